@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint format generate test-real pins clean
+
+demo: $(READY)
+	@$(BIN)/ghconv demo
+
+test: lint
+	$(BIN)/pytest -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# man/ and completions/
+generate: $(READY)
+	$(BIN)/python scripts/generate.py
+
+test-real: $(READY)
+	PYTHON=$(PYTHON) scripts/install-real.sh .real
+	$(BIN)/pytest -m real tests/real
+
+# The versions that development and CI use. Users get the ranges in pyproject.toml.
+pins: $(READY)
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+
+clean:
+	rm -rf .venv .real dist
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ghconv needs Python 3.11 or later: make PYTHON=python3.12")'
+	@echo "Installing ghconv into .venv ..."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@
