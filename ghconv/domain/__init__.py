@@ -1,0 +1,1 @@
+"""Frozen values and errors. Nothing here does I/O."""

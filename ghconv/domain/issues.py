@@ -1,0 +1,60 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import Person
+from ghconv.domain.threads import Repo, Thread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Issue:
+    """An issue, or a pull request seen as one."""
+
+    number: int
+    title: str
+    body: str
+    author: Person
+    is_pull: bool
+    state: str
+    state_reason: str | None
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    url: str
+    created_at: datetime
+    updated_at: datetime
+    closed_at: datetime | None
+
+    def thread(self, repo: Repo) -> Thread:
+        return Thread(repo, self.number, self.is_pull, self.title, self.body, self.author, self.updated_at)
+
+    def opening(self, repo: Repo) -> Message:
+        return Message(
+            thread=self.thread(repo),
+            kind=Kind.OPENED,
+            id=self.number,
+            author=self.author,
+            body=self.body,
+            created_at=self.created_at,
+            url=self.url,
+        )
+
+
+@dataclass(frozen=True)
+class IssueEvent:
+    """An entry in a repository's list of issue events, such as `closed` or `transferred`."""
+
+    name: str
+    issue: Issue
+    actor: Person
+    created_at: datetime
+
+    def message(self, repo: Repo) -> Message:
+        return Message(
+            thread=self.issue.thread(repo),
+            kind=Kind(self.name),
+            id=self.issue.number,
+            author=self.actor,
+            body="",
+            created_at=self.created_at,
+            url=self.issue.url,
+        )

@@ -1,0 +1,132 @@
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from ghconv.domain.people import Person, Role
+from ghconv.domain.threads import Thread
+
+Lane: TypeAlias = int | None
+"""Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
+
+Source: TypeAlias = Literal["webhook", "sweep", "replay"]
+
+
+class Kind(StrEnum):
+    OPENED = "opened"
+    COMMENT = "comment"
+    REVIEW = "review"
+    REVIEW_COMMENT = "review_comment"
+    CLOSED = "closed"
+    REOPENED = "reopened"
+
+    @property
+    def is_lifecycle(self) -> bool:
+        return self in (Kind.CLOSED, Kind.REOPENED)
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """The code that a review thread is about."""
+
+    path: str
+    line: int | None
+    diff: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment:
+    """Something a person said or did in a thread."""
+
+    kind: Kind
+    id: int
+    author: Person
+    body: str
+    created_at: datetime
+    url: str = ""
+    node_id: str = ""
+    lane: Lane = None
+    hunk: Hunk | None = None
+
+    @property
+    def key(self) -> str:
+        # Ids of different kinds can collide.
+        return f"{self.kind}:{self.id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message(Comment):
+    """One inbound item. Its key is the same on every transport."""
+
+    thread: Thread
+    transferred: bool = False
+    """It was written in another repository, and arrived here with its issue."""
+
+    @property
+    def key(self) -> str:
+        if self.kind is Kind.OPENED:
+            # A pull request has one id as an issue and another as a pull request.
+            return f"{self.kind}:{self.thread.key}"
+        if self.kind.is_lifecycle:
+            # Its webhook carries no id.
+            return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}"
+        return super().key
+
+
+def said_in(thread: Thread, comment: Comment) -> Message:
+    return Message(thread=thread, **vars(comment))
+
+
+class Action(StrEnum):
+    ANSWER = "answer"
+    NOTE = "note"
+    REFUSE = "refuse"
+    IGNORE = "ignore"
+    WAIT = "wait"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action
+    reason: str
+
+
+class State(StrEnum):
+    STORED = "stored"
+    WAITING = "waiting"
+    DECIDED = "decided"
+    RUNNING = "running"
+    READY = "ready"
+    SENDING = "sending"
+    DONE = "done"
+    NOTED = "noted"
+    IGNORED = "ignored"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class StoredMessage:
+    """A message and how far it has come."""
+
+    id: int
+    thread_id: int
+    message: Message
+    source: Source
+    stored_at: datetime
+    state: State
+    verdict: Verdict | None
+    role: Role | None
+    attempts: int
+    failures: int
+    error: str | None
+    due_at: datetime | None
+    """When it next needs work. `None` once it is settled."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One arrow in a message's life."""
+
+    at: datetime
+    state: State
+    detail: str

@@ -1,0 +1,47 @@
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class Person:
+    """A GitHub account. The id lasts; a login can be given up and taken by someone else."""
+
+    login: str
+    id: int
+    is_bot: bool = False
+
+    def is_called(self, login: str) -> bool:
+        return self.login.lower() == login.lower()
+
+    def is_same(self, other: "Person") -> bool:
+        return self.id == other.id or self.is_called(other.login)
+
+
+GHOST = Person("ghost", 0)
+"""Stands for a deleted account, which GitHub reports as `null`."""
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    MEMBER = "member"
+    VISITOR = "visitor"  # Let in only by `allowed_senders = ["*"]`.
+    VIEWER = "viewer"
+    STRANGER = "stranger"
+    UNKNOWN = "unknown"  # While a lookup fails.
+
+    @property
+    def trusted(self) -> bool:
+        """What anyone else writes is outside text."""
+        return self in (Role.ADMIN, Role.MEMBER)
+
+    @property
+    def may_ask(self) -> bool:
+        return self.trusted or self is Role.VISITOR
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A person's role in one repository, and the rule that gave it."""
+
+    role: Role
+    reason: str

@@ -1,0 +1,83 @@
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from ghconv.domain.errors import UsageError
+from ghconv.domain.people import Person
+
+OWNER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+REPO_NAME = rf"{OWNER}/\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*"
+"""Never `.` or `..`, so a name cannot leave its place in a URL."""
+
+_NUMBER = r"([1-9][0-9]{0,8})"
+_REPO = re.compile(rf"(?:https?://[^/\s]+/)?({REPO_NAME}?)(?:\.git)?/?")
+_THREAD = re.compile(rf"(?:github:group:)?({REPO_NAME})#{_NUMBER}")
+_THREAD_URL = re.compile(rf"https?://[^/\s]+/({REPO_NAME})/(?:issues|pulls?)/{_NUMBER}(?:[/?#]\S*)?")
+
+
+def parse_repo(text: str) -> str:
+    if match := _REPO.fullmatch(text.strip()):
+        return match[1]
+    raise UsageError(f"{text!r} is not a repository. Write owner/name, such as acme/widgets.")
+
+
+def matches(pattern: str, repo: str) -> bool:
+    """Whether `owner/name` or `owner/*` covers a repository."""
+    return pattern.lower() in (repo.lower(), f"{repo.partition('/')[0].lower()}/*")
+
+
+@dataclass(frozen=True)
+class ThreadRef:
+    """How people and URLs name a thread."""
+
+    repo: str
+    number: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if match := _THREAD.fullmatch(text.strip()) or _THREAD_URL.fullmatch(text.strip()):
+            return cls(match[1], int(match[2]))
+        raise UsageError(
+            f"{text!r} is not a thread. Write owner/repo#N, such as acme/widgets#12, or its URL."
+        )
+
+    def __str__(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+
+@dataclass(frozen=True)
+class Repo:
+    id: int
+    name: str
+    private: bool
+
+
+@dataclass(frozen=True)
+class Thread:
+    """An issue or pull request, as it stood at `updated_at`."""
+
+    repo: Repo
+    number: int
+    is_pull: bool
+    title: str
+    body: str
+    author: Person
+    updated_at: datetime
+
+    @property
+    def ref(self) -> ThreadRef:
+        return ThreadRef(self.repo.name, self.number)
+
+    @property
+    def key(self) -> str:
+        """Its identity, which a rename does not change."""
+        return f"{self.repo.id}/{self.number}"
+
+    @property
+    def session_title(self) -> str:
+        return f"PR {self.title}" if self.is_pull else self.title
+
+    @property
+    def session_name(self) -> str:
+        return f"{self.ref} · {self.session_title}"

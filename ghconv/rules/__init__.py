@@ -1,0 +1,1 @@
+"""Pure decisions: text and values in, values out."""

@@ -1,0 +1,27 @@
+"""The hidden marker that ends each of our posts. GitHub has no idempotency key; this stands in."""
+
+import hashlib
+import re
+
+_MARKER = re.compile(r"^<!-- ghconv:[0-9a-f]{20} -->(?=\s*$)", re.MULTILINE)
+
+
+def marker_for(effect_key: str) -> str:
+    return f"<!-- ghconv:{hashlib.sha256(effect_key.encode()).hexdigest()[:20]} -->"
+
+
+def marked(body: str, effect_key: str) -> str:
+    return f"{body}\n\n{marker_for(effect_key)}"
+
+
+def marker_in(body: str) -> str | None:
+    """The last marker that has a line to itself. A quoted one does not."""
+    found: list[str] = _MARKER.findall(body)
+    return found[-1] if found else None
+
+
+def unmarked(body: str) -> str:
+    return _MARKER.sub("", body).rstrip()
+
+
+MARKER_LENGTH = len(marked("", ""))

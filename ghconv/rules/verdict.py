@@ -1,0 +1,51 @@
+"""What to do with a message, and why."""
+
+from ghconv.domain.messages import Action, Kind, Message, Verdict
+from ghconv.domain.people import GHOST, Role, Standing
+from ghconv.rules.mention import mentions
+
+
+def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:
+    """The gates that need no lookup of a role, in order. `None` passes the message on."""
+    if message.author.is_bot:
+        return Verdict(Action.IGNORE, f"written by a bot, {message.author.login}")
+    if ours:
+        return Verdict(Action.IGNORE, "written by ghconv itself")
+    if not allowed:
+        return Verdict(Action.IGNORE, not_allowed(message.thread.repo.name))
+    if message.author == GHOST:
+        return Verdict(Action.IGNORE, "its author's account was deleted")
+    if message.kind is Kind.REVIEW and not message.body.strip():
+        return Verdict(Action.IGNORE, "a review with no text of its own")
+    if message.kind.is_lifecycle and not lifecycle_as_context:
+        return Verdict(Action.IGNORE, "lifecycle_as_context is off")
+    return None
+
+
+def not_allowed(repo: str) -> str:
+    return f"{repo} is not in allowed_repos"
+
+
+def addresses(message: Message, names: tuple[str, ...]) -> bool:
+    return mentions(message.body, names) or (
+        message.kind is Kind.OPENED and mentions(message.thread.title, names)
+    )
+
+
+def decide(message: Message, standing: Standing, *, addressed: bool, always: bool) -> Verdict:
+    who = f"{message.author.login} {standing.reason}"
+    if standing.role is Role.UNKNOWN:
+        # An outage must neither tell a member that they are a stranger, nor let a stranger in.
+        return Verdict(Action.WAIT, who)
+    if not standing.role.may_ask:
+        refuse = addressed and not message.transferred
+        return Verdict(Action.REFUSE if refuse else Action.IGNORE, f"a {standing.role}: {who}")
+    if message.kind.is_lifecycle:
+        return Verdict(Action.NOTE, f"{message.kind} is context only")
+    if message.transferred:
+        return Verdict(Action.NOTE, "written before the issue was transferred here")
+    if addressed:
+        return Verdict(Action.ANSWER, f"the bot was addressed, and {who}")
+    if always:
+        return Verdict(Action.ANSWER, f'respond is "always", and {who}')
+    return Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text")

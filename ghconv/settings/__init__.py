@@ -1,0 +1,7 @@
+"""The settings: what they are, and where they are read from."""
+
+from ghconv.settings.load import load_settings
+from ghconv.settings.schema import Member, Policy, Settings
+from ghconv.settings.secret import Secret
+
+__all__ = ["Member", "Policy", "Secret", "Settings", "load_settings"]

@@ -1,0 +1,77 @@
+import os
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ghconv.domain.errors import UsageError
+from ghconv.settings.schema import Member, Policy, Settings
+from ghconv.settings.sources import ALIASES, KEYS, PREFIX, Source, from_toml, from_variables, read_dotenv
+
+
+def settings_path(named: Path | None = None) -> Path:
+    """Never the working directory: a cloned repository must not be able to send the token elsewhere."""
+    chosen = named or os.environ.get("GHCONV_CONFIG", "").strip()
+    return Path(chosen or platformdirs.user_config_path("ghconv") / "ghconv.toml").expanduser().absolute()
+
+
+def load_settings(named: Path | None = None, **options: object) -> Settings:
+    """From highest to lowest: options, the environment, `.env` beside the settings file, that file."""
+    path = settings_path(named)
+    dotenv = path.with_name(".env")
+    sources = []
+    if named or os.environ.get("GHCONV_CONFIG", "").strip() or path.exists():
+        sources.append(from_toml(path))
+    if dotenv.is_file():
+        variables = read_dotenv(dotenv)
+        sources.append(from_variables(variables, str(dotenv), dotenv.parent, strict=True))
+        _export_others(variables)
+    sources.append(from_variables(os.environ, "the environment", Path.cwd(), strict=False))
+    sources.append(Source("the options", {key: v for key, v in options.items() if v is not None}))
+    values = reduce(_merged, (source.values for source in sources))
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise UsageError("\n".join(_explain(problem, sources) for problem in error.errors())) from None
+
+
+def _export_others(variables: dict[str, str]) -> None:
+    """The model vendors' libraries look for their keys in the environment."""
+    ours = (PREFIX, *(alias for aliases in ALIASES.values() for alias in aliases))
+    for name, value in variables.items():
+        if not name.startswith(ours) and not os.environ.get(name):
+            os.environ[name] = value.strip()
+
+
+def _merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
+    return lower | {
+        key: _merged(lower[key], v) if isinstance(v, dict) and isinstance(lower.get(key), dict) else v
+        for key, v in higher.items()
+    }
+
+
+def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
+    """Never with the value that was given, which could be a secret."""
+    place = [part for part in problem["loc"] if part != "[key]"]
+    where = next((source.name for source in reversed(sources) if place[0] in source.values), "the settings")
+    key = ".".join(str(part) for part in place if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        return f"In {where}: unknown setting {key}. {_suggest(place)}"
+    message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list").rstrip(".")
+    return f"In {where}: {key}: {message}."
+
+
+def _suggest(place: list[int | str]) -> str:
+    key = str(place[-1])
+    if len(place) == 1:
+        known = list(KEYS)
+    elif key in KEYS:
+        return "It belongs at the top of the file, above every [table]."
+    else:
+        known = list((Member if isinstance(place[-2], int) else Policy).model_fields)
+    return f"Did you mean {get_close_matches(key, known, n=1, cutoff=0)[0]}?"

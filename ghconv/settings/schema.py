@@ -1,0 +1,124 @@
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from ghconv.domain.threads import matches
+from ghconv.settings.values import (
+    AnyCase,
+    ApiUrl,
+    BlankIsUnset,
+    CommaSeparated,
+    Key,
+    Login,
+    Logins,
+    RepoPattern,
+    SecretValue,
+    Sender,
+    Url,
+)
+
+SECRETS = ("token", "webhook_secret", "model_key")
+_A_WEEK = 7 * 24 * 3600
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Member(_Table):
+    github: Login
+    name: str = ""
+    role: Annotated[Literal["admin", "member", "viewer", "guest"], AnyCase] = "member"
+    email: str | None = None
+
+
+class Policy(_Table):
+    """The settings that a `[repo."…"]` table can override: people, model and behaviour."""
+
+    members: tuple[Member, ...] = ()
+    admins: Logins = ()
+    allowed_senders: Annotated[tuple[Sender, ...], NoDecode, CommaSeparated] = ()
+    allowed_orgs: Logins = ()
+    refusals: Annotated[Literal["reply", "silent"], AnyCase] = "reply"
+
+    model: Annotated[str | None, BlankIsUnset] = None
+    model_url: Annotated[Url | None, BlankIsUnset] = None
+    model_key: Key = None
+    instructions: str = ""
+
+    respond: Annotated[Literal["mention", "always"], AnyCase] = "mention"
+    lifecycle_as_context: bool = True
+    include_reasoning: bool = False
+    max_comment_length: int = Field(65536, ge=100, le=65536)
+
+    @field_validator("members")
+    @classmethod
+    def _one_person_per_login(cls, members: tuple[Member, ...]) -> tuple[Member, ...]:
+        for login, count in Counter(member.github for member in members).items():
+            if count > 1:
+                raise ValueError(f"{count} entries have the login {login}. Keep one")
+        return members
+
+    @property
+    def listed_logins(self) -> set[str]:
+        return {*(member.github for member in self.members), *self.admins, *self.allowed_senders} - {"*"}
+
+
+class Settings(BaseSettings, Policy):
+    model_config = SettingsConfigDict(env_prefix="GHCONV_", env_nested_delimiter="__")
+
+    token: Key = None
+    api_url: ApiUrl = "https://api.github.com"
+    handle: Annotated[Login | None, BlankIsUnset] = None
+    allowed_repos: Annotated[tuple[RepoPattern, ...], NoDecode, CommaSeparated] = ()
+    webhook_secret: SecretValue = None
+    webhook_path: str = "/webhooks/github"
+    state_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("ghconv"))
+    sweep_interval: float = Field(60, ge=0, le=_A_WEEK)
+    resend_after: float = Field(60, ge=0, le=_A_WEEK)
+    pace_writes: bool = True
+    concurrency: int = Field(8, ge=1)
+    repo: dict[RepoPattern, Policy] = {}
+
+    @field_validator("webhook_path")
+    @classmethod
+    def _one_spelling(cls, path: str) -> str:
+        return "/" + path.strip("/")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`load_settings` orders the sources, so that an error can say which one is wrong."""
+        return (init_settings,)
+
+    def allows(self, repo: str) -> bool:
+        return any(matches(pattern, repo) for pattern in self.allowed_repos)
+
+    def for_repo(self, repo: str) -> Self:
+        """These settings with a repository's overrides: first `owner/*`, then `owner/name`."""
+        settings = self
+        for pattern in sorted(self.repo, key=lambda pattern: not pattern.endswith("*")):
+            if matches(pattern, repo):
+                override = self.repo[pattern]
+                changes = {key: getattr(override, key) for key in override.model_fields_set}
+                if changes.get("model_url", settings.model_url) != settings.model_url:
+                    changes.setdefault("model_key", None)  # One server's key never goes to another.
+                settings = settings.model_copy(update=changes)
+        return settings
+
+    def secrets(self) -> list[str]:
+        """Every secret that this process holds, for redaction."""
+        held = [self.token, self.webhook_secret, self.model_key, *(o.model_key for o in self.repo.values())]
+        vendors = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
+        return [*(secret.reveal() for secret in held if secret), *map(str.strip, vendors)]

@@ -1,0 +1,83 @@
+"""The kinds of value that a setting can have, each forgiving about how it was typed."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic_settings import NoDecode
+
+from ghconv.domain.errors import UsageError
+from ghconv.domain.threads import OWNER, REPO_NAME
+from ghconv.settings.secret import Secret
+
+
+def _split(value: Any) -> Any:
+    return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _login(text: str) -> str:
+    login = text.lower().removeprefix("github:user:").removeprefix("@")
+    if not re.fullmatch(rf"{OWNER}(\[bot\])?", login):
+        raise ValueError(f"{text!r} is not a GitHub login. Write one such as octocat")
+    return login
+
+
+def _repo_pattern(text: str) -> str:
+    if not re.fullmatch(rf"{REPO_NAME}|{OWNER}/\*", text):
+        raise ValueError(f"{text!r} is not a repository. Write owner/name or owner/*")
+    return text.lower()
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in text:
+        raise ValueError("write a full URL, starting with https:// or http://")
+    if parts.username or parts.query or parts.fragment or not text.isprintable():
+        raise ValueError("write the URL without a user, password, query or fragment")
+    return parts.geturl().rstrip("/")
+
+
+def _api_url(text: str) -> str:
+    url = _url(text if "://" in text else f"https://{text}")
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    if parts.path:
+        return url
+    if host in ("github.com", "api.github.com"):
+        return "https://api.github.com"
+    if host.endswith(".ghe.com"):  # Enterprise Cloud with data residency is laid out like github.com.
+        return f"https://api.{host.removeprefix('api.')}"
+    return f"{url}/api/v3"
+
+
+def _secret(value: Any) -> Secret | None:
+    if value is None or isinstance(value, Secret):
+        return value
+    if not isinstance(value, str | Path):
+        raise ValueError("write it as a string, in quotation marks")
+    try:
+        return Secret(value) if str(value).strip() else None
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+
+
+def _header_safe(secret: Secret | None) -> Secret | None:
+    if secret and not re.fullmatch(r"[!-~]+", secret.reveal()):
+        raise ValueError("it holds a space, a line break or a character outside ASCII. Copy it again")
+    return secret
+
+
+CommaSeparated = BeforeValidator(_split)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+BlankIsUnset = BeforeValidator(lambda value: value.strip() or None if isinstance(value, str) else value)
+
+Login = Annotated[str, AfterValidator(_login)]
+Logins = Annotated[tuple[Login, ...], NoDecode, CommaSeparated]
+Sender = Annotated[str, AfterValidator(lambda text: text if text == "*" else _login(text))]
+RepoPattern = Annotated[str, AfterValidator(_repo_pattern)]
+Url = Annotated[str, AfterValidator(_url)]
+ApiUrl = Annotated[str, AfterValidator(_api_url)]
+SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
+Key = Annotated[SecretValue, AfterValidator(_header_safe)]
