@@ -1,0 +1,113 @@
+"""What ghconv could work out again: the seen-set, roles and ETags. Deleting it costs only time."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import diskcache
+import structlog
+
+from ghconv.domain.people import Role, Standing
+
+log = structlog.get_logger()
+
+_DEFINITE_SECONDS = 30 * 60
+_FAILURE_SECONDS = 60
+_SEEN_SECONDS = 30 * 24 * 3600
+
+
+class _TextOnly(diskcache.Disk):  # type: ignore[misc]
+    """diskcache unpickles what it reads, so whoever could write to the cache could run code."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return key
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        if mode == diskcache.core.MODE_PICKLE:
+            return None
+        return super().fetch(mode, filename, value, read)
+
+
+class Cache:
+    """Never fails: when it cannot be used, it knows nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._disk: diskcache.Cache | None = None
+
+    def seen(self, key: str) -> bool:
+        return self._get(f"seen:{key}") is not None
+
+    def mark_seen(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._set(f"seen:{key}", "", _SEEN_SECONDS)
+
+    def standing(self, question: str) -> Standing | None:
+        saved = self._get(f"role:{question}")
+        if saved is None:
+            return None
+        role, reason = json.loads(saved)
+        return Standing(Role(role), reason)
+
+    def keep_standing(self, question: str, standing: Standing) -> None:
+        seconds = _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
+        self._set(f"role:{question}", json.dumps([standing.role, standing.reason]), seconds)
+
+    def etag(self, name: str) -> str | None:
+        return self._get(f"etag:{name}")
+
+    def keep_etag(self, name: str, value: str) -> None:
+        self._set(f"etag:{name}", value)
+
+    def watermark(self) -> str | None:
+        """The store's newest message when the cache last recorded anything about messages."""
+        return self._get("watermark")
+
+    def keep_watermark(self, watermark: str) -> None:
+        self._set("watermark", watermark)
+
+    def discard(self) -> None:
+        with self._opened() as disk:
+            if disk is not None:
+                disk.clear(retry=True)
+
+    def close(self) -> None:
+        if self._disk is not None:
+            self._disk.close()
+            self._disk = None
+
+    def _get(self, key: str) -> str | None:
+        with self._opened() as disk:
+            if disk is not None and isinstance(value := disk.get(key), str):
+                return value
+        return None
+
+    def _set(self, key: str, value: str, seconds: int | None = None) -> None:
+        with self._opened() as disk:
+            if disk is not None:
+                disk.set(key, value, expire=seconds)
+
+    @contextmanager
+    def _opened(self) -> Iterator[diskcache.Cache | None]:
+        if self._disk is None or not (self._folder / diskcache.core.DBNAME).exists():
+            self.close()
+            with self._forgiven():
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                self._disk = diskcache.Cache(str(self._folder), timeout=1, disk=_TextOnly)
+        with self._forgiven():
+            yield self._disk
+
+    @contextmanager
+    def _forgiven(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
+            log.debug("the cache cannot be used", error=str(error))
+        except sqlite3.DatabaseError as error:
+            log.warning("the cache is damaged, and is discarded", error=str(error))
+            self.close()
+            shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Everything that knows GitHub's wire format. Its raw JSON ends here."""

@@ -1,0 +1,73 @@
+"""Turns GitHub's refusals into errors that say what can be done."""
+
+import math
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from ghconv.domain.errors import Code, GitHubError
+
+_SECONDARY_LIMIT_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 2 * 3600
+
+
+def failure(response: httpx.Response) -> GitHubError:
+    status = response.status_code
+    explanation = _explanation(response)
+    said = f"GitHub answered {status}{explanation} to {response.request.method} {response.request.url.path}."
+    if status in (403, 429) and (seconds := _wait(response, explanation)) is not None:
+        return rate_limited(seconds, said, status)
+    if status == 401:
+        code, remedy = Code.AUTH, "The token is wrong, expired or revoked: set a new one."
+    elif status == 403:
+        code, remedy = Code.AUTH, "Give the token this permission, or check whether the thread is locked."
+    elif status in (404, 410):
+        code, remedy = Code.NOT_FOUND, "Check the name, and that the token can see the repository."
+    elif status >= 500 or status in (407, 408):
+        code, remedy = Code.UNAVAILABLE, "Try again later."
+    else:
+        code, remedy = Code.VALIDATION, ""
+    return GitHubError(code, f"{said} {remedy}".strip(), status=status)
+
+
+def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHubError:
+    return GitHubError(
+        Code.RATE_LIMITED,
+        f"{said} Try again in {math.ceil(seconds)} s.",
+        status=status,
+        retry_after_ms=math.ceil(seconds * 1000),
+    )
+
+
+def server_time(response: httpx.Response) -> float:
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(response.headers["date"]).timestamp()
+    return time.time()
+
+
+def _wait(response: httpx.Response, explanation: str) -> float | None:
+    """https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api"""
+    headers = response.headers
+    seconds: float
+    if headers.get("retry-after", "").isdecimal():
+        seconds = int(headers["retry-after"])
+    elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        seconds = int(headers["x-ratelimit-reset"]) - server_time(response)
+    elif response.status_code == 429 or "rate limit" in explanation.lower() or "abuse" in explanation:
+        seconds = _SECONDARY_LIMIT_SECONDS
+    else:
+        return None
+    return min(max(seconds, 1), _LONGEST_WAIT_SECONDS)
+
+
+def _explanation(response: httpx.Response) -> str:
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        body = response.json()
+        details = [
+            error if isinstance(error, str) else error.get("message") or f"{error['field']} {error['code']}"
+            for error in body.get("errors") or []
+        ]
+        return f" ({'; '.join([body['message'], *details])[:500]})"
+    return ""

@@ -1,0 +1,31 @@
+"""Ties names, which can change hands, to what they first meant."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, delete, select
+
+from ghconv.store.database import Section, reads, writes
+from ghconv.store.tables import facts, logins
+from ghconv.store.upsert import upsert
+
+
+class Identities(Section):
+    @reads
+    def ties(self, db: Connection) -> dict[str, int]:
+        return {row.login: row.user_id for row in db.execute(select(logins))}
+
+    @writes
+    def tie(self, db: Connection, login: str, user_id: int) -> int:
+        """The id that the login is tied to: this one, if it is the first."""
+        db.execute(upsert(logins, {"login": login, "user_id": user_id}))
+        return int(db.execute(select(logins.c.user_id).where(logins.c.login == login)).scalar_one())
+
+    @writes
+    def untie_all_but(self, db: Connection, listed: Collection[str]) -> None:
+        db.execute(delete(logins).where(logins.c.login.not_in(listed)))
+
+    @writes
+    def host(self, db: Connection, host: str) -> str:
+        """The GitHub host that this store's ids belong to: this one, if it has none yet."""
+        db.execute(upsert(facts, {"name": "host", "value": host}))
+        return str(db.scalar(select(facts.c.value).where(facts.c.name == "host")))

@@ -1,0 +1,1 @@
+"""Alembic's scripts. Only ever add one: a released store must open in every later release."""

@@ -1,0 +1,102 @@
+"""Between rows and the domain's values."""
+
+from dataclasses import asdict
+from typing import Any, TypeAlias
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from ghconv.domain.effects import Effect, Purpose
+from ghconv.domain.messages import Action, Hunk, Kind, Message, State, StoredMessage, Verdict
+from ghconv.domain.people import Person, Role
+from ghconv.domain.threads import Repo, Thread
+from ghconv.store.tables import messages, repos, threads
+
+AnyRow: TypeAlias = Row[*tuple[Any, ...]]
+
+MOST_ROWS = 2**31 - 1
+THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
+MESSAGES = select(messages, *THREAD_COLUMNS).select_from(messages.join(threads).join(repos))
+
+
+def find_messages(db: Connection, *conditions: ColumnElement[bool]) -> list[StoredMessage]:
+    """In the order they were written."""
+    query = MESSAGES.where(*conditions).order_by(messages.c.created_at, messages.c.id)
+    return [to_stored(row) for row in db.execute(query)]
+
+
+def to_thread(row: AnyRow) -> Thread:
+    return Thread(
+        repo=Repo(row.repo_id, row.name, row.private),
+        number=row.number,
+        is_pull=row.is_pull,
+        title=row.title,
+        body=row.opening,
+        author=Person(row.opener_login, row.opener_id, row.opener_is_bot),
+        updated_at=row.updated_at,
+    )
+
+
+def from_thread(thread: Thread) -> dict[str, Any]:
+    return {
+        "repo_id": thread.repo.id,
+        "number": thread.number,
+        "is_pull": thread.is_pull,
+        "title": thread.title,
+        "opening": thread.body,
+        "opener_login": thread.author.login,
+        "opener_id": thread.author.id,
+        "opener_is_bot": thread.author.is_bot,
+        "updated_at": thread.updated_at,
+    }
+
+
+def to_stored(row: AnyRow) -> StoredMessage:
+    message = Message(
+        thread=to_thread(row),
+        kind=Kind(row.kind),
+        id=row.github_id,
+        node_id=row.node_id,
+        url=row.url,
+        author=Person(row.author_login, row.author_id, row.author_is_bot),
+        body=row.body,
+        lane=row.lane,
+        hunk=row.hunk and Hunk(**row.hunk),
+        transferred=row.transferred,
+        created_at=row.created_at,
+    )
+    return StoredMessage(
+        id=row.id,
+        thread_id=row.thread_id,
+        message=message,
+        source=row.source,
+        stored_at=row.stored_at,
+        state=State(row.state),
+        verdict=row.action and Verdict(Action(row.action), row.reason),
+        role=row.role and Role(row.role),
+        attempts=row.attempts,
+        failures=row.failures,
+        error=row.error,
+        due_at=row.due_at,
+    )
+
+
+def from_message(message: Message) -> dict[str, Any]:
+    return {
+        "key": message.key,
+        "kind": message.kind,
+        "github_id": message.id,
+        "node_id": message.node_id,
+        "url": message.url,
+        "author_login": message.author.login,
+        "author_id": message.author.id,
+        "author_is_bot": message.author.is_bot,
+        "body": message.body,
+        "lane": message.lane,
+        "hunk": message.hunk and asdict(message.hunk),
+        "transferred": message.transferred,
+        "created_at": message.created_at,
+    }
+
+
+def to_effect(row: AnyRow) -> Effect:
+    return Effect(row.key, Purpose(row.purpose), row.body, State(row.state), row.url)

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Self
+
+from ghconv.domain.errors import UsageError
+from ghconv.domain.messages import Message
+from ghconv.store.copying import copy_session
+from ghconv.store.database import Database
+from ghconv.store.deliveries import Deliveries
+from ghconv.store.effects import Effects
+from ghconv.store.identities import Identities
+from ghconv.store.inbox import Inbox
+from ghconv.store.queue import Queue
+from ghconv.store.sessions import Sessions
+from ghconv.store.turns import Turns
+from ghconv.store.verdicts import Verdicts
+
+FILE_NAME = "ghconv.db"
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # In the order of a message's life.
+        self.inbox = Inbox(database)
+        self.queue = Queue(database)
+        self.verdicts = Verdicts(database)
+        self.turns = Turns(database)
+        self.effects = Effects(database)
+
+        self.sessions = Sessions(database)
+        self.deliveries = Deliveries(database)
+        self.identities = Identities(database)
+
+    @classmethod
+    def open(cls, state_dir: Path) -> Self:
+        make_private(state_dir)
+        database = Database(state_dir / FILE_NAME)
+        try:
+            database.prepare()
+        except BaseException:
+            database.close()
+            raise
+        return cls(database)
+
+    async def copy_session(self, into: "Store", *, before: Message) -> None:
+        await copy_session(self._database, into._database, before)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder that holds other things, such as /tmp, is not ours to close. Our files in it are private.
+        if folder.stat().st_mode & 0o077 and not any(folder.iterdir()):
+            folder.chmod(0o700)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot use {folder} as the state folder: {error.strerror}. Set another state_dir."
+        ) from None

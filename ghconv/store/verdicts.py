@@ -1,0 +1,85 @@
+"""The second arrow: a message gets its verdict."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, func, or_, select
+
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, Purpose
+from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict
+from ghconv.domain.people import Role
+from ghconv.store.arrows import add_effect, move
+from ghconv.store.database import Section, reads, writes
+from ghconv.store.tables import effects, messages
+
+REFUSALS_AN_HOUR = 20
+
+_STATES = {
+    Action.ANSWER: State.DECIDED,
+    Action.NOTE: State.NOTED,
+    Action.REFUSE: State.IGNORED,
+    Action.IGNORE: State.IGNORED,
+}
+
+
+class Verdicts(Section):
+    @writes
+    def decide(
+        self, db: Connection, stored: StoredMessage, verdict: Verdict, role: Role | None
+    ) -> StoredMessage:
+        return _record(db, stored, verdict, role, _STATES[verdict.action])
+
+    @writes
+    def wait(
+        self, db: Connection, stored: StoredMessage, verdict: Verdict, due_at: datetime
+    ) -> StoredMessage:
+        return move(
+            db, stored, State.WAITING, verdict.reason, due_at=due_at, verdict=verdict, error=verdict.reason
+        )
+
+    @writes
+    def refuse(
+        self, db: Connection, stored: StoredMessage, verdict: Verdict, role: Role, refusal: Effect
+    ) -> StoredMessage:
+        """Count and store in one transaction, so that a crowd cannot pass the limit together."""
+        recent = or_(effects.c.sent_at.is_(None), effects.c.sent_at > now() - timedelta(hours=1))
+        counted = (effects.c.purpose == Purpose.REFUSAL, effects.c.state != State.FAILED, recent)
+        if db.execute(select(func.count()).where(*counted)).scalar_one() >= REFUSALS_AN_HOUR:
+            silence = f"not told, since {REFUSALS_AN_HOUR} refusals went out in the last hour"
+        elif not add_effect(db, stored, refusal):
+            silence = "already told in this thread"
+        else:
+            return _record(db, stored, verdict, role, State.READY)
+        return _record(
+            db, stored, replace(verdict, reason=f"{verdict.reason}; {silence}"), role, State.IGNORED
+        )
+
+    @writes
+    def reconsider(self, db: Connection, stored: StoredMessage, message: Message) -> StoredMessage:
+        return move(
+            db, stored, State.STORED, "replayed", message=message, verdict=None, role=None, error=None
+        )
+
+    @reads
+    def has_twin(self, db: Connection, stored: StoredMessage) -> bool:
+        """Closing has no id in a webhook, and the sweep's time for it can differ by a moment."""
+        at, moment = stored.message.created_at, timedelta(seconds=2)
+        twin = select(messages.c.id).where(
+            messages.c.thread_id == stored.thread_id,
+            messages.c.kind == stored.message.kind,
+            messages.c.source != stored.source,
+            messages.c.state == State.NOTED,
+            messages.c.created_at.between(at - moment, at + moment),
+        )
+        return db.scalar(twin) is not None
+
+
+def _record(
+    db: Connection, stored: StoredMessage, verdict: Verdict, role: Role | None, state: State
+) -> StoredMessage:
+    # What is refused or ignored never becomes part of a session, so its text is not kept.
+    kept = verdict.action in (Action.ANSWER, Action.NOTE)
+    message = stored.message if kept else replace(stored.message, body="")
+    detail = f"{verdict.action}: {verdict.reason}"
+    return move(db, stored, state, detail, verdict=verdict, role=role, message=message, error=None)
