@@ -1,0 +1,106 @@
+"""Finds a person's role in a repository: the settings first, then GitHub."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from ghconv.cache import Cache
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.people import GHOST, Person, Role, Standing
+from ghconv.domain.threads import Repo
+from ghconv.github.api import GitHub
+from ghconv.settings import Policy
+from ghconv.store import Store
+
+_VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
+
+
+def by_listing(login: str, policy: Policy) -> Standing | None:
+    if login in policy.admins:
+        return Standing(Role.ADMIN, "is in admins")
+    for member in policy.members:
+        if member.github == login:
+            role = Role.VIEWER if member.role == "guest" else Role(member.role)
+            return Standing(role, f"is in members as {member.role}")
+    if login in policy.allowed_senders:
+        return Standing(Role.MEMBER, "is in allowed_senders")
+    return None
+
+
+def by_permission(permission: str, *, private: bool) -> Standing:
+    roles = {"admin": Role.ADMIN, "maintain": Role.ADMIN, "write": Role.MEMBER, "triage": Role.VIEWER}
+    if private:  # Everyone can read a public repository.
+        roles["read"] = Role.VIEWER
+    if permission in roles:
+        return Standing(roles[permission], f"has {permission} permission on the repository")
+    return Standing(Role.STRANGER, "has no write permission on the repository")
+
+
+class Roles:
+    def __init__(self, github: GitHub, store: Store, cache: Cache) -> None:
+        self._github = github
+        self._store = store
+        self._cache = cache
+
+    async def of(self, person: Person, repo: Repo, policy: Policy) -> Standing:
+        if person.is_bot or person == GHOST:
+            return Standing(Role.STRANGER, "is not a person")
+        for login in await self._listed_as(person, policy):
+            if standing := by_listing(login, policy):
+                return standing
+        standing = await self._unlisted(person, repo, policy)
+        if person.login.lower() in policy.listed_logins:
+            return replace(
+                standing, reason=f"is not the account first seen by that name, and {standing.reason}"
+            )
+        return standing
+
+    async def _listed_as(self, person: Person, policy: Policy) -> list[str]:
+        """A listed login means the account that first used it, since a freed name can be taken."""
+        if not policy.listed_logins:
+            return []
+        ties, login = await self._store.identities.ties(), person.login.lower()
+        if login in policy.listed_logins and login not in ties:
+            ties[login] = await self._store.identities.tie(login, person.id)
+        return sorted((name for name in ties if ties[name] == person.id), key=lambda name: name != login)
+
+    async def _unlisted(self, person: Person, repo: Repo, policy: Policy) -> Standing:
+        if policy.allowed_orgs or set(policy.allowed_senders) - {"*"}:
+            standing = await self._by_orgs(person, policy.allowed_orgs)
+        else:
+            standing = await self._by_permission(person, repo)
+        return _VISITOR if "*" in policy.allowed_senders and not standing.role.trusted else standing
+
+    async def _by_orgs(self, person: Person, orgs: tuple[str, ...]) -> Standing:
+        lists = "allowed_senders or allowed_orgs" if orgs else "allowed_senders"
+        standing = Standing(Role.STRANGER, f"is not in {lists}")
+        for org in orgs:
+            in_org = await self._by_org(person, org)
+            if in_org.role is Role.MEMBER:
+                return in_org
+            if in_org.role is Role.UNKNOWN:
+                standing = in_org
+        return standing
+
+    async def _by_org(self, person: Person, org: str) -> Standing:
+        async def look_up() -> Standing:
+            if await self._github.is_in_org(org, person.login):
+                return Standing(Role.MEMBER, f"is in the organisation {org}")
+            return Standing(Role.STRANGER, f"is not in the organisation {org}")
+
+        return await self._cached(f"org:{org}:{person.id}", look_up)
+
+    async def _by_permission(self, person: Person, repo: Repo) -> Standing:
+        async def look_up() -> Standing:
+            return by_permission(await self._github.permission(repo.name, person.login), private=repo.private)
+
+        return await self._cached(f"repo:{repo.id}:{person.id}", look_up)
+
+    async def _cached(self, question: str, look_up: Callable[[], Awaitable[Standing]]) -> Standing:
+        standing = self._cache.standing(question)
+        if standing is None:
+            try:
+                standing = await look_up()
+            except GitHubError as error:
+                standing = Standing(Role.UNKNOWN, f"could not be looked up: {error}")
+            self._cache.keep_standing(question, standing)
+        return standing

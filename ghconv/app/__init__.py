@@ -1,0 +1,1 @@
+"""Builds the objects from settings, and runs them for each command."""

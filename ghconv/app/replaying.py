@@ -1,0 +1,67 @@
+"""Runs a saved delivery through the production pipeline: for real, or as a rehearsal."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ghconv.app.once import work_off
+from ghconv.app.wiring import App, assemble, build_agent, open_app
+from ghconv.cache import Cache
+from ghconv.domain.deliveries import Event
+from ghconv.domain.jobs import Scope, Stage
+from ghconv.domain.messages import Action, Message
+from ghconv.domain.sessions import Exchange
+from ghconv.github.connecting import connect
+from ghconv.github.events import read_event
+from ghconv.github.rehearsal import Rehearsal
+from ghconv.intake.receiving import reason_to_drop
+from ghconv.intake.saved import SavedDelivery
+from ghconv.settings import Settings
+from ghconv.store import Store
+from ghconv.store.store import FILE_NAME
+
+
+@dataclass(frozen=True)
+class Replay:
+    event: Event
+    dropped: str | None = None
+    exchange: Exchange | None = None
+    answered_before: bool = False
+
+
+async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
+    event = read_event(saved.event, saved.payload)
+    dropped, message = reason_to_drop(event, settings), event.message
+    if dropped or message is None:
+        return Replay(event, dropped)
+    opening = open_app(settings, with_model=with_model) if post else _rehearse(settings, message, with_model)
+    async with opening as app:
+        if post:
+            await app.login()
+        is_new = await app.store.inbox.admit(message, "replay")
+        stored = (await app.store.sessions.exchange(message.key)).stored
+        settled = not is_new and stored.due_at is None
+        answered = settled and stored.verdict is not None and stored.verdict.action is Action.ANSWER
+        if settled and not answered:  # The settings may have changed since it was turned away.
+            await app.store.verdicts.reconsider(stored, message)
+        await work_off(app, Scope(stored.thread_id, stages=tuple(Stage) if with_model else (Stage.DECIDE,)))
+        return Replay(event, None, await app.store.sessions.exchange(message.key), answered)
+
+
+@asynccontextmanager
+async def _rehearse(settings: Settings, message: Message, with_model: bool) -> AsyncIterator[App]:
+    """The same objects, on a copy of the session and on a GitHub that is only read."""
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-replay-")))
+        store = stack.enter_context(closing(Store.open(folder)))
+        if (settings.state_dir / FILE_NAME).exists():
+            with closing(Store.open(settings.state_dir)) as real:
+                await real.copy_session(store, before=message)
+        cache = stack.enter_context(closing(Cache(folder / "cache")))
+        github = Rehearsal((await stack.enter_async_context(connect(settings))).client, message)
+        handle = settings.handle or (await github.me()).login
+        agent = build_agent(settings, handle) if with_model else None
+        scratch = settings.model_copy(update={"state_dir": folder, "pace_writes": False})
+        yield await assemble(scratch, handle, github, store, cache, agent)

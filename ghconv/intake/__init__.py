@@ -1,0 +1,1 @@
+"""The ways in: webhook, sweep and replay. Each ends by storing messages."""

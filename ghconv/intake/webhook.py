@@ -1,0 +1,133 @@
+"""The webhook, as an ASGI application. It checks and stores; it never waits for GitHub or the model."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, MutableMapping
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from typing import Any, TypeAlias
+
+import structlog
+
+from ghconv.domain.clock import now
+from ghconv.domain.deliveries import Delivery
+from ghconv.domain.errors import StoreError, UsageError
+from ghconv.github.events import read_event
+from ghconv.intake.receiving import reason_to_drop
+from ghconv.rules.signature import is_signed
+from ghconv.settings import Settings
+from ghconv.store import Store
+
+log = structlog.get_logger()
+
+Packet: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[Packet]]
+
+MAX_BODY = 25 * 1024 * 1024
+_READ_SECONDS = 30
+_STORE_SECONDS = 8  # GitHub hangs up after 10.
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: HTTPStatus
+    text: str
+
+
+@dataclass(frozen=True)
+class Webhook:
+    settings: Settings
+    store: Store
+    on_stored: Callable[[], None]
+
+    async def __call__(
+        self, scope: Packet, receive: Receive, send: Callable[[Packet], Awaitable[None]]
+    ) -> None:
+        answer = await self._route(scope, receive)
+        body = b"" if answer.status is HTTPStatus.NO_CONTENT else f"{answer.text}\n".encode()
+        headers = [(b"content-type", b"text/plain; charset=utf-8"), (b"content-length", b"%d" % len(body))]
+        await send(
+            {"type": "http.response.start", "status": answer.status, "headers": headers if body else []}
+        )
+        await send({"type": "http.response.body", "body": body})
+
+    async def _route(self, scope: Packet, receive: Receive) -> Answer:
+        path = "/" + scope["path"].strip("/")
+        if path == "/healthz" and scope["method"] in ("GET", "HEAD"):
+            return Answer(HTTPStatus.OK, "ok")
+        if path != self.settings.webhook_path:
+            return Answer(HTTPStatus.NOT_FOUND, "Not found. The hook's URL must end in webhook_path.")
+        if scope["method"] != "POST":
+            return Answer(HTTPStatus.METHOD_NOT_ALLOWED, "The webhook takes only POST.")
+        headers = {
+            name.decode("latin-1"): value.decode("latin-1").strip() for name, value in scope["headers"]
+        }
+        delivery_id = headers.get("x-github-delivery", "")[:100] or str(uuid.uuid4())
+        body = await _read_body(headers, receive)
+        answer = body if isinstance(body, Answer) else await self._receive(delivery_id, headers, body)
+        report = log.warning if answer.status >= HTTPStatus.BAD_REQUEST else log.debug
+        report("delivery", delivery=delivery_id, status=answer.status.value, reason=answer.text)
+        return answer
+
+    async def _receive(self, delivery_id: str, headers: dict[str, str], body: bytes) -> Answer:
+        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            remedy = "In the hook's settings, set Content type to application/json."
+            return Answer(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, remedy)
+        name = headers.get("x-github-event", "")[:100]
+        unsigned = self._signature_problem(headers.get("x-hub-signature-256"), body)
+        if name == "ping":
+            if unsigned:
+                log.warning("ping received, but real deliveries would be refused", reason=unsigned)
+            else:
+                log.info("ping received, and its signature is right")
+            return Answer(HTTPStatus.NO_CONTENT, "ping")
+        if unsigned:
+            return Answer(HTTPStatus.FORBIDDEN, unsigned)
+        if not name:
+            return Answer(HTTPStatus.BAD_REQUEST, "The header X-GitHub-Event is missing.")
+        try:
+            event = read_event(name, body)
+        except UsageError as error:
+            return Answer(HTTPStatus.BAD_REQUEST, str(error))
+
+        delivery = Delivery(delivery_id, name, event.action, event.repo, now())
+        dropped = reason_to_drop(event, self.settings)
+        try:
+            async with asyncio.timeout(_STORE_SECONDS):
+                if dropped or event.message is None:
+                    await self.store.deliveries.save_dropped(replace(delivery, dropped=dropped))
+                elif await self.store.inbox.admit(event.message, "webhook", replace(delivery, payload=body)):
+                    self.on_stored()
+                    return Answer(HTTPStatus.ACCEPTED, "Stored.")
+        except (StoreError, TimeoutError) as error:
+            log.error("a delivery could not be stored", delivery=delivery_id, error=str(error) or "timed out")
+            if not dropped:
+                return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "Could not be stored. Redeliver it later.")
+        return Answer(HTTPStatus.NO_CONTENT, dropped or "seen before")
+
+    def _signature_problem(self, signature: str | None, body: bytes) -> str | None:
+        if self.settings.webhook_secret is None:
+            return "No webhook_secret is set. Set one, and enter the same in the hook's settings."
+        if not signature:
+            return "The header X-Hub-Signature-256 is missing. Enter the secret in the hook's settings."
+        if not is_signed(self.settings.webhook_secret.reveal(), body, signature):
+            return "The signature does not match. `ghconv verify-signature` names the likely cause."
+        return None
+
+
+async def _read_body(headers: dict[str, str], receive: Receive) -> bytes | Answer:
+    too_large = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The body is over 25 MiB.")
+    if int(headers.get("content-length", 0)) > MAX_BODY:
+        return too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            while (packet := await receive())["type"] == "http.request":
+                body += packet.get("body", b"")
+                if len(body) > MAX_BODY:
+                    return too_large
+                if not packet.get("more_body"):
+                    return bytes(body)
+    except TimeoutError:
+        return Answer(HTTPStatus.REQUEST_TIMEOUT, f"The body took over {_READ_SECONDS} s to arrive.")
+    return Answer(HTTPStatus.BAD_REQUEST, "The sender hung up.")

@@ -1,0 +1,1 @@
+"""Writes to GitHub: stored first, sent once."""

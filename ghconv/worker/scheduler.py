@@ -1,0 +1,111 @@
+"""Scheduling on one machine: the process that holds the state folder's lock does all the work."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+from filelock import FileLock, Timeout
+
+from ghconv.domain.errors import StoreError, SupersededError
+from ghconv.domain.jobs import Job, Scope, Stage
+from ghconv.store import Store
+
+log = structlog.get_logger()
+
+_POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due time.
+_DECIDING_AT_ONCE = 16
+
+
+class Scheduler:
+    def __init__(
+        self, store: Store, advance: Callable[[Job], Awaitable[None]], state_dir: Path, concurrency: int
+    ) -> None:
+        self._store = store
+        self._advance = advance
+        self._lock = FileLock(state_dir / "scheduler.lock", thread_local=False)
+        self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency}
+        self._running: dict[Job, asyncio.Task[None]] = {}
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        """Until cancelled. Without the lock, it keeps trying for it."""
+        if not self._holds_lock():
+            log.info(
+                "another process answers for this state folder; this one stores, and takes over if it ends"
+            )
+        while True:
+            try:
+                self._reap()
+                if self._holds_lock():
+                    self._start(await self._store.queue.due(Scope()))
+            except StoreError as error:
+                log.error("work is held up", error=str(error))
+                await asyncio.sleep(2)
+            await self._rest()
+
+    async def drain(self, scope: Scope) -> None:
+        """Until nothing in the scope is due: by doing it, or by waiting for the process that does."""
+        while True:
+            self._reap()
+            idle = not self._running
+            due = await self._store.queue.due(scope)
+            if self._holds_lock():
+                if idle and not due:
+                    return
+                self._start(due)
+            elif not due and not await self._store.queue.is_posting(scope):
+                return
+            await self._rest()
+
+    async def stop(self, grace: float = 0) -> None:
+        """Give running work some seconds to finish. What is cut short resumes at the next start."""
+        tasks = list(self._running.values())
+        try:
+            if tasks and grace:
+                await asyncio.wait(tasks, timeout=grace)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            self._running.clear()
+            self._lock.release()
+
+    def _holds_lock(self) -> bool:
+        if not self._lock.is_locked:
+            with suppress(Timeout):
+                self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    def _start(self, due: list[Job]) -> None:
+        busy = Counter(job.stage for job in self._running)
+        for job in due:
+            if job not in self._running and busy[job.stage] < self._limits[job.stage]:
+                busy[job.stage] += 1
+                self._running[job] = asyncio.create_task(self._work(job))
+
+    async def _work(self, job: Job) -> None:
+        try:
+            await self._advance(job)
+        except SupersededError as error:
+            log.debug("superseded", error=str(error))
+        finally:
+            self.wake()
+
+    def _reap(self) -> None:
+        """Raises what a finished job raised."""
+        for job, task in list(self._running.items()):
+            if task.done():
+                del self._running[job]
+                task.result()
+
+    async def _rest(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self._woken.wait()
+        self._woken.clear()
