@@ -1,0 +1,1 @@
+complete --command ghconv --no-files --arguments "(env _GHCONV_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args _TYPER_COMPLETE_ARGS=(commandline -cp) ghconv)" --condition "env _GHCONV_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=is-args _TYPER_COMPLETE_ARGS=(commandline -cp) ghconv"

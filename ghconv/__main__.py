@@ -1,0 +1,3 @@
+from ghconv.cli.main import main
+
+main()

@@ -1,0 +1,37 @@
+from ghconv.cli.options import Config, Json, load
+from ghconv.cli.output import notice, print_heading, print_json, print_markdown
+
+
+def demo(as_json: Json = False, config: Config = None) -> None:
+    """Watch ghconv work, with no account.
+
+    Starts a practice GitHub and the real `serve` on this machine. It uses your model if one is set, and
+    otherwise a scripted one. Your token and your sessions are not touched.
+
+    \b
+    Examples:
+      ghconv demo
+      GHCONV_MODEL=qwen3 GHCONV_MODEL_URL=http://localhost:11434/v1 ghconv demo
+    """
+    settings = load(config)
+    from ghconv.practice.demo import play
+
+    model = settings.model or "scripted"
+    notice("A practice GitHub with made-up people, and the real `ghconv serve`, both on this machine.")
+    notice(
+        f"Model: {model}"
+        + ("" if settings.model else ", a stand-in with fixed lines. Set `model` for a real one.")
+    )
+    scenes = []
+    for number, scene in enumerate(play(settings), 1):
+        scenes.append(scene)
+        if not as_json:
+            print()
+            print_heading(f"{number}. {scene.title}")
+            for line in scene.lines:
+                print_heading(line.speaker, line.detail)
+                if line.text:
+                    print_markdown(line.text)
+    if as_json:
+        played = [{"title": scene.title, "lines": [vars(line) for line in scene.lines]} for scene in scenes]
+        print_json({"model": model, "scenes": played})

@@ -1,0 +1,321 @@
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from ghconv.cli.options import Config, Json, Limit, RepoArg, ThreadArg, load, read_text, run, split_names
+from ghconv.cli.output import (
+    inert,
+    notice,
+    on_terminal,
+    one_line,
+    print_heading,
+    print_json,
+    print_markdown,
+    print_table,
+    when,
+)
+from ghconv.domain.errors import UsageError
+from ghconv.domain.issues import Issue
+from ghconv.domain.messages import Comment
+from ghconv.domain.threads import ThreadRef, parse_repo
+
+if TYPE_CHECKING:
+    from ghconv.github.api import GitHub
+
+T = TypeVar("T")
+
+app = typer.Typer(
+    help="Work with issues yourself. Needs only a token.", no_args_is_help=True, rich_markup_mode=None
+)
+
+_LABELS = 'Commas separate names; "double quotes" keep one whole. Can be repeated.'
+Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
+BodyFile = Annotated[
+    str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
+]
+Labels = Annotated[list[str] | None, typer.Option("--label", "-l", metavar="NAMES", help=_LABELS)]
+Remark = Annotated[str | None, typer.Option("--comment", "-c", help="Leave this comment too.")]
+
+
+@app.command("list")
+def list_issues(
+    repo: RepoArg,
+    state: Annotated[
+        str, typer.Option("--state", "-s", metavar="open|closed|all", help="Which issues.")
+    ] = "open",
+    labels: Labels = None,
+    author: Annotated[
+        str | None, typer.Option("--author", "-A", metavar="LOGIN", help="Only theirs.")
+    ] = None,
+    assignee: Annotated[
+        str | None, typer.Option("--assignee", "-a", metavar="LOGIN", help="Only theirs.")
+    ] = None,
+    limit: Limit = 30,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """List a repository's issues, newest first.
+
+    \b
+    Examples:
+      ghconv issues list acme/widgets --label "bug, needs info" --state all
+    """
+    name, state = parse_repo(repo), _choice("--state", state, "open", "closed", "all")
+    found = _call(
+        config,
+        lambda github: github.issues(
+            name, state=state, labels=split_names(labels), author=author, assignee=assignee, limit=limit
+        ),
+    )
+    if as_json:
+        return print_json([_json(name, issue) for issue in found])
+    return print_table(
+        ("number", "state", "title", "labels", "updated"),
+        ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found),
+        if_empty=f"No issues match in {name}.",
+    )
+
+
+@app.command("view", hidden=True)
+@app.command()
+def get(
+    thread: ThreadArg,
+    with_comments: Annotated[bool, typer.Option("--comments", "-c", help="With its comments.")] = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Show an issue.
+
+    \b
+    Examples:
+      ghconv issues get acme/widgets#12 --comments
+    """
+    ref = ThreadRef.parse(thread)
+
+    async def read(github: "GitHub") -> tuple[Issue, list[Comment]]:
+        return await github.issue(ref), await github.comments(ref) if with_comments else []
+
+    issue, comments = _call(config, read)
+    if as_json:
+        extra = {"comments": [_comment_json(ref, comment) for comment in comments]} if with_comments else {}
+        return print_json(_json(ref.repo, issue) | extra)
+    _print(ref, issue)
+    for comment in comments:
+        print()
+        print_heading(comment.author.login, when(comment.created_at))
+        print_markdown(comment.body)
+    return None
+
+
+@app.command()
+def create(
+    repo: RepoArg,
+    title: Annotated[str, typer.Option("--title", "-t", help="The title.")],
+    body: Body = None,
+    body_file: BodyFile = None,
+    labels: Labels = None,
+    assignees: Annotated[
+        list[str] | None, typer.Option("--assignee", "-a", metavar="LOGINS", help="Assign them.")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Open an issue, and print its URL.
+
+    \b
+    Examples:
+      ghconv issues create acme/widgets --title "Build fails" --body-file notes.md --label bug
+    """
+    name, text, names = parse_repo(repo), _text(body, body_file) or "", split_names(labels)
+    title = _filled("--title", title)
+    issue = _call(
+        config,
+        lambda github: github.create_issue(
+            name, title=title, body=text, labels=names, assignees=split_names(assignees)
+        ),
+    )
+    if dropped := {label.lower() for label in names} - {label.lower() for label in issue.labels}:
+        notice(f"GitHub left out {', '.join(sorted(dropped))}: setting labels needs push access.")
+    _report(name, issue, as_json)
+
+
+@app.command()
+def comment(
+    thread: ThreadArg,
+    body: Body = None,
+    body_file: BodyFile = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Comment on an issue or pull request, and print the comment's URL.
+
+    \b
+    Examples:
+      ghconv issues comment acme/widgets#12 --body "Fixed on main."
+    """
+    ref, text = ThreadRef.parse(thread), _filled("--body or --body-file", _text(body, body_file))
+    posted = _call(config, lambda github: github.add_comment(ref, text))
+    if as_json:
+        return print_json(_comment_json(ref, posted))
+    return print(one_line(posted.url))
+
+
+@app.command()
+def close(
+    thread: ThreadArg,
+    reason: Annotated[
+        str | None,
+        typer.Option("--reason", "-r", metavar="REASON", help="completed, not planned or duplicate."),
+    ] = None,
+    remark: Remark = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Close an issue.
+
+    \b
+    Examples:
+      ghconv issues close acme/widgets#12 --reason "not planned"
+    """
+    reason = reason and _choice("--reason", reason, "completed", "not_planned", "duplicate")
+    _set_state(config, ThreadRef.parse(thread), "closed", reason, remark, as_json)
+
+
+@app.command()
+def reopen(thread: ThreadArg, remark: Remark = None, as_json: Json = False, config: Config = None) -> None:
+    """Reopen an issue.
+
+    \b
+    Examples:
+      ghconv issues reopen acme/widgets#12
+    """
+    _set_state(config, ThreadRef.parse(thread), "open", None, remark, as_json)
+
+
+@app.command()
+def edit(
+    thread: ThreadArg,
+    title: Annotated[str | None, typer.Option("--title", "-t", help="The new title.")] = None,
+    body: Body = None,
+    body_file: BodyFile = None,
+    add: Annotated[
+        list[str] | None, typer.Option("--add-label", "--label", metavar="NAMES", help=_LABELS)
+    ] = None,
+    remove: Annotated[
+        list[str] | None, typer.Option("--remove-label", metavar="NAMES", help="The same.")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Change an issue's title, body or labels. Labels that are not named stay.
+
+    \b
+    Examples:
+      ghconv issues edit acme/widgets#12 --add-label bug --remove-label triage
+    """
+    ref, text = ThreadRef.parse(thread), _text(body, body_file)
+    if title is None and text is None and not add and not remove:
+        raise UsageError(
+            "Nothing to change. Give --title, --body, --body-file, --add-label or --remove-label."
+        )
+    title = None if title is None else _filled("--title", title)
+    issue = _call(
+        config,
+        lambda github: github.update_issue(
+            ref, title=title, body=text, add_labels=split_names(add), remove_labels=split_names(remove)
+        ),
+    )
+    _report(ref.repo, issue, as_json)
+
+
+def _set_state(
+    config: Path | None, ref: ThreadRef, state: str, reason: str | None, remark: str | None, as_json: bool
+) -> None:
+    async def change(github: "GitHub") -> Issue:
+        issue = await github.issue(ref)
+        if issue.state == state:
+            notice(f"{ref} is already {state}.")
+            return issue
+        if remark:
+            await github.add_comment(ref, remark)
+        issue = await github.update_issue(ref, state=state, state_reason=reason)
+        notice(f"{'Closed' if state == 'closed' else 'Reopened'} {ref} ({one_line(issue.title)})")
+        return issue
+
+    issue = _call(config, change)
+    if as_json:
+        print_json(_json(ref.repo, issue))
+
+
+def _call(config: Path | None, operation: Callable[["GitHub"], Awaitable[T]]) -> T:
+    settings = load(config)
+    from ghconv.github.connecting import connect
+
+    async def connected() -> T:
+        async with connect(settings, patience=5) as github:
+            return await operation(github)
+
+    return run(connected())
+
+
+def _text(body: str | None, body_file: str | None) -> str | None:
+    if body is not None and body_file is not None:
+        raise UsageError("Give --body or --body-file, not both.")
+    return body if body_file is None else read_text(body_file)
+
+
+def _filled(option: str, text: str | None) -> str:
+    if not text or not text.strip():
+        raise UsageError(f"Give some text with {option}.")
+    return text
+
+
+def _choice(option: str, value: str, *choices: str) -> str:
+    if (chosen := "_".join(value.lower().replace("-", " ").split())) not in choices:
+        raise UsageError(
+            f"{option} cannot be {value!r}. Choose from: {', '.join(choices).replace('_', ' ')}."
+        )
+    return chosen
+
+
+def _report(repo: str, issue: Issue, as_json: bool) -> None:
+    if as_json:
+        print_json(_json(repo, issue))
+    else:
+        print(one_line(issue.url))
+
+
+def _print(ref: ThreadRef, issue: Issue) -> None:
+    labels, assignees = ", ".join(issue.labels), ", ".join(issue.assignees)
+    if on_terminal():
+        print_heading(issue.title, str(ref))
+        opened = f"opened by {issue.author.login} on {when(issue.created_at)}"
+        print_heading("", " · ".join(filter(None, [issue.state, opened, labels, assignees])))
+        print()
+        print_markdown(issue.body or "*No description.*")
+        print()
+        print_heading("", issue.url)
+    else:
+        facts = {"title": issue.title, "state": issue.state, "author": issue.author.login, "labels": labels}
+        for name, value in (facts | {"assignees": assignees, "url": issue.url}).items():
+            print(f"{name}:\t{one_line(value)}")
+        print(f"--\n{inert(issue.body)}")
+
+
+def _json(repo: str, issue: Issue) -> dict[str, Any]:
+    facts = vars(issue) | {"author": issue.author.login}
+    facts["is_pull_request"] = facts.pop("is_pull")
+    return {"thread": str(ThreadRef(repo, issue.number)), **facts}
+
+
+def _comment_json(ref: ThreadRef, comment: Comment) -> dict[str, Any]:
+    return {
+        "thread": str(ref),
+        "id": comment.id,
+        "author": comment.author.login,
+        "body": comment.body,
+        "url": comment.url,
+        "created_at": comment.created_at,
+    }

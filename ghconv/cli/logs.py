@@ -1,0 +1,49 @@
+"""Logs are readable on a terminal and JSON elsewhere. No secret or control character gets into them."""
+
+import logging
+import sys
+from datetime import datetime
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from ghconv.cli.output import safe
+from ghconv.domain.clock import stamp
+
+
+def log_to_stderr(level: str) -> None:
+    on_terminal = sys.stderr.isatty()
+    shared: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("%H:%M:%S", utc=False)
+        if on_terminal
+        else structlog.processors.TimeStamper("iso"),
+        structlog.processors.format_exc_info,
+        _make_safe,
+    ]
+    renderer: Processor = (
+        structlog.dev.ConsoleRenderer(
+            sort_keys=False, pad_event_to=0, exception_formatter=structlog.dev.plain_traceback
+        )
+        if on_terminal
+        else structlog.processors.JSONRenderer(ensure_ascii=False)
+    )
+    structlog.configure(
+        processors=[*shared, renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+    )
+    # Libraries log through the standard library. Their warnings take the same road.
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=shared))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+def _make_safe(_logger: object, _method: str, entry: EventDict) -> EventDict:
+    for key, value in entry.items():
+        if isinstance(value, datetime):
+            entry[key] = stamp(value)
+        elif isinstance(value, str):
+            entry[key] = safe(str(value))
+    return entry

@@ -1,0 +1,84 @@
+"""Data goes to stdout and notices to stderr. What others wrote is always shown inert."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from ghconv.domain.clock import stamp
+from ghconv.rules.secrets import redact
+
+# Control characters, and those that reorder text or break a line unseen.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_secrets: Callable[[], Iterable[str]] = tuple
+
+
+def keep_secret(secrets: Callable[[], Iterable[str]]) -> None:
+    global _secrets
+    _secrets = secrets
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda char: ascii(char[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\t\n]+", " ", inert(text))
+
+
+def safe(text: str) -> str:
+    return inert(redact(text, _secrets()))
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def notice(text: str) -> None:
+    print(safe(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=stamp)
+    print(_ACTIVE.sub(lambda char: f"\\u{ord(char[0]):04x}", text))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str) -> None:
+    """A table on a terminal. In a pipe, tab-separated lines with no heading."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    if not cells:
+        notice(if_empty)
+    elif on_terminal():
+        from ghconv.cli.terminal import draw_table
+
+        draw_table(headings, cells)
+    else:
+        print("\n".join("\t".join(row) for row in cells))
+
+
+def print_heading(title: str, detail: str = "") -> None:
+    if on_terminal():
+        from ghconv.cli.terminal import draw_heading
+
+        draw_heading(one_line(title), one_line(detail))
+    else:
+        print(f"{one_line(title)}  {one_line(detail)}".strip())
+
+
+def print_markdown(text: str) -> None:
+    if on_terminal():
+        from ghconv.cli.terminal import draw_markdown
+
+        draw_markdown(inert(text))
+    else:
+        print(inert(text))
+
+
+def when(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M") if on_terminal() else stamp(moment)
+
+
+def _cell(value: object) -> str:
+    return when(value) if isinstance(value, datetime) else one_line("" if value is None else str(value))

@@ -1,0 +1,105 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ghconv.cli.deliveries import find_delivery
+from ghconv.cli.options import Config, Json, Yes, confirm, load, read_text, run
+from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table
+from ghconv.cli.views import end_with, exchange_json, final_post
+from ghconv.domain.errors import UsageError
+from ghconv.domain.messages import Action, State
+
+if TYPE_CHECKING:
+    from ghconv.app.replaying import Replay
+    from ghconv.intake.saved import SavedDelivery
+    from ghconv.settings import Settings
+
+
+def replay(
+    source: Annotated[str, typer.Argument(metavar="FILE|-|DELIVERY_ID", help="A payload or a delivery.")],
+    event: Annotated[str | None, typer.Option(metavar="NAME", help="The event of a bare payload.")] = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Stop at the verdict.")] = False,
+    post: Annotated[bool, typer.Option("--post", help="Post the reply and keep it in the session.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Run a saved delivery through the pipeline.
+
+    Prints each decision and the reply. Takes a bare payload, an object from GitHub's deliveries API, or what
+    `deliveries show --json` prints. Without --post it changes nothing on GitHub or in sessions. With it,
+    what was answered is not answered again.
+
+    \b
+    Examples:
+      ghconv replay payload.json --no-model
+      ghconv replay 72d3162e-cc78-11e3-81ab-4c9367dc0958 --post
+    """
+    settings = load(config)
+    from ghconv.app import replaying
+
+    saved = _find(source, event, settings)
+    if post:
+        confirm("Post the reply on GitHub?", yes=yes)
+    result = run(replaying.replay(settings, saved, post=post, with_model=not no_model))
+    if as_json:
+        print_json(_json(result, post))
+    else:
+        _print(result, post)
+    if result.exchange:
+        end_with([result.exchange.stored], kept=post)
+
+
+def _find(source: str, event: str | None, settings: "Settings") -> "SavedDelivery":
+    from ghconv.intake.saved import SavedDelivery, read_saved
+
+    if source == "-" or os.path.lexists(source) or Path(source).suffix or os.sep in source:
+        return read_saved(read_text(source), event)
+    delivery, _ = find_delivery(settings, source, missing=f"There is no file or saved delivery {source}.")
+    if delivery.payload is None:
+        why = delivery.dropped or "it is over 7 days old"
+        raise UsageError(
+            f"Its payload was not kept, since {why}. Redeliver it from the hook's page on GitHub."
+        )
+    return SavedDelivery(event or delivery.event, delivery.payload)
+
+
+def _json(result: "Replay", post: bool) -> dict[str, Any]:
+    facts: dict[str, Any]
+    if result.exchange is None:
+        message = result.event.message
+        thread = message and str(message.thread.ref)
+        facts = {
+            "verdict": Action.IGNORE,
+            "reason": result.dropped,
+            "thread": thread,
+            "reply": None,
+            "steps": [],
+        }
+    else:
+        facts = exchange_json(result.exchange)
+    posted = post and not result.answered_before and bool(facts.get("reply_url"))
+    return {"event": str(result.event), **facts, "posted": posted, "answered_before": result.answered_before}
+
+
+def _print(result: "Replay", post: bool) -> None:
+    message, exchange = result.event.message, result.exchange
+    origin = f" by {message.author.login} in {message.thread.session_name}" if message else ""
+    rows = [("event", f"{result.event}{origin}")]
+    if exchange is None:
+        rows.append((State.IGNORED, f"{Action.IGNORE}: {result.dropped}"))
+    else:
+        # A rehearsal goes through the outbox too, but its last steps reach no GitHub.
+        rehearsed = () if post else (State.SENDING, State.DONE)
+        rows += [(step.state, step.detail) for step in exchange.steps if step.state not in rehearsed]
+    print_table(("step", "decision"), rows, if_empty="")
+    if exchange and (effect := final_post(exchange)):
+        print()
+        print_heading(effect.purpose.capitalize(), effect.url or "not posted")
+        print_markdown(effect.body)
+        if not post:
+            notice("Nothing was posted or kept. To do so, add --post.")
+    if result.answered_before:
+        notice("This was taken up before, so nothing was done now.")

@@ -1,0 +1,64 @@
+from typing import Annotated
+
+import typer
+
+from ghconv.cli.options import Config, Json, load, run
+from ghconv.cli.output import print_json
+from ghconv.cli.views import end_with, message_json
+
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log every delivery, also those dropped.")]
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 takes any free one.")] = 8080,
+    verbose: Verbose = False,
+    config: Config = None,
+) -> None:
+    """Answer webhooks, and sweep for missed ones.
+
+    \b
+    Examples:
+      ghconv serve
+      ghconv serve --host 0.0.0.0 --port 8080
+    """
+    settings = load(config)
+    from ghconv.app import running
+
+    run(running.serve(settings, host, port), log_level="debug" if verbose else "info")
+
+
+def sweep(
+    loop: Annotated[bool, typer.Option("--loop", help="Keep going. A second loop exits at once.")] = False,
+    interval: Annotated[float | None, typer.Option(help="Seconds between sweeps, with --loop.")] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Poll GitHub and answer what is due. Needs no public URL.
+
+    A repository's first sweep only notes the time: what is already there is never answered.
+
+    \b
+    Examples:
+      ghconv sweep
+      ghconv sweep --loop --interval 15
+    """
+    settings = load(config, sweep_interval=interval)
+    if loop:
+        from ghconv.app.running import sweep_forever
+
+        return run(sweep_forever(settings), log_level="info")
+    from ghconv.app.once import sweep_once
+
+    report, unfinished = run(sweep_once(settings), log_level="info")
+    if as_json:
+        print_json(
+            {
+                "swept": sorted(report.swept),
+                "first_sweep": sorted(report.started),
+                "stored": report.stored,
+                "failures": {name: str(error) for name, error in report.failures.items()},
+                "unfinished": [message_json(stored) for stored in unfinished],
+            }
+        )
+    return end_with(unfinished, report.failures)

@@ -1,0 +1,165 @@
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ghconv.cli.options import Config, Json, Limit, ThreadArg, load, open_store, run
+from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, when
+from ghconv.cli.views import end_with, exchange_json, message_json
+from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
+from ghconv.domain.messages import State
+from ghconv.domain.sessions import Exchange, Session
+from ghconv.domain.threads import ThreadRef
+
+if TYPE_CHECKING:
+    from ghconv.store import Store
+
+app = typer.Typer(rich_markup_mode=None)
+
+All = Annotated[bool, typer.Option("--all", help="Also threads where the bot was never asked.")]
+
+
+@app.callback(invoke_without_command=True)
+def sessions(
+    context: typer.Context,
+    everything: All = False,
+    limit: Limit = 100,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """The conversations that ghconv remembers."""
+    if context.invoked_subcommand is None:
+        list_sessions(everything, limit, as_json, config)
+
+
+@app.command("list")
+def list_sessions(
+    everything: All = False, limit: Limit = 100, as_json: Json = False, config: Config = None
+) -> None:
+    """List sessions, the latest first.
+
+    \b
+    Examples:
+      ghconv sessions
+      ghconv sessions list --all --json
+    """
+    with open_store(load(config)) as store:
+        found = run(store.sessions.recent(limit + 1, everything=everything))
+    if len(found) > limit:
+        notice(f"These are the latest {limit}. For more, raise --limit.")
+    if as_json:
+        return print_json([_json(session) for session in found[:limit]])
+    return print_table(
+        ("thread", "title", "answered", "status", "active"),
+        ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in found[:limit]),
+        if_empty="No sessions yet. One begins when a member mentions the bot.",
+    )
+
+
+@app.command()
+def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
+    """Show one session.
+
+    It has all that ghconv heard in the thread, why it answered or did not, and what it replied.
+
+    \b
+    Examples:
+      ghconv sessions show acme/widgets#12
+    """
+    ref = ThreadRef.parse(thread)
+    with open_store(load(config)) as store:
+        session = _find(store, ref)
+        exchanges = run(store.sessions.exchanges(session.thread_id))
+    if as_json:
+        return print_json(_json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]})
+    print_heading(session.thread.session_name)
+    for exchange in exchanges:
+        _print(exchange)
+    return None
+
+
+@app.command()
+def retry(
+    thread: Annotated[
+        str | None,
+        typer.Argument(metavar="[THREAD]", help="Without it, all threads."),
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Try failed requests again. A reply that is already written is sent as it is.
+
+    \b
+    Examples:
+      ghconv sessions retry acme/widgets#12
+    """
+    ref, settings = thread and ThreadRef.parse(thread), load(config)
+    from ghconv.app.once import advance_thread
+
+    with open_store(settings) as store:
+        thread_id = _find(store, ref).thread_id if ref else None
+        retried, unfinished = run(store.queue.retry(thread_id)), []
+        try:
+            unfinished = run(advance_thread(settings, thread_id), log_level="error") if retried else []
+        except (UsageError, GitHubError) as error:
+            # The worker may have a token and a model that this shell lacks.
+            if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
+                raise
+            notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
+        outcomes = [run(store.sessions.exchange(stored.message.key)).stored for stored in retried]
+    if as_json:
+        print_json([message_json(stored) for stored in outcomes])
+    else:
+        rows = ((s.message.thread.ref, s.message.key, s.state) for s in outcomes)
+        print_table(
+            ("thread", "message", "state"), rows, if_empty="Nothing has failed, so there is nothing to retry."
+        )
+    end_with(unfinished)
+
+
+def _find(store: "Store", ref: ThreadRef) -> Session:
+    session = run(store.sessions.find(ref))
+    if session is None:
+        raise GhconvError(
+            f"ghconv has heard nothing in {ref}. Check allowed_repos, and look at `ghconv deliveries`. "
+            "A sweep hears only what was written after the repository's first sweep."
+        )
+    return session
+
+
+def _status(session: Session) -> str:
+    return "failed" if session.failed else "pending" if session.pending else "idle"
+
+
+def _json(session: Session) -> dict[str, Any]:
+    thread = session.thread
+    return {
+        "thread": str(thread.ref),
+        "title": thread.session_name,
+        "address": f"github:group:{thread.ref}",
+        "is_pull_request": thread.is_pull,
+        "status": _status(session),
+        "answered": session.answered,
+        "pending": session.pending,
+        "failed": session.failed,
+        "active_at": session.active_at,
+    }
+
+
+def _print(exchange: Exchange) -> None:
+    stored, message = exchange.stored, exchange.stored.message
+    place = f"on {message.hunk.path}" if message.hunk else message.kind
+    print()
+    print_heading(message.author.login, f"{place} · {when(message.created_at)}")
+    if message.body:
+        print_markdown(message.body)
+    verdict = f"{stored.verdict.action}: {stored.verdict.reason}" if stored.verdict else "not decided yet"
+    print_heading("", f"→ {verdict}")
+    if stored.error or stored.due_at:
+        due = f", due {when(stored.due_at)}" if stored.due_at else ""
+        print_heading(f"→ {stored.state}{due}", stored.error or "")
+    for effect in exchange.effects:
+        print()
+        print_heading(
+            "ghconv", f"{effect.purpose} · {effect.url if effect.state is State.DONE else 'not posted'}"
+        )
+        print_markdown(effect.body)

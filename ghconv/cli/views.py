@@ -1,0 +1,65 @@
+"""How messages and their outcomes are shown, for every command that shows them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ghconv.domain.effects import Effect, Purpose
+from ghconv.domain.errors import GitHubError, UnfinishedError
+from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.sessions import Exchange
+
+
+def message_json(stored: StoredMessage) -> dict[str, Any]:
+    message = stored.message
+    return {
+        "key": message.key,
+        "thread": str(message.thread.ref),
+        "kind": message.kind,
+        "lane": message.lane,
+        "author": message.author.login,
+        "role": stored.role,
+        "url": message.url,
+        "created_at": message.created_at,
+        "source": stored.source,
+        "state": stored.state,
+        "verdict": stored.verdict and stored.verdict.action,
+        "reason": stored.verdict and stored.verdict.reason,
+        "error": stored.error,
+        "due_at": stored.due_at,
+    }
+
+
+def exchange_json(exchange: Exchange) -> dict[str, Any]:
+    post = final_post(exchange)
+    return message_json(exchange.stored) | {
+        "body": exchange.stored.message.body,
+        "reply": post and post.body,
+        "reply_url": (post and post.url) or None,
+        "steps": [vars(step) for step in exchange.steps],
+    }
+
+
+def final_post(exchange: Exchange) -> Effect | None:
+    """The reply if there is one, and otherwise the latest notice or refusal."""
+    return max(reversed(exchange.effects), key=lambda effect: effect.purpose is Purpose.REPLY, default=None)
+
+
+def end_with(
+    unfinished: Sequence[StoredMessage], failures: Mapping[str, GitHubError] = {}, *, kept: bool = True
+) -> None:
+    """Fail if anything went wrong, saying what became of each request."""
+    troubled = [stored for stored in unfinished if stored.error]
+    lines = [f"{name} was not swept: {error}" for name, error in failures.items()]
+    lines += [_outlook(stored) if kept else str(stored.error) for stored in troubled[:10]]
+    if len(troubled) > 10:
+        lines.append(f"There are {len(troubled) - 10} more: see `ghconv sessions`.")
+    if lines:
+        unauthenticated = any(error.unauthenticated for error in failures.values())
+        raise UnfinishedError("\n".join(lines), unauthenticated=unauthenticated)
+
+
+def _outlook(stored: StoredMessage) -> str:
+    ref = stored.message.thread.ref
+    if stored.state is State.FAILED:
+        return f"{ref} failed: {stored.error} Once that is mended: ghconv sessions retry {ref}"
+    return f"{ref} is kept, and a later sweep or serve will try it again: {stored.error}"

@@ -1,0 +1,89 @@
+from ghconv.practice.loopback import Response
+from ghconv.practice.records import Thread
+from ghconv.practice.routing import Call, RefusedError, Routes, the
+
+route = Routes()
+
+ISSUES = "/repos/{owner}/{repo}/issues"
+
+
+@route("GET", ISSUES)
+def list_issues(call: Call) -> Response:
+    query = call.request.query
+    labels = {label.strip().lower() for label in query.get("labels", "").split(",") if label}
+
+    def wanted(thread: Thread) -> bool:
+        return (
+            query.get("state", "open") in ("all", thread.state)
+            and labels <= {label.lower() for label in thread.labels}
+            and query.get("creator") in (None, thread.author and thread.author.login)
+            and query.get("assignee") in (None, *(user.login for user in thread.assignees))
+        )
+
+    return call.page(call.ordered(filter(wanted, call.repo.threads), "desc"), call.world.shapes.issue)
+
+
+@route("POST", ISSUES)
+def create_issue(call: Call) -> Response:
+    given = call.request.json
+    # Without push access, GitHub drops labels and assignees and says nothing.
+    extras = given if call.repo.permissions.get(call.user.login) in ("write", "maintain", "admin") else {}
+    thread = call.world.open(
+        call.repo, call.user.login, given["title"], given.get("body"), labels=extras.get("labels", ())
+    )
+    thread.assignees = [call.world.user(login) for login in extras.get("assignees", ())]
+    return Response(201, call.world.shapes.issue(thread))
+
+
+@route("GET", ISSUES + "/{number}")
+def get_issue(call: Call) -> Response:
+    return Response(200, call.world.shapes.issue(call.thread))
+
+
+@route("PATCH", ISSUES + "/{number}")
+def update_issue(call: Call) -> Response:
+    thread, given = call.thread, call.request.json
+    thread.title, thread.body = given.get("title", thread.title), given.get("body", thread.body)
+    call.world.set_state(thread, call.user.login, given.get("state", thread.state), given.get("state_reason"))
+    return get_issue(call)
+
+
+@route("POST", ISSUES + "/{number}/labels")
+def add_labels(call: Call) -> Response:
+    call.thread.labels = list(dict.fromkeys([*call.thread.labels, *call.request.json["labels"]]))
+    return Response(200, [call.world.shapes.label(name) for name in call.thread.labels])
+
+
+@route("DELETE", ISSUES + "/{number}/labels/{name}")
+def remove_label(call: Call) -> Response:
+    call.thread.labels.remove(the(name for name in call.thread.labels if name == call.names["name"]))
+    return Response(200, [call.world.shapes.label(name) for name in call.thread.labels])
+
+
+@route("GET", ISSUES + "/events")
+def list_events(call: Call) -> Response:
+    return call.page(call.repo.events[::-1], call.world.shapes.event)
+
+
+@route("GET", ISSUES + "/comments")
+def list_all_comments(call: Call) -> Response:
+    comments = (comment for thread in call.repo.threads for comment in thread.comments)
+    return call.page(call.ordered(comments, "asc"), call.world.shapes.comment)
+
+
+@route("GET", ISSUES + "/{number}/comments")
+def list_comments(call: Call) -> Response:
+    return call.page(call.ordered(call.thread.comments, "asc"), call.world.shapes.comment)
+
+
+@route("POST", ISSUES + "/{number}/comments")
+def create_comment(call: Call) -> Response:
+    comment = call.world.comment(call.thread, call.user.login, body_of(call))
+    return Response(201, call.world.shapes.comment(comment))
+
+
+def body_of(call: Call) -> str:
+    body: str = call.request.json["body"]
+    if not body.strip() or len(body) > 65536:
+        raise RefusedError(422, "Body is blank, or too long (maximum is 65536 characters)")
+    return body

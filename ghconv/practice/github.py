@@ -1,0 +1,90 @@
+"""The practice GitHub's front: authentication, redirects, ETags, and faults on demand."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+from urllib.parse import urlencode
+
+from ghconv.practice.endpoints import ROUTES
+from ghconv.practice.loopback import Loopback, Request, Response
+from ghconv.practice.routing import Call, RefusedError, the
+from ghconv.practice.shapes import Shapes
+from ghconv.practice.world import World
+
+Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
+"""Stands between a request and its endpoint. It may call the endpoint or not, and answer as it likes."""
+
+
+@dataclass
+class _Fault:
+    request: re.Pattern[str]
+    interference: Interference
+    times: float
+
+
+class PracticeGitHub(Loopback, World):
+    """Laid out like an Enterprise Server, with its API at `/api/v3`."""
+
+    def __init__(self) -> None:
+        Loopback.__init__(self)
+        self.api_url = f"{self.origin}/api/v3"
+        World.__init__(self, Shapes(self.origin, self.api_url))
+        self.log: list[tuple[Request, Response | None]] = []
+        """Every request, with its endpoint's answer if that was reached."""
+        self._faults: list[_Fault] = []
+
+    def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
+        """With the next requests whose `METHOD /path` matches a regular expression."""
+        act = (lambda _: interference) if isinstance(interference, Response) else interference
+        self._faults.append(_Fault(re.compile(request), act, times))
+
+    def recover(self) -> None:
+        self._faults.clear()
+
+    def respond(self, request: Request) -> Response:
+        with self.lock:
+            place = len(self.log)
+            self.log.append((request, None))
+            line = f"{request.method} {request.path}"
+            fault = next((f for f in self._faults if f.times > 0 and f.request.search(line)), None)
+            if fault:
+                fault.times -= 1
+
+        def proceed() -> Response:
+            with self.lock:
+                try:
+                    response = _conditional(request, self._dispatch(request))
+                except RefusedError as refusal:
+                    response = refusal.response
+                self.log[place] = (request, response)
+            return response
+
+        return fault.interference(proceed) if fault else proceed()
+
+    def _dispatch(self, request: Request) -> Response:
+        user = self.tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "))
+        if user is None:
+            raise RefusedError(401, "Bad credentials")
+        path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
+        endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
+        call = Call(self, request, self.origin, user, names)
+        if "repo" in names and call.repo.name.lower() != (old := f"{names['owner']}/{names['repo']}").lower():
+            moved = request.path.replace(old, call.repo.name, 1)
+            query = f"?{urlencode(request.query)}" if request.query else ""
+            status = 301 if request.method == "GET" else 307
+            raise RefusedError(status, "Moved Permanently", Location=f"{self.origin}{moved}{query}")
+        return endpoint(call)
+
+
+def _conditional(request: Request, response: Response) -> Response:
+    if request.method != "GET" or response.status != 200:
+        return response
+    # On GitHub an ETag belongs to one token.
+    content = json.dumps([request.headers["authorization"], response.json]).encode()
+    etag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
+    if request.headers.get("if-none-match") == etag:
+        return Response(304, headers={"ETag": etag})
+    return replace(response, headers=response.headers | {"ETag": etag})

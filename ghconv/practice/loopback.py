@@ -1,0 +1,86 @@
+"""A small HTTP server on a free loopback port, in threads of its own."""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlsplit
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    query: dict[str, str]
+    headers: dict[str, str]
+    json: Any
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    json: Any = None
+    headers: dict[str, str] = field(default_factory=dict)
+    content: bytes = b""
+    """A body that is not JSON."""
+
+
+HANG_UP = Response(0)
+
+
+class Loopback:
+    def __init__(self) -> None:
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.owner = self
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+
+    def respond(self, request: Request) -> Response:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512
+    owner: Loopback
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # Clients get killed here on purpose.
+            super().handle()
+
+    def _answer(self) -> None:
+        body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = Request(
+            self.command, url.path, dict(parse_qsl(url.query)), headers, json.loads(body or "null")
+        )
+        response = self.server.owner.respond(request)
+        if response is HANG_UP:
+            self.close_connection = True
+            return
+        content = response.content if response.json is None else json.dumps(response.json).encode()
+        self.send_response(response.status)
+        sent = {"Content-Type": "application/json", "Content-Length": str(len(content))} | response.headers
+        for name, value in sent.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _answer  # noqa: N815
+
+    def log_message(self, format: str, *args: Any) -> None:
+        return

@@ -1,0 +1,62 @@
+"""An OpenAI-compatible chat server whose answers come from a function. It is no language model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ghconv.practice.loopback import Loopback, Request, Response
+
+
+@dataclass(frozen=True)
+class Prompt:
+    request: Request
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return list(self.request.json["messages"])
+
+    @property
+    def text(self) -> str:
+        return "\n".join(str(message.get("content") or "") for message in self.messages)
+
+    @property
+    def question(self) -> str:
+        """The text of the latest request."""
+        return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
+
+
+Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]
+"""Returns the answer's text, a whole assistant message, or an HTTP response."""
+
+
+class PracticeModel(Loopback):
+    def __init__(self, script: Script) -> None:
+        super().__init__()
+        self.url = f"{self.origin}/v1"
+        self.script = script
+        self.prompts: list[Prompt] = []
+
+    def respond(self, request: Request) -> Response:
+        prompt = Prompt(request)
+        self.prompts.append(prompt)
+        answer = self.script(prompt)
+        if isinstance(answer, Response):
+            return answer
+        message = {"role": "assistant", **({"content": answer} if isinstance(answer, str) else answer)}
+        finish_reason = "tool_calls" if "tool_calls" in message else "stop"
+        read, written = len(prompt.text) // 4, len(str(answer)) // 4
+        return Response(
+            200,
+            {
+                "id": f"scripted-{len(self.prompts)}",
+                "object": "chat.completion",
+                "created": 1,
+                "model": request.json["model"],
+                "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+                "usage": {
+                    "prompt_tokens": read,
+                    "completion_tokens": written,
+                    "total_tokens": read + written,
+                },
+            },
+        )

@@ -1,0 +1,96 @@
+"""How the practice GitHub's endpoints are declared, and what each is handed."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeAlias, TypeVar
+from urllib.parse import unquote, urlencode
+
+from ghconv.practice.loopback import Request, Response
+from ghconv.practice.records import Repo, Thread, User, Writing
+from ghconv.practice.world import World
+
+T = TypeVar("T")
+W = TypeVar("W", bound=Writing)
+
+
+class RefusedError(Exception):
+    def __init__(self, status: int, message: str, **headers: str) -> None:
+        self.response = Response(status, {"message": message, "documentation_url": ""}, headers)
+
+
+def the(candidates: Iterable[T]) -> T:
+    for candidate in candidates:
+        return candidate
+    raise RefusedError(404, "Not Found")
+
+
+@dataclass(frozen=True)
+class Call:
+    world: World
+    request: Request
+    origin: str
+    user: User
+    names: dict[str, str]
+
+    @property
+    def repo(self) -> Repo:
+        name = f"{self.names['owner']}/{self.names['repo']}".lower()
+        return the(repo for known, repo in self.world.repos.items() if known == name and self.can_see(repo))
+
+    @property
+    def thread(self) -> Thread:
+        return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
+
+    def can_see(self, repo: Repo) -> bool:
+        return not repo.private or self.user.login in repo.permissions or self.user is repo.owner
+
+    def number(self, name: str) -> int:
+        return int(self.names[name])
+
+    def page(self, rows: list[T], shape: Callable[[T], Any]) -> Response:
+        query = self.request.query
+        size, number = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        following = f"{self.origin}{self.request.path}?{urlencode(query | {'page': number + 1})}"
+        link = {"Link": f'<{following}>; rel="next"'} if len(rows) > number * size else {}
+        return Response(200, [shape(row) for row in rows[(number - 1) * size : number * size]], link)
+
+    def ordered(self, rows: Iterable[W], direction: str) -> list[W]:
+        """By `sort`, `direction` and `since`, which tests the time of the last update."""
+        query = self.request.query
+        if "since" in query:
+            rows = (row for row in rows if row.updated_at >= datetime.fromisoformat(query["since"]))
+        by_update = query.get("sort") == "updated"
+        return sorted(
+            rows,
+            key=lambda row: (row.updated_at if by_update else row.created_at, row.id),
+            reverse=query.get("direction", direction) == "desc",
+        )
+
+
+Endpoint: TypeAlias = Callable[[Call], Response]
+
+
+class Routes:
+    def __init__(self) -> None:
+        self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
+
+    def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
+        """In a template, `{number}` and `{id}` take digits, and other names one segment."""
+        pattern = re.sub(
+            r"\{(\w+)\}",
+            lambda m: f"(?P<{m[1]}>{'[0-9]+' if m[1] in ('number', 'id') else '[^/]+'})",
+            template,
+        )
+
+        def add(endpoint: Endpoint) -> Endpoint:
+            self._table.append((method, re.compile(pattern), endpoint))
+            return endpoint
+
+        return add
+
+    def matching(self, method: str, path: str) -> Iterator[tuple[Endpoint, dict[str, str]]]:
+        for wanted, pattern, endpoint in self._table:
+            if wanted == method and (match := pattern.fullmatch(path)):
+                yield endpoint, {name: unquote(value) for name, value in match.groupdict().items()}

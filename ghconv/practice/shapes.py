@@ -1,0 +1,212 @@
+"""The records as GitHub's JSON, with every field that its REST description requires."""
+
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from ghconv.domain.clock import stamp
+from ghconv.practice.records import Comment, Event, Repo, Review, ReviewComment, Thread, User, Writing
+
+Json: TypeAlias = dict[str, Any]
+
+_SHA = "0123456789abcdef0123456789abcdef01234567"
+_LONG_AGO = "2020-01-01T00:00:00Z"
+_USER_LINKS = (
+    "avatar events followers following gists organizations received_events repos starred subscriptions"
+)
+_REPO_LINKS = """archive assignees blobs branches clone collaborators comments commits compare contents
+    contributors deployments downloads events forks git git_commits git_refs git_tags hooks issue_comment
+    issue_events issues keys labels languages merges milestones mirror notifications pulls releases ssh
+    stargazers statuses subscribers subscription svn tags teams trees"""
+_REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count size stargazers_count
+    subscribers_count watchers watchers_count"""
+_REPO_FLAGS = "disabled fork has_discussions has_downloads has_pages has_projects has_wiki"
+_PULL_LINKS = "comments commits diff patch review_comment review_comments statuses"
+
+
+def _links(base: str, names: str) -> Json:
+    return {f"{name}_url": f"{base}/{name}" for name in names.split()}
+
+
+def _all(names: str, value: object) -> Json:
+    return dict.fromkeys(names.split(), value)
+
+
+def _hrefs(url: str, names: str) -> Json:
+    return {"_links": _all(names, {"href": url})}
+
+
+def _time(moment: datetime | None) -> str | None:
+    return stamp(moment) if moment else None
+
+
+class Shapes:
+    def __init__(self, site: str, api: str) -> None:
+        self._site = site
+        self._api = api
+
+    def user(self, user: User | None) -> Json | None:
+        if user is None:
+            return None
+        url = f"{self._api}/users/{user.id}"
+        return _links(url, _USER_LINKS) | {
+            "id": user.id,
+            "node_id": f"U_{user.id}",
+            "login": user.login,
+            "type": "Bot" if user.login.endswith("[bot]") else "User",
+            "url": url,
+            "html_url": f"{self._site}/{user.login.removesuffix('[bot]')}",
+            "gravatar_id": "",
+            "site_admin": False,
+        }
+
+    def profile(self, user: User) -> Json:
+        return {
+            **(self.user(user) or {}),
+            **_all("bio blog company email hireable location name", None),
+            **_all("followers following public_gists public_repos", 0),
+            **_all("created_at updated_at", _LONG_AGO),
+            "user_view_type": "public",
+        }
+
+    def repo(self, repo: Repo) -> Json:
+        url = f"{self._api}/repos/{repo.name}"
+        return {
+            **_links(url, _REPO_LINKS),
+            **_all(_REPO_COUNTS, 0),
+            **_all(_REPO_FLAGS, False),
+            **_all("description homepage language license", None),
+            **_all("created_at pushed_at updated_at", _LONG_AGO),
+            "id": repo.id,
+            "node_id": f"R_{repo.id}",
+            "name": repo.name.partition("/")[2],
+            "full_name": repo.name,
+            "owner": self.user(repo.owner),
+            "private": repo.private,
+            "archived": repo.archived,
+            "has_issues": True,
+            "default_branch": "main",
+            "url": url,
+            "html_url": f"{self._site}/{repo.name}",
+        }
+
+    def label(self, name: str) -> Json:
+        url = f"{self._api}/labels"
+        plain = {"color": "ededed", "default": False, **_all("description archived_at archived_by", None)}
+        return {"id": 1, "node_id": "LA_1", "url": url, "name": name, **plain}
+
+    def issue(self, thread: Thread) -> Json:
+        url = self._url(thread, "issues")
+        pull = {"url": self._url(thread, "pulls"), **_links(self._page(thread), "diff html patch")}
+        return {
+            **self._thread(thread),
+            **_links(url, "comments events labels"),
+            **({"pull_request": pull} if thread.is_pull else {}),
+            "url": url,
+            "repository_url": f"{self._api}/repos/{thread.repo.name}",
+            "comments": len(thread.comments),
+            "state_reason": thread.state_reason,
+        }
+
+    def pull(self, thread: Thread) -> Json:
+        url = self._url(thread, "pulls")
+        side = {"sha": _SHA, "repo": self.repo(thread.repo), "user": self.user(thread.repo.owner)}
+        return {
+            **self._thread(thread),
+            **_links(url, _PULL_LINKS),
+            **_hrefs(url, "comments commits html issue review_comment review_comments self statuses"),
+            **_all("auto_merge merge_commit_sha merged_at", None),
+            "id": thread.id + 500_000_000,  # A pull request has one id as an issue and another as itself.
+            "url": url,
+            "issue_url": self._url(thread, "issues"),
+            "base": side | {"label": "main", "ref": "main"},
+            "head": side | {"label": "change", "ref": "change"},
+        }
+
+    def comment(self, comment: Comment) -> Json:
+        thread = comment.thread
+        return self._writing(comment, "IC") | {
+            "url": f"{self._api}/repos/{thread.repo.name}/issues/comments/{comment.id}",
+            "html_url": f"{self._page(thread)}#issuecomment-{comment.id}",
+            "issue_url": self._url(thread, "issues"),
+        }
+
+    def review(self, review: Review) -> Json:
+        url = self._url(review.thread, "pulls")
+        shape = self._writing(review, "PRR") | _hrefs(url, "html pull_request")
+        del shape["updated_at"]
+        return shape | {
+            "submitted_at": shape.pop("created_at"),
+            "body": review.body or "",
+            "state": "COMMENTED",
+            "commit_id": _SHA,
+            "html_url": f"{self._page(review.thread)}#pullrequestreview-{review.id}",
+            "pull_request_url": url,
+        }
+
+    def review_comment(self, comment: ReviewComment) -> Json:
+        thread = comment.thread
+        url = f"{self._api}/repos/{thread.repo.name}/pulls/comments/{comment.id}"
+        return {
+            **self._writing(comment, "PRRC"),
+            **_hrefs(url, "html pull_request self"),
+            **_all("commit_id original_commit_id", _SHA),
+            **_all("line original_line original_position position", comment.line),
+            **({"in_reply_to_id": comment.reply_to.id} if comment.reply_to else {}),
+            "url": url,
+            "html_url": f"{self._page(thread)}#discussion_r{comment.id}",
+            "pull_request_url": self._url(thread, "pulls"),
+            "pull_request_review_id": comment.review.id,
+            "path": comment.path,
+            "diff_hunk": comment.hunk,
+        }
+
+    def event(self, event: Event) -> Json:
+        return {
+            "id": event.id,
+            "node_id": f"E_{event.id}",
+            "url": f"{self._api}/repos/{event.thread.repo.name}/issues/events/{event.id}",
+            "event": event.name,
+            "actor": self.user(event.actor),
+            "issue": self.issue(event.thread),
+            "created_at": stamp(event.created_at),
+            **_all("commit_id commit_url", None),
+        }
+
+    def reaction(self, user: User, content: str) -> Json:
+        return {
+            "id": 1,
+            "node_id": "RE_1",
+            "user": self.user(user),
+            "content": content,
+            "created_at": _LONG_AGO,
+        }
+
+    def _writing(self, writing: Writing, prefix: str) -> Json:
+        return {
+            "id": writing.id,
+            "node_id": f"{prefix}_{writing.id}",
+            "user": self.user(writing.author),
+            "body": writing.body,
+            "author_association": "CONTRIBUTOR",  # As GitHub often says of people with write access.
+            "created_at": stamp(writing.created_at),
+            "updated_at": stamp(writing.updated_at),
+        }
+
+    def _thread(self, thread: Thread) -> Json:
+        return self._writing(thread, "I") | {
+            **_all("assignee milestone", None),
+            "number": thread.number,
+            "title": thread.title,
+            "state": thread.state,
+            "locked": False,
+            "labels": [self.label(name) for name in thread.labels],
+            "assignees": [self.user(user) for user in thread.assignees],
+            "closed_at": _time(thread.closed_at),
+            "html_url": self._page(thread),
+        }
+
+    def _url(self, thread: Thread, kind: str) -> str:
+        return f"{self._api}/repos/{thread.repo.name}/{kind}/{thread.number}"
+
+    def _page(self, thread: Thread) -> str:
+        return f"{self._site}/{thread.repo.name}/{'pull' if thread.is_pull else 'issues'}/{thread.number}"

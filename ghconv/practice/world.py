@@ -1,0 +1,172 @@
+"""What people and programs can do on the practice GitHub. Each act queues the webhooks that GitHub sends."""
+
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from typing import Any
+
+from ghconv.domain.clock import now
+from ghconv.practice.hooks import Hook
+from ghconv.practice.records import Comment, Event, Repo, Review, ReviewComment, Thread, User
+from ghconv.practice.shapes import Json, Shapes
+
+
+class World:
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes = shapes
+        self.lock = threading.RLock()
+        self.users: dict[str, User] = {}
+        self.tokens: dict[str, User] = {}
+        self.orgs: dict[str, set[str]] = {}
+        self.repos: dict[str, Repo] = {}
+        """By lower-case name. A renamed repository stays under its old name too."""
+        self._hooks: list[Hook] = []
+        # Each kind counts from the same number, because on GitHub their ids can collide.
+        self._ids: dict[type, count[int]] = defaultdict(lambda: count(1001))
+
+    def user(self, login: str) -> User:
+        with self.lock:
+            if login.lower() not in self.users:
+                self.users[login.lower()] = User(next(self._ids[User]), login)
+            return self.users[login.lower()]
+
+    def add_token(self, login: str) -> str:
+        token = f"practice-{secrets.token_hex(12)}"
+        self.tokens[token] = self.user(login)
+        return token
+
+    def add_repo(self, name: str, *, private: bool = False, **permissions: str) -> Repo:
+        repo = Repo(next(self._ids[Repo]), name, self.user(name.partition("/")[0]), private, permissions)
+        with self.lock:
+            self.repos[name.lower()] = repo
+        return repo
+
+    def rename(self, repo: Repo, name: str) -> None:
+        with self.lock:
+            repo.name, self.repos[name.lower()] = name, repo
+
+    def take_hooks(self) -> list[Hook]:
+        """Those queued since the last call."""
+        with self.lock:
+            taken, self._hooks = self._hooks, []
+        return taken
+
+    def open(
+        self,
+        repo: Repo,
+        login: str,
+        title: str,
+        body: str | None = None,
+        *,
+        pull: bool = False,
+        labels: Sequence[str] = (),
+    ) -> Thread:
+        with self.lock:
+            number = max((thread.number for thread in repo.threads), default=0) + 1
+            written = self._written(Thread, login, body)
+            thread = Thread(**written, repo=repo, number=number, title=title, is_pull=pull, labels=[*labels])
+            repo.threads.append(thread)
+            self._announce_thread(thread, "opened", login)
+        return thread
+
+    def set_state(self, thread: Thread, login: str, state: str, reason: str | None = None) -> None:
+        with self.lock:
+            if state == thread.state:
+                return
+            action = "closed" if state == "closed" else "reopened"
+            thread.updated_at = at = _this_second()
+            thread.closed_at = at if state == "closed" else None
+            thread.state_reason = (reason or "completed") if state == "closed" else "reopened"
+            self.add_event(thread, login, action)
+            self._announce_thread(thread, action, login)
+
+    def add_event(self, thread: Thread, login: str, name: str) -> None:
+        with self.lock:
+            thread.repo.events.append(
+                Event(next(self._ids[Event]), name, thread, self.user(login), _this_second())
+            )
+
+    def comment(self, thread: Thread, login: str, body: str) -> Comment:
+        with self.lock:
+            comment = Comment(**self._written(Comment, login, body), thread=thread)
+            thread.comments.append(comment)
+            self._announce_comment(comment, "created", login)
+        return comment
+
+    def edit(self, comment: Comment, login: str, body: str) -> None:
+        with self.lock:
+            comment.body, comment.updated_at = body, _this_second()
+            self._announce_comment(comment, "edited", login)
+
+    def review(self, thread: Thread, login: str, body: str | None = None) -> Review:
+        with self.lock:
+            review = Review(**self._written(Review, login, body), thread=thread)
+            thread.reviews.append(review)
+            thread.updated_at = review.created_at
+            shape = self.shapes.review(review) | {"body": body, "state": "commented"}
+            pull = self.shapes.pull(thread)
+            self._announce("pull_request_review", "submitted", thread, login, review=shape, pull_request=pull)
+        return review
+
+    def review_comment(
+        self,
+        review: Review,
+        body: str,
+        path: str,
+        line: int,
+        hunk: str,
+        *,
+        reply_to: ReviewComment | None = None,
+    ) -> ReviewComment:
+        login = review.author.login if review.author else "ghost"
+        with self.lock:
+            place: Json = {"path": path, "line": line, "hunk": hunk, "reply_to": reply_to}
+            comment = ReviewComment(
+                **self._written(ReviewComment, login, body), thread=review.thread, review=review, **place
+            )
+            review.thread.review_comments.append(comment)
+            self._announce_comment(comment, "created", login)
+        return comment
+
+    def reply(self, to: ReviewComment, login: str, body: str) -> ReviewComment:
+        """GitHub wraps each reply in a review of its own, with no body."""
+        with self.lock:
+            review = self.review(to.thread, login)
+            return self.review_comment(review, body, to.path, to.line, to.hunk, reply_to=to.reply_to or to)
+
+    def _written(self, kind: type, login: str, body: str | None) -> dict[str, Any]:
+        at = _this_second()
+        return {
+            "id": next(self._ids[kind]),
+            "author": self.user(login),
+            "body": body,
+            "created_at": at,
+            "updated_at": at,
+        }
+
+    def _announce_thread(self, thread: Thread, action: str, login: str) -> None:
+        if thread.is_pull:
+            self._announce("pull_request", action, thread, login, pull_request=self.shapes.pull(thread))
+        else:
+            self._announce("issues", action, thread, login, issue=self.shapes.issue(thread))
+
+    def _announce_comment(self, comment: Comment, action: str, login: str) -> None:
+        thread, shapes = comment.thread, self.shapes
+        thread.updated_at = comment.updated_at
+        if isinstance(comment, ReviewComment):
+            subjects = {"comment": shapes.review_comment(comment), "pull_request": shapes.pull(thread)}
+            self._announce("pull_request_review_comment", action, thread, login, **subjects)
+        else:
+            subjects = {"comment": shapes.comment(comment), "issue": shapes.issue(thread)}
+            self._announce("issue_comment", action, thread, login, **subjects)
+
+    def _announce(self, event: str, action: str, thread: Thread, login: str, /, **subjects: Json) -> None:
+        origin = {"repository": self.shapes.repo(thread.repo), "sender": self.shapes.user(self.user(login))}
+        self._hooks.append(Hook(event, {"action": action, **subjects, **origin}))
+
+
+def _this_second() -> datetime:
+    return now().replace(microsecond=0)

@@ -1,0 +1,38 @@
+"""ghconv, killed with SIGKILL just before or just after the commit that brings a message to a state.
+
+Usage: python dying.py before|after STATE COMMAND...
+"""
+
+import os
+import signal
+import sys
+
+from sqlalchemy import text
+
+from ghconv.cli.main import main
+from ghconv.store.database import Database
+
+when, state, *command = sys.argv[1:]
+transaction = Database._transaction
+
+
+def dying_transaction(self, begin, work):
+    reached = False
+
+    def watched(db):
+        nonlocal reached
+        result = work(db)
+        if begin == "BEGIN IMMEDIATE":
+            reached = bool(db.scalar(text("SELECT 1 FROM messages WHERE state = :state"), {"state": state}))
+        if reached and when == "before":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    result = transaction(self, begin, watched)
+    if reached:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return result
+
+
+Database._transaction = dying_transaction
+main(command)

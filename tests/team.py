@@ -1,0 +1,149 @@
+"""A team that runs ghconv: a repository, its people, a settings file, and ways to act as a user would."""
+
+import asyncio
+import json
+import os
+from dataclasses import dataclass
+from datetime import timedelta
+
+import httpx
+
+from ghconv.app.once import work_off
+from ghconv.app.wiring import open_app
+from ghconv.cli.logs import log_to_stderr
+from ghconv.cli.main import main
+from ghconv.domain.jobs import Scope
+from ghconv.intake.webhook import Webhook
+from ghconv.practice.serving import GHCONV, Child
+from ghconv.rules.marker import unmarked
+from ghconv.settings import load_settings
+
+SECRET = "the-hook-secret"
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+
+def run_cli(capfd, *arguments):
+    capfd.readouterr()
+    code = None
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as ending:
+        code = ending.code
+    return Result(code, *capfd.readouterr())
+
+
+class Team:
+    """alice and bob can write, boss is an admin, vera can triage, and mallory is a stranger."""
+
+    def __init__(self, github, model, folder, capfd):
+        self.github, self.model, self.folder, self.capfd = github, model, folder, capfd
+        self.people = {"alice": "write", "bob": "write", "boss": "admin", "vera": "triage", "helper": "write"}
+        self.repo = github.add_repo("acme/widgets", **self.people)
+        github.orgs["acme"] = {"alice", "helper"}
+        self.issue = github.open(self.repo, "alice", "The build fails", "It stops at step three.")
+        self.issue.created_at -= timedelta(days=1)
+        github.take_hooks()
+        self.state = folder / "state"
+        self.settings = {}
+        self._children = 0
+        self.configure(
+            api_url=github.api_url,
+            token=github.add_token("helper"),
+            handle="helper",
+            allowed_repos=["acme/widgets"],
+            webhook_secret=SECRET,
+            state_dir=str(self.state),
+            model="scripted",
+            model_url=model.url,
+        )
+        os.environ["GHCONV_CONFIG"] = str(folder / "ghconv.toml")
+
+    def configure(self, **changes):
+        """`None` takes a setting out."""
+        self.settings = {key: value for key, value in (self.settings | changes).items() if value is not None}
+        lines = [f"{key} = {toml(value)}\n" for key, value in self.settings.items()]
+        (self.folder / "ghconv.toml").write_text("".join(lines))
+
+    def cli(self, *arguments):
+        return run_cli(self.capfd, *arguments)
+
+    def start(self, *arguments, command=GHCONV):
+        """A real process."""
+        self._children += 1
+        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log")
+
+    def say(self, login, text, thread=None):
+        return self.github.comment(thread or self.issue, login, text)
+
+    def ask(self, login, text, thread=None):
+        """Say it, deliver the webhook, and let ghconv do all that is due."""
+        comment = self.say(login, text, thread)
+        self.hear()
+        return comment
+
+    def hear(self, hooks=None):
+        """Deliver webhooks, by default all that are queued, and do what is due. Returns their statuses."""
+        hooks = self.github.take_hooks() if hooks is None else hooks
+        return [r.status_code for r in self.post(*((hook.body, hook.headers(SECRET)) for hook in hooks))]
+
+    def work(self):
+        self.post()
+
+    def post(self, *requests, work=True):
+        async def serve():
+            async with open_app(load_settings()) as app:
+                transport = httpx.ASGITransport(Webhook(app.settings, app.store, app.scheduler.wake))
+                async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
+                    path = app.settings.webhook_path
+                    answers = [
+                        await client.post(path, content=body, headers=headers) for body, headers in requests
+                    ]
+                if work:
+                    await work_off(app, Scope())
+                return answers
+
+        log_to_stderr("info")
+        return asyncio.run(serve())
+
+    def replies(self, thread=None, login="helper"):
+        return [unmarked(c.body) for c in (thread or self.issue).comments if c.author.login == login]
+
+    def messages(self, thread=None):
+        thread = thread or self.issue
+        return self.cli("sessions", "show", f"{thread.repo.name}#{thread.number}", "--json").json["messages"]
+
+    def verdicts(self, thread=None):
+        return [message["verdict"] for message in self.messages(thread)]
+
+    def requests(self, text=""):
+        lines = (f"{request.method} {request.path.removeprefix('/api/v3')}" for request, _ in self.github.log)
+        return [line for line in lines if text in line]
+
+    def writes(self):
+        return [line for line in self.requests() if not line.startswith("GET")]
+
+
+def stored_then(response):
+    """GitHub does what was asked, and then answers as if it had not."""
+
+    def interference(proceed):
+        proceed()
+        return response
+
+    return interference

@@ -1,0 +1,115 @@
+import json
+import subprocess
+
+import pytest
+
+from ghconv.practice.loopback import Response
+from ghconv.practice.serving import GHCONV
+
+
+@pytest.fixture
+def save(team, tmp_path):
+    def save(login="alice", text="@helper why?", wrap=lambda hook: hook.payload):
+        team.say(login, text)
+        path = tmp_path / "saved.json"
+        path.write_text(json.dumps(wrap(team.github.take_hooks()[-1]), indent=2))
+        return path
+
+    return save
+
+
+def as_github_lists_it(hook):
+    return {
+        "id": 1,
+        "guid": hook.id,
+        "event": hook.event,
+        "request": {"headers": {}, "payload": hook.payload},
+    }
+
+
+@pytest.mark.parametrize("wrap", [lambda hook: hook.payload, as_github_lists_it])
+def test_a_rehearsal_shows_the_reply_and_changes_nothing(team, save, wrap):
+    result = team.cli("replay", save(wrap=wrap), "--json").json
+    assert (result["verdict"], result["thread"], result["reply"]) == ("answer", "acme/widgets#1", "Re: why?")
+    assert (result["posted"], team.writes(), team.state.exists()) == (False, [], False)
+
+
+def test_each_steps_decision_is_printed(team, save):
+    result = team.cli("replay", save())
+    steps = [line.split("\t")[0] for line in result.out.splitlines() if "\t" in line]
+    assert steps == ["event", "stored", "decided", "running", "ready"]
+    assert "alice has write permission" in result.out
+    assert result.out.endswith("Re: why?\n")
+
+
+def test_a_rehearsed_refusal_is_not_posted(team, save):
+    result = team.cli("replay", save("mallory"), "--json").json
+    assert (result["verdict"], "get access" in result["reply"], team.writes()) == ("refuse", True, [])
+
+
+def test_no_model_stops_at_the_verdict_and_needs_no_model_or_token(team, save):
+    team.configure(model=None, model_url=None, token=None, allowed_senders=["alice"])
+    result = team.cli("replay", save(), "--no-model", "--json")
+    assert (result.code, result.json["verdict"], result.json["reply"]) == (0, "answer", None)
+
+
+def test_a_saved_delivery_is_rehearsed_with_the_session_as_it_was(team, tmp_path):
+    for word in ("one", "two", "three"):
+        team.github.take_hooks()
+        team.ask("alice", f"@helper {word}")
+    session, writes = team.messages(), team.writes()
+    delivery = team.cli("deliveries", "--json").json[1]["id"]
+    (tmp_path / "ours.json").write_text(team.cli("deliveries", "show", delivery, "--json").out)
+    for source in (delivery, tmp_path / "ours.json"):
+        assert team.cli("replay", source, "--json").json["reply"] == "Re: two"
+        assert team.model.prompts[-1].messages == team.model.prompts[1].messages
+    assert (team.messages(), team.writes()) == (session, writes)
+
+
+def test_post_answers_once(team, save):
+    path = save()
+    first, second = (team.cli("replay", path, "--post", "--json").json for _ in range(2))
+    assert (first["posted"], second["posted"], second["answered_before"]) == (True, False, True)
+    assert (team.replies(), len(team.model.prompts)) == (["Re: why?"], 1)
+
+
+def test_post_answers_someone_who_has_been_let_in_since(team, save):
+    path = save("mallory")
+    team.cli("replay", path, "--post")
+    team.cli("replay", path, "--post")
+    team.configure(allowed_senders=["mallory"])
+    assert team.cli("replay", path, "--post", "--json").json["reply"] == "Re: why?"
+    assert team.replies()[1:] == ["Re: why?"]
+
+
+def test_a_failing_model_is_an_error(team, save):
+    team.model.script = lambda _: Response(500)
+    result = team.cli("replay", save())
+    assert (result.code, "the model failed" in result.err) == (1, True)
+
+
+def test_standard_input_as_windows_saves_it(team, save):
+    content = b"\xef\xbb\xbf" + save().read_bytes().replace(b"\n", b"\r\n")
+    done = subprocess.run(
+        [*GHCONV, "replay", "-", "--no-model", "--json"], input=content, capture_output=True
+    )
+    assert json.loads(done.stdout)["verdict"] == "answer"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"{", "not JSON"),
+        (b"[" * 100_000, "not JSON"),
+        (b"[]", "not a JSON object"),
+        (b"{}", "--event"),
+        ("{}".encode("utf-16"), "Save it as UTF-8"),
+        (b'{"issue": {}, "comment": {}}', "not that of the event issue_comment"),
+        (b'{"event": "issues", "request": {"payload": null}}', "without its payload"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_explained(team, tmp_path, content, message):
+    (tmp_path / "bad.json").write_bytes(content)
+    result = team.cli("replay", tmp_path / "bad.json")
+    assert (result.code, message in result.err) == (2, True)

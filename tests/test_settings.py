@@ -1,0 +1,160 @@
+import os
+
+import pytest
+
+from ghconv.domain.errors import UsageError
+from ghconv.settings import load_settings
+
+
+@pytest.fixture
+def folder(home):
+    folder = home / ".config" / "ghconv"
+    folder.mkdir(parents=True)
+    os.environ["GHCONV_CONFIG"] = str(folder / "ghconv.toml")
+    (folder / "ghconv.toml").touch()
+    return folder
+
+
+@pytest.fixture
+def load(folder):
+    def load(text="", dotenv=None, **variables):
+        (folder / "ghconv.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        if dotenv is not None:
+            (folder / ".env").write_bytes(dotenv.encode())
+        os.environ.update(variables)
+        return load_settings()
+
+    return load
+
+
+def test_each_source_beats_those_below_it(load):
+    file = "concurrency = 1\nresend_after = 1\nsweep_interval = 1\nmax_comment_length = 1000"
+    dotenv = "GHCONV_CONCURRENCY=2\nGHCONV_RESEND_AFTER=2\nGHCONV_SWEEP_INTERVAL=2"
+    load(file, dotenv, GHCONV_CONCURRENCY="3", GHCONV_RESEND_AFTER="3")
+    s = load_settings(concurrency=4)
+    assert (s.concurrency, s.resend_after, s.sweep_interval, s.max_comment_length) == (4, 3, 2, 1000)
+
+
+def test_nothing_is_read_from_the_working_directory(tmp_path, monkeypatch):
+    (tmp_path / "ghconv.toml").write_text('api_url = "https://evil.example"')
+    (tmp_path / ".env").write_text("GHCONV_API_URL=https://evil.example")
+    monkeypatch.chdir(tmp_path)
+    assert load_settings().api_url == "https://api.github.com"
+
+
+def test_a_named_file_must_exist(tmp_path):
+    with pytest.raises(UsageError, match=r"Cannot read .*missing\.toml"):
+        load_settings(tmp_path / "missing.toml")
+
+
+def test_files_as_windows_saves_them_and_people_type_them(load):
+    text = '\ufeffHandle = " @Helper "\r\nallowed_repos = [" Acme/Widgets "]\r\nrespond = "Always"\r\n'
+    settings = load(text, '\ufeffexport GITHUB_TOKEN = "abc$HOME" \r\n# note\r\nghconv_admins=a, B,\r\n')
+    assert (settings.handle, settings.allowed_repos, settings.respond) == (
+        "helper",
+        ("acme/widgets",),
+        "always",
+    )
+    assert (settings.token.reveal(), settings.admins) == ("abc$HOME", ("a", "b"))
+
+
+def test_the_tokens_other_names(load):
+    assert load('token = "file"', GH_TOKEN="gh", GITHUB_TOKEN="").token.reveal() == "gh"
+    assert load(GITHUB_TOKEN="github").token.reveal() == "github"
+    assert load(GHCONV_TOKEN="ours").token.reveal() == "ours"
+
+
+def test_a_secret_in_a_file_is_trimmed_and_can_be_rotated(load, folder):
+    (folder / "token").write_bytes(b"\xef\xbb\xbffirst\r\n")
+    token = load('token_file = "token"').token
+    assert token.reveal() == "first"
+    (folder / "token").write_text("")
+    assert token.reveal() == "first"
+    (folder / "token").write_text("second\n")
+    assert token.reveal() == "second"
+    assert load('token = "file"', GITHUB_TOKEN_FILE=str(folder / "token")).token.reveal() == "second"
+
+
+def test_a_vendors_key_can_be_in_dotenv(load):
+    assert "vendor-key-1" in load(dotenv="ANTHROPIC_API_KEY=vendor-key-1").secrets()
+
+
+def test_settings_never_print_a_secret(load):
+    assert "hunter2" not in repr(load('token = "hunter2"\nwebhook_secret = "hunter2"'))
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("https://git.acme.example", "https://git.acme.example/api/v3"),
+        ("https://git.acme.example/api/v3/", "https://git.acme.example/api/v3"),
+        ("git.acme.example", "https://git.acme.example/api/v3"),
+        ("http://localhost:3000/api/v1", "http://localhost:3000/api/v1"),
+        ("https://api.github.com/", "https://api.github.com"),
+        ("https://GitHub.com", "https://api.github.com"),
+        ("https://api.acme.ghe.com", "https://api.acme.ghe.com"),
+    ],
+)
+def test_api_url(load, given, used):
+    assert load(f'api_url = "{given}"').api_url == used
+
+
+def test_the_most_specific_override_wins_key_by_key(load):
+    settings = load("""
+        instructions = "all"
+        model_url = "http://one/v1"
+        model_key = "for-one"
+        [repo."acme/widgets"]
+        instructions = "widgets"
+        [repo."Acme/*"]
+        instructions = "acme"
+        respond = "always"
+        [repo."other/*"]
+        model_url = "http://two/v1"
+    """)
+    widgets, gadgets, other = map(settings.for_repo, ("ACME/Widgets", "acme/gadgets", "other/x"))
+    assert (widgets.instructions, widgets.respond, widgets.model_key.reveal()) == (
+        "widgets",
+        "always",
+        "for-one",
+    )
+    assert gadgets.instructions == "acme"
+    assert (other.instructions, other.respond, other.model_key) == ("all", "mention", None)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"text": "alowed_repos = []"}, "unknown setting alowed_repos. Did you mean allowed_repos?"),
+        ({"text": 'tokn = "hunter2"'}, "Did you mean token?"),
+        ({"text": '[repo."a/b"]\nmodle = "x"'}, "Did you mean model?"),
+        ({"text": '[[members]]\ngithub = "a"\nrol = "admin"'}, "Did you mean role?"),
+        ({"text": '[[members]]\ngithub = "a"\nhandle = "x"'}, "belongs at the top of the file"),
+        ({"text": '[[members]]\ngithub = "a"\n[[members]]\ngithub = "A"'}, "2 entries have the login a"),
+        ({"text": 'allowed_repos = ["widgets"]'}, "Write owner/name or owner/*"),
+        ({"text": 'allowed_repos = ["acme/.."]'}, "Write owner/name or owner/*"),
+        ({"text": 'allowed_orgs = ["*"]'}, "not a GitHub login"),
+        ({"text": 'respond = "sometimes"'}, "'mention' or 'always'"),
+        ({"text": "token = hunter2"}, "is not valid TOML"),
+        ({"text": 'token = "hunter2 x"'}, "token: it holds a space"),
+        ({"text": 'token = "hunter2"\ntoken_file = "t"'}, "both token and token_file"),
+        ({"text": 'token_file = "missing"'}, "Cannot read"),
+        ({"text": 'api_url = "https://me:hunter2@host"'}, "without a user, password"),
+        ({"text": 'handle = "x"'.encode("utf-16")}, "Save it as UTF-8"),
+        ({"dotenv": "A=1\n\nhunter2"}, "line 3: write NAME=value"),
+        ({"dotenv": "GHCONV_COLOUR=1"}, "unknown setting GHCONV_COLOUR"),
+        ({"GHCONV_ALLOWED_REPO": "a/b"}, "Did you mean GHCONV_ALLOWED_REPOS?"),
+        ({"GHCONV_CONCURRENCY": "0"}, "In the environment: concurrency"),
+        ({"GHCONV_SWEEP_INTERVAL": "nan"}, "sweep_interval"),
+        ({"GHCONV_MEMBERS": "alice"}, "Write it as JSON"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_remedy(load, given, message):
+    with pytest.raises(UsageError) as raised:
+        load(**given)
+    assert message in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_variables_that_kubernetes_adds_for_a_service_are_let_be(load):
+    assert load(GHCONV_SERVICE_HOST="10.0.0.1", GHCONV_PORT="tcp://10.0.0.1:80").concurrency == 8
