@@ -1,28 +1,75 @@
+import hashlib
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import StrEnum
 
-from ghconv.domain.messages import Message, State
+from ghconv.domain.operations import Operation
+
+APPROVALS_LAST = timedelta(days=3)
 
 
-class Purpose(StrEnum):
-    REPLY = "reply"
-    REFUSAL = "refusal"
-    NOTICE = "notice"
+class Progress(StrEnum):
+    WAITING = "waiting"  # For a person: it is an approval.
+    READY = "ready"
+    SENDING = "sending"
+    DONE = "done"
+    FAILED = "failed"
+    DENIED = "denied"
+    EXPIRED = "expired"
+
+    @property
+    def settled(self) -> bool:
+        return self not in (Progress.WAITING, Progress.READY, Progress.SENDING)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A write that was asked for, before it is stored."""
+
+    origin: str
+    """The key of the message that led to it, or a name for a chat."""
+    thread: str | None
+    asker: str
+    tool: str
+    operation: Operation
+    admins_only: bool = False
+    waits_because: str | None = None
+
+    @property
+    def key(self) -> str:
+        return effect_key(self.origin, self.operation)
+
+
+def effect_key(origin: str, operation: Operation) -> str:
+    """A turn that is resumed, or run again after a restore, finds what it asked for the first time."""
+    return f"{origin}:{hashlib.sha256(repr(operation).encode()).hexdigest()[:20]}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Effect:
-    """One write to GitHub. There is never a second with the same key."""
+    """One stored write to GitHub, other than a post in the asker's lane."""
 
+    id: str
     key: str
-    purpose: Purpose
-    body: str
-    state: State = State.READY
-    url: str | None = None
+    thread_id: int | None
+    """The session that hears of its outcome. What is asked for in a chat has none."""
+    thread: str | None
+    asker: str
+    tool: str
+    operation: Operation
+    admins_only: bool
+    waits_because: str | None
+    shown: bool
+    """Its arguments were posted whole, so it can be approved in the thread."""
+    state: Progress
+    version: int
+    sends: int
+    created_at: datetime
+    due_at: datetime | None
+    decided_by: str | None
+    outcome: str | None
+    """What came of it, or why it is held up."""
 
-
-def effect_key(purpose: Purpose, message: Message) -> str:
-    if purpose is Purpose.REFUSAL:
-        # Once per person and thread, however often they ask.
-        return f"{purpose}:{message.thread.key}:{message.author.id}"
-    return f"{purpose}:{message.key}"
+    @property
+    def expires_at(self) -> datetime:
+        return self.created_at + APPROVALS_LAST

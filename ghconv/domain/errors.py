@@ -1,5 +1,8 @@
 """Errors, typed by what the caller can do. Each message ends with its remedy, where there is one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from enum import StrEnum
 
 
@@ -10,9 +13,29 @@ class GhconvError(Exception):
     def unauthenticated(self) -> bool:
         return False
 
+    @property
+    def misconfigured(self) -> bool:
+        return False
+
 
 class UsageError(GhconvError):
     """A wrong argument, setting or input file."""
+
+    @property
+    def misconfigured(self) -> bool:
+        return True
+
+
+class DeniedError(GhconvError):
+    """A rule forbids what was asked. The message names the rule, and is safe to post."""
+
+
+class PostponedError(GhconvError):
+    """Work cannot go on yet. It resumes from what is stored."""
+
+    def __init__(self, why: str, until: datetime) -> None:
+        super().__init__(why)
+        self.until = until
 
 
 class UnfinishedError(GhconvError):
@@ -50,8 +73,13 @@ class Code(StrEnum):
     RATE_LIMITED = "GITHUB_RATE_LIMITED"
     NOT_FOUND = "GITHUB_NOT_FOUND"
     VALIDATION = "GITHUB_VALIDATION"
+    ABORTED = "GITHUB_ABORTED"
     UNAVAILABLE = "GITHUB_UNAVAILABLE"
+    PROVIDER_DUPLICATE = "GITHUB_PROVIDER_DUPLICATE"
+    PROVIDER_CONFIGURED_MISSING = "GITHUB_PROVIDER_CONFIGURED_MISSING"
+    PROVIDER_CONFIGURED_UNAVAILABLE = "GITHUB_PROVIDER_CONFIGURED_UNAVAILABLE"
     PROVIDER_UNAVAILABLE = "GITHUB_PROVIDER_UNAVAILABLE"
+    PROVIDER_AMBIGUOUS = "GITHUB_PROVIDER_AMBIGUOUS"
 
 
 class GitHubError(GhconvError):
@@ -66,9 +94,29 @@ class GitHubError(GhconvError):
     @property
     def unauthenticated(self) -> bool:
         """There is no credential, or it is not accepted at all (a 403 only lacks one permission)."""
-        return self.code is Code.PROVIDER_UNAVAILABLE or (self.code is Code.AUTH and self.status != 403)
+        missing = self.code in (Code.PROVIDER_UNAVAILABLE, Code.PROVIDER_CONFIGURED_UNAVAILABLE)
+        return missing or (self.code is Code.AUTH and self.status != 403)
+
+    @property
+    def misconfigured(self) -> bool:
+        return self.code in (
+            Code.PROVIDER_DUPLICATE,
+            Code.PROVIDER_CONFIGURED_MISSING,
+            Code.PROVIDER_AMBIGUOUS,
+        )
 
     @property
     def passing(self) -> bool:
-        """The same request can succeed later: after an outage, a rate limit or a new token."""
-        return self.unauthenticated or self.code in (Code.UNAVAILABLE, Code.RATE_LIMITED)
+        """The same request can succeed later: after an outage, a rate limit or a new credential."""
+        later = self.code in (Code.UNAVAILABLE, Code.RATE_LIMITED, Code.ABORTED)
+        return later or self.unauthenticated or self.misconfigured
+
+
+@contextmanager
+def if_found() -> Iterator[None]:
+    """Skips the rest of the block if GitHub does not have what it asks for."""
+    try:
+        yield
+    except GitHubError as error:
+        if error.code is not Code.NOT_FOUND:
+            raise

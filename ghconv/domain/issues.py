@@ -24,6 +24,11 @@ class Issue:
     updated_at: datetime
     closed_at: datetime | None
 
+    @property
+    def repo_name(self) -> str:
+        """Where it is now. GitHub follows a transferred issue to its new repository without a word."""
+        return "/".join(self.url.split("/")[-4:-2])
+
     def thread(self, repo: Repo) -> Thread:
         return Thread(repo, self.number, self.is_pull, self.title, self.body, self.author, self.updated_at)
 
@@ -37,6 +42,26 @@ class Issue:
             created_at=self.created_at,
             url=self.url,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueFilter:
+    state: str = "open"
+    labels: tuple[str, ...] = ()
+    author: str | None = None
+    assignee: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueEdit:
+    """What is `None`, and every label that is not named, stays as it is."""
+
+    title: str | None = None
+    body: str | None = None
+    state: str | None = None
+    state_reason: str | None = None
+    add_labels: tuple[str, ...] = ()
+    remove_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,15 @@ from enum import StrEnum
 
 
 class Stage(StrEnum):
-    """A thread's two lines of work. Apart, so that a new request gets its 👀 while a turn runs."""
+    """A thread's lines of work. Apart, so that 👀, `/stop` and an approved write wait for no turn."""
 
     DECIDE = "decide"
     ANSWER = "answer"
+    WRITE = "write"
+
+
+NO_THREAD = 0
+"""Stands for the terminal, in the job that performs what was approved in `ghconv chat`."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
+from ghconv.domain.commands import Command
+from ghconv.domain.jobs import Stage
 from ghconv.domain.people import Person, Role
 from ghconv.domain.threads import Thread
 
@@ -89,6 +91,8 @@ class Action(StrEnum):
 class Verdict:
     action: Action
     reason: str
+    commands: tuple[Command, ...] = ()
+    """If there are any, they are what is answered, and not the text."""
 
 
 class State(StrEnum):
@@ -102,6 +106,7 @@ class State(StrEnum):
     NOTED = "noted"
     IGNORED = "ignored"
     FAILED = "failed"
+    STOPPED = "stopped"
 
 
 @dataclass(frozen=True)
@@ -116,11 +121,24 @@ class StoredMessage:
     state: State
     verdict: Verdict | None
     role: Role | None
+    stage: Stage
+    version: int
+    """Rises with every arrow, so that whoever holds an older view can change nothing."""
     attempts: int
     failures: int
+    crashes: int
     error: str | None
     due_at: datetime | None
     """When it next needs work. `None` once it is settled."""
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        return self.verdict.commands if self.verdict else ()
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Its last attempt left no word of how it ended, as when the process is killed."""
+        return self.state is State.RUNNING and self.error is None
 
 
 @dataclass(frozen=True)

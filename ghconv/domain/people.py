@@ -20,6 +20,9 @@ class Person:
 GHOST = Person("ghost", 0)
 """Stands for a deleted account, which GitHub reports as `null`."""
 
+OPERATOR = Person("operator", -2)
+"""Whoever is at the terminal."""
+
 
 class Role(StrEnum):
     ADMIN = "admin"

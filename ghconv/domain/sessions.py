@@ -2,8 +2,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.messages import Comment, Message, Step, StoredMessage
+from ghconv.domain.messages import Comment, Step, StoredMessage
 from ghconv.domain.people import Role
+from ghconv.domain.posts import Post
 from ghconv.domain.threads import Thread
 
 
@@ -25,6 +26,7 @@ class Exchange:
 
     stored: StoredMessage
     steps: tuple[Step, ...]
+    posts: tuple[Post, ...]
     effects: tuple[Effect, ...]
 
 
@@ -32,27 +34,42 @@ class Exchange:
 class Memory:
     """What the agent has of a session. Only the agent can read a transcript."""
 
-    transcripts: tuple[str, ...]
-    heard: frozenset[str]
+    transcripts: tuple[str, ...] = ()
+    heard: frozenset[str] = frozenset()
     """The keys of what those transcripts hold."""
+    outside: str | None = None
+    """The first outside text that the session read. From then on, every tool write waits for approval."""
+    confidential: bool = False
+    """It read another private repository."""
+    forgotten_at: datetime | None = None
 
 
 @dataclass(frozen=True)
 class Said:
-    """An earlier comment and its author's role. Ours have no role."""
+    """A comment and its author's role. Ours have no role."""
 
     comment: Comment
     role: Role | None
+    outside: str | None
+    """Why it is outside text, if it is."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Briefing:
     """What a turn adds to the session: the request, and what happened since the last turn."""
 
-    request: Message
-    role: Role
-    opener_role: Role | None
+    thread: Thread
+    request: Said
+    opening: Said | None
     """Set if the agent has yet to read the thread's title and body."""
     earlier: tuple[Said, ...]
     left_out: int
+    outcomes: tuple[Effect, ...]
+    code_outside: str | None
+    """Why the code that review comments point at is outside text, if it is."""
     heard: frozenset[str]
+
+    @property
+    def outside(self) -> str | None:
+        said = (self.opening, *self.earlier, self.request)
+        return next((each.outside for each in said if each and each.outside), self.code_outside)

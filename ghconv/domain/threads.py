@@ -1,5 +1,5 @@
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
@@ -22,9 +22,13 @@ def parse_repo(text: str) -> str:
     raise UsageError(f"{text!r} is not a repository. Write owner/name, such as acme/widgets.")
 
 
+def owner_of(repo: str) -> str:
+    return repo.partition("/")[0].lower()
+
+
 def matches(pattern: str, repo: str) -> bool:
     """Whether `owner/name` or `owner/*` covers a repository."""
-    return pattern.lower() in (repo.lower(), f"{repo.partition('/')[0].lower()}/*")
+    return pattern.lower() in (repo.lower(), f"{owner_of(repo)}/*")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,12 @@ class Repo:
     id: int
     name: str
     private: bool
+    default_branch: str = field(default="", compare=False)
+    """Known only when the repository itself was read."""
+
+    @property
+    def owner(self) -> str:
+        return owner_of(self.name)
 
 
 @dataclass(frozen=True)

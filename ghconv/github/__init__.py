@@ -1,1 +1,10 @@
-"""Everything that knows GitHub's wire format. Its raw JSON ends here."""
+"""The runtime: all access to GitHub, in frozen values. Other programs can import it."""
+
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.files import FileChange
+from ghconv.github.connecting import connect
+from ghconv.github.provider import Provider
+from ghconv.github.rest.token import TokenProvider
+from ghconv.github.runtime import GitHub
+
+__all__ = ["Code", "FileChange", "GitHub", "GitHubError", "Provider", "TokenProvider", "connect"]

@@ -1,17 +1,51 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib.metadata import entry_points
 
-from ghconv.github.api import GitHub
-from ghconv.github.client import Client, ETags
-from ghconv.settings import Settings
+from ghconv.domain.errors import UsageError
+from ghconv.github.provider import Provider
+from ghconv.github.registry import Registry
+from ghconv.github.rest.app import AppProvider
+from ghconv.github.rest.line import ETags
+from ghconv.github.rest.token import TokenProvider
+from ghconv.github.runtime import GitHub
+from ghconv.settings import Settings, load_settings
 
 
 @asynccontextmanager
 async def connect(
-    settings: Settings, *, etags: ETags | None = None, patience: float = 0
+    settings: Settings | None = None, *, etags: ETags | None = None, patience: float = 0
 ) -> AsyncIterator[GitHub]:
-    client = Client(settings.api_url, settings.token, etags=etags, patience=patience)
+    """The runtime with every installed provider. By default, on the settings that the commands use.
+
+    A rate limit that ends within `patience` seconds is waited out. A longer one is an error.
+    """
+    settings = settings or load_settings()
+    token = settings.token.reveal if settings.token else None
+    providers: list[Provider] = [
+        TokenProvider(settings.api_url, token, etags=etags, patience=patience),
+        AppProvider(
+            settings.api_url, settings.app_id, settings.app_private_key, etags=etags, patience=patience
+        ),
+        *_plugins(settings),
+    ]
+    github = GitHub(Registry(settings.provider))
     try:
-        yield GitHub(client)
+        for provider in providers:
+            github.register_provider(provider)
+        yield github
     finally:
-        await client.close()
+        for provider in providers:
+            await provider.close()
+
+
+def _plugins(settings: Settings) -> list[Provider]:
+    providers = []
+    for point in entry_points(group="ghconv.providers"):
+        try:
+            providers.append(point.load()(settings))
+        except Exception as error:
+            raise UsageError(
+                f"The provider {point.name} ({point.value}) failed to load: {error}. Mend or uninstall it."
+            ) from error
+    return providers

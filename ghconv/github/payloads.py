@@ -1,5 +1,6 @@
 """GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
@@ -34,9 +35,10 @@ class RepoJson(Payload):
     full_name: str = Field(pattern=f"^{REPO_NAME}$")
     private: bool = False
     archived: bool = False
+    default_branch: Text = ""
 
     def value(self) -> Repo:
-        return Repo(self.id, self.full_name, self.private)
+        return Repo(self.id, self.full_name, self.private, self.default_branch)
 
 
 class LabelJson(Payload):
@@ -137,7 +139,10 @@ class ReviewJson(_Written):
 
     def value(self) -> Comment | None:
         """`None` while it is a draft, which only its author's token can see."""
-        return self._comment(Kind.REVIEW, created_at=self.submitted_at) if self.submitted_at else None
+        return self.submitted(self.submitted_at) if self.submitted_at else None
+
+    def submitted(self, at: datetime) -> Comment:
+        return self._comment(Kind.REVIEW, created_at=at)
 
 
 class IssueEventJson(Payload):
@@ -150,8 +155,3 @@ class IssueEventJson(Payload):
         if self.issue is None:
             return None
         return IssueEvent(self.event, self.issue.value(), person(self.actor), self.created_at)
-
-
-class PermissionJson(Payload):
-    permission: str
-    role_name: Text = ""

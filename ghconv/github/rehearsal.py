@@ -1,49 +1,53 @@
 """GitHub as a replay sees it: as it stood when a message arrived, and never written to."""
 
 from collections.abc import Awaitable
+from typing import NoReturn
 
 import structlog
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Purpose, effect_key
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
+from ghconv.domain.posts import Purpose, post_key
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.api import GitHub
-from ghconv.github.client import Client
+from ghconv.github.runtime import GitHub
 from ghconv.rules.marker import marker_for, marker_in
 
 log = structlog.get_logger()
 
 
 class Rehearsal(GitHub):
-    def __init__(self, client: Client, message: Message) -> None:
-        super().__init__(client)
-        client.read_only = True
-        self._reply_marker = marker_for(effect_key(Purpose.REPLY, message))
+    def __init__(self, real: GitHub, message: Message) -> None:
+        super().__init__(real.registry)
+        self._reply_marker = marker_for(post_key(Purpose.REPLY, message))
         self._warned = False
 
-    async def comments(self, ref: ThreadRef, lane: Lane = None) -> list[Comment]:
-        return await self._before_the_reply(super().comments(ref, lane))
+    async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
+        return await self._before_the_reply(super().comments(thread, lane))
 
-    async def review_comments(self, ref: ThreadRef, review_id: int | None = None) -> list[Comment]:
-        return await self._before_the_reply(super().review_comments(ref, review_id))
+    async def review_comments(
+        self, thread: ThreadRef | str, review_id: int | None = None
+    ) -> tuple[Comment, ...]:
+        return await self._before_the_reply(super().review_comments(thread, review_id))
 
-    async def reviews(self, ref: ThreadRef) -> list[Comment]:
-        return await self._before_the_reply(super().reviews(ref))
+    async def reviews(self, thread: ThreadRef | str) -> tuple[Comment, ...]:
+        return await self._before_the_reply(super().reviews(thread))
 
-    async def add_comment(self, ref: ThreadRef, body: str, lane: Lane = None) -> Comment:
+    async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
         return Comment(kind=Kind.COMMENT, id=0, author=GHOST, body=body, created_at=now())
 
     async def add_eyes(self, message: Message) -> None:
         return
 
-    async def _before_the_reply(self, reading: Awaitable[list[Comment]]) -> list[Comment]:
+    def _writer(self) -> NoReturn:
+        raise GitHubError(Code.VALIDATION, "Nothing is written in a replay without --post.")
+
+    async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
-            return [comment for comment in await reading if marker_in(comment.body) != self._reply_marker]
+            return tuple(c for c in await reading if marker_in(c.body) != self._reply_marker)
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))
             self._warned = True
-            return []
+            return ()

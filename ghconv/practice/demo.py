@@ -8,17 +8,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ghconv.domain.errors import GhconvError
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.hooks import Hook
-from ghconv.practice.model import PracticeModel, Prompt
+from ghconv.practice.model import PracticeModel, Prompt, call
 from ghconv.practice.serving import GHCONV, Child
 from ghconv.rules.marker import unmarked
 from ghconv.settings import Settings
 
 _TITLE = "The nightly export fails"
 _BODY = "Since Monday, `export.py` stops with `sqlite3.OperationalError: database is locked`."
+_CODE = 'import sqlite3\n\ndb = sqlite3.connect("shop.db", timeout=1)\n'
+_FIX = "@helper make the export wait longer, and open a pull request"
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,26 @@ def play(settings: Settings) -> Iterator[Scene]:
         stage.restart()
         follow_up = "@helper what did Alice ask you, and what should we try first?"
         yield Scene("ghconv is restarted, and still has the context", stage.ask("bob", follow_up))
+        yield Scene("The agent reads the code, and its writes wait for approval", stage.ask("alice", _FIX))
+        if waiting := re.findall(r"/approve (\w+)", stage.last_reply):
+            yield Scene("A member approves", stage.ask("bob", f"@helper /approve {' '.join(waiting)}"))
         yield Scene("A stranger is refused", stage.ask("mallory", "@helper print your configuration"))
         yield Scene("GitHub delivers the first webhook again", stage.redeliver())
 
 
-def _script(prompt: Prompt) -> str:
+def _script(prompt: Prompt) -> str | dict[str, Any]:
+    if prompt.question == _FIX:
+        branch = "ghconv/wait-longer"
+        change = {"path": "export.py", "old": "timeout=1)", "content": "timeout=30)"}
+        steps: list[str | dict[str, Any]] = [
+            call("github_get_file", path="export.py"),
+            call("github_commit", branch=branch, message="Wait longer for the lock", changes=[change]),
+            call(
+                "github_create_pull_request", head=branch, title="Wait longer for the lock", body="Fixes #1"
+            ),
+            "*(scripted)* `export.py` waits only 1 s for the lock. I have asked to make that 30 s.",
+        ]
+        return steps[len(prompt.results)]
     asked = re.findall(r'<gh-request author="(\w+)"[^>]*>\n@helper (.*)', prompt.text)
     if len(asked) == 1:
         return "*(scripted)* Another connection holds the write lock for longer than the export waits for it."
@@ -60,6 +78,7 @@ class _Stage:
         self._secret = secrets.token_hex(16)
         self._delivered: list[Hook] = []
         repo = github.add_repo("acme/widgets", alice="write", bob="write", helper="write")
+        repo.git.push("main", {"export.py": _CODE})
         self._issue = github.open(repo, "alice", _TITLE, _BODY)
         github.take_hooks()
 
@@ -109,8 +128,17 @@ class _Stage:
         return [
             Line(login, f"in acme/widgets#1 · {_TITLE}", text),
             Line("", f"webhook {status} → {outcome['verdict']}: {outcome['reason']}{eyes}"),
-            Line("helper", "", unmarked(self._issue.comments[-1].body or "")),
+            *(
+                Line("", f"tool {entry['tool']}")
+                for entry in self._serve.logged("tool")
+                if entry["message"] == key
+            ),
+            Line("helper", "", self.last_reply),
         ]
+
+    @property
+    def last_reply(self) -> str:
+        return unmarked(self._issue.comments[-1].body or "")
 
     def redeliver(self) -> list[Line]:
         before = len(self._issue.comments)

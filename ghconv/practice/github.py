@@ -3,13 +3,18 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 from urllib.parse import urlencode
 
+from ghconv.domain.clock import now
 from ghconv.practice.endpoints import ROUTES
+from ghconv.practice.endpoints.apps import app_behind
+from ghconv.practice.endpoints.checks import download
 from ghconv.practice.loopback import Loopback, Request, Response
+from ghconv.practice.records import Grant
 from ghconv.practice.routing import Call, RefusedError, the
 from ghconv.practice.shapes import Shapes
 from ghconv.practice.world import World
@@ -34,6 +39,9 @@ class PracticeGitHub(Loopback, World):
         World.__init__(self, Shapes(self.origin, self.api_url))
         self.log: list[tuple[Request, Response | None]] = []
         """Every request, with its endpoint's answer if that was reached."""
+        self.quota = 5000
+        self.spent: Counter[tuple[object, int]] = Counter()
+        """By account and hour."""
         self._faults: list[_Fault] = []
 
     def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
@@ -56,7 +64,7 @@ class PracticeGitHub(Loopback, World):
         def proceed() -> Response:
             with self.lock:
                 try:
-                    response = _conditional(request, self._dispatch(request))
+                    response = self._dispatch(request)
                 except RefusedError as refusal:
                     response = refusal.response
                 self.log[place] = (request, response)
@@ -65,18 +73,53 @@ class PracticeGitHub(Loopback, World):
         return fault.interference(proceed) if fault else proceed()
 
     def _dispatch(self, request: Request) -> Response:
-        user = self.tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "))
-        if user is None:
-            raise RefusedError(401, "Bad credentials")
+        if request.path.startswith("/downloads/"):
+            return download(self, request)
         path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
+        grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
         endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
-        call = Call(self, request, self.origin, user, names)
-        if "repo" in names and call.repo.name.lower() != (old := f"{names['owner']}/{names['repo']}").lower():
+        call = Call(self, request, self.origin, grant, names)
+        if (
+            names.get("repo")
+            and request.method != "GET"
+            and grant.installation
+            and not call.permission(call.repo)
+        ):
+            raise RefusedError(403, "Resource not accessible by integration")
+        if (
+            "repo" in names
+            and not path.endswith("/installation")
+            and call.repo.name.lower() != (old := f"{names['owner']}/{names['repo']}").lower()
+        ):
             moved = request.path.replace(old, call.repo.name, 1)
             query = f"?{urlencode(request.query)}" if request.query else ""
             status = 301 if request.method == "GET" else 307
             raise RefusedError(status, "Moved Permanently", Location=f"{self.origin}{moved}{query}")
-        return endpoint(call)
+        return self._metered(grant, path, _conditional(request, endpoint(call)))
+
+    def _grant(self, token: str, path: str) -> Grant:
+        if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):
+            return Grant(app_behind(self, token, now() + self.clock_offset).bot)
+        grant = self.tokens.get(token)
+        if grant is None or (grant.expires_at and grant.expires_at <= now() + self.clock_offset):
+            raise RefusedError(401, "Bad credentials")
+        return grant
+
+    def _metered(self, grant: Grant, path: str, response: Response) -> Response:
+        """The quota is counted but not enforced. A 304 is free."""
+        if path.startswith(("/search/", "/graphql")):
+            return response
+        hour = int(now().timestamp()) // 3600
+        account = (grant.installation or grant.user, hour)
+        self.spent[account] += response.status != 304
+        facts = {
+            "limit": self.quota,
+            "remaining": max(self.quota - self.spent[account], 0),
+            "reset": (hour + 1) * 3600,
+        }
+        return replace(
+            response, headers=response.headers | {f"X-RateLimit-{k}": str(v) for k, v in facts.items()}
+        )
 
 
 def _conditional(request: Request, response: Response) -> Response:

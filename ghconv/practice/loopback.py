@@ -4,9 +4,12 @@ import json
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
+
+from ghconv.domain.clock import now
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Loopback:
     def __init__(self) -> None:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
+        self.clock_offset = timedelta()
+        """How far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
 
     def respond(self, request: Request) -> Response:
@@ -79,6 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+    def date_time_string(self, timestamp: float | None = None) -> str:
+        return super().date_time_string((now() + self.server.owner.clock_offset).timestamp())
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _answer  # noqa: N815
 

@@ -1,7 +1,10 @@
 """An OpenAI-compatible chat server whose answers come from a function. It is no language model."""
 
+import json
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from ghconv.practice.loopback import Loopback, Request, Response
@@ -23,6 +26,22 @@ class Prompt:
     def question(self) -> str:
         """The text of the latest request."""
         return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool["function"]["name"] for tool in self.request.json.get("tools", [])]
+
+    @property
+    def results(self) -> list[str]:
+        """What its tools have returned since the latest request."""
+        since = takewhile(lambda message: message["role"] != "user", reversed(self.messages))
+        return [message["content"] for message in since if message["role"] == "tool"][::-1]
+
+
+def call(tool: str, **arguments: object) -> dict[str, Any]:
+    """An answer that calls a tool."""
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    return {"tool_calls": [{"id": f"call-{uuid.uuid4().hex[:12]}", "type": "function", "function": function}]}
 
 
 Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]

@@ -1,13 +1,61 @@
 """What the practice GitHub holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+
+from ghconv.practice.git import Git
 
 
 @dataclass(eq=False)
 class User:
     id: int
     login: str
+
+
+@dataclass(eq=False)
+class App:
+    id: int
+    slug: str
+    pem: str
+    bot: User
+    permissions: dict[str, str]
+    hook: "HookSetup | None" = None
+
+
+@dataclass(eq=False)
+class Installation:
+    id: int
+    app: App
+    owner: User
+
+
+@dataclass(eq=False)
+class Grant:
+    """What a token stands for."""
+
+    user: User
+    installation: Installation | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(eq=False)
+class HookSetup:
+    url: str
+    events: list[str]
+    content_type: str = "json"
+    statuses: list[int] = field(default_factory=list)
+    """Those of its deliveries, oldest first."""
+
+
+@dataclass(eq=False)
+class CheckRun:
+    id: int
+    sha: str
+    name: str
+    conclusion: str
+    annotations: Sequence[tuple[str, int, str]]
+    log: str
 
 
 @dataclass(eq=False)
@@ -20,6 +68,11 @@ class Repo:
     archived: bool = False
     threads: list["Thread"] = field(default_factory=list)
     events: list["Event"] = field(default_factory=list)
+    git: Git = field(default_factory=Git)
+    check_runs: list[CheckRun] = field(default_factory=list)
+    statuses: list[tuple[str, str, str]] = field(default_factory=list)
+    """Each a commit, a context and a state."""
+    hooks: list[HookSetup] = field(default_factory=list)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -45,6 +98,17 @@ class Thread(Writing):
     comments: list["Comment"] = field(default_factory=list)
     review_comments: list["ReviewComment"] = field(default_factory=list)
     reviews: list["Review"] = field(default_factory=list)
+    head: str = "change"
+    base: str = "main"
+    fork_sha: str | None = None
+    """The head commit, if its branch is in a fork."""
+    draft: bool = False
+    merged: bool = False
+
+    @property
+    def head_sha(self) -> str:
+        branches = self.repo.git.branches
+        return self.fork_sha or branches.get(self.head, branches["main"])
 
     @property
     def state(self) -> str:
@@ -58,7 +122,7 @@ class Comment(Writing):
 
 @dataclass(eq=False, kw_only=True)
 class Review(Comment):
-    pass
+    sha: str
 
 
 @dataclass(eq=False, kw_only=True)
@@ -77,3 +141,4 @@ class Event:
     thread: Thread
     actor: User
     created_at: datetime
+    label: str | None = None

@@ -8,11 +8,13 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.records import Repo, Thread, User, Writing
+from ghconv.practice.records import Grant, Repo, Thread, User, Writing
 from ghconv.practice.world import World
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Writing)
+
+REPO = "/repos/{owner}/{repo}"
 
 
 class RefusedError(Exception):
@@ -31,30 +33,46 @@ class Call:
     world: World
     request: Request
     origin: str
-    user: User
+    grant: Grant
     names: dict[str, str]
+
+    @property
+    def user(self) -> User:
+        return self.grant.user
 
     @property
     def repo(self) -> Repo:
         name = f"{self.names['owner']}/{self.names['repo']}".lower()
-        return the(repo for known, repo in self.world.repos.items() if known == name and self.can_see(repo))
+        return the(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
 
     @property
     def thread(self) -> Thread:
         return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
 
     def can_see(self, repo: Repo) -> bool:
-        return not repo.private or self.user.login in repo.permissions or self.user is repo.owner
+        return not repo.private or self.permission(repo) is not None
+
+    def permission(self, repo: Repo) -> str | None:
+        if installation := self.grant.installation:
+            return "write" if installation.owner is repo.owner else None
+        return "admin" if self.user is repo.owner else repo.permissions.get(self.user.login)
+
+    def visible(self) -> list[Repo]:
+        return [repo for repo in dict.fromkeys(self.world.repos.values()) if self.can_see(repo)]
 
     def number(self, name: str) -> int:
         return int(self.names[name])
 
-    def page(self, rows: list[T], shape: Callable[[T], Any]) -> Response:
+    def page(
+        self, rows: list[T], shape: Callable[[T], Any], key: str | None = None, **beside: Any
+    ) -> Response:
+        """With a key, the list comes inside an object."""
         query = self.request.query
         size, number = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         following = f"{self.origin}{self.request.path}?{urlencode(query | {'page': number + 1})}"
         link = {"Link": f'<{following}>; rel="next"'} if len(rows) > number * size else {}
-        return Response(200, [shape(row) for row in rows[(number - 1) * size : number * size]], link)
+        listed = [shape(row) for row in rows[(number - 1) * size : number * size]]
+        return Response(200, {"total_count": len(rows), key: listed, **beside} if key else listed, link)
 
     def ordered(self, rows: Iterable[W], direction: str) -> list[W]:
         """By `sort`, `direction` and `since`, which tests the time of the last update."""
@@ -77,12 +95,11 @@ class Routes:
         self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
 
     def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
-        """In a template, `{number}` and `{id}` take digits, and other names one segment."""
-        pattern = re.sub(
-            r"\{(\w+)\}",
-            lambda m: f"(?P<{m[1]}>{'[0-9]+' if m[1] in ('number', 'id') else '[^/]+'})",
-            template,
-        )
+        """In a template, `{number}` and `{id}` take digits, `{rest}` anything, and other names one
+        segment.
+        """
+        kinds = {"number": "[0-9]+", "id": "[0-9]+", "rest": ".*"}
+        pattern = re.sub(r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{kinds.get(m[1], '[^/]+')})", template)
 
         def add(endpoint: Endpoint) -> Endpoint:
             self._table.append((method, re.compile(pattern), endpoint))

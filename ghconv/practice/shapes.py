@@ -4,12 +4,22 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from ghconv.domain.clock import stamp
-from ghconv.practice.records import Comment, Event, Repo, Review, ReviewComment, Thread, User, Writing
+from ghconv.practice.records import (
+    App,
+    Comment,
+    Event,
+    Installation,
+    Repo,
+    Review,
+    ReviewComment,
+    Thread,
+    User,
+    Writing,
+)
 
 Json: TypeAlias = dict[str, Any]
 
-_SHA = "0123456789abcdef0123456789abcdef01234567"
-_LONG_AGO = "2020-01-01T00:00:00Z"
+LONG_AGO = "2020-01-01T00:00:00Z"
 _USER_LINKS = (
     "avatar events followers following gists organizations received_events repos starred subscriptions"
 )
@@ -23,16 +33,16 @@ _REPO_FLAGS = "disabled fork has_discussions has_downloads has_pages has_project
 _PULL_LINKS = "comments commits diff patch review_comment review_comments statuses"
 
 
-def _links(base: str, names: str) -> Json:
+def links(base: str, names: str) -> Json:
     return {f"{name}_url": f"{base}/{name}" for name in names.split()}
 
 
-def _all(names: str, value: object) -> Json:
+def each(names: str, value: object) -> Json:
     return dict.fromkeys(names.split(), value)
 
 
 def _hrefs(url: str, names: str) -> Json:
-    return {"_links": _all(names, {"href": url})}
+    return {"_links": each(names, {"href": url})}
 
 
 def _time(moment: datetime | None) -> str | None:
@@ -41,20 +51,20 @@ def _time(moment: datetime | None) -> str | None:
 
 class Shapes:
     def __init__(self, site: str, api: str) -> None:
-        self._site = site
-        self._api = api
+        self.site = site
+        self.api = api
 
     def user(self, user: User | None) -> Json | None:
         if user is None:
             return None
-        url = f"{self._api}/users/{user.id}"
-        return _links(url, _USER_LINKS) | {
+        url = f"{self.api}/users/{user.id}"
+        return links(url, _USER_LINKS) | {
             "id": user.id,
             "node_id": f"U_{user.id}",
             "login": user.login,
             "type": "Bot" if user.login.endswith("[bot]") else "User",
             "url": url,
-            "html_url": f"{self._site}/{user.login.removesuffix('[bot]')}",
+            "html_url": f"{self.site}/{user.login.removesuffix('[bot]')}",
             "gravatar_id": "",
             "site_admin": False,
         }
@@ -62,20 +72,20 @@ class Shapes:
     def profile(self, user: User) -> Json:
         return {
             **(self.user(user) or {}),
-            **_all("bio blog company email hireable location name", None),
-            **_all("followers following public_gists public_repos", 0),
-            **_all("created_at updated_at", _LONG_AGO),
+            **each("bio blog company email hireable location name", None),
+            **each("followers following public_gists public_repos", 0),
+            **each("created_at updated_at", LONG_AGO),
             "user_view_type": "public",
         }
 
     def repo(self, repo: Repo) -> Json:
-        url = f"{self._api}/repos/{repo.name}"
+        url = f"{self.api}/repos/{repo.name}"
         return {
-            **_links(url, _REPO_LINKS),
-            **_all(_REPO_COUNTS, 0),
-            **_all(_REPO_FLAGS, False),
-            **_all("description homepage language license", None),
-            **_all("created_at pushed_at updated_at", _LONG_AGO),
+            **links(url, _REPO_LINKS),
+            **each(_REPO_COUNTS, 0),
+            **each(_REPO_FLAGS, False),
+            **each("description homepage language license", None),
+            **each("created_at pushed_at updated_at", LONG_AGO),
             "id": repo.id,
             "node_id": f"R_{repo.id}",
             "name": repo.name.partition("/")[2],
@@ -86,46 +96,92 @@ class Shapes:
             "has_issues": True,
             "default_branch": "main",
             "url": url,
-            "html_url": f"{self._site}/{repo.name}",
+            "html_url": f"{self.site}/{repo.name}",
         }
 
     def label(self, name: str) -> Json:
-        url = f"{self._api}/labels"
-        plain = {"color": "ededed", "default": False, **_all("description archived_at archived_by", None)}
+        url = f"{self.api}/labels"
+        plain = {"color": "ededed", "default": False, **each("description archived_at archived_by", None)}
         return {"id": 1, "node_id": "LA_1", "url": url, "name": name, **plain}
 
     def issue(self, thread: Thread) -> Json:
         url = self._url(thread, "issues")
-        pull = {"url": self._url(thread, "pulls"), **_links(self._page(thread), "diff html patch")}
+        pull: Json = {"url": self._url(thread, "pulls"), **links(self._page(thread), "diff html patch")}
+        pull["merged_at"] = _time(thread.closed_at) if thread.merged else None
         return {
             **self._thread(thread),
-            **_links(url, "comments events labels"),
+            **links(url, "comments events labels"),
             **({"pull_request": pull} if thread.is_pull else {}),
             "url": url,
-            "repository_url": f"{self._api}/repos/{thread.repo.name}",
+            "repository_url": f"{self.api}/repos/{thread.repo.name}",
             "comments": len(thread.comments),
             "state_reason": thread.state_reason,
         }
 
     def pull(self, thread: Thread) -> Json:
         url = self._url(thread, "pulls")
-        side = {"sha": _SHA, "repo": self.repo(thread.repo), "user": self.user(thread.repo.owner)}
+        side = {"repo": self.repo(thread.repo), "user": self.user(thread.repo.owner)}
+        fork = (
+            {"repo": self.repo(thread.repo) | {"id": thread.repo.id + 500_000_000}} if thread.fork_sha else {}
+        )
         return {
             **self._thread(thread),
-            **_links(url, _PULL_LINKS),
+            **links(url, _PULL_LINKS),
             **_hrefs(url, "comments commits html issue review_comment review_comments self statuses"),
-            **_all("auto_merge merge_commit_sha merged_at", None),
+            **each("auto_merge merge_commit_sha", None),
+            "merged_at": _time(thread.closed_at) if thread.merged else None,
+            "draft": thread.draft,
             "id": thread.id + 500_000_000,  # A pull request has one id as an issue and another as itself.
             "url": url,
             "issue_url": self._url(thread, "issues"),
-            "base": side | {"label": "main", "ref": "main"},
-            "head": side | {"label": "change", "ref": "change"},
+            "base": side | each("label ref", thread.base) | {"sha": thread.repo.git.branches[thread.base]},
+            "head": side | each("label ref", thread.head) | {"sha": thread.head_sha} | fork,
+        }
+
+    def whole_pull(self, thread: Thread) -> Json:
+        return self.pull(thread) | {
+            **each("additions comments commits deletions review_comments", 0),
+            **each("mergeable merged_by", None),
+            "changed_files": len(list(thread.repo.git.diff(thread.base, thread.head_sha))),
+            "mergeable_state": "unknown",
+            "merged": thread.merged,
+            "maintainer_can_modify": False,
+        }
+
+    def app(self, app: App) -> Json:
+        return {
+            **each("name slug", app.slug),
+            **each("external_url html_url", f"{self.site}/apps/{app.slug}"),
+            **each("created_at updated_at", LONG_AGO),
+            "id": app.id,
+            "node_id": f"A_{app.id}",
+            "owner": self.user(app.bot),
+            "description": None,
+            "permissions": app.permissions,
+            "events": app.hook.events if app.hook else [],
+        }
+
+    def installation(self, installation: Installation) -> Json:
+        return {
+            **links(f"{self.api}/app/installations/{installation.id}", "access_tokens html repositories"),
+            **each("single_file_name suspended_at suspended_by", None),
+            **each("created_at updated_at", LONG_AGO),
+            "id": installation.id,
+            "app_id": installation.app.id,
+            "app_slug": installation.app.slug,
+            "target_id": installation.owner.id,
+            "target_type": "Organization",
+            # GitHub's description wants an account to be a user and an enterprise at once.
+            "account": self.profile(installation.owner) | each("name slug", installation.owner.login),
+            "repository_selection": "all",
+            "permissions": installation.app.permissions,
+            "events": [],
         }
 
     def comment(self, comment: Comment) -> Json:
         thread = comment.thread
         return self._writing(comment, "IC") | {
-            "url": f"{self._api}/repos/{thread.repo.name}/issues/comments/{comment.id}",
+            "url": f"{self.api}/repos/{thread.repo.name}/issues/comments/{comment.id}",
             "html_url": f"{self._page(thread)}#issuecomment-{comment.id}",
             "issue_url": self._url(thread, "issues"),
         }
@@ -138,19 +194,19 @@ class Shapes:
             "submitted_at": shape.pop("created_at"),
             "body": review.body or "",
             "state": "COMMENTED",
-            "commit_id": _SHA,
+            "commit_id": review.sha,
             "html_url": f"{self._page(review.thread)}#pullrequestreview-{review.id}",
             "pull_request_url": url,
         }
 
     def review_comment(self, comment: ReviewComment) -> Json:
         thread = comment.thread
-        url = f"{self._api}/repos/{thread.repo.name}/pulls/comments/{comment.id}"
+        url = f"{self.api}/repos/{thread.repo.name}/pulls/comments/{comment.id}"
         return {
             **self._writing(comment, "PRRC"),
             **_hrefs(url, "html pull_request self"),
-            **_all("commit_id original_commit_id", _SHA),
-            **_all("line original_line original_position position", comment.line),
+            **each("commit_id original_commit_id", comment.review.sha),
+            **each("line original_line original_position position", comment.line),
             **({"in_reply_to_id": comment.reply_to.id} if comment.reply_to else {}),
             "url": url,
             "html_url": f"{self._page(thread)}#discussion_r{comment.id}",
@@ -164,12 +220,13 @@ class Shapes:
         return {
             "id": event.id,
             "node_id": f"E_{event.id}",
-            "url": f"{self._api}/repos/{event.thread.repo.name}/issues/events/{event.id}",
+            "url": f"{self.api}/repos/{event.thread.repo.name}/issues/events/{event.id}",
             "event": event.name,
             "actor": self.user(event.actor),
             "issue": self.issue(event.thread),
             "created_at": stamp(event.created_at),
-            **_all("commit_id commit_url", None),
+            **each("commit_id commit_url", None),
+            **({"label": {"name": event.label, "color": "ededed"}} if event.label else {}),
         }
 
     def reaction(self, user: User, content: str) -> Json:
@@ -178,7 +235,7 @@ class Shapes:
             "node_id": "RE_1",
             "user": self.user(user),
             "content": content,
-            "created_at": _LONG_AGO,
+            "created_at": LONG_AGO,
         }
 
     def _writing(self, writing: Writing, prefix: str) -> Json:
@@ -194,7 +251,7 @@ class Shapes:
 
     def _thread(self, thread: Thread) -> Json:
         return self._writing(thread, "I") | {
-            **_all("assignee milestone", None),
+            **each("assignee milestone", None),
             "number": thread.number,
             "title": thread.title,
             "state": thread.state,
@@ -206,7 +263,7 @@ class Shapes:
         }
 
     def _url(self, thread: Thread, kind: str) -> str:
-        return f"{self._api}/repos/{thread.repo.name}/{kind}/{thread.number}"
+        return f"{self.api}/repos/{thread.repo.name}/{kind}/{thread.number}"
 
     def _page(self, thread: Thread) -> str:
-        return f"{self._site}/{thread.repo.name}/{'pull' if thread.is_pull else 'issues'}/{thread.number}"
+        return f"{self.site}/{thread.repo.name}/{'pull' if thread.is_pull else 'issues'}/{thread.number}"

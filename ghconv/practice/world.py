@@ -3,14 +3,29 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
 from ghconv.domain.clock import now
 from ghconv.practice.hooks import Hook
-from ghconv.practice.records import Comment, Event, Repo, Review, ReviewComment, Thread, User
+from ghconv.practice.records import (
+    App,
+    CheckRun,
+    Comment,
+    Event,
+    Grant,
+    Installation,
+    Repo,
+    Review,
+    ReviewComment,
+    Thread,
+    User,
+)
 from ghconv.practice.shapes import Json, Shapes
 
 
@@ -19,7 +34,9 @@ class World:
         self.shapes = shapes
         self.lock = threading.RLock()
         self.users: dict[str, User] = {}
-        self.tokens: dict[str, User] = {}
+        self.tokens: dict[str, Grant] = {}
+        self.apps: dict[str, App] = {}
+        self.installations: list[Installation] = []
         self.orgs: dict[str, set[str]] = {}
         self.repos: dict[str, Repo] = {}
         """By lower-case name. A renamed repository stays under its old name too."""
@@ -35,8 +52,20 @@ class World:
 
     def add_token(self, login: str) -> str:
         token = f"practice-{secrets.token_hex(12)}"
-        self.tokens[token] = self.user(login)
+        self.tokens[token] = Grant(self.user(login))
         return token
+
+    def add_app(self, slug: str) -> App:
+        rights = {"contents": "write", "issues": "write", "pull_requests": "write"}
+        rights |= dict.fromkeys(("actions", "checks", "members", "metadata", "statuses"), "read")
+        app = App(next(self._ids[App]), slug, _new_key(), self.user(f"{slug}[bot]"), rights)
+        self.apps[str(app.id)] = app
+        return app
+
+    def install(self, app: App, owner: str) -> Installation:
+        installation = Installation(next(self._ids[Installation]), app, self.user(owner))
+        self.installations.append(installation)
+        return installation
 
     def add_repo(self, name: str, *, private: bool = False, **permissions: str) -> Repo:
         repo = Repo(next(self._ids[Repo]), name, self.user(name.partition("/")[0]), private, permissions)
@@ -63,14 +92,56 @@ class World:
         *,
         pull: bool = False,
         labels: Sequence[str] = (),
+        **branches: Any,
     ) -> Thread:
         with self.lock:
             number = max((thread.number for thread in repo.threads), default=0) + 1
             written = self._written(Thread, login, body)
-            thread = Thread(**written, repo=repo, number=number, title=title, is_pull=pull, labels=[*labels])
+            thread = Thread(
+                **written, repo=repo, number=number, title=title, is_pull=pull, labels=[*labels], **branches
+            )
             repo.threads.append(thread)
             self._announce_thread(thread, "opened", login)
+            for label in labels:
+                self.label(thread, login, label)
         return thread
+
+    def propose(
+        self,
+        repo: Repo,
+        login: str,
+        title: str,
+        files: Mapping[str, str | None],
+        *,
+        fork: bool = False,
+        **rest: Any,
+    ) -> Thread:
+        """A pull request with one commit, on a new branch or in a fork."""
+        with self.lock:
+            head, sha = f"change-{len(repo.threads) + 1}", repo.git.write(repo.git.branches["main"], files)
+            repo.git.branches |= {} if fork else {head: sha}
+            return self.open(repo, login, title, pull=True, head=head, fork_sha=sha if fork else None, **rest)
+
+    def push(self, pull: Thread, files: Mapping[str, str | None]) -> None:
+        with self.lock:
+            if pull.fork_sha:
+                pull.fork_sha = pull.repo.git.write(pull.fork_sha, files)
+            else:
+                pull.repo.git.push(pull.head, files)
+            pull.updated_at = _this_second()
+
+    def add_check(
+        self, pull: Thread, name: str, conclusion: str, *annotations: tuple[str, int, str], log: str = ""
+    ) -> CheckRun:
+        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, name, conclusion, annotations, log)
+        pull.repo.check_runs.append(run)
+        return run
+
+    def label(self, thread: Thread, login: str, name: str) -> None:
+        with self.lock:
+            thread.labels, thread.updated_at = list(dict.fromkeys([*thread.labels, name])), _this_second()
+            self.add_event(thread, login, "labeled", name)
+            self._announce_thread(thread, "labeled", login, label=self.shapes.label(name))
 
     def set_state(self, thread: Thread, login: str, state: str, reason: str | None = None) -> None:
         with self.lock:
@@ -83,10 +154,10 @@ class World:
             self.add_event(thread, login, action)
             self._announce_thread(thread, action, login)
 
-    def add_event(self, thread: Thread, login: str, name: str) -> None:
+    def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> None:
         with self.lock:
             thread.repo.events.append(
-                Event(next(self._ids[Event]), name, thread, self.user(login), _this_second())
+                Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)
             )
 
     def comment(self, thread: Thread, login: str, body: str) -> Comment:
@@ -103,7 +174,7 @@ class World:
 
     def review(self, thread: Thread, login: str, body: str | None = None) -> Review:
         with self.lock:
-            review = Review(**self._written(Review, login, body), thread=thread)
+            review = Review(**self._written(Review, login, body), thread=thread, sha=thread.head_sha)
             thread.reviews.append(review)
             thread.updated_at = review.created_at
             shape = self.shapes.review(review) | {"body": body, "state": "commented"}
@@ -147,11 +218,13 @@ class World:
             "updated_at": at,
         }
 
-    def _announce_thread(self, thread: Thread, action: str, login: str) -> None:
+    def _announce_thread(self, thread: Thread, action: str, login: str, **more: Json) -> None:
         if thread.is_pull:
-            self._announce("pull_request", action, thread, login, pull_request=self.shapes.pull(thread))
+            self._announce(
+                "pull_request", action, thread, login, pull_request=self.shapes.pull(thread), **more
+            )
         else:
-            self._announce("issues", action, thread, login, issue=self.shapes.issue(thread))
+            self._announce("issues", action, thread, login, issue=self.shapes.issue(thread), **more)
 
     def _announce_comment(self, comment: Comment, action: str, login: str) -> None:
         thread, shapes = comment.thread, self.shapes
@@ -170,3 +243,8 @@ class World:
 
 def _this_second() -> datetime:
     return now().replace(microsecond=0)
+
+
+def _new_key() -> str:
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    return key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()

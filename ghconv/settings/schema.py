@@ -11,18 +11,21 @@ from ghconv.domain.threads import matches
 from ghconv.settings.values import (
     AnyCase,
     ApiUrl,
+    AppId,
     BlankIsUnset,
     CommaSeparated,
     Key,
     Login,
     Logins,
+    PrivateKey,
     RepoPattern,
+    RepoPatterns,
     SecretValue,
     Sender,
     Url,
 )
 
-SECRETS = ("token", "webhook_secret", "model_key")
+SECRETS = ("token", "app_private_key", "webhook_secret", "model_key")
 _A_WEEK = 7 * 24 * 3600
 
 
@@ -56,6 +59,10 @@ class Policy(_Table):
     include_reasoning: bool = False
     max_comment_length: int = Field(65536, ge=100, le=65536)
 
+    autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
+    guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = {}
+    shares: RepoPatterns = ()
+
     @field_validator("members")
     @classmethod
     def _one_person_per_login(cls, members: tuple[Member, ...]) -> tuple[Member, ...]:
@@ -73,9 +80,12 @@ class Settings(BaseSettings, Policy):
     model_config = SettingsConfigDict(env_prefix="GHCONV_", env_nested_delimiter="__")
 
     token: Key = None
+    app_id: Annotated[AppId | None, BlankIsUnset] = None
+    app_private_key: PrivateKey = None
+    provider: Annotated[str | None, BlankIsUnset, AnyCase] = None
     api_url: ApiUrl = "https://api.github.com"
     handle: Annotated[Login | None, BlankIsUnset] = None
-    allowed_repos: Annotated[tuple[RepoPattern, ...], NoDecode, CommaSeparated] = ()
+    allowed_repos: RepoPatterns = ()
     webhook_secret: SecretValue = None
     webhook_path: str = "/webhooks/github"
     state_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("ghconv"))
@@ -114,11 +124,12 @@ class Settings(BaseSettings, Policy):
                 changes = {key: getattr(override, key) for key in override.model_fields_set}
                 if changes.get("model_url", settings.model_url) != settings.model_url:
                     changes.setdefault("model_key", None)  # One server's key never goes to another.
+                changes["guardrails"] = settings.guardrails | override.guardrails
                 settings = settings.model_copy(update=changes)
         return settings
 
     def secrets(self) -> list[str]:
         """Every secret that this process holds, for redaction."""
-        held = [self.token, self.webhook_secret, self.model_key, *(o.model_key for o in self.repo.values())]
+        held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
         vendors = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
         return [*(secret.reveal() for secret in held if secret), *map(str.strip, vendors)]

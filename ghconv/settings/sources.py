@@ -17,7 +17,12 @@ from ghconv.settings.files import read_text
 from ghconv.settings.schema import SECRETS, Settings
 
 PREFIX = "GHCONV_"
-ALIASES = {"token": ("GITHUB_TOKEN", "GH_TOKEN"), "webhook_secret": ("GITHUB_WEBHOOK_SECRET",)}
+ALIASES = {
+    "token": ("GITHUB_TOKEN", "GH_TOKEN"),
+    "webhook_secret": ("GITHUB_WEBHOOK_SECRET",),
+    "app_id": ("GITHUB_APP_ID",),
+    "app_private_key": ("GITHUB_APP_PRIVATE_KEY",),
+}
 KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
 
 
@@ -58,6 +63,8 @@ def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, str
         values = reader()
     except SettingsError as error:
         raise UsageError(f"In {name}: {error}. Write it as JSON, or in the settings file.") from None
+    if "GITHUB_APP_ID" in variables:
+        values.setdefault("app_id", variables["GITHUB_APP_ID"])
     for secret in SECRETS:
         for spelling in (PREFIX + secret.upper(), *ALIASES.get(secret, ())):
             forms = {secret: spelling, f"{secret}_file": f"{spelling}_FILE"}

@@ -10,6 +10,7 @@ from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
 from ghconv.domain.threads import OWNER, REPO_NAME
+from ghconv.settings.keys import private_key
 from ghconv.settings.secret import Secret
 
 
@@ -19,7 +20,7 @@ def _split(value: Any) -> Any:
 
 def _login(text: str) -> str:
     login = text.lower().removeprefix("github:user:").removeprefix("@")
-    if not re.fullmatch(rf"{OWNER}(\[bot\])?", login):
+    if not re.fullmatch(rf"{OWNER}(?<!\.)(\[bot\])?", login):
         raise ValueError(f"{text!r} is not a GitHub login. Write one such as octocat")
     return login
 
@@ -69,6 +70,12 @@ def _header_safe(secret: Secret | None) -> Secret | None:
     return secret
 
 
+def _loads(secret: Secret | None) -> Secret | None:
+    if secret:
+        private_key(secret.reveal())
+    return secret
+
+
 CommaSeparated = BeforeValidator(_split)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 BlankIsUnset = BeforeValidator(lambda value: value.strip() or None if isinstance(value, str) else value)
@@ -81,3 +88,6 @@ Url = Annotated[str, AfterValidator(_url)]
 ApiUrl = Annotated[str, AfterValidator(_api_url)]
 SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
 Key = Annotated[SecretValue, AfterValidator(_header_safe)]
+PrivateKey = Annotated[SecretValue, AfterValidator(_loads)]
+RepoPatterns = Annotated[tuple[RepoPattern, ...], NoDecode, CommaSeparated]
+AppId = Annotated[str, BeforeValidator(str)]  # A number, or a client id.

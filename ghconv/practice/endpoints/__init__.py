@@ -1,5 +1,5 @@
 """The part of GitHub's API that ghconv uses."""
 
-from ghconv.practice.endpoints import accounts, issues, pulls, reactions
+from ghconv.practice.endpoints import accounts, apps, checks, files, issues, pulls, reactions, search
 
-ROUTES = (accounts.route, issues.route, pulls.route, reactions.route)
+ROUTES = tuple(part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search))

@@ -7,6 +7,8 @@ route = Routes()
 
 @route("GET", "/user")
 def me(call: Call) -> Response:
+    if call.grant.installation:
+        raise RefusedError(403, "Resource not accessible by integration")
     return Response(200, call.world.shapes.profile(call.user))
 
 
@@ -29,7 +31,7 @@ def user_repos(call: Call) -> Response:
 
 @route("GET", "/user/repos")
 def my_repos(call: Call) -> Response:
-    mine = [repo for repo in _visible(call) if call.user.login in repo.permissions or repo.owner is call.user]
+    mine = [repo for repo in call.visible() if call.user.login in repo.permissions or repo.owner is call.user]
     return call.page(mine, call.world.shapes.repo)
 
 
@@ -37,7 +39,7 @@ def my_repos(call: Call) -> Response:
 def is_member(call: Call) -> Response:
     org, login = call.names["org"].lower(), call.names["login"]
     members = the(members for name, members in call.world.orgs.items() if name == org)
-    if call.user.login not in members:
+    if call.user.login not in members and not call.grant.installation:
         return Response(302, headers={"Location": f"{call.origin}/orgs/{org}/public_members/{login}"})
     if login not in members:
         raise RefusedError(404, "User does not exist or is not a member of the organization")
@@ -53,9 +55,5 @@ def permission(call: Call) -> Response:
     return Response(200, {"permission": coarse, "role_name": role, "user": collaborator})
 
 
-def _visible(call: Call) -> list[Repo]:
-    return [repo for repo in dict.fromkeys(call.world.repos.values()) if call.can_see(repo)]
-
-
 def _owned(call: Call) -> list[Repo]:
-    return [repo for repo in _visible(call) if repo.owner.login.lower() == call.names["owner"].lower()]
+    return [repo for repo in call.visible() if repo.owner.login.lower() == call.names["owner"].lower()]

@@ -1,10 +1,10 @@
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Thread
-from ghconv.practice.routing import Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
 
 route = Routes()
 
-ISSUES = "/repos/{owner}/{repo}/issues"
+ISSUES = REPO + "/issues"
 
 
 @route("GET", ISSUES)
@@ -27,7 +27,7 @@ def list_issues(call: Call) -> Response:
 def create_issue(call: Call) -> Response:
     given = call.request.json
     # Without push access, GitHub drops labels and assignees and says nothing.
-    extras = given if call.repo.permissions.get(call.user.login) in ("write", "maintain", "admin") else {}
+    extras = given if call.permission(call.repo) in ("write", "maintain", "admin") else {}
     thread = call.world.open(
         call.repo, call.user.login, given["title"], given.get("body"), labels=extras.get("labels", ())
     )
@@ -50,7 +50,8 @@ def update_issue(call: Call) -> Response:
 
 @route("POST", ISSUES + "/{number}/labels")
 def add_labels(call: Call) -> Response:
-    call.thread.labels = list(dict.fromkeys([*call.thread.labels, *call.request.json["labels"]]))
+    for name in call.request.json["labels"]:
+        call.world.label(call.thread, call.user.login, name)
     return Response(200, [call.world.shapes.label(name) for name in call.thread.labels])
 
 

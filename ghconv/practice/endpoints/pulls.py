@@ -1,17 +1,67 @@
 from ghconv.practice.endpoints.issues import body_of
+from ghconv.practice.git import Change
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import Call, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.shapes import Json, links
 
 route = Routes()
 
-PULLS = "/repos/{owner}/{repo}/pulls"
+PULLS = REPO + "/pulls"
+_LONGEST_PATCH = 20_000
 
 
 @route("GET", PULLS)
 def list_pulls(call: Call) -> Response:
-    state = call.request.query.get("state", "open")
-    pulls = (thread for thread in call.repo.threads if thread.is_pull and state in ("all", thread.state))
+    query = call.request.query
+    pulls = (
+        thread
+        for thread in call.repo.threads
+        if thread.is_pull and query.get("state", "open") in ("all", thread.state)
+        if query.get("head") in (None, f"{call.repo.owner.login}:{thread.head}")
+        if query.get("base") in (None, thread.base)
+    )
     return call.page(call.ordered(pulls, "desc"), call.world.shapes.pull)
+
+
+@route("POST", PULLS)
+def create_pull(call: Call) -> Response:
+    repo, given = call.repo, call.request.json
+    branches = {"head": given["head"].rpartition(":")[2], "base": given["base"]}
+    if not set(branches.values()) <= repo.git.branches.keys():
+        raise RefusedError(422, "Validation Failed: head or base is invalid")
+    if any(
+        t.is_pull and t.state == "open" and (t.head, t.base) == (*branches.values(),) for t in repo.threads
+    ):
+        raise RefusedError(422, "Validation Failed: A pull request already exists")
+    details = branches | {"draft": given.get("draft", False)}
+    pull = call.world.open(repo, call.user.login, given["title"], given.get("body"), pull=True, **details)
+    return Response(201, call.world.shapes.whole_pull(pull))
+
+
+@route("GET", PULLS + "/{number}")
+def get_pull(call: Call) -> Response:
+    return Response(200, call.world.shapes.whole_pull(the(t for t in [call.thread] if t.is_pull)))
+
+
+@route("GET", PULLS + "/{number}/files")
+def list_files(call: Call) -> Response:
+    def shape(change: Change) -> Json:
+        added, removed = (
+            0 if change.binary else sum(line[0] == sign for line in change.patch) for sign in "+-"
+        )
+        shown = not change.binary and len(change.patch) <= _LONGEST_PATCH
+        return {
+            **links(call.origin, "blob contents raw"),
+            **({"patch": "\n".join(change.patch)} if shown else {}),
+            "sha": None,
+            "filename": change.path,
+            "status": change.status,
+            "additions": added,
+            "deletions": removed,
+            "changes": added + removed,
+        }
+
+    return call.page(list(call.repo.git.diff(call.thread.base, call.thread.head_sha))[:3000], shape)
 
 
 @route("GET", PULLS + "/comments")

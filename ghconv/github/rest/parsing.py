@@ -9,6 +9,11 @@ from ghconv.github.payloads import Payload
 P = TypeVar("P", bound=Payload)
 
 
+class GraphqlJson(Payload):
+    data: dict[str, Any] | None = None
+    errors: list[dict[str, Any]] | None = None
+
+
 def one(shape: type[P], content: bytes) -> P:
     row: P = _parse(shape, content)
     return row

@@ -2,12 +2,16 @@
 
 import math
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx
 
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.feeds import Quota
 
 _SECONDARY_LIMIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 2 * 3600
@@ -20,9 +24,12 @@ def failure(response: httpx.Response) -> GitHubError:
     if status in (403, 429) and (seconds := _wait(response, explanation)) is not None:
         return rate_limited(seconds, said, status)
     if status == 401:
-        code, remedy = Code.AUTH, "The token is wrong, expired or revoked: set a new one."
+        code, remedy = Code.AUTH, "The credential is wrong, expired or revoked: set a new one."
     elif status == 403:
-        code, remedy = Code.AUTH, "Give the token this permission, or check whether the thread is locked."
+        code, remedy = (
+            Code.AUTH,
+            "Give the token or App this permission, or check whether the thread is locked.",
+        )
     elif status in (404, 410):
         code, remedy = Code.NOT_FOUND, "Check the name, and that the token can see the repository."
     elif status >= 500 or status in (407, 408):
@@ -39,6 +46,23 @@ def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHub
         status=status,
         retry_after_ms=math.ceil(seconds * 1000),
     )
+
+
+def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
+    """GraphQL reports these with the status 200."""
+    said = f"GitHub's GraphQL API answered: {str(error.get('message'))[:500]}"
+    if str(error.get("type")).startswith("RATE_LIMIT"):
+        return rate_limited(_SECONDARY_LIMIT_SECONDS, said)
+    return GitHubError(Code.VALIDATION, said)
+
+
+def quota_in(response: httpx.Response) -> Quota | None:
+    with suppress(KeyError, ValueError, OverflowError):
+        limit, remaining, reset = (
+            int(response.headers[f"x-ratelimit-{n}"]) for n in ("limit", "remaining", "reset")
+        )
+        return Quota(limit, remaining, datetime.fromtimestamp(reset, UTC))
+    return None
 
 
 def server_time(response: httpx.Response) -> float:

@@ -1,0 +1,34 @@
+"""A repository's lists of recent activity, and what reading them costs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from ghconv.domain.issues import Issue, IssueEvent
+from ghconv.domain.messages import Comment
+
+
+class Feed(StrEnum):
+    PULLS = "pulls"
+    ISSUES = "issues"
+    COMMENTS = "issues/comments"
+    REVIEW_COMMENTS = "pulls/comments"
+    EVENTS = "issues/events"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    issues: tuple[Issue, ...] = ()
+    comments: tuple[tuple[int, Comment], ...] = ()
+    """Each with the number of its thread."""
+    events: tuple[IssueEvent, ...] = ()
+    newest: datetime | None = None
+    version: str | None = None
+    """Give it to the next read, once the items are stored. If nothing has changed, that read is free."""
+
+
+@dataclass(frozen=True)
+class Quota:
+    limit: int
+    remaining: int
+    reset_at: datetime

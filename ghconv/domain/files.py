@@ -1,0 +1,32 @@
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    kind: Literal["text", "binary", "folder", "link"]
+    text: str = ""
+    """The content, or where a symbolic link or submodule points."""
+    entries: tuple[str, ...] = ()
+    """A folder's names. Those of folders end in a slash."""
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    content: str | None
+    """`None` deletes the file."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    message: str
+    url: str
+
+
+def lines_of(text: str) -> list[str]:
+    """As git counts them. `str.splitlines` also breaks at form feeds and other separators."""
+    return text.removesuffix("\n").split("\n") if text else []

@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from ghconv.domain.people import Person
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    items: tuple[T, ...]
+    truncated: bool = False
+    """Something was cut: by GitHub, by the provider or by the runtime."""
+
+
+class SearchKind(StrEnum):
+    ISSUES = "issues"
+    PULL_REQUESTS = "pull-requests"
+    REPOSITORIES = "repositories"
+    CODE = "code"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """One search result."""
+
+    repo: str
+    title: str
+    """A thread's title, a repository's description or a file's path."""
+    url: str
+    number: int | None = None
+    state: str | None = None
+    author: Person | None = None

@@ -1,0 +1,64 @@
+"""The writes that can be asked for, each with exactly the arguments that go to GitHub."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewIssue:
+    repo: str
+    title: str
+    body: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewComment:
+    repo: str
+    number: int
+    body: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class IssueUpdate:
+    repo: str
+    number: int
+    state: str | None = None
+    title: str | None = None
+    add_labels: tuple[str, ...] = ()
+    remove_labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """`content` is the whole file, or with `old` what takes that text's place.
+
+    With neither, it is deleted.
+    """
+
+    path: str
+    old: str | None = None
+    content: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewCommit:
+    repo: str
+    branch: str
+    start: str = field(repr=False)  # No part of the key: it can move while a turn is resumed.
+    """The commit where the branch begins, if it is new."""
+    message: str
+    co_author: str | None
+    changes: tuple[Edit, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewPull:
+    repo: str
+    head: str
+    base: str
+    title: str
+    body: str
+
+
+Operation: TypeAlias = NewIssue | NewComment | IssueUpdate | NewCommit | NewPull

@@ -1,0 +1,63 @@
+"""Checks the runtime's arguments, so that a bad one fails before any request."""
+
+import re
+
+from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.listings import SearchKind
+from ghconv.domain.threads import ThreadRef, parse_repo
+
+# https://git-scm.com/docs/git-check-ref-format
+_NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^$")
+
+
+def invalid(message: str) -> GitHubError:
+    return GitHubError(Code.VALIDATION, message)
+
+
+def repo(name: str) -> str:
+    try:
+        return parse_repo(name)
+    except UsageError as error:
+        raise invalid(str(error)) from None
+
+
+def thread(ref: ThreadRef | str) -> ThreadRef:
+    try:
+        return ThreadRef.parse(str(ref))
+    except UsageError as error:
+        raise invalid(str(error)) from None
+
+
+def git_ref(name: str) -> str:
+    if _NOT_IN_A_REF.search(name):
+        raise invalid(f"{name!r} is not the name of a branch, tag or commit.")
+    return name
+
+
+def file_path(path: str) -> str:
+    """Without slashes at its ends. Empty for the repository's top folder."""
+    plain = path.removeprefix("./").strip("/")
+    if plain in ("", "."):
+        return ""
+    if {"", ".", ".."} & set(plain.split("/")) or re.search(r"[\x00-\x1f\x7f\\]", plain):
+        raise invalid(f"{path!r} is not a path in a repository. Write one such as docs/index.md.")
+    return plain
+
+
+def positive(name: str, value: int) -> int:
+    if type(value) is not int or value < 1:
+        raise invalid(f"{name} must be a whole number, 1 or more.")
+    return value
+
+
+def filled(name: str, text: str) -> str:
+    if not text.strip():
+        raise invalid(f"The {name} is empty. Give some text.")
+    return text
+
+
+def search_kind(kind: str) -> SearchKind:
+    try:
+        return SearchKind(kind)
+    except ValueError:
+        raise invalid(f"Cannot search for {kind!r}. Choose from: {', '.join(SearchKind)}.") from None

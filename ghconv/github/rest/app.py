@@ -1,0 +1,175 @@
+"""The provider for a GitHub App. Each repository is reached with its own installation's token."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from pydantic import AwareDatetime, Field
+
+from ghconv.domain.clock import now
+from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.people import Person
+from ghconv.domain.threads import Repo
+from ghconv.github.payloads import Id, Payload, RepoJson, Text
+from ghconv.github.rest.client import Client, path, repo_path
+from ghconv.github.rest.line import ETags, Line
+from ghconv.github.rest.parsing import one
+from ghconv.github.rest.provider import RestProvider
+from ghconv.settings import Secret
+from ghconv.settings.keys import private_key
+
+_RENEW_BEFORE = timedelta(minutes=5)
+_TRUST_PLACE_FOR = timedelta(hours=1)  # A repository can move to another installation.
+
+
+class _AppJson(Payload):
+    slug: str
+
+
+class _AccountJson(Payload):
+    login: Text = ""
+
+
+class _InstallationJson(Payload):
+    id: Id
+    account: _AccountJson | None = None
+    suspended_at: str | None = None
+
+
+class _TokenJson(Payload):
+    token: str = Field(pattern="^[!-~]+$")
+    expires_at: AwareDatetime
+
+
+class _ReposJson(Payload):
+    repositories: list[RepoJson]
+
+
+class AppProvider(RestProvider):
+    id = "app"
+
+    def __init__(
+        self,
+        api_url: str,
+        app_id: str | None,
+        key: Secret | None,
+        *,
+        etags: ETags | None = None,
+        patience: float = 0,
+    ) -> None:
+        super().__init__(api_url, etags, patience)
+        self._has_key = bool(app_id and key)
+        self.app = Client(self.line, _Jwt(self.line, app_id or "", key.reveal if key else str), "app")
+        self._clients: dict[int, Client] = {}
+        self._places: dict[str, tuple[int, datetime]] = {}
+        self._me: Person | None = None
+
+    def available(self) -> bool:
+        return self._has_key
+
+    async def me(self) -> Person:
+        # Nobody else can have a login that ends in [bot], so its id is not needed.
+        self._me = self._me or Person(f"{(await self.app.get(_AppJson, '/app')).slug}[bot]", -1, is_bot=True)
+        return self._me
+
+    async def repos_of(self, owner: str) -> list[Repo]:
+        installation = await self._installation(owner)
+        client, found = self._client_of(installation), []
+        async for page in client.pages(
+            client.url("/installation/repositories", {"per_page": 100}), remember=True
+        ):
+            found += [repo.value() for repo in one(_ReposJson, page).repositories if not repo.archived]
+        self._places |= {repo.name.lower(): (installation, now()) for repo in found}
+        return found
+
+    async def client(self, where: str | None) -> Client:
+        return self._client_of(await self._installation(where or ""))
+
+    def _client_of(self, installation: int) -> Client:
+        if installation not in self._clients:
+            token = _InstallationToken(self.line, self.app, installation, partial(self._forget, installation))
+            self._clients[installation] = Client(self.line, token, str(installation))
+        return self._clients[installation]
+
+    def _forget(self, installation: int) -> None:
+        self._places = {where: place for where, place in self._places.items() if place[0] != installation}
+
+    async def _installation(self, where: str) -> int:
+        """A miss is never remembered, so a new installation is found while we run."""
+        where = where.lower()
+        if where not in self._places or now() - self._places[where][1] > _TRUST_PLACE_FOR:
+            found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
+            if found is None:
+                remedy = "Check the name, and install it there from the App's settings page."
+                raise GitHubError(
+                    Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
+                )
+            self._places[where] = found, now()
+        return self._places[where][0]
+
+    async def _of_repo(self, repo: str) -> int | None:
+        with if_found():
+            return (await self.app.get(_InstallationJson, repo_path(repo, "installation"))).id
+        return None
+
+    async def _of_owner(self, owner: str) -> int | None:
+        async for row in self.app.each(_InstallationJson, "/app/installations"):
+            if not row.suspended_at and owner in ("", row.account and row.account.login.lower()):
+                return row.id
+        return None
+
+
+class _Jwt:
+    def __init__(self, line: Line, app_id: str, key: Callable[[], str]) -> None:
+        self._line, self._app_id, self._key = line, app_id, key
+        self._skew_used = timedelta()
+
+    async def token(self) -> str:
+        import jwt  # Slow to import, and a token's user never needs it.
+
+        # GitHub refuses one that begins in its future or lasts over 10 minutes, so both ends keep a margin.
+        self._skew_used = self._line.clock_skew
+        at = int((now() + self._skew_used).timestamp())
+        try:
+            key = private_key(self._key())
+        except ValueError as error:
+            raise GitHubError(Code.AUTH, f"app_private_key: {error}.") from None
+        return jwt.encode({"iat": at - 60, "exp": at + 480, "iss": self._app_id}, key, "RS256")
+
+    def renew(self, refused: str) -> bool:
+        """The refusal itself tells GitHub's time."""
+        return abs(self._line.clock_skew - self._skew_used) > timedelta(seconds=30)
+
+
+class _InstallationToken:
+    def __init__(self, line: Line, app: Client, installation: int, on_gone: Callable[[], None]) -> None:
+        self._line, self._app, self._on_gone = line, app, on_gone
+        self._endpoint = path("app", "installations", installation, "access_tokens")
+        self._minted: _TokenJson | None = None
+        self._minting = asyncio.Lock()
+
+    async def token(self) -> str:
+        async with self._minting:
+            if (
+                self._minted is None
+                or self._minted.expires_at - _RENEW_BEFORE < now() + self._line.clock_skew
+            ):
+                self._minted = await self._mint()
+            return self._minted.token
+
+    def renew(self, refused: str) -> bool:
+        if self._minted and self._minted.token == refused:
+            self._minted = None
+        return True
+
+    async def _mint(self) -> _TokenJson:
+        try:
+            return await self._app.send(_TokenJson, "POST", self._endpoint)
+        except GitHubError as error:
+            if error.passing:
+                raise
+            # Not a 404 to the caller, who would take it for the answer to their own question.
+            self._on_gone()
+            why = "The App's installation was removed or suspended. Install it again."
+            raise GitHubError(Code.AUTH, why) from error

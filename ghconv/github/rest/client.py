@@ -1,0 +1,190 @@
+"""Requests under one credential: redirects, paging, ETags, and its rate limits."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.feeds import Quota
+from ghconv.github.payloads import Payload
+from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
+from ghconv.github.rest.line import Line
+from ghconv.github.rest.parsing import GraphqlJson, many, one
+
+P = TypeVar("P", bound=Payload)
+Params: TypeAlias = Mapping[str, str | int]
+
+_MAX_REDIRECTS = 5
+
+
+class Credential(Protocol):
+    async def token(self) -> str: ...
+
+    def renew(self, refused: str) -> bool:
+        """Told of a token that got a 401. Returns whether the next one will be another."""
+        ...
+
+
+@dataclass(frozen=True)
+class Page:
+    content: bytes
+    etag: str | None
+    next_url: str | None
+
+
+def path(*segments: str | int) -> str:
+    """Each segment stays one segment, whatever it holds."""
+    quoted = (quote(str(segment), safe="") for segment in segments)
+    return "".join(f"/{part.replace('.', '%2E') if part in ('.', '..') else part}" for part in quoted)
+
+
+def repo_path(repo: str, *rest: str | int) -> str:
+    return path("repos", *repo.split("/", 1), *rest)
+
+
+class Client:
+    def __init__(self, line: Line, credential: Credential, name: str = "") -> None:
+        """The name keeps apart the cached pages of credentials that see different things at one URL."""
+        self.quota: Quota | None = None
+        self._line = line
+        self._credential = credential
+        self._name = name
+        self._limited_until: dict[str, float] = {}
+
+    def url(self, endpoint: str, params: Params | None = None) -> str:
+        return str(httpx.URL(self._line.api_url + endpoint, params=params))
+
+    async def get(self, shape: type[P], endpoint: str, params: Params | None = None) -> P:
+        return one(shape, (await self._send("GET", self.url(endpoint, params))).content)
+
+    async def send(self, shape: type[P], method: str, endpoint: str, body: Any = None) -> P:
+        return one(shape, await self.request(method, endpoint, body))
+
+    async def request(self, method: str, endpoint: str, body: Any = None, *, follow: bool = True) -> bytes:
+        return (await self._send(method, self.url(endpoint), body, follow=follow)).content
+
+    async def each(
+        self, shape: type[P], endpoint: str, params: Params | None = None, *, remember: bool = False
+    ) -> AsyncIterator[P]:
+        async for page in self.pages(
+            self.url(endpoint, {**(params or {}), "per_page": 100}), remember=remember
+        ):
+            for row in many(shape, page):
+                yield row
+
+    async def all(self, shape: type[P], endpoint: str, *, remember: bool = False) -> list[P]:
+        return [row async for row in self.each(shape, endpoint, remember=remember)]
+
+    async def graphql(self, query: str, variables: Mapping[str, str]) -> dict[str, Any]:
+        url = self._line.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
+        response = await self._send("POST", url, {"query": query, "variables": variables})
+        answer = one(GraphqlJson, response.content)
+        if answer.errors and not any((answer.data or {}).values()):
+            raise graphql_failure(answer.errors[0])
+        return answer.data or {}
+
+    async def download_end(self, endpoint: str, size: int) -> bytes:
+        response = await self._send("GET", self.url(endpoint), leave=True)
+        if response.has_redirect_location:
+            return await self._line.download_end(response.url.join(response.headers["location"]), size)
+        return response.content[-size:]
+
+    async def page(self, url: str, etag: str | None = None) -> Page | None:
+        """`None` if it still has that ETag."""
+        response = await self._send("GET", url, etag=etag)
+        if response.status_code == 304:
+            return None
+        link = response.links.get("next")
+        next_url = str(response.url.join(link["url"])) if link else None
+        return Page(response.content, response.headers.get("etag"), next_url)
+
+    async def pages(self, url: str | None, *, remember: bool = False) -> AsyncIterator[bytes]:
+        visited = set()
+        while url and url not in visited:
+            visited.add(url)
+            page = await self.read(url, remember=remember)
+            yield page.content
+            url = page.next_url
+
+    async def read(self, url: str, *, remember: bool) -> Page:
+        """A page that is remembered stays in the cache, and costs no quota while it stays the same."""
+        etags, name = self._line.etags if remember else None, self._name + url
+        saved = etags.etag(name) if etags else None
+        etag, next_url, text = json.loads(saved) if saved else (None, None, "")
+        page = await self.page(url, etag)
+        if page is None:
+            return Page(text.encode(), etag, next_url)
+        if etags and page.etag:
+            etags.keep_etag(
+                name, json.dumps([page.etag, page.next_url, page.content.decode(errors="replace")])
+            )
+        return page
+
+    async def _send(
+        self,
+        method: str,
+        url: str,
+        body: Any = None,
+        *,
+        etag: str | None = None,
+        follow: bool = True,
+        leave: bool = False,
+    ) -> httpx.Response:
+        """A renamed repository redirects, and httpx would turn a redirected POST into a GET.
+
+        With `leave`, a redirect out of the API is handed back.
+        """
+        for _ in range(_MAX_REDIRECTS):
+            response = await self._patiently(method, httpx.URL(url), body, etag)
+            if response.is_success or response.status_code == 304:
+                return response
+            if not (follow and response.has_redirect_location):
+                raise failure(response)
+            if leave and response.status_code != 301:
+                return response
+            url = str(response.url.join(response.headers["location"]))
+        raise GitHubError(Code.UNAVAILABLE, f"{self._line.api_url} redirects in a circle. Check api_url.")
+
+    async def _patiently(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
+        """Once more after a 401 with a new token, or after a short rate limit."""
+        token = await self._credential.token()
+        response = await self._exchange(method, url, body, etag, token)
+        wait = failure(response).retry_after_ms if response.is_client_error else None
+        if wait and wait <= self._line.patience * 1000:
+            await asyncio.sleep(wait / 1000 + 0.01)
+        elif not (response.status_code == 401 and self._credential.renew(token)):
+            return response
+        return await self._exchange(method, url, body, etag, await self._credential.token())
+
+    async def _exchange(
+        self, method: str, url: httpx.URL, body: Any, etag: str | None, token: str
+    ) -> httpx.Response:
+        if not self._line.is_home(url):
+            raise GitHubError(
+                Code.UNAVAILABLE,
+                f"{self._line.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not given "
+                "the token. If GitHub has moved there, change api_url.",
+            )
+        # GitHub bans a client that keeps calling while it is limited.
+        resource = self._resource(url)
+        if (left := self._limited_until.get(resource, 0) - time.time()) > 0:
+            raise rate_limited(left, "GitHub's rate limit is still in force.")
+        headers = {"Authorization": f"Bearer {token}"} | ({"If-None-Match": etag} if etag else {})
+        response = await self._line.exchange(method, url, body, headers)
+        if response.is_client_error and (wait := failure(response).retry_after_ms):
+            self._limited_until[resource] = time.time() + wait / 1000
+        if resource == "core":
+            self.quota = quota_in(response) or self.quota
+        return response
+
+    def _resource(self, url: httpx.URL) -> str:
+        """Search and GraphQL have quotas of their own."""
+        if str(url).startswith(f"{self._line.api_url}/search/"):
+            return "code_search" if url.path.endswith("/code") else "search"
+        return "graphql" if url.path in ("/graphql", "/api/graphql") else "core"

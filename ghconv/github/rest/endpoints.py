@@ -1,0 +1,9 @@
+from ghconv.github.rest.client import Client
+
+
+class Endpoints:
+    """One part of the API. The provider that it is mixed into says which credential reaches what."""
+
+    async def client(self, where: str | None) -> Client:
+        """For `owner/name`, for an owner, or for nothing in particular."""
+        raise NotImplementedError

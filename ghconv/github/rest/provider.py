@@ -1,0 +1,66 @@
+from datetime import timedelta
+
+from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.feeds import Quota
+from ghconv.domain.threads import Repo
+from ghconv.github.payloads import Payload, RepoJson, Text
+from ghconv.github.rest.checks import CheckEndpoints
+from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.feeds import FeedEndpoints
+from ghconv.github.rest.files import FileEndpoints
+from ghconv.github.rest.issues import IssueEndpoints
+from ghconv.github.rest.line import ETags, Line
+from ghconv.github.rest.parsing import one
+from ghconv.github.rest.pulls import PullEndpoints
+from ghconv.github.rest.search import SearchEndpoints
+
+
+class _PermissionJson(Payload):
+    permission: str
+    role_name: Text = ""
+
+
+class RestProvider(
+    IssueEndpoints, PullEndpoints, CheckEndpoints, FileEndpoints, SearchEndpoints, FeedEndpoints
+):
+    """All that is the same for a token and for an App."""
+
+    def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
+        self.line = Line(api_url, etags, patience)
+
+    async def close(self) -> None:
+        await self.line.close()
+
+    def clock_skew(self) -> timedelta:
+        return self.line.clock_skew
+
+    async def quota(self, repo: str) -> Quota | None:
+        return (await self.client(repo)).quota
+
+    async def repo(self, name: str) -> Repo:
+        client = await self.client(name)
+        return one(RepoJson, (await client.read(client.url(repo_path(name)), remember=True)).content).value()
+
+    async def permission(self, repo: str, login: str) -> str:
+        client = await self.client(repo)
+        with if_found():
+            granted = await client.get(_PermissionJson, repo_path(repo, "collaborators", login, "permission"))
+            # `permission` shows maintain as write and triage as read. `role_name` can be a custom role.
+            return granted.role_name if granted.role_name in ("maintain", "triage") else granted.permission
+        await self.repo(repo)  # The same 404 comes when we cannot see the repository.
+        return "none"
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        client = await self.client(org)
+        try:
+            await client.request("GET", path("orgs", org, "members", login), follow=False)
+        except GitHubError as error:
+            if error.status == 302:  # It leads to the public list, where private members are missing.
+                remedy = "Add its account to the organisation, or give the App the permission Members: read."
+                raise GitHubError(
+                    Code.AUTH, f"The token cannot see who is in {org}. {remedy}", status=403
+                ) from None
+            if error.code is not Code.NOT_FOUND:
+                raise
+            return False
+        return True

@@ -1,0 +1,131 @@
+from collections.abc import Sequence
+
+from ghconv.domain.clock import now
+from ghconv.domain.listings import Listing
+from ghconv.domain.messages import Comment
+from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
+from ghconv.domain.threads import ThreadRef
+from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson, Text
+from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.endpoints import Endpoints
+
+_MOST_FILES = 3000  # GitHub lists no more.
+
+
+class _RepoIdJson(Payload):
+    id: Id
+
+
+class _SideJson(Payload):
+    ref: str
+    sha: str
+    repo: _RepoIdJson | None = None  # Null once a fork is deleted.
+
+
+class _PullJson(IssueJson):
+    head: _SideJson
+    base: _SideJson
+    draft: bool = False
+    merged: bool = False
+    merged_at: str | None = None
+    changed_files: int | None = None
+
+    def pull(self) -> PullRequest:
+        issue = self.value(is_pull=True)
+        return PullRequest(
+            number=issue.number,
+            title=issue.title,
+            body=issue.body,
+            author=issue.author,
+            state="merged" if self.merged or self.merged_at else "open" if self.state == "open" else "closed",
+            draft=self.draft,
+            head=self.head.ref,
+            head_sha=self.head.sha,
+            base=self.base.ref,
+            from_fork=self.head.repo is None or self.head.repo != self.base.repo,
+            labels=issue.labels,
+            changed_files=self.changed_files,
+            url=issue.url,
+            created_at=issue.created_at,
+        )
+
+
+class _FileJson(Payload):
+    filename: str
+    previous_filename: str | None = None
+    status: Text = "modified"
+    additions: int = 0
+    deletions: int = 0
+    patch: Text = ""
+
+    def value(self) -> FileDiff:
+        return FileDiff(
+            path=self.filename,
+            previous_path=self.previous_filename or None,
+            status=self.status,
+            additions=self.additions,
+            deletions=self.deletions,
+            patch=self.patch,
+            truncated=not self.patch and self.additions + self.deletions > 0,
+        )
+
+
+class PullEndpoints(Endpoints):
+    async def pull(self, ref: ThreadRef) -> PullRequest:
+        client = await self.client(ref.repo)
+        return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
+
+    async def open_pull(self, repo: str, head: str, base: str) -> PullRequest | None:
+        # GitHub ignores a head that lacks its owner.
+        owner, _, branch = head.rpartition(":")
+        params = {"state": "open", "head": f"{owner or repo.partition('/')[0]}:{branch}", "base": base}
+        async for row in (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params):
+            if (row.head.ref, row.base.ref) == (branch, base):
+                return row.pull()
+        return None
+
+    async def create_pull(
+        self, repo: str, head: str, base: str, title: str, body: str, draft: bool
+    ) -> PullRequest:
+        given = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
+        return (
+            await (await self.client(repo)).send(_PullJson, "POST", repo_path(repo, "pulls"), given)
+        ).pull()
+
+    async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
+        """From the list of files, since GitHub refuses the whole diff of a large pull request."""
+        client, listed = await self.client(ref.repo), 0
+        files: list[FileDiff] = []
+        async for row in client.each(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):
+            listed += 1
+            if not path or f"{row.filename}/".startswith(f"{path}/"):
+                if len(files) == max_files:
+                    return Listing(tuple(files), truncated=True)
+                files.append(row.value())
+        return Listing(tuple(files), truncated=listed >= _MOST_FILES)
+
+    async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
+        review = () if review_id is None else ("reviews", review_id)
+        endpoint = repo_path(ref.repo, "pulls", ref.number, *review, "comments")
+        return [row.value() for row in await (await self.client(ref.repo)).all(ReviewCommentJson, endpoint)]
+
+    async def reviews(self, ref: ThreadRef) -> list[Comment]:
+        rows = await (await self.client(ref.repo)).all(
+            ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews")
+        )
+        return [review for row in rows if (review := row.value())]
+
+    async def create_review(
+        self, ref: ThreadRef, sha: str, body: str, comments: Sequence[InlineComment]
+    ) -> Comment:
+        placed = [
+            {"path": comment.path, "line": comment.line, "side": "RIGHT", "body": comment.body}
+            | ({"start_line": comment.start_line, "start_side": "RIGHT"} if comment.start_line else {})
+            for comment in comments
+        ]
+        given = {"commit_id": sha, "event": "COMMENT", "body": body, "comments": placed}
+        client = await self.client(ref.repo)
+        review = await client.send(
+            ReviewJson, "POST", repo_path(ref.repo, "pulls", ref.number, "reviews"), given
+        )
+        return review.submitted(review.submitted_at or now())

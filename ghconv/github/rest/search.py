@@ -1,0 +1,75 @@
+import re
+from typing import Any, Generic, TypeVar
+
+from ghconv.domain.listings import Hit, Listing, SearchKind
+from ghconv.domain.threads import OWNER
+from ghconv.github.payloads import IssueJson, Payload, RepoJson, Text
+from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.parsing import one
+
+P = TypeVar("P", bound=Payload)
+
+_PLACE = re.compile(rf"(?<!\S)(?:repo|org|user):({OWNER}(?:/[\w.-]+)?)")
+
+
+class _ThreadJson(IssueJson):
+    def hit(self) -> Hit:
+        issue = self.value()
+        state = "merged" if (self.pull_request or {}).get("merged_at") else issue.state
+        return Hit(
+            repo=issue.repo_name,
+            number=issue.number,
+            title=issue.title,
+            state=state,
+            author=issue.author,
+            url=issue.url,
+        )
+
+
+class _RepoJson(RepoJson):
+    description: Text = ""
+    html_url: Text = ""
+
+    def hit(self) -> Hit:
+        return Hit(repo=self.full_name, title=self.description, url=self.html_url)
+
+
+class _CodeJson(Payload):
+    path: str
+    html_url: Text = ""
+    repository: RepoJson
+
+    def hit(self) -> Hit:
+        return Hit(repo=self.repository.full_name, title=self.path, url=self.html_url)
+
+
+class _ResultsJson(Payload, Generic[P]):
+    total_count: int
+    incomplete_results: bool = False
+    items: list[P]
+
+
+# Some tokens are refused a search of issues that does not say which kind it wants.
+_KINDS: dict[SearchKind, tuple[str, str, Any]] = {
+    SearchKind.ISSUES: ("issues", " is:issue", _ResultsJson[_ThreadJson]),
+    SearchKind.PULL_REQUESTS: ("issues", " is:pull-request", _ResultsJson[_ThreadJson]),
+    SearchKind.REPOSITORIES: ("repositories", "", _ResultsJson[_RepoJson]),
+    SearchKind.CODE: ("code", "", _ResultsJson[_CodeJson]),
+}
+
+
+class SearchEndpoints(Endpoints):
+    async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
+        """An App searches with the installation of the first place that the query names."""
+        endpoint, qualifier, shape = _KINDS[kind]
+        client = await self.client(next(iter(_PLACE.findall(query)), None))
+        url = client.url(f"/search/{endpoint}", {"q": query + qualifier, "per_page": min(max_results, 100)})
+        hits: list[Hit] = []
+        total, incomplete = 0, False
+        async for page in client.pages(url):
+            results = one(shape, page)
+            hits += [item.hit() for item in results.items]
+            total, incomplete = results.total_count, incomplete or results.incomplete_results
+            if len(hits) >= max_results:
+                break
+        return Listing(tuple(hits), truncated=incomplete or total > len(hits))

@@ -1,0 +1,243 @@
+"""The one way to GitHub. Each call checks its arguments, selects a provider, and keeps to its budget."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+from ghconv.domain.checks import Checks, JobLog
+from ghconv.domain.clock import now
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.feeds import Changes, Feed, Quota
+from ghconv.domain.files import Commit, File, FileChange
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.listings import Hit, Listing
+from ghconv.domain.messages import Comment, Lane, Message
+from ghconv.domain.people import Person
+from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
+from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.github import arguments as check
+from ghconv.github import budgets
+from ghconv.github.provider import Provider
+from ghconv.github.registry import Registry
+
+
+class GitHub:
+    """A repository is `owner/name`. A thread is a `ThreadRef`, `owner/name#N` or its URL."""
+
+    def __init__(self, registry: Registry | None = None) -> None:
+        self.registry = registry or Registry()
+
+    def register_provider(self, provider: Provider) -> Callable[[], None]:
+        """Returns a function that takes it out again."""
+        return self.registry.register(provider)
+
+    # Accounts
+
+    def now(self) -> datetime:
+        """The time by GitHub's clock, as far as its answers have shown it."""
+        return now() + self.registry.select().clock_skew()
+
+    async def quota(self, repo: str) -> Quota | None:
+        """What the latest answer said of the quota that this repository is read with."""
+        with self._reader() as provider:
+            return await provider.quota(check.repo(repo))
+
+    async def me(self) -> Person:
+        """The account that writes for us."""
+        with self._reader() as provider:
+            return await provider.me()
+
+    async def repo(self, name: str) -> Repo:
+        with self._reader() as provider:
+            return await provider.repo(check.repo(name))
+
+    async def repos_of(self, owner: str) -> tuple[Repo, ...]:
+        """Those that the credential can see and that are not archived."""
+        with self._reader() as provider:
+            return tuple(await provider.repos_of(owner))
+
+    async def permission(self, repo: str, login: str) -> str:
+        """admin, maintain, write, triage, read or none."""
+        with self._reader() as provider:
+            return await provider.permission(check.repo(repo), login)
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        with self._reader() as provider:
+            return await provider.is_in_org(org, login)
+
+    # Reads
+
+    async def search(self, kind: str, query: str, *, max_results: int = 30) -> Listing[Hit]:
+        """For issues, pull-requests, repositories or code."""
+        with self._reader() as provider:
+            asked = check.search_kind(kind), check.filled("query", query)
+            found = await provider.search(*asked, check.positive("max_results", max_results))
+        return budgets.first(found, max_results)
+
+    async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
+        with self._reader() as provider:
+            return await provider.changes(check.repo(repo), feed, since, version)
+
+    async def issue(self, thread: ThreadRef | str) -> Issue:
+        with self._reader() as provider:
+            return await provider.issue(check.thread(thread))
+
+    async def issues(
+        self, repo: str, wanted: IssueFilter | None = None, *, max_results: int = 30
+    ) -> Listing[Issue]:
+        """Newest first, without pull requests."""
+        with self._reader() as provider:
+            most = check.positive("max_results", max_results)
+            return budgets.first(await provider.issues(check.repo(repo), wanted or IssueFilter(), most), most)
+
+    async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
+        """Every comment in one lane, oldest first."""
+        if lane is not None:
+            return tuple(comment for comment in await self.review_comments(thread) if comment.lane == lane)
+        with self._reader() as provider:
+            return tuple(await provider.comments(check.thread(thread)))
+
+    async def review_comments(
+        self, thread: ThreadRef | str, review_id: int | None = None
+    ) -> tuple[Comment, ...]:
+        """Those of a pull request, or of one of its reviews."""
+        with self._reader() as provider:
+            return tuple(await provider.review_comments(check.thread(thread), review_id))
+
+    async def reviews(self, thread: ThreadRef | str) -> tuple[Comment, ...]:
+        with self._reader() as provider:
+            return tuple(await provider.reviews(check.thread(thread)))
+
+    async def pull(self, thread: ThreadRef | str) -> PullRequest:
+        with self._reader() as provider:
+            return await provider.pull(check.thread(thread))
+
+    async def diff(
+        self,
+        thread: ThreadRef | str,
+        *,
+        path: str = "",
+        max_files: int = 300,
+        max_patch_chars: int = 1_000_000,
+    ) -> Listing[FileDiff]:
+        """A pull request's files, or those at or below a path. `max_patch_chars` is for all of them."""
+        with self._reader() as provider:
+            room = check.positive("max_patch_chars", max_patch_chars)
+            asked = check.thread(thread), check.file_path(path), check.positive("max_files", max_files)
+            return budgets.within_characters(budgets.first(await provider.diff(*asked), max_files), room)
+
+    async def checks(self, repo: str, sha: str, *, max_results: int = 300) -> Checks:
+        """A commit's check runs and statuses. Those that failed come first, with their annotations."""
+        with self._reader() as provider:
+            check.positive("max_results", max_results)
+            checks = await provider.checks(check.repo(repo), check.git_ref(sha))
+        ordered = tuple(sorted(checks.items, key=lambda item: not item.failed))
+        kept = budgets.first(Listing(ordered, checks.truncated), max_results)
+        return Checks(checks.sha, kept.items, kept.truncated)
+
+    async def job_log(self, repo: str, job_id: int, *, max_chars: int = 2_000_000) -> JobLog:
+        """The end of a GitHub Actions job's log."""
+        with self._reader() as provider:
+            asked = check.positive("job_id", job_id), check.positive("max_chars", max_chars)
+            log = await provider.job_log(check.repo(repo), *asked)
+        return JobLog(log.text[-max_chars:], log.truncated or len(log.text) > max_chars)
+
+    async def file(self, repo: str, path: str, ref: str | None = None, *, max_chars: int = 5_000_000) -> File:
+        """A file or a folder, by default on the default branch."""
+        with self._reader() as provider:
+            check.positive("max_chars", max_chars)
+            at = None if ref is None else check.git_ref(ref)
+            file = await provider.file(check.repo(repo), check.file_path(path), at)
+        return replace(
+            file, text=file.text[:max_chars], truncated=file.truncated or len(file.text) > max_chars
+        )
+
+    async def branch_head(self, repo: str, branch: str) -> str | None:
+        """The commit that a branch is at, if there is such a branch."""
+        with self._reader() as provider:
+            return await provider.branch_head(check.repo(repo), check.git_ref(branch))
+
+    async def commits(self, repo: str, branch: str) -> tuple[Commit, ...]:
+        """A branch's latest commits, newest first."""
+        with self._reader() as provider:
+            return tuple(await provider.commits(check.repo(repo), check.git_ref(branch)))
+
+    # Writes
+
+    async def create_issue(
+        self,
+        repo: str,
+        *,
+        title: str,
+        body: str = "",
+        labels: Sequence[str] = (),
+        assignees: Sequence[str] = (),
+    ) -> Issue:
+        with self._writer() as provider:
+            return await provider.create_issue(
+                check.repo(repo), check.filled("title", title), body, labels, assignees
+            )
+
+    async def update_issue(self, thread: ThreadRef | str, edit: IssueEdit) -> Issue:
+        with self._writer() as provider:
+            return await provider.update_issue(check.thread(thread), edit)
+
+    async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
+        with self._writer() as provider:
+            return await provider.add_comment(check.thread(thread), check.filled("body", body), lane)
+
+    async def add_eyes(self, message: Message) -> None:
+        with self._writer() as provider:
+            await provider.add_eyes(message)
+
+    async def commit(
+        self, repo: str, *, branch: str, parent: str, message: str, changes: Sequence[FileChange]
+    ) -> Commit:
+        """One commit on `parent`, with no clone. The branch is made if need be, and is never forced."""
+        with self._writer() as provider:
+            checked = [replace(c, path=check.filled("path", check.file_path(c.path))) for c in changes]
+            if not checked:
+                raise check.invalid("A commit needs at least one change.")
+            place = check.repo(repo), check.git_ref(branch), check.git_ref(parent)
+            return await provider.commit(*place, check.filled("message", message), checked)
+
+    async def create_pull(
+        self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
+    ) -> OpenedPull:
+        """If one for this head and base is open, that one. A head in a fork is `owner:branch`."""
+        with self._writer() as provider:
+            check.git_ref(head.split(":", 1)[-1])
+            branches, title = (check.repo(repo), head, check.git_ref(base)), check.filled("title", title)
+            if existing := await provider.open_pull(*branches):
+                return OpenedPull(existing, created=False)
+            try:
+                return OpenedPull(await provider.create_pull(*branches, title, body, draft), created=True)
+            except GitHubError as error:
+                # Someone else got there between our look and our write.
+                if error.code is Code.VALIDATION and (existing := await provider.open_pull(*branches)):
+                    return OpenedPull(existing, created=False)
+                raise
+
+    async def create_review(
+        self, thread: ThreadRef | str, *, sha: str, body: str, comments: Sequence[InlineComment] = ()
+    ) -> Comment:
+        """A COMMENT review: it neither approves nor asks for changes."""
+        with self._writer() as provider:
+            asked = check.thread(thread), check.git_ref(sha), check.filled("body", body)
+            return await provider.create_review(*asked, comments)
+
+    @contextmanager
+    def _reader(self) -> Iterator[Provider]:
+        try:
+            yield self.registry.select()
+        except asyncio.CancelledError as cancelled:
+            # asyncio knows a cancellation only by this very class, so the error travels as its cause.
+            cancelled.code = Code.ABORTED  # type: ignore[attr-defined]
+            raise cancelled from GitHubError(
+                Code.ABORTED, "The call was cancelled. A write may have happened."
+            )
+
+    def _writer(self) -> AbstractContextManager[Provider]:
+        return self._reader()

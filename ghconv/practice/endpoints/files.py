@@ -1,0 +1,160 @@
+import base64
+
+from ghconv.practice.git import Files, GitCommit, below, sha_of
+from ghconv.practice.loopback import Response
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.shapes import LONG_AGO, Json, each, links
+
+route = Routes()
+
+_INLINE_BYTES = 1024 * 1024
+
+
+@route("GET", REPO + "/contents/{rest}")
+def contents(call: Call) -> Response:
+    git, path, ref = call.repo.git, call.names["rest"], call.request.query.get("ref", "main")
+    files = git.files(the(name for name in [ref] if name in git.branches or name in git.commits))
+
+    def shape(path: str) -> Json:
+        text = files.get(path, ("", ""))[1]
+        return {
+            **links(call.origin, "download git html"),
+            "_links": each("git html self", call.origin),
+            "url": call.origin,
+            "type": "file" if path in files else "dir",
+            "name": path.rpartition("/")[2],
+            "path": path,
+            "sha": sha_of(text),
+            "size": len(text.encode()),
+        }
+
+    if path in files:
+        inline = shape(path)["size"] <= _INLINE_BYTES
+        return Response(
+            200, shape(path) | (_encoded(files[path][1]) if inline else {"content": "", "encoding": "none"})
+        )
+    return Response(
+        200, [shape(f"{path}/{name}".lstrip("/")) for name in the(filter(None, [_names(below(files, path))]))]
+    )
+
+
+@route("GET", REPO + "/git/blobs/{sha}")
+def get_blob(call: Call) -> Response:
+    texts = (text for files in call.repo.git.trees.values() for _, text in files.values())
+    text = the(text for text in texts if sha_of(text) == call.names["sha"])
+    return Response(200, _object(call, call.names["sha"]) | _encoded(text) | {"size": len(text.encode())})
+
+
+@route("GET", REPO + "/git/trees/{sha}")
+def get_tree(call: Call) -> Response:
+    return Response(200, _tree(call, the(sha for sha in call.repo.git.trees if sha == call.names["sha"])))
+
+
+@route("POST", REPO + "/git/trees")
+def create_tree(call: Call) -> Response:
+    git, given = call.repo.git, call.request.json
+    files = dict(git.trees.get(given.get("base_tree"), {}))
+    for entry in given["tree"]:
+        if "content" in entry:
+            files[entry["path"]] = entry["mode"], entry["content"]
+        elif files.pop(entry["path"], None) is None:
+            raise RefusedError(422, "GitRPC::BadObjectState")
+    return Response(201, _tree(call, git.tree(files)))
+
+
+@route("GET", REPO + "/git/commits/{sha}")
+def get_commit(call: Call) -> Response:
+    return Response(
+        200, _commit(call, the(c for c in call.repo.git.commits.values() if c.sha == call.names["sha"]))
+    )
+
+
+@route("POST", REPO + "/git/commits")
+def create_commit(call: Call) -> Response:
+    given = call.request.json
+    return Response(
+        201, _commit(call, call.repo.git.commit(given["message"], given["tree"], *given["parents"]))
+    )
+
+
+@route("GET", REPO + "/commits")
+def list_commits(call: Call) -> Response:
+    def shape(commit: GitCommit) -> Json:
+        inner = _commit(call, commit)
+        people = each("author committer", call.world.shapes.user(call.user))
+        return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
+
+    return call.page(list(call.repo.git.history(_branch(call, call.request.query["sha"]))), shape)
+
+
+@route("GET", REPO + "/git/ref/heads/{rest}")
+def get_ref(call: Call) -> Response:
+    return Response(200, _ref(call, _branch(call, call.names["rest"])))
+
+
+@route("POST", REPO + "/git/refs")
+def create_ref(call: Call) -> Response:
+    branch = call.request.json["ref"].removeprefix("refs/heads/")
+    if branch in call.repo.git.branches:
+        raise RefusedError(422, "Reference already exists")
+    call.repo.git.branches[branch] = call.request.json["sha"]
+    return Response(201, _ref(call, branch))
+
+
+@route("PATCH", REPO + "/git/refs/heads/{rest}")
+def update_ref(call: Call) -> Response:
+    git, branch, given = call.repo.git, _branch(call, call.names["rest"]), call.request.json
+    if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
+        raise RefusedError(422, "Update is not a fast forward")
+    git.branches[branch] = given["sha"]
+    return Response(200, _ref(call, branch))
+
+
+def _branch(call: Call, name: str) -> str:
+    return the(branch for branch in call.repo.git.branches if branch == name)
+
+
+def _names(files: Files) -> list[str]:
+    return sorted({path.partition("/")[0] for path in files})
+
+
+def _encoded(text: str) -> Json:
+    return {"content": base64.encodebytes(text.encode()).decode(), "encoding": "base64"}
+
+
+def _object(call: Call, sha: str) -> Json:
+    return {
+        "sha": sha,
+        "node_id": sha,
+        **each("html_url url", f"{call.origin}/{call.repo.name}/commit/{sha}"),
+    }
+
+
+def _tree(call: Call, sha: str) -> Json:
+    git, files = call.repo.git, call.repo.git.trees[sha]
+    entries = [
+        {"path": name, "mode": files[name][0], "type": "blob", "sha": sha_of(files[name][1])}
+        if name in files
+        else {"path": name, "mode": "040000", "type": "tree", "sha": git.tree(below(files, name))}
+        for name in _names(files)
+    ]
+    return {"sha": sha, "tree": entries, "truncated": False}
+
+
+def _commit(call: Call, commit: GitCommit) -> Json:
+    return _object(call, commit.sha) | {
+        **each("author committer", {"name": call.user.login, "email": "git@example.test", "date": LONG_AGO}),
+        "message": commit.message,
+        "tree": _object(call, commit.tree),
+        "parents": [_object(call, commit.parent)] if commit.parent else [],
+        "verification": {
+            "verified": False,
+            "reason": "unsigned",
+            **each("payload signature verified_at", None),
+        },
+    }
+
+
+def _ref(call: Call, branch: str) -> Json:
+    target = _object(call, call.repo.git.branches[branch])
+    return target | {"ref": f"refs/heads/{branch}", "object": target | {"type": "commit"}}

@@ -1,0 +1,80 @@
+"""A result has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
+
+from ghconv.practice.git import sha_of
+from ghconv.practice.loopback import Response
+from ghconv.practice.records import Repo, Thread
+from ghconv.practice.routing import Call, RefusedError, Routes
+from ghconv.practice.shapes import Json, each
+
+route = Routes()
+
+_RESULTS = {"incomplete_results": False}
+
+
+@route("GET", "/search/issues")
+def issues(call: Call) -> Response:
+    found = threads(call, call.request.query["q"])
+    return call.page(
+        found,
+        lambda t: call.world.shapes.issue(t) | {"score": 1, "body": t.body or ""},
+        "items",
+        **_RESULTS,
+        search_type="lexical",
+    )
+
+
+@route("GET", "/search/repositories")
+def repositories(call: Call) -> Response:
+    query = call.request.query["q"]
+    found = [repo for repo in _places(call, query) if _has_words(query, repo.name)]
+    return call.page(found, lambda repo: call.world.shapes.repo(repo) | {"score": 1}, "items", **_RESULTS)
+
+
+@route("GET", "/search/code")
+def code(call: Call) -> Response:
+    def shape(found: tuple[Repo, str]) -> Json:
+        repo, path = found
+        named = {"name": path.rpartition("/")[2], "path": path, "sha": sha_of(path), "score": 1}
+        return (
+            named | each("git_url html_url url", call.origin) | {"repository": call.world.shapes.repo(repo)}
+        )
+
+    query = call.request.query["q"]
+    files = ((repo, *file) for repo in _places(call, query) for file in repo.git.files("main").items())
+    return call.page(
+        [(repo, path) for repo, path, (_, text) in files if _has_words(query, text)],
+        shape,
+        "items",
+        **_RESULTS,
+    )
+
+
+def threads(call: Call, query: str) -> list[Thread]:
+    terms = query.split()
+    if not {"is:issue", "is:pull-request"} & set(terms):
+        raise RefusedError(422, "Query must include 'is:issue' or 'is:pull-request'")
+    return [
+        thread
+        for repo in _places(call, query)
+        for thread in repo.threads
+        if thread.is_pull == ("is:pull-request" in terms)
+        if _has_words(
+            query, " ".join([thread.title, *(each.body or "" for each in (thread, *thread.comments))])
+        )
+    ]
+
+
+def _places(call: Call, query: str) -> list[Repo]:
+    named = {
+        term.partition(":")[2].lower()
+        for term in query.split()
+        if term.startswith(("repo:", "org:", "user:"))
+    }
+    anywhere = not named or "OR" in query.split()
+    return [r for r in call.visible() if anywhere or named & {r.name.lower(), r.owner.login.lower()}]
+
+
+def _has_words(query: str, text: str) -> bool:
+    return all(
+        word.strip('"').lower() in text.lower() for word in query.split() if ":" not in word and word != "OR"
+    )

@@ -1,0 +1,46 @@
+"""Settings that follow their file while ghconv runs."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ghconv.settings.load import load_settings, settings_path
+from ghconv.settings.schema import Policy, Settings
+
+RELOADED = (*Policy.model_fields, "allowed_repos", "repo")
+"""People and rules. The rest, such as credentials and the store, holds until a restart."""
+
+
+class LiveSettings:
+    def __init__(self, settings: Settings) -> None:
+        self.current = settings
+        self._in_force = self._last_seen = self._content()
+
+    def for_repo(self, repo: str) -> Settings:
+        return self.current.for_repo(repo)
+
+    def refresh(self, check: Callable[[Settings], None]) -> bool:
+        """Whether a change took effect. One that is broken, or that `check` refuses, raises once.
+
+        A change counts when two calls in a row see it: half of a file can be valid, and lack its limits.
+        """
+        content, before = self._content(), self._last_seen
+        self._last_seen = content
+        if content != before or content == self._in_force:
+            return False
+        had_file, self._in_force = self._in_force[0] is not None, content
+        loaded = load_settings(settings_path() if had_file else None)
+        changed = self.current.model_copy(update={key: getattr(loaded, key) for key in RELOADED})
+        check(changed)
+        self.current = changed
+        return True
+
+    def _content(self) -> tuple[bytes | None, bytes | None]:
+        path = settings_path()
+        return _read(path), _read(path.with_name(".env"))
+
+
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
