@@ -57,6 +57,11 @@ class Cache:
         seconds = _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
         self._set(f"role:{question}", json.dumps([standing.role, standing.reason]), seconds)
 
+    def drop_standing(self, question: str) -> None:
+        with self._opened() as disk:
+            if disk is not None:
+                disk.delete(f"role:{question}")
+
     def etag(self, name: str) -> str | None:
         return self._get(f"etag:{name}")
 

@@ -20,6 +20,7 @@ def _description():
 
 def _allow_null(node):
     """GitHub writes `nullable` beside an `enum` or `allOf` that rules null out. It means what it says."""
+    node.pop("discriminator", None)  # The validator would take it to rule out a folder's list.
     if node.get("nullable") is True and node.keys() & {"enum", "allOf"}:
         return {"anyOf": [node, {"type": "string", "nullable": True, "enum": [None]}]}
     return node
@@ -28,7 +29,7 @@ def _allow_null(node):
 @cache
 def _templates():
     """Literal paths first, so that issues/comments is not taken for issues/{issue_number}."""
-    paths = sorted(_description()["paths"], key=lambda path: path.count("{"))
+    paths = sorted(_description()["paths"], key=lambda path: (-path.count("/"), path.count("{")))
     return [(path, re.compile(re.sub(r"\{([\w-]+)\}", _placeholder, path))) for path in paths]
 
 

@@ -14,6 +14,7 @@ from ghconv.cli.logs import log_to_stderr
 from ghconv.cli.main import main
 from ghconv.domain.jobs import Scope
 from ghconv.intake.webhook import Webhook
+from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, Child
 from ghconv.rules.marker import unmarked
 from ghconv.settings import load_settings
@@ -102,13 +103,38 @@ class Team:
         hooks = self.github.take_hooks() if hooks is None else hooks
         return [r.status_code for r in self.post(*((hook.body, hook.headers(SECRET)) for hook in hooks))]
 
+    def script(self, *calls, then=None):
+        """The model makes these calls one by one in each turn, and then posts all that they returned."""
+
+        def answer(prompt):
+            done = prompt.results
+            return calls[len(done)] if len(done) < len(calls) else then or "\n\n".join(done)
+
+        self.model.script = answer
+
+    def use(self, tool, /, login="alice", thread=None, **arguments):
+        """What the model gets back when it calls a tool on someone's behalf."""
+        self.script(call(tool, **arguments), then="Done.")
+        self.ask(login, "@helper go", thread)
+        return self.model.prompts[-1].messages[-1]["content"]
+
+    def approvals(self):
+        return self.cli("approvals", "list", "--json").json
+
+    def become_an_app(self, *owners):
+        app = self.github.add_app("helper")
+        for owner in owners or ["acme"]:
+            self.github.install(app, owner)
+        self.configure(token=None, handle=None, app_id=app.id, app_private_key=app.pem)
+        return app
+
     def work(self):
         self.post()
 
     def post(self, *requests, work=True):
         async def serve():
             async with open_app(load_settings()) as app:
-                transport = httpx.ASGITransport(Webhook(app.settings, app.store, app.scheduler.wake))
+                transport = httpx.ASGITransport(Webhook(app.crew.live, app.store, app.scheduler.wake))
                 async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
                     path = app.settings.webhook_path
                     answers = [
@@ -122,7 +148,8 @@ class Team:
         return asyncio.run(serve())
 
     def replies(self, thread=None, login="helper"):
-        return [unmarked(c.body) for c in (thread or self.issue).comments if c.author.login == login]
+        ours = (c for c in (thread or self.issue).comments if c.author.login.removesuffix("[bot]") == login)
+        return [unmarked(comment.body) for comment in ours]
 
     def messages(self, thread=None):
         thread = thread or self.issue

@@ -5,6 +5,7 @@ import pytest
 import respx
 
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.issues import IssueEdit
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.connecting import connect
 from ghconv.practice.loopback import Request, Response
@@ -75,7 +76,7 @@ def test_failures_are_typed_by_what_can_be_done(answer, code, passing):
 
 @respx.mock
 def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr("ghconv.github.client._DEADLINE_SECONDS", 0.01)
+    monkeypatch.setattr("ghconv.github.rest.line._DEADLINE_SECONDS", 0.01)
 
     async def never(_):
         await asyncio.Event().wait()
@@ -109,7 +110,7 @@ def test_a_command_waits_out_a_short_rate_limit():
 @pytest.mark.parametrize(("label", "segment"), [("a/b?c#d", "a%2Fb%3Fc%23d"), ("..", "%2E%2E")])
 def test_a_name_cannot_leave_its_place_in_a_url(label, segment):
     respx.route().respond(500)
-    failure(lambda github: github.update_issue(ThreadRef("a/b", 1), remove_labels=[label]))
+    failure(lambda github: github.update_issue(ThreadRef("a/b", 1), IssueEdit(remove_labels=(label,))))
     assert respx.calls.last.request.url.raw_path.decode() == f"/api/v3/repos/a/b/issues/1/labels/{segment}"
 
 

@@ -191,3 +191,9 @@ def test_a_failed_reaction_does_not_stop_the_reply(team):
     team.github.interfere("reactions", Response(500))
     team.ask("alice", "@helper hi")
     assert team.replies() == ["Re: hi"]
+
+
+def test_a_deleted_comment_does_not_reach_the_model(team):
+    team.issue.comments.remove(team.ask("bob", "The password is hunter2"))
+    team.ask("alice", "@helper hello")
+    assert "hunter2" not in team.model.prompts[0].text

@@ -101,7 +101,7 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     team.say("alice", "@helper hello")
     killed(child := team.start("sweep"))
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
-        assert db.execute("UPDATE messages SET attempts = attempts + 8").rowcount == 1  # To save 8 starts.
+        assert db.execute("UPDATE messages SET crashes = crashes + 8").rowcount == 1  # To save 8 starts.
     killed(child := team.start("sweep"))
     assert team.cli("sweep").code == 1
     (notice,) = team.replies()

@@ -1,13 +1,15 @@
 """A request is never lost and never answered twice, whatever GitHub and the model do."""
 
+import asyncio
 import shutil
 import time
-from datetime import UTC, datetime, timedelta
+from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
-from ghconv.outbox.pace import Pace
 from ghconv.practice.loopback import HANG_UP, Response
+from ghconv.store import Store
 from tests.team import SECRET, stored_then
 
 POST = r"POST .*/issues/1/comments"
@@ -104,10 +106,10 @@ def test_a_refused_post_is_not_retried_until_the_operator_asks(team, later):
     team.ask("alice", "@helper one")
     later(hours=1)
     team.ask("alice", "@helper two")
-    assert team.replies() == ["Re: two"]
+    assert ("GitHub refused my reply" in team.replies()[0], team.replies()[1:]) == (True, ["Re: two"])
     assert "GITHUB_AUTH" in team.messages()[0]["error"]
     assert team.cli("sessions", "retry", "acme/widgets#1", "--json").json[0]["state"] == "done"
-    assert (team.replies(), len(team.model.prompts)) == (["Re: two", "Re: one"], 2)
+    assert (team.replies()[1:], len(team.model.prompts)) == (["Re: two", "Re: one"], 2)
 
 
 def test_a_token_revoked_during_a_turn_loses_nothing(team, later):
@@ -228,16 +230,22 @@ def test_a_request_in_a_repository_that_is_no_longer_allowed_is_not_answered(tea
     assert (team.verdicts(), team.writes()) == (["ignore"], [])
 
 
-def test_pacing_counts_by_the_minute_and_by_the_hour():
-    start, pace = datetime(2026, 1, 1, tzinfo=UTC), Pace()
-    assert [pace.claim(start) for _ in range(81)] == [None] * 80 + [start + timedelta(minutes=1)]
-    assert Pace([start] * 500).claim(start + timedelta(minutes=5)) == start + timedelta(hours=1)
+def test_pacing_counts_by_the_minute_and_by_the_hour(tmp_path, later):
+    async def room(store):
+        return sum([await store.pace.claim() is None for _ in range(90)])
+
+    with closing(Store.open(tmp_path / "state")) as store:
+        granted = []
+        for minutes in (*[2] * 8, 50):
+            later(minutes=minutes)
+            granted.append(asyncio.run(room(store)))
+    assert granted == [80] * 6 + [20, 0, 80]
 
 
 def test_pacing_drops_eyes_before_it_delays_a_reply(team, later, monkeypatch):
-    monkeypatch.setattr("ghconv.outbox.pace.LIMITS", ((2, timedelta(minutes=1)),))
+    monkeypatch.setattr("ghconv.store.pace._LIMITS", ((3, timedelta(minutes=1)),))
     asked = [team.ask("alice", f"@helper {number}") for number in range(3)]
     assert ([len(comment.reactions) for comment in asked], len(team.replies())) == ([1, 0, 0], 2)
-    later(seconds=61)
+    later(seconds=63)
     team.work()
     assert len(team.replies()) == 3

@@ -152,7 +152,7 @@ def test_bad_input(team, issues, arguments, code, message):
     ("answer", "code", "message"),
     [
         (Response(401), 4, "set a new one"),
-        (Response(403), 1, "Give the token this permission"),
+        (Response(403), 1, "Give the token or App this permission"),
         (Response(429, {}, {"Retry-After": "90"}), 1, "Try again in 90 s"),
         (HANG_UP, 1, "GITHUB_UNAVAILABLE"),
     ],
@@ -167,3 +167,38 @@ def test_without_a_token(issues):
     del os.environ["GH_TOKEN"]
     result = issues("get", "acme/widgets#1")
     assert (result.code, "Set GITHUB_TOKEN" in result.err) == (4, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["issues", "close", "https://github.example/acme/widgets/issues/1"], "is on github.example"),
+        (["issues", "edit", "acme/widgets#1", "--add-label", ","], "Nothing to change"),
+        (["issues", "comment", "acme/widgets#1", "--body", "caf\udce9"], "not UTF-8"),
+        (["sessions", "--json", "show", "acme/widgets#1"], "after `show`"),
+    ],
+)
+def test_what_would_do_something_else_than_asked_is_refused(team, arguments, said):
+    result = team.cli(*arguments)
+    assert (result.code, said in result.err, team.requests()) == (2, True, [])
+
+
+def test_me_is_the_tokens_account(team):
+    team.github.open(team.repo, "helper", "Mine")
+    assert [
+        row["title"] for row in team.cli("issues", "list", "acme/widgets", "-A", "@me", "--json").json
+    ] == ["Mine"]
+
+
+def test_a_missing_certificate_file_is_named(team, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "/missing")
+    team.configure(api_url=team.github.api_url.replace("http", "https"))
+    assert "SSL_CERT_FILE" in team.cli("issues", "list", "acme/widgets").err
+
+
+def test_a_terminal_shows_html_and_line_breaks_as_typed(team, monkeypatch):
+    monkeypatch.setattr("ghconv.cli.issues.on_terminal", lambda: True)
+    monkeypatch.setattr("ghconv.cli.output.on_terminal", lambda: True)
+    team.issue.body = "<details>\nList<String>\n</details>"
+    lines = [line.strip() for line in team.cli("issues", "get", "acme/widgets#1").out.splitlines()]
+    assert lines[3:6] == team.issue.body.splitlines()

@@ -49,7 +49,7 @@ GMAIL = "On Mon, 5 Jan 2026 at 10:02, Alice ***@***.***> wrote:"
     ],
 )
 def test_addresses_the_bot(text):
-    assert mentions(text, ["helper"])
+    assert mentions(text, "helper")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_addresses_the_bot(text):
     ],
 )
 def test_addresses_nobody(text):
-    assert not mentions(text, ["helper"])
+    assert not mentions(text, "helper")
 
 
 @given(
@@ -103,5 +103,18 @@ def test_addresses_nobody(text):
 )
 def test_nothing_in_a_longer_fence_is_a_mention_and_all_after_it_is(text):
     fence = "`" * (len(text) + 3)
-    assert not mentions(f"{fence}\n{text}\n{fence}", ["helper"])
-    assert mentions(f"{fence}\n{text}\n{fence}\n@helper", ["helper"])
+    assert not mentions(f"{fence}\n{text}\n{fence}", "helper")
+    assert mentions(f"{fence}\n{text}\n{fence}\n@helper", "helper")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'On 3 May 2024 the vendor wrote:\n\n"We dropped v1."\n\n@helper does that affect us?',
+        "Is Queue<Q> ok?\n\n@helper",
+        "Why is the <a> tag broken, @helper?",
+        "The <code> element is red.\n\n@helper why `x`?",
+    ],
+)
+def test_prose_that_only_looks_like_an_email_or_an_element_hides_nothing(text):
+    assert mentions(text, "helper")

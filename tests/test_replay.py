@@ -113,3 +113,27 @@ def test_a_bad_file_is_explained(team, tmp_path, content, message):
     (tmp_path / "bad.json").write_bytes(content)
     result = team.cli("replay", tmp_path / "bad.json")
     assert (result.code, message in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("failing", ["the model", "the post"])
+def test_one_who_was_refused_and_then_let_in_is_answered_even_after_a_failure(team, tmp_path, failing):
+    team.say("mallory", "@helper hello")
+    (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
+    replay = ("replay", tmp_path / "saved.json", "--post", "--json")
+    assert [team.cli(*replay).json["posted"] for _ in range(2)] == [True, False]
+    team.repo.permissions["mallory"] = "write"
+    answer = team.model.script
+    if failing == "the model":
+        team.model.script = lambda _: ""
+    else:
+        team.github.interfere("POST .*/1/comments", Response(403, {"message": "No"}))
+    assert team.cli(*replay).json["state"] == "failed"
+    team.model.script = answer
+    assert (team.cli("sessions", "retry").code, team.replies()[2:]) == (0, ["Re: hello"])
+
+
+def test_a_revoked_token_is_exit_4(team, tmp_path):
+    team.say("alice", "@helper hello")
+    (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
+    team.github.tokens.clear()
+    assert team.cli("replay", tmp_path / "saved.json").code == 4

@@ -102,3 +102,16 @@ def test_openais_key_never_goes_to_another_server(team):
     os.environ["OPENAI_API_KEY"] = "only-for-openai"
     team.ask("alice", "@helper hello")
     assert "only-for-openai" not in str(team.model.prompts[0].request.headers)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Qwen wraps it in a <think> tag. Strip it.",
+        "See https://example.com/?q=@types/node and [d](https://x.dev/#@param)",
+    ],
+)
+def test_what_only_looks_like_reasoning_or_a_ping_is_posted_whole(team, text):
+    team.model.script = lambda _: text
+    team.ask("alice", "@helper hello")
+    assert team.replies() == [text]

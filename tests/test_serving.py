@@ -144,7 +144,14 @@ def test_serve_starts_and_stores_while_github_is_down(team):
 def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home):
     done = subprocess.run([*GHCONV, "demo"], capture_output=True, text=True)
     assert (done.returncode, "Model: scripted" in done.stderr) == (0, True)
-    for shown in ("👀", 'alice asked "why does this fail?"', "Sorry, @mallory", "204 → 0 new comments"):
+    for shown in (
+        "👀",
+        'alice asked "why does this fail?"',
+        "tool github_get_file",
+        "/pull/2",
+        "Sorry, @mallory",
+        "204 → 0 new comments",
+    ):
         assert shown in done.stdout
     assert list(home.iterdir()) == []
 

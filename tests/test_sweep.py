@@ -42,16 +42,12 @@ def test_the_first_sweep_cannot_swallow_a_webhook_on_its_way(team, later):
     assert team.replies() == ["Re: in flight"]
 
 
-def test_the_start_follows_githubs_clock_when_ours_is_ahead(team, later, monkeypatch):
-    later(seconds=2)
-    from ghconv.domain.clock import now
-
-    with monkeypatch.context() as patch:
-        patch.setattr("ghconv.intake.sweep.now", lambda: now() + timedelta(minutes=10))
-        patch.setattr(
-            "ghconv.github.client.time", type("Ahead", (), {"time": lambda: now().timestamp() + 600})
-        )
-        team.cli("sweep")
+def test_the_start_follows_githubs_clock_when_ours_is_ahead(team, later):
+    later(minutes=10)
+    team.github.clock_offset = timedelta(minutes=-10)
+    team.cli("sweep")
+    team.github.clock_offset = timedelta()
+    later(minutes=-9)
     team.say("alice", "@helper hello")
     team.cli("sweep")
     assert team.replies() == ["Re: hello"]

@@ -1,24 +1,26 @@
 """Who the bot is, and which comments are its own."""
 
 from ghconv.domain.messages import Comment
-from ghconv.github.api import GitHub
+from ghconv.github import GitHub
 from ghconv.rules.marker import marker_in
 
 
 class Bot:
-    def __init__(self, handle: str, github: GitHub) -> None:
-        self.handle = handle
+    def __init__(self, handle: str | None, github: GitHub) -> None:
+        self.known_name = handle and handle.removesuffix("[bot]")
+        """An App's is learnt from GitHub."""
         self._github = github
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (self.handle,)
+    async def name(self) -> str:
+        """What follows the @. For an App it is the slug, which `slug[bot]` begins with too."""
+        self.known_name = self.known_name or (await self._github.me()).login.removesuffix("[bot]")
+        return self.known_name
 
     async def wrote(self, comment: Comment) -> bool:
         """If the handle is the token's login, all that the account writes is ours.
 
         Otherwise the account is a person's, and only what carries a marker is ours.
         """
-        if not comment.author.is_called(self.handle) and marker_in(comment.body) is None:
+        if not comment.author.is_called(await self.name()) and marker_in(comment.body) is None:
             return False
         return comment.author.is_same(await self._github.me())

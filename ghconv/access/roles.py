@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ghconv.cache import Cache
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.people import GHOST, Person, Role, Standing
+from ghconv.domain.people import GHOST, OPERATOR, Person, Role, Standing
 from ghconv.domain.threads import Repo
-from ghconv.github.api import GitHub
+from ghconv.github import GitHub
 from ghconv.settings import Policy
 from ghconv.store import Store
 
@@ -42,6 +42,8 @@ class Roles:
         self._cache = cache
 
     async def of(self, person: Person, repo: Repo, policy: Policy) -> Standing:
+        if person == OPERATOR:
+            return Standing(Role.ADMIN, "is at the terminal")
         if person.is_bot or person == GHOST:
             return Standing(Role.STRANGER, "is not a person")
         for login in await self._listed_as(person, policy):
@@ -53,6 +55,10 @@ class Roles:
                 standing, reason=f"is not the account first seen by that name, and {standing.reason}"
             )
         return standing
+
+    def look_again(self, person: Person, repo: Repo, policy: Policy) -> None:
+        for question in (f"repo:{repo.id}", *(f"org:{org}" for org in policy.allowed_orgs)):
+            self._cache.drop_standing(f"{question}:{person.id}")
 
     async def _listed_as(self, person: Person, policy: Policy) -> list[str]:
         """A listed login means the account that first used it, since a freed name can be taken."""

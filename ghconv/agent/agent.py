@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pydantic_ai
 import structlog
@@ -16,10 +17,11 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import Model
 
-from ghconv.agent import prompt
 from ghconv.agent.models import build_model, model_error
+from ghconv.agent.tools import check_guardrails
+from ghconv.agent.tools.tool import Tool
+from ghconv.agent.turn import Turn
 from ghconv.domain.errors import GhconvError
-from ghconv.domain.sessions import Briefing, Memory
 from ghconv.rules.outgoing import is_blank
 from ghconv.rules.reasoning import split_reasoning
 from ghconv.rules.secrets import redact
@@ -37,52 +39,70 @@ class Answer:
     transcript: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    instructions: str
+    question: str
+    tools: Sequence[Tool]
+    history: Sequence[str] = ()
+    unfinished: str | None = None
+    """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
+    checkpoint: Callable[[str], Awaitable[None]]
+
+
 class Agent:
-    def __init__(self, handle: str) -> None:
-        self._handle = handle
+    def __init__(self) -> None:
         self._models: dict[object, Model] = {}
 
+    def check(self, settings: Settings) -> None:
+        """Raises what would otherwise fail at some repository's first request."""
+        for policy in (settings, *settings.repo.values()):
+            check_guardrails(policy)
+        for pattern in (*settings.allowed_repos, *filter(settings.allows, settings.repo)):
+            self.model(settings.for_repo(pattern))
+
     def model(self, settings: Settings) -> Model:
-        choice = (settings.model, settings.model_url, settings.model_key)
+        choice = (settings.model, settings.model_url, settings.model_key and settings.model_key.reveal())
         if choice not in self._models:
             self._models[choice] = build_model(settings)
         return self._models[choice]
 
-    async def answer(
-        self,
-        settings: Settings,
-        memory: Memory,
-        briefing: Briefing,
-        *,
-        unfinished: str | None,
-        checkpoint: Callable[[str], Awaitable[None]],
-    ) -> Answer:
-        """Go on from `unfinished`, if an earlier attempt got as far as a `checkpoint`."""
+    async def answer(self, turn: Turn, task: Task) -> Answer:
+        secrets = turn.settings.secrets()
         runner = pydantic_ai.Agent(
-            self.model(settings),
+            self.model(turn.settings),
             name="ghconv",
-            instructions=redact(prompt.instructions(self._handle, settings.instructions), settings.secrets()),
+            instructions=redact(task.instructions, secrets),
+            tools=[_bound(tool, turn) for tool in task.tools],
             model_settings={"max_retries": 0},  # The worker retries, and counts each try.
-            retries=1,
+            retries={"tools": 10, "output": 1},
         )
         runner.output_validator(_not_blank)
-        history = [message for transcript in memory.transcripts for message in _load(transcript)]
-        so_far = _load(unfinished) if unfinished else []
-        question = None if so_far else redact(prompt.render(briefing), settings.secrets())
+        history = [message for transcript in task.history for message in _load(transcript)]
+        so_far = _load(task.unfinished) if task.unfinished else []
+        question = None if so_far else redact(task.question, secrets)
         try:
             async with (
                 asyncio.timeout(_TURN_SECONDS),
                 runner.iter(question, message_history=history + so_far) as run,
             ):
                 async for node in run:
-                    # Stored before its tools run, so that after a crash each call has the same id.
+                    # Stored before its tools run, so that after a crash the same calls are made.
                     if runner.is_call_tools_node(node) and node.model_response.tool_calls:
-                        await checkpoint(_dump(so_far + run.new_messages()))
+                        await task.checkpoint(_dump(so_far + run.new_messages()))
                 return _answer(so_far + run.new_messages())
         except GhconvError:
             raise
         except Exception as error:
             raise model_error(error) from error
+
+
+def _bound(tool: Tool, turn: Turn) -> pydantic_ai.Tool[None]:
+    async def call(**arguments: Any) -> str:
+        return await tool.call(turn, arguments)
+
+    # One at a time, so that a write is judged by all that was read before it.
+    return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.schema, sequential=True)
 
 
 def _not_blank(output: str) -> str:

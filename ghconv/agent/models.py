@@ -19,6 +19,7 @@ _HOW = (
 # What is posted, what the operator can do, and whether another try is pointless. The first match counts.
 _FAILURES: tuple[tuple[type[Exception], str, str, bool], ...] = (
     (vendor.OutputRetriesExceeded, "the model gave an empty answer", "Try again, or another model.", True),
+    (vendor.UsageLimitExceeded, "it took too many steps", "Ask for less at a time.", True),
     (vendor.ContentFilterError, "the model declined to answer", "Reword the request.", True),
     (
         vendor.ModelContextWindowExceededError,

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ghconv.app.once import work_off
-from ghconv.app.wiring import App, assemble, build_agent, open_app
+from ghconv.app.wiring import App, assemble, open_app
 from ghconv.cache import Cache
 from ghconv.domain.deliveries import Event
 from ghconv.domain.jobs import Scope, Stage
@@ -29,6 +29,7 @@ class Replay:
     dropped: str | None = None
     exchange: Exchange | None = None
     answered_before: bool = False
+    posted: bool = False
 
 
 async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
@@ -45,9 +46,18 @@ async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_m
         settled = not is_new and stored.due_at is None
         answered = settled and stored.verdict is not None and stored.verdict.action is Action.ANSWER
         if settled and not answered:  # The settings may have changed since it was turned away.
+            app.crew.roles.look_again(
+                message.author, message.thread.repo, settings.for_repo(message.thread.repo.name)
+            )
             await app.store.verdicts.reconsider(stored, message)
+        had = {post.key for post in (await app.store.sessions.exchange(message.key)).posts if post.url}
         await work_off(app, Scope(stored.thread_id, stages=tuple(Stage) if with_model else (Stage.DECIDE,)))
-        return Replay(event, None, await app.store.sessions.exchange(message.key), answered)
+        exchange = await app.store.sessions.exchange(message.key)
+        if exchange.stored.error:
+            await app.login()  # If the credential is the cause, that is the error to end with.
+        return Replay(
+            event, None, exchange, answered, post and any(p.url and p.key not in had for p in exchange.posts)
+        )
 
 
 @asynccontextmanager
@@ -60,8 +70,6 @@ async def _rehearse(settings: Settings, message: Message, with_model: bool) -> A
             with closing(Store.open(settings.state_dir)) as real:
                 await real.copy_session(store, before=message)
         cache = stack.enter_context(closing(Cache(folder / "cache")))
-        github = Rehearsal((await stack.enter_async_context(connect(settings))).client, message)
-        handle = settings.handle or (await github.me()).login
-        agent = build_agent(settings, handle) if with_model else None
+        github = Rehearsal(await stack.enter_async_context(connect(settings)), message)
         scratch = settings.model_copy(update={"state_dir": folder, "pace_writes": False})
-        yield await assemble(scratch, handle, github, store, cache, agent)
+        yield assemble(scratch, github, store, cache, with_model=with_model)

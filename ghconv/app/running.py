@@ -20,6 +20,7 @@ from ghconv.store.store import make_private
 log = structlog.get_logger()
 
 GRACE_SECONDS = 25  # Service managers commonly wait 30 before they kill.
+_SETTINGS_SECONDS = 1
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -50,11 +51,18 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
     signalled, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in _SIGNALS:
         loop.add_signal_handler(number, signalled.set)
-    work = (*listening, app.scheduler.run(), _keep_sweeping(app), _keep_tidy(app), signalled.wait())
+    work = (
+        *listening,
+        app.scheduler.run(),
+        _keep_sweeping(app),
+        _keep_tidy(app),
+        _follow_settings(app),
+        signalled.wait(),
+    )
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
     log.info(
         "listening",
-        handle=f"@{settings.handle}",
+        handle=f"@{app.crew.bot.known_name or 'unknown'}",
         repos=", ".join(settings.allowed_repos),
         sweep=f"every {settings.sweep_interval:g} s" if settings.sweep_interval else "off",
         **facts,
@@ -90,6 +98,18 @@ async def _keep_tidy(app: App) -> None:
         await asyncio.sleep(3600)
 
 
+async def _follow_settings(app: App) -> None:
+    while True:
+        await asyncio.sleep(_SETTINGS_SECONDS)
+        try:
+            if app.crew.live.refresh(app.check):
+                log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
+        except UsageError as error:
+            log.error(
+                "the changed settings are refused, and the last good ones stay in force", error=str(error)
+            )
+
+
 def _bind(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -108,7 +128,7 @@ class _Server(uvicorn.Server):
 
 
 async def _listen(app: App, listener: socket.socket) -> None:
-    webhook = Webhook(app.settings, app.store, app.scheduler.wake)
+    webhook = Webhook(app.crew.live, app.store, app.scheduler.wake)
     server = _Server(
         uvicorn.Config(
             webhook,

@@ -13,40 +13,50 @@ import structlog
 from ghconv.access.bot import Bot
 from ghconv.access.roles import Roles
 from ghconv.cache import Cache
-from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
-from ghconv.github.api import GitHub
-from ghconv.github.connecting import connect
+from ghconv.github import GitHub, connect
 from ghconv.intake.sweep import Sweeper
+from ghconv.outbox.once import Once
 from ghconv.outbox.outbox import Outbox
-from ghconv.outbox.pace import MEMORY, Pace
-from ghconv.settings import Settings
+from ghconv.settings import LiveSettings, Settings
 from ghconv.store import Store
-from ghconv.worker.answering import Answerer
-from ghconv.worker.briefing import Briefer
-from ghconv.worker.deciding import Decider
+from ghconv.worker.crew import Crew
 from ghconv.worker.pipeline import Pipeline
 from ghconv.worker.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from ghconv.agent.agent import Agent
+    from ghconv.worker.answering import Answerer
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class App:
-    settings: Settings
-    github: GitHub
-    store: Store
+    crew: Crew
+    answerer: "Answerer | None"
     sweeper: Sweeper
     scheduler: Scheduler
+
+    @property
+    def settings(self) -> Settings:
+        return self.crew.live.current
+
+    @property
+    def store(self) -> Store:
+        return self.crew.store
+
+    def check(self, settings: Settings) -> None:
+        """Whether these settings would do, in place of the ones in force."""
+        require_repos(settings)
+        if self.answerer:
+            self.answerer.agent.check(settings)
 
     async def login(self) -> str:
         """A bad token stops the start. An outage does not, since requests can be stored meanwhile."""
         try:
             async with asyncio.timeout(5):
-                return (await self.github.me()).login
+                await self.crew.bot.name()
+                return (await self.crew.github.me()).login
         except (GitHubError, TimeoutError) as error:
             if isinstance(error, GitHubError) and error.unauthenticated:
                 raise
@@ -56,54 +66,67 @@ class App:
     async def tidy(self) -> None:
         """Drop old deliveries, and free the logins that the settings no longer list."""
         await self.store.deliveries.prune()
+        await self.store.effects.expire()
         policies = (self.settings, *self.settings.repo.values())
         await self.store.identities.untie_all_but({login for p in policies for login in p.listed_logins})
 
 
 @asynccontextmanager
-async def open_app(settings: Settings, *, with_model: bool = True) -> AsyncIterator[App]:
-    """For the commands that answer. A missing setting is reported now, not at the first request."""
+async def open_app(
+    settings: Settings, *, with_model: bool = True, hearing: bool = True
+) -> AsyncIterator[App]:
+    """A missing setting is reported now, not at the first request. Only `hearing` needs a handle."""
+    require_repos(settings)
+    async with AsyncExitStack() as stack:
+        cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
+        github = await stack.enter_async_context(connect(settings, etags=cache))
+        if github.registry.select().id != "app" and hearing and not settings.handle:
+            await _demand_handle(github)
+        store = stack.enter_context(closing(Store.open(settings.state_dir)))
+        await _check_host(store, settings)
+        yield assemble(settings, github, store, cache, with_model=with_model)
+
+
+def assemble(settings: Settings, github: GitHub, store: Store, cache: Cache, *, with_model: bool) -> App:
+    live = LiveSettings(settings)
+    once = Once(timedelta(seconds=settings.resend_after), store.pace if settings.pace_writes else None)
+    crew = Crew(
+        live,
+        github,
+        store,
+        Bot(settings.handle, github),
+        Roles(github, store, cache),
+        Outbox(github, store, once),
+    )
+    answerer = _answerer(crew) if with_model else None
+    scheduler = Scheduler(store, Pipeline(crew, answerer).advance, settings.state_dir, settings.concurrency)
+    return App(crew, answerer, Sweeper(live, github, store, cache), scheduler)
+
+
+def require_repos(settings: Settings) -> None:
     if not settings.allowed_repos:
         raise UsageError(
             'allowed_repos is not set. Name where the bot may answer: allowed_repos = ["owner/name"] '
             "in the settings file, or GHCONV_ALLOWED_REPOS=owner/name."
         )
-    async with AsyncExitStack() as stack:
-        cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
-        github = await stack.enter_async_context(connect(settings, etags=cache))
-        github.client.require_token()
-        handle = settings.handle or await _demand_handle(github)
-        agent = build_agent(settings, handle) if with_model else None
-        store = stack.enter_context(closing(Store.open(settings.state_dir)))
-        await _check_host(store, settings)
-        yield await assemble(settings, handle, github, store, cache, agent)
 
 
-async def assemble(
-    settings: Settings, handle: str, github: GitHub, store: Store, cache: Cache, agent: "Agent | None"
-) -> App:
-    bot, roles = Bot(handle, github), Roles(github, store, cache)
-    pace = Pace(await store.effects.sent_since(now() - MEMORY)) if settings.pace_writes else None
-    outbox = Outbox(github, store, resend_after=timedelta(seconds=settings.resend_after), pace=pace)
-    answerer = Answerer(store, github, outbox, Briefer(store, bot, roles), agent) if agent else None
-    pipeline = Pipeline(settings, store, Decider(store, bot, roles), answerer, outbox)
-    scheduler = Scheduler(store, pipeline.advance, settings.state_dir, settings.concurrency)
-    return App(settings, github, store, Sweeper(settings, github, store, cache), scheduler)
+def _answerer(crew: Crew) -> "Answerer":
+    # These take seconds to import.
+    from ghconv.agent.agent import Agent
+    from ghconv.worker.answering import Answerer
+
+    agent = Agent()
+    agent.check(crew.live.current)
+    return Answerer(crew, agent)
 
 
-def build_agent(settings: Settings, handle: str) -> "Agent":
-    from ghconv.agent.agent import Agent  # It takes seconds to import.
-
-    agent = Agent(handle)
-    for pattern in (*settings.allowed_repos, *filter(settings.allows, settings.repo)):
-        agent.model(settings.for_repo(pattern))
-    return agent
-
-
-async def _demand_handle(github: GitHub) -> str:
+async def _demand_handle(github: GitHub) -> None:
     """Taking the token's login unasked could make the bot answer a person's mentions as them."""
     try:
-        login = (await github.me()).login
+        if (me := await github.me()).is_bot:
+            return
+        login = me.login
     except GitHubError as error:
         if error.unauthenticated:
             raise

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ghconv.cli.options import Config, Json, Limit, load, open_store, run
-from ghconv.cli.output import print_json, print_table
+from ghconv.cli.options import Config, Json, Limit, load, only_with_no_command, open_store, run
+from ghconv.cli.output import print_facts, print_json, print_table
 from ghconv.domain.deliveries import Delivery
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Action, StoredMessage
@@ -20,7 +20,7 @@ def deliveries(
     context: typer.Context, limit: Limit = 30, as_json: Json = False, config: Config = None
 ) -> None:
     """Webhook deliveries, and what became of each."""
-    if context.invoked_subcommand is None:
+    if only_with_no_command(context, as_json, config):
         list_deliveries(limit, as_json, config)
 
 
@@ -64,7 +64,7 @@ def show(
     if as_json:
         return print_json(facts | {"payload": delivery.payload and json.loads(delivery.payload)})
     facts["payload"] = f"{len(delivery.payload)} bytes; see --json" if delivery.payload else "not kept"
-    return print_table(("field", "value"), (fact for fact in facts.items() if fact[1]), if_empty="")
+    return print_facts(facts)
 
 
 def find_delivery(

@@ -1,10 +1,22 @@
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ghconv.cli.options import Config, Json, Limit, RepoArg, ThreadArg, load, read_text, run, split_names
+from ghconv.cli.options import (
+    Body,
+    BodyFile,
+    Config,
+    Json,
+    Limit,
+    RepoArg,
+    ThreadArg,
+    body_text,
+    call_github,
+    choice,
+    filled,
+    split_names,
+)
 from ghconv.cli.output import (
     inert,
     notice,
@@ -17,24 +29,19 @@ from ghconv.cli.output import (
     when,
 )
 from ghconv.domain.errors import UsageError
-from ghconv.domain.issues import Issue
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment
 from ghconv.domain.threads import ThreadRef, parse_repo
 
 if TYPE_CHECKING:
-    from ghconv.github.api import GitHub
+    from ghconv.github import GitHub
 
-T = TypeVar("T")
 
 app = typer.Typer(
-    help="Work with issues yourself. Needs only a token.", no_args_is_help=True, rich_markup_mode=None
+    help="Work with issues yourself. Needs only a credential.", no_args_is_help=True, rich_markup_mode=None
 )
 
 _LABELS = 'Commas separate names; "double quotes" keep one whole. Can be repeated.'
-Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
-BodyFile = Annotated[
-    str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
-]
 Labels = Annotated[list[str] | None, typer.Option("--label", "-l", metavar="NAMES", help=_LABELS)]
 Remark = Annotated[str | None, typer.Option("--comment", "-c", help="Leave this comment too.")]
 
@@ -62,13 +69,17 @@ def list_issues(
     Examples:
       ghconv issues list acme/widgets --label "bug, needs info" --state all
     """
-    name, state = parse_repo(repo), _choice("--state", state, "open", "closed", "all")
-    found = _call(
-        config,
-        lambda github: github.issues(
-            name, state=state, labels=split_names(labels), author=author, assignee=assignee, limit=limit
-        ),
-    )
+    name, state = parse_repo(repo), choice("--state", state, "open", "closed", "all")
+
+    async def read(github: "GitHub") -> tuple[Issue, ...]:
+        me = (await github.me()).login if "@me" in (author, assignee) else ""
+        by, of = (
+            login and (me if login == "@me" else login.removeprefix("@")) for login in (author, assignee)
+        )
+        wanted = IssueFilter(state=state, labels=tuple(split_names(labels)), author=by, assignee=of)
+        return (await github.issues(name, wanted, max_results=limit)).items
+
+    found = call_github(config, repo, read)
     if as_json:
         return print_json([_json(name, issue) for issue in found])
     return print_table(
@@ -94,10 +105,10 @@ def get(
     """
     ref = ThreadRef.parse(thread)
 
-    async def read(github: "GitHub") -> tuple[Issue, list[Comment]]:
-        return await github.issue(ref), await github.comments(ref) if with_comments else []
+    async def read(github: "GitHub") -> tuple[Issue, tuple[Comment, ...]]:
+        return await github.issue(ref), await github.comments(ref) if with_comments else ()
 
-    issue, comments = _call(config, read)
+    issue, comments = call_github(config, thread, read)
     if as_json:
         extra = {"comments": [_comment_json(ref, comment) for comment in comments]} if with_comments else {}
         return print_json(_json(ref.repo, issue) | extra)
@@ -128,10 +139,11 @@ def create(
     Examples:
       ghconv issues create acme/widgets --title "Build fails" --body-file notes.md --label bug
     """
-    name, text, names = parse_repo(repo), _text(body, body_file) or "", split_names(labels)
-    title = _filled("--title", title)
-    issue = _call(
+    name, text, names = parse_repo(repo), body_text(body, body_file) or "", split_names(labels)
+    title = filled("--title", title)
+    issue = call_github(
         config,
+        repo,
         lambda github: github.create_issue(
             name, title=title, body=text, labels=names, assignees=split_names(assignees)
         ),
@@ -155,8 +167,8 @@ def comment(
     Examples:
       ghconv issues comment acme/widgets#12 --body "Fixed on main."
     """
-    ref, text = ThreadRef.parse(thread), _filled("--body or --body-file", _text(body, body_file))
-    posted = _call(config, lambda github: github.add_comment(ref, text))
+    ref, text = ThreadRef.parse(thread), filled("--body or --body-file", body_text(body, body_file))
+    posted = call_github(config, thread, lambda github: github.add_comment(ref, text))
     if as_json:
         return print_json(_comment_json(ref, posted))
     return print(one_line(posted.url))
@@ -179,8 +191,8 @@ def close(
     Examples:
       ghconv issues close acme/widgets#12 --reason "not planned"
     """
-    reason = reason and _choice("--reason", reason, "completed", "not_planned", "duplicate")
-    _set_state(config, ThreadRef.parse(thread), "closed", reason, remark, as_json)
+    reason = reason and choice("--reason", reason, "completed", "not_planned", "duplicate")
+    _set_state(config, thread, "closed", reason, remark, as_json)
 
 
 @app.command()
@@ -191,7 +203,7 @@ def reopen(thread: ThreadArg, remark: Remark = None, as_json: Json = False, conf
     Examples:
       ghconv issues reopen acme/widgets#12
     """
-    _set_state(config, ThreadRef.parse(thread), "open", None, remark, as_json)
+    _set_state(config, thread, "open", None, remark, as_json)
 
 
 @app.command()
@@ -215,24 +227,26 @@ def edit(
     Examples:
       ghconv issues edit acme/widgets#12 --add-label bug --remove-label triage
     """
-    ref, text = ThreadRef.parse(thread), _text(body, body_file)
-    if title is None and text is None and not add and not remove:
+    ref, text = ThreadRef.parse(thread), body_text(body, body_file)
+    changes = IssueEdit(
+        title=None if title is None else filled("--title", title),
+        body=text,
+        add_labels=tuple(split_names(add)),
+        remove_labels=tuple(split_names(remove)),
+    )
+    if changes == IssueEdit():
         raise UsageError(
             "Nothing to change. Give --title, --body, --body-file, --add-label or --remove-label."
         )
-    title = None if title is None else _filled("--title", title)
-    issue = _call(
-        config,
-        lambda github: github.update_issue(
-            ref, title=title, body=text, add_labels=split_names(add), remove_labels=split_names(remove)
-        ),
-    )
+    issue = call_github(config, thread, lambda github: github.update_issue(ref, changes))
     _report(ref.repo, issue, as_json)
 
 
 def _set_state(
-    config: Path | None, ref: ThreadRef, state: str, reason: str | None, remark: str | None, as_json: bool
+    config: Path | None, thread: str, state: str, reason: str | None, remark: str | None, as_json: bool
 ) -> None:
+    ref = ThreadRef.parse(thread)
+
     async def change(github: "GitHub") -> Issue:
         issue = await github.issue(ref)
         if issue.state == state:
@@ -240,44 +254,13 @@ def _set_state(
             return issue
         if remark:
             await github.add_comment(ref, remark)
-        issue = await github.update_issue(ref, state=state, state_reason=reason)
+        issue = await github.update_issue(ref, IssueEdit(state=state, state_reason=reason))
         notice(f"{'Closed' if state == 'closed' else 'Reopened'} {ref} ({one_line(issue.title)})")
         return issue
 
-    issue = _call(config, change)
+    issue = call_github(config, thread, change)
     if as_json:
         print_json(_json(ref.repo, issue))
-
-
-def _call(config: Path | None, operation: Callable[["GitHub"], Awaitable[T]]) -> T:
-    settings = load(config)
-    from ghconv.github.connecting import connect
-
-    async def connected() -> T:
-        async with connect(settings, patience=5) as github:
-            return await operation(github)
-
-    return run(connected())
-
-
-def _text(body: str | None, body_file: str | None) -> str | None:
-    if body is not None and body_file is not None:
-        raise UsageError("Give --body or --body-file, not both.")
-    return body if body_file is None else read_text(body_file)
-
-
-def _filled(option: str, text: str | None) -> str:
-    if not text or not text.strip():
-        raise UsageError(f"Give some text with {option}.")
-    return text
-
-
-def _choice(option: str, value: str, *choices: str) -> str:
-    if (chosen := "_".join(value.lower().replace("-", " ").split())) not in choices:
-        raise UsageError(
-            f"{option} cannot be {value!r}. Choose from: {', '.join(choices).replace('_', ' ')}."
-        )
-    return chosen
 
 
 def _report(repo: str, issue: Issue, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """The entry point. Errors become messages and exit codes here, and nowhere else."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -8,10 +9,22 @@ from typing import Annotated
 import typer
 
 from ghconv import __version__
-from ghconv.cli import deliveries, demo, issues, replay, serve, sessions, signature
+from ghconv.cli import (
+    approvals,
+    chat,
+    deliveries,
+    demo,
+    issues,
+    prs,
+    replay,
+    search,
+    serve,
+    sessions,
+    signature,
+)
 from ghconv.cli.options import Config
 from ghconv.cli.output import notice
-from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.errors import GhconvError
 
 app = typer.Typer(
     name="ghconv",
@@ -23,9 +36,13 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(serve.sweep)
+app.command()(chat.chat)
 app.command()(replay.replay)
 app.command()(signature.verify_signature)
 app.add_typer(issues.app, name="issues")
+app.add_typer(prs.app, name="prs")
+app.command()(search.search)
+app.add_typer(approvals.app, name="approvals")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(deliveries.app, name="deliveries")
 
@@ -58,12 +75,20 @@ def ghconv(
 
 
 def exit_code(error: GhconvError) -> int:
-    if isinstance(error, UsageError):
+    if error.misconfigured:
         return 2
     return 4 if error.unauthenticated else 1
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        for argument in arguments or sys.argv[1:]:
+            argument.encode()
+    except UnicodeEncodeError:
+        notice("error: An argument is not UTF-8 text. Check the terminal's encoding.")
+        sys.exit(2)
     try:
         app(arguments, prog_name="ghconv")
     except GhconvError as error:

@@ -1,18 +1,25 @@
 """The arguments that several commands share, and how they are read."""
 
 import csv
+import os
+import re
 import sys
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
 import typer
 
 from ghconv.cli import output
 from ghconv.domain.errors import UsageError
+from ghconv.domain.threads import ThreadRef
 
 if TYPE_CHECKING:
+    import asyncio
+
+    from ghconv.github import GitHub
     from ghconv.settings import Settings
     from ghconv.store import Store
 
@@ -24,6 +31,10 @@ Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="T
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Limit = Annotated[int, typer.Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
+BodyFile = Annotated[
+    str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
+]
 ThreadArg = Annotated[str, typer.Argument(metavar="THREAD", help="owner/repo#N, or its URL.")]
 RepoArg = Annotated[str, typer.Argument(metavar="REPO", help="owner/name.")]
 
@@ -31,9 +42,68 @@ RepoArg = Annotated[str, typer.Argument(metavar="REPO", help="owner/name.")]
 def load(config: Path | None, **options: object) -> "Settings":
     from ghconv.settings import load_settings
 
-    settings = load_settings(config, **options)
+    if config:  # So that whatever reads the settings again reads this file.
+        os.environ["GHCONV_CONFIG"] = str(config)
+    settings = load_settings(None, **options)
     output.keep_secret(settings.secrets)
     return settings
+
+
+def on_our_host(name: str, settings: "Settings") -> str:
+    """A URL from github.com must not close the issue of the same name on an Enterprise Server."""
+    named, ours = urlsplit(name.strip()).hostname, urlsplit(settings.api_url).hostname or ""
+    if named and named.removeprefix("www.") not in (ours, ours.removeprefix("api.")):
+        raise UsageError(
+            f"That URL is on {named}, but api_url names {ours}. Write owner/repo#N, or change api_url."
+        )
+    return name
+
+
+def thread_ref(name: str, settings: "Settings") -> ThreadRef:
+    ref = ThreadRef.parse(name)
+    on_our_host(name, settings)
+    return ref
+
+
+def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], Awaitable[T]]") -> T:
+    """For the operator's own commands, on the thread or repository that they named."""
+    settings = load(config)
+    on_our_host(name, settings)
+    from ghconv.github import connect
+
+    async def connected() -> T:
+        async with connect(settings, patience=5) as github:
+            return await operation(github)
+
+    return run(connected())
+
+
+def body_text(body: str | None, body_file: str | None) -> str | None:
+    if body is not None and body_file is not None:
+        raise UsageError("Give --body or --body-file, not both.")
+    return body if body_file is None else read_text(body_file)
+
+
+def filled(option: str, text: str | None) -> str:
+    if not text or not text.strip():
+        raise UsageError(f"Give some text with {option}.")
+    return text
+
+
+def choice(option: str, value: str, *choices: str) -> str:
+    spellings = {re.sub(r"[\s_-]+", " ", each): each for each in choices}
+    if (chosen := re.sub(r"[\s_-]+", " ", value.strip().lower())) not in spellings:
+        raise UsageError(
+            f"{option} cannot be {value!r}. Choose from: {', '.join(choices).replace('_', ' ')}."
+        )
+    return spellings[chosen]
+
+
+def only_with_no_command(context: typer.Context, as_json: bool, config: Path | None) -> bool:
+    """For a group that lists by default. Its own options must not be taken and then ignored."""
+    if context.invoked_subcommand and (as_json or config):
+        raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
+    return context.invoked_subcommand is None
 
 
 def open_store(settings: "Settings") -> "closing[Store]":
@@ -42,13 +112,18 @@ def open_store(settings: "Settings") -> "closing[Store]":
     return closing(Store.open(settings.state_dir))
 
 
-def run(work: Coroutine[Any, Any, T], *, log_level: str = "warning") -> T:
+def running(log_level: str = "warning") -> "asyncio.Runner":
     import asyncio
 
     from ghconv.cli.logs import log_to_stderr
 
     log_to_stderr(log_level)
-    return asyncio.run(work)
+    return asyncio.Runner()
+
+
+def run(work: Coroutine[Any, Any, T], *, log_level: str = "warning") -> T:
+    with running(log_level) as loop:
+        return loop.run(work)
 
 
 def read_bytes(name: str) -> bytes:
@@ -76,6 +151,10 @@ def split_names(values: list[str] | None) -> list[str]:
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def confirm(question: str, *, yes: bool) -> None:
-    if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+    if not yes and can_ask():
         typer.confirm(output.inert(question), abort=True, err=True)

@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 
 from ghconv.domain.clock import stamp
@@ -74,6 +75,32 @@ def print_markdown(text: str) -> None:
         draw_markdown(inert(text))
     else:
         print(inert(text))
+
+
+def print_code(text: str, language: str) -> None:
+    if on_terminal():
+        from ghconv.cli.terminal import draw_code
+
+        draw_code(inert(text), language)
+    else:
+        print(inert(text))
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """Those that have a value, one to a line."""
+    print_table(
+        ("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")), if_empty=""
+    )
+
+
+def progress(doing: str) -> AbstractContextManager[object]:
+    """A spinner while long work runs, if a person is watching."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True).status(Text(one_line(doing)))
 
 
 def when(moment: datetime) -> str:

@@ -43,9 +43,9 @@ def replay(
     saved = _find(source, event, settings)
     if post:
         confirm("Post the reply on GitHub?", yes=yes)
-    result = run(replaying.replay(settings, saved, post=post, with_model=not no_model))
+    result = run(replaying.replay(settings, saved, post=post, with_model=not no_model), log_level="error")
     if as_json:
-        print_json(_json(result, post))
+        print_json(_json(result))
     else:
         _print(result, post)
     if result.exchange:
@@ -66,7 +66,7 @@ def _find(source: str, event: str | None, settings: "Settings") -> "SavedDeliver
     return SavedDelivery(event or delivery.event, delivery.payload)
 
 
-def _json(result: "Replay", post: bool) -> dict[str, Any]:
+def _json(result: "Replay") -> dict[str, Any]:
     facts: dict[str, Any]
     if result.exchange is None:
         message = result.event.message
@@ -80,8 +80,12 @@ def _json(result: "Replay", post: bool) -> dict[str, Any]:
         }
     else:
         facts = exchange_json(result.exchange)
-    posted = post and not result.answered_before and bool(facts.get("reply_url"))
-    return {"event": str(result.event), **facts, "posted": posted, "answered_before": result.answered_before}
+    return {
+        "event": str(result.event),
+        **facts,
+        "posted": result.posted,
+        "answered_before": result.answered_before,
+    }
 
 
 def _print(result: "Replay", post: bool) -> None:
@@ -94,11 +98,15 @@ def _print(result: "Replay", post: bool) -> None:
         # A rehearsal goes through the outbox too, but its last steps reach no GitHub.
         rehearsed = () if post else (State.SENDING, State.DONE)
         rows += [(step.state, step.detail) for step in exchange.steps if step.state not in rehearsed]
+        rows += [
+            (effect.tool, f"{effect.state}: {effect.outcome or effect.waits_because}")
+            for effect in exchange.effects
+        ]
     print_table(("step", "decision"), rows, if_empty="")
-    if exchange and (effect := final_post(exchange)):
+    if exchange and (final := final_post(exchange)):
         print()
-        print_heading(effect.purpose.capitalize(), effect.url or "not posted")
-        print_markdown(effect.body)
+        print_heading(final.purpose.capitalize(), final.url or "not posted")
+        print_markdown(final.body)
         if not post:
             notice("Nothing was posted or kept. To do so, add --post.")
     if result.answered_before:

@@ -2,7 +2,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ghconv.cli.options import Config, Json, Limit, ThreadArg, load, open_store, run
+from ghconv.cli.options import (
+    Config,
+    Json,
+    Limit,
+    ThreadArg,
+    load,
+    only_with_no_command,
+    open_store,
+    run,
+    thread_ref,
+)
 from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, when
 from ghconv.cli.views import end_with, exchange_json, message_json
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
@@ -27,7 +37,7 @@ def sessions(
     config: Config = None,
 ) -> None:
     """The conversations that ghconv remembers."""
-    if context.invoked_subcommand is None:
+    if only_with_no_command(context, as_json, config):
         list_sessions(everything, limit, as_json, config)
 
 
@@ -65,8 +75,8 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
     Examples:
       ghconv sessions show acme/widgets#12
     """
-    ref = ThreadRef.parse(thread)
-    with open_store(load(config)) as store:
+    ref = thread_ref(thread, settings := load(config))
+    with open_store(settings) as store:
         session = _find(store, ref)
         exchanges = run(store.sessions.exchanges(session.thread_id))
     if as_json:
@@ -92,7 +102,8 @@ def retry(
     Examples:
       ghconv sessions retry acme/widgets#12
     """
-    ref, settings = thread and ThreadRef.parse(thread), load(config)
+    settings = load(config)
+    ref = thread and thread_ref(thread, settings)
     from ghconv.app.once import advance_thread
 
     with open_store(settings) as store:
@@ -157,9 +168,7 @@ def _print(exchange: Exchange) -> None:
     if stored.error or stored.due_at:
         due = f", due {when(stored.due_at)}" if stored.due_at else ""
         print_heading(f"→ {stored.state}{due}", stored.error or "")
-    for effect in exchange.effects:
+    for post in exchange.posts:
         print()
-        print_heading(
-            "ghconv", f"{effect.purpose} · {effect.url if effect.state is State.DONE else 'not posted'}"
-        )
-        print_markdown(effect.body)
+        print_heading("ghconv", f"{post.purpose} · {post.url if post.state is State.DONE else 'not posted'}")
+        print_markdown(post.body)

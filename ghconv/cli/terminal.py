@@ -1,27 +1,59 @@
 """Drawing for a terminal. Text goes in as `Text`, so that rich reads no markup in it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from rich.console import Console
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from rich.console import Console, RenderableType
 from rich.markdown import Markdown
 from rich.padding import Padding
 from rich.segment import Segment, Segments
-from rich.table import Table
+from rich.syntax import Syntax
+from rich.table import Column, Table
 from rich.text import Text
 
 from ghconv.cli.output import inert
 
-_COLOURS = {"open": "green", "closed": "magenta", "failed": "red", "pending": "yellow", "answer": "green"}
+_COLOURS = {
+    "open": "green",
+    "closed": "magenta",
+    "failed": "red",
+    "pending": "yellow",
+    "answer": "green",
+    "success": "green",
+    "ok": "green",
+    "failure": "red",
+    "high": "red",
+    "medium": "yellow",
+    "warning": "yellow",
+    "merged": "magenta",
+}
 
 
 def draw_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Where columns would break words apart, each row is a record instead."""
+    console = Console()
+    columns = zip(headings, *rows, strict=True)
+    least = [
+        min(max(len(word) for cell in column for word in (cell.split() or [""])), 40) for column in columns
+    ]
+    if len(headings) > 2 and sum(least) + 2 * len(least) + 10 > console.width:
+        for row in rows:
+            record = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
+            for heading, cell in zip(headings, row, strict=True):
+                record.add_row(heading, Text(cell, _COLOURS.get(cell, "")))
+            console.print(record, "")
+        return
     table = Table(box=None, pad_edge=False, header_style="dim underline")
     for index, heading in enumerate(headings):
         # The first column is a name to copy, so it is never folded.
-        table.add_column(heading.upper(), no_wrap=index == 0, overflow="fold", style="" if index else "cyan")
+        style = "" if index else "cyan"
+        table.add_column(
+            heading.upper(), no_wrap=index == 0, overflow="fold", style=style, min_width=least[index]
+        )
     for row in rows:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
-    Console().print(table)
+    console.print(table)
 
 
 def draw_heading(title: str, detail: str) -> None:
@@ -29,7 +61,32 @@ def draw_heading(title: str, detail: str) -> None:
 
 
 def draw_markdown(text: str) -> None:
+    markdown = Markdown("", hyperlinks=False)
+    markdown.parsed = _as_a_comment(text)
+    _draw_inert(markdown)
+
+
+def draw_code(
+    text: str, language: str, *, first_line: int | None = None, marked: Collection[int] = ()
+) -> None:
+    """`language` is a name such as diff, or a file's path."""
+    lexer = Syntax.guess_lexer(language) if "." in language else language
+    numbered = (
+        {"line_numbers": True, "start_line": first_line, "highlight_lines": set(marked)} if first_line else {}
+    )
+    _draw_inert(Syntax(text, lexer, theme="ansi_dark", word_wrap=True, **numbered))  # type: ignore[arg-type]
+
+
+def _as_a_comment(text: str) -> list[Token]:
+    """rich drops HTML, joins lines and cuts the cells of tables. Here all three stay as they were typed."""
+    tokens = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").parse(text)
+    for child in (child for token in tokens for child in token.children or ()):
+        child.type = "hardbreak" if child.type == "softbreak" else child.type
+    return tokens
+
+
+def _draw_inert(thing: RenderableType) -> None:
     console = Console()
-    drawn = console.render(Padding(Markdown(text, hyperlinks=False), (0, 0, 0, 2)))
+    drawn = console.render(Padding(thing, (0, 0, 0, 2)))
     # Rendering decodes entities and %1B in links, which can make new control characters.
     console.print(Segments(Segment(inert(segment.text), segment.style) for segment in drawn), end="")

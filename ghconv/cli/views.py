@@ -1,12 +1,16 @@
 """How messages and their outcomes are shown, for every command that shows them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from ghconv.domain.effects import Effect, Purpose
+from ghconv.cli.output import print_code, print_heading
+from ghconv.domain.effects import Effect, Progress
 from ghconv.domain.errors import GitHubError, UnfinishedError
 from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.sessions import Exchange
+from ghconv.rules.arguments import shown
 
 
 def message_json(stored: StoredMessage) -> dict[str, Any]:
@@ -29,19 +33,43 @@ def message_json(stored: StoredMessage) -> dict[str, Any]:
     }
 
 
+def effect_json(effect: Effect) -> dict[str, Any]:
+    return {
+        "id": effect.id,
+        "thread": effect.thread,
+        "tool": effect.tool,
+        "arguments": asdict(effect.operation),
+        "asker": effect.asker,
+        "state": effect.state,
+        "waits_because": effect.waits_because,
+        "expires_at": effect.expires_at if effect.state is Progress.WAITING else None,
+        "decided_by": effect.decided_by,
+        "outcome": effect.outcome,
+    }
+
+
+def print_approval(effect: Effect) -> None:
+    print_heading(effect.tool, f"{effect.id} · asked for by {effect.asker} in {effect.thread or 'a chat'}")
+    print_heading(
+        "", f"It waits because {effect.waits_because}." if effect.state is Progress.WAITING else effect.state
+    )
+    print_code(shown(effect.operation), "text")
+
+
 def exchange_json(exchange: Exchange) -> dict[str, Any]:
     post = final_post(exchange)
     return message_json(exchange.stored) | {
         "body": exchange.stored.message.body,
         "reply": post and post.body,
         "reply_url": (post and post.url) or None,
+        "writes": [effect_json(effect) for effect in exchange.effects],
         "steps": [vars(step) for step in exchange.steps],
     }
 
 
-def final_post(exchange: Exchange) -> Effect | None:
+def final_post(exchange: Exchange) -> Post | None:
     """The reply if there is one, and otherwise the latest notice or refusal."""
-    return max(reversed(exchange.effects), key=lambda effect: effect.purpose is Purpose.REPLY, default=None)
+    return max(reversed(exchange.posts), key=lambda post: post.purpose is Purpose.REPLY, default=None)
 
 
 def end_with(

@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from ghconv.cache import Cache
 from ghconv.domain.cursors import Cursor
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.errors import if_found
+from ghconv.domain.feeds import Changes, Feed
 from ghconv.domain.issues import IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
-from ghconv.github import feeds
-from ghconv.github.api import GitHub
-
-T = TypeVar("T")
+from ghconv.github import GitHub
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
 RECHECK = timedelta(hours=1)
@@ -34,10 +31,13 @@ class RepoReading:
 
     async def messages(self) -> list[Message]:
         """Those since the start that the seen-set lacks, oldest first."""
-        pulls = await self._read(feeds.PULLS)
-        issues = [*pulls, *await self._read(feeds.ISSUES)]
+        pulls = (await self._read(Feed.PULLS)).issues
+        issues = [*pulls, *(await self._read(Feed.ISSUES)).issues]
         self._threads |= {issue.number: issue.thread(self._repo) for issue in issues}
-        comments = [*await self._read(feeds.COMMENTS), *await self._read(feeds.REVIEW_COMMENTS)]
+        comments = [
+            *(await self._read(Feed.COMMENTS)).comments,
+            *(await self._read(Feed.REVIEW_COMMENTS)).comments,
+        ]
         for pull in pulls:
             comments += [(pull.number, comment) for comment in await self._new_reviews(pull.number)]
         events = await self._events()
@@ -68,27 +68,24 @@ class RepoReading:
     def _is_new(self, comment: Comment) -> bool:
         return comment.created_at >= self._before.started_at and not self._cache.seen(comment.key)
 
-    async def _read(self, feed: feeds.Feed[T]) -> list[T]:
-        before, name = self._before, f"{self._repo.id}:{feed.name}"
-        position = before.positions.get(feed.name, before.started_at)
+    async def _read(self, feed: Feed) -> Changes:
+        before, name = self._before, f"{self._repo.id}:{feed}"
+        position = before.positions.get(feed, before.started_at)
         since, version = position - OVERLAP, self._cache.etag(name)
         if self._recheck:
             since, version = min(since, before.rechecked_at - RECHECK), None
-        changes = await feeds.read_feed(self._github.client, self._repo.name, feed, since, version)
+        changes = await self._github.changes(self._repo.name, feed, since, version)
         # The cursor follows GitHub's times and not our clock, so an idle list keeps its URL and ETag.
         if changes.newest and changes.newest > position:
-            self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed.name: changes.newest})
+            self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed: changes.newest})
         if changes.version:
             self.versions[name] = changes.version
-        return changes.items
+        return changes
 
-    async def _events(self) -> list[IssueEvent]:
-        try:
-            return await self._read(feeds.EVENTS)
-        except GitHubError as error:
-            if error.code is not Code.NOT_FOUND:  # They are only context, and not every server lists them.
-                raise
-            return []
+    async def _events(self) -> tuple[IssueEvent, ...]:
+        with if_found():  # Not every server lists them.
+            return (await self._read(Feed.EVENTS)).events
+        return ()
 
     async def _new_reviews(self, number: int) -> list[Comment]:
         """With their comments, which keep the time when they were drafted but count from the review's."""
@@ -100,11 +97,8 @@ class RepoReading:
 
     async def _thread(self, number: int) -> Thread | None:
         if number not in self._threads:
-            try:
+            self._threads[number] = None
+            with if_found():  # Or it was deleted since the list was read.
                 issue = await self._github.issue(ThreadRef(self._repo.name, number))
                 self._threads[number] = issue.thread(self._repo)
-            except GitHubError as error:
-                if error.code is not Code.NOT_FOUND:  # Deleted since the list was read.
-                    raise
-                self._threads[number] = None
         return self._threads[number]

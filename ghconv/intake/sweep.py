@@ -11,9 +11,9 @@ from ghconv.domain.clock import now
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
-from ghconv.github.api import GitHub
+from ghconv.github import GitHub
 from ghconv.intake.reading import RepoReading
-from ghconv.settings import Settings
+from ghconv.settings import LiveSettings
 from ghconv.store import Store
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ class SweepReport:
 
 @dataclass(frozen=True)
 class Sweeper:
-    settings: Settings
+    live: LiveSettings
     github: GitHub
     store: Store
     cache: Cache
@@ -64,12 +64,12 @@ class Sweeper:
 
     async def _repos(self, report: SweepReport) -> list[Repo]:
         found: dict[int, Repo] = {}
-        for pattern in self.settings.allowed_repos:
+        for pattern in self.live.current.allowed_repos:
             try:
                 if pattern.endswith("/*"):
                     repos = await self.github.repos_of(pattern.removesuffix("/*"))
                 else:
-                    repos = [self._as_allowed(await self.github.repo(pattern), pattern)]
+                    repos = (self._as_allowed(await self.github.repo(pattern), pattern),)
             except GitHubError as error:
                 report.failures[pattern] = error
             else:
@@ -78,13 +78,13 @@ class Sweeper:
 
     def _as_allowed(self, repo: Repo, asked_for: str) -> Repo:
         """A renamed repository keeps the name that the settings know, so that its overrides still apply."""
-        if self.settings.allows(repo.name):
+        if self.live.current.allows(repo.name):
             return repo
         log.warning("a repository was renamed: update allowed_repos", old=asked_for, new=repo.name)
         return replace(repo, name=asked_for)
 
     async def _sweep_repo(self, repo: Repo, began: datetime, report: SweepReport) -> None:
-        github_began = (began + self.github.client.clock_skew).replace(microsecond=0)
+        github_began = (self.github.now() - (now() - began)).replace(microsecond=0)
         cursor = await self.store.inbox.cursor(repo)
         if cursor is None:
             # Only a time, and no message: so it cannot swallow a webhook that is on its way.

@@ -15,7 +15,7 @@ from ghconv.domain.errors import StoreError, UsageError
 from ghconv.github.events import read_event
 from ghconv.intake.receiving import reason_to_drop
 from ghconv.rules.signature import is_signed
-from ghconv.settings import Settings
+from ghconv.settings import LiveSettings
 from ghconv.store import Store
 
 log = structlog.get_logger()
@@ -36,7 +36,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Webhook:
-    settings: Settings
+    live: LiveSettings
     store: Store
     on_stored: Callable[[], None]
 
@@ -55,7 +55,7 @@ class Webhook:
         path = "/" + scope["path"].strip("/")
         if path == "/healthz" and scope["method"] in ("GET", "HEAD"):
             return Answer(HTTPStatus.OK, "ok")
-        if path != self.settings.webhook_path:
+        if path != self.live.current.webhook_path:
             return Answer(HTTPStatus.NOT_FOUND, "Not found. The hook's URL must end in webhook_path.")
         if scope["method"] != "POST":
             return Answer(HTTPStatus.METHOD_NOT_ALLOWED, "The webhook takes only POST.")
@@ -91,7 +91,7 @@ class Webhook:
             return Answer(HTTPStatus.BAD_REQUEST, str(error))
 
         delivery = Delivery(delivery_id, name, event.action, event.repo, now())
-        dropped = reason_to_drop(event, self.settings)
+        dropped = reason_to_drop(event, self.live.current)
         try:
             async with asyncio.timeout(_STORE_SECONDS):
                 if dropped or event.message is None:
@@ -106,11 +106,11 @@ class Webhook:
         return Answer(HTTPStatus.NO_CONTENT, dropped or "seen before")
 
     def _signature_problem(self, signature: str | None, body: bytes) -> str | None:
-        if self.settings.webhook_secret is None:
+        if self.live.current.webhook_secret is None:
             return "No webhook_secret is set. Set one, and enter the same in the hook's settings."
         if not signature:
             return "The header X-Hub-Signature-256 is missing. Enter the secret in the hook's settings."
-        if not is_signed(self.settings.webhook_secret.reveal(), body, signature):
+        if not is_signed(self.live.current.webhook_secret.reveal(), body, signature):
             return "The signature does not match. `ghconv verify-signature` names the likely cause."
         return None
 

@@ -1,77 +1,92 @@
-from collections.abc import Iterable
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 
 import structlog
 
-from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import Comment, Message, State, StoredMessage
-from ghconv.github.api import GitHub
-from ghconv.outbox.pace import Pace
-from ghconv.rules.marker import marked, marker_for, marker_in
-from ghconv.rules.patience import next_try
+from ghconv.domain.posts import Post, Purpose
+from ghconv.github import GitHub
+from ghconv.outbox.once import Later, Once, Refused, Sent
+from ghconv.outbox.operations import Operations, find_ours
+from ghconv.rules.marker import marked
+from ghconv.rules.patience import MAX_SENDS
 from ghconv.store import Store
 
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True)
 class Outbox:
-    def __init__(self, github: GitHub, store: Store, *, resend_after: timedelta, pace: Pace | None) -> None:
-        self._github = github
-        self._store = store
-        self._resend_after = resend_after
-        self._pace = pace
+    github: GitHub
+    store: Store
+    once: Once
 
     async def acknowledge(self, message: Message) -> None:
         """👀 is a courtesy. It is not stored, is tried once, and gives way to replies."""
-        if self._pace and self._pace.claim(now(), share=0.5):
+        if self.once.pace and not await self.once.pace.claim_spare():
             return
         try:
-            await self._github.add_eyes(message)
+            await self.github.add_eyes(message)
         except GitHubError as error:
             log.warning("could not add 👀", error=str(error))
 
-    async def find(self, effect_key: str, comments: Iterable[Comment]) -> Comment | None:
-        """Our post with that effect's marker. Anyone can copy a marker, so the author counts too."""
-        marker = marker_for(effect_key)
-        for comment in comments:
-            if marker_in(comment.body) == marker and comment.author.is_same(await self._github.me()):
-                return comment
-        return None
+    async def find(self, key: str, comments: Iterable[Comment]) -> str | None:
+        """The address of our post with that key."""
+        return await find_ours(self.github, key, comments)
 
-    async def send(self, stored: StoredMessage) -> StoredMessage:
+    async def send(self, stored: StoredMessage, if_refused: Callable[[], Post]) -> StoredMessage:
         """Take a message that is `ready` or `sending` one step on."""
-        effect = await self._store.effects.pending(stored)
+        posts, post = self.store.posts, await self.store.posts.pending(stored)
         ref, lane = stored.message.thread.ref, stored.message.lane
-        try:
-            # Before a first send too: a store restored from a backup does not know what it sent.
-            posted = await self.find(effect.key, await self._github.comments(ref, lane))
-        except GitHubError as error:
-            return await self._held_up(stored, effect, stored.state, error)
-        if posted is None:
-            if self._pace and (free_at := self._pace.claim(now())):
-                why = "held back by pace_writes, to keep under GitHub's limits"
-                return await self._store.effects.postpone(stored, effect, State.READY, why, free_at)
-            stored = await self._store.effects.begin(stored, effect, self._check_at())
-            try:
-                posted = await self._github.add_comment(ref, marked(effect.body, effect.key), lane)
-            except GitHubError as error:
-                if error.code is not Code.UNAVAILABLE:
-                    return await self._held_up(stored, effect, State.READY, error)
-                # The post may exist, and may take a while to show.
-                return await self._store.effects.postpone(
-                    stored, effect, State.SENDING, str(error), self._check_at()
+
+        async def look() -> str | None:
+            return await self.find(post.key, await self.github.comments(ref, lane))
+
+        async def begin(check_at: datetime) -> None:
+            nonlocal stored
+            stored = await posts.begin(stored, post, check_at)
+
+        async def write() -> str:
+            return (await self.github.add_comment(ref, marked(post.body, post.key), lane)).url
+
+        match await self.once.send(
+            look, begin, write, since=stored.stored_at, may_exist=stored.state is State.SENDING
+        ):
+            case Sent(url):
+                return await posts.confirm(stored, post, url)
+            case Later(why, due_at, may_exist):
+                return await posts.postpone(
+                    stored, post, State.SENDING if may_exist else State.READY, why, due_at
                 )
-        return await self._store.effects.confirm(stored, effect, posted.url)
+            case Refused(why):
+                return await posts.abandon(
+                    stored, post, why, if_refused() if post.purpose is Purpose.REPLY else None
+                )
 
-    def _check_at(self) -> datetime:
-        return now() + self._resend_after
+    async def perform(self, effect: Effect) -> Effect:
+        """Take an effect that is `ready` or `sending` one step on."""
+        effects, operations = self.store.effects, Operations(self.github)
 
-    async def _held_up(
-        self, stored: StoredMessage, effect: Effect, state: State, error: GitHubError
-    ) -> StoredMessage:
-        if not error.passing:
-            return await self._store.effects.abandon(stored, effect, str(error))
-        due_at = next_try(stored.stored_at, now(), error)
-        return await self._store.effects.postpone(stored, effect, state, str(error), due_at)
+        async def begin(check_at: datetime) -> None:
+            nonlocal effect
+            effect = await effects.begin(effect, check_at)
+
+        async def write() -> str:
+            if effect.sends > MAX_SENDS:
+                raise DeniedError(f"GitHub did not take it in {MAX_SENDS} tries")
+            return await operations.write(effect)
+
+        look, unsure = partial(operations.look, effect), effect.state is Progress.SENDING
+        match await self.once.send(look, begin, write, since=effect.created_at, may_exist=unsure):
+            case Sent(outcome):
+                return await effects.settle(effect, Progress.DONE, outcome)
+            case Later(why, due_at, may_exist):
+                return await effects.postpone(
+                    effect, Progress.SENDING if may_exist else Progress.READY, why, due_at
+                )
+            case Refused(why):
+                return await effects.settle(effect, Progress.FAILED, why)

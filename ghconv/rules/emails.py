@@ -6,6 +6,7 @@ from ghconv.rules.markdown import mask_code
 
 # GitHub's address is there in any language. In a posted comment GitHub replaces it with stars.
 _ADDRESS = re.compile(r"notifications@github\.com|@reply\.github\.com|\*\*\*@\*\*\*\.\*\*\*")
+_ANY_ADDRESS = re.compile(r"[\w\]]@\w")
 _DATE = re.compile(r"\b(?:19|20)\d\d|\d:\d\d")
 _HEADER = re.compile(r"\**[^\W\d][\w -]{0,20}[:：]")
 _ORIGINAL = re.compile(r"-{2,} ?original message ?-{2,}", re.IGNORECASE)
@@ -41,7 +42,7 @@ def _introduction(lines: list[str]) -> int | None:
         return 1  # From: … / Sent: …
     if _DATE.search(first):
         for length, line in ((1, first), (2, f"{first} {second}")):  # Mail programs wrap it.
-            in_english = line.startswith("On ") and line.endswith(" wrote:")
+            in_english = line.startswith("On ") and line.endswith(" wrote:") and _ANY_ADDRESS.search(line)
             if in_english or (_ADDRESS.search(line) and line.endswith((":", "："))):
                 return length
     return None

@@ -6,8 +6,12 @@ import re
 _MARKER = re.compile(r"^<!-- ghconv:[0-9a-f]{20} -->(?=\s*$)", re.MULTILINE)
 
 
+def digest(effect_key: str) -> str:
+    return hashlib.sha256(effect_key.encode()).hexdigest()[:20]
+
+
 def marker_for(effect_key: str) -> str:
-    return f"<!-- ghconv:{hashlib.sha256(effect_key.encode()).hexdigest()[:20]} -->"
+    return f"<!-- ghconv:{digest(effect_key)} -->"
 
 
 def marked(body: str, effect_key: str) -> str:

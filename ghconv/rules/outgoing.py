@@ -16,7 +16,7 @@ _Rule: TypeAlias = tuple[re.Pattern[str], Callable[[str], str]]
 
 _AT = r"(?:@|&(?:\#0*64|\#x0*40);?|&commat;)"
 _PING = re.compile(
-    rf"""(?:https?://[\w.:~%+=?/-]{{1,2000}}+(?<=/)@)   # Part of an address, such as https://medium.com/@name.
+    rf"""(?:https?://[\w.:~%+=?/\#-]{{1,2000}}+(?<=[/=\#])@)   # Part of an address, such as https://medium.com/@name.
        | (?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9&<])(?:[A-Za-z0-9-]++(?![/&<\\_]))?""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
@@ -71,6 +71,24 @@ def fit(text: str, limit: int, *, may_ping: Collection[str] = (), secrets: Colle
         room = max(room - (len(cut) - limit), room // 2)
 
 
+def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
+    """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
+    defuse = _defuser(())
+    return _PING.sub(lambda ping: defuse(ping[0]), redact(text, secrets)).strip()
+
+
+def beside(text: str, exact: str) -> str:
+    """Joins cleaned text and ours. Ours goes first if the text leaves open something that would change it."""
+    joined = f"{text}\n\n---\n\n{exact}"
+    intact = to_html(joined).endswith(to_html(exact)) and "<details" not in text.lower()
+    return joined if intact else f"{exact}\n\n---\n\n{text}"
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def is_blank(text: str) -> bool:
     """Whether a reader would see nothing of it."""
     return not clean(text.replace(_NO_PING, "").strip()[:10_000])
@@ -118,6 +136,4 @@ def _trim(text: str) -> str:
 
 def _as_code(text: str) -> str:
     """The last resort, for text that is built to get past the rules."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    indented = re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--"))
-    return f"{fence}text\n{indented}\n{fence}"
+    return fenced(re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--")))

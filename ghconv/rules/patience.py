@@ -6,6 +6,8 @@ from ghconv.domain.errors import GitHubError
 
 MAX_FAILURES = 3
 MAX_CRASHES = 10
+MAX_POSTPONEMENTS = 30
+MAX_SENDS = 10
 MAX_ROLE_WAIT = timedelta(days=1)
 
 

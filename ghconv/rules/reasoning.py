@@ -22,7 +22,10 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
     answer: list[str] = []
     end, inside = 0, False
-    for tag in _TAG.finditer(_mask(text)):
+    tags = list(_TAG.finditer(_mask(text)))
+    if tags and not tags[-1][1] and re.fullmatch(r"\S ", text[: tags[-1].start()][-2:]):
+        tags.pop()  # Never closed, and a word in a sentence: the answer is about the tag.
+    for tag in tags:
         (reasoning if inside else answer).append(text[end : tag.start()])
         if tag[1] and not inside:  # The server's template opened it, so all so far was reasoning.
             reasoning += answer

@@ -22,18 +22,34 @@ def to_html(text: str) -> str:
     return str(cmarkgfm.github_flavored_markdown_to_html(text, keep_html))
 
 
-def text_outside(page: str, tags: Collection[str]) -> Iterator[str]:
-    """Each run of visible text that is in none of these elements."""
+def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, bool, str]]:
+    """Each run of visible text, whether it is in one of these elements, and the tag that ends it."""
+    markup = [(match, (match["tag"] or "").lower()) for match in _MARKUP.finditer(page)]
+    stray = _never_closed(markup)
     inside: list[str] = []
     end = 0
-    for match in _MARKUP.finditer(page):
-        if not inside:
-            yield html.unescape(page[end : match.start()])
+    for match, tag in markup:
+        yield html.unescape(page[end : match.start()]), bool(inside), tag
         end = match.end()
-        if (tag := (match["tag"] or "").lower()) in tags:
+        if tag in tags and match.start() not in stray:
             if not match["closing"]:
                 inside.append(tag)
             while match["closing"] and inside and inside.pop() != tag:
                 pass
-    if not inside:
-        yield html.unescape(page[end:])
+    yield html.unescape(page[end:]), bool(inside), ""
+
+
+def text_outside(page: str, tags: Collection[str]) -> Iterator[str]:
+    """Each run of visible text that is in none of these elements."""
+    return (text for text, inside, _ in runs(page, tags) if not inside)
+
+
+def _never_closed(markup: list[tuple[re.Match[str], str]]) -> set[int]:
+    """Where inline tags stand alone. People write `Queue<Q>` or `the <a> tag`, and mean no element."""
+    opened: dict[str, list[int]] = {tag: [] for tag in ("a", "q", "code", "samp", "tt")}
+    for match, tag in markup:
+        if tag in opened and not match["closing"]:
+            opened[tag].append(match.start())
+        elif opened.get(tag):
+            opened[tag].pop()
+    return {start for starts in opened.values() for start in starts}

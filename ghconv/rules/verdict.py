@@ -1,5 +1,6 @@
 """What to do with a message, and why."""
 
+from ghconv.domain.commands import Command
 from ghconv.domain.messages import Action, Kind, Message, Verdict
 from ghconv.domain.people import GHOST, Role, Standing
 from ghconv.rules.mention import mentions
@@ -26,13 +27,15 @@ def not_allowed(repo: str) -> str:
     return f"{repo} is not in allowed_repos"
 
 
-def addresses(message: Message, names: tuple[str, ...]) -> bool:
-    return mentions(message.body, names) or (
-        message.kind is Kind.OPENED and mentions(message.thread.title, names)
+def addresses(message: Message, name: str) -> bool:
+    return mentions(message.body, name) or (
+        message.kind is Kind.OPENED and mentions(message.thread.title, name)
     )
 
 
-def decide(message: Message, standing: Standing, *, addressed: bool, always: bool) -> Verdict:
+def decide(
+    message: Message, standing: Standing, *, addressed: bool, always: bool, commands: tuple[Command, ...] = ()
+) -> Verdict:
     who = f"{message.author.login} {standing.reason}"
     if standing.role is Role.UNKNOWN:
         # An outage must neither tell a member that they are a stranger, nor let a stranger in.
@@ -45,7 +48,7 @@ def decide(message: Message, standing: Standing, *, addressed: bool, always: boo
     if message.transferred:
         return Verdict(Action.NOTE, "written before the issue was transferred here")
     if addressed:
-        return Verdict(Action.ANSWER, f"the bot was addressed, and {who}")
+        return Verdict(Action.ANSWER, f"the bot was addressed, and {who}", commands)
     if always:
         return Verdict(Action.ANSWER, f'respond is "always", and {who}')
     return Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text")

@@ -4,15 +4,23 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect
 from ghconv.domain.errors import SupersededError
 from ghconv.domain.messages import State, StoredMessage
-from ghconv.store.tables import effects, messages, steps
+from ghconv.domain.posts import Post
+from ghconv.store.tables import messages, posts, steps
 
-SETTLED = (State.DONE, State.NOTED, State.IGNORED, State.FAILED)
+SETTLED = (State.DONE, State.NOTED, State.IGNORED, State.FAILED, State.STOPPED)
+
+_PLAIN = ("state", "role", "stage", "version", "attempts", "failures", "crashes", "error", "due_at")
+_MOVE = update(messages).where(messages.c.id == bindparam("moved"), messages.c.version == bindparam("seen"))
+_LATEST_STEP = (
+    select(steps.c.state, steps.c.detail)
+    .where(steps.c.message_id == bindparam("id"))
+    .order_by(steps.c.id.desc())
+).limit(1)
 
 
 def move(
@@ -25,34 +33,35 @@ def move(
     **changes: Any,
 ) -> StoredMessage:
     """Only if it is still as its holder saw it. Unless it is settled, it is due now or at `due_at`."""
-    moved = replace(stored, state=state, due_at=None if state in SETTLED else due_at or now(), **changes)
-    unchanged = (messages.c.state == stored.state, messages.c.attempts == stored.attempts)
+    due_at = None if state in SETTLED else due_at or now()
+    moved = replace(stored, state=state, version=stored.version + 1, due_at=due_at, **changes)
     result = db.execute(
-        update(messages)
-        .where(messages.c.id == stored.id, *unchanged)
-        .values(
-            state=moved.state,
-            action=moved.verdict and moved.verdict.action,
-            reason=moved.verdict and moved.verdict.reason,
-            role=moved.role,
-            body=moved.message.body,
-            attempts=moved.attempts,
-            failures=moved.failures,
-            error=moved.error,
-            due_at=moved.due_at,
-        )
+        _MOVE,
+        {
+            "moved": stored.id,
+            "seen": stored.version,
+            "action": moved.verdict and moved.verdict.action,
+            "reason": moved.verdict and moved.verdict.reason,
+            "commands": [vars(command) for command in moved.commands] or None,
+            "body": moved.message.body,
+            **{name: getattr(moved, name) for name in _PLAIN},
+        },
     )
     if result.rowcount != 1:
         raise SupersededError(f"{stored.message.key} is no longer {stored.state}.")
-    latest = select(steps.c.state, steps.c.detail).where(steps.c.message_id == stored.id)
-    if db.execute(latest.order_by(steps.c.id.desc()).limit(1)).first() != (state, detail):
-        db.execute(steps.insert().values(message_id=stored.id, at=now(), state=state, detail=detail))
+    if db.execute(_LATEST_STEP, {"id": stored.id}).first() != (state, detail):
+        db.execute(steps.insert(), {"message_id": stored.id, "at": now(), "state": state, "detail": detail})
     return moved
 
 
-def add_effect(db: Connection, stored: StoredMessage, effect: Effect) -> bool:
+def check_held(db: Connection, stored: StoredMessage) -> None:
+    if db.scalar(select(messages.c.version).where(messages.c.id == stored.id)) != stored.version:
+        raise SupersededError(f"{stored.message.key} was stopped or taken over.")
+
+
+def add_post(db: Connection, stored: StoredMessage, post: Post) -> bool:
     """Whether its key was new."""
-    if db.scalar(select(effects.c.id).where(effects.c.key == effect.key)):
+    if db.scalar(select(posts.c.id).where(posts.c.key == post.key)):
         return False
-    db.execute(effects.insert().values(message_id=stored.id, **vars(effect)))
+    db.execute(posts.insert(), {"message_id": stored.id, **vars(post)})
     return True

@@ -50,6 +50,19 @@ class Database:
             self._readers, self._transaction, "BEGIN", work
         )
 
+    async def scrub(self) -> None:
+        """Leave no deleted text in the file's free pages or in the write-ahead log."""
+        await asyncio.get_running_loop().run_in_executor(self._writer, self._scrub)
+
+    def _scrub(self) -> None:
+        try:
+            with self._engine.connect() as db:
+                db.exec_driver_sql("VACUUM")
+                if db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise self._failure("a reader keeps its log from being emptied")
+        except DBAPIError as error:
+            raise self._failure(error.orig) from None
+
     def close(self) -> None:
         self._writer.shutdown()
         self._readers.shutdown()
@@ -63,7 +76,7 @@ class Database:
         except DBAPIError as error:
             raise self._failure(error.orig) from None
 
-    def _failure(self, cause: BaseException | None) -> StoreError:
+    def _failure(self, cause: object) -> StoreError:
         return StoreError(
             f"Cannot use the store {self.path}: {cause}. "
             "Check its rights, the free space, and that no other program holds it."

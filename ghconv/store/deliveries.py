@@ -8,7 +8,7 @@ from ghconv.domain.deliveries import Delivery
 from ghconv.domain.messages import StoredMessage
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import MOST_ROWS, find_messages
-from ghconv.store.tables import deliveries, messages
+from ghconv.store.tables import deliveries, messages, threads
 from ghconv.store.upsert import upsert
 
 KEEP_PAYLOAD = timedelta(days=7)
@@ -18,6 +18,8 @@ KEEP_REASON = timedelta(days=30)
 def save_delivery(db: Connection, delivery: Delivery, message_id: int | None = None) -> None:
     """A redelivery has the same id. It replaces the first only if that one carried no message."""
     row = vars(delivery) | {"message_id": message_id}
+    if db.scalar(select(threads.c.blank).join(messages).where(messages.c.id == message_id)):
+        row["payload"] = None  # It holds the title and body that were forgotten.
     db.execute(upsert(deliveries, row, *(row.keys() - {"id"}), where=deliveries.c.message_id.is_(None)))
 
 

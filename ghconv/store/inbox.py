@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.deliveries import Delivery
+from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Message, Source, State
 from ghconv.domain.threads import Repo
 from ghconv.store.database import Section, reads, writes
@@ -67,7 +69,7 @@ def _admit(db: Connection, message: Message, source: Source) -> tuple[int, bool]
     if known := db.scalar(select(messages.c.id).where(messages.c.key == message.key)):
         return known, False
     row = from_message(message) | {"thread_id": _save_thread(db, message), "source": source}
-    fresh = {"state": State.STORED, "stored_at": now(), "due_at": now(), "attempts": 0, "failures": 0}
+    fresh = {"state": State.STORED, "stored_at": now(), "due_at": now(), "stage": Stage.DECIDE}
     return db.execute(messages.insert().values(row | fresh).returning(messages.c.id)).scalar_one(), True
 
 
@@ -75,17 +77,21 @@ def _save_thread(db: Connection, message: Message) -> int:
     """Events come out of order, so an older view of a thread never replaces a newer one."""
     thread = message.thread
     known = db.execute(
-        select(threads.c.id, threads.c.updated_at).where(
+        select(threads.c.id, threads.c.updated_at, threads.c.blank).where(
             threads.c.repo_id == thread.repo.id, threads.c.number == thread.number
         )
     ).first()
     if known is None:
         _name_repo(db, thread.repo)
-        created = db.execute(threads.insert().values(from_thread(thread)).returning(threads.c.id))
+        created = db.execute(
+            threads.insert().values(**from_thread(thread), active_at=now()).returning(threads.c.id)
+        )
         return int(created.scalar_one())
+    changes: dict[str, Any] = {"active_at": now()}
     if known.updated_at <= thread.updated_at:
         _name_repo(db, thread.repo)
-        db.execute(update(threads).where(threads.c.id == known.id).values(from_thread(thread)))
+        changes |= {} if known.blank else from_thread(thread)
+    db.execute(update(threads).where(threads.c.id == known.id).values(changes))
     return int(known.id)
 
 

@@ -1,4 +1,4 @@
-"""The last arrows: an effect is sent, and its message moves with it."""
+"""The last arrows: a post is sent, and its message moves with it."""
 
 from datetime import datetime
 from typing import Any
@@ -6,58 +6,62 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, Purpose
 from ghconv.domain.messages import State, StoredMessage
-from ghconv.store.arrows import move
+from ghconv.domain.posts import Post, Purpose
+from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.rows import to_effect
-from ghconv.store.tables import effects, messages
+from ghconv.store.rows import to_post
+from ghconv.store.tables import messages, posts
 
 
-class Effects(Section):
+class Posts(Section):
     @reads
-    def pending(self, db: Connection, stored: StoredMessage) -> Effect:
-        unsent = effects.c.state.in_([State.READY, State.SENDING])
-        return to_effect(db.execute(select(effects).where(effects.c.message_id == stored.id, unsent)).one())
+    def pending(self, db: Connection, stored: StoredMessage) -> Post:
+        unsent = posts.c.state.in_([State.READY, State.SENDING])
+        return to_post(db.execute(select(posts).where(posts.c.message_id == stored.id, unsent)).one())
 
     @reads
     def keys(self, db: Connection, thread_id: int) -> list[str]:
-        return list(db.scalars(select(effects.c.key).join(messages).where(messages.c.thread_id == thread_id)))
-
-    @reads
-    def sent_since(self, db: Connection, since: datetime) -> list[datetime]:
-        return list(db.scalars(select(effects.c.sent_at).where(effects.c.sent_at > since)))
+        return list(db.scalars(select(posts.c.key).join(messages).where(messages.c.thread_id == thread_id)))
 
     @writes
-    def begin(
-        self, db: Connection, stored: StoredMessage, effect: Effect, check_at: datetime
-    ) -> StoredMessage:
+    def reply(self, db: Connection, stored: StoredMessage, reply: Post) -> StoredMessage:
+        """A reply that code wrote, which is no part of the session's history."""
+        add_post(db, stored, reply)
+        return move(db, stored, State.READY, "a reply with no model", error=None)
+
+    @writes
+    def begin(self, db: Connection, stored: StoredMessage, post: Post, check_at: datetime) -> StoredMessage:
         """If nothing more is recorded, the post is looked for at `check_at`."""
-        _change(db, effect, state=State.SENDING, sent_at=now())
-        error = stored.error if effect.purpose is Purpose.NOTICE else None
-        return move(db, stored, State.SENDING, f"the {effect.purpose}", due_at=check_at, error=error)
+        _change(db, post, state=State.SENDING, sent_at=now())
+        error = stored.error if post.purpose is Purpose.NOTICE else None
+        return move(db, stored, State.SENDING, f"the {post.purpose}", due_at=check_at, error=error)
 
     @writes
     def postpone(
-        self, db: Connection, stored: StoredMessage, effect: Effect, state: State, why: str, due_at: datetime
+        self, db: Connection, stored: StoredMessage, post: Post, state: State, why: str, due_at: datetime
     ) -> StoredMessage:
-        _change(db, effect, state=state)
+        _change(db, post, state=state)
         # A notice's message keeps the error that the notice is about.
-        error = stored.error if effect.purpose is Purpose.NOTICE else why
+        error = stored.error if post.purpose is Purpose.NOTICE else why
         return move(db, stored, state, why, due_at=due_at, error=error)
 
     @writes
-    def confirm(self, db: Connection, stored: StoredMessage, effect: Effect, url: str) -> StoredMessage:
-        _change(db, effect, state=State.DONE, url=url)
-        if effect.purpose is Purpose.NOTICE:
+    def confirm(self, db: Connection, stored: StoredMessage, post: Post, url: str) -> StoredMessage:
+        _change(db, post, state=State.DONE, url=url)
+        if post.purpose is Purpose.NOTICE:
             return move(db, stored, State.FAILED, f"the notice is posted: {url}")
-        return move(db, stored, State.DONE, f"the {effect.purpose} is posted: {url}", error=None)
+        return move(db, stored, State.DONE, f"the {post.purpose} is posted: {url}", error=None)
 
     @writes
-    def abandon(self, db: Connection, stored: StoredMessage, effect: Effect, error: str) -> StoredMessage:
-        _change(db, effect, state=State.FAILED)
-        return move(db, stored, State.FAILED, error, error=error)
+    def abandon(
+        self, db: Connection, stored: StoredMessage, post: Post, error: str, notice: Post | None
+    ) -> StoredMessage:
+        """With a notice, it is `failed` once that is out."""
+        _change(db, post, state=State.FAILED)
+        state = State.READY if notice and add_post(db, stored, notice) else State.FAILED
+        return move(db, stored, state, error, error=error)
 
 
-def _change(db: Connection, effect: Effect, **values: Any) -> None:
-    db.execute(update(effects).where(effects.c.key == effect.key).values(values))
+def _change(db: Connection, post: Post, **values: Any) -> None:
+    db.execute(update(posts).where(posts.c.key == post.key).values(values))

@@ -2,65 +2,78 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, literal_column, or_, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Purpose
-from ghconv.domain.jobs import Job, Scope, Stage
+from ghconv.domain.effects import Progress
+from ghconv.domain.jobs import NO_THREAD, Job, Scope, Stage
 from ghconv.domain.messages import Action, State, StoredMessage
-from ghconv.store.arrows import move
+from ghconv.domain.posts import Purpose
+from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
+from ghconv.store.effects import UNDER_WAY
 from ghconv.store.rows import find_messages
-from ghconv.store.tables import effects, messages, steps
+from ghconv.store.tables import effects, messages, posts, steps, turns
 
 _UNSETTLED = messages.c.due_at.is_not(None)
-_TO_ANSWER = messages.c.action == Action.ANSWER
-_TO_DECIDE = messages.c.action.is_distinct_from(Action.ANSWER)
+# A literal, since SQLite matches a partial index to the text of the query.
+IS_FAILED = messages.c.state == literal_column("'failed'")
+_MOST_JOBS = 1000
 
 
 class Queue(Section):
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
         """Oldest first. A request that must wait holds up the later ones in its thread; nothing else does."""
-        jobs = []
-        for stage, among, due_at in (
-            (Stage.DECIDE, _TO_DECIDE, func.min(messages.c.due_at)),
-            (Stage.ANSWER, _TO_ANSWER, func.max(messages.c.due_at)),
-        ):
-            if stage in scope.stages:
-                # Without the subquery, SQLite walks the index on thread_id: every message ever stored.
-                unsettled = messages.c.id.in_(select(messages.c.id).where(_UNSETTLED).correlate(None))
-                oldest = func.min(messages.c.id)
-                query = select(messages.c.thread_id).where(unsettled, among, *_in_thread(scope))
-                query = query.group_by(messages.c.thread_id).having(due_at <= now()).order_by(oldest)
-                if scope.up_to is not None:
-                    query = query.having(oldest <= scope.up_to)
-                jobs += [Job(thread_id, stage) for thread_id in db.scalars(query)]
-        return jobs
+        queries = {Stage.DECIDE: _due_messages, Stage.ANSWER: _due_messages, Stage.WRITE: _due_effects}
+        return [
+            Job(thread_id or NO_THREAD, stage)
+            for stage in scope.stages
+            for thread_id in dict.fromkeys(db.scalars(queries[stage](stage, scope)))
+        ]
 
     @reads
     def to_decide(self, db: Connection, thread_id: int) -> list[StoredMessage]:
-        """With the refusals still to send, so that a stranger never holds up a member's turn."""
-        return find_messages(db, messages.c.thread_id == thread_id, _TO_DECIDE, messages.c.due_at <= now())
+        """With the refusals and commands to answer, so that none of them waits for a turn or holds one up."""
+        here = (messages.c.thread_id == thread_id, messages.c.stage == Stage.DECIDE)
+        return find_messages(db, *here, _UNSETTLED, messages.c.due_at <= now())
 
     @reads
     def to_answer(self, db: Connection, thread_id: int) -> StoredMessage | None:
         """The request that is under way, or else the earliest, if it is due."""
-        requests = find_messages(db, messages.c.thread_id == thread_id, _TO_ANSWER, _UNSETTLED)
-        head = min(requests, key=lambda stored: stored.state is State.DECIDED, default=None)
-        return head if head and head.due_at and head.due_at <= now() else None
+        unsettled = find_messages(db, messages.c.thread_id == thread_id, _UNSETTLED)
+        requests = [
+            stored for stored in unsettled if stored.stage is Stage.ANSWER or stored.state is State.STORED
+        ]
+        head = min(requests, key=lambda stored: stored.state in (State.STORED, State.DECIDED), default=None)
+        return head if head and head.stage is Stage.ANSWER and head.due_at and head.due_at <= now() else None
+
+    @reads
+    def check_held(self, db: Connection, stored: StoredMessage) -> None:
+        check_held(db, stored)
 
     @reads
     def is_posting(self, db: Connection, scope: Scope) -> bool:
-        """Whether a post has gone out and has neither been confirmed nor failed."""
-        posting = (_UNSETTLED, messages.c.state == State.SENDING, messages.c.error.is_(None))
-        return db.scalar(select(messages.c.id).where(*posting, *_within(scope)).limit(1)) is not None
+        """Whether a write has gone out and has neither been confirmed nor failed."""
+        posting = (_UNSETTLED, messages.c.state == State.SENDING, messages.c.error.is_(None), *_within(scope))
+        writing = (effects.c.state == Progress.SENDING, effects.c.outcome.is_(None), *_queued(scope))
+        return bool(
+            db.scalar(
+                select(
+                    or_(
+                        select(messages.c.id).where(*posting).exists(),
+                        select(effects.c.id).where(*writing).exists(),
+                    )
+                )
+            )
+        )
 
     @reads
     def unfinished(self, db: Connection, scope: Scope, after_step: int) -> list[StoredMessage]:
         """What is still in the queue, and what has failed since a step."""
         failed = select(steps.c.message_id).where(steps.c.id > after_step, steps.c.state == State.FAILED)
-        return find_messages(db, or_(_UNSETTLED, messages.c.id.in_(failed)), *_within(scope))
+        unsettled = select(messages.c.id).where(_UNSETTLED).correlate(None)
+        return find_messages(db, messages.c.id.in_(failed.union(unsettled)), *_within(scope))
 
     @reads
     def latest(self, db: Connection) -> tuple[int, int]:
@@ -77,21 +90,78 @@ class Queue(Section):
         return move(db, stored, state, detail, error=detail if state is State.FAILED else None)
 
     @writes
+    def stop(self, db: Connection, command: StoredMessage) -> int:
+        """End the requests before a `/stop` that have no reply yet, with their approvals.
+
+        Returns how many.
+        """
+        why = f"stopped by {command.message.author.login} in {command.message.key}"
+        earlier = (
+            messages.c.thread_id == command.thread_id,
+            messages.c.created_at <= command.message.created_at,
+        )
+        for stored in find_messages(db, *earlier, _UNSETTLED, messages.c.stage == Stage.ANSWER):
+            if stored.state in (State.DECIDED, State.RUNNING):
+                move(db, stored, State.STOPPED, why, error=None)
+                db.execute(delete(turns).where(turns.c.message_id == stored.id))
+                asked = (effects.c.message_id == stored.id, effects.c.state == Progress.WAITING)
+                denial = {"state": Progress.DENIED, "decided_by": command.message.author.login}
+                db.execute(update(effects).where(*asked).values(denial))
+        stopped = (
+            select(func.count()).select_from(steps.join(messages)).where(*earlier, steps.c.detail == why)
+        )
+        return db.execute(stopped).scalar_one()
+
+    @writes
     def retry(self, db: Connection, thread_id: int | None) -> list[StoredMessage]:
         """Put failed messages back, each at the step where it failed."""
-        failed = find_messages(db, messages.c.state == State.FAILED, *_in_thread(Scope(thread_id)))
+        failed = find_messages(db, IS_FAILED, *_in_thread(Scope(thread_id)))
         return [_retry(db, stored) for stored in failed]
 
 
+def _due_messages(stage: Stage, scope: Scope) -> Select[int]:
+    query = select(messages.c.thread_id).where(
+        messages.c.stage == stage, messages.c.due_at <= now(), *_within(scope)
+    )
+    if stage is Stage.ANSWER:
+        other = messages.alias()
+        unsettled = select(other.c.id).where(
+            other.c.thread_id == messages.c.thread_id, other.c.due_at.is_not(None)
+        )
+        held_up = (other.c.stage == Stage.ANSWER) & (other.c.due_at > now())
+        # One that has no verdict yet may be a request that was written first.
+        undecided = (other.c.state == State.STORED) & (other.c.created_at <= messages.c.created_at)
+        query = query.where(
+            ~unsettled.where(held_up | (undecided & (messages.c.state == State.DECIDED))).exists()
+        )
+    return query.order_by(messages.c.due_at).limit(_MOST_JOBS)
+
+
+def _due_effects(_: Stage, scope: Scope) -> Select[int]:
+    first = (
+        select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope)).group_by(effects.c.thread_id)
+    )
+    return select(effects.c.thread_id).where(
+        effects.c.position.in_(first.correlate(None)), effects.c.due_at <= now()
+    )
+
+
+def _queued(scope: Scope) -> list[ColumnElement[bool]]:
+    return [
+        effects.c.queued,
+        *([] if scope.thread_id is None else [effects.c.thread_id == (scope.thread_id or None)]),
+    ]
+
+
 def _retry(db: Connection, stored: StoredMessage) -> StoredMessage:
-    written = (effects.c.message_id == stored.id, effects.c.purpose != Purpose.NOTICE)
-    if db.execute(update(effects).where(*written).values(state=State.READY, sent_at=None)).rowcount:
+    answers = stored.verdict is not None and stored.verdict.action is Action.ANSWER
+    purpose = Purpose.REPLY if answers else Purpose.REFUSAL
+    unsent = (posts.c.message_id == stored.id, posts.c.purpose == purpose, posts.c.state == State.FAILED)
+    if db.execute(update(posts).where(*unsent).values(state=State.READY, sent_at=None)).rowcount:
         state = State.READY
-    elif stored.verdict and stored.verdict.action is Action.ANSWER:
-        state = State.DECIDED
     else:
-        state = State.STORED
-    return move(db, stored, state, "retried by the operator", attempts=0, failures=0, error=None)
+        state = State.DECIDED if answers else State.STORED
+    return move(db, stored, state, "retried by the operator", attempts=0, failures=0, crashes=0, error=None)
 
 
 def _in_thread(scope: Scope) -> list[ColumnElement[bool]]:

@@ -1,20 +1,28 @@
 """Between rows and the domain's values."""
 
-from dataclasses import asdict
-from typing import Any, TypeAlias
+from dataclasses import asdict, fields, replace
+from functools import cache
+from typing import Any, TypeAlias, get_args
 
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from ghconv.domain.effects import Effect, Purpose
+from ghconv.domain.clock import now
+from ghconv.domain.commands import Command
+from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Hunk, Kind, Message, State, StoredMessage, Verdict
+from ghconv.domain.operations import Operation
 from ghconv.domain.people import Person, Role
+from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.threads import Repo, Thread
-from ghconv.store.tables import messages, repos, threads
+from ghconv.store.tables import effects, messages, repos, threads
 
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 MOST_ROWS = 2**31 - 1
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
+_OPERATIONS = {kind.__name__: kind for kind in get_args(Operation)}
 MESSAGES = select(messages, *THREAD_COLUMNS).select_from(messages.join(threads).join(repos))
 
 
@@ -71,9 +79,13 @@ def to_stored(row: AnyRow) -> StoredMessage:
         source=row.source,
         stored_at=row.stored_at,
         state=State(row.state),
-        verdict=row.action and Verdict(Action(row.action), row.reason),
+        verdict=row.action
+        and Verdict(Action(row.action), row.reason, tuple(Command(**c) for c in row.commands or ())),
         role=row.role and Role(row.role),
+        stage=Stage(row.stage),
+        version=row.version,
         attempts=row.attempts,
+        crashes=row.crashes,
         failures=row.failures,
         error=row.error,
         due_at=row.due_at,
@@ -98,5 +110,27 @@ def from_message(message: Message) -> dict[str, Any]:
     }
 
 
-def to_effect(row: AnyRow) -> Effect:
-    return Effect(row.key, Purpose(row.purpose), row.body, State(row.state), row.url)
+def to_post(row: AnyRow) -> Post:
+    return Post(row.key, Purpose(row.purpose), row.body, State(row.state), row.url)
+
+
+def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:
+    """In the order they were asked for."""
+    return [
+        _to_effect(row) for row in db.execute(select(effects).where(*conditions).order_by(effects.c.position))
+    ]
+
+
+def _to_effect(row: AnyRow) -> Effect:
+    plain: dict[str, Any] = {
+        field.name: getattr(row, field.name) for field in fields(Effect) if field.name != "operation"
+    }
+    plain["state"] = Progress(row.state)
+    effect = Effect(**plain, operation=_reader(row.kind).validate_python(row.arguments))
+    expired = effect.state is Progress.WAITING and effect.expires_at <= now()
+    return replace(effect, state=Progress.EXPIRED) if expired else effect
+
+
+@cache
+def _reader(kind: str) -> TypeAdapter[Operation]:
+    return TypeAdapter(_OPERATIONS[kind])

@@ -6,16 +6,17 @@ from ghconv.domain.messages import Action, State, Step, StoredMessage
 from ghconv.domain.sessions import Exchange, Session
 from ghconv.domain.threads import ThreadRef
 from ghconv.store.database import Section, reads
-from ghconv.store.rows import MOST_ROWS, THREAD_COLUMNS, find_messages, to_effect, to_thread
-from ghconv.store.tables import effects, messages, repos, steps, threads
+from ghconv.store.rows import MOST_ROWS, THREAD_COLUMNS, find_effects, find_messages, to_post, to_thread
+from ghconv.store.tables import effects, messages, posts, repos, steps, threads
 
 
 class Sessions(Section):
     @reads
     def recent(self, db: Connection, limit: int, *, everything: bool) -> list[Session]:
         """Threads where the bot was asked or something is stuck; with `everything`, all that it heard in."""
-        asked = _count(messages.c.action.in_([Action.ANSWER, Action.WAIT])) > 0
-        return _sessions(db, limit, having=[] if everything else [asked])
+        at = threads.c.active_at if everything else threads.c.asked_at
+        latest = select(threads.c.id).where(at.is_not(None)).order_by(at.desc()).limit(min(limit, MOST_ROWS))
+        return _sessions(db, threads.c.id.in_(latest.correlate(None)))
 
     @reads
     def find(self, db: Connection, ref: ThreadRef) -> Session | None:
@@ -24,13 +25,18 @@ class Sessions(Section):
         thread_id = db.scalar(
             select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
         )
-        return next(iter(_sessions(db, 1, threads.c.id == thread_id, having=[])), None)
+        return next(iter(_sessions(db, threads.c.id == thread_id)), None)
 
     @reads
     def context(self, db: Connection, thread_id: int) -> list[StoredMessage]:
         """The messages that the agent may be told of."""
         kept = messages.c.action.in_([Action.ANSWER, Action.NOTE])
-        return find_messages(db, messages.c.thread_id == thread_id, kept)
+        return find_messages(db, messages.c.thread_id == thread_id, kept, ~messages.c.forgotten)
+
+    @reads
+    def keys(self, db: Connection, thread_id: int, *, forgotten: bool = False) -> set[str]:
+        only = [messages.c.forgotten] if forgotten else []
+        return set(db.scalars(select(messages.c.key).where(messages.c.thread_id == thread_id, *only)))
 
     @reads
     def exchanges(self, db: Connection, thread_id: int) -> list[Exchange]:
@@ -44,19 +50,18 @@ class Sessions(Section):
 
 def _exchange(db: Connection, stored: StoredMessage) -> Exchange:
     taken = db.execute(select(steps).where(steps.c.message_id == stored.id).order_by(steps.c.id)).all()
-    written = db.execute(select(effects).where(effects.c.message_id == stored.id).order_by(effects.c.id))
+    written = db.execute(select(posts).where(posts.c.message_id == stored.id).order_by(posts.c.id))
+    asked = find_effects(db, effects.c.message_id == stored.id)
     first = Step(stored.stored_at, State.STORED, f"heard by {stored.source}")
     later = (Step(row.at, State(row.state), row.detail) for row in taken)
-    return Exchange(stored, (first, *later), tuple(map(to_effect, written)))
+    return Exchange(stored, (first, *later), tuple(map(to_post, written)), tuple(asked))
 
 
 def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
     return func.count(case((condition, 1)))
 
 
-def _sessions(
-    db: Connection, limit: int, *where: ColumnElement[bool], having: list[ColumnElement[bool]]
-) -> list[Session]:
+def _sessions(db: Connection, *where: ColumnElement[bool]) -> list[Session]:
     query = (
         select(
             threads.c.id,
@@ -64,14 +69,11 @@ def _sessions(
             _count((messages.c.action == Action.ANSWER) & (messages.c.state == State.DONE)).label("answered"),
             _count(messages.c.due_at.is_not(None)).label("pending"),
             _count(messages.c.state == State.FAILED).label("failed"),
-            func.max(messages.c.stored_at).label("active_at"),
         )
         .select_from(messages.join(threads).join(repos))
         .where(*where)
         .group_by(threads.c.id, repos.c.id)
-        .having(*having)
-        .order_by(func.max(messages.c.id).desc())
-        .limit(min(limit, MOST_ROWS))
+        .order_by(threads.c.active_at.desc())
     )
     return [
         Session(row.id, to_thread(row), row.answered, row.pending, row.failed, row.active_at)

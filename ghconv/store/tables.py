@@ -40,6 +40,10 @@ def _required(name: str, *details: Any, **options: Any) -> Column[Any]:
     return Column(name, *details, nullable=False, **options)
 
 
+def _index_where(condition: str, name: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
 metadata = MetaData()
 
 facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", Text))
@@ -77,6 +81,12 @@ threads = Table(
     _required("opener_id", BigInteger),
     _required("opener_is_bot", Boolean),
     _required("updated_at", Moment),
+    _required("active_at", Moment, index=True),
+    Column("asked_at", Moment, index=True),
+    Column("outside", Text),
+    _required("confidential", Boolean, default=False),
+    Column("forgotten_at", Moment),
+    _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
 )
 
@@ -104,17 +114,19 @@ messages = Table(
     Column("action", Text),
     Column("reason", Text),
     Column("role", Text),
-    _required("attempts", Integer),
-    _required("failures", Integer),
+    Column("commands", JSON(none_as_null=True)),
+    _required("stage", Text),
+    _required("version", Integer, default=0),
+    _required("attempts", Integer, default=0),
+    _required("failures", Integer, default=0),
+    _required("crashes", Integer, default=0),
+    _required("forgotten", Boolean, default=False),
     Column("error", Text),
     Column("due_at", Moment),
     UniqueConstraint("key", name="one_message_per_key"),
-    Index(
-        "unsettled_messages",
-        "due_at",
-        sqlite_where=text("due_at IS NOT NULL"),
-        postgresql_where=text("due_at IS NOT NULL"),
-    ),
+    _index_where("due_at IS NOT NULL", "due_messages", "stage", "due_at"),
+    _index_where("due_at IS NOT NULL", "unsettled_messages", "thread_id", "stage", "due_at"),
+    _index_where("state = 'failed'", "failed_messages", "state"),
 )
 
 steps = Table(
@@ -137,8 +149,8 @@ turns = Table(
     _required("heard", JSON),
 )
 
-effects = Table(
-    "effects",
+posts = Table(
+    "posts",
     metadata,
     Column("id", Integer, primary_key=True),
     _required("key", Text),
@@ -148,8 +160,39 @@ effects = Table(
     _required("state", Text),
     Column("sent_at", Moment, index=True),
     Column("url", Text),
+    UniqueConstraint("key", name="one_post_per_key"),
+)
+
+effects = Table(
+    "effects",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    _required("id", Text),
+    _required("key", Text),
+    Column("message_id", Integer, ForeignKey("messages.id"), index=True),
+    Column("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    Column("thread", Text),
+    _required("asker", Text),
+    _required("tool", Text),
+    _required("kind", Text),
+    _required("arguments", JSON),
+    _required("admins_only", Boolean),
+    Column("waits_because", Text),
+    _required("shown", Boolean, default=False),
+    _required("state", Text, index=True),
+    _required("version", Integer, default=0),
+    _required("sends", Integer, default=0),
+    _required("created_at", Moment),
+    _required("queued", Boolean),  # The scheduler performs it. Otherwise the turn that asked does.
+    Column("due_at", Moment),
+    Column("decided_by", Text),
+    Column("decided_in", Integer, ForeignKey("messages.id")),
+    Column("outcome", Text),
+    UniqueConstraint("id", name="one_effect_per_id"),
     UniqueConstraint("key", name="one_effect_per_key"),
 )
+
+pace = Table("pace", metadata, _required("at", Moment, index=True))
 
 deliveries = Table(
     "deliveries",
@@ -160,6 +203,6 @@ deliveries = Table(
     Column("repo", Text),
     _required("received_at", Moment, index=True),
     Column("dropped", Text),
-    Column("message_id", Integer, ForeignKey("messages.id")),
+    Column("message_id", Integer, ForeignKey("messages.id"), index=True),
     Column("payload", LargeBinary),
 )

@@ -3,15 +3,16 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, func, or_, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, Purpose
+from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict
 from ghconv.domain.people import Role
-from ghconv.store.arrows import add_effect, move
+from ghconv.domain.posts import Post, Purpose
+from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.tables import effects, messages
+from ghconv.store.tables import messages, posts, threads
 
 REFUSALS_AN_HOUR = 20
 
@@ -34,20 +35,21 @@ class Verdicts(Section):
     def wait(
         self, db: Connection, stored: StoredMessage, verdict: Verdict, due_at: datetime
     ) -> StoredMessage:
+        _mark_asked(db, stored)
         return move(
             db, stored, State.WAITING, verdict.reason, due_at=due_at, verdict=verdict, error=verdict.reason
         )
 
     @writes
     def refuse(
-        self, db: Connection, stored: StoredMessage, verdict: Verdict, role: Role, refusal: Effect
+        self, db: Connection, stored: StoredMessage, verdict: Verdict, role: Role, refusal: Post
     ) -> StoredMessage:
         """Count and store in one transaction, so that a crowd cannot pass the limit together."""
-        recent = or_(effects.c.sent_at.is_(None), effects.c.sent_at > now() - timedelta(hours=1))
-        counted = (effects.c.purpose == Purpose.REFUSAL, effects.c.state != State.FAILED, recent)
+        recent = or_(posts.c.sent_at.is_(None), posts.c.sent_at > now() - timedelta(hours=1))
+        counted = (posts.c.purpose == Purpose.REFUSAL, posts.c.state != State.FAILED, recent)
         if db.execute(select(func.count()).where(*counted)).scalar_one() >= REFUSALS_AN_HOUR:
             silence = f"not told, since {REFUSALS_AN_HOUR} refusals went out in the last hour"
-        elif not add_effect(db, stored, refusal):
+        elif not add_post(db, stored, refusal):
             silence = "already told in this thread"
         else:
             return _record(db, stored, verdict, role, State.READY)
@@ -81,5 +83,16 @@ def _record(
     # What is refused or ignored never becomes part of a session, so its text is not kept.
     kept = verdict.action in (Action.ANSWER, Action.NOTE)
     message = stored.message if kept else replace(stored.message, body="")
+    stage = Stage.DECIDE
+    if verdict.action is Action.ANSWER:
+        _mark_asked(db, stored)
+        if not verdict.commands or any(command.takes_its_turn for command in verdict.commands):
+            stage = Stage.ANSWER
     detail = f"{verdict.action}: {verdict.reason}"
-    return move(db, stored, state, detail, verdict=verdict, role=role, message=message, error=None)
+    return move(
+        db, stored, state, detail, verdict=verdict, role=role, message=message, stage=stage, error=None
+    )
+
+
+def _mark_asked(db: Connection, stored: StoredMessage) -> None:
+    db.execute(update(threads).where(threads.c.id == stored.thread_id).values(asked_at=now()))

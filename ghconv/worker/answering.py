@@ -1,94 +1,90 @@
 """Runs the turn for a message whose verdict is `answer`."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
-from ghconv.domain.clock import now
-from ghconv.domain.effects import Purpose, effect_key
-from ghconv.domain.errors import GitHubError, ModelError
-from ghconv.domain.messages import Comment, Message, State, StoredMessage
-from ghconv.github.api import GitHub
-from ghconv.outbox.outbox import Outbox
+from ghconv.agent import prompt
+from ghconv.agent.agent import Agent, Answer, Task
+from ghconv.agent.tools import tools_for
+from ghconv.agent.turn import Turn
+from ghconv.domain.messages import Comment, State, StoredMessage
+from ghconv.domain.people import Person, Role
+from ghconv.domain.posts import Purpose, post_key
+from ghconv.domain.sessions import Briefing, Memory
 from ghconv.rules.markdown import close_fence
-from ghconv.rules.patience import MAX_CRASHES, MAX_FAILURES, next_turn
 from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
-from ghconv.store import Store
 from ghconv.worker import texts
-from ghconv.worker.briefing import Briefer
-from ghconv.worker.posts import compose
-
-if TYPE_CHECKING:  # It takes seconds to import, and `replay --no-model` does without.
-    from ghconv.agent.agent import Agent, Answer
+from ghconv.worker.attempts import attempt, while_held
+from ghconv.worker.briefing import Briefer, read_thread
+from ghconv.worker.composing import compose_reply
+from ghconv.worker.crew import Crew
 
 
 @dataclass(frozen=True)
 class Answerer:
-    store: Store
-    github: GitHub
-    outbox: Outbox
-    briefer: Briefer
-    agent: "Agent"
+    crew: Crew
+    agent: Agent
 
     async def answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        message, turns = stored.message, self.store.turns
-        if stored.attempts - stored.failures >= MAX_CRASHES:
-            crashes = ModelError(
-                "I kept being interrupted", f"{MAX_CRASHES} attempts ended with the process."
-            )
-            return await self._give_up(stored, crashes, settings)
+        store, message = self.crew.store, stored.message
+        live = await read_thread(self.crew.github, message.thread, message.lane)
+        if url := await self.crew.outbox.find(post_key(Purpose.REPLY, message), live):
+            return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        briefer = await Briefer.of(self.crew, stored.thread_id, message.thread, settings)
+        briefing = await briefer.brief(message, stored.role or Role.UNKNOWN, live, arrival=stored.id)
+        return await attempt(store, stored, settings, partial(self._run, briefer, briefing, live, settings))
 
-        live = await self._read_thread(message)
-        if posted := await self.outbox.find(effect_key(Purpose.REPLY, message), live):
-            return await self.store.queue.settle(
-                stored, State.DONE, f"the reply was already there: {posted.url}"
-            )
-        memory = await turns.memory(stored.thread_id)
-        briefing = await self.briefer.brief(stored, live, memory, settings)
-
-        stored = await turns.begin(stored)
-        try:
-            answer = await self.agent.answer(
-                settings,
-                memory,
-                briefing,
-                unfinished=await turns.unfinished(stored),
-                checkpoint=partial(turns.checkpoint, stored, heard=briefing.heard),
-            )
-        except ModelError as error:
-            if error.final or stored.failures + 1 >= MAX_FAILURES:
-                return await self._give_up(stored, error, settings)
-            due_at = next_turn(stored.failures + 1, now(), error.retry_after)
-            return await turns.stumble(stored, redact(str(error), settings.secrets()), due_at)
-
-        people = {message.thread.author.login, *self.briefer.bot.names, *(c.author.login for c in live)}
-        reply = await asyncio.to_thread(
-            compose, Purpose.REPLY, _text(answer, settings), message, settings, people
+    async def _run(
+        self,
+        briefer: Briefer,
+        briefing: Briefing,
+        live: Sequence[Comment],
+        settings: Settings,
+        stored: StoredMessage,
+    ) -> StoredMessage:
+        crew, message, name = self.crew, stored.message, await self.crew.bot.name()
+        turn = new_turn(crew, briefer, message.author, message.key, stored)
+        await turn.read(briefing.outside)
+        task = Task(
+            instructions=prompt.instructions(name, settings.instructions),
+            question=prompt.render(briefing),
+            tools=tools_for(stored.role or Role.UNKNOWN, settings),
+            history=briefer.memory.transcripts,
+            unfinished=await crew.store.turns.unfinished(stored),
+            checkpoint=partial(crew.store.turns.checkpoint, stored, heard=briefing.heard),
         )
-        return await turns.finish(stored, answer.transcript, briefing.heard, reply)
+        answer = await while_held(crew.store, stored, self.agent.answer(turn, task))
 
-    async def _read_thread(self, message: Message) -> list[Comment]:
-        ref = message.thread.ref
-        comments = await self.github.comments(ref)
-        if message.thread.is_pull:
-            try:
-                comments += [*await self.github.review_comments(ref), *await self.github.reviews(ref)]
-            except GitHubError as error:
-                # A token without access to pull requests, or a server without these lists, can still
-                # answer in the main comments.
-                if message.lane is not None or error.passing:
-                    raise
-        return comments
-
-    async def _give_up(self, stored: StoredMessage, error: ModelError, settings: Settings) -> StoredMessage:
-        text = texts.NOTICE.format(login=stored.message.author.login, why=error.summary)
-        notice = compose(Purpose.NOTICE, text, stored.message, settings)
-        return await self.store.turns.give_up(stored, redact(str(error), settings.secrets()), notice)
+        waiting = await crew.store.effects.waiting(stored.thread_id)
+        # Only code names an approval, so the model cannot pass one off as something else.
+        text = redact(_text(answer, settings), [effect.id for effect in waiting])
+        people = {message.thread.author.login, *(comment.author.login for comment in live)}
+        new = [effect for effect in waiting if effect.key.startswith(f"{message.key}:")]
+        reply, shown = await asyncio.to_thread(compose_reply, text, message, settings, people, new, name)
+        return await crew.store.turns.finish(stored, answer.transcript, briefing.heard, reply, shown)
 
 
-def _text(answer: "Answer", settings: Settings) -> str:
+def new_turn(
+    crew: Crew, briefer: Briefer | None, asker: Person, origin: str, stored: StoredMessage | None
+) -> Turn:
+    memory = briefer.memory if briefer else Memory()
+    return Turn(
+        reach=crew.reach(briefer.thread if briefer else None, asker),
+        bot=crew.bot,
+        store=crew.store,
+        outbox=crew.outbox,
+        origin=origin,
+        stored=stored,
+        outside=memory.outside,
+        confidential=memory.confidential,
+        own_markers=frozenset(briefer.trust.own_markers if briefer else ()),
+    )
+
+
+def _text(answer: Answer, settings: Settings) -> str:
     if not (settings.include_reasoning and answer.reasoning):
         return answer.text
     return texts.REASONING.format(answer=close_fence(answer.text), reasoning=close_fence(answer.reasoning))

@@ -2,56 +2,75 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 import structlog
 
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, StoreError, SupersededError
+from ghconv.domain.errors import GitHubError, PostponedError, StoreError, SupersededError
 from ghconv.domain.jobs import Job, Stage
 from ghconv.domain.messages import State, StoredMessage
-from ghconv.outbox.outbox import Outbox
 from ghconv.rules.patience import next_try
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
-from ghconv.store import Store
-from ghconv.worker.answering import Answerer
+from ghconv.worker.commands import Commands
+from ghconv.worker.composing import compose_notice
+from ghconv.worker.crew import Crew
 from ghconv.worker.deciding import Decider
+
+if TYPE_CHECKING:  # It takes seconds to import, and commands that need no model do without.
+    from ghconv.worker.answering import Answerer
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    settings: Settings
-    store: Store
-    decider: Decider
-    answerer: Answerer | None
-    outbox: Outbox
+    crew: Crew
+    answerer: "Answerer | None"
 
     async def advance(self, job: Job) -> None:
         """Do what is due. Each message is left settled, or with the time when it is next due."""
+        store = self.crew.store
         if job.stage is Stage.DECIDE:
-            for stored in await self.store.queue.to_decide(job.thread_id):
+            for stored in await store.queue.to_decide(job.thread_id):
                 await self._take(stored, self._decide)
-        elif request := await self.store.queue.to_answer(job.thread_id):
-            await self._take(request, self._answer)
+        elif job.stage is Stage.ANSWER:
+            if request := await store.queue.to_answer(job.thread_id):
+                await self._take(request, self._answer)
+        elif effect := await store.effects.next_due(job.thread_id):
+            effect = await self.crew.outbox.perform(effect)
+            log.info(
+                "write",
+                thread=effect.thread,
+                id=effect.id,
+                tool=effect.tool,
+                state=effect.state,
+                outcome=effect.outcome,
+            )
 
     async def _decide(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
         if stored.state in (State.STORED, State.WAITING):
-            stored = await self.decider.decide(stored, settings)
-        if stored.state is State.DECIDED:
-            await self.outbox.acknowledge(stored.message)
-        return await self._send(stored)
+            stored = await Decider(self.crew).decide(stored, settings)
+            if stored.state is State.DECIDED and stored.stage is Stage.ANSWER:
+                await self.crew.outbox.acknowledge(stored.message)
+                return stored
+        return await self._answer(stored, settings)
 
     async def _answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        if stored.state in (State.DECIDED, State.RUNNING) and self.answerer:
+        if stored.state in (State.DECIDED, State.RUNNING):
             if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
-                return await self.store.queue.settle(stored, State.FAILED, not_allowed(repo))
-            stored = await self.answerer.answer(stored, settings)
-        return await self._send(stored)
-
-    async def _send(self, stored: StoredMessage) -> StoredMessage:
-        return await self.outbox.send(stored) if stored.state in (State.READY, State.SENDING) else stored
+                return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
+            if stored.commands:
+                stored = await Commands(self.crew, stored, settings).answer()
+            elif self.answerer:
+                stored = await self.answerer.answer(stored, settings)
+        if stored.state in (State.READY, State.SENDING):
+            return await self.crew.outbox.send(
+                stored, partial(compose_notice, stored.message, "GitHub refused my reply", settings)
+            )
+        return stored
 
     async def _take(
         self, stored: StoredMessage, work: Callable[[StoredMessage, Settings], Awaitable[StoredMessage]]
@@ -59,27 +78,30 @@ class Pipeline:
         message = stored.message
         with structlog.contextvars.bound_contextvars(thread=str(message.thread.ref), message=message.key):
             try:
-                stored = await work(stored, self.settings.for_repo(message.thread.repo.name))
+                stored = await work(stored, self.crew.live.for_repo(message.thread.repo.name))
             except (StoreError, SupersededError):
                 raise
-            except GitHubError as error:
-                stored = await self._set_back(stored, error, for_good=not error.passing)
+            except (GitHubError, PostponedError) as error:
+                stored = await self._set_back(stored, error, str(error))
             except Exception as error:
                 # A fault of ours in one message must neither lose it nor stop the others.
                 log.exception("unexpected error")
-                stored = await self._set_back(stored, error, for_good=False)
+                stored = await self._set_back(
+                    stored, error, f"unexpected {type(error).__name__}; see the log"
+                )
             _report(stored)
 
-    async def _set_back(self, stored: StoredMessage, error: Exception, *, for_good: bool) -> StoredMessage:
-        stored = (await self.store.sessions.exchange(stored.message.key)).stored
-        why = (
-            str(error)
-            if isinstance(error, GitHubError)
-            else f"unexpected {type(error).__name__}; see the log"
+    async def _set_back(self, stored: StoredMessage, error: Exception, why: str) -> StoredMessage:
+        queue = self.crew.store.queue
+        stored = (await self.crew.store.sessions.exchange(stored.message.key)).stored
+        if stored.due_at is None:  # It was stopped meanwhile.
+            return stored
+        if isinstance(error, GitHubError) and not error.passing:
+            return await queue.settle(stored, State.FAILED, why)
+        due_at = (
+            error.until if isinstance(error, PostponedError) else next_try(stored.stored_at, now(), error)
         )
-        if for_good:
-            return await self.store.queue.settle(stored, State.FAILED, why)
-        return await self.store.queue.postpone(stored, why, next_try(stored.stored_at, now(), error))
+        return await queue.postpone(stored, why, max(due_at, stored.due_at))
 
 
 def _report(stored: StoredMessage) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import structlog
@@ -26,7 +27,7 @@ class Scheduler:
         self._store = store
         self._advance = advance
         self._lock = FileLock(state_dir / "scheduler.lock", thread_local=False)
-        self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency}
+        self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()
 
@@ -54,8 +55,10 @@ class Scheduler:
         while True:
             self._reap()
             idle = not self._running
-            due = await self._store.queue.due(scope)
-            if self._holds_lock():
+            # A turn can lead to more messages. Nobody else is there to see to them if we hold the lock.
+            holding = self._holds_lock()
+            due = await self._store.queue.due(replace(scope, up_to=None) if holding else scope)
+            if holding:
                 if idle and not due:
                     return
                 self._start(due)

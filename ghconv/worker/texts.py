@@ -17,3 +17,25 @@ NOTICE = (
     "Ask me again, or ask whoever runs me to retry it with `ghconv sessions retry`."
 )
 REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
+APPROVAL = (
+    "**Waiting for approval:** `{tool}`, because {why}.\n\n{arguments}\n\n"
+    "To run exactly this, comment `@{name} /approve {id}`. To drop it, `@{name} /deny {id}`."
+)
+APPROVAL_TOO_LONG = (
+    "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
+    "terminal: `ghconv approvals show {id}`."
+)
+HELP = """\
+Mention me to ask a question or to have something done. I also take these commands:
+
+| Command | Does |
+|---|---|
+| `@{name} /status` | Shows what I am doing here, and what waits for a person |
+| `@{name} /approve ID`, `/deny ID` | Decides on a write that waits |
+| `@{name} /stop` | Stops what I am working on here |
+| `@{name} /close`, `/reopen` | Closes or reopens this thread (admins) |
+| `@{name} /forget` | Erases what I remember of this thread (admins) |"""
+
+
+def some(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "s")

@@ -7,6 +7,7 @@ import pytest
 
 from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
 from ghconv.practice.serving import Child
 from ghconv.rules.marker import unmarked
 from tests.real.conftest import INSTALLED, free_port
@@ -100,3 +101,31 @@ def test_the_issue_commands(gitea):
     issues("reopen", thread)
     found = issues("get", thread, "--comments")
     assert (found["title"], found["state"], found["comments"][0]["body"]) == ("Renamed", "open", "A comment")
+
+
+def test_the_issue_tools(gitea):
+    repo = gitea.add_repo("tools")
+    gitea.call("alice", "POST", f"/repos/{repo}/issues", title="First", body="It stops early.")
+    calls = [
+        call("github_create_issue", title="Second", body="Filed by the agent"),
+        call("github_add_comment", number=1, body="See the second"),
+        call("github_update_issue", number=2, state="closed", title="Renamed"),
+        call("github_list_issues", state="all"),
+        call("github_get_issue"),
+        call("github_get_comments"),
+        call("github_get_file", path="README.md"),
+    ]
+    with PracticeModel(lambda prompt: [*calls, "Done."][len(prompt.results)]) as model:
+        environment = os.environ | {
+            "GHCONV_API_URL": gitea.api_url,
+            "GHCONV_TOKEN": gitea.tokens["helper"],
+            "GHCONV_ALLOWED_REPOS": repo,
+            "GHCONV_ALLOWED_SENDERS": "alice",
+            "GHCONV_MODEL": "scripted",
+            "GHCONV_MODEL_URL": model.url,
+        }
+        subprocess.run([*INSTALLED, "chat", f"{repo}#1", "-m", "go"], env=environment, check=True)
+    *written, listed, issue, comments, file = model.prompts[-1].results
+    assert [result.startswith("Done: http") for result in written] == [True] * 3, written
+    assert ("#2 closed" in listed, "Renamed" in listed, "It stops early." in issue) == (True, True, True)
+    assert ("See the second" in comments, "1\t# tools" in file) == (True, True)

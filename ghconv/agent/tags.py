@@ -1,0 +1,33 @@
+"""How text is handed to the model. Code writes the tags, so that nobody can speak in another's name."""
+
+import html
+import re
+
+from ghconv.domain.clock import stamp
+from ghconv.domain.sessions import Said
+from ghconv.rules.marker import unmarked
+
+
+def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:
+    attributes["trust"] = "outside" if outside else None
+    written = "".join(f' {key}="{html.escape(str(v))}"' for key, v in attributes.items() if v is not None)
+    inert = re.sub(r"<(?=[\s/]{0,8}gh-)", "&lt;", text.rstrip(), flags=re.IGNORECASE)
+    return f"<gh-{name}{written}>\n{inert}\n</gh-{name}>"
+
+
+def said_tag(name: str, said: Said, text: str | None = None, /, **attributes: object) -> str:
+    comment = said.comment
+    return tag(
+        name,
+        (unmarked(comment.body) if text is None else text) or "(no text)",
+        author=comment.author.login,
+        role=said.role or "you",
+        at=stamp(comment.created_at),
+        review_thread=comment.lane,
+        **attributes,
+        outside=said.outside,
+    )
+
+
+def cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[:room]}\n[Cut: {len(text) - room} more characters.]"

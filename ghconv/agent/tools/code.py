@@ -1,0 +1,113 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from ghconv.agent.tags import cut, said_tag, tag
+from ghconv.agent.tools.tool import ROOM, Number, RepoName, tool
+from ghconv.agent.turn import Turn
+from ghconv.domain.files import File, lines_of
+from ghconv.domain.pulls import FileDiff
+from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.rules.marker import unmarked
+
+_MOST_FILES = 100
+Line = Annotated[int | None, Field(ge=1)]
+
+
+@tool()
+async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+    """Read a pull request's title, state, branches, head commit and text."""
+    place = await turn.readable(repo)
+    issue = await turn.reach.issue(place, number)
+    pull = await turn.github.pull(ref := ThreadRef(place.name, issue.number))
+    return said_tag(
+        "pull-request",
+        await turn.hear(place, issue.opening(place)),
+        f"Title: {pull.title}\n\n{cut(unmarked(pull.body), ROOM)}",
+        name=ref,
+        state=pull.state + (" draft" if pull.draft else ""),
+        head=pull.head + (" (in a fork)" if pull.from_fork else ""),
+        head_commit=pull.head_sha,
+        base=pull.base,
+        files=pull.changed_files,
+        labels=", ".join(pull.labels) or None,
+    )
+
+
+@tool()
+async def github_get_diff(turn: Turn, repo: RepoName = None, number: Number = None, path: str = "") -> str:
+    """Read what a pull request changes: all of it, or one file or folder."""
+    place = await turn.readable(repo)
+    ref, pull = await turn.pull(place, number)
+    diff = await turn.github.diff(ref, path=path, max_files=_MOST_FILES, max_patch_chars=ROOM)
+    text = "\n".join(map(_file_diff, diff.items)) or "Nothing is changed there."
+    shown = tag(
+        "diff",
+        text,
+        name=ref,
+        author=pull.author.login,
+        outside=await turn.read(await turn.code_is_outside(place, pull)),
+    )
+    return shown + (
+        "\n[Cut: not all is shown. Ask for one file or folder with `path`.]" if diff.truncated else ""
+    )
+
+
+@tool()
+async def github_get_file(
+    turn: Turn,
+    path: str = "",
+    repo: RepoName = None,
+    ref: Annotated[
+        str | None, Field(description="A branch, tag or commit. By default, the default branch.")
+    ] = None,
+    start_line: Line = None,
+    end_line: Line = None,
+) -> str:
+    """Read a file with line numbers, or list a folder. For a pull request's version, give its head commit."""
+    place = await turn.readable(repo)
+    commit, outside = await _origin(turn, place, ref or None)
+    file = await turn.github.file(place.name, path, commit)
+    text = _file(file, start_line or 1, end_line)
+    return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))
+
+
+async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
+    """The commit to read, and why it is outside text.
+
+    GitHub serves any fork's commits under this name too.
+    """
+    if ref is None or ref == repo.default_branch:
+        return None, None
+    if head := await turn.github.branch_head(repo.name, ref):
+        return head, None
+    if (thread := turn.reach.thread) and thread.is_pull and thread.repo.id == repo.id:
+        _, pull = await turn.pull(repo, None)
+        if ref == pull.head_sha:
+            return ref, await turn.code_is_outside(repo, pull)
+    return ref, "a file from a commit that may be a fork's"
+
+
+def _file(file: File, start: int, end: int | None) -> str:
+    if file.kind == "folder":
+        return cut("\n".join([*file.entries, *["[Cut: the folder holds more.]"] * file.truncated]), ROOM)
+    if file.kind != "text":
+        return f"A link to {file.text}" if file.kind == "link" else "A binary file, which cannot be shown."
+    if file.truncated and not file.text:
+        return "[Cut: the file is too large to read.]"
+    lines, room = lines_of(file.text), ROOM
+    shown: list[str] = []
+    for number in range(start, min(end or len(lines), len(lines)) + 1):
+        if room < 0:
+            return "\n".join(
+                [*shown, f"[Cut: the file has {len(lines)} lines. Go on with start_line={number}.]"]
+            )
+        shown.append(f"{number}\t{cut(lines[number - 1].rstrip(chr(13)), 2000)}")
+        room -= len(shown[-1]) + 1
+    return "\n".join(shown) or f"The file has {len(lines)} lines."
+
+
+def _file_diff(file: FileDiff) -> str:
+    name = f"{file.previous_path} → {file.path}" if file.previous_path else file.path
+    heading = f"=== {name} ({file.status}, +{file.additions} -{file.deletions})"
+    return "\n".join(filter(None, [heading + (" [Cut]" if file.truncated else ""), file.patch]))

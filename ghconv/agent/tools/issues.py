@@ -1,0 +1,116 @@
+from collections.abc import Sequence
+from typing import Literal
+
+from ghconv.agent.tags import cut, said_tag
+from ghconv.agent.tools.tool import ROOM, Number, RepoName, tool
+from ghconv.agent.tools.writing import as_body, as_labels, as_title
+from ghconv.agent.turn import Turn
+from ghconv.domain.issues import IssueFilter
+from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
+from ghconv.domain.threads import ThreadRef
+from ghconv.github.arguments import filled, invalid
+from ghconv.rules.marker import unmarked
+
+
+@tool()
+async def github_list_issues(
+    turn: Turn,
+    repo: RepoName = None,
+    state: Literal["open", "closed", "all"] = "open",
+    labels: Sequence[str] = (),
+) -> str:
+    """List the 30 newest issues, without pull requests. With labels, those that have them all."""
+    place = await turn.readable(repo)
+    found = await turn.github.issues(place.name, IssueFilter(state=state, labels=tuple(labels)))
+    rows = []
+    for issue in found.items:
+        said = await turn.hear_title(place, issue.author)
+        rows.append(
+            f"#{issue.number} {issue.state}, {said}: {issue.title!r} {', '.join(issue.labels)}".strip()
+        )
+    return "\n".join([*(rows or ["No issues match."]), *["[Cut: older issues match too.]"] * found.truncated])
+
+
+@tool()
+async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+    """Read an issue's title, state, labels and text, without its comments."""
+    place = await turn.readable(repo)
+    issue = await turn.reach.issue(place, number)
+    return said_tag(
+        "pull-request" if issue.is_pull else "issue",
+        await turn.hear(place, issue.opening(place)),
+        f"Title: {issue.title}\n\n{cut(unmarked(issue.body), ROOM)}",
+        name=ThreadRef(place.name, issue.number),
+        state=issue.state,
+        labels=", ".join(issue.labels) or None,
+    )
+
+
+@tool()
+async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+    """Read the latest comments of an issue or pull request, with its reviews and review comments."""
+    place = await turn.readable(repo)
+    issue = await turn.reach.issue(place, number)
+    ref = ThreadRef(place.name, issue.number)
+    comments = await turn.github.comments(ref)
+    if issue.is_pull:
+        comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
+    written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
+    blocks: list[str] = []
+    while written and sum(map(len, blocks)) < ROOM:
+        comment = written.pop()
+        said = await turn.hear(place, comment, [issue.opening(place), *comments])
+        where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
+        blocks.append(said_tag("comment", said, cut(unmarked(comment.body), ROOM // 4), **where))
+    blocks += [f"[Cut: {len(written)} older comments.]"] if written else []
+    return "\n".join(reversed(blocks)) or "There are no comments."
+
+
+@tool(writes=True)
+async def github_create_issue(
+    turn: Turn, title: str, body: str = "", labels: Sequence[str] = (), repo: RepoName = None
+) -> str:
+    """Open an issue."""
+    target = await turn.reach.writable(repo)
+    issue = NewIssue(
+        repo=target.name,
+        title=as_title(turn, title),
+        body=as_body(turn, body),
+        labels=as_labels(turn, labels),
+    )
+    return await turn.write(target, issue)
+
+
+@tool(writes=True)
+async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, number: Number = None) -> str:
+    """Comment on another issue or pull request. Your answer here is posted without this tool."""
+    target = await turn.reach.writable(repo)
+    issue = await turn.reach.issue(target, number)
+    return await turn.write(
+        target, NewComment(repo=target.name, number=issue.number, body=filled("body", as_body(turn, body)))
+    )
+
+
+@tool(writes=True, admins_only=True)
+async def github_update_issue(
+    turn: Turn,
+    repo: RepoName = None,
+    number: Number = None,
+    state: Literal["open", "closed"] | None = None,
+    title: str | None = None,
+    add_labels: Sequence[str] = (),
+    remove_labels: Sequence[str] = (),
+) -> str:
+    """Close, reopen, retitle or label an issue or pull request. Labels that are not named stay."""
+    if not (state or title or add_labels or remove_labels):
+        raise invalid("Give state, title, add_labels or remove_labels.")
+    target = await turn.reach.writable(repo)
+    update = IssueUpdate(
+        repo=target.name,
+        number=(await turn.reach.issue(target, number)).number,
+        state=state,
+        title=as_title(turn, title) if title else None,
+        add_labels=as_labels(turn, add_labels),
+        remove_labels=as_labels(turn, remove_labels),
+    )
+    return await turn.write(target, update)

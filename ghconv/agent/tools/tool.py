@@ -1,0 +1,87 @@
+"""What makes a function a tool: its signature is the schema, and its docstring the description."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, TypeAlias
+
+import structlog
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic_ai.tools import GenerateToolJsonSchema
+
+from ghconv.access.gates import Permit
+from ghconv.agent.tags import cut
+from ghconv.agent.turn import Turn
+from ghconv.domain.clock import now
+from ghconv.domain.errors import Code, DeniedError, GitHubError, PostponedError
+from ghconv.rules.patience import MAX_POSTPONEMENTS, next_try
+from ghconv.rules.secrets import redact
+
+log = structlog.get_logger()
+
+Function: TypeAlias = Callable[..., Awaitable[str]]
+
+RepoName = Annotated[str | None, Field(description="owner/name. By default, this thread's.")]
+Number = Annotated[int | None, Field(description="By default, this thread's.")]
+
+ROOM = 20_000
+"""The characters that a tool aims to stay within."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Function
+    permit: Permit
+
+    @property
+    def name(self) -> str:
+        return self.permit.tool
+
+    @property
+    def description(self) -> str:
+        return " ".join((inspect.getdoc(self.function) or "").split())
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = self._arguments.model_json_schema(schema_generator=GenerateToolJsonSchema)
+        return {key: value for key, value in schema.items() if key != "title"}
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        _, *parameters = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+        }
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+    async def call(self, turn: Turn, arguments: dict[str, Any]) -> str:
+        """A failure is a result too: the model can often do something about it."""
+        log.info("tool", tool=self.name)
+        try:
+            await turn.reach.check(self.permit)
+            turn.permit = self.permit
+            result = await self.function(turn, **dict(self._arguments.model_validate(arguments)))
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors(include_input=False)
+            )
+            result = f"{Code.VALIDATION}: {'; '.join(problems)}"
+        except DeniedError as error:
+            result = f"Denied: {error}."
+        except GitHubError as error:
+            if (
+                error.passing
+                and self.permit.writes
+                and turn.stored
+                and turn.stored.attempts < MAX_POSTPONEMENTS
+            ):
+                raise PostponedError(str(error), next_try(turn.stored.stored_at, now(), error)) from None
+            result = (
+                f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
+            )
+        return cut(redact(result, turn.settings.secrets()), 2 * ROOM)
+
+
+def tool(*, writes: bool = False, admins_only: bool = False) -> Callable[[Function], Tool]:
+    return lambda function: Tool(function, Permit(function.__name__, writes, admins_only))

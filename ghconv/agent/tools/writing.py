@@ -1,0 +1,22 @@
+"""A model's words, made fit to be written to GitHub."""
+
+from collections.abc import Iterable
+
+from ghconv.agent.turn import Turn
+from ghconv.github.arguments import filled
+from ghconv.rules.marker import MARKER_LENGTH
+from ghconv.rules.outgoing import clean_plain, fit
+from ghconv.rules.secrets import redact
+
+
+def as_body(turn: Turn, text: str) -> str:
+    room = turn.settings.max_comment_length - MARKER_LENGTH
+    return fit(text, room, may_ping={turn.reach.asker.login}, secrets=turn.settings.secrets())
+
+
+def as_title(turn: Turn, text: str) -> str:
+    return filled("title", " ".join(clean_plain(text, turn.settings.secrets()).split())[:256])
+
+
+def as_labels(turn: Turn, names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(redact(name.strip(), turn.settings.secrets()) for name in names if name.strip())

@@ -1,0 +1,117 @@
+"""What a tool is handed: the way to GitHub, the gates, and the record of what the session has read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ghconv.access import gates
+from ghconv.access.bot import Bot
+from ghconv.access.reach import Reach
+from ghconv.access.trust import Trust
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, Progress, Request, effect_key
+from ghconv.domain.errors import PostponedError
+from ghconv.domain.messages import Comment, StoredMessage
+from ghconv.domain.operations import Operation
+from ghconv.domain.people import Person
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.sessions import Said
+from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.github import GitHub
+from ghconv.outbox.outbox import Outbox
+from ghconv.settings import Settings
+from ghconv.store import Store
+
+
+@dataclass(kw_only=True)
+class Turn:
+    reach: Reach
+    bot: Bot
+    store: Store
+    outbox: Outbox
+    origin: str
+    stored: StoredMessage | None
+    """The request. Without one, as in a chat, the turn leaves nothing in any session."""
+    outside: str | None = None
+    confidential: bool = False
+    own_markers: frozenset[str] = frozenset()
+    asked: list[Effect] = field(default_factory=list)
+    trusted_jobs: set[int] = field(default_factory=set)
+    permit: gates.Permit = field(default_factory=lambda: gates.Permit(""))
+    """That of the tool which is running."""
+
+    @property
+    def github(self) -> GitHub:
+        return self.reach.github
+
+    @property
+    def settings(self) -> Settings:
+        return self.reach.settings
+
+    async def readable(self, name: str | None) -> Repo:
+        repo, home = await self.reach.readable(name), await self.reach.home()
+        if repo.private and repo != home and not self.confidential:
+            if self.stored:
+                await self.store.turns.mark_confidential(self.stored.thread_id)
+            self.confidential = True
+        return repo
+
+    async def pull(self, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
+        ref = ThreadRef(repo.name, (await self.reach.issue(repo, number)).number)
+        return ref, await self.github.pull(ref)
+
+    async def read(self, outside: str | None) -> str | None:
+        """Records outside text before the model sees it, so that a crash cannot lose the record."""
+        if outside and not self.outside:
+            if self.stored:
+                await self.store.turns.mark_outside(self.stored.thread_id, outside)
+            self.outside = outside
+        return outside
+
+    async def hear(self, repo: Repo, comment: Comment, thread: Sequence[Comment] = ()) -> Said:
+        said = await self._trust(repo).weigh(comment, thread)
+        await self.read(said.outside)
+        return said
+
+    async def hear_title(self, repo: Repo, author: Person) -> str:
+        """The byline for a title in a list."""
+        outside = await self.read(await self._trust(repo).weigh_author(author))
+        return f"by {author.login}" + (' (trust="outside")' if outside else "")
+
+    async def code_is_outside(self, repo: Repo, pull: PullRequest) -> str | None:
+        return await self._trust(repo).weigh_code(pull)
+
+    async def has_asked(self, operation: Operation) -> bool:
+        return await self.store.effects.exists(effect_key(self.origin, operation))
+
+    async def write(self, target: Repo, operation: Operation) -> str:
+        """Store it, and perform it unless it must wait for a person. Returns what the model is told."""
+        await self.reach.check(self.permit, target.name)
+        home, thread = await self.reach.home(), self.reach.thread
+        discloses = not target.private and (self.confidential or bool(home and home.private))
+        reasons = (
+            gates.reason_to_ask(self.permit.tool, policy, outside=self.outside, discloses=discloses)
+            for policy in (self.settings, self.reach.live.for_repo(target.name))
+        )
+        request = Request(
+            origin=self.origin,
+            thread=str(thread.ref) if thread else None,
+            asker=self.reach.asker.login,
+            tool=self.permit.tool,
+            admins_only=self.permit.admins_only,
+            operation=operation,
+            waits_because=next(filter(None, reasons), None),
+        )
+        effect = await self.store.effects.ask(request, self.stored)
+        self.asked.append(effect)
+        if not effect.waits_because and effect.due_at and effect.due_at <= now():
+            effect = await self.outbox.perform(effect)
+        if not effect.waits_because and effect.due_at:
+            # Told of a failure, the model would ask again in other words, and the write could be doubled.
+            raise PostponedError(effect.outcome or f"{effect.tool} is not confirmed yet", effect.due_at)
+        if effect.state is Progress.WAITING:
+            return f"Not done yet: it is waiting for a person's approval, because {effect.waits_because}."
+        return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
+
+    def _trust(self, read_in: Repo) -> Trust:
+        repo = self.reach.thread.repo if self.reach.thread else read_in
+        return Trust(self.bot, self.reach.roles, repo, self.reach.live.for_repo(repo.name), self.own_markers)

@@ -1,0 +1,103 @@
+"""The agent in the terminal. A chat starts from a thread's session, and adds nothing to it."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from ghconv.agent import prompt
+from ghconv.agent.agent import Task
+from ghconv.agent.tags import tag
+from ghconv.agent.tools import tools_for
+from ghconv.app.approving import decide_in
+from ghconv.app.wiring import App, open_app
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.errors import PostponedError, UsageError
+from ghconv.domain.jobs import NO_THREAD
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import OPERATOR, Role
+from ghconv.domain.threads import ThreadRef
+from ghconv.rules.verdict import not_allowed
+from ghconv.settings import Settings
+from ghconv.worker.answering import new_turn
+from ghconv.worker.briefing import Briefer, read_thread
+
+_LAST = 2**62  # Later than every comment and message.
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    approvals: list[Effect]
+
+
+@asynccontextmanager
+async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator["Chat"]:
+    if ref and not settings.allows(ref.repo):
+        raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
+    async with open_app(settings, hearing=False) as app:
+        briefer = None
+        if ref:
+            github, session = app.crew.github, await app.store.sessions.find(ref)
+            thread = (await github.issue(ref)).thread(await github.repo(ref.repo))
+            thread_id = session.thread_id if session else NO_THREAD
+            briefer = await Briefer.of(app.crew, thread_id, thread, settings.for_repo(ref.repo))
+        yield Chat(app, briefer)
+
+
+class Chat:
+    def __init__(self, app: App, briefer: Briefer | None) -> None:
+        self._app, self._briefer = app, briefer
+        self._turn = new_turn(app.crew, briefer, OPERATOR, "", None)
+        self._history = list(briefer.memory.transcripts if briefer else ())
+        self._news: list[str] = []
+
+    async def say(self, text: str) -> Reply:
+        assert self._app.answerer
+        turn, settings = self._turn, self._turn.settings
+        turn.origin, turn.asked = f"chat:{uuid.uuid4()}", []
+
+        task: Task
+
+        async def checkpoint(transcript: str) -> None:
+            nonlocal task
+            task = replace(task, unfinished=transcript)
+
+        task = Task(
+            instructions=prompt.instructions(
+                await turn.bot.name(), settings.instructions, chat_about=settings.allowed_repos
+            ),
+            question="\n\n".join([*self._news, await self._question(text)]),
+            tools=tools_for(Role.ADMIN, settings),
+            history=self._history,
+            checkpoint=checkpoint,
+        )
+        while True:
+            try:
+                answer = await self._app.answerer.agent.answer(turn, task)
+                break
+            except PostponedError as error:
+                await asyncio.sleep((error.until - now()).total_seconds())
+        self._history.append(answer.transcript)
+        self._briefer, self._news = None, []
+        waiting = {effect.id: effect for effect in turn.asked if effect.state is Progress.WAITING}
+        return Reply(answer.text, list(waiting.values()))
+
+    async def decide(self, approval: Effect, *, approve: bool) -> Effect:
+        effect = await decide_in(self._app, approval.id, approve=approve)
+        self._news.append(prompt.outcome_tag(effect))
+        return effect
+
+    async def _question(self, text: str) -> str:
+        if self._briefer is None:
+            return tag("request", text, author=OPERATOR.login, role=Role.ADMIN)
+        thread = self._briefer.thread
+        request = Message(
+            thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
+        )
+        live = [*await read_thread(self._turn.github, thread), request]
+        briefing = await self._briefer.brief(request, Role.ADMIN, live, arrival=_LAST)
+        await self._turn.read(briefing.outside)
+        return prompt.render(briefing)

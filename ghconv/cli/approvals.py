@@ -1,0 +1,115 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ghconv.cli.options import (
+    Config,
+    Json,
+    Yes,
+    can_ask,
+    confirm,
+    load,
+    only_with_no_command,
+    open_store,
+    run,
+)
+from ghconv.cli.output import notice, one_line, print_json, print_table
+from ghconv.cli.views import effect_json, print_approval
+from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.errors import GhconvError
+
+if TYPE_CHECKING:
+    from ghconv.settings import Settings
+
+app = typer.Typer(rich_markup_mode=None)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From `ghconv approvals list`.")]
+
+
+@app.callback(invoke_without_command=True)
+def approvals(context: typer.Context, as_json: Json = False, config: Config = None) -> None:
+    """Writes that wait for a person."""
+    if only_with_no_command(context, as_json, config):
+        list_approvals(as_json, config)
+
+
+@app.command("list")
+def list_approvals(as_json: Json = False, config: Config = None) -> None:
+    """List the writes that wait, oldest first.
+
+    \b
+    Examples:
+      ghconv approvals list --json
+    """
+    with open_store(load(config)) as store:
+        waiting = run(store.effects.waiting())
+    if as_json:
+        return print_json([effect_json(effect) for effect in waiting])
+    rows = ((e.id, e.thread or "chat", e.tool, e.asker, e.expires_at) for e in waiting)
+    return print_table(
+        ("id", "thread", "tool", "asker", "expires"), rows, if_empty="Nothing waits for approval."
+    )
+
+
+@app.command()
+def show(approval_id: Id, as_json: Json = False, config: Config = None) -> None:
+    """Show a write's exact arguments.
+
+    \b
+    Examples:
+      ghconv approvals show 3f9a01bc
+    """
+    effect = _find(load(config), approval_id)
+    return print_json(effect_json(effect)) if as_json else print_approval(effect)
+
+
+@app.command()
+def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Config = None) -> None:
+    """Run a write that waits: once, with the arguments shown.
+
+    \b
+    Examples:
+      ghconv approvals approve 3f9a01bc
+    """
+    effect = _find(settings := load(config), approval_id)
+    from ghconv.app import approving
+
+    if not yes and not as_json and can_ask():
+        print_approval(effect)
+    confirm(f"Run this {effect.tool}?", yes=yes)
+    effect = run(approving.approve(settings, effect.id))
+    if as_json:
+        print_json(effect_json(effect))
+    elif effect.state is Progress.DONE:
+        print(one_line(effect.outcome or ""))
+    if effect.state is Progress.FAILED:
+        raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
+    if effect.state is not Progress.DONE:
+        raise GhconvError(
+            f"It is approved, and a later sweep or serve will finish it. {effect.outcome or ''}"
+        )
+
+
+@app.command()
+def deny(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Config = None) -> None:
+    """Drop a write that waits.
+
+    \b
+    Examples:
+      ghconv approvals deny 3f9a01bc
+    """
+    effect = _find(settings := load(config), approval_id)
+    from ghconv.app import approving
+
+    confirm(f"Drop this {effect.tool}?", yes=yes)
+    with open_store(settings) as store:
+        effect = run(approving.deny(store, settings, effect.id))
+    return print_json(effect_json(effect)) if as_json else notice(f"Denied {effect.id} ({effect.tool}).")
+
+
+def _find(settings: "Settings", approval_id: str) -> Effect:
+    with open_store(settings) as store:
+        effect = run(store.effects.get(approval_id))
+    if effect is None or not effect.waits_because:
+        raise GhconvError(f"There is no approval {approval_id}. See `ghconv approvals list`.")
+    return effect

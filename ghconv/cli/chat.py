@@ -1,0 +1,99 @@
+import sys
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ghconv.cli.options import Config, Json, can_ask, filled, load, read_text, running, thread_ref
+from ghconv.cli.output import notice, print_heading, print_json, print_markdown, progress, safe
+from ghconv.cli.views import effect_json, print_approval
+from ghconv.domain.errors import DeniedError, ModelError
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from ghconv.app.chatting import Chat, Reply
+
+
+def chat(
+    thread: Annotated[
+        str | None, typer.Argument(metavar="[THREAD]", help="Start from this thread's session.")
+    ] = None,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", metavar="TEXT|-", help="Ask this, and exit.")
+    ] = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Talk to the agent in the terminal, with the same tools.
+
+    Its answers are not posted, and nothing said here is kept or enters a session. With no thread, it
+    reaches all of allowed_repos.
+
+    \b
+    Examples:
+      ghconv chat acme/widgets#12
+      ghconv chat -m "which open issues are about the export?"
+    """
+    settings = load(config)
+    ref = thread_ref(thread, settings) if thread else None
+    if message is not None:
+        message = filled("--message", read_text("-") if message == "-" else message)
+    from ghconv.app.chatting import open_chat
+
+    replies = []
+    with running() as loop:
+        stack = AsyncExitStack()
+        try:
+            talk = loop.run(stack.enter_async_context(open_chat(settings, ref)))
+            for text in [message] if message else _typed():
+                if reply := _say(loop, talk, text, forgiving=not message and can_ask()):
+                    replies.append(
+                        {"reply": safe(reply.text), "approvals": [*map(effect_json, reply.approvals)]}
+                    )
+                    if not as_json:
+                        _print(loop, talk, reply)
+        finally:
+            loop.run(stack.aclose())
+    if as_json:
+        print_json(replies[0] if message else replies)
+
+
+def _typed() -> Iterator[str]:
+    if can_ask():
+        with suppress(ImportError):
+            import readline  # noqa: F401 (importing it gives `input` line editing)
+        notice("Nothing that is said here is posted. End with Ctrl-D.")
+    with suppress(EOFError):
+        while (line := input("> " if can_ask() and sys.stdout.isatty() else "").strip()) not in (
+            "/exit",
+            "/quit",
+        ):
+            if line:
+                yield line
+
+
+def _say(loop: "asyncio.Runner", talk: "Chat", text: str, *, forgiving: bool) -> "Reply | None":
+    try:
+        with progress("Thinking"):
+            return loop.run(talk.say(text))
+    except ModelError as error:
+        if not forgiving:
+            raise
+        notice(f"error: {error}")
+        return None
+
+
+def _print(loop: "asyncio.Runner", talk: "Chat", reply: "Reply") -> None:
+    print_markdown(safe(reply.text).strip())
+    for approval in reply.approvals:
+        if not can_ask():
+            notice(f"{approval.tool} waits for approval: ghconv approvals show {approval.id}")
+            continue
+        print_approval(approval)
+        try:
+            effect = loop.run(talk.decide(approval, approve=typer.confirm("Run it?", err=True)))
+            print_heading(effect.state, effect.outcome or "")
+        except DeniedError as error:
+            notice(f"error: {error}")

@@ -1,0 +1,173 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ghconv.cli.options import (
+    Body,
+    BodyFile,
+    Config,
+    Json,
+    RepoArg,
+    ThreadArg,
+    body_text,
+    call_github,
+    filled,
+)
+from ghconv.cli.output import (
+    notice,
+    one_line,
+    print_code,
+    print_facts,
+    print_json,
+    print_markdown,
+    print_table,
+)
+from ghconv.domain.checks import Checks
+from ghconv.domain.pulls import FileDiff, OpenedPull, PullRequest
+from ghconv.domain.threads import ThreadRef, parse_repo
+
+if TYPE_CHECKING:
+    from ghconv.github import GitHub
+
+app = typer.Typer(
+    help="Work with pull requests yourself. Needs only a credential.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+@app.command("view", hidden=True)
+@app.command()
+def get(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
+    """Show a pull request. Its state is open, closed or merged.
+
+    \b
+    Examples:
+      ghconv prs get acme/widgets#14
+    """
+    ref = ThreadRef.parse(thread)
+    pull = call_github(config, thread, lambda github: github.pull(ref))
+    if as_json:
+        return print_json(_json(ref.repo, pull))
+    print_facts(
+        {
+            "title": pull.title,
+            "state": pull.state + (" (draft)" if pull.draft else ""),
+            "author": pull.author.login,
+            "branches": f"{pull.head}{' (fork)' if pull.from_fork else ''} → {pull.base}",
+            "labels": ", ".join(pull.labels),
+            "url": pull.url,
+        }
+    )
+    print()
+    return print_markdown(pull.body)
+
+
+@app.command()
+def diff(
+    thread: ThreadArg,
+    path: Annotated[str, typer.Option(help="Only this file or folder.")] = "",
+    max_files: Annotated[int, typer.Option(min=1, metavar="N", help="The most files.")] = 3000,
+    max_patch_chars: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most characters in all.")
+    ] = 10_000_000,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Show what a pull request changes.
+
+    \b
+    Examples:
+      ghconv prs diff acme/widgets#14 --path src
+    """
+    ref = ThreadRef.parse(thread)
+    found = call_github(
+        config,
+        thread,
+        lambda github: github.diff(ref, path=path, max_files=max_files, max_patch_chars=max_patch_chars),
+    )
+    if as_json:
+        print_json({"files": [vars(file) for file in found.items], "truncated": found.truncated})
+    elif found.items:
+        print_code("\n".join(map(_unified, found.items)), "diff")
+    if found.truncated:
+        notice("The diff is truncated, by GitHub or by --max-files or --max-patch-chars.")
+
+
+@app.command()
+def checks(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
+    """Show a pull request's check runs and commit statuses, with the annotations of those that failed.
+
+    \b
+    Examples:
+      ghconv prs checks acme/widgets#14
+    """
+    ref = ThreadRef.parse(thread)
+
+    async def read(github: "GitHub") -> Checks:
+        return await github.checks(ref.repo, (await github.pull(ref)).head_sha)
+
+    found = call_github(config, thread, read)
+    if as_json:
+        return print_json(
+            {
+                "sha": found.sha,
+                "state": found.state,
+                "checks": [*map(asdict, found.items)],
+                "truncated": found.truncated,
+            }
+        )
+    rows = []
+    for check in found.items:
+        rows.append((check.name, check.state, check.summary[:200] or check.url))
+        rows += [("", note.level, f"{note.path}:{note.line}: {note.message}") for note in check.annotations]
+    print_table(("check", "state", "detail"), rows, if_empty=f"{ref} has no checks.")
+    return notice("Some checks or annotations are not shown.") if found.truncated else None
+
+
+@app.command()
+def create(
+    repo: RepoArg,
+    head: Annotated[str, typer.Option("--head", "-H", metavar="BRANCH", help="The branch with the changes.")],
+    title: Annotated[str, typer.Option("--title", "-t", help="The title.")],
+    base: Annotated[
+        str | None, typer.Option("--base", "-B", metavar="BRANCH", help="By default, the default branch.")
+    ] = None,
+    body: Body = None,
+    body_file: BodyFile = None,
+    draft: Annotated[bool, typer.Option("--draft", "-d", help="Open it as a draft.")] = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Open a pull request, and print its URL. If one for these branches is open, print that one's.
+
+    \b
+    Examples:
+      ghconv prs create acme/widgets --head fix-typo --base main --title "Fix a typo"
+    """
+    name, text, title = parse_repo(repo), body_text(body, body_file) or "", filled("--title", title)
+
+    async def write(github: "GitHub") -> OpenedPull:
+        onto = base or (await github.repo(name)).default_branch
+        return await github.create_pull(name, head=head, base=onto, title=title, body=text, draft=draft)
+
+    opened = call_github(config, repo, write)
+    if as_json:
+        return print_json(_json(name, opened.pull) | {"created": opened.created})
+    if not opened.created:
+        notice("A pull request for these branches is open already.")
+    return print(one_line(opened.pull.url))
+
+
+def _json(repo: str, pull: PullRequest) -> dict[str, Any]:
+    return {"thread": str(ThreadRef(repo, pull.number)), **vars(pull), "author": pull.author.login}
+
+
+def _unified(file: FileDiff) -> str:
+    old, new = f"a/{file.previous_path or file.path}", f"b/{file.path}"
+    sides = [
+        "--- " + ("/dev/null" if file.status == "added" else old),
+        "+++ " + ("/dev/null" if file.status == "removed" else new),
+    ]
+    return "\n".join([f"diff --git {old} {new}", *([*sides, file.patch] if file.patch else [])])

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+
+from ghconv.cli.options import Config, Json, Limit, call_github, choice, filled
+from ghconv.cli.output import notice, print_json, print_table
+from ghconv.domain.listings import SearchKind
+
+_SHORT = {"prs": SearchKind.PULL_REQUESTS, "repos": SearchKind.REPOSITORIES}
+
+
+def search(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="issues, pull-requests, repositories or code.")],
+    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="In GitHub's search syntax.")],
+    limit: Limit = 30,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Search GitHub. Needs only a credential.
+
+    \b
+    Examples:
+      ghconv search issues "database is locked repo:acme/widgets"
+      ghconv search code busy_timeout org:acme --limit 5
+    """
+    kind, words = (
+        choice("KIND", _SHORT.get(kind.lower(), kind), *SearchKind),
+        filled("QUERY", " ".join(query)),
+    )
+    found = call_github(config, "", lambda github: github.search(kind, words, max_results=limit))
+    if as_json:
+        print_json([vars(hit) | {"author": hit.author and hit.author.login} for hit in found.items])
+    elif kind in (SearchKind.ISSUES, SearchKind.PULL_REQUESTS):
+        rows = ((f"{hit.repo}#{hit.number}", hit.state, hit.title) for hit in found.items)
+        print_table(("thread", "state", "title"), rows, if_empty="Nothing was found.")
+    else:
+        detail = "path" if kind == SearchKind.CODE else "description"
+        print_table(
+            ("repository", detail),
+            ((hit.repo, hit.title) for hit in found.items),
+            if_empty="Nothing was found.",
+        )
+    if found.truncated:
+        notice("The results are truncated. Raise --limit, or narrow the query.")

@@ -1,0 +1,120 @@
+"""For each kind of effect: how it is made, and how it is found if it was made already."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from ghconv.domain.effects import Effect
+from ghconv.domain.errors import if_found
+from ghconv.domain.files import File, FileChange
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.messages import Comment
+from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull
+from ghconv.domain.threads import ThreadRef
+from ghconv.github import GitHub
+from ghconv.rules.commits import applied
+from ghconv.rules.marker import digest, marked, marker_for, marker_in
+
+
+async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Issue]) -> str | None:
+    """Anyone can copy a marker, so the author counts too."""
+    marker = marker_for(key)
+    for candidate in candidates:
+        if marker_in(candidate.body) == marker and candidate.author.is_same(await github.me()):
+            return candidate.url or "(no address)"
+    return None
+
+
+async def resolve(github: GitHub, repo: str, parent: str, edits: Sequence[Edit]) -> list[FileChange]:
+    """The files as they are after the edits. Several edits of one file add up."""
+    changes: dict[str, FileChange] = {}
+    for edit in edits:
+        file = None
+        if earlier := changes.get(edit.path):
+            file = None if earlier.content is None else File(edit.path, "text", earlier.content)
+        elif edit.old is not None:
+            with if_found():
+                file = await github.file(repo, edit.path, parent)
+        changes[edit.path] = applied(edit, file)
+    return list(changes.values())
+
+
+@dataclass(frozen=True)
+class Operations:
+    """Each returns the outcome, which is the address of what was written."""
+
+    github: GitHub
+
+    async def look(self, effect: Effect) -> str | None:
+        github, asked = self.github, effect.operation
+        match asked:
+            case NewIssue():
+                ours = IssueFilter(state="all", author=(await github.me()).login)
+                return await find_ours(
+                    github, effect.key, (await github.issues(asked.repo, ours, max_results=99)).items
+                )
+            case NewComment():
+                return await find_ours(
+                    github, effect.key, await github.comments(ThreadRef(asked.repo, asked.number))
+                )
+            case NewCommit():
+                exists = await github.branch_head(asked.repo, asked.branch)
+                commits = await github.commits(asked.repo, asked.branch) if exists else ()
+                return next((c.url or c.sha for c in commits if _trailer(effect) in c.message), None)
+            case IssueUpdate() | NewPull():
+                return None  # Safe to repeat.
+            case _:
+                assert_never(asked)
+
+    async def write(self, effect: Effect) -> str:
+        github, asked = self.github, effect.operation
+        match asked:
+            case NewIssue():
+                body = marked(asked.body, effect.key).lstrip("\n")
+                issue = await github.create_issue(
+                    asked.repo, title=asked.title, body=body, labels=asked.labels
+                )
+                return issue.url + (
+                    "" if len(issue.labels) >= len(set(asked.labels)) else " (GitHub left out labels)"
+                )
+            case NewComment():
+                return (
+                    await github.add_comment(
+                        ThreadRef(asked.repo, asked.number), marked(asked.body, effect.key)
+                    )
+                ).url
+            case IssueUpdate():
+                edit = IssueEdit(
+                    state=asked.state,
+                    title=asked.title,
+                    add_labels=asked.add_labels,
+                    remove_labels=asked.remove_labels,
+                )
+                return (await github.update_issue(ThreadRef(asked.repo, asked.number), edit)).url
+            case NewCommit():
+                return await self._commit(asked, _trailer(effect))
+            case NewPull():
+                body = marked(asked.body, effect.key).lstrip("\n")
+                opened = await github.create_pull(
+                    asked.repo, head=asked.head, base=asked.base, title=asked.title, body=body, draft=True
+                )
+                ours = marker_in(opened.pull.body) == marker_for(effect.key)
+                return opened.pull.url + ("" if opened.created or ours else " (it was open already)")
+            case _:
+                assert_never(asked)
+
+    async def _commit(self, asked: NewCommit, trailer: str) -> str:
+        parent = await self.github.branch_head(asked.repo, asked.branch) or asked.start
+        trailers = [trailer, *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
+        commit = await self.github.commit(
+            asked.repo,
+            branch=asked.branch,
+            parent=parent,
+            message="\n".join([asked.message, "", *trailers]),
+            changes=await resolve(self.github, asked.repo, parent, asked.changes),
+        )
+        return commit.url or commit.sha
+
+
+def _trailer(effect: Effect) -> str:
+    return f"Ghconv-Effect: {digest(effect.key)}"

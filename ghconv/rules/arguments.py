@@ -1,0 +1,38 @@
+"""Shows an operation's arguments exactly, for the person who decides on it."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from ghconv.domain.operations import Edit, NewCommit, Operation
+
+
+def shown(operation: Operation) -> str:
+    lines = list(_fields(asdict(operation) | {"changes": None}))
+    if isinstance(operation, NewCommit):
+        lines += [line for change in operation.changes for line in _change(change)]
+    return "\n".join(lines)
+
+
+def _change(change: Edit) -> Iterator[str]:
+    if change.old is not None:
+        return _fields({"edit": change.path, "  old": change.old, "  new": change.content or ""})
+    return _fields(
+        {"delete" if change.content is None else "write": change.path, "  content": change.content}
+    )
+
+
+def _fields(fields: Mapping[str, Any]) -> Iterator[str]:
+    """No line of a value can pass for another field."""
+    for name, value in fields.items():
+        if isinstance(value, str) and "\n" in value:
+            yield f"{name}:"
+            yield from (f"  │ {_visible(line)}" for line in value.split("\n"))
+        elif value is not None and value != ():
+            yield f"{name}: {_visible(str(list(value) if isinstance(value, tuple) else value))}"
+
+
+def _visible(text: str) -> str:
+    hidden = ("Cc", "Cf", "Co", "Cs", "Zl", "Zp")
+    return "".join(ascii(c)[1:-1] if c != "\t" and unicodedata.category(c) in hidden else c for c in text)

@@ -1,0 +1,156 @@
+"""The life of a tool's write or an approval: waiting → ready → sending → done."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Connection, delete, select, update
+
+from ghconv.domain.clock import now
+from ghconv.domain.effects import APPROVALS_LAST, Effect, Progress, Request
+from ghconv.domain.errors import SupersededError
+from ghconv.domain.messages import StoredMessage
+from ghconv.store.arrows import check_held, move
+from ghconv.store.database import Section, reads, writes
+from ghconv.store.rows import find_effects
+from ghconv.store.tables import effects, messages
+
+UNDER_WAY = effects.c.state.in_([Progress.READY, Progress.SENDING])
+_WAITING = effects.c.state == Progress.WAITING
+
+
+class Effects(Section):
+    @writes
+    def ask(self, db: Connection, request: Request, stored: StoredMessage | None) -> Effect:
+        """The effect for a tool call. Asking again gives the same one, unless that one failed."""
+        if stored:
+            check_held(db, stored)
+        db.execute(delete(effects).where(effects.c.key == request.key, effects.c.state == Progress.FAILED))
+        return add_effect(db, request, stored, queued=False)
+
+    @writes
+    def enqueue(self, db: Connection, request: Request, stored: StoredMessage) -> Effect:
+        """The effect for a person's own command."""
+        check_held(db, stored)
+        return add_effect(db, request, stored, queued=True)
+
+    @reads
+    def exists(self, db: Connection, key: str) -> bool:
+        return db.scalar(select(effects.c.id).where(effects.c.key == key)) is not None
+
+    @reads
+    def get(self, db: Connection, effect_id: str) -> Effect | None:
+        return next(iter(find_effects(db, effects.c.id == effect_id.strip().lower())), None)
+
+    @reads
+    def waiting(self, db: Connection, thread_id: int | None = None) -> list[Effect]:
+        where = [_WAITING, effects.c.created_at > now() - APPROVALS_LAST]
+        return find_effects(db, *where, *([effects.c.thread_id == thread_id] if thread_id else []))
+
+    @reads
+    def outcomes(self, db: Connection, thread_id: int) -> list[Effect]:
+        """The session's approvals that have come to an end."""
+        approvals = find_effects(db, effects.c.thread_id == thread_id, effects.c.waits_because.is_not(None))
+        return [effect for effect in approvals if effect.state.settled]
+
+    @writes
+    def decide(
+        self, db: Connection, effect: Effect, *, approve: bool, by: str, stored: StoredMessage | None
+    ) -> bool:
+        """Whether this decided it. Of two people at once, one does."""
+        decision: dict[str, Any] = {
+            "decided_by": by,
+            "decided_in": stored and stored.id,
+            "version": effects.c.version + 1,
+        }
+        decision |= (
+            {"state": Progress.READY, "queued": True, "due_at": now()}
+            if approve
+            else {"state": Progress.DENIED}
+        )
+        still_open = (effects.c.id == effect.id, _WAITING, effects.c.created_at > now() - APPROVALS_LAST)
+        if db.execute(update(effects).where(*still_open).values(decision)).rowcount:
+            return True
+        ours = select(effects.c.id).where(
+            effects.c.id == effect.id, effects.c.decided_in == (stored.id if stored else 0)
+        )
+        return db.scalar(ours) is not None  # The command is run again after a crash.
+
+    @writes
+    def await_outcomes(
+        self, db: Connection, stored: StoredMessage, ids: Sequence[str]
+    ) -> list[Effect] | StoredMessage:
+        """The effects if all have ended. Otherwise the message, asleep until one of them wakes it."""
+        found = find_effects(db, effects.c.id.in_(ids))
+        if all(effect.state.settled for effect in found):
+            return found
+        return move(db, stored, stored.state, "waits for its writes", due_at=now() + timedelta(minutes=1))
+
+    @reads
+    def next_due(self, db: Connection, thread_id: int) -> Effect | None:
+        """A thread's approved writes go out in order: a pull request needs the commit before it."""
+        in_thread = effects.c.thread_id == (thread_id or None)
+        head = next(iter(find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
+        return head if head and head.due_at and head.due_at <= now() else None
+
+    @writes
+    def begin(self, db: Connection, effect: Effect, check_at: datetime) -> Effect:
+        """If nothing more is recorded, the write is looked for at `check_at`."""
+        return change(
+            db, effect, state=Progress.SENDING, sends=effect.sends + 1, due_at=check_at, outcome=None
+        )
+
+    @writes
+    def postpone(self, db: Connection, effect: Effect, state: Progress, why: str, due_at: datetime) -> Effect:
+        return change(db, effect, state=state, outcome=why, due_at=due_at)
+
+    @writes
+    def settle(self, db: Connection, effect: Effect, state: Progress, outcome: str) -> Effect:
+        return settle(db, effect, state, outcome)
+
+    @writes
+    def expire(self, db: Connection) -> None:
+        old = effects.c.created_at <= now() - APPROVALS_LAST
+        db.execute(update(effects).where(_WAITING, old).values(state=Progress.EXPIRED))
+
+
+def add_effect(db: Connection, request: Request, stored: StoredMessage | None, *, queued: bool) -> Effect:
+    if not db.scalar(select(effects.c.id).where(effects.c.key == request.key)):
+        row = {
+            name: getattr(request, name)
+            for name in ("key", "thread", "asker", "tool", "admins_only", "waits_because")
+        }
+        db.execute(
+            effects.insert().values(
+                **row,
+                id=secrets.token_hex(4),  # Nobody can name it before it is shown.
+                message_id=stored and stored.id,
+                thread_id=stored and stored.thread_id,
+                kind=type(request.operation).__name__,
+                arguments=asdict(request.operation),
+                state=Progress.WAITING if request.waits_because else Progress.READY,
+                created_at=now(),
+                queued=queued,
+                due_at=None if request.waits_because else now(),
+                decided_in=stored.id if stored and queued else None,
+            )
+        )
+    return find_effects(db, effects.c.key == request.key)[0]
+
+
+def change(db: Connection, effect: Effect, **values: Any) -> Effect:
+    unchanged = (effects.c.id == effect.id, effects.c.version == effect.version)
+    if not db.execute(
+        update(effects).where(*unchanged).values(**values, version=effect.version + 1)
+    ).rowcount:
+        raise SupersededError(f"The write {effect.id} is no longer {effect.state}.")
+    return find_effects(db, effects.c.id == effect.id)[0]
+
+
+def settle(db: Connection, effect: Effect, state: Progress, outcome: str) -> Effect:
+    command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
+    asleep = (messages.c.id == command, messages.c.state == "decided")
+    db.execute(update(messages).where(*asleep).values(due_at=now()))
+    return change(db, effect, state=state, outcome=outcome, due_at=None)

@@ -1,0 +1,57 @@
+"""Erases a session's text. The keys stay, so that nothing old is answered again."""
+
+from sqlalchemy import Connection, delete, null, select, update
+
+from ghconv.domain.clock import now
+from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.threads import Thread
+from ghconv.store.arrows import move
+from ghconv.store.database import Section, writes
+from ghconv.store.rows import find_messages, from_thread
+from ghconv.store.tables import deliveries, effects, messages, posts, steps, threads
+from ghconv.store.turns import clear_history
+
+
+class Forgetting(Section):
+    async def forget(self, thread_id: int, thread: Thread, command: StoredMessage | None = None) -> None:
+        """All of it, or all that came before a `/forget`."""
+        await self._erase(thread_id, thread, command)
+        await self.database.scrub()
+
+    @writes
+    def recall_opening(self, db: Connection, thread_id: int, thread: Thread) -> None:
+        """A new request needs the title and body again."""
+        db.execute(
+            update(threads).where(threads.c.id == thread_id).values(**from_thread(thread), blank=False)
+        )
+
+    @writes
+    def _erase(self, db: Connection, thread_id: int, thread: Thread, command: StoredMessage | None) -> None:
+        old = [messages.c.thread_id == thread_id]
+        if command:
+            later = (messages.c.id > command.id) & (messages.c.created_at >= command.message.created_at)
+            old += [messages.c.id != command.id, ~later]
+        for stored in find_messages(
+            db, *old, messages.c.due_at.is_not(None) | (messages.c.state == State.FAILED)
+        ):
+            move(db, stored, State.STOPPED, "forgotten")
+        ids = select(messages.c.id).where(*old)
+        db.execute(update(posts).where(posts.c.message_id.in_(ids)).values(body=""))
+        db.execute(delete(steps).where(steps.c.message_id.in_(ids)))  # An error can quote a prompt.
+        in_thread = select(messages.c.id).where(messages.c.thread_id == thread_id)
+        db.execute(update(deliveries).where(deliveries.c.message_id.in_(in_thread)).values(payload=None))
+        db.execute(
+            update(messages)
+            .where(*old)
+            .values(body="", hunk=null(), commands=null(), error=None, forgotten=True)
+        )
+        db.execute(
+            delete(effects).where((effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref)))
+        )
+        clear_history(db, thread_id)
+        at = command.message.created_at if command else now()
+        db.execute(
+            update(threads)
+            .where(threads.c.id == thread_id)
+            .values(title="", opening="", blank=True, forgotten_at=at)
+        )

@@ -1,0 +1,57 @@
+"""A person's decision on a write that waits. It is the same in a thread and in the terminal."""
+
+from ghconv.access import gates
+from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import StoredMessage
+from ghconv.domain.operations import NewCommit, NewPull
+from ghconv.domain.people import OPERATOR, Role
+from ghconv.domain.threads import ThreadRef
+from ghconv.settings import Settings
+from ghconv.store import Store
+
+
+async def decide(
+    store: Store, settings: Settings, effect_id: str, *, approve: bool, command: StoredMessage | None = None
+) -> Effect:
+    """By the author of `command`, or without one by the operator.
+
+    `settings` are those of all repositories.
+    """
+    effect = await store.effects.get(effect_id)
+    if effect is None or not effect.waits_because or (command and effect.thread_id != command.thread_id):
+        raise DeniedError(f"there is no approval {effect_id}" + (" in this thread" if command else ""))
+    if approve and effect.state is Progress.WAITING:
+        _check_rules(effect, settings, (command.role or Role.UNKNOWN) if command else Role.ADMIN)
+        if command and not effect.shown:
+            raise DeniedError(
+                f"{effect.id} was not shown here whole, so it can be approved only in the terminal"
+            )
+        await _check_order(store, effect)
+    by = command.message.author if command else OPERATOR
+    if not await store.effects.decide(effect, approve=approve, by=by.login, stored=command):
+        effect = await store.effects.get(effect_id) or effect
+        state = effect.state if effect.state.settled else "approved"
+        raise DeniedError(f"{effect.id} is {state} already")
+    return effect
+
+
+def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
+    """Only one who could have asked for it, under the rules as they are now."""
+    target = effect.operation.repo
+    home = ThreadRef.parse(effect.thread).repo if effect.thread else target
+    for repo in (home, target):
+        if why := gates.denial(
+            gates.Permit(effect.tool, True, effect.admins_only), role, settings.for_repo(repo)
+        ):
+            raise DeniedError(why)
+    if not settings.allows(home) or not (target == home or gates.is_shared(target, settings.for_repo(home))):
+        raise DeniedError(f"the settings no longer allow a write to {target}")
+
+
+async def _check_order(store: Store, effect: Effect) -> None:
+    if isinstance(pull := effect.operation, NewPull):
+        for other in await store.effects.waiting(effect.thread_id):
+            commit = other.operation
+            if isinstance(commit, NewCommit) and (commit.repo, commit.branch) == (pull.repo, pull.head):
+                raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")

@@ -1,0 +1,141 @@
+"""Answers slash commands, with no model. Each can be run again after a crash with the same result."""
+
+import re
+from dataclasses import dataclass, field
+
+from ghconv.domain.commands import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command
+from ghconv.domain.effects import Effect, Progress, Request
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.jobs import Stage
+from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.operations import IssueUpdate
+from ghconv.domain.people import Role
+from ghconv.domain.posts import Purpose, post_key
+from ghconv.rules.mention import nearest_command
+from ghconv.settings import Settings
+from ghconv.worker import approvals, texts
+from ghconv.worker.composing import compose
+from ghconv.worker.crew import Crew
+
+
+def refusal(command: Command, role: Role | None) -> str | None:
+    if command.name not in COMMANDS:
+        return f"I do not know `/{command.name}`. Did you mean `/{nearest_command(command.name)}`?"
+    if command.name in FOR_ADMINS and role is not Role.ADMIN:
+        return f"`/{command.name}` is for admins."
+    if command.name not in FOR_ANYONE and not (role and role.trusted):
+        return f"`/{command.name}` is for members."
+    return None
+
+
+@dataclass
+class Commands:
+    """Those of one message."""
+
+    crew: Crew
+    stored: StoredMessage
+    settings: Settings
+    lines: list[str] = field(default_factory=list)
+    awaited: list[str] = field(default_factory=list)
+    """The effects whose outcomes the reply reports."""
+
+    async def answer(self) -> StoredMessage:
+        store, stored, message = self.crew.store, self.stored, self.stored.message
+        if url := await self._answered_before():
+            return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        for command in stored.commands:
+            if why_not := refusal(command, stored.role):
+                self.lines.append(why_not)
+            else:
+                await self._run(command)
+        outcomes = await store.effects.await_outcomes(stored, self.awaited) if self.awaited else []
+        if isinstance(outcomes, StoredMessage):
+            return outcomes
+        text = "\n\n".join([*map(_outcome, outcomes), *self.lines])
+        return await store.posts.reply(stored, compose(Purpose.REPLY, text, message, self.settings))
+
+    async def _answered_before(self) -> str | None:
+        """As after a restore from a backup. `/stop` does not wait to find out, since GitHub may be down."""
+        message = self.stored.message
+        if all(command.name in (*FOR_ANYONE, "stop") for command in self.stored.commands):
+            return None
+        lane = await self.crew.github.comments(message.thread.ref, message.lane)
+        return await self.crew.outbox.find(post_key(Purpose.REPLY, message), lane)
+
+    async def _run(self, command: Command) -> None:
+        store, stored = self.crew.store, self.stored
+        match command.name:
+            case "help":
+                self.lines.append(texts.HELP.format(name=await self.crew.bot.name()))
+            case "status":
+                self.lines.append(await self._status())
+            case "approve" | "deny":
+                await self._decide(command)
+            case "stop":
+                count = await store.queue.stop(stored)
+                self.lines.append(
+                    f"Stopped {texts.some(count, 'request')}."
+                    if count
+                    else "I am not working on anything here."
+                )
+            case "close" | "reopen":
+                ref = stored.message.thread.ref
+                update = IssueUpdate(
+                    repo=ref.repo, number=ref.number, state="closed" if command.name == "close" else "open"
+                )
+                request = Request(
+                    origin=stored.message.key,
+                    thread=str(ref),
+                    asker=stored.message.author.login,
+                    tool=f"/{command.name}",
+                    operation=update,
+                )
+                self.awaited.append((await store.effects.enqueue(request, stored)).id)
+            case "forget":
+                await store.forgetting.forget(stored.thread_id, stored.message.thread, stored)
+                self.lines.append(
+                    "I have erased what I remembered of this thread. The comments on GitHub are unchanged."
+                )
+
+    async def _decide(self, command: Command) -> None:
+        store, approve = self.crew.store, command.name == "approve"
+        ids = list(dict.fromkeys(re.findall(r"\b[0-9a-f]{8}\b", command.words.lower())))
+        waiting = [effect.id for effect in await store.effects.waiting(self.stored.thread_id)]
+        if not ids:
+            hint = (
+                f"Name it, as in `/{command.name} {waiting[0]}`."
+                if waiting
+                else "Nothing waits for approval here."
+            )
+            self.lines.append(hint)
+        for effect_id in sorted(ids, key=lambda each: waiting.index(each) if each in waiting else -1):
+            try:
+                effect = await approvals.decide(
+                    store, self.crew.live.current, effect_id, approve=approve, command=self.stored
+                )
+                self.awaited.append(effect.id)
+            except DeniedError as error:
+                self.lines.append(f"Cannot {command.name}: {error}.")
+
+    async def _status(self) -> str:
+        store, thread_id = self.crew.store, self.stored.thread_id
+        requests = [s for s in await store.sessions.context(thread_id) if s.stage is Stage.ANSWER]
+        counts = {
+            "Answered": sum(stored.state is State.DONE for stored in requests),
+            "Under way or queued": sum(stored.due_at is not None for stored in requests),
+            "Failed": sum(stored.state is State.FAILED for stored in requests),
+        }
+        facts = [f"{name}: {count}" for name, count in counts.items() if count or name == "Answered"]
+        facts += [
+            f"Waiting for approval: `{e.tool}` ({e.id})" for e in await store.effects.waiting(thread_id)
+        ]
+        if outside := (await store.turns.memory(thread_id)).outside:
+            facts.append(f"Every write needs approval, since I have read outside text ({outside})")
+        return "\n".join(f"- {fact}" for fact in facts)
+
+
+def _outcome(effect: Effect) -> str:
+    name = f"`{effect.tool}`" + (f" ({effect.id})" if effect.waits_because else "")
+    if effect.state is Progress.DENIED:
+        return f"{name} is denied, and will not run."
+    return f"{name} {'is done' if effect.state is Progress.DONE else 'failed'}: {effect.outcome}"

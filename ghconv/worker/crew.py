@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from ghconv.access.bot import Bot
+from ghconv.access.reach import Reach
+from ghconv.access.roles import Roles
+from ghconv.domain.people import Person
+from ghconv.domain.threads import Thread
+from ghconv.github import GitHub
+from ghconv.outbox.outbox import Outbox
+from ghconv.settings import LiveSettings
+from ghconv.store import Store
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What every part of the worker works with."""
+
+    live: LiveSettings
+    github: GitHub
+    store: Store
+    bot: Bot
+    roles: Roles
+    outbox: Outbox
+
+    def reach(self, thread: Thread | None, asker: Person) -> Reach:
+        return Reach(self.live, self.github, self.roles, thread, asker)
