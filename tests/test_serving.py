@@ -149,6 +149,9 @@ def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home):
         'alice asked "why does this fail?"',
         "tool github_get_file",
         "/pull/2",
+        "holding 2 findings",
+        "1 published",
+        "no sales",
         "Sorry, @mallory",
         "204 → 0 new comments",
     ):

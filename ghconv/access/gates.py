@@ -16,6 +16,7 @@ class Permit:
     tool: str
     writes: bool = False
     admins_only: bool = False
+    members_only: bool = False
 
 
 def is_shared(name: str, policy: Policy) -> bool:
@@ -53,7 +54,7 @@ def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
         return f"guardrails deny {permit.tool}"
     if permit.admins_only and role is not Role.ADMIN:
         return f"{permit.tool} is for admins"
-    if permit.writes and not role.trusted:
+    if (permit.writes or permit.members_only) and not role.trusted:
         return f"{permit.tool} is for members"
     if permit.writes and policy.autonomy == "read":
         return 'autonomy is "read"'

@@ -48,6 +48,7 @@ class Task:
     unfinished: str | None = None
     """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
     checkpoint: Callable[[str], Awaitable[None]]
+    needs_answer: bool = True
 
 
 class Agent:
@@ -69,15 +70,17 @@ class Agent:
 
     async def answer(self, turn: Turn, task: Task) -> Answer:
         secrets = turn.settings.secrets()
-        runner = pydantic_ai.Agent(
+        runner: pydantic_ai.Agent[None, Any] = pydantic_ai.Agent(
             self.model(turn.settings),
             name="ghconv",
+            output_type=str if task.needs_answer else [str, None],
             instructions=redact(task.instructions, secrets),
             tools=[_bound(tool, turn) for tool in task.tools],
             model_settings={"max_retries": 0},  # The worker retries, and counts each try.
             retries={"tools": 10, "output": 1},
         )
-        runner.output_validator(_not_blank)
+        if task.needs_answer:
+            runner.output_validator(_not_blank)
         history = [message for transcript in task.history for message in _load(transcript)]
         so_far = _load(task.unfinished) if task.unfinished else []
         question = None if so_far else redact(task.question, secrets)

@@ -10,10 +10,11 @@ from ghconv.access.trust import Trust
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, Progress, Request, effect_key
 from ghconv.domain.errors import PostponedError
+from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, StoredMessage
 from ghconv.domain.operations import Operation
 from ghconv.domain.people import Person
-from ghconv.domain.pulls import PullRequest
+from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import Said
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github import GitHub
@@ -30,7 +31,7 @@ class Turn:
     outbox: Outbox
     origin: str
     stored: StoredMessage | None
-    """The request. Without one, as in a chat, the turn leaves nothing in any session."""
+    """The request. A chat has none."""
     outside: str | None = None
     confidential: bool = False
     own_markers: frozenset[str] = frozenset()
@@ -47,11 +48,22 @@ class Turn:
     def settings(self) -> Settings:
         return self.reach.settings
 
+    @property
+    def session(self) -> int | None:
+        """The thread whose session this turn becomes part of."""
+        return self.stored.thread_id if self.stored else None
+
+    def default_ref(self, repo: Repo) -> str | None:
+        return None
+
+    async def diff(self, ref: ThreadRef, path: str, max_files: int, room: int) -> Listing[FileDiff]:
+        return await self.github.diff(ref, path=path, max_files=max_files, max_patch_chars=room)
+
     async def readable(self, name: str | None) -> Repo:
         repo, home = await self.reach.readable(name), await self.reach.home()
         if repo.private and repo != home and not self.confidential:
-            if self.stored:
-                await self.store.turns.mark_confidential(self.stored.thread_id)
+            if self.session:
+                await self.store.turns.mark_confidential(self.session)
             self.confidential = True
         return repo
 
@@ -62,8 +74,8 @@ class Turn:
     async def read(self, outside: str | None) -> str | None:
         """Records outside text before the model sees it, so that a crash cannot lose the record."""
         if outside and not self.outside:
-            if self.stored:
-                await self.store.turns.mark_outside(self.stored.thread_id, outside)
+            if self.session:
+                await self.store.turns.mark_outside(self.session, outside)
             self.outside = outside
         return outside
 

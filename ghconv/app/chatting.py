@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ghconv.agent import prompt
 from ghconv.agent.agent import Task
+from ghconv.agent.review import finding_tag
 from ghconv.agent.tags import tag
 from ghconv.agent.tools import tools_for
 from ghconv.app.approving import decide_in
@@ -18,6 +19,7 @@ from ghconv.domain.errors import PostponedError, UsageError
 from ghconv.domain.jobs import NO_THREAD
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
+from ghconv.domain.reviews import Finding
 from ghconv.domain.threads import ThreadRef
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
@@ -38,21 +40,24 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
     if ref and not settings.allows(ref.repo):
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
     async with open_app(settings, hearing=False) as app:
-        briefer = None
+        briefer, held = None, list[Finding]()
         if ref:
             github, session = app.crew.github, await app.store.sessions.find(ref)
             thread = (await github.issue(ref)).thread(await github.repo(ref.repo))
             thread_id = session.thread_id if session else NO_THREAD
             briefer = await Briefer.of(app.crew, thread_id, thread, settings.for_repo(ref.repo))
-        yield Chat(app, briefer)
+            held = (await app.store.findings.ledger(thread_id)).held if session else []
+        yield Chat(app, briefer, held)
 
 
 class Chat:
-    def __init__(self, app: App, briefer: Briefer | None) -> None:
+    def __init__(self, app: App, briefer: Briefer | None, held: list[Finding]) -> None:
         self._app, self._briefer = app, briefer
         self._turn = new_turn(app.crew, briefer, OPERATOR, "", None)
         self._history = list(briefer.memory.transcripts if briefer else ())
-        self._news: list[str] = []
+        self._news = [finding_tag(finding) for finding in held]
+        if held:  # Only a person publishes, so no tool may carry them to GitHub unseen.
+            self._turn.outside = self._turn.outside or "held findings"
 
     async def say(self, text: str) -> Reply:
         assert self._app.answerer

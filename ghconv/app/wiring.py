@@ -96,7 +96,7 @@ def assemble(settings: Settings, github: GitHub, store: Store, cache: Cache, *, 
         store,
         Bot(settings.handle, github),
         Roles(github, store, cache),
-        Outbox(github, store, once),
+        Outbox(github, store, once, live),
     )
     answerer = _answerer(crew) if with_model else None
     scheduler = Scheduler(store, Pipeline(crew, answerer).advance, settings.state_dir, settings.concurrency)

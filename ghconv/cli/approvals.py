@@ -14,7 +14,7 @@ from ghconv.cli.options import (
     run,
 )
 from ghconv.cli.output import notice, one_line, print_json, print_table
-from ghconv.cli.views import effect_json, print_approval
+from ghconv.cli.views import effect_json, print_approval, require_done
 from ghconv.domain.effects import Effect, Progress
 from ghconv.domain.errors import GhconvError
 
@@ -82,12 +82,7 @@ def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Co
         print_json(effect_json(effect))
     elif effect.state is Progress.DONE:
         print(one_line(effect.outcome or ""))
-    if effect.state is Progress.FAILED:
-        raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
-    if effect.state is not Progress.DONE:
-        raise GhconvError(
-            f"It is approved, and a later sweep or serve will finish it. {effect.outcome or ''}"
-        )
+    require_done(effect)
 
 
 @app.command()

@@ -17,6 +17,7 @@ from ghconv.cli import (
     issues,
     prs,
     replay,
+    reviews,
     search,
     serve,
     sessions,
@@ -43,6 +44,7 @@ app.add_typer(issues.app, name="issues")
 app.add_typer(prs.app, name="prs")
 app.command()(search.search)
 app.add_typer(approvals.app, name="approvals")
+app.add_typer(reviews.app, name="reviews")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(deliveries.app, name="deliveries")
 

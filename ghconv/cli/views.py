@@ -6,7 +6,7 @@ from typing import Any
 
 from ghconv.cli.output import print_code, print_heading
 from ghconv.domain.effects import Effect, Progress
-from ghconv.domain.errors import GitHubError, UnfinishedError
+from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.sessions import Exchange
@@ -46,6 +46,15 @@ def effect_json(effect: Effect) -> dict[str, Any]:
         "decided_by": effect.decided_by,
         "outcome": effect.outcome,
     }
+
+
+def require_done(effect: Effect) -> None:
+    if effect.state is Progress.FAILED:
+        raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
+    if effect.state is not Progress.DONE:
+        raise GhconvError(
+            f"It is stored, and a later sweep or serve will finish it. {effect.outcome or ''}".strip()
+        )
 
 
 def print_approval(effect: Effect) -> None:

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-COMMANDS = ("help", "status", "approve", "deny", "stop", "close", "reopen", "forget")
+COMMANDS = ("help", "status", "review", "publish", "approve", "deny", "stop", "close", "reopen", "forget")
 FOR_ANYONE = ("help", "status")
 FOR_ADMINS = ("close", "reopen", "forget")
 
@@ -15,4 +15,7 @@ class Command:
     @property
     def takes_its_turn(self) -> bool:
         """The others do not wait for the turns before them."""
-        return self.name == "forget"
+        return self.name in ("review", "forget")
+
+
+REVIEW = Command("review")

@@ -72,6 +72,12 @@ class IssueEvent:
     issue: Issue
     actor: Person
     created_at: datetime
+    label: str = ""
+
+    @property
+    def labels_an_open_pull(self) -> bool:
+        issue = self.issue
+        return self.name == Kind.LABELED and issue.is_pull and issue.state == "open"
 
     def message(self, repo: Repo) -> Message:
         return Message(
@@ -79,7 +85,7 @@ class IssueEvent:
             kind=Kind(self.name),
             id=self.issue.number,
             author=self.actor,
-            body="",
+            body=self.label,
             created_at=self.created_at,
             url=self.issue.url,
         )

@@ -3,6 +3,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
+from ghconv.domain.clock import now
 from ghconv.domain.commands import Command
 from ghconv.domain.jobs import Stage
 from ghconv.domain.people import Person, Role
@@ -11,7 +12,7 @@ from ghconv.domain.threads import Thread
 Lane: TypeAlias = int | None
 """Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
 
-Source: TypeAlias = Literal["webhook", "sweep", "replay"]
+Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal"]
 
 
 class Kind(StrEnum):
@@ -21,6 +22,12 @@ class Kind(StrEnum):
     REVIEW_COMMENT = "review_comment"
     CLOSED = "closed"
     REOPENED = "reopened"
+    LABELED = "labeled"  # Its body is the label.
+    REQUEST = "request"  # For a review, by a tool or from the terminal. Its `node_id` names the origin.
+
+    @property
+    def starts_review(self) -> bool:
+        return self in (Kind.LABELED, Kind.REQUEST)
 
     @property
     def is_lifecycle(self) -> bool:
@@ -69,6 +76,11 @@ class Message(Comment):
         if self.kind is Kind.OPENED:
             # A pull request has one id as an issue and another as a pull request.
             return f"{self.kind}:{self.thread.key}"
+        if self.kind is Kind.LABELED:
+            # With its author, so that a bot's label does not use up the key.
+            return f"{self.kind}:{self.thread.key}:{self.author.id}:{self.body.lower()}"
+        if self.kind is Kind.REQUEST:
+            return f"{self.kind}:{self.node_id}"
         if self.kind.is_lifecycle:
             # Its webhook carries no id.
             return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}"
@@ -77,6 +89,18 @@ class Message(Comment):
 
 def said_in(thread: Thread, comment: Comment) -> Message:
     return Message(thread=thread, **vars(comment))
+
+
+def review_request(thread: Thread, author: Person, origin: str, words: str = "") -> Message:
+    return Message(
+        thread=thread,
+        kind=Kind.REQUEST,
+        id=thread.number,
+        node_id=origin,
+        author=author,
+        body=words,
+        created_at=now(),
+    )
 
 
 class Action(StrEnum):

@@ -61,4 +61,13 @@ class NewPull:
     body: str
 
 
-Operation: TypeAlias = NewIssue | NewComment | IssueUpdate | NewCommit | NewPull
+@dataclass(frozen=True, kw_only=True)
+class Publication:
+    """Only a person asks for this."""
+
+    repo: str
+    number: int
+    findings: tuple[int, ...]
+
+
+Operation: TypeAlias = NewIssue | NewComment | IssueUpdate | NewCommit | NewPull | Publication

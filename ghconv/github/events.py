@@ -12,6 +12,7 @@ from ghconv.domain.messages import Message, said_in
 from ghconv.github.payloads import (
     CommentJson,
     IssueJson,
+    LabelJson,
     Payload,
     RepoJson,
     ReviewCommentJson,
@@ -55,9 +56,19 @@ class _Issues(_ThreadEvent):
 
 class _PullRequest(_ThreadEvent):
     pull_request: IssueJson
+    label: LabelJson | None = None
 
     def message(self) -> Message | None:
-        return self._opening_or_lifecycle(self.pull_request.value(is_pull=True))
+        pull = self.pull_request.value(is_pull=True)
+        # Each event lists all the labels, so only the one that it is about counts.
+        event = IssueEvent(
+            self.action, pull, person(self.sender), pull.updated_at, self.label.name if self.label else ""
+        )
+        return (
+            event.message(self.repository.value())
+            if event.labels_an_open_pull
+            else self._opening_or_lifecycle(pull)
+        )
 
 
 class _IssueComment(_ThreadEvent):

@@ -149,9 +149,16 @@ class IssueEventJson(Payload):
     event: str
     actor: UserJson | None = None
     issue: IssueJson | None = None
+    label: LabelJson | None = None
     created_at: AwareDatetime
 
     def value(self) -> IssueEvent | None:
         if self.issue is None:
             return None
-        return IssueEvent(self.event, self.issue.value(), person(self.actor), self.created_at)
+        return IssueEvent(
+            self.event,
+            self.issue.value(),
+            person(self.actor),
+            self.created_at,
+            self.label.name if self.label else "",
+        )

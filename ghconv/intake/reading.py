@@ -11,17 +11,21 @@ from ghconv.domain.issues import IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
+from ghconv.rules.verdict import is_review_label
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
 RECHECK = timedelta(hours=1)
 
 
 class RepoReading:
-    def __init__(self, github: GitHub, cache: Cache, repo: Repo, cursor: Cursor, now: datetime) -> None:
+    def __init__(
+        self, github: GitHub, cache: Cache, repo: Repo, cursor: Cursor, now: datetime, review_label: str
+    ) -> None:
         self._github = github
         self._cache = cache
         self._repo = repo
         self._before = cursor
+        self._review_label = review_label
         self._threads: dict[int, Thread | None] = {}
         # Each hour, read again without ETags all that changed since the last time: a deletion while
         # we turned the pages, or an item that showed very late, can slip past the cursors.
@@ -43,7 +47,7 @@ class RepoReading:
         events = await self._events()
 
         found = [issue.opening(self._repo) for issue in issues]
-        found += [event.message(self._repo) for event in events if event.name in (Kind.CLOSED, Kind.REOPENED)]
+        found += [event.message(self._repo) for event in events if self._matters(event)]
         for number, comment in comments:
             if self._is_new(comment) and (thread := await self._thread(number)):
                 found.append(said_in(thread, comment))
@@ -64,6 +68,10 @@ class RepoReading:
             unique.values(),
             key=lambda m: (m.created_at, m.kind is not Kind.OPENED, m.kind.is_lifecycle, m.id),
         )
+
+    def _matters(self, event: IssueEvent) -> bool:
+        asks = event.labels_an_open_pull and is_review_label(event.label, self._review_label)
+        return asks or event.name in (Kind.CLOSED, Kind.REOPENED)
 
     def _is_new(self, comment: Comment) -> bool:
         return comment.created_at >= self._before.started_at and not self._cache.seen(comment.key)

@@ -1,7 +1,8 @@
 """What a webhook's payload comes to. Serving and replaying share this."""
 
 from ghconv.domain.deliveries import Event
-from ghconv.rules.verdict import not_allowed
+from ghconv.domain.messages import Kind
+from ghconv.rules.verdict import is_review_label, not_allowed
 from ghconv.settings import Settings
 
 
@@ -10,4 +11,8 @@ def reason_to_drop(event: Event, settings: Settings) -> str | None:
         return f"ghconv does not act on {event}"
     if not settings.allows(repo := event.message.thread.repo.name):
         return not_allowed(repo)
+    if event.message.kind is Kind.LABELED and not is_review_label(
+        event.message.body, settings.for_repo(repo).review_label
+    ):
+        return f"the label {event.message.body[:50]} is not review_label"
     return None

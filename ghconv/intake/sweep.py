@@ -92,7 +92,14 @@ class Sweeper:
             log.info("first sweep: what is already there is left alone", repo=repo.name)
             report.started.append(repo.name)
         else:
-            reading = RepoReading(self.github, self.cache, repo, cursor, github_began)
+            reading = RepoReading(
+                self.github,
+                self.cache,
+                repo,
+                cursor,
+                github_began,
+                self.live.for_repo(repo.name).review_label,
+            )
             found = await reading.messages()
             if found or reading.cursor != cursor:
                 stored = await self.store.inbox.admit_swept(repo, found, reading.cursor)

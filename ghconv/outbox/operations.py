@@ -1,6 +1,6 @@
 """For each kind of effect: how it is made, and how it is found if it was made already."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -9,11 +9,13 @@ from ghconv.domain.errors import if_found
 from ghconv.domain.files import File, FileChange
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment
-from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull
+from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
+from ghconv.outbox.publishing import Publisher
 from ghconv.rules.commits import applied
 from ghconv.rules.marker import digest, marked, marker_for, marker_in
+from ghconv.store import Store
 
 
 async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Issue]) -> str | None:
@@ -44,6 +46,8 @@ class Operations:
     """Each returns the outcome, which is the address of what was written."""
 
     github: GitHub
+    store: Store
+    secrets: Collection[str]
 
     async def look(self, effect: Effect) -> str | None:
         github, asked = self.github, effect.operation
@@ -63,6 +67,8 @@ class Operations:
                 return next((c.url or c.sha for c in commits if _trailer(effect) in c.message), None)
             case IssueUpdate() | NewPull():
                 return None  # Safe to repeat.
+            case Publication():
+                return await self._publisher(effect, asked).look()
             case _:
                 assert_never(asked)
 
@@ -100,8 +106,14 @@ class Operations:
                 )
                 ours = marker_in(opened.pull.body) == marker_for(effect.key)
                 return opened.pull.url + ("" if opened.created or ours else " (it was open already)")
+            case Publication():
+                return await self._publisher(effect, asked).write()
             case _:
                 assert_never(asked)
+
+    def _publisher(self, effect: Effect, asked: Publication) -> Publisher:
+        assert effect.thread_id
+        return Publisher(self.github, self.store, self.secrets, effect.thread_id, asked, effect.asker)
 
     async def _commit(self, asked: NewCommit, trailer: str) -> str:
         parent = await self.github.branch_head(asked.repo, asked.branch) or asked.start

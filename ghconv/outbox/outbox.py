@@ -14,6 +14,7 @@ from ghconv.outbox.once import Later, Once, Refused, Sent
 from ghconv.outbox.operations import Operations, find_ours
 from ghconv.rules.marker import marked
 from ghconv.rules.patience import MAX_SENDS
+from ghconv.settings import LiveSettings
 from ghconv.store import Store
 
 log = structlog.get_logger()
@@ -24,6 +25,7 @@ class Outbox:
     github: GitHub
     store: Store
     once: Once
+    live: LiveSettings
 
     async def acknowledge(self, message: Message) -> None:
         """👀 is a courtesy. It is not stored, is tried once, and gives way to replies."""
@@ -69,7 +71,10 @@ class Outbox:
 
     async def perform(self, effect: Effect) -> Effect:
         """Take an effect that is `ready` or `sending` one step on."""
-        effects, operations = self.store.effects, Operations(self.github)
+        effects, operations = (
+            self.store.effects,
+            Operations(self.github, self.store, self.live.current.secrets()),
+        )
 
         async def begin(check_at: datetime) -> None:
             nonlocal effect

@@ -36,9 +36,9 @@ class Child:
     def output(self) -> str:
         return self._log.read_text()
 
-    def logged(self, event: str) -> list[dict[str, Any]]:
+    def logged(self, *events: str) -> list[dict[str, Any]]:
         entries = (json.loads(line) for line in self.output.split("\n")[:-1] if line.startswith("{"))
-        return [entry for entry in entries if entry["event"] == event]
+        return [entry for entry in entries if entry["event"] in events]
 
     def until(self, found: Callable[[], T | None], what: str, seconds: float = 60) -> T:
         deadline = time.monotonic() + seconds

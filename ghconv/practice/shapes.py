@@ -101,7 +101,12 @@ class Shapes:
 
     def label(self, name: str) -> Json:
         url = f"{self.api}/labels"
-        plain = {"color": "ededed", "default": False, **each("description archived_at archived_by", None)}
+        plain = {
+            "color": "ededed",
+            "default": False,
+            "description": "",
+            **each("archived_at archived_by", None),
+        }
         return {"id": 1, "node_id": "LA_1", "url": url, "name": name, **plain}
 
     def issue(self, thread: Thread) -> Json:

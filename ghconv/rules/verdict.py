@@ -1,6 +1,6 @@
 """What to do with a message, and why."""
 
-from ghconv.domain.commands import Command
+from ghconv.domain.commands import REVIEW, Command
 from ghconv.domain.messages import Action, Kind, Message, Verdict
 from ghconv.domain.people import GHOST, Role, Standing
 from ghconv.rules.mention import mentions
@@ -27,6 +27,23 @@ def not_allowed(repo: str) -> str:
     return f"{repo} is not in allowed_repos"
 
 
+def is_review_label(label: str, review_label: str) -> bool:
+    return bool(review_label) and label.strip().casefold() == review_label.casefold()
+
+
+def decide_review(message: Message, *, labelled_before: bool) -> Verdict:
+    """Neither needs a role: only those with triage rights can label, and a request was checked at
+    its origin.
+    """
+    if message.kind is Kind.REQUEST:
+        return Verdict(Action.ANSWER, f"{message.author.login} asked for a review", (REVIEW,))
+    if labelled_before:
+        return Verdict(
+            Action.IGNORE, "the label starts one review of a pull request, and it has; use /review"
+        )
+    return Verdict(Action.ANSWER, f"{message.author.login} added the label {message.body}", (REVIEW,))
+
+
 def addresses(message: Message, name: str) -> bool:
     return mentions(message.body, name) or (
         message.kind is Kind.OPENED and mentions(message.thread.title, name)
@@ -34,8 +51,14 @@ def addresses(message: Message, name: str) -> bool:
 
 
 def decide(
-    message: Message, standing: Standing, *, addressed: bool, always: bool, commands: tuple[Command, ...] = ()
+    message: Message,
+    standing: Standing,
+    *,
+    addressed: bool,
+    unasked: str | None,
+    commands: tuple[Command, ...] = (),
 ) -> Verdict:
+    """`unasked` is why it would be answered with no mention, if it would."""
     who = f"{message.author.login} {standing.reason}"
     if standing.role is Role.UNKNOWN:
         # An outage must neither tell a member that they are a stranger, nor let a stranger in.
@@ -49,6 +72,6 @@ def decide(
         return Verdict(Action.NOTE, "written before the issue was transferred here")
     if addressed:
         return Verdict(Action.ANSWER, f"the bot was addressed, and {who}", commands)
-    if always:
-        return Verdict(Action.ANSWER, f'respond is "always", and {who}')
+    if unasked:
+        return Verdict(Action.ANSWER, f"{unasked}, and {who}")
     return Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text")

@@ -59,6 +59,8 @@ class Policy(_Table):
     include_reasoning: bool = False
     max_comment_length: int = Field(65536, ge=100, le=65536)
 
+    review_label: str = "ai-review"
+
     autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
     guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = {}
     shares: RepoPatterns = ()

@@ -28,13 +28,20 @@ class Effects(Section):
         if stored:
             check_held(db, stored)
         db.execute(delete(effects).where(effects.c.key == request.key, effects.c.state == Progress.FAILED))
-        return add_effect(db, request, stored, queued=False)
+        return _add(db, request, stored.thread_id if stored else None, stored, queued=False)
 
     @writes
-    def enqueue(self, db: Connection, request: Request, stored: StoredMessage) -> Effect:
-        """The effect for a person's own command."""
-        check_held(db, stored)
-        return add_effect(db, request, stored, queued=True)
+    def enqueue(
+        self, db: Connection, request: Request, thread_id: int, command: StoredMessage | None
+    ) -> Effect:
+        """The effect for a person's own command, in a thread or in the terminal."""
+        if command:
+            check_held(db, command)
+        return _add(db, request, thread_id, command, queued=True)
+
+    @reads
+    def asked_in(self, db: Connection, command: StoredMessage) -> list[Effect]:
+        return find_effects(db, effects.c.message_id == command.id)
 
     @reads
     def exists(self, db: Connection, key: str) -> bool:
@@ -98,17 +105,20 @@ class Effects(Section):
     @writes
     def begin(self, db: Connection, effect: Effect, check_at: datetime) -> Effect:
         """If nothing more is recorded, the write is looked for at `check_at`."""
-        return change(
+        return _change(
             db, effect, state=Progress.SENDING, sends=effect.sends + 1, due_at=check_at, outcome=None
         )
 
     @writes
     def postpone(self, db: Connection, effect: Effect, state: Progress, why: str, due_at: datetime) -> Effect:
-        return change(db, effect, state=state, outcome=why, due_at=due_at)
+        return _change(db, effect, state=state, outcome=why, due_at=due_at)
 
     @writes
     def settle(self, db: Connection, effect: Effect, state: Progress, outcome: str) -> Effect:
-        return settle(db, effect, state, outcome)
+        command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
+        asleep = (messages.c.id == command, messages.c.state == "decided")
+        db.execute(update(messages).where(*asleep).values(due_at=now()))
+        return _change(db, effect, state=state, outcome=outcome, due_at=None)
 
     @writes
     def expire(self, db: Connection) -> None:
@@ -116,7 +126,9 @@ class Effects(Section):
         db.execute(update(effects).where(_WAITING, old).values(state=Progress.EXPIRED))
 
 
-def add_effect(db: Connection, request: Request, stored: StoredMessage | None, *, queued: bool) -> Effect:
+def _add(
+    db: Connection, request: Request, thread_id: int | None, stored: StoredMessage | None, *, queued: bool
+) -> Effect:
     if not db.scalar(select(effects.c.id).where(effects.c.key == request.key)):
         row = {
             name: getattr(request, name)
@@ -127,7 +139,7 @@ def add_effect(db: Connection, request: Request, stored: StoredMessage | None, *
                 **row,
                 id=secrets.token_hex(4),  # Nobody can name it before it is shown.
                 message_id=stored and stored.id,
-                thread_id=stored and stored.thread_id,
+                thread_id=thread_id,
                 kind=type(request.operation).__name__,
                 arguments=asdict(request.operation),
                 state=Progress.WAITING if request.waits_because else Progress.READY,
@@ -140,17 +152,10 @@ def add_effect(db: Connection, request: Request, stored: StoredMessage | None, *
     return find_effects(db, effects.c.key == request.key)[0]
 
 
-def change(db: Connection, effect: Effect, **values: Any) -> Effect:
+def _change(db: Connection, effect: Effect, **values: Any) -> Effect:
     unchanged = (effects.c.id == effect.id, effects.c.version == effect.version)
     if not db.execute(
         update(effects).where(*unchanged).values(**values, version=effect.version + 1)
     ).rowcount:
         raise SupersededError(f"The write {effect.id} is no longer {effect.state}.")
     return find_effects(db, effects.c.id == effect.id)[0]
-
-
-def settle(db: Connection, effect: Effect, state: Progress, outcome: str) -> Effect:
-    command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
-    asleep = (messages.c.id == command, messages.c.state == "decided")
-    db.execute(update(messages).where(*asleep).values(due_at=now()))
-    return change(db, effect, state=state, outcome=outcome, due_at=None)

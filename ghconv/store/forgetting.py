@@ -8,7 +8,7 @@ from ghconv.domain.threads import Thread
 from ghconv.store.arrows import move
 from ghconv.store.database import Section, writes
 from ghconv.store.rows import find_messages, from_thread
-from ghconv.store.tables import deliveries, effects, messages, posts, steps, threads
+from ghconv.store.tables import deliveries, effects, findings, messages, posts, reviews, steps, threads
 from ghconv.store.turns import clear_history
 
 
@@ -48,6 +48,8 @@ class Forgetting(Section):
         db.execute(
             delete(effects).where((effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref)))
         )
+        for table in (findings, reviews):
+            db.execute(delete(table).where(table.c.thread_id == thread_id))
         clear_history(db, thread_id)
         at = command.message.created_at if command else now()
         db.execute(

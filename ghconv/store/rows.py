@@ -1,8 +1,9 @@
 """Between rows and the domain's values."""
 
-from dataclasses import asdict, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from functools import cache
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, TypeVar, get_args
 
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, select
@@ -18,6 +19,7 @@ from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.threads import Repo, Thread
 from ghconv.store.tables import effects, messages, repos, threads
 
+T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 MOST_ROWS = 2**31 - 1
@@ -122,15 +124,15 @@ def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effec
 
 
 def _to_effect(row: AnyRow) -> Effect:
-    plain: dict[str, Any] = {
-        field.name: getattr(row, field.name) for field in fields(Effect) if field.name != "operation"
-    }
-    plain["state"] = Progress(row.state)
-    effect = Effect(**plain, operation=_reader(row.kind).validate_python(row.arguments))
+    effect = to_value(Effect, row._asdict() | {"operation": to_value(_OPERATIONS[row.kind], row.arguments)})
     expired = effect.state is Progress.WAITING and effect.expires_at <= now()
     return replace(effect, state=Progress.EXPIRED) if expired else effect
 
 
-@cache
-def _reader(kind: str) -> TypeAdapter[Operation]:
-    return TypeAdapter(_OPERATIONS[kind])
+def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:
+    """For a value whose fields are named as its columns are."""
+    value: T = _reader(kind).validate_python(dict(columns))  # type: ignore[arg-type]
+    return value
+
+
+_reader = cache(TypeAdapter)

@@ -7,12 +7,14 @@ from ghconv.store.copying import copy_session
 from ghconv.store.database import Database
 from ghconv.store.deliveries import Deliveries
 from ghconv.store.effects import Effects
+from ghconv.store.findings import Findings
 from ghconv.store.forgetting import Forgetting
 from ghconv.store.identities import Identities
 from ghconv.store.inbox import Inbox
 from ghconv.store.pace import Pace
 from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
+from ghconv.store.reviews import Reviews
 from ghconv.store.sessions import Sessions
 from ghconv.store.turns import Turns
 from ghconv.store.verdicts import Verdicts
@@ -28,11 +30,13 @@ class Store:
         self.queue = Queue(database)
         self.verdicts = Verdicts(database)
         self.turns = Turns(database)
+        self.reviews = Reviews(database)
         self.effects = Effects(database)
         self.pace = Pace(database)
         self.posts = Posts(database)
 
         self.sessions = Sessions(database)
+        self.findings = Findings(database)
         self.forgetting = Forgetting(database)
         self.deliveries = Deliveries(database)
         self.identities = Identities(database)

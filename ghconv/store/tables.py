@@ -192,6 +192,38 @@ effects = Table(
     UniqueConstraint("key", name="one_effect_per_key"),
 )
 
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("message_id", Integer, ForeignKey("messages.id"), primary_key=True, autoincrement=False),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    _required("sha", Text),
+    _required("parts", JSON),
+    _required("unread", JSON),
+    _required("parts_done", Integer),
+    Column("transcript", Text),
+    Column("finished_at", Moment),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("thread_id", Integer, ForeignKey("threads.id"), primary_key=True, autoincrement=False),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("message_id", Integer, ForeignKey("reviews.message_id"), index=True),
+    _required("key", Text),
+    _required("sha", Text),
+    _required("path", Text),
+    _required("anchor", JSON),
+    _required("severity", Text),
+    _required("body", Text),
+    Column("suggestion", Text),
+    _required("state", Text, index=True),
+    Column("decided_by", Text),
+    Column("decided_at", Moment),
+    Column("url", Text),
+)
+
 pace = Table("pace", metadata, _required("at", Moment, index=True))
 
 deliveries = Table(

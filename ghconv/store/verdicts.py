@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, or_, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.jobs import Stage
-from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict
+from ghconv.domain.messages import Action, Kind, Message, State, StoredMessage, Verdict
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Post, Purpose
 from ghconv.store.arrows import add_post, move
@@ -61,6 +61,14 @@ class Verdicts(Section):
     def reconsider(self, db: Connection, stored: StoredMessage, message: Message) -> StoredMessage:
         return move(
             db, stored, State.STORED, "replayed", message=message, verdict=None, role=None, error=None
+        )
+
+    @reads
+    def was_labelled(self, db: Connection, stored: StoredMessage) -> bool:
+        fired = (messages.c.kind == Kind.LABELED, messages.c.action == Action.ANSWER)
+        return (
+            db.scalar(select(messages.c.id).where(messages.c.thread_id == stored.thread_id, *fired))
+            is not None
         )
 
     @reads

@@ -21,6 +21,7 @@ from ghconv.worker.attempts import attempt, while_held
 from ghconv.worker.briefing import Briefer, read_thread
 from ghconv.worker.composing import compose_reply
 from ghconv.worker.crew import Crew
+from ghconv.worker.reviewing import Reviewer
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Answerer:
 
     async def answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
         store, message = self.crew.store, stored.message
+        if stored.commands:
+            return await Reviewer(self.crew, self.agent, settings).review(stored)
         live = await read_thread(self.crew.github, message.thread, message.lane)
         if url := await self.crew.outbox.find(post_key(Purpose.REPLY, message), live):
             return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
@@ -51,7 +54,9 @@ class Answerer:
         task = Task(
             instructions=prompt.instructions(name, settings.instructions),
             question=prompt.render(briefing),
-            tools=tools_for(stored.role or Role.UNKNOWN, settings),
+            tools=tools_for(
+                stored.role or Role.UNKNOWN, settings, "a pull request" if message.thread.is_pull else None
+            ),
             history=briefer.memory.transcripts,
             unfinished=await crew.store.turns.unfinished(stored),
             checkpoint=partial(crew.store.turns.checkpoint, stored, heard=briefing.heard),

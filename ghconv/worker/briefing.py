@@ -135,7 +135,9 @@ def unheard(
     wanted = (
         comment
         for key, comment in (stored | current).items()
-        if key in before and key not in memory.heard and comment.kind is not Kind.OPENED
+        if key in before
+        and key not in memory.heard
+        and comment.kind not in (Kind.OPENED, Kind.LABELED, Kind.REQUEST)
         if comment.body.strip() or comment.kind.is_lifecycle
     )
     return sorted(wanted, key=lambda comment: (comment.created_at, comment.id))

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from ghconv.domain.commands import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command
+from ghconv.domain.commands import COMMANDS, FOR_ADMINS, FOR_ANYONE, REVIEW, Command
 from ghconv.domain.effects import Effect, Progress, Request
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import State, StoredMessage
-from ghconv.domain.operations import IssueUpdate
+from ghconv.domain.operations import IssueUpdate, Operation, Publication
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Purpose, post_key
 from ghconv.rules.mention import nearest_command
@@ -26,6 +26,16 @@ def refusal(command: Command, role: Role | None) -> str | None:
     if command.name not in FOR_ANYONE and not (role and role.trusted):
         return f"`/{command.name}` is for members."
     return None
+
+
+def starts_review(stored: StoredMessage) -> bool:
+    """This one needs the model, so the reviewer answers it."""
+    permitted = stored.message.kind.starts_review or not refusal(REVIEW, stored.role)
+    return (
+        {command.name for command in stored.commands} == {REVIEW.name}
+        and permitted
+        and stored.message.thread.is_pull
+    )
 
 
 @dataclass
@@ -79,23 +89,54 @@ class Commands:
                     else "I am not working on anything here."
                 )
             case "close" | "reopen":
-                ref = stored.message.thread.ref
-                update = IssueUpdate(
-                    repo=ref.repo, number=ref.number, state="closed" if command.name == "close" else "open"
+                ref, state = stored.message.thread.ref, "closed" if command.name == "close" else "open"
+                await self._enqueue(command, IssueUpdate(repo=ref.repo, number=ref.number, state=state))
+            case "review":
+                self.lines.append(
+                    "Write `/review` in a comment of its own."
+                    if stored.message.thread.is_pull
+                    else texts.NOT_REVIEWABLE
                 )
-                request = Request(
-                    origin=stored.message.key,
-                    thread=str(ref),
-                    asker=stored.message.author.login,
-                    tool=f"/{command.name}",
-                    operation=update,
-                )
-                self.awaited.append((await store.effects.enqueue(request, stored)).id)
+            case "publish":
+                await self._publish(command)
             case "forget":
                 await store.forgetting.forget(stored.thread_id, stored.message.thread, stored)
                 self.lines.append(
                     "I have erased what I remembered of this thread. The comments on GitHub are unchanged."
                 )
+
+    async def _enqueue(self, command: Command, operation: Operation) -> None:
+        stored, message = self.stored, self.stored.message
+        request = Request(
+            origin=message.key,
+            thread=str(message.thread.ref),
+            asker=message.author.login,
+            tool=f"/{command.name}",
+            operation=operation,
+        )
+        self.awaited.append((await self.crew.store.effects.enqueue(request, stored.thread_id, stored)).id)
+
+    async def _publish(self, command: Command) -> None:
+        store, stored, ref = self.crew.store, self.stored, self.stored.message.thread.ref
+        if begun := [
+            e.id for e in await store.effects.asked_in(stored) if isinstance(e.operation, Publication)
+        ]:
+            self.awaited += begun
+            return
+        if not re.fullmatch(r"[\d\s,]*|\D*", command.words):  # `all but 2` must not publish 2.
+            self.lines.append(
+                "Write `/publish` alone, or with only the ids to publish, as in `/publish 1 3`."
+            )
+            return
+        # Nobody has chosen what was found only after they wrote this.
+        seen = await store.findings.found_before(stored.thread_id, stored.stored_at)
+        named = {int(number) for number in re.findall(r"\d{1,9}", command.words)} or seen
+        if chosen := tuple(
+            f.id for f in (await store.findings.ledger(stored.thread_id)).held if f.id in named & seen
+        ):
+            await self._enqueue(command, Publication(repo=ref.repo, number=ref.number, findings=chosen))
+        else:
+            self.lines.append("There are no held findings to publish.")
 
     async def _decide(self, command: Command) -> None:
         store, approve = self.crew.store, command.name == "approve"
@@ -124,6 +165,7 @@ class Commands:
             "Answered": sum(stored.state is State.DONE for stored in requests),
             "Under way or queued": sum(stored.due_at is not None for stored in requests),
             "Failed": sum(stored.state is State.FAILED for stored in requests),
+            "Findings held": len((await store.findings.ledger(thread_id)).held),
         }
         facts = [f"{name}: {count}" for name, count in counts.items() if count or name == "Answered"]
         facts += [

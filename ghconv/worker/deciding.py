@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.messages import Action, State, StoredMessage, Verdict
+from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict, said_in
 from ghconv.domain.people import Role
-from ghconv.domain.posts import Purpose
+from ghconv.domain.posts import Purpose, post_key
+from ghconv.rules.marker import marker_for, marker_in
 from ghconv.rules.mention import commands_in
 from ghconv.rules.patience import MAX_ROLE_WAIT, next_try
-from ghconv.rules.verdict import addresses, decide, screen
+from ghconv.rules.verdict import addresses, decide, decide_review, screen
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.composing import compose
@@ -46,13 +47,36 @@ class Decider:
             return early, None
         if message.kind.is_lifecycle and await self.crew.store.verdicts.has_twin(stored):
             return Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"), None
+        if message.kind.starts_review:
+            return decide_review(
+                message, labelled_before=await self.crew.store.verdicts.was_labelled(stored)
+            ), None
         standing = await self.crew.roles.of(message.author, repo, settings)
         name = await self.crew.bot.name()
         # A long comment takes a while to parse, and the webhook shares this loop.
         addressed = await asyncio.to_thread(addresses, message, name)
         commands = await asyncio.to_thread(commands_in, message.body, name) if addressed else ()
-        always = settings.respond == "always"
-        return decide(message, standing, addressed=addressed, always=always, commands=commands), standing.role
+        unasked = 'respond is "always"' if settings.respond == "always" else None
+        try:
+            if not addressed and standing.role.trusted and await self._replies_to_us(message):
+                unasked = "it is a reply in the bot's review thread"
+        except GitHubError as error:
+            if error.passing:
+                return Verdict(Action.WAIT, f"its review thread could not be read: {error}"), None
+        return decide(
+            message, standing, addressed=addressed, unasked=unasked, commands=commands
+        ), standing.role
+
+    async def _replies_to_us(self, message: Message) -> bool:
+        """In a review thread that the bot began or has answered in. A refusal is no answer."""
+        if message.lane in (None, message.id):
+            return False
+        lane = await self.crew.github.comments(message.thread.ref, message.lane)
+        refusals = {
+            marker_for(post_key(Purpose.REFUSAL, said_in(message.thread, comment))) for comment in lane
+        }
+        earlier = (c for c in lane if (c.created_at, c.id) < (message.created_at, message.id))
+        return any([marker_in(c.body) not in refusals and await self.crew.bot.wrote(c) for c in earlier])
 
     async def _wait(self, stored: StoredMessage, verdict: Verdict) -> StoredMessage:
         if stored.state is State.WAITING and now() - stored.stored_at > MAX_ROLE_WAIT:

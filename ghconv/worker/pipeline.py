@@ -14,7 +14,7 @@ from ghconv.domain.messages import State, StoredMessage
 from ghconv.rules.patience import next_try
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
-from ghconv.worker.commands import Commands
+from ghconv.worker.commands import Commands, starts_review
 from ghconv.worker.composing import compose_notice
 from ghconv.worker.crew import Crew
 from ghconv.worker.deciding import Decider
@@ -62,7 +62,7 @@ class Pipeline:
         if stored.state in (State.DECIDED, State.RUNNING):
             if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
                 return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
-            if stored.commands:
+            if stored.commands and not starts_review(stored):
                 stored = await Commands(self.crew, stored, settings).answer()
             elif self.answerer:
                 stored = await self.answerer.answer(stored, settings)

@@ -25,12 +25,19 @@ APPROVAL_TOO_LONG = (
     "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
     "terminal: `ghconv approvals show {id}`."
 )
+FINDINGS_HELD = (
+    "I reviewed {sha} and am holding {count} for a person to read: `ghconv reviews show {thread}`."
+)
+NO_FINDINGS = "I reviewed {sha} and have no findings to hold."
+NOT_REVIEWABLE = "I review only open pull requests."
 HELP = """\
 Mention me to ask a question or to have something done. I also take these commands:
 
 | Command | Does |
 |---|---|
 | `@{name} /status` | Shows what I am doing here, and what waits for a person |
+| `@{name} /review` | Reviews this pull request, and holds the findings for a person |
+| `@{name} /publish` | Posts the held findings as one review |
 | `@{name} /approve ID`, `/deny ID` | Decides on a write that waits |
 | `@{name} /stop` | Stops what I am working on here |
 | `@{name} /close`, `/reopen` | Closes or reopens this thread (admins) |

@@ -3,22 +3,25 @@
 from difflib import get_close_matches
 
 from ghconv.access.gates import denial
-from ghconv.agent.tools import checks, code, commits, issues, search
-from ghconv.agent.tools.tool import Tool
+from ghconv.agent.tools import checks, code, commits, issues, reviews, search
+from ghconv.agent.tools.tool import Occasion, Tool
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import Role
 from ghconv.settings import Policy
 
 TOOLS = tuple(
     member
-    for module in (issues, code, checks, search, commits)
+    for module in (issues, code, checks, search, commits, reviews)
     for member in vars(module).values()
     if isinstance(member, Tool)
 )
 
 
-def tools_for(role: Role, policy: Policy) -> list[Tool]:
-    return [tool for tool in TOOLS if not denial(tool.permit, role, policy)]
+def tools_for(role: Role, policy: Policy, occasion: Occasion | None = None) -> list[Tool]:
+    fitting = (
+        t for t in TOOLS if t.only_in in (None, occasion) and not (occasion == "a review" and t.permit.writes)
+    )
+    return [tool for tool in fitting if not denial(tool.permit, role, policy)]
 
 
 def check_guardrails(policy: Policy) -> None:

@@ -39,7 +39,7 @@ async def github_get_diff(turn: Turn, repo: RepoName = None, number: Number = No
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
     ref, pull = await turn.pull(place, number)
-    diff = await turn.github.diff(ref, path=path, max_files=_MOST_FILES, max_patch_chars=ROOM)
+    diff = await turn.diff(ref, path, _MOST_FILES, ROOM)
     text = "\n".join(map(_file_diff, diff.items)) or "Nothing is changed there."
     shown = tag(
         "diff",
@@ -66,7 +66,7 @@ async def github_get_file(
 ) -> str:
     """Read a file with line numbers, or list a folder. For a pull request's version, give its head commit."""
     place = await turn.readable(repo)
-    commit, outside = await _origin(turn, place, ref or None)
+    commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
     file = await turn.github.file(place.name, path, commit)
     text = _file(file, start_line or 1, end_line)
     return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -20,6 +20,7 @@ from ghconv.rules.secrets import redact
 
 log = structlog.get_logger()
 
+Occasion: TypeAlias = Literal["a review", "a pull request"]
 Function: TypeAlias = Callable[..., Awaitable[str]]
 
 RepoName = Annotated[str | None, Field(description="owner/name. By default, this thread's.")]
@@ -33,6 +34,7 @@ ROOM = 20_000
 class Tool:
     function: Function
     permit: Permit
+    only_in: Occasion | None = None
 
     @property
     def name(self) -> str:
@@ -70,12 +72,9 @@ class Tool:
         except DeniedError as error:
             result = f"Denied: {error}."
         except GitHubError as error:
-            if (
-                error.passing
-                and self.permit.writes
-                and turn.stored
-                and turn.stored.attempts < MAX_POSTPONEMENTS
-            ):
+            # What is only looked up can be done without. What is written or found must not be lost.
+            matters = self.permit.writes or self.only_in == "a review"
+            if error.passing and matters and turn.stored and turn.stored.attempts < MAX_POSTPONEMENTS:
                 raise PostponedError(str(error), next_try(turn.stored.stored_at, now(), error)) from None
             result = (
                 f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
@@ -83,5 +82,13 @@ class Tool:
         return cut(redact(result, turn.settings.secrets()), 2 * ROOM)
 
 
-def tool(*, writes: bool = False, admins_only: bool = False) -> Callable[[Function], Tool]:
-    return lambda function: Tool(function, Permit(function.__name__, writes, admins_only))
+def tool(
+    *,
+    writes: bool = False,
+    admins_only: bool = False,
+    members_only: bool = False,
+    only_in: Occasion | None = None,
+) -> Callable[[Function], Tool]:
+    return lambda function: Tool(
+        function, Permit(function.__name__, writes, admins_only, members_only), only_in
+    )

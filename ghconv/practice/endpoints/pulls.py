@@ -1,3 +1,5 @@
+import re
+
 from ghconv.practice.endpoints.issues import body_of
 from ghconv.practice.git import Change
 from ghconv.practice.loopback import Response
@@ -87,6 +89,28 @@ def reply(call: Call) -> Response:
 @route("GET", PULLS + "/{number}/reviews")
 def list_reviews(call: Call) -> Response:
     return call.page(call.thread.reviews, call.world.shapes.review)
+
+
+@route("POST", PULLS + "/{number}/reviews")
+def create_review(call: Call) -> Response:
+    """One line outside the diff fails the whole review."""
+    pull, given = call.thread, call.request.json
+    hunks = {change.path: change.patch for change in call.repo.git.diff(pull.base, given["commit_id"])}
+    for comment in given["comments"]:
+        lines = (comment.get("start_line", comment["line"]), comment["line"])
+        if not any(lines[0] in span and lines[1] in span for span in _spans(hunks.get(comment["path"], []))):
+            raise RefusedError(422, "Line could not be resolved")
+    review = call.world.review(pull, call.user.login, body_of(call))
+    for comment in given["comments"]:
+        call.world.review_comment(
+            review, comment["body"], comment["path"], comment["line"], "\n".join(hunks[comment["path"]])
+        )
+    return Response(200, call.world.shapes.review(review))
+
+
+def _spans(patch: list[str]) -> list[range]:
+    headings = re.findall(r"^@@ \S+ \+(\d+),?(\d*) @@", "\n".join(patch), re.MULTILINE)
+    return [range(int(start), int(start) + int(length or 1)) for start, length in headings]
 
 
 @route("GET", PULLS + "/{number}/reviews/{id}/comments")

@@ -214,6 +214,27 @@ def upgrade() -> None:
     op.create_index("ix_posts_message_id", "posts", ["message_id"])
     op.create_index("ix_posts_sent_at", "posts", ["sent_at"])
     op.create_table(
+        "reviews",
+        _required("message_id", sa.Integer, autoincrement=False),
+        _required("thread_id", sa.Integer),
+        _required("sha", sa.Text),
+        _required("parts", sa.JSON),
+        _required("unread", sa.JSON),
+        _required("parts_done", sa.Integer),
+        sa.Column("transcript", sa.Text),
+        sa.Column("finished_at", sa.DateTime),
+        sa.ForeignKeyConstraint(
+            ["message_id"],
+            ["messages.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["thread_id"],
+            ["threads.id"],
+        ),
+        sa.PrimaryKeyConstraint("message_id"),
+    )
+    op.create_index("ix_reviews_thread_id", "reviews", ["thread_id"])
+    op.create_table(
         "steps",
         _required("id", sa.Integer),
         _required("message_id", sa.Integer),
@@ -245,3 +266,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("message_id"),
     )
     op.create_index("ix_turns_thread_id", "turns", ["thread_id"])
+    op.create_table(
+        "findings",
+        _required("thread_id", sa.Integer, autoincrement=False),
+        _required("id", sa.Integer, autoincrement=False),
+        _required("message_id", sa.Integer),
+        _required("key", sa.Text),
+        _required("sha", sa.Text),
+        _required("path", sa.Text),
+        _required("anchor", sa.JSON),
+        _required("severity", sa.Text),
+        _required("body", sa.Text),
+        sa.Column("suggestion", sa.Text),
+        _required("state", sa.Text),
+        sa.Column("decided_by", sa.Text),
+        sa.Column("decided_at", sa.DateTime),
+        sa.Column("url", sa.Text),
+        sa.ForeignKeyConstraint(
+            ["message_id"],
+            ["reviews.message_id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["thread_id"],
+            ["threads.id"],
+        ),
+        sa.PrimaryKeyConstraint("thread_id", "id"),
+    )
+    op.create_index("ix_findings_message_id", "findings", ["message_id"])
+    op.create_index("ix_findings_state", "findings", ["state"])

@@ -1,0 +1,230 @@
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ghconv.cli.findings import edited, finding_json, print_finding
+from ghconv.cli.options import (
+    Config,
+    Json,
+    ThreadArg,
+    Yes,
+    can_ask,
+    confirm,
+    load,
+    only_with_no_command,
+    open_store,
+    run,
+    thread_ref,
+)
+from ghconv.cli.output import notice, one_line, print_heading, print_json, print_table, progress
+from ghconv.cli.views import end_with, require_done
+from ghconv.domain.errors import GhconvError
+from ghconv.domain.people import OPERATOR
+from ghconv.domain.reviews import Finding, Ledger
+
+if TYPE_CHECKING:
+    from ghconv.settings import Settings
+
+app = typer.Typer(rich_markup_mode=None)
+
+Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", help="Without any, all that are held.")]
+
+
+@app.callback(invoke_without_command=True)
+def reviews(context: typer.Context, as_json: Json = False, config: Config = None) -> None:
+    """Review pull requests, and choose what is published."""
+    if only_with_no_command(context, as_json, config):
+        list_reviews(as_json, config)
+
+
+@app.command("list")
+def list_reviews(as_json: Json = False, config: Config = None) -> None:
+    """List the pull requests with held findings, across all repositories.
+
+    \b
+    Examples:
+      ghconv reviews list
+    """
+    with open_store(load(config)) as store:
+        rows = [_summary(ledger) for ledger in run(store.findings.inbox())]
+    if as_json:
+        return print_json(rows)
+    columns = ("thread", "title", "held", "high")
+    return print_table(
+        columns, ([row[name] for name in columns] for row in rows), if_empty="No findings are held."
+    )
+
+
+@app.command("run")
+def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
+    """Review a pull request now. Only the count of findings is posted.
+
+    \b
+    Examples:
+      ghconv reviews run acme/widgets#14
+    """
+    ref = thread_ref(thread, settings := load(config))
+    from ghconv.app import reviewing
+
+    with progress(f"Reviewing {ref}"):
+        stored = run(reviewing.run_review(settings, ref), log_level="error")
+    end_with([stored])
+    if stored.due_at:
+        raise GhconvError(
+            "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
+        )
+    _print(_ledger(settings, str(stored.message.thread.ref)), as_json)
+
+
+@app.command()
+def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
+    """Show a pull request's findings, each with its code, and what was not read.
+
+    \b
+    Examples:
+      ghconv reviews show acme/widgets#14
+    """
+    _print(_ledger(load(config), thread), as_json)
+
+
+@app.command()
+def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Config = None) -> None:
+    """Change held findings in $EDITOR.
+
+    \b
+    Examples:
+      ghconv reviews edit acme/widgets#14 2
+    """
+    ledger = _ledger(settings := load(config), thread)
+    for finding in _held(ledger, ids):
+        _edit(settings, ledger, finding)
+    return print_json(_json(_ledger(settings, thread))) if as_json else notice("Saved.")
+
+
+@app.command()
+def dismiss(
+    thread: ThreadArg,
+    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="From `ghconv reviews show`.")],
+    yes: Yes = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Dismiss held findings. No later review brings them back.
+
+    \b
+    Examples:
+      ghconv reviews dismiss acme/widgets#14 2 3
+    """
+    ledger = _ledger(settings := load(config), thread)
+    places = ", ".join(finding.place for finding in _held(ledger, ids))
+    confirm(f"Dismiss {places} for good?", yes=yes)
+    _dismiss(settings, ledger, ids)
+    return print_json(_json(_ledger(settings, thread))) if as_json else notice(f"Dismissed {places}.")
+
+
+@app.command()
+def publish(
+    thread: ThreadArg, ids: Ids = None, yes: Yes = False, as_json: Json = False, config: Config = None
+) -> None:
+    """Post held findings as one review. On a terminal, go through them first: keep, edit or dismiss.
+
+    \b
+    Examples:
+      ghconv reviews publish acme/widgets#14
+      ghconv reviews publish acme/widgets#14 1 3 --yes
+    """
+    ledger = _ledger(settings := load(config), thread)
+    from ghconv.app import reviewing
+
+    chosen = [
+        f.id for f in _held(ledger, ids) if yes or as_json or not can_ask() or _keeps(settings, ledger, f)
+    ]
+    outcome = "No findings are held, so nothing was published."
+    if chosen:
+        confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
+        require_done(effect := run(reviewing.publish(settings, ledger, chosen), log_level="error"))
+        outcome = effect.outcome or ""
+    if as_json:
+        return print_json(_json(_ledger(settings, thread)) | {"outcome": outcome})
+    return print(one_line(outcome)) if chosen else notice(outcome)
+
+
+def _keeps(settings: "Settings", ledger: Ledger, finding: Finding) -> bool:
+    print_finding(finding)
+    while (
+        answer := typer.prompt("[k]eep, [e]dit or [d]ismiss", default="k", err=True).strip().lower()[:1]
+    ) != "k":
+        if answer == "d":
+            _dismiss(settings, ledger, [finding.id])
+            return False
+        if answer == "e":
+            print_finding(finding := _edit(settings, ledger, finding))
+    return True
+
+
+def _edit(settings: "Settings", ledger: Ledger, finding: Finding) -> Finding:
+    body, suggestion = edited(finding)
+    with open_store(settings) as store:
+        if not run(store.findings.edit(ledger.thread_id, finding.id, body, suggestion)):
+            raise GhconvError(
+                f"Finding {finding.id} is no longer held, so it is unchanged. Your text:\n{body}"
+            )
+    return replace(finding, body=body, suggestion=suggestion)
+
+
+def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int]) -> None:
+    with open_store(settings) as store:
+        if run(store.findings.dismiss(ledger.thread_id, ids, OPERATOR.login)) < len(set(ids)):
+            raise GhconvError("Not all of them were still held. See `ghconv reviews show`.")
+
+
+def _ledger(settings: "Settings", thread: str) -> Ledger:
+    ref = thread_ref(thread, settings)
+    with open_store(settings) as store:
+        session = run(store.sessions.find(ref))
+        ledger = session and run(store.findings.ledger(session.thread_id))
+    if not (ledger and ledger.review):
+        raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")
+    return ledger
+
+
+def _held(ledger: Ledger, ids: Sequence[int] | None) -> list[Finding]:
+    held = {finding.id: finding for finding in ledger.held}
+    for number in ids or ():
+        if number not in held:
+            state = next((f"is {f.state}" for f in ledger.findings if f.id == number), "does not exist")
+            raise GhconvError(f"Finding {number} {state}. See `ghconv reviews show {ledger.thread.ref}`.")
+    return [finding for number, finding in held.items() if not ids or number in ids]
+
+
+def _summary(ledger: Ledger) -> dict[str, Any]:
+    return {
+        "thread": str(ledger.thread.ref),
+        "title": ledger.thread.title,
+        "sha": ledger.review and ledger.review.sha,
+        "held": len(ledger.held),
+        "high": sum(finding.severity == "high" for finding in ledger.held),
+    }
+
+
+def _json(ledger: Ledger) -> dict[str, Any]:
+    unread = [vars(each) for each in (ledger.review.unread if ledger.review else ())]
+    return _summary(ledger) | {"findings": [*map(finding_json, ledger.findings)], "not_read": unread}
+
+
+def _print(ledger: Ledger, as_json: bool) -> None:
+    if as_json:
+        return print_json(_json(ledger))
+    assert ledger.review
+    print_heading(
+        ledger.thread.session_name, f"{len(ledger.held)} held · reviewed at {ledger.review.sha[:7]}"
+    )
+    for finding in ledger.findings:
+        print_finding(finding)
+    if ledger.review.unread:
+        print()
+        print_heading("Not read")
+        print_table(("file", "why"), ((each.path, each.why) for each in ledger.review.unread), if_empty="")
+    return None

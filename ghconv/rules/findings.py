@@ -1,0 +1,64 @@
+"""How findings are written for GitHub, and for a person's editor."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from ghconv.domain.reviews import Finding, Unread
+from ghconv.rules.outgoing import fenced
+
+_SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
+_MOST_NAMED = 100
+
+
+def as_text(finding: Finding, language: str = "suggestion") -> str:
+    if finding.suggestion is None:
+        return finding.body
+    block = fenced(finding.suggestion, language)
+    # A block with one empty line would put that in place of the code, and not delete it.
+    return f"{finding.body}\n\n{block if finding.suggestion else block.replace(chr(10), '', 1)}"
+
+
+def from_text(text: str) -> tuple[str, str | None]:
+    """The body and the suggestion."""
+    if match := _SUGGESTION.fullmatch(text):
+        return match[1].strip(), match[3].removesuffix("\n")
+    return text.strip(), None
+
+
+def inline_text(finding: Finding) -> str:
+    return f"**{finding.severity.capitalize()} severity**\n\n{as_text(finding)}"
+
+
+def review_text(
+    count: int,
+    outside: Sequence[Finding],
+    unread: Sequence[Unread],
+    fit: Callable[[str, int], str],
+    room: int,
+) -> str:
+    """Findings are never numbered here, since `#1` would link to an issue."""
+    ending = [fit(not_read(unread), room // 5)] if unread else []
+    share = (room * 3 // 4) // max(len(outside), 1)
+    points = [
+        fit(f"**{f.severity.capitalize()} severity** at {code_span(f.place)}\n\n{as_text(f, '')}", share)
+        for f in outside
+    ]
+    return "\n\n".join(
+        [
+            f"{count} finding{'s' * (count != 1)} from an automated review, chosen by a person.",
+            *points,
+            *ending,
+        ]
+    )
+
+
+def not_read(unread: Sequence[Unread]) -> str:
+    named = [f"{code_span(each.path)} ({each.why})" for each in unread[:_MOST_NAMED]]
+    more = [f"and {len(unread) - _MOST_NAMED} more, named by `ghconv reviews show`"] * (
+        len(unread) > _MOST_NAMED
+    )
+    return f"Not read: {', '.join([*named, *more])}."
+
+
+def code_span(name: str) -> str:
+    return "`" + re.sub(r"[`\s]", " ", name) + "`"
