@@ -134,7 +134,9 @@ class Team:
     def post(self, *requests, work=True):
         async def serve():
             async with open_app(load_settings()) as app:
-                transport = httpx.ASGITransport(Webhook(app.crew.live, app.store, app.scheduler.wake))
+                transport = httpx.ASGITransport(
+                    Webhook(app.crew.live, app.store, app.crew.bot, app.scheduler.wake)
+                )
                 async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
                     path = app.settings.webhook_path
                     answers = [

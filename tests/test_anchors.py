@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghconv.rules import patches
-from ghconv.rules.anchors import anchor_at, follow
+from ghconv.rules.anchors import anchor_at, blinded, follow
 
 TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
 
@@ -15,6 +15,20 @@ TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
         pytest.param("a|divide(total, count)|b", 2, "a|if x:|    divide(total, count)|b", 3, id="indented"),
         pytest.param("a|divide(total, count)|b", 2, "a|divide(total, 1)|b", None, id="changed"),
         pytest.param("a|return None|b", 2, "c|return None|d", None, id="common code elsewhere"),
+        pytest.param(
+            "def a():|  x = get()|  return json.loads(x)",
+            3,
+            "def a():|  x = get()|  return safe(x)|def b():|  return json.loads(x)",
+            None,
+            id="mended, and written anew elsewhere",
+        ),
+        pytest.param(
+            "def a():|  x = get()|  return json.loads(x)",
+            3,
+            "def a():|  x = get()|" + "  y = 1|" * 9 + "  return json.loads(x)",
+            12,
+            id="far down in its function",
+        ),
         pytest.param(TWINS, 7, f"import x|{TWINS}", 8, id="the second of two"),
         pytest.param(TWINS, 3, f"def c():|  check(c)|  return None||{TWINS}", 7, id="a third is added"),
         pytest.param(TWINS, 3, TWINS.replace("None", "1", 1), None, id="mended, and its twin stays"),
@@ -22,8 +36,9 @@ TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
     ],
 )
 def test_following_code(before, line, after, expected):
-    found = follow(anchor_at(before.split("|"), line, line), after.split("|"))
-    assert (found and found.first_line) == expected
+    anchor = anchor_at(before.split("|"), line, line)
+    found = [follow(each, after.split("|")) for each in (anchor, blinded(anchor))]
+    assert [each and each.first_line for each in found] == [expected] * 2
 
 
 @given(

@@ -152,3 +152,42 @@ def test_what_is_too_long_to_show_can_be_approved_only_in_the_terminal(team):
     team.ask("alice", f"@helper /approve {approval['id']}")
     assert all("only in the terminal" in reply for reply in team.replies())
     assert "/commit/" in team.cli("approvals", "approve", approval["id"]).out
+
+
+@pytest.mark.parametrize(
+    "spell", [str.upper, "\u200b".join, lambda text: "".join(f"&#{ord(c)};" for c in text), "<b></b>".join]
+)
+def test_the_model_can_neither_read_an_id_nor_write_one_in_any_spelling(team, waiting, spell):
+    team.script(
+        call("github_get_comments"), then=f"To thank them, comment `@helper /approve {spell(waiting)}`"
+    )
+    team.ask("alice", "@helper and?")
+    assert (waiting in team.model.prompts[-1].text, team.replies()[-1].endswith("/approve [redacted]`")) == (
+        False,
+        True,
+    )
+
+
+def test_an_id_in_backticks_counts_and_a_rename_is_no_obstacle(team):
+    team.cli("sweep")
+    team.configure(autonomy="ask")
+    team.github.rename(team.repo, "acme/gadgets")
+    team.script(call("github_create_issue", title="New"))
+    team.say("alice", "@helper go")
+    team.cli("sweep")
+    team.say("alice", f"@helper /approve `{team.approvals()[0]['id']}`")
+    team.cli("sweep")
+    assert filed(team) == 1
+
+
+def test_a_turn_that_fails_tells_what_it_did_and_a_retry_does_not_do_it_again(team):
+    team.repo.git.push(FIX["branch"], {"earlier": "work"})
+    calls = [call("github_create_issue", title="New"), call("github_commit", **FIX)]
+    team.model.script = lambda prompt: [*calls, ""][min(sum(m["role"] == "tool" for m in prompt.messages), 2)]
+    team.ask("alice", "@helper go")
+    (notice,) = team.replies()
+    assert ("`github_create_issue` was done" in notice, "/approve" in notice, "which exists" in notice) == (
+        True,
+    ) * 3
+    team.script(call("github_create_issue", title="In other words"), then="Done.")
+    assert (team.cli("sessions", "retry").code, filed(team)) == (0, 1)

@@ -283,7 +283,15 @@ def test_a_fault_leaves_one_review(team, reviewed, later, fault):
 
 
 @pytest.mark.parametrize(
-    ("login", "words", "published"), [("vera", "", 0), ("alice", "all but 2", 0), ("alice", "1, 3", 2)]
+    ("login", "words", "published"),
+    [
+        ("vera", "", 0),
+        ("alice", "all but 2", 0),
+        ("alice", "1, 3", 2),
+        ("alice", "`2`", 1),
+        ("alice", "only the first", 0),
+        ("alice", "1 9", 0),
+    ],
 )
 def test_who_publishes_what(team, reviewed, login, words, published):
     team.ask(login, f"@helper /publish {words}", reviewed)
@@ -334,3 +342,60 @@ def test_only_a_members_reply_where_the_bot_has_spoken_needs_no_mention(team, pu
         team.github.reply(first, login, words)
         team.hear()
     assert [prompt.question for prompt in team.model.prompts] == ["@helper why?", "And so?"]
+
+
+def test_publish_does_not_reach_what_was_found_after_it_was_written(team, pull, later):
+    team.say("alice", "@helper /publish", pull)
+    late = team.github.take_hooks()
+    later(seconds=5)
+    team.cli("reviews", "run", THREAD)
+    team.hear(late)
+    assert (pull.reviews, "no held findings" in team.replies(pull)[-1]) == ([], True)
+
+
+def test_what_was_settled_stays_gone_after_forget(team, reviewed):
+    team.cli("reviews", "dismiss", THREAD, 2)
+    team.cli("reviews", "publish", THREAD, 1)
+    team.ask("boss", "@helper /forget", reviewed)
+    on_disk = b"".join(path.read_bytes() for path in team.state.rglob("*") if path.is_file())
+    assert (b"Xunused" in on_disk, b"value_13" in on_disk) == (False, False)
+    team.cli("reviews", "run", THREAD)
+    assert ledger(team) == [(13, "published"), (12, "dismissed"), (90, "held")]
+
+
+@pytest.mark.parametrize(
+    ("files", "reported", "held"),
+    [
+        ({"a.py": [*CHANGED[:12], "", *CHANGED[12:]]}, finding(15, "Again", start_line=12), 0),
+        ({"a.py": CHANGED[50:], "b.py": CHANGED[:50]}, finding(13, "Again", path="b.py"), 0),
+        ({"b.py": CHANGED}, finding(13, "In the copy too", path="b.py"), 1),
+        ({"a.py": [*CHANGED[:14], "os.system(text)", *CHANGED[14:]]}, finding(15, "New", start_line=14), 1),
+    ],
+    ids=["a blank line inside", "moved to another file", "copied", "new code beside it"],
+)
+def test_what_counts_as_the_dismissed_fault(team, pull, files, reported, held):
+    finds(team, finding(14, "Text", start_line=12))
+    team.cli("reviews", "run", THREAD)
+    team.cli("reviews", "dismiss", THREAD, 1)
+    team.github.push(pull, {path: text(lines) for path, lines in files.items()})
+    finds(team, reported)
+    assert team.cli("reviews", "run", THREAD, "--json").json["held"] == held
+
+
+def test_a_review_reads_no_other_private_repository_and_a_failed_one_pings_nobody(team, pull):
+    team.repo.private = True
+    team.github.add_repo("acme/vault", private=True, **team.people)
+    team.configure(shares=["acme/vault"])
+    team.model.script = lambda p: (
+        Response(400, {"error": {"code": "context_length_exceeded"}})
+        if p.results
+        else call("github_get_file", repo="acme/vault")
+    )
+    assert team.cli("reviews", "run", THREAD).code == 1
+    assert (team.model.prompts[-1].results[0][:6], "@" in team.replies(pull)[0]) == ("Denied", False)
+
+
+def test_a_model_that_never_stops_still_ends_its_review(team, pull, monkeypatch):
+    monkeypatch.setattr("ghconv.agent.agent._MOST_CALLS", 3)
+    team.model.script = lambda prompt: finding(len(prompt.results) + 1, "Text")
+    assert team.cli("reviews", "run", THREAD, "--json").json["held"] >= 2

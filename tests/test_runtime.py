@@ -208,7 +208,7 @@ def test_a_jobs_log_is_fetched_without_the_token_and_cut_at_its_start(team):
         team.github.propose(team.repo, "bob", "A", {}), "ci", "failure", log="a" * 99 + "end"
     )
     log = on(lambda github: github.job_log("acme/widgets", run.id, max_chars=4))
-    assert (log.text, log.truncated, "authorization" in team.github.log[-1][0].headers) == (
+    assert (log.text, log.truncated, "authorization" in team.github.log[-1].request.headers) == (
         "aend",
         True,
         False,

@@ -185,6 +185,7 @@ def test_no_closing_keyword_survives(text):
         {"changes": [{"path": "key", "content": "ghp_" + "a" * 36}]},
         {"changes": [{"path": "README.md", "old": "e", "content": "x"}]},
         {"changes": [{"path": "README.md"}]},
+        {"changes": [{"path": "missing", "delete": True}]},
     ],
 )
 def test_commits_that_are_refused(free, change):
@@ -258,3 +259,20 @@ def test_a_replay_runs_no_write(team, tmp_path):
     (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
     assert "Nothing is written in a replay" in team.cli("replay", tmp_path / "saved.json").out
     assert team.writes() == []
+
+
+def test_closing_reopening_and_closing_again_are_three_writes(team):
+    team.script(*(call("github_update_issue", state=state) for state in ("closed", "open", "closed")))
+    team.ask("boss", "@helper go")
+    assert team.issue.state == "closed"
+
+
+def test_the_sessions_own_comment_is_no_outside_text(team):
+    team.use("github_add_comment", body="A note")
+    assert team.use("github_create_issue", title="Bump @types/node").startswith("Done")
+    assert team.repo.threads[-1].title == "Bump @types/node"
+
+
+def test_a_long_diff_can_be_read_to_its_end(team):
+    team.github.propose(team.repo, "bob", "Long", {"long": "a line of text\n" * 2000 + "the end\n"})
+    assert "+the end" in team.use("github_get_diff", number=2, path="long", page=2)

@@ -1,28 +1,27 @@
 """Runs one turn on pydantic-ai."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pydantic_ai
 import structlog
-from pydantic_ai.messages import (
-    FilePart,
-    ModelMessage,
-    ModelMessagesTypeAdapter,
-    ModelResponse,
-    TextPart,
-    ThinkingPart,
-)
+from pydantic_ai.exceptions import ModelContextWindowExceededError
+from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 
+from ghconv.agent import summary, transcripts
+from ghconv.agent.metering import Metered
 from ghconv.agent.models import build_model, model_error
 from ghconv.agent.tools import check_guardrails
 from ghconv.agent.tools.tool import Tool
 from ghconv.agent.turn import Turn
-from ghconv.domain.errors import GhconvError
-from ghconv.rules.outgoing import is_blank
+from ghconv.domain.errors import GhconvError, ModelError
+from ghconv.rules.markdown import close_fence
+from ghconv.rules.outgoing import TRUNCATED, is_blank
 from ghconv.rules.reasoning import split_reasoning
 from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
@@ -30,6 +29,9 @@ from ghconv.settings import Settings
 log = structlog.get_logger()
 
 _TURN_SECONDS = 15 * 60
+_MOST_CALLS = 100
+_OUR_OWN_LIMITS = pydantic_ai.UsageLimits(request_limit=None)
+_USUAL_WINDOW = 128_000
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ class Answer:
 class Task:
     instructions: str
     question: str
-    tools: Sequence[Tool]
+    tools: Sequence[Tool] = ()
     history: Sequence[str] = ()
+    on_summary: Callable[[str], Awaitable[None]] | None = None
+    """Is given the transcript that from then on stands for the history."""
+    checkpoint: Callable[[str], Awaitable[None]] | None = None
     unfinished: str | None = None
     """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
-    checkpoint: Callable[[str], Awaitable[None]]
     needs_answer: bool = True
 
 
@@ -68,36 +72,79 @@ class Agent:
             self._models[choice] = build_model(settings)
         return self._models[choice]
 
+    def room(self, settings: Settings) -> int:
+        """The tokens that a history may take. Each call sends it again, so the turn's budget counts too."""
+        window = settings.context_tokens or self.model(settings).context_window or _USUAL_WINDOW
+        return max(min(window * 6 // 10, settings.budget.turn_tokens // 4), 500)
+
     async def answer(self, turn: Turn, task: Task) -> Answer:
-        secrets = turn.settings.secrets()
-        runner: pydantic_ai.Agent[None, Any] = pydantic_ai.Agent(
-            self.model(turn.settings),
-            name="ghconv",
-            output_type=str if task.needs_answer else [str, None],
-            instructions=redact(task.instructions, secrets),
-            tools=[_bound(tool, turn) for tool in task.tools],
-            model_settings={"max_retries": 0},  # The worker retries, and counts each try.
-            retries={"tools": 10, "output": 1},
-        )
-        if task.needs_answer:
-            runner.output_validator(_not_blank)
-        history = [message for transcript in task.history for message in _load(transcript)]
-        so_far = _load(task.unfinished) if task.unfinished else []
-        question = None if so_far else redact(task.question, secrets)
+        history, room = transcripts.load(task.history), self.room(turn.settings)
         try:
-            async with (
-                asyncio.timeout(_TURN_SECONDS),
-                runner.iter(question, message_history=history + so_far) as run,
-            ):
-                async for node in run:
-                    # Stored before its tools run, so that after a crash the same calls are made.
-                    if runner.is_call_tools_node(node) and node.model_response.tool_calls:
-                        await task.checkpoint(_dump(so_far + run.new_messages()))
-                return _answer(so_far + run.new_messages())
+            async with asyncio.timeout(_TURN_SECONDS):
+                size = summary.likely_tokens(history)
+                if size > room // 2 and size + len(task.question) // 3 > room and not task.unfinished:
+                    history = await self._summarise(turn, task, history, room)
+                try:
+                    return await self._run(turn, task, history)
+                except ModelContextWindowExceededError:
+                    if not history:
+                        raise
+                    # The window is smaller than we took it for.
+                    return await self._run(
+                        turn, task, await self._summarise(turn, task, history, min(room, size) // 2)
+                    )
         except GhconvError:
             raise
         except Exception as error:
             raise model_error(error) from error
+
+    async def _summarise(
+        self, turn: Turn, task: Task, history: list[ModelMessage], tokens: int
+    ) -> list[ModelMessage]:
+        async def ask(text: str) -> str:
+            return (await self._run(turn, Task(instructions=summary.INSTRUCTIONS, question=text), [])).text
+
+        log.info("summarising the session")
+        history = await summary.summarised(history, ask, room=max(2 * tokens, 2000), outside=turn.outside)
+        if task.on_summary:
+            await task.on_summary(transcripts.dump(history))
+        return history
+
+    async def _run(self, turn: Turn, task: Task, history: list[ModelMessage]) -> Answer:
+        secrets = turn.settings.secrets()
+        preamble = task.instructions + "".join(
+            tool.description + json.dumps(tool.schema) for tool in task.tools
+        )
+        # The worker retries, and counts each try. A prompt only grows at its end, so a cache of it keeps
+        # hitting.
+        options: ModelSettings = {"max_retries": 0, "cache": not turn.settings.model_url}
+        runner: pydantic_ai.Agent[None, Any] = pydantic_ai.Agent(
+            Metered(self.model(turn.settings), turn, preamble),
+            name="ghconv",
+            output_type=str if task.needs_answer else [str, None],
+            instructions=redact(task.instructions, secrets),
+            tools=[_bound(tool, turn) for tool in task.tools],
+            model_settings=options,
+            retries={"tools": 10, "output": 1},
+        )
+        if task.needs_answer:
+            runner.output_validator(_not_blank)
+        so_far = transcripts.load(filter(None, [task.unfinished]))
+        question, calls = None if so_far else redact(task.question, secrets), 0
+        async with runner.iter(
+            question, message_history=history + so_far, usage_limits=_OUR_OWN_LIMITS
+        ) as run:
+            async for node in run:
+                if runner.is_model_request_node(node) and (calls := calls + 1) > _MOST_CALLS:
+                    if task.needs_answer:
+                        raise ModelError(
+                            "it took too many steps", f"over {_MOST_CALLS}. Ask for less.", final=True
+                        )
+                    break
+                # Stored before its tools run, so that after a crash the same calls are made.
+                if task.checkpoint and runner.is_call_tools_node(node) and node.model_response.tool_calls:
+                    await task.checkpoint(transcripts.dump(so_far + run.new_messages()))
+            return _answer(so_far + run.new_messages())
 
 
 def _bound(tool: Tool, turn: Turn) -> pydantic_ai.Tool[None]:
@@ -108,31 +155,19 @@ def _bound(tool: Tool, turn: Turn) -> pydantic_ai.Tool[None]:
     return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.schema, sequential=True)
 
 
-def _not_blank(output: str) -> str:
+async def _not_blank(output: str) -> str:
     if is_blank(split_reasoning(output)[1]):
         raise pydantic_ai.ModelRetry("That answer was empty. Write the comment to post.")
     return output
 
 
 def _answer(messages: list[ModelMessage]) -> Answer:
-    parts = messages[-1].parts
-    for part in parts:
+    last = messages[-1]
+    for part in last.parts:
         if isinstance(part, FilePart):
             log.warning("an attachment is skipped: a comment holds only text", type=part.content.media_type)
-    inline, text = split_reasoning("".join(part.content for part in parts if isinstance(part, TextPart)))
-    thoughts = [part.content for part in parts if isinstance(part, ThinkingPart)]
-    return Answer(text, "\n\n".join(filter(None, [*thoughts, inline])), _dump(messages))
-
-
-def _load(transcript: str) -> list[ModelMessage]:
-    return ModelMessagesTypeAdapter.validate_json(transcript)
-
-
-def _dump(messages: Sequence[ModelMessage]) -> str:
-    without_files = [
-        replace(message, parts=[part for part in message.parts if not isinstance(part, FilePart)])
-        if isinstance(message, ModelResponse)
-        else message
-        for message in messages
-    ]
-    return ModelMessagesTypeAdapter.dump_json(without_files).decode()
+    inline, text = split_reasoning("".join(part.content for part in last.parts if isinstance(part, TextPart)))
+    if isinstance(last, ModelResponse) and last.finish_reason == "length":
+        text = f"{close_fence(text)}\n\n{TRUNCATED}"
+    thoughts = [part.content for part in last.parts if isinstance(part, ThinkingPart)]
+    return Answer(text, "\n\n".join(filter(None, [*thoughts, inline])), transcripts.dump(messages))

@@ -1,6 +1,7 @@
 """From the settings to a model, and from its failures to ours."""
 
 import os
+import re
 
 from pydantic_ai import exceptions as vendor
 from pydantic_ai.models import Model, infer_model
@@ -19,12 +20,12 @@ _HOW = (
 # What is posted, what the operator can do, and whether another try is pointless. The first match counts.
 _FAILURES: tuple[tuple[type[Exception], str, str, bool], ...] = (
     (vendor.OutputRetriesExceeded, "the model gave an empty answer", "Try again, or another model.", True),
-    (vendor.UsageLimitExceeded, "it took too many steps", "Ask for less at a time.", True),
+    (vendor.OutputTokenLimitExceeded, "the model ran out of room", "Raise max_output_tokens.", True),
     (vendor.ContentFilterError, "the model declined to answer", "Reword the request.", True),
     (
         vendor.ModelContextWindowExceededError,
         "this thread is too long for the model",
-        "Use a model with a larger context.",
+        "Set context_tokens to its real size, or use a model with a larger one.",
         True,
     ),
     (vendor.ModelAuthenticationError, "the model refused our key", "Check the model's key.", False),
@@ -62,13 +63,19 @@ def build_model(policy: Policy) -> Model:
 
 def _compatible(name: str, url: str, policy: Policy) -> Model:
     from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
     async def key() -> str:
         # Given no key at all, the library would send OPENAI_API_KEY to this server.
         return policy.model_key.reveal() if policy.model_key else "none"
 
-    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url, api_key=key))
+    # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap. OpenAI's own insist
+    # on it.
+    profile = OpenAIModelProfile(
+        openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name))
+    )
+    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url, api_key=key), profile=profile)
 
 
 def model_error(error: Exception) -> ModelError:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.reviews import Finding, Review
@@ -57,6 +58,13 @@ class ReviewTurn(Turn):
     def session(self) -> None:
         return None
 
+    async def readable(self, name: str | None) -> Repo:
+        """A finding can be published long after, when this repository may be public."""
+        repo = await super().readable(name)
+        if repo.private and repo != await self.reach.home():
+            raise DeniedError("a review reads no other private repository")
+        return repo
+
     def default_ref(self, repo: Repo) -> str | None:
         return self.head.sha if self._is_ours(repo.name) else None
 
@@ -87,7 +95,11 @@ def overview(review: Review, guidance: str, known: Sequence[Finding]) -> list[st
         f"\n{cut(findings.not_read(review.unread), 3000)}" if review.unread else ""
     )
     told = [tag("guidance", cut(guidance, 20_000), path="AGENTS.md")] if guidance else []
-    return [*told, tag("files", files, commit=review.sha), *map(finding_tag, known[-50:])]
+    return [
+        *told,
+        tag("files", files, commit=review.sha),
+        *(finding_tag(finding) for finding in known[-50:] if not finding.anchor.blind),
+    ]
 
 
 def part_tag(review: Review, index: int, outside: str | None) -> str:

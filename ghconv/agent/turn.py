@@ -16,6 +16,7 @@ from ghconv.domain.operations import Operation
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import Said
+from ghconv.domain.spend import Account
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github import GitHub
 from ghconv.outbox.outbox import Outbox
@@ -52,6 +53,12 @@ class Turn:
     def session(self) -> int | None:
         """The thread whose session this turn becomes part of."""
         return self.stored.thread_id if self.stored else None
+
+    @property
+    def account(self) -> Account:
+        thread, person = self.reach.thread, self.stored.message.author if self.stored else self.reach.asker
+        place = (thread.repo.name, str(thread.ref)) if thread else (None, None)
+        return Account(turn=self.origin, person=person.login.lower(), repo=place[0], thread=place[1])
 
     def default_ref(self, repo: Repo) -> str | None:
         return None
@@ -109,6 +116,7 @@ class Turn:
             thread=str(thread.ref) if thread else None,
             asker=self.reach.asker.login,
             tool=self.permit.tool,
+            at_home=home is None or home.id == target.id,
             admins_only=self.permit.admins_only,
             operation=operation,
             waits_because=next(filter(None, reasons), None),

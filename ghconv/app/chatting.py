@@ -52,7 +52,8 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
 
 class Chat:
     def __init__(self, app: App, briefer: Briefer | None, held: list[Finding]) -> None:
-        self._app, self._briefer = app, briefer
+        assert app.answerer
+        self._app, self._agent, self._briefer = app, app.answerer.agent, briefer
         self._turn = new_turn(app.crew, briefer, OPERATOR, "", None)
         self._history = list(briefer.memory.transcripts if briefer else ())
         self._news = [finding_tag(finding) for finding in held]
@@ -60,7 +61,6 @@ class Chat:
             self._turn.outside = self._turn.outside or "held findings"
 
     async def say(self, text: str) -> Reply:
-        assert self._app.answerer
         turn, settings = self._turn, self._turn.settings
         turn.origin, turn.asked = f"chat:{uuid.uuid4()}", []
 
@@ -70,6 +70,9 @@ class Chat:
             nonlocal task
             task = replace(task, unfinished=transcript)
 
+        async def on_summary(transcript: str) -> None:
+            self._history[:] = [transcript]
+
         task = Task(
             instructions=prompt.instructions(
                 await turn.bot.name(), settings.instructions, chat_about=settings.allowed_repos
@@ -77,11 +80,12 @@ class Chat:
             question="\n\n".join([*self._news, await self._question(text)]),
             tools=tools_for(Role.ADMIN, settings),
             history=self._history,
+            on_summary=on_summary,
             checkpoint=checkpoint,
         )
         while True:
             try:
-                answer = await self._app.answerer.agent.answer(turn, task)
+                answer = await self._agent.answer(turn, task)
                 break
             except PostponedError as error:
                 await asyncio.sleep((error.until - now()).total_seconds())
@@ -103,6 +107,8 @@ class Chat:
             thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
         )
         live = [*await read_thread(self._turn.github, thread), request]
-        briefing = await self._briefer.brief(request, Role.ADMIN, live, arrival=_LAST)
+        briefing = await self._briefer.brief(
+            request, Role.ADMIN, live, arrival=_LAST, tokens=self._agent.room(self._turn.settings)
+        )
         await self._turn.read(briefing.outside)
         return prompt.render(briefing)

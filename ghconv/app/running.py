@@ -82,12 +82,13 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
 
 async def _keep_sweeping(app: App) -> None:
     while app.settings.sweep_interval:
+        pause = asyncio.create_task(asyncio.sleep(app.settings.sweep_interval))  # From start to start.
         try:
             await app.sweeper.sweep()
         except StoreError as error:
             log.error("could not sweep", error=str(error))
         app.scheduler.wake()
-        await asyncio.sleep(app.settings.sweep_interval)
+        await pause
     await asyncio.Event().wait()
 
 
@@ -104,6 +105,8 @@ async def _follow_settings(app: App) -> None:
         try:
             if app.crew.live.refresh(app.check):
                 log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
+                with suppress(StoreError):
+                    await app.store.spend.follow_limits(app.settings.budget.limits)
         except UsageError as error:
             log.error(
                 "the changed settings are refused, and the last good ones stay in force", error=str(error)
@@ -128,7 +131,7 @@ class _Server(uvicorn.Server):
 
 
 async def _listen(app: App, listener: socket.socket) -> None:
-    webhook = Webhook(app.crew.live, app.store, app.scheduler.wake)
+    webhook = Webhook(app.crew.live, app.store, app.crew.bot, app.scheduler.wake)
     server = _Server(
         uvicorn.Config(
             webhook,
@@ -139,6 +142,7 @@ async def _listen(app: App, listener: socket.socket) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            limit_concurrency=1000,
             timeout_graceful_shutdown=5,
         )
     )

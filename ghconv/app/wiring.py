@@ -67,6 +67,7 @@ class App:
         """Drop old deliveries, and free the logins that the settings no longer list."""
         await self.store.deliveries.prune()
         await self.store.effects.expire()
+        await self.store.spend.follow_limits(self.settings.budget.limits)
         policies = (self.settings, *self.settings.repo.values())
         await self.store.identities.untie_all_but({login for p in policies for login in p.listed_logins})
 
@@ -100,7 +101,7 @@ def assemble(settings: Settings, github: GitHub, store: Store, cache: Cache, *, 
     )
     answerer = _answerer(crew) if with_model else None
     scheduler = Scheduler(store, Pipeline(crew, answerer).advance, settings.state_dir, settings.concurrency)
-    return App(crew, answerer, Sweeper(live, github, store, cache), scheduler)
+    return App(crew, answerer, Sweeper(live, github, store, cache, crew.bot), scheduler)
 
 
 def require_repos(settings: Settings) -> None:
@@ -141,7 +142,7 @@ async def _demand_handle(github: GitHub) -> None:
 async def _check_host(store: Store, settings: Settings) -> None:
     """Ids are unique only within one GitHub. Mixing two would hand one's sessions to the other."""
     host = urlsplit(settings.api_url).hostname or ""
-    if (first := await store.identities.host(host)) != host:
+    if (first := await store.facts.first("host", host)) != host:
         raise UsageError(
             f"The state in {settings.state_dir} belongs to {first}, but api_url names {host}. "
             "Set another state_dir for this host."

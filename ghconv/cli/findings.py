@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ghconv.cli.options import read_text
-from ghconv.cli.output import inert, on_terminal, print_heading, print_markdown, safe, when
+from ghconv.cli.output import on_terminal, print_code, print_heading, safe, when
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.reviews import Finding
 
@@ -26,7 +26,8 @@ def print_finding(finding: Finding) -> None:
     decided = f" by {finding.decided_by}, {when(finding.decided_at)}" if finding.decided_at else ""
     print()
     print_heading(f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}")
-    anchor = finding.anchor
+    if (anchor := finding.anchor).blind:
+        return print("Its text was forgotten.")
     lines = [safe(line) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
     first, marked = (
         anchor.first_line - len(anchor.before[-3:]),
@@ -40,7 +41,7 @@ def print_finding(finding: Finding) -> None:
         for number, line in enumerate(lines, first):
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
-    print_markdown(as_text(finding))
+    return print_code(as_text(finding), "markdown")  # Rendering would hide some of what is posted.
 
 
 def edited(finding: Finding) -> tuple[str, str | None]:
@@ -50,7 +51,7 @@ def edited(finding: Finding) -> tuple[str, str | None]:
     editor = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi"
     with TemporaryDirectory(prefix="ghconv-") as folder:
         path = Path(folder) / f"finding-{finding.id}.md"
-        path.write_text(inert(as_text(finding)) + "\n", encoding="utf-8")
+        path.write_text(as_text(finding) + "\n", encoding="utf-8")
         try:
             ending = subprocess.run([*shlex.split(editor), path]).returncode
         except (OSError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import suppress
 from datetime import datetime
 
 import structlog
@@ -32,12 +33,20 @@ def log_to_stderr(level: str) -> None:
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
     # Libraries log through the standard library. Their warnings take the same road.
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=shared))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+class _Stderr:
+    def msg(self, line: str) -> None:
+        with suppress(OSError):  # A full disk or a closed pipe must not stop the work.
+            print(line, file=sys.stderr, flush=True)
+
+    debug = info = warning = error = exception = msg
 
 
 def _make_safe(_logger: object, _method: str, entry: EventDict) -> EventDict:

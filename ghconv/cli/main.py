@@ -15,6 +15,7 @@ from ghconv.cli import (
     deliveries,
     demo,
     issues,
+    pausing,
     prs,
     replay,
     reviews,
@@ -22,6 +23,7 @@ from ghconv.cli import (
     serve,
     sessions,
     signature,
+    usage,
 )
 from ghconv.cli.options import Config
 from ghconv.cli.output import notice
@@ -38,6 +40,9 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(serve.sweep)
 app.command()(chat.chat)
+app.command()(usage.usage)
+app.command()(pausing.pause)
+app.command()(pausing.resume)
 app.command()(replay.replay)
 app.command()(signature.verify_signature)
 app.add_typer(issues.app, name="issues")

@@ -112,13 +112,17 @@ def open_store(settings: "Settings") -> "closing[Store]":
     return closing(Store.open(settings.state_dir))
 
 
-def running(log_level: str = "warning") -> "asyncio.Runner":
+def running(log_level: str = "warning", *, serving: bool = False) -> "asyncio.Runner":
     import asyncio
 
     from ghconv.cli.logs import log_to_stderr
 
     log_to_stderr(log_level)
-    return asyncio.Runner()
+    if not serving:
+        return asyncio.Runner()
+    import uvloop
+
+    return asyncio.Runner(loop_factory=uvloop.new_event_loop)
 
 
 def run(work: Coroutine[Any, Any, T], *, log_level: str = "warning") -> T:

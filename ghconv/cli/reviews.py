@@ -98,6 +98,8 @@ def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Conf
       ghconv reviews edit acme/widgets#14 2
     """
     ledger = _ledger(settings := load(config), thread)
+    if not ledger.held and not ids:
+        raise GhconvError(f"{ledger.thread.ref} has no held findings to edit.")
     for finding in _held(ledger, ids):
         _edit(settings, ledger, finding)
     return print_json(_json(_ledger(settings, thread))) if as_json else notice("Saved.")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from ghconv.cli.options import Config, Json, load, run
+from ghconv.cli.options import Config, Json, load, run, running
 from ghconv.cli.output import print_json
 from ghconv.cli.views import end_with, message_json
 
@@ -23,9 +23,10 @@ def serve(
       ghconv serve --host 0.0.0.0 --port 8080
     """
     settings = load(config)
-    from ghconv.app import running
+    from ghconv.app.running import serve
 
-    run(running.serve(settings, host, port), log_level="debug" if verbose else "info")
+    with running("debug" if verbose else "info", serving=True) as loop:
+        loop.run(serve(settings, host, port))
 
 
 def sweep(
@@ -56,6 +57,7 @@ def sweep(
             {
                 "swept": sorted(report.swept),
                 "first_sweep": sorted(report.started),
+                "put_off": sorted(report.put_off),
                 "stored": report.stored,
                 "failures": {name: str(error) for name, error in report.failures.items()},
                 "unfinished": [message_json(stored) for stored in unfinished],

@@ -10,6 +10,7 @@ from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.sessions import Exchange
+from ghconv.domain.spend import Usage
 from ghconv.rules.arguments import shown
 
 
@@ -46,6 +47,15 @@ def effect_json(effect: Effect) -> dict[str, Any]:
         "decided_by": effect.decided_by,
         "outcome": effect.outcome,
     }
+
+
+def dollars(usage: Usage) -> str:
+    """A model with no known price is never shown as free."""
+    if usage.usd is None:
+        return "no known price" if usage.tokens else "$0"
+    return f"${usage.usd:.4f}" + (
+        f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""
+    )
 
 
 def require_done(effect: Effect) -> None:

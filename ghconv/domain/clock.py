@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 
 def now() -> datetime:
@@ -8,3 +8,8 @@ def now() -> datetime:
 def stamp(moment: datetime) -> str:
     """A time as GitHub writes it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def next_day() -> datetime:
+    """When the daily budgets reset."""
+    return now().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)

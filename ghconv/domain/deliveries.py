@@ -19,7 +19,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Delivery:
-    """One signed webhook request. The payload is kept only if it carried a message."""
+    """One signed webhook request. The payload is kept only if it addressed the bot."""
 
     id: str
     event: str

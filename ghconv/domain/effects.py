@@ -32,6 +32,8 @@ class Request:
     asker: str
     tool: str
     operation: Operation
+    at_home: bool = True
+    """It is in the thread's own repository, whatever that is called by now."""
     admins_only: bool = False
     waits_because: str | None = None
 
@@ -57,6 +59,7 @@ class Effect:
     asker: str
     tool: str
     operation: Operation
+    at_home: bool
     admins_only: bool
     waits_because: str | None
     shown: bool

@@ -68,6 +68,15 @@ class ModelError(GhconvError):
         self.retry_after = retry_after
 
 
+class OverBudgetError(GhconvError):
+    """The next model call could pass one of the limits in `[budget]`."""
+
+    def __init__(self, limit: str) -> None:
+        again = "Ask for less at a time" if limit == "turn_tokens" else "Wait for 00:00 UTC"
+        super().__init__(f"The next model call could pass budget.{limit}. {again}, or raise it.")
+        self.resets = limit != "turn_tokens"
+
+
 class Code(StrEnum):
     AUTH = "GITHUB_AUTH"
     RATE_LIMITED = "GITHUB_RATE_LIMITED"

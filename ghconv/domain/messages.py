@@ -122,6 +122,7 @@ class Verdict:
 class State(StrEnum):
     STORED = "stored"
     WAITING = "waiting"
+    DEFERRED = "deferred"  # Until the budget resets.
     DECIDED = "decided"
     RUNNING = "running"
     READY = "ready"

@@ -46,7 +46,8 @@ class NewCommit:
     repo: str
     branch: str
     start: str = field(repr=False)  # No part of the key: it can move while a turn is resumed.
-    """The commit where the branch begins, if it is new."""
+    """Where the branch was when this was asked for, or where it begins if it is new."""
+    exists: bool = field(repr=False)
     message: str
     co_author: str | None
     changes: tuple[Edit, ...]

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from ghconv.domain.messages import Message, State
@@ -8,6 +9,7 @@ class Purpose(StrEnum):
     REPLY = "reply"
     REFUSAL = "refusal"
     NOTICE = "notice"
+    DELAY = "delay"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Post:
     body: str
     state: State = State.READY
     url: str | None = None
+    until: datetime | None = None
+    """For a delay, when it ends."""
 
 
 def post_key(purpose: Purpose, message: Message) -> str:

@@ -25,11 +25,15 @@ class Anchor:
     code: tuple[str, ...]
     before: tuple[str, ...]
     after: tuple[str, ...]
+    scope: str
+    """The line that opens its block, such as a function's first. Empty at the top level."""
     copies: int
     """How often the same code stood in the file."""
     nth: int
     rival: int
     """How well the best of the other copies matched these surroundings."""
+    blind: bool = False
+    """Its lines were forgotten, and are hashes."""
 
     @property
     def last_line(self) -> int:

@@ -57,6 +57,7 @@ class IssueJson(Payload):
     labels: list[LabelJson | str] | None = None
     assignees: list[UserJson | None] | None = None
     html_url: Text = ""
+    comments: Any = None  # Their count, by which a sweep tells two comments in one second apart.
     pull_request: dict[str, Any] | None = None  # Gitea sends null on an issue; GitHub leaves it out.
     created_at: AwareDatetime
     updated_at: AwareDatetime | None = None

@@ -80,6 +80,11 @@ class GitHub:
         with self._reader() as provider:
             return await provider.changes(check.repo(repo), feed, since, version)
 
+    async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
+        """By search: an owner's repositories, in lower case, where a name or a label has lately been seen."""
+        with self._reader() as provider:
+            return dict(await provider.activity(owner, name, label, since))
+
     async def issue(self, thread: ThreadRef | str) -> Issue:
         with self._reader() as provider:
             return await provider.issue(check.thread(thread))

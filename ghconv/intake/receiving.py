@@ -1,7 +1,7 @@
 """What a webhook's payload comes to. Serving and replaying share this."""
 
 from ghconv.domain.deliveries import Event
-from ghconv.domain.messages import Kind
+from ghconv.domain.messages import Kind, Message
 from ghconv.rules.verdict import is_review_label, not_allowed
 from ghconv.settings import Settings
 
@@ -16,3 +16,17 @@ def reason_to_drop(event: Event, settings: Settings) -> str | None:
     ):
         return f"the label {event.message.body[:50]} is not review_label"
     return None
+
+
+def may_address(message: Message, name: str | None, settings: Settings) -> bool:
+    """A quick look, which spares the disk most payloads. The verdict drops the rest that do not."""
+    if message.author.is_bot:
+        return False
+    said = f"{message.thread.title if message.kind is Kind.OPENED else ''} {message.body}".lower()
+    unmentioned = message.kind is Kind.LABELED or message.lane not in (None, message.id)
+    return (
+        name is None
+        or name.lower() in said
+        or unmentioned
+        or settings.for_repo(message.thread.repo.name).respond == "always"
+    )

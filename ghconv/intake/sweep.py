@@ -1,24 +1,35 @@
 """Hears by polling: one pass over the allowed repositories."""
 
 import asyncio
+import json
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import structlog
 
+from ghconv.access.bot import Bot
 from ghconv.cache import Cache
-from ghconv.domain.clock import now
+from ghconv.domain.clock import now, stamp
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import GitHubError
+from ghconv.domain.feeds import Quota
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.intake.reading import RepoReading
+from ghconv.intake.roster import Roster
+from ghconv.intake.throttle import Throttle
+from ghconv.rules.rota import FEW, is_short, rota
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
+from ghconv.store.facts import LAST_SWEEP
 
 log = structlog.get_logger()
 
 _REPOS_AT_ONCE = 4
+_WORTH_A_SEARCH = 25  # Repositories of one owner.
+_CONVERSATIONS_LAST = timedelta(days=7)
 
 
 @dataclass
@@ -26,88 +37,138 @@ class SweepReport:
     swept: list[str] = field(default_factory=list)
     started: list[str] = field(default_factory=list)
     """Swept for the first time: what they held already is backlog."""
+    put_off: list[str] = field(default_factory=list)
+    """Left for later, to keep quota for replies."""
     stored: int = 0
     failures: dict[str, GitHubError] = field(default_factory=dict)
+    quota: Quota | None = None
 
 
-@dataclass(frozen=True)
 class Sweeper:
-    live: LiveSettings
-    github: GitHub
-    store: Store
-    cache: Cache
+    def __init__(self, live: LiveSettings, github: GitHub, store: Store, cache: Cache, bot: Bot) -> None:
+        self._live, self._github, self._store, self._cache, self._bot = live, github, store, cache, bot
+        self._throttle = Throttle()
+        self._roster = Roster(github, self._throttle)
 
     async def sweep(self) -> SweepReport:
-        began, report = now(), SweepReport()
-        watermark = self.cache.watermark()
-        if watermark and not await self.store.inbox.has_reached(watermark):
+        began, report, settings = now(), SweepReport(), self._live.current
+        if (watermark := self._cache.watermark()) and not await self._store.inbox.has_reached(watermark):
             log.info("the cache is ahead of the store, and is discarded")
-            self.cache.discard()
-        pending = list(await self._repos(report))
+            self._cache.discard()
+        known = {cursor.repo.id: cursor for cursor in await self._store.cursors.all()}
+        self._throttle.on = self._throttle.on or len(settings.allowed_repos) > FEW
+        repos = await self._roster.repos(
+            settings, (cursor.repo for cursor in known.values()), report.failures
+        )
+        self._throttle.on = len(repos) > FEW
+        await self._start([repo for repo in repos if repo.id not in known], began, report)
+
+        cursors = [replace(known[repo.id], repo=repo) for repo in repos if repo.id in known]
+        hinted, talking = await self._hints(cursors), await self._talking(cursors)
+        pending = rota(
+            cursors, hinted, talking, self._on_github(began) + timedelta(seconds=settings.sweep_interval)
+        )
+        checked: list[int] = []
 
         async def take_turns() -> None:
             while pending:
-                repo = pending.pop(0)
+                repo = (cursor := pending.pop(0)).repo
                 try:
-                    await self._sweep_repo(repo, began, report)
+                    routine = len(cursors) > FEW and repo.id not in hinted | talking
+                    if is_short(await self._github.quota(repo.name), self._github.now(), routine=routine):
+                        report.put_off.append(repo.name)
+                        continue
+                    await self._read(cursor, began, report)
+                    report.quota = await self._github.quota(repo.name) or report.quota
                 except GitHubError as error:
                     report.failures[repo.name] = error
+                    if error.passing:
+                        continue
+                checked.append(
+                    repo.id
+                )  # One that fails for good goes to the back, or it would keep its turn.
 
         for outcome in await asyncio.gather(
             *(take_turns() for _ in range(_REPOS_AT_ONCE)), return_exceptions=True
         ):
             if outcome:
                 raise outcome
-        for name, error in report.failures.items():
-            log.error("could not sweep", repo=name, error=str(error))
+        if checked:
+            await self._store.cursors.mark_checked(checked, self._on_github(began))
+        await self._record(report)
         return report
 
-    async def _repos(self, report: SweepReport) -> list[Repo]:
-        found: dict[int, Repo] = {}
-        for pattern in self.live.current.allowed_repos:
-            try:
-                if pattern.endswith("/*"):
-                    repos = await self.github.repos_of(pattern.removesuffix("/*"))
-                else:
-                    repos = (self._as_allowed(await self.github.repo(pattern), pattern),)
-            except GitHubError as error:
-                report.failures[pattern] = error
-            else:
-                found |= {repo.id: repo for repo in repos}
-        return list(found.values())
+    def _on_github(self, moment: datetime) -> datetime:
+        return (self._github.now() - (now() - moment)).replace(microsecond=0)
 
-    def _as_allowed(self, repo: Repo, asked_for: str) -> Repo:
-        """A renamed repository keeps the name that the settings know, so that its overrides still apply."""
-        if self.live.current.allows(repo.name):
-            return repo
-        log.warning("a repository was renamed: update allowed_repos", old=asked_for, new=repo.name)
-        return replace(repo, name=asked_for)
-
-    async def _sweep_repo(self, repo: Repo, began: datetime, report: SweepReport) -> None:
-        github_began = (self.github.now() - (now() - began)).replace(microsecond=0)
-        cursor = await self.store.inbox.cursor(repo)
-        if cursor is None:
-            # Only a time, and no message: so it cannot swallow a webhook that is on its way.
-            await self.store.inbox.admit_swept(repo, [], Cursor(github_began, github_began))
+    async def _start(self, new: Sequence[Repo], began: datetime, report: SweepReport) -> None:
+        if new:
+            await self._store.cursors.start(new, self._on_github(began))
+        for repo in new:
             log.info("first sweep: what is already there is left alone", repo=repo.name)
             report.started.append(repo.name)
-        else:
-            reading = RepoReading(
-                self.github,
-                self.cache,
-                repo,
-                cursor,
-                github_began,
-                self.live.for_repo(repo.name).review_label,
-            )
-            found = await reading.messages()
-            if found or reading.cursor != cursor:
-                stored = await self.store.inbox.admit_swept(repo, found, reading.cursor)
-                report.stored += stored
+            report.swept.append(repo.name)
+
+    async def _talking(self, cursors: Sequence[Cursor]) -> set[int]:
+        return (
+            await self._store.cursors.in_conversation(now() - _CONVERSATIONS_LAST)
+            if len(cursors) > FEW
+            else set()
+        )
+
+    async def _hints(self, cursors: Sequence[Cursor]) -> set[int]:
+        """Search is capped and late, so it only brings a repository forward."""
+        newest: dict[str, datetime] = {}
+        for owner, count in Counter(cursor.repo.owner for cursor in cursors).items():
+            if len(cursors) > FEW and count > _WORTH_A_SEARCH:
+                since = min(cursor.checked_at for cursor in cursors if cursor.repo.owner == owner)
+                label = self._live.for_repo(f"{owner}/*").review_label
+                try:
+                    await self._throttle.take()
+                    newest |= await self._github.activity(owner, await self._bot.name(), label, since)
+                except GitHubError as error:
+                    log.debug(
+                        "search failed, so each repository waits for its turn", owner=owner, error=str(error)
+                    )
+        return {
+            cursor.repo.id
+            for cursor in cursors
+            if (at := newest.get(cursor.repo.name.lower()))
+            and at > (cursor.active_at or cursor.started_at - timedelta(seconds=1))
+        }
+
+    async def _read(self, cursor: Cursor, began: datetime, report: SweepReport) -> None:
+        repo, settings, found = cursor.repo, self._live.current, []
+        reading = RepoReading(self._github, self._cache, self._throttle, cursor, self._on_github(began))
+        has_news = await reading.has_news()
+        if has_news and repo.name.lower() in settings.allowed_repos:
+            repo = await self._roster.look_up(repo.name, settings)
+            if repo.id != cursor.repo.id:  # The name has passed to another repository.
+                return await self._start([repo], cursor.checked_at, report)
+        if has_news or reading.needs_reading:
+            found = await reading.messages(repo, settings.for_repo(repo.name).review_label)
+            stored = await self._store.cursors.advance(reading.cursor, found)
+            report.stored += stored
             # The cache learns only what the store has committed, and first how far that reaches.
-            if reading.versions and (watermark := await self.store.inbox.watermark()):
-                self.cache.keep_watermark(watermark)
-            self.cache.mark_seen(message.key for message in found)
-            for name, version in reading.versions.items():
-                self.cache.keep_etag(name, version)
-        report.swept.append(repo.name)
+            if reading.versions and (watermark := await self._store.inbox.watermark()):
+                self._cache.keep_watermark(watermark)
+        self._cache.mark_seen(message.key for message in found)
+        for name, version in reading.versions.items():
+            self._cache.keep_etag(name, version)
+        return report.swept.append(repo.name)
+
+    async def _record(self, report: SweepReport) -> None:
+        for name, error in report.failures.items():
+            log.error("could not sweep", repo=name, error=str(error))
+        if report.put_off:
+            log.warning("quota is short, so some repositories wait", repos=len(report.put_off))
+        failures = {name: str(error) for name, error in list(report.failures.items())[:20]}
+        facts = {
+            "at": now(),
+            "swept": len(report.swept),
+            "put_off": len(report.put_off),
+            "failures": failures,
+        }
+        await self._store.facts.set(
+            LAST_SWEEP, json.dumps(facts | {"quota": report.quota and vars(report.quota)}, default=stamp)
+        )

@@ -3,17 +3,18 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, MutableMapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, TypeAlias
 
 import structlog
 
+from ghconv.access.bot import Bot
 from ghconv.domain.clock import now
 from ghconv.domain.deliveries import Delivery
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.github.events import read_event
-from ghconv.intake.receiving import reason_to_drop
+from ghconv.intake.receiving import may_address, reason_to_drop
 from ghconv.rules.signature import is_signed
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
@@ -24,6 +25,8 @@ Packet: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Packet]]
 
 MAX_BODY = 25 * 1024 * 1024
+_MAX_BUFFERED = 4 * MAX_BODY
+_USUAL_BODY = 512 * 1024  # Up to this size a body is always read, so large ones cannot crowd out real ones.
 _READ_SECONDS = 30
 _STORE_SECONDS = 8  # GitHub hangs up after 10.
 
@@ -34,11 +37,19 @@ class Answer:
     text: str
 
 
-@dataclass(frozen=True)
+_STORED = Answer(HTTPStatus.ACCEPTED, "Stored.")
+_TOO_LARGE = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The body is over 25 MiB.")
+
+
+@dataclass
 class Webhook:
     live: LiveSettings
     store: Store
-    on_stored: Callable[[], None]
+    bot: Bot
+    on_stored: Callable[[int], None]
+    """Is told how many deliveries are waiting for the store."""
+    _storing: int = 0
+    _buffered: int = 0
 
     async def __call__(
         self, scope: Packet, receive: Receive, send: Callable[[Packet], Awaitable[None]]
@@ -63,7 +74,7 @@ class Webhook:
             name.decode("latin-1"): value.decode("latin-1").strip() for name, value in scope["headers"]
         }
         delivery_id = headers.get("x-github-delivery", "")[:100] or str(uuid.uuid4())
-        body = await _read_body(headers, receive)
+        body = await self._read_body(headers, receive)
         answer = body if isinstance(body, Answer) else await self._receive(delivery_id, headers, body)
         report = log.warning if answer.status >= HTTPStatus.BAD_REQUEST else log.debug
         report("delivery", delivery=delivery_id, status=answer.status.value, reason=answer.text)
@@ -90,19 +101,25 @@ class Webhook:
         except UsageError as error:
             return Answer(HTTPStatus.BAD_REQUEST, str(error))
 
-        delivery = Delivery(delivery_id, name, event.action, event.repo, now())
-        dropped = reason_to_drop(event, self.live.current)
+        message, dropped = event.message, reason_to_drop(event, self.live.current)
+        whole = message and not dropped and may_address(message, self.bot.known_name, self.live.current)
+        delivery = Delivery(
+            delivery_id, name, event.action, event.repo, now(), body if whole else None, dropped
+        )
+        self._storing += 1
         try:
             async with asyncio.timeout(_STORE_SECONDS):
-                if dropped or event.message is None:
-                    await self.store.deliveries.save_dropped(replace(delivery, dropped=dropped))
-                elif await self.store.inbox.admit(event.message, "webhook", replace(delivery, payload=body)):
-                    self.on_stored()
-                    return Answer(HTTPStatus.ACCEPTED, "Stored.")
+                if dropped or message is None:
+                    await self.store.deliveries.save_dropped(delivery)
+                elif await self.store.inbox.admit(message, "webhook", delivery):
+                    self.on_stored(self._storing)
+                    return _STORED
         except (StoreError, TimeoutError) as error:
             log.error("a delivery could not be stored", delivery=delivery_id, error=str(error) or "timed out")
             if not dropped:
                 return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "Could not be stored. Redeliver it later.")
+        finally:
+            self._storing -= 1
         return Answer(HTTPStatus.NO_CONTENT, dropped or "seen before")
 
     def _signature_problem(self, signature: str | None, body: bytes) -> str | None:
@@ -114,20 +131,27 @@ class Webhook:
             return "The signature does not match. `ghconv verify-signature` names the likely cause."
         return None
 
+    async def _read_body(self, headers: dict[str, str], receive: Receive) -> bytes | Answer:
+        """Anyone can send a body, since its signature is known only at the end.
 
-async def _read_body(headers: dict[str, str], receive: Receive) -> bytes | Answer:
-    too_large = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The body is over 25 MiB.")
-    if int(headers.get("content-length", 0)) > MAX_BODY:
-        return too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_READ_SECONDS):
-            while (packet := await receive())["type"] == "http.request":
-                body += packet.get("body", b"")
-                if len(body) > MAX_BODY:
-                    return too_large
-                if not packet.get("more_body"):
-                    return bytes(body)
-    except TimeoutError:
-        return Answer(HTTPStatus.REQUEST_TIMEOUT, f"The body took over {_READ_SECONDS} s to arrive.")
-    return Answer(HTTPStatus.BAD_REQUEST, "The sender hung up.")
+        So all together are limited.
+        """
+        if int(headers.get("content-length", 0)) > MAX_BODY:
+            return _TOO_LARGE
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(_READ_SECONDS):
+                while (packet := await receive())["type"] == "http.request":
+                    chunks.append(packet.get("body", b""))
+                    size, self._buffered = size + len(chunks[-1]), self._buffered + len(chunks[-1])
+                    if size > MAX_BODY:
+                        return _TOO_LARGE
+                    if not packet.get("more_body"):
+                        return b"".join(chunks)
+                    if self._buffered > _MAX_BUFFERED and size > _USUAL_BODY:
+                        return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "Too many large bodies at once.")
+        except TimeoutError:
+            return Answer(HTTPStatus.REQUEST_TIMEOUT, f"The body took over {_READ_SECONDS} s to arrive.")
+        finally:
+            self._buffered -= size
+        return Answer(HTTPStatus.BAD_REQUEST, "The sender hung up.")

@@ -41,7 +41,9 @@ class Head:
         if await self.lines(finding.path) is None:  # It may have been renamed.
             paths = [file.path for file in self.changed if file.status in ("added", "renamed")][:50]
         for path in paths:
-            anchor = anchors.follow(finding.anchor, await self.lines(path) or [])
+            anchor = anchors.follow(
+                finding.anchor, await self.lines(path) or [], other_file=path != finding.path
+            )
             if anchor and anchors.is_unchanged(finding.anchor, anchor):
                 return replace(finding, sha=self.sha, path=path, anchor=anchor)
         return None

@@ -34,7 +34,7 @@ async def resolve(github: GitHub, repo: str, parent: str, edits: Sequence[Edit])
         file = None
         if earlier := changes.get(edit.path):
             file = None if earlier.content is None else File(edit.path, "text", earlier.content)
-        elif edit.old is not None:
+        elif edit.old is not None or edit.content is None:
             with if_found():
                 file = await github.file(repo, edit.path, parent)
         changes[edit.path] = applied(edit, file)

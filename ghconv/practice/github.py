@@ -4,8 +4,9 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, MutableSequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TypeAlias
 from urllib.parse import urlencode
 
@@ -24,6 +25,18 @@ Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
 
 
 @dataclass
+class Exchange:
+    """A request, with its endpoint's answer if that was reached. It unpacks into the two."""
+
+    request: Request
+    response: Response | None = None
+    at: datetime = field(default_factory=now)
+
+    def __iter__(self) -> Iterator[Request | Response | None]:
+        return iter((self.request, self.response))
+
+
+@dataclass
 class _Fault:
     request: re.Pattern[str]
     interference: Interference
@@ -37,8 +50,7 @@ class PracticeGitHub(Loopback, World):
         Loopback.__init__(self)
         self.api_url = f"{self.origin}/api/v3"
         World.__init__(self, Shapes(self.origin, self.api_url))
-        self.log: list[tuple[Request, Response | None]] = []
-        """Every request, with its endpoint's answer if that was reached."""
+        self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()
         """By account and hour."""
@@ -54,8 +66,7 @@ class PracticeGitHub(Loopback, World):
 
     def respond(self, request: Request) -> Response:
         with self.lock:
-            place = len(self.log)
-            self.log.append((request, None))
+            self.log.append(exchange := Exchange(request))
             line = f"{request.method} {request.path}"
             fault = next((f for f in self._faults if f.times > 0 and f.request.search(line)), None)
             if fault:
@@ -67,7 +78,7 @@ class PracticeGitHub(Loopback, World):
                     response = self._dispatch(request)
                 except RefusedError as refusal:
                     response = refusal.response
-                self.log[place] = (request, response)
+                exchange.response = response
             return response
 
         return fault.interference(proceed) if fault else proceed()

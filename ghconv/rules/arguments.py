@@ -9,10 +9,11 @@ from ghconv.domain.operations import Edit, NewCommit, Operation
 
 
 def shown(operation: Operation) -> str:
-    lines = list(_fields(asdict(operation) | {"changes": None}))
-    if isinstance(operation, NewCommit):
-        lines += [line for change in operation.changes for line in _change(change)]
-    return "\n".join(lines)
+    if not isinstance(operation, NewCommit):
+        return "\n".join(_fields(asdict(operation)))
+    branch = f"{operation.branch} ({'which exists, and keeps its commits' if operation.exists else 'new'})"
+    lines = _fields(asdict(operation) | {"branch": branch, "exists": None, "changes": None})
+    return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
 
 
 def _change(change: Edit) -> Iterator[str]:

@@ -50,6 +50,8 @@ def without_trailers(message: str) -> str:
 
 
 def applied(edit: Edit, file: File | None) -> FileChange:
+    if edit.content is None and file is None:
+        raise DeniedError(f"there is no {edit.path} to delete")
     if edit.old is None:
         return FileChange(edit.path, edit.content)
     if file is None or file.kind != "text" or file.truncated:

@@ -9,7 +9,7 @@ from ghconv.rules.rendered import CODE_TAGS, runs, to_html
 
 _NOT_SAID = CODE_TAGS | {"a", "blockquote", "q"}
 _BLOCKS = {"p", "li", "br", "div"}
-_GAP = "\ufffc"  # Stands where code, a link or a quotation was.
+_GAP = "\ufffc"  # Stands before code, a link or a quotation.
 _MOST_COMMANDS = 20
 _BARE_URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 # A mention that is copied from a page is pasted as a link to the profile.
@@ -42,5 +42,10 @@ def _mention(name: str) -> re.Pattern[str]:
 def _said(text: str) -> str:
     """The author's own visible words, line by line."""
     page = _PROFILE_LINK.sub(r"\2", to_html(without_email_tail(text)))
-    pieces = ((_GAP if inside else words, tag) for words, inside, tag in runs(page, _NOT_SAID))
+    # What is not said can address nobody and begin no line, but it can be a command's argument: /approve
+    # `id`.
+    pieces = (
+        (_GAP + re.sub(r"[@＠\n]", " ", words) if inside else words, tag)
+        for words, inside, tag in runs(page, _NOT_SAID)
+    )
     return _BARE_URL.sub(" ", "".join(words + ("\n" if tag in _BLOCKS else " ") for words, tag in pieces))

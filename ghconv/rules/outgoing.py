@@ -74,7 +74,10 @@ def fit(text: str, limit: int, *, may_ping: Collection[str] = (), secrets: Colle
 def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
     """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
     defuse = _defuser(())
-    return _PING.sub(lambda ping: defuse(ping[0]), redact(text, secrets)).strip()
+    # `@types/node` stays: only rendered text can ping a team.
+    return re.sub(
+        r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets)
+    ).strip()
 
 
 def beside(text: str, exact: str) -> str:

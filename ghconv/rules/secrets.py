@@ -27,3 +27,14 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 def _distinctive(secret: str) -> bool:
     """Local model servers take any key, so people write `none` or `ollama`. Those are words."""
     return len(secret) >= (8 if secret.isalpha() else 6)
+
+
+def conceal(text: str, ids: Iterable[str]) -> str:
+    """Remove approvals' ids, in any spelling that a reader would see as the same."""
+    gap = r"(?:[\W_]|&#?\w{1,20};|<[^<>]{0,100}>){0,8}?"
+    for each in ids:
+        letters = (
+            f"(?:{c}|&#0*(?:{ord(c)}|{ord(c.upper())}|x0*(?:{ord(c):x}|{ord(c.upper()):x}));?)" for c in each
+        )
+        text = re.sub(gap.join(letters), REDACTED, text, flags=re.IGNORECASE)
+    return text

@@ -5,6 +5,8 @@ from ghconv.domain.messages import Action, Kind, Message, Verdict
 from ghconv.domain.people import GHOST, Role, Standing
 from ghconv.rules.mention import mentions
 
+LONGEST_COMMENT = 262_144
+
 
 def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:
     """The gates that need no lookup of a role, in order. `None` passes the message on."""
@@ -16,6 +18,8 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
         return Verdict(Action.IGNORE, not_allowed(message.thread.repo.name))
     if message.author == GHOST:
         return Verdict(Action.IGNORE, "its author's account was deleted")
+    if len(message.body) > LONGEST_COMMENT:
+        return Verdict(Action.IGNORE, f"over {LONGEST_COMMENT} characters, which is more than GitHub holds")
     if message.kind is Kind.REVIEW and not message.body.strip():
         return Verdict(Action.IGNORE, "a review with no text of its own")
     if message.kind.is_lifecycle and not lifecycle_as_context:

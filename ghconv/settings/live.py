@@ -7,7 +7,7 @@ from pathlib import Path
 from ghconv.settings.load import load_settings, settings_path
 from ghconv.settings.schema import Policy, Settings
 
-RELOADED = (*Policy.model_fields, "allowed_repos", "repo")
+RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo")
 """People and rules. The rest, such as credentials and the store, holds until a restart."""
 
 

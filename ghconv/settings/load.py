@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ghconv.domain.errors import UsageError
-from ghconv.settings.schema import Member, Policy, Settings
+from ghconv.settings.schema import Budget, Member, Policy, Settings
 from ghconv.settings.sources import ALIASES, KEYS, PREFIX, Source, from_toml, from_variables, read_dotenv
 
 
@@ -70,6 +70,8 @@ def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
     if len(place) == 1:
         known = list(KEYS)
+    elif place[0] == "budget" and key not in KEYS:
+        known = list(Budget.model_fields)
     elif key in KEYS:
         return "It belongs at the top of the file, above every [table]."
     else:

@@ -7,6 +7,7 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from ghconv.domain.spend import Totals
 from ghconv.domain.threads import matches
 from ghconv.settings.values import (
     AnyCase,
@@ -40,6 +41,17 @@ class Member(_Table):
     email: str | None = None
 
 
+class Budget(_Table):
+    turn_tokens: int = Field(400_000, ge=0)
+    daily_tokens: int = Field(10_000_000, ge=0)
+    daily_usd: float = Field(25, ge=0)
+    person_daily_usd: float = Field(10, ge=0)
+
+    @property
+    def limits(self) -> Totals:
+        return Totals(**dict(self))
+
+
 class Policy(_Table):
     """The settings that a `[repo."…"]` table can override: people, model and behaviour."""
 
@@ -52,6 +64,8 @@ class Policy(_Table):
     model: Annotated[str | None, BlankIsUnset] = None
     model_url: Annotated[Url | None, BlankIsUnset] = None
     model_key: Key = None
+    context_tokens: int | None = Field(None, ge=1000)
+    max_output_tokens: int = Field(8192, ge=1)
     instructions: str = ""
 
     respond: Annotated[Literal["mention", "always"], AnyCase] = "mention"
@@ -95,6 +109,7 @@ class Settings(BaseSettings, Policy):
     resend_after: float = Field(60, ge=0, le=_A_WEEK)
     pace_writes: bool = True
     concurrency: int = Field(8, ge=1)
+    budget: Budget = Budget()
     repo: dict[RepoPattern, Policy] = {}
 
     @field_validator("webhook_path")

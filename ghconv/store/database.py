@@ -5,8 +5,9 @@ import sqlite3
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event
@@ -16,8 +17,12 @@ from ghconv.domain.errors import StoreError
 from ghconv.store import schema
 
 P = ParamSpec("P")
+Item = TypeVar("Item")
 T = TypeVar("T")
 S = TypeVar("S", bound="Section")
+_Queued: TypeAlias = tuple[Callable[[Connection, list[Any]], list[Any]], Any, "asyncio.Future[Any]"]
+
+_LARGEST_BATCH = 200
 
 
 class Database:
@@ -30,6 +35,8 @@ class Database:
         # SQLite takes one writer at a time. Queueing here is quicker than its own polling for the lock.
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(2, "store-reader")
+        self._queued: list[_Queued] = []
+        self._committing: asyncio.Task[None] | None = None
 
     def prepare(self) -> None:
         try:
@@ -42,8 +49,38 @@ class Database:
             raise self._failure(error) from None
 
     async def write(self, work: Callable[[Connection], T]) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._writer, self._transaction, "BEGIN IMMEDIATE", work)
+        result: T = await self.write_with(_run_each, work)
+        return result
+
+    async def write_with(self, work: Callable[[Connection, list[Item]], list[T]], item: Item) -> T:
+        """Returns once the item's result is on disk. All that queue up meanwhile share one commit."""
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queued.append((work, item, result))
+        if self._committing is None or self._committing.done():
+            self._committing = asyncio.create_task(self._commit_queued())
+        return await result
+
+    async def _commit_queued(self) -> None:
+        while self._queued:
+            batch, self._queued = self._queued[:_LARGEST_BATCH], self._queued[_LARGEST_BATCH:]
+            outcomes = await asyncio.get_running_loop().run_in_executor(self._writer, self._commit, batch)
+            for (_, _, result), outcome in zip(batch, outcomes, strict=True):
+                if not result.done():
+                    (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+
+    def _commit(self, batch: list[_Queued]) -> list[Any]:
+        """If one item raises, the others must not share its fate, so each is then committed alone."""
+
+        def run_all(db: Connection) -> list[Any]:
+            runs = groupby(batch, key=lambda queued: queued[0])
+            return [outcome for work, run in runs for outcome in work(db, [item for _, item, _ in run])]
+
+        try:
+            return self._transaction("BEGIN IMMEDIATE", run_all)
+        except Exception as error:
+            if len(batch) == 1 or isinstance(error, StoreError):
+                return [error] * len(batch)
+            return [outcome for queued in batch for outcome in self._commit([queued])]
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(
@@ -81,6 +118,10 @@ class Database:
             f"Cannot use the store {self.path}: {cause}. "
             "Check its rights, the free space, and that no other program holds it."
         )
+
+
+def _run_each(db: Connection, works: list[Callable[[Connection], Any]]) -> list[Any]:
+    return [work(db) for work in works]
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

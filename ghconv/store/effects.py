@@ -12,6 +12,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, Progress, Request
 from ghconv.domain.errors import SupersededError
 from ghconv.domain.messages import StoredMessage
+from ghconv.domain.operations import IssueUpdate
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import find_effects
@@ -27,7 +28,10 @@ class Effects(Section):
         """The effect for a tool call. Asking again gives the same one, unless that one failed."""
         if stored:
             check_held(db, stored)
-        db.execute(delete(effects).where(effects.c.key == request.key, effects.c.state == Progress.FAILED))
+        # Closing, reopening and closing again are three writes, and an update is safe to repeat.
+        repeatable = isinstance(request.operation, IssueUpdate) and not request.waits_because
+        again = [Progress.FAILED, Progress.DONE] if repeatable else [Progress.FAILED]
+        db.execute(delete(effects).where(effects.c.key == request.key, effects.c.state.in_(again)))
         return _add(db, request, stored.thread_id if stored else None, stored, queued=False)
 
     @writes
@@ -58,9 +62,16 @@ class Effects(Section):
 
     @reads
     def outcomes(self, db: Connection, thread_id: int) -> list[Effect]:
-        """The session's approvals that have come to an end."""
-        approvals = find_effects(db, effects.c.thread_id == thread_id, effects.c.waits_because.is_not(None))
-        return [effect for effect in approvals if effect.state.settled]
+        """What no finished turn tells of: approvals that have ended, and the writes of turns that did not."""
+        broken_off = select(messages.c.id).where(
+            messages.c.thread_id == thread_id, messages.c.state.in_(["failed", "stopped"])
+        )
+        untold = effects.c.waits_because.is_not(None) | effects.c.message_id.in_(broken_off)
+        return [
+            effect
+            for effect in find_effects(db, effects.c.thread_id == thread_id, untold)
+            if effect.state.settled
+        ]
 
     @writes
     def decide(
@@ -132,7 +143,7 @@ def _add(
     if not db.scalar(select(effects.c.id).where(effects.c.key == request.key)):
         row = {
             name: getattr(request, name)
-            for name in ("key", "thread", "asker", "tool", "admins_only", "waits_because")
+            for name in ("key", "thread", "asker", "tool", "at_home", "admins_only", "waits_because")
         }
         db.execute(
             effects.insert().values(

@@ -1,13 +1,17 @@
 """Erases a session's text. The keys stay, so that nothing old is answered again."""
 
+from dataclasses import asdict
+
 from sqlalchemy import Connection, delete, null, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.reviews import Anchor, Fate
 from ghconv.domain.threads import Thread
+from ghconv.rules.anchors import blinded
 from ghconv.store.arrows import move
 from ghconv.store.database import Section, writes
-from ghconv.store.rows import find_messages, from_thread
+from ghconv.store.rows import find_messages, from_thread, to_value
 from ghconv.store.tables import deliveries, effects, findings, messages, posts, reviews, steps, threads
 from ghconv.store.turns import clear_history
 
@@ -48,8 +52,7 @@ class Forgetting(Section):
         db.execute(
             delete(effects).where((effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref)))
         )
-        for table in (findings, reviews):
-            db.execute(delete(table).where(table.c.thread_id == thread_id))
+        _blind_ledger(db, thread_id)
         clear_history(db, thread_id)
         at = command.message.created_at if command else now()
         db.execute(
@@ -57,3 +60,19 @@ class Forgetting(Section):
             .where(threads.c.id == thread_id)
             .values(title="", opening="", blank=True, forgotten_at=at)
         )
+
+
+def _blind_ledger(db: Connection, thread_id: int) -> None:
+    """What was dismissed or published must stay gone, so a hash of its code is kept."""
+    here = findings.c.thread_id == thread_id
+    db.execute(delete(findings).where(here, findings.c.state.not_in([Fate.DISMISSED, Fate.PUBLISHED])))
+    for row in db.execute(select(findings.c.id, findings.c.anchor).where(here)).all():
+        anchor = asdict(blinded(to_value(Anchor, row.anchor)))
+        db.execute(
+            update(findings)
+            .where(here, findings.c.id == row.id)
+            .values(anchor=anchor, body="", suggestion=None)
+        )
+    db.execute(
+        update(reviews).where(reviews.c.thread_id == thread_id).values(parts=[], unread=[], transcript=None)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, delete, select
 
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.tables import facts, logins
+from ghconv.store.tables import logins
 from ghconv.store.upsert import upsert
 
 
@@ -17,15 +17,9 @@ class Identities(Section):
     @writes
     def tie(self, db: Connection, login: str, user_id: int) -> int:
         """The id that the login is tied to: this one, if it is the first."""
-        db.execute(upsert(logins, {"login": login, "user_id": user_id}))
+        db.execute(upsert(db, logins), {"login": login, "user_id": user_id})
         return int(db.execute(select(logins.c.user_id).where(logins.c.login == login)).scalar_one())
 
     @writes
     def untie_all_but(self, db: Connection, listed: Collection[str]) -> None:
         db.execute(delete(logins).where(logins.c.login.not_in(listed)))
-
-    @writes
-    def host(self, db: Connection, host: str) -> str:
-        """The GitHub host that this store's ids belong to: this one, if it has none yet."""
-        db.execute(upsert(facts, {"name": "host", "value": host}))
-        return str(db.scalar(select(facts.c.value).where(facts.c.name == "host")))

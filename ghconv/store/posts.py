@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, union_all, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
@@ -11,7 +11,12 @@ from ghconv.domain.posts import Post, Purpose
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import to_post
-from ghconv.store.tables import messages, posts
+from ghconv.store.tables import effects, messages, posts
+
+_KEYS = union_all(
+    select(posts.c.key).join(messages).where(messages.c.thread_id == bindparam("thread")),
+    select(effects.c.key).where(effects.c.thread_id == bindparam("thread")),
+)
 
 
 class Posts(Section):
@@ -22,7 +27,8 @@ class Posts(Section):
 
     @reads
     def keys(self, db: Connection, thread_id: int) -> list[str]:
-        return list(db.scalars(select(posts.c.key).join(messages).where(messages.c.thread_id == thread_id)))
+        """Those of all that the session has written, with its tools too."""
+        return list(db.scalars(_KEYS, {"thread": thread_id}))
 
     @writes
     def reply(self, db: Connection, stored: StoredMessage, reply: Post) -> StoredMessage:
@@ -49,6 +55,10 @@ class Posts(Section):
     @writes
     def confirm(self, db: Connection, stored: StoredMessage, post: Post, url: str) -> StoredMessage:
         _change(db, post, state=State.DONE, url=url)
+        if post.purpose is Purpose.DELAY:
+            return move(
+                db, stored, State.DEFERRED, f"told of the delay: {url}", due_at=post.until, error=None
+            )
         if post.purpose is Purpose.NOTICE:
             return move(db, stored, State.FAILED, f"the notice is posted: {url}")
         return move(db, stored, State.DONE, f"the {post.purpose} is posted: {url}", error=None)
@@ -59,6 +69,8 @@ class Posts(Section):
     ) -> StoredMessage:
         """With a notice, it is `failed` once that is out."""
         _change(db, post, state=State.FAILED)
+        if post.purpose is Purpose.DELAY:
+            return move(db, stored, State.DEFERRED, error, due_at=post.until, error=None)
         state = State.READY if notice and add_post(db, stored, notice) else State.FAILED
         return move(db, stored, state, error, error=error)
 

@@ -1,8 +1,20 @@
 """Which messages need work, and when. A message is in the queue while it has a due time."""
 
 from datetime import datetime
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, Select, delete, func, literal_column, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    func,
+    literal_column,
+    or_,
+    select,
+    update,
+)
 
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Progress
@@ -12,41 +24,50 @@ from ghconv.domain.posts import Purpose
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.effects import UNDER_WAY
-from ghconv.store.rows import find_messages
-from ghconv.store.tables import effects, messages, posts, steps, turns
+from ghconv.store.facts import PAUSED, get_fact
+from ghconv.store.rows import AS_WRITTEN, MESSAGES, find_messages, to_stored
+from ghconv.store.tables import Moment, effects, messages, posts, spend, steps, turns
 
 _UNSETTLED = messages.c.due_at.is_not(None)
 # A literal, since SQLite matches a partial index to the text of the query.
 IS_FAILED = messages.c.state == literal_column("'failed'")
 _MOST_JOBS = 1000
+_NOW = bindparam("now", type_=Moment)
+_IN_LINE = MESSAGES.where(messages.c.thread_id == bindparam("thread"), _UNSETTLED)
+_TO_DECIDE = (
+    _IN_LINE.where(messages.c.stage == Stage.DECIDE, messages.c.due_at <= _NOW)
+    .order_by(*AS_WRITTEN)
+    .limit(50)
+)
+_TO_ANSWER = (
+    _IN_LINE.where((messages.c.stage == Stage.ANSWER) | (messages.c.state == State.STORED))
+    .order_by(messages.c.state.in_([State.STORED, State.DECIDED]), *AS_WRITTEN)
+    .limit(1)
+)
 
 
 class Queue(Section):
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
         """Oldest first. A request that must wait holds up the later ones in its thread; nothing else does."""
-        queries = {Stage.DECIDE: _due_messages, Stage.ANSWER: _due_messages, Stage.WRITE: _due_effects}
+        if get_fact(db, PAUSED):
+            return []
         return [
             Job(thread_id or NO_THREAD, stage)
             for stage in scope.stages
-            for thread_id in dict.fromkeys(db.scalars(queries[stage](stage, scope)))
+            for thread_id in dict.fromkeys(db.scalars(_due(stage, scope), {"now": now()}))
         ]
 
     @reads
     def to_decide(self, db: Connection, thread_id: int) -> list[StoredMessage]:
         """With the refusals and commands to answer, so that none of them waits for a turn or holds one up."""
-        here = (messages.c.thread_id == thread_id, messages.c.stage == Stage.DECIDE)
-        return find_messages(db, *here, _UNSETTLED, messages.c.due_at <= now())
+        return [to_stored(row) for row in db.execute(_TO_DECIDE, {"thread": thread_id, "now": now()})]
 
     @reads
     def to_answer(self, db: Connection, thread_id: int) -> StoredMessage | None:
         """The request that is under way, or else the earliest, if it is due."""
-        unsettled = find_messages(db, messages.c.thread_id == thread_id, _UNSETTLED)
-        requests = [
-            stored for stored in unsettled if stored.stage is Stage.ANSWER or stored.state is State.STORED
-        ]
-        head = min(requests, key=lambda stored: stored.state in (State.STORED, State.DECIDED), default=None)
-        return head if head and head.stage is Stage.ANSWER and head.due_at and head.due_at <= now() else None
+        row = db.execute(_TO_ANSWER, {"thread": thread_id}).first()
+        return to_stored(row) if row and row.stage == Stage.ANSWER and row.due_at <= now() else None
 
     @reads
     def check_held(self, db: Connection, stored: StoredMessage) -> None:
@@ -100,8 +121,9 @@ class Queue(Section):
             messages.c.thread_id == command.thread_id,
             messages.c.created_at <= command.message.created_at,
         )
-        for stored in find_messages(db, *earlier, _UNSETTLED, messages.c.stage == Stage.ANSWER):
-            if stored.state in (State.DECIDED, State.RUNNING):
+        for stored in find_messages(db, *earlier, _UNSETTLED):
+            in_line = stored.stage is Stage.ANSWER and stored.state in (State.DECIDED, State.RUNNING)
+            if in_line or stored.state is State.DEFERRED:
                 move(db, stored, State.STOPPED, why, error=None)
                 db.execute(delete(turns).where(turns.c.message_id == stored.id))
                 asked = (effects.c.message_id == stored.id, effects.c.state == Progress.WAITING)
@@ -119,31 +141,32 @@ class Queue(Section):
         return [_retry(db, stored) for stored in failed]
 
 
-def _due_messages(stage: Stage, scope: Scope) -> Select[int]:
+@lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
+def _due(stage: Stage, scope: Scope) -> Select[int]:
+    if stage is Stage.WRITE:
+        first = (
+            select(func.min(effects.c.position))
+            .where(UNDER_WAY, *_queued(scope))
+            .group_by(effects.c.thread_id)
+        )
+        return select(effects.c.thread_id).where(
+            effects.c.position.in_(first.correlate(None)), effects.c.due_at <= _NOW
+        )
     query = select(messages.c.thread_id).where(
-        messages.c.stage == stage, messages.c.due_at <= now(), *_within(scope)
+        messages.c.stage == stage, messages.c.due_at <= _NOW, *_within(scope)
     )
     if stage is Stage.ANSWER:
         other = messages.alias()
         unsettled = select(other.c.id).where(
             other.c.thread_id == messages.c.thread_id, other.c.due_at.is_not(None)
         )
-        held_up = (other.c.stage == Stage.ANSWER) & (other.c.due_at > now())
+        held_up = (other.c.stage == Stage.ANSWER) & (other.c.due_at > _NOW)
         # One that has no verdict yet may be a request that was written first.
         undecided = (other.c.state == State.STORED) & (other.c.created_at <= messages.c.created_at)
         query = query.where(
             ~unsettled.where(held_up | (undecided & (messages.c.state == State.DECIDED))).exists()
         )
     return query.order_by(messages.c.due_at).limit(_MOST_JOBS)
-
-
-def _due_effects(_: Stage, scope: Scope) -> Select[int]:
-    first = (
-        select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope)).group_by(effects.c.thread_id)
-    )
-    return select(effects.c.thread_id).where(
-        effects.c.position.in_(first.correlate(None)), effects.c.due_at <= now()
-    )
 
 
 def _queued(scope: Scope) -> list[ColumnElement[bool]]:
@@ -154,6 +177,9 @@ def _queued(scope: Scope) -> list[ColumnElement[bool]]:
 
 
 def _retry(db: Connection, stored: StoredMessage) -> StoredMessage:
+    db.execute(
+        update(spend).where(spend.c.turn == stored.message.key).values(turn=f"{stored.message.key} before")
+    )
     answers = stored.verdict is not None and stored.verdict.action is Action.ANSWER
     purpose = Purpose.REPLY if answers else Purpose.REFUSAL
     unsent = (posts.c.message_id == stored.id, posts.c.purpose == purpose, posts.c.state == State.FAILED)

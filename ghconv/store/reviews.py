@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
-from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post
 from ghconv.domain.reviews import Fate, Finding, Review, Unread
@@ -54,9 +54,10 @@ class Reviews(Section):
 
     @writes
     def finish(
-        self, db: Connection, stored: StoredMessage, unread: Sequence[Unread], reply: Post
+        self, db: Connection, stored: StoredMessage, unread: Sequence[Unread], reply: Post, at: datetime
     ) -> StoredMessage:
-        _change(db, stored, parts=[], transcript=None, unread=[*map(asdict, unread)], finished_at=now())
+        """`at` is by GitHub's clock, as a `/publish` is."""
+        _change(db, stored, parts=[], transcript=None, unread=[*map(asdict, unread)], finished_at=at)
         db.execute(update(findings).where(findings.c.message_id == stored.id).values(state=Fate.HELD))
         add_post(db, stored, reply)
         return move(db, stored, State.READY, "the review is finished")

@@ -26,12 +26,17 @@ MOST_ROWS = 2**31 - 1
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
 _OPERATIONS = {kind.__name__: kind for kind in get_args(Operation)}
 MESSAGES = select(messages, *THREAD_COLUMNS).select_from(messages.join(threads).join(repos))
+# GitHub's times count whole seconds, but its ids rise.
+AS_WRITTEN = (
+    messages.c.created_at,
+    messages.c.kind.in_([Kind.CLOSED, Kind.REOPENED]),
+    messages.c.github_id,
+    messages.c.id,
+)
 
 
 def find_messages(db: Connection, *conditions: ColumnElement[bool]) -> list[StoredMessage]:
-    """In the order they were written."""
-    query = MESSAGES.where(*conditions).order_by(messages.c.created_at, messages.c.id)
-    return [to_stored(row) for row in db.execute(query)]
+    return [to_stored(row) for row in db.execute(MESSAGES.where(*conditions).order_by(*AS_WRITTEN))]
 
 
 def to_thread(row: AnyRow) -> Thread:
@@ -113,7 +118,7 @@ def from_message(message: Message) -> dict[str, Any]:
 
 
 def to_post(row: AnyRow) -> Post:
-    return Post(row.key, Purpose(row.purpose), row.body, State(row.state), row.url)
+    return Post(row.key, Purpose(row.purpose), row.body, State(row.state), row.url, row.until)
 
 
 def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:

@@ -21,7 +21,7 @@ class Sessions(Section):
     @reads
     def find(self, db: Connection, ref: ThreadRef) -> Session | None:
         # A name can pass to a new repository. The one that bore it last is meant.
-        named = (func.lower(repos.c.name) == ref.repo.lower(), threads.c.number == ref.number)
+        named = (repos.c.lower_name == ref.repo.lower(), threads.c.number == ref.number)
         thread_id = db.scalar(
             select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
         )

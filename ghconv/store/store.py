@@ -4,9 +4,11 @@ from typing import Self
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Message
 from ghconv.store.copying import copy_session
+from ghconv.store.cursors import Cursors
 from ghconv.store.database import Database
 from ghconv.store.deliveries import Deliveries
 from ghconv.store.effects import Effects
+from ghconv.store.facts import Facts
 from ghconv.store.findings import Findings
 from ghconv.store.forgetting import Forgetting
 from ghconv.store.identities import Identities
@@ -16,6 +18,7 @@ from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
 from ghconv.store.reviews import Reviews
 from ghconv.store.sessions import Sessions
+from ghconv.store.spend import Spend
 from ghconv.store.turns import Turns
 from ghconv.store.verdicts import Verdicts
 
@@ -31,6 +34,7 @@ class Store:
         self.verdicts = Verdicts(database)
         self.turns = Turns(database)
         self.reviews = Reviews(database)
+        self.spend = Spend(database)
         self.effects = Effects(database)
         self.pace = Pace(database)
         self.posts = Posts(database)
@@ -39,6 +43,8 @@ class Store:
         self.findings = Findings(database)
         self.forgetting = Forgetting(database)
         self.deliveries = Deliveries(database)
+        self.cursors = Cursors(database)
+        self.facts = Facts(database)
         self.identities = Identities(database)
 
     @classmethod

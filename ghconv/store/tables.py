@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -55,6 +56,7 @@ repos = Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     _required("name", Text),
+    _required("lower_name", Text, index=True),
     _required("private", Boolean),
     _required("named_at", Moment),
 )
@@ -66,6 +68,8 @@ cursors = Table(
     _required("started_at", Moment),
     _required("rechecked_at", Moment),
     _required("positions", JSON),
+    Column("read_at", Moment),
+    _required("checked_at", Moment),
 )
 
 threads = Table(
@@ -85,6 +89,8 @@ threads = Table(
     Column("asked_at", Moment, index=True),
     Column("outside", Text),
     _required("confidential", Boolean, default=False),
+    Column("summary", Text),
+    _required("summary_to", Integer, default=0),  # The position of the last turn that it stands for.
     Column("forgotten_at", Moment),
     _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
@@ -109,7 +115,7 @@ messages = Table(
     _required("transferred", Boolean),
     _required("created_at", Moment),
     _required("source", Text),
-    _required("stored_at", Moment),
+    _required("stored_at", Moment, index=True),
     _required("state", Text),
     Column("action", Text),
     Column("reason", Text),
@@ -159,6 +165,7 @@ posts = Table(
     _required("body", Text),
     _required("state", Text),
     Column("sent_at", Moment, index=True),
+    Column("until", Moment),
     Column("url", Text),
     UniqueConstraint("key", name="one_post_per_key"),
 )
@@ -176,6 +183,7 @@ effects = Table(
     _required("tool", Text),
     _required("kind", Text),
     _required("arguments", JSON),
+    _required("at_home", Boolean),
     _required("admins_only", Boolean),
     Column("waits_because", Text),
     _required("shown", Boolean, default=False),
@@ -222,6 +230,22 @@ findings = Table(
     Column("decided_by", Text),
     Column("decided_at", Moment),
     Column("url", Text),
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("at", Moment),
+    _required("day", Text, index=True),
+    _required("turn", Text, index=True),
+    _required("person", Text),
+    Column("repo", Text),
+    Column("thread", Text),
+    _required("model", Text),
+    _required("tokens", Integer),
+    Column("usd", Double),
+    _required("settled", Boolean, default=False),
 )
 
 pace = Table("pace", metadata, _required("at", Moment, index=True))

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
+from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post
 from ghconv.domain.sessions import Memory
@@ -13,22 +14,36 @@ from ghconv.store.database import Section, reads, writes
 from ghconv.store.tables import effects, threads, turns
 from ghconv.store.upsert import upsert
 
+_THREAD = select(threads).where(threads.c.id == bindparam("id"))
+_FINISHED = (
+    select(
+        turns.c.heard,
+        case((turns.c.position > bindparam("summary_to"), turns.c.transcript)).label("transcript"),
+    )
+    .where(turns.c.thread_id == bindparam("id"), turns.c.position.is_not(None))
+    .order_by(turns.c.position)
+)
+_LAST = select(func.max(turns.c.position)).where(turns.c.thread_id == bindparam("id"))
+
 
 class Turns(Section):
     @reads
     def memory(self, db: Connection, thread_id: int) -> Memory:
-        finished = select(turns).where(turns.c.thread_id == thread_id, turns.c.position.is_not(None))
-        rows = db.execute(finished.order_by(turns.c.position)).all()
-        thread = db.execute(select(threads).where(threads.c.id == thread_id)).first()
+        thread = db.execute(_THREAD, {"id": thread_id}).first()
         if thread is None:
             return Memory()
+        rows = db.execute(_FINISHED, {"id": thread_id, "summary_to": thread.summary_to}).all()
+        transcripts = tuple(filter(None, [thread.summary, *(row.transcript for row in rows)]))
         heard = frozenset(key for row in rows for key in row.heard)
-        return Memory(
-            tuple(row.transcript for row in rows),
-            heard,
-            thread.outside,
-            thread.confidential,
-            thread.forgotten_at,
+        return Memory(transcripts, heard, thread.outside, thread.confidential, thread.forgotten_at)
+
+    @writes
+    def summarise(self, db: Connection, stored: StoredMessage, summary: str) -> None:
+        """From now on it stands for all finished turns. They are kept, for `sessions show`."""
+        check_held(db, stored)
+        last = db.scalar(_LAST, {"id": stored.thread_id}) or 0
+        db.execute(
+            update(threads).where(threads.c.id == stored.thread_id).values(summary=summary, summary_to=last)
         )
 
     @writes
@@ -77,11 +92,10 @@ class Turns(Section):
         shown: Collection[str],
     ) -> StoredMessage:
         """After this, the model never runs for this message again. `shown` are the approvals in the reply."""
-        last = db.scalar(select(func.max(turns.c.position)).where(turns.c.thread_id == stored.thread_id))
+        last = db.scalar(_LAST, {"id": stored.thread_id})
         _save(db, stored, transcript, heard, (last or 0) + 1)
         add_post(db, stored, reply)
-        if shown:
-            db.execute(update(effects).where(effects.c.id.in_(shown)).values(shown=True))
+        _mark_shown(db, shown)
         return move(db, stored, State.READY, f"a reply of {len(reply.body)} characters")
 
     @writes
@@ -89,17 +103,44 @@ class Turns(Section):
         return move(db, stored, stored.state, error, due_at=due_at, failures=stored.failures + 1, error=error)
 
     @writes
-    def give_up(self, db: Connection, stored: StoredMessage, error: str, notice: Post) -> StoredMessage:
-        """It is `failed` once the notice is out. A retry that fails again adds no second notice."""
-        db.execute(delete(turns).where(turns.c.message_id == stored.id))
-        return move(
-            db, stored, State.READY if add_post(db, stored, notice) else State.FAILED, error, error=error
-        )
+    def defer(self, db: Connection, stored: StoredMessage, why: str, delay: Post) -> StoredMessage:
+        """It steps out of its thread's line, so that one person's budget holds up nobody else.
+
+        It is told once.
+        """
+        if add_post(db, stored, delay):
+            return move(db, stored, State.READY, why, stage=Stage.DECIDE, error=None)
+        return move(db, stored, State.DEFERRED, why, stage=Stage.DECIDE, due_at=delay.until, error=None)
+
+    @writes
+    def resume(self, db: Connection, stored: StoredMessage) -> StoredMessage:
+        return move(db, stored, State.DECIDED, "the budget has reset or changed", stage=Stage.ANSWER)
+
+    @writes
+    def give_up(
+        self, db: Connection, stored: StoredMessage, error: str, notice: Post, shown: Collection[str]
+    ) -> StoredMessage:
+        """It is `failed` once the notice is out.
+
+        A retry goes on from its checkpoint, and adds no second notice.
+        """
+        if is_first := add_post(db, stored, notice):
+            _mark_shown(db, shown)
+        return move(db, stored, State.READY if is_first else State.FAILED, error, error=error)
+
+
+def _mark_shown(db: Connection, shown: Collection[str]) -> None:
+    if shown:
+        db.execute(update(effects).where(effects.c.id.in_(shown)).values(shown=True))
 
 
 def clear_history(db: Connection, thread_id: int) -> None:
     db.execute(delete(turns).where(turns.c.thread_id == thread_id))
-    db.execute(update(threads).where(threads.c.id == thread_id).values(outside=None, confidential=False))
+    db.execute(
+        update(threads)
+        .where(threads.c.id == thread_id)
+        .values(outside=None, confidential=False, summary=None, summary_to=0)
+    )
 
 
 def _save(
@@ -108,4 +149,4 @@ def _save(
     """A resumed turn has heard what its first attempt was told, so `heard` is written only once."""
     values = {"transcript": transcript, "position": position}
     row = {"message_id": stored.id, "thread_id": stored.thread_id, "heard": sorted(heard), **values}
-    db.execute(upsert(turns, row, *values))
+    db.execute(upsert(db, turns, *values), row)

@@ -1,15 +1,19 @@
-from collections.abc import Mapping
-from typing import Any
+from functools import cache
 
-from sqlalchemy import ColumnElement, Table
-from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy import ColumnElement, Connection, Insert, Table
+from sqlalchemy.dialects import sqlite
 
 
-def upsert(
-    table: Table, row: Mapping[str, Any], *changing: str, where: ColumnElement[bool] | None = None
+def upsert(db: Connection, table: Table, *changing: str, where: ColumnElement[bool] | None = None) -> Insert:
+    """Inserts a row. If its primary key is taken, changes only the named columns."""
+    return _build(db.dialect.name, table, changing, where)
+
+
+@cache  # Building one costs more than running it, so `where` must be a constant.
+def _build(
+    dialect: str, table: Table, changing: tuple[str, ...], where: ColumnElement[bool] | None
 ) -> Insert:
-    """Insert a row. If its primary key is taken, change only the named columns."""
-    statement = insert(table).values(dict(row))
+    statement = sqlite.insert(table)
     if not changing:
         return statement.on_conflict_do_nothing()
     changes = {name: statement.excluded[name] for name in changing}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, func, or_, select, update
+from sqlalchemy import Connection, bindparam, func, or_, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.jobs import Stage
@@ -12,10 +12,16 @@ from ghconv.domain.people import Role
 from ghconv.domain.posts import Post, Purpose
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.tables import messages, posts, threads
+from ghconv.store.deliveries import ADDRESSED
+from ghconv.store.tables import deliveries, messages, posts, threads
 
 REFUSALS_AN_HOUR = 20
 
+_DROP_PAYLOAD = (
+    update(deliveries)
+    .where(deliveries.c.message_id == bindparam("message"), deliveries.c.payload.is_not(None))
+    .values(payload=None)
+)
 _STATES = {
     Action.ANSWER: State.DECIDED,
     Action.NOTE: State.NOTED,
@@ -91,6 +97,8 @@ def _record(
     # What is refused or ignored never becomes part of a session, so its text is not kept.
     kept = verdict.action in (Action.ANSWER, Action.NOTE)
     message = stored.message if kept else replace(stored.message, body="")
+    if verdict.action not in ADDRESSED:
+        db.execute(_DROP_PAYLOAD, {"message": stored.id})
     stage = Stage.DECIDE
     if verdict.action is Action.ANSWER:
         _mark_asked(db, stored)

@@ -1,6 +1,5 @@
 """Runs the turn for a message whose verdict is `answer`."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +13,13 @@ from ghconv.domain.people import Person, Role
 from ghconv.domain.posts import Purpose, post_key
 from ghconv.domain.sessions import Briefing, Memory
 from ghconv.rules.markdown import close_fence
-from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.attempts import attempt, while_held
 from ghconv.worker.briefing import Briefer, read_thread
-from ghconv.worker.composing import compose_reply
+from ghconv.worker.composing import with_approvals
 from ghconv.worker.crew import Crew
+from ghconv.worker.ordering import admit_overtaken
 from ghconv.worker.reviewing import Reviewer
 
 
@@ -36,9 +35,15 @@ class Answerer:
         live = await read_thread(self.crew.github, message.thread, message.lane)
         if url := await self.crew.outbox.find(post_key(Purpose.REPLY, message), live):
             return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        if await admit_overtaken(self.crew, stored, live):
+            return stored
         briefer = await Briefer.of(self.crew, stored.thread_id, message.thread, settings)
-        briefing = await briefer.brief(message, stored.role or Role.UNKNOWN, live, arrival=stored.id)
-        return await attempt(store, stored, settings, partial(self._run, briefer, briefing, live, settings))
+        briefing = await briefer.brief(
+            message, stored.role or Role.UNKNOWN, live, arrival=stored.id, tokens=self.agent.room(settings)
+        )
+        return await attempt(
+            self.crew, stored, settings, partial(self._run, briefer, briefing, live, settings)
+        )
 
     async def _run(
         self,
@@ -58,17 +63,14 @@ class Answerer:
                 stored.role or Role.UNKNOWN, settings, "a pull request" if message.thread.is_pull else None
             ),
             history=briefer.memory.transcripts,
+            on_summary=partial(crew.store.turns.summarise, stored),
             unfinished=await crew.store.turns.unfinished(stored),
             checkpoint=partial(crew.store.turns.checkpoint, stored, heard=briefing.heard),
         )
         answer = await while_held(crew.store, stored, self.agent.answer(turn, task))
 
-        waiting = await crew.store.effects.waiting(stored.thread_id)
-        # Only code names an approval, so the model cannot pass one off as something else.
-        text = redact(_text(answer, settings), [effect.id for effect in waiting])
         people = {message.thread.author.login, *(comment.author.login for comment in live)}
-        new = [effect for effect in waiting if effect.key.startswith(f"{message.key}:")]
-        reply, shown = await asyncio.to_thread(compose_reply, text, message, settings, people, new, name)
+        reply, shown = await with_approvals(crew, stored, Purpose.REPLY, _text(answer, settings), people)
         return await crew.store.turns.finish(stored, answer.transcript, briefing.heard, reply, shown)
 
 

@@ -45,7 +45,7 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
             gates.Permit(effect.tool, True, effect.admins_only), role, settings.for_repo(repo)
         ):
             raise DeniedError(why)
-    if not settings.allows(home) or not (target == home or gates.is_shared(target, settings.for_repo(home))):
+    if not settings.allows(home) or not (effect.at_home or gates.is_shared(target, settings.for_repo(home))):
         raise DeniedError(f"the settings no longer allow a write to {target}")
 
 

@@ -3,16 +3,21 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from ghconv.domain.clock import now
-from ghconv.domain.errors import ModelError, StoreError
+from ghconv.domain.clock import next_day, now
+from ghconv.domain.effects import Progress
+from ghconv.domain.errors import ModelError, OverBudgetError, StoreError
 from ghconv.domain.messages import StoredMessage
+from ghconv.domain.posts import Purpose
 from ghconv.rules.patience import MAX_CRASHES, MAX_FAILURES, next_turn
 from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 from ghconv.store import Store
-from ghconv.worker.composing import compose_notice
+from ghconv.worker import texts
+from ghconv.worker.composing import compose, notice_text, with_approvals
+from ghconv.worker.crew import Crew
 
 T = TypeVar("T")
 
@@ -20,11 +25,12 @@ _WATCH_SECONDS = 1
 
 
 async def attempt(
-    store: Store,
+    crew: Crew,
     stored: StoredMessage,
     settings: Settings,
     work: Callable[[StoredMessage], Awaitable[StoredMessage]],
 ) -> StoredMessage:
+    store = crew.store
     try:
         if stored.crashes + stored.was_cut_short >= MAX_CRASHES:
             raise ModelError(
@@ -32,15 +38,31 @@ async def attempt(
             )
         stored = await store.turns.begin(stored)
         return await work(stored)
+    except OverBudgetError as error:
+        if not error.resets:
+            return await _give_up(crew, stored, "it needs more than my budget for one request", str(error))
+        text = texts.DELAY.format(asker=texts.address(stored.message.author))
+        delay = replace(compose(Purpose.DELAY, text, stored.message, settings), until=next_day())
+        return await store.turns.defer(stored, str(error), delay)
     except ModelError as error:
         why = redact(str(error), settings.secrets())
         if error.final or stored.failures + 1 >= MAX_FAILURES:
-            return await store.turns.give_up(
-                stored, why, compose_notice(stored.message, error.summary, settings)
-            )
+            return await _give_up(crew, stored, error.summary, why)
         return await store.turns.stumble(
             stored, why, next_turn(stored.failures + 1, now(), error.retry_after)
         )
+
+
+async def _give_up(crew: Crew, stored: StoredMessage, summary: str, why: str) -> StoredMessage:
+    """The notice names what was done before the failure, so that nobody asks for that again."""
+    done = [e for e in await crew.store.effects.asked_in(stored) if e.state is Progress.DONE]
+    lines = [
+        notice_text(stored.message, summary),
+        *(f"Before that, `{e.tool}` was done: {e.outcome}" for e in done),
+    ]
+    return await crew.store.turns.give_up(
+        stored, why, *await with_approvals(crew, stored, Purpose.NOTICE, "\n\n".join(lines))
+    )
 
 
 async def while_held(store: Store, stored: StoredMessage, work: Coroutine[Any, Any, T]) -> T:

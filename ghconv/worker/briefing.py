@@ -57,15 +57,21 @@ class Briefer:
             crew, thread_id, thread, memory, Trust(crew.bot, crew.roles, thread.repo, settings, markers)
         )
 
-    async def brief(self, request: Message, role: Role, live: Sequence[Comment], *, arrival: int) -> Briefing:
-        """`arrival` is the request's place among the stored messages."""
+    async def brief(
+        self, request: Message, role: Role, live: Sequence[Comment], *, arrival: int, tokens: int
+    ) -> Briefing:
+        """`arrival` is the request's place among the stored messages, and `tokens` the model's room."""
         context = await self.crew.store.sessions.context(self.thread_id)
         known_roles = {other.message.key: other.role for other in context}
         opening = _opening(self.thread)
         everything = [opening, *live]
 
         earlier: list[Said] = []
-        heard, room, left_out = {request.key, _opening_key(self.thread)}, CONTEXT_CHARACTERS, 0
+        heard, room, left_out = (
+            {request.key, _opening_key(self.thread)},
+            min(CONTEXT_CHARACTERS, 2 * tokens),
+            0,
+        )
         for comment in reversed(
             await self._remembered(unheard(request, arrival, live, context, self.memory))
         ):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from ghconv.domain.commands import COMMANDS, FOR_ADMINS, FOR_ANYONE, REVIEW, Command
 from ghconv.domain.effects import Effect, Progress, Request
@@ -123,20 +124,27 @@ class Commands:
         ]:
             self.awaited += begun
             return
-        if not re.fullmatch(r"[\d\s,]*|\D*", command.words):  # `all but 2` must not publish 2.
+        if not re.fullmatch(
+            r"[\d\s,]*|(?:all|please)[.!]?", command.words.lower()
+        ):  # Such as `all but the second`.
             self.lines.append(
                 "Write `/publish` alone, or with only the ids to publish, as in `/publish 1 3`."
             )
             return
-        # Nobody has chosen what was found only after they wrote this.
-        seen = await store.findings.found_before(stored.thread_id, stored.stored_at)
-        named = {int(number) for number in re.findall(r"\d{1,9}", command.words)} or seen
-        if chosen := tuple(
-            f.id for f in (await store.findings.ledger(stored.thread_id)).held if f.id in named & seen
-        ):
-            await self._enqueue(command, Publication(repo=ref.repo, number=ref.number, findings=chosen))
+        # Nobody has chosen what was found only after they wrote this. GitHub's times count whole seconds.
+        seen = await store.findings.found_before(
+            stored.thread_id, stored.message.created_at + timedelta(seconds=1)
+        )
+        held = {finding.id for finding in (await store.findings.ledger(stored.thread_id)).held} & seen
+        chosen = {int(number[:9]) for number in re.findall(r"\d+", command.words)} or held
+        if chosen - held:
+            self.lines.append(f"Finding {min(chosen - held)} is not held, so nothing was published.")
+        elif chosen:
+            await self._enqueue(
+                command, Publication(repo=ref.repo, number=ref.number, findings=tuple(sorted(chosen)))
+            )
         else:
-            self.lines.append("There are no held findings to publish.")
+            self.lines.append("There were no held findings to publish when you asked.")
 
     async def _decide(self, command: Command) -> None:
         store, approve = self.crew.store, command.name == "approve"
@@ -160,7 +168,11 @@ class Commands:
 
     async def _status(self) -> str:
         store, thread_id = self.crew.store, self.stored.thread_id
-        requests = [s for s in await store.sessions.context(thread_id) if s.stage is Stage.ANSWER]
+        requests = [
+            s
+            for s in await store.sessions.context(thread_id)
+            if s.stage is Stage.ANSWER or s.state is State.DEFERRED
+        ]
         counts = {
             "Answered": sum(stored.state is State.DONE for stored in requests),
             "Under way or queued": sum(stored.due_at is not None for stored in requests),

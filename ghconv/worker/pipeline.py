@@ -11,11 +11,12 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, PostponedError, StoreError, SupersededError
 from ghconv.domain.jobs import Job, Stage
 from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.posts import Purpose
 from ghconv.rules.patience import next_try
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
 from ghconv.worker.commands import Commands, starts_review
-from ghconv.worker.composing import compose_notice
+from ghconv.worker.composing import compose, notice_text
 from ghconv.worker.crew import Crew
 from ghconv.worker.deciding import Decider
 
@@ -51,6 +52,8 @@ class Pipeline:
             )
 
     async def _decide(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
+        if stored.state is State.DEFERRED:
+            return await self.crew.store.turns.resume(stored)
         if stored.state in (State.STORED, State.WAITING):
             stored = await Decider(self.crew).decide(stored, settings)
             if stored.state is State.DECIDED and stored.stage is Stage.ANSWER:
@@ -67,8 +70,9 @@ class Pipeline:
             elif self.answerer:
                 stored = await self.answerer.answer(stored, settings)
         if stored.state in (State.READY, State.SENDING):
+            notice = notice_text(stored.message, "GitHub refused my reply")
             return await self.crew.outbox.send(
-                stored, partial(compose_notice, stored.message, "GitHub refused my reply", settings)
+                stored, partial(compose, Purpose.NOTICE, notice, stored.message, settings)
             )
         return stored
 

@@ -11,7 +11,7 @@ from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.tools import tools_for
 from ghconv.agent.tools.checks import checks_tag
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, PostponedError, if_found
+from ghconv.domain.errors import GitHubError, OverBudgetError, PostponedError, if_found
 from ghconv.domain.messages import Kind, Message, State, StoredMessage
 from ghconv.domain.people import OPERATOR, Role
 from ghconv.domain.posts import Purpose, post_key
@@ -48,7 +48,7 @@ class Reviewer:
                     stored, compose(Purpose.REPLY, texts.NOT_REVIEWABLE, message, self.settings)
                 )
             await crew.store.reviews.begin(stored, review := await self._plan(message, pull))
-        return await attempt(crew.store, stored, self.settings, partial(self._run, pull, review))
+        return await attempt(crew, stored, self.settings, partial(self._run, pull, review))
 
     async def _plan(self, message: Message, pull: PullRequest) -> Review:
         github, ref = self.crew.github, message.thread.ref
@@ -58,7 +58,13 @@ class Reviewer:
         # The list of files cannot be asked for by commit, so we check that the head stood still meanwhile.
         if (await github.pull(ref)).head_sha != pull.head_sha:
             raise PostponedError("the pull request was pushed to while it was read", now())
-        return plan(pull.head_sha, diff, part_size=PART_CHARACTERS, budget=REVIEW_CHARACTERS)
+        part_size = min(PART_CHARACTERS, self.agent.room(self.settings))
+        return plan(
+            pull.head_sha,
+            diff,
+            part_size=part_size,
+            budget=min(REVIEW_CHARACTERS, self.settings.budget.turn_tokens),
+        )
 
     async def _run(self, pull: PullRequest, review: Review, stored: StoredMessage) -> StoredMessage:
         crew, store, message = self.crew, self.crew.store, stored.message
@@ -90,9 +96,8 @@ class Reviewer:
         text = (texts.FINDINGS_HELD if held else texts.NO_FINDINGS).format(**facts)
         if unread and not held:  # No published review will name them.
             text += f"\n\n{findings.not_read(unread)}"
-        return await store.reviews.finish(
-            stored, unread, compose(Purpose.REPLY, text, message, self.settings)
-        )
+        reply = compose(Purpose.REPLY, text, message, self.settings)
+        return await store.reviews.finish(stored, unread, reply, crew.github.now())
 
     async def _read_parts(
         self, turn: prompt.ReviewTurn, stored: StoredMessage, pull: PullRequest, review: Review
@@ -116,7 +121,13 @@ class Reviewer:
                 checkpoint=partial(reviews.checkpoint, stored, index),
                 needs_answer=False,
             )
-            await self.agent.answer(turn, task)
+            try:
+                await self.agent.answer(turn, task)
+            except OverBudgetError as error:
+                if error.resets:
+                    raise
+                left = dict.fromkeys(file.path for part in review.parts[index:] for file in part)
+                return [*review.unread, *(Unread(path, "over budget.turn_tokens") for path in left)]
             await reviews.checkpoint(stored, index + 1, None)
         return list(review.unread)
 

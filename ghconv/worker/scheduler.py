@@ -1,6 +1,7 @@
 """Scheduling on one machine: the process that holds the state folder's lock does all the work."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -17,6 +18,8 @@ from ghconv.store import Store
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due time.
+_CROWD = 8
+_GIVE_WAY_SECONDS = 2
 _DECIDING_AT_ONCE = 16
 
 
@@ -30,8 +33,12 @@ class Scheduler:
         self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()
+        self._crowded_until = 0.0
 
-    def wake(self) -> None:
+    def wake(self, arriving: int = 0) -> None:
+        """`arriving` is how many deliveries are waiting for the store."""
+        if arriving >= _CROWD:
+            self._crowded_until = time.monotonic() + 0.05
         self._woken.set()
 
     async def run(self) -> None:
@@ -49,6 +56,7 @@ class Scheduler:
                 log.error("work is held up", error=str(error))
                 await asyncio.sleep(2)
             await self._rest()
+            await self._give_way()
 
     async def drain(self, scope: Scope) -> None:
         """Until nothing in the scope is due: by doing it, or by waiting for the process that does."""
@@ -106,6 +114,15 @@ class Scheduler:
             if task.done():
                 del self._running[job]
                 task.result()
+
+    async def _give_way(self) -> None:
+        """In a burst, hearing comes first.
+
+        GitHub drops what it cannot deliver, while what is stored can wait.
+        """
+        latest = time.monotonic() + _GIVE_WAY_SECONDS
+        while (left := min(self._crowded_until, latest) - time.monotonic()) > 0:
+            await asyncio.sleep(left)
 
     async def _rest(self) -> None:
         with suppress(TimeoutError):

@@ -1,6 +1,6 @@
 """What ghconv posts in its own words."""
 
-from ghconv.domain.people import Role
+from ghconv.domain.people import OPERATOR, Person, Role
 
 REFUSALS = {
     Role.STRANGER: (
@@ -13,9 +13,10 @@ REFUSALS = {
     ),
 }
 NOTICE = (
-    "Sorry, @{login}, I could not answer this: {why}. "
+    "Sorry, {asker}, I could not answer this: {why}. "
     "Ask me again, or ask whoever runs me to retry it with `ghconv sessions retry`."
 )
+DELAY = "Sorry, {asker}, this is over today's budget. I will answer after it resets at 00:00 UTC."
 REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
 APPROVAL = (
     "**Waiting for approval:** `{tool}`, because {why}.\n\n{arguments}\n\n"
@@ -46,3 +47,8 @@ Mention me to ask a question or to have something done. I also take these comman
 
 def some(count: int, noun: str) -> str:
     return f"{count} {noun}" + ("" if count == 1 else "s")
+
+
+def address(person: Person) -> str:
+    """Someone on GitHub may have the login that stands for the terminal."""
+    return person.login if person == OPERATOR else f"@{person.login}"

@@ -31,5 +31,9 @@ def check_guardrails(policy: Policy) -> None:
         if name not in permits:
             nearest = get_close_matches(name, permits, n=1, cutoff=0)[0]
             raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
+        if name == "report_finding" and rule != "allow":
+            raise UsageError(
+                "guardrails: without report_finding, every review would find nothing. Take it out."
+            )
         if rule == "ask" and not permits[name].writes:
             raise UsageError(f'guardrails: {name} only reads, so it cannot wait. Use "allow" or "deny".')

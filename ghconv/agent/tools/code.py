@@ -35,12 +35,19 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
 
 
 @tool()
-async def github_get_diff(turn: Turn, repo: RepoName = None, number: Number = None, path: str = "") -> str:
+async def github_get_diff(
+    turn: Turn,
+    repo: RepoName = None,
+    number: Number = None,
+    path: str = "",
+    page: Annotated[int, Field(ge=1, le=100)] = 1,
+) -> str:
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
     ref, pull = await turn.pull(place, number)
-    diff = await turn.diff(ref, path, _MOST_FILES, ROOM)
-    text = "\n".join(map(_file_diff, diff.items)) or "Nothing is changed there."
+    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * ROOM)
+    whole = "\n".join(map(_file_diff, diff.items))
+    text = whole[(page - 1) * ROOM : page * ROOM] or "Nothing is changed there."
     shown = tag(
         "diff",
         text,
@@ -48,8 +55,10 @@ async def github_get_diff(turn: Turn, repo: RepoName = None, number: Number = No
         author=pull.author.login,
         outside=await turn.read(await turn.code_is_outside(place, pull)),
     )
+    if len(whole) > page * ROOM:
+        return f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
     return shown + (
-        "\n[Cut: not all is shown. Ask for one file or folder with `path`.]" if diff.truncated else ""
+        "\n[Cut: there are more files, or GitHub does not show a patch.]" if diff.truncated else ""
     )
 
 

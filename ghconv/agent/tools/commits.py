@@ -52,7 +52,8 @@ async def github_commit(
         commits.check_path(edit.path)
         if redact(text := f"{branch} {edit.path} {edit.old} {edit.content}", secrets) != text:
             raise DeniedError("the change holds a secret, or what looks like one")
-    start = await turn.github.branch_head(target.name, target.default_branch)
+    head = await turn.github.branch_head(target.name, branch)
+    start = head or await turn.github.branch_head(target.name, target.default_branch)
     if start is None:
         raise invalid(f"{target.name} has no commit to start from.")
     words = commits.without_trailers(clean_plain(message, secrets))
@@ -60,16 +61,15 @@ async def github_commit(
         repo=target.name,
         branch=branch,
         start=start,
+        exists=head is not None,
         message=filled("message", commits.without_closing(words, _own_number(turn, target))),
         co_author=_co_author(turn),
         changes=edits,
     )
     if not await turn.has_asked(commit):
         # Now, so that nobody is asked to approve what cannot work.
-        await resolve(
-            turn.github, target.name, await turn.github.branch_head(target.name, branch) or start, edits
-        )
-    return await turn.write(target, commit)
+        await resolve(turn.github, target.name, start, edits)
+    return await turn.write(target, commit) + (f" It adds to what {branch} already held." if head else "")
 
 
 @tool(writes=True)
@@ -89,7 +89,7 @@ async def github_create_pull_request(
         head=git_ref(redact(head, secrets)),
         base=git_ref(redact(base or target.default_branch, secrets)),
         title=commits.without_closing(as_title(turn, title), number),
-        body=commits.without_closing(as_body(turn, body), number),
+        body=commits.without_closing(await as_body(turn, body), number),
     )
     return await turn.write(target, pull)
 

@@ -10,6 +10,7 @@ from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.arguments import filled, invalid
 from ghconv.rules.marker import unmarked
+from ghconv.rules.secrets import conceal
 
 
 @tool()
@@ -56,12 +57,15 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
+    hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
     blocks: list[str] = []
     while written and sum(map(len, blocks)) < ROOM:
         comment = written.pop()
         said = await turn.hear(place, comment, [issue.opening(place), *comments])
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
-        blocks.append(said_tag("comment", said, cut(unmarked(comment.body), ROOM // 4), **where))
+        blocks.append(
+            said_tag("comment", said, conceal(cut(unmarked(comment.body), ROOM // 4), hidden), **where)
+        )
     blocks += [f"[Cut: {len(written)} older comments.]"] if written else []
     return "\n".join(reversed(blocks)) or "There are no comments."
 
@@ -75,7 +79,7 @@ async def github_create_issue(
     issue = NewIssue(
         repo=target.name,
         title=as_title(turn, title),
-        body=as_body(turn, body),
+        body=await as_body(turn, body),
         labels=as_labels(turn, labels),
     )
     return await turn.write(target, issue)
@@ -87,7 +91,8 @@ async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, numbe
     target = await turn.reach.writable(repo)
     issue = await turn.reach.issue(target, number)
     return await turn.write(
-        target, NewComment(repo=target.name, number=issue.number, body=filled("body", as_body(turn, body)))
+        target,
+        NewComment(repo=target.name, number=issue.number, body=filled("body", await as_body(turn, body))),
     )
 
 

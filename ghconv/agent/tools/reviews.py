@@ -73,9 +73,12 @@ async def report_finding(
 
 async def _known(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> Finding | None:
     for finding in turn.known:
-        # If its file is gone, this one may be it under a new name.
-        if finding.path == path or await turn.head.lines(finding.path) is None:
-            now_at = anchors.follow(finding.anchor, lines)
-            if now_at and anchors.is_same_place(now_at, anchor):
-                return finding
+        now_at = anchors.follow(finding.anchor, lines, other_file=finding.path != path)
+        if not (now_at and anchors.is_same_fault(finding.anchor, now_at, anchor)):
+            continue
+        # In another file it is the same only if it was moved there, and not copied.
+        if finding.path == path or not anchors.follow(
+            finding.anchor, await turn.head.lines(finding.path) or []
+        ):
+            return finding
     return None

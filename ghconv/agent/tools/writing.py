@@ -6,10 +6,11 @@ from ghconv.agent.turn import Turn
 from ghconv.github.arguments import filled
 from ghconv.rules.marker import MARKER_LENGTH
 from ghconv.rules.outgoing import clean_plain, fit
-from ghconv.rules.secrets import redact
+from ghconv.rules.secrets import conceal, redact
 
 
-def as_body(turn: Turn, text: str) -> str:
+async def as_body(turn: Turn, text: str) -> str:
+    text = conceal(text, [effect.id for effect in await turn.store.effects.waiting()])
     room = turn.settings.max_comment_length - MARKER_LENGTH
     return fit(text, room, may_ping={turn.reach.asker.login}, secrets=turn.settings.secrets())
 

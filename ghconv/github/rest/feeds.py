@@ -44,9 +44,9 @@ class FeedEndpoints(Endpoints):
                 rows += many(shape, page)
                 if rows and _time(rows[-1]) < since:
                     break
-        changes = _values(feed, [row for row in rows if _time(row) >= since])
+        changes = _values(feed, rows := [row for row in rows if _time(row) >= since])
         # An ETag is lost with its token, so it cannot be all that tells us that nothing has changed.
-        digest = hashlib.sha256(repr(changes).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
         news = Changes() if digest == saved_digest else changes
         return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
 

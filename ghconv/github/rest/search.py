@@ -1,6 +1,9 @@
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.threads import OWNER
 from ghconv.github.payloads import IssueJson, Payload, RepoJson, Text
@@ -58,7 +61,34 @@ _KINDS: dict[SearchKind, tuple[str, str, Any]] = {
 }
 
 
+_WHERE_AND_WHEN = "{ updatedAt repository { nameWithOwner } }"
+_NODES = f"{{ nodes {{ ... on Issue {_WHERE_AND_WHEN} ... on PullRequest {_WHERE_AND_WHEN} }} }}"
+
+
 class SearchEndpoints(Endpoints):
+    async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
+        """One request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
+        where = f"user:{owner} updated:>={stamp(since)} sort:updated-desc"
+        terms = [
+            f"{words} is:{kind}"
+            for words in (f"mentions:{name}", f'"{name}" in:body,comments')
+            for kind in ("issue", "pull-request")
+        ]
+        terms += [f'is:pull-request is:open label:"{label.replace(chr(34), " ")}"'] if label else []
+        queries = {f"q{number}": f"{term} {where}" for number, term in enumerate(terms)}
+        searches = " ".join(f"{q}: search(type: ISSUE, first: 100, query: ${q}) {_NODES}" for q in queries)
+        declared = ", ".join(f"${q}: String!" for q in queries)
+        data = await (await self.client(owner)).graphql(f"query({declared}) {{ {searches} }}", queries)
+        newest: dict[str, datetime] = {}
+        for node in (node for found in data.values() if found for node in found.get("nodes") or ()):
+            with suppress(KeyError, TypeError, ValueError):  # One that we may not see is null.
+                repo, at = (
+                    node["repository"]["nameWithOwner"].lower(),
+                    datetime.fromisoformat(node["updatedAt"]),
+                )
+                newest[repo] = max(newest.get(repo, at), at)
+        return newest
+
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         """An App searches with the installation of the first place that the query names."""
         endpoint, qualifier, shape = _KINDS[kind]

@@ -1,5 +1,7 @@
 """The part of GitHub's API that ghconv uses."""
 
-from ghconv.practice.endpoints import accounts, apps, checks, files, issues, pulls, reactions, search
+from ghconv.practice.endpoints import accounts, apps, checks, files, graphql, issues, pulls, reactions, search
 
-ROUTES = tuple(part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search))
+ROUTES = tuple(
+    part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search, graphql)
+)

@@ -22,17 +22,6 @@ def on_review_comment(call: Call) -> Response:
     )
 
 
-@route("POST", "/graphql")
-def on_review(call: Call) -> Response:
-    """The only GraphQL that is understood here is `addReaction` with 👀."""
-    reviews = (review for repo in call.world.repos.values() for t in repo.threads for review in t.reviews)
-    node_id = call.request.json["variables"]["id"]
-    the(review for review in reviews if f"PRR_{review.id}" == node_id).reactions.add(
-        (call.user.login, "eyes")
-    )
-    return Response(200, {"data": {"addReaction": {"clientMutationId": None}}})
-
-
 def _react(call: Call, subject: Writing) -> Response:
     reaction = (call.user.login, call.request.json["content"])
     status = 200 if reaction in subject.reactions else 201

@@ -1,5 +1,6 @@
 """A result has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
 
+from ghconv.domain.clock import stamp
 from ghconv.practice.git import sha_of
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Repo, Thread
@@ -58,10 +59,22 @@ def threads(call: Call, query: str) -> list[Thread]:
         for repo in _places(call, query)
         for thread in repo.threads
         if thread.is_pull == ("is:pull-request" in terms)
+        and all(_fits(thread, *term.split(":", 1)) for term in terms if ":" in term)
         if _has_words(
             query, " ".join([thread.title, *(each.body or "" for each in (thread, *thread.comments))])
         )
     ]
+
+
+def _fits(thread: Thread, qualifier: str, value: str) -> bool:
+    match qualifier:
+        case "updated":
+            return stamp(thread.updated_at) >= value.removeprefix(">=")
+        case "label":
+            return value.strip('"') in thread.labels
+        case "mentions":
+            return any(f"@{value}" in (each.body or "") for each in (thread, *thread.comments))
+    return value != "open" or thread.state == "open"
 
 
 def _places(call: Call, query: str) -> list[Repo]:

@@ -29,16 +29,37 @@ def upgrade() -> None:
         "repos",
         _required("id", sa.BigInteger, autoincrement=False),
         _required("name", sa.Text),
+        _required("lower_name", sa.Text),
         _required("private", sa.Boolean),
         _required("named_at", sa.DateTime),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("ix_repos_lower_name", "repos", ["lower_name"])
+    op.create_table(
+        "spend",
+        _required("id", sa.Integer),
+        _required("at", sa.DateTime),
+        _required("day", sa.Text),
+        _required("turn", sa.Text),
+        _required("person", sa.Text),
+        sa.Column("repo", sa.Text),
+        sa.Column("thread", sa.Text),
+        _required("model", sa.Text),
+        _required("tokens", sa.Integer),
+        sa.Column("usd", sa.Double),
+        _required("settled", sa.Boolean),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_spend_day", "spend", ["day"])
+    op.create_index("ix_spend_turn", "spend", ["turn"])
     op.create_table(
         "cursors",
         _required("repo_id", sa.BigInteger, autoincrement=False),
         _required("started_at", sa.DateTime),
         _required("rechecked_at", sa.DateTime),
         _required("positions", sa.JSON),
+        sa.Column("read_at", sa.DateTime),
+        _required("checked_at", sa.DateTime),
         sa.ForeignKeyConstraint(
             ["repo_id"],
             ["repos.id"],
@@ -61,6 +82,8 @@ def upgrade() -> None:
         sa.Column("asked_at", sa.DateTime),
         sa.Column("outside", sa.Text),
         _required("confidential", sa.Boolean),
+        sa.Column("summary", sa.Text),
+        _required("summary_to", sa.Integer),
         sa.Column("forgotten_at", sa.DateTime),
         _required("blank", sa.Boolean),
         sa.ForeignKeyConstraint(
@@ -125,6 +148,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("state = 'failed'"),
         postgresql_where=sa.text("state = 'failed'"),
     )
+    op.create_index("ix_messages_stored_at", "messages", ["stored_at"])
     op.create_index("ix_messages_thread_id", "messages", ["thread_id"])
     op.create_index(
         "unsettled_messages",
@@ -163,6 +187,7 @@ def upgrade() -> None:
         _required("tool", sa.Text),
         _required("kind", sa.Text),
         _required("arguments", sa.JSON),
+        _required("at_home", sa.Boolean),
         _required("admins_only", sa.Boolean),
         sa.Column("waits_because", sa.Text),
         _required("shown", sa.Boolean),
@@ -203,6 +228,7 @@ def upgrade() -> None:
         _required("body", sa.Text),
         _required("state", sa.Text),
         sa.Column("sent_at", sa.DateTime),
+        sa.Column("until", sa.DateTime),
         sa.Column("url", sa.Text),
         sa.ForeignKeyConstraint(
             ["message_id"],

@@ -1,0 +1,40 @@
+"""ghconv with one safeguard taken out, to show that the chaos run can fail.
+
+Usage: python -m bench.broken marker-check|store-first COMMAND...
+"""
+
+import asyncio
+import sys
+
+from ghconv.cli.main import main
+from ghconv.outbox import operations, outbox
+from ghconv.store.cursors import Cursors
+from ghconv.store.inbox import Inbox
+
+safeguard, *command = sys.argv[1:]
+unstored = set()
+
+
+async def never_found(*_):
+    return None
+
+
+def acknowledged_first(store):
+    """The webhook answers, or the sweep marks it as seen, and it is stored a little later."""
+
+    async def soon(*arguments):
+        await asyncio.sleep(3)
+        await store(*arguments)
+
+    async def at_once(*arguments):
+        unstored.add(asyncio.create_task(soon(*arguments)))
+        return 1
+
+    return at_once
+
+
+if safeguard == "marker-check":
+    operations.find_ours = outbox.find_ours = never_found
+else:
+    Inbox.admit, Cursors.advance = acknowledged_first(Inbox.admit), acknowledged_first(Cursors.advance)
+main(command)

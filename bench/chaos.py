@@ -1,0 +1,197 @@
+"""Sends requests to real processes while everything around them fails. Exits 1 if one is lost or doubled."""
+
+import argparse
+import resource
+import shutil
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from http.client import HTTPException
+from random import Random
+
+from bench.rig import SECRET, Rig, free_port, wait_for
+from bench.traffic import KINDS, Traffic, steps
+from ghconv.practice.loopback import HANG_UP, Response
+from ghconv.practice.serving import GHCONV
+
+WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews)$"
+# How many of each there are for 100 requests.
+FAULTS = {
+    "fails before a write": 4,
+    "fails after a write": 4,
+    "hangs up after a write": 3,
+    "fails a read": 4,
+    "rate-limits": 1,
+    "tokens expire": 1,
+    "model stalls": 3,
+    "model fails": 2,
+    "cache is deleted": 1,
+    "store cannot be written": 1,
+}
+
+
+def schedule(seed, requests, kills):
+    """For each request: its kind, and what goes wrong just after it is made."""
+    random = Random(seed)
+    kinds = random.choices(list(KINDS), list(KINDS.values()), k=requests)
+    faults = [[] for _ in kinds]
+    for name, rate in FAULTS.items():
+        for at in random.sample(range(requests * 9 // 10), max(requests * rate // 100, 1)):
+            faults[at].append(name)
+    for at in [*random.sample(range(requests - 1), kills - 1), requests - 1] if kills else []:
+        faults[at].append("kill")
+    return list(zip(kinds, faults, strict=True))
+
+
+def after(response):
+    return lambda proceed: proceed() and response
+
+
+class Chaos:
+    def __init__(self, rig, seed, command):
+        self.rig, self.random, self.command = rig, Random(seed), command
+        self.workers, self.ports = [None, None], [free_port(), free_port()]
+        self.late, self.happened = [], Counter()
+        self.model_faults, self.failed_once = [], set()
+        rig.model.script = self.model
+        for index in range(2):
+            self.start(index)
+            wait_for(lambda index=index: self.is_up(index), "a worker")
+
+    def start(self, index):
+        self.workers[index] = self.rig.start("serve", "--port", self.ports[index], command=self.command)
+
+    def is_up(self, index):
+        worker = self.workers[index]
+        assert worker.process.poll() is None, f"a worker ended by itself:\n{worker.output[-3000:]}"
+        return '"listening"' in worker.output
+
+    def model(self, prompt):
+        self.rig.model.prompts.clear()
+        with suppress(IndexError):
+            if self.model_faults.pop() == "model stalls":
+                time.sleep(2)
+            elif (key := prompt.messages[1]["content"][:150] + prompt.question) not in self.failed_once:
+                self.failed_once.add(key)  # Three failures of one request end it with a notice, by design.
+                return Response(500)
+        return steps(prompt)[len(prompt.results)]
+
+    def deliver(self):
+        """Of the webhooks, a tenth are dropped, a tenth come twice, and a fifth come late."""
+        hooks, self.late = self.rig.github.take_hooks() + self.late, []
+        for hook in hooks:
+            fate = self.random.choices(["dropped", "repeated", "late", "sent"], [1, 1, 2, 6])[0]
+            self.happened[f"webhook {fate}"] += 1
+            self.late += [hook] if fate in ("late", "repeated") else []
+            if fate in ("sent", "repeated"):
+                with suppress(OSError, HTTPException):
+                    hook.deliver(f"http://127.0.0.1:{self.random.choice(self.ports)}/webhooks/github", SECRET)
+
+    def strike(self, fault):
+        github = self.rig.github
+        self.happened[fault] += 1
+        match fault:
+            case "kill":
+                self.kill()
+            case "fails before a write":
+                github.interfere(WRITE, Response(502))
+            case "fails after a write":
+                github.interfere(WRITE, after(Response(500)))
+            case "hangs up after a write":
+                github.interfere(WRITE, after(HANG_UP))
+            case "fails a read":
+                github.interfere(
+                    "GET .*/(comments|issues/[0-9]+|contents/.*|git/.*)$", Response(503), times=2
+                )
+            case "rate-limits":
+                github.interfere(
+                    "POST", Response(403, {"message": "secondary rate limit"}, {"Retry-After": "1"})
+                )
+            case "tokens expire":
+                github.tokens.clear()
+            case "cache is deleted":
+                for cache in self.rig.folder.glob("state*/cache"):
+                    shutil.rmtree(cache, ignore_errors=True)
+            case "store cannot be written":
+                self.break_store()
+            case _:
+                self.model_faults.append(fault)
+
+    def kill(self):
+        """The one that has been up longest, which is the one that does the work."""
+        index = (self.happened["kill"] - 1) % 2
+        wait_for(lambda: self.is_up(index), "a worker")
+        time.sleep(self.random.uniform(0.2, 0.8))
+        self.workers[index].process.kill()
+        self.workers[index].process.wait()
+        self.start(index)
+
+    def break_store(self):
+        """As on a full disk: for a second, every write to a file fails."""
+        processes = [self.workers[index].process for index in range(2) if self.is_up(index)]
+
+        def limit(size):
+            for process in processes:
+                with suppress(ProcessLookupError):
+                    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+        limit(0)
+        threading.Timer(1, limit, [resource.RLIM_INFINITY]).start()
+
+
+def run(rig, options, chaos_class=Chaos):
+    app = rig.github.add_app("helper")
+    rig.github.install(app, "acme")
+    rig.settings |= {"token": None, "handle": None, "app_id": app.id, "app_private_key": app.pem}
+    # A failed lookup lets later requests pass, by design, so the members are listed.
+    rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3}
+    traffic = Traffic(rig, Random(options.seed), options.requests)
+    command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
+    assert rig.start("sweep").process.wait() == 0
+    chaos = chaos_class(rig, options.seed, command)
+    for number, (kind, faults) in enumerate(schedule(options.seed, options.requests, options.kills)):
+        traffic.ask(number, kind)
+        traffic.follow_up()
+        chaos.deliver()
+        for fault in faults:
+            chaos.strike(fault)
+        time.sleep(0.15)
+
+    # Until nothing is missing, or nothing has come for a long while. Then a little more, for a late double.
+    missing, changed_at = None, time.monotonic()
+    while (lost := traffic.verdict()["lost"]) and time.monotonic() - changed_at < options.patience:
+        if lost != missing:
+            missing, changed_at = lost, time.monotonic()
+        traffic.follow_up()
+        chaos.deliver()
+        time.sleep(1)
+    time.sleep(6)
+    verdict = traffic.verdict()
+    print("requests:", dict(Counter(request.kind for request in traffic.requests)))
+    print("faults:", dict(sorted(chaos.happened.items())))
+    for name, found in verdict.items():
+        print(f"{name}: {len(found)}", *found[:10])
+    if any(verdict.values()) and options.keep:
+        shutil.copytree(rig.folder, options.keep)
+    return any(verdict.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--requests", type=int, default=2000)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--without", choices=["marker-check", "store-first"], help="take out a safeguard")
+    parser.add_argument(
+        "--patience", type=float, default=200, help="seconds without progress before giving up"
+    )
+    parser.add_argument("--keep", metavar="FOLDER", help="where to copy the store and logs of a failed run")
+    options = parser.parse_args()
+    with Rig() as rig:
+        return run(rig, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

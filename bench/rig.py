@@ -1,0 +1,72 @@
+"""A practice GitHub, a scripted model and the settings that lead ghconv to them."""
+
+import os
+import socket
+import time
+from collections import deque
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ghconv.practice import PracticeGitHub, PracticeModel
+from ghconv.practice.serving import GHCONV, Child
+
+SECRET = "the-hook-secret"
+REAL = Path(__file__).parents[1] / ".real"
+
+# Below the range of outgoing connections, one of which could take a port before its server does.
+_ports = count(20000 + os.getpid() % 100 * 100)
+
+
+def free_port():
+    for port in _ports:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no free port")
+
+
+def wait_for(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Rig(ExitStack):
+    def __init__(self, script=lambda prompt: "Done.", **settings):
+        super().__init__()
+        self.folder = Path(self.enter_context(TemporaryDirectory(prefix="ghconv-bench-")))
+        self.github = self.enter_context(PracticeGitHub())
+        self.github.quota, self.github.log = 10**9, deque(maxlen=5000)
+        self.model = self.enter_context(PracticeModel(script))
+        self.repo = self.github.add_repo("acme/widgets", alice="write", bob="write", helper="write")
+        self.settings = {
+            "config": os.devnull,
+            "state_dir": self.folder / "state",
+            "api_url": self.github.api_url,
+            "token": self.github.add_token("helper"),
+            "handle": "helper",
+            "allowed_repos": "acme/*",
+            "webhook_secret": SECRET,
+            "model": "scripted",
+            "model_url": self.model.url,
+            "sweep_interval": 0,
+            "pace_writes": False,
+            "budget__daily_tokens": 10**12,
+        } | settings
+        self._children = count(1)
+
+    def environment(self, **changes):
+        others = {k: v for k, v in os.environ.items() if not k.startswith(("GHCONV_", "GITHUB_", "GH_"))}
+        return others | {
+            f"GHCONV_{k.upper()}": str(v) for k, v in (self.settings | changes).items() if v is not None
+        }
+
+    def start(self, *arguments, command=GHCONV, **changes):
+        log = self.folder / f"child-{next(self._children)}.log"
+        return self.enter_context(Child([*command, *map(str, arguments)], self.environment(**changes), log))
+
+    def replies(self, thread):
+        return [comment for comment in thread.comments if comment.author.login.startswith("helper")]

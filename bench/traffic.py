@@ -1,0 +1,115 @@
+"""The chaos run's requests, the model that answers them, and the verdict on each from GitHub's side."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from ghconv.practice.model import call
+from ghconv.practice.records import Thread
+
+KINDS = {"question": 66, "issue": 8, "comment": 8, "commit": 8, "review": 5, "stranger": 5}
+
+
+@dataclass
+class Request:
+    number: int
+    kind: str
+    thread: Thread
+    followed_up: bool = False
+
+
+def steps(prompt):
+    """What a model that does as it is asked calls and says."""
+    if "report_finding" in prompt.tools:
+        return [call("report_finding", path="new.py", line=1, severity="low", body="A fault"), "Done."]
+    kind, number = re.search(r"(\w+) R(\d+)", prompt.question).groups()
+    change = {"path": f"{number}.txt", "content": "text"}
+    calls = {
+        "issue": [call("github_create_issue", title=f"W{number}.")],
+        "comment": [call("github_add_comment", number=1, body=f"W{number}.")],
+        "commit": [call("github_commit", branch=f"ghconv/{number}", message=f"W{number}.", changes=[change])],
+    }
+    return [*calls.get(kind, []), f"A{number}."]
+
+
+class Traffic:
+    def __init__(self, rig, random, count):
+        self.rig, self.random, self.requests = rig, random, []
+        self.repos = [
+            rig.repo,
+            *(rig.github.add_repo(f"acme/r{n}", alice="write", bob="write") for n in range(2)),
+        ]
+        self.boards = [rig.github.open(repo, "alice", "Where comments go") for repo in self.repos]
+        self.threads, self.busy = [], max(count // 50, 4)
+
+    def ask(self, number, kind):
+        """Into one of the latest threads, so that several requests are often in one at once."""
+        github, repo = self.rig.github, self.random.choice(self.repos)
+        if kind == "review":
+            thread = github.propose(
+                repo, "alice", "A change", {"new.py": "x = 1 / 0\n"}, labels=["ai-review"]
+            )
+        else:
+            if not self.threads or self.random.random() < 0.2:
+                self.threads.append(github.open(repo, "alice", "A thread"))
+            thread = self.random.choice(self.threads[-self.busy :])
+            login = f"stranger{number}" if kind == "stranger" else self.random.choice(["alice", "bob"])
+            github.comment(thread, login, f"@helper {kind} R{number}")
+        self.requests.append(Request(number, kind, thread))
+
+    def follow_up(self):
+        """A member approves each commit and publishes each review, on seeing the bot's comment."""
+        for request in self.requests:
+            if (
+                request.kind in ("commit", "review")
+                and not request.followed_up
+                and (seen := self._answers(request))
+            ):
+                asked = re.search(r"/approve \w+", seen[0].body)
+                self.rig.github.comment(request.thread, "bob", f"@helper {asked[0] if asked else '/publish'}")
+                request.followed_up = True
+
+    def verdict(self):
+        """How many requests were lost or doubled, and how many threads were answered out of order."""
+        with self.rig.github.lock:
+            written = Counter(re.findall(r"W(\d+)\.", " ".join(self._written())))
+            counts = {
+                request.number: self._counts(request, written[str(request.number)])
+                for request in self.requests
+            }
+            orders = [
+                [*map(int, re.findall(r"^A(\d+)\.", self._said(thread), re.MULTILINE))]
+                for thread in self.threads
+            ]
+        return {
+            "lost": [number for number, seen in counts.items() if 0 in seen],
+            "doubled": [number for number, seen in counts.items() if max(seen) > 1],
+            "out of order": [order for order in orders if order != sorted(order)],
+        }
+
+    def _counts(self, request, written):
+        answers, said = self._answers(request), self._said(request.thread)
+        match request.kind:
+            case "question":
+                return [len(answers)]
+            case "stranger":  # At most 20 are told in an hour.
+                return [2 if answers else said.count(f"@stranger{request.number},") or 1]
+            case "review":
+                return [len(answers), len(request.thread.reviews), said.count("`/publish` is done")]
+            case "commit":
+                approval = answers and re.search(r"/approve (\w+)", answers[0].body)
+                return [len(answers), written, said.count(f"({approval[1]}) is done") if approval else 0]
+        return [len(answers), written]
+
+    def _answers(self, request):
+        start = "I reviewed" if request.kind == "review" else f"A{request.number}."
+        return [reply for reply in self.rig.replies(request.thread) if reply.body.startswith(start)]
+
+    def _said(self, thread):
+        return "\n".join(reply.body for reply in self.rig.replies(thread))
+
+    def _written(self):
+        for repo, board in zip(self.repos, self.boards, strict=True):
+            yield from (thread.title for thread in repo.threads)
+            yield from (comment.body for comment in board.comments)
+            yield from (commit.message for branch in repo.git.branches for commit in repo.git.history(branch))

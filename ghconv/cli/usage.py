@@ -1,0 +1,49 @@
+from typing import Annotated, Any
+
+import typer
+
+from ghconv.cli.options import Config, Json, choice, load, open_store, run
+from ghconv.cli.output import notice, on_terminal, print_json, print_table
+from ghconv.cli.views import dollars
+
+_GROUPS = ("day", "repo", "person", "thread", "model")
+
+
+def usage(
+    by: Annotated[str | None, typer.Option(metavar="|".join(_GROUPS), help="Only this table.")] = None,
+    days: Annotated[
+        int, typer.Option(min=1, max=36500, metavar="N", help="How far back, today included.")
+    ] = 30,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Report what the model has cost, by day, repository, person, thread and model. Days are UTC.
+
+    \b
+    Examples:
+      ghconv usage
+      ghconv usage --by person --days 1
+    """
+    groups: tuple[Any, ...] = (
+        (choice("--by", by.lower().replace("repository", "repo"), *_GROUPS),) if by else _GROUPS
+    )
+    with open_store(load(config)) as store:
+        tables = {group: run(store.spend.usage(group, days)) for group in groups}
+    if as_json:
+        rows = {
+            g: [{g: row.name} | {k: v for k, v in vars(row).items() if k != "name"} for row in table]
+            for g, table in tables.items()
+        }
+        return print_json(rows[groups[0]] if by else rows)
+    if not any(tables.values()):
+        return notice("The model has not been called in that time.")
+    for group, table in tables.items():
+        shown = table if by or group == "day" else table[:10]
+        print_table(
+            (group, "calls", "tokens", "cost"),
+            ((r.name or "(chat)", r.calls, r.tokens, dollars(r)) for r in shown),
+            if_empty="",
+        )
+        if on_terminal() or not by:
+            print()
+    return None

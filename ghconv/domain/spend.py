@@ -1,0 +1,57 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """Whose spend a model call is."""
+
+    turn: str
+    person: str
+    repo: str | None
+    thread: str | None
+
+
+@dataclass(frozen=True)
+class Price:
+    """At most what one call costs, in US dollars."""
+
+    prompt: float
+    per_output_token: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Need:
+    """At most what one call takes. With no price, only the limits on tokens bind it."""
+
+    input_tokens: int
+    output_tokens: int
+    price: Price | None
+
+    def usd(self, output_tokens: int) -> float | None:
+        return self.price.prompt + self.price.per_output_token * output_tokens if self.price else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    """In the terms of `[budget]`: its limits, or what has been spent against them."""
+
+    turn_tokens: float
+    daily_tokens: float
+    daily_usd: float
+    person_daily_usd: float
+
+
+@dataclass(frozen=True)
+class Reservation:
+    id: int
+    output_tokens: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    name: str | None
+    calls: int
+    tokens: int
+    usd: float | None
+    """Of the calls that have a price."""
+    unpriced_tokens: int

@@ -1,0 +1,38 @@
+"""Keeps a thread's answers in order when a webhook is dropped or overtaken."""
+
+from collections.abc import Sequence
+
+from ghconv.domain.messages import Comment, Kind, State, StoredMessage, said_in
+from ghconv.rules.marker import marker_for, marker_in
+from ghconv.worker.crew import Crew
+
+
+async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comment]) -> bool:
+    """Stores the earlier requests that the next sweep would find, so that they go first.
+
+    Whether there were any.
+    """
+    request, store, name = stored.message, crew.store, (await crew.bot.name()).lower()
+    # Only the main comments: a review comment may still be a draft.
+    lane = [comment for comment in live if comment.kind is Kind.COMMENT]
+    earlier = [
+        c for c in lane if (c.created_at, c.id) < (request.created_at, request.id) and name in c.body.lower()
+    ]
+    if (
+        stored.state is not State.DECIDED
+        or not earlier
+        or not (cursor := await store.cursors.get(request.thread.repo))
+    ):
+        return False
+    known = await store.sessions.keys(stored.thread_id)
+    own_markers = set(map(marker_for, await store.posts.keys(stored.thread_id)))
+    # A post of ours that this session does not know means that the issue was transferred here, answers and
+    # all.
+    elsewhere = max((c.id for c in lane if marker_in(c.body) not in (None, *own_markers)), default=0)
+    missed = [
+        comment
+        for comment in earlier
+        if comment.key not in known and comment.created_at >= cursor.started_at and comment.id > elsewhere
+        if not comment.author.is_bot and marker_in(comment.body) is None
+    ]
+    return any([await store.inbox.admit(said_in(request.thread, comment), "sweep") for comment in missed])
