@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+INSTALL := PYTHON=$(PYTHON) scripts/install-real.sh
 
-.PHONY: demo test lint format generate test-real pins clean
+.PHONY: demo test lint format generate test-real chaos bench pins clean
 
 demo: $(READY)
 	@$(BIN)/ghconv demo
@@ -25,8 +26,17 @@ generate: $(READY)
 	$(BIN)/python scripts/generate.py
 
 test-real: $(READY)
-	PYTHON=$(PYTHON) scripts/install-real.sh .real
+	$(INSTALL) servers model ghconv
 	$(BIN)/pytest -m real tests/real
+
+# For example: make chaos ARGS="--seed 7 --requests 200 --kills 10"
+chaos: $(READY)
+	$(BIN)/python -m bench.chaos $(ARGS)
+
+# For example: make bench ARGS="intake latency"
+bench: $(READY)
+	$(INSTALL) peers ghconv
+	$(BIN)/python -m bench $(ARGS)
 
 # The versions that development and CI use. Users get the ranges in pyproject.toml.
 pins: $(READY)

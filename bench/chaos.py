@@ -142,9 +142,7 @@ class Chaos:
 
 
 def run(rig, options, chaos_class=Chaos):
-    app = rig.github.add_app("helper")
-    rig.github.install(app, "acme")
-    rig.settings |= {"token": None, "handle": None, "app_id": app.id, "app_private_key": app.pem}
+    rig.become_an_app()
     # A failed lookup lets later requests pass, by design, so the members are listed.
     rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3}
     traffic = Traffic(rig, Random(options.seed), options.requests)

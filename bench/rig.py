@@ -8,9 +8,12 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
+from ghconv.cli.logs import log_to_stderr
 from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.practice.serving import GHCONV, Child
+from ghconv.settings import load_settings
 
 SECRET = "the-hook-secret"
 REAL = Path(__file__).parents[1] / ".real"
@@ -58,6 +61,11 @@ class Rig(ExitStack):
         } | settings
         self._children = count(1)
 
+    def become_an_app(self):
+        app = self.github.add_app("helper")
+        self.github.install(app, "acme")
+        self.settings |= {"token": None, "handle": None, "app_id": app.id, "app_private_key": app.pem}
+
     def environment(self, **changes):
         others = {k: v for k, v in os.environ.items() if not k.startswith(("GHCONV_", "GITHUB_", "GH_"))}
         return others | {
@@ -70,3 +78,14 @@ class Rig(ExitStack):
 
     def replies(self, thread):
         return [comment for comment in thread.comments if comment.author.login.startswith("helper")]
+
+
+def percentile(values, share):
+    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def settings_of(rig, **changes):
+    """For what is measured in this process."""
+    log_to_stderr("error")
+    with patch.dict(os.environ, rig.environment(**changes), clear=True):
+        return load_settings()

@@ -9,14 +9,15 @@ from click_man.man import ManPage
 from typer.completion import get_completion_script
 
 from ghconv import __version__
-from ghconv.cli.main import app
+from ghconv.cli.main import build_app
 
 ROOT = Path(__file__).parent.parent
 
 
 def generated() -> dict[Path, str]:
     files = {
-        ROOT / "man" / f"{name}.1": page for name, page in _pages(typer.main.get_command(app), ["ghconv"])
+        ROOT / "man" / f"{name}.1": page
+        for name, page in _pages(typer.main.get_command(build_app()), ["ghconv"])
     }
     for shell, name in (("bash", "ghconv.bash"), ("zsh", "_ghconv"), ("fish", "ghconv.fish")):
         script = get_completion_script(prog_name="ghconv", complete_var="_GHCONV_COMPLETE", shell=shell)

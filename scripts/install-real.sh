@@ -1,25 +1,33 @@
 #!/usr/bin/env bash
-# Installs what `make test-real` runs, into one folder. What is already there is kept.
+# Installs real servers and peers into .real/. What is already there is kept.
+# Usage: install-real.sh PART...
 set -euo pipefail
-mkdir -p "$1"
-real=$(cd "$1" && pwd)
 cd "$(dirname "$0")/.."
+real=$PWD/.real
+mkdir -p "$real"
 python=${PYTHON:-python3}
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 
-servers=(gitea=1.25 'llama.cpp=*=cpu*')
-if [ "$(cat "$real/servers/.ready" 2>/dev/null)" != "${servers[*]}" ]; then
+from_conda() {
+  local prefix=$real/$1 conda
+  shift
+  [ "$(cat "$prefix/.ready" 2>/dev/null)" = "$*" ] && return
   conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "The servers come from conda-forge. Install micromamba, mamba or conda first." >&2
+    echo "$* come from conda-forge. Install micromamba, mamba or conda first." >&2
     exit 1
   }
-  rm -rf "$real/servers"
-  "$conda" create --yes --quiet --prefix "$real/servers" --override-channels --channel conda-forge "${servers[@]}"
-  echo "${servers[*]}" >"$real/servers/.ready"
-fi
+  rm -rf "$prefix"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$prefix/.ready"
+}
 
-if [ ! -f "$real/model.gguf" ]; then
-  work=$real/converting
+servers() {
+  from_conda servers gitea=1.25 'llama.cpp=*=cpu*'
+}
+
+model() {
+  [ -f "$real/model.gguf" ] && return
+  local work=$real/converting
   "$python" -m venv "$work"
   "$work/bin/pip" install --quiet gguf==0.19.0 numpy==2.4.6 huggingface-hub==2.8.0
   "$work/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct --quiet --local-dir "$work/model" \
@@ -28,8 +36,19 @@ if [ ! -f "$real/model.gguf" ]; then
   "$real/servers/bin/llama-quantize" "$work/f16.gguf" "$work/q8.gguf" Q8_0 >"$work/quantize.log" 2>&1
   mv "$work/q8.gguf" "$real/model.gguf"
   rm -rf "$work"
-fi
+}
 
-# ghconv as a user installs it: from a built wheel, without the development tools.
-"$python" -m venv "$real/ghconv"
-"$real/ghconv/bin/pip" install --quiet --constraint constraints.txt .
+# As a user installs it: from a built wheel, without the development tools.
+ghconv() {
+  "$python" -m venv "$real/ghconv"
+  "$real/ghconv/bin/pip" install --quiet --constraint constraints.txt .
+}
+
+peers() {
+  from_conda peers gh
+  [ -d "$real/probot/node_modules/probot" ] || npm install --silent --prefix "$real/probot" probot@14
+}
+
+for part in "$@"; do
+  "$part"
+done

@@ -10,29 +10,28 @@ import sys
 from sqlalchemy import text
 
 from ghconv.cli.main import main
-from ghconv.store.database import Database
+from ghconv.store.sqlite import Sqlite
 
 when, state, *command = sys.argv[1:]
-transaction = Database._transaction
+transact = Sqlite.transact
 
 
-def dying_transaction(self, begin, work):
+async def dying(self, work):
     reached = False
 
     def watched(db):
         nonlocal reached
         result = work(db)
-        if begin == "BEGIN IMMEDIATE":
-            reached = bool(db.scalar(text("SELECT 1 FROM messages WHERE state = :state"), {"state": state}))
+        reached = bool(db.scalar(text("SELECT 1 FROM messages WHERE state = :state"), {"state": state}))
         if reached and when == "before":
             os.kill(os.getpid(), signal.SIGKILL)
         return result
 
-    result = transaction(self, begin, watched)
+    result = await transact(self, watched)
     if reached:
         os.kill(os.getpid(), signal.SIGKILL)
     return result
 
 
-Database._transaction = dying_transaction
+Sqlite.transact = dying
 main(command)

@@ -152,7 +152,9 @@ def _bound(tool: Tool, turn: Turn) -> pydantic_ai.Tool[None]:
         return await tool.call(turn, arguments)
 
     # One at a time, so that a write is judged by all that was read before it.
-    return pydantic_ai.Tool.from_schema(call, tool.name, tool.description, tool.schema, sequential=True)
+    return pydantic_ai.Tool.from_schema(
+        call, tool.name, tool.description, tool.schema, sequential=True, strict=False
+    )
 
 
 async def _not_blank(output: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import cache
 
 from pydantic_ai.exceptions import ModelConnectionError, ModelHTTPError
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -69,14 +69,22 @@ class Metered(WrapperModel):
         return Need(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
 
     def _cost(self, usage: RequestUsage) -> float | None:
-        named: dict[str, Any] = {
-            "model_name": self.model_name,
-            "provider_name": self.system,
-            "provider_url": self.base_url,
-        }
-        with suppress(LookupError, ValueError):
-            return float(ModelResponse(parts=[], usage=usage, **named).cost().total_price)
-        return None
+        names = self.model_name, self.system, self.base_url
+        return _cost(usage, *names) if _has_price(*names) else None
+
+
+def _cost(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
+    with suppress(LookupError, ValueError):
+        response = ModelResponse(
+            parts=[], usage=usage, model_name=name, provider_name=vendor, provider_url=url
+        )
+        return float(response.cost().total_price)
+    return None
+
+
+@cache  # Finding none means searching every price there is.
+def _has_price(name: str, vendor: str, url: str | None) -> bool:
+    return _cost(RequestUsage(input_tokens=1), name, vendor, url) is not None
 
 
 def most_tokens(messages: Sequence[ModelMessage]) -> int:

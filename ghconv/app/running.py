@@ -1,6 +1,7 @@
 """The commands that keep going: `serve` and `sweep --loop`."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Coroutine, Iterator
@@ -48,6 +49,7 @@ async def sweep_forever(settings: Settings) -> None:
 async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) -> None:
     """Until a signal. Running turns then get a bounded time to finish; a second signal ends that."""
     settings = app.settings
+    gc.freeze()  # What the libraries have loaded stays for good, and need not be walked again and again.
     signalled, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in _SIGNALS:
         loop.add_signal_handler(number, signalled.set)

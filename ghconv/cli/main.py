@@ -1,57 +1,63 @@
 """The entry point. Errors become messages and exit codes here, and nowhere else."""
 
+import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from ghconv import __version__
-from ghconv.cli import (
-    approvals,
-    chat,
-    deliveries,
-    demo,
-    issues,
-    pausing,
-    prs,
-    replay,
-    reviews,
-    search,
-    serve,
-    sessions,
-    signature,
-    usage,
-)
 from ghconv.cli.options import Config
 from ghconv.cli.output import notice
 from ghconv.domain.errors import GhconvError
 
-app = typer.Typer(
-    name="ghconv",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # They show local variables, and so secrets.
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-app.command()(demo.demo)
-app.command()(serve.serve)
-app.command()(serve.sweep)
-app.command()(chat.chat)
-app.command()(usage.usage)
-app.command()(pausing.pause)
-app.command()(pausing.resume)
-app.command()(replay.replay)
-app.command()(signature.verify_signature)
-app.add_typer(issues.app, name="issues")
-app.add_typer(prs.app, name="prs")
-app.command()(search.search)
-app.add_typer(approvals.app, name="approvals")
-app.add_typer(reviews.app, name="reviews")
-app.add_typer(sessions.app, name="sessions")
-app.add_typer(deliveries.app, name="deliveries")
+# Each command's module. It has a function of the command's name, or for a group the Typer `app`.
+_COMMANDS = {
+    "demo": "demo",
+    "serve": "serve",
+    "sweep": "serve",
+    "chat": "chat",
+    "approvals": "approvals",
+    "reviews": "reviews",
+    "sessions": "sessions",
+    "deliveries": "deliveries",
+    "replay": "replay",
+    "verify-signature": "signature",
+    "usage": "usage",
+    "pause": "pausing",
+    "resume": "pausing",
+    "issues": "issues",
+    "prs": "prs",
+    "search": "search",
+}
+
+
+def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="ghconv",
+        callback=ghconv,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # They show local variables, and so secrets.
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in names:
+        module = import_module(f"ghconv.cli.{_COMMANDS[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, name.replace("-", "_")))
+    return app
+
+
+def _needed(arguments: Sequence[str]) -> Iterable[str]:
+    """Loading every command takes longer than most of them run."""
+    first = arguments[0] if arguments else ""
+    return [first] if first in _COMMANDS else [] if first == "--version" else _COMMANDS
 
 
 def _print_version(asked: bool) -> None:
@@ -60,7 +66,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def ghconv(
     config: Config = None,
     version: Annotated[
@@ -88,6 +93,9 @@ def exit_code(error: GhconvError) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # Imports make many objects and little garbage.
+    # httpx loads its own command line, and with it rich and pygments, unless it finds that it cannot.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
@@ -97,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         notice("error: An argument is not UTF-8 text. Check the terminal's encoding.")
         sys.exit(2)
     try:
-        app(arguments, prog_name="ghconv")
+        build_app(_needed(arguments or sys.argv[1:]))(arguments, prog_name="ghconv")
     except GhconvError as error:
         notice(f"error: {error}")
         sys.exit(exit_code(error))

@@ -69,13 +69,15 @@ def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], A
     """For the operator's own commands, on the thread or repository that they named."""
     settings = load(config)
     on_our_host(name, settings)
+    import asyncio
+
     from ghconv.github import connect
 
     async def connected() -> T:
         async with connect(settings, patience=5) as github:
             return await operation(github)
 
-    return run(connected())
+    return asyncio.run(connected())  # The runtime logs nothing, so logging is not set up.
 
 
 def body_text(body: str | None, body_file: str | None) -> str | None:

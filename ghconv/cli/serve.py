@@ -6,7 +6,7 @@ from ghconv.cli.options import Config, Json, load, run, running
 from ghconv.cli.output import print_json
 from ghconv.cli.views import end_with, message_json
 
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Log every delivery, also those dropped.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
 
 
 def serve(

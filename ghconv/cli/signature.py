@@ -2,10 +2,11 @@ from typing import Annotated
 
 import typer
 
-from ghconv.cli.options import Config, Json, load, read_bytes
+from ghconv.cli.options import Config, Json, read_bytes
 from ghconv.cli.output import notice, print_json
 from ghconv.domain.errors import UsageError
 from ghconv.rules.signature import is_signed, likely_cause
+from ghconv.settings.sources import read_secret
 
 
 def verify_signature(
@@ -22,7 +23,7 @@ def verify_signature(
     Examples:
       ghconv verify-signature body.json --signature sha256=757107ea0eb2…
     """
-    secret = load(config).webhook_secret
+    secret = read_secret("webhook_secret", config)
     if secret is None:
         raise UsageError(
             "webhook_secret is not set. Set it in the settings file, or as GHCONV_WEBHOOK_SECRET."

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ValidationError
+import msgspec
 
 from ghconv.domain.deliveries import Event
 from ghconv.domain.errors import UsageError
@@ -18,16 +18,25 @@ from ghconv.github.payloads import (
     ReviewCommentJson,
     ReviewJson,
     UserJson,
+    decode,
     person,
 )
 
 
+class _Named(Payload):
+    full_name: str | None = None
+
+
 class _OtherEvent(Payload):
-    action: Any = None
-    repository: dict[str, Any] | None = None
+    action: str | None = None
+    repository: _Named | None = None
 
 
-class _ThreadEvent(Payload):
+class _Changes(Payload):
+    old_issue: Payload | None = None
+
+
+class _ThreadEvent(Payload, kw_only=True):
     action: str
     repository: RepoJson
     sender: UserJson | None = None
@@ -45,16 +54,16 @@ class _ThreadEvent(Payload):
         return None
 
 
-class _Issues(_ThreadEvent):
+class _Issues(_ThreadEvent, kw_only=True):
     issue: IssueJson
-    changes: dict[str, Any] | None = None
+    changes: _Changes | None = None
 
     def message(self) -> Message | None:
         message = self._opening_or_lifecycle(self.issue.value())
-        return message and replace(message, transferred="old_issue" in (self.changes or {}))
+        return message and replace(message, transferred=bool(self.changes and self.changes.old_issue))
 
 
-class _PullRequest(_ThreadEvent):
+class _PullRequest(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     label: LabelJson | None = None
 
@@ -71,31 +80,31 @@ class _PullRequest(_ThreadEvent):
         )
 
 
-class _IssueComment(_ThreadEvent):
+class _IssueComment(_ThreadEvent, kw_only=True):
     issue: IssueJson
     comment: CommentJson
 
     def message(self) -> Message | None:
-        thread = self.issue.value().thread(self.repository.value())
+        thread = self.issue.thread(self.repository)
         return said_in(thread, self.comment.value()) if self.action == "created" else None
 
 
-class _Review(_ThreadEvent):
+class _Review(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     review: ReviewJson
 
     def message(self) -> Message | None:
-        thread = self.pull_request.value(is_pull=True).thread(self.repository.value())
+        thread = self.pull_request.thread(self.repository, is_pull=True)
         review = self.review.value()
         return said_in(thread, review) if review and self.action == "submitted" else None
 
 
-class _ReviewComment(_ThreadEvent):
+class _ReviewComment(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     comment: ReviewCommentJson
 
     def message(self) -> Message | None:
-        thread = self.pull_request.value(is_pull=True).thread(self.repository.value())
+        thread = self.pull_request.thread(self.repository, is_pull=True)
         return said_in(thread, self.comment.value()) if self.action == "created" else None
 
 
@@ -111,20 +120,14 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
 def read_event(name: str, payload: bytes) -> Event:
     try:
         if name not in _SHAPES:
-            other = _OtherEvent.model_validate_json(payload)
-            return Event(name, _text(other.action), _text((other.repository or {}).get("full_name")))
-        event = _SHAPES[name].model_validate_json(payload)
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        if problem["type"] == "json_invalid":
-            raise UsageError(f"The payload is not JSON. {problem['msg']}.") from None
-        place = ".".join(map(str, problem["loc"])) or "the top level"
-        raise UsageError(f"The payload is not that of the event {name}: {place}: {problem['msg']}.") from None
+            other = decode(_OtherEvent, payload)
+            return Event(name, other.action, other.repository.full_name if other.repository else None)
+        event = decode(_SHAPES[name], payload)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The payload is not that of the event {name}: {error}.") from None
+    except msgspec.DecodeError as error:
+        raise UsageError(f"The payload is not JSON. {error}.") from None
     return Event(name, event.action, event.repository.full_name, event.message())
-
-
-def _text(value: object) -> str | None:
-    return value if isinstance(value, str) else None
 
 
 def guess_event(payload: dict[str, Any]) -> str | None:

@@ -1,27 +1,29 @@
 """GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+import msgspec
+from msgspec import Meta
 
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.people import GHOST, Person
-from ghconv.domain.threads import REPO_NAME, Repo
+from ghconv.domain.threads import REPO_NAME, Repo, Thread
 
-Id = Annotated[int, Field(gt=-(2**63), lt=2**63)]
-Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+T = TypeVar("T")
+Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Time = Annotated[datetime, Meta(tz=True)]
 
 
-class Payload(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+class Payload(msgspec.Struct):
+    """Fields that are not named are skipped unread. GitHub sends `null` for most texts that are empty."""
 
 
 class UserJson(Payload):
     login: str
     id: Id
-    type: Text = ""
+    type: str | None = None
 
 
 def person(user: UserJson | None) -> Person:
@@ -32,111 +34,121 @@ def person(user: UserJson | None) -> Person:
 
 class RepoJson(Payload):
     id: Id
-    full_name: str = Field(pattern=f"^{REPO_NAME}$")
+    full_name: Annotated[str, Meta(pattern=rf"\A{REPO_NAME}\Z", max_length=500)]
     private: bool = False
     archived: bool = False
-    default_branch: Text = ""
+    default_branch: str | None = None
 
     def value(self) -> Repo:
-        return Repo(self.id, self.full_name, self.private, self.default_branch)
+        return Repo(self.id, self.full_name, self.private, self.default_branch or "")
 
 
 class LabelJson(Payload):
     name: str
 
 
-class IssueJson(Payload):
+class PullLinkJson(Payload):
+    merged_at: str | None = None
+
+
+class IssueJson(Payload, kw_only=True):
     """An issue, or a pull request in either of its shapes."""
 
-    number: int = Field(gt=0, lt=2**31)
-    title: Text
-    body: Text = ""
+    number: Annotated[int, Meta(gt=0, lt=2**31)]
+    title: str | None
+    body: str | None = None
     user: UserJson | None = None
     state: str = "open"
     state_reason: str | None = None
     labels: list[LabelJson | str] | None = None
     assignees: list[UserJson | None] | None = None
-    html_url: Text = ""
-    comments: Any = None  # Their count, by which a sweep tells two comments in one second apart.
-    pull_request: dict[str, Any] | None = None  # Gitea sends null on an issue; GitHub leaves it out.
-    created_at: AwareDatetime
-    updated_at: AwareDatetime | None = None
-    closed_at: AwareDatetime | None = None
+    html_url: str | None = None
+    comments: int | None = None  # Their count, by which a sweep tells two comments in one second apart.
+    pull_request: PullLinkJson | None = None  # Gitea sends null on an issue; GitHub leaves it out.
+    created_at: Time
+    updated_at: Time | None = None
+    closed_at: Time | None = None
+
+    def thread(self, repo: RepoJson, *, is_pull: bool = False) -> Thread:
+        is_pull, at = is_pull or self.pull_request is not None, self.updated_at or self.created_at
+        return Thread(
+            repo.value(), self.number, is_pull, self.title or "", self.body or "", person(self.user), at
+        )
 
     def value(self, *, is_pull: bool = False) -> Issue:
         return Issue(
             number=self.number,
-            title=self.title,
-            body=self.body,
+            title=self.title or "",
+            body=self.body or "",
             author=person(self.user),
             is_pull=is_pull or self.pull_request is not None,
             state=self.state,
             state_reason=self.state_reason,
             labels=tuple(label if isinstance(label, str) else label.name for label in self.labels or ()),
             assignees=tuple(user.login for user in self.assignees or () if user),
-            url=self.html_url,
+            url=self.html_url or "",
             created_at=self.created_at,
             updated_at=self.updated_at or self.created_at,
             closed_at=self.closed_at,
         )
 
 
-class _Written(Payload):
+class _Written(Payload, kw_only=True):
     id: Id
-    node_id: Text = ""
+    node_id: str | None = None
     user: UserJson | None = None
-    body: Text = ""
-    html_url: Text = ""
+    body: str | None = None
+    html_url: str | None = None
 
     def _comment(self, kind: Kind, **rest: Any) -> Comment:
         author = person(self.user)
         return Comment(
             kind=kind,
             id=self.id,
-            node_id=self.node_id,
+            node_id=self.node_id or "",
             author=author,
-            body=self.body,
-            url=self.html_url,
+            body=self.body or "",
+            url=self.html_url or "",
             **rest,
         )
 
 
-class CommentJson(_Written):
-    created_at: AwareDatetime
-    updated_at: AwareDatetime | None = None
-    issue_url: Text = ""
+class CommentJson(_Written, kw_only=True):
+    created_at: Time
+    updated_at: Time | None = None
+    issue_url: str | None = None
 
     def value(self) -> Comment:
         return self._comment(Kind.COMMENT, created_at=self.created_at)
 
     @property
     def thread_url(self) -> str:
-        return self.issue_url
+        return self.issue_url or ""
 
 
-class ReviewCommentJson(CommentJson):
+class ReviewCommentJson(CommentJson, kw_only=True):
     in_reply_to_id: Id | None = None
-    path: Text = ""
+    path: str | None = None
     line: Id | None = None
     original_line: Id | None = None
-    diff_hunk: Text = ""
-    pull_request_url: Text = ""
+    diff_hunk: str | None = None
+    pull_request_url: str | None = None
 
     def value(self) -> Comment:
         return self._comment(
             Kind.REVIEW_COMMENT,
             created_at=self.created_at,
             lane=self.in_reply_to_id or self.id,
-            hunk=Hunk(self.path, self.line or self.original_line, self.diff_hunk),
+            hunk=Hunk(self.path or "", self.line or self.original_line, self.diff_hunk or ""),
         )
 
     @property
     def thread_url(self) -> str:
-        return self.pull_request_url
+        return self.pull_request_url or ""
 
 
-class ReviewJson(_Written):
-    submitted_at: AwareDatetime | None = None
+class ReviewJson(_Written, kw_only=True):
+    submitted_at: Time | None = None
 
     def value(self) -> Comment | None:
         """`None` while it is a draft, which only its author's token can see."""
@@ -146,12 +158,12 @@ class ReviewJson(_Written):
         return self._comment(Kind.REVIEW, created_at=at)
 
 
-class IssueEventJson(Payload):
+class IssueEventJson(Payload, kw_only=True):
     event: str
     actor: UserJson | None = None
     issue: IssueJson | None = None
     label: LabelJson | None = None
-    created_at: AwareDatetime
+    created_at: Time
 
     def value(self) -> IssueEvent | None:
         if self.issue is None:
@@ -163,3 +175,11 @@ class IssueEventJson(Payload):
             self.created_at,
             self.label.name if self.label else "",
         )
+
+
+def decode(shape: type[T], content: bytes) -> T:
+    """Raises `msgspec.DecodeError`, whose message names the place but holds no value."""
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except (RecursionError, UnicodeDecodeError):
+        raise msgspec.DecodeError("It is nested too deeply, or is not UTF-8") from None

@@ -28,7 +28,13 @@ MAX_BODY = 25 * 1024 * 1024
 _MAX_BUFFERED = 4 * MAX_BODY
 _USUAL_BODY = 512 * 1024  # Up to this size a body is always read, so large ones cannot crowd out real ones.
 _READ_SECONDS = 30
-_STORE_SECONDS = 8  # GitHub hangs up after 10.
+_HEADERS = {
+    b"content-type",
+    b"content-length",
+    b"x-github-event",
+    b"x-github-delivery",
+    b"x-hub-signature-256",
+}
 
 
 @dataclass(frozen=True)
@@ -55,10 +61,11 @@ class Webhook:
         self, scope: Packet, receive: Receive, send: Callable[[Packet], Awaitable[None]]
     ) -> None:
         answer = await self._route(scope, receive)
-        body = b"" if answer.status is HTTPStatus.NO_CONTENT else f"{answer.text}\n".encode()
+        status = answer.status.value
+        body = b"" if status in (202, 204) else f"{answer.text}\n".encode()
         headers = [(b"content-type", b"text/plain; charset=utf-8"), (b"content-length", b"%d" % len(body))]
         await send(
-            {"type": "http.response.start", "status": answer.status, "headers": headers if body else []}
+            {"type": "http.response.start", "status": status, "headers": [] if status == 204 else headers}
         )
         await send({"type": "http.response.body", "body": body})
 
@@ -71,13 +78,16 @@ class Webhook:
         if scope["method"] != "POST":
             return Answer(HTTPStatus.METHOD_NOT_ALLOWED, "The webhook takes only POST.")
         headers = {
-            name.decode("latin-1"): value.decode("latin-1").strip() for name, value in scope["headers"]
+            name.decode(): value.decode("latin-1").strip()
+            for name, value in scope["headers"]
+            if name in _HEADERS
         }
         delivery_id = headers.get("x-github-delivery", "")[:100] or str(uuid.uuid4())
         body = await self._read_body(headers, receive)
         answer = body if isinstance(body, Answer) else await self._receive(delivery_id, headers, body)
-        report = log.warning if answer.status >= HTTPStatus.BAD_REQUEST else log.debug
-        report("delivery", delivery=delivery_id, status=answer.status.value, reason=answer.text)
+        if answer is not _STORED:  # What is stored is logged with its verdict.
+            report = log.warning if answer.status >= HTTPStatus.BAD_REQUEST else log.debug
+            report("delivery", delivery=delivery_id, status=answer.status.value, reason=answer.text)
         return answer
 
     async def _receive(self, delivery_id: str, headers: dict[str, str], body: bytes) -> Answer:
@@ -108,14 +118,13 @@ class Webhook:
         )
         self._storing += 1
         try:
-            async with asyncio.timeout(_STORE_SECONDS):
-                if dropped or message is None:
-                    await self.store.deliveries.save_dropped(delivery)
-                elif await self.store.inbox.admit(message, "webhook", delivery):
-                    self.on_stored(self._storing)
-                    return _STORED
-        except (StoreError, TimeoutError) as error:
-            log.error("a delivery could not be stored", delivery=delivery_id, error=str(error) or "timed out")
+            if dropped or message is None:
+                await self.store.deliveries.save_dropped(delivery)
+            elif await self.store.inbox.admit(message, "webhook", delivery):
+                self.on_stored(self._storing)
+                return _STORED
+        except StoreError as error:
+            log.error("a delivery could not be stored", delivery=delivery_id, error=str(error))
             if not dropped:
                 return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "Could not be stored. Redeliver it later.")
         finally:

@@ -40,12 +40,16 @@ class Outbox:
         """The address of our post with that key."""
         return await find_ours(self.github, key, comments)
 
-    async def send(self, stored: StoredMessage, if_refused: Callable[[], Post]) -> StoredMessage:
+    async def send(
+        self, stored: StoredMessage, if_refused: Callable[[], Post], *, just_answered: bool
+    ) -> StoredMessage:
         """Take a message that is `ready` or `sending` one step on."""
         posts, post = self.store.posts, await self.store.posts.pending(stored)
         ref, lane = stored.message.thread.ref, stored.message.lane
 
         async def look() -> str | None:
+            if just_answered and post.purpose is Purpose.REPLY:  # Its turn began by looking.
+                return None
             return await self.find(post.key, await self.github.comments(ref, lane))
 
         async def begin(check_at: datetime) -> None:

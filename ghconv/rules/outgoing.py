@@ -94,6 +94,8 @@ def fenced(text: str, language: str = "text") -> str:
 
 def is_blank(text: str) -> bool:
     """Whether a reader would see nothing of it."""
+    if text.lstrip()[:1].isalnum():  # Nearly always, and it spares a parse.
+        return False
     return not clean(text.replace(_NO_PING, "").strip()[:10_000])
 
 

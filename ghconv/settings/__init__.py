@@ -1,8 +1,22 @@
 """The settings: what they are, and where they are read from."""
 
-from ghconv.settings.live import LiveSettings
-from ghconv.settings.load import load_settings
-from ghconv.settings.schema import Member, Policy, Settings
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ghconv.settings.secret import Secret
 
-__all__ = ["LiveSettings", "Member", "Policy", "Secret", "Settings", "load_settings"]
+if TYPE_CHECKING:
+    from ghconv.settings.live import LiveSettings
+    from ghconv.settings.load import load_settings
+    from ghconv.settings.schema import Policy, Settings
+
+__all__ = ["LiveSettings", "Policy", "Secret", "Settings", "load_settings"]
+_HOMES = {"LiveSettings": "live", "load_settings": "load", "Policy": "schema", "Settings": "schema"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """These load pydantic, which `verify-signature` has no time for."""
+        if name not in _HOMES:
+            raise AttributeError(name)
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

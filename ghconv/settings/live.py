@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ghconv.settings.load import load_settings, settings_path
+from ghconv.settings.load import load_settings
 from ghconv.settings.schema import Policy, Settings
+from ghconv.settings.sources import settings_path
 
 RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo")
 """People and rules. The rest, such as credentials and the store, holds until a restart."""

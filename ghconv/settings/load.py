@@ -5,19 +5,13 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.schema import Budget, Member, Policy, Settings
-from ghconv.settings.sources import ALIASES, KEYS, PREFIX, Source, from_toml, from_variables, read_dotenv
-
-
-def settings_path(named: Path | None = None) -> Path:
-    """Never the working directory: a cloned repository must not be able to send the token elsewhere."""
-    chosen = named or os.environ.get("GHCONV_CONFIG", "").strip()
-    return Path(chosen or platformdirs.user_config_path("ghconv") / "ghconv.toml").expanduser().absolute()
+from ghconv.settings.sources import ALIASES, PREFIX, Source, from_toml, is_wanted, read_dotenv, settings_path
+from ghconv.settings.variables import KEYS, from_variables
 
 
 def load_settings(named: Path | None = None, **options: object) -> Settings:
@@ -25,7 +19,7 @@ def load_settings(named: Path | None = None, **options: object) -> Settings:
     path = settings_path(named)
     dotenv = path.with_name(".env")
     sources = []
-    if named or os.environ.get("GHCONV_CONFIG", "").strip() or path.exists():
+    if is_wanted(named):
         sources.append(from_toml(path))
     if dotenv.is_file():
         variables = read_dotenv(dotenv)

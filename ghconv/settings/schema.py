@@ -1,5 +1,6 @@
 import os
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import matches
+from ghconv.settings.sources import SECRETS
 from ghconv.settings.values import (
     AnyCase,
     ApiUrl,
@@ -26,7 +28,6 @@ from ghconv.settings.values import (
     Url,
 )
 
-SECRETS = ("token", "app_private_key", "webhook_secret", "model_key")
 _A_WEEK = 7 * 24 * 3600
 
 
@@ -148,5 +149,8 @@ class Settings(BaseSettings, Policy):
     def secrets(self) -> list[str]:
         """Every secret that this process holds, for redaction."""
         held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
-        vendors = [value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
-        return [*(secret.reveal() for secret in held if secret), *map(str.strip, vendors)]
+        return [*(secret.reveal() for secret in held if secret), *self._vendor_keys]
+
+    @cached_property
+    def _vendor_keys(self) -> list[str]:
+        return [value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]

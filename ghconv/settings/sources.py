@@ -5,16 +5,15 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 from dotenv.parser import parse_stream
-from pydantic_settings import EnvSettingsSource, SettingsError
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
-from ghconv.settings.schema import SECRETS, Settings
+from ghconv.settings.secret import Secret
 
 PREFIX = "GHCONV_"
 ALIASES = {
@@ -23,13 +22,24 @@ ALIASES = {
     "app_id": ("GITHUB_APP_ID",),
     "app_private_key": ("GITHUB_APP_PRIVATE_KEY",),
 }
-KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
+SECRETS = ("token", "app_private_key", "webhook_secret", "model_key")
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     values: dict[str, Any]
+
+
+def settings_path(named: Path | None = None) -> Path:
+    """Never the working directory: a cloned repository must not be able to send the token elsewhere."""
+    chosen = named or os.environ.get("GHCONV_CONFIG", "").strip()
+    return Path(chosen or platformdirs.user_config_path("ghconv") / "ghconv.toml").expanduser().absolute()
+
+
+def is_wanted(named: Path | None) -> bool:
+    """The file need not exist unless it is named."""
+    return bool(named or os.environ.get("GHCONV_CONFIG", "").strip() or settings_path().exists())
 
 
 def from_toml(path: Path) -> Source:
@@ -39,7 +49,7 @@ def from_toml(path: Path) -> Source:
         raise UsageError(
             f'{path} is not valid TOML: {error}. Each line is key = "value", with straight quotation marks.'
         ) from None
-    return Source(str(path), _with_paths(_lower_keys(values, path), path.parent, str(path)))
+    return Source(str(path), with_paths(_lower_keys(values, path), path.parent, str(path)))
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
@@ -54,17 +64,9 @@ def read_dotenv(path: Path) -> dict[str, str]:
     return variables
 
 
-def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
-    variables = {key.upper(): value.strip() for key, value in variables.items() if value.strip()}
-    _check_names(variables, name, strict=strict)
-    reader = EnvSettingsSource(Settings)
-    reader.env_vars = {key.lower(): value for key, value in variables.items()}
-    try:
-        values = reader()
-    except SettingsError as error:
-        raise UsageError(f"In {name}: {error}. Write it as JSON, or in the settings file.") from None
-    if "GITHUB_APP_ID" in variables:
-        values.setdefault("app_id", variables["GITHUB_APP_ID"])
+def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
+    """By any of their names, and from files too. `variables` are tidy."""
+    values: dict[str, Any] = {}
     for secret in SECRETS:
         for spelling in (PREFIX + secret.upper(), *ALIASES.get(secret, ())):
             forms = {secret: spelling, f"{secret}_file": f"{spelling}_FILE"}
@@ -73,18 +75,22 @@ def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, str
             }:
                 values |= found
                 break
-    return Source(name, _with_paths(values, folder, name))
+    return Source(name, with_paths(values, folder, name))
 
 
-def _check_names(variables: Mapping[str, str], where: str, *, strict: bool) -> None:
-    """Others set variables with our prefix too (Kubernetes does), so only near misses are refused there."""
-    for variable in variables:
-        key = variable.removeprefix(PREFIX).partition("__")[0].lower()
-        if variable.startswith(PREFIX) and key not in (*KEYS, "config"):
-            for nearest in get_close_matches(key, KEYS, n=1, cutoff=0 if strict else 0.75):
-                raise UsageError(
-                    f"In {where}: unknown setting {variable}. Did you mean {PREFIX}{nearest.upper()}?"
-                )
+def tidy(variables: Mapping[str, str]) -> dict[str, str]:
+    return {key.upper(): value.strip() for key, value in variables.items() if value.strip()}
+
+
+def read_secret(key: str, named: Path | None = None) -> Secret | None:
+    """One secret, from where `load_settings` would take it, with no look at the other settings."""
+    path = settings_path(named)
+    sources = [secrets_in(tidy(os.environ), "the environment", Path.cwd())]
+    if (dotenv := path.with_name(".env")).is_file():
+        sources.append(secrets_in(tidy(read_dotenv(dotenv)), str(dotenv), path.parent))
+    sources += [from_toml(path)] if is_wanted(named) else []
+    value = next((source.values[key] for source in sources if key in source.values), "")
+    return Secret(value if isinstance(value, Path) else str(value)) if str(value).strip() else None
 
 
 def _lower_keys(value: Any, path: Path) -> Any:
@@ -100,13 +106,13 @@ def _lower_keys(value: Any, path: Path) -> Any:
     return lowered
 
 
-def _with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, Any]:
+def with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, Any]:
     """Turn `token_file` into a `token` that is a path. Paths start at the folder of the file they are in."""
 
     def path(text: object) -> Path:
         return folder / os.path.expanduser(str(text).strip())  # noqa: PTH111 (Path's raises on ~nobody)
 
-    values = {key: _with_paths(v, folder, where) if isinstance(v, dict) else v for key, v in values.items()}
+    values = {key: with_paths(v, folder, where) if isinstance(v, dict) else v for key, v in values.items()}
     for secret in SECRETS:
         if f"{secret}_file" in values:
             if secret in values:

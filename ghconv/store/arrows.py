@@ -16,6 +16,9 @@ SETTLED = (State.DONE, State.NOTED, State.IGNORED, State.FAILED, State.STOPPED)
 
 _PLAIN = ("state", "role", "stage", "version", "attempts", "failures", "crashes", "error", "due_at")
 _MOVE = update(messages).where(messages.c.id == bindparam("moved"), messages.c.version == bindparam("seen"))
+_VERSION = select(messages.c.version).where(messages.c.id == bindparam("id"))
+_POST = select(posts.c.id).where(posts.c.key == bindparam("key"))
+_ADD_POST, _ADD_STEP = posts.insert(), steps.insert()
 _LATEST_STEP = (
     select(steps.c.state, steps.c.detail)
     .where(steps.c.message_id == bindparam("id"))
@@ -49,19 +52,19 @@ def move(
     )
     if result.rowcount != 1:
         raise SupersededError(f"{stored.message.key} is no longer {stored.state}.")
-    if db.execute(_LATEST_STEP, {"id": stored.id}).first() != (state, detail):
-        db.execute(steps.insert(), {"message_id": stored.id, "at": now(), "state": state, "detail": detail})
+    if state is not stored.state or db.execute(_LATEST_STEP, {"id": stored.id}).first() != (state, detail):
+        db.execute(_ADD_STEP, {"message_id": stored.id, "at": now(), "state": state, "detail": detail})
     return moved
 
 
 def check_held(db: Connection, stored: StoredMessage) -> None:
-    if db.scalar(select(messages.c.version).where(messages.c.id == stored.id)) != stored.version:
+    if db.scalar(_VERSION, {"id": stored.id}) != stored.version:
         raise SupersededError(f"{stored.message.key} was stopped or taken over.")
 
 
 def add_post(db: Connection, stored: StoredMessage, post: Post) -> bool:
     """Whether its key was new."""
-    if db.scalar(select(posts.c.id).where(posts.c.key == post.key)):
+    if db.scalar(_POST, {"key": post.key}):
         return False
-    db.execute(posts.insert(), {"message_id": stored.id, **vars(post)})
+    db.execute(_ADD_POST, {"message_id": stored.id, **vars(post)})
     return True

@@ -15,11 +15,19 @@ from ghconv.domain.messages import StoredMessage
 from ghconv.domain.operations import IssueUpdate
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.rows import find_effects
+from ghconv.store.rows import THREAD, effects_where, find_effects, to_effect
 from ghconv.store.tables import effects, messages
 
 UNDER_WAY = effects.c.state.in_([Progress.READY, Progress.SENDING])
 _WAITING = effects.c.state == Progress.WAITING
+_WAITING_HERE = effects_where(effects.c.thread_id == THREAD, _WAITING)
+_BROKEN_OFF = select(messages.c.id).where(
+    messages.c.thread_id == THREAD, messages.c.state.in_(["failed", "stopped"])
+)
+_UNTOLD = effects_where(
+    effects.c.thread_id == THREAD,
+    effects.c.waits_because.is_not(None) | effects.c.message_id.in_(_BROKEN_OFF),
+)
 
 
 class Effects(Section):
@@ -57,21 +65,17 @@ class Effects(Section):
 
     @reads
     def waiting(self, db: Connection, thread_id: int | None = None) -> list[Effect]:
-        where = [_WAITING, effects.c.created_at > now() - APPROVALS_LAST]
-        return find_effects(db, *where, *([effects.c.thread_id == thread_id] if thread_id else []))
+        found = (
+            db.execute(_WAITING_HERE, {"thread": thread_id})
+            if thread_id
+            else db.execute(effects_where(_WAITING))
+        )
+        return [effect for effect in map(to_effect, found) if effect.state is Progress.WAITING]
 
     @reads
     def outcomes(self, db: Connection, thread_id: int) -> list[Effect]:
         """What no finished turn tells of: approvals that have ended, and the writes of turns that did not."""
-        broken_off = select(messages.c.id).where(
-            messages.c.thread_id == thread_id, messages.c.state.in_(["failed", "stopped"])
-        )
-        untold = effects.c.waits_because.is_not(None) | effects.c.message_id.in_(broken_off)
-        return [
-            effect
-            for effect in find_effects(db, effects.c.thread_id == thread_id, untold)
-            if effect.state.settled
-        ]
+        return [e for e in map(to_effect, db.execute(_UNTOLD, {"thread": thread_id})) if e.state.settled]
 
     @writes
     def decide(

@@ -11,6 +11,7 @@ from ghconv.domain.threads import Thread
 from ghconv.rules.anchors import blinded
 from ghconv.store.arrows import move
 from ghconv.store.database import Section, writes
+from ghconv.store.inbox import Inbox
 from ghconv.store.rows import find_messages, from_thread, to_value
 from ghconv.store.tables import deliveries, effects, findings, messages, posts, reviews, steps, threads
 from ghconv.store.turns import clear_history
@@ -19,6 +20,8 @@ from ghconv.store.turns import clear_history
 class Forgetting(Section):
     async def forget(self, thread_id: int, thread: Thread, command: StoredMessage | None = None) -> None:
         """All of it, or all that came before a `/forget`."""
+        while await Inbox(self.database).unspool():
+            pass
         await self._erase(thread_id, thread, command)
         await self.database.scrub()
 

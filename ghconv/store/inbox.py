@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+import msgspec
+from sqlalchemy import Connection, bindparam, delete, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.deliveries import Delivery
@@ -13,7 +14,7 @@ from ghconv.domain.threads import Repo, Thread
 from ghconv.store.database import Section, reads
 from ghconv.store.deliveries import ADDRESSED, save_deliveries
 from ghconv.store.rows import from_message, from_thread
-from ghconv.store.tables import messages, repos, threads
+from ghconv.store.tables import messages, repos, spool, threads
 from ghconv.store.upsert import upsert
 
 SEEN_BEFORE = "seen before"
@@ -28,6 +29,8 @@ _THREADS = select(
     threads.c.number.in_(bindparam("numbers", expanding=True)),
 )
 _CHANGE_THREAD = update(threads).where(threads.c.id == bindparam("thread"))
+_ANY_SPOOLED = select(spool.c.id).limit(1)
+_BURST = 8
 _FRESH = {"state": State.STORED, "stage": Stage.DECIDE}
 
 
@@ -40,7 +43,13 @@ class Arrival(NamedTuple):
 class Inbox(Section):
     async def admit(self, message: Message, source: Source, delivery: Delivery | None = None) -> bool:
         """Whether it was new."""
-        return await self.database.write_with(admit_all, Arrival(message, source, delivery))
+        return await self.database.write_with(_take, Arrival(message, source, delivery))
+
+    async def unspool(self) -> bool:
+        """Files some of what came in a burst. Returns whether there was any."""
+        if found := await self.database.read(lambda db: db.scalar(_ANY_SPOOLED) is not None):
+            await self.database.write(_unspool)
+        return found
 
     @reads
     def watermark(self, db: Connection) -> str | None:
@@ -57,8 +66,40 @@ class Inbox(Section):
         return found is not None and found.isoformat() == stored_at
 
 
+def _take(db: Connection, arrivals: list[Arrival]) -> list[bool]:
+    """In a burst, each gets one plain row for now, which is a quarter of the work and just as safe."""
+    keys = [arrival.message.key for arrival in arrivals]
+    marks = ", ".join("?" * len(keys))
+    asking = " UNION ALL ".join(
+        f"SELECT key FROM {name} WHERE key IN ({marks})" for name in ("messages", "spool")
+    )
+    seen, are_new = set(db.exec_driver_sql(_as_driver_wants(asking, db), (*keys, *keys)).scalars()), []
+    for key in keys:
+        are_new.append(key not in seen)
+        seen.add(key)
+    if all(a.delivery for a in arrivals) and (len(arrivals) >= _BURST or db.scalar(_ANY_SPOOLED)):
+        rows = [(key, msgspec.msgpack.encode(a)) for key, a in zip(keys, arrivals, strict=True)]
+        db.exec_driver_sql(_as_driver_wants("INSERT INTO spool (key, arrival) VALUES (?, ?)", db), rows)
+    else:
+        admit_all(db, arrivals)
+    return are_new
+
+
+def _as_driver_wants(sql: str, db: Connection) -> str:
+    """For the webhook's two statements, where SQLAlchemy's own handling of values took a fifth of
+    the time.
+    """
+    return sql if db.dialect.paramstyle == "qmark" else sql.replace("?", "%s")
+
+
+def _unspool(db: Connection) -> None:
+    if rows := db.execute(select(spool.c.id, spool.c.arrival).order_by(spool.c.id).limit(100)).all():
+        admit_all(db, [msgspec.msgpack.decode(row.arrival, type=Arrival) for row in rows])
+        db.execute(delete(spool).where(spool.c.id <= rows[-1].id))
+
+
 def admit_all(db: Connection, arrivals: list[Arrival]) -> list[bool]:
-    """With a few statements for all of them, which is what lets the webhook keep up with a burst."""
+    """With a few statements for all of them. Returns whether each was new."""
     keys, at = [arrival.message.key for arrival in arrivals], now()
     known = {row.key: row for row in db.execute(_KNOWN, {"keys": keys})}
     new: dict[str, Arrival] = {}

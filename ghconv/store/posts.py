@@ -13,6 +13,10 @@ from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import to_post
 from ghconv.store.tables import effects, messages, posts
 
+_PENDING = select(posts).where(
+    posts.c.message_id == bindparam("message"), posts.c.state.in_([State.READY, State.SENDING])
+)
+_CHANGE = update(posts).where(posts.c.key == bindparam("post"))
 _KEYS = union_all(
     select(posts.c.key).join(messages).where(messages.c.thread_id == bindparam("thread")),
     select(effects.c.key).where(effects.c.thread_id == bindparam("thread")),
@@ -22,8 +26,7 @@ _KEYS = union_all(
 class Posts(Section):
     @reads
     def pending(self, db: Connection, stored: StoredMessage) -> Post:
-        unsent = posts.c.state.in_([State.READY, State.SENDING])
-        return to_post(db.execute(select(posts).where(posts.c.message_id == stored.id, unsent)).one())
+        return to_post(db.execute(_PENDING, {"message": stored.id}).one())
 
     @reads
     def keys(self, db: Connection, thread_id: int) -> list[str]:
@@ -76,4 +79,4 @@ class Posts(Section):
 
 
 def _change(db: Connection, post: Post, **values: Any) -> None:
-    db.execute(update(posts).where(posts.c.key == post.key).values(values))
+    db.execute(_CHANGE, {"post": post.key, **values})

@@ -37,7 +37,7 @@ _IN_LINE = MESSAGES.where(messages.c.thread_id == bindparam("thread"), _UNSETTLE
 _TO_DECIDE = (
     _IN_LINE.where(messages.c.stage == Stage.DECIDE, messages.c.due_at <= _NOW)
     .order_by(*AS_WRITTEN)
-    .limit(50)
+    .limit(10)
 )
 _TO_ANSWER = (
     _IN_LINE.where((messages.c.stage == Stage.ANSWER) | (messages.c.state == State.STORED))

@@ -1,12 +1,11 @@
 """Between rows and the domain's values."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import asdict, fields, replace
 from typing import Any, TypeAlias, TypeVar, get_args
 
-from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, select
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, bindparam, select
 
 from ghconv.domain.clock import now
 from ghconv.domain.commands import Command
@@ -21,6 +20,9 @@ from ghconv.store.tables import effects, messages, repos, threads
 
 T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
+AnyQuery: TypeAlias = Select[*tuple[Any, ...]]
+THREAD = bindparam("thread", type_=Integer)
+"""For the queries of every turn, which are built once: building one costs more than running it."""
 
 MOST_ROWS = 2**31 - 1
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
@@ -35,8 +37,12 @@ AS_WRITTEN = (
 )
 
 
+def messages_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+    return MESSAGES.where(*conditions).order_by(*AS_WRITTEN)
+
+
 def find_messages(db: Connection, *conditions: ColumnElement[bool]) -> list[StoredMessage]:
-    return [to_stored(row) for row in db.execute(MESSAGES.where(*conditions).order_by(*AS_WRITTEN))]
+    return [to_stored(row) for row in db.execute(messages_where(*conditions))]
 
 
 def to_thread(row: AnyRow) -> Thread:
@@ -121,23 +127,24 @@ def to_post(row: AnyRow) -> Post:
     return Post(row.key, Purpose(row.purpose), row.body, State(row.state), row.url, row.until)
 
 
-def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:
+def effects_where(*conditions: ColumnElement[bool]) -> AnyQuery:
     """In the order they were asked for."""
-    return [
-        _to_effect(row) for row in db.execute(select(effects).where(*conditions).order_by(effects.c.position))
-    ]
+    return select(effects).where(*conditions).order_by(effects.c.position)
 
 
-def _to_effect(row: AnyRow) -> Effect:
-    effect = to_value(Effect, row._asdict() | {"operation": to_value(_OPERATIONS[row.kind], row.arguments)})
+def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:
+    return [to_effect(row) for row in db.execute(effects_where(*conditions))]
+
+
+def to_effect(row: AnyRow) -> Effect:
+    # msgspec cannot tell the kinds of operation apart by itself.
+    plain: dict[str, Any] = {field.name: getattr(row, field.name, None) for field in fields(Effect)}
+    plain |= {"state": Progress(row.state), "operation": to_value(_OPERATIONS[row.kind], row.arguments)}
+    effect = Effect(**plain)
     expired = effect.state is Progress.WAITING and effect.expires_at <= now()
     return replace(effect, state=Progress.EXPIRED) if expired else effect
 
 
 def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:
     """For a value whose fields are named as its columns are."""
-    value: T = _reader(kind).validate_python(dict(columns))  # type: ignore[arg-type]
-    return value
-
-
-_reader = cache(TypeAdapter)
+    return msgspec.convert(dict(columns), kind)

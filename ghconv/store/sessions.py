@@ -6,8 +6,22 @@ from ghconv.domain.messages import Action, State, Step, StoredMessage
 from ghconv.domain.sessions import Exchange, Session
 from ghconv.domain.threads import ThreadRef
 from ghconv.store.database import Section, reads
-from ghconv.store.rows import MOST_ROWS, THREAD_COLUMNS, find_effects, find_messages, to_post, to_thread
+from ghconv.store.rows import (
+    MOST_ROWS,
+    THREAD,
+    THREAD_COLUMNS,
+    find_effects,
+    find_messages,
+    messages_where,
+    to_post,
+    to_stored,
+    to_thread,
+)
 from ghconv.store.tables import effects, messages, posts, repos, steps, threads
+
+_CONTEXT = messages_where(
+    messages.c.thread_id == THREAD, messages.c.action.in_([Action.ANSWER, Action.NOTE]), ~messages.c.forgotten
+)
 
 
 class Sessions(Section):
@@ -30,8 +44,7 @@ class Sessions(Section):
     @reads
     def context(self, db: Connection, thread_id: int) -> list[StoredMessage]:
         """The messages that the agent may be told of."""
-        kept = messages.c.action.in_([Action.ANSWER, Action.NOTE])
-        return find_messages(db, messages.c.thread_id == thread_id, kept, ~messages.c.forgotten)
+        return [to_stored(row) for row in db.execute(_CONTEXT, {"thread": thread_id})]
 
     @reads
     def keys(self, db: Connection, thread_id: int, *, forgotten: bool = False) -> set[str]:

@@ -28,6 +28,7 @@ _TODAY = (
 )
 _IN_TURN = select(func.sum(spend.c.tokens)).where(spend.c.turn == bindparam("name"))
 _ABANDON = update(spend).where(spend.c.turn == bindparam("name"), ~spend.c.settled).values(settled=True)
+_ADD = spend.insert().returning(spend.c.id)
 _SETTLE = update(spend).where(spend.c.id == bindparam("call"))
 
 
@@ -60,9 +61,7 @@ class Spend(Section):
             "tokens": need.input_tokens + output,
             "usd": need.usd(output),
         }
-        return Reservation(
-            db.execute(spend.insert().returning(spend.c.id), vars(account) | call).scalar_one(), output
-        )
+        return Reservation(db.execute(_ADD, vars(account) | call).scalar_one(), output)
 
     @writes
     def settle(self, db: Connection, reservation: Reservation, tokens: int, usd: float | None) -> None:

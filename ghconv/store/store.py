@@ -19,6 +19,7 @@ from ghconv.store.queue import Queue
 from ghconv.store.reviews import Reviews
 from ghconv.store.sessions import Sessions
 from ghconv.store.spend import Spend
+from ghconv.store.sqlite import Sqlite
 from ghconv.store.turns import Turns
 from ghconv.store.verdicts import Verdicts
 
@@ -50,13 +51,7 @@ class Store:
     @classmethod
     def open(cls, state_dir: Path) -> Self:
         make_private(state_dir)
-        database = Database(state_dir / FILE_NAME)
-        try:
-            database.prepare()
-        except BaseException:
-            database.close()
-            raise
-        return cls(database)
+        return cls(Sqlite(state_dir / FILE_NAME))
 
     async def copy_session(self, into: "Store", *, before: Message) -> None:
         await copy_session(self._database, into._database, before)

@@ -250,6 +250,15 @@ spend = Table(
 
 pace = Table("pace", metadata, _required("at", Moment, index=True))
 
+# Deliveries that came in a burst, one plain row each, until there is time to file them.
+spool = Table(
+    "spool",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, index=True),
+    _required("arrival", LargeBinary),
+)
+
 deliveries = Table(
     "deliveries",
     metadata,

@@ -23,6 +23,7 @@ _FINISHED = (
     .where(turns.c.thread_id == bindparam("id"), turns.c.position.is_not(None))
     .order_by(turns.c.position)
 )
+_TRANSCRIPT = select(turns.c.transcript).where(turns.c.message_id == bindparam("id"))
 _LAST = select(func.max(turns.c.position)).where(turns.c.thread_id == bindparam("id"))
 
 
@@ -63,7 +64,7 @@ class Turns(Section):
     @reads
     def unfinished(self, db: Connection, stored: StoredMessage) -> str | None:
         """The transcript of an attempt that was cut short."""
-        transcript: str | None = db.scalar(select(turns.c.transcript).where(turns.c.message_id == stored.id))
+        transcript: str | None = db.scalar(_TRANSCRIPT, {"id": stored.id})
         return transcript
 
     @writes

@@ -22,6 +22,7 @@ _DROP_PAYLOAD = (
     .where(deliveries.c.message_id == bindparam("message"), deliveries.c.payload.is_not(None))
     .values(payload=None)
 )
+_CHANGE_THREAD = update(threads).where(threads.c.id == bindparam("thread"))
 _STATES = {
     Action.ANSWER: State.DECIDED,
     Action.NOTE: State.NOTED,
@@ -111,4 +112,4 @@ def _record(
 
 
 def _mark_asked(db: Connection, stored: StoredMessage) -> None:
-    db.execute(update(threads).where(threads.c.id == stored.thread_id).values(asked_at=now()))
+    db.execute(_CHANGE_THREAD, {"thread": stored.thread_id, "asked_at": now()})

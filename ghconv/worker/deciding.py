@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from ghconv.domain.clock import now
+from ghconv.domain.commands import Command
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict, said_in
 from ghconv.domain.people import Role
@@ -54,8 +55,10 @@ class Decider:
         standing = await self.crew.roles.of(message.author, repo, settings)
         name = await self.crew.bot.name()
         # A long comment takes a while to parse, and the webhook shares this loop.
-        addressed = await asyncio.to_thread(addresses, message, name)
-        commands = await asyncio.to_thread(commands_in, message.body, name) if addressed else ()
+        is_long = len(message.body) > 2000
+        addressed, commands = (
+            await asyncio.to_thread(_read, message, name) if is_long else _read(message, name)
+        )
         unasked = 'respond is "always"' if settings.respond == "always" else None
         try:
             if not addressed and standing.role.trusted and await self._replies_to_us(message):
@@ -83,3 +86,7 @@ class Decider:
             # No notice is posted: the author may be a stranger, who must not be able to cause one.
             return await self.crew.store.queue.settle(stored, State.FAILED, f"after a day, {verdict.reason}")
         return await self.crew.store.verdicts.wait(stored, verdict, next_try(stored.stored_at, now()))
+
+
+def _read(message: Message, name: str) -> tuple[bool, tuple[Command, ...]]:
+    return addresses(message, name), commands_in(message.body, name)

@@ -10,7 +10,7 @@ from ghconv.worker.crew import Crew
 async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comment]) -> bool:
     """Stores the earlier requests that the next sweep would find, so that they go first.
 
-    Whether there were any.
+    Whether one must.
     """
     request, store, name = stored.message, crew.store, (await crew.bot.name()).lower()
     # Only the main comments: a review comment may still be a draft.
@@ -35,4 +35,8 @@ async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comm
         if comment.key not in known and comment.created_at >= cursor.started_at and comment.id > elsewhere
         if not comment.author.is_bot and marker_in(comment.body) is None
     ]
-    return any([await store.inbox.admit(said_in(request.thread, comment), "sweep") for comment in missed])
+    for comment in missed:
+        await store.inbox.admit(said_in(request.thread, comment), "sweep")
+    # Asked anew, since a sweep or webhook may have brought one while we read the thread.
+    head = await store.queue.to_answer(stored.thread_id)
+    return head is None or head.id != stored.id

@@ -62,6 +62,7 @@ class Pipeline:
         return await self._answer(stored, settings)
 
     async def _answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
+        attempts = stored.attempts
         if stored.state in (State.DECIDED, State.RUNNING):
             if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
                 return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
@@ -71,9 +72,8 @@ class Pipeline:
                 stored = await self.answerer.answer(stored, settings)
         if stored.state in (State.READY, State.SENDING):
             notice = notice_text(stored.message, "GitHub refused my reply")
-            return await self.crew.outbox.send(
-                stored, partial(compose, Purpose.NOTICE, notice, stored.message, settings)
-            )
+            if_refused = partial(compose, Purpose.NOTICE, notice, stored.message, settings)
+            return await self.crew.outbox.send(stored, if_refused, just_answered=stored.attempts > attempts)
         return stored
 
     async def _take(

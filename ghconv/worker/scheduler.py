@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due time.
 _CROWD = 8
-_GIVE_WAY_SECONDS = 2
+_GIVE_WAY_SECONDS = 5
 _DECIDING_AT_ONCE = 16
 
 
@@ -51,12 +51,15 @@ class Scheduler:
             try:
                 self._reap()
                 if self._holds_lock():
-                    self._start(await self._store.queue.due(Scope()))
+                    self._start(await self._due(Scope()))
             except StoreError as error:
                 log.error("work is held up", error=str(error))
                 await asyncio.sleep(2)
             await self._rest()
             await self._give_way()
+            await asyncio.sleep(
+                len(self._running) / 4000
+            )  # With many running, one look serves several that end.
 
     async def drain(self, scope: Scope) -> None:
         """Until nothing in the scope is due: by doing it, or by waiting for the process that does."""
@@ -65,7 +68,7 @@ class Scheduler:
             idle = not self._running
             # A turn can lead to more messages. Nobody else is there to see to them if we hold the lock.
             holding = self._holds_lock()
-            due = await self._store.queue.due(replace(scope, up_to=None) if holding else scope)
+            due = await self._due(replace(scope, up_to=None) if holding else scope)
             if holding:
                 if idle and not due:
                     return
@@ -86,6 +89,11 @@ class Scheduler:
             await asyncio.gather(*tasks, return_exceptions=True)
             self._running.clear()
             self._lock.release()
+
+    async def _due(self, scope: Scope) -> list[Job]:
+        if await self._store.inbox.unspool():
+            self.wake()  # There may be more.
+        return await self._store.queue.due(scope)
 
     def _holds_lock(self) -> bool:
         if not self._lock.is_locked:

@@ -8,7 +8,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.json_schema import JsonSchemaValue
 from pydantic_ai.tools import GenerateToolJsonSchema
+from pydantic_core import core_schema
 
 from ghconv.access.gates import Permit
 from ghconv.agent.tags import cut
@@ -30,6 +32,18 @@ ROOM = 20_000
 """The characters that a tool aims to stay within."""
 
 
+class _Terse(GenerateToolJsonSchema):
+    """An optional argument is simply left out. That saves tokens in every call."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        return (
+            super().default_schema(schema) if schema.get("default") else self.generate_inner(schema["schema"])
+        )
+
+
 @dataclass(frozen=True)
 class Tool:
     function: Function
@@ -46,7 +60,7 @@ class Tool:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        schema = self._arguments.model_json_schema(schema_generator=GenerateToolJsonSchema)
+        schema = self._arguments.model_json_schema(schema_generator=_Terse)
         return {key: value for key, value in schema.items() if key != "title"}
 
     @cached_property

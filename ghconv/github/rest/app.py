@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Annotated
 
-from pydantic import AwareDatetime, Field
+from msgspec import Meta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo
-from ghconv.github.payloads import Id, Payload, RepoJson, Text
+from ghconv.github.payloads import Id, Payload, RepoJson, Time
 from ghconv.github.rest.client import Client, path, repo_path
 from ghconv.github.rest.line import ETags, Line
 from ghconv.github.rest.parsing import one
@@ -28,7 +29,7 @@ class _AppJson(Payload):
 
 
 class _AccountJson(Payload):
-    login: Text = ""
+    login: str = ""
 
 
 class _InstallationJson(Payload):
@@ -38,8 +39,8 @@ class _InstallationJson(Payload):
 
 
 class _TokenJson(Payload):
-    token: str = Field(pattern="^[!-~]+$")
-    expires_at: AwareDatetime
+    token: Annotated[str, Meta(pattern=r"\A[!-~]+\Z")]
+    expires_at: Time
 
 
 class _ReposJson(Payload):

@@ -1,8 +1,10 @@
 import re
 
+import msgspec
+
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
 from ghconv.domain.errors import GitHubError
-from ghconv.github.payloads import Id, Payload, Text
+from ghconv.github.payloads import Id, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.parsing import many, one
@@ -11,13 +13,13 @@ _MOST_ANNOTATED = 10  # Each costs a request, and a matrix can fail a hundred jo
 
 
 class _OutputJson(Payload):
-    title: Text = ""
-    summary: Text = ""
+    title: str | None = None
+    summary: str | None = None
     annotations_count: int = 0
 
 
 class _AppJson(Payload):
-    slug: Text = ""
+    slug: str | None = None
 
 
 class _RunJson(Payload):
@@ -25,19 +27,21 @@ class _RunJson(Payload):
     name: str
     status: str
     conclusion: str | None = None
-    html_url: Text = ""
+    html_url: str | None = None
     app: _AppJson | None = None
-    output: _OutputJson = _OutputJson()
+    output: _OutputJson = msgspec.field(default_factory=_OutputJson)
 
     def value(self, annotations: tuple[Annotation, ...] = ()) -> Check:
         is_job = (
-            self.app is None or self.app.slug == "github-actions" or re.search(r"/job/\d+", self.html_url)
+            self.app is None
+            or self.app.slug == "github-actions"
+            or re.search(r"/job/\d+", self.html_url or "")
         )
         return Check(
             name=self.name,
             state=self.conclusion or self.status,
             summary="\n".join(filter(None, [self.output.title, self.output.summary])),
-            url=self.html_url,
+            url=self.html_url or "",
             job_id=self.id if is_job else None,  # A job has the id of its check run.
             annotations=annotations,
         )
@@ -50,8 +54,8 @@ class _RunsJson(Payload):
 class _StatusJson(Payload):
     context: str
     state: str
-    description: Text = ""
-    target_url: Text = ""
+    description: str | None = None
+    target_url: str | None = None
 
 
 class _StatusesJson(Payload):
@@ -59,10 +63,10 @@ class _StatusesJson(Payload):
 
 
 class _AnnotationJson(Payload):
-    path: Text = ""
+    path: str | None = None
     start_line: int = 0
-    annotation_level: Text = ""
-    message: Text = ""
+    annotation_level: str | None = None
+    message: str | None = None
 
 
 class CheckEndpoints(Endpoints):
@@ -70,7 +74,12 @@ class CheckEndpoints(Endpoints):
         client = await self.client(repo)
         # The combined state is not used: it says `pending` when there are no statuses.
         statuses = [
-            Check(name=status.context, state=status.state, summary=status.description, url=status.target_url)
+            Check(
+                name=status.context,
+                state=status.state,
+                summary=status.description or "",
+                url=status.target_url or "",
+            )
             async for page in client.pages(
                 client.url(repo_path(repo, "commits", sha, "status"), {"per_page": 100})
             )
@@ -108,4 +117,7 @@ async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]
 async def _annotations(client: Client, repo: str, run_id: int) -> tuple[Annotation, ...]:
     url = client.url(repo_path(repo, "check-runs", run_id, "annotations"), {"per_page": 100})
     rows = many(_AnnotationJson, (await client.read(url, remember=False)).content)
-    return tuple(Annotation(row.path, row.start_line, row.annotation_level, row.message) for row in rows)
+    return tuple(
+        Annotation(row.path or "", row.start_line, row.annotation_level or "", row.message or "")
+        for row in rows
+    )

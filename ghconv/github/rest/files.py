@@ -1,11 +1,10 @@
+import base64
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pydantic import Base64Bytes
-
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, File, FileChange
-from ghconv.github.payloads import Payload, Text
+from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.parsing import many, one
@@ -20,16 +19,16 @@ class _ShaJson(Payload):
 
 
 class _BlobJson(Payload):
-    content: Base64Bytes | None = None
+    content: str | None = None
 
 
-class _ContentJson(_BlobJson):
+class _ContentJson(_BlobJson, kw_only=True):
     type: str
-    name: Text = ""
-    sha: Text = ""
+    name: str = ""
+    sha: str = ""
     size: int = 0
-    target: Text = ""
-    submodule_git_url: Text = ""
+    target: str | None = None
+    submodule_git_url: str | None = None
 
 
 class _RefJson(Payload):
@@ -39,7 +38,7 @@ class _RefJson(Payload):
 class _EntryJson(Payload):
     path: str
     mode: str
-    sha: Text = ""
+    sha: str = ""
 
 
 class _TreeJson(_ShaJson):
@@ -48,7 +47,7 @@ class _TreeJson(_ShaJson):
 
 class _GitCommitJson(_ShaJson):
     tree: _ShaJson
-    html_url: Text = ""
+    html_url: str = ""
 
 
 class _MessageJson(Payload):
@@ -57,7 +56,7 @@ class _MessageJson(Payload):
 
 class _CommitJson(_ShaJson):
     commit: _MessageJson
-    html_url: Text = ""
+    html_url: str = ""
 
 
 class FileEndpoints(Endpoints):
@@ -70,14 +69,14 @@ class FileEndpoints(Endpoints):
             return File(path, "folder", entries=names, truncated=len(names) >= _MOST_ENTRIES)
         found = one(_ContentJson, answer)
         if found.type != "file":
-            return File(path, "link", found.target or found.submodule_git_url)
+            return File(path, "link", found.target or found.submodule_git_url or "")
         if found.size > _LARGEST_FILE:
             return File(path, "text", truncated=True)
         content = found.content
         if found.size and not content:  # Over 1 MB, the content comes only as a blob.
             content = (await client.get(_BlobJson, repo_path(repo, "git", "blobs", found.sha))).content
-        with suppress(UnicodeDecodeError):
-            if "\0" not in (text := (content or b"").decode()):
+        with suppress(ValueError):
+            if "\0" not in (text := base64.b64decode(content or "").decode()):
                 return File(path, "text", text)
         return File(path, "binary")
 

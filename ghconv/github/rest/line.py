@@ -19,7 +19,7 @@ _HEADERS = {
     "User-Agent": f"ghconv/{__version__}",
 }
 _DEADLINE_SECONDS = 30
-_AT_ONCE = 16  # GitHub allows 100, but httpx's pool slows down sharply long before that.
+_AT_ONCE = 8  # GitHub allows 100, but httpx's pool slows down sharply long before that.
 
 
 class ETags(Protocol):

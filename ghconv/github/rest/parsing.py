@@ -1,12 +1,11 @@
-from functools import cache
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.github.payloads import Payload
+from ghconv.github.payloads import Payload, decode
 
-P = TypeVar("P", bound=Payload)
+T = TypeVar("T")
 
 
 class GraphqlJson(Payload):
@@ -14,28 +13,15 @@ class GraphqlJson(Payload):
     errors: list[dict[str, Any]] | None = None
 
 
-def one(shape: type[P], content: bytes) -> P:
-    row: P = _parse(shape, content)
-    return row
-
-
-def many(shape: type[P], content: bytes) -> list[P]:
-    rows: list[P] = _parse(list[shape], content)  # type: ignore[valid-type]
-    return rows
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
-def _parse(shape: Any, content: bytes) -> Any:
+def one(shape: type[T], content: bytes) -> T:
     try:
-        return _adapter(shape).validate_json(content)
-    except ValidationError as error:
-        problem = error.errors(include_input=False)[0]
-        detail = " ".join([".".join(map(str, problem["loc"])), problem["msg"]]).strip()
+        return decode(shape, content)
+    except msgspec.DecodeError as error:
         # A proxy's error page looks like this too, so a write that ends here may have happened.
         raise GitHubError(
-            Code.UNAVAILABLE, f"The answer is not what GitHub's API sends ({detail}). Check api_url."
+            Code.UNAVAILABLE, f"The answer is not what GitHub's API sends ({error}). Check api_url."
         ) from None
+
+
+def many(shape: type[T], content: bytes) -> list[T]:
+    return one(list[shape], content)  # type: ignore[valid-type]

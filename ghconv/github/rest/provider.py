@@ -3,7 +3,7 @@ from datetime import timedelta
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Quota
 from ghconv.domain.threads import Repo
-from ghconv.github.payloads import Payload, RepoJson, Text
+from ghconv.github.payloads import Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import path, repo_path
 from ghconv.github.rest.feeds import FeedEndpoints
@@ -17,7 +17,7 @@ from ghconv.github.rest.search import SearchEndpoints
 
 class _PermissionJson(Payload):
     permission: str
-    role_name: Text = ""
+    role_name: str | None = None
 
 
 class RestProvider(
@@ -46,7 +46,7 @@ class RestProvider(
         with if_found():
             granted = await client.get(_PermissionJson, repo_path(repo, "collaborators", login, "permission"))
             # `permission` shows maintain as write and triage as read. `role_name` can be a custom role.
-            return granted.role_name if granted.role_name in ("maintain", "triage") else granted.permission
+            return next((r for r in ("maintain", "triage") if r == granted.role_name), granted.permission)
         await self.repo(repo)  # The same 404 comes when we cannot see the repository.
         return "none"
 

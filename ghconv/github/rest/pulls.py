@@ -5,7 +5,7 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson, Text
+from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
@@ -22,7 +22,7 @@ class _SideJson(Payload):
     repo: _RepoIdJson | None = None  # Null once a fork is deleted.
 
 
-class _PullJson(IssueJson):
+class _PullJson(IssueJson, kw_only=True):
     head: _SideJson
     base: _SideJson
     draft: bool = False
@@ -53,10 +53,10 @@ class _PullJson(IssueJson):
 class _FileJson(Payload):
     filename: str
     previous_filename: str | None = None
-    status: Text = "modified"
+    status: str = "modified"
     additions: int = 0
     deletions: int = 0
-    patch: Text = ""
+    patch: str | None = None
 
     def value(self) -> FileDiff:
         return FileDiff(
@@ -65,7 +65,7 @@ class _FileJson(Payload):
             status=self.status,
             additions=self.additions,
             deletions=self.deletions,
-            patch=self.patch,
+            patch=self.patch or "",
             truncated=not self.patch and self.additions + self.deletions > 0,
         )
 

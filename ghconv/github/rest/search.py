@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.threads import OWNER
-from ghconv.github.payloads import IssueJson, Payload, RepoJson, Text
+from ghconv.github.payloads import IssueJson, Payload, RepoJson
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.parsing import one
 
@@ -18,7 +18,7 @@ _PLACE = re.compile(rf"(?<!\S)(?:repo|org|user):({OWNER}(?:/[\w.-]+)?)")
 class _ThreadJson(IssueJson):
     def hit(self) -> Hit:
         issue = self.value()
-        state = "merged" if (self.pull_request or {}).get("merged_at") else issue.state
+        state = "merged" if self.pull_request and self.pull_request.merged_at else issue.state
         return Hit(
             repo=issue.repo_name,
             number=issue.number,
@@ -30,26 +30,26 @@ class _ThreadJson(IssueJson):
 
 
 class _RepoJson(RepoJson):
-    description: Text = ""
-    html_url: Text = ""
+    description: str | None = None
+    html_url: str | None = None
 
     def hit(self) -> Hit:
-        return Hit(repo=self.full_name, title=self.description, url=self.html_url)
+        return Hit(repo=self.full_name, title=self.description or "", url=self.html_url or "")
 
 
-class _CodeJson(Payload):
+class _CodeJson(Payload, kw_only=True):
     path: str
-    html_url: Text = ""
+    html_url: str | None = None
     repository: RepoJson
 
     def hit(self) -> Hit:
-        return Hit(repo=self.repository.full_name, title=self.path, url=self.html_url)
+        return Hit(repo=self.repository.full_name, title=self.path, url=self.html_url or "")
 
 
 class _ResultsJson(Payload, Generic[P]):
     total_count: int
-    incomplete_results: bool = False
     items: list[P]
+    incomplete_results: bool = False
 
 
 # Some tokens are refused a search of issues that does not say which kind it wants.

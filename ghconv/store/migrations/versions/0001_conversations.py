@@ -53,6 +53,14 @@ def upgrade() -> None:
     op.create_index("ix_spend_day", "spend", ["day"])
     op.create_index("ix_spend_turn", "spend", ["turn"])
     op.create_table(
+        "spool",
+        _required("id", sa.Integer),
+        sa.Column("key", sa.Text),
+        _required("arrival", sa.LargeBinary),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_spool_key", "spool", ["key"])
+    op.create_table(
         "cursors",
         _required("repo_id", sa.BigInteger, autoincrement=False),
         _required("started_at", sa.DateTime),

@@ -1,0 +1,22 @@
+"""Measures ghconv beside its peers, in one run. Name some parts to run only those."""
+
+import os
+import platform
+import sys
+
+from bench import commands, growth, intake, sweeping, turns
+
+PARTS = {
+    "intake": intake.measure,
+    "latency": turns.latency,
+    "burst": turns.burst,
+    "memory": turns.memory,
+    "growth": growth.measure,
+    "commands": commands.measure,
+    "sweep": sweeping.measure,
+}
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for part in sys.argv[1:] or PARTS:
+    for measure, found, met in PARTS[part]():
+        print(f"{'met   ' if met else 'MISSED'}  {measure}: {found}", flush=True)

@@ -1,0 +1,72 @@
+"""An App's 1,000 repositories for 75 minutes, on a clock that skips the waits.
+
+Its token is renewed on the way.
+"""
+
+import asyncio
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from random import Random
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import time_machine
+
+from bench.rig import Rig, settings_of
+from ghconv.app.wiring import open_app
+from ghconv.domain.clock import now
+from ghconv.practice.loopback import Response
+
+MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
+
+
+async def keep_sweeping(rig, repos, clock):
+    random, end, asked, stored = Random(1), now() + 75 * MINUTE, 0, 0
+    async with open_app(settings_of(rig), with_model=False) as app:
+        while (began := now()) < end:
+            report = await app.sweeper.sweep()
+            assert not report.failures
+            stored += report.stored
+            if now() < end - 16 * MINUTE:
+                asked += bool(rig.github.open(random.choice(repos), "alice", "A thread", "@helper hello"))
+            clock.shift(max(began + MINUTE - now(), timedelta()))
+    assert stored == asked
+
+
+def busiest(times, window):
+    return max(bisect_left(times, at + window) - index for index, at in enumerate(times))
+
+
+def measure():
+    for search in ("works", "fails"):
+        start = datetime.now(UTC).replace(minute=0, second=0)
+        with Rig(sweep_interval=60) as rig, time_machine.travel(start) as clock:
+
+            async def skip(_, clock=clock):
+                clock.shift(0.25)
+
+            rig.become_an_app()
+            rig.github.quota, rig.github.log = 12_500, []  # What GitHub gives an installation of this size.
+            rig.github.interfere("graphql", Response(502), times=float("inf") if search == "fails" else 0)
+            repos = [rig.repo, *(rig.github.add_repo(f"acme/r{number}") for number in range(999))]
+            with patch("ghconv.intake.throttle.asyncio", SimpleNamespace(sleep=skip)):
+                asyncio.run(keep_sweeping(rig, repos, clock))
+            log, reads = (
+                sorted(rig.github.log, key=lambda exchange: exchange.at),
+                defaultdict(lambda start=start: [start]),
+            )
+            for exchange in log:
+                if repo := re.search(r"/repos/(.*)/issues$", exchange.request.path):
+                    reads[repo[1]].append(exchange.at)
+            gap = max(b - a for repo in repos for a, b in pairwise([*reads[repo.name], now()])) / MINUTE
+        a_minute = busiest([exchange.at for exchange in log], MINUTE)
+        charged = busiest([e.at for e in log if e.response and e.response.status != 304], HOUR)
+        found = f"{a_minute} requests a minute, {charged} of 12,500 an hour, read within {gap:.1f} min"
+        yield (
+            f"1,000 repositories, when search {search}",
+            found,
+            a_minute <= 300 and charged <= 6250 and gap <= 15,
+        )

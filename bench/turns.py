@@ -1,0 +1,90 @@
+"""From a webhook to 👀 and to the reply: one at a time, many at once, and for a long while."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bench.rig import SECRET, Rig, percentile, wait_for
+
+_senders = ThreadPoolExecutor(32)
+
+
+def ask(rig, url, threads):
+    """Returns when the first webhook was sent."""
+    for thread in threads:
+        rig.github.comment(thread, "alice", "@helper why does this fail?")
+    hooks, began = rig.github.take_hooks()[-len(threads) :], time.perf_counter()
+    assert set(_senders.map(lambda hook: hook.deliver(url, SECRET), hooks)) == {202}
+    return began
+
+
+def answered(rig, threads):
+    return wait_for(
+        lambda: all(thread.comments[-1].author.login == "helper" for thread in threads), "the replies"
+    )
+
+
+def open_threads(rig, count):
+    return [
+        rig.github.open(rig.repo, "alice", "The build fails", "It stops at step three.") for _ in range(count)
+    ]
+
+
+def latency():
+    arrived, both = {}, threading.Barrier(3)
+
+    def timed(name):
+        def interference(proceed):
+            response, arrived[name] = proceed(), time.perf_counter()
+            threading.Thread(target=both.wait).start()
+            return response
+
+        return interference
+
+    # The model answers at once, and the millisecond that it takes is counted as ours.
+    with Rig() as rig:
+        url, waits = rig.start("serve", "--port", 0).webhook_url(), {"👀": [], "reply": []}
+        rig.github.interfere("POST .*/reactions", timed("👀"), times=float("inf"))
+        rig.github.interfere("POST .*/comments", timed("reply"), times=float("inf"))
+        for thread in open_threads(rig, 40) * 5:
+            began = ask(rig, url, [thread])
+            both.wait(30)
+            for name, at in arrived.items():
+                waits[name].append((at - began) * 1000)
+            time.sleep(0.05)
+    for name, limit in (("👀", 100), ("reply", 250)):
+        p95 = percentile(waits[name], 0.95)
+        yield (
+            f"Webhook to {name}",
+            f"p95 {p95:.0f} ms, median {percentile(waits[name], 0.5):.0f} ms",
+            p95 < limit,
+        )
+
+
+def burst():
+    with Rig(lambda _: time.sleep(2) or "Done.", concurrency=200) as rig:
+        url = rig.start("serve", "--port", 0).webhook_url()
+        ask(rig, url, first := open_threads(rig, 1))
+        answered(rig, first)
+        began = ask(rig, url, threads := open_threads(rig, 200))
+        answered(rig, threads)
+        ratio = (time.perf_counter() - began) / 2
+    yield "200 threads at once, with a 2 s model", f"{ratio:.1f}× the model's time", ratio <= 4
+
+
+def memory():
+    with Rig() as rig:
+        serve, sizes = rig.start("serve", "--port", 0), []
+        url = serve.webhook_url()
+        for _ in range(100):
+            threads = open_threads(rig, 20)
+            for _ in range(5):
+                ask(rig, url, threads)
+                answered(rig, threads)
+            status = Path(f"/proc/{serve.process.pid}/status").read_text()
+            sizes.append(int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6)
+            rig.model.prompts.clear()
+            del rig.repo.threads[:-1]
+    found = f"{sizes[9]:.0f} MB after 1,000 turns, {sizes[49]:.0f} after 5,000, {sizes[-1]:.0f} after 10,000"
+    yield "Memory of serve", found, max(sizes) < 200 and sizes[-1] < 1.05 * sizes[9]
