@@ -1,35 +1,20 @@
 """Each vendor's own wire format, against a server on loopback."""
 
-import json
 import os
 
 import pytest
 
 from ghconv.practice.loopback import Loopback, Response
 
-USAGE = {"input_tokens": 1, "output_tokens": 1}
-STREAM = [
-    {
-        "type": "message_start",
-        "message": {
-            "id": "m",
-            "type": "message",
-            "role": "assistant",
-            "model": "m",
-            "content": [],
-            "usage": USAGE,
-        },
-    },
-    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "Hello."}},
-    {"type": "content_block_stop", "index": 0},
-    {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": USAGE},
-    {"type": "message_stop"},
-]
-ANTHROPIC = Response(
-    200,
-    headers={"Content-Type": "text/event-stream"},
-    content="".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in STREAM).encode(),
-)
+ANTHROPIC = {
+    "id": "m",
+    "type": "message",
+    "role": "assistant",
+    "model": "m",
+    "content": [{"type": "text", "text": "Hello."}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 1, "output_tokens": 1},
+}
 OPENAI = {
     "id": "r",
     "object": "response",
@@ -50,7 +35,7 @@ GOOGLE = {
     "candidates": [{"content": {"role": "model", "parts": [{"text": "Hello."}]}, "finishReason": "STOP"}]
 }
 VENDORS = [
-    ("anthropic:claude-haiku-4-5", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC),
+    ("anthropic:claude-haiku-4-5", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", Response(200, ANTHROPIC)),
     ("openai:gpt-5.6-luna", "OPENAI_API_KEY", "OPENAI_BASE_URL", Response(200, OPENAI)),
     ("google:gemini-3.8-flash", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", Response(200, GOOGLE)),
 ]
@@ -76,6 +61,10 @@ def test_a_plain_install_talks_to(team, name, key, base_url, answer):
     assert team.replies() == ["Hello.", "Hello."]
     assert "vendor-key" in str(vendor.requests[1].headers)
     assert "@helper one" in str(vendor.requests[1].json)
+    assert ("cache_control" in str(vendor.requests[1].json)) == name.startswith(
+        "anthropic"
+    )  # It must be asked.
+    assert team.cli("usage", "--by", "day", "--json").json[0]["usd"] > 0
 
 
 @pytest.mark.parametrize(("name", "key"), [vendor[:2] for vendor in VENDORS])

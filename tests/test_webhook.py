@@ -42,7 +42,7 @@ HUGE = b" " * (25 * 1024 * 1024 + 1)
         pytest.param(signed(b"{}", X_Hub_Signature_256="é".encode()), 403, "does not match", id="not ASCII"),
         pytest.param(signed(b"{"), 400, "not JSON", id="not JSON"),
         pytest.param(signed(b"\xff", "push"), 400, "not JSON", id="not JSON, unhandled event"),
-        pytest.param(signed(b"[" * 100_000), 400, "not JSON", id="deep"),
+        pytest.param(signed(b'{"a":' + b"[" * 100_000), 400, "not JSON", id="deep"),
         pytest.param(signed(b"[]"), 400, "issue_comment", id="not an object"),
         pytest.param(signed(b'{"action":"created"}'), 400, "repository", id="wrong shape"),
         pytest.param(signed(b"{}", None), 400, "X-GitHub-Event", id="no event"),

@@ -119,7 +119,7 @@ class Agent:
         # hitting.
         options: ModelSettings = {"max_retries": 0, "cache": not turn.settings.model_url}
         runner: pydantic_ai.Agent[None, Any] = pydantic_ai.Agent(
-            Metered(self.model(turn.settings), turn, preamble),
+            Metered(self.model(turn.settings), turn.store.spend, turn.account, turn.settings, preamble),
             name="ghconv",
             output_type=str if task.needs_answer else [str, None],
             instructions=redact(task.instructions, secrets),

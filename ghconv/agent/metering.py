@@ -13,18 +13,22 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
+from ghconv import metrics
 from ghconv.agent.transcripts import text_of
-from ghconv.agent.turn import Turn
-from ghconv.domain.spend import Need, Price
+from ghconv.domain.spend import Account, Need, Price
+from ghconv.settings import Settings
+from ghconv.store.spend import Spend
 
 _PER_PART = 16  # Tokens that a vendor's template may put around a part.
 
 
 class Metered(WrapperModel):
-    def __init__(self, model: Model, turn: Turn, preamble: str) -> None:
+    def __init__(
+        self, model: Model, spend: Spend, account: Account, settings: Settings, preamble: str
+    ) -> None:
         """`preamble` is all that is sent before the messages: the instructions and the tools."""
         super().__init__(model)
-        self._turn = turn
+        self._spend, self._account, self._rules = spend, account, settings
         # Our own English takes under a token for three characters. Any other character may take three.
         self._preamble = len(preamble) // 3 + 2 * (len(preamble.encode()) - len(preamble))
 
@@ -34,11 +38,9 @@ class Metered(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        turn, spend = self._turn, self._turn.store.spend
-        need = self._need(self._preamble + most_tokens(messages), turn.settings.max_output_tokens)
-        while not (
-            call := await spend.reserve(turn.account, self.model_name, turn.settings.budget.limits, need)
-        ):
+        spend, rules = self._spend, self._rules
+        need = self._need(self._preamble + most_tokens(messages), rules.max_output_tokens)
+        while not (call := await spend.reserve(self._account, self.model_name, rules.budget.limits, need)):
             await asyncio.sleep(0.2)
         capped: ModelSettings = {**(model_settings or {}), "max_tokens": call.output_tokens}
         try:
@@ -57,6 +59,7 @@ class Metered(WrapperModel):
             written = min(most_tokens([replace(response, usage=RequestUsage())]), call.output_tokens)
             usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=written)
         await spend.settle(call, usage.total_tokens, self._cost(usage))
+        metrics.TOKENS.inc(usage.total_tokens)
         return response
 
     def _need(self, input_tokens: int, output_tokens: int) -> Need:

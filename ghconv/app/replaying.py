@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ghconv.app.once import work_off
+from ghconv.app.state import has_store, open_store
 from ghconv.app.wiring import App, assemble, open_app
 from ghconv.cache import Cache
 from ghconv.domain.deliveries import Event
@@ -20,7 +21,6 @@ from ghconv.intake.receiving import reason_to_drop
 from ghconv.intake.saved import SavedDelivery
 from ghconv.settings import Settings
 from ghconv.store import Store
-from ghconv.store.store import FILE_NAME
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,12 @@ async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_m
     dropped, message = reason_to_drop(event, settings), event.message
     if dropped or message is None:
         return Replay(event, dropped)
+    return await replay_message(settings, event, message, post=post, with_model=with_model)
+
+
+async def replay_message(
+    settings: Settings, event: Event, message: Message, *, post: bool, with_model: bool
+) -> Replay:
     opening = open_app(settings, with_model=with_model) if post else _rehearse(settings, message, with_model)
     async with opening as app:
         if post:
@@ -66,8 +72,8 @@ async def _rehearse(settings: Settings, message: Message, with_model: bool) -> A
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-replay-")))
         store = stack.enter_context(closing(Store.open(folder)))
-        if (settings.state_dir / FILE_NAME).exists():
-            with closing(Store.open(settings.state_dir)) as real:
+        if has_store(settings):
+            with open_store(settings) as real:
                 await real.copy_session(store, before=message)
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = Rehearsal(await stack.enter_async_context(connect(settings)), message)

@@ -2,20 +2,22 @@
 
 import asyncio
 import gc
+import math
 import signal
-import socket
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 import structlog
-import uvicorn
 from filelock import FileLock, Timeout
 
+from ghconv import metrics
+from ghconv.app.listening import bind, listen
 from ghconv.app.wiring import App, open_app
 from ghconv.domain.errors import StoreError, UsageError
-from ghconv.intake.webhook import Webhook
+from ghconv.domain.messages import State
 from ghconv.settings import Settings
+from ghconv.store.arrows import UNSETTLED
 from ghconv.store.store import make_private
 
 log = structlog.get_logger()
@@ -25,25 +27,26 @@ _SETTINGS_SECONDS = 1
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
-async def serve(settings: Settings, host: str, port: int) -> None:
+async def serve(settings: Settings, host: str, port: int, metrics_port: int | None) -> None:
     async with open_app(settings) as app:
         login = await app.login()
-        with _bind(host, port) as listener:
+        with bind(host, port) as listener:
             address = f"[{host}]" if ":" in host else host
             url = f"http://{address}:{listener.getsockname()[1]}{settings.webhook_path}"
             if settings.webhook_secret is None:
                 log.warning("webhook_secret is not set, so every delivery is refused with 403")
-            await _run(app, _listen(app, listener), login=login, webhook=url)
+            await _run(app, *_metering(app, metrics_port), listen(app, listener), login=login, webhook=url)
 
 
-async def sweep_forever(settings: Settings) -> None:
+async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:
     """A second loop on the same state ends at once, so that cron can start one every minute."""
     if not settings.sweep_interval:
         raise UsageError("sweep_interval is 0, so there is no loop to run. Set it, or pass --interval.")
     make_private(settings.state_dir)
     with suppress(Timeout), FileLock(settings.state_dir / "loop.lock", blocking=False):
         async with open_app(settings) as app:
-            await _run(app, login=await app.login())
+            login = await app.login()
+            await _run(app, *_metering(app, metrics_port), login=login)
 
 
 async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) -> None:
@@ -115,42 +118,23 @@ async def _follow_settings(app: App) -> None:
             )
 
 
-def _bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise UsageError(
-            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
-        ) from None
+def _metering(app: App, port: int | None) -> list[Coroutine[Any, Any, None]]:
+    if port is None:
+        return []
+    metrics.expose(port)
+    return [_keep_gauges(app)]
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # `_run` handles them, for the worker too.
-
-
-async def _listen(app: App, listener: socket.socket) -> None:
-    webhook = Webhook(app.crew.live, app.store, app.crew.bot, app.scheduler.wake)
-    server = _Server(
-        uvicorn.Config(
-            webhook,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            limit_concurrency=1000,
-            timeout_graceful_shutdown=5,
-        )
-    )
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        await asyncio.shield(serving)
-    finally:
-        server.should_exit = True  # Requests that are under way still get their answer.
-        await serving
+async def _keep_gauges(app: App) -> None:
+    while True:
+        with suppress(StoreError):
+            status = await app.store.overview.status()
+            for state in (*UNSETTLED, State.FAILED):
+                metrics.QUEUE.labels(state).set(status.queue.get(state, 0))
+            metrics.WAITING.labels("approvals").set(len(status.approvals))
+            metrics.WAITING.labels("findings").set(status.held_findings)
+            metrics.SPENT_USD.set(status.today.usd or 0)
+            if sweep := status.last_sweep:
+                metrics.LAST_SWEEP.set(sweep.at.timestamp())
+                metrics.QUOTA.set(sweep.quota.remaining if sweep.quota else math.nan)
+        await asyncio.sleep(5)

@@ -12,6 +12,7 @@ import structlog
 
 from ghconv.access.bot import Bot
 from ghconv.access.roles import Roles
+from ghconv.app.state import open_store
 from ghconv.cache import Cache
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.github import GitHub, connect
@@ -81,10 +82,11 @@ async def open_app(
     async with AsyncExitStack() as stack:
         cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
         github = await stack.enter_async_context(connect(settings, etags=cache))
-        if github.registry.select().id != "app" and hearing and not settings.handle:
-            await _demand_handle(github)
-        store = stack.enter_context(closing(Store.open(settings.state_dir)))
-        await _check_host(store, settings)
+        github.registry.select()
+        if hearing:
+            await require_handle(github, settings)
+        store = stack.enter_context(open_store(settings))
+        await check_host(store, settings)
         yield assemble(settings, github, store, cache, with_model=with_model)
 
 
@@ -108,7 +110,7 @@ def require_repos(settings: Settings) -> None:
     if not settings.allowed_repos:
         raise UsageError(
             'allowed_repos is not set. Name where the bot may answer: allowed_repos = ["owner/name"] '
-            "in the settings file, or GHCONV_ALLOWED_REPOS=owner/name."
+            "in the settings file, or GHCONV_ALLOWED_REPOS=owner/name. `ghconv init` sets it all up."
         )
 
 
@@ -122,8 +124,10 @@ def _answerer(crew: Crew) -> "Answerer":
     return Answerer(crew, agent)
 
 
-async def _demand_handle(github: GitHub) -> None:
+async def require_handle(github: GitHub, settings: Settings) -> None:
     """Taking the token's login unasked could make the bot answer a person's mentions as them."""
+    if settings.handle or github.registry.select().id == "app":
+        return
     try:
         if (me := await github.me()).is_bot:
             return
@@ -139,7 +143,7 @@ async def _demand_handle(github: GitHub) -> None:
     )
 
 
-async def _check_host(store: Store, settings: Settings) -> None:
+async def check_host(store: Store, settings: Settings) -> None:
     """Ids are unique only within one GitHub. Mixing two would hand one's sessions to the other."""
     host = urlsplit(settings.api_url).hostname or ""
     if (first := await store.facts.first("host", host)) != host:

@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ghconv.cli.options import Config, Json, can_ask, filled, load, read_text, running, thread_ref
+from ghconv.cli.options import (
+    Config,
+    Json,
+    can_ask,
+    filled,
+    known_threads,
+    load,
+    read_text,
+    running,
+    thread_ref,
+)
 from ghconv.cli.output import notice, print_heading, print_json, print_markdown, progress, safe
 from ghconv.cli.views import effect_json, print_approval
 from ghconv.domain.errors import DeniedError, ModelError
@@ -18,7 +28,10 @@ if TYPE_CHECKING:
 
 def chat(
     thread: Annotated[
-        str | None, typer.Argument(metavar="[THREAD]", help="Start from this thread's session.")
+        str | None,
+        typer.Argument(
+            metavar="[THREAD]", help="Start from this thread's session.", autocompletion=known_threads
+        ),
     ] = None,
     message: Annotated[
         str | None, typer.Option("--message", "-m", metavar="TEXT|-", help="Ask this, and exit.")

@@ -18,8 +18,12 @@ from ghconv.domain.errors import GhconvError
 # Each command's module. It has a function of the command's name, or for a group the Typer `app`.
 _COMMANDS = {
     "demo": "demo",
+    "init": "init",
+    "doctor": "doctor",
     "serve": "serve",
     "sweep": "serve",
+    "status": "status",
+    "why": "why",
     "chat": "chat",
     "approvals": "approvals",
     "reviews": "reviews",
@@ -30,6 +34,8 @@ _COMMANDS = {
     "usage": "usage",
     "pause": "pausing",
     "resume": "pausing",
+    "backup": "backup",
+    "restore": "backup",
     "issues": "issues",
     "prs": "prs",
     "search": "search",
@@ -77,8 +83,9 @@ def ghconv(
     \b
     Examples:
       ghconv demo
+      ghconv init
       ghconv sweep --loop
-      ghconv sessions show acme/widgets#12
+      ghconv why acme/widgets#12
 
     Exit codes: 0 done, 1 failed, 2 bad usage or settings, 4 not authenticated.
     """

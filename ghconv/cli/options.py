@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import typer
 
 from ghconv.cli import output
-from ghconv.domain.errors import UsageError
+from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.threads import ThreadRef
 
 if TYPE_CHECKING:
@@ -27,6 +27,21 @@ T = TypeVar("T")
 
 MAX_FILE = 26 * 1024 * 1024  # GitHub's largest payload, and room for a delivery around it.
 
+
+def known_threads(incomplete: str) -> list[str]:
+    """For the shell to complete. It makes no store, and says nothing of an error."""
+    from ghconv.app.state import has_store
+
+    with suppress(GhconvError):
+        if has_store(settings := load(None)):
+            with open_store(settings) as store:
+                names = (
+                    str(session.thread.ref) for session in run(store.sessions.recent(500, everything=True))
+                )
+                return [name for name in names if name.startswith(incomplete)]
+    return []
+
+
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Limit = Annotated[int, typer.Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
@@ -35,7 +50,9 @@ Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
 BodyFile = Annotated[
     str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
 ]
-ThreadArg = Annotated[str, typer.Argument(metavar="THREAD", help="owner/repo#N, or its URL.")]
+ThreadArg = Annotated[
+    str, typer.Argument(metavar="THREAD", help="owner/repo#N, or its URL.", autocompletion=known_threads)
+]
 RepoArg = Annotated[str, typer.Argument(metavar="REPO", help="owner/name.")]
 
 
@@ -109,9 +126,9 @@ def only_with_no_command(context: typer.Context, as_json: bool, config: Path | N
 
 
 def open_store(settings: "Settings") -> "closing[Store]":
-    from ghconv.store import Store
+    from ghconv.app import state
 
-    return closing(Store.open(settings.state_dir))
+    return state.open_store(settings)
 
 
 def running(log_level: str = "warning", *, serving: bool = False) -> "asyncio.Runner":

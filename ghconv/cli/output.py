@@ -100,7 +100,7 @@ def progress(doing: str) -> AbstractContextManager[object]:
     from rich.console import Console
     from rich.text import Text
 
-    return Console(stderr=True).status(Text(one_line(doing)))
+    return Console(stderr=True, soft_wrap=True).status(Text(one_line(doing)))
 
 
 def when(moment: datetime) -> str:

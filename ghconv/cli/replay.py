@@ -6,7 +6,7 @@ import typer
 
 from ghconv.cli.deliveries import find_delivery
 from ghconv.cli.options import Config, Json, Yes, confirm, load, read_text, run
-from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table
+from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, progress
 from ghconv.cli.views import end_with, exchange_json, final_post
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Action, State
@@ -43,7 +43,8 @@ def replay(
     saved = _find(source, event, settings)
     if post:
         confirm("Post the reply on GitHub?", yes=yes)
-    result = run(replaying.replay(settings, saved, post=post, with_model=not no_model), log_level="error")
+    with progress("Replaying"):
+        result = run(replaying.replay(settings, saved, post=post, with_model=not no_model), log_level="error")
     if as_json:
         print_json(_json(result))
     else:

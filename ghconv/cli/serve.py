@@ -3,15 +3,21 @@ from typing import Annotated
 import typer
 
 from ghconv.cli.options import Config, Json, load, run, running
-from ghconv.cli.output import print_json
+from ghconv.cli.output import print_json, progress
 from ghconv.cli.views import end_with, message_json
+from ghconv.domain.errors import UsageError
 
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
+MetricsPort = Annotated[
+    int | None,
+    typer.Option(min=1, max=65535, metavar="PORT", help="Serve Prometheus metrics on this loopback port."),
+]
 
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 takes any free one.")] = 8080,
+    metrics_port: MetricsPort = None,
     verbose: Verbose = False,
     config: Config = None,
 ) -> None:
@@ -26,12 +32,13 @@ def serve(
     from ghconv.app.running import serve
 
     with running("debug" if verbose else "info", serving=True) as loop:
-        loop.run(serve(settings, host, port))
+        loop.run(serve(settings, host, port, metrics_port))
 
 
 def sweep(
     loop: Annotated[bool, typer.Option("--loop", help="Keep going. A second loop exits at once.")] = False,
     interval: Annotated[float | None, typer.Option(help="Seconds between sweeps, with --loop.")] = None,
+    metrics_port: MetricsPort = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -45,13 +52,16 @@ def sweep(
       ghconv sweep --loop --interval 15
     """
     settings = load(config, sweep_interval=interval)
+    if not loop and (interval or metrics_port):
+        raise UsageError("--interval and --metrics-port are for --loop.")
     if loop:
         from ghconv.app.running import sweep_forever
 
-        return run(sweep_forever(settings), log_level="info")
+        return run(sweep_forever(settings, metrics_port), log_level="info")
     from ghconv.app.once import sweep_once
 
-    report, unfinished = run(sweep_once(settings), log_level="info")
+    with progress("Sweeping"):
+        report, unfinished = run(sweep_once(settings), log_level="info")
     if as_json:
         print_json(
             {

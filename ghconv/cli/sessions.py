@@ -1,22 +1,33 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ghconv.cli.conversation import as_markdown, print_conversation
 from ghconv.cli.options import (
     Config,
     Json,
     Limit,
     ThreadArg,
+    Yes,
+    choice,
+    confirm,
+    known_threads,
     load,
     only_with_no_command,
     open_store,
     run,
     thread_ref,
 )
-from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, when
+from ghconv.cli.output import (
+    inert,
+    notice,
+    print_json,
+    print_table,
+    progress,
+)
 from ghconv.cli.views import end_with, exchange_json, message_json
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
-from ghconv.domain.messages import State
 from ghconv.domain.sessions import Exchange, Session
 from ghconv.domain.threads import ThreadRef
 
@@ -69,29 +80,60 @@ def list_sessions(
 def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None:
     """Show one session.
 
-    It has all that ghconv heard in the thread, why it answered or did not, and what it replied.
+    It has all that ghconv heard in the thread, why it answered or did not, its tool calls, and the cost.
 
     \b
     Examples:
       ghconv sessions show acme/widgets#12
     """
+    session, exchanges = _read(thread, config)
+    return print_json(_whole(session, exchanges)) if as_json else print_conversation(session, exchanges)
+
+
+@app.command()
+def export(
+    thread: ThreadArg,
+    form: Annotated[
+        str, typer.Option("--format", metavar="markdown|json", help="What to print.")
+    ] = "markdown",
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Print one session as Markdown or JSON.
+
+    \b
+    Examples:
+      ghconv sessions export acme/widgets#12 > session.md
+    """
+    as_json = as_json or choice("--format", form, "markdown", "md", "json") == "json"
+    session, exchanges = _read(thread, config)
+    return (
+        print_json(_whole(session, exchanges)) if as_json else print(inert(as_markdown(session, exchanges)))
+    )
+
+
+@app.command()
+def forget(thread: ThreadArg, yes: Yes = False, config: Config = None) -> None:
+    """Erase a session's text from disk. Nothing old is answered again, and GitHub is not touched.
+
+    \b
+    Examples:
+      ghconv sessions forget acme/widgets#12
+    """
     ref = thread_ref(thread, settings := load(config))
     with open_store(settings) as store:
         session = _find(store, ref)
-        exchanges = run(store.sessions.exchanges(session.thread_id))
-    if as_json:
-        return print_json(_json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]})
-    print_heading(session.thread.session_name)
-    for exchange in exchanges:
-        _print(exchange)
-    return None
+        confirm(f"Erase {session.thread.session_name}, with its approvals and held findings?", yes=yes)
+        with progress("Erasing"):
+            run(store.forgetting.forget(session.thread_id, session.thread))
+    notice(f"Forgot {ref}. Backups that you made earlier still hold it.")
 
 
 @app.command()
 def retry(
     thread: Annotated[
         str | None,
-        typer.Argument(metavar="[THREAD]", help="Without it, all threads."),
+        typer.Argument(metavar="[THREAD]", help="Without it, all threads.", autocompletion=known_threads),
     ] = None,
     as_json: Json = False,
     config: Config = None,
@@ -127,13 +169,21 @@ def retry(
     end_with(unfinished)
 
 
+def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
+    ref = thread_ref(thread, settings := load(config))
+    with open_store(settings) as store:
+        session = _find(store, ref)
+        return session, run(store.sessions.exchanges(session.thread_id))
+
+
+def _whole(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
+    return _json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]}
+
+
 def _find(store: "Store", ref: ThreadRef) -> Session:
     session = run(store.sessions.find(ref))
     if session is None:
-        raise GhconvError(
-            f"ghconv has heard nothing in {ref}. Check allowed_repos, and look at `ghconv deliveries`. "
-            "A sweep hears only what was written after the repository's first sweep."
-        )
+        raise GhconvError(f"ghconv has heard nothing in {ref}. `ghconv why {ref}` says why.")
     return session
 
 
@@ -154,21 +204,3 @@ def _json(session: Session) -> dict[str, Any]:
         "failed": session.failed,
         "active_at": session.active_at,
     }
-
-
-def _print(exchange: Exchange) -> None:
-    stored, message = exchange.stored, exchange.stored.message
-    place = f"on {message.hunk.path}" if message.hunk else message.kind
-    print()
-    print_heading(message.author.login, f"{place} · {when(message.created_at)}")
-    if message.body:
-        print_markdown(message.body)
-    verdict = f"{stored.verdict.action}: {stored.verdict.reason}" if stored.verdict else "not decided yet"
-    print_heading("", f"→ {verdict}")
-    if stored.error or stored.due_at:
-        due = f", due {when(stored.due_at)}" if stored.due_at else ""
-        print_heading(f"→ {stored.state}{due}", stored.error or "")
-    for post in exchange.posts:
-        print()
-        print_heading("ghconv", f"{post.purpose} · {post.url if post.state is State.DONE else 'not posted'}")
-        print_markdown(post.body)

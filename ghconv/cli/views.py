@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from ghconv.agent.calls import tool_calls
 from ghconv.cli.output import print_code, print_heading
 from ghconv.domain.effects import Effect, Progress
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
@@ -81,6 +82,9 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
         "body": exchange.stored.message.body,
         "reply": post and post.body,
         "reply_url": (post and post.url) or None,
+        "tool_calls": [vars(call) for call in tool_calls(exchange.transcript)],
+        "tokens": exchange.usage.tokens,
+        "usd": exchange.usage.usd,
         "writes": [effect_json(effect) for effect in exchange.effects],
         "steps": [vars(step) for step in exchange.steps],
     }

@@ -5,6 +5,7 @@ from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Comment, Step, StoredMessage
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Post
+from ghconv.domain.spend import Usage
 from ghconv.domain.threads import Thread
 
 
@@ -28,6 +29,8 @@ class Exchange:
     steps: tuple[Step, ...]
     posts: tuple[Post, ...]
     effects: tuple[Effect, ...]
+    transcript: str | None
+    usage: Usage
 
 
 @dataclass(frozen=True)

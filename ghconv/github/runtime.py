@@ -11,6 +11,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange
+from ghconv.domain.hooks import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.messages import Comment, Lane, Message
@@ -66,6 +67,19 @@ class GitHub:
     async def is_in_org(self, org: str, login: str) -> bool:
         with self._reader() as provider:
             return await provider.is_in_org(org, login)
+
+    async def missing_rights(self, repo: str) -> tuple[str, ...]:
+        """What the credential is known to lack there.
+
+        A fine-grained token does not tell what it may write.
+        """
+        with self._reader() as provider:
+            return tuple(await provider.missing_rights(check.repo(repo)))
+
+    async def hooks(self, repo: str) -> tuple[HookSetup, ...]:
+        """The repository's own, or the App's."""
+        with self._reader() as provider:
+            return tuple(await provider.hooks(check.repo(repo)))
 
     # Reads
 

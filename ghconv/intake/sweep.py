@@ -1,7 +1,6 @@
 """Hears by polling: one pass over the allowed repositories."""
 
 import asyncio
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,12 +8,14 @@ from datetime import datetime, timedelta
 
 import structlog
 
+from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.cache import Cache
-from ghconv.domain.clock import now, stamp
+from ghconv.domain.clock import now
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.feeds import Quota
+from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.intake.reading import RepoReading
@@ -23,7 +24,6 @@ from ghconv.intake.throttle import Throttle
 from ghconv.rules.rota import FEW, is_short, rota
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
-from ghconv.store.facts import LAST_SWEEP
 
 log = structlog.get_logger()
 
@@ -160,15 +160,10 @@ class Sweeper:
     async def _record(self, report: SweepReport) -> None:
         for name, error in report.failures.items():
             log.error("could not sweep", repo=name, error=str(error))
+        metrics.SWEEP_FAILURES.inc(len(report.failures))
         if report.put_off:
             log.warning("quota is short, so some repositories wait", repos=len(report.put_off))
         failures = {name: str(error) for name, error in list(report.failures.items())[:20]}
-        facts = {
-            "at": now(),
-            "swept": len(report.swept),
-            "put_off": len(report.put_off),
-            "failures": failures,
-        }
-        await self._store.facts.set(
-            LAST_SWEEP, json.dumps(facts | {"quota": report.quota and vars(report.quota)}, default=stamp)
+        await self._store.overview.record_sweep(
+            LastSweep(now(), len(report.swept), len(report.put_off), failures, report.quota)
         )

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import structlog
 
+from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.domain.clock import now
 from ghconv.domain.deliveries import Delivery
@@ -85,6 +86,7 @@ class Webhook:
         delivery_id = headers.get("x-github-delivery", "")[:100] or str(uuid.uuid4())
         body = await self._read_body(headers, receive)
         answer = body if isinstance(body, Answer) else await self._receive(delivery_id, headers, body)
+        metrics.DELIVERIES.labels(answer.status.value).inc()
         if answer is not _STORED:  # What is stored is logged with its verdict.
             report = log.warning if answer.status >= HTTPStatus.BAD_REQUEST else log.debug
             report("delivery", delivery=delivery_id, status=answer.status.value, reason=answer.text)

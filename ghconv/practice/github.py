@@ -14,6 +14,7 @@ from ghconv.domain.clock import now
 from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
+from ghconv.practice.endpoints.pages import without_credential
 from ghconv.practice.loopback import Loopback, Request, Response
 from ghconv.practice.records import Grant
 from ghconv.practice.routing import Call, RefusedError, the
@@ -86,6 +87,8 @@ class PracticeGitHub(Loopback, World):
     def _dispatch(self, request: Request) -> Response:
         if request.path.startswith("/downloads/"):
             return download(self, request)
+        if page := without_credential(self, request):
+            return page
         path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
         endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))

@@ -70,9 +70,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self) -> None:
         body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(
-            self.command, url.path, dict(parse_qsl(url.query)), headers, json.loads(body or "null")
+        is_form = headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+        given = (
+            dict(parse_qsl(body.decode(), keep_blank_values=True)) if is_form else json.loads(body or "null")
         )
+        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, given)
         response = self.server.owner.respond(request)
         if response is HANG_UP:
             self.close_connection = True

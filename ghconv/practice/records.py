@@ -21,6 +21,8 @@ class App:
     bot: User
     permissions: dict[str, str]
     hook: "HookSetup | None" = None
+    owner: str = "acme"
+    public: bool = False
 
 
 @dataclass(eq=False)

@@ -27,6 +27,11 @@ def load_settings(named: Path | None = None, **options: object) -> Settings:
         _export_others(variables)
     sources.append(from_variables(os.environ, "the environment", Path.cwd(), strict=False))
     sources.append(Source("the options", {key: v for key, v in options.items() if v is not None}))
+    return settings_from(sources)
+
+
+def settings_from(sources: Sequence[Source]) -> Settings:
+    """From lowest to highest."""
     values = reduce(_merged, (source.values for source in sources))
     try:
         return Settings(**values)

@@ -13,6 +13,7 @@ from ghconv.domain.posts import Post
 from ghconv.store.tables import messages, posts, steps
 
 SETTLED = (State.DONE, State.NOTED, State.IGNORED, State.FAILED, State.STOPPED)
+UNSETTLED = tuple(state for state in State if state not in SETTLED)
 
 _PLAIN = ("state", "role", "stage", "version", "attempts", "failures", "crashes", "error", "due_at")
 _MOVE = update(messages).where(messages.c.id == bindparam("moved"), messages.c.version == bindparam("seen"))

@@ -38,6 +38,9 @@ class Database(ABC):
         """Leave no deleted text behind."""
 
     @abstractmethod
+    async def check(self) -> str: ...
+
+    @abstractmethod
     def close(self) -> None: ...
 
     async def write(self, work: Callable[[Connection], T]) -> T:

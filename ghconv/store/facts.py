@@ -7,7 +7,6 @@ from ghconv.store.tables import facts
 from ghconv.store.upsert import upsert
 
 PAUSED = "paused"
-LAST_SWEEP = "last sweep"
 
 _GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
 

@@ -26,6 +26,7 @@ from ghconv.store.database import Section, reads, writes
 from ghconv.store.effects import UNDER_WAY
 from ghconv.store.facts import PAUSED, get_fact
 from ghconv.store.rows import AS_WRITTEN, MESSAGES, find_messages, to_stored
+from ghconv.store.spend import before_retry
 from ghconv.store.tables import Moment, effects, messages, posts, spend, steps, turns
 
 _UNSETTLED = messages.c.due_at.is_not(None)
@@ -178,7 +179,7 @@ def _queued(scope: Scope) -> list[ColumnElement[bool]]:
 
 def _retry(db: Connection, stored: StoredMessage) -> StoredMessage:
     db.execute(
-        update(spend).where(spend.c.turn == stored.message.key).values(turn=f"{stored.message.key} before")
+        update(spend).where(spend.c.turn == stored.message.key).values(turn=before_retry(stored.message.key))
     )
     answers = stored.verdict is not None and stored.verdict.action is Action.ANSWER
     purpose = Purpose.REPLY if answers else Purpose.REFUSAL

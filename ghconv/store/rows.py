@@ -147,4 +147,4 @@ def to_effect(row: AnyRow) -> Effect:
 
 def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:
     """For a value whose fields are named as its columns are."""
-    return msgspec.convert(dict(columns), kind)
+    return msgspec.convert({str(name): value for name, value in columns.items()}, kind)

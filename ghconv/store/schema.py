@@ -10,13 +10,20 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(script.name[:4] for script in _MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def is_current(db: Connection) -> bool:
-    if not inspect(db).has_table("alembic_version"):
-        return False
-    revision = db.scalar(text("SELECT version_num FROM alembic_version"))
+def revision(db: Connection) -> str | None:
+    """`None` for a store that is still empty."""
+    found = (
+        db.scalar(text("SELECT version_num FROM alembic_version"))
+        if inspect(db).has_table("alembic_version")
+        else None
+    )
+    return known(found)
+
+
+def known(revision: str | None) -> str | None:
     if revision not in (None, *REVISIONS):
         raise UsageError("The store was written by a newer ghconv, and is left untouched. Upgrade ghconv.")
-    return bool(revision == REVISIONS[-1])
+    return revision
 
 
 def migrate(db: Connection) -> None:

@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from ghconv.domain.messages import Action, State, Step, StoredMessage
 from ghconv.domain.sessions import Exchange, Session
+from ghconv.domain.spend import Usage
 from ghconv.domain.threads import ThreadRef
 from ghconv.store.database import Section, reads
 from ghconv.store.rows import (
@@ -17,7 +18,8 @@ from ghconv.store.rows import (
     to_stored,
     to_thread,
 )
-from ghconv.store.tables import effects, messages, posts, repos, steps, threads
+from ghconv.store.spend import FIGURES, before_retry
+from ghconv.store.tables import effects, messages, posts, repos, spend, steps, threads, turns
 
 _CONTEXT = messages_where(
     messages.c.thread_id == THREAD, messages.c.action.in_([Action.ANSWER, Action.NOTE]), ~messages.c.forgotten
@@ -56,6 +58,10 @@ class Sessions(Section):
         return [_exchange(db, stored) for stored in find_messages(db, messages.c.thread_id == thread_id)]
 
     @reads
+    def heard(self, db: Connection, key: str) -> Exchange | None:
+        return next((_exchange(db, stored) for stored in find_messages(db, messages.c.key == key)), None)
+
+    @reads
     def exchange(self, db: Connection, key: str) -> Exchange:
         (stored,) = find_messages(db, messages.c.key == key)
         return _exchange(db, stored)
@@ -65,9 +71,12 @@ def _exchange(db: Connection, stored: StoredMessage) -> Exchange:
     taken = db.execute(select(steps).where(steps.c.message_id == stored.id).order_by(steps.c.id)).all()
     written = db.execute(select(posts).where(posts.c.message_id == stored.id).order_by(posts.c.id))
     asked = find_effects(db, effects.c.message_id == stored.id)
+    transcript = db.scalar(select(turns.c.transcript).where(turns.c.message_id == stored.id))
+    key = stored.message.key
+    usage = Usage(key, *db.execute(select(*FIGURES).where(spend.c.turn.in_([key, before_retry(key)]))).one())
     first = Step(stored.stored_at, State.STORED, f"heard by {stored.source}")
     later = (Step(row.at, State(row.state), row.detail) for row in taken)
-    return Exchange(stored, (first, *later), tuple(map(to_post, written)), tuple(asked))
+    return Exchange(stored, (first, *later), tuple(map(to_post, written)), tuple(asked), transcript, usage)
 
 
 def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:

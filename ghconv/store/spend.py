@@ -92,3 +92,8 @@ FIGURES = (
     func.sum(spend.c.usd),
     func.coalesce(func.sum(case((spend.c.usd.is_(None), spend.c.tokens))), 0),
 )
+
+
+def before_retry(turn: str) -> str:
+    """The name under which a failed turn's spend stays, so that a retry has the turn's whole budget."""
+    return f"{turn} before"

@@ -5,6 +5,7 @@ Python's lock, and a thread would wait milliseconds to get it back from a busy l
 """
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ghconv.domain.errors import StoreError
 from ghconv.store import schema
+from ghconv.store.backups import copy_store
 from ghconv.store.database import Database
 
 T = TypeVar("T")
@@ -77,11 +79,24 @@ class Sqlite(Database):
                 self._failures(),
                 closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db,
             ):
+                for copy in self.path.parent.glob(f"{self.path.name}.*.bak"):
+                    copy.unlink()
                 db.execute("VACUUM")
                 if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise sqlite3.OperationalError("a reader keeps its log from being emptied")
 
         await asyncio.to_thread(rebuild)
+
+    async def check(self) -> str:
+        with self._failures():
+            if (verdict := _driver(self._reader).execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise StoreError(
+                    f"The store {self.path} is damaged ({verdict}). Go back to a backup with `ghconv "
+                    f"restore`."
+                )
+            if (free := shutil.disk_usage(self.path).free) < 100_000_000:
+                raise StoreError(f"Only {free // 1_000_000} MB are free beside {self.path}. Make room.")
+        return str(self.path)
 
     def close(self) -> None:
         self._disk.shutdown()
@@ -101,7 +116,9 @@ class Sqlite(Database):
 
     def _migrate(self) -> None:
         with self._writer.begin():
-            if not schema.is_current(self._writer):
+            if (revision := schema.revision(self._writer)) != schema.REVISIONS[-1]:
+                if revision:
+                    copy_store(self.path, self.path.with_name(f"{self.path.name}.{revision}.bak"))
                 _driver(self._writer).execute("BEGIN IMMEDIATE")
                 schema.migrate(self._writer)
         _driver(self._writer).execute(

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Self
 
+from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Message
 from ghconv.store.copying import copy_session
@@ -13,6 +14,7 @@ from ghconv.store.findings import Findings
 from ghconv.store.forgetting import Forgetting
 from ghconv.store.identities import Identities
 from ghconv.store.inbox import Inbox
+from ghconv.store.overview import Overview
 from ghconv.store.pace import Pace
 from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
@@ -46,6 +48,7 @@ class Store:
         self.deliveries = Deliveries(database)
         self.cursors = Cursors(database)
         self.facts = Facts(database)
+        self.overview = Overview(database)
         self.identities = Identities(database)
 
     @classmethod
@@ -55,6 +58,11 @@ class Store:
 
     async def copy_session(self, into: "Store", *, before: Message) -> None:
         await copy_session(self._database, into._database, before)
+
+    async def check(self) -> str:
+        """Raises if it is damaged or cannot be written. Returns where it is."""
+        await self.facts.set("checked", stamp(now()))
+        return await self._database.check()
 
     def close(self) -> None:
         self._database.close()

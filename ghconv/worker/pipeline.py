@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from ghconv import metrics
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, PostponedError, StoreError, SupersededError
 from ghconv.domain.jobs import Job, Stage
-from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.messages import Action, State, StoredMessage
 from ghconv.domain.posts import Purpose
 from ghconv.rules.patience import next_try
 from ghconv.rules.verdict import not_allowed
@@ -109,6 +110,10 @@ class Pipeline:
 
 
 def _report(stored: StoredMessage) -> None:
+    if stored.due_at is None and stored.verdict:
+        metrics.MESSAGES.labels(stored.state, stored.verdict.action).inc()
+        if stored.state is State.DONE and stored.verdict.action is Action.ANSWER:
+            metrics.REPLY_SECONDS.observe((now() - stored.stored_at).total_seconds())
     if stored.state is State.FAILED:
         log.error("failed", error=stored.error, remedy=f"ghconv sessions retry {stored.message.thread.ref}")
     elif stored.error:

@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import structlog
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ghconv.domain.errors import StoreError, SupersededError
 from ghconv.domain.jobs import Job, Scope, Stage
 from ghconv.store import Store
+from ghconv.worker.lock import worker_lock
 
 log = structlog.get_logger()
 
@@ -29,7 +30,7 @@ class Scheduler:
     ) -> None:
         self._store = store
         self._advance = advance
-        self._lock = FileLock(state_dir / "scheduler.lock", thread_local=False)
+        self._lock = worker_lock(state_dir)
         self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._woken = asyncio.Event()

@@ -12,6 +12,7 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_ai.tools import GenerateToolJsonSchema
 from pydantic_core import core_schema
 
+from ghconv import metrics
 from ghconv.access.gates import Permit
 from ghconv.agent.tags import cut
 from ghconv.agent.turn import Turn
@@ -74,6 +75,7 @@ class Tool:
     async def call(self, turn: Turn, arguments: dict[str, Any]) -> str:
         """A failure is a result too: the model can often do something about it."""
         log.info("tool", tool=self.name)
+        metrics.TOOL_CALLS.labels(self.name).inc()
         try:
             await turn.reach.check(self.permit)
             turn.permit = self.permit

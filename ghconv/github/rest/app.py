@@ -10,10 +10,12 @@ from msgspec import Meta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.hooks import APP_PERMISSIONS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
 from ghconv.github.rest.client import Client, path, repo_path
+from ghconv.github.rest.inspection import HookConfigJson, HookJson, hook_setup
 from ghconv.github.rest.line import ETags, Line
 from ghconv.github.rest.parsing import one
 from ghconv.github.rest.provider import RestProvider
@@ -26,6 +28,7 @@ _TRUST_PLACE_FOR = timedelta(hours=1)  # A repository can move to another instal
 
 class _AppJson(Payload):
     slug: str
+    events: tuple[str, ...] = ()
 
 
 class _AccountJson(Payload):
@@ -36,6 +39,7 @@ class _InstallationJson(Payload):
     id: Id
     account: _AccountJson | None = None
     suspended_at: str | None = None
+    permissions: dict[str, str] | None = None
 
 
 class _TokenJson(Payload):
@@ -83,6 +87,23 @@ class AppProvider(RestProvider):
             found += [repo.value() for repo in one(_ReposJson, page).repositories if not repo.archived]
         self._places |= {repo.name.lower(): (installation, now()) for repo in found}
         return found
+
+    async def missing_rights(self, repo: str) -> list[str]:
+        granted = (await self.app.get(_InstallationJson, repo_path(repo, "installation"))).permissions or {}
+        return [
+            f"{name}: {level}"
+            for name, level in APP_PERMISSIONS.items()
+            if granted.get(name) not in (level, "write")
+        ]
+
+    async def hooks(self, repo: str) -> list[HookSetup]:
+        with if_found():
+            config, app = (
+                await self.app.get(HookConfigJson, "/app/hook/config"),
+                await self.app.get(_AppJson, "/app"),
+            )
+            return [await hook_setup(self.app, HookJson(events=app.events, config=config), "/app/hook")]
+        return []
 
     async def client(self, where: str | None) -> Client:
         return self._client_of(await self._installation(where or ""))

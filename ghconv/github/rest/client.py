@@ -52,6 +52,8 @@ class Client:
     def __init__(self, line: Line, credential: Credential, name: str = "") -> None:
         """The name keeps apart the cached pages of credentials that see different things at one URL."""
         self.quota: Quota | None = None
+        self.scopes: set[str] | None = None
+        """Only a classic token has them."""
         self._line = line
         self._credential = credential
         self._name = name
@@ -179,6 +181,8 @@ class Client:
         response = await self._line.exchange(method, url, body, headers)
         if response.is_client_error and (wait := failure(response).retry_after_ms):
             self._limited_until[resource] = time.time() + wait / 1000
+        if (scopes := response.headers.get("x-oauth-scopes")) is not None:
+            self.scopes = set(scopes.replace(",", " ").split())
         if resource == "core":
             self.quota = quota_in(response) or self.quota
         return response

@@ -3,12 +3,18 @@
 from collections.abc import Callable
 
 from ghconv.domain.errors import if_found
+from ghconv.domain.hooks import HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
-from ghconv.github.rest.client import Client, path
+from ghconv.github.rest.client import Client, path, repo_path
+from ghconv.github.rest.inspection import HookJson, hook_setup
 from ghconv.github.rest.line import ETags
 from ghconv.github.rest.provider import RestProvider
+
+
+class _RightsJson(RepoJson):
+    permissions: dict[str, bool] | None = None
 
 
 class TokenProvider(RestProvider):
@@ -49,6 +55,22 @@ class TokenProvider(RestProvider):
     async def repos_of(self, owner: str) -> list[Repo]:
         owned = (repo for repo in await self._listed(owner) if owner_of(repo.full_name) == owner.lower())
         return list({repo.id: repo.value() for repo in owned if not repo.archived}.values())
+
+    async def missing_rights(self, repo: str) -> list[str]:
+        found = await self._client.get(_RightsJson, repo_path(repo))
+        lacking = (
+            []
+            if found.permissions is None or found.permissions.get("push")
+            else ["write access for its account"]
+        )
+        enough = {"repo"} if found.private else {"repo", "public_repo"}
+        return lacking + (
+            ["the scope repo"] if self._client.scopes is not None and not enough & self._client.scopes else []
+        )
+
+    async def hooks(self, repo: str) -> list[HookSetup]:
+        hooks = await self._client.all(HookJson, repo_path(repo, "hooks"))
+        return [await hook_setup(self._client, hook, repo_path(repo, "hooks", hook.id)) for hook in hooks]
 
     async def _listed(self, owner: str) -> list[RepoJson]:
         with if_found():

@@ -1,7 +1,18 @@
 """The part of GitHub's API that ghconv uses."""
 
-from ghconv.practice.endpoints import accounts, apps, checks, files, graphql, issues, pulls, reactions, search
+from ghconv.practice.endpoints import (
+    accounts,
+    apps,
+    checks,
+    files,
+    graphql,
+    hooks,
+    issues,
+    pulls,
+    reactions,
+    search,
+)
 
 ROUTES = tuple(
-    part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search, graphql)
+    part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search, graphql, hooks)
 )

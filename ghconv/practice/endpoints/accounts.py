@@ -14,7 +14,9 @@ def me(call: Call) -> Response:
 
 @route("GET", "/repos/{owner}/{repo}")
 def repo(call: Call) -> Response:
-    return Response(200, call.world.shapes.repo(call.repo))
+    role = call.permission(call.repo)
+    rights = {"admin": role == "admin", "push": role in ("admin", "maintain", "write"), "pull": True}
+    return Response(200, call.world.shapes.repo(call.repo) | {"permissions": rights})
 
 
 @route("GET", "/orgs/{owner}/repos")

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ghconv.cli.options import Config, Yes, can_ask, confirm, load
+from ghconv.cli.output import notice, progress
+from ghconv.domain.clock import now
+from ghconv.domain.errors import UsageError
+
+
+def backup(
+    path: Annotated[Path, typer.Argument(help="The file to write, or a folder for one named by the time.")],
+    yes: Yes = False,
+    config: Config = None,
+) -> None:
+    """Copy the store, while ghconv keeps running. The copy holds comment text, and no credential.
+
+    \b
+    Examples:
+      ghconv backup /var/backups/ghconv.db --yes
+    """
+    settings = load(config)
+    from ghconv.app import state
+
+    path = path / f"ghconv-{now():%Y%m%dT%H%M%SZ}.db" if path.is_dir() else path
+    if path.exists() and not yes and not can_ask():
+        raise UsageError(f"{path} exists. To replace it, add --yes.")
+    confirm(f"Replace {path}?", yes=yes or not path.exists())
+    with progress("Copying the store"):
+        state.back_up(settings, path)
+    print(path)
+
+
+def restore(
+    path: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
+    yes: Yes = False,
+    config: Config = None,
+) -> None:
+    """Replace the store with a backup. What was answered since is not answered again.
+
+    \b
+    Examples:
+      ghconv restore /var/backups/ghconv.db
+    """
+    settings = load(config)
+    from ghconv.app import state
+
+    confirm(f"Replace the store in {settings.state_dir} with {path}?", yes=yes)
+    with progress("Checking and copying the backup"):
+        kept = state.restore(settings, path)
+    notice(
+        "Restored. The next sweep catches up." + (f" The store that it replaced is {kept}." if kept else "")
+    )

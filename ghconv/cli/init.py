@@ -1,0 +1,121 @@
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ghconv.cli.options import Config, can_ask, read_text, run
+from ghconv.cli.output import notice, progress
+from ghconv.domain.errors import UsageError
+
+if TYPE_CHECKING:
+    from ghconv.cli.interview import Interview
+
+
+def init(
+    repos: Annotated[
+        list[str] | None, typer.Option("--repo", metavar="OWNER/NAME", help="Or owner/*. Can be repeated.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="vendor:name, or a plain name with --model-url.")
+    ] = None,
+    model_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model_key_file: Annotated[
+        str | None, typer.Option(metavar="FILE|-", help="By default, the vendor's variable.")
+    ] = None,
+    token_file: Annotated[
+        str | None, typer.Option(metavar="FILE|-", help="By default, GITHUB_TOKEN.")
+    ] = None,
+    gh_token: Annotated[bool, typer.Option("--gh-token", help="Use the token that gh has.")] = False,
+    handle: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With a token: the name that it answers to.")
+    ] = None,
+    as_app: Annotated[
+        bool, typer.Option("--app", help="Create a private GitHub App, in your browser.")
+    ] = False,
+    app_name: Annotated[str | None, typer.Option(metavar="NAME", help="The App's name.")] = None,
+    org: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The organisation that owns the App. By default, you.")
+    ] = None,
+    webhook_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open that page.")] = True,
+    api_url: Annotated[str | None, typer.Option(metavar="URL", help="For Enterprise Server.")] = None,
+    check: Annotated[bool, typer.Option(help="Try each answer on GitHub and the model.")] = True,
+    force: Annotated[bool, typer.Option("--force", "--yes", help="Replace files that exist.")] = False,
+    config: Config = None,
+) -> None:
+    """Set ghconv up: repositories, model and identity. Asks for what the flags do not give.
+
+    \b
+    Examples:
+      ghconv init
+      ghconv init --repo acme/widgets --model qwen3 --model-url http://localhost:11434/v1 --handle helper
+      ghconv init --repo 'acme/*' --model anthropic:claude-sonnet-4-5 --app --org acme
+    """
+    from ghconv.settings.sources import settings_path
+
+    _may_replace([path := settings_path(config)], force)
+    from ghconv.app import setup
+    from ghconv.cli.interview import Interview
+    from ghconv.settings.writing import Draft
+
+    talk = Interview(Draft(path), check)
+    if (
+        server := setup.as_settings({"api_url": api_url} if api_url else {}).api_url
+    ) != "https://api.github.com":
+        talk.draft.values["api_url"] = server
+    talk.repositories(" ".join(repos or ()))
+    talk.model(model, model_url, model_key_file and read_text(model_key_file))
+    if (
+        as_app
+        or org
+        or app_name
+        or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app())
+    ):
+        _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
+        install = talk.app(org, app_name, webhook_url, port, browser=browser)
+        talk.draft.write()  # At once: GitHub shows the key only this one time.
+        notice(f"Wrote {path}. Install the App on your repositories: {install}")
+        with progress("Waiting for the installation"):
+            if check:
+                run(setup.await_installation(talk.settings, 600))
+    else:
+        talk.handle(handle, talk.token(token_file and read_text(token_file), from_gh=gh_token))
+        talk.repositories(" ".join(talk.settings.allowed_repos))
+        if webhook_url:
+            talk.webhook()
+        _may_replace([file for file in talk.draft.files() if file.name not in (path.name, ".env")], force)
+        talk.draft.write()
+        notice(f"Wrote {path}.")
+    _finish(talk, config, webhook_url)
+
+
+def _may_replace(paths: list[Path], force: bool) -> None:
+    existing = ", ".join(str(path) for path in paths if path.exists())
+    if existing and not force and not (can_ask() and typer.confirm(f"Replace {existing}?", err=True)):
+        raise UsageError(f"{existing} is there already, and is left as it is. To replace it, add --force.")
+
+
+def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> None:
+    from ghconv.app import setup
+
+    settings = talk.settings
+    name = settings.handle
+    if talk.check:
+        run(setup.start_hearing(settings))
+        name = name or run(setup.login(settings)).removesuffix("[bot]")
+    if webhook_url and settings.provider == "token":
+        secret = talk.draft.path.with_name("webhook-secret")
+        notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
+    command = "serve" if webhook_url else "sweep --loop --interval 15"
+    notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
+    notice(
+        f"Then comment on an issue in {settings.allowed_repos[0]}:\n  @{name or 'THE-APP'} what is "
+        f"this about?"
+    )
+    notice("If it stays silent:\n  ghconv why URL")

@@ -1,0 +1,55 @@
+"""What a browser meets when it registers and installs an App, and the one call that needs no credential."""
+
+import html
+import json
+import re
+from urllib.parse import urlencode
+
+from ghconv.practice.loopback import Request, Response
+from ghconv.practice.records import HookSetup
+from ghconv.practice.routing import the
+from ghconv.practice.world import World
+
+
+def without_credential(world: World, request: Request) -> Response | None:
+    if match := re.fullmatch(r"(?:/organizations/([^/]+))?/settings/apps/new", request.path):
+        return _register(world, request, match[1])
+    if match := re.fullmatch(r"/apps/([^/]+)/installations/new", request.path):
+        app = the(app for app in world.apps.values() if app.slug == match[1])
+        if request.method == "GET":
+            return _page('<form method="post"><button>Install</button></form>')
+        world.install(app, app.owner)
+        return _page("<h1>Installed</h1>")
+    if match := re.fullmatch(r"/api/v3/app-manifests/([^/]+)/conversions", request.path):
+        app = the(app for app in world.apps.values() if f"code-{app.id}" == match[1])
+        keys = {
+            "client_id": "client",
+            "client_secret": "unused",
+            "webhook_secret": "from-github",
+            "pem": app.pem,
+        }
+        return Response(201, world.shapes.app(app) | keys)
+    return None
+
+
+def _register(world: World, request: Request, org: str | None) -> Response:
+    manifest = json.loads(request.json["manifest"])
+    if "confirmed" not in request.json:
+        field = f'<input type="hidden" name="manifest" value="{html.escape(request.json["manifest"])}">'
+        return _page(f'<form method="post">{field}<button name="confirmed">Create GitHub App</button></form>')
+    app = world.add_app(manifest["name"].lower())
+    app.permissions, app.owner, app.public = (
+        manifest["default_permissions"],
+        org or app.owner,
+        manifest["public"],
+    )
+    if hook := manifest.get("hook_attributes"):
+        app.hook = HookSetup(hook["url"], manifest["default_events"])
+    back = urlencode({"code": f"code-{app.id}", "state": request.query["state"]})
+    return Response(302, headers={"Location": f"{manifest['redirect_url']}?{back}"})
+
+
+def _page(body: str) -> Response:
+    return Response(
+        200, headers={"Content-Type": "text/html; charset=utf-8"}, content=f"<!doctype html>{body}".encode()
+    )

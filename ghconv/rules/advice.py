@@ -1,0 +1,92 @@
+"""What a person can do about a message, or about one that never came."""
+
+from dataclasses import dataclass
+
+from ghconv.domain.clock import stamp
+from ghconv.domain.cursors import Cursor
+from ghconv.domain.messages import Action, Message, State, StoredMessage
+from ghconv.domain.people import Role
+from ghconv.domain.status import Status
+
+_START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    status: Status | None
+    """`None` if there is no store yet."""
+    running: bool
+    name: str
+
+
+def advice(stored: StoredMessage, around: Surroundings) -> str:
+    """For a message that has been heard."""
+    if stored.state is State.FAILED:
+        return f"Mend the cause, then run `ghconv sessions retry {stored.message.thread.ref}`."
+    if stored.state is State.STOPPED:
+        return "It was stopped or forgotten on purpose. Ask again in a new comment."
+    if stored.state is State.DEFERRED:
+        return "It is answered after 00:00 UTC, or as soon as you raise [budget]. See `ghconv usage`."
+    if stored.due_at is None:
+        return verdict_advice(stored, around.name) or "Nothing: it was answered."
+    if around.status and around.status.paused_since:
+        return "ghconv is paused. Run `ghconv resume`."
+    if not around.running:
+        return f"It is stored, but no worker is running. {_START}"
+    if stored.error:
+        return f"It is tried again at {stamp(stored.due_at)}. If the error stays, run `ghconv doctor`."
+    return "Wait: it is under way, or behind an earlier request in its thread."
+
+
+def verdict_advice(stored: StoredMessage, name: str) -> str | None:
+    """For a verdict that leads to no answer."""
+    verdict, message = stored.verdict, stored.message
+    if verdict is None or verdict.action is Action.ANSWER:
+        return None
+    if verdict.action is Action.WAIT:
+        return "Its author's role cannot be looked up. Run `ghconv doctor`."
+    if stored.role in (Role.STRANGER, Role.VIEWER):
+        return f"To let {message.author.login} ask, add them to members. Then ask again."
+    if verdict.action is Action.NOTE and not message.kind.is_lifecycle:
+        return (
+            f"Write a new comment with @{name} outside code and quotations. Editing this one starts nothing."
+        )
+    if "allowed_repos" in verdict.reason:
+        return f"Add {message.thread.repo.name} to allowed_repos."
+    if "ghconv itself" in verdict.reason:
+        return f"If {message.author.login} is a person, set handle to another name."
+    return "Nothing: such a message starts no turn."
+
+
+def why_unheard(message: Message, cursor: Cursor | None, around: Surroundings) -> tuple[str, str]:
+    """The cause and the remedy, for an allowed repository."""
+    status, again = around.status, "Ask again in a new comment."
+    sweep = status.last_sweep if status else None
+    if cursor and message.created_at < cursor.started_at:
+        return (
+            f"it is older than the repository's first sweep ({stamp(cursor.started_at)}), and no "
+            f"webhook brought it",
+            again,
+        )
+    names = (message.thread.repo.name.lower(), f"{message.thread.repo.owner}/*")
+    if error := next(
+        (e for name, e in (sweep.failures if sweep else {}).items() if name.lower() in names), None
+    ):
+        return f"no webhook brought it, and the repository cannot be swept: {error}", "Run `ghconv doctor`."
+    if cursor is None:
+        remedy = f"Check the hook with `ghconv doctor`, or poll. {_START} Then {again.lower()}"
+        return "no webhook brought it, and the repository has never been swept", remedy
+    if message.created_at >= cursor.checked_at:
+        remedy = (
+            "Wait for the next sweep, or run `ghconv sweep`."
+            if around.running
+            else f"No worker is running. {_START}"
+        )
+        return (
+            f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})",
+            remedy,
+        )
+    return (
+        "no webhook brought it, and GitHub's lists did not show it yet",
+        f"They are read again within the hour. Or: {again}",
+    )

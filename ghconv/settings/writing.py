@@ -1,0 +1,100 @@
+"""The files that `init` writes."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from ghconv.domain.errors import UsageError
+from ghconv.settings.files import read_text
+from ghconv.settings.sources import SECRETS
+
+_FILE_NAMES = {
+    "token": "token",
+    "app_private_key": "app.pem",
+    "webhook_secret": "webhook-secret",
+    "model_key": "model-key",
+}
+_COMMENTS = {
+    "allowed_repos": "Where the bot may answer: owner/name, or owner/*.",
+    "api_url": "The GitHub server.",
+    "provider": "How it reaches GitHub. A secret's path starts at this folder.",
+    "handle": "The name that it answers to.",
+    "webhook_secret": "The same as in the hook's settings.",
+    "model": "vendor:name, with that vendor's key in .env; or a plain name with model_url.",
+}
+_HEAD = "# ghconv's settings. `ghconv doctor` checks them, and docs/settings.md has every key.\n"
+_TAIL = """
+# People with write access may ask. To choose them yourself:
+# allowed_senders = ["octocat"]
+
+# Commits and pull requests wait for approval. To make every write wait:
+# autonomy = "ask"
+"""
+
+
+@dataclass
+class Draft:
+    path: Path
+    values: dict[str, object] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    """For `.env`: the model vendor's key."""
+
+    def files(self) -> dict[Path, str]:
+        """The settings come last, so that they never name a secret that is not there."""
+        secrets = {
+            self.path.with_name(_FILE_NAMES[key]): f"{str(v).strip()}\n"
+            for key, v in self.values.items()
+            if key in SECRETS
+        }
+        return (
+            secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, self._ordered())) + _TAIL}
+        )
+
+    def write(self) -> None:
+        for path, text in self.files().items():
+            write_private(path, text)
+
+    def _ordered(self) -> list[str]:
+        order = (
+            "allowed_repos",
+            "api_url",
+            "provider",
+            "token",
+            "app_id",
+            "app_private_key",
+            "handle",
+            "webhook_secret",
+        )
+        return sorted(self.values, key=lambda key: order.index(key) if key in order else len(order))
+
+    def _line(self, key: str) -> str:
+        name, value = (f"{key}_file", _FILE_NAMES[key]) if key in SECRETS else (key, self.values[key])
+        return (
+            f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+        ) + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+
+    def _dotenv(self) -> dict[Path, str]:
+        """What is there stays. Of two lines for one name, the later counts."""
+        path = self.path.with_name(".env")
+        lines = [
+            *(read_text(path).splitlines() if path.exists() else ()),
+            *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()),
+        ]
+        return {path: "\n".join(dict.fromkeys(lines)) + "\n"} if self.variables else {}
+
+
+def write_private(path: Path, text: str) -> None:
+    """Mode 0600 from its first byte, and whole or not at all."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file)
+        Path(file.name).replace(path)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write {path}: {error.strerror}. Check its folder, or name another with --config."
+        ) from None

@@ -1,0 +1,179 @@
+from contextlib import ExitStack
+import os
+import pty
+import re
+import select
+import stat
+import subprocess
+import tomllib
+from html import unescape
+
+import httpx
+import pytest
+
+from ghconv.practice.model import call
+from ghconv.practice.serving import GHCONV
+
+
+@pytest.fixture
+def newcomer(team):
+    """An empty home folder, and a model that can call a tool."""
+    del os.environ["GHCONV_CONFIG"]
+    answer = team.model.script
+    team.model.script = lambda prompt: (
+        call("report_ready") if prompt.tools == ["report_ready"] else answer(prompt)
+    )
+    team.flags = [
+        "init",
+        "--api-url",
+        team.github.origin,
+        "--repo",
+        "acme/widgets",
+        "--model",
+        "local",
+        "--model-url",
+        team.model.url,
+    ]
+    return team
+
+
+def written(home):
+    return {
+        path.name: path
+        for path in home.rglob("*")
+        if path.is_file() and path.parent == next(home.rglob("ghconv.toml"), path).parent
+    }
+
+
+def test_with_flags_alone_to_a_first_answer_a_silence_and_why(newcomer, home, monkeypatch):
+    team, token = newcomer, newcomer.settings["token"]
+    with monkeypatch.context() as patch:
+        patch.setenv("GITHUB_TOKEN", token)
+        result = team.cli(*team.flags, "--handle", "helper")
+    files = written(home)
+    assert (result.code, "ghconv sweep --loop" in result.err, token in files["ghconv.toml"].read_text()) == (
+        0,
+        True,
+        False,
+    )
+    assert {name: stat.S_IMODE(path.stat().st_mode) for name, path in files.items()} == {
+        "ghconv.toml": 0o600,
+        "token": 0o600,
+    }
+    assert team.cli("doctor").code == 0
+    team.say("alice", "@helper hello")
+    silent = team.say("alice", "`@helper` hello")
+    team.cli("sweep")
+    assert team.replies() == ["Re: hello"]
+    assert "outside code" in team.cli("why", team.github.shapes.comment(silent)["html_url"]).out
+
+
+def test_it_never_overwrites_unasked(newcomer, home):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    newcomer.cli(*newcomer.flags, "--handle", "helper")
+    before = written(home)["ghconv.toml"].read_text()
+    refused = newcomer.cli(*newcomer.flags, "--handle", "other")
+    assert (refused.code, "--force" in refused.err, written(home)["ghconv.toml"].read_text()) == (
+        2,
+        True,
+        before,
+    )
+    newcomer.cli(*newcomer.flags, "--handle", "other", "--force")
+    assert tomllib.loads(written(home)["ghconv.toml"].read_text())["handle"] == "other"
+
+
+@pytest.mark.parametrize(
+    ("flags", "token", "code", "said"),
+    [
+        ([], True, 2, "--handle (helper if that account"),
+        (["--handle", "helper"], False, 2, "--token-file"),
+        (["--handle", "helper"], "wrong-token", 4, "GITHUB_AUTH"),
+        (["--handle", "not a name"], True, 2, "not a GitHub login"),
+        (["--handle", "helper", "--repo", "acme/missing"], True, 1, "GITHUB_NOT_FOUND"),
+        (["--handle", "helper", "--repo", "widgets"], True, 2, "not a repository"),
+    ],
+)
+def test_a_wrong_answer_writes_nothing(newcomer, home, flags, token, code, said):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"] if token is True else token or ""
+    result = newcomer.cli(*newcomer.flags, *flags)
+    assert (result.code, said in result.err, list(home.rglob("ghconv.toml"))) == (code, True, [])
+
+
+def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(newcomer, tmp_path):
+    (folder := tmp_path / "new").mkdir()
+    (folder / ".env").write_text("OTHER=kept\n")
+    os.environ |= {"ANTHROPIC_API_KEY": "the-key-1", "GH_TOKEN": "the-token-1"}
+    flags = [
+        "--repo",
+        "a/b",
+        "--model",
+        "anthropic:x",
+        "--handle",
+        "h",
+        "--no-check",
+        "--config",
+        folder / "ghconv.toml",
+    ]
+    assert newcomer.cli("init", "--api-url", newcomer.github.origin, *flags).code == 0
+    assert (folder / ".env").read_text() == 'OTHER=kept\nANTHROPIC_API_KEY="the-key-1"\n'
+
+
+def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(newcomer, home, tmp_path):
+    (tmp_path / "gh").write_text(f"#!/bin/sh\necho {newcomer.github.add_token('alice')}\n")
+    (tmp_path / "gh").chmod(0o755)
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = [*GHCONV, "init", "--api-url", newcomer.github.origin]
+    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen(command, **ends, env=environment, start_new_session=True) as process, ExitStack() as stack:
+        stack.callback(process.kill)
+        for question, answer in [
+            ("Repositories", "widgets"),
+            ("not a repository.*Repositories", "acme/typo"),
+            ("Model", "local"),
+            ("server", newcomer.model.url),
+            ("Its key", ""),
+            ("token, app", ""),
+            ("that gh has", ""),
+            ("only for the bot", "n"),
+            ("alice-bot", ""),
+            ("NOT_FOUND.*Repositories", "acme/widgets"),
+            ("@alice-bot what", ""),
+        ]:
+            shown = ""
+            while not re.search(question, shown, re.DOTALL):
+                assert select.select([ours], [], [], 30)[0], shown
+                shown += os.read(ours, 4096).decode(errors="replace")
+            os.write(ours, f"{answer}\n".encode())
+        assert process.wait(30) == 0
+    settings = tomllib.loads(written(home)["ghconv.toml"].read_text())
+    assert (settings["allowed_repos"], settings["handle"], settings["token_file"]) == (
+        ["acme/widgets"],
+        "alice-bot",
+        "token",
+    )
+
+
+@pytest.mark.parametrize("hook", [[], ["--webhook-url", "https://bot.example.test/webhooks/github"]])
+def test_an_app_is_created_through_the_manifest_flow(newcomer, home, hook):
+    team = newcomer
+    with team.start(*team.flags, "--app", "--org", "acme", "--app-name", "helper", *hook) as init:
+        url = init.until(lambda: re.search(r"browser: (\S+)", init.output), "the address")[1]
+        assert httpx.get(url.partition("?")[0] + "created?code=theirs&state=guess").status_code == 404
+        action, manifest = map(unescape, re.findall(r'(?:action|value)="([^"]*)"', httpx.get(url).text))
+        done = httpx.post(action, data={"manifest": manifest, "confirmed": "yes"}, follow_redirects=True)
+        httpx.post(re.search(r'href="([^"]*)"', done.text)[1])
+        assert init.process.wait(60) == 0, init.output
+    (app,) = team.github.apps.values()
+    assert ("/organizations/acme/" in action, app.public, bool(app.hook), "members" in app.permissions) == (
+        True,
+        False,
+        bool(hook),
+        False,
+    )
+    assert (written(home)["app.pem"].stat().st_mode & 0o777, "webhook-secret" in written(home)) == (
+        0o600,
+        bool(hook),
+    )
+    team.say("alice", "@helper hello")
+    assert (team.cli("doctor").code, team.cli("sweep").code, team.replies()) == (0, 0, ["Re: hello"])
