@@ -26,16 +26,19 @@ generate: $(READY)
 	$(BIN)/python scripts/generate.py
 
 test-real: $(READY)
-	$(INSTALL) servers model ghconv
+	$(INSTALL) servers model ghconv cluster terminal
 	$(BIN)/pytest -m real tests/real
+	$(BIN)/pytest -n auto --postgres $(patsubst %,tests/test_%.py,store delivery sweep webhook budget approvals reviews)
 
-# For example: make chaos ARGS="--seed 7 --requests 200 --kills 10"
+# On one machine, then on PostgreSQL and Temporal. For example: make chaos ARGS="--seed 7 --requests 200 --kills 10"
 chaos: $(READY)
 	$(BIN)/python -m bench.chaos $(ARGS)
+	$(INSTALL) cluster
+	$(BIN)/python -m bench.chaos --cluster $(ARGS)
 
 # For example: make bench ARGS="intake latency"
 bench: $(READY)
-	$(INSTALL) peers ghconv
+	$(INSTALL) peers ghconv cluster
 	$(BIN)/python -m bench $(ARGS)
 
 # The versions that development and CI use. Users get the ranges in pyproject.toml.

@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import commands, growth, intake, sweeping, turns
+from bench import cluster, commands, growth, intake, sweeping, turns
 
 PARTS = {
     "intake": intake.measure,
@@ -14,6 +14,8 @@ PARTS = {
     "growth": growth.measure,
     "commands": commands.measure,
     "sweep": sweeping.measure,
+    "takeover": cluster.takeover,
+    "scaling": cluster.scaling,
 }
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

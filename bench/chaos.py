@@ -8,10 +8,12 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
 from random import Random
 
 from bench.rig import SECRET, Rig, free_port, wait_for
+from bench.services import share
 from bench.traffic import KINDS, Traffic, steps
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
@@ -61,7 +63,12 @@ class Chaos:
             wait_for(lambda index=index: self.is_up(index), "a worker")
 
     def start(self, index):
-        self.workers[index] = self.rig.start("serve", "--port", self.ports[index], command=self.command)
+        self.workers[index] = self.rig.start(
+            "serve", "--port", self.ports[index], command=self.command, **self.own_settings(index)
+        )
+
+    def own_settings(self, index):
+        return {}
 
     def is_up(self, index):
         worker = self.workers[index]
@@ -141,7 +148,32 @@ class Chaos:
         threading.Timer(1, limit, [resource.RLIM_INFINITY]).start()
 
 
-def run(rig, options, chaos_class=Chaos):
+class ClusterChaos(Chaos):
+    """Each worker is a machine of its own."""
+
+    def __init__(self, postgres, *arguments):
+        self.postgres = postgres
+        super().__init__(*arguments)
+
+    def own_settings(self, index):
+        return {"state_dir": self.rig.folder / f"state-{index}"}
+
+    def break_store(self):
+        def read_only(setting):
+            hang_up = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'store0'"
+            self.postgres.execute(
+                f"ALTER DATABASE store0 SET default_transaction_read_only = {setting}", hang_up
+            )
+
+        # A worker that starts without its store exits, as it should, so none may be starting.
+        wait_for(lambda: self.is_up(0) and self.is_up(1), "both workers")
+        read_only("on")
+        time.sleep(1)
+        read_only("off")
+
+
+def run(rig, options):
+    chaos_class = partial(ClusterChaos, share(rig)) if options.cluster else Chaos
     rig.become_an_app()
     # A failed lookup lets later requests pass, by design, so the members are listed.
     rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3}
@@ -181,6 +213,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--cluster", action="store_true", help="on PostgreSQL and Temporal")
     parser.add_argument("--without", choices=["marker-check", "store-first"], help="take out a safeguard")
     parser.add_argument(
         "--patience", type=float, default=200, help="seconds without progress before giving up"

@@ -25,6 +25,17 @@ servers() {
   from_conda servers gitea=1.25 'llama.cpp=*=cpu*'
 }
 
+cluster() {
+  from_conda postgres postgresql
+  from_conda temporal temporalio-cli
+}
+
+# For the documented nginx configuration, the completions and the App's page.
+terminal() {
+  from_conda terminal nginx zsh fish
+  command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq chromium >/dev/null; }
+}
+
 model() {
   [ -f "$real/model.gguf" ] && return
   local work=$real/converting
@@ -41,7 +52,10 @@ model() {
 # As a user installs it: from a built wheel, without the development tools.
 ghconv() {
   "$python" -m venv "$real/ghconv"
-  "$real/ghconv/bin/pip" install --quiet --constraint constraints.txt .
+  rm -rf "$real/wheel"
+  "$real/ghconv/bin/pip" wheel --quiet --no-deps --wheel-dir "$real/wheel" .
+  "$real/ghconv/bin/pip" install --quiet --constraint constraints.txt "$real"/wheel/*.whl
+  "$real/ghconv/bin/pip" install --quiet --no-deps --force-reinstall "$real"/wheel/*.whl
 }
 
 peers() {

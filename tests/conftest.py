@@ -1,11 +1,16 @@
+import inspect
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
 from hypothesis import settings
 
+from bench.services import Postgres
 from ghconv.practice import PracticeGitHub, PracticeModel
+from ghconv.store.postgres import Postgres as SharedStore
+from ghconv.store.sqlite import Sqlite
 from tests import openapi
 from tests.team import Team
 
@@ -54,3 +59,25 @@ def later():
     """Moves the clock on, for ghconv and the practice GitHub alike."""
     with time_machine.travel(datetime.now(UTC)) as clock:
         yield lambda **span: clock.shift(timedelta(**span))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="keep each team's store in a real PostgreSQL")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def store_in_postgres(request, tmp_path, monkeypatch):
+    if request.config.getoption("--postgres"):
+        if re.search(r"sqlite|\.state\b|\.start\(|subprocess|locked", inspect.getsource(request.function)):
+            pytest.skip("it works on SQLite's file, or in another process")
+        url = request.getfixturevalue("postgres").new_database()
+        monkeypatch.setattr(
+            "ghconv.store.store.Sqlite",
+            lambda path: SharedStore(url) if path.parent == tmp_path / "state" else Sqlite(path),
+        )

@@ -249,3 +249,20 @@ def test_pacing_drops_eyes_before_it_delays_a_reply(team, later, monkeypatch):
     later(seconds=63)
     team.work()
     assert len(team.replies()) == 3
+
+
+def test_a_write_that_stalls_before_it_leaves_is_looked_for_and_not_sent_late(team, later):
+    team.become_an_app()
+    team.model.script = lambda _: (
+        team.github.tokens.clear() or team.github.interfere("access_tokens", stall) or "Done."
+    )
+
+    def stall(proceed):
+        later(seconds=45)
+        return proceed()
+
+    team.ask("alice", "@helper hello")
+    assert (team.replies(), "not sent in time" in team.messages()[0]["error"]) == ([], True)
+    later(seconds=61)
+    team.work()
+    assert team.replies() == ["Done."]

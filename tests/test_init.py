@@ -1,11 +1,13 @@
-from contextlib import ExitStack
 import os
 import pty
 import re
 import select
 import stat
 import subprocess
+import termios
+import time
 import tomllib
+from contextlib import ExitStack
 from html import unescape
 
 import httpx
@@ -125,7 +127,10 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(n
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     command = [*GHCONV, "init", "--api-url", newcomer.github.origin]
     ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    with subprocess.Popen(command, **ends, env=environment, start_new_session=True) as process, ExitStack() as stack:
+    with (
+        subprocess.Popen(command, **ends, env=environment, start_new_session=True) as process,
+        ExitStack() as stack,
+    ):
         stack.callback(process.kill)
         for question, answer in [
             ("Repositories", "widgets"),
@@ -144,6 +149,8 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(n
             while not re.search(question, shown, re.DOTALL):
                 assert select.select([ours], [], [], 30)[0], shown
                 shown += os.read(ours, 4096).decode(errors="replace")
+            while question == "Its key" and termios.tcgetattr(ours)[3] & termios.ECHO:
+                time.sleep(0.01)  # What is typed before the echo is off is thrown away.
             os.write(ours, f"{answer}\n".encode())
         assert process.wait(30) == 0
     settings = tomllib.loads(written(home)["ghconv.toml"].read_text())

@@ -28,6 +28,8 @@ class _DoubtError(GhconvError):
 async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
     yield await _check("settings", _settings(settings))
     yield await _check("store", _store(settings))
+    if settings.temporal_address:
+        yield await _check("temporal", _temporal(settings))
     async with connect(settings, patience=5) as github:
         yield (credential := await _check("credential", _credential(github, settings)))
         if credential.result == "ok":
@@ -85,6 +87,10 @@ async def _store(settings: Settings) -> str:
         if await store.facts.get("host"):
             await check_host(store, settings)
     return f"{where} is whole and can be written"
+
+
+async def _temporal(settings: Settings) -> str:
+    return f"{settings.temporal_address} answers, and {await state.workers(settings)} workers poll it"
 
 
 async def _credential(github: GitHub, settings: Settings) -> str:

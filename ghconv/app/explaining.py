@@ -1,13 +1,14 @@
 """Why a comment, review, issue or pull request was answered or was not. Nothing is written."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.app import state
 from ghconv.app.replaying import replay_message
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.deliveries import Event
-from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.errors import GhconvError, TemporalError, UsageError
 from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.threads import ThreadRef
@@ -37,7 +38,7 @@ class Explanation:
 async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     kind, number = _target(url, ref)
     around, heard = (
-        Surroundings(None, bool(await state.workers(settings)), settings.handle or "the-bot"),
+        Surroundings(None, await _is_running(settings), settings.handle or "the-bot"),
         list[Exchange](),
     )
     cursors: list[Cursor] = []
@@ -65,6 +66,12 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     return Explanation(
         rehearsal.exchange, cause, verdict_advice(rehearsal.exchange.stored, around.name) or remedy, others
     )
+
+
+async def _is_running(settings: Settings) -> bool:
+    with suppress(TemporalError):
+        return bool(await state.workers(settings))
+    return False
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:

@@ -77,5 +77,7 @@ async def _rehearse(settings: Settings, message: Message, with_model: bool) -> A
                 await real.copy_session(store, before=message)
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = Rehearsal(await stack.enter_async_context(connect(settings)), message)
-        scratch = settings.model_copy(update={"state_dir": folder, "pace_writes": False})
+        scratch = settings.model_copy(
+            update={"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
+        )
         yield assemble(scratch, github, store, cache, with_model=with_model)

@@ -86,7 +86,7 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
 
 
 async def _keep_sweeping(app: App) -> None:
-    while app.settings.sweep_interval:
+    while app.settings.sweep_interval and not app.settings.temporal_address:  # There a Schedule sweeps.
         pause = asyncio.create_task(asyncio.sleep(app.settings.sweep_interval))  # From start to start.
         try:
             await app.sweeper.sweep()

@@ -12,7 +12,7 @@ import structlog
 
 from ghconv.access.bot import Bot
 from ghconv.access.roles import Roles
-from ghconv.app.state import open_store
+from ghconv.app.state import is_shared, open_store
 from ghconv.cache import Cache
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.github import GitHub, connect
@@ -23,7 +23,7 @@ from ghconv.settings import LiveSettings, Settings
 from ghconv.store import Store
 from ghconv.worker.crew import Crew
 from ghconv.worker.pipeline import Pipeline
-from ghconv.worker.scheduler import Scheduler
+from ghconv.worker.scheduler import LocalScheduler, Scheduler
 
 if TYPE_CHECKING:
     from ghconv.worker.answering import Answerer
@@ -102,8 +102,14 @@ def assemble(settings: Settings, github: GitHub, store: Store, cache: Cache, *, 
         Outbox(github, store, once, live),
     )
     answerer = _answerer(crew) if with_model else None
-    scheduler = Scheduler(store, Pipeline(crew, answerer).advance, settings.state_dir, settings.concurrency)
-    return App(crew, answerer, Sweeper(live, github, store, cache, crew.bot), scheduler)
+    advance, sweeper = Pipeline(crew, answerer).advance, Sweeper(live, github, store, cache, crew.bot)
+    if is_shared(settings):
+        from ghconv.worker.temporal.scheduler import TemporalScheduler
+
+        return App(crew, answerer, sweeper, TemporalScheduler(settings, store, advance, sweeper.sweep))
+    return App(
+        crew, answerer, sweeper, LocalScheduler(store, advance, settings.state_dir, settings.concurrency)
+    )
 
 
 def require_repos(settings: Settings) -> None:

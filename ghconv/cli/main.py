@@ -36,6 +36,7 @@ _COMMANDS = {
     "resume": "pausing",
     "backup": "backup",
     "restore": "backup",
+    "store": "store",
     "issues": "issues",
     "prs": "prs",
     "search": "search",

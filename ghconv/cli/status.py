@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 from ghconv.cli.options import Config, Json, load, open_store, run
 from ghconv.cli.output import print_json, print_table, when
 from ghconv.cli.views import dollars, effect_json, message_json
+from ghconv.domain.errors import TemporalError
 from ghconv.domain.messages import State
 from ghconv.domain.status import Status
 
@@ -22,10 +23,18 @@ def status(as_json: Json = False, config: Config = None) -> None:
 
     with open_store(settings) as store:
         found = run(store.overview.status())
-    workers = run(state.workers(settings))
+    try:
+        workers, trouble = run(state.workers(settings)), None
+    except TemporalError as error:
+        workers, trouble = 0, str(error)
+    services = (
+        {"database": "PostgreSQL answers", "temporal": trouble or f"answers; {workers} polling"}
+        if settings.temporal_address
+        else {}
+    )
     if as_json:
-        return print_json(_json(found, workers, settings))
-    return print_table(("what", "status"), _rows(found, workers, settings), if_empty="")
+        return print_json(_json(found, workers, settings) | services)
+    return print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)], if_empty="")
 
 
 def _rows(found: Status, workers: int, settings: "Settings") -> list[tuple[str, str]]:

@@ -54,6 +54,10 @@ class StoreError(GhconvError):
     """The store could not be read or written. Nothing was changed."""
 
 
+class TemporalError(GhconvError):
+    """Temporal cannot be used. What is stored stays stored, and is done once it can."""
+
+
 class SupersededError(GhconvError):
     """A message was no longer in the state that its holder believed. Nothing was changed."""
 

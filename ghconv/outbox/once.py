@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, DeniedError, GitHubError
+from ghconv.github.fence import fenced
 from ghconv.rules.patience import next_try
 from ghconv.store.pace import Pace
+
+_TIME_TO_LEAVE = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Once:
         begin: Callable[[datetime], Awaitable[None]],
         write: Callable[[], Awaitable[str]],
         *,
+        check_held: Callable[[], Awaitable[None]],
         since: datetime,
         may_exist: bool,
     ) -> Sent | Later | Refused:
@@ -51,8 +55,19 @@ class Once:
         if self.pace and (free_at := await self.pace.claim()):
             return Later("held back by pace_writes, to keep under GitHub's limits", free_at, may_exist=False)
         await begin(now() + self.resend_after)
+        deadline = now() + max(self.resend_after / 2, _TIME_TO_LEAVE)
+
+        async def still_ours() -> None:
+            """A worker that stalled may wake after another took over, or just as one is about to."""
+            await check_held()
+            if now() > deadline:
+                raise GitHubError(
+                    Code.UNAVAILABLE, "The write was not sent in time, and is looked for first."
+                )
+
         try:
-            return Sent(await write())
+            with fenced(still_ours):
+                return Sent(await write())
         except DeniedError as error:
             return Refused(str(error))
         except GitHubError as error:

@@ -60,7 +60,12 @@ class Outbox:
             return (await self.github.add_comment(ref, marked(post.body, post.key), lane)).url
 
         match await self.once.send(
-            look, begin, write, since=stored.stored_at, may_exist=stored.state is State.SENDING
+            look,
+            begin,
+            write,
+            check_held=lambda: self.store.queue.check_held(stored),
+            since=stored.stored_at,
+            may_exist=stored.state is State.SENDING,
         ):
             case Sent(url):
                 return await posts.confirm(stored, post, url)
@@ -90,7 +95,14 @@ class Outbox:
             return await operations.write(effect)
 
         look, unsure = partial(operations.look, effect), effect.state is Progress.SENDING
-        match await self.once.send(look, begin, write, since=effect.created_at, may_exist=unsure):
+        match await self.once.send(
+            look,
+            begin,
+            write,
+            check_held=lambda: effects.check_held(effect),
+            since=effect.created_at,
+            may_exist=unsure,
+        ):
             case Sent(outcome):
                 return await effects.settle(effect, Progress.DONE, outcome)
             case Later(why, due_at, may_exist):

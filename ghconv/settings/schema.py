@@ -110,6 +110,14 @@ class Settings(BaseSettings, Policy):
     resend_after: float = Field(60, ge=0, le=_A_WEEK)
     pace_writes: bool = True
     concurrency: int = Field(8, ge=1)
+    database_url: SecretValue = None
+    temporal_address: Annotated[str | None, BlankIsUnset] = None
+    temporal_namespace: str = "default"
+    temporal_api_key: Key = None
+    temporal_tls: bool = False
+    temporal_tls_ca: Path | None = None
+    temporal_tls_cert: Path | None = None
+    temporal_tls_key: Path | None = None
     budget: Budget = Budget()
     repo: dict[RepoPattern, Policy] = {}
 

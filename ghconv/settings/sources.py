@@ -22,7 +22,7 @@ ALIASES = {
     "app_id": ("GITHUB_APP_ID",),
     "app_private_key": ("GITHUB_APP_PRIVATE_KEY",),
 }
-SECRETS = ("token", "app_private_key", "webhook_secret", "model_key")
+SECRETS = ("token", "app_private_key", "webhook_secret", "model_key", "database_url", "temporal_api_key")
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,5 @@ def with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, An
             if secret in values:
                 raise UsageError(f"In {where}: both {secret} and {secret}_file are set. Keep one.")
             values[secret] = path(values.pop(f"{secret}_file"))
-    if "state_dir" in values:
-        values["state_dir"] = path(values["state_dir"])
-    return values
+    paths = ("state_dir", "temporal_tls_ca", "temporal_tls_cert", "temporal_tls_key")
+    return values | {key: path(values[key]) for key in paths if key in values}

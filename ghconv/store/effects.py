@@ -117,6 +117,11 @@ class Effects(Section):
         head = next(iter(find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
         return head if head and head.due_at and head.due_at <= now() else None
 
+    @reads
+    def check_held(self, db: Connection, effect: Effect) -> None:
+        if db.scalar(select(effects.c.version).where(effects.c.id == effect.id)) != effect.version:
+            raise SupersededError(f"The write {effect.id} was taken over.")
+
     @writes
     def begin(self, db: Connection, effect: Effect, check_at: datetime) -> Effect:
         """If nothing more is recorded, the write is looked for at `check_at`."""

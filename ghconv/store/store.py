@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -14,8 +15,10 @@ from ghconv.store.findings import Findings
 from ghconv.store.forgetting import Forgetting
 from ghconv.store.identities import Identities
 from ghconv.store.inbox import Inbox
+from ghconv.store.moving import copy_all
 from ghconv.store.overview import Overview
 from ghconv.store.pace import Pace
+from ghconv.store.postgres import Postgres
 from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
 from ghconv.store.reviews import Reviews
@@ -55,6 +58,14 @@ class Store:
     def open(cls, state_dir: Path) -> Self:
         make_private(state_dir)
         return cls(Sqlite(state_dir / FILE_NAME))
+
+    @classmethod
+    def open_shared(cls, url: str) -> Self:
+        return cls(Postgres(url))
+
+    async def copy_to(self, url: str) -> dict[str, int]:
+        with closing(Postgres(url)) as target:
+            return await copy_all(self._database, target)
 
     async def copy_session(self, into: "Store", *, before: Message) -> None:
         await copy_session(self._database, into._database, before)

@@ -13,8 +13,10 @@ def upsert(db: Connection, table: Table, *changing: str, where: ColumnElement[bo
 def _build(
     dialect: str, table: Table, changing: tuple[str, ...], where: ColumnElement[bool] | None
 ) -> Insert:
-    statement = sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql  # Slow to import, and only commands that write need it.
+
+    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     if not changing:
         return statement.on_conflict_do_nothing()
     changes = {name: statement.excluded[name] for name in changing}
-    return statement.on_conflict_do_update(list(table.primary_key), set_=changes, where=where)
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes, where=where)

@@ -98,8 +98,11 @@ class Pipeline:
 
     async def _set_back(self, stored: StoredMessage, error: Exception, why: str) -> StoredMessage:
         queue = self.crew.store.queue
-        stored = (await self.crew.store.sessions.exchange(stored.message.key)).stored
-        if stored.due_at is None:  # It was stopped meanwhile.
+        ours, stored = (
+            stored.attempts + 1,
+            (await self.crew.store.sessions.exchange(stored.message.key)).stored,
+        )
+        if stored.due_at is None or stored.attempts > ours:  # It was stopped or taken over meanwhile.
             return stored
         if isinstance(error, GitHubError) and not error.passing:
             return await queue.settle(stored, State.FAILED, why)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import structlog
 from filelock import Timeout
@@ -24,23 +25,56 @@ _GIVE_WAY_SECONDS = 5
 _DECIDING_AT_ONCE = 16
 
 
-class Scheduler:
+class Scheduler(Protocol):
+    """The seam between the pipeline and whatever decides when, and where, a job runs."""
+
+    def wake(self, arriving: int = 0) -> None: ...
+    async def run(self) -> None: ...
+    async def drain(self, scope: Scope) -> None: ...
+    async def stop(self, grace: float = ...) -> None: ...
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def rest(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self._rung.wait()
+        self._rung.clear()
+
+
+def limits(concurrency: int) -> dict[Stage, int]:
+    return {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
+
+
+async def due_jobs(store: Store, scope: Scope, alarm: Alarm) -> list[Job]:
+    if await store.inbox.unspool():
+        alarm.ring()  # There may be more.
+    return await store.queue.due(scope)
+
+
+class LocalScheduler:
     def __init__(
         self, store: Store, advance: Callable[[Job], Awaitable[None]], state_dir: Path, concurrency: int
     ) -> None:
         self._store = store
         self._advance = advance
         self._lock = worker_lock(state_dir)
-        self._limits = {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
+        self._limits = limits(concurrency)
         self._running: dict[Job, asyncio.Task[None]] = {}
-        self._woken = asyncio.Event()
+        self._alarm = Alarm()
         self._crowded_until = 0.0
 
     def wake(self, arriving: int = 0) -> None:
         """`arriving` is how many deliveries are waiting for the store."""
         if arriving >= _CROWD:
             self._crowded_until = time.monotonic() + 0.05
-        self._woken.set()
+        self._alarm.ring()
 
     async def run(self) -> None:
         """Until cancelled. Without the lock, it keeps trying for it."""
@@ -52,11 +86,11 @@ class Scheduler:
             try:
                 self._reap()
                 if self._holds_lock():
-                    self._start(await self._due(Scope()))
+                    self._start(await due_jobs(self._store, Scope(), self._alarm))
             except StoreError as error:
                 log.error("work is held up", error=str(error))
                 await asyncio.sleep(2)
-            await self._rest()
+            await self._alarm.rest()
             await self._give_way()
             await asyncio.sleep(
                 len(self._running) / 4000
@@ -69,14 +103,14 @@ class Scheduler:
             idle = not self._running
             # A turn can lead to more messages. Nobody else is there to see to them if we hold the lock.
             holding = self._holds_lock()
-            due = await self._due(replace(scope, up_to=None) if holding else scope)
+            due = await due_jobs(self._store, replace(scope, up_to=None) if holding else scope, self._alarm)
             if holding:
                 if idle and not due:
                     return
                 self._start(due)
             elif not due and not await self._store.queue.is_posting(scope):
                 return
-            await self._rest()
+            await self._alarm.rest()
 
     async def stop(self, grace: float = 0) -> None:
         """Give running work some seconds to finish. What is cut short resumes at the next start."""
@@ -90,11 +124,6 @@ class Scheduler:
             await asyncio.gather(*tasks, return_exceptions=True)
             self._running.clear()
             self._lock.release()
-
-    async def _due(self, scope: Scope) -> list[Job]:
-        if await self._store.inbox.unspool():
-            self.wake()  # There may be more.
-        return await self._store.queue.due(scope)
 
     def _holds_lock(self) -> bool:
         if not self._lock.is_locked:
@@ -132,9 +161,3 @@ class Scheduler:
         latest = time.monotonic() + _GIVE_WAY_SECONDS
         while (left := min(self._crowded_until, latest) - time.monotonic()) > 0:
             await asyncio.sleep(left)
-
-    async def _rest(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS):
-                await self._woken.wait()
-        self._woken.clear()

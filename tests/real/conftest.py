@@ -3,7 +3,6 @@
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,7 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-REAL = Path(__file__).parents[2] / ".real"
+from bench.rig import REAL, free_port
+
 SERVERS = REAL / "servers" / "bin"
 INSTALLED = [str(REAL / "ghconv" / "bin" / "ghconv")]
 
@@ -39,14 +39,6 @@ ENABLED = false
 [actions]
 ENABLED = false
 """
-
-
-def free_port():
-    """Below the range of outgoing connections, one of which could take it before the server does."""
-    for port in range(20000 + os.getpid() % 10000, 32000):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise AssertionError("no free port")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import httpx
 
 from ghconv import __version__
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.github.fence import pass_fence
 from ghconv.github.rest.failures import server_time
 
 _HEADERS = {
@@ -49,6 +50,8 @@ class Line:
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
         async with self._calling() as http:
+            if method != "GET":
+                await pass_fence()
             response = await http.request(method, url, json=body, headers=headers)
         # The Date header counts whole seconds and can lag, so a small difference says nothing.
         skew = server_time(response) - time.time()

@@ -1,0 +1,115 @@
+"""The store that several machines share.
+
+One transaction writes at a time, as in SQLite, so the same rules hold.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from ghconv.domain.errors import StoreError, UsageError
+from ghconv.store import schema
+from ghconv.store.database import Database
+from ghconv.store.tables import metadata
+
+T = TypeVar("T")
+
+_WRITE_LOCK = "SELECT pg_advisory_xact_lock(113702488960630)"  # "ghconv" as a number.
+# A frozen worker is cut off, so that it cannot keep the lock. The webhook must answer within 10 s.
+_LIMITS = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '8s'"
+_NETWORK = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 15_000}
+
+
+class Postgres(Database):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        try:
+            address = make_url(url)
+            if address.get_backend_name() not in ("postgresql", "postgres"):
+                raise ValueError
+        except (ArgumentError, ValueError):
+            raise UsageError(
+                "The database's URL must look like postgresql://user:password@host/name."
+            ) from None
+        self._name = f"PostgreSQL at {address.host or 'its socket'}/{address.database}"
+        self._engine = create_engine(
+            address.set(drivername="postgresql+psycopg"),
+            connect_args=_NETWORK,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "before_cursor_execute", _without_nul, retval=True)
+        self._writer, self._readers = (
+            ThreadPoolExecutor(1, "store-writer"),
+            ThreadPoolExecutor(4, "store-reader"),
+        )
+        try:
+            if self._read(schema.revision) != schema.REVISIONS[-1]:
+                self.alone(schema.migrate)
+        except BaseException:
+            self.close()
+            raise
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, work)
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._writer, self.alone, work, f"{_LIMITS}; "
+        )
+
+    def alone(self, work: Callable[[Connection], T], limits: str = "") -> T:
+        with self._failures(), self._engine.begin() as db:
+            db.exec_driver_sql(limits + _WRITE_LOCK, execution_options={"no_parameters": True})
+            return work(db)
+
+    async def scrub(self) -> None:
+        def vacuum() -> None:
+            with self._failures(), self._engine.connect() as db:
+                db.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+                    f"VACUUM {', '.join(metadata.tables)}"
+                )
+
+        await asyncio.to_thread(vacuum)
+
+    async def check(self) -> str:
+        return self._name
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()
+
+    def _read(self, work: Callable[[Connection], T]) -> T:
+        with self._failures(), self._engine.connect() as db:
+            return work(db.execution_options(isolation_level="REPEATABLE READ"))
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise StoreError(
+                f"Cannot use {self._name}: {cause}. Check database_url, and that the server runs."
+            ) from None
+
+
+def _without_nul(
+    _db: object, _cursor: object, statement: str, parameters: Any, *_: object
+) -> tuple[str, Any]:
+    """PostgreSQL's text cannot hold it, and a comment can."""
+    return statement, storable(parameters)
+
+
+def storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(storable, value))
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value

@@ -1,0 +1,115 @@
+"""ghconv's names in a Temporal namespace, and the calls that it makes there."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from pathlib import Path
+from typing import Self
+
+from temporalio import client as temporal
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, TLSConfig
+
+from ghconv.domain.clock import now
+from ghconv.domain.errors import TemporalError
+from ghconv.domain.jobs import Job, Stage
+from ghconv.settings import Settings
+from ghconv.settings.files import read_text
+from ghconv.store import Store
+from ghconv.worker.temporal.workflows import SweepWorkflow, ThreadWorkflow
+
+_POLLS_LAST = timedelta(seconds=75)  # An idle worker asks for work once a minute.
+
+
+@dataclass(frozen=True)
+class Service:
+    client: temporal.Client
+    prefix: str
+    """It names the store, so that two bots can share a namespace."""
+
+    @classmethod
+    async def connect(cls, settings: Settings, store: Store) -> Self:
+        identity = await store.facts.get("id") or await store.facts.first("id", uuid.uuid4().hex[:8])
+        key = settings.temporal_api_key.reveal() if settings.temporal_api_key else None
+        async with _calling():
+            client = await temporal.Client.connect(
+                str(settings.temporal_address),
+                namespace=settings.temporal_namespace,
+                api_key=key,
+                tls=_tls(settings),
+            )
+        return cls(client, f"ghconv-{identity}")
+
+    def queue(self, name: str) -> str:
+        return f"{self.prefix}-{name}"
+
+    async def start(self, job: Job) -> None:
+        """Temporal runs one workflow of an id at a time, which is what keeps a thread's turns serial."""
+        async with _calling():
+            await self.client.start_workflow(
+                ThreadWorkflow.run,
+                args=(job.thread_id, job.stage.value),
+                id=f"{self.queue(job.stage)}-{job.thread_id}",
+                task_queue=self.queue(job.stage),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            )
+
+    async def schedule_sweep(self, seconds: float) -> None:
+        name = self.queue("sweep")
+        schedule = temporal.Schedule(
+            temporal.ScheduleActionStartWorkflow(SweepWorkflow.run, id=name, task_queue=name),
+            temporal.ScheduleSpec(
+                intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))]
+            ),
+            temporal.SchedulePolicy(
+                overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1)
+            ),
+            temporal.ScheduleState(paused=not seconds),
+        )
+        async with _calling():
+            try:
+                await self.client.create_schedule(name, schedule, trigger_immediately=bool(seconds))
+            except temporal.ScheduleAlreadyRunningError:  # It would keep its old interval.
+                await self.client.get_schedule_handle(name).update(
+                    lambda _: temporal.ScheduleUpdate(schedule)
+                )
+
+    async def workers(self) -> int:
+        request = DescribeTaskQueueRequest(
+            namespace=self.client.namespace,
+            task_queue=TaskQueue(name=self.queue(Stage.ANSWER)),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        async with _calling():
+            pollers = (await self.client.workflow_service.describe_task_queue(request)).pollers
+        return len({p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST})
+
+
+def _tls(settings: Settings) -> TLSConfig | bool:
+    def content(path: Path | None) -> bytes | None:
+        return read_text(path).encode() if path else None
+
+    ca, cert, key = map(
+        content, (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
+    )
+    if ca or cert:
+        return TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
+    return settings.temporal_tls or settings.temporal_api_key is not None  # A key is never sent in the clear.
+
+
+@asynccontextmanager
+async def _calling() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(10):
+            yield
+    except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
+        cause = str(error).partition("\n")[0][:200] or "no answer"
+        raise TemporalError(
+            f"Cannot use Temporal: {cause}. Check temporal_address and its other settings."
+        ) from None

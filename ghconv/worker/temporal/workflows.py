@@ -1,0 +1,37 @@
+"""What Temporal runs. A history holds a thread's id, a stage and yes-or-no answers, and never any text."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+HEARTBEAT = timedelta(seconds=2)
+
+_MOST_STEPS = 50  # Then the workflow ends, so its history stays short. If more is due, a new one is started.
+
+
+async def _step(name: str, *arguments: object) -> bool:
+    result: bool = await workflow.execute_activity(
+        name,
+        args=arguments,
+        start_to_close_timeout=timedelta(hours=2),
+        heartbeat_timeout=4 * HEARTBEAT,
+        retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+    )
+    return result
+
+
+@workflow.defn(name="ghconv-thread")
+class ThreadWorkflow:
+    @workflow.run
+    async def run(self, thread_id: int, stage: str) -> None:
+        for _ in range(_MOST_STEPS):
+            if not await _step("advance", thread_id, stage):
+                return
+
+
+@workflow.defn(name="ghconv-sweep")
+class SweepWorkflow:
+    @workflow.run
+    async def run(self) -> None:
+        await _step("sweep")

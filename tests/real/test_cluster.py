@@ -1,0 +1,158 @@
+"""Two workers, on real PostgreSQL and Temporal."""
+
+import base64
+import json
+import os
+import re
+import signal
+import subprocess
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from bench.rig import wait_for
+from bench.services import Temporal
+from ghconv.practice.model import call
+from tests.real.conftest import INSTALLED
+from tests.team import SECRET
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    with Temporal() as server:
+        yield server
+
+
+@pytest.fixture
+def machine(team, postgres, temporal):
+    """Starts a worker with a state folder of its own."""
+    team.configure(
+        database_url=postgres.new_database(),
+        temporal_address=temporal.address,
+        sweep_interval=0,
+        resend_after=2,
+    )
+
+    def start(name, *, wait=True):
+        os.environ["GHCONV_STATE_DIR"] = str(team.folder / name)
+        child = stack.enter_context(team.start("serve", "--port", "0"))
+        del os.environ["GHCONV_STATE_DIR"]
+        child.until(lambda: child.logged("working for Temporal" if wait else "listening"), "the worker")
+        return child
+
+    with ExitStack() as stack:
+        yield start
+
+
+def deliver(team, *workers):
+    return [
+        hook.deliver(worker.webhook_url(), SECRET) for hook in team.github.take_hooks() for worker in workers
+    ]
+
+
+def test_with_every_delivery_sent_to_both_each_request_is_answered_once_and_in_order(team, machine, temporal):
+    both, threads = (
+        (machine("one"), machine("two")),
+        [team.issue, team.github.open(team.repo, "bob", "Another")],
+    )
+    for number in range(12):
+        team.say("alice", f"@helper xylophone\0{number}", threads[number % 2])
+        assert set(deliver(team, *both)[1::2]) == {204}
+    wait_for(lambda: sum(len(team.replies(thread)) for thread in threads) >= 12, "the replies", 60)
+    for start, thread in enumerate(threads):
+        assert team.replies(thread) == [f"Re: xylophone\ufffd{number}" for number in range(start, 12, 2)]
+    found = json.loads(temporal.cli("workflow", "list", "--limit", "8", "-o", "json"))
+    histories = "".join(
+        temporal.cli("workflow", "show", "-w", each["execution"]["workflowId"], "-o", "json")
+        for each in found
+    )
+    carried = {base64.b64decode(data).decode() for data in re.findall(r'"data": "(.*?)"', histories)}
+    assert "false" in carried
+    assert all(re.fullmatch(r'\d+|true|false|null|"(decide|answer|write)"', value) for value in carried), (
+        carried
+    )
+    assert "a-password" not in both[0].output
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_other_worker_finishes_a_turn_and_nothing_is_posted_twice(team, machine, how):
+    release = threading.Event()
+    team.model.script = lambda p: (
+        release.wait(90) and ("Done." if p.results else call("github_create_issue", title="New"))
+    )
+    first = machine("one")
+    team.say("alice", "@helper go")
+    deliver(team, first)
+    wait_for(lambda: team.model.prompts, "the turn", 60)
+    machine("two")
+    first.process.send_signal(how)
+    release.set()
+    wait_for(team.replies, "the takeover", 90)
+    if how == signal.SIGSTOP:
+        first.process.send_signal(signal.SIGCONT)
+        assert first.stop() == 0  # It finishes what it had begun.
+    assert (team.replies(), len(team.repo.threads)) == (["Done."], 2)
+
+
+def test_both_services_can_be_restarted(team, machine, postgres, temporal):
+    team.configure(sweep_interval=1)
+    first = machine("one")
+    first.until(lambda: "first sweep" in first.output, "the Schedule")
+    temporal.stop()
+    second = machine("two", wait=False)
+    team.say("alice", "@helper one")
+    assert deliver(team, second) == [202]
+    second.process.kill()  # Stored, and Temporal was never told.
+    assert "Cannot use Temporal" in team.cli("status").out
+    temporal.start()
+    wait_for(team.replies, "the reply", 120)
+    first.until(lambda: first.logged("done"), "its record")
+    team.github.take_hooks()
+    postgres.stop()
+    team.say("alice", "@helper two")
+    assert deliver(team, first) == [503]
+    postgres.start()
+    wait_for(lambda: len(team.replies()) > 1, "the sweep", 120)
+    assert team.replies() == ["Re: one", "Re: two"]
+
+
+def test_a_store_is_copied_whole_and_commands_work_with_no_worker(team, postgres, temporal):
+    team.configure(autonomy="ask")
+    team.cli("sweep")
+    team.use("github_create_issue", title="New")
+    before, url = team.messages(), postgres.new_database()
+    assert (
+        team.cli("store", "copy", url, "--json").json["messages"],
+        team.cli("store", "copy", url).code,
+    ) == (1, 2)
+    team.configure(
+        database_url=url, temporal_address=temporal.address, state_dir=str(team.folder / "elsewhere")
+    )
+    assert team.messages() == before
+    assert team.cli("approvals", "approve", team.approvals()[0]["id"]).code == 0
+    team.script(then="Again.")
+    team.say("alice", "@helper more")
+    assert (team.cli("sweep").code, team.replies()[1:], len(team.repo.threads)) == (0, ["Again."], 2)
+    results = {row["check"]: row["result"] for row in team.cli("doctor", "--json").json}
+    assert (results["store"], results["temporal"], team.cli("sessions", "forget", "acme/widgets#1").code) == (
+        "ok",
+        "ok",
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"database_url": "postgresql://x/y"}, "temporal_address is not set"),
+        ({"temporal_address": "127.0.0.1:1"}, "database_url is not set"),
+        ({"database_url": "postgresql://x/y", "temporal_address": "127.0.0.1:1"}, "pip install '.[cluster]'"),
+    ],
+)
+def test_a_plain_install_says_what_to_set_or_install(team, settings, said):
+    team.configure(**settings)
+    done = subprocess.run([*INSTALLED, "status"], capture_output=True, text=True)
+    assert (done.returncode, said in done.stderr) == (2, True)

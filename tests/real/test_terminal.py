@@ -1,0 +1,146 @@
+"""The installed product, with the programs that the docs put around it."""
+
+import os
+import pty
+import re
+import select
+import shutil
+import ssl
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.serialization import Encoding
+from playwright.sync_api import sync_playwright
+
+from bench.rig import free_port
+from ghconv.practice.model import call
+from ghconv.practice.serving import Child
+from ghconv.settings.keys import private_key
+from tests.real.conftest import INSTALLED, REAL
+from tests.team import SECRET
+
+pytestmark = pytest.mark.real
+
+ROOT, TOOLS = REAL.parent, REAL / "terminal/bin"
+PIP = dict(os.environ)  # Before each test is given an empty home.
+
+
+def test_the_demo_from_a_built_wheel_and_from_a_git_url(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    source = f"ghconv @ git+{ROOT.as_uri()}"
+    subprocess.run(
+        [tmp_path / "venv/bin/pip", "install", "--quiet", "-c", ROOT / "constraints.txt", source],
+        env=PIP,
+        check=True,
+    )
+    for command in (INSTALLED[0], tmp_path / "venv/bin/ghconv"):
+        assert "204 → 0 new comments" in subprocess.check_output([command, "demo"], cwd=tmp_path, text=True)
+    assert (tmp_path / "venv/share/man/man1/ghconv-why.1").exists()
+
+
+def test_the_documented_nginx_configuration(team, tmp_path):
+    key = team.github.add_app("unused").pem
+    name, at = x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(UTC)
+    unsigned = x509.CertificateBuilder(
+        name, name, private_key(key).public_key(), 1, at - timedelta(days=1), at + timedelta(days=1)
+    )
+    certificate = unsigned.sign(private_key(key), hashes.SHA256())
+    (tmp_path / "privkey.pem").write_text(key)
+    (tmp_path / "fullchain.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
+    trust.check_hostname, trust.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+
+    outer, inner = free_port(), free_port()
+    documented = (ROOT / "docs/deploy.md").read_text().partition("```nginx")[2].partition("```")[0]
+    local = {"443": f"127.0.0.1:{outer}", "8080": str(inner), "/etc/ssl/ghconv": str(tmp_path)}
+    documented = re.sub("|".join(local), lambda found: local[found[0]], documented)
+    folders = "".join(
+        f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    around = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {folders} {documented} }}"
+    (tmp_path / "nginx.conf").write_text(("user root; " if os.geteuid() == 0 else "") + around)
+
+    nginx = Child(
+        [str(TOOLS / "nginx"), "-e", "stderr", "-c", str(tmp_path / "nginx.conf")],
+        os.environ,
+        tmp_path / "nginx.log",
+    )
+    with nginx, team.start("serve", "--port", str(inner), command=INSTALLED) as serve:
+        serve.webhook_url()
+        nginx.until((tmp_path / "pid").exists, "nginx")
+        team.say("alice", "@helper café 🎉")
+        (hook,) = team.github.take_hooks()
+        hook.payload["padding"] = "x" * 5_000_000  # Over nginx's own limit of 1 MB.
+        with httpx.Client(base_url=f"https://127.0.0.1:{outer}", verify=trust, timeout=30) as client:
+            assert (
+                client.post("/webhooks/github", content=hook.body, headers=hook.headers(SECRET)).status_code
+                == 202
+            )
+            assert client.get("/healthz").status_code == 404
+        assert serve.until(team.replies, "the reply") == ["Re: café 🎉"]
+
+
+def test_the_apps_page_in_chromium(team, tmp_path):
+    team.model.script = lambda _: call("report_ready")
+    flags = [
+        "--api-url",
+        team.github.origin,
+        "--repo",
+        "acme/widgets",
+        "--model",
+        "local",
+        "--model-url",
+        team.model.url,
+    ]
+    flags += ["--app", "--org", "acme", "--config", str(tmp_path / "new/ghconv.toml")]
+    with team.start("init", *flags, command=INSTALLED) as init, sync_playwright() as playwright:
+        url = init.until(lambda: re.search(r"browser: (\S+)", init.output), "the address")[1]
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[only_loopback]
+        ).new_page()
+        page.goto(url)
+        assert "private, has no webhook" in page.inner_text("body")
+        for label in ("Continue to GitHub", "Create GitHub App", "Install it on your repositories"):
+            page.get_by_text(label).click()
+        page.get_by_role("button", name="Install").click()
+        assert init.process.wait(60) == 0, init.output
+    assert "@acme-ghconv what" in init.output
+
+
+@pytest.mark.parametrize(
+    ("shell", "setup"),
+    [
+        (["bash", "--norc", "-i"], "source {}/ghconv.bash"),
+        ([TOOLS / "zsh", "-f", "-i"], "fpath=({} $fpath); autoload compinit; compinit -u"),
+        ([TOOLS / "fish", "--no-config", "-i"], "source {}/ghconv.fish"),
+    ],
+    ids=["bash", "zsh", "fish"],
+)
+def test_a_shell_completes_commands_and_threads(team, shell, setup):
+    team.ask("alice", "@helper hello")
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"PATH": f"{Path(INSTALLED[0]).parent}:{os.environ['PATH']}", "TERM": "dumb"}
+    process = subprocess.Popen(
+        ["setsid", "--ctty", *shell], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    )
+    try:
+        for typed, expected in (
+            (setup.format(ROOT / "completions") + "; echo rea''dy\n", "ready"),
+            ("ghconv sess\t", "ions"),
+            ("show ac\t", "widgets"),
+            ("\n", "Re: hello"),
+        ):
+            os.write(ours, typed.encode())
+            shown = ""
+            while expected not in shown:
+                assert select.select([ours], [], [], 30)[0], shown
+                shown += os.read(ours, 4096).decode(errors="replace")
+    finally:
+        process.kill()
