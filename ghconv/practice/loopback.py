@@ -70,6 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self) -> None:
         body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
+        if len(body) < int(headers.get("content-length", 0)):
+            raise ConnectionError("The client was killed while it sent this.")
         is_form = headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
         given = (
             dict(parse_qsl(body.decode(), keep_blank_values=True)) if is_form else json.loads(body or "null")

@@ -63,7 +63,8 @@ def test_the_documented_nginx_configuration(team, tmp_path):
     folders = "".join(
         f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
-    around = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ access_log off; {folders} {documented} }}"
+    around = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
+    around += f" http {{ access_log off; {folders} {documented} }}"
     (tmp_path / "nginx.conf").write_text(("user root; " if os.geteuid() == 0 else "") + around)
 
     nginx = Child(
