@@ -52,7 +52,7 @@ def test_a_raised_budget_answers_at_once_and_the_delay_is_not_told_again(team, l
     team.cli("sweep")
     team.configure(budget={"daily_tokens": 100_000})
     team.cli("sweep")
-    assert team.replies()[1:] == ["Re: hello"]
+    assert ("once that is raised" in team.replies()[0], team.replies()[1:]) == (True, ["Re: hello"])
 
 
 @pytest.mark.parametrize(
@@ -165,3 +165,10 @@ def test_a_window_that_is_smaller_than_was_known_is_met_with_a_summary(team):
     for number in range(5):
         team.ask("alice", f"@helper {number:04} " + "word " * 800)
     assert team.replies() == [f"Re: {number:04}" for number in range(5)]
+
+
+@pytest.mark.parametrize(("status", "counted"), [(429, False), (504, True)])
+def test_a_call_that_may_have_run_counts_in_full(team, status, counted):
+    team.model.script = lambda _: Response(status)
+    team.ask("alice", "@helper go")
+    assert (spent(team)[0]["tokens"] > 8192) == counted

@@ -103,7 +103,7 @@ def test_a_wrong_answer_writes_nothing(newcomer, home, flags, token, code, said)
 
 def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(newcomer, tmp_path):
     (folder := tmp_path / "new").mkdir()
-    (folder / ".env").write_text("OTHER=kept\n")
+    (folder / ".env").write_text('ANTHROPIC_API_KEY="the-key-1"\nOTHER=kept\nANTHROPIC_API_KEY=old\n')
     os.environ |= {"ANTHROPIC_API_KEY": "the-key-1", "GH_TOKEN": "the-token-1"}
     flags = [
         "--repo",
@@ -184,3 +184,10 @@ def test_an_app_is_created_through_the_manifest_flow(newcomer, home, hook):
     )
     team.say("alice", "@helper hello")
     assert (team.cli("doctor").code, team.cli("sweep").code, team.replies()) == (0, 0, ["Re: hello"])
+
+
+def test_a_token_that_the_environment_would_override_is_refused(newcomer, tmp_path):
+    (tmp_path / "token").write_text(newcomer.settings["token"])
+    os.environ["GH_TOKEN"] = newcomer.github.add_token("alice")
+    result = newcomer.cli(*newcomer.flags, "--handle", "helper", "--token-file", tmp_path / "token")
+    assert (result.code, "would override" in result.err) == (2, True)

@@ -172,3 +172,13 @@ def test_an_older_store_is_copied_before_it_is_migrated(team, tmp_path, monkeypa
             )
     team.cli("sessions", "forget", "acme/widgets#1")
     assert b"hello" not in on_disk(team)
+
+
+def test_a_restore_keeps_a_pause_and_each_store_that_it_replaced(team, tmp_path):
+    team.cli("sweep")
+    team.cli("backup", backup := tmp_path / "backup.db")
+    team.cli("pause")
+    team.ask("alice", "@helper xylophone")
+    assert [team.cli("restore", backup).code for _ in range(2)] == [0, 0]
+    assert b"xylophone" in on_disk(team)
+    assert (team.cli("sweep").code, team.replies()) == (0, [])

@@ -158,3 +158,9 @@ def test_a_wrong_setting_is_named_with_its_remedy(load, given, message):
 
 def test_variables_that_kubernetes_adds_for_a_service_are_let_be(load):
     assert load(GHCONV_SERVICE_HOST="10.0.0.1", GHCONV_PORT="tcp://10.0.0.1:80").concurrency == 8
+
+
+def test_a_database_password_with_an_at_sign_is_not_taken_for_the_host(team):
+    team.configure(database_url="postgresql://u:p@ssw0rd@127.0.0.1:1/x", temporal_address="127.0.0.1:1")
+    result = team.cli("status")
+    assert (result.code, "%40" in result.err, "ssw0rd" in result.err) == (2, True, False)

@@ -19,6 +19,7 @@ from ghconv.domain.spend import Account, Need, Price
 from ghconv.settings import Settings
 from ghconv.store.spend import Spend
 
+_TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
 _PER_PART = 16  # Tokens that a vendor's template may put around a part.
 
 
@@ -48,7 +49,7 @@ class Metered(WrapperModel):
         except BaseException as error:
             # A call that broke off may be billed in full. One that was refused or never sent is not.
             unsent = isinstance(error, ModelConnectionError) and error.phase in ("pool", "connect")
-            free = unsent or isinstance(error, ModelHTTPError)
+            free = unsent or (isinstance(error, ModelHTTPError) and error.status_code not in _TIMED_OUT)
             usd = need.usd(call.output_tokens)
             await spend.settle(
                 call, 0 if free else need.input_tokens + call.output_tokens, usd and (0 if free else usd)

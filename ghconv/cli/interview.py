@@ -45,27 +45,30 @@ class Interview:
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
+            asking = can_ask() and (bool(tries) or not name)  # A flag is not asked for unless it failed.
+            tries.append(answer)
             variable = (
                 setup.KEY_VARIABLES.get(answer.partition(":")[0].partition("-")[0]) if ":" in answer else None
             )
-            server = url or (
-                None
-                if variable or name
-                else _ask("Its OpenAI-compatible server", "http://localhost:11434/v1")
-            )
-            self._set(model=answer, model_url=server, model_key=server and key)
-            if server and not (key or name):
-                self._set(model_key=_ask("Its key, if it needs one", "", secret=True))
+            server = url
+            if asking and not variable:
+                server = _ask("Its OpenAI-compatible server", url or "http://localhost:11434/v1")
+            own_key = _ask("Its key, if it needs one", key or "", secret=True) if server and asking else key
+            self._set(model=answer, model_url=server, model_key=server and own_key)
             self.draft.variables = {}
             if variable and not server:
-                known = key or found.get(variable) or (can_ask() and _ask(variable, secret=True))
+                known = (
+                    (len(tries) == 1 and key)
+                    or found.get(variable)
+                    or (can_ask() and _ask(variable, secret=True))
+                )
                 if not known:
                     raise UsageError(f"{answer} needs a key. Set {variable}, or give --model-key-file.")
                 os.environ[variable] = self.draft.variables[variable] = known.strip()
                 found.pop(variable, None)  # Should it be refused, another is asked for.
             self._check_model()
 
-        found = dict(os.environ)
+        found, tries = dict(os.environ), list[str]()
         _until_good(
             name, "--model", "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)", take
         )
@@ -88,7 +91,12 @@ class Interview:
 
         if not given and from_gh and not (given := setup.token_of_gh(self.settings.api_url)):
             raise UsageError("gh has no token for this host. Run `gh auth login` first.")
-        if not given and (found := self.settings.token) and _agrees("Use the token in the environment?"):
+        if found := self.settings.token:  # The environment outranks the file, so no other would ever be used.
+            if given and given.strip() != found.reveal():
+                raise UsageError(
+                    "GITHUB_TOKEN, GH_TOKEN or GHCONV_TOKEN would override that token. Unset it first."
+                )
+            notice("Using the token in the environment. For another, unset GITHUB_TOKEN and GH_TOKEN first.")
             given = found.reveal()
         if not given and can_ask() and (offered := setup.token_of_gh(self.settings.api_url)):
             given = offered if _agrees("Use the token that gh has?") else None
@@ -179,7 +187,9 @@ def _until_good(
 
 def _ask(question: str, default: str | None = None, *, secret: bool = False) -> str:
     return str(
-        typer.prompt(question, default=default, hide_input=secret, show_default=bool(default), err=True)
+        typer.prompt(
+            question, default=default, hide_input=secret, show_default=bool(default) and not secret, err=True
+        )
     ).strip()
 
 

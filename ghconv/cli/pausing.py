@@ -12,8 +12,7 @@ def pause(config: Config = None) -> None:
     Examples:
       ghconv pause
     """
-    _set(config, stamp(now()))
-    notice("Paused. Requests are stored until `ghconv resume`.")
+    notice(f"Paused {_set(config, stamp(now()))}. Requests are stored until `ghconv resume`.")
 
 
 def resume(config: Config = None) -> None:
@@ -27,8 +26,10 @@ def resume(config: Config = None) -> None:
     notice("Resumed. A running serve or loop, or else the next sweep, answers what was stored.")
 
 
-def _set(config: Path | None, since: str | None) -> None:
+def _set(config: Path | None, since: str | None) -> str:
+    """Returns which store it was, since a service may have another than this shell."""
     from ghconv.store.facts import PAUSED
 
-    with open_store(load(config)) as store:
+    with open_store(settings := load(config)) as store:
         run(store.facts.set(PAUSED, since))
+    return "the shared store" if settings.database_url else str(settings.state_dir)

@@ -75,8 +75,9 @@ class ModelError(GhconvError):
 class OverBudgetError(GhconvError):
     """The next model call could pass one of the limits in `[budget]`."""
 
-    def __init__(self, limit: str) -> None:
-        again = "Ask for less at a time" if limit == "turn_tokens" else "Wait for 00:00 UTC"
+    def __init__(self, limit: str, *, fits_a_day: bool) -> None:
+        again = "Wait for 00:00 UTC" if fits_a_day and limit != "turn_tokens" else "Ask for less at a time"
+        self.fits_a_day = fits_a_day
         super().__init__(f"The next model call could pass budget.{limit}. {again}, or raise it.")
         self.resets = limit != "turn_tokens"
 

@@ -12,7 +12,10 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: N
     """`None` if calls that are under way are in the way: most end up costing far less than they reserved."""
     limit, room = _tightest(limits, spent, need)
     if room < min(_SHORTEST, need.output_tokens):
-        raise OverBudgetError(limit)
+        fresh_day = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
+        raise OverBudgetError(
+            limit, fits_a_day=_tightest(limits, fresh_day, need)[1] >= min(_SHORTEST, need.output_tokens)
+        )
     return room if _tightest(limits, with_reserved, need)[1] >= room else None
 
 

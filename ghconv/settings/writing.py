@@ -76,13 +76,17 @@ class Draft:
         ) + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
 
     def _dotenv(self) -> dict[Path, str]:
-        """What is there stays. Of two lines for one name, the later counts."""
+        """All else that is there stays."""
+        if not self.variables:
+            return {}
         path = self.path.with_name(".env")
-        lines = [
-            *(read_text(path).splitlines() if path.exists() else ()),
-            *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()),
+        old = read_text(path).splitlines() if path.exists() else []
+        kept = [
+            line
+            for line in old
+            if line.partition("=")[0].removeprefix("export ").strip() not in self.variables
         ]
-        return {path: "\n".join(dict.fromkeys(lines)) + "\n"} if self.variables else {}
+        return {path: "\n".join([*kept, *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()), ""])}
 
 
 def write_private(path: Path, text: str) -> None:

@@ -2,10 +2,11 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.store import schema
 
@@ -32,17 +33,27 @@ def copy_store(source: Path, target: Path) -> None:
 def restore_store(backup: Path, store: Path) -> Path | None:
     """Nothing may have the store open. Returns where the one that was replaced is kept."""
     _check(backup)
-    incoming, kept = store.with_name(f"{store.name}.incoming"), store.with_name(f"{store.name}.replaced.bak")
+    incoming = store.with_name(f"{store.name}.incoming")
+    kept = store.with_name(f"{store.name}.replaced-{now():%Y%m%dT%H%M%S.%f}.bak")
     copy_store(backup, incoming)
-    try:
-        if had_one := store.exists():
-            copy_store(store, kept)
-    except StoreError:  # It is damaged, which may be why it is being restored.
-        store.replace(kept)
-    for log in ("-wal", "-shm"):
-        store.with_name(store.name + log).unlink(missing_ok=True)
+    _carry_pause(store, incoming)
+    had_one = store.exists()
+    for ending in ("-wal", "-shm", ""):  # Its log may hold commits, so that goes with it.
+        with suppress(FileNotFoundError):
+            Path(f"{store}{ending}").replace(f"{kept}{ending}")
     incoming.replace(store)
     return kept if had_one else None
+
+
+def _carry_pause(old: Path, new: Path) -> None:
+    """Whoever pauses and then restores has not asked to go on."""
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{old.absolute().as_uri()}?mode=rw", uri=True)) as db,
+    ):
+        paused = db.execute("SELECT name, value FROM facts WHERE name = 'paused'").fetchall()
+        with closing(sqlite3.connect(new)) as restored, restored:
+            restored.executemany("REPLACE INTO facts (name, value) VALUES (?, ?)", paused)
 
 
 def _check(backup: Path) -> None:

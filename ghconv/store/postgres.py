@@ -30,12 +30,11 @@ class Postgres(Database):
         super().__init__()
         try:
             address = make_url(url)
-            if address.get_backend_name() not in ("postgresql", "postgres"):
+            if address.get_backend_name() not in ("postgresql", "postgres") or url.count("@") > 1:
                 raise ValueError
         except (ArgumentError, ValueError):
-            raise UsageError(
-                "The database's URL must look like postgresql://user:password@host/name."
-            ) from None
+            form = "postgresql://user:password@host/name, with any @ or / in the password as %40 or %2F"
+            raise UsageError(f"The database's URL must look like {form}.") from None
         self._name = f"PostgreSQL at {address.host or 'its socket'}/{address.database}"
         self._engine = create_engine(
             address.set(drivername="postgresql+psycopg"),

@@ -79,7 +79,7 @@ class Sqlite(Database):
                 self._failures(),
                 closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db,
             ):
-                for copy in self.path.parent.glob(f"{self.path.name}.*.bak"):
+                for copy in self.path.parent.glob(f"{self.path.name}.*.bak*"):
                     copy.unlink()
                 db.execute("VACUUM")
                 if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

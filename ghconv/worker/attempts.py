@@ -41,7 +41,9 @@ async def attempt(
     except OverBudgetError as error:
         if not error.resets:
             return await _give_up(crew, stored, "it needs more than my budget for one request", str(error))
-        text = texts.DELAY.format(asker=texts.address(stored.message.author))
+        text = (texts.DELAY if error.fits_a_day else texts.DELAY_UNTIL_RAISED).format(
+            asker=texts.address(stored.message.author)
+        )
         delay = replace(compose(Purpose.DELAY, text, stored.message, settings), until=next_day())
         return await store.turns.defer(stored, str(error), delay)
     except ModelError as error:

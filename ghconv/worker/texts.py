@@ -17,6 +17,7 @@ NOTICE = (
     "Ask me again, or ask whoever runs me to retry it with `ghconv sessions retry`."
 )
 DELAY = "Sorry, {asker}, this is over today's budget. I will answer after it resets at 00:00 UTC."
+DELAY_UNTIL_RAISED = "Sorry, {asker}, this is over a whole day's budget. I will answer once that is raised."
 REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
 APPROVAL = (
     "**Waiting for approval:** `{tool}`, because {why}.\n\n{arguments}\n\n"

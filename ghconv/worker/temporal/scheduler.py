@@ -25,6 +25,7 @@ log = structlog.get_logger()
 logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # We log a failed step ourselves.
 
 _ASK_AGAIN_SECONDS = 2
+_LONGEST_STEP = timedelta(minutes=20)
 
 
 class TemporalScheduler:
@@ -70,14 +71,19 @@ class TemporalScheduler:
         while await self._dispatch(service, scope) or await self._store.queue.is_posting(scope):
             await self._alarm.rest()
 
-    async def stop(self, grace: float = 5) -> None:
-        """What is cut short goes to another worker."""
+    async def stop(self, grace: float = _LONGEST_STEP.total_seconds()) -> None:
+        """What is cut short goes to another worker.
+
+        A command may have taken another thread's turn, and finishes it.
+        """
         workers, self._workers = self._workers, {}
         stopping = asyncio.gather(
             *(worker.shutdown() for worker in workers), *workers.values(), return_exceptions=True
         )
         try:
-            await asyncio.wait([stopping], timeout=grace)
+            await asyncio.wait([stopping], timeout=min(grace, 5))  # With Temporal down, that never ends.
+            if self._steps and grace > 5:
+                await asyncio.wait([stopping], timeout=grace - 5)
         finally:
             for step in self._steps:
                 step.cancel()
@@ -112,7 +118,7 @@ class TemporalScheduler:
                 max_concurrent_activity_task_polls=1,
                 max_concurrent_workflow_task_polls=2,
                 max_cached_workflows=0,
-                graceful_shutdown_timeout=timedelta(minutes=1),
+                graceful_shutdown_timeout=_LONGEST_STEP,
             )
             self._workers[worker] = asyncio.create_task(worker.run())
 
