@@ -23,7 +23,7 @@ def acknowledged_first(store):
     """The webhook answers, or the sweep marks it as seen, and it is stored a little later."""
 
     async def soon(*arguments):
-        await asyncio.sleep(3)
+        await asyncio.sleep(10)
         await store(*arguments)
 
     async def at_once(*arguments):

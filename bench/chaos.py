@@ -75,6 +75,9 @@ class Chaos:
         assert worker.process.poll() is None, f"a worker ended by itself:\n{worker.output[-3000:]}"
         return '"listening"' in worker.output
 
+    def both_up(self):
+        wait_for(lambda: self.is_up(0) and self.is_up(1), "both workers")
+
     def model(self, prompt):
         self.rig.model.prompts.clear()
         with suppress(IndexError):
@@ -135,6 +138,16 @@ class Chaos:
         self.workers[index].process.wait()
         self.start(index)
 
+    def cut_power(self):
+        """Both at once, just after a sweep, so that neither can make up for the other."""
+        self.deliver()
+        time.sleep(4)
+        for worker in self.workers:
+            worker.process.kill()
+            worker.process.wait()
+        for index in range(2):
+            self.start(index)
+
     def break_store(self):
         """As on a full disk: for a second, every write to a file fails."""
         processes = [self.workers[index].process for index in range(2) if self.is_up(index)]
@@ -166,7 +179,7 @@ class ClusterChaos(Chaos):
             )
 
         # A worker that starts without its store exits, as it should, so none may be starting.
-        wait_for(lambda: self.is_up(0) and self.is_up(1), "both workers")
+        self.both_up()
         read_only("on")
         time.sleep(1)
         read_only("off")
@@ -188,6 +201,12 @@ def run(rig, options):
         for fault in faults:
             chaos.strike(fault)
         time.sleep(0.15)
+
+    if options.power_cut:
+        chaos.both_up()
+        for number in range(options.requests, options.requests + 5):
+            traffic.ask(number, "question")
+        chaos.cut_power()
 
     # Until nothing is missing, or nothing has come for a long while. Then a little more, for a late double.
     missing, changed_at = None, time.monotonic()
@@ -214,6 +233,7 @@ def main():
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--cluster", action="store_true", help="on PostgreSQL and Temporal")
+    parser.add_argument("--power-cut", action="store_true", help="end by killing both workers at once")
     parser.add_argument("--without", choices=["marker-check", "store-first"], help="take out a safeguard")
     parser.add_argument(
         "--patience", type=float, default=200, help="seconds without progress before giving up"

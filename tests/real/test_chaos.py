@@ -12,7 +12,17 @@ pytestmark = pytest.mark.real
 
 
 def chaos(*flags):
-    command = [sys.executable, "-m", "bench.chaos", "--requests", "100", "--kills", "5", *flags]
+    command = [
+        sys.executable,
+        "-m",
+        "bench.chaos",
+        "--requests",
+        "100",
+        "--kills",
+        "5",
+        "--power-cut",
+        *flags,
+    ]
     return subprocess.run(command, cwd=REAL.parent, capture_output=True, text=True, timeout=900)
 
 

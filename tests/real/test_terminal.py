@@ -33,7 +33,7 @@ PIP = dict(os.environ)  # Before each test is given an empty home.
 
 def test_the_demo_from_a_built_wheel_and_from_a_git_url(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    source = f"ghconv @ git+{ROOT.as_uri()}"
+    source = f"git+{ROOT.as_uri()}"
     subprocess.run(
         [tmp_path / "venv/bin/pip", "install", "--quiet", "-c", ROOT / "constraints.txt", source],
         env=PIP,
