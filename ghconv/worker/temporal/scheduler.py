@@ -24,7 +24,8 @@ from ghconv.worker.temporal.workflows import HEARTBEAT, SweepWorkflow, ThreadWor
 log = structlog.get_logger()
 logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # We log a failed step ourselves.
 
-_ASK_AGAIN_SECONDS = 2
+_STARTS_AT_ONCE = 50
+_ADVANCES_IN_A_STEP = 10
 _LONGEST_STEP = timedelta(minutes=20)
 
 
@@ -40,7 +41,8 @@ class TemporalScheduler:
         self._alarm = Alarm()
         self._workers: dict[Worker, asyncio.Task[None]] = {}
         self._steps: set[asyncio.Future[Any]] = set()
-        self._started: dict[Job, float] = {}
+        self._started: dict[Job, tuple[float, float]] = {}
+        """When each may be asked for again, and the pause before that."""
 
     def wake(self, arriving: int = 0) -> None:
         self._alarm.ring()
@@ -94,13 +96,16 @@ class TemporalScheduler:
             if polling.done():
                 raise RuntimeError("Temporal ended this worker") from polling.exception()
         due, at = await due_jobs(self._store, scope, self._alarm), time.monotonic()
-        self._started = {
-            job: self._started[job] for job in due if at - self._started.get(job, -9) < _ASK_AGAIN_SECONDS
-        }
-        for job in due:
-            if job not in self._started:
-                await service.start(job)
-                self._started[job] = at
+        self._started = {job: self._started[job] for job in due if job in self._started}
+        for job in [job for job in due if job not in self._started or self._started[job][0] <= at][
+            :_STARTS_AT_ONCE
+        ]:
+            await service.start(job)
+            # Asking again is only for a workflow that ended just as more came. A backlog must not be asked
+            # for often.
+            pause = min(2 * self._started.get(job, (0, 1))[1], 60)
+            self._started[job] = time.monotonic() + pause, pause
+            self._alarm.ring()
         return bool(due)
 
     def _poll(self, service: Service, queues: Iterable[str]) -> None:
@@ -125,9 +130,13 @@ class TemporalScheduler:
     @activity.defn(name="advance")
     async def _advance_step(self, thread_id: int, stage: str) -> bool:
         async def advance() -> bool:
-            with suppress(SupersededError):
-                await self._advance(job)
-            return job in await self._store.queue.due(Scope(thread_id, stages=(job.stage,)))
+            for _ in range(_ADVANCES_IN_A_STEP):
+                with suppress(SupersededError):
+                    await self._advance(job)
+                if job not in await self._store.queue.due(Scope(thread_id, stages=(job.stage,))):
+                    self._started.pop(job, None)
+                    return False
+            return True
 
         job = Job(thread_id, Stage(stage))
         return await self._beating(advance())

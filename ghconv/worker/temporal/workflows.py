@@ -7,7 +7,7 @@ from temporalio.common import RetryPolicy
 
 HEARTBEAT = timedelta(seconds=2)
 
-_MOST_STEPS = 50  # Then the workflow ends, so its history stays short. If more is due, a new one is started.
+_MOST_STEPS = 20  # Then the workflow ends, so its history stays short. If more is due, a new one is started.
 
 
 async def _step(name: str, *arguments: object) -> bool:
