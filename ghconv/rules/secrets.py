@@ -31,7 +31,7 @@ def _distinctive(secret: str) -> bool:
 
 def conceal(text: str, ids: Iterable[str]) -> str:
     """Remove approvals' ids, in any spelling that a reader would see as the same."""
-    gap = r"(?:[\W_]|&#?\w{1,20};|<[^<>]{0,100}>){0,8}?"
+    gap = r"(?><[^<>]{0,100}>|&#?\w{1,20};|[\W_]){0,8}?"
     for each in ids:
         letters = (
             f"(?:{c}|&#0*(?:{ord(c)}|{ord(c.upper())}|x0*(?:{ord(c):x}|{ord(c.upper()):x}));?)" for c in each
