@@ -1,6 +1,8 @@
 """ghconv's names in a Temporal namespace, and the calls that it makes there."""
 
 import asyncio
+import os
+import socket
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,7 +15,7 @@ from temporalio import client as temporal
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, TLSConfig
 
 from ghconv.domain.clock import now
@@ -22,8 +24,11 @@ from ghconv.domain.jobs import Job, Stage
 from ghconv.settings import Settings
 from ghconv.settings.files import read_text
 from ghconv.store import Store
-from ghconv.worker.temporal.workflows import SweepWorkflow, ThreadWorkflow
+from ghconv.worker.temporal.workflows import TASK_TIMEOUT, SweepWorkflow, ThreadWorkflow
 
+SWEEP = "sweep"
+
+_WORKER = "worker"
 _POLLS_LAST = timedelta(seconds=75)  # An idle worker asks for work once a minute.
 
 
@@ -34,34 +39,40 @@ class Service:
     """It names the store, so that two bots can share a namespace."""
 
     @classmethod
-    async def connect(cls, settings: Settings, store: Store) -> Self:
-        identity = await store.facts.get("id") or await store.facts.first("id", uuid.uuid4().hex[:8])
+    async def connect(cls, settings: Settings, store: Store, *, as_worker: bool = False) -> Self:
+        store_id = await store.facts.get("id") or await store.facts.first("id", uuid.uuid4().hex[:8])
         key = settings.temporal_api_key.reveal() if settings.temporal_api_key else None
         async with _calling():
             client = await temporal.Client.connect(
                 str(settings.temporal_address),
                 namespace=settings.temporal_namespace,
+                identity=f"{_WORKER if as_worker else 'command'} {os.getpid()}@{socket.gethostname()}",
                 api_key=key,
                 tls=_tls(settings),
             )
-        return cls(client, f"ghconv-{identity}")
+        return cls(client, f"ghconv-{store_id}")
 
     def queue(self, name: str) -> str:
         return f"{self.prefix}-{name}"
 
-    async def start(self, job: Job) -> None:
-        """Temporal runs one workflow of an id at a time, which is what keeps a thread's turns serial."""
+    async def start(self, job: Job) -> bool:
+        """Whether none was running. Temporal runs one of an id at a time, which keeps turns serial."""
         async with _calling():
-            await self.client.start_workflow(
-                ThreadWorkflow.run,
-                args=(job.thread_id, job.stage.value),
-                id=f"{self.queue(job.stage)}-{job.thread_id}",
-                task_queue=self.queue(job.stage),
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            )
+            try:
+                await self.client.start_workflow(
+                    ThreadWorkflow.run,
+                    args=(job.thread_id, job.stage.value),
+                    id=f"{self.queue(job.stage)}-{job.thread_id}",
+                    task_queue=self.queue(job.stage),
+                    task_timeout=TASK_TIMEOUT,
+                )
+            except WorkflowAlreadyStartedError:
+                return False
+        return True
 
-    async def schedule_sweep(self, seconds: float) -> None:
-        name = self.queue("sweep")
+    async def schedule_sweep(self, seconds: float, *, update: bool) -> None:
+        """Without `update`, one that exists keeps its interval."""
+        name = self.queue(SWEEP)
         schedule = temporal.Schedule(
             temporal.ScheduleActionStartWorkflow(SweepWorkflow.run, id=name, task_queue=name),
             temporal.ScheduleSpec(
@@ -75,12 +86,13 @@ class Service:
         async with _calling():
             try:
                 await self.client.create_schedule(name, schedule, trigger_immediately=bool(seconds))
-            except temporal.ScheduleAlreadyRunningError:  # It would keep its old interval.
-                await self.client.get_schedule_handle(name).update(
-                    lambda _: temporal.ScheduleUpdate(schedule)
-                )
+            except temporal.ScheduleAlreadyRunningError:
+                if update:
+                    handle = self.client.get_schedule_handle(name)
+                    await handle.update(lambda _: temporal.ScheduleUpdate(schedule))
 
     async def workers(self) -> int:
+        """How many have lately asked for work. A command that does its own is not counted."""
         request = DescribeTaskQueueRequest(
             namespace=self.client.namespace,
             task_queue=TaskQueue(name=self.queue(Stage.ANSWER)),
@@ -88,7 +100,8 @@ class Service:
         )
         async with _calling():
             pollers = (await self.client.workflow_service.describe_task_queue(request)).pollers
-        return len({p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST})
+        lately = (p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST)
+        return len({identity for identity in lately if identity.startswith(_WORKER)})
 
 
 def _tls(settings: Settings) -> TLSConfig | bool:
@@ -109,7 +122,9 @@ async def _calling() -> AsyncIterator[None]:
         async with asyncio.timeout(10):
             yield
     except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
-        cause = str(error).partition("\n")[0][:200] or "no answer"
-        raise TemporalError(
-            f"Cannot use Temporal: {cause}. Check temporal_address and its other settings."
-        ) from None
+        raise unusable(error) from None
+
+
+def unusable(error: BaseException | None) -> TemporalError:
+    cause = str(error).partition("\n")[0][:200] or "no answer"
+    return TemporalError(f"Cannot use Temporal: {cause}. Check temporal_address and its other settings.")
