@@ -200,6 +200,31 @@ def test_a_fault_of_ours_in_one_message_loses_nothing(team, later, monkeypatch):
     assert team.replies() == ["Re: hello"]
 
 
+def test_a_fault_of_ours_while_posting_is_shown_and_doubles_nothing(team, later, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ghconv.outbox.outbox.marked", lambda *_: 1 / 0)
+        team.ask("alice", "@helper hello")
+    assert "ZeroDivisionError" in team.messages()[0]["error"]
+    later(seconds=61)
+    team.work()
+    assert (team.replies(), len(team.model.prompts)) == (["Re: hello"], 1)
+
+
+def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
+    async def take_over(store):
+        await store.turns.begin((await store.sessions.exchange(f"comment:{asked.id}")).stored)
+
+    def stall(_proceed):
+        with closing(Store.open(team.folder / "state")) as store:
+            asyncio.run(take_over(store))
+        return Response(404)
+
+    asked = team.say("alice", "@helper hello")
+    team.github.interfere("GET .*/issues/1/comments", stall)
+    team.hear()
+    assert team.replies() == ["Re: hello"]
+
+
 @pytest.mark.parametrize("backed_up", ["before the request", "with the reply unsent"])
 def test_after_a_restore_nothing_is_answered_twice_or_forgotten(team, later, tmp_path, backed_up):
     team.cli("sweep")

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sqlite3
 from contextlib import closing
@@ -102,6 +103,16 @@ def test_storing_fails_once_and_the_delivery_comes_twice_more(team):
         db.execute("DROP TRIGGER full")
     assert team.hear(hooks * 2) == [202, 204]
     assert team.replies() == ["Re: hello"]
+
+
+def test_a_store_that_hangs_gives_503_before_github_hangs_up(team, monkeypatch):
+    team.say("alice", "@helper hello")
+    hooks = team.github.take_hooks()
+    with monkeypatch.context() as patch:
+        patch.setattr("ghconv.intake.webhook._STORE_SECONDS", 0.05)
+        patch.setattr("ghconv.store.inbox.Inbox.admit", lambda *_: asyncio.sleep(60))
+        assert team.hear(hooks) == [503]
+    assert (team.hear(hooks), team.replies()) == ([202], ["Re: hello"])
 
 
 def test_duplicates_are_known_by_the_body_since_the_delivery_id_is_unsigned(team):

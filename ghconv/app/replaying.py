@@ -52,9 +52,6 @@ async def replay_message(
         settled = not is_new and stored.due_at is None
         answered = settled and stored.verdict is not None and stored.verdict.action is Action.ANSWER
         if settled and not answered:  # The settings may have changed since it was turned away.
-            app.crew.roles.look_again(
-                message.author, message.thread.repo, settings.for_repo(message.thread.repo.name)
-            )
             await app.store.verdicts.reconsider(stored, message)
         had = {post.key for post in (await app.store.sessions.exchange(message.key)).posts if post.url}
         await work_off(app, Scope(stored.thread_id, stages=tuple(Stage) if with_model else (Stage.DECIDE,)))

@@ -134,3 +134,8 @@ def if_found() -> Iterator[None]:
     except GitHubError as error:
         if error.code is not Code.NOT_FOUND:
             raise
+
+
+def unexpected(error: Exception) -> str:
+    """What may be stored of a fault of ours. Its own text could hold anything."""
+    return f"unexpected {type(error).__name__}; see the log"

@@ -29,6 +29,7 @@ MAX_BODY = 25 * 1024 * 1024
 _MAX_BUFFERED = 4 * MAX_BODY
 _USUAL_BODY = 512 * 1024  # Up to this size a body is always read, so large ones cannot crowd out real ones.
 _READ_SECONDS = 30
+_STORE_SECONDS = 9  # GitHub waits 10.
 _HEADERS = {
     b"content-type",
     b"content-length",
@@ -120,13 +121,15 @@ class Webhook:
         )
         self._storing += 1
         try:
-            if dropped or message is None:
-                await self.store.deliveries.save_dropped(delivery)
-            elif await self.store.inbox.admit(message, "webhook", delivery):
-                self.on_stored(self._storing)
-                return _STORED
-        except StoreError as error:
-            log.error("a delivery could not be stored", delivery=delivery_id, error=str(error))
+            async with asyncio.timeout(_STORE_SECONDS):
+                if dropped or message is None:
+                    await self.store.deliveries.save_dropped(delivery)
+                elif await self.store.inbox.admit(message, "webhook", delivery):
+                    self.on_stored(self._storing)
+                    return _STORED
+        except (StoreError, TimeoutError) as error:
+            cause = str(error) or f"The store did not answer in {_STORE_SECONDS} s."
+            log.error("a delivery could not be stored", delivery=delivery_id, error=cause)
             if not dropped:
                 return Answer(HTTPStatus.SERVICE_UNAVAILABLE, "Could not be stored. Redeliver it later.")
         finally:

@@ -4,11 +4,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import structlog
+
 from ghconv.domain.clock import now
-from ghconv.domain.errors import Code, DeniedError, GitHubError
+from ghconv.domain.errors import Code, DeniedError, GitHubError, StoreError, SupersededError, unexpected
 from ghconv.github.fence import fenced
 from ghconv.rules.patience import next_try
 from ghconv.store.pace import Pace
+
+log = structlog.get_logger()
 
 _TIME_TO_LEAVE = timedelta(seconds=5)
 
@@ -74,6 +78,11 @@ class Once:
             if error.code is Code.UNAVAILABLE:  # It may exist, and may take a while to show.
                 return Later(str(error), now() + self.resend_after, may_exist=True)
             return _held_up(error, since, may_exist=False)
+        except (StoreError, SupersededError):
+            raise
+        except Exception as error:
+            log.exception("unexpected error")
+            return Later(unexpected(error), now() + self.resend_after, may_exist=True)
 
 
 def _held_up(error: GitHubError, since: datetime, may_exist: bool) -> Later | Refused:

@@ -41,14 +41,14 @@ class Outbox:
         return await find_ours(self.github, key, comments)
 
     async def send(
-        self, stored: StoredMessage, if_refused: Callable[[], Post], *, just_answered: bool
+        self, stored: StoredMessage, if_refused: Callable[[], Post], *, just_looked: bool
     ) -> StoredMessage:
-        """Take a message that is `ready` or `sending` one step on."""
+        """Take a message that is `ready` or `sending` one step on. A turn begins by looking for its reply."""
         posts, post = self.store.posts, await self.store.posts.pending(stored)
         ref, lane = stored.message.thread.ref, stored.message.lane
 
         async def look() -> str | None:
-            if just_answered and post.purpose is Purpose.REPLY:  # Its turn began by looking.
+            if just_looked and post.purpose is Purpose.REPLY:
                 return None
             return await self.find(post.key, await self.github.comments(ref, lane))
 

@@ -82,6 +82,8 @@ class Effects(Section):
         self, db: Connection, effect: Effect, *, approve: bool, by: str, stored: StoredMessage | None
     ) -> bool:
         """Whether this decided it. Of two people at once, one does."""
+        if stored:
+            check_held(db, stored)
         decision: dict[str, Any] = {
             "decided_by": by,
             "decided_in": stored and stored.id,

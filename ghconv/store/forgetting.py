@@ -9,7 +9,7 @@ from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.reviews import Anchor, Fate
 from ghconv.domain.threads import Thread
 from ghconv.rules.anchors import blinded
-from ghconv.store.arrows import move
+from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, writes
 from ghconv.store.inbox import Inbox
 from ghconv.store.rows import find_messages, from_thread, to_value
@@ -36,6 +36,7 @@ class Forgetting(Section):
     def _erase(self, db: Connection, thread_id: int, thread: Thread, command: StoredMessage | None) -> None:
         old = [messages.c.thread_id == thread_id]
         if command:
+            check_held(db, command)
             later = (messages.c.id > command.id) & (messages.c.created_at >= command.message.created_at)
             old += [messages.c.id != command.id, ~later]
         for stored in find_messages(

@@ -117,6 +117,7 @@ class Queue(Section):
 
         Returns how many.
         """
+        check_held(db, command)
         why = f"stopped by {command.message.author.login} in {command.message.key}"
         earlier = (
             messages.c.thread_id == command.thread_id,

@@ -18,6 +18,7 @@ from ghconv.store import Store
 from ghconv.worker import texts
 from ghconv.worker.composing import compose, notice_text, with_approvals
 from ghconv.worker.crew import Crew
+from ghconv.worker.setbacks import or_set_back
 
 T = TypeVar("T")
 
@@ -30,14 +31,21 @@ async def attempt(
     settings: Settings,
     work: Callable[[StoredMessage], Awaitable[StoredMessage]],
 ) -> StoredMessage:
+    if stored.crashes + stored.was_cut_short >= MAX_CRASHES:
+        summary = "I kept being interrupted"
+        return await _give_up(
+            crew, stored, summary, f"{summary}: {MAX_CRASHES} attempts ended with the process."
+        )
+    stored = await crew.store.turns.begin(stored)
+    return await or_set_back(crew.store, stored, _outcome(crew, stored, settings, work(stored)))
+
+
+async def _outcome(
+    crew: Crew, stored: StoredMessage, settings: Settings, work: Awaitable[StoredMessage]
+) -> StoredMessage:
     store = crew.store
     try:
-        if stored.crashes + stored.was_cut_short >= MAX_CRASHES:
-            raise ModelError(
-                "I kept being interrupted", f"{MAX_CRASHES} attempts ended with the process.", final=True
-            )
-        stored = await store.turns.begin(stored)
-        return await work(stored)
+        return await work
     except OverBudgetError as error:
         if not error.resets:
             return await _give_up(crew, stored, "it needs more than my budget for one request", str(error))

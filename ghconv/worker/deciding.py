@@ -52,6 +52,8 @@ class Decider:
             return decide_review(
                 message, labelled_before=await self.crew.store.verdicts.was_labelled(stored)
             ), None
+        if stored.state is State.STORED and stored.version:  # The operator put it back, from any machine.
+            self.crew.roles.look_again(message.author, repo, settings)
         standing = await self.crew.roles.of(message.author, repo, settings)
         name = await self.crew.bot.name()
         # A long comment takes a while to parse, and the webhook shares this loop.

@@ -9,17 +9,16 @@ import structlog
 
 from ghconv import metrics
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, PostponedError, StoreError, SupersededError
 from ghconv.domain.jobs import Job, Stage
-from ghconv.domain.messages import Action, State, StoredMessage
-from ghconv.domain.posts import Purpose
-from ghconv.rules.patience import next_try
+from ghconv.domain.messages import Action, Message, State, StoredMessage
+from ghconv.domain.posts import Post, Purpose
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
 from ghconv.worker.commands import Commands, starts_review
 from ghconv.worker.composing import compose, notice_text
 from ghconv.worker.crew import Crew
 from ghconv.worker.deciding import Decider
+from ghconv.worker.setbacks import or_set_back
 
 if TYPE_CHECKING:  # It takes seconds to import, and commands that need no model do without.
     from ghconv.worker.answering import Answerer
@@ -56,60 +55,39 @@ class Pipeline:
         if stored.state is State.DEFERRED:
             return await self.crew.store.turns.resume(stored)
         if stored.state in (State.STORED, State.WAITING):
-            stored = await Decider(self.crew).decide(stored, settings)
+            stored = await or_set_back(self.crew.store, stored, Decider(self.crew).decide(stored, settings))
             if stored.state is State.DECIDED and stored.stage is Stage.ANSWER:
                 await self.crew.outbox.acknowledge(stored.message)
                 return stored
         return await self._answer(stored, settings)
 
     async def _answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        attempts = stored.attempts
+        store, attempts = self.crew.store, stored.attempts
         if stored.state in (State.DECIDED, State.RUNNING):
-            if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
-                return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
-            if stored.commands and not starts_review(stored):
-                stored = await Commands(self.crew, stored, settings).answer()
-            elif self.answerer:
-                stored = await self.answerer.answer(stored, settings)
+            stored = await or_set_back(store, stored, self._compose(stored, settings))
         if stored.state in (State.READY, State.SENDING):
-            notice = notice_text(stored.message, "GitHub refused my reply")
-            if_refused = partial(compose, Purpose.NOTICE, notice, stored.message, settings)
-            return await self.crew.outbox.send(stored, if_refused, just_answered=stored.attempts > attempts)
+            if_refused = partial(_refusal_notice, stored.message, settings)
+            sending = self.crew.outbox.send(stored, if_refused, just_looked=stored.attempts > attempts)
+            stored = await or_set_back(store, stored, sending)
         return stored
+
+    async def _compose(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
+        if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
+            return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
+        if stored.commands and not starts_review(stored):
+            return await Commands(self.crew, stored, settings).answer()
+        return await self.answerer.answer(stored, settings) if self.answerer else stored
 
     async def _take(
         self, stored: StoredMessage, work: Callable[[StoredMessage, Settings], Awaitable[StoredMessage]]
     ) -> None:
         message = stored.message
         with structlog.contextvars.bound_contextvars(thread=str(message.thread.ref), message=message.key):
-            try:
-                stored = await work(stored, self.crew.live.for_repo(message.thread.repo.name))
-            except (StoreError, SupersededError):
-                raise
-            except (GitHubError, PostponedError) as error:
-                stored = await self._set_back(stored, error, str(error))
-            except Exception as error:
-                # A fault of ours in one message must neither lose it nor stop the others.
-                log.exception("unexpected error")
-                stored = await self._set_back(
-                    stored, error, f"unexpected {type(error).__name__}; see the log"
-                )
-            _report(stored)
+            _report(await work(stored, self.crew.live.for_repo(message.thread.repo.name)))
 
-    async def _set_back(self, stored: StoredMessage, error: Exception, why: str) -> StoredMessage:
-        queue = self.crew.store.queue
-        ours, stored = (
-            stored.attempts + 1,
-            (await self.crew.store.sessions.exchange(stored.message.key)).stored,
-        )
-        if stored.due_at is None or stored.attempts > ours:  # It was stopped or taken over meanwhile.
-            return stored
-        if isinstance(error, GitHubError) and not error.passing:
-            return await queue.settle(stored, State.FAILED, why)
-        due_at = (
-            error.until if isinstance(error, PostponedError) else next_try(stored.stored_at, now(), error)
-        )
-        return await queue.postpone(stored, why, max(due_at, stored.due_at))
+
+def _refusal_notice(message: Message, settings: Settings) -> Post:
+    return compose(Purpose.NOTICE, notice_text(message, "GitHub refused my reply"), message, settings)
 
 
 def _report(stored: StoredMessage) -> None:

@@ -19,7 +19,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, TLSConfig
 
 from ghconv.domain.clock import now
-from ghconv.domain.errors import TemporalError
+from ghconv.domain.errors import TemporalError, UsageError
 from ghconv.domain.jobs import Job, Stage
 from ghconv.settings import Settings
 from ghconv.settings.files import read_text
@@ -111,6 +111,8 @@ def _tls(settings: Settings) -> TLSConfig | bool:
     ca, cert, key = map(
         content, (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
     )
+    if bool(cert) != bool(key):
+        raise UsageError("Mutual TLS needs both temporal_tls_cert and temporal_tls_key. Set both or neither.")
     if ca or cert:
         return TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
     return settings.temporal_tls or settings.temporal_api_key is not None  # A key is never sent in the clear.
@@ -126,5 +128,5 @@ async def _calling() -> AsyncIterator[None]:
 
 
 def unusable(error: BaseException | None) -> TemporalError:
-    cause = str(error).partition("\n")[0][:200] or "no answer"
+    cause = str(error).partition("\n")[0][:300].rstrip(".") or "no answer"
     return TemporalError(f"Cannot use Temporal: {cause}. Check temporal_address and its other settings.")
