@@ -20,41 +20,22 @@ class Postgres(ExitStack):
         super().__init__()
         self._folder = folder = Path(self.enter_context(TemporaryDirectory(prefix="ghconv-postgres-")))
         self._port, self._names, self._bin, self._as = free_port(), count(), REAL / "postgres/bin", {}
-        if (
-            os.geteuid() == 0
-        ):  # It refuses to run as root, and another user may not be able to reach the checkout.
+        if os.geteuid() == 0:
+            # It refuses to run as root, and another user may not be able to reach the checkout.
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
             self._bin = shutil.copytree(REAL / "postgres", folder / "program", symlinks=True) / "bin"
             self._as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [], "cwd": folder}
-        setup = [
-            self._bin / "initdb",
-            "--no-sync",
-            "--locale=C",
-            "-E",
-            "UTF8",
-            "-U",
-            "ghconv",
-            "-A",
-            "trust",
-            folder / "data",
-        ]
+        (folder / "password").write_text("a-password")
+        flags = "--no-sync --locale=C -E UTF8 -U ghconv -A scram-sha-256"
+        setup = [self._bin / "initdb", *flags.split(), "--pwfile", folder / "password", folder / "data"]
         subprocess.run(setup, check=True, stdout=subprocess.DEVNULL, **self._as)
         self.start()
         self.callback(self.stop)
 
     def start(self):
-        command = [
-            self._bin / "postgres",
-            "-D",
-            self._folder / "data",
-            "-p",
-            str(self._port),
-            "-h",
-            "127.0.0.1",
-            "-k",
-            "",
-        ]
+        flags = ["-D", self._folder / "data", "-p", str(self._port), "-h", "127.0.0.1", "-k", ""]
+        command = [self._bin / "postgres", *flags]
         self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
         wait_for(self._is_up, "PostgreSQL", 60)
 
@@ -90,16 +71,8 @@ class Temporal(ExitStack):
         self.callback(self.stop)
 
     def start(self):
-        flags = [
-            "--headless",
-            "--ip",
-            "127.0.0.1",
-            "--port",
-            str(self._port),
-            "--db-filename",
-            self._folder / "db",
-        ]
-        command = [REAL / "temporal/bin/temporal", "server", "start-dev", *flags]
+        flags = f"server start-dev --headless --ip 127.0.0.1 --port {self._port}"
+        command = [REAL / "temporal/bin/temporal", *flags.split(), "--db-filename", self._folder / "db"]
         self._process = subprocess.Popen(
             command, env=self._environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )

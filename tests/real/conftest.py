@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 from bench.rig import REAL, free_port
+from bench.services import Temporal
 
 SERVERS = REAL / "servers" / "bin"
 INSTALLED = [str(REAL / "ghconv" / "bin" / "ghconv")]
@@ -111,3 +112,9 @@ def llama(tmp_path_factory):
     command = [SERVERS / "llama-server", "--model", REAL / "model.gguf", *flags.split()]
     with running(command, f"http://127.0.0.1:{port}/health", tmp_path_factory.mktemp("llama") / "log"):
         yield f"http://127.0.0.1:{port}/v1"
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    with Temporal() as server:
+        yield server

@@ -7,23 +7,17 @@ import re
 import signal
 import subprocess
 import threading
+import time
 from contextlib import ExitStack
 
 import pytest
 
 from bench.rig import wait_for
-from bench.services import Temporal
 from ghconv.practice.model import call
 from tests.real.conftest import INSTALLED
 from tests.team import SECRET
 
 pytestmark = pytest.mark.real
-
-
-@pytest.fixture(scope="module")
-def temporal():
-    with Temporal() as server:
-        yield server
 
 
 @pytest.fixture
@@ -97,6 +91,97 @@ def test_the_other_worker_finishes_a_turn_and_nothing_is_posted_twice(team, mach
     assert (team.replies(), len(team.repo.threads)) == (["Done."], 2)
 
 
+def held_turn(team):
+    """The model answers only once the returned event is set."""
+    release = threading.Event()
+    team.model.script = lambda prompt: release.wait(90) and f"Re: {prompt.question.split()[-1]}"
+    return release
+
+
+def test_a_worker_that_wakes_does_not_take_back_what_was_taken_over(team, machine):
+    release, first = held_turn(team), machine("one")
+    team.say("alice", "@helper one")
+    deliver(team, first)
+    wait_for(lambda: team.model.prompts, "the turn", 60)
+    first.process.send_signal(signal.SIGSTOP)
+    machine("two")
+    wait_for(lambda: len(team.model.prompts) == 2, "the takeover", 90)
+    first.process.send_signal(signal.SIGCONT)
+    time.sleep(4)
+    release.set()
+    wait_for(team.replies, "the reply", 60)
+    assert (team.replies(), len(team.model.prompts)) == (["Re: one"], 2)
+
+
+def test_a_worker_that_is_stopped_finishes_its_turn_and_leaves_the_next_to_another(team, machine):
+    release, first = held_turn(team), machine("one")
+    team.say("alice", "@helper one")
+    team.say("alice", "@helper two")
+    deliver(team, first)
+    wait_for(lambda: team.model.prompts, "the turn", 60)
+    second = machine("two")
+    first.process.terminate()
+    first.until(lambda: first.logged("stopping"), "the signal")
+    time.sleep(1)
+    release.set()
+    assert first.process.wait(30) == 0
+    second.until(lambda: second.logged("done"), "the second reply")
+    assert (team.replies(), len(team.model.prompts)) == (["Re: one", "Re: two"], 2)
+    assert len(first.logged("done")) == 1
+
+
+def test_a_pause_holds_back_what_temporal_already_has(team, machine):
+    team.configure(concurrency=1)
+    release, worker = held_turn(team), machine("one")
+    other = team.github.open(team.repo, "bob", "Another")
+    team.say("alice", "@helper one")
+    team.say("alice", "@helper two", other)
+    deliver(team, worker)
+    wait_for(lambda: team.model.prompts and len(worker.logged("decided")) == 2, "the turn", 60)
+    time.sleep(1)
+    team.cli("pause")
+    release.set()
+    worker.until(lambda: worker.logged("done"), "the turn that had begun")
+    time.sleep(2)
+    assert len(team.model.prompts) == 1
+    team.cli("resume")
+    wait_for(lambda: team.replies() and team.replies(other), "the other reply", 60)
+
+
+def test_a_command_leaves_the_work_to_a_running_worker_and_is_not_counted_as_one(team, machine):
+    team.ask("alice", "@helper one")
+    assert (team.replies(), team.cli("status", "--json").json["workers"]) == (["Re: one"], 0)
+    worker = machine("one")
+    wait_for(lambda: team.cli("status", "--json").json["workers"] == 1, "its first poll", 30)
+    for number in range(4):
+        team.ask("alice", f"@helper {number}")
+    worker.until(lambda: len(worker.logged("done")) == 4, "all four", 10)
+    assert worker.stop() == 0
+    team.ask("alice", "@helper last")
+    assert team.replies()[-1] == "Re: last"
+
+
+def test_one_who_was_let_in_since_is_looked_up_again_by_the_worker(team, machine):
+    worker = machine("one")
+    team.say("mallory", "@helper why?")
+    (hook,) = team.github.take_hooks()
+    hook.deliver(worker.webhook_url(), SECRET)
+    worker.until(lambda: worker.logged("done"), "the refusal")
+    team.repo.permissions["mallory"] = "write"
+    assert team.cli("replay", hook.id, "--post", "--json").json["reply"] == "Re: why?"
+
+
+def test_the_sweep_goes_on_after_its_schedule_is_lost(team, machine, temporal):
+    team.configure(sweep_interval=1)
+    worker = machine("one")
+    worker.until(lambda: "first sweep" in worker.output, "the Schedule")
+    name = worker.logged("working for Temporal")[0]["queues"].replace("*", "sweep")
+    assert "deleted" in temporal.cli("schedule", "delete", "--schedule-id", name).lower()
+    time.sleep(3)
+    team.say("alice", "@helper hello")
+    wait_for(team.replies, "a sweep", 90)
+
+
 def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     team.configure(sweep_interval=1)
     first = machine("one")
@@ -107,6 +192,7 @@ def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     assert deliver(team, second) == [202]
     second.process.kill()  # Stored, and Temporal was never told.
     assert "Cannot use Temporal" in team.cli("status").out
+    assert "What you asked for is stored" in team.cli("sweep").err
     temporal.start()
     wait_for(team.replies, "the reply", 120)
     first.until(lambda: first.logged("done"), "its record")
@@ -117,6 +203,7 @@ def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     postgres.start()
     wait_for(lambda: len(team.replies()) > 1, "the sweep", 120)
     assert team.replies() == ["Re: one", "Re: two"]
+    assert [line for line in first.output.splitlines() if not line.startswith("{")] == []
 
 
 def test_a_store_is_copied_whole_and_commands_work_with_no_worker(team, postgres, temporal):

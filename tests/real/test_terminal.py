@@ -8,21 +8,16 @@ import shutil
 import ssl
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.serialization import Encoding
 from playwright.sync_api import sync_playwright
 
 from bench.rig import free_port
 from ghconv.practice.model import call
-from ghconv.practice.serving import Child
-from ghconv.settings.keys import private_key
 from tests.real.conftest import INSTALLED, REAL
+from tests.real.nginx import certify, nginx
 from tests.team import SECRET
 
 pytestmark = pytest.mark.real
@@ -45,36 +40,16 @@ def test_the_demo_from_a_built_wheel_and_from_a_git_url(tmp_path):
 
 
 def test_the_documented_nginx_configuration(team, tmp_path):
-    key = team.github.add_app("unused").pem
-    name, at = x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(UTC)
-    unsigned = x509.CertificateBuilder(
-        name, name, private_key(key).public_key(), 1, at - timedelta(days=1), at + timedelta(days=1)
-    )
-    certificate = unsigned.sign(private_key(key), hashes.SHA256())
-    (tmp_path / "privkey.pem").write_text(key)
-    (tmp_path / "fullchain.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    certify(tmp_path / "fullchain.pem", tmp_path / "privkey.pem")
     trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
-    trust.check_hostname, trust.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+    trust.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
 
     outer, inner = free_port(), free_port()
     documented = (ROOT / "docs/deploy.md").read_text().partition("```nginx")[2].partition("```")[0]
     local = {"443": f"127.0.0.1:{outer}", "8080": str(inner), "/etc/ssl/ghconv": str(tmp_path)}
     documented = re.sub("|".join(local), lambda found: local[found[0]], documented)
-    folders = "".join(
-        f"{kind}_temp_path {tmp_path};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    around = f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
-    around += f" http {{ access_log off; {folders} {documented} }}"
-    (tmp_path / "nginx.conf").write_text(("user root; " if os.geteuid() == 0 else "") + around)
-
-    nginx = Child(
-        [str(TOOLS / "nginx"), "-e", "stderr", "-c", str(tmp_path / "nginx.conf")],
-        os.environ,
-        tmp_path / "nginx.log",
-    )
-    with nginx, team.start("serve", "--port", str(inner), command=INSTALLED) as serve:
+    with nginx(tmp_path, documented), team.start("serve", "--port", str(inner), command=INSTALLED) as serve:
         serve.webhook_url()
-        nginx.until((tmp_path / "pid").exists, "nginx")
         team.say("alice", "@helper café 🎉")
         (hook,) = team.github.take_hooks()
         hook.payload["padding"] = "x" * 5_000_000  # Over nginx's own limit of 1 MB.

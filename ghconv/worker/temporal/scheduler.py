@@ -85,7 +85,8 @@ class TemporalScheduler:
         check_at, alone = 0.0, False
         while await self._dispatch(service, scope) or await self._store.queue.is_posting(scope):
             if not alone and time.monotonic() > check_at:
-                check_at, alone = time.monotonic() + _CHECK_WORKERS_SECONDS, not await service.workers()
+                check_at = time.monotonic() + _CHECK_WORKERS_SECONDS
+                alone = await service.is_unattended(scope.stages)
             if alone:
                 scope = replace(scope, up_to=None)  # A turn can lead to more messages.
                 self._hands.poll(service, scope.stages, scope.thread_id)

@@ -1,21 +1,24 @@
 """ghconv's names in a Temporal namespace, and the calls that it makes there."""
 
 import asyncio
+import logging
 import os
 import socket
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from temporalio import client as temporal
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
 from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, TLSConfig
 
 from ghconv.domain.clock import now
@@ -30,6 +33,7 @@ SWEEP = "sweep"
 
 _WORKER = "worker"
 _POLLS_LAST = timedelta(seconds=75)  # An idle worker asks for work once a minute.
+_TAKEN_WITHIN = timedelta(seconds=5)  # However many turns it is running.
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Service:
                 str(settings.temporal_address),
                 namespace=settings.temporal_namespace,
                 identity=f"{_WORKER if as_worker else 'command'} {os.getpid()}@{socket.gethostname()}",
+                runtime=_runtime(),
                 api_key=key,
                 tls=_tls(settings),
             )
@@ -93,15 +98,32 @@ class Service:
 
     async def workers(self) -> int:
         """How many have lately asked for work. A command that does its own is not counted."""
-        request = DescribeTaskQueueRequest(
-            namespace=self.client.namespace,
-            task_queue=TaskQueue(name=self.queue(Stage.ANSWER)),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-        )
-        async with _calling():
-            pollers = (await self.client.workflow_service.describe_task_queue(request)).pollers
+        pollers = (await self._describe(Stage.ANSWER)).pollers
         lately = (p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST)
         return len({identity for identity in lately if identity.startswith(_WORKER)})
+
+    async def is_unattended(self, stages: Iterable[Stage]) -> bool:
+        """A worker that has ended is counted for a while longer, but then its tasks lie waiting."""
+        waits = [(await self._describe(stage)).stats.approximate_backlog_age for stage in stages]
+        return any(wait.ToTimedelta() > _TAKEN_WITHIN for wait in waits) or not await self.workers()
+
+    async def _describe(self, stage: Stage) -> DescribeTaskQueueResponse:
+        request = DescribeTaskQueueRequest(
+            namespace=self.client.namespace,
+            task_queue=TaskQueue(name=self.queue(stage)),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+            report_stats=True,
+        )
+        async with _calling():
+            return await self.client.workflow_service.describe_task_queue(request)
+
+
+@cache
+def _runtime() -> Runtime:
+    """Left alone, the client's core prints its own coloured lines among our JSON."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    logs = LoggingConfig(TelemetryFilter(core_level="WARN", other_level="ERROR"), forwarding)
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 def _tls(settings: Settings) -> TLSConfig | bool:

@@ -1,0 +1,73 @@
+"""Reaching PostgreSQL and Temporal when they ask who is there."""
+
+import pytest
+
+from bench.rig import free_port
+from tests.real.nginx import certify, nginx
+
+pytestmark = pytest.mark.real
+
+KEY = "the-temporal-key"
+GATE = """
+server {{
+    listen 127.0.0.1:{port} ssl http2;
+    ssl_certificate {folder}/server.pem;
+    ssl_certificate_key {folder}/server.key;
+    ssl_client_certificate {folder}/client.pem;
+    ssl_verify_client on;
+    location / {{
+        if ($http_authorization != "Bearer {key}") {{ return 401; }}
+        grpc_pass grpc://{temporal};
+    }}
+}}
+"""
+
+
+@pytest.fixture
+def gated(team, postgres, temporal, tmp_path):
+    """Temporal behind a proxy that wants a client certificate and a key."""
+    for name in ("server", "client"):
+        certify(tmp_path / f"{name}.pem", tmp_path / f"{name}.key")
+    port = free_port()
+    team.configure(
+        database_url=postgres.new_database(),
+        temporal_address=f"127.0.0.1:{port}",
+        temporal_api_key=KEY,
+        temporal_tls_ca="server.pem",
+        temporal_tls_cert="client.pem",
+        temporal_tls_key="client.key",
+    )
+    with nginx(tmp_path, GATE.format(port=port, folder=tmp_path, key=KEY, temporal=temporal.address)):
+        yield
+
+
+def test_a_request_is_answered_over_mutual_tls_with_a_key(team, gated):
+    team.ask("alice", "@helper hello")
+    assert team.replies() == ["Re: hello"]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "said"),
+    [
+        ({"temporal_api_key": "another-temporal-key"}, "401"),
+        ({"temporal_tls_ca": "client.pem"}, "UnknownIssuer"),
+        ({"temporal_tls_cert": None, "temporal_tls_key": None}, "400"),
+        ({"temporal_tls_key": None}, "temporal_tls_key"),
+        ({"temporal_tls_cert": None}, "temporal_tls_cert"),
+        ({"temporal_tls_ca": "absent.pem"}, "absent.pem"),
+        ({"temporal_namespace": "absent"}, "absent"),
+    ],
+    ids=str,
+)
+def test_doctor_names_what_temporal_refuses(team, gated, wrong, said):
+    team.configure(**wrong)
+    (row,) = (line for line in team.cli("doctor").out.splitlines() if line.startswith("temporal"))
+    assert ("\tfailure\t" in row, said in row, "temporal-key" in row) == (True, True, False), row
+
+
+def test_a_wrong_password_is_named_and_not_shown(team, postgres, temporal):
+    url = postgres.new_database().replace("a-password", "another-password")
+    team.configure(database_url=url, temporal_address=temporal.address)
+    result = team.cli("status")
+    assert (result.code, "password authentication failed" in result.err) == (1, True)
+    assert "another-password" not in result.err
