@@ -8,7 +8,7 @@ import structlog
 from ghconv.domain.effects import Effect, Progress
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import Comment, Message, State, StoredMessage
-from ghconv.domain.posts import Post, Purpose
+from ghconv.domain.posts import Post, Purpose, post_key
 from ghconv.github import GitHub
 from ghconv.outbox.once import Later, Once, Refused, Sent
 from ghconv.outbox.operations import Operations, find_ours
@@ -36,9 +36,11 @@ class Outbox:
         except GitHubError as error:
             log.warning("could not add 👀", error=str(error))
 
-    async def find(self, key: str, comments: Iterable[Comment]) -> str | None:
-        """The address of our post with that key."""
-        return await find_ours(self.github, key, comments)
+    async def settle_if_replied(self, stored: StoredMessage, lane: Iterable[Comment]) -> StoredMessage | None:
+        """A store that was restored from a backup does not know what it has answered since."""
+        if url := await find_ours(self.github, post_key(Purpose.REPLY, stored.message), lane):
+            return await self.store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        return None
 
     async def send(
         self, stored: StoredMessage, if_refused: Callable[[], Post], *, just_looked: bool
@@ -50,7 +52,7 @@ class Outbox:
         async def look() -> str | None:
             if just_looked and post.purpose is Purpose.REPLY:
                 return None
-            return await self.find(post.key, await self.github.comments(ref, lane))
+            return await find_ours(self.github, post.key, await self.github.comments(ref, lane))
 
         async def begin(check_at: datetime) -> None:
             nonlocal stored

@@ -8,9 +8,9 @@ from ghconv.agent import prompt
 from ghconv.agent.agent import Agent, Answer, Task
 from ghconv.agent.tools import tools_for
 from ghconv.agent.turn import Turn
-from ghconv.domain.messages import Comment, State, StoredMessage
+from ghconv.domain.messages import Comment, StoredMessage
 from ghconv.domain.people import Person, Role
-from ghconv.domain.posts import Purpose, post_key
+from ghconv.domain.posts import Purpose
 from ghconv.domain.sessions import Briefing, Memory
 from ghconv.rules.markdown import close_fence
 from ghconv.settings import Settings
@@ -29,12 +29,12 @@ class Answerer:
     agent: Agent
 
     async def answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        store, message = self.crew.store, stored.message
+        message = stored.message
         if stored.commands:
             return await Reviewer(self.crew, self.agent, settings).review(stored)
         live = await read_thread(self.crew.github, message.thread, message.lane)
-        if url := await self.crew.outbox.find(post_key(Purpose.REPLY, message), live):
-            return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        if done := await self.crew.outbox.settle_if_replied(stored, live):
+            return done
         if await admit_overtaken(self.crew, stored, live):
             return stored
         briefer = await Briefer.of(self.crew, stored.thread_id, message.thread, settings)

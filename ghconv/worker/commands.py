@@ -11,7 +11,7 @@ from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.operations import IssueUpdate, Operation, Publication
 from ghconv.domain.people import Role
-from ghconv.domain.posts import Purpose, post_key
+from ghconv.domain.posts import Purpose
 from ghconv.rules.mention import nearest_command
 from ghconv.settings import Settings
 from ghconv.worker import approvals, texts
@@ -52,8 +52,11 @@ class Commands:
 
     async def answer(self) -> StoredMessage:
         store, stored, message = self.crew.store, self.stored, self.stored.message
-        if url := await self._answered_before():
-            return await store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        # These do not look for an earlier reply: `/stop` must not wait for a GitHub that may be down.
+        if any(command.name not in (*FOR_ANYONE, "stop") for command in stored.commands):
+            lane = await self.crew.github.comments(message.thread.ref, message.lane)
+            if done := await self.crew.outbox.settle_if_replied(stored, lane):
+                return done
         for command in stored.commands:
             if why_not := refusal(command, stored.role):
                 self.lines.append(why_not)
@@ -64,14 +67,6 @@ class Commands:
             return outcomes
         text = "\n\n".join([*map(_outcome, outcomes), *self.lines])
         return await store.posts.reply(stored, compose(Purpose.REPLY, text, message, self.settings))
-
-    async def _answered_before(self) -> str | None:
-        """As after a restore from a backup. `/stop` does not wait to find out, since GitHub may be down."""
-        message = self.stored.message
-        if all(command.name in (*FOR_ANYONE, "stop") for command in self.stored.commands):
-            return None
-        lane = await self.crew.github.comments(message.thread.ref, message.lane)
-        return await self.crew.outbox.find(post_key(Purpose.REPLY, message), lane)
 
     async def _run(self, command: Command) -> None:
         store, stored = self.crew.store, self.stored

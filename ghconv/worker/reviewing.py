@@ -12,9 +12,9 @@ from ghconv.agent.tools import tools_for
 from ghconv.agent.tools.checks import checks_tag
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, OverBudgetError, PostponedError, if_found
-from ghconv.domain.messages import Kind, Message, State, StoredMessage
+from ghconv.domain.messages import Kind, Message, StoredMessage
 from ghconv.domain.people import OPERATOR, Role
-from ghconv.domain.posts import Purpose, post_key
+from ghconv.domain.posts import Purpose
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.reviews import Fate, Review, Unread
 from ghconv.outbox.following import Head
@@ -38,9 +38,8 @@ class Reviewer:
 
     async def review(self, stored: StoredMessage) -> StoredMessage:
         crew, message, ref = self.crew, stored.message, stored.message.thread.ref
-        lane = await crew.github.comments(ref, message.lane)
-        if url := await crew.outbox.find(post_key(Purpose.REPLY, message), lane):
-            return await crew.store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        if done := await crew.outbox.settle_if_replied(stored, await crew.github.comments(ref, message.lane)):
+            return done
         pull, review = await crew.github.pull(ref), await crew.store.reviews.under_way(stored)
         if review is None:
             if pull.state != "open":
