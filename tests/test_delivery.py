@@ -212,7 +212,7 @@ def test_a_fault_of_ours_while_posting_is_shown_and_doubles_nothing(team, later,
 
 def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
     async def take_over(store):
-        await store.turns.begin((await store.sessions.exchange(f"comment:{asked.id}")).stored)
+        await store.turns.begin(await store.sessions.message(f"comment:{asked.id}"))
 
     def stall(_proceed):
         with closing(Store.open(team.folder / "state")) as store:

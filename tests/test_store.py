@@ -61,7 +61,7 @@ def test_an_arrow_is_taken_only_from_the_state_that_its_taker_saw(team):
     asked = team.ask("alice", "A note.")
 
     async def race(store):
-        stored = (await store.sessions.exchange(f"comment:{asked.id}")).stored
+        stored = await store.sessions.message(f"comment:{asked.id}")
         await store.verdicts.reconsider(stored, stored.message)
         await store.verdicts.reconsider(stored, stored.message)
 

@@ -48,7 +48,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
             if session := await store.sessions.find(ref):
                 heard = await store.sessions.exchanges(session.thread_id)
             elif kind is not Kind.OPENED:  # Its repository may have been renamed since.
-                heard = [*filter(None, [await store.sessions.heard(f"{kind}:{number}")])]
+                heard = await store.sessions.exchanges_of(f"{kind}:{number}")
     exchange = next(
         (e for e in heard if (e.stored.message.kind, e.stored.message.id) == (kind, number)), None
     )

@@ -24,8 +24,7 @@ async def advance_thread(settings: Settings, thread_id: int | None) -> list[Stor
 
 async def work_off(app: App, scope: Scope) -> list[StoredMessage]:
     """Do what is stored and due now. Returns what failed, and what is left for later."""
-    while await app.store.inbox.unspool():
-        pass
+    await app.store.inbox.unspool_all()
     message_id, step_id = await app.store.queue.latest()
     scope = replace(scope, up_to=message_id)
     try:

@@ -48,14 +48,15 @@ async def replay_message(
         if post:
             await app.login()
         is_new = await app.store.inbox.admit(message, "replay")
-        stored = (await app.store.sessions.exchange(message.key)).stored
+        (before,) = await app.store.sessions.exchanges_of(message.key)
+        stored = before.stored
         settled = not is_new and stored.due_at is None
         answered = settled and stored.verdict is not None and stored.verdict.action is Action.ANSWER
         if settled and not answered:  # The settings may have changed since it was turned away.
             await app.store.verdicts.reconsider(stored, message)
-        had = {post.key for post in (await app.store.sessions.exchange(message.key)).posts if post.url}
+        had = {post.key for post in before.posts if post.url}
         await work_off(app, Scope(stored.thread_id, stages=tuple(Stage) if with_model else (Stage.DECIDE,)))
-        exchange = await app.store.sessions.exchange(message.key)
+        (exchange,) = await app.store.sessions.exchanges_of(message.key)
         if exchange.stored.error:
             await app.login()  # If the credential is the cause, that is the error to end with.
         return Replay(

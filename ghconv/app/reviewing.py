@@ -26,8 +26,8 @@ async def run_review(settings: Settings, ref: ThreadRef) -> StoredMessage:
             raise GhconvError(f"{ref} is not an open pull request, so it cannot be reviewed.")
         request = review_request(issue.thread(await github.repo(ref.repo)), OPERATOR, str(uuid.uuid4()))
         await app.store.inbox.admit(request, "terminal")
-        await work_off(app, Scope((await app.store.sessions.exchange(request.key)).stored.thread_id))
-        return (await app.store.sessions.exchange(request.key)).stored
+        await work_off(app, Scope((await app.store.sessions.message(request.key)).thread_id))
+        return await app.store.sessions.message(request.key)
 
 
 async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:

@@ -158,7 +158,7 @@ def retry(
             if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
                 raise
             notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
-        outcomes = [run(store.sessions.exchange(stored.message.key)).stored for stored in retried]
+        outcomes = [run(store.sessions.message(stored.message.key)) for stored in retried]
     if as_json:
         print_json([message_json(stored) for stored in outcomes])
     else:

@@ -20,8 +20,7 @@ from ghconv.store.turns import clear_history
 class Forgetting(Section):
     async def forget(self, thread_id: int, thread: Thread, command: StoredMessage | None = None) -> None:
         """All of it, or all that came before a `/forget`."""
-        while await Inbox(self.database).unspool():
-            pass
+        await Inbox(self.database).unspool_all()
         await self._erase(thread_id, thread, command)
         await self.database.scrub()
 

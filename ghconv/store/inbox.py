@@ -51,6 +51,10 @@ class Inbox(Section):
             await self.database.write(_unspool)
         return found
 
+    async def unspool_all(self) -> None:
+        while await self.unspool():
+            pass
+
     @reads
     def watermark(self, db: Connection) -> str | None:
         """Names the newest message. An earlier copy of the store, or another store, lacks it."""

@@ -58,13 +58,14 @@ class Sessions(Section):
         return [_exchange(db, stored) for stored in find_messages(db, messages.c.thread_id == thread_id)]
 
     @reads
-    def heard(self, db: Connection, key: str) -> Exchange | None:
-        return next((_exchange(db, stored) for stored in find_messages(db, messages.c.key == key)), None)
+    def message(self, db: Connection, key: str) -> StoredMessage:
+        (stored,) = find_messages(db, messages.c.key == key)
+        return stored
 
     @reads
-    def exchange(self, db: Connection, key: str) -> Exchange:
-        (stored,) = find_messages(db, messages.c.key == key)
-        return _exchange(db, stored)
+    def exchanges_of(self, db: Connection, key: str) -> list[Exchange]:
+        """That of the message with this key, if it was heard."""
+        return [_exchange(db, stored) for stored in find_messages(db, messages.c.key == key)]
 
 
 def _exchange(db: Connection, stored: StoredMessage) -> Exchange:
