@@ -61,9 +61,8 @@ def test_a_plain_install_talks_to(team, name, key, base_url, answer):
     assert team.replies() == ["Hello.", "Hello."]
     assert "vendor-key" in str(vendor.requests[1].headers)
     assert "@helper one" in str(vendor.requests[1].json)
-    assert ("cache_control" in str(vendor.requests[1].json)) == name.startswith(
-        "anthropic"
-    )  # It must be asked.
+    asks_for_a_cache = "cache_control" in str(vendor.requests[1].json)
+    assert asks_for_a_cache == name.startswith("anthropic")
     assert team.cli("usage", "--by", "day", "--json").json[0]["usd"] > 0
 
 

@@ -115,8 +115,8 @@ class Agent:
         preamble = task.instructions + "".join(
             tool.description + json.dumps(tool.schema) for tool in task.tools
         )
-        # The worker retries, and counts each try. A prompt only grows at its end, so a cache of it keeps
-        # hitting.
+        # The worker retries, and counts each try.
+        # A prompt only grows at its end, so a cache of it keeps hitting.
         options: ModelSettings = {"max_retries": 0, "cache": not turn.settings.model_url}
         runner: pydantic_ai.Agent[None, Any] = pydantic_ai.Agent(
             Metered(self.model(turn.settings), turn.store.spend, turn.account, turn.settings, preamble),

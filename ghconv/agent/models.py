@@ -70,8 +70,8 @@ def _compatible(name: str, url: str, policy: Policy) -> Model:
         # Given no key at all, the library would send OPENAI_API_KEY to this server.
         return policy.model_key.reveal() if policy.model_key else "none"
 
-    # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap. OpenAI's own insist
-    # on it.
+    # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap.
+    # OpenAI's own insist on it.
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name))
     )

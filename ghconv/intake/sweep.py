@@ -84,9 +84,8 @@ class Sweeper:
                     report.failures[repo.name] = error
                     if error.passing:
                         continue
-                checked.append(
-                    repo.id
-                )  # One that fails for good goes to the back, or it would keep its turn.
+                # One that fails for good goes to the back, or it would keep its turn.
+                checked.append(repo.id)
 
         for outcome in await asyncio.gather(
             *(take_turns() for _ in range(_REPOS_AT_ONCE)), return_exceptions=True

@@ -95,9 +95,7 @@ class Routes:
         self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
 
     def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
-        """In a template, `{number}` and `{id}` take digits, `{rest}` anything, and other names one
-        segment.
-        """
+        """`{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
         kinds = {"number": "[0-9]+", "id": "[0-9]+", "rest": ".*"}
         pattern = re.sub(r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{kinds.get(m[1], '[^/]+')})", template)
 

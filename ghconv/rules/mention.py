@@ -42,8 +42,7 @@ def _mention(name: str) -> re.Pattern[str]:
 def _said(text: str) -> str:
     """The author's own visible words, line by line."""
     page = _PROFILE_LINK.sub(r"\2", to_html(without_email_tail(text)))
-    # What is not said can address nobody and begin no line, but it can be a command's argument: /approve
-    # `id`.
+    # What is not said can address nobody and begin no line, but it can be an argument: /approve `id`.
     pieces = (
         (_GAP + re.sub(r"[@＠\n]", " ", words) if inside else words, tag)
         for words, inside, tag in runs(page, _NOT_SAID)

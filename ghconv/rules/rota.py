@@ -25,9 +25,7 @@ def is_quiet(cursor: Cursor) -> bool:
 def rota(
     cursors: Sequence[Cursor], hinted: Collection[int], talking: Collection[int], next_sweep: datetime
 ) -> list[Cursor]:
-    """First those that search points at, then those with a conversation, then those that have
-    waited longest.
-    """
+    """First those that search points at, then those with a conversation, then the longest unread."""
     if len(cursors) <= FEW:
         return list(cursors)
     waiting = sorted(cursors, key=lambda cursor: cursor.checked_at)

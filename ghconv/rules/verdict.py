@@ -36,9 +36,7 @@ def is_review_label(label: str, review_label: str) -> bool:
 
 
 def decide_review(message: Message, *, labelled_before: bool) -> Verdict:
-    """Neither needs a role: only those with triage rights can label, and a request was checked at
-    its origin.
-    """
+    """Neither needs a role: labelling takes triage rights, and a request was checked at its origin."""
     if message.kind is Kind.REQUEST:
         return Verdict(Action.ANSWER, f"{message.author.login} asked for a review", (REVIEW,))
     if labelled_before:

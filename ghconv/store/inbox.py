@@ -90,9 +90,7 @@ def _take(db: Connection, arrivals: list[Arrival]) -> list[bool]:
 
 
 def _as_driver_wants(sql: str, db: Connection) -> str:
-    """For the webhook's two statements, where SQLAlchemy's own handling of values took a fifth of
-    the time.
-    """
+    """The webhook's two statements go past SQLAlchemy, whose handling of values costs it a fifth."""
     return sql if db.dialect.paramstyle == "qmark" else sql.replace("?", "%s")
 
 

@@ -121,9 +121,7 @@ class Sqlite(Database):
                     copy_store(self.path, self.path.with_name(f"{self.path.name}.{revision}.bak"))
                 _driver(self._writer).execute("BEGIN IMMEDIATE")
                 schema.migrate(self._writer)
-        _driver(self._writer).execute(
-            "PRAGMA busy_timeout = 0"
-        )  # `_lock` waits, without holding up the loop.
+        _driver(self._writer).execute("PRAGMA busy_timeout = 0")  # `_lock` waits, and spares the loop.
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

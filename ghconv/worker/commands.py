@@ -18,6 +18,8 @@ from ghconv.worker import approvals, texts
 from ghconv.worker.composing import compose
 from ghconv.worker.crew import Crew
 
+_ONLY_IDS = re.compile(r"[\d\s,]*|(?:all|please)[.!]?", re.IGNORECASE)  # Not `all but the second`.
+
 
 def refusal(command: Command, role: Role | None) -> str | None:
     if command.name not in COMMANDS:
@@ -119,9 +121,7 @@ class Commands:
         ]:
             self.awaited += begun
             return
-        if not re.fullmatch(
-            r"[\d\s,]*|(?:all|please)[.!]?", command.words.lower()
-        ):  # Such as `all but the second`.
+        if not _ONLY_IDS.fullmatch(command.words):
             self.lines.append(
                 "Write `/publish` alone, or with only the ids to publish, as in `/publish 1 3`."
             )

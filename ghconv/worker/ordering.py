@@ -8,10 +8,7 @@ from ghconv.worker.crew import Crew
 
 
 async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comment]) -> bool:
-    """Stores the earlier requests that the next sweep would find, so that they go first.
-
-    Whether one must.
-    """
+    """Stores the earlier requests that the next sweep would find. Returns whether one must go first."""
     request, store, name = stored.message, crew.store, (await crew.bot.name()).lower()
     # Only the main comments: a review comment may still be a draft.
     lane = [comment for comment in live if comment.kind is Kind.COMMENT]
@@ -26,8 +23,7 @@ async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comm
         return False
     known = await store.sessions.keys(stored.thread_id)
     own_markers = set(map(marker_for, await store.posts.keys(stored.thread_id)))
-    # A post of ours that this session does not know means that the issue was transferred here, answers and
-    # all.
+    # A post of ours that this session does not know came with the issue, when it was transferred here.
     elsewhere = max((c.id for c in lane if marker_in(c.body) not in (None, *own_markers)), default=0)
     missed = [
         comment

@@ -92,9 +92,8 @@ class LocalScheduler:
                 await asyncio.sleep(2)
             await self._alarm.rest()
             await self._give_way()
-            await asyncio.sleep(
-                len(self._running) / 4000
-            )  # With many running, one look serves several that end.
+            # With many running, one look serves several that end.
+            await asyncio.sleep(len(self._running) / 4000)
 
     async def drain(self, scope: Scope) -> None:
         """Until nothing in the scope is due: by doing it, or by waiting for the process that does."""
