@@ -160,7 +160,18 @@ def test_variables_that_kubernetes_adds_for_a_service_are_let_be(load):
     assert load(GHCONV_SERVICE_HOST="10.0.0.1", GHCONV_PORT="tcp://10.0.0.1:80").concurrency == 8
 
 
-def test_a_database_password_with_an_at_sign_is_not_taken_for_the_host(team):
-    team.configure(database_url="postgresql://u:p@ssw0rd@127.0.0.1:1/x", temporal_address="127.0.0.1:1")
+@pytest.mark.parametrize("password", ["p@ssw0rd", "p/ssw0rd", "p%ssw0rd", "p%abssw0rd", "1/?ssw0rd"])
+def test_a_database_password_that_is_not_escaped_is_refused_unseen(team, password):
+    team.configure(database_url=f"postgresql://u:{password}@127.0.0.1:1/x", temporal_address="127.0.0.1:1")
     result = team.cli("status")
     assert (result.code, "%40" in result.err, "ssw0rd" in result.err) == (2, True, False)
+
+
+@pytest.mark.parametrize("address", ["https://127.0.0.1:1", "127.0.0.1", "a b:1"])
+def test_temporals_address_is_a_host_and_a_port(load, address):
+    with pytest.raises(UsageError, match="a host and a port with no scheme"):
+        load(GHCONV_TEMPORAL_ADDRESS=address)
+
+
+def test_a_blank_certificate_path_is_unset(load):
+    assert load(GHCONV_TEMPORAL_TLS_CA=" ").temporal_tls_ca is None

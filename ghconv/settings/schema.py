@@ -12,6 +12,7 @@ from ghconv.domain.spend import Totals
 from ghconv.domain.threads import matches
 from ghconv.settings.sources import SECRETS
 from ghconv.settings.values import (
+    Address,
     AnyCase,
     ApiUrl,
     AppId,
@@ -111,13 +112,13 @@ class Settings(BaseSettings, Policy):
     pace_writes: bool = True
     concurrency: int = Field(8, ge=1)
     database_url: SecretValue = None
-    temporal_address: Annotated[str | None, BlankIsUnset] = None
-    temporal_namespace: str = "default"
+    temporal_address: Annotated[Address | None, BlankIsUnset] = None
+    temporal_namespace: str = Field("default", min_length=1)
     temporal_api_key: Key = None
     temporal_tls: bool = False
-    temporal_tls_ca: Path | None = None
-    temporal_tls_cert: Path | None = None
-    temporal_tls_key: Path | None = None
+    temporal_tls_ca: Annotated[Path | None, BlankIsUnset] = None
+    temporal_tls_cert: Annotated[Path | None, BlankIsUnset] = None
+    temporal_tls_key: Annotated[Path | None, BlankIsUnset] = None
     budget: Budget = Budget()
     repo: dict[RepoPattern, Policy] = {}
 

@@ -53,6 +53,12 @@ def _api_url(text: str) -> str:
     return f"{url}/api/v3"
 
 
+def _address(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", text):
+        raise ValueError("write a host and a port with no scheme, such as temporal.internal:7233")
+    return text
+
+
 def _secret(value: Any) -> Secret | None:
     if value is None or isinstance(value, Secret):
         return value
@@ -86,6 +92,7 @@ Sender = Annotated[str, AfterValidator(lambda text: text if text == "*" else _lo
 RepoPattern = Annotated[str, AfterValidator(_repo_pattern)]
 Url = Annotated[str, AfterValidator(_url)]
 ApiUrl = Annotated[str, AfterValidator(_api_url)]
+Address = Annotated[str, AfterValidator(_address)]
 SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
 Key = Annotated[SecretValue, AfterValidator(_header_safe)]
 PrivateKey = Annotated[SecretValue, AfterValidator(_loads)]

@@ -4,41 +4,43 @@ One transaction writes at a time, as in SQLite, so the same rules hold.
 """
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, create_engine, event, inspect
+from sqlalchemy.exc import DBAPIError
 
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.store import schema
 from ghconv.store.database import Database
-from ghconv.store.tables import metadata
+from ghconv.store.tables import facts, metadata
 
 T = TypeVar("T")
 
 _WRITE_LOCK = "SELECT pg_advisory_xact_lock(113702488960630)"  # "ghconv" as a number.
 # A frozen worker is cut off, so that it cannot keep the lock. The webhook must answer within 10 s.
 _LIMITS = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '8s'"
-_NETWORK = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 15_000}
+_DEFAULTS = {
+    "connect_timeout": 3,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 15_000,
+    "target_session_attrs": "read-write",  # Of several hosts, the primary.
+}
+_NO_RIGHT = "42501"
 
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         super().__init__()
-        try:
-            address = make_url(url)
-            if address.get_backend_name() not in ("postgresql", "postgres") or url.count("@") > 1:
-                raise ValueError
-        except (ArgumentError, ValueError):
-            form = "postgresql://user:password@host/name, with any @ or / in the password as %40 or %2F"
-            raise UsageError(f"The database's URL must look like {form}.") from None
-        self._name = f"PostgreSQL at {address.host or 'its socket'}/{address.database}"
+        given = _parameters(url)
+        self._name = f"PostgreSQL at {given.get('host', 'its socket')}/{given.get('dbname', '')}"
         self._engine = create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            connect_args=_NETWORK,
+            "postgresql+psycopg://",
+            connect_args=_DEFAULTS | given | {"client_encoding": "utf8"},
             pool_pre_ping=True,
             hide_parameters=True,
         )
@@ -48,6 +50,7 @@ class Postgres(Database):
             ThreadPoolExecutor(4, "store-reader"),
         )
         try:
+            self._read(self._require_fit)
             if self._read(schema.revision) != schema.REVISIONS[-1]:
                 self.alone(schema.migrate)
         except BaseException:
@@ -88,15 +91,40 @@ class Postgres(Database):
         with self._failures(), self._engine.connect() as db:
             return work(db.execution_options(isolation_level="REPEATABLE READ"))
 
+    def _require_fit(self, db: Connection) -> None:
+        remedy = "Make one for ghconv: CREATE DATABASE ghconv ENCODING 'UTF8' TEMPLATE template0"
+        if (encoding := db.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise UsageError(f"{self._name} is a {encoding} database, and comments need UTF8. {remedy}")
+        found, always = set(inspect(db).get_table_names()), {"alembic_version", facts.name}
+        if not always <= found and (taken := found & {*always, *metadata.tables}):
+            raise UsageError(f"{self._name} holds another program's table {min(taken)}. {remedy}")
+
     @contextmanager
     def _failures(self) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
-            raise StoreError(
-                f"Cannot use {self._name}: {cause}. Check database_url, and that the server runs."
-            ) from None
+            remedy = (
+                "Make its user the owner of the database and of its tables"
+                if getattr(error.orig, "sqlstate", None) == _NO_RIGHT
+                else "Check its URL, and that the server runs"
+            )
+            raise StoreError(f"Cannot use {self._name}: {cause}. {remedy}.") from None
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """As libpq reads them. Its own complaints are not shown, since they quote the password."""
+    import psycopg
+
+    # After a bare @ or / in the password, the rest of it would pass for the host.
+    if re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url):
+        with suppress(psycopg.ProgrammingError, UnicodeError):
+            return psycopg.conninfo.conninfo_to_dict(url)
+    raise UsageError(
+        "The database's URL must look like postgresql://user:password@host/name, with only libpq's "
+        "parameters after a ?. In the password, write @ as %40, / as %2F and % as %25."
+    )
 
 
 def _without_nul(

@@ -1,5 +1,6 @@
-"""Reaching PostgreSQL and Temporal when they ask who is there."""
+"""Reaching PostgreSQL and Temporal as they are really set up, and as they are set up by mistake."""
 
+import psycopg
 import pytest
 
 from bench.rig import free_port
@@ -71,3 +72,34 @@ def test_a_wrong_password_is_named_and_not_shown(team, postgres, temporal):
     result = team.cli("status")
     assert (result.code, "password authentication failed" in result.err) == (1, True)
     assert "another-password" not in result.err
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_that_cannot_hold_every_comment_is_refused(team, postgres, temporal, encoding):
+    postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+    team.configure(database_url=postgres.url(encoding.lower()), temporal_address=temporal.address)
+    result = team.cli("status")
+    assert (result.code, f"is a {encoding} database" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("table", "code"), [("messages", 2), ("alembic_version", 2), ("spatial_ref_sys", 0)])
+def test_another_programs_table_is_in_the_way_only_if_it_has_one_of_our_names(team, postgres, table, code):
+    team.ask("alice", "@helper hello")
+    with psycopg.connect(url := postgres.new_database()) as db:
+        db.execute(f"CREATE TABLE {table} (version_num text)")
+    result = team.cli("store", "copy", url)
+    assert (result.code, f"another program's table {table}" in result.err) == (code, bool(code))
+
+
+def test_a_user_without_rights_is_told_which_to_get(team, postgres, temporal):
+    postgres.execute("CREATE USER guest PASSWORD 'a-password'")
+    url = postgres.new_database().replace("//ghconv:", "//guest:")
+    team.configure(database_url=url, temporal_address=temporal.address)
+    assert "Make its user the owner" in team.cli("status").err
+
+
+def test_of_several_hosts_the_one_that_answers_is_used(team, postgres, temporal):
+    url = postgres.new_database().replace("@", f"@127.0.0.1:{free_port()},")
+    team.configure(database_url=url, temporal_address=temporal.address)
+    team.ask("alice", "@helper hello")
+    assert team.replies() == ["Re: hello"]
