@@ -90,7 +90,9 @@ async def _store(settings: Settings) -> str:
 
 
 async def _temporal(settings: Settings) -> str:
-    return f"{settings.temporal_address} answers, and {await state.workers(settings)} workers poll it"
+    if (workers := await state.workers(settings)).outage:
+        raise GhconvError(workers.outage)
+    return f"{settings.temporal_address} answers; workers polling it: {workers.count}"
 
 
 async def _credential(github: GitHub, settings: Settings) -> str:

@@ -1,14 +1,13 @@
 """Why a comment, review, issue or pull request was answered or was not. Nothing is written."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.app import state
 from ghconv.app.replaying import replay_message
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.deliveries import Event
-from ghconv.domain.errors import GhconvError, TemporalError, UsageError
+from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.threads import ThreadRef
@@ -37,10 +36,8 @@ class Explanation:
 
 async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     kind, number = _target(url, ref)
-    around, heard = (
-        Surroundings(None, await _is_running(settings), settings.handle or "the-bot"),
-        list[Exchange](),
-    )
+    around = Surroundings(None, await state.workers(settings), settings.handle or "the-bot")
+    heard: list[Exchange] = []
     cursors: list[Cursor] = []
     if state.has_store(settings):
         with state.open_store(settings) as store:
@@ -66,12 +63,6 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     return Explanation(
         rehearsal.exchange, cause, verdict_advice(rehearsal.exchange.stored, around.name) or remedy, others
     )
-
-
-async def _is_running(settings: Settings) -> bool:
-    with suppress(TemporalError):
-        return bool(await state.workers(settings))
-    return False
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.errors import GhconvError, TemporalError, UsageError
+from ghconv.domain.status import Workers
 from ghconv.settings import Settings
 from ghconv.store import Store, backups
 from ghconv.store.store import FILE_NAME, make_private
@@ -40,13 +41,16 @@ def has_store(settings: Settings) -> bool:
     return is_shared(settings) or (settings.state_dir / FILE_NAME).exists()
 
 
-async def workers(settings: Settings) -> int:
+async def workers(settings: Settings) -> Workers:
     if not is_shared(settings):
-        return int(is_held(settings.state_dir))
+        return Workers(int(is_held(settings.state_dir)))
     from ghconv.worker.temporal.service import Service
 
     with open_store(settings) as store:
-        return await (await Service.connect(settings, store)).workers()
+        try:
+            return Workers(await (await Service.connect(settings, store)).workers())
+        except TemporalError as error:
+            return Workers(0, str(error))
 
 
 async def copy_to(settings: Settings, url: str) -> dict[str, int]:

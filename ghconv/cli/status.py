@@ -3,9 +3,8 @@ from typing import TYPE_CHECKING, Any
 from ghconv.cli.options import Config, Json, load, open_store, run
 from ghconv.cli.output import print_json, print_table, when
 from ghconv.cli.views import dollars, effect_json, message_json
-from ghconv.domain.errors import TemporalError
 from ghconv.domain.messages import State
-from ghconv.domain.status import Status
+from ghconv.domain.status import Status, Workers
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -23,12 +22,9 @@ def status(as_json: Json = False, config: Config = None) -> None:
 
     with open_store(settings) as store:
         found = run(store.overview.status())
-    try:
-        workers, trouble = run(state.workers(settings)), None
-    except TemporalError as error:
-        workers, trouble = 0, str(error)
+    workers = run(state.workers(settings))
     services = (
-        {"database": "PostgreSQL answers", "temporal": trouble or f"answers; {workers} polling"}
+        {"database": "PostgreSQL answers", "temporal": workers.outage or f"answers; {workers.count} polling"}
         if settings.temporal_address
         else {}
     )
@@ -37,9 +33,9 @@ def status(as_json: Json = False, config: Config = None) -> None:
     return print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)], if_empty="")
 
 
-def _rows(found: Status, workers: int, settings: "Settings") -> list[tuple[str, str]]:
-    worker = "running" if workers else "not running. Start `ghconv serve` or `ghconv sweep --loop`"
-    rows = [("worker", worker)]
+def _rows(found: Status, workers: Workers, settings: "Settings") -> list[tuple[str, str]]:
+    worker = "running" if workers.count else "not running. Start `ghconv serve` or `ghconv sweep --loop`"
+    rows = [("worker", "unknown until Temporal answers" if workers.outage else worker)]
     rows += (
         [("paused", f"since {when(found.paused_since)}. Go on with `ghconv resume`")]
         if found.paused_since
@@ -88,11 +84,11 @@ def _rows(found: Status, workers: int, settings: "Settings") -> list[tuple[str, 
     ]
 
 
-def _json(found: Status, workers: int, settings: "Settings") -> dict[str, Any]:
+def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, Any]:
     sweep = found.last_sweep
     return vars(found) | {
-        "running": bool(workers),
-        "workers": workers,
+        "running": bool(workers.count),
+        "workers": workers.count,
         "paused": bool(found.paused_since),
         "troubled": [*map(message_json, found.troubled)],
         "last_sweep": sweep and {key: value for key, value in vars(sweep).items() if key != "quota"},

@@ -39,3 +39,10 @@ class Diagnosis:
     check: str
     result: Literal["ok", "warning", "failure"]
     detail: str
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    outage: str | None = None
+    """Why Temporal cannot be asked. Until it can, no worker gets work."""

@@ -6,7 +6,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.messages import Action, Message, State, StoredMessage
 from ghconv.domain.people import Role
-from ghconv.domain.status import Status
+from ghconv.domain.status import Status, Workers
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 
@@ -15,7 +15,7 @@ _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` o
 class Surroundings:
     status: Status | None
     """`None` if there is no store yet."""
-    running: bool
+    workers: Workers
     name: str
 
 
@@ -31,7 +31,9 @@ def advice(stored: StoredMessage, around: Surroundings) -> str:
         return verdict_advice(stored, around.name) or "Nothing: it was answered."
     if around.status and around.status.paused_since:
         return "ghconv is paused. Run `ghconv resume`."
-    if not around.running:
+    if around.workers.outage:
+        return f"It is stored, and waits for Temporal. {around.workers.outage}"
+    if not around.workers.count:
         return f"It is stored, but no worker is running. {_START}"
     if stored.error:
         return f"It is tried again at {stamp(stored.due_at)}. If the error stays, run `ghconv doctor`."
@@ -77,9 +79,9 @@ def why_unheard(message: Message, cursor: Cursor | None, around: Surroundings) -
         remedy = f"Check the hook with `ghconv doctor`, or poll. {_START} Then {again.lower()}"
         return "no webhook brought it, and the repository has never been swept", remedy
     if message.created_at >= cursor.checked_at:
-        remedy = (
+        remedy = around.workers.outage or (
             "Wait for the next sweep, or run `ghconv sweep`."
-            if around.running
+            if around.workers.count
             else f"No worker is running. {_START}"
         )
         return (

@@ -16,6 +16,7 @@ from bench.rig import wait_for
 from ghconv.practice.model import call
 from tests.real.conftest import INSTALLED
 from tests.team import SECRET
+from tests.test_why import link
 
 pytestmark = pytest.mark.real
 
@@ -188,10 +189,11 @@ def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     first.until(lambda: "first sweep" in first.output, "the Schedule")
     temporal.stop()
     second = machine("two", wait=False)
-    team.say("alice", "@helper one")
+    asked = link(team, team.say("alice", "@helper one"))
     assert deliver(team, second) == [202]
     second.process.kill()  # Stored, and Temporal was never told.
-    assert "Cannot use Temporal" in team.cli("status").out
+    for said in (team.cli("status").out, team.cli("why", asked).out):
+        assert ("Cannot use Temporal" in said, "Start `ghconv serve`" in said) == (True, False)
     assert "What you asked for is stored" in team.cli("sweep").err
     temporal.start()
     wait_for(team.replies, "the reply", 120)
