@@ -210,6 +210,19 @@ def test_a_fault_of_ours_while_posting_is_shown_and_doubles_nothing(team, later,
     assert (team.replies(), len(team.model.prompts)) == (["Re: hello"], 1)
 
 
+@pytest.mark.parametrize("step", ["look", "write"])
+def test_a_fault_of_ours_in_an_approved_write_is_shown_and_tried_again(team, later, monkeypatch, step):
+    team.configure(autonomy="ask")
+    team.use("github_create_issue", title="New")
+    with monkeypatch.context() as patch:
+        patch.setattr(f"ghconv.outbox.operations.Operations.{step}", lambda *_: 1 / 0)
+        result = team.cli("approvals", "approve", team.approvals()[0]["id"])
+    assert "unexpected ZeroDivisionError" in result.out + result.err
+    later(seconds=61)
+    team.work()
+    assert [thread.title for thread in team.repo.threads][1:] == ["New"]
+
+
 def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
     async def take_over(store):
         await store.turns.begin(await store.sessions.message(f"comment:{asked.id}"))

@@ -56,6 +56,8 @@ class Once:
                 return Sent(found)
         except GitHubError as error:
             return _held_up(error, since, may_exist)
+        except Exception as error:
+            return self._after_fault(error, may_exist)
         if self.pace and (free_at := await self.pace.claim()):
             return Later("held back by pace_writes, to keep under GitHub's limits", free_at, may_exist=False)
         await begin(now() + self.resend_after)
@@ -78,11 +80,14 @@ class Once:
             if error.code is Code.UNAVAILABLE:  # It may exist, and may take a while to show.
                 return Later(str(error), now() + self.resend_after, may_exist=True)
             return _held_up(error, since, may_exist=False)
-        except (StoreError, SupersededError):
-            raise
         except Exception as error:
-            log.exception("unexpected error")
-            return Later(unexpected(error), now() + self.resend_after, may_exist=True)
+            return self._after_fault(error, may_exist=True)
+
+    def _after_fault(self, error: Exception, may_exist: bool) -> Later:
+        if isinstance(error, StoreError | SupersededError):  # Nothing can be recorded, or nothing may be.
+            raise error
+        log.exception("unexpected error")
+        return Later(unexpected(error), now() + self.resend_after, may_exist)
 
 
 def _held_up(error: GitHubError, since: datetime, may_exist: bool) -> Later | Refused:
