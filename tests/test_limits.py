@@ -86,6 +86,19 @@ def test_pathological_markdown_of_the_largest_size(pieces):
 
 
 @linux_only
+@pytest.mark.parametrize(("piece", "times"), [("- a\n", 40), ("a" * 500, 1500)], ids=["tree", "page"])
+def test_reading_comments_keeps_no_memory(piece, times):
+    program = f"""
+from ghconv.rules.gfm import to_html
+for _ in range({times}):
+    to_html({piece!r} * (262_000 // {len(piece)}))
+"""
+    with subprocess.Popen([sys.executable, "-c", program]) as process:
+        cap(process.pid, megabytes=200, seconds=120)
+        assert process.wait() == 0
+
+
+@linux_only
 def test_huge_deep_and_slow_bodies_are_refused_while_real_ones_get_through(team):
     quick = "import ghconv.intake.webhook as w, ghconv.cli.main as m; w._READ_SECONDS = 5; m.main()"
     with team.start("serve", "--port", "0", command=[GHCONV[0], "-c", quick]) as serve, ExitStack() as stack:

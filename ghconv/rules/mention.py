@@ -5,7 +5,8 @@ from difflib import get_close_matches
 
 from ghconv.domain.commands import COMMANDS, Command
 from ghconv.rules.emails import without_email_tail
-from ghconv.rules.rendered import CODE_TAGS, runs, to_html
+from ghconv.rules.gfm import to_html
+from ghconv.rules.rendered import CODE_TAGS, runs
 
 _NOT_SAID = CODE_TAGS | {"a", "blockquote", "q"}
 _BLOCKS = {"p", "li", "br", "div"}

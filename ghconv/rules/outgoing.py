@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import TypeAlias
 
+from ghconv.rules.gfm import to_html
 from ghconv.rules.markdown import MASK, close_fence, mask_code, sub_prose
-from ghconv.rules.rendered import CODE_TAGS, text_outside, to_html
+from ghconv.rules.rendered import CODE_TAGS, text_outside
 from ghconv.rules.secrets import redact
 
 TRUNCATED = "…(truncated)"

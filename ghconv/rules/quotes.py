@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ghconv.rules.emails import without_email_tail
-from ghconv.rules.rendered import to_html
+from ghconv.rules.gfm import to_html
 
 _QUOTE_TAG = re.compile(r"<(/?)(?:blockquote|q)\b", re.IGNORECASE)
 

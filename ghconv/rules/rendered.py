@@ -1,10 +1,8 @@
-"""A comment as its readers get it, by GitHub's own Markdown parser."""
+"""What a reader sees of a comment's HTML."""
 
 import html
 import re
 from collections.abc import Collection, Iterator
-
-import cmarkgfm
 
 CODE_TAGS = frozenset({"code", "pre", "samp", "tt"})
 
@@ -15,11 +13,6 @@ _MARKUP = re.compile(
       | <(?P<closing>/?)(?P<tag>[a-zA-Z][\w-]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""",
     re.DOTALL | re.VERBOSE,
 )
-
-
-def to_html(text: str) -> str:
-    keep_html = cmarkgfm.Options.CMARK_OPT_UNSAFE | cmarkgfm.Options.CMARK_OPT_FOOTNOTES
-    return str(cmarkgfm.github_flavored_markdown_to_html(text, keep_html))
 
 
 def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, bool, str]]:
