@@ -6,7 +6,6 @@ from itertools import accumulate
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, backtick
-from markdown_it.token import Token
 
 MASK = "\0"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
@@ -23,6 +22,7 @@ def _backtick_with_position(state: StateInline, silent: bool) -> bool:
 
 _parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _parser.inline.ruler.at("backticks", _backtick_with_position)
+_parser.core.ruler.disable("inline")  # It is the slow part, and is run only where there may be code.
 
 
 def mask_code(text: str) -> str:
@@ -59,14 +59,14 @@ def close_fence(text: str) -> str:
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
     lines = _LINE.findall(text)
     starts = [0, *accumulate(map(len, lines))]
-    position = 0
-    for token in _parser.parse(text):
+    position, references = 0, dict[str, object]()
+    for token in _parser.parse(text, references):
         if token.map is None:
             continue
         first, end = token.map
         if token.type in ("fence", "code_block"):
             yield starts[first], starts[end - 1] + len(lines[end - 1].rstrip("\r\n"))
-        elif token.type == "inline":
+        elif token.type == "inline" and "`" in token.content:
             # The parser has stripped indents, quote marks and cell borders, but never a backtick:
             # the block's nth backtick is the nth in the source. Cells of a row share a line.
             position = max(position, starts[first])
@@ -74,9 +74,10 @@ def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
             for tick in re.finditer("`", token.content):
                 in_source[tick.start()] = text.index("`", position)
                 position = in_source[tick.start()] + 1
-            for start, stop in _code_spans(token):
+            for start, stop in _code_spans(token.content, references):
                 yield in_source[start], in_source[stop - 1] + 1
 
 
-def _code_spans(inline: Token) -> Iterator[tuple[int, int]]:
-    return (child.meta["span"] for child in inline.children or () if child.type == "code_inline")
+def _code_spans(block: str, references: dict[str, object]) -> Iterator[tuple[int, int]]:
+    tokens = _parser.inline.parse(block, _parser, references, [])
+    return (token.meta["span"] for token in tokens if token.type == "code_inline")
