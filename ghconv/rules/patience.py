@@ -11,9 +11,9 @@ MAX_SENDS = 10
 MAX_ROLE_WAIT = timedelta(days=1)
 
 
-def next_try(since: datetime, now: datetime, error: Exception | None = None) -> datetime:
+def next_try(since: datetime, now: datetime, error: GitHubError | None = None) -> datetime:
     """The longer something has been stuck the less often it is tried: every 2 s at first, then 5 min."""
-    if isinstance(error, GitHubError) and error.retry_after_ms is not None:
+    if error and error.retry_after_ms is not None:
         return now + timedelta(milliseconds=error.retry_after_ms)
     return now + min(max((now - since) / 4, timedelta(seconds=2)), timedelta(minutes=5))
 
