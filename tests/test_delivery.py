@@ -190,22 +190,17 @@ def test_a_refusal_that_is_stuck_holds_up_no_member(team):
     assert team.replies() == ["Re: hello"]
 
 
-def test_a_fault_of_ours_in_one_message_loses_nothing(team, later, monkeypatch):
+@pytest.mark.parametrize(
+    ("broken", "wait"),
+    [("worker.deciding.addresses", 3), ("outbox.outbox.marked", 61)],
+    ids=["deciding", "posting"],
+)
+def test_a_fault_of_ours_is_shown_and_neither_loses_nor_doubles(team, later, monkeypatch, broken, wait):
     with monkeypatch.context() as patch:
-        patch.setattr("ghconv.worker.deciding.addresses", lambda *_: 1 / 0)
+        patch.setattr(f"ghconv.{broken}", lambda *_: 1 / 0)
         team.ask("alice", "@helper hello")
     assert "ZeroDivisionError" in team.messages()[0]["error"]
-    later(seconds=3)
-    team.work()
-    assert team.replies() == ["Re: hello"]
-
-
-def test_a_fault_of_ours_while_posting_is_shown_and_doubles_nothing(team, later, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("ghconv.outbox.outbox.marked", lambda *_: 1 / 0)
-        team.ask("alice", "@helper hello")
-    assert "ZeroDivisionError" in team.messages()[0]["error"]
-    later(seconds=61)
+    later(seconds=wait)
     team.work()
     assert (team.replies(), len(team.model.prompts)) == (["Re: hello"], 1)
 

@@ -74,15 +74,19 @@ def cap(pid, *, megabytes, seconds):
     resource.prlimit(pid, resource.RLIMIT_CPU, (seconds, seconds))
 
 
+def run_capped(program, *arguments, **limits):
+    with subprocess.Popen([sys.executable, "-c", program, *arguments]) as process:
+        cap(process.pid, **limits)
+        return process.wait()
+
+
 linux_only = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
 
 
 @linux_only
 @pytest.mark.parametrize("pieces", [PIECES[:10], PIECES[10:]])
 def test_pathological_markdown_of_the_largest_size(pieces):
-    with subprocess.Popen([sys.executable, "-c", HOSTILE, *pieces]) as process:
-        cap(process.pid, megabytes=500, seconds=120)
-        assert process.wait() == 0
+    assert run_capped(HOSTILE, *pieces, megabytes=500, seconds=120) == 0
 
 
 @linux_only
@@ -93,9 +97,7 @@ from ghconv.rules.gfm import to_html
 for _ in range({times}):
     to_html({piece!r} * (262_000 // {len(piece)}))
 """
-    with subprocess.Popen([sys.executable, "-c", program]) as process:
-        cap(process.pid, megabytes=200, seconds=120)
-        assert process.wait() == 0
+    assert run_capped(program, megabytes=200, seconds=120) == 0
 
 
 @linux_only
