@@ -39,6 +39,8 @@ class Answer:
     text: str
     reasoning: str
     transcript: str
+    broken_off: str | None = None
+    """Why the model did not come to a normal end, in words that are safe to post."""
 
 
 @dataclass(frozen=True, kw_only=True)

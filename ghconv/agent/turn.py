@@ -40,6 +40,8 @@ class Turn:
     trusted_jobs: set[int] = field(default_factory=set)
     permit: gates.Permit = field(default_factory=lambda: gates.Permit(""))
     """That of the tool which is running."""
+    room: int = 20_000
+    """The characters that a tool's result should stay within. The agent sets it from the model's window."""
 
     @property
     def github(self) -> GitHub:

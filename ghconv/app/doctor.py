@@ -5,8 +5,8 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from ghconv.agent.agent import Agent
-from ghconv.agent.probe import calls_a_tool
 from ghconv.app import state
+from ghconv.app.model_check import check_model
 from ghconv.app.wiring import check_host, require_handle, require_repos
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, GitHubError, UsageError
@@ -53,17 +53,6 @@ async def check_repository(github: GitHub, name: str) -> str:
     if lacking := await github.missing_rights(name):
         raise UsageError(f"The credential lacks {', '.join(lacking)}. Grant that on GitHub.")
     return "can be read, and no permission is known to be missing"
-
-
-async def check_model(settings: Settings) -> str:
-    with state.open_store(settings) as store:
-        if not await calls_a_tool(settings, store):
-            raise NoToolsError(f"{settings.model} answers, but did not call a tool. Choose a model that can.")
-    return f"{settings.model} called a tool"
-
-
-class NoToolsError(GhconvError):
-    """The model can talk, but can neither look anything up nor review."""
 
 
 async def _check(name: str, check: Awaitable[str]) -> Diagnosis:

@@ -55,7 +55,7 @@ def init(
     Examples:
       ghconv init
       ghconv init --repo acme/widgets --model qwen3 --model-url http://localhost:11434/v1 --handle helper
-      ghconv init --repo 'acme/*' --model anthropic:claude-sonnet-4-5 --app --org acme
+      ghconv init --repo 'acme/*' --model anthropic:claude-sonnet-5-6 --app --org acme
     """
     from ghconv.settings.sources import settings_path
 

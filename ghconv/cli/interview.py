@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from ghconv.app import setup
-from ghconv.app.doctor import NoToolsError, check_model
+from ghconv.app.model_check import NoToolsError, check_model
 from ghconv.app.registering import Registration
 from ghconv.cli import output
 from ghconv.cli.options import can_ask, choice, run

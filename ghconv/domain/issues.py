@@ -23,6 +23,7 @@ class Issue:
     created_at: datetime
     updated_at: datetime
     closed_at: datetime | None
+    node_id: str = ""
 
     @property
     def repo_name(self) -> str:
@@ -37,6 +38,7 @@ class Issue:
             thread=self.thread(repo),
             kind=Kind.OPENED,
             id=self.number,
+            node_id=self.node_id,
             author=self.author,
             body=self.body,
             created_at=self.created_at,

@@ -56,6 +56,8 @@ class Comment:
     node_id: str = ""
     lane: Lane = None
     hunk: Hunk | None = None
+    changed_at: datetime | None = None
+    """When GitHub last touched it, if that was after it was written. That is mostly an edit."""
 
     @property
     def key(self) -> str:

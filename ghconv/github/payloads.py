@@ -37,10 +37,13 @@ class RepoJson(Payload):
     full_name: Annotated[str, Meta(pattern=rf"\A{REPO_NAME}\Z", max_length=500)]
     private: bool = False
     archived: bool = False
+    has_issues: bool = True
     default_branch: str | None = None
 
     def value(self) -> Repo:
-        return Repo(self.id, self.full_name, self.private, self.default_branch or "")
+        return Repo(
+            self.id, self.full_name, self.private, self.default_branch or "", self.archived, self.has_issues
+        )
 
 
 class LabelJson(Payload):
@@ -55,6 +58,7 @@ class IssueJson(Payload, kw_only=True):
     """An issue, or a pull request in either of its shapes."""
 
     number: Annotated[int, Meta(gt=0, lt=2**31)]
+    node_id: str | None = None
     title: str | None
     body: str | None = None
     user: UserJson | None = None
@@ -90,6 +94,7 @@ class IssueJson(Payload, kw_only=True):
             created_at=self.created_at,
             updated_at=self.updated_at or self.created_at,
             closed_at=self.closed_at,
+            node_id=self.node_id or "",
         )
 
 
@@ -119,7 +124,11 @@ class CommentJson(_Written, kw_only=True):
     issue_url: str | None = None
 
     def value(self) -> Comment:
-        return self._comment(Kind.COMMENT, created_at=self.created_at)
+        return self._comment(Kind.COMMENT, created_at=self.created_at, changed_at=self.changed_at)
+
+    @property
+    def changed_at(self) -> datetime | None:
+        return self.updated_at if self.updated_at and self.updated_at > self.created_at else None
 
     @property
     def thread_url(self) -> str:
@@ -138,6 +147,7 @@ class ReviewCommentJson(CommentJson, kw_only=True):
         return self._comment(
             Kind.REVIEW_COMMENT,
             created_at=self.created_at,
+            changed_at=self.changed_at,
             lane=self.in_reply_to_id or self.id,
             hunk=Hunk(self.path or "", self.line or self.original_line, self.diff_hunk or ""),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.feeds import Changes, Feed, Quota
@@ -10,7 +10,7 @@ from ghconv.domain.files import Commit, File, FileChange
 from ghconv.domain.hooks import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing, SearchKind
-from ghconv.domain.messages import Comment, Lane, Message
+from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
@@ -77,3 +77,11 @@ class Provider(Protocol):
     async def create_review(
         self, ref: ThreadRef, sha: str, body: str, comments: Sequence[InlineComment]
     ) -> Comment: ...
+
+
+@runtime_checkable
+class KnowsEdits(Protocol):
+    """What a provider may offer besides. Without it, only a webhook tells who made an edit."""
+
+    async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None: ...
+    async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]: ...

@@ -8,19 +8,19 @@ from datetime import datetime
 
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.domain.hooks import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing
-from ghconv.domain.messages import Comment, Lane, Message
+from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github import arguments as check
 from ghconv.github import budgets
-from ghconv.github.provider import Provider
+from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.registry import Registry
 
 
@@ -117,6 +117,24 @@ class GitHub:
             return tuple(comment for comment in await self.review_comments(thread) if comment.lane == lane)
         with self._reader() as provider:
             return tuple(await provider.comments(check.thread(thread)))
+
+    async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment | None:
+        """One comment, review or review comment as it stands now, or `None` if it was deleted."""
+        with self._reader() as provider:
+            if isinstance(provider, KnowsEdits):
+                with if_found():
+                    return await provider.comment(check.thread(thread), kind, comment_id)
+                return None
+        lists = {Kind.REVIEW: self.reviews, Kind.REVIEW_COMMENT: self.review_comments}
+        listed = await lists[kind](thread) if kind in lists else await self.comments(thread)
+        return next((comment for comment in listed if comment.id == comment_id), None)
+
+    async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
+        """The logins of all who have edited each text. One that GitHub cannot tell of is left out."""
+        with self._reader() as provider:
+            if not isinstance(provider, KnowsEdits):
+                return {}
+            return dict(await provider.editors(check.repo(repo), node_ids))
 
     async def review_comments(
         self, thread: ThreadRef | str, review_id: int | None = None

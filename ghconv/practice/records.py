@@ -69,6 +69,8 @@ class Repo:
     permissions: dict[str, str]
     archived: bool = False
     threads: list["Thread"] = field(default_factory=list)
+    deleted: set[int] = field(default_factory=set)
+    """The numbers of the issues that were deleted."""
     events: list["Event"] = field(default_factory=list)
     git: Git = field(default_factory=Git)
     check_runs: list[CheckRun] = field(default_factory=list)
@@ -85,6 +87,7 @@ class Writing:
     created_at: datetime
     updated_at: datetime
     reactions: set[tuple[str, str]] = field(default_factory=set)
+    editors: list[User] = field(default_factory=list)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -93,6 +96,7 @@ class Thread(Writing):
     number: int
     title: str
     is_pull: bool
+    renamers: list[User] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     assignees: list[User] = field(default_factory=list)
     closed_at: datetime | None = None

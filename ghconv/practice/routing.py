@@ -47,6 +47,8 @@ class Call:
 
     @property
     def thread(self) -> Thread:
+        if self.number("number") in self.repo.deleted:
+            raise RefusedError(410, "This issue was deleted")
         return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
 
     def can_see(self, repo: Repo) -> bool:

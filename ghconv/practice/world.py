@@ -95,7 +95,7 @@ class World:
         **branches: Any,
     ) -> Thread:
         with self.lock:
-            number = max((thread.number for thread in repo.threads), default=0) + 1
+            number = max((0, *repo.deleted, *(thread.number for thread in repo.threads))) + 1
             written = self._written(Thread, login, body)
             thread = Thread(
                 **written, repo=repo, number=number, title=title, is_pull=pull, labels=[*labels], **branches
@@ -167,19 +167,44 @@ class World:
             self._announce_comment(comment, "created", login)
         return comment
 
-    def edit(self, comment: Comment, login: str, body: str) -> None:
+    def edit(self, text: Comment | Thread, login: str, body: str) -> None:
         with self.lock:
-            comment.body, comment.updated_at = body, _this_second()
-            self._announce_comment(comment, "edited", login)
+            changes = {"body": {"from": text.body}}
+            text.body, text.updated_at = body, _this_second()
+            text.editors.append(self.user(login))
+            if isinstance(text, Thread):
+                self._announce_thread(text, "edited", login, changes=changes)
+            else:
+                self._announce_comment(text, "edited", login, changes=changes)
+
+    def retitle(self, thread: Thread, login: str, title: str) -> None:
+        with self.lock:
+            changes = {"title": {"from": thread.title}}
+            thread.title, thread.updated_at = title, _this_second()
+            thread.renamers.append(self.user(login))
+            self._announce_thread(thread, "edited", login, changes=changes)
+
+    def delete(self, text: Comment | Thread, login: str) -> None:
+        """GitHub deletes issues, comments and review comments, but no pull request or submitted review."""
+        with self.lock:
+            text.updated_at = _this_second()
+            if isinstance(text, Thread):
+                text.repo.threads.remove(text)
+                text.repo.deleted.add(text.number)
+                self._announce_thread(text, "deleted", login)
+                return
+            if isinstance(text, ReviewComment):
+                text.thread.review_comments.remove(text)
+            else:
+                text.thread.comments.remove(text)
+            self._announce_comment(text, "deleted", login)
 
     def review(self, thread: Thread, login: str, body: str | None = None) -> Review:
         with self.lock:
             review = Review(**self._written(Review, login, body), thread=thread, sha=thread.head_sha)
             thread.reviews.append(review)
             thread.updated_at = review.created_at
-            shape = self.shapes.review(review) | {"body": body, "state": "commented"}
-            pull = self.shapes.pull(thread)
-            self._announce("pull_request_review", "submitted", thread, login, review=shape, pull_request=pull)
+            self._announce_comment(review, "submitted", login)
         return review
 
     def review_comment(
@@ -226,15 +251,19 @@ class World:
         else:
             self._announce("issues", action, thread, login, issue=self.shapes.issue(thread), **more)
 
-    def _announce_comment(self, comment: Comment, action: str, login: str) -> None:
+    def _announce_comment(self, comment: Comment, action: str, login: str, **more: Json) -> None:
         thread, shapes = comment.thread, self.shapes
         thread.updated_at = comment.updated_at
         if isinstance(comment, ReviewComment):
             subjects = {"comment": shapes.review_comment(comment), "pull_request": shapes.pull(thread)}
-            self._announce("pull_request_review_comment", action, thread, login, **subjects)
+            self._announce("pull_request_review_comment", action, thread, login, **subjects, **more)
+        elif isinstance(comment, Review):
+            review = shapes.review(comment) | {"body": comment.body, "state": "commented"}
+            subjects = {"review": review, "pull_request": shapes.pull(thread)}
+            self._announce("pull_request_review", action, thread, login, **subjects, **more)
         else:
             subjects = {"comment": shapes.comment(comment), "issue": shapes.issue(thread)}
-            self._announce("issue_comment", action, thread, login, **subjects)
+            self._announce("issue_comment", action, thread, login, **subjects, **more)
 
     def _announce(self, event: str, action: str, thread: Thread, login: str, /, **subjects: Json) -> None:
         origin = {"repository": self.shapes.repo(thread.repo), "sender": self.shapes.user(self.user(login))}

@@ -140,7 +140,8 @@ class Reviewer:
         if message.kind is not Kind.LABELED and message.body:  # It may say what to look at.
             blocks.append(said_tag("comment", await trust.weigh(message, role=stored.role)))
         try:
-            return [*blocks, checks_tag(await self.crew.github.checks(thread.repo.name, review.sha), outside)]
+            checks = await self.crew.github.checks(thread.repo.name, review.sha)
+            return [*blocks, checks_tag(checks, outside, self.agent.room(self.settings) // 4)]
         except GitHubError as error:
             if error.passing:
                 raise

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.tools.tool import ROOM, Number, RepoName, tool
+from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.threads import Repo
@@ -15,7 +15,7 @@ _MOST_ANNOTATIONS = 20
 async def github_get_checks(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
     """Read a pull request's checks. Those that failed come first, with their annotations and job ids."""
     checks, outside = await _checks(turn, await turn.readable(repo), number)
-    return checks_tag(checks, await turn.read(outside))
+    return checks_tag(checks, await turn.read(outside), turn.room)
 
 
 @tool()
@@ -26,7 +26,7 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
     if job_id not in turn.trusted_jobs and thread and thread.is_pull and thread.repo.id == place.id:
         await _checks(turn, place, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
-    text = excerpt(redact(log.text, turn.settings.secrets()), ROOM * 3 // 4) or "The log is empty."
+    text = excerpt(redact(log.text, turn.settings.secrets()), turn.room * 3 // 4) or "The log is empty."
     return tag(
         "log",
         "[Cut: the log begins earlier.]\n" * log.truncated + text,
@@ -35,10 +35,10 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
     )
 
 
-def checks_tag(checks: Checks, outside: str | None) -> str:
+def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
     lines = [line for check in checks.items for line in _lines(check)] or ["There are no checks."]
     lines += ["[Cut: some checks or annotations are not shown.]"] * checks.truncated
-    return tag("checks", cut("\n".join(lines), ROOM), commit=checks.sha, state=checks.state, outside=outside)
+    return tag("checks", cut("\n".join(lines), room), commit=checks.sha, state=checks.state, outside=outside)
 
 
 async def _checks(turn: Turn, repo: Repo, number: int | None) -> tuple[Checks, str | None]:

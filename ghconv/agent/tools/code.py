@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ghconv.agent.tags import cut, said_tag, tag
-from ghconv.agent.tools.tool import ROOM, Number, RepoName, tool
+from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
@@ -23,7 +23,7 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
     return said_tag(
         "pull-request",
         await turn.hear(place, issue.opening(place)),
-        f"Title: {pull.title}\n\n{cut(unmarked(pull.body), ROOM)}",
+        f"Title: {pull.title}\n\n{cut(unmarked(pull.body), turn.room)}",
         name=ref,
         state=pull.state + (" draft" if pull.draft else ""),
         head=pull.head + (" (in a fork)" if pull.from_fork else ""),
@@ -45,9 +45,9 @@ async def github_get_diff(
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
     ref, pull = await turn.pull(place, number)
-    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * ROOM)
+    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * turn.room)
     whole = "\n".join(map(_file_diff, diff.items))
-    text = whole[(page - 1) * ROOM : page * ROOM] or "Nothing is changed there."
+    text = whole[(page - 1) * turn.room : page * turn.room] or "Nothing is changed there."
     shown = tag(
         "diff",
         text,
@@ -55,7 +55,7 @@ async def github_get_diff(
         author=pull.author.login,
         outside=await turn.read(await turn.code_is_outside(place, pull)),
     )
-    if len(whole) > page * ROOM:
+    if len(whole) > page * turn.room:
         return f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
     return shown + (
         "\n[Cut: there are more files, or GitHub does not show a patch.]" if diff.truncated else ""
@@ -77,7 +77,7 @@ async def github_get_file(
     place = await turn.readable(repo)
     commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
     file = await turn.github.file(place.name, path, commit)
-    text = _file(file, start_line or 1, end_line)
+    text = _file(file, start_line or 1, end_line, turn.room)
     return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))
 
 
@@ -97,14 +97,14 @@ async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, 
     return ref, "a file from a commit that may be a fork's"
 
 
-def _file(file: File, start: int, end: int | None) -> str:
+def _file(file: File, start: int, end: int | None, room: int) -> str:
     if file.kind == "folder":
-        return cut("\n".join([*file.entries, *["[Cut: the folder holds more.]"] * file.truncated]), ROOM)
+        return cut("\n".join([*file.entries, *["[Cut: the folder holds more.]"] * file.truncated]), room)
     if file.kind != "text":
         return f"A link to {file.text}" if file.kind == "link" else "A binary file, which cannot be shown."
     if file.truncated and not file.text:
         return "[Cut: the file is too large to read.]"
-    lines, room = lines_of(file.text), ROOM
+    lines = lines_of(file.text)
     shown: list[str] = []
     for number in range(start, min(end or len(lines), len(lines)) + 1):
         if room < 0:

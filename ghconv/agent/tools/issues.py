@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ghconv.agent.tags import cut, said_tag
-from ghconv.agent.tools.tool import ROOM, Number, RepoName, tool
+from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_title
 from ghconv.agent.turn import Turn
 from ghconv.domain.issues import IssueFilter
@@ -40,7 +40,7 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     return said_tag(
         "pull-request" if issue.is_pull else "issue",
         await turn.hear(place, issue.opening(place)),
-        f"Title: {issue.title}\n\n{cut(unmarked(issue.body), ROOM)}",
+        f"Title: {issue.title}\n\n{cut(unmarked(issue.body), turn.room)}",
         name=ThreadRef(place.name, issue.number),
         state=issue.state,
         labels=", ".join(issue.labels) or None,
@@ -59,12 +59,12 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
     hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
     blocks: list[str] = []
-    while written and sum(map(len, blocks)) < ROOM:
+    while written and sum(map(len, blocks)) < turn.room:
         comment = written.pop()
         said = await turn.hear(place, comment, [issue.opening(place), *comments])
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
         blocks.append(
-            said_tag("comment", said, conceal(cut(unmarked(comment.body), ROOM // 4), hidden), **where)
+            said_tag("comment", said, conceal(cut(unmarked(comment.body), turn.room // 4), hidden), **where)
         )
     blocks += [f"[Cut: {len(written)} older comments.]"] if written else []
     return "\n".join(reversed(blocks)) or "There are no comments."

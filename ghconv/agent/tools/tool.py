@@ -29,9 +29,6 @@ Function: TypeAlias = Callable[..., Awaitable[str]]
 RepoName = Annotated[str | None, Field(description="owner/name. By default, this thread's.")]
 Number = Annotated[int | None, Field(description="By default, this thread's.")]
 
-ROOM = 20_000
-"""The characters that a tool aims to stay within."""
-
 
 class _Terse(GenerateToolJsonSchema):
     """An optional argument is simply left out. That saves tokens in every call."""
@@ -95,7 +92,7 @@ class Tool:
             result = (
                 f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
             )
-        return cut(redact(result, turn.settings.secrets()), 2 * ROOM)
+        return cut(redact(result, turn.settings.secrets()), 2 * turn.room)
 
 
 def tool(

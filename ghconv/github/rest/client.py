@@ -83,7 +83,7 @@ class Client:
     async def all(self, shape: type[P], endpoint: str, *, remember: bool = False) -> list[P]:
         return [row async for row in self.each(shape, endpoint, remember=remember)]
 
-    async def graphql(self, query: str, variables: Mapping[str, str]) -> dict[str, Any]:
+    async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
         url = self._line.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
         response = await self._send("POST", url, {"query": query, "variables": variables})
         answer = one(GraphqlJson, response.content)

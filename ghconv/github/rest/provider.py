@@ -6,6 +6,7 @@ from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.edits import EditEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import FileEndpoints
 from ghconv.github.rest.issues import IssueEndpoints
@@ -21,7 +22,13 @@ class _PermissionJson(Payload):
 
 
 class RestProvider(
-    IssueEndpoints, PullEndpoints, CheckEndpoints, FileEndpoints, SearchEndpoints, FeedEndpoints
+    IssueEndpoints,
+    EditEndpoints,
+    PullEndpoints,
+    CheckEndpoints,
+    FileEndpoints,
+    SearchEndpoints,
+    FeedEndpoints,
 ):
     """All that is the same for a token and for an App."""
 

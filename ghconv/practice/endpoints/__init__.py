@@ -4,6 +4,7 @@ from ghconv.practice.endpoints import (
     accounts,
     apps,
     checks,
+    edits,
     files,
     graphql,
     hooks,
@@ -14,5 +15,6 @@ from ghconv.practice.endpoints import (
 )
 
 ROUTES = tuple(
-    part.route for part in (issues, pulls, reactions, accounts, apps, checks, files, search, graphql, hooks)
+    part.route
+    for part in (issues, pulls, edits, reactions, accounts, apps, checks, files, search, graphql, hooks)
 )

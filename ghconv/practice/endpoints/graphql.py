@@ -1,6 +1,7 @@
-"""All the GraphQL that is known here: 👀 on a review, and searches whose aliases are their variables."""
+"""The GraphQL known here: 👀 on a review, edits, and searches whose aliases are their variables."""
 
 from ghconv.domain.clock import stamp
+from ghconv.practice.endpoints.edits import edit_histories
 from ghconv.practice.endpoints.search import threads
 from ghconv.practice.loopback import Response
 from ghconv.practice.routing import Call, Routes, the
@@ -17,6 +18,8 @@ def graphql(call: Call) -> Response:
             (call.user.login, "eyes")
         )
         return Response(200, {"data": {"addReaction": {"clientMutationId": None}}})
+    if "userContentEdits" in call.request.json["query"]:
+        return Response(200, {"data": {"nodes": edit_histories(call, variables["ids"])}})
     found = {alias: threads(call, query)[:100] for alias, query in variables.items()}
     nodes = {
         alias: {

@@ -43,7 +43,10 @@ def get_issue(call: Call) -> Response:
 @route("PATCH", ISSUES + "/{number}")
 def update_issue(call: Call) -> Response:
     thread, given = call.thread, call.request.json
-    thread.title, thread.body = given.get("title", thread.title), given.get("body", thread.body)
+    if "title" in given:
+        call.world.retitle(thread, call.user.login, given["title"])
+    if "body" in given:
+        call.world.edit(thread, call.user.login, given["body"])
     call.world.set_state(thread, call.user.login, given.get("state", thread.state), given.get("state_reason"))
     return get_issue(call)
 
