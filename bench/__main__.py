@@ -4,12 +4,13 @@ import os
 import platform
 import sys
 
-from bench import cluster, commands, growth, intake, sweeping, turns
+from bench import cluster, commands, growth, intake, stalls, sweeping, turns
 
 PARTS = {
     "intake": intake.measure,
     "latency": turns.latency,
     "burst": turns.burst,
+    "stalls": stalls.measure,
     "memory": turns.memory,
     "growth": growth.measure,
     "commands": commands.measure,

@@ -165,7 +165,15 @@ class Team:
         return [line for line in lines if text in line]
 
     def writes(self):
-        return [line for line in self.requests() if not line.startswith("GET")]
+        """A GraphQL query is a POST too, and is none."""
+        return [
+            line
+            for line, (request, _) in zip(self.requests(), self.github.log, strict=False)
+            if request.method != "GET" and not str((request.json or {}).get("query")).startswith("query")
+        ]
+
+    def on_disk(self):
+        return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
 
 def stored_then(response):

@@ -5,29 +5,8 @@ import threading
 
 import pytest
 
-from ghconv.domain.commands import Command
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
-from ghconv.rules.mention import commands_in
-
-
-@pytest.mark.parametrize(
-    ("text", "commands"),
-    [
-        ("@helper /stop", [("stop", "")]),
-        ("@Helper[bot]: /CLOSE as done\r\n", [("close", "as done")]),
-        ("Fine.\n@helper /approve a\n\n- **@helper** /deny b", [("approve", "a"), ("deny", "b")]),
-        ("@helper /aprove a", [("aprove", "a")]),
-        ("@helper /tmp is full", []),
-        ("@helper /status/health gives 500", []),
-        ("@helper what does /close do?", []),
-        ("`x` @helper /close", []),
-        ("@helper `/close`", []),
-        ("> @helper /close", []),
-    ],
-)
-def test_what_is_a_command(text, commands):
-    assert commands_in(text, "helper") == tuple(Command(*command) for command in commands)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +51,7 @@ def test_forget_erases_the_session_and_nothing_old_comes_back(team):
     team.ask("alice", "@helper remember xylophone\n\n> outside")
     team.ask("boss", "@helper /forget")
     team.hear()
-    on_disk = b"".join(path.read_bytes() for path in team.state.rglob("*") if path.is_file())
+    on_disk = team.on_disk()
     assert (b"xylophone" in on_disk, b"step three" in on_disk) == (False, False)
     team.cli("sweep")
     assert team.use("github_create_issue", title="New").startswith("Done")

@@ -23,9 +23,10 @@ from ghconv.github.events import read_event
 from ghconv.intake.saved import read_saved
 from ghconv.practice.serving import GHCONV
 from ghconv.rules import findings, logs, patches
+from ghconv.rules.commands import read_comment
 from ghconv.rules.commits import without_closing
-from ghconv.rules.mention import commands_in, mentions
-from ghconv.rules.quotes import quotes_others
+from ghconv.rules.mention import mentions
+from ghconv.rules.quotes import quote_others, quoted_lines
 from ghconv.rules.signature import sign
 from tests.team import SECRET
 
@@ -56,16 +57,16 @@ HOSTILE = """
 import sys
 from ghconv.rules.commits import without_closing, without_trailers
 from ghconv.rules.logs import excerpt
-from ghconv.rules.mention import commands_in, mentions
+from ghconv.rules.commands import read_comment
 from ghconv.rules.outgoing import fit
-from ghconv.rules.quotes import quotes_others
+from ghconv.rules.quotes import quote_others, quoted_lines
 from ghconv.rules.reasoning import split_reasoning
 for piece in sys.argv[1:]:
     text = "@helper /x\\n\\n" + piece * (262_000 // len(piece))
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"
-    mentions(text, "helper"), commands_in(text, "helper"), quotes_others(text, [text]), excerpt(text, 20_000)
+    read_comment(text, "helper"), quote_others([quoted_lines(text)], [text]), excerpt(text, 20_000)
     without_closing(text, 1), without_trailers(text), split_reasoning(text)
-    assert len(fit(text, 65_000)) <= 65_000
+    assert len(fit(text, 65_000, only_host="github.com")) <= 65_000
 """
 
 
@@ -153,8 +154,9 @@ noise = st.lists(
 
 @given(noise)
 def test_our_text_parsers_take_any_text(text):
-    assert mentions(text, "helper") or not commands_in(text, "helper")
-    assert not quotes_others(text, []) or quotes_others(text, [""])
+    assert mentions(text, "helper") == read_comment(text, "helper").addressed
+    # Whatever stands before it, a stranger's word that is quoted at the end is noticed.
+    assert quote_others([quoted_lines(f"{text}\n\n<blockquote>xylophone")], [text]) == [True]
     assert without_closing(without_closing(text, 1), 1) == without_closing(text, 1)
     assert len(logs.excerpt(text, 50)) <= 50 + 30 * (text.count("\n") + 2)
     assert patches.numbered(text).count("\n") == text.removesuffix("\n").count("\n")

@@ -114,9 +114,9 @@ def test_the_whole_flow_with_kills_along_the_way(team, pull, transport):
     team.github.push(pull, {"a.py": text([*LINES[:11], "leak = open(path)", "", *CHANGED[11:]])})
     finds(
         team,
-        finding(14, "Reworded"),
-        finding(15, "Again", start_line=14),
-        finding(92, "Again"),
+        finding(14, "Xunused."),
+        finding(15, "xdivides", start_line=14),
+        finding(92, "Xfar"),
         finding(12, "New"),
     )
     team.say("alice", "@helper /review", pull)
@@ -250,7 +250,7 @@ def test_findings_follow_unchanged_code_and_the_others_are_outdated(team, review
 def test_a_dismissed_finding_stays_gone_when_its_file_is_renamed(team, reviewed):
     team.cli("reviews", "dismiss", THREAD, 1)
     team.github.push(reviewed, {"a.py": None, "b.py": text(CHANGED)})
-    finds(team, finding(13, "Again", path="b.py"))
+    finds(team, finding(13, "Xdivides", path="b.py"))
     found = team.cli("reviews", "run", THREAD, "--json").json["findings"]
     assert [(f["path"], f["state"], f["decided_by"]) for f in found] == [
         ("a.py", "dismissed", "operator"),
@@ -357,7 +357,7 @@ def test_what_was_settled_stays_gone_after_forget(team, reviewed):
     team.cli("reviews", "dismiss", THREAD, 2)
     team.cli("reviews", "publish", THREAD, 1)
     team.ask("boss", "@helper /forget", reviewed)
-    on_disk = b"".join(path.read_bytes() for path in team.state.rglob("*") if path.is_file())
+    on_disk = team.on_disk()
     assert (b"Xunused" in on_disk, b"value_13" in on_disk) == (False, False)
     team.cli("reviews", "run", THREAD)
     assert ledger(team) == [(13, "published"), (12, "dismissed"), (90, "held")]
@@ -366,10 +366,10 @@ def test_what_was_settled_stays_gone_after_forget(team, reviewed):
 @pytest.mark.parametrize(
     ("files", "reported", "held"),
     [
-        ({"a.py": [*CHANGED[:12], "", *CHANGED[12:]]}, finding(15, "Again", start_line=12), 0),
-        ({"a.py": CHANGED[50:], "b.py": CHANGED[:50]}, finding(13, "Again", path="b.py"), 0),
-        ({"b.py": CHANGED}, finding(13, "In the copy too", path="b.py"), 1),
-        ({"a.py": [*CHANGED[:14], "os.system(text)", *CHANGED[14:]]}, finding(15, "New", start_line=14), 1),
+        ({"a.py": [*CHANGED[:12], "", *CHANGED[12:]]}, finding(15, "Text", start_line=12), 0),
+        ({"a.py": CHANGED[50:], "b.py": CHANGED[:50]}, finding(13, "Text", path="b.py"), 0),
+        ({"b.py": CHANGED}, finding(13, "Text", path="b.py"), 1),
+        ({"a.py": [*CHANGED[:14], "os.system(text)", *CHANGED[14:]]}, finding(15, "Text", start_line=14), 1),
     ],
     ids=["a blank line inside", "moved to another file", "copied", "new code beside it"],
 )

@@ -131,7 +131,8 @@ def test_what_is_dropped_has_a_reason_and_no_text_is_kept(team):
     other = team.github.open(
         team.github.add_repo("other/repo", alice="write"), "alice", "@helper private words"
     )
-    team.github.edit(team.say("alice", "hello"), "alice", "@helper private words")
+    report = team.say("coverage[bot]", "hello")
+    team.github.edit(report, "coverage[bot]", "@helper private words")
     assert team.hear() == [204, 202, 204]
     reasons = [row["reason"] for row in team.cli("deliveries", "--json").json]
     assert (reasons[0], reasons[2]) == (

@@ -1,53 +1,93 @@
 """Tells outside text from what members wrote. Each answer is the reason, or `None` for a member's."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from ghconv.access.bot import Bot
+from ghconv.access.editors import editors_of, other_editor
 from ghconv.access.roles import Roles
-from ghconv.domain.messages import Comment
+from ghconv.domain.messages import Comment, Kind, Message
 from ghconv.domain.people import Person, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import Said
 from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop, yielding
 from ghconv.rules.marker import marker_in
-from ghconv.rules.quotes import may_quote, quotes_others
+from ghconv.rules.quotes import quote_others, quoted_lines
 from ghconv.settings import Policy
+from ghconv.store import Store
+
+_MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands of strangers.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trust:
     """Members are those of `repo`, wherever the text stands."""
 
     bot: Bot
     roles: Roles
+    github: GitHub
+    store: Store
     repo: Repo
     policy: Policy
     own_markers: Collection[str] = ()
     """Those of this session's posts. What ghconv wrote elsewhere may repeat anyone's words."""
+    known_roles: Mapping[str, Role | None] = field(default_factory=dict)
+    """By the key of a text, the role that its author had when it was heard."""
+    _looked_up: dict[Person, Role] = field(default_factory=dict)
 
-    async def weigh(self, comment: Comment, thread: Sequence[Comment] = (), role: Role | None = None) -> Said:
-        """`thread` is all that was said beside it. `role` is its author's, if that is known."""
-        if await self.bot.wrote(comment):
-            ours = marker_in(comment.body) in self.own_markers
-            return Said(comment, None, None if ours else "what ghconv wrote outside this session")
-        role = role or (await self.roles.of(comment.author, self.repo, self.policy)).role
-        if not role.trusted:
-            return Said(comment, role, f"text by {comment.author.login}")
-        if may_quote(comment.body):
-            sources = [other.body for other in thread if await self._is_inside(other)]
-            if quotes_others(comment.body, sources):
-                return Said(comment, role, f"a quotation in what {comment.author.login} wrote")
-        return Said(comment, role, None)
+    async def weigh(self, texts: Sequence[Message], thread: Sequence[Comment] = ()) -> list[Said]:
+        """`texts` are of one thread, and `thread` is all that was said in it."""
+        weighed = [await self.by_author(text) async for text in yielding(texts)]
+        inside = [text for text, said in zip(texts, weighed, strict=True) if not said.outside]
+        inside = [text for text in inside if text.kind.is_text]
+        doubts = await self._quoting_others(inside, thread) | await self._edited_by_others(inside)
+        return [replace(said, outside=said.outside or doubts.get(said.comment.key)) for said in weighed]
+
+    async def by_author(self, text: Message) -> Said:
+        """A first judgement, for which the text is not read."""
+        return Said(text, *await self._author(text))
+
+    async def _author(self, text: Comment) -> tuple[Role | None, str | None]:
+        if await self.bot.wrote(text):
+            ours = marker_in(text.body) in self.own_markers
+            return (None, None if ours else "what ghconv wrote outside this session")
+        role = self.known_roles.get(text.key) or await self._role(text.author)
+        return (role, None if role.trusted else f"text by {text.author.login}")
 
     async def weigh_code(self, pull: PullRequest) -> str | None:
         return "code from a fork" if pull.from_fork else await self.weigh_author(pull.author)
 
     async def weigh_author(self, author: Person) -> str | None:
-        trusted = (await self.roles.of(author, self.repo, self.policy)).role.trusted
+        trusted = (await self._role(author)).trusted
         return None if trusted and not author.is_called(await self.bot.name()) else f"text by {author.login}"
 
-    async def _is_inside(self, comment: Comment) -> bool:
-        if await self.bot.wrote(comment):
-            return marker_in(comment.body) in self.own_markers
-        return (await self.roles.of(comment.author, self.repo, self.policy)).role.trusted
+    async def _role(self, person: Person) -> Role:
+        if person not in self._looked_up and len(self._looked_up) < _MOST_LOOKUPS:
+            self._looked_up[person] = (await self.roles.of(person, self.repo, self.policy)).role
+        return self._looked_up.get(person, Role.UNKNOWN)
+
+    async def _edited_by_others(self, texts: Sequence[Message]) -> dict[str, str]:
+        editors, reasons = await editors_of(self.github, self.store, texts), {}
+        for text in texts:
+            if text.kind is Kind.OPENED and editors[text.key]:  # A tool of ours can change a title.
+                editors[text.key].discard((await self.github.me()).login)
+            if other := other_editor(text, editors[text.key]):
+                reasons[text.key] = f"text by {text.author.login} that {other} edited"
+        return reasons
+
+    async def _quoting_others(self, texts: Sequence[Message], thread: Sequence[Comment]) -> dict[str, str]:
+        by_people = [text for text in texts if not await self.bot.wrote(text)]
+        quotations = await off_loop(_size(by_people), lambda: [quoted_lines(text.body) for text in by_people])
+        if not any(quotations):
+            return {}
+        sources = [text async for text in yielding(reversed(thread)) if not (await self._author(text))[1]]
+        size = _size(sources) + _size(by_people)
+        verdicts = await off_loop(size, quote_others, quotations, (text.body for text in sources))
+        quoting = (text for text, quotes in zip(by_people, verdicts, strict=True) if quotes)
+        return {text.key: f"a quotation in what {text.author.login} wrote" for text in quoting}
+
+
+def _size(texts: Sequence[Comment]) -> int:
+    return sum(len(text.body) + 100 for text in texts)

@@ -1,11 +1,11 @@
 """What the model reads at the start of a turn."""
 
-from ghconv.agent.tags import said_tag, tag
+from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
 from ghconv.domain.sessions import Briefing, Said
-from ghconv.domain.threads import Thread
 from ghconv.rules.marker import unmarked
+from ghconv.rules.secrets import redact
 
 _COMMON = """\
 Each message that you get ends with one <gh-request>. Answer that. Before it may come the thread's title \
@@ -39,6 +39,12 @@ with the operator, who runs you for {{repos}}.
 
 Your answer is shown only to the operator. Write Markdown in their language, and begin with the answer."""
 
+_COMMANDS_DONE = """\
+Code has dealt with the slash commands in the request below. Your answer will be posted after this report, \
+so answer only the rest of the request.
+
+{report}"""
+
 _HUNK_CHARACTERS = 6000
 
 
@@ -47,13 +53,13 @@ def instructions(name: str, extra: str, *, chat_about: tuple[str, ...] | None = 
     return f"{text.format(name=name, repos=', '.join(chat_about or ()))}\n\n{extra}".rstrip()
 
 
-def render(briefing: Briefing) -> str:
+def render(briefing: Briefing, report: str = "") -> str:
+    """`report` is what came of the commands that the request holds beside its question."""
     request = briefing.request.comment
     blocks = []
     if briefing.opening:
-        blocks.append(
-            thread_tag(briefing.thread, briefing.opening, with_body=request.kind is not Kind.OPENED)
-        )
+        room = 0 if request.kind is Kind.OPENED else briefing.room // 2
+        blocks.append(thread_tag(briefing.opening, room))
     if briefing.left_out:
         blocks.append(tag("event", f"{briefing.left_out} older comments are left out for length."))
     blocks += map(outcome_tag, briefing.outcomes)
@@ -69,13 +75,18 @@ def render(briefing: Briefing) -> str:
             blocks.append(said_tag("comment", said))
     if request.hunk:
         blocks.append(_code(request.hunk, request.lane, briefing.code_outside))
-    return "\n\n".join([*blocks, said_tag("request", briefing.request)])
+    if report:
+        blocks.append(tag("event", _COMMANDS_DONE.format(report=report)))
+    text = cut(redact(unmarked(request.body)), briefing.room)
+    return "\n\n".join([*blocks, said_tag("request", briefing.request, text)])
 
 
-def thread_tag(thread: Thread, opening: Said, *, with_body: bool = True) -> str:
+def thread_tag(opening: Said, room: int) -> str:
+    """With no `room`, it has only the title."""
+    thread = opening.comment.thread
     return tag(
         "thread",
-        f"Title: {thread.title}\n\n{unmarked(thread.body) if with_body else ''}",
+        f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}",
         name=thread.ref,
         kind="pull request" if thread.is_pull else "issue",
         author=thread.author.login,
@@ -85,7 +96,7 @@ def thread_tag(thread: Thread, opening: Said, *, with_body: bool = True) -> str:
 
 
 def outcome_tag(effect: Effect) -> str:
-    why = "which waited for approval" if effect.waits_because else "in a turn that was broken off"
+    why = "which waited for approval" if effect.waits_because else "in a turn that you no longer see"
     facts = [f"Your {effect.tool} in {effect.operation.repo}, {why}, is now {effect.state}."]
     facts += [f"Decided by {effect.decided_by}."] if effect.decided_by else []
     return tag("event", " ".join([*facts, effect.outcome or ""]))

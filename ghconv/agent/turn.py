@@ -1,25 +1,30 @@
 """What a tool is handed: the way to GitHub, the gates, and the record of what the session has read."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from ghconv.access import gates
 from ghconv.access.bot import Bot
 from ghconv.access.reach import Reach
 from ghconv.access.trust import Trust
+from ghconv.agent.tags import cut
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, Progress, Request, effect_key
-from ghconv.domain.errors import PostponedError
+from ghconv.domain.errors import DeniedError, PostponedError
 from ghconv.domain.listings import Listing
-from ghconv.domain.messages import Comment, StoredMessage
+from ghconv.domain.messages import Comment, Message, StoredMessage, said_in
 from ghconv.domain.operations import Operation
-from ghconv.domain.people import Person
+from ghconv.domain.people import GHOST, Person
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import Said
 from ghconv.domain.spend import Account
-from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
+from ghconv.github.manifest import site_of
 from ghconv.outbox.outbox import Outbox
+from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 from ghconv.store import Store
 
@@ -38,6 +43,8 @@ class Turn:
     own_markers: frozenset[str] = frozenset()
     asked: list[Effect] = field(default_factory=list)
     trusted_jobs: set[int] = field(default_factory=set)
+    files_read: dict[tuple[int, str], set[int]] = field(default_factory=dict)
+    """By repository id and path, a hash of each version of a file that the model was shown."""
     permit: gates.Permit = field(default_factory=lambda: gates.Permit(""))
     """That of the tool which is running."""
     room: int = 20_000
@@ -89,14 +96,42 @@ class Turn:
         return outside
 
     async def hear(self, repo: Repo, comment: Comment, thread: Sequence[Comment] = ()) -> Said:
-        said = await self._trust(repo).weigh(comment, thread)
-        await self.read(said.outside)
-        return said
+        """Records a text before the model sees it. `thread` is all that was said beside it."""
+        return (await self.hear_all(repo, [comment], thread))[0]
+
+    async def hear_all(
+        self, repo: Repo, comments: Sequence[Comment], thread: Sequence[Comment]
+    ) -> list[Said]:
+        texts = [_placed(repo, comment) for comment in comments]
+        weighed = await self._trust(repo).weigh(texts, thread)
+        await self.read(next((said.outside for said in weighed if said.outside), None))
+        if self.stored:
+            await self.store.readings.add(self.stored, texts)
+        return weighed
 
     async def hear_title(self, repo: Repo, author: Person) -> str:
         """The byline for a title in a list."""
         outside = await self.read(await self._trust(repo).weigh_author(author))
         return f"by {author.login}" + (' (trust="outside")' if outside else "")
+
+    async def note_titles(self, titles: Iterable[tuple[Repo, int, str]]) -> None:
+        """Records a list's titles, each with its repository and number, before the model sees them."""
+        if self.stored:
+            threads = (Thread(repo, number, False, title, "", GHOST, now()) for repo, number, title in titles)
+            await self.store.readings.add_titles(self.stored, list(threads))
+
+    def fit(self, text: str, room: int) -> str:
+        """Secrets go before the cut, which could leave half of one."""
+        return cut(redact(text, self.settings.secrets()), room)
+
+    @property
+    def only_host(self) -> str | None:
+        """The one host that what this turn writes may link to, if a link could carry private text away."""
+        thread = self.reach.thread
+        if not (self.outside and thread):
+            return None
+        private = thread.repo.private or self.confidential
+        return urlsplit(site_of(self.settings.api_url)).netloc if private else None
 
     async def code_is_outside(self, repo: Repo, pull: PullRequest) -> str | None:
         return await self._trust(repo).weigh_code(pull)
@@ -107,6 +142,8 @@ class Turn:
     async def write(self, target: Repo, operation: Operation) -> str:
         """Store it, and perform it unless it must wait for a person. Returns what the model is told."""
         await self.reach.check(self.permit, target.name)
+        if target.archived:
+            raise DeniedError(f"{target.name} is archived, and takes no writes")
         home, thread = await self.reach.home(), self.reach.thread
         discloses = not target.private and (self.confidential or bool(home and home.private))
         reasons = (
@@ -136,4 +173,20 @@ class Turn:
 
     def _trust(self, read_in: Repo) -> Trust:
         repo = self.reach.thread.repo if self.reach.thread else read_in
-        return Trust(self.bot, self.reach.roles, repo, self.reach.live.for_repo(repo.name), self.own_markers)
+        return Trust(
+            bot=self.bot,
+            roles=self.reach.roles,
+            github=self.github,
+            store=self.store,
+            repo=repo,
+            policy=self.reach.live.for_repo(repo.name),
+            own_markers=self.own_markers,
+        )
+
+
+def _placed(repo: Repo, comment: Comment) -> Message:
+    """A comment names its thread only in its address."""
+    if isinstance(comment, Message):
+        return comment
+    found = re.search(r"/(\d{1,9})#", comment.url)
+    return said_in(Thread(repo, int(found[1]) if found else 0, False, "", "", GHOST, now()), comment)

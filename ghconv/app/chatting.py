@@ -24,7 +24,8 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
 from ghconv.worker.answering import new_turn
-from ghconv.worker.briefing import Briefer, read_thread
+from ghconv.worker.briefing import Briefer
+from ghconv.worker.revising import Reviser, read_thread
 
 _LAST = 2**62  # Later than every comment and message.
 
@@ -45,7 +46,9 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
             github, session = app.crew.github, await app.store.sessions.find(ref)
             thread = (await github.issue(ref)).thread(await github.repo(ref.repo))
             thread_id = session.thread_id if session else NO_THREAD
-            briefer = await Briefer.of(app.crew, thread_id, thread, settings.for_repo(ref.repo))
+            if session:
+                await Reviser(app.crew).catch_up(thread_id, await read_thread(github, thread), None)
+            briefer = await Briefer.of(app.crew, thread_id, thread)
             held = (await app.store.findings.ledger(thread_id)).held if session else []
         yield Chat(app, briefer, held)
 
@@ -106,7 +109,7 @@ class Chat:
         request = Message(
             thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
         )
-        live = [*await read_thread(self._turn.github, thread), request]
+        live = await read_thread(self._turn.github, thread)
         briefing = await self._briefer.brief(
             request, Role.ADMIN, live, arrival=_LAST, tokens=self._agent.room(self._turn.settings)
         )

@@ -1,6 +1,5 @@
 """Why a comment, review, issue or pull request was answered or was not. Nothing is written."""
 
-import re
 from dataclasses import dataclass, replace
 
 from ghconv.app import state
@@ -8,20 +7,13 @@ from ghconv.app.replaying import replay_message
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.deliveries import Event
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.messages import Kind, Message, said_in
+from ghconv.domain.messages import Kind, Message, comment_at
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import connect
 from ghconv.rules.advice import Surroundings, advice, verdict_advice, why_unheard
 from ghconv.settings import Settings
-from ghconv.worker.briefing import read_thread
-
-_FRAGMENTS = {
-    "issuecomment-": Kind.COMMENT,
-    "discussion_r": Kind.REVIEW_COMMENT,
-    "r": Kind.REVIEW_COMMENT,
-    "pullrequestreview-": Kind.REVIEW,
-}
+from ghconv.worker.revising import read_thread
 
 
 @dataclass(frozen=True)
@@ -69,8 +61,8 @@ def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
     fragment = url.strip().partition("#")[2] if "://" in url else ""
     if not fragment or fragment.startswith("issue-"):
         return Kind.OPENED, ref.number
-    if (match := re.fullmatch(r"(\D+)(\d{1,18})", fragment)) and match[1] in _FRAGMENTS:
-        return _FRAGMENTS[match[1]], int(match[2])
+    if comment := comment_at(url.strip()):
+        return comment
     raise UsageError(f'#{fragment} is no comment or review. Use "Copy link" in the comment\'s menu.')
 
 
@@ -79,9 +71,9 @@ async def _fetch(settings: Settings, ref: ThreadRef, kind: Kind, number: int) ->
         repo, issue = await github.repo(ref.repo), await github.issue(ref)
         if kind is Kind.OPENED:
             return issue.opening(repo)
-        for comment in await read_thread(github, issue.thread(repo)):
+        for comment in (await read_thread(github, issue.thread(repo))).comments:
             if (comment.kind, comment.id) == (kind, number):
-                return said_in(issue.thread(repo), comment)
+                return comment
     raise GhconvError(
         f"ghconv never heard it, and {ref} does not have it now. It was deleted, or is still a draft."
     )

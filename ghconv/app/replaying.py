@@ -12,7 +12,7 @@ from ghconv.app.wiring import App, assemble, open_app
 from ghconv.cache import Cache
 from ghconv.domain.deliveries import Event
 from ghconv.domain.jobs import Scope, Stage
-from ghconv.domain.messages import Action, Message
+from ghconv.domain.messages import Action, Message, State
 from ghconv.domain.sessions import Exchange
 from ghconv.github.connecting import connect
 from ghconv.github.events import read_event
@@ -33,7 +33,7 @@ class Replay:
 
 
 async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
-    event = read_event(saved.event, saved.payload)
+    event = read_event(saved.event, saved.payload, settings.handle)
     dropped, message = reason_to_drop(event, settings), event.message
     if dropped or message is None:
         return Replay(event, dropped)
@@ -52,7 +52,9 @@ async def replay_message(
         stored = before.stored
         settled = not is_new and stored.due_at is None
         answered = settled and stored.verdict is not None and stored.verdict.action is Action.ANSWER
-        if settled and not answered:  # The settings may have changed since it was turned away.
+        if (
+            settled and not answered and stored.state is not State.STOPPED
+        ):  # The settings may have changed since it was turned away.
             await app.store.verdicts.reconsider(stored, message)
         had = {post.key for post in before.posts if post.url}
         await work_off(app, Scope(stored.thread_id, stages=tuple(Stage) if with_model else (Stage.DECIDE,)))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import structlog
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ghconv import metrics
 from ghconv.app.listening import bind, listen
@@ -19,6 +19,7 @@ from ghconv.domain.messages import State
 from ghconv.settings import Settings
 from ghconv.store.arrows import UNSETTLED
 from ghconv.store.store import make_private
+from ghconv.worker.lock import worker_lock
 
 log = structlog.get_logger()
 
@@ -43,7 +44,7 @@ async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:
     if not settings.sweep_interval:
         raise UsageError("sweep_interval is 0, so there is no loop to run. Set it, or pass --interval.")
     make_private(settings.state_dir)
-    with suppress(Timeout), FileLock(settings.state_dir / "loop.lock", blocking=False):
+    with suppress(Timeout), worker_lock(settings.state_dir, "loop"):
         async with open_app(settings) as app:
             login = await app.login()
             await _run(app, *_metering(app, metrics_port), login=login)

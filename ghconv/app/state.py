@@ -12,6 +12,7 @@ from ghconv.domain.errors import GhconvError, TemporalError, UsageError
 from ghconv.domain.status import Workers
 from ghconv.settings import Settings
 from ghconv.store import Store, backups
+from ghconv.store.sqlite import Sqlite
 from ghconv.store.store import FILE_NAME, make_private
 from ghconv.worker.lock import is_held, worker_lock
 
@@ -70,11 +71,15 @@ def back_up(settings: Settings, target: Path) -> None:
     backups.copy_store(settings.state_dir / FILE_NAME, target)
 
 
-def restore(settings: Settings, backup: Path) -> Path | None:
+async def restore(settings: Settings, backup: Path) -> Path | None:
     _require_sqlite(settings, "pg_restore")
     make_private(settings.state_dir)
     with _no_worker(settings):
-        kept = backups.restore_store(backup, settings.state_dir / FILE_NAME)
+        incoming = backups.stage_backup(backup, store := settings.state_dir / FILE_NAME)
+        for thread_id in backups.forgotten_since(incoming, store):
+            with closing(Store(Sqlite(incoming))) as staged:
+                await staged.forgetting.forget(thread_id, await staged.sessions.thread(thread_id))
+        kept = backups.swap_in(incoming, store)
         shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
         return kept
 

@@ -68,6 +68,7 @@ class App:
         """Drop old deliveries, and free the logins that the settings no longer list."""
         await self.store.deliveries.prune()
         await self.store.effects.expire()
+        await self.store.revisions.scrub()
         await self.store.spend.follow_limits(self.settings.budget.limits)
         policies = (self.settings, *self.settings.repo.values())
         await self.store.identities.untie_all_but({login for p in policies for login in p.listed_logins})
@@ -92,6 +93,7 @@ async def open_app(
 
 def assemble(settings: Settings, github: GitHub, store: Store, cache: Cache, *, with_model: bool) -> App:
     live = LiveSettings(settings)
+    store.keep_out(lambda: live.current.secrets())
     once = Once(timedelta(seconds=settings.resend_after), store.pace if settings.pace_writes else None)
     crew = Crew(
         live,

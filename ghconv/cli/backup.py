@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ghconv.cli.options import Config, Yes, can_ask, confirm, load
+from ghconv.cli.options import Config, Yes, can_ask, confirm, load, run
 from ghconv.cli.output import notice, progress
 from ghconv.domain.clock import now
 from ghconv.domain.errors import UsageError
@@ -48,7 +48,7 @@ def restore(
 
     confirm(f"Replace the store in {settings.state_dir} with {path}?", yes=yes)
     with progress("Checking and copying the backup"):
-        kept = state.restore(settings, path)
+        kept = run(state.restore(settings, path))
     notice(
         "Restored. The next sweep catches up." + (f" The store that it replaced is {kept}." if kept else "")
     )

@@ -11,11 +11,14 @@ from ghconv.cli.options import read_text
 from ghconv.cli.output import on_terminal, print_code, print_heading, safe, when
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.reviews import Finding
+from ghconv.rules.unseen import visible
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
     anchor = finding.anchor
-    facts = {name: value for name, value in vars(finding).items() if name not in ("key", "anchor")}
+    facts = {
+        name: value for name, value in vars(finding).items() if name not in ("key", "anchor", "body_digest")
+    }
     start = anchor.first_line if len(anchor.code) > 1 else None
     return facts | {"line": anchor.last_line, "start_line": start, "code": safe("\n".join(anchor.code))}
 
@@ -24,11 +27,12 @@ def print_finding(finding: Finding) -> None:
     from ghconv.rules.findings import as_text
 
     decided = f" by {finding.decided_by}, {when(finding.decided_at)}" if finding.decided_at else ""
+    repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
     print()
-    print_heading(f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}")
+    print_heading(f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}{repeat}")
     if (anchor := finding.anchor).blind:
         return print("Its text was forgotten.")
-    lines = [safe(line) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
+    lines = [safe(visible(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
     first, marked = (
         anchor.first_line - len(anchor.before[-3:]),
         range(anchor.first_line, anchor.last_line + 1),
@@ -41,7 +45,7 @@ def print_finding(finding: Finding) -> None:
         for number, line in enumerate(lines, first):
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
-    return print_code(as_text(finding), "markdown")  # Rendering would hide some of what is posted.
+    return print_code(visible(as_text(finding)), "markdown")  # Rendering would hide some of what is posted.
 
 
 def edited(finding: Finding) -> tuple[str, str | None]:

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from ghconv.domain.clock import stamp
 from ghconv.rules.secrets import redact
+from ghconv.rules.unseen import visible
 
 # Control characters, and those that reorder text or break a line unseen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -43,7 +44,7 @@ def notice(text: str) -> None:
 
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=stamp)
-    print(_ACTIVE.sub(lambda char: f"\\u{ord(char[0]):04x}", text))
+    print(visible(text, json.dumps))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str) -> None:

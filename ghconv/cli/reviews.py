@@ -75,7 +75,9 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
         raise GhconvError(
             "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
         )
-    _print(_ledger(settings, str(stored.message.thread.ref)), as_json)
+    _print(ledger := _ledger(settings, str(stored.message.thread.ref)), as_json)
+    if failed := [each for each in (ledger.review.unread if ledger.review else ()) if each.failed]:
+        raise GhconvError(f"The review is not whole: {failed[0].why}. Run it again once that is mended.")
 
 
 @app.command()
@@ -113,7 +115,7 @@ def dismiss(
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """Dismiss held findings. No later review brings them back.
+    """Dismiss held findings. No later review brings the same point back.
 
     \b
     Examples:
@@ -140,10 +142,14 @@ def publish(
     ledger = _ledger(settings := load(config), thread)
     from ghconv.app import reviewing
 
-    chosen = [
-        f.id for f in _held(ledger, ids) if yes or as_json or not can_ask() or _keeps(settings, ledger, f)
-    ]
-    outcome = "No findings are held, so nothing was published."
+    held = _held(ledger, ids)
+    if yes or as_json or not can_ask():
+        chosen = [finding.id for finding in held if ids or not finding.repeats]
+        if repeats := [str(finding.id) for finding in held if finding.id not in chosen]:
+            notice(f"Possible repeats stay held: {', '.join(repeats)}. To publish one, name it.")
+    else:
+        chosen = [finding.id for finding in held if _keeps(settings, ledger, finding)]
+    outcome = "Nothing was published." if held else "No findings are held, so nothing was published."
     if chosen:
         confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
         require_done(effect := run(reviewing.publish(settings, ledger, chosen), log_level="error"))

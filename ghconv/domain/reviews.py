@@ -55,6 +55,10 @@ class Finding:
     decided_by: str | None = None
     decided_at: datetime | None = None
     url: str | None = None
+    repeats: int | None = None
+    """An earlier finding on the same code, of which this one may be a repeat in other words."""
+    body_digest: str | None = None
+    """What is left of its wording once it is forgotten."""
 
     @property
     def place(self) -> str:
@@ -66,6 +70,8 @@ class Finding:
 class Unread:
     path: str
     why: str
+    failed: bool = False
+    """It was meant to be read, and the model did not come to the end of it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.messages import Comment, Step, StoredMessage
+from ghconv.domain.messages import Message, Step, StoredMessage
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Post
 from ghconv.domain.spend import Usage
@@ -51,7 +51,7 @@ class Memory:
 class Said:
     """A comment and its author's role. Ours have no role."""
 
-    comment: Comment
+    comment: Message
     role: Role | None
     outside: str | None
     """Why it is outside text, if it is."""
@@ -71,8 +71,30 @@ class Briefing:
     code_outside: str | None
     """Why the code that review comments point at is outside text, if it is."""
     heard: frozenset[str]
+    room: int
+    """The characters that the request may take, and the opening too."""
+
+    @property
+    def said(self) -> list[Said]:
+        return [said for said in (self.opening, *self.earlier, self.request) if said]
 
     @property
     def outside(self) -> str | None:
-        said = (self.opening, *self.earlier, self.request)
-        return next((each.outside for each in said if each and each.outside), self.code_outside)
+        return next((said.outside for said in self.said if said.outside), self.code_outside)
+
+
+@dataclass(frozen=True)
+class LiveThread:
+    """All that stands in a thread on GitHub now, in every lane."""
+
+    opening: Message
+    comments: tuple[Message, ...]
+
+    @property
+    def texts(self) -> tuple[Message, ...]:
+        return (self.opening, *self.comments)
+
+    @property
+    def size(self) -> int:
+        """About how much there is to work through, in characters."""
+        return sum(len(text.body) + 100 for text in self.texts)

@@ -87,6 +87,10 @@ class Thread:
         return f"{self.repo.id}/{self.number}"
 
     @property
+    def text(self) -> str:
+        return f"{self.title}\n\n{self.body}"
+
+    @property
     def session_title(self) -> str:
         return f"PR {self.title}" if self.is_pull else self.title
 

@@ -8,7 +8,7 @@ import msgspec
 from ghconv.domain.deliveries import Event
 from ghconv.domain.errors import UsageError
 from ghconv.domain.issues import Issue, IssueEvent
-from ghconv.domain.messages import Message, said_in
+from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, said_in
 from ghconv.github.payloads import (
     CommentJson,
     IssueJson,
@@ -21,6 +21,7 @@ from ghconv.github.payloads import (
     decode,
     person,
 )
+from ghconv.rules.mention import may_mention
 
 
 class _Named(Payload):
@@ -32,17 +33,43 @@ class _OtherEvent(Payload):
     repository: _Named | None = None
 
 
+class _Before(Payload):
+    text: str | None = msgspec.field(name="from", default=None)
+
+
 class _Changes(Payload):
     old_issue: Payload | None = None
+    title: _Before | None = None
+    body: _Before | None = None
 
 
 class _ThreadEvent(Payload, kw_only=True):
     action: str
     repository: RepoJson
     sender: UserJson | None = None
+    changes: _Changes | None = None
 
     def message(self) -> Message | None:
+        return self.text() if self.action in ("created", "submitted") else None
+
+    def text(self) -> Message | None:
+        """What the event is about, as it stands after the event."""
         raise NotImplementedError
+
+    def news(self, name: str | None) -> Message | None:
+        """An edit or a deletion. `name` is the bot's."""
+        text, sender, changes = self.text(), person(self.sender), self.changes or _Changes()
+        if text is None or self.action == "deleted":
+            return text and deletion_of(text, sender)
+        if not (changes.title or changes.body) or (sender.is_bot and sender == text.author):
+            return None  # Only a base branch was changed, or a bot keeps its own report current.
+        title = text.thread.title if text.kind is Kind.OPENED else ""
+        before = "\n".join(
+            (old.text or "") if old else new
+            for old, new in ((changes.title, title), (changes.body, text.body))
+        )
+        adds_mention = bool(name and may_mention(text.text, name) and not may_mention(before, name))
+        return edit_of(text, sender, adds_mention=adds_mention)
 
     def _opening_or_lifecycle(self, issue: Issue) -> Message | None:
         repo = self.repository.value()
@@ -56,7 +83,9 @@ class _ThreadEvent(Payload, kw_only=True):
 
 class _Issues(_ThreadEvent, kw_only=True):
     issue: IssueJson
-    changes: _Changes | None = None
+
+    def text(self) -> Message:
+        return self.issue.value().opening(self.repository.value())
 
     def message(self) -> Message | None:
         message = self._opening_or_lifecycle(self.issue.value())
@@ -66,6 +95,9 @@ class _Issues(_ThreadEvent, kw_only=True):
 class _PullRequest(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     label: LabelJson | None = None
+
+    def text(self) -> Message:
+        return self.pull_request.value(is_pull=True).opening(self.repository.value())
 
     def message(self) -> Message | None:
         pull = self.pull_request.value(is_pull=True)
@@ -84,28 +116,25 @@ class _IssueComment(_ThreadEvent, kw_only=True):
     issue: IssueJson
     comment: CommentJson
 
-    def message(self) -> Message | None:
-        thread = self.issue.thread(self.repository)
-        return said_in(thread, self.comment.value()) if self.action == "created" else None
+    def text(self) -> Message:
+        return said_in(self.issue.thread(self.repository), self.comment.value())
 
 
 class _Review(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     review: ReviewJson
 
-    def message(self) -> Message | None:
-        thread = self.pull_request.thread(self.repository, is_pull=True)
+    def text(self) -> Message | None:
         review = self.review.value()
-        return said_in(thread, review) if review and self.action == "submitted" else None
+        return said_in(self.pull_request.thread(self.repository, is_pull=True), review) if review else None
 
 
 class _ReviewComment(_ThreadEvent, kw_only=True):
     pull_request: IssueJson
     comment: ReviewCommentJson
 
-    def message(self) -> Message | None:
-        thread = self.pull_request.thread(self.repository, is_pull=True)
-        return said_in(thread, self.comment.value()) if self.action == "created" else None
+    def text(self) -> Message:
+        return said_in(self.pull_request.thread(self.repository, is_pull=True), self.comment.value())
 
 
 _SHAPES: dict[str, type[_ThreadEvent]] = {
@@ -117,7 +146,7 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
 }
 
 
-def read_event(name: str, payload: bytes) -> Event:
+def read_event(name: str, payload: bytes, bot_name: str | None = None) -> Event:
     try:
         if name not in _SHAPES:
             other = decode(_OtherEvent, payload)
@@ -127,7 +156,8 @@ def read_event(name: str, payload: bytes) -> Event:
         raise UsageError(f"The payload is not that of the event {name}: {error}.") from None
     except msgspec.DecodeError as error:
         raise UsageError(f"The payload is not JSON. {error}.") from None
-    return Event(name, event.action, event.repository.full_name, event.message())
+    message = event.news(bot_name) if event.action in ("edited", "deleted") else event.message()
+    return Event(name, event.action, event.repository.full_name, message)
 
 
 def guess_event(payload: dict[str, Any]) -> str | None:

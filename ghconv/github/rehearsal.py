@@ -1,12 +1,14 @@
 """GitHub as a replay sees it: as it stood when a message arrived, and never written to."""
 
 from collections.abc import Awaitable
-from typing import NoReturn
+from dataclasses import replace
+from typing import Any, NoReturn
 
 import structlog
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.posts import Purpose, post_key
@@ -21,7 +23,29 @@ class Rehearsal(GitHub):
     def __init__(self, real: GitHub, message: Message) -> None:
         super().__init__(real.registry)
         self._reply_marker = marker_for(post_key(Purpose.REPLY, message))
-        self._warned = False
+        self._message, self._warned = message, False
+
+    async def issue(self, thread: ThreadRef | str) -> Issue:
+        try:
+            return await super().issue(thread)
+        except GitHubError:
+            if str(thread) != str((saved := self._message.thread).ref):
+                raise
+            times = {"created_at": saved.updated_at, "updated_at": saved.updated_at, "closed_at": None}
+            texts = {
+                "title": saved.title,
+                "body": saved.body,
+                "url": "",
+                "state": "open",
+                "state_reason": None,
+            }
+            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": ()}
+            return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
+
+    async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> NoReturn:
+        raise GitHubError(
+            Code.VALIDATION, "In a replay, a comment that is not listed counts as it was saved."
+        )
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
         return await self._before_the_reply(super().comments(thread, lane))
@@ -45,7 +69,10 @@ class Rehearsal(GitHub):
 
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
-            return tuple(c for c in await reading if marker_in(c.body) != self._reply_marker)
+            listed = [c for c in await reading if marker_in(c.body) != self._reply_marker]
+            return tuple(
+                replace(c, body=self._message.body) if c.key == self._message.key else c for c in listed
+            )
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))

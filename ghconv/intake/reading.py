@@ -12,6 +12,7 @@ from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
 from ghconv.intake.throttle import Throttle
+from ghconv.offloading import yielding
 from ghconv.rules.rota import is_quiet
 from ghconv.rules.verdict import is_review_label
 
@@ -36,6 +37,8 @@ class RepoReading:
         was_active = cursor.active_at is not None and cursor.active_at >= cursor.rechecked_at - RECHECK
         self._recheck = was_active and now - cursor.rechecked_at >= RECHECK
         self.versions: dict[str, str] = {}
+        self.listed: list[Message] = []
+        """Every text that the lists showed, as it stands now. Some may have been edited."""
 
     async def has_news(self) -> bool:
         """Whatever happens in a thread moves it in one of these two lists."""
@@ -60,14 +63,15 @@ class RepoReading:
             *(await self._read(Feed.REVIEW_COMMENTS)).comments,
         ]
         for pull in pulls:
-            comments += [(pull.number, comment) for comment in await self._new_reviews(pull.number)]
+            comments += [(pull.number, comment) for comment in await self._reviews(pull.number)]
         events = await self._events()
 
-        found = [issue.opening(self._repo) for issue in issues]
-        found += [event.message(self._repo) for event in events if _matters(event, review_label)]
-        for number, comment in comments:
-            if self._is_new(comment) and (thread := await self._thread(number)):
+        found = self.listed = [issue.opening(self._repo) for issue in issues]
+        async for number, comment in yielding(comments):
+            wanted = number in self._threads or comment.changed_at or self._is_new(comment)
+            if wanted and (thread := await self._thread(number)):
                 found.append(said_in(thread, comment))
+        found = [*found, *(event.message(self._repo) for event in events if _matters(event, review_label))]
 
         # A transferred issue's comments come with new ids, though they were answered where it was.
         arrived = {
@@ -78,7 +82,7 @@ class RepoReading:
                 message,
                 transferred=message.created_at < arrived.get(message.thread.number, message.created_at),
             )
-            for message in found
+            async for message in yielding(found)
             if self._is_new(message)
         }
         return sorted(
@@ -117,14 +121,15 @@ class RepoReading:
             return (await self._read(Feed.EVENTS)).events
         return ()
 
-    async def _new_reviews(self, number: int) -> list[Comment]:
-        """With their comments, which keep the time when they were drafted but count from the review's."""
-        ref, found = ThreadRef(self._repo.name, number), []
+    async def _reviews(self, number: int) -> list[Comment]:
+        """New ones come with their comments, which are dated as drafts but count from the review's time."""
+        ref = ThreadRef(self._repo.name, number)
         await self._throttle.take()
-        for review in filter(self._is_new, await self._github.reviews(ref)):
+        found = list(reviews := await self._github.reviews(ref))
+        for review in filter(self._is_new, reviews):
             await self._throttle.take()
             drafted = await self._github.review_comments(ref, review.id)
-            found += [review, *(replace(comment, created_at=review.created_at) for comment in drafted)]
+            found += [replace(comment, created_at=review.created_at) for comment in drafted]
         return found
 
     async def _thread(self, number: int) -> Thread | None:

@@ -20,7 +20,7 @@ def reason_to_drop(event: Event, settings: Settings) -> str | None:
 
 def may_address(message: Message, name: str | None, settings: Settings) -> bool:
     """A quick look, which spares the disk most payloads. The verdict drops the rest that do not."""
-    if message.author.is_bot:
+    if message.author.is_bot or message.revision:  # The payload of an edit holds the text from before it.
         return False
     said = f"{message.thread.title if message.kind is Kind.OPENED else ''} {message.body}".lower()
     unmentioned = message.kind is Kind.LABELED or message.lane not in (None, message.id)

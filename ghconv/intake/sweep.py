@@ -15,12 +15,15 @@ from ghconv.domain.clock import now
 from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.feeds import Quota
+from ghconv.domain.messages import Message, edit_of
+from ghconv.domain.people import GHOST
 from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.intake.reading import RepoReading
 from ghconv.intake.roster import Roster
 from ghconv.intake.throttle import Throttle
+from ghconv.offloading import yielding
 from ghconv.rules.rota import FEW, is_short, rota
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
@@ -146,15 +149,26 @@ class Sweeper:
                 return await self._start([repo], cursor.checked_at, report)
         if has_news or reading.needs_reading:
             found = await reading.messages(repo, settings.for_repo(repo.name).review_label)
-            stored = await self._store.cursors.advance(reading.cursor, found)
+            # An edit goes first, so that the text which it is about is never taken for unedited.
+            await self._store.inbox.admit_many(await self._edits(reading), "sweep")
+            stored = await self._store.inbox.admit_many(found, "sweep")
             report.stored += stored
+            await self._store.cursors.advance(reading.cursor)
             # The cache learns only what the store has committed, and first how far that reaches.
             if reading.versions and (watermark := await self._store.inbox.watermark()):
                 self._cache.keep_watermark(watermark)
-        self._cache.mark_seen(message.key for message in found)
+        async for message in yielding(found):
+            self._cache.mark_seen([message.key])
         for name, version in reading.versions.items():
             self._cache.keep_etag(name, version)
         return report.swept.append(repo.name)
+
+    async def _edits(self, reading: RepoReading) -> list[Message]:
+        """GitHub's lists do not say who made an edit."""
+        texts, start = [text for text in reading.listed if not text.author.is_bot], reading.cursor.started_at
+        touched = [text for text in texts if text.changed_at and text.changed_at >= start]
+        edited = {text.key: text for text in (*touched, *await self._store.revisions.differing(texts))}
+        return [edit_of(text, GHOST) for text in edited.values()]
 
     async def _record(self, report: SweepReport) -> None:
         for name, error in report.failures.items():

@@ -110,7 +110,7 @@ class Webhook:
         if not name:
             return Answer(HTTPStatus.BAD_REQUEST, "The header X-GitHub-Event is missing.")
         try:
-            event = read_event(name, body)
+            event = read_event(name, body, self.bot.known_name)
         except UsageError as error:
             return Answer(HTTPStatus.BAD_REQUEST, str(error))
 

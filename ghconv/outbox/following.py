@@ -1,6 +1,6 @@
 """Brings held findings up to a pull request's head."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ghconv.domain.errors import if_found
@@ -8,17 +8,20 @@ from ghconv.domain.files import lines_of
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.reviews import Finding
 from ghconv.github import GitHub
+from ghconv.offloading import off_loop
 from ghconv.rules import anchors
+from ghconv.rules.secrets import redact_lines
 
 
 @dataclass(frozen=True)
 class Head:
-    """A pull request's files at one commit, each read once."""
+    """A pull request's files at one commit, each read once, and without their secrets."""
 
     github: GitHub
     repo: str
     sha: str
     changed: Sequence[FileDiff]
+    secrets: Collection[str]
     _read: dict[str, list[str] | None] = field(default_factory=dict)
 
     async def lines(self, path: str) -> list[str] | None:
@@ -26,9 +29,9 @@ class Head:
             lines = None
             with if_found():
                 file = await self.github.file(self.repo, path, self.sha)
-                lines = (
-                    [line.removesuffix("\r") for line in lines_of(file.text)] if file.kind == "text" else None
-                )
+                if file.kind == "text":
+                    text = await off_loop(len(file.text), redact_lines, file.text, self.secrets)
+                    lines = lines_of(text.replace("\r\n", "\n").removesuffix("\r"))
             self._read[path] = lines
         return self._read[path]
 
@@ -41,8 +44,9 @@ class Head:
         if await self.lines(finding.path) is None:  # It may have been renamed.
             paths = [file.path for file in self.changed if file.status in ("added", "renamed")][:50]
         for path in paths:
-            anchor = anchors.follow(
-                finding.anchor, await self.lines(path) or [], other_file=path != finding.path
+            lines, moved = await self.lines(path) or [], path != finding.path
+            anchor = await off_loop(
+                sum(map(len, lines)), anchors.follow, finding.anchor, lines, other_file=moved
             )
             if anchor and anchors.is_unchanged(finding.anchor, anchor):
                 return replace(finding, sha=self.sha, path=path, anchor=anchor)

@@ -1,19 +1,19 @@
 """For each kind of effect: how it is made, and how it is found if it was made already."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import assert_never
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.errors import if_found
-from ghconv.domain.files import File, FileChange
+from ghconv.domain.errors import DeniedError, if_found
+from ghconv.domain.files import File
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment
-from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
+from ghconv.domain.operations import IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
 from ghconv.outbox.publishing import Publisher
-from ghconv.rules.commits import applied
+from ghconv.rules.commits import changes_from
 from ghconv.rules.marker import digest, marked, marker_for, marker_in
 from ghconv.store import Store
 
@@ -27,18 +27,13 @@ async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Iss
     return None
 
 
-async def resolve(github: GitHub, repo: str, parent: str, edits: Sequence[Edit]) -> list[FileChange]:
-    """The files as they are after the edits. Several edits of one file add up."""
-    changes: dict[str, FileChange] = {}
-    for edit in edits:
-        file = None
-        if earlier := changes.get(edit.path):
-            file = None if earlier.content is None else File(edit.path, "text", earlier.content)
-        elif edit.old is not None or edit.content is None:
-            with if_found():
-                file = await github.file(repo, edit.path, parent)
-        changes[edit.path] = applied(edit, file)
-    return list(changes.values())
+async def read_files(github: GitHub, repo: str, sha: str, paths: Iterable[str]) -> dict[str, File | None]:
+    """`None` for a path at which there is nothing."""
+    files: dict[str, File | None] = dict.fromkeys(paths)
+    for path in files:
+        with if_found():
+            files[path] = await github.file(repo, path, sha)
+    return files
 
 
 @dataclass(frozen=True)
@@ -100,6 +95,8 @@ class Operations:
             case NewCommit():
                 return await self._commit(asked, _trailer(effect))
             case NewPull():
+                if not await github.branch_head(asked.repo, asked.head):
+                    raise DeniedError(f"there is no branch {asked.head}, since its commit was not made")
                 body = marked(asked.body, effect.key).lstrip("\n")
                 opened = await github.create_pull(
                     asked.repo, head=asked.head, base=asked.base, title=asked.title, body=body, draft=True
@@ -116,14 +113,26 @@ class Operations:
         return Publisher(self.github, self.store, self.secrets, effect.thread_id, asked, effect.asker)
 
     async def _commit(self, asked: NewCommit, trailer: str) -> str:
-        parent = await self.github.branch_head(asked.repo, asked.branch) or asked.start
+        """It goes on top of what was pushed since it was asked for, if that left its files alone."""
+        head, paths = await self.github.branch_head(asked.repo, asked.branch), [e.path for e in asked.changes]
+        if head is None and asked.exists:
+            raise DeniedError(f"{asked.branch} was deleted since this was asked for. Ask for it again")
+        parent, files = head or asked.start, await read_files(self.github, asked.repo, asked.start, paths)
+        if parent != asked.start:
+            for path, file in (await read_files(self.github, asked.repo, parent, paths)).items():
+                # A file that cannot be read as text cannot be shown to be the same.
+                if file != files[path] or (file and (file.kind != "text" or file.truncated)):
+                    raise DeniedError(
+                        f"{path} was changed on {asked.branch} since this was asked for, and this commit "
+                        "could undo that change. Ask for it again"
+                    )
         trailers = [trailer, *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
         commit = await self.github.commit(
             asked.repo,
             branch=asked.branch,
             parent=parent,
             message="\n".join([asked.message, "", *trailers]),
-            changes=await resolve(self.github, asked.repo, parent, asked.changes),
+            changes=changes_from(asked.changes, files),
         )
         return commit.url or commit.sha
 

@@ -36,11 +36,9 @@ class Outbox:
         except GitHubError as error:
             log.warning("could not add 👀", error=str(error))
 
-    async def settle_if_replied(self, stored: StoredMessage, lane: Iterable[Comment]) -> StoredMessage | None:
-        """A store that was restored from a backup does not know what it has answered since."""
-        if url := await find_ours(self.github, post_key(Purpose.REPLY, stored.message), lane):
-            return await self.store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
-        return None
+    async def find_reply(self, stored: StoredMessage, comments: Iterable[Comment]) -> str | None:
+        """Its address. A store that was restored from a backup does not know what it has answered since."""
+        return await find_ours(self.github, post_key(Purpose.REPLY, stored.message), comments)
 
     async def send(
         self, stored: StoredMessage, if_refused: Callable[[], Post], *, just_looked: bool
@@ -52,14 +50,27 @@ class Outbox:
         async def look() -> str | None:
             if just_looked and post.purpose is Purpose.REPLY:
                 return None
-            return await find_ours(self.github, post.key, await self.github.comments(ref, lane))
+            in_lane = await self.github.comments(ref, lane) if lane else ()
+            return await find_ours(self.github, post.key, (*in_lane, *await self.github.comments(ref)))
 
         async def begin(check_at: datetime) -> None:
             nonlocal stored
             stored = await posts.begin(stored, post, check_at)
 
         async def write() -> str:
-            return (await self.github.add_comment(ref, marked(post.body, post.key), lane)).url
+            body = marked(post.body, post.key)
+            try:
+                return (await self.github.add_comment(ref, body, lane)).url
+            except GitHubError as error:
+                if lane is None or error.passing:
+                    raise
+                # A review thread can be deleted, and takes no reply while our account has a pending review.
+                log.warning(
+                    "the review thread takes no reply, so it goes to the main comments", error=str(error)
+                )
+            placed = f"In reply to {stored.message.url}\n\n{body}"
+            fits = len(placed) <= self.live.for_repo(ref.repo).max_comment_length
+            return (await self.github.add_comment(ref, placed if fits else body)).url
 
         match await self.once.send(
             look,

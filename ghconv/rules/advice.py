@@ -24,7 +24,7 @@ def advice(stored: StoredMessage, around: Surroundings) -> str:
     if stored.state is State.FAILED:
         return f"Mend the cause, then run `ghconv sessions retry {stored.message.thread.ref}`."
     if stored.state is State.STOPPED:
-        return "It was stopped or forgotten on purpose. Ask again in a new comment."
+        return "It was stopped, deleted or forgotten on purpose. Ask again in a new comment."
     if stored.state is State.DEFERRED:
         return "It is answered after 00:00 UTC, or as soon as you raise [budget]. See `ghconv usage`."
     if stored.due_at is None:
@@ -50,9 +50,7 @@ def verdict_advice(stored: StoredMessage, name: str) -> str | None:
     if stored.role in (Role.STRANGER, Role.VIEWER):
         return f"To let {message.author.login} ask, add them to members. Then ask again."
     if verdict.action is Action.NOTE and not message.kind.is_lifecycle:
-        return (
-            f"Write a new comment with @{name} outside code and quotations. Editing this one starts nothing."
-        )
+        return f"Write @{name} outside code and quotations: in a new comment, or in this one if it is yours."
     if "allowed_repos" in verdict.reason:
         return f"Add {message.thread.repo.name} to allowed_repos."
     if "ghconv itself" in verdict.reason:

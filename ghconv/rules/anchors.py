@@ -44,7 +44,7 @@ def is_unchanged(old: Anchor, new: Anchor) -> bool:
     ]
 
 
-def is_same_fault(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
+def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
     """A model points at one fault with a line more or less each time.
 
     If it takes in new code, it means that.
@@ -56,6 +56,12 @@ def is_same_fault(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
         len(now_at.code) > 5 and 2 * shared < len(now_at.code) and now_at.last_line != reported.last_line
     )
     return shared > 0 and nothing_new and not a_corner
+
+
+def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
+    """Whether a line that stood beside the code, such as a guard, is gone from the file."""
+    present = set(_plains(map(_hashed, lines) if anchor.blind else lines))
+    return not present.issuperset(_plains((*anchor.before, *anchor.after)))
 
 
 def blinded(anchor: Anchor) -> Anchor:

@@ -1,11 +1,11 @@
 """Shows an operation's arguments exactly, for the person who decides on it."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from ghconv.domain.operations import Edit, NewCommit, Operation
+from ghconv.rules.unseen import visible
 
 
 def shown(operation: Operation) -> str:
@@ -29,11 +29,6 @@ def _fields(fields: Mapping[str, Any]) -> Iterator[str]:
     for name, value in fields.items():
         if isinstance(value, str) and "\n" in value:
             yield f"{name}:"
-            yield from (f"  │ {_visible(line)}" for line in value.split("\n"))
+            yield from (f"  │ {visible(line)}" for line in value.split("\n"))
         elif value is not None and value != ():
-            yield f"{name}: {_visible(str(list(value) if isinstance(value, tuple) else value))}"
-
-
-def _visible(text: str) -> str:
-    hidden = ("Cc", "Cf", "Co", "Cs", "Zl", "Zp")
-    return "".join(ascii(c)[1:-1] if c != "\t" and unicodedata.category(c) in hidden else c for c in text)
+            yield f"{name}: {visible(str(list(value) if isinstance(value, tuple) else value))}"

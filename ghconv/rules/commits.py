@@ -1,10 +1,12 @@
 """What a commit or pull request by the agent may be."""
 
 import re
+from collections.abc import Collection, Mapping, Sequence
 
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import File, FileChange
 from ghconv.domain.operations import Edit
+from ghconv.rules.masks import mark_added, why_not_whole
 
 BRANCH_PREFIX = "ghconv/"
 
@@ -49,7 +51,49 @@ def without_trailers(message: str) -> str:
     return _TRAILER.sub("", message).strip()
 
 
-def applied(edit: Edit, file: File | None) -> FileChange:
+def check_edits(
+    edits: Sequence[Edit],
+    before: Mapping[str, File | None],
+    seen: Mapping[str, Collection[int]],
+    room: int,
+    secrets: Collection[str],
+) -> None:
+    """Raises if the edits cannot be made, or would change what the model does not mean to change.
+
+    `seen` has the hashes of the versions of each file that the model has read, with `room` for each reading.
+    """
+    first_edits = {edit.path: edit for edit in reversed(edits)}
+    for path, file in before.items():
+        if file and file.kind in ("folder", "link"):
+            raise DeniedError(f"{path} is a {file.kind}, and only files can be changed")
+        if file and first_edits[path].old is None and first_edits[path].content is not None:
+            if why := why_not_whole(file, room, secrets):
+                raise DeniedError(
+                    f"{path} cannot be written whole, since {why}. Change it with `old` and `content`"
+                )
+            if seen[path] and hash(file.text) not in seen[path]:
+                raise DeniedError(f"on that branch, {path} is not as you read it. Read it there first")
+    changes = changes_from(edits, before)
+    for change in changes:
+        old = file.text if (file := before[change.path]) else ""
+        if mark := mark_added(old, change.content or "", secrets):
+            raise DeniedError(
+                f"{change.path} would gain {mark}. That is no part of any file, so leave it out"
+            )
+    if all(change.content == ((file := before[change.path]) and file.text) for change in changes):
+        raise DeniedError("this commit would change nothing")
+
+
+def changes_from(edits: Sequence[Edit], before: Mapping[str, File | None]) -> list[FileChange]:
+    """The files as they are after the edits. Several edits of one file add up."""
+    files, changes = dict(before), {}
+    for edit in edits:
+        changes[edit.path] = change = _applied(edit, files[edit.path])
+        files[edit.path] = None if change.content is None else File(edit.path, "text", change.content)
+    return list(changes.values())
+
+
+def _applied(edit: Edit, file: File | None) -> FileChange:
     if edit.content is None and file is None:
         raise DeniedError(f"there is no {edit.path} to delete")
     if edit.old is None:
@@ -59,7 +103,9 @@ def applied(edit: Edit, file: File | None) -> FileChange:
     old, new = edit.old, edit.content or ""
     if "\r\n" in file.text and old not in file.text:
         old, new = (re.sub(r"\r?\n", "\r\n", text) for text in (old, new))
-    if not old or (count := file.text.count(old)) != 1:
+    if (count := file.text.count(old)) != 1 or not old:
         found = f"{count} times" if old else "everywhere"
-        raise DeniedError(f"`old` must occur once in {edit.path}, but occurs {found}")
+        mark = "" if count else mark_added("", old, ())
+        advice = f". It has {mark}, so choose text beside that" if mark else ""
+        raise DeniedError(f"`old` must occur once in {edit.path}, but occurs {found}{advice}")
     return FileChange(edit.path, file.text.replace(old, new))

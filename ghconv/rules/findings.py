@@ -13,6 +13,8 @@ _MOST_NAMED = 100
 def as_text(finding: Finding, language: str = "suggestion") -> str:
     if finding.suggestion is None:
         return finding.body
+    if not (finding.suggestion or language):  # Outside the diff there is no button for it.
+        return f"{finding.body}\n\nThese lines should be deleted."
     block = fenced(finding.suggestion, language)
     # A block with one empty line would put that in place of the code, and not delete it.
     return f"{finding.body}\n\n{block if finding.suggestion else block.replace(chr(10), '', 1)}"
@@ -31,12 +33,14 @@ def inline_text(finding: Finding) -> str:
 
 def review_text(
     count: int,
+    by: str,
     outside: Sequence[Finding],
     unread: Sequence[Unread],
     fit: Callable[[str, int], str],
     room: int,
 ) -> str:
     """Findings are never numbered here, since `#1` would link to an issue."""
+    heading = f"{count} finding{'s' * (count != 1)} from an automated review, published as {by} asked."
     ending = [fit(not_read(unread), room // 5)] if unread else []
     share = (room * 3 // 4) // max(len(outside), 1)
     points = [
@@ -45,7 +49,7 @@ def review_text(
     ]
     return "\n\n".join(
         [
-            f"{count} finding{'s' * (count != 1)} from an automated review, chosen by a person.",
+            heading,
             *points,
             *ending,
         ]

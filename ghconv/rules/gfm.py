@@ -10,12 +10,13 @@ from typing import Any
 
 from cmarkgfm import _cmark, cmark
 
+from ghconv.rules.tables import without_sparse_tables
+
 _OPTIONS = (
     cmark.Options.CMARK_OPT_UNSAFE  # HTML is kept.
     | cmark.Options.CMARK_OPT_FOOTNOTES
     | cmark.Options.CMARK_OPT_GITHUB_PRE_LANG
 )
-_EXTENSIONS = ("table", "autolink", "tagfilter", "strikethrough", "tasklist")
 
 _library = ctypes.CDLL(_cmark.__file__)
 _Free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -23,15 +24,18 @@ _free_tree = _Free(("cmark_node_free", _library))
 # Its calloc, realloc and free. The C library's free would crash where another allocator is preloaded.
 _free_page = (_Free * 3).in_dll(_library, "CMARK_DEFAULT_MEM_ALLOCATOR")[2]
 cmark.core_extensions_ensure_registered()
+_EXTENSIONS = [
+    *map(cmark.find_syntax_extension, ("table", "autolink", "tagfilter", "strikethrough", "tasklist"))
+]
 
 
 def to_html(text: str) -> str:
     with ExitStack() as stack:
         parser = cmark.parser_new(_OPTIONS)
         stack.callback(cmark.parser_free, parser)
-        for name in _EXTENSIONS:
-            cmark.parser_attach_syntax_extension(parser, cmark.find_syntax_extension(name))
-        cmark.parser_feed(parser, text)
+        for extension in _EXTENSIONS:
+            cmark.parser_attach_syntax_extension(parser, extension)
+        cmark.parser_feed(parser, without_sparse_tables(text))
         tree = cmark.parser_finish(parser)
         stack.callback(_free_tree, _address(tree))
         page = _cmark.lib.cmark_render_html(tree, _OPTIONS, cmark.parser_get_syntax_extensions(parser))

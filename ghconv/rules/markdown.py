@@ -1,32 +1,38 @@
 """Tells the code in a Markdown text from its prose, by position."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline, backtick
+from markdown_it.token import Token
+
+from ghconv.rules.tables import without_sparse_tables
 
 MASK = "\0"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+_BACKTICKS = re.compile("`+")
+# A backtick opens no code span if it is escaped, or stands in something that began before it.
+_INLINE = re.compile(
+    r"""(?P<backticks>`+)
+      | \\.
+      | <!--(?:(?!<!--).)*?-->
+      | <[a-z][a-z0-9+.-]{1,31}+:[^\s<>]*+>
+      | <[a-z][a-z0-9-]*+(?:\s++[\w:.-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'=<>`]++))?)*+\s*+/?>""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
 
-
-def _backtick_with_position(state: StateInline, silent: bool) -> bool:
-    """markdown-it's own rule, which keeps no positions for code spans."""
-    start, before = state.pos, len(state.tokens)
-    found = backtick(state, silent)
-    if len(state.tokens) > before and state.tokens[-1].type == "code_inline":
-        state.tokens[-1].meta["span"] = (start, state.pos)
-    return found
-
-
-_parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_parser.inline.ruler.at("backticks", _backtick_with_position)
-_parser.core.ruler.disable("inline")  # It is the slow part, and is run only where there may be code.
+_parser = MarkdownIt("commonmark").enable("table")
+# Only blocks are parsed. The library takes seconds over a line of brackets, and keeps no positions in a line.
+_parser.core.ruler.disable("inline")
 
 
 def mask_code(text: str) -> str:
     """The text with every character of code replaced by `MASK`, so that positions stay the same."""
+    if not re.search(r"`|~~~|    |\t", text):
+        return text
     pieces, end = [], 0
     for start, stop in _code_ranges(text):
         pieces += [text[end:start], MASK * (stop - start)]
@@ -45,9 +51,11 @@ def sub_prose(pattern: re.Pattern[str], replace: Callable[[str], str], text: str
 
 def close_fence(text: str) -> str:
     """Close a code fence that the text leaves open, at the depth where it was opened."""
+    if "```" not in text and "~~~" not in text:
+        return text.removesuffix("\n")
     text = text if text.endswith("\n") else text + "\n"
     lines = _LINE.findall(text)[:-1]
-    last = next((token for token in reversed(_parser.parse(text)) if token.nesting != -1), None)
+    last = next((token for token in reversed(_blocks(text)) if token.nesting != -1), None)
     if last and last.type == "fence" and last.map and last.map[1] == len(lines):
         first, end = last.map
         if last.content.count("\n") == end - first - 1:
@@ -56,11 +64,15 @@ def close_fence(text: str) -> str:
     return text.removesuffix("\n")
 
 
+def _blocks(text: str) -> list[Token]:
+    return _parser.parse(without_sparse_tables(text))
+
+
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
     lines = _LINE.findall(text)
     starts = [0, *accumulate(map(len, lines))]
-    position, references = 0, dict[str, object]()
-    for token in _parser.parse(text, references):
+    position = 0
+    for token in _blocks(text):
         if token.map is None:
             continue
         first, end = token.map
@@ -74,10 +86,19 @@ def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
             for tick in re.finditer("`", token.content):
                 in_source[tick.start()] = text.index("`", position)
                 position = in_source[tick.start()] + 1
-            for start, stop in _code_spans(token.content, references):
+            for start, stop in _code_spans(token.content):
                 yield in_source[start], in_source[stop - 1] + 1
 
 
-def _code_spans(block: str, references: dict[str, object]) -> Iterator[tuple[int, int]]:
-    tokens = _parser.inline.parse(block, _parser, references, [])
-    return (token.meta["span"] for token in tokens if token.type == "code_inline")
+def _code_spans(block: str) -> Iterator[tuple[int, int]]:
+    """A run of backticks opens a span, which the next run of the same length closes."""
+    starts_by_length = defaultdict(list)
+    for run in _BACKTICKS.finditer(block):
+        starts_by_length[len(run[0])].append(run.start())
+    position = 0
+    while found := _INLINE.search(block, position):
+        position, length = found.end(), len(found["backticks"] or "")
+        closers = starts_by_length[length]
+        if (index := bisect_left(closers, position)) < len(closers):
+            position = closers[index] + length
+            yield found.start(), position

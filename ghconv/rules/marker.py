@@ -20,7 +20,7 @@ def marked(body: str, effect_key: str) -> str:
 
 def marker_in(body: str) -> str | None:
     """The last marker that has a line to itself. A quoted one does not."""
-    found: list[str] = _MARKER.findall(body)
+    found: list[str] = _MARKER.findall(body) if "<!-- ghconv:" in body else []
     return found[-1] if found else None
 
 

@@ -1,51 +1,45 @@
 """Whether a comment addresses a name: only in what its author says, in words that readers see."""
 
 import re
-from difflib import get_close_matches
 
-from ghconv.domain.commands import COMMANDS, Command
 from ghconv.rules.emails import without_email_tail
 from ghconv.rules.gfm import to_html
 from ghconv.rules.rendered import CODE_TAGS, runs
 
-_NOT_SAID = CODE_TAGS | {"a", "blockquote", "q"}
-_BLOCKS = {"p", "li", "br", "div"}
-_GAP = "\ufffc"  # Stands before code, a link or a quotation.
-_MOST_COMMANDS = 20
+GAP = "\ufffc"
+"""Stands for what is there but is not said, such as a link, a quotation or an image."""
+
+_NOT_SAID = CODE_TAGS | {"a", "blockquote", "q", "del"}
+# A table's cell and an item of a to-do list describe things, so no line begins in them.
+_AFTER_TAG = dict.fromkeys(("p", "li", "br", "div"), "\n") | dict.fromkeys(("td", "th", "img", "input"), GAP)
 _BARE_URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 # A mention that is copied from a page is pasted as a link to the profile.
 _PROFILE_LINK = re.compile(r'<a href="https?://[^/"]+/([\w-]+)">(@\1)</a>', re.IGNORECASE)
 
 
 def mentions(text: str, name: str) -> bool:
-    return name.lower() in text.lower() and bool(_mention(name).search(_said(text)))
+    return may_mention(text, name) and bool(mention_of(name).search(own_words(text)))
 
 
-def commands_in(text: str, name: str) -> tuple[Command, ...]:
-    """Each line that begins `@name /command`. A near miss counts too, so that it can be corrected."""
-    if "/" not in text or name.lower() not in text.lower():
-        return ()
-    line = rf"^[ \t]*{_mention(name).pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)"
-    found = re.findall(line, _said(text), re.ASCII | re.IGNORECASE | re.MULTILINE)[:_MOST_COMMANDS]
-    commands = (Command(word.lower(), rest.replace(_GAP, " ").strip()[:1000]) for word, rest in found)
-    return tuple(command for command in commands if nearest_command(command.name))
+def may_mention(text: str, name: str) -> bool:
+    """A quick look, which spares nearly every comment a parse."""
+    lowered = text.lower()
+    return name.lower() in lowered and ("@" in text or "＠" in text or "&" in text)
 
 
-def nearest_command(word: str) -> str | None:
-    return next(iter(get_close_matches(word, COMMANDS, n=1, cutoff=0.8)), None)
-
-
-def _mention(name: str) -> re.Pattern[str]:
+def mention_of(name: str) -> re.Pattern[str]:
     # ASCII boundaries: `\b` would accept @name-two, and reject a name followed directly by Chinese.
     return re.compile(rf"(?<!\w)[@＠]{re.escape(name)}(?!\w|[-./][a-z0-9])", re.ASCII | re.IGNORECASE)
 
 
-def _said(text: str) -> str:
-    """The author's own visible words, line by line."""
+def own_words(text: str) -> str:
+    """The author's own visible words, line by line. Inline code is kept in backticks, with no @ in it."""
     page = _PROFILE_LINK.sub(r"\2", to_html(without_email_tail(text)))
-    # What is not said can address nobody and begin no line, but it can be an argument: /approve `id`.
-    pieces = (
-        (_GAP + re.sub(r"[@＠\n]", " ", words) if inside else words, tag)
-        for words, inside, tag in runs(page, _NOT_SAID)
-    )
-    return _BARE_URL.sub(" ", "".join(words + ("\n" if tag in _BLOCKS else " ") for words, tag in pieces))
+    pieces = (_said(words, inside) + _AFTER_TAG.get(tag, " ") for words, inside, tag in runs(page, _NOT_SAID))
+    return _BARE_URL.sub(GAP, "".join(pieces))
+
+
+def _said(words: str, inside: str) -> str:
+    if inside == "code":
+        return "`" + re.sub(r"[@＠\n]", " ", words) + "`"
+    return GAP if inside else words

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import TypeAlias
 
 from ghconv.rules.gfm import to_html
+from ghconv.rules.links import has_links_away, link_rules
 from ghconv.rules.markdown import MASK, close_fence, mask_code, sub_prose
 from ghconv.rules.rendered import CODE_TAGS, text_outside
 from ghconv.rules.secrets import redact
+from ghconv.rules.tables import without_sparse_tables
 
 TRUNCATED = "…(truncated)"
 _NO_PING = "\u200b"  # GitHub finds mentions after rendering, so a backslash does not stop one.
@@ -18,7 +21,9 @@ _Rule: TypeAlias = tuple[re.Pattern[str], Callable[[str], str]]
 _AT = r"(?:@|&(?:\#0*64|\#x0*40);?|&commat;)"
 _PING = re.compile(
     rf"""(?:https?://[\w.:~%+=?/\#-]{{1,2000}}+(?<=[/=\#])@)   # Part of an address, such as https://medium.com/@name.
-       | (?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9&<])(?:[A-Za-z0-9-]++(?![/&<\\_]))?""",
+       | (?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9&<])
+         (?:[A-Za-z0-9-]++(?:_[A-Za-z0-9]++)?+(?![/&<\\_]))?   # A managed user's login ends in _company.
+    """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _MEDIA = "img|image|picture|source|video|audio|svg|iframe|object|embed"
@@ -32,41 +37,54 @@ _RULES: tuple[_Rule, ...] = (
         lambda image: f"(image: {image[2 : image.index('](')] or 'removed'})",
     ),
     (re.compile(r"!\["), lambda _: "!\\["),
-    (re.compile(rf"</?(?:{_MEDIA})\b[^<>{MASK}]*>", re.IGNORECASE), lambda _: ""),
+    (re.compile(rf"</?(?:{_MEDIA})\b[^<>{MASK}]*+>", re.IGNORECASE), lambda _: ""),
     (re.compile(rf"<(?=(?:{_MEDIA})\b)", re.IGNORECASE), lambda _: "&lt;"),
     # Other bots read the raw text for lines such as `/close`. Readers do not see the backslash.
     (re.compile(r"(?<![^\r\n])[ \t]*/(?=[A-Za-z][\w-]*+(?!/))"), lambda start: f"{start[:-1]}\\/"),
 )
 
 
-def clean(text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = ()) -> str:
-    """No secrets, images, hidden text, commands for other bots, or pings beyond `may_ping`."""
+def clean(
+    text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
+) -> str:
+    """No secrets, images, hidden text, commands for other bots, or pings beyond `may_ping`.
+
+    With `only_host`, no link to any other host can be clicked.
+    """
     defuse = _defuser(may_ping)
-    rules = (*_RULES, (_PING, defuse))
+    rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
     text = text.replace(MASK, "\ufffd")
     # One edit can make a new hazard, or turn code into prose, so parse again after each.
     for _ in range(_MAX_EDITS):
         text = _trim(redact(text, secrets))
         edited = next(_edits(text, rules), None)
         if edited is None:
-            if _is_safe_on_github(text, defuse):
+            if _is_safe_on_github(text, defuse, only_host):
                 return text
             break
         text = edited
     return _as_code(redact(text, secrets))
 
 
-def fit(text: str, limit: int, *, may_ping: Collection[str] = (), secrets: Collection[str] = ()) -> str:
+def fit(
+    text: str,
+    limit: int,
+    *,
+    may_ping: Collection[str] = (),
+    secrets: Collection[str] = (),
+    only_host: str | None = None,
+) -> str:
     """`clean`, and no longer than the limit."""
+    cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
     text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
     too_long = len(text) > 2 * limit
-    text = close_fence(clean(text[: 2 * limit], may_ping=may_ping, secrets=secrets))
+    text = close_fence(cleaned(text[: 2 * limit]))
     if len(text) <= limit and not too_long:
         return text
     room = limit - len(TRUNCATED) - 2
     while True:
         # A cut can end a code span early, and leave its content as prose.
-        cut = f"{close_fence(clean(text[:room], may_ping=may_ping))}\n\n{TRUNCATED}"
+        cut = f"{close_fence(cleaned(text[:room]))}\n\n{TRUNCATED}"
         if len(cut) <= limit or room <= 0:
             return cut.lstrip("\n")
         room = max(room - (len(cut) - limit), room // 2)
@@ -97,7 +115,7 @@ def is_blank(text: str) -> bool:
     """Whether a reader would see nothing of it."""
     if text.lstrip()[:1].isalnum():  # Nearly always, and it spares a parse.
         return False
-    return not clean(text.replace(_NO_PING, "").strip()[:10_000])
+    return not clean(text.replace(_NO_PING, "").strip()[:2000])
 
 
 def _edits(text: str, rules: tuple[_Rule, ...]) -> Iterator[str]:
@@ -107,9 +125,11 @@ def _edits(text: str, rules: tuple[_Rule, ...]) -> Iterator[str]:
             yield edited
 
 
-def _is_safe_on_github(text: str, defuse: Callable[[str], str]) -> bool:
+def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:
     """GitHub's parser has the last word. In rare corners it reads as prose what ours took for code."""
     page = to_html(text)
+    if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
+        return False
     pings = (
         ping
         for words in text_outside(page, CODE_TAGS | {"a"})

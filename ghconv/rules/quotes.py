@@ -1,25 +1,24 @@
 """A member who quotes a stranger does not vouch for the stranger's words."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ghconv.rules.emails import without_email_tail
 from ghconv.rules.gfm import to_html
 
 _QUOTE_TAG = re.compile(r"<(/?)(?:blockquote|q)\b", re.IGNORECASE)
+_MOST_LINES = 2000  # Each is looked for in the whole thread. Who quotes more is taken to quote others.
 
 
-def may_quote(text: str) -> bool:
-    return bool(re.search(r">|<q|<blockquote", text, re.IGNORECASE)) or without_email_tail(text) != text
+def quoted_lines(text: str) -> set[str]:
+    """The lines that it quotes, without their spacing and emphasis."""
+    return {letters for line in set(_split(text)[1].split("\n")) if (letters := _letters(line))}
 
 
-def quotes_others(text: str, said_here: Iterable[str]) -> bool:
-    """Whether it quotes anything that is not in the own words of one of these texts."""
-    quoted = {letters for line in _split(text)[1].split("\n") if (letters := _letters(line))}
-    if not quoted:
-        return False
-    known = "\n".join(_letters(_split(other)[0]) for other in said_here)
-    return any(line not in known for line in quoted)
+def quote_others(quotations: Sequence[set[str]], said_here: Iterable[str]) -> list[bool]:
+    """For each set of quoted lines, whether one of them is in the own words of none of these texts."""
+    known = "\n".join(_letters(_split(text)[0]) for text in said_here)
+    return [len(lines) > _MOST_LINES or any(line not in known for line in lines) for lines in quotations]
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -27,7 +26,7 @@ def _split(text: str) -> tuple[str, str]:
     written = without_email_tail(text)
     page, depth, end = to_html(written), 0, 0
     own: list[str] = []
-    quoted = [to_html(text[len(written) :])]
+    quoted = [to_html(tail)] if (tail := text[len(written) :]) else []
     for tag in _QUOTE_TAG.finditer(page):
         (quoted if depth else own).append(page[end : tag.start()])
         depth, end = max(depth + (-1 if tag[1] else 1), 0), tag.end()

@@ -1,12 +1,14 @@
 """Which of a pull request's files a review reads, and in how many parts."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.reviews import Review, Unread
 from ghconv.rules import patches
+from ghconv.rules.secrets import redact_lines
 
 _LOCK = re.compile(
     r"(?:\.lockb?|\.lockfile|[.-]lock\.(?:json|ya?ml|hcl)|(?:^|/)(?:go\.sum|npm-shrinkwrap\.json|Package\.resolved))$"
@@ -20,7 +22,9 @@ _LONGEST_LINE = 5000
 _HEADING = 100  # What a file costs beyond its patch.
 
 
-def plan(sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int) -> Review:
+def plan(
+    sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secrets: Collection[str]
+) -> Review:
     """Both sizes are in characters.
 
     Files that do not fit are passed over, so that one cannot crowd out the rest.
@@ -35,7 +39,7 @@ def plan(sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int) -> R
             unread.append(Unread(file.path, why))
             continue
         budget -= len(file.patch) + _HEADING
-        for piece in patches.split(file.patch, part_size):
+        for piece in patches.split(redact_lines(file.patch, secrets), part_size):
             if len(piece) + _HEADING > room:
                 parts.append([])
                 room = part_size

@@ -15,21 +15,21 @@ _MARKUP = re.compile(
 )
 
 
-def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, bool, str]]:
-    """Each run of visible text, whether it is in one of these elements, and the tag that ends it."""
+def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Each run of visible text, the outermost of these elements that it is in, and the tag that ends it."""
     markup = [(match, (match["tag"] or "").lower()) for match in _MARKUP.finditer(page)]
     stray = _never_closed(markup)
     inside: list[str] = []
     end = 0
     for match, tag in markup:
-        yield html.unescape(page[end : match.start()]), bool(inside), tag
+        yield html.unescape(page[end : match.start()]), inside[0] if inside else "", tag
         end = match.end()
         if tag in tags and match.start() not in stray:
             if not match["closing"]:
                 inside.append(tag)
             while match["closing"] and inside and inside.pop() != tag:
                 pass
-    yield html.unescape(page[end:]), bool(inside), ""
+    yield html.unescape(page[end:]), inside[0] if inside else "", ""
 
 
 def text_outside(page: str, tags: Collection[str]) -> Iterator[str]:

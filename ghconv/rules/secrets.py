@@ -1,27 +1,53 @@
+"""Keeps secrets out of text: our own by their value, and anyone's by their shape."""
+
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 REDACTED = "[redacted]"
 
+# What stands between the lines of a key: line breaks, also escaped ones, quotation marks, and a diff's signs.
+_KEY_GAP = r"""(?:[\s"',>#]|\\[nr]|\+(?=\s)|(?<=\n)-(?!----END))"""
 _SHAPES = re.compile(
-    r"""gh[pousr]_[A-Za-z0-9_]{20,}(?:[.-][A-Za-z0-9_-]{10,})*  # An installation token can hold a JWT.
-      | ghs_[0-9]+_[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+){2}
-      | github_pat_[A-Za-z0-9_]{20,}
-      | \bsk-(?:(?:ant|proj)-[A-Za-z0-9_-]{20,}|[A-Za-z0-9]{32,})
-      | \bAIza[A-Za-z0-9_-]{35}
-      | \bAKIA[A-Z0-9]{16}\b
-      | \bxox[abprs]-[A-Za-z0-9-]{10,}
-      | -----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)++
-        (?:(?:\s|\\[nr]|[A-Za-z0-9+/=]){0,40}-----END[A-Z ]{0,20}\ PRIVATE\ KEY-----)?""",
+    rf"""ghs_[0-9]+_eyJ[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+){{0,2}}  # An installation token can hold a JWT.
+      | gh[pousr]_[A-Za-z0-9]{{20,}}+
+      | github_pat_[A-Za-z0-9_]{{40,}}+
+      | sk-(?:(?:ant|proj|svcacct|admin|or)-[A-Za-z0-9_-]{{32,}}+|[A-Za-z0-9]{{32,}}+)
+      | AIza[A-Za-z0-9_-]{{35}}(?![A-Za-z0-9_+/=-])
+      | AKIA[A-Z0-9]{{16}}(?<!EXAMPLE)(?![A-Za-z0-9+/=])
+      | xox[abprs]-[0-9]+-[A-Za-z0-9-]{{8,}}+
+      | -----BEGIN[A-Z ]{{0,20}}\ PRIVATE\ KEY-----(?:{_KEY_GAP}*+[A-Za-z0-9+/=]{{16,}}+)++
+        (?:(?:{_KEY_GAP}|[A-Za-z0-9+/=]){{0,60}}-----END[A-Z ]{{0,20}}\ PRIVATE\ KEY-----)?""",
     re.VERBOSE,
 )
+# The end of an escape such as \n or %3D is a boundary too, though it is a letter.
+_IN_A_WORD = re.compile(r"[A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-F]{2})\Z")
+_WORDS = re.compile(r"[a-z]+(?:[_-][a-z0-9]{1,15}){4,}[_-]?")
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Remove our own secrets, and whatever has the shape of anyone's."""
+    return _replace(text, known, lambda _: REDACTED)
+
+
+def redact_lines(text: str, known: Iterable[str] = ()) -> str:
+    """`redact` for a file or a patch, whose lines must keep their numbers and their signs."""
+    return _replace(text, known, lambda secret: REDACTED + _later_lines(secret))
+
+
+def _later_lines(secret: str) -> str:
+    return "".join(f"\n{sign}{REDACTED}" for sign in re.findall(r"\n([-+ ]?)", secret))
+
+
+def _replace(text: str, known: Iterable[str], mask: Callable[[str], str]) -> str:
     for secret in sorted(filter(_distinctive, known), key=len, reverse=True):
-        text = text.replace(secret, REDACTED)
-    return _SHAPES.sub(REDACTED, text)
+        text = text.replace(secret, mask(secret))
+    return _SHAPES.sub(lambda found: mask(found[0]) if _is_a_key(found) else found[0], text)
+
+
+def _is_a_key(found: re.Match[str]) -> bool:
+    """It is not one if it is the end of a longer word, or a name made of plain words."""
+    in_a_word = _IN_A_WORD.search(found.string[max(found.start() - 3, 0) : found.start()])
+    return found[0].startswith("-") or not (in_a_word or _WORDS.fullmatch(found[0]))
 
 
 def _distinctive(secret: str) -> bool:

@@ -1,11 +1,15 @@
 """What to do with a message, and why."""
 
-from ghconv.domain.commands import REVIEW, Command
+from dataclasses import replace
+
+from ghconv.domain.commands import REVIEW
 from ghconv.domain.messages import Action, Kind, Message, Verdict
 from ghconv.domain.people import GHOST, Role, Standing
+from ghconv.rules.commands import MOST_COMMANDS, Reading, read_comment
 from ghconv.rules.mention import mentions
 
 LONGEST_COMMENT = 262_144
+_READ_OF_A_STRANGER = 9000
 
 
 def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:
@@ -38,29 +42,33 @@ def is_review_label(label: str, review_label: str) -> bool:
 def decide_review(message: Message, *, labelled_before: bool) -> Verdict:
     """Neither needs a role: labelling takes triage rights, and a request was checked at its origin."""
     if message.kind is Kind.REQUEST:
-        return Verdict(Action.ANSWER, f"{message.author.login} asked for a review", (REVIEW,))
+        return Verdict(Action.ANSWER, f"{message.author.login} asked for a review", (REVIEW,), question=False)
     if labelled_before:
         return Verdict(
             Action.IGNORE, "the label starts one review of a pull request, and it has; use /review"
         )
-    return Verdict(Action.ANSWER, f"{message.author.login} added the label {message.body}", (REVIEW,))
-
-
-def addresses(message: Message, name: str) -> bool:
-    return mentions(message.body, name) or (
-        message.kind is Kind.OPENED and mentions(message.thread.title, name)
+    return Verdict(
+        Action.ANSWER, f"{message.author.login} added the label {message.body}", (REVIEW,), question=False
     )
+
+
+def read_message(message: Message, name: str, role: Role) -> Reading:
+    """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
+    reading = read_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
+    in_title = message.kind is Kind.OPENED and mentions(message.thread.title, name)
+    return replace(reading, asks=True) if in_title else reading
 
 
 def decide(
     message: Message,
     standing: Standing,
+    reading: Reading,
     *,
-    addressed: bool,
     unasked: str | None,
-    commands: tuple[Command, ...] = (),
+    edited: bool,
 ) -> Verdict:
     """`unasked` is why it would be answered with no mention, if it would."""
+    addressed = reading.addressed
     who = f"{message.author.login} {standing.reason}"
     if standing.role is Role.UNKNOWN:
         # An outage must neither tell a member that they are a stranger, nor let a stranger in.
@@ -73,7 +81,22 @@ def decide(
     if message.transferred:
         return Verdict(Action.NOTE, "written before the issue was transferred here")
     if addressed:
-        return Verdict(Action.ANSWER, f"the bot was addressed, and {who}", commands)
+        question = reading.asks or bool(unasked and reading.says_more)
+        commands = () if edited else reading.commands[:MOST_COMMANDS]
+        report = _left_undone(reading, question=question, edited=edited)
+        return Verdict(Action.ANSWER, f"the bot was addressed, and {who}", commands, question, report)
     if unasked:
         return Verdict(Action.ANSWER, f"{unasked}, and {who}")
     return Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text")
+
+
+def _left_undone(reading: Reading, *, question: bool, edited: bool) -> str:
+    """What the reply must say, so that no part of a comment is dropped without a word."""
+    if edited and reading.commands:
+        return "This comment was edited, and an edit runs no command. Write the command in a new comment."
+    if len(reading.commands) > MOST_COMMANDS:
+        return f"I ran only the first {MOST_COMMANDS} commands. Write the others in a new comment."
+    # A review is told the whole comment, which may say what to look at.
+    if reading.says_more and not question and REVIEW.name not in (c.name for c in reading.commands):
+        return "The other lines of your comment do not mention me, so I did not act on them."
+    return ""

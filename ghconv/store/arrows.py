@@ -47,7 +47,10 @@ def move(
             "action": moved.verdict and moved.verdict.action,
             "reason": moved.verdict and moved.verdict.reason,
             "commands": [vars(command) for command in moved.commands] or None,
-            "body": moved.message.body,
+            "question": moved.verdict and moved.verdict.question,
+            "report": moved.report or None,
+            # Otherwise a holder who read it before an edit would bring the old text back.
+            **({"body": moved.message.body} if moved.message.body != stored.message.body else {}),
             **{name: getattr(moved, name) for name in _PLAIN},
         },
     )

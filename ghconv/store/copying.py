@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, Table, select
 
 from ghconv.domain.messages import Message
 from ghconv.store.database import Database
-from ghconv.store.tables import logins, messages, posts, repos, threads, turns
+from ghconv.store.tables import logins, messages, posts, readings, repos, threads, turns
 
 _Rows = list[tuple[Table, list[dict[str, Any]]]]
 
@@ -30,6 +30,7 @@ def _select(db: Connection, message: Message) -> _Rows:
         (threads, is_thread),
         (messages, earlier),
         (turns, turns.c.message_id.in_(earlier_ids)),
+        (readings, readings.c.message_id.in_(earlier_ids)),
         (posts, posts.c.message_id.in_(earlier_ids)),
     ]
     return [

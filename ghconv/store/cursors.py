@@ -1,17 +1,14 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from ghconv.domain.cursors import Cursor
-from ghconv.domain.messages import Message
 from ghconv.domain.threads import Repo
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.inbox import Arrival, admit_all, name_repos
+from ghconv.store.inbox import name_repos
 from ghconv.store.tables import cursors, repos, threads
 from ghconv.store.upsert import upsert
-
-_AT_ONCE = 500  # A statement takes only so many values.
 
 
 class Cursors(Section):
@@ -37,16 +34,12 @@ class Cursors(Section):
         db.execute(upsert(db, cursors), [{"repo_id": repo.id, **times} for repo in new])
 
     @writes
-    def advance(self, db: Connection, cursor: Cursor, found: Sequence[Message]) -> int:
-        """The cursor moves with the messages or not at all. Returns how many were new."""
+    def advance(self, db: Connection, cursor: Cursor) -> None:
+        """Only once all that was found up to it is stored."""
         name_repos(db, [cursor.repo])
         positions = {name: at.isoformat() for name, at in cursor.positions.items()}
         moved = {"rechecked_at": cursor.rechecked_at, "read_at": cursor.read_at, "positions": positions}
         db.execute(update(cursors).where(cursors.c.repo_id == cursor.repo.id).values(moved))
-        arrivals = [Arrival(message, "sweep") for message in found]
-        return sum(
-            sum(admit_all(db, arrivals[at : at + _AT_ONCE])) for at in range(0, len(arrivals), _AT_ONCE)
-        )
 
     @writes
     def mark_checked(self, db: Connection, repo_ids: Collection[int], at: datetime) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from functools import wraps
 from itertools import groupby
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
@@ -22,6 +22,8 @@ _LARGEST_BATCH = 200
 
 class Database(ABC):
     def __init__(self) -> None:
+        self.secrets: Callable[[], Collection[str]] = tuple
+        """They are taken out of people's texts before those are stored."""
         self._queued: list[_Queued] = []
         self._committing: asyncio.Task[None] | None = None
 
@@ -34,8 +36,8 @@ class Database(ABC):
         """While nobody else writes, in any process. Returns once it is on disk."""
 
     @abstractmethod
-    async def scrub(self) -> None:
-        """Leave no deleted text behind."""
+    async def scrub(self, *, may_block: bool) -> None:
+        """Leave no deleted text behind, as far as that can be done without holding up writes for long."""
 
     @abstractmethod
     async def check(self) -> str: ...

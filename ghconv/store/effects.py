@@ -1,7 +1,7 @@
 """The life of a tool's write or an approval: waiting → ready → sending → done."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,7 +16,7 @@ from ghconv.domain.operations import IssueUpdate
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import THREAD, effects_where, find_effects, to_effect
-from ghconv.store.tables import effects, messages
+from ghconv.store.tables import effects, messages, turns
 
 UNDER_WAY = effects.c.state.in_([Progress.READY, Progress.SENDING])
 _WAITING = effects.c.state == Progress.WAITING
@@ -24,9 +24,12 @@ _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, _WAITING)
 _BROKEN_OFF = select(messages.c.id).where(
     messages.c.thread_id == THREAD, messages.c.state.in_(["failed", "stopped"])
 )
+_WITH_A_TRANSCRIPT = select(turns.c.message_id).where(turns.c.thread_id == THREAD)
 _UNTOLD = effects_where(
     effects.c.thread_id == THREAD,
-    effects.c.waits_because.is_not(None) | effects.c.message_id.in_(_BROKEN_OFF),
+    effects.c.waits_because.is_not(None)
+    | effects.c.message_id.in_(_BROKEN_OFF)
+    | (~effects.c.queued & effects.c.message_id.not_in(_WITH_A_TRANSCRIPT)),
 )
 
 
@@ -73,8 +76,14 @@ class Effects(Section):
         return [effect for effect in map(to_effect, found) if effect.state is Progress.WAITING]
 
     @reads
+    def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:
+        """Those of a thread, or with `None` of the chats, that wait or are on their way."""
+        found = find_effects(db, effects.c.thread_id == thread_id, _WAITING | UNDER_WAY)
+        return [effect for effect in found if not effect.state.settled]
+
+    @reads
     def outcomes(self, db: Connection, thread_id: int) -> list[Effect]:
-        """What no finished turn tells of: approvals that have ended, and the writes of turns that did not."""
+        """What no turn in the history tells of: approvals that ended, and the writes of other turns."""
         return [e for e in map(to_effect, db.execute(_UNTOLD, {"thread": thread_id})) if e.state.settled]
 
     @writes
@@ -92,13 +101,17 @@ class Effects(Section):
         decision |= (
             {"state": Progress.READY, "queued": True, "due_at": now()}
             if approve
-            else {"state": Progress.DENIED}
+            else {"state": Progress.DENIED, "due_at": None}
         )
-        still_open = (effects.c.id == effect.id, _WAITING, effects.c.created_at > now() - APPROVALS_LAST)
-        if db.execute(update(effects).where(*still_open).values(decision)).rowcount:
+        still_open = _WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
+        if not approve:  # Until it is sent, a denial outranks an approval.
+            still_open |= effects.c.state == Progress.READY
+        if db.execute(update(effects).where(effects.c.id == effect.id, still_open).values(decision)).rowcount:
             return True
         ours = select(effects.c.id).where(
-            effects.c.id == effect.id, effects.c.decided_in == (stored.id if stored else 0)
+            effects.c.id == effect.id,
+            effects.c.decided_in == (stored.id if stored else 0),
+            (effects.c.state != Progress.DENIED) if approve else (effects.c.state == Progress.DENIED),
         )
         return db.scalar(ours) is not None  # The command is run again after a crash.
 
@@ -141,6 +154,12 @@ class Effects(Section):
         asleep = (messages.c.id == command, messages.c.state == "decided")
         db.execute(update(messages).where(*asleep).values(due_at=now()))
         return _change(db, effect, state=state, outcome=outcome, due_at=None)
+
+    @writes
+    def close(self, db: Connection, ids: Collection[str], state: Progress, by: str, why: str) -> None:
+        """Ends approvals that were decided on GitHub without this store knowing of it."""
+        ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
+        db.execute(update(effects).where(effects.c.id.in_(ids), _WAITING).values(ending))
 
     @writes
     def expire(self, db: Connection) -> None:

@@ -7,6 +7,7 @@ from ghconv.store.tables import facts
 from ghconv.store.upsert import upsert
 
 PAUSED = "paused"
+UNSCRUBBED = "unscrubbed"  # Text was erased, and may still be on the disk.
 
 _GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
 

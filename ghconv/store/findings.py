@@ -10,8 +10,8 @@ from sqlalchemy import Connection, select, update
 from ghconv.domain.clock import now
 from ghconv.domain.reviews import Fate, Finding, Ledger, Review
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.rows import THREAD_COLUMNS, to_thread, to_value
-from ghconv.store.tables import findings, repos, reviews, threads
+from ghconv.store.rows import find_thread, to_value
+from ghconv.store.tables import findings, reviews
 
 
 class Findings(Section):
@@ -74,15 +74,12 @@ def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **val
 
 
 def _ledger(db: Connection, thread_id: int) -> Ledger:
-    thread = db.execute(
-        select(*THREAD_COLUMNS).join_from(threads, repos).where(threads.c.id == thread_id)
-    ).one()
     found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != Fate.DRAFT)
     finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
     latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
     return Ledger(
         thread_id,
-        to_thread(thread),
+        find_thread(db, thread_id),
         tuple(to_value(Finding, row) for row in db.execute(found.order_by(findings.c.id)).mappings()),
         to_value(Review, latest) if latest else None,
     )

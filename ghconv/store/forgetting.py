@@ -1,6 +1,6 @@
 """Erases a session's text. The keys stay, so that nothing old is answered again."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import Connection, delete, null, select, update
 
@@ -9,27 +9,47 @@ from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.reviews import Anchor, Fate
 from ghconv.domain.threads import Thread
 from ghconv.rules.anchors import blinded
+from ghconv.rules.removal import words_of
+from ghconv.rules.repeats import wording_digest
+from ghconv.rules.secrets import redact
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, writes
+from ghconv.store.erasing import erase_from_turns
+from ghconv.store.facts import UNSCRUBBED, set_fact
 from ghconv.store.inbox import Inbox
+from ghconv.store.readings import readings_of
 from ghconv.store.rows import find_messages, from_thread, to_value
-from ghconv.store.tables import deliveries, effects, findings, messages, posts, reviews, steps, threads
+from ghconv.store.tables import (
+    deliveries,
+    effects,
+    findings,
+    messages,
+    posts,
+    readings,
+    reviews,
+    steps,
+    threads,
+)
 from ghconv.store.turns import clear_history
 
 
 class Forgetting(Section):
     async def forget(self, thread_id: int, thread: Thread, command: StoredMessage | None = None) -> None:
         """All of it, or all that came before a `/forget`."""
+        await self.erase(thread_id, thread, command)
+        await self.database.scrub(may_block=True)
+
+    async def erase(self, thread_id: int, thread: Thread, command: StoredMessage | None) -> None:
         await Inbox(self.database).unspool_all()
         await self._erase(thread_id, thread, command)
-        await self.database.scrub()
 
     @writes
     def recall_opening(self, db: Connection, thread_id: int, thread: Thread) -> None:
         """A new request needs the title and body again."""
-        db.execute(
-            update(threads).where(threads.c.id == thread_id).values(**from_thread(thread), blank=False)
-        )
+        secrets = self.database.secrets()
+        thread = replace(thread, title=redact(thread.title, secrets), body=redact(thread.body, secrets))
+        blank = (threads.c.id == thread_id, threads.c.blank)
+        db.execute(update(threads).where(*blank).values(**from_thread(thread), blank=False))
 
     @writes
     def _erase(self, db: Connection, thread_id: int, thread: Thread, command: StoredMessage | None) -> None:
@@ -50,12 +70,14 @@ class Forgetting(Section):
         db.execute(
             update(messages)
             .where(*old)
-            .values(body="", hunk=null(), commands=null(), error=None, forgotten=True)
+            .values(body="", hunk=null(), commands=null(), report=None, error=None, forgotten=True)
         )
         db.execute(
             delete(effects).where((effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref)))
         )
+        _erase_elsewhere(db, thread_id, thread)
         _blind_ledger(db, thread_id)
+        set_fact(db, UNSCRUBBED, "yes")
         clear_history(db, thread_id)
         at = command.message.created_at if command else now()
         db.execute(
@@ -65,16 +87,30 @@ class Forgetting(Section):
         )
 
 
+def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
+    """Other sessions can have read the thread with their tools."""
+    own = readings.c.message_id.in_(select(messages.c.id).where(messages.c.thread_id == thread_id))
+    db.execute(delete(readings).where(own))
+    rows = db.execute(select(readings.c.message_id, readings.c.text).where(readings_of(thread))).all()
+    db.execute(delete(readings).where(readings_of(thread)))
+    erase_from_turns(db, {row.message_id for row in rows}, words_of(" ".join(row.text for row in rows)))
+
+
 def _blind_ledger(db: Connection, thread_id: int) -> None:
-    """What was dismissed or published must stay gone, so a hash of its code is kept."""
+    """What was dismissed or published must stay gone, so hashes of its code and of its wording are kept."""
     here = findings.c.thread_id == thread_id
     db.execute(delete(findings).where(here, findings.c.state.not_in([Fate.DISMISSED, Fate.PUBLISHED])))
-    for row in db.execute(select(findings.c.id, findings.c.anchor).where(here)).all():
+    for row in db.execute(select(findings).where(here)).all():
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
         db.execute(
             update(findings)
             .where(here, findings.c.id == row.id)
-            .values(anchor=anchor, body="", suggestion=None)
+            .values(
+                anchor=anchor,
+                body="",
+                suggestion=None,
+                body_digest=row.body_digest or wording_digest(row.body),
+            )
         )
     db.execute(
         update(reviews).where(reviews.c.thread_id == thread_id).values(parts=[], unread=[], transcript=None)

@@ -1,6 +1,8 @@
 """The first arrow: a message is stored under its unique key, or is a duplicate."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +12,8 @@ from ghconv.domain.clock import now
 from ghconv.domain.deliveries import Delivery
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Message, Source, State
-from ghconv.domain.threads import Repo, Thread
+from ghconv.domain.threads import Repo
+from ghconv.rules.secrets import redact
 from ghconv.store.database import Section, reads
 from ghconv.store.deliveries import ADDRESSED, save_deliveries
 from ghconv.store.rows import from_message, from_thread
@@ -23,7 +26,12 @@ _KNOWN = select(messages.c.key, messages.c.id, messages.c.action).where(
     messages.c.key.in_(bindparam("keys", expanding=True))
 )
 _THREADS = select(
-    threads.c.id, threads.c.repo_id, threads.c.number, threads.c.updated_at, threads.c.blank
+    threads.c.id,
+    threads.c.repo_id,
+    threads.c.number,
+    threads.c.updated_at,
+    threads.c.blank,
+    threads.c.removed_at,
 ).where(
     threads.c.repo_id.in_(bindparam("repos", expanding=True)),
     threads.c.number.in_(bindparam("numbers", expanding=True)),
@@ -31,6 +39,7 @@ _THREADS = select(
 _CHANGE_THREAD = update(threads).where(threads.c.id == bindparam("thread"))
 _ANY_SPOOLED = select(spool.c.id).limit(1)
 _BURST = 8
+_AT_ONCE = 50
 _FRESH = {"state": State.STORED, "stage": Stage.DECIDE}
 
 
@@ -43,7 +52,18 @@ class Arrival(NamedTuple):
 class Inbox(Section):
     async def admit(self, message: Message, source: Source, delivery: Delivery | None = None) -> bool:
         """Whether it was new."""
-        return await self.database.write_with(_take, Arrival(message, source, delivery))
+        arrival = _without_secrets(Arrival(message, source, delivery), self.database.secrets())
+        return await self.database.write_with(_take, arrival)
+
+    async def admit_many(self, found: Sequence[Message], source: Source) -> int:
+        """A few at a time, so that other work goes on between them. Returns how many were new."""
+        stored, secrets = 0, self.database.secrets()
+        for start in range(0, len(found), _AT_ONCE):
+            arrivals = [
+                _without_secrets(Arrival(m, source), secrets) for m in found[start : start + _AT_ONCE]
+            ]
+            stored += sum(await self.database.write(partial(admit_all, arrivals=arrivals)))
+        return stored
 
     async def unspool(self) -> bool:
         """Files some of what came in a burst. Returns whether there was any."""
@@ -68,6 +88,18 @@ class Inbox(Section):
         message_id, _, stored_at = watermark.partition(" ")
         found = db.scalar(select(messages.c.stored_at).where(messages.c.id == int(message_id)))
         return found is not None and found.isoformat() == stored_at
+
+
+def _without_secrets(arrival: Arrival, secrets: Collection[str]) -> Arrival:
+    message, source, delivery = arrival
+    thread, hunk = message.thread, message.hunk
+    texts = (message.body, thread.title, thread.body, hunk.diff if hunk else "")
+    body, title, opening, diff = clean = tuple(redact(text, secrets) for text in texts)
+    if clean == texts:
+        return arrival
+    thread, hunk = replace(thread, title=title, body=opening), hunk and replace(hunk, diff=diff)
+    message = replace(message, body=body, thread=thread, hunk=hunk)
+    return Arrival(message, source, delivery and replace(delivery, payload=None))
 
 
 def _take(db: Connection, arrivals: list[Arrival]) -> list[bool]:
@@ -109,9 +141,7 @@ def admit_all(db: Connection, arrivals: list[Arrival]) -> list[bool]:
         key not in known and new.setdefault(key, arrival) is arrival
         for key, arrival in zip(keys, arrivals, strict=True)
     ]
-    places = _save_threads(
-        db, [arrival.message.thread for arrival in arrivals], {a.message.thread.key for a in new.values()}
-    )
+    places = _save_threads(db, [a.message for a in arrivals], {a.message.thread.key for a in new.values()})
     ids = {key: row.id for key, row in known.items()}
     if new:
         rows = [
@@ -126,10 +156,10 @@ def admit_all(db: Connection, arrivals: list[Arrival]) -> list[bool]:
     saved = []
     for key, (message, _, delivery), is_new in zip(keys, arrivals, are_new, strict=True):
         if delivery:
-            # A payload holds the title and body, so none is kept for a thread that was forgotten.
-            unwanted = places[message.thread.key].blank or (
-                key in known and known[key].action not in (None, *ADDRESSED)
-            )
+            # A payload holds the title and body, so none is kept that may have text which was erased since.
+            place = places[message.thread.key]
+            erased = place.blank or (place.removed_at and message.thread.updated_at <= place.removed_at)
+            unwanted = erased or (key in known and known[key].action not in (None, *ADDRESSED))
             changes = {"message_id": ids[key], "dropped": None if is_new else SEEN_BEFORE}
             saved.append(vars(delivery) | changes | ({"payload": None} if unwanted else {}))
     save_deliveries(db, saved)
@@ -145,8 +175,12 @@ def name_repos(db: Connection, named: Collection[Repo]) -> None:
         db.execute(upsert(db, repos, "name", "lower_name", "private", "named_at"), rows)
 
 
-def _save_threads(db: Connection, views: Sequence[Thread], active: Collection[str]) -> dict[str, Any]:
-    """Events come out of order, so an older view of a thread never replaces a newer one."""
+def _save_threads(db: Connection, arrived: Sequence[Message], active: Collection[str]) -> dict[str, Any]:
+    """Events come out of order, so an older view of a thread never replaces a newer one.
+
+    Nor does the news of an edit: the worker needs the old text, to tell what was removed.
+    """
+    views, seen = [m.thread for m in arrived], {m.thread.key for m in arrived if not m.revision}
     latest = {thread.key: thread for thread in sorted(views, key=lambda thread: thread.updated_at)}
     asked = {"repos": list({t.repo.id for t in views}), "numbers": list({t.number for t in views})}
 
@@ -156,7 +190,9 @@ def _save_threads(db: Connection, views: Sequence[Thread], active: Collection[st
     known, at = stored(), now()
     fresh = [latest[key] for key in active if key not in known]
     newer = [
-        latest[key] for key in active if key in known and known[key].updated_at <= latest[key].updated_at
+        latest[key]
+        for key in active
+        if key in known and key in seen and known[key].updated_at <= latest[key].updated_at
     ]
     name_repos(db, {thread.repo for thread in (*fresh, *newer)})
     changed = {

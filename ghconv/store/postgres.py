@@ -70,7 +70,7 @@ class Postgres(Database):
             db.exec_driver_sql(limits + _WRITE_LOCK, execution_options={"no_parameters": True})
             return work(db)
 
-    async def scrub(self) -> None:
+    async def scrub(self, *, may_block: bool) -> None:
         def vacuum() -> None:
             with self._failures(), self._engine.connect() as db:
                 db.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(

@@ -16,6 +16,11 @@ from ghconv.store.tables import effects, messages, posts
 _PENDING = select(posts).where(
     posts.c.message_id == bindparam("message"), posts.c.state.in_([State.READY, State.SENDING])
 )
+_TO_RETELL = (
+    select(posts.c.key, posts.c.body)
+    .join(messages)
+    .where(messages.c.thread_id == bindparam("thread"), posts.c.retell)
+)
 _CHANGE = update(posts).where(posts.c.key == bindparam("post"))
 _KEYS = union_all(
     select(posts.c.key).join(messages).where(messages.c.thread_id == bindparam("thread")),
@@ -32,6 +37,11 @@ class Posts(Section):
     def keys(self, db: Connection, thread_id: int) -> list[str]:
         """Those of all that the session has written, with its tools too."""
         return list(db.scalars(_KEYS, {"thread": thread_id}))
+
+    @reads
+    def to_retell(self, db: Connection, thread_id: int) -> dict[str, str]:
+        """By their keys, the replies whose turns have left the session, without any text that was removed."""
+        return {row.key: row.body for row in db.execute(_TO_RETELL, {"thread": thread_id})}
 
     @writes
     def reply(self, db: Connection, stored: StoredMessage, reply: Post) -> StoredMessage:

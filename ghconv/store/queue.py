@@ -25,7 +25,7 @@ from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.effects import UNDER_WAY
 from ghconv.store.facts import PAUSED, get_fact
-from ghconv.store.rows import AS_WRITTEN, MESSAGES, find_messages, to_stored
+from ghconv.store.rows import AS_WRITTEN, find_messages, messages_where, to_stored
 from ghconv.store.spend import before_retry
 from ghconv.store.tables import Moment, effects, messages, posts, spend, steps, turns
 
@@ -34,30 +34,29 @@ _UNSETTLED = messages.c.due_at.is_not(None)
 IS_FAILED = messages.c.state == literal_column("'failed'")
 _MOST_JOBS = 1000
 _NOW = bindparam("now", type_=Moment)
-_IN_LINE = MESSAGES.where(messages.c.thread_id == bindparam("thread"), _UNSETTLED)
-_TO_DECIDE = (
+# The ids are chosen first, so that a long backlog is not sorted with all its text.
+_IN_LINE = (
+    select(messages.c.id).where(messages.c.thread_id == bindparam("thread"), _UNSETTLED).correlate(None)
+)
+_NEXT_TO_DECIDE = (
     _IN_LINE.where(messages.c.stage == Stage.DECIDE, messages.c.due_at <= _NOW)
     .order_by(*AS_WRITTEN)
     .limit(10)
 )
-_TO_ANSWER = (
+_TO_DECIDE = messages_where(messages.c.id.in_(_NEXT_TO_DECIDE))
+_NEXT_TO_ANSWER = (
     _IN_LINE.where((messages.c.stage == Stage.ANSWER) | (messages.c.state == State.STORED))
     .order_by(messages.c.state.in_([State.STORED, State.DECIDED]), *AS_WRITTEN)
     .limit(1)
 )
+_TO_ANSWER = messages_where(messages.c.id.in_(_NEXT_TO_ANSWER))
 
 
 class Queue(Section):
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
         """Oldest first. A request that must wait holds up the later ones in its thread; nothing else does."""
-        if get_fact(db, PAUSED):
-            return []
-        return [
-            Job(thread_id or NO_THREAD, stage)
-            for stage in scope.stages
-            for thread_id in dict.fromkeys(db.scalars(_due(stage, scope), {"now": now()}))
-        ]
+        return _due_jobs(db, scope)
 
     @reads
     def to_decide(self, db: Connection, thread_id: int) -> list[StoredMessage]:
@@ -75,20 +74,17 @@ class Queue(Section):
         check_held(db, stored)
 
     @reads
-    def is_posting(self, db: Connection, scope: Scope) -> bool:
-        """Whether a write has gone out and has neither been confirmed nor failed."""
+    def is_busy(self, db: Connection, scope: Scope) -> bool:
+        """Whether anything is due, or a write has gone out and has neither been confirmed nor failed.
+
+        Both are read at one moment. Apart, a write could end between the two, and the next be missed.
+        """
         posting = (_UNSETTLED, messages.c.state == State.SENDING, messages.c.error.is_(None), *_within(scope))
         writing = (effects.c.state == Progress.SENDING, effects.c.outcome.is_(None), *_queued(scope))
-        return bool(
-            db.scalar(
-                select(
-                    or_(
-                        select(messages.c.id).where(*posting).exists(),
-                        select(effects.c.id).where(*writing).exists(),
-                    )
-                )
-            )
+        sending = or_(
+            select(messages.c.id).where(*posting).exists(), select(effects.c.id).where(*writing).exists()
         )
+        return bool(_due_jobs(db, scope) or db.scalar(select(sending)))
 
     @reads
     def unfinished(self, db: Connection, scope: Scope, after_step: int) -> list[StoredMessage]:
@@ -122,9 +118,12 @@ class Queue(Section):
         earlier = (
             messages.c.thread_id == command.thread_id,
             messages.c.created_at <= command.message.created_at,
+            # GitHub's times count whole seconds, but its ids rise.
+            (messages.c.kind != command.message.kind) | (messages.c.github_id < command.message.id),
         )
-        for stored in find_messages(db, *earlier, _UNSETTLED):
-            in_line = stored.stage is Stage.ANSWER and stored.state in (State.DECIDED, State.RUNNING)
+        for stored in find_messages(db, *earlier, _UNSETTLED, messages.c.action == Action.ANSWER):
+            takes_a_turn = stored.stage is Stage.ANSWER or (stored.verdict and stored.verdict.question)
+            in_line = takes_a_turn and stored.state in (State.DECIDED, State.RUNNING)
             if in_line or stored.state is State.DEFERRED:
                 move(db, stored, State.STOPPED, why, error=None)
                 db.execute(delete(turns).where(turns.c.message_id == stored.id))
@@ -141,6 +140,16 @@ class Queue(Section):
         """Put failed messages back, each at the step where it failed."""
         failed = find_messages(db, IS_FAILED, *_in_thread(Scope(thread_id)))
         return [_retry(db, stored) for stored in failed]
+
+
+def _due_jobs(db: Connection, scope: Scope) -> list[Job]:
+    if get_fact(db, PAUSED):
+        return []
+    return [
+        Job(thread_id or NO_THREAD, stage)
+        for stage in scope.stages
+        for thread_id in db.scalars(_due(stage, scope), {"now": now()})
+    ]
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
@@ -168,7 +177,7 @@ def _due(stage: Stage, scope: Scope) -> Select[int]:
         query = query.where(
             ~unsettled.where(held_up | (undecided & (messages.c.state == State.DECIDED))).exists()
         )
-    return query.order_by(messages.c.due_at).limit(_MOST_JOBS)
+    return query.group_by(messages.c.thread_id).order_by(func.min(messages.c.due_at)).limit(_MOST_JOBS)
 
 
 def _queued(scope: Scope) -> list[ColumnElement[bool]]:

@@ -31,10 +31,14 @@ class Reviews(Section):
         )
 
     @writes
-    def checkpoint(
-        self, db: Connection, stored: StoredMessage, parts_done: int, transcript: str | None
+    def checkpoint(self, db: Connection, stored: StoredMessage, transcript: str) -> None:
+        _change(db, stored, transcript=transcript)
+
+    @writes
+    def end_part(
+        self, db: Connection, stored: StoredMessage, parts_done: int, unread: Sequence[Unread]
     ) -> None:
-        _change(db, stored, parts_done=parts_done, transcript=transcript)
+        _change(db, stored, parts_done=parts_done, transcript=None, unread=[*map(asdict, unread)])
 
     @writes
     def add(self, db: Connection, stored: StoredMessage, finding: Finding) -> None:

@@ -1,7 +1,9 @@
 """Between rows and the domain's values."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar, get_args
 
 import msgspec
@@ -11,11 +13,12 @@ from ghconv.domain.clock import now
 from ghconv.domain.commands import Command
 from ghconv.domain.effects import Effect, Progress
 from ghconv.domain.jobs import Stage
-from ghconv.domain.messages import Action, Hunk, Kind, Message, State, StoredMessage, Verdict
+from ghconv.domain.messages import Action, Hunk, Kind, Message, Revision, State, StoredMessage, Verdict
 from ghconv.domain.operations import Operation
 from ghconv.domain.people import Person, Role
 from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.threads import Repo, Thread
+from ghconv.store.database import Database
 from ghconv.store.tables import effects, messages, repos, threads
 
 T = TypeVar("T")
@@ -25,6 +28,7 @@ THREAD = bindparam("thread", type_=Integer)
 """For the queries of every turn, which are built once: building one costs more than running it."""
 
 MOST_ROWS = 2**31 - 1
+_PAGE = 200
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
 _OPERATIONS = {kind.__name__: kind for kind in get_args(Operation)}
 MESSAGES = select(messages, *THREAD_COLUMNS).select_from(messages.join(threads).join(repos))
@@ -45,6 +49,27 @@ def find_messages(db: Connection, *conditions: ColumnElement[bool]) -> list[Stor
     return [to_stored(row) for row in db.execute(messages_where(*conditions))]
 
 
+async def in_pages(database: Database, query: AnyQuery, values: Mapping[str, Any]) -> list[AnyRow]:
+    """Reads rows a few at a time, so that other work goes on. The first column must be their id."""
+    rows: list[AnyRow] = []
+    while True:
+        page = await database.read(partial(_page, query, {**values, "after": rows[-1][0] if rows else 0}))
+        rows += page
+        if len(page) < _PAGE:
+            return rows
+        await asyncio.sleep(0)
+
+
+def _page(query: AnyQuery, values: Mapping[str, Any], db: Connection) -> list[AnyRow]:
+    return list(db.execute(_paged(query), values))
+
+
+@cache  # So the query must be a constant.
+def _paged(query: AnyQuery) -> AnyQuery:
+    row_id = query.selected_columns[0]
+    return query.where(row_id > bindparam("after")).order_by(row_id).limit(_PAGE)
+
+
 def to_thread(row: AnyRow) -> Thread:
     return Thread(
         repo=Repo(row.repo_id, row.name, row.private),
@@ -55,6 +80,11 @@ def to_thread(row: AnyRow) -> Thread:
         author=Person(row.opener_login, row.opener_id, row.opener_is_bot),
         updated_at=row.updated_at,
     )
+
+
+def find_thread(db: Connection, thread_id: int) -> Thread:
+    query = select(*THREAD_COLUMNS).join_from(threads, repos).where(threads.c.id == thread_id)
+    return to_thread(db.execute(query).one())
 
 
 def from_thread(thread: Thread) -> dict[str, Any]:
@@ -83,6 +113,7 @@ def to_stored(row: AnyRow) -> StoredMessage:
         lane=row.lane,
         hunk=row.hunk and Hunk(**row.hunk),
         transferred=row.transferred,
+        revision=row.revision and to_value(Revision, row.revision),
         created_at=row.created_at,
     )
     return StoredMessage(
@@ -92,8 +123,7 @@ def to_stored(row: AnyRow) -> StoredMessage:
         source=row.source,
         stored_at=row.stored_at,
         state=State(row.state),
-        verdict=row.action
-        and Verdict(Action(row.action), row.reason, tuple(Command(**c) for c in row.commands or ())),
+        verdict=row.action and _to_verdict(row),
         role=row.role and Role(row.role),
         stage=Stage(row.stage),
         version=row.version,
@@ -103,6 +133,12 @@ def to_stored(row: AnyRow) -> StoredMessage:
         error=row.error,
         due_at=row.due_at,
     )
+
+
+def _to_verdict(row: AnyRow) -> Verdict:
+    commands = tuple(Command(**command) for command in row.commands or ())
+    question = not commands if row.question is None else row.question
+    return Verdict(Action(row.action), row.reason, commands, question, row.report or "")
 
 
 def from_message(message: Message) -> dict[str, Any]:
@@ -119,6 +155,7 @@ def from_message(message: Message) -> dict[str, Any]:
         "lane": message.lane,
         "hunk": message.hunk and asdict(message.hunk),
         "transferred": message.transferred,
+        "revision": message.revision and asdict(message.revision),
         "created_at": message.created_at,
     }
 

@@ -1,11 +1,16 @@
 """Sessions, as the terminal and the agent read them."""
 
+from collections.abc import Collection
+
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
+from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, State, Step, StoredMessage
+from ghconv.domain.people import Role
+from ghconv.domain.revisions import Arrived
 from ghconv.domain.sessions import Exchange, Session
 from ghconv.domain.spend import Usage
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.store.database import Section, reads
 from ghconv.store.rows import (
     MOST_ROWS,
@@ -13,17 +18,18 @@ from ghconv.store.rows import (
     THREAD_COLUMNS,
     find_effects,
     find_messages,
-    messages_where,
+    find_thread,
+    in_pages,
     to_post,
-    to_stored,
     to_thread,
 )
 from ghconv.store.spend import FIGURES, before_retry
 from ghconv.store.tables import effects, messages, posts, repos, spend, steps, threads, turns
 
-_CONTEXT = messages_where(
+_ARRIVED = select(messages.c.id, messages.c.key, messages.c.created_at, messages.c.role).where(
     messages.c.thread_id == THREAD, messages.c.action.in_([Action.ANSWER, Action.NOTE]), ~messages.c.forgotten
 )
+_KEYS = select(messages.c.id, messages.c.key, messages.c.forgotten).where(messages.c.thread_id == THREAD)
 
 
 class Sessions(Section):
@@ -44,14 +50,29 @@ class Sessions(Section):
         return next(iter(_sessions(db, threads.c.id == thread_id)), None)
 
     @reads
-    def context(self, db: Connection, thread_id: int) -> list[StoredMessage]:
-        """The messages that the agent may be told of."""
-        return [to_stored(row) for row in db.execute(_CONTEXT, {"thread": thread_id})]
+    def thread(self, db: Connection, thread_id: int) -> Thread:
+        return find_thread(db, thread_id)
+
+    async def context(self, thread_id: int) -> dict[str, Arrived]:
+        """The messages that the agent may be told of, by their keys."""
+        rows = await in_pages(self.database, _ARRIVED, {"thread": thread_id})
+        return {key: Arrived(position, at, role and Role(role)) for position, key, at, role in rows}
+
+    async def keys(self, thread_id: int, *, forgotten: bool = False) -> set[str]:
+        rows = await in_pages(self.database, _KEYS, {"thread": thread_id})
+        return {key for _, key, is_forgotten in rows if is_forgotten or not forgotten}
 
     @reads
-    def keys(self, db: Connection, thread_id: int, *, forgotten: bool = False) -> set[str]:
-        only = [messages.c.forgotten] if forgotten else []
-        return set(db.scalars(select(messages.c.key).where(messages.c.thread_id == thread_id, *only)))
+    def requests(self, db: Connection, thread_id: int) -> dict[State, int]:
+        """How many of the requests for a turn or a review are in each state."""
+        takes_a_turn = (messages.c.stage == Stage.ANSWER) | (messages.c.state == State.DEFERRED)
+        asked = (messages.c.thread_id == thread_id, takes_a_turn, ~messages.c.forgotten)
+        counts = select(messages.c.state, func.count()).where(*asked).group_by(messages.c.state)
+        return {State(state): count for state, count in db.execute(counts)}
+
+    @reads
+    def with_keys(self, db: Connection, keys: Collection[str]) -> list[StoredMessage]:
+        return find_messages(db, messages.c.key.in_(keys), ~messages.c.forgotten) if keys else []
 
     @reads
     def exchanges(self, db: Connection, thread_id: int) -> list[Exchange]:

@@ -26,6 +26,7 @@ from ghconv.store.database import Database
 T = TypeVar("T")
 
 _BUSY_SECONDS = 5
+_QUICKLY_REBUILT = 10_000_000  # Bytes.
 
 
 class Sqlite(Database):
@@ -73,15 +74,16 @@ class Sqlite(Database):
                 self._writer.rollback()
                 _driver(self._writer).rollback()
 
-    async def scrub(self) -> None:
+    async def scrub(self, *, may_block: bool) -> None:
+        """SQLite overwrites what is deleted. Only a rebuild reaches what a row left behind as it moved."""
+
         def rebuild() -> None:
-            with (
-                self._failures(),
-                closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as db,
-            ):
+            patience = 30 if may_block else 0.1
+            with self._failures(), closing(sqlite3.connect(self.path, patience, isolation_level=None)) as db:
                 for copy in self.path.parent.glob(f"{self.path.name}.*.bak*"):
                     copy.unlink()
-                db.execute("VACUUM")
+                if may_block or self.path.stat().st_size < _QUICKLY_REBUILT:
+                    db.execute("VACUUM")
                 if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise sqlite3.OperationalError("a reader keeps its log from being emptied")
 
@@ -141,5 +143,5 @@ def _driver(db: Connection) -> sqlite3.Connection:
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # The driver's own BEGIN comes too late to lock for writing.
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -1,3 +1,4 @@
+from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Self
@@ -21,7 +22,9 @@ from ghconv.store.pace import Pace
 from ghconv.store.postgres import Postgres
 from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
+from ghconv.store.readings import Readings
 from ghconv.store.reviews import Reviews
+from ghconv.store.revisions import Revisions
 from ghconv.store.sessions import Sessions
 from ghconv.store.spend import Spend
 from ghconv.store.sqlite import Sqlite
@@ -46,6 +49,8 @@ class Store:
         self.posts = Posts(database)
 
         self.sessions = Sessions(database)
+        self.readings = Readings(database)
+        self.revisions = Revisions(database)
         self.findings = Findings(database)
         self.forgetting = Forgetting(database)
         self.deliveries = Deliveries(database)
@@ -62,6 +67,10 @@ class Store:
     @classmethod
     def open_shared(cls, url: str) -> Self:
         return cls(Postgres(url))
+
+    def keep_out(self, secrets: Callable[[], Collection[str]]) -> None:
+        """From now on, these are taken out of people's texts too, besides all that has a secret's shape."""
+        self._database.secrets = secrets
 
     async def copy_to(self, url: str) -> dict[str, int]:
         with closing(Postgres(url)) as target:

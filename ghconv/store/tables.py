@@ -93,6 +93,7 @@ threads = Table(
     _required("summary_to", Integer, default=0),  # The position of the last turn that it stands for.
     Column("forgotten_at", Moment),
     _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
+    Column("removed_at", Moment),  # When a person last removed text from it.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
 )
 
@@ -129,10 +130,14 @@ messages = Table(
     _required("forgotten", Boolean, default=False),
     Column("error", Text),
     Column("due_at", Moment),
+    Column("revision", JSON(none_as_null=True)),
+    Column("question", Boolean),  # If it is not set, a message is a question unless it has commands.
+    Column("report", Text),
     UniqueConstraint("key", name="one_message_per_key"),
     _index_where("due_at IS NOT NULL", "due_messages", "stage", "due_at"),
     _index_where("due_at IS NOT NULL", "unsettled_messages", "thread_id", "stage", "due_at"),
     _index_where("state = 'failed'", "failed_messages", "state"),
+    _index_where("revision IS NOT NULL", "edits_and_deletions", "thread_id", "github_id"),
 )
 
 steps = Table(
@@ -155,6 +160,20 @@ turns = Table(
     _required("heard", JSON),
 )
 
+# Each text from GitHub that a turn was given, so that the turn can be found when a person removes the text.
+readings = Table(
+    "readings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("message_id", Integer, ForeignKey("messages.id"), index=True),
+    _required("repo_id", BigInteger),
+    _required("number", Integer),
+    _required("key", Text),
+    _required("text", Text),
+    _required("title_only", Boolean),
+    Index("readings_of_a_thread", "repo_id", "number"),
+)
+
 posts = Table(
     "posts",
     metadata,
@@ -167,6 +186,7 @@ posts = Table(
     Column("sent_at", Moment, index=True),
     Column("until", Moment),
     Column("url", Text),
+    Column("retell", Boolean),  # Its turn has left the session, so the agent is told of it as of a comment.
     UniqueConstraint("key", name="one_post_per_key"),
 )
 
@@ -230,6 +250,8 @@ findings = Table(
     Column("decided_by", Text),
     Column("decided_at", Moment),
     Column("url", Text),
+    Column("repeats", Integer),
+    Column("body_digest", Text),
 )
 
 spend = Table(

@@ -1,17 +1,18 @@
 """The arrows of a turn, and the history that it leaves."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from ghconv.domain.jobs import Stage
-from ghconv.domain.messages import State, StoredMessage
+from ghconv.domain.messages import Message, State, StoredMessage
 from ghconv.domain.posts import Post
 from ghconv.domain.sessions import Memory
 from ghconv.store.arrows import add_post, check_held, move
 from ghconv.store.database import Section, reads, writes
-from ghconv.store.tables import effects, threads, turns
+from ghconv.store.readings import add_readings
+from ghconv.store.tables import effects, messages, posts, threads, turns
 from ghconv.store.upsert import upsert
 
 _THREAD = select(threads).where(threads.c.id == bindparam("id"))
@@ -68,8 +69,12 @@ class Turns(Section):
         return transcript
 
     @writes
-    def begin(self, db: Connection, stored: StoredMessage) -> StoredMessage:
-        """The attempt is counted before it runs, so that one which kills the process counts too."""
+    def begin(self, db: Connection, stored: StoredMessage, given: Iterable[Message]) -> StoredMessage:
+        """The attempt is counted before it runs, so that one which kills the process counts too.
+
+        `given` are the texts that the model is about to read.
+        """
+        add_readings(db, stored, given, self.database.secrets())
         attempts, crashes = stored.attempts + 1, stored.crashes + stored.was_cut_short
         return move(
             db, stored, State.RUNNING, f"attempt {attempts}", attempts=attempts, crashes=crashes, error=None
@@ -137,6 +142,8 @@ def _mark_shown(db: Connection, shown: Collection[str]) -> None:
 
 def clear_history(db: Connection, thread_id: int) -> None:
     db.execute(delete(turns).where(turns.c.thread_id == thread_id))
+    here = posts.c.message_id.in_(select(messages.c.id).where(messages.c.thread_id == thread_id))
+    db.execute(update(posts).where(here, posts.c.retell).values(retell=None))
     db.execute(
         update(threads)
         .where(threads.c.id == thread_id)

@@ -10,6 +10,7 @@ from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Kind, Message, State, StoredMessage, Verdict
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Post, Purpose
+from ghconv.rules.secrets import redact
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.deliveries import ADDRESSED
@@ -65,7 +66,21 @@ class Verdicts(Section):
         )
 
     @writes
+    def hand_on(self, db: Connection, stored: StoredMessage, verdict: Verdict) -> StoredMessage:
+        """Some of its commands are done. The rest of it waits for the turns before it."""
+        return move(
+            db,
+            stored,
+            State.DECIDED,
+            "its commands have run",
+            verdict=verdict,
+            stage=Stage.ANSWER,
+            error=None,
+        )
+
+    @writes
     def reconsider(self, db: Connection, stored: StoredMessage, message: Message) -> StoredMessage:
+        message = replace(message, body=redact(message.body, self.database.secrets()))
         return move(
             db, stored, State.STORED, "replayed", message=message, verdict=None, role=None, error=None
         )
@@ -103,7 +118,7 @@ def _record(
     stage = Stage.DECIDE
     if verdict.action is Action.ANSWER:
         _mark_asked(db, stored)
-        if not verdict.commands or any(command.takes_its_turn for command in verdict.commands):
+        if verdict.takes_its_turn:
             stage = Stage.ANSWER
     detail = f"{verdict.action}: {verdict.reason}"
     return move(

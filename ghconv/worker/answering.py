@@ -1,6 +1,5 @@
 """Runs the turn for a message whose verdict is `answer`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,15 +7,17 @@ from ghconv.agent import prompt
 from ghconv.agent.agent import Agent, Answer, Task
 from ghconv.agent.tools import tools_for
 from ghconv.agent.turn import Turn
-from ghconv.domain.messages import Comment, StoredMessage
+from ghconv.domain.messages import StoredMessage
 from ghconv.domain.people import Person, Role
 from ghconv.domain.posts import Purpose
-from ghconv.domain.sessions import Briefing, Memory
+from ghconv.domain.sessions import Briefing, LiveThread, Memory
+from ghconv.offloading import off_loop
 from ghconv.rules.markdown import close_fence
+from ghconv.rules.secrets import conceal
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.attempts import attempt, while_held
-from ghconv.worker.briefing import Briefer, read_thread
+from ghconv.worker.briefing import Briefer
 from ghconv.worker.composing import with_approvals
 from ghconv.worker.crew import Crew
 from ghconv.worker.ordering import admit_overtaken
@@ -28,37 +29,39 @@ class Answerer:
     crew: Crew
     agent: Agent
 
-    async def answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        message = stored.message
+    async def answer(self, stored: StoredMessage, settings: Settings, live: LiveThread) -> StoredMessage:
         if stored.commands:
-            return await Reviewer(self.crew, self.agent, settings).review(stored)
-        live = await read_thread(self.crew.github, message.thread, message.lane)
-        if done := await self.crew.outbox.settle_if_replied(stored, live):
-            return done
-        if await admit_overtaken(self.crew, stored, live):
+            return await Reviewer(self.crew, self.agent, settings).review(stored, live)
+        if await admit_overtaken(self.crew, stored, live.comments):
             return stored
-        briefer = await Briefer.of(self.crew, stored.thread_id, message.thread, settings)
+        briefer = await Briefer.of(self.crew, stored.thread_id, live.opening.thread)
         briefing = await briefer.brief(
-            message, stored.role or Role.UNKNOWN, live, arrival=stored.id, tokens=self.agent.room(settings)
+            stored.message,
+            stored.role or Role.UNKNOWN,
+            live,
+            arrival=stored.id,
+            tokens=self.agent.room(settings),
         )
-        return await attempt(
-            self.crew, stored, settings, partial(self._run, briefer, briefing, live, settings)
-        )
+        work = partial(self._run, briefer, briefing, live, settings)
+        return await attempt(self.crew, stored, settings, work, [said.comment for said in briefing.said])
 
     async def _run(
         self,
         briefer: Briefer,
         briefing: Briefing,
-        live: Sequence[Comment],
+        live: LiveThread,
         settings: Settings,
         stored: StoredMessage,
     ) -> StoredMessage:
         crew, message, name = self.crew, stored.message, await self.crew.bot.name()
         turn = new_turn(crew, briefer, message.author, message.key, stored)
         await turn.read(briefing.outside)
+        # Only code may name an approval, so the model is not told of one that a comment names.
+        hidden = [effect.id for effect in await crew.store.effects.waiting(stored.thread_id)]
+        size = sum(len(said.comment.body) for said in briefing.said)
         task = Task(
             instructions=prompt.instructions(name, settings.instructions),
-            question=prompt.render(briefing),
+            question=await off_loop(size, lambda: conceal(prompt.render(briefing, stored.report), hidden)),
             tools=tools_for(
                 stored.role or Role.UNKNOWN, settings, "a pull request" if message.thread.is_pull else None
             ),
@@ -69,8 +72,9 @@ class Answerer:
         )
         answer = await while_held(crew.store, stored, self.agent.answer(turn, task))
 
-        people = {message.thread.author.login, *(comment.author.login for comment in live)}
-        reply, shown = await with_approvals(crew, stored, Purpose.REPLY, _text(answer, settings), people)
+        text = await off_loop(len(answer.text) + len(answer.reasoning), _text, answer, settings)
+        people = {said.author.login for said in live.texts}
+        reply, shown = await with_approvals(crew, stored, Purpose.REPLY, text, people, turn.only_host)
         return await crew.store.turns.finish(stored, answer.transcript, briefing.heard, reply, shown)
 
 

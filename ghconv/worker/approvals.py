@@ -1,14 +1,20 @@
 """A person's decision on a write that waits. It is the same in a thread and in the terminal."""
 
 from ghconv.access import gates
+from ghconv.access.editors import editors_of
 from ghconv.domain.effects import Effect, Progress
-from ghconv.domain.errors import DeniedError
+from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.messages import StoredMessage
 from ghconv.domain.operations import NewCommit, NewPull
 from ghconv.domain.people import OPERATOR, Role
+from ghconv.domain.sessions import LiveThread
 from ghconv.domain.threads import ThreadRef
+from ghconv.offloading import off_loop, yielding
+from ghconv.rules import arguments
+from ghconv.rules.commands import ids_of, read_comment
 from ghconv.settings import Settings
 from ghconv.store import Store
+from ghconv.worker.crew import Crew
 
 
 async def decide(
@@ -55,3 +61,40 @@ async def _check_order(store: Store, effect: Effect) -> None:
             commit = other.operation
             if isinstance(commit, NewCommit) and (commit.repo, commit.branch) == (pull.repo, pull.head):
                 raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
+
+
+async def honour_denials(crew: Crew, thread_id: int, live: LiveThread) -> None:
+    """A member's `/deny` counts as soon as it is on GitHub.
+
+    Its webhook may be late or lost, or this store may be from a backup that was made before it.
+    """
+    name, repo = await crew.bot.name(), live.opening.thread.repo
+    waiting = {effect.id for effect in await crew.store.effects.waiting(thread_id)}
+    async for comment in yielding(live.comments if waiting else ()):
+        lowered = comment.body.lower()
+        if "/deny" in lowered and any(each in lowered for each in waiting):
+            role = (await crew.trust(repo).by_author(comment)).role
+            if role is Role.UNKNOWN:
+                raise GitHubError(
+                    Code.UNAVAILABLE, f"The role of {comment.author.login} cannot be looked up."
+                )
+            if role and role.trusted:
+                commands = (await off_loop(len(comment.body), read_comment, comment.body, name)).commands
+                denied = {each for command in commands if command.name == "deny" for each in ids_of(command)}
+                await crew.store.effects.close(denied & waiting, Progress.DENIED, comment.author.login, "")
+
+
+async def check_shown(crew: Crew, effect_id: str, live: LiveThread) -> None:
+    """People with write access can edit our comments, and an approval is of what our comment showed."""
+    effect = await crew.store.effects.get(effect_id)
+    if effect and effect.shown:
+        block = arguments.shown(effect.operation).split()
+        for comment in (comment for comment in live.comments if effect.id in comment.body):
+            if await crew.bot.wrote(comment) and " ".join(block) in " ".join(comment.body.split()):
+                editors = (await editors_of(crew.github, crew.store, [comment]))[comment.key]
+                if not editors:
+                    return
+        raise DeniedError(
+            f"the comment that showed {effect.id} was edited or deleted, so it can be approved only in the "
+            "terminal"
+        )

@@ -1,24 +1,23 @@
 """One attempt at work that needs the model: counted first, and ended with a notice if it keeps failing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from ghconv.domain.clock import next_day, now
-from ghconv.domain.effects import Progress
 from ghconv.domain.errors import ModelError, OverBudgetError, StoreError
-from ghconv.domain.messages import StoredMessage
+from ghconv.domain.messages import Message, StoredMessage
 from ghconv.domain.posts import Purpose
 from ghconv.rules.patience import MAX_CRASHES, MAX_FAILURES, next_turn
 from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 from ghconv.store import Store
 from ghconv.worker import texts
-from ghconv.worker.composing import compose, notice_text, with_approvals
+from ghconv.worker.composing import compose
 from ghconv.worker.crew import Crew
-from ghconv.worker.setbacks import or_set_back
+from ghconv.worker.setbacks import give_up, or_set_back
 
 T = TypeVar("T")
 
@@ -30,14 +29,16 @@ async def attempt(
     stored: StoredMessage,
     settings: Settings,
     work: Callable[[StoredMessage], Awaitable[StoredMessage]],
+    given: Sequence[Message],
 ) -> StoredMessage:
+    """`given` are the texts from GitHub with which the model begins."""
     if stored.crashes + stored.was_cut_short >= MAX_CRASHES:
         summary = "I kept being interrupted"
-        return await _give_up(
+        return await give_up(
             crew, stored, summary, f"{summary}: {MAX_CRASHES} attempts ended with the process."
         )
-    stored = await crew.store.turns.begin(stored)
-    return await or_set_back(crew.store, stored, _outcome(crew, stored, settings, work(stored)))
+    stored = await crew.store.turns.begin(stored, given)
+    return await or_set_back(crew, stored, _outcome(crew, stored, settings, work(stored)))
 
 
 async def _outcome(
@@ -48,7 +49,7 @@ async def _outcome(
         return await work
     except OverBudgetError as error:
         if not error.resets:
-            return await _give_up(crew, stored, "it needs more than my budget for one request", str(error))
+            return await give_up(crew, stored, "it needs more than my budget for one request", str(error))
         text = (texts.DELAY if error.fits_a_day else texts.DELAY_UNTIL_RAISED).format(
             asker=texts.address(stored.message.author)
         )
@@ -57,22 +58,10 @@ async def _outcome(
     except ModelError as error:
         why = redact(str(error), settings.secrets())
         if error.final or stored.failures + 1 >= MAX_FAILURES:
-            return await _give_up(crew, stored, error.summary, why)
+            return await give_up(crew, stored, error.summary, why)
         return await store.turns.stumble(
             stored, why, next_turn(stored.failures + 1, now(), error.retry_after)
         )
-
-
-async def _give_up(crew: Crew, stored: StoredMessage, summary: str, why: str) -> StoredMessage:
-    """The notice names what was done before the failure, so that nobody asks for that again."""
-    done = [e for e in await crew.store.effects.asked_in(stored) if e.state is Progress.DONE]
-    lines = [
-        notice_text(stored.message, summary),
-        *(f"Before that, `{e.tool}` was done: {e.outcome}" for e in done),
-    ]
-    return await crew.store.turns.give_up(
-        stored, why, *await with_approvals(crew, stored, Purpose.NOTICE, "\n\n".join(lines))
-    )
 
 
 async def while_held(store: Store, stored: StoredMessage, work: Coroutine[Any, Any, T]) -> T:

@@ -1,36 +1,22 @@
 """Works out what the agent has yet to hear of a thread."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ghconv.access.trust import Trust
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.messages import Comment, Kind, Lane, Message, StoredMessage
+from ghconv.domain.messages import Kind, Message, text_digest
 from ghconv.domain.people import Role
-from ghconv.domain.sessions import Briefing, Memory, Said
+from ghconv.domain.revisions import Arrived
+from ghconv.domain.sessions import Briefing, LiveThread, Memory
 from ghconv.domain.threads import Thread
-from ghconv.github import GitHub
-from ghconv.rules.marker import marker_for
-from ghconv.settings import Settings
+from ghconv.offloading import off_loop, yielding
+from ghconv.rules.marker import marked, marker_for, marker_in
 from ghconv.worker.crew import Crew
 
 CONTEXT_CHARACTERS = 120_000
-
-
-async def read_thread(github: GitHub, thread: Thread, lane: Lane = None) -> list[Comment]:
-    """All that is there now, in every lane. It has what came before ghconv, and what ghconv missed."""
-    comments = list(await github.comments(thread.ref))
-    if thread.is_pull:
-        try:
-            comments += [*await github.review_comments(thread.ref), *await github.reviews(thread.ref)]
-        except GitHubError as error:
-            # A token without access to pull requests, or a server without these lists, can still answer in
-            # the main comments.
-            if lane is not None or error.passing:
-                raise
-    return comments
 
 
 @dataclass(frozen=True)
@@ -42,70 +28,80 @@ class Briefer:
     trust: Trust
 
     @classmethod
-    async def of(cls, crew: Crew, thread_id: int, thread: Thread, settings: Settings) -> Self:
+    async def of(cls, crew: Crew, thread_id: int, thread: Thread) -> Self:
+        """`thread` is as it stands now."""
         store = crew.store
         memory = await store.turns.memory(thread_id)
         if memory.confidential and not (await crew.github.repo(thread.repo.name)).private:
             # The repository was made public, and the history holds another one's private text.
             await store.turns.start_over(thread_id)
             memory = Memory(forgotten_at=memory.forgotten_at)
-        if memory.forgotten_at and not thread.title:
-            thread = (await crew.github.issue(thread.ref)).thread(thread.repo)
+        if memory.forgotten_at:
             await store.forgetting.recall_opening(thread_id, thread)
         markers = frozenset(map(marker_for, await store.posts.keys(thread_id)))
-        return cls(
-            crew, thread_id, thread, memory, Trust(crew.bot, crew.roles, thread.repo, settings, markers)
-        )
+        return cls(crew, thread_id, thread, memory, replace(crew.trust(thread.repo), own_markers=markers))
 
     async def brief(
-        self, request: Message, role: Role, live: Sequence[Comment], *, arrival: int, tokens: int
+        self, request: Message, role: Role, live: LiveThread, *, arrival: int, tokens: int
     ) -> Briefing:
         """`arrival` is the request's place among the stored messages, and `tokens` the model's room."""
-        context = await self.crew.store.sessions.context(self.thread_id)
-        known_roles = {other.message.key: other.role for other in context}
-        opening = _opening(self.thread)
-        everything = [opening, *live]
-
-        earlier: list[Said] = []
-        heard, room, left_out = (
-            {request.key, _opening_key(self.thread)},
-            min(CONTEXT_CHARACTERS, 2 * tokens),
-            0,
-        )
-        for comment in reversed(
-            await self._remembered(unheard(request, arrival, live, context, self.memory))
-        ):
-            said = await self.trust.weigh(comment, everything, known_roles.get(comment.key))
-            if said.role is None and not said.outside:
-                continue  # A reply is in the history already, and a refusal or notice is no part of it.
-            if said.role and not said.role.may_ask:
-                continue  # Not marked as heard: a role that is unknown now is asked for again next turn.
-            heard.add(comment.key)
-            room -= len(comment.body) + 100
-            if room >= 0:
-                earlier.append(said)
-            else:
-                left_out += 1
-
-        outcomes = [
-            e
-            for e in await self.crew.store.effects.outcomes(self.thread_id)
-            if e.key not in self.memory.heard
+        store, room = self.crew.store, min(CONTEXT_CHARACTERS, 2 * tokens)
+        context = await store.sessions.context(self.thread_id)
+        roles = {key: arrived.role for key, arrived in context.items()} | {request.key: role}
+        trust = replace(self.trust, known_roles=roles)
+        listed = {text.key: text for text in live.texts}
+        request = listed.get(request.key, request) if request.kind is Kind.OPENED else request
+        # Closing and reopening are in no list, and a list can lag behind the webhooks.
+        unlisted = await store.sessions.with_keys(context.keys() - listed.keys())
+        said = [
+            *live.comments,
+            *(s.message for s in unlisted if s.message.body or s.message.kind.is_lifecycle),
         ]
+        news = await off_loop(live.size, unheard, request, arrival, said, context, self.memory.heard)
+        earlier, heard, left_out = await self._choose(await self._remembered(news), trust, room)
+
         is_new = _opening_key(self.thread) not in self.memory.heard
-        shows_code = any(comment.hunk for comment in (request, *(said.comment for said in earlier)))
+        opening = [live.opening] if is_new else []
+        *weighed, asked = await trust.weigh([*opening, *earlier, request], live.texts)
+        outcomes = [e for e in await store.effects.outcomes(self.thread_id) if e.key not in self.memory.heard]
+        shows_code = any(comment.hunk for comment in (request, *earlier))
         return Briefing(
             thread=self.thread,
-            request=await self.trust.weigh(request, everything, role),
-            opening=await self.trust.weigh(opening, everything) if is_new else None,
-            earlier=tuple(reversed(earlier)),
+            request=asked,
+            opening=weighed[0] if is_new else None,
+            earlier=tuple(weighed[len(opening) :]),
             left_out=left_out,
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code() if shows_code else None,
-            heard=frozenset(heard | {effect.key for effect in outcomes}),
+            heard=frozenset(
+                {*heard, _version(request), _opening_key(self.thread), *(e.key for e in outcomes)}
+            ),
+            room=2 * tokens,
         )
 
-    async def _remembered(self, comments: list[Comment]) -> list[Comment]:
+    async def _choose(
+        self, news: Sequence[Message], trust: Trust, room: int
+    ) -> tuple[list[Message], set[str], int]:
+        """The latest that fit, the keys of all that count as heard, and how many of those did not fit."""
+        replies = await self.crew.store.posts.to_retell(self.thread_id)
+        retold = {marker_for(key): marked(body, key) for key, body in replies.items()}
+        chosen, heard = list[Message](), set[str]()
+        async for comment in yielding(reversed(news)):
+            said, told = await trust.by_author(comment), comment
+            if said.role and not said.role.may_ask:
+                continue  # Not marked as heard: a role that is unknown now is asked for again next turn.
+            if said.role is None and not said.outside:
+                if (body := retold.get(marker_in(comment.body) or "")) is None:
+                    continue  # A reply is in the history already, and a refusal or notice is no part of it.
+                told = replace(comment, body=body)
+            room -= len(told.body) + 100
+            if room >= 0:
+                chosen.append(told)
+            # What was left out is not offered again after an edit, so its version need not be worked out.
+            heard.add(_version(comment) if room >= 0 else comment.key)
+        return chosen[::-1], heard, len(heard) - len(chosen)
+
+    async def _remembered(self, comments: list[Message]) -> list[Message]:
         """What was forgotten is still on GitHub, and must not come back from there."""
         if (at := self.memory.forgotten_at) is None:
             return comments
@@ -120,43 +116,36 @@ class Briefer:
 
 
 def unheard(
-    request: Message, arrival: int, live: Sequence[Comment], context: Sequence[StoredMessage], memory: Memory
-) -> list[Comment]:
-    """What came before the request and is not in the session yet, oldest first."""
-    arrivals = {other.message.key: other.id for other in context}
+    request: Message,
+    arrival: int,
+    said: Sequence[Message],
+    context: Mapping[str, Arrived],
+    heard: frozenset[str],
+) -> list[Message]:
+    """What came before the request and is not in the session as it stands now, oldest first."""
 
-    def is_earlier(comment: Comment) -> bool:
-        if comment.created_at != request.created_at:
-            return comment.created_at < request.created_at
+    def is_earlier(comment: Message) -> bool:
+        # The stored time counts, since GitHub dates a review's comments as drafts.
+        arrived = context.get(comment.key) or Arrived(0, comment.created_at, None)
+        if arrived.created_at != request.created_at:
+            return arrived.created_at < request.created_at
         if comment.kind is request.kind:  # GitHub's times count whole seconds, but its ids rise.
             return comment.id < request.id
-        return request.kind is not Kind.OPENED and arrivals.get(comment.key, 0) < arrival
+        return request.kind is not Kind.OPENED and arrived.position < arrival
 
-    # GitHub's copy has any later edit. Its time is not taken: a review's comments are dated as drafts.
-    stored: dict[str, Comment] = {other.message.key: other.message for other in context}
-    current = {comment.key: comment for comment in live}
-    before = {key for key, comment in (current | stored).items() if is_earlier(comment)}
-    if request.key in current:  # GitHub's lists are up to date, so what they lack was deleted.
-        stored = {key: comment for key, comment in stored.items() if comment.kind.is_lifecycle}
     wanted = (
         comment
-        for key, comment in (stored | current).items()
-        if key in before
-        and key not in memory.heard
-        and comment.kind not in (Kind.OPENED, Kind.LABELED, Kind.REQUEST)
+        for comment in said
+        if comment.kind not in (Kind.OPENED, Kind.LABELED, Kind.REQUEST) and is_earlier(comment)
+        if comment.key not in heard and _version(comment) not in heard
         if comment.body.strip() or comment.kind.is_lifecycle
     )
     return sorted(wanted, key=lambda comment: (comment.created_at, comment.id))
 
 
-def _opening(thread: Thread) -> Comment:
-    return Comment(
-        kind=Kind.OPENED,
-        id=thread.number,
-        author=thread.author,
-        body=thread.body,
-        created_at=thread.updated_at,
-    )
+def _version(comment: Message) -> str:
+    """It changes with the text, so that the agent hears of an edit."""
+    return f"{comment.key}#{text_digest(comment.body)}"
 
 
 def _opening_key(thread: Thread) -> str:

@@ -1,9 +1,9 @@
-import asyncio
 from collections.abc import Collection, Sequence
 
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Message, StoredMessage
 from ghconv.domain.posts import Post, Purpose, post_key
+from ghconv.offloading import off_loop
 from ghconv.rules import arguments
 from ghconv.rules.marker import MARKER_LENGTH
 from ghconv.rules.outgoing import beside, fenced, fit
@@ -28,23 +28,41 @@ def notice_text(message: Message, why: str) -> str:
 
 
 async def with_approvals(
-    crew: Crew, stored: StoredMessage, purpose: Purpose, text: str, people: Collection[str] = ()
+    crew: Crew,
+    stored: StoredMessage,
+    purpose: Purpose,
+    text: str,
+    people: Collection[str] = (),
+    only_host: str | None = None,
 ) -> tuple[Post, list[str]]:
-    """The text, and in code's own words what its turn left waiting. Also the ids that are shown whole."""
+    """The text, between code's own words: what its commands did, and what its turn left waiting.
+
+    Also returns the ids of the approvals that are shown whole.
+    """
     message, waiting = stored.message, await crew.store.effects.waiting(stored.thread_id)
-    # Only code names an approval, so the model cannot pass one off as something else.
-    text = conceal(text, [effect.id for effect in waiting])
     new = [effect for effect in waiting if effect.key.startswith(f"{message.key}:")]
     settings, name = crew.live.for_repo(message.thread.repo.name), await crew.bot.name()
-    # A long text takes a while to parse, and the webhook shares this loop.
-    body, shown = await asyncio.to_thread(
-        _body, text, settings, {message.author.login, name, *people}, new, name
-    )
+
+    def write() -> tuple[str, list[str]]:
+        # Only code names an approval, so the model cannot pass one off as something else.
+        whole = after_report(stored, conceal(text, [effect.id for effect in waiting]))
+        return _body(whole, settings, {message.author.login, name, *people}, only_host, new, name)
+
+    body, shown = await off_loop(len(text) + sum(len(repr(effect.operation)) for effect in new), write)
     return Post(post_key(purpose, message), purpose, body), shown
 
 
+def after_report(stored: StoredMessage, text: str) -> str:
+    return "\n\n".join(filter(None, [stored.report, text]))
+
+
 def _body(
-    text: str, settings: Settings, people: Collection[str], approvals: Sequence[Effect], name: str
+    text: str,
+    settings: Settings,
+    people: Collection[str],
+    only_host: str | None,
+    approvals: Sequence[Effect],
+    name: str,
 ) -> tuple[str, list[str]]:
     room, blocks, shown = _room(settings), [], []
     for effect in approvals:
@@ -57,7 +75,7 @@ def _body(
         if len(block) + _LEAST_TEXT < room:
             blocks.append(block)
             room -= len(block) + 10
-    body = fit(text, room, may_ping=people, secrets=settings.secrets())
+    body = fit(text, room, may_ping=people, secrets=settings.secrets(), only_host=only_host)
     return beside(body, "\n\n".join(blocks)) if blocks else body, shown
 
 

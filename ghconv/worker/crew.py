@@ -3,8 +3,9 @@ from dataclasses import dataclass
 from ghconv.access.bot import Bot
 from ghconv.access.reach import Reach
 from ghconv.access.roles import Roles
+from ghconv.access.trust import Trust
 from ghconv.domain.people import Person
-from ghconv.domain.threads import Thread
+from ghconv.domain.threads import Repo, Thread
 from ghconv.github import GitHub
 from ghconv.outbox.outbox import Outbox
 from ghconv.settings import LiveSettings
@@ -24,3 +25,9 @@ class Crew:
 
     def reach(self, thread: Thread | None, asker: Person) -> Reach:
         return Reach(self.live, self.github, self.roles, thread, asker)
+
+    def trust(self, repo: Repo) -> Trust:
+        policy = self.live.for_repo(repo.name)
+        return Trust(
+            bot=self.bot, roles=self.roles, github=self.github, store=self.store, repo=repo, policy=policy
+        )

@@ -1,22 +1,22 @@
 """Gives a stored message its verdict."""
 
-import asyncio
 from dataclasses import dataclass, replace
 
+from ghconv.access.editors import editors_of
 from ghconv.domain.clock import now
-from ghconv.domain.commands import Command
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import GitHubError, SupersededError
 from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict, said_in
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Purpose, post_key
+from ghconv.offloading import off_loop
 from ghconv.rules.marker import marker_for, marker_in
-from ghconv.rules.mention import commands_in
 from ghconv.rules.patience import MAX_ROLE_WAIT, next_try
-from ghconv.rules.verdict import addresses, decide, decide_review, screen
+from ghconv.rules.verdict import decide, decide_review, not_allowed, read_message, screen
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.composing import compose
 from ghconv.worker.crew import Crew
+from ghconv.worker.revising import Reviser
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,12 @@ class Decider:
 
     async def _judge(self, stored: StoredMessage, settings: Settings) -> tuple[Verdict, Role | None]:
         message, repo = stored.message, stored.message.thread.repo
+        if message.revision:  # Whoever made it: what was removed must go.
+            if not settings.allows(repo.name):
+                return Verdict(Action.IGNORE, not_allowed(repo.name)), None
+            return await Reviser(self.crew).hear(stored), None
+        if await self._was_overtaken(stored):
+            raise SupersededError(f"{message.key} was edited or deleted before it arrived.")
         try:
             ours = not message.author.is_bot and await self.crew.bot.wrote(message)
         except GitHubError as error:
@@ -56,21 +62,37 @@ class Decider:
             self.crew.roles.look_again(message.author, repo, settings)
         standing = await self.crew.roles.of(message.author, repo, settings)
         name = await self.crew.bot.name()
-        # A long comment takes a while to parse, and the webhook shares this loop.
-        is_long = len(message.body) > 2000
-        addressed, commands = (
-            await asyncio.to_thread(_read, message, name) if is_long else _read(message, name)
-        )
+        reading = await off_loop(len(message.body), read_message, message, name, standing.role)
+        addressed = reading.addressed
         unasked = 'respond is "always"' if settings.respond == "always" else None
         try:
-            if not addressed and standing.role.trusted and await self._replies_to_us(message):
+            if (
+                not reading.asks
+                and (reading.says_more or not addressed)
+                and standing.role.trusted
+                and await self._replies_to_us(message)
+            ):
                 unasked = "it is a reply in the bot's review thread"
         except GitHubError as error:
             if error.passing:
                 return Verdict(Action.WAIT, f"its review thread could not be read: {error}"), None
-        return decide(
-            message, standing, addressed=addressed, unasked=unasked, commands=commands
-        ), standing.role
+        edited = bool(reading.commands) and standing.role.may_ask and await self._was_edited(stored)
+        return decide(message, standing, reading, unasked=unasked, edited=edited), standing.role
+
+    async def _was_overtaken(self, stored: StoredMessage) -> bool:
+        """Webhooks come out of order, so the news of an edit or a deletion can be here before its text."""
+        message = stored.message
+        if stored.version or stored.source != "webhook" or message.author.is_bot:
+            return False
+        has_news = message.key in await self.crew.store.revisions.edits(message.thread)
+        return has_news and await Reviser(self.crew).refresh(message)
+
+    async def _was_edited(self, stored: StoredMessage) -> bool:
+        """A webhook brings a comment as it was written. A list shows it as it stands."""
+        crew, message = self.crew, stored.message
+        if stored.source == "webhook" and message.key not in await crew.store.revisions.edits(message.thread):
+            return False
+        return bool((await editors_of(crew.github, crew.store, [message]))[message.key])
 
     async def _replies_to_us(self, message: Message) -> bool:
         """In a review thread that the bot began or has answered in. A refusal is no answer."""
@@ -88,7 +110,3 @@ class Decider:
             # No notice is posted: the author may be a stranger, who must not be able to cause one.
             return await self.crew.store.queue.settle(stored, State.FAILED, f"after a day, {verdict.reason}")
         return await self.crew.store.verdicts.wait(stored, verdict, next_try(stored.stored_at, now()))
-
-
-def _read(message: Message, name: str) -> tuple[bool, tuple[Command, ...]]:
-    return addresses(message, name), commands_in(message.body, name)

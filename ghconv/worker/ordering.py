@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
-from ghconv.domain.messages import Comment, Kind, State, StoredMessage, said_in
+from ghconv.domain.messages import Kind, Message, State, StoredMessage
+from ghconv.offloading import yielding
 from ghconv.rules.marker import marker_for, marker_in
+from ghconv.rules.mention import may_mention
 from ghconv.worker.crew import Crew
 
 
-async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comment]) -> bool:
+async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Message]) -> bool:
     """Stores the earlier requests that the next sweep would find. Returns whether one must go first."""
-    request, store, name = stored.message, crew.store, (await crew.bot.name()).lower()
+    request, store, name = stored.message, crew.store, await crew.bot.name()
     # Only the main comments: a review comment may still be a draft.
     lane = [comment for comment in live if comment.kind is Kind.COMMENT]
-    earlier = [
-        c for c in lane if (c.created_at, c.id) < (request.created_at, request.id) and name in c.body.lower()
-    ]
+    before = (c for c in lane if (c.created_at, c.id) < (request.created_at, request.id))
+    earlier = [comment async for comment in yielding(before) if may_mention(comment.body, name)]
     if (
         stored.state is not State.DECIDED
         or not earlier
@@ -31,8 +32,7 @@ async def admit_overtaken(crew: Crew, stored: StoredMessage, live: Sequence[Comm
         if comment.key not in known and comment.created_at >= cursor.started_at and comment.id > elsewhere
         if not comment.author.is_bot and marker_in(comment.body) is None
     ]
-    for comment in missed:
-        await store.inbox.admit(said_in(request.thread, comment), "sweep")
+    await store.inbox.admit_many(missed, "sweep")
     # Asked anew, since a sweep or webhook may have brought one while we read the thread.
     head = await store.queue.to_answer(stored.thread_id)
     return head is None or head.id != stored.id

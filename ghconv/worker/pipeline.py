@@ -9,15 +9,17 @@ import structlog
 
 from ghconv import metrics
 from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, SupersededError
 from ghconv.domain.jobs import Job, Stage
 from ghconv.domain.messages import Action, Message, State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
 from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
-from ghconv.worker.commands import Commands, starts_review
+from ghconv.worker.commands import Commands, needs_the_model, needs_the_thread
 from ghconv.worker.composing import compose, notice_text
 from ghconv.worker.crew import Crew
 from ghconv.worker.deciding import Decider
+from ghconv.worker.revising import GONE, Reviser, read_thread
 from ghconv.worker.setbacks import or_set_back
 
 if TYPE_CHECKING:  # It takes seconds to import, and commands that need no model do without.
@@ -55,28 +57,50 @@ class Pipeline:
         if stored.state is State.DEFERRED:
             return await self.crew.store.turns.resume(stored)
         if stored.state in (State.STORED, State.WAITING):
-            stored = await or_set_back(self.crew.store, stored, Decider(self.crew).decide(stored, settings))
-            if stored.state is State.DECIDED and stored.stage is Stage.ANSWER:
-                await self.crew.outbox.acknowledge(stored.message)
-                return stored
-        return await self._answer(stored, settings)
+            stored = await or_set_back(self.crew, stored, Decider(self.crew).decide(stored, settings))
+        if stored.stage is Stage.DECIDE:
+            stored = await self._answer(stored, settings)
+        if stored.state is State.DECIDED and stored.stage is Stage.ANSWER:
+            await self.crew.outbox.acknowledge(stored.message)
+        return stored
 
     async def _answer(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        store, attempts = self.crew.store, stored.attempts
+        attempts = stored.attempts
         if stored.state in (State.DECIDED, State.RUNNING):
-            stored = await or_set_back(store, stored, self._compose(stored, settings))
+            stored = await or_set_back(self.crew, stored, self._compose(stored, settings))
         if stored.state in (State.READY, State.SENDING):
             if_refused = partial(_refusal_notice, stored.message, settings)
             sending = self.crew.outbox.send(stored, if_refused, just_looked=stored.attempts > attempts)
-            stored = await or_set_back(store, stored, sending)
+            stored = await or_set_back(self.crew, stored, sending)
         return stored
 
     async def _compose(self, stored: StoredMessage, settings: Settings) -> StoredMessage:
-        if not settings.allows(repo := stored.message.thread.repo.name):  # It was, when this was decided.
-            return await self.crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
-        if stored.commands and not starts_review(stored):
-            return await Commands(self.crew, stored, settings).answer()
-        return await self.answerer.answer(stored, settings) if self.answerer else stored
+        crew, message = self.crew, stored.message
+        if not settings.allows(repo := message.thread.repo.name):  # It was, when this was decided.
+            return await crew.store.queue.settle(stored, State.FAILED, not_allowed(repo))
+        commands = Commands(crew, stored, settings)
+        if not needs_the_thread(stored):
+            return await commands.answer(None)
+        if needs_the_model(stored) and self.answerer is None:
+            return stored
+        try:
+            live = await read_thread(crew.github, message.thread, message.lane)
+        except GitHubError as error:
+            if error.status != GONE:
+                raise
+            await Reviser(crew).erase_thread(stored)
+            return await crew.store.sessions.message(message.key)
+        if url := await crew.outbox.find_reply(stored, live.comments):
+            await commands.restore_decisions()
+            return await crew.store.queue.settle(stored, State.DONE, f"the reply was already there: {url}")
+        if await Reviser(crew).catch_up(stored.thread_id, live, stored.id):
+            # It goes on only if it is still as it was. Otherwise it is due again, or was deleted.
+            if (current := await crew.store.sessions.message(message.key)).version != stored.version:
+                raise SupersededError(f"{message.key} was changed by an edit or a deletion.")
+            stored, commands = current, Commands(crew, current, settings)
+        if self.answerer and needs_the_model(stored):
+            return await self.answerer.answer(stored, settings, live)
+        return await commands.answer(live)
 
     async def _take(
         self, stored: StoredMessage, work: Callable[[StoredMessage, Settings], Awaitable[StoredMessage]]

@@ -3,28 +3,35 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import structlog
+
 from ghconv.access.trust import Trust
 from ghconv.agent import review as prompt
 from ghconv.agent.agent import Agent, Task
+from ghconv.agent.calls import tool_calls
 from ghconv.agent.prompt import thread_tag
 from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.tools import tools_for
 from ghconv.agent.tools.checks import checks_tag
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, OverBudgetError, PostponedError, if_found
+from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError, if_found
 from ghconv.domain.messages import Kind, Message, StoredMessage
 from ghconv.domain.people import OPERATOR, Role
-from ghconv.domain.posts import Purpose
+from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.reviews import Fate, Review, Unread
+from ghconv.domain.sessions import LiveThread
+from ghconv.offloading import off_loop
 from ghconv.outbox.following import Head
-from ghconv.rules import findings
 from ghconv.rules.reading_plan import plan
+from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.attempts import attempt, while_held
-from ghconv.worker.composing import compose
+from ghconv.worker.composing import after_report, compose
 from ghconv.worker.crew import Crew
+
+log = structlog.get_logger()
 
 PART_CHARACTERS = 40_000
 REVIEW_CHARACTERS = 300_000
@@ -36,18 +43,19 @@ class Reviewer:
     agent: Agent
     settings: Settings
 
-    async def review(self, stored: StoredMessage) -> StoredMessage:
+    async def review(self, stored: StoredMessage, live: LiveThread) -> StoredMessage:
         crew, message, ref = self.crew, stored.message, stored.message.thread.ref
-        if done := await crew.outbox.settle_if_replied(stored, await crew.github.comments(ref, message.lane)):
-            return done
         pull, review = await crew.github.pull(ref), await crew.store.reviews.under_way(stored)
         if review is None:
             if pull.state != "open":
-                return await crew.store.posts.reply(
-                    stored, compose(Purpose.REPLY, texts.NOT_REVIEWABLE, message, self.settings)
-                )
+                return await crew.store.posts.reply(stored, await self._reply(stored, texts.NOT_REVIEWABLE))
             await crew.store.reviews.begin(stored, review := await self._plan(message, pull))
-        return await attempt(crew, stored, self.settings, partial(self._run, pull, review))
+        work = partial(self._run, pull, review, live)
+        return await attempt(crew, stored, self.settings, work, [live.opening, message])
+
+    async def _reply(self, stored: StoredMessage, text: str) -> Post:
+        whole = after_report(stored, text)
+        return await off_loop(len(whole), compose, Purpose.REPLY, whole, stored.message, self.settings)
 
     async def _plan(self, message: Message, pull: PullRequest) -> Review:
         github, ref = self.crew.github, message.thread.ref
@@ -58,21 +66,21 @@ class Reviewer:
         if (await github.pull(ref)).head_sha != pull.head_sha:
             raise PostponedError("the pull request was pushed to while it was read", now())
         part_size = min(PART_CHARACTERS, self.agent.room(self.settings))
-        return plan(
-            pull.head_sha,
-            diff,
-            part_size=part_size,
-            budget=min(REVIEW_CHARACTERS, self.settings.budget.turn_tokens),
+        budget, size = (
+            min(REVIEW_CHARACTERS, self.settings.budget.turn_tokens),
+            sum(len(f.patch) for f in diff.items),
+        )
+        secrets = self.settings.secrets()
+        return await off_loop(
+            size, plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets
         )
 
-    async def _run(self, pull: PullRequest, review: Review, stored: StoredMessage) -> StoredMessage:
+    async def _run(
+        self, pull: PullRequest, review: Review, live: LiveThread, stored: StoredMessage
+    ) -> StoredMessage:
         crew, store, message = self.crew, self.crew.store, stored.message
-        head = Head(
-            crew.github,
-            message.thread.repo.name,
-            review.sha,
-            [file for part in review.parts for file in part],
-        )
+        planned = [file for part in review.parts for file in part]
+        head = Head(crew.github, message.thread.repo.name, review.sha, planned, self.settings.secrets())
         await store.findings.relocate(
             stored.thread_id, await head.follow((await store.findings.ledger(stored.thread_id)).held)
         )
@@ -87,27 +95,30 @@ class Reviewer:
             stored=stored,
             ref=message.thread.ref,
             head=head,
+            unread=review.unread,
             known=[finding for finding in ledger.findings if finding.state is not Fate.OUTDATED],
         )
-        unread = await while_held(store, stored, self._read_parts(turn, stored, pull, review))
-        held = len((await store.findings.ledger(stored.thread_id)).held) + await store.reviews.drafts(stored)
-        facts = {"sha": review.sha[:7], "thread": message.thread.ref, "count": texts.some(held, "finding")}
-        text = (texts.FINDINGS_HELD if held else texts.NO_FINDINGS).format(**facts)
-        if unread and not held:  # No published review will name them.
-            text += f"\n\n{findings.not_read(unread)}"
-        reply = compose(Purpose.REPLY, text, message, self.settings)
-        return await store.reviews.finish(stored, unread, reply, crew.github.now())
+        unread = await while_held(store, stored, self._read_parts(turn, stored, pull, review, live))
+        read = {file.path for file in planned} - {each.path for each in unread}
+        held = len(ledger.held) + await store.reviews.drafts(stored)
+        text = texts.review_report(message.thread.ref, review.sha, len(read), unread, held)
+        return await store.reviews.finish(stored, unread, await self._reply(stored, text), crew.github.now())
 
     async def _read_parts(
-        self, turn: prompt.ReviewTurn, stored: StoredMessage, pull: PullRequest, review: Review
+        self,
+        turn: prompt.ReviewTurn,
+        stored: StoredMessage,
+        pull: PullRequest,
+        review: Review,
+        live: LiveThread,
     ) -> list[Unread]:
-        """Each part starts afresh, so that the last is read as well as the first."""
-        reviews = self.crew.store.reviews
-        trust = Trust(self.crew.bot, self.crew.roles, stored.message.thread.repo, self.settings)
-        outside = await trust.weigh_code(pull)
+        """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
+        reviews, unread = self.crew.store.reviews, list(review.unread)
+        trust = self.crew.trust(stored.message.thread.repo)
+        outside, room = await turn.read(await trust.weigh_code(pull)), self.agent.room(self.settings)
         common = [
-            *await self._background(stored, trust, pull, review, outside),
-            *prompt.overview(review, await self._guidance(stored.message), turn.known),
+            *await self._background(turn, trust, live, outside),
+            *prompt.overview(review, await self._guidance(stored.message), turn.known, room),
         ]
         for index in range(review.parts_done, len(review.parts)):
             task = Task(
@@ -117,31 +128,49 @@ class Reviewer:
                 ),
                 tools=tools_for(Role.MEMBER, self.settings, "a review"),
                 unfinished=review.transcript if index == review.parts_done else None,
-                checkpoint=partial(reviews.checkpoint, stored, index),
+                checkpoint=partial(reviews.checkpoint, stored),
                 needs_answer=False,
             )
-            try:
-                await self.agent.answer(turn, task)
-            except OverBudgetError as error:
-                if error.resets:
-                    raise
-                left = dict.fromkeys(file.path for part in review.parts[index:] for file in part)
-                return [*review.unread, *(Unread(path, "over budget.turn_tokens") for path in left)]
-            await reviews.checkpoint(stored, index + 1, None)
-        return list(review.unread)
+            if why := await self._read_part(turn, task):
+                named = {each.path for each in unread}
+                paths = dict.fromkeys(file.path for file in review.parts[index])
+                unread += [Unread(path, why, failed=True) for path in paths if path not in named]
+            await reviews.end_part(stored, index + 1, unread)
+        return unread
+
+    async def _read_part(self, turn: prompt.ReviewTurn, task: Task) -> str | None:
+        """Why it was not read to a normal end, if it was not."""
+        try:
+            answer = await self.agent.answer(turn, task)
+        except OverBudgetError as error:
+            if error.resets:
+                raise
+            return "over budget.turn_tokens"
+        except ModelError as error:
+            if not error.final:
+                raise
+            log.warning("a part is not reviewed", error=str(error))
+            return error.summary
+        return answer.broken_off or prompt.lost_finding(answer.text, tool_calls(answer.transcript))
 
     async def _background(
-        self, stored: StoredMessage, trust: Trust, pull: PullRequest, review: Review, outside: str | None
+        self, turn: prompt.ReviewTurn, trust: Trust, live: LiveThread, outside: str | None
     ) -> list[str]:
-        message = stored.message
-        thread = replace(message.thread, title=pull.title, body=pull.body)
-        opening = replace(message, kind=Kind.OPENED, author=pull.author, body=pull.body)
-        blocks = [thread_tag(thread, await trust.weigh(opening))]
-        if message.kind is not Kind.LABELED and message.body:  # It may say what to look at.
-            blocks.append(said_tag("comment", await trust.weigh(message, role=stored.role)))
+        assert turn.stored
+        message, room = turn.stored.message, self.agent.room(self.settings) // 4
+        says_more = (
+            message.kind not in (Kind.LABELED, Kind.OPENED) and message.body
+        )  # Such as what to look at.
+        trust = replace(trust, known_roles={message.key: turn.stored.role})
+        opening, *asked = await trust.weigh([live.opening, *([message] if says_more else [])], live.texts)
+        await turn.read(next((said.outside for said in (opening, *asked) if said.outside), None))
+        blocks = [
+            thread_tag(opening, room),
+            *(said_tag("comment", said, turn.fit(message.body, room)) for said in asked),
+        ]
         try:
-            checks = await self.crew.github.checks(thread.repo.name, review.sha)
-            return [*blocks, checks_tag(checks, outside, self.agent.room(self.settings) // 4)]
+            checks = await self.crew.github.checks(message.thread.repo.name, turn.head.sha)
+            return [*blocks, checks_tag(checks, outside, room)]
         except GitHubError as error:
             if error.passing:
                 raise
@@ -151,5 +180,7 @@ class Reviewer:
         """From the default branch: a pull request must not write its own reviewer's orders."""
         github, repo = self.crew.github, message.thread.repo.name
         with if_found():
-            return (await github.file(repo, "AGENTS.md")).text
+            return redact(
+                (await github.file(repo, "AGENTS.md", max_chars=100_000)).text, self.settings.secrets()
+            )
         return ""

@@ -107,7 +107,7 @@ class LocalScheduler:
                 if idle and not due:
                     return
                 self._start(due)
-            elif not due and not await self._store.queue.is_posting(scope):
+            elif not due and not await self._store.queue.is_busy(scope):
                 return
             await self._alarm.rest()
 

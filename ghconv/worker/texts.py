@@ -1,6 +1,11 @@
 """What ghconv posts in its own words."""
 
+from collections.abc import Sequence
+
 from ghconv.domain.people import OPERATOR, Person, Role
+from ghconv.domain.reviews import Unread
+from ghconv.domain.threads import ThreadRef
+from ghconv.rules.findings import not_read
 
 REFUSALS = {
     Role.STRANGER: (
@@ -27,13 +32,12 @@ APPROVAL_TOO_LONG = (
     "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
     "terminal: `ghconv approvals show {id}`."
 )
-FINDINGS_HELD = (
-    "I reviewed {sha} and am holding {count} for a person to read: `ghconv reviews show {thread}`."
+REPEATS_STAY = (
+    "Findings that may repeat an earlier one stay held. To publish them, name them: `/publish {ids}`."
 )
-NO_FINDINGS = "I reviewed {sha} and have no findings to hold."
 NOT_REVIEWABLE = "I review only open pull requests."
 HELP = """\
-Mention me to ask a question or to have something done. I also take these commands:
+Mention me to ask a question or to have something done. I also take these commands, each in a line of its own:
 
 | Command | Does |
 |---|---|
@@ -44,6 +48,20 @@ Mention me to ask a question or to have something done. I also take these comman
 | `@{name} /stop` | Stops what I am working on here |
 | `@{name} /close`, `/reopen` | Closes or reopens this thread (admins) |
 | `@{name} /forget` | Erases what I remember of this thread (admins) |"""
+
+
+def review_report(thread: ThreadRef, sha: str, read: int, unread: Sequence[Unread], held: int) -> str:
+    """`read` counts the files that were read to a normal end. "No findings" is said only of those."""
+    holding = f"am holding {some(held, 'finding')} for a person to read: `ghconv reviews show {thread}`"
+    if not read:
+        why = "" if unread else ", since it changes no file"
+        text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."
+    elif unread:
+        found = holding if held else "found nothing there"
+        text = f"I reviewed only {some(read, 'file')} of {sha[:7]} and {found}."
+    else:
+        text = f"I reviewed {sha[:7]} and {holding if held else 'have no findings to hold'}."
+    return f"{text}\n\n{not_read(unread)}" if unread else text
 
 
 def some(count: int, noun: str) -> str:

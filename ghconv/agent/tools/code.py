@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -8,7 +9,10 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.offloading import off_loop
 from ghconv.rules.marker import unmarked
+from ghconv.rules.masks import LONGEST_LINE
+from ghconv.rules.secrets import redact_lines
 
 _MOST_FILES = 100
 Line = Annotated[int | None, Field(ge=1)]
@@ -23,7 +27,7 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
     return said_tag(
         "pull-request",
         await turn.hear(place, issue.opening(place)),
-        f"Title: {pull.title}\n\n{cut(unmarked(pull.body), turn.room)}",
+        f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}",
         name=ref,
         state=pull.state + (" draft" if pull.draft else ""),
         head=pull.head + (" (in a fork)" if pull.from_fork else ""),
@@ -45,9 +49,11 @@ async def github_get_diff(
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
     ref, pull = await turn.pull(place, number)
-    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * turn.room)
+    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * turn.room + 5000)
+    # Secrets go before the text is cut into pages, which could leave half of one on each.
     whole = "\n".join(map(_file_diff, diff.items))
-    text = whole[(page - 1) * turn.room : page * turn.room] or "Nothing is changed there."
+    whole = await off_loop(len(whole), redact_lines, whole, turn.settings.secrets())
+    text = whole[(page - 1) * turn.room : page * turn.room] or _why_empty(whole, diff.truncated)
     shown = tag(
         "diff",
         text,
@@ -77,7 +83,11 @@ async def github_get_file(
     place = await turn.readable(repo)
     commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
     file = await turn.github.file(place.name, path, commit)
-    text = _file(file, start_line or 1, end_line, turn.room)
+    turn.files_read.setdefault((place.id, file.path), set()).add(hash(file.text))
+    secrets, lines = turn.settings.secrets(), (start_line or 1, end_line)
+    text = await off_loop(
+        len(file.text), lambda: _file(replace(file, text=redact_lines(file.text, secrets)), *lines, turn.room)
+    )
     return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))
 
 
@@ -111,9 +121,19 @@ def _file(file: File, start: int, end: int | None, room: int) -> str:
             return "\n".join(
                 [*shown, f"[Cut: the file has {len(lines)} lines. Go on with start_line={number}.]"]
             )
-        shown.append(f"{number}\t{cut(lines[number - 1].rstrip(chr(13)), 2000)}")
+        # The mark of a cut stays in its line, so that it goes along if the line is copied, and is noticed.
+        line = cut(lines[number - 1].rstrip("\r"), LONGEST_LINE).replace("\n", " ")
+        shown.append(f"{number}\t{line}")
         room -= len(shown[-1]) + 1
     return "\n".join(shown) or f"The file has {len(lines)} lines."
+
+
+def _why_empty(whole: str, truncated: bool) -> str:
+    if whole:
+        return "The diff has no such page."
+    return (
+        "GitHub lists nothing there, but its list is not whole." if truncated else "Nothing is changed there."
+    )
 
 
 def _file_diff(file: FileDiff) -> str:

@@ -7,12 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ghconv.agent.tools.tool import RepoName, tool
 from ghconv.agent.tools.writing import as_body, as_title
 from ghconv.agent.turn import Turn
+from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import Edit, NewCommit, NewPull
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.threads import Repo
 from ghconv.github.arguments import file_path, filled, git_ref, invalid
-from ghconv.outbox.operations import resolve
+from ghconv.offloading import off_loop
+from ghconv.outbox.operations import read_files
 from ghconv.rules import commits
 from ghconv.rules.outgoing import clean_plain
 from ghconv.rules.secrets import redact
@@ -50,7 +52,8 @@ async def github_commit(
     edits = tuple(Edit(path=filled("path", file_path(c.path)), old=c.old, content=c.content) for c in changes)
     for edit in edits:
         commits.check_path(edit.path)
-        if redact(text := f"{branch} {edit.path} {edit.old} {edit.content}", secrets) != text:
+        text = f"{branch} {edit.path} {edit.old} {edit.content}"
+        if await off_loop(len(text), redact, text, secrets) != text:
             raise DeniedError("the change holds a secret, or what looks like one")
     head = await turn.github.branch_head(target.name, branch)
     start = head or await turn.github.branch_head(target.name, target.default_branch)
@@ -68,7 +71,7 @@ async def github_commit(
     )
     if not await turn.has_asked(commit):
         # Now, so that nobody is asked to approve what cannot work.
-        await resolve(turn.github, target.name, start, edits)
+        await _check_edits(turn, target, commit)
     return await turn.write(target, commit) + (f" It adds to what {branch} already held." if head else "")
 
 
@@ -91,7 +94,41 @@ async def github_create_pull_request(
         title=commits.without_closing(as_title(turn, title), number),
         body=commits.without_closing(await as_body(turn, body), number),
     )
+    if not await turn.has_asked(pull):
+        await _check_branches(turn, pull)
     return await turn.write(target, pull)
+
+
+async def _check_edits(turn: Turn, target: Repo, commit: NewCommit) -> None:
+    paths = [edit.path for edit in commit.changes]
+    before = await read_files(turn.github, commit.repo, commit.start, paths)
+    for earlier in await _waiting_commits(turn, commit.repo, commit.branch):
+        # The first to run would change the file under the other, and so make it void.
+        if earlier.key.startswith(f"{turn.origin}:") and isinstance(earlier.operation, NewCommit):
+            for path in {edit.path for edit in earlier.operation.changes}.intersection(paths):
+                raise DeniedError(f"a commit that waits for approval changes {path} too. Ask again after it")
+    seen = {path: turn.files_read.get((target.id, path), set()) for path in paths}
+    size = sum(len(file.text) for file in before.values() if file) + len(repr(commit))
+    await off_loop(
+        size, commits.check_edits, commit.changes, before, seen, turn.room, turn.settings.secrets()
+    )
+
+
+async def _check_branches(turn: Turn, pull: NewPull) -> None:
+    head, base = [await turn.github.branch_head(pull.repo, name) for name in (pull.head, pull.base)]
+    if base is None or pull.head == pull.base:
+        raise DeniedError(f"{pull.base} cannot be the base: it must be another branch that exists")
+    if head in (None, base) and not await _waiting_commits(turn, pull.repo, pull.head):
+        raise DeniedError(f"{pull.head} has no commit of its own, and none waits for approval. Commit first")
+
+
+async def _waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
+    return [
+        effect
+        for effect in await turn.store.effects.unsettled(turn.session)
+        if isinstance(commit := effect.operation, NewCommit)
+        and (commit.repo, commit.branch) == (repo, branch)
+    ]
 
 
 async def _target(turn: Turn, repo: str | None) -> Repo:

@@ -1,14 +1,18 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ghconv.agent.tags import cut, said_tag
+from ghconv.agent.tags import said_tag
 from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_title
 from ghconv.agent.turn import Turn
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import IssueFilter
+from ghconv.domain.messages import Comment
 from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
+from ghconv.domain.sessions import Said
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.arguments import filled, invalid
+from ghconv.offloading import off_loop
 from ghconv.rules.marker import unmarked
 from ghconv.rules.secrets import conceal
 
@@ -23,6 +27,7 @@ async def github_list_issues(
     """List the 30 newest issues, without pull requests. With labels, those that have them all."""
     place = await turn.readable(repo)
     found = await turn.github.issues(place.name, IssueFilter(state=state, labels=tuple(labels)))
+    await turn.note_titles((place, issue.number, issue.title) for issue in found.items)
     rows = []
     for issue in found.items:
         said = await turn.hear_title(place, issue.author)
@@ -40,7 +45,7 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     return said_tag(
         "pull-request" if issue.is_pull else "issue",
         await turn.hear(place, issue.opening(place)),
-        f"Title: {issue.title}\n\n{cut(unmarked(issue.body), turn.room)}",
+        f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}",
         name=ThreadRef(place.name, issue.number),
         state=issue.state,
         labels=", ".join(issue.labels) or None,
@@ -57,17 +62,25 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
+    latest, room = list[Comment](), turn.room
+    while written and room > 0:
+        latest.append(written.pop())
+        room -= min(len(latest[-1].body), turn.room // 4) + 150
+    weighed = await turn.hear_all(place, latest[::-1], [issue.opening(place), *comments])
     hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
-    blocks: list[str] = []
-    while written and sum(map(len, blocks)) < turn.room:
-        comment = written.pop()
-        said = await turn.hear(place, comment, [issue.opening(place), *comments])
+
+    def block(said: Said) -> str:
+        comment = said.comment
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
-        blocks.append(
-            said_tag("comment", said, conceal(cut(unmarked(comment.body), turn.room // 4), hidden), **where)
+        return said_tag(
+            "comment", said, conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden), **where
         )
-    blocks += [f"[Cut: {len(written)} older comments.]"] if written else []
-    return "\n".join(reversed(blocks)) or "There are no comments."
+
+    blocks = await off_loop(sum(len(comment.body) for comment in latest), lambda: [*map(block, weighed)])
+    return (
+        "\n".join([*[f"[Cut: {len(written)} older comments.]"] * bool(written), *blocks])
+        or "There are no comments."
+    )
 
 
 @tool(writes=True)
@@ -76,6 +89,8 @@ async def github_create_issue(
 ) -> str:
     """Open an issue."""
     target = await turn.reach.writable(repo)
+    if not target.has_issues:
+        raise DeniedError(f"issues are switched off in {target.name}")
     issue = NewIssue(
         repo=target.name,
         title=as_title(turn, title),

@@ -10,9 +10,12 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import review_request
 from ghconv.domain.reviews import Anchor, Finding, Severity
 from ghconv.github.arguments import file_path, filled, invalid
-from ghconv.rules import anchors, patches
+from ghconv.offloading import off_loop
+from ghconv.rules import anchors, patches, repeats
 from ghconv.rules.marker import digest
-from ghconv.rules.secrets import redact
+from ghconv.rules.masks import is_shown_altered, mark_added
+from ghconv.rules.outgoing import clean
+from ghconv.rules.secrets import REDACTED, redact
 
 _MOST_LINES = 50
 _MOST_FINDINGS = 50
@@ -38,6 +41,7 @@ async def report_finding(
     suggestion: Annotated[
         str | None, Field(max_length=4000, description="What replaces those lines.")
     ] = None,
+    suggest_deletion: Annotated[bool, Field(description="Suggest that those lines simply go.")] = False,
 ) -> str:
     """Report one fault. It is held until a person has read it."""
     assert turn.stored
@@ -49,36 +53,60 @@ async def report_finding(
         raise invalid(
             f"{path} has {len(lines)} lines. Point at 1 to {_MOST_LINES} of them, with start_line first."
         )
-    anchor = anchors.anchor_at(lines, first, line)
-    if not "".join(anchor.code).strip():
-        raise invalid(f"Line {line} of {path} is blank. Point at the faulty code.")
-    if earlier := await _known(turn, path, anchor, lines):
-        return f"Not recorded: this code has a finding already, which is {earlier.state}."
+    code = "\n".join(lines[first - 1 : line])
+    if not code.strip():
+        raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
+    if suggestion and suggest_deletion:
+        raise invalid("Give a suggestion or suggest_deletion, not both.")
+    body, size = redact(filled("body", body).strip(), secrets), sum(map(len, lines))
+    anchor = await off_loop(size, anchors.anchor_at, lines, first, line)
+    earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
+    if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
+        return f"Not recorded: this code has a finding already that says the same, which is {same.state}."
     if await turn.store.reviews.drafts(turn.stored) >= _MOST_FINDINGS:
         raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
+    replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
+    if turn.only_host:
+        body = await off_loop(len(body), clean, body, only_host=turn.only_host)
     finding = Finding(
         key=f"finding:{turn.origin}:{digest(f'{path}:{first}:{line}:{body}')}",
         sha=turn.head.sha,
         path=path,
         anchor=anchor,
         severity=severity,
-        body=redact(filled("body", body).strip(), secrets),
-        suggestion=redact(suggestion.removesuffix("\n"), secrets) if suggestion else None,
+        body=body,
+        suggestion=replacement,
+        repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
     )
     await turn.store.reviews.add(turn.stored, finding)
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
-    code = tag("code", "\n".join(anchor.code), path=path, line=line)
-    return f"Recorded{'' if in_diff else ', though outside the diff'}. It points at:\n{code}"
+    how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
+    where = "" if in_diff else ", though outside the diff"
+    return f"Recorded{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
 
 
-async def _known(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> Finding | None:
+def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
+    """The suggestion that is kept, and what the model is told of it. One click commits it."""
+    if not suggestion:
+        # Models fill in arguments that they do not need, so an empty one cannot mean a deletion.
+        return (
+            None,
+            "" if suggestion is None else " An empty suggestion is none: to delete, use suggest_deletion.",
+        )
+    masked = REDACTED in code or is_shown_altered(code, secrets) or redact(suggestion, secrets) != suggestion
+    if masked or mark_added(code, suggestion, secrets):
+        return None, " Its suggestion is left out, since it would replace or hold text that is masked or cut."
+    return suggestion.removesuffix("\n"), ""
+
+
+async def _on_same_code(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> list[Finding]:
+    found, size = [], sum(map(len, lines))
     for finding in turn.known:
-        now_at = anchors.follow(finding.anchor, lines, other_file=finding.path != path)
-        if not (now_at and anchors.is_same_fault(finding.anchor, now_at, anchor)):
+        now_at = await off_loop(size, anchors.follow, finding.anchor, lines, other_file=finding.path != path)
+        if not (now_at and anchors.is_same_code(finding.anchor, now_at, anchor)):
             continue
         # In another file it is the same only if it was moved there, and not copied.
-        if finding.path == path or not anchors.follow(
-            finding.anchor, await turn.head.lines(finding.path) or []
-        ):
-            return finding
-    return None
+        at_home = [] if finding.path == path else await turn.head.lines(finding.path) or []
+        if not await off_loop(sum(map(len, at_home)), anchors.follow, finding.anchor, at_home):
+            found.append(finding)
+    return found

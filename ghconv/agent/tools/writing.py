@@ -1,18 +1,21 @@
 """A model's words, made fit to be written to GitHub."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from ghconv.agent.turn import Turn
 from ghconv.github.arguments import filled
+from ghconv.offloading import off_loop
 from ghconv.rules.marker import MARKER_LENGTH
 from ghconv.rules.outgoing import clean_plain, fit
 from ghconv.rules.secrets import conceal, redact
 
 
 async def as_body(turn: Turn, text: str) -> str:
-    text = conceal(text, [effect.id for effect in await turn.store.effects.waiting()])
-    room = turn.settings.max_comment_length - MARKER_LENGTH
-    return fit(text, room, may_ping={turn.reach.asker.login}, secrets=turn.settings.secrets())
+    hidden, settings = [effect.id for effect in await turn.store.effects.waiting()], turn.settings
+    room, people = settings.max_comment_length - MARKER_LENGTH, {turn.reach.asker.login}
+    clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=turn.only_host)
+    return await off_loop(len(text), lambda: clean(conceal(text, hidden), room))
 
 
 def as_title(turn: Turn, text: str) -> str:

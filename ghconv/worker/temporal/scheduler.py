@@ -83,7 +83,7 @@ class TemporalScheduler:
 
     async def _drain(self, service: Service, scope: Scope) -> None:
         check_at, alone = 0.0, False
-        while await self._dispatch(service, scope) or await self._store.queue.is_posting(scope):
+        while await self._dispatch(service, scope) or await self._store.queue.is_busy(scope):
             if not alone and time.monotonic() > check_at:
                 check_at = time.monotonic() + _CHECK_WORKERS_SECONDS
                 alone = await service.is_unattended(scope.stages)

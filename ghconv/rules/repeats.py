@@ -1,0 +1,23 @@
+"""Whether a finding makes the same point as an earlier one on the same code."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Literal
+
+from ghconv.domain.reviews import Finding
+from ghconv.rules.anchors import has_lost_neighbours
+from ghconv.rules.removal import words_of
+
+_MOSTLY = 0.75
+
+
+def compare(earlier: Finding, body: str, lines: Sequence[str]) -> Literal["same", "possibly", "other"]:
+    """`lines` are the file's now. Other words can make the same point, so only a person can rule that out."""
+    old, new = words_of(earlier.body), words_of(body)
+    if earlier.body_digest == wording_digest(body) or len(old & new) >= _MOSTLY * max(len(old | new), 1):
+        return "same"
+    return "other" if has_lost_neighbours(earlier.anchor, lines) else "possibly"
+
+
+def wording_digest(body: str) -> str:
+    return hashlib.sha256(" ".join(sorted(words_of(body))).encode()).hexdigest()[:16]
