@@ -33,12 +33,20 @@ def home(tmp_path, monkeypatch):
     os.environ.update(before)
 
 
+@pytest.fixture(scope="session")
+def has_description():
+    """Without GitHub's description the tests still run, and one skip at the end says what was left out."""
+    yield openapi.DESCRIPTION.exists()
+    if not openapi.DESCRIPTION.exists():
+        pytest.skip(openapi.ABSENT)
+
+
 @pytest.fixture
-def github():
+def github(has_description):
     """Every exchange with it, in every test, is checked against GitHub's description."""
     with PracticeGitHub() as github:
         yield github
-    if openapi.DESCRIPTION.exists():
+    if has_description:
         problems = {problem for exchange in github.log for problem in openapi.problems(*exchange)}
         assert not problems, "\n".join(problems)
 

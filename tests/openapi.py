@@ -11,6 +11,13 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 DESCRIPTION = SHARED / "rest-openapi.json"
 # GitHub sends these from any endpoint, but its description lists them on only some.
 ANYWHERE = {301, 304, 307, 401, 404}
+# These are known from GitHub's guides and its users' reports. Only these very words excuse such a status.
+UNDESCRIBED = {
+    403: "Resource not accessible by|Repository was archived|issue is locked",
+    410: "Issues are disabled",
+    422: "one pending review|was submitted too quickly",
+}
+ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
 
 
 @cache
@@ -82,7 +89,11 @@ def _request_problems(operation, request, in_path):
         for n, p in parameters.items()
         if p.get("required") and n not in in_path | request.query
     ]
-    if request.json is not None:
+    if "requestBody" not in operation:
+        wrong += ["takes no body"] * (request.json is not None)
+    elif request.json is None:
+        wrong += ["the body is missing"] * operation["requestBody"].get("required", False)
+    else:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         wrong += _errors(schema, request.json)
         if "properties" in schema:
@@ -93,7 +104,9 @@ def _request_problems(operation, request, in_path):
 def _response_problems(operation, response):
     described = operation["responses"].get(str(response.status))
     if described is None:
-        return [] if response.status in ANYWHERE else [f"never answers {response.status}"]
+        words = UNDESCRIBED.get(response.status)
+        known = response.status in ANYWHERE or (words and re.search(words, json.dumps(response.json)))
+        return [] if known else [f"never answers {response.status}"]
     schema = _resolve(described).get("content", {}).get("application/json", {}).get("schema")
     if schema is None:
         return []

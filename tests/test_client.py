@@ -114,9 +114,7 @@ def test_a_name_cannot_leave_its_place_in_a_url(label, segment):
     assert respx.calls.last.request.url.raw_path.decode() == f"/api/v3/repos/a/b/issues/1/labels/{segment}"
 
 
-@pytest.mark.skipif(
-    not openapi.DESCRIPTION.exists(), reason="GitHub's description is in ../shared, which is absent"
-)
+@pytest.mark.skipif(not openapi.DESCRIPTION.exists(), reason=openapi.ABSENT)
 @pytest.mark.parametrize(
     ("method", "path", "query", "body", "response", "problem"),
     [
@@ -126,6 +124,9 @@ def test_a_name_cannot_leave_its_place_in_a_url(label, segment):
         ("POST", "/repos/a/b/issues/1/comments", {}, {"text": "x"}, None, "'body' is a required"),
         ("GET", "/repos/a/b/issues/1", {}, None, Response(200, {"id": 1}), "'title' is a required"),
         ("POST", "/repos/a/b/issues", {}, {"title": "x"}, Response(200), "never answers 200"),
+        ("GET", "/repos/a/b/pulls", {}, None, Response(403, {"message": "No"}), "never answers 403"),
+        ("GET", "/repos/a/b/pulls", {}, {"title": "x"}, None, "takes no body"),
+        ("POST", "/repos/a/b/issues", {}, None, None, "the body is missing"),
     ],
 )
 def test_the_check_against_githubs_description_can_fail(method, path, query, body, response, problem):

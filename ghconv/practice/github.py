@@ -11,6 +11,7 @@ from typing import TypeAlias
 from urllib.parse import urlencode
 
 from ghconv.domain.clock import now
+from ghconv.practice import refusals
 from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
@@ -93,23 +94,18 @@ class PracticeGitHub(Loopback, World):
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
         endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
         call = Call(self, request, self.origin, grant, names)
-        if (
-            names.get("repo")
-            and request.method != "GET"
-            and grant.installation
-            and not call.permission(call.repo)
-        ):
-            raise RefusedError(403, "Resource not accessible by integration")
-        if (
-            "repo" in names
-            and not path.endswith("/installation")
-            and call.repo.name.lower() != (old := f"{names['owner']}/{names['repo']}").lower()
-        ):
+        if "repo" in names and not path.endswith("/installation"):
+            self._follow_rename(call)
+            refusals.check(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
+        return self._metered(grant, path, _conditional(request, endpoint(call)))
+
+    def _follow_rename(self, call: Call) -> None:
+        request, old = call.request, f"{call.names['owner']}/{call.names['repo']}"
+        if call.repo.name.lower() != old.lower():
             moved = request.path.replace(old, call.repo.name, 1)
             query = f"?{urlencode(request.query)}" if request.query else ""
             status = 301 if request.method == "GET" else 307
             raise RefusedError(status, "Moved Permanently", Location=f"{self.origin}{moved}{query}")
-        return self._metered(grant, path, _conditional(request, endpoint(call)))
 
     def _grant(self, token: str, path: str) -> Grant:
         if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):

@@ -1,6 +1,7 @@
 """A small HTTP server on a free loopback port, in threads of its own."""
 
 import json
+import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -43,6 +44,10 @@ class Loopback:
 
     def respond(self, request: Request) -> Response:
         raise NotImplementedError
+
+    def secure(self, context: ssl.SSLContext) -> None:
+        """Makes it speak TLS. Call this before it starts, and reach it with https."""
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

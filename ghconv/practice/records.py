@@ -30,6 +30,7 @@ class Installation:
     id: int
     app: App
     owner: User
+    suspended: bool = False
 
 
 @dataclass(eq=False)
@@ -39,6 +40,11 @@ class Grant:
     user: User
     installation: Installation | None = None
     expires_at: datetime | None = None
+    permissions: dict[str, str] | None = None
+    """Those of a fine-grained token, or of an installation when its token was made. A classic has none."""
+
+    def allows(self, name: str, level: str) -> bool:
+        return self.permissions is None or self.permissions.get(name) in (level, "write")
 
 
 @dataclass(eq=False)
@@ -58,6 +64,8 @@ class CheckRun:
     conclusion: str
     annotations: Sequence[tuple[str, int, str]]
     log: str
+    workflow: str | None
+    """The Actions workflow that it is a job of. Another App's check has none."""
 
 
 @dataclass(eq=False)
@@ -68,6 +76,8 @@ class Repo:
     private: bool
     permissions: dict[str, str]
     archived: bool = False
+    has_issues: bool = True
+    has_pulls: bool = True
     threads: list["Thread"] = field(default_factory=list)
     deleted: set[int] = field(default_factory=set)
     """The numbers of the issues that were deleted."""
@@ -96,6 +106,7 @@ class Thread(Writing):
     number: int
     title: str
     is_pull: bool
+    locked: bool = False
     renamers: list[User] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     assignees: list[User] = field(default_factory=list)
@@ -129,6 +140,10 @@ class Comment(Writing):
 @dataclass(eq=False, kw_only=True)
 class Review(Comment):
     sha: str
+    pending: bool = False
+
+    def is_shown_to(self, user: User) -> bool:
+        return not self.pending or self.author is user
 
 
 @dataclass(eq=False, kw_only=True)

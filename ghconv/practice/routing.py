@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
 from ghconv.practice.loopback import Request, Response
@@ -18,8 +18,15 @@ REPO = "/repos/{owner}/{repo}"
 
 
 class RefusedError(Exception):
-    def __init__(self, status: int, message: str, **headers: str) -> None:
-        self.response = Response(status, {"message": message, "documentation_url": ""}, headers)
+    def __init__(self, status: int, message: str, /, *errors: object, **headers: str) -> None:
+        details = {"errors": list(errors)} if errors else {}
+        self.response = Response(status, {"message": message, "documentation_url": "", **details}, headers)
+
+    @classmethod
+    def invalid(cls, resource: str, field: str, message: str, *, code: str = "custom") -> Self:
+        """GitHub's usual 422, which gives its reason only in the list of errors."""
+        error = {"resource": resource, "code": code, "field": field, "message": message}
+        return cls(422, "Validation Failed", error)
 
 
 def the(candidates: Iterable[T]) -> T:

@@ -93,7 +93,8 @@ class Shapes:
             "owner": self.user(repo.owner),
             "private": repo.private,
             "archived": repo.archived,
-            "has_issues": True,
+            "has_issues": repo.has_issues,
+            "has_pull_requests": repo.has_pulls,
             "default_branch": "main",
             "url": url,
             "html_url": f"{self.site}/{repo.name}",
@@ -169,7 +170,8 @@ class Shapes:
     def installation(self, installation: Installation) -> Json:
         return {
             **links(f"{self.api}/app/installations/{installation.id}", "access_tokens html repositories"),
-            **each("single_file_name suspended_at suspended_by", None),
+            **each("single_file_name suspended_by", None),
+            "suspended_at": LONG_AGO if installation.suspended else None,
             **each("created_at updated_at", LONG_AGO),
             "id": installation.id,
             "app_id": installation.app.id,
@@ -195,10 +197,10 @@ class Shapes:
         url = self._url(review.thread, "pulls")
         shape = self._writing(review, "PRR") | _hrefs(url, "html pull_request")
         del shape["updated_at"]
+        submitted = {"submitted_at": shape.pop("created_at"), "state": "COMMENTED"}
         return shape | {
-            "submitted_at": shape.pop("created_at"),
+            **({"state": "PENDING"} if review.pending else submitted),
             "body": review.body or "",
-            "state": "COMMENTED",
             "commit_id": review.sha,
             "html_url": f"{self._page(review.thread)}#pullrequestreview-{review.id}",
             "pull_request_url": url,
@@ -260,7 +262,7 @@ class Shapes:
             "number": thread.number,
             "title": thread.title,
             "state": thread.state,
-            "locked": False,
+            "locked": thread.locked,
             "labels": [self.label(name) for name in thread.labels],
             "assignees": [self.user(user) for user in thread.assignees],
             "closed_at": _time(thread.closed_at),

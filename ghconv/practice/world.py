@@ -40,6 +40,10 @@ class World:
         self.orgs: dict[str, set[str]] = {}
         self.repos: dict[str, Repo] = {}
         """By lower-case name. A renamed repository stays under its old name too."""
+        self.too_quick = 0
+        """How many of the next comments, reviews, issues and pull requests were "submitted too quickly"."""
+        self.search_times_out = False
+        """While it does, a search finds nothing, and says only that its results are incomplete."""
         self._hooks: list[Hook] = []
         # Each kind counts from the same number, because on GitHub their ids can collide.
         self._ids: dict[type, count[int]] = defaultdict(lambda: count(1001))
@@ -53,6 +57,13 @@ class World:
     def add_token(self, login: str) -> str:
         token = f"practice-{secrets.token_hex(12)}"
         self.tokens[token] = Grant(self.user(login))
+        return token
+
+    def add_fine_grained_token(self, login: str, **permissions: str) -> str:
+        """It has only the permissions that are named, as in `issues="write"`. Checks is not to be had."""
+        assert "checks" not in permissions
+        token = f"github_pat_{secrets.token_hex(11)}_{secrets.token_hex(30)[:59]}"
+        self.tokens[token] = Grant(self.user(login), permissions=permissions)
         return token
 
     def add_app(self, slug: str) -> App:
@@ -131,9 +142,16 @@ class World:
             pull.updated_at = _this_second()
 
     def add_check(
-        self, pull: Thread, name: str, conclusion: str, *annotations: tuple[str, int, str], log: str = ""
+        self,
+        pull: Thread,
+        name: str,
+        conclusion: str,
+        *annotations: tuple[str, int, str],
+        log: str = "",
+        workflow: str | None = "CI",
     ) -> CheckRun:
-        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, name, conclusion, annotations, log)
+        """Adds a job of an Actions workflow, or with no workflow, another App's check run."""
+        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, name, conclusion, annotations, log, workflow)
         pull.repo.check_runs.append(run)
         return run
 
@@ -201,11 +219,29 @@ class World:
 
     def review(self, thread: Thread, login: str, body: str | None = None) -> Review:
         with self.lock:
-            review = Review(**self._written(Review, login, body), thread=thread, sha=thread.head_sha)
-            thread.reviews.append(review)
-            thread.updated_at = review.created_at
-            self._announce_comment(review, "submitted", login)
+            self.submit_review(review := self.start_review(thread, login), body)
         return review
+
+    def start_review(self, thread: Thread, login: str) -> Review:
+        """Leaves a pending review. What `review_comment` adds to it is a draft, which only they can see."""
+        with self.lock:
+            written = self._written(Review, login, None)
+            thread.reviews.append(
+                review := Review(**written, thread=thread, sha=thread.head_sha, pending=True)
+            )
+        return review
+
+    def submit_review(self, review: Review, body: str | None = None) -> None:
+        """Its drafts become comments, and keep the times at which they were drafted."""
+        login = review.author.login if review.author else "ghost"
+        with self.lock:
+            review.pending, review.body = False, body
+            review.created_at = review.updated_at = _this_second()
+            self._announce_comment(review, "submitted", login)
+            for comment in review.thread.review_comments:
+                if comment.review is review:
+                    self._announce_comment(comment, "created", login)
+            review.thread.updated_at = review.updated_at
 
     def review_comment(
         self,
@@ -252,6 +288,8 @@ class World:
             self._announce("issues", action, thread, login, issue=self.shapes.issue(thread), **more)
 
     def _announce_comment(self, comment: Comment, action: str, login: str, **more: Json) -> None:
+        if isinstance(comment, ReviewComment) and comment.review.pending:
+            return
         thread, shapes = comment.thread, self.shapes
         thread.updated_at = comment.updated_at
         if isinstance(comment, ReviewComment):

@@ -41,7 +41,9 @@ def my_repos(call: Call) -> Response:
 def is_member(call: Call) -> Response:
     org, login = call.names["org"].lower(), call.names["login"]
     members = the(members for name, members in call.world.orgs.items() if name == org)
-    if call.user.login not in members and not call.grant.installation:
+    if not call.grant.allows("members", "read"):
+        members = set()  # It is told only of public members, and here every membership is private.
+    elif call.user.login not in members and not call.grant.installation:
         return Response(302, headers={"Location": f"{call.origin}/orgs/{org}/public_members/{login}"})
     if login not in members:
         raise RefusedError(404, "User does not exist or is not a member of the organization")

@@ -48,9 +48,12 @@ def repo_installation(call: Call) -> Response:
 @route("POST", "/app/installations/{id}/access_tokens")
 def mint(call: Call) -> Response:
     installation = the(each for each in _installations(call) if each.id == call.number("id"))
+    if installation.suspended:
+        raise RefusedError(403, "This installation has been suspended")
+    permissions = dict(installation.app.permissions)  # A later change does not reach this token.
     token, expires_at = f"ghs_{secrets.token_hex(18)}", now() + timedelta(hours=1)
-    call.world.tokens[token] = Grant(call.user, installation, expires_at)
-    return Response(201, {"token": token, "expires_at": stamp(expires_at)})
+    call.world.tokens[token] = Grant(call.user, installation, expires_at, permissions)
+    return Response(201, {"token": token, "expires_at": stamp(expires_at), "permissions": permissions})
 
 
 @route("GET", "/installation/repositories")

@@ -1,7 +1,7 @@
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import CheckRun
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
-from ghconv.practice.shapes import LONG_AGO, Json, each
+from ghconv.practice.shapes import LONG_AGO, Json, each, links
 from ghconv.practice.world import World
 
 route = Routes()
@@ -31,6 +31,55 @@ def list_runs(call: Call) -> Response:
 
     return call.page(
         [run for run in call.repo.check_runs if run.sha == call.names["sha"]], shape, "check_runs"
+    )
+
+
+@route("GET", REPO + "/actions/runs")
+def list_workflow_runs(call: Call) -> Response:
+    def shape(jobs: list[CheckRun]) -> Json:
+        first = jobs[0]
+        return {
+            **links(call.origin, "artifacts cancel check_suite html jobs logs rerun workflow"),
+            **each("id run_number workflow_id", first.id),
+            **each("display_title name node_id path", first.workflow),
+            **each("head_repository repository", call.world.shapes.repo(call.repo)),
+            **each("head_branch head_commit", None),
+            **each("created_at updated_at", LONG_AGO),
+            "url": call.origin,
+            "event": "pull_request",
+            "head_sha": first.sha,
+            "status": "completed",
+            "conclusion": next((job.conclusion for job in jobs if job.conclusion != "success"), "success"),
+            "pull_requests": [],
+        }
+
+    runs = [
+        jobs for jobs in _workflow_runs(call) if call.request.query.get("head_sha") in (None, jobs[0].sha)
+    ]
+    return call.page(runs[::-1], shape, "workflow_runs")
+
+
+@route("GET", REPO + "/actions/runs/{id}/jobs")
+def list_jobs(call: Call) -> Response:
+    def shape(job: CheckRun) -> Json:
+        state = {"status": "completed", "conclusion": job.conclusion}
+        return state | {
+            **each("check_run_url run_url url", call.origin),
+            **each("head_branch runner_group_id runner_group_name runner_id runner_name", None),
+            **each("completed_at created_at started_at", LONG_AGO),
+            "id": job.id,
+            "node_id": f"CR_{job.id}",
+            "run_id": call.number("id"),
+            "html_url": f"{call.origin}/{call.repo.name}/actions/runs/{call.number('id')}/job/{job.id}",
+            "head_sha": job.sha,
+            "name": job.name,
+            "workflow_name": job.workflow,
+            "labels": [],
+            "steps": [state | {"number": 1, "name": f"Run {job.name}"}],
+        }
+
+    return call.page(
+        the(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id")), shape, "jobs"
     )
 
 
@@ -84,3 +133,12 @@ def download(world: World, request: Request) -> Response:
 
 def _run(call: Call) -> CheckRun:
     return the(run for run in call.repo.check_runs if run.id == call.number("id"))
+
+
+def _workflow_runs(call: Call) -> list[list[CheckRun]]:
+    """A run is the jobs of one workflow at one commit. It has the id of the first."""
+    runs: dict[tuple[str, str], list[CheckRun]] = {}
+    for job in call.repo.check_runs:
+        if job.workflow:
+            runs.setdefault((job.sha, job.workflow), []).append(job)
+    return list(runs.values())

@@ -95,6 +95,8 @@ def get_ref(call: Call) -> Response:
 @route("POST", REPO + "/git/refs")
 def create_ref(call: Call) -> Response:
     branch = call.request.json["ref"].removeprefix("refs/heads/")
+    if call.request.json["sha"] not in call.repo.git.commits:
+        raise RefusedError(422, "Object does not exist")
     if branch in call.repo.git.branches:
         raise RefusedError(422, "Reference already exists")
     call.repo.git.branches[branch] = call.request.json["sha"]

@@ -26,6 +26,8 @@ def list_issues(call: Call) -> Response:
 @route("POST", ISSUES)
 def create_issue(call: Call) -> Response:
     given = call.request.json
+    if not given["title"].strip():
+        raise RefusedError.invalid("Issue", "title", "title can't be blank", code="missing_field")
     # Without push access, GitHub drops labels and assignees and says nothing.
     extras = given if call.permission(call.repo) in ("write", "maintain", "admin") else {}
     thread = call.world.open(

@@ -1,4 +1,4 @@
-"""What a browser meets when it registers and installs an App, and the one call that needs no credential."""
+"""What a browser meets when it registers and installs an App, and the calls that need no credential."""
 
 import html
 import json
@@ -29,6 +29,10 @@ def without_credential(world: World, request: Request) -> Response | None:
             "pem": app.pem,
         }
         return Response(201, world.shapes.app(app) | keys)
+    if match := re.fullmatch(r"/api/v3/users/([^/]+)", request.path):
+        user = the(user for login, user in world.users.items() if login == match[1].lower())
+        kind = {"type": "Organization"} if match[1].lower() in world.orgs else {}
+        return Response(200, world.shapes.profile(user) | kind)
     return None
 
 

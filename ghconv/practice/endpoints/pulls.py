@@ -1,8 +1,10 @@
 import re
+from collections.abc import Iterable
 
 from ghconv.practice.endpoints.issues import body_of
 from ghconv.practice.git import Change
 from ghconv.practice.loopback import Response
+from ghconv.practice.records import ReviewComment
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
 from ghconv.practice.shapes import Json, links
 
@@ -10,6 +12,7 @@ route = Routes()
 
 PULLS = REPO + "/pulls"
 _LONGEST_PATCH = 20_000
+_ONE_PENDING = "can only have one pending review per pull request"
 
 
 @route("GET", PULLS)
@@ -69,18 +72,22 @@ def list_files(call: Call) -> Response:
 @route("GET", PULLS + "/comments")
 def list_all_review_comments(call: Call) -> Response:
     comments = (comment for thread in call.repo.threads for comment in thread.review_comments)
-    return call.page(call.ordered(comments, "asc"), call.world.shapes.review_comment)
+    return call.page(call.ordered(_shown(call, comments), "asc"), call.world.shapes.review_comment)
 
 
 @route("GET", PULLS + "/{number}/comments")
 def list_review_comments(call: Call) -> Response:
-    return call.page(call.ordered(call.thread.review_comments, "asc"), call.world.shapes.review_comment)
+    return call.page(
+        call.ordered(_shown(call, call.thread.review_comments), "asc"), call.world.shapes.review_comment
+    )
 
 
 @route("POST", PULLS + "/{number}/comments/{id}/replies")
 def reply(call: Call) -> Response:
     """Only the first comment of a review thread takes replies."""
     top = the(c for c in call.thread.review_comments if c.id == call.number("id") and c.reply_to is None)
+    if _has_pending_review(call):
+        raise RefusedError.invalid("PullRequestReview", "user_id", f"user_id {_ONE_PENDING}")
     return Response(
         201, call.world.shapes.review_comment(call.world.reply(top, call.user.login, body_of(call)))
     )
@@ -88,13 +95,16 @@ def reply(call: Call) -> Response:
 
 @route("GET", PULLS + "/{number}/reviews")
 def list_reviews(call: Call) -> Response:
-    return call.page(call.thread.reviews, call.world.shapes.review)
+    shown = [review for review in call.thread.reviews if review.is_shown_to(call.user)]
+    return call.page(shown, call.world.shapes.review)
 
 
 @route("POST", PULLS + "/{number}/reviews")
 def create_review(call: Call) -> Response:
     """One line outside the diff fails the whole review."""
     pull, given = call.thread, call.request.json
+    if _has_pending_review(call):
+        raise RefusedError(422, "Unprocessable Entity", f"User {_ONE_PENDING}")
     hunks = {change.path: change.patch for change in call.repo.git.diff(pull.base, given["commit_id"])}
     for comment in given["comments"]:
         lines = (comment.get("start_line", comment["line"]), comment["line"])
@@ -116,4 +126,12 @@ def _spans(patch: list[str]) -> list[range]:
 @route("GET", PULLS + "/{number}/reviews/{id}/comments")
 def list_comments_of_review(call: Call) -> Response:
     comments = [comment for comment in call.thread.review_comments if comment.review.id == call.number("id")]
-    return call.page(comments, call.world.shapes.review_comment)
+    return call.page(_shown(call, comments), call.world.shapes.review_comment)
+
+
+def _shown(call: Call, comments: Iterable[ReviewComment]) -> list[ReviewComment]:
+    return [comment for comment in comments if comment.review.is_shown_to(call.user)]
+
+
+def _has_pending_review(call: Call) -> bool:
+    return any(review.pending and review.author is call.user for review in call.thread.reviews)

@@ -1,5 +1,8 @@
 """A result has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from ghconv.domain.clock import stamp
 from ghconv.practice.git import sha_of
 from ghconv.practice.loopback import Response
@@ -9,17 +12,16 @@ from ghconv.practice.shapes import Json, each
 
 route = Routes()
 
-_RESULTS = {"incomplete_results": False}
+T = TypeVar("T")
 
 
 @route("GET", "/search/issues")
 def issues(call: Call) -> Response:
     found = threads(call, call.request.query["q"])
-    return call.page(
+    return _results(
+        call,
         found,
         lambda t: call.world.shapes.issue(t) | {"score": 1, "body": t.body or ""},
-        "items",
-        **_RESULTS,
         search_type="lexical",
     )
 
@@ -28,7 +30,7 @@ def issues(call: Call) -> Response:
 def repositories(call: Call) -> Response:
     query = call.request.query["q"]
     found = [repo for repo in _places(call, query) if _has_words(query, repo.name)]
-    return call.page(found, lambda repo: call.world.shapes.repo(repo) | {"score": 1}, "items", **_RESULTS)
+    return _results(call, found, lambda repo: call.world.shapes.repo(repo) | {"score": 1})
 
 
 @route("GET", "/search/code")
@@ -42,12 +44,12 @@ def code(call: Call) -> Response:
 
     query = call.request.query["q"]
     files = ((repo, *file) for repo in _places(call, query) for file in repo.git.files("main").items())
-    return call.page(
-        [(repo, path) for repo, path, (_, text) in files if _has_words(query, text)],
-        shape,
-        "items",
-        **_RESULTS,
-    )
+    return _results(call, [(repo, path) for repo, path, (_, text) in files if _has_words(query, text)], shape)
+
+
+def _results(call: Call, found: list[T], shape: Callable[[T], Json], **beside: str) -> Response:
+    timed_out = call.world.search_times_out
+    return call.page([] if timed_out else found, shape, "items", incomplete_results=timed_out, **beside)
 
 
 def threads(call: Call, query: str) -> list[Thread]:
@@ -59,15 +61,20 @@ def threads(call: Call, query: str) -> list[Thread]:
         for repo in _places(call, query)
         for thread in repo.threads
         if thread.is_pull == ("is:pull-request" in terms)
-        and all(_fits(thread, *term.split(":", 1)) for term in terms if ":" in term)
+        and all(
+            _fits(thread, *term.split(":", 1), is_required="OR" not in terms) for term in terms if ":" in term
+        )
         if _has_words(
             query, " ".join([thread.title, *(each.body or "" for each in (thread, *thread.comments))])
         )
     ]
 
 
-def _fits(thread: Thread, qualifier: str, value: str) -> bool:
+def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> bool:
+    """In a search of threads a space means AND, even between two repositories."""
     match qualifier:
+        case "repo" if is_required:
+            return thread.repo.name.lower() == value.lower()
         case "updated":
             return stamp(thread.updated_at) >= value.removeprefix(">=")
         case "label":
