@@ -1,8 +1,10 @@
 """What ghconv could work out again: the seen-set, roles and ETags. Deleting it costs only time."""
 
+import hashlib
 import json
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ log = structlog.get_logger()
 _DEFINITE_SECONDS = 30 * 60
 _FAILURE_SECONDS = 60
 _SEEN_SECONDS = 30 * 24 * 3600
+_NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN)
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
@@ -33,7 +36,7 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
-    """Never fails: when it cannot be used, it knows nothing."""
+    """Never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -87,14 +90,14 @@ class Cache:
 
     def _get(self, key: str) -> str | None:
         with self._opened() as disk:
-            if disk is not None and isinstance(value := disk.get(key), str):
-                return value
+            if disk is not None and (sealed := disk.get(key)) is not None:
+                return _unsealed(key, sealed)
         return None
 
     def _set(self, key: str, value: str, seconds: int | None = None) -> None:
         with self._opened() as disk:
             if disk is not None:
-                disk.set(key, value, expire=seconds)
+                disk.set(key, _sealed(key, value, seconds), expire=seconds)
 
     @contextmanager
     def _opened(self) -> Iterator[diskcache.Cache | None]:
@@ -110,9 +113,38 @@ class Cache:
     def _forgiven(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
-            log.debug("the cache cannot be used", error=str(error))
-        except sqlite3.DatabaseError as error:
-            log.warning("the cache is damaged, and is discarded", error=str(error))
-            self.close()
-            shutil.rmtree(self._folder, ignore_errors=True)
+        except Exception as error:  # diskcache trusts its own tables, so damage to them can raise anything.
+            if _is_damage(error):
+                self._start_afresh(error)
+            else:
+                log.debug("the cache cannot be used", error=str(error))
+
+    def _start_afresh(self, error: Exception) -> None:
+        self.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        if not self._folder.exists():
+            log.warning("the cache is damaged, and is discarded", error=type(error).__name__)
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE
+    return not isinstance(error, OSError | diskcache.Timeout)
+
+
+def _sealed(key: str, value: str, seconds: int | None) -> str:
+    """SQLite has no checksums. Ours covers the key and the end of the entry's life as well as the value."""
+    content = f"{time.time() + seconds if seconds else 'inf'} {value}"
+    return f"{_checksum(key, content)} {content}"
+
+
+def _unsealed(key: str, sealed: str) -> str | None:
+    checksum, _, content = sealed.partition(" ")
+    if checksum != _checksum(key, content):
+        raise ValueError("An entry does not match its checksum.")
+    until, _, value = content.partition(" ")
+    return value if time.time() < float(until) else None
+
+
+def _checksum(key: str, content: str) -> str:
+    return hashlib.sha256(f"{key}\0{content}".encode()).hexdigest()[:16]
