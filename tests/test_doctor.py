@@ -39,6 +39,17 @@ def lacking_contents(team):
     team.become_an_app().permissions["contents"] = "read"
 
 
+def suspended(team):
+    team.become_an_app()
+    team.github.installations[0].suspended = True
+
+
+def with_an_installations_token(team):
+    team.github.tokens[team.settings["token"]].installation = team.github.install(
+        team.github.add_app("ci"), "acme"
+    )
+
+
 def without_scopes(team):
     def interference(proceed):
         response = proceed()
@@ -63,6 +74,18 @@ def without_scopes(team):
         (lambda t: t.configure(allowed_repos=["acme/typo"]), "acme/typo", "Check the name"),
         (lambda t: t.repo.permissions.pop("helper"), "acme/widgets", "write access"),
         (lacking_contents, "acme/widgets", "contents: write"),
+        (lambda t: setattr(t.repo, "archived", True), "acme/widgets", "Unarchive it"),
+        (lambda t: vars(t.repo).update(has_issues=False, has_pulls=False), "acme/widgets", "Switch one on"),
+        (suspended, "acme/widgets", "unsuspend it"),
+        (lambda t: suspended(t) or t.configure(allowed_repos=["acme/*"]), "acme/*", "unsuspend it"),
+        (
+            lambda t: t.configure(allowed_orgs=None, allowed_senders=["Helper"]),
+            "acme/widgets",
+            "another handle",
+        ),
+        (with_an_installations_token, "credential", "Use a personal access token"),
+        (lambda t: t.become_an_app().permissions.pop("members"), "organisation acme", "Members (read)"),
+        (lambda t: t.become_an_app() and t.configure(sweep_interval=0), "hook of acme/widgets", "no webhook"),
         (without_scopes, "acme/widgets", "the scope repo"),
         (lambda t: t.github.orgs["acme"].remove("helper"), "organisation acme", "Add its account"),
         (

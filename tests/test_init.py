@@ -8,6 +8,7 @@ import termios
 import time
 import tomllib
 from contextlib import ExitStack
+from datetime import timedelta
 from html import unescape
 
 import httpx
@@ -176,7 +177,7 @@ def test_an_app_is_created_through_the_manifest_flow(newcomer, home, hook):
         True,
         False,
         bool(hook),
-        False,
+        True,
     )
     assert (written(home)["app.pem"].stat().st_mode & 0o777, "webhook-secret" in written(home)) == (
         0o600,
@@ -191,3 +192,135 @@ def test_a_token_that_the_environment_would_override_is_refused(newcomer, tmp_pa
     os.environ["GH_TOKEN"] = newcomer.github.add_token("alice")
     result = newcomer.cli(*newcomer.flags, "--handle", "helper", "--token-file", tmp_path / "token")
     assert (result.code, "would override" in result.err) == (2, True)
+
+
+def test_it_names_every_permission_of_a_fine_grained_token_and_those_are_enough(newcomer):
+    team = newcomer
+    team.repo.private = True
+    asked = team.cli(*team.flags, "--handle", "helper").err
+    form = dict(httpx.URL(re.search(r"http\S+/personal-access-tokens/new\S+", asked)[0]).params)
+    assert (form.pop("name"), form.pop("target_name"), "Contents (read and write)" in asked) == (
+        "ghconv",
+        "acme",
+        True,
+    )
+    os.environ["GITHUB_TOKEN"] = team.github.add_fine_grained_token("helper", **form)
+    assert (team.cli(*team.flags, "--handle", "helper").code, team.cli("doctor").code) == (0, 0)
+    pull = team.github.propose(team.repo, "bob", "Change", {"a.py": "x = 1\n"})
+    team.github.add_check(pull, "test", "failure", log="It broke")
+    team.script(call("github_get_file", path="a.py"), call("github_get_diff"), call("github_get_checks"))
+    team.say("alice", "@helper look", pull)
+    team.cli("sweep")
+    (reply,) = team.replies(pull)
+    assert ("x = 1" in reply, "test: failure" in reply, "GITHUB_AUTH" in reply) == (True, True, False)
+
+
+def with_two_permissions(team):
+    team.repo.private = True
+    os.environ["GITHUB_TOKEN"] = team.github.add_fine_grained_token(
+        "helper", issues="write", pull_requests="write"
+    )
+
+
+@pytest.mark.parametrize(
+    ("harm", "said"),
+    [
+        (with_two_permissions, "Contents (read and write), Commit statuses (read), Actions (read)"),
+        (lambda t: setattr(t.repo, "archived", True), "is archived"),
+        (lambda t: t.github.rename(t.repo, "acme/gadgets"), "renamed to acme/gadgets"),
+        (lambda t: setattr(t.github, "clock_offset", timedelta(minutes=5)), "NTP"),
+        (lambda t: os.environ.update(GHCONV_ALLOWED_ORGS="nobody"), "nobody does not exist"),
+        (lambda t: setattr(t.model, "script", lambda _: "Hello"), "did not call a tool"),
+        (lambda t: t.flags.extend(["--webhook-url", "bot.example.test"]), "must be a full URL"),
+    ],
+)
+def test_it_accepts_nothing_that_doctor_would_fail(newcomer, home, harm, said):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    harm(newcomer)
+    result = newcomer.cli(*newcomer.flags, "--handle", "helper")
+    assert (result.code != 0, said in result.err, list(home.rglob("ghconv.toml"))) == (True, True, [])
+
+
+def test_it_listens_on_the_path_of_the_webhooks_url(newcomer, home):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    newcomer.cli(*newcomer.flags, "--handle", "helper", "--webhook-url", "https://bot.example.test/in")
+    assert tomllib.loads(written(home)["ghconv.toml"].read_text())["webhook_path"] == "/in"
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "said"),
+    [
+        (["--app", "--repo", "umbrella/labs"], {}, "belong to acme and umbrella"),
+        (["--org", "acme", "--repo", "umbrella/*", "--no-check"], {}, "belong to acme and umbrella"),
+        (["--org", "umbrella"], {}, "belong to acme, not umbrella"),
+        (["--app"], {"GHCONV_ALLOWED_ORGS": "umbrella"}, "could not see who is in umbrella"),
+        (["--app"], {"GITHUB_APP_ID": "7"}, "GITHUB_APP_ID or GHCONV_APP_ID is set"),
+        (["--app"], {"GHCONV_PROVIDER": "token"}, "GHCONV_PROVIDER is set"),
+        (
+            ["--app", "--webhook-url", "https://bot.example.test"],
+            {"GITHUB_WEBHOOK_SECRET": "old"},
+            "override",
+        ),
+    ],
+)
+def test_an_app_that_could_not_work_is_refused_before_the_browser(newcomer, flags, variables, said):
+    os.environ |= variables
+    result = newcomer.cli(*newcomer.flags, *flags)
+    assert (result.code, said in result.err, "browser" in result.err) == (2, True, False)
+
+
+def test_a_persons_account_is_not_taken_for_an_organisation(newcomer):
+    del newcomer.github.orgs["acme"]
+    result = newcomer.cli(*newcomer.flags, "--org", "acme")
+    assert (result.code, "not an organisation" in result.err) == (2, True)
+
+
+def test_the_app_goes_to_the_repositories_organisation_and_a_wrong_name_is_said_once_it_is_installed(
+    newcomer,
+):
+    with newcomer.start(*newcomer.flags, "--app", "--repo", "acme/typo") as init:
+        url = init.until(lambda: re.search(r"browser: (\S+)", init.output), "the address")[1]
+        action, manifest = map(unescape, re.findall(r'(?:action|value)="([^"]*)"', httpx.get(url).text))
+        done = httpx.post(action, data={"manifest": manifest, "confirmed": "yes"}, follow_redirects=True)
+        httpx.post(re.search(r'href="([^"]*)"', done.text)[1])
+        assert init.process.wait(60) == 1
+    assert ("/organizations/acme/" in action, "not installed on acme/typo" in init.output) == (True, True)
+
+
+@pytest.mark.parametrize("place", ["the environment", ".env"])
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("GHCONV_ALLOWED_REPOS", "acme/other"),
+        ("GHCONV_HANDLE", "other"),
+        ("GHCONV_MODEL", "other"),
+        ("GHCONV_MODEL_URL", "http://127.0.0.1:9/v1"),
+        ("GHCONV_API_URL", "http://127.0.0.1:9"),
+        ("GHCONV_PROVIDER", "app"),
+    ],
+)
+def test_any_answer_that_a_variable_would_override_is_refused(newcomer, tmp_path, place, variable, value):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    (folder := tmp_path / "new").mkdir()
+    if place == ".env":
+        (folder / ".env").write_text(f"{variable}={value}\n")
+    else:
+        os.environ[variable] = value
+    result = newcomer.cli(
+        *newcomer.flags, "--handle", "helper", "--no-check", "--config", folder / "ghconv.toml"
+    )
+    assert result.code == 2
+    assert re.search(f"{variable} is set in .*{place}, and would override", result.err)
+
+
+def test_a_variable_that_agrees_with_the_answer_is_no_obstacle(newcomer):
+    os.environ |= {"GITHUB_TOKEN": newcomer.settings["token"], "GHCONV_HANDLE": "@Helper"}
+    assert newcomer.cli(*newcomer.flags, "--handle", "helper", "--no-check").code == 0
+
+
+def test_a_vendors_key_that_the_environment_would_override_is_refused(newcomer, tmp_path):
+    (tmp_path / "key").write_text("the-new-key")
+    os.environ["ANTHROPIC_API_KEY"] = "the-old-key"
+    flags = ["--repo", "a/b", "--model", "anthropic:x", "--model-key-file", tmp_path / "key", "--no-check"]
+    result = newcomer.cli("init", "--api-url", newcomer.github.origin, *flags)
+    assert (result.code, "ANTHROPIC_API_KEY is set" in result.err) == (2, True)

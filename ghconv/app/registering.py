@@ -13,7 +13,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.hooks import APP_PERMISSIONS, NewApp
+from ghconv.domain.hooks import NewApp
+from ghconv.domain.permissions import APP_PERMISSIONS, ORG_PERMISSIONS, in_words
 from ghconv.github import manifest
 
 _PATIENCE_SECONDS = 15 * 60
@@ -44,14 +45,14 @@ class Registration(ThreadingHTTPServer):
         self._api_url, self._outcome = api_url, list[NewApp | GhconvError]()
         origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{origin}/?state={self._state}"
+        # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
+        permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
         asked = manifest.manifest(
-            name, f"{manifest.site_of(api_url)}/{owner}", f"{origin}/created", webhook_url
+            name, f"{manifest.site_of(api_url)}/{owner}", f"{origin}/created", webhook_url, permissions
         )
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",
-            rights=", ".join(
-                f"{right.replace('_', ' ')} ({level})" for right, level in APP_PERMISSIONS.items()
-            ),
+            rights=in_words(permissions),
             action=html.escape(
                 f"{manifest.form_url(api_url, owner if is_org else None)}?state={self._state}"
             ),

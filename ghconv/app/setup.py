@@ -1,34 +1,23 @@
 """Checks the answers that `init` is given."""
 
 import asyncio
-import os
 import subprocess
 import time
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from ghconv.app.doctor import check_repository
+from ghconv.app.diagnoses import Outcome
+from ghconv.app.doctor import check_machine
+from ghconv.app.github_checks import check_github
 from ghconv.app.wiring import open_app
-from ghconv.domain.errors import GitHubError, UsageError
+from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.threads import owner_of
 from ghconv.github import connect
 from ghconv.github.manifest import site_of
 from ghconv.settings import Settings
-from ghconv.settings.load import settings_from
-from ghconv.settings.sources import Source
-from ghconv.settings.variables import from_variables
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
-
-
-def as_settings(values: dict[str, object]) -> Settings:
-    """The environment gives only what has not been answered, such as a token or the state folder."""
-    return settings_from(
-        [
-            from_variables(os.environ, "the environment", Path.cwd(), strict=False),
-            Source("your answer", values),
-        ]
-    )
 
 
 def token_of_gh(api_url: str) -> str | None:
@@ -41,31 +30,52 @@ def token_of_gh(api_url: str) -> str | None:
     return None
 
 
+def owner_of_app(repos: Sequence[str], org: str | None, allowed_orgs: Sequence[str]) -> str:
+    """A private App can be installed only on the account that owns it, so all must be that account's."""
+    owners = list(dict.fromkeys(map(owner_of, repos)))
+    rule = "A private App can be installed only on the account that owns it"
+    if len(owners) > 1:
+        raise UsageError(
+            f"{rule}, and these repositories belong to {' and '.join(owners)}. Name those of one owner, or "
+            "use a classic token. For several owners, docs/credentials.md says how to make the App public."
+        )
+    if org and org.lower() != owners[0]:
+        raise UsageError(
+            f"{rule}, and these repositories belong to {owners[0]}, not {org}. Change --org or --repo."
+        )
+    if others := [name for name in allowed_orgs if name != owners[0]]:
+        raise UsageError(f"{rule}, so it could not see who is in {others[0]}. Take that out of allowed_orgs.")
+    return owners[0]
+
+
 async def login(settings: Settings) -> str:
     async with connect(settings, patience=5) as github:
         return (await github.me()).login
 
 
-async def check_repos(settings: Settings) -> None:
+async def require_machine(settings: Settings) -> None:
+    await _require(check_machine(settings))
+
+
+async def require_access(settings: Settings) -> None:
+    """Makes `doctor`'s checks of GitHub, but for those of hooks, which have had no delivery yet."""
     async with connect(settings, patience=5) as github:
-        for pattern in settings.allowed_repos:
-            if not pattern.endswith("/*"):
-                await check_repository(github, pattern)
-            elif not await github.repos_of(pattern.removesuffix("/*")):
-                raise UsageError(
-                    f"The credential sees no repository in {pattern}. Check the name, or give it access."
-                )
+        await _require(check_github(github, settings, hooks=False))
 
 
 async def await_installation(settings: Settings, seconds: float) -> None:
+    """Only the installation is waited for. What is wrong once it is there is said at once."""
     deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return await check_repos(settings)
-        except (GitHubError, UsageError):
-            if time.monotonic() > deadline:
-                raise
-        await asyncio.sleep(2)
+    async with connect(settings, patience=5) as github:
+        while True:
+            try:
+                await github.repos_of(owner_of(settings.allowed_repos[0]))
+                break
+            except GitHubError as error:
+                if time.monotonic() > deadline or not (error.passing or error.code is Code.NOT_FOUND):
+                    raise
+            await asyncio.sleep(2)
+    await require_access(settings)
 
 
 async def start_hearing(settings: Settings) -> None:
@@ -75,3 +85,9 @@ async def start_hearing(settings: Settings) -> None:
     """
     async with open_app(settings, with_model=False) as app:
         await app.sweeper.sweep()
+
+
+async def _require(outcomes: AsyncIterator[Outcome]) -> None:
+    async for outcome in outcomes:
+        if outcome.failure:
+            raise outcome.failure

@@ -11,7 +11,8 @@ from ghconv.domain.status import Diagnosis
 def doctor(as_json: Json = False, config: Config = None) -> None:
     """Check the settings, the store, the credential, each repository and its hook, the clock and the model.
 
-    Each failure comes with its remedy. It makes one small call to the model, and writes nothing to GitHub.
+    Each failure comes with its remedy. It makes one small call to the model, and changes nothing on GitHub:
+    a fine-grained token's permissions are tried with requests that cannot succeed.
 
     \b
     Examples:

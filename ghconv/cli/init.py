@@ -35,7 +35,8 @@ def init(
     ] = False,
     app_name: Annotated[str | None, typer.Option(metavar="NAME", help="The App's name.")] = None,
     org: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The organisation that owns the App. By default, you.")
+        str | None,
+        typer.Option(metavar="NAME", help="The organisation that owns the App and the repositories."),
     ] = None,
     webhook_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")
@@ -45,7 +46,7 @@ def init(
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open that page.")] = True,
     api_url: Annotated[str | None, typer.Option(metavar="URL", help="For Enterprise Server.")] = None,
-    check: Annotated[bool, typer.Option(help="Try each answer on GitHub and the model.")] = True,
+    check: Annotated[bool, typer.Option(help="Try each answer, as doctor would.")] = True,
     force: Annotated[bool, typer.Option("--force", "--yes", help="Replace files that exist.")] = False,
     config: Config = None,
 ) -> None:
@@ -65,18 +66,16 @@ def init(
     from ghconv.settings.writing import Draft
 
     talk = Interview(Draft(path), check)
-    if (
-        server := setup.as_settings({"api_url": api_url} if api_url else {}).api_url
-    ) != "https://api.github.com":
-        talk.draft.values["api_url"] = server
+    talk.server(api_url)
     talk.repositories(" ".join(repos or ()))
+    if webhook_url:
+        talk.webhook_path(webhook_url)
+    if as_app := as_app or bool(org or app_name):
+        talk.owner_of_app(org, webhook_url)  # What rules an App out is said before anything else is asked.
     talk.model(model, model_url, model_key_file and read_text(model_key_file))
-    if (
-        as_app
-        or org
-        or app_name
-        or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app())
-    ):
+    if check:
+        run(setup.require_machine(talk.settings))
+    if as_app or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app(webhook_url)):
         _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
         install = talk.app(org, app_name, webhook_url, port, browser=browser)
         talk.draft.write()  # At once: GitHub shows the key only this one time.
@@ -88,7 +87,7 @@ def init(
         talk.handle(handle, talk.token(token_file and read_text(token_file), from_gh=gh_token))
         talk.repositories(" ".join(talk.settings.allowed_repos))
         if webhook_url:
-            talk.webhook()
+            talk.webhook_secret()
         _may_replace([file for file in talk.draft.files() if file.name not in (path.name, ".env")], force)
         talk.draft.write()
         notice(f"Wrote {path}.")
@@ -110,7 +109,8 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
         run(setup.start_hearing(settings))
         name = name or run(setup.login(settings)).removesuffix("[bot]")
     if webhook_url and settings.provider == "token":
-        secret = talk.draft.path.with_name("webhook-secret")
+        written = "webhook_secret" in talk.draft.values
+        secret = talk.draft.path.with_name("webhook-secret") if written else "your environment"
         notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))

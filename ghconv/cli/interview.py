@@ -6,6 +6,7 @@ import webbrowser
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import typer
 
@@ -16,7 +17,11 @@ from ghconv.cli import output
 from ghconv.cli.options import can_ask, choice, run
 from ghconv.cli.output import notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.permissions import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
+from ghconv.github import manifest
+from ghconv.rules.hooks import leads_to
+from ghconv.settings.overrides import refuse_if_set, settings_with
 from ghconv.settings.writing import Draft
 
 if TYPE_CHECKING:
@@ -30,18 +35,26 @@ class Interview:
 
     @property
     def settings(self) -> "Settings":
-        settings = setup.as_settings(self.draft.values)
+        settings = settings_with(self.draft.values, self.draft.path)
         output.keep_secret(settings.secrets)
         return settings
+
+    def server(self, api_url: str | None) -> None:
+        server = settings_with({"api_url": api_url} if api_url else {}, self.draft.path).api_url
+        self._set(api_url=server != "https://api.github.com" and server)
 
     def repositories(self, given: str) -> None:
         def take(answer: str) -> None:
             names = answer.replace(",", " ").split()
+            if not names:
+                raise UsageError("Name at least one repository.")
             self._set(allowed_repos=[name if name.endswith("/*") else parse_repo(name) for name in names])
             if self.check and "provider" in self.draft.values:
-                run(setup.check_repos(self.settings))
+                run(setup.require_access(self.settings))
 
-        _until_good(given, "--repo", "Repositories (owner/name or owner/*)", take)
+        # After a permission has been granted, the same answer is tried again.
+        again = given if "provider" in self.draft.values else None
+        _until_good(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
@@ -64,48 +77,54 @@ class Interview:
                 )
                 if not known:
                     raise UsageError(f"{answer} needs a key. Set {variable}, or give --model-key-file.")
+                if exported.get(variable, known).strip() != known.strip():
+                    raise UsageError(
+                        f"{variable} is set in the environment, and would override that key. Unset it first."
+                    )
                 os.environ[variable] = self.draft.variables[variable] = known.strip()
                 found.pop(variable, None)  # Should it be refused, another is asked for.
             self._check_model()
 
-        found, tries = dict(os.environ), list[str]()
+        exported = {variable: value for variable, value in os.environ.items() if value}
+        found, tries = dict(exported), list[str]()
         _until_good(
             name, "--model", "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)", take
         )
 
-    def wants_an_app(self) -> bool:
+    def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
+
+        def take(answer: str) -> None:
+            answers.append(choice("It", answer, "token", "app"))
+            if answers[-1] == "app":
+                self.owner_of_app(None, webhook_url)
+
         question = "Write as a token's account (quickest), or as a new GitHub App? (token, app)"
-        _until_good(
-            None, "", question, lambda answer: answers.append(choice("It", answer, "token", "app")), "token"
-        )
-        return answers[0] == "app"
+        _until_good(None, "", question, take, "token")
+        return answers[-1] == "app"
 
     def token(self, given: str | None, *, from_gh: bool) -> str | None:
         """Returns its login, if that was checked."""
         logins: list[str] = []
 
         def take(answer: str) -> None:
-            self._set(provider="token", token=answer)
+            self._set(token=answer)
             logins.extend([run(setup.login(self.settings))] if self.check else [])
 
         if not given and from_gh and not (given := setup.token_of_gh(self.settings.api_url)):
             raise UsageError("gh has no token for this host. Run `gh auth login` first.")
-        if found := self.settings.token:  # The environment outranks the file, so no other would ever be used.
-            if given and given.strip() != found.reveal():
-                raise UsageError(
-                    "GITHUB_TOKEN, GH_TOKEN or GHCONV_TOKEN would override that token. Unset it first."
-                )
-            notice("Using the token in the environment. For another, unset GITHUB_TOKEN and GH_TOKEN first.")
-            given = found.reveal()
+        self._set(provider="token")
+        if found := self.settings.token:  # A variable outranks the file, so no other would ever be used.
+            self._set(token=(given := given or found.reveal()))
+            notice(
+                "Using the token that a variable gives. For another, unset GITHUB_TOKEN and GH_TOKEN first."
+            )
         if not given and can_ask() and (offered := setup.token_of_gh(self.settings.api_url)):
             given = offered if _agrees("Use the token that gh has?") else None
+        if not given:
+            notice(self._token_advice())
         _until_good(
-            given,
-            "--token-file, --gh-token or --app",
-            "A token that can write issues and pull requests",
-            take,
-            secret=True,
+            given, "--token-file, --gh-token or --app", "A token with those rights", take, secret=True
         )
         return logins[-1] if logins else None
 
@@ -126,14 +145,20 @@ class Interview:
             given, flag, question, lambda answer: self._set(handle=answer), f"{login}-bot" if login else None
         )
 
+    def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
+        """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
+        settings_with({"provider": "app"}, self.draft.path)
+        for key in ("app_id", "app_private_key", *["webhook_secret"] * bool(webhook_url)):
+            refuse_if_set(key, self.draft.path)
+        return setup.owner_of_app(self.settings.allowed_repos, org, self.settings.allowed_orgs)
+
     def app(
         self, org: str | None, name: str | None, webhook_url: str | None, port: int, *, browser: bool
     ) -> str:
         """Returns the page where it is installed."""
-        owner = org or owner_of(self.settings.allowed_repos[0])
-        is_org = bool(org) or (
-            can_ask() and typer.confirm(f"Is {owner} an organisation?", default=True, err=True)
-        )
+        owner = self.owner_of_app(org, webhook_url)
+        if not (is_org := self._is_organisation(owner, said=bool(org))):
+            notice(f"Sign in to GitHub as {owner}: another account's private App cannot be installed there.")
         api_url, name = self.settings.api_url, name or f"{owner[:27]}-ghconv"
         with Registration(
             api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port
@@ -146,8 +171,40 @@ class Interview:
         self._set(provider="app", app_id=app.id, app_private_key=app.private_key, webhook_secret=secret)
         return f"{app.page}/installations/new"
 
-    def webhook(self) -> None:
-        self._set(webhook_secret=secrets.token_hex(32))
+    def webhook_path(self, url: str) -> None:
+        """ghconv must listen on the path that GitHub will call."""
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise UsageError("--webhook-url must be a full URL, such as https://your.host/webhooks/github.")
+        if not leads_to(url, self.settings.webhook_path):
+            self._set(webhook_path=parts.path or "/")
+
+    def webhook_secret(self) -> None:
+        if self.settings.webhook_secret is None:
+            self._set(webhook_secret=secrets.token_hex(32))
+
+    def _is_organisation(self, owner: str, *, said: bool) -> bool:
+        known = run(manifest.is_organisation(self.settings.api_url, owner)) if self.check else None
+        if known is False and said:
+            raise UsageError(f"{owner} is a person's account, not an organisation. Give --app without --org.")
+        if known is not None:
+            return known
+        return said or (can_ask() and typer.confirm(f"Is {owner} an organisation?", default=True, err=True))
+
+    def _token_advice(self) -> str:
+        settings = self.settings
+        owners = list(dict.fromkeys(map(owner_of, settings.allowed_repos)))
+        classic = "The token's account needs write access. A classic token needs the scope repo."
+        if len(owners) > 1:
+            return f"{classic} A fine-grained one will not do, since it reaches only one owner."
+        needed = TOKEN_PERMISSIONS | (ORG_PERMISSIONS if settings.allowed_orgs else {})
+        return (
+            f"{classic}\nA fine-grained one needs these repositories, and: {in_words(needed)}.\n"
+            f"This page makes one: {manifest.token_form_url(settings.api_url, owners[0], needed)}"
+        )
 
     def _check_model(self) -> None:
         if not self.check:
@@ -156,11 +213,11 @@ class Interview:
             with progress("Asking the model"):
                 notice(f"✓ {run(check_model(self.settings))}")
         except NoToolsError as error:
-            notice(f"warning: {error} This one can only answer from the thread.")
+            raise NoToolsError(f"{error} To use this one all the same, add --no-check.") from None
 
     def _set(self, **values: object) -> None:
         changed = {key: value for key, value in (self.draft.values | values).items() if value}
-        setup.as_settings(changed)
+        settings_with(changed, self.draft.path)
         self.draft.values = changed
 
 

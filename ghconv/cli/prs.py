@@ -115,14 +115,18 @@ def checks(thread: ThreadArg, as_json: Json = False, config: Config = None) -> N
                 "sha": found.sha,
                 "state": found.state,
                 "checks": [*map(asdict, found.items)],
-                "truncated": found.truncated,
+                "truncated": found.truncated or bool(found.unread),
+                "unread": found.unread,
             }
         )
     rows = []
     for check in found.items:
         rows.append((check.name, check.state, check.summary[:200] or check.url))
         rows += [("", note.level, f"{note.path}:{note.line}: {note.message}") for note in check.annotations]
-    print_table(("check", "state", "detail"), rows, if_empty=f"{ref} has no checks.")
+    if_empty = f"It is not known whether {ref} has checks." if found.unread else f"{ref} has no checks."
+    print_table(("check", "state", "detail"), rows, if_empty=if_empty)
+    for sentence in found.unread:
+        notice(sentence)
     return notice("Some checks or annotations are not shown.") if found.truncated else None
 
 

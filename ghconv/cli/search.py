@@ -28,17 +28,18 @@ def search(
         filled("QUERY", " ".join(query)),
     )
     found = call_github(config, "", lambda github: github.search(kind, words, max_results=limit))
+    nothing = "GitHub did not finish the search." if found.truncated else "Nothing was found."
     if as_json:
         print_json([vars(hit) | {"author": hit.author and hit.author.login} for hit in found.items])
     elif kind in (SearchKind.ISSUES, SearchKind.PULL_REQUESTS):
         rows = ((f"{hit.repo}#{hit.number}", hit.state, hit.title) for hit in found.items)
-        print_table(("thread", "state", "title"), rows, if_empty="Nothing was found.")
+        print_table(("thread", "state", "title"), rows, if_empty=nothing)
     else:
         detail = "path" if kind == SearchKind.CODE else "description"
-        print_table(
-            ("repository", detail),
-            ((hit.repo, hit.title) for hit in found.items),
-            if_empty="Nothing was found.",
-        )
-    if found.truncated:
+        print_table(("repository", detail), ((hit.repo, hit.title) for hit in found.items), if_empty=nothing)
+    if kind == SearchKind.CODE:
+        notice("Code search sees only default branches. For a pull request's code, use `ghconv prs diff`.")
+    if found.truncated and len(found.items) < limit:
+        notice("The results are truncated, since GitHub's are incomplete. Narrow the query, or try again.")
+    elif found.truncated:
         notice("The results are truncated. Raise --limit, or narrow the query.")

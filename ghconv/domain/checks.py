@@ -35,13 +35,18 @@ class Checks:
     sha: str
     items: tuple[Check, ...]
     truncated: bool = False
+    unread: tuple[str, ...] = ()
+    """One sentence for each kind of check that the credential could not read."""
 
     @property
     def state(self) -> str:
+        """Is failure, pending, success or none; or unknown, if nothing failed but not all could be read."""
         if any(check.failed for check in self.items):
             return "failure"
         if any(check.state not in _GREEN for check in self.items):
             return "pending"
+        if self.unread:
+            return "unknown"
         return "success" if self.items else "none"
 
 

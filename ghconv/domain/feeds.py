@@ -25,6 +25,8 @@ class Changes:
     newest: datetime | None = None
     version: str | None = None
     """Give it to the next read, once the items are stored. If nothing has changed, that read is free."""
+    switched_off: bool = False
+    """The repository can be seen but has no such list, as when its pull requests are switched off."""
 
 
 @dataclass(frozen=True)

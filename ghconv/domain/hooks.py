@@ -1,16 +1,6 @@
 from dataclasses import dataclass
 
 EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
-APP_PERMISSIONS = {
-    "issues": "write",
-    "pull_requests": "write",
-    "contents": "write",
-    "metadata": "read",
-    "checks": "read",
-    "statuses": "read",
-    "actions": "read",
-}
-"""The least that replies, reviews and every tool need."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,14 +3,16 @@
 https://docs.github.com/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import httpx
 
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.hooks import APP_PERMISSIONS, EVENTS, NewApp
-from ghconv.github.payloads import Id, Payload
+from ghconv.domain.hooks import EVENTS, NewApp
+from ghconv.github.payloads import Id, Payload, UserJson
 from ghconv.github.rest.client import path
 from ghconv.github.rest.failures import failure
 from ghconv.github.rest.line import Line
@@ -30,11 +32,19 @@ def site_of(api_url: str) -> str:
     return f"{parts.scheme}://{parts.netloc if parts.path else parts.netloc.removeprefix('api.')}"
 
 
+def token_form_url(api_url: str, owner: str, permissions: Mapping[str, str]) -> str:
+    """The page that makes a fine-grained token, with its owner and permissions filled in."""
+    query = urlencode({"name": "ghconv", "target_name": owner, **permissions})
+    return f"{site_of(api_url)}/settings/personal-access-tokens/new?{query}"
+
+
 def form_url(api_url: str, org: str | None) -> str:
     return site_of(api_url) + (path("organizations", org) if org else "") + "/settings/apps/new"
 
 
-def manifest(name: str, home_page: str, redirect_url: str, webhook_url: str | None) -> dict[str, Any]:
+def manifest(
+    name: str, home_page: str, redirect_url: str, webhook_url: str | None, permissions: Mapping[str, str]
+) -> dict[str, Any]:
     hook = (
         {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
         if webhook_url
@@ -45,18 +55,20 @@ def manifest(name: str, home_page: str, redirect_url: str, webhook_url: str | No
         "url": home_page,
         "redirect_url": redirect_url,
         "public": False,
-        "default_permissions": APP_PERMISSIONS,
+        "default_permissions": permissions,
     } | hook
 
 
+async def is_organisation(api_url: str, owner: str) -> bool | None:
+    """Gives `None` if GitHub does not tell, as a private Enterprise Server does not without a credential."""
+    response = await _without_credential("GET", api_url, path("users", owner))
+    with suppress(GitHubError):
+        return one(UserJson, response.content).type == "Organization"
+    return None
+
+
 async def convert(api_url: str, code: str) -> NewApp:
-    line = Line(api_url, None, 0)
-    try:
-        response = await line.exchange(
-            "POST", httpx.URL(api_url + path("app-manifests", code, "conversions")), None, {}
-        )
-    finally:
-        await line.close()
+    response = await _without_credential("POST", api_url, path("app-manifests", code, "conversions"))
     if not response.is_success:
         error = failure(response)  # Its text has the path, and with it the code, which is worth a key.
         raise GitHubError(
@@ -64,3 +76,11 @@ async def convert(api_url: str, code: str) -> NewApp:
         )
     app = one(_ConversionJson, response.content)
     return NewApp(app.id, app.slug, app.html_url, app.pem, app.webhook_secret)
+
+
+async def _without_credential(method: str, api_url: str, endpoint: str) -> httpx.Response:
+    line = Line(api_url, None, 0)
+    try:
+        return await line.exchange(method, httpx.URL(api_url + endpoint), None, {})
+    finally:
+        await line.close()

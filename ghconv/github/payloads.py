@@ -38,6 +38,7 @@ class RepoJson(Payload):
     private: bool = False
     archived: bool = False
     has_issues: bool = True
+    has_pull_requests: bool = True
     default_branch: str | None = None
 
     def value(self) -> Repo:
@@ -134,9 +135,16 @@ class CommentJson(_Written, kw_only=True):
     def thread_url(self) -> str:
         return self.issue_url or ""
 
+    @property
+    def thread_number(self) -> int | None:
+        """The number of a comment's thread is only to be had from a URL."""
+        number = self.thread_url.rpartition("/")[2]
+        return int(number) if number.isdecimal() else None
+
 
 class ReviewCommentJson(CommentJson, kw_only=True):
     in_reply_to_id: Id | None = None
+    pull_request_review_id: Id | None = None
     path: str | None = None
     line: Id | None = None
     original_line: Id | None = None

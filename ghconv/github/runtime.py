@@ -19,7 +19,7 @@ from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github import arguments as check
-from ghconv.github import budgets
+from ghconv.github import budgets, queries
 from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.registry import Registry
 
@@ -69,9 +69,9 @@ class GitHub:
             return await provider.is_in_org(org, login)
 
     async def missing_rights(self, repo: str) -> tuple[str, ...]:
-        """What the credential is known to lack there.
+        """What the credential is known to lack there. A permission is written `name: level`.
 
-        A fine-grained token does not tell what it may write.
+        A fine-grained token's writes are tried with requests that cannot succeed, so nothing changes.
         """
         with self._reader() as provider:
             return tuple(await provider.missing_rights(check.repo(repo)))
@@ -84,11 +84,12 @@ class GitHub:
     # Reads
 
     async def search(self, kind: str, query: str, *, max_results: int = 30) -> Listing[Hit]:
-        """For issues, pull-requests, repositories or code."""
+        """For issues, pull-requests, repositories or code. Several places in a query mean any of them."""
         with self._reader() as provider:
-            asked = check.search_kind(kind), check.filled("query", query)
-            found = await provider.search(*asked, check.positive("max_results", max_results))
-        return budgets.first(found, max_results)
+            known, most = check.search_kind(kind), check.positive("max_results", max_results)
+            parts = queries.by_place(known, check.filled("query", query))
+            found = [await provider.search(known, part, most) for part in parts]
+        return budgets.first(queries.joined(found), most)
 
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
         with self._reader() as provider:
@@ -172,7 +173,7 @@ class GitHub:
             checks = await provider.checks(check.repo(repo), check.git_ref(sha))
         ordered = tuple(sorted(checks.items, key=lambda item: not item.failed))
         kept = budgets.first(Listing(ordered, checks.truncated), max_results)
-        return Checks(checks.sha, kept.items, kept.truncated)
+        return replace(checks, items=kept.items, truncated=kept.truncated)
 
     async def job_log(self, repo: str, job_id: int, *, max_chars: int = 2_000_000) -> JobLog:
         """The end of a GitHub Actions job's log."""

@@ -1,5 +1,7 @@
 """What is wrong with a hook's settings on GitHub, if anything."""
 
+from urllib.parse import urlsplit
+
 from ghconv.domain.hooks import EVENTS, HookSetup
 
 _REMEDIES = {
@@ -8,6 +10,11 @@ _REMEDIES = {
     415: "Set its content type to application/json.",
     503: "Check the store.",
 }
+
+
+def leads_to(url: str, webhook_path: str) -> bool:
+    """A proxy in front of ghconv may take a prefix off the path."""
+    return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
 
 
 def hook_problem(hook: HookSetup) -> str | None:

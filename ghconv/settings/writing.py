@@ -21,6 +21,7 @@ _COMMENTS = {
     "api_url": "The GitHub server.",
     "provider": "How it reaches GitHub. A secret's path starts at this folder.",
     "handle": "The name that it answers to.",
+    "webhook_path": "The path in the hook's URL.",
     "webhook_secret": "The same as in the hook's settings.",
     "model": "vendor:name, with that vendor's key in .env; or a plain name with model_url.",
 }
@@ -66,6 +67,7 @@ class Draft:
             "app_private_key",
             "handle",
             "webhook_secret",
+            "webhook_path",
         )
         return sorted(self.values, key=lambda key: order.index(key) if key in order else len(order))
 

@@ -36,7 +36,10 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
 
 
 def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
-    lines = [line for check in checks.items for line in _lines(check)] or ["There are no checks."]
+    # What could not be read comes first, so that no cut can hide it.
+    lines = [f"[{sentence}]" for sentence in checks.unread]
+    lines += [line for check in checks.items for line in _lines(check)]
+    lines = lines or ["There are no checks."]
     lines += ["[Cut: some checks or annotations are not shown.]"] * checks.truncated
     return tag("checks", cut("\n".join(lines), room), commit=checks.sha, state=checks.state, outside=outside)
 

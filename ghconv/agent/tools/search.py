@@ -7,12 +7,16 @@ from pydantic import Field
 from ghconv.agent.tools.tool import tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.listings import Hit
+from ghconv.domain.listings import Hit, SearchKind
 from ghconv.domain.threads import Repo, owner_of
+from ghconv.github.queries import PLACE, by_place
 from ghconv.rules.secrets import redact
 
 _PLACE = re.compile(r"""(?<![^\s(])(repo|org|user|owner):"?([^\s"()]*)"?""", re.IGNORECASE)
+# What is left of `(repo:a OR repo:b)` once the places are taken out.
+_LOOSE_OPERATORS = re.compile(r"\((?: ?(?:OR|AND))* ?\)|^(?:(?:OR|AND)\b ?)+|(?: (?:OR|AND))+$")
 _FETCHED = 100
+_MOST_SEARCHES = 5  # GitHub allows 10 code searches a minute, and 30 of the other kinds.
 
 
 @tool()
@@ -22,22 +26,53 @@ async def github_search(
     query: Annotated[str, Field(description="In GitHub's search syntax. A few key words find the most.")],
     max_results: Annotated[int, Field(ge=1)] = 10,
 ) -> str:
-    """Search this repository, or the places that the query names with repo: or org:. At most 50 results."""
+    """Search this repository, or the places that the query names with repo: or org:. At most 50 results.
+
+    Code search sees only the default branch.
+    """
     words = " ".join(_PLACE.sub(" ", redact(query, turn.settings.secrets())).split())
-    places = [await _place(turn, key, name) for key, name in _PLACE.findall(query)] or _home(turn, kind)
-    # An App reaches each owner with another token.
-    found = [
-        await turn.github.search(kind, " ".join([words, *own]).strip(), max_results=_FETCHED)
-        for owner in list(dict.fromkeys(map(_owner, places)))[:5]
-        for own in [[place for place in places if _owner(place) == owner]]
-    ]
-    hits = [hit for listing in found for hit in listing.items]
+    named = [await _place(turn, key, name) for key, name in _PLACE.findall(query)]
+    places, left_out = _affordable(SearchKind(kind), list(dict.fromkeys(named or _home(turn, kind))))
+    asked = " ".join([*_LOOSE_OPERATORS.sub("", words).split(), *places])
+    found = await turn.github.search(kind, asked, max_results=_FETCHED)
     # Whatever the query says, each result is checked. Not even the count of the others is told.
-    visible = [(hit, repo) for hit in hits if (repo := await _readable(turn, hit))]
+    visible = [(hit, repo) for hit in found.items if (repo := await _readable(turn, hit))]
     shown = visible[: min(max_results, 50)]
-    more = len(shown) < len(visible) or (len(visible) == len(hits) and any(each.truncated for each in found))
-    rows = [await _row(turn, hit, repo) for hit, repo in shown] or ["Nothing was found."]
-    return "\n".join([*rows, *["[Cut: there are more results. Narrow the query.]"] * more])
+    unfinished = found.truncated and len(found.items) < _FETCHED
+    more = len(shown) < len(visible) or (found.truncated and len(visible) == _FETCHED)
+    rows = [await _row(turn, hit, repo) for hit, repo in shown]
+    notes = {
+        "GitHub did not finish the search, so matches may be missing. Narrow it, or try again.": unfinished,
+        "Cut: there are more results. Narrow the query.": more,
+        f"Not searched, as there are too many places: {_names(left_out)}. Name them with repo:.": left_out,
+        f"Only GitHub's best {_FETCHED} matches were looked at. To be sure, name a repository with repo:.": (
+            not rows and any(place.startswith("user:") for place in places)
+        ),
+        _code_note(turn, places): kind == "code",
+    }
+    if not (rows or unfinished):
+        rows = ["Nothing was found on the default branch." if kind == "code" else "Nothing was found."]
+    return "\n".join([*rows, *(f"[{note}]" for note, applies in notes.items() if applies)])
+
+
+def _affordable(kind: SearchKind, places: list[str]) -> tuple[list[str], list[str]]:
+    """Parts the places into those that a few requests can search, and the rest."""
+    searched = " ".join(by_place(kind, " ".join(places))[:_MOST_SEARCHES]).split()[:100]
+    return searched, [place for place in places if place not in searched]
+
+
+def _code_note(turn: Turn, places: list[str]) -> str:
+    in_pull = turn.reach.thread and turn.reach.thread.is_pull
+    return (
+        f"Only the default branch of {_names(places)} was searched, as GitHub last indexed it, without very "
+        f"large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: read "
+        "that with github_get_diff."
+    )
+
+
+def _names(places: list[str]) -> str:
+    names = [name if "/" in name else f"{name}/*" for name in PLACE.findall(" ".join(places))]
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
 
 
 async def _place(turn: Turn, key: str, name: str) -> str:
@@ -51,12 +86,7 @@ async def _place(turn: Turn, key: str, name: str) -> str:
 def _home(turn: Turn, kind: str) -> list[str]:
     if turn.reach.thread and kind != "repositories":
         return [f"repo:{turn.reach.thread.repo.name}"]
-    named = (f"user:{owner_of(p)}" if p.endswith("*") else f"repo:{p}" for p in turn.settings.allowed_repos)
-    return list(dict.fromkeys(named))[:100]
-
-
-def _owner(place: str) -> str:
-    return owner_of(place.partition(":")[2])
+    return [f"user:{owner_of(p)}" if p.endswith("*") else f"repo:{p}" for p in turn.settings.allowed_repos]
 
 
 async def _readable(turn: Turn, hit: Hit) -> Repo | None:

@@ -10,15 +10,16 @@ from msgspec import Meta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.hooks import APP_PERMISSIONS, HookSetup
+from ghconv.domain.hooks import HookSetup
 from ghconv.domain.people import Person
+from ghconv.domain.permissions import APP_PERMISSIONS
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
 from ghconv.github.rest.client import Client, path, repo_path
 from ghconv.github.rest.inspection import HookConfigJson, HookJson, hook_setup
 from ghconv.github.rest.line import ETags, Line
 from ghconv.github.rest.parsing import one
-from ghconv.github.rest.provider import RestProvider
+from ghconv.github.rest.provider import RestProvider, in_use
 from ghconv.settings import Secret
 from ghconv.settings.keys import private_key
 
@@ -45,6 +46,7 @@ class _InstallationJson(Payload):
 class _TokenJson(Payload):
     token: Annotated[str, Meta(pattern=r"\A[!-~]+\Z")]
     expires_at: Time
+    permissions: dict[str, str] | None = None
 
 
 class _ReposJson(Payload):
@@ -53,6 +55,10 @@ class _ReposJson(Payload):
 
 class AppProvider(RestProvider):
     id = "app"
+    members_remedy = (
+        "In the App's settings, grant the organisation permission Members (read), and have an owner of the "
+        "organisation approve the change."
+    )
 
     def __init__(
         self,
@@ -67,6 +73,7 @@ class AppProvider(RestProvider):
         self._has_key = bool(app_id and key)
         self.app = Client(self.line, _Jwt(self.line, app_id or "", key.reveal if key else str), "app")
         self._clients: dict[int, Client] = {}
+        self._tokens: dict[int, _InstallationToken] = {}
         self._places: dict[str, tuple[int, datetime]] = {}
         self._me: Person | None = None
 
@@ -90,11 +97,22 @@ class AppProvider(RestProvider):
 
     async def missing_rights(self, repo: str) -> list[str]:
         granted = (await self.app.get(_InstallationJson, repo_path(repo, "installation"))).permissions or {}
-        return [
+        lacking = (
             f"{name}: {level}"
-            for name, level in APP_PERMISSIONS.items()
+            for name, asked in APP_PERMISSIONS.items()
+            for level in dict.fromkeys(("read", asked))
             if granted.get(name) not in (level, "write")
-        ]
+        )
+        return in_use(lacking, await (await self.client(repo)).get(RepoJson, repo_path(repo)))
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        installation = await self._look_up(org.lower())
+        sees_members = "members" in (installation.permissions or {})
+        if sees_members and (token := self._tokens.get(installation.id)):
+            token.renew_if_without("members")
+        if not (found := await super().is_in_org(org, login)) and not sees_members:
+            raise self.cannot_see_members(org)
+        return found
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         with if_found():
@@ -111,6 +129,7 @@ class AppProvider(RestProvider):
     def _client_of(self, installation: int) -> Client:
         if installation not in self._clients:
             token = _InstallationToken(self.line, self.app, installation, partial(self._forget, installation))
+            self._tokens[installation] = token
             self._clients[installation] = Client(self.line, token, str(installation))
         return self._clients[installation]
 
@@ -121,24 +140,29 @@ class AppProvider(RestProvider):
         """A miss is never remembered, so a new installation is found while we run."""
         where = where.lower()
         if where not in self._places or now() - self._places[where][1] > _TRUST_PLACE_FOR:
-            found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
-            if found is None:
-                remedy = "Check the name, and install it there from the App's settings page."
-                raise GitHubError(
-                    Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
-                )
-            self._places[where] = found, now()
+            await self._look_up(where)
         return self._places[where][0]
 
-    async def _of_repo(self, repo: str) -> int | None:
+    async def _look_up(self, where: str) -> _InstallationJson:
+        found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
+        if found is None:
+            remedy = "Check the name, and install it there from the App's settings page."
+            raise GitHubError(
+                Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
+            )
+        self._places[where] = found.id, now()
+        return found
+
+    async def _of_repo(self, repo: str) -> _InstallationJson | None:
         with if_found():
-            return (await self.app.get(_InstallationJson, repo_path(repo, "installation"))).id
+            return await self.app.get(_InstallationJson, repo_path(repo, "installation"))
         return None
 
-    async def _of_owner(self, owner: str) -> int | None:
+    async def _of_owner(self, owner: str) -> _InstallationJson | None:
+        """With no owner, any that is not suspended. An owner's suspended one fails when it is used."""
         async for row in self.app.each(_InstallationJson, "/app/installations"):
-            if not row.suspended_at and owner in ("", row.account and row.account.login.lower()):
-                return row.id
+            if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
+                return row
         return None
 
 
@@ -185,6 +209,11 @@ class _InstallationToken:
             self._minted = None
         return True
 
+    def renew_if_without(self, permission: str) -> None:
+        """A token keeps the permissions that it was made with, whatever is granted later."""
+        if self._minted and permission not in (self._minted.permissions or {}):
+            self._minted = None
+
     async def _mint(self) -> _TokenJson:
         try:
             return await self._app.send(_TokenJson, "POST", self._endpoint)
@@ -193,5 +222,5 @@ class _InstallationToken:
                 raise
             # Not a 404 to the caller, who would take it for the answer to their own question.
             self._on_gone()
-            why = "The App's installation was removed or suspended. Install it again."
+            why = "The App's installation was removed or suspended. Install it again, or unsuspend it."
             raise GitHubError(Code.AUTH, why) from error

@@ -1,15 +1,26 @@
 import re
+from collections.abc import Awaitable
+from typing import TypeVar
 
 import msgspec
 
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.payloads import Id, Payload
+from ghconv.github.rest.actions import actions_jobs
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.parsing import many, one
 
+T = TypeVar("T")
+
 _MOST_ANNOTATED = 10  # Each costs a request, and a matrix can fail a hundred jobs in the same way.
+_NO_STATUSES = "Commit statuses could not be read: the credential needs read on Commit statuses."
+_NO_ACTIONS = "GitHub Actions' results could not be read: the credential needs read on Actions."
+_NO_CHECK_RUNS = (
+    "Annotations, and checks by apps other than GitHub Actions, could not be read: only a classic token or "
+    "an App with read on Checks can see them."
+)
 
 
 class _OutputJson(Payload):
@@ -71,32 +82,45 @@ class _AnnotationJson(Payload):
 
 class CheckEndpoints(Endpoints):
     async def checks(self, repo: str, sha: str) -> Checks:
+        """A fine-grained token cannot have the permission for check runs, but can read Actions' jobs."""
         client = await self.client(repo)
-        # The combined state is not used: it says `pending` when there are no statuses.
-        statuses = [
-            Check(
-                name=status.context,
-                state=status.state,
-                summary=status.description or "",
-                url=status.target_url or "",
-            )
-            async for page in client.pages(
-                client.url(repo_path(repo, "commits", sha, "status"), {"per_page": 100})
-            )
-            for status in one(_StatusesJson, page).statuses or ()
-        ]
-        try:
-            runs, truncated = await _runs(client, repo, sha)
-        except GitHubError as error:
-            if error.passing or not statuses:
-                raise
-            runs, truncated = [], True  # A fine-grained token can read statuses, but no check runs.
-        return Checks(sha, (*runs, *statuses), truncated)
+        statuses = await _if_allowed(_statuses(client, repo, sha))
+        unread = [_NO_STATUSES] * (statuses is None)
+        runs: list[Check] | None
+        runs, truncated = await _if_allowed(_runs(client, repo, sha)) or (None, False)
+        if runs is None:
+            runs = await _if_allowed(actions_jobs(client, repo, sha))
+            unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
+        if statuses is None and runs is None:
+            await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
+            remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
+            raise GitHubError(Code.AUTH, f"No kind of check could be read. {remedy}", status=403)
+        return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread))
 
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         client, size = await self.client(repo), 4 * max_chars + 4
         end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
         return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
+
+
+async def _if_allowed(reading: Awaitable[T]) -> T | None:
+    """Gives `None` for what the credential is refused, or the server does not have."""
+    try:
+        return await reading
+    except GitHubError as error:
+        if error.passing:
+            raise
+        return None
+
+
+async def _statuses(client: Client, repo: str, sha: str) -> list[Check]:
+    """The combined state is not used: it says `pending` when there are no statuses."""
+    url = client.url(repo_path(repo, "commits", sha, "status"), {"per_page": 100})
+    return [
+        Check(name=row.context, state=row.state, summary=row.description or "", url=row.target_url or "")
+        async for page in client.pages(url)
+        for row in one(_StatusesJson, page).statuses or ()
+    ]
 
 
 async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]:

@@ -1,3 +1,4 @@
+from ghconv.domain.people import Person
 from ghconv.github.rest.client import Client
 
 
@@ -6,4 +7,7 @@ class Endpoints:
 
     async def client(self, where: str | None) -> Client:
         """For `owner/name`, for an owner, or for nothing in particular."""
+        raise NotImplementedError
+
+    async def me(self) -> Person:
         raise NotImplementedError

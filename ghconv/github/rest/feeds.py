@@ -8,11 +8,12 @@ from datetime import datetime
 from typing import TypeAlias
 
 from ghconv.domain.clock import stamp
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed
-from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, ReviewCommentJson
-from ghconv.github.rest.client import Params, repo_path
-from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import many
+from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJson, ReviewCommentJson
+from ghconv.github.rest.client import Client, Page, Params, repo_path
+from ghconv.github.rest.drafts import DraftEndpoints
+from ghconv.github.rest.parsing import many, one
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
 
@@ -28,27 +29,69 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
 }
 
 
-class FeedEndpoints(Endpoints):
+class FeedEndpoints(DraftEndpoints):
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes:
-        client, (shape, params, takes_since) = await self.client(repo), _FEEDS[feed]
+        """A version holds an address, its ETag, and a digest of the rows that were read there.
+
+        A refusal costs quota and a 304 does not. So while a list is switched off, its version is that of
+        the repository's own record, which changes when the list is switched on.
+        """
+        client, (_, params, takes_since) = await self.client(repo), _FEEDS[feed]
         params = {**params, **({"since": stamp(since)} if takes_since else {}), "per_page": 100}
-        url = client.url(repo_path(repo, *feed.split("/")), params)
+        url, record_url = client.url(repo_path(repo, *feed.split("/")), params), client.url(repo_path(repo))
         saved_url, etag, saved_digest = json.loads(version) if version else (None, None, None)
-        first = await client.page(url, etag if saved_url == url else None)
-        if first is None:
-            return Changes()
-        rows: list[_Row] = many(shape, first.content)
+        if saved_url == record_url:
+            record = await client.page(record_url, etag)
+            if record is None or _is_off(feed, record):
+                return _switched_off(feed, record_url, record)
+        try:
+            first = await client.page(url, etag if saved_url == url else None)
+        except GitHubError as error:
+            if error.passing or error.code not in (Code.NOT_FOUND, Code.AUTH):
+                raise
+            # The same 404 comes for a repository that cannot be seen, and then this read fails too.
+            record = await client.page(record_url)
+            if error.code is Code.AUTH and not (record and _is_off(feed, record)):
+                raise
+            return _switched_off(feed, record_url, record)
+        return await self._news(repo, feed, since, url, first, saved_digest) if first else Changes()
+
+    async def _news(
+        self, repo: str, feed: Feed, since: datetime, url: str, first: Page, saved_digest: str | None
+    ) -> Changes:
+        rows = await _rows_down_to(since, await self.client(repo), _FEEDS[feed][0], first)
         newest = max(map(_time, rows), default=None)
-        if not rows or _time(rows[-1]) >= since:
-            async for page in client.pages(first.next_url):
-                rows += many(shape, page)
-                if rows and _time(rows[-1]) < since:
-                    break
-        changes = _values(feed, rows := [row for row in rows if _time(row) >= since])
+        rows = [row for row in rows if _time(row) >= since]
+        if feed is Feed.REVIEW_COMMENTS:
+            rows = [*await self.without_drafts(repo, [r for r in rows if isinstance(r, ReviewCommentJson)])]
         # An ETag is lost with its token, so it cannot be all that tells us that nothing has changed.
         digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
-        news = Changes() if digest == saved_digest else changes
+        news = Changes() if digest == saved_digest else _values(feed, rows)
         return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
+
+
+async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], first: Page) -> list[_Row]:
+    rows: list[_Row] = many(shape, first.content)
+    if not rows or _time(rows[-1]) >= since:
+        async for page in client.pages(first.next_url):
+            rows += many(shape, page)
+            if rows and _time(rows[-1]) < since:
+                break
+    return rows
+
+
+def _is_off(feed: Feed, record: Page) -> bool:
+    """The lists of comments and events serve issues and pull requests alike, so neither switch ends them."""
+    repo = one(RepoJson, record.content)
+    if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS):
+        return not repo.has_pull_requests
+    return feed is Feed.ISSUES and not repo.has_issues
+
+
+def _switched_off(feed: Feed, record_url: str, record: Page | None) -> Changes:
+    """A list that is missing though the record does not say so is asked for again at the next read."""
+    version = json.dumps([record_url, record.etag, None]) if record and _is_off(feed, record) else None
+    return Changes(switched_off=True, version=version)
 
 
 def _time(row: _Row) -> datetime:
@@ -59,10 +102,9 @@ def _values(feed: Feed, rows: Sequence[_Row]) -> Changes:
     return Changes(
         issues=tuple(row.value(is_pull=feed is Feed.PULLS) for row in rows if isinstance(row, IssueJson)),
         comments=tuple(
-            (int(number), row.value())
+            (row.thread_number, row.value())
             for row in rows
-            # The number of a comment's thread is only to be had from a URL.
-            if isinstance(row, CommentJson) and (number := row.thread_url.rpartition("/")[2]).isdecimal()
+            if isinstance(row, CommentJson) and row.thread_number
         ),
         events=tuple(event for row in rows if isinstance(row, IssueEventJson) and (event := row.value())),
     )

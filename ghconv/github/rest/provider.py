@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import timedelta
 
 from ghconv.domain.errors import Code, GitHubError, if_found
@@ -32,6 +33,8 @@ class RestProvider(
 ):
     """All that is the same for a token and for an App."""
 
+    members_remedy: str
+
     def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
         self.line = Line(api_url, etags, patience)
 
@@ -57,17 +60,26 @@ class RestProvider(
         await self.repo(repo)  # The same 404 comes when we cannot see the repository.
         return "none"
 
+    def cannot_see_members(self, org: str) -> GitHubError:
+        """A "no" from a credential that sees only public members would turn the others into strangers."""
+        return GitHubError(
+            Code.AUTH, f"The credential cannot see who is in {org}. {self.members_remedy}", status=403
+        )
+
     async def is_in_org(self, org: str, login: str) -> bool:
         client = await self.client(org)
         try:
             await client.request("GET", path("orgs", org, "members", login), follow=False)
         except GitHubError as error:
             if error.status == 302:  # It leads to the public list, where private members are missing.
-                remedy = "Add its account to the organisation, or give the App the permission Members: read."
-                raise GitHubError(
-                    Code.AUTH, f"The token cannot see who is in {org}. {remedy}", status=403
-                ) from None
+                raise self.cannot_see_members(org) from None
             if error.code is not Code.NOT_FOUND:
                 raise
             return False
         return True
+
+
+def in_use(rights: Iterable[str], repo: RepoJson) -> list[str]:
+    """Leaves out the permissions for what the repository has switched off."""
+    features = {"issues": repo.has_issues, "pull_requests": repo.has_pull_requests}
+    return [right for right in rights if features.get(right.partition(":")[0], True)]

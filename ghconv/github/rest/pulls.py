@@ -7,7 +7,7 @@ from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.drafts import DraftEndpoints
 
 _MOST_FILES = 3000  # GitHub lists no more.
 
@@ -70,7 +70,7 @@ class _FileJson(Payload):
         )
 
 
-class PullEndpoints(Endpoints):
+class PullEndpoints(DraftEndpoints):
     async def pull(self, ref: ThreadRef) -> PullRequest:
         client = await self.client(ref.repo)
         return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
@@ -107,7 +107,8 @@ class PullEndpoints(Endpoints):
     async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
         review = () if review_id is None else ("reviews", review_id)
         endpoint = repo_path(ref.repo, "pulls", ref.number, *review, "comments")
-        return [row.value() for row in await (await self.client(ref.repo)).all(ReviewCommentJson, endpoint)]
+        rows = await (await self.client(ref.repo)).all(ReviewCommentJson, endpoint)
+        return [row.value() for row in await self.without_drafts(ref.repo, rows)]
 
     async def reviews(self, ref: ThreadRef) -> list[Comment]:
         rows = await (await self.client(ref.repo)).all(

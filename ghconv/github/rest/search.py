@@ -5,14 +5,12 @@ from typing import Any, Generic, TypeVar
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
-from ghconv.domain.threads import OWNER
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
+from ghconv.github.queries import PLACE
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.parsing import one
 
 P = TypeVar("P", bound=Payload)
-
-_PLACE = re.compile(rf"(?<!\S)(?:repo|org|user):({OWNER}(?:/[\w.-]+)?)")
 
 
 class _ThreadJson(IssueJson):
@@ -92,7 +90,7 @@ class SearchEndpoints(Endpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         """An App searches with the installation of the first place that the query names."""
         endpoint, qualifier, shape = _KINDS[kind]
-        client = await self.client(next(iter(_PLACE.findall(query)), None))
+        client = await self.client(next(iter(PLACE.findall(re.sub("[()]", " ", query))), None))
         url = client.url(f"/search/{endpoint}", {"q": query + qualifier, "per_page": min(max_results, 100)})
         hits: list[Hit] = []
         total, incomplete = 0, False

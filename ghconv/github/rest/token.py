@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.hooks import HookSetup
 from ghconv.domain.people import Person
+from ghconv.domain.permissions import WRITE_ACCESS
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
 from ghconv.github.rest.client import Client, path, repo_path
 from ghconv.github.rest.inspection import HookJson, hook_setup
 from ghconv.github.rest.line import ETags
-from ghconv.github.rest.provider import RestProvider
+from ghconv.github.rest.probes import refused_reads, refused_writes
+from ghconv.github.rest.provider import RestProvider, in_use
+
+# A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
+_WITH_PERMISSIONS = ("github_pat_", "ghu_")
 
 
 class _RightsJson(RepoJson):
@@ -18,6 +23,11 @@ class _RightsJson(RepoJson):
 
 
 class TokenProvider(RestProvider):
+    members_remedy = (
+        "Add its account to the organisation. A fine-grained token must also have the organisation as its "
+        "owner, and read on Members; a classic one needs the scope read:org."
+    )
+
     def __init__(
         self,
         api_url: str,
@@ -49,8 +59,16 @@ class TokenProvider(RestProvider):
     async def me(self) -> Person:
         token = self._token()
         if self._me is None or self._me[0] != token:  # A rotated token can be another account's.
-            self._me = token, person(await self._client.get(UserJson, "/user"))
+            self._me = token, await self._account()
         return self._me[1]
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        if await super().is_in_org(org, login):
+            return True
+        # Without the permission, every private member is reported as absent, and so is the token's own.
+        if self._has_permissions and not await super().is_in_org(org, (await self.me()).login):
+            raise self.cannot_see_members(org)
+        return False
 
     async def repos_of(self, owner: str) -> list[Repo]:
         owned = (repo for repo in await self._listed(owner) if owner_of(repo.full_name) == owner.lower())
@@ -58,19 +76,35 @@ class TokenProvider(RestProvider):
 
     async def missing_rights(self, repo: str) -> list[str]:
         found = await self._client.get(_RightsJson, repo_path(repo))
-        lacking = (
-            []
-            if found.permissions is None or found.permissions.get("push")
-            else ["write access for its account"]
-        )
-        enough = {"repo"} if found.private else {"repo", "public_repo"}
-        return lacking + (
-            ["the scope repo"] if self._client.scopes is not None and not enough & self._client.scopes else []
-        )
+        lacking = [] if found.permissions is None or found.permissions.get("push") else [WRITE_ACCESS]
+        if self._client.scopes is not None and not self._has_permissions:
+            enough = {"repo"} if found.private else {"repo", "public_repo"}
+            return lacking + ([] if enough & self._client.scopes else ["the scope repo"])
+        lacking += await refused_reads(self._client, repo, found.default_branch or "HEAD")
+        # Only GitHub is known to refuse the trial writes, and only its own tokens begin in this way.
+        lacking += await refused_writes(self._client, repo) if self._has_permissions else []
+        return in_use(lacking, found)
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         hooks = await self._client.all(HookJson, repo_path(repo, "hooks"))
         return [await hook_setup(self._client, hook, repo_path(repo, "hooks", hook.id)) for hook in hooks]
+
+    @property
+    def _has_permissions(self) -> bool:
+        return self._token().startswith(_WITH_PERMISSIONS)
+
+    async def _account(self) -> Person:
+        try:
+            return person(await self._client.get(UserJson, "/user"))
+        except GitHubError as error:
+            if "not accessible by integration" not in str(error):
+                raise
+            raise GitHubError(
+                Code.AUTH,
+                "This token is an App installation's, as the one in GitHub Actions is, and has no account. "
+                "Use a personal access token, or set app_id and app_private_key.",
+                status=403,
+            ) from None
 
     async def _listed(self, owner: str) -> list[RepoJson]:
         with if_found():

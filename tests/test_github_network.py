@@ -1,0 +1,126 @@
+"""Proxies and private certificate authorities."""
+
+import os
+import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from httpx import URL
+
+from ghconv.github.rest.proxies import proxy_for
+from ghconv.practice import PracticeGitHub
+from ghconv.practice.loopback import Loopback, Response
+
+
+class Proxy(Loopback):
+    def respond(self, request):
+        return Response(502, {"message": "Seen by the proxy"})
+
+
+@pytest.fixture(autouse=True)
+def no_network_settings(home):
+    for name in [name for name in os.environ if name.upper().endswith("_PROXY") or name.startswith("SSL_")]:
+        del os.environ[name]
+
+
+def get_issue(team):
+    return team.cli("issues", "get", "acme/widgets#1")
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct"),
+    [
+        ("localhost,fd00:1:2::/64", False),
+        ("localhost,fd00:1:2::/64,127.0.0.1", True),
+        (" [::1]:80 , 127.0.0.0/8 ,,", True),
+        ("10.0.0.0/8,*.example.test,<local>,a:b:c,[,münchen.test,10.*", False),
+    ],
+)
+def test_no_proxy_decides_the_way_and_never_breaks_a_command(team, no_proxy, direct):
+    with Proxy() as proxy:
+        os.environ |= {"HTTP_PROXY": proxy.origin, "NO_PROXY": no_proxy}
+        result = get_issue(team)
+    assert (result.code == 0, "Seen by the proxy" in result.err) == (direct, not direct)
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "url", "direct"),
+    [
+        ("*", "https://git.acme.test", True),
+        ("a.test, *", "https://[fd00::1]", True),
+        ("ACME.test", "https://git.acme.test", True),
+        (".acme.test", "https://acme.test", True),
+        ("*.acme.test", "https://git.acme.test", True),
+        ("a.test acme.test", "https://git.acme.test", True),
+        ("acme.test", "https://notacme.test", False),
+        (".", "https://acme.test", False),
+        ("acme.test:443", "https://acme.test", True),
+        ("acme.test:8443", "https://acme.test", False),
+        ("https://acme.test/", "https://acme.test", True),
+        ("http://acme.test", "https://acme.test", False),
+        ("fd00:1:2::/64", "https://[fd00:1:2::7]:8443", True),
+        ("[fd00:1:2::]/64", "https://[fd00:1:2::7]", True),
+        ("fd00:1:2::/64", "https://[fd00:1:3::7]", False),
+        ("[fd00::1]:8443", "https://[fd00::1]:8443", True),
+        ("fd00::1", "https://[fd00:0::1]", True),
+        ("192.0.2.9/24", "https://192.0.2.1", True),
+        ("192.0.2.0/24", "https://198.51.100.1", False),
+    ],
+)
+def test_each_form_of_no_proxy(no_proxy, url, direct):
+    assert proxy_for(URL(url), {"https": "proxy.test:3128", "no": no_proxy}) == (
+        None if direct else "http://proxy.test:3128"
+    )
+
+
+@pytest.mark.parametrize("proxy", ["http://me:hunter2@127.0.0.1:port", "gopher://me:hunter2@127.0.0.1"])
+def test_a_malformed_proxy_is_named_and_its_password_is_not(team, proxy):
+    os.environ["HTTP_PROXY"] = proxy
+    result = get_issue(team)
+    assert (result.code, "HTTP_PROXY" in result.err, "hunter2" in result.err) == (1, True, False)
+
+
+@pytest.fixture
+def certificate(team, tmp_path):
+    """Points the settings at a GitHub whose certificate no public authority has signed, and returns that."""
+    key, today = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=Acme"), timedelta(days=1)
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, today - day, today + day)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    (tmp_path / "ca.pem").write_bytes(signed.public_bytes(pem))
+    (tmp_path / "key.pem").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    github = PracticeGitHub()
+    github.secure(context)
+    github.open(github.add_repo("acme/widgets"), "alice", "Over TLS")
+    team.configure(api_url=github.api_url.replace("http:", "https:"), token=github.add_token("helper"))
+    with github:
+        yield tmp_path / "ca.pem"
+
+
+def test_an_untrusted_certificate_names_the_variable_that_mends_it(team, certificate):
+    refused = get_issue(team)
+    assert (refused.code, "set SSL_CERT_FILE" in refused.err) == (1, True)
+    os.environ["SSL_CERT_FILE"] = str(certificate)
+    assert "Over TLS" in get_issue(team).out
+
+
+def test_the_variable_works_from_dotenv_too(team, certificate):
+    (team.folder / ".env").write_text(f"SSL_CERT_FILE={certificate}\n")
+    assert "Over TLS" in get_issue(team).out
+
+
+@pytest.mark.parametrize("name", ["missing.pem", "ghconv.toml"])
+def test_a_file_without_certificates_is_named(team, name):
+    os.environ["SSL_CERT_FILE"] = str(team.folder / name)
+    result = get_issue(team)
+    assert (result.code, "Make SSL_CERT_FILE name a PEM file" in result.err) == (1, True)
