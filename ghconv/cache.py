@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -106,6 +107,7 @@ class Cache:
             with self._forgiven():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 self._disk = diskcache.Cache(str(self._folder), timeout=1, disk=_TextOnly)
+                _require_that_it_forgets(self._disk)
         with self._forgiven():
             yield self._disk
 
@@ -124,6 +126,14 @@ class Cache:
         shutil.rmtree(self._folder, ignore_errors=True)
         if not self._folder.exists():
             log.warning("the cache is damaged, and is discarded", error=type(error).__name__)
+
+
+def _require_that_it_forgets(disk: diskcache.Cache) -> None:
+    """A changed byte in a table's definition can make every update and deletion do nothing, with no error."""
+    disk.set(key := f"trial:{uuid.uuid4()}", "", expire=_FAILURE_SECONDS)
+    disk.delete(key)
+    if key in disk:
+        raise ValueError("An entry cannot be deleted.")
 
 
 def _is_damage(error: Exception) -> bool:

@@ -69,3 +69,13 @@ def test_no_changed_byte_gives_an_error_or_another_value(tmp_path):
             assert cache.watermark() in ("7", None)
             cache.keep_watermark("8")
             assert cache.watermark() in ("8", None)
+
+
+def test_a_damaged_table_does_not_keep_an_old_value(tmp_path):
+    with closing(Cache(tmp_path / "cache")) as cache:
+        cache.keep_watermark("7")
+    file = tmp_path / "cache" / "cache.db"
+    file.write_bytes(file.read_bytes().replace(b"PRIMARY KEY", b"PRIMARX KEY"))
+    with closing(Cache(tmp_path / "cache")) as cache:
+        cache.keep_watermark("8")
+        assert cache.watermark() in ("8", None)

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
+from ghconv.github import GitHubError
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from tests.test_runtime import on
 
 
 @pytest.fixture
@@ -138,3 +140,14 @@ def test_a_persons_drafts_are_neither_heard_nor_read_until_they_submit_them(team
     team.github.submit_review(review)
     sweep()
     assert [comment.body.split("\n")[0] for comment in pull.review_comments[2:]] == ["Done."]
+
+
+def test_a_pending_review_makes_github_refuse_a_reply_and_a_review_with_the_remedy(team, pull):
+    first = team.github.review_comment(team.github.review(pull, "bob"), "Why?", "a.py", 1, "@@")
+    team.github.start_review(pull, "helper")
+    for write in (
+        lambda github: github.add_comment("acme/widgets#2", "Because", first.id),
+        lambda github: github.create_review("acme/widgets#2", sha=pull.head_sha, body="Fine"),
+    ):
+        with pytest.raises(GitHubError, match=r"GITHUB_VALIDATION.*one pending review.*submit or discard"):
+            on(write)

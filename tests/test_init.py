@@ -318,9 +318,13 @@ def test_a_variable_that_agrees_with_the_answer_is_no_obstacle(newcomer):
     assert newcomer.cli(*newcomer.flags, "--handle", "helper", "--no-check").code == 0
 
 
-def test_a_vendors_key_that_the_environment_would_override_is_refused(newcomer, tmp_path):
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("ANTHROPIC_API_KEY", "the-old-key"), ("GHCONV_MODEL_URL", "http://127.0.0.1:9/v1")],
+)
+def test_a_vendors_model_that_the_environment_would_override_is_refused(newcomer, tmp_path, variable, value):
     (tmp_path / "key").write_text("the-new-key")
-    os.environ["ANTHROPIC_API_KEY"] = "the-old-key"
+    os.environ[variable] = value
     flags = ["--repo", "a/b", "--model", "anthropic:x", "--model-key-file", tmp_path / "key", "--no-check"]
     result = newcomer.cli("init", "--api-url", newcomer.github.origin, *flags)
-    assert (result.code, "ANTHROPIC_API_KEY is set" in result.err) == (2, True)
+    assert (result.code, f"{variable} is set" in result.err) == (2, True)

@@ -70,6 +70,7 @@ class Interview:
             self._set(model=answer, model_url=server, model_key=server and own_key)
             self.draft.variables = {}
             if variable and not server:
+                refuse_if_set("model_url", self.draft.path, instead_of="model")
                 known = (
                     (len(tries) == 1 and key)
                     or found.get(variable)

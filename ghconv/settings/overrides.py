@@ -25,14 +25,15 @@ def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
     return in_force
 
 
-def refuse_if_set(key: str, path: Path) -> None:
+def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> None:
+    """`instead_of` names the answer that the variable would spoil, if that has another key."""
     for source in reversed(_sources_above(path)):
         if key in source.values:
             names = " or ".join([*ALIASES.get(key, ()), PREFIX + key.upper()])
             also = ", or its _FILE form," if isinstance(source.values[key], Path) else ""
             raise UsageError(
-                f"{names}{also} is set in {source.name}, and would override the {key} that init writes. "
-                "Unset it first."
+                f"{names}{also} is set in {source.name}, and would override the {instead_of or key} that "
+                "init writes. Unset it first."
             )
 
 

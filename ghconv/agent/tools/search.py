@@ -28,7 +28,7 @@ async def github_search(
 ) -> str:
     """Search this repository, or the places that the query names with repo: or org:. At most 50 results.
 
-    Code search sees only the default branch.
+    Code search sees only the default branch. Only GitHub's best 100 matches are looked at.
     """
     words = " ".join(_PLACE.sub(" ", redact(query, turn.settings.secrets())).split())
     named = [await _place(turn, key, name) for key, name in _PLACE.findall(query)]
@@ -45,9 +45,6 @@ async def github_search(
         "GitHub did not finish the search, so matches may be missing. Narrow it, or try again.": unfinished,
         "Cut: there are more results. Narrow the query.": more,
         f"Not searched, as there are too many places: {_names(left_out)}. Name them with repo:.": left_out,
-        f"Only GitHub's best {_FETCHED} matches were looked at. To be sure, name a repository with repo:.": (
-            not rows and any(place.startswith("user:") for place in places)
-        ),
         _code_note(turn, places): kind == "code",
     }
     if not (rows or unfinished):
