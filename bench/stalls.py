@@ -5,6 +5,7 @@ another is asked in quiet threads. The longest wait of each kind counts. The sta
 so the waits include theirs.
 """
 
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ MARKDOWN = {
 
 
 def measure():
+    sys.setswitchinterval(0.0005)  # Or the waits would mostly be those for this process's own threads.
     for name, scene, sizes in (
         ("a thread of {:,} comments with quotations", long_thread, (500, 5000)),
         ("the worst Markdown, of {:,} characters", worst_markdown, (LONGEST // 10, LONGEST)),

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -13,6 +14,7 @@ T = TypeVar("T")
 # The loop lets go of Python's lock for each query and each packet. By default it would then wait 5 ms for a
 # busy thread to hand the lock back, hundreds of times in one turn.
 _SWITCH_SECONDS = 0.0002
+_SLICE_SECONDS = 0.002  # Another turn waits this long at each of its own hundred steps.
 
 
 async def off_loop(size: int, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -22,10 +24,12 @@ async def off_loop(size: int, work: Callable[P, T], /, *args: P.args, **kwargs: 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
     """Lets other work go on now and then, in a long loop whose own awaits may never wait."""
-    for count, item in enumerate(items, 1):
+    yield_at = time.monotonic() + _SLICE_SECONDS
+    for item in items:
         yield item
-        if count % 50 == 0:
+        if time.monotonic() > yield_at:
             await asyncio.sleep(0)
+            yield_at = time.monotonic() + _SLICE_SECONDS
 
 
 @cache

@@ -4,6 +4,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from tests.team import stored_then
 
 FORBIDDEN = Response(403, {"message": "Resource not accessible by personal access token"})
 
@@ -59,3 +60,26 @@ def test_a_state_folder_that_cannot_be_written_is_a_clear_error(team, command):
         (team.state / name).mkdir(parents=True)
     result = team.cli(*command)
     assert (result.code, result.err[:13], str(team.state) in result.err) == (1, "error: Cannot", True)
+
+
+def test_with_a_pending_review_an_answer_and_findings_arrive_in_the_main_comments(team, pull, later):
+    first = team.github.review_comment(team.github.review(pull, "bob"), "Hm", "a.py", 1, "@@")
+    team.github.start_review(pull, "helper")
+    asked = team.github.reply(first, "alice", "@helper why?")
+    team.github.interfere("POST .*/issues/2/comments", stored_then(Response(502)))
+    team.hear()
+    later(minutes=2)
+    team.work()
+    (reply,) = team.replies(pull)
+    assert (f"#discussion_r{asked.id}" in reply, reply.endswith("Re: why?")) == (True, True)
+
+    team.script(call("report_finding", path="a.py", line=1, severity="low", body="Xunused"), then="Done")
+    team.cli("reviews", "run", "acme/widgets#2")
+    team.github.interfere("POST .*/issues/2/comments", stored_then(Response(502)))
+    team.cli("reviews", "publish", "acme/widgets#2", "--yes")
+    later(minutes=2)
+    team.work()
+    assert (sum("Xunused" in reply for reply in team.replies(pull)), team.cli("reviews", "--json").json) == (
+        1,
+        [],
+    )

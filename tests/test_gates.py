@@ -150,7 +150,7 @@ def test_a_public_thread_learns_nothing_private_even_from_what_it_shares(team, v
     moved = Response(301, headers={"Location": f"{team.github.api_url}/repos/acme/vault/issues/1"})
     team.github.interfere("widgets/issues/9", moved, times=9)
     result = team.use(tool, **arguments)
-    assert result.startswith("Denied") or result == "Nothing was found."
+    assert result.startswith(("Denied", "Nothing was found"))
     assert PRIVATE not in team.model.prompts[-1].text
 
 

@@ -3,8 +3,17 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange
 from ghconv.github.connecting import connect
-from ghconv.github.provider import Provider
+from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub
 
-__all__ = ["Code", "FileChange", "GitHub", "GitHubError", "Provider", "TokenProvider", "connect"]
+__all__ = [
+    "Code",
+    "FileChange",
+    "GitHub",
+    "GitHubError",
+    "KnowsEdits",
+    "Provider",
+    "TokenProvider",
+    "connect",
+]

@@ -30,7 +30,7 @@ from ghconv.store.tables import deliveries, effects, messages, posts, readings, 
 log = structlog.get_logger()
 
 _MOST_RESTARTS = 3
-_AT_ONCE = 200
+_AT_ONCE = 50
 
 _IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
 _OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(_IS_THREAD, ~threads.c.blank)
@@ -172,9 +172,13 @@ class Revisions(Section):
             messages.c.body != "",
         )
         copies = [Copy(row.key, row.body, True) for row in db.execute(comments)]
-        for text in (text for text in listed if text.kind is Kind.OPENED):
-            rows = db.execute(_OPENING, _place(text.thread))
-            copies += [Copy(text.key, f"{row.title}\n\n{row.opening}", True) for row in rows]
+        openings = select(threads.c.repo_id, threads.c.number, threads.c.title, threads.c.opening).where(
+            threads.c.repo_id.in_({text.thread.repo.id for text in listed}),
+            threads.c.number.in_({text.thread.number for text in listed if text.kind is Kind.OPENED}),
+            ~threads.c.blank,
+        )
+        for repo_id, number, title, body in db.execute(openings):
+            copies.append(Copy(f"{Kind.OPENED}:{repo_id}/{number}", f"{title}\n\n{body}", True))
         keys = outdated(copies, {text.key: text.text for text in listed}, self.database.secrets())
         return [text for text in listed if text.key in keys]
 

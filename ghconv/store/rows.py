@@ -28,7 +28,7 @@ THREAD = bindparam("thread", type_=Integer)
 """For the queries of every turn, which are built once: building one costs more than running it."""
 
 MOST_ROWS = 2**31 - 1
-_PAGE = 200
+_PAGE = 100
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
 _OPERATIONS = {kind.__name__: kind for kind in get_args(Operation)}
 MESSAGES = select(messages, *THREAD_COLUMNS).select_from(messages.join(threads).join(repos))

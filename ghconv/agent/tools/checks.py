@@ -5,6 +5,7 @@ from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.threads import Repo
+from ghconv.offloading import off_loop
 from ghconv.rules.logs import excerpt
 from ghconv.rules.secrets import redact
 
@@ -26,7 +27,10 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
     if job_id not in turn.trusted_jobs and thread and thread.is_pull and thread.repo.id == place.id:
         await _checks(turn, place, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
-    text = excerpt(redact(log.text, turn.settings.secrets()), turn.room * 3 // 4) or "The log is empty."
+    secrets, room = turn.settings.secrets(), turn.room * 3 // 4
+    text = (
+        await off_loop(len(log.text), lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
+    )
     return tag(
         "log",
         "[Cut: the log begins earlier.]\n" * log.truncated + text,

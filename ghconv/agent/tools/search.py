@@ -40,6 +40,7 @@ async def github_search(
     shown = visible[: min(max_results, 50)]
     unfinished = found.truncated and len(found.items) < _FETCHED
     more = len(shown) < len(visible) or (found.truncated and len(visible) == _FETCHED)
+    await turn.note_titles((repo, hit.number, hit.title) for hit, repo in shown if hit.number)
     rows = [await _row(turn, hit, repo) for hit, repo in shown]
     notes = {
         "GitHub did not finish the search, so matches may be missing. Narrow it, or try again.": unfinished,

@@ -8,7 +8,7 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.drafts import DraftEndpoints
 
 _NODES_AT_ONCE = 100
 _RENAMES = (
@@ -24,14 +24,18 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
 }} }}"""
 
 
-class EditEndpoints(Endpoints):
+class EditEndpoints(DraftEndpoints):
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None:
         client = await self.client(ref.repo)
         if kind is Kind.REVIEW:
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews", comment_id)
             return (await client.get(ReviewJson, endpoint)).value()
-        shape, place = (CommentJson, "issues") if kind is Kind.COMMENT else (ReviewCommentJson, "pulls")
-        return (await client.get(shape, repo_path(ref.repo, place, "comments", comment_id))).value()
+        if kind is Kind.COMMENT:
+            return (
+                await client.get(CommentJson, repo_path(ref.repo, "issues", "comments", comment_id))
+            ).value()
+        row = await client.get(ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id))
+        return row.value() if await self.without_drafts(ref.repo, [row]) else None
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
         client, found = await self.client(repo), dict[str, set[str]]()

@@ -1,11 +1,14 @@
 """A repository's lists of recent activity, read newest first down to a given time."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeAlias
+
+import msgspec
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
@@ -65,8 +68,8 @@ class FeedEndpoints(DraftEndpoints):
         if feed is Feed.REVIEW_COMMENTS:
             rows = [*await self.without_drafts(repo, [r for r in rows if isinstance(r, ReviewCommentJson)])]
         # An ETag is lost with its token, so it cannot be all that tells us that nothing has changed.
-        digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:16]
-        news = Changes() if digest == saved_digest else _values(feed, rows)
+        digest = hashlib.sha256(msgspec.json.encode(rows)).hexdigest()[:16]
+        news = Changes() if digest == saved_digest else await asyncio.to_thread(_values, feed, rows)
         return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
 
 

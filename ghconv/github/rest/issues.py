@@ -64,10 +64,8 @@ class IssueEndpoints(Endpoints):
 
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         client = await self.client(ref.repo)
-        return [
-            row.value()
-            for row in await client.all(CommentJson, repo_path(ref.repo, "issues", ref.number, "comments"))
-        ]
+        endpoint = repo_path(ref.repo, "issues", ref.number, "comments")
+        return [row.value() async for row in client.each(CommentJson, endpoint)]
 
     async def add_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:
         client = await self.client(ref.repo)
