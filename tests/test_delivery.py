@@ -192,12 +192,12 @@ def test_a_refusal_that_is_stuck_holds_up_no_member(team):
 
 @pytest.mark.parametrize(
     ("broken", "wait"),
-    [("worker.deciding.addresses", 3), ("outbox.outbox.marked", 61)],
+    [("worker.deciding.screen", 3), ("outbox.outbox.marked", 61)],
     ids=["deciding", "posting"],
 )
 def test_a_fault_of_ours_is_shown_and_neither_loses_nor_doubles(team, later, monkeypatch, broken, wait):
     with monkeypatch.context() as patch:
-        patch.setattr(f"ghconv.{broken}", lambda *_: 1 / 0)
+        patch.setattr(f"ghconv.{broken}", lambda *_, **__: 1 / 0)
         team.ask("alice", "@helper hello")
     assert "ZeroDivisionError" in team.messages()[0]["error"]
     later(seconds=wait)
@@ -220,7 +220,7 @@ def test_a_fault_of_ours_in_an_approved_write_is_shown_and_tried_again(team, lat
 
 def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
     async def take_over(store):
-        await store.turns.begin(await store.sessions.message(f"comment:{asked.id}"))
+        await store.turns.begin(await store.sessions.message(f"comment:{asked.id}"), [])
 
     def stall(_proceed):
         with closing(Store.open(team.folder / "state")) as store:

@@ -125,7 +125,7 @@ def test_a_backup_while_serving_and_a_restore_after_which_nothing_is_answered_tw
     writes, calls = [write for write in team.writes() if "reactions" not in write], len(team.model.prompts)
     assert (team.cli("restore", backup, "--yes").code, team.verdicts().count("answer")) == (0, 1)
     assert team.cli("sweep").code == 0
-    team.cli("approvals", "approve", team.approvals()[0]["id"])
+    assert team.approvals() == []
     assert ([write for write in team.writes() if "reactions" not in write], len(team.model.prompts)) == (
         writes,
         calls,

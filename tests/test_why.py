@@ -38,7 +38,7 @@ def with_a_failing_model(team):
             "alice",
             "> @helper hi",
             lambda t: t.hear(),
-            ["not mentioned outside", "Write a new comment with @helper"],
+            ["not mentioned outside", "Write @helper outside code"],
         ),
         ("mallory", "@helper hi", lambda t: t.hear(), ["no write permission", "add them to members"]),
         ("helper", "@helper hi", lambda t: t.hear(), ["by ghconv itself", "set handle to another name"]),

@@ -1,6 +1,7 @@
 """GitHub as a replay sees it: as it stood when a message arrived, and never written to."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -42,10 +43,12 @@ class Rehearsal(GitHub):
             facts: dict[str, Any] = times | texts | {"labels": (), "assignees": ()}
             return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
 
-    async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> NoReturn:
-        raise GitHubError(
-            Code.VALIDATION, "In a replay, a comment that is not listed counts as it was saved."
-        )
+    async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:
+        """A saved delivery can be of a comment that this GitHub never had, so none is taken for deleted."""
+        with suppress(GitHubError):
+            if found := await super().comment(thread, kind, comment_id):
+                return found
+        raise GitHubError(Code.VALIDATION, "That comment cannot be read from GitHub.")
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
         return await self._before_the_reply(super().comments(thread, lane))
