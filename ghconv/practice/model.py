@@ -1,22 +1,36 @@
-"""An OpenAI-compatible chat server whose answers come from a function. It is no language model."""
+"""A model server whose answers come from a function. It is no language model.
+
+It speaks the APIs of OpenAI, Anthropic and Google, and can end and fail as they and local servers do.
+"""
 
 import json
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
 from ghconv.practice.loopback import Loopback, Request, Response
+from ghconv.practice.vendors import wire_of
+from ghconv.practice.vendors.errors import OVERFLOWS
+from ghconv.practice.vendors.wire import Reply, as_call
+
+_AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
 
 
 @dataclass(frozen=True)
 class Prompt:
     request: Request
+    dropped: int = 0
+    """How many of the oldest messages the server left out, after the instructions."""
 
-    @property
+    @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        return list(self.request.json["messages"])
+        """The conversation in the form of OpenAI's chat API, whichever API it came by."""
+        messages = wire_of(self.request).messages()
+        first = int(messages[0]["role"] == "system")
+        return messages[:first] + messages[first + self.dropped :]
 
     @property
     def text(self) -> str:
@@ -29,19 +43,39 @@ class Prompt:
 
     @property
     def tools(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.request.json.get("tools", [])]
+        """The tools that the model may call now."""
+        return wire_of(self.request).tools()
 
     @property
     def results(self) -> list[str]:
-        """What its tools have returned since the latest request."""
+        """What its tools have returned since it was last spoken to."""
         since = takewhile(lambda message: message["role"] != "user", reversed(self.messages))
         return [message["content"] for message in since if message["role"] == "tool"][::-1]
+
+    @property
+    def max_output(self) -> int:
+        return wire_of(self.request).max_output()
+
+    @property
+    def tokens(self) -> int:
+        """A token for every four characters of the messages and the tools."""
+        calls = [message["tool_calls"] for message in self.messages if message.get("tool_calls")]
+        return (len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))) // 4
 
 
 def call(tool: str, **arguments: object) -> dict[str, Any]:
     """An answer that calls a tool."""
-    function = {"name": tool, "arguments": json.dumps(arguments)}
-    return {"tool_calls": [{"id": f"call-{uuid.uuid4().hex[:12]}", "type": "function", "function": function}]}
+    return {"tool_calls": [as_call(f"call-{uuid.uuid4().hex[:12]}", tool, arguments)]}
+
+
+def together(*calls: dict[str, Any]) -> dict[str, Any]:
+    """An answer that makes several calls at once."""
+    return {"tool_calls": [one for answer in calls for one in answer["tool_calls"]]}
+
+
+def ended(finish_reason: str | None, answer: str | dict[str, Any] = "") -> dict[str, Any]:
+    """An answer that ends for this reason, in the vendor's own word. With None it gives no reason."""
+    return _as_message(answer) | {"finish_reason": finish_reason}
 
 
 Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]
@@ -54,28 +88,50 @@ class PracticeModel(Loopback):
         self.url = f"{self.origin}/v1"
         self.script = script
         self.prompts: list[Prompt] = []
+        self.window: int | None = None
+        """The tokens that it reads at once."""
+        self.server = "llama.cpp"
+        """Whose way of refusing a longer prompt it has: a key of `OVERFLOWS`."""
+        self.drops_messages = False
+        """Whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
+        self.refused: list[Prompt] = []
+        """The prompts that were too long. They are not among `prompts`."""
 
     def respond(self, request: Request) -> Response:
-        prompt = Prompt(request)
+        if request.method == "GET":
+            return self._loaded() if request.path == "/api/ps" and self.server == "ollama" else Response(404)
+        wire, prompt = wire_of(request), self._as_read(request)
+        if self.window and not self.drops_messages:
+            # vLLM keeps room for the longest answer that is allowed.
+            size = prompt.tokens + (prompt.max_output if self.server == "vllm" else 0)
+            if size > self.window:
+                self.refused.append(prompt)
+                return OVERFLOWS[self.server](size, self.window)
         self.prompts.append(prompt)
-        answer = self.script(prompt)
+        answer = wire.objection() or self.script(prompt)
         if isinstance(answer, Response):
             return answer
-        message = {"role": "assistant", **({"content": answer} if isinstance(answer, str) else answer)}
-        finish_reason = "tool_calls" if "tool_calls" in message else "stop"
-        read, written = len(prompt.text) // 4, len(str(answer)) // 4
+        message = _as_message(answer)
+        ending = {"finish_reason": message.pop("finish_reason")} if "finish_reason" in message else {}
+        written = prompt.max_output if ending.get("finish_reason") in _AT_THE_CAP else len(str(answer)) // 4
+        return wire.answer(Reply(message, ending, prompt.tokens, written))
+
+    def _as_read(self, request: Request) -> Prompt:
+        prompt = Prompt(request)
+        while (
+            self.drops_messages and self.window and prompt.tokens > self.window and len(prompt.messages) > 2
+        ):
+            prompt = Prompt(request, prompt.dropped + 1)
+        return prompt
+
+    def _loaded(self) -> Response:
+        """Ollama lists the models that a call has loaded, with the window that each was given."""
+        names = {prompt.request.json["model"] for prompt in self.prompts}
+        tagged = (name if ":" in name else f"{name}:latest" for name in names)
         return Response(
-            200,
-            {
-                "id": f"scripted-{len(self.prompts)}",
-                "object": "chat.completion",
-                "created": 1,
-                "model": request.json["model"],
-                "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-                "usage": {
-                    "prompt_tokens": read,
-                    "completion_tokens": written,
-                    "total_tokens": read + written,
-                },
-            },
+            200, {"models": [{"name": n, "model": n, "context_length": self.window} for n in tagged]}
         )
+
+
+def _as_message(answer: str | dict[str, Any]) -> dict[str, Any]:
+    return {"content": answer} if isinstance(answer, str) else dict(answer)

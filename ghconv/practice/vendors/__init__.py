@@ -1,0 +1,16 @@
+"""The wire format of each model API. A script sees and writes the messages of OpenAI's chat API in all."""
+
+from ghconv.practice.loopback import Request
+from ghconv.practice.vendors.anthropic import Anthropic
+from ghconv.practice.vendors.chat import Chat
+from ghconv.practice.vendors.google import Google
+from ghconv.practice.vendors.responses import Responses
+from ghconv.practice.vendors.wire import Wire
+
+
+def wire_of(request: Request) -> Wire:
+    if request.path.endswith("/messages"):
+        return Anthropic(request)
+    if request.path.endswith("/responses"):
+        return Responses(request)
+    return Google(request) if request.path.endswith(":generateContent") else Chat(request)

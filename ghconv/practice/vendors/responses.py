@@ -1,0 +1,109 @@
+"""OpenAI's Responses API."""
+
+import uuid
+
+from ghconv.practice.loopback import Response
+from ghconv.practice.vendors.errors import openai_error
+from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, text_in, unanswered_call
+
+_STATUSES = ("completed", "failed", "cancelled", None)  # Any other word is why it is `incomplete`.
+
+
+class Responses(Wire):
+    def messages(self) -> list[Json]:
+        messages = (
+            [{"role": "system", "content": self.body["instructions"]}]
+            if self.body.get("instructions")
+            else list[Json]()
+        )
+        for item in self.body["input"]:
+            if item.get("type") == "function_call":
+                call = as_call(item["call_id"], item["name"], item["arguments"])
+                messages.append({"role": "assistant", "tool_calls": [call]})
+            elif item.get("type") == "function_call_output":
+                result = text_in(item["output"])
+                messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": result})
+            elif "role" in item:
+                messages.append({"role": item["role"], "content": text_in(item["content"])})
+        return messages
+
+    def tools(self) -> list[str]:
+        return (
+            [] if self.body.get("tool_choice") == "none" else [t["name"] for t in self.body.get("tools", [])]
+        )
+
+    def max_output(self) -> int:
+        return int(self.body.get("max_output_tokens", 0))
+
+    def objection(self) -> Response | None:
+        items: list[Json] = self.body["input"]
+        for item, following in zip(items, [*items[1:], Json()], strict=True):
+            if item.get("type") != "reasoning":
+                continue
+            if self.body.get("store") is False and not item.get("encrypted_content"):
+                why = "Items are not persisted when `store` is set to false."
+                return openai_error(404, f"Item with id '{item.get('id')}' not found. {why}")
+            if following.get("type") not in ("function_call", "message", "reasoning"):
+                why = "was provided without its required following item."
+                return openai_error(400, f"Item '{item.get('id')}' of type 'reasoning' {why}")
+        if call := unanswered_call(self.messages()):
+            return openai_error(400, f"No tool output found for function call {call}.")
+        return None
+
+    def answer(self, reply: Reply) -> Response:
+        word = reply.finish_reason("completed")
+        output = [self._reasoning(reply.thought)] if reply.thought else []
+        if refusal := reply.message.get("refusal"):
+            output.append(_message({"type": "refusal", "refusal": refusal}))
+        if reply.text:
+            output.append(_message({"type": "output_text", "text": reply.text, "annotations": []}))
+        output += [
+            {"type": "function_call", "id": _new_id("fc"), "call_id": call["id"], **call["function"]}
+            for call in reply.calls
+        ]
+        usage = {
+            "input_tokens": reply.read,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": reply.written,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": reply.read + reply.written,
+        }
+        return Response(
+            200,
+            {
+                "id": _new_id("resp"),
+                "object": "response",
+                "created_at": 1,
+                "model": self.body["model"],
+                "status": word if word in _STATUSES else "incomplete",
+                "incomplete_details": None if word in _STATUSES else {"reason": word},
+                "store": self.body.get("store", True),
+                "output": output,
+                "usage": usage,
+            },
+        )
+
+    def _reasoning(self, thought: str) -> Json:
+        """Both the summary and the sealed reasoning come only when they are asked for."""
+        shown = (self.body.get("reasoning") or {}).get("summary")
+        sealed = "reasoning.encrypted_content" in self.body.get("include", [])
+        return {
+            "type": "reasoning",
+            "id": _new_id("rs"),
+            "summary": [{"type": "summary_text", "text": thought}] if shown else [],
+            "encrypted_content": "sealed" if sealed else None,
+        }
+
+
+def _message(content: Json) -> Json:
+    return {
+        "type": "message",
+        "id": _new_id("msg"),
+        "role": "assistant",
+        "status": "completed",
+        "content": [content],
+    }
+
+
+def _new_id(kind: str) -> str:
+    return f"{kind}_{uuid.uuid4().hex}"
