@@ -1,101 +1,141 @@
 """Every call to a model goes through here: retries, reviews and summaries too."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
 
-from pydantic_ai.exceptions import ModelConnectionError, ModelHTTPError
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError, ModelHTTPError, UserError
+from pydantic_ai.messages import InstructionPart, ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from ghconv import metrics
-from ghconv.agent.transcripts import text_of
-from ghconv.domain.spend import Account, Need, Price
+from ghconv.agent import failures, prices
+from ghconv.agent.models import call_options
+from ghconv.agent.tokens import bytes_of, measured, most_tokens, size_of
+from ghconv.domain.spend import Account, Need, Reservation
+from ghconv.rules.budget import less_reserve
 from ghconv.settings import Settings
 from ghconv.store.spend import Spend
 
 _TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
-_PER_PART = 16  # Tokens that a vendor's template may put around a part.
+_NEVER_RUN = (failures.OVERFLOW, failures.OUTPUT_CAP, failures.NO_CREDIT)
+LAST_OUTPUT = 4000
+"""The output tokens that are held back for a last call."""
 
 
-class Metered(WrapperModel):
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    instructions: str
+    tools: list[ToolDefinition]
+    preamble: str
+    """The instructions and the tools as one text, to be counted."""
+    messages: list[ModelMessage]
+    max_output: int
+    may_use_tools: bool = True
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """What a call must leave of the budget, so that a last call can follow it."""
+
+    input_tokens: int
+    daily: bool
+    """Whether the daily limits must leave it too, and not only `turn_tokens`."""
+
+
+class Meter:
+    """Makes the calls of one turn. Each is reserved in the budget before it is sent, and settled after."""
+
     def __init__(
-        self, model: Model, spend: Spend, account: Account, settings: Settings, preamble: str
+        self, model: Model, spend: Spend, account: Account, settings: Settings, output_caps: dict[str, int]
     ) -> None:
-        """`preamble` is all that is sent before the messages: the instructions and the tools."""
-        super().__init__(model)
-        self._spend, self._account, self._rules = spend, account, settings
-        # Our own English takes under a token for three characters. Any other character may take three.
-        self._preamble = len(preamble) // 3 + 2 * (len(preamble.encode()) - len(preamble))
+        """`output_caps` holds the caps that servers have stated, so that each is run into only once."""
+        self.model, self._spend, self._account, self._settings = model, spend, account, settings
+        self._output_caps, self._key = output_caps, f"{model.base_url} {model.model_name}"
+        self.turn_tokens_left = settings.budget.turn_tokens
 
-    async def request(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        spend, rules = self._spend, self._rules
-        need = self._need(self._preamble + most_tokens(messages), rules.max_output_tokens)
-        while not (call := await spend.reserve(self._account, self.model_name, rules.budget.limits, need)):
+    async def request(self, call: Call, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
+        """Returns the response, and the cap that its output had."""
+        while True:
+            cap = min(call.max_output, self._output_caps.get(self._key, call.max_output))
+            need = self._need(most_tokens(call.preamble, call.messages), cap)
+            reservation = await self._reserve(need, reserve)
+            try:
+                return await self._settled(call, need, reservation), reservation.output_tokens
+            except failures.CallError as error:
+                lower = error.cause is failures.OUTPUT_CAP and error.output_cap_below(
+                    reservation.output_tokens
+                )
+                if not lower:
+                    raise
+                self._output_caps[self._key] = lower
+
+    async def _reserve(self, need: Need, reserve: Reserve | None) -> Reservation:
+        limits = self._settings.budget.limits
+        if reserve:
+            output = min(LAST_OUTPUT, need.output_tokens)
+            limits = less_reserve(limits, self._need(reserve.input_tokens, output), daily=reserve.daily)
+            need = replace(need, least_output=output)
+        while not (
+            reservation := await self._spend.reserve(self._account, self.model.model_name, limits, need)
+        ):
             await asyncio.sleep(0.2)
-        capped: ModelSettings = {**(model_settings or {}), "max_tokens": call.output_tokens}
+        return reservation
+
+    async def _settled(self, call: Call, need: Need, reservation: Reservation) -> ModelResponse:
+        cap = reservation.output_tokens
         try:
-            response = await self.wrapped.request(messages, capped, model_request_parameters)
+            response = await self._send(call, cap)
         except BaseException as error:
-            # A call that broke off may be billed in full. One that was refused or never sent is not.
-            unsent = isinstance(error, ModelConnectionError) and error.phase in ("pool", "connect")
-            free = unsent or (isinstance(error, ModelHTTPError) and error.status_code not in _TIMED_OUT)
-            usd = need.usd(call.output_tokens)
-            await spend.settle(
-                call, 0 if free else need.input_tokens + call.output_tokens, usd and (0 if free else usd)
+            billed = _may_be_billed(error)
+            await self._settle(
+                reservation, billed * (need.input_tokens + cap), (usd := need.usd(cap)) and billed * usd
             )
             raise
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.
-            written = min(most_tokens([replace(response, usage=RequestUsage())]), call.output_tokens)
-            usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=written)
-        await spend.settle(call, usage.total_tokens, self._cost(usage))
+            usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=min(bytes_of([response]), cap))
+        await self._settle(reservation, usage.total_tokens, prices.cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
-        return response
+        return measured(response, size_of(call.preamble) + bytes_of(call.messages))
+
+    async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
+        await self._spend.settle(reservation, tokens, usd)
+        self.turn_tokens_left = self._settings.budget.turn_tokens - reservation.spent_in_turn - tokens
+
+    async def _send(self, call: Call, cap: int) -> ModelResponse:
+        options: ModelSettings = {**call_options(self.model, self._settings), "max_tokens": cap}
+        tools = call.tools
+        if not call.may_use_tools:
+            if self._settings.model_url:  # Ollama, for one, ignores `tool_choice`.
+                tools = []
+            elif tools:  # They stay in the prompt, so that its cache still hits.
+                options["tool_choice"] = "none"
+        parameters = ModelRequestParameters(
+            function_tools=tools,
+            instruction_parts=[InstructionPart(call.instructions)] if call.instructions else [],
+        )
+        messages = self.model.prepare_messages(call.messages, parameters)
+        # Only what is raised in here can be the model's failure.
+        try:
+            return await self.model.request(messages, options, parameters)
+        except Exception as error:
+            if isinstance(error, UserError) and not isinstance(error, ModelAPIError):
+                raise  # The library says that we used it wrongly.
+            raise failures.call_error(error) from error
 
     def _need(self, input_tokens: int, output_tokens: int) -> Need:
-        price = None
-        if (plain := self._cost(RequestUsage(input_tokens=input_tokens))) is not None:
-            # Writing to a prompt cache can cost more than plain input, and a long prompt raises some rates.
-            cached = self._cost(RequestUsage(input_tokens=input_tokens, cache_write_tokens=input_tokens)) or 0
-            whole = self._cost(RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens)) or 0
-            price = Price(max(plain, cached), (whole - plain) / output_tokens)
+        price = prices.highest_price(input_tokens, output_tokens, self.model, self._settings)
         return Need(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
 
-    def _cost(self, usage: RequestUsage) -> float | None:
-        names = self.model_name, self.system, self.base_url
-        return _cost(usage, *names) if _has_price(*names) else None
 
-
-def _cost(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
-    with suppress(LookupError, ValueError):
-        response = ModelResponse(
-            parts=[], usage=usage, model_name=name, provider_name=vendor, provider_url=url
-        )
-        return float(response.cost().total_price)
-    return None
-
-
-@cache  # Finding none means searching every price there is.
-def _has_price(name: str, vendor: str, url: str | None) -> bool:
-    return _cost(RequestUsage(input_tokens=1), name, vendor, url) is not None
-
-
-def most_tokens(messages: Sequence[ModelMessage]) -> int:
-    """What the vendor counted up to its last answer, and a token for each byte since: none is shorter."""
-    total = 0
-    for message in reversed(messages):
-        if isinstance(message, ModelResponse) and message.usage.input_tokens:
-            return total + message.usage.total_tokens
-        total += sum(len(text_of(part).encode()) + _PER_PART for part in message.parts)
-    return total
+def _may_be_billed(error: BaseException) -> bool:
+    """A call that broke off may be billed in full. One that was refused or never sent is not."""
+    if not isinstance(error, failures.CallError):
+        return not isinstance(error, Exception)  # It was cancelled while it ran.
+    raised = error.__cause__
+    unsent = isinstance(raised, ModelConnectionError) and raised.phase in ("pool", "connect")
+    refused = isinstance(raised, ModelHTTPError) and raised.status_code not in _TIMED_OUT
+    return not (unsent or refused or error.cause in _NEVER_RUN)

@@ -1,13 +1,15 @@
-"""From the settings to a model, and from its failures to ours."""
+"""Builds the model that the settings choose, and says how it is called."""
 
 import os
 import re
+from typing import Any, cast
 
 from pydantic_ai import exceptions as vendor
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
+from pydantic_ai.settings import ModelSettings
 
-from ghconv.domain.errors import ModelError, UsageError
+from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
 
 # ghconv contacts only GitHub and the model.
@@ -17,44 +19,30 @@ _HOW = (
     "Set model to vendor:name (anthropic:…, openai:… or google:…) with that vendor's key variable, "
     "or set model_url to an OpenAI-compatible server and model to its plain name."
 )
-# What is posted, what the operator can do, and whether another try is pointless. The first match counts.
-_FAILURES: tuple[tuple[type[Exception], str, str, bool], ...] = (
-    (vendor.OutputRetriesExceeded, "the model gave an empty answer", "Try again, or another model.", True),
-    (vendor.OutputTokenLimitExceeded, "the model ran out of room", "Raise max_output_tokens.", True),
-    (vendor.ContentFilterError, "the model declined to answer", "Reword the request.", True),
-    (
-        vendor.ModelContextWindowExceededError,
-        "this thread is too long for the model",
-        "Set context_tokens to its real size, or use a model with a larger one.",
-        True,
-    ),
-    (vendor.ModelAuthenticationError, "the model refused our key", "Check the model's key.", False),
-    (vendor.ModelNotFoundError, "the model was not found", "Check model and model_url.", False),
-    (
-        vendor.ModelConnectionError,
-        "the model could not be reached",
-        "Check model_url and the network.",
-        False,
-    ),
-    (TimeoutError, "the model took too long", "Try again, or a quicker model.", False),
-    (Exception, "the model failed", "Check the model's server or its vendor's status.", False),
-)
+_USUAL_WINDOW = 128_000
+_USUAL_OUTPUT = 32_000  # Reasoning counts as output, and takes most of it.
+_ANTHROPIC_OUTPUT = 21_000  # Its client sends a larger call only as a stream.
 
 
 def build_model(policy: Policy) -> Model:
     if policy.model is None:
         raise UsageError(f"No model is set. {_HOW}")
-    if policy.model_url:
-        model = _compatible(policy.model, policy.model_url, policy)
-    elif policy.model_key:
+    if policy.model_key and not policy.model_url:
         raise UsageError(f"model_key is only for model_url, which is not set. {_HOW}")
-    else:
-        try:
-            model = infer_model(policy.model)
-        except (vendor.UserError, ImportError, ValueError) as error:
-            # The library goes on to advise its own programmers, after the part that names the variable.
-            cause = str(error).partition(" or pass ")[0].partition("\n")[0].rstrip(".")
-            raise UsageError(f"Cannot use the model {policy.model}: {cause}. {_HOW}") from None
+    try:
+        model = (
+            _compatible(policy.model, policy.model_url, policy)
+            if policy.model_url
+            else infer_model(policy.model)
+        )
+    except OSError as error:
+        raise UsageError(
+            f"Cannot load trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
+        ) from None
+    except (vendor.UserError, ImportError, ValueError) as error:
+        # The library goes on to advise its own programmers, after the part that names the variable.
+        cause = str(error).partition(" or pass ")[0].partition("\n")[0].rstrip(".")
+        raise UsageError(f"Cannot use the model {policy.model}: {cause}. {_HOW}") from None
     if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
         # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
         model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
@@ -78,8 +66,25 @@ def _compatible(name: str, url: str, policy: Policy) -> Model:
     return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url, api_key=key), profile=profile)
 
 
-def model_error(error: Exception) -> ModelError:
-    summary, remedy, final = next(rest for kind, *rest in _FAILURES if isinstance(error, kind))
-    detail = str(error)[:500].rstrip(".") or type(error).__name__
-    wait = getattr(error, "retry_after", None) or 0
-    return ModelError(str(summary), f"{detail}. {remedy}", final=bool(final), retry_after=wait)
+def window_tokens(model: Model, policy: Policy) -> int:
+    return policy.context_tokens or model.context_window or _USUAL_WINDOW
+
+
+def max_output(model: Model, policy: Policy) -> int:
+    return policy.max_output_tokens or (_ANTHROPIC_OUTPUT if model.system == "anthropic" else _USUAL_OUTPUT)
+
+
+def call_options(model: Model, policy: Policy) -> ModelSettings:
+    """Returns what is asked of the vendor in every call."""
+    options: dict[str, Any] = {"max_retries": 0}  # The worker retries, and counts each try.
+    if not policy.model_url:
+        options["cache"] = True
+        if model.system == "openai":
+            # OpenAI keeps each response unless it is told not to. Reasoning comes back encrypted, and the
+            # transcript carries it to the next call.
+            options["openai_store"] = False
+        if policy.include_reasoning and model.profile.get("supports_thinking"):
+            options["thinking_summary"] = True
+            if not model.profile.get("thinking_enabled_by_default"):
+                options["thinking"] = True
+    return cast(ModelSettings, options)

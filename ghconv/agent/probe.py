@@ -1,37 +1,111 @@
-"""Whether a model answers, and can call a tool."""
+"""Finds out what a model can do by trying it: whether it calls a tool, and how much it reads at once."""
 
 import asyncio
 import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
 
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelRequest
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
-from ghconv.agent.metering import Metered
-from ghconv.agent.models import build_model, model_error
-from ghconv.domain.errors import GhconvError
+from ghconv.agent import endings, prices
+from ghconv.agent.agent import Agent
+from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.metering import Call, Meter
+from ghconv.agent.ollama import loaded_window
+from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.spend import Account
 from ghconv.settings import Settings
 from ghconv.store import Store
 
 _TOOL = ToolDefinition(name="report_ready", description="Report that you are ready.")
+_ORDER = f"Call the tool {_TOOL.name} now."
+_SECONDS = 120
+_LONGEST_PROMPT = 10_000  # More would take minutes on a processor, and this is past the small defaults.
+_WORDS_PER_MESSAGE = 250
+_SMALLEST_WINDOW = 1000  # A lower count is a server's way of counting, and no window.
 
 
-async def calls_a_tool(settings: Settings, store: Store) -> bool:
-    account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
-    model = Metered(build_model(settings), store.spend, account, settings, str(_TOOL))
-    try:
-        async with asyncio.timeout(120):
-            response = await model_request(
-                model,
-                [ModelRequest.user_text_prompt(f"Call the tool {_TOOL.name} now.")],
-                model_settings={"max_retries": 0},
-                model_request_parameters=ModelRequestParameters(function_tools=[_TOOL]),
-            )
-    except GhconvError:
-        raise
-    except Exception as error:
-        raise model_error(error) from error
-    return any(call.tool_name == _TOOL.name for call in response.tool_calls)
+@dataclass(frozen=True)
+class Retirement:
+    day: date | None
+    replacement: str | None
+
+
+@dataclass(frozen=True)
+class SmallWindow:
+    """The server reads less than ghconv takes it to."""
+
+    tokens: int | None
+    """It is None if the server refused the prompt without saying how much it takes."""
+
+
+class Probe:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        agent = Agent()
+        account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
+        self._settings, self._model = settings, agent.model(settings)
+        self._meter = Meter(self._model, store.spend, account, settings, {})
+        self.window = agent.window(settings)
+
+    @property
+    def retirement(self) -> Retirement | None:
+        """The vendor's notice for this model. Behind `model_url` the name can stand for any model."""
+        notice = None if self._settings.model_url else self._model.profile.get("deprecation")
+        return Retirement(notice.retirement_date, notice.replacement) if notice else None
+
+    @property
+    def has_price(self) -> bool:
+        return prices.cost(RequestUsage(input_tokens=1), self._model, self._settings) is not None
+
+    async def calls_a_tool(self) -> bool:
+        output = self.window.output_after(self.window.preamble)
+        try:
+            try:
+                response, cap = await self._ask([], output)
+            except CallError as error:
+                if error.cause is not OVERFLOW:
+                    raise
+                # The cap alone passes the server's window, which is measured later.
+                response, cap = await self._ask([], min(output, _SMALLEST_WINDOW))
+        except TimeoutError:
+            raise ModelError("the model took too long", "Try again, or a quicker model.") from None
+        if (ending := endings.ending_of(response, cap)) and ending is not endings.BAD_CALL:
+            raise ModelError(ending.reason, ending.remedy)
+        return ending is None and any(call.tool_name == _TOOL.name for call in response.tool_calls)
+
+    async def small_window(self) -> SmallWindow | None:
+        """Returns what shows that a server behind `model_url` has a smaller window than is taken for it."""
+        if not self._settings.model_url:
+            return None
+        if loaded := await loaded_window(self._model):
+            return SmallWindow(loaded) if loaded < self.window.tokens else None
+        words = min(self.window.tokens * 2 // 3, _LONGEST_PROMPT) // _WORDS_PER_MESSAGE * _WORDS_PER_MESSAGE
+        # A server that is too slow for this prompt, or a budget that is too small, shows nothing.
+        with suppress(TimeoutError, OverBudgetError):
+            try:
+                response, _ = await self._ask(_filler(words), 16)
+            except CallError as error:
+                if error.cause is not OVERFLOW:
+                    raise
+                return SmallWindow(error.stated_window)
+            # Each word takes a token at least, so a lower count means that messages were dropped.
+            if _SMALLEST_WINDOW <= response.usage.input_tokens < words * 9 // 10:
+                return SmallWindow(response.usage.input_tokens)
+        return None
+
+    async def _ask(self, before: list[ModelMessage], output: int) -> tuple[ModelResponse, int]:
+        messages = [*before, ModelRequest.user_text_prompt(_ORDER)]
+        call = Call(instructions="", tools=[_TOOL], preamble=str(_TOOL), messages=messages, max_output=output)
+        async with asyncio.timeout(_SECONDS):
+            return await self._meter.request(call)
+
+
+def _filler(words: int) -> list[ModelMessage]:
+    """Returns a conversation of many messages, since Ollama makes room by dropping whole ones."""
+    text = " ".join(["some", "more", "text", "goes", "here"] * (_WORDS_PER_MESSAGE // 5))
+    exchange: list[ModelMessage] = [ModelRequest.user_text_prompt(text), ModelResponse([TextPart("Go on.")])]
+    return exchange * (words // _WORDS_PER_MESSAGE)

@@ -27,11 +27,6 @@ _EARLIER_PEOPLE = re.compile(r'^<gh-summary people="([^"]*)"', re.MULTILINE)
 _OPENING = re.compile(r"^(<gh-thread [^>]*>)\n(.*?)\n</gh-thread>", re.MULTILINE | re.DOTALL)
 
 
-def likely_tokens(messages: Sequence[ModelMessage]) -> int:
-    counted = (m.usage.total_tokens for m in reversed(messages) if isinstance(m, ModelResponse))
-    return next(counted, 0) or sum(len(text_of(part).encode()) for m in messages for part in m.parts) // 3
-
-
 async def summarised(
     history: Sequence[ModelMessage], ask: Callable[[str], Awaitable[str]], *, room: int, outside: str | None
 ) -> list[ModelMessage]:

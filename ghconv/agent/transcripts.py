@@ -32,7 +32,19 @@ def dump(messages: Sequence[ModelMessage]) -> str:
     return ModelMessagesTypeAdapter.dump_json(without_files).decode()
 
 
+class Recorder:
+    """Dumps a transcript that grows, and writes out each of its messages only once."""
+
+    def __init__(self) -> None:
+        self._dumped: list[tuple[ModelMessage, str]] = []
+
+    def dump(self, messages: Sequence[ModelMessage]) -> str:
+        known = {id(message): text for message, text in self._dumped}
+        self._dumped = [(message, known.get(id(message)) or dump([message])[1:-1]) for message in messages]
+        return f"[{','.join(text for _, text in self._dumped)}]"
+
+
 def text_of(part: ModelRequestPart | ModelResponsePart) -> str:
     if isinstance(part, ToolCallPart):
-        return f"{part.tool_name}({part.args_as_json_str()})"
+        return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
     return "" if isinstance(part, FilePart) else str(getattr(part, "content", ""))

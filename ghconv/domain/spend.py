@@ -26,6 +26,8 @@ class Need:
     input_tokens: int
     output_tokens: int
     price: Price | None
+    least_output: int = 500
+    """With less room than this, an answer is not worth asking for."""
 
     def usd(self, output_tokens: int) -> float | None:
         return self.price.prompt + self.price.per_output_token * output_tokens if self.price else None
@@ -45,6 +47,8 @@ class Totals:
 class Reservation:
     id: int
     output_tokens: int
+    spent_in_turn: int
+    """The tokens of the turn's earlier calls."""
 
 
 @dataclass(frozen=True)

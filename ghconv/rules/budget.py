@@ -1,22 +1,36 @@
 """How long an answer the budget leaves room for."""
 
 import math
+from dataclasses import replace
 
 from ghconv.domain.errors import OverBudgetError
 from ghconv.domain.spend import Need, Totals
-
-_SHORTEST = 500  # With less room than this, an answer is not worth asking for.
 
 
 def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: Need) -> int | None:
     """`None` if calls that are under way are in the way: most end up costing far less than they reserved."""
     limit, room = _tightest(limits, spent, need)
-    if room < min(_SHORTEST, need.output_tokens):
+    if room < min(need.least_output, need.output_tokens):
         fresh_day = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
         raise OverBudgetError(
-            limit, fits_a_day=_tightest(limits, fresh_day, need)[1] >= min(_SHORTEST, need.output_tokens)
+            limit,
+            fits_a_day=_tightest(limits, fresh_day, need)[1] >= min(need.least_output, need.output_tokens),
         )
     return room if _tightest(limits, with_reserved, need)[1] >= room else None
+
+
+def less_reserve(limits: Totals, last_call: Need, *, daily: bool) -> Totals:
+    """Returns the limits that leave room for a last call: `turn_tokens`, and with `daily` the others too."""
+    tokens = last_call.input_tokens + last_call.output_tokens
+    usd = last_call.usd(last_call.output_tokens) or 0
+    if not daily:
+        return replace(limits, turn_tokens=limits.turn_tokens - tokens)
+    return Totals(
+        turn_tokens=limits.turn_tokens - tokens,
+        daily_tokens=limits.daily_tokens - tokens,
+        daily_usd=limits.daily_usd - usd,
+        person_daily_usd=limits.person_daily_usd - usd,
+    )
 
 
 def _tightest(limits: Totals, used: Totals, need: Need) -> tuple[str, int]:
@@ -31,7 +45,7 @@ def _tightest(limits: Totals, used: Totals, need: Need) -> tuple[str, int]:
     # A turn that is too large stays so tomorrow.
     name = (
         "turn_tokens"
-        if rooms["turn_tokens"] < min(_SHORTEST, need.output_tokens)
+        if rooms["turn_tokens"] < min(need.least_output, need.output_tokens)
         else min(rooms, key=rooms.__getitem__)
     )
     return name, int(max(min(rooms[name], need.output_tokens), 0))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ghconv.domain.errors import UsageError
-from ghconv.settings.schema import Budget, Member, Policy, Settings
+from ghconv.settings.schema import Budget, Member, ModelPrice, Policy, Settings
 from ghconv.settings.sources import ALIASES, PREFIX, Source, from_toml, is_wanted, read_dotenv, settings_path
 from ghconv.settings.variables import KEYS, from_variables
 
@@ -69,6 +69,8 @@ def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
     if len(place) == 1:
         known = list(KEYS)
+    elif place[-2] == "model_price" and key not in KEYS:
+        known = list(ModelPrice.model_fields)
     elif place[0] == "budget" and key not in KEYS:
         known = list(Budget.model_fields)
     elif key in KEYS:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ghconv.domain.spend import Totals
@@ -30,6 +30,7 @@ from ghconv.settings.values import (
 )
 
 _A_WEEK = 7 * 24 * 3600
+_FACTS_OF_A_MODEL = ("model_price", "context_tokens")
 
 
 class _Table(BaseModel):
@@ -54,6 +55,21 @@ class Budget(_Table):
         return Totals(**dict(self))
 
 
+class ModelPrice(_Table):
+    """In US dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    cached: float | None = Field(None, ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _a_cache_saves(self) -> Self:
+        """A call is reserved at the price of `input`, so nothing that it reads may cost more."""
+        if self.cached is not None and self.cached > self.input:
+            raise ValueError("cached is the price of input that is read from a cache. Make it at most input")
+        return self
+
+
 class Policy(_Table):
     """The settings that a `[repo."…"]` table can override: people, model and behaviour."""
 
@@ -66,8 +82,9 @@ class Policy(_Table):
     model: Annotated[str | None, BlankIsUnset] = None
     model_url: Annotated[Url | None, BlankIsUnset] = None
     model_key: Key = None
+    model_price: ModelPrice | None = None
     context_tokens: int | None = Field(None, ge=1000)
-    max_output_tokens: int = Field(8192, ge=1)
+    max_output_tokens: int | None = Field(None, ge=1)
     instructions: str = ""
 
     respond: Annotated[Literal["mention", "always"], AnyCase] = "mention"
@@ -151,6 +168,12 @@ class Settings(BaseSettings, Policy):
                 changes = {key: getattr(override, key) for key in override.model_fields_set}
                 if changes.get("model_url", settings.model_url) != settings.model_url:
                     changes.setdefault("model_key", None)  # One server's key never goes to another.
+                model = changes.get("model", settings.model), changes.get("model_url", settings.model_url)
+                if model != (settings.model, settings.model_url):  # What is true of one is not of another.
+                    is_main = model == (self.model, self.model_url)
+                    changes = {
+                        key: getattr(self, key) if is_main else None for key in _FACTS_OF_A_MODEL
+                    } | changes
                 changes["guardrails"] = settings.guardrails | override.guardrails
                 settings = settings.model_copy(update=changes)
         return settings

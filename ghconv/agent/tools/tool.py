@@ -9,11 +9,12 @@ from typing import Annotated, Any, Literal, TypeAlias
 import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import JsonSchemaValue
-from pydantic_ai.tools import GenerateToolJsonSchema
+from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
 from pydantic_core import core_schema
 
 from ghconv import metrics
 from ghconv.access.gates import Permit
+from ghconv.agent.arguments import as_meant
 from ghconv.agent.tags import cut
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
@@ -52,9 +53,24 @@ class Tool:
     def name(self) -> str:
         return self.permit.tool
 
-    @property
+    @cached_property
     def description(self) -> str:
         return " ".join((inspect.getdoc(self.function) or "").split())
+
+    @property
+    def lasting(self) -> bool:
+        """Whether a call leaves something behind: a write, or a finding."""
+        return self.permit.writes or self.only_in == "a review"
+
+    @property
+    def paged(self) -> bool:
+        return "page" in self._arguments.model_fields
+
+    @cached_property
+    def definition(self) -> ToolDefinition:
+        return ToolDefinition(
+            name=self.name, description=self.description, parameters_json_schema=self.schema, strict=False
+        )
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -76,23 +92,28 @@ class Tool:
         try:
             await turn.reach.check(self.permit)
             turn.permit = self.permit
-            result = await self.function(turn, **dict(self._arguments.model_validate(arguments)))
-        except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors(include_input=False)
-            )
-            result = f"{Code.VALIDATION}: {'; '.join(problems)}"
+            result = await self._validated(turn, as_meant(arguments, self.schema))
         except DeniedError as error:
             result = f"Denied: {error}."
         except GitHubError as error:
             # What is only looked up can be done without. What is written or found must not be lost.
-            matters = self.permit.writes or self.only_in == "a review"
-            if error.passing and matters and turn.stored and turn.stored.attempts < MAX_POSTPONEMENTS:
+            if error.passing and self.lasting and turn.stored and turn.stored.attempts < MAX_POSTPONEMENTS:
                 raise PostponedError(str(error), next_try(turn.stored.stored_at, now(), error)) from None
             result = (
                 f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
             )
         return cut(redact(result, turn.settings.secrets()), 2 * turn.room)
+
+    async def _validated(self, turn: Turn, arguments: object) -> str:
+        """Only the arguments are the model's to get wrong. A ValidationError in the function is our fault."""
+        try:
+            valid = self._arguments.model_validate(arguments)
+        except ValidationError as error:
+            problems = (
+                f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors(include_input=False)
+            )
+            return f"{Code.VALIDATION}: {'; '.join(problems)}"
+        return await self.function(turn, **dict(valid))
 
 
 def tool(

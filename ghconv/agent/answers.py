@@ -1,0 +1,69 @@
+"""Makes the answer that is posted from what the model wrote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import structlog
+from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
+
+from ghconv.agent.endings import Ending
+from ghconv.domain.effects import Effect, Progress
+from ghconv.rules.markdown import close_fence
+from ghconv.rules.outgoing import TRUNCATED, is_blank
+from ghconv.rules.reasoning import split_reasoning
+
+log = structlog.get_logger()
+
+# It comes first, where neither the limit on a comment's length nor a tag left open can hide it.
+_INCOMPLETE = "> **This answer is incomplete:** {reason}."
+_NO_ANSWER = "I did not get to an answer. What I looked up is kept, so you can ask me to go on."
+
+
+@dataclass(frozen=True)
+class Written:
+    """The text of a response. `text` is empty if a reader would see nothing."""
+
+    text: str = ""
+    reasoning: str = ""
+
+    @classmethod
+    def of(cls, response: ModelResponse) -> Self:
+        for part in response.parts:
+            if isinstance(part, FilePart):
+                log.warning(
+                    "an attachment is skipped: a comment holds only text", type=part.content.media_type
+                )
+        reasoning, text = split_reasoning(
+            "".join(p.content for p in response.parts if isinstance(p, TextPart))
+        )
+        return cls("" if is_blank(text) else text, reasoning)
+
+    def as_response(self) -> ModelResponse:
+        """Stands in the transcript for a response that broke off.
+
+        Its calls are left out so that they can never run, and its reasoning since vendors refuse half of one.
+        """
+        return ModelResponse([TextPart(self.text or "(no answer)")])
+
+
+def reasoning_in(messages: Sequence[ModelMessage], last: Written) -> str:
+    """Returns the reasoning of the whole turn, since many models think only before their first tool call."""
+    thoughts = [
+        part.content for message in messages for part in message.parts if isinstance(part, ThinkingPart)
+    ]
+    return "\n\n".join(filter(None, [*thoughts, last.reasoning]))
+
+
+def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
+    """Returns an answer that did not come to a normal end, with the reason above it."""
+    mark = _INCOMPLETE.format(reason=ending.reason)
+    return f"{mark}\n\n{close_fence(text)}\n\n{TRUNCATED}" if cut_off else f"{mark}\n\n{text}"
+
+
+def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
+    """Names what was done, so that nobody asks for that again."""
+    done = (
+        f"`{effect.tool}` was done: {effect.outcome}" for effect in effects if effect.state is Progress.DONE
+    )
+    return "\n\n".join([_NO_ANSWER, *done])

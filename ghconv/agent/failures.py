@@ -1,0 +1,172 @@
+"""Names the cause of a model call that failed. Servers share few codes, so their words are read too."""
+
+import re
+import ssl
+from dataclasses import dataclass
+
+from pydantic_ai import exceptions as vendor
+
+from ghconv.domain.errors import ModelError
+
+
+@dataclass(frozen=True)
+class Cause:
+    summary: str
+    """It is safe to post."""
+    remedy: str
+    final: bool = False
+    """Whether another try of the same request is pointless."""
+    kinds: tuple[type[BaseException], ...] = ()
+    """The exceptions that show this cause."""
+    words: str | None = None
+    """A pattern for what a server says when this is why it rejects a request."""
+
+
+_WINDOW = r"(context[ _](length|window|size|limit)|(model|sequence) length|max_(model|seq)_len|n_ctx)"
+_OUTPUT = r"\b(max_(completion_|output_|new_)?tokens|maxOutputTokens)\b"
+
+NO_CREDIT = Cause(
+    "the model's credit or quota is used up",
+    "Add credit or raise the spending limit at the model's vendor.",
+    kinds=(vendor.ModelQuotaExceededError,),
+    words=r"credit balance|insufficient[ _](credit|balance|funds|quota)|(out of|more|no) credits"
+    r"|credits? (are|is|has been|have been) (depleted|exhausted|used)|used all available credits"
+    r"|billing[ _](hard[ _]limit|error|not[ _]active)|spend(ing)? (limit|cap)|budget (has been )?exceeded",
+)
+OVERFLOW = Cause(
+    "this thread is too long for the model",
+    "Set context_tokens to its real size, or use a model with a larger one.",
+    final=True,
+    kinds=(vendor.ModelContextWindowExceededError,),
+    words=rf"(exceed|longer|larger|greater|beyond|overflow|too (long|large)|not fit|maximum|only)"
+    rf".{{0,120}}{_WINDOW}|{_WINDOW}.{{0,60}}(exceed|overflow|too small|is full|not enough|only supports)"
+    r"|(prompt|input|request|messages?|conversation)( is| was| are)? too (long|large)"
+    r"|too many (input )?tokens"
+    r"|maximum prompt length|range of input length|exceed.{0,40}token limit|tokens? limit exceeded"
+    r"|(input|prompt) (length|tokens?( count)?).{0,40}exceed|inputs`? tokens \+|inputs`? must have less than"
+    r"|no user query found in messages",  # Ollama has dropped the request itself to make room.
+)
+OUTPUT_CAP = Cause(
+    "the model does not allow so long an answer",
+    "Lower max_output_tokens.",
+    final=True,
+    words=rf"{_OUTPUT}.{{0,80}}"
+    r"(too (large|high|big)|at most|less than|<=|range|maximum|exceed|limited|between)"
+    rf"|range of {_OUTPUT}",
+)
+_FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
+# The first that fits counts.
+_CAUSES = (
+    NO_CREDIT,
+    OVERFLOW,
+    OUTPUT_CAP,
+    Cause(
+        "the model cannot call tools",
+        "Choose a model that can. llama.cpp needs --jinja for that, and vLLM --enable-auto-tool-choice.",
+        final=True,
+        words=r"(not|n't|no endpoints found that) support (tool|function)|tools param requires"
+        r"|enable-auto-tool-choice|unsupported param(eter)?\W+tools\b"
+        r"|unrecognized request argument.{0,20}tools"
+        r"|(tools|(tool|function)[ _](use|calling|calls))\W? (is|are) (not (supported|enabled)|unsupported)",
+    ),
+    Cause(
+        "the model's vendor will not show its reasoning",
+        "Verify your organisation with the vendor, or switch include_reasoning off.",
+        final=True,
+        words=r"verified to generate reasoning",
+    ),
+    Cause(
+        "the model declined to answer",
+        "Reword the request.",
+        final=True,
+        kinds=(vendor.ContentFilterError,),
+        words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
+    ),
+    Cause("the model refused our key", "Check the model's key.", kinds=(vendor.ModelAuthenticationError,)),
+    Cause("the model was not found", "Check model and model_url.", kinds=(vendor.ModelNotFoundError,)),
+    Cause(
+        "the model's vendor is limiting our requests",
+        "Lower concurrency, or raise the rate limit at the vendor.",
+        kinds=(vendor.ModelRateLimitError,),
+    ),
+    Cause(
+        "the model is overloaded or not ready",
+        "Check the model's server or its vendor's status.",
+        kinds=(vendor.ModelUnavailableError,),
+    ),
+    Cause(
+        "the model's certificate is not trusted",
+        "If a private authority signed it, set SSL_CERT_FILE to a file with that authority's certificate.",
+        kinds=(ssl.SSLCertVerificationError,),
+    ),
+    Cause(
+        "the model could not be reached",
+        "Check model_url and the network.",
+        kinds=(vendor.ModelConnectionError,),
+    ),
+)
+
+_STATED_WINDOW = re.compile(
+    rf"(?:{_WINDOW}|maximum prompt length|tokens allowed)\W{{0,3}}"
+    r"(?:is |of |only |supports )*(?P<after>\d{4,})|> (?P<compared>\d{4,})",
+    re.IGNORECASE,
+)
+_LONGEST_READ = 2000
+
+
+class CallError(ModelError):
+    """A model call failed, for a cause that the turn may be able to work around."""
+
+    def __init__(self, cause: Cause, said: str, *, retry_after: float = 0) -> None:
+        detail = f"{said[:500].rstrip('.')}. {cause.remedy}"
+        super().__init__(cause.summary, detail, final=cause.final, retry_after=retry_after)
+        self.cause, self.said = cause, said
+
+    @property
+    def stated_window(self) -> int | None:
+        """The window that the server says it has."""
+        found = _STATED_WINDOW.search(self.said)
+        return int(found["after"] or found["compared"]) if found else None
+
+    def output_cap_below(self, asked: int) -> int | None:
+        """Returns an output cap that the server may accept in place of the one that it refused."""
+        stated = [n for n in map(int, re.findall(r"(?<![\w-])\d{4,6}(?![\w-])", self.said)) if n < asked]
+        # Google states a bound that is itself too large.
+        caps = [n - ("exclusive" in self.said) for n in stated] or [n for n in (8192, 4096) if n < asked]
+        return max(caps, default=None)
+
+
+def call_error(error: Exception) -> CallError:
+    """Names the failure that the vendor's client or pydantic-ai raised."""
+    said = _what_it_said(error)[:_LONGEST_READ]
+    return CallError(_cause(error, said), said, retry_after=getattr(error, "retry_after", None) or 0)
+
+
+def _what_it_said(error: Exception) -> str:
+    body = getattr(error, "body", None)
+    if isinstance(body, dict) and body.get("error") and not isinstance(error, vendor.ModelHTTPError):
+        return str(body["error"])  # It came inside a 200, and the library only says that it is no answer.
+    return str(error) or type(error).__name__
+
+
+def _cause(error: Exception, said: str) -> Cause:
+    status = getattr(error, "status_code", None)
+    if status == 413:
+        return OVERFLOW
+    chain = _chain(error)
+    for cause in _CAUSES:
+        # A rate limit also speaks of too many tokens, and passes by itself.
+        by_words = cause.words and (cause is NO_CREDIT or status != 429)
+        if any(isinstance(link, cause.kinds) for link in chain) or (
+            by_words and re.search(cause.words or "", said, re.IGNORECASE)
+        ):
+            return cause
+    return _FAILED
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain

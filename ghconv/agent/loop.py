@@ -1,0 +1,256 @@
+"""Calls the model and its tools by turns, until the model ends by itself or a limit ends it."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import structlog
+from pydantic_ai.messages import ModelResponse
+
+from ghconv.agent import answers, endings
+from ghconv.agent.answers import Written
+from ghconv.agent.context import Context
+from ghconv.agent.dispatch import run_calls
+from ghconv.agent.endings import Ending
+from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.metering import LAST_OUTPUT, Call, Meter, Reserve
+from ghconv.agent.task import Answer, Task
+from ghconv.agent.transcripts import Recorder
+from ghconv.agent.turn import Turn
+from ghconv.domain.clock import now
+from ghconv.domain.errors import ModelError, OverBudgetError
+
+log = structlog.get_logger()
+
+_MOST_OVERFLOWS = 8
+_TRY_AGAIN = "Your last response was not used, and none of its tool calls ran. {advice}"
+_ANSWER_NOW = (
+    "This request has reached a limit: {reason}. Call no more tools for it. Answer now from what you have "
+    "found, and say what is left to do. You can go on with that when you are next asked."
+)
+_REPORT_NOW = (
+    "This review has reached a limit: {reason}. This is your last response, and you can read no more. Report "
+    "now each fault that you have found and not yet reported."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    calls: int
+    tools_until: datetime
+    """From then on, only the last call is made."""
+    last_call: timedelta
+    """The time that is held back for the last call."""
+
+
+class _LimitError(Exception):
+    """A limit leaves room only for the last call."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Loop:
+    def __init__(self, turn: Turn, task: Task, context: Context, meter: Meter, limits: Limits) -> None:
+        self._turn, self._task, self._context, self._meter, self._limits = turn, task, context, meter, limits
+        self._tools = {tool.name: tool for tool in task.tools}
+        self._lasting = {tool.name for tool in task.tools if tool.lasting}
+        self._retries = Counter[Ending]()
+        self._recorder = Recorder()
+
+    async def run(self) -> Answer:
+        messages = self._context.messages
+        try:
+            # A checkpoint ends with a response whose calls have yet to run. It is judged like a new one.
+            if isinstance(stored := messages[-1], ModelResponse):
+                messages.pop()
+                if answer := await self._take(stored, None):
+                    return answer
+            while not (answer := await self._take(*await self._next())):
+                pass
+            return answer
+        except _LimitError as limit:
+            return await self._finish_at(limit.ending)
+
+    async def _take(self, response: ModelResponse, cap: int | None) -> Answer | None:
+        """Acts on a response. Returns the answer if it ends the turn."""
+        context = self._context
+        ending = endings.ending_of(response, cap, self._lasting)
+        if ending is None and response.tool_calls:
+            context.messages.append(response)
+            if self._task.checkpoint:  # Before its tools run, so that after a crash the same calls are made.
+                await self._task.checkpoint(self._recorder.dump(context.messages))
+            await self._run_tools(response)
+            return None
+        written = Written.of(response)
+        # Models often fall silent after their last finding. Any other silence is no end.
+        done_silently = not self._task.needs_answer and context.has_results and not self._retries
+        if ending is None and (written.text or done_silently):
+            context.messages.append(response)
+            return self._answer(written.text, written)
+        return self._broken_off(response, written, ending or endings.EMPTY)
+
+    def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
+        context, needs_answer = self._context, self._task.needs_answer
+        log.warning(
+            "the model broke off", why=ending.reason, finish_reason=endings.vendors_word(response)[:50]
+        )
+        if ending is endings.WINDOW_FULL:
+            size = context.tokens
+            context.window = context.window.after_overflow(size, max(size, response.usage.total_tokens))
+        context.messages.append(written.as_response())
+        # Text before a tool call or a pause only announces work, and is no part of an answer.
+        is_answer = (
+            written.text and not response.tool_calls and ending not in (endings.BAD_CALL, endings.PAUSED)
+        )
+        # A person can reword a request that was refused. Nobody can reword a review.
+        worth_retrying = not needs_answer or not (is_answer or ending is endings.REFUSED)
+        if worth_retrying and self._retries[ending] < ending.retries:
+            self._retries[ending] += 1
+            context.tell(_TRY_AGAIN.format(advice=ending.advice))
+            return None
+        if is_answer or not needs_answer:
+            return self._answer(answers.marked(written.text, ending, cut_off=True), written, ending)
+        if context.has_results and ending in (endings.OUTPUT_LIMIT, endings.WINDOW_FULL, endings.BAD_CALL):
+            raise _LimitError(ending)
+        raise ModelError(ending.reason, ending.remedy, final=True)
+
+    async def _run_tools(self, response: ModelResponse) -> None:
+        context = self._context
+        # The budget counts a token for each byte that the vendor has not counted yet.
+        affordable = (self._meter.turn_tokens_left - context.tokens - LAST_OUTPUT) // 2
+        results = await run_calls(
+            response.tool_calls,
+            self._tools,
+            self._turn,
+            usual=context.window.result_characters,
+            free=min(context.free_bytes, affordable),
+            until=self._limits.tools_until,
+        )
+        context.messages.append(results)
+
+    async def _next(self) -> tuple[ModelResponse, int]:
+        """Makes an ordinary call, if the limits leave room for a last one after it."""
+        context, limits = self._context, self._limits
+        seconds = (limits.tools_until - now()).total_seconds()
+        if not context.has_results:  # There is nothing to answer from, so nothing needs to be held back.
+            try:
+                async with asyncio.timeout(max(seconds, 0) + limits.last_call.total_seconds()) as timer:
+                    return await self._first()
+            except TimeoutError:
+                if not timer.expired():
+                    raise
+                raise ModelError("the model took too long", "Try again, or a quicker model.") from None
+        if sum(isinstance(message, ModelResponse) for message in context.messages) + 1 >= limits.calls:
+            raise _LimitError(endings.TOO_MANY_CALLS)
+        if seconds <= 0:
+            raise _LimitError(endings.OUT_OF_TIME)
+        try:
+            async with asyncio.timeout(seconds) as timer:
+                return await self._call(reserving=True)
+        except TimeoutError:
+            if not timer.expired():
+                raise
+            raise _LimitError(endings.OUT_OF_TIME) from None
+        except OverBudgetError as error:
+            if error.resets and not self._task.needs_answer:
+                raise  # A whole review tomorrow is worth more than half of one now.
+            raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
+        except CallError as error:
+            if error.cause is not OVERFLOW:
+                raise
+            raise _LimitError(endings.WINDOW_FULL) from None
+
+    async def _first(self) -> tuple[ModelResponse, int]:
+        try:
+            return await self._call(reserving=True)
+        except OverBudgetError:
+            return await self._call()
+
+    async def _finish_at(self, limit: Ending) -> Answer:
+        """Makes the last call, which answers from what was found. The transcript is kept even if it fails."""
+        context, needs_answer = self._context, self._task.needs_answer
+        log.warning("the turn reached a limit", why=limit.reason)
+        context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
+        written, ending = Written(), None
+        if last := await self._last_call():
+            response, cap = last
+            ending = endings.ending_of(response, cap, self._lasting)
+            if needs_answer:
+                written = Written.of(response)
+            elif ending is None:
+                # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
+                await self._record_findings(response)
+        context.messages.append(written.as_response())
+        text = written.text or await self._in_place_of_an_answer()
+        return self._answer(
+            answers.marked(text, limit, cut_off=bool(written.text and ending)), written, limit
+        )
+
+    async def _last_call(self) -> tuple[ModelResponse, int] | None:
+        try:
+            async with asyncio.timeout(self._limits.last_call.total_seconds()) as timer:
+                return await self._call(last=True)
+        except TimeoutError:
+            if not timer.expired():
+                raise
+        except OverBudgetError as error:
+            if error.resets:
+                raise
+        except CallError as error:
+            if not error.final:
+                raise
+        return None
+
+    async def _record_findings(self, response: ModelResponse) -> None:
+        calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
+        await run_calls(calls, self._tools, self._turn, usual=self._turn.room, free=0, until=now())
+
+    async def _in_place_of_an_answer(self) -> str:
+        turn = self._turn
+        effects = await turn.store.effects.asked_in(turn.stored) if turn.stored else turn.asked
+        return answers.in_place_of_an_answer(effects)
+
+    async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
+        """Makes one call that fits the window, which the server may show to be smaller than was known."""
+        context, task = self._context, self._task
+        refused: list[tuple[int, int]] = []
+        failure = CallError(OVERFLOW, "The request alone fills the model's window")
+        while len(refused) < _MOST_OVERFLOWS:
+            await context.make_room(self._meter.turn_tokens_left)
+            window, size = context.window, context.tokens
+            output = window.output_after(size)
+            if size > window.full and context.has_results and not last:
+                break
+            # Our count errs on the high side, so a close case is left to the server. A clear one is not
+            # sent, since some servers would drop its beginning unsaid.
+            if (size, output) in refused or (
+                size * 3 // 4 > window.tokens and not (window.guessed or refused)
+            ):
+                break
+            call = Call(
+                instructions=task.instructions,
+                tools=[tool.definition for tool in task.tools],
+                preamble=context.preamble,
+                messages=context.shown,
+                max_output=output,
+                may_use_tools=not (last and task.needs_answer),
+            )
+            after = size + window.preamble + window.result_characters
+            reserve = Reserve(after, daily=task.needs_answer) if reserving and task.tools else None
+            try:
+                return await self._meter.request(call, reserve)
+            except CallError as error:
+                if error.cause is not OVERFLOW:
+                    raise
+                log.warning("the model's window is smaller than was known. Set context_tokens")
+                context.window = window.after_overflow(size, error.stated_window)
+                refused.append((size, output))
+                failure = error
+        raise failure
+
+    def _answer(self, text: str, written: Written, ending: Ending | None = None) -> Answer:
+        messages = self._context.messages
+        reasoning = answers.reasoning_in(messages, written)
+        return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
