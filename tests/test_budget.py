@@ -172,3 +172,31 @@ def test_a_call_that_may_have_run_counts_in_full(team, status, counted):
     team.model.script = lambda _: Response(status)
     team.ask("alice", "@helper go")
     assert (spent(team)[0]["tokens"] > 8192) == counted
+
+
+@pytest.mark.parametrize(("cached", "usd"), [({"cached": 0.5}, 0.0049), ({}, 0.0058)])
+def test_model_price_prices_a_call(team, cached, usd):
+    respond = team.model.respond
+
+    def counted(request):
+        response = respond(request)
+        response.json["usage"] |= {
+            "prompt_tokens": 2400,
+            "prompt_tokens_details": {"cached_tokens": 600},
+            "completion_tokens": 100,
+        }
+        return response
+
+    team.model.respond = counted
+    team.configure(model_price={"input": 2, "output": 10, **cached})
+    team.ask("alice", "@helper go")
+    assert spent(team)[0]["usd"] == pytest.approx(usd)
+
+
+def test_model_price_makes_the_dollar_limits_bind(team):
+    at_full_length(team)
+    team.configure(model_price={"input": 2, "output": 10}, budget={"daily_usd": 0.05})
+    team.ask("alice", "@helper one")
+    team.ask("alice", "@helper two")
+    assert "over today's budget" in team.replies()[1]
+    assert 0.04 < spent(team)[0]["usd"] <= 0.05

@@ -123,6 +123,30 @@ def test_the_most_specific_override_wins_key_by_key(load):
 
 
 @pytest.mark.parametrize(
+    ("tables", "price", "window"),
+    [
+        pytest.param('[repo."a/b"]\nrespond = "always"', 2, 8000, id="the same model"),
+        pytest.param('[repo."a/b"]\nmodel = "one"', 2, 8000, id="the same model, named again"),
+        pytest.param('[repo."a/b"]\nmodel = "two"', None, None, id="another model"),
+        pytest.param('[repo."a/b"]\nmodel_url = "http://two/v1"', None, None, id="another server"),
+        pytest.param(
+            '[repo."a/b"]\nmodel = "two"\nmodel_price = {input = 3, output = 4}', 4, None, id="its own"
+        ),
+        pytest.param('[repo."a/*"]\nmodel = "two"\n[repo."a/b"]\nmodel = "one"', 2, 8000, id="back again"),
+    ],
+)
+def test_a_price_and_a_window_belong_to_their_model(load, tables, price, window):
+    top = 'model = "one"\ncontext_tokens = 8000\nmodel_price = {input = 1, output = 2}\n'
+    settings = load(top + tables).for_repo("a/b")
+    assert (settings.model_price and settings.model_price.output, settings.context_tokens) == (price, window)
+
+
+def test_a_price_can_come_from_the_environment(load):
+    price = load(GHCONV_MODEL_PRICE__INPUT="0.5", GHCONV_MODEL_PRICE__OUTPUT="2").model_price
+    assert (price.input, price.cached, price.output) == (0.5, None, 2)
+
+
+@pytest.mark.parametrize(
     ("given", "message"),
     [
         ({"text": "alowed_repos = []"}, "unknown setting alowed_repos. Did you mean allowed_repos?"),
@@ -134,6 +158,10 @@ def test_the_most_specific_override_wins_key_by_key(load):
         ({"text": 'allowed_repos = ["widgets"]'}, "Write owner/name or owner/*"),
         ({"text": 'allowed_repos = ["acme/.."]'}, "Write owner/name or owner/*"),
         ({"text": 'allowed_orgs = ["*"]'}, "not a GitHub login"),
+        ({"text": "model_price = {input = 1, ouput = 2}"}, "model_price.ouput. Did you mean output?"),
+        ({"text": "model_price = {input = 1}"}, "model_price.output: Field required"),
+        ({"text": "model_price = {input = nan, output = 2}"}, "model_price.input"),
+        ({"text": "model_price = {input = 1, cached = 5, output = 2}"}, "Make it at most input"),
         ({"text": 'respond = "sometimes"'}, "'mention' or 'always'"),
         ({"text": "token = hunter2"}, "is not valid TOML"),
         ({"text": 'token = "hunter2 x"'}, "token: it holds a space"),

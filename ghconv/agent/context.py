@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, Use
 
 from ghconv.agent import clearing
 from ghconv.agent.tags import tag
-from ghconv.agent.tokens import BYTES_PER_TOKEN, bytes_of, likely_tokens
+from ghconv.agent.tokens import BYTES_PER_TOKEN, bytes_of, likely_tokens, most_tokens
 from ghconv.agent.window import Window
 
 log = structlog.get_logger()
@@ -66,7 +66,7 @@ class Context:
         space = window.for_messages
         # Each clearing costs a prompt cache's hit, so it is done only when it frees much.
         if self.tokens > (affordable := budget_left // _CALLS_AHEAD):
-            self._clear(keep=min(space, affordable) // 4, least=max(window.turn_tokens // 30, 2000))
+            self._clear(keep=min(space, affordable) // 4, least=max(window.turn_tokens // 20, 2000))
         if self.tokens > window.comfortable:
             self._clear(keep=space // 3, least=space // 8)
         if self.tokens <= window.comfortable:
@@ -79,6 +79,11 @@ class Context:
             self._clear(keep=0, least=0)
         if self.tokens > window.full:
             excess = (self.tokens - window.comfortable) * BYTES_PER_TOKEN
+            self.messages[-1] = clearing.with_results_cut(self._request(-1), excess)
+
+    def cut_results_to(self, budget_left: int) -> None:
+        """Shortens the newest results if the budget would not pay for them."""
+        if (excess := most_tokens(self.preamble, self.shown) - budget_left) > 0:
             self.messages[-1] = clearing.with_results_cut(self._request(-1), excess)
 
     def _clear(self, *, keep: int, least: int) -> None:

@@ -50,16 +50,17 @@ OUTPUT_CAP = Cause(
     "the model does not allow so long an answer",
     "Lower max_output_tokens.",
     final=True,
-    words=rf"{_OUTPUT}.{{0,80}}"
-    r"(too (large|high|big)|at most|less than|<=|range|maximum|exceed|limited|between)"
-    rf"|range of {_OUTPUT}",
+    # A cap that is too large only beside this prompt is an overflow.
+    words=r"(?s)^(?!.*((input|prompt)s?`? (tokens|length|contains)|in the messages))"
+    rf".*?(range of {_OUTPUT}|{_OUTPUT}.{{0,80}}"
+    r"(too (large|high|big)|at most|less than|greater than|<=|range|maximum|exceed|limited|between))",
 )
 _FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
 # The first that fits counts.
 _CAUSES = (
     NO_CREDIT,
-    OVERFLOW,
     OUTPUT_CAP,
+    OVERFLOW,
     Cause(
         "the model cannot call tools",
         "Choose a model that can. llama.cpp needs --jinja for that, and vLLM --enable-auto-tool-choice.",
@@ -82,7 +83,12 @@ _CAUSES = (
         kinds=(vendor.ContentFilterError,),
         words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
     ),
-    Cause("the model refused our key", "Check the model's key.", kinds=(vendor.ModelAuthenticationError,)),
+    Cause(
+        "the model refused our key",
+        "Check the model's key.",
+        kinds=(vendor.ModelAuthenticationError,),
+        words=r"api key not valid|(invalid|incorrect) (x-)?api.key",
+    ),
     Cause("the model was not found", "Check model and model_url.", kinds=(vendor.ModelNotFoundError,)),
     Cause(
         "the model's vendor is limiting our requests",
@@ -153,20 +159,17 @@ def _cause(error: Exception, said: str) -> Cause:
     status = getattr(error, "status_code", None)
     if status == 413:
         return OVERFLOW
-    chain = _chain(error)
+    root = _certificate_error(error) or error
     for cause in _CAUSES:
         # A rate limit also speaks of too many tokens, and passes by itself.
-        by_words = cause.words and (cause is NO_CREDIT or status != 429)
-        if any(isinstance(link, cause.kinds) for link in chain) or (
-            by_words and re.search(cause.words or "", said, re.IGNORECASE)
-        ):
+        words = cause.words if status != 429 or cause is NO_CREDIT else None
+        if isinstance(root, cause.kinds) or (words and re.search(words, said, re.IGNORECASE)):
             return cause
     return _FAILED
 
 
-def _chain(error: BaseException | None) -> list[BaseException]:
-    chain: list[BaseException] = []
-    while error is not None and error not in chain:
-        chain.append(error)
+def _certificate_error(error: BaseException | None) -> BaseException | None:
+    """Finds the error that the layers of HTTP clients have wrapped as a failure to connect."""
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
-    return chain
+    return error

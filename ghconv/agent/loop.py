@@ -14,10 +14,11 @@ from ghconv.agent.context import Context
 from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
-from ghconv.agent.metering import LAST_OUTPUT, Call, Meter, Reserve
+from ghconv.agent.metering import Call, Meter, Reserve
 from ghconv.agent.task import Answer, Task
 from ghconv.agent.transcripts import Recorder
 from ghconv.agent.turn import Turn
+from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
 
@@ -119,7 +120,7 @@ class Loop:
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
         # The budget counts a token for each byte that the vendor has not counted yet.
-        affordable = (self._meter.turn_tokens_left - context.tokens - LAST_OUTPUT) // 2
+        affordable = (self._budget_left() - context.tokens - context.window.preamble) // 2
         results = await run_calls(
             response.tool_calls,
             self._tools,
@@ -173,6 +174,7 @@ class Loop:
         context, needs_answer = self._context, self._task.needs_answer
         log.warning("the turn reached a limit", why=limit.reason)
         context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
+        context.cut_results_to(self._budget_left())
         written, ending = Written(), None
         if last := await self._last_call():
             response, cap = last
@@ -218,7 +220,7 @@ class Loop:
         refused: list[tuple[int, int]] = []
         failure = CallError(OVERFLOW, "The request alone fills the model's window")
         while len(refused) < _MOST_OVERFLOWS:
-            await context.make_room(self._meter.turn_tokens_left)
+            await context.make_room(self._budget_left())
             window, size = context.window, context.tokens
             output = window.output_after(size)
             if size > window.full and context.has_results and not last:
@@ -237,7 +239,7 @@ class Loop:
                 max_output=output,
                 may_use_tools=not (last and task.needs_answer),
             )
-            after = size + window.preamble + window.result_characters
+            after = size + window.preamble + 4 * SHORTEST_RESULT
             reserve = Reserve(after, daily=task.needs_answer) if reserving and task.tools else None
             try:
                 return await self._meter.request(call, reserve)
@@ -249,6 +251,9 @@ class Loop:
                 refused.append((size, output))
                 failure = error
         raise failure
+
+    def _budget_left(self) -> int:
+        return self._meter.input_left(daily=self._task.needs_answer)
 
     def _answer(self, text: str, written: Written, ending: Ending | None = None) -> Answer:
         messages = self._context.messages

@@ -12,17 +12,16 @@ from pydantic_ai.usage import RequestUsage
 
 from ghconv import metrics
 from ghconv.agent import failures, prices
-from ghconv.agent.models import call_options
+from ghconv.agent.models import call_options, max_output
 from ghconv.agent.tokens import bytes_of, measured, most_tokens, size_of
-from ghconv.domain.spend import Account, Need, Reservation
-from ghconv.rules.budget import less_reserve
+from ghconv.domain.spend import Account, Need, Reservation, Totals
+from ghconv.rules.budget import input_allowed, less_reserve
 from ghconv.settings import Settings
 from ghconv.store.spend import Spend
 
 _TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
 _NEVER_RUN = (failures.OVERFLOW, failures.OUTPUT_CAP, failures.NO_CREDIT)
-LAST_OUTPUT = 4000
-"""The output tokens that are held back for a last call."""
+_LAST_OUTPUT = 4000  # Tokens that are held back for the answer of a last call.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +53,12 @@ class Meter:
         """`output_caps` holds the caps that servers have stated, so that each is run into only once."""
         self.model, self._spend, self._account, self._settings = model, spend, account, settings
         self._output_caps, self._key = output_caps, f"{model.base_url} {model.model_name}"
-        self.turn_tokens_left = settings.budget.turn_tokens
+        self._spent = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
+
+    def input_left(self, *, daily: bool) -> int:
+        """Returns the tokens of prompts that the budget still pays for, as of the latest call."""
+        like = self._need(10_000, min(_LAST_OUTPUT, max_output(self.model, self._settings)))
+        return input_allowed(self._settings.budget.limits, self._spent, like, daily=daily)
 
     async def request(self, call: Call, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
         """Returns the response, and the cap that its output had."""
@@ -75,7 +79,7 @@ class Meter:
     async def _reserve(self, need: Need, reserve: Reserve | None) -> Reservation:
         limits = self._settings.budget.limits
         if reserve:
-            output = min(LAST_OUTPUT, need.output_tokens)
+            output = min(_LAST_OUTPUT, need.output_tokens)
             limits = less_reserve(limits, self._need(reserve.input_tokens, output), daily=reserve.daily)
             need = replace(need, least_output=output)
         while not (
@@ -103,7 +107,7 @@ class Meter:
 
     async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
         await self._spend.settle(reservation, tokens, usd)
-        self.turn_tokens_left = self._settings.budget.turn_tokens - reservation.spent_in_turn - tokens
+        self._spent = reservation.spent.plus(tokens, usd or 0)
 
     async def _send(self, call: Call, cap: int) -> ModelResponse:
         options: ModelSettings = {**call_options(self.model, self._settings), "max_tokens": cap}

@@ -42,13 +42,22 @@ class Totals:
     daily_usd: float
     person_daily_usd: float
 
+    def plus(self, tokens: float, usd: float, *, daily: bool = True) -> "Totals":
+        """Adds to every total, or without `daily` only to the turn's."""
+        return Totals(
+            turn_tokens=self.turn_tokens + tokens,
+            daily_tokens=self.daily_tokens + tokens * daily,
+            daily_usd=self.daily_usd + usd * daily,
+            person_daily_usd=self.person_daily_usd + usd * daily,
+        )
+
 
 @dataclass(frozen=True)
 class Reservation:
     id: int
     output_tokens: int
-    spent_in_turn: int
-    """The tokens of the turn's earlier calls."""
+    spent: Totals
+    """What had been spent before it."""
 
 
 @dataclass(frozen=True)

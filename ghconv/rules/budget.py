@@ -1,7 +1,6 @@
 """How long an answer the budget leaves room for."""
 
 import math
-from dataclasses import replace
 
 from ghconv.domain.errors import OverBudgetError
 from ghconv.domain.spend import Need, Totals
@@ -22,15 +21,18 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: N
 def less_reserve(limits: Totals, last_call: Need, *, daily: bool) -> Totals:
     """Returns the limits that leave room for a last call: `turn_tokens`, and with `daily` the others too."""
     tokens = last_call.input_tokens + last_call.output_tokens
-    usd = last_call.usd(last_call.output_tokens) or 0
-    if not daily:
-        return replace(limits, turn_tokens=limits.turn_tokens - tokens)
-    return Totals(
-        turn_tokens=limits.turn_tokens - tokens,
-        daily_tokens=limits.daily_tokens - tokens,
-        daily_usd=limits.daily_usd - usd,
-        person_daily_usd=limits.person_daily_usd - usd,
-    )
+    return limits.plus(-tokens, -(last_call.usd(last_call.output_tokens) or 0), daily=daily)
+
+
+def input_allowed(limits: Totals, spent: Totals, like: Need, *, daily: bool) -> int:
+    """Returns the longest prompt that a call can have, if its output and its prices are those of `like`."""
+    rooms = [limits.turn_tokens - spent.turn_tokens - like.output_tokens]
+    if daily:
+        rooms.append(limits.daily_tokens - spent.daily_tokens - like.output_tokens)
+    if daily and (price := like.price) and price.prompt:
+        usd = min(limits.daily_usd - spent.daily_usd, limits.person_daily_usd - spent.person_daily_usd)
+        rooms.append((usd - price.per_output_token * like.output_tokens) / price.prompt * like.input_tokens)
+    return int(min(rooms))
 
 
 def _tightest(limits: Totals, used: Totals, need: Need) -> tuple[str, int]:

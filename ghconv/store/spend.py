@@ -61,7 +61,7 @@ class Spend(Section):
             "tokens": need.input_tokens + output,
             "usd": need.usd(output),
         }
-        return Reservation(db.execute(_ADD, vars(account) | call).scalar_one(), output, in_turn)
+        return Reservation(db.execute(_ADD, vars(account) | call).scalar_one(), output, spent)
 
     @writes
     def settle(self, db: Connection, reservation: Reservation, tokens: int, usd: float | None) -> None:
