@@ -163,7 +163,8 @@ def test_at_a_budget_the_last_call_answers_from_what_was_found(team, vendor, set
     assert reason in reply
     assert reply.endswith(f"I read {len(results(last))}.")
     assert "_0001 = " in "".join(results(last))
-    assert amount / 2 < spent["usd" if "usd" in limit else "tokens"] <= amount
+    assert cache_misses(team.model.prompts[-2:]) == 0
+    assert amount * 0.4 < spent["usd" if "usd" in limit else "tokens"] <= amount
 
 
 def test_the_next_turn_goes_on_from_one_that_reached_a_limit(team):

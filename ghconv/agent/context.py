@@ -60,12 +60,15 @@ class Context:
         if size > room // 2 and size + bytes_of(self.messages) // BYTES_PER_TOKEN > room:
             await self._summarise()
 
-    async def make_room(self, budget_left: int) -> None:
-        """Takes the steps that the next call needs, beginning with those that lose least."""
+    async def make_room(self, budget_left: int | None) -> None:
+        """Takes the steps that the next call needs, beginning with those that lose least.
+
+        `budget_left` is None for a last call, which need save nothing for later ones.
+        """
         window = self.window
         space = window.for_messages
         # Each clearing costs a prompt cache's hit, so it is done only when it frees much.
-        if self.tokens > (affordable := budget_left // _CALLS_AHEAD):
+        if budget_left is not None and self.tokens > (affordable := budget_left // _CALLS_AHEAD):
             self._clear(keep=min(space, affordable) // 4, least=max(window.turn_tokens // 20, 2000))
         if self.tokens > window.comfortable:
             self._clear(keep=space // 3, least=space // 8)

@@ -85,8 +85,8 @@ class Loop:
             await self._run_tools(response)
             return None
         written = Written.of(response)
-        # Models often fall silent after their last finding. Any other silence is no end.
-        done_silently = not self._task.needs_answer and context.has_results and not self._retries
+        # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
+        done_silently = not (self._task.needs_answer or written.reasoning or self._retries)
         if ending is None and (written.text or done_silently):
             context.messages.append(response)
             return self._answer(written.text, written)
@@ -120,7 +120,7 @@ class Loop:
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
         # The budget counts a token for each byte that the vendor has not counted yet.
-        affordable = (self._budget_left() - context.tokens - context.window.preamble) // 2
+        affordable = (self._budget_left() - context.tokens) // 2
         results = await run_calls(
             response.tool_calls,
             self._tools,
@@ -147,6 +147,7 @@ class Loop:
             raise _LimitError(endings.TOO_MANY_CALLS)
         if seconds <= 0:
             raise _LimitError(endings.OUT_OF_TIME)
+        uncleared = context.messages[-1]
         try:
             async with asyncio.timeout(seconds) as timer:
                 return await self._call(reserving=True)
@@ -157,11 +158,8 @@ class Loop:
         except OverBudgetError as error:
             if error.resets and not self._task.needs_answer:
                 raise  # A whole review tomorrow is worth more than half of one now.
+            context.messages[-1] = uncleared  # The last call should see all that it can.
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
-        except CallError as error:
-            if error.cause is not OVERFLOW:
-                raise
-            raise _LimitError(endings.WINDOW_FULL) from None
 
     async def _first(self) -> tuple[ModelResponse, int]:
         try:
@@ -220,7 +218,7 @@ class Loop:
         refused: list[tuple[int, int]] = []
         failure = CallError(OVERFLOW, "The request alone fills the model's window")
         while len(refused) < _MOST_OVERFLOWS:
-            await context.make_room(self._budget_left())
+            await context.make_room(None if last else self._budget_left())
             window, size = context.window, context.tokens
             output = window.output_after(size)
             if size > window.full and context.has_results and not last:
@@ -239,7 +237,7 @@ class Loop:
                 max_output=output,
                 may_use_tools=not (last and task.needs_answer),
             )
-            after = size + window.preamble + 4 * SHORTEST_RESULT
+            after = size + 4 * SHORTEST_RESULT
             reserve = Reserve(after, daily=task.needs_answer) if reserving and task.tools else None
             try:
                 return await self._meter.request(call, reserve)
@@ -250,6 +248,9 @@ class Loop:
                 context.window = window.after_overflow(size, error.stated_window)
                 refused.append((size, output))
                 failure = error
+        # A review's last call keeps its tools, so it is no shorter than the one that was refused.
+        if context.has_results and not last and (task.needs_answer or not refused):
+            raise _LimitError(endings.WINDOW_FULL)
         raise failure
 
     def _budget_left(self) -> int:

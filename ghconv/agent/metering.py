@@ -13,7 +13,7 @@ from pydantic_ai.usage import RequestUsage
 from ghconv import metrics
 from ghconv.agent import failures, prices
 from ghconv.agent.models import call_options, max_output
-from ghconv.agent.tokens import bytes_of, measured, most_tokens, size_of
+from ghconv.agent.tokens import bytes_of, measured, most_tokens
 from ghconv.domain.spend import Account, Need, Reservation, Totals
 from ghconv.rules.budget import input_allowed, less_reserve
 from ghconv.settings import Settings
@@ -62,6 +62,8 @@ class Meter:
 
     async def request(self, call: Call, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
         """Returns the response, and the cap that its output had."""
+        if self._settings.model_url and not call.may_use_tools:  # Ollama, for one, ignores `tool_choice`.
+            call = replace(call, tools=[], preamble=call.instructions)
         while True:
             cap = min(call.max_output, self._output_caps.get(self._key, call.max_output))
             need = self._need(most_tokens(call.preamble, call.messages), cap)
@@ -103,7 +105,7 @@ class Meter:
             usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=min(bytes_of([response]), cap))
         await self._settle(reservation, usage.total_tokens, prices.cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
-        return measured(response, size_of(call.preamble) + bytes_of(call.messages))
+        return measured(response, call.preamble, call.messages)
 
     async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
         await self._spend.settle(reservation, tokens, usd)
@@ -111,14 +113,10 @@ class Meter:
 
     async def _send(self, call: Call, cap: int) -> ModelResponse:
         options: ModelSettings = {**call_options(self.model, self._settings), "max_tokens": cap}
-        tools = call.tools
-        if not call.may_use_tools:
-            if self._settings.model_url:  # Ollama, for one, ignores `tool_choice`.
-                tools = []
-            elif tools:  # They stay in the prompt, so that its cache still hits.
-                options["tool_choice"] = "none"
+        if call.tools and not call.may_use_tools:  # They stay in the prompt, so that its cache still hits.
+            options["tool_choice"] = "none"
         parameters = ModelRequestParameters(
-            function_tools=tools,
+            function_tools=call.tools,
             instruction_parts=[InstructionPart(call.instructions)] if call.instructions else [],
         )
         messages = self.model.prepare_messages(call.messages, parameters)

@@ -61,7 +61,8 @@ def _compatible(name: str, url: str, policy: Policy) -> Model:
     # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap.
     # OpenAI's own insist on it.
     profile = OpenAIModelProfile(
-        openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name))
+        openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)),
+        deprecation=None,  # On another server, a retired name can stand for any model.
     )
     return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url, api_key=key), profile=profile)
 

@@ -12,6 +12,7 @@ from pydantic_ai.usage import RequestUsage
 
 from ghconv.agent import endings, prices
 from ghconv.agent.agent import Agent
+from ghconv.agent.answers import Written
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter
 from ghconv.agent.ollama import loaded_window
@@ -53,8 +54,8 @@ class Probe:
 
     @property
     def retirement(self) -> Retirement | None:
-        """The vendor's notice for this model. Behind `model_url` the name can stand for any model."""
-        notice = None if self._settings.model_url else self._model.profile.get("deprecation")
+        """The vendor's notice that it retires this model."""
+        notice = self._model.profile.get("deprecation")
         return Retirement(notice.retirement_date, notice.replacement) if notice else None
 
     @property
@@ -73,7 +74,9 @@ class Probe:
                 response, cap = await self._ask([], min(output, _SMALLEST_WINDOW))
         except TimeoutError:
             raise ModelError("the model took too long", "Try again, or a quicker model.") from None
-        if (ending := endings.ending_of(response, cap)) and ending is not endings.BAD_CALL:
+        ending = endings.ending_of(response, cap)
+        # A model that writes on and on, or writes a broken call, does answer.
+        if ending and ending is not endings.BAD_CALL and not Written.of(response).text:
             raise ModelError(ending.reason, ending.remedy)
         return ending is None and any(call.tool_name == _TOOL.name for call in response.tool_calls)
 

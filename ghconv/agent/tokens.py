@@ -11,6 +11,7 @@ BYTES_PER_TOKEN = 3
 """Code and English take a little more, so a count that is made with this errs on the high side."""
 
 _PER_PART = 16  # Tokens that a vendor's template may put around a part.
+_PREAMBLE_BYTES = "preamble_bytes"
 _PROMPT_BYTES = "prompt_bytes"
 
 
@@ -23,9 +24,10 @@ def bytes_of(messages: Sequence[ModelMessage]) -> int:
     return sum(max(_text_bytes(message), BYTES_PER_TOKEN * _sealed_tokens(message)) for message in messages)
 
 
-def measured(response: ModelResponse, prompt_bytes: int) -> ModelResponse:
+def measured(response: ModelResponse, preamble: str, messages: Sequence[ModelMessage]) -> ModelResponse:
     """Records the size of the prompt beside the vendor's count of it, so that it serves after a clearing."""
-    return replace(response, metadata={**(response.metadata or {}), _PROMPT_BYTES: prompt_bytes})
+    sizes = {_PREAMBLE_BYTES: size_of(preamble), _PROMPT_BYTES: size_of(preamble) + bytes_of(messages)}
+    return replace(response, metadata={**(response.metadata or {}), **sizes})
 
 
 def likely_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
@@ -43,12 +45,13 @@ def likely_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
 def most_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
     """Returns what the vendor counted up to its last answer, and a token for each byte since."""
     # Our own English takes under a token for three characters. Any other character may take three.
-    total = len(preamble) // 3 + 2 * (size_of(preamble) - len(preamble))
+    uncounted, total = len(preamble) // 3 + 2 * (size_of(preamble) - len(preamble)), 0
     for message in reversed(messages):
         total += max(_text_bytes(message), _sealed_tokens(message))
         if isinstance(message, ModelResponse) and message.usage.input_tokens:
-            return total + message.usage.input_tokens
-    return total
+            is_counted = (message.metadata or {}).get(_PREAMBLE_BYTES) == size_of(preamble)
+            return total + message.usage.input_tokens + (0 if is_counted else uncounted)
+    return total + uncounted
 
 
 def _text_bytes(message: ModelMessage) -> int:
