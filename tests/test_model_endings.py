@@ -179,3 +179,23 @@ def test_a_review_that_breaks_off_is_tried_again(team, vendor, word):
     found = call("report_finding", path="a.py", line=1, severity="high", body="It divides by zero.")
     in_order(team, ended(word, "I see"), found, "Done")
     assert "holding 1 finding" in review(team)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "answer"),
+    [
+        pytest.param("anthropic", ended("max_tokens", {"reasoning_content": "Hm"}), id="in thinking"),
+        pytest.param("anthropic", ended("refusal"), id="refused"),
+        pytest.param("anthropic", ended("model_context_window_exceeded", "I see"), id="a full window"),
+        pytest.param("openai", ended("content_filter"), id="filtered"),
+        pytest.param("google", ended("MALFORMED_FUNCTION_CALL"), id="malformed"),
+        pytest.param("local", ended(None), id="silent for no reason"),
+        pytest.param("local", "<think>Hm, and", id="in mid-thought"),
+    ],
+)
+def test_a_review_that_keeps_breaking_off_is_not_called_clean(team, vendor, answer):
+    use(team, vendor)
+    in_order(team, answer)
+    reply = review(team)
+    assert "no findings" not in reply
+    assert "a.py" in reply
