@@ -111,7 +111,7 @@ def test_a_review_that_runs_out_of_budget_names_what_it_did_not_read(team):
     team.configure(budget={"turn_tokens": 40_000})
     team.github.propose(team.repo, "bob", "A", {f"{number}.py": "x = 1\n" * 1000 for number in range(5)})
     unread = team.cli("reviews", "run", "acme/widgets#2", "--json").json["not_read"]
-    assert unread[-1] == {"path": "4.py", "why": "over budget.turn_tokens"}
+    assert (unread[-1]["path"], unread[-1]["why"]) == ("4.py", "over budget.turn_tokens")
 
 
 def test_pause_and_resume_lose_nothing(team):

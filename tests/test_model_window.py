@@ -126,13 +126,21 @@ def test_a_thread_that_is_longer_than_the_real_window_loses_its_oldest_comments(
     assert "comments are left out" in prompt.text
 
 
-def test_a_request_that_cannot_fit_is_not_sent_and_does_not_block_the_next(team):
+def test_a_server_that_drops_messages_is_never_sent_too_much(team):
     team.configure(context_tokens=8192)
     team.model.window, team.model.drops_messages = 8192, True
+    team.model.script = lambda prompt: "NOTES" if "keep the notes" in prompt.text else "Yes."
     team.ask("alice", "@helper " + "word " * 10_000)
     team.ask("alice", "@helper hello")
+    assert team.replies()[1] == "Yes."
+    assert all(prompt.dropped == 0 and prompt.tokens <= 8192 for prompt in team.model.prompts)
+
+
+def test_a_window_that_the_instructions_alone_fill_gives_a_notice_and_no_call(team):
+    team.configure(context_tokens=1000)
+    team.ask("alice", "@helper hello")
     assert "too long for the model" in team.replies()[0]
-    assert (team.replies()[1], len(team.model.prompts)) == ("Re: hello", 1)
+    assert team.model.prompts == []
 
 
 @pytest.mark.parametrize(
