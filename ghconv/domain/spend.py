@@ -26,6 +26,8 @@ class Need:
     input_tokens: int
     output_tokens: int
     price: Price | None
+    least_output: int = 500
+    """With less room than this, an answer is not worth asking for."""
 
     def usd(self, output_tokens: int) -> float | None:
         return self.price.prompt + self.price.per_output_token * output_tokens if self.price else None
@@ -40,11 +42,22 @@ class Totals:
     daily_usd: float
     person_daily_usd: float
 
+    def plus(self, tokens: float, usd: float, *, daily: bool = True) -> "Totals":
+        """Adds to every total, or without `daily` only to the turn's."""
+        return Totals(
+            turn_tokens=self.turn_tokens + tokens,
+            daily_tokens=self.daily_tokens + tokens * daily,
+            daily_usd=self.daily_usd + usd * daily,
+            person_daily_usd=self.person_daily_usd + usd * daily,
+        )
+
 
 @dataclass(frozen=True)
 class Reservation:
     id: int
     output_tokens: int
+    spent: Totals
+    """What had been spent before it."""
 
 
 @dataclass(frozen=True)
