@@ -230,7 +230,6 @@ def with_two_permissions(team):
         (lambda t: t.github.rename(t.repo, "acme/gadgets"), "renamed to acme/gadgets"),
         (lambda t: setattr(t.github, "clock_offset", timedelta(minutes=5)), "NTP"),
         (lambda t: os.environ.update(GHCONV_ALLOWED_ORGS="nobody"), "nobody does not exist"),
-        (lambda t: setattr(t.model, "script", lambda _: "Hello"), "did not call a tool"),
         (lambda t: t.flags.extend(["--webhook-url", "bot.example.test"]), "must be a full URL"),
     ],
 )
@@ -328,3 +327,11 @@ def test_a_vendors_model_that_the_environment_would_override_is_refused(newcomer
     flags = ["--repo", "a/b", "--model", "anthropic:x", "--model-key-file", tmp_path / "key", "--no-check"]
     result = newcomer.cli("init", "--api-url", newcomer.github.origin, *flags)
     assert (result.code, f"{variable} is set" in result.err) == (2, True)
+
+
+def test_it_takes_a_small_window_for_what_it_is_and_names_the_remedy(newcomer, home):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    newcomer.model.server, newcomer.model.drops_messages, newcomer.model.window = "ollama", True, 4096
+    result = newcomer.cli(*newcomer.flags, "--handle", "helper")
+    assert (result.code, "OLLAMA_CONTEXT_LENGTH" in result.err) == (0, True)
+    assert tomllib.loads(written(home)["ghconv.toml"].read_text())["context_tokens"] == 4096

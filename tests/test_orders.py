@@ -223,11 +223,14 @@ def test_a_commit_does_not_bring_back_a_branch_that_was_deleted(team, branch):
     assert (list(branch.branches), "was deleted" in team.replies()[-1]) == (["main"], True)
 
 
-def test_a_file_that_changed_after_it_was_read_is_not_written_whole(team, branch):
-    branch.push("ghconv/fix", {"a.txt": "theirs\n"})
-    team.script(call("github_get_file", path="a.txt"), call("github_commit", **commit(content="1\ntwo\n")))
+@pytest.mark.parametrize("reading", [{}, {"ref": "ghconv/fix", "end_line": 1}], ids=["elsewhere", "in part"])
+def test_a_file_is_not_written_whole_from_a_reading_of_something_else(team, branch, reading):
+    branch.push("ghconv/fix", {"a.txt": "one\ntheirs\n"})
+    team.script(
+        call("github_get_file", path="a.txt", **reading), call("github_commit", **commit(content="1\ntwo\n"))
+    )
     team.ask("alice", "@helper go")
-    assert ("is not as you read it" in team.replies()[0], team.approvals()) == (True, [])
+    assert ("not read all of a.txt" in team.replies()[0], team.approvals()) == (True, [])
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart
 
 from ghconv.agent.endings import Ending
 from ghconv.domain.effects import Effect, Progress
+from ghconv.offloading import off_loop
 from ghconv.rules.markdown import close_fence
 from ghconv.rules.outgoing import TRUNCATED, is_blank
 from ghconv.rules.reasoning import split_reasoning
@@ -28,15 +29,18 @@ class Written:
     reasoning: str = ""
 
     @classmethod
-    def of(cls, response: ModelResponse) -> Self:
+    async def of(cls, response: ModelResponse) -> Self:
         for part in response.parts:
             if isinstance(part, FilePart):
                 log.warning(
                     "an attachment is skipped: a comment holds only text", type=part.content.media_type
                 )
-        reasoning, text = split_reasoning(
-            "".join(p.content for p in response.parts if isinstance(p, TextPart))
-        )
+        whole = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+        return await off_loop(len(whole), cls._parted, whole)
+
+    @classmethod
+    def _parted(cls, whole: str) -> Self:
+        reasoning, text = split_reasoning(whole)
         return cls("" if is_blank(text) else text, reasoning)
 
     def as_response(self) -> ModelResponse:
@@ -55,10 +59,12 @@ def reasoning_in(messages: Sequence[ModelMessage], last: Written) -> str:
     return "\n\n".join(filter(None, [*thoughts, last.reasoning]))
 
 
-def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
+async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
     """Returns an answer that did not come to a normal end, with the reason above it."""
     mark = _INCOMPLETE.format(reason=ending.reason)
-    return f"{mark}\n\n{close_fence(text)}\n\n{TRUNCATED}" if cut_off else f"{mark}\n\n{text}"
+    if not cut_off:
+        return f"{mark}\n\n{text}"
+    return f"{mark}\n\n{await off_loop(len(text), close_fence, text)}\n\n{TRUNCATED}"
 
 
 def in_place_of_an_answer(effects: Sequence[Effect]) -> str:

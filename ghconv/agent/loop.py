@@ -84,15 +84,15 @@ class Loop:
                 await self._task.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
-        written = Written.of(response)
+        written = await Written.of(response)
         # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
         done_silently = not (self._task.needs_answer or written.reasoning or self._retries)
         if ending is None and (written.text or done_silently):
             context.messages.append(response)
             return self._answer(written.text, written)
-        return self._broken_off(response, written, ending or endings.EMPTY)
+        return await self._broken_off(response, written, ending or endings.EMPTY)
 
-    def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
+    async def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
         context, needs_answer = self._context, self._task.needs_answer
         log.warning(
             "the model broke off", why=ending.reason, finish_reason=endings.vendors_word(response)[:50]
@@ -112,7 +112,7 @@ class Loop:
             context.tell(_TRY_AGAIN.format(advice=ending.advice))
             return None
         if is_answer or not needs_answer:
-            return self._answer(answers.marked(written.text, ending, cut_off=True), written, ending)
+            return self._answer(await answers.marked(written.text, ending, cut_off=True), written, ending)
         if context.has_results and ending in (endings.OUTPUT_LIMIT, endings.WINDOW_FULL, endings.BAD_CALL):
             raise _LimitError(ending)
         raise ModelError(ending.reason, ending.remedy, final=True)
@@ -178,14 +178,14 @@ class Loop:
             response, cap = last
             ending = endings.ending_of(response, cap, self._lasting)
             if needs_answer:
-                written = Written.of(response)
+                written = await Written.of(response)
             elif ending is None:
                 # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
                 await self._record_findings(response)
         context.messages.append(written.as_response())
         text = written.text or await self._in_place_of_an_answer()
         return self._answer(
-            answers.marked(text, limit, cut_off=bool(written.text and ending)), written, limit
+            await answers.marked(text, limit, cut_off=bool(written.text and ending)), written, limit
         )
 
     async def _last_call(self) -> tuple[ModelResponse, int] | None:

@@ -26,7 +26,8 @@ cannot fail. Do not report style, naming, what a linter would say, missing comme
 can name no input. Do not praise or summarise.
 
 Before you report, try to prove yourself wrong. The diff shows little, so read the rest of the file, the \
-callers and the tests with your tools. Files are read at the commit under review. You cannot run anything.
+callers and the tests with your tools. Files are read at the commit under review. You cannot run anything. \
+Older tool results may be cleared to make room, so report each fault as soon as you are sure of it.
 
 Call report_finding once for each fault:
 - Point at the fewest lines that hold it, by the numbers at the left of the diff. For a fault in a deletion, \

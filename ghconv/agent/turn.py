@@ -44,7 +44,7 @@ class Turn:
     asked: list[Effect] = field(default_factory=list)
     trusted_jobs: set[int] = field(default_factory=set)
     files_read: dict[tuple[int, str], set[int]] = field(default_factory=dict)
-    """By repository id and path, a hash of each version of a file that the model was shown."""
+    """For each file that was read, by repository id and path: a hash of each version that was shown whole."""
     permit: gates.Permit = field(default_factory=lambda: gates.Permit(""))
     """That of the tool which is running."""
     room: int = 20_000

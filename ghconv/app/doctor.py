@@ -23,7 +23,9 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
     policies = (
         settings.for_repo(pattern) for pattern in (*(settings.allowed_repos or ["/"]), *settings.repo)
     )
-    for policy in {(policy.model, policy.model_url): policy for policy in policies}.values():
+    for policy in {
+        (p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies
+    }.values():
         yield (await outcome_of("model", check_model(policy))).diagnosis
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import typer
 
 from ghconv.app import setup
-from ghconv.app.model_check import NoToolsError, check_model
+from ghconv.app.model_check import NoToolsError, SmallWindowError, check_model
 from ghconv.app.registering import Registration
 from ghconv.cli import output
 from ghconv.cli.options import can_ask, choice, run
@@ -67,7 +67,7 @@ class Interview:
             if asking and not variable:
                 server = _ask("Its OpenAI-compatible server", url or "http://localhost:11434/v1")
             own_key = _ask("Its key, if it needs one", key or "", secret=True) if server and asking else key
-            self._set(model=answer, model_url=server, model_key=server and own_key)
+            self._set(model=answer, model_url=server, model_key=server and own_key, context_tokens=None)
             self.draft.variables = {}
             if variable and not server:
                 refuse_if_set("model_url", self.draft.path, instead_of="model")
@@ -214,7 +214,13 @@ class Interview:
             with progress("Asking the model"):
                 notice(f"✓ {run(check_model(self.settings))}")
         except NoToolsError as error:
-            raise NoToolsError(f"{error} To use this one all the same, add --no-check.") from None
+            notice(f"warning: {error} This one can only answer from the thread.")
+        except SmallWindowError as error:
+            if not error.usable or self.settings.context_tokens == error.usable:
+                raise
+            notice(f"warning: {error} For now, context_tokens is set to {error.usable}.")
+            self._set(context_tokens=error.usable)
+            self._check_model()
 
     def _set(self, **values: object) -> None:
         changed = {key: value for key, value in (self.draft.values | values).items() if value}

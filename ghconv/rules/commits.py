@@ -60,7 +60,7 @@ def check_edits(
 ) -> None:
     """Raises if the edits cannot be made, or would change what the model does not mean to change.
 
-    `seen` has the hashes of the versions of each file that the model has read, with `room` for each reading.
+    `seen` has each file that the turn has read, with the hashes of the versions that it was shown whole.
     """
     first_edits = {edit.path: edit for edit in reversed(edits)}
     for path, file in before.items():
@@ -71,8 +71,11 @@ def check_edits(
                 raise DeniedError(
                     f"{path} cannot be written whole, since {why}. Change it with `old` and `content`"
                 )
-            if seen[path] and hash(file.text) not in seen[path]:
-                raise DeniedError(f"on that branch, {path} is not as you read it. Read it there first")
+            if path in seen and hash(file.text) not in seen[path]:
+                raise DeniedError(
+                    f"you have not read all of {path} as it is on that branch. Read it there, or change "
+                    "it with `old` and `content`"
+                )
     changes = changes_from(edits, before)
     for change in changes:
         old = file.text if (file := before[change.path]) else ""

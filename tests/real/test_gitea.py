@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 
 import httpx
@@ -78,7 +79,8 @@ def test_a_conversation_lasts_across_a_restart(gitea, tapped, tmp_path):
     assert "The build fails" in question["content"]
     assert "what is a café build? 🎉" in question["content"]
     assert answer["role"] == "assistant"
-    assert reply.split()[0] in answer["content"]
+    # An answer that was cut off has a line above it that says so.
+    assert re.sub(r"\A> .*\n", "", reply).split()[0] in answer["content"]
     assert "how do I fix it?" in follow_up["content"]
 
 

@@ -83,11 +83,12 @@ async def github_get_file(
     place = await turn.readable(repo)
     commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
     file = await turn.github.file(place.name, path, commit)
-    turn.files_read.setdefault((place.id, file.path), set()).add(hash(file.text))
-    secrets, lines = turn.settings.secrets(), (start_line or 1, end_line)
-    text = await off_loop(
-        len(file.text), lambda: _file(replace(file, text=redact_lines(file.text, secrets)), *lines, turn.room)
-    )
+    secrets, first, room = turn.settings.secrets(), start_line or 1, turn.room
+    masked = replace(file, text=await off_loop(len(file.text), redact_lines, file.text, secrets))
+    text = await off_loop(len(file.text), _file, masked, first, end_line, room)
+    versions = turn.files_read.setdefault((place.id, file.path), set())
+    if not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}"):
+        versions.add(hash(file.text))
     return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))
 
 

@@ -107,7 +107,7 @@ async def _check_edits(turn: Turn, target: Repo, commit: NewCommit) -> None:
         if earlier.key.startswith(f"{turn.origin}:") and isinstance(earlier.operation, NewCommit):
             for path in {edit.path for edit in earlier.operation.changes}.intersection(paths):
                 raise DeniedError(f"a commit that waits for approval changes {path} too. Ask again after it")
-    seen = {path: turn.files_read.get((target.id, path), set()) for path in paths}
+    seen = {path: hashes for (repo_id, path), hashes in turn.files_read.items() if repo_id == target.id}
     size = sum(len(file.text) for file in before.values() if file) + len(repr(commit))
     await off_loop(
         size, commits.check_edits, commit.changes, before, seen, turn.room, turn.settings.secrets()
