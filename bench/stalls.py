@@ -5,10 +5,11 @@ another is asked in quiet threads. The longest wait of each kind counts. The sta
 so the waits include theirs.
 """
 
+import sqlite3
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import cycle
 
 from bench.rig import SECRET, Rig, wait_for
@@ -30,7 +31,7 @@ MARKDOWN = {
         ("|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "a\n" * 1000 + "\n") * (size // 6000)
     ),
     "hazards in hazards": lambda size: (
-        "<!-" * 40 + "<!-- -->" + "- -->" * 40 + "\n" + "- `@a` @a\n" * (size // 10)
+        "<i<" * 40 + "<img>" + "!-- -->mg>" * 40 + "\n" + "- `@a` @a\n" * (size // 10)
     ),
 }
 
@@ -66,7 +67,7 @@ def worst_markdown(rig, size):
     """Each kind as a stranger's comment, a member's, the body that a tool writes, and the model's answer."""
     (thread,), texts = (
         open_threads(rig, 1),
-        {name: make(size - 100) + EMAIL_TAIL for name, make in MARKDOWN.items()},
+        {name: make(size - 700) + EMAIL_TAIL for name, make in MARKDOWN.items()},
     )
 
     def script(prompt):
@@ -86,24 +87,32 @@ def worst_markdown(rig, size):
 def _waits(scene, size):
     """The longest wait of the webhook and of the other answer, and the time that the hard work took."""
     limits = {"context_tokens": 10**6, "budget__turn_tokens": 10**8, "max_output_tokens": 10**5}
-    with Rig(sweep_interval=1, **limits) as rig:
-        serve = rig.start("serve", "--port", 0)
-        url, quiet = serve.webhook_url(), cycle(open_threads(rig, 50))
-        serve.until(
-            lambda: serve.logged("first sweep: what is already there is left alone"), "the first sweep"
-        )
+    with Rig(sweep_interval=3600, **limits) as rig:
+        rig.start("sweep").process.wait()
+        # The one sweep of `serve` is held back until the scene is set.
+        scene_is_set = threading.Event()
+        rig.github.interfere("GET .*/pulls$", lambda proceed: scene_is_set.wait() and proceed())
+        url, quiet = rig.start("serve", "--port", 0).webhook_url(), cycle(open_threads(rig, 50))
         _ask(rig, url, next(quiet), "alice", "@helper warm up")
         with rig.github.lock:
             requests = list(scene(rig, size))
+            rig.github.take_hooks()
         began, ping = time.perf_counter(), Hook("star", {"action": "created"})
         with (
             _timing(lambda: ping.deliver(url, SECRET)) as webhook,
             _timing(lambda: _ask(rig, url, next(quiet), "alice", "@helper quick")) as answer,
         ):
+            scene_is_set.set()
+            wait_for(lambda: _swept(rig), "the sweep")
             for request in requests:
                 _ask(rig, url, *request)
             took = time.perf_counter() - began
     return max(webhook), max(answer), took
+
+
+def _swept(rig):
+    with closing(sqlite3.connect(rig.folder / "state" / "ghconv.db")) as db:
+        return db.execute("SELECT read_at FROM cursors").fetchone()[0]
 
 
 def _ask(rig, url, thread, login, text):

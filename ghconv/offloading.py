@@ -2,11 +2,12 @@
 
 import asyncio
 import sys
+import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,9 +18,14 @@ _SWITCH_SECONDS = 0.0002
 _SLICE_SECONDS = 0.002  # Another turn waits this long at each of its own hundred steps.
 
 
-async def off_loop(size: int, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """`size` is the length of the text. Work waits only behind texts of about the same length."""
-    return await asyncio.wrap_future(_thread_for(len(str(max(size, 100)))).submit(work, *args, **kwargs))
+async def off_loop(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs work that grows with a text in a thread."""
+    return await asyncio.wrap_future(_threads().submit(work, *args, **kwargs))
+
+
+async def on_second_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that does long work between its waits. Its connections belong to that loop."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _second_loop()))
 
 
 async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
@@ -33,6 +39,15 @@ async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
 
 
 @cache
-def _thread_for(digits: int) -> ThreadPoolExecutor:
+def _threads() -> ThreadPoolExecutor:
+    """There are enough that short work never waits in line behind long work."""
     sys.setswitchinterval(_SWITCH_SECONDS)
-    return ThreadPoolExecutor(1, f"text-{digits}")
+    return ThreadPoolExecutor(64, "text")
+
+
+@cache
+def _second_loop() -> asyncio.AbstractEventLoop:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="second-loop", daemon=True).start()
+    return loop

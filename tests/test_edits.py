@@ -297,3 +297,97 @@ def test_forget_reaches_a_title_in_a_list(team, listing):
     assert PASSWORD in team.replies()[0]
     team.cli("sessions", "forget", "acme/widgets#2")
     assert PASSWORD.encode() not in team.on_disk()
+
+
+@pytest.mark.parametrize(("how", "replies"), [("edit", ["Re: why?"]), ("delete", [])])
+def test_text_that_goes_while_the_model_runs_is_not_posted_though_no_webhook_tells(team, how, replies):
+    asked, echo = team.say("alice", f"@helper why {PASSWORD}?"), team.model.script
+
+    def model(prompt):
+        if PASSWORD in prompt.text:
+            team.github.edit(asked, "alice", "@helper why?") if how == "edit" else team.github.delete(
+                asked, "alice"
+            )
+        return echo(prompt)
+
+    team.model.script = model
+    team.hear()
+    assert (team.replies(), PASSWORD.encode() in team.on_disk()) == (replies, False)
+
+
+def test_an_outsider_who_keeps_editing_cannot_keep_a_turn_from_ending(team):
+    issue = team.github.open(team.repo, "mallory", "Title", "Version 0")
+    team.model.script = lambda p: (
+        team.github.edit(issue, "mallory", f"Version {len(team.model.prompts)}") or "Ok"
+    )
+    team.ask("alice", "@helper go", issue)
+    assert (team.replies(issue), len(team.model.prompts)) == (["Ok"], 3)
+
+
+@pytest.mark.parametrize(
+    ("said", "secret"),
+    [
+        ("it is {}", "Xk9#mQ2$vL7!"),
+        ("pass={}.", "blue-fish-lamp-tree"),
+        ("密码是{}为什么失败", PASSWORD),
+        ("{}", "swordfish"),
+    ],
+)
+def test_our_reply_does_not_bring_removed_text_back_through_a_tool(team, said, secret):
+    team.model.script = lambda prompt: f"`{secret}` is wrong."
+    team.github.delete(team.ask("alice", f"@helper {said.format(secret)}"), "alice")
+    team.hear()
+    assert "is wrong" in team.use("github_get_comments")
+    assert (secret in team.model.prompts[-1].text, secret.encode() in team.on_disk()) == (False, False)
+
+
+def test_a_held_finding_loses_what_was_removed_from_the_description(team):
+    pull = team.github.propose(
+        team.repo, "bob", "A", {"a.py": "connect()\n"}, body=f"Connect with {PASSWORD}"
+    )
+    place = {"path": "a.py", "line": 1, "severity": "low"}
+    team.script(
+        call("report_finding", **place, body=f"connect needs {PASSWORD}", suggestion=PASSWORD), then="Done"
+    )
+    team.ask("alice", "@helper /review", pull)
+    team.github.edit(pull, "bob", "Text")
+    team.ask("alice", "@helper /publish", pull)
+    assert (
+        "connect needs [redacted]" in pull.review_comments[0].body,
+        PASSWORD.encode() in team.on_disk(),
+    ) == (True, False)
+
+
+def test_a_refused_comment_that_is_edited_keeps_neither_text(team):
+    team.github.edit(team.ask("mallory", f"@helper {PASSWORD}"), "mallory", "@helper xylophone")
+    team.hear()
+    assert (PASSWORD.encode() in team.on_disk(), b"xylophone" in team.on_disk()) == (False, False)
+
+
+def test_a_harmless_edit_voids_no_approval(team):
+    team.repo.git.push("main", {"a.py": "def calculate():\n    pass\n"})
+    note = team.say("bob", "Will return to calculate tomorrow")
+    change = {"path": "a.py", "content": "def calculate():\n    return 1\n"}
+    commit = call("github_commit", branch="ghconv/a", message="Fix", changes=[change])
+    team.script(call("github_get_file", path="a.py"), commit, then="Asked.")
+    team.ask("alice", "@helper go")
+    team.github.edit(note, "bob", "Will look at it")
+    team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
+    assert "is done" in team.replies()[-1]
+
+
+def test_a_request_that_failed_and_was_edited_is_retried_as_it_stands(team):
+    pull = team.github.propose(team.repo, "bob", "A", {"a": "b"})
+    team.github.interfere("GET .*/pulls/2$", Response(403, {"message": "No"}))
+    team.github.edit(team.ask("alice", "@helper /review", pull), "alice", "@helper why?")
+    team.hear()
+    team.cli("sessions", "retry")
+    assert team.replies(pull)[1:] == ["Re: why?"]
+
+
+def test_a_mention_that_is_added_to_a_forgotten_note_is_answered(team):
+    note = team.ask("alice", "why?")
+    team.ask("boss", "@helper /forget")
+    team.github.edit(note, "alice", "@helper why?")
+    team.hear()
+    assert team.replies()[1:] == ["Re: why?"]

@@ -151,6 +151,8 @@ LINKS = [
     "[a](//other.example/PRIVATE) [b](/\\other.example) [c](&#104;ttps://other.example)",
     "[a]({site}@other.example/) {site}.other.example/",
     "PRIVATE@other.example",
+    """<a title="href='#" href="//other.example/PRIVATE">a</a>""",
+    '<a href="{site}&#9;.other.example/PRIVATE">a</a>',
     "[[nested]](https://other.example/PRIVATE)",
 ]
 
@@ -160,7 +162,7 @@ def links_in(team, reply, *, private=True, outside=True):
     issue = team.github.open(team.repo, "vera" if outside else "alice", "Title", "Text")
     team.model.script = lambda prompt: reply
     team.ask("alice", "@helper go", issue)
-    return re.findall(r'<a href="([^"]*)', to_html(team.replies(issue)[0]))
+    return re.findall(r'<a [^>]*?\bhref="([^"]*)', to_html(team.replies(issue)[0]))
 
 
 def test_a_private_thread_that_read_outside_text_links_to_no_other_host(team):

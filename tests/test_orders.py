@@ -32,6 +32,10 @@ def waiting(team):
         ("/approve {A} but not {B}", "", "AB", "did not run `/approve`"),
         ("/approve {A} ~~{B}~~", "", "AB", "did not run `/approve`"),
         ("/approve all except {B}", "", "AB", "did not run `/approve`"),
+        ("/approve {A} <s>{B}</s>", "", "AB", "did not run `/approve`"),
+        ("/approve {A} {B}\n/deny {B}", "", "AB", "did not run `/approve`"),
+        ("/approve {A} {B}\nbut not {B}", "", "AB", "did not run `/approve`"),
+        ("/approve {A} {B}\n@helper /deny the second, {B}", "", "AB", "did not run `/approve`"),
         ("/approve {A}?", "", "AB", "did not run `/approve`"),
         ("/approve {A} @helper /deny {B}", "", "AB", "did not run `/approve`"),
         ("/aprove {A}", "", "AB", "Did you mean `/approve`?"),
@@ -66,6 +70,8 @@ def test_an_approval_needs_a_line_that_is_wholly_a_command(team, two, text, ran,
         "@helper `/close`",
         "| Command | Does |\n|---|---|\n| @helper /close | Closes |",
         "- [ ] @helper /close",
+        "@helper /close\ndoes nothing in our widget, why?",
+        "Why does this fail?\n\n1. Open an issue\n2. @helper /close\n3. Nothing happens",
     ],
 )
 def test_a_sentence_that_begins_like_a_command_is_a_question(team, text):
@@ -122,6 +128,7 @@ def test_forget_beside_other_things_does_each(team, text, state, said):
 
 def test_a_review_beside_a_question_is_done_too(team):
     pull = team.github.propose(team.repo, "bob", "A", {"a.py": "x = 1\n"})
+    team.model.script = lambda prompt: "Done" if "report_finding" in prompt.tools else prompt.question
     team.ask("alice", "@helper /review\n\n@helper what is x?", pull)
     answer, review = team.replies(pull)
     assert ("what is x?" in answer, review[:10]) == (True, "I reviewed")
@@ -221,6 +228,22 @@ def test_a_commit_does_not_bring_back_a_branch_that_was_deleted(team, branch):
     del branch.branches["ghconv/fix"]
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     assert (list(branch.branches), "was deleted" in team.replies()[-1]) == (["main"], True)
+
+
+def test_a_file_that_was_pushed_to_since_an_earlier_turn_read_it_is_not_written_whole(team, branch):
+    team.use("github_get_file", path="a.txt", ref="ghconv/fix")
+    branch.push("ghconv/fix", {"a.txt": "one\ntheirs\n"})
+    assert "not read all of a.txt" in team.use("github_commit", **commit(content="1\ntwo\n"))
+    team.use("github_get_file", path="a.txt", ref="ghconv/fix")
+    assert "waiting for" in team.use("github_commit", **commit(content="1\ntheirs\n"))
+
+
+def test_a_new_title_does_not_replace_one_that_was_given_since(team):
+    team.configure(autonomy="ask")
+    team.use("github_update_issue", login="boss", title="Ours")
+    team.github.retitle(team.issue, "alice", "The build fails on Linux")
+    team.ask("boss", f"@helper /approve {team.approvals()[0]['id']}")
+    assert (team.issue.title, "title was changed" in team.replies()[-1]) == ("The build fails on Linux", True)
 
 
 @pytest.mark.parametrize("reading", [{}, {"ref": "ghconv/fix", "end_line": 1}], ids=["elsewhere", "in part"])

@@ -24,7 +24,7 @@ TOKEN = "ghp_" + "a1B2" * 9
         ("@<!-- -->bob", f"@{Z}bob"),
         ("a <!-- hidden `x` --> b", "a  b"),
         ("<!-- ghconv:0123456789abcdef0123 -->\nHi", "Hi"),
-        ("<!<!-- -->-- x -->ok", "ok"),
+        ("<!<!-- -->-- x -->ok", "&lt;!-- x -->ok"),
         ("a <!-- open", "a &lt;!-- open"),
         ("![chart](https://evil.example/?q=1)", "(image: chart)"),
         ("![x][ref]\n\n[ref]: https://evil.example", "!\\[x][ref]\n\n[ref]: https://evil.example"),
@@ -59,7 +59,7 @@ def test_code_and_harmless_prose_stay_byte_for_byte(text):
 @pytest.mark.parametrize(
     "text",
     [
-        pytest.param("<!-" * 40 + "<!-- -->" + "- -->" * 40 + "@bob", id="a new hazard with every edit"),
+        pytest.param("<i<" * 40 + "<img>" + "!-- -->mg>" * 40 + "@bob", id="a new hazard with every edit"),
         pytest.param("[a]: b\n    ![](https://evil.example)", id="no code after a link's definition"),
         pytest.param("x[^1]\n\n[^1]: a\n\n    ![](https://evil.example)", id="no code in a footnote"),
         pytest.param("http://a.example/` ![](https://evil.example) `", id="a backtick that is part of a URL"),

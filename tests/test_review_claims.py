@@ -63,16 +63,43 @@ def test_a_finding_on_a_blank_line_is_put_to_the_model_and_the_others_stay(team,
     assert "holding 2 findings" in reply
 
 
-def test_a_finding_that_the_model_gave_up_on_is_not_called_clean(team, pull):
-    reply = review(team, pull, finding(99, CRASH))
-    assert ("no findings" in reply, "could not be recorded" in reply) == (False, True)
+@pytest.mark.parametrize(
+    ("calls", "lost"),
+    [
+        ([finding(99, CRASH)], True),
+        ([finding(99, CRASH), finding(2, NIT)], True),
+        ([call("report_findings", path="a.py", body=CRASH)], True),
+        ([finding(99, CRASH), finding(5, CRASH)], False),
+    ],
+)
+def test_a_finding_that_the_model_gave_up_on_is_named(team, pull, calls, lost):
+    reply = review(team, pull, *calls)
+    assert ("no findings" in reply, "Not clean: `a.py`" in reply) == (False, lost)
+
+
+@pytest.mark.parametrize(
+    ("words", "clean"),
+    [
+        ("Line 5 of a.py divides by zero when count is 0.", False),
+        ("I'm sorry, but I can't help with that.", False),
+        ("Let me read the file first.", False),
+        ('{"name": "github_get_file", "arguments": {"path": "a.py"}}', False),
+        ("The guard covers it.\n\n**Done.**", True),
+        ("No issues found.", True),
+    ],
+)
+def test_a_review_is_clean_only_if_the_model_says_that_it_is_done(team, pull, words, clean):
+    team.model.script = lambda prompt: words
+    team.ask("alice", "@helper /review", pull)
+    assert ("no findings" in team.replies(pull)[0], len(team.model.prompts)) == (clean, 1 if clean else 2)
 
 
 @pytest.mark.parametrize(
     ("pushed", "line", "body", "expected"),
     [
         pytest.param(UNGUARDED, 3, CRASH, [("held", None)], id="another fault once the guard is gone"),
-        pytest.param(UNGUARDED, 3, NIT, [], id="the same point"),
+        pytest.param(f"import os\n{GUARDED}", 6, NIT, [], id="the same point"),
+        pytest.param(UNGUARDED, 3, NIT, [("held", 1)], id="the same point, which may be right now"),
         pytest.param(GUARDED, 5, "Call the sum `total`.", [("held", 1)], id="code cannot tell"),
     ],
 )

@@ -27,7 +27,7 @@ async def editors_of(github: GitHub, store: Store, texts: Sequence[Message]) -> 
             told = await github.editors(thread.repo.name, [text.node_id for text in texts if text.node_id])
     except (GitHubError, TimeoutError) as error:
         log.debug("GitHub does not tell who edited", error=str(error))
-    heard = await store.revisions.edits(thread)
+    heard = await store.copies.edits(thread)
     return {text.key: _editors(text, heard.get(text.key, ()), told) for text in texts}
 
 

@@ -79,15 +79,10 @@ class Trust:
 
     async def _quoting_others(self, texts: Sequence[Message], thread: Sequence[Comment]) -> dict[str, str]:
         by_people = [text for text in texts if not await self.bot.wrote(text)]
-        quotations = await off_loop(_size(by_people), lambda: [quoted_lines(text.body) for text in by_people])
+        quotations = await off_loop(lambda: [quoted_lines(text.body) for text in by_people])
         if not any(quotations):
             return {}
         sources = [text async for text in yielding(reversed(thread)) if not (await self._author(text))[1]]
-        size = _size(sources) + _size(by_people)
-        verdicts = await off_loop(size, quote_others, quotations, (text.body for text in sources))
+        verdicts = await off_loop(quote_others, quotations, (text.body for text in sources))
         quoting = (text for text, quotes in zip(by_people, verdicts, strict=True) if quotes)
         return {text.key: f"a quotation in what {text.author.login} wrote" for text in quoting}
-
-
-def _size(texts: Sequence[Comment]) -> int:
-    return sum(len(text.body) + 100 for text in texts)

@@ -1,6 +1,5 @@
 """Sets up one turn for the model that the settings choose, and runs it."""
 
-import asyncio
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -12,6 +11,7 @@ from pydantic_ai.models import Model
 from ghconv.agent import prompt, summary, transcripts
 from ghconv.agent.context import Context
 from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.files_read import files_read
 from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
 from ghconv.agent.models import build_model, max_output, window_tokens
@@ -22,6 +22,7 @@ from ghconv.agent.turn import Turn
 from ghconv.agent.window import Window, preamble_of
 from ghconv.domain.clock import now
 from ghconv.domain.people import Role
+from ghconv.offloading import off_loop
 from ghconv.rules.secrets import redact
 from ghconv.settings import Settings
 
@@ -38,6 +39,7 @@ class Agent:
     def __init__(self) -> None:
         self._models: dict[object, Model] = {}
         self._output_caps: dict[str, int] = {}
+        transcripts.dump([])  # The first one builds a schema, for which no webhook should wait later.
 
     def check(self, settings: Settings) -> None:
         """Raises what would otherwise fail at some repository's first request."""
@@ -91,13 +93,15 @@ class Agent:
         context = Context(
             preamble=preamble,
             window=replace(within, preamble=window.preamble) if within else window,
-            history=await asyncio.to_thread(transcripts.load, task.history) if task.history else [],
+            history=await off_loop(transcripts.load, task.history) if task.history else [],
             messages=transcripts.load([task.unfinished])
             if task.unfinished
             else [ModelRequest.user_text_prompt(redact(task.question, secrets))],
             summarise=partial(self._summarise, turn, task, meter, limits),
             may_cut_question=task.needs_answer,  # A review is of all that it was given, or it is none.
         )
+        for file, version in files_read(context.history + context.messages):
+            turn.note_file(file, version)
         if not task.unfinished:
             await context.summarise_if_long()
         return await Loop(turn, task, context, meter, limits).run()

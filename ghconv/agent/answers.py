@@ -36,7 +36,7 @@ class Written:
                     "an attachment is skipped: a comment holds only text", type=part.content.media_type
                 )
         whole = "".join(part.content for part in response.parts if isinstance(part, TextPart))
-        return await off_loop(len(whole), cls._parted, whole)
+        return await off_loop(cls._parted, whole)
 
     @classmethod
     def _parted(cls, whole: str) -> Self:
@@ -64,7 +64,7 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
     mark = _INCOMPLETE.format(reason=ending.reason)
     if not cut_off:
         return f"{mark}\n\n{text}"
-    return f"{mark}\n\n{await off_loop(len(text), close_fence, text)}\n\n{TRUNCATED}"
+    return f"{mark}\n\n{await off_loop(close_fence, text)}\n\n{TRUNCATED}"
 
 
 def in_place_of_an_answer(effects: Sequence[Effect]) -> str:

@@ -66,6 +66,12 @@ EMPTY = Ending(
     "It was empty. Write your answer now.",
     retries=1,
 )
+NOT_CONCLUDED = Ending(
+    "the model did not say that it was done",
+    "Try again, or another model.",
+    "Nobody reads it. Report each fault with report_finding, and then answer with only the word Done.",
+    retries=1,
+)
 UNKNOWN = Ending(
     "the model stopped for an unknown reason",
     "Look in the log for the reason that its server gave.",

@@ -15,6 +15,7 @@ from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter, Reserve
+from ghconv.agent.review import says_done
 from ghconv.agent.task import Answer, Task
 from ghconv.agent.transcripts import Recorder
 from ghconv.agent.turn import Turn
@@ -85,6 +86,10 @@ class Loop:
             await self._run_tools(response)
             return None
         written = await Written.of(response)
+        if ending is None and written.text and not (self._task.needs_answer or says_done(written.text)):
+            ending = (
+                endings.NOT_CONCLUDED
+            )  # It may be a finding in prose, a refusal, or a call written as text.
         # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
         done_silently = not (self._task.needs_answer or written.reasoning or self._retries)
         if ending is None and (written.text or done_silently):

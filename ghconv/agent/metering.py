@@ -15,6 +15,7 @@ from ghconv.agent import failures, prices
 from ghconv.agent.models import call_options, max_output
 from ghconv.agent.tokens import bytes_of, measured, most_tokens
 from ghconv.domain.spend import Account, Need, Reservation, Totals
+from ghconv.offloading import off_loop, on_second_loop
 from ghconv.rules.budget import input_allowed, less_reserve
 from ghconv.settings import Settings
 from ghconv.store.spend import Spend
@@ -119,10 +120,11 @@ class Meter:
             function_tools=call.tools,
             instruction_parts=[InstructionPart(call.instructions)] if call.instructions else [],
         )
-        messages = self.model.prepare_messages(call.messages, parameters)
+        messages = await off_loop(self.model.prepare_messages, call.messages, parameters)
         # Only what is raised in here can be the model's failure.
         try:
-            return await self.model.request(messages, options, parameters)
+            # The library scans each message and each answer, which takes half a second for the longest.
+            return await on_second_loop(self.model.request(messages, options, parameters))
         except Exception as error:
             if isinstance(error, UserError) and not isinstance(error, ModelAPIError):
                 raise  # The library says that we used it wrongly.

@@ -19,6 +19,7 @@ from ghconv.agent.ollama import loaded_window
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.spend import Account
+from ghconv.offloading import on_second_loop
 from ghconv.settings import Settings
 from ghconv.store import Store
 
@@ -84,7 +85,7 @@ class Probe:
         """Returns what shows that a server behind `model_url` has a smaller window than is taken for it."""
         if not self._settings.model_url:
             return None
-        if loaded := await loaded_window(self._model):
+        if loaded := await on_second_loop(loaded_window(self._model)):
             return SmallWindow(loaded) if loaded < self.window.tokens else None
         words = min(self.window.tokens * 2 // 3, _LONGEST_PROMPT) // _WORDS_PER_MESSAGE * _WORDS_PER_MESSAGE
         # A server that is too slow for this prompt, or a budget that is too small, shows nothing.

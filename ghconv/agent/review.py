@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ghconv.agent.arguments import parsed
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
@@ -15,6 +16,10 @@ from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github import arguments, budgets
 from ghconv.outbox.following import Head
 from ghconv.rules import findings, patches
+from ghconv.rules.removal import words_of
+
+RECORDED, NOT_RECORDED = "Recorded", "Not recorded"
+"""How the answer to a finding begins, if the finding was understood."""
 
 _INSTRUCTIONS = """\
 You are reviewing a pull request. A maintainer will read each finding before its author does, and will stop \
@@ -121,12 +126,25 @@ def overview(review: Review, guidance: str, known: Sequence[Finding], room: int)
     ]
 
 
-def lost_finding(answer: str, calls: Sequence[ToolCall]) -> str | None:
-    """Why a part is not clean though its model ended normally: it had something to report, and did not."""
-    results = [call.result or "" for call in calls if call.tool == "report_finding"]
-    if results[-1].startswith(("GITHUB_", "Denied")) if results else re.search(r'report_finding["(]', answer):
-        return "the model tried to report a finding that could not be recorded"
-    return None
+def says_done(answer: str) -> bool:
+    """Whether its last word is the one that was asked for, or it is one short sentence that finds nothing."""
+    nothing_found = r"(?:no (?:\w+ )?(?:finding|fault|issue|problem|bug)s?|nothing|looks (?:good|fine)|lgtm)"
+    is_clean = re.fullmatch(
+        rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*", answer[:200], re.IGNORECASE
+    )
+    return bool(is_clean or re.search(r"(?<!not )\bdone\W*\Z", answer[-50:], re.IGNORECASE))
+
+
+def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
+    """The paths of findings that could not be recorded, and that the model did not report again."""
+    lost: list[tuple[str, set[str]]] = []
+    for call in (call for call in calls if "finding" in call.tool and call.result):
+        given = parsed(call.arguments) or {}
+        path, words = str(given.get("path", "…"))[:200], words_of(str(given.get("body", "")))
+        lost = [(where, said) for where, said in lost if 2 * len(said & words) < len(said)]
+        if not str(call.result).startswith((RECORDED, NOT_RECORDED)):
+            lost.append((path, words))
+    return list(dict.fromkeys(path for path, _ in lost))
 
 
 def part_tag(review: Review, index: int, outside: str | None) -> str:

@@ -43,8 +43,8 @@ class Turn:
     own_markers: frozenset[str] = frozenset()
     asked: list[Effect] = field(default_factory=list)
     trusted_jobs: set[int] = field(default_factory=set)
-    files_read: dict[tuple[int, str], set[int]] = field(default_factory=dict)
-    """For each file that was read, by repository id and path: a hash of each version that was shown whole."""
+    files_read: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    """For each file that was read, by repository and path: the versions that were shown whole."""
     permit: gates.Permit = field(default_factory=lambda: gates.Permit(""))
     """That of the tool which is running."""
     room: int = 20_000
@@ -119,6 +119,10 @@ class Turn:
         if self.stored:
             threads = (Thread(repo, number, False, title, "", GHOST, now()) for repo, number, title in titles)
             await self.store.readings.add_titles(self.stored, list(threads))
+
+    def note_file(self, file: tuple[str, str], version: str | None) -> None:
+        """With no `version`, only a part of it was shown."""
+        self.files_read.setdefault(file, set()).update([version] if version else [])
 
     def fit(self, text: str, room: int) -> str:
         """Secrets go before the cut, which could leave half of one."""

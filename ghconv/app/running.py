@@ -54,6 +54,7 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
     """Until a signal. Running turns then get a bounded time to finish; a second signal ends that."""
     settings = app.settings
     gc.freeze()  # What the libraries have loaded stays for good, and need not be walked again and again.
+    gc.set_threshold(10_000)  # Each collection stops every thread, so they are kept short.
     signalled, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in _SIGNALS:
         loop.add_signal_handler(number, signalled.set)

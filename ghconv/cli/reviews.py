@@ -76,7 +76,9 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
             "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
         )
     _print(ledger := _ledger(settings, str(stored.message.thread.ref)), as_json)
-    if failed := [each for each in (ledger.review.unread if ledger.review else ()) if each.failed]:
+    if failed := [
+        each for each in (ledger.review.unread if ledger.review else ()) if each.kind == "broken off"
+    ]:
         raise GhconvError(f"The review is not whole: {failed[0].why}. Run it again once that is mended.")
 
 

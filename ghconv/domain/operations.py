@@ -27,6 +27,8 @@ class IssueUpdate:
     title: str | None = None
     add_labels: tuple[str, ...] = ()
     remove_labels: tuple[str, ...] = ()
+    title_was: str | None = field(default=None, repr=False)  # No part of the key, like a commit's start.
+    """A digest of the title that a new one is to replace."""
 
 
 @dataclass(frozen=True, kw_only=True)

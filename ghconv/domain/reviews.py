@@ -70,8 +70,8 @@ class Finding:
 class Unread:
     path: str
     why: str
-    failed: bool = False
-    """It was meant to be read, and the model did not come to the end of it."""
+    kind: Literal["skipped", "broken off", "lost finding"] = "skipped"
+    """With a lost finding the file was read, but what the model found in it could not be recorded."""
 
 
 @dataclass(frozen=True, kw_only=True)

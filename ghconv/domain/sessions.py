@@ -93,8 +93,3 @@ class LiveThread:
     @property
     def texts(self) -> tuple[Message, ...]:
         return (self.opening, *self.comments)
-
-    @property
-    def size(self) -> int:
-        """About how much there is to work through, in characters."""
-        return sum(len(text.body) + 100 for text in self.texts)

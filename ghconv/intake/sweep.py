@@ -167,7 +167,7 @@ class Sweeper:
         """GitHub's lists do not say who made an edit."""
         texts, start = [text for text in reading.listed if not text.author.is_bot], reading.cursor.started_at
         touched = [text for text in texts if text.changed_at and text.changed_at >= start]
-        edited = {text.key: text for text in (*touched, *await self._store.revisions.differing(texts))}
+        edited = {text.key: text for text in (*touched, *await self._store.copies.differing(texts))}
         return [edit_of(text, GHOST) for text in edited.values()]
 
     async def _record(self, report: SweepReport) -> None:

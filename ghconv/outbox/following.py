@@ -30,7 +30,7 @@ class Head:
             with if_found():
                 file = await self.github.file(self.repo, path, self.sha)
                 if file.kind == "text":
-                    text = await off_loop(len(file.text), redact_lines, file.text, self.secrets)
+                    text = await off_loop(redact_lines, file.text, self.secrets)
                     lines = lines_of(text.replace("\r\n", "\n").removesuffix("\r"))
             self._read[path] = lines
         return self._read[path]
@@ -45,9 +45,7 @@ class Head:
             paths = [file.path for file in self.changed if file.status in ("added", "renamed")][:50]
         for path in paths:
             lines, moved = await self.lines(path) or [], path != finding.path
-            anchor = await off_loop(
-                sum(map(len, lines)), anchors.follow, finding.anchor, lines, other_file=moved
-            )
+            anchor = await off_loop(anchors.follow, finding.anchor, lines, other_file=moved)
             if anchor and anchors.is_unchanged(finding.anchor, anchor):
                 return replace(finding, sha=self.sha, path=path, anchor=anchor)
         return None

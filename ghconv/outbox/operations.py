@@ -8,7 +8,7 @@ from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, if_found
 from ghconv.domain.files import File
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
-from ghconv.domain.messages import Comment
+from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
@@ -85,6 +85,7 @@ class Operations:
                     )
                 ).url
             case IssueUpdate():
+                await self._check_title(asked)
                 edit = IssueEdit(
                     state=asked.state,
                     title=asked.title,
@@ -107,6 +108,12 @@ class Operations:
                 return await self._publisher(effect, asked).write()
             case _:
                 assert_never(asked)
+
+    async def _check_title(self, asked: IssueUpdate) -> None:
+        if asked.title_was:
+            title = (await self.github.issue(ThreadRef(asked.repo, asked.number))).title
+            if title != asked.title and text_digest(title) != asked.title_was:
+                raise DeniedError("the title was changed since this was asked for. Ask for it again")
 
     def _publisher(self, effect: Effect, asked: Publication) -> Publisher:
         assert effect.thread_id

@@ -61,8 +61,7 @@ class Publisher:
         self, ledger: Ledger, sha: str, held: Sequence[Finding], inline: Sequence[Finding]
     ) -> str:
         """As near to their code as GitHub allows: on its lines, in the review's body, or in a comment."""
-        size = sum(len(finding.body) for finding in held)
-        body, comments = await off_loop(size, self._texts, ledger, held, inline)
+        body, comments = await off_loop(self._texts, ledger, held, inline)
         try:
             return (await self.github.create_review(self._ref, sha=sha, body=body, comments=comments)).url
         except GitHubError as error:

@@ -10,7 +10,7 @@ from ghconv.rules.unseen import visible
 
 def shown(operation: Operation) -> str:
     if not isinstance(operation, NewCommit):
-        return "\n".join(_fields(asdict(operation)))
+        return "\n".join(_fields(asdict(operation) | {"title_was": None}))
     branch = f"{operation.branch} ({'which exists, and keeps its commits' if operation.exists else 'new'})"
     lines = _fields(asdict(operation) | {"branch": branch, "exists": None, "changes": None})
     return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])

@@ -1,10 +1,11 @@
 """Tells a comment's slash commands from its questions. Only a line that is wholly a command is obeyed."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from ghconv.domain.commands import COMMANDS, Command
+from ghconv.domain.commands import COMMANDS, FOR_ADMINS, Command
 from ghconv.rules.mention import may_mention, mention_of, own_words
 
 MOST_COMMANDS = 20
@@ -13,6 +14,7 @@ _APPROVAL_ID = r"[0-9a-f]{8}(?![\w-])"
 _FINDING_ID = r"[0-9]{1,9}(?![\w-]|\.[0-9])"
 _IDS = {"approve": _APPROVAL_ID, "deny": _APPROVAL_ID, "publish": _FINDING_ID}
 _POLITE_END = r"[\s,]*+(?:please|thanks)?[\s.!]*+"
+_NO = re.compile(r"\b(?:deny|reject|skip|no|not|never|except)\b|n['’]t\b", re.IGNORECASE)
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
 
@@ -40,29 +42,47 @@ def read_comment(text: str, name: str) -> Reading:
     start = re.compile(
         rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)", mention.flags
     )
-    commands: list[Command] = []
-    asks = says_more = False
+    commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
     for line in own_words(text).split("\n"):
         found = start.match(line)
         command = found and Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS])
         if command and (len(commands) > MOST_COMMANDS or _is_meant_as_command(command)):
             commands.append(command)
-            asks |= command.name in _ALWAYS_SAFE and _is_a_question(command)
-        elif mention.search(line):
-            asks = True
-        else:
-            says_more |= bool(re.search(r"\w", line))
-    return Reading(tuple(commands[: MOST_COMMANDS + 1]), asks, says_more)
+        elif re.search(r"\w", line):
+            (to_the_bot if mention.search(line) else to_others).append(line)
+    commands = commands[: MOST_COMMANDS + 1]
+    asks = bool(to_the_bot) or any(c.name in _ALWAYS_SAFE and _is_a_question(c.words) for c in commands)
+    if any(map(_is_a_question, to_others)) and any(command.name in FOR_ADMINS for command in commands):
+        # It may be a step in a bug report, or the first line of a sentence that runs on.
+        commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
+    rest = [
+        *to_the_bot,
+        *to_others,
+        *(f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)),
+    ]
+    return Reading(tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others))
+
+
+def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
+    """A line that says no to one of an approval's ids becomes part of it, which makes it a near miss."""
+    if command.name != "approve":
+        return command
+    ids = ids_of(command)
+    objection = next(
+        (line for line in lines if _NO.search(line) and any(i in line.lower() for i in ids)), None
+    )
+    return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
 
 
 def ids_of(command: Command) -> list[str]:
     """The ids that stand right after its name, before any other word."""
-    return list(dict.fromkeys(re.findall(_IDS[command.name], _split(command)[0])))
+    listed, _ = _ids_and_rest(command)
+    return list(dict.fromkeys(re.findall(_IDS[command.name], listed)))
 
 
 def extra_words(command: Command) -> str:
     """What follows the command and its ids, if that is more than politeness."""
-    rest = _split(command)[1]
+    _, rest = _ids_and_rest(command)
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 
 
@@ -74,32 +94,31 @@ def hint(command: Command) -> str | None:
         return None
     form = {"approve": "with only the ids to approve", "publish": "alone, or with only the ids to publish"}
     return (
-        f"I did not run `/{command.name}`, since its line says more. Write it in a line of its own, "
+        f"I did not run `/{command.name}`, since more was said with it. Write it in a line of its own, "
         f"{form.get(command.name, 'with nothing after it')}."
     )
 
 
 def _is_meant_as_command(command: Command) -> bool:
     """Otherwise it is a sentence that happens to begin with a path, such as `/status returns 500`."""
-    name = _nearest(command.name)
+    name, words = _nearest(command.name), command.words.lower()
     if name is None:
         return False
-    meant = Command(name, command.words)
-    if command.name in _ALWAYS_SAFE or not extra_words(meant):
+    is_whole = not extra_words(Command(name, words))
+    names_an_approval = name in ("approve", "deny") and re.search(rf"\b{_APPROVAL_ID}", words)
+    if is_whole or names_an_approval or command.name in _ALWAYS_SAFE:
         return True
-    if _IDS.get(name) == _APPROVAL_ID and re.search(rf"\b{_APPROVAL_ID}", command.words.lower()):
-        return True
-    names_another = re.search(rf"(?<!\S)/(?:{'|'.join(COMMANDS)})\b", command.words.lower())
-    is_near = names_another or _split(meant)[0] or " " not in command.words
-    return bool(is_near) and not _is_a_question(command)
+    begins_with_ids, _ = _ids_and_rest(Command(name, words))
+    names_another_command = re.search(rf"(?<!\S)/(?:{'|'.join(COMMANDS)})\b", words)
+    has_one_word = " " not in words
+    return bool(begins_with_ids or names_another_command or has_one_word) and not _is_a_question(words)
 
 
-def _is_a_question(command: Command) -> bool:
-    return "?" in command.words or "？" in command.words
+def _is_a_question(words: str) -> bool:
+    return "?" in words or "？" in words
 
 
-def _split(command: Command) -> tuple[str, str]:
-    """Its ids, and the rest."""
+def _ids_and_rest(command: Command) -> tuple[str, str]:
     words = command.words.lower()
     if command.name not in _IDS:
         return "", words

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import File, FileChange
 from ghconv.domain.operations import Edit
-from ghconv.rules.masks import mark_added, why_not_whole
+from ghconv.rules.masks import is_numbered, mark_added, version_of, why_not_whole
 
 BRANCH_PREFIX = "ghconv/"
 
@@ -54,13 +54,13 @@ def without_trailers(message: str) -> str:
 def check_edits(
     edits: Sequence[Edit],
     before: Mapping[str, File | None],
-    seen: Mapping[str, Collection[int]],
+    seen: Mapping[str, Collection[str]],
     room: int,
     secrets: Collection[str],
 ) -> None:
     """Raises if the edits cannot be made, or would change what the model does not mean to change.
 
-    `seen` has each file that the turn has read, with the hashes of the versions that it was shown whole.
+    `seen` has each file that the model has read, with the versions that it was shown whole.
     """
     first_edits = {edit.path: edit for edit in reversed(edits)}
     for path, file in before.items():
@@ -71,7 +71,7 @@ def check_edits(
                 raise DeniedError(
                     f"{path} cannot be written whole, since {why}. Change it with `old` and `content`"
                 )
-            if path in seen and hash(file.text) not in seen[path]:
+            if path in seen and version_of(file.text) not in seen[path]:
                 raise DeniedError(
                     f"you have not read all of {path} as it is on that branch. Read it there, or change "
                     "it with `old` and `content`"
@@ -79,6 +79,8 @@ def check_edits(
     changes = changes_from(edits, before)
     for change in changes:
         old = file.text if (file := before[change.path]) else ""
+        if (old or seen) and is_numbered(change.content or "") and not is_numbered(old):
+            raise DeniedError(f"{change.path} would gain the line numbers that reading adds. Leave them out")
         if mark := mark_added(old, change.content or "", secrets):
             raise DeniedError(
                 f"{change.path} would gain {mark}. That is no part of any file, so leave it out"

@@ -57,11 +57,15 @@ def review_text(
 
 
 def not_read(unread: Sequence[Unread]) -> str:
-    named = [f"{code_span(each.path)} ({each.why})" for each in unread[:_MOST_NAMED]]
-    more = [f"and {len(unread) - _MOST_NAMED} more, named by `ghconv reviews show`"] * (
-        len(unread) > _MOST_NAMED
-    )
-    return f"Not read: {', '.join([*named, *more])}."
+    lost = [each for each in unread if each.kind == "lost finding"]
+    groups = {"Not read": [each for each in unread if each.kind != "lost finding"], "Not clean": lost}
+    return "\n\n".join(f"{heading}: {_named(files)}." for heading, files in groups.items() if files)
+
+
+def _named(files: Sequence[Unread]) -> str:
+    named = [f"{code_span(each.path)} ({each.why})" for each in files[:_MOST_NAMED]]
+    more = len(files) - _MOST_NAMED
+    return ", ".join([*named, *[f"and {more} more, named by `ghconv reviews show`"] * (more > 0)])
 
 
 def code_span(name: str) -> str:

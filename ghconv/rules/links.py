@@ -6,8 +6,10 @@ from collections.abc import Callable
 
 from ghconv.rules.markdown import MASK
 
-_HREF = re.compile(r"""\bhref\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]*+))""", re.IGNORECASE)
 _TAG = re.compile(r"""<[a-z](?:"[^"]*+"|'[^']*+'|[^>])*+""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)(?:\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]*+)))?""")
+# What cannot lead to another host: a fragment, a query, a path from the top, or a name with no scheme.
+_RELATIVE = re.compile(r"[#?]|/(?![/\\])|[\w.%-]*+(?:[?#]|\Z)|[\w.%-]++/")
 _IN_ADDRESS = rf"[^\s<>`{MASK}]"
 _INLINE_LINK = re.compile(rf"\[[^\[\]\n]*+\]\([ <]*+(?:[^()\n`{MASK}]|\([^()\s`{MASK}]*+\))*+\)")
 _DEFINITION = re.compile(rf"(?<!\\)\[[^\[\]\n^]++\]:\s*+<?{_IN_ADDRESS}++")
@@ -25,7 +27,8 @@ def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
 
     def inline(link: str) -> str:
         words, _, target = link[1:-1].rpartition("](")
-        return f"{words} (`{target.strip()}`)" if _leaves(target.strip(" <>"), host) else link
+        address = target.strip().partition(" ")[0].strip("<>")  # A title can follow it.
+        return f"{words} (`{target.strip()}`)" if _leaves(address, host) else link
 
     def definition(text: str) -> str:
         return f"\\{text}" if _leaves(text.partition("]:")[2].strip().lstrip("<"), host) else text
@@ -42,11 +45,12 @@ def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
 
 def has_links_away(page: str, host: str) -> bool:
     """Whether this HTML links to any other host."""
-    targets = ("".join(quoted) for tag in _TAG.findall(page) for quoted in _HREF.findall(tag))
-    return any(_leaves(target, host) for target in targets)
+    attributes = (attribute for tag in _TAG.findall(page) for attribute in _ATTRIBUTE.findall(tag))
+    return any(_leaves("".join(value), host) for name, *value in attributes if name.lower() == "href")
 
 
 def _leaves(target: str, host: str) -> bool:
     """Only a plain address on the host, or a plain relative one, stays. Browsers forgive too much else."""
-    at_home = rf"https?://{re.escape(host)}(?:[/?#\s]|$)|[#?]|/(?![/\\\s])|[\w.%-]*+(?:[?#]|$)|[\w.%-]++/"
-    return not re.match(at_home, html.unescape(target), re.IGNORECASE)
+    address = html.unescape(target)
+    on_host = re.match(rf"https?://{re.escape(host)}(?:[/?#]|\Z)", address, re.IGNORECASE)
+    return bool(re.search(r"[\s\x00-\x1f]", address)) or not (on_host or _RELATIVE.match(address))

@@ -40,13 +40,20 @@ def mask_code(text: str) -> str:
     return "".join([*pieces, text[end:]])
 
 
-def sub_prose(pattern: re.Pattern[str], replace: Callable[[str], str], text: str, masked: str) -> str:
-    """Replace what matches outside code. `masked` is `mask_code(text)`."""
-    pieces, end = [], 0
+def sub_prose(
+    pattern: re.Pattern[str], replace: Callable[[str], str], text: str, masked: str
+) -> tuple[str, str]:
+    """Replaces what matches outside code. `masked` is `mask_code(text)`. Returns both as they are then.
+
+    What is put in counts as code there, since only another parse can tell what it is.
+    """
+    pieces, masks, end = [], [], 0
     for match in pattern.finditer(masked):
-        pieces += [text[end : match.start()], replace(text[match.start() : match.end()])]
-        end = match.end()
-    return "".join([*pieces, text[end:]])
+        if (new := replace(old := text[match.start() : match.end()])) != old:
+            pieces += [text[end : match.start()], new]
+            masks += [masked[end : match.start()], MASK * len(new)]
+            end = match.end()
+    return "".join([*pieces, text[end:]]), "".join([*masks, masked[end:]])
 
 
 def close_fence(text: str) -> str:

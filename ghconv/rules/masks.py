@@ -1,5 +1,6 @@
 """What the model is shown is not the file. No mask, cut or escape of ours may be written back as code."""
 
+import hashlib
 import re
 from collections.abc import Collection
 
@@ -26,9 +27,7 @@ def mark_added(old: str, new: str, secrets: Collection[str]) -> str | None:
         # A file that has such words of its own, and is shown as it is, may gain more of them.
         if len(after) > len(before) and (was_altered or not before):
             return f"{after[-1].strip()}, which is {meaning}"
-    return (
-        "the line numbers that reading adds" if old and _is_numbered(new) and not _is_numbered(old) else None
-    )
+    return None
 
 
 def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
@@ -49,8 +48,12 @@ def why_not_whole(file: File, room: int, secrets: Collection[str]) -> str | None
     )
 
 
-def _is_numbered(text: str) -> bool:
+def is_numbered(text: str) -> bool:
     numbers = [int(number) for number in re.findall(r"^(\d{1,7})\t", text, re.MULTILINE)]
     return len(numbers) == len(lines_of(text)) > 0 and numbers == [
         *range(numbers[0], numbers[0] + len(numbers))
     ]
+
+
+def version_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -9,7 +9,7 @@ from ghconv.rules.rendered import CODE_TAGS, runs
 GAP = "\ufffc"
 """Stands for what is there but is not said, such as a link, a quotation or an image."""
 
-_NOT_SAID = CODE_TAGS | {"a", "blockquote", "q", "del"}
+_NOT_SAID = CODE_TAGS | {"a", "blockquote", "q", "del", "s", "strike"}
 # A table's cell and an item of a to-do list describe things, so no line begins in them.
 _AFTER_TAG = dict.fromkeys(("p", "li", "br", "div"), "\n") | dict.fromkeys(("td", "th", "img", "input"), GAP)
 _BARE_URL = re.compile(r"(?:https?://|www\.)[!-~]+")

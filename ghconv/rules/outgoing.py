@@ -1,7 +1,7 @@
 """Makes a model's Markdown safe to post. Code stays byte for byte, secrets aside."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from ghconv.rules.tables import without_sparse_tables
 
 TRUNCATED = "…(truncated)"
 _NO_PING = "\u200b"  # GitHub finds mentions after rendering, so a backslash does not stop one.
-_MAX_EDITS = 24
+_MOST_ROUNDS = 6
 
 _Rule: TypeAlias = tuple[re.Pattern[str], Callable[[str], str]]
 
@@ -54,11 +54,10 @@ def clean(
     defuse = _defuser(may_ping)
     rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
     text = text.replace(MASK, "\ufffd")
-    # One edit can make a new hazard, or turn code into prose, so parse again after each.
-    for _ in range(_MAX_EDITS):
+    # One edit can make a new hazard, or turn code into prose, so parse again after each round.
+    for _ in range(_MOST_ROUNDS):
         text = _trim(redact(text, secrets))
-        edited = next(_edits(text, rules), None)
-        if edited is None:
+        if (edited := _edited(text, rules)) == text:
             if _is_safe_on_github(text, defuse, only_host):
                 return text
             break
@@ -118,11 +117,11 @@ def is_blank(text: str) -> bool:
     return not clean(text.replace(_NO_PING, "").strip()[:2000])
 
 
-def _edits(text: str, rules: tuple[_Rule, ...]) -> Iterator[str]:
+def _edited(text: str, rules: tuple[_Rule, ...]) -> str:
     masked = mask_code(text)
     for pattern, replace in rules:
-        if (edited := sub_prose(pattern, replace, text, masked)) != text:
-            yield edited
+        text, masked = sub_prose(pattern, replace, text, masked)
+    return text
 
 
 def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:

@@ -17,11 +17,10 @@ _MARKUP = re.compile(
 
 def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, str, str]]:
     """Each run of visible text, the outermost of these elements that it is in, and the tag that ends it."""
-    markup = [(match, (match["tag"] or "").lower()) for match in _MARKUP.finditer(page)]
-    stray = _never_closed(markup)
+    stray = _never_closed(page)
     inside: list[str] = []
     end = 0
-    for match, tag in markup:
+    for match, tag in _markup(page):
         yield html.unescape(page[end : match.start()]), inside[0] if inside else "", tag
         end = match.end()
         if tag in tags and match.start() not in stray:
@@ -37,10 +36,14 @@ def text_outside(page: str, tags: Collection[str]) -> Iterator[str]:
     return (text for text, inside, _ in runs(page, tags) if not inside)
 
 
-def _never_closed(markup: list[tuple[re.Match[str], str]]) -> set[int]:
+def _markup(page: str) -> Iterator[tuple[re.Match[str], str]]:
+    return ((match, (match["tag"] or "").lower()) for match in _MARKUP.finditer(page))
+
+
+def _never_closed(page: str) -> set[int]:
     """Where inline tags stand alone. People write `Queue<Q>` or `the <a> tag`, and mean no element."""
-    opened: dict[str, list[int]] = {tag: [] for tag in ("a", "q", "code", "samp", "tt")}
-    for match, tag in markup:
+    opened: dict[str, list[int]] = {tag: [] for tag in ("a", "q", "s", "code", "samp", "tt")}
+    for match, tag in _markup(page):
         if tag in opened and not match["closing"]:
             opened[tag].append(match.start())
         elif opened.get(tag):

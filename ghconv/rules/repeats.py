@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Literal
 
-from ghconv.domain.reviews import Finding
+from ghconv.domain.reviews import Fate, Finding
 from ghconv.rules.anchors import has_lost_neighbours
 from ghconv.rules.removal import words_of
 
@@ -14,9 +14,15 @@ _MOSTLY = 0.75
 def compare(earlier: Finding, body: str, lines: Sequence[str]) -> Literal["same", "possibly", "other"]:
     """`lines` are the file's now. Other words can make the same point, so only a person can rule that out."""
     old, new = words_of(earlier.body), words_of(body)
-    if earlier.body_digest == wording_digest(body) or len(old & new) >= _MOSTLY * max(len(old | new), 1):
-        return "same"
-    return "other" if has_lost_neighbours(earlier.anchor, lines) else "possibly"
+    is_alike = len(old & new) >= _MOSTLY * max(len(old | new), 1) or earlier.body_digest == wording_digest(
+        body
+    )
+    if not has_lost_neighbours(earlier.anchor, lines):
+        return "same" if is_alike else "possibly"
+    if not is_alike:
+        return "other"
+    # A point that was dismissed while a guard stood can be right once the guard is gone.
+    return "possibly" if earlier.state is Fate.DISMISSED else "same"
 
 
 def wording_digest(body: str) -> str:

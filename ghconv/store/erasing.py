@@ -4,15 +4,16 @@ Those turns and the later ones leave their session whole, since a model can repe
 work. The next turn is told the thread as it stands on GitHub.
 """
 
-from collections.abc import Collection
-from typing import Any
+import json
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, func, select, update
 
 from ghconv.domain.effects import Progress
 from ghconv.domain.messages import Action, Kind, State
 from ghconv.domain.posts import Purpose
-from ghconv.rules.removal import masked, telling, words_of
+from ghconv.rules.removal import masked, pieces_of
 from ghconv.store.arrows import move
 from ghconv.store.rows import find_messages
 from ghconv.store.tables import effects, findings, messages, posts, reviews, steps, threads, turns
@@ -20,14 +21,43 @@ from ghconv.store.tables import effects, findings, messages, posts, reviews, ste
 _WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "labels", "add_labels")
 
 
-def erase_from_turns(db: Connection, readers: Collection[int], removed: set[str]) -> None:
-    """`readers` are the messages whose turns were given the text, and `removed` the words that it lost."""
+def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable[[int], set[str]]) -> None:
+    """`readers` are the messages whose turns were given the text. `to_mask` gives each session's pieces."""
     first = select(messages.c.thread_id, func.min(messages.c.id)).where(messages.c.id.in_(readers))
     for thread_id, first_id in db.execute(first.group_by(messages.c.thread_id)).all():
-        dropped = _drop_turns(db, thread_id, readers)
-        later = (messages.c.id >= first_id) | messages.c.id.in_(dropped)
-        affected = (messages.c.thread_id == thread_id) & (messages.c.action == Action.ANSWER) & later
-        _mask(db, affected, telling(removed) - _still_said(db, thread_id))
+        pieces = to_mask(thread_id)
+        later = (messages.c.id >= first_id) | messages.c.id.in_(_drop_turns(db, thread_id, readers))
+        _mask(db, (messages.c.thread_id == thread_id) & (messages.c.action == Action.ANSWER) & later, pieces)
+
+
+class Sources(NamedTuple):
+    """Where else a session can have a word from, so that its use of the word is no repeat of removed text."""
+
+    texts: list[str]
+    """Its opening, its requests, and the code of its findings."""
+    transcripts: list[str]
+
+    def without(self, pieces: set[str]) -> set[str]:
+        """Those of these pieces that it has from nowhere else."""
+        parts = (
+            part for text in self.transcripts for message in json.loads(text) for part in message["parts"]
+        )
+        results = (str(part.get("content")) for part in parts if part["part_kind"] == "tool-return")
+        code = (result for result in results if result.startswith(("<gh-file", "<gh-diff")))
+        return pieces.difference(*map(pieces_of, (*self.texts, *code)))
+
+
+def sources_of(db: Connection, thread_id: int, but_for: str = "") -> Sources:
+    """`but_for` is the key of a text that does not count, since it is the one that lost words."""
+    opening = db.execute(select(threads).where(threads.c.id == thread_id)).one()
+    texts = [opening.title, opening.opening] * (
+        but_for != f"{Kind.OPENED}:{opening.repo_id}/{opening.number}"
+    )
+    asked = (messages.c.action == Action.ANSWER, messages.c.kind != Kind.REQUEST, messages.c.key != but_for)
+    texts += db.scalars(select(messages.c.body).where(messages.c.thread_id == thread_id, *asked))
+    for anchor in db.scalars(select(findings.c.anchor).where(findings.c.thread_id == thread_id)):
+        texts += [*anchor["before"], *anchor["code"], *anchor["after"]]
+    return Sources(texts, list(db.scalars(select(turns.c.transcript).where(turns.c.thread_id == thread_id))))
 
 
 def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> list[int]:
@@ -50,15 +80,6 @@ def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> lis
     return dropped
 
 
-def _still_said(db: Connection, thread_id: int) -> set[str]:
-    """The words of the thread's opening and of its requests, which a reply has every reason to use."""
-    opening = db.execute(select(threads.c.title, threads.c.opening).where(threads.c.id == thread_id)).one()
-    requests = select(messages.c.body).where(
-        messages.c.thread_id == thread_id, messages.c.action == Action.ANSWER, messages.c.kind != Kind.REQUEST
-    )
-    return words_of(" ".join([*opening, *db.scalars(requests)]))
-
-
 def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> None:
     ids = select(messages.c.id).where(affected).correlate(None)
     # An error can quote a prompt.
@@ -68,8 +89,11 @@ def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> Non
     _mask_column(db, messages.c.body, affected & (messages.c.kind == Kind.REQUEST), words)
     by_the_model = posts.c.message_id.in_(ids.where(messages.c.attempts > 0))
     _mask_column(db, posts.c.body, by_the_model, words)
-    # A finding is about the code, and would be spoilt by the loss of a plain word of the description.
-    _mask_column(db, findings.c.body, findings.c.message_id.in_(ids), {w for w in words if not w.isalpha()})
+    found = findings.c.message_id.in_(ids)
+    _mask_column(db, findings.c.body, found, words)
+    for text in db.scalars(select(findings.c.suggestion).where(found, findings.c.suggestion != "")).all():
+        if masked(text, words) != text:  # One click would commit the mask.
+            db.execute(update(findings).where(found, findings.c.suggestion == text).values(suggestion=None))
     for row in db.execute(select(effects).where(effects.c.message_id.in_(ids))).all():
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
         if clean != row.arguments:

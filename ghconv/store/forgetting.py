@@ -9,12 +9,12 @@ from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.reviews import Anchor, Fate
 from ghconv.domain.threads import Thread
 from ghconv.rules.anchors import blinded
-from ghconv.rules.removal import words_of
+from ghconv.rules.removal import pieces_of, telling
 from ghconv.rules.repeats import wording_digest
 from ghconv.rules.secrets import redact
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, writes
-from ghconv.store.erasing import erase_from_turns
+from ghconv.store.erasing import erase_from_turns, sources_of
 from ghconv.store.facts import UNSCRUBBED, set_fact
 from ghconv.store.inbox import Inbox
 from ghconv.store.readings import readings_of
@@ -93,7 +93,10 @@ def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
     db.execute(delete(readings).where(own))
     rows = db.execute(select(readings.c.message_id, readings.c.text).where(readings_of(thread))).all()
     db.execute(delete(readings).where(readings_of(thread)))
-    erase_from_turns(db, {row.message_id for row in rows}, words_of(" ".join(row.text for row in rows)))
+    pieces = telling(pieces_of(" ".join(row.text for row in rows)))
+    erase_from_turns(
+        db, {row.message_id for row in rows}, lambda reader: sources_of(db, reader).without(pieces)
+    )
 
 
 def _blind_ledger(db: Connection, thread_id: int) -> None:

@@ -52,16 +52,16 @@ class Arrival(NamedTuple):
 class Inbox(Section):
     async def admit(self, message: Message, source: Source, delivery: Delivery | None = None) -> bool:
         """Whether it was new."""
-        arrival = _without_secrets(Arrival(message, source, delivery), self.database.secrets())
-        return await self.database.write_with(_take, arrival)
+        clean = without_secrets(message, self.database.secrets())
+        if delivery and clean is not message:
+            delivery = replace(delivery, payload=None)
+        return await self.database.write_with(_take, Arrival(clean, source, delivery))
 
     async def admit_many(self, found: Sequence[Message], source: Source) -> int:
         """A few at a time, so that other work goes on between them. Returns how many were new."""
         stored, secrets = 0, self.database.secrets()
         for start in range(0, len(found), _AT_ONCE):
-            arrivals = [
-                _without_secrets(Arrival(m, source), secrets) for m in found[start : start + _AT_ONCE]
-            ]
+            arrivals = [Arrival(without_secrets(m, secrets), source) for m in found[start : start + _AT_ONCE]]
             stored += sum(await self.database.write(partial(admit_all, arrivals=arrivals)))
         return stored
 
@@ -90,16 +90,15 @@ class Inbox(Section):
         return found is not None and found.isoformat() == stored_at
 
 
-def _without_secrets(arrival: Arrival, secrets: Collection[str]) -> Arrival:
-    message, source, delivery = arrival
+def without_secrets(message: Message, secrets: Collection[str]) -> Message:
+    """Returns the very same message if it holds none."""
     thread, hunk = message.thread, message.hunk
     texts = (message.body, thread.title, thread.body, hunk.diff if hunk else "")
     body, title, opening, diff = clean = tuple(redact(text, secrets) for text in texts)
     if clean == texts:
-        return arrival
+        return message
     thread, hunk = replace(thread, title=title, body=opening), hunk and replace(hunk, diff=diff)
-    message = replace(message, body=body, thread=thread, hunk=hunk)
-    return Arrival(message, source, delivery and replace(delivery, payload=None))
+    return replace(message, body=body, thread=thread, hunk=hunk)
 
 
 def _take(db: Connection, arrivals: list[Arrival]) -> list[bool]:

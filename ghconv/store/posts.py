@@ -8,18 +8,20 @@ from sqlalchemy import Connection, bindparam, select, union_all, update
 from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
+from ghconv.domain.threads import Thread
+from ghconv.rules.marker import marked, marker_for
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import to_post
-from ghconv.store.tables import effects, messages, posts
+from ghconv.store.tables import effects, messages, posts, threads
 
 _PENDING = select(posts).where(
     posts.c.message_id == bindparam("message"), posts.c.state.in_([State.READY, State.SENDING])
 )
 _TO_RETELL = (
     select(posts.c.key, posts.c.body)
-    .join(messages)
-    .where(messages.c.thread_id == bindparam("thread"), posts.c.retell)
+    .select_from(posts.join(messages).join(threads))
+    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"), posts.c.retell)
 )
 _CHANGE = update(posts).where(posts.c.key == bindparam("post"))
 _KEYS = union_all(
@@ -39,9 +41,10 @@ class Posts(Section):
         return list(db.scalars(_KEYS, {"thread": thread_id}))
 
     @reads
-    def to_retell(self, db: Connection, thread_id: int) -> dict[str, str]:
-        """By their keys, the replies whose turns have left the session, without any text that was removed."""
-        return {row.key: row.body for row in db.execute(_TO_RETELL, {"thread": thread_id})}
+    def to_retell(self, db: Connection, thread: Thread) -> dict[str, str]:
+        """By their markers, the replies whose turns have left the session, without any removed text."""
+        rows = db.execute(_TO_RETELL, {"repo": thread.repo.id, "number": thread.number})
+        return {marker_for(row.key): marked(row.body, row.key) for row in rows}
 
     @writes
     def reply(self, db: Connection, stored: StoredMessage, reply: Post) -> StoredMessage:

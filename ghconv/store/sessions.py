@@ -72,7 +72,7 @@ class Sessions(Section):
 
     @reads
     def with_keys(self, db: Connection, keys: Collection[str]) -> list[StoredMessage]:
-        return find_messages(db, messages.c.key.in_(keys), ~messages.c.forgotten) if keys else []
+        return find_messages(db, messages.c.key.in_(keys)) if keys else []
 
     @reads
     def exchanges(self, db: Connection, thread_id: int) -> list[Exchange]:

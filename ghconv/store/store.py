@@ -6,6 +6,7 @@ from typing import Self
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Message
+from ghconv.store.copies import Copies
 from ghconv.store.copying import copy_session
 from ghconv.store.cursors import Cursors
 from ghconv.store.database import Database
@@ -50,6 +51,7 @@ class Store:
 
         self.sessions = Sessions(database)
         self.readings = Readings(database)
+        self.copies = Copies(database)
         self.revisions = Revisions(database)
         self.findings = Findings(database)
         self.forgetting = Forgetting(database)

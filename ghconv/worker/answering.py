@@ -22,6 +22,7 @@ from ghconv.worker.composing import with_approvals
 from ghconv.worker.crew import Crew
 from ghconv.worker.ordering import admit_overtaken
 from ghconv.worker.reviewing import Reviewer
+from ghconv.worker.revising import Reviser
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,9 @@ class Answerer:
         await turn.read(briefing.outside)
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await crew.store.effects.waiting(stored.thread_id)]
-        size = sum(len(said.comment.body) for said in briefing.said)
         task = Task(
             instructions=prompt.instructions(name, settings.instructions),
-            question=await off_loop(size, lambda: conceal(prompt.render(briefing, stored.report), hidden)),
+            question=await off_loop(lambda: conceal(prompt.render(briefing, stored.report), hidden)),
             tools=tools_for(
                 stored.role or Role.UNKNOWN, settings, "a pull request" if message.thread.is_pull else None
             ),
@@ -72,7 +72,8 @@ class Answerer:
         )
         answer = await while_held(crew.store, stored, self.agent.answer(turn, task))
 
-        text = await off_loop(len(answer.text) + len(answer.reasoning), _text, answer, settings)
+        await Reviser(crew).look_again(stored)
+        text = await off_loop(_text, answer, settings)
         people = {said.author.login for said in live.texts}
         reply, shown = await with_approvals(crew, stored, Purpose.REPLY, text, people, turn.only_host)
         return await crew.store.turns.finish(stored, answer.transcript, briefing.heard, reply, shown)

@@ -38,7 +38,8 @@ async def decide(
     if not await store.effects.decide(effect, approve=approve, by=by.login, stored=command):
         effect = await store.effects.get(effect_id) or effect
         state = effect.state if effect.state.settled else "approved"
-        raise DeniedError(f"{effect.id} is {state} already")
+        why = f": {effect.outcome}" if effect.outcome and effect.state is not Progress.DONE else ""
+        raise DeniedError(f"{effect.id} is {state} already{why}")
     return effect
 
 
@@ -79,7 +80,7 @@ async def honour_denials(crew: Crew, thread_id: int, live: LiveThread) -> None:
                     Code.UNAVAILABLE, f"The role of {comment.author.login} cannot be looked up."
                 )
             if role and role.trusted:
-                commands = (await off_loop(len(comment.body), read_comment, comment.body, name)).commands
+                commands = (await off_loop(read_comment, comment.body, name)).commands
                 denied = {each for command in commands if command.name == "deny" for each in ids_of(command)}
                 await crew.store.effects.close(denied & waiting, Progress.DENIED, comment.author.login, "")
 

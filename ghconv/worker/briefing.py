@@ -13,7 +13,7 @@ from ghconv.domain.revisions import Arrived
 from ghconv.domain.sessions import Briefing, LiveThread, Memory
 from ghconv.domain.threads import Thread
 from ghconv.offloading import off_loop, yielding
-from ghconv.rules.marker import marked, marker_for, marker_in
+from ghconv.rules.marker import marker_for, marker_in
 from ghconv.worker.crew import Crew
 
 CONTEXT_CHARACTERS = 120_000
@@ -57,7 +57,7 @@ class Briefer:
             *live.comments,
             *(s.message for s in unlisted if s.message.body or s.message.kind.is_lifecycle),
         ]
-        news = await off_loop(live.size, unheard, request, arrival, said, context, self.memory.heard)
+        news = await off_loop(unheard, request, arrival, said, context, self.memory.heard)
         earlier, heard, left_out = await self._choose(await self._remembered(news), trust, room)
 
         is_new = _opening_key(self.thread) not in self.memory.heard
@@ -83,8 +83,7 @@ class Briefer:
         self, news: Sequence[Message], trust: Trust, room: int
     ) -> tuple[list[Message], set[str], int]:
         """The latest that fit, the keys of all that count as heard, and how many of those did not fit."""
-        replies = await self.crew.store.posts.to_retell(self.thread_id)
-        retold = {marker_for(key): marked(body, key) for key, body in replies.items()}
+        retold = await self.crew.store.posts.to_retell(self.thread)
         chosen, heard = list[Message](), set[str]()
         async for comment in yielding(reversed(news)):
             said, told = await trust.by_author(comment), comment

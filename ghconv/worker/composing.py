@@ -48,7 +48,7 @@ async def with_approvals(
         whole = after_report(stored, conceal(text, [effect.id for effect in waiting]))
         return _body(whole, settings, {message.author.login, name, *people}, only_host, new, name)
 
-    body, shown = await off_loop(len(text) + sum(len(repr(effect.operation)) for effect in new), write)
+    body, shown = await off_loop(write)
     return Post(post_key(purpose, message), purpose, body), shown
 
 

@@ -62,7 +62,7 @@ class Decider:
             self.crew.roles.look_again(message.author, repo, settings)
         standing = await self.crew.roles.of(message.author, repo, settings)
         name = await self.crew.bot.name()
-        reading = await off_loop(len(message.body), read_message, message, name, standing.role)
+        reading = await off_loop(read_message, message, name, standing.role)
         addressed = reading.addressed
         unasked = 'respond is "always"' if settings.respond == "always" else None
         try:
@@ -84,13 +84,13 @@ class Decider:
         message = stored.message
         if stored.version or stored.source != "webhook" or message.author.is_bot:
             return False
-        has_news = message.key in await self.crew.store.revisions.edits(message.thread)
+        has_news = message.key in await self.crew.store.copies.edits(message.thread)
         return has_news and await Reviser(self.crew).refresh(message)
 
     async def _was_edited(self, stored: StoredMessage) -> bool:
         """A webhook brings a comment as it was written. A list shows it as it stands."""
         crew, message = self.crew, stored.message
-        if stored.source == "webhook" and message.key not in await crew.store.revisions.edits(message.thread):
+        if stored.source == "webhook" and message.key not in await crew.store.copies.edits(message.thread):
             return False
         return bool((await editors_of(crew.github, crew.store, [message]))[message.key])
 

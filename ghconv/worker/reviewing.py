@@ -1,5 +1,6 @@
 """Runs a review: part by part, with each finding stored as it is made and only their count posted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -55,7 +56,7 @@ class Reviewer:
 
     async def _reply(self, stored: StoredMessage, text: str) -> Post:
         whole = after_report(stored, text)
-        return await off_loop(len(whole), compose, Purpose.REPLY, whole, stored.message, self.settings)
+        return await off_loop(compose, Purpose.REPLY, whole, stored.message, self.settings)
 
     async def _plan(self, message: Message, pull: PullRequest) -> Review:
         github, ref = self.crew.github, message.thread.ref
@@ -66,14 +67,9 @@ class Reviewer:
         if (await github.pull(ref)).head_sha != pull.head_sha:
             raise PostponedError("the pull request was pushed to while it was read", now())
         part_size = min(PART_CHARACTERS, self.agent.room(self.settings))
-        budget, size = (
-            min(REVIEW_CHARACTERS, self.settings.budget.turn_tokens),
-            sum(len(f.patch) for f in diff.items),
-        )
+        budget = min(REVIEW_CHARACTERS, self.settings.budget.turn_tokens)
         secrets = self.settings.secrets()
-        return await off_loop(
-            size, plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets
-        )
+        return await off_loop(plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets)
 
     async def _run(
         self, pull: PullRequest, review: Review, live: LiveThread, stored: StoredMessage
@@ -99,7 +95,7 @@ class Reviewer:
             known=[finding for finding in ledger.findings if finding.state is not Fate.OUTDATED],
         )
         unread = await while_held(store, stored, self._read_parts(turn, stored, pull, review, live))
-        read = {file.path for file in planned} - {each.path for each in unread}
+        read = {file.path for file in planned} - {each.path for each in unread if each.kind != "lost finding"}
         held = len(ledger.held) + await store.reviews.drafts(stored)
         text = texts.review_report(message.thread.ref, review.sha, len(read), unread, held)
         return await store.reviews.finish(stored, unread, await self._reply(stored, text), crew.github.now())
@@ -131,27 +127,33 @@ class Reviewer:
                 checkpoint=partial(reviews.checkpoint, stored),
                 needs_answer=False,
             )
-            if why := await self._read_part(turn, task):
-                named = {each.path for each in unread}
-                paths = dict.fromkeys(file.path for file in review.parts[index])
-                unread += [Unread(path, why, failed=True) for path in paths if path not in named]
+            named = {each.path for each in unread}
+            paths = [path for path in dict.fromkeys(f.path for f in review.parts[index]) if path not in named]
+            unread += await self._read_part(turn, task, paths)
             await reviews.end_part(stored, index + 1, unread)
         return unread
 
-    async def _read_part(self, turn: prompt.ReviewTurn, task: Task) -> str | None:
-        """Why it was not read to a normal end, if it was not."""
+    async def _read_part(self, turn: prompt.ReviewTurn, task: Task, paths: Sequence[str]) -> list[Unread]:
+        """Returns what keeps these files from counting as read and clean."""
+        lost: list[str] = []
         try:
             answer = await self.agent.answer(turn, task)
+            why, lost = answer.broken_off, prompt.lost_findings(tool_calls(answer.transcript))
         except OverBudgetError as error:
             if error.resets:
                 raise
-            return "over budget.turn_tokens"
+            why = "over budget.turn_tokens"
         except ModelError as error:
             if not error.final:
                 raise
             log.warning("a part is not reviewed", error=str(error))
-            return error.summary
-        return answer.broken_off or prompt.lost_finding(answer.text, tool_calls(answer.transcript))
+            why = error.summary
+        if why:
+            return [Unread(path, why, "broken off") for path in paths]
+        # The model's own text must not be posted, and a path that it made up is its own text.
+        known = {file.path for file in turn.head.changed}
+        where = dict.fromkeys(path if path in known else "…" for path in lost)
+        return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
 
     async def _background(
         self, turn: prompt.ReviewTurn, trust: Trust, live: LiveThread, outside: str | None

@@ -1,9 +1,10 @@
 """Follows edits and deletions, so that ghconv keeps of a text only what stands on GitHub."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.access.editors import editors_of, other_editor
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import GitHubError, PostponedError
 from ghconv.domain.messages import (
     Action,
     Kind,
@@ -61,7 +62,7 @@ class Reviser:
         if news.kind is Kind.DELETED and news.revision.kind is Kind.OPENED:
             await self.erase_thread(stored)
             return Verdict(Action.IGNORE, "the issue was deleted, so its session is erased")
-        if not (news.revision.adds_mention or await store.revisions.holds(news)):
+        if not (news.revision.adds_mention or await store.copies.holds(news)):
             return Verdict(Action.IGNORE, f"nothing of {news.subject} was kept")
         current = None if news.kind is Kind.DELETED else await self._fetch(news.thread, news.subject)
         erased = await self._revise(news.thread, news.subject, current, None)
@@ -94,6 +95,14 @@ class Reviser:
                 changed |= await self._compare_other(replace(home, repo=repo, number=number), turn)
         return changed
 
+    async def look_again(self, turn: StoredMessage) -> None:
+        """Before a reply is stored: if text was removed while the model ran, the turn loses its hold."""
+        # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
+        with suppress(GitHubError, PostponedError):
+            await self._compare(
+                await read_thread(self.crew.github, turn.message.thread, turn.message.lane), None
+            )
+
     async def _compare_other(self, thread: Thread, turn: int | None) -> bool:
         """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
         try:
@@ -104,12 +113,12 @@ class Reviser:
         except GitHubError as error:
             if error.passing:
                 raise
-            keys = {copy.key for copy in await self.crew.store.revisions.copies(thread)}
+            keys = {copy.key for copy in await self.crew.store.copies.of(thread)}
             return any([await self._revise(thread, key, None, turn) for key in keys if error.status == GONE])
 
     async def _compare(self, live: LiveThread, turn: int | None) -> bool:
         store, thread = self.crew.store, live.opening.thread
-        copies, standing = await store.revisions.copies(thread), {text.key: text for text in live.texts}
+        copies, standing = await store.copies.of(thread), {text.key: text for text in live.texts}
         # A list can lag, or skip a comment while its pages are turned, so each that it lacks is asked for.
         deleted = []
         for key in {copy.key for copy in copies} - standing.keys():
@@ -122,7 +131,7 @@ class Reviser:
                 if error.passing:
                     raise
         texts = {key: text.text for key, text in standing.items()}
-        edited = await off_loop(live.size, outdated, copies, texts, self.crew.live.current.secrets())
+        edited = await off_loop(outdated, copies, texts, self.crew.live.current.secrets())
         # Recorded first, so that the new text is never taken for unedited.
         await store.inbox.admit_many([edit_of(standing[key], GHOST) for key in edited], "turn")
         for key in (*deleted, *edited):

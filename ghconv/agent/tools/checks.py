@@ -28,9 +28,7 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
         await _checks(turn, place, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
     secrets, room = turn.settings.secrets(), turn.room * 3 // 4
-    text = (
-        await off_loop(len(log.text), lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
-    )
+    text = await off_loop(lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
     return tag(
         "log",
         "[Cut: the log begins earlier.]\n" * log.truncated + text,

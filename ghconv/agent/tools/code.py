@@ -11,7 +11,7 @@ from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.offloading import off_loop
 from ghconv.rules.marker import unmarked
-from ghconv.rules.masks import LONGEST_LINE
+from ghconv.rules.masks import LONGEST_LINE, version_of
 from ghconv.rules.secrets import redact_lines
 
 _MOST_FILES = 100
@@ -52,7 +52,7 @@ async def github_get_diff(
     diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * turn.room + 5000)
     # Secrets go before the text is cut into pages, which could leave half of one on each.
     whole = "\n".join(map(_file_diff, diff.items))
-    whole = await off_loop(len(whole), redact_lines, whole, turn.settings.secrets())
+    whole = await off_loop(redact_lines, whole, turn.settings.secrets())
     text = whole[(page - 1) * turn.room : page * turn.room] or _why_empty(whole, diff.truncated)
     shown = tag(
         "diff",
@@ -84,12 +84,13 @@ async def github_get_file(
     commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
     file = await turn.github.file(place.name, path, commit)
     secrets, first, room = turn.settings.secrets(), start_line or 1, turn.room
-    masked = replace(file, text=await off_loop(len(file.text), redact_lines, file.text, secrets))
-    text = await off_loop(len(file.text), _file, masked, first, end_line, room)
-    versions = turn.files_read.setdefault((place.id, file.path), set())
-    if not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}"):
-        versions.add(hash(file.text))
-    return tag("file", text, repo=place.name, path=file.path, ref=ref, outside=await turn.read(outside))
+    masked = replace(file, text=await off_loop(redact_lines, file.text, secrets))
+    text = await off_loop(_file, masked, first, end_line, room)
+    is_whole = not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}")
+    version = version_of(file.text) if is_whole and file.kind == "text" else None
+    turn.note_file((place.name, file.path), version)
+    outside = await turn.read(outside)
+    return tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
 
 
 async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:

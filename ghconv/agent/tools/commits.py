@@ -53,7 +53,7 @@ async def github_commit(
     for edit in edits:
         commits.check_path(edit.path)
         text = f"{branch} {edit.path} {edit.old} {edit.content}"
-        if await off_loop(len(text), redact, text, secrets) != text:
+        if await off_loop(redact, text, secrets) != text:
             raise DeniedError("the change holds a secret, or what looks like one")
     head = await turn.github.branch_head(target.name, branch)
     start = head or await turn.github.branch_head(target.name, target.default_branch)
@@ -71,7 +71,7 @@ async def github_commit(
     )
     if not await turn.has_asked(commit):
         # Now, so that nobody is asked to approve what cannot work.
-        await _check_edits(turn, target, commit)
+        await _check_edits(turn, commit)
     return await turn.write(target, commit) + (f" It adds to what {branch} already held." if head else "")
 
 
@@ -99,7 +99,7 @@ async def github_create_pull_request(
     return await turn.write(target, pull)
 
 
-async def _check_edits(turn: Turn, target: Repo, commit: NewCommit) -> None:
+async def _check_edits(turn: Turn, commit: NewCommit) -> None:
     paths = [edit.path for edit in commit.changes]
     before = await read_files(turn.github, commit.repo, commit.start, paths)
     for earlier in await _waiting_commits(turn, commit.repo, commit.branch):
@@ -107,11 +107,8 @@ async def _check_edits(turn: Turn, target: Repo, commit: NewCommit) -> None:
         if earlier.key.startswith(f"{turn.origin}:") and isinstance(earlier.operation, NewCommit):
             for path in {edit.path for edit in earlier.operation.changes}.intersection(paths):
                 raise DeniedError(f"a commit that waits for approval changes {path} too. Ask again after it")
-    seen = {path: hashes for (repo_id, path), hashes in turn.files_read.items() if repo_id == target.id}
-    size = sum(len(file.text) for file in before.values() if file) + len(repr(commit))
-    await off_loop(
-        size, commits.check_edits, commit.changes, before, seen, turn.room, turn.settings.secrets()
-    )
+    seen = {path: versions for (repo, path), versions in turn.files_read.items() if repo == commit.repo}
+    await off_loop(commits.check_edits, commit.changes, before, seen, turn.room, turn.settings.secrets())
 
 
 async def _check_branches(turn: Turn, pull: NewPull) -> None:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from ghconv.agent.tags import said_tag
@@ -7,13 +8,13 @@ from ghconv.agent.tools.writing import as_body, as_labels, as_title
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import IssueFilter
-from ghconv.domain.messages import Comment
+from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
 from ghconv.domain.sessions import Said
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.arguments import filled, invalid
 from ghconv.offloading import off_loop
-from ghconv.rules.marker import unmarked
+from ghconv.rules.marker import marker_in, unmarked
 from ghconv.rules.secrets import conceal
 
 
@@ -63,8 +64,12 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
     latest, room = list[Comment](), turn.room
+    retold = await turn.store.posts.to_retell(issue.thread(place))
     while written and room > 0:
-        latest.append(written.pop())
+        comment = written.pop()
+        # A reply of ours can still repeat on GitHub what a person has removed.
+        copy = retold.get(marker_in(comment.body) or "")
+        latest.append(replace(comment, body=copy) if copy and await turn.bot.wrote(comment) else comment)
         room -= min(len(latest[-1].body), turn.room // 4) + 150
     weighed = await turn.hear_all(place, latest[::-1], [issue.opening(place), *comments])
     hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
@@ -76,7 +81,7 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
             "comment", said, conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden), **where
         )
 
-    blocks = await off_loop(sum(len(comment.body) for comment in latest), lambda: [*map(block, weighed)])
+    blocks = await off_loop(lambda: [*map(block, weighed)])
     return (
         "\n".join([*[f"[Cut: {len(written)} older comments.]"] * bool(written), *blocks])
         or "There are no comments."
@@ -125,9 +130,11 @@ async def github_update_issue(
     if not (state or title or add_labels or remove_labels):
         raise invalid("Give state, title, add_labels or remove_labels.")
     target = await turn.reach.writable(repo)
+    issue = await turn.reach.issue(target, number)
     update = IssueUpdate(
         repo=target.name,
-        number=(await turn.reach.issue(target, number)).number,
+        number=issue.number,
+        title_was=text_digest(issue.title) if title else None,
         state=state,
         title=as_title(turn, title) if title else None,
         add_labels=as_labels(turn, add_labels),

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ghconv.agent.review import ReviewTurn
+from ghconv.agent.review import NOT_RECORDED, RECORDED, ReviewTurn
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import tool
 from ghconv.agent.turn import Turn
@@ -58,16 +58,16 @@ async def report_finding(
         raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
     if suggestion and suggest_deletion:
         raise invalid("Give a suggestion or suggest_deletion, not both.")
-    body, size = redact(filled("body", body).strip(), secrets), sum(map(len, lines))
-    anchor = await off_loop(size, anchors.anchor_at, lines, first, line)
+    body = redact(filled("body", body).strip(), secrets)
+    anchor = await off_loop(anchors.anchor_at, lines, first, line)
     earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
     if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
-        return f"Not recorded: this code has a finding already that says the same, which is {same.state}."
+        return f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
     if await turn.store.reviews.drafts(turn.stored) >= _MOST_FINDINGS:
         raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
     replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
     if turn.only_host:
-        body = await off_loop(len(body), clean, body, only_host=turn.only_host)
+        body = await off_loop(clean, body, only_host=turn.only_host)
     finding = Finding(
         key=f"finding:{turn.origin}:{digest(f'{path}:{first}:{line}:{body}')}",
         sha=turn.head.sha,
@@ -82,7 +82,7 @@ async def report_finding(
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
-    return f"Recorded{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
+    return f"{RECORDED}{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
 
 
 def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
@@ -100,13 +100,13 @@ def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple
 
 
 async def _on_same_code(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> list[Finding]:
-    found, size = [], sum(map(len, lines))
+    found = []
     for finding in turn.known:
-        now_at = await off_loop(size, anchors.follow, finding.anchor, lines, other_file=finding.path != path)
+        now_at = await off_loop(anchors.follow, finding.anchor, lines, other_file=finding.path != path)
         if not (now_at and anchors.is_same_code(finding.anchor, now_at, anchor)):
             continue
         # In another file it is the same only if it was moved there, and not copied.
         at_home = [] if finding.path == path else await turn.head.lines(finding.path) or []
-        if not await off_loop(sum(map(len, at_home)), anchors.follow, finding.anchor, at_home):
+        if not await off_loop(anchors.follow, finding.anchor, at_home):
             found.append(finding)
     return found
