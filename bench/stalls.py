@@ -5,6 +5,7 @@ another is asked in quiet threads. The longest wait of each kind counts. The sta
 so the waits include theirs.
 """
 
+import gc
 import sqlite3
 import sys
 import threading
@@ -37,7 +38,9 @@ MARKDOWN = {
 
 
 def measure():
-    sys.setswitchinterval(0.0005)  # Or the waits would mostly be those for this process's own threads.
+    # Or the waits would mostly be those for this process's own threads, and for its collector.
+    sys.setswitchinterval(0.0005)
+    gc.disable()
     for name, scene, sizes in (
         ("a thread of {:,} comments with quotations", long_thread, (500, 5000)),
         ("the worst Markdown, of {:,} characters", worst_markdown, (LONGEST // 10, LONGEST)),
@@ -48,6 +51,7 @@ def measure():
         yield f"Longest wait of another thread's answer {beside}", f"{answer * 1000:.0f} ms", answer < 1
         found = f"{large / small:.1f}× ({large:.1f} s against {small:.1f} s)"
         yield f"Time for {name.format(sizes[1])}, against a tenth of that", found, large / small < 13
+    gc.enable()
 
 
 def long_thread(rig, size):
