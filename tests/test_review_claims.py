@@ -74,7 +74,7 @@ def test_a_finding_on_a_blank_line_is_put_to_the_model_and_the_others_stay(team,
 )
 def test_a_finding_that_the_model_gave_up_on_is_named(team, pull, calls, lost):
     reply = review(team, pull, *calls)
-    assert ("no findings" in reply, "Not clean: `a.py`" in reply) == (False, lost)
+    assert ("no findings" in reply, "Needs a look: `a.py`" in reply) == (False, lost)
 
 
 @pytest.mark.parametrize(

@@ -87,9 +87,8 @@ class Loop:
             return None
         written = await Written.of(response)
         if ending is None and written.text and not (self._task.needs_answer or says_done(written.text)):
-            ending = (
-                endings.NOT_CONCLUDED
-            )  # It may be a finding in prose, a refusal, or a call written as text.
+            # It may be a finding in prose, a refusal, or a call written as text.
+            ending = endings.NOT_CONCLUDED
         # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
         done_silently = not (self._task.needs_answer or written.reasoning or self._retries)
         if ending is None and (written.text or done_silently):

@@ -58,7 +58,7 @@ def review_text(
 
 def not_read(unread: Sequence[Unread]) -> str:
     lost = [each for each in unread if each.kind == "lost finding"]
-    groups = {"Not read": [each for each in unread if each.kind != "lost finding"], "Not clean": lost}
+    groups = {"Not read": [each for each in unread if each.kind != "lost finding"], "Needs a look": lost}
     return "\n\n".join(f"{heading}: {_named(files)}." for heading, files in groups.items() if files)
 
 

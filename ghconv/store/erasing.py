@@ -50,9 +50,8 @@ class Sources(NamedTuple):
 def sources_of(db: Connection, thread_id: int, but_for: str = "") -> Sources:
     """`but_for` is the key of a text that does not count, since it is the one that lost words."""
     opening = db.execute(select(threads).where(threads.c.id == thread_id)).one()
-    texts = [opening.title, opening.opening] * (
-        but_for != f"{Kind.OPENED}:{opening.repo_id}/{opening.number}"
-    )
+    opening_key = f"{Kind.OPENED}:{opening.repo_id}/{opening.number}"
+    texts = [] if but_for == opening_key else [opening.title, opening.opening]
     asked = (messages.c.action == Action.ANSWER, messages.c.kind != Kind.REQUEST, messages.c.key != but_for)
     texts += db.scalars(select(messages.c.body).where(messages.c.thread_id == thread_id, *asked))
     for anchor in db.scalars(select(findings.c.anchor).where(findings.c.thread_id == thread_id)):

@@ -160,9 +160,8 @@ class Reviewer:
     ) -> list[str]:
         assert turn.stored
         message, room = turn.stored.message, self.agent.room(self.settings) // 4
-        says_more = (
-            message.kind not in (Kind.LABELED, Kind.OPENED) and message.body
-        )  # Such as what to look at.
+        # A comment that asks for the review may also say what to look at.
+        says_more = message.kind not in (Kind.LABELED, Kind.OPENED) and message.body
         trust = replace(trust, known_roles={message.key: turn.stored.role})
         opening, *asked = await trust.weigh([live.opening, *([message] if says_more else [])], live.texts)
         await turn.read(next((said.outside for said in (opening, *asked) if said.outside), None))

@@ -69,7 +69,8 @@ class Reviser:
         outcome = "what it lost is erased" if erased else "it lost no text"
         if current:
             outcome += await self._answer_if_now_addressed(news, current)
-        return Verdict(Action.IGNORE, f"{news.subject} was {news.kind}: {outcome}")
+        by = " by someone whom GitHub did not name" if news.author == GHOST else ""
+        return Verdict(Action.IGNORE, f"{news.subject} was {news.kind}{by}: {outcome}")
 
     async def refresh(self, text: Message) -> bool:
         """For a text that arrives after the news of its edit or deletion. Returns whether it changed."""

@@ -57,7 +57,8 @@ def review_report(thread: ThreadRef, sha: str, read: int, unread: Sequence[Unrea
         why = "" if unread else ", since it changes no file"
         text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."
     elif any(each.kind == "lost finding" for each in unread):
-        text = f"I reviewed {some(read, 'file')} of {sha[:7]} and {holding if held else 'can hold nothing'}."
+        found = holding if held else "could not record what I found"
+        text = f"I reviewed {some(read, 'file')} of {sha[:7]} and {found}."
     elif unread:
         found = holding if held else "found nothing there"
         text = f"I reviewed only {some(read, 'file')} of {sha[:7]} and {found}."
