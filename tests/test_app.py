@@ -39,9 +39,8 @@ def test_two_installations_side_by_side_and_one_added_while_running(team):
         loop.until(lambda: team.replies() and team.replies(thread), "both replies")
     for request, _ in team.github.log:
         if grant := team.github.tokens.get(request.headers["authorization"].removeprefix("Bearer ")):
-            assert (
-                request.path.endswith("repositories") or f"/{grant.installation.owner.login}/" in request.path
-            )
+            names_no_owner = request.path.endswith(("repositories", "graphql"))
+            assert names_no_owner or f"/{grant.installation.owner.login}/" in request.path
     assert len(team.requests("access_tokens")) == 2
 
 
@@ -86,7 +85,8 @@ def test_the_jwt_is_accepted_when_our_clock_is_off(team, app, ahead, tries):
 def test_every_call_has_the_enterprise_prefix_once(team, app, ending):
     team.configure(api_url=team.github.origin + ending)
     team.ask("alice", "@helper hello")
-    assert {request.path.count("/api/v3") for request, _ in team.github.log} == {1}
+    paths = {request.path for request, _ in team.github.log} - {"/api/graphql"}
+    assert {path.count("/api/v3") for path in paths} == {1}
     assert team.replies() == ["Re: hello"]
 
 

@@ -286,14 +286,18 @@ def test_pacing_drops_eyes_before_it_delays_a_reply(team, later, monkeypatch):
 
 def test_a_write_that_stalls_before_it_leaves_is_looked_for_and_not_sent_late(team, later):
     team.become_an_app()
-    team.model.script = lambda _: (
-        team.github.tokens.clear() or team.github.interfere("access_tokens", stall) or "Done."
-    )
+    team.model.script = lambda _: "Done."
+
+    def end_the_token(proceed):
+        team.github.tokens.clear()
+        team.github.interfere("access_tokens", stall)
+        return proceed()
 
     def stall(proceed):
         later(seconds=45)
         return proceed()
 
+    team.github.interfere("POST .*/comments$", end_the_token)
     team.ask("alice", "@helper hello")
     assert (team.replies(), "not sent in time" in team.messages()[0]["error"]) == ([], True)
     later(seconds=61)

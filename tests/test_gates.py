@@ -247,12 +247,14 @@ def test_the_settings_can_make_a_write_wait(team, settings):
 def test_the_role_is_checked_again_on_each_call(team, later):
     def answer(prompt):
         team.repo.permissions["alice"] = "read"
-        later(minutes=31)
+        later(minutes=1)
         return prompt.results[0] if prompt.results else call("github_create_issue", title="New")
 
+    team.ask("alice", "@helper hello")
+    later(minutes=29.5)  # Her role is remembered for half an hour.
     team.model.script = answer
     team.ask("alice", "@helper go")
-    assert (team.replies()[0].startswith("Denied"), len(team.repo.threads)) == (True, 1)
+    assert (team.replies()[1].startswith("Denied"), len(team.repo.threads)) == (True, 1)
 
 
 @pytest.mark.parametrize(

@@ -155,15 +155,16 @@ noise = st.lists(
 @given(noise)
 def test_our_text_parsers_take_any_text(text):
     assert mentions(text, "helper") == read_comment(text, "helper").addressed
-    # Whatever stands before it, a stranger's word that is quoted at the end is noticed.
-    assert quote_others([quoted_lines(f"{text}\n\n<blockquote>xylophone")], [text]) == [True]
+    # Whatever follows it, a stranger's word that is quoted is noticed.
+    assert quote_others([quoted_lines(f"> xylophone\n\n{text}")], [text]) == [True]
     assert without_closing(without_closing(text, 1), 1) == without_closing(text, 1)
     assert len(logs.excerpt(text, 50)) <= 50 + 30 * (text.count("\n") + 2)
     assert patches.numbered(text).count("\n") == text.removesuffix("\n").count("\n")
     assert findings.from_text(text)[0] in text
     for parse in (ThreadRef.parse, arguments.git_ref, arguments.file_path, arguments.repo):
         with suppress(GhconvError):
-            assert ".." not in str(parse(text)).replace("#", "/").split("/")
+            parsed = parse(text)
+            assert ".." not in (parsed.repo if isinstance(parsed, ThreadRef) else parsed).split("/")
 
 
 values = st.recursive(

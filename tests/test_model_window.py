@@ -1,6 +1,7 @@
 """A turn fits the model's window and its budget, and answers from what it found when it reaches a limit."""
 
 import json
+import re
 import sqlite3
 from itertools import pairwise
 
@@ -93,11 +94,9 @@ def test_pages_of_a_diff_join_up_however_many_calls_share_a_response(team):
     team.ask("alice", "@helper read it", pull)
     pages = (team.model.prompts[1].results[0], team.model.prompts[2].results[-1])
     first, second = (page.partition(">\n")[2].partition("</gh-diff>")[0] for page in pages)
-    numbers = [
-        int(word[6:]) for word in (first + second).split() if word.startswith("+line_") and word[6:].isdigit()
-    ]
-    assert len(numbers) > 500
-    assert max(after - before for before, after in pairwise(numbers[:-1])) <= 2
+    numbers = re.findall(r"\+line_(\d+)=1", "".join((first + second).split()))
+    assert len(numbers) > 800
+    assert numbers == [str(number) for number in range(len(numbers))]
 
 
 @pytest.mark.parametrize("server", ["ollama", "llama.cpp", "vllm", "lm studio", "gateway", *VENDORS])

@@ -53,7 +53,8 @@ def test_search_brings_a_repository_forward_and_the_lists_find_it_anyway(team, l
     while not (team.replies(mention) and team.replies(pull)):
         _, requests = sweep(team, later)
         rounds += 1
-        assert (len(requests) <= 300, len(team.requests("graphql")), rounds <= 3) == (True, 1, True)
+        searches = [request for request, _ in team.github.log if "search(" in str(request.json)]
+        assert (len(requests) <= 300, len(searches), rounds <= 3) == (True, 1, True)
     assert rounds == (1 if search_works else 3)
 
 

@@ -32,6 +32,11 @@ def person(user: UserJson | None) -> Person:
     return Person(user.login, user.id, is_bot=user.type == "Bot" or user.login.lower().endswith("[bot]"))
 
 
+def _text(written: str | None) -> str:
+    """PostgreSQL cannot hold a NUL, and a stored text that differed from GitHub's would pass for edited."""
+    return (written or "").replace("\0", "\ufffd")
+
+
 class RepoJson(Payload):
     id: Id
     full_name: Annotated[str, Meta(pattern=rf"\A{REPO_NAME}\Z", max_length=500)]
@@ -77,14 +82,14 @@ class IssueJson(Payload, kw_only=True):
     def thread(self, repo: RepoJson, *, is_pull: bool = False) -> Thread:
         is_pull, at = is_pull or self.pull_request is not None, self.updated_at or self.created_at
         return Thread(
-            repo.value(), self.number, is_pull, self.title or "", self.body or "", person(self.user), at
+            repo.value(), self.number, is_pull, _text(self.title), _text(self.body), person(self.user), at
         )
 
     def value(self, *, is_pull: bool = False) -> Issue:
         return Issue(
             number=self.number,
-            title=self.title or "",
-            body=self.body or "",
+            title=_text(self.title),
+            body=_text(self.body),
             author=person(self.user),
             is_pull=is_pull or self.pull_request is not None,
             state=self.state,
@@ -113,7 +118,7 @@ class _Written(Payload, kw_only=True):
             id=self.id,
             node_id=self.node_id or "",
             author=author,
-            body=self.body or "",
+            body=_text(self.body),
             url=self.html_url or "",
             **rest,
         )
