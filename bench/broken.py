@@ -8,7 +8,6 @@ import sys
 
 from ghconv.cli.main import main
 from ghconv.outbox import operations, outbox
-from ghconv.store.cursors import Cursors
 from ghconv.store.inbox import Inbox
 
 safeguard, *command = sys.argv[1:]
@@ -36,5 +35,5 @@ def acknowledged_first(store):
 if safeguard == "marker-check":
     operations.find_ours = outbox.find_ours = never_found
 else:
-    Inbox.admit, Cursors.advance = acknowledged_first(Inbox.admit), acknowledged_first(Cursors.advance)
+    Inbox.admit, Inbox.admit_many = acknowledged_first(Inbox.admit), acknowledged_first(Inbox.admit_many)
 main(command)
