@@ -1,7 +1,11 @@
 import inspect
+import io
 import os
 import re
+import subprocess
+import tarfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -9,6 +13,7 @@ from hypothesis import settings
 
 from bench.services import Postgres
 from ghconv.practice import PracticeGitHub, PracticeModel
+from ghconv.practice.serving import GHCONV
 from ghconv.store.postgres import Postgres as SharedStore
 from ghconv.store.sqlite import Sqlite
 from tests import openapi
@@ -89,3 +94,17 @@ def store_in_postgres(request, tmp_path, monkeypatch):
             "ghconv.store.store.Sqlite",
             lambda path: SharedStore(url) if path.parent == tmp_path / "state" else Sqlite(path),
         )
+
+
+@pytest.fixture
+def released(team):
+    """Runs a command of the release that wrote store format 0001, on the team's settings and store."""
+    archive = subprocess.run(
+        ["git", "archive", "cf34c24", "ghconv"], cwd=Path(__file__).parents[1], capture_output=True
+    )
+    if archive.returncode:
+        pytest.skip("the release is not in this checkout's history")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(team.folder / "release", filter="data")
+    environment = os.environ | {"PYTHONPATH": str(team.folder / "release")}
+    return lambda *words: subprocess.run([*GHCONV, *words], env=environment, check=True, capture_output=True)

@@ -1,31 +1,6 @@
 """A store that an earlier release really wrote opens whole."""
 
-import io
-import os
-import subprocess
-import tarfile
-from pathlib import Path
-
-import pytest
-
 from ghconv.practice.model import call
-from ghconv.practice.serving import GHCONV
-
-RELEASE = "cf34c24"
-
-
-@pytest.fixture
-def released(team):
-    """Runs a command of that release, on the team's settings and store."""
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "ghconv"], cwd=Path(__file__).parents[1], capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("the release is not in this checkout's history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(team.folder / "release", filter="data")
-    environment = os.environ | {"PYTHONPATH": str(team.folder / "release")}
-    return lambda *words: subprocess.run([*GHCONV, *words], env=environment, check=True, capture_output=True)
 
 
 def test_sessions_and_approvals_go_on_and_old_text_can_be_taken_back(team, released):
