@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import math
 import shutil
 import sqlite3
 import time
@@ -15,6 +16,7 @@ from statistics import median
 import uvloop
 
 from bench.rig import REAL, SECRET, Rig, free_port, percentile, wait_for
+from ghconv.practice.loopback import Response
 
 SECONDS, ROUNDS, CONNECTIONS = 5, 3, 32
 
@@ -29,6 +31,8 @@ def deliveries(rig, text):
         del comment["id"]
         start = json.dumps(payload | {"comment": comment}, separators=(",", ":"))[:-2].encode()
         templates.append((start, hmac.new(SECRET.encode(), start, "sha256")))
+    # The practice GitHub has none of these comments, and the worker would erase each one as deleted.
+    rig.github.interfere(r"GET .*/issues/comments/\d+$", Response(200, comment | {"id": 1}), times=math.inf)
     for number in count(10**9):
         start, signing = templates[number % 1000]
         end, signing = b',"id":%d}}' % number, signing.copy()

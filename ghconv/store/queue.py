@@ -41,7 +41,7 @@ _IN_LINE = (
 _NEXT_TO_DECIDE = (
     _IN_LINE.where(messages.c.stage == Stage.DECIDE, messages.c.due_at <= _NOW)
     .order_by(*AS_WRITTEN)
-    .limit(50)
+    .limit(10)  # A job runs to its end, also when a burst of deliveries begins.
 )
 _TO_DECIDE = messages_where(messages.c.id.in_(_NEXT_TO_DECIDE))
 _NEXT_TO_ANSWER = (
