@@ -21,11 +21,10 @@ _OWN_TAG = re.compile(r"<[\s/]{0,8}gh-", re.IGNORECASE)
 
 def mark_added(old: str, new: str, secrets: Collection[str]) -> str | None:
     """Names a mark of ours that `new` has taken from what the model was shown of `old`, if it has."""
-    was_altered = is_shown_altered(old, secrets)
     for meaning, pattern in _MARKS.items():
         before, after = re.findall(pattern, old), re.findall(pattern, new)
         # A file that has such words of its own, and is shown as it is, may gain more of them.
-        if len(after) > len(before) and (was_altered or not before):
+        if len(after) > len(before) and (not before or is_shown_altered(old, secrets)):
             return f"{after[-1].strip()}, which is {meaning}"
     return None
 

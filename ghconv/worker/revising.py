@@ -114,8 +114,10 @@ class Reviser:
         except GitHubError as error:
             if error.passing:
                 raise
+            if error.status != GONE:
+                return False
             keys = {copy.key for copy in await self.crew.store.copies.of(thread)}
-            return any([await self._revise(thread, key, None, turn) for key in keys if error.status == GONE])
+            return any([await self._revise(thread, key, None, turn) for key in keys])
 
     async def _compare(self, live: LiveThread, turn: int | None) -> bool:
         store, thread = self.crew.store, live.opening.thread

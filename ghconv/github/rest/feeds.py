@@ -1,6 +1,5 @@
 """A repository's lists of recent activity, read newest first down to a given time."""
 
-import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJ
 from ghconv.github.rest.client import Client, Page, Params, repo_path
 from ghconv.github.rest.drafts import DraftEndpoints
 from ghconv.github.rest.parsing import many, one
+from ghconv.offloading import off_loop
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
 
@@ -69,7 +69,7 @@ class FeedEndpoints(DraftEndpoints):
             rows = [*await self.without_drafts(repo, [r for r in rows if isinstance(r, ReviewCommentJson)])]
         # An ETag is lost with its token, so it cannot be all that tells us that nothing has changed.
         digest = hashlib.sha256(msgspec.json.encode(rows)).hexdigest()[:16]
-        news = Changes() if digest == saved_digest else await asyncio.to_thread(_values, feed, rows)
+        news = Changes() if digest == saved_digest else await off_loop(_values, feed, rows)
         return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
 
 
