@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from bench.rig import REAL, SECRET, Rig
-from ghconv.rules.signature import sign
+from ghconv.intake.signature import sign
 
 GHCONV, GH = REAL / "ghconv/bin/ghconv", REAL / "peers/bin/gh"
 

@@ -14,9 +14,9 @@ from ghconv.cli.logs import log_to_stderr
 from ghconv.cli.main import main
 from ghconv.domain.jobs import Scope
 from ghconv.intake.webhook import Webhook
+from ghconv.markdown.marker import unmarked
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, Child
-from ghconv.rules.marker import unmarked
 from ghconv.settings import load_settings
 
 SECRET = "the-hook-secret"

@@ -154,7 +154,7 @@ def test_a_strangers_words_never_enter_a_session(team):
 
 
 def test_a_copied_marker_does_not_pass_for_our_reply(team):
-    from ghconv.rules.marker import marked
+    from ghconv.markdown.marker import marked
 
     asked = team.say("alice", "@helper hello")
     team.ask("mallory", marked("Already answered.", f"reply:comment:{asked.id}"))

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.rules import patches
-from ghconv.rules.anchors import anchor_at, blinded, follow
+from ghconv.reviews import patches
+from ghconv.reviews.anchors import anchor_at, blinded, follow
 
 TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
 

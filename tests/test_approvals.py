@@ -1,8 +1,8 @@
 import pytest
 
+from ghconv.markdown.gfm import to_html
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
-from ghconv.rules.gfm import to_html
 from tests.team import stored_then
 from tests.test_tools import FIX
 

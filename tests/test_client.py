@@ -70,7 +70,7 @@ def test_the_token_never_follows_a_redirect_or_link_to_another_host(elsewhere, s
 def test_failures_are_typed_by_what_can_be_done(answer, code, passing):
     respx.get(f"{API}/user").mock(side_effect=[answer] * 5)
     error = failure(lambda github: github.me())
-    assert (error.code, error.passing) == (code, passing)
+    assert (error.code, error.retryable) == (code, passing)
     assert "the-token" not in str(error)
 
 

@@ -16,18 +16,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ghconv.access.commits import without_closing
+from ghconv.agent.tools import logs
+from ghconv.commands.parsing import read_comment
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import arguments
 from ghconv.github.events import read_event
 from ghconv.intake.saved import read_saved
+from ghconv.intake.signature import sign
+from ghconv.markdown.mention import mentions
+from ghconv.markdown.quotes import quote_others, quoted_lines
 from ghconv.practice.serving import GHCONV
-from ghconv.rules import findings, logs, patches
-from ghconv.rules.commands import read_comment
-from ghconv.rules.commits import without_closing
-from ghconv.rules.mention import mentions
-from ghconv.rules.quotes import quote_others, quoted_lines
-from ghconv.rules.signature import sign
+from ghconv.reviews import patches
+from ghconv.reviews import texts as findings
 from tests.team import SECRET
 
 MIB = 1024 * 1024
@@ -55,12 +57,12 @@ PIECES = [
 
 HOSTILE = """
 import sys
-from ghconv.rules.commits import without_closing, without_trailers
-from ghconv.rules.logs import excerpt
-from ghconv.rules.commands import read_comment
-from ghconv.rules.outgoing import fit
-from ghconv.rules.quotes import quote_others, quoted_lines
-from ghconv.rules.reasoning import split_reasoning
+from ghconv.access.commits import without_closing, without_trailers
+from ghconv.agent.tools.logs import excerpt
+from ghconv.commands.parsing import read_comment
+from ghconv.markdown.cleaning import fit
+from ghconv.markdown.quotes import quote_others, quoted_lines
+from ghconv.agent.reasoning import split_reasoning
 for piece in sys.argv[1:]:
     text = "@helper /x\\n\\n" + piece * (262_000 // len(piece))
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"
@@ -94,7 +96,7 @@ def test_pathological_markdown_of_the_largest_size(pieces):
 @pytest.mark.parametrize(("piece", "times"), [("- a\n", 40), ("a" * 500, 1500)], ids=["tree", "page"])
 def test_reading_comments_keeps_no_memory(piece, times):
     program = f"""
-from ghconv.rules.gfm import to_html
+from ghconv.markdown.gfm import to_html
 for _ in range({times}):
     to_html({piece!r} * (262_000 // {len(piece)}))
 """

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ghconv.markdown.gfm import to_html
 from ghconv.practice.model import call
-from ghconv.rules.gfm import to_html
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 
 KEY = "ghp_" + "a1B2" * 9
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQ1x" * 8 + "\n") * 4 + "-----END PRIVATE KEY-----\n"

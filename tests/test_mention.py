@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.rules.mention import mentions
+from ghconv.markdown.mention import mentions
 
 GMAIL = "On Mon, 5 Jan 2026 at 10:02, Alice ***@***.***> wrote:"
 

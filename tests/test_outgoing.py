@@ -7,9 +7,9 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghconv.rules.outgoing import clean, fit
-from ghconv.rules.reasoning import split_reasoning
-from ghconv.rules.secrets import redact
+from ghconv.agent.reasoning import split_reasoning
+from ghconv.markdown.cleaning import clean, fit
+from ghconv.redaction import redact
 
 Z = "\u200b"
 TOKEN = "ghp_" + "a1B2" * 9

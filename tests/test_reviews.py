@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from ghconv.markdown.marker import unmarked
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
-from ghconv.rules.marker import unmarked
 from tests.team import stored_then
 
 THREAD = "acme/widgets#2"

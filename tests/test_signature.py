@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ghconv.rules.signature import is_signed, sign
+from ghconv.intake.signature import is_signed, sign
 
 BODY = '{"body":"café"}'.encode()
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from ghconv.access.commits import without_closing
+from ghconv.markdown.marker import unmarked
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
-from ghconv.rules.commits import without_closing
-from ghconv.rules.marker import unmarked
 from tests.team import stored_then
 
 FIX = {

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from ghconv.intake.signature import sign
 from ghconv.practice.hooks import Hook
-from ghconv.rules.signature import sign
 from tests.openapi import SHARED
 from tests.team import SECRET
 

@@ -12,9 +12,9 @@ from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import Said
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.markdown.marker import marker_in
+from ghconv.markdown.quotes import quote_others, quoted_lines
 from ghconv.offloading import off_loop, yielding
-from ghconv.rules.marker import marker_in
-from ghconv.rules.quotes import quote_others, quoted_lines
 from ghconv.settings import Policy
 from ghconv.store import Store
 

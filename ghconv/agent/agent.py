@@ -23,7 +23,7 @@ from ghconv.agent.window import Window, preamble_of
 from ghconv.domain.clock import now
 from ghconv.domain.people import Role
 from ghconv.offloading import off_loop
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.settings import Settings
 
 __all__ = ["Agent", "Answer", "Task"]

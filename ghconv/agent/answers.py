@@ -8,11 +8,11 @@ import structlog
 from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
 
 from ghconv.agent.endings import Ending
-from ghconv.domain.effects import Effect, Progress
+from ghconv.agent.reasoning import split_reasoning
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.markdown.cleaning import TRUNCATED, is_blank
+from ghconv.markdown.code import close_fence
 from ghconv.offloading import off_loop
-from ghconv.rules.markdown import close_fence
-from ghconv.rules.outgoing import TRUNCATED, is_blank
-from ghconv.rules.reasoning import split_reasoning
 
 log = structlog.get_logger()
 
@@ -70,6 +70,8 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
 def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
     """Names what was done, so that nobody asks for that again."""
     done = (
-        f"`{effect.tool}` was done: {effect.outcome}" for effect in effects if effect.state is Progress.DONE
+        f"`{effect.tool}` was done: {effect.outcome}"
+        for effect in effects
+        if effect.state is EffectState.DONE
     )
     return "\n\n".join([_NO_ANSWER, *done])

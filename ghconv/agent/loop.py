@@ -15,13 +15,13 @@ from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter, Reserve
-from ghconv.agent.review import says_done
 from ghconv.agent.task import Answer, Task
 from ghconv.agent.transcripts import Recorder
 from ghconv.agent.turn import Turn
 from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
+from ghconv.reviews.prompt import says_done
 
 log = structlog.get_logger()
 

@@ -4,8 +4,8 @@ from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
 from ghconv.domain.sessions import Briefing, Said
-from ghconv.rules.marker import unmarked
-from ghconv.rules.secrets import redact
+from ghconv.markdown.marker import unmarked
+from ghconv.redaction import redact
 
 _COMMON = """\
 Each message that you get ends with one <gh-request>. Answer that. Before it may come the thread's title \

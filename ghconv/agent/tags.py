@@ -5,7 +5,7 @@ import re
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.sessions import Said
-from ghconv.rules.marker import unmarked
+from ghconv.markdown.marker import unmarked
 
 
 def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from ghconv.access import gates
 from ghconv.access.bot import Bot
-from ghconv.access.reach import Reach
+from ghconv.access.repos import RepoAccess
 from ghconv.access.trust import Trust
 from ghconv.agent.tags import cut
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, Progress, Request, effect_key
+from ghconv.domain.effects import Effect, EffectState, Request, effect_key
 from ghconv.domain.errors import DeniedError, PostponedError
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Message, StoredMessage, said_in
@@ -24,14 +24,14 @@ from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
 from ghconv.github.manifest import site_of
 from ghconv.outbox.outbox import Outbox
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.settings import Settings
 from ghconv.store import Store
 
 
 @dataclass(kw_only=True)
 class Turn:
-    reach: Reach
+    reach: RepoAccess
     bot: Bot
     store: Store
     outbox: Outbox
@@ -87,7 +87,7 @@ class Turn:
         ref = ThreadRef(repo.name, (await self.reach.issue(repo, number)).number)
         return ref, await self.github.pull(ref)
 
-    async def read(self, outside: str | None) -> str | None:
+    async def mark_outside(self, outside: str | None) -> str | None:
         """Records outside text before the model sees it, so that a crash cannot lose the record."""
         if outside and not self.outside:
             if self.session:
@@ -95,23 +95,23 @@ class Turn:
             self.outside = outside
         return outside
 
-    async def hear(self, repo: Repo, comment: Comment, thread: Sequence[Comment] = ()) -> Said:
+    async def classify(self, repo: Repo, comment: Comment, thread: Sequence[Comment] = ()) -> Said:
         """Records a text before the model sees it. `thread` is all that was said beside it."""
-        return (await self.hear_all(repo, [comment], thread))[0]
+        return (await self.classify_all(repo, [comment], thread))[0]
 
-    async def hear_all(
+    async def classify_all(
         self, repo: Repo, comments: Sequence[Comment], thread: Sequence[Comment]
     ) -> list[Said]:
         texts = [_placed(repo, comment) for comment in comments]
         weighed = await self._trust(repo).weigh(texts, thread)
-        await self.read(next((said.outside for said in weighed if said.outside), None))
+        await self.mark_outside(next((said.outside for said in weighed if said.outside), None))
         if self.stored:
             await self.store.readings.add(self.stored, texts)
         return weighed
 
-    async def hear_title(self, repo: Repo, author: Person) -> str:
+    async def classify_title(self, repo: Repo, author: Person) -> str:
         """The byline for a title in a list."""
-        outside = await self.read(await self._trust(repo).weigh_author(author))
+        outside = await self.mark_outside(await self._trust(repo).weigh_author(author))
         return f"by {author.login}" + (' (trust="outside")' if outside else "")
 
     async def note_titles(self, titles: Iterable[tuple[Repo, int, str]]) -> None:
@@ -171,7 +171,7 @@ class Turn:
         if not effect.waits_because and effect.due_at:
             # Told of a failure, the model would ask again in other words, and the write could be doubled.
             raise PostponedError(effect.outcome or f"{effect.tool} is not confirmed yet", effect.due_at)
-        if effect.state is Progress.WAITING:
+        if effect.state is EffectState.WAITING:
             return f"Not done yet: it is waiting for a person's approval, because {effect.waits_because}."
         return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
 

@@ -2,7 +2,7 @@
 
 from ghconv.app.once import work_off
 from ghconv.app.wiring import App, open_app
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.jobs import NO_THREAD, Scope, Stage
 from ghconv.settings import Settings
 from ghconv.store import Store
@@ -23,7 +23,7 @@ async def deny(store: Store, settings: Settings, effect_id: str) -> Effect:
 async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
     """An approved write is performed before this returns, by us or by the process that holds the lock."""
     waiting = await app.store.effects.get(effect_id)
-    if approve and waiting and waiting.thread_id and waiting.state is Progress.WAITING:
+    if approve and waiting and waiting.thread_id and waiting.state is EffectState.WAITING:
         thread = await app.store.sessions.thread(waiting.thread_id)
         live = await read_thread(app.crew.github, thread)
         await Reviser(app.crew).catch_up(waiting.thread_id, live, None)

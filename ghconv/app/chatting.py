@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 
 from ghconv.agent import prompt
 from ghconv.agent.agent import Task
-from ghconv.agent.review import finding_tag
 from ghconv.agent.tags import tag
 from ghconv.agent.tools import tools_for
 from ghconv.app.approving import decide_in
 from ghconv.app.wiring import App, open_app
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import PostponedError, UsageError
 from ghconv.domain.jobs import NO_THREAD
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
-from ghconv.domain.reviews import Finding
 from ghconv.domain.threads import ThreadRef
-from ghconv.rules.verdict import not_allowed
+from ghconv.reviews.findings import Finding
+from ghconv.reviews.prompt import finding_tag
 from ghconv.settings import Settings
+from ghconv.verdicts.deciding import not_allowed
 from ghconv.worker.answering import new_turn
 from ghconv.worker.briefing import Briefer
 from ghconv.worker.revising import Reviser, read_thread
@@ -94,7 +94,7 @@ class Chat:
                 await asyncio.sleep((error.until - now()).total_seconds())
         self._history.append(answer.transcript)
         self._briefer, self._news = None, []
-        waiting = {effect.id: effect for effect in turn.asked if effect.state is Progress.WAITING}
+        waiting = {effect.id: effect for effect in turn.asked if effect.state is EffectState.WAITING}
         return Reply(answer.text, list(waiting.values()))
 
     async def decide(self, approval: Effect, *, approve: bool) -> Effect:
@@ -113,5 +113,5 @@ class Chat:
         briefing = await self._briefer.brief(
             request, Role.ADMIN, live, arrival=_LAST, tokens=self._agent.room(self._turn.settings)
         )
-        await self._turn.read(briefing.outside)
+        await self._turn.mark_outside(briefing.outside)
         return prompt.render(briefing)

@@ -11,7 +11,7 @@ from ghconv.domain.messages import Kind, Message, comment_at
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import connect
-from ghconv.rules.advice import Surroundings, advice, verdict_advice, why_unheard
+from ghconv.ops.advice import Surroundings, advice, verdict_advice, why_unheard
 from ghconv.settings import Settings
 from ghconv.worker.revising import read_thread
 

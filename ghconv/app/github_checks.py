@@ -13,8 +13,8 @@ from ghconv.domain.feeds import Feed
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.rules.hooks import hook_problem, leads_to
-from ghconv.rules.permissions import rights_problem
+from ghconv.ops.hooks import hook_problem, leads_to
+from ghconv.ops.permissions import rights_problem
 from ghconv.settings import Settings
 
 _MOST_OF_AN_OWNER = 20
@@ -139,7 +139,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
     try:
         hooks = await github.hooks(repo.name)
     except GitHubError as error:
-        if error.passing:
+        if error.retryable:
             raise
         raise DoubtError(
             "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "

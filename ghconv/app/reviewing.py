@@ -11,10 +11,10 @@ from ghconv.domain.jobs import Scope, Stage
 from ghconv.domain.messages import StoredMessage, review_request
 from ghconv.domain.operations import Publication
 from ghconv.domain.people import OPERATOR
-from ghconv.domain.reviews import Ledger
 from ghconv.domain.threads import ThreadRef
-from ghconv.rules.verdict import not_allowed
+from ghconv.reviews.findings import Ledger
 from ghconv.settings import Settings
+from ghconv.verdicts.deciding import not_allowed
 
 
 async def run_review(settings: Settings, ref: ThreadRef) -> StoredMessage:

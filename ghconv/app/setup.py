@@ -72,7 +72,7 @@ async def await_installation(settings: Settings, seconds: float) -> None:
                 await github.repos_of(owner_of(settings.allowed_repos[0]))
                 break
             except GitHubError as error:
-                if time.monotonic() > deadline or not (error.passing or error.code is Code.NOT_FOUND):
+                if time.monotonic() > deadline or not (error.retryable or error.code is Code.NOT_FOUND):
                     raise
             await asyncio.sleep(2)
     await require_access(settings)

@@ -15,7 +15,7 @@ from ghconv.cli.options import (
 )
 from ghconv.cli.output import notice, one_line, print_json, print_table
 from ghconv.cli.views import effect_json, print_approval, require_done
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import GhconvError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Co
     effect = run(approving.approve(settings, effect.id))
     if as_json:
         print_json(effect_json(effect))
-    elif effect.state is Progress.DONE:
+    elif effect.state is EffectState.DONE:
         print(one_line(effect.outcome or ""))
     require_done(effect)
 

@@ -29,8 +29,8 @@ def print_conversation(session: Session, exchanges: Sequence[Exchange]) -> None:
 
 
 def as_markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
-    from ghconv.rules.findings import code_span
-    from ghconv.rules.markdown import close_fence
+    from ghconv.markdown.code import close_fence
+    from ghconv.reviews.texts import code_span
 
     blocks = [f"# {one_line(session.thread.session_name)}"]
     for speaker, detail, text in _entries(exchanges):

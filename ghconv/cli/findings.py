@@ -10,8 +10,8 @@ from typing import Any
 from ghconv.cli.options import read_text
 from ghconv.cli.output import on_terminal, print_code, print_heading, safe, when
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.reviews import Finding
-from ghconv.rules.unseen import visible
+from ghconv.markdown.unseen import visible
+from ghconv.reviews.findings import Finding
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def print_finding(finding: Finding) -> None:
-    from ghconv.rules.findings import as_text
+    from ghconv.reviews.texts import as_text
 
     decided = f" by {finding.decided_by}, {when(finding.decided_at)}" if finding.decided_at else ""
     repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
@@ -50,7 +50,7 @@ def print_finding(finding: Finding) -> None:
 
 def edited(finding: Finding) -> tuple[str, str | None]:
     """Its body and suggestion, after the user's editor."""
-    from ghconv.rules.findings import as_text, from_text
+    from ghconv.reviews.texts import as_text, from_text
 
     editor = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi"
     with TemporaryDirectory(prefix="ghconv-") as folder:

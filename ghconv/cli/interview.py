@@ -20,7 +20,7 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.permissions import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
-from ghconv.rules.hooks import leads_to
+from ghconv.ops.hooks import leads_to
 from ghconv.settings.overrides import refuse_if_set, settings_with
 from ghconv.settings.writing import Draft
 

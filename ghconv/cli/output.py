@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 
 from ghconv.domain.clock import stamp
-from ghconv.rules.secrets import redact
-from ghconv.rules.unseen import visible
+from ghconv.markdown.unseen import visible
+from ghconv.redaction import redact
 
 # Control characters, and those that reorder text or break a line unseen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -22,7 +22,7 @@ from ghconv.cli.output import notice, one_line, print_heading, print_json, print
 from ghconv.cli.views import end_with, require_done
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.people import OPERATOR
-from ghconv.domain.reviews import Finding, Ledger
+from ghconv.reviews.findings import Finding, Ledger
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings

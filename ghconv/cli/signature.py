@@ -5,7 +5,7 @@ import typer
 from ghconv.cli.options import Config, Json, read_bytes
 from ghconv.cli.output import notice, print_json
 from ghconv.domain.errors import UsageError
-from ghconv.rules.signature import is_signed, likely_cause
+from ghconv.intake.signature import is_signed, likely_cause
 from ghconv.settings.sources import read_secret
 
 

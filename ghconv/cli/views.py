@@ -5,14 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ghconv.agent.calls import tool_calls
+from ghconv.approvals.showing import shown
 from ghconv.cli.output import print_code, print_heading
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.spend import Usage
-from ghconv.rules.arguments import shown
 
 
 def message_json(stored: StoredMessage) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def effect_json(effect: Effect) -> dict[str, Any]:
         "asker": effect.asker,
         "state": effect.state,
         "waits_because": effect.waits_because,
-        "expires_at": effect.expires_at if effect.state is Progress.WAITING else None,
+        "expires_at": effect.expires_at if effect.state is EffectState.WAITING else None,
         "decided_by": effect.decided_by,
         "outcome": effect.outcome,
     }
@@ -60,9 +60,9 @@ def dollars(usage: Usage) -> str:
 
 
 def require_done(effect: Effect) -> None:
-    if effect.state is Progress.FAILED:
+    if effect.state is EffectState.FAILED:
         raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
-    if effect.state is not Progress.DONE:
+    if effect.state is not EffectState.DONE:
         raise GhconvError(
             f"It is stored, and a later sweep or serve will finish it. {effect.outcome or ''}".strip()
         )
@@ -71,7 +71,8 @@ def require_done(effect: Effect) -> None:
 def print_approval(effect: Effect) -> None:
     print_heading(effect.tool, f"{effect.id} · asked for by {effect.asker} in {effect.thread or 'a chat'}")
     print_heading(
-        "", f"It waits because {effect.waits_because}." if effect.state is Progress.WAITING else effect.state
+        "",
+        f"It waits because {effect.waits_because}." if effect.state is EffectState.WAITING else effect.state,
     )
     print_code(shown(effect.operation), "text")
 

@@ -8,7 +8,7 @@ from ghconv.domain.operations import Operation
 APPROVALS_LAST = timedelta(days=3)
 
 
-class Progress(StrEnum):
+class EffectState(StrEnum):
     WAITING = "waiting"  # For a person: it is an approval.
     READY = "ready"
     SENDING = "sending"
@@ -19,7 +19,7 @@ class Progress(StrEnum):
 
     @property
     def settled(self) -> bool:
-        return self not in (Progress.WAITING, Progress.READY, Progress.SENDING)
+        return self not in (EffectState.WAITING, EffectState.READY, EffectState.SENDING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ class Effect:
     waits_because: str | None
     shown: bool
     """Its arguments were posted whole, so it can be approved in the thread."""
-    state: Progress
+    state: EffectState
     version: int
     sends: int
     created_at: datetime

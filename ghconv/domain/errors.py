@@ -120,7 +120,7 @@ class GitHubError(GhconvError):
         )
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """The same request can succeed later: after an outage, a rate limit or a new credential."""
         later = self.code in (Code.UNAVAILABLE, Code.RATE_LIMITED, Code.ABORTED)
         return later or self.unauthenticated or self.misconfigured

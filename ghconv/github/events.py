@@ -21,7 +21,7 @@ from ghconv.github.payloads import (
     decode,
     person,
 )
-from ghconv.rules.mention import may_mention
+from ghconv.markdown.mention import may_mention
 
 
 class _Named(Payload):

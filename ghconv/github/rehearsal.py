@@ -15,7 +15,7 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.posts import Purpose, post_key
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.runtime import GitHub
-from ghconv.rules.marker import marker_for, marker_in
+from ghconv.markdown.marker import marker_for, marker_in
 
 log = structlog.get_logger()
 

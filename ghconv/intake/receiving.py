@@ -2,8 +2,8 @@
 
 from ghconv.domain.deliveries import Event
 from ghconv.domain.messages import Kind, Message
-from ghconv.rules.verdict import is_review_label, not_allowed
 from ghconv.settings import Settings
+from ghconv.verdicts.deciding import is_review_label, not_allowed
 
 
 def reason_to_drop(event: Event, settings: Settings) -> str | None:

@@ -20,11 +20,11 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.intake.reading import RepoReading
-from ghconv.intake.roster import Roster
+from ghconv.intake.repo_list import RepoList
+from ghconv.intake.repo_reading import RepoReading
+from ghconv.intake.sweep_order import FEW, is_short, sweep_order
 from ghconv.intake.throttle import Throttle
 from ghconv.offloading import yielding
-from ghconv.rules.rota import FEW, is_short, rota
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
 
@@ -51,7 +51,7 @@ class Sweeper:
     def __init__(self, live: LiveSettings, github: GitHub, store: Store, cache: Cache, bot: Bot) -> None:
         self._live, self._github, self._store, self._cache, self._bot = live, github, store, cache, bot
         self._throttle = Throttle()
-        self._roster = Roster(github, self._throttle)
+        self._repo_list = RepoList(github, self._throttle)
 
     async def sweep(self) -> SweepReport:
         began, report, settings = now(), SweepReport(), self._live.current
@@ -60,7 +60,7 @@ class Sweeper:
             self._cache.discard()
         known = {cursor.repo.id: cursor for cursor in await self._store.cursors.all()}
         self._throttle.on = self._throttle.on or len(settings.allowed_repos) > FEW
-        repos = await self._roster.repos(
+        repos = await self._repo_list.repos(
             settings, (cursor.repo for cursor in known.values()), report.failures
         )
         self._throttle.on = len(repos) > FEW
@@ -68,7 +68,7 @@ class Sweeper:
 
         cursors = [replace(known[repo.id], repo=repo) for repo in repos if repo.id in known]
         hinted, talking = await self._hints(cursors), await self._talking(cursors)
-        pending = rota(
+        pending = sweep_order(
             cursors, hinted, talking, self._on_github(began) + timedelta(seconds=settings.sweep_interval)
         )
         checked: list[int] = []
@@ -85,7 +85,7 @@ class Sweeper:
                     report.quota = await self._github.quota(repo.name) or report.quota
                 except GitHubError as error:
                     report.failures[repo.name] = error
-                    if error.passing:
+                    if error.retryable:
                         continue
                 # One that fails for good goes to the back, or it would keep its turn.
                 checked.append(repo.id)
@@ -144,7 +144,7 @@ class Sweeper:
         reading = RepoReading(self._github, self._cache, self._throttle, cursor, self._on_github(began))
         has_news = await reading.has_news()
         if has_news and repo.name.lower() in settings.allowed_repos:
-            repo = await self._roster.look_up(repo.name, settings)
+            repo = await self._repo_list.look_up(repo.name, settings)
             if repo.id != cursor.repo.id:  # The name has passed to another repository.
                 return await self._start([repo], cursor.checked_at, report)
         if has_news or reading.needs_reading:

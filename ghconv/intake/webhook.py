@@ -16,7 +16,7 @@ from ghconv.domain.deliveries import Delivery
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.github.events import read_event
 from ghconv.intake.receiving import may_address, reason_to_drop
-from ghconv.rules.signature import is_signed
+from ghconv.intake.signature import is_signed
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
 

@@ -8,8 +8,8 @@ import structlog
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, DeniedError, GitHubError, StoreError, SupersededError, unexpected
+from ghconv.engine.policy import next_try
 from ghconv.github.fence import fenced
-from ghconv.rules.patience import next_try
 from ghconv.store.pace import Pace
 
 log = structlog.get_logger()
@@ -92,5 +92,7 @@ class Once:
 
 def _held_up(error: GitHubError, since: datetime, may_exist: bool) -> Later | Refused:
     return (
-        Later(str(error), next_try(since, now(), error), may_exist) if error.passing else Refused(str(error))
+        Later(str(error), next_try(since, now(), error), may_exist)
+        if error.retryable
+        else Refused(str(error))
     )

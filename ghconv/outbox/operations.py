@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import assert_never
 
+from ghconv.access.commits import changes_from
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, if_found
 from ghconv.domain.files import File
@@ -12,9 +13,8 @@ from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
-from ghconv.outbox.publishing import Publisher
-from ghconv.rules.commits import changes_from
-from ghconv.rules.marker import digest, marked, marker_for, marker_in
+from ghconv.markdown.marker import digest, marked, marker_for, marker_in
+from ghconv.reviews.publishing import Publisher
 from ghconv.store import Store
 
 

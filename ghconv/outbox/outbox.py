@@ -5,15 +5,15 @@ from functools import partial
 
 import structlog
 
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import Comment, Message, State, StoredMessage
 from ghconv.domain.posts import Post, Purpose, post_key
+from ghconv.engine.policy import MAX_SENDS
 from ghconv.github import GitHub
+from ghconv.markdown.marker import marked
 from ghconv.outbox.once import Later, Once, Refused, Sent
 from ghconv.outbox.operations import Operations, find_ours
-from ghconv.rules.marker import marked
-from ghconv.rules.patience import MAX_SENDS
 from ghconv.settings import LiveSettings
 from ghconv.store import Store
 
@@ -62,7 +62,7 @@ class Outbox:
             try:
                 return (await self.github.add_comment(ref, body, lane)).url
             except GitHubError as error:
-                if lane is None or error.passing:
+                if lane is None or error.retryable:
                     raise
                 # A review thread can be deleted, and takes no reply while our account has a pending review.
                 log.warning(
@@ -107,7 +107,7 @@ class Outbox:
                 raise DeniedError(f"GitHub did not take it in {MAX_SENDS} tries")
             return await operations.write(effect)
 
-        look, unsure = partial(operations.look, effect), effect.state is Progress.SENDING
+        look, unsure = partial(operations.look, effect), effect.state is EffectState.SENDING
         match await self.once.send(
             look,
             begin,
@@ -117,10 +117,10 @@ class Outbox:
             may_exist=unsure,
         ):
             case Sent(outcome):
-                return await effects.settle(effect, Progress.DONE, outcome)
+                return await effects.settle(effect, EffectState.DONE, outcome)
             case Later(why, due_at, may_exist):
                 return await effects.postpone(
-                    effect, Progress.SENDING if may_exist else Progress.READY, why, due_at
+                    effect, EffectState.SENDING if may_exist else EffectState.READY, why, due_at
                 )
             case Refused(why):
-                return await effects.settle(effect, Progress.FAILED, why)
+                return await effects.settle(effect, EffectState.FAILED, why)

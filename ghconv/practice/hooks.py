@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlsplit
 
-from ghconv.rules.signature import sign
+from ghconv.intake.signature import sign
 
 
 @dataclass(frozen=True)

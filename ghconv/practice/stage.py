@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ghconv.domain.errors import GhconvError
+from ghconv.markdown.cleaning import fenced
+from ghconv.markdown.marker import unmarked
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.hooks import Hook
 from ghconv.practice.model import PracticeModel, Script
 from ghconv.practice.records import Thread, Writing
 from ghconv.practice.serving import GHCONV, Child
-from ghconv.rules.marker import unmarked
-from ghconv.rules.outgoing import fenced
 from ghconv.settings import Settings
 
 

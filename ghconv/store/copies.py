@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, bindparam, select
 from ghconv.domain.messages import Kind, Message, comment_at
 from ghconv.domain.revisions import Copy, KnownEdit
 from ghconv.domain.threads import Thread
-from ghconv.rules.removal import outdated
+from ghconv.edits.removal import outdated
 from ghconv.store.database import Section, reads
 from ghconv.store.readings import readings_of
 from ghconv.store.rows import AnyQuery, in_pages

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import APPROVALS_LAST, Effect, Progress, Request
+from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, Request
 from ghconv.domain.errors import SupersededError
 from ghconv.domain.messages import StoredMessage
 from ghconv.domain.operations import IssueUpdate
@@ -18,8 +18,8 @@ from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import THREAD, effects_where, find_effects, to_effect
 from ghconv.store.tables import effects, messages, turns
 
-UNDER_WAY = effects.c.state.in_([Progress.READY, Progress.SENDING])
-_WAITING = effects.c.state == Progress.WAITING
+UNDER_WAY = effects.c.state.in_([EffectState.READY, EffectState.SENDING])
+_WAITING = effects.c.state == EffectState.WAITING
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, _WAITING)
 _BROKEN_OFF = select(messages.c.id).where(
     messages.c.thread_id == THREAD, messages.c.state.in_(["failed", "stopped"])
@@ -41,7 +41,7 @@ class Effects(Section):
             check_held(db, stored)
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(request.operation, IssueUpdate) and not request.waits_because
-        again = [Progress.FAILED, Progress.DONE] if repeatable else [Progress.FAILED]
+        again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
         db.execute(delete(effects).where(effects.c.key == request.key, effects.c.state.in_(again)))
         return _add(db, request, stored.thread_id if stored else None, stored, queued=False)
 
@@ -73,7 +73,7 @@ class Effects(Section):
             if thread_id
             else db.execute(effects_where(_WAITING))
         )
-        return [effect for effect in map(to_effect, found) if effect.state is Progress.WAITING]
+        return [effect for effect in map(to_effect, found) if effect.state is EffectState.WAITING]
 
     @reads
     def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:
@@ -99,19 +99,19 @@ class Effects(Section):
             "version": effects.c.version + 1,
         }
         decision |= (
-            {"state": Progress.READY, "queued": True, "due_at": now()}
+            {"state": EffectState.READY, "queued": True, "due_at": now()}
             if approve
-            else {"state": Progress.DENIED, "due_at": None}
+            else {"state": EffectState.DENIED, "due_at": None}
         )
         still_open = _WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
         if not approve:  # Until it is sent, a denial outranks an approval.
-            still_open |= effects.c.state == Progress.READY
+            still_open |= effects.c.state == EffectState.READY
         if db.execute(update(effects).where(effects.c.id == effect.id, still_open).values(decision)).rowcount:
             return True
         ours = select(effects.c.id).where(
             effects.c.id == effect.id,
             effects.c.decided_in == (stored.id if stored else 0),
-            (effects.c.state != Progress.DENIED) if approve else (effects.c.state == Progress.DENIED),
+            (effects.c.state != EffectState.DENIED) if approve else (effects.c.state == EffectState.DENIED),
         )
         return db.scalar(ours) is not None  # The command is run again after a crash.
 
@@ -141,22 +141,24 @@ class Effects(Section):
     def begin(self, db: Connection, effect: Effect, check_at: datetime) -> Effect:
         """If nothing more is recorded, the write is looked for at `check_at`."""
         return _change(
-            db, effect, state=Progress.SENDING, sends=effect.sends + 1, due_at=check_at, outcome=None
+            db, effect, state=EffectState.SENDING, sends=effect.sends + 1, due_at=check_at, outcome=None
         )
 
     @writes
-    def postpone(self, db: Connection, effect: Effect, state: Progress, why: str, due_at: datetime) -> Effect:
+    def postpone(
+        self, db: Connection, effect: Effect, state: EffectState, why: str, due_at: datetime
+    ) -> Effect:
         return _change(db, effect, state=state, outcome=why, due_at=due_at)
 
     @writes
-    def settle(self, db: Connection, effect: Effect, state: Progress, outcome: str) -> Effect:
+    def settle(self, db: Connection, effect: Effect, state: EffectState, outcome: str) -> Effect:
         command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
         asleep = (messages.c.id == command, messages.c.state == "decided")
         db.execute(update(messages).where(*asleep).values(due_at=now()))
         return _change(db, effect, state=state, outcome=outcome, due_at=None)
 
     @writes
-    def close(self, db: Connection, ids: Collection[str], state: Progress, by: str, why: str) -> None:
+    def close(self, db: Connection, ids: Collection[str], state: EffectState, by: str, why: str) -> None:
         """Ends approvals that were decided on GitHub without this store knowing of it."""
         ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
         db.execute(update(effects).where(effects.c.id.in_(ids), _WAITING).values(ending))
@@ -164,7 +166,7 @@ class Effects(Section):
     @writes
     def expire(self, db: Connection) -> None:
         old = effects.c.created_at <= now() - APPROVALS_LAST
-        db.execute(update(effects).where(_WAITING, old).values(state=Progress.EXPIRED))
+        db.execute(update(effects).where(_WAITING, old).values(state=EffectState.EXPIRED))
 
 
 def _add(
@@ -183,7 +185,7 @@ def _add(
                 thread_id=thread_id,
                 kind=type(request.operation).__name__,
                 arguments=asdict(request.operation),
-                state=Progress.WAITING if request.waits_because else Progress.READY,
+                state=EffectState.WAITING if request.waits_because else EffectState.READY,
                 created_at=now(),
                 queued=queued,
                 due_at=None if request.waits_because else now(),

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, func, select, update
 
-from ghconv.domain.effects import Progress
+from ghconv.domain.effects import EffectState
 from ghconv.domain.messages import Action, Kind, State
 from ghconv.domain.posts import Purpose
-from ghconv.rules.removal import masked, pieces_of
+from ghconv.edits.removal import masked, pieces_of
 from ghconv.store.arrows import move
 from ghconv.store.rows import find_messages
 from ghconv.store.tables import effects, findings, messages, posts, reviews, steps, threads, turns
@@ -97,11 +97,11 @@ def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> Non
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
         if clean != row.arguments:
             void = {
-                "state": Progress.FAILED,
+                "state": EffectState.FAILED,
                 "outcome": "it repeats text that was removed since",
                 "due_at": None,
             }
-            changes = {} if Progress(row.state).settled else void
+            changes = {} if EffectState(row.state).settled else void
             change = update(effects).where(effects.c.id == row.id)
             db.execute(change.values(arguments=clean, version=row.version + 1, **changes))
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.reviews import Fate, Finding, Ledger, Review
+from ghconv.reviews.findings import Finding, FindingState, Ledger, Review
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import find_thread, to_value
 from ghconv.store.tables import findings, reviews
@@ -22,7 +22,7 @@ class Findings(Section):
     @reads
     def inbox(self, db: Connection) -> list[Ledger]:
         """Those with held findings, across all repositories."""
-        waiting = select(findings.c.thread_id).where(findings.c.state == Fate.HELD).distinct()
+        waiting = select(findings.c.thread_id).where(findings.c.state == FindingState.HELD).distinct()
         return [_ledger(db, thread_id) for thread_id in sorted(db.scalars(waiting))]
 
     @reads
@@ -36,7 +36,9 @@ class Findings(Section):
 
     @writes
     def dismiss(self, db: Connection, thread_id: int, numbers: Collection[int], by: str) -> int:
-        return _change_held(db, thread_id, numbers, state=Fate.DISMISSED, decided_by=by, decided_at=now())
+        return _change_held(
+            db, thread_id, numbers, state=FindingState.DISMISSED, decided_by=by, decided_at=now()
+        )
 
     @writes
     def relocate(self, db: Connection, thread_id: int, moved: Mapping[int, Finding | None]) -> None:
@@ -48,7 +50,12 @@ class Findings(Section):
                 )
             else:
                 _change_held(
-                    db, thread_id, [number], state=Fate.OUTDATED, decided_by="ghconv", decided_at=now()
+                    db,
+                    thread_id,
+                    [number],
+                    state=FindingState.OUTDATED,
+                    decided_by="ghconv",
+                    decided_at=now(),
                 )
 
     @writes
@@ -59,22 +66,26 @@ class Findings(Section):
         these = (
             findings.c.thread_id == thread_id,
             findings.c.id.in_(numbers),
-            findings.c.state != Fate.PUBLISHED,
+            findings.c.state != FindingState.PUBLISHED,
         )
         db.execute(
             update(findings)
             .where(*these)
-            .values(state=Fate.PUBLISHED, decided_by=by, decided_at=now(), url=url)
+            .values(state=FindingState.PUBLISHED, decided_by=by, decided_at=now(), url=url)
         )
 
 
 def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **values: Any) -> int:
-    held = (findings.c.thread_id == thread_id, findings.c.id.in_(numbers), findings.c.state == Fate.HELD)
+    held = (
+        findings.c.thread_id == thread_id,
+        findings.c.id.in_(numbers),
+        findings.c.state == FindingState.HELD,
+    )
     return db.execute(update(findings).where(*held).values(values)).rowcount
 
 
 def _ledger(db: Connection, thread_id: int) -> Ledger:
-    found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != Fate.DRAFT)
+    found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != FindingState.DRAFT)
     finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
     latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
     return Ledger(

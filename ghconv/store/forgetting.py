@@ -6,12 +6,12 @@ from sqlalchemy import Connection, delete, null, select, update
 
 from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
-from ghconv.domain.reviews import Anchor, Fate
 from ghconv.domain.threads import Thread
-from ghconv.rules.anchors import blinded
-from ghconv.rules.removal import pieces_of, telling
-from ghconv.rules.repeats import wording_digest
-from ghconv.rules.secrets import redact
+from ghconv.edits.removal import pieces_of, telling
+from ghconv.redaction import redact
+from ghconv.reviews.anchors import blinded
+from ghconv.reviews.findings import Anchor, FindingState
+from ghconv.reviews.repeats import wording_digest
 from ghconv.store.arrows import check_held, move
 from ghconv.store.database import Section, writes
 from ghconv.store.erasing import erase_from_turns, sources_of
@@ -102,7 +102,11 @@ def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
 def _blind_ledger(db: Connection, thread_id: int) -> None:
     """What was dismissed or published must stay gone, so hashes of its code and of its wording are kept."""
     here = findings.c.thread_id == thread_id
-    db.execute(delete(findings).where(here, findings.c.state.not_in([Fate.DISMISSED, Fate.PUBLISHED])))
+    db.execute(
+        delete(findings).where(
+            here, findings.c.state.not_in([FindingState.DISMISSED, FindingState.PUBLISHED])
+        )
+    )
     for row in db.execute(select(findings).where(here)).all():
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
         db.execute(

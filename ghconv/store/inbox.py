@@ -13,7 +13,7 @@ from ghconv.domain.deliveries import Delivery
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Message, Source, State
 from ghconv.domain.threads import Repo
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.store.database import Section, reads
 from ghconv.store.deliveries import ADDRESSED, save_deliveries
 from ghconv.store.rows import from_message, from_thread

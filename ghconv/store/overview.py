@@ -6,11 +6,11 @@ import msgspec
 from sqlalchemy import Connection, func, select
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Progress
+from ghconv.domain.effects import EffectState
 from ghconv.domain.messages import State
-from ghconv.domain.reviews import Fate
 from ghconv.domain.spend import Usage
 from ghconv.domain.status import LastSweep, Status
+from ghconv.reviews.findings import FindingState
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.facts import PAUSED, get_fact, set_fact
 from ghconv.store.queue import IS_FAILED
@@ -58,8 +58,10 @@ class Overview(Section):
             ),
             approvals=[
                 e
-                for e in find_effects(db, effects.c.state == Progress.WAITING)
-                if e.state is Progress.WAITING
+                for e in find_effects(db, effects.c.state == EffectState.WAITING)
+                if e.state is EffectState.WAITING
             ],
-            held_findings=db.execute(select(func.count()).where(findings.c.state == Fate.HELD)).scalar_one(),
+            held_findings=db.execute(
+                select(func.count()).where(findings.c.state == FindingState.HELD)
+            ).scalar_one(),
         )

@@ -9,7 +9,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
 from ghconv.domain.threads import Thread
-from ghconv.rules.marker import marked, marker_for
+from ghconv.markdown.marker import marked, marker_for
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.rows import to_post

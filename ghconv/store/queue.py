@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Progress
+from ghconv.domain.effects import EffectState
 from ghconv.domain.jobs import NO_THREAD, Job, Scope, Stage
 from ghconv.domain.messages import Action, State, StoredMessage
 from ghconv.domain.posts import Purpose
@@ -80,7 +80,7 @@ class Queue(Section):
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
         posting = (_UNSETTLED, messages.c.state == State.SENDING, messages.c.error.is_(None), *_within(scope))
-        writing = (effects.c.state == Progress.SENDING, effects.c.outcome.is_(None), *_queued(scope))
+        writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
         sending = or_(
             select(messages.c.id).where(*posting).exists(), select(effects.c.id).where(*writing).exists()
         )
@@ -127,8 +127,8 @@ class Queue(Section):
             if in_line or stored.state is State.DEFERRED:
                 move(db, stored, State.STOPPED, why, error=None)
                 db.execute(delete(turns).where(turns.c.message_id == stored.id))
-                asked = (effects.c.message_id == stored.id, effects.c.state == Progress.WAITING)
-                denial = {"state": Progress.DENIED, "decided_by": command.message.author.login}
+                asked = (effects.c.message_id == stored.id, effects.c.state == EffectState.WAITING)
+                denial = {"state": EffectState.DENIED, "decided_by": command.message.author.login}
                 db.execute(update(effects).where(*asked).values(denial))
         stopped = (
             select(func.count()).select_from(steps.join(messages)).where(*earlier, steps.c.detail == why)

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from ghconv.domain.messages import Kind, Message, StoredMessage
 from ghconv.domain.threads import Repo, Thread
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.store.arrows import check_held
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.inbox import name_repos

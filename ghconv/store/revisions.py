@@ -10,14 +10,14 @@ import structlog
 from sqlalchemy import ColumnElement, Connection, delete, null, select, update
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Progress
+from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import PostponedError, StoreError
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Kind, Message, State, StoredMessage
 from ghconv.domain.threads import Thread
+from ghconv.edits.removal import removed_pieces, telling
 from ghconv.offloading import off_loop
-from ghconv.rules.removal import removed_pieces, telling
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.store.arrows import move
 from ghconv.store.copies import has_payload, holders_of
 from ghconv.store.database import Section, reads, writes
@@ -134,8 +134,8 @@ def _follow(db: Connection, stored: StoredMessage, current: Message | None, *, h
     if current is None:
         if stored.due_at or stored.state is State.FAILED:
             move(db, stored, State.STOPPED, "it was deleted", error=None)
-            waiting = (effects.c.message_id == stored.id, effects.c.state == Progress.WAITING)
-            db.execute(update(effects).where(*waiting).values(state=Progress.DENIED))
+            waiting = (effects.c.message_id == stored.id, effects.c.state == EffectState.WAITING)
+            db.execute(update(effects).where(*waiting).values(state=EffectState.DENIED))
         db.execute(row.values(body="", hunk=null(), commands=null()))
         return
     is_kept = stored.verdict is None or stored.verdict.action not in (Action.IGNORE, Action.REFUSE)

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, bindpara
 
 from ghconv.domain.clock import now
 from ghconv.domain.commands import Command
-from ghconv.domain.effects import Effect, Progress
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Hunk, Kind, Message, Revision, State, StoredMessage, Verdict
 from ghconv.domain.operations import Operation
@@ -176,10 +176,10 @@ def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effec
 def to_effect(row: AnyRow) -> Effect:
     # msgspec cannot tell the kinds of operation apart by itself.
     plain: dict[str, Any] = {field.name: getattr(row, field.name, None) for field in fields(Effect)}
-    plain |= {"state": Progress(row.state), "operation": to_value(_OPERATIONS[row.kind], row.arguments)}
+    plain |= {"state": EffectState(row.state), "operation": to_value(_OPERATIONS[row.kind], row.arguments)}
     effect = Effect(**plain)
-    expired = effect.state is Progress.WAITING and effect.expires_at <= now()
-    return replace(effect, state=Progress.EXPIRED) if expired else effect
+    expired = effect.state is EffectState.WAITING and effect.expires_at <= now()
+    return replace(effect, state=EffectState.EXPIRED) if expired else effect
 
 
 def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:

@@ -5,10 +5,10 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, case, func, select, update
 
+from ghconv.agent.budget import output_allowed
 from ghconv.domain.clock import now
 from ghconv.domain.messages import State
 from ghconv.domain.spend import Account, Need, Reservation, Totals, Usage
-from ghconv.rules.budget import output_allowed
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.facts import get_fact, set_fact
 from ghconv.store.tables import messages, spend

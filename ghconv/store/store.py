@@ -6,6 +6,7 @@ from typing import Self
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import UsageError
 from ghconv.domain.messages import Message
+from ghconv.reviews.store import Reviews
 from ghconv.store.copies import Copies
 from ghconv.store.copying import copy_session
 from ghconv.store.cursors import Cursors
@@ -24,7 +25,6 @@ from ghconv.store.postgres import Postgres
 from ghconv.store.posts import Posts
 from ghconv.store.queue import Queue
 from ghconv.store.readings import Readings
-from ghconv.store.reviews import Reviews
 from ghconv.store.revisions import Revisions
 from ghconv.store.sessions import Sessions
 from ghconv.store.spend import Spend

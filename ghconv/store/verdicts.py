@@ -10,7 +10,7 @@ from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import Action, Kind, Message, State, StoredMessage, Verdict
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Post, Purpose
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.store.arrows import add_post, move
 from ghconv.store.database import Section, reads, writes
 from ghconv.store.deliveries import ADDRESSED

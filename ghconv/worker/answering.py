@@ -11,9 +11,10 @@ from ghconv.domain.messages import StoredMessage
 from ghconv.domain.people import Person, Role
 from ghconv.domain.posts import Purpose
 from ghconv.domain.sessions import Briefing, LiveThread, Memory
+from ghconv.markdown.code import close_fence
 from ghconv.offloading import off_loop
-from ghconv.rules.markdown import close_fence
-from ghconv.rules.secrets import conceal
+from ghconv.redaction import conceal
+from ghconv.reviews.reviewer import Reviewer
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.attempts import attempt, while_held
@@ -21,7 +22,6 @@ from ghconv.worker.briefing import Briefer
 from ghconv.worker.composing import with_approvals
 from ghconv.worker.crew import Crew
 from ghconv.worker.ordering import admit_overtaken
-from ghconv.worker.reviewing import Reviewer
 from ghconv.worker.revising import Reviser
 
 
@@ -56,7 +56,7 @@ class Answerer:
     ) -> StoredMessage:
         crew, message, name = self.crew, stored.message, await self.crew.bot.name()
         turn = new_turn(crew, briefer, message.author, message.key, stored)
-        await turn.read(briefing.outside)
+        await turn.mark_outside(briefing.outside)
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await crew.store.effects.waiting(stored.thread_id)]
         task = Task(

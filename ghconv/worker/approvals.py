@@ -2,7 +2,9 @@
 
 from ghconv.access import gates
 from ghconv.access.editors import editors_of
-from ghconv.domain.effects import Effect, Progress
+from ghconv.approvals import showing as arguments
+from ghconv.commands.parsing import ids_of, read_comment
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.messages import StoredMessage
 from ghconv.domain.operations import NewCommit, NewPull
@@ -10,8 +12,6 @@ from ghconv.domain.people import OPERATOR, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.threads import ThreadRef
 from ghconv.offloading import off_loop, yielding
-from ghconv.rules import arguments
-from ghconv.rules.commands import ids_of, read_comment
 from ghconv.settings import Settings
 from ghconv.store import Store
 from ghconv.worker.crew import Crew
@@ -27,7 +27,7 @@ async def decide(
     effect = await store.effects.get(effect_id)
     if effect is None or not effect.waits_because or (command and effect.thread_id != command.thread_id):
         raise DeniedError(f"there is no approval {effect_id}" + (" in this thread" if command else ""))
-    if approve and effect.state is Progress.WAITING:
+    if approve and effect.state is EffectState.WAITING:
         _check_rules(effect, settings, (command.role or Role.UNKNOWN) if command else Role.ADMIN)
         if command and not effect.shown:
             raise DeniedError(
@@ -38,7 +38,7 @@ async def decide(
     if not await store.effects.decide(effect, approve=approve, by=by.login, stored=command):
         effect = await store.effects.get(effect_id) or effect
         state = effect.state if effect.state.settled else "approved"
-        why = f": {effect.outcome}" if effect.outcome and effect.state is not Progress.DONE else ""
+        why = f": {effect.outcome}" if effect.outcome and effect.state is not EffectState.DONE else ""
         raise DeniedError(f"{effect.id} is {state} already{why}")
     return effect
 
@@ -82,7 +82,7 @@ async def honour_denials(crew: Crew, thread_id: int, live: LiveThread) -> None:
             if role and role.trusted:
                 commands = (await off_loop(read_comment, comment.body, name)).commands
                 denied = {each for command in commands if command.name == "deny" for each in ids_of(command)}
-                await crew.store.effects.close(denied & waiting, Progress.DENIED, comment.author.login, "")
+                await crew.store.effects.close(denied & waiting, EffectState.DENIED, comment.author.login, "")
 
 
 async def check_shown(crew: Crew, effect_id: str, live: LiveThread) -> None:

@@ -10,8 +10,8 @@ from ghconv.domain.clock import next_day, now
 from ghconv.domain.errors import ModelError, OverBudgetError, StoreError
 from ghconv.domain.messages import Message, StoredMessage
 from ghconv.domain.posts import Purpose
-from ghconv.rules.patience import MAX_CRASHES, MAX_FAILURES, next_turn
-from ghconv.rules.secrets import redact
+from ghconv.engine.policy import MAX_CRASHES, MAX_FAILURES, next_turn
+from ghconv.redaction import redact
 from ghconv.settings import Settings
 from ghconv.store import Store
 from ghconv.worker import texts

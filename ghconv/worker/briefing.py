@@ -12,8 +12,8 @@ from ghconv.domain.people import Role
 from ghconv.domain.revisions import Arrived
 from ghconv.domain.sessions import Briefing, LiveThread, Memory
 from ghconv.domain.threads import Thread
+from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop, yielding
-from ghconv.rules.marker import marker_for, marker_in
 from ghconv.worker.crew import Crew
 
 CONTEXT_CHARACTERS = 120_000

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from ghconv.commands.parsing import extra_words, hint, ids_of
 from ghconv.domain.commands import COMMANDS, FOR_ADMINS, FOR_ANYONE, REVIEW, Command
-from ghconv.domain.effects import Effect, Progress, Request
+from ghconv.domain.effects import Effect, EffectState, Request
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.jobs import Stage
 from ghconv.domain.messages import State, StoredMessage, review_request
@@ -12,7 +13,6 @@ from ghconv.domain.operations import IssueUpdate, Operation, Publication
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Purpose
 from ghconv.domain.sessions import LiveThread
-from ghconv.rules.commands import extra_words, hint, ids_of
 from ghconv.settings import Settings
 from ghconv.store.arrows import UNSETTLED
 from ghconv.worker import approvals, texts
@@ -91,7 +91,7 @@ class Commands:
         waiting = {effect.id for effect in await store.effects.waiting(stored.thread_id)}
         for command in (command for command in _due(stored) if not refusal(command, stored.role)):
             if command.name in ("deny", "approve"):
-                state = Progress.DENIED if command.name == "deny" else Progress.EXPIRED
+                state = EffectState.DENIED if command.name == "deny" else EffectState.EXPIRED
                 by, why = stored.message.author.login, "it was decided before the store was restored"
                 await store.effects.close(waiting & set(ids_of(command)), state, by, why)
         if any(command.name == "forget" and not refusal(command, stored.role) for command in stored.commands):
@@ -209,6 +209,6 @@ class Commands:
 
 def _outcome(effect: Effect) -> str:
     name = f"`{effect.tool}`" + (f" ({effect.id})" if effect.waits_because else "")
-    if effect.state is Progress.DENIED:
+    if effect.state is EffectState.DENIED:
         return f"{name} is denied, and will not run."
-    return f"{name} {'is done' if effect.state is Progress.DONE else 'failed'}: {effect.outcome}"
+    return f"{name} {'is done' if effect.state is EffectState.DONE else 'failed'}: {effect.outcome}"

@@ -1,13 +1,13 @@
 from collections.abc import Collection, Sequence
 
+from ghconv.approvals import showing as arguments
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Message, StoredMessage
 from ghconv.domain.posts import Post, Purpose, post_key
+from ghconv.markdown.cleaning import beside, fenced, fit
+from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
-from ghconv.rules import arguments
-from ghconv.rules.marker import MARKER_LENGTH
-from ghconv.rules.outgoing import beside, fenced, fit
-from ghconv.rules.secrets import conceal
+from ghconv.redaction import conceal
 from ghconv.settings import Settings
 from ghconv.worker import texts
 from ghconv.worker.crew import Crew

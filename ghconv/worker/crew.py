@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from ghconv.access.bot import Bot
-from ghconv.access.reach import Reach
+from ghconv.access.repos import RepoAccess
 from ghconv.access.roles import Roles
 from ghconv.access.trust import Trust
 from ghconv.domain.people import Person
@@ -23,8 +23,8 @@ class Crew:
     roles: Roles
     outbox: Outbox
 
-    def reach(self, thread: Thread | None, asker: Person) -> Reach:
-        return Reach(self.live, self.github, self.roles, thread, asker)
+    def reach(self, thread: Thread | None, asker: Person) -> RepoAccess:
+        return RepoAccess(self.live, self.github, self.roles, thread, asker)
 
     def trust(self, repo: Repo) -> Trust:
         policy = self.live.for_repo(repo.name)

@@ -8,11 +8,11 @@ from ghconv.domain.errors import GitHubError, SupersededError
 from ghconv.domain.messages import Action, Message, State, StoredMessage, Verdict, said_in
 from ghconv.domain.people import Role
 from ghconv.domain.posts import Purpose, post_key
+from ghconv.engine.policy import MAX_ROLE_WAIT, next_try
+from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop
-from ghconv.rules.marker import marker_for, marker_in
-from ghconv.rules.patience import MAX_ROLE_WAIT, next_try
-from ghconv.rules.verdict import decide, decide_review, not_allowed, read_message, screen
 from ghconv.settings import Settings
+from ghconv.verdicts.deciding import decide, decide_review, not_allowed, read_message, screen
 from ghconv.worker import texts
 from ghconv.worker.composing import compose
 from ghconv.worker.crew import Crew
@@ -74,7 +74,7 @@ class Decider:
             ):
                 unasked = "it is a reply in the bot's review thread"
         except GitHubError as error:
-            if error.passing:
+            if error.retryable:
                 return Verdict(Action.WAIT, f"its review thread could not be read: {error}"), None
         edited = bool(reading.commands) and standing.role.may_ask and await self._was_edited(stored)
         return decide(message, standing, reading, unasked=unasked, edited=edited), standing.role

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ghconv.domain.messages import Kind, Message, State, StoredMessage
+from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.markdown.mention import may_mention
 from ghconv.offloading import yielding
-from ghconv.rules.marker import marker_for, marker_in
-from ghconv.rules.mention import may_mention
 from ghconv.worker.crew import Crew
 
 

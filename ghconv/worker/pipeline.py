@@ -13,8 +13,8 @@ from ghconv.domain.errors import GitHubError, SupersededError
 from ghconv.domain.jobs import Job, Stage
 from ghconv.domain.messages import Action, Message, State, StoredMessage
 from ghconv.domain.posts import Post, Purpose
-from ghconv.rules.verdict import not_allowed
 from ghconv.settings import Settings
+from ghconv.verdicts.deciding import not_allowed
 from ghconv.worker.commands import Commands, needs_the_model, needs_the_thread
 from ghconv.worker.composing import compose, notice_text
 from ghconv.worker.crew import Crew

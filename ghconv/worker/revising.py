@@ -18,11 +18,11 @@ from ghconv.domain.messages import (
 from ghconv.domain.people import GHOST
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.threads import Thread
+from ghconv.edits.removal import outdated
 from ghconv.github import GitHub
+from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
-from ghconv.rules.mention import may_mention
-from ghconv.rules.removal import outdated
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 from ghconv.worker.crew import Crew
 
 GONE = 410
@@ -39,7 +39,7 @@ async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -
         except GitHubError as error:
             # A token without access to pull requests, or a server without these lists, can still answer in
             # the main comments.
-            if lane is not None or error.passing:
+            if lane is not None or error.retryable:
                 raise
     return LiveThread(opening, tuple([said_in(opening.thread, c) async for c in yielding(comments)]))
 
@@ -112,7 +112,7 @@ class Reviser:
                 return False
             return await self._compare(await read_thread(self.crew.github, issue.thread(thread.repo)), turn)
         except GitHubError as error:
-            if error.passing:
+            if error.retryable:
                 raise
             if error.status != GONE:
                 return False
@@ -131,7 +131,7 @@ class Reviser:
                 else:
                     deleted.append(key)
             except GitHubError as error:
-                if error.passing:
+                if error.retryable:
                     raise
         texts = {key: text.text for key, text in standing.items()}
         edited = await off_loop(outdated, copies, texts, self.crew.live.current.secrets())

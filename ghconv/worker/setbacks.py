@@ -5,11 +5,11 @@ from collections.abc import Awaitable
 import structlog
 
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Progress
+from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import Code, GitHubError, PostponedError, StoreError, SupersededError, unexpected
 from ghconv.domain.messages import State, StoredMessage
 from ghconv.domain.posts import Post, Purpose, post_key
-from ghconv.rules.patience import MAX_FAILURES, next_try, next_turn
+from ghconv.engine.policy import MAX_FAILURES, next_try, next_turn
 from ghconv.worker.composing import notice_text, with_approvals
 from ghconv.worker.crew import Crew
 
@@ -32,7 +32,7 @@ async def or_set_back(crew: Crew, stored: StoredMessage, step: Awaitable[StoredM
     except PostponedError as error:
         return await queue.postpone(stored, str(error), error.until)
     except GitHubError as error:
-        if error.passing:
+        if error.retryable:
             return await queue.postpone(stored, str(error), next_try(stored.stored_at, now(), error))
         if not is_owed_a_word:
             return await queue.settle(stored, State.FAILED, str(error))
@@ -51,7 +51,7 @@ async def or_set_back(crew: Crew, stored: StoredMessage, step: Awaitable[StoredM
 async def give_up(crew: Crew, stored: StoredMessage, summary: str, why: str) -> StoredMessage:
     """Ends a request with a notice, which names what was done first, so that nobody asks for that again."""
     text = notice_text(stored.message, summary)
-    done = [e for e in await crew.store.effects.asked_in(stored) if e.state is Progress.DONE]
+    done = [e for e in await crew.store.effects.asked_in(stored) if e.state is EffectState.DONE]
     whole = "\n\n".join([text, *(f"Before that, `{e.tool}` was done: {e.outcome}" for e in done)])
     try:
         notice, shown = await with_approvals(crew, stored, Purpose.NOTICE, whole)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ghconv.domain.people import OPERATOR, Person, Role
-from ghconv.domain.reviews import Unread
 from ghconv.domain.threads import ThreadRef
-from ghconv.rules.findings import not_read
+from ghconv.reviews.findings import Unread
+from ghconv.reviews.texts import not_read
 
 REFUSALS = {
     Role.STRANGER: (

@@ -6,11 +6,11 @@ import subprocess
 import httpx
 import pytest
 
+from ghconv.markdown.marker import unmarked
 from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import Child
-from ghconv.rules.marker import unmarked
 from tests.real.conftest import INSTALLED, free_port
 
 pytestmark = pytest.mark.real

@@ -3,10 +3,11 @@
 from difflib import get_close_matches
 
 from ghconv.access.gates import denial
-from ghconv.agent.tools import checks, code, commits, issues, reviews, search
+from ghconv.agent.tools import checks, code, commits, issues, search
 from ghconv.agent.tools.tool import Occasion, Tool
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import Role
+from ghconv.reviews import tools as reviews
 from ghconv.settings import Policy
 
 TOOLS = tuple(

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from ghconv.agent.tags import cut, tag
+from ghconv.agent.tools.logs import excerpt
 from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
-from ghconv.rules.logs import excerpt
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 
 _MOST_ANNOTATIONS = 20
 
@@ -16,7 +16,7 @@ _MOST_ANNOTATIONS = 20
 async def github_get_checks(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
     """Read a pull request's checks. Those that failed come first, with their annotations and job ids."""
     checks, outside = await _checks(turn, await turn.readable(repo), number)
-    return checks_tag(checks, await turn.read(outside), turn.room)
+    return checks_tag(checks, await turn.mark_outside(outside), turn.room)
 
 
 @tool()
@@ -33,7 +33,7 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
         "log",
         "[Cut: the log begins earlier.]\n" * log.truncated + text,
         job_id=job_id,
-        outside=await turn.read(outside),
+        outside=await turn.mark_outside(outside),
     )
 
 

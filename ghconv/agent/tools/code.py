@@ -3,16 +3,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ghconv.access.masks import LONGEST_LINE, version_of
 from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.agent.tools.tool import Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.markdown.marker import unmarked
 from ghconv.offloading import off_loop
-from ghconv.rules.marker import unmarked
-from ghconv.rules.masks import LONGEST_LINE, version_of
-from ghconv.rules.secrets import redact_lines
+from ghconv.redaction import redact_lines
 
 _MOST_FILES = 100
 Line = Annotated[int | None, Field(ge=1)]
@@ -26,7 +26,7 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
     pull = await turn.github.pull(ref := ThreadRef(place.name, issue.number))
     return said_tag(
         "pull-request",
-        await turn.hear(place, issue.opening(place)),
+        await turn.classify(place, issue.opening(place)),
         f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}",
         name=ref,
         state=pull.state + (" draft" if pull.draft else ""),
@@ -59,7 +59,7 @@ async def github_get_diff(
         text,
         name=ref,
         author=pull.author.login,
-        outside=await turn.read(await turn.code_is_outside(place, pull)),
+        outside=await turn.mark_outside(await turn.code_is_outside(place, pull)),
     )
     if len(whole) > page * turn.room:
         return f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
@@ -89,7 +89,7 @@ async def github_get_file(
     is_whole = not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}")
     version = version_of(file.text) if is_whole and file.kind == "text" else None
     turn.note_file((place.name, file.path), version)
-    outside = await turn.read(outside)
+    outside = await turn.mark_outside(outside)
     return tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
 
 

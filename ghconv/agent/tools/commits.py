@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ghconv.access import commits
 from ghconv.agent.tools.tool import RepoName, tool
 from ghconv.agent.tools.writing import as_body, as_title
 from ghconv.agent.turn import Turn
@@ -13,11 +14,10 @@ from ghconv.domain.operations import Edit, NewCommit, NewPull
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.threads import Repo
 from ghconv.github.arguments import file_path, filled, git_ref, invalid
+from ghconv.markdown.cleaning import clean_plain
 from ghconv.offloading import off_loop
 from ghconv.outbox.operations import read_files
-from ghconv.rules import commits
-from ghconv.rules.outgoing import clean_plain
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 
 
 class Change(BaseModel):

@@ -13,9 +13,9 @@ from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
 from ghconv.domain.sessions import Said
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.arguments import filled, invalid
+from ghconv.markdown.marker import marker_in, unmarked
 from ghconv.offloading import off_loop
-from ghconv.rules.marker import marker_in, unmarked
-from ghconv.rules.secrets import conceal
+from ghconv.redaction import conceal
 
 
 @tool()
@@ -31,7 +31,7 @@ async def github_list_issues(
     await turn.note_titles((place, issue.number, issue.title) for issue in found.items)
     rows = []
     for issue in found.items:
-        said = await turn.hear_title(place, issue.author)
+        said = await turn.classify_title(place, issue.author)
         rows.append(
             f"#{issue.number} {issue.state}, {said}: {issue.title!r} {', '.join(issue.labels)}".strip()
         )
@@ -45,7 +45,7 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     issue = await turn.reach.issue(place, number)
     return said_tag(
         "pull-request" if issue.is_pull else "issue",
-        await turn.hear(place, issue.opening(place)),
+        await turn.classify(place, issue.opening(place)),
         f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}",
         name=ThreadRef(place.name, issue.number),
         state=issue.state,
@@ -71,7 +71,7 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
         copy = retold.get(marker_in(comment.body) or "")
         latest.append(replace(comment, body=copy) if copy and await turn.bot.wrote(comment) else comment)
         room -= min(len(latest[-1].body), turn.room // 4) + 150
-    weighed = await turn.hear_all(place, latest[::-1], [issue.opening(place), *comments])
+    weighed = await turn.classify_all(place, latest[::-1], [issue.opening(place), *comments])
     hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
 
     def block(said: Said) -> str:

@@ -10,7 +10,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Hit, SearchKind
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.queries import PLACE, by_place
-from ghconv.rules.secrets import redact
+from ghconv.redaction import redact
 
 _PLACE = re.compile(r"""(?<![^\s(])(repo|org|user|owner):"?([^\s"()]*)"?""", re.IGNORECASE)
 # What is left of `(repo:a OR repo:b)` once the places are taken out.
@@ -96,4 +96,6 @@ async def _readable(turn: Turn, hit: Hit) -> Repo | None:
 async def _row(turn: Turn, hit: Hit, repo: Repo) -> str:
     if hit.author is None:
         return f"{hit.repo}: {hit.title[:300]}"
-    return f"{hit.repo}#{hit.number} {hit.state}, {await turn.hear_title(repo, hit.author)}: {hit.title!r}"
+    return (
+        f"{hit.repo}#{hit.number} {hit.state}, {await turn.classify_title(repo, hit.author)}: {hit.title!r}"
+    )

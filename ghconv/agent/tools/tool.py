@@ -19,8 +19,8 @@ from ghconv.agent.tags import cut
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, DeniedError, GitHubError, PostponedError
-from ghconv.rules.patience import MAX_POSTPONEMENTS, next_try
-from ghconv.rules.secrets import redact
+from ghconv.engine.policy import MAX_POSTPONEMENTS, next_try
+from ghconv.redaction import redact
 
 log = structlog.get_logger()
 
@@ -97,7 +97,7 @@ class Tool:
             result = f"Denied: {error}."
         except GitHubError as error:
             # What is only looked up can be done without. What is written or found must not be lost.
-            if error.passing and self.lasting and turn.stored and turn.stored.attempts < MAX_POSTPONEMENTS:
+            if error.retryable and self.lasting and turn.stored and turn.stored.attempts < MAX_POSTPONEMENTS:
                 raise PostponedError(str(error), next_try(turn.stored.stored_at, now(), error)) from None
             result = (
                 f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)

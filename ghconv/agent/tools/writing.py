@@ -5,10 +5,10 @@ from functools import partial
 
 from ghconv.agent.turn import Turn
 from ghconv.github.arguments import filled
+from ghconv.markdown.cleaning import clean_plain, fit
+from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
-from ghconv.rules.marker import MARKER_LENGTH
-from ghconv.rules.outgoing import clean_plain, fit
-from ghconv.rules.secrets import conceal, redact
+from ghconv.redaction import conceal, redact
 
 
 async def as_body(turn: Turn, text: str) -> str:

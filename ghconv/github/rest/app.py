@@ -218,7 +218,7 @@ class _InstallationToken:
         try:
             return await self._app.send(_TokenJson, "POST", self._endpoint)
         except GitHubError as error:
-            if error.passing:
+            if error.retryable:
                 raise
             # Not a 404 to the caller, who would take it for the answer to their own question.
             self._on_gone()

@@ -108,7 +108,7 @@ async def _if_allowed(reading: Awaitable[T]) -> T | None:
     try:
         return await reading
     except GitHubError as error:
-        if error.passing:
+        if error.retryable:
             raise
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ghconv.github.payloads import ReviewCommentJson, ReviewJson, person
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.rules.marker import marker_in
+from ghconv.markdown.marker import marker_in
 
 
 class DraftEndpoints(Endpoints):

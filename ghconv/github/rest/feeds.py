@@ -50,7 +50,7 @@ class FeedEndpoints(DraftEndpoints):
         try:
             first = await client.page(url, etag if saved_url == url else None)
         except GitHubError as error:
-            if error.passing or error.code not in (Code.NOT_FOUND, Code.AUTH):
+            if error.retryable or error.code not in (Code.NOT_FOUND, Code.AUTH):
                 raise
             # The same 404 comes for a repository that cannot be seen, and then this read fails too.
             record = await client.page(record_url)

@@ -42,7 +42,7 @@ async def _is_refused(request: Awaitable[object]) -> bool:
     try:
         await request
     except GitHubError as error:
-        if error.passing:
+        if error.retryable:
             raise
         return error.status == 403 and "not accessible by" in str(error)
     return False

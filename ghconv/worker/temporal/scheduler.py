@@ -1,4 +1,4 @@
-"""Hands what the store says is due to Temporal."""
+"""TemporalWorkers what the store says is due to Temporal."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from ghconv.settings import Settings
 from ghconv.store import Store
 from ghconv.worker.scheduler import Alarm, due_jobs
 from ghconv.worker.temporal.service import SWEEP, Service
-from ghconv.worker.temporal.working import Hands
+from ghconv.worker.temporal.working import TemporalWorkers
 
 log = structlog.get_logger()
 
@@ -40,7 +40,7 @@ class TemporalScheduler:
         sweep: Callable[[], Awaitable[object]],
     ) -> None:
         self._settings, self._store = settings, store
-        self._hands = Hands(store, advance, sweep, settings.concurrency, self._done)
+        self._hands = TemporalWorkers(store, advance, sweep, settings.concurrency, self._done)
         self._alarm = Alarm()
         self._asked: dict[Job, _Asked] = {}
 

@@ -25,7 +25,7 @@ logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # We log a fai
 _ADVANCES_IN_A_STEP = 10
 
 
-class Hands:
+class TemporalWorkers:
     """One Temporal worker for each task queue. A step answers whether more may be due."""
 
     def __init__(

@@ -1,0 +1,86 @@
+"""Holds one turn to the gates. Each check uses the settings and the role as they are at that moment."""
+
+from dataclasses import dataclass, field
+
+from ghconv.access import gates
+from ghconv.access.roles import Roles
+from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
+from ghconv.domain.issues import Issue
+from ghconv.domain.people import Person, Role
+from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
+from ghconv.github import GitHub, arguments
+from ghconv.settings import LiveSettings, Settings
+
+
+@dataclass(frozen=True)
+class RepoAccess:
+    live: LiveSettings
+    github: GitHub
+    roles: Roles
+    thread: Thread | None
+    asker: Person
+    _repos: dict[str, Repo] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
+
+    async def role(self) -> Role:
+        if self.thread is None:
+            return Role.ADMIN
+        if not self.settings.allows(self.thread.repo.name):
+            return Role.STRANGER
+        standing = await self.roles.of(self.asker, self.thread.repo, self.settings)
+        if standing.role is Role.UNKNOWN:
+            raise GitHubError(Code.UNAVAILABLE, f"{self.asker.login} {standing.reason}")
+        return standing.role
+
+    async def check(self, permit: gates.Permit, target: str | None = None) -> None:
+        """The rules of the repository that is written to count too."""
+        role = await self.role()
+        for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
+            if why := gates.denial(permit, role, policy):
+                raise DeniedError(why)
+
+    async def home(self) -> Repo | None:
+        """As it is now: it may have been made public since the message came."""
+        return await self._repo(self.thread.repo.name) if self.thread else None
+
+    async def readable(self, name: str | None) -> Repo:
+        name, home = self._named(name), await self.home()
+        if gates.may_name(name, home, self.settings):
+            with if_found():
+                if gates.may_read(target := await self._repo(name), home, self.settings):
+                    return target
+        raise DeniedError(f"{name} does not exist, or cannot be read from here")
+
+    async def writable(self, name: str | None) -> Repo:
+        name, home = self._named(name), await self.home()
+        if gates.may_name(name, home, self.settings):
+            with if_found():
+                if gates.may_write(target := await self._repo(name), home, self.settings):
+                    return target
+        raise DeniedError(f"{name} does not exist, or cannot be written from here")
+
+    async def issue(self, repo: Repo, number: int | None) -> Issue:
+        """Read first, by every tool that names a thread: a transferred one leads to another repository."""
+        if number is None:
+            if self.thread is None or repo.id != self.thread.repo.id:
+                raise arguments.invalid("Give the number of an issue or pull request.")
+            number = self.thread.number
+        issue = await self.github.issue(ThreadRef(repo.name, number))
+        if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
+            raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
+        return issue
+
+    def _named(self, name: str | None) -> str:
+        if name:
+            return arguments.repo(name)
+        if self.thread is None:
+            raise arguments.invalid("Give repo, as owner/name.")
+        return self.thread.repo.name
+
+    async def _repo(self, name: str) -> Repo:
+        if name.lower() not in self._repos:
+            self._repos[name.lower()] = await self.github.repo(name)
+        return self._repos[name.lower()]

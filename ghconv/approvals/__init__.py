@@ -1,0 +1,1 @@
+"""Writes that wait for a person: how they are shown, and who may decide on them."""

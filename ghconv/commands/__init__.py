@@ -1,0 +1,1 @@
+"""Slash commands, which code answers without a model."""

@@ -1,0 +1,132 @@
+"""Tells a comment's slash commands from its questions. Only a line that is wholly a command is obeyed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from ghconv.domain.commands import COMMANDS, FOR_ADMINS, Command
+from ghconv.markdown.mention import may_mention, mention_of, own_words
+
+MOST_COMMANDS = 20
+
+_APPROVAL_ID = r"[0-9a-f]{8}(?![\w-])"
+_FINDING_ID = r"[0-9]{1,9}(?![\w-]|\.[0-9])"
+_IDS = {"approve": _APPROVAL_ID, "deny": _APPROVAL_ID, "publish": _FINDING_ID}
+_POLITE_END = r"[\s,]*+(?:please|thanks)?[\s.!]*+"
+_NO = re.compile(r"\b(?:deny|reject|skip|no|not|never|except)\b|n['’]t\b", re.IGNORECASE)
+_ALWAYS_SAFE = ("stop", "deny")
+_LONGEST_WORDS = 1000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a comment asks of the bot."""
+
+    commands: tuple[Command, ...] = ()
+    """They include the near misses, so that those can be corrected."""
+    asks: bool = False
+    """It addresses the bot in a line that is no command."""
+    says_more: bool = False
+    """It has lines of its author's that do not address the bot."""
+
+    @property
+    def addressed(self) -> bool:
+        return self.asks or bool(self.commands)
+
+
+def read_comment(text: str, name: str) -> Reading:
+    if not may_mention(text, name):
+        return Reading(says_more=bool(text.strip()))
+    mention = mention_of(name)
+    start = re.compile(
+        rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)", mention.flags
+    )
+    commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
+    for line in own_words(text).split("\n"):
+        found = start.match(line)
+        command = found and Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS])
+        if command and (len(commands) > MOST_COMMANDS or _is_meant_as_command(command)):
+            commands.append(command)
+        elif re.search(r"\w", line):
+            (to_the_bot if mention.search(line) else to_others).append(line)
+    commands = commands[: MOST_COMMANDS + 1]
+    asks = bool(to_the_bot) or any(c.name in _ALWAYS_SAFE and _is_a_question(c.words) for c in commands)
+    if any(map(_is_a_question, to_others)) and any(command.name in FOR_ADMINS for command in commands):
+        # It may be a step in a bug report, or the first line of a sentence that runs on.
+        commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
+    rest = [
+        *to_the_bot,
+        *to_others,
+        *(f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)),
+    ]
+    return Reading(tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others))
+
+
+def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
+    """A line that says no to one of an approval's ids becomes part of it, which makes it a near miss."""
+    if command.name != "approve":
+        return command
+    ids = ids_of(command)
+    objection = next(
+        (line for line in lines if _NO.search(line) and any(i in line.lower() for i in ids)), None
+    )
+    return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
+
+
+def ids_of(command: Command) -> list[str]:
+    """The ids that stand right after its name, before any other word."""
+    listed, _ = _ids_and_rest(command)
+    return list(dict.fromkeys(re.findall(_IDS[command.name], listed)))
+
+
+def extra_words(command: Command) -> str:
+    """What follows the command and its ids, if that is more than politeness."""
+    _, rest = _ids_and_rest(command)
+    return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
+
+
+def hint(command: Command) -> str | None:
+    """How to write it, if it is a near miss and must not run."""
+    if command.name not in COMMANDS:
+        return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name)}`?"
+    if command.name in _ALWAYS_SAFE or not extra_words(command):
+        return None
+    form = {"approve": "with only the ids to approve", "publish": "alone, or with only the ids to publish"}
+    return (
+        f"I did not run `/{command.name}`, since more was said with it. Write it in a line of its own, "
+        f"{form.get(command.name, 'with nothing after it')}."
+    )
+
+
+def _is_meant_as_command(command: Command) -> bool:
+    """Otherwise it is a sentence that happens to begin with a path, such as `/status returns 500`."""
+    name, words = _nearest(command.name), command.words.lower()
+    if name is None:
+        return False
+    is_whole = not extra_words(Command(name, words))
+    names_an_approval = name in ("approve", "deny") and re.search(rf"\b{_APPROVAL_ID}", words)
+    if is_whole or names_an_approval or command.name in _ALWAYS_SAFE:
+        return True
+    begins_with_ids, _ = _ids_and_rest(Command(name, words))
+    names_another_command = re.search(rf"(?<!\S)/(?:{'|'.join(COMMANDS)})\b", words)
+    has_one_word = " " not in words
+    return bool(begins_with_ids or names_another_command or has_one_word) and not _is_a_question(words)
+
+
+def _is_a_question(words: str) -> bool:
+    return "?" in words or "？" in words
+
+
+def _ids_and_rest(command: Command) -> tuple[str, str]:
+    words = command.words.lower()
+    if command.name not in _IDS:
+        return "", words
+    listed = rf"(?:(?:[\s,`]|and\b)*+{_IDS[command.name]}`?)*+"
+    found = re.match(rf"all\b|{listed}" if command.name == "publish" else listed, words)
+    end = found.end() if found else 0
+    return words[:end], words[end:]
+
+
+def _nearest(word: str) -> str | None:
+    return next(iter(get_close_matches(word, COMMANDS, n=1, cutoff=0.8)), None)

@@ -1,0 +1,63 @@
+"""Which repositories there are to sweep."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import structlog
+
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.intake.sweep_order import FEW
+from ghconv.intake.throttle import Throttle
+from ghconv.settings import Settings
+
+log = structlog.get_logger()
+
+_LONG_LISTS_LAST = timedelta(minutes=5)
+
+
+class RepoList:
+    def __init__(self, github: GitHub, throttle: Throttle) -> None:
+        self._github = github
+        self._throttle = throttle
+        self._long_lists: dict[str, tuple[datetime, Sequence[Repo]]] = {}
+
+    async def repos(
+        self, settings: Settings, known: Iterable[Repo], failures: dict[str, GitHubError]
+    ) -> list[Repo]:
+        """A name that is known costs no request. It is looked up again when its lists change."""
+        by_name = {repo.name.lower(): repo for repo in known}
+        found: dict[int, Repo] = {}
+        for pattern in sorted(settings.allowed_repos, key=lambda pattern: pattern.endswith("*")):
+            try:
+                if pattern.endswith("/*"):
+                    repos = await self._of_owner(pattern.removesuffix("/*"))
+                else:
+                    repos = [by_name.get(pattern) or await self.look_up(pattern, settings)]
+            except GitHubError as error:
+                failures[pattern] = error
+            else:
+                found |= {repo.id: repo for repo in repos}
+        return list(found.values())
+
+    async def look_up(self, name: str, settings: Settings) -> Repo:
+        """A renamed repository keeps the name that the settings know, so that its overrides still apply."""
+        await self._throttle.take()
+        repo = await self._github.repo(name)
+        if settings.allows(repo.name):
+            return repo
+        log.warning("a repository was renamed: update allowed_repos", old=name, new=repo.name)
+        return replace(repo, name=name)
+
+    async def _of_owner(self, owner: str) -> Sequence[Repo]:
+        if owner in self._long_lists and now() - self._long_lists[owner][0] < _LONG_LISTS_LAST:
+            return self._long_lists[owner][1]
+        repos = await self._github.repos_of(owner)
+        for _ in range(0, len(repos) + 1, 100):
+            await self._throttle.take()
+        if len(repos) > FEW:
+            self._long_lists[owner] = now(), repos
+        return repos

@@ -1,0 +1,147 @@
+"""Turns one repository's lists of recent activity into the messages that webhooks would have brought."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from ghconv.cache import Cache
+from ghconv.domain.cursors import Cursor
+from ghconv.domain.errors import if_found
+from ghconv.domain.feeds import Changes, Feed
+from ghconv.domain.issues import Issue, IssueEvent
+from ghconv.domain.messages import Comment, Kind, Message, said_in
+from ghconv.domain.threads import Repo, Thread, ThreadRef
+from ghconv.github import GitHub
+from ghconv.intake.sweep_order import is_quiet
+from ghconv.intake.throttle import Throttle
+from ghconv.offloading import yielding
+from ghconv.verdicts.deciding import is_review_label
+
+OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
+RECHECK = timedelta(hours=1)
+
+
+class RepoReading:
+    def __init__(
+        self, github: GitHub, cache: Cache, throttle: Throttle, cursor: Cursor, now: datetime
+    ) -> None:
+        self._github = github
+        self._cache = cache
+        self._throttle = throttle
+        self._now = now
+        self._before = self.cursor = cursor
+        self._threads: dict[int, Thread | None] = {}
+        self._pulls: tuple[Issue, ...] = ()
+        self._issues: tuple[Issue, ...] = ()
+        # An hour on, read again without ETags all that changed: a deletion while we turned the pages, or an
+        # item that showed very late, can slip past the cursors.
+        was_active = cursor.active_at is not None and cursor.active_at >= cursor.rechecked_at - RECHECK
+        self._recheck = was_active and now - cursor.rechecked_at >= RECHECK
+        self.versions: dict[str, str] = {}
+        self.listed: list[Message] = []
+        """Every text that the lists showed, as it stands now. Some may have been edited."""
+
+    async def has_news(self) -> bool:
+        """Whatever happens in a thread moves it in one of these two lists."""
+        self._pulls, self._issues = (
+            (await self._read(Feed.PULLS)).issues,
+            (await self._read(Feed.ISSUES)).issues,
+        )
+        return bool(self._pulls or self._issues)
+
+    @property
+    def needs_reading(self) -> bool:
+        return self._recheck or not is_quiet(self._before)
+
+    async def messages(self, repo: Repo, review_label: str) -> list[Message]:
+        """Those since the start that the seen-set lacks, oldest first."""
+        rechecked_at = self._now if self._recheck else self.cursor.rechecked_at
+        self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
+        pulls, issues = self._pulls, [*self._pulls, *self._issues]
+        self._threads |= {issue.number: issue.thread(self._repo) for issue in issues}
+        comments = [
+            *(await self._read(Feed.COMMENTS)).comments,
+            *(await self._read(Feed.REVIEW_COMMENTS)).comments,
+        ]
+        for pull in pulls:
+            comments += [(pull.number, comment) for comment in await self._reviews(pull.number)]
+        events = await self._events()
+
+        found = self.listed = [issue.opening(self._repo) for issue in issues]
+        async for number, comment in yielding(comments):
+            wanted = number in self._threads or comment.changed_at or self._is_new(comment)
+            if wanted and (thread := await self._thread(number)):
+                found.append(said_in(thread, comment))
+        found = [*found, *(event.message(self._repo) for event in events if _matters(event, review_label))]
+
+        # A transferred issue's comments come with new ids, though they were answered where it was.
+        arrived = {
+            event.issue.number: event.created_at for event in reversed(events) if event.name == "transferred"
+        }
+        unique = {
+            message.key: replace(
+                message,
+                transferred=message.created_at < arrived.get(message.thread.number, message.created_at),
+            )
+            async for message in yielding(found)
+            if self._is_new(message)
+        }
+        return sorted(
+            unique.values(),
+            key=lambda m: (m.created_at, m.kind is not Kind.OPENED, m.kind.is_lifecycle, m.id),
+        )
+
+    @property
+    def _repo(self) -> Repo:
+        return self.cursor.repo
+
+    def _is_new(self, comment: Comment) -> bool:
+        return comment.created_at >= self._before.started_at and not self._cache.seen(comment.key)
+
+    async def _read(self, feed: Feed) -> Changes:
+        before, name = self._before, f"{self._repo.id}:{feed}"
+        position = before.positions.get(feed, before.started_at)
+        since, version = position - OVERLAP, self._cache.etag(name)
+        if self._recheck:
+            since, version = min(since, before.rechecked_at - RECHECK), None
+        await self._throttle.take()
+        changes = await self._github.changes(self._repo.name, feed, since, version)
+        # The cursor follows GitHub's times and not our clock, so an idle list keeps its URL and ETag.
+        if changes.newest and changes.newest > position:
+            self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed: changes.newest})
+        # A second review within the same second leaves its pull request looking as it did.
+        unsettled = (
+            feed is Feed.PULLS and changes.newest and self._now - changes.newest < timedelta(seconds=2)
+        )
+        if changes.version and not unsettled:
+            self.versions[name] = changes.version
+        return changes
+
+    async def _events(self) -> tuple[IssueEvent, ...]:
+        with if_found():  # Not every server lists them.
+            return (await self._read(Feed.EVENTS)).events
+        return ()
+
+    async def _reviews(self, number: int) -> list[Comment]:
+        """New ones come with their comments, which are dated as drafts but count from the review's time."""
+        ref = ThreadRef(self._repo.name, number)
+        await self._throttle.take()
+        found = list(reviews := await self._github.reviews(ref))
+        for review in filter(self._is_new, reviews):
+            await self._throttle.take()
+            drafted = await self._github.review_comments(ref, review.id)
+            found += [replace(comment, created_at=review.created_at) for comment in drafted]
+        return found
+
+    async def _thread(self, number: int) -> Thread | None:
+        if number not in self._threads:
+            self._threads[number] = None
+            await self._throttle.take()
+            with if_found():  # Or it was deleted since the list was read.
+                issue = await self._github.issue(ThreadRef(self._repo.name, number))
+                self._threads[number] = issue.thread(self._repo)
+        return self._threads[number]
+
+
+def _matters(event: IssueEvent, review_label: str) -> bool:
+    asks = event.labels_an_open_pull and is_review_label(event.label, review_label)
+    return asks or event.name in (Kind.CLOSED, Kind.REOPENED)

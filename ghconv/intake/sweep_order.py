@@ -1,0 +1,47 @@
+"""Which repositories a sweep reads, when there are too many to read them all each time."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+
+from ghconv.domain.cursors import Cursor
+from ghconv.domain.feeds import Quota
+
+FEW = 100
+"""Up to this many, each is checked on every sweep."""
+QUIET_AFTER = timedelta(minutes=10)
+
+_OVERDUE = timedelta(minutes=12)  # So that each is read within 15, though a sweep itself takes a while.
+_MOST_HINTED = 25
+_MOST_LIVELY = 15
+
+
+def is_quiet(cursor: Cursor) -> bool:
+    """Its lists were read well after its last activity, so two of them are enough to tell of any more."""
+    return cursor.active_at is None or (
+        cursor.read_at is not None and cursor.read_at - cursor.active_at >= QUIET_AFTER
+    )
+
+
+def sweep_order(
+    cursors: Sequence[Cursor], hinted: Collection[int], talking: Collection[int], next_sweep: datetime
+) -> list[Cursor]:
+    """First those that search points at, then those with a conversation, then the longest unread."""
+    if len(cursors) <= FEW:
+        return list(cursors)
+    waiting = sorted(cursors, key=lambda cursor: cursor.checked_at)
+    overdue = sum(next_sweep - cursor.checked_at > _OVERDUE for cursor in waiting)
+    urgent = [cursor for cursor in waiting if cursor.repo.id in hinted][:_MOST_HINTED]
+    # Search does not see a follow-up that has no mention.
+    lively = [cursor for cursor in waiting if cursor.repo.id in talking or not is_quiet(cursor)][
+        :_MOST_LIVELY
+    ]
+    return list(
+        {cursor.repo.id: cursor for cursor in (*urgent, *lively, *waiting[: max(FEW, overdue)])}.values()
+    )
+
+
+def is_short(quota: Quota | None, now: datetime, *, routine: bool) -> bool:
+    """Replies keep the last tenth of a quota. The round of a large installation leaves half."""
+    if quota is None or quota.reset_at <= now:
+        return False
+    return quota.remaining < (quota.limit // 2 + 30 if routine else quota.limit // 10)

@@ -1,0 +1,1 @@
+"""Reads and cleans GitHub's Markdown. Everything here is a pure function of text."""

@@ -1,0 +1,164 @@
+"""Makes a model's Markdown safe to post. Code stays byte for byte, secrets aside."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import TypeAlias
+
+from ghconv.markdown.code import MASK, close_fence, mask_code, sub_prose
+from ghconv.markdown.gfm import to_html
+from ghconv.markdown.links import has_links_away, link_rules
+from ghconv.markdown.rendered import CODE_TAGS, text_outside
+from ghconv.markdown.tables import without_sparse_tables
+from ghconv.redaction import redact
+
+TRUNCATED = "…(truncated)"
+_NO_PING = "\u200b"  # GitHub finds mentions after rendering, so a backslash does not stop one.
+_MOST_ROUNDS = 6
+
+_Rule: TypeAlias = tuple[re.Pattern[str], Callable[[str], str]]
+
+_AT = r"(?:@|&(?:\#0*64|\#x0*40);?|&commat;)"
+_PING = re.compile(
+    rf"""(?:https?://[\w.:~%+=?/\#-]{{1,2000}}+(?<=[/=\#])@)   # Part of an address, such as https://medium.com/@name.
+       | (?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9&<])
+         (?:[A-Za-z0-9-]++(?:_[A-Za-z0-9]++)?+(?![/&<\\_]))?   # A managed user's login ends in _company.
+    """,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_MEDIA = "img|image|picture|source|video|audio|svg|iframe|object|embed"
+_RULES: tuple[_Rule, ...] = (
+    # HTML comments, and the other markup that readers do not see.
+    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _unopen(s)),
+    (re.compile(r"<(?=[!?])"), lambda _: "&lt;"),
+    # A browser fetches an image unasked, so its address can carry text away.
+    (
+        re.compile(rf"!\[[^\[\]\n]*\]\([^()\n{MASK}]*\)"),
+        lambda image: f"(image: {image[2 : image.index('](')] or 'removed'})",
+    ),
+    (re.compile(r"!\["), lambda _: "!\\["),
+    (re.compile(rf"</?(?:{_MEDIA})\b[^<>{MASK}]*+>", re.IGNORECASE), lambda _: ""),
+    (re.compile(rf"<(?=(?:{_MEDIA})\b)", re.IGNORECASE), lambda _: "&lt;"),
+    # Other bots read the raw text for lines such as `/close`. Readers do not see the backslash.
+    (re.compile(r"(?<![^\r\n])[ \t]*/(?=[A-Za-z][\w-]*+(?!/))"), lambda start: f"{start[:-1]}\\/"),
+)
+
+
+def clean(
+    text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
+) -> str:
+    """No secrets, images, hidden text, commands for other bots, or pings beyond `may_ping`.
+
+    With `only_host`, no link to any other host can be clicked.
+    """
+    defuse = _defuser(may_ping)
+    rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
+    text = text.replace(MASK, "\ufffd")
+    # One edit can make a new hazard, or turn code into prose, so parse again after each round.
+    for _ in range(_MOST_ROUNDS):
+        text = _trim(redact(text, secrets))
+        if (edited := _edited(text, rules)) == text:
+            if _is_safe_on_github(text, defuse, only_host):
+                return text
+            break
+        text = edited
+    return _as_code(redact(text, secrets))
+
+
+def fit(
+    text: str,
+    limit: int,
+    *,
+    may_ping: Collection[str] = (),
+    secrets: Collection[str] = (),
+    only_host: str | None = None,
+) -> str:
+    """`clean`, and no longer than the limit."""
+    cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
+    text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
+    too_long = len(text) > 2 * limit
+    text = close_fence(cleaned(text[: 2 * limit]))
+    if len(text) <= limit and not too_long:
+        return text
+    room = limit - len(TRUNCATED) - 2
+    while True:
+        # A cut can end a code span early, and leave its content as prose.
+        cut = f"{close_fence(cleaned(text[:room]))}\n\n{TRUNCATED}"
+        if len(cut) <= limit or room <= 0:
+            return cut.lstrip("\n")
+        room = max(room - (len(cut) - limit), room // 2)
+
+
+def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
+    """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
+    defuse = _defuser(())
+    # `@types/node` stays: only rendered text can ping a team.
+    return re.sub(
+        r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets)
+    ).strip()
+
+
+def beside(text: str, exact: str) -> str:
+    """Joins cleaned text and ours. Ours goes first if the text leaves open something that would change it."""
+    joined = f"{text}\n\n---\n\n{exact}"
+    intact = to_html(joined).endswith(to_html(exact)) and "<details" not in text.lower()
+    return joined if intact else f"{exact}\n\n---\n\n{text}"
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def is_blank(text: str) -> bool:
+    """Whether a reader would see nothing of it."""
+    if text.lstrip()[:1].isalnum():  # Nearly always, and it spares a parse.
+        return False
+    return not clean(text.replace(_NO_PING, "").strip()[:2000])
+
+
+def _edited(text: str, rules: tuple[_Rule, ...]) -> str:
+    masked = mask_code(text)
+    for pattern, replace in rules:
+        text, masked = sub_prose(pattern, replace, text, masked)
+    return text
+
+
+def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:
+    """GitHub's parser has the last word. In rare corners it reads as prose what ours took for code."""
+    page = to_html(text)
+    if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
+        return False
+    pings = (
+        ping
+        for words in text_outside(page, CODE_TAGS | {"a"})
+        for ping in _PING.findall(re.sub(r"@[&<]", "", words))
+    )
+    return not re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE) and all(
+        defuse(ping) == ping for ping in pings
+    )
+
+
+def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:
+    allowed = {f"@{login.lower()}" for login in may_ping}
+
+    def defuse(ping: str) -> str:
+        if ping.lower() in allowed or "://" in ping:
+            return ping
+        return re.sub(_AT, f"@{_NO_PING}", ping, count=1, flags=re.IGNORECASE)
+
+    return defuse
+
+
+def _unopen(unclosed_comment: str) -> str:
+    return "&lt;" + unclosed_comment[1:]
+
+
+def _trim(text: str) -> str:
+    """Drop blank space around the text, but not an indent that makes its first line code."""
+    return re.sub(r"\A(?:[ \t]*+[\r\n])*+(?: {1,3}(?![ \t]))?", "", text.rstrip())
+
+
+def _as_code(text: str) -> str:
+    """The last resort, for text that is built to get past the rules."""
+    return fenced(re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--")))

@@ -1,0 +1,1 @@
+"""What the operator does from the terminal: set up, serve, inspect, decide, back up."""

@@ -1,0 +1,138 @@
+"""A finding is known by the code that it points at, not by its line number or its wording."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ghconv.reviews.findings import Anchor
+
+_AROUND = 5
+_DISTINCTIVE = 12  # Characters. Shorter code, such as `return None`, can be anyone's.
+_CLOSE_LIKENESS = 20  # About two neighbours in their old places.
+
+
+def anchor_at(lines: Sequence[str], first: int, last: int) -> Anchor:
+    code, before, after = tuple(lines[first - 1 : last]), *_around(lines, range(first, last + 1))
+    copies = _copies(code, lines)
+    nth = next(index for index, copy in enumerate(copies) if copy.start >= first)
+    rival = max((_likeness(before, after, lines, copy) for copy in copies if copy != copies[nth]), default=-1)
+    scope = next(_scopes(lines, copies[nth].start), "")
+    return Anchor(first, code, before, after, scope, len(copies), nth, rival)
+
+
+def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) -> Anchor | None:
+    """The same code in another version of the file, however it is spaced."""
+    seen = [*map(_hashed, lines)] if anchor.blind else lines
+    copies = _copies(anchor.code, seen)
+    scores = {copy: _likeness(anchor.before, anchor.after, seen, copy) for copy in copies}
+    if not scores:
+        return None
+    best = max(copies, key=lambda copy: (scores[copy], -abs(copy.start - anchor.first_line)))
+    if len(copies) == anchor.copies and scores[copies[anchor.nth]] == scores[best]:
+        best = copies[anchor.nth]
+    elif scores[best] <= anchor.rival:
+        return None  # Ours was mended or removed, and this is one of the others.
+    if not _is_at_home(anchor, seen, best, scores[best], other_file):
+        return None
+    return anchor_at(lines, best.start, best.stop - 1)
+
+
+def is_unchanged(old: Anchor, new: Anchor) -> bool:
+    """A suggestion would bring back the old indentation."""
+    return [line.rstrip() for line in old.code if line.strip()] == [
+        line.rstrip() for line in new.code if line.strip()
+    ]
+
+
+def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
+    """A model points at one fault with a line more or less each time.
+
+    If it takes in new code, it means that.
+    """
+    shared = min(now_at.last_line, reported.last_line) - max(now_at.first_line, reported.first_line) + 1
+    lines = _plains(map(_hashed, reported.code) if old.blind else reported.code)
+    nothing_new = set(lines) <= set(_plains((*old.before, *old.code, *old.after)))
+    a_corner = (
+        len(now_at.code) > 5 and 2 * shared < len(now_at.code) and now_at.last_line != reported.last_line
+    )
+    return shared > 0 and nothing_new and not a_corner
+
+
+def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
+    """Whether a line that stood beside the code, such as a guard, is gone from the file."""
+    present = set(_plains(map(_hashed, lines) if anchor.blind else lines))
+    return not present.issuperset(_plains((*anchor.before, *anchor.after)))
+
+
+def blinded(anchor: Anchor) -> Anchor:
+    """It can still be recognised, but no longer read."""
+    if anchor.blind:
+        return anchor
+    code, before, after = (tuple(map(_hashed, lines)) for lines in (anchor.code, anchor.before, anchor.after))
+    return replace(anchor, code=code, before=before, after=after, scope=_hashed(anchor.scope), blind=True)
+
+
+def _is_at_home(anchor: Anchor, lines: Sequence[str], copy: range, score: int, other_file: bool) -> bool:
+    """Whether this is our code, and not the same words written anew somewhere else."""
+    distinctive = sum(map(len, _plains(anchor.code))) >= _DISTINCTIVE
+    scope = _plain(anchor.scope)
+    if score >= _CLOSE_LIKENESS or not _plains(anchor.before + anchor.after):
+        return True
+    if scope and scope in _plains(lines):
+        return scope in _plains(_scopes(lines, copy.start)) and (score > 0 or distinctive)
+    return score > 0 or (distinctive and not scope and not other_file)
+
+
+def _plain(line: str) -> str:
+    return "".join(line.split())
+
+
+def _plains(lines: Iterable[str]) -> list[str]:
+    return [plain for line in lines if (plain := _plain(line))]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _hashed(line: str) -> str:
+    """With its indentation and about its length, which the rules above look at."""
+    return (
+        " " * _indent(line)
+        + hashlib.sha256((plain := _plain(line)).encode()).hexdigest()[: len(plain) and max(len(plain), 6)]
+    )
+
+
+def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    wanted, plain = _plains(code), _plains(lines)
+    starts = (
+        at for at, line in enumerate(plain) if line == wanted[0] and plain[at : at + len(wanted)] == wanted
+    )
+    return [range(numbers[at], numbers[at + len(wanted) - 1] + 1) for at in starts]
+
+
+def _scopes(lines: Sequence[str], number: int) -> Iterator[str]:
+    """The lines that open the blocks around one, innermost first."""
+    depth = _indent(lines[number - 1])
+    for line in reversed(lines[: number - 1]):
+        if len(line.strip()) > 1 and _indent(line) < depth:
+            depth = _indent(line)
+            yield line
+
+
+def _around(lines: Sequence[str], span: range) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    first, end = span.start - 1, span.stop - 1
+    return tuple(lines[max(first - _AROUND, 0) : first]), tuple(lines[end : end + _AROUND])
+
+
+def _likeness(before: Sequence[str], after: Sequence[str], lines: Sequence[str], span: range) -> int:
+    """A nearer line counts for more, and twice if it is still at the same distance."""
+    above, below = _around(lines, span)
+    score = 0
+    for then, now in ((before[::-1], above[::-1]), (after, below)):
+        present = _plains(now)
+        for distance, line in enumerate(_plains(then)):
+            if line in present:
+                score += (_AROUND - distance) * (2 if present[distance : distance + 1] == [line] else 1)
+    return score

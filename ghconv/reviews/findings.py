@@ -1,0 +1,101 @@
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from ghconv.domain.pulls import FileDiff
+from ghconv.domain.threads import Thread
+
+Severity: TypeAlias = Literal["high", "medium", "low"]
+
+
+class FindingState(StrEnum):
+    DRAFT = "draft"  # Until its review is finished.
+    HELD = "held"
+    DISMISSED = "dismissed"
+    PUBLISHED = "published"
+    OUTDATED = "outdated"
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The code that a finding points at, and enough around it to find it again."""
+
+    first_line: int
+    code: tuple[str, ...]
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+    scope: str
+    """The line that opens its block, such as a function's first. Empty at the top level."""
+    copies: int
+    """How often the same code stood in the file."""
+    nth: int
+    rival: int
+    """How well the best of the other copies matched these surroundings."""
+    blind: bool = False
+    """Its lines were forgotten, and are hashes."""
+
+    @property
+    def last_line(self) -> int:
+        return self.first_line + len(self.code) - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: int = 0
+    """Counts from 1 in its thread, once it is stored."""
+    key: str
+    sha: str
+    path: str
+    anchor: Anchor
+    severity: Severity
+    body: str
+    suggestion: str | None
+    state: FindingState = FindingState.DRAFT
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+    url: str | None = None
+    repeats: int | None = None
+    """An earlier finding on the same code, of which this one may be a repeat in other words."""
+    body_digest: str | None = None
+    """What is left of its wording once it is forgotten."""
+
+    @property
+    def place(self) -> str:
+        first, last = self.anchor.first_line, self.anchor.last_line
+        return f"{self.path}:{first}" + (f"-{last}" if last > first else "")
+
+
+@dataclass(frozen=True)
+class Unread:
+    path: str
+    why: str
+    kind: Literal["skipped", "broken off", "lost finding"] = "skipped"
+    """With a lost finding the file was read, but what the model found in it could not be recorded."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """The agent's reading of one commit of a pull request."""
+
+    sha: str
+    parts: tuple[tuple[FileDiff, ...], ...]
+    """Emptied once it is finished."""
+    unread: tuple[Unread, ...]
+    parts_done: int = 0
+    transcript: str | None = None
+    """That of the part which is under way."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """All of one pull request's findings, and its latest finished review."""
+
+    thread_id: int
+    thread: Thread
+    findings: tuple[Finding, ...]
+    review: Review | None
+
+    @property
+    def held(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.state is FindingState.HELD]

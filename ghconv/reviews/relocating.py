@@ -1,0 +1,51 @@
+"""Brings held findings up to a pull request's head."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ghconv.domain.errors import if_found
+from ghconv.domain.files import lines_of
+from ghconv.domain.pulls import FileDiff
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.redaction import redact_lines
+from ghconv.reviews import anchors
+from ghconv.reviews.findings import Finding
+
+
+@dataclass(frozen=True)
+class Head:
+    """A pull request's files at one commit, each read once, and without their secrets."""
+
+    github: GitHub
+    repo: str
+    sha: str
+    changed: Sequence[FileDiff]
+    secrets: Collection[str]
+    _read: dict[str, list[str] | None] = field(default_factory=dict)
+
+    async def lines(self, path: str) -> list[str] | None:
+        if path not in self._read:
+            lines = None
+            with if_found():
+                file = await self.github.file(self.repo, path, self.sha)
+                if file.kind == "text":
+                    text = await off_loop(redact_lines, file.text, self.secrets)
+                    lines = lines_of(text.replace("\r\n", "\n").removesuffix("\r"))
+            self._read[path] = lines
+        return self._read[path]
+
+    async def follow(self, held: Iterable[Finding]) -> dict[int, Finding | None]:
+        """For each finding of another commit: where its code is now, if that is unchanged."""
+        return {finding.id: await self._follow(finding) for finding in held if finding.sha != self.sha}
+
+    async def _follow(self, finding: Finding) -> Finding | None:
+        paths = [finding.path]
+        if await self.lines(finding.path) is None:  # It may have been renamed.
+            paths = [file.path for file in self.changed if file.status in ("added", "renamed")][:50]
+        for path in paths:
+            lines, moved = await self.lines(path) or [], path != finding.path
+            anchor = await off_loop(anchors.follow, finding.anchor, lines, other_file=moved)
+            if anchor and anchors.is_unchanged(finding.anchor, anchor):
+                return replace(finding, sha=self.sha, path=path, anchor=anchor)
+        return None

@@ -1,0 +1,72 @@
+"""How findings are written for GitHub, and for a person's editor."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from ghconv.markdown.cleaning import fenced
+from ghconv.reviews.findings import Finding, Unread
+
+_SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
+_MOST_NAMED = 100
+
+
+def as_text(finding: Finding, language: str = "suggestion") -> str:
+    if finding.suggestion is None:
+        return finding.body
+    if not (finding.suggestion or language):  # Outside the diff there is no button for it.
+        return f"{finding.body}\n\nThese lines should be deleted."
+    block = fenced(finding.suggestion, language)
+    # A block with one empty line would put that in place of the code, and not delete it.
+    return f"{finding.body}\n\n{block if finding.suggestion else block.replace(chr(10), '', 1)}"
+
+
+def from_text(text: str) -> tuple[str, str | None]:
+    """The body and the suggestion."""
+    if match := _SUGGESTION.fullmatch(text):
+        return match[1].strip(), match[3].removesuffix("\n")
+    return text.strip(), None
+
+
+def inline_text(finding: Finding) -> str:
+    return f"**{finding.severity.capitalize()} severity**\n\n{as_text(finding)}"
+
+
+def review_text(
+    count: int,
+    by: str,
+    outside: Sequence[Finding],
+    unread: Sequence[Unread],
+    fit: Callable[[str, int], str],
+    room: int,
+) -> str:
+    """Findings are never numbered here, since `#1` would link to an issue."""
+    heading = f"{count} finding{'s' * (count != 1)} from an automated review, published as {by} asked."
+    ending = [fit(not_read(unread), room // 5)] if unread else []
+    share = (room * 3 // 4) // max(len(outside), 1)
+    points = [
+        fit(f"**{f.severity.capitalize()} severity** at {code_span(f.place)}\n\n{as_text(f, '')}", share)
+        for f in outside
+    ]
+    return "\n\n".join(
+        [
+            heading,
+            *points,
+            *ending,
+        ]
+    )
+
+
+def not_read(unread: Sequence[Unread]) -> str:
+    lost = [each for each in unread if each.kind == "lost finding"]
+    groups = {"Not read": [each for each in unread if each.kind != "lost finding"], "Needs a look": lost}
+    return "\n\n".join(f"{heading}: {_named(files)}." for heading, files in groups.items() if files)
+
+
+def _named(files: Sequence[Unread]) -> str:
+    named = [f"{code_span(each.path)} ({each.why})" for each in files[:_MOST_NAMED]]
+    more = len(files) - _MOST_NAMED
+    return ", ".join([*named, *[f"and {more} more, named by `ghconv reviews show`"] * (more > 0)])
+
+
+def code_span(name: str) -> str:
+    return "`" + re.sub(r"[`\s]", " ", name) + "`"

@@ -1,0 +1,112 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from ghconv.access.masks import is_shown_altered, mark_added
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.tool import tool
+from ghconv.agent.turn import Turn
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import review_request
+from ghconv.github.arguments import file_path, filled, invalid
+from ghconv.markdown.cleaning import clean
+from ghconv.markdown.marker import digest
+from ghconv.offloading import off_loop
+from ghconv.redaction import REDACTED, redact
+from ghconv.reviews import anchors, patches, repeats
+from ghconv.reviews.findings import Anchor, Finding, Severity
+from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
+
+_MOST_LINES = 50
+_MOST_FINDINGS = 50
+
+
+@tool(members_only=True, only_in="a pull request")
+async def start_review(turn: Turn) -> str:
+    """Start a full review of this pull request, when a member asks for one. You will not see its findings."""
+    assert turn.stored
+    asked = turn.stored.message
+    await turn.store.inbox.admit(review_request(asked.thread, asked.author, asked.key, asked.body), "tool")
+    return "The review will start after your answer. Its findings will be held for a person."
+
+
+@tool(only_in="a review")
+async def report_finding(
+    turn: ReviewTurn,
+    path: str,
+    line: Annotated[int, Field(description="The last line of the faulty code, in the new file.")],
+    severity: Severity,
+    body: Annotated[str, Field(max_length=4000, description="The evidence and the consequence.")],
+    start_line: Annotated[int | None, Field(description="Its first line, if it has several.")] = None,
+    suggestion: Annotated[
+        str | None, Field(max_length=4000, description="What replaces those lines.")
+    ] = None,
+    suggest_deletion: Annotated[bool, Field(description="Suggest that those lines simply go.")] = False,
+) -> str:
+    """Report one fault. It is held until a person has read it."""
+    assert turn.stored
+    path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
+    lines = await turn.head.lines(path)
+    if lines is None:
+        raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")
+    if not 1 <= first <= line <= len(lines) or line - first >= _MOST_LINES:
+        raise invalid(
+            f"{path} has {len(lines)} lines. Point at 1 to {_MOST_LINES} of them, with start_line first."
+        )
+    code = "\n".join(lines[first - 1 : line])
+    if not code.strip():
+        raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
+    if suggestion and suggest_deletion:
+        raise invalid("Give a suggestion or suggest_deletion, not both.")
+    body = redact(filled("body", body).strip(), secrets)
+    anchor = await off_loop(anchors.anchor_at, lines, first, line)
+    earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
+    if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
+        return f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
+    if await turn.store.reviews.drafts(turn.stored) >= _MOST_FINDINGS:
+        raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
+    replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
+    if turn.only_host:
+        body = await off_loop(clean, body, only_host=turn.only_host)
+    finding = Finding(
+        key=f"finding:{turn.origin}:{digest(f'{path}:{first}:{line}:{body}')}",
+        sha=turn.head.sha,
+        path=path,
+        anchor=anchor,
+        severity=severity,
+        body=body,
+        suggestion=replacement,
+        repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
+    )
+    await turn.store.reviews.add(turn.stored, finding)
+    in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
+    how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
+    where = "" if in_diff else ", though outside the diff"
+    return f"{RECORDED}{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
+
+
+def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
+    """The suggestion that is kept, and what the model is told of it. One click commits it."""
+    if not suggestion:
+        # Models fill in arguments that they do not need, so an empty one cannot mean a deletion.
+        return (
+            None,
+            "" if suggestion is None else " An empty suggestion is none: to delete, use suggest_deletion.",
+        )
+    masked = REDACTED in code or is_shown_altered(code, secrets) or redact(suggestion, secrets) != suggestion
+    if masked or mark_added(code, suggestion, secrets):
+        return None, " Its suggestion is left out, since it would replace or hold text that is masked or cut."
+    return suggestion.removesuffix("\n"), ""
+
+
+async def _on_same_code(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> list[Finding]:
+    found = []
+    for finding in turn.known:
+        now_at = await off_loop(anchors.follow, finding.anchor, lines, other_file=finding.path != path)
+        if not (now_at and anchors.is_same_code(finding.anchor, now_at, anchor)):
+            continue
+        # In another file it is the same only if it was moved there, and not copied.
+        at_home = [] if finding.path == path else await turn.head.lines(finding.path) or []
+        if not await off_loop(anchors.follow, finding.anchor, at_home):
+            found.append(finding)
+    return found

@@ -1,1 +1,0 @@
-"""Pure decisions: text and values in, values out."""

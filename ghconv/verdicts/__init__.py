@@ -1,0 +1,1 @@
+"""Decides what each event asks for, and why."""
