@@ -7,8 +7,9 @@ import asyncio
 import sys
 
 from ghconv.cli.main import main
-from ghconv.outbox import operations, outbox
-from ghconv.store.inbox import Inbox
+from ghconv.engine import senders as operations
+from ghconv.engine import outbox
+from ghconv.engine.events import Inbox
 
 safeguard, *command = sys.argv[1:]
 unstored = set()

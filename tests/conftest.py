@@ -14,8 +14,8 @@ from hypothesis import settings
 from bench.services import Postgres
 from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.practice.serving import GHCONV
-from ghconv.store.postgres import Postgres as SharedStore
-from ghconv.store.sqlite import Sqlite
+from ghconv.db.postgres import Postgres as SharedStore
+from ghconv.db.sqlite import Sqlite
 from tests import openapi
 from tests.team import Team
 
@@ -91,7 +91,7 @@ def store_in_postgres(request, tmp_path, monkeypatch):
             pytest.skip("it works on SQLite's file, or in another process")
         url = request.getfixturevalue("postgres").new_database()
         monkeypatch.setattr(
-            "ghconv.store.store.Sqlite",
+            "ghconv.db.opening.Sqlite",
             lambda path: SharedStore(url) if path.parent == tmp_path / "state" else Sqlite(path),
         )
 

@@ -10,7 +10,7 @@ import sys
 from sqlalchemy import text
 
 from ghconv.cli.main import main
-from ghconv.store.sqlite import Sqlite
+from ghconv.db.sqlite import Sqlite
 
 when, state, *command = sys.argv[1:]
 transact = Sqlite.transact

@@ -210,7 +210,7 @@ def test_a_fault_of_ours_in_an_approved_write_is_shown_and_tried_again(team, lat
     team.configure(autonomy="ask")
     team.use("github_create_issue", title="New")
     with monkeypatch.context() as patch:
-        patch.setattr(f"ghconv.outbox.operations.Operations.{step}", lambda *_: 1 / 0)
+        patch.setattr(f"ghconv.engine.senders.Operations.{step}", lambda *_: 1 / 0)
         result = team.cli("approvals", "approve", team.approvals()[0]["id"])
     assert "unexpected ZeroDivisionError" in result.out + result.err
     later(seconds=61)
@@ -276,7 +276,7 @@ def test_pacing_counts_by_the_minute_and_by_the_hour(tmp_path, later):
 
 
 def test_pacing_drops_eyes_before_it_delays_a_reply(team, later, monkeypatch):
-    monkeypatch.setattr("ghconv.store.pace._LIMITS", ((3, timedelta(minutes=1)),))
+    monkeypatch.setattr("ghconv.engine.pace._LIMITS", ((3, timedelta(minutes=1)),))
     asked = [team.ask("alice", f"@helper {number}") for number in range(3)]
     assert ([len(comment.reactions) for comment in asked], len(team.replies())) == ([1, 0, 0], 2)
     later(seconds=63)

@@ -32,7 +32,7 @@ def test_a_permission_that_is_missing_is_told(team, pull, text, refused):
     assert (team.cli("sessions", "retry").code, len(team.replies(pull))) == (0, 2)
 
 
-@pytest.mark.parametrize("broken", ["ghconv.worker.composing.fit", "ghconv.agent.tools.issues.said_tag"])
+@pytest.mark.parametrize("broken", ["ghconv.engine.replies.fit", "ghconv.agent.tools.issues.said_tag"])
 def test_a_bug_of_ours_is_logged_as_ours_and_ends_in_one_notice(team, later, monkeypatch, capfd, broken):
     def bug(*_, **__):
         raise IndexError("off by one")

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.store import schema
+from ghconv.db import schema
 from tests.team import SECRET
 
 

@@ -83,7 +83,7 @@ def test_sigterm_lets_a_running_turn_finish_and_a_second_does_not(team, gate, im
 
 
 def test_the_time_to_finish_is_bounded(team, gate):
-    short = "import ghconv.app.running as r, ghconv.cli.main as m; r.GRACE_SECONDS = 0.2; m.main()"
+    short = "import ghconv.ops.serve as r, ghconv.cli.main as m; r.GRACE_SECONDS = 0.2; m.main()"
     with team.start("serve", "--port", "0", command=[GHCONV[0], "-c", short]) as serve:
         team.say("alice", "@helper hello")
         deliver(team, serve)

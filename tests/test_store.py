@@ -10,7 +10,7 @@ from sqlalchemy import create_engine
 
 from ghconv.domain.errors import SupersededError
 from ghconv.store import Store
-from ghconv.store.tables import metadata
+from ghconv.db.tables import metadata
 
 
 def test_the_migrations_build_exactly_the_tables(tmp_path):

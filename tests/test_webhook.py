@@ -110,7 +110,7 @@ def test_a_store_that_hangs_gives_503_before_github_hangs_up(team, monkeypatch):
     hooks = team.github.take_hooks()
     with monkeypatch.context() as patch:
         patch.setattr("ghconv.intake.webhook._STORE_SECONDS", 0.05)
-        patch.setattr("ghconv.store.inbox.Inbox.admit", lambda *_: asyncio.sleep(60))
+        patch.setattr("ghconv.engine.events.Inbox.admit", lambda *_: asyncio.sleep(60))
         assert team.hear(hooks) == [503]
     assert (team.hear(hooks), team.replies()) == ([202], ["Re: hello"])
 

@@ -1,34 +1,66 @@
 """Finds out who has edited a text, since an edit must not gain its editor the author's role."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import structlog
+from sqlalchemy import Connection, bindparam, select
 
+from ghconv.db.database import Database, Section, reads
+from ghconv.db.tables import events, threads
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.messages import Message, text_digest
+from ghconv.domain.messages import Kind, Message, text_digest
 from ghconv.domain.people import GHOST
-from ghconv.domain.revisions import KnownEdit
+from ghconv.domain.threads import Thread
 from ghconv.github import GitHub
-from ghconv.store import Store
 
 log = structlog.get_logger()
 
 _PATIENCE_SECONDS = 5  # It takes GraphQL, which must not hold up what REST can do.
+_NEWS = (
+    select(events.c.github_id, events.c.revision, events.c.author_login)
+    .join_from(events, threads)
+    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"))
+    .where(events.c.revision.is_not(None))
+)
 
 
-async def editors_of(github: GitHub, store: Store, texts: Sequence[Message]) -> dict[str, set[str]]:
-    """For texts of one thread, by their keys. GHOST's login stands for an editor who is not known."""
-    if not texts:
-        return {}
-    thread, told = texts[0].thread, dict[str, set[str]]()
-    try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            told = await github.editors(thread.repo.name, [text.node_id for text in texts if text.node_id])
-    except (GitHubError, TimeoutError) as error:
-        log.debug("GitHub does not tell who edited", error=str(error))
-    heard = await store.copies.edits(thread)
-    return {text.key: _editors(text, heard.get(text.key, ()), told) for text in texts}
+@dataclass(frozen=True)
+class KnownEdit:
+    editor: str
+    """A login, which is GHOST's if nobody is known."""
+    digest: str
+
+
+class Editors(Section):
+    def __init__(self, database: Database, github: GitHub) -> None:
+        super().__init__(database)
+        self._github = github
+
+    async def of(self, texts: Sequence[Message]) -> dict[str, set[str]]:
+        """Returns the editors of texts in one thread, by their keys. GHOST's login stands for an unknown one."""
+        if not texts:
+            return {}
+        thread, told = texts[0].thread, dict[str, set[str]]()
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                told = await self._github.editors(thread.repo.name, [t.node_id for t in texts if t.node_id])
+        except (GitHubError, TimeoutError) as error:
+            log.debug("GitHub does not tell who edited", error=str(error))
+        heard = await self.heard_in(thread)
+        return {text.key: _editors(text, heard.get(text.key, ()), told) for text in texts}
+
+    @reads
+    def heard_in(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
+        """Returns the edits and deletions that have arrived as events, by the key of their text."""
+        found = defaultdict(list)
+        for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):
+            kind = row.revision["kind"]
+            key = f"{kind}:{thread.key if kind == Kind.OPENED else row.github_id}"
+            found[key].append(KnownEdit(row.author_login, row.revision["digest"]))
+        return dict(found)
 
 
 def other_editor(text: Message, editors: set[str]) -> str | None:

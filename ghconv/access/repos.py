@@ -1,12 +1,12 @@
-"""Holds one turn to the gates. Each check uses the settings and the role as they are at that moment."""
+"""Says which repositories one turn may touch. Each check uses the settings and the role as they are at that moment."""
 
 from dataclasses import dataclass, field
 
-from ghconv.access import gates
+from ghconv.access import permits
 from ghconv.access.roles import Roles
 from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
 from ghconv.domain.issues import Issue
-from ghconv.domain.people import Person, Role
+from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
 from ghconv.github import GitHub, arguments
 from ghconv.settings import LiveSettings, Settings
@@ -18,7 +18,7 @@ class RepoAccess:
     github: GitHub
     roles: Roles
     thread: Thread | None
-    asker: Person
+    principal: Principal
     _repos: dict[str, Repo] = field(default_factory=dict)
 
     @property
@@ -26,20 +26,20 @@ class RepoAccess:
         return self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
 
     async def role(self) -> Role:
-        if self.thread is None:
-            return Role.ADMIN
-        if not self.settings.allows(self.thread.repo.name):
+        if self.thread and not self.settings.allows(self.thread.repo.name):
             return Role.STRANGER
-        standing = await self.roles.of(self.asker, self.thread.repo, self.settings)
+        if self.thread is None or self.principal.kind is not PrincipalKind.PERSON:
+            return self.principal.role or Role.STRANGER
+        standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings)
         if standing.role is Role.UNKNOWN:
-            raise GitHubError(Code.UNAVAILABLE, f"{self.asker.login} {standing.reason}")
+            raise GitHubError(Code.UNAVAILABLE, f"{self.principal.account.login} {standing.reason}")
         return standing.role
 
-    async def check(self, permit: gates.Permit, target: str | None = None) -> None:
+    async def check(self, permit: permits.Permit, target: str | None = None) -> None:
         """The rules of the repository that is written to count too."""
         role = await self.role()
         for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
-            if why := gates.denial(permit, role, policy):
+            if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
 
     async def home(self) -> Repo | None:
@@ -48,17 +48,17 @@ class RepoAccess:
 
     async def readable(self, name: str | None) -> Repo:
         name, home = self._named(name), await self.home()
-        if gates.may_name(name, home, self.settings):
+        if permits.may_name(name, home, self.settings):
             with if_found():
-                if gates.may_read(target := await self._repo(name), home, self.settings):
+                if permits.may_read(target := await self._repo(name), home, self.settings):
                     return target
         raise DeniedError(f"{name} does not exist, or cannot be read from here")
 
     async def writable(self, name: str | None) -> Repo:
         name, home = self._named(name), await self.home()
-        if gates.may_name(name, home, self.settings):
+        if permits.may_name(name, home, self.settings):
             with if_found():
-                if gates.may_write(target := await self._repo(name), home, self.settings):
+                if permits.may_write(target := await self._repo(name), home, self.settings):
                     return target
         raise DeniedError(f"{name} does not exist, or cannot be written from here")
 

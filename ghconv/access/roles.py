@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from ghconv.access.identities import Identities
 from ghconv.cache import Cache
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.people import GHOST, OPERATOR, Person, Role, Standing
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.settings import Policy
-from ghconv.store import Store
 
 _VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
 
@@ -36,9 +36,9 @@ def by_permission(permission: str, *, private: bool) -> Standing:
 
 
 class Roles:
-    def __init__(self, github: GitHub, store: Store, cache: Cache) -> None:
+    def __init__(self, github: GitHub, identities: Identities, cache: Cache) -> None:
         self._github = github
-        self._store = store
+        self._identities = identities
         self._cache = cache
 
     async def of(self, person: Person, repo: Repo, policy: Policy) -> Standing:
@@ -64,9 +64,9 @@ class Roles:
         """A listed login means the account that first used it, since a freed name can be taken."""
         if not policy.listed_logins:
             return []
-        ties, login = await self._store.identities.ties(), person.login.lower()
+        ties, login = await self._identities.ties(), person.login.lower()
         if login in policy.listed_logins and login not in ties:
-            ties[login] = await self._store.identities.tie(login, person.id)
+            ties[login] = await self._identities.tie(login, person.id)
         return sorted((name for name in ties if ties[name] == person.id), key=lambda name: name != login)
 
     async def _unlisted(self, person: Person, repo: Repo, policy: Policy) -> Standing:

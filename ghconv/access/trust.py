@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ghconv.access.bot import Bot
-from ghconv.access.editors import editors_of, other_editor
+from ghconv.access.editors import Editors, other_editor
 from ghconv.access.roles import Roles
 from ghconv.domain.messages import Comment, Kind, Message
 from ghconv.domain.people import Person, Role
@@ -16,7 +16,6 @@ from ghconv.markdown.marker import marker_in
 from ghconv.markdown.quotes import quote_others, quoted_lines
 from ghconv.offloading import off_loop, yielding
 from ghconv.settings import Policy
-from ghconv.store import Store
 
 _MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands of strangers.
 
@@ -28,7 +27,7 @@ class Trust:
     bot: Bot
     roles: Roles
     github: GitHub
-    store: Store
+    editors: Editors
     repo: Repo
     policy: Policy
     own_markers: Collection[str] = ()
@@ -69,7 +68,7 @@ class Trust:
         return self._looked_up.get(person, Role.UNKNOWN)
 
     async def _edited_by_others(self, texts: Sequence[Message]) -> dict[str, str]:
-        editors, reasons = await editors_of(self.github, self.store, texts), {}
+        editors, reasons = await self.editors.of(texts), {}
         for text in texts:
             if text.kind is Kind.OPENED and editors[text.key]:  # A tool of ours can change a title.
                 editors[text.key].discard((await self.github.me()).login)

@@ -1,6 +1,7 @@
 """Sets up one turn for the model that the settings choose, and runs it."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 
@@ -8,25 +9,24 @@ import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest
 from pydantic_ai.models import Model
 
-from ghconv.agent import prompt, summary, transcripts
+from ghconv.agent import summary, transcripts
+from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.files_read import files_read
+from ghconv.agent.gate import Gate
 from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
 from ghconv.agent.models import build_model, max_output, window_tokens
-from ghconv.agent.task import Answer, Task
+from ghconv.agent.spend import Spend
 from ghconv.agent.tokens import BYTES_PER_TOKEN, size_of
-from ghconv.agent.tools import check_guardrails, tools_for
 from ghconv.agent.turn import Turn
 from ghconv.agent.window import Window, preamble_of
 from ghconv.domain.clock import now
-from ghconv.domain.people import Role
+from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact
 from ghconv.settings import Settings
-
-__all__ = ["Agent", "Answer", "Task"]
 
 log = structlog.get_logger()
 
@@ -35,31 +35,28 @@ _MOST_CALLS = 100
 _SHORTEST_STRETCH = 2000
 
 
-class Agent:
+class Models:
+    """The models that the settings choose. Each is built once."""
+
     def __init__(self) -> None:
-        self._models: dict[object, Model] = {}
-        self._output_caps: dict[str, int] = {}
+        self._built: dict[object, Model] = {}
+        self.output_caps: dict[str, int] = {}
+        """The caps on output that servers have stated, so that each is run into only once."""
         transcripts.dump([])  # The first one builds a schema, for which no webhook should wait later.
 
     def check(self, settings: Settings) -> None:
         """Raises what would otherwise fail at some repository's first request."""
-        for policy in (settings, *settings.repo.values()):
-            check_guardrails(policy)
         for pattern in (*settings.allowed_repos, *filter(settings.allows, settings.repo)):
-            self.model(settings.for_repo(pattern))
+            self.chosen_by(settings.for_repo(pattern))
 
-    def model(self, settings: Settings) -> Model:
+    def chosen_by(self, settings: Settings) -> Model:
         choice = (settings.model, settings.model_url, settings.model_key and settings.model_key.reveal())
-        if choice not in self._models:
-            self._models[choice] = build_model(settings)
-        return self._models[choice]
+        if choice not in self._built:
+            self._built[choice] = build_model(settings)
+        return self._built[choice]
 
-    def window(self, settings: Settings, preamble: str | None = None) -> Window:
-        """Returns the model's window. By default it is that of a conversation with every tool."""
-        if preamble is None:
-            tools = tools_for(Role.ADMIN, settings, "a pull request")
-            preamble = preamble_of(prompt.instructions("", settings.instructions), tools)
-        model = self.model(settings)
+    def window(self, settings: Settings, preamble: str) -> Window:
+        model = self.chosen_by(settings)
         return Window(
             tokens=window_tokens(model, settings),
             preamble=size_of(preamble) // BYTES_PER_TOKEN,
@@ -67,56 +64,64 @@ class Agent:
             turn_tokens=settings.budget.turn_tokens,
         )
 
+
+@dataclass(frozen=True)
+class Agent:
+    models: Models
+    outbox: Outbox
+    usual_preamble: Callable[[Settings], str]
+    """Gives the instructions and the tools of a conversation, by which the room for a prompt is reckoned."""
+
     def room(self, settings: Settings) -> int:
         """Returns the tokens that a history may take beside the instructions, tools, results and answer."""
-        return self.window(settings).for_history
+        return self.models.window(settings, self.usual_preamble(settings)).for_history
 
-    async def answer(self, turn: Turn, task: Task) -> Answer:
+    async def answer(self, turn: Turn, assignment: Assignment) -> Answer:
         """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
+        settings, models = turn.settings, self.models
         meter = Meter(
-            self.model(turn.settings), turn.store.spend, turn.account, turn.settings, self._output_caps
+            models.chosen_by(settings), Spend(turn.database), turn.account, settings, models.output_caps
         )
         last_call = timedelta(seconds=_TURN_SECONDS / 5)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
-        return await self._run(
-            turn, task, meter, Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)
-        )
+        limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)
+        return await self._run(turn, assignment, meter, limits)
 
     async def _run(
-        self, turn: Turn, task: Task, meter: Meter, limits: Limits, within: Window | None = None
+        self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, within: Window | None = None
     ) -> Answer:
         """`within` is the window of the turn that this run serves, which may have proved to be smaller."""
-        secrets = turn.settings.secrets()
-        task = replace(task, instructions=redact(task.instructions, secrets))
-        preamble = preamble_of(task.instructions, task.tools)
-        window = self.window(turn.settings, preamble)
+        secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment.toolsets)
+        assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
+        preamble = preamble_of(assignment.instructions, gate.tools.values())
+        window = self.models.window(turn.settings, preamble)
         context = Context(
             preamble=preamble,
             window=replace(within, preamble=window.preamble) if within else window,
-            history=await off_loop(transcripts.load, task.history) if task.history else [],
-            messages=transcripts.load([task.unfinished])
-            if task.unfinished
-            else [ModelRequest.user_text_prompt(redact(task.question, secrets))],
-            summarise=partial(self._summarise, turn, task, meter, limits),
-            may_cut_question=task.needs_answer,  # A review is of all that it was given, or it is none.
+            history=await off_loop(transcripts.load, assignment.history) if assignment.history else [],
+            messages=transcripts.load([assignment.unfinished])
+            if assignment.unfinished
+            else [ModelRequest.user_text_prompt(redact(assignment.question, secrets))],
+            summarise=partial(self._summarise, turn, assignment, meter, limits),
+            may_cut_question=assignment.needs_answer,  # A review is of all that it was given, or it is none.
         )
         for file, version in files_read(context.history + context.messages):
             turn.note_file(file, version)
-        if not task.unfinished:
+        if not assignment.unfinished:
             await context.summarise_if_long()
-        return await Loop(turn, task, context, meter, limits).run()
+        return await Loop(gate, assignment, context, meter, limits).run()
 
     async def _summarise(
         self,
         turn: Turn,
-        task: Task,
+        assignment: Assignment,
         meter: Meter,
         limits: Limits,
         history: list[ModelMessage],
         window: Window,
     ) -> list[ModelMessage]:
         async def ask(text: str) -> str:
-            notes = Task(instructions=summary.INSTRUCTIONS, question=text)
+            notes = Assignment(instructions=summary.INSTRUCTIONS, question=text)
             return (await self._run(turn, notes, meter, limits, window)).text
 
         log.info("summarising the session")
@@ -129,6 +134,6 @@ class Agent:
                 if error.cause is not OVERFLOW or room <= _SHORTEST_STRETCH:
                     raise
                 room = max(min(room // 3, error.stated_window or room), _SHORTEST_STRETCH)
-        if task.on_summary:
-            await task.on_summary(transcripts.dump(history))
+        if assignment.on_summary:
+            await assignment.on_summary(transcripts.dump(history))
         return history

@@ -1,14 +1,13 @@
 """Runs the tool calls of one response, and shares the room that is left among their results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic_ai.messages import ModelRequest, ToolCallPart, ToolReturnPart
 
 from ghconv.agent.arguments import parsed
+from ghconv.agent.gate import Gate
 from ghconv.agent.tokens import size_of
-from ghconv.agent.tools.tool import Tool
-from ghconv.agent.turn import Turn
 from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 
@@ -18,8 +17,7 @@ _NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
 async def run_calls(
     calls: Sequence[ToolCallPart],
-    tools: Mapping[str, Tool],
-    turn: Turn,
+    gate: Gate,
     *,
     usual: int,
     free: int,
@@ -31,9 +29,11 @@ async def run_calls(
     """
     results = []
     for index, call in enumerate(calls):
-        tool = tools.get(call.tool_name)
+        tool = gate.tools.get(call.tool_name)
         if tool is None:
-            result = f"Unknown tool name: {call.tool_name[:100]!r}. You have: {', '.join(tools) or 'none'}."
+            result = (
+                f"Unknown tool name: {call.tool_name[:100]!r}. You have: {', '.join(gate.tools) or 'none'}."
+            )
         elif now() >= until and not tool.lasting:
             result = _NO_TIME
         else:
@@ -42,8 +42,8 @@ async def run_calls(
             if index and room > free and not tool.lasting:
                 result = _NO_ROOM
             else:
-                turn.room = room
-                result = await tool.call(turn, parsed(call.args) or {})
+                gate.turn.room = room
+                result = await gate.call(tool, parsed(call.args) or {})
         free -= size_of(result)
         results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
     return ModelRequest(results)

@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_ai import exceptions as vendor
 
@@ -16,6 +16,8 @@ class Cause:
     remedy: str
     final: bool = False
     """Whether another try of the same request is pointless."""
+    outage: bool = False
+    """Whether any request would fail in this way, until it passes or the operator mends it."""
     kinds: tuple[type[BaseException], ...] = ()
     """The exceptions that show this cause."""
     words: str | None = None
@@ -28,6 +30,7 @@ _OUTPUT = r"\b(max_(completion_|output_|new_)?tokens|maxOutputTokens)\b"
 NO_CREDIT = Cause(
     "the model's credit or quota is used up",
     "Add credit or raise the spending limit at the model's vendor.",
+    outage=True,
     kinds=(vendor.ModelQuotaExceededError,),
     words=r"credit balance|insufficient[ _](credit|balance|funds|quota)|(out of|more|no) credits"
     r"|credits? (are|is|has been|have been) (depleted|exhausted|used)|used all available credits"
@@ -56,6 +59,7 @@ OUTPUT_CAP = Cause(
     r"(too (large|high|big)|at most|less than|greater than|<=|range|maximum|exceed|limited|between))",
 )
 _FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
+_DOWN = replace(_FAILED, outage=True)
 # The first that fits counts.
 _CAUSES = (
     NO_CREDIT,
@@ -86,28 +90,38 @@ _CAUSES = (
     Cause(
         "the model refused our key",
         "Check the model's key.",
+        outage=True,
         kinds=(vendor.ModelAuthenticationError,),
         words=r"api key not valid|(invalid|incorrect) (x-)?api.key",
     ),
-    Cause("the model was not found", "Check model and model_url.", kinds=(vendor.ModelNotFoundError,)),
+    Cause(
+        "the model was not found",
+        "Check model and model_url.",
+        outage=True,
+        kinds=(vendor.ModelNotFoundError,),
+    ),
     Cause(
         "the model's vendor is limiting our requests",
         "Lower concurrency, or raise the rate limit at the vendor.",
+        outage=True,
         kinds=(vendor.ModelRateLimitError,),
     ),
     Cause(
         "the model is overloaded or not ready",
         "Check the model's server or its vendor's status.",
+        outage=True,
         kinds=(vendor.ModelUnavailableError,),
     ),
     Cause(
         "the model's certificate is not trusted",
         "If a private authority signed it, set SSL_CERT_FILE to a file with that authority's certificate.",
+        outage=True,
         kinds=(ssl.SSLCertVerificationError,),
     ),
     Cause(
         "the model could not be reached",
         "Check model_url and the network.",
+        outage=True,
         kinds=(vendor.ModelConnectionError,),
     ),
 )
@@ -125,7 +139,9 @@ class CallError(ModelError):
 
     def __init__(self, cause: Cause, said: str, *, retry_after: float = 0) -> None:
         detail = f"{said[:500].rstrip('.')}. {cause.remedy}"
-        super().__init__(cause.summary, detail, final=cause.final, retry_after=retry_after)
+        super().__init__(
+            cause.summary, detail, final=cause.final, outage=cause.outage, retry_after=retry_after
+        )
         self.cause, self.said = cause, said
 
     @property
@@ -165,7 +181,7 @@ def _cause(error: Exception, said: str) -> Cause:
         words = cause.words if status != 429 or cause is NO_CREDIT else None
         if isinstance(root, cause.kinds) or (words and re.search(words, said, re.IGNORECASE)):
             return cause
-    return _FAILED
+    return _DOWN if status and (status >= 500 or status == 408) else _FAILED
 
 
 def _certificate_error(error: BaseException | None) -> BaseException | None:

@@ -10,18 +10,17 @@ from pydantic_ai.messages import ModelResponse
 
 from ghconv.agent import answers, endings
 from ghconv.agent.answers import Written
+from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
-from ghconv.agent.task import Answer, Task
 from ghconv.agent.transcripts import Recorder
-from ghconv.agent.turn import Turn
 from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
-from ghconv.reviews.prompt import says_done
 
 log = structlog.get_logger()
 
@@ -54,10 +53,12 @@ class _LimitError(Exception):
 
 
 class Loop:
-    def __init__(self, turn: Turn, task: Task, context: Context, meter: Meter, limits: Limits) -> None:
-        self._turn, self._task, self._context, self._meter, self._limits = turn, task, context, meter, limits
-        self._tools = {tool.name: tool for tool in task.tools}
-        self._lasting = {tool.name for tool in task.tools if tool.lasting}
+    def __init__(
+        self, gate: Gate, assignment: Assignment, context: Context, meter: Meter, limits: Limits
+    ) -> None:
+        self._gate, self._assignment, self._context = gate, assignment, context
+        self._meter, self._limits = meter, limits
+        self._lasting = {name for name, tool in gate.tools.items() if tool.lasting}
         self._retries = Counter[Ending]()
         self._recorder = Recorder()
 
@@ -81,23 +82,25 @@ class Loop:
         ending = endings.ending_of(response, cap, self._lasting)
         if ending is None and response.tool_calls:
             context.messages.append(response)
-            if self._task.checkpoint:  # Before its tools run, so that after a crash the same calls are made.
-                await self._task.checkpoint(self._recorder.dump(context.messages))
+            if (
+                self._assignment.checkpoint
+            ):  # Before its tools run, so that after a crash the same calls are made.
+                await self._assignment.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
-        written = await Written.of(response)
-        if ending is None and written.text and not (self._task.needs_answer or says_done(written.text)):
+        written, says_done = await Written.of(response), self._assignment.says_done
+        if ending is None and written.text and says_done and not says_done(written.text):
             # It may be a finding in prose, a refusal, or a call written as text.
             ending = endings.NOT_CONCLUDED
         # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
-        done_silently = not (self._task.needs_answer or written.reasoning or self._retries)
+        done_silently = not (self._assignment.needs_answer or written.reasoning or self._retries)
         if ending is None and (written.text or done_silently):
             context.messages.append(response)
             return self._answer(written.text, written)
         return await self._broken_off(response, written, ending or endings.EMPTY)
 
     async def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
-        context, needs_answer = self._context, self._task.needs_answer
+        context, needs_answer = self._context, self._assignment.needs_answer
         log.warning(
             "the model broke off", why=ending.reason, finish_reason=endings.vendors_word(response)[:50]
         )
@@ -127,8 +130,7 @@ class Loop:
         affordable = (self._budget_left() - context.tokens) // 2
         results = await run_calls(
             response.tool_calls,
-            self._tools,
-            self._turn,
+            self._gate,
             usual=context.window.result_characters,
             free=min(context.free_bytes, affordable),
             until=self._limits.tools_until,
@@ -160,7 +162,7 @@ class Loop:
                 raise
             raise _LimitError(endings.OUT_OF_TIME) from None
         except OverBudgetError as error:
-            if error.resets and not self._task.needs_answer:
+            if error.resets and not self._assignment.needs_answer:
                 raise  # A whole review tomorrow is worth more than half of one now.
             context.messages[-1] = uncleared  # The last call should see all that it can.
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
@@ -173,7 +175,7 @@ class Loop:
 
     async def _finish_at(self, limit: Ending) -> Answer:
         """Makes the last call, which answers from what was found. The transcript is kept even if it fails."""
-        context, needs_answer = self._context, self._task.needs_answer
+        context, needs_answer = self._context, self._assignment.needs_answer
         log.warning("the turn reached a limit", why=limit.reason)
         context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
         context.cut_results_to(self._budget_left())
@@ -209,16 +211,16 @@ class Loop:
 
     async def _record_findings(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await run_calls(calls, self._tools, self._turn, usual=self._turn.room, free=0, until=now())
+        await run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
 
     async def _in_place_of_an_answer(self) -> str:
-        turn = self._turn
-        effects = await turn.store.effects.asked_in(turn.stored) if turn.stored else turn.asked
+        turn = self._gate.turn
+        effects = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
         return answers.in_place_of_an_answer(effects)
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
         """Makes one call that fits the window, which the server may show to be smaller than was known."""
-        context, task = self._context, self._task
+        context, assignment = self._context, self._assignment
         refused: list[tuple[int, int]] = []
         failure = CallError(OVERFLOW, "The request alone fills the model's window")
         while len(refused) < _MOST_OVERFLOWS:
@@ -234,15 +236,17 @@ class Loop:
             ):
                 break
             call = Call(
-                instructions=task.instructions,
-                tools=[tool.definition for tool in task.tools],
+                instructions=assignment.instructions,
+                tools=[tool.definition for tool in self._gate.tools.values()],
                 preamble=context.preamble,
                 messages=context.shown,
                 max_output=output,
-                may_use_tools=not (last and task.needs_answer),
+                may_use_tools=not (last and assignment.needs_answer),
             )
             after = size + 4 * SHORTEST_RESULT
-            reserve = Reserve(after, daily=task.needs_answer) if reserving and task.tools else None
+            reserve = (
+                Reserve(after, daily=assignment.needs_answer) if reserving and self._gate.tools else None
+            )
             try:
                 return await self._meter.request(call, reserve)
             except CallError as error:
@@ -253,12 +257,12 @@ class Loop:
                 refused.append((size, output))
                 failure = error
         # A review's last call keeps its tools, so it is no shorter than the one that was refused.
-        if context.has_results and not last and (task.needs_answer or not refused):
+        if context.has_results and not last and (assignment.needs_answer or not refused):
             raise _LimitError(endings.WINDOW_FULL)
         raise failure
 
     def _budget_left(self) -> int:
-        return self._meter.input_left(daily=self._task.needs_answer)
+        return self._meter.input_left(daily=self._assignment.needs_answer)
 
     def _answer(self, text: str, written: Written, ending: Ending | None = None) -> Answer:
         messages = self._context.messages

@@ -14,11 +14,11 @@ from ghconv import metrics
 from ghconv.agent import failures, prices
 from ghconv.agent.budget import input_allowed, less_reserve
 from ghconv.agent.models import call_options, max_output
+from ghconv.agent.spend import Spend
 from ghconv.agent.tokens import bytes_of, measured, most_tokens
 from ghconv.domain.spend import Account, Need, Reservation, Totals
 from ghconv.offloading import off_loop, on_second_loop
 from ghconv.settings import Settings
-from ghconv.store.spend import Spend
 
 _TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
 _NEVER_RUN = (failures.OVERFLOW, failures.OUTPUT_CAP, failures.NO_CREDIT)

@@ -11,17 +11,17 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from ghconv.agent import endings, prices
-from ghconv.agent.agent import Agent
+from ghconv.agent.agent import Models
 from ghconv.agent.answers import Written
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter
 from ghconv.agent.ollama import loaded_window
+from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.spend import Account
 from ghconv.offloading import on_second_loop
 from ghconv.settings import Settings
-from ghconv.store import Store
 
 _TOOL = ToolDefinition(name="report_ready", description="Report that you are ready.")
 _ORDER = f"Call the tool {_TOOL.name} now."
@@ -46,12 +46,13 @@ class SmallWindow:
 
 
 class Probe:
-    def __init__(self, settings: Settings, store: Store) -> None:
-        agent = Agent()
+    def __init__(self, settings: Settings, spend: Spend, preamble: str) -> None:
+        """`preamble` is the instructions and the tools of a conversation."""
+        models = Models()
         account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
-        self._settings, self._model = settings, agent.model(settings)
-        self._meter = Meter(self._model, store.spend, account, settings, {})
-        self.window = agent.window(settings)
+        self._settings, self._model = settings, models.chosen_by(settings)
+        self._meter = Meter(self._model, spend, account, settings, {})
+        self.window = models.window(settings, preamble)
 
     @property
     def retirement(self) -> Retirement | None:

@@ -6,6 +6,7 @@ import re
 from ghconv.domain.clock import stamp
 from ghconv.domain.sessions import Said
 from ghconv.markdown.marker import unmarked
+from ghconv.redaction import redact
 
 
 def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:
@@ -31,3 +32,17 @@ def said_tag(name: str, said: Said, text: str | None = None, /, **attributes: ob
 
 def cut(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[:room]}\n[Cut: {len(text) - room} more characters.]"
+
+
+def thread_tag(opening: Said, room: int) -> str:
+    """Shows a thread's title and text. With no `room`, it shows only the title."""
+    thread = opening.comment.thread
+    return tag(
+        "thread",
+        f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}",
+        name=thread.ref,
+        kind="pull request" if thread.is_pull else "issue",
+        author=thread.author.login,
+        role=opening.role or "you",
+        outside=opening.outside,
+    )

@@ -1,11 +1,40 @@
 """Shows an operation's arguments exactly, for the person who decides on it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from ghconv.domain.effects import Effect
 from ghconv.domain.operations import Edit, NewCommit, Operation
 from ghconv.markdown.unseen import visible
+
+_SHOWN = (
+    "**Waiting for approval:** `{tool}`, because {why}.\n\n{arguments}\n\n"
+    "To run exactly this, comment `@{name} /approve {id}`. To drop it, `@{name} /deny {id}`."
+)
+_TOO_LONG = (
+    "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
+    "terminal: `ghconv approvals show {id}`."
+)
+_LEAST_ANSWER = 30
+
+
+def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tuple[str, list[str]]:
+    """Returns the text that shows approvals below an answer, and the ids of those that it shows whole."""
+    from ghconv.markdown.cleaning import fenced  # The terminal imports this module, and needs no parser.
+
+    room, blocks, whole = whole_room, [], []
+    for effect in approvals:
+        facts = {"tool": effect.tool, "id": effect.id, "why": effect.waits_because, "name": name}
+        block = _SHOWN.format(**facts, arguments=fenced(shown(effect.operation)))
+        if len(block) < room - whole_room // 10:
+            whole.append(effect.id)
+        else:
+            block = _TOO_LONG.format(**facts)
+        if len(block) + _LEAST_ANSWER < room:
+            blocks.append(block)
+            room -= len(block) + 10
+    return "\n\n".join(blocks), whole
 
 
 def shown(operation: Operation) -> str:

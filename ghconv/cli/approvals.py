@@ -10,7 +10,7 @@ from ghconv.cli.options import (
     confirm,
     load,
     only_with_no_command,
-    open_store,
+    read,
     run,
 )
 from ghconv.cli.output import notice, one_line, print_json, print_table
@@ -41,8 +41,9 @@ def list_approvals(as_json: Json = False, config: Config = None) -> None:
     Examples:
       ghconv approvals list --json
     """
-    with open_store(load(config)) as store:
-        waiting = run(store.effects.waiting())
+    from ghconv.engine.effects import Effects
+
+    waiting = read(load(config), lambda store: Effects(store).waiting())
     if as_json:
         return print_json([effect_json(effect) for effect in waiting])
     rows = ((e.id, e.thread or "chat", e.tool, e.asker, e.expires_at) for e in waiting)
@@ -72,12 +73,12 @@ def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Co
       ghconv approvals approve 3f9a01bc
     """
     effect = _find(settings := load(config), approval_id)
-    from ghconv.app import approving
+    from ghconv.ops import approvals
 
     if not yes and not as_json and can_ask():
         print_approval(effect)
     confirm(f"Run this {effect.tool}?", yes=yes)
-    effect = run(approving.approve(settings, effect.id))
+    effect = run(approvals.approve(settings, effect.id))
     if as_json:
         print_json(effect_json(effect))
     elif effect.state is EffectState.DONE:
@@ -94,17 +95,17 @@ def deny(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Confi
       ghconv approvals deny 3f9a01bc
     """
     effect = _find(settings := load(config), approval_id)
-    from ghconv.app import approving
+    from ghconv.ops import approvals
 
     confirm(f"Drop this {effect.tool}?", yes=yes)
-    with open_store(settings) as store:
-        effect = run(approving.deny(store, settings, effect.id))
+    effect = run(approvals.deny(settings, effect.id))
     return print_json(effect_json(effect)) if as_json else notice(f"Denied {effect.id} ({effect.tool}).")
 
 
 def _find(settings: "Settings", approval_id: str) -> Effect:
-    with open_store(settings) as store:
-        effect = run(store.effects.get(approval_id))
+    from ghconv.engine.effects import Effects
+
+    effect = read(settings, lambda store: Effects(store).get(approval_id))
     if effect is None or not effect.waits_because:
         raise GhconvError(f"There is no approval {approval_id}. See `ghconv approvals list`.")
     return effect

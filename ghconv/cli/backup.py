@@ -21,14 +21,14 @@ def backup(
       ghconv backup /var/backups/ghconv.db --yes
     """
     settings = load(config)
-    from ghconv.app import state
+    from ghconv.ops import backups
 
     path = path / f"ghconv-{now():%Y%m%dT%H%M%SZ}.db" if path.is_dir() else path
     if path.exists() and not yes and not can_ask():
         raise UsageError(f"{path} exists. To replace it, add --yes.")
     confirm(f"Replace {path}?", yes=yes or not path.exists())
     with progress("Copying the store"):
-        state.back_up(settings, path)
+        backups.back_up(settings, path)
     print(path)
 
 
@@ -44,11 +44,11 @@ def restore(
       ghconv restore /var/backups/ghconv.db
     """
     settings = load(config)
-    from ghconv.app import state
+    from ghconv.ops import backups
 
     confirm(f"Replace the store in {settings.state_dir} with {path}?", yes=yes)
     with progress("Checking and copying the backup"):
-        kept = run(state.restore(settings, path))
+        kept = run(backups.restore(settings, path))
     notice(
         "Restored. The next sweep catches up." + (f" The store that it replaced is {kept}." if kept else "")
     )

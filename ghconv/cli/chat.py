@@ -23,7 +23,8 @@ from ghconv.domain.errors import DeniedError, ModelError
 if TYPE_CHECKING:
     import asyncio
 
-    from ghconv.app.chatting import Chat, Reply
+    from ghconv.conversation.chat import ChatReply
+    from ghconv.ops.chat import OpenChat
 
 
 def chat(
@@ -53,7 +54,7 @@ def chat(
     ref = thread_ref(thread, settings) if thread else None
     if message is not None:
         message = filled("--message", read_text("-") if message == "-" else message)
-    from ghconv.app.chatting import open_chat
+    from ghconv.ops.chat import open_chat
 
     replies = []
     with running() as loop:
@@ -87,10 +88,10 @@ def _typed() -> Iterator[str]:
                 yield line
 
 
-def _say(loop: "asyncio.Runner", talk: "Chat", text: str, *, forgiving: bool) -> "Reply | None":
+def _say(loop: "asyncio.Runner", talk: "OpenChat", text: str, *, forgiving: bool) -> "ChatReply | None":
     try:
         with progress("Thinking"):
-            return loop.run(talk.say(text))
+            return loop.run(talk.chat.say(text))
     except ModelError as error:
         if not forgiving:
             raise
@@ -98,7 +99,7 @@ def _say(loop: "asyncio.Runner", talk: "Chat", text: str, *, forgiving: bool) ->
         return None
 
 
-def _print(loop: "asyncio.Runner", talk: "Chat", reply: "Reply") -> None:
+def _print(loop: "asyncio.Runner", talk: "OpenChat", reply: "ChatReply") -> None:
     print_markdown(safe(reply.text).strip())
     for approval in reply.approvals:
         if not can_ask():

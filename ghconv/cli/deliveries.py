@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ghconv.cli.options import Config, Json, Limit, load, only_with_no_command, open_store, run
+from ghconv.cli.options import Config, Json, Limit, load, only_with_no_command, read
 from ghconv.cli.output import print_facts, print_json, print_table
-from ghconv.domain.deliveries import Delivery
 from ghconv.domain.errors import UsageError
-from ghconv.domain.messages import Action, StoredMessage
+from ghconv.domain.events import Action, Delivery
+from ghconv.domain.sessions import Entry
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -32,8 +32,13 @@ def list_deliveries(limit: Limit = 30, as_json: Json = False, config: Config = N
     Examples:
       ghconv deliveries list --limit 5
     """
-    with open_store(load(config)) as store:
-        rows = [_json(*found) for found in run(store.deliveries.recent(limit))]
+    from ghconv.intake.deliveries import Deliveries
+
+    settings = load(config)
+    rows = [
+        _json(*each)
+        for each in _with_entries(settings, read(settings, lambda store: Deliveries(store).recent(limit)))
+    ]
     if as_json:
         return print_json(rows)
     return print_table(
@@ -59,35 +64,44 @@ def show(
       ghconv deliveries show 72d3162e-cc78-11e3-81ab-4c9367dc0958 --json > saved.json
     """
     missing = f"There is no saved delivery {delivery_id}."
-    delivery, stored = find_delivery(load(config), delivery_id, missing=missing)
-    facts = _json(delivery, stored)
+    delivery, entry = find_delivery(load(config), delivery_id, missing=missing)
+    facts = _json(delivery, entry)
     if as_json:
         return print_json(facts | {"payload": delivery.payload and json.loads(delivery.payload)})
     facts["payload"] = f"{len(delivery.payload)} bytes; see --json" if delivery.payload else "not kept"
     return print_facts(facts)
 
 
-def find_delivery(
-    settings: "Settings", delivery_id: str, *, missing: str
-) -> tuple[Delivery, StoredMessage | None]:
-    with open_store(settings) as store:
-        found = run(store.deliveries.get(delivery_id.strip()))
+def find_delivery(settings: "Settings", delivery_id: str, *, missing: str) -> tuple[Delivery, Entry | None]:
+    from ghconv.intake.deliveries import Deliveries
+
+    found = read(settings, lambda store: Deliveries(store).get(delivery_id.strip()))
     if found is None:
         raise UsageError(f"{missing} See `ghconv deliveries list`.")
-    return found
+    return _with_entries(settings, [found])[0]
 
 
-def _json(delivery: Delivery, stored: StoredMessage | None) -> dict[str, Any]:
-    verdict = stored and stored.verdict
+def _with_entries(
+    settings: "Settings", found: list[tuple[Delivery, str | None]]
+) -> list[tuple[Delivery, Entry | None]]:
+    from ghconv.ops.sessions import Sessions
+
+    keys = [key for _, key in found if key]
+    entries = {entry.key: entry for entry in read(settings, lambda store: Sessions(store).entries(keys))}
+    return [(delivery, entries.get(key or "")) for delivery, key in found]
+
+
+def _json(delivery: Delivery, entry: Entry | None) -> dict[str, Any]:
+    verdict = entry and entry.verdict
     return {
         "id": delivery.id,
         "received_at": delivery.received_at,
         "event": delivery.event,
         "action": delivery.action,
         "repo": delivery.repo,
-        "thread": stored and str(stored.message.thread.ref),
-        "verdict": (verdict and verdict.action) if stored else Action.IGNORE,
+        "thread": entry and str(entry.thread.ref),
+        "verdict": (verdict and verdict.action) if entry else Action.IGNORE,
         "reason": "; ".join(filter(None, [delivery.dropped, verdict.reason if verdict else None])) or None,
-        "state": stored and stored.state,
-        "error": stored and stored.error,
+        "state": entry and entry.state,
+        "error": entry and entry.error,
     }

@@ -35,6 +35,6 @@ def doctor(as_json: Json = False, config: Config = None) -> None:
 
 async def _examine(config: Path | None) -> list[Diagnosis]:
     settings = load(config)
-    from ghconv.app.doctor import examine
+    from ghconv.ops.doctor import examine
 
     return [diagnosis async for diagnosis in examine(settings)]

@@ -61,8 +61,8 @@ def init(
     from ghconv.settings.sources import settings_path
 
     _may_replace([path := settings_path(config)], force)
-    from ghconv.app import setup
     from ghconv.cli.interview import Interview
+    from ghconv.ops import setup
     from ghconv.settings.writing import Draft
 
     talk = Interview(Draft(path), check)
@@ -101,7 +101,7 @@ def _may_replace(paths: list[Path], force: bool) -> None:
 
 
 def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> None:
-    from ghconv.app import setup
+    from ghconv.ops import setup
 
     settings = talk.settings
     name = settings.handle

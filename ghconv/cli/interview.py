@@ -10,9 +10,6 @@ from urllib.parse import urlsplit
 
 import typer
 
-from ghconv.app import setup
-from ghconv.app.model_check import NoToolsError, SmallWindowError, check_model
-from ghconv.app.registering import Registration
 from ghconv.cli import output
 from ghconv.cli.options import can_ask, choice, run
 from ghconv.cli.output import notice, progress
@@ -20,7 +17,10 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.permissions import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
+from ghconv.ops import setup
 from ghconv.ops.hooks import leads_to
+from ghconv.ops.model_check import NoToolsError, SmallWindowError, check_model
+from ghconv.ops.registering import Registration
 from ghconv.settings.overrides import refuse_if_set, settings_with
 from ghconv.settings.writing import Draft
 

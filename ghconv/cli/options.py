@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -19,9 +19,9 @@ from ghconv.domain.threads import ThreadRef
 if TYPE_CHECKING:
     import asyncio
 
+    from ghconv.db.database import Database
     from ghconv.github import GitHub
     from ghconv.settings import Settings
-    from ghconv.store import Store
 
 T = TypeVar("T")
 
@@ -30,15 +30,13 @@ MAX_FILE = 26 * 1024 * 1024  # GitHub's largest payload, and room for a delivery
 
 def known_threads(incomplete: str) -> list[str]:
     """For the shell to complete. It makes no store, and says nothing of an error."""
-    from ghconv.app.state import has_store
+    from ghconv.db.opening import has_store
+    from ghconv.ops.sessions import Sessions
 
     with suppress(GhconvError):
         if has_store(settings := load(None)):
-            with open_store(settings) as store:
-                names = (
-                    str(session.thread.ref) for session in run(store.sessions.recent(500, everything=True))
-                )
-                return [name for name in names if name.startswith(incomplete)]
+            sessions = read(settings, lambda store: Sessions(store).recent(500, everything=True))
+            return [name for session in sessions if (name := str(session.thread.ref)).startswith(incomplete)]
     return []
 
 
@@ -125,10 +123,13 @@ def only_with_no_command(context: typer.Context, as_json: bool, config: Path | N
     return context.invoked_subcommand is None
 
 
-def open_store(settings: "Settings") -> "closing[Store]":
-    from ghconv.app import state
+def read(settings: "Settings", query: "Callable[[Database], Coroutine[Any, Any, T]]") -> T:
+    """Runs one query on the store, which refuses to write. Every change goes through `ops`."""
+    from ghconv.db.opening import open_store
 
-    return state.open_store(settings)
+    with open_store(settings) as database:
+        database.is_read_only = True
+        return run(query(database))
 
 
 def running(log_level: str = "warning", *, serving: bool = False) -> "asyncio.Runner":

@@ -1,18 +1,17 @@
 from pathlib import Path
 
-from ghconv.cli.options import Config, load, open_store, run
+from ghconv.cli.options import Config, load, run
 from ghconv.cli.output import notice
-from ghconv.domain.clock import now, stamp
 
 
 def pause(config: Config = None) -> None:
-    """Start no more work. Requests are still heard and stored, and turns that are running finish.
+    """Start no more work. Requests are still heard and entry, and turns that are running finish.
 
     \b
     Examples:
       ghconv pause
     """
-    notice(f"Paused {_set(config, stamp(now()))}. Requests are stored until `ghconv resume`.")
+    notice(f"Paused {_set(config, paused=True)}. Requests are stored until `ghconv resume`.")
 
 
 def resume(config: Config = None) -> None:
@@ -22,14 +21,13 @@ def resume(config: Config = None) -> None:
     Examples:
       ghconv resume
     """
-    _set(config, None)
+    _set(config, paused=False)
     notice("Resumed. A running serve or loop, or else the next sweep, answers what was stored.")
 
 
-def _set(config: Path | None, since: str | None) -> str:
+def _set(config: Path | None, *, paused: bool) -> str:
     """Returns which store it was, since a service may have another than this shell."""
-    from ghconv.store.facts import PAUSED
+    from ghconv.ops.status import set_paused
 
-    with open_store(settings := load(config)) as store:
-        run(store.facts.set(PAUSED, since))
+    run(set_paused(settings := load(config), paused))
     return "the shared store" if settings.database_url else str(settings.state_dir)

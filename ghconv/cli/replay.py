@@ -7,13 +7,13 @@ import typer
 from ghconv.cli.deliveries import find_delivery
 from ghconv.cli.options import Config, Json, Yes, confirm, load, read_text, run
 from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, progress
-from ghconv.cli.views import end_with, exchange_json, final_post
+from ghconv.cli.views import body_of, end_with, exchange_json, last_word
 from ghconv.domain.errors import UsageError
-from ghconv.domain.messages import Action, State
+from ghconv.domain.events import Action, EventState
 
 if TYPE_CHECKING:
-    from ghconv.app.replaying import Replay
     from ghconv.intake.saved import SavedDelivery
+    from ghconv.ops.replay import Replay
     from ghconv.settings import Settings
 
 
@@ -38,7 +38,7 @@ def replay(
       ghconv replay 72d3162e-cc78-11e3-81ab-4c9367dc0958 --post
     """
     settings = load(config)
-    from ghconv.app import replaying
+    from ghconv.ops import replay as replaying
 
     saved = _find(source, event, settings)
     if post:
@@ -50,7 +50,7 @@ def replay(
     else:
         _print(result, post)
     if result.exchange:
-        end_with([result.exchange.stored], kept=post)
+        end_with([result.exchange.entry], kept=post)
 
 
 def _find(source: str, event: str | None, settings: "Settings") -> "SavedDelivery":
@@ -70,7 +70,7 @@ def _find(source: str, event: str | None, settings: "Settings") -> "SavedDeliver
 def _json(result: "Replay") -> dict[str, Any]:
     facts: dict[str, Any]
     if result.exchange is None:
-        message = result.event.message
+        message = result.payload.message
         thread = message and str(message.thread.ref)
         facts = {
             "verdict": Action.IGNORE,
@@ -82,7 +82,7 @@ def _json(result: "Replay") -> dict[str, Any]:
     else:
         facts = exchange_json(result.exchange)
     return {
-        "event": str(result.event),
+        "event": str(result.payload),
         **facts,
         "posted": result.posted,
         "answered_before": result.answered_before,
@@ -90,24 +90,24 @@ def _json(result: "Replay") -> dict[str, Any]:
 
 
 def _print(result: "Replay", post: bool) -> None:
-    message, exchange = result.event.message, result.exchange
+    message, exchange = result.payload.message, result.exchange
     origin = f" by {message.author.login} in {message.thread.session_name}" if message else ""
-    rows = [("event", f"{result.event}{origin}")]
+    rows = [("event", f"{result.payload}{origin}")]
     if exchange is None:
-        rows.append((State.IGNORED, f"{Action.IGNORE}: {result.dropped}"))
+        rows.append((EventState.IGNORED, f"{Action.IGNORE}: {result.dropped}"))
     else:
         # A rehearsal goes through the outbox too, but its last steps reach no GitHub.
-        rehearsed = () if post else (State.SENDING, State.DONE)
+        rehearsed = () if post else ("sending", "done")
         rows += [(step.state, step.detail) for step in exchange.steps if step.state not in rehearsed]
         rows += [
             (effect.tool, f"{effect.state}: {effect.outcome or effect.waits_because}")
-            for effect in exchange.effects
+            for effect in exchange.writes
         ]
     print_table(("step", "decision"), rows, if_empty="")
-    if exchange and (final := final_post(exchange)):
+    if exchange and (final := last_word(exchange)):
         print()
-        print_heading(final.purpose.capitalize(), final.url or "not posted")
-        print_markdown(final.body)
+        print_heading(final.tool.capitalize(), final.url or "not posted")
+        print_markdown(body_of(final))
         if not post:
             notice("Nothing was posted or kept. To do so, add --post.")
     if result.answered_before:

@@ -14,14 +14,13 @@ from ghconv.cli.options import (
     confirm,
     load,
     only_with_no_command,
-    open_store,
+    read,
     run,
     thread_ref,
 )
 from ghconv.cli.output import notice, one_line, print_heading, print_json, print_table, progress
 from ghconv.cli.views import end_with, require_done
 from ghconv.domain.errors import GhconvError
-from ghconv.domain.people import OPERATOR
 from ghconv.reviews.findings import Finding, Ledger
 
 if TYPE_CHECKING:
@@ -47,8 +46,9 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     Examples:
       ghconv reviews list
     """
-    with open_store(load(config)) as store:
-        rows = [_summary(ledger) for ledger in run(store.findings.inbox())]
+    from ghconv.reviews.store import Findings
+
+    rows = [_summary(ledger) for ledger in read(load(config), lambda store: Findings(store).inbox())]
     if as_json:
         return print_json(rows)
     columns = ("thread", "title", "held", "high")
@@ -66,16 +66,16 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
       ghconv reviews run acme/widgets#14
     """
     ref = thread_ref(thread, settings := load(config))
-    from ghconv.app import reviewing
+    from ghconv.ops import reviews
 
     with progress(f"Reviewing {ref}"):
-        stored = run(reviewing.run_review(settings, ref), log_level="error")
-    end_with([stored])
-    if stored.due_at:
+        entry = run(reviews.run_review(settings, ref), log_level="error")
+    end_with([entry])
+    if entry.due_at:
         raise GhconvError(
             "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
         )
-    _print(ledger := _ledger(settings, str(stored.message.thread.ref)), as_json)
+    _print(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
     if failed := [
         each for each in (ledger.review.unread if ledger.review else ()) if each.kind == "broken off"
     ]:
@@ -142,7 +142,7 @@ def publish(
       ghconv reviews publish acme/widgets#14 1 3 --yes
     """
     ledger = _ledger(settings := load(config), thread)
-    from ghconv.app import reviewing
+    from ghconv.ops import reviews
 
     held = _held(ledger, ids)
     if yes or as_json or not can_ask():
@@ -154,7 +154,7 @@ def publish(
     outcome = "Nothing was published." if held else "No findings are held, so nothing was published."
     if chosen:
         confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
-        require_done(effect := run(reviewing.publish(settings, ledger, chosen), log_level="error"))
+        require_done(effect := run(reviews.publish(settings, ledger, chosen), log_level="error"))
         outcome = effect.outcome or ""
     if as_json:
         return print_json(_json(_ledger(settings, thread)) | {"outcome": outcome})
@@ -175,26 +175,26 @@ def _keeps(settings: "Settings", ledger: Ledger, finding: Finding) -> bool:
 
 
 def _edit(settings: "Settings", ledger: Ledger, finding: Finding) -> Finding:
+    from ghconv.ops import reviews
+
     body, suggestion = edited(finding)
-    with open_store(settings) as store:
-        if not run(store.findings.edit(ledger.thread_id, finding.id, body, suggestion)):
-            raise GhconvError(
-                f"Finding {finding.id} is no longer held, so it is unchanged. Your text:\n{body}"
-            )
-    return replace(finding, body=body, suggestion=suggestion)
+    run(reviews.edit(settings, ledger, finding := replace(finding, body=body, suggestion=suggestion)))
+    return finding
 
 
 def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int]) -> None:
-    with open_store(settings) as store:
-        if run(store.findings.dismiss(ledger.thread_id, ids, OPERATOR.login)) < len(set(ids)):
-            raise GhconvError("Not all of them were still held. See `ghconv reviews show`.")
+    from ghconv.ops import reviews
+
+    run(reviews.dismiss(settings, ledger, ids))
 
 
 def _ledger(settings: "Settings", thread: str) -> Ledger:
+    from ghconv.ops.sessions import Sessions
+    from ghconv.reviews.store import Findings
+
     ref = thread_ref(thread, settings)
-    with open_store(settings) as store:
-        session = run(store.sessions.find(ref))
-        ledger = session and run(store.findings.ledger(session.thread_id))
+    session = read(settings, lambda store: Sessions(store).find(ref))
+    ledger = session and read(settings, lambda store: Findings(store).ledger(session.thread_id))
     if not (ledger and ledger.review):
         raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")
     return ledger

@@ -4,7 +4,7 @@ import typer
 
 from ghconv.cli.options import Config, Json, load, run, running
 from ghconv.cli.output import print_json, progress
-from ghconv.cli.views import end_with, message_json
+from ghconv.cli.views import end_with, entry_json
 from ghconv.domain.errors import UsageError
 
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
@@ -29,7 +29,7 @@ def serve(
       ghconv serve --host 0.0.0.0 --port 8080
     """
     settings = load(config)
-    from ghconv.app.running import serve
+    from ghconv.ops.serve import serve
 
     with running("debug" if verbose else "info", serving=True) as loop:
         loop.run(serve(settings, host, port, metrics_port))
@@ -55,10 +55,10 @@ def sweep(
     if not loop and (interval or metrics_port):
         raise UsageError("--interval and --metrics-port are for --loop.")
     if loop:
-        from ghconv.app.running import sweep_forever
+        from ghconv.ops.serve import sweep_forever
 
         return run(sweep_forever(settings, metrics_port), log_level="info")
-    from ghconv.app.once import sweep_once
+    from ghconv.ops.serve import sweep_once
 
     with progress("Sweeping"):
         report, unfinished = run(sweep_once(settings), log_level="info")
@@ -70,7 +70,7 @@ def sweep(
                 "put_off": sorted(report.put_off),
                 "stored": report.stored,
                 "failures": {name: str(error) for name, error in report.failures.items()},
-                "unfinished": [message_json(stored) for stored in unfinished],
+                "unfinished": [entry_json(entry) for entry in unfinished],
             }
         )
     return end_with(unfinished, report.failures)

@@ -15,7 +15,7 @@ from ghconv.cli.options import (
     known_threads,
     load,
     only_with_no_command,
-    open_store,
+    read,
     run,
     thread_ref,
 )
@@ -26,13 +26,13 @@ from ghconv.cli.output import (
     print_table,
     progress,
 )
-from ghconv.cli.views import end_with, exchange_json, message_json
+from ghconv.cli.views import end_with, entry_json, exchange_json
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
 from ghconv.domain.sessions import Exchange, Session
 from ghconv.domain.threads import ThreadRef
 
 if TYPE_CHECKING:
-    from ghconv.store import Store
+    from ghconv.settings import Settings
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -63,8 +63,9 @@ def list_sessions(
       ghconv sessions
       ghconv sessions list --all --json
     """
-    with open_store(load(config)) as store:
-        found = run(store.sessions.recent(limit + 1, everything=everything))
+    from ghconv.ops.sessions import Sessions
+
+    found = read(load(config), lambda store: Sessions(store).recent(limit + 1, everything=everything))
     if len(found) > limit:
         notice(f"These are the latest {limit}. For more, raise --limit.")
     if as_json:
@@ -121,11 +122,12 @@ def forget(thread: ThreadArg, yes: Yes = False, config: Config = None) -> None:
       ghconv sessions forget acme/widgets#12
     """
     ref = thread_ref(thread, settings := load(config))
-    with open_store(settings) as store:
-        session = _find(store, ref)
-        confirm(f"Erase {session.thread.session_name}, with its approvals and held findings?", yes=yes)
-        with progress("Erasing"):
-            run(store.forgetting.forget(session.thread_id, session.thread))
+    from ghconv.ops import recovery
+
+    session = _find(settings, ref)
+    confirm(f"Erase {session.thread.session_name}, with its approvals and held findings?", yes=yes)
+    with progress("Erasing"):
+        run(recovery.forget(settings, session.thread_id))
     notice(f"Forgot {ref}. Backups that you made earlier still hold it.")
 
 
@@ -146,23 +148,23 @@ def retry(
     """
     settings = load(config)
     ref = thread and thread_ref(thread, settings)
-    from ghconv.app.once import advance_thread
+    from ghconv.ops import recovery
+    from ghconv.ops.sessions import Sessions
 
-    with open_store(settings) as store:
-        thread_id = _find(store, ref).thread_id if ref else None
-        retried, unfinished = run(store.queue.retry(thread_id)), []
-        try:
-            unfinished = run(advance_thread(settings, thread_id), log_level="error") if retried else []
-        except (UsageError, GitHubError) as error:
-            # The worker may have a token and a model that this shell lacks.
-            if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
-                raise
-            notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
-        outcomes = [run(store.sessions.message(stored.message.key)) for stored in retried]
+    thread_id = _find(settings, ref).thread_id if ref else None
+    retried, unfinished = run(recovery.put_back(settings, thread_id)), []
+    try:
+        unfinished = run(recovery.work_on(settings, thread_id), log_level="error") if retried else []
+    except (UsageError, GitHubError) as error:
+        # The worker may have a token and a model that this shell lacks.
+        if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
+            raise
+        notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
+    outcomes = read(settings, lambda store: Sessions(store).entries(retried))
     if as_json:
-        print_json([message_json(stored) for stored in outcomes])
+        print_json([entry_json(entry) for entry in outcomes])
     else:
-        rows = ((s.message.thread.ref, s.message.key, s.state) for s in outcomes)
+        rows = ((s.thread.ref, s.key, s.state) for s in outcomes)
         print_table(
             ("thread", "message", "state"), rows, if_empty="Nothing has failed, so there is nothing to retry."
         )
@@ -170,18 +172,21 @@ def retry(
 
 
 def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
-    ref = thread_ref(thread, settings := load(config))
-    with open_store(settings) as store:
-        session = _find(store, ref)
-        return session, run(store.sessions.exchanges(session.thread_id))
+    from ghconv.ops.sessions import Sessions
+
+    settings = load(config)
+    session = _find(settings, thread_ref(thread, settings))
+    return session, read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
 
 
 def _whole(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
     return _json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]}
 
 
-def _find(store: "Store", ref: ThreadRef) -> Session:
-    session = run(store.sessions.find(ref))
+def _find(settings: "Settings", ref: ThreadRef) -> Session:
+    from ghconv.ops.sessions import Sessions
+
+    session = read(settings, lambda store: Sessions(store).find(ref))
     if session is None:
         raise GhconvError(f"ghconv has heard nothing in {ref}. `ghconv why {ref}` says why.")
     return session

@@ -1,10 +1,10 @@
 from typing import TYPE_CHECKING, Any
 
-from ghconv.cli.options import Config, Json, load, open_store, run
+from ghconv.cli.options import Config, Json, load, read, run
 from ghconv.cli.output import print_json, print_table, when
-from ghconv.cli.views import dollars, effect_json, message_json
-from ghconv.domain.messages import State
+from ghconv.cli.views import dollars, effect_json, entry_json
 from ghconv.domain.status import Status, Workers
+from ghconv.domain.tasks import TaskState
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -18,11 +18,10 @@ def status(as_json: Json = False, config: Config = None) -> None:
       ghconv status
     """
     settings = load(config)
-    from ghconv.app import state
+    from ghconv.ops import status
 
-    with open_store(settings) as store:
-        found = run(store.overview.status())
-    workers = run(state.workers(settings))
+    found = read(settings, lambda store: status.Overview(store).status())
+    workers = run(status.workers(settings))
     services = (
         {"database": "PostgreSQL answers", "temporal": workers.outage or f"answers; {workers.count} polling"}
         if settings.temporal_address
@@ -41,20 +40,20 @@ def _rows(found: Status, workers: Workers, settings: "Settings") -> list[tuple[s
         if found.paused_since
         else []
     )
-    queued = ", ".join(f"{count} {state}" for state, count in found.queue.items() if state != State.FAILED)
+    queued = ", ".join(
+        f"{count} {state}" for state, count in found.queue.items() if state != TaskState.FAILED
+    )
     rows.append(
         (
             "queue",
             f"{queued}; the first is due {when(found.oldest_due)}" if found.oldest_due else queued or "empty",
         )
     )
-    failed = found.queue.get(State.FAILED)
+    failed = found.queue.get(TaskState.FAILED)
     rows.append(
         ("failed", f"{failed}. Once the cause is mended: `ghconv sessions retry`" if failed else "none")
     )
-    rows += [
-        ("", f"{stored.message.thread.ref} ({stored.state}): {stored.error}") for stored in found.troubled
-    ]
+    rows += [("", f"{entry.thread.ref} ({entry.state}): {entry.error}") for entry in found.troubled]
     if sweep := found.last_sweep:
         short = f", {sweep.put_off} put off for quota" if sweep.put_off else ""
         rows.append(
@@ -90,7 +89,7 @@ def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, An
         "running": bool(workers.count),
         "workers": workers.count,
         "paused": bool(found.paused_since),
-        "troubled": [*map(message_json, found.troubled)],
+        "troubled": [*map(entry_json, found.troubled)],
         "last_sweep": sweep and {key: value for key, value in vars(sweep).items() if key != "quota"},
         "quota": vars(sweep.quota) if sweep and sweep.quota else None,
         "today": {key: value for key, value in vars(found.today).items() if key != "name"},

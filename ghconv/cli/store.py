@@ -21,9 +21,9 @@ def copy(
       ghconv store copy postgresql://ghconv@db.internal/ghconv
     """
     settings = load(config)
-    from ghconv.app import state
+    from ghconv.ops import backups
 
     with progress("Copying and verifying"):
-        sizes = run(state.copy_to(settings, (read_text("-") if url == "-" else url).strip()))
+        sizes = run(backups.copy_to(settings, (read_text("-") if url == "-" else url).strip()))
     print_json(sizes) if as_json else print_table(("table", "rows"), sizes.items(), if_empty="")
     notice("Copied and verified. Now set database_url and temporal_address.")

@@ -1,10 +1,14 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ghconv.cli.options import Config, Json, choice, load, open_store, run
+from ghconv.cli.options import Config, Json, choice, load, read
 from ghconv.cli.output import notice, on_terminal, print_json, print_table
 from ghconv.cli.views import dollars
+from ghconv.domain.spend import Usage
+
+if TYPE_CHECKING:
+    from ghconv.db.database import Database
 
 _GROUPS = ("day", "repo", "person", "thread", "model")
 
@@ -27,8 +31,12 @@ def usage(
     groups: tuple[Any, ...] = (
         (choice("--by", by.lower().replace("repository", "repo"), *_GROUPS),) if by else _GROUPS
     )
-    with open_store(load(config)) as store:
-        tables = {group: run(store.spend.usage(group, days)) for group in groups}
+    from ghconv.agent.spend import Spend
+
+    async def query(store: "Database") -> dict[str, list[Usage]]:
+        return {group: await Spend(store).usage(group, days) for group in groups}
+
+    tables = read(load(config), query)
     if as_json:
         rows = {
             g: [{g: row.name} | {k: v for k, v in vars(row).items() if k != "name"} for row in table]

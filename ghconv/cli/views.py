@@ -7,31 +7,30 @@ from typing import Any
 from ghconv.agent.calls import tool_calls
 from ghconv.approvals.showing import shown
 from ghconv.cli.output import print_code, print_heading
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
-from ghconv.domain.messages import State, StoredMessage
-from ghconv.domain.posts import Post, Purpose
-from ghconv.domain.sessions import Exchange
+from ghconv.domain.operations import Reply
+from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
+from ghconv.domain.tasks import TaskState
 
 
-def message_json(stored: StoredMessage) -> dict[str, Any]:
-    message = stored.message
+def entry_json(entry: Entry) -> dict[str, Any]:
     return {
-        "key": message.key,
-        "thread": str(message.thread.ref),
-        "kind": message.kind,
-        "lane": message.lane,
-        "author": message.author.login,
-        "role": stored.role,
-        "url": message.url,
-        "created_at": message.created_at,
-        "source": stored.source,
-        "state": stored.state,
-        "verdict": stored.verdict and stored.verdict.action,
-        "reason": stored.verdict and stored.verdict.reason,
-        "error": stored.error,
-        "due_at": stored.due_at,
+        "key": entry.key,
+        "thread": str(entry.thread.ref),
+        "kind": entry.kind,
+        "lane": entry.lane,
+        "author": entry.author.login,
+        "role": entry.role,
+        "url": entry.url,
+        "created_at": entry.created_at,
+        "source": entry.source,
+        "state": entry.state,
+        "verdict": entry.verdict and entry.verdict.action,
+        "reason": entry.verdict and entry.verdict.reason,
+        "error": entry.error,
+        "due_at": entry.due_at,
     }
 
 
@@ -78,31 +77,35 @@ def print_approval(effect: Effect) -> None:
 
 
 def exchange_json(exchange: Exchange) -> dict[str, Any]:
-    post = final_post(exchange)
-    return message_json(exchange.stored) | {
-        "body": exchange.stored.message.body,
-        "reply": post and post.body,
-        "reply_url": (post and post.url) or None,
+    reply = last_word(exchange)
+    return entry_json(exchange.entry) | {
+        "body": exchange.entry.body,
+        "reply": reply and body_of(reply),
+        "reply_url": (reply and reply.url) or None,
         "tool_calls": [vars(call) for call in tool_calls(exchange.transcript)],
         "tokens": exchange.usage.tokens,
         "usd": exchange.usage.usd,
-        "writes": [effect_json(effect) for effect in exchange.effects],
+        "writes": [effect_json(effect) for effect in exchange.writes],
         "steps": [vars(step) for step in exchange.steps],
     }
 
 
-def final_post(exchange: Exchange) -> Post | None:
-    """The reply if there is one, and otherwise the latest notice or refusal."""
-    return max(reversed(exchange.posts), key=lambda post: post.purpose is Purpose.REPLY, default=None)
+def last_word(exchange: Exchange) -> Effect | None:
+    """Returns the reply if there is one, and otherwise the latest notice or refusal."""
+    return max(reversed(exchange.replies), key=lambda reply: reply.tool == Purpose.REPLY, default=None)
+
+
+def body_of(reply: Effect) -> str:
+    return reply.operation.body if isinstance(reply.operation, Reply) else ""
 
 
 def end_with(
-    unfinished: Sequence[StoredMessage], failures: Mapping[str, GitHubError] = {}, *, kept: bool = True
+    unfinished: Sequence[Entry], failures: Mapping[str, GitHubError] = {}, *, kept: bool = True
 ) -> None:
-    """Fail if anything went wrong, saying what became of each request."""
-    troubled = [stored for stored in unfinished if stored.error]
+    """Fails if anything went wrong, saying what became of each request."""
+    troubled = [entry for entry in unfinished if entry.error]
     lines = [f"{name} was not swept: {error}" for name, error in failures.items()]
-    lines += [_outlook(stored) if kept else str(stored.error) for stored in troubled[:10]]
+    lines += [_outlook(entry) if kept else str(entry.error) for entry in troubled[:10]]
     if len(troubled) > 10:
         lines.append(f"There are {len(troubled) - 10} more: see `ghconv sessions`.")
     if lines:
@@ -110,8 +113,8 @@ def end_with(
         raise UnfinishedError("\n".join(lines), unauthenticated=unauthenticated)
 
 
-def _outlook(stored: StoredMessage) -> str:
-    ref = stored.message.thread.ref
-    if stored.state is State.FAILED:
-        return f"{ref} failed: {stored.error} Once that is mended: ghconv sessions retry {ref}"
-    return f"{ref} is kept, and a later sweep or serve will try it again: {stored.error}"
+def _outlook(entry: Entry) -> str:
+    ref = entry.thread.ref
+    if entry.state == TaskState.FAILED:
+        return f"{ref} failed: {entry.error} Once that is mended: ghconv sessions retry {ref}"
+    return f"{ref} is kept, and a later sweep or serve will try it again: {entry.error}"

@@ -4,11 +4,12 @@ import typer
 
 from ghconv.cli.options import Config, Json, known_threads, load, run, thread_ref
 from ghconv.cli.output import print_heading, print_json, print_table, progress
-from ghconv.cli.views import exchange_json, message_json
-from ghconv.domain.messages import Action, StoredMessage
+from ghconv.cli.views import entry_json, exchange_json
+from ghconv.domain.events import Action
+from ghconv.domain.sessions import Entry
 
 if TYPE_CHECKING:
-    from ghconv.app.explaining import Explanation
+    from ghconv.ops.why import Explanation
 
 
 def why(
@@ -31,7 +32,7 @@ def why(
       ghconv why acme/widgets#12
     """
     ref = thread_ref(url, settings := load(config))
-    from ghconv.app.explaining import explain
+    from ghconv.ops.why import explain
 
     with progress("Looking"):
         found = run(explain(settings, ref, url), log_level="error")
@@ -40,7 +41,7 @@ def why(
     facts = exchange_json(found.exchange)
     if found.unheard_because:
         facts |= {"state": None, "source": None, "due_at": None, "steps": [], "reply": None}
-    others = [message_json(other.stored) for other in found.others]
+    others = [entry_json(other.entry) for other in found.others]
     return print_json(
         facts
         | {
@@ -53,31 +54,31 @@ def why(
 
 
 def _print(found: "Explanation") -> None:
-    stored, message = found.exchange.stored, found.exchange.stored.message
+    entry = found.exchange.entry
     print_heading(
-        f"{message.author.login}'s {message.kind.replace('opened', 'opening').replace('_', ' ')}",
-        f"in {message.thread.session_name}",
+        f"{entry.author.login}'s {entry.kind.replace('opened', 'opening').replace('_', ' ')}",
+        f"in {entry.thread.session_name}",
     )
     if found.unheard_because:
         print_heading("Not heard:", found.unheard_because)
-        print_heading("Had it been:", _verdict(stored))
+        print_heading("Had it been:", _verdict(entry))
     else:
         print_table(
             ("time", "step", "detail"), ((s.at, s.state, s.detail) for s in found.exchange.steps), if_empty=""
         )
-        for effect in found.exchange.effects:
+        for effect in found.exchange.writes:
             print_heading(
                 f"{effect.tool} {effect.id}:", f"{effect.state}, {effect.outcome or effect.waits_because}"
             )
     print_heading("What to do:", found.advice)
     if rows := [
-        (s.message.created_at, s.message.author.login, s.state, s.error or _verdict(s))
-        for s in (o.stored for o in found.others)
+        (s.created_at, s.author.login, s.state, s.error or _verdict(s))
+        for s in (o.entry for o in found.others)
     ]:
         print()
         print_table(("also in this thread", "author", "state", "reason"), rows[-20:], if_empty="")
 
 
-def _verdict(stored: StoredMessage) -> str:
-    verdict = stored.verdict
+def _verdict(entry: Entry) -> str:
+    verdict = entry.verdict
     return f"{verdict.action}: {verdict.reason}" if verdict else f"{Action.WAIT}: not decided yet"

@@ -1,1 +1,3 @@
 """Slash commands, which code answers without a model."""
+
+KIND = "commands"

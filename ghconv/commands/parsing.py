@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from ghconv.domain.commands import COMMANDS, FOR_ADMINS, Command
 from ghconv.markdown.mention import may_mention, mention_of, own_words
 
+COMMANDS = ("help", "status", "review", "publish", "approve", "deny", "stop", "close", "reopen", "forget")
+FOR_ANYONE = ("help", "status")
+FOR_ADMINS = ("close", "reopen", "forget")
 MOST_COMMANDS = 20
 
 _APPROVAL_ID = r"[0-9a-f]{8}(?![\w-])"
@@ -17,6 +19,14 @@ _POLITE_END = r"[\s,]*+(?:please|thanks)?[\s.!]*+"
 _NO = re.compile(r"\b(?:deny|reject|skip|no|not|never|except)\b|n['’]t\b", re.IGNORECASE)
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
+
+
+@dataclass(frozen=True)
+class Command:
+    """One line of the form `@bot /name words`."""
+
+    name: str
+    words: str = ""
 
 
 @dataclass(frozen=True)

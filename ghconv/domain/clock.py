@@ -10,6 +10,6 @@ def stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def next_day() -> datetime:
-    """When the daily budgets reset."""
-    return now().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
+def next_day(moment: datetime) -> datetime:
+    """Returns when the daily budgets next reset."""
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)

@@ -1,17 +1,20 @@
+"""An effect is one write to GitHub. It is stored before it is sent, and it is sent once."""
+
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from ghconv.domain.events import Tries
 from ghconv.domain.operations import Operation
 
 APPROVALS_LAST = timedelta(days=3)
 
 
 class EffectState(StrEnum):
-    WAITING = "waiting"  # For a person: it is an approval.
+    WAITING = "waiting"  # It is an approval, and waits for a person.
     READY = "ready"
-    SENDING = "sending"
+    SENDING = "sending"  # It may be on GitHub, and is looked for before it is sent again.
     DONE = "done"
     FAILED = "failed"
     DENIED = "denied"
@@ -22,52 +25,53 @@ class EffectState(StrEnum):
         return self not in (EffectState.WAITING, EffectState.READY, EffectState.SENDING)
 
 
+class Purpose(StrEnum):
+    """Why a task comments in its asker's lane. It has at most one comment for each purpose."""
+
+    REPLY = "reply"
+    REFUSAL = "refusal"
+    NOTICE = "notice"  # It says that the task has failed.
+    DELAY = "delay"  # It says that the task waits for the budget.
+    OUTAGE = "outage"  # It says that the task waits for GitHub or the model.
+
+    def key(self, task_key: str) -> str:
+        return f"{self}:{task_key}"
+
+
+def effect_key(origin: str, operation: Operation) -> str:
+    """Returns the key by which a turn that runs again finds what it asked for the first time."""
+    return f"{origin}:{hashlib.sha256(operation.fingerprint.encode()).hexdigest()[:20]}"
+
+
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class NewEffect:
     """A write that was asked for, before it is stored."""
 
-    origin: str
-    """The key of the message that led to it, or a name for a chat."""
+    key: str
     thread: str | None
     asker: str
     tool: str
+    """The tool or command that asked for it. A reply has its purpose here."""
     operation: Operation
     at_home: bool = True
     """It is in the thread's own repository, whatever that is called by now."""
     admins_only: bool = False
     waits_because: str | None = None
-
-    @property
-    def key(self) -> str:
-        return effect_key(self.origin, self.operation)
-
-
-def effect_key(origin: str, operation: Operation) -> str:
-    """A turn that is resumed, or run again after a restore, finds what it asked for the first time."""
-    return f"{origin}:{hashlib.sha256(repr(operation).encode()).hexdigest()[:20]}"
+    """Why it needs a person's approval, if it does."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effect:
-    """One stored write to GitHub, other than a post in the asker's lane."""
-
+class Effect(NewEffect):
     id: str
-    key: str
     thread_id: int | None
     """The session that hears of its outcome. What is asked for in a chat has none."""
-    thread: str | None
-    asker: str
-    tool: str
-    operation: Operation
-    at_home: bool
-    admins_only: bool
-    waits_because: str | None
     shown: bool
     """Its arguments were posted whole, so it can be approved in the thread."""
     state: EffectState
     version: int
-    sends: int
+    tries: Tries
     created_at: datetime
+    sent_at: datetime | None
     due_at: datetime | None
     decided_by: str | None
     outcome: str | None
@@ -76,3 +80,8 @@ class Effect:
     @property
     def expires_at(self) -> datetime:
         return self.created_at + APPROVALS_LAST
+
+    @property
+    def url(self) -> str | None:
+        """Where a reply stands on GitHub, once it does."""
+        return self.outcome if self.state is EffectState.DONE else None

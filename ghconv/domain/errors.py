@@ -33,9 +33,19 @@ class DeniedError(GhconvError):
 class PostponedError(GhconvError):
     """Work cannot go on yet. It resumes from what is stored."""
 
-    def __init__(self, why: str, until: datetime) -> None:
+    def __init__(self, why: str, until: datetime, troubled_since: datetime | None = None) -> None:
         super().__init__(why)
         self.until = until
+        self.troubled_since = troubled_since
+        """When an outage began to hold up the write that it waits for, if one does."""
+
+
+class NoVerdictYetError(GhconvError):
+    """An event cannot be decided until a lookup on GitHub succeeds."""
+
+
+class InterruptedTooOftenError(GhconvError):
+    """So many attempts at a task have ended with the process that the task itself may be the cause."""
 
 
 class UnfinishedError(GhconvError):
@@ -59,16 +69,21 @@ class TemporalError(GhconvError):
 
 
 class SupersededError(GhconvError):
-    """A message was no longer in the state that its holder believed. Nothing was changed."""
+    """An event, task or effect was no longer as its holder had seen it. Nothing was changed."""
 
 
 class ModelError(GhconvError):
     """A turn failed. `summary` is safe to post; the full message is for the operator."""
 
-    def __init__(self, summary: str, detail: str, *, final: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, summary: str, detail: str, *, final: bool = False, outage: bool = False, retry_after: float = 0
+    ) -> None:
         super().__init__(f"{summary}: {detail}")
         self.summary = summary
         self.final = final
+        """Whether another try of the same request is pointless."""
+        self.outage = outage
+        """Whether any request would fail now, for a cause that passes or that the operator can mend."""
         self.retry_after = retry_after
 
 
@@ -121,7 +136,7 @@ class GitHubError(GhconvError):
 
     @property
     def retryable(self) -> bool:
-        """The same request can succeed later: after an outage, a rate limit or a new credential."""
+        """Whether the same request can succeed later: after an outage, a rate limit or a new credential."""
         later = self.code in (Code.UNAVAILABLE, Code.RATE_LIMITED, Code.ABORTED)
         return later or self.unauthenticated or self.misconfigured
 
@@ -134,8 +149,3 @@ def if_found() -> Iterator[None]:
     except GitHubError as error:
         if error.code is not Code.NOT_FOUND:
             raise
-
-
-def unexpected(error: Exception) -> str:
-    """What may be stored of a fault of ours. Its own text could hold anything."""
-    return f"unexpected {type(error).__name__}; see the log"

@@ -1,20 +1,18 @@
+"""What people say and do in a thread on GitHub."""
+
 import hashlib
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from ghconv.domain.clock import now
-from ghconv.domain.commands import Command
-from ghconv.domain.jobs import Stage
-from ghconv.domain.people import Person, Role
+from ghconv.domain.people import Person
 from ghconv.domain.threads import Thread
 
 Lane: TypeAlias = int | None
 """Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
-
-Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal", "turn"]
 
 
 class Kind(StrEnum):
@@ -25,13 +23,8 @@ class Kind(StrEnum):
     CLOSED = "closed"
     REOPENED = "reopened"
     LABELED = "labeled"  # Its body is the label.
-    REQUEST = "request"  # For a review, by a tool or from the terminal. Its `node_id` names the origin.
     EDITED = "edited"  # Its author is the editor, or GHOST if that is not known.
     DELETED = "deleted"
-
-    @property
-    def starts_review(self) -> bool:
-        return self in (Kind.LABELED, Kind.REQUEST)
 
     @property
     def is_lifecycle(self) -> bool:
@@ -87,7 +80,7 @@ class Comment:
 
 @dataclass(frozen=True, kw_only=True)
 class Message(Comment):
-    """One inbound item. Its key is the same on every transport."""
+    """A comment together with its thread. Its key is the same on every transport."""
 
     thread: Thread
     transferred: bool = False
@@ -118,8 +111,6 @@ class Message(Comment):
         if self.kind is Kind.LABELED:
             # With its author, so that a bot's label does not use up the key.
             return f"{self.kind}:{self.thread.key}:{self.author.id}:{self.body.lower()}"
-        if self.kind is Kind.REQUEST:
-            return f"{self.kind}:{self.node_id}"
         if self.kind.is_lifecycle:
             # Its webhook carries no id.
             return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}"
@@ -161,102 +152,3 @@ def comment_at(url: str) -> tuple[Kind, int] | None:
     """The kind and the id of the comment that a link points at."""
     match = re.fullmatch(r"(\D+)(\d{1,18})", url.partition("#")[2])
     return (_ANCHORS[match[1]], int(match[2])) if match and match[1] in _ANCHORS else None
-
-
-def review_request(thread: Thread, author: Person, origin: str, words: str = "") -> Message:
-    return Message(
-        thread=thread,
-        kind=Kind.REQUEST,
-        id=thread.number,
-        node_id=origin,
-        author=author,
-        body=words,
-        created_at=now(),
-    )
-
-
-class Action(StrEnum):
-    ANSWER = "answer"
-    NOTE = "note"
-    REFUSE = "refuse"
-    IGNORE = "ignore"
-    WAIT = "wait"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    action: Action
-    reason: str
-    commands: tuple[Command, ...] = ()
-    """Those that have yet to run."""
-    question: bool = True
-    """The text goes to the model, after any commands."""
-    report: str = ""
-    """What code has to say of the commands so far. The reply begins with it."""
-
-    @property
-    def takes_its_turn(self) -> bool:
-        """Whether its next step waits for the turns before it."""
-        if self.commands:
-            return all(command.takes_its_turn for command in self.commands)
-        return self.question
-
-
-class State(StrEnum):
-    STORED = "stored"
-    WAITING = "waiting"
-    DEFERRED = "deferred"  # Until the budget resets.
-    DECIDED = "decided"
-    RUNNING = "running"
-    READY = "ready"
-    SENDING = "sending"
-    DONE = "done"
-    NOTED = "noted"
-    IGNORED = "ignored"
-    FAILED = "failed"
-    STOPPED = "stopped"
-
-
-@dataclass(frozen=True)
-class StoredMessage:
-    """A message and how far it has come."""
-
-    id: int
-    thread_id: int
-    message: Message
-    source: Source
-    stored_at: datetime
-    state: State
-    verdict: Verdict | None
-    role: Role | None
-    stage: Stage
-    version: int
-    """Rises with every arrow, so that whoever holds an older view can change nothing."""
-    attempts: int
-    failures: int
-    crashes: int
-    error: str | None
-    due_at: datetime | None
-    """When it next needs work. `None` once it is settled."""
-
-    @property
-    def commands(self) -> tuple[Command, ...]:
-        return self.verdict.commands if self.verdict else ()
-
-    @property
-    def report(self) -> str:
-        return self.verdict.report if self.verdict else ""
-
-    @property
-    def was_cut_short(self) -> bool:
-        """Its last attempt left no word of how it ended, as when the process is killed."""
-        return self.state is State.RUNNING and self.error is None
-
-
-@dataclass(frozen=True)
-class Step:
-    """One arrow in a message's life."""
-
-    at: datetime
-    state: State
-    detail: str

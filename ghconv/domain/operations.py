@@ -1,11 +1,46 @@
-"""The writes that can be asked for, each with exactly the arguments that go to GitHub."""
+"""The writes that can be asked for, each with exactly the arguments that go to GitHub.
 
-from dataclasses import dataclass, field
-from typing import TypeAlias
+`KIND` and `KEYED` are stored names. An effect's row holds the first, and its key and its marker on GitHub
+are made from both. So a class can be renamed, but neither of these may ever change.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias, get_args
+
+
+class Keyed:
+    KIND: ClassVar[str]
+    KEYED: ClassVar[tuple[str, ...]]
+    """The fields that tell one write from another."""
+
+    @property
+    def fingerprint(self) -> str:
+        """The text that is hashed into an effect's key."""
+        return f"{self.KIND}({', '.join(f'{name}={_spelled(getattr(self, name))}' for name in self.KEYED)})"
+
+
+def _spelled(value: Keyed | tuple[Keyed | str | int, ...] | str | int | None) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_spelled, value))}{',' * (len(value) == 1)})"
+    return value.fingerprint if isinstance(value, Keyed) else f"{value!r}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewIssue:
+class Reply(Keyed):
+    """A comment in the asker's lane. Its key comes from its task, so that a task never has two."""
+
+    KIND, KEYED = "Reply", ()
+    repo: str
+    number: int
+    lane: int | None
+    body: str
+    asked_at_url: str = ""
+    """It links here if its review thread takes no reply, and it must go to the main comments."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewIssue(Keyed):
+    KIND, KEYED = "NewIssue", ("repo", "title", "body", "labels")
     repo: str
     title: str
     body: str
@@ -13,50 +48,56 @@ class NewIssue:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewComment:
+class NewComment(Keyed):
+    KIND, KEYED = "NewComment", ("repo", "number", "body")
     repo: str
     number: int
     body: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class IssueUpdate:
+class IssueUpdate(Keyed):
+    KIND, KEYED = "IssueUpdate", ("repo", "number", "state", "title", "add_labels", "remove_labels")
     repo: str
     number: int
     state: str | None = None
     title: str | None = None
     add_labels: tuple[str, ...] = ()
     remove_labels: tuple[str, ...] = ()
-    title_was: str | None = field(default=None, repr=False)  # No part of the key, like a commit's start.
+    title_was: str | None = None
     """A digest of the title that a new one is to replace."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Edit:
-    """`content` is the whole file, or with `old` what takes that text's place.
+class Edit(Keyed):
+    """One change in a commit.
 
-    With neither, it is deleted.
+    `content` is the whole file, or with `old` what takes that text's place. With neither, it is deleted.
     """
 
+    KIND, KEYED = "Edit", ("path", "old", "content")
     path: str
     old: str | None = None
     content: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewCommit:
+class NewCommit(Keyed):
+    # `start` and `exists` are left out, since the branch can move while a turn is resumed.
+    KIND, KEYED = "NewCommit", ("repo", "branch", "message", "co_author", "changes")
     repo: str
     branch: str
-    start: str = field(repr=False)  # No part of the key: it can move while a turn is resumed.
+    start: str
     """Where the branch was when this was asked for, or where it begins if it is new."""
-    exists: bool = field(repr=False)
+    exists: bool
     message: str
     co_author: str | None
     changes: tuple[Edit, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewPull:
+class NewPull(Keyed):
+    KIND, KEYED = "NewPull", ("repo", "head", "base", "title", "body")
     repo: str
     head: str
     base: str
@@ -65,12 +106,14 @@ class NewPull:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Publication:
-    """Only a person asks for this."""
+class Publication(Keyed):
+    """A review made of held findings. Only a person asks for this."""
 
+    KIND, KEYED = "Publication", ("repo", "number", "findings")
     repo: str
     number: int
     findings: tuple[int, ...]
 
 
-Operation: TypeAlias = NewIssue | NewComment | IssueUpdate | NewCommit | NewPull | Publication
+Operation: TypeAlias = Reply | NewIssue | NewComment | IssueUpdate | NewCommit | NewPull | Publication
+OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}

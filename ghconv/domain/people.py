@@ -48,3 +48,22 @@ class Standing:
 
     role: Role
     reason: str
+
+
+class PrincipalKind(StrEnum):
+    PERSON = "person"  # Their role is looked up again before every tool call.
+    OPERATOR = "operator"
+    RULE = "rule"  # It has the role that it was given, and never that of whoever set it off.
+
+
+@dataclass(frozen=True)
+class Principal:
+    """On whose behalf a task runs. That decides its tools, and whose budget it spends."""
+
+    kind: PrincipalKind
+    account: Person
+    role: Role | None
+    """The role when the task was asked for. Adding the review label takes none."""
+
+
+AT_THE_TERMINAL = Principal(PrincipalKind.OPERATOR, OPERATOR, Role.ADMIN)

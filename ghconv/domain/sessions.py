@@ -1,10 +1,12 @@
+"""A session is a thread's lasting conversation. These are the ways in which it is read."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.messages import Message, Step, StoredMessage
-from ghconv.domain.people import Role
-from ghconv.domain.posts import Post
+from ghconv.domain.events import Source, Verdict
+from ghconv.domain.messages import Hunk, Lane, Message
+from ghconv.domain.people import Person, Role
 from ghconv.domain.spend import Usage
 from ghconv.domain.threads import Thread
 
@@ -21,14 +23,46 @@ class Session:
     active_at: datetime
 
 
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What the terminal calls a message: an event together with its task, or a task that was requested."""
+
+    key: str
+    thread: Thread
+    kind: str
+    author: Person
+    created_at: datetime
+    github_id: int | None = None
+    lane: Lane = None
+    hunk: Hunk | None = None
+    body: str = ""
+    url: str = ""
+    role: Role | None
+    source: Source
+    verdict: Verdict | None
+    state: str
+    """That of its task if it has one, or "sending" while its reply is unconfirmed."""
+    error: str | None
+    due_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change of state in the life of an event or a task."""
+
+    at: datetime
+    state: str
+    detail: str
+
+
 @dataclass(frozen=True)
 class Exchange:
-    """A message, with all that came of it."""
+    """An entry, with all that came of it."""
 
-    stored: StoredMessage
+    entry: Entry
     steps: tuple[Step, ...]
-    posts: tuple[Post, ...]
-    effects: tuple[Effect, ...]
+    replies: tuple[Effect, ...]
+    writes: tuple[Effect, ...]
     transcript: str | None
     usage: Usage
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ghconv.domain.effects import Effect
 from ghconv.domain.feeds import Quota
-from ghconv.domain.messages import StoredMessage
+from ghconv.domain.sessions import Entry
 from ghconv.domain.spend import Usage
 
 
@@ -23,7 +23,7 @@ class Status:
     queue: dict[str, int]
     """By state, what needs work or has failed."""
     oldest_due: datetime | None
-    troubled: list[StoredMessage]
+    troubled: list[Entry]
     """The latest that failed or are held up by an error."""
     last_sweep: LastSweep | None
     last_delivery: datetime | None

@@ -97,3 +97,7 @@ class Thread:
     @property
     def session_name(self) -> str:
         return f"{self.ref} · {self.session_title}"
+
+
+def not_allowed(repo: str) -> str:
+    return f"{repo} is not in allowed_repos"

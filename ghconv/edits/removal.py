@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
-from ghconv.domain.revisions import Copy
 from ghconv.redaction import REDACTED, redact
 
 # Chinese and Japanese have no spaces, so a word also ends where the script changes.
@@ -18,6 +18,16 @@ _EVERYDAY = """
     public question really remove request return review second should something static string thanks things
     through tomorrow update without working wouldn
 """
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """One copy in the store of something that was written on GitHub."""
+
+    key: str
+    text: str
+    follows_edits: bool
+    """It should equal the text as it stands. Any other copy must change only if words were removed."""
 
 
 def words_of(text: str) -> set[str]:

@@ -1,23 +1,122 @@
-"""How long to wait before trying again, and when to stop."""
+"""The one failure policy, for verdicts, tasks and effects alike. Nothing here does I/O."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.clock import next_day
+from ghconv.domain.effects import Purpose
+from ghconv.domain.errors import (
+    Code,
+    DeniedError,
+    GitHubError,
+    InterruptedTooOftenError,
+    ModelError,
+    NoVerdictYetError,
+    OverBudgetError,
+    PostponedError,
+)
+from ghconv.domain.events import Tries
+from ghconv.engine.outcomes import Failed, RetryAt
+from ghconv.redaction import redact
 
-MAX_FAILURES = 3
-MAX_CRASHES = 10
-MAX_POSTPONEMENTS = 30
-MAX_SENDS = 10
-MAX_ROLE_WAIT = timedelta(days=1)
+MOST_FAILURES = 3
+MOST_CRASHES = 10
+TELL_AFTER = timedelta(minutes=3)
+GIVE_UP_AFTER = timedelta(days=1)
+OUR_FAULT = "I ran into a fault in my own code"
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=2), timedelta(minutes=5)
+_GITHUB_SUMMARIES = {
+    Code.AUTH: "GitHub does not give me a permission that this needs, which `ghconv doctor` can name",
+    Code.NOT_FOUND: "GitHub does not show me something that this needs, which `ghconv doctor` can name",
+}
 
 
-def next_try(since: datetime, now: datetime, error: GitHubError | None = None) -> datetime:
-    """The longer something has been stuck the less often it is tried: every 2 s at first, then 5 min."""
-    if error and error.retry_after_ms is not None:
-        return now + timedelta(milliseconds=error.retry_after_ms)
-    return now + min(max((now - since) / 4, timedelta(seconds=2)), timedelta(minutes=5))
+class Cause(Enum):
+    OUTAGE = auto()  # Something outside, which will pass or which the operator can mend.
+    HOPELESS = auto()  # This request, in a way that another try would only repeat.
+    UNLUCKY = auto()  # This request, though another try may go better.
+    BUG = auto()
+    BUDGET = auto()  # Today's budget is spent.
+    NOT_YET = auto()  # It waits for other work of ours, which has limits of its own.
 
 
-def next_turn(failures: int, now: datetime, asked_for: float) -> datetime:
-    """5 s after a first failure and 20 s after a second, or as long as the vendor asked, to an hour."""
-    return now + timedelta(seconds=min(max(5 * 4 ** (failures - 1), asked_for), 3600))
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    summary: str
+    """It is safe to post."""
+    detail: str
+    not_before: datetime | None = None
+    """When whoever failed has told us to come back."""
+    troubled_since: datetime | None = None
+    """When an outage began to hold up the other work that it waits for."""
+
+
+def after_failure(failure: Failure, tries: Tries, now: datetime, *, may_give_up: bool) -> RetryAt | Failed:
+    """Decides what becomes of work that has failed.
+
+    An outage ends it only if `may_give_up`. While GitHub is down nobody can be told, so the work waits on.
+    """
+    summary, detail, not_before = failure.summary, failure.detail, failure.not_before
+    match failure.cause:
+        case Cause.OUTAGE:
+            since = min(tries.troubled_since or now, now)  # The clock may have been set back.
+            if may_give_up and now - since > GIVE_UP_AFTER:
+                return Failed(f"for over a day, {summary}", f"after a day, {detail}")
+            # The longer it has lasted, the less often it is tried.
+            pause = min(max((now - since) / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+            at = max(now + pause, not_before or now)
+            return RetryAt(at, detail, replace(tries, troubled_since=since), _tell(summary, since, now))
+        case Cause.UNLUCKY | Cause.BUG if tries.failures + 1 < MOST_FAILURES:
+            at = max(now + _SHORTEST_PAUSE * 10**tries.failures, not_before or now)
+            return RetryAt(at, detail, Tries(tries.failures + 1))
+        case Cause.BUDGET:
+            return RetryAt(next_day(now), detail, Tries(tries.failures), (Purpose.DELAY, summary))
+        case Cause.NOT_YET:
+            return RetryAt(not_before or now, detail, tries, _tell(summary, failure.troubled_since, now))
+        case _:
+            return Failed(summary, detail)
+
+
+def _tell(summary: str, since: datetime | None, now: datetime) -> tuple[Purpose, str] | None:
+    return (Purpose.OUTAGE, summary) if since and now - since >= TELL_AFTER else None
+
+
+def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Failure:
+    """Names the cause of an error. Whatever is not known to come from outside is a bug of ours."""
+    detail = redact(str(error), secrets)
+    match error:
+        case GitHubError(retryable=True):
+            summary = (
+                "GitHub does not accept my credential" if error.unauthenticated else "GitHub is not answering"
+            )
+            pause = error.retry_after_ms and timedelta(milliseconds=error.retry_after_ms)
+            return Failure(Cause.OUTAGE, summary, detail, now + pause if pause else None)
+        case GitHubError():
+            return Failure(
+                Cause.HOPELESS, _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request"), detail
+            )
+        case NoVerdictYetError():
+            return Failure(Cause.OUTAGE, "GitHub is not answering", detail)
+        case ModelError():
+            cause = Cause.HOPELESS if error.final else Cause.OUTAGE if error.outage else Cause.UNLUCKY
+            pause = timedelta(seconds=min(max(error.retry_after, 5), 3600))
+            return Failure(cause, error.summary, detail, now + pause)
+        case OverBudgetError(resets=False):
+            return Failure(Cause.HOPELESS, "it needs more than my budget for one request", detail)
+        case OverBudgetError(fits_a_day=True):
+            return Failure(Cause.BUDGET, "today's budget. I will answer after it resets at 00:00 UTC", detail)
+        case OverBudgetError():
+            return Failure(Cause.BUDGET, "a whole day's budget. I will answer once that is raised", detail)
+        case PostponedError():
+            summary = "GitHub is not taking a write that this needs"
+            return Failure(Cause.NOT_YET, summary, detail, error.until, error.troubled_since)
+        case InterruptedTooOftenError():
+            return Failure(Cause.HOPELESS, "I kept being interrupted", detail)
+        case DeniedError():
+            return Failure(Cause.HOPELESS, detail, detail)
+        case _:  # Its own text could hold anything, so that goes only to the log.
+            return Failure(Cause.BUG, OUR_FAULT, f"unexpected {type(error).__name__}; see the log")

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from ghconv.domain.deliveries import Event
 from ghconv.domain.errors import UsageError
+from ghconv.domain.events import ParsedPayload
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, said_in
 from ghconv.github.payloads import (
@@ -146,18 +146,18 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
 }
 
 
-def read_event(name: str, payload: bytes, bot_name: str | None = None) -> Event:
+def read_event(name: str, payload: bytes, bot_name: str | None = None) -> ParsedPayload:
     try:
         if name not in _SHAPES:
             other = decode(_OtherEvent, payload)
-            return Event(name, other.action, other.repository.full_name if other.repository else None)
+            return ParsedPayload(name, other.action, other.repository.full_name if other.repository else None)
         event = decode(_SHAPES[name], payload)
     except msgspec.ValidationError as error:
         raise UsageError(f"The payload is not that of the event {name}: {error}.") from None
     except msgspec.DecodeError as error:
         raise UsageError(f"The payload is not JSON. {error}.") from None
     message = event.news(bot_name) if event.action in ("edited", "deleted") else event.message()
-    return Event(name, event.action, event.repository.full_name, message)
+    return ParsedPayload(name, event.action, event.repository.full_name, message)
 
 
 def guess_event(payload: dict[str, Any]) -> str | None:

@@ -1,10 +1,13 @@
-"""A last check, made after every wait of ours and just before a write leaves this process."""
+"""Checks that are made just before a write leaves this process, whichever code began it."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from ghconv.domain.errors import DeniedError
+
 _check: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("fence", default=None)
+_only_reading = ContextVar("only_reading", default=False)
 
 
 @contextmanager
@@ -20,3 +23,18 @@ def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[None]:
 async def pass_fence() -> None:
     if check := _check.get():
         await check()
+
+
+@contextmanager
+def only_reading() -> Iterator[None]:
+    """Within it, every write is refused."""
+    token = _only_reading.set(True)
+    try:
+        yield
+    finally:
+        _only_reading.reset(token)
+
+
+def refuse_if_only_reading() -> None:
+    if _only_reading.get():
+        raise DeniedError("a tool can write only through the gate")

@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 import structlog
 
 from ghconv.domain.clock import now
+from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
-from ghconv.domain.posts import Purpose, post_key
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.runtime import GitHub
 from ghconv.markdown.marker import marker_for, marker_in
@@ -23,7 +23,7 @@ log = structlog.get_logger()
 class Rehearsal(GitHub):
     def __init__(self, real: GitHub, message: Message) -> None:
         super().__init__(real.registry)
-        self._reply_marker = marker_for(post_key(Purpose.REPLY, message))
+        self._reply_marker = marker_for(Purpose.REPLY.key(message.key))
         self._message, self._warned = message, False
 
     async def issue(self, thread: ThreadRef | str) -> Issue:

@@ -17,9 +17,10 @@ from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
-from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.domain.threads import Repo, ThreadRef, owner_of
 from ghconv.github import arguments as check
 from ghconv.github import budgets, queries
+from ghconv.github.fence import refuse_if_only_reading
 from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.registry import Registry
 
@@ -44,6 +45,13 @@ class GitHub:
         """What the latest answer said of the quota that this repository is read with."""
         with self._reader() as provider:
             return await provider.quota(check.repo(repo))
+
+    def installation_of(self, repo: str) -> str:
+        """Names what GitHub counts this repository's requests against.
+
+        An App has one installation for each owner. A token is counted as one, wherever it is used.
+        """
+        return owner_of(repo) if self.registry.select().id == "app" else ""
 
     async def me(self) -> Person:
         """The account that writes for us."""
@@ -278,4 +286,5 @@ class GitHub:
             )
 
     def _writer(self) -> AbstractContextManager[Provider]:
+        refuse_if_only_reading()
         return self._reader()

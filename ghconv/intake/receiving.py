@@ -1,25 +1,25 @@
 """What a webhook's payload comes to. Serving and replaying share this."""
 
-from ghconv.domain.deliveries import Event
+from ghconv.domain.events import ParsedPayload
 from ghconv.domain.messages import Kind, Message
+from ghconv.domain.threads import not_allowed
 from ghconv.settings import Settings
-from ghconv.verdicts.deciding import is_review_label, not_allowed
 
 
-def reason_to_drop(event: Event, settings: Settings) -> str | None:
-    if event.message is None:
-        return f"ghconv does not act on {event}"
-    if not settings.allows(repo := event.message.thread.repo.name):
+def reason_to_drop(payload: ParsedPayload, settings: Settings) -> str | None:
+    if payload.message is None:
+        return f"ghconv does not act on {payload}"
+    if not settings.allows(repo := payload.message.thread.repo.name):
         return not_allowed(repo)
-    if event.message.kind is Kind.LABELED and not is_review_label(
-        event.message.body, settings.for_repo(repo).review_label
+    if payload.message.kind is Kind.LABELED and not is_review_label(
+        payload.message.body, settings.for_repo(repo).review_label
     ):
-        return f"the label {event.message.body[:50]} is not review_label"
+        return f"the label {payload.message.body[:50]} is not review_label"
     return None
 
 
 def may_address(message: Message, name: str | None, settings: Settings) -> bool:
-    """A quick look, which spares the disk most payloads. The verdict drops the rest that do not."""
+    """Takes a quick look, which spares the disk most payloads. The verdict drops the rest that do not."""
     if message.author.is_bot or message.revision:  # The payload of an edit holds the text from before it.
         return False
     said = f"{message.thread.title if message.kind is Kind.OPENED else ''} {message.body}".lower()
@@ -30,3 +30,7 @@ def may_address(message: Message, name: str | None, settings: Settings) -> bool:
         or unmentioned
         or settings.for_repo(message.thread.repo.name).respond == "always"
     )
+
+
+def is_review_label(label: str, review_label: str) -> bool:
+    return bool(review_label) and label.strip().casefold() == review_label.casefold()

@@ -1,6 +1,6 @@
 """Which repositories there are to sweep."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -20,9 +20,9 @@ _LONG_LISTS_LAST = timedelta(minutes=5)
 
 
 class RepoList:
-    def __init__(self, github: GitHub, throttle: Throttle) -> None:
+    def __init__(self, github: GitHub, throttle_for: Callable[[str], Throttle]) -> None:
         self._github = github
-        self._throttle = throttle
+        self._throttle_for = throttle_for
         self._long_lists: dict[str, tuple[datetime, Sequence[Repo]]] = {}
 
     async def repos(
@@ -45,7 +45,7 @@ class RepoList:
 
     async def look_up(self, name: str, settings: Settings) -> Repo:
         """A renamed repository keeps the name that the settings know, so that its overrides still apply."""
-        await self._throttle.take()
+        await self._throttle_for(name).take()
         repo = await self._github.repo(name)
         if settings.allows(repo.name):
             return repo
@@ -53,11 +53,11 @@ class RepoList:
         return replace(repo, name=name)
 
     async def _of_owner(self, owner: str) -> Sequence[Repo]:
-        if owner in self._long_lists and now() - self._long_lists[owner][0] < _LONG_LISTS_LAST:
+        if owner in self._long_lists and abs(now() - self._long_lists[owner][0]) < _LONG_LISTS_LAST:
             return self._long_lists[owner][1]
         repos = await self._github.repos_of(owner)
         for _ in range(0, len(repos) + 1, 100):
-            await self._throttle.take()
+            await self._throttle_for(owner).take()
         if len(repos) > FEW:
             self._long_lists[owner] = now(), repos
         return repos

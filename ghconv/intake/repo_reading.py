@@ -4,17 +4,17 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ghconv.cache import Cache
-from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import if_found
 from ghconv.domain.feeds import Changes, Feed
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
+from ghconv.intake.cursors import Cursor
+from ghconv.intake.receiving import is_review_label
 from ghconv.intake.sweep_order import is_quiet
 from ghconv.intake.throttle import Throttle
 from ghconv.offloading import yielding
-from ghconv.verdicts.deciding import is_review_label
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
 RECHECK = timedelta(hours=1)

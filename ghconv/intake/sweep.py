@@ -1,36 +1,44 @@
 """Hears by polling: one pass over the allowed repositories."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
+from typing import TypeVar
 
+import msgspec
 import structlog
 
 from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.cache import Cache
+from ghconv.db.database import Database
+from ghconv.db.facts import LAST_SWEEP, Facts
 from ghconv.domain.clock import now
-from ghconv.domain.cursors import Cursor
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.domain.messages import Message, edit_of
 from ghconv.domain.people import GHOST
 from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
+from ghconv.engine.events import Events
 from ghconv.github import GitHub
+from ghconv.intake.cursors import Cursor, Cursors
 from ghconv.intake.repo_list import RepoList
 from ghconv.intake.repo_reading import RepoReading
 from ghconv.intake.sweep_order import FEW, is_short, sweep_order
 from ghconv.intake.throttle import Throttle
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings
-from ghconv.store import Store
 
 log = structlog.get_logger()
 
-_REPOS_AT_ONCE = 4
+T = TypeVar("T")
+
+_INSTALLATIONS_AT_ONCE = 8
+_REPOS_AT_ONCE = 4  # Of each installation.
 _WORTH_A_SEARCH = 25  # Repositories of one owner.
 _CONVERSATIONS_LAST = timedelta(days=7)
 
@@ -48,85 +56,102 @@ class SweepReport:
 
 
 class Sweeper:
-    def __init__(self, live: LiveSettings, github: GitHub, store: Store, cache: Cache, bot: Bot) -> None:
-        self._live, self._github, self._store, self._cache, self._bot = live, github, store, cache, bot
-        self._throttle = Throttle()
-        self._repo_list = RepoList(github, self._throttle)
+    def __init__(
+        self,
+        live: LiveSettings,
+        github: GitHub,
+        database: Database,
+        cache: Cache,
+        bot: Bot,
+        find_edited: Callable[[Sequence[Message]], Awaitable[list[Message]]],
+    ) -> None:
+        """`find_edited` returns those of some texts that are stored as they stood before an edit."""
+        self._live, self._github, self._cache, self._bot, self._find_edited = (
+            live,
+            github,
+            cache,
+            bot,
+            find_edited,
+        )
+        self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
+        self._throttles = defaultdict[str, Throttle](Throttle)
+        self._repo_list = RepoList(github, self._throttle_for)
 
     async def sweep(self) -> SweepReport:
         began, report, settings = now(), SweepReport(), self._live.current
-        if (watermark := self._cache.watermark()) and not await self._store.inbox.has_reached(watermark):
+        if (watermark := self._cache.watermark()) and not await self._cursors.has_reached(watermark):
             log.info("the cache is ahead of the store, and is discarded")
             self._cache.discard()
-        known = {cursor.repo.id: cursor for cursor in await self._store.cursors.all()}
-        self._throttle.on = self._throttle.on or len(settings.allowed_repos) > FEW
+        known = {cursor.repo.id: cursor for cursor in await self._cursors.all()}
+        for installation, count in Counter(map(self._github.installation_of, settings.allowed_repos)).items():
+            self._throttles[installation].on |= (
+                count > FEW
+            )  # Looking their names up is many requests already.
         repos = await self._repo_list.repos(
             settings, (cursor.repo for cursor in known.values()), report.failures
         )
-        self._throttle.on = len(repos) > FEW
         await self._start([repo for repo in repos if repo.id not in known], began, report)
 
-        cursors = [replace(known[repo.id], repo=repo) for repo in repos if repo.id in known]
-        hinted, talking = await self._hints(cursors), await self._talking(cursors)
-        pending = sweep_order(
-            cursors, hinted, talking, self._on_github(began) + timedelta(seconds=settings.sweep_interval)
-        )
-        checked: list[int] = []
-
-        async def take_turns() -> None:
-            while pending:
-                repo = (cursor := pending.pop(0)).repo
-                try:
-                    routine = len(cursors) > FEW and repo.id not in hinted | talking
-                    if is_short(await self._github.quota(repo.name), self._github.now(), routine=routine):
-                        report.put_off.append(repo.name)
-                        continue
-                    await self._read(cursor, began, report)
-                    report.quota = await self._github.quota(repo.name) or report.quota
-                except GitHubError as error:
-                    report.failures[repo.name] = error
-                    if error.retryable:
-                        continue
-                # One that fails for good goes to the back, or it would keep its turn.
-                checked.append(repo.id)
-
-        for outcome in await asyncio.gather(
-            *(take_turns() for _ in range(_REPOS_AT_ONCE)), return_exceptions=True
-        ):
-            if outcome:
-                raise outcome
-        if checked:
-            await self._store.cursors.mark_checked(checked, self._on_github(began))
+        # GitHub counts its limits for each installation, so a large one must not slow the others.
+        installations = defaultdict[str, list[Cursor]](list)
+        for repo in (repo for repo in repos if repo.id in known):
+            installations[self._github.installation_of(repo.name)].append(replace(known[repo.id], repo=repo))
+        sweep_one = partial(self._sweep_installation, began=began, report=report)
+        await _each(list(installations.values()), sweep_one, _INSTALLATIONS_AT_ONCE)
         await self._record(report)
         return report
+
+    async def _sweep_installation(
+        self, cursors: Sequence[Cursor], began: datetime, report: SweepReport
+    ) -> None:
+        is_large = self._throttle_for(cursors[0].repo.name).on = len(cursors) > FEW
+        hinted = await self._hints(cursors) if is_large else set()
+        talking = await self._cursors.in_conversation(now() - _CONVERSATIONS_LAST) if is_large else set()
+        next_sweep = self._on_github(began) + timedelta(seconds=self._live.current.sweep_interval)
+        checked: list[int] = []
+
+        async def check(cursor: Cursor) -> None:
+            repo = cursor.repo
+            try:
+                routine = is_large and repo.id not in hinted | talking
+                if is_short(await self._github.quota(repo.name), self._github.now(), routine=routine):
+                    return report.put_off.append(repo.name)
+                await self._read(cursor, began, report)
+                report.quota = await self._github.quota(repo.name) or report.quota
+            except GitHubError as error:
+                report.failures[repo.name] = error
+                if error.retryable:
+                    return None
+            # One that fails for good goes to the back too, or it would keep its turn.
+            return checked.append(repo.id)
+
+        await _each(sweep_order(cursors, hinted, talking, next_sweep), check, _REPOS_AT_ONCE)
+        if checked:
+            await self._cursors.mark_checked(checked, self._on_github(began))
+
+    def _throttle_for(self, repo_or_owner: str) -> Throttle:
+        return self._throttles[self._github.installation_of(repo_or_owner)]
 
     def _on_github(self, moment: datetime) -> datetime:
         return (self._github.now() - (now() - moment)).replace(microsecond=0)
 
     async def _start(self, new: Sequence[Repo], began: datetime, report: SweepReport) -> None:
         if new:
-            await self._store.cursors.start(new, self._on_github(began))
+            await self._cursors.start(new, self._on_github(began))
         for repo in new:
             log.info("first sweep: what is already there is left alone", repo=repo.name)
             report.started.append(repo.name)
             report.swept.append(repo.name)
 
-    async def _talking(self, cursors: Sequence[Cursor]) -> set[int]:
-        return (
-            await self._store.cursors.in_conversation(now() - _CONVERSATIONS_LAST)
-            if len(cursors) > FEW
-            else set()
-        )
-
     async def _hints(self, cursors: Sequence[Cursor]) -> set[int]:
         """Search is capped and late, so it only brings a repository forward."""
         newest: dict[str, datetime] = {}
         for owner, count in Counter(cursor.repo.owner for cursor in cursors).items():
-            if len(cursors) > FEW and count > _WORTH_A_SEARCH:
+            if count > _WORTH_A_SEARCH:
                 since = min(cursor.checked_at for cursor in cursors if cursor.repo.owner == owner)
                 label = self._live.for_repo(f"{owner}/*").review_label
                 try:
-                    await self._throttle.take()
+                    await self._throttle_for(owner).take()
                     newest |= await self._github.activity(owner, await self._bot.name(), label, since)
                 except GitHubError as error:
                     log.debug(
@@ -141,7 +166,9 @@ class Sweeper:
 
     async def _read(self, cursor: Cursor, began: datetime, report: SweepReport) -> None:
         repo, settings, found = cursor.repo, self._live.current, []
-        reading = RepoReading(self._github, self._cache, self._throttle, cursor, self._on_github(began))
+        reading = RepoReading(
+            self._github, self._cache, self._throttle_for(repo.name), cursor, self._on_github(began)
+        )
         has_news = await reading.has_news()
         if has_news and repo.name.lower() in settings.allowed_repos:
             repo = await self._repo_list.look_up(repo.name, settings)
@@ -150,12 +177,12 @@ class Sweeper:
         if has_news or reading.needs_reading:
             found = await reading.messages(repo, settings.for_repo(repo.name).review_label)
             # An edit goes first, so that the text which it is about is never taken for unedited.
-            await self._store.inbox.admit_many(await self._edits(reading), "sweep")
-            stored = await self._store.inbox.admit_many(found, "sweep")
+            await self._events.append_many(await self._edits(reading), "sweep")
+            stored = await self._events.append_many(found, "sweep")
             report.stored += stored
-            await self._store.cursors.advance(reading.cursor)
+            await self._cursors.advance(reading.cursor)
             # The cache learns only what the store has committed, and first how far that reaches.
-            if reading.versions and (watermark := await self._store.inbox.watermark()):
+            if reading.versions and (watermark := await self._cursors.watermark()):
                 self._cache.keep_watermark(watermark)
         async for message in yielding(found):
             self._cache.mark_seen([message.key])
@@ -167,7 +194,7 @@ class Sweeper:
         """GitHub's lists do not say who made an edit."""
         texts, start = [text for text in reading.listed if not text.author.is_bot], reading.cursor.started_at
         touched = [text for text in texts if text.changed_at and text.changed_at >= start]
-        edited = {text.key: text for text in (*touched, *await self._store.copies.differing(texts))}
+        edited = {text.key: text for text in (*touched, *await self._find_edited(texts))}
         return [edit_of(text, GHOST) for text in edited.values()]
 
     async def _record(self, report: SweepReport) -> None:
@@ -177,6 +204,17 @@ class Sweeper:
         if report.put_off:
             log.warning("quota is short, so some repositories wait", repos=len(report.put_off))
         failures = {name: str(error) for name, error in list(report.failures.items())[:20]}
-        await self._store.overview.record_sweep(
-            LastSweep(now(), len(report.swept), len(report.put_off), failures, report.quota)
-        )
+        last = LastSweep(now(), len(report.swept), len(report.put_off), failures, report.quota)
+        await self._facts.set(LAST_SWEEP, msgspec.json.encode(last).decode())
+
+
+async def _each(pending: list[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
+    """Does the work for each item, some at a time. An error is raised only once the others have ended."""
+
+    async def take_turns() -> None:
+        while pending:
+            await work(pending.pop(0))
+
+    for error in await asyncio.gather(*(take_turns() for _ in range(at_once)), return_exceptions=True):
+        if error:
+            raise error

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
-from ghconv.domain.cursors import Cursor
 from ghconv.domain.feeds import Quota
+from ghconv.intake.cursors import Cursor
 
 FEW = 100
 """Up to this many, each is checked on every sweep."""

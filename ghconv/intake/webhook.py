@@ -12,13 +12,14 @@ import structlog
 from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.domain.clock import now
-from ghconv.domain.deliveries import Delivery
 from ghconv.domain.errors import StoreError, UsageError
+from ghconv.domain.events import Delivery
+from ghconv.engine.events import Events
 from ghconv.github.events import read_event
+from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.receiving import may_address, reason_to_drop
 from ghconv.intake.signature import is_signed
 from ghconv.settings import LiveSettings
-from ghconv.store import Store
 
 log = structlog.get_logger()
 
@@ -52,7 +53,8 @@ _TOO_LARGE = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "The body is over 25 Mi
 @dataclass
 class Webhook:
     live: LiveSettings
-    store: Store
+    events: Events
+    deliveries: Deliveries
     bot: Bot
     on_stored: Callable[[int], None]
     """Is told how many deliveries are waiting for the store."""
@@ -123,8 +125,8 @@ class Webhook:
         try:
             async with asyncio.timeout(_STORE_SECONDS):
                 if dropped or message is None:
-                    await self.store.deliveries.save_dropped(delivery)
-                elif await self.store.inbox.admit(message, "webhook", delivery):
+                    await self.deliveries.save_dropped(delivery)
+                elif await self.events.append(message, "webhook", delivery):
                     self.on_stored(self._storing)
                     return _STORED
         except (StoreError, TimeoutError) as error:

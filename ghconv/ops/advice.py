@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from ghconv.domain.clock import stamp
-from ghconv.domain.cursors import Cursor
-from ghconv.domain.messages import Action, Message, State, StoredMessage
+from ghconv.domain.events import Action
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Role
+from ghconv.domain.sessions import Entry
 from ghconv.domain.status import Status, Workers
+from ghconv.domain.tasks import TaskState
+from ghconv.intake.cursors import Cursor
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 
@@ -19,47 +22,47 @@ class Surroundings:
     name: str
 
 
-def advice(stored: StoredMessage, around: Surroundings) -> str:
-    """For a message that has been heard."""
-    if stored.state is State.FAILED:
-        return f"Mend the cause, then run `ghconv sessions retry {stored.message.thread.ref}`."
-    if stored.state is State.STOPPED:
+def advice(entry: Entry, around: Surroundings) -> str:
+    """Returns the advice for a message that has been heard."""
+    if entry.state == TaskState.FAILED:
+        return f"Mend the cause, then run `ghconv sessions retry {entry.thread.ref}`."
+    if entry.state == TaskState.STOPPED:
         return "It was stopped, deleted or forgotten on purpose. Ask again in a new comment."
-    if stored.state is State.DEFERRED:
+    if entry.state == TaskState.DEFERRED:
         return "It is answered after 00:00 UTC, or as soon as you raise [budget]. See `ghconv usage`."
-    if stored.due_at is None:
-        return verdict_advice(stored, around.name) or "Nothing: it was answered."
+    if entry.due_at is None:
+        return verdict_advice(entry, around.name) or "Nothing: it was answered."
     if around.status and around.status.paused_since:
         return "ghconv is paused. Run `ghconv resume`."
     if around.workers.outage:
         return f"It is stored, and waits for Temporal. {around.workers.outage}"
     if not around.workers.count:
         return f"It is stored, but no worker is running. {_START}"
-    if stored.error:
-        return f"It is tried again at {stamp(stored.due_at)}. If the error stays, run `ghconv doctor`."
+    if entry.error:
+        return f"It is tried again at {stamp(entry.due_at)}. If the error stays, run `ghconv doctor`."
     return "Wait: it is under way, or behind an earlier request in its thread."
 
 
-def verdict_advice(stored: StoredMessage, name: str) -> str | None:
-    """For a verdict that leads to no answer."""
-    verdict, message = stored.verdict, stored.message
+def verdict_advice(entry: Entry, name: str) -> str | None:
+    """Returns the advice for a verdict that leads to no answer."""
+    verdict = entry.verdict
     if verdict is None or verdict.action is Action.ANSWER:
         return None
     if verdict.action is Action.WAIT:
         return "Its author's role cannot be looked up. Run `ghconv doctor`."
-    if stored.role in (Role.STRANGER, Role.VIEWER):
-        return f"To let {message.author.login} ask, add them to members. Then ask again."
-    if verdict.action is Action.NOTE and not message.kind.is_lifecycle:
+    if entry.role in (Role.STRANGER, Role.VIEWER):
+        return f"To let {entry.author.login} ask, add them to members. Then ask again."
+    if verdict.action is Action.NOTE and entry.kind not in (Kind.CLOSED, Kind.REOPENED):
         return f"Write @{name} outside code and quotations: in a new comment, or in this one if it is yours."
     if "allowed_repos" in verdict.reason:
-        return f"Add {message.thread.repo.name} to allowed_repos."
+        return f"Add {entry.thread.repo.name} to allowed_repos."
     if "ghconv itself" in verdict.reason:
-        return f"If {message.author.login} is a person, set handle to another name."
+        return f"If {entry.author.login} is a person, set handle to another name."
     return "Nothing: such a message starts no turn."
 
 
 def why_unheard(message: Message, cursor: Cursor | None, around: Surroundings) -> tuple[str, str]:
-    """The cause and the remedy, for an allowed repository."""
+    """Returns the cause and the remedy, for an allowed repository."""
     status, again = around.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None
     if cursor and message.created_at < cursor.started_at:

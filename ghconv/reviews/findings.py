@@ -1,3 +1,5 @@
+"""A finding is one fault that a review reports. A ledger holds all of a pull request's."""
+
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum

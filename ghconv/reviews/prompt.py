@@ -14,8 +14,7 @@ from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.edits.removal import words_of
 from ghconv.github import arguments, budgets
-from ghconv.reviews import patches
-from ghconv.reviews import texts as findings
+from ghconv.reviews import patches, texts
 from ghconv.reviews.findings import Finding, Review, Unread
 from ghconv.reviews.relocating import Head
 
@@ -55,7 +54,7 @@ When you have reported all that you found in this part, answer with the word Don
 
 @dataclass(kw_only=True)
 class ReviewTurn(Turn):
-    """Pinned to one commit.
+    """A turn that is pinned to one commit.
 
     It leaves nothing in the session, so no posted answer can repeat a held finding.
     """
@@ -72,7 +71,7 @@ class ReviewTurn(Turn):
     async def readable(self, name: str | None) -> Repo:
         """A finding can be published long after, when this repository may be public."""
         repo = await super().readable(name)
-        if repo.private and repo != await self.reach.home():
+        if repo.private and repo != await self.repos.home():
             raise DeniedError("a review reads no other private repository")
         return repo
 
@@ -113,7 +112,7 @@ def overview(review: Review, guidance: str, known: Sequence[Finding], room: int)
     """What every part is told alike. `room` is the model's, in tokens."""
     paths = list(dict.fromkeys(file.path for part in review.parts for file in part))
     files = cut("\n".join(paths), min(6000, room // 6)) + (
-        f"\n{cut(findings.not_read(review.unread), min(3000, room // 12))}" if review.unread else ""
+        f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}" if review.unread else ""
     )
     told = [tag("guidance", cut(guidance, min(20_000, room // 3)), path="AGENTS.md")] if guidance else []
     return [
@@ -157,7 +156,7 @@ def part_tag(review: Review, index: int, outside: str | None) -> str:
 
 def finding_tag(finding: Finding) -> str:
     code = cut("\n".join(finding.anchor.code), 500)
-    text = f"{cut(findings.as_text(finding), 1500)}\n\nThe code that it points at:\n{code}"
+    text = f"{cut(texts.as_text(finding), 1500)}\n\nThe code that it points at:\n{code}"
     return tag(
         "finding", text, id=finding.id, at=finding.place, severity=finding.severity, state=finding.state
     )

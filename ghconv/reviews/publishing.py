@@ -1,8 +1,10 @@
 """Posts the findings that a person chose, as one review."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from ghconv.domain.effects import Effect
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.operations import Publication
 from ghconv.domain.people import OPERATOR
@@ -12,75 +14,83 @@ from ghconv.github import GitHub
 from ghconv.markdown.cleaning import fit
 from ghconv.markdown.marker import MARKER_LENGTH, marked, marker_for
 from ghconv.offloading import off_loop
-from ghconv.reviews import patches
-from ghconv.reviews import texts as findings
+from ghconv.reviews import patches, texts
 from ghconv.reviews.findings import Finding, FindingState, Ledger
 from ghconv.reviews.relocating import Head
-from ghconv.store import Store
+from ghconv.reviews.store import Findings
+from ghconv.settings import LiveSettings
 
 _LONGEST = 65536
 
 
 @dataclass(frozen=True)
 class Publisher:
-    github: GitHub
-    store: Store
-    secrets: Collection[str]
-    thread_id: int
-    asked: Publication
-    by: str
+    """The outbox's sender for a publication."""
 
-    async def look(self) -> str | None:
+    github: GitHub
+    findings: Findings
+    live: LiveSettings
+
+    async def look(self, effect: Effect, asked: Publication) -> str | None:
         """A review's body has a marker for each of its findings, so none goes out twice in any company."""
-        chosen = self._chosen(await self.store.findings.ledger(self.thread_id))
-        for review in (*await self.github.reviews(self._ref), *await self.github.comments(self._ref)):
+        ref, (ledger, chosen) = ThreadRef(asked.repo, asked.number), await self._chosen(effect, asked)
+        for review in (*await self.github.reviews(ref), *await self.github.comments(ref)):
             there = [finding.id for finding in chosen if marker_for(finding.key) in review.body]
             if there and review.author.is_same(await self.github.me()):
-                await self.store.findings.mark_published(self.thread_id, there, self.by, review.url)
-        chosen = self._chosen(await self.store.findings.ledger(self.thread_id))
+                await self.findings.mark_published(ledger.thread_id, there, effect.asker, review.url)
+        _, chosen = await self._chosen(effect, asked)
         return None if _held(chosen) else _outcome(chosen)
 
-    async def write(self) -> str:
-        ledger = await self.store.findings.ledger(self.thread_id)
-        sha = (await self.github.pull(self._ref)).head_sha
-        diff = await self.github.diff(self._ref, max_files=3000, max_patch_chars=50_000_000)
-        head = Head(self.github, self.asked.repo, sha, diff.items, self.secrets)
-        await self.store.findings.relocate(self.thread_id, await head.follow(_held(self._chosen(ledger))))
-        ledger = await self.store.findings.ledger(self.thread_id)
-        if held := _held(self._chosen(ledger)):
+    async def write(self, effect: Effect, asked: Publication) -> str:
+        ref, (ledger, chosen) = ThreadRef(asked.repo, asked.number), await self._chosen(effect, asked)
+        sha = (await self.github.pull(ref)).head_sha
+        diff = await self.github.diff(ref, max_files=3000, max_patch_chars=50_000_000)
+        head = Head(self.github, asked.repo, sha, diff.items, self.live.current.secrets())
+        await self.findings.relocate(ledger.thread_id, await head.follow(_held(chosen)))
+        ledger, chosen = await self._chosen(effect, asked)
+        if held := _held(chosen):
             patch_of = {file.path: file.patch for file in diff.items}
             inline = [
                 f
                 for f in held
                 if patches.covers(patch_of.get(f.path, ""), f.anchor.first_line, f.anchor.last_line)
             ]
-            url = await self._post(ledger, sha, held, inline)
-            await self.store.findings.mark_published(self.thread_id, [f.id for f in held], self.by, url)
-        return _outcome(self._chosen(await self.store.findings.ledger(self.thread_id)))
+            url = await self._post(ref, sha, partial(self._texts, ledger, effect.asker, held), inline)
+            await self.findings.mark_published(ledger.thread_id, [f.id for f in held], effect.asker, url)
+        return _outcome((await self._chosen(effect, asked))[1])
+
+    async def _chosen(self, effect: Effect, asked: Publication) -> tuple[Ledger, list[Finding]]:
+        assert effect.thread_id
+        ledger = await self.findings.ledger(effect.thread_id)
+        return ledger, [finding for finding in ledger.findings if finding.id in asked.findings]
 
     async def _post(
-        self, ledger: Ledger, sha: str, held: Sequence[Finding], inline: Sequence[Finding]
+        self,
+        ref: ThreadRef,
+        sha: str,
+        write_texts: Callable[[Sequence[Finding]], tuple[str, list[InlineComment]]],
+        inline: Sequence[Finding],
     ) -> str:
-        """As near to their code as GitHub allows: on its lines, in the review's body, or in a comment."""
-        body, comments = await off_loop(self._texts, ledger, held, inline)
+        """Posts findings as near to their code as GitHub allows: on its lines, in the body, or in a comment."""
+        body, comments = await off_loop(write_texts, inline)
         try:
-            return (await self.github.create_review(self._ref, sha=sha, body=body, comments=comments)).url
+            return (await self.github.create_review(ref, sha=sha, body=body, comments=comments)).url
         except GitHubError as error:
             if error.code is not Code.VALIDATION:
                 raise
         if inline:  # One line that GitHub refuses fails them all.
-            return await self._post(ledger, sha, held, [])
+            return await self._post(ref, sha, write_texts, [])
         # It takes no review at all from an account that has a pending one.
-        return (await self.github.add_comment(self._ref, body)).url
+        return (await self.github.add_comment(ref, body)).url
 
     def _texts(
-        self, ledger: Ledger, held: Sequence[Finding], inline: Sequence[Finding]
+        self, ledger: Ledger, asker: str, held: Sequence[Finding], inline: Sequence[Finding]
     ) -> tuple[str, list[InlineComment]]:
         markers = "\n".join(marker_for(finding.key) for finding in held)
         outside = [finding for finding in held if finding not in inline]
         unread = ledger.review.unread if ledger.review else ()
-        by = "whoever runs this bot" if self.by == OPERATOR.login else self.by
-        text = findings.review_text(len(held), by, outside, unread, self._fit, _LONGEST - len(markers) - 200)
+        by = "whoever runs this bot" if asker == OPERATOR.login else asker
+        text = texts.review_text(len(held), by, outside, unread, self._fit, _LONGEST - len(markers) - 200)
         comments = [
             InlineComment(
                 finding.path,
@@ -95,7 +105,7 @@ class Publisher:
     def _inline(self, finding: Finding) -> str:
         # The body first, so that nothing it leaves open can swallow the suggestion.
         finding = replace(finding, body=self._fit(finding.body, _LONGEST // 2))
-        whole = self._fit(findings.inline_text(finding), _LONGEST - MARKER_LENGTH)
+        whole = self._fit(texts.inline_text(finding), _LONGEST - MARKER_LENGTH)
         if (
             finding.suggestion and finding.suggestion not in whole
         ):  # One click would commit the mask or the cut.
@@ -103,14 +113,7 @@ class Publisher:
         return whole
 
     def _fit(self, text: str, room: int) -> str:
-        return fit(text, room, secrets=self.secrets)
-
-    def _chosen(self, ledger: Ledger) -> list[Finding]:
-        return [finding for finding in ledger.findings if finding.id in self.asked.findings]
-
-    @property
-    def _ref(self) -> ThreadRef:
-        return ThreadRef(self.asked.repo, self.asked.number)
+        return fit(text, room, secrets=self.live.current.secrets())
 
 
 def _held(chosen: Sequence[Finding]) -> list[Finding]:

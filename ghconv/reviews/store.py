@@ -1,72 +1,179 @@
-"""A review under way. What it finds is a draft until the arrow that finishes it."""
+"""Stores reviews under way, and what becomes of each finding. A finding is a draft until its review ends."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
-from ghconv.domain.messages import State, StoredMessage
-from ghconv.domain.posts import Post
-from ghconv.reviews.findings import Finding, FindingState, Review, Unread
-from ghconv.store.arrows import add_post, check_held, move
-from ghconv.store.database import Section, reads, writes
-from ghconv.store.rows import to_value
-from ghconv.store.tables import findings, reviews
+from ghconv.db.database import Database, Section, reads, writes
+from ghconv.db.rows import find_thread, to_value
+from ghconv.db.tables import findings, reviews
+from ghconv.domain.clock import now
+from ghconv.domain.tasks import Task, Work
+from ghconv.engine.tasks import Tasks
+from ghconv.engine.transitions import check_held
+from ghconv.reviews import KIND
+from ghconv.reviews.anchors import blinded
+from ghconv.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
+from ghconv.reviews.repeats import wording_digest
 
 
 class Reviews(Section):
     @reads
-    def under_way(self, db: Connection, stored: StoredMessage) -> Review | None:
-        row = db.execute(select(reviews).where(reviews.c.message_id == stored.id)).mappings().first()
+    def under_way(self, db: Connection, task: Task) -> Review | None:
+        row = db.execute(select(reviews).where(reviews.c.task_id == task.id)).mappings().first()
         return to_value(Review, row) if row else None
 
     @writes
-    def begin(self, db: Connection, stored: StoredMessage, review: Review) -> None:
-        """With the diff, so that a push cannot change what a resumed review reads."""
-        check_held(db, stored)
-        db.execute(
-            reviews.insert(), {"message_id": stored.id, "thread_id": stored.thread_id, **asdict(review)}
+    def begin(self, db: Connection, task: Task, review: Review) -> None:
+        """Stores the plan with its diff, so that a push cannot change what a resumed review reads."""
+        check_held(db, task)
+        db.execute(reviews.insert(), {"task_id": task.id, "thread_id": task.thread_id, **asdict(review)})
+
+    @writes
+    def checkpoint(self, db: Connection, task: Task, transcript: str) -> None:
+        _change(db, task, transcript=transcript)
+
+    @writes
+    def end_part(self, db: Connection, task: Task, parts_done: int, unread: Sequence[Unread]) -> None:
+        _change(db, task, parts_done=parts_done, transcript=None, unread=[*map(asdict, unread)])
+
+    @writes
+    def add(self, db: Connection, task: Task, finding: Finding) -> None:
+        """Adds a finding once, though a resumed turn reports it again."""
+        check_held(db, task)
+        here = findings.c.thread_id == task.thread_id
+        if not db.scalar(select(findings.c.id).where(here, findings.c.key == finding.key)):
+            number = (db.scalar(select(func.max(findings.c.id)).where(here)) or 0) + 1
+            place = {"id": number, "thread_id": task.thread_id, "task_id": task.id}
+            db.execute(findings.insert(), asdict(finding) | place)
+
+    @reads
+    def count_drafts(self, db: Connection, task: Task) -> int:
+        return db.execute(select(func.count()).where(findings.c.task_id == task.id)).scalar_one()
+
+
+async def request_review(database: Database, within: Task) -> None:
+    """Queues a review that a tool or a command has asked for. It runs after the task that asked."""
+    key, work = f"request:{within.key}", Work(kind=KIND)
+    await Tasks(database).request(key, work, within.thread, within.principal, "tool", within)
+
+
+def finish_review(db: Connection, task: Task, at: datetime) -> None:
+    """Holds a review's findings for a person. `at` is by GitHub's clock, as the time of a `/publish` is."""
+    db.execute(update(reviews).where(reviews.c.task_id == task.id).values(parts=[], finished_at=at))
+    db.execute(update(findings).where(findings.c.task_id == task.id).values(state=FindingState.HELD))
+
+
+def _change(db: Connection, task: Task, **values: Any) -> None:
+    check_held(db, task)
+    db.execute(update(reviews).where(reviews.c.task_id == task.id).values(values))
+
+
+class Findings(Section):
+    @reads
+    def ledger(self, db: Connection, thread_id: int) -> Ledger:
+        return _ledger(db, thread_id)
+
+    @reads
+    def inbox(self, db: Connection) -> list[Ledger]:
+        """Returns the ledgers with held findings, across all repositories."""
+        waiting = select(findings.c.thread_id).where(findings.c.state == FindingState.HELD).distinct()
+        return [_ledger(db, thread_id) for thread_id in sorted(db.scalars(waiting))]
+
+    @reads
+    def found_before(self, db: Connection, thread_id: int, moment: datetime) -> set[int]:
+        finished = (findings.c.thread_id == thread_id, reviews.c.finished_at <= moment)
+        return set(db.scalars(select(findings.c.id).join(reviews).where(*finished)))
+
+    @writes
+    def edit(self, db: Connection, thread_id: int, number: int, body: str, suggestion: str | None) -> bool:
+        return bool(_change_held(db, thread_id, [number], body=body, suggestion=suggestion))
+
+    @writes
+    def dismiss(self, db: Connection, thread_id: int, numbers: Collection[int], by: str) -> int:
+        return _change_held(
+            db, thread_id, numbers, state=FindingState.DISMISSED, decided_by=by, decided_at=now()
         )
 
     @writes
-    def checkpoint(self, db: Connection, stored: StoredMessage, transcript: str) -> None:
-        _change(db, stored, transcript=transcript)
+    def relocate(self, db: Connection, thread_id: int, moved: Mapping[int, Finding | None]) -> None:
+        """Moves each finding to its new lines, or with `None` marks it as outdated."""
+        for number, finding in moved.items():
+            if finding:
+                _change_held(
+                    db, thread_id, [number], sha=finding.sha, path=finding.path, anchor=asdict(finding.anchor)
+                )
+            else:
+                _change_held(
+                    db,
+                    thread_id,
+                    [number],
+                    state=FindingState.OUTDATED,
+                    decided_by="ghconv",
+                    decided_at=now(),
+                )
 
     @writes
-    def end_part(
-        self, db: Connection, stored: StoredMessage, parts_done: int, unread: Sequence[Unread]
+    def mark_published(
+        self, db: Connection, thread_id: int, numbers: Collection[int], by: str, url: str
     ) -> None:
-        _change(db, stored, parts_done=parts_done, transcript=None, unread=[*map(asdict, unread)])
+        """Marks them whatever was decided meanwhile, since they are on GitHub."""
+        these = (
+            findings.c.thread_id == thread_id,
+            findings.c.id.in_(numbers),
+            findings.c.state != FindingState.PUBLISHED,
+        )
+        db.execute(
+            update(findings)
+            .where(*these)
+            .values(state=FindingState.PUBLISHED, decided_by=by, decided_at=now(), url=url)
+        )
 
-    @writes
-    def add(self, db: Connection, stored: StoredMessage, finding: Finding) -> None:
-        """Once, though a resumed turn reports it again."""
-        check_held(db, stored)
-        here = findings.c.thread_id == stored.thread_id
-        if not db.scalar(select(findings.c.id).where(here, findings.c.key == finding.key)):
-            number = (db.scalar(select(func.max(findings.c.id)).where(here)) or 0) + 1
-            db.execute(
-                findings.insert(),
-                asdict(finding) | {"id": number, "thread_id": stored.thread_id, "message_id": stored.id},
+
+def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **values: Any) -> int:
+    held = (
+        findings.c.thread_id == thread_id,
+        findings.c.id.in_(numbers),
+        findings.c.state == FindingState.HELD,
+    )
+    return db.execute(update(findings).where(*held).values(values)).rowcount
+
+
+def _ledger(db: Connection, thread_id: int) -> Ledger:
+    found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != FindingState.DRAFT)
+    finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
+    latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
+    return Ledger(
+        thread_id,
+        find_thread(db, thread_id),
+        tuple(to_value(Finding, row) for row in db.execute(found.order_by(findings.c.id)).mappings()),
+        to_value(Review, latest) if latest else None,
+    )
+
+
+def forget_findings(db: Connection, thread_id: int) -> None:
+    """What was dismissed or published must stay gone, so hashes of its code and of its wording are kept."""
+    here = findings.c.thread_id == thread_id
+    db.execute(
+        delete(findings).where(
+            here, findings.c.state.not_in([FindingState.DISMISSED, FindingState.PUBLISHED])
+        )
+    )
+    for row in db.execute(select(findings).where(here)).all():
+        anchor = asdict(blinded(to_value(Anchor, row.anchor)))
+        db.execute(
+            update(findings)
+            .where(here, findings.c.id == row.id)
+            .values(
+                anchor=anchor,
+                body="",
+                suggestion=None,
+                body_digest=row.body_digest or wording_digest(row.body),
             )
-
-    @reads
-    def drafts(self, db: Connection, stored: StoredMessage) -> int:
-        return db.execute(select(func.count()).where(findings.c.message_id == stored.id)).scalar_one()
-
-    @writes
-    def finish(
-        self, db: Connection, stored: StoredMessage, unread: Sequence[Unread], reply: Post, at: datetime
-    ) -> StoredMessage:
-        """`at` is by GitHub's clock, as a `/publish` is."""
-        _change(db, stored, parts=[], transcript=None, unread=[*map(asdict, unread)], finished_at=at)
-        db.execute(update(findings).where(findings.c.message_id == stored.id).values(state=FindingState.HELD))
-        add_post(db, stored, reply)
-        return move(db, stored, State.READY, "the review is finished")
-
-
-def _change(db: Connection, stored: StoredMessage, **values: Any) -> None:
-    check_held(db, stored)
-    db.execute(update(reviews).where(reviews.c.message_id == stored.id).values(values))
+        )
+    db.execute(
+        update(reviews).where(reviews.c.thread_id == thread_id).values(parts=[], unread=[], transcript=None)
+    )

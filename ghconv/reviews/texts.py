@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 
+from ghconv.domain.threads import ThreadRef
 from ghconv.markdown.cleaning import fenced
 from ghconv.reviews.findings import Finding, Unread
 
 _SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
 _MOST_NAMED = 100
+
+NOT_REVIEWABLE = "I review only open pull requests."
 
 
 def as_text(finding: Finding, language: str = "suggestion") -> str:
@@ -70,3 +73,24 @@ def _named(files: Sequence[Unread]) -> str:
 
 def code_span(name: str) -> str:
     return "`" + re.sub(r"[`\s]", " ", name) + "`"
+
+
+def review_report(thread: ThreadRef, sha: str, read: int, unread: Sequence[Unread], held: int) -> str:
+    """`read` counts the files that were read to a normal end. "No findings" is said only of those."""
+    holding = f"am holding {some(held, 'finding')} for a person to read: `ghconv reviews show {thread}`"
+    if not read:
+        why = "" if unread else ", since it changes no file"
+        text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."
+    elif any(each.kind == "lost finding" for each in unread):
+        found = holding if held else "could not record what I found"
+        text = f"I reviewed {some(read, 'file')} of {sha[:7]} and {found}."
+    elif unread:
+        found = holding if held else "found nothing there"
+        text = f"I reviewed only {some(read, 'file')} of {sha[:7]} and {found}."
+    else:
+        text = f"I reviewed {sha[:7]} and {holding if held else 'have no findings to hold'}."
+    return f"{text}\n\n{not_read(unread)}" if unread else text
+
+
+def some(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "s")

@@ -1,13 +1,15 @@
+"""The tools by which a review is started, and by which it reports."""
+
 from typing import Annotated
 
 from pydantic import Field
 
 from ghconv.access.masks import is_shown_altered, mark_added
 from ghconv.agent.tags import tag
-from ghconv.agent.tools.tool import tool
+from ghconv.agent.tools import GITHUB_TOOLS
+from ghconv.agent.tools.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.messages import review_request
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.markdown.cleaning import clean
 from ghconv.markdown.marker import digest
@@ -16,21 +18,31 @@ from ghconv.redaction import REDACTED, redact
 from ghconv.reviews import anchors, patches, repeats
 from ghconv.reviews.findings import Anchor, Finding, Severity
 from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
+from ghconv.reviews.store import Reviews, request_review
 
 _MOST_LINES = 50
 _MOST_FINDINGS = 50
 
 
-@tool(members_only=True, only_in="a pull request")
-async def start_review(turn: Turn) -> str:
+@tool()
+async def start_review(turn: Turn) -> Classified:
     """Start a full review of this pull request, when a member asks for one. You will not see its findings."""
-    assert turn.stored
-    asked = turn.stored.message
-    await turn.store.inbox.admit(review_request(asked.thread, asked.author, asked.key, asked.body), "tool")
-    return "The review will start after your answer. Its findings will be held for a person."
+    assert turn.task
+    await request_review(turn.database, turn.task)
+    return Classified("The review will start after your answer. Its findings will be held for a person.")
 
 
-@tool(only_in="a review")
+async def in_a_pull_request(turn: Turn) -> list[Tool]:
+    """The toolset that reviews add to a conversation."""
+    return [start_review] if turn.task and turn.task.thread.is_pull else []
+
+
+async def in_a_review(turn: Turn) -> list[Tool]:
+    """A review's whole toolset. It only reads, and reports."""
+    return [*(each for each in GITHUB_TOOLS if not each.permit.writes), report_finding]
+
+
+@tool(records=True)
 async def report_finding(
     turn: ReviewTurn,
     path: str,
@@ -42,9 +54,9 @@ async def report_finding(
         str | None, Field(max_length=4000, description="What replaces those lines.")
     ] = None,
     suggest_deletion: Annotated[bool, Field(description="Suggest that those lines simply go.")] = False,
-) -> str:
+) -> Classified:
     """Report one fault. It is held until a person has read it."""
-    assert turn.stored
+    assert turn.task
     path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
     lines = await turn.head.lines(path)
     if lines is None:
@@ -62,14 +74,16 @@ async def report_finding(
     anchor = await off_loop(anchors.anchor_at, lines, first, line)
     earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
     if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
-        return f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
-    if await turn.store.reviews.drafts(turn.stored) >= _MOST_FINDINGS:
+        return Classified(
+            f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
+        )
+    if await Reviews(turn.database).count_drafts(turn.task) >= _MOST_FINDINGS:
         raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
     replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
     if turn.only_host:
         body = await off_loop(clean, body, only_host=turn.only_host)
     finding = Finding(
-        key=f"finding:{turn.origin}:{digest(f'{path}:{first}:{line}:{body}')}",
+        key=f"finding:{turn.key}:{digest(f'{path}:{first}:{line}:{body}')}",
         sha=turn.head.sha,
         path=path,
         anchor=anchor,
@@ -78,11 +92,13 @@ async def report_finding(
         suggestion=replacement,
         repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
     )
-    await turn.store.reviews.add(turn.stored, finding)
+    await Reviews(turn.database).add(turn.task, finding)
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
-    return f"{RECORDED}{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
+    return Classified(
+        f"{RECORDED}{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
+    )
 
 
 def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tools.logs import excerpt
-from ghconv.agent.tools.tool import Number, RepoName, tool
+from ghconv.agent.tools.tool import Classified, Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.threads import Repo
@@ -12,28 +12,30 @@ from ghconv.redaction import redact
 _MOST_ANNOTATIONS = 20
 
 
-@tool()
-async def github_get_checks(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+@tool(visitors_too=True)
+async def github_get_checks(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
     """Read a pull request's checks. Those that failed come first, with their annotations and job ids."""
     checks, outside = await _checks(turn, await turn.readable(repo), number)
-    return checks_tag(checks, await turn.mark_outside(outside), turn.room)
+    return Classified(checks_tag(checks, await turn.mark_outside(outside), turn.room))
 
 
-@tool()
-async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> str:
+@tool(visitors_too=True)
+async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> Classified:
     """Read a GitHub Actions job's log around its errors. github_get_checks gives the job ids."""
-    place, thread = await turn.readable(repo), turn.reach.thread
+    place, thread = await turn.readable(repo), turn.thread
     log = await turn.github.job_log(place.name, job_id)
     if job_id not in turn.trusted_jobs and thread and thread.is_pull and thread.repo.id == place.id:
         await _checks(turn, place, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
     secrets, room = turn.settings.secrets(), turn.room * 3 // 4
     text = await off_loop(lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
-    return tag(
-        "log",
-        "[Cut: the log begins earlier.]\n" * log.truncated + text,
-        job_id=job_id,
-        outside=await turn.mark_outside(outside),
+    return Classified(
+        tag(
+            "log",
+            "[Cut: the log begins earlier.]\n" * log.truncated + text,
+            job_id=job_id,
+            outside=await turn.mark_outside(outside),
+        )
     )
 
 

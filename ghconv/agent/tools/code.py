@@ -5,7 +5,7 @@ from pydantic import Field
 
 from ghconv.access.masks import LONGEST_LINE, version_of
 from ghconv.agent.tags import cut, said_tag, tag
-from ghconv.agent.tools.tool import Number, RepoName, tool
+from ghconv.agent.tools.tool import Classified, Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
@@ -18,34 +18,36 @@ _MOST_FILES = 100
 Line = Annotated[int | None, Field(ge=1)]
 
 
-@tool()
-async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+@tool(visitors_too=True)
+async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
     """Read a pull request's title, state, branches, head commit and text."""
     place = await turn.readable(repo)
-    issue = await turn.reach.issue(place, number)
+    issue = await turn.repos.issue(place, number)
     pull = await turn.github.pull(ref := ThreadRef(place.name, issue.number))
-    return said_tag(
-        "pull-request",
-        await turn.classify(place, issue.opening(place)),
-        f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}",
-        name=ref,
-        state=pull.state + (" draft" if pull.draft else ""),
-        head=pull.head + (" (in a fork)" if pull.from_fork else ""),
-        head_commit=pull.head_sha,
-        base=pull.base,
-        files=pull.changed_files,
-        labels=", ".join(pull.labels) or None,
+    return Classified(
+        said_tag(
+            "pull-request",
+            await turn.classify(place, issue.opening(place)),
+            f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}",
+            name=ref,
+            state=pull.state + (" draft" if pull.draft else ""),
+            head=pull.head + (" (in a fork)" if pull.from_fork else ""),
+            head_commit=pull.head_sha,
+            base=pull.base,
+            files=pull.changed_files,
+            labels=", ".join(pull.labels) or None,
+        )
     )
 
 
-@tool()
+@tool(visitors_too=True)
 async def github_get_diff(
     turn: Turn,
     repo: RepoName = None,
     number: Number = None,
     path: str = "",
     page: Annotated[int, Field(ge=1, le=100)] = 1,
-) -> str:
+) -> Classified:
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
     ref, pull = await turn.pull(place, number)
@@ -62,13 +64,15 @@ async def github_get_diff(
         outside=await turn.mark_outside(await turn.code_is_outside(place, pull)),
     )
     if len(whole) > page * turn.room:
-        return f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
-    return shown + (
-        "\n[Cut: there are more files, or GitHub does not show a patch.]" if diff.truncated else ""
+        return Classified(
+            f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
+        )
+    return Classified(
+        shown + ("\n[Cut: there are more files, or GitHub does not show a patch.]" if diff.truncated else "")
     )
 
 
-@tool()
+@tool(visitors_too=True)
 async def github_get_file(
     turn: Turn,
     path: str = "",
@@ -78,7 +82,7 @@ async def github_get_file(
     ] = None,
     start_line: Line = None,
     end_line: Line = None,
-) -> str:
+) -> Classified:
     """Read a file with line numbers, or list a folder. For a pull request's version, give its head commit."""
     place = await turn.readable(repo)
     commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
@@ -90,7 +94,9 @@ async def github_get_file(
     version = version_of(file.text) if is_whole and file.kind == "text" else None
     turn.note_file((place.name, file.path), version)
     outside = await turn.mark_outside(outside)
-    return tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
+    return Classified(
+        tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
+    )
 
 
 async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
@@ -102,7 +108,7 @@ async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, 
         return None, None
     if head := await turn.github.branch_head(repo.name, ref):
         return head, None
-    if (thread := turn.reach.thread) and thread.is_pull and thread.repo.id == repo.id:
+    if (thread := turn.thread) and thread.is_pull and thread.repo.id == repo.id:
         _, pull = await turn.pull(repo, None)
         if ref == pull.head_sha:
             return ref, await turn.code_is_outside(repo, pull)

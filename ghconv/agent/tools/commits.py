@@ -5,18 +5,18 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ghconv.access import commits
-from ghconv.agent.tools.tool import RepoName, tool
+from ghconv.agent.tools.tool import RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_title
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import Edit, NewCommit, NewPull
-from ghconv.domain.people import OPERATOR
+from ghconv.domain.people import PrincipalKind
 from ghconv.domain.threads import Repo
+from ghconv.engine.senders import read_files
 from ghconv.github.arguments import file_path, filled, git_ref, invalid
 from ghconv.markdown.cleaning import clean_plain
 from ghconv.offloading import off_loop
-from ghconv.outbox.operations import read_files
 from ghconv.redaction import redact
 
 
@@ -42,7 +42,7 @@ async def github_commit(
     message: str,
     changes: Annotated[Sequence[Change], Field(min_length=1, max_length=100)],
     repo: RepoName = None,
-) -> str:
+) -> Write:
     """Make one commit.
 
     To change part of a file, give `old` and `content`. Files under .github/ are closed.
@@ -72,7 +72,7 @@ async def github_commit(
     if not await turn.has_asked(commit):
         # Now, so that nobody is asked to approve what cannot work.
         await _check_edits(turn, commit)
-    return await turn.write(target, commit) + (f" It adds to what {branch} already held." if head else "")
+    return Write(commit, f" It adds to what {branch} already held." if head else "")
 
 
 @tool(writes=True)
@@ -83,7 +83,7 @@ async def github_create_pull_request(
     body: Annotated[str, Field(description="To close this thread on merging, add the line `Fixes #N`.")] = "",
     base: Annotated[str | None, Field(description="By default, the default branch.")] = None,
     repo: RepoName = None,
-) -> str:
+) -> Write:
     """Open a draft pull request from a branch of this repository."""
     target = await _target(turn, repo)
     number, secrets = _own_number(turn, target), turn.settings.secrets()
@@ -96,7 +96,7 @@ async def github_create_pull_request(
     )
     if not await turn.has_asked(pull):
         await _check_branches(turn, pull)
-    return await turn.write(target, pull)
+    return Write(pull)
 
 
 async def _check_edits(turn: Turn, commit: NewCommit) -> None:
@@ -104,7 +104,7 @@ async def _check_edits(turn: Turn, commit: NewCommit) -> None:
     before = await read_files(turn.github, commit.repo, commit.start, paths)
     for earlier in await _waiting_commits(turn, commit.repo, commit.branch):
         # The first to run would change the file under the other, and so make it void.
-        if earlier.key.startswith(f"{turn.origin}:") and isinstance(earlier.operation, NewCommit):
+        if earlier.key.startswith(f"{turn.key}:") and isinstance(earlier.operation, NewCommit):
             for path in {edit.path for edit in earlier.operation.changes}.intersection(paths):
                 raise DeniedError(f"a commit that waits for approval changes {path} too. Ask again after it")
     seen = {path: versions for (repo, path), versions in turn.files_read.items() if repo == commit.repo}
@@ -122,7 +122,7 @@ async def _check_branches(turn: Turn, pull: NewPull) -> None:
 async def _waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
     return [
         effect
-        for effect in await turn.store.effects.unsettled(turn.session)
+        for effect in await turn.effects.unsettled(turn.session)
         if isinstance(commit := effect.operation, NewCommit)
         and (commit.repo, commit.branch) == (repo, branch)
     ]
@@ -130,17 +130,17 @@ async def _waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
 
 async def _target(turn: Turn, repo: str | None) -> Repo:
     await turn.readable(repo)  # Whether an edit fits tells what a file holds.
-    return await turn.reach.writable(repo)
+    return await turn.repos.writable(repo)
 
 
 def _own_number(turn: Turn, target: Repo) -> int | None:
-    thread = turn.reach.thread
+    thread = turn.thread
     return thread.number if thread and thread.repo.id == target.id else None
 
 
 def _co_author(turn: Turn) -> str | None:
-    asker = turn.reach.asker
-    if asker == OPERATOR:
+    asker = turn.principal.account
+    if turn.principal.kind is not PrincipalKind.PERSON:
         return None
     member = next((member for member in turn.settings.members if asker.is_called(member.github)), None)
     name = re.sub(r"[<>\s]+", " ", (member and member.name) or asker.login)

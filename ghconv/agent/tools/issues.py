@@ -3,7 +3,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ghconv.agent.tags import said_tag
-from ghconv.agent.tools.tool import Number, RepoName, tool
+from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_title
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
@@ -18,13 +18,13 @@ from ghconv.offloading import off_loop
 from ghconv.redaction import conceal
 
 
-@tool()
+@tool(visitors_too=True)
 async def github_list_issues(
     turn: Turn,
     repo: RepoName = None,
     state: Literal["open", "closed", "all"] = "open",
     labels: Sequence[str] = (),
-) -> str:
+) -> Classified:
     """List the 30 newest issues, without pull requests. With labels, those that have them all."""
     place = await turn.readable(repo)
     found = await turn.github.issues(place.name, IssueFilter(state=state, labels=tuple(labels)))
@@ -35,44 +35,50 @@ async def github_list_issues(
         rows.append(
             f"#{issue.number} {issue.state}, {said}: {issue.title!r} {', '.join(issue.labels)}".strip()
         )
-    return "\n".join([*(rows or ["No issues match."]), *["[Cut: older issues match too.]"] * found.truncated])
-
-
-@tool()
-async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
-    """Read an issue's title, state, labels and text, without its comments."""
-    place = await turn.readable(repo)
-    issue = await turn.reach.issue(place, number)
-    return said_tag(
-        "pull-request" if issue.is_pull else "issue",
-        await turn.classify(place, issue.opening(place)),
-        f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}",
-        name=ThreadRef(place.name, issue.number),
-        state=issue.state,
-        labels=", ".join(issue.labels) or None,
+    return Classified(
+        "\n".join([*(rows or ["No issues match."]), *["[Cut: older issues match too.]"] * found.truncated])
     )
 
 
-@tool()
-async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number = None) -> str:
+@tool(visitors_too=True)
+async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
+    """Read an issue's title, state, labels and text, without its comments."""
+    place = await turn.readable(repo)
+    issue = await turn.repos.issue(place, number)
+    return Classified(
+        said_tag(
+            "pull-request" if issue.is_pull else "issue",
+            await turn.classify(place, issue.opening(place)),
+            f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}",
+            name=ThreadRef(place.name, issue.number),
+            state=issue.state,
+            labels=", ".join(issue.labels) or None,
+        )
+    )
+
+
+@tool(visitors_too=True)
+async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
     """Read the latest comments of an issue or pull request, with its reviews and review comments."""
     place = await turn.readable(repo)
-    issue = await turn.reach.issue(place, number)
+    issue = await turn.repos.issue(place, number)
     ref = ThreadRef(place.name, issue.number)
     comments = await turn.github.comments(ref)
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
     latest, room = list[Comment](), turn.room
-    retold = await turn.store.posts.to_retell(issue.thread(place))
+    retold = await turn.effects.to_retell(issue.thread(place))
     while written and room > 0:
         comment = written.pop()
         # A reply of ours can still repeat on GitHub what a person has removed.
         copy = retold.get(marker_in(comment.body) or "")
-        latest.append(replace(comment, body=copy) if copy and await turn.bot.wrote(comment) else comment)
+        latest.append(
+            replace(comment, body=copy) if copy and await turn.access.bot.wrote(comment) else comment
+        )
         room -= min(len(latest[-1].body), turn.room // 4) + 150
     weighed = await turn.classify_all(place, latest[::-1], [issue.opening(place), *comments])
-    hidden = [effect.id for effect in await turn.store.effects.waiting()]  # Only code may name an approval.
+    hidden = [effect.id for effect in await turn.effects.waiting()]  # Only code may name an approval.
 
     def block(said: Said) -> str:
         comment = said.comment
@@ -82,7 +88,7 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
         )
 
     blocks = await off_loop(lambda: [*map(block, weighed)])
-    return (
+    return Classified(
         "\n".join([*[f"[Cut: {len(written)} older comments.]"] * bool(written), *blocks])
         or "There are no comments."
     )
@@ -91,9 +97,9 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
 @tool(writes=True)
 async def github_create_issue(
     turn: Turn, title: str, body: str = "", labels: Sequence[str] = (), repo: RepoName = None
-) -> str:
+) -> Write:
     """Open an issue."""
-    target = await turn.reach.writable(repo)
+    target = await turn.repos.writable(repo)
     if not target.has_issues:
         raise DeniedError(f"issues are switched off in {target.name}")
     issue = NewIssue(
@@ -102,16 +108,15 @@ async def github_create_issue(
         body=await as_body(turn, body),
         labels=as_labels(turn, labels),
     )
-    return await turn.write(target, issue)
+    return Write(issue)
 
 
 @tool(writes=True)
-async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, number: Number = None) -> str:
+async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, number: Number = None) -> Write:
     """Comment on another issue or pull request. Your answer here is posted without this tool."""
-    target = await turn.reach.writable(repo)
-    issue = await turn.reach.issue(target, number)
-    return await turn.write(
-        target,
+    target = await turn.repos.writable(repo)
+    issue = await turn.repos.issue(target, number)
+    return Write(
         NewComment(repo=target.name, number=issue.number, body=filled("body", await as_body(turn, body))),
     )
 
@@ -125,12 +130,12 @@ async def github_update_issue(
     title: str | None = None,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
-) -> str:
+) -> Write:
     """Close, reopen, retitle or label an issue or pull request. Labels that are not named stay."""
     if not (state or title or add_labels or remove_labels):
         raise invalid("Give state, title, add_labels or remove_labels.")
-    target = await turn.reach.writable(repo)
-    issue = await turn.reach.issue(target, number)
+    target = await turn.repos.writable(repo)
+    issue = await turn.repos.issue(target, number)
     update = IssueUpdate(
         repo=target.name,
         number=issue.number,
@@ -140,4 +145,4 @@ async def github_update_issue(
         add_labels=as_labels(turn, add_labels),
         remove_labels=as_labels(turn, remove_labels),
     )
-    return await turn.write(target, update)
+    return Write(update)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ghconv.agent.tools.tool import tool
+from ghconv.agent.tools.tool import Classified, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Hit, SearchKind
@@ -19,13 +19,13 @@ _FETCHED = 100
 _MOST_SEARCHES = 5  # GitHub allows 10 code searches a minute, and 30 of the other kinds.
 
 
-@tool()
+@tool(visitors_too=True)
 async def github_search(
     turn: Turn,
     kind: Literal["issues", "pull-requests", "repositories", "code"],
     query: Annotated[str, Field(description="In GitHub's search syntax. A few key words find the most.")],
     max_results: Annotated[int, Field(ge=1)] = 10,
-) -> str:
+) -> Classified:
     """Search this repository, or the places that the query names with repo: or org:. At most 50 results.
 
     Code search sees only the default branch. Only GitHub's best 100 matches are looked at.
@@ -50,7 +50,7 @@ async def github_search(
     }
     if not (rows or unfinished):
         rows = ["Nothing was found on the default branch." if kind == "code" else "Nothing was found."]
-    return "\n".join([*rows, *(f"[{note}]" for note, applies in notes.items() if applies)])
+    return Classified("\n".join([*rows, *(f"[{note}]" for note, applies in notes.items() if applies)]))
 
 
 def _affordable(kind: SearchKind, places: list[str]) -> tuple[list[str], list[str]]:
@@ -60,7 +60,7 @@ def _affordable(kind: SearchKind, places: list[str]) -> tuple[list[str], list[st
 
 
 def _code_note(turn: Turn, places: list[str]) -> str:
-    in_pull = turn.reach.thread and turn.reach.thread.is_pull
+    in_pull = turn.thread and turn.thread.is_pull
     return (
         f"Only the default branch of {_names(places)} was searched, as GitHub last indexed it, without very "
         f"large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: read "
@@ -82,8 +82,8 @@ async def _place(turn: Turn, key: str, name: str) -> str:
 
 
 def _home(turn: Turn, kind: str) -> list[str]:
-    if turn.reach.thread and kind != "repositories":
-        return [f"repo:{turn.reach.thread.repo.name}"]
+    if turn.thread and kind != "repositories":
+        return [f"repo:{turn.thread.repo.name}"]
     return [f"user:{owner_of(p)}" if p.endswith("*") else f"repo:{p}" for p in turn.settings.allowed_repos]
 
 

@@ -12,8 +12,8 @@ from ghconv.redaction import conceal, redact
 
 
 async def as_body(turn: Turn, text: str) -> str:
-    hidden, settings = [effect.id for effect in await turn.store.effects.waiting()], turn.settings
-    room, people = settings.max_comment_length - MARKER_LENGTH, {turn.reach.asker.login}
+    hidden, settings = [effect.id for effect in await turn.effects.waiting()], turn.settings
+    room, people = settings.max_comment_length - MARKER_LENGTH, {turn.principal.account.login}
     clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=turn.only_host)
     return await off_loop(lambda: clean(conceal(text, hidden), room))
 

@@ -1,0 +1,74 @@
+"""What a turn may touch, as pure decisions. `home` is the thread's repository; a chat may have none."""
+
+from dataclasses import dataclass
+
+from ghconv.domain.people import Role
+from ghconv.domain.threads import Repo, matches
+from ghconv.settings import Policy, Settings
+
+_ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
+
+
+@dataclass(frozen=True)
+class Permit:
+    """What a tool declares of itself. By default it is for members, and can write nothing."""
+
+    tool: str
+    writes: bool = False
+    admins_only: bool = False
+    visitors_too: bool = False
+
+
+def is_shared(name: str, policy: Policy) -> bool:
+    return any(matches(pattern, name) for pattern in policy.shares)
+
+
+def may_name(name: str, home: Repo | None, settings: Settings) -> bool:
+    """What fails here is never looked up, so the answer cannot tell whether it exists."""
+    return settings.allows(name) or (
+        home is not None and (matches(home.name, name) or is_shared(name, settings))
+    )
+
+
+def may_read(target: Repo, home: Repo | None, settings: Settings) -> bool:
+    if home is None or target.id == home.id:
+        return home is not None or settings.allows(target.name)
+    if target.private:
+        return home.private and is_shared(target.name, settings)
+    return may_name(target.name, home, settings)
+
+
+def may_write(target: Repo, home: Repo | None, settings: Settings) -> bool:
+    return (
+        settings.allows(target.name)
+        if home is None
+        else target.id == home.id or is_shared(target.name, settings)
+    )
+
+
+def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
+    """Why this tool is closed to this role, if it is."""
+    if not role.may_ask:
+        return "the asker may no longer start work here"
+    if policy.guardrails.get(permit.tool) == "deny":
+        return f"guardrails deny {permit.tool}"
+    if permit.admins_only and role is not Role.ADMIN:
+        return f"{permit.tool} is for admins"
+    if (permit.writes or not permit.visitors_too) and not role.trusted:
+        return f"{permit.tool} is for members"
+    if permit.writes and policy.autonomy == "read":
+        return 'autonomy is "read"'
+    return None
+
+
+def reason_to_ask(tool: str, policy: Policy, *, outside: str | None, discloses: bool) -> str | None:
+    """Why a write must wait for a person, if it must."""
+    if discloses:
+        return "it could carry private text to a public repository"
+    if outside:
+        return f"this session has read outside text ({outside})"
+    if policy.autonomy == "ask":
+        return 'autonomy is "ask"'
+    if policy.guardrails.get(tool, "ask" if tool in _ASK_BY_DEFAULT else "allow") == "ask":
+        return "the guardrails say so"
+    return None

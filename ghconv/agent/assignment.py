@@ -1,0 +1,34 @@
+"""What the agent is asked to do in one turn, and what comes of it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from ghconv.agent.tools.tool import Toolset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    instructions: str
+    question: str
+    toolsets: Sequence[Toolset] = ()
+    history: Sequence[str] = ()
+    on_summary: Callable[[str], Awaitable[None]] | None = None
+    """Is given the transcript that from then on stands for the history."""
+    checkpoint: Callable[[str], Awaitable[None]] | None = None
+    unfinished: str | None = None
+    """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
+    says_done: Callable[[str], bool] | None = None
+    """It is set for work whose result is what its tools record, and tells a last word from one that is not."""
+
+    @property
+    def needs_answer(self) -> bool:
+        return self.says_done is None
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    reasoning: str
+    transcript: str
+    broken_off: str | None = None
+    """Why the model did not come to a normal end, in words that are safe to post."""

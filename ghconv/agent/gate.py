@@ -1,0 +1,126 @@
+"""The one gate between the model and every toolset.
+
+It checks the principal, makes or holds each write, bounds and redacts each result, and takes a result for
+outside text unless the tool has classified it. So a tool whose author forgot something fails closed.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Self
+
+import structlog
+
+from ghconv import metrics
+from ghconv.access.permits import denial, reason_to_ask
+from ghconv.agent.arguments import as_meant
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.tool import Classified, Result, Tool, Toolset, Write
+from ghconv.agent.turn import Turn
+from ghconv.domain.effects import EffectState, NewEffect, effect_key
+from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError
+from ghconv.domain.people import Role
+from ghconv.engine.outbox import Outbox
+from ghconv.github.fence import only_reading
+from ghconv.settings import Policy
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Gate:
+    turn: Turn
+    outbox: Outbox
+    tools: dict[str, Tool]
+    """Those that the principal may use, by name."""
+
+    @classmethod
+    async def open(cls, turn: Turn, outbox: Outbox, toolsets: Sequence[Toolset]) -> Self:
+        """Gathers a turn's tools. Of two with one name, the later is left out, so that none can pose as ours."""
+        offered: dict[str, Tool] = {}
+        for toolset in toolsets:
+            for tool in await toolset(turn):
+                offered.setdefault(tool.name, tool)
+        usable = permitted(offered.values(), turn.principal.role or Role.UNKNOWN, turn.settings)
+        return cls(turn, outbox, {tool.name: tool for tool in usable})
+
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
+        """Returns what the model is told. A failure is a result too, since it can often do something about it."""
+        log.info("tool", tool=tool.name)
+        metrics.TOOL_CALLS.labels(tool.name).inc()
+        try:
+            await self.turn.repos.check(tool.permit)  # The role and the settings may have changed meanwhile.
+            with only_reading():
+                result = await tool.run(self.turn, as_meant(arguments, tool.schema))
+            told = await self._let_through(tool, result)
+        except DeniedError as error:
+            told = f"Denied: {error}."
+        except GitHubError as error:
+            if error.retryable and tool.lasting and self.turn.task:
+                raise  # What is only looked up can be done without. What is written or found must not be lost.
+            told = f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
+        return self.turn.fit(told, 2 * self.turn.room)
+
+    async def _let_through(self, tool: Tool, result: Result) -> str:
+        if isinstance(result, Classified):
+            return result.text
+        if isinstance(result, Write):
+            return await self._write(tool, result) + result.remark
+        outside = await self.turn.mark_outside(f"a result of {tool.name}")
+        return tag("result", self.turn.fit(result, self.turn.room), tool=tool.name, outside=outside)
+
+    async def _write(self, tool: Tool, write: Write) -> str:
+        """Stores a write as an effect, and sends it unless it must wait for a person."""
+        turn = self.turn
+        effect = await turn.effects.ask(await self._judge(tool, write), turn.task)
+        turn.asked.append(effect)
+        if effect.state is EffectState.WAITING:
+            return f"Not done yet: it is waiting for a person's approval, because {effect.waits_because}."
+        if not effect.waits_because and (effect := await self.outbox.send(effect)).due_at:
+            # Told of a failure, the model would ask again in other words, and the write could be doubled.
+            why = effect.outcome or f"{effect.tool} is not confirmed yet"
+            raise PostponedError(why, effect.due_at, effect.tries.troubled_since)
+        return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
+
+    async def _judge(self, tool: Tool, write: Write) -> NewEffect:
+        """Raises if the write is forbidden. The rules of the repository that is written to count too."""
+        turn = self.turn
+        if not tool.permit.writes:
+            raise DeniedError(f"{tool.name} has not declared that it writes")
+        target = await turn.repos.writable(write.operation.repo)
+        await turn.repos.check(tool.permit, target.name)
+        if target.archived:
+            raise DeniedError(f"{target.name} is archived, and takes no writes")
+        home = await turn.repos.home()
+        discloses = not target.private and (turn.confidential or bool(home and home.private))
+        reasons = (
+            reason_to_ask(tool.name, policy, outside=turn.outside, discloses=discloses)
+            for policy in (turn.settings, turn.access.live.for_repo(target.name))
+        )
+        return NewEffect(
+            key=effect_key(turn.key, write.operation),
+            thread=str(turn.thread.ref) if turn.thread else None,
+            asker=turn.principal.account.login,
+            tool=tool.name,
+            operation=write.operation,
+            at_home=home is None or home.id == target.id,
+            admins_only=tool.permit.admins_only,
+            waits_because=next(filter(None, reasons), None),
+        )
+
+
+def permitted(tools: Iterable[Tool], role: Role, policy: Policy) -> list[Tool]:
+    return [tool for tool in tools if not denial(tool.permit, role, policy)]
+
+
+def check_guardrails(policy: Policy, known: Iterable[Tool]) -> None:
+    """Raises for a guardrail that cannot work, since a misspelt `deny` would protect nothing."""
+    tools = {tool.name: tool for tool in known}
+    for name, rule in policy.guardrails.items():
+        if name not in tools:
+            nearest = get_close_matches(name, tools, n=1, cutoff=0)[0]
+            raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
+        if tools[name].records and rule != "allow":
+            raise UsageError(f"guardrails: without {name}, every review would find nothing. Take it out.")
+        if rule == "ask" and not tools[name].permit.writes:
+            raise UsageError(f'guardrails: {name} only reads, so it cannot wait. Use "allow" or "deny".')

@@ -1,0 +1,225 @@
+"""Builds the objects from the settings. This is the one place where the features meet the engine."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from ghconv import commands, conversation, reviews
+from ghconv.access.access import Access
+from ghconv.access.bot import Bot
+from ghconv.access.editors import Editors
+from ghconv.access.identities import Identities
+from ghconv.access.roles import Roles
+from ghconv.approvals.showing import in_a_comment
+from ghconv.cache import Cache
+from ghconv.commands.handler import Commands
+from ghconv.db.database import Database
+from ghconv.db.facts import Facts
+from ghconv.db.opening import is_shared, open_store
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, UsageError
+from ghconv.domain.operations import Publication
+from ghconv.domain.people import Role
+from ghconv.domain.tasks import Scope
+from ghconv.edits.copies import Copies
+from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.reviser import Reviser
+from ghconv.engine.claim import Handler
+from ghconv.engine.effects import Effects
+from ghconv.engine.events import Events
+from ghconv.engine.outbox import Outbox
+from ghconv.engine.pace import Pace
+from ghconv.engine.queue import Queue
+from ghconv.engine.replies import Composer
+from ghconv.engine.runner import Runner
+from ghconv.engine.scheduler import LocalScheduler, Scheduler
+from ghconv.engine.senders import github_senders
+from ghconv.engine.tasks import Tasks
+from ghconv.github import GitHub, connect
+from ghconv.intake.deliveries import Deliveries
+from ghconv.intake.sweep import Sweeper
+from ghconv.intake.webhook import Webhook
+from ghconv.reviews.publishing import Publisher
+from ghconv.reviews.store import Findings, forget_findings
+from ghconv.settings import LiveSettings, Settings
+from ghconv.verdicts import refusals
+from ghconv.verdicts.decider import Decider
+
+# Whatever needs the model is imported where it is used. That takes seconds, and most commands do without.
+if TYPE_CHECKING:
+    from ghconv.agent.agent import Agent, Models
+    from ghconv.agent.tools.tool import Toolset
+
+
+class App:
+    """Only the operator's commands are given this. Every other object is given just what it uses."""
+
+    def __init__(
+        self, settings: Settings, github: GitHub, database: Database, cache: Cache, *, with_model: bool
+    ) -> None:
+        self.live = live = LiveSettings(settings)
+        self.github, self.database = github, database
+        database.secrets = lambda: live.current.secrets()
+        bot, events, effects, queue = (
+            Bot(settings.handle, github),
+            Events(database),
+            Effects(database),
+            Queue(database),
+        )
+        self.access = Access(
+            live, github, bot, Roles(github, Identities(database), cache), Editors(database, github)
+        )
+        self.reviser = Reviser(database, github, self.access, forgetting(database))
+        senders = github_senders(github, live) | {
+            Publication.KIND: Publisher(github, Findings(database), live)
+        }
+        self.outbox = Outbox(live, github, effects, Pace(database) if settings.pace_writes else None, senders)
+        self.agent = _build_agent(settings, self.outbox) if with_model else None
+        runner = Runner(
+            live=live,
+            queue=queue,
+            events=events,
+            tasks=Tasks(database),
+            effects=effects,
+            composer=Composer(live, bot, effects, in_a_comment),
+            outbox=self.outbox,
+            decide=Decider(database, github, self.access, self.reviser).decide,
+            handlers=self._handlers(),
+        )
+        self.sweeper = Sweeper(live, github, database, cache, bot, Copies(database).differing)
+        self.scheduler: Scheduler
+        if is_shared(settings):
+            from ghconv.engine.temporal.scheduler import TemporalScheduler
+
+            self.scheduler = TemporalScheduler(
+                settings, queue, Facts(database), runner.advance, self.sweeper.sweep
+            )
+        else:
+            self.scheduler = LocalScheduler(queue, runner.advance, settings.state_dir, settings.concurrency)
+        self.webhook = Webhook(live, events, Deliveries(database), bot, self.scheduler.wake)
+
+    def _handlers(self) -> dict[str, Handler]:
+        """Names the handler of each kind of task. A new kind is one more line here."""
+        database, access, reviser = self.database, self.access, self.reviser
+        handlers: dict[str, Handler] = {
+            refusals.KIND: refusals.refuse,
+            commands.KIND: Commands(database, access, reviser, forgetting(database)).handle,
+        }
+        if agent := self.agent:
+            from ghconv.conversation.handler import Answerer
+            from ghconv.reviews.handler import Reviewer
+
+            handlers |= {
+                conversation.KIND: Answerer(database, access, reviser, agent, conversation_toolsets()).handle,
+                reviews.KIND: Reviewer(database, self.github, access, reviser, self.outbox, agent).handle,
+            }
+        return handlers
+
+    @property
+    def settings(self) -> Settings:
+        return self.live.current
+
+    async def work_off(self, scope: Scope) -> None:
+        """Does what is stored and due now, or waits while another process does it."""
+        await Queue(self.database).follow_clock()
+        try:
+            await self.scheduler.drain(replace(scope, up_to=now()))
+        finally:
+            await self.scheduler.stop()
+
+
+@asynccontextmanager
+async def open_app(
+    settings: Settings, *, with_model: bool = True, hearing: bool = True
+) -> AsyncIterator[App]:
+    """A missing setting is reported now, and not at the first request. Only `hearing` needs a handle."""
+    require_repos(settings)
+    async with AsyncExitStack() as stack:
+        cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
+        github = await stack.enter_async_context(connect(settings, etags=cache))
+        github.registry.select()
+        if hearing:
+            await require_handle(github, settings)
+        database = stack.enter_context(open_store(settings))
+        await check_host(database, settings)
+        yield App(settings, github, database, cache, with_model=with_model)
+
+
+def forgetting(database: Database) -> Forgetting:
+    return Forgetting(database, erasers=[forget_findings])
+
+
+def conversation_toolsets() -> "list[Toolset]":
+    from ghconv.agent.tools import github_tools
+    from ghconv.reviews.tools import in_a_pull_request
+
+    return [github_tools, in_a_pull_request]
+
+
+def usual_preamble(settings: Settings) -> str:
+    """Returns the instructions and the tools of an admin's turn in a pull request, which has the most."""
+    from ghconv.agent.gate import permitted
+    from ghconv.agent.tools import GITHUB_TOOLS
+    from ghconv.agent.window import preamble_of
+    from ghconv.conversation.prompt import instructions
+    from ghconv.reviews.tools import start_review
+
+    tools = permitted([*GITHUB_TOOLS, start_review], Role.ADMIN, settings)
+    return preamble_of(instructions("", settings.instructions), tools)
+
+
+def _build_agent(settings: Settings, outbox: Outbox) -> "Agent":
+    from ghconv.agent.agent import Agent, Models
+
+    check_agent_settings(settings, models := Models())
+    return Agent(models, outbox, usual_preamble)
+
+
+def check_agent_settings(settings: Settings, models: "Models") -> None:
+    """Raises for a guardrail or a model that would otherwise fail at some repository's first request."""
+    from ghconv.agent.gate import check_guardrails
+    from ghconv.agent.tools import GITHUB_TOOLS
+    from ghconv.reviews.tools import report_finding, start_review
+
+    for policy in (settings, *settings.repo.values()):
+        check_guardrails(policy, [*GITHUB_TOOLS, start_review, report_finding])
+    models.check(settings)
+
+
+def require_repos(settings: Settings) -> None:
+    if not settings.allowed_repos:
+        raise UsageError(
+            'allowed_repos is not set. Name where the bot may answer: allowed_repos = ["owner/name"] '
+            "in the settings file, or GHCONV_ALLOWED_REPOS=owner/name. `ghconv init` sets it all up."
+        )
+
+
+async def require_handle(github: GitHub, settings: Settings) -> None:
+    """Taking the token's login unasked could make the bot answer a person's mentions as them."""
+    if settings.handle or github.registry.select().id == "app":
+        return
+    try:
+        if (me := await github.me()).is_bot:
+            return
+        login = me.login
+    except GitHubError as error:
+        if error.unauthenticated:
+            raise
+        login = "the token's login"
+    raise UsageError(
+        f"handle is not set. It is the name that the bot answers to. The token belongs to {login}.\n"
+        f'  If that account is the bot\'s own: handle = "{login}". All that it writes is then ignored.\n'
+        f'  If it is a person\'s: another name, such as handle = "ghconv-helper". Replies go out as {login}.'
+    )
+
+
+async def check_host(database: Database, settings: Settings) -> None:
+    """Ids are unique only within one GitHub. Mixing two would hand one's sessions to the other."""
+    host = urlsplit(settings.api_url).hostname or ""
+    if (first := await Facts(database).first("host", host)) != host:
+        raise UsageError(
+            f"The state in {settings.state_dir} belongs to {first}, but api_url names {host}. "
+            "Set another state_dir for this host."
+        )

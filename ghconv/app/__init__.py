@@ -1,1 +1,0 @@
-"""Builds the objects from settings, and runs them for each command."""

@@ -1,0 +1,117 @@
+"""A person's decision on a write that waits. It is the same in a thread and in the terminal."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from ghconv.access import permits
+from ghconv.access.access import Access
+from ghconv.approvals.showing import shown
+from ghconv.db.database import Section, writes
+from ghconv.db.tables import effects
+from ghconv.domain.clock import now
+from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.operations import NewCommit, NewPull
+from ghconv.domain.people import AT_THE_TERMINAL, Role
+from ghconv.domain.sessions import LiveThread
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.effects import IS_WAITING, Effects
+from ghconv.engine.transitions import check_held
+from ghconv.settings import Settings
+
+
+class Approvals(Section):
+    async def decide(
+        self, settings: Settings, effect_id: str, *, approve: bool, command: Task | None = None
+    ) -> Effect:
+        """Approves or denies in the name of a command's author, or with no command in the operator's.
+
+        `settings` are those of all repositories. Raises `DeniedError` with the reason if it cannot be done.
+        """
+        stored, principal = Effects(self.database), command.principal if command else AT_THE_TERMINAL
+        effect = await stored.get(effect_id)
+        if effect is None or not effect.waits_because or (command and effect.thread_id != command.thread_id):
+            raise DeniedError(f"there is no approval {effect_id}" + (" in this thread" if command else ""))
+        if approve and effect.state is EffectState.WAITING:
+            _check_rules(effect, settings, principal.role or Role.UNKNOWN)
+            if command and not effect.shown:
+                raise DeniedError(
+                    f"{effect.id} was not shown here whole, so it can be approved only in the terminal"
+                )
+            _check_order(effect, await stored.waiting(effect.thread_id))
+        has_decided = await self._record(effect, approve, principal.account.login, command)
+        effect = await stored.get(effect_id) or effect
+        if not has_decided:
+            state = effect.state if effect.state.settled else "approved"
+            why = f": {effect.outcome}" if effect.outcome and effect.state is not EffectState.DONE else ""
+            raise DeniedError(f"{effect.id} is {state} already{why}")
+        return effect
+
+    @writes
+    def close(self, db: Connection, ids: Collection[str], state: EffectState, by: str, why: str) -> None:
+        """Ends approvals that were decided on GitHub without this store knowing of it."""
+        ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
+        db.execute(update(effects).where(effects.c.id.in_(ids), IS_WAITING).values(ending))
+
+    @writes
+    def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
+        """Returns whether this was the decision. Of two people at once, one makes it."""
+        if command:
+            check_held(db, command)
+        decision: dict[str, Any] = {
+            "decided_by": by,
+            "decided_in": command and command.id,
+            "version": effects.c.version + 1,
+        }
+        still_open = IS_WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
+        if approve:
+            decision |= {"state": EffectState.READY, "queued": True, "due_at": now(), "moved_at": now()}
+        else:
+            decision |= {"state": EffectState.DENIED, "due_at": None}
+            still_open |= (
+                effects.c.state == EffectState.READY
+            )  # Until it is sent, a denial outranks an approval.
+        if db.execute(update(effects).where(effects.c.id == effect.id, still_open).values(decision)).rowcount:
+            return True
+        # A command is run again after a crash, and while it waits for the write.
+        is_denied = effects.c.state == EffectState.DENIED
+        ours = (effects.c.decided_in == (command.id if command else 0), ~is_denied if approve else is_denied)
+        return db.scalar(select(effects.c.id).where(effects.c.id == effect.id, *ours)) is not None
+
+
+async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
+    """People with write access can edit our comments, and an approval is of what our comment showed."""
+    block = " ".join(shown(effect.operation).split())
+    for comment in (comment for comment in live.comments if effect.id in comment.body):
+        shows_it = await access.bot.wrote(comment) and block in " ".join(comment.body.split())
+        if shows_it and not (await access.editors.of([comment]))[comment.key]:
+            return
+    raise DeniedError(
+        f"the comment that showed {effect.id} was edited or deleted, so it can be approved only in the terminal"
+    )
+
+
+def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
+    """Only someone who could have asked for it may approve it, under the rules as they are now."""
+    target = effect.operation.repo
+    home = ThreadRef.parse(effect.thread).repo if effect.thread else target
+    for repo in (home, target):
+        if why := permits.denial(
+            permits.Permit(effect.tool, True, effect.admins_only), role, settings.for_repo(repo)
+        ):
+            raise DeniedError(why)
+    if not settings.allows(home) or not (
+        effect.at_home or permits.is_shared(target, settings.for_repo(home))
+    ):
+        raise DeniedError(f"the settings no longer allow a write to {target}")
+
+
+def _check_order(effect: Effect, waiting: list[Effect]) -> None:
+    if isinstance(pull := effect.operation, NewPull):
+        for other in waiting:
+            commit = other.operation
+            if isinstance(commit, NewCommit) and (commit.repo, commit.branch) == (pull.repo, pull.head):
+                raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")

@@ -1,0 +1,56 @@
+"""Turns what a comment asks for into work. A comment gets one reply, however many commands it holds."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ghconv import conversation, reviews
+from ghconv.commands import KIND
+from ghconv.commands.parsing import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command, hint
+from ghconv.domain.people import Role
+from ghconv.domain.tasks import Work
+
+_IN_LINE = ("review", "forget")  # The other commands do not wait for the turns before them.
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What is left to do of one comment."""
+
+    commands: tuple[Command, ...]
+    question: bool
+    """Its text goes to the model, once the commands have run."""
+
+    @classmethod
+    def in_work(cls, work: Work) -> Self:
+        commands = (Command(name, words) for name, words in work.arguments.get("commands", ()))
+        return cls(tuple(commands), work.arguments.get("question", False))
+
+    @property
+    def due(self) -> list[Command]:
+        """Those that wait for no turn go first, and among them the denials. `/forget` goes before `/review`."""
+        at_once = [command for command in self.commands if command.name not in _IN_LINE]
+        each_once = reversed(
+            dict.fromkeys(reversed(at_once or self.commands))
+        )  # Of repeats, the last counts.
+        return sorted(each_once, key=lambda command: command.name not in ("deny", "forget"))
+
+    def as_work(self, report: str, role: Role | None, *, is_pull: bool) -> Work:
+        names = {command.name for command in self.commands}
+        if self.question and not names:
+            return Work(kind=conversation.KIND, report=report)
+        is_permitted = not any(refusal(command, role) for command in self.commands)
+        if names == {"review"} and is_permitted and is_pull and not self.question:
+            return Work(kind=reviews.KIND, report=report)
+        arguments = {"commands": [[c.name, c.words] for c in self.commands], "question": self.question}
+        return Work(
+            kind=KIND, in_line=bool(names) and names <= {*_IN_LINE}, arguments=arguments, report=report
+        )
+
+
+def refusal(command: Command, role: Role | None) -> str | None:
+    """Returns why a command must not run, if it must not."""
+    if command.name in FOR_ADMINS and role is not Role.ADMIN:
+        return f"`/{command.name}` is for admins."
+    if command.name in COMMANDS and command.name not in FOR_ANYONE and not (role and role.trusted):
+        return f"`/{command.name}` is for members."
+    return hint(command)

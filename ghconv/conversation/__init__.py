@@ -1,0 +1,3 @@
+"""Answers a request in its thread's session, and chats in the terminal."""
+
+KIND = "turn"

@@ -1,0 +1,197 @@
+"""Works out what the agent has yet to hear of a thread."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import select, update
+
+from ghconv.access.access import Access
+from ghconv.access.trust import Trust
+from ghconv.agent.history import History
+from ghconv.agent.turn import Turn
+from ghconv.db.database import Database
+from ghconv.db.rows import THREAD, in_pages
+from ghconv.db.tables import events, threads
+from ghconv.db.threads import thread_row
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.events import Action
+from ghconv.domain.messages import Kind, Message, text_digest
+from ghconv.domain.people import Principal, Role
+from ghconv.domain.sessions import Briefing, LiveThread, Memory
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Thread
+from ghconv.engine.effects import Effects
+from ghconv.engine.events import Events
+from ghconv.markdown.marker import marker_in
+from ghconv.offloading import off_loop, yielding
+
+CONTEXT_CHARACTERS = 120_000
+
+_MAY_BE_TOLD = select(events.c.id, events.c.key, events.c.created_at, events.c.role).where(
+    events.c.thread_id == THREAD,
+    (events.c.action == Action.ANSWER) | (events.c.action == Action.NOTE),
+    ~events.c.forgotten,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Arrived:
+    """When an event came, and its author's role then."""
+
+    position: int
+    created_at: datetime
+    role: Role | None
+
+
+@dataclass(frozen=True)
+class Briefer:
+    database: Database
+    access: Access
+    thread_id: int
+    thread: Thread
+    memory: Memory
+    own_markers: frozenset[str]
+
+    @classmethod
+    async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
+        """`thread` is as it stands now."""
+        history = History(database)
+        memory = await history.memory(thread_id)
+        if memory.confidential and not (await access.github.repo(thread.repo.name)).private:
+            # The repository was made public, and the history holds another one's private text.
+            await history.start_over(thread_id)
+            memory = Memory(forgotten_at=memory.forgotten_at)
+        if memory.forgotten_at:  # A new request needs the title and the body again.
+            recalled = thread_row(thread, database.secrets()) | {"blank": False}
+            is_blank = (threads.c.id == thread_id, threads.c.blank)
+            await database.write(lambda db: db.execute(update(threads).where(*is_blank).values(recalled)))
+        return cls(database, access, thread_id, thread, memory, await Effects(database).markers(thread_id))
+
+    def new_turn(self, principal: Principal, key: str, task: Task | None) -> Turn:
+        return Turn(
+            access=self.access,
+            database=self.database,
+            principal=principal,
+            thread=self.thread,
+            task=task,
+            key=key,
+            outside=self.memory.outside,
+            confidential=self.memory.confidential,
+            own_markers=self.own_markers,
+        )
+
+    async def brief(
+        self, request: Message, role: Role, live: LiveThread, *, arrival: int, tokens: int
+    ) -> Briefing:
+        """`arrival` is the request's place among the events, and `tokens` the model's room."""
+        room = min(CONTEXT_CHARACTERS, 2 * tokens)
+        rows = await in_pages(self.database, _MAY_BE_TOLD, {"thread": self.thread_id})
+        context = {key: Arrived(position, at, known and Role(known)) for position, key, at, known in rows}
+        roles = {key: arrived.role for key, arrived in context.items()} | {request.key: role}
+        trust = replace(self.access.trust_in(self.thread.repo, self.own_markers), known_roles=roles)
+        listed = {text.key: text for text in live.texts}
+        request = listed.get(request.key, request) if request.kind is Kind.OPENED else request
+        # Closing and reopening are in no list, and a list can lag behind the webhooks.
+        unlisted = await Events(self.database).with_keys(context.keys() - listed.keys())
+        said = [
+            *live.comments,
+            *(s.message for s in unlisted if s.message.body or s.message.kind.is_lifecycle),
+        ]
+        news = await off_loop(unheard, request, arrival, said, context, self.memory.heard)
+        earlier, heard, left_out = await self._choose(await self._remembered(news), trust, room)
+
+        is_new = _opening_key(self.thread) not in self.memory.heard
+        opening = [live.opening] if is_new else []
+        *weighed, asked = await trust.weigh([*opening, *earlier, request], live.texts)
+        outcomes = [
+            e for e in await Effects(self.database).untold(self.thread_id) if e.key not in self.memory.heard
+        ]
+        shows_code = any(comment.hunk for comment in (request, *earlier))
+        return Briefing(
+            thread=self.thread,
+            request=asked,
+            opening=weighed[0] if is_new else None,
+            earlier=tuple(weighed[len(opening) :]),
+            left_out=left_out,
+            outcomes=tuple(outcomes),
+            code_outside=await self._weigh_code(trust) if shows_code else None,
+            heard=frozenset(
+                {*heard, _version(request), _opening_key(self.thread), *(e.key for e in outcomes)}
+            ),
+            room=2 * tokens,
+        )
+
+    async def _choose(
+        self, news: Sequence[Message], trust: Trust, room: int
+    ) -> tuple[list[Message], set[str], int]:
+        """Returns the latest that fit, the keys of all that count as heard, and how many of those did not fit."""
+        retold = await Effects(self.database).to_retell(self.thread)
+        chosen, heard = list[Message](), set[str]()
+        async for comment in yielding(reversed(news)):
+            said, told = await trust.by_author(comment), comment
+            if said.role and not said.role.may_ask:
+                continue  # Not marked as heard: a role that is unknown now is asked for again next turn.
+            if said.role is None and not said.outside:
+                if (body := retold.get(marker_in(comment.body) or "")) is None:
+                    continue  # A reply is in the history already, and a refusal or notice is no part of it.
+                told = replace(comment, body=body)
+            room -= len(told.body) + 100
+            if room >= 0:
+                chosen.append(told)
+            # What was left out is not offered again after an edit, so its version need not be worked out.
+            heard.add(_version(comment) if room >= 0 else comment.key)
+        return chosen[::-1], heard, len(heard) - len(chosen)
+
+    async def _remembered(self, comments: list[Message]) -> list[Message]:
+        """What was forgotten is still on GitHub, and must not come back from there."""
+        if (at := self.memory.forgotten_at) is None:
+            return comments
+        forgotten = await Events(self.database).keys(self.thread_id, only_forgotten=True)
+        return [c for c in comments if c.key not in forgotten and c.created_at >= at.replace(microsecond=0)]
+
+    async def _weigh_code(self, trust: Trust) -> str | None:
+        try:
+            return await trust.weigh_code(await self.access.github.pull(self.thread.ref))
+        except GitHubError:
+            return "code that may be a fork's"
+
+
+def unheard(
+    request: Message,
+    arrival: int,
+    said: Sequence[Message],
+    context: Mapping[str, Arrived],
+    heard: frozenset[str],
+) -> list[Message]:
+    """Returns what came before the request and is not in the session as it stands now, oldest first."""
+
+    def is_earlier(comment: Message) -> bool:
+        # The stored time counts, since GitHub dates a review's comments as drafts.
+        arrived = context.get(comment.key) or Arrived(0, comment.created_at, None)
+        if arrived.created_at != request.created_at:
+            return arrived.created_at < request.created_at
+        if comment.kind is request.kind:  # GitHub's times count whole seconds, but its ids rise.
+            return comment.id < request.id
+        return request.kind is not Kind.OPENED and arrived.position < arrival
+
+    wanted = (
+        comment
+        for comment in said
+        if comment.kind not in (Kind.OPENED, Kind.LABELED) and is_earlier(comment)
+        if comment.key not in heard and _version(comment) not in heard
+        if comment.body.strip() or comment.kind.is_lifecycle
+    )
+    return sorted(wanted, key=lambda comment: (comment.created_at, comment.id))
+
+
+def _version(comment: Message) -> str:
+    """It changes with the text, so that the agent hears of an edit."""
+    return f"{comment.key}#{text_digest(comment.body)}"
+
+
+def _opening_key(thread: Thread) -> str:
+    """It changes with the title or body, so that the agent hears of an edit."""
+    return "opening:" + hashlib.sha256(f"{thread.title}\n{thread.body}".encode()).hexdigest()[:16]

@@ -1,0 +1,84 @@
+"""The agent in the terminal. A chat starts from a thread's session, and adds nothing to it."""
+
+import asyncio
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ghconv.agent.agent import Agent
+from ghconv.agent.assignment import Assignment
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.tool import Toolset
+from ghconv.agent.turn import Turn
+from ghconv.conversation import prompt
+from ghconv.conversation.briefing import Briefer
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import PostponedError
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import OPERATOR, Role
+from ghconv.edits.reviser import read_thread
+
+_LAST = 2**62  # It is later than every comment and every event.
+
+
+@dataclass(frozen=True)
+class ChatReply:
+    text: str
+    approvals: list[Effect]
+
+
+class Chat:
+    def __init__(
+        self, agent: Agent, toolsets: Sequence[Toolset], turn: Turn, briefer: Briefer | None
+    ) -> None:
+        self._agent, self._toolsets, self._turn, self._briefer = agent, toolsets, turn, briefer
+        self._history = list(briefer.memory.transcripts if briefer else ())
+        self.news: list[str] = []
+        """What the agent is told before the next message."""
+
+    async def say(self, text: str) -> ChatReply:
+        turn, settings = self._turn, self._turn.settings
+        turn.key, turn.asked = f"chat:{uuid.uuid4()}", []
+        assignment: Assignment
+
+        async def checkpoint(transcript: str) -> None:
+            nonlocal assignment
+            assignment = replace(assignment, unfinished=transcript)
+
+        async def on_summary(transcript: str) -> None:
+            self._history[:] = [transcript]
+
+        name = await turn.access.bot.name()
+        assignment = Assignment(
+            instructions=prompt.instructions(name, settings.instructions, chat_about=settings.allowed_repos),
+            question="\n\n".join([*self.news, await self._question(text)]),
+            toolsets=self._toolsets,
+            history=self._history,
+            on_summary=on_summary,
+            checkpoint=checkpoint,
+        )
+        while True:
+            try:
+                answer = await self._agent.answer(turn, assignment)
+                break
+            except PostponedError as error:
+                await asyncio.sleep((error.until - now()).total_seconds())
+        self._history.append(answer.transcript)
+        self._briefer, self.news = None, []
+        waiting = {effect.id: effect for effect in turn.asked if effect.state is EffectState.WAITING}
+        return ChatReply(answer.text, list(waiting.values()))
+
+    async def _question(self, text: str) -> str:
+        if self._briefer is None:
+            return tag("request", text, author=OPERATOR.login, role=Role.ADMIN)
+        thread = self._briefer.thread
+        request = Message(
+            thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
+        )
+        live = await read_thread(self._turn.github, thread)
+        briefing = await self._briefer.brief(
+            request, Role.ADMIN, live, arrival=_LAST, tokens=self._agent.room(self._turn.settings)
+        )
+        await self._turn.mark_outside(briefing.outside)
+        return prompt.render(briefing)

@@ -1,0 +1,1 @@
+"""Connections, tables and migrations. Each feature keeps its own queries."""

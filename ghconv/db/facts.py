@@ -1,0 +1,41 @@
+"""Single values that every process shares."""
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.tables import facts
+from ghconv.db.upsert import upsert
+
+PAUSED = "paused"
+LAST_SWEEP = "last sweep"
+UNSCRUBBED = "unscrubbed"  # Text was erased, and may still be on the disk.
+
+_GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
+
+
+def get_fact(db: Connection, name: str) -> str | None:
+    value: str | None = db.scalar(_GET, {"name": name})
+    return value
+
+
+def set_fact(db: Connection, name: str, value: str | None) -> None:
+    if value is None:
+        db.execute(delete(facts).where(facts.c.name == name))
+    else:
+        db.execute(upsert(db, facts, "value"), {"name": name, "value": value})
+
+
+class Facts(Section):
+    @reads
+    def get(self, db: Connection, name: str) -> str | None:
+        return get_fact(db, name)
+
+    @writes
+    def set(self, db: Connection, name: str, value: str | None) -> None:
+        set_fact(db, name, value)
+
+    @writes
+    def first(self, db: Connection, name: str, value: str) -> str:
+        """What it has been since it was first set: this, if it never was."""
+        db.execute(upsert(db, facts), {"name": name, "value": value})
+        return get_fact(db, name) or value

@@ -1,0 +1,142 @@
+"""The store that several machines share.
+
+One transaction writes at a time, as in SQLite, so the same rules hold.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, create_engine, event, inspect
+from sqlalchemy.exc import DBAPIError
+
+from ghconv.db import schema
+from ghconv.db.database import Database
+from ghconv.db.tables import facts, metadata
+from ghconv.domain.errors import StoreError, UsageError
+
+T = TypeVar("T")
+
+_WRITE_LOCK = "SELECT pg_advisory_xact_lock(113702488960630)"  # "ghconv" as a number.
+# A frozen worker is cut off, so that it cannot keep the lock. The webhook must answer within 10 s.
+_LIMITS = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '8s'"
+_DEFAULTS = {
+    "connect_timeout": 3,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 15_000,
+    "target_session_attrs": "read-write",  # Of several hosts, the primary.
+}
+_NO_RIGHT = "42501"
+
+
+class Postgres(Database):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        given = _parameters(url)
+        self._name = f"PostgreSQL at {given.get('host', 'its socket')}/{given.get('dbname', '')}"
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            connect_args=_DEFAULTS | given | {"client_encoding": "utf8"},
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "before_cursor_execute", _without_nul, retval=True)
+        self._writer, self._readers = (
+            ThreadPoolExecutor(1, "store-writer"),
+            ThreadPoolExecutor(4, "store-reader"),
+        )
+        try:
+            self._read(self._require_fit)
+            if self._read(schema.revision) != schema.REVISIONS[-1]:
+                self.alone(schema.migrate)
+        except BaseException:
+            self.close()
+            raise
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, work)
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._writer, self.alone, work, f"{_LIMITS}; "
+        )
+
+    def alone(self, work: Callable[[Connection], T], limits: str = "") -> T:
+        with self._failures(), self._engine.begin() as db:
+            db.exec_driver_sql(limits + _WRITE_LOCK, execution_options={"no_parameters": True})
+            return work(db)
+
+    async def scrub(self, *, may_block: bool) -> None:
+        def vacuum() -> None:
+            with self._failures(), self._engine.connect() as db:
+                db.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+                    f"VACUUM {', '.join(metadata.tables)}"
+                )
+
+        await asyncio.to_thread(vacuum)
+
+    async def check(self) -> str:
+        return self._name
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()
+
+    def _read(self, work: Callable[[Connection], T]) -> T:
+        with self._failures(), self._engine.connect() as db:
+            return work(db.execution_options(isolation_level="REPEATABLE READ"))
+
+    def _require_fit(self, db: Connection) -> None:
+        remedy = "Make one for ghconv: CREATE DATABASE ghconv ENCODING 'UTF8' TEMPLATE template0"
+        if (encoding := db.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+            raise UsageError(f"{self._name} is a {encoding} database, and comments need UTF8. {remedy}")
+        found, always = set(inspect(db).get_table_names()), {"alembic_version", facts.name}
+        if not always <= found and (taken := found & {*always, *metadata.tables}):
+            raise UsageError(f"{self._name} holds another program's table {min(taken)}. {remedy}")
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
+            remedy = (
+                "Make its user the owner of the database and of its tables"
+                if getattr(error.orig, "sqlstate", None) == _NO_RIGHT
+                else "Check its URL, and that the server runs"
+            )
+            raise StoreError(f"Cannot use {self._name}: {cause}. {remedy}.") from None
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    """As libpq reads them. Its own complaints are not shown, since they quote the password."""
+    import psycopg
+
+    # After a bare @ or / in the password, the rest of it would pass for the host.
+    if re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url):
+        with suppress(psycopg.ProgrammingError, UnicodeError):
+            return psycopg.conninfo.conninfo_to_dict(url)
+    raise UsageError(
+        "The database's URL must look like postgresql://user:password@host/name, with only libpq's "
+        "parameters after a ?. In the password, write @ as %40, / as %2F and % as %25."
+    )
+
+
+def _without_nul(
+    _db: object, _cursor: object, statement: str, parameters: Any, *_: object
+) -> tuple[str, Any]:
+    """PostgreSQL's text cannot hold it, and a comment can."""
+    return statement, storable(parameters)
+
+
+def storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(storable, value))
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value

@@ -1,0 +1,199 @@
+"""Reads the domain's values from their rows."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, bindparam, select
+
+from ghconv.db.database import Database
+from ghconv.db.tables import effects, events, repos, tasks, threads
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.events import Action, Event, EventState, Tries, Verdict
+from ghconv.domain.messages import Hunk, Kind, Message, Revision
+from ghconv.domain.operations import OPERATIONS, Reply
+from ghconv.domain.people import Person, Principal, PrincipalKind, Role
+from ghconv.domain.tasks import Task, TaskState, Work
+from ghconv.domain.threads import Repo, Thread
+
+T = TypeVar("T")
+AnyRow: TypeAlias = Row[*tuple[Any, ...]]
+AnyQuery: TypeAlias = Select[*tuple[Any, ...]]
+
+THREAD = bindparam("thread", type_=Integer)
+"""The queries of every turn are built once with this in them, since building one costs more than running it."""
+IS_REPLY = effects.c.kind == Reply.KIND
+MOST_ROWS = 2**31 - 1
+_PAGE = 100
+
+THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
+_EVENTS = select(*(column for column in events.c if column.name != "payload"), *THREAD_COLUMNS).select_from(
+    events.join(threads).join(repos)
+)
+# GitHub's times count whole seconds, but its ids rise.
+AS_WRITTEN = (
+    events.c.created_at,
+    (events.c.kind == Kind.CLOSED) | (events.c.kind == Kind.REOPENED),
+    events.c.github_id,
+    events.c.id,
+)
+AS_ASKED = (tasks.c.asked_at, tasks.c.asked_id, tasks.c.id)
+_EVENT = _EVENTS.where(events.c.id == bindparam("id"))
+_THREAD = select(*THREAD_COLUMNS).join_from(threads, repos).where(threads.c.id == THREAD)
+
+
+def is_thread(thread: Thread) -> ColumnElement[bool]:
+    return (threads.c.repo_id == thread.repo.id) & (threads.c.number == thread.number)
+
+
+def find_thread(db: Connection, thread_id: int) -> Thread:
+    return to_thread(db.execute(_THREAD, {"thread": thread_id}).one())
+
+
+def to_thread(row: AnyRow) -> Thread:
+    return Thread(
+        repo=Repo(row.repo_id, row.name, row.private),
+        number=row.number,
+        is_pull=row.is_pull,
+        title=row.title,
+        body=row.opening,
+        author=Person(row.opener_login, row.opener_id, row.opener_is_bot),
+        updated_at=row.updated_at,
+    )
+
+
+def events_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+    return _EVENTS.where(*conditions).order_by(*AS_WRITTEN)
+
+
+def find_events(db: Connection, *conditions: ColumnElement[bool]) -> list[Event]:
+    return [to_event(row) for row in db.execute(events_where(*conditions))]
+
+
+def to_event(row: AnyRow) -> Event:
+    message = Message(
+        thread=to_thread(row),
+        kind=Kind(row.kind),
+        id=row.github_id,
+        node_id=row.node_id,
+        url=row.url,
+        author=Person(row.author_login, row.author_id, row.author_is_bot),
+        body=row.body,
+        lane=row.lane,
+        hunk=row.hunk and Hunk(**row.hunk),
+        transferred=row.transferred,
+        revision=row.revision and to_value(Revision, row.revision),
+        created_at=row.created_at,
+    )
+    return Event(
+        id=row.id,
+        thread_id=row.thread_id,
+        message=message,
+        source=row.source,
+        stored_at=row.stored_at,
+        state=EventState(row.state),
+        verdict=row.action and Verdict(Action(row.action), row.reason),
+        role=row.role and Role(row.role),
+        version=row.version,
+        tries=Tries(row.failures, row.troubled_since),
+        error=row.error,
+        due_at=row.due_at,
+    )
+
+
+def tasks_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+    return select(tasks).where(*conditions).order_by(*AS_ASKED)
+
+
+def find_tasks(db: Connection, *conditions: ColumnElement[bool]) -> list[Task]:
+    return [to_task(db, row) for row in db.execute(tasks_where(*conditions)).all()]
+
+
+def to_task(db: Connection, row: AnyRow) -> Task:
+    event = to_event(db.execute(_EVENT, {"id": row.event_id}).one()) if row.event_id else None
+    account = Person(row.login, row.user_id)
+    return Task(
+        id=row.id,
+        key=row.key,
+        work=Work(kind=row.kind, in_line=row.in_line, arguments=row.arguments or {}, report=row.report or ""),
+        thread_id=row.thread_id,
+        thread=event.message.thread if event else find_thread(db, row.thread_id),
+        lane=row.lane,
+        principal=Principal(PrincipalKind(row.principal), account, row.role and Role(row.role)),
+        event=event,
+        source=row.source,
+        stored_at=row.stored_at,
+        state=TaskState(row.state),
+        version=row.version,
+        attempts=row.attempts,
+        crashes=row.crashes,
+        tries=Tries(row.failures, row.troubled_since),
+        error=row.error,
+        due_at=row.due_at,
+        reply_key=row.reply_key,
+    )
+
+
+def effects_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+    """Selects them in the order in which they were asked for."""
+    return select(effects).where(*conditions).order_by(effects.c.position)
+
+
+def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:
+    return [to_effect(row) for row in db.execute(effects_where(*conditions))]
+
+
+def to_effect(row: AnyRow) -> Effect:
+    effect = Effect(
+        id=row.id,
+        key=row.key,
+        thread_id=row.thread_id,
+        thread=row.thread,
+        asker=row.asker,
+        tool=row.tool,
+        operation=to_value(OPERATIONS[row.kind], row.arguments),
+        at_home=row.at_home,
+        admins_only=row.admins_only,
+        waits_because=row.waits_because,
+        shown=row.shown,
+        state=EffectState(row.state),
+        version=row.version,
+        tries=Tries(row.failures, row.troubled_since),
+        created_at=row.created_at,
+        sent_at=row.sent_at,
+        due_at=row.due_at,
+        decided_by=row.decided_by,
+        outcome=row.outcome,
+    )
+    expired = effect.state is EffectState.WAITING and effect.expires_at <= now()
+    return replace(effect, state=EffectState.EXPIRED) if expired else effect
+
+
+def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:
+    """Builds a value whose fields are named as its columns are."""
+    return msgspec.convert({str(name): value for name, value in columns.items()}, kind)
+
+
+async def in_pages(database: Database, query: AnyQuery, values: Mapping[str, Any]) -> list[AnyRow]:
+    """Reads rows a few at a time, so that other work goes on. The first column must be their id."""
+    rows: list[AnyRow] = []
+    while True:
+        page = await database.read(partial(_page, query, {**values, "after": rows[-1][0] if rows else 0}))
+        rows += page
+        if len(page) < _PAGE:
+            return rows
+        await asyncio.sleep(0)
+
+
+def _page(query: AnyQuery, values: Mapping[str, Any], db: Connection) -> list[AnyRow]:
+    return list(db.execute(_paged(query), values))
+
+
+@cache  # So the query must be a constant.
+def _paged(query: AnyQuery) -> AnyQuery:
+    row_id = query.selected_columns[0]
+    return query.where(row_id > bindparam("after")).order_by(row_id).limit(_PAGE)

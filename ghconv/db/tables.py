@@ -1,0 +1,320 @@
+"""The tables as they are now. Change one only together with a new file in `migrations/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    text,
+)
+
+
+class Moment(TypeDecorator[datetime]):
+    """SQLite keeps no time zone, so times are stored in UTC."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _required(name: str, *details: Any, **options: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False, **options)
+
+
+def _index_where(condition: str, name: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
+metadata = MetaData()
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+
+logins = Table("logins", metadata, Column("login", Text, primary_key=True), _required("user_id", BigInteger))
+
+repos = Table(
+    "repos",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    _required("name", Text),
+    _required("lower_name", Text, index=True),
+    _required("private", Boolean),
+    _required("named_at", Moment),
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("repo_id", BigInteger, ForeignKey("repos.id"), primary_key=True, autoincrement=False),
+    _required("started_at", Moment),
+    _required("rechecked_at", Moment),
+    _required("positions", JSON),
+    Column("read_at", Moment),
+    _required("checked_at", Moment),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("repo_id", BigInteger, ForeignKey("repos.id")),
+    _required("number", Integer),
+    _required("is_pull", Boolean),
+    _required("title", Text),
+    _required("opening", Text),
+    _required("opener_login", Text),
+    _required("opener_id", BigInteger),
+    _required("opener_is_bot", Boolean),
+    _required("updated_at", Moment),
+    _required("active_at", Moment, index=True),
+    Column("asked_at", Moment, index=True),
+    Column("outside", Text),
+    _required("confidential", Boolean, default=False),
+    Column("summary", Text),
+    _required("summary_to", Integer, default=0),  # The position of the last turn that it stands for.
+    Column("forgotten_at", Moment),
+    _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
+    Column("removed_at", Moment),  # When a person last removed text from it.
+    UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
+)
+
+
+def _schedule() -> list[Column[Any]]:
+    """Returns the columns by which the runner fences, retries and schedules a row."""
+    return [
+        _required("state", Text),
+        _required("version", Integer, default=0),
+        _required("failures", Integer, default=0),
+        Column("troubled_since", Moment),
+        Column("due_at", Moment),  # A row needs work for as long as it has one.
+        _required("moved_at", Moment),  # When it last changed. It shows a clock that was set back since.
+    ]
+
+
+# The webhook appends one of these rows and does nothing else, so every index here slows intake.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("key", Text),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    _required("kind", Text),
+    _required("github_id", BigInteger),
+    _required("node_id", Text),
+    _required("url", Text),
+    _required("author_login", Text),
+    _required("author_id", BigInteger),
+    _required("author_is_bot", Boolean),
+    _required("body", Text),
+    Column("lane", BigInteger),
+    Column("hunk", JSON(none_as_null=True)),
+    _required("transferred", Boolean),
+    Column("revision", JSON(none_as_null=True)),
+    _required("created_at", Moment),
+    _required("source", Text),
+    _required("stored_at", Moment, index=True),
+    Column("action", Text),
+    Column("reason", Text),
+    Column("role", Text),
+    Column("error", Text),
+    _required("forgotten", Boolean, default=False),
+    *_schedule(),
+    Column("delivery_id", Text),
+    Column("delivery_event", Text),
+    Column("delivery_action", Text),
+    Column("payload", LargeBinary),  # It comes last, so that SQLite reads the rest without it.
+    UniqueConstraint("key", name="one_event_per_key"),
+    _index_where("due_at IS NOT NULL", "undecided_events", "thread_id", "due_at"),
+    _index_where("state = 'failed'", "failed_events", "state"),
+    _index_where("revision IS NOT NULL", "edits_and_deletions", "thread_id", "github_id"),
+    _index_where("delivery_id IS NOT NULL", "delivered_events", "stored_at"),
+)
+
+# The deliveries that added no event, because they were of no interest or were duplicates.
+dropped_deliveries = Table(
+    "dropped_deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("event", Text),
+    Column("action", Text),
+    Column("repo", Text),
+    _required("received_at", Moment, index=True),
+    _required("dropped", Text),
+    Column("event_id", Integer, ForeignKey("events.id")),  # The event of which it is a duplicate.
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("key", Text),
+    _required("kind", Text),
+    _required("in_line", Boolean),
+    Column("arguments", JSON(none_as_null=True)),
+    Column("report", Text),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    Column("lane", BigInteger),
+    Column("event_id", Integer, ForeignKey("events.id"), index=True),
+    Column("source", Text),
+    _required("principal", Text),
+    _required("login", Text),
+    _required("user_id", BigInteger),
+    Column("role", Text),
+    # These two order a thread's line. GitHub's times count whole seconds, but its ids rise.
+    _required("asked_at", Moment),
+    _required("asked_id", BigInteger),
+    _required("stored_at", Moment),
+    _required("attempts", Integer, default=0),
+    _required("crashes", Integer, default=0),
+    Column("error", Text),
+    Column("reply_key", Text),
+    _required("forgotten", Boolean, default=False),
+    *_schedule(),
+    UniqueConstraint("key", name="one_task_per_key"),
+    _index_where("due_at IS NOT NULL", "open_tasks", "thread_id", "in_line", "due_at"),
+    _index_where("state = 'failed'", "failed_tasks", "state"),
+    _index_where("kind = 'refusal'", "refusals", "moved_at"),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("event_id", Integer, ForeignKey("events.id"), index=True),
+    Column("task_id", Integer, ForeignKey("tasks.id"), index=True),
+    _required("at", Moment),
+    _required("state", Text),
+    _required("detail", Text),
+)
+
+effects = Table(
+    "effects",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    _required("id", Text),
+    _required("key", Text),
+    Column("task_id", Integer, ForeignKey("tasks.id"), index=True),
+    Column("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    Column("thread", Text),
+    _required("asker", Text),
+    _required("tool", Text),
+    _required("kind", Text),
+    _required("arguments", JSON),
+    _required("at_home", Boolean),
+    _required("admins_only", Boolean),
+    Column("waits_because", Text),
+    _required("shown", Boolean, default=False),
+    _required("created_at", Moment),
+    Column("sent_at", Moment),
+    _required("queued", Boolean),  # A job of its own sends it. Otherwise the task that asked for it does.
+    Column("decided_by", Text),
+    Column("decided_in", Integer, ForeignKey("tasks.id")),
+    Column("outcome", Text),
+    _required("retell", Boolean, default=False),  # A reply whose turn has left the session.
+    *_schedule(),
+    UniqueConstraint("id", name="one_effect_per_id"),
+    UniqueConstraint("key", name="one_effect_per_key"),
+    Index("effects_by_state", "state"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    Column("position", Integer),  # Its place in the session, once it is finished.
+    _required("transcript", Text),
+    _required("heard", JSON),
+)
+
+# Each text from GitHub that a turn was given, so that the turn can be found when a person removes the text.
+readings = Table(
+    "readings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("task_id", Integer, ForeignKey("tasks.id"), index=True),
+    _required("repo_id", BigInteger),
+    _required("number", Integer),
+    _required("key", Text),
+    _required("text", Text),
+    _required("title_only", Boolean),
+    Index("readings_of_a_thread", "repo_id", "number"),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
+    _required("sha", Text),
+    _required("parts", JSON),
+    _required("unread", JSON),
+    _required("parts_done", Integer),
+    Column("transcript", Text),
+    Column("finished_at", Moment),
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("thread_id", Integer, ForeignKey("threads.id"), primary_key=True, autoincrement=False),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("task_id", Integer, ForeignKey("reviews.task_id"), index=True),
+    _required("key", Text),
+    _required("sha", Text),
+    _required("path", Text),
+    _required("anchor", JSON),
+    _required("severity", Text),
+    _required("body", Text),
+    Column("suggestion", Text),
+    _required("state", Text, index=True),
+    Column("decided_by", Text),
+    Column("decided_at", Moment),
+    Column("url", Text),
+    Column("repeats", Integer),
+    Column("body_digest", Text),
+)
+
+spend = Table(
+    "spend",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("at", Moment),
+    _required("day", Text, index=True),
+    _required("turn", Text, index=True),
+    _required("person", Text),
+    Column("repo", Text),
+    Column("thread", Text),
+    _required("model", Text),
+    _required("tokens", Integer),
+    Column("usd", Double),
+    _required("settled", Boolean, default=False),
+)
+
+# When each write of the last hour was made.
+pace = Table(
+    "pace",
+    metadata,
+    _required("installation", Text),
+    _required("at", Moment),
+    Index("writes_of_an_installation", "installation", "at"),
+)

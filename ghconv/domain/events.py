@@ -1,0 +1,95 @@
+"""An event is something that arrived from GitHub. It is stored once, and gets one verdict."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from ghconv.domain.messages import Message
+from ghconv.domain.people import Role
+
+Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal", "turn"]
+
+
+class Action(StrEnum):
+    ANSWER = "answer"
+    NOTE = "note"  # The agent is told of it in its next turn.
+    REFUSE = "refuse"
+    IGNORE = "ignore"
+    WAIT = "wait"  # A lookup failed, so the real verdict is still to come.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action
+    reason: str
+
+
+class EventState(StrEnum):
+    STORED = "stored"
+    WAITING = "waiting"
+    DECIDED = "decided"  # It has led to a task, which tells how it goes on.
+    NOTED = "noted"
+    IGNORED = "ignored"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Tries:
+    """How badly an event, a task or an effect has fared so far. The failure policy goes by this."""
+
+    failures: int = 0
+    """Outages are not counted here, since there is no cap on their tries."""
+    troubled_since: datetime | None = None
+    """When an outage first held it up."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    id: int
+    thread_id: int
+    message: Message
+    source: Source
+    stored_at: datetime
+    state: EventState
+    verdict: Verdict | None
+    role: Role | None
+    """The role that its author had when it was decided."""
+    version: int
+    """It rises with every change, so that whoever holds an older view can change nothing."""
+    tries: Tries
+    error: str | None
+    due_at: datetime | None
+    """When it is next due for a verdict, or `None` once it has one."""
+
+    @property
+    def key(self) -> str:
+        return self.message.key
+
+
+@dataclass(frozen=True)
+class ParsedPayload:
+    """What the body of a webhook comes to: a message, or nothing that ghconv acts on."""
+
+    event: str
+    action: str | None = None
+    repo: str | None = None
+    message: Message | None = None
+
+    def __str__(self) -> str:
+        return f"{self.event}.{self.action}" if self.action else self.event
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One signed webhook request. Its body is kept only if it addressed the bot."""
+
+    id: str
+    event: str
+    action: str | None
+    repo: str | None
+    received_at: datetime
+    payload: bytes | None = None
+    dropped: str | None = None
+    """Why it added no event."""

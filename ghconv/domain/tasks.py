@@ -1,0 +1,103 @@
+"""A task is one piece of work that an event, a tool or the operator asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from ghconv.domain.events import Event, Source, Tries
+from ghconv.domain.messages import Lane
+from ghconv.domain.people import Principal
+from ghconv.domain.threads import Thread
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What a task has to do."""
+
+    kind: str
+    """The name under which its handler is wired in `app.py`. It is stored, so it never changes."""
+    in_line: bool = True
+    """Work in line is done one at a time in each thread, in the order asked. Other work waits for none."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever else the handler needs, as JSON."""
+    report: str = ""
+    """What code has to say so far. The reply begins with it."""
+
+
+class TaskState(StrEnum):
+    QUEUED = "decided"  # This is the word that users see.
+    RUNNING = "running"
+    DEFERRED = "deferred"  # It has left its thread's line until the budget resets.
+    READY = "ready"  # Its reply or notice is written, and has yet to reach GitHub.
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+    @property
+    def ended(self) -> bool:
+        return self in (TaskState.DONE, TaskState.FAILED, TaskState.STOPPED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    id: int
+    key: str
+    """The markers of its effects are made from this. A task that answers an event has the event's key."""
+    work: Work
+    thread_id: int
+    thread: Thread
+    lane: Lane
+    principal: Principal
+    event: Event | None
+    """What led to it, if anything on GitHub did."""
+    source: Source | None
+    """How it was asked for, unless that was by its event's verdict."""
+    stored_at: datetime
+    state: TaskState
+    version: int
+    """It rises with every change, so that whoever holds an older view can change nothing."""
+    attempts: int
+    crashes: int
+    tries: Tries
+    error: str | None
+    due_at: datetime | None
+    """When it next needs work, or `None` once it has ended."""
+    reply_key: str | None
+    """The key of the effect that ends it."""
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether its last attempt left no word of how it ended, as when the process is killed."""
+        return self.state is TaskState.RUNNING and self.error is None
+
+
+class Stage(StrEnum):
+    """A thread's three queues. They are apart so that 👀, `/stop` and an approved write wait for no turn."""
+
+    DECIDE = "decide"  # Verdicts, and the tasks that are not in line.
+    ANSWER = "answer"  # The tasks that are in line.
+    WRITE = "write"  # The effects that a person approved or ordered.
+
+
+NO_THREAD = 0
+"""Stands for the terminal, in the job that sends what was approved in `ghconv chat`."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a scheduler hands to the runner: one queue of one thread, in which something is due."""
+
+    thread_id: int
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of all work that a command waits for. By default it is all of it."""
+
+    thread_id: int | None = None
+    up_to: datetime | None = None
+    """What was stored later than this does not count."""
+    stages: tuple[Stage, ...] = tuple(Stage)

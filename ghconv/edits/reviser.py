@@ -1,0 +1,197 @@
+"""Follows edits and deletions, so that ghconv keeps of a text only what stands on GitHub."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from ghconv.access.access import Access
+from ghconv.access.editors import other_editor
+from ghconv.agent.readings import Readings
+from ghconv.db.database import Database
+from ghconv.domain.effects import Purpose
+from ghconv.domain.errors import GitHubError, PostponedError, SupersededError
+from ghconv.domain.events import Action, Event, EventState, Verdict
+from ghconv.domain.messages import Kind, Message, edit_of, said_in
+from ghconv.domain.people import GHOST
+from ghconv.domain.sessions import LiveThread
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Thread
+from ghconv.edits.copies import Copies
+from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.removal import outdated
+from ghconv.edits.revisions import Revisions
+from ghconv.engine.claim import Claim
+from ghconv.engine.events import Events
+from ghconv.engine.outcomes import Done
+from ghconv.engine.senders import find_ours
+from ghconv.github import GitHub
+from ghconv.markdown.mention import may_mention
+from ghconv.offloading import off_loop, yielding
+from ghconv.redaction import redact
+
+GONE = 410
+"""GitHub's status for an issue that was deleted."""
+
+
+async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -> LiveThread:
+    """Reads a whole thread from GitHub, which also has what came before ghconv and what ghconv missed."""
+    opening = await _opening(github, thread)
+    comments = list(await github.comments(thread.ref))
+    if thread.is_pull:
+        try:
+            comments += [*await github.review_comments(thread.ref), *await github.reviews(thread.ref)]
+        except GitHubError as error:
+            # A token without access to pull requests, or a server without these lists, can still answer in
+            # the main comments.
+            if lane is not None or error.retryable:
+                raise
+    return LiveThread(opening, tuple([said_in(opening.thread, c) async for c in yielding(comments)]))
+
+
+async def _opening(github: GitHub, thread: Thread) -> Message:
+    issue = await github.issue(thread.ref)
+    if issue.number != thread.number:  # It was transferred, and GitHub has followed it to another repository.
+        issue = replace(issue, number=thread.number, title=thread.title, body=thread.body, node_id="")
+    return issue.opening(thread.repo)
+
+
+class Reviser:
+    def __init__(self, database: Database, github: GitHub, access: Access, forgetting: Forgetting) -> None:
+        self._github, self._access, self._forgetting = github, access, forgetting
+        self._events, self._readings = Events(database), Readings(database)
+        self._copies, self._revisions = Copies(database), Revisions(database)
+        self._secrets = database.secrets
+
+    async def read_for(self, claim: Claim) -> LiveThread | Done:
+        """Reads a task's thread as it stands, and brings the store in line with it. Handlers begin with this.
+
+        Returns `Done` if the reply is there already, which a store that was restored does not know.
+        """
+        task = claim.task
+        try:
+            live = await read_thread(self._github, task.thread, task.lane)
+        except GitHubError as error:
+            if error.status != GONE:
+                raise
+            await self._erase_session(task.thread_id, None)
+            raise SupersededError(f"{task.thread.ref} was deleted.") from None
+        if url := await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments):
+            return Done(report="", detail=f"the reply was already there: {url}")
+        if await self.catch_up(task.thread_id, live, task.id):
+            await claim.reload()
+        return live
+
+    async def look_again(self, task: Task) -> None:
+        """Is called before a reply is event. If text was removed while the model ran, the task begins again."""
+        # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
+        with suppress(GitHubError, PostponedError):
+            await self._compare(await read_thread(self._github, task.thread, task.lane), None)
+
+    async def catch_up(self, thread_id: int, live: LiveThread, turn: int | None) -> bool:
+        """Applies all that no webhook told of, here and in the threads that the session has read.
+
+        `turn` is the id of the task that is about to run. Returns whether anything had changed.
+        """
+        changed, home = await self._compare(live, turn), live.opening.thread
+        for repo, number in await self._readings.threads_read(thread_id):
+            if (repo.id, number) != (home.repo.id, home.number):
+                changed |= await self._compare_other(replace(home, repo=repo, number=number), turn)
+        return changed
+
+    async def follow(self, event: Event) -> Verdict:
+        """Acts on the news of an edit or a deletion. The verdict says what came of it."""
+        news = event.message
+        assert news.revision
+        if news.kind is Kind.DELETED and news.revision.kind is Kind.OPENED:
+            await self._erase_session(event.thread_id, event)
+            return Verdict(Action.IGNORE, "the issue was deleted, so its session is erased")
+        if not (news.revision.adds_mention or await self._copies.holds(news)):
+            return Verdict(Action.IGNORE, f"nothing of {news.subject} was kept")
+        current = None if news.kind is Kind.DELETED else await self._fetch(news.thread, news.subject)
+        erased = await self._revise(news.thread, news.subject, current, None)
+        outcome = "what it lost is erased" if erased else "it lost no text"
+        if current:
+            outcome += await self._answer_if_now_addressed(news, current)
+        by = " by someone whom GitHub did not name" if news.author == GHOST else ""
+        return Verdict(Action.IGNORE, f"{news.subject} was {news.kind}{by}: {outcome}")
+
+    async def refresh(self, text: Message) -> bool:
+        """Updates a text that arrived after the news of its edit or deletion. Returns whether it changed."""
+        current = await self._fetch(text.thread, text.key)
+        body = redact(current.body, self._secrets()) if current else None
+        if changed := body is None or body.split() != text.body.split():
+            await self._revise(text.thread, text.key, current, None)
+        return changed
+
+    async def _erase_session(self, thread_id: int, news: Event | None) -> None:
+        await self._forgetting.erase(thread_id, news)
+        await self._revisions.scrub()
+
+    async def _compare_other(self, thread: Thread, turn: int | None) -> bool:
+        """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
+        try:
+            issue = await self._github.issue(thread.ref)
+            if issue.number != thread.number:
+                return False
+            return await self._compare(await read_thread(self._github, issue.thread(thread.repo)), turn)
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            if error.status != GONE:
+                return False
+            keys = {copy.key for copy in await self._copies.of(thread)}
+            return any([await self._revise(thread, key, None, turn) for key in keys])
+
+    async def _compare(self, live: LiveThread, turn: int | None) -> bool:
+        thread = live.opening.thread
+        copies, standing = await self._copies.of(thread), {text.key: text for text in live.texts}
+        # A list can lag, or skip a comment while its pages are turned, so each that it lacks is asked for.
+        deleted = []
+        for key in {copy.key for copy in copies} - standing.keys():
+            try:
+                if current := await self._fetch(thread, key):
+                    standing[key] = current
+                else:
+                    deleted.append(key)
+            except GitHubError as error:
+                if error.retryable:
+                    raise
+        texts = {key: text.text for key, text in standing.items()}
+        edited = await off_loop(outdated, copies, texts, self._secrets())
+        # Recorded first, so that the new text is never taken for unedited.
+        await self._events.append_many([edit_of(standing[key], GHOST) for key in edited], "turn")
+        for key in (*deleted, *edited):
+            await self._revisions.revise(thread, key, standing.get(key), self._github.now(), turn)
+        if deleted or edited:
+            await self._revisions.scrub()
+        return bool(deleted or edited)
+
+    async def _revise(self, thread: Thread, key: str, current: Message | None, turn: int | None) -> bool:
+        erased = await self._revisions.revise(thread, key, current, self._github.now(), turn)
+        await self._revisions.scrub()
+        return erased
+
+    async def _fetch(self, thread: Thread, key: str) -> Message | None:
+        kind, _, number = key.partition(":")
+        if kind == Kind.OPENED:
+            return await _opening(self._github, thread)
+        comment = await self._github.comment(thread.ref, Kind(kind), int(number))
+        return said_in(thread, comment) if comment else None
+
+    async def _answer_if_now_addressed(self, news: Message, current: Message) -> str:
+        """A mention that its author adds by an edit is a request. Returns the end of the verdict's reason."""
+        name = await self._access.bot.name()
+        added = bool(news.revision and news.revision.adds_mention)
+        event = next(iter(await self._events.with_keys([current.key])), None)
+        state = event and event.state
+        is_unanswered = state is EventState.NOTED or (added and state in (None, EventState.IGNORED))
+        if not (is_unanswered and may_mention(current.text, name)):
+            return ""
+        if not (added and news.author.is_same(current.author)):
+            editors = (await self._access.editors.of([current]))[current.key]
+            if other := other_editor(current, editors):
+                return f"; it starts no turn, since {other} edited it"
+        if event:
+            await self._events.reconsider(event, current, "its author edited it, and it names the bot")
+        else:
+            await self._events.append(current, "webhook")
+        return "; it may address the bot now, and is decided anew"

@@ -1,0 +1,179 @@
+"""Brings every copy of a text in line with its edit or its deletion."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import chain
+
+import structlog
+from sqlalchemy import Connection, delete, null, select, update
+
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.facts import UNSCRUBBED, get_fact, set_fact
+from ghconv.db.rows import find_events, find_tasks, is_thread
+from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
+from ghconv.domain.clock import now
+from ghconv.domain.errors import PostponedError, StoreError
+from ghconv.domain.events import Action, Event, EventState
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import Thread
+from ghconv.edits.copies import has_payload, holders_of
+from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
+from ghconv.edits.removal import removed_pieces, telling
+from ghconv.engine.events import reopen_event, without_secrets
+from ghconv.engine.tasks import stop_task
+from ghconv.engine.transitions import move_event, move_task
+from ghconv.offloading import off_loop
+from ghconv.redaction import redact
+
+log = structlog.get_logger()
+
+_MOST_ATTEMPTS = 3
+
+
+class Revisions(Section):
+    async def revise(
+        self, thread: Thread, key: str, current: Message | None, at: datetime, turn: int | None
+    ) -> bool:
+        """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
+
+        `at` is by GitHub's clock. `turn` is the id of the task that has noticed it, if one has. The texts are
+        compared first and in a thread, so that the transaction is short.
+        """
+        secrets = self.database.secrets()
+        current = await off_loop(without_secrets, current, secrets) if current else None
+        holders = await self.database.read(lambda db: holders_of(db, thread, key))
+        new, olds = current.text if current else "", {holder.text for holder in holders}
+        lost = await off_loop(lambda: {old: removed_pieces(redact(old, secrets), new) for old in olds})
+        pieces = await off_loop(telling, chain(*lost.values()))
+        sources = await self._sources({holder.task_id for holder in holders if lost[holder.text]}, key)
+        by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
+        intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())
+        return await self._revise(
+            thread, key, current, intact, defaultdict(lambda: pieces, by_session), at, turn
+        )
+
+    @reads
+    def _sources(self, db: Connection, readers: Collection[int | None], key: str) -> dict[int, Sources]:
+        sessions = db.scalars(select(tasks.c.thread_id).where(tasks.c.id.in_(readers)).distinct()).all()
+        return {thread_id: sources_of(db, thread_id, key) for thread_id in sessions}
+
+    @writes
+    def _revise(
+        self,
+        db: Connection,
+        thread: Thread,
+        key: str,
+        current: Message | None,
+        intact: set[str],
+        to_mask: dict[int, set[str]],
+        at: datetime,
+        turn: int | None,
+    ) -> bool:
+        """`intact` are the earlier versions of the text that have lost nothing."""
+        holders = holders_of(db, thread, key)
+        stale = [holder for holder in holders if holder.text not in intact]
+        readers = {holder.task_id for holder in stale if holder.task_id}
+        _let_finish(db, {reader for reader in readers if reader != turn})
+        for holder in stale:
+            if holder.table is readings:
+                db.execute(delete(readings).where(readings.c.id == holder.id))
+            elif holder.table is effects:
+                reply = effects.c.position == holder.id
+                arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
+                body = current.body if current else ""
+                db.execute(update(effects).where(reply).values(arguments=arguments | {"body": body}))
+        if key.startswith(Kind.OPENED):
+            view = current.thread if current else replace(thread, title="", body="")
+            texts = {"title": view.title, "opening": view.body, "updated_at": view.updated_at}
+            db.execute(update(threads).where(is_thread(thread), ~threads.c.blank).values(texts))
+        for event in find_events(db, events.c.key == key, ~events.c.forgotten):
+            if current:
+                _follow_edit(db, event, current, has_only_grown=event.message.body in intact)
+            else:
+                _follow_deletion(db, event)
+        # Of a comment that was refused, only the delivery holds the text, so what it lost is not known.
+        if erased := bool(stale) or (not holders and has_payload(db, key)):
+            erase_from_turns(db, readers, to_mask.__getitem__)
+            _drop_payloads(db, thread, key, at)
+            _restart_preparations(db, thread, turn)
+            set_fact(db, UNSCRUBBED, "yes")
+        return erased
+
+    async def scrub(self) -> None:
+        """Clears the disk of erased text, if any is left. What fails is tried again by the next call."""
+        if await self.database.read(lambda db: get_fact(db, UNSCRUBBED)):
+            try:
+                await self.database.scrub(may_block=False)
+            except StoreError as error:
+                log.warning("erased text is still in the store's log", error=str(error))
+            else:
+                await self.database.write(lambda db: set_fact(db, UNSCRUBBED, None))
+
+
+def _let_finish(db: Connection, readers: set[int]) -> None:
+    """Otherwise the author of an issue could keep a member's turn from ever ending, and spend its budget."""
+    running = (
+        tasks.c.state == TaskState.RUNNING,
+        tasks.c.error.is_(None),
+        tasks.c.attempts >= _MOST_ATTEMPTS,
+    )
+    if db.scalar(select(tasks.c.id).where(tasks.c.id.in_(readers), *running)):
+        why = "a turn that has begun again too often must end first"
+        raise PostponedError(why, now() + timedelta(seconds=2))
+
+
+def _follow_deletion(db: Connection, event: Event) -> None:
+    """Erases the text's own event, and stops whatever it has asked for."""
+    if event.due_at or event.state is EventState.FAILED:
+        move_event(db, event, EventState.STOPPED, "it was deleted", error=None)
+    for task in find_tasks(db, tasks.c.event_id == event.id):
+        if task.due_at or task.state is TaskState.FAILED:
+            stop_task(db, task, "it was deleted")
+    db.execute(update(events).where(events.c.id == event.id).values(body="", hunk=null()))
+    db.execute(update(tasks).where(tasks.c.event_id == event.id).values(arguments=null()))
+
+
+def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_grown: bool) -> None:
+    """Gives the text's own event its new body, and has it decided anew if it is still unanswered."""
+    is_kept = event.verdict is None or event.verdict.action not in (Action.IGNORE, Action.REFUSE)
+    if not is_kept or event.message.body.split() == current.body.split():
+        return
+    why, row = "it was edited before it was answered", update(events).where(events.c.id == event.id)
+    db.execute(row.values(body=current.body))
+    if event.due_at:
+        reopen_event(db, event, why)
+    for task in find_tasks(db, tasks.c.key == event.key):
+        if task.state is TaskState.FAILED:  # With no verdict, a retry decides it by the new text.
+            db.execute(row.values(action=None))
+        if task.state.ended:  # The words after a command are a copy too.
+            db.execute(update(tasks).where(tasks.c.id == task.id).values(arguments=null()))
+        elif not _must_end_as_it_began(db, task, has_only_grown):
+            move_task(db, task, TaskState.STOPPED, why, error=None, work=replace(task.work, arguments={}))
+            reopen_event(db, event, why)
+
+
+def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> bool:
+    has_written = db.scalar(select(effects.c.id).where(effects.c.decided_in == task.id))
+    has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
+    commands_have_run = task.work.report and task.work.in_line
+    may_go_on = task.state is TaskState.READY or (task.state is TaskState.RUNNING and has_only_grown)
+    return bool(may_go_on or has_written or has_reviewed or commands_have_run)
+
+
+def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> None:
+    """Every payload in a thread holds its opening."""
+    in_thread = events.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
+    holding = in_thread if key.startswith(Kind.OPENED) else events.c.key == key
+    db.execute(update(events).where(holding, events.c.payload.is_not(None)).values(payload=None))
+    db.execute(update(threads).where(is_thread(thread)).values(removed_at=at))
+
+
+def _restart_preparations(db: Connection, thread: Thread, turn: int | None) -> None:
+    """A turn that is about to begin may have read the thread a moment before the text was removed."""
+    in_thread = tasks.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
+    not_begun = tasks.c.state.in_([TaskState.QUEUED, TaskState.DEFERRED])
+    next_up = (in_thread, tasks.c.in_line, not_begun, tasks.c.id != turn)
+    db.execute(update(tasks).where(*next_up).values(version=tasks.c.version + 1))

@@ -1,0 +1,52 @@
+"""What a handler is given: its task, for as long as nobody else has stopped it or taken it over."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from sqlalchemy import Connection
+
+from ghconv.domain.errors import StoreError, SupersededError
+from ghconv.domain.tasks import Task
+from ghconv.engine.outcomes import Outcome
+from ghconv.engine.tasks import Tasks
+
+Handler: TypeAlias = Callable[["Claim"], Coroutine[Any, Any, Outcome]]
+"""Does one kind of work. It can be run again after a crash, and leaves every error to the runner."""
+
+_WATCH_SECONDS = 1
+
+
+class Claim:
+    def __init__(self, tasks: Tasks, task: Task) -> None:
+        self._tasks, self._has_begun = tasks, False
+        self.task = task
+
+    async def begin(self, save: Callable[[Connection], None] | None = None) -> Task:
+        """Counts an attempt. A handler calls this before work that takes long or costs money.
+
+        From then on, the handler is cancelled soon after its task is stopped. `save` shares the transaction.
+        """
+        self.task = await self._tasks.begin(self.task, save)
+        self._has_begun = True
+        return self.task
+
+    async def reload(self) -> None:
+        """Reads the task again, with the text that its event has now. Raises if it is no longer ours."""
+        current = await self._tasks.with_key(self.task.key)
+        if current is None or current.version != self.task.version:
+            raise SupersededError(f"{self.task.key} was changed by an edit or a deletion.")
+        self.task = current
+
+    async def run(self, handler: Handler) -> Outcome:
+        work = asyncio.create_task(handler(self))
+        try:
+            while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
+                if self._has_begun:
+                    with suppress(StoreError):
+                        await self._tasks.check_held(self.task)
+            return work.result()
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)

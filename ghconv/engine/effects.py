@@ -1,0 +1,196 @@
+"""Stores effects, and records each step of their lives: waiting → ready → sending → done."""
+
+import secrets
+from dataclasses import asdict, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, to_effect
+from ghconv.db.tables import effects, tasks, threads, turns
+from ghconv.domain.clock import now
+from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
+from ghconv.domain.events import Tries
+from ghconv.domain.operations import IssueUpdate, Reply
+from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import Thread
+from ghconv.engine.transitions import check_held, move_effect
+from ghconv.markdown.marker import marked, marker_for
+
+UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
+IS_WAITING = effects.c.state == EffectState.WAITING
+
+_ADD = effects.insert()
+_WITH_KEY = effects_where(effects.c.key == bindparam("key"))
+_WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
+_KEYS = select(effects.c.key).where(effects.c.thread_id == THREAD)
+_WITHDRAW = (
+    update(effects)
+    .where(effects.c.task_id == bindparam("task"), IS_REPLY, UNDER_WAY)
+    .values(state=EffectState.FAILED, outcome="no longer needed", due_at=None, version=effects.c.version + 1)
+)
+_BROKEN_OFF = select(tasks.c.id).where(
+    tasks.c.thread_id == THREAD, (tasks.c.state == TaskState.FAILED) | (tasks.c.state == TaskState.STOPPED)
+)
+_UNTOLD = effects_where(
+    effects.c.thread_id == THREAD,
+    ~IS_REPLY,
+    effects.c.waits_because.is_not(None)
+    | effects.c.task_id.in_(_BROKEN_OFF)
+    | (
+        ~effects.c.queued
+        & effects.c.task_id.not_in(select(turns.c.task_id).where(turns.c.thread_id == THREAD))
+    ),
+)
+_TO_RETELL = (
+    select(effects.c.key, effects.c.arguments)
+    .join_from(effects, threads)
+    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"), effects.c.retell)
+)
+
+
+class Effects(Section):
+    @writes
+    def ask(self, db: Connection, new: NewEffect, task: Task | None) -> Effect:
+        """Stores a tool's write. Asking again gives the same effect, unless that one failed."""
+        if task:
+            check_held(db, task)
+        # Closing, reopening and closing again are three writes, and an update is safe to repeat.
+        repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
+        again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
+        db.execute(delete(effects).where(effects.c.key == new.key, effects.c.state.in_(again)))
+        return _add(db, new, task.thread_id if task else None, task, queued=False)
+
+    @writes
+    def enqueue(self, db: Connection, new: NewEffect, thread_id: int, task: Task | None) -> Effect:
+        """Stores a write that a person ordered, in a thread or in the terminal. A job of its own sends it."""
+        if task:
+            check_held(db, task)
+        return _add(db, new, thread_id, task, queued=True)
+
+    @writes
+    def add_reply(self, db: Connection, task: Task, reply: NewEffect) -> Effect:
+        check_held(db, task)
+        return add_reply(db, task, reply, replacing_failed=False)
+
+    @reads
+    def reply_of(self, db: Connection, task: Task, key: str) -> Effect | None:
+        effect = _with_key(db, key)
+        return effect and _at_current_name(effect, task)
+
+    @reads
+    def get(self, db: Connection, effect_id: str) -> Effect | None:
+        return next(iter(find_effects(db, effects.c.id == effect_id.strip().lower(), ~IS_REPLY)), None)
+
+    @reads
+    def exists(self, db: Connection, key: str) -> bool:
+        return _with_key(db, key) is not None
+
+    @reads
+    def asked_by(self, db: Connection, task: Task) -> list[Effect]:
+        """Returns what a task has asked for, apart from its replies."""
+        return find_effects(db, effects.c.task_id == task.id, ~IS_REPLY)
+
+    @reads
+    def waiting(self, db: Connection, thread_id: int | None = None) -> list[Effect]:
+        """Returns the approvals of one thread, or of all."""
+        found = db.execute(_WAITING_HERE if thread_id else effects_where(IS_WAITING), {"thread": thread_id})
+        return [effect for effect in map(to_effect, found) if effect.state is EffectState.WAITING]
+
+    @reads
+    def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:
+        """Returns what waits or is on its way in a thread, or with `None` in the chats."""
+        found = find_effects(db, effects.c.thread_id == thread_id, IS_WAITING | UNDER_WAY)
+        return [effect for effect in found if not effect.state.settled]
+
+    @reads
+    def untold(self, db: Connection, thread_id: int) -> list[Effect]:
+        """Returns what no turn in the history tells of: approvals that ended, and other turns' writes."""
+        return [e for e in map(to_effect, db.execute(_UNTOLD, {"thread": thread_id})) if e.state.settled]
+
+    @reads
+    def markers(self, db: Connection, thread_id: int) -> frozenset[str]:
+        """Returns the markers of all that a session has written, with its tools too."""
+        return frozenset(map(marker_for, db.scalars(_KEYS, {"thread": thread_id})))
+
+    @reads
+    def to_retell(self, db: Connection, thread: Thread) -> dict[str, str]:
+        """Returns, by their markers, the replies whose turns have left the session, without removed text."""
+        rows = db.execute(_TO_RETELL, {"repo": thread.repo.id, "number": thread.number})
+        return {marker_for(key): marked(arguments["body"], key) for key, arguments in rows}
+
+    @reads
+    def check_held(self, db: Connection, effect: Effect) -> None:
+        check_held(db, effect)
+
+    @writes
+    def begin(self, db: Connection, effect: Effect, look_at: datetime) -> Effect:
+        """Records that it is being sent. If nothing more is recorded, it is looked for at `look_at`."""
+        return move_effect(db, effect, EffectState.SENDING, None, look_at, sent_at=now())
+
+    @writes
+    def postpone(
+        self, db: Connection, effect: Effect, state: EffectState, why: str, due_at: datetime, tries: Tries
+    ) -> Effect:
+        return move_effect(db, effect, state, why, due_at, tries=tries)
+
+    @writes
+    def settle(
+        self, db: Connection, effect: Effect, state: EffectState, outcome: str, tries: Tries
+    ) -> Effect:
+        if not isinstance(effect.operation, Reply):
+            # This wakes the command that waits to report it. The new version keeps a command that is just
+            # going to sleep from missing that.
+            command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
+            asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.in_line)
+            db.execute(update(tasks).where(*asleep).values(due_at=now(), version=tasks.c.version + 1))
+        return move_effect(db, effect, state, outcome, None, tries=tries)
+
+    @writes
+    def expire(self, db: Connection) -> None:
+        old = effects.c.created_at <= now() - APPROVALS_LAST
+        db.execute(update(effects).where(IS_WAITING, old).values(state=EffectState.EXPIRED))
+
+
+def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:
+    """Stores a task's comment, or returns the one that it already has for that purpose."""
+    earlier = _with_key(db, reply.key)
+    if earlier and replacing_failed and earlier.state is EffectState.FAILED:
+        db.execute(delete(effects).where(effects.c.id == earlier.id))
+    return _at_current_name(_add(db, reply, task.thread_id, task, queued=False), task)
+
+
+def withdraw_replies(db: Connection, task: Task) -> None:
+    db.execute(_WITHDRAW, {"task": task.id})
+
+
+def _at_current_name(reply: Effect, task: Task) -> Effect:
+    """The repository can be renamed while a reply waits to be sent."""
+    return replace(reply, operation=replace(reply.operation, repo=task.thread.repo.name))
+
+
+def _with_key(db: Connection, key: str) -> Effect | None:
+    row = db.execute(_WITH_KEY, {"key": key}).first()
+    return to_effect(row) if row else None
+
+
+def _add(db: Connection, new: NewEffect, thread_id: int | None, task: Task | None, *, queued: bool) -> Effect:
+    if earlier := _with_key(db, new.key):
+        return earlier
+    row = {name: value for name, value in vars(new).items() if name != "operation"} | {
+        # It is random so that nobody can name an approval before it is shown, and short where people type it.
+        "id": secrets.token_hex(16 if isinstance(new.operation, Reply) else 4),
+        "task_id": task and task.id,
+        "thread_id": thread_id,
+        "kind": new.operation.KIND,
+        "arguments": asdict(new.operation),
+        "state": EffectState.WAITING if new.waits_because else EffectState.READY,
+        "created_at": now(),
+        "moved_at": now(),
+        "due_at": None if new.waits_because else now(),
+        "queued": queued,
+        "decided_in": task.id if task and queued else None,
+    }
+    db.execute(_ADD, row)
+    return to_effect(db.execute(_WITH_KEY, {"key": new.key}).one())

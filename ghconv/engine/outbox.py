@@ -1,0 +1,129 @@
+"""Sends every effect in one way: look for it on GitHub, record that it is being sent, and send it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, Protocol
+
+import structlog
+
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import Code, GitHubError, StoreError, SupersededError
+from ghconv.domain.events import Tries
+from ghconv.domain.messages import Message
+from ghconv.domain.operations import Reply
+from ghconv.engine.effects import Effects
+from ghconv.engine.outcomes import Failed
+from ghconv.engine.pace import Pace
+from ghconv.engine.policy import GIVE_UP_AFTER, Cause, after_failure, failure_of
+from ghconv.github import GitHub
+from ghconv.github.fence import fenced
+from ghconv.settings import LiveSettings
+
+log = structlog.get_logger()
+
+_TIME_TO_LEAVE = timedelta(seconds=5)
+_PACED = "held back by pace_writes, to keep under GitHub's limits"
+
+
+class Sender(Protocol):
+    """Knows one kind of operation. Both methods return the outcome, which is the address of what was written."""
+
+    async def look(self, effect: Effect, asked: Any, /) -> str | None:
+        """Finds the write on GitHub, if it was made before."""
+
+    async def write(self, effect: Effect, asked: Any, /) -> str: ...
+
+
+@dataclass(frozen=True)
+class Outbox:
+    live: LiveSettings
+    github: GitHub
+    effects: Effects
+    pace: Pace | None
+    senders: Mapping[str, Sender]
+    """By the kind of operation."""
+
+    async def acknowledge(self, message: Message) -> None:
+        """Adds 👀. That is only a courtesy, so it is not stored, is tried once, and gives way to replies."""
+        if self.pace and not await self.pace.claim_spare(
+            self.github.installation_of(message.thread.repo.name)
+        ):
+            return
+        try:
+            await self.github.add_eyes(message)
+        except GitHubError as error:
+            log.warning("could not add 👀", error=str(error))
+
+    async def send(self, effect: Effect, *, is_absent: bool = False) -> Effect:
+        """Takes an effect one step on, if it is due. It is returned settled, or with its next due time.
+
+        `is_absent` says that the caller has just looked for it.
+        """
+        if effect.due_at is None or effect.due_at > now():
+            return effect
+        sender, asked = self.senders[effect.operation.KIND], effect.operation
+        try:
+            # It looks before a first send too, since a store that was restored does not know what it sent.
+            found = None if is_absent else await sender.look(effect, asked)
+        except Exception as error:
+            return await self._set_back(effect, error)
+        if found:
+            return await self.effects.settle(effect, EffectState.DONE, found, Tries())
+        if _has_been_tried_for_a_day(effect):
+            why = f"GitHub did not take it for a day: {effect.outcome}"
+            return await self.effects.settle(effect, EffectState.FAILED, why, effect.tries)
+        if self.pace and (free_at := await self.pace.claim(self.github.installation_of(asked.repo))):
+            return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
+
+        effect = await self.effects.begin(effect, now() + self._resend_after)
+        try:
+            outcome = await self._write(sender, effect)
+        except Exception as error:
+            if isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE:  # It did not arrive.
+                return await self._set_back(replace(effect, state=EffectState.READY), error)
+            # It may have arrived, and can take a while to show.
+            return await self._set_back(effect, error, look_at=now() + self._resend_after)
+        return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
+
+    async def _write(self, sender: Sender, effect: Effect) -> str:
+        deadline = now() + max(self._resend_after / 2, _TIME_TO_LEAVE)
+
+        async def still_ours() -> None:
+            """A worker that stalled may wake after another took over, or just as one is about to."""
+            await self.effects.check_held(effect)
+            if now() > deadline:
+                raise GitHubError(
+                    Code.UNAVAILABLE, "The write was not sent in time, and is looked for first."
+                )
+
+        with fenced(still_ours):
+            return await sender.write(effect, effect.operation)
+
+    async def _set_back(self, effect: Effect, error: Exception, look_at: datetime | None = None) -> Effect:
+        if isinstance(error, StoreError | SupersededError):  # Nothing can be recorded, or nothing may be.
+            raise error
+        failure = failure_of(error, now(), self.live.current.secrets())
+        if failure.cause is Cause.BUG:
+            log.exception("unexpected error")
+        outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
+        if isinstance(outcome, Failed):
+            tries = Tries(effect.tries.failures + (failure.cause is Cause.BUG))
+            return await self.effects.settle(effect, EffectState.FAILED, outcome.detail, tries)
+        due_at = max(outcome.at, look_at or outcome.at)
+        return await self.effects.postpone(
+            effect, effect.state, outcome.why, due_at, outcome.tries or effect.tries
+        )
+
+    @property
+    def _resend_after(self) -> timedelta:
+        return timedelta(seconds=self.live.current.resend_after)
+
+
+def _has_been_tried_for_a_day(effect: Effect) -> bool:
+    """A write is given up only here, where it is known to be absent. A reply never is: nobody could be told."""
+    since, last_try = effect.tries.troubled_since, effect.sent_at
+    return bool(since and last_try and last_try - since > GIVE_UP_AFTER) and not isinstance(
+        effect.operation, Reply
+    )

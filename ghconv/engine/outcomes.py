@@ -1,0 +1,61 @@
+"""What a handler returns: its task is done, must be tried again later, or has failed."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeAlias
+
+from sqlalchemy import Connection
+
+from ghconv.domain.effects import Purpose
+from ghconv.domain.events import Tries
+from ghconv.domain.tasks import Work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Done:
+    """The work is done. The runner cleans the text, if there is any, and posts it as the task's one reply."""
+
+    report: str | None = None
+    """Words of ghconv's own, in place of the report that the task came with."""
+    answer: str = ""
+    """Words that the model may have had a hand in. They follow the report, and can name no approval."""
+    may_ping: Collection[str] = ()
+    """The logins that the reply may mention, besides the asker's."""
+    only_host: str | None = None
+    """If it is set, links to any other host are made unclickable."""
+    purpose: Purpose = Purpose.REPLY
+    save: Callable[[Connection], None] | None = None
+    """Stores the handler's results, in the same transaction as the reply."""
+    then: Work | None = None
+    """More that the task must do before it replies, such as the question that follows a command."""
+    detail: str = ""
+    """What `ghconv why` says of this step."""
+    reply_is_absent: bool = False
+    """The handler has just read the thread and found no reply, so the outbox need not look again."""
+
+
+@dataclass(frozen=True)
+class RetryAt:
+    at: datetime
+    why: str
+    tries: Tries | None = None
+    """The failure policy sets this. Without it, the work only waits, and nothing is wrong."""
+    tell: tuple[Purpose, str] | None = None
+    """The comment that tells the asker of the wait, as its purpose and the cause. It is posted once."""
+
+    @property
+    def steps_aside(self) -> bool:
+        """Whether the task leaves its thread's line, so that one person's budget holds up nobody else."""
+        return self.tell is not None and self.tell[0] is Purpose.DELAY
+
+
+@dataclass(frozen=True)
+class Failed:
+    summary: str | None
+    """The cause, in words that are safe to post. Without them, no notice is posted."""
+    detail: str
+    """The cause in full, for the operator."""
+
+
+Outcome: TypeAlias = Done | RetryAt | Failed

@@ -1,0 +1,172 @@
+"""Says what needs work now. An event, a task or an effect is in the queue while it has a due time."""
+
+from datetime import timedelta
+from functools import cache, lru_cache
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select, union_all, update
+
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.facts import PAUSED, get_fact
+from ghconv.db.rows import (
+    AS_ASKED,
+    AS_WRITTEN,
+    THREAD,
+    AnyQuery,
+    AnyRow,
+    events_where,
+    find_effects,
+    tasks_where,
+    to_event,
+    to_task,
+)
+from ghconv.db.tables import Moment, effects, events, tasks
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.events import Event, EventState
+from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
+from ghconv.engine.effects import UNDER_WAY
+
+_MOST_JOBS = 1000
+_AT_ONCE = 10  # A job runs to its end, also when a burst of deliveries begins.
+_CLOCKS_DIFFER_BY = timedelta(minutes=1)  # This much can be skew between the machines of a cluster.
+_NOW = bindparam("now", type_=Moment)
+
+
+_HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
+
+
+def _may_go_next() -> ColumnElement[bool]:
+    """Selects the tasks in line that are due, and that nothing in their thread holds up."""
+    other = tasks.alias()
+    must_wait = select(other.c.id).where(
+        other.c.thread_id == tasks.c.thread_id,
+        other.c.in_line,
+        other.c.due_at > _NOW,
+        other.c.state != TaskState.DEFERRED,
+    )
+    # An event that has no verdict yet may be a request that was written first.
+    undecided = select(events.c.id).where(
+        events.c.thread_id == tasks.c.thread_id,
+        events.c.due_at.is_not(None),
+        events.c.state == EventState.STORED,
+        events.c.created_at <= tasks.c.asked_at,
+    )
+    is_due = tasks.c.in_line & (tasks.c.due_at <= _NOW)
+    return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~undecided.exists())
+
+
+# The ids are chosen first, so that a long backlog is not sorted with all its text.
+_NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.due_at <= _NOW)
+_UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
+_NOT_IN_LINE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.in_line, tasks.c.due_at <= _NOW).limit(
+    _AT_ONCE
+)
+_FIRST_IN_LINE = (
+    select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next()).order_by(~_HAS_BEGUN, *AS_ASKED).limit(1)
+)
+
+
+class Queue(Section):
+    @reads
+    def due(self, db: Connection, scope: Scope) -> list[Job]:
+        """Returns the jobs that have something to do, in each stage the oldest first."""
+        return _due_jobs(db, scope)
+
+    @reads
+    def undecided(self, db: Connection, thread_id: int) -> list[Event]:
+        return [to_event(row) for row in db.execute(_UNDECIDED, {"thread": thread_id, "now": now()})]
+
+    @reads
+    def not_in_line(self, db: Connection, thread_id: int) -> list[Task]:
+        return [
+            to_task(db, row) for row in db.execute(_NOT_IN_LINE, {"thread": thread_id, "now": now()}).all()
+        ]
+
+    @reads
+    def first_in_line(self, db: Connection, thread_id: int) -> Task | None:
+        """Returns the task that is under way, or else the earliest, if it may run now."""
+        row = db.execute(_FIRST_IN_LINE, {"thread": thread_id, "now": now()}).first()
+        return to_task(db, row) if row else None
+
+    @reads
+    def next_write(self, db: Connection, thread_id: int) -> Effect | None:
+        """A thread's approved writes go out in order, since a pull request needs the commit before it."""
+        in_thread = effects.c.thread_id == (thread_id or None)
+        head = next(iter(find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
+        return head if head and head.due_at and head.due_at <= now() else None
+
+    @reads
+    def is_busy(self, db: Connection, scope: Scope) -> bool:
+        """Returns whether anything is due, or a write has gone out and is neither confirmed nor failed.
+
+        Both are read at one moment. Apart, a write could end between the two, and the next be missed.
+        """
+        writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
+        return bool(_due_jobs(db, scope) or db.scalar(select(effects.c.id).where(*writing).limit(1)))
+
+    async def follow_clock(self) -> None:
+        """If the clock was set back, gives whatever waits the same wait by the new clock."""
+        if await self.database.read(lambda db: any(_from_the_future(db, table) for table in _SCHEDULED)):
+            await self._reschedule()
+
+    @writes
+    def _reschedule(self, db: Connection) -> None:
+        for table in _SCHEDULED:
+            for row_id, due_at, moved_at in _from_the_future(db, table):
+                times = {"due_at": now() + (due_at - moved_at), "moved_at": now()}
+                db.execute(update(table).where(table.c.id == row_id).values(times))
+
+
+_SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
+
+
+def _from_the_future(db: Connection, table: Table) -> list[AnyRow]:
+    return list(db.execute(_changed_after(table), {"now": now() + _CLOCKS_DIFFER_BY}))
+
+
+@cache
+def _changed_after(table: Table) -> AnyQuery:
+    later = (_SCHEDULED[table], table.c.due_at > _NOW, table.c.moved_at > _NOW)
+    return select(table.c.id, table.c.due_at, table.c.moved_at).where(*later)
+
+
+def _due_jobs(db: Connection, scope: Scope) -> list[Job]:
+    if get_fact(db, PAUSED):
+        return []
+    return [
+        Job(thread_id or NO_THREAD, stage)
+        for stage in scope.stages
+        for thread_id in db.scalars(_due(stage, scope), {"now": now()})
+    ]
+
+
+@lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
+def _due(stage: Stage, scope: Scope) -> AnyQuery:
+    if stage is Stage.WRITE:
+        first = select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope))
+        heads = first.group_by(effects.c.thread_id).correlate(None)
+        return select(effects.c.thread_id).where(effects.c.position.in_(heads), effects.c.due_at <= _NOW)
+    due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
+    due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
+    due = (
+        due_tasks.where(_may_go_next())
+        if stage is Stage.ANSWER
+        else union_all(
+            due_events.where(events.c.due_at <= _NOW),
+            due_tasks.where(~tasks.c.in_line, tasks.c.due_at <= _NOW),
+        )
+    ).subquery()
+    return (
+        select(due.c.thread_id).group_by(due.c.thread_id).order_by(func.min(due.c.due_at)).limit(_MOST_JOBS)
+    )
+
+
+def _queued(scope: Scope) -> list[ColumnElement[bool]]:
+    in_thread = [] if scope.thread_id is None else [effects.c.thread_id == (scope.thread_id or None)]
+    return [effects.c.queued, *in_thread]
+
+
+def within(table: Table, scope: Scope) -> list[ColumnElement[bool]]:
+    """Selects the events or the tasks that a scope covers."""
+    in_thread = [] if scope.thread_id is None else [table.c.thread_id == scope.thread_id]
+    return in_thread + ([] if scope.up_to is None else [table.c.stored_at <= scope.up_to])

@@ -1,0 +1,103 @@
+"""Writes the comments that a task posts in its asker's lane: cleaned, and short enough to take a marker."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from ghconv.access.bot import Bot
+from ghconv.domain.effects import Effect, EffectState, NewEffect, Purpose
+from ghconv.domain.errors import StoreError
+from ghconv.domain.operations import Reply
+from ghconv.domain.people import PrincipalKind
+from ghconv.domain.tasks import Task
+from ghconv.engine.effects import Effects
+from ghconv.engine.outcomes import Done
+from ghconv.engine.tasks import Draft
+from ghconv.markdown.cleaning import beside, fit
+from ghconv.markdown.marker import MARKER_LENGTH
+from ghconv.offloading import off_loop
+from ghconv.redaction import conceal
+from ghconv.settings import LiveSettings
+
+log = structlog.get_logger()
+
+_APOLOGIES = {
+    Purpose.NOTICE: "Sorry, {asker}, I could not answer this: {why}. You can ask me again.",
+    Purpose.DELAY: "Sorry, {asker}, this is over {why}.",
+    Purpose.OUTAGE: "Sorry, {asker}, this is held up: {why}. I keep trying, so there is no need to ask again.",
+}
+
+
+@dataclass(frozen=True)
+class Composer:
+    live: LiveSettings
+    bot: Bot
+    effects: Effects
+    show_approvals: Callable[[Sequence[Effect], str, int], tuple[str, list[str]]]
+    """Is given approvals, the bot's name and the room. Returns their text, and the ids of those shown whole."""
+
+    async def reply(self, task: Task, done: Done) -> Draft | None:
+        """Puts the answer between code's own words: the report, and what the task left waiting for approval."""
+        report = task.work.report if done.report is None else done.report
+        if done.then or not (report or done.answer):
+            return None
+        waiting, name = await self.effects.waiting(task.thread_id), await self.bot.name()
+        settings = self.live.for_repo(task.thread.repo.name)
+
+        def write() -> Draft:
+            # Only code names an approval, so the model cannot pass one off as something else.
+            text = "\n\n".join(
+                filter(None, [report, conceal(done.answer, [effect.id for effect in waiting])])
+            )
+            own = [effect for effect in waiting if effect.key.startswith(f"{task.key}:")]
+            room = settings.max_comment_length - MARKER_LENGTH
+            approvals, shown = self.show_approvals(own, name, room)
+            body = fit(
+                text,
+                room - (len(approvals) + 10 if approvals else 0),
+                may_ping={task.principal.account.login, name, *done.may_ping},
+                secrets=settings.secrets(),
+                only_host=done.only_host,
+            )
+            return Draft(_comment(task, done.purpose, beside(body, approvals) if approvals else body), shown)
+
+        return await off_loop(write)
+
+    async def notice(self, task: Task, why: str) -> Draft:
+        """Says that a task has failed, and names what it did first, so that nobody asks for that again."""
+        done = [effect for effect in await self.effects.asked_by(task) if effect.state is EffectState.DONE]
+        lines = [
+            _apology(task, Purpose.NOTICE, why),
+            *(f"Before that, `{e.tool}` was done: {e.outcome}" for e in done),
+        ]
+        try:
+            draft = await self.reply(task, Done(answer="\n\n".join(lines), purpose=Purpose.NOTICE))
+        except StoreError:
+            raise
+        except Exception:  # The fault can be in this very code, so the plain apology must do.
+            log.exception("unexpected error")
+            draft = None
+        return draft or Draft(apology(task, Purpose.NOTICE, why))
+
+
+def apology(task: Task, purpose: Purpose, why: str) -> NewEffect:
+    """Returns a comment whose words are all ghconv's own, and so need no cleaning."""
+    return _comment(task, purpose, _apology(task, purpose, why))
+
+
+def _apology(task: Task, purpose: Purpose, why: str) -> str:
+    # Someone on GitHub may have the login that stands for the terminal.
+    at = "" if task.principal.kind is PrincipalKind.OPERATOR else "@"
+    return _APOLOGIES[purpose].format(asker=f"{at}{task.principal.account.login}", why=why)
+
+
+def _comment(task: Task, purpose: Purpose, body: str) -> NewEffect:
+    ref, url = task.thread.ref, task.event.message.url if task.event else ""
+    return NewEffect(
+        key=purpose.key(task.key),
+        thread=str(ref),
+        asker=task.principal.account.login,
+        tool=purpose,
+        operation=Reply(repo=ref.repo, number=ref.number, lane=task.lane, body=body, asked_at_url=url),
+    )

@@ -1,0 +1,153 @@
+"""Scheduling on one machine: the process that holds the state folder's lock does all the work."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+import structlog
+from filelock import Timeout
+
+from ghconv.domain.errors import StoreError, SupersededError
+from ghconv.domain.tasks import Job, Scope, Stage
+from ghconv.engine.lock import worker_lock
+from ghconv.engine.queue import Queue
+
+log = structlog.get_logger()
+
+_POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due time.
+_CROWD = 8
+_GIVE_WAY_SECONDS = 5
+_DECIDING_AT_ONCE = 16
+
+
+class Scheduler(Protocol):
+    """The seam between the runner and whatever decides when, and where, a job runs."""
+
+    def wake(self, arriving: int = 0) -> None: ...
+    async def run(self) -> None: ...
+    async def drain(self, scope: Scope) -> None: ...
+    async def stop(self, grace: float = ...) -> None: ...
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def rest(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self._rung.wait()
+        self._rung.clear()
+
+
+def limits(concurrency: int) -> dict[Stage, int]:
+    return {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
+
+
+class LocalScheduler:
+    def __init__(
+        self, queue: Queue, advance: Callable[[Job], Awaitable[None]], state_dir: Path, concurrency: int
+    ) -> None:
+        self._queue = queue
+        self._advance = advance
+        self._lock = worker_lock(state_dir)
+        self._limits = limits(concurrency)
+        self._running: dict[Job, asyncio.Task[None]] = {}
+        self._alarm = Alarm()
+        self._crowded_until = 0.0
+
+    def wake(self, arriving: int = 0) -> None:
+        """`arriving` is how many deliveries are waiting for the store."""
+        if arriving >= _CROWD:
+            self._crowded_until = time.monotonic() + 0.05
+        self._alarm.ring()
+
+    async def run(self) -> None:
+        """Works until it is cancelled. While another process has the lock, it keeps trying for it."""
+        if not self._holds_lock():
+            log.info(
+                "another process answers for this state folder; this one stores, and takes over if it ends"
+            )
+        while True:
+            try:
+                self._reap()
+                if self._holds_lock():
+                    self._start(await self._queue.due(Scope()))
+            except StoreError as error:
+                log.error("work is held up", error=str(error))
+                await asyncio.sleep(2)
+            await self._alarm.rest()
+            await self._give_way()
+            # With many running, one look serves several that end.
+            await asyncio.sleep(len(self._running) / 4000)
+
+    async def drain(self, scope: Scope) -> None:
+        """Returns once nothing in the scope is due. It does the work, or waits for the process that does."""
+        while True:
+            self._reap()
+            idle = not self._running
+            # A turn can lead to more tasks. Nobody else is there to see to them if we hold the lock.
+            holding = self._holds_lock()
+            due = await self._queue.due(replace(scope, up_to=None) if holding else scope)
+            if holding:
+                if idle and not due:
+                    return
+                self._start(due)
+            elif not due and not await self._queue.is_busy(scope):
+                return
+            await self._alarm.rest()
+
+    async def stop(self, grace: float = 0) -> None:
+        """Gives running work some seconds to finish. What is cut short resumes at the next start."""
+        tasks = list(self._running.values())
+        try:
+            if tasks and grace:
+                await asyncio.wait(tasks, timeout=grace)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            self._running.clear()
+            self._lock.release()
+
+    def _holds_lock(self) -> bool:
+        if not self._lock.is_locked:
+            with suppress(Timeout):
+                self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    def _start(self, due: list[Job]) -> None:
+        busy = Counter(job.stage for job in self._running)
+        for job in due:
+            if job not in self._running and busy[job.stage] < self._limits[job.stage]:
+                busy[job.stage] += 1
+                self._running[job] = asyncio.create_task(self._work(job))
+
+    async def _work(self, job: Job) -> None:
+        try:
+            await self._advance(job)
+        except SupersededError as error:
+            log.debug("superseded", error=str(error))
+        finally:
+            self.wake()
+
+    def _reap(self) -> None:
+        """Raises what a finished job raised."""
+        for job, task in list(self._running.items()):
+            if task.done():
+                del self._running[job]
+                task.result()
+
+    async def _give_way(self) -> None:
+        """Starts no work while deliveries crowd in. GitHub drops what it cannot deliver; work can wait."""
+        latest = time.monotonic() + _GIVE_WAY_SECONDS
+        while (left := min(self._crowded_until, latest) - time.monotonic()) > 0:
+            await asyncio.sleep(left)

@@ -1,0 +1,172 @@
+"""Adds tasks, and records each step of their lives: queued → running → ready → done."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, update
+
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.rows import tasks_where, to_task
+from ghconv.db.tables import effects, tasks, threads, turns
+from ghconv.db.threads import register_threads
+from ghconv.domain.clock import now
+from ghconv.domain.effects import EffectState, NewEffect, Purpose
+from ghconv.domain.errors import InterruptedTooOftenError
+from ghconv.domain.events import Event, Source, Tries
+from ghconv.domain.people import Principal
+from ghconv.domain.tasks import Task, TaskState, Work
+from ghconv.domain.threads import Thread
+from ghconv.engine.effects import add_reply, withdraw_replies
+from ghconv.engine.outcomes import Done, Failed, RetryAt
+from ghconv.engine.policy import MOST_CRASHES
+from ghconv.engine.transitions import check_held, move_task, work_row
+
+_WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
+_ADD = tasks.insert()
+
+
+class Draft(NamedTuple):
+    """A comment that is ready to be stored."""
+
+    reply: NewEffect
+    shown: Collection[str] = ()
+    """The ids of the approvals that it shows whole."""
+
+
+class Tasks(Section):
+    @writes
+    def request(
+        self,
+        db: Connection,
+        key: str,
+        work: Work,
+        thread: Thread,
+        principal: Principal,
+        source: Source,
+        within: Task | None = None,
+    ) -> Task:
+        """Adds a task that a tool or the operator asks for, unless its key is taken.
+
+        `within` is the task that asks for it, if one does.
+        """
+        if within:
+            check_held(db, within)
+        if earlier := task_with_key(db, key):
+            return earlier
+        (known,) = register_threads(db, [thread], self.database.secrets()).values()
+        db.execute(update(threads).where(threads.c.id == known.id).values(asked_at=now(), active_at=now()))
+        event_id = within.event.id if within and within.event else None
+        origin = {"thread_id": known.id, "event_id": event_id, "source": source}
+        return _add(db, key, work, principal, origin | {"asked_at": now(), "asked_id": 0, "stored_at": now()})
+
+    @reads
+    def with_key(self, db: Connection, key: str) -> Task | None:
+        return task_with_key(db, key)
+
+    @reads
+    def check_held(self, db: Connection, task: Task) -> None:
+        check_held(db, task)
+
+    @writes
+    def begin(self, db: Connection, task: Task, save: Callable[[Connection], None] | None) -> Task:
+        """Counts an attempt before it runs, so that one which kills the process counts too."""
+        goes_on = task.state is TaskState.RUNNING and not task.was_cut_short  # It waited after a failure.
+        attempts, crashes = task.attempts + (not goes_on), task.crashes + task.was_cut_short
+        if crashes >= MOST_CRASHES:
+            raise InterruptedTooOftenError(f"{MOST_CRASHES} attempts ended with the process.")
+        if save:
+            save(db)
+        detail = "it goes on" if goes_on else f"attempt {attempts}"
+        return move_task(db, task, TaskState.RUNNING, detail, attempts=attempts, crashes=crashes, error=None)
+
+    @writes
+    def finish(self, db: Connection, task: Task, done: Done, draft: Draft | None) -> Task:
+        """Stores a handler's results together with its reply. After this, that handler never runs again."""
+        if done.then:
+            task = move_task(
+                db, task, TaskState.QUEUED, done.detail, work=done.then, tries=Tries(), error=None
+            )
+        elif draft:
+            _add_last_word(db, task, draft)
+            detail = done.detail or f"the {done.purpose} is written"
+            task = move_task(db, task, TaskState.READY, detail, reply_key=draft.reply.key, error=None)
+        else:
+            task = move_task(db, task, TaskState.DONE, done.detail, error=None)
+        if done.save:
+            done.save(db)
+        return task
+
+    @writes
+    def wait(self, db: Connection, task: Task, retry: RetryAt) -> Task:
+        state = TaskState.QUEUED if task.state is TaskState.DEFERRED else task.state
+        is_trouble = retry.tries is not None and not retry.steps_aside
+        # While its notice is on its way, a task keeps the error that the notice is about.
+        has_failed = task.state is TaskState.READY and task.reply_key == Purpose.NOTICE.key(task.key)
+        return move_task(
+            db,
+            task,
+            TaskState.DEFERRED if retry.steps_aside else state,
+            retry.why,
+            due_at=retry.at,
+            tries=retry.tries or task.tries,
+            error=task.error if has_failed else retry.why if is_trouble else None,
+        )
+
+    @writes
+    def fail(self, db: Connection, task: Task, failed: Failed, notice: Draft | None) -> Task:
+        """Ends a task, once its notice is out. One that fails again after a retry gets no second notice."""
+        if notice and _add_last_word(db, task, notice):
+            return move_task(
+                db, task, TaskState.READY, failed.detail, reply_key=notice.reply.key, error=failed.detail
+            )
+        return move_task(db, task, TaskState.FAILED, failed.detail, error=failed.detail)
+
+    @writes
+    def end(self, db: Connection, task: Task, state: TaskState, detail: str) -> Task:
+        return move_task(db, task, state, detail, error=task.error if state is TaskState.FAILED else None)
+
+
+def task_with_key(db: Connection, key: str) -> Task | None:
+    row = db.execute(_WITH_KEY, {"key": key}).first()
+    return to_task(db, row) if row else None
+
+
+def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: Principal) -> Task:
+    """Adds the task that an event's verdict leads to. If the event was decided before, its task begins anew."""
+    if earlier := task_with_key(db, key):
+        db.execute(update(tasks).where(tasks.c.id == earlier.id).values(role=principal.role, forgotten=False))
+        again = replace(earlier, principal=principal)
+        return move_task(
+            db, again, TaskState.QUEUED, "it is queued again", work=work, tries=Tries(), error=None
+        )
+    message = event.message
+    origin = {"thread_id": event.thread_id, "event_id": event.id, "lane": message.lane}
+    times = {"asked_at": message.created_at, "asked_id": message.id, "stored_at": event.stored_at}
+    return _add(db, key, work, principal, origin | times)
+
+
+def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> None:
+    """Ends a task with no reply, and denies the approvals that it asked for in the name of `by`."""
+    move_task(db, task, TaskState.STOPPED, why, error=None)
+    withdraw_replies(db, task)
+    db.execute(delete(turns).where(turns.c.task_id == task.id, turns.c.position.is_(None)))
+    waiting = (effects.c.task_id == task.id, effects.c.state == EffectState.WAITING)
+    db.execute(update(effects).where(*waiting).values(state=EffectState.DENIED, decided_by=by))
+
+
+def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Mapping[str, object]) -> Task:
+    account = principal.account
+    who = {"principal": principal.kind, "login": account.login, "user_id": account.id, "role": principal.role}
+    schedule = {"state": TaskState.QUEUED, "due_at": now(), "moved_at": now()}
+    db.execute(_ADD, {"key": key, **work_row(work), **who, **origin, **schedule})
+    return to_task(db, db.execute(_WITH_KEY, {"key": key}).one())
+
+
+def _add_last_word(db: Connection, task: Task, draft: Draft) -> bool:
+    """Stores the comment that ends a task. Returns false if that one was posted before."""
+    withdraw_replies(db, task)  # Nobody needs to hear of a wait that is over.
+    is_new = add_reply(db, task, draft.reply, replacing_failed=True).state is EffectState.READY
+    if is_new and draft.shown:
+        db.execute(update(effects).where(effects.c.id.in_(draft.shown)).values(shown=True))
+    return is_new

@@ -1,0 +1,111 @@
+"""TemporalWorkers what the store says is due to Temporal."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import structlog
+
+from ghconv.db.facts import Facts
+from ghconv.domain.errors import GhconvError, TemporalError
+from ghconv.domain.tasks import Job, Scope, Stage
+from ghconv.engine.queue import Queue
+from ghconv.engine.scheduler import Alarm
+from ghconv.engine.temporal.service import SWEEP, Service
+from ghconv.engine.temporal.workers import TemporalWorkers
+from ghconv.settings import Settings
+
+log = structlog.get_logger()
+
+_STARTS_AT_ONCE = 50
+_CHECK_SCHEDULE_SECONDS = 30
+_CHECK_WORKERS_SECONDS = 2
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 30
+
+
+class _Asked(NamedTuple):
+    """Asking again is only for a workflow that ended just as more came, so a backlog is asked for seldom."""
+
+    again_at: float = 0
+    pause: float = _FIRST_PAUSE / 2
+
+
+class TemporalScheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        queue: Queue,
+        facts: Facts,
+        advance: Callable[[Job], Awaitable[None]],
+        sweep: Callable[[], Awaitable[object]],
+    ) -> None:
+        self._settings, self._queue, self._facts = settings, queue, facts
+        self._workers = TemporalWorkers(queue, advance, sweep, settings.concurrency, self._done)
+        self._alarm = Alarm()
+        self._asked: dict[Job, _Asked] = {}
+
+    def wake(self, arriving: int = 0) -> None:
+        self._alarm.ring()
+
+    async def run(self) -> None:
+        """Works until it is cancelled. Every look starts from the store, so a crash or an outage loses nothing."""
+        service, check_at = None, 0.0
+        while True:
+            try:
+                service = service or await self._join()
+                self._workers.poll(service, (*Stage, SWEEP))
+                await self._dispatch(service, Scope())
+                if time.monotonic() > check_at:  # Temporal may have lost its data.
+                    check_at = time.monotonic() + _CHECK_SCHEDULE_SECONDS
+                    await service.schedule_sweep(self._settings.sweep_interval, update=False)
+            except GhconvError as error:
+                log.error("work is held up", error=str(error))
+                await asyncio.sleep(2)
+            await self._alarm.rest()
+
+    async def drain(self, scope: Scope) -> None:
+        """Returns once nothing in the scope is due. If no worker runs, this process does the work."""
+        try:
+            await self._drain(await Service.connect(self._settings, self._facts), scope)
+        except TemporalError as error:
+            raise TemporalError(
+                f"{error} What you asked for is stored, and is done once it can be."
+            ) from None
+
+    async def stop(self, grace: float = 0) -> None:
+        await self._workers.stop(grace)
+
+    async def _join(self) -> Service:
+        service = await Service.connect(self._settings, self._facts, as_worker=True)
+        await service.schedule_sweep(self._settings.sweep_interval, update=True)
+        log.info("working for Temporal", queues=service.queue("*"))
+        return service
+
+    async def _drain(self, service: Service, scope: Scope) -> None:
+        check_at, alone = 0.0, False
+        while await self._dispatch(service, scope) or await self._queue.is_busy(scope):
+            if not alone and time.monotonic() > check_at:
+                check_at = time.monotonic() + _CHECK_WORKERS_SECONDS
+                alone = await service.is_unattended(scope.stages)
+            if alone:
+                scope = replace(scope, up_to=None)  # A turn can lead to more tasks.
+                self._workers.poll(service, scope.stages, scope.thread_id)
+            await self._alarm.rest()
+
+    async def _dispatch(self, service: Service, scope: Scope) -> bool:
+        """Starts a workflow for each job that is due, and returns whether there was any."""
+        due, at = await self._queue.due(scope), time.monotonic()
+        self._asked = {job: self._asked.get(job, _Asked()) for job in due}
+        ripe = [(job, asked) for job, asked in self._asked.items() if asked.again_at <= at]
+        for job, asked in ripe[:_STARTS_AT_ONCE]:
+            pause = _FIRST_PAUSE if await service.start(job) else min(2 * asked.pause, _LONGEST_PAUSE)
+            self._asked[job] = _Asked(time.monotonic() + pause, pause)
+            self._alarm.ring()
+        return bool(due)
+
+    def _done(self, job: Job | None) -> None:
+        if job:
+            self._asked.pop(job, None)
+        self._alarm.ring()

@@ -1,0 +1,154 @@
+"""ghconv's names in a Temporal namespace, and the calls that it makes there."""
+
+import asyncio
+import logging
+import os
+import socket
+import uuid
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from temporalio import client as temporal
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+from temporalio.service import RPCError, TLSConfig
+
+from ghconv.db.facts import Facts
+from ghconv.domain.clock import now
+from ghconv.domain.errors import TemporalError, UsageError
+from ghconv.domain.tasks import Job, Stage
+from ghconv.engine.temporal.workflows import TASK_TIMEOUT, SweepWorkflow, ThreadWorkflow
+from ghconv.settings import Settings
+from ghconv.settings.files import read_text
+
+SWEEP = "sweep"
+
+_WORKER = "worker"
+_POLLS_LAST = timedelta(seconds=75)  # An idle worker asks for work once a minute.
+_TAKEN_WITHIN = timedelta(seconds=5)  # However many turns it is running.
+
+
+@dataclass(frozen=True)
+class Service:
+    client: temporal.Client
+    prefix: str
+    """It names the store, so that two bots can share a namespace."""
+
+    @classmethod
+    async def connect(cls, settings: Settings, facts: Facts, *, as_worker: bool = False) -> Self:
+        store_id = await facts.get("id") or await facts.first("id", uuid.uuid4().hex[:8])
+        key = settings.temporal_api_key.reveal() if settings.temporal_api_key else None
+        async with _calling():
+            client = await temporal.Client.connect(
+                str(settings.temporal_address),
+                namespace=settings.temporal_namespace,
+                identity=f"{_WORKER if as_worker else 'command'} {os.getpid()}@{socket.gethostname()}",
+                runtime=_runtime(),
+                api_key=key,
+                tls=_tls(settings),
+            )
+        return cls(client, f"ghconv-{store_id}")
+
+    def queue(self, name: str) -> str:
+        return f"{self.prefix}-{name}"
+
+    async def start(self, job: Job) -> bool:
+        """Whether none was running. Temporal runs one of an id at a time, which keeps turns serial."""
+        async with _calling():
+            try:
+                await self.client.start_workflow(
+                    ThreadWorkflow.run,
+                    args=(job.thread_id, job.stage.value),
+                    id=f"{self.queue(job.stage)}-{job.thread_id}",
+                    task_queue=self.queue(job.stage),
+                    task_timeout=TASK_TIMEOUT,
+                )
+            except WorkflowAlreadyStartedError:
+                return False
+        return True
+
+    async def schedule_sweep(self, seconds: float, *, update: bool) -> None:
+        """Without `update`, one that exists keeps its interval."""
+        name = self.queue(SWEEP)
+        schedule = temporal.Schedule(
+            temporal.ScheduleActionStartWorkflow(SweepWorkflow.run, id=name, task_queue=name),
+            temporal.ScheduleSpec(
+                intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))]
+            ),
+            temporal.SchedulePolicy(
+                overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1)
+            ),
+            temporal.ScheduleState(paused=not seconds),
+        )
+        async with _calling():
+            try:
+                await self.client.create_schedule(name, schedule, trigger_immediately=bool(seconds))
+            except temporal.ScheduleAlreadyRunningError:
+                if update:
+                    handle = self.client.get_schedule_handle(name)
+                    await handle.update(lambda _: temporal.ScheduleUpdate(schedule))
+
+    async def workers(self) -> int:
+        """How many have lately asked for work. A command that does its own is not counted."""
+        pollers = (await self._describe(Stage.ANSWER)).pollers
+        lately = (p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST)
+        return len({identity for identity in lately if identity.startswith(_WORKER)})
+
+    async def is_unattended(self, stages: Iterable[Stage]) -> bool:
+        """A worker that has ended is counted for a while longer, but then its tasks lie waiting."""
+        waits = [(await self._describe(stage)).stats.approximate_backlog_age for stage in stages]
+        return any(wait.ToTimedelta() > _TAKEN_WITHIN for wait in waits) or not await self.workers()
+
+    async def _describe(self, stage: Stage) -> DescribeTaskQueueResponse:
+        request = DescribeTaskQueueRequest(
+            namespace=self.client.namespace,
+            task_queue=TaskQueue(name=self.queue(stage)),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+            report_stats=True,
+        )
+        async with _calling():
+            return await self.client.workflow_service.describe_task_queue(request)
+
+
+@cache
+def _runtime() -> Runtime:
+    """Left alone, the client's core prints its own coloured lines among our JSON."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    logs = LoggingConfig(TelemetryFilter(core_level="WARN", other_level="ERROR"), forwarding)
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
+
+
+def _tls(settings: Settings) -> TLSConfig | bool:
+    def content(path: Path | None) -> bytes | None:
+        return read_text(path).encode() if path else None
+
+    ca, cert, key = map(
+        content, (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
+    )
+    if bool(cert) != bool(key):
+        raise UsageError("Mutual TLS needs both temporal_tls_cert and temporal_tls_key. Set both or neither.")
+    if ca or cert:
+        return TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
+    return settings.temporal_tls or settings.temporal_api_key is not None  # A key is never sent in the clear.
+
+
+@asynccontextmanager
+async def _calling() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(10):
+            yield
+    except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
+        raise unusable(error) from None
+
+
+def unusable(error: BaseException | None) -> TemporalError:
+    cause = str(error).partition("\n")[0][:300].rstrip(".") or "no answer"
+    return TemporalError(f"Cannot use Temporal: {cause}. Check temporal_address and its other settings.")

@@ -1,0 +1,35 @@
+"""The operator's decision on an approval."""
+
+from ghconv.app import App, open_app
+from ghconv.approvals.deciding import Approvals
+from ghconv.commands.denials import honour_denials
+from ghconv.db.opening import open_store
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.tasks import NO_THREAD, Scope, Stage
+from ghconv.edits.reviser import read_thread
+from ghconv.engine.effects import Effects
+from ghconv.ops.sessions import Sessions
+from ghconv.settings import Settings
+
+
+async def approve(settings: Settings, effect_id: str) -> Effect:
+    async with open_app(settings, hearing=False, with_model=False) as app:
+        return await decide_in(app, effect_id, approve=True)
+
+
+async def deny(settings: Settings, effect_id: str) -> Effect:
+    with open_store(settings) as database:
+        return await Approvals(database).decide(settings, effect_id, approve=False)
+
+
+async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
+    """An approved write is sent before this returns, by us or by the process that holds the lock."""
+    effects = Effects(app.database)
+    waiting = await effects.get(effect_id)
+    if approve and waiting and waiting.thread_id and waiting.state is EffectState.WAITING:
+        live = await read_thread(app.github, await Sessions(app.database).thread(waiting.thread_id))
+        await app.reviser.catch_up(waiting.thread_id, live, None)
+        await honour_denials(app.database, app.access, waiting.thread_id, live)
+    effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
+    await app.work_off(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))
+    return await effects.get(effect.id) or effect

@@ -1,0 +1,62 @@
+"""Backs the store up, restores it, and moves it to PostgreSQL."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import Timeout
+
+from ghconv.app import forgetting
+from ghconv.db import backups
+from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
+from ghconv.db.postgres import Postgres
+from ghconv.db.sqlite import Sqlite
+from ghconv.db.to_postgres import copy_all
+from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.engine.lock import worker_lock
+from ghconv.settings import Settings
+
+
+async def copy_to(settings: Settings, url: str) -> dict[str, int]:
+    require_cluster_extra()
+    if not (settings.state_dir / FILE_NAME).exists():
+        raise GhconvError(f"There is no store in {settings.state_dir}, so there is nothing to copy.")
+    with _no_worker(settings), open_file(settings.state_dir) as source, closing(Postgres(url)) as target:
+        return await copy_all(source, target)
+
+
+def back_up(settings: Settings, target: Path) -> None:
+    _require_sqlite(settings, "pg_dump")
+    if not has_store(settings):
+        raise GhconvError(f"There is no store in {settings.state_dir} yet, so there is nothing to back up.")
+    if target.resolve().parent == settings.state_dir.resolve() and target.name.startswith(FILE_NAME):
+        raise GhconvError(f"{target} is one of the store's own names. Choose another.")
+    backups.copy_store(settings.state_dir / FILE_NAME, target)
+
+
+async def restore(settings: Settings, backup: Path) -> Path | None:
+    _require_sqlite(settings, "pg_restore")
+    make_private(settings.state_dir)
+    with _no_worker(settings):
+        incoming = backups.stage_backup(backup, store := settings.state_dir / FILE_NAME)
+        for thread_id in backups.forgotten_since(incoming, store):
+            with closing(Sqlite(incoming)) as staged:
+                await forgetting(staged).forget(thread_id)
+        kept = backups.swap_in(incoming, store)
+        shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
+        return kept
+
+
+@contextmanager
+def _no_worker(settings: Settings) -> Iterator[None]:
+    try:
+        with worker_lock(settings.state_dir):
+            yield
+    except Timeout:
+        raise GhconvError("A worker is running on this state folder. Stop it first.") from None
+
+
+def _require_sqlite(settings: Settings, instead: str) -> None:
+    if is_shared(settings):
+        raise UsageError(f"The store is in PostgreSQL. Use {instead}.")

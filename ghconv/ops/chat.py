@@ -1,0 +1,67 @@
+"""Sets up a chat in the terminal."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from ghconv.agent.turn import Turn
+from ghconv.app import App, conversation_toolsets, open_app
+from ghconv.conversation.briefing import Briefer
+from ghconv.conversation.chat import Chat
+from ghconv.conversation.prompt import outcome_tag
+from ghconv.domain.effects import Effect
+from ghconv.domain.errors import UsageError
+from ghconv.domain.people import AT_THE_TERMINAL
+from ghconv.domain.tasks import NO_THREAD
+from ghconv.domain.threads import ThreadRef, not_allowed
+from ghconv.edits.reviser import read_thread
+from ghconv.ops.approvals import decide_in
+from ghconv.ops.sessions import Sessions
+from ghconv.reviews.prompt import finding_tag
+from ghconv.reviews.store import Findings
+from ghconv.settings import Settings
+
+
+@dataclass(frozen=True)
+class OpenChat:
+    app: App
+    chat: Chat
+
+    async def decide(self, approval: Effect, *, approve: bool) -> Effect:
+        effect = await decide_in(self.app, approval.id, approve=approve)
+        self.chat.news.append(outcome_tag(effect))
+        return effect
+
+
+@asynccontextmanager
+async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[OpenChat]:
+    if ref and not settings.allows(ref.repo):
+        raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
+    async with open_app(settings, hearing=False) as app:
+        assert app.agent
+        if ref is None:
+            turn = Turn(
+                access=app.access,
+                database=app.database,
+                principal=AT_THE_TERMINAL,
+                thread=None,
+                task=None,
+                key="",
+            )
+            yield OpenChat(app, Chat(app.agent, conversation_toolsets(), turn, None))
+            return
+        session = await Sessions(app.database).find(ref)
+        thread = (await app.github.issue(ref)).thread(await app.github.repo(ref.repo))
+        if session:
+            await app.reviser.catch_up(session.thread_id, await read_thread(app.github, thread), None)
+        briefer = await Briefer.of(
+            app.database, app.access, session.thread_id if session else NO_THREAD, thread
+        )
+        chat = Chat(
+            app.agent, conversation_toolsets(), turn := briefer.new_turn(AT_THE_TERMINAL, "", None), briefer
+        )
+        if session and (held := (await Findings(app.database).ledger(session.thread_id)).held):
+            chat.news += map(finding_tag, held)
+            # Only a person publishes, so no tool may carry them to GitHub unseen.
+            turn.outside = turn.outside or "held findings"
+        yield OpenChat(app, chat)

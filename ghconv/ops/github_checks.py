@@ -1,0 +1,165 @@
+"""Checks what a set-up needs of GitHub: the credential, the clock, repositories, hooks and organisations."""
+
+from collections.abc import AsyncIterator
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from ghconv.agent.gate import permitted
+from ghconv.agent.tools import GITHUB_TOOLS
+from ghconv.app import require_handle
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, UsageError
+from ghconv.domain.feeds import Feed
+from ghconv.domain.people import Role
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.ops.diagnoses import DoubtError, Outcome, outcome_of
+from ghconv.ops.hooks import hook_problem, leads_to
+from ghconv.ops.permissions import rights_problem
+from ghconv.settings import Settings
+
+_MOST_OF_AN_OWNER = 20
+_TOLERATED_SKEW = timedelta(seconds=60)
+
+
+async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> AsyncIterator[Outcome]:
+    yield (credential := await outcome_of("credential", _credential(github, settings)))
+    if credential.failure:
+        return
+    yield await outcome_of("clock", _clock(github))
+    for pattern in settings.allowed_repos:
+        async for outcome in _repositories(github, pattern, settings, hooks=hooks):
+            yield outcome
+    policies = (settings, *settings.repo.values())
+    for org in dict.fromkeys(org for policy in policies for org in policy.allowed_orgs):
+        yield await outcome_of(f"organisation {org}", _organisation(github, org))
+
+
+async def _credential(github: GitHub, settings: Settings) -> str:
+    me = await github.me()
+    await require_handle(github, settings)
+    return (
+        f"{github.registry.select().id}: writes as {me.login}, and answers to @{settings.handle or me.login}"
+    )
+
+
+async def _clock(github: GitHub) -> str:
+    if abs(skew := now() - github.now()) > _TOLERATED_SKEW:
+        way = "ahead of" if skew > timedelta() else "behind"
+        raise UsageError(
+            f"This machine's clock is {abs(skew).total_seconds():.0f} s {way} GitHub's. Switch on time "
+            "synchronisation (NTP)."
+        )
+    return "agrees with GitHub's"
+
+
+async def _repositories(
+    github: GitHub, pattern: str, settings: Settings, *, hooks: bool
+) -> AsyncIterator[Outcome]:
+    try:
+        repos = (
+            await github.repos_of(pattern[:-2]) if pattern.endswith("/*") else [await github.repo(pattern)]
+        )
+    except GitHubError as error:
+        yield Outcome(pattern, error)
+        return
+    if not repos:
+        why = f"The credential sees no repository in {pattern}. Check the name, or give it access."
+        yield Outcome(pattern, UsageError(why))
+    elif len(repos) > _MOST_OF_AN_OWNER:
+        yield Outcome(pattern, f"{len(repos)} repositories, of which {_MOST_OF_AN_OWNER} are checked")
+    for repo in repos[:_MOST_OF_AN_OWNER]:
+        yield await outcome_of(repo.name, _repository(github, repo, settings.for_repo(repo.name)))
+        if hooks and (settings.webhook_secret or not settings.sweep_interval):
+            yield await outcome_of(f"hook of {repo.name}", _hook(github, repo, settings))
+
+
+async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
+    if not settings.allows(repo.name):
+        raise UsageError(
+            f"It has been renamed to {repo.name}, so its webhooks are dropped. Update allowed_repos."
+        )
+    if repo.archived:
+        raise UsageError(
+            f"{repo.name} is archived, so nothing can be written there. Unarchive it, or take it out of "
+            "allowed_repos."
+        )
+    await _rights(github, repo, settings)
+    await _askers(github, repo, settings)
+    await github.changes(repo.name, Feed.ISSUES, github.now())
+    has_pulls = not (await github.changes(repo.name, Feed.PULLS, github.now())).switched_off
+    if not (repo.has_issues or has_pulls):
+        # One of an owner's many repositories may well be a mirror.
+        raise (UsageError if repo.name.lower() in settings.allowed_repos else DoubtError)(
+            f"{repo.name} has both issues and pull requests switched off, so nobody can ask there. Switch "
+            "one on in its settings."
+        )
+    off = "issues" if not repo.has_issues else "" if has_pulls else "pull requests"
+    return "can be read, and no permission is known to be missing" + (off and f"; its {off} are switched off")
+
+
+async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
+    tools = permitted(GITHUB_TOOLS, Role.ADMIN, settings)
+    if problem := rights_problem(
+        repo.name,
+        await github.missing_rights(repo.name),
+        tools=[tool.name for tool in tools],
+        writes=any(tool.permit.writes for tool in tools),
+        looks_up_roles=not (settings.allowed_senders or settings.allowed_orgs),
+    ):
+        raise UsageError(problem)
+
+
+async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:
+    me = await github.me()
+    if not (settings.allowed_senders or settings.allowed_orgs):
+        await github.permission(repo.name, me.login)  # Roles will be looked up in this way.
+        return
+    askers = {*settings.listed_logins, *settings.allowed_senders}
+    if not settings.allowed_orgs and askers == {settings.handle} == {me.login.lower()}:
+        raise UsageError(
+            f"Only {me.login} may ask, but that is the handle too, so all that they write is ignored. "
+            "Choose another handle, or add people to allowed_senders."
+        )
+
+
+async def _organisation(github: GitHub, org: str) -> str:
+    me = await github.me()
+    if not await github.is_in_org(org, me.login) and not me.is_bot:
+        raise UsageError(
+            f"{org} does not exist, or {me.login} is not in it. Check the name, or add that account."
+        )
+    return "its private members can be seen"
+
+
+async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
+    if settings.webhook_secret is None:
+        raise UsageError(
+            "sweep_interval is 0 and webhook_secret is not set, so nothing is heard. Set one of them."
+        )
+    try:
+        hooks = await github.hooks(repo.name)
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        raise DoubtError(
+            "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "
+            "its recent deliveries on GitHub."
+        ) from None
+    ours = [hook for hook in hooks if leads_to(hook.url, settings.webhook_path)]
+    if not (hooks or settings.sweep_interval) and github.registry.select().id == "app":
+        raise UsageError(
+            "sweep_interval is 0 and the App has no webhook, so nothing is heard. Switch its webhook on in "
+            "the App's settings, or set sweep_interval."
+        )
+    if not ours:
+        raise DoubtError(
+            f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
+            f"docs/deploy.md."
+        )
+    hook = min(ours, key=lambda each: bool(hook_problem(each)))
+    where = urlsplit(hook.url).hostname  # The rest can hold a password.
+    if problem := hook_problem(hook):
+        raise UsageError(f"The hook to {where} {problem}")
+    failed = sum(not 200 <= status < 300 for status in hook.statuses)
+    return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"

@@ -1,0 +1,66 @@
+"""The operator's ways to mend a session: trying again what has failed, and erasing it."""
+
+from sqlalchemy import Connection, update
+
+from ghconv.agent.spend import before_retry
+from ghconv.app import forgetting, open_app
+from ghconv.db.opening import open_store
+from ghconv.db.rows import IS_REPLY, find_effects, find_events, find_tasks
+from ghconv.db.tables import effects, events, spend, tasks
+from ghconv.domain.clock import now
+from ghconv.domain.effects import EffectState, Purpose
+from ghconv.domain.events import Tries
+from ghconv.domain.sessions import Entry
+from ghconv.domain.tasks import Scope, Task, TaskState
+from ghconv.engine.events import reopen_event
+from ghconv.engine.queue import within
+from ghconv.engine.transitions import move_effect, move_task
+from ghconv.ops.serve import check_login, work_and_report
+from ghconv.ops.sessions import has_failed
+from ghconv.settings import Settings
+
+_WHY = "retried by the operator"
+
+
+async def forget(settings: Settings, thread_id: int) -> None:
+    with open_store(settings) as database:
+        await forgetting(database).forget(thread_id)
+
+
+async def put_back(settings: Settings, thread_id: int | None) -> list[str]:
+    """Queues what has failed again, each at the step where it failed. Returns the keys of their entries."""
+    with open_store(settings) as database:
+        return await database.write(lambda db: _put_back(db, Scope(thread_id)))
+
+
+async def work_on(settings: Settings, thread_id: int | None) -> list[Entry]:
+    async with open_app(settings) as app:
+        await check_login(app)
+        return await work_and_report(app, Scope(thread_id))
+
+
+def _put_back(db: Connection, scope: Scope) -> list[str]:
+    failed_events = find_events(db, has_failed(events), *within(events, scope))
+    failed_tasks = find_tasks(db, has_failed(tasks), *within(tasks, scope))
+    for event in failed_events:
+        reopen_event(db, event, _WHY)
+    for task in failed_tasks:
+        _retry(db, task)
+    return [*(event.key for event in failed_events), *(task.key for task in failed_tasks)]
+
+
+def _retry(db: Connection, task: Task) -> None:
+    db.execute(update(spend).where(spend.c.turn == task.key).values(turn=before_retry(task.key)))
+    fresh = {"tries": Tries(), "crashes": 0, "error": None}
+    is_last_word = effects.c.tool.in_([Purpose.REPLY, Purpose.REFUSAL])
+    unsent = find_effects(
+        db, effects.c.task_id == task.id, IS_REPLY, is_last_word, effects.c.state == EffectState.FAILED
+    )
+    if task.event and task.event.verdict is None and task.key == task.event.key:  # It was edited since.
+        move_task(db, task, TaskState.STOPPED, _WHY, **fresh)
+        reopen_event(db, task.event, _WHY)
+    elif unsent:
+        move_effect(db, unsent[0], EffectState.READY, None, now(), tries=Tries())
+        move_task(db, task, TaskState.READY, _WHY, reply_key=unsent[0].key, **fresh)
+    else:
+        move_task(db, task, TaskState.QUEUED, _WHY, **fresh)

@@ -1,0 +1,121 @@
+"""Runs a saved delivery along the same path as any other: for real, or as a rehearsal."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from ghconv.app import App, open_app
+from ghconv.cache import Cache
+from ghconv.db.opening import has_store, open_file, open_store
+from ghconv.db.rows import IS_REPLY, is_thread
+from ghconv.db.tables import effects, events, logins, readings, repos, tasks, threads, turns
+from ghconv.domain.events import Action, EventState, ParsedPayload
+from ghconv.domain.messages import Message
+from ghconv.domain.sessions import Exchange
+from ghconv.domain.tasks import Scope, Stage
+from ghconv.engine.events import Events
+from ghconv.github.connecting import connect
+from ghconv.github.events import read_event
+from ghconv.github.rehearsal import Rehearsal
+from ghconv.intake.receiving import reason_to_drop
+from ghconv.intake.saved import SavedDelivery
+from ghconv.ops.serve import check_login
+from ghconv.ops.sessions import Sessions
+from ghconv.settings import Settings
+
+
+@dataclass(frozen=True)
+class Replay:
+    payload: ParsedPayload
+    dropped: str | None = None
+    exchange: Exchange | None = None
+    answered_before: bool = False
+    posted: bool = False
+
+
+async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
+    payload = read_event(saved.event, saved.payload, settings.handle)
+    dropped, message = reason_to_drop(payload, settings), payload.message
+    if dropped or message is None:
+        return Replay(payload, dropped)
+    opening = open_app(settings, with_model=with_model) if post else rehearse(settings, message, with_model)
+    async with opening as app:
+        if post:
+            await check_login(app)
+        before, after = await take_up(app, message)
+        answered = not before.entry.due_at and _was_to_be_answered(before)
+        had = {reply.key for reply in before.replies if reply.url}
+        return Replay(
+            payload, None, after, answered, post and any(r.url and r.key not in had for r in after.replies)
+        )
+
+
+async def take_up(app: App, message: Message) -> tuple[Exchange, Exchange]:
+    """Stores a message and does what it asks for. Returns its exchange as it stood before, and after."""
+    stored, sessions = Events(app.database), Sessions(app.database)
+    await stored.append(message, "replay")
+    (event,), before = await stored.with_keys([message.key]), await sessions.exchange(message.key)
+    assert before
+    if not (before.entry.due_at or _was_to_be_answered(before) or before.entry.state == EventState.STOPPED):
+        await stored.reconsider(event, message, "replayed")  # The settings may have changed since.
+    await app.work_off(Scope(event.thread_id, stages=tuple(Stage) if app.agent else (Stage.DECIDE,)))
+    after = await sessions.exchange(message.key)
+    assert after
+    if after.entry.error:
+        await check_login(app)  # If the credential is the cause, that is the error to end with.
+    return before, after
+
+
+def _was_to_be_answered(exchange: Exchange) -> bool:
+    return exchange.entry.verdict is not None and exchange.entry.verdict.action is Action.ANSWER
+
+
+@asynccontextmanager
+async def rehearse(settings: Settings, message: Message, with_model: bool) -> AsyncIterator[App]:
+    """Builds the same objects, on a copy of the session and on a GitHub that is only read."""
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-replay-")))
+        database = stack.enter_context(open_file(folder))
+        if has_store(settings):
+            with open_store(settings) as real:
+                session = await real.read(lambda db: _session_before(db, message))
+            await database.write(
+                lambda db: [db.execute(table.insert(), rows) for table, rows in session if rows]
+            )
+        cache = stack.enter_context(closing(Cache(folder / "cache")))
+        github = Rehearsal(await stack.enter_async_context(connect(settings)), message)
+        scratch = settings.model_copy(
+            update={"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
+        )
+        yield App(scratch, github, database, cache, with_model=with_model)
+
+
+def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[dict[str, Any]]]]:
+    """Returns the rows of what had ended when the message arrived, so that it is answered as it was then."""
+    thread_ids = select(threads.c.id).where(is_thread(message.thread))
+    still_open = select(tasks.c.key).where(tasks.c.thread_id.in_(thread_ids), tasks.c.due_at.is_not(None))
+    earlier = events.c.thread_id.in_(thread_ids) & events.c.due_at.is_(None) & events.c.key.not_in(still_open)
+    if own_id := db.scalar(select(events.c.id).where(events.c.key == message.key)):
+        earlier &= events.c.id < own_id
+    of_earlier = tasks.c.event_id.in_(select(events.c.id).where(earlier)) | tasks.c.event_id.is_(None)
+    ended = tasks.c.thread_id.in_(thread_ids) & tasks.c.due_at.is_(None) & of_earlier
+    ended_ids = select(tasks.c.id).where(ended)
+    wanted: list[tuple[Table, ColumnElement[bool]]] = [
+        (logins, logins.c.login.is_not(None)),
+        (repos, repos.c.id == message.thread.repo.id),
+        (threads, is_thread(message.thread)),
+        (events, earlier),
+        (tasks, ended),
+        (turns, turns.c.task_id.in_(ended_ids)),
+        (readings, readings.c.task_id.in_(ended_ids)),
+        (effects, effects.c.task_id.in_(ended_ids) & IS_REPLY),
+    ]
+    return [
+        (table, [dict(row) for row in db.execute(select(table).where(which)).mappings()])
+        for table, which in wanted
+    ]

@@ -1,0 +1,71 @@
+"""The operator's own reviews: starting one, and editing, dismissing and publishing what was found."""
+
+import uuid
+from collections.abc import Sequence
+
+from ghconv import reviews
+from ghconv.app import open_app
+from ghconv.db.opening import open_store
+from ghconv.domain.effects import Effect, NewEffect, effect_key
+from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.operations import Publication
+from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR
+from ghconv.domain.sessions import Entry
+from ghconv.domain.tasks import Scope, Stage, Work
+from ghconv.domain.threads import ThreadRef, not_allowed
+from ghconv.engine.effects import Effects
+from ghconv.engine.tasks import Tasks
+from ghconv.ops.sessions import Sessions
+from ghconv.reviews.findings import Finding, Ledger
+from ghconv.reviews.store import Findings
+from ghconv.settings import Settings
+
+
+async def run_review(settings: Settings, ref: ThreadRef) -> Entry:
+    _check_allowed(settings, ref)
+    async with open_app(settings) as app:
+        issue = await app.github.issue(ref)
+        if not issue.is_pull or issue.state != "open":
+            raise GhconvError(f"{ref} is not an open pull request, so it cannot be reviewed.")
+        key, thread = f"request:{uuid.uuid4()}", issue.thread(await app.github.repo(ref.repo))
+        task = await Tasks(app.database).request(
+            key, Work(kind=reviews.KIND), thread, AT_THE_TERMINAL, "terminal"
+        )
+        await app.work_off(Scope(task.thread_id))
+        return (await Sessions(app.database).entries([key]))[0]
+
+
+async def edit(settings: Settings, ledger: Ledger, edited: Finding) -> None:
+    with open_store(settings) as database:
+        if not await Findings(database).edit(ledger.thread_id, edited.id, edited.body, edited.suggestion):
+            raise GhconvError(
+                f"Finding {edited.id} is no longer held, so it is unchanged. Your text:\n{edited.body}"
+            )
+
+
+async def dismiss(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> None:
+    with open_store(settings) as database:
+        if await Findings(database).dismiss(ledger.thread_id, numbers, OPERATOR.login) < len(set(numbers)):
+            raise GhconvError("Not all of them were still held. See `ghconv reviews show`.")
+
+
+async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:
+    _check_allowed(settings, ref := ledger.thread.ref)
+    async with open_app(settings, with_model=False, hearing=False) as app:
+        publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(numbers))
+        new = NewEffect(
+            key=effect_key(f"terminal:{uuid.uuid4()}", publication),
+            thread=str(ref),
+            asker=OPERATOR.login,
+            tool="reviews publish",
+            operation=publication,
+        )
+        effects = Effects(app.database)
+        effect = await effects.enqueue(new, ledger.thread_id, None)
+        await app.work_off(Scope(ledger.thread_id, stages=(Stage.WRITE,)))
+        return await effects.get(effect.id) or effect
+
+
+def _check_allowed(settings: Settings, ref: ThreadRef) -> None:
+    if not settings.allows(ref.repo):
+        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")

@@ -1,0 +1,93 @@
+"""Checks the answers that `init` is given."""
+
+import asyncio
+import subprocess
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from ghconv.app import open_app
+from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.threads import owner_of
+from ghconv.github import connect
+from ghconv.github.manifest import site_of
+from ghconv.ops.diagnoses import Outcome
+from ghconv.ops.doctor import check_machine
+from ghconv.ops.github_checks import check_github
+from ghconv.settings import Settings
+
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
+
+
+def token_of_gh(api_url: str) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["gh", "auth", "token", "--hostname", urlsplit(site_of(api_url)).netloc]
+        return (
+            subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
+            or None
+        )
+    return None
+
+
+def owner_of_app(repos: Sequence[str], org: str | None, allowed_orgs: Sequence[str]) -> str:
+    """A private App can be installed only on the account that owns it, so all must be that account's."""
+    owners = list(dict.fromkeys(map(owner_of, repos)))
+    rule = "A private App can be installed only on the account that owns it"
+    if len(owners) > 1:
+        raise UsageError(
+            f"{rule}, and these repositories belong to {' and '.join(owners)}. Name those of one owner, or "
+            "use a classic token. For several owners, docs/credentials.md says how to make the App public."
+        )
+    if org and org.lower() != owners[0]:
+        raise UsageError(
+            f"{rule}, and these repositories belong to {owners[0]}, not {org}. Change --org or --repo."
+        )
+    if others := [name for name in allowed_orgs if name != owners[0]]:
+        raise UsageError(f"{rule}, so it could not see who is in {others[0]}. Take that out of allowed_orgs.")
+    return owners[0]
+
+
+async def login(settings: Settings) -> str:
+    async with connect(settings, patience=5) as github:
+        return (await github.me()).login
+
+
+async def require_machine(settings: Settings) -> None:
+    await _require(check_machine(settings))
+
+
+async def require_access(settings: Settings) -> None:
+    """Makes `doctor`'s checks of GitHub, but for those of hooks, which have had no delivery yet."""
+    async with connect(settings, patience=5) as github:
+        await _require(check_github(github, settings, hooks=False))
+
+
+async def await_installation(settings: Settings, seconds: float) -> None:
+    """Only the installation is waited for. What is wrong once it is there is said at once."""
+    deadline = time.monotonic() + seconds
+    async with connect(settings, patience=5) as github:
+        while True:
+            try:
+                await github.repos_of(owner_of(settings.allowed_repos[0]))
+                break
+            except GitHubError as error:
+                if time.monotonic() > deadline or not (error.retryable or error.code is Code.NOT_FOUND):
+                    raise
+            await asyncio.sleep(2)
+    await require_access(settings)
+
+
+async def start_hearing(settings: Settings) -> None:
+    """The first sweep only notes the time.
+
+    Made now, it lets a comment count that is written before the loop runs.
+    """
+    async with open_app(settings, with_model=False) as app:
+        await app.sweeper.sweep()
+
+
+async def _require(outcomes: AsyncIterator[Outcome]) -> None:
+    async for outcome in outcomes:
+        if outcome.failure:
+            raise outcome.failure

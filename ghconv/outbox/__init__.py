@@ -1,1 +1,0 @@
-"""Writes to GitHub: stored first, sent once."""

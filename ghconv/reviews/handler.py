@@ -1,0 +1,191 @@
+"""Runs a review: part by part, with each finding stored as it is made and only their count posted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import structlog
+
+from ghconv.access.access import Access
+from ghconv.agent.agent import Agent
+from ghconv.agent.assignment import Assignment
+from ghconv.agent.calls import tool_calls
+from ghconv.agent.readings import add_readings
+from ghconv.agent.tags import said_tag, tag, thread_tag
+from ghconv.agent.tools.checks import checks_tag
+from ghconv.db.database import Database
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError, if_found
+from ghconv.domain.messages import Kind
+from ghconv.domain.people import PrincipalKind, Role
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.sessions import LiveThread
+from ghconv.domain.tasks import Task
+from ghconv.edits.reviser import Reviser
+from ghconv.engine.claim import Claim
+from ghconv.engine.outbox import Outbox
+from ghconv.engine.outcomes import Done
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.redaction import redact
+from ghconv.reviews import prompt, texts
+from ghconv.reviews.findings import FindingState, Review, Unread
+from ghconv.reviews.reading_plan import plan
+from ghconv.reviews.relocating import Head
+from ghconv.reviews.store import Findings, Reviews, finish_review
+from ghconv.reviews.tools import in_a_review
+from ghconv.settings import Settings
+
+log = structlog.get_logger()
+
+PART_CHARACTERS = 40_000
+REVIEW_CHARACTERS = 300_000
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    database: Database
+    github: GitHub
+    access: Access
+    reviser: Reviser
+    outbox: Outbox
+    agent: Agent
+
+    async def handle(self, claim: Claim) -> Done:
+        if isinstance(live := await self.reviser.read_for(claim), Done):
+            return live
+        task, reviews = claim.task, Reviews(self.database)
+        settings = self.access.live.for_repo(task.thread.repo.name)
+        pull, review = await self.github.pull(task.thread.ref), await reviews.under_way(task)
+        if review is None:
+            if pull.state != "open":
+                return Done(answer=texts.NOT_REVIEWABLE)
+            if task.source or not task.event or task.event.message.kind not in (Kind.LABELED, Kind.OPENED):
+                await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
+            await reviews.begin(task, review := await self._plan(task, pull, settings))
+
+        given = [live.opening, *([task.event.message] if task.event else [])]
+        task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
+        turn, held = await self._prepare(task, review, settings)
+        unread = await self._read_parts(turn, task, pull, review, live)
+        missed = {each.path for each in unread if each.kind != "lost finding"}
+        read = {file.path for file in turn.head.changed} - missed
+        held += await reviews.count_drafts(task)
+        return Done(
+            answer=texts.review_report(task.thread.ref, review.sha, len(read), unread, held),
+            save=partial(finish_review, task=task, at=self.github.now()),
+            detail="the review is finished",
+        )
+
+    async def _plan(self, task: Task, pull: PullRequest, settings: Settings) -> Review:
+        diff = await self.github.diff(task.thread.ref, max_files=3000, max_patch_chars=50_000_000)
+        # The list of files cannot be asked for by commit, so we check that the head stood still meanwhile.
+        if (await self.github.pull(task.thread.ref)).head_sha != pull.head_sha:
+            raise PostponedError("the pull request was pushed to while it was read", now())
+        part_size = min(PART_CHARACTERS, self.agent.room(settings))
+        budget, secrets = min(REVIEW_CHARACTERS, settings.budget.turn_tokens), settings.secrets()
+        return await off_loop(plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets)
+
+    async def _prepare(self, task: Task, review: Review, settings: Settings) -> tuple[prompt.ReviewTurn, int]:
+        """Moves the earlier findings to this commit. Returns the turn, and how many of those are still held."""
+        findings, planned = Findings(self.database), [file for part in review.parts for file in part]
+        head = Head(self.github, task.thread.repo.name, review.sha, planned, settings.secrets())
+        await findings.relocate(
+            task.thread_id, await head.follow((await findings.ledger(task.thread_id)).held)
+        )
+        ledger = await findings.ledger(task.thread_id)
+        turn = prompt.ReviewTurn(
+            access=self.access,
+            database=self.database,
+            # A review only reads, and whoever added the label needs no role. They still pay for it.
+            principal=replace(task.principal, kind=PrincipalKind.RULE, role=Role.MEMBER),
+            thread=task.thread,
+            task=task,
+            key=task.key,
+            ref=task.thread.ref,
+            head=head,
+            unread=review.unread,
+            known=[finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED],
+        )
+        return turn, len(ledger.held)
+
+    async def _read_parts(
+        self, turn: prompt.ReviewTurn, task: Task, pull: PullRequest, review: Review, live: LiveThread
+    ) -> list[Unread]:
+        """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
+        reviews, unread = Reviews(self.database), list(review.unread)
+        outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
+        common = [
+            *await self._background(turn, task, live, outside),
+            *prompt.overview(review, await self._guidance(turn), turn.known, self.agent.room(turn.settings)),
+        ]
+        for index in range(review.parts_done, len(review.parts)):
+            part = [prompt.part_tag(review, index, outside), tag("request", "Review this part.")]
+            assignment = Assignment(
+                instructions=prompt.instructions(turn.settings.instructions),
+                question="\n\n".join([*common, *part]),
+                toolsets=[in_a_review],
+                unfinished=review.transcript if index == review.parts_done else None,
+                checkpoint=partial(reviews.checkpoint, task),
+                says_done=prompt.says_done,
+            )
+            named = {each.path for each in unread}
+            paths = [path for path in dict.fromkeys(f.path for f in review.parts[index]) if path not in named]
+            unread += await self._read_part(turn, assignment, paths)
+            await reviews.end_part(task, index + 1, unread)
+        return unread
+
+    async def _read_part(
+        self, turn: prompt.ReviewTurn, assignment: Assignment, paths: Sequence[str]
+    ) -> list[Unread]:
+        """Returns what keeps these files from counting as read and clean."""
+        lost: list[str] = []
+        try:
+            answer = await self.agent.answer(turn, assignment)
+            why, lost = answer.broken_off, prompt.lost_findings(tool_calls(answer.transcript))
+        except OverBudgetError as error:
+            if error.resets:
+                raise
+            why = "over budget.turn_tokens"
+        except ModelError as error:
+            if not error.final:
+                raise
+            log.warning("a part is not reviewed", error=str(error))
+            why = error.summary
+        if why:
+            return [Unread(path, why, "broken off") for path in paths]
+        # The model's own text must not be posted, and a path that it made up is its own text.
+        known = {file.path for file in turn.head.changed}
+        where = dict.fromkeys(path if path in known else "…" for path in lost)
+        return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
+
+    async def _background(
+        self, turn: prompt.ReviewTurn, task: Task, live: LiveThread, outside: str | None
+    ) -> list[str]:
+        """Returns the pull request's text, the comment that asked for the review, and the checks."""
+        room, event = self.agent.room(turn.settings) // 4, task.event
+        # A comment that asks for the review may also say what to look at.
+        says_more = event and event.message.kind not in (Kind.LABELED, Kind.OPENED) and event.message.body
+        requests = [event.message] if event and says_more else []
+        roles = {request.key: task.principal.role for request in requests}
+        trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
+        opening, *asked = await trust.weigh([live.opening, *requests], live.texts)
+        await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
+        blocks = [
+            thread_tag(opening, room),
+            *(said_tag("comment", said, turn.fit(said.comment.body, room)) for said in asked),
+        ]
+        try:
+            checks = await self.github.checks(task.thread.repo.name, turn.head.sha)
+            return [*blocks, checks_tag(checks, outside, room)]
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return [*blocks, tag("checks", "They cannot be read.")]
+
+    async def _guidance(self, turn: prompt.ReviewTurn) -> str:
+        """Reads it from the default branch, since a pull request must not write its own reviewer's orders."""
+        with if_found():
+            file = await self.github.file(turn.ref.repo, "AGENTS.md", max_chars=100_000)
+            return redact(file.text, turn.settings.secrets())
+        return ""

@@ -1,0 +1,145 @@
+"""Looks up what the rules need to know of an event, and records its verdict together with its task."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlalchemy import Connection, select
+
+from ghconv.access.access import Access
+from ghconv.db.database import Database, Section, reads, writes
+from ghconv.db.tables import events
+from ghconv.domain.effects import Purpose
+from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
+from ghconv.domain.events import Action, Event, EventState, Verdict
+from ghconv.domain.messages import Kind, Message, said_in
+from ghconv.domain.people import Principal, PrincipalKind
+from ghconv.domain.tasks import Task, Work
+from ghconv.domain.threads import not_allowed
+from ghconv.edits.reviser import Reviser
+from ghconv.engine.events import record_verdict
+from ghconv.engine.tasks import add_task_for
+from ghconv.github import GitHub
+from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.offloading import off_loop
+from ghconv.settings import Settings
+from ghconv.verdicts import refusals
+from ghconv.verdicts.rules import Decision, decide, decide_label, read_message, screen
+
+
+class Decider(Section):
+    def __init__(self, database: Database, github: GitHub, access: Access, reviser: Reviser) -> None:
+        super().__init__(database)
+        self._github, self._access, self._reviser = github, access, reviser
+
+    async def decide(self, event: Event) -> tuple[Event, Task | None]:
+        settings = self._access.live.for_repo(event.message.thread.repo.name)
+        decision = await self._judge(event, settings)
+        if decision.verdict.action is Action.WAIT:
+            raise NoVerdictYetError(decision.verdict.reason)
+        return await self._record(event, decision, settings)
+
+    @writes
+    def _record(
+        self, db: Connection, event: Event, decision: Decision, settings: Settings
+    ) -> tuple[Event, Task | None]:
+        verdict, work, key = decision.verdict, decision.work, event.key
+        if verdict.action is Action.REFUSE:
+            is_silent = settings.refusals == "silent"
+            if (
+                silence := 'not told, as refusals is "silent"'
+                if is_silent
+                else refusals.reason_for_silence(db, event.message)
+            ):
+                verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
+            else:
+                work, key = Work(kind=refusals.KIND, in_line=False), refusals.refusal_key(event.message)
+        event = record_verdict(db, event, verdict, decision.role, has_task=work is not None)
+        principal = Principal(PrincipalKind.PERSON, event.message.author, decision.role)
+        return event, add_task_for(db, event, key, work, principal) if work else None
+
+    async def _judge(self, event: Event, settings: Settings) -> Decision:
+        message, allowed = event.message, settings.allows(event.message.thread.repo.name)
+        if message.revision:  # Whoever made the edit, what it removed must go.
+            if not allowed:
+                return Decision(Verdict(Action.IGNORE, not_allowed(message.thread.repo.name)))
+            return Decision(await self._reviser.follow(event))
+        if await self._was_overtaken(event):
+            raise SupersededError(f"{event.key} was edited or deleted before it arrived.")
+        try:
+            ours = not message.author.is_bot and await self._access.bot.wrote(message)
+        except GitHubError as error:
+            raise NoVerdictYetError(f"the bot's own account could not be looked up: {error}") from None
+        if early := screen(
+            message, ours=ours, allowed=allowed, lifecycle_as_context=settings.lifecycle_as_context
+        ):
+            return Decision(early)
+        if message.kind.is_lifecycle and await self._has_twin(event):
+            return Decision(Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"))
+        if message.kind is Kind.LABELED:
+            return decide_label(message, labelled_before=await self._was_labelled(event))
+        return await self._judge_text(event, settings)
+
+    async def _judge_text(self, event: Event, settings: Settings) -> Decision:
+        message, roles = event.message, self._access.roles
+        if event.state is EventState.STORED and event.version:  # The operator put it back, from any machine.
+            roles.look_again(message.author, message.thread.repo, settings)
+        standing = await roles.of(message.author, message.thread.repo, settings)
+        reading = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
+        unasked = 'respond is "always"' if settings.respond == "always" else None
+        may_be_a_reply = not reading.asks and (reading.says_more or not reading.addressed)
+        if may_be_a_reply and standing.role.trusted and await self._replies_to_us(message):
+            unasked = "it is a reply in the bot's review thread"
+        edited = bool(reading.commands) and standing.role.may_ask and await self._was_edited(event)
+        return decide(message, standing, reading, unasked=unasked, edited=edited)
+
+    async def _was_overtaken(self, event: Event) -> bool:
+        """Webhooks come out of order, so the news of an edit or a deletion can be here before its text."""
+        message = event.message
+        if event.version or event.source != "webhook" or message.author.is_bot:
+            return False
+        has_news = message.key in await self._access.editors.heard_in(message.thread)
+        return has_news and await self._reviser.refresh(message)
+
+    async def _was_edited(self, event: Event) -> bool:
+        """A webhook brings a comment as it was written. A list shows it as it stands."""
+        editors, message = self._access.editors, event.message
+        if event.source == "webhook" and message.key not in await editors.heard_in(message.thread):
+            return False
+        return bool((await editors.of([message]))[message.key])
+
+    async def _replies_to_us(self, message: Message) -> bool:
+        """Returns whether it is in a review thread that the bot began or has answered in."""
+        if message.lane in (None, message.id):
+            return False
+        try:
+            lane = await self._github.comments(message.thread.ref, message.lane)
+        except GitHubError as error:
+            if error.retryable:
+                raise NoVerdictYetError(f"its review thread could not be read: {error}") from None
+            return False
+        keys = (refusals.refusal_key(said_in(message.thread, comment)) for comment in lane)
+        no_answers = {marker_for(Purpose.REFUSAL.key(key)) for key in keys}
+        earlier = (c for c in lane if (c.created_at, c.id) < (message.created_at, message.id))
+        return any([marker_in(c.body) not in no_answers and await self._access.bot.wrote(c) for c in earlier])
+
+    @reads
+    def _was_labelled(self, db: Connection, event: Event) -> bool:
+        fired = (
+            events.c.thread_id == event.thread_id,
+            events.c.kind == Kind.LABELED,
+            events.c.action == Action.ANSWER,
+        )
+        return db.scalar(select(events.c.id).where(*fired)) is not None
+
+    @reads
+    def _has_twin(self, db: Connection, event: Event) -> bool:
+        """Closing has no id in a webhook, and the sweep's time for it can differ by a moment."""
+        at, moment = event.message.created_at, timedelta(seconds=2)
+        twin = select(events.c.id).where(
+            events.c.thread_id == event.thread_id,
+            events.c.kind == event.message.kind,
+            events.c.source != event.source,
+            events.c.state == EventState.NOTED,
+            events.c.created_at.between(at - moment, at + moment),
+        )
+        return db.scalar(twin) is not None

@@ -1,0 +1,99 @@
+"""Says what to do with a message, and why. Every function here is pure."""
+
+from dataclasses import dataclass, replace
+
+from ghconv import reviews
+from ghconv.commands.parsing import MOST_COMMANDS, Reading, read_comment
+from ghconv.commands.planning import Orders
+from ghconv.domain.events import Action, Verdict
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import GHOST, Role, Standing
+from ghconv.domain.tasks import Work
+from ghconv.domain.threads import not_allowed
+from ghconv.markdown.mention import mentions
+
+LONGEST_COMMENT = 262_144
+_READ_OF_A_STRANGER = 9000
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    role: Role | None = None
+    work: Work | None = None
+
+
+def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:
+    """Makes the checks that need no lookup of a role, in order. `None` passes the message on."""
+    if message.author.is_bot:
+        return Verdict(Action.IGNORE, f"written by a bot, {message.author.login}")
+    if ours:
+        return Verdict(Action.IGNORE, "written by ghconv itself")
+    if not allowed:
+        return Verdict(Action.IGNORE, not_allowed(message.thread.repo.name))
+    if message.author == GHOST:
+        return Verdict(Action.IGNORE, "its author's account was deleted")
+    if len(message.body) > LONGEST_COMMENT:
+        return Verdict(Action.IGNORE, f"over {LONGEST_COMMENT} characters, which is more than GitHub holds")
+    if message.kind is Kind.REVIEW and not message.body.strip():
+        return Verdict(Action.IGNORE, "a review with no text of its own")
+    if message.kind.is_lifecycle and not lifecycle_as_context:
+        return Verdict(Action.IGNORE, "lifecycle_as_context is off")
+    return None
+
+
+def decide_label(message: Message, *, labelled_before: bool) -> Decision:
+    """The review label needs no role, since labelling takes triage rights."""
+    if labelled_before:
+        why = "the label starts one review of a pull request, and it has; use /review"
+        return Decision(Verdict(Action.IGNORE, why))
+    why = f"{message.author.login} added the label {message.body}"
+    return Decision(Verdict(Action.ANSWER, why), work=Work(kind=reviews.KIND))
+
+
+def read_message(message: Message, name: str, role: Role) -> Reading:
+    """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
+    reading = read_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
+    in_title = message.kind is Kind.OPENED and mentions(message.thread.title, name)
+    return replace(reading, asks=True) if in_title else reading
+
+
+def decide(
+    message: Message, standing: Standing, reading: Reading, *, unasked: str | None, edited: bool
+) -> Decision:
+    """`unasked` is why it would be answered with no mention, if it would."""
+    role, who = standing.role, f"{message.author.login} {standing.reason}"
+    if role is Role.UNKNOWN:
+        # An outage must neither tell a member that they are a stranger, nor let a stranger in.
+        return Decision(Verdict(Action.WAIT, who))
+    if not role.may_ask:
+        action = Action.REFUSE if reading.addressed and not message.transferred else Action.IGNORE
+        return Decision(Verdict(action, f"a {role}: {who}"), role)
+    if message.kind.is_lifecycle:
+        return Decision(Verdict(Action.NOTE, f"{message.kind} is context only"), role)
+    if message.transferred:
+        return Decision(Verdict(Action.NOTE, "written before the issue was transferred here"), role)
+    if reading.addressed:
+        question = reading.asks or bool(unasked and reading.says_more)
+        orders = Orders(() if edited else reading.commands[:MOST_COMMANDS], question)
+        why, report = "the bot was addressed", _left_undone(reading, question=question, edited=edited)
+    elif unasked:
+        orders, why, report = Orders((), question=True), unasked, ""
+    else:
+        return Decision(
+            Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text"), role
+        )
+    work = orders.as_work(report, role, is_pull=message.thread.is_pull)
+    return Decision(Verdict(Action.ANSWER, f"{why}, and {who}"), role, work)
+
+
+def _left_undone(reading: Reading, *, question: bool, edited: bool) -> str:
+    """What the reply must say, so that no part of a comment is dropped without a word."""
+    if edited and reading.commands:
+        return "This comment was edited, and an edit runs no command. Write the command in a new comment."
+    if len(reading.commands) > MOST_COMMANDS:
+        return f"I ran only the first {MOST_COMMANDS} commands. Write the others in a new comment."
+    # A review is told the whole comment, which may say what to look at.
+    if reading.says_more and not question and "review" not in (c.name for c in reading.commands):
+        return "The other lines of your comment do not mention me, so I did not act on them."
+    return ""

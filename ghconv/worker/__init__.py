@@ -1,1 +1,0 @@
-"""What happens to a stored message, and when."""
