@@ -1,3 +1,4 @@
+import gc
 import inspect
 import io
 import os
@@ -16,20 +17,37 @@ from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.practice.serving import GHCONV
 from ghconv.store.postgres import Postgres as SharedStore
 from ghconv.store.sqlite import Sqlite
-from tests import openapi
+from tests import openapi, shortcuts
 from tests.team import Team
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    shortcuts.keep_temporary_files_in_memory()
+    shortcuts.take_all()
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What is imported by now stays for good, and need not be walked in each collection.
+
+
+@pytest.fixture(scope="session")
+def one_authority(tmp_path_factory):
+    return shortcuts.write_one_authority(tmp_path_factory.mktemp("trusted") / "authority.pem")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch, one_authority):
     """No test sees the developer's settings, tokens or keys, or leaves a variable behind."""
     before = dict(os.environ)
     for name in before:
         if name.startswith(("GHCONV_", "GITHUB_", "GH_", "XDG_")) or name.endswith(("_API_KEY", "_BASE_URL")):
             del os.environ[name]
+    if not request.node.get_closest_marker("real"):
+        os.environ["SSL_CERT_FILE"] = str(one_authority)
     os.environ["HOME"] = str(tmp_path / "home")
     (tmp_path / "home").mkdir()
     yield tmp_path / "home"

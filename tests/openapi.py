@@ -19,6 +19,8 @@ UNDESCRIBED = {
 }
 ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
 
+_verdicts = {}
+
 
 @cache
 def _description():
@@ -52,8 +54,18 @@ def _resolve(node):
 
 
 def _errors(schema, value):
-    validator = OAS30Validator({**schema, "components": _description()["components"]})
-    return [f"{error.json_path}: {error.message[-200:]}" for error in validator.iter_errors(value)]
+    """A schema is part of the description, which is kept for good, so its `id` stands for it."""
+    if (key := (id(schema), repr(value))) not in _verdicts:
+        validator = OAS30Validator({**schema, "components": _description()["components"]})
+        _verdicts[key] = [f"{e.json_path}: {e.message[-200:]}" for e in validator.iter_errors(value)]
+    return list(_verdicts[key])
+
+
+@cache
+def _operation(method, path):
+    matches = ((template, pattern.fullmatch(path)) for template, pattern in _templates())
+    items = ((_description()["paths"][template], match) for template, match in matches if match)
+    return next(((item[method], match) for item, match in items if method in item), None)
 
 
 def _typed(text, schema):
@@ -65,9 +77,7 @@ def problems(request, response):
     path, method = request.path.removeprefix("/api/v3"), request.method.lower()
     if not request.path.startswith("/api/v3/"):
         return []
-    matches = ((_description()["paths"][t], p.fullmatch(path)) for t, p in _templates())
-    found = next(((item[method], match) for item, match in matches if match and method in item), None)
-    if found is None:
+    if (found := _operation(method, path)) is None:
         return [f"{request.method} {path}: no such operation"]
     operation, match = found
     wrong = _request_problems(operation, request, match.groupdict())

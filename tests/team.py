@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -18,6 +19,7 @@ from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, Child
 from ghconv.rules.marker import unmarked
 from ghconv.settings import load_settings
+from tests.forking import Fork
 
 SECRET = "the-hook-secret"
 
@@ -85,9 +87,10 @@ class Team:
         return run_cli(self.capfd, *arguments)
 
     def start(self, *arguments, command=GHCONV):
-        """A real process."""
+        """A real process. A program given with `-c` gets a new interpreter, and any other is a fork."""
         self._children += 1
-        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log")
+        log = self.folder / f"child-{self._children}.log"
+        return Child([*command, *arguments], os.environ, log, subprocess.Popen if "-c" in command else Fork)
 
     def say(self, login, text, thread=None):
         return self.github.comment(thread or self.issue, login, text)

@@ -1,6 +1,7 @@
 """A small HTTP server on a free loopback port, in threads of its own."""
 
 import json
+import socket
 import ssl
 import threading
 from contextlib import suppress
@@ -38,6 +39,7 @@ class Loopback:
     def __init__(self) -> None:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
+        self._accepting = threading.Thread(target=self._server.accept_until_stopped, daemon=True)
         self.clock_offset = timedelta()
         """How far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
@@ -50,17 +52,32 @@ class Loopback:
         self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._accepting.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
+        if self._accepting.is_alive():
+            self._server.stop()
+            self._accepting.join()
         self._server.server_close()
 
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
     owner: Loopback
+    _stopped = False
+
+    def accept_until_stopped(self) -> None:
+        """`serve_forever` would poll, and so take a while to notice that it is to stop."""
+        while not self._stopped:
+            self.handle_request()
+
+    def stop(self) -> None:
+        self._stopped = True
+        socket.create_connection(("127.0.0.1", self.server_port)).close()  # This wakes it.
+
+    def verify_request(self, request: object, client_address: object) -> bool:
+        return not self._stopped
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -18,10 +18,16 @@ GHCONV = (sys.executable, "-P", "-m", "ghconv")  # -P: import nothing from the w
 class Child:
     """A ghconv command that keeps running, with its log in a file."""
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        log: Path,
+        launch: Callable[..., "subprocess.Popen[bytes]"] = subprocess.Popen,
+    ) -> None:
         self._log = log
         with log.open("wb") as file:
-            self.process = subprocess.Popen(
+            self.process = launch(
                 command, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file
             )
 

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -69,7 +70,7 @@ class World:
     def add_app(self, slug: str) -> App:
         rights = {"contents": "write", "issues": "write", "pull_requests": "write"}
         rights |= dict.fromkeys(("actions", "checks", "members", "metadata", "statuses"), "read")
-        app = App(next(self._ids[App]), slug, _new_key(), self.user(f"{slug}[bot]"), rights)
+        app = App(next(self._ids[App]), slug, _key(len(self.apps)), self.user(f"{slug}[bot]"), rights)
         self.apps[str(app.id)] = app
         return app
 
@@ -312,6 +313,8 @@ def _this_second() -> datetime:
     return now().replace(microsecond=0)
 
 
-def _new_key() -> str:
+@cache
+def _key(number: int) -> str:
+    """A key is slow to make, so the first App of every practice GitHub has the same one, and so on."""
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
     return key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
