@@ -28,7 +28,7 @@ generate: $(READY)
 test-real: $(READY)
 	$(INSTALL) servers model ghconv cluster terminal
 	$(BIN)/pytest -m real tests/real
-	$(BIN)/pytest -n auto --postgres $(patsubst %,tests/test_%.py,store delivery sweep webhook budget approvals reviews edits orders)
+	$(BIN)/pytest -n auto --postgres -m 'postgres and not sqlite_only'
 
 # On one machine, then on PostgreSQL and Temporal. For example: make chaos ARGS="--seed 7 --requests 200 --kills 10"
 chaos: $(READY)

@@ -1,8 +1,6 @@
 import gc
-import inspect
 import io
 import os
-import re
 import subprocess
 import tarfile
 from datetime import UTC, datetime, timedelta
@@ -105,8 +103,6 @@ def postgres():
 @pytest.fixture(autouse=True)
 def store_in_postgres(request, tmp_path, monkeypatch):
     if request.config.getoption("--postgres"):
-        if re.search(r"sqlite|\.state\b|\.start\(|subprocess|locked", inspect.getsource(request.function)):
-            pytest.skip("it works on SQLite's file, or in another process")
         url = request.getfixturevalue("postgres").new_database()
         monkeypatch.setattr(
             "ghconv.store.store.Sqlite",

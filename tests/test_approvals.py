@@ -6,6 +6,8 @@ from ghconv.rules.gfm import to_html
 from tests.team import stored_then
 from tests.test_tools import FIX
 
+pytestmark = pytest.mark.postgres
+
 
 @pytest.fixture
 def waiting(team):
@@ -18,6 +20,7 @@ def filed(team):
     return len(team.repo.threads) - 1
 
 
+@pytest.mark.sqlite_only
 def test_a_request_becomes_one_commit_and_one_draft_after_approval_with_a_kill_in_the_middle(team):
     team.configure(resend_after=0)
     team.cli("sweep")
@@ -111,6 +114,7 @@ def test_it_cannot_be_approved_from_another_thread_or_by_a_visitor(team, waiting
     )
 
 
+@pytest.mark.sqlite_only
 def test_only_an_admin_approves_what_only_an_admin_could_ask(team):
     team.configure(autonomy="ask")
     team.use("github_update_issue", login="boss", state="closed")

@@ -6,6 +6,8 @@ from ghconv.domain.clock import next_day, now
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 
+pytestmark = pytest.mark.postgres
+
 
 def spent(team, by="day"):
     return team.cli("usage", "--by", by, "--json").json

@@ -12,6 +12,8 @@ from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.store import Store
 from tests.team import SECRET, stored_then
 
+pytestmark = pytest.mark.postgres
+
 POST = r"POST .*/issues/1/comments"
 ALWAYS = float("inf")
 
@@ -234,6 +236,7 @@ def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
 
 
 @pytest.mark.parametrize("backed_up", ["before the request", "with the reply unsent"])
+@pytest.mark.sqlite_only
 def test_after_a_restore_nothing_is_answered_twice_or_forgotten(team, later, tmp_path, backed_up):
     team.cli("sweep")
     shutil.copy(team.state / "ghconv.db", tmp_path / "backup")

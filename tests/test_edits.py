@@ -8,6 +8,8 @@ from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.team import SECRET
 
+pytestmark = pytest.mark.postgres
+
 PASSWORD = "hunter2xyz"
 
 
@@ -137,6 +139,7 @@ def test_a_deleted_issue_takes_its_session_with_it(team):
     assert (PASSWORD.encode() in team.on_disk(), b"step three" in team.on_disk()) == (False, False)
 
 
+@pytest.mark.sqlite_only
 def test_a_turn_that_is_under_way_begins_again_without_the_text(team):
     asked, release = team.say("alice", f"@helper why does {PASSWORD} fail?"), threading.Event()
     echo = team.model.script
@@ -197,6 +200,7 @@ def test_a_mention_that_someone_else_adds_starts_nothing(team, hear, editor):
 
 
 @pytest.mark.parametrize("first", ["hello", "@helper hello"])
+@pytest.mark.sqlite_only
 def test_an_edit_runs_no_command(team, hear, first):
     asked = team.say("boss", first)
     store_only(team)
@@ -207,6 +211,7 @@ def test_an_edit_runs_no_command(team, hear, first):
 
 
 @pytest.mark.parametrize("graphql", [True, False])
+@pytest.mark.sqlite_only
 def test_a_command_that_is_edited_before_a_sweep_sees_it_does_not_run(team, later, graphql):
     team.cli("sweep")
     graphql or without_graphql(team)
@@ -217,6 +222,7 @@ def test_a_command_that_is_edited_before_a_sweep_sees_it_does_not_run(team, late
     assert team.issue.state == "open"
 
 
+@pytest.mark.sqlite_only
 def test_a_command_that_is_deleted_before_it_runs_does_not_run(team, hear):
     asked = team.say("boss", "@helper /close")
     store_only(team)
@@ -237,6 +243,7 @@ def test_a_command_that_is_deleted_before_it_runs_does_not_run(team, hear):
     ],
 )
 @pytest.mark.parametrize("what", ["request", "note", "opening"])
+@pytest.mark.sqlite_only
 def test_text_that_another_edited_is_outside_text(team, what, editors, graphql, webhook, waits):
     graphql or without_graphql(team)
     team.issue = team.github.open(team.repo, "boss", "Title", "Text")

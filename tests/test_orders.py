@@ -4,6 +4,8 @@ import pytest
 
 from ghconv.practice.model import call
 
+pytestmark = pytest.mark.postgres
+
 
 @pytest.fixture
 def two(team):
@@ -74,6 +76,7 @@ def test_an_approval_needs_a_line_that_is_wholly_a_command(team, two, text, ran,
         "Why does this fail?\n\n1. Open an issue\n2. @helper /close\n3. Nothing happens",
     ],
 )
+@pytest.mark.sqlite_only
 def test_a_sentence_that_begins_like_a_command_is_a_question(team, text):
     team.ask("boss", text)
     assert (team.issue.state, [reply[:3] for reply in team.replies()]) == ("open", ["Re:"])
@@ -83,6 +86,7 @@ def test_a_sentence_that_begins_like_a_command_is_a_question(team, text):
     "text",
     ["/close now", "/close /forget", "/close https://example.com/1", "/close ![a](b)", "/clsoe"],
 )
+@pytest.mark.sqlite_only
 def test_a_near_miss_gets_a_hint(team, text):
     team.ask("boss", f"@helper {text}")
     (reply,) = team.replies()
@@ -90,6 +94,7 @@ def test_a_near_miss_gets_a_hint(team, text):
 
 
 @pytest.mark.parametrize("text", ["> @helper /close", "~~@helper /close~~"])
+@pytest.mark.sqlite_only
 def test_a_command_that_is_quoted_or_struck_out_is_not_said(team, text):
     team.ask("boss", text)
     assert (team.issue.state, team.replies()) == ("open", [])
@@ -118,6 +123,7 @@ def test_a_question_after_stop_is_answered(team):
         ("/forget\n\n@helper what do you know?", "open", "Re:"),
     ],
 )
+@pytest.mark.sqlite_only
 def test_forget_beside_other_things_does_each(team, text, state, said):
     team.ask("alice", "@helper remember xylophone")
     team.ask("boss", f"@helper {text}")
@@ -134,6 +140,7 @@ def test_a_review_beside_a_question_is_done_too(team):
     assert ("what is x?" in answer, review[:10]) == (True, "I reviewed")
 
 
+@pytest.mark.sqlite_only
 def test_commands_past_the_limit_are_named(team):
     team.ask("boss", "@helper /status\n" * 20 + "@helper /close")
     assert (team.issue.state, "only the first 20" in team.replies()[0]) == ("open", True)
@@ -153,6 +160,7 @@ def test_a_strangers_denial_counts_for_nothing(team, two):
 
 
 @pytest.mark.parametrize("where", ["thread", "thread, and the store is lost", "terminal"])
+@pytest.mark.sqlite_only
 def test_a_denial_outlasts_a_restore(team, two, where):
     team.cli("sweep")
     team.cli("backup", backup := team.folder / "backup.db")
@@ -170,6 +178,7 @@ def test_a_denial_outlasts_a_restore(team, two, where):
 
 
 @pytest.mark.parametrize("where", ["terminal", "thread, and the store is lost"])
+@pytest.mark.sqlite_only
 def test_what_was_forgotten_stays_so_after_a_restore(team, where):
     team.cli("sweep")
     team.ask("alice", "@helper remember xylophone")

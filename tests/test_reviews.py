@@ -11,6 +11,8 @@ from ghconv.practice.serving import GHCONV
 from ghconv.rules.marker import unmarked
 from tests.team import stored_then
 
+pytestmark = pytest.mark.postgres
+
 THREAD = "acme/widgets#2"
 LINES = [f"value_{number} = compute({number})" for number in range(1, 101)]
 CHANGED = [*LINES[:12], "value_13 = 1 / 0", *LINES[13:]]  # Its hunk covers the lines 10 to 16.
@@ -64,6 +66,7 @@ def reviewed(team, pull):
 
 
 @pytest.mark.parametrize("transport", ["webhook", "sweep"])
+@pytest.mark.sqlite_only
 def test_the_whole_flow_with_kills_along_the_way(team, pull, transport):
     def hear(kill_at=None):
         hooks = team.github.take_hooks()
@@ -258,6 +261,7 @@ def test_a_dismissed_finding_stays_gone_when_its_file_is_renamed(team, reviewed)
     ]
 
 
+@pytest.mark.sqlite_only
 def test_two_commands_at_a_time_publish_once(team, reviewed):
     both = [subprocess.Popen([*GHCONV, "reviews", "publish", THREAD, "--yes"]) for _ in range(2)]
     assert ([process.wait(60) for process in both], len(reviewed.reviews)) == ([0, 0], 1)
@@ -312,6 +316,7 @@ def test_show_has_the_code_and_edit_opens_the_editor(team, reviewed, monkeypatch
     ]
 
 
+@pytest.mark.sqlite_only
 def test_on_a_terminal_publish_walks_through_the_findings(team, reviewed):
     ours_end, theirs = pty.openpty()
     os.write(ours_end, b"e\nk\nd\n\ny\n")

@@ -12,7 +12,10 @@ from ghconv.domain.errors import SupersededError
 from ghconv.store import Store
 from ghconv.store.tables import metadata
 
+pytestmark = pytest.mark.postgres
 
+
+@pytest.mark.sqlite_only
 def test_the_migrations_build_exactly_the_tables(tmp_path):
     Store.open(tmp_path / "100% odd? #folder").close()
     engine = create_engine(
@@ -22,6 +25,7 @@ def test_the_migrations_build_exactly_the_tables(tmp_path):
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
 
 
+@pytest.mark.sqlite_only
 def test_the_state_is_private(team):
     team.state.mkdir(mode=0o755)
     team.ask("alice", "@helper hello")
@@ -32,6 +36,7 @@ def test_the_state_is_private(team):
     assert modes == [0o700, 0o700, 0o600]
 
 
+@pytest.mark.sqlite_only
 def test_a_store_from_a_newer_release_is_refused_untouched(team):
     team.work()
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
@@ -42,6 +47,7 @@ def test_a_store_from_a_newer_release_is_refused_untouched(team):
     assert (team.state / "ghconv.db").read_bytes() == before
 
 
+@pytest.mark.sqlite_only
 def test_a_damaged_store_is_reported_and_left_alone(team):
     team.state.mkdir()
     (team.state / "ghconv.db").write_text("not a database" * 100)
@@ -57,6 +63,7 @@ def test_one_store_never_mixes_two_githubs(team):
     assert (result.code, "Set another state_dir" in result.err) == (2, True)
 
 
+@pytest.mark.sqlite_only
 def test_an_arrow_is_taken_only_from_the_state_that_its_taker_saw(team):
     asked = team.ask("alice", "A note.")
 

@@ -9,6 +9,8 @@ import pytest
 from ghconv.practice.loopback import Response
 from tests.team import SECRET
 
+pytestmark = pytest.mark.postgres
+
 
 @pytest.fixture
 def sweep(team, later):
@@ -195,6 +197,7 @@ def test_one_failing_repository_stops_no_other_and_loses_nothing(team, sweep):
     assert team.replies(issue) == ["Re: there"]
 
 
+@pytest.mark.sqlite_only
 def test_a_sweep_that_could_not_store_moves_no_cursor_or_etag(team, sweep):
     team.say("alice", "@helper hello")
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db:
@@ -217,6 +220,7 @@ def test_a_renamed_repository_is_followed_under_its_old_rules(team, sweep):
 @pytest.mark.parametrize(
     "damage", [shutil.rmtree, lambda cache: (cache / "cache.db").write_text("junk" * 999)]
 )
+@pytest.mark.sqlite_only
 def test_losing_the_cache_costs_only_time(team, sweep, damage):
     team.say("alice", "@helper one")
     sweep()
@@ -226,6 +230,7 @@ def test_losing_the_cache_costs_only_time(team, sweep, damage):
     assert team.replies() == ["Re: one", "Re: two"]
 
 
+@pytest.mark.sqlite_only
 def test_a_cache_that_is_ahead_of_its_store_is_discarded(team, sweep, tmp_path):
     shutil.copy(team.state / "ghconv.db", tmp_path / "backup")
     team.github.interfere("collaborators", Response(500))
@@ -247,6 +252,7 @@ class Trap:
         return open, (self.path, "w")
 
 
+@pytest.mark.sqlite_only
 def test_the_cache_never_unpickles(team, sweep, tmp_path):
     with closing(sqlite3.connect(team.state / "cache" / "cache.db")) as db, db:
         trap = pickle.dumps(Trap(str(tmp_path / "sprung")))

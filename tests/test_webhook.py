@@ -10,6 +10,8 @@ from ghconv.rules.signature import sign
 from tests.openapi import SHARED
 from tests.team import SECRET
 
+pytestmark = pytest.mark.postgres
+
 
 def signed(body, event="issue_comment", **changes):
     headers = {
@@ -93,6 +95,7 @@ def test_202_needs_neither_github_nor_the_model(team):
     assert team.messages()[0]["state"] == "stored"
 
 
+@pytest.mark.sqlite_only
 def test_storing_fails_once_and_the_delivery_comes_twice_more(team):
     team.work()
     team.say("alice", "@helper hello")
@@ -127,6 +130,7 @@ def test_duplicates_are_known_by_the_body_since_the_delivery_id_is_unsigned(team
     assert team.replies() == ["Re: one", "Re: two"]
 
 
+@pytest.mark.sqlite_only
 def test_what_is_dropped_has_a_reason_and_no_text_is_kept(team):
     other = team.github.open(
         team.github.add_repo("other/repo", alice="write"), "alice", "@helper private words"
