@@ -5,6 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from jsonschema.validators import extend
 from openapi_schema_validator import OAS30Validator
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -19,7 +20,7 @@ UNDESCRIBED = {
 }
 ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
 
-_verdicts = {}
+_passed = set()
 
 
 @cache
@@ -53,12 +54,21 @@ def _resolve(node):
     return node
 
 
+def _follow_reference(validator, reference, value, _):
+    """The same people and repositories come in answer after answer. What passed once would pass again."""
+    if (key := (reference, repr(value))) not in _passed:
+        errors = list(validator.descend(value, _resolve({"$ref": reference})))
+        if not errors:
+            _passed.add(key)
+        yield from errors
+
+
+_Validator = extend(OAS30Validator, {"$ref": _follow_reference})
+
+
 def _errors(schema, value):
-    """A schema is part of the description, which is kept for good, so its `id` stands for it."""
-    if (key := (id(schema), repr(value))) not in _verdicts:
-        validator = OAS30Validator({**schema, "components": _description()["components"]})
-        _verdicts[key] = [f"{e.json_path}: {e.message[-200:]}" for e in validator.iter_errors(value)]
-    return list(_verdicts[key])
+    errors = _Validator(schema).iter_errors(value)
+    return [f"{error.json_path}: {error.message[-200:]}" for error in errors]
 
 
 @cache
