@@ -8,8 +8,9 @@ INSTALL := PYTHON=$(PYTHON) scripts/install-real.sh
 demo: $(READY)
 	@$(BIN)/ghconv demo
 
+# Without bytecode, each process of the tests would compile ghconv anew.
 test: lint
-	$(BIN)/pytest -n auto
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto
 
 lint: $(READY)
 	$(BIN)/ruff check .

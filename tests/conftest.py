@@ -28,6 +28,12 @@ def pytest_configure():
     gc.set_threshold(50_000)
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a process or a clock."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS", cores + 1))
+
+
 def pytest_collection_finish():
     gc.freeze()  # What is imported by now stays for good, and need not be walked in each collection.
 

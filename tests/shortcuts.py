@@ -58,7 +58,7 @@ def _upgrade_or_copy(config, revision, **options):
         _upgrade(config, revision, **options)
     elif revision in _migrated:
         for statement in _migrated[revision]:
-            db.exec_driver_sql(statement)
+            db.connection.dbapi_connection.execute(statement)
     else:
         _upgrade(config, revision, **options)
         _migrated[revision] = _dump(db.connection.dbapi_connection)

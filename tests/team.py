@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import subprocess
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -87,10 +86,9 @@ class Team:
         return run_cli(self.capfd, *arguments)
 
     def start(self, *arguments, command=GHCONV):
-        """A real process. A program given with `-c` gets a new interpreter, and any other is a fork."""
+        """A real process."""
         self._children += 1
-        log = self.folder / f"child-{self._children}.log"
-        return Child([*command, *arguments], os.environ, log, subprocess.Popen if "-c" in command else Fork)
+        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", Fork)
 
     def say(self, login, text, thread=None):
         return self.github.comment(thread or self.issue, login, text)

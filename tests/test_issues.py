@@ -1,12 +1,12 @@
 import os
 import pty
-import subprocess
 from contextlib import suppress
 
 import pytest
 
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
+from tests.forking import Fork
 
 NASTY = "a\x1b[2Jb\x07c\x9bd[/bold]e\u202ef"
 
@@ -22,7 +22,7 @@ def issues(team):
 def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "120"}
-    with subprocess.Popen([*GHCONV, *arguments], stdout=theirs, stderr=theirs, env=environment):
+    with Fork([*GHCONV, *arguments], stdout=theirs, stderr=theirs, env=environment):
         os.close(theirs)
         screen = b""
         with suppress(OSError):

@@ -9,6 +9,7 @@ from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
 from ghconv.rules.marker import unmarked
+from tests.forking import Fork
 from tests.team import stored_then
 
 pytestmark = pytest.mark.postgres
@@ -263,7 +264,7 @@ def test_a_dismissed_finding_stays_gone_when_its_file_is_renamed(team, reviewed)
 
 @pytest.mark.sqlite_only
 def test_two_commands_at_a_time_publish_once(team, reviewed):
-    both = [subprocess.Popen([*GHCONV, "reviews", "publish", THREAD, "--yes"]) for _ in range(2)]
+    both = [Fork([*GHCONV, "reviews", "publish", THREAD, "--yes"]) for _ in range(2)]
     assert ([process.wait(60) for process in both], len(reviewed.reviews)) == ([0, 0], 1)
 
 

@@ -83,11 +83,16 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # The head and the body leave together, so that the client wakes once.
     server: _Server
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # Clients get killed here on purpose.
             super().handle()
+
+    def finish(self) -> None:
+        with suppress(ConnectionError):  # What such a client was not sent is still in the buffer.
+            super().finish()
 
     def _answer(self) -> None:
         body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
