@@ -5,6 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from jsonschema.validators import extend
 from openapi_schema_validator import OAS30Validator
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -18,6 +19,8 @@ UNDESCRIBED = {
     422: "one pending review|was submitted too quickly",
 }
 ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
+
+_passed = set()
 
 
 @cache
@@ -51,9 +54,28 @@ def _resolve(node):
     return node
 
 
+def _follow_reference(validator, reference, value, _):
+    """The same people and repositories come in answer after answer. What passed once would pass again."""
+    if (key := (reference, repr(value))) not in _passed:
+        errors = list(validator.descend(value, _resolve({"$ref": reference})))
+        if not errors:
+            _passed.add(key)
+        yield from errors
+
+
+_Validator = extend(OAS30Validator, {"$ref": _follow_reference})
+
+
 def _errors(schema, value):
-    validator = OAS30Validator({**schema, "components": _description()["components"]})
-    return [f"{error.json_path}: {error.message[-200:]}" for error in validator.iter_errors(value)]
+    errors = _Validator(schema).iter_errors(value)
+    return [f"{error.json_path}: {error.message[-200:]}" for error in errors]
+
+
+@cache
+def _operation(method, path):
+    matches = ((template, pattern.fullmatch(path)) for template, pattern in _templates())
+    items = ((_description()["paths"][template], match) for template, match in matches if match)
+    return next(((item[method], match) for item, match in items if method in item), None)
 
 
 def _typed(text, schema):
@@ -65,9 +87,7 @@ def problems(request, response):
     path, method = request.path.removeprefix("/api/v3"), request.method.lower()
     if not request.path.startswith("/api/v3/"):
         return []
-    matches = ((_description()["paths"][t], p.fullmatch(path)) for t, p in _templates())
-    found = next(((item[method], match) for item, match in matches if match and method in item), None)
-    if found is None:
+    if (found := _operation(method, path)) is None:
         return [f"{request.method} {path}: no such operation"]
     operation, match = found
     wrong = _request_problems(operation, request, match.groupdict())

@@ -18,6 +18,7 @@ from ghconv.markdown.marker import unmarked
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, Child
 from ghconv.settings import load_settings
+from tests.forking import Fork
 
 SECRET = "the-hook-secret"
 
@@ -87,7 +88,7 @@ class Team:
     def start(self, *arguments, command=GHCONV):
         """A real process."""
         self._children += 1
-        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log")
+        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", Fork)
 
     def say(self, login, text, thread=None):
         return self.github.comment(thread or self.issue, login, text)
