@@ -2,9 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from datetime import timedelta
+from functools import cached_property
+from http.cookiejar import CookieJar
 from typing import Any, Protocol
 from urllib.request import getproxies
 
@@ -15,6 +18,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import pass_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
+from ghconv.settings.certificates import trusted_by
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
@@ -22,7 +26,7 @@ _HEADERS = {
     "User-Agent": f"ghconv/{__version__}",
 }
 _DEADLINE_SECONDS = 30
-_AT_ONCE = 8  # GitHub allows 100, but httpx's pool slows down sharply long before that.
+_AT_ONCE = 8  # GitHub allows 100.
 
 
 class ETags(Protocol):
@@ -39,16 +43,17 @@ class Line:
         """How far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
-        self._clients: dict[str | None, httpx.AsyncClient] = {}
+        self._cookies = CookieJar()
+        self._clients: list[httpx.AsyncClient] = []
+        self._idle = defaultdict[str | None, list[httpx.AsyncClient]](list)
         """By proxy, since a download can take another way than the API."""
 
     async def close(self) -> None:
-        for http in self._clients.values():
+        for http in self._clients:
             await http.aclose()
 
     def is_home(self, url: httpx.URL) -> bool:
-        home = httpx.URL(self.api_url)
-        return (url.scheme, url.netloc) == (home.scheme, home.netloc)
+        return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
 
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
@@ -74,13 +79,17 @@ class Line:
                 del end[:-size]
         return bytes(end)
 
+    @cached_property
+    def _home(self) -> httpx.URL:
+        return httpx.URL(self.api_url)
+
     @asynccontextmanager
     async def _calling(self, url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
-        if (proxy := proxy_for(url, self._proxies)) not in self._clients:
-            self._clients[proxy] = _open(proxy)
+        proxy = proxy_for(url, self._proxies)
         try:
             async with self._slots, asyncio.timeout(_DEADLINE_SECONDS):
-                yield self._clients[proxy]
+                with self._borrowed(proxy) as http:
+                    yield http
         except (httpx.HTTPError, TimeoutError) as error:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
@@ -89,6 +98,22 @@ class Line:
                 Code.UNAVAILABLE,
                 f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
             ) from None
+
+    @contextmanager
+    def _borrowed(self, proxy: str | None) -> Iterator[httpx.AsyncClient]:
+        """Lends a client for one request at a time.
+
+        A client that is shared polls all of its connections for each request. It also hands the same idle one
+        to every request that waits, and all but one of them start again. That nearly doubles the work.
+        """
+        if idle := self._idle[proxy]:
+            http = idle.pop()  # The one that was used last is the likeliest to be still connected.
+        else:
+            self._clients.append(http := _open(proxy, self._cookies))
+        try:
+            yield http
+        finally:
+            idle.append(http)
 
 
 def _remedy(detail: str, proxy: str | None) -> str:
@@ -102,9 +127,9 @@ def _remedy(detail: str, proxy: str | None) -> str:
     return "Check api_url and the network, or try again later."
 
 
-def _open(proxy: str | None) -> httpx.AsyncClient:
+def _open(proxy: str | None, cookies: CookieJar) -> httpx.AsyncClient:
     try:
-        trusted = httpx.create_ssl_context()
+        trusted = trusted_by(httpx.create_ssl_context)
     except OSError as error:
         raise GitHubError(
             Code.UNAVAILABLE,
@@ -114,7 +139,7 @@ def _open(proxy: str | None) -> httpx.AsyncClient:
     try:
         timeout = httpx.Timeout(None, connect=10)
         return httpx.AsyncClient(
-            headers=_HEADERS, timeout=timeout, verify=trusted, proxy=proxy, trust_env=False
+            headers=_HEADERS, cookies=cookies, timeout=timeout, verify=trusted, proxy=proxy, trust_env=False
         )
     except (httpx.InvalidURL, ImportError, ValueError) as error:  # Its text can hold the proxy's password.
         raise GitHubError(
