@@ -9,8 +9,10 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.settings import ModelSettings
 
+from ghconv.agent.schemas import adapt_each_tool_once
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
+from ghconv.settings.certificates import trusted_by
 
 # ghconv contacts only GitHub and the model.
 os.environ["PYDANTIC_AI_NO_BANNER"] = os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
@@ -46,10 +48,13 @@ def build_model(policy: Policy) -> Model:
     if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
         # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
         model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
+    adapt_each_tool_once(model)
     return model
 
 
 def _compatible(name: str, url: str, policy: Policy) -> Model:
+    from httpx2 import create_ssl_context  # OpenAI's library speaks through httpx2.
+    from openai import DefaultAsyncHttpxClient
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
@@ -64,7 +69,9 @@ def _compatible(name: str, url: str, policy: Policy) -> Model:
         openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)),
         deprecation=None,  # On another server, a retired name can stand for any model.
     )
-    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=url, api_key=key), profile=profile)
+    http = DefaultAsyncHttpxClient(verify=trusted_by(create_ssl_context), follow_redirects=False)
+    provider = OpenAIProvider(base_url=url, api_key=key, http_client=http)
+    return OpenAIChatModel(name, provider=provider, profile=profile)
 
 
 def window_tokens(model: Model, policy: Policy) -> int:
