@@ -19,6 +19,12 @@ _SHAPES = re.compile(
         (?:(?:{_KEY_GAP}|[A-Za-z0-9+/=]){{0,60}}-----END[A-Z ]{{0,20}}\ PRIVATE\ KEY-----)?""",
     re.VERBOSE,
 )
+# Each shape holds one of these marks. They begin with a fixed character, so they are far quicker to look for.
+_MARKS = (
+    re.compile("_(?:(?<=gh[pousr]_)|(?<=github_pat_))"),
+    re.compile("-(?:(?<=sk-)|(?<=xox[abprs]-)|BEGIN)"),
+    re.compile("A(?:Iza|KIA)"),
+)
 # The end of an escape such as \n or %3D is a boundary too, though it is a letter.
 _IN_A_WORD = re.compile(r"[A-Za-z0-9](?<!\\[nrt])(?<!%[0-9A-F]{2})\Z")
 _WORDS = re.compile(r"[a-z]+(?:[_-][a-z0-9]{1,15}){4,}[_-]?")
@@ -39,8 +45,11 @@ def _later_lines(secret: str) -> str:
 
 
 def _replace(text: str, known: Iterable[str], mask: Callable[[str], str]) -> str:
-    for secret in sorted(filter(_distinctive, known), key=len, reverse=True):
-        text = text.replace(secret, mask(secret))
+    for secret in sorted(known, key=len, reverse=True):
+        if secret in text and _distinctive(secret):
+            text = text.replace(secret, mask(secret))
+    if not any(mark.search(text) for mark in _MARKS):
+        return text
     return _SHAPES.sub(lambda found: mask(found[0]) if _is_a_key(found) else found[0], text)
 
 
