@@ -1,6 +1,8 @@
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoints, entry_points
 
 from ghconv.domain.errors import UsageError
 from ghconv.github.provider import Provider
@@ -41,7 +43,7 @@ async def connect(
 
 def _plugins(settings: Settings) -> list[Provider]:
     providers = []
-    for point in entry_points(group="ghconv.providers"):
+    for point in _installed(*sys.path):
         try:
             providers.append(point.load()(settings))
         except Exception as error:
@@ -49,3 +51,9 @@ def _plugins(settings: Settings) -> list[Provider]:
                 f"The provider {point.name} ({point.value}) failed to load: {error}. Mend or uninstall it."
             ) from error
     return providers
+
+
+@lru_cache(maxsize=1)
+def _installed(*_search_path: str) -> EntryPoints:
+    """Finding them reads a file of every installed package, so it is done once for a search path."""
+    return entry_points(group="ghconv.providers")
