@@ -51,20 +51,23 @@ class Cache:
             self._set(f"seen:{key}", "", _SEEN_SECONDS)
 
     def standing(self, question: str) -> Standing | None:
-        saved = self._get(f"role:{question}")
+        saved = self._get(f"standing:{question}")
         if saved is None:
             return None
-        role, reason = json.loads(saved)
-        return Standing(Role(role), reason)
+        role, reason, wall, monotonic = json.loads(saved)
+        standing = Standing(Role(role), reason)
+        # Neither clock is enough alone. One can be set back, and the other starts again with the machine.
+        ages = time.time() - wall, time.monotonic() - monotonic
+        return standing if all(0 <= age < _lifetime(standing) for age in ages) else None
 
     def keep_standing(self, question: str, standing: Standing) -> None:
-        seconds = _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
-        self._set(f"role:{question}", json.dumps([standing.role, standing.reason]), seconds)
+        saved = json.dumps([standing.role, standing.reason, time.time(), time.monotonic()])
+        self._set(f"standing:{question}", saved, _lifetime(standing))
 
     def drop_standing(self, question: str) -> None:
         with self._opened() as disk:
             if disk is not None:
-                disk.delete(f"role:{question}")
+                disk.delete(f"standing:{question}")
 
     def etag(self, name: str) -> str | None:
         return self._get(f"etag:{name}")
@@ -126,6 +129,10 @@ class Cache:
         shutil.rmtree(self._folder, ignore_errors=True)
         if not self._folder.exists():
             log.warning("the cache is damaged, and is discarded", error=type(error).__name__)
+
+
+def _lifetime(standing: Standing) -> int:
+    return _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
 
 
 def _require_that_it_forgets(disk: diskcache.Cache) -> None:

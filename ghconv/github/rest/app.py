@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Annotated
 
@@ -20,11 +20,12 @@ from ghconv.github.rest.inspection import HookConfigJson, HookJson, hook_setup
 from ghconv.github.rest.line import ETags, Line
 from ghconv.github.rest.parsing import one
 from ghconv.github.rest.provider import RestProvider, in_use
+from ghconv.github.rest.stopwatch import Stopwatch
 from ghconv.settings import Secret
 from ghconv.settings.keys import private_key
 
 _RENEW_BEFORE = timedelta(minutes=5)
-_TRUST_PLACE_FOR = timedelta(hours=1)  # A repository can move to another installation.
+_TRUST_PLACE_SECONDS = 3600  # A repository can move to another installation.
 
 
 class _AppJson(Payload):
@@ -74,7 +75,7 @@ class AppProvider(RestProvider):
         self.app = Client(self.line, _Jwt(self.line, app_id or "", key.reveal if key else str), "app")
         self._clients: dict[int, Client] = {}
         self._tokens: dict[int, _InstallationToken] = {}
-        self._places: dict[str, tuple[int, datetime]] = {}
+        self._places: dict[str, tuple[int, Stopwatch]] = {}
         self._me: Person | None = None
 
     def available(self) -> bool:
@@ -92,7 +93,7 @@ class AppProvider(RestProvider):
             client.url("/installation/repositories", {"per_page": 100}), remember=True
         ):
             found += [repo.value() for repo in one(_ReposJson, page).repositories if not repo.archived]
-        self._places |= {repo.name.lower(): (installation, now()) for repo in found}
+        self._places |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
 
     async def missing_rights(self, repo: str) -> list[str]:
@@ -139,7 +140,7 @@ class AppProvider(RestProvider):
     async def _installation(self, where: str) -> int:
         """A miss is never remembered, so a new installation is found while we run."""
         where = where.lower()
-        if where not in self._places or now() - self._places[where][1] > _TRUST_PLACE_FOR:
+        if where not in self._places or self._places[where][1].seconds > _TRUST_PLACE_SECONDS:
             await self._look_up(where)
         return self._places[where][0]
 
@@ -150,7 +151,7 @@ class AppProvider(RestProvider):
             raise GitHubError(
                 Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
             )
-        self._places[where] = found.id, now()
+        self._places[where] = found.id, Stopwatch()
         return found
 
     async def _of_repo(self, repo: str) -> _InstallationJson | None:

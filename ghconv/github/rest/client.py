@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -16,11 +15,13 @@ from ghconv.github.payloads import Payload
 from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
 from ghconv.github.rest.line import Line
 from ghconv.github.rest.parsing import GraphqlJson, many, one
+from ghconv.github.rest.stopwatch import Stopwatch
 
 P = TypeVar("P", bound=Payload)
 Params: TypeAlias = Mapping[str, str | int]
 
 _MAX_REDIRECTS = 5
+_QUOTA_SECONDS = 3600
 
 
 class Credential(Protocol):
@@ -51,25 +52,32 @@ def repo_path(repo: str, *rest: str | int) -> str:
 class Client:
     def __init__(self, line: Line, credential: Credential, name: str = "") -> None:
         """The name keeps apart the cached pages of credentials that see different things at one URL."""
-        self.quota: Quota | None = None
         self.scopes: set[str] | None = None
         """Only a classic token has them."""
         self._line = line
         self._credential = credential
         self._name = name
-        self._limited_until: dict[str, float] = {}
+        self._quota: Quota | None = None
+        self._quota_age = Stopwatch()
+        self._limits: dict[str, tuple[float, Stopwatch]] = {}
+        """The seconds that GitHub asked us to wait, by resource, and how long ago it asked."""
+
+    @property
+    def quota(self) -> Quota | None:
+        """What GitHub last said of it, unless it must have been reset since."""
+        return self._quota if self._quota_age.seconds < _QUOTA_SECONDS else None
 
     def url(self, endpoint: str, params: Params | None = None) -> str:
-        return str(httpx.URL(self._line.api_url + endpoint, params=params))
+        return str(self._address(endpoint, params))
 
     async def get(self, shape: type[P], endpoint: str, params: Params | None = None) -> P:
-        return one(shape, (await self._send("GET", self.url(endpoint, params))).content)
+        return one(shape, (await self._send("GET", self._address(endpoint, params))).content)
 
     async def send(self, shape: type[P], method: str, endpoint: str, body: Any = None) -> P:
         return one(shape, await self.request(method, endpoint, body))
 
     async def request(self, method: str, endpoint: str, body: Any = None, *, follow: bool = True) -> bytes:
-        return (await self._send(method, self.url(endpoint), body, follow=follow)).content
+        return (await self._send(method, self._address(endpoint), body, follow=follow)).content
 
     async def each(
         self, shape: type[P], endpoint: str, params: Params | None = None, *, remember: bool = False
@@ -85,21 +93,21 @@ class Client:
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
         url = self._line.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
-        response = await self._send("POST", url, {"query": query, "variables": variables})
+        response = await self._send("POST", httpx.URL(url), {"query": query, "variables": variables})
         answer = one(GraphqlJson, response.content)
         if answer.errors and not any((answer.data or {}).values()):
             raise graphql_failure(answer.errors[0])
         return answer.data or {}
 
     async def download_end(self, endpoint: str, size: int) -> bytes:
-        response = await self._send("GET", self.url(endpoint), leave=True)
+        response = await self._send("GET", self._address(endpoint), leave=True)
         if response.has_redirect_location:
             return await self._line.download_end(response.url.join(response.headers["location"]), size)
         return response.content[-size:]
 
     async def page(self, url: str, etag: str | None = None) -> Page | None:
         """`None` if it still has that ETag."""
-        response = await self._send("GET", url, etag=etag)
+        response = await self._send("GET", httpx.URL(url), etag=etag)
         if response.status_code == 304:
             return None
         link = response.links.get("next")
@@ -128,10 +136,13 @@ class Client:
             )
         return page
 
+    def _address(self, endpoint: str, params: Params | None = None) -> httpx.URL:
+        return httpx.URL(self._line.api_url + endpoint, params=params)
+
     async def _send(
         self,
         method: str,
-        url: str,
+        url: httpx.URL,
         body: Any = None,
         *,
         etag: str | None = None,
@@ -143,14 +154,14 @@ class Client:
         With `leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
-            response = await self._patiently(method, httpx.URL(url), body, etag)
+            response = await self._patiently(method, url, body, etag)
             if response.is_success or response.status_code == 304:
                 return response
             if not (follow and response.has_redirect_location):
                 raise failure(response)
             if leave and response.status_code != 301:
                 return response
-            url = str(response.url.join(response.headers["location"]))
+            url = response.url.join(response.headers["location"])
         raise GitHubError(Code.UNAVAILABLE, f"{self._line.api_url} redirects in a circle. Check api_url.")
 
     async def _patiently(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
@@ -175,17 +186,25 @@ class Client:
             )
         # GitHub bans a client that keeps calling while it is limited.
         resource = self._resource(url)
-        if (left := self._limited_until.get(resource, 0) - time.time()) > 0:
+        if left := self._wait_left(resource):
             raise rate_limited(left, "GitHub's rate limit is still in force.")
         headers = {"Authorization": f"Bearer {token}"} | ({"If-None-Match": etag} if etag else {})
         response = await self._line.exchange(method, url, body, headers)
         if response.is_client_error and (wait := failure(response).retry_after_ms):
-            self._limited_until[resource] = time.time() + wait / 1000
+            self._limits[resource] = wait / 1000, Stopwatch()
         if (scopes := response.headers.get("x-oauth-scopes")) is not None:
             self.scopes = set(scopes.replace(",", " ").split())
-        if resource == "core":
-            self.quota = quota_in(response) or self.quota
+        if resource == "core" and (quota := quota_in(response)):
+            self._quota, self._quota_age = quota, Stopwatch()
         return response
+
+    def _wait_left(self, resource: str) -> float:
+        if resource in self._limits:
+            seconds, age = self._limits[resource]
+            if (left := seconds - age.seconds) > 0:
+                return left
+            del self._limits[resource]
+        return 0
 
     def _resource(self, url: httpx.URL) -> str:
         """Search and GraphQL have quotas of their own."""
