@@ -2,12 +2,10 @@
 
 import asyncio
 import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
 from functools import cached_property
-from http.cookiejar import CookieJar
 from typing import Any, Protocol
 from urllib.request import getproxies
 
@@ -18,13 +16,16 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import pass_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
-from ghconv.settings.certificates import trusted_by
+from ghconv.github.rest.transports import Transports
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
+    "Accept-Encoding": "gzip, deflate",
+    "Connection": "keep-alive",
     "X-GitHub-Api-Version": "2022-11-28",
     "User-Agent": f"ghconv/{__version__}",
 }
+_TIMEOUT = httpx.Timeout(None, connect=10).as_dict()
 _DEADLINE_SECONDS = 30
 _AT_ONCE = 8  # GitHub allows 100.
 
@@ -43,14 +44,11 @@ class Line:
         """How far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
-        self._cookies = CookieJar()
-        self._clients: list[httpx.AsyncClient] = []
-        self._idle = defaultdict[str | None, list[httpx.AsyncClient]](list)
-        """By proxy, since a download can take another way than the API."""
+        self._cookies = httpx.Cookies()
+        self._transports = Transports()
 
     async def close(self) -> None:
-        for http in self._clients:
-            await http.aclose()
+        await self._transports.close()
 
     def is_home(self, url: httpx.URL) -> bool:
         return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
@@ -58,10 +56,10 @@ class Line:
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
-        async with self._calling(url) as http:
-            if method != "GET":
-                await pass_fence()
-            response = await http.request(method, url, json=body, headers=headers)
+        async with self._calling(_request(method, url, body, headers)) as response:
+            await response.aread()
+            if response.has_redirect_location:
+                url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
         # The Date header counts whole seconds and can lag, so a small difference says nothing.
         skew = server_time(response) - time.time()
         self.clock_skew = timedelta(seconds=skew if abs(skew) > 3 else 0)
@@ -70,7 +68,7 @@ class Line:
     async def download_end(self, url: httpx.URL, size: int) -> bytes:
         """The last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
-        async with self._calling(url) as http, http.stream("GET", url) as response:
+        async with self._calling(_request("GET", url, None, {})) as response:
             if not response.is_success:
                 code = Code.NOT_FOUND if response.is_client_error else Code.UNAVAILABLE
                 raise GitHubError(code, f"The download answered {response.status_code}. It may have expired.")
@@ -84,13 +82,15 @@ class Line:
         return httpx.URL(self.api_url)
 
     @asynccontextmanager
-    async def _calling(self, url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
-        proxy = proxy_for(url, self._proxies)
+    async def _calling(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        """Gives the response, whose body has yet to be read."""
+        url, proxy = request.url, proxy_for(request.url, self._proxies)
         try:
             async with self._slots, asyncio.timeout(_DEADLINE_SECONDS):
-                with self._borrowed(proxy) as http:
-                    yield http
-        except (httpx.HTTPError, TimeoutError) as error:
+                with self._transports.borrow(proxy) as transport:
+                    async with aclosing(await self._send(transport, request)) as response:
+                        yield response
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
             server = self.api_url if self.is_home(url) else url.host
@@ -99,21 +99,21 @@ class Line:
                 f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
             ) from None
 
-    @contextmanager
-    def _borrowed(self, proxy: str | None) -> Iterator[httpx.AsyncClient]:
-        """Lends a client for one request at a time.
+    async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
+        """httpx's client adds a fifth to the cost of a request, and we would use only its cookies."""
+        if self._cookies:
+            self._cookies.set_cookie_header(request)
+        if request.method != "GET":
+            await pass_fence()
+        response = await transport.handle_async_request(request)
+        response.request = request
+        if "set-cookie" in response.headers:
+            self._cookies.extract_cookies(response)
+        return response
 
-        A client that is shared polls all of its connections for each request. It also hands the same idle one
-        to every request that waits, and all but one of them start again. That nearly doubles the work.
-        """
-        if idle := self._idle[proxy]:
-            http = idle.pop()  # The one that was used last is the likeliest to be still connected.
-        else:
-            self._clients.append(http := _open(proxy, self._cookies))
-        try:
-            yield http
-        finally:
-            idle.append(http)
+
+def _request(method: str, url: httpx.URL, body: Any, headers: dict[str, str]) -> httpx.Request:
+    return httpx.Request(method, url, json=body, headers=_HEADERS | headers, extensions={"timeout": _TIMEOUT})
 
 
 def _remedy(detail: str, proxy: str | None) -> str:
@@ -125,25 +125,3 @@ def _remedy(detail: str, proxy: str | None) -> str:
     if proxy:
         return "It is reached through a proxy. Check HTTPS_PROXY, NO_PROXY and api_url, or try again later."
     return "Check api_url and the network, or try again later."
-
-
-def _open(proxy: str | None, cookies: CookieJar) -> httpx.AsyncClient:
-    try:
-        trusted = trusted_by(httpx.create_ssl_context)
-    except OSError as error:
-        raise GitHubError(
-            Code.UNAVAILABLE,
-            f"Cannot load the trusted certificates ({error.strerror}). Make SSL_CERT_FILE name a PEM file of "
-            "certificates, or unset it.",
-        ) from None
-    try:
-        timeout = httpx.Timeout(None, connect=10)
-        return httpx.AsyncClient(
-            headers=_HEADERS, cookies=cookies, timeout=timeout, verify=trusted, proxy=proxy, trust_env=False
-        )
-    except (httpx.InvalidURL, ImportError, ValueError) as error:  # Its text can hold the proxy's password.
-        raise GitHubError(
-            Code.UNAVAILABLE,
-            f"Cannot use the proxy ({type(error).__name__}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY. "
-            "A SOCKS proxy needs `pip install socksio`.",
-        ) from None
