@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, Protocol
 from urllib.request import getproxies
 
@@ -15,14 +16,18 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import pass_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
+from ghconv.github.rest.transports import Transports
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
+    "Accept-Encoding": "gzip, deflate",
+    "Connection": "keep-alive",
     "X-GitHub-Api-Version": "2022-11-28",
     "User-Agent": f"ghconv/{__version__}",
 }
+_TIMEOUT = httpx.Timeout(None, connect=10).as_dict()
 _DEADLINE_SECONDS = 30
-_AT_ONCE = 8  # GitHub allows 100, but httpx's pool slows down sharply long before that.
+_AT_ONCE = 8  # GitHub allows 100.
 
 
 class ETags(Protocol):
@@ -39,24 +44,22 @@ class Line:
         """How far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
-        self._clients: dict[str | None, httpx.AsyncClient] = {}
-        """By proxy, since a download can take another way than the API."""
+        self._cookies = httpx.Cookies()
+        self._transports = Transports()
 
     async def close(self) -> None:
-        for http in self._clients.values():
-            await http.aclose()
+        await self._transports.close()
 
     def is_home(self, url: httpx.URL) -> bool:
-        home = httpx.URL(self.api_url)
-        return (url.scheme, url.netloc) == (home.scheme, home.netloc)
+        return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
 
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
-        async with self._calling(url) as http:
-            if method != "GET":
-                await pass_fence()
-            response = await http.request(method, url, json=body, headers=headers)
+        async with self._calling(_request(method, url, body, headers)) as response:
+            await response.aread()
+            if response.has_redirect_location:
+                url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
         # The Date header counts whole seconds and can lag, so a small difference says nothing.
         skew = server_time(response) - time.time()
         self.clock_skew = timedelta(seconds=skew if abs(skew) > 3 else 0)
@@ -65,7 +68,7 @@ class Line:
     async def download_end(self, url: httpx.URL, size: int) -> bytes:
         """The last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
-        async with self._calling(url) as http, http.stream("GET", url) as response:
+        async with self._calling(_request("GET", url, None, {})) as response:
             if not response.is_success:
                 code = Code.NOT_FOUND if response.is_client_error else Code.UNAVAILABLE
                 raise GitHubError(code, f"The download answered {response.status_code}. It may have expired.")
@@ -74,14 +77,20 @@ class Line:
                 del end[:-size]
         return bytes(end)
 
+    @cached_property
+    def _home(self) -> httpx.URL:
+        return httpx.URL(self.api_url)
+
     @asynccontextmanager
-    async def _calling(self, url: httpx.URL) -> AsyncIterator[httpx.AsyncClient]:
-        if (proxy := proxy_for(url, self._proxies)) not in self._clients:
-            self._clients[proxy] = _open(proxy)
+    async def _calling(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        """Gives the response, whose body has yet to be read."""
+        url, proxy = request.url, proxy_for(request.url, self._proxies)
         try:
             async with self._slots, asyncio.timeout(_DEADLINE_SECONDS):
-                yield self._clients[proxy]
-        except (httpx.HTTPError, TimeoutError) as error:
+                with self._transports.borrow(proxy) as transport:
+                    async with aclosing(await self._send(transport, request)) as response:
+                        yield response
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
             server = self.api_url if self.is_home(url) else url.host
@@ -89,6 +98,22 @@ class Line:
                 Code.UNAVAILABLE,
                 f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
             ) from None
+
+    async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
+        """httpx's client adds a fifth to the cost of a request, and we would use only its cookies."""
+        if self._cookies:
+            self._cookies.set_cookie_header(request)
+        if request.method != "GET":
+            await pass_fence()
+        response = await transport.handle_async_request(request)
+        response.request = request
+        if "set-cookie" in response.headers:
+            self._cookies.extract_cookies(response)
+        return response
+
+
+def _request(method: str, url: httpx.URL, body: Any, headers: dict[str, str]) -> httpx.Request:
+    return httpx.Request(method, url, json=body, headers=_HEADERS | headers, extensions={"timeout": _TIMEOUT})
 
 
 def _remedy(detail: str, proxy: str | None) -> str:
@@ -100,25 +125,3 @@ def _remedy(detail: str, proxy: str | None) -> str:
     if proxy:
         return "It is reached through a proxy. Check HTTPS_PROXY, NO_PROXY and api_url, or try again later."
     return "Check api_url and the network, or try again later."
-
-
-def _open(proxy: str | None) -> httpx.AsyncClient:
-    try:
-        trusted = httpx.create_ssl_context()
-    except OSError as error:
-        raise GitHubError(
-            Code.UNAVAILABLE,
-            f"Cannot load the trusted certificates ({error.strerror}). Make SSL_CERT_FILE name a PEM file of "
-            "certificates, or unset it.",
-        ) from None
-    try:
-        timeout = httpx.Timeout(None, connect=10)
-        return httpx.AsyncClient(
-            headers=_HEADERS, timeout=timeout, verify=trusted, proxy=proxy, trust_env=False
-        )
-    except (httpx.InvalidURL, ImportError, ValueError) as error:  # Its text can hold the proxy's password.
-        raise GitHubError(
-            Code.UNAVAILABLE,
-            f"Cannot use the proxy ({type(error).__name__}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY. "
-            "A SOCKS proxy needs `pip install socksio`.",
-        ) from None
