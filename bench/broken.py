@@ -7,9 +7,9 @@ import asyncio
 import sys
 
 from ghconv.cli.main import main
-from ghconv.engine import senders as operations
-from ghconv.engine import outbox
-from ghconv.engine.events import Inbox
+from ghconv.edits import reviser
+from ghconv.engine import senders
+from ghconv.engine.events import Events
 
 safeguard, *command = sys.argv[1:]
 unstored = set()
@@ -34,7 +34,10 @@ def acknowledged_first(store):
 
 
 if safeguard == "marker-check":
-    operations.find_ours = outbox.find_ours = never_found
+    senders.find_ours = reviser.find_ours = never_found
 else:
-    Inbox.admit, Inbox.admit_many = acknowledged_first(Inbox.admit), acknowledged_first(Inbox.admit_many)
+    Events.append, Events.append_many = (
+        acknowledged_first(Events.append),
+        acknowledged_first(Events.append_many),
+    )
 main(command)

@@ -7,11 +7,13 @@ from contextlib import AsyncExitStack, closing
 from statistics import median
 
 from bench.rig import Rig, settings_of
-from ghconv.app.once import work_off
-from ghconv.app.wiring import open_app
-from ghconv.domain.jobs import Scope, Stage
+from ghconv.app import open_app
+from ghconv.db.opening import open_file
+from ghconv.domain.tasks import Scope, Stage
+from ghconv.engine.events import Events
 from ghconv.github.events import read_event
-from ghconv.store import Store
+from ghconv.ops.serve import tidy
+from ghconv.ops.sessions import Sessions
 
 AT = "datetime('now', '-1 day', '-' || (:total - i) || ' seconds') || '.000000'"
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :total)"
@@ -19,21 +21,28 @@ THREADS = f"""{COUNTING} INSERT INTO threads (
     id, repo_id, number, is_pull, title, opening, opener_login, opener_id, opener_is_bot,
     updated_at, active_at, asked_at, confidential, summary_to, blank
 ) SELECT i, 1, i, 0, 'A thread', 'Its text', 'alice', 1, 0, {AT}, {AT}, {AT}, 0, 0, 0 FROM n"""
-MESSAGES = f"""{COUNTING} INSERT INTO messages (
+EVENTS = f"""{COUNTING} INSERT INTO events (
     key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot,
     body, transferred, created_at, source, stored_at, state, action, reason,
-    stage, version, attempts, failures, crashes, forgotten
+    version, failures, forgotten, moved_at
 ) SELECT 'comment:-' || i, (i + 9) / 10, 'comment', -i, '', '', 'alice', 1, 0,
-    hex(randomblob(100)), 0, {AT}, 'webhook', {AT}, 'done', 'answer', 'a member asked',
-    'answer', 5, 1, 0, 0, 0 FROM n"""
+    hex(randomblob(100)), 0, {AT}, 'webhook', {AT}, 'decided', 'answer', 'a member asked',
+    1, 0, 0, {AT} FROM n"""
+TASKS = """INSERT INTO tasks (
+    key, kind, in_line, thread_id, event_id, principal, login, user_id, asked_at, asked_id, stored_at,
+    attempts, crashes, forgotten, state, version, failures, moved_at
+) SELECT key, 'turn', 1, thread_id, id, 'person', 'alice', 1, created_at, github_id, stored_at,
+    1, 0, 0, 'done', 4, 0, moved_at FROM events"""
 
 
 def fill(folder, messages):
-    Store.open(folder).close()
+    with open_file(folder):
+        pass
     with closing(sqlite3.connect(folder / "ghconv.db")) as db, db:
         db.execute("INSERT INTO repos VALUES (1, 'acme/old', 'acme/old', 0, '2020-01-01 00:00:00.000000')")
         db.execute(THREADS, {"total": messages // 10})
-        db.execute(MESSAGES, {"total": messages})
+        db.execute(EVENTS, {"total": messages})
+        db.execute(TASKS)
 
 
 async def compare(rig):
@@ -43,17 +52,17 @@ async def compare(rig):
         for _ in range(20):
             rig.github.comment(thread, "alice", "An aside")
             hook = rig.github.take_hooks()[-1]
-            assert await app.store.inbox.admit(read_event(hook.event, hook.body).message, "webhook")
+            assert await Events(app.database).append(read_event(hook.event, hook.body).message, "webhook")
         thread.comments.clear()
 
     async def sweep(app):
         rig.github.comment(thread, "alice", "An aside")
         assert not (await app.sweeper.sweep()).failures
-        await app.tidy()
-        await work_off(app, Scope(stages=(Stage.DECIDE,)))
+        await tidy(app)
+        await app.work_off(Scope(stages=(Stage.DECIDE,)))
 
     async def sessions_list(app):
-        assert len(await app.store.sessions.recent(101, everything=False)) == 101
+        assert len(await Sessions(app.database).recent(101, everything=False)) == 101
 
     async with AsyncExitStack() as stack:
         apps = []

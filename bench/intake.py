@@ -86,9 +86,7 @@ def measure():
                     results.append(uvloop.run(load(port, requests, SECONDS)))
             peers[0].process.kill()
             with closing(sqlite3.connect(rig.folder / "state/ghconv.db")) as db:
-                assert db.execute(
-                    "SELECT (SELECT count(*) FROM messages) + (SELECT count(*) FROM spool)"
-                ).fetchone()[0] == sum(n for n, _ in runs[0])
+                assert db.execute("SELECT count(*) FROM events").fetchone()[0] == sum(n for n, _ in runs[0])
         (ours, p99), (theirs, their_p99) = (
             (median(n for n, _ in r[1:]) / SECONDS, median(p for _, p in r[1:])) for r in runs
         )

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import time_machine
 
 from bench.rig import Rig, settings_of
-from ghconv.app.wiring import open_app
+from ghconv.app import open_app
 from ghconv.domain.clock import now
 from ghconv.practice.loopback import Response
 

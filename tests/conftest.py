@@ -11,10 +11,10 @@ import time_machine
 from hypothesis import settings
 
 from bench.services import Postgres
-from ghconv.practice import PracticeGitHub, PracticeModel
-from ghconv.practice.serving import GHCONV
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
+from ghconv.practice import PracticeGitHub, PracticeModel
+from ghconv.practice.serving import GHCONV
 from tests import openapi, shortcuts
 from tests.team import Team
 

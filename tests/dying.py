@@ -12,6 +12,12 @@ from sqlalchemy import text
 from ghconv.cli.main import main
 from ghconv.db.sqlite import Sqlite
 
+# A request's state is that of its event, of its task, or of its reply while that is being sent.
+REACHED = text(
+    "SELECT 1 FROM events WHERE state = :state UNION SELECT 1 FROM tasks WHERE state = :state"
+    " UNION SELECT 1 FROM effects WHERE state || ' ' || :state IN ('sending sending', 'done posted')"
+)
+
 when, state, *command = sys.argv[1:]
 transact = Sqlite.transact
 
@@ -22,7 +28,7 @@ async def dying(self, work):
     def watched(db):
         nonlocal reached
         result = work(db)
-        reached = bool(db.scalar(text("SELECT 1 FROM messages WHERE state = :state"), {"state": state}))
+        reached = bool(db.scalar(REACHED, {"state": state}))
         if reached and when == "before":
             os.kill(os.getpid(), signal.SIGKILL)
         return result

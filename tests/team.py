@@ -8,12 +8,10 @@ from datetime import timedelta
 
 import httpx
 
-from ghconv.app.once import work_off
-from ghconv.app.wiring import open_app
+from ghconv.app import open_app
 from ghconv.cli.logs import log_to_stderr
 from ghconv.cli.main import main
-from ghconv.domain.jobs import Scope
-from ghconv.intake.webhook import Webhook
+from ghconv.domain.tasks import Scope
 from ghconv.markdown.marker import unmarked
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, Child
@@ -135,16 +133,14 @@ class Team:
     def post(self, *requests, work=True):
         async def serve():
             async with open_app(load_settings()) as app:
-                transport = httpx.ASGITransport(
-                    Webhook(app.crew.live, app.store, app.crew.bot, app.scheduler.wake)
-                )
+                transport = httpx.ASGITransport(app.webhook)
                 async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
                     path = app.settings.webhook_path
                     answers = [
                         await client.post(path, content=body, headers=headers) for body, headers in requests
                     ]
                 if work:
-                    await work_off(app, Scope())
+                    await app.work_off(Scope())
                 return answers
 
         log_to_stderr("info")

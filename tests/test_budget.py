@@ -42,7 +42,7 @@ def test_a_request_over_the_days_budget_is_told_once_and_answered_after_the_rese
         True,
         1,
     )
-    later(seconds=(next_day() - now()).total_seconds() + 1)
+    later(seconds=(next_day(now()) - now()).total_seconds() + 1)
     team.work()
     assert team.replies()[3:] == ["Re: two"]
 

@@ -12,7 +12,7 @@ from ghconv.practice.loopback import HANG_UP
 from tests.team import SECRET
 
 DYING = (sys.executable, str(Path(__file__).with_name("dying.py")))
-ARROWS = ["stored", "decided", "running", "ready", "sending", "done"]
+STATES = ["stored", "decided", "running", "ready", "sending", "posted", "done"]
 
 
 @pytest.fixture
@@ -33,8 +33,8 @@ def recover(team):
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("state", ARROWS)
-def test_a_kill_at_each_arrow_leaves_one_reply(team, when, state):
+@pytest.mark.parametrize("state", STATES)
+def test_a_kill_at_each_step_leaves_one_reply(team, when, state):
     team.say("alice", "@helper hello")
     killed(team.start(when, state, "sweep", command=DYING))
     recover(team)
@@ -101,7 +101,7 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     team.say("alice", "@helper hello")
     killed(child := team.start("sweep"))
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db, db:
-        assert db.execute("UPDATE messages SET crashes = crashes + 8").rowcount == 1  # To save 8 starts.
+        assert db.execute("UPDATE tasks SET crashes = crashes + 8").rowcount == 1  # To save 8 starts.
     killed(child := team.start("sweep"))
     assert team.cli("sweep").code == 1
     (notice,) = team.replies()

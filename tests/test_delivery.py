@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 import time
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
+from ghconv.db.opening import open_file
+from ghconv.engine.pace import Pace
+from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import HANG_UP, Response
-from ghconv.store import Store
 from tests.team import SECRET, stored_then
 
 pytestmark = pytest.mark.postgres
@@ -146,8 +147,8 @@ def test_a_deleted_thread_fails_without_a_model_call(team):
     assert (team.messages()[0]["state"], team.model.prompts) == ("failed", [])
 
 
-def test_three_model_failures_give_one_notice_and_a_retry_answers(team, later):
-    working, team.model.script = team.model.script, lambda _: Response(500, {"error": "internal details"})
+def test_three_rejections_by_the_model_give_one_notice_and_a_retry_answers(team, later):
+    working, team.model.script = team.model.script, lambda _: Response(400, {"error": "internal details"})
     team.ask("alice", "@helper hello")
     for _ in range(5):
         later(minutes=1)
@@ -194,7 +195,7 @@ def test_a_refusal_that_is_stuck_holds_up_no_member(team):
 
 @pytest.mark.parametrize(
     ("broken", "wait"),
-    [("worker.deciding.screen", 3), ("outbox.outbox.marked", 61)],
+    [("verdicts.decider.screen", 3), ("engine.senders.marked", 61)],
     ids=["deciding", "posting"],
 )
 def test_a_fault_of_ours_is_shown_and_neither_loses_nor_doubles(team, later, monkeypatch, broken, wait):
@@ -212,7 +213,7 @@ def test_a_fault_of_ours_in_an_approved_write_is_shown_and_tried_again(team, lat
     team.configure(autonomy="ask")
     team.use("github_create_issue", title="New")
     with monkeypatch.context() as patch:
-        patch.setattr(f"ghconv.engine.senders.Operations.{step}", lambda *_: 1 / 0)
+        patch.setattr(f"ghconv.engine.senders.IssueSender.{step}", lambda *_: 1 / 0)
         result = team.cli("approvals", "approve", team.approvals()[0]["id"])
     assert "unexpected ZeroDivisionError" in result.out + result.err
     later(seconds=61)
@@ -222,10 +223,10 @@ def test_a_fault_of_ours_in_an_approved_write_is_shown_and_tried_again(team, lat
 
 def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
     async def take_over(store):
-        await store.turns.begin(await store.sessions.message(f"comment:{asked.id}"), [])
+        await Tasks(store).begin(await Tasks(store).with_key(f"comment:{asked.id}"), None)
 
     def stall(_proceed):
-        with closing(Store.open(team.folder / "state")) as store:
+        with open_file(team.folder / "state") as store:
             asyncio.run(take_over(store))
         return Response(404)
 
@@ -268,9 +269,9 @@ def test_a_request_in_a_repository_that_is_no_longer_allowed_is_not_answered(tea
 
 def test_pacing_counts_by_the_minute_and_by_the_hour(tmp_path, later):
     async def room(store):
-        return sum([await store.pace.claim() is None for _ in range(90)])
+        return sum([await Pace(store).claim("") is None for _ in range(90)])
 
-    with closing(Store.open(tmp_path / "state")) as store:
+    with open_file(tmp_path / "state") as store:
         granted = []
         for minutes in (*[2] * 8, 50):
             later(minutes=minutes)

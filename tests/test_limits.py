@@ -192,6 +192,6 @@ def test_a_payload_with_any_value_anywhere_is_read_or_refused(team):
         place[key] = value
         with suppress(GhconvError):
             saved = read_saved(json.dumps(payload), hook.event)
-            assert read_event(saved.event, saved.payload).name == hook.event
+            assert read_event(saved.event, saved.payload).event == hook.event
 
     check()

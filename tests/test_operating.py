@@ -8,8 +8,8 @@ from contextlib import closing
 import httpx
 import pytest
 
-from ghconv.practice.model import call
 from ghconv.db import schema
+from ghconv.practice.model import call
 from tests.team import SECRET
 
 
@@ -166,7 +166,7 @@ def test_an_older_store_is_copied_before_it_is_migrated(team, tmp_path, monkeypa
     assert team.verdicts() == ["answer"]
     for name, revision in (("ghconv.db", "9000"), (f"ghconv.db.{older}.bak", older)):
         with closing(sqlite3.connect(team.state / name)) as db:
-            assert db.execute("SELECT version_num, count(*) FROM alembic_version, messages").fetchone() == (
+            assert db.execute("SELECT version_num, count(*) FROM alembic_version, events").fetchone() == (
                 revision,
                 1,
             )

@@ -9,7 +9,6 @@ from ghconv.markdown.marker import unmarked
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
-from ghconv.markdown.marker import unmarked
 from tests.forking import Fork
 from tests.team import stored_then
 

@@ -8,16 +8,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
 
-from ghconv.domain.errors import SupersededError
-from ghconv.store import Store
+from ghconv.db.opening import open_file
 from ghconv.db.tables import metadata
+from ghconv.domain.errors import SupersededError
+from ghconv.engine.events import Events
 
 pytestmark = pytest.mark.postgres
 
 
 @pytest.mark.sqlite_only
 def test_the_migrations_build_exactly_the_tables(tmp_path):
-    Store.open(tmp_path / "100% odd? #folder").close()
+    with open_file(tmp_path / "100% odd? #folder"):
+        pass
     engine = create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(tmp_path / "100% odd? #folder" / "ghconv.db")
     )
@@ -64,13 +66,13 @@ def test_one_store_never_mixes_two_githubs(team):
 
 
 @pytest.mark.sqlite_only
-def test_an_arrow_is_taken_only_from_the_state_that_its_taker_saw(team):
+def test_an_event_changes_only_from_the_state_that_its_holder_saw(team):
     asked = team.ask("alice", "A note.")
 
     async def race(store):
-        stored = await store.sessions.message(f"comment:{asked.id}")
-        await store.verdicts.reconsider(stored, stored.message)
-        await store.verdicts.reconsider(stored, stored.message)
+        (event,) = await Events(store).with_keys([f"comment:{asked.id}"])
+        await Events(store).reconsider(event, event.message, "replayed")
+        await Events(store).reconsider(event, event.message, "replayed")
 
-    with closing(Store.open(team.state)) as store, pytest.raises(SupersededError):
+    with open_file(team.state) as store, pytest.raises(SupersededError):
         asyncio.run(race(store))

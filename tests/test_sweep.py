@@ -201,7 +201,7 @@ def test_one_failing_repository_stops_no_other_and_loses_nothing(team, sweep):
 def test_a_sweep_that_could_not_store_moves_no_cursor_or_etag(team, sweep):
     team.say("alice", "@helper hello")
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db:
-        db.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT RAISE(ABORT, 'full'); END")
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
         assert "Cannot use the store" in sweep().err
         db.execute("DROP TRIGGER full")
     sweep()

@@ -101,7 +101,7 @@ def test_storing_fails_once_and_the_delivery_comes_twice_more(team):
     team.say("alice", "@helper hello")
     hooks = team.github.take_hooks()
     with closing(sqlite3.connect(team.state / "ghconv.db")) as db:
-        db.execute("CREATE TRIGGER full BEFORE INSERT ON deliveries BEGIN SELECT RAISE(ABORT, 'full'); END")
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
         assert team.hear(hooks) == [503]
         db.execute("DROP TRIGGER full")
     assert team.hear(hooks * 2) == [202, 204]
@@ -113,7 +113,7 @@ def test_a_store_that_hangs_gives_503_before_github_hangs_up(team, monkeypatch):
     hooks = team.github.take_hooks()
     with monkeypatch.context() as patch:
         patch.setattr("ghconv.intake.webhook._STORE_SECONDS", 0.05)
-        patch.setattr("ghconv.engine.events.Inbox.admit", lambda *_: asyncio.sleep(60))
+        patch.setattr("ghconv.engine.events.Events.append", lambda *_: asyncio.sleep(60))
         assert team.hear(hooks) == [503]
     assert (team.hear(hooks), team.replies()) == ([202], ["Re: hello"])
 

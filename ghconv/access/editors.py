@@ -40,7 +40,7 @@ class Editors(Section):
         self._github = github
 
     async def of(self, texts: Sequence[Message]) -> dict[str, set[str]]:
-        """Returns the editors of texts in one thread, by their keys. GHOST's login stands for an unknown one."""
+        """Returns the editors of one thread's texts, by key. GHOST's login stands for an unknown one."""
         if not texts:
             return {}
         thread, told = texts[0].thread, dict[str, set[str]]()

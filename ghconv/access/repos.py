@@ -1,4 +1,4 @@
-"""Says which repositories one turn may touch. Each check uses the settings and the role as they are at that moment."""
+"""Says which repositories one turn may touch, by the settings and the role as they are at each check."""
 
 from dataclasses import dataclass, field
 

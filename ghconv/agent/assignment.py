@@ -18,7 +18,7 @@ class Assignment:
     unfinished: str | None = None
     """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
     says_done: Callable[[str], bool] | None = None
-    """It is set for work whose result is what its tools record, and tells a last word from one that is not."""
+    """It is set for work whose result is what its tools record, and recognises its last word."""
 
     @property
     def needs_answer(self) -> bool:

@@ -36,7 +36,7 @@ class Gate:
 
     @classmethod
     async def open(cls, turn: Turn, outbox: Outbox, toolsets: Sequence[Toolset]) -> Self:
-        """Gathers a turn's tools. Of two with one name, the later is left out, so that none can pose as ours."""
+        """Gathers a turn's tools. Of two with one name the first counts, so none can pose as ours."""
         offered: dict[str, Tool] = {}
         for toolset in toolsets:
             for tool in await toolset(turn):
@@ -45,7 +45,7 @@ class Gate:
         return cls(turn, outbox, {tool.name: tool for tool in usable})
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
-        """Returns what the model is told. A failure is a result too, since it can often do something about it."""
+        """Returns what the model is told. A failure is a result too, since it can often work around it."""
         log.info("tool", tool=tool.name)
         metrics.TOOL_CALLS.labels(tool.name).inc()
         try:
@@ -57,7 +57,7 @@ class Gate:
             told = f"Denied: {error}."
         except GitHubError as error:
             if error.retryable and tool.lasting and self.turn.task:
-                raise  # What is only looked up can be done without. What is written or found must not be lost.
+                raise  # A lookup can be done without, but what is written or found must not be lost.
             told = f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
         return self.turn.fit(told, 2 * self.turn.room)
 

@@ -40,7 +40,7 @@ class Readings(Section):
 
     @reads
     def threads_read(self, db: Connection, thread_id: int) -> list[tuple[Repo, int]]:
-        """Returns the threads of which this session has read more than the title, by repository and number."""
+        """Returns the repository and number of each thread of which a session read more than the title."""
         return [(Repo(*row[:3]), row.number) for row in db.execute(_ELSEWHERE, {"thread": thread_id})]
 
 

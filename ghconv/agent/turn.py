@@ -123,7 +123,7 @@ class Turn:
     async def classify_all(
         self, repo: Repo, comments: Sequence[Comment], thread: Sequence[Comment]
     ) -> list[Said]:
-        """Tells members' texts from outside text, and records them. `thread` is all that was said beside them."""
+        """Tells members' texts from outside text, and records them. `thread` is all said beside them."""
         texts = [_placed(repo, comment) for comment in comments]
         weighed = await self._trust(repo).weigh(texts, thread)
         await self.mark_outside(next((said.outside for said in weighed if said.outside), None))

@@ -90,7 +90,8 @@ async def check_still_shown(effect: Effect, live: LiveThread, access: Access) ->
         if shows_it and not (await access.editors.of([comment]))[comment.key]:
             return
     raise DeniedError(
-        f"the comment that showed {effect.id} was edited or deleted, so it can be approved only in the terminal"
+        f"the comment that showed {effect.id} was edited or deleted, so it can be approved only in the "
+        "terminal"
     )
 
 

@@ -5,7 +5,7 @@ from ghconv.cli.output import notice
 
 
 def pause(config: Config = None) -> None:
-    """Start no more work. Requests are still heard and entry, and turns that are running finish.
+    """Start no more work. Requests are still heard and stored, and turns that are running finish.
 
     \b
     Examples:

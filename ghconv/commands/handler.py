@@ -197,7 +197,7 @@ class Commands:
         return "\n".join(f"- {fact}" for fact in facts)
 
     async def _restore_decisions(self, task: Task, orders: Orders) -> None:
-        """The comment was answered, but this store is from an earlier backup and does not know what it did."""
+        """Redoes what an answered comment decided, since this store is from a backup made before it."""
         waiting = {effect.id for effect in await Effects(self.database).waiting(task.thread_id)}
         permitted = [c for c in (*orders.due, *orders.commands) if not refusal(c, task.principal.role)]
         for command in (command for command in permitted if command.name in ("deny", "approve")):

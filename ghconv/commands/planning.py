@@ -27,7 +27,7 @@ class Orders:
 
     @property
     def due(self) -> list[Command]:
-        """Those that wait for no turn go first, and among them the denials. `/forget` goes before `/review`."""
+        """The commands to run now: first the denials, and last those that wait for the turns before."""
         at_once = [command for command in self.commands if command.name not in _IN_LINE]
         each_once = reversed(
             dict.fromkeys(reversed(at_once or self.commands))

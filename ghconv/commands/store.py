@@ -14,7 +14,7 @@ from ghconv.engine.transitions import check_held
 class Requests(Section):
     @writes
     def stop_before(self, db: Connection, command: Task) -> int:
-        """Ends the requests before a `/stop` that have no reply yet, with their approvals. Returns how many."""
+        """Ends the unanswered requests before a `/stop`, with their approvals. Returns how many."""
         check_held(db, command)
         assert command.event
         stop = command.event.message

@@ -127,7 +127,7 @@ class Briefer:
     async def _choose(
         self, news: Sequence[Message], trust: Trust, room: int
     ) -> tuple[list[Message], set[str], int]:
-        """Returns the latest that fit, the keys of all that count as heard, and how many of those did not fit."""
+        """Returns the latest that fit, the keys of all that count as heard, and how many did not fit."""
         retold = await Effects(self.database).to_retell(self.thread)
         chosen, heard = list[Message](), set[str]()
         async for comment in yielding(reversed(news)):

@@ -25,7 +25,7 @@ AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 AnyQuery: TypeAlias = Select[*tuple[Any, ...]]
 
 THREAD = bindparam("thread", type_=Integer)
-"""The queries of every turn are built once with this in them, since building one costs more than running it."""
+"""Frequent queries are built once, with this in them, since building one costs more than running it."""
 IS_REPLY = effects.c.kind == Reply.KIND
 MOST_ROWS = 2**31 - 1
 _PAGE = 100

@@ -52,7 +52,7 @@ def register_threads(
 
 
 def _follow_repo(db: Connection, thread_id: int, view: Thread) -> None:
-    """Takes over a repository's new name or visibility. Events come out of order, so an older view is ignored."""
+    """Takes over a repository's new name or visibility, unless this view is older than the stored one."""
     is_older = (threads.c.id == thread_id, threads.c.updated_at <= view.updated_at)
     if db.execute(update(threads).where(*is_older).values(updated_at=view.updated_at)).rowcount:
         name_repos(db, [view.repo])

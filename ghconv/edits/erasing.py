@@ -24,7 +24,7 @@ _WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "labels", "add_l
 
 
 def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable[[int], set[str]]) -> None:
-    """`readers` are the tasks that were given the text. `to_mask` gives the pieces to mask in each session."""
+    """`readers` are the tasks that were given the text. `to_mask` gives each session's pieces to mask."""
     first = select(tasks.c.thread_id, func.min(tasks.c.id)).where(tasks.c.id.in_(readers))
     for thread_id, first_id in db.execute(first.group_by(tasks.c.thread_id)).all():
         pieces = to_mask(thread_id)

@@ -81,7 +81,7 @@ class Reviser:
         return live
 
     async def look_again(self, task: Task) -> None:
-        """Is called before a reply is event. If text was removed while the model ran, the task begins again."""
+        """Checks the thread before a reply is stored. If text was removed meanwhile, the task restarts."""
         # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
         with suppress(GitHubError, PostponedError):
             await self._compare(await read_thread(self._github, task.thread, task.lane), None)

@@ -28,7 +28,7 @@ _PACED = "held back by pace_writes, to keep under GitHub's limits"
 
 
 class Sender(Protocol):
-    """Knows one kind of operation. Both methods return the outcome, which is the address of what was written."""
+    """Knows one kind of operation. Both methods return the address of what was written."""
 
     async def look(self, effect: Effect, asked: Any, /) -> str | None:
         """Finds the write on GitHub, if it was made before."""
@@ -122,7 +122,7 @@ class Outbox:
 
 
 def _has_been_tried_for_a_day(effect: Effect) -> bool:
-    """A write is given up only here, where it is known to be absent. A reply never is: nobody could be told."""
+    """A write is given up only once it is known to be absent. A reply never is: nobody could be told."""
     since, last_try = effect.tries.troubled_since, effect.sent_at
     return bool(since and last_try and last_try - since > GIVE_UP_AFTER) and not isinstance(
         effect.operation, Reply

@@ -48,7 +48,7 @@ class Pace(Section):
 
     @writes
     def claim_spare(self, db: Connection, installation: str) -> bool:
-        """Counts a write for a reaction, only while half of each limit is free and no reply needs the room."""
+        """Counts a write for a reaction, only while half of each limit is free for replies."""
         owed = db.execute(_OWED, {"prefix": installation and f"{installation}/"}).scalar_one()
         rooms = [(min(limit // 2, limit - owed), window) for limit, window in _LIMITS]
         if any(room < 1 or _free_at(db, installation, room, window) > now() for room, window in rooms):

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 _APOLOGIES = {
     Purpose.NOTICE: "Sorry, {asker}, I could not answer this: {why}. You can ask me again.",
     Purpose.DELAY: "Sorry, {asker}, this is over {why}.",
-    Purpose.OUTAGE: "Sorry, {asker}, this is held up: {why}. I keep trying, so there is no need to ask again.",
+    Purpose.OUTAGE: "Sorry, {asker}, this must wait: {why}. I keep trying, so there is no need to ask again.",
 }
 
 
@@ -35,10 +35,10 @@ class Composer:
     bot: Bot
     effects: Effects
     show_approvals: Callable[[Sequence[Effect], str, int], tuple[str, list[str]]]
-    """Is given approvals, the bot's name and the room. Returns their text, and the ids of those shown whole."""
+    """Takes approvals, the bot's name and the room. Returns their text, and the ids of those shown whole."""
 
     async def reply(self, task: Task, done: Done) -> Draft | None:
-        """Puts the answer between code's own words: the report, and what the task left waiting for approval."""
+        """Puts the answer between code's own words: the report, and what waits for approval."""
         report = task.work.report if done.report is None else done.report
         if done.then or not (report or done.answer):
             return None

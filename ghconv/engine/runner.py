@@ -93,7 +93,7 @@ class Runner:
             return task
 
     async def _work(self, task: Task) -> tuple[Task, bool]:
-        """Runs the handler and records its outcome. Also returns whether it saw that there is no reply yet."""
+        """Runs the handler and records its outcome. Also returns `Done.reply_is_absent`."""
         if not self.live.current.allows(repo := task.thread.repo.name):  # It was, when this was asked for.
             return await self._fail(task, Failed(None, not_allowed(repo))), False
         claim = Claim(self.tasks, task)

@@ -33,7 +33,7 @@ def github_senders(github: GitHub, live: LiveSettings) -> dict[str, Sender]:
 
 
 async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Issue]) -> str | None:
-    """Returns the address of what carries an effect's marker. Anyone can copy one, so the author counts too."""
+    """Returns the address of what carries an effect's marker. Anyone can copy one, so its author counts."""
     marker = marker_for(key)
     for candidate in candidates:
         if marker_in(candidate.body) == marker and candidate.author.is_same(await github.me()):

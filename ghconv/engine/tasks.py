@@ -133,7 +133,7 @@ def task_with_key(db: Connection, key: str) -> Task | None:
 
 
 def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: Principal) -> Task:
-    """Adds the task that an event's verdict leads to. If the event was decided before, its task begins anew."""
+    """Adds the task that a verdict leads to. If the event was decided before, its task begins anew."""
     if earlier := task_with_key(db, key):
         db.execute(update(tasks).where(tasks.c.id == earlier.id).values(role=principal.role, forgotten=False))
         again = replace(earlier, principal=principal)

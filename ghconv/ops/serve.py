@@ -80,7 +80,7 @@ async def work_and_report(app: App, scope: Scope) -> list[Entry]:
 
 
 async def check_login(app: App) -> str:
-    """Returns the bot's login. A bad token stops the start, but an outage does not: requests can be stored."""
+    """Returns the bot's login. A bad token stops the start. An outage does not, as events can be stored."""
     try:
         async with asyncio.timeout(5):
             await app.access.bot.name()
@@ -93,7 +93,7 @@ async def check_login(app: App) -> str:
 
 
 async def tidy(app: App) -> None:
-    """Lets go of old deliveries, approvals and erased text, and of logins that the settings no longer list."""
+    """Lets go of old deliveries, approvals and erased text, and of logins that are no longer listed."""
     database, settings = app.database, app.settings
     await Deliveries(database).prune()
     await Effects(database).expire()

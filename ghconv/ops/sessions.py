@@ -18,7 +18,7 @@ from ghconv.ops.entries import find_entries, find_exchanges
 class Sessions(Section):
     @reads
     def recent(self, db: Connection, limit: int, *, everything: bool) -> list[Session]:
-        """Returns the threads where the bot was asked or is stuck, or with `everything` all that it heard in."""
+        """Returns the threads where the bot was asked, or with `everything` all that it has heard in."""
         at = threads.c.active_at if everything else threads.c.asked_at
         latest = select(threads.c.id).where(at.is_not(None)).order_by(at.desc()).limit(min(limit, MOST_ROWS))
         return _sessions(db, threads.c.id.in_(latest.correlate(None)))

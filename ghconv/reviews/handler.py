@@ -87,7 +87,7 @@ class Reviewer:
         return await off_loop(plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets)
 
     async def _prepare(self, task: Task, review: Review, settings: Settings) -> tuple[prompt.ReviewTurn, int]:
-        """Moves the earlier findings to this commit. Returns the turn, and how many of those are still held."""
+        """Moves the earlier findings to this commit. Returns the turn, and how many are still held."""
         findings, planned = Findings(self.database), [file for part in review.parts for file in part]
         head = Head(self.github, task.thread.repo.name, review.sha, planned, settings.secrets())
         await findings.relocate(

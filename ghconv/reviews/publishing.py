@@ -71,7 +71,7 @@ class Publisher:
         write_texts: Callable[[Sequence[Finding]], tuple[str, list[InlineComment]]],
         inline: Sequence[Finding],
     ) -> str:
-        """Posts findings as near to their code as GitHub allows: on its lines, in the body, or in a comment."""
+        """Posts findings as near their code as GitHub allows: on its lines, in the body, or as a comment."""
         body, comments = await off_loop(write_texts, inline)
         try:
             return (await self.github.create_review(ref, sha=sha, body=body, comments=comments)).url

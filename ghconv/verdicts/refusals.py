@@ -40,7 +40,7 @@ def refusal_key(message: Message) -> str:
 
 
 def reason_for_silence(db: Connection, message: Message) -> str | None:
-    """It is called in the transaction that adds the refusal, so that a crowd cannot pass the limit together."""
+    """It shares a transaction with the refusal, so that a crowd cannot pass the limit together."""
     recent = tasks.c.due_at.is_not(None) | (tasks.c.moved_at > now() - timedelta(hours=1))
     counted = select(func.count()).where(_IS_REFUSAL, tasks.c.state != TaskState.FAILED, recent)
     if db.execute(counted).scalar_one() >= _AN_HOUR:

@@ -50,7 +50,7 @@ class TemporalScheduler:
         self._alarm.ring()
 
     async def run(self) -> None:
-        """Works until it is cancelled. Every look starts from the store, so a crash or an outage loses nothing."""
+        """Works until it is cancelled. Every look starts from the store, so a crash loses nothing."""
         service, check_at = None, 0.0
         while True:
             try:

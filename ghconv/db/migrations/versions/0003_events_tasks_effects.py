@@ -45,8 +45,9 @@ def upgrade() -> None:
 def _move_events(db: sa.Connection, old: Any, new: Any) -> None:
     """A review that was requested posed as a message. It becomes a task with no event of its own."""
     same = (
-        "id, key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot, body, lane,"
-        " hunk, transferred, revision, created_at, source, stored_at, action, reason, role, forgotten, version"
+        "id, key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot, body,"
+        " lane, hunk, transferred, revision, created_at, source, stored_at, action, reason, role, forgotten,"
+        " version"
     )
     has_task = "(action = 'answer' OR (action = 'refuse' AND state <> 'ignored'))"
     op.execute(
@@ -207,12 +208,12 @@ def _move_effects(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
 
 
 def _move_the_rest(db: sa.Connection) -> None:
-    finding = "thread_id, id, key, sha, path, anchor, severity, body, suggestion, state, decided_by, decided_at, url"
+    finding = "thread_id, id, key, sha, path, anchor, severity, body, suggestion, state, decided_by, url"
     for table, columns in (
         ("turns", "thread_id, position, transcript, heard"),
         ("readings", "repo_id, number, key, text, title_only"),
         ("reviews", "thread_id, sha, parts, unread, parts_done, transcript, finished_at"),
-        ("findings", f"{finding}, repeats, body_digest"),
+        ("findings", f"{finding}, decided_at, repeats, body_digest"),
     ):
         op.execute(f"INSERT INTO {table} (task_id, {columns}) SELECT message_id, {columns} FROM old_{table}")
     # From now on, the time at which a reply was sent is kept with the reply.
@@ -221,7 +222,7 @@ def _move_the_rest(db: sa.Connection) -> None:
         " SELECT events.id, tasks.id, old_steps.at, old_steps.state, detail FROM old_steps"
         " LEFT JOIN events ON events.id = message_id"
         " LEFT JOIN tasks ON tasks.id = message_id AND tasks.kind <> 'refusal'"
-        " WHERE NOT (old_steps.state = 'sending' AND detail IN ('the reply', 'the refusal', 'the notice', 'the delay'))"
+        " WHERE detail NOT IN ('the reply', 'the refusal', 'the notice', 'the delay')"
         " ORDER BY old_steps.id"
     )
     # It is not known which installation the latest writes were made by, so they count against each.
