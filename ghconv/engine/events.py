@@ -28,11 +28,11 @@ KEEP_PAYLOAD = timedelta(days=7)
 _ADDRESSED = (Action.ANSWER, Action.REFUSE, Action.WAIT)  # With any other verdict, no payload is kept.
 _AT_ONCE = 50
 
-_APPEND = """INSERT INTO events (
+_APPEND = f"""INSERT INTO events (
     key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot, body, lane, hunk,
     transferred, revision, created_at, source, stored_at, due_at, moved_at,
     delivery_id, delivery_event, delivery_action, payload, state, version, failures, forgotten
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'stored', 0, 0, FALSE)"""
+) VALUES ({"?, " * 23}'stored', 0, 0, FALSE)"""
 _KEYS = select(events.c.id, events.c.key, events.c.forgotten).where(events.c.thread_id == THREAD)
 _DROP_PAYLOAD = update(events).where(events.c.id == bindparam("event"), events.c.payload.is_not(None))
 _CHANGE_THREAD = update(threads).where(threads.c.id == THREAD)
