@@ -17,8 +17,13 @@ from bench.services import share
 from bench.traffic import KINDS, Traffic, steps
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
+from ghconv.practice.vendors import errors
 
 WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews)$"
+MODEL_IS_DOWN = [
+    Response(429),
+    *(e["anthropic"] for e in (errors.OVERLOADED, errors.WRONG_KEY, errors.NO_CREDIT)),
+]
 # How many of each there are for 100 requests.
 FAULTS = {
     "fails before a write": 4,
@@ -42,6 +47,8 @@ def schedule(seed, requests, kills):
     for name, rate in FAULTS.items():
         for at in random.sample(range(requests * 9 // 10), max(requests * rate // 100, 1)):
             faults[at].append(name)
+    faults[requests // 5].append("the model is down")
+    faults[requests * 3 // 5].append("writes are refused")
     for at in [*random.sample(range(requests - 1), kills - 1), requests - 1] if kills else []:
         faults[at].append("kill")
     return list(zip(kinds, faults, strict=True))
@@ -52,11 +59,12 @@ def after(response):
 
 
 class Chaos:
-    def __init__(self, rig, seed, command):
+    def __init__(self, rig, seed, command, outage_seconds):
         self.rig, self.random, self.command = rig, Random(seed), command
         self.workers, self.ports = [None, None], [free_port(), free_port()]
         self.late, self.happened = [], Counter()
-        self.model_faults, self.failed_once = [], set()
+        self.model_faults, self.down_until = [], {"model": 0, "writes": 0}
+        self.outage_seconds = outage_seconds
         rig.model.script = self.model
         for index in range(2):
             self.start(index)
@@ -80,13 +88,17 @@ class Chaos:
 
     def model(self, prompt):
         self.rig.model.prompts.clear()
+        if self.is_down("model"):
+            return self.random.choice(MODEL_IS_DOWN)
         with suppress(IndexError):
             if self.model_faults.pop() == "model stalls":
                 time.sleep(2)
-            elif (key := prompt.messages[1]["content"][:150] + prompt.question) not in self.failed_once:
-                self.failed_once.add(key)  # Three failures of one request end it with a notice, by design.
+            else:
                 return Response(500)
         return steps(prompt)[len(prompt.results)]
+
+    def is_down(self, what):
+        return time.monotonic() < self.down_until[what]
 
     def deliver(self):
         """Of the webhooks, a tenth are dropped, a tenth come twice, and a fifth come late."""
@@ -105,6 +117,10 @@ class Chaos:
         match fault:
             case "kill":
                 self.kill()
+            case "the model is down":
+                self.down_until["model"] = time.monotonic() + self.outage_seconds
+            case "writes are refused":
+                self.refuse_writes()
             case "fails before a write":
                 github.interfere(WRITE, Response(502))
             case "fails after a write":
@@ -128,6 +144,17 @@ class Chaos:
                 self.break_store()
             case _:
                 self.model_faults.append(fault)
+
+    def refuse_writes(self):
+        """Reads go on working, and so do new tokens. The other faults of GitHub wait until this is over."""
+        github, respond = self.rig.github, self.rig.github.respond
+        self.down_until["writes"] = time.monotonic() + self.outage_seconds
+
+        def unless_down(request):
+            is_write = request.method != "GET" and "/repos/" in request.path
+            return Response(503) if is_write and self.is_down("writes") else respond(request)
+
+        github.respond = unless_down
 
     def kill(self):
         """The one that has been up longest, which is the one that does the work."""
@@ -193,7 +220,7 @@ def run(rig, options):
     traffic = Traffic(rig, Random(options.seed), options.requests)
     command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
     assert rig.start("sweep").process.wait() == 0
-    chaos = chaos_class(rig, options.seed, command)
+    chaos = chaos_class(rig, options.seed, command, options.outage)
     for number, (kind, faults) in enumerate(schedule(options.seed, options.requests, options.kills)):
         traffic.ask(number, kind)
         traffic.follow_up()
@@ -211,7 +238,7 @@ def run(rig, options):
     # Until nothing is missing, or nothing has come for a long while. Then a little more, for a late double.
     missing, changed_at = None, time.monotonic()
     while (lost := traffic.verdict()["lost"]) and time.monotonic() - changed_at < options.patience:
-        if lost != missing:
+        if lost != missing or chaos.is_down("model") or chaos.is_down("writes"):
             missing, changed_at = lost, time.monotonic()
         traffic.follow_up()
         chaos.deliver()
@@ -220,6 +247,11 @@ def run(rig, options):
     verdict = traffic.verdict()
     print("requests:", dict(Counter(request.kind for request in traffic.requests)))
     print("faults:", dict(sorted(chaos.happened.items())))
+    print(
+        "told of an outage:",
+        sum("no need to ask again" in traffic.said(t) for t in traffic.threads),
+        "threads",
+    )
     for name, found in verdict.items():
         print(f"{name}: {len(found)}", *found[:10])
     if any(verdict.values()) and options.keep:
@@ -232,6 +264,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=2000)
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument(
+        "--outage", type=float, default=200, help="seconds for which the model is down, and later writes"
+    )
     parser.add_argument("--cluster", action="store_true", help="on PostgreSQL and Temporal")
     parser.add_argument("--power-cut", action="store_true", help="end by killing both workers at once")
     parser.add_argument("--without", choices=["marker-check", "store-first"], help="take out a safeguard")

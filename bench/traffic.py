@@ -78,7 +78,7 @@ class Traffic:
                 for request in self.requests
             }
             orders = [
-                [*map(int, re.findall(r"^A(\d+)\.", self._said(thread), re.MULTILINE))]
+                [*map(int, re.findall(r"^A(\d+)\.", self.said(thread), re.MULTILINE))]
                 for thread in self.threads
             ]
         return {
@@ -88,7 +88,7 @@ class Traffic:
         }
 
     def _counts(self, request, written):
-        answers, said = self._answers(request), self._said(request.thread)
+        answers, said = self._answers(request), self.said(request.thread)
         match request.kind:
             case "question":
                 return [len(answers)]
@@ -105,7 +105,7 @@ class Traffic:
         start = "I reviewed" if request.kind == "review" else f"A{request.number}."
         return [reply for reply in self.rig.replies(request.thread) if reply.body.startswith(start)]
 
-    def _said(self, thread):
+    def said(self, thread):
         return "\n".join(reply.body for reply in self.rig.replies(thread))
 
     def _written(self):

@@ -307,3 +307,16 @@ def test_a_write_that_stalls_before_it_leaves_is_looked_for_and_not_sent_late(te
     later(seconds=61)
     team.work()
     assert team.replies() == ["Done."]
+
+
+@pytest.mark.parametrize(("is_an_app", "answered"), [(True, 1), (False, 0)], ids=["an App", "a token"])
+def test_pacing_is_counted_for_each_installation(team, monkeypatch, is_an_app, answered):
+    monkeypatch.setattr("ghconv.engine.pace._LIMITS", ((2, timedelta(minutes=1)),))
+    elsewhere = team.github.open(team.github.add_repo("other/repo", **team.people), "alice", "Another")
+    team.configure(allowed_repos=["acme/widgets", "other/repo"])
+    if is_an_app:
+        team.become_an_app("acme", "other")
+    for number in range(3):
+        team.ask("alice", f"@helper {number}")
+    team.ask("alice", "@helper hello", elsewhere)
+    assert (len(team.replies()) < 3, len(team.replies(elsewhere))) == (True, answered)

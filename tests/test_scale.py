@@ -125,3 +125,16 @@ def test_after_a_month_an_ignored_message_keeps_only_its_key(team, later):
         "Re: hello",
     )
     assert team.hear(hooks) == [204]
+
+
+@pytest.mark.parametrize(("is_an_app", "swept"), [(True, 160), (False, 100)], ids=["an App", "a token"])
+def test_the_sweeps_rate_is_counted_for_each_installation(team, later, is_an_app, swept):
+    fill(team, 80)
+    for number in range(80):
+        team.github.add_repo(f"other/r{number}", helper="write")
+    team.configure(allowed_repos=["acme/*", "other/*"])
+    if is_an_app:
+        team.become_an_app("acme", "other")
+    sweep(team, later)
+    # With one count for both, the App's 320 requests would pass the 280 of a minute, and would have to wait.
+    assert len(sweep(team, later)[0]["swept"]) == swept

@@ -22,6 +22,7 @@ from ghconv.settings import Settings
 
 _TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
 _NEVER_RUN = (failures.OVERFLOW, failures.OUTPUT_CAP, failures.NO_CREDIT)
+_PAUSE_AFTER_A_BILL = 60  # Seconds.
 _LAST_OUTPUT = 4000  # Tokens that are held back for the answer of a last call.
 
 
@@ -96,10 +97,13 @@ class Meter:
         try:
             response = await self._send(call, cap)
         except BaseException as error:
-            billed = _may_be_billed(error)
-            await self._settle(
-                reservation, billed * (need.input_tokens + cap), (usd := need.usd(cap)) and billed * usd
-            )
+            billed, usd = _may_be_billed(error), need.usd(cap)
+            tokens = billed * (need.input_tokens + cap)
+            if billed and isinstance(error, failures.CallError) and error.outage:
+                # Otherwise a few minutes of an outage would use up the request's budget, and soon the day's.
+                error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
+                await self._spend.write_off(reservation, self._account)
+            await self._settle(reservation, tokens, usd and billed * usd)
             raise
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.

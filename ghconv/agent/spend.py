@@ -69,6 +69,11 @@ class Spend(Section):
         db.execute(_SETTLE, {"call": reservation.id, "tokens": tokens, "usd": usd, "settled": True})
 
     @writes
+    def write_off(self, db: Connection, reservation: Reservation, account: Account) -> None:
+        """Lets a failed call count against the day, but no longer against its turn."""
+        db.execute(_SETTLE, {"call": reservation.id, "turn": before_retry(account.turn)})
+
+    @writes
     def follow_limits(self, db: Connection, limits: Totals) -> None:
         """If they have changed, what waits for tomorrow is tried again now."""
         if get_fact(db, "budget") != (in_force := json.dumps(vars(limits))):

@@ -1,6 +1,5 @@
 """Shares out a model's window among its instructions, the conversation, tool results and its answer."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,7 +14,7 @@ _LONGEST_RESULT = 20_000
 
 def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
     """Returns all that each call sends before its messages."""
-    return instructions + "".join(tool.name + tool.description + json.dumps(tool.schema) for tool in tools)
+    return instructions + "".join(tool.as_text for tool in tools)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,9 +52,12 @@ class Sqlite(Database):
                 raise
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        with self._failures(), self._reader.begin():
+        with self._failures():
             _driver(self._reader).execute("BEGIN")
-            return work(self._reader)
+            try:
+                return work(self._reader)
+            finally:
+                _driver(self._reader).rollback()
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         with self._failures():
@@ -71,7 +74,6 @@ class Sqlite(Database):
                     raise
                 return result
             finally:
-                self._writer.rollback()
                 _driver(self._writer).rollback()
 
     async def scrub(self, *, may_block: bool) -> None:

@@ -21,9 +21,7 @@ _IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bin
 _THREAD_ID = select(threads.c.id).where(_IS_THREAD).scalar_subquery()
 _OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(_IS_THREAD, ~threads.c.blank)
 _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where(
-    events.c.thread_id == _THREAD_ID,
-    events.c.body != "",
-    events.c.kind.in_([kind for kind in Kind if kind.is_text]),
+    events.c.thread_id == _THREAD_ID, events.c.body != "", events.c.kind != Kind.LABELED
 )
 # Only a reply that the model had a hand in can repeat what people wrote.
 _POSTED = (

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection
@@ -21,6 +21,7 @@ _WATCH_SECONDS = 1
 class Claim:
     def __init__(self, tasks: Tasks, task: Task) -> None:
         self._tasks, self._has_begun = tasks, False
+        self._preparing = AsyncExitStack()
         self.task = task
 
     async def begin(self, save: Callable[[Connection], None] | None = None) -> Task:
@@ -30,6 +31,7 @@ class Claim:
         """
         self.task = await self._tasks.begin(self.task, save)
         self._has_begun = True
+        await self._preparing.aclose()
         return self.task
 
     async def reload(self) -> None:
@@ -39,7 +41,10 @@ class Claim:
             raise SupersededError(f"{self.task.key} was changed by an edit or a deletion.")
         self.task = current
 
-    async def run(self, handler: Handler) -> Outcome:
+    async def run(self, handler: Handler, turnstile: asyncio.Semaphore) -> Outcome:
+        """Runs the handler. Work in line holds a place in `turnstile` until it has begun."""
+        if self.task.work.in_line:
+            await self._preparing.enter_async_context(turnstile)
         work = asyncio.create_task(handler(self))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
@@ -49,4 +54,5 @@ class Claim:
             return work.result()
         finally:
             work.cancel()
+            await self._preparing.aclose()
             await asyncio.gather(work, return_exceptions=True)

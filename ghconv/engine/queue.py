@@ -169,4 +169,7 @@ def _queued(scope: Scope) -> list[ColumnElement[bool]]:
 def within(table: Table, scope: Scope) -> list[ColumnElement[bool]]:
     """Selects the events or the tasks that a scope covers."""
     in_thread = [] if scope.thread_id is None else [table.c.thread_id == scope.thread_id]
-    return in_thread + ([] if scope.up_to is None else [table.c.stored_at <= scope.up_to])
+    stored_at = func.coalesce(
+        table.c.stored_at, None
+    )  # Bare, it would lure SQLite to the index of all events.
+    return in_thread + ([] if scope.up_to is None else [stored_at <= scope.up_to])

@@ -3,9 +3,10 @@
 A scheduler calls only `advance`. Every step is one transaction, so the process can be killed anywhere.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import structlog
 
@@ -29,6 +30,9 @@ from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
 
+# In a crowd, this lets the first turns reach the model while the others still read their threads.
+_PREPARING_AT_ONCE = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class Runner:
@@ -43,6 +47,7 @@ class Runner:
     """Records an event's verdict. Returns the event, and the task that it has led to."""
     handlers: Mapping[str, Handler]
     """By the kind of work."""
+    _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
 
     async def advance(self, job: Job) -> None:
         """Does what is due. All that it touches is left ended, or with the time when it is next due."""
@@ -98,7 +103,7 @@ class Runner:
             return await self._fail(task, Failed(None, not_allowed(repo))), False
         claim = Claim(self.tasks, task)
         try:
-            outcome = await claim.run(self.handlers[task.work.kind])
+            outcome = await claim.run(self.handlers[task.work.kind], self._preparing)
             if isinstance(outcome, Done):
                 draft = await self.composer.reply(claim.task, outcome)
                 return await self.tasks.finish(claim.task, outcome, draft), outcome.reply_is_absent

@@ -87,7 +87,7 @@ class LocalScheduler:
             await self._alarm.rest()
             await self._give_way()
             # With many running, one look serves several that end.
-            await asyncio.sleep(len(self._running) / 4000)
+            await asyncio.sleep(len(self._running) / 2000)
 
     async def drain(self, scope: Scope) -> None:
         """Returns once nothing in the scope is due. It does the work, or waits for the process that does."""

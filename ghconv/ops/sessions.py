@@ -81,7 +81,7 @@ def _sessions(db: Connection, which: ColumnElement[bool]) -> list[Session]:
         .join_from(threads, repos)
         .where(which)
     )
-    return [
-        Session(row.id, to_thread(row), row[1], row[2], row[3], row.active_at)
-        for row in db.execute(query.order_by(threads.c.active_at.desc()))
-    ]
+    found = (
+        Session(row.id, to_thread(row), row[1], row[2], row[3], row.active_at) for row in db.execute(query)
+    )
+    return sorted(found, key=lambda session: session.active_at, reverse=True)

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import Connection, func, literal_column, select
+from sqlalchemy import Connection, literal_column, select
 
 from ghconv.db.tables import tasks
 from ghconv.domain.clock import now
@@ -41,9 +41,10 @@ def refusal_key(message: Message) -> str:
 
 def reason_for_silence(db: Connection, message: Message) -> str | None:
     """It shares a transaction with the refusal, so that a crowd cannot pass the limit together."""
-    recent = tasks.c.due_at.is_not(None) | (tasks.c.moved_at > now() - timedelta(hours=1))
-    counted = select(func.count()).where(_IS_REFUSAL, tasks.c.state != TaskState.FAILED, recent)
-    if db.execute(counted).scalar_one() >= _AN_HOUR:
+    refusals = select(tasks.c.id).where(_IS_REFUSAL, tasks.c.state != TaskState.FAILED)
+    recent = refusals.where(tasks.c.moved_at > now() - timedelta(hours=1))
+    unsent = select(tasks.c.id).where(tasks.c.due_at.is_not(None), tasks.c.kind == KIND)
+    if len(db.execute(recent.union(unsent)).all()) >= _AN_HOUR:
         return f"not told, since {_AN_HOUR} refusals went out in the last hour"
     if db.scalar(select(tasks.c.id).where(tasks.c.key == refusal_key(message))):
         return "already told in this thread"

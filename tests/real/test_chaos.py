@@ -12,17 +12,8 @@ pytestmark = pytest.mark.real
 
 
 def chaos(*flags):
-    command = [
-        sys.executable,
-        "-m",
-        "bench.chaos",
-        "--requests",
-        "100",
-        "--kills",
-        "5",
-        "--power-cut",
-        *flags,
-    ]
+    short = ["--requests", "100", "--kills", "5", "--outage", "8", "--power-cut"]
+    command = [sys.executable, "-m", "bench.chaos", *short, *flags]
     return subprocess.run(command, cwd=REAL.parent, capture_output=True, text=True, timeout=900)
 
 

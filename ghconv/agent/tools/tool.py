@@ -1,6 +1,7 @@
 """What a tool and a toolset are, and how a function becomes a tool."""
 
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,6 +63,11 @@ class Tool:
     @property
     def paged(self) -> bool:
         return "page" in self.schema.get("properties", ())
+
+    @cached_property
+    def as_text(self) -> str:
+        """All that a call sends of it, to be counted."""
+        return self.name + self.description + json.dumps(self.schema)
 
     @cached_property
     def definition(self) -> ToolDefinition:
