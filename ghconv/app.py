@@ -10,8 +10,7 @@ from ghconv import commands, conversation, reviews
 from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
-from ghconv.access.identities import Identities
-from ghconv.access.roles import Roles
+from ghconv.access.roles import Identities, Roles
 from ghconv.approvals.showing import in_a_comment
 from ghconv.cache import Cache
 from ghconv.commands.handler import Commands

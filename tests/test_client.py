@@ -76,7 +76,7 @@ def test_failures_are_typed_by_what_can_be_done(answer, code, passing):
 
 @respx.mock
 def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr("ghconv.github.rest.line._DEADLINE_SECONDS", 0.01)
+    monkeypatch.setattr("ghconv.github.rest.transport._DEADLINE_SECONDS", 0.01)
 
     async def never(_):
         await asyncio.Event().wait()

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from ghconv.domain.hooks import EVENTS
+from ghconv.domain.github_setup import EVENTS
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.records import HookSetup

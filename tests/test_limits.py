@@ -58,11 +58,11 @@ PIECES = [
 HOSTILE = """
 import sys
 from ghconv.access.commits import without_closing, without_trailers
-from ghconv.agent.tools.logs import excerpt
+from ghconv.agent.tools.checks import excerpt
 from ghconv.commands.parsing import read_comment
 from ghconv.markdown.cleaning import fit
 from ghconv.markdown.quotes import quote_others, quoted_lines
-from ghconv.agent.reasoning import split_reasoning
+from ghconv.agent.answers import split_reasoning
 for piece in sys.argv[1:]:
     text = "@helper /x\\n\\n" + piece * (262_000 // len(piece))
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"

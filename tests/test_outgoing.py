@@ -7,7 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghconv.agent.reasoning import split_reasoning
+from ghconv.agent.answers import split_reasoning
 from ghconv.markdown.cleaning import clean, fit
 from ghconv.redaction import redact
 

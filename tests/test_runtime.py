@@ -13,7 +13,7 @@ import pytest
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.pulls import FileDiff
 from ghconv.github import Code, FileChange, GitHub, GitHubError, connect
-from ghconv.github.registry import Registry
+from ghconv.github.provider import Registry
 from ghconv.practice.loopback import Response
 
 

@@ -1,10 +1,14 @@
 """Finds a person's role in a repository: the settings first, then GitHub."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
-from ghconv.access.identities import Identities
+from sqlalchemy import Connection, delete, select
+
 from ghconv.cache import Cache
+from ghconv.db.database import Section, reads, writes
+from ghconv.db.tables import logins
+from ghconv.db.upsert import upsert
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.people import GHOST, OPERATOR, Person, Role, Standing
 from ghconv.domain.threads import Repo
@@ -12,6 +16,22 @@ from ghconv.github import GitHub
 from ghconv.settings import Policy
 
 _VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
+
+
+class Identities(Section):
+    @reads
+    def ties(self, db: Connection) -> dict[str, int]:
+        return {row.login: row.user_id for row in db.execute(select(logins))}
+
+    @writes
+    def tie(self, db: Connection, login: str, user_id: int) -> int:
+        """The id that the login is tied to: this one, if it is the first."""
+        db.execute(upsert(db, logins), {"login": login, "user_id": user_id})
+        return int(db.execute(select(logins.c.user_id).where(logins.c.login == login)).scalar_one())
+
+    @writes
+    def untie_all_but(self, db: Connection, listed: Collection[str]) -> None:
+        db.execute(delete(logins).where(logins.c.login.not_in(listed)))
 
 
 def by_listing(login: str, policy: Policy) -> Standing | None:

@@ -13,13 +13,13 @@ from ghconv.agent import summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.failures import OVERFLOW, CallError
-from ghconv.agent.files_read import files_read
 from ghconv.agent.gate import Gate
 from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
 from ghconv.agent.models import build_model, max_output, window_tokens
 from ghconv.agent.spend import Spend
 from ghconv.agent.tokens import BYTES_PER_TOKEN, size_of
+from ghconv.agent.transcripts import files_read
 from ghconv.agent.turn import Turn
 from ghconv.agent.window import Window, preamble_of
 from ghconv.domain.clock import now

@@ -1,5 +1,6 @@
-"""Makes the answer that is posted from what the model wrote."""
+"""Makes the answer that is posted from what the model wrote, and parts it from the model's reasoning."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,10 +9,9 @@ import structlog
 from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
 
 from ghconv.agent.endings import Ending
-from ghconv.agent.reasoning import split_reasoning
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.markdown.cleaning import TRUNCATED, is_blank
-from ghconv.markdown.code import close_fence
+from ghconv.markdown.code import close_fence, mask_code
 from ghconv.offloading import off_loop
 
 log = structlog.get_logger()
@@ -19,6 +19,9 @@ log = structlog.get_logger()
 # It comes first, where neither the limit on a comment's length nor a tag left open can hide it.
 _INCOMPLETE = "> **This answer is incomplete:** {reason}."
 _NO_ANSWER = "I did not get to an answer. What I looked up is kept, so you can ask me to go on."
+_OPEN = re.compile(r"\s*<think(?:ing)?>")
+_CLOSE = re.compile(r"</think(?:ing)?>")
+_TAG = re.compile(r"<(/?)think(?:ing)?>")
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,37 @@ def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
         if effect.state is EffectState.DONE
     )
     return "\n\n".join([_NO_ANSWER, *done])
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """The reasoning and the answer. A tag in code is part of the answer."""
+    reasoning: list[str] = []
+    if opening := _OPEN.match(text):
+        # Reasoning is no document: a fence that it leaves open must not hide the closing tag.
+        text = text[opening.end() :]
+        close = _CLOSE.search(_mask(text)) or _CLOSE.search(text)
+        if close is None:
+            return text.strip(), ""
+        reasoning, text = [text[: close.start()]], text[close.end() :].lstrip(" ")
+
+    answer: list[str] = []
+    end, inside = 0, False
+    tags = list(_TAG.finditer(_mask(text)))
+    if tags and not tags[-1][1] and re.fullmatch(r"\S ", text[: tags[-1].start()][-2:]):
+        tags.pop()  # Never closed, and a word in a sentence: the answer is about the tag.
+    for tag in tags:
+        (reasoning if inside else answer).append(text[end : tag.start()])
+        if tag[1] and not inside:  # The server's template opened it, so all so far was reasoning.
+            reasoning += answer
+            answer = []
+        end, inside = tag.end(), not tag[1]
+    (reasoning if inside else answer).append(text[end:])
+    return "\n".join(reasoning).strip(), "".join(answer)
+
+
+def _mask(text: str) -> str:
+    if not _TAG.search(text):
+        return text
+    # A tag on a line of its own would start an HTML block, in which nothing counts as code.
+    masked = mask_code(_TAG.sub(lambda tag: "x" * len(tag[0]), text))
+    return "".join(char if mask == "x" else mask for char, mask in zip(text, masked, strict=True))

@@ -2,21 +2,23 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
 from ghconv.agent import answers, endings
 from ghconv.agent.answers import Written
+from ghconv.agent.arguments import parsed
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
-from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
+from ghconv.agent.tokens import size_of
 from ghconv.agent.transcripts import Recorder
 from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
@@ -34,6 +36,8 @@ _REPORT_NOW = (
     "This review has reached a limit: {reason}. This is your last response, and you can read no more. Report "
     "now each fault that you have found and not yet reported."
 )
+_NO_ROOM = "[Cut: this call was not run, since there is no room for more results at once. Make it again.]"
+_NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -268,3 +272,32 @@ class Loop:
         messages = self._context.messages
         reasoning = answers.reasoning_in(messages, written)
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
+
+
+async def run_calls(
+    calls: Sequence[ToolCallPart], gate: Gate, *, usual: int, free: int, until: datetime
+) -> ModelRequest:
+    """Runs them one at a time, so that a write is judged by all that was read before it.
+
+    One result may take `usual` characters, and all of them together `free` bytes.
+    """
+    results = []
+    for index, call in enumerate(calls):
+        tool = gate.tools.get(call.tool_name)
+        if tool is None:
+            result = (
+                f"Unknown tool name: {call.tool_name[:100]!r}. You have: {', '.join(gate.tools) or 'none'}."
+            )
+        elif now() >= until and not tool.lasting:
+            result = _NO_TIME
+        else:
+            # A page is counted in rooms, so another room would skip or repeat text.
+            room = usual if tool.paged else min(usual, max(free // (len(calls) - index), SHORTEST_RESULT))
+            if index and room > free and not tool.lasting:
+                result = _NO_ROOM
+            else:
+                gate.turn.room = room
+                result = await gate.call(tool, parsed(call.args) or {})
+        free -= size_of(result)
+        results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
+    return ModelRequest(results)

@@ -2,14 +2,15 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic_ai import exceptions as vendor
-from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 
-from ghconv.agent.schemas import adapt_each_tool_once
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
 from ghconv.settings.certificates import trusted_by
@@ -96,3 +97,22 @@ def call_options(model: Model, policy: Policy) -> ModelSettings:
             if not model.profile.get("thinking_enabled_by_default"):
                 options["thinking"] = True
     return cast(ModelSettings, options)
+
+
+def adapt_each_tool_once(model: Model) -> None:
+    """Makes the model remember its adapted tools. The hook is set on it, since its class is the vendor's."""
+    adapt = model.customize_request_parameters
+    known: dict[str, tuple[ToolDefinition, ToolDefinition]] = {}
+
+    def adapted(tool: ToolDefinition) -> ToolDefinition:
+        original, result = known.get(tool.name, (None, tool))
+        if original is not tool:
+            (result,) = adapt(ModelRequestParameters(function_tools=[tool])).function_tools
+            known[tool.name] = tool, result
+        return result
+
+    def customize(model_request_parameters: ModelRequestParameters) -> ModelRequestParameters:
+        the_rest = adapt(replace(model_request_parameters, function_tools=[]))
+        return replace(the_rest, function_tools=[*map(adapted, model_request_parameters.function_tools)])
+
+    model.customize_request_parameters = customize  # type: ignore[method-assign]

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
+from pydantic import BaseModel
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
+from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
@@ -15,7 +17,6 @@ from ghconv.agent.agent import Models
 from ghconv.agent.answers import Written
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter
-from ghconv.agent.ollama import loaded_window
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
@@ -114,3 +115,29 @@ def _filler(words: int) -> list[ModelMessage]:
     text = " ".join(["some", "more", "text", "goes", "here"] * (_WORDS_PER_MESSAGE // 5))
     exchange: list[ModelMessage] = [ModelRequest.user_text_prompt(text), ModelResponse([TextPart("Go on.")])]
     return exchange * (words // _WORDS_PER_MESSAGE)
+
+
+class _Loaded(BaseModel):
+    name: str
+    context_length: int | None = None
+
+
+class _Running(BaseModel):
+    models: list[_Loaded]
+
+
+async def loaded_window(model: Model) -> int | None:
+    """Returns None for any other server, and for a model that is not loaded. A call loads it."""
+    from openai import OpenAIError
+    from pydantic_ai.models.openai import OpenAIChatModel
+
+    root, _, last = (model.base_url or "").rstrip("/").rpartition("/")
+    if not isinstance(model, OpenAIChatModel) or last != "v1":
+        return None
+    try:
+        client = model.client.with_options(max_retries=0, timeout=10)
+        running = _Running.model_validate(await client.get(f"{root}/api/ps", cast_to=object))
+    except (OpenAIError, ValueError):
+        return None
+    names = (model.model_name.lower(), f"{model.model_name.lower()}:latest")
+    return next((loaded.context_length for loaded in running.models if loaded.name.lower() in names), None)

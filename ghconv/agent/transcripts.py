@@ -1,6 +1,8 @@
 """A transcript is the stored form of one turn's messages."""
 
-from collections.abc import Iterable, Sequence
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from pydantic_ai.messages import (
@@ -11,7 +13,10 @@ from pydantic_ai.messages import (
     ModelResponse,
     ModelResponsePart,
     ToolCallPart,
+    ToolReturnPart,
 )
+
+_FILE_TAG = re.compile(r'<gh-file repo="([^"]*)" path="([^"]*)"(?: version="(\w+)")?')
 
 
 def load(transcripts: Iterable[str]) -> list[ModelMessage]:
@@ -48,3 +53,10 @@ def text_of(part: ModelRequestPart | ModelResponsePart) -> str:
     if isinstance(part, ToolCallPart):
         return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
     return "" if isinstance(part, FilePart) else str(getattr(part, "content", ""))
+
+
+def files_read(messages: Sequence[ModelMessage]) -> Iterator[tuple[tuple[str, str], str | None]]:
+    """Each reading's repository and path, with the file's version if it was shown whole."""
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, ToolReturnPart) and (tag := _FILE_TAG.match(str(part.content))):
+            yield (tag[1], html.unescape(tag[2])), tag[3]

@@ -2,17 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ghconv.cli.options import (
-    Config,
-    Json,
-    Yes,
-    can_ask,
-    confirm,
-    load,
-    only_with_no_command,
-    read,
-    run,
-)
+from ghconv.cli.options import Config, Json, Yes, can_ask, confirm, load, only_with_no_command, read, run
 from ghconv.cli.output import notice, one_line, print_json, print_table
 from ghconv.cli.views import effect_json, print_approval, require_done
 from ghconv.domain.effects import Effect, EffectState

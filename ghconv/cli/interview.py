@@ -14,15 +14,14 @@ from ghconv.cli import output
 from ghconv.cli.options import can_ask, choice, run
 from ghconv.cli.output import notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.permissions import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
+from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
 from ghconv.ops import setup
-from ghconv.ops.hooks import leads_to
+from ghconv.ops.github_checks import leads_to
 from ghconv.ops.model_check import NoToolsError, SmallWindowError, check_model
 from ghconv.ops.registering import Registration
-from ghconv.settings.overrides import refuse_if_set, settings_with
-from ghconv.settings.writing import Draft
+from ghconv.settings.writing import Draft, refuse_if_set, settings_with
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings

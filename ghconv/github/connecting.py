@@ -5,11 +5,10 @@ from functools import lru_cache
 from importlib.metadata import EntryPoints, entry_points
 
 from ghconv.domain.errors import UsageError
-from ghconv.github.provider import Provider
-from ghconv.github.registry import Registry
+from ghconv.github.provider import Provider, Registry
 from ghconv.github.rest.app import AppProvider
-from ghconv.github.rest.line import ETags
 from ghconv.github.rest.token import TokenProvider
+from ghconv.github.rest.transport import ETags
 from ghconv.github.runtime import GitHub
 from ghconv.settings import Settings, load_settings
 

@@ -11,12 +11,11 @@ from urllib.parse import urlencode, urlsplit
 import httpx
 
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.hooks import EVENTS, NewApp
+from ghconv.domain.github_setup import EVENTS, NewApp
 from ghconv.github.payloads import Id, Payload, UserJson
-from ghconv.github.rest.client import path
+from ghconv.github.rest.client import one, path
 from ghconv.github.rest.failures import failure
-from ghconv.github.rest.line import Line
-from ghconv.github.rest.parsing import one
+from ghconv.github.rest.transport import Line
 
 
 class _ConversionJson(Payload):

@@ -1,13 +1,14 @@
-"""A way to reach GitHub. Reads and writes are in one interface, since they share identity and quota."""
+"""Defines a provider, which is one way to reach GitHub, and chooses among those that are registered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol, runtime_checkable
 
 from ghconv.domain.checks import Checks, JobLog
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.messages import Comment, Kind, Lane, Message
@@ -15,10 +16,13 @@ from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 
+_CREDENTIALS = "Set GITHUB_TOKEN, or app_id and app_private_key for a GitHub App."
+
 
 class Provider(Protocol):
     """The runtime's methods of the same names say what each does.
 
+    Reads and writes are in one interface, since they share identity and quota.
     Arguments arrive checked, and the runtime cuts results to their budget. Fail with `GitHubError`.
     """
 
@@ -85,3 +89,51 @@ class KnowsEdits(Protocol):
 
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None: ...
     async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]: ...
+
+
+class Registry:
+    def __init__(self, configured: str | None = None) -> None:
+        self._configured = configured
+        self.providers: dict[str, Provider] = {}
+
+    def register(self, provider: Provider) -> Callable[[], None]:
+        name, registered = provider.id, True
+        if name in self.providers:
+            raise GitHubError(Code.PROVIDER_DUPLICATE, f"There is a provider {name} already. Use another id.")
+        self.providers[name] = provider
+
+        def dispose() -> None:
+            nonlocal registered
+            if registered:  # A second call must not remove a successor.
+                del self.providers[name]
+            registered = False
+
+        return dispose
+
+    def select(self) -> Provider:
+        """Never cached, and the same in whatever order they were registered."""
+        if self._configured is not None:
+            return self._named(self._configured)
+        available = sorted(name for name, provider in self.providers.items() if provider.available())
+        if not available:
+            raise GitHubError(Code.PROVIDER_UNAVAILABLE, f"There is no GitHub credential. {_CREDENTIALS}")
+        if len(available) > 1:
+            raise GitHubError(
+                Code.PROVIDER_AMBIGUOUS,
+                f"There are credentials for {' and '.join(available)}. Choose one, as in "
+                f'provider = "{available[0]}" or GHCONV_PROVIDER={available[0]}.',
+            )
+        return self.providers[available[0]]
+
+    def _named(self, name: str) -> Provider:
+        if name not in self.providers:
+            known = ", ".join(sorted(self.providers)) or "none"
+            raise GitHubError(
+                Code.PROVIDER_CONFIGURED_MISSING,
+                f"There is no provider {name}. Install its package, or set provider to one of: {known}.",
+            )
+        if not self.providers[name].available():
+            raise GitHubError(
+                Code.PROVIDER_CONFIGURED_UNAVAILABLE, f"The provider {name} has no credential. {_CREDENTIALS}"
+            )
+        return self.providers[name]

@@ -11,7 +11,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
@@ -21,8 +21,7 @@ from ghconv.domain.threads import Repo, ThreadRef, owner_of
 from ghconv.github import arguments as check
 from ghconv.github import budgets, queries
 from ghconv.github.fence import refuse_if_only_reading
-from ghconv.github.provider import KnowsEdits, Provider
-from ghconv.github.registry import Registry
+from ghconv.github.provider import KnowsEdits, Provider, Registry
 
 
 class GitHub:

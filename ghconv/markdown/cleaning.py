@@ -6,9 +6,8 @@ from functools import partial
 from typing import TypeAlias
 
 from ghconv.markdown.code import MASK, close_fence, mask_code, sub_prose
-from ghconv.markdown.gfm import to_html
+from ghconv.markdown.gfm import CODE_TAGS, text_outside, to_html
 from ghconv.markdown.links import has_links_away, link_rules
-from ghconv.markdown.rendered import CODE_TAGS, text_outside
 from ghconv.markdown.tables import without_sparse_tables
 from ghconv.redaction import redact
 

@@ -2,9 +2,8 @@
 
 import re
 
-from ghconv.markdown.emails import without_email_tail
-from ghconv.markdown.gfm import to_html
-from ghconv.markdown.rendered import CODE_TAGS, runs
+from ghconv.markdown.gfm import CODE_TAGS, runs, to_html
+from ghconv.markdown.quotes import without_email_tail
 
 GAP = "\ufffc"
 """Stands for what is there but is not said, such as a link, a quotation or an image."""

@@ -1,6 +1,6 @@
 """Checks what a set-up needs of GitHub: the credential, the clock, repositories, hooks and organisations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -10,16 +10,21 @@ from ghconv.app import require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
+from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, HookSetup, in_words
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.ops.diagnoses import DoubtError, Outcome, outcome_of
-from ghconv.ops.hooks import hook_problem, leads_to
-from ghconv.ops.permissions import rights_problem
 from ghconv.settings import Settings
 
 _MOST_OF_AN_OWNER = 20
 _TOLERATED_SKEW = timedelta(seconds=60)
+_REMEDIES = {
+    403: "Enter webhook_secret again in the hook's settings.",
+    404: "Make its URL end in webhook_path.",
+    415: "Set its content type to application/json.",
+    503: "Check the store.",
+}
 
 
 async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> AsyncIterator[Outcome]:
@@ -163,3 +168,55 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
     return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
+
+
+def leads_to(url: str, webhook_path: str) -> bool:
+    """A proxy in front of ghconv may take a prefix off the path."""
+    return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
+
+
+def hook_problem(hook: HookSetup) -> str | None:
+    if not hook.active:
+        return "is not active. Switch it on in its settings."
+    if hook.content_type != "json":
+        return f"sends forms. {_REMEDIES[415]}"
+    if missing := [event for event in EVENTS if event not in hook.events and "*" not in hook.events]:
+        return f"lacks the events {', '.join(missing)}. Add them in its settings."
+    if hook.statuses and not 200 <= (latest := hook.statuses[0]) < 300:
+        remedy = _REMEDIES.get(latest, "Check that `ghconv serve` runs, and that GitHub can reach it.")
+        return f"got {latest or 'no answer'} for its latest delivery. {remedy}"
+    return None
+
+
+def rights_problem(
+    repo: str, missing: Sequence[str], *, tools: Collection[str], writes: bool, looks_up_roles: bool
+) -> str | None:
+    """`missing` has `name: level` for a permission, and a provider's own words for anything else.
+
+    `tools` are those that are offered, and `writes` tells whether any of them writes.
+    """
+    lacking = {
+        name: level
+        for name, level in _needed(tools).items()
+        if f"{name}: {level}" in missing or f"{name}: read" in missing
+    }
+    excused = () if writes or looks_up_roles else (WRITE_ACCESS,)
+    others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]
+    if not (lacking or others):
+        return None
+    named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
+    if not lacking:
+        return f"The credential lacks {named} on {repo}. Grant that on GitHub."
+    return (
+        f"The credential lacks {named} on {repo}. In the token's or App's settings on GitHub, include "
+        f"this repository and grant {in_words(lacking)}. Its owner may have to approve the change."
+    )
+
+
+def _needed(tools: Collection[str]) -> dict[str, str]:
+    """Replies and reviews always need write on issues and pull requests, and read on contents."""
+    unused = set() if "github_get_checks" in tools else {"checks", "statuses"}
+    if not ("github_get_checks" in tools or "github_get_job_log" in tools):
+        unused.add("actions")
+    needed = {name: level for name, level in APP_PERMISSIONS.items() if name not in unused}
+    return needed if "github_commit" in tools else needed | {"contents": "read"}

@@ -13,8 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.hooks import NewApp
-from ghconv.domain.permissions import APP_PERMISSIONS, ORG_PERMISSIONS, in_words
+from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, in_words
 from ghconv.github import manifest
 
 _PATIENCE_SECONDS = 15 * 60

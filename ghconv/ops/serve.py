@@ -13,7 +13,7 @@ import structlog
 from filelock import Timeout
 
 from ghconv import metrics
-from ghconv.access.identities import Identities
+from ghconv.access.roles import Identities
 from ghconv.agent.spend import Spend
 from ghconv.app import App, check_agent_settings, open_app, require_repos
 from ghconv.db.opening import make_private

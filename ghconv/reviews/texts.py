@@ -50,13 +50,7 @@ def review_text(
         fit(f"**{f.severity.capitalize()} severity** at {code_span(f.place)}\n\n{as_text(f, '')}", share)
         for f in outside
     ]
-    return "\n\n".join(
-        [
-            heading,
-            *points,
-            *ending,
-        ]
-    )
+    return "\n\n".join([heading, *points, *ending])
 
 
 def not_read(unread: Sequence[Unread]) -> str:

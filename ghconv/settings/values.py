@@ -10,8 +10,7 @@ from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
 from ghconv.domain.threads import OWNER, REPO_NAME
-from ghconv.settings.keys import private_key
-from ghconv.settings.secret import Secret
+from ghconv.settings.secret import Secret, private_key
 
 
 def _split(value: Any) -> Any:

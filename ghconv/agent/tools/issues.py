@@ -117,7 +117,7 @@ async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, numbe
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
     return Write(
-        NewComment(repo=target.name, number=issue.number, body=filled("body", await as_body(turn, body))),
+        NewComment(repo=target.name, number=issue.number, body=filled("body", await as_body(turn, body)))
     )
 
 

@@ -10,19 +10,15 @@ from msgspec import Meta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import APP_PERMISSIONS, HookSetup
 from ghconv.domain.people import Person
-from ghconv.domain.permissions import APP_PERMISSIONS
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
-from ghconv.github.rest.client import Client, path, repo_path
-from ghconv.github.rest.inspection import HookConfigJson, HookJson, hook_setup
-from ghconv.github.rest.line import ETags, Line
-from ghconv.github.rest.parsing import one
-from ghconv.github.rest.provider import RestProvider, in_use
-from ghconv.github.rest.stopwatch import Stopwatch
+from ghconv.github.rest.client import Client, Stopwatch, one, path, repo_path
+from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
+from ghconv.github.rest.transport import ETags, Line
 from ghconv.settings import Secret
-from ghconv.settings.keys import private_key
+from ghconv.settings.secret import private_key
 
 _RENEW_BEFORE = timedelta(minutes=5)
 _TRUST_PLACE_SECONDS = 3600  # A repository can move to another installation.

@@ -1,5 +1,7 @@
+"""Reads a commit's statuses and check runs, or its Actions jobs if the credential cannot read check runs."""
+
 import re
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
 from typing import TypeVar
 
 import msgspec
@@ -7,10 +9,8 @@ import msgspec
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.payloads import Id, Payload
-from ghconv.github.rest.actions import actions_jobs
-from ghconv.github.rest.client import Client, repo_path
+from ghconv.github.rest.client import Client, many, one, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import many, one
 
 T = TypeVar("T")
 
@@ -21,6 +21,7 @@ _NO_CHECK_RUNS = (
     "Annotations, and checks by apps other than GitHub Actions, could not be read: only a classic token or "
     "an App with read on Checks can see them."
 )
+_MOST_OPENED = 30  # The jobs of each run cost a request.
 
 
 class _OutputJson(Payload):
@@ -89,7 +90,7 @@ class CheckEndpoints(Endpoints):
         runs: list[Check] | None
         runs, truncated = await _if_allowed(_runs(client, repo, sha)) or (None, False)
         if runs is None:
-            runs = await _if_allowed(actions_jobs(client, repo, sha))
+            runs = await _if_allowed(_actions_jobs(client, repo, sha))
             unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
         if statuses is None and runs is None:
             await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
@@ -145,3 +146,64 @@ async def _annotations(client: Client, repo: str, run_id: int) -> tuple[Annotati
         Annotation(row.path or "", row.start_line, row.annotation_level or "", row.message or "")
         for row in rows
     )
+
+
+class _StateJson(Payload, kw_only=True):
+    name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+
+    def check(self, *, summary: str = "", job_id: int | None = None) -> Check:
+        state, url = self.conclusion or self.status or "pending", self.html_url or ""
+        return Check(name=self.name or "workflow", state=state, summary=summary, url=url, job_id=job_id)
+
+
+class _JobJson(_StateJson, kw_only=True):
+    id: Id
+    steps: list[_StateJson] | None = None
+
+    def value(self) -> Check:
+        failed = ", ".join(step.name for step in self.steps or () if step.name and step.check().failed)
+        return self.check(summary=failed and f"Failed steps: {failed}", job_id=self.id)
+
+
+class _JobsJson(Payload):
+    jobs: list[_JobJson]
+
+
+class _WorkflowRunJson(_StateJson, kw_only=True):
+    id: Id
+    workflow_id: Id | None = None
+    event: str = ""
+
+
+class _WorkflowRunsJson(Payload):
+    workflow_runs: list[_WorkflowRunJson]
+
+
+async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
+    """Returns a commit's jobs. A run stands for itself where its jobs do not tell how it went."""
+    checks: list[Check] = []
+    runs = sorted(await _latest_runs(client, repo, sha), key=lambda run: not run.check().failed)
+    for index, run in enumerate(runs):
+        jobs = [job async for job in _jobs(client, repo, run.id)] if index < _MOST_OPENED else []
+        # A run can fail before any job starts, and a job is not listed while it waits for another.
+        told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
+        checks += jobs if told else [*jobs, run.check()]
+    return checks
+
+
+async def _latest_runs(client: Client, repo: str, sha: str) -> list[_WorkflowRunJson]:
+    """A workflow can run several times at one commit, and the earlier runs are often cancelled."""
+    url = client.url(repo_path(repo, "actions", "runs"), {"head_sha": sha, "per_page": 100})
+    runs = [run async for page in client.pages(url) for run in one(_WorkflowRunsJson, page).workflow_runs]
+    oldest_first = sorted(runs, key=lambda run: run.id)
+    return list({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values())
+
+
+async def _jobs(client: Client, repo: str, run_id: int) -> AsyncIterator[Check]:
+    url = client.url(repo_path(repo, "actions", "runs", run_id, "jobs"), {"per_page": 100})
+    async for page in client.pages(url):
+        for job in one(_JobsJson, page).jobs:
+            yield job.value()

@@ -2,26 +2,44 @@
 
 import asyncio
 import json
+import math
+import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 from urllib.parse import quote
 
 import httpx
+import msgspec
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
-from ghconv.github.payloads import Payload
+from ghconv.github.payloads import Payload, decode
 from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
-from ghconv.github.rest.line import Line
-from ghconv.github.rest.parsing import GraphqlJson, many, one
-from ghconv.github.rest.stopwatch import Stopwatch
+from ghconv.github.rest.transport import Line
 
 P = TypeVar("P", bound=Payload)
 Params: TypeAlias = Mapping[str, str | int]
 
 _MAX_REDIRECTS = 5
 _QUOTA_SECONDS = 3600
+T = TypeVar("T")
+
+
+class Stopwatch:
+    """Tells the age of what is remembered, also when the wall clock has been set back since."""
+
+    def __init__(self) -> None:
+        self._wall, self._monotonic = time.time(), time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """Returns the time since it was made. What began in the future counts as older than any limit.
+
+        The monotonic clock misses a machine's sleep, and the wall clock can go back, so the larger counts.
+        """
+        by_wall = time.time() - self._wall
+        return math.inf if by_wall < 0 else max(by_wall, time.monotonic() - self._monotonic)
 
 
 class Credential(Protocol):
@@ -211,3 +229,22 @@ class Client:
         if str(url).startswith(f"{self._line.api_url}/search/"):
             return "code_search" if url.path.endswith("/code") else "search"
         return "graphql" if url.path in ("/graphql", "/api/graphql") else "core"
+
+
+class GraphqlJson(Payload):
+    data: dict[str, Any] | None = None
+    errors: list[dict[str, Any]] | None = None
+
+
+def one(shape: type[T], content: bytes) -> T:
+    try:
+        return decode(shape, content)
+    except msgspec.DecodeError as error:
+        # A proxy's error page looks like this too, so a write that ends here may have happened.
+        raise GitHubError(
+            Code.UNAVAILABLE, f"The answer is not what GitHub's API sends ({error}). Check api_url."
+        ) from None
+
+
+def many(shape: type[T], content: bytes) -> list[T]:
+    return one(list[shape], content)  # type: ignore[valid-type]

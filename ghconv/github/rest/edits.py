@@ -8,7 +8,7 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
+from ghconv.github.rest.endpoints import Endpoints
 
 _NODES_AT_ONCE = 100
 _RENAMES = (
@@ -24,7 +24,7 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
 }} }}"""
 
 
-class EditEndpoints(DraftEndpoints):
+class EditEndpoints(Endpoints):
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None:
         client = await self.client(ref.repo)
         if kind is Kind.REVIEW:

@@ -13,7 +13,7 @@ import httpx
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
-from ghconv.domain.permissions import in_words
+from ghconv.domain.github_setup import in_words
 
 _SECONDARY_LIMIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 2 * 3600

@@ -13,9 +13,8 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed
 from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJson, ReviewCommentJson
-from ghconv.github.rest.client import Client, Page, Params, repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
-from ghconv.github.rest.parsing import many, one
+from ghconv.github.rest.client import Client, Page, Params, many, one, repo_path
+from ghconv.github.rest.endpoints import Endpoints
 from ghconv.offloading import off_loop
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
@@ -32,7 +31,7 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
 }
 
 
-class FeedEndpoints(DraftEndpoints):
+class FeedEndpoints(Endpoints):
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes:
         """A version holds an address, its ETag, and a digest of the rows that were read there.
 

@@ -5,9 +5,8 @@ from contextlib import suppress
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.github.payloads import Payload
-from ghconv.github.rest.client import Client, repo_path
+from ghconv.github.rest.client import Client, many, one, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import many, one
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000

@@ -1,20 +1,50 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
+import msgspec
+
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Quota
+from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
-from ghconv.github.payloads import Payload, RepoJson
+from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
-from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.client import Client, many, one, path, repo_path
 from ghconv.github.rest.edits import EditEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import FileEndpoints
 from ghconv.github.rest.issues import IssueEndpoints
-from ghconv.github.rest.line import ETags, Line
-from ghconv.github.rest.parsing import one
 from ghconv.github.rest.pulls import PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
+from ghconv.github.rest.transport import ETags, Line
+
+
+class HookConfigJson(Payload):
+    url: str = ""
+    content_type: str = "form"
+
+
+class HookJson(Payload):
+    id: Id = 0
+    active: bool = True
+    events: tuple[str, ...] = ()
+    config: HookConfigJson = msgspec.field(default_factory=HookConfigJson)
+
+
+class _DeliveryJson(Payload):
+    status_code: int
+
+
+async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup:
+    page = await client.read(client.url(f"{endpoint}/deliveries", {"per_page": 20}), remember=False)
+    statuses = tuple(row.status_code for row in many(_DeliveryJson, page.content))
+    return HookSetup(
+        url=hook.config.url,
+        active=hook.active,
+        content_type=hook.config.content_type,
+        events=hook.events,
+        statuses=statuses,
+    )
 
 
 class _PermissionJson(Payload):

@@ -7,7 +7,7 @@ from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
+from ghconv.github.rest.endpoints import Endpoints
 
 _MOST_FILES = 3000  # GitHub lists no more.
 
@@ -70,7 +70,7 @@ class _FileJson(Payload):
         )
 
 
-class PullEndpoints(DraftEndpoints):
+class PullEndpoints(Endpoints):
     async def pull(self, ref: ThreadRef) -> PullRequest:
         client = await self.client(ref.repo)
         return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()

@@ -7,8 +7,8 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
 from ghconv.github.queries import PLACE
+from ghconv.github.rest.client import one
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import one
 
 P = TypeVar("P", bound=Payload)
 

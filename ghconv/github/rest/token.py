@@ -1,21 +1,25 @@
 """The provider for a personal access token."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import WRITE_ACCESS, HookSetup
 from ghconv.domain.people import Person
-from ghconv.domain.permissions import WRITE_ACCESS
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
-from ghconv.github.rest.client import Client, path, repo_path
-from ghconv.github.rest.inspection import HookJson, hook_setup
-from ghconv.github.rest.line import ETags
-from ghconv.github.rest.probes import refused_reads, refused_writes
-from ghconv.github.rest.provider import RestProvider, in_use
+from ghconv.github.rest.client import Client, Params, path, repo_path
+from ghconv.github.rest.provider import HookJson, RestProvider, hook_setup, in_use
+from ghconv.github.rest.transport import ETags
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
+# Each has the right shape and can never succeed: a title must not be blank, and no branch is called "..".
+# So GitHub answers 403 without the permission and 422 with it, and nothing changes.
+_HOPELESS_WRITES = {
+    "issues": (("issues",), {"title": ""}),
+    "pull_requests": (("pulls",), {"title": "", "head": "..", "base": ".."}),
+    "contents": (("git", "refs"), {"ref": "refs/heads/..", "sha": "0" * 40}),
+}
 
 
 class _RightsJson(RepoJson):
@@ -112,3 +116,37 @@ class TokenProvider(RestProvider):
         # A person's own list has only public repositories. Private ones are in the token's list.
         public = await self._client.all(RepoJson, path("users", owner, "repos"), remember=True)
         return public + await self._client.all(RepoJson, "/user/repos", remember=True)
+
+
+async def refused_reads(client: Client, repo: str, branch: str) -> list[str]:
+    reads: dict[str, tuple[tuple[str, ...], Params]] = {
+        "issues": (("issues",), {}),
+        "pull_requests": (("pulls",), {}),
+        "contents": (("commits",), {"sha": branch}),
+        "statuses": (("commits", branch, "status"), {}),
+        "actions": (("actions", "runs"), {}),
+    }
+    return [
+        f"{name}: read"
+        for name, (place, params) in reads.items()
+        if await _is_refused(client.page(client.url(repo_path(repo, *place), {**params, "per_page": 1})))
+    ]
+
+
+async def refused_writes(client: Client, repo: str) -> list[str]:
+    return [
+        f"{name}: write"
+        for name, (place, body) in _HOPELESS_WRITES.items()
+        if await _is_refused(client.request("POST", repo_path(repo, *place), body))
+    ]
+
+
+async def _is_refused(request: Awaitable[object]) -> bool:
+    """Other refusals do not count: a repository can be empty, and Gitea keeps Actions to its owners."""
+    try:
+        await request
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        return error.status == 403 and "not accessible by" in str(error)
+    return False

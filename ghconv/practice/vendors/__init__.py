@@ -2,9 +2,8 @@
 
 from ghconv.practice.loopback import Request
 from ghconv.practice.vendors.anthropic import Anthropic
-from ghconv.practice.vendors.chat import Chat
 from ghconv.practice.vendors.google import Google
-from ghconv.practice.vendors.responses import Responses
+from ghconv.practice.vendors.openai import Chat, Responses
 from ghconv.practice.vendors.wire import Wire
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Protocol
@@ -16,7 +17,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import pass_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
-from ghconv.github.rest.transports import Transports
+from ghconv.settings.certificates import trusted_by
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
@@ -45,7 +46,7 @@ class Line:
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
         self._cookies = httpx.Cookies()
-        self._transports = Transports()
+        self._transports = _TransportPool()
 
     async def close(self) -> None:
         await self._transports.close()
@@ -125,3 +126,50 @@ def _remedy(detail: str, proxy: str | None) -> str:
     if proxy:
         return "It is reached through a proxy. Check HTTPS_PROXY, NO_PROXY and api_url, or try again later."
     return "Check api_url and the network, or try again later."
+
+
+class _TransportPool:
+    """Lends out httpx's transports, each for one request at a time.
+
+    One that is shared polls all of its connections for each request. It also hands the same idle connection
+    to every request that waits, and all but one of them start again. That nearly doubles the work.
+    """
+
+    def __init__(self) -> None:
+        self._all: list[httpx.AsyncHTTPTransport] = []
+        self._idle = defaultdict[str | None, list[httpx.AsyncHTTPTransport]](list)
+        """By proxy, since a download can take another way than the API."""
+
+    @contextmanager
+    def borrow(self, proxy: str | None) -> Iterator[httpx.AsyncHTTPTransport]:
+        if idle := self._idle[proxy]:
+            transport = idle.pop()  # The one that was used last is the likeliest to be still connected.
+        else:
+            self._all.append(transport := _open(proxy))
+        try:
+            yield transport
+        finally:
+            idle.append(transport)
+
+    async def close(self) -> None:
+        for transport in self._all:
+            await transport.aclose()
+
+
+def _open(proxy: str | None) -> httpx.AsyncHTTPTransport:
+    try:
+        trusted = trusted_by(httpx.create_ssl_context)
+    except OSError as error:
+        raise GitHubError(
+            Code.UNAVAILABLE,
+            f"Cannot load the trusted certificates ({error.strerror}). Make SSL_CERT_FILE name a PEM file of "
+            "certificates, or unset it.",
+        ) from None
+    try:
+        return httpx.AsyncHTTPTransport(verify=trusted, proxy=proxy)
+    except (httpx.InvalidURL, ImportError, ValueError) as error:  # Its text can hold the proxy's password.
+        raise GitHubError(
+            Code.UNAVAILABLE,
+            f"Cannot use the proxy ({type(error).__name__}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY. "
+            "A SOCKS proxy needs `pip install socksio`.",
+        ) from None

@@ -1,6 +1,7 @@
-"""The permissions that ghconv asks for, by the names that GitHub's API gives them."""
+"""Describes ghconv's set-up on GitHub: its App, its hook, and its permissions as the API names them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 TOKEN_PERMISSIONS = {
     "issues": "write",
@@ -19,6 +20,7 @@ ORG_PERMISSIONS = {"members": "read"}
 WRITE_ACCESS = "write access for its account"
 
 _TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
+EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
 
 
 def in_words(permissions: Mapping[str, str]) -> str:
@@ -27,3 +29,22 @@ def in_words(permissions: Mapping[str, str]) -> str:
         f"{_TITLES.get(name, name.capitalize())} ({'read and write' if level == 'write' else level})"
         for name, level in permissions.items()
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookSetup:
+    url: str
+    active: bool
+    content_type: str
+    events: tuple[str, ...]
+    statuses: tuple[int, ...]
+    """Those that its latest deliveries got, newest first. 0 if there was no answer."""
+
+
+@dataclass(frozen=True)
+class NewApp:
+    id: int
+    slug: str
+    page: str
+    private_key: str
+    webhook_secret: str | None
