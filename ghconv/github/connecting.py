@@ -8,7 +8,7 @@ from ghconv.domain.errors import UsageError
 from ghconv.github.provider import Provider, Registry
 from ghconv.github.rest.app import AppProvider
 from ghconv.github.rest.token import TokenProvider
-from ghconv.github.rest.transport import ETags
+from ghconv.github.rest.transport import ETags, HttpTransport
 from ghconv.github.runtime import GitHub
 from ghconv.settings import Settings, load_settings
 
@@ -26,7 +26,7 @@ async def connect(
     providers: list[Provider] = [
         TokenProvider(settings.api_url, token, etags=etags, patience=patience),
         AppProvider(
-            settings.api_url, settings.app_id, settings.app_private_key, etags=etags, patience=patience
+            HttpTransport(settings.api_url, etags, patience), settings.app_id, settings.app_private_key
         ),
         *_plugins(settings),
     ]

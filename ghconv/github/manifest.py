@@ -13,9 +13,9 @@ import httpx
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.github_setup import EVENTS, NewApp
 from ghconv.github.payloads import Id, Payload, UserJson
-from ghconv.github.rest.client import one, path
+from ghconv.github.rest.client import parse, path
 from ghconv.github.rest.failures import failure
-from ghconv.github.rest.transport import Line
+from ghconv.github.rest.transport import HttpTransport
 
 
 class _ConversionJson(Payload):
@@ -44,42 +44,31 @@ def form_url(api_url: str, org: str | None) -> str:
 def manifest(
     name: str, home_page: str, redirect_url: str, webhook_url: str | None, permissions: Mapping[str, str]
 ) -> dict[str, Any]:
-    hook = (
-        {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
-        if webhook_url
-        else {}
-    )
-    return {
-        "name": name,
-        "url": home_page,
-        "redirect_url": redirect_url,
-        "public": False,
-        "default_permissions": permissions,
-    } | hook
+    asked = {"name": name, "url": home_page, "redirect_url": redirect_url, "public": False}
+    hook = {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
+    return {**asked, "default_permissions": permissions, **(hook if webhook_url else {})}
 
 
 async def is_organisation(api_url: str, owner: str) -> bool | None:
     """Gives `None` if GitHub does not tell, as a private Enterprise Server does not without a credential."""
     response = await _without_credential("GET", api_url, path("users", owner))
     with suppress(GitHubError):
-        return one(UserJson, response.content).type == "Organization"
+        return parse(UserJson, response.content).type == "Organization"
     return None
 
 
 async def convert(api_url: str, code: str) -> NewApp:
     response = await _without_credential("POST", api_url, path("app-manifests", code, "conversions"))
     if not response.is_success:
-        error = failure(response)  # Its text has the path, and with it the code, which is worth a key.
-        raise GitHubError(
-            error.code, f"GitHub answered {response.status_code} and gave no App. Run init again."
-        )
-    app = one(_ConversionJson, response.content)
+        kind = failure(response).code  # Its text has the path, and so the code, which is worth a key.
+        raise GitHubError(kind, f"GitHub answered {response.status_code} and gave no App. Run init again.")
+    app = parse(_ConversionJson, response.content)
     return NewApp(app.id, app.slug, app.html_url, app.pem, app.webhook_secret)
 
 
 async def _without_credential(method: str, api_url: str, endpoint: str) -> httpx.Response:
-    line = Line(api_url, None, 0)
+    transport = HttpTransport(api_url, None, 0)
     try:
-        return await line.exchange(method, httpx.URL(api_url + endpoint), None, {})
+        return await transport.exchange(method, httpx.URL(api_url + endpoint), None, {})
     finally:
-        await line.close()
+        await transport.close()

@@ -33,14 +33,8 @@ class Rehearsal(GitHub):
             if str(thread) != str((saved := self._message.thread).ref):
                 raise
             times = {"created_at": saved.updated_at, "updated_at": saved.updated_at, "closed_at": None}
-            texts = {
-                "title": saved.title,
-                "body": saved.body,
-                "url": "",
-                "state": "open",
-                "state_reason": None,
-            }
-            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": ()}
+            texts = {"title": saved.title, "body": saved.body, "url": "", "state": "open"}
+            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": (), "state_reason": None}
             return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:
@@ -73,9 +67,8 @@ class Rehearsal(GitHub):
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
             listed = [c for c in await reading if marker_in(c.body) != self._reply_marker]
-            return tuple(
-                replace(c, body=self._message.body) if c.key == self._message.key else c for c in listed
-            )
+            saved = self._message
+            return tuple(replace(c, body=saved.body) if c.key == saved.key else c for c in listed)
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))

@@ -195,9 +195,8 @@ class GitHub:
             check.positive("max_chars", max_chars)
             at = None if ref is None else check.git_ref(ref)
             file = await provider.file(check.repo(repo), check.file_path(path), at)
-        return replace(
-            file, text=file.text[:max_chars], truncated=file.truncated or len(file.text) > max_chars
-        )
+        truncated = file.truncated or len(file.text) > max_chars
+        return replace(file, text=file.text[:max_chars], truncated=truncated)
 
     async def branch_head(self, repo: str, branch: str) -> str | None:
         """The commit that a branch is at, if there is such a branch."""
@@ -221,9 +220,8 @@ class GitHub:
         assignees: Sequence[str] = (),
     ) -> Issue:
         with self._writer() as provider:
-            return await provider.create_issue(
-                check.repo(repo), check.filled("title", title), body, labels, assignees
-            )
+            asked = check.repo(repo), check.filled("title", title)
+            return await provider.create_issue(*asked, body, labels, assignees)
 
     async def update_issue(self, thread: ThreadRef | str, edit: IssueEdit) -> Issue:
         with self._writer() as provider:
@@ -280,9 +278,8 @@ class GitHub:
         except asyncio.CancelledError as cancelled:
             # asyncio knows a cancellation only by this very class, so the error travels as its cause.
             cancelled.code = Code.ABORTED  # type: ignore[attr-defined]
-            raise cancelled from GitHubError(
-                Code.ABORTED, "The call was cancelled. A write may have happened."
-            )
+            error = GitHubError(Code.ABORTED, "The call was cancelled. A write may have happened.")
+            raise cancelled from error
 
     def _writer(self) -> AbstractContextManager[Provider]:
         refuse_if_only_reading()

@@ -45,6 +45,7 @@ class Stage:
         self.repo = self.github.add_repo("acme/widgets", alice="write", bob="write", helper="write")
         self._secret = secrets.token_hex(16)
         self._first_hook: Hook | None = None
+        model_url = settings.model_url if settings.model else stack.enter_context(PracticeModel(script)).url
         ours = {
             "config": os.devnull,
             "state_dir": str(self._folder / "state"),
@@ -55,19 +56,15 @@ class Stage:
             "allowed_repos": self.repo.name,
             "sweep_interval": "0",
             "model": settings.model or "scripted",
-            "model_url": settings.model_url
-            if settings.model
-            else stack.enter_context(PracticeModel(script)).url,
+            "model_url": model_url,
             "model_key": settings.model and settings.model_key and settings.model_key.reveal(),
         }
         # Of the user's settings, only the model comes along.
-        self._environment = {
-            k: v for k, v in os.environ.items() if not k.startswith(("GHCONV_", "GITHUB_", "GH_"))
-        }
+        prefixes = ("GHCONV_", "GITHUB_", "GH_")
+        self._environment = {name: v for name, v in os.environ.items() if not name.startswith(prefixes)}
         self._environment |= {f"GHCONV_{key.upper()}": value for key, value in ours.items() if value}
-        self._environment["no_proxy"] = (
-            f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-        )
+        no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        self._environment["no_proxy"] = f"127.0.0.1,{no_proxy}"
         self._start()
 
     def restart(self) -> None:
@@ -150,10 +147,8 @@ def play(settings: Settings) -> Iterator[Scene]:
         stage.restart()
         follow_up = "@helper what did Alice ask you, and what should we try first?"
         yield Scene("ghconv is restarted, and still has the context", stage.ask(issue, "bob", follow_up))
-        yield Scene(
-            "The agent reads the code, and its writes wait for approval",
-            lines := stage.ask(issue, "alice", _FIX),
-        )
+        lines = stage.ask(issue, "alice", _FIX)
+        yield Scene("The agent reads the code, and its writes wait for approval", lines)
         if waiting := re.findall(r"/approve (\w+)", lines[-1].text):
             yield Scene("A member approves", stage.ask(issue, "bob", f"@helper /approve {' '.join(waiting)}"))
         yield from _review(stage)
@@ -168,9 +163,8 @@ def _review(stage: Stage) -> Iterator[Scene]:
     lines = stage.command("reviews", "show", thread)
     if "\n2. " in lines[0].text:
         lines += stage.command("reviews", "dismiss", thread, "2")
-    yield Scene(
-        "A person chooses what is worth saying", lines + stage.command("reviews", "publish", thread, "--yes")
-    )
+    lines += stage.command("reviews", "publish", thread, "--yes")
+    yield Scene("A person chooses what is worth saying", lines)
     if pull.review_comments:
         yield Scene("A reply to a finding needs no mention", stage.reply(pull, "bob", _DOUBT))
 
@@ -179,16 +173,11 @@ def _script(prompt: Prompt) -> str | dict[str, Any]:
     steps: list[str | dict[str, Any]]
     if "report_finding" in prompt.tools:
         empty = "*(scripted)* With no orders this divides by zero, and the report stops."
+        nit = "*(scripted)* Call it `mean`."
         mend = "    return total / len(orders) if orders else 0"
         steps = [
             call("report_finding", path="report.py", line=3, severity="medium", body=empty, suggestion=mend),
-            call(
-                "report_finding",
-                path="report.py",
-                line=1,
-                severity="low",
-                body="*(scripted)* Call it `mean`.",
-            ),
+            call("report_finding", path="report.py", line=1, severity="low", body=nit),
             "Done.",
         ]
     elif prompt.question == _FIX:

@@ -93,11 +93,13 @@ class PracticeGitHub(Loopback, World):
         path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
         endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
-        call = Call(self, request, self.origin, grant, names)
+        call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)
             refusals.check(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
-        return self._metered(grant, path, _conditional(request, endpoint(call)))
+        answer = endpoint(call)
+        response = answer if isinstance(answer, Response) else Response(200, answer)
+        return self._metered(grant, path, _conditional(request, response))
 
     def _follow_rename(self, call: Call) -> None:
         request, old = call.request, f"{call.names['owner']}/{call.names['repo']}"
@@ -109,9 +111,9 @@ class PracticeGitHub(Loopback, World):
 
     def _grant(self, token: str, path: str) -> Grant:
         if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):
-            return Grant(app_behind(self, token, now() + self.clock_offset).bot)
+            return Grant(app_behind(self, token, self.now()).bot)
         grant = self.tokens.get(token)
-        if grant is None or (grant.expires_at and grant.expires_at <= now() + self.clock_offset):
+        if grant is None or (grant.expires_at and grant.expires_at <= self.now()):
             raise RefusedError(401, "Bad credentials")
         return grant
 
@@ -122,14 +124,10 @@ class PracticeGitHub(Loopback, World):
         hour = int(now().timestamp()) // 3600
         account = (grant.installation or grant.user, hour)
         self.spent[account] += response.status != 304
-        facts = {
-            "limit": self.quota,
-            "remaining": max(self.quota - self.spent[account], 0),
-            "reset": (hour + 1) * 3600,
-        }
-        return replace(
-            response, headers=response.headers | {f"X-RateLimit-{k}": str(v) for k, v in facts.items()}
-        )
+        remaining = max(self.quota - self.spent[account], 0)
+        facts = {"limit": self.quota, "remaining": remaining, "reset": (hour + 1) * 3600}
+        headers = {f"X-RateLimit-{name}": str(value) for name, value in facts.items()}
+        return replace(response, headers=response.headers | headers)
 
 
 def _conditional(request: Request, response: Response) -> Response:

@@ -6,7 +6,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -43,6 +43,9 @@ class Loopback:
         self.clock_offset = timedelta()
         """How far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
+
+    def now(self) -> datetime:
+        return now() + self.clock_offset
 
     def respond(self, request: Request) -> Response:
         raise NotImplementedError
@@ -117,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def date_time_string(self, timestamp: float | None = None) -> str:
-        return super().date_time_string((now() + self.server.owner.clock_offset).timestamp())
+        return super().date_time_string(self.server.owner.now().timestamp())
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _answer  # noqa: N815
 

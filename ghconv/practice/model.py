@@ -118,9 +118,8 @@ class PracticeModel(Loopback):
 
     def _as_read(self, request: Request) -> Prompt:
         prompt = Prompt(request)
-        while (
-            self.drops_messages and self.window and prompt.tokens > self.window and len(prompt.messages) > 2
-        ):
+        window = self.window if self.drops_messages else None
+        while window and prompt.tokens > window and len(prompt.messages) > 2:
             prompt = Prompt(request, prompt.dropped + 1)
         return prompt
 
@@ -128,9 +127,8 @@ class PracticeModel(Loopback):
         """Ollama lists the models that a call has loaded, with the window that each was given."""
         names = {prompt.request.json["model"] for prompt in self.prompts}
         tagged = (name if ":" in name else f"{name}:latest" for name in names)
-        return Response(
-            200, {"models": [{"name": n, "model": n, "context_length": self.window} for n in tagged]}
-        )
+        models = [{"name": name, "model": name, "context_length": self.window} for name in tagged]
+        return Response(200, {"models": models})
 
 
 def _as_message(answer: str | dict[str, Any]) -> dict[str, Any]:

@@ -47,11 +47,7 @@ def _check_permission(call: Call, path: str) -> None:
 def _check_write(call: Call, path: str, thread: Thread | None) -> None:
     if call.repo.archived:
         raise RefusedError(403, "Repository was archived so is read-only.")
-    passes_locks = not call.grant.installation and call.permission(call.repo) in (
-        "write",
-        "maintain",
-        "admin",
-    )
+    passes_locks = not call.grant.installation and call.can_push()
     if thread and thread.locked and _ADDS_TO_A_THREAD.search(path) and not passes_locks:
         raise RefusedError(403, "Unable to create comment because issue is locked.")
     if call.world.too_quick and _CREATES_CONTENT.search(path):

@@ -8,11 +8,23 @@ from typing import Any, Self, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.records import Grant, Repo, Thread, User, Writing
+from ghconv.practice.records import (
+    CheckRun,
+    Comment,
+    Grant,
+    Installation,
+    Repo,
+    ReviewComment,
+    Thread,
+    User,
+    Writing,
+)
+from ghconv.practice.shapes import Json, Shapes
 from ghconv.practice.world import World
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Writing)
+R = TypeVar("R", bound=Writing | CheckRun | Installation)
 
 REPO = "/repos/{owner}/{repo}"
 
@@ -35,6 +47,12 @@ def the(candidates: Iterable[T]) -> T:
     raise RefusedError(404, "Not Found")
 
 
+def or_404(value: T | None) -> T:
+    if value is None:
+        raise RefusedError(404, "Not Found")
+    return value
+
+
 @dataclass(frozen=True)
 class Call:
     world: World
@@ -42,6 +60,12 @@ class Call:
     origin: str
     grant: Grant
     names: dict[str, str]
+    at: datetime
+    """This is the time by the server's clock, which a test can set apart from ours."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return self.world.shapes
 
     @property
     def user(self) -> User:
@@ -57,6 +81,21 @@ class Call:
         if self.number("number") in self.repo.deleted:
             raise RefusedError(410, "This issue was deleted")
         return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
+
+    @property
+    def comment(self) -> Comment:
+        return self.by_id(comment for thread in self.repo.threads for comment in thread.comments)
+
+    @property
+    def review_comment(self) -> ReviewComment:
+        return self.by_id(comment for thread in self.repo.threads for comment in thread.review_comments)
+
+    def by_id(self, records: Iterable[R]) -> R:
+        """Returns the record whose id is in the path."""
+        return the(record for record in records if record.id == self.number("id"))
+
+    def can_push(self) -> bool:
+        return self.permission(self.repo) in ("write", "maintain", "admin")
 
     def can_see(self, repo: Repo) -> bool:
         return not repo.private or self.permission(repo) is not None
@@ -96,7 +135,8 @@ class Call:
         )
 
 
-Endpoint: TypeAlias = Callable[[Call], Response]
+Endpoint: TypeAlias = Callable[[Call], Response | Json | list[Json]]
+"""An endpoint may return only its JSON, which is then sent with the status 200."""
 
 
 class Routes:

@@ -101,14 +101,14 @@ class Shapes:
         }
 
     def label(self, name: str) -> Json:
-        url = f"{self.api}/labels"
         plain = {
             "color": "ededed",
             "default": False,
             "description": "",
-            **each("archived_at archived_by", None),
+            "archived_at": None,
+            "archived_by": None,
         }
-        return {"id": 1, "node_id": "LA_1", "url": url, "name": name, **plain}
+        return {"id": 1, "node_id": "LA_1", "url": f"{self.api}/labels", "name": name, **plain}
 
     def issue(self, thread: Thread) -> Json:
         url = self._url(thread, "issues")
@@ -126,10 +126,8 @@ class Shapes:
 
     def pull(self, thread: Thread) -> Json:
         url = self._url(thread, "pulls")
-        side = {"repo": self.repo(thread.repo), "user": self.user(thread.repo.owner)}
-        fork = (
-            {"repo": self.repo(thread.repo) | {"id": thread.repo.id + 500_000_000}} if thread.fork_sha else {}
-        )
+        side: Json = {"repo": self.repo(thread.repo), "user": self.user(thread.repo.owner)}
+        fork = {"repo": side["repo"] | {"id": thread.repo.id + 500_000_000}} if thread.fork_sha else {}
         return {
             **self._thread(thread),
             **links(url, _PULL_LINKS),
@@ -237,13 +235,8 @@ class Shapes:
         }
 
     def reaction(self, user: User, content: str) -> Json:
-        return {
-            "id": 1,
-            "node_id": "RE_1",
-            "user": self.user(user),
-            "content": content,
-            "created_at": LONG_AGO,
-        }
+        fixed = {"id": 1, "node_id": "RE_1", "created_at": LONG_AGO}
+        return fixed | {"user": self.user(user), "content": content}
 
     def _writing(self, writing: Writing, prefix: str) -> Json:
         return {

@@ -175,9 +175,8 @@ class World:
 
     def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> None:
         with self.lock:
-            thread.repo.events.append(
-                Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)
-            )
+            event = Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)
+            thread.repo.events.append(event)
 
     def comment(self, thread: Thread, login: str, body: str) -> Comment:
         with self.lock:
@@ -227,9 +226,8 @@ class World:
         """Leaves a pending review. What `review_comment` adds to it is a draft, which only they can see."""
         with self.lock:
             written = self._written(Review, login, None)
-            thread.reviews.append(
-                review := Review(**written, thread=thread, sha=thread.head_sha, pending=True)
-            )
+            review = Review(**written, thread=thread, sha=thread.head_sha, pending=True)
+            thread.reviews.append(review)
         return review
 
     def submit_review(self, review: Review, body: str | None = None) -> None:
@@ -257,9 +255,8 @@ class World:
         login = review.author.login if review.author else "ghost"
         with self.lock:
             place: Json = {"path": path, "line": line, "hunk": hunk, "reply_to": reply_to}
-            comment = ReviewComment(
-                **self._written(ReviewComment, login, body), thread=review.thread, review=review, **place
-            )
+            written = self._written(ReviewComment, login, body)
+            comment = ReviewComment(**written, thread=review.thread, review=review, **place)
             review.thread.review_comments.append(comment)
             self._announce_comment(comment, "created", login)
         return comment
@@ -271,20 +268,13 @@ class World:
             return self.review_comment(review, body, to.path, to.line, to.hunk, reply_to=to.reply_to or to)
 
     def _written(self, kind: type, login: str, body: str | None) -> dict[str, Any]:
-        at = _this_second()
-        return {
-            "id": next(self._ids[kind]),
-            "author": self.user(login),
-            "body": body,
-            "created_at": at,
-            "updated_at": at,
-        }
+        times = dict.fromkeys(("created_at", "updated_at"), _this_second())
+        return {"id": next(self._ids[kind]), "author": self.user(login), "body": body, **times}
 
     def _announce_thread(self, thread: Thread, action: str, login: str, **more: Json) -> None:
         if thread.is_pull:
-            self._announce(
-                "pull_request", action, thread, login, pull_request=self.shapes.pull(thread), **more
-            )
+            pull = self.shapes.pull(thread)
+            self._announce("pull_request", action, thread, login, pull_request=pull, **more)
         else:
             self._announce("issues", action, thread, login, issue=self.shapes.issue(thread), **more)
 

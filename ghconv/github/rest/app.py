@@ -14,9 +14,9 @@ from ghconv.domain.github_setup import APP_PERMISSIONS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
-from ghconv.github.rest.client import Client, Stopwatch, one, path, repo_path
+from ghconv.github.rest.client import Client, Stopwatch, path, repo_path
 from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
-from ghconv.github.rest.transport import ETags, Line
+from ghconv.github.rest.transport import HttpTransport
 from ghconv.settings import Secret
 from ghconv.settings.secret import private_key
 
@@ -57,18 +57,12 @@ class AppProvider(RestProvider):
         "organisation approve the change."
     )
 
-    def __init__(
-        self,
-        api_url: str,
-        app_id: str | None,
-        key: Secret | None,
-        *,
-        etags: ETags | None = None,
-        patience: float = 0,
-    ) -> None:
-        super().__init__(api_url, etags, patience)
+    def __init__(self, transport: HttpTransport, app_id: str | None, key: Secret | None) -> None:
+        super().__init__(transport)
         self._has_key = bool(app_id and key)
-        self.app = Client(self.line, _Jwt(self.line, app_id or "", key.reveal if key else str), "app")
+        self.app = Client(
+            self.transport, _Jwt(self.transport, app_id or "", key.reveal if key else str), "app"
+        )
         self._clients: dict[int, Client] = {}
         self._tokens: dict[int, _InstallationToken] = {}
         self._places: dict[str, tuple[int, Stopwatch]] = {}
@@ -84,11 +78,10 @@ class AppProvider(RestProvider):
 
     async def repos_of(self, owner: str) -> list[Repo]:
         installation = await self._installation(owner)
-        client, found = self._client_of(installation), []
-        async for page in client.pages(
-            client.url("/installation/repositories", {"per_page": 100}), remember=True
-        ):
-            found += [repo.value() for repo in one(_ReposJson, page).repositories if not repo.archived]
+        pages = self._client_of(installation).each_page(
+            _ReposJson, "/installation/repositories", remember=True
+        )
+        found = [repo.value() async for page in pages for repo in page.repositories if not repo.archived]
         self._places |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
 
@@ -113,10 +106,8 @@ class AppProvider(RestProvider):
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         with if_found():
-            config, app = (
-                await self.app.get(HookConfigJson, "/app/hook/config"),
-                await self.app.get(_AppJson, "/app"),
-            )
+            config = await self.app.get(HookConfigJson, "/app/hook/config")
+            app = await self.app.get(_AppJson, "/app")
             return [await hook_setup(self.app, HookJson(events=app.events, config=config), "/app/hook")]
         return []
 
@@ -125,9 +116,11 @@ class AppProvider(RestProvider):
 
     def _client_of(self, installation: int) -> Client:
         if installation not in self._clients:
-            token = _InstallationToken(self.line, self.app, installation, partial(self._forget, installation))
+            token = _InstallationToken(
+                self.transport, self.app, installation, partial(self._forget, installation)
+            )
             self._tokens[installation] = token
-            self._clients[installation] = Client(self.line, token, str(installation))
+            self._clients[installation] = Client(self.transport, token, str(installation))
         return self._clients[installation]
 
     def _forget(self, installation: int) -> None:
@@ -143,10 +136,9 @@ class AppProvider(RestProvider):
     async def _look_up(self, where: str) -> _InstallationJson:
         found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
         if found is None:
+            problem = f"The App is not installed on {where or 'any account'}."
             remedy = "Check the name, and install it there from the App's settings page."
-            raise GitHubError(
-                Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
-            )
+            raise GitHubError(Code.NOT_FOUND, f"{problem} {remedy}")
         self._places[where] = found.id, Stopwatch()
         return found
 
@@ -164,15 +156,15 @@ class AppProvider(RestProvider):
 
 
 class _Jwt:
-    def __init__(self, line: Line, app_id: str, key: Callable[[], str]) -> None:
-        self._line, self._app_id, self._key = line, app_id, key
+    def __init__(self, transport: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
+        self._transport, self._app_id, self._key = transport, app_id, key
         self._skew_used = timedelta()
 
     async def token(self) -> str:
         import jwt  # Slow to import, and a token's user never needs it.
 
         # GitHub refuses one that begins in its future or lasts over 10 minutes, so both ends keep a margin.
-        self._skew_used = self._line.clock_skew
+        self._skew_used = self._transport.clock_skew
         at = int((now() + self._skew_used).timestamp())
         try:
             key = private_key(self._key())
@@ -182,22 +174,22 @@ class _Jwt:
 
     def renew(self, refused: str) -> bool:
         """The refusal itself tells GitHub's time."""
-        return abs(self._line.clock_skew - self._skew_used) > timedelta(seconds=30)
+        return abs(self._transport.clock_skew - self._skew_used) > timedelta(seconds=30)
 
 
 class _InstallationToken:
-    def __init__(self, line: Line, app: Client, installation: int, on_gone: Callable[[], None]) -> None:
-        self._line, self._app, self._on_gone = line, app, on_gone
+    def __init__(
+        self, transport: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]
+    ) -> None:
+        self._transport, self._app, self._on_gone = transport, app, on_gone
         self._endpoint = path("app", "installations", installation, "access_tokens")
         self._minted: _TokenJson | None = None
         self._minting = asyncio.Lock()
 
     async def token(self) -> str:
         async with self._minting:
-            if (
-                self._minted is None
-                or self._minted.expires_at - _RENEW_BEFORE < now() + self._line.clock_skew
-            ):
+            renew_by = now() + self._transport.clock_skew + _RENEW_BEFORE
+            if self._minted is None or self._minted.expires_at < renew_by:
                 self._minted = await self._mint()
             return self._minted.token
 

@@ -1,7 +1,7 @@
 """Reads a commit's statuses and check runs, or its Actions jobs if the credential cannot read check runs."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import Awaitable
 from typing import TypeVar
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.payloads import Id, Payload
-from ghconv.github.rest.client import Client, many, one, repo_path
+from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
 T = TypeVar("T")
@@ -44,11 +44,8 @@ class _RunJson(Payload):
     output: _OutputJson = msgspec.field(default_factory=_OutputJson)
 
     def value(self, annotations: tuple[Annotation, ...] = ()) -> Check:
-        is_job = (
-            self.app is None
-            or self.app.slug == "github-actions"
-            or re.search(r"/job/\d+", self.html_url or "")
-        )
+        by_actions = self.app is None or self.app.slug == "github-actions"
+        is_job = by_actions or re.search(r"/job/\d+", self.html_url or "")
         return Check(
             name=self.name,
             state=self.conclusion or self.status,
@@ -116,20 +113,18 @@ async def _if_allowed(reading: Awaitable[T]) -> T | None:
 
 async def _statuses(client: Client, repo: str, sha: str) -> list[Check]:
     """The combined state is not used: it says `pending` when there are no statuses."""
-    url = client.url(repo_path(repo, "commits", sha, "status"), {"per_page": 100})
+
     return [
         Check(name=row.context, state=row.state, summary=row.description or "", url=row.target_url or "")
-        async for page in client.pages(url)
-        for row in one(_StatusesJson, page).statuses or ()
+        async for page in client.each_page(_StatusesJson, repo_path(repo, "commits", sha, "status"))
+        for row in page.statuses or ()
     ]
 
 
 async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]:
     checks, annotated, truncated = [], 0, False
-    async for page in client.pages(
-        client.url(repo_path(repo, "commits", sha, "check-runs"), {"per_page": 100})
-    ):
-        for run in one(_RunsJson, page).check_runs:
+    async for page in client.each_page(_RunsJson, repo_path(repo, "commits", sha, "check-runs")):
+        for run in page.check_runs:
             notes: tuple[Annotation, ...] = ()
             if run.value().failed and run.output.annotations_count:
                 if (annotated := annotated + 1) <= _MOST_ANNOTATED:
@@ -140,8 +135,8 @@ async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]
 
 
 async def _annotations(client: Client, repo: str, run_id: int) -> tuple[Annotation, ...]:
-    url = client.url(repo_path(repo, "check-runs", run_id, "annotations"), {"per_page": 100})
-    rows = many(_AnnotationJson, (await client.read(url, remember=False)).content)
+    endpoint = repo_path(repo, "check-runs", run_id, "annotations")
+    rows = await client.get(list[_AnnotationJson], endpoint, {"per_page": 100})
     return tuple(
         Annotation(row.path or "", row.start_line, row.annotation_level or "", row.message or "")
         for row in rows
@@ -187,7 +182,7 @@ async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
     checks: list[Check] = []
     runs = sorted(await _latest_runs(client, repo, sha), key=lambda run: not run.check().failed)
     for index, run in enumerate(runs):
-        jobs = [job async for job in _jobs(client, repo, run.id)] if index < _MOST_OPENED else []
+        jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else []
         # A run can fail before any job starts, and a job is not listed while it waits for another.
         told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
         checks += jobs if told else [*jobs, run.check()]
@@ -196,14 +191,12 @@ async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
 
 async def _latest_runs(client: Client, repo: str, sha: str) -> list[_WorkflowRunJson]:
     """A workflow can run several times at one commit, and the earlier runs are often cancelled."""
-    url = client.url(repo_path(repo, "actions", "runs"), {"head_sha": sha, "per_page": 100})
-    runs = [run async for page in client.pages(url) for run in one(_WorkflowRunsJson, page).workflow_runs]
+    pages = client.each_page(_WorkflowRunsJson, repo_path(repo, "actions", "runs"), {"head_sha": sha})
+    runs = [run async for page in pages for run in page.workflow_runs]
     oldest_first = sorted(runs, key=lambda run: run.id)
     return list({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values())
 
 
-async def _jobs(client: Client, repo: str, run_id: int) -> AsyncIterator[Check]:
-    url = client.url(repo_path(repo, "actions", "runs", run_id, "jobs"), {"per_page": 100})
-    async for page in client.pages(url):
-        for job in one(_JobsJson, page).jobs:
-            yield job.value()
+async def _jobs(client: Client, repo: str, run_id: int) -> list[Check]:
+    pages = client.each_page(_JobsJson, repo_path(repo, "actions", "runs", run_id, "jobs"))
+    return [job.value() async for page in pages for job in page.jobs]

@@ -16,9 +16,8 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.github.payloads import Payload, decode
 from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
-from ghconv.github.rest.transport import Line
+from ghconv.github.rest.transport import HttpTransport
 
-P = TypeVar("P", bound=Payload)
 Params: TypeAlias = Mapping[str, str | int]
 
 _MAX_REDIRECTS = 5
@@ -68,11 +67,11 @@ def repo_path(repo: str, *rest: str | int) -> str:
 
 
 class Client:
-    def __init__(self, line: Line, credential: Credential, name: str = "") -> None:
+    def __init__(self, transport: HttpTransport, credential: Credential, name: str = "") -> None:
         """The name keeps apart the cached pages of credentials that see different things at one URL."""
         self.scopes: set[str] | None = None
         """Only a classic token has them."""
-        self._line = line
+        self._transport = transport
         self._credential = credential
         self._name = name
         self._quota: Quota | None = None
@@ -88,31 +87,37 @@ class Client:
     def url(self, endpoint: str, params: Params | None = None) -> str:
         return str(self._address(endpoint, params))
 
-    async def get(self, shape: type[P], endpoint: str, params: Params | None = None) -> P:
-        return one(shape, (await self._send("GET", self._address(endpoint, params))).content)
+    async def get(self, shape: type[T], endpoint: str, params: Params | None = None) -> T:
+        return parse(shape, (await self._send("GET", self._address(endpoint, params))).content)
 
-    async def send(self, shape: type[P], method: str, endpoint: str, body: Any = None) -> P:
-        return one(shape, await self.request(method, endpoint, body))
+    async def send(self, shape: type[T], method: str, endpoint: str, body: Any = None) -> T:
+        return parse(shape, await self.request(method, endpoint, body))
 
     async def request(self, method: str, endpoint: str, body: Any = None, *, follow: bool = True) -> bytes:
         return (await self._send(method, self._address(endpoint), body, follow=follow)).content
 
-    async def each(
-        self, shape: type[P], endpoint: str, params: Params | None = None, *, remember: bool = False
-    ) -> AsyncIterator[P]:
-        async for page in self.pages(
-            self.url(endpoint, {**(params or {}), "per_page": 100}), remember=remember
-        ):
-            for row in many(shape, page):
+    async def each_page(
+        self, shape: type[T], endpoint: str, params: Params | None = None, *, remember: bool = False
+    ) -> AsyncIterator[T]:
+        url = self.url(endpoint, {**(params or {}), "per_page": 100})
+        async for page in self.pages(url, remember=remember):
+            yield parse(shape, page)
+
+    async def each(self, shape: type[T], endpoint: str, params: Params | None = None) -> AsyncIterator[T]:
+        async for rows in self.each_page(list[shape], endpoint, params):  # type: ignore[valid-type]
+            for row in rows:
                 yield row
 
-    async def all(self, shape: type[P], endpoint: str, *, remember: bool = False) -> list[P]:
-        return [row async for row in self.each(shape, endpoint, remember=remember)]
+    async def all(self, shape: type[T], endpoint: str, *, remember: bool = False) -> list[T]:
+        pages = self.each_page(list[shape], endpoint, remember=remember)  # type: ignore[valid-type]
+        return [row async for rows in pages for row in rows]
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
-        url = self._line.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
+        url = (
+            self._transport.api_url.removesuffix("/v3") + "/graphql"
+        )  # Enterprise Server has it beside /api/v3.
         response = await self._send("POST", httpx.URL(url), {"query": query, "variables": variables})
-        answer = one(GraphqlJson, response.content)
+        answer = parse(_GraphqlJson, response.content)
         if answer.errors and not any((answer.data or {}).values()):
             raise graphql_failure(answer.errors[0])
         return answer.data or {}
@@ -120,7 +125,7 @@ class Client:
     async def download_end(self, endpoint: str, size: int) -> bytes:
         response = await self._send("GET", self._address(endpoint), leave=True)
         if response.has_redirect_location:
-            return await self._line.download_end(response.url.join(response.headers["location"]), size)
+            return await self._transport.download_end(response.url.join(response.headers["location"]), size)
         return response.content[-size:]
 
     async def page(self, url: str, etag: str | None = None) -> Page | None:
@@ -142,20 +147,19 @@ class Client:
 
     async def read(self, url: str, *, remember: bool) -> Page:
         """A page that is remembered stays in the cache, and costs no quota while it stays the same."""
-        etags, name = self._line.etags if remember else None, self._name + url
+        etags, name = self._transport.etags if remember else None, self._name + url
         saved = etags.etag(name) if etags else None
         etag, next_url, text = json.loads(saved) if saved else (None, None, "")
         page = await self.page(url, etag)
         if page is None:
             return Page(text.encode(), etag, next_url)
         if etags and page.etag:
-            etags.keep_etag(
-                name, json.dumps([page.etag, page.next_url, page.content.decode(errors="replace")])
-            )
+            text = page.content.decode(errors="replace")
+            etags.keep_etag(name, json.dumps([page.etag, page.next_url, text]))
         return page
 
     def _address(self, endpoint: str, params: Params | None = None) -> httpx.URL:
-        return httpx.URL(self._line.api_url + endpoint, params=params)
+        return httpx.URL(self._transport.api_url + endpoint, params=params)
 
     async def _send(
         self,
@@ -172,7 +176,7 @@ class Client:
         With `leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
-            response = await self._patiently(method, url, body, etag)
+            response = await self._exchange_with_retry(method, url, body, etag)
             if response.is_success or response.status_code == 304:
                 return response
             if not (follow and response.has_redirect_location):
@@ -180,14 +184,18 @@ class Client:
             if leave and response.status_code != 301:
                 return response
             url = response.url.join(response.headers["location"])
-        raise GitHubError(Code.UNAVAILABLE, f"{self._line.api_url} redirects in a circle. Check api_url.")
+        raise GitHubError(
+            Code.UNAVAILABLE, f"{self._transport.api_url} redirects in a circle. Check api_url."
+        )
 
-    async def _patiently(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
+    async def _exchange_with_retry(
+        self, method: str, url: httpx.URL, body: Any, etag: str | None
+    ) -> httpx.Response:
         """Once more after a 401 with a new token, or after a short rate limit."""
         token = await self._credential.token()
         response = await self._exchange(method, url, body, etag, token)
         wait = failure(response).retry_after_ms if response.is_client_error else None
-        if wait and wait <= self._line.patience * 1000:
+        if wait and wait <= self._transport.max_wait * 1000:
             await asyncio.sleep(wait / 1000 + 0.01)
         elif not (response.status_code == 401 and self._credential.renew(token)):
             return response
@@ -196,18 +204,18 @@ class Client:
     async def _exchange(
         self, method: str, url: httpx.URL, body: Any, etag: str | None, token: str
     ) -> httpx.Response:
-        if not self._line.is_home(url):
+        if not self._transport.is_home(url):
             raise GitHubError(
                 Code.UNAVAILABLE,
-                f"{self._line.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not given "
-                "the token. If GitHub has moved there, change api_url.",
+                f"{self._transport.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not "
+                "given the token. If GitHub has moved there, change api_url.",
             )
         # GitHub bans a client that keeps calling while it is limited.
         resource = self._resource(url)
         if left := self._wait_left(resource):
             raise rate_limited(left, "GitHub's rate limit is still in force.")
         headers = {"Authorization": f"Bearer {token}"} | ({"If-None-Match": etag} if etag else {})
-        response = await self._line.exchange(method, url, body, headers)
+        response = await self._transport.exchange(method, url, body, headers)
         if response.is_client_error and (wait := failure(response).retry_after_ms):
             self._limits[resource] = wait / 1000, Stopwatch()
         if (scopes := response.headers.get("x-oauth-scopes")) is not None:
@@ -226,17 +234,17 @@ class Client:
 
     def _resource(self, url: httpx.URL) -> str:
         """Search and GraphQL have quotas of their own."""
-        if str(url).startswith(f"{self._line.api_url}/search/"):
+        if str(url).startswith(f"{self._transport.api_url}/search/"):
             return "code_search" if url.path.endswith("/code") else "search"
         return "graphql" if url.path in ("/graphql", "/api/graphql") else "core"
 
 
-class GraphqlJson(Payload):
+class _GraphqlJson(Payload):
     data: dict[str, Any] | None = None
     errors: list[dict[str, Any]] | None = None
 
 
-def one(shape: type[T], content: bytes) -> T:
+def parse(shape: type[T], content: bytes) -> T:
     try:
         return decode(shape, content)
     except msgspec.DecodeError as error:
@@ -246,5 +254,5 @@ def one(shape: type[T], content: bytes) -> T:
         ) from None
 
 
-def many(shape: type[T], content: bytes) -> list[T]:
-    return one(list[shape], content)  # type: ignore[valid-type]
+def parse_list(shape: type[T], content: bytes) -> list[T]:
+    return parse(list[shape], content)  # type: ignore[valid-type]

@@ -31,9 +31,8 @@ class EditEndpoints(Endpoints):
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews", comment_id)
             return (await client.get(ReviewJson, endpoint)).value()
         if kind is Kind.COMMENT:
-            return (
-                await client.get(CommentJson, repo_path(ref.repo, "issues", "comments", comment_id))
-            ).value()
+            endpoint = repo_path(ref.repo, "issues", "comments", comment_id)
+            return (await client.get(CommentJson, endpoint)).value()
         row = await client.get(ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id))
         return row.value() if await self.without_drafts(ref.repo, [row]) else None
 

@@ -76,9 +76,8 @@ def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
 
 def quota_in(response: httpx.Response) -> Quota | None:
     with suppress(KeyError, ValueError, OverflowError):
-        limit, remaining, reset = (
-            int(response.headers[f"x-ratelimit-{n}"]) for n in ("limit", "remaining", "reset")
-        )
+        names = ("x-ratelimit-limit", "x-ratelimit-remaining", "x-ratelimit-reset")
+        limit, remaining, reset = (int(response.headers[name]) for name in names)
         return Quota(limit, remaining, datetime.fromtimestamp(reset, UTC))
     return None
 

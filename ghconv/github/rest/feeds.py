@@ -13,7 +13,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed
 from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJson, ReviewCommentJson
-from ghconv.github.rest.client import Client, Page, Params, many, one, repo_path
+from ghconv.github.rest.client import Client, Page, Params, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.offloading import off_loop
 
@@ -73,10 +73,10 @@ class FeedEndpoints(Endpoints):
 
 
 async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], first: Page) -> list[_Row]:
-    rows: list[_Row] = many(shape, first.content)
+    rows: list[_Row] = parse_list(shape, first.content)
     if not rows or _time(rows[-1]) >= since:
         async for page in client.pages(first.next_url):
-            rows += many(shape, page)
+            rows += parse_list(shape, page)
             if rows and _time(rows[-1]) < since:
                 break
     return rows
@@ -84,7 +84,7 @@ async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], firs
 
 def _is_off(feed: Feed, record: Page) -> bool:
     """The lists of comments and events serve issues and pull requests alike, so neither switch ends them."""
-    repo = one(RepoJson, record.content)
+    repo = parse(RepoJson, record.content)
     if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS):
         return not repo.has_pull_requests
     return feed is Feed.ISSUES and not repo.has_issues

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.github.payloads import Payload
-from ghconv.github.rest.client import Client, many, one, repo_path
+from ghconv.github.rest.client import Client, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
@@ -64,9 +64,9 @@ class FileEndpoints(Endpoints):
         url = client.url(repo_path(repo, "contents", *path.split("/")), {"ref": ref} if ref else None)
         answer = (await client.read(url, remember=False)).content
         if answer.lstrip().startswith(b"["):
-            names = tuple(row.name + "/" * (row.type == "dir") for row in many(_ContentJson, answer))
+            names = tuple(row.name + "/" * (row.type == "dir") for row in parse_list(_ContentJson, answer))
             return File(path, "folder", entries=names, truncated=len(names) >= _MOST_ENTRIES)
-        found = one(_ContentJson, answer)
+        found = parse(_ContentJson, answer)
         if found.type != "file":
             return File(path, "link", found.target or found.submodule_git_url or "")
         if found.size > _LARGEST_FILE:
@@ -82,15 +82,15 @@ class FileEndpoints(Endpoints):
     async def branch_head(self, repo: str, branch: str) -> str | None:
         client = await self.client(repo)
         with if_found():
-            return (
-                await client.get(_RefJson, repo_path(repo, "git", "ref", "heads", *branch.split("/")))
-            ).object.sha
+            ref = await client.get(_RefJson, repo_path(repo, "git", "ref", "heads", *branch.split("/")))
+            return ref.object.sha
         return None
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         client = await self.client(repo)
-        url = client.url(repo_path(repo, "commits"), {"sha": branch, "per_page": 100})
-        rows = many(_CommitJson, (await client.read(url, remember=False)).content)
+        rows = await client.get(
+            list[_CommitJson], repo_path(repo, "commits"), {"sha": branch, "per_page": 100}
+        )
         return [Commit(row.sha, row.commit.message, row.html_url) for row in rows]
 
     async def commit(

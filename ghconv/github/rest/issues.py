@@ -52,12 +52,7 @@ class IssueEndpoints(Endpoints):
         for label in filter(None, edit.remove_labels):  # With no name, the URL would mean all of them.
             with if_found():
                 await client.request("DELETE", repo_path(*at, "labels", label))
-        fields = {
-            "title": edit.title,
-            "body": edit.body,
-            "state": edit.state,
-            "state_reason": edit.state_reason,
-        }
+        fields = {name: getattr(edit, name) for name in ("title", "body", "state", "state_reason")}
         if changes := {key: value for key, value in fields.items() if value is not None}:
             return (await client.send(IssueJson, "PATCH", repo_path(*at), changes)).value()
         return await self.issue(ref)

@@ -9,14 +9,14 @@ from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
-from ghconv.github.rest.client import Client, many, one, path, repo_path
+from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.edits import EditEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import FileEndpoints
 from ghconv.github.rest.issues import IssueEndpoints
 from ghconv.github.rest.pulls import PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
-from ghconv.github.rest.transport import ETags, Line
+from ghconv.github.rest.transport import HttpTransport
 
 
 class HookConfigJson(Payload):
@@ -36,8 +36,8 @@ class _DeliveryJson(Payload):
 
 
 async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup:
-    page = await client.read(client.url(f"{endpoint}/deliveries", {"per_page": 20}), remember=False)
-    statuses = tuple(row.status_code for row in many(_DeliveryJson, page.content))
+    deliveries = await client.get(list[_DeliveryJson], f"{endpoint}/deliveries", {"per_page": 20})
+    statuses = tuple(delivery.status_code for delivery in deliveries)
     return HookSetup(
         url=hook.config.url,
         active=hook.active,
@@ -65,21 +65,23 @@ class RestProvider(
 
     members_remedy: str
 
-    def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
-        self.line = Line(api_url, etags, patience)
+    def __init__(self, transport: HttpTransport) -> None:
+        self.transport = transport
 
     async def close(self) -> None:
-        await self.line.close()
+        await self.transport.close()
 
     def clock_skew(self) -> timedelta:
-        return self.line.clock_skew
+        return self.transport.clock_skew
 
     async def quota(self, repo: str) -> Quota | None:
         return (await self.client(repo)).quota
 
     async def repo(self, name: str) -> Repo:
         client = await self.client(name)
-        return one(RepoJson, (await client.read(client.url(repo_path(name)), remember=True)).content).value()
+        return parse(
+            RepoJson, (await client.read(client.url(repo_path(name)), remember=True)).content
+        ).value()
 
     async def permission(self, repo: str, login: str) -> str:
         client = await self.client(repo)
@@ -92,9 +94,8 @@ class RestProvider(
 
     def cannot_see_members(self, org: str) -> GitHubError:
         """A "no" from a credential that sees only public members would turn the others into strangers."""
-        return GitHubError(
-            Code.AUTH, f"The credential cannot see who is in {org}. {self.members_remedy}", status=403
-        )
+        message = f"The credential cannot see who is in {org}. {self.members_remedy}"
+        return GitHubError(Code.AUTH, message, status=403)
 
     async def is_in_org(self, org: str, login: str) -> bool:
         client = await self.client(org)

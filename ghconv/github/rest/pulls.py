@@ -88,9 +88,8 @@ class PullEndpoints(Endpoints):
         self, repo: str, head: str, base: str, title: str, body: str, draft: bool
     ) -> PullRequest:
         given = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
-        return (
-            await (await self.client(repo)).send(_PullJson, "POST", repo_path(repo, "pulls"), given)
-        ).pull()
+        client = await self.client(repo)
+        return (await client.send(_PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
         """From the list of files, since GitHub refuses the whole diff of a large pull request."""
@@ -111,9 +110,8 @@ class PullEndpoints(Endpoints):
         return [row.value() for row in await self.without_drafts(ref.repo, rows)]
 
     async def reviews(self, ref: ThreadRef) -> list[Comment]:
-        rows = await (await self.client(ref.repo)).all(
-            ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews")
-        )
+        client = await self.client(ref.repo)
+        rows = await client.all(ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
         return [review for row in rows if (review := row.value())]
 
     async def create_review(
@@ -125,8 +123,6 @@ class PullEndpoints(Endpoints):
             for comment in comments
         ]
         given = {"commit_id": sha, "event": "COMMENT", "body": body, "comments": placed}
-        client = await self.client(ref.repo)
-        review = await client.send(
-            ReviewJson, "POST", repo_path(ref.repo, "pulls", ref.number, "reviews"), given
-        )
+        client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number, "reviews")
+        review = await client.send(ReviewJson, "POST", endpoint, given)
         return review.submitted(review.submitted_at or now())

@@ -7,7 +7,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
 from ghconv.github.queries import PLACE
-from ghconv.github.rest.client import one
+from ghconv.github.rest.client import parse
 from ghconv.github.rest.endpoints import Endpoints
 
 P = TypeVar("P", bound=Payload)
@@ -80,10 +80,8 @@ class SearchEndpoints(Endpoints):
         newest: dict[str, datetime] = {}
         for node in (node for found in data.values() if found for node in found.get("nodes") or ()):
             with suppress(KeyError, TypeError, ValueError):  # One that we may not see is null.
-                repo, at = (
-                    node["repository"]["nameWithOwner"].lower(),
-                    datetime.fromisoformat(node["updatedAt"]),
-                )
+                repo = node["repository"]["nameWithOwner"].lower()
+                at = datetime.fromisoformat(node["updatedAt"])
                 newest[repo] = max(newest.get(repo, at), at)
         return newest
 
@@ -95,7 +93,7 @@ class SearchEndpoints(Endpoints):
         hits: list[Hit] = []
         total, incomplete = 0, False
         async for page in client.pages(url):
-            results = one(shape, page)
+            results = parse(shape, page)
             hits += [item.hit() for item in results.items]
             total, incomplete = results.total_count, incomplete or results.incomplete_results
             if len(hits) >= max_results:

@@ -9,7 +9,7 @@ from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
 from ghconv.github.rest.client import Client, Params, path, repo_path
 from ghconv.github.rest.provider import HookJson, RestProvider, hook_setup, in_use
-from ghconv.github.rest.transport import ETags
+from ghconv.github.rest.transport import ETags, HttpTransport
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
@@ -42,10 +42,10 @@ class TokenProvider(RestProvider):
         patience: float = 0,
     ) -> None:
         """`token` is called for each request, so it must be quick, and may change its answer."""
-        super().__init__(api_url, etags, patience)
+        super().__init__(HttpTransport(api_url, etags, patience))
         self.id = id
         self._token = token or str
-        self._client = Client(self.line, self)
+        self._client = Client(self.transport, self)
         self._me: tuple[str, Person] | None = None
 
     def available(self) -> bool:
@@ -84,9 +84,9 @@ class TokenProvider(RestProvider):
         if self._client.scopes is not None and not self._has_permissions:
             enough = {"repo"} if found.private else {"repo", "public_repo"}
             return lacking + ([] if enough & self._client.scopes else ["the scope repo"])
-        lacking += await refused_reads(self._client, repo, found.default_branch or "HEAD")
+        lacking += await _refused_reads(self._client, repo, found.default_branch or "HEAD")
         # Only GitHub is known to refuse the trial writes, and only its own tokens begin in this way.
-        lacking += await refused_writes(self._client, repo) if self._has_permissions else []
+        lacking += await _refused_writes(self._client, repo) if self._has_permissions else []
         return in_use(lacking, found)
 
     async def hooks(self, repo: str) -> list[HookSetup]:
@@ -118,7 +118,8 @@ class TokenProvider(RestProvider):
         return public + await self._client.all(RepoJson, "/user/repos", remember=True)
 
 
-async def refused_reads(client: Client, repo: str, branch: str) -> list[str]:
+async def _refused_reads(client: Client, repo: str, branch: str) -> list[str]:
+    """Tries each permission, since GitHub lists nowhere what a fine-grained token may do."""
     reads: dict[str, tuple[tuple[str, ...], Params]] = {
         "issues": (("issues",), {}),
         "pull_requests": (("pulls",), {}),
@@ -133,7 +134,7 @@ async def refused_reads(client: Client, repo: str, branch: str) -> list[str]:
     ]
 
 
-async def refused_writes(client: Client, repo: str) -> list[str]:
+async def _refused_writes(client: Client, repo: str) -> list[str]:
     return [
         f"{name}: write"
         for name, (place, body) in _HOPELESS_WRITES.items()

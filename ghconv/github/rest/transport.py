@@ -36,11 +36,11 @@ class ETags(Protocol):
     def keep_etag(self, name: str, value: str) -> None: ...
 
 
-class Line:
-    def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
+class HttpTransport:
+    def __init__(self, api_url: str, etags: ETags | None, max_wait: float) -> None:
         self.api_url = api_url
         self.etags = etags
-        self.patience = patience
+        self.max_wait = max_wait
         self.clock_skew = timedelta()
         """How far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)

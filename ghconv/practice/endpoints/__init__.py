@@ -2,4 +2,4 @@
 
 from ghconv.practice.endpoints import accounts, apps, checks, files, graphql, issues, pulls, search
 
-ROUTES = tuple(part.route for part in (issues, pulls, accounts, apps, checks, files, search, graphql))
+ROUTES = tuple(part.route for part in (accounts, apps, checks, files, graphql, issues, pulls, search))

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 import jwt
 
-from ghconv.domain.clock import now, stamp
+from ghconv.domain.clock import stamp
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import App, Grant, HookSetup, Installation
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404, the
 from ghconv.practice.shapes import LONG_AGO, Json, each
 from ghconv.practice.world import World
 from ghconv.settings.secret import private_key
@@ -27,47 +27,46 @@ def app_behind(world: World, token: str, at: datetime) -> App:
     raise RefusedError(401, "A JSON web token could not be decoded")
 
 
-def calling_app(call: Call) -> App:
+def _calling_app(call: Call) -> App:
     return the(app for app in call.world.apps.values() if app.bot is call.user)
 
 
 @route("GET", "/app")
-def get_app(call: Call) -> Response:
-    return Response(200, call.world.shapes.app(calling_app(call)))
+def get_app(call: Call) -> Json:
+    return call.shapes.app(_calling_app(call))
 
 
 @route("GET", "/app/installations")
 def list_installations(call: Call) -> Response:
-    return call.page(_installations(call), call.world.shapes.installation)
+    return call.page(_installations(call), call.shapes.installation)
 
 
 @route("GET", REPO + "/installation")
-def repo_installation(call: Call) -> Response:
+def repo_installation(call: Call) -> Json:
     repo = call.world.repos.get(f"{call.names['owner']}/{call.names['repo']}".lower())
-    found = the(each for each in _installations(call) if repo and each.owner is repo.owner)
-    return Response(200, call.world.shapes.installation(found))
+    found = the(one for one in _installations(call) if repo and one.owner is repo.owner)
+    return call.shapes.installation(found)
 
 
 @route("POST", "/app/installations/{id}/access_tokens")
 def mint(call: Call) -> Response:
-    installation = the(each for each in _installations(call) if each.id == call.number("id"))
+    installation = call.by_id(_installations(call))
     if installation.suspended:
         raise RefusedError(403, "This installation has been suspended")
     permissions = dict(installation.app.permissions)  # A later change does not reach this token.
-    token, expires_at = f"ghs_{secrets.token_hex(18)}", now() + timedelta(hours=1)
+    token, expires_at = f"ghs_{secrets.token_hex(18)}", call.at + timedelta(hours=1)
     call.world.tokens[token] = Grant(call.user, installation, expires_at, permissions)
     return Response(201, {"token": token, "expires_at": stamp(expires_at), "permissions": permissions})
 
 
 @route("GET", "/installation/repositories")
 def installed_repos(call: Call) -> Response:
-    return call.page(
-        [repo for repo in call.visible() if call.permission(repo)], call.world.shapes.repo, "repositories"
-    )
+    installed = [repo for repo in call.visible() if call.permission(repo)]
+    return call.page(installed, call.shapes.repo, "repositories")
 
 
 def _installations(call: Call) -> list[Installation]:
-    return [each for each in call.world.installations if each.app.bot is call.user]
+    return [one for one in call.world.installations if one.app.bot is call.user]
 
 
 @route("GET", REPO + "/hooks")
@@ -84,7 +83,7 @@ def list_hooks(call: Call) -> Response:
             "last_response": each("code status message", None),
         }
 
-    return call.page(the(call.repo.hooks for role in [call.permission(call.repo)] if role == "admin"), shape)
+    return call.page(or_404(call.repo.hooks if call.permission(call.repo) == "admin" else None), shape)
 
 
 @route("GET", REPO + "/hooks/{id}/deliveries")
@@ -93,13 +92,13 @@ def repo_deliveries(call: Call) -> Response:
 
 
 @route("GET", "/app/hook/config")
-def app_hook(call: Call) -> Response:
-    return Response(200, _config(the(filter(None, [calling_app(call).hook]))))
+def app_hook(call: Call) -> Json:
+    return _config(or_404(_calling_app(call).hook))
 
 
 @route("GET", "/app/hook/deliveries")
 def app_deliveries(call: Call) -> Response:
-    return _deliveries(call, the(filter(None, [calling_app(call).hook])))
+    return _deliveries(call, or_404(_calling_app(call).hook))
 
 
 def _config(hook: HookSetup) -> Json:
@@ -107,14 +106,6 @@ def _config(hook: HookSetup) -> Json:
 
 
 def _deliveries(call: Call, hook: HookSetup) -> Response:
-    fixed = {
-        "id": 1,
-        "delivered_at": LONG_AGO,
-        "redelivery": False,
-        "duration": 0.1,
-        **each("guid status event", "x"),
-    }
-    return call.page(
-        hook.statuses[::-1],
-        lambda status: fixed | each("action installation_id repository_id", None) | {"status_code": status},
-    )
+    fixed = {"id": 1, "delivered_at": LONG_AGO, "redelivery": False, "duration": 0.1}
+    fixed |= each("guid status event", "x") | each("action installation_id repository_id", None)
+    return call.page(hook.statuses[::-1], lambda status: fixed | {"status_code": status})

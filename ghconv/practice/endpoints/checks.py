@@ -11,11 +11,7 @@ route = Routes()
 def list_runs(call: Call) -> Response:
     def shape(run: CheckRun) -> Json:
         page = f"{call.origin}/{call.repo.name}/actions/runs/1/job/{run.id}"
-        output = {
-            "annotations_count": len(run.annotations),
-            "annotations_url": page,
-            **each("summary text title", None),
-        }
+        output = {"annotations_count": len(run.annotations), "annotations_url": page}
         return {
             **each("details_url html_url url", page),
             **each("app check_suite completed_at external_id started_at", None),
@@ -25,13 +21,12 @@ def list_runs(call: Call) -> Response:
             "name": run.name,
             "status": "completed",
             "conclusion": run.conclusion,
-            "output": output,
+            "output": output | each("summary text title", None),
             "pull_requests": [],
         }
 
-    return call.page(
-        [run for run in call.repo.check_runs if run.sha == call.names["sha"]], shape, "check_runs"
-    )
+    runs = [run for run in call.repo.check_runs if run.sha == call.names["sha"]]
+    return call.page(runs, shape, "check_runs")
 
 
 @route("GET", REPO + "/actions/runs")
@@ -42,7 +37,7 @@ def list_workflow_runs(call: Call) -> Response:
             **links(call.origin, "artifacts cancel check_suite html jobs logs rerun workflow"),
             **each("id run_number workflow_id", first.id),
             **each("display_title name node_id path", first.workflow),
-            **each("head_repository repository", call.world.shapes.repo(call.repo)),
+            **each("head_repository repository", call.shapes.repo(call.repo)),
             **each("head_branch head_commit", None),
             **each("created_at updated_at", LONG_AGO),
             "url": call.origin,
@@ -53,9 +48,8 @@ def list_workflow_runs(call: Call) -> Response:
             "pull_requests": [],
         }
 
-    runs = [
-        jobs for jobs in _workflow_runs(call) if call.request.query.get("head_sha") in (None, jobs[0].sha)
-    ]
+    sha = call.request.query.get("head_sha")
+    runs = [jobs for jobs in _workflow_runs(call) if sha in (None, jobs[0].sha)]
     return call.page(runs[::-1], shape, "workflow_runs")
 
 
@@ -78,49 +72,43 @@ def list_jobs(call: Call) -> Response:
             "steps": [state | {"number": 1, "name": f"Run {job.name}"}],
         }
 
-    return call.page(
-        the(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id")), shape, "jobs"
-    )
+    jobs = the(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id"))
+    return call.page(jobs, shape, "jobs")
 
 
 @route("GET", REPO + "/commits/{sha}/status")
 def combined_status(call: Call) -> Response:
     def shape(status: tuple[str, str, str]) -> Json:
+        _, context, state = status
         fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
-        return fixed | {
-            "id": 1,
-            "node_id": "S_1",
-            "url": call.origin,
-            "context": status[1],
-            "state": status[2],
-        }
+        return fixed | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context, "state": state}
 
     rows = [status for status in call.repo.statuses if status[0] == call.names["sha"]]
-    beside = {
-        "sha": call.names["sha"],
-        "repository": call.world.shapes.repo(call.repo),
-        **each("commit_url url", call.origin),
-    }
+    beside = {"sha": call.names["sha"], "repository": call.shapes.repo(call.repo)}
+    beside |= each("commit_url url", call.origin)
     return call.page(rows, shape, "statuses", state=rows[-1][2] if rows else "pending", **beside)
 
 
 @route("GET", REPO + "/check-runs/{id}/annotations")
 def list_annotations(call: Call) -> Response:
     def shape(note: tuple[str, int, str]) -> Json:
-        place = each("start_line end_line", note[1]) | each("start_column end_column title raw_details", None)
+        path, line, message = note
+        place = each("start_line end_line", line) | each("start_column end_column title raw_details", None)
         return place | {
-            "path": note[0],
-            "message": note[2],
+            "path": path,
+            "message": message,
             "annotation_level": "failure",
             "blob_href": call.origin,
         }
 
-    return call.page(list(_run(call).annotations), shape)
+    return call.page(list(call.by_id(call.repo.check_runs).annotations), shape)
 
 
 @route("GET", REPO + "/actions/jobs/{id}/logs")
 def job_log(call: Call) -> Response:
-    return Response(302, headers={"Location": f"{call.origin}/downloads/{_run(call).id}"})
+    return Response(
+        302, headers={"Location": f"{call.origin}/downloads/{call.by_id(call.repo.check_runs).id}"}
+    )
 
 
 def download(world: World, request: Request) -> Response:
@@ -129,10 +117,6 @@ def download(world: World, request: Request) -> Response:
         raise RefusedError(400, "A credential was sent to the storage host")
     runs = (run for repo in world.repos.values() for run in repo.check_runs)
     return Response(200, content=the(run for run in runs if request.path.endswith(f"/{run.id}")).log.encode())
-
-
-def _run(call: Call) -> CheckRun:
-    return the(run for run in call.repo.check_runs if run.id == call.number("id"))
 
 
 def _workflow_runs(call: Call) -> list[list[CheckRun]]:

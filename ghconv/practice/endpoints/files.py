@@ -2,7 +2,7 @@ import base64
 
 from ghconv.practice.git import Files, GitCommit, below, sha_of
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404, the
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 
 route = Routes()
@@ -11,7 +11,7 @@ _INLINE_BYTES = 1024 * 1024
 
 
 @route("GET", REPO + "/contents/{rest}")
-def contents(call: Call) -> Response:
+def contents(call: Call) -> Json | list[Json]:
     git, path, ref = call.repo.git, call.names["rest"], call.request.query.get("ref", "main")
     files = git.files(the(name for name in [ref] if name in git.branches or name in git.commits))
 
@@ -30,24 +30,20 @@ def contents(call: Call) -> Response:
 
     if path in files:
         inline = shape(path)["size"] <= _INLINE_BYTES
-        return Response(
-            200, shape(path) | (_encoded(files[path][1]) if inline else {"content": "", "encoding": "none"})
-        )
-    return Response(
-        200, [shape(f"{path}/{name}".lstrip("/")) for name in the(filter(None, [_names(below(files, path))]))]
-    )
+        return shape(path) | (_encoded(files[path][1]) if inline else {"content": "", "encoding": "none"})
+    return [shape(f"{path}/{name}".lstrip("/")) for name in or_404(_names(below(files, path)) or None)]
 
 
 @route("GET", REPO + "/git/blobs/{sha}")
-def get_blob(call: Call) -> Response:
+def get_blob(call: Call) -> Json:
     texts = (text for files in call.repo.git.trees.values() for _, text in files.values())
     text = the(text for text in texts if sha_of(text) == call.names["sha"])
-    return Response(200, _object(call, call.names["sha"]) | _encoded(text) | {"size": len(text.encode())})
+    return _object(call, call.names["sha"]) | _encoded(text) | {"size": len(text.encode())}
 
 
 @route("GET", REPO + "/git/trees/{sha}")
-def get_tree(call: Call) -> Response:
-    return Response(200, _tree(call, the(sha for sha in call.repo.git.trees if sha == call.names["sha"])))
+def get_tree(call: Call) -> Json:
+    return _tree(call, the(sha for sha in call.repo.git.trees if sha == call.names["sha"]))
 
 
 @route("POST", REPO + "/git/trees")
@@ -63,33 +59,30 @@ def create_tree(call: Call) -> Response:
 
 
 @route("GET", REPO + "/git/commits/{sha}")
-def get_commit(call: Call) -> Response:
-    return Response(
-        200, _commit(call, the(c for c in call.repo.git.commits.values() if c.sha == call.names["sha"]))
-    )
+def get_commit(call: Call) -> Json:
+    return _commit(call, or_404(call.repo.git.commits.get(call.names["sha"])))
 
 
 @route("POST", REPO + "/git/commits")
 def create_commit(call: Call) -> Response:
     given = call.request.json
-    return Response(
-        201, _commit(call, call.repo.git.commit(given["message"], given["tree"], *given["parents"]))
-    )
+    commit = call.repo.git.commit(given["message"], given["tree"], *given["parents"])
+    return Response(201, _commit(call, commit))
 
 
 @route("GET", REPO + "/commits")
 def list_commits(call: Call) -> Response:
     def shape(commit: GitCommit) -> Json:
         inner = _commit(call, commit)
-        people = each("author committer", call.world.shapes.user(call.user))
+        people = each("author committer", call.shapes.user(call.user))
         return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
 
     return call.page(list(call.repo.git.history(_branch(call, call.request.query["sha"]))), shape)
 
 
 @route("GET", REPO + "/git/ref/heads/{rest}")
-def get_ref(call: Call) -> Response:
-    return Response(200, _ref(call, _branch(call, call.names["rest"])))
+def get_ref(call: Call) -> Json:
+    return _ref(call, _branch(call, call.names["rest"]))
 
 
 @route("POST", REPO + "/git/refs")
@@ -104,12 +97,12 @@ def create_ref(call: Call) -> Response:
 
 
 @route("PATCH", REPO + "/git/refs/heads/{rest}")
-def update_ref(call: Call) -> Response:
+def update_ref(call: Call) -> Json:
     git, branch, given = call.repo.git, _branch(call, call.names["rest"]), call.request.json
     if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
         raise RefusedError(422, "Update is not a fast forward")
     git.branches[branch] = given["sha"]
-    return Response(200, _ref(call, branch))
+    return _ref(call, branch)
 
 
 def _branch(call: Call, name: str) -> str:
@@ -125,11 +118,8 @@ def _encoded(text: str) -> Json:
 
 
 def _object(call: Call, sha: str) -> Json:
-    return {
-        "sha": sha,
-        "node_id": sha,
-        **each("html_url url", f"{call.origin}/{call.repo.name}/commit/{sha}"),
-    }
+    url = f"{call.origin}/{call.repo.name}/commit/{sha}"
+    return {"sha": sha, "node_id": sha, "html_url": url, "url": url}
 
 
 def _tree(call: Call, sha: str) -> Json:
@@ -149,11 +139,8 @@ def _commit(call: Call, commit: GitCommit) -> Json:
         "message": commit.message,
         "tree": _object(call, commit.tree),
         "parents": [_object(call, commit.parent)] if commit.parent else [],
-        "verification": {
-            "verified": False,
-            "reason": "unsigned",
-            **each("payload signature verified_at", None),
-        },
+        "verification": {"verified": False, "reason": "unsigned"}
+        | each("payload signature verified_at", None),
     }
 
 

@@ -1,6 +1,7 @@
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Thread, Writing
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.shapes import Json
 
 route = Routes()
 
@@ -20,7 +21,7 @@ def list_issues(call: Call) -> Response:
             and query.get("assignee") in (None, *(user.login for user in thread.assignees))
         )
 
-    return call.page(call.ordered(filter(wanted, call.repo.threads), "desc"), call.world.shapes.issue)
+    return call.page(call.ordered(filter(wanted, call.repo.threads), "desc"), call.shapes.issue)
 
 
 @route("POST", ISSUES)
@@ -29,63 +30,62 @@ def create_issue(call: Call) -> Response:
     if not given["title"].strip():
         raise RefusedError.invalid("Issue", "title", "title can't be blank", code="missing_field")
     # Without push access, GitHub drops labels and assignees and says nothing.
-    extras = given if call.permission(call.repo) in ("write", "maintain", "admin") else {}
-    thread = call.world.open(
-        call.repo, call.user.login, given["title"], given.get("body"), labels=extras.get("labels", ())
-    )
+    extras = given if call.can_push() else {}
+    labels = extras.get("labels", ())
+    thread = call.world.open(call.repo, call.user.login, given["title"], given.get("body"), labels=labels)
     thread.assignees = [call.world.user(login) for login in extras.get("assignees", ())]
-    return Response(201, call.world.shapes.issue(thread))
+    return Response(201, call.shapes.issue(thread))
 
 
 @route("GET", ISSUES + "/{number}")
-def get_issue(call: Call) -> Response:
-    return Response(200, call.world.shapes.issue(call.thread))
+def get_issue(call: Call) -> Json:
+    return call.shapes.issue(call.thread)
 
 
 @route("PATCH", ISSUES + "/{number}")
-def update_issue(call: Call) -> Response:
+def update_issue(call: Call) -> Json:
     thread, given = call.thread, call.request.json
     if "title" in given:
         call.world.retitle(thread, call.user.login, given["title"])
     if "body" in given:
         call.world.edit(thread, call.user.login, given["body"])
     call.world.set_state(thread, call.user.login, given.get("state", thread.state), given.get("state_reason"))
-    return get_issue(call)
+    return call.shapes.issue(thread)
 
 
 @route("POST", ISSUES + "/{number}/labels")
-def add_labels(call: Call) -> Response:
+def add_labels(call: Call) -> list[Json]:
     for name in call.request.json["labels"]:
         call.world.label(call.thread, call.user.login, name)
-    return Response(200, [call.world.shapes.label(name) for name in call.thread.labels])
+    return [call.shapes.label(name) for name in call.thread.labels]
 
 
 @route("DELETE", ISSUES + "/{number}/labels/{name}")
-def remove_label(call: Call) -> Response:
+def remove_label(call: Call) -> list[Json]:
     call.thread.labels.remove(the(name for name in call.thread.labels if name == call.names["name"]))
-    return Response(200, [call.world.shapes.label(name) for name in call.thread.labels])
+    return [call.shapes.label(name) for name in call.thread.labels]
 
 
 @route("GET", ISSUES + "/events")
 def list_events(call: Call) -> Response:
-    return call.page(call.repo.events[::-1], call.world.shapes.event)
+    return call.page(call.repo.events[::-1], call.shapes.event)
 
 
 @route("GET", ISSUES + "/comments")
 def list_all_comments(call: Call) -> Response:
     comments = (comment for thread in call.repo.threads for comment in thread.comments)
-    return call.page(call.ordered(comments, "asc"), call.world.shapes.comment)
+    return call.page(call.ordered(comments, "asc"), call.shapes.comment)
 
 
 @route("GET", ISSUES + "/{number}/comments")
 def list_comments(call: Call) -> Response:
-    return call.page(call.ordered(call.thread.comments, "asc"), call.world.shapes.comment)
+    return call.page(call.ordered(call.thread.comments, "asc"), call.shapes.comment)
 
 
 @route("POST", ISSUES + "/{number}/comments")
 def create_comment(call: Call) -> Response:
     comment = call.world.comment(call.thread, call.user.login, body_of(call))
-    return Response(201, call.world.shapes.comment(comment))
+    return Response(201, call.shapes.comment(comment))
 
 
 def body_of(call: Call) -> str:
@@ -95,25 +95,23 @@ def body_of(call: Call) -> str:
     return body
 
 
-@route("POST", "/repos/{owner}/{repo}/issues/{number}/reactions")
-def on_issue(call: Call) -> Response:
-    return _react(call, call.thread)
+@route("GET", ISSUES + "/comments/{id}")
+def get_comment(call: Call) -> Json:
+    return call.shapes.comment(call.comment)
 
 
-@route("POST", "/repos/{owner}/{repo}/issues/comments/{id}/reactions")
-def on_comment(call: Call) -> Response:
-    return _react(call, the(c for t in call.repo.threads for c in t.comments if c.id == call.number("id")))
+@route("POST", ISSUES + "/{number}/reactions")
+def react_to_issue(call: Call) -> Response:
+    return react(call, call.thread)
 
 
-@route("POST", "/repos/{owner}/{repo}/pulls/comments/{id}/reactions")
-def on_review_comment(call: Call) -> Response:
-    return _react(
-        call, the(c for t in call.repo.threads for c in t.review_comments if c.id == call.number("id"))
-    )
+@route("POST", ISSUES + "/comments/{id}/reactions")
+def react_to_comment(call: Call) -> Response:
+    return react(call, call.comment)
 
 
-def _react(call: Call, subject: Writing) -> Response:
+def react(call: Call, subject: Writing) -> Response:
     reaction = (call.user.login, call.request.json["content"])
     status = 200 if reaction in subject.reactions else 201
     subject.reactions.add(reaction)
-    return Response(status, call.world.shapes.reaction(call.user, reaction[1]))
+    return Response(status, call.shapes.reaction(call.user, reaction[1]))

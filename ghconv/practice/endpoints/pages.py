@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import HookSetup
-from ghconv.practice.routing import the
+from ghconv.practice.routing import or_404, the
 from ghconv.practice.world import World
 
 
@@ -22,15 +22,10 @@ def without_credential(world: World, request: Request) -> Response | None:
         return _page("<h1>Installed</h1>")
     if match := re.fullmatch(r"/api/v3/app-manifests/([^/]+)/conversions", request.path):
         app = the(app for app in world.apps.values() if f"code-{app.id}" == match[1])
-        keys = {
-            "client_id": "client",
-            "client_secret": "unused",
-            "webhook_secret": "from-github",
-            "pem": app.pem,
-        }
-        return Response(201, world.shapes.app(app) | keys)
+        keys = {"client_id": "client", "client_secret": "unused", "webhook_secret": "from-github"}
+        return Response(201, world.shapes.app(app) | keys | {"pem": app.pem})
     if match := re.fullmatch(r"/api/v3/users/([^/]+)", request.path):
-        user = the(user for login, user in world.users.items() if login == match[1].lower())
+        user = or_404(world.users.get(match[1].lower()))
         kind = {"type": "Organization"} if match[1].lower() in world.orgs else {}
         return Response(200, world.shapes.profile(user) | kind)
     return None
@@ -42,11 +37,8 @@ def _register(world: World, request: Request, org: str | None) -> Response:
         field = f'<input type="hidden" name="manifest" value="{html.escape(request.json["manifest"])}">'
         return _page(f'<form method="post">{field}<button name="confirmed">Create GitHub App</button></form>')
     app = world.add_app(manifest["name"].lower())
-    app.permissions, app.owner, app.public = (
-        manifest["default_permissions"],
-        org or app.owner,
-        manifest["public"],
-    )
+    app.permissions, app.public = manifest["default_permissions"], manifest["public"]
+    app.owner = org or app.owner
     if hook := manifest.get("hook_attributes"):
         app.hook = HookSetup(hook["url"], manifest["default_events"])
     back = urlencode({"code": f"code-{app.id}", "state": request.query["state"]})
@@ -54,6 +46,5 @@ def _register(world: World, request: Request, org: str | None) -> Response:
 
 
 def _page(body: str) -> Response:
-    return Response(
-        200, headers={"Content-Type": "text/html; charset=utf-8"}, content=f"<!doctype html>{body}".encode()
-    )
+    headers = {"Content-Type": "text/html; charset=utf-8"}
+    return Response(200, headers=headers, content=f"<!doctype html>{body}".encode())

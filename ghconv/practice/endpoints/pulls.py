@@ -1,11 +1,11 @@
 import re
 from collections.abc import Iterable
 
-from ghconv.practice.endpoints.issues import body_of
+from ghconv.practice.endpoints.issues import body_of, react
 from ghconv.practice.git import Change
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, links
 
 route = Routes()
@@ -25,7 +25,7 @@ def list_pulls(call: Call) -> Response:
         if query.get("head") in (None, f"{call.repo.owner.login}:{thread.head}")
         if query.get("base") in (None, thread.base)
     )
-    return call.page(call.ordered(pulls, "desc"), call.world.shapes.pull)
+    return call.page(call.ordered(pulls, "desc"), call.shapes.pull)
 
 
 @route("POST", PULLS)
@@ -34,26 +34,24 @@ def create_pull(call: Call) -> Response:
     branches = {"head": given["head"].rpartition(":")[2], "base": given["base"]}
     if not set(branches.values()) <= repo.git.branches.keys():
         raise RefusedError(422, "Validation Failed: head or base is invalid")
-    if any(
-        t.is_pull and t.state == "open" and (t.head, t.base) == (*branches.values(),) for t in repo.threads
-    ):
+    open_pulls = [{"head": t.head, "base": t.base} for t in repo.threads if t.is_pull and t.state == "open"]
+    if branches in open_pulls:
         raise RefusedError(422, "Validation Failed: A pull request already exists")
     details = branches | {"draft": given.get("draft", False)}
     pull = call.world.open(repo, call.user.login, given["title"], given.get("body"), pull=True, **details)
-    return Response(201, call.world.shapes.whole_pull(pull))
+    return Response(201, call.shapes.whole_pull(pull))
 
 
 @route("GET", PULLS + "/{number}")
-def get_pull(call: Call) -> Response:
-    return Response(200, call.world.shapes.whole_pull(the(t for t in [call.thread] if t.is_pull)))
+def get_pull(call: Call) -> Json:
+    return call.shapes.whole_pull(or_404(call.thread if call.thread.is_pull else None))
 
 
 @route("GET", PULLS + "/{number}/files")
 def list_files(call: Call) -> Response:
     def shape(change: Change) -> Json:
-        added, removed = (
-            0 if change.binary else sum(line[0] == sign for line in change.patch) for sign in "+-"
-        )
+        signs = [] if change.binary else [line[0] for line in change.patch]
+        added, removed = signs.count("+"), signs.count("-")
         shown = not change.binary and len(change.patch) <= _LONGEST_PATCH
         return {
             **links(call.origin, "blob contents raw"),
@@ -72,35 +70,48 @@ def list_files(call: Call) -> Response:
 @route("GET", PULLS + "/comments")
 def list_all_review_comments(call: Call) -> Response:
     comments = (comment for thread in call.repo.threads for comment in thread.review_comments)
-    return call.page(call.ordered(_shown(call, comments), "asc"), call.world.shapes.review_comment)
+    return call.page(call.ordered(_shown(call, comments), "asc"), call.shapes.review_comment)
 
 
 @route("GET", PULLS + "/{number}/comments")
 def list_review_comments(call: Call) -> Response:
     return call.page(
-        call.ordered(_shown(call, call.thread.review_comments), "asc"), call.world.shapes.review_comment
+        call.ordered(_shown(call, call.thread.review_comments), "asc"), call.shapes.review_comment
     )
+
+
+@route("GET", PULLS + "/comments/{id}")
+def get_review_comment(call: Call) -> Json:
+    return call.shapes.review_comment(call.review_comment)
+
+
+@route("POST", PULLS + "/comments/{id}/reactions")
+def react_to_review_comment(call: Call) -> Response:
+    return react(call, call.review_comment)
+
+
+@route("GET", PULLS + "/{number}/reviews/{id}")
+def get_review(call: Call) -> Json:
+    return call.shapes.review(call.by_id(call.thread.reviews))
 
 
 @route("POST", PULLS + "/{number}/comments/{id}/replies")
 def reply(call: Call) -> Response:
     """Only the first comment of a review thread takes replies."""
-    top = the(c for c in call.thread.review_comments if c.id == call.number("id") and c.reply_to is None)
+    top = call.by_id(comment for comment in call.thread.review_comments if comment.reply_to is None)
     if _has_pending_review(call):
         raise RefusedError.invalid("PullRequestReview", "user_id", f"user_id {_ONE_PENDING}")
-    return Response(
-        201, call.world.shapes.review_comment(call.world.reply(top, call.user.login, body_of(call)))
-    )
+    return Response(201, call.shapes.review_comment(call.world.reply(top, call.user.login, body_of(call))))
 
 
 @route("GET", PULLS + "/{number}/reviews")
 def list_reviews(call: Call) -> Response:
     shown = [review for review in call.thread.reviews if review.is_shown_to(call.user)]
-    return call.page(shown, call.world.shapes.review)
+    return call.page(shown, call.shapes.review)
 
 
 @route("POST", PULLS + "/{number}/reviews")
-def create_review(call: Call) -> Response:
+def create_review(call: Call) -> Json:
     """One line outside the diff fails the whole review."""
     pull, given = call.thread, call.request.json
     if _has_pending_review(call):
@@ -112,10 +123,9 @@ def create_review(call: Call) -> Response:
             raise RefusedError(422, "Line could not be resolved")
     review = call.world.review(pull, call.user.login, body_of(call))
     for comment in given["comments"]:
-        call.world.review_comment(
-            review, comment["body"], comment["path"], comment["line"], "\n".join(hunks[comment["path"]])
-        )
-    return Response(200, call.world.shapes.review(review))
+        path = comment["path"]
+        call.world.review_comment(review, comment["body"], path, comment["line"], "\n".join(hunks[path]))
+    return call.shapes.review(review)
 
 
 def _spans(patch: list[str]) -> list[range]:
@@ -126,7 +136,7 @@ def _spans(patch: list[str]) -> list[range]:
 @route("GET", PULLS + "/{number}/reviews/{id}/comments")
 def list_comments_of_review(call: Call) -> Response:
     comments = [comment for comment in call.thread.review_comments if comment.review.id == call.number("id")]
-    return call.page(_shown(call, comments), call.world.shapes.review_comment)
+    return call.page(_shown(call, comments), call.shapes.review_comment)
 
 
 def _shown(call: Call, comments: Iterable[ReviewComment]) -> list[ReviewComment]:

@@ -17,20 +17,17 @@ T = TypeVar("T")
 
 @route("GET", "/search/issues")
 def issues(call: Call) -> Response:
-    found = threads(call, call.request.query["q"])
-    return _results(
-        call,
-        found,
-        lambda t: call.world.shapes.issue(t) | {"score": 1, "body": t.body or ""},
-        search_type="lexical",
-    )
+    def shape(thread: Thread) -> Json:
+        return call.shapes.issue(thread) | {"score": 1, "body": thread.body or ""}
+
+    return _results(call, threads(call, call.request.query["q"]), shape, search_type="lexical")
 
 
 @route("GET", "/search/repositories")
 def repositories(call: Call) -> Response:
     query = call.request.query["q"]
     found = [repo for repo in _places(call, query) if _has_words(query, repo.name)]
-    return _results(call, found, lambda repo: call.world.shapes.repo(repo) | {"score": 1})
+    return _results(call, found, lambda repo: call.shapes.repo(repo) | {"score": 1})
 
 
 @route("GET", "/search/code")
@@ -38,9 +35,7 @@ def code(call: Call) -> Response:
     def shape(found: tuple[Repo, str]) -> Json:
         repo, path = found
         named = {"name": path.rpartition("/")[2], "path": path, "sha": sha_of(path), "score": 1}
-        return (
-            named | each("git_url html_url url", call.origin) | {"repository": call.world.shapes.repo(repo)}
-        )
+        return named | each("git_url html_url url", call.origin) | {"repository": call.shapes.repo(repo)}
 
     query = call.request.query["q"]
     files = ((repo, *file) for repo in _places(call, query) for file in repo.git.files("main").items())
@@ -56,18 +51,19 @@ def threads(call: Call, query: str) -> list[Thread]:
     terms = query.split()
     if not {"is:issue", "is:pull-request"} & set(terms):
         raise RefusedError(422, "Query must include 'is:issue' or 'is:pull-request'")
+    qualifiers = [term.split(":", 1) for term in terms if ":" in term]
     return [
         thread
         for repo in _places(call, query)
         for thread in repo.threads
         if thread.is_pull == ("is:pull-request" in terms)
-        and all(
-            _fits(thread, *term.split(":", 1), is_required="OR" not in terms) for term in terms if ":" in term
-        )
-        if _has_words(
-            query, " ".join([thread.title, *(each.body or "" for each in (thread, *thread.comments))])
-        )
+        and all(_fits(thread, *qualifier, is_required="OR" not in terms) for qualifier in qualifiers)
+        and _has_words(query, f"{thread.title} {_bodies(thread)}")
     ]
+
+
+def _bodies(thread: Thread) -> str:
+    return " ".join(text.body or "" for text in (thread, *thread.comments))
 
 
 def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> bool:
@@ -80,21 +76,17 @@ def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> b
         case "label":
             return value.strip('"') in thread.labels
         case "mentions":
-            return any(f"@{value}" in (each.body or "") for each in (thread, *thread.comments))
+            return f"@{value}" in _bodies(thread)
     return value != "open" or thread.state == "open"
 
 
 def _places(call: Call, query: str) -> list[Repo]:
-    named = {
-        term.partition(":")[2].lower()
-        for term in query.split()
-        if term.startswith(("repo:", "org:", "user:"))
-    }
-    anywhere = not named or "OR" in query.split()
+    terms = query.split()
+    named = {term.partition(":")[2].lower() for term in terms if term.startswith(("repo:", "org:", "user:"))}
+    anywhere = not named or "OR" in terms
     return [r for r in call.visible() if anywhere or named & {r.name.lower(), r.owner.login.lower()}]
 
 
 def _has_words(query: str, text: str) -> bool:
-    return all(
-        word.strip('"').lower() in text.lower() for word in query.split() if ":" not in word and word != "OR"
-    )
+    words = (word.strip('"').lower() for word in query.split() if ":" not in word and word != "OR")
+    return all(word in text.lower() for word in words)

@@ -73,18 +73,12 @@ def _events(message: Json) -> Iterator[Json]:
     yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
         is_call = block["type"] == "tool_use"
-        yield {
-            "type": "content_block_start",
-            "index": index,
-            "content_block": block | {"input": {}} if is_call else block,
-        }
+        opening = block | {"input": {}} if is_call else block
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
         if is_call:
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": message["stop_reason"]},
-        "usage": message["usage"],
-    }
+    ending = {"stop_reason": message["stop_reason"]}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
     yield {"type": "message_stop"}

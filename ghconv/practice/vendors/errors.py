@@ -6,9 +6,8 @@ from ghconv.practice.loopback import Response
 
 
 def openai_error(status: int, message: str, kind: str = "invalid_request_error", **more: object) -> Response:
-    return Response(
-        status, {"error": {"message": message, "type": kind, "param": None, "code": None, **more}}
-    )
+    error = {"message": message, "type": kind, "param": None, "code": None, **more}
+    return Response(status, {"error": error})
 
 
 def anthropic_error(status: int, message: str, kind: str = "invalid_request_error") -> Response:

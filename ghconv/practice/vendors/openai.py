@@ -31,27 +31,16 @@ class Chat(Wire):
             "message": {"role": "assistant", **reply.message},
             "finish_reason": reply.finish_reason("tool_calls" if reply.calls else "stop"),
         }
-        usage = {
-            "prompt_tokens": reply.read,
-            "completion_tokens": reply.written,
-            "total_tokens": reply.read + reply.written,
-        }
-        completion = {
-            "id": "scripted",
-            "object": "chat.completion",
-            "created": 1,
-            "model": self.body["model"],
-        }
-        return Response(200, completion | {"choices": [choice], "usage": usage})
+        total = reply.read + reply.written
+        usage = {"prompt_tokens": reply.read, "completion_tokens": reply.written, "total_tokens": total}
+        fixed = {"id": "scripted", "object": "chat.completion", "created": 1}
+        return Response(200, fixed | {"model": self.body["model"], "choices": [choice], "usage": usage})
 
 
 class Responses(Wire):
     def messages(self) -> list[Json]:
-        messages = (
-            [{"role": "system", "content": self.body["instructions"]}]
-            if self.body.get("instructions")
-            else list[Json]()
-        )
+        instructions = self.body.get("instructions")
+        messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
         for item in self.body["input"]:
             if item.get("type") == "function_call":
                 call = as_call(item["call_id"], item["name"], item["arguments"])
@@ -64,9 +53,8 @@ class Responses(Wire):
         return messages
 
     def tools(self) -> list[str]:
-        return (
-            [] if self.body.get("tool_choice") == "none" else [t["name"] for t in self.body.get("tools", [])]
-        )
+        offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])
+        return [tool["name"] for tool in offered]
 
     def max_output(self) -> int:
         return int(self.body.get("max_output_tokens", 0))
@@ -104,20 +92,18 @@ class Responses(Wire):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": reply.read + reply.written,
         }
-        return Response(
-            200,
-            {
-                "id": _new_id("resp"),
-                "object": "response",
-                "created_at": 1,
-                "model": self.body["model"],
-                "status": word if word in _STATUSES else "incomplete",
-                "incomplete_details": None if word in _STATUSES else {"reason": word},
-                "store": self.body.get("store", True),
-                "output": output,
-                "usage": usage,
-            },
-        )
+        response = {
+            "id": _new_id("resp"),
+            "object": "response",
+            "created_at": 1,
+            "model": self.body["model"],
+            "status": word if word in _STATUSES else "incomplete",
+            "incomplete_details": None if word in _STATUSES else {"reason": word},
+            "store": self.body.get("store", True),
+            "output": output,
+            "usage": usage,
+        }
+        return Response(200, response)
 
     def _reasoning(self, thought: str) -> Json:
         """Both the summary and the sealed reasoning come only when they are asked for."""
@@ -132,13 +118,8 @@ class Responses(Wire):
 
 
 def _message(content: Json) -> Json:
-    return {
-        "type": "message",
-        "id": _new_id("msg"),
-        "role": "assistant",
-        "status": "completed",
-        "content": [content],
-    }
+    fixed = {"type": "message", "role": "assistant", "status": "completed"}
+    return fixed | {"id": _new_id("msg"), "content": [content]}
 
 
 def _new_id(kind: str) -> str:
