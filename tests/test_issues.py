@@ -197,7 +197,6 @@ def test_a_missing_certificate_file_is_named(team, monkeypatch):
 
 
 def test_a_terminal_shows_html_and_line_breaks_as_typed(team, monkeypatch):
-    monkeypatch.setattr("ghconv.cli.issues.on_terminal", lambda: True)
     monkeypatch.setattr("ghconv.cli.output.on_terminal", lambda: True)
     team.issue.body = "<details>\nList<String>\n</details>"
     lines = [line.strip() for line in team.cli("issues", "get", "acme/widgets#1").out.splitlines()]

@@ -75,7 +75,6 @@ def _editors(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set[s
     if text.node_id in told:
         return editors | told[text.node_id]
     # Without GitHub's history, each version that was seen needs a webhook that names its editor.
-    versions = {edit.digest for edit in heard} | (
-        {text_digest(text.text)} if heard or text.changed_at else set()
-    )
+    current = {text_digest(text.text)} if heard or text.changed_at else set()
+    versions = {edit.digest for edit in heard} | current
     return editors | ({GHOST.login} if versions - {edit.digest for edit in named} else set())

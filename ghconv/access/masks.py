@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 from ghconv.domain.files import File, lines_of
 from ghconv.markdown.cleaning import TRUNCATED
@@ -40,18 +41,15 @@ def why_not_whole(file: File, room: int, secrets: Collection[str]) -> str | None
         return "it cannot be read as text"
     if len(file.text) > room:
         return "it is longer than one reading shows"
-    return (
-        "part of it is masked, cut or escaped when it is read"
-        if is_shown_altered(file.text, secrets)
-        else None
-    )
+    if is_shown_altered(file.text, secrets):
+        return "part of it is masked, cut or escaped when it is read"
+    return None
 
 
 def is_numbered(text: str) -> bool:
     numbers = [int(number) for number in re.findall(r"^(\d{1,7})\t", text, re.MULTILINE)]
-    return len(numbers) == len(lines_of(text)) > 0 and numbers == [
-        *range(numbers[0], numbers[0] + len(numbers))
-    ]
+    in_sequence = all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    return len(numbers) == len(lines_of(text)) > 0 and in_sequence
 
 
 def version_of(text: str) -> str:

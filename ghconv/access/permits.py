@@ -25,9 +25,8 @@ def is_shared(name: str, policy: Policy) -> bool:
 
 def may_name(name: str, home: Repo | None, settings: Settings) -> bool:
     """What fails here is never looked up, so the answer cannot tell whether it exists."""
-    return settings.allows(name) or (
-        home is not None and (matches(home.name, name) or is_shared(name, settings))
-    )
+    near_home = home is not None and (matches(home.name, name) or is_shared(name, settings))
+    return settings.allows(name) or near_home
 
 
 def may_read(target: Repo, home: Repo | None, settings: Settings) -> bool:
@@ -39,11 +38,9 @@ def may_read(target: Repo, home: Repo | None, settings: Settings) -> bool:
 
 
 def may_write(target: Repo, home: Repo | None, settings: Settings) -> bool:
-    return (
-        settings.allows(target.name)
-        if home is None
-        else target.id == home.id or is_shared(target.name, settings)
-    )
+    if home is None:
+        return settings.allows(target.name)
+    return target.id == home.id or is_shared(target.name, settings)
 
 
 def denial(permit: Permit, role: Role, policy: Policy) -> str | None:

@@ -1,5 +1,6 @@
 """Says which repositories one turn may touch, by the settings and the role as they are at each check."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ghconv.access import permits
@@ -47,20 +48,10 @@ class RepoAccess:
         return await self._repo(self.thread.repo.name) if self.thread else None
 
     async def readable(self, name: str | None) -> Repo:
-        name, home = self._named(name), await self.home()
-        if permits.may_name(name, home, self.settings):
-            with if_found():
-                if permits.may_read(target := await self._repo(name), home, self.settings):
-                    return target
-        raise DeniedError(f"{name} does not exist, or cannot be read from here")
+        return await self._permitted(name, permits.may_read, "read")
 
     async def writable(self, name: str | None) -> Repo:
-        name, home = self._named(name), await self.home()
-        if permits.may_name(name, home, self.settings):
-            with if_found():
-                if permits.may_write(target := await self._repo(name), home, self.settings):
-                    return target
-        raise DeniedError(f"{name} does not exist, or cannot be written from here")
+        return await self._permitted(name, permits.may_write, "written")
 
     async def issue(self, repo: Repo, number: int | None) -> Issue:
         """Read first, by every tool that names a thread: a transferred one leads to another repository."""
@@ -72,6 +63,14 @@ class RepoAccess:
         if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
             raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
         return issue
+
+    async def _permitted(self, name: str | None, may: Callable[..., bool], verb: str) -> Repo:
+        name, home = self._named(name), await self.home()
+        if permits.may_name(name, home, self.settings):
+            with if_found():
+                if may(target := await self._repo(name), home, self.settings):
+                    return target
+        raise DeniedError(f"{name} does not exist, or cannot be {verb} from here")
 
     def _named(self, name: str | None) -> str:
         if name:

@@ -1,7 +1,6 @@
 """Finds a person's role in a repository: the settings first, then GitHub."""
 
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import replace
 
 from sqlalchemy import Connection, delete, select
 
@@ -71,9 +70,8 @@ class Roles:
                 return standing
         standing = await self._unlisted(person, repo, policy)
         if person.login.lower() in policy.listed_logins:
-            return replace(
-                standing, reason=f"is not the account first seen by that name, and {standing.reason}"
-            )
+            reason = f"is not the account first seen by that name, and {standing.reason}"
+            return Standing(standing.role, reason)
         return standing
 
     def look_again(self, person: Person, repo: Repo, policy: Policy) -> None:

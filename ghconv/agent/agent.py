@@ -18,10 +18,9 @@ from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
 from ghconv.agent.models import build_model, max_output, window_tokens
 from ghconv.agent.spend import Spend
-from ghconv.agent.tokens import BYTES_PER_TOKEN, size_of
 from ghconv.agent.transcripts import files_read
 from ghconv.agent.turn import Turn
-from ghconv.agent.window import Window, preamble_of
+from ghconv.agent.window import BYTES_PER_TOKEN, Window, preamble_of, size_of
 from ghconv.domain.clock import now
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop

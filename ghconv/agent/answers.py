@@ -9,6 +9,7 @@ import structlog
 from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
 
 from ghconv.agent.endings import Ending
+from ghconv.agent.transcripts import parts_of
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.markdown.cleaning import TRUNCATED, is_blank
 from ghconv.markdown.code import close_fence, mask_code
@@ -35,9 +36,8 @@ class Written:
     async def of(cls, response: ModelResponse) -> Self:
         for part in response.parts:
             if isinstance(part, FilePart):
-                log.warning(
-                    "an attachment is skipped: a comment holds only text", type=part.content.media_type
-                )
+                kind = part.content.media_type
+                log.warning("an attachment is skipped: a comment holds only text", type=kind)
         whole = "".join(part.content for part in response.parts if isinstance(part, TextPart))
         return await off_loop(cls._parted, whole)
 
@@ -56,9 +56,7 @@ class Written:
 
 def reasoning_in(messages: Sequence[ModelMessage], last: Written) -> str:
     """Returns the reasoning of the whole turn, since many models think only before their first tool call."""
-    thoughts = [
-        part.content for message in messages for part in message.parts if isinstance(part, ThinkingPart)
-    ]
+    thoughts = [part.content for part in parts_of(messages) if isinstance(part, ThinkingPart)]
     return "\n\n".join(filter(None, [*thoughts, last.reasoning]))
 
 
@@ -72,11 +70,7 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
 
 def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
     """Names what was done, so that nobody asks for that again."""
-    done = (
-        f"`{effect.tool}` was done: {effect.outcome}"
-        for effect in effects
-        if effect.state is EffectState.DONE
-    )
+    done = (f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE)
     return "\n\n".join([_NO_ANSWER, *done])
 
 

@@ -9,12 +9,9 @@ from ghconv.domain.spend import Need, Totals
 def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: Need) -> int | None:
     """`None` if calls that are under way are in the way: most end up costing far less than they reserved."""
     limit, room = _tightest(limits, spent, need)
-    if room < min(need.least_output, need.output_tokens):
+    if room < need.least_room:
         fresh_day = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
-        raise OverBudgetError(
-            limit,
-            fits_a_day=_tightest(limits, fresh_day, need)[1] >= min(need.least_output, need.output_tokens),
-        )
+        raise OverBudgetError(limit, fits_a_day=_tightest(limits, fresh_day, need)[1] >= need.least_room)
     return room if _tightest(limits, with_reserved, need)[1] >= room else None
 
 
@@ -40,14 +37,8 @@ def _tightest(limits: Totals, used: Totals, need: Need) -> tuple[str, int]:
     rooms = {name: left[name] - need.input_tokens for name in ("daily_tokens", "turn_tokens")}
     if price := need.price:
         for name in ("daily_usd", "person_daily_usd"):
-            spare = left[name] - price.prompt
-            rooms[name] = (
-                spare / price.per_output_token if price.per_output_token else math.copysign(math.inf, spare)
-            )
+            spare, each = left[name] - price.prompt, price.per_output_token
+            rooms[name] = spare / each if each else math.copysign(math.inf, spare)
     # A turn that is too large stays so tomorrow.
-    name = (
-        "turn_tokens"
-        if rooms["turn_tokens"] < min(need.least_output, need.output_tokens)
-        else min(rooms, key=rooms.__getitem__)
-    )
+    name = "turn_tokens" if rooms["turn_tokens"] < need.least_room else min(rooms, key=rooms.__getitem__)
     return name, int(max(min(rooms[name], need.output_tokens), 0))

@@ -16,17 +16,9 @@ def tool_calls(transcript: str | None) -> list[ToolCall]:
     calls = []
     for index, part in enumerate(parts):
         if part["part_kind"] == "tool-call":
-            answers = (
-                p
-                for p in parts[index + 1 :]
-                if p.get("tool_call_id") == part["tool_call_id"] and "content" in p
-            )
-            arguments = (
-                part["args"]
-                if isinstance(part["args"], str)
-                else json.dumps(part["args"] or {}, ensure_ascii=False)
-            )
-            calls.append(
-                ToolCall(part["tool_name"], arguments, next((str(p["content"]) for p in answers), None))
-            )
+            given, later = part["args"], parts[index + 1 :]
+            arguments = given if isinstance(given, str) else json.dumps(given or {}, ensure_ascii=False)
+            answers = (p for p in later if p.get("tool_call_id") == part["tool_call_id"] and "content" in p)
+            result = next((str(answer["content"]) for answer in answers), None)
+            calls.append(ToolCall(part["tool_name"], arguments, result))
     return calls

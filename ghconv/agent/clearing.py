@@ -12,8 +12,8 @@ from typing import TypeGuard
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.tokens import size_of
 from ghconv.agent.transcripts import text_of
+from ghconv.agent.window import size_of
 
 CLEARED = (
     "[Cut: this result was cleared to make room. Call the tool again only if you need it. "

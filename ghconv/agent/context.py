@@ -8,8 +8,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, Use
 
 from ghconv.agent import clearing
 from ghconv.agent.tags import tag
-from ghconv.agent.tokens import BYTES_PER_TOKEN, bytes_of, likely_tokens, most_tokens
-from ghconv.agent.window import Window
+from ghconv.agent.window import BYTES_PER_TOKEN, Window, bytes_of, likely_tokens, most_tokens
 
 log = structlog.get_logger()
 

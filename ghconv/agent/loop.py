@@ -18,9 +18,8 @@ from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
-from ghconv.agent.tokens import size_of
 from ghconv.agent.transcripts import Recorder
-from ghconv.agent.window import SHORTEST_RESULT
+from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
 
@@ -86,9 +85,8 @@ class Loop:
         ending = endings.ending_of(response, cap, self._lasting)
         if ending is None and response.tool_calls:
             context.messages.append(response)
-            if (
-                self._assignment.checkpoint
-            ):  # Before its tools run, so that after a crash the same calls are made.
+            # It is saved before its tools run, so that after a crash the same calls are made.
+            if self._assignment.checkpoint:
                 await self._assignment.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
@@ -105,17 +103,15 @@ class Loop:
 
     async def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
         context, needs_answer = self._context, self._assignment.needs_answer
-        log.warning(
-            "the model broke off", why=ending.reason, finish_reason=endings.vendors_word(response)[:50]
-        )
+        finish_reason = endings.vendors_word(response)[:50]
+        log.warning("the model broke off", why=ending.reason, finish_reason=finish_reason)
         if ending is endings.WINDOW_FULL:
             size = context.tokens
             context.window = context.window.after_overflow(size, max(size, response.usage.total_tokens))
         context.messages.append(written.as_response())
         # Text before a tool call or a pause only announces work, and is no part of an answer.
-        is_answer = (
-            written.text and not response.tool_calls and ending not in (endings.BAD_CALL, endings.PAUSED)
-        )
+        announces = response.tool_calls or ending in (endings.BAD_CALL, endings.PAUSED)
+        is_answer = written.text and not announces
         # A person can reword a request that was refused. Nobody can reword a review.
         worth_retrying = not needs_answer or not (is_answer or ending is endings.REFUSED)
         if worth_retrying and self._retries[ending] < ending.retries:
@@ -132,7 +128,7 @@ class Loop:
         context = self._context
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
-        results = await run_calls(
+        results = await _run_calls(
             response.tool_calls,
             self._gate,
             usual=context.window.result_characters,
@@ -194,9 +190,8 @@ class Loop:
                 await self._record_findings(response)
         context.messages.append(written.as_response())
         text = written.text or await self._in_place_of_an_answer()
-        return self._answer(
-            await answers.marked(text, limit, cut_off=bool(written.text and ending)), written, limit
-        )
+        text = await answers.marked(text, limit, cut_off=bool(written.text and ending))
+        return self._answer(text, written, limit)
 
     async def _last_call(self) -> tuple[ModelResponse, int] | None:
         try:
@@ -215,7 +210,7 @@ class Loop:
 
     async def _record_findings(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
+        await _run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
 
     async def _in_place_of_an_answer(self) -> str:
         turn = self._gate.turn
@@ -235,9 +230,8 @@ class Loop:
                 break
             # Our count errs on the high side, so a close case is left to the server. A clear one is not
             # sent, since some servers would drop its beginning unsaid.
-            if (size, output) in refused or (
-                size * 3 // 4 > window.tokens and not (window.guessed or refused)
-            ):
+            clearly_too_long = size * 3 // 4 > window.tokens and not (window.guessed or refused)
+            if clearly_too_long or (size, output) in refused:
                 break
             call = Call(
                 instructions=assignment.instructions,
@@ -247,12 +241,9 @@ class Loop:
                 max_output=output,
                 may_use_tools=not (last and assignment.needs_answer),
             )
-            after = size + 4 * SHORTEST_RESULT
-            reserve = (
-                Reserve(after, daily=assignment.needs_answer) if reserving and self._gate.tools else None
-            )
+            reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=assignment.needs_answer)
             try:
-                return await self._meter.request(call, reserve)
+                return await self._meter.request(call, reserve if reserving and self._gate.tools else None)
             except CallError as error:
                 if error.cause is not OVERFLOW:
                     raise
@@ -274,7 +265,7 @@ class Loop:
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
 
 
-async def run_calls(
+async def _run_calls(
     calls: Sequence[ToolCallPart], gate: Gate, *, usual: int, free: int, until: datetime
 ) -> ModelRequest:
     """Runs them one at a time, so that a write is judged by all that was read before it.
@@ -285,9 +276,8 @@ async def run_calls(
     for index, call in enumerate(calls):
         tool = gate.tools.get(call.tool_name)
         if tool is None:
-            result = (
-                f"Unknown tool name: {call.tool_name[:100]!r}. You have: {', '.join(gate.tools) or 'none'}."
-            )
+            known = ", ".join(gate.tools) or "none"
+            result = f"Unknown tool name: {call.tool_name[:100]!r}. You have: {known}."
         elif now() >= until and not tool.lasting:
             result = _NO_TIME
         else:

@@ -15,7 +15,7 @@ from ghconv.agent import failures, prices
 from ghconv.agent.budget import input_allowed, less_reserve
 from ghconv.agent.models import call_options, max_output
 from ghconv.agent.spend import Spend
-from ghconv.agent.tokens import bytes_of, measured, most_tokens
+from ghconv.agent.window import bytes_of, measured, most_tokens
 from ghconv.domain.spend import Account, Need, Reservation, Totals
 from ghconv.offloading import off_loop, on_second_loop
 from ghconv.settings import Settings

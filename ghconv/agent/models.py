@@ -33,11 +33,8 @@ def build_model(policy: Policy) -> Model:
     if policy.model_key and not policy.model_url:
         raise UsageError(f"model_key is only for model_url, which is not set. {_HOW}")
     try:
-        model = (
-            _compatible(policy.model, policy.model_url, policy)
-            if policy.model_url
-            else infer_model(policy.model)
-        )
+        url = policy.model_url
+        model = _openai_compatible(policy.model, url, policy) if url else infer_model(policy.model)
     except OSError as error:
         raise UsageError(
             f"Cannot load trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
@@ -49,11 +46,11 @@ def build_model(policy: Policy) -> Model:
     if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
         # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
         model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
-    adapt_each_tool_once(model)
+    _adapt_each_tool_once(model)
     return model
 
 
-def _compatible(name: str, url: str, policy: Policy) -> Model:
+def _openai_compatible(name: str, url: str, policy: Policy) -> Model:
     from httpx2 import create_ssl_context  # OpenAI's library speaks through httpx2.
     from openai import DefaultAsyncHttpxClient
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -99,7 +96,7 @@ def call_options(model: Model, policy: Policy) -> ModelSettings:
     return cast(ModelSettings, options)
 
 
-def adapt_each_tool_once(model: Model) -> None:
+def _adapt_each_tool_once(model: Model) -> None:
     """Makes the model remember its adapted tools. The hook is set on it, since its class is the vendor's."""
     adapt = model.customize_request_parameters
     known: dict[str, tuple[ToolDefinition, ToolDefinition]] = {}

@@ -33,9 +33,7 @@ def highest_price(input_tokens: int, output_tokens: int, model: Model, policy: P
 
 def _listed(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
     with suppress(LookupError, ValueError):
-        response = ModelResponse(
-            parts=[], usage=usage, model_name=name, provider_name=vendor, provider_url=url
-        )
+        response = ModelResponse([], usage=usage, model_name=name, provider_name=vendor, provider_url=url)
         return float(response.cost().total_price)
     return None
 

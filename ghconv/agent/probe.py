@@ -87,7 +87,7 @@ class Probe:
         """Returns what shows that a server behind `model_url` has a smaller window than is taken for it."""
         if not self._settings.model_url:
             return None
-        if loaded := await on_second_loop(loaded_window(self._model)):
+        if loaded := await on_second_loop(_ollama_window(self._model)):
             return SmallWindow(loaded) if loaded < self.window.tokens else None
         words = min(self.window.tokens * 2 // 3, _LONGEST_PROMPT) // _WORDS_PER_MESSAGE * _WORDS_PER_MESSAGE
         # A server that is too slow for this prompt, or a budget that is too small, shows nothing.
@@ -117,16 +117,16 @@ def _filler(words: int) -> list[ModelMessage]:
     return exchange * (words // _WORDS_PER_MESSAGE)
 
 
-class _Loaded(BaseModel):
+class _OllamaModel(BaseModel):
     name: str
     context_length: int | None = None
 
 
-class _Running(BaseModel):
-    models: list[_Loaded]
+class _OllamaModels(BaseModel):
+    models: list[_OllamaModel]
 
 
-async def loaded_window(model: Model) -> int | None:
+async def _ollama_window(model: Model) -> int | None:
     """Returns None for any other server, and for a model that is not loaded. A call loads it."""
     from openai import OpenAIError
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -136,7 +136,7 @@ async def loaded_window(model: Model) -> int | None:
         return None
     try:
         client = model.client.with_options(max_retries=0, timeout=10)
-        running = _Running.model_validate(await client.get(f"{root}/api/ps", cast_to=object))
+        running = _OllamaModels.model_validate(await client.get(f"{root}/api/ps", cast_to=object))
     except (OpenAIError, ValueError):
         return None
     names = (model.model_name.lower(), f"{model.model_name.lower()}:latest")

@@ -13,7 +13,7 @@ from pydantic_ai.messages import (
 )
 
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.transcripts import text_of
+from ghconv.agent.transcripts import parts_of, text_of
 
 INSTRUCTIONS = """\
 You keep the notes of a long conversation in a GitHub thread. You are given the notes so far and the next \
@@ -31,9 +31,7 @@ async def summarised(
     history: Sequence[ModelMessage], ask: Callable[[str], Awaitable[str]], *, room: int, outside: str | None
 ) -> list[ModelMessage]:
     """`room` is how many characters of it the model is given at once."""
-    told = [
-        text_of(part) for message in history for part in message.parts if isinstance(part, UserPromptPart)
-    ]
+    told = [text_of(part) for part in parts_of(history) if isinstance(part, UserPromptPart)]
     notes, stretch = "", ""
     for text in _texts(history):
         for start in range(0, len(text), room):
@@ -42,18 +40,14 @@ async def summarised(
             stretch += f"\n{text[start : start + room]}"
     notes = await ask(f"{tag('notes', notes)}\n{stretch}")
 
-    people = [
-        person for text in told for listed in _EARLIER_PEOPLE.findall(text) for person in listed.split(", ")
-    ]
+    lists = (listed for text in told for listed in _EARLIER_PEOPLE.findall(text))
+    people = [person for listed in lists for person in listed.split(", ")]
     people += [f"{login} ({role})" for text in told for login, role in _AUTHOR.findall(text)]
-    opening = [
-        f"{head}\n{cut(body, room // 8)}\n</gh-thread>"
-        for text in told
-        for head, body in _OPENING.findall(text)
-    ]
+    openings = [found for text in told for found in _OPENING.findall(text)]
+    opening = [f"{head}\n{cut(body, room // 8)}\n</gh-thread>" for head, body in openings[-1:]]
     summary = tag("summary", cut(notes, room // 2), people=", ".join(dict.fromkeys(people)), outside=outside)
     return [
-        ModelRequest([UserPromptPart("\n\n".join([*opening[-1:], summary]))]),
+        ModelRequest([UserPromptPart("\n\n".join([*opening, summary]))]),
         ModelResponse([TextPart("I will go on from this summary of the thread so far.")]),
     ]
 

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from pydantic_ai.messages import (
     FilePart,
@@ -16,15 +17,12 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
+Part: TypeAlias = ModelRequestPart | ModelResponsePart
 _FILE_TAG = re.compile(r'<gh-file repo="([^"]*)" path="([^"]*)"(?: version="(\w+)")?')
 
 
 def load(transcripts: Iterable[str]) -> list[ModelMessage]:
-    return [
-        message
-        for transcript in transcripts
-        for message in ModelMessagesTypeAdapter.validate_json(transcript)
-    ]
+    return [message for text in transcripts for message in ModelMessagesTypeAdapter.validate_json(text)]
 
 
 def dump(messages: Sequence[ModelMessage]) -> str:
@@ -49,7 +47,11 @@ class Recorder:
         return f"[{','.join(text for _, text in self._dumped)}]"
 
 
-def text_of(part: ModelRequestPart | ModelResponsePart) -> str:
+def parts_of(messages: Iterable[ModelMessage]) -> Iterator[Part]:
+    return (part for message in messages for part in message.parts)
+
+
+def text_of(part: Part) -> str:
     if isinstance(part, ToolCallPart):
         return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
     return "" if isinstance(part, FilePart) else str(getattr(part, "content", ""))
@@ -57,6 +59,6 @@ def text_of(part: ModelRequestPart | ModelResponsePart) -> str:
 
 def files_read(messages: Sequence[ModelMessage]) -> Iterator[tuple[tuple[str, str], str | None]]:
     """Each reading's repository and path, with the file's version if it was shown whole."""
-    for part in (part for message in messages for part in message.parts):
+    for part in parts_of(messages):
         if isinstance(part, ToolReturnPart) and (tag := _FILE_TAG.match(str(part.content))):
             yield (tag[1], html.unescape(tag[2])), tag[3]

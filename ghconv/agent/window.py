@@ -1,16 +1,24 @@
-"""Shares out a model's window among its instructions, the conversation, tool results and its answer."""
+"""Counts a prompt's tokens without a tokenizer, and shares out a model's window among its uses."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ghconv.agent.tokens import BYTES_PER_TOKEN
+from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
+
 from ghconv.agent.tools.tool import Tool
+from ghconv.agent.transcripts import text_of
 
 SHORTEST_OUTPUT = 500
 SHORTEST_RESULT = 600
 _LONGEST_RESULT = 20_000
+BYTES_PER_TOKEN = 3
+"""Code and English take a little more, so a count that is made with this errs on the high side."""
+
+_PER_PART = 16  # Tokens that a vendor's template may put around a part.
+_PREAMBLE_BYTES = "preamble_bytes"
+_PROMPT_BYTES = "prompt_bytes"
 
 
 def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
@@ -63,3 +71,58 @@ class Window:
         if stated and stated < min(self.tokens, prompt + self.output_after(prompt)):
             return replace(self, tokens=stated, guessed=False)
         return replace(self, tokens=min(self.tokens, prompt) * 3 // 4, guessed=True)
+
+
+def size_of(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def bytes_of(messages: Sequence[ModelMessage]) -> int:
+    """Returns the size of the messages. Reasoning that is sent back sealed counts as if it were text."""
+    return sum(max(_text_bytes(message), BYTES_PER_TOKEN * _sealed_tokens(message)) for message in messages)
+
+
+def measured(response: ModelResponse, preamble: str, messages: Sequence[ModelMessage]) -> ModelResponse:
+    """Records the size of the prompt beside the vendor's count of it, so that it serves after a clearing."""
+    sizes = {_PREAMBLE_BYTES: size_of(preamble), _PROMPT_BYTES: size_of(preamble) + bytes_of(messages)}
+    return replace(response, metadata={**(response.metadata or {}), **sizes})
+
+
+def likely_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
+    """Estimates the tokens of a prompt. `preamble` is all that is sent before the messages."""
+    size = size_of(preamble) + bytes_of(messages)
+    for message in reversed(messages):
+        then = (message.metadata or {}).get(_PROMPT_BYTES)
+        if then and isinstance(message, ModelResponse) and (counted := message.usage.input_tokens):
+            likely = counted + (size - then) // BYTES_PER_TOKEN if size > then else counted * size // then
+            # A server that drops messages, or leaves out what it had cached, counts too few.
+            return int(max(likely, size // (BYTES_PER_TOKEN + 1)))
+    return size // BYTES_PER_TOKEN
+
+
+def most_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
+    """Returns what the vendor counted up to its last answer, and a token for each byte since."""
+    # Our own English takes under a token for three characters. Any other character may take three.
+    uncounted, total = len(preamble) // 3 + 2 * (size_of(preamble) - len(preamble)), 0
+    for message in reversed(messages):
+        total += max(_text_bytes(message), _sealed_tokens(message))
+        if isinstance(message, ModelResponse) and message.usage.input_tokens:
+            is_counted = (message.metadata or {}).get(_PREAMBLE_BYTES) == size_of(preamble)
+            return total + message.usage.input_tokens + (0 if is_counted else uncounted)
+    return total + uncounted
+
+
+def _text_bytes(message: ModelMessage) -> int:
+    return sum(size_of(text_of(part)) + _PER_PART for part in message.parts)
+
+
+def _sealed_tokens(message: ModelMessage) -> int:
+    """Vendors hand reasoning back as a signature, and count all of it again when it is sent to them."""
+    if not isinstance(message, ModelResponse):
+        return 0
+    sealed = any(
+        (isinstance(part, ThinkingPart) and part.signature)
+        or "thought_signature" in (part.provider_details or {})
+        for part in message.parts
+    )
+    return message.usage.output_tokens if sealed else 0

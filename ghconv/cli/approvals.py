@@ -1,9 +1,9 @@
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Context, Typer
 
-from ghconv.cli.options import Config, Json, Yes, can_ask, confirm, load, only_with_no_command, read, run
-from ghconv.cli.output import notice, one_line, print_json, print_table
+from ghconv.cli.options import Config, Json, Yes, load, only_with_no_command, read, run
+from ghconv.cli.output import can_ask, confirm, notice, one_line, print_json, print_table
 from ghconv.cli.views import effect_json, print_approval, require_done
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import GhconvError
@@ -11,13 +11,13 @@ from ghconv.domain.errors import GhconvError
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
-app = typer.Typer(rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="From `ghconv approvals list`.")]
+Id = Annotated[str, Argument(metavar="ID", help="From `ghconv approvals list`.")]
 
 
 @app.callback(invoke_without_command=True)
-def approvals(context: typer.Context, as_json: Json = False, config: Config = None) -> None:
+def approvals(context: Context, as_json: Json = False, config: Config = None) -> None:
     """Writes that wait for a person."""
     if only_with_no_command(context, as_json, config):
         list_approvals(as_json, config)
@@ -37,9 +37,8 @@ def list_approvals(as_json: Json = False, config: Config = None) -> None:
     if as_json:
         return print_json([effect_json(effect) for effect in waiting])
     rows = ((e.id, e.thread or "chat", e.tool, e.asker, e.expires_at) for e in waiting)
-    return print_table(
-        ("id", "thread", "tool", "asker", "expires"), rows, if_empty="Nothing waits for approval."
-    )
+    headings = ("id", "thread", "tool", "asker", "expires")
+    return print_table(headings, rows, if_empty="Nothing waits for approval.")
 
 
 @app.command()

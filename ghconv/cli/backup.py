@@ -1,16 +1,16 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from ghconv.cli.options import Config, Yes, can_ask, confirm, load, run
-from ghconv.cli.output import notice, progress
+from ghconv.cli.options import Config, Yes, load, run
+from ghconv.cli.output import can_ask, confirm, notice, progress
 from ghconv.domain.clock import now
 from ghconv.domain.errors import UsageError
 
 
 def backup(
-    path: Annotated[Path, typer.Argument(help="The file to write, or a folder for one named by the time.")],
+    path: Annotated[Path, Argument(help="The file to write, or a folder for one named by the time.")],
     yes: Yes = False,
     config: Config = None,
 ) -> None:
@@ -33,7 +33,7 @@ def backup(
 
 
 def restore(
-    path: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
+    path: Annotated[Path, Argument(help="A file that `backup` wrote.")],
     yes: Yes = False,
     config: Config = None,
 ) -> None:
@@ -49,6 +49,5 @@ def restore(
     confirm(f"Replace the store in {settings.state_dir} with {path}?", yes=yes)
     with progress("Checking and copying the backup"):
         kept = run(backups.restore(settings, path))
-    notice(
-        "Restored. The next sweep catches up." + (f" The store that it replaced is {kept}." if kept else "")
-    )
+    replaced = f" The store that it replaced is {kept}." if kept else ""
+    notice(f"Restored. The next sweep catches up.{replaced}")

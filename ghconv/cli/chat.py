@@ -4,19 +4,10 @@ from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from ghconv.cli.options import (
-    Config,
-    Json,
-    can_ask,
-    filled,
-    known_threads,
-    load,
-    read_text,
-    running,
-    thread_ref,
-)
-from ghconv.cli.output import notice, print_heading, print_json, print_markdown, progress, safe
+from ghconv.cli.options import Config, Json, filled, load, read_text, running, thread_argument, thread_ref
+from ghconv.cli.output import can_ask, notice, print_heading, print_json, print_markdown, progress, safe
 from ghconv.cli.views import effect_json, print_approval
 from ghconv.domain.errors import DeniedError, ModelError
 
@@ -28,14 +19,9 @@ if TYPE_CHECKING:
 
 
 def chat(
-    thread: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[THREAD]", help="Start from this thread's session.", autocompletion=known_threads
-        ),
-    ] = None,
+    thread: Annotated[str | None, thread_argument("[THREAD]", "Start from this thread's session.")] = None,
     message: Annotated[
-        str | None, typer.Option("--message", "-m", metavar="TEXT|-", help="Ask this, and exit.")
+        str | None, Option("--message", "-m", metavar="TEXT|-", help="Ask this, and exit.")
     ] = None,
     as_json: Json = False,
     config: Config = None,
@@ -63,9 +49,8 @@ def chat(
             talk = loop.run(stack.enter_async_context(open_chat(settings, ref)))
             for text in [message] if message else _typed():
                 if reply := _say(loop, talk, text, forgiving=not message and can_ask()):
-                    replies.append(
-                        {"reply": safe(reply.text), "approvals": [*map(effect_json, reply.approvals)]}
-                    )
+                    approvals = [effect_json(effect) for effect in reply.approvals]
+                    replies.append({"reply": safe(reply.text), "approvals": approvals})
                     if not as_json:
                         _print(loop, talk, reply)
         finally:
@@ -79,11 +64,9 @@ def _typed() -> Iterator[str]:
         with suppress(ImportError):
             import readline  # noqa: F401 (importing it gives `input` line editing)
         notice("Nothing that is said here is posted. End with Ctrl-D.")
+    prompt = "> " if can_ask() and sys.stdout.isatty() else ""
     with suppress(EOFError):
-        while (line := input("> " if can_ask() and sys.stdout.isatty() else "").strip()) not in (
-            "/exit",
-            "/quit",
-        ):
+        while (line := input(prompt).strip()) not in ("/exit", "/quit"):
             if line:
                 yield line
 

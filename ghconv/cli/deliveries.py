@@ -1,7 +1,7 @@
 import json
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Context, Typer
 
 from ghconv.cli.options import Config, Json, Limit, load, only_with_no_command, read
 from ghconv.cli.output import print_facts, print_json, print_table
@@ -12,13 +12,11 @@ from ghconv.domain.sessions import Entry
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
-app = typer.Typer(rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-def deliveries(
-    context: typer.Context, limit: Limit = 30, as_json: Json = False, config: Config = None
-) -> None:
+def deliveries(context: Context, limit: Limit = 30, as_json: Json = False, config: Config = None) -> None:
     """Webhook deliveries, and what became of each."""
     if only_with_no_command(context, as_json, config):
         list_deliveries(limit, as_json, config)
@@ -35,10 +33,8 @@ def list_deliveries(limit: Limit = 30, as_json: Json = False, config: Config = N
     from ghconv.intake.deliveries import Deliveries
 
     settings = load(config)
-    rows = [
-        _json(*each)
-        for each in _with_entries(settings, read(settings, lambda store: Deliveries(store).recent(limit)))
-    ]
+    recent = read(settings, lambda store: Deliveries(store).recent(limit))
+    rows = [_json(delivery, entry) for delivery, entry in _with_entries(settings, recent)]
     if as_json:
         return print_json(rows)
     return print_table(
@@ -53,7 +49,7 @@ def list_deliveries(limit: Limit = 30, as_json: Json = False, config: Config = N
 
 @app.command()
 def show(
-    delivery_id: Annotated[str, typer.Argument(metavar="ID", help="The header X-GitHub-Delivery.")],
+    delivery_id: Annotated[str, Argument(metavar="ID", help="The header X-GitHub-Delivery.")],
     as_json: Json = False,
     config: Config = None,
 ) -> None:

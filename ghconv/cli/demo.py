@@ -18,10 +18,8 @@ def demo(as_json: Json = False, config: Config = None) -> None:
 
     model = settings.model or "scripted"
     notice("A practice GitHub with made-up people, and the real `ghconv serve`, both on this machine.")
-    notice(
-        f"Model: {model}"
-        + ("" if settings.model else ", a stand-in with fixed lines. Set `model` for a real one.")
-    )
+    remark = "" if settings.model else ", a stand-in with fixed lines. Set `model` for a real one."
+    notice(f"Model: {model}{remark}")
     scenes = []
     for number, scene in enumerate(play(settings), 1):
         scenes.append(scene)

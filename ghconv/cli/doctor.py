@@ -28,7 +28,7 @@ def doctor(as_json: Json = False, config: Config = None) -> None:
     if as_json:
         print_json(rows)
     else:
-        print_table(("check", "result", "detail"), (list(row.values()) for row in rows), if_empty="")
+        print_table(("check", "result", "detail"), (list(row.values()) for row in rows))
     if any(each.result == "failure" for each in found):
         raise typer.Exit(code)
 

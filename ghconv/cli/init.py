@@ -3,9 +3,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from ghconv.cli.options import Config, can_ask, read_text, run
-from ghconv.cli.output import notice, progress
+from ghconv.cli.options import Config, read_text, run
+from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,40 +15,33 @@ if TYPE_CHECKING:
 
 def init(
     repos: Annotated[
-        list[str] | None, typer.Option("--repo", metavar="OWNER/NAME", help="Or owner/*. Can be repeated.")
+        list[str] | None, Option("--repo", metavar="OWNER/NAME", help="Or owner/*. Can be repeated.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="vendor:name, or a plain name with --model-url.")
+        str | None, Option(metavar="NAME", help="vendor:name, or a plain name with --model-url.")
     ] = None,
-    model_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
+    model_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
     model_key_file: Annotated[
-        str | None, typer.Option(metavar="FILE|-", help="By default, the vendor's variable.")
+        str | None, Option(metavar="FILE|-", help="By default, the vendor's variable.")
     ] = None,
-    token_file: Annotated[
-        str | None, typer.Option(metavar="FILE|-", help="By default, GITHUB_TOKEN.")
-    ] = None,
-    gh_token: Annotated[bool, typer.Option("--gh-token", help="Use the token that gh has.")] = False,
+    token_file: Annotated[str | None, Option(metavar="FILE|-", help="By default, GITHUB_TOKEN.")] = None,
+    gh_token: Annotated[bool, Option("--gh-token", help="Use the token that gh has.")] = False,
     handle: Annotated[
-        str | None, typer.Option(metavar="NAME", help="With a token: the name that it answers to.")
+        str | None, Option(metavar="NAME", help="With a token: the name that it answers to.")
     ] = None,
-    as_app: Annotated[
-        bool, typer.Option("--app", help="Create a private GitHub App, in your browser.")
-    ] = False,
-    app_name: Annotated[str | None, typer.Option(metavar="NAME", help="The App's name.")] = None,
+    as_app: Annotated[bool, Option("--app", help="Create a private GitHub App, in your browser.")] = False,
+    app_name: Annotated[str | None, Option(metavar="NAME", help="The App's name.")] = None,
     org: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The organisation that owns the App and the repositories."),
+        str | None, Option(metavar="NAME", help="The organisation that owns the App and the repositories.")
     ] = None,
     webhook_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")
+        str | None, Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")
     ] = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open that page.")] = True,
-    api_url: Annotated[str | None, typer.Option(metavar="URL", help="For Enterprise Server.")] = None,
-    check: Annotated[bool, typer.Option(help="Try each answer, as doctor would.")] = True,
-    force: Annotated[bool, typer.Option("--force", "--yes", help="Replace files that exist.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")] = 0,
+    browser: Annotated[bool, Option(help="Open that page.")] = True,
+    api_url: Annotated[str | None, Option(metavar="URL", help="For Enterprise Server.")] = None,
+    check: Annotated[bool, Option(help="Try each answer, as doctor would.")] = True,
+    force: Annotated[bool, Option("--force", "--yes", help="Replace files that exist.")] = False,
     config: Config = None,
 ) -> None:
     """Set ghconv up: repositories, model and identity. Asks for what the flags do not give.
@@ -114,8 +108,6 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
         notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
-    notice(
-        f"Then comment on an issue in {settings.allowed_repos[0]}:\n  @{name or 'THE-APP'} what is "
-        f"this about?"
-    )
+    question = f"@{name or 'THE-APP'} what is this about?"
+    notice(f"Then comment on an issue in {settings.allowed_repos[0]}:\n  {question}")
     notice("If it stays silent:\n  ghconv why URL")

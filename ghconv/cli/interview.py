@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import typer
 
 from ghconv.cli import output
-from ghconv.cli.options import can_ask, choice, run
-from ghconv.cli.output import notice, progress
+from ghconv.cli.options import choice, run
+from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
@@ -59,9 +59,8 @@ class Interview:
         def take(answer: str) -> None:
             asking = can_ask() and (bool(tries) or not name)  # A flag is not asked for unless it failed.
             tries.append(answer)
-            variable = (
-                setup.KEY_VARIABLES.get(answer.partition(":")[0].partition("-")[0]) if ":" in answer else None
-            )
+            vendor = answer.partition(":")[0].partition("-")[0]
+            variable = setup.KEY_VARIABLES.get(vendor) if ":" in answer else None
             server = url
             if asking and not variable:
                 server = _ask("Its OpenAI-compatible server", url or "http://localhost:11434/v1")
@@ -70,11 +69,8 @@ class Interview:
             self.draft.variables = {}
             if variable and not server:
                 refuse_if_set("model_url", self.draft.path, instead_of="model")
-                known = (
-                    (len(tries) == 1 and key)
-                    or found.get(variable)
-                    or (can_ask() and _ask(variable, secret=True))
-                )
+                at_hand = (len(tries) == 1 and key) or found.get(variable)
+                known = at_hand or (can_ask() and _ask(variable, secret=True))
                 if not known:
                     raise UsageError(f"{answer} needs a key. Set {variable}, or give --model-key-file.")
                 if exported.get(variable, known).strip() != known.strip():
@@ -87,9 +83,8 @@ class Interview:
 
         exported = {variable: value for variable, value in os.environ.items() if value}
         found, tries = dict(exported), list[str]()
-        _until_good(
-            name, "--model", "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)", take
-        )
+        question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
+        _until_good(name, "--model", question, take)
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
@@ -120,30 +115,21 @@ class Interview:
                 "Using the token that a variable gives. For another, unset GITHUB_TOKEN and GH_TOKEN first."
             )
         if not given and can_ask() and (offered := setup.token_of_gh(self.settings.api_url)):
-            given = offered if _agrees("Use the token that gh has?") else None
+            given = offered if typer.confirm("Use the token that gh has?", default=True, err=True) else None
         if not given:
             notice(self._token_advice())
-        _until_good(
-            given, "--token-file, --gh-token or --app", "A token with those rights", take, secret=True
-        )
+        flags = "--token-file, --gh-token or --app"
+        _until_good(given, flags, "A token with those rights", take, secret=True)
         return logins[-1] if logins else None
 
     def handle(self, given: str | None, login: str | None) -> None:
         if not given and login and can_ask():
-            given = (
-                login
-                if typer.confirm(f"The token is {login}'s. Is that account only for the bot?", err=True)
-                else None
-            )
-        flag = (
-            f"--handle ({login} if that account is only for the bot, and otherwise another name)"
-            if login
-            else "--handle"
-        )
+            question = f"The token is {login}'s. Is that account only for the bot?"
+            given = login if typer.confirm(question, err=True) else None
+        hint = f" ({login} if that account is only for the bot, and otherwise another name)" if login else ""
         question = "The name that it answers to. Choose one that nobody on GitHub has"
-        _until_good(
-            given, flag, question, lambda answer: self._set(handle=answer), f"{login}-bot" if login else None
-        )
+        default = f"{login}-bot" if login else None
+        _until_good(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
 
     def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
         """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
@@ -160,9 +146,8 @@ class Interview:
         if not (is_org := self._is_organisation(owner, said=bool(org))):
             notice(f"Sign in to GitHub as {owner}: another account's private App cannot be installed there.")
         api_url, name = self.settings.api_url, name or f"{owner[:27]}-ghconv"
-        with Registration(
-            api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port
-        ) as page:
+        page = Registration(api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port)
+        with page:
             notice(f"Create the App in your browser: {page.url}")
             if browser and can_ask():
                 webbrowser.open(page.url)
@@ -249,12 +234,5 @@ def _until_good(
 
 
 def _ask(question: str, default: str | None = None, *, secret: bool = False) -> str:
-    return str(
-        typer.prompt(
-            question, default=default, hide_input=secret, show_default=bool(default) and not secret, err=True
-        )
-    ).strip()
-
-
-def _agrees(question: str) -> bool:
-    return not can_ask() or typer.confirm(question, default=True, err=True)
+    shown = bool(default) and not secret
+    return str(typer.prompt(question, default, hide_input=secret, show_default=shown, err=True)).strip()

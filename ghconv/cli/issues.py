@@ -1,33 +1,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option, Typer
 
-from ghconv.cli.options import (
-    Body,
-    BodyFile,
-    Config,
-    Json,
-    Limit,
-    RepoArg,
-    ThreadArg,
-    body_text,
-    call_github,
-    choice,
-    filled,
-    split_names,
-)
-from ghconv.cli.output import (
-    inert,
-    notice,
-    on_terminal,
-    one_line,
-    print_heading,
-    print_json,
-    print_markdown,
-    print_table,
-    when,
-)
+from ghconv.cli import options, output
+from ghconv.cli.options import Body, BodyFile, Config, Json, Limit, RepoArg, ThreadArg
 from ghconv.domain.errors import UsageError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment
@@ -37,28 +14,22 @@ if TYPE_CHECKING:
     from ghconv.github import GitHub
 
 
-app = typer.Typer(
+app = Typer(
     help="Work with issues yourself. Needs only a credential.", no_args_is_help=True, rich_markup_mode=None
 )
 
 _LABELS = 'Commas separate names; "double quotes" keep one whole. Can be repeated.'
-Labels = Annotated[list[str] | None, typer.Option("--label", "-l", metavar="NAMES", help=_LABELS)]
-Remark = Annotated[str | None, typer.Option("--comment", "-c", help="Leave this comment too.")]
+Labels = Annotated[list[str] | None, Option("--label", "-l", metavar="NAMES", help=_LABELS)]
+Remark = Annotated[str | None, Option("--comment", "-c", help="Leave this comment too.")]
 
 
 @app.command("list")
 def list_issues(
     repo: RepoArg,
-    state: Annotated[
-        str, typer.Option("--state", "-s", metavar="open|closed|all", help="Which issues.")
-    ] = "open",
+    state: Annotated[str, Option("--state", "-s", metavar="open|closed|all", help="Which issues.")] = "open",
     labels: Labels = None,
-    author: Annotated[
-        str | None, typer.Option("--author", "-A", metavar="LOGIN", help="Only theirs.")
-    ] = None,
-    assignee: Annotated[
-        str | None, typer.Option("--assignee", "-a", metavar="LOGIN", help="Only theirs.")
-    ] = None,
+    author: Annotated[str | None, Option("--author", "-A", metavar="LOGIN", help="Only theirs.")] = None,
+    assignee: Annotated[str | None, Option("--assignee", "-a", metavar="LOGIN", help="Only theirs.")] = None,
     limit: Limit = 30,
     as_json: Json = False,
     config: Config = None,
@@ -69,20 +40,18 @@ def list_issues(
     Examples:
       ghconv issues list acme/widgets --label "bug, needs info" --state all
     """
-    name, state = parse_repo(repo), choice("--state", state, "open", "closed", "all")
+    name, state = parse_repo(repo), options.choice("--state", state, "open", "closed", "all")
 
     async def read(github: "GitHub") -> tuple[Issue, ...]:
         me = (await github.me()).login if "@me" in (author, assignee) else ""
-        by, of = (
-            login and (me if login == "@me" else login.removeprefix("@")) for login in (author, assignee)
-        )
-        wanted = IssueFilter(state=state, labels=tuple(split_names(labels)), author=by, assignee=of)
+        by, of = (me if who == "@me" else who and who.removeprefix("@") for who in (author, assignee))
+        wanted = IssueFilter(state=state, labels=tuple(options.split_names(labels)), author=by, assignee=of)
         return (await github.issues(name, wanted, max_results=limit)).items
 
-    found = call_github(config, repo, read)
+    found = options.call_github(config, repo, read)
     if as_json:
-        return print_json([_json(name, issue) for issue in found])
-    return print_table(
+        return output.print_json([_json(name, issue) for issue in found])
+    return output.print_table(
         ("number", "state", "title", "labels", "updated"),
         ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found),
         if_empty=f"No issues match in {name}.",
@@ -93,7 +62,7 @@ def list_issues(
 @app.command()
 def get(
     thread: ThreadArg,
-    with_comments: Annotated[bool, typer.Option("--comments", "-c", help="With its comments.")] = False,
+    with_comments: Annotated[bool, Option("--comments", "-c", help="With its comments.")] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -108,27 +77,27 @@ def get(
     async def read(github: "GitHub") -> tuple[Issue, tuple[Comment, ...]]:
         return await github.issue(ref), await github.comments(ref) if with_comments else ()
 
-    issue, comments = call_github(config, thread, read)
+    issue, comments = options.call_github(config, thread, read)
     if as_json:
         extra = {"comments": [_comment_json(ref, comment) for comment in comments]} if with_comments else {}
-        return print_json(_json(ref.repo, issue) | extra)
+        return output.print_json(_json(ref.repo, issue) | extra)
     _print(ref, issue)
     for comment in comments:
         print()
-        print_heading(comment.author.login, when(comment.created_at))
-        print_markdown(comment.body)
+        output.print_heading(comment.author.login, output.when(comment.created_at))
+        output.print_markdown(comment.body)
     return None
 
 
 @app.command()
 def create(
     repo: RepoArg,
-    title: Annotated[str, typer.Option("--title", "-t", help="The title.")],
+    title: Annotated[str, Option("--title", "-t", help="The title.")],
     body: Body = None,
     body_file: BodyFile = None,
     labels: Labels = None,
     assignees: Annotated[
-        list[str] | None, typer.Option("--assignee", "-a", metavar="LOGINS", help="Assign them.")
+        list[str] | None, Option("--assignee", "-a", metavar="LOGINS", help="Assign them.")
     ] = None,
     as_json: Json = False,
     config: Config = None,
@@ -139,17 +108,20 @@ def create(
     Examples:
       ghconv issues create acme/widgets --title "Build fails" --body-file notes.md --label bug
     """
-    name, text, names = parse_repo(repo), body_text(body, body_file) or "", split_names(labels)
-    title = filled("--title", title)
-    issue = call_github(
-        config,
-        repo,
-        lambda github: github.create_issue(
-            name, title=title, body=text, labels=names, assignees=split_names(assignees)
-        ),
+    name, text, names = (
+        parse_repo(repo),
+        options.body_text(body, body_file) or "",
+        options.split_names(labels),
     )
+    title = options.filled("--title", title)
+    logins = options.split_names(assignees)
+
+    async def write(github: "GitHub") -> Issue:
+        return await github.create_issue(name, title=title, body=text, labels=names, assignees=logins)
+
+    issue = options.call_github(config, repo, write)
     if dropped := {label.lower() for label in names} - {label.lower() for label in issue.labels}:
-        notice(f"GitHub left out {', '.join(sorted(dropped))}: setting labels needs push access.")
+        output.notice(f"GitHub left out {', '.join(sorted(dropped))}: setting labels needs push access.")
     _report(name, issue, as_json)
 
 
@@ -167,19 +139,21 @@ def comment(
     Examples:
       ghconv issues comment acme/widgets#12 --body "Fixed on main."
     """
-    ref, text = ThreadRef.parse(thread), filled("--body or --body-file", body_text(body, body_file))
-    posted = call_github(config, thread, lambda github: github.add_comment(ref, text))
+    ref, text = (
+        ThreadRef.parse(thread),
+        options.filled("--body or --body-file", options.body_text(body, body_file)),
+    )
+    posted = options.call_github(config, thread, lambda github: github.add_comment(ref, text))
     if as_json:
-        return print_json(_comment_json(ref, posted))
-    return print(one_line(posted.url))
+        return output.print_json(_comment_json(ref, posted))
+    return print(output.one_line(posted.url))
 
 
 @app.command()
 def close(
     thread: ThreadArg,
     reason: Annotated[
-        str | None,
-        typer.Option("--reason", "-r", metavar="REASON", help="completed, not planned or duplicate."),
+        str | None, Option("--reason", "-r", metavar="REASON", help="completed, not planned or duplicate.")
     ] = None,
     remark: Remark = None,
     as_json: Json = False,
@@ -191,7 +165,7 @@ def close(
     Examples:
       ghconv issues close acme/widgets#12 --reason "not planned"
     """
-    reason = reason and choice("--reason", reason, "completed", "not_planned", "duplicate")
+    reason = reason and options.choice("--reason", reason, "completed", "not_planned", "duplicate")
     _set_state(config, thread, "closed", reason, remark, as_json)
 
 
@@ -209,15 +183,11 @@ def reopen(thread: ThreadArg, remark: Remark = None, as_json: Json = False, conf
 @app.command()
 def edit(
     thread: ThreadArg,
-    title: Annotated[str | None, typer.Option("--title", "-t", help="The new title.")] = None,
+    title: Annotated[str | None, Option("--title", "-t", help="The new title.")] = None,
     body: Body = None,
     body_file: BodyFile = None,
-    add: Annotated[
-        list[str] | None, typer.Option("--add-label", "--label", metavar="NAMES", help=_LABELS)
-    ] = None,
-    remove: Annotated[
-        list[str] | None, typer.Option("--remove-label", metavar="NAMES", help="The same.")
-    ] = None,
+    add: Annotated[list[str] | None, Option("--add-label", "--label", metavar="NAMES", help=_LABELS)] = None,
+    remove: Annotated[list[str] | None, Option("--remove-label", metavar="NAMES", help="The same.")] = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -227,18 +197,18 @@ def edit(
     Examples:
       ghconv issues edit acme/widgets#12 --add-label bug --remove-label triage
     """
-    ref, text = ThreadRef.parse(thread), body_text(body, body_file)
+    ref, text = ThreadRef.parse(thread), options.body_text(body, body_file)
     changes = IssueEdit(
-        title=None if title is None else filled("--title", title),
+        title=None if title is None else options.filled("--title", title),
         body=text,
-        add_labels=tuple(split_names(add)),
-        remove_labels=tuple(split_names(remove)),
+        add_labels=tuple(options.split_names(add)),
+        remove_labels=tuple(options.split_names(remove)),
     )
     if changes == IssueEdit():
         raise UsageError(
             "Nothing to change. Give --title, --body, --body-file, --add-label or --remove-label."
         )
-    issue = call_github(config, thread, lambda github: github.update_issue(ref, changes))
+    issue = options.call_github(config, thread, lambda github: github.update_issue(ref, changes))
     _report(ref.repo, issue, as_json)
 
 
@@ -250,41 +220,43 @@ def _set_state(
     async def change(github: "GitHub") -> Issue:
         issue = await github.issue(ref)
         if issue.state == state:
-            notice(f"{ref} is already {state}.")
+            output.notice(f"{ref} is already {state}.")
             return issue
         if remark:
             await github.add_comment(ref, remark)
         issue = await github.update_issue(ref, IssueEdit(state=state, state_reason=reason))
-        notice(f"{'Closed' if state == 'closed' else 'Reopened'} {ref} ({one_line(issue.title)})")
+        output.notice(
+            f"{'Closed' if state == 'closed' else 'Reopened'} {ref} ({output.one_line(issue.title)})"
+        )
         return issue
 
-    issue = call_github(config, thread, change)
+    issue = options.call_github(config, thread, change)
     if as_json:
-        print_json(_json(ref.repo, issue))
+        output.print_json(_json(ref.repo, issue))
 
 
 def _report(repo: str, issue: Issue, as_json: bool) -> None:
     if as_json:
-        print_json(_json(repo, issue))
+        output.print_json(_json(repo, issue))
     else:
-        print(one_line(issue.url))
+        print(output.one_line(issue.url))
 
 
 def _print(ref: ThreadRef, issue: Issue) -> None:
     labels, assignees = ", ".join(issue.labels), ", ".join(issue.assignees)
-    if on_terminal():
-        print_heading(issue.title, str(ref))
-        opened = f"opened by {issue.author.login} on {when(issue.created_at)}"
-        print_heading("", " · ".join(filter(None, [issue.state, opened, labels, assignees])))
+    if output.on_terminal():
+        output.print_heading(issue.title, str(ref))
+        opened = f"opened by {issue.author.login} on {output.when(issue.created_at)}"
+        output.print_heading("", " · ".join(filter(None, [issue.state, opened, labels, assignees])))
         print()
-        print_markdown(issue.body or "*No description.*")
+        output.print_markdown(issue.body or "*No description.*")
         print()
-        print_heading("", issue.url)
+        output.print_heading("", issue.url)
     else:
         facts = {"title": issue.title, "state": issue.state, "author": issue.author.login, "labels": labels}
         for name, value in (facts | {"assignees": assignees, "url": issue.url}).items():
-            print(f"{name}:\t{one_line(value)}")
-        print(f"--\n{inert(issue.body)}")
+            print(f"{name}:\t{output.one_line(value)}")
+        print(f"--\n{output.inert(issue.body)}")
 
 
 def _json(repo: str, issue: Issue) -> dict[str, Any]:

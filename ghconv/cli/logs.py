@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 
 import structlog
+from structlog import processors
+from structlog.dev import ConsoleRenderer, plain_traceback
 from structlog.typing import EventDict, Processor
 
 from ghconv.cli.output import safe
@@ -16,20 +18,14 @@ def log_to_stderr(level: str) -> None:
     on_terminal = sys.stderr.isatty()
     shared: list[Processor] = [
         structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("%H:%M:%S", utc=False)
-        if on_terminal
-        else structlog.processors.TimeStamper("iso"),
-        structlog.processors.format_exc_info,
+        processors.add_log_level,
+        processors.TimeStamper("%H:%M:%S", utc=False) if on_terminal else processors.TimeStamper("iso"),
+        processors.format_exc_info,
         _make_safe,
     ]
-    renderer: Processor = (
-        structlog.dev.ConsoleRenderer(
-            sort_keys=False, pad_event_to=0, exception_formatter=structlog.dev.plain_traceback
-        )
-        if on_terminal
-        else structlog.processors.JSONRenderer(ensure_ascii=False)
-    )
+    renderer: Processor = processors.JSONRenderer(ensure_ascii=False)
+    if on_terminal:
+        renderer = ConsoleRenderer(sort_keys=False, pad_event_to=0, exception_formatter=plain_traceback)
     structlog.configure(
         processors=[*shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 from ghconv import __version__
 from ghconv.cli.options import Config
@@ -43,8 +43,8 @@ _COMMANDS = {
 }
 
 
-def build_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
-    app = typer.Typer(
+def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
+    app = Typer(
         name="ghconv",
         callback=ghconv,
         no_args_is_help=True,
@@ -70,13 +70,13 @@ def _needed(arguments: Sequence[str]) -> Iterable[str]:
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"ghconv {__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 def ghconv(
     config: Config = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Every GitHub issue and pull request as a lasting conversation with an agent.

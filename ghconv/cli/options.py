@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-import typer
+from typer import Argument, Context, Option
 
 from ghconv.cli import output
 from ghconv.domain.errors import GhconvError, UsageError
@@ -40,18 +40,20 @@ def known_threads(incomplete: str) -> list[str]:
     return []
 
 
-Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Limit = Annotated[int, typer.Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
+def thread_argument(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help, autocompletion=known_threads)
+
+
+Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Limit = Annotated[int, Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+Body = Annotated[str | None, Option("--body", "-b", help="The text.")]
 BodyFile = Annotated[
-    str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
+    str | None, Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
 ]
-ThreadArg = Annotated[
-    str, typer.Argument(metavar="THREAD", help="owner/repo#N, or its URL.", autocompletion=known_threads)
-]
-RepoArg = Annotated[str, typer.Argument(metavar="REPO", help="owner/name.")]
+ThreadArg = Annotated[str, thread_argument("THREAD", "owner/repo#N, or its URL.")]
+RepoArg = Annotated[str, Argument(metavar="REPO", help="owner/name.")]
 
 
 def load(config: Path | None, **options: object) -> "Settings":
@@ -64,26 +66,25 @@ def load(config: Path | None, **options: object) -> "Settings":
     return settings
 
 
-def on_our_host(name: str, settings: "Settings") -> str:
+def _check_host(name: str, settings: "Settings") -> None:
     """A URL from github.com must not close the issue of the same name on an Enterprise Server."""
     named, ours = urlsplit(name.strip()).hostname, urlsplit(settings.api_url).hostname or ""
     if named and named.removeprefix("www.") not in (ours, ours.removeprefix("api.")):
         raise UsageError(
             f"That URL is on {named}, but api_url names {ours}. Write owner/repo#N, or change api_url."
         )
-    return name
 
 
 def thread_ref(name: str, settings: "Settings") -> ThreadRef:
     ref = ThreadRef.parse(name)
-    on_our_host(name, settings)
+    _check_host(name, settings)
     return ref
 
 
 def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], Awaitable[T]]") -> T:
     """For the operator's own commands, on the thread or repository that they named."""
     settings = load(config)
-    on_our_host(name, settings)
+    _check_host(name, settings)
     import asyncio
 
     from ghconv.github import connect
@@ -110,13 +111,12 @@ def filled(option: str, text: str | None) -> str:
 def choice(option: str, value: str, *choices: str) -> str:
     spellings = {re.sub(r"[\s_-]+", " ", each): each for each in choices}
     if (chosen := re.sub(r"[\s_-]+", " ", value.strip().lower())) not in spellings:
-        raise UsageError(
-            f"{option} cannot be {value!r}. Choose from: {', '.join(choices).replace('_', ' ')}."
-        )
+        listed = ", ".join(choices).replace("_", " ")
+        raise UsageError(f"{option} cannot be {value!r}. Choose from: {listed}.")
     return spellings[chosen]
 
 
-def only_with_no_command(context: typer.Context, as_json: bool, config: Path | None) -> bool:
+def only_with_no_command(context: Context, as_json: bool, config: Path | None) -> bool:
     """For a group that lists by default. Its own options must not be taken and then ignored."""
     if context.invoked_subcommand and (as_json or config):
         raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
@@ -173,12 +173,3 @@ def split_names(values: list[str] | None) -> list[str]:
     """As gh does: commas separate names, and double quotes keep a name whole."""
     rows = csv.reader((" ".join(value.splitlines()) for value in values or ()), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
-
-
-def can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def confirm(question: str, *, yes: bool) -> None:
-    if not yes and can_ask():
-        typer.confirm(output.inert(question), abort=True, err=True)

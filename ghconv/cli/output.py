@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 
+import typer
+
 from ghconv.domain.clock import stamp
 from ghconv.markdown.unseen import visible
 from ghconv.redaction import redact
@@ -42,12 +44,21 @@ def notice(text: str) -> None:
     print(safe(text), file=sys.stderr)
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if not yes and can_ask():
+        typer.confirm(inert(question), abort=True, err=True)
+
+
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=stamp)
     print(visible(text, json.dumps))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
     """A table on a terminal. In a pipe, tab-separated lines with no heading."""
     cells = [[_cell(value) for value in row] for row in rows]
     if not cells:
@@ -89,9 +100,7 @@ def print_code(text: str, language: str) -> None:
 
 def print_facts(facts: Mapping[str, object]) -> None:
     """Those that have a value, one to a line."""
-    print_table(
-        ("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")), if_empty=""
-    )
+    print_table(("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")))
 
 
 def progress(doing: str) -> AbstractContextManager[object]:

@@ -1,28 +1,10 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option, Typer
 
-from ghconv.cli.options import (
-    Body,
-    BodyFile,
-    Config,
-    Json,
-    RepoArg,
-    ThreadArg,
-    body_text,
-    call_github,
-    filled,
-)
-from ghconv.cli.output import (
-    notice,
-    one_line,
-    print_code,
-    print_facts,
-    print_json,
-    print_markdown,
-    print_table,
-)
+from ghconv.cli import options, output
+from ghconv.cli.options import Body, BodyFile, Config, Json, RepoArg, ThreadArg
 from ghconv.domain.checks import Checks
 from ghconv.domain.pulls import FileDiff, OpenedPull, PullRequest
 from ghconv.domain.threads import ThreadRef, parse_repo
@@ -30,7 +12,7 @@ from ghconv.domain.threads import ThreadRef, parse_repo
 if TYPE_CHECKING:
     from ghconv.github import GitHub
 
-app = typer.Typer(
+app = Typer(
     help="Work with pull requests yourself. Needs only a credential.",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -47,30 +29,29 @@ def get(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None
       ghconv prs get acme/widgets#14
     """
     ref = ThreadRef.parse(thread)
-    pull = call_github(config, thread, lambda github: github.pull(ref))
+    pull = options.call_github(config, thread, lambda github: github.pull(ref))
     if as_json:
-        return print_json(_json(ref.repo, pull))
-    print_facts(
-        {
-            "title": pull.title,
-            "state": pull.state + (" (draft)" if pull.draft else ""),
-            "author": pull.author.login,
-            "branches": f"{pull.head}{' (fork)' if pull.from_fork else ''} → {pull.base}",
-            "labels": ", ".join(pull.labels),
-            "url": pull.url,
-        }
-    )
+        return output.print_json(_json(ref.repo, pull))
+    facts = {
+        "title": pull.title,
+        "state": pull.state + (" (draft)" if pull.draft else ""),
+        "author": pull.author.login,
+        "branches": f"{pull.head}{' (fork)' if pull.from_fork else ''} → {pull.base}",
+        "labels": ", ".join(pull.labels),
+        "url": pull.url,
+    }
+    output.print_facts(facts)
     print()
-    return print_markdown(pull.body)
+    return output.print_markdown(pull.body)
 
 
 @app.command()
 def diff(
     thread: ThreadArg,
-    path: Annotated[str, typer.Option(help="Only this file or folder.")] = "",
-    max_files: Annotated[int, typer.Option(min=1, metavar="N", help="The most files.")] = 3000,
+    path: Annotated[str, Option(help="Only this file or folder.")] = "",
+    max_files: Annotated[int, Option(min=1, metavar="N", help="The most files.")] = 3000,
     max_patch_chars: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The most characters in all.")
+        int, Option(min=1, metavar="N", help="The most characters in all.")
     ] = 10_000_000,
     as_json: Json = False,
     config: Config = None,
@@ -82,17 +63,14 @@ def diff(
       ghconv prs diff acme/widgets#14 --path src
     """
     ref = ThreadRef.parse(thread)
-    found = call_github(
-        config,
-        thread,
-        lambda github: github.diff(ref, path=path, max_files=max_files, max_patch_chars=max_patch_chars),
-    )
+    budgets = {"max_files": max_files, "max_patch_chars": max_patch_chars}
+    found = options.call_github(config, thread, lambda github: github.diff(ref, path=path, **budgets))
     if as_json:
-        print_json({"files": [vars(file) for file in found.items], "truncated": found.truncated})
+        output.print_json({"files": [vars(file) for file in found.items], "truncated": found.truncated})
     elif found.items:
-        print_code("\n".join(map(_unified, found.items)), "diff")
+        output.print_code("\n".join(map(_unified, found.items)), "diff")
     if found.truncated:
-        notice("The diff is truncated, by GitHub or by --max-files or --max-patch-chars.")
+        output.notice("The diff is truncated, by GitHub or by --max-files or --max-patch-chars.")
 
 
 @app.command()
@@ -108,39 +86,33 @@ def checks(thread: ThreadArg, as_json: Json = False, config: Config = None) -> N
     async def read(github: "GitHub") -> Checks:
         return await github.checks(ref.repo, (await github.pull(ref)).head_sha)
 
-    found = call_github(config, thread, read)
+    found = options.call_github(config, thread, read)
     if as_json:
-        return print_json(
-            {
-                "sha": found.sha,
-                "state": found.state,
-                "checks": [*map(asdict, found.items)],
-                "truncated": found.truncated or bool(found.unread),
-                "unread": found.unread,
-            }
-        )
+        facts = {"sha": found.sha, "state": found.state, "checks": [*map(asdict, found.items)]}
+        truncated = found.truncated or bool(found.unread)
+        return output.print_json(facts | {"truncated": truncated, "unread": found.unread})
     rows = []
     for check in found.items:
         rows.append((check.name, check.state, check.summary[:200] or check.url))
         rows += [("", note.level, f"{note.path}:{note.line}: {note.message}") for note in check.annotations]
     if_empty = f"It is not known whether {ref} has checks." if found.unread else f"{ref} has no checks."
-    print_table(("check", "state", "detail"), rows, if_empty=if_empty)
+    output.print_table(("check", "state", "detail"), rows, if_empty=if_empty)
     for sentence in found.unread:
-        notice(sentence)
-    return notice("Some checks or annotations are not shown.") if found.truncated else None
+        output.notice(sentence)
+    return output.notice("Some checks or annotations are not shown.") if found.truncated else None
 
 
 @app.command()
 def create(
     repo: RepoArg,
-    head: Annotated[str, typer.Option("--head", "-H", metavar="BRANCH", help="The branch with the changes.")],
-    title: Annotated[str, typer.Option("--title", "-t", help="The title.")],
+    head: Annotated[str, Option("--head", "-H", metavar="BRANCH", help="The branch with the changes.")],
+    title: Annotated[str, Option("--title", "-t", help="The title.")],
     base: Annotated[
-        str | None, typer.Option("--base", "-B", metavar="BRANCH", help="By default, the default branch.")
+        str | None, Option("--base", "-B", metavar="BRANCH", help="By default, the default branch.")
     ] = None,
     body: Body = None,
     body_file: BodyFile = None,
-    draft: Annotated[bool, typer.Option("--draft", "-d", help="Open it as a draft.")] = False,
+    draft: Annotated[bool, Option("--draft", "-d", help="Open it as a draft.")] = False,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -150,18 +122,22 @@ def create(
     Examples:
       ghconv prs create acme/widgets --head fix-typo --base main --title "Fix a typo"
     """
-    name, text, title = parse_repo(repo), body_text(body, body_file) or "", filled("--title", title)
+    name, text, title = (
+        parse_repo(repo),
+        options.body_text(body, body_file) or "",
+        options.filled("--title", title),
+    )
 
     async def write(github: "GitHub") -> OpenedPull:
         onto = base or (await github.repo(name)).default_branch
         return await github.create_pull(name, head=head, base=onto, title=title, body=text, draft=draft)
 
-    opened = call_github(config, repo, write)
+    opened = options.call_github(config, repo, write)
     if as_json:
-        return print_json(_json(name, opened.pull) | {"created": opened.created})
+        return output.print_json(_json(name, opened.pull) | {"created": opened.created})
     if not opened.created:
-        notice("A pull request for these branches is open already.")
-    return print(one_line(opened.pull.url))
+        output.notice("A pull request for these branches is open already.")
+    return print(output.one_line(opened.pull.url))
 
 
 def _json(repo: str, pull: PullRequest) -> dict[str, Any]:
@@ -170,8 +146,6 @@ def _json(repo: str, pull: PullRequest) -> dict[str, Any]:
 
 def _unified(file: FileDiff) -> str:
     old, new = f"a/{file.previous_path or file.path}", f"b/{file.path}"
-    sides = [
-        "--- " + ("/dev/null" if file.status == "added" else old),
-        "+++ " + ("/dev/null" if file.status == "removed" else new),
-    ]
-    return "\n".join([f"diff --git {old} {new}", *([*sides, file.patch] if file.patch else [])])
+    before = "--- " + ("/dev/null" if file.status == "added" else old)
+    after = "+++ " + ("/dev/null" if file.status == "removed" else new)
+    return "\n".join([f"diff --git {old} {new}", *([before, after, file.patch] if file.patch else [])])

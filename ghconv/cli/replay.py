@@ -2,11 +2,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
+from ghconv.cli import output
 from ghconv.cli.deliveries import find_delivery
-from ghconv.cli.options import Config, Json, Yes, confirm, load, read_text, run
-from ghconv.cli.output import notice, print_heading, print_json, print_markdown, print_table, progress
+from ghconv.cli.options import Config, Json, Yes, load, read_text, run
 from ghconv.cli.views import body_of, end_with, exchange_json, last_word
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, EventState
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 
 def replay(
-    source: Annotated[str, typer.Argument(metavar="FILE|-|DELIVERY_ID", help="A payload or a delivery.")],
-    event: Annotated[str | None, typer.Option(metavar="NAME", help="The event of a bare payload.")] = None,
-    no_model: Annotated[bool, typer.Option("--no-model", help="Stop at the verdict.")] = False,
-    post: Annotated[bool, typer.Option("--post", help="Post the reply and keep it in the session.")] = False,
+    source: Annotated[str, Argument(metavar="FILE|-|DELIVERY_ID", help="A payload or a delivery.")],
+    event: Annotated[str | None, Option(metavar="NAME", help="The event of a bare payload.")] = None,
+    no_model: Annotated[bool, Option("--no-model", help="Stop at the verdict.")] = False,
+    post: Annotated[bool, Option("--post", help="Post the reply and keep it in the session.")] = False,
     yes: Yes = False,
     as_json: Json = False,
     config: Config = None,
@@ -42,11 +42,11 @@ def replay(
 
     saved = _find(source, event, settings)
     if post:
-        confirm("Post the reply on GitHub?", yes=yes)
-    with progress("Replaying"):
+        output.confirm("Post the reply on GitHub?", yes=yes)
+    with output.progress("Replaying"):
         result = run(replaying.replay(settings, saved, post=post, with_model=not no_model), log_level="error")
     if as_json:
-        print_json(_json(result))
+        output.print_json(_json(result))
     else:
         _print(result, post)
     if result.exchange:
@@ -72,21 +72,12 @@ def _json(result: "Replay") -> dict[str, Any]:
     if result.exchange is None:
         message = result.payload.message
         thread = message and str(message.thread.ref)
-        facts = {
-            "verdict": Action.IGNORE,
-            "reason": result.dropped,
-            "thread": thread,
-            "reply": None,
-            "steps": [],
-        }
+        facts = {"verdict": Action.IGNORE, "reason": result.dropped, "thread": thread}
+        facts |= {"reply": None, "steps": []}
     else:
         facts = exchange_json(result.exchange)
-    return {
-        "event": str(result.payload),
-        **facts,
-        "posted": result.posted,
-        "answered_before": result.answered_before,
-    }
+    outcome = {"posted": result.posted, "answered_before": result.answered_before}
+    return {"event": str(result.payload), **facts, **outcome}
 
 
 def _print(result: "Replay", post: bool) -> None:
@@ -99,16 +90,13 @@ def _print(result: "Replay", post: bool) -> None:
         # A rehearsal goes through the outbox too, but its last steps reach no GitHub.
         rehearsed = () if post else ("sending", "done")
         rows += [(step.state, step.detail) for step in exchange.steps if step.state not in rehearsed]
-        rows += [
-            (effect.tool, f"{effect.state}: {effect.outcome or effect.waits_because}")
-            for effect in exchange.writes
-        ]
-    print_table(("step", "decision"), rows, if_empty="")
+        rows += [(e.tool, f"{e.state}: {e.outcome or e.waits_because}") for e in exchange.writes]
+    output.print_table(("step", "decision"), rows)
     if exchange and (final := last_word(exchange)):
         print()
-        print_heading(final.tool.capitalize(), final.url or "not posted")
-        print_markdown(body_of(final))
+        output.print_heading(final.tool.capitalize(), final.url or "not posted")
+        output.print_markdown(body_of(final))
         if not post:
-            notice("Nothing was posted or kept. To do so, add --post.")
+            output.notice("Nothing was posted or kept. To do so, add --post.")
     if result.answered_before:
-        notice("This was taken up before, so nothing was done now.")
+        output.notice("This was taken up before, so nothing was done now.")

@@ -8,33 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Context, Typer
 
-from ghconv.cli.options import (
-    Config,
-    Json,
-    ThreadArg,
-    Yes,
-    can_ask,
-    confirm,
-    load,
-    only_with_no_command,
-    read,
-    read_text,
-    run,
-    thread_ref,
-)
-from ghconv.cli.output import (
-    notice,
-    on_terminal,
-    one_line,
-    print_code,
-    print_heading,
-    print_json,
-    print_table,
-    progress,
-    safe,
-    when,
-)
+from ghconv.cli import options, output
+from ghconv.cli.options import Config, Json, ThreadArg, Yes
 from ghconv.cli.views import end_with, require_done
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.markdown.unseen import visible
@@ -43,15 +20,15 @@ from ghconv.reviews.findings import Finding, Ledger
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
-app = typer.Typer(rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
-Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", help="Without any, all that are held.")]
+Ids = Annotated[list[int] | None, Argument(metavar="[ID]...", help="Without any, all that are held.")]
 
 
 @app.callback(invoke_without_command=True)
-def reviews(context: typer.Context, as_json: Json = False, config: Config = None) -> None:
+def reviews(context: Context, as_json: Json = False, config: Config = None) -> None:
     """Review pull requests, and choose what is published."""
-    if only_with_no_command(context, as_json, config):
+    if options.only_with_no_command(context, as_json, config):
         list_reviews(as_json, config)
 
 
@@ -65,13 +42,15 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     """
     from ghconv.reviews.store import Findings
 
-    rows = [_summary(ledger) for ledger in read(load(config), lambda store: Findings(store).inbox())]
+    rows = [
+        _summary(ledger)
+        for ledger in options.read(options.load(config), lambda store: Findings(store).inbox())
+    ]
     if as_json:
-        return print_json(rows)
+        return output.print_json(rows)
     columns = ("thread", "title", "held", "high")
-    return print_table(
-        columns, ([row[name] for name in columns] for row in rows), if_empty="No findings are held."
-    )
+    cells = ([row[name] for name in columns] for row in rows)
+    return output.print_table(columns, cells, if_empty="No findings are held.")
 
 
 @app.command("run")
@@ -82,20 +61,19 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
     Examples:
       ghconv reviews run acme/widgets#14
     """
-    ref = thread_ref(thread, settings := load(config))
+    ref = options.thread_ref(thread, settings := options.load(config))
     from ghconv.ops import reviews
 
-    with progress(f"Reviewing {ref}"):
-        entry = run(reviews.run_review(settings, ref), log_level="error")
+    with output.progress(f"Reviewing {ref}"):
+        entry = options.run(reviews.run_review(settings, ref), log_level="error")
     end_with([entry])
     if entry.due_at:
         raise GhconvError(
             "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
         )
     _print(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
-    if failed := [
-        each for each in (ledger.review.unread if ledger.review else ()) if each.kind == "broken off"
-    ]:
+    unread = ledger.review.unread if ledger.review else ()
+    if failed := [each for each in unread if each.kind == "broken off"]:
         raise GhconvError(f"The review is not whole: {failed[0].why}. Run it again once that is mended.")
 
 
@@ -107,7 +85,7 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
     Examples:
       ghconv reviews show acme/widgets#14
     """
-    _print(_ledger(load(config), thread), as_json)
+    _print(_ledger(options.load(config), thread), as_json)
 
 
 @app.command()
@@ -118,18 +96,18 @@ def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Conf
     Examples:
       ghconv reviews edit acme/widgets#14 2
     """
-    ledger = _ledger(settings := load(config), thread)
+    ledger = _ledger(settings := options.load(config), thread)
     if not ledger.held and not ids:
         raise GhconvError(f"{ledger.thread.ref} has no held findings to edit.")
     for finding in _held(ledger, ids):
         _edit(settings, ledger, finding)
-    return print_json(_json(_ledger(settings, thread))) if as_json else notice("Saved.")
+    return output.print_json(_json(_ledger(settings, thread))) if as_json else output.notice("Saved.")
 
 
 @app.command()
 def dismiss(
     thread: ThreadArg,
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="From `ghconv reviews show`.")],
+    ids: Annotated[list[int], Argument(metavar="ID...", help="From `ghconv reviews show`.")],
     yes: Yes = False,
     as_json: Json = False,
     config: Config = None,
@@ -140,11 +118,15 @@ def dismiss(
     Examples:
       ghconv reviews dismiss acme/widgets#14 2 3
     """
-    ledger = _ledger(settings := load(config), thread)
+    ledger = _ledger(settings := options.load(config), thread)
     places = ", ".join(finding.place for finding in _held(ledger, ids))
-    confirm(f"Dismiss {places} for good?", yes=yes)
+    output.confirm(f"Dismiss {places} for good?", yes=yes)
     _dismiss(settings, ledger, ids)
-    return print_json(_json(_ledger(settings, thread))) if as_json else notice(f"Dismissed {places}.")
+    return (
+        output.print_json(_json(_ledger(settings, thread)))
+        if as_json
+        else output.notice(f"Dismissed {places}.")
+    )
 
 
 @app.command()
@@ -158,60 +140,59 @@ def publish(
       ghconv reviews publish acme/widgets#14
       ghconv reviews publish acme/widgets#14 1 3 --yes
     """
-    ledger = _ledger(settings := load(config), thread)
+    ledger = _ledger(settings := options.load(config), thread)
     from ghconv.ops import reviews
 
     held = _held(ledger, ids)
-    if yes or as_json or not can_ask():
+    if yes or as_json or not output.can_ask():
         chosen = [finding.id for finding in held if ids or not finding.repeats]
         if repeats := [str(finding.id) for finding in held if finding.id not in chosen]:
-            notice(f"Possible repeats stay held: {', '.join(repeats)}. To publish one, name it.")
+            output.notice(f"Possible repeats stay held: {', '.join(repeats)}. To publish one, name it.")
     else:
         chosen = [finding.id for finding in held if _keeps(settings, ledger, finding)]
     outcome = "Nothing was published." if held else "No findings are held, so nothing was published."
     if chosen:
-        confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
-        require_done(effect := run(reviews.publish(settings, ledger, chosen), log_level="error"))
+        output.confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
+        require_done(effect := options.run(reviews.publish(settings, ledger, chosen), log_level="error"))
         outcome = effect.outcome or ""
     if as_json:
-        return print_json(_json(_ledger(settings, thread)) | {"outcome": outcome})
-    return print(one_line(outcome)) if chosen else notice(outcome)
+        return output.print_json(_json(_ledger(settings, thread)) | {"outcome": outcome})
+    return print(output.one_line(outcome)) if chosen else output.notice(outcome)
 
 
 def _keeps(settings: "Settings", ledger: Ledger, finding: Finding) -> bool:
-    print_finding(finding)
-    while (
-        answer := typer.prompt("[k]eep, [e]dit or [d]ismiss", default="k", err=True).strip().lower()[:1]
-    ) != "k":
+    _print_finding(finding)
+    question = "[k]eep, [e]dit or [d]ismiss"
+    while (answer := typer.prompt(question, default="k", err=True).strip().lower()[:1]) != "k":
         if answer == "d":
             _dismiss(settings, ledger, [finding.id])
             return False
         if answer == "e":
-            print_finding(finding := _edit(settings, ledger, finding))
+            _print_finding(finding := _edit(settings, ledger, finding))
     return True
 
 
 def _edit(settings: "Settings", ledger: Ledger, finding: Finding) -> Finding:
     from ghconv.ops import reviews
 
-    body, suggestion = edited(finding)
-    run(reviews.edit(settings, ledger, finding := replace(finding, body=body, suggestion=suggestion)))
+    body, suggestion = _open_in_editor(finding)
+    options.run(reviews.edit(settings, ledger, finding := replace(finding, body=body, suggestion=suggestion)))
     return finding
 
 
 def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int]) -> None:
     from ghconv.ops import reviews
 
-    run(reviews.dismiss(settings, ledger, ids))
+    options.run(reviews.dismiss(settings, ledger, ids))
 
 
 def _ledger(settings: "Settings", thread: str) -> Ledger:
     from ghconv.ops.sessions import Sessions
     from ghconv.reviews.store import Findings
 
-    ref = thread_ref(thread, settings)
-    session = read(settings, lambda store: Sessions(store).find(ref))
-    ledger = session and read(settings, lambda store: Findings(store).ledger(session.thread_id))
+    ref = options.thread_ref(thread, settings)
+    session = options.read(settings, lambda store: Sessions(store).find(ref))
+    ledger = session and options.read(settings, lambda store: Findings(store).ledger(session.thread_id))
     if not (ledger and ledger.review):
         raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")
     return ledger
@@ -238,49 +219,51 @@ def _summary(ledger: Ledger) -> dict[str, Any]:
 
 def _json(ledger: Ledger) -> dict[str, Any]:
     unread = [vars(each) for each in (ledger.review.unread if ledger.review else ())]
-    return _summary(ledger) | {"findings": [*map(finding_json, ledger.findings)], "not_read": unread}
+    return _summary(ledger) | {"findings": [*map(_finding_json, ledger.findings)], "not_read": unread}
 
 
 def _print(ledger: Ledger, as_json: bool) -> None:
     if as_json:
-        return print_json(_json(ledger))
+        return output.print_json(_json(ledger))
     assert ledger.review
-    print_heading(
-        ledger.thread.session_name, f"{len(ledger.held)} held · reviewed at {ledger.review.sha[:7]}"
-    )
+    detail = f"{len(ledger.held)} held · reviewed at {ledger.review.sha[:7]}"
+    output.print_heading(ledger.thread.session_name, detail)
     for finding in ledger.findings:
-        print_finding(finding)
+        _print_finding(finding)
     if ledger.review.unread:
         print()
-        print_heading("Not read")
-        print_table(("file", "why"), ((each.path, each.why) for each in ledger.review.unread), if_empty="")
+        output.print_heading("Not read")
+        output.print_table(("file", "why"), ((each.path, each.why) for each in ledger.review.unread))
     return None
 
 
-def finding_json(finding: Finding) -> dict[str, Any]:
+def _finding_json(finding: Finding) -> dict[str, Any]:
     anchor = finding.anchor
-    facts = {
-        name: value for name, value in vars(finding).items() if name not in ("key", "anchor", "body_digest")
-    }
+    hidden = ("key", "anchor", "body_digest")
+    facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
-    return facts | {"line": anchor.last_line, "start_line": start, "code": safe("\n".join(anchor.code))}
+    return facts | {
+        "line": anchor.last_line,
+        "start_line": start,
+        "code": output.safe("\n".join(anchor.code)),
+    }
 
 
-def print_finding(finding: Finding) -> None:
+def _print_finding(finding: Finding) -> None:
     from ghconv.reviews.texts import as_text
 
-    decided = f" by {finding.decided_by}, {when(finding.decided_at)}" if finding.decided_at else ""
+    decided = f" by {finding.decided_by}, {output.when(finding.decided_at)}" if finding.decided_at else ""
     repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
     print()
-    print_heading(f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}{repeat}")
+    output.print_heading(
+        f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}{repeat}"
+    )
     if (anchor := finding.anchor).blind:
         return print("Its text was forgotten.")
-    lines = [safe(visible(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
-    first, marked = (
-        anchor.first_line - len(anchor.before[-3:]),
-        range(anchor.first_line, anchor.last_line + 1),
-    )
-    if on_terminal():
+    lines = [output.safe(visible(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
+    first = anchor.first_line - len(anchor.before[-3:])
+    marked = range(anchor.first_line, anchor.last_line + 1)
+    if output.on_terminal():
         from ghconv.cli.terminal import draw_code
 
         draw_code("\n".join(lines), f"./{finding.path}", first_line=first, marked=marked)
@@ -288,10 +271,12 @@ def print_finding(finding: Finding) -> None:
         for number, line in enumerate(lines, first):
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
-    return print_code(visible(as_text(finding)), "markdown")  # Rendering would hide some of what is posted.
+    return output.print_code(
+        visible(as_text(finding)), "markdown"
+    )  # Rendering would hide some of what is posted.
 
 
-def edited(finding: Finding) -> tuple[str, str | None]:
+def _open_in_editor(finding: Finding) -> tuple[str, str | None]:
     """Its body and suggestion, after the user's editor."""
     from ghconv.reviews.texts import as_text, from_text
 
@@ -303,7 +288,7 @@ def edited(finding: Finding) -> tuple[str, str | None]:
             ending = subprocess.run([*shlex.split(editor), path]).returncode
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot start the editor {editor} ({error}). Set EDITOR to another.") from None
-        body, suggestion = from_text(read_text(str(path)))
+        body, suggestion = from_text(options.read_text(str(path)))
     if ending or not body:
         raise GhconvError(
             "The editor failed or left no text, so the finding is unchanged. To drop it, dismiss it."

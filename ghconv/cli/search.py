@@ -1,6 +1,6 @@
 from typing import Annotated
 
-import typer
+from typer import Argument
 
 from ghconv.cli.options import Config, Json, Limit, call_github, choice, filled
 from ghconv.cli.output import notice, print_json, print_table
@@ -10,8 +10,8 @@ _SHORT = {"prs": SearchKind.PULL_REQUESTS, "repos": SearchKind.REPOSITORIES}
 
 
 def search(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="issues, pull-requests, repositories or code.")],
-    query: Annotated[list[str], typer.Argument(metavar="QUERY", help="In GitHub's search syntax.")],
+    kind: Annotated[str, Argument(metavar="KIND", help="issues, pull-requests, repositories or code.")],
+    query: Annotated[list[str], Argument(metavar="QUERY", help="In GitHub's search syntax.")],
     limit: Limit = 30,
     as_json: Json = False,
     config: Config = None,
@@ -23,10 +23,8 @@ def search(
       ghconv search issues "database is locked repo:acme/widgets"
       ghconv search code busy_timeout org:acme --limit 5
     """
-    kind, words = (
-        choice("KIND", _SHORT.get(kind.lower(), kind), *SearchKind),
-        filled("QUERY", " ".join(query)),
-    )
+    kind = choice("KIND", _SHORT.get(kind.lower(), kind), *SearchKind)
+    words = filled("QUERY", " ".join(query))
     found = call_github(config, "", lambda github: github.search(kind, words, max_results=limit))
     nothing = "GitHub did not finish the search." if found.truncated else "Nothing was found."
     if as_json:

@@ -1,22 +1,22 @@
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from ghconv.cli.options import Config, Json, load, run, running
 from ghconv.cli.output import print_json, progress
 from ghconv.cli.views import end_with, entry_json
 from ghconv.domain.errors import UsageError
 
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
 MetricsPort = Annotated[
     int | None,
-    typer.Option(min=1, max=65535, metavar="PORT", help="Serve Prometheus metrics on this loopback port."),
+    Option(min=1, max=65535, metavar="PORT", help="Serve Prometheus metrics on this loopback port."),
 ]
 
 
 def serve(
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 takes any free one.")] = 8080,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port. 0 takes any free one.")] = 8080,
     metrics_port: MetricsPort = None,
     verbose: Verbose = False,
     config: Config = None,
@@ -36,8 +36,8 @@ def serve(
 
 
 def sweep(
-    loop: Annotated[bool, typer.Option("--loop", help="Keep going. A second loop exits at once.")] = False,
-    interval: Annotated[float | None, typer.Option(help="Seconds between sweeps, with --loop.")] = None,
+    loop: Annotated[bool, Option("--loop", help="Keep going. A second loop exits at once.")] = False,
+    interval: Annotated[float | None, Option(help="Seconds between sweeps, with --loop.")] = None,
     metrics_port: MetricsPort = None,
     as_json: Json = False,
     config: Config = None,
@@ -63,14 +63,13 @@ def sweep(
     with progress("Sweeping"):
         report, unfinished = run(sweep_once(settings), log_level="info")
     if as_json:
-        print_json(
-            {
-                "swept": sorted(report.swept),
-                "first_sweep": sorted(report.started),
-                "put_off": sorted(report.put_off),
-                "stored": report.stored,
-                "failures": {name: str(error) for name, error in report.failures.items()},
-                "unfinished": [entry_json(entry) for entry in unfinished],
-            }
-        )
+        facts = {
+            "swept": sorted(report.swept),
+            "first_sweep": sorted(report.started),
+            "put_off": sorted(report.put_off),
+            "stored": report.stored,
+            "failures": {name: str(error) for name, error in report.failures.items()},
+            "unfinished": [entry_json(entry) for entry in unfinished],
+        }
+        print_json(facts)
     return end_with(unfinished, report.failures)

@@ -2,35 +2,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-import typer
+from typer import Context, Option, Typer
 
 from ghconv.agent.calls import tool_calls
-from ghconv.cli.options import (
-    Config,
-    Json,
-    Limit,
-    ThreadArg,
-    Yes,
-    choice,
-    confirm,
-    known_threads,
-    load,
-    only_with_no_command,
-    read,
-    run,
-    thread_ref,
-)
-from ghconv.cli.output import (
-    inert,
-    notice,
-    one_line,
-    print_heading,
-    print_json,
-    print_markdown,
-    print_table,
-    progress,
-    when,
-)
+from ghconv.cli import options, output
+from ghconv.cli.options import Config, Json, Limit, ThreadArg, Yes
 from ghconv.cli.views import body_of, dollars, end_with, entry_json, exchange_json
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
 from ghconv.domain.events import EventState
@@ -41,21 +17,21 @@ from ghconv.domain.threads import ThreadRef
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
-app = typer.Typer(rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
-All = Annotated[bool, typer.Option("--all", help="Also threads where the bot was never asked.")]
+All = Annotated[bool, Option("--all", help="Also threads where the bot was never asked.")]
 
 
 @app.callback(invoke_without_command=True)
 def sessions(
-    context: typer.Context,
+    context: Context,
     everything: All = False,
     limit: Limit = 100,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """The conversations that ghconv remembers."""
-    if only_with_no_command(context, as_json, config):
+    if options.only_with_no_command(context, as_json, config):
         list_sessions(everything, limit, as_json, config)
 
 
@@ -72,12 +48,14 @@ def list_sessions(
     """
     from ghconv.ops.sessions import Sessions
 
-    found = read(load(config), lambda store: Sessions(store).recent(limit + 1, everything=everything))
+    found = options.read(
+        options.load(config), lambda store: Sessions(store).recent(limit + 1, everything=everything)
+    )
     if len(found) > limit:
-        notice(f"These are the latest {limit}. For more, raise --limit.")
+        output.notice(f"These are the latest {limit}. For more, raise --limit.")
     if as_json:
-        return print_json([_json(session) for session in found[:limit]])
-    return print_table(
+        return output.print_json([_json(session) for session in found[:limit]])
+    return output.print_table(
         ("thread", "title", "answered", "status", "active"),
         ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in found[:limit]),
         if_empty="No sessions yet. One begins when a member mentions the bot.",
@@ -95,15 +73,15 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
       ghconv sessions show acme/widgets#12
     """
     session, exchanges = _read(thread, config)
-    return print_json(_whole(session, exchanges)) if as_json else print_conversation(session, exchanges)
+    return (
+        output.print_json(_whole(session, exchanges)) if as_json else _print_conversation(session, exchanges)
+    )
 
 
 @app.command()
 def export(
     thread: ThreadArg,
-    form: Annotated[
-        str, typer.Option("--format", metavar="markdown|json", help="What to print.")
-    ] = "markdown",
+    form: Annotated[str, Option("--format", metavar="markdown|json", help="What to print.")] = "markdown",
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -113,11 +91,11 @@ def export(
     Examples:
       ghconv sessions export acme/widgets#12 > session.md
     """
-    as_json = as_json or choice("--format", form, "markdown", "md", "json") == "json"
+    as_json = as_json or options.choice("--format", form, "markdown", "md", "json") == "json"
     session, exchanges = _read(thread, config)
-    return (
-        print_json(_whole(session, exchanges)) if as_json else print(inert(as_markdown(session, exchanges)))
-    )
+    if as_json:
+        return output.print_json(_whole(session, exchanges))
+    return print(output.inert(_as_markdown(session, exchanges)))
 
 
 @app.command()
@@ -128,22 +106,19 @@ def forget(thread: ThreadArg, yes: Yes = False, config: Config = None) -> None:
     Examples:
       ghconv sessions forget acme/widgets#12
     """
-    ref = thread_ref(thread, settings := load(config))
+    ref = options.thread_ref(thread, settings := options.load(config))
     from ghconv.ops import recovery
 
     session = _find(settings, ref)
-    confirm(f"Erase {session.thread.session_name}, with its approvals and held findings?", yes=yes)
-    with progress("Erasing"):
-        run(recovery.forget(settings, session.thread_id))
-    notice(f"Forgot {ref}. Backups that you made earlier still hold it.")
+    output.confirm(f"Erase {session.thread.session_name}, with its approvals and held findings?", yes=yes)
+    with output.progress("Erasing"):
+        options.run(recovery.forget(settings, session.thread_id))
+    output.notice(f"Forgot {ref}. Backups that you made earlier still hold it.")
 
 
 @app.command()
 def retry(
-    thread: Annotated[
-        str | None,
-        typer.Argument(metavar="[THREAD]", help="Without it, all threads.", autocompletion=known_threads),
-    ] = None,
+    thread: Annotated[str | None, options.thread_argument("[THREAD]", "Without it, all threads.")] = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -153,37 +128,36 @@ def retry(
     Examples:
       ghconv sessions retry acme/widgets#12
     """
-    settings = load(config)
-    ref = thread and thread_ref(thread, settings)
+    settings = options.load(config)
+    ref = thread and options.thread_ref(thread, settings)
     from ghconv.ops import recovery
     from ghconv.ops.sessions import Sessions
 
     thread_id = _find(settings, ref).thread_id if ref else None
-    retried, unfinished = run(recovery.put_back(settings, thread_id)), []
+    retried, unfinished = options.run(recovery.put_back(settings, thread_id)), []
     try:
-        unfinished = run(recovery.work_on(settings, thread_id), log_level="error") if retried else []
+        unfinished = options.run(recovery.work_on(settings, thread_id), log_level="error") if retried else []
     except (UsageError, GitHubError) as error:
         # The worker may have a token and a model that this shell lacks.
         if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
             raise
-        notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
-    outcomes = read(settings, lambda store: Sessions(store).entries(retried))
+        output.notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
+    outcomes = options.read(settings, lambda store: Sessions(store).entries(retried))
     if as_json:
-        print_json([entry_json(entry) for entry in outcomes])
+        output.print_json([entry_json(entry) for entry in outcomes])
     else:
         rows = ((s.thread.ref, s.key, s.state) for s in outcomes)
-        print_table(
-            ("thread", "message", "state"), rows, if_empty="Nothing has failed, so there is nothing to retry."
-        )
+        nothing = "Nothing has failed, so there is nothing to retry."
+        output.print_table(("thread", "message", "state"), rows, if_empty=nothing)
     end_with(unfinished)
 
 
 def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
     from ghconv.ops.sessions import Sessions
 
-    settings = load(config)
-    session = _find(settings, thread_ref(thread, settings))
-    return session, read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
+    settings = options.load(config)
+    session = _find(settings, options.thread_ref(thread, settings))
+    return session, options.read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
 
 
 def _whole(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
@@ -193,7 +167,7 @@ def _whole(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
 def _find(settings: "Settings", ref: ThreadRef) -> Session:
     from ghconv.ops.sessions import Sessions
 
-    session = read(settings, lambda store: Sessions(store).find(ref))
+    session = options.read(settings, lambda store: Sessions(store).find(ref))
     if session is None:
         raise GhconvError(f"ghconv has heard nothing in {ref}. `ghconv why {ref}` says why.")
     return session
@@ -218,7 +192,7 @@ def _json(session: Session) -> dict[str, Any]:
     }
 
 
-class Line(NamedTuple):
+class _Line(NamedTuple):
     """With no speaker, it is a remark on the line before it."""
 
     speaker: str
@@ -226,52 +200,51 @@ class Line(NamedTuple):
     text: str = ""
 
 
-def print_conversation(session: Session, exchanges: Sequence[Exchange]) -> None:
-    print_heading(session.thread.session_name)
+def _print_conversation(session: Session, exchanges: Sequence[Exchange]) -> None:
+    output.print_heading(session.thread.session_name)
     for speaker, detail, text in _lines(exchanges):
         if speaker:
             print()
-        print_heading(speaker, detail if speaker else f"→ {detail}")
+        output.print_heading(speaker, detail if speaker else f"→ {detail}")
         if text:
-            print_markdown(text)
+            output.print_markdown(text)
 
 
-def as_markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
+def _as_markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
     from ghconv.markdown.code import close_fence
     from ghconv.reviews.texts import code_span
 
-    blocks = [f"# {one_line(session.thread.session_name)}"]
+    blocks = [f"# {output.one_line(session.thread.session_name)}"]
     for speaker, detail, text in _lines(exchanges):
         blocks += [f"## {speaker} · {detail}" if speaker else f"- {code_span(detail)}", close_fence(text)]
     return "\n\n".join(filter(None, blocks))
 
 
-def _lines(exchanges: Sequence[Exchange]) -> Iterator[Line]:
+def _lines(exchanges: Sequence[Exchange]) -> Iterator[_Line]:
     for exchange in exchanges:
         entry = exchange.entry
-        if entry.state == EventState.IGNORED and (
-            entry.author.is_bot or "ghconv itself" in str(entry.verdict)
-        ):
+        by_a_bot = entry.author.is_bot or "ghconv itself" in str(entry.verdict)
+        if entry.state == EventState.IGNORED and by_a_bot:
             continue  # The echo of a reply that is shown already, or another bot. `--json` has them.
         place = f"on {entry.hunk.path}" if entry.hunk else entry.kind
-        yield Line(entry.author.login, f"{place} · {when(entry.created_at)}", entry.body)
-        yield Line(
-            "", f"{entry.verdict.action}: {entry.verdict.reason}" if entry.verdict else "not decided yet"
-        )
+        yield _Line(entry.author.login, f"{place} · {output.when(entry.created_at)}", entry.body)
+        verdict = entry.verdict
+        yield _Line("", f"{verdict.action}: {verdict.reason}" if verdict else "not decided yet")
         for call in tool_calls(exchange.transcript):
-            yield Line("", f"{call.tool}({_start(call.arguments, 100)}) = {_start(call.result or '', 80)}")
+            arguments, result = _shortened(call.arguments, 100), _shortened(call.result or "", 80)
+            yield _Line("", f"{call.tool}({arguments}) = {result}")
         for effect in exchange.writes:
             by = f" by {effect.decided_by}" if effect.decided_by else ""
-            yield Line("", f"{effect.tool} {effect.id}: {effect.state}{by} {effect.outcome or ''}".strip())
+            yield _Line("", f"{effect.tool} {effect.id}: {effect.state}{by} {effect.outcome or ''}".strip())
         if exchange.usage.calls:
-            yield Line("", f"{exchange.usage.tokens:,} tokens, {dollars(exchange.usage)}")
+            yield _Line("", f"{exchange.usage.tokens:,} tokens, {dollars(exchange.usage)}")
         if entry.error or entry.due_at or entry.state == TaskState.STOPPED:
-            due = f", due {when(entry.due_at)}" if entry.due_at else ""
-            yield Line("", f"{entry.state}{due} {entry.error or ''}".strip())
+            due = f", due {output.when(entry.due_at)}" if entry.due_at else ""
+            yield _Line("", f"{entry.state}{due} {entry.error or ''}".strip())
         for reply in exchange.replies:
-            yield Line("ghconv", f"{reply.tool} · {reply.url or 'not posted'}", body_of(reply))
+            yield _Line("ghconv", f"{reply.tool} · {reply.url or 'not posted'}", body_of(reply))
 
 
-def _start(text: str, length: int) -> str:
+def _shortened(text: str, length: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else f"{text[:length]}…"

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
 from ghconv.cli.options import Config, Json, read_bytes
 from ghconv.cli.output import notice, print_json
@@ -10,8 +10,8 @@ from ghconv.settings.sources import read_secret
 
 
 def verify_signature(
-    file: Annotated[str, typer.Argument(metavar="FILE|-", help="The body, byte for byte as it was sent.")],
-    signature: Annotated[str, typer.Option(metavar="sha256=…", help="The header X-Hub-Signature-256.")],
+    file: Annotated[str, Argument(metavar="FILE|-", help="The body, byte for byte as it was sent.")],
+    signature: Annotated[str, Option(metavar="sha256=…", help="The header X-Hub-Signature-256.")],
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -36,4 +36,4 @@ def verify_signature(
         print("The signature matches.")
     if cause:
         notice(f"The signature does not match. {cause}")
-        raise typer.Exit(1)
+        raise Exit(1)

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ghconv.cli.options import Config, Json, load, read, run
@@ -22,65 +23,38 @@ def status(as_json: Json = False, config: Config = None) -> None:
 
     found = read(settings, lambda store: status.Overview(store).status())
     workers = run(status.workers(settings))
-    services = (
-        {"database": "PostgreSQL answers", "temporal": workers.outage or f"answers; {workers.count} polling"}
-        if settings.temporal_address
-        else {}
-    )
+    temporal = workers.outage or f"answers; {workers.count} polling"
+    services = {"database": "PostgreSQL answers", "temporal": temporal} if settings.temporal_address else {}
     if as_json:
         return print_json(_json(found, workers, settings) | services)
-    return print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)], if_empty="")
+    return print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)])
 
 
-def _rows(found: Status, workers: Workers, settings: "Settings") -> list[tuple[str, str]]:
+def _rows(found: Status, workers: Workers, settings: "Settings") -> Iterator[tuple[str, str]]:
     worker = "running" if workers.count else "not running. Start `ghconv serve` or `ghconv sweep --loop`"
-    rows = [("worker", "unknown until Temporal answers" if workers.outage else worker)]
-    rows += (
-        [("paused", f"since {when(found.paused_since)}. Go on with `ghconv resume`")]
-        if found.paused_since
-        else []
-    )
-    queued = ", ".join(
-        f"{count} {state}" for state, count in found.queue.items() if state != TaskState.FAILED
-    )
-    rows.append(
-        (
-            "queue",
-            f"{queued}; the first is due {when(found.oldest_due)}" if found.oldest_due else queued or "empty",
-        )
-    )
+    yield "worker", "unknown until Temporal answers" if workers.outage else worker
+    if found.paused_since:
+        yield "paused", f"since {when(found.paused_since)}. Go on with `ghconv resume`"
+    queued = ", ".join(f"{n} {state}" for state, n in found.queue.items() if state != TaskState.FAILED)
+    due = f"; the first is due {when(found.oldest_due)}" if found.oldest_due else ""
+    yield "queue", f"{queued}{due}" or "empty"
     failed = found.queue.get(TaskState.FAILED)
-    rows.append(
-        ("failed", f"{failed}. Once the cause is mended: `ghconv sessions retry`" if failed else "none")
-    )
-    rows += [("", f"{entry.thread.ref} ({entry.state}): {entry.error}") for entry in found.troubled]
+    yield "failed", f"{failed}. Once the cause is mended: `ghconv sessions retry`" if failed else "none"
+    yield from (("", f"{entry.thread.ref} ({entry.state}): {entry.error}") for entry in found.troubled)
     if sweep := found.last_sweep:
         short = f", {sweep.put_off} put off for quota" if sweep.put_off else ""
-        rows.append(
-            ("last sweep", f"{when(sweep.at)}: {sweep.swept} read, {len(sweep.failures)} failed{short}")
-        )
-        rows += [("", f"{name}: {error}") for name, error in sweep.failures.items()]
+        yield "last sweep", f"{when(sweep.at)}: {sweep.swept} read, {len(sweep.failures)} failed{short}"
+        yield from (("", f"{name}: {error}") for name, error in sweep.failures.items())
         if quota := sweep.quota:
-            rows.append(
-                ("quota", f"{quota.remaining} of {quota.limit} left then, until {when(quota.reset_at)}")
-            )
+            yield "quota", f"{quota.remaining} of {quota.limit} left then, until {when(quota.reset_at)}"
     else:
-        rows.append(("last sweep", "never"))
-    budget, today = settings.budget, found.today
-    return [
-        *rows,
-        ("last webhook", when(found.last_delivery) if found.last_delivery else "never"),
-        (
-            "spent today",
-            f"{today.tokens:,} of {budget.daily_tokens:,} tokens; {dollars(today)} (limit "
-            f"${budget.daily_usd:g})",
-        ),
-        (
-            "approvals",
-            f"{len(found.approvals)} waiting: `ghconv approvals`" if found.approvals else "none waiting",
-        ),
-        ("findings", f"{found.held_findings} held: `ghconv reviews`" if found.held_findings else "none held"),
-    ]
+        yield "last sweep", "never"
+    yield "last webhook", when(found.last_delivery) if found.last_delivery else "never"
+    tokens = f"{found.today.tokens:,} of {settings.budget.daily_tokens:,} tokens"
+    yield "spent today", f"{tokens}; {dollars(found.today)} (limit ${settings.budget.daily_usd:g})"
+    waiting, held = len(found.approvals), found.held_findings
+    yield "approvals", f"{waiting} waiting: `ghconv approvals`" if waiting else "none waiting"
+    yield "findings", f"{held} held: `ghconv reviews`" if held else "none held"
 
 
 def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, Any]:

@@ -15,18 +15,10 @@ from rich.text import Text
 from ghconv.cli.output import inert
 
 _COLOURS = {
-    "open": "green",
-    "closed": "magenta",
-    "failed": "red",
-    "pending": "yellow",
-    "answer": "green",
-    "success": "green",
-    "ok": "green",
-    "failure": "red",
-    "high": "red",
-    "medium": "yellow",
-    "warning": "yellow",
-    "merged": "magenta",
+    **dict.fromkeys(("open", "answer", "success", "ok"), "green"),
+    **dict.fromkeys(("pending", "medium", "warning"), "yellow"),
+    **dict.fromkeys(("failed", "failure", "high"), "red"),
+    **dict.fromkeys(("closed", "merged"), "magenta"),
 }
 
 
@@ -34,9 +26,8 @@ def draw_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Where columns would break words apart, each row is a record instead."""
     console = Console()
     columns = zip(headings, *rows, strict=True)
-    least = [
-        min(max(len(word) for cell in column for word in (cell.split() or [""])), 40) for column in columns
-    ]
+    widest = (max(len(word) for cell in column for word in (cell.split() or [""])) for column in columns)
+    least = [min(width, 40) for width in widest]
     if len(headings) > 2 and sum(least) + 2 * len(least) + 10 > console.width:
         for row in rows:
             record = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
@@ -71,10 +62,10 @@ def draw_code(
 ) -> None:
     """`language` is a name such as diff, or a file's path."""
     lexer = Syntax.guess_lexer(language) if "." in language else language
-    numbered = (
-        {"line_numbers": True, "start_line": first_line, "highlight_lines": set(marked)} if first_line else {}
-    )
-    _draw_inert(Syntax(text, lexer, theme="ansi_dark", word_wrap=True, **numbered))  # type: ignore[arg-type]
+    code = Syntax(text, lexer, theme="ansi_dark", word_wrap=True)
+    if first_line:
+        code.line_numbers, code.start_line, code.highlight_lines = True, first_line, set(marked)
+    _draw_inert(code)
 
 
 def _as_a_comment(text: str) -> list[Token]:

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
 from ghconv.cli.options import Config, Json, choice, load, read
 from ghconv.cli.output import notice, on_terminal, print_json, print_table
@@ -14,10 +14,8 @@ _GROUPS = ("day", "repo", "person", "thread", "model")
 
 
 def usage(
-    by: Annotated[str | None, typer.Option(metavar="|".join(_GROUPS), help="Only this table.")] = None,
-    days: Annotated[
-        int, typer.Option(min=1, max=36500, metavar="N", help="How far back, today included.")
-    ] = 30,
+    by: Annotated[str | None, Option(metavar="|".join(_GROUPS), help="Only this table.")] = None,
+    days: Annotated[int, Option(min=1, max=36500, metavar="N", help="How far back, today included.")] = 30,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -28,9 +26,8 @@ def usage(
       ghconv usage
       ghconv usage --by person --days 1
     """
-    groups: tuple[Any, ...] = (
-        (choice("--by", by.lower().replace("repository", "repo"), *_GROUPS),) if by else _GROUPS
-    )
+    by = by and choice("--by", by.lower().replace("repository", "repo"), *_GROUPS)
+    groups: tuple[Any, ...] = (by,) if by else _GROUPS
     from ghconv.agent.spend import Spend
 
     async def query(store: "Database") -> dict[str, list[Usage]]:
@@ -47,11 +44,8 @@ def usage(
         return notice("The model has not been called in that time.")
     for group, table in tables.items():
         shown = table if by or group == "day" else table[:10]
-        print_table(
-            (group, "calls", "tokens", "cost"),
-            ((r.name or "(chat)", r.calls, r.tokens, dollars(r)) for r in shown),
-            if_empty="",
-        )
+        cells = ((row.name or "(chat)", row.calls, row.tokens, dollars(row)) for row in shown)
+        print_table((group, "calls", "tokens", "cost"), cells)
         if on_terminal() or not by:
             print()
     return None

@@ -53,26 +53,22 @@ def dollars(usage: Usage) -> str:
     """A model with no known price is never shown as free."""
     if usage.usd is None:
         return "no known price" if usage.tokens else "$0"
-    return f"${usage.usd:.4f}" + (
-        f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""
-    )
+    unpriced = f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""
+    return f"${usage.usd:.4f}{unpriced}"
 
 
 def require_done(effect: Effect) -> None:
     if effect.state is EffectState.FAILED:
         raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
     if effect.state is not EffectState.DONE:
-        raise GhconvError(
-            f"It is stored, and a later sweep or serve will finish it. {effect.outcome or ''}".strip()
-        )
+        outcome = effect.outcome or ""
+        raise GhconvError(f"It is stored, and a later sweep or serve will finish it. {outcome}".strip())
 
 
 def print_approval(effect: Effect) -> None:
     print_heading(effect.tool, f"{effect.id} · asked for by {effect.asker} in {effect.thread or 'a chat'}")
-    print_heading(
-        "",
-        f"It waits because {effect.waits_because}." if effect.state is EffectState.WAITING else effect.state,
-    )
+    waits = effect.state is EffectState.WAITING
+    print_heading("", f"It waits because {effect.waits_because}." if waits else effect.state)
     print_code(shown(effect.operation), "text")
 
 

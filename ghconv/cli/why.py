@@ -1,8 +1,6 @@
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from ghconv.cli.options import Config, Json, known_threads, load, run, thread_ref
+from ghconv.cli.options import Config, Json, load, run, thread_argument, thread_ref
 from ghconv.cli.output import print_heading, print_json, print_table, progress
 from ghconv.cli.views import entry_json, exchange_json
 from ghconv.domain.events import Action
@@ -13,12 +11,7 @@ if TYPE_CHECKING:
 
 
 def why(
-    url: Annotated[
-        str,
-        typer.Argument(
-            metavar="URL", help="Of a comment, review, issue or pull request.", autocompletion=known_threads
-        ),
-    ],
+    url: Annotated[str, thread_argument("URL", "Of a comment, review, issue or pull request.")],
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -42,41 +35,27 @@ def why(
     if found.unheard_because:
         facts |= {"state": None, "source": None, "due_at": None, "steps": [], "reply": None}
     others = [entry_json(other.entry) for other in found.others]
-    return print_json(
-        facts
-        | {
-            "heard": not found.unheard_because,
-            "unheard_because": found.unheard_because,
-            "advice": found.advice,
-            "others": others,
-        }
-    )
+    facts |= {"heard": not found.unheard_because, "unheard_because": found.unheard_because}
+    return print_json(facts | {"advice": found.advice, "others": others})
 
 
 def _print(found: "Explanation") -> None:
     entry = found.exchange.entry
-    print_heading(
-        f"{entry.author.login}'s {entry.kind.replace('opened', 'opening').replace('_', ' ')}",
-        f"in {entry.thread.session_name}",
-    )
+    kind = entry.kind.replace("opened", "opening").replace("_", " ")
+    print_heading(f"{entry.author.login}'s {kind}", f"in {entry.thread.session_name}")
     if found.unheard_because:
         print_heading("Not heard:", found.unheard_because)
         print_heading("Had it been:", _verdict(entry))
     else:
-        print_table(
-            ("time", "step", "detail"), ((s.at, s.state, s.detail) for s in found.exchange.steps), if_empty=""
-        )
+        print_table(("time", "step", "detail"), ((s.at, s.state, s.detail) for s in found.exchange.steps))
         for effect in found.exchange.writes:
-            print_heading(
-                f"{effect.tool} {effect.id}:", f"{effect.state}, {effect.outcome or effect.waits_because}"
-            )
+            outcome = effect.outcome or effect.waits_because
+            print_heading(f"{effect.tool} {effect.id}:", f"{effect.state}, {outcome}")
     print_heading("What to do:", found.advice)
-    if rows := [
-        (s.created_at, s.author.login, s.state, s.error or _verdict(s))
-        for s in (o.entry for o in found.others)
-    ]:
+    others = [other.entry for other in found.others]
+    if rows := [(e.created_at, e.author.login, e.state, e.error or _verdict(e)) for e in others]:
         print()
-        print_table(("also in this thread", "author", "state", "reason"), rows[-20:], if_empty="")
+        print_table(("also in this thread", "author", "state", "reason"), rows[-20:])
 
 
 def _verdict(entry: Entry) -> str:

@@ -65,11 +65,8 @@ def read_comment(text: str, name: str) -> Reading:
     if any(map(_is_a_question, to_others)) and any(command.name in FOR_ADMINS for command in commands):
         # It may be a step in a bug report, or the first line of a sentence that runs on.
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
-    rest = [
-        *to_the_bot,
-        *to_others,
-        *(f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)),
-    ]
+    denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
+    rest = [*to_the_bot, *to_others, *denials]
     return Reading(tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others))
 
 
@@ -78,9 +75,8 @@ def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
     if command.name != "approve":
         return command
     ids = ids_of(command)
-    objection = next(
-        (line for line in lines if _NO.search(line) and any(i in line.lower() for i in ids)), None
-    )
+    naming = (line for line in lines if any(each in line.lower() for each in ids))
+    objection = next(filter(_NO.search, naming), None)
     return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
 
 

@@ -29,6 +29,10 @@ class Need:
     least_output: int = 500
     """With less room than this, an answer is not worth asking for."""
 
+    @property
+    def least_room(self) -> int:
+        return min(self.least_output, self.output_tokens)
+
     def usd(self, output_tokens: int) -> float | None:
         return self.price.prompt + self.price.per_output_token * output_tokens if self.price else None
 

@@ -62,9 +62,8 @@ def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Colle
 
 def telling(pieces: Iterable[str]) -> set[str]:
     """Those that could be a name, a password or a number. Short and everyday words are in every text."""
-    return {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)} - words_of(
-        _EVERYDAY
-    )
+    long = {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)}
+    return long - words_of(_EVERYDAY)
 
 
 def masked(text: str, pieces: Collection[str]) -> str:

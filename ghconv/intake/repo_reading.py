@@ -42,10 +42,8 @@ class RepoReading:
 
     async def has_news(self) -> bool:
         """Whatever happens in a thread moves it in one of these two lists."""
-        self._pulls, self._issues = (
-            (await self._read(Feed.PULLS)).issues,
-            (await self._read(Feed.ISSUES)).issues,
-        )
+        self._pulls = (await self._read(Feed.PULLS)).issues
+        self._issues = (await self._read(Feed.ISSUES)).issues
         return bool(self._pulls or self._issues)
 
     @property
@@ -58,10 +56,8 @@ class RepoReading:
         self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
         pulls, issues = self._pulls, [*self._pulls, *self._issues]
         self._threads |= {issue.number: issue.thread(self._repo) for issue in issues}
-        comments = [
-            *(await self._read(Feed.COMMENTS)).comments,
-            *(await self._read(Feed.REVIEW_COMMENTS)).comments,
-        ]
+        comments = [*(await self._read(Feed.COMMENTS)).comments]
+        comments += (await self._read(Feed.REVIEW_COMMENTS)).comments
         for pull in pulls:
             comments += [(pull.number, comment) for comment in await self._reviews(pull.number)]
         events = await self._events()
@@ -74,21 +70,13 @@ class RepoReading:
         found = [*found, *(event.message(self._repo) for event in events if _matters(event, review_label))]
 
         # A transferred issue's comments come with new ids, though they were answered where it was.
-        arrived = {
-            event.issue.number: event.created_at for event in reversed(events) if event.name == "transferred"
-        }
-        unique = {
-            message.key: replace(
-                message,
-                transferred=message.created_at < arrived.get(message.thread.number, message.created_at),
-            )
-            async for message in yielding(found)
-            if self._is_new(message)
-        }
-        return sorted(
-            unique.values(),
-            key=lambda m: (m.created_at, m.kind is not Kind.OPENED, m.kind.is_lifecycle, m.id),
-        )
+        arrived = {e.issue.number: e.created_at for e in reversed(events) if e.name == "transferred"}
+        unique = {}
+        async for message in yielding(found):
+            if self._is_new(message):
+                arrived_at = arrived.get(message.thread.number, message.created_at)
+                unique[message.key] = replace(message, transferred=message.created_at < arrived_at)
+        return sorted(unique.values(), key=_order)
 
     @property
     def _repo(self) -> Repo:
@@ -109,10 +97,8 @@ class RepoReading:
         if changes.newest and changes.newest > position:
             self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed: changes.newest})
         # A second review within the same second leaves its pull request looking as it did.
-        unsettled = (
-            feed is Feed.PULLS and changes.newest and self._now - changes.newest < timedelta(seconds=2)
-        )
-        if changes.version and not unsettled:
+        is_fresh = changes.newest and self._now - changes.newest < timedelta(seconds=2)
+        if changes.version and not (feed is Feed.PULLS and is_fresh):
             self.versions[name] = changes.version
         return changes
 
@@ -140,6 +126,10 @@ class RepoReading:
                 issue = await self._github.issue(ThreadRef(self._repo.name, number))
                 self._threads[number] = issue.thread(self._repo)
         return self._threads[number]
+
+
+def _order(message: Message) -> tuple[datetime, bool, bool, int]:
+    return message.created_at, message.kind is not Kind.OPENED, message.kind.is_lifecycle, message.id
 
 
 def _matters(event: IssueEvent, review_label: str) -> bool:

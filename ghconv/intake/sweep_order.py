@@ -17,9 +17,9 @@ _MOST_LIVELY = 15
 
 def is_quiet(cursor: Cursor) -> bool:
     """Its lists were read well after its last activity, so two of them are enough to tell of any more."""
-    return cursor.active_at is None or (
-        cursor.read_at is not None and cursor.read_at - cursor.active_at >= QUIET_AFTER
-    )
+    if cursor.active_at is None:
+        return True
+    return cursor.read_at is not None and cursor.read_at - cursor.active_at >= QUIET_AFTER
 
 
 def sweep_order(
@@ -32,12 +32,9 @@ def sweep_order(
     overdue = sum(next_sweep - cursor.checked_at > _OVERDUE for cursor in waiting)
     urgent = [cursor for cursor in waiting if cursor.repo.id in hinted][:_MOST_HINTED]
     # Search does not see a follow-up that has no mention.
-    lively = [cursor for cursor in waiting if cursor.repo.id in talking or not is_quiet(cursor)][
-        :_MOST_LIVELY
-    ]
-    return list(
-        {cursor.repo.id: cursor for cursor in (*urgent, *lively, *waiting[: max(FEW, overdue)])}.values()
-    )
+    lively = [cursor for cursor in waiting if cursor.repo.id in talking or not is_quiet(cursor)]
+    chosen = (*urgent, *lively[:_MOST_LIVELY], *waiting[: max(FEW, overdue)])
+    return list({cursor.repo.id: cursor for cursor in chosen}.values())
 
 
 def is_short(quota: Quota | None, now: datetime, *, routine: bool) -> bool:

@@ -92,9 +92,8 @@ def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
     """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
     defuse = _defuser(())
     # `@types/node` stays: only rendered text can ping a team.
-    return re.sub(
-        r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets)
-    ).strip()
+    text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
+    return text.strip()
 
 
 def beside(text: str, exact: str) -> str:
@@ -128,14 +127,10 @@ def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str |
     page = to_html(text)
     if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
         return False
-    pings = (
-        ping
-        for words in text_outside(page, CODE_TAGS | {"a"})
-        for ping in _PING.findall(re.sub(r"@[&<]", "", words))
-    )
-    return not re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE) and all(
-        defuse(ping) == ping for ping in pings
-    )
+    if re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE):
+        return False
+    prose = (re.sub(r"@[&<]", "", words) for words in text_outside(page, CODE_TAGS | {"a"}))
+    return all(defuse(ping) == ping for words in prose for ping in _PING.findall(words))
 
 
 def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:

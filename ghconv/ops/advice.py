@@ -66,30 +66,18 @@ def why_unheard(message: Message, cursor: Cursor | None, around: Surroundings) -
     status, again = around.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None
     if cursor and message.created_at < cursor.started_at:
-        return (
-            f"it is older than the repository's first sweep ({stamp(cursor.started_at)}), and no "
-            f"webhook brought it",
-            again,
-        )
+        first = stamp(cursor.started_at)
+        return f"it is older than the repository's first sweep ({first}), and no webhook brought it", again
     names = (message.thread.repo.name.lower(), f"{message.thread.repo.owner}/*")
-    if error := next(
-        (e for name, e in (sweep.failures if sweep else {}).items() if name.lower() in names), None
-    ):
+    failures = sweep.failures if sweep else {}
+    if error := next((error for name, error in failures.items() if name.lower() in names), None):
         return f"no webhook brought it, and the repository cannot be swept: {error}", "Run `ghconv doctor`."
     if cursor is None:
         remedy = f"Check the hook with `ghconv doctor`, or poll. {_START} Then {again.lower()}"
         return "no webhook brought it, and the repository has never been swept", remedy
     if message.created_at >= cursor.checked_at:
-        remedy = around.workers.outage or (
-            "Wait for the next sweep, or run `ghconv sweep`."
-            if around.workers.count
-            else f"No worker is running. {_START}"
-        )
-        return (
-            f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})",
-            remedy,
-        )
-    return (
-        "no webhook brought it, and GitHub's lists did not show it yet",
-        f"They are read again within the hour. Or: {again}",
-    )
+        cause = f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})"
+        wait, start = "Wait for the next sweep, or run `ghconv sweep`.", f"No worker is running. {_START}"
+        return cause, around.workers.outage or (wait if around.workers.count else start)
+    cause = "no webhook brought it, and GitHub's lists did not show it yet"
+    return cause, f"They are read again within the hour. Or: {again}"

@@ -23,12 +23,9 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
     async with connect(settings, patience=5) as github:
         async for outcome in check_github(github, settings, hooks=True):
             yield outcome.diagnosis
-    policies = (
-        settings.for_repo(pattern) for pattern in (*(settings.allowed_repos or ["/"]), *settings.repo)
-    )
-    for policy in {
-        (p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies
-    }.values():
+    policies = map(settings.for_repo, (*(settings.allowed_repos or ["/"]), *settings.repo))
+    by_model = {(p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies}
+    for policy in by_model.values():
         yield (await outcome_of("model", check_model(policy))).diagnosis
 
 
@@ -43,9 +40,8 @@ async def check_machine(settings: Settings) -> AsyncIterator[Outcome]:
 async def _settings(settings: Settings) -> str:
     require_repos(settings)
     check_agent_settings(settings, Models())
-    return f"valid, for {', '.join(settings.allowed_repos[:5])}" + (
-        " and more" if len(settings.allowed_repos) > 5 else ""
-    )
+    more = " and more" if len(settings.allowed_repos) > 5 else ""
+    return f"valid, for {', '.join(settings.allowed_repos[:5])}{more}"
 
 
 async def _store(settings: Settings) -> str:

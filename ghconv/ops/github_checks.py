@@ -1,6 +1,6 @@
 """Checks what a set-up needs of GitHub: the credential, the clock, repositories, hooks and organisations."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -43,9 +43,8 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
 async def _credential(github: GitHub, settings: Settings) -> str:
     me = await github.me()
     await require_handle(github, settings)
-    return (
-        f"{github.registry.select().id}: writes as {me.login}, and answers to @{settings.handle or me.login}"
-    )
+    provider = github.registry.select().id
+    return f"{provider}: writes as {me.login}, and answers to @{settings.handle or me.login}"
 
 
 async def _clock(github: GitHub) -> str:
@@ -62,9 +61,8 @@ async def _repositories(
     github: GitHub, pattern: str, settings: Settings, *, hooks: bool
 ) -> AsyncIterator[Outcome]:
     try:
-        repos = (
-            await github.repos_of(pattern[:-2]) if pattern.endswith("/*") else [await github.repo(pattern)]
-        )
+        is_owner = pattern.endswith("/*")
+        repos = await github.repos_of(pattern[:-2]) if is_owner else [await github.repo(pattern)]
     except GitHubError as error:
         yield Outcome(pattern, error)
         return
@@ -104,15 +102,26 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
 
 
 async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
+    """Raises if the credential lacks a right that is needed under these settings."""
     tools = permitted(GITHUB_TOOLS, Role.ADMIN, settings)
-    if problem := rights_problem(
-        repo.name,
-        await github.missing_rights(repo.name),
-        tools=[tool.name for tool in tools],
-        writes=any(tool.permit.writes for tool in tools),
-        looks_up_roles=not (settings.allowed_senders or settings.allowed_orgs),
-    ):
-        raise UsageError(problem)
+    # It has `name: level` for a permission, and a provider's own words for anything else.
+    missing = await github.missing_rights(repo.name)
+    needed = _needed_permissions([tool.name for tool in tools])
+    lacking = {
+        n: level for n, level in needed.items() if f"{n}: {level}" in missing or f"{n}: read" in missing
+    }
+    looks_up_roles = not (settings.allowed_senders or settings.allowed_orgs)
+    excused = () if looks_up_roles or any(tool.permit.writes for tool in tools) else (WRITE_ACCESS,)
+    others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]
+    named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
+    if lacking:
+        raise UsageError(
+            f"The credential lacks {named} on {repo.name}. In the token's or App's settings on GitHub, "
+            f"include this repository and grant {in_words(lacking)}. Its owner may have to approve the "
+            "change."
+        )
+    if others:
+        raise UsageError(f"The credential lacks {named} on {repo.name}. Grant that on GitHub.")
 
 
 async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:
@@ -162,9 +171,9 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
             f"docs/deploy.md."
         )
-    hook = min(ours, key=lambda each: bool(hook_problem(each)))
+    hook = min(ours, key=lambda each: bool(_hook_problem(each)))
     where = urlsplit(hook.url).hostname  # The rest can hold a password.
-    if problem := hook_problem(hook):
+    if problem := _hook_problem(hook):
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
     return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
@@ -175,7 +184,7 @@ def leads_to(url: str, webhook_path: str) -> bool:
     return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
 
 
-def hook_problem(hook: HookSetup) -> str | None:
+def _hook_problem(hook: HookSetup) -> str | None:
     if not hook.active:
         return "is not active. Switch it on in its settings."
     if hook.content_type != "json":
@@ -188,32 +197,7 @@ def hook_problem(hook: HookSetup) -> str | None:
     return None
 
 
-def rights_problem(
-    repo: str, missing: Sequence[str], *, tools: Collection[str], writes: bool, looks_up_roles: bool
-) -> str | None:
-    """`missing` has `name: level` for a permission, and a provider's own words for anything else.
-
-    `tools` are those that are offered, and `writes` tells whether any of them writes.
-    """
-    lacking = {
-        name: level
-        for name, level in _needed(tools).items()
-        if f"{name}: {level}" in missing or f"{name}: read" in missing
-    }
-    excused = () if writes or looks_up_roles else (WRITE_ACCESS,)
-    others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]
-    if not (lacking or others):
-        return None
-    named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
-    if not lacking:
-        return f"The credential lacks {named} on {repo}. Grant that on GitHub."
-    return (
-        f"The credential lacks {named} on {repo}. In the token's or App's settings on GitHub, include "
-        f"this repository and grant {in_words(lacking)}. Its owner may have to approve the change."
-    )
-
-
-def _needed(tools: Collection[str]) -> dict[str, str]:
+def _needed_permissions(tools: Collection[str]) -> dict[str, str]:
     """Replies and reviews always need write on issues and pull requests, and read on contents."""
     unused = set() if "github_get_checks" in tools else {"checks", "statuses"}
     if not ("github_get_checks" in tools or "github_get_job_log" in tools):

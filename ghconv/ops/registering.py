@@ -46,9 +46,8 @@ class Registration(ThreadingHTTPServer):
         self.url = f"{origin}/?state={self._state}"
         # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
         permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
-        asked = manifest.manifest(
-            name, f"{manifest.site_of(api_url)}/{owner}", f"{origin}/created", webhook_url, permissions
-        )
+        home_page = f"{manifest.site_of(api_url)}/{owner}"
+        asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions)
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",
             rights=in_words(permissions),
@@ -77,9 +76,8 @@ class Registration(ThreadingHTTPServer):
         outcome: NewApp | GhconvError
         try:
             outcome = asyncio.run(manifest.convert(self._api_url, query["code"]))
-            page = _DONE.format(
-                slug=html.escape(outcome.slug), install=html.escape(f"{outcome.page}/installations/new")
-            )
+            install = html.escape(f"{outcome.page}/installations/new")
+            page = _DONE.format(slug=html.escape(outcome.slug), install=install)
         except GhconvError as error:
             outcome, page = error, f"<p>{html.escape(str(error))}</p>"
         try:

@@ -23,10 +23,8 @@ KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "
 def token_of_gh(api_url: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["gh", "auth", "token", "--hostname", urlsplit(site_of(api_url)).netloc]
-        return (
-            subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
-            or None
-        )
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10)
+        return done.stdout.strip() or None
     return None
 
 

@@ -1,4 +1,4 @@
-"""The practice GitHub's front: authentication, redirects, ETags, and faults on demand."""
+"""The practice GitHub's front does authentication, redirects, refusals, ETags, and faults on demand."""
 
 import hashlib
 import json
@@ -11,19 +11,31 @@ from typing import TypeAlias
 from urllib.parse import urlencode
 
 from ghconv.domain.clock import now
-from ghconv.practice import refusals
 from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.pages import without_credential
 from ghconv.practice.loopback import Loopback, Request, Response
-from ghconv.practice.records import Grant
+from ghconv.practice.records import Grant, Thread
 from ghconv.practice.routing import Call, RefusedError, the
 from ghconv.practice.shapes import Shapes
 from ghconv.practice.world import World
 
 Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
 """Stands between a request and its endpoint. It may call the endpoint or not, and answer as it likes."""
+# The permission that each part of a repository's API needs. The first match counts, and either name will do.
+_PERMISSIONS = {
+    "/issues/(comments|events)": ("issues", "pull_requests"),
+    "/issues": ("issues",),
+    "/pulls": ("pull_requests",),
+    "/actions": ("actions",),
+    "/check-runs|/commits/.+/check-runs$": ("checks",),
+    "/commits/.+/status$": ("statuses",),
+    "/commits|/contents|/git": ("contents",),
+    "/hooks": ("repository_hooks",),
+}
+_CREATES_CONTENT = re.compile(r"/(issues|pulls|comments|replies|reviews)$")
+_ADDS_TO_A_THREAD = re.compile(r"/(comments|replies|reviews|reactions)$")
 
 
 @dataclass
@@ -96,7 +108,7 @@ class PracticeGitHub(Loopback, World):
         call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)
-            refusals.check(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
+            _check_repo_request(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
         answer = endpoint(call)
         response = answer if isinstance(answer, Response) else Response(200, answer)
         return self._metered(grant, path, _conditional(request, response))
@@ -139,3 +151,50 @@ def _conditional(request: Request, response: Response) -> Response:
     if request.headers.get("if-none-match") == etag:
         return Response(304, headers={"ETag": etag})
     return replace(response, headers=response.headers | {"ETag": etag})
+
+
+def _check_repo_request(call: Call, path: str) -> None:
+    """Raises GitHub's refusal, if it has one. `path` is what follows the repository's name."""
+    thread = _thread_in(call, path)
+    _check_permission(call, "/pulls" if thread and thread.is_pull else path)
+    if path.startswith("/pulls") and not call.repo.has_pulls:
+        raise RefusedError(404, "Not Found")
+    if not call.repo.has_issues and (path == "/issues" or (thread and not thread.is_pull)):
+        raise RefusedError(410, "Issues are disabled for this repo")
+    if call.request.method != "GET":
+        _check_write(call, path, thread)
+
+
+def _check_permission(call: Call, path: str) -> None:
+    level = "read" if call.request.method == "GET" else "write"
+    names = next((names for part, names in _PERMISSIONS.items() if re.match(part, path)), None)
+    if names is None or (level == "read" and not call.repo.private and path != "/hooks"):
+        return
+    installed = not call.grant.installation or call.permission(call.repo)
+    if not (installed and any(call.grant.allows(name, level) for name in names)):
+        holder = "integration" if call.grant.installation else "personal access token"
+        accepted = {"X-Accepted-GitHub-Permissions": "; ".join(f"{name}={level}" for name in names)}
+        raise RefusedError(403, f"Resource not accessible by {holder}", **accepted)
+
+
+def _check_write(call: Call, path: str, thread: Thread | None) -> None:
+    if call.repo.archived:
+        raise RefusedError(403, "Repository was archived so is read-only.")
+    passes_locks = not call.grant.installation and call.can_push()
+    if thread and thread.locked and _ADDS_TO_A_THREAD.search(path) and not passes_locks:
+        raise RefusedError(403, "Unable to create comment because issue is locked.")
+    if call.world.too_quick and _CREATES_CONTENT.search(path):
+        call.world.too_quick -= 1
+        raise RefusedError.invalid("IssueComment", "base", "was submitted too quickly", code="abuse")
+
+
+def _thread_in(call: Call, path: str) -> Thread | None:
+    """The thread that the path names, by its number or by one of its comments."""
+    threads = call.repo.threads
+    if "number" in call.names:
+        return next((thread for thread in threads if thread.number == call.number("number")), None)
+    if path.startswith("/issues/comments/"):
+        return next((t for t in threads for comment in t.comments if comment.id == call.number("id")), None)
+    if path.startswith("/pulls/comments/"):
+        return next((t for t in threads for c in t.review_comments if c.id == call.number("id")), None)
+    return None

@@ -39,9 +39,8 @@ def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) ->
 
 def is_unchanged(old: Anchor, new: Anchor) -> bool:
     """A suggestion would bring back the old indentation."""
-    return [line.rstrip() for line in old.code if line.strip()] == [
-        line.rstrip() for line in new.code if line.strip()
-    ]
+    before, after = ([line.rstrip() for line in anchor.code if line.strip()] for anchor in (old, new))
+    return before == after == [line.rstrip() for line in new.code if line.strip()]
 
 
 def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
@@ -52,9 +51,8 @@ def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
     shared = min(now_at.last_line, reported.last_line) - max(now_at.first_line, reported.first_line) + 1
     lines = _plains(map(_hashed, reported.code) if old.blind else reported.code)
     nothing_new = set(lines) <= set(_plains((*old.before, *old.code, *old.after)))
-    a_corner = (
-        len(now_at.code) > 5 and 2 * shared < len(now_at.code) and now_at.last_line != reported.last_line
-    )
+    size = len(now_at.code)
+    a_corner = size > 5 and 2 * shared < size and now_at.last_line != reported.last_line
     return shared > 0 and nothing_new and not a_corner
 
 
@@ -97,18 +95,16 @@ def _indent(line: str) -> int:
 
 def _hashed(line: str) -> str:
     """With its indentation and about its length, which the rules above look at."""
-    return (
-        " " * _indent(line)
-        + hashlib.sha256((plain := _plain(line)).encode()).hexdigest()[: len(plain) and max(len(plain), 6)]
-    )
+    plain = _plain(line)
+    length = max(len(plain), 6) if plain else 0
+    return " " * _indent(line) + hashlib.sha256(plain.encode()).hexdigest()[:length]
 
 
 def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
     wanted, plain = _plains(code), _plains(lines)
-    starts = (
-        at for at, line in enumerate(plain) if line == wanted[0] and plain[at : at + len(wanted)] == wanted
-    )
+    candidates = (at for at, line in enumerate(plain) if line == wanted[0])
+    starts = (at for at in candidates if plain[at : at + len(wanted)] == wanted)
     return [range(numbers[at], numbers[at + len(wanted) - 1] + 1) for at in starts]
 
 

@@ -111,27 +111,19 @@ def instructions(extra: str) -> str:
 def overview(review: Review, guidance: str, known: Sequence[Finding], room: int) -> list[str]:
     """What every part is told alike. `room` is the model's, in tokens."""
     paths = list(dict.fromkeys(file.path for part in review.parts for file in part))
-    files = cut("\n".join(paths), min(6000, room // 6)) + (
-        f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}" if review.unread else ""
-    )
+    files = cut("\n".join(paths), min(6000, room // 6))
+    if review.unread:
+        files += f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}"
     told = [tag("guidance", cut(guidance, min(20_000, room // 3)), path="AGENTS.md")] if guidance else []
-    return [
-        *told,
-        tag("files", files, commit=review.sha),
-        *(
-            finding_tag(finding)
-            for finding in known[-min(50, room // 2000 + 1) :]
-            if not finding.anchor.blind
-        ),
-    ]
+    latest = [finding for finding in known[-min(50, room // 2000 + 1) :] if not finding.anchor.blind]
+    return [*told, tag("files", files, commit=review.sha), *map(finding_tag, latest)]
 
 
 def says_done(answer: str) -> bool:
     """Whether its last word is the one that was asked for, or it is one short sentence that finds nothing."""
     nothing_found = r"(?:no (?:\w+ )?(?:finding|fault|issue|problem|bug)s?|nothing|looks (?:good|fine)|lgtm)"
-    is_clean = re.fullmatch(
-        rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*", answer[:200], re.IGNORECASE
-    )
+    sentence = rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*"
+    is_clean = re.fullmatch(sentence, answer[:200], re.IGNORECASE)
     return bool(is_clean or re.search(r"(?<!not )\bdone\W*\Z", answer[-50:], re.IGNORECASE))
 
 
@@ -148,9 +140,8 @@ def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
 
 
 def part_tag(review: Review, index: int, outside: str | None) -> str:
-    files = (
-        f"=== {file.path} ({file.status})\n{patches.numbered(file.patch)}" for file in review.parts[index]
-    )
+    part = review.parts[index]
+    files = (f"=== {file.path} ({file.status})\n{patches.numbered(file.patch)}" for file in part)
     return tag("diff", "\n".join(files), part=f"{index + 1} of {len(review.parts)}", outside=outside)
 
 

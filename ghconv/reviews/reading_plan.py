@@ -32,10 +32,8 @@ def plan(
     parts: list[list[FileDiff]] = []
     unread, room = [], 0
     for file in diff.items:
-        why = reason_to_skip(file) or (
-            "over the review's budget" if len(file.patch) + _HEADING > budget else None
-        )
-        if why:
+        too_large = len(file.patch) + _HEADING > budget
+        if why := reason_to_skip(file) or ("over the review's budget" if too_large else None):
             unread.append(Unread(file.path, why))
             continue
         budget -= len(file.patch) + _HEADING

@@ -14,9 +14,8 @@ _MOSTLY = 0.75
 def compare(earlier: Finding, body: str, lines: Sequence[str]) -> Literal["same", "possibly", "other"]:
     """`lines` are the file's now. Other words can make the same point, so only a person can rule that out."""
     old, new = words_of(earlier.body), words_of(body)
-    is_alike = len(old & new) >= _MOSTLY * max(len(old | new), 1) or earlier.body_digest == wording_digest(
-        body
-    )
+    shares_words = len(old & new) >= _MOSTLY * max(len(old | new), 1)
+    is_alike = shares_words or earlier.body_digest == wording_digest(body)
     if not has_lost_neighbours(earlier.anchor, lines):
         return "same" if is_alike else "possibly"
     if not is_alike:

@@ -43,7 +43,7 @@ def review_text(
     room: int,
 ) -> str:
     """Findings are never numbered here, since `#1` would link to an issue."""
-    heading = f"{count} finding{'s' * (count != 1)} from an automated review, published as {by} asked."
+    heading = f"{some(count, 'finding')} from an automated review, published as {by} asked."
     ending = [fit(not_read(unread), room // 5)] if unread else []
     share = (room * 3 // 4) // max(len(outside), 1)
     points = [

@@ -2,7 +2,7 @@ import os
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -10,24 +10,9 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import matches
+from ghconv.settings import values
 from ghconv.settings.sources import SECRETS
-from ghconv.settings.values import (
-    Address,
-    AnyCase,
-    ApiUrl,
-    AppId,
-    BlankIsUnset,
-    CommaSeparated,
-    Key,
-    Login,
-    Logins,
-    PrivateKey,
-    RepoPattern,
-    RepoPatterns,
-    SecretValue,
-    Sender,
-    Url,
-)
+from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated
 
 _A_WEEK = 7 * 24 * 3600
 _FACTS_OF_A_MODEL = ("model_price", "context_tokens")
@@ -38,7 +23,7 @@ class _Table(BaseModel):
 
 
 class Member(_Table):
-    github: Login
+    github: values.Login
     name: str = ""
     role: Annotated[Literal["admin", "member", "viewer", "guest"], AnyCase] = "member"
     email: str | None = None
@@ -74,14 +59,14 @@ class Policy(_Table):
     """The settings that a `[repo."…"]` table can override: people, model and behaviour."""
 
     members: tuple[Member, ...] = ()
-    admins: Logins = ()
-    allowed_senders: Annotated[tuple[Sender, ...], NoDecode, CommaSeparated] = ()
-    allowed_orgs: Logins = ()
+    admins: values.Logins = ()
+    allowed_senders: Annotated[tuple[values.Sender, ...], NoDecode, CommaSeparated] = ()
+    allowed_orgs: values.Logins = ()
     refusals: Annotated[Literal["reply", "silent"], AnyCase] = "reply"
 
     model: Annotated[str | None, BlankIsUnset] = None
-    model_url: Annotated[Url | None, BlankIsUnset] = None
-    model_key: Key = None
+    model_url: Annotated[values.Url | None, BlankIsUnset] = None
+    model_key: values.Key = None
     model_price: ModelPrice | None = None
     context_tokens: int | None = Field(None, ge=1000)
     max_output_tokens: int | None = Field(None, ge=1)
@@ -96,7 +81,7 @@ class Policy(_Table):
 
     autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
     guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = {}
-    shares: RepoPatterns = ()
+    shares: values.RepoPatterns = ()
 
     @field_validator("members")
     @classmethod
@@ -114,30 +99,30 @@ class Policy(_Table):
 class Settings(BaseSettings, Policy):
     model_config = SettingsConfigDict(env_prefix="GHCONV_", env_nested_delimiter="__")
 
-    token: Key = None
-    app_id: Annotated[AppId | None, BlankIsUnset] = None
-    app_private_key: PrivateKey = None
+    token: values.Key = None
+    app_id: Annotated[values.AppId | None, BlankIsUnset] = None
+    app_private_key: values.PrivateKey = None
     provider: Annotated[str | None, BlankIsUnset, AnyCase] = None
-    api_url: ApiUrl = "https://api.github.com"
-    handle: Annotated[Login | None, BlankIsUnset] = None
-    allowed_repos: RepoPatterns = ()
-    webhook_secret: SecretValue = None
+    api_url: values.ApiUrl = "https://api.github.com"
+    handle: Annotated[values.Login | None, BlankIsUnset] = None
+    allowed_repos: values.RepoPatterns = ()
+    webhook_secret: values.SecretValue = None
     webhook_path: str = "/webhooks/github"
     state_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("ghconv"))
     sweep_interval: float = Field(60, ge=0, le=_A_WEEK)
     resend_after: float = Field(60, ge=0, le=_A_WEEK)
     pace_writes: bool = True
     concurrency: int = Field(8, ge=1)
-    database_url: SecretValue = None
-    temporal_address: Annotated[Address | None, BlankIsUnset] = None
+    database_url: values.SecretValue = None
+    temporal_address: Annotated[values.Address | None, BlankIsUnset] = None
     temporal_namespace: str = Field("default", min_length=1)
-    temporal_api_key: Key = None
+    temporal_api_key: values.Key = None
     temporal_tls: bool = False
     temporal_tls_ca: Annotated[Path | None, BlankIsUnset] = None
     temporal_tls_cert: Annotated[Path | None, BlankIsUnset] = None
     temporal_tls_key: Annotated[Path | None, BlankIsUnset] = None
     budget: Budget = Budget()
-    repo: dict[RepoPattern, Policy] = {}
+    repo: dict[values.RepoPattern, Policy] = {}
 
     @field_validator("webhook_path")
     @classmethod
@@ -146,12 +131,7 @@ class Settings(BaseSettings, Policy):
 
     @classmethod
     def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """`load_settings` orders the sources, so that an error can say which one is wrong."""
         return (init_settings,)
@@ -171,9 +151,8 @@ class Settings(BaseSettings, Policy):
                 model = changes.get("model", settings.model), changes.get("model_url", settings.model_url)
                 if model != (settings.model, settings.model_url):  # What is true of one is not of another.
                     is_main = model == (self.model, self.model_url)
-                    changes = {
-                        key: getattr(self, key) if is_main else None for key in _FACTS_OF_A_MODEL
-                    } | changes
+                    for key in _FACTS_OF_A_MODEL:
+                        changes.setdefault(key, getattr(self, key) if is_main else None)
                 changes["guardrails"] = settings.guardrails | override.guardrails
                 settings = settings.model_copy(update=changes)
         return settings

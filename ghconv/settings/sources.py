@@ -70,9 +70,7 @@ def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
     for secret in SECRETS:
         for spelling in (PREFIX + secret.upper(), *ALIASES.get(secret, ())):
             forms = {secret: spelling, f"{secret}_file": f"{spelling}_FILE"}
-            if found := {
-                key: variables[variable] for key, variable in forms.items() if variable in variables
-            }:
+            if found := {key: variables[form] for key, form in forms.items() if form in variables}:
                 values |= found
                 break
     return Source(name, with_paths(values, folder, name))

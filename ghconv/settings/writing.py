@@ -29,6 +29,8 @@ _COMMENTS = {
     "webhook_secret": "The same as in the hook's settings.",
     "model": "vendor:name, with that vendor's key in .env; or a plain name with model_url.",
 }
+_CREDENTIAL = ("provider", "token", "app_id", "app_private_key")
+_ORDER = ("allowed_repos", "api_url", *_CREDENTIAL, "handle", "webhook_secret", "webhook_path")
 _HEAD = "# ghconv's settings. `ghconv doctor` checks them, and docs/settings.md has every key.\n"
 _TAIL = """
 # People with write access may ask. To choose them yourself:
@@ -48,38 +50,21 @@ class Draft:
 
     def files(self) -> dict[Path, str]:
         """The settings come last, so that they never name a secret that is not there."""
+        keys = [key for key in self.values if key in SECRETS]
         secrets = {
-            self.path.with_name(_FILE_NAMES[key]): f"{str(v).strip()}\n"
-            for key, v in self.values.items()
-            if key in SECRETS
+            self.path.with_name(_FILE_NAMES[key]): f"{str(self.values[key]).strip()}\n" for key in keys
         }
-        return (
-            secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, self._ordered())) + _TAIL}
-        )
+        ordered = sorted(self.values, key=lambda key: _ORDER.index(key) if key in _ORDER else len(_ORDER))
+        return secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, ordered)) + _TAIL}
 
     def write(self) -> None:
         for path, text in self.files().items():
             write_private(path, text)
 
-    def _ordered(self) -> list[str]:
-        order = (
-            "allowed_repos",
-            "api_url",
-            "provider",
-            "token",
-            "app_id",
-            "app_private_key",
-            "handle",
-            "webhook_secret",
-            "webhook_path",
-        )
-        return sorted(self.values, key=lambda key: order.index(key) if key in order else len(order))
-
     def _line(self, key: str) -> str:
         name, value = (f"{key}_file", _FILE_NAMES[key]) if key in SECRETS else (key, self.values[key])
-        return (
-            f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
-        ) + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+        comment = f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+        return f"{comment}{name} = {json.dumps(value, ensure_ascii=False)}\n"
 
     def _dotenv(self) -> dict[Path, str]:
         """All else that is there stays."""
@@ -87,11 +72,7 @@ class Draft:
             return {}
         path = self.path.with_name(".env")
         old = read_text(path).splitlines() if path.exists() else []
-        kept = [
-            line
-            for line in old
-            if line.partition("=")[0].removeprefix("export ").strip() not in self.variables
-        ]
+        kept = [x for x in old if x.partition("=")[0].removeprefix("export ").strip() not in self.variables]
         return {path: "\n".join([*kept, *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()), ""])}
 
 

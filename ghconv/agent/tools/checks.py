@@ -38,14 +38,8 @@ async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> 
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
     secrets, room = turn.settings.secrets(), turn.room * 3 // 4
     text = await off_loop(lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
-    return Classified(
-        tag(
-            "log",
-            "[Cut: the log begins earlier.]\n" * log.truncated + text,
-            job_id=job_id,
-            outside=await turn.mark_outside(outside),
-        )
-    )
+    text = "[Cut: the log begins earlier.]\n" * log.truncated + text
+    return Classified(tag("log", text, job_id=job_id, outside=await turn.mark_outside(outside)))
 
 
 def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
@@ -59,10 +53,8 @@ def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
 
 async def _checks(turn: Turn, repo: Repo, number: int | None) -> tuple[Checks, str | None]:
     _, pull = await turn.pull(repo, number)
-    checks, outside = (
-        await turn.github.checks(repo.name, pull.head_sha),
-        await turn.code_is_outside(repo, pull),
-    )
+    checks = await turn.github.checks(repo.name, pull.head_sha)
+    outside = await turn.code_is_outside(repo, pull)
     if not outside:
         turn.trusted_jobs |= {check.job_id for check in checks.items if check.job_id}
     return checks, outside
@@ -72,18 +64,14 @@ def _lines(check: Check) -> Iterator[str]:
     yield f"{check.name}: {check.state}"
     if check.failed:
         notes = sorted(check.annotations, key=lambda note: note.level != "failure")
-        yield from (
-            f"  {n.level} at {n.path}:{n.line}: {cut(n.message, 600)}" for n in notes[:_MOST_ANNOTATIONS]
-        )
+        for note in notes[:_MOST_ANNOTATIONS]:
+            yield f"  {note.level} at {note.path}:{note.line}: {cut(note.message, 600)}"
         if len(notes) > _MOST_ANNOTATIONS:
             yield f"  [Cut: {len(notes) - _MOST_ANNOTATIONS} more annotations.]"
         if check.summary:
             yield f"  {cut(check.summary, 600)}"
-        yield (
-            f"  Log: github_get_job_log with job_id {check.job_id}"
-            if check.job_id
-            else f"  Details: {check.url}"
-        )
+        log = f"  Log: github_get_job_log with job_id {check.job_id}"
+        yield log if check.job_id else f"  Details: {check.url}"
 
 
 def excerpt(log: str, room: int) -> str:
@@ -91,9 +79,8 @@ def excerpt(log: str, room: int) -> str:
     lines = [_shortened(_NOISE.sub("", line)) for line in lines_of(log)]
     marked = [number for number, line in enumerate(lines) if _MARKED.search(line)]
     # What follows the runner's last mark is its cleaning up.
-    likely = [
-        number for number, line in enumerate(lines[: max(marked, default=None)]) if _LIKELY.search(line)
-    ]
+    last_mark = max(marked, default=None)
+    likely = [number for number, line in enumerate(lines[:last_mark]) if _LIKELY.search(line)]
     windows = [
         *((number, 30, 3) for number in marked[:1]),
         *((number, 8, 12) for number in (*likely[:2], *likely[-3:])),

@@ -56,20 +56,13 @@ async def github_get_diff(
     whole = "\n".join(map(_file_diff, diff.items))
     whole = await off_loop(redact_lines, whole, turn.settings.secrets())
     text = whole[(page - 1) * turn.room : page * turn.room] or _why_empty(whole, diff.truncated)
-    shown = tag(
-        "diff",
-        text,
-        name=ref,
-        author=pull.author.login,
-        outside=await turn.mark_outside(await turn.code_is_outside(place, pull)),
-    )
+    outside = await turn.mark_outside(await turn.code_is_outside(place, pull))
+    shown = tag("diff", text, name=ref, author=pull.author.login, outside=outside)
     if len(whole) > page * turn.room:
-        return Classified(
-            f"{shown}\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
-        )
-    return Classified(
-        shown + ("\n[Cut: there are more files, or GitHub does not show a patch.]" if diff.truncated else "")
-    )
+        shown += f"\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
+    elif diff.truncated:
+        shown += "\n[Cut: there are more files, or GitHub does not show a patch.]"
+    return Classified(shown)
 
 
 @tool(visitors_too=True)
@@ -94,9 +87,8 @@ async def github_get_file(
     version = version_of(file.text) if is_whole and file.kind == "text" else None
     turn.note_file((place.name, file.path), version)
     outside = await turn.mark_outside(outside)
-    return Classified(
-        tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
-    )
+    shown = tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
+    return Classified(shown)
 
 
 async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
@@ -126,9 +118,8 @@ def _file(file: File, start: int, end: int | None, room: int) -> str:
     shown: list[str] = []
     for number in range(start, min(end or len(lines), len(lines)) + 1):
         if room < 0:
-            return "\n".join(
-                [*shown, f"[Cut: the file has {len(lines)} lines. Go on with start_line={number}.]"]
-            )
+            shown.append(f"[Cut: the file has {len(lines)} lines. Go on with start_line={number}.]")
+            break
         # The mark of a cut stays in its line, so that it goes along if the line is copied, and is noticed.
         line = cut(lines[number - 1].rstrip("\r"), LONGEST_LINE).replace("\n", " ")
         shown.append(f"{number}\t{line}")

@@ -32,12 +32,10 @@ async def github_list_issues(
     rows = []
     for issue in found.items:
         said = await turn.classify_title(place, issue.author)
-        rows.append(
-            f"#{issue.number} {issue.state}, {said}: {issue.title!r} {', '.join(issue.labels)}".strip()
-        )
-    return Classified(
-        "\n".join([*(rows or ["No issues match."]), *["[Cut: older issues match too.]"] * found.truncated])
-    )
+        labels_of_issue = ", ".join(issue.labels)
+        rows.append(f"#{issue.number} {issue.state}, {said}: {issue.title!r} {labels_of_issue}".strip())
+    cut = "\n[Cut: older issues match too.]" if found.truncated else ""
+    return Classified(("\n".join(rows) or "No issues match.") + cut)
 
 
 @tool(visitors_too=True)
@@ -73,25 +71,22 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
         comment = written.pop()
         # A reply of ours can still repeat on GitHub what a person has removed.
         copy = retold.get(marker_in(comment.body) or "")
-        latest.append(
-            replace(comment, body=copy) if copy and await turn.access.bot.wrote(comment) else comment
-        )
-        room -= min(len(latest[-1].body), turn.room // 4) + 150
+        if copy and await turn.access.bot.wrote(comment):
+            comment = replace(comment, body=copy)
+        latest.append(comment)
+        room -= min(len(comment.body), turn.room // 4) + 150
     weighed = await turn.classify_all(place, latest[::-1], [issue.opening(place), *comments])
     hidden = [effect.id for effect in await turn.effects.waiting()]  # Only code may name an approval.
 
     def block(said: Said) -> str:
         comment = said.comment
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
-        return said_tag(
-            "comment", said, conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden), **where
-        )
+        text = conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden)
+        return said_tag("comment", said, text, **where)
 
     blocks = await off_loop(lambda: [*map(block, weighed)])
-    return Classified(
-        "\n".join([*[f"[Cut: {len(written)} older comments.]"] * bool(written), *blocks])
-        or "There are no comments."
-    )
+    older = [f"[Cut: {len(written)} older comments.]"] if written else []
+    return Classified("\n".join([*older, *blocks]) or "There are no comments.")
 
 
 @tool(writes=True)
@@ -102,13 +97,8 @@ async def github_create_issue(
     target = await turn.repos.writable(repo)
     if not target.has_issues:
         raise DeniedError(f"issues are switched off in {target.name}")
-    issue = NewIssue(
-        repo=target.name,
-        title=as_title(turn, title),
-        body=await as_body(turn, body),
-        labels=as_labels(turn, labels),
-    )
-    return Write(issue)
+    title, body = as_title(turn, title), await as_body(turn, body)
+    return Write(NewIssue(repo=target.name, title=title, body=body, labels=as_labels(turn, labels)))
 
 
 @tool(writes=True)
@@ -116,9 +106,8 @@ async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, numbe
     """Comment on another issue or pull request. Your answer here is posted without this tool."""
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
-    return Write(
-        NewComment(repo=target.name, number=issue.number, body=filled("body", await as_body(turn, body)))
-    )
+    body = filled("body", await as_body(turn, body))
+    return Write(NewComment(repo=target.name, number=issue.number, body=body))
 
 
 @tool(writes=True, admins_only=True)

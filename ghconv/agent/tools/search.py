@@ -96,6 +96,5 @@ async def _readable(turn: Turn, hit: Hit) -> Repo | None:
 async def _row(turn: Turn, hit: Hit, repo: Repo) -> str:
     if hit.author is None:
         return f"{hit.repo}: {hit.title[:300]}"
-    return (
-        f"{hit.repo}#{hit.number} {hit.state}, {await turn.classify_title(repo, hit.author)}: {hit.title!r}"
-    )
+    said = await turn.classify_title(repo, hit.author)
+    return f"{hit.repo}#{hit.number} {hit.state}, {said}: {hit.title!r}"

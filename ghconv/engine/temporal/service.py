@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from functools import cache
-from pathlib import Path
 from typing import Self
 
 from temporalio import client as temporal
@@ -78,14 +77,12 @@ class Service:
     async def schedule_sweep(self, seconds: float, *, update: bool) -> None:
         """Without `update`, one that exists keeps its interval."""
         name = self.queue(SWEEP)
+        interval = temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))
+        skip = temporal.ScheduleOverlapPolicy.SKIP
         schedule = temporal.Schedule(
             temporal.ScheduleActionStartWorkflow(SweepWorkflow.run, id=name, task_queue=name),
-            temporal.ScheduleSpec(
-                intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))]
-            ),
-            temporal.SchedulePolicy(
-                overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1)
-            ),
+            temporal.ScheduleSpec(intervals=[interval]),
+            temporal.SchedulePolicy(overlap=skip, catchup_window=timedelta(minutes=1)),
             temporal.ScheduleState(paused=not seconds),
         )
         async with _calling():
@@ -127,12 +124,8 @@ def _runtime() -> Runtime:
 
 
 def _tls(settings: Settings) -> TLSConfig | bool:
-    def content(path: Path | None) -> bytes | None:
-        return read_text(path).encode() if path else None
-
-    ca, cert, key = map(
-        content, (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
-    )
+    paths = settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key
+    ca, cert, key = (read_text(path).encode() if path else None for path in paths)
     if bool(cert) != bool(key):
         raise UsageError("Mutual TLS needs both temporal_tls_cert and temporal_tls_key. Set both or neither.")
     if ca or cert:

@@ -57,12 +57,10 @@ class AppProvider(RestProvider):
         "organisation approve the change."
     )
 
-    def __init__(self, transport: HttpTransport, app_id: str | None, key: Secret | None) -> None:
-        super().__init__(transport)
+    def __init__(self, http: HttpTransport, app_id: str | None, key: Secret | None) -> None:
+        super().__init__(http)
         self._has_key = bool(app_id and key)
-        self.app = Client(
-            self.transport, _Jwt(self.transport, app_id or "", key.reveal if key else str), "app"
-        )
+        self.app = Client(self.http, _Jwt(self.http, app_id or "", key.reveal if key else str), "app")
         self._clients: dict[int, Client] = {}
         self._tokens: dict[int, _InstallationToken] = {}
         self._places: dict[str, tuple[int, Stopwatch]] = {}
@@ -78,9 +76,8 @@ class AppProvider(RestProvider):
 
     async def repos_of(self, owner: str) -> list[Repo]:
         installation = await self._installation(owner)
-        pages = self._client_of(installation).each_page(
-            _ReposJson, "/installation/repositories", remember=True
-        )
+        client = self._client_of(installation)
+        pages = client.each_page(_ReposJson, "/installation/repositories", remember=True)
         found = [repo.value() async for page in pages for repo in page.repositories if not repo.archived]
         self._places |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
@@ -116,11 +113,9 @@ class AppProvider(RestProvider):
 
     def _client_of(self, installation: int) -> Client:
         if installation not in self._clients:
-            token = _InstallationToken(
-                self.transport, self.app, installation, partial(self._forget, installation)
-            )
+            token = _InstallationToken(self.http, self.app, installation, partial(self._forget, installation))
             self._tokens[installation] = token
-            self._clients[installation] = Client(self.transport, token, str(installation))
+            self._clients[installation] = Client(self.http, token, str(installation))
         return self._clients[installation]
 
     def _forget(self, installation: int) -> None:
@@ -156,15 +151,15 @@ class AppProvider(RestProvider):
 
 
 class _Jwt:
-    def __init__(self, transport: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
-        self._transport, self._app_id, self._key = transport, app_id, key
+    def __init__(self, http: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
+        self._http, self._app_id, self._key = http, app_id, key
         self._skew_used = timedelta()
 
     async def token(self) -> str:
         import jwt  # Slow to import, and a token's user never needs it.
 
         # GitHub refuses one that begins in its future or lasts over 10 minutes, so both ends keep a margin.
-        self._skew_used = self._transport.clock_skew
+        self._skew_used = self._http.clock_skew
         at = int((now() + self._skew_used).timestamp())
         try:
             key = private_key(self._key())
@@ -174,21 +169,21 @@ class _Jwt:
 
     def renew(self, refused: str) -> bool:
         """The refusal itself tells GitHub's time."""
-        return abs(self._transport.clock_skew - self._skew_used) > timedelta(seconds=30)
+        return abs(self._http.clock_skew - self._skew_used) > timedelta(seconds=30)
 
 
 class _InstallationToken:
     def __init__(
-        self, transport: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]
+        self, http: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]
     ) -> None:
-        self._transport, self._app, self._on_gone = transport, app, on_gone
+        self._http, self._app, self._on_gone = http, app, on_gone
         self._endpoint = path("app", "installations", installation, "access_tokens")
         self._minted: _TokenJson | None = None
         self._minting = asyncio.Lock()
 
     async def token(self) -> str:
         async with self._minting:
-            renew_by = now() + self._transport.clock_skew + _RENEW_BEFORE
+            renew_by = now() + self._http.clock_skew + _RENEW_BEFORE
             if self._minted is None or self._minted.expires_at < renew_by:
                 self._minted = await self._mint()
             return self._minted.token

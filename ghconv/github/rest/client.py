@@ -67,11 +67,11 @@ def repo_path(repo: str, *rest: str | int) -> str:
 
 
 class Client:
-    def __init__(self, transport: HttpTransport, credential: Credential, name: str = "") -> None:
+    def __init__(self, http: HttpTransport, credential: Credential, name: str = "") -> None:
         """The name keeps apart the cached pages of credentials that see different things at one URL."""
         self.scopes: set[str] | None = None
         """Only a classic token has them."""
-        self._transport = transport
+        self._http = http
         self._credential = credential
         self._name = name
         self._quota: Quota | None = None
@@ -113,9 +113,7 @@ class Client:
         return [row async for rows in pages for row in rows]
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
-        url = (
-            self._transport.api_url.removesuffix("/v3") + "/graphql"
-        )  # Enterprise Server has it beside /api/v3.
+        url = self._http.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
         response = await self._send("POST", httpx.URL(url), {"query": query, "variables": variables})
         answer = parse(_GraphqlJson, response.content)
         if answer.errors and not any((answer.data or {}).values()):
@@ -125,7 +123,7 @@ class Client:
     async def download_end(self, endpoint: str, size: int) -> bytes:
         response = await self._send("GET", self._address(endpoint), leave=True)
         if response.has_redirect_location:
-            return await self._transport.download_end(response.url.join(response.headers["location"]), size)
+            return await self._http.download_end(response.url.join(response.headers["location"]), size)
         return response.content[-size:]
 
     async def page(self, url: str, etag: str | None = None) -> Page | None:
@@ -147,7 +145,7 @@ class Client:
 
     async def read(self, url: str, *, remember: bool) -> Page:
         """A page that is remembered stays in the cache, and costs no quota while it stays the same."""
-        etags, name = self._transport.etags if remember else None, self._name + url
+        etags, name = self._http.etags if remember else None, self._name + url
         saved = etags.etag(name) if etags else None
         etag, next_url, text = json.loads(saved) if saved else (None, None, "")
         page = await self.page(url, etag)
@@ -159,7 +157,7 @@ class Client:
         return page
 
     def _address(self, endpoint: str, params: Params | None = None) -> httpx.URL:
-        return httpx.URL(self._transport.api_url + endpoint, params=params)
+        return httpx.URL(self._http.api_url + endpoint, params=params)
 
     async def _send(
         self,
@@ -176,7 +174,7 @@ class Client:
         With `leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
-            response = await self._exchange_with_retry(method, url, body, etag)
+            response = await self._try_twice(method, url, body, etag)
             if response.is_success or response.status_code == 304:
                 return response
             if not (follow and response.has_redirect_location):
@@ -184,18 +182,14 @@ class Client:
             if leave and response.status_code != 301:
                 return response
             url = response.url.join(response.headers["location"])
-        raise GitHubError(
-            Code.UNAVAILABLE, f"{self._transport.api_url} redirects in a circle. Check api_url."
-        )
+        raise GitHubError(Code.UNAVAILABLE, f"{self._http.api_url} redirects in a circle. Check api_url.")
 
-    async def _exchange_with_retry(
-        self, method: str, url: httpx.URL, body: Any, etag: str | None
-    ) -> httpx.Response:
+    async def _try_twice(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
         """Once more after a 401 with a new token, or after a short rate limit."""
         token = await self._credential.token()
         response = await self._exchange(method, url, body, etag, token)
         wait = failure(response).retry_after_ms if response.is_client_error else None
-        if wait and wait <= self._transport.max_wait * 1000:
+        if wait and wait <= self._http.max_wait * 1000:
             await asyncio.sleep(wait / 1000 + 0.01)
         elif not (response.status_code == 401 and self._credential.renew(token)):
             return response
@@ -204,10 +198,10 @@ class Client:
     async def _exchange(
         self, method: str, url: httpx.URL, body: Any, etag: str | None, token: str
     ) -> httpx.Response:
-        if not self._transport.is_home(url):
+        if not self._http.is_home(url):
             raise GitHubError(
                 Code.UNAVAILABLE,
-                f"{self._transport.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not "
+                f"{self._http.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not "
                 "given the token. If GitHub has moved there, change api_url.",
             )
         # GitHub bans a client that keeps calling while it is limited.
@@ -215,7 +209,7 @@ class Client:
         if left := self._wait_left(resource):
             raise rate_limited(left, "GitHub's rate limit is still in force.")
         headers = {"Authorization": f"Bearer {token}"} | ({"If-None-Match": etag} if etag else {})
-        response = await self._transport.exchange(method, url, body, headers)
+        response = await self._http.exchange(method, url, body, headers)
         if response.is_client_error and (wait := failure(response).retry_after_ms):
             self._limits[resource] = wait / 1000, Stopwatch()
         if (scopes := response.headers.get("x-oauth-scopes")) is not None:
@@ -234,7 +228,7 @@ class Client:
 
     def _resource(self, url: httpx.URL) -> str:
         """Search and GraphQL have quotas of their own."""
-        if str(url).startswith(f"{self._transport.api_url}/search/"):
+        if str(url).startswith(f"{self._http.api_url}/search/"):
             return "code_search" if url.path.endswith("/code") else "search"
         return "graphql" if url.path in ("/graphql", "/api/graphql") else "core"
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.github.payloads import Payload
-from ghconv.github.rest.client import Client, parse, parse_list, repo_path
+from ghconv.github.rest.client import Client, Params, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
@@ -88,9 +88,8 @@ class FileEndpoints(Endpoints):
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         client = await self.client(repo)
-        rows = await client.get(
-            list[_CommitJson], repo_path(repo, "commits"), {"sha": branch, "per_page": 100}
-        )
+        params: Params = {"sha": branch, "per_page": 100}
+        rows = await client.get(list[_CommitJson], repo_path(repo, "commits"), params)
         return [Commit(row.sha, row.commit.message, row.html_url) for row in rows]
 
     async def commit(

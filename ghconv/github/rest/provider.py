@@ -65,23 +65,22 @@ class RestProvider(
 
     members_remedy: str
 
-    def __init__(self, transport: HttpTransport) -> None:
-        self.transport = transport
+    def __init__(self, http: HttpTransport) -> None:
+        self.http = http
 
     async def close(self) -> None:
-        await self.transport.close()
+        await self.http.close()
 
     def clock_skew(self) -> timedelta:
-        return self.transport.clock_skew
+        return self.http.clock_skew
 
     async def quota(self, repo: str) -> Quota | None:
         return (await self.client(repo)).quota
 
     async def repo(self, name: str) -> Repo:
         client = await self.client(name)
-        return parse(
-            RepoJson, (await client.read(client.url(repo_path(name)), remember=True)).content
-        ).value()
+        page = await client.read(client.url(repo_path(name)), remember=True)
+        return parse(RepoJson, page.content).value()
 
     async def permission(self, repo: str, login: str) -> str:
         client = await self.client(repo)

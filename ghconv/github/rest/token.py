@@ -45,7 +45,7 @@ class TokenProvider(RestProvider):
         super().__init__(HttpTransport(api_url, etags, patience))
         self.id = id
         self._token = token or str
-        self._client = Client(self.transport, self)
+        self._client = Client(self.http, self)
         self._me: tuple[str, Person] | None = None
 
     def available(self) -> bool:

@@ -94,21 +94,16 @@ def list_annotations(call: Call) -> Response:
     def shape(note: tuple[str, int, str]) -> Json:
         path, line, message = note
         place = each("start_line end_line", line) | each("start_column end_column title raw_details", None)
-        return place | {
-            "path": path,
-            "message": message,
-            "annotation_level": "failure",
-            "blob_href": call.origin,
-        }
+        link = {"blob_href": call.origin}
+        return place | link | {"path": path, "message": message, "annotation_level": "failure"}
 
     return call.page(list(call.by_id(call.repo.check_runs).annotations), shape)
 
 
 @route("GET", REPO + "/actions/jobs/{id}/logs")
 def job_log(call: Call) -> Response:
-    return Response(
-        302, headers={"Location": f"{call.origin}/downloads/{call.by_id(call.repo.check_runs).id}"}
-    )
+    run = call.by_id(call.repo.check_runs)
+    return Response(302, headers={"Location": f"{call.origin}/downloads/{run.id}"})
 
 
 def download(world: World, request: Request) -> Response:

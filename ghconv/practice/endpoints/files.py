@@ -134,13 +134,13 @@ def _tree(call: Call, sha: str) -> Json:
 
 
 def _commit(call: Call, commit: GitCommit) -> Json:
+    unsigned = {"verified": False, "reason": "unsigned", **each("payload signature verified_at", None)}
     return _object(call, commit.sha) | {
         **each("author committer", {"name": call.user.login, "email": "git@example.test", "date": LONG_AGO}),
         "message": commit.message,
         "tree": _object(call, commit.tree),
         "parents": [_object(call, commit.parent)] if commit.parent else [],
-        "verification": {"verified": False, "reason": "unsigned"}
-        | each("payload signature verified_at", None),
+        "verification": unsigned,
     }
 
 
