@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from ghconv.cli.logs import log_to_stderr
 from ghconv.practice import PracticeGitHub, PracticeModel
-from ghconv.practice.serving import GHCONV, Child
+from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import load_settings
 
 SECRET = "the-hook-secret"
@@ -74,7 +74,9 @@ class Rig(ExitStack):
 
     def start(self, *arguments, command=GHCONV, **changes):
         log = self.folder / f"child-{next(self._children)}.log"
-        return self.enter_context(Child([*command, *map(str, arguments)], self.environment(**changes), log))
+        return self.enter_context(
+            ChildProcess([*command, *map(str, arguments)], self.environment(**changes), log)
+        )
 
     def replies(self, thread):
         return [comment for comment in thread.comments if comment.author.login.startswith("helper")]

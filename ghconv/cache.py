@@ -95,27 +95,27 @@ class Cache:
     def _get(self, key: str) -> str | None:
         with self._opened() as disk:
             if disk is not None and (sealed := disk.get(key)) is not None:
-                return _unsealed(key, sealed)
+                return _verified(key, sealed)
         return None
 
     def _set(self, key: str, value: str, seconds: int | None = None) -> None:
         with self._opened() as disk:
             if disk is not None:
-                disk.set(key, _sealed(key, value, seconds), expire=seconds)
+                disk.set(key, _with_checksum(key, value, seconds), expire=seconds)
 
     @contextmanager
     def _opened(self) -> Iterator[diskcache.Cache | None]:
         if self._disk is None or not (self._folder / diskcache.core.DBNAME).exists():
             self.close()
-            with self._forgiven():
+            with self._ignoring_errors():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 self._disk = diskcache.Cache(str(self._folder), timeout=1, disk=_TextOnly)
-                _require_that_it_forgets(self._disk)
-        with self._forgiven():
+                _check_deletion(self._disk)
+        with self._ignoring_errors():
             yield self._disk
 
     @contextmanager
-    def _forgiven(self) -> Iterator[None]:
+    def _ignoring_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # diskcache trusts its own tables, so damage to them can raise anything.
@@ -135,7 +135,7 @@ def _lifetime(standing: Standing) -> int:
     return _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
 
 
-def _require_that_it_forgets(disk: diskcache.Cache) -> None:
+def _check_deletion(disk: diskcache.Cache) -> None:
     """A changed byte in a table's definition can make every update and deletion do nothing, with no error."""
     disk.set(key := f"trial:{uuid.uuid4()}", "", expire=_FAILURE_SECONDS)
     disk.delete(key)
@@ -149,13 +149,13 @@ def _is_damage(error: Exception) -> bool:
     return not isinstance(error, OSError | diskcache.Timeout)
 
 
-def _sealed(key: str, value: str, seconds: int | None) -> str:
+def _with_checksum(key: str, value: str, seconds: int | None) -> str:
     """SQLite has no checksums. Ours covers the key and the end of the entry's life as well as the value."""
     content = f"{time.time() + seconds if seconds else 'inf'} {value}"
     return f"{_checksum(key, content)} {content}"
 
 
-def _unsealed(key: str, sealed: str) -> str | None:
+def _verified(key: str, sealed: str) -> str | None:
     checksum, _, content = sealed.partition(" ")
     if checksum != _checksum(key, content):
         raise ValueError("An entry does not match its checksum.")

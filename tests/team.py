@@ -14,7 +14,7 @@ from ghconv.cli.main import main
 from ghconv.domain.tasks import Scope
 from ghconv.markdown.marker import unmarked
 from ghconv.practice.model import call
-from ghconv.practice.serving import GHCONV, Child
+from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import load_settings
 from tests.forking import Fork
 
@@ -86,7 +86,9 @@ class Team:
     def start(self, *arguments, command=GHCONV):
         """A real process."""
         self._children += 1
-        return Child([*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", Fork)
+        return ChildProcess(
+            [*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", Fork
+        )
 
     def say(self, login, text, thread=None):
         return self.github.comment(thread or self.issue, login, text)

@@ -7,7 +7,7 @@ import respx
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.issues import IssueEdit
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.connecting import connect
+from ghconv.github.connection import connect
 from ghconv.practice.loopback import Request, Response
 from ghconv.settings import Settings
 from tests import openapi

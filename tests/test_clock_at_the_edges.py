@@ -9,7 +9,7 @@ import pytest
 from ghconv.cache import Cache
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.people import Role, Standing
-from ghconv.github.connecting import connect
+from ghconv.github.connection import connect
 from ghconv.practice.loopback import Response
 from ghconv.settings import load_settings
 

@@ -13,10 +13,10 @@ from httpx import URL
 
 from ghconv.github.rest.proxies import proxy_for
 from ghconv.practice import PracticeGitHub
-from ghconv.practice.loopback import Loopback, Response
+from ghconv.practice.loopback import LoopbackServer, Response
 
 
-class Proxy(Loopback):
+class Proxy(LoopbackServer):
     def respond(self, request):
         return Response(502, {"message": "Seen by the proxy"})
 

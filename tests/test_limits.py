@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from ghconv.access.commits import without_closing
 from ghconv.agent.tools import logs
-from ghconv.commands.parsing import read_comment
+from ghconv.commands.parsing import parse_comment
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import arguments
@@ -156,7 +156,7 @@ noise = st.lists(
 
 @given(noise)
 def test_our_text_parsers_take_any_text(text):
-    assert mentions(text, "helper") == read_comment(text, "helper").addressed
+    assert mentions(text, "helper") == parse_comment(text, "helper").addressed
     # Whatever follows it, a stranger's word that is quoted is noticed.
     assert quote_others([quoted_lines(f"> xylophone\n\n{text}")], [text]) == [True]
     assert without_closing(without_closing(text, 1), 1) == without_closing(text, 1)

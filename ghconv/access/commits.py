@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from ghconv.access.masks import is_numbered, mark_added, version_of, why_not_whole
+from ghconv.access.masks import is_numbered, mark_added, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import File, FileChange
 from ghconv.domain.operations import Edit
@@ -67,7 +67,7 @@ def check_edits(
         if file and file.kind in ("folder", "link"):
             raise DeniedError(f"{path} is a {file.kind}, and only files can be changed")
         if file and first_edits[path].old is None and first_edits[path].content is not None:
-            if why := why_not_whole(file, room, secrets):
+            if why := why_not_rewritable(file, room, secrets):
                 raise DeniedError(
                     f"{path} cannot be written whole, since {why}. Change it with `old` and `content`"
                 )

@@ -18,7 +18,7 @@ from ghconv.github import GitHub
 
 log = structlog.get_logger()
 
-_PATIENCE_SECONDS = 5  # It takes GraphQL, which must not hold up what REST can do.
+_TIMEOUT_SECONDS = 5  # It takes GraphQL, which must not hold up what REST can do.
 _NEWS = (
     select(events.c.github_id, events.c.revision, events.c.author_login)
     .join_from(events, threads)
@@ -45,15 +45,15 @@ class Editors(Section):
             return {}
         thread, told = texts[0].thread, dict[str, set[str]]()
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 told = await self._github.editors(thread.repo.name, [t.node_id for t in texts if t.node_id])
         except (GitHubError, TimeoutError) as error:
             log.debug("GitHub does not tell who edited", error=str(error))
-        heard = await self.heard_in(thread)
+        heard = await self.known_edits(thread)
         return {text.key: _editors(text, heard.get(text.key, ()), told) for text in texts}
 
     @reads
-    def heard_in(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
+    def known_edits(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
         """Returns the edits and deletions that have arrived as events, by the key of their text."""
         found = defaultdict(list)
         for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):

@@ -35,7 +35,7 @@ def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
     return too_long or bool(_OWN_TAG.search(text)) or redact(text, secrets) != text
 
 
-def why_not_whole(file: File, room: int, secrets: Collection[str]) -> str | None:
+def why_not_rewritable(file: File, room: int, secrets: Collection[str]) -> str | None:
     """Why the model cannot have seen all of this file as it is, and so must not write it whole."""
     if file.kind != "text" or file.truncated:
         return "it cannot be read as text"

@@ -19,17 +19,17 @@ _VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
 
 class Identities(Section):
     @reads
-    def ties(self, db: Connection) -> dict[str, int]:
+    def pinned_ids(self, db: Connection) -> dict[str, int]:
         return {row.login: row.user_id for row in db.execute(select(logins))}
 
     @writes
-    def tie(self, db: Connection, login: str, user_id: int) -> int:
+    def pin(self, db: Connection, login: str, user_id: int) -> int:
         """The id that the login is tied to: this one, if it is the first."""
         db.execute(upsert(db, logins), {"login": login, "user_id": user_id})
         return int(db.execute(select(logins.c.user_id).where(logins.c.login == login)).scalar_one())
 
     @writes
-    def untie_all_but(self, db: Connection, listed: Collection[str]) -> None:
+    def unpin_all_but(self, db: Connection, listed: Collection[str]) -> None:
         db.execute(delete(logins).where(logins.c.login.not_in(listed)))
 
 
@@ -65,7 +65,7 @@ class Roles:
             return Standing(Role.ADMIN, "is at the terminal")
         if person.is_bot or person == GHOST:
             return Standing(Role.STRANGER, "is not a person")
-        for login in await self._listed_as(person, policy):
+        for login in await self._listed_logins_of(person, policy):
             if standing := by_listing(login, policy):
                 return standing
         standing = await self._unlisted(person, repo, policy)
@@ -74,18 +74,20 @@ class Roles:
             return Standing(standing.role, reason)
         return standing
 
-    def look_again(self, person: Person, repo: Repo, policy: Policy) -> None:
+    def drop_cached(self, person: Person, repo: Repo, policy: Policy) -> None:
         for question in (f"repo:{repo.id}", *(f"org:{org}" for org in policy.allowed_orgs)):
             self._cache.drop_standing(f"{question}:{person.id}")
 
-    async def _listed_as(self, person: Person, policy: Policy) -> list[str]:
+    async def _listed_logins_of(self, person: Person, policy: Policy) -> list[str]:
         """A listed login means the account that first used it, since a freed name can be taken."""
         if not policy.listed_logins:
             return []
-        ties, login = await self._identities.ties(), person.login.lower()
-        if login in policy.listed_logins and login not in ties:
-            ties[login] = await self._identities.tie(login, person.id)
-        return sorted((name for name in ties if ties[name] == person.id), key=lambda name: name != login)
+        pinned_ids, login = await self._identities.pinned_ids(), person.login.lower()
+        if login in policy.listed_logins and login not in pinned_ids:
+            pinned_ids[login] = await self._identities.pin(login, person.id)
+        return sorted(
+            (name for name in pinned_ids if pinned_ids[name] == person.id), key=lambda name: name != login
+        )
 
     async def _unlisted(self, person: Person, repo: Repo, policy: Policy) -> Standing:
         if policy.allowed_orgs or set(policy.allowed_senders) - {"*"}:

@@ -9,7 +9,7 @@ from ghconv.access.roles import Roles
 from ghconv.domain.messages import Comment, Kind, Message
 from ghconv.domain.people import Person, Role
 from ghconv.domain.pulls import PullRequest
-from ghconv.domain.sessions import Said
+from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.markdown.marker import marker_in
@@ -36,7 +36,9 @@ class Trust:
     """By the key of a text, the role that its author had when it was heard."""
     _looked_up: dict[Person, Role] = field(default_factory=dict)
 
-    async def weigh(self, texts: Sequence[Message], thread: Sequence[Comment] = ()) -> list[Said]:
+    async def classify(
+        self, texts: Sequence[Message], thread: Sequence[Comment] = ()
+    ) -> list[ClassifiedText]:
         """`texts` are of one thread, and `thread` is all that was said in it."""
         weighed = [await self.by_author(text) async for text in yielding(texts)]
         inside = [text for text, said in zip(texts, weighed, strict=True) if not said.outside]
@@ -44,9 +46,9 @@ class Trust:
         doubts = await self._quoting_others(inside, thread) | await self._edited_by_others(inside)
         return [replace(said, outside=said.outside or doubts.get(said.comment.key)) for said in weighed]
 
-    async def by_author(self, text: Message) -> Said:
+    async def by_author(self, text: Message) -> ClassifiedText:
         """A first judgement, for which the text is not read."""
-        return Said(text, *await self._author(text))
+        return ClassifiedText(text, *await self._author(text))
 
     async def _author(self, text: Comment) -> tuple[Role | None, str | None]:
         if await self.bot.wrote(text):
@@ -55,10 +57,10 @@ class Trust:
         role = self.known_roles.get(text.key) or await self._role(text.author)
         return (role, None if role.trusted else f"text by {text.author.login}")
 
-    async def weigh_code(self, pull: PullRequest) -> str | None:
-        return "code from a fork" if pull.from_fork else await self.weigh_author(pull.author)
+    async def classify_code(self, pull: PullRequest) -> str | None:
+        return "code from a fork" if pull.from_fork else await self.classify_author(pull.author)
 
-    async def weigh_author(self, author: Person) -> str | None:
+    async def classify_author(self, author: Person) -> str | None:
         trusted = (await self._role(author)).trusted
         return None if trusted and not author.is_called(await self.bot.name()) else f"text by {author.login}"
 

@@ -26,7 +26,7 @@ _TAG = re.compile(r"<(/?)think(?:ing)?>")
 
 
 @dataclass(frozen=True)
-class Written:
+class ResponseText:
     """The text of a response. `text` is empty if a reader would see nothing."""
 
     text: str = ""
@@ -54,7 +54,7 @@ class Written:
         return ModelResponse([TextPart(self.text or "(no answer)")])
 
 
-def reasoning_in(messages: Sequence[ModelMessage], last: Written) -> str:
+def reasoning_in(messages: Sequence[ModelMessage], last: ResponseText) -> str:
     """Returns the reasoning of the whole turn, since many models think only before their first tool call."""
     thoughts = [part.content for part in parts_of(messages) if isinstance(part, ThinkingPart)]
     return "\n\n".join(filter(None, [*thoughts, last.reasoning]))
@@ -68,7 +68,7 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
     return f"{mark}\n\n{await off_loop(close_fence, text)}\n\n{TRUNCATED}"
 
 
-def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
+def fallback_answer(effects: Sequence[Effect]) -> str:
     """Names what was done, so that nobody asks for that again."""
     done = (f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE)
     return "\n\n".join([_NO_ANSWER, *done])

@@ -13,7 +13,7 @@ Schema: TypeAlias = Mapping[str, Any]
 _LONGEST_LITERAL = 2000  # Python's parser is not made for long text from others.
 
 
-def parsed(arguments: object) -> dict[str, Any] | None:
+def parse_arguments(arguments: object) -> dict[str, Any] | None:
     """Returns the arguments as an object, or None if they are not one whole JSON object."""
     for _ in range(2):  # Some servers encode them twice.
         if isinstance(arguments, str):
@@ -24,7 +24,7 @@ def parsed(arguments: object) -> dict[str, Any] | None:
     return {} if arguments is None else arguments if isinstance(arguments, dict) else None
 
 
-def as_meant(arguments: Mapping[str, Any], schema: Schema) -> Any:
+def coerce_arguments(arguments: Mapping[str, Any], schema: Schema) -> Any:
     """Gives each value the type that the schema asks for. Validation refuses what is still unclear."""
     optional = schema.get("properties", {}).keys() - schema.get("required", ())
     # Only here does "null" stand for no text. Deeper down are files, in which that word is common.

@@ -3,10 +3,10 @@
 import math
 
 from ghconv.domain.errors import OverBudgetError
-from ghconv.domain.spend import Need, Totals
+from ghconv.domain.spend import CallEstimate, Totals
 
 
-def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: Need) -> int | None:
+def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: CallEstimate) -> int | None:
     """`None` if calls that are under way are in the way: most end up costing far less than they reserved."""
     limit, room = _tightest(limits, spent, need)
     if room < need.least_room:
@@ -15,13 +15,13 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: N
     return room if _tightest(limits, with_reserved, need)[1] >= room else None
 
 
-def less_reserve(limits: Totals, last_call: Need, *, daily: bool) -> Totals:
+def less_reserve(limits: Totals, last_call: CallEstimate, *, daily: bool) -> Totals:
     """Returns the limits that leave room for a last call: `turn_tokens`, and with `daily` the others too."""
     tokens = last_call.input_tokens + last_call.output_tokens
     return limits.plus(-tokens, -(last_call.usd(last_call.output_tokens) or 0), daily=daily)
 
 
-def input_allowed(limits: Totals, spent: Totals, like: Need, *, daily: bool) -> int:
+def input_allowed(limits: Totals, spent: Totals, like: CallEstimate, *, daily: bool) -> int:
     """Returns the longest prompt that a call can have, if its output and its prices are those of `like`."""
     rooms = [limits.turn_tokens - spent.turn_tokens - like.output_tokens]
     if daily:
@@ -32,7 +32,7 @@ def input_allowed(limits: Totals, spent: Totals, like: Need, *, daily: bool) -> 
     return int(min(rooms))
 
 
-def _tightest(limits: Totals, used: Totals, need: Need) -> tuple[str, int]:
+def _tightest(limits: Totals, used: Totals, need: CallEstimate) -> tuple[str, int]:
     left = {name: limit - getattr(used, name) for name, limit in vars(limits).items()}
     rooms = {name: left[name] - need.input_tokens for name in ("daily_tokens", "turn_tokens")}
     if price := need.price:

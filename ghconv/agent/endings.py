@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic_ai.messages import ModelResponse
 
-from ghconv.agent.arguments import parsed
+from ghconv.agent.arguments import parse_arguments
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ TURN_BUDGET = Ending("it needs more than my budget for one request")
 DAILY_BUDGET = Ending("today's budget is used up")
 
 # pydantic-ai's own categories lump these together, or have none for them.
-_BY_VENDORS_WORD: dict[str, Ending | None] = {
+_BY_RAW_REASON: dict[str, Ending | None] = {
     "model_context_window_exceeded": WINDOW_FULL,  # Anthropic
     "pause_turn": PAUSED,
     "compaction": PAUSED,
@@ -117,7 +117,7 @@ _BY_CATEGORY: dict[str | None, Ending | None] = {
 }
 
 
-def vendors_word(response: ModelResponse) -> str:
+def raw_finish_reason(response: ModelResponse) -> str:
     """Returns the finish reason as the vendor spelt it, or nothing if it gave none."""
     return str((response.provider_details or {}).get("finish_reason") or "")
 
@@ -131,7 +131,7 @@ def ending_of(response: ModelResponse, cap: int | None, lasting: Collection[str]
     if stated not in (None, UNEXPLAINED):
         return stated
     at_cap = cap is not None and response.usage.output_tokens >= cap
-    if any(parsed(call.args) is None for call in calls):
+    if any(parse_arguments(call.args) is None for call in calls):
         return OUTPUT_LIMIT if at_cap else BAD_CALL
     # Some servers close a cut-off call's JSON themselves, and report it as an ordinary call.
     if at_cap and (stated or any(call.tool_name in lasting for call in calls)):
@@ -141,9 +141,9 @@ def ending_of(response: ModelResponse, cap: int | None, lasting: Collection[str]
 
 
 def _stated(response: ModelResponse) -> Ending | None:
-    word = vendors_word(response).lower()
-    if word in _BY_VENDORS_WORD:
-        return _BY_VENDORS_WORD[word]
+    word = raw_finish_reason(response).lower()
+    if word in _BY_RAW_REASON:
+        return _BY_RAW_REASON[word]
     if not word and response.finish_reason in (None, "stop"):  # The library fills in "stop" for a silence.
         return UNEXPLAINED if response.provider_name else None
     return _BY_CATEGORY.get(response.finish_reason, UNKNOWN)

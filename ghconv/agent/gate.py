@@ -13,7 +13,7 @@ import structlog
 
 from ghconv import metrics
 from ghconv.access.permits import denial, reason_to_ask
-from ghconv.agent.arguments import as_meant
+from ghconv.agent.arguments import coerce_arguments
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Toolset, Write
 from ghconv.agent.turn import Turn
@@ -51,7 +51,7 @@ class Gate:
         try:
             await self.turn.repos.check(tool.permit)  # The role and the settings may have changed meanwhile.
             with only_reading():
-                result = await tool.run(self.turn, as_meant(arguments, tool.schema))
+                result = await tool.run(self.turn, coerce_arguments(arguments, tool.schema))
             told = await self._let_through(tool, result)
         except DeniedError as error:
             told = f"Denied: {error}."

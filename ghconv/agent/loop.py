@@ -10,8 +10,8 @@ import structlog
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
 from ghconv.agent import answers, endings
-from ghconv.agent.answers import Written
-from ghconv.agent.arguments import parsed
+from ghconv.agent.answers import ResponseText
+from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.endings import Ending
@@ -71,15 +71,15 @@ class Loop:
             # A checkpoint ends with a response whose calls have yet to run. It is judged like a new one.
             if isinstance(stored := messages[-1], ModelResponse):
                 messages.pop()
-                if answer := await self._take(stored, None):
+                if answer := await self._handle(stored, None):
                     return answer
-            while not (answer := await self._take(*await self._next())):
+            while not (answer := await self._handle(*await self._next_call())):
                 pass
             return answer
         except _LimitError as limit:
             return await self._finish_at(limit.ending)
 
-    async def _take(self, response: ModelResponse, cap: int | None) -> Answer | None:
+    async def _handle(self, response: ModelResponse, cap: int | None) -> Answer | None:
         """Acts on a response. Returns the answer if it ends the turn."""
         context = self._context
         ending = endings.ending_of(response, cap, self._lasting)
@@ -90,7 +90,7 @@ class Loop:
                 await self._assignment.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
-        written, says_done = await Written.of(response), self._assignment.says_done
+        written, says_done = await ResponseText.of(response), self._assignment.says_done
         if ending is None and written.text and says_done and not says_done(written.text):
             # It may be a finding in prose, a refusal, or a call written as text.
             ending = endings.NOT_CONCLUDED
@@ -99,11 +99,13 @@ class Loop:
         if ending is None and (written.text or done_silently):
             context.messages.append(response)
             return self._answer(written.text, written)
-        return await self._broken_off(response, written, ending or endings.EMPTY)
+        return await self._handle_early_end(response, written, ending or endings.EMPTY)
 
-    async def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
+    async def _handle_early_end(
+        self, response: ModelResponse, written: ResponseText, ending: Ending
+    ) -> Answer | None:
         context, needs_answer = self._context, self._assignment.needs_answer
-        finish_reason = endings.vendors_word(response)[:50]
+        finish_reason = endings.raw_finish_reason(response)[:50]
         log.warning("the model broke off", why=ending.reason, finish_reason=finish_reason)
         if ending is endings.WINDOW_FULL:
             size = context.tokens
@@ -137,14 +139,14 @@ class Loop:
         )
         context.messages.append(results)
 
-    async def _next(self) -> tuple[ModelResponse, int]:
+    async def _next_call(self) -> tuple[ModelResponse, int]:
         """Makes an ordinary call, if the limits leave room for a last one after it."""
         context, limits = self._context, self._limits
         seconds = (limits.tools_until - now()).total_seconds()
         if not context.has_results:  # There is nothing to answer from, so nothing needs to be held back.
             try:
                 async with asyncio.timeout(max(seconds, 0) + limits.last_call.total_seconds()) as timer:
-                    return await self._first()
+                    return await self._first_call()
             except TimeoutError:
                 if not timer.expired():
                     raise
@@ -167,7 +169,7 @@ class Loop:
             context.messages[-1] = uncleared  # The last call should see all that it can.
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
 
-    async def _first(self) -> tuple[ModelResponse, int]:
+    async def _first_call(self) -> tuple[ModelResponse, int]:
         try:
             return await self._call(reserving=True)
         except OverBudgetError:
@@ -179,17 +181,17 @@ class Loop:
         log.warning("the turn reached a limit", why=limit.reason)
         context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
         context.cut_results_to(self._budget_left())
-        written, ending = Written(), None
+        written, ending = ResponseText(), None
         if last := await self._last_call():
             response, cap = last
             ending = endings.ending_of(response, cap, self._lasting)
             if needs_answer:
-                written = await Written.of(response)
+                written = await ResponseText.of(response)
             elif ending is None:
                 # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
                 await self._record_findings(response)
         context.messages.append(written.as_response())
-        text = written.text or await self._in_place_of_an_answer()
+        text = written.text or await self._fallback_answer()
         text = await answers.marked(text, limit, cut_off=bool(written.text and ending))
         return self._answer(text, written, limit)
 
@@ -212,10 +214,10 @@ class Loop:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
         await _run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
 
-    async def _in_place_of_an_answer(self) -> str:
+    async def _fallback_answer(self) -> str:
         turn = self._gate.turn
         effects = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
-        return answers.in_place_of_an_answer(effects)
+        return answers.fallback_answer(effects)
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
         """Makes one call that fits the window, which the server may show to be smaller than was known."""
@@ -259,7 +261,7 @@ class Loop:
     def _budget_left(self) -> int:
         return self._meter.input_left(daily=self._assignment.needs_answer)
 
-    def _answer(self, text: str, written: Written, ending: Ending | None = None) -> Answer:
+    def _answer(self, text: str, written: ResponseText, ending: Ending | None = None) -> Answer:
         messages = self._context.messages
         reasoning = answers.reasoning_in(messages, written)
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
@@ -287,7 +289,7 @@ async def _run_calls(
                 result = _NO_ROOM
             else:
                 gate.turn.room = room
-                result = await gate.call(tool, parsed(call.args) or {})
+                result = await gate.call(tool, parse_arguments(call.args) or {})
         free -= size_of(result)
         results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
     return ModelRequest(results)

@@ -16,7 +16,7 @@ from ghconv.agent.budget import input_allowed, less_reserve
 from ghconv.agent.models import call_options, max_output
 from ghconv.agent.spend import Spend
 from ghconv.agent.window import bytes_of, measured, most_tokens
-from ghconv.domain.spend import Account, Need, Reservation, Totals
+from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals
 from ghconv.offloading import off_loop, on_second_loop
 from ghconv.settings import Settings
 
@@ -79,7 +79,7 @@ class Meter:
                     raise
                 self._output_caps[self._key] = lower
 
-    async def _reserve(self, need: Need, reserve: Reserve | None) -> Reservation:
+    async def _reserve(self, need: CallEstimate, reserve: Reserve | None) -> Reservation:
         limits = self._settings.budget.limits
         if reserve:
             output = min(_LAST_OUTPUT, need.output_tokens)
@@ -91,7 +91,7 @@ class Meter:
             await asyncio.sleep(0.2)
         return reservation
 
-    async def _settled(self, call: Call, need: Need, reservation: Reservation) -> ModelResponse:
+    async def _settled(self, call: Call, need: CallEstimate, reservation: Reservation) -> ModelResponse:
         cap = reservation.output_tokens
         try:
             response = await self._send(call, cap)
@@ -130,9 +130,9 @@ class Meter:
                 raise  # The library says that we used it wrongly.
             raise failures.call_error(error) from error
 
-    def _need(self, input_tokens: int, output_tokens: int) -> Need:
+    def _need(self, input_tokens: int, output_tokens: int) -> CallEstimate:
         price = prices.highest_price(input_tokens, output_tokens, self.model, self._settings)
-        return Need(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
+        return CallEstimate(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
 
 
 def _may_be_billed(error: BaseException) -> bool:

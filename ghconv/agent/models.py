@@ -13,7 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
-from ghconv.settings.certificates import trusted_by
+from ghconv.settings.certificates import shared_ssl_context
 
 # ghconv contacts only GitHub and the model.
 os.environ["PYDANTIC_AI_NO_BANNER"] = os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
@@ -67,7 +67,7 @@ def _openai_compatible(name: str, url: str, policy: Policy) -> Model:
         openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)),
         deprecation=None,  # On another server, a retired name can stand for any model.
     )
-    http = DefaultAsyncHttpxClient(verify=trusted_by(create_ssl_context), follow_redirects=False)
+    http = DefaultAsyncHttpxClient(verify=shared_ssl_context(create_ssl_context), follow_redirects=False)
     provider = OpenAIProvider(base_url=url, api_key=key, http_client=http)
     return OpenAIChatModel(name, provider=provider, profile=profile)
 

@@ -14,7 +14,7 @@ from pydantic_ai.usage import RequestUsage
 
 from ghconv.agent import endings, prices
 from ghconv.agent.agent import Models
-from ghconv.agent.answers import Written
+from ghconv.agent.answers import ResponseText
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter
 from ghconv.agent.spend import Spend
@@ -79,7 +79,7 @@ class Probe:
             raise ModelError("the model took too long", "Try again, or a quicker model.") from None
         ending = endings.ending_of(response, cap)
         # A model that writes on and on, or writes a broken call, does answer.
-        if ending and ending is not endings.BAD_CALL and not (await Written.of(response)).text:
+        if ending and ending is not endings.BAD_CALL and not (await ResponseText.of(response)).text:
             raise ModelError(ending.reason, ending.remedy)
         return ending is None and any(call.tool_name == _TOOL.name for call in response.tool_calls)
 

@@ -11,7 +11,7 @@ from ghconv.db.database import Section, reads, writes
 from ghconv.db.facts import get_fact, set_fact
 from ghconv.db.tables import spend, tasks
 from ghconv.domain.clock import now
-from ghconv.domain.spend import Account, Need, Reservation, Totals, Usage
+from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals, Usage
 from ghconv.domain.tasks import TaskState
 
 _ABANDONED_AFTER = timedelta(minutes=15)  # No turn lasts longer. What it reserved then counts as spent.
@@ -36,7 +36,7 @@ _SETTLE = update(spend).where(spend.c.id == bindparam("call"))
 class Spend(Section):
     @writes
     def reserve(
-        self, db: Connection, account: Account, model: str, limits: Totals, need: Need
+        self, db: Connection, account: Account, model: str, limits: Totals, need: CallEstimate
     ) -> Reservation | None:
         """Checked and counted in one transaction, so that turns at once cannot overshoot together."""
         db.execute(_ABANDON, {"name": account.turn})  # A turn makes one call at a time, so any other died.

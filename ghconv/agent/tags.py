@@ -4,7 +4,7 @@ import html
 import re
 
 from ghconv.domain.clock import stamp
-from ghconv.domain.sessions import Said
+from ghconv.domain.sessions import ClassifiedText
 from ghconv.markdown.marker import unmarked
 from ghconv.redaction import redact
 
@@ -16,7 +16,7 @@ def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: ob
     return f"<gh-{name}{written}>\n{inert}\n</gh-{name}>"
 
 
-def said_tag(name: str, said: Said, text: str | None = None, /, **attributes: object) -> str:
+def said_tag(name: str, said: ClassifiedText, text: str | None = None, /, **attributes: object) -> str:
     comment = said.comment
     return tag(
         name,
@@ -34,7 +34,7 @@ def cut(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[:room]}\n[Cut: {len(text) - room} more characters.]"
 
 
-def thread_tag(opening: Said, room: int) -> str:
+def thread_tag(opening: ClassifiedText, room: int) -> str:
     """Shows a thread's title and text. With no `room`, it shows only the title."""
     thread = opening.comment.thread
     return tag(

@@ -20,7 +20,7 @@ from ghconv.domain.messages import Comment, Message, said_in
 from ghconv.domain.operations import Operation
 from ghconv.domain.people import GHOST, Person, Principal
 from ghconv.domain.pulls import FileDiff, PullRequest
-from ghconv.domain.sessions import Said
+from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.spend import Account
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread, ThreadRef
@@ -117,15 +117,15 @@ class Turn:
             self.outside = why
         return why
 
-    async def classify(self, repo: Repo, comment: Comment) -> Said:
+    async def classify(self, repo: Repo, comment: Comment) -> ClassifiedText:
         return (await self.classify_all(repo, [comment], ()))[0]
 
     async def classify_all(
         self, repo: Repo, comments: Sequence[Comment], thread: Sequence[Comment]
-    ) -> list[Said]:
+    ) -> list[ClassifiedText]:
         """Tells members' texts from outside text, and records them. `thread` is all said beside them."""
         texts = [_placed(repo, comment) for comment in comments]
-        weighed = await self._trust(repo).weigh(texts, thread)
+        weighed = await self._trust(repo).classify(texts, thread)
         await self.mark_outside(next((said.outside for said in weighed if said.outside), None))
         if self.task:
             await Readings(self.database).add(self.task, texts)
@@ -133,11 +133,11 @@ class Turn:
 
     async def classify_title(self, repo: Repo, author: Person) -> str:
         """Returns the byline for a title in a list."""
-        outside = await self.mark_outside(await self._trust(repo).weigh_author(author))
+        outside = await self.mark_outside(await self._trust(repo).classify_author(author))
         return f"by {author.login}" + (' (trust="outside")' if outside else "")
 
     async def code_is_outside(self, repo: Repo, pull: PullRequest) -> str | None:
-        return await self._trust(repo).weigh_code(pull)
+        return await self._trust(repo).classify_code(pull)
 
     async def note_titles(self, titles: Iterable[tuple[Repo, int, str]]) -> None:
         """Records a list's titles, each with its repository and number."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from ghconv.domain.effects import Effect
 from ghconv.domain.operations import Edit, NewCommit, Operation
-from ghconv.markdown.unseen import visible
+from ghconv.markdown.unseen import escape_unseen
 
 _SHOWN = (
     "**Waiting for approval:** `{tool}`, because {why}.\n\n{arguments}\n\n"
@@ -58,6 +58,6 @@ def _fields(fields: Mapping[str, Any]) -> Iterator[str]:
     for name, value in fields.items():
         if isinstance(value, str) and "\n" in value:
             yield f"{name}:"
-            yield from (f"  │ {visible(line)}" for line in value.split("\n"))
+            yield from (f"  │ {escape_unseen(line)}" for line in value.split("\n"))
         elif value is not None and value != ():
-            yield f"{name}: {visible(str(list(value) if isinstance(value, tuple) else value))}"
+            yield f"{name}: {escape_unseen(str(list(value) if isinstance(value, tuple) else value))}"

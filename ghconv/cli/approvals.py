@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Typer
 
-from ghconv.cli.options import Config, Json, Yes, load, only_with_no_command, read, run
+from ghconv.cli.options import Config, Json, Yes, has_no_subcommand, load, read, run
 from ghconv.cli.output import can_ask, confirm, notice, one_line, print_json, print_table
 from ghconv.cli.views import effect_json, print_approval, require_done
 from ghconv.domain.effects import Effect, EffectState
@@ -19,7 +19,7 @@ Id = Annotated[str, Argument(metavar="ID", help="From `ghconv approvals list`.")
 @app.callback(invoke_without_command=True)
 def approvals(context: Context, as_json: Json = False, config: Config = None) -> None:
     """Writes that wait for a person."""
-    if only_with_no_command(context, as_json, config):
+    if has_no_subcommand(context, as_json, config):
         list_approvals(as_json, config)
 
 

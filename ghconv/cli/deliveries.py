@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Typer
 
-from ghconv.cli.options import Config, Json, Limit, load, only_with_no_command, read
+from ghconv.cli.options import Config, Json, Limit, has_no_subcommand, load, read
 from ghconv.cli.output import print_facts, print_json, print_table
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Delivery
@@ -18,7 +18,7 @@ app = Typer(rich_markup_mode=None)
 @app.callback(invoke_without_command=True)
 def deliveries(context: Context, limit: Limit = 30, as_json: Json = False, config: Config = None) -> None:
     """Webhook deliveries, and what became of each."""
-    if only_with_no_command(context, as_json, config):
+    if has_no_subcommand(context, as_json, config):
         list_deliveries(limit, as_json, config)
 
 

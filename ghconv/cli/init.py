@@ -100,7 +100,7 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
     settings = talk.settings
     name = settings.handle
     if talk.check:
-        run(setup.start_hearing(settings))
+        run(setup.first_sweep(settings))
         name = name or run(setup.login(settings)).removesuffix("[bot]")
     if webhook_url and settings.provider == "token":
         written = "webhook_secret" in talk.draft.values

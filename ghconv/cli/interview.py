@@ -18,9 +18,9 @@ from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_wo
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
 from ghconv.ops import setup
+from ghconv.ops.app_registration import Registration
 from ghconv.ops.github_checks import leads_to
 from ghconv.ops.model_check import NoToolsError, SmallWindowError, check_model
-from ghconv.ops.registering import Registration
 from ghconv.settings.writing import Draft, refuse_if_set, settings_with
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Interview:
     @property
     def settings(self) -> "Settings":
         settings = settings_with(self.draft.values, self.draft.path)
-        output.keep_secret(settings.secrets)
+        output.redact_with(settings.secrets)
         return settings
 
     def server(self, api_url: str | None) -> None:
@@ -53,7 +53,7 @@ class Interview:
 
         # After a permission has been granted, the same answer is tried again.
         again = given if "provider" in self.draft.values else None
-        _until_good(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
+        _ask_until_ok(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
@@ -84,7 +84,7 @@ class Interview:
         exported = {variable: value for variable, value in os.environ.items() if value}
         found, tries = dict(exported), list[str]()
         question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
-        _until_good(name, "--model", question, take)
+        _ask_until_ok(name, "--model", question, take)
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
@@ -95,7 +95,7 @@ class Interview:
                 self.owner_of_app(None, webhook_url)
 
         question = "Write as a token's account (quickest), or as a new GitHub App? (token, app)"
-        _until_good(None, "", question, take, "token")
+        _ask_until_ok(None, "", question, take, "token")
         return answers[-1] == "app"
 
     def token(self, given: str | None, *, from_gh: bool) -> str | None:
@@ -119,7 +119,7 @@ class Interview:
         if not given:
             notice(self._token_advice())
         flags = "--token-file, --gh-token or --app"
-        _until_good(given, flags, "A token with those rights", take, secret=True)
+        _ask_until_ok(given, flags, "A token with those rights", take, secret=True)
         return logins[-1] if logins else None
 
     def handle(self, given: str | None, login: str | None) -> None:
@@ -129,7 +129,7 @@ class Interview:
         hint = f" ({login} if that account is only for the bot, and otherwise another name)" if login else ""
         question = "The name that it answers to. Choose one that nobody on GitHub has"
         default = f"{login}-bot" if login else None
-        _until_good(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
+        _ask_until_ok(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
 
     def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
         """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
@@ -212,7 +212,7 @@ class Interview:
         self.draft.values = changed
 
 
-def _until_good(
+def _ask_until_ok(
     given: str | None,
     flag: str,
     question: str,

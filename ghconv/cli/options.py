@@ -62,7 +62,7 @@ def load(config: Path | None, **options: object) -> "Settings":
     if config:  # So that whatever reads the settings again reads this file.
         os.environ["GHCONV_CONFIG"] = str(config)
     settings = load_settings(None, **options)
-    output.keep_secret(settings.secrets)
+    output.redact_with(settings.secrets)
     return settings
 
 
@@ -116,7 +116,7 @@ def choice(option: str, value: str, *choices: str) -> str:
     return spellings[chosen]
 
 
-def only_with_no_command(context: Context, as_json: bool, config: Path | None) -> bool:
+def has_no_subcommand(context: Context, as_json: bool, config: Path | None) -> bool:
     """For a group that lists by default. Its own options must not be taken and then ignored."""
     if context.invoked_subcommand and (as_json or config):
         raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")

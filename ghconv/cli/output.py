@@ -10,7 +10,7 @@ from datetime import datetime
 import typer
 
 from ghconv.domain.clock import stamp
-from ghconv.markdown.unseen import visible
+from ghconv.markdown.unseen import escape_unseen
 from ghconv.redaction import redact
 
 # Control characters, and those that reorder text or break a line unseen.
@@ -19,7 +19,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u206
 _secrets: Callable[[], Iterable[str]] = tuple
 
 
-def keep_secret(secrets: Callable[[], Iterable[str]]) -> None:
+def redact_with(secrets: Callable[[], Iterable[str]]) -> None:
     global _secrets
     _secrets = secrets
 
@@ -55,7 +55,7 @@ def confirm(question: str, *, yes: bool) -> None:
 
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=stamp)
-    print(visible(text, json.dumps))
+    print(escape_unseen(text, json.dumps))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:

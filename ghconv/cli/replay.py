@@ -7,7 +7,7 @@ from typer import Argument, Option
 from ghconv.cli import output
 from ghconv.cli.deliveries import find_delivery
 from ghconv.cli.options import Config, Json, Yes, load, read_text, run
-from ghconv.cli.views import body_of, end_with, exchange_json, last_word
+from ghconv.cli.views import body_of, exchange_json, final_reply, raise_if_unfinished
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, EventState
 
@@ -50,7 +50,7 @@ def replay(
     else:
         _print(result, post)
     if result.exchange:
-        end_with([result.exchange.entry], kept=post)
+        raise_if_unfinished([result.exchange.entry], kept=post)
 
 
 def _find(source: str, event: str | None, settings: "Settings") -> "SavedDelivery":
@@ -92,7 +92,7 @@ def _print(result: "Replay", post: bool) -> None:
         rows += [(step.state, step.detail) for step in exchange.steps if step.state not in rehearsed]
         rows += [(e.tool, f"{e.state}: {e.outcome or e.waits_because}") for e in exchange.writes]
     output.print_table(("step", "decision"), rows)
-    if exchange and (final := last_word(exchange)):
+    if exchange and (final := final_reply(exchange)):
         print()
         output.print_heading(final.tool.capitalize(), final.url or "not posted")
         output.print_markdown(body_of(final))

@@ -12,9 +12,9 @@ from typer import Argument, Context, Typer
 
 from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg, Yes
-from ghconv.cli.views import end_with, require_done
+from ghconv.cli.views import raise_if_unfinished, require_done
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.markdown.unseen import visible
+from ghconv.markdown.unseen import escape_unseen
 from ghconv.reviews.findings import Finding, Ledger
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ Ids = Annotated[list[int] | None, Argument(metavar="[ID]...", help="Without any,
 @app.callback(invoke_without_command=True)
 def reviews(context: Context, as_json: Json = False, config: Config = None) -> None:
     """Review pull requests, and choose what is published."""
-    if options.only_with_no_command(context, as_json, config):
+    if options.has_no_subcommand(context, as_json, config):
         list_reviews(as_json, config)
 
 
@@ -66,7 +66,7 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
 
     with output.progress(f"Reviewing {ref}"):
         entry = options.run(reviews.run_review(settings, ref), log_level="error")
-    end_with([entry])
+    raise_if_unfinished([entry])
     if entry.due_at:
         raise GhconvError(
             "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
@@ -260,7 +260,9 @@ def _print_finding(finding: Finding) -> None:
     )
     if (anchor := finding.anchor).blind:
         return print("Its text was forgotten.")
-    lines = [output.safe(visible(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])]
+    lines = [
+        output.safe(escape_unseen(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])
+    ]
     first = anchor.first_line - len(anchor.before[-3:])
     marked = range(anchor.first_line, anchor.last_line + 1)
     if output.on_terminal():
@@ -272,7 +274,7 @@ def _print_finding(finding: Finding) -> None:
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
     return output.print_code(
-        visible(as_text(finding)), "markdown"
+        escape_unseen(as_text(finding)), "markdown"
     )  # Rendering would hide some of what is posted.
 
 

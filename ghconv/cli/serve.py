@@ -4,7 +4,7 @@ from typer import Option
 
 from ghconv.cli.options import Config, Json, load, run, running
 from ghconv.cli.output import print_json, progress
-from ghconv.cli.views import end_with, entry_json
+from ghconv.cli.views import entry_json, raise_if_unfinished
 from ghconv.domain.errors import UsageError
 
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Also log the deliveries that are dropped.")]
@@ -72,4 +72,4 @@ def sweep(
             "unfinished": [entry_json(entry) for entry in unfinished],
         }
         print_json(facts)
-    return end_with(unfinished, report.failures)
+    return raise_if_unfinished(unfinished, report.failures)

@@ -7,7 +7,7 @@ from typer import Context, Option, Typer
 from ghconv.agent.calls import tool_calls
 from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, Limit, ThreadArg, Yes
-from ghconv.cli.views import body_of, dollars, end_with, entry_json, exchange_json
+from ghconv.cli.views import body_of, dollars, entry_json, exchange_json, raise_if_unfinished
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
 from ghconv.domain.events import EventState
 from ghconv.domain.sessions import Exchange, Session
@@ -31,7 +31,7 @@ def sessions(
     config: Config = None,
 ) -> None:
     """The conversations that ghconv remembers."""
-    if options.only_with_no_command(context, as_json, config):
+    if options.has_no_subcommand(context, as_json, config):
         list_sessions(everything, limit, as_json, config)
 
 
@@ -74,7 +74,9 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
     """
     session, exchanges = _read(thread, config)
     return (
-        output.print_json(_whole(session, exchanges)) if as_json else _print_conversation(session, exchanges)
+        output.print_json(_full_json(session, exchanges))
+        if as_json
+        else _print_conversation(session, exchanges)
     )
 
 
@@ -94,7 +96,7 @@ def export(
     as_json = as_json or options.choice("--format", form, "markdown", "md", "json") == "json"
     session, exchanges = _read(thread, config)
     if as_json:
-        return output.print_json(_whole(session, exchanges))
+        return output.print_json(_full_json(session, exchanges))
     return print(output.inert(_as_markdown(session, exchanges)))
 
 
@@ -149,7 +151,7 @@ def retry(
         rows = ((s.thread.ref, s.key, s.state) for s in outcomes)
         nothing = "Nothing has failed, so there is nothing to retry."
         output.print_table(("thread", "message", "state"), rows, if_empty=nothing)
-    end_with(unfinished)
+    raise_if_unfinished(unfinished)
 
 
 def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
@@ -160,7 +162,7 @@ def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
     return session, options.read(settings, lambda store: Sessions(store).exchanges(session.thread_id))
 
 
-def _whole(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
+def _full_json(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
     return _json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]}
 
 

@@ -73,7 +73,7 @@ def print_approval(effect: Effect) -> None:
 
 
 def exchange_json(exchange: Exchange) -> dict[str, Any]:
-    reply = last_word(exchange)
+    reply = final_reply(exchange)
     return entry_json(exchange.entry) | {
         "body": exchange.entry.body,
         "reply": reply and body_of(reply),
@@ -86,7 +86,7 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
     }
 
 
-def last_word(exchange: Exchange) -> Effect | None:
+def final_reply(exchange: Exchange) -> Effect | None:
     """Returns the reply if there is one, and otherwise the latest notice or refusal."""
     return max(reversed(exchange.replies), key=lambda reply: reply.tool == Purpose.REPLY, default=None)
 
@@ -95,7 +95,7 @@ def body_of(reply: Effect) -> str:
     return reply.operation.body if isinstance(reply.operation, Reply) else ""
 
 
-def end_with(
+def raise_if_unfinished(
     unfinished: Sequence[Entry], failures: Mapping[str, GitHubError] = {}, *, kept: bool = True
 ) -> None:
     """Fails if anything went wrong, saying what became of each request."""

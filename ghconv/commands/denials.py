@@ -5,7 +5,7 @@ Its webhook may be late or lost, or this store may be from a backup that was mad
 
 from ghconv.access.access import Access
 from ghconv.approvals.deciding import Approvals
-from ghconv.commands.parsing import ids_of, read_comment
+from ghconv.commands.parsing import ids_of, parse_comment
 from ghconv.db.database import Database
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import Code, GitHubError
@@ -27,7 +27,7 @@ async def honour_denials(database: Database, access: Access, thread_id: int, liv
                     Code.UNAVAILABLE, f"The role of {comment.author.login} cannot be looked up."
                 )
             if role and role.trusted:
-                commands = (await off_loop(read_comment, comment.body, name)).commands
+                commands = (await off_loop(parse_comment, comment.body, name)).commands
                 denied = {each for command in commands if command.name == "deny" for each in ids_of(command)}
                 await Approvals(database).close(
                     denied & waiting, EffectState.DENIED, comment.author.login, ""

@@ -30,7 +30,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedComment:
     """What a comment asks of the bot."""
 
     commands: tuple[Command, ...] = ()
@@ -45,9 +45,9 @@ class Reading:
         return self.asks or bool(self.commands)
 
 
-def read_comment(text: str, name: str) -> Reading:
+def parse_comment(text: str, name: str) -> ParsedComment:
     if not may_mention(text, name):
-        return Reading(says_more=bool(text.strip()))
+        return ParsedComment(says_more=bool(text.strip()))
     mention = mention_of(name)
     start = re.compile(
         rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)", mention.flags
@@ -67,7 +67,9 @@ def read_comment(text: str, name: str) -> Reading:
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
     denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
     rest = [*to_the_bot, *to_others, *denials]
-    return Reading(tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others))
+    return ParsedComment(
+        tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others)
+    )
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:

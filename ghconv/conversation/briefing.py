@@ -105,7 +105,7 @@ class Briefer:
 
         is_new = _opening_key(self.thread) not in self.memory.heard
         opening = [live.opening] if is_new else []
-        *weighed, asked = await trust.weigh([*opening, *earlier, request], live.texts)
+        *weighed, asked = await trust.classify([*opening, *earlier, request], live.texts)
         outcomes = [
             e for e in await Effects(self.database).untold(self.thread_id) if e.key not in self.memory.heard
         ]
@@ -154,7 +154,7 @@ class Briefer:
 
     async def _weigh_code(self, trust: Trust) -> str | None:
         try:
-            return await trust.weigh_code(await self.access.github.pull(self.thread.ref))
+            return await trust.classify_code(await self.access.github.pull(self.thread.ref))
         except GitHubError:
             return "code that may be a fork's"
 

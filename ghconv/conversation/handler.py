@@ -64,7 +64,7 @@ class Answerer:
             checkpoint=partial(history.checkpoint, task, heard=briefing.heard),
         )
         answer = await self.agent.answer(turn, assignment)
-        await self.reviser.look_again(task)
+        await self.reviser.drop_cached(task)
         return Done(
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},

@@ -82,7 +82,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Said:
+class ClassifiedText:
     """A comment and its author's role. Ours have no role."""
 
     comment: Message
@@ -96,10 +96,10 @@ class Briefing:
     """What a turn adds to the session: the request, and what happened since the last turn."""
 
     thread: Thread
-    request: Said
-    opening: Said | None
+    request: ClassifiedText
+    opening: ClassifiedText | None
     """Set if the agent has yet to read the thread's title and body."""
-    earlier: tuple[Said, ...]
+    earlier: tuple[ClassifiedText, ...]
     left_out: int
     outcomes: tuple[Effect, ...]
     code_outside: str | None
@@ -109,7 +109,7 @@ class Briefing:
     """The characters that the request may take, and the opening too."""
 
     @property
-    def said(self) -> list[Said]:
+    def said(self) -> list[ClassifiedText]:
         return [said for said in (self.opening, *self.earlier, self.request) if said]
 
     @property

@@ -20,7 +20,7 @@ class Price:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Need:
+class CallEstimate:
     """At most what one call takes. With no price, only the limits on tokens bind it."""
 
     input_tokens: int

@@ -15,7 +15,7 @@ from ghconv.domain.events import Event, EventState
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.erasing import erase_from_turns, sources_of
-from ghconv.edits.removal import pieces_of, telling
+from ghconv.edits.removal import distinctive, pieces_of
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_held, move_event
 
@@ -83,5 +83,5 @@ def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
     db.execute(delete(readings).where(own))
     rows = db.execute(select(readings.c.task_id, readings.c.text).where(readings_of(thread))).all()
     db.execute(delete(readings).where(readings_of(thread)))
-    pieces = telling(pieces_of(" ".join(row.text for row in rows)))
+    pieces = distinctive(pieces_of(" ".join(row.text for row in rows)))
     erase_from_turns(db, {row.task_id for row in rows}, lambda reader: sources_of(db, reader).without(pieces))

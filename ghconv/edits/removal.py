@@ -60,7 +60,7 @@ def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Colle
     return keys
 
 
-def telling(pieces: Iterable[str]) -> set[str]:
+def distinctive(pieces: Iterable[str]) -> set[str]:
     """Those that could be a name, a password or a number. Short and everyday words are in every text."""
     long = {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)}
     return long - words_of(_EVERYDAY)

@@ -80,7 +80,7 @@ class Reviser:
             await claim.reload()
         return live
 
-    async def look_again(self, task: Task) -> None:
+    async def drop_cached(self, task: Task) -> None:
         """Checks the thread before a reply is stored. If text was removed meanwhile, the task restarts."""
         # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
         with suppress(GitHubError, PostponedError):

@@ -21,7 +21,7 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import has_payload, holders_of
 from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
-from ghconv.edits.removal import removed_pieces, telling
+from ghconv.edits.removal import distinctive, removed_pieces
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
@@ -47,7 +47,7 @@ class Revisions(Section):
         holders = await self.database.read(lambda db: holders_of(db, thread, key))
         new, olds = current.text if current else "", {holder.text for holder in holders}
         lost = await off_loop(lambda: {old: removed_pieces(redact(old, secrets), new) for old in olds})
-        pieces = await off_loop(telling, chain(*lost.values()))
+        pieces = await off_loop(distinctive, chain(*lost.values()))
         sources = await self._sources({holder.task_id for holder in holders if lost[holder.text]}, key)
         by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
         intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())

@@ -14,7 +14,7 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Draft
-from ghconv.markdown.cleaning import beside, fit
+from ghconv.markdown.cleaning import fit, join_intact
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
 from ghconv.redaction import conceal
@@ -60,7 +60,9 @@ class Composer:
                 secrets=settings.secrets(),
                 only_host=done.only_host,
             )
-            return Draft(_comment(task, done.purpose, beside(body, approvals) if approvals else body), shown)
+            return Draft(
+                _comment(task, done.purpose, join_intact(body, approvals) if approvals else body), shown
+            )
 
         return await off_loop(write)
 

@@ -2,7 +2,7 @@
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange
-from ghconv.github.connecting import connect
+from ghconv.github.connection import connect
 from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub

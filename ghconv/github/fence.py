@@ -20,7 +20,7 @@ def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[None]:
         _check.reset(token)
 
 
-async def pass_fence() -> None:
+async def check_fence() -> None:
     if check := _check.get():
         await check()
 

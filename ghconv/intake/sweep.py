@@ -28,7 +28,7 @@ from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors
 from ghconv.intake.repo_list import RepoList
 from ghconv.intake.repo_reading import RepoReading
-from ghconv.intake.sweep_order import FEW, is_short, sweep_order
+from ghconv.intake.sweep_order import FEW, is_quota_low, sweep_order
 from ghconv.intake.throttle import Throttle
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings
@@ -114,7 +114,7 @@ class Sweeper:
             repo = cursor.repo
             try:
                 routine = is_large and repo.id not in hinted | talking
-                if is_short(await self._github.quota(repo.name), self._github.now(), routine=routine):
+                if is_quota_low(await self._github.quota(repo.name), self._github.now(), routine=routine):
                     return report.put_off.append(repo.name)
                 await self._read(cursor, began, report)
                 report.quota = await self._github.quota(repo.name) or report.quota

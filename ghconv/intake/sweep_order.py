@@ -37,7 +37,7 @@ def sweep_order(
     return list({cursor.repo.id: cursor for cursor in chosen}.values())
 
 
-def is_short(quota: Quota | None, now: datetime, *, routine: bool) -> bool:
+def is_quota_low(quota: Quota | None, now: datetime, *, routine: bool) -> bool:
     """Replies keep the last tenth of a quota. The round of a large installation leaves half."""
     if quota is None or quota.reset_at <= now:
         return False

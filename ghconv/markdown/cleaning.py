@@ -28,7 +28,7 @@ _PING = re.compile(
 _MEDIA = "img|image|picture|source|video|audio|svg|iframe|object|embed"
 _RULES: tuple[_Rule, ...] = (
     # HTML comments, and the other markup that readers do not see.
-    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _unopen(s)),
+    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _escape_comment(s)),
     (re.compile(r"<(?=[!?])"), lambda _: "&lt;"),
     # A browser fetches an image unasked, so its address can carry text away.
     (
@@ -50,7 +50,7 @@ def clean(
 
     With `only_host`, no link to any other host can be clicked.
     """
-    defuse = _defuser(may_ping)
+    defuse = _ping_defuser(may_ping)
     rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
     text = text.replace(MASK, "\ufffd")
     # One edit can make a new hazard, or turn code into prose, so parse again after each round.
@@ -90,13 +90,13 @@ def fit(
 
 def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
     """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
-    defuse = _defuser(())
+    defuse = _ping_defuser(())
     # `@types/node` stays: only rendered text can ping a team.
     text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
     return text.strip()
 
 
-def beside(text: str, exact: str) -> str:
+def join_intact(text: str, exact: str) -> str:
     """Joins cleaned text and ours. Ours goes first if the text leaves open something that would change it."""
     joined = f"{text}\n\n---\n\n{exact}"
     intact = to_html(joined).endswith(to_html(exact)) and "<details" not in text.lower()
@@ -133,7 +133,7 @@ def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str |
     return all(defuse(ping) == ping for words in prose for ping in _PING.findall(words))
 
 
-def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:
+def _ping_defuser(may_ping: Collection[str]) -> Callable[[str], str]:
     allowed = {f"@{login.lower()}" for login in may_ping}
 
     def defuse(ping: str) -> str:
@@ -144,7 +144,7 @@ def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:
     return defuse
 
 
-def _unopen(unclosed_comment: str) -> str:
+def _escape_comment(unclosed_comment: str) -> str:
     return "&lt;" + unclosed_comment[1:]
 
 

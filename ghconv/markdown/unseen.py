@@ -13,7 +13,7 @@ _IGNORABLE = re.compile(
 )
 
 
-def visible(text: str, escape: Callable[[str], str] = ascii) -> str:
+def escape_unseen(text: str, escape: Callable[[str], str] = ascii) -> str:
     """With each of them escaped. `escape` gives a character's literal, in quotation marks."""
     return _NOT_PLAIN.sub(lambda found: escape(found[0])[1:-1] if _is_unseen(found[0]) else found[0], text)
 

@@ -15,14 +15,14 @@ _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` o
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SystemState:
     status: Status | None
     """`None` if there is no store yet."""
     workers: Workers
     name: str
 
 
-def advice(entry: Entry, around: Surroundings) -> str:
+def advice(entry: Entry, around: SystemState) -> str:
     """Returns the advice for a message that has been heard."""
     if entry.state == TaskState.FAILED:
         return f"Mend the cause, then run `ghconv sessions retry {entry.thread.ref}`."
@@ -61,7 +61,7 @@ def verdict_advice(entry: Entry, name: str) -> str | None:
     return "Nothing: such a message starts no turn."
 
 
-def why_unheard(message: Message, cursor: Cursor | None, around: Surroundings) -> tuple[str, str]:
+def why_unheard(message: Message, cursor: Cursor | None, around: SystemState) -> tuple[str, str]:
     """Returns the cause and the remedy, for an allowed repository."""
     status, again = around.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None

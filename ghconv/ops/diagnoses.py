@@ -7,7 +7,7 @@ from ghconv.domain.errors import GhconvError
 from ghconv.domain.status import Diagnosis
 
 
-class DoubtError(GhconvError):
+class NonFatalError(GhconvError):
     """Worth saying, though ghconv works."""
 
 
@@ -18,7 +18,7 @@ class Outcome:
 
     @property
     def failure(self) -> GhconvError | None:
-        return None if isinstance(self.result, str | DoubtError) else self.result
+        return None if isinstance(self.result, str | NonFatalError) else self.result
 
     @property
     def diagnosis(self) -> Diagnosis:

@@ -14,7 +14,7 @@ from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, Ho
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.ops.diagnoses import DoubtError, Outcome, outcome_of
+from ghconv.ops.diagnoses import NonFatalError, Outcome, outcome_of
 from ghconv.settings import Settings
 
 _MOST_OF_AN_OWNER = 20
@@ -93,7 +93,7 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
     has_pulls = not (await github.changes(repo.name, Feed.PULLS, github.now())).switched_off
     if not (repo.has_issues or has_pulls):
         # One of an owner's many repositories may well be a mirror.
-        raise (UsageError if repo.name.lower() in settings.allowed_repos else DoubtError)(
+        raise (UsageError if repo.name.lower() in settings.allowed_repos else NonFatalError)(
             f"{repo.name} has both issues and pull requests switched off, so nobody can ask there. Switch "
             "one on in its settings."
         )
@@ -156,7 +156,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
     except GitHubError as error:
         if error.retryable:
             raise
-        raise DoubtError(
+        raise NonFatalError(
             "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "
             "its recent deliveries on GitHub."
         ) from None
@@ -167,7 +167,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             "the App's settings, or set sweep_interval."
         )
     if not ours:
-        raise DoubtError(
+        raise NonFatalError(
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
             f"docs/deploy.md."
         )

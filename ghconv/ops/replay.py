@@ -19,9 +19,9 @@ from ghconv.domain.messages import Message
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.tasks import Scope, Stage
 from ghconv.engine.events import Events
-from ghconv.github.connecting import connect
+from ghconv.github.connection import connect
+from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.events import read_event
-from ghconv.github.rehearsal import Rehearsal
 from ghconv.intake.receiving import reason_to_drop
 from ghconv.intake.saved import SavedDelivery
 from ghconv.ops.serve import check_login
@@ -88,7 +88,7 @@ async def rehearse(settings: Settings, message: Message, with_model: bool) -> As
                 lambda db: [db.execute(table.insert(), rows) for table, rows in session if rows]
             )
         cache = stack.enter_context(closing(Cache(folder / "cache")))
-        github = Rehearsal(await stack.enter_async_context(connect(settings)), message)
+        github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)
         scratch = settings.model_copy(
             update={"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
         )

@@ -100,7 +100,7 @@ async def tidy(app: App) -> None:
     await Revisions(database).scrub()
     await Spend(database).follow_limits(settings.budget.limits)
     listed = {login for policy in (settings, *settings.repo.values()) for login in policy.listed_logins}
-    await Identities(database).untie_all_but(listed)
+    await Identities(database).unpin_all_but(listed)
 
 
 async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) -> None:

@@ -76,7 +76,7 @@ async def await_installation(settings: Settings, seconds: float) -> None:
     await require_access(settings)
 
 
-async def start_hearing(settings: Settings) -> None:
+async def first_sweep(settings: Settings) -> None:
     """The first sweep only notes the time.
 
     Made now, it lets a comment count that is written before the loop runs.

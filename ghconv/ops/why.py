@@ -10,7 +10,7 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.edits.reviser import read_thread
 from ghconv.github import connect
 from ghconv.intake.cursors import Cursor, Cursors
-from ghconv.ops.advice import Surroundings, advice, verdict_advice, why_unheard
+from ghconv.ops.advice import SystemState, advice, verdict_advice, why_unheard
 from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
@@ -29,7 +29,7 @@ class Explanation:
 
 async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     kind, number = _target(url, ref)
-    around = Surroundings(None, await workers(settings), settings.handle or "the-bot")
+    around = SystemState(None, await workers(settings), settings.handle or "the-bot")
     heard: list[Exchange] = []
     cursors: list[Cursor] = []
     if has_store(settings):

@@ -18,7 +18,7 @@ from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.hooks import Hook
 from ghconv.practice.model import PracticeModel, Prompt, Script, call
 from ghconv.practice.records import Thread, Writing
-from ghconv.practice.serving import GHCONV, Child
+from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import Settings
 
 _BODY = "Since Monday, `export.py` stops with `sqlite3.OperationalError: database is locked`."
@@ -37,7 +37,7 @@ class Line:
     text: str = ""
 
 
-class Stage:
+class DemoStage:
     def __init__(self, settings: Settings, script: Script, stack: ExitStack) -> None:
         self._stack = stack
         self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-demo-")))
@@ -116,7 +116,7 @@ class Stage:
         ]
 
     def _start(self) -> None:
-        child = Child([*GHCONV, "serve", "--port", "0"], self._environment, self._folder / "serve.log")
+        child = ChildProcess([*GHCONV, "serve", "--port", "0"], self._environment, self._folder / "serve.log")
         self._serve = self._stack.enter_context(child)
         self._url = child.webhook_url()
 
@@ -138,7 +138,7 @@ class Scene:
 
 def play(settings: Settings) -> Iterator[Scene]:
     with ExitStack() as stack:
-        stage = Stage(settings, _script, stack)
+        stage = DemoStage(settings, _script, stack)
         stage.repo.git.push("main", {"export.py": _EXPORT})
         issue = stage.github.open(stage.repo, "alice", "The nightly export fails", _BODY)
         stage.github.take_hooks()
@@ -156,7 +156,7 @@ def play(settings: Settings) -> Iterator[Scene]:
         yield Scene("GitHub delivers the first webhook again", stage.redeliver(issue))
 
 
-def _review(stage: Stage) -> Iterator[Scene]:
+def _review(stage: DemoStage) -> Iterator[Scene]:
     pull = stage.github.propose(stage.repo, "bob", "Report the average order", {"report.py": _REPORT})
     thread = f"{stage.repo.name}#{pull.number}"
     yield Scene("A label starts a review, and its findings are held", stage.label(pull, "alice", "ai-review"))

@@ -15,9 +15,9 @@ from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.pages import without_credential
-from ghconv.practice.loopback import Loopback, Request, Response
+from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
-from ghconv.practice.routing import Call, RefusedError, the
+from ghconv.practice.routing import Call, RefusedError, first_or_404
 from ghconv.practice.shapes import Shapes
 from ghconv.practice.world import World
 
@@ -57,11 +57,11 @@ class _Fault:
     times: float
 
 
-class PracticeGitHub(Loopback, World):
+class PracticeGitHub(LoopbackServer, World):
     """Laid out like an Enterprise Server, with its API at `/api/v3`."""
 
     def __init__(self) -> None:
-        Loopback.__init__(self)
+        LoopbackServer.__init__(self)
         self.api_url = f"{self.origin}/api/v3"
         World.__init__(self, Shapes(self.origin, self.api_url))
         self.log: MutableSequence[Exchange] = []
@@ -102,9 +102,11 @@ class PracticeGitHub(Loopback, World):
             return download(self, request)
         if page := without_credential(self, request):
             return page
-        path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
+        path = first_or_404(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
-        endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
+        endpoint, names = first_or_404(
+            found for route in ROUTES for found in route.matching(request.method, path)
+        )
         call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)

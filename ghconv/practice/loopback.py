@@ -35,7 +35,7 @@ class Response:
 HANG_UP = Response(0)
 
 
-class Loopback:
+class LoopbackServer:
     def __init__(self) -> None:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
@@ -67,7 +67,7 @@ class Loopback:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
-    owner: Loopback
+    owner: LoopbackServer
     _stopped = False
 
     def accept_until_stopped(self) -> None:

@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-from ghconv.practice.loopback import Loopback, Request, Response
-from ghconv.practice.vendors import wire_of
+from ghconv.practice.loopback import LoopbackServer, Request, Response
+from ghconv.practice.vendors import wire_format_of
 from ghconv.practice.vendors.errors import OVERFLOWS
 from ghconv.practice.vendors.wire import Reply, as_call
 
@@ -28,7 +28,7 @@ class Prompt:
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
         """The conversation in the form of OpenAI's chat API, whichever API it came by."""
-        messages = wire_of(self.request).messages()
+        messages = wire_format_of(self.request).messages()
         first = int(messages[0]["role"] == "system")
         return messages[:first] + messages[first + self.dropped :]
 
@@ -44,7 +44,7 @@ class Prompt:
     @property
     def tools(self) -> list[str]:
         """The tools that the model may call now."""
-        return wire_of(self.request).tools()
+        return wire_format_of(self.request).tools()
 
     @property
     def results(self) -> list[str]:
@@ -54,7 +54,7 @@ class Prompt:
 
     @property
     def max_output(self) -> int:
-        return wire_of(self.request).max_output()
+        return wire_format_of(self.request).max_output()
 
     @property
     def tokens(self) -> int:
@@ -82,7 +82,7 @@ Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]
 """Returns the answer's text, a whole assistant message, or an HTTP response."""
 
 
-class PracticeModel(Loopback):
+class PracticeModel(LoopbackServer):
     def __init__(self, script: Script) -> None:
         super().__init__()
         self.url = f"{self.origin}/v1"
@@ -100,7 +100,7 @@ class PracticeModel(Loopback):
     def respond(self, request: Request) -> Response:
         if request.method == "GET":
             return self._loaded() if request.path == "/api/ps" and self.server == "ollama" else Response(404)
-        wire, prompt = wire_of(request), self._as_read(request)
+        wire, prompt = wire_format_of(request), self._as_read(request)
         if self.window and not self.drops_messages:
             # vLLM keeps room for the longest answer that is allowed.
             size = prompt.tokens + (prompt.max_output if self.server == "vllm" else 0)
@@ -108,7 +108,7 @@ class PracticeModel(Loopback):
                 self.refused.append(prompt)
                 return OVERFLOWS[self.server](size, self.window)
         self.prompts.append(prompt)
-        answer = wire.objection() or self.script(prompt)
+        answer = wire.validation_error() or self.script(prompt)
         if isinstance(answer, Response):
             return answer
         message = _as_message(answer)

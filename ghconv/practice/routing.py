@@ -41,7 +41,7 @@ class RefusedError(Exception):
         return cls(422, "Validation Failed", error)
 
 
-def the(candidates: Iterable[T]) -> T:
+def first_or_404(candidates: Iterable[T]) -> T:
     for candidate in candidates:
         return candidate
     raise RefusedError(404, "Not Found")
@@ -74,13 +74,13 @@ class Call:
     @property
     def repo(self) -> Repo:
         name = f"{self.names['owner']}/{self.names['repo']}".lower()
-        return the(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
+        return first_or_404(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
 
     @property
     def thread(self) -> Thread:
         if self.number("number") in self.repo.deleted:
             raise RefusedError(410, "This issue was deleted")
-        return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
+        return first_or_404(thread for thread in self.repo.threads if thread.number == self.number("number"))
 
     @property
     def comment(self) -> Comment:
@@ -92,7 +92,7 @@ class Call:
 
     def by_id(self, records: Iterable[R]) -> R:
         """Returns the record whose id is in the path."""
-        return the(record for record in records if record.id == self.number("id"))
+        return first_or_404(record for record in records if record.id == self.number("id"))
 
     def can_push(self) -> bool:
         return self.permission(self.repo) in ("write", "maintain", "admin")

@@ -15,7 +15,7 @@ T = TypeVar("T")
 GHCONV = (sys.executable, "-P", "-m", "ghconv")  # -P: import nothing from the working directory.
 
 
-class Child:
+class ChildProcess:
     """A ghconv command that keeps running, with its log in a file."""
 
     def __init__(

@@ -32,7 +32,7 @@ def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) ->
         best = copies[anchor.nth]
     elif scores[best] <= anchor.rival:
         return None  # Ours was mended or removed, and this is one of the others.
-    if not _is_at_home(anchor, seen, best, scores[best], other_file):
+    if not _is_the_original(anchor, seen, best, scores[best], other_file):
         return None
     return anchor_at(lines, best.start, best.stop - 1)
 
@@ -49,8 +49,8 @@ def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
     If it takes in new code, it means that.
     """
     shared = min(now_at.last_line, reported.last_line) - max(now_at.first_line, reported.first_line) + 1
-    lines = _plains(map(_hashed, reported.code) if old.blind else reported.code)
-    nothing_new = set(lines) <= set(_plains((*old.before, *old.code, *old.after)))
+    lines = _plain_lines(map(_hashed, reported.code) if old.blind else reported.code)
+    nothing_new = set(lines) <= set(_plain_lines((*old.before, *old.code, *old.after)))
     size = len(now_at.code)
     a_corner = size > 5 and 2 * shared < size and now_at.last_line != reported.last_line
     return shared > 0 and nothing_new and not a_corner
@@ -58,8 +58,8 @@ def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
 
 def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
     """Whether a line that stood beside the code, such as a guard, is gone from the file."""
-    present = set(_plains(map(_hashed, lines) if anchor.blind else lines))
-    return not present.issuperset(_plains((*anchor.before, *anchor.after)))
+    present = set(_plain_lines(map(_hashed, lines) if anchor.blind else lines))
+    return not present.issuperset(_plain_lines((*anchor.before, *anchor.after)))
 
 
 def blinded(anchor: Anchor) -> Anchor:
@@ -70,14 +70,14 @@ def blinded(anchor: Anchor) -> Anchor:
     return replace(anchor, code=code, before=before, after=after, scope=_hashed(anchor.scope), blind=True)
 
 
-def _is_at_home(anchor: Anchor, lines: Sequence[str], copy: range, score: int, other_file: bool) -> bool:
+def _is_the_original(anchor: Anchor, lines: Sequence[str], copy: range, score: int, other_file: bool) -> bool:
     """Whether this is our code, and not the same words written anew somewhere else."""
-    distinctive = sum(map(len, _plains(anchor.code))) >= _DISTINCTIVE
+    distinctive = sum(map(len, _plain_lines(anchor.code))) >= _DISTINCTIVE
     scope = _plain(anchor.scope)
-    if score >= _CLOSE_LIKENESS or not _plains(anchor.before + anchor.after):
+    if score >= _CLOSE_LIKENESS or not _plain_lines(anchor.before + anchor.after):
         return True
-    if scope and scope in _plains(lines):
-        return scope in _plains(_scopes(lines, copy.start)) and (score > 0 or distinctive)
+    if scope and scope in _plain_lines(lines):
+        return scope in _plain_lines(_scopes(lines, copy.start)) and (score > 0 or distinctive)
     return score > 0 or (distinctive and not scope and not other_file)
 
 
@@ -85,7 +85,7 @@ def _plain(line: str) -> str:
     return "".join(line.split())
 
 
-def _plains(lines: Iterable[str]) -> list[str]:
+def _plain_lines(lines: Iterable[str]) -> list[str]:
     return [plain for line in lines if (plain := _plain(line))]
 
 
@@ -102,7 +102,7 @@ def _hashed(line: str) -> str:
 
 def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-    wanted, plain = _plains(code), _plains(lines)
+    wanted, plain = _plain_lines(code), _plain_lines(lines)
     candidates = (at for at, line in enumerate(plain) if line == wanted[0])
     starts = (at for at in candidates if plain[at : at + len(wanted)] == wanted)
     return [range(numbers[at], numbers[at + len(wanted) - 1] + 1) for at in starts]
@@ -127,8 +127,8 @@ def _likeness(before: Sequence[str], after: Sequence[str], lines: Sequence[str],
     above, below = _around(lines, span)
     score = 0
     for then, now in ((before[::-1], above[::-1]), (after, below)):
-        present = _plains(now)
-        for distance, line in enumerate(_plains(then)):
+        present = _plain_lines(now)
+        for distance, line in enumerate(_plain_lines(then)):
             if line in present:
                 score += (_AROUND - distance) * (2 if present[distance : distance + 1] == [line] else 1)
     return score

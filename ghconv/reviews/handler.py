@@ -169,7 +169,7 @@ class Reviewer:
         requests = [event.message] if event and says_more else []
         roles = {request.key: task.principal.role for request in requests}
         trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
-        opening, *asked = await trust.weigh([live.opening, *requests], live.texts)
+        opening, *asked = await trust.classify([live.opening, *requests], live.texts)
         await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
         blocks = [
             thread_tag(opening, room),

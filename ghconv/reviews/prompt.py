@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ghconv.agent.arguments import parsed
+from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
@@ -131,7 +131,7 @@ def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
     """The paths of findings that could not be recorded, and that the model did not report again."""
     lost: list[tuple[str, set[str]]] = []
     for call in (call for call in calls if "finding" in call.tool and call.result):
-        given = parsed(call.arguments) or {}
+        given = parse_arguments(call.arguments) or {}
         path, words = str(given.get("path", "…"))[:200], words_of(str(given.get("body", "")))
         lost = [(where, said) for where, said in lost if 2 * len(said & words) < len(said)]
         if not str(call.result).startswith((RECORDED, NOT_RECORDED)):

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ssl import SSLContext
 
 
-def trusted_by(load: Callable[[], SSLContext]) -> SSLContext:
+def shared_ssl_context(load: Callable[[], SSLContext]) -> SSLContext:
     """Returns what `load` makes of SSL_CERT_FILE and SSL_CERT_DIR. Libraries differ when neither is set."""
     return _loaded(load, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 

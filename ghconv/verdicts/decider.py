@@ -82,7 +82,7 @@ class Decider(Section):
     async def _judge_text(self, event: Event, settings: Settings) -> Decision:
         message, roles = event.message, self._access.roles
         if event.state is EventState.STORED and event.version:  # The operator put it back, from any machine.
-            roles.look_again(message.author, message.thread.repo, settings)
+            roles.drop_cached(message.author, message.thread.repo, settings)
         standing = await roles.of(message.author, message.thread.repo, settings)
         reading = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
         unasked = 'respond is "always"' if settings.respond == "always" else None
@@ -97,13 +97,13 @@ class Decider(Section):
         message = event.message
         if event.version or event.source != "webhook" or message.author.is_bot:
             return False
-        has_news = message.key in await self._access.editors.heard_in(message.thread)
+        has_news = message.key in await self._access.editors.known_edits(message.thread)
         return has_news and await self._reviser.refresh(message)
 
     async def _was_edited(self, event: Event) -> bool:
         """A webhook brings a comment as it was written. A list shows it as it stands."""
         editors, message = self._access.editors, event.message
-        if event.source == "webhook" and message.key not in await editors.heard_in(message.thread):
+        if event.source == "webhook" and message.key not in await editors.known_edits(message.thread):
             return False
         return bool((await editors.of([message]))[message.key])
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ghconv import reviews
-from ghconv.commands.parsing import MOST_COMMANDS, Reading, read_comment
+from ghconv.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
 from ghconv.commands.planning import Orders
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import Kind, Message
@@ -51,15 +51,15 @@ def decide_label(message: Message, *, labelled_before: bool) -> Decision:
     return Decision(Verdict(Action.ANSWER, why), work=Work(kind=reviews.KIND))
 
 
-def read_message(message: Message, name: str, role: Role) -> Reading:
+def read_message(message: Message, name: str, role: Role) -> ParsedComment:
     """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
-    reading = read_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
+    reading = parse_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
     in_title = message.kind is Kind.OPENED and mentions(message.thread.title, name)
     return replace(reading, asks=True) if in_title else reading
 
 
 def decide(
-    message: Message, standing: Standing, reading: Reading, *, unasked: str | None, edited: bool
+    message: Message, standing: Standing, reading: ParsedComment, *, unasked: str | None, edited: bool
 ) -> Decision:
     """`unasked` is why it would be answered with no mention, if it would."""
     role, who = standing.role, f"{message.author.login} {standing.reason}"
@@ -87,7 +87,7 @@ def decide(
     return Decision(Verdict(Action.ANSWER, f"{why}, and {who}"), role, work)
 
 
-def _left_undone(reading: Reading, *, question: bool, edited: bool) -> str:
+def _left_undone(reading: ParsedComment, *, question: bool, edited: bool) -> str:
     """What the reply must say, so that no part of a comment is dropped without a word."""
     if edited and reading.commands:
         return "This comment was edited, and an edit runs no command. Write the command in a new comment."

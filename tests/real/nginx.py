@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from bench.rig import REAL
-from ghconv.practice.serving import Child
+from ghconv.practice.serving import ChildProcess
 
 
 def certify(certificate_path, key_path):
@@ -35,6 +35,6 @@ def nginx(folder, server):
         f" http {{ access_log off; {folders} {server} }}"
     )
     command = [str(REAL / "terminal/bin/nginx"), "-e", "stderr", "-c", str(folder / "nginx.conf")]
-    with Child(command, os.environ, folder / "nginx.log") as child:
+    with ChildProcess(command, os.environ, folder / "nginx.log") as child:
         child.until((folder / "pid").exists, "nginx")
         yield

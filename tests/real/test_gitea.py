@@ -10,7 +10,7 @@ from ghconv.markdown.marker import unmarked
 from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.serving import Child
+from ghconv.practice.serving import ChildProcess
 from tests.real.conftest import INSTALLED, free_port
 
 pytestmark = pytest.mark.real
@@ -51,7 +51,7 @@ def test_a_conversation_lasts_across_a_restart(gitea, tapped, tmp_path):
     comments = f"/repos/{repo}/issues/1/comments"
 
     def serve():
-        child = Child([*INSTALLED, "serve", "--port", str(port)], environment, tmp_path / "serve.log")
+        child = ChildProcess([*INSTALLED, "serve", "--port", str(port)], environment, tmp_path / "serve.log")
         child.webhook_url()
         return child
 

@@ -10,7 +10,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import IssueFilter
 from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
-from ghconv.domain.sessions import Said
+from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.arguments import filled, invalid
 from ghconv.markdown.marker import marker_in, unmarked
@@ -78,7 +78,7 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     weighed = await turn.classify_all(place, latest[::-1], [issue.opening(place), *comments])
     hidden = [effect.id for effect in await turn.effects.waiting()]  # Only code may name an approval.
 
-    def block(said: Said) -> str:
+    def block(said: ClassifiedText) -> str:
         comment = said.comment
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
         text = conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden)

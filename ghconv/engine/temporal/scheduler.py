@@ -25,7 +25,7 @@ _CHECK_WORKERS_SECONDS = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 2, 30
 
 
-class _Asked(NamedTuple):
+class _Backoff(NamedTuple):
     """Asking again is only for a workflow that ended just as more came, so a backlog is asked for seldom."""
 
     again_at: float = 0
@@ -44,7 +44,7 @@ class TemporalScheduler:
         self._settings, self._queue, self._facts = settings, queue, facts
         self._workers = TemporalWorkers(queue, advance, sweep, settings.concurrency, self._done)
         self._alarm = Alarm()
-        self._asked: dict[Job, _Asked] = {}
+        self._backoffs: dict[Job, _Backoff] = {}
 
     def wake(self, arriving: int = 0) -> None:
         self._alarm.ring()
@@ -97,15 +97,15 @@ class TemporalScheduler:
     async def _dispatch(self, service: Service, scope: Scope) -> bool:
         """Starts a workflow for each job that is due, and returns whether there was any."""
         due, at = await self._queue.due(scope), time.monotonic()
-        self._asked = {job: self._asked.get(job, _Asked()) for job in due}
-        ripe = [(job, asked) for job, asked in self._asked.items() if asked.again_at <= at]
-        for job, asked in ripe[:_STARTS_AT_ONCE]:
-            pause = _FIRST_PAUSE if await service.start(job) else min(2 * asked.pause, _LONGEST_PAUSE)
-            self._asked[job] = _Asked(time.monotonic() + pause, pause)
+        self._backoffs = {job: self._backoffs.get(job, _Backoff()) for job in due}
+        ready = [(job, backoff) for job, backoff in self._backoffs.items() if backoff.again_at <= at]
+        for job, backoff in ready[:_STARTS_AT_ONCE]:
+            pause = _FIRST_PAUSE if await service.start(job) else min(2 * backoff.pause, _LONGEST_PAUSE)
+            self._backoffs[job] = _Backoff(time.monotonic() + pause, pause)
             self._alarm.ring()
         return bool(due)
 
     def _done(self, job: Job | None) -> None:
         if job:
-            self._asked.pop(job, None)
+            self._backoffs.pop(job, None)
         self._alarm.ring()

@@ -45,7 +45,7 @@ class Service:
     async def connect(cls, settings: Settings, facts: Facts, *, as_worker: bool = False) -> Self:
         store_id = await facts.get("id") or await facts.first("id", uuid.uuid4().hex[:8])
         key = settings.temporal_api_key.reveal() if settings.temporal_api_key else None
-        async with _calling():
+        async with _temporal_errors():
             client = await temporal.Client.connect(
                 str(settings.temporal_address),
                 namespace=settings.temporal_namespace,
@@ -61,7 +61,7 @@ class Service:
 
     async def start(self, job: Job) -> bool:
         """Whether none was running. Temporal runs one of an id at a time, which keeps turns serial."""
-        async with _calling():
+        async with _temporal_errors():
             try:
                 await self.client.start_workflow(
                     ThreadWorkflow.run,
@@ -85,7 +85,7 @@ class Service:
             temporal.SchedulePolicy(overlap=skip, catchup_window=timedelta(minutes=1)),
             temporal.ScheduleState(paused=not seconds),
         )
-        async with _calling():
+        async with _temporal_errors():
             try:
                 await self.client.create_schedule(name, schedule, trigger_immediately=bool(seconds))
             except temporal.ScheduleAlreadyRunningError:
@@ -111,7 +111,7 @@ class Service:
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
             report_stats=True,
         )
-        async with _calling():
+        async with _temporal_errors():
             return await self.client.workflow_service.describe_task_queue(request)
 
 
@@ -134,7 +134,7 @@ def _tls(settings: Settings) -> TLSConfig | bool:
 
 
 @asynccontextmanager
-async def _calling() -> AsyncIterator[None]:
+async def _temporal_errors() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(10):
             yield

@@ -88,7 +88,7 @@ class TemporalWorkers:
     async def _advance_step(self, thread_id: int, stage: str) -> bool:
         if self._only_thread not in (None, thread_id):
             return False  # It is still due in the store, so whoever wants it done starts it again.
-        return await self._beating(self._advance_while_due(Job(thread_id, Stage(stage))))
+        return await self._with_heartbeats(self._advance_while_due(Job(thread_id, Stage(stage))))
 
     @activity.defn(name="sweep")
     async def _sweep_step(self) -> bool:
@@ -97,7 +97,7 @@ class TemporalWorkers:
             self._on_done(None)
             return False
 
-        return await self._beating(sweep())
+        return await self._with_heartbeats(sweep())
 
     async def _advance_while_due(self, job: Job) -> bool:
         for _ in range(_ADVANCES_IN_A_STEP):
@@ -112,7 +112,7 @@ class TemporalWorkers:
                 break
         return True
 
-    async def _beating(self, work: Coroutine[Any, Any, bool]) -> bool:
+    async def _with_heartbeats(self, work: Coroutine[Any, Any, bool]) -> bool:
         self._steps.add(step := asyncio.create_task(work))
         try:
             while not (await asyncio.wait([step], timeout=HEARTBEAT.total_seconds()))[0]:

@@ -21,7 +21,7 @@ from ghconv.settings import Secret
 from ghconv.settings.secret import private_key
 
 _RENEW_BEFORE = timedelta(minutes=5)
-_TRUST_PLACE_SECONDS = 3600  # A repository can move to another installation.
+_INSTALLATION_SECONDS = 3600  # A repository can move to another installation.
 
 
 class _AppJson(Payload):
@@ -63,7 +63,7 @@ class AppProvider(RestProvider):
         self.app = Client(self.http, _Jwt(self.http, app_id or "", key.reveal if key else str), "app")
         self._clients: dict[int, Client] = {}
         self._tokens: dict[int, _InstallationToken] = {}
-        self._places: dict[str, tuple[int, Stopwatch]] = {}
+        self._installations: dict[str, tuple[int, Stopwatch]] = {}
         self._me: Person | None = None
 
     def available(self) -> bool:
@@ -79,7 +79,7 @@ class AppProvider(RestProvider):
         client = self._client_of(installation)
         pages = client.each_page(_ReposJson, "/installation/repositories", remember=True)
         found = [repo.value() async for page in pages for repo in page.repositories if not repo.archived]
-        self._places |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
+        self._installations |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
 
     async def missing_rights(self, repo: str) -> list[str]:
@@ -119,14 +119,16 @@ class AppProvider(RestProvider):
         return self._clients[installation]
 
     def _forget(self, installation: int) -> None:
-        self._places = {where: place for where, place in self._places.items() if place[0] != installation}
+        self._installations = {
+            where: place for where, place in self._installations.items() if place[0] != installation
+        }
 
     async def _installation(self, where: str) -> int:
         """A miss is never remembered, so a new installation is found while we run."""
         where = where.lower()
-        if where not in self._places or self._places[where][1].seconds > _TRUST_PLACE_SECONDS:
+        if where not in self._installations or self._installations[where][1].seconds > _INSTALLATION_SECONDS:
             await self._look_up(where)
-        return self._places[where][0]
+        return self._installations[where][0]
 
     async def _look_up(self, where: str) -> _InstallationJson:
         found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
@@ -134,7 +136,7 @@ class AppProvider(RestProvider):
             problem = f"The App is not installed on {where or 'any account'}."
             remedy = "Check the name, and install it there from the App's settings page."
             raise GitHubError(Code.NOT_FOUND, f"{problem} {remedy}")
-        self._places[where] = found.id, Stopwatch()
+        self._installations[where] = found.id, Stopwatch()
         return found
 
     async def _of_repo(self, repo: str) -> _InstallationJson | None:

@@ -198,7 +198,7 @@ class Client:
     async def _exchange(
         self, method: str, url: httpx.URL, body: Any, etag: str | None, token: str
     ) -> httpx.Response:
-        if not self._http.is_home(url):
+        if not self._http.is_api_host(url):
             raise GitHubError(
                 Code.UNAVAILABLE,
                 f"{self._http.api_url} points to {url.scheme}://{url.netloc.decode()}, which is not "

@@ -15,7 +15,7 @@ from ghconv.github.rest.transport import ETags, HttpTransport
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
 # Each has the right shape and can never succeed: a title must not be blank, and no branch is called "..".
 # So GitHub answers 403 without the permission and 422 with it, and nothing changes.
-_HOPELESS_WRITES = {
+_TRIAL_WRITES = {
     "issues": (("issues",), {"title": ""}),
     "pull_requests": (("pulls",), {"title": "", "head": "..", "base": ".."}),
     "contents": (("git", "refs"), {"ref": "refs/heads/..", "sha": "0" * 40}),
@@ -137,7 +137,7 @@ async def _refused_reads(client: Client, repo: str, branch: str) -> list[str]:
 async def _refused_writes(client: Client, repo: str) -> list[str]:
     return [
         f"{name}: write"
-        for name, (place, body) in _HOPELESS_WRITES.items()
+        for name, (place, body) in _TRIAL_WRITES.items()
         if await _is_refused(client.request("POST", repo_path(repo, *place), body))
     ]
 

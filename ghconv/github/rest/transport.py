@@ -14,10 +14,10 @@ import httpx
 
 from ghconv import __version__
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.github.fence import pass_fence
+from ghconv.github.fence import check_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
-from ghconv.settings.certificates import trusted_by
+from ghconv.settings.certificates import shared_ssl_context
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
@@ -51,13 +51,13 @@ class HttpTransport:
     async def close(self) -> None:
         await self._transports.close()
 
-    def is_home(self, url: httpx.URL) -> bool:
-        return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
+    def is_api_host(self, url: httpx.URL) -> bool:
+        return (url.scheme, url.netloc) == (self._api.scheme, self._api.netloc)
 
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
-        async with self._calling(_request(method, url, body, headers)) as response:
+        async with self._open_response(_request(method, url, body, headers)) as response:
             await response.aread()
             if response.has_redirect_location:
                 url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
@@ -69,7 +69,7 @@ class HttpTransport:
     async def download_end(self, url: httpx.URL, size: int) -> bytes:
         """The last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
-        async with self._calling(_request("GET", url, None, {})) as response:
+        async with self._open_response(_request("GET", url, None, {})) as response:
             if not response.is_success:
                 code = Code.NOT_FOUND if response.is_client_error else Code.UNAVAILABLE
                 raise GitHubError(code, f"The download answered {response.status_code}. It may have expired.")
@@ -79,11 +79,11 @@ class HttpTransport:
         return bytes(end)
 
     @cached_property
-    def _home(self) -> httpx.URL:
+    def _api(self) -> httpx.URL:
         return httpx.URL(self.api_url)
 
     @asynccontextmanager
-    async def _calling(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+    async def _open_response(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
         """Gives the response, whose body has yet to be read."""
         url, proxy = request.url, proxy_for(request.url, self._proxies)
         try:
@@ -94,7 +94,7 @@ class HttpTransport:
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
-            server = self.api_url if self.is_home(url) else url.host
+            server = self.api_url if self.is_api_host(url) else url.host
             raise GitHubError(
                 Code.UNAVAILABLE,
                 f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
@@ -105,7 +105,7 @@ class HttpTransport:
         if self._cookies:
             self._cookies.set_cookie_header(request)
         if request.method != "GET":
-            await pass_fence()
+            await check_fence()
         response = await transport.handle_async_request(request)
         response.request = request
         if "set-cookie" in response.headers:
@@ -158,7 +158,7 @@ class _TransportPool:
 
 def _open(proxy: str | None) -> httpx.AsyncHTTPTransport:
     try:
-        trusted = trusted_by(httpx.create_ssl_context)
+        trusted = shared_ssl_context(httpx.create_ssl_context)
     except OSError as error:
         raise GitHubError(
             Code.UNAVAILABLE,

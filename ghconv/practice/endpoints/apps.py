@@ -9,7 +9,7 @@ import jwt
 from ghconv.domain.clock import stamp
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import App, Grant, HookSetup, Installation
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
 from ghconv.practice.world import World
 from ghconv.settings.secret import private_key
@@ -28,7 +28,7 @@ def app_behind(world: World, token: str, at: datetime) -> App:
 
 
 def _calling_app(call: Call) -> App:
-    return the(app for app in call.world.apps.values() if app.bot is call.user)
+    return first_or_404(app for app in call.world.apps.values() if app.bot is call.user)
 
 
 @route("GET", "/app")
@@ -44,7 +44,7 @@ def list_installations(call: Call) -> Response:
 @route("GET", REPO + "/installation")
 def repo_installation(call: Call) -> Json:
     repo = call.world.repos.get(f"{call.names['owner']}/{call.names['repo']}".lower())
-    found = the(one for one in _installations(call) if repo and one.owner is repo.owner)
+    found = first_or_404(one for one in _installations(call) if repo and one.owner is repo.owner)
     return call.shapes.installation(found)
 
 

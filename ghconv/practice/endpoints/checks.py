@@ -1,6 +1,6 @@
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import CheckRun
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 from ghconv.practice.world import World
 
@@ -72,7 +72,7 @@ def list_jobs(call: Call) -> Response:
             "steps": [state | {"number": 1, "name": f"Run {job.name}"}],
         }
 
-    jobs = the(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id"))
+    jobs = first_or_404(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id"))
     return call.page(jobs, shape, "jobs")
 
 
@@ -111,7 +111,9 @@ def download(world: World, request: Request) -> Response:
     if "authorization" in request.headers:
         raise RefusedError(400, "A credential was sent to the storage host")
     runs = (run for repo in world.repos.values() for run in repo.check_runs)
-    return Response(200, content=the(run for run in runs if request.path.endswith(f"/{run.id}")).log.encode())
+    return Response(
+        200, content=first_or_404(run for run in runs if request.path.endswith(f"/{run.id}")).log.encode()
+    )
 
 
 def _workflow_runs(call: Call) -> list[list[CheckRun]]:

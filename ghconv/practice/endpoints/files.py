@@ -2,7 +2,7 @@ import base64
 
 from ghconv.practice.git import Files, GitCommit, below, sha_of
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 
 route = Routes()
@@ -13,7 +13,7 @@ _INLINE_BYTES = 1024 * 1024
 @route("GET", REPO + "/contents/{rest}")
 def contents(call: Call) -> Json | list[Json]:
     git, path, ref = call.repo.git, call.names["rest"], call.request.query.get("ref", "main")
-    files = git.files(the(name for name in [ref] if name in git.branches or name in git.commits))
+    files = git.files(first_or_404(name for name in [ref] if name in git.branches or name in git.commits))
 
     def shape(path: str) -> Json:
         text = files.get(path, ("", ""))[1]
@@ -37,13 +37,13 @@ def contents(call: Call) -> Json | list[Json]:
 @route("GET", REPO + "/git/blobs/{sha}")
 def get_blob(call: Call) -> Json:
     texts = (text for files in call.repo.git.trees.values() for _, text in files.values())
-    text = the(text for text in texts if sha_of(text) == call.names["sha"])
+    text = first_or_404(text for text in texts if sha_of(text) == call.names["sha"])
     return _object(call, call.names["sha"]) | _encoded(text) | {"size": len(text.encode())}
 
 
 @route("GET", REPO + "/git/trees/{sha}")
 def get_tree(call: Call) -> Json:
-    return _tree(call, the(sha for sha in call.repo.git.trees if sha == call.names["sha"]))
+    return _tree(call, first_or_404(sha for sha in call.repo.git.trees if sha == call.names["sha"]))
 
 
 @route("POST", REPO + "/git/trees")
@@ -106,7 +106,7 @@ def update_ref(call: Call) -> Json:
 
 
 def _branch(call: Call, name: str) -> str:
-    return the(branch for branch in call.repo.git.branches if branch == name)
+    return first_or_404(branch for branch in call.repo.git.branches if branch == name)
 
 
 def _names(files: Files) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ghconv.domain.clock import stamp
 from ghconv.practice.endpoints.search import threads
 from ghconv.practice.records import Thread, User, Writing
-from ghconv.practice.routing import Call, Routes, the
+from ghconv.practice.routing import Call, Routes, first_or_404
 from ghconv.practice.shapes import Json
 
 route = Routes()
@@ -16,7 +16,7 @@ def graphql(call: Call) -> Json:
     variables = call.request.json["variables"]
     if "addReaction" in call.request.json["query"]:
         reviews = (review for repo in call.world.repos.values() for t in repo.threads for review in t.reviews)
-        review = the(review for review in reviews if f"PRR_{review.id}" == variables["id"])
+        review = first_or_404(review for review in reviews if f"PRR_{review.id}" == variables["id"])
         review.reactions.add((call.user.login, "eyes"))
         return {"data": {"addReaction": {"clientMutationId": None}}}
     if "userContentEdits" in call.request.json["query"]:

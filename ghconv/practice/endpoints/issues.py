@@ -1,6 +1,6 @@
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Thread, Writing
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, the
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import Json
 
 route = Routes()
@@ -62,7 +62,7 @@ def add_labels(call: Call) -> list[Json]:
 
 @route("DELETE", ISSUES + "/{number}/labels/{name}")
 def remove_label(call: Call) -> list[Json]:
-    call.thread.labels.remove(the(name for name in call.thread.labels if name == call.names["name"]))
+    call.thread.labels.remove(first_or_404(name for name in call.thread.labels if name == call.names["name"]))
     return [call.shapes.label(name) for name in call.thread.labels]
 
 

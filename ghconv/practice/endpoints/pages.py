@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import HookSetup
-from ghconv.practice.routing import or_404, the
+from ghconv.practice.routing import first_or_404, or_404
 from ghconv.practice.world import World
 
 
@@ -15,13 +15,13 @@ def without_credential(world: World, request: Request) -> Response | None:
     if match := re.fullmatch(r"(?:/organizations/([^/]+))?/settings/apps/new", request.path):
         return _register(world, request, match[1])
     if match := re.fullmatch(r"/apps/([^/]+)/installations/new", request.path):
-        app = the(app for app in world.apps.values() if app.slug == match[1])
+        app = first_or_404(app for app in world.apps.values() if app.slug == match[1])
         if request.method == "GET":
             return _page('<form method="post"><button>Install</button></form>')
         world.install(app, app.owner)
         return _page("<h1>Installed</h1>")
     if match := re.fullmatch(r"/api/v3/app-manifests/([^/]+)/conversions", request.path):
-        app = the(app for app in world.apps.values() if f"code-{app.id}" == match[1])
+        app = first_or_404(app for app in world.apps.values() if f"code-{app.id}" == match[1])
         keys = {"client_id": "client", "client_secret": "unused", "webhook_secret": "from-github"}
         return Response(201, world.shapes.app(app) | keys | {"pem": app.pem})
     if match := re.fullmatch(r"/api/v3/users/([^/]+)", request.path):

@@ -4,10 +4,10 @@ from ghconv.practice.loopback import Request
 from ghconv.practice.vendors.anthropic import Anthropic
 from ghconv.practice.vendors.google import Google
 from ghconv.practice.vendors.openai import Chat, Responses
-from ghconv.practice.vendors.wire import Wire
+from ghconv.practice.vendors.wire import WireFormat
 
 
-def wire_of(request: Request) -> Wire:
+def wire_format_of(request: Request) -> WireFormat:
     if request.path.endswith("/messages"):
         return Anthropic(request)
     if request.path.endswith("/responses"):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.errors import anthropic_error
-from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, as_object, text_in, unanswered_call
+from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, as_object, text_in, unanswered_call
 
 
-class Anthropic(Wire):
+class Anthropic(WireFormat):
     def messages(self) -> list[Json]:
         messages: list[Json] = [{"role": "system", "content": text_in(self.body.get("system"))}]
         for message in self.body["messages"]:
@@ -30,7 +30,7 @@ class Anthropic(Wire):
     def max_output(self) -> int:
         return int(self.body["max_tokens"])
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         blocks = [block for message in self.body["messages"] for block in message["content"]]
         if any(block["type"] == "text" and not block["text"].strip() for block in blocks):
             return anthropic_error(400, "messages: text content blocks must contain non-whitespace text")

@@ -1,10 +1,10 @@
 """Google's Gemini API."""
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, as_object, text_in
+from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, as_object, text_in
 
 
-class Google(Wire):
+class Google(WireFormat):
     def messages(self) -> list[Json]:
         instructions = text_in(self.body.get("systemInstruction", {}).get("parts"))
         messages: list[Json] = [{"role": "system", "content": instructions}]

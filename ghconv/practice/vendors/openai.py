@@ -4,12 +4,12 @@ import uuid
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.errors import openai_error
-from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, text_in, unanswered_call
+from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, text_in, unanswered_call
 
 _STATUSES = ("completed", "failed", "cancelled", None)  # Any other word is why it is `incomplete`.
 
 
-class Chat(Wire):
+class Chat(WireFormat):
     def messages(self) -> list[Json]:
         return list(self.body["messages"])
 
@@ -20,7 +20,7 @@ class Chat(Wire):
     def max_output(self) -> int:
         return int(self.body.get("max_tokens") or self.body.get("max_completion_tokens") or 0)
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         if call := unanswered_call(self.messages()):
             return openai_error(400, f"The following tool_call_ids did not have response messages: {call}")
         return None
@@ -37,7 +37,7 @@ class Chat(Wire):
         return Response(200, fixed | {"model": self.body["model"], "choices": [choice], "usage": usage})
 
 
-class Responses(Wire):
+class Responses(WireFormat):
     def messages(self) -> list[Json]:
         instructions = self.body.get("instructions")
         messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
@@ -59,7 +59,7 @@ class Responses(Wire):
     def max_output(self) -> int:
         return int(self.body.get("max_output_tokens", 0))
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         items: list[Json] = self.body["input"]
         for item, following in zip(items, [*items[1:], Json()], strict=True):
             if item.get("type") != "reasoning":

@@ -35,7 +35,7 @@ class Reply:
         return self.ending.get("finish_reason", usual)
 
 
-class Wire(ABC):
+class WireFormat(ABC):
     """One request in one vendor's format."""
 
     def __init__(self, request: Request) -> None:
@@ -55,7 +55,7 @@ class Wire(ABC):
     @abstractmethod
     def answer(self, reply: Reply) -> Response: ...
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         """Returns the vendor's error for a request that breaks one of its rules."""
         return None
 

@@ -16,7 +16,7 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, in_words
 from ghconv.github import manifest
 
-_PATIENCE_SECONDS = 15 * 60
+_TIMEOUT_SECONDS = 15 * 60
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>ghconv</title>
 <body style="font: 18px/1.5 system-ui; max-width: 34em; margin: 4em auto; padding: 0 1em">{}</body></html>"""
@@ -58,7 +58,7 @@ class Registration(ThreadingHTTPServer):
         )
 
     def wait(self) -> NewApp:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not self._outcome:
             if time.monotonic() > deadline:
                 raise GhconvError("The browser did not come back in 15 minutes. Run init again.")

@@ -20,7 +20,7 @@ from ghconv.markdown.marker import marker_for, marker_in
 log = structlog.get_logger()
 
 
-class Rehearsal(GitHub):
+class DryRunGitHub(GitHub):
     def __init__(self, real: GitHub, message: Message) -> None:
         super().__init__(real.registry)
         self._reply_marker = marker_for(Purpose.REPLY.key(message.key))
