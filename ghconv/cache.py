@@ -1,4 +1,4 @@
-"""What ghconv could work out again: the seen-set, roles and ETags. Deleting it costs only time."""
+"""Caches the seen-set, roles and ETags. ghconv can work them out again, so deleting it costs only time."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, 
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
-    """diskcache unpickles what it reads, so whoever could write to the cache could run code."""
+    """Refuses pickles, with which whoever could write to the cache could run code."""
 
     def get(self, key: Any, raw: bool) -> Any:
         return key
@@ -37,7 +37,7 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
-    """Never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
+    """It never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -76,7 +76,7 @@ class Cache:
         self._set(f"etag:{name}", value)
 
     def watermark(self) -> str | None:
-        """The store's newest message when the cache last recorded anything about messages."""
+        """Returns the store's newest message as of when the cache last recorded anything about messages."""
         return self._get("watermark")
 
     def keep_watermark(self, watermark: str) -> None:
@@ -136,7 +136,7 @@ def _lifetime(standing: Standing) -> int:
 
 
 def _check_deletion(disk: diskcache.Cache) -> None:
-    """A changed byte in a table's definition can make every update and deletion do nothing, with no error."""
+    """Raises if deleting does nothing, which one changed byte in a table's definition can silently cause."""
     disk.set(key := f"trial:{uuid.uuid4()}", "", expire=_FAILURE_SECONDS)
     disk.delete(key)
     if key in disk:
@@ -150,7 +150,7 @@ def _is_damage(error: Exception) -> bool:
 
 
 def _with_checksum(key: str, value: str, seconds: int | None) -> str:
-    """SQLite has no checksums. Ours covers the key and the end of the entry's life as well as the value."""
+    """Adds the entry's expiry and a checksum of key, expiry and value, since SQLite has no checksums."""
     content = f"{time.time() + seconds if seconds else 'inf'} {value}"
     return f"{_checksum(key, content)} {content}"
 

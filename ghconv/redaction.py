@@ -31,12 +31,12 @@ _WORDS = re.compile(r"[a-z]+(?:[_-][a-z0-9]{1,15}){4,}[_-]?")
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
-    """Remove our own secrets, and whatever has the shape of anyone's."""
+    """Removes our own secrets, and whatever has the shape of anyone's."""
     return _replace(text, known, lambda _: REDACTED)
 
 
 def redact_lines(text: str, known: Iterable[str] = ()) -> str:
-    """`redact` for a file or a patch, whose lines must keep their numbers and their signs."""
+    """Redacts a file or a patch, whose lines must keep their numbers and their signs."""
     return _replace(text, known, lambda secret: REDACTED + _later_lines(secret))
 
 
@@ -60,12 +60,12 @@ def _is_a_key(found: re.Match[str]) -> bool:
 
 
 def _distinctive(secret: str) -> bool:
-    """Local model servers take any key, so people write `none` or `ollama`. Those are words."""
+    """Tells a secret from a word such as `none` or `ollama`, which people give local servers as a key."""
     return len(secret) >= (8 if secret.isalpha() else 6)
 
 
 def conceal(text: str, ids: Iterable[str]) -> str:
-    """Remove approvals' ids, in any spelling that a reader would see as the same."""
+    """Removes approvals' ids, in any spelling that a reader would see as the same."""
     gap = r"(?><[^<>]{0,100}>|&#?\w{1,20};|[\W_]){0,8}?"
     for each in ids:
         letters = (

@@ -1,1 +1,1 @@
-"""Who a person is to ghconv, and what a turn on their behalf may touch."""
+"""Says who a person is to ghconv, and what a turn on their behalf may touch."""

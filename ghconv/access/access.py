@@ -1,4 +1,4 @@
-"""The one place to ask who someone is, whose text can be trusted, and what a turn may touch."""
+"""Answers in one place who someone is, whose text can be trusted, and what a turn may touch."""
 
 from dataclasses import dataclass
 

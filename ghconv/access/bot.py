@@ -1,4 +1,4 @@
-"""Who the bot is, and which comments are its own."""
+"""Says who the bot is, and which comments are its own."""
 
 from ghconv.domain.messages import Comment
 from ghconv.github import GitHub
@@ -8,16 +8,16 @@ from ghconv.markdown.marker import marker_in
 class Bot:
     def __init__(self, handle: str | None, github: GitHub) -> None:
         self.known_name = handle and handle.removesuffix("[bot]")
-        """An App's is learnt from GitHub."""
+        """An App's name is None until it is learnt from GitHub."""
         self._github = github
 
     async def name(self) -> str:
-        """What follows the @. For an App it is the slug, which `slug[bot]` begins with too."""
+        """Returns what follows the @. For an App it is the slug, which `slug[bot]` begins with too."""
         self.known_name = self.known_name or (await self._github.me()).login.removesuffix("[bot]")
         return self.known_name
 
     async def wrote(self, comment: Comment) -> bool:
-        """If the handle is the token's login, all that the account writes is ours.
+        """Says whether a comment is the bot's. If the handle is the token's login, all its comments are.
 
         Otherwise the account is a person's, and only what carries a marker is ours.
         """

@@ -1,4 +1,4 @@
-"""What a commit or pull request by the agent may be."""
+"""Says what a commit or pull request by the agent may be."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -36,7 +36,7 @@ def check_path(path: str) -> None:
 
 
 def without_closing(text: str, own_number: int | None) -> str:
-    """Merging `We won't resolve #7` would close issue 7.
+    """Breaks up closing keywords, since merging `We won't resolve #7` would close issue 7.
 
     Only a line such as `Fixes #12`, in thread 12, stays.
     """
@@ -47,7 +47,7 @@ def without_closing(text: str, own_number: int | None) -> str:
 
 
 def without_trailers(message: str) -> str:
-    """Only code says who had a part in a commit."""
+    """Removes trailers such as `Co-authored-by`, since only code may say who had a part in a commit."""
     return _TRAILER.sub("", message).strip()
 
 
@@ -90,7 +90,7 @@ def check_edits(
 
 
 def changes_from(edits: Sequence[Edit], before: Mapping[str, File | None]) -> list[FileChange]:
-    """The files as they are after the edits. Several edits of one file add up."""
+    """Returns the files as they are after the edits. Several edits of one file add up."""
     files, changes = dict(before), {}
     for edit in edits:
         changes[edit.path] = change = _applied(edit, files[edit.path])

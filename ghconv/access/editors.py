@@ -30,7 +30,7 @@ _NEWS = (
 @dataclass(frozen=True)
 class KnownEdit:
     editor: str
-    """A login, which is GHOST's if nobody is known."""
+    """It is a login, which is GHOST's if nobody is known."""
     digest: str
 
 
@@ -64,7 +64,7 @@ class Editors(Section):
 
 
 def other_editor(text: Message, editors: set[str]) -> str | None:
-    """Someone besides its author, in words for a reason."""
+    """Names an editor other than the text's author, in words that fit a reason."""
     other = min((login for login in editors if not text.author.is_called(login)), default=None)
     return "someone unknown" if other == GHOST.login else other
 

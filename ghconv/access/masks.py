@@ -1,4 +1,4 @@
-"""What the model is shown is not the file. No mask, cut or escape of ours may be written back as code."""
+"""Keeps the masks, cuts and escapes in what the model is shown from being written back as code."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ from ghconv.markdown.cleaning import TRUNCATED
 from ghconv.redaction import REDACTED, redact
 
 LONGEST_LINE = 2000
-"""The characters of one line of a file that the model is shown."""
+"""The model is shown this many characters of each line of a file."""
 
 _MARKS = {
     "the mask for a secret": re.escape(REDACTED),
@@ -36,7 +36,7 @@ def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
 
 
 def why_not_rewritable(file: File, room: int, secrets: Collection[str]) -> str | None:
-    """Why the model cannot have seen all of this file as it is, and so must not write it whole."""
+    """Says why the model cannot have seen all of this file as it is, and so must not write it whole."""
     if file.kind != "text" or file.truncated:
         return "it cannot be read as text"
     if len(file.text) > room:

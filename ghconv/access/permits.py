@@ -1,4 +1,4 @@
-"""What a turn may touch, as pure decisions. `home` is the thread's repository; a chat may have none."""
+"""Decides what a turn may touch. `home` is the thread's repository, and a chat may have none."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ _ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
 
 @dataclass(frozen=True)
 class Permit:
-    """What a tool declares of itself. By default it is for members, and can write nothing."""
+    """Declares who may use a tool. By default it is for members, and can write nothing."""
 
     tool: str
     writes: bool = False
@@ -24,7 +24,7 @@ def is_shared(name: str, policy: Policy) -> bool:
 
 
 def may_name(name: str, home: Repo | None, settings: Settings) -> bool:
-    """What fails here is never looked up, so the answer cannot tell whether it exists."""
+    """Says whether a name may be looked up at all, so that no answer tells whether a hidden one exists."""
     near_home = home is not None and (matches(home.name, name) or is_shared(name, settings))
     return settings.allows(name) or near_home
 
@@ -44,7 +44,7 @@ def may_write(target: Repo, home: Repo | None, settings: Settings) -> bool:
 
 
 def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
-    """Why this tool is closed to this role, if it is."""
+    """Says why this tool is closed to this role, if it is."""
     if not role.may_ask:
         return "the asker may no longer start work here"
     if policy.guardrails.get(permit.tool) == "deny":
@@ -59,7 +59,7 @@ def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
 
 
 def reason_to_ask(tool: str, policy: Policy, *, outside: str | None, discloses: bool) -> str | None:
-    """Why a write must wait for a person, if it must."""
+    """Says why a write must wait for a person, if it must."""
     if discloses:
         return "it could carry private text to a public repository"
     if outside:

@@ -37,14 +37,14 @@ class RepoAccess:
         return standing.role
 
     async def check(self, permit: permits.Permit, target: str | None = None) -> None:
-        """The rules of the repository that is written to count too."""
+        """Raises unless both this repository's rules and those of the target allow the tool."""
         role = await self.role()
         for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
 
     async def home(self) -> Repo | None:
-        """As it is now: it may have been made public since the message came."""
+        """Reads the thread's repository afresh, since it may have been made public after the message."""
         return await self._repo(self.thread.repo.name) if self.thread else None
 
     async def readable(self, name: str | None) -> Repo:
@@ -54,7 +54,7 @@ class RepoAccess:
         return await self._permitted(name, permits.may_write, "written")
 
     async def issue(self, repo: Repo, number: int | None) -> Issue:
-        """Read first, by every tool that names a thread: a transferred one leads to another repository."""
+        """Reads a thread, and refuses a transferred one, which would lead to another repository."""
         if number is None:
             if self.thread is None or repo.id != self.thread.repo.id:
                 raise arguments.invalid("Give the number of an issue or pull request.")

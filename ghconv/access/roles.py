@@ -24,7 +24,7 @@ class Identities(Section):
 
     @writes
     def pin(self, db: Connection, login: str, user_id: int) -> int:
-        """The id that the login is tied to: this one, if it is the first."""
+        """Pins a login to this account unless it is pinned already, and returns the id that holds."""
         db.execute(upsert(db, logins), {"login": login, "user_id": user_id})
         return int(db.execute(select(logins.c.user_id).where(logins.c.login == login)).scalar_one())
 
@@ -79,7 +79,7 @@ class Roles:
             self._cache.drop_standing(f"{question}:{person.id}")
 
     async def _listed_logins_of(self, person: Person, policy: Policy) -> list[str]:
-        """A listed login means the account that first used it, since a freed name can be taken."""
+        """Returns the logins pinned to this account. They are pinned since a freed name can be taken."""
         if not policy.listed_logins:
             return []
         pinned_ids, login = await self._identities.pinned_ids(), person.login.lower()

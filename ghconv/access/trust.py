@@ -22,7 +22,7 @@ _MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands 
 
 @dataclass(frozen=True, kw_only=True)
 class Trust:
-    """Members are those of `repo`, wherever the text stands."""
+    """Classifies texts as inside or outside. Members are those of `repo`, wherever the text stands."""
 
     bot: Bot
     roles: Roles
@@ -31,15 +31,15 @@ class Trust:
     repo: Repo
     policy: Policy
     own_markers: Collection[str] = ()
-    """Those of this session's posts. What ghconv wrote elsewhere may repeat anyone's words."""
+    """They mark this session's posts. What ghconv wrote elsewhere may repeat anyone's words."""
     known_roles: Mapping[str, Role | None] = field(default_factory=dict)
-    """By the key of a text, the role that its author had when it was heard."""
+    """It maps the key of a text to the role that its author had when it was heard."""
     _looked_up: dict[Person, Role] = field(default_factory=dict)
 
     async def classify(
         self, texts: Sequence[Message], thread: Sequence[Comment] = ()
     ) -> list[ClassifiedText]:
-        """`texts` are of one thread, and `thread` is all that was said in it."""
+        """Classifies one thread's texts by author, editors and quotations. `thread` is all said in it."""
         weighed = [await self.by_author(text) async for text in yielding(texts)]
         inside = [text for text, said in zip(texts, weighed, strict=True) if not said.outside]
         inside = [text for text in inside if text.kind.is_text]
@@ -47,7 +47,7 @@ class Trust:
         return [replace(said, outside=said.outside or doubts.get(said.comment.key)) for said in weighed]
 
     async def by_author(self, text: Message) -> ClassifiedText:
-        """A first judgement, for which the text is not read."""
+        """Classifies a text by its author alone, without reading it."""
         return ClassifiedText(text, *await self._author(text))
 
     async def _author(self, text: Comment) -> tuple[Role | None, str | None]:

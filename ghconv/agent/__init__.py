@@ -1,1 +1,1 @@
-"""The model, and what it is told."""
+"""Runs the model and its tools, and decides what the model is told."""

@@ -27,7 +27,7 @@ _TAG = re.compile(r"<(/?)think(?:ing)?>")
 
 @dataclass(frozen=True)
 class ResponseText:
-    """The text of a response. `text` is empty if a reader would see nothing."""
+    """Holds the text of a response. `text` is empty if a reader would see nothing."""
 
     text: str = ""
     reasoning: str = ""
@@ -75,7 +75,7 @@ def fallback_answer(effects: Sequence[Effect]) -> str:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The reasoning and the answer. A tag in code is part of the answer."""
+    """Returns the reasoning and the answer. A tag in code is part of the answer."""
     reasoning: list[str] = []
     if opening := _OPEN.match(text):
         # Reasoning is no document: a fence that it leaves open must not hide the closing tag.

@@ -1,4 +1,4 @@
-"""What the agent is asked to do in one turn, and what comes of it."""
+"""Says what the agent is asked to do in one turn, and what comes of it."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ class Assignment:
     toolsets: Sequence[Toolset] = ()
     history: Sequence[str] = ()
     on_summary: Callable[[str], Awaitable[None]] | None = None
-    """Is given the transcript that from then on stands for the history."""
+    """It is given the transcript that from then on stands for the history."""
     checkpoint: Callable[[str], Awaitable[None]] | None = None
     unfinished: str | None = None
-    """What an earlier attempt gave to `checkpoint`. The turn goes on from there."""
+    """An earlier attempt gave this to `checkpoint`. The turn goes on from there."""
     says_done: Callable[[str], bool] | None = None
     """It is set for work whose result is what its tools record, and recognises its last word."""
 
@@ -31,4 +31,4 @@ class Answer:
     reasoning: str
     transcript: str
     broken_off: str | None = None
-    """Why the model did not come to a normal end, in words that are safe to post."""
+    """It says why the model did not come to a normal end, in words that are safe to post."""

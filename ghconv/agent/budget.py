@@ -1,4 +1,4 @@
-"""How long an answer the budget leaves room for."""
+"""Works out how long an answer the budget leaves room for."""
 
 import math
 
@@ -7,7 +7,7 @@ from ghconv.domain.spend import CallEstimate, Totals
 
 
 def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: CallEstimate) -> int | None:
-    """`None` if calls that are under way are in the way: most end up costing far less than they reserved."""
+    """Returns the output cap, or None if running calls are in the way: most cost less than they reserve."""
     limit, room = _tightest(limits, spent, need)
     if room < need.least_room:
         fresh_day = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)

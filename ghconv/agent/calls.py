@@ -1,4 +1,4 @@
-"""The tool calls in a transcript. It is read as plain JSON, since pydantic-ai takes seconds to import."""
+"""Reads the tool calls in a transcript as plain JSON, since pydantic-ai takes seconds to import."""
 
 import json
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The messages of a turn under way, kept within the model's window and the turn's budget."""
+"""Keeps the messages of a running turn within the model's window and the turn's budget."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ class Context:
     window: Window
     history: list[ModelMessage]
     messages: list[ModelMessage]
-    """Those of this turn, whose first holds the question."""
+    """These are the messages of this turn, and the first holds the question."""
     summarise: Callable[[list[ModelMessage], Window], Awaitable[list[ModelMessage]]]
     may_cut_question: bool
     _summarised_for: Window | None = field(default=None, init=False)
@@ -36,12 +36,12 @@ class Context:
 
     @property
     def has_results(self) -> bool:
-        """Whether this turn has found anything that an answer could be made from."""
+        """Says whether this turn has found anything that an answer could be made from."""
         return any(isinstance(part, ToolReturnPart) for message in self.messages for part in message.parts)
 
     @property
     def free_bytes(self) -> int:
-        """What new results may take, if all the older ones make way."""
+        """Returns the bytes that new results may take, if all the older ones make way."""
         spare = (self.window.comfortable - self.tokens) * BYTES_PER_TOKEN
         return spare + clearing.clearable_bytes(self.shown)
 

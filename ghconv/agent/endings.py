@@ -10,16 +10,16 @@ from ghconv.agent.arguments import parse_arguments
 
 @dataclass(frozen=True)
 class Ending:
-    """An end that is not the normal one."""
+    """Represents an end that is not the normal one."""
 
     reason: str
     """It is safe to post, so it never holds a vendor's own words."""
     remedy: str = ""
-    """What the operator can do."""
+    """It says what the operator can do."""
     advice: str = ""
-    """What the model is told when it tries again."""
+    """It is what the model is told when it tries again."""
     retries: int = 0
-    """How often a turn tries again after it."""
+    """It says how often a turn tries again after it."""
 
 
 _BE_BRIEF = "Think and write less, and split a large change into several small calls."

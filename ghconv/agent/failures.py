@@ -15,13 +15,13 @@ class Cause:
     """It is safe to post."""
     remedy: str
     final: bool = False
-    """Whether another try of the same request is pointless."""
+    """It says whether another try of the same request is pointless."""
     outage: bool = False
-    """Whether any request would fail in this way, until it passes or the operator mends it."""
+    """It says whether any request would fail in this way, until it passes or the operator mends it."""
     kinds: tuple[type[BaseException], ...] = ()
-    """The exceptions that show this cause."""
+    """These exceptions show this cause."""
     words: str | None = None
-    """A pattern for what a server says when this is why it rejects a request."""
+    """It is a pattern for what a server says when this is why it rejects a request."""
 
 
 _WINDOW = r"(context[ _](length|window|size|limit)|(model|sequence) length|max_(model|seq)_len|n_ctx)"
@@ -146,7 +146,7 @@ class CallError(ModelError):
 
     @property
     def stated_window(self) -> int | None:
-        """The window that the server says it has."""
+        """Returns the window that the server says it has."""
         found = _STATED_WINDOW.search(self.said)
         return int(found["after"] or found["compared"]) if found else None
 

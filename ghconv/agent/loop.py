@@ -45,7 +45,7 @@ class Limits:
     tools_until: datetime
     """From then on, only the last call is made."""
     last_call: timedelta
-    """The time that is held back for the last call."""
+    """It is the time that is held back for the last call."""
 
 
 class _LimitError(Exception):

@@ -1,4 +1,4 @@
-"""What a model call costs in US dollars: by `model_price`, or else by pydantic-ai's list."""
+"""Works out what a model call costs in US dollars, by `model_price` or else by pydantic-ai's list."""
 
 from contextlib import suppress
 from functools import cache

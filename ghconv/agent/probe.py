@@ -48,7 +48,7 @@ class SmallWindow:
 
 class Probe:
     def __init__(self, settings: Settings, spend: Spend, preamble: str) -> None:
-        """`preamble` is the instructions and the tools of a conversation."""
+        """Prepares the probe. `preamble` is the instructions and the tools of a conversation."""
         models = Models()
         account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
         self._settings, self._model = settings, models.chosen_by(settings)
@@ -57,7 +57,7 @@ class Probe:
 
     @property
     def retirement(self) -> Retirement | None:
-        """The vendor's notice that it retires this model."""
+        """Returns the vendor's notice that it retires this model."""
         notice = self._model.profile.get("deprecation")
         return Retirement(notice.retirement_date, notice.replacement) if notice else None
 

@@ -30,7 +30,7 @@ _OPENING = re.compile(r"^(<gh-thread [^>]*>)\n(.*?)\n</gh-thread>", re.MULTILINE
 async def summarised(
     history: Sequence[ModelMessage], ask: Callable[[str], Awaitable[str]], *, room: int, outside: str | None
 ) -> list[ModelMessage]:
-    """`room` is how many characters of it the model is given at once."""
+    """Returns a summary in place of the history, giving the model `room` characters of it at once."""
     told = [text_of(part) for part in parts_of(history) if isinstance(part, UserPromptPart)]
     notes, stretch = "", ""
     for text in _texts(history):

@@ -1,4 +1,4 @@
-"""How text is handed to the model. Code writes the tags, so that nobody can speak in another's name."""
+"""Wraps text in tags for the model. Code writes the tags, so that nobody can speak in another's name."""
 
 import html
 import re

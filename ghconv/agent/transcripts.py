@@ -1,4 +1,4 @@
-"""A transcript is the stored form of one turn's messages."""
+"""Stores and reads transcripts, each of which holds one turn's messages."""
 
 import html
 import re
@@ -58,7 +58,7 @@ def text_of(part: Part) -> str:
 
 
 def files_read(messages: Sequence[ModelMessage]) -> Iterator[tuple[tuple[str, str], str | None]]:
-    """Each reading's repository and path, with the file's version if it was shown whole."""
+    """Yields the repository and path of each file read, with its version if it was shown whole."""
     for part in parts_of(messages):
         if isinstance(part, ToolReturnPart) and (tag := _FILE_TAG.match(str(part.content))):
             yield (tag[1], html.unescape(tag[2])), tag[3]

@@ -28,7 +28,7 @@ def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Window:
-    """All sizes are in tokens, except `result_characters`."""
+    """Shares out the model's window. All sizes are in tokens, except `result_characters`."""
 
     tokens: int
     preamble: int
@@ -36,16 +36,16 @@ class Window:
     turn_tokens: int
     """Each call sends the conversation again, so the turn's budget bounds it too."""
     guessed: bool = False
-    """Whether `tokens` comes from a refusal that did not state the size."""
+    """It says whether `tokens` comes from a refusal that did not state the size."""
 
     @property
     def comfortable(self) -> int:
-        """The size of a prompt past which room is made."""
+        """Returns the size of a prompt past which room is made."""
         return self.tokens - min(self.max_output, self.tokens // 4)
 
     @property
     def full(self) -> int:
-        """The size of a prompt past which there is hardly room for an answer."""
+        """Returns the size of a prompt past which there is hardly room for an answer."""
         return self.tokens - min(self.max_output, self.tokens // 8)
 
     @property
@@ -58,7 +58,7 @@ class Window:
 
     @property
     def result_characters(self) -> int:
-        """The size of one tool result. Four of them fit at once."""
+        """Returns the size of one tool result, such that four of them fit at once."""
         fitting = min(self.for_messages * BYTES_PER_TOKEN // 4, self.turn_tokens // 8)
         return min(max(fitting, 2 * SHORTEST_RESULT), _LONGEST_RESULT)
 
@@ -117,7 +117,7 @@ def _text_bytes(message: ModelMessage) -> int:
 
 
 def _sealed_tokens(message: ModelMessage) -> int:
-    """Vendors hand reasoning back as a signature, and count all of it again when it is sent to them."""
+    """Counts reasoning that came back as a signature, since vendors count all of it again when it is sent."""
     if not isinstance(message, ModelResponse):
         return 0
     sealed = any(

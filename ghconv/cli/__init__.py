@@ -1,4 +1,4 @@
-"""One module per command group: parse, call once, print.
+"""Each module here holds one command or group, which parses, calls once and prints.
 
 Commands import what they need when they run, so that `--help` does not wait for a model library.
 """

@@ -1,4 +1,4 @@
-"""The questions of `init`. A flag answers one, and each answer is checked before the next is asked."""
+"""Asks the questions of `init`. A flag answers one, and each answer is checked before the next is asked."""
 
 import os
 import secrets
@@ -157,7 +157,7 @@ class Interview:
         return f"{app.page}/installations/new"
 
     def webhook_path(self, url: str) -> None:
-        """ghconv must listen on the path that GitHub will call."""
+        """Sets `webhook_path` from the URL, since ghconv must listen on the path that GitHub will call."""
         try:
             parts = urlsplit(url)
         except ValueError:

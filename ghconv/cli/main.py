@@ -1,4 +1,4 @@
-"""The entry point. Errors become messages and exit codes here, and nowhere else."""
+"""Starts the command line. Errors become messages and exit codes here, and nowhere else."""
 
 import gc
 import io
@@ -62,7 +62,7 @@ def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
 
 
 def _needed(arguments: Sequence[str]) -> Iterable[str]:
-    """Loading every command takes longer than most of them run."""
+    """Returns the commands to load, since loading them all takes longer than most of them run."""
     first = arguments[0] if arguments else ""
     return [first] if first in _COMMANDS else [] if first == "--version" else _COMMANDS
 

@@ -1,4 +1,4 @@
-"""The arguments that several commands share, and how they are read."""
+"""Defines the arguments that several commands share, and how they are read."""
 
 import csv
 import os
@@ -29,7 +29,7 @@ MAX_FILE = 26 * 1024 * 1024  # GitHub's largest payload, and room for a delivery
 
 
 def known_threads(incomplete: str) -> list[str]:
-    """For the shell to complete. It makes no store, and says nothing of an error."""
+    """Lists threads for the shell to complete. It makes no store, and says nothing of an error."""
     from ghconv.db.opening import has_store
     from ghconv.ops.sessions import Sessions
 
@@ -67,7 +67,7 @@ def load(config: Path | None, **options: object) -> "Settings":
 
 
 def _check_host(name: str, settings: "Settings") -> None:
-    """A URL from github.com must not close the issue of the same name on an Enterprise Server."""
+    """Refuses another host's URL, which could close the issue of the same name on our server."""
     named, ours = urlsplit(name.strip()).hostname, urlsplit(settings.api_url).hostname or ""
     if named and named.removeprefix("www.") not in (ours, ours.removeprefix("api.")):
         raise UsageError(
@@ -82,7 +82,7 @@ def thread_ref(name: str, settings: "Settings") -> ThreadRef:
 
 
 def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], Awaitable[T]]") -> T:
-    """For the operator's own commands, on the thread or repository that they named."""
+    """Runs one of the operator's own calls to GitHub, on the thread or repository that they named."""
     settings = load(config)
     _check_host(name, settings)
     import asyncio
@@ -117,7 +117,7 @@ def choice(option: str, value: str, *choices: str) -> str:
 
 
 def has_no_subcommand(context: Context, as_json: bool, config: Path | None) -> bool:
-    """For a group that lists by default. Its own options must not be taken and then ignored."""
+    """Says whether a group was called bare. Otherwise it refuses the group's options, which would be lost."""
     if context.invoked_subcommand and (as_json or config):
         raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
     return context.invoked_subcommand is None
@@ -151,7 +151,7 @@ def run(work: Coroutine[Any, Any, T], *, log_level: str = "warning") -> T:
 
 
 def read_bytes(name: str) -> bytes:
-    """A file, or standard input for `-`."""
+    """Reads a file, or standard input for `-`."""
     try:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
             content = file.read(MAX_FILE + 1)
@@ -170,6 +170,6 @@ def read_text(name: str) -> str:
 
 
 def split_names(values: list[str] | None) -> list[str]:
-    """As gh does: commas separate names, and double quotes keep a name whole."""
+    """Splits names as gh does: commas separate them, and double quotes keep a name whole."""
     rows = csv.reader((" ".join(value.splitlines()) for value in values or ()), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]

@@ -59,7 +59,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
-    """A table on a terminal. In a pipe, tab-separated lines with no heading."""
+    """Prints a table on a terminal, and in a pipe tab-separated lines with no heading."""
     cells = [[_cell(value) for value in row] for row in rows]
     if not cells:
         notice(if_empty)
@@ -99,12 +99,12 @@ def print_code(text: str, language: str) -> None:
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
-    """Those that have a value, one to a line."""
+    """Prints the facts that have a value, one to a line."""
     print_table(("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")))
 
 
 def progress(doing: str) -> AbstractContextManager[object]:
-    """A spinner while long work runs, if a person is watching."""
+    """Shows a spinner while long work runs, if a person is watching."""
     if not sys.stderr.isatty():
         return nullcontext()
     from rich.console import Console

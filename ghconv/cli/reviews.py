@@ -279,7 +279,7 @@ def _print_finding(finding: Finding) -> None:
 
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:
-    """Its body and suggestion, after the user's editor."""
+    """Opens a finding in the user's editor, and returns its new body and suggestion."""
     from ghconv.reviews.texts import as_text, from_text
 
     editor = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi"

@@ -195,7 +195,7 @@ def _json(session: Session) -> dict[str, Any]:
 
 
 class _Line(NamedTuple):
-    """With no speaker, it is a remark on the line before it."""
+    """Holds one line of a conversation. With no speaker, it is a remark on the line before it."""
 
     speaker: str
     detail: str

@@ -1,4 +1,4 @@
-"""Drawing for a terminal. Text goes in as `Text`, so that rich reads no markup in it."""
+"""Draws on a terminal. Text goes in as `Text`, so that rich reads no markup in it."""
 
 from collections.abc import Collection, Sequence
 
@@ -23,7 +23,7 @@ _COLOURS = {
 
 
 def draw_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Where columns would break words apart, each row is a record instead."""
+    """Draws a table, or one record for each row where columns would break words apart."""
     console = Console()
     columns = zip(headings, *rows, strict=True)
     widest = (max(len(word) for cell in column for word in (cell.split() or [""])) for column in columns)
@@ -60,7 +60,7 @@ def draw_markdown(text: str) -> None:
 def draw_code(
     text: str, language: str, *, first_line: int | None = None, marked: Collection[int] = ()
 ) -> None:
-    """`language` is a name such as diff, or a file's path."""
+    """Draws highlighted code. `language` is a name such as diff, or a file's path."""
     lexer = Syntax.guess_lexer(language) if "." in language else language
     code = Syntax(text, lexer, theme="ansi_dark", word_wrap=True)
     if first_line:
@@ -69,7 +69,7 @@ def draw_code(
 
 
 def _as_a_comment(text: str) -> list[Token]:
-    """rich drops HTML, joins lines and cuts the cells of tables. Here all three stay as they were typed."""
+    """Parses Markdown so that HTML, line breaks and tables stay as typed, all of which rich would spoil."""
     tokens = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").parse(text)
     for child in (child for token in tokens for child in token.children or ()):
         child.type = "hardbreak" if child.type == "softbreak" else child.type

@@ -1,4 +1,4 @@
-"""How messages and their outcomes are shown, for every command that shows them."""
+"""Formats messages and their outcomes, for every command that shows them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -50,7 +50,7 @@ def effect_json(effect: Effect) -> dict[str, Any]:
 
 
 def dollars(usage: Usage) -> str:
-    """A model with no known price is never shown as free."""
+    """Formats a cost, and never shows a model with no known price as free."""
     if usage.usd is None:
         return "no known price" if usage.tokens else "$0"
     unpriced = f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""

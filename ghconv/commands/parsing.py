@@ -23,7 +23,7 @@ _LONGEST_WORDS = 1000
 
 @dataclass(frozen=True)
 class Command:
-    """One line of the form `@bot /name words`."""
+    """Holds one line of the form `@bot /name words`."""
 
     name: str
     words: str = ""
@@ -31,7 +31,7 @@ class Command:
 
 @dataclass(frozen=True)
 class ParsedComment:
-    """What a comment asks of the bot."""
+    """Holds what a comment asks of the bot."""
 
     commands: tuple[Command, ...] = ()
     """They include the near misses, so that those can be corrected."""
@@ -73,7 +73,7 @@ def parse_comment(text: str, name: str) -> ParsedComment:
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
-    """A line that says no to one of an approval's ids becomes part of it, which makes it a near miss."""
+    """Joins to an `/approve` any line that says no to one of its ids, which makes it a near miss."""
     if command.name != "approve":
         return command
     ids = ids_of(command)
@@ -83,19 +83,19 @@ def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
 
 
 def ids_of(command: Command) -> list[str]:
-    """The ids that stand right after its name, before any other word."""
+    """Returns the ids that stand right after the command's name, before any other word."""
     listed, _ = _ids_and_rest(command)
     return list(dict.fromkeys(re.findall(_IDS[command.name], listed)))
 
 
 def extra_words(command: Command) -> str:
-    """What follows the command and its ids, if that is more than politeness."""
+    """Returns what follows the command and its ids, if that is more than politeness."""
     _, rest = _ids_and_rest(command)
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 
 
 def hint(command: Command) -> str | None:
-    """How to write it, if it is a near miss and must not run."""
+    """Says how to write the command, if it is a near miss and must not run."""
     if command.name not in COMMANDS:
         return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name)}`?"
     if command.name in _ALWAYS_SAFE or not extra_words(command):
@@ -108,7 +108,7 @@ def hint(command: Command) -> str | None:
 
 
 def _is_meant_as_command(command: Command) -> bool:
-    """Otherwise it is a sentence that happens to begin with a path, such as `/status returns 500`."""
+    """Tells a command from a sentence that begins with a path, such as `/status returns 500`."""
     name, words = _nearest(command.name), command.words.lower()
     if name is None:
         return False

@@ -1,1 +1,1 @@
-"""Frozen values and errors. Nothing here does I/O."""
+"""Holds frozen values and errors. Nothing here does I/O."""

@@ -14,15 +14,15 @@ class Annotation:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """A check run, or a commit status."""
+    """Holds a check run, or a commit status."""
 
     name: str
     state: str
-    """Its conclusion, or its status until it has one."""
+    """This is the check's conclusion, or its status until it has one."""
     summary: str = ""
     url: str = ""
     job_id: int | None = None
-    """Set if it is a GitHub Actions job, which has a log."""
+    """It is set for a GitHub Actions job, which has a log."""
     annotations: tuple[Annotation, ...] = ()
 
     @property
@@ -36,11 +36,11 @@ class Checks:
     items: tuple[Check, ...]
     truncated: bool = False
     unread: tuple[str, ...] = ()
-    """One sentence for each kind of check that the credential could not read."""
+    """It holds one sentence for each kind of check that the credential could not read."""
 
     @property
     def state(self) -> str:
-        """Is failure, pending, success or none; or unknown, if nothing failed but not all could be read."""
+        """Returns failure, pending, success or none; or unknown, if none failed but not all were read."""
         if any(check.failed for check in self.items):
             return "failure"
         if any(check.state not in _GREEN for check in self.items):

@@ -6,7 +6,7 @@ def now() -> datetime:
 
 
 def stamp(moment: datetime) -> str:
-    """A time as GitHub writes it."""
+    """Formats a time as GitHub writes it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -1,4 +1,4 @@
-"""A repository's lists of recent activity, and what reading them costs."""
+"""Describes a repository's lists of recent activity, and what reading them costs."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +20,7 @@ class Feed(StrEnum):
 class Changes:
     issues: tuple[Issue, ...] = ()
     comments: tuple[tuple[int, Comment], ...] = ()
-    """Each with the number of its thread."""
+    """Each comes with the number of its thread."""
     events: tuple[IssueEvent, ...] = ()
     newest: datetime | None = None
     version: str | None = None

@@ -7,9 +7,9 @@ class File:
     path: str
     kind: Literal["text", "binary", "folder", "link"]
     text: str = ""
-    """The content, or where a symbolic link or submodule points."""
+    """It is the content, or where a symbolic link or submodule points."""
     entries: tuple[str, ...] = ()
-    """A folder's names. Those of folders end in a slash."""
+    """It holds a folder's names. Those of folders end in a slash."""
     truncated: bool = False
 
 
@@ -28,5 +28,5 @@ class Commit:
 
 
 def lines_of(text: str) -> list[str]:
-    """As git counts them. `str.splitlines` also breaks at form feeds and other separators."""
+    """Splits lines as git counts them. `str.splitlines` also breaks at form feeds and other separators."""
     return text.removesuffix("\n").split("\n") if text else []

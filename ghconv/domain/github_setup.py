@@ -11,11 +11,11 @@ TOKEN_PERMISSIONS = {
     "actions": "read",
     "metadata": "read",
 }
-"""The least that replies, reviews and every tool need. A fine-grained token cannot have Checks."""
+"""Replies, reviews and the tools need at least these. A fine-grained token cannot have Checks."""
 
 APP_PERMISSIONS = TOKEN_PERMISSIONS | {"checks": "read"}
 ORG_PERMISSIONS = {"members": "read"}
-"""What `allowed_orgs` needs. Only an organisation can grant it."""
+"""`allowed_orgs` needs this. Only an organisation can grant it."""
 
 WRITE_ACCESS = "write access for its account"
 
@@ -38,7 +38,7 @@ class HookSetup:
     content_type: str
     events: tuple[str, ...]
     statuses: tuple[int, ...]
-    """Those that its latest deliveries got, newest first. 0 if there was no answer."""
+    """Its latest deliveries got these, newest first. 0 stands for no answer."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ghconv.domain.threads import Repo, Thread
 
 @dataclass(frozen=True, kw_only=True)
 class Issue:
-    """An issue, or a pull request seen as one."""
+    """Holds an issue, or a pull request seen as one."""
 
     number: int
     title: str
@@ -27,7 +27,7 @@ class Issue:
 
     @property
     def repo_name(self) -> str:
-        """Where it is now. GitHub follows a transferred issue to its new repository without a word."""
+        """Returns its present repository, since GitHub follows a transferred issue without a word."""
         return "/".join(self.url.split("/")[-4:-2])
 
     def thread(self, repo: Repo) -> Thread:
@@ -56,7 +56,7 @@ class IssueFilter:
 
 @dataclass(frozen=True, kw_only=True)
 class IssueEdit:
-    """What is `None`, and every label that is not named, stays as it is."""
+    """Describes changes to an issue. What is `None`, and every label that is not named, stays as it is."""
 
     title: str | None = None
     body: str | None = None
@@ -68,7 +68,7 @@ class IssueEdit:
 
 @dataclass(frozen=True)
 class IssueEvent:
-    """An entry in a repository's list of issue events, such as `closed` or `transferred`."""
+    """Holds an entry in a repository's list of issue events, such as `closed` or `transferred`."""
 
     name: str
     issue: Issue

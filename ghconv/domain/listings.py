@@ -23,11 +23,11 @@ class SearchKind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
-    """One search result."""
+    """Holds one search result."""
 
     repo: str
     title: str
-    """A thread's title, a repository's description or a file's path."""
+    """It is a thread's title, a repository's description or a file's path."""
     url: str
     number: int | None = None
     state: str | None = None

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 @dataclass(frozen=True)
 class Person:
-    """A GitHub account. The id lasts; a login can be given up and taken by someone else."""
+    """Represents a GitHub account. The id lasts; a login can be given up and taken by someone else."""
 
     login: str
     id: int
@@ -21,7 +21,7 @@ GHOST = Person("ghost", 0)
 """Stands for a deleted account, which GitHub reports as `null`."""
 
 OPERATOR = Person("operator", -2)
-"""Whoever is at the terminal."""
+"""Stands for whoever is at the terminal."""
 
 
 class Role(StrEnum):
@@ -34,7 +34,7 @@ class Role(StrEnum):
 
     @property
     def trusted(self) -> bool:
-        """What anyone else writes is outside text."""
+        """Says whether this role's text is trusted. What anyone else writes is outside text."""
         return self in (Role.ADMIN, Role.MEMBER)
 
     @property
@@ -44,7 +44,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Standing:
-    """A person's role in one repository, and the rule that gave it."""
+    """Holds a person's role in one repository, and the rule that gave it."""
 
     role: Role
     reason: str
@@ -58,12 +58,12 @@ class PrincipalKind(StrEnum):
 
 @dataclass(frozen=True)
 class Principal:
-    """On whose behalf a task runs. That decides its tools, and whose budget it spends."""
+    """Names on whose behalf a task runs. That decides its tools, and whose budget it spends."""
 
     kind: PrincipalKind
     account: Person
     role: Role | None
-    """The role when the task was asked for. Adding the review label takes none."""
+    """It is the role when the task was asked for. Adding the review label takes none."""
 
 
 AT_THE_TERMINAL = Principal(PrincipalKind.OPERATOR, OPERATOR, Role.ADMIN)

@@ -27,7 +27,7 @@ class PullRequest:
 class OpenedPull:
     pull: PullRequest
     created: bool
-    """False if one for that head and base was open already."""
+    """It is False if one for that head and base was open already."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +37,14 @@ class FileDiff:
     additions: int
     deletions: int
     patch: str
-    """Empty for a binary file, a pure rename, or a change too large for GitHub to show."""
+    """It is empty for a binary file, a pure rename, or a change too large for GitHub to show."""
     previous_path: str | None = None
     truncated: bool = False
 
 
 @dataclass(frozen=True)
 class InlineComment:
-    """One comment of a review, on lines of the pull request's new side."""
+    """Holds one comment of a review, on lines of the pull request's new side."""
 
     path: str
     line: int

@@ -13,7 +13,7 @@ from ghconv.domain.threads import Thread
 
 @dataclass(frozen=True)
 class Session:
-    """A thread's lasting conversation, in figures."""
+    """Holds a thread's lasting conversation, in figures."""
 
     thread_id: int
     thread: Thread
@@ -25,7 +25,7 @@ class Session:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """What the terminal calls a message: an event together with its task, or a task that was requested."""
+    """Holds what the terminal calls a message: an event with its task, or a task that was requested."""
 
     key: str
     thread: Thread
@@ -41,14 +41,14 @@ class Entry:
     source: Source
     verdict: Verdict | None
     state: str
-    """That of its task if it has one, or "sending" while its reply is unconfirmed."""
+    """It is the state of its task if it has one, or "sending" while its reply is unconfirmed."""
     error: str | None
     due_at: datetime | None
 
 
 @dataclass(frozen=True)
 class Step:
-    """One change of state in the life of an event or a task."""
+    """Holds one change of state in the life of an event or a task."""
 
     at: datetime
     state: str
@@ -57,7 +57,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Exchange:
-    """An entry, with all that came of it."""
+    """Holds an entry, with all that came of it."""
 
     entry: Entry
     steps: tuple[Step, ...]
@@ -69,13 +69,13 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Memory:
-    """What the agent has of a session. Only the agent can read a transcript."""
+    """Holds what the agent has of a session. Only the agent can read a transcript."""
 
     transcripts: tuple[str, ...] = ()
     heard: frozenset[str] = frozenset()
-    """The keys of what those transcripts hold."""
+    """These are the keys of the texts in those transcripts."""
     outside: str | None = None
-    """The first outside text that the session read. From then on, every tool write waits for approval."""
+    """It names the first outside text that was read. From then on, every tool write waits for approval."""
     confidential: bool = False
     """It read another private repository."""
     forgotten_at: datetime | None = None
@@ -83,30 +83,30 @@ class Memory:
 
 @dataclass(frozen=True)
 class ClassifiedText:
-    """A comment and its author's role. Ours have no role."""
+    """Holds a comment, its author's role, and whether it is outside text. Our own have no role."""
 
     comment: Message
     role: Role | None
     outside: str | None
-    """Why it is outside text, if it is."""
+    """It says why it is outside text, if it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
-    """What a turn adds to the session: the request, and what happened since the last turn."""
+    """Holds what a turn adds to the session: the request, and what happened since the last turn."""
 
     thread: Thread
     request: ClassifiedText
     opening: ClassifiedText | None
-    """Set if the agent has yet to read the thread's title and body."""
+    """It is set if the agent has yet to read the thread's title and body."""
     earlier: tuple[ClassifiedText, ...]
     left_out: int
     outcomes: tuple[Effect, ...]
     code_outside: str | None
-    """Why the code that review comments point at is outside text, if it is."""
+    """It says why the code that review comments point at is outside text, if it is."""
     heard: frozenset[str]
     room: int
-    """The characters that the request may take, and the opening too."""
+    """The request may take this many characters, and so may the opening."""
 
     @property
     def said(self) -> list[ClassifiedText]:
@@ -119,7 +119,7 @@ class Briefing:
 
 @dataclass(frozen=True)
 class LiveThread:
-    """All that stands in a thread on GitHub now, in every lane."""
+    """Holds all that stands in a thread on GitHub now, in every lane."""
 
     opening: Message
     comments: tuple[Message, ...]

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Account:
-    """Whose spend a model call is."""
+    """Names whom a model call is charged to."""
 
     turn: str
     person: str
@@ -13,7 +13,7 @@ class Account:
 
 @dataclass(frozen=True)
 class Price:
-    """At most what one call costs, in US dollars."""
+    """Holds the most that one call costs, in US dollars."""
 
     prompt: float
     per_output_token: float
@@ -21,7 +21,7 @@ class Price:
 
 @dataclass(frozen=True, kw_only=True)
 class CallEstimate:
-    """At most what one call takes. With no price, only the limits on tokens bind it."""
+    """Holds the most that one call takes. With no price, only the limits on tokens bind it."""
 
     input_tokens: int
     output_tokens: int
@@ -39,7 +39,7 @@ class CallEstimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
-    """In the terms of `[budget]`: its limits, or what has been spent against them."""
+    """Holds the limits of `[budget]`, or what has been spent against them."""
 
     turn_tokens: float
     daily_tokens: float
@@ -61,7 +61,7 @@ class Reservation:
     id: int
     output_tokens: int
     spent: Totals
-    """What had been spent before it."""
+    """This much had been spent before it."""
 
 
 @dataclass(frozen=True)
@@ -70,5 +70,5 @@ class Usage:
     calls: int
     tokens: int
     usd: float | None
-    """Of the calls that have a price."""
+    """It counts only the calls that have a price."""
     unpriced_tokens: int

@@ -1,3 +1,5 @@
+"""Holds what `status` and `doctor` report."""
+
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -21,10 +23,10 @@ class LastSweep:
 class Status:
     paused_since: datetime | None
     queue: dict[str, int]
-    """By state, what needs work or has failed."""
+    """It counts, by state, what needs work or has failed."""
     oldest_due: datetime | None
     troubled: list[Entry]
-    """The latest that failed or are held up by an error."""
+    """These are the latest entries that failed or are held up by an error."""
     last_sweep: LastSweep | None
     last_delivery: datetime | None
     today: Usage
@@ -34,7 +36,7 @@ class Status:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """One thing that `doctor` looked at. Unless it is ok, the detail ends with the remedy."""
+    """Holds the result of one of `doctor`'s checks. Unless it is ok, the detail ends with the remedy."""
 
     check: str
     result: Literal["ok", "warning", "failure"]
@@ -45,4 +47,4 @@ class Diagnosis:
 class Workers:
     count: int
     outage: str | None = None
-    """Why Temporal cannot be asked. Until it can, no worker gets work."""
+    """It says why Temporal cannot be asked. Until it can, no worker gets work."""

@@ -8,7 +8,7 @@ from ghconv.domain.people import Person
 
 OWNER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 REPO_NAME = rf"{OWNER}/\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*"
-"""Never `.` or `..`, so a name cannot leave its place in a URL."""
+"""It never matches `.` or `..`, so a name cannot leave its place in a URL."""
 
 _NUMBER = r"([1-9][0-9]{0,8})"
 _REPO = re.compile(rf"(?:https?://[^/\s]+/)?({REPO_NAME}?)(?:\.git)?/?")
@@ -27,13 +27,13 @@ def owner_of(repo: str) -> str:
 
 
 def matches(pattern: str, repo: str) -> bool:
-    """Whether `owner/name` or `owner/*` covers a repository."""
+    """Says whether `owner/name` or `owner/*` covers a repository."""
     return pattern.lower() in (repo.lower(), f"{owner_of(repo)}/*")
 
 
 @dataclass(frozen=True)
 class ThreadRef:
-    """How people and URLs name a thread."""
+    """Names a thread as people and URLs do."""
 
     repo: str
     number: int
@@ -67,7 +67,7 @@ class Repo:
 
 @dataclass(frozen=True)
 class Thread:
-    """An issue or pull request, as it stood at `updated_at`."""
+    """Holds an issue or pull request, as it stood at `updated_at`."""
 
     repo: Repo
     number: int
@@ -83,7 +83,7 @@ class Thread:
 
     @property
     def key(self) -> str:
-        """Its identity, which a rename does not change."""
+        """Returns its identity, which a rename does not change."""
         return f"{self.repo.id}/{self.number}"
 
     @property

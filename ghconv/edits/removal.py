@@ -22,7 +22,7 @@ _EVERYDAY = """
 
 @dataclass(frozen=True, slots=True)
 class Copy:
-    """One copy in the store of something that was written on GitHub."""
+    """Holds one copy in the store of something that was written on GitHub."""
 
     key: str
     text: str
@@ -35,7 +35,7 @@ def words_of(text: str) -> set[str]:
 
 
 def pieces_of(text: str) -> set[str]:
-    """Its words, and each pair that no space parts, since a password such as `Xk9#mQ2` is no one word."""
+    """Returns its words and each pair that no space parts, since a password like `Xk9#mQ2` is no one word."""
     plain = _plain(text)
     return {*_WORD.findall(plain), *map(" ".join, set(_PAIR.findall(plain)))}
 
@@ -49,7 +49,7 @@ def _plain(text: str) -> str:
 
 
 def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Collection[str]) -> set[str]:
-    """The keys of the copies that must change, given the texts that stand on GitHub now."""
+    """Returns the keys of the copies that must change, given the texts that stand on GitHub now."""
     keys = set()
     for copy in copies:
         if (text := standing.get(copy.key, copy.text)) != copy.text:
@@ -61,13 +61,13 @@ def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Colle
 
 
 def distinctive(pieces: Iterable[str]) -> set[str]:
-    """Those that could be a name, a password or a number. Short and everyday words are in every text."""
+    """Keeps the pieces that could be a name, a password or a number. Everyday words are in every text."""
     long = {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)}
     return long - words_of(_EVERYDAY)
 
 
 def masked(text: str, pieces: Collection[str]) -> str:
-    """With a mask in place of each run of characters that holds one of the pieces."""
+    """Puts a mask in place of each run of characters that holds one of the pieces."""
     if not pieces or pieces_of(text).isdisjoint(pieces):
         return text
     return _RUN.sub(lambda run: run[0] if pieces_of(run[0]).isdisjoint(pieces) else REDACTED, text)

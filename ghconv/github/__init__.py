@@ -1,4 +1,4 @@
-"""The runtime: all access to GitHub, in frozen values. Other programs can import it."""
+"""This runtime is all of ghconv's access to GitHub, in frozen values. Other programs can import it."""
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange

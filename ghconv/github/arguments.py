@@ -35,7 +35,7 @@ def git_ref(name: str) -> str:
 
 
 def file_path(path: str) -> str:
-    """Without slashes at its ends. Empty for the repository's top folder."""
+    """Checks a path and strips the slashes at its ends. The repository's top folder is empty."""
     plain = path.removeprefix("./").strip("/")
     if plain in ("", "."):
         return ""

@@ -14,7 +14,7 @@ def first(listing: Listing[T], count: int) -> Listing[T]:
 
 
 def within_characters(diff: Listing[FileDiff], room: int) -> Listing[FileDiff]:
-    """Every file stays in the list. A patch is cut at the end of a line."""
+    """Cuts the patches to fit, each at the end of a line. Every file stays in the list."""
     files = []
     for file in diff.items:
         if len(file.patch) > room:

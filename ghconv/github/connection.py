@@ -1,3 +1,5 @@
+"""Opens the runtime with our own providers and those of installed packages."""
+
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,7 +19,7 @@ from ghconv.settings import Settings, load_settings
 async def connect(
     settings: Settings | None = None, *, etags: ETags | None = None, patience: float = 0
 ) -> AsyncIterator[GitHub]:
-    """The runtime with every installed provider. By default, on the settings that the commands use.
+    """Opens the runtime with every installed provider, by default on the settings that the commands use.
 
     A rate limit that ends within `patience` seconds is waited out. A longer one is an error.
     """
@@ -54,5 +56,5 @@ def _plugins(settings: Settings) -> list[Provider]:
 
 @lru_cache(maxsize=1)
 def _installed(*_search_path: str) -> EntryPoints:
-    """Finding them reads a file of every installed package, so it is done once for a search path."""
+    """Finds the providers' entry points once for a search path, since that reads a file of every package."""
     return entry_points(group="ghconv.providers")

@@ -1,4 +1,4 @@
-"""GitHub as a replay sees it: as it stood when a message arrived, and never written to."""
+"""Shows GitHub to a replay as it stood when a message arrived, and never writes to it."""
 
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -38,7 +38,7 @@ class DryRunGitHub(GitHub):
             return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:
-        """A saved delivery can be of a comment that this GitHub never had, so none is taken for deleted."""
+        """Reads a comment, but takes none for deleted: a saved delivery can be from another GitHub."""
         with suppress(GitHubError):
             if found := await super().comment(thread, kind, comment_id):
                 return found

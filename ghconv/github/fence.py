@@ -1,4 +1,4 @@
-"""Checks that are made just before a write leaves this process, whichever code began it."""
+"""Makes checks just before a write leaves this process, whichever code began it."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ _only_reading = ContextVar("only_reading", default=False)
 
 @contextmanager
 def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[None]:
-    """Within it, a write is made only if `check` does not raise."""
+    """Lets a write within the block go out only if `check` does not raise."""
     token = _check.set(check)
     try:
         yield
@@ -27,7 +27,7 @@ async def check_fence() -> None:
 
 @contextmanager
 def only_reading() -> Iterator[None]:
-    """Within it, every write is refused."""
+    """Refuses every write within the block."""
     token = _only_reading.set(True)
     try:
         yield

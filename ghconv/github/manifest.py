@@ -1,4 +1,4 @@
-"""Registering an App from a manifest, which needs no credential.
+"""Registers an App from a manifest, which needs no credential.
 
 https://docs.github.com/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """
@@ -32,7 +32,7 @@ def site_of(api_url: str) -> str:
 
 
 def token_form_url(api_url: str, owner: str, permissions: Mapping[str, str]) -> str:
-    """The page that makes a fine-grained token, with its owner and permissions filled in."""
+    """Returns the page that makes a fine-grained token, with its owner and permissions filled in."""
     query = urlencode({"name": "ghconv", "target_name": owner, **permissions})
     return f"{site_of(api_url)}/settings/personal-access-tokens/new?{query}"
 

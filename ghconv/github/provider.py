@@ -20,7 +20,7 @@ _CREDENTIALS = "Set GITHUB_TOKEN, or app_id and app_private_key for a GitHub App
 
 
 class Provider(Protocol):
-    """The runtime's methods of the same names say what each does.
+    """Reaches GitHub in one way. The runtime's methods of the same names say what each does.
 
     Reads and writes are in one interface, since they share identity and quota.
     Arguments arrive checked, and the runtime cuts results to their budget. Fail with `GitHubError`.
@@ -29,7 +29,7 @@ class Provider(Protocol):
     id: str
 
     def available(self) -> bool:
-        """A cheap local check. It is made on every call."""
+        """Says whether it has a credential. It is asked on every call, so it must be cheap and local."""
         ...
 
     async def close(self) -> None: ...
@@ -85,7 +85,7 @@ class Provider(Protocol):
 
 @runtime_checkable
 class KnowsEdits(Protocol):
-    """What a provider may offer besides. Without it, only a webhook tells who made an edit."""
+    """A provider may offer these methods too. Without them, only a webhook tells who made an edit."""
 
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None: ...
     async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]: ...
@@ -111,7 +111,7 @@ class Registry:
         return dispose
 
     def select(self) -> Provider:
-        """Never cached, and the same in whatever order they were registered."""
+        """Chooses the provider anew for each call, whatever the order in which they were registered."""
         if self._configured is not None:
             return self._named(self._configured)
         available = sorted(name for name, provider in self.providers.items() if provider.available())

@@ -12,7 +12,7 @@ _JOINED_BY_HAND = re.compile(rf"{PLACE.pattern}\s+(?:OR|AND)\s|\s(?:OR|AND|NOT)\
 
 
 def by_place(kind: SearchKind, query: str) -> list[str]:
-    """In a search of threads, GitHub's newer syntax reads the space between two places as AND.
+    """Splits a query, since in a search of threads GitHub reads the space between two places as AND.
 
     So each place gets a search of its own. Other kinds get one for each owner, since an App reaches each
     owner with another token. A query that joins its places with operators is left as it is.

@@ -1,4 +1,4 @@
-"""The one way to GitHub. Each call checks its arguments, selects a provider, and keeps to its budget."""
+"""All calls to GitHub pass here. Each checks its arguments, selects a provider, and keeps to its budget."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +25,7 @@ from ghconv.github.provider import KnowsEdits, Provider, Registry
 
 
 class GitHub:
-    """A repository is `owner/name`. A thread is a `ThreadRef`, `owner/name#N` or its URL."""
+    """Takes a repository as `owner/name`, and a thread as a `ThreadRef`, `owner/name#N` or its URL."""
 
     def __init__(self, registry: Registry | None = None) -> None:
         self.registry = registry or Registry()
@@ -37,11 +37,11 @@ class GitHub:
     # Accounts
 
     def now(self) -> datetime:
-        """The time by GitHub's clock, as far as its answers have shown it."""
+        """Returns the time by GitHub's clock, as far as its answers have shown it."""
         return now() + self.registry.select().clock_skew()
 
     async def quota(self, repo: str) -> Quota | None:
-        """What the latest answer said of the quota that this repository is read with."""
+        """Returns what the latest answer said of the quota that this repository is read with."""
         with self._reader() as provider:
             return await provider.quota(check.repo(repo))
 
@@ -53,7 +53,7 @@ class GitHub:
         return owner_of(repo) if self.registry.select().id == "app" else ""
 
     async def me(self) -> Person:
-        """The account that writes for us."""
+        """Returns the account that writes for us."""
         with self._reader() as provider:
             return await provider.me()
 
@@ -62,12 +62,12 @@ class GitHub:
             return await provider.repo(check.repo(name))
 
     async def repos_of(self, owner: str) -> tuple[Repo, ...]:
-        """Those that the credential can see and that are not archived."""
+        """Lists the owner's repositories that the credential can see and that are not archived."""
         with self._reader() as provider:
             return tuple(await provider.repos_of(owner))
 
     async def permission(self, repo: str, login: str) -> str:
-        """admin, maintain, write, triage, read or none."""
+        """Returns a person's permission: admin, maintain, write, triage, read or none."""
         with self._reader() as provider:
             return await provider.permission(check.repo(repo), login)
 
@@ -76,7 +76,7 @@ class GitHub:
             return await provider.is_in_org(org, login)
 
     async def missing_rights(self, repo: str) -> tuple[str, ...]:
-        """What the credential is known to lack there. A permission is written `name: level`.
+        """Lists what the credential is known to lack there. A permission is written `name: level`.
 
         A fine-grained token's writes are tried with requests that cannot succeed, so nothing changes.
         """
@@ -84,14 +84,14 @@ class GitHub:
             return tuple(await provider.missing_rights(check.repo(repo)))
 
     async def hooks(self, repo: str) -> tuple[HookSetup, ...]:
-        """The repository's own, or the App's."""
+        """Lists the repository's own hooks, or the App's."""
         with self._reader() as provider:
             return tuple(await provider.hooks(check.repo(repo)))
 
     # Reads
 
     async def search(self, kind: str, query: str, *, max_results: int = 30) -> Listing[Hit]:
-        """For issues, pull-requests, repositories or code. Several places in a query mean any of them."""
+        """Searches issues, pull-requests, repositories or code. Several places mean any of them."""
         with self._reader() as provider:
             known, most = check.search_kind(kind), check.positive("max_results", max_results)
             parts = queries.by_place(known, check.filled("query", query))
@@ -103,7 +103,7 @@ class GitHub:
             return await provider.changes(check.repo(repo), feed, since, version)
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """By search: an owner's repositories, in lower case, where a name or a label has lately been seen."""
+        """Searches for an owner's repositories, in lower case, where a name or a label was lately seen."""
         with self._reader() as provider:
             return dict(await provider.activity(owner, name, label, since))
 
@@ -114,20 +114,20 @@ class GitHub:
     async def issues(
         self, repo: str, wanted: IssueFilter | None = None, *, max_results: int = 30
     ) -> Listing[Issue]:
-        """Newest first, without pull requests."""
+        """Lists issues, newest first, without pull requests."""
         with self._reader() as provider:
             most = check.positive("max_results", max_results)
             return budgets.first(await provider.issues(check.repo(repo), wanted or IssueFilter(), most), most)
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
-        """Every comment in one lane, oldest first."""
+        """Returns every comment in one lane, oldest first."""
         if lane is not None:
             return tuple(comment for comment in await self.review_comments(thread) if comment.lane == lane)
         with self._reader() as provider:
             return tuple(await provider.comments(check.thread(thread)))
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment | None:
-        """One comment, review or review comment as it stands now, or `None` if it was deleted."""
+        """Returns one comment, review or review comment as it stands now, or `None` if it was deleted."""
         with self._reader() as provider:
             if isinstance(provider, KnowsEdits):
                 with if_found():
@@ -138,7 +138,7 @@ class GitHub:
         return next((comment for comment in listed if comment.id == comment_id), None)
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
-        """The logins of all who have edited each text. One that GitHub cannot tell of is left out."""
+        """Returns the logins of all who edited each text, leaving out a text that GitHub cannot tell of."""
         with self._reader() as provider:
             if not isinstance(provider, KnowsEdits):
                 return {}
@@ -147,7 +147,7 @@ class GitHub:
     async def review_comments(
         self, thread: ThreadRef | str, review_id: int | None = None
     ) -> tuple[Comment, ...]:
-        """Those of a pull request, or of one of its reviews."""
+        """Lists the review comments of a pull request, or of one of its reviews."""
         with self._reader() as provider:
             return tuple(await provider.review_comments(check.thread(thread), review_id))
 
@@ -167,14 +167,14 @@ class GitHub:
         max_files: int = 300,
         max_patch_chars: int = 1_000_000,
     ) -> Listing[FileDiff]:
-        """A pull request's files, or those at or below a path. `max_patch_chars` is for all of them."""
+        """Lists a pull request's files, or those at or below a path. `max_patch_chars` is for them all."""
         with self._reader() as provider:
             room = check.positive("max_patch_chars", max_patch_chars)
             asked = check.thread(thread), check.file_path(path), check.positive("max_files", max_files)
             return budgets.within_characters(budgets.first(await provider.diff(*asked), max_files), room)
 
     async def checks(self, repo: str, sha: str, *, max_results: int = 300) -> Checks:
-        """A commit's check runs and statuses. Those that failed come first, with their annotations."""
+        """Lists a commit's check runs and statuses. Those that failed come first, with their annotations."""
         with self._reader() as provider:
             check.positive("max_results", max_results)
             checks = await provider.checks(check.repo(repo), check.git_ref(sha))
@@ -183,14 +183,14 @@ class GitHub:
         return replace(checks, items=kept.items, truncated=kept.truncated)
 
     async def job_log(self, repo: str, job_id: int, *, max_chars: int = 2_000_000) -> JobLog:
-        """The end of a GitHub Actions job's log."""
+        """Returns the end of a GitHub Actions job's log."""
         with self._reader() as provider:
             asked = check.positive("job_id", job_id), check.positive("max_chars", max_chars)
             log = await provider.job_log(check.repo(repo), *asked)
         return JobLog(log.text[-max_chars:], log.truncated or len(log.text) > max_chars)
 
     async def file(self, repo: str, path: str, ref: str | None = None, *, max_chars: int = 5_000_000) -> File:
-        """A file or a folder, by default on the default branch."""
+        """Returns a file or a folder, by default on the default branch."""
         with self._reader() as provider:
             check.positive("max_chars", max_chars)
             at = None if ref is None else check.git_ref(ref)
@@ -199,12 +199,12 @@ class GitHub:
         return replace(file, text=file.text[:max_chars], truncated=truncated)
 
     async def branch_head(self, repo: str, branch: str) -> str | None:
-        """The commit that a branch is at, if there is such a branch."""
+        """Returns the commit that a branch is at, if there is such a branch."""
         with self._reader() as provider:
             return await provider.branch_head(check.repo(repo), check.git_ref(branch))
 
     async def commits(self, repo: str, branch: str) -> tuple[Commit, ...]:
-        """A branch's latest commits, newest first."""
+        """Returns a branch's latest commits, newest first."""
         with self._reader() as provider:
             return tuple(await provider.commits(check.repo(repo), check.git_ref(branch)))
 
@@ -238,7 +238,7 @@ class GitHub:
     async def commit(
         self, repo: str, *, branch: str, parent: str, message: str, changes: Sequence[FileChange]
     ) -> Commit:
-        """One commit on `parent`, with no clone. The branch is made if need be, and is never forced."""
+        """Makes one commit on `parent`, with no clone. The branch is made if need be, and never forced."""
         with self._writer() as provider:
             checked = [replace(c, path=check.filled("path", check.file_path(c.path))) for c in changes]
             if not checked:
@@ -249,7 +249,7 @@ class GitHub:
     async def create_pull(
         self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
     ) -> OpenedPull:
-        """If one for this head and base is open, that one. A head in a fork is `owner:branch`."""
+        """Opens a pull request, unless these branches have an open one. A fork's head is `owner:branch`."""
         with self._writer() as provider:
             check.git_ref(head.split(":", 1)[-1])
             branches, title = (check.repo(repo), head, check.git_ref(base)), check.filled("title", title)
@@ -266,7 +266,7 @@ class GitHub:
     async def create_review(
         self, thread: ThreadRef | str, *, sha: str, body: str, comments: Sequence[InlineComment] = ()
     ) -> Comment:
-        """A COMMENT review: it neither approves nor asks for changes."""
+        """Posts a COMMENT review, which neither approves nor asks for changes."""
         with self._writer() as provider:
             asked = check.thread(thread), check.git_ref(sha), check.filled("body", body)
             return await provider.create_review(*asked, comments)

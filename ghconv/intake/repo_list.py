@@ -1,4 +1,4 @@
-"""Which repositories there are to sweep."""
+"""Says which repositories there are to sweep."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ class RepoList:
     async def repos(
         self, settings: Settings, known: Iterable[Repo], failures: dict[str, GitHubError]
     ) -> list[Repo]:
-        """A name that is known costs no request. It is looked up again when its lists change."""
+        """Lists the allowed repositories. A known one costs no request until its lists change."""
         by_name = {repo.name.lower(): repo for repo in known}
         found: dict[int, Repo] = {}
         for pattern in sorted(settings.allowed_repos, key=lambda pattern: pattern.endswith("*")):
@@ -44,7 +44,7 @@ class RepoList:
         return list(found.values())
 
     async def look_up(self, name: str, settings: Settings) -> Repo:
-        """A renamed repository keeps the name that the settings know, so that its overrides still apply."""
+        """Reads a repository. A renamed one keeps its name from the settings, so that its overrides apply."""
         await self._throttle_for(name).take()
         repo = await self._github.repo(name)
         if settings.allows(repo.name):

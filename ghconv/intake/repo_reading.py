@@ -38,10 +38,10 @@ class RepoReading:
         self._recheck = was_active and now - cursor.rechecked_at >= RECHECK
         self.versions: dict[str, str] = {}
         self.listed: list[Message] = []
-        """Every text that the lists showed, as it stands now. Some may have been edited."""
+        """It holds every text that the lists showed, as it stands now. Some may have been edited."""
 
     async def has_news(self) -> bool:
-        """Whatever happens in a thread moves it in one of these two lists."""
+        """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
         self._pulls = (await self._read(Feed.PULLS)).issues
         self._issues = (await self._read(Feed.ISSUES)).issues
         return bool(self._pulls or self._issues)
@@ -51,7 +51,7 @@ class RepoReading:
         return self._recheck or not is_quiet(self._before)
 
     async def messages(self, repo: Repo, review_label: str) -> list[Message]:
-        """Those since the start that the seen-set lacks, oldest first."""
+        """Returns the messages since the start that the seen-set lacks, oldest first."""
         rechecked_at = self._now if self._recheck else self.cursor.rechecked_at
         self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
         pulls, issues = self._pulls, [*self._pulls, *self._issues]
@@ -108,7 +108,7 @@ class RepoReading:
         return ()
 
     async def _reviews(self, number: int) -> list[Comment]:
-        """New ones come with their comments, which are dated as drafts but count from the review's time."""
+        """Lists the reviews, and the comments of new ones, dated by the review and not by their drafting."""
         ref = ThreadRef(self._repo.name, number)
         await self._throttle.take()
         found = list(reviews := await self._github.reviews(ref))

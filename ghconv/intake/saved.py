@@ -15,7 +15,7 @@ class SavedDelivery:
 
 
 def read_saved(content: str, event: str | None = None) -> SavedDelivery:
-    """A bare payload, the object of GitHub's deliveries API, or what `deliveries show --json` prints."""
+    """Reads a bare payload, an object of GitHub's deliveries API, or what `deliveries show --json` prints."""
     try:
         saved: Any = json.loads(content)
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""The webhook's signature: an HMAC of the body's raw bytes."""
+"""Makes and checks the webhook's signature, which is an HMAC of the body's raw bytes."""
 
 import codecs
 import hmac
@@ -18,7 +18,7 @@ def is_signed(secret: str, body: bytes, signature: str) -> bool:
 
 
 def likely_cause(secret: str, body: bytes, signature: str) -> str:
-    """Why a signature does not match, found by undoing the usual accidents one at a time."""
+    """Finds why a signature does not match, by undoing the usual accidents one at a time."""
     if re.fullmatch(r"(sha1=)?[0-9a-fA-F]{40}", signature):
         return "This is the SHA-1 signature. Take the value of X-Hub-Signature-256, not X-Hub-Signature."
     if re.fullmatch(r"[0-9a-fA-F]{64}", signature):

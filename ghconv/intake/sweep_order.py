@@ -1,4 +1,4 @@
-"""Which repositories a sweep reads, when there are too many to read them all each time."""
+"""Says which repositories a sweep reads, when there are too many to read them all each time."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -7,7 +7,7 @@ from ghconv.domain.feeds import Quota
 from ghconv.intake.cursors import Cursor
 
 FEW = 100
-"""Up to this many, each is checked on every sweep."""
+"""Up to this many repositories, each is checked on every sweep."""
 QUIET_AFTER = timedelta(minutes=10)
 
 _OVERDUE = timedelta(minutes=12)  # So that each is read within 15, though a sweep itself takes a while.
@@ -16,7 +16,7 @@ _MOST_LIVELY = 15
 
 
 def is_quiet(cursor: Cursor) -> bool:
-    """Its lists were read well after its last activity, so two of them are enough to tell of any more."""
+    """Says whether it was read well after its last activity, so that two lists tell of any more."""
     if cursor.active_at is None:
         return True
     return cursor.read_at is not None and cursor.read_at - cursor.active_at >= QUIET_AFTER
@@ -25,7 +25,7 @@ def is_quiet(cursor: Cursor) -> bool:
 def sweep_order(
     cursors: Sequence[Cursor], hinted: Collection[int], talking: Collection[int], next_sweep: datetime
 ) -> list[Cursor]:
-    """First those that search points at, then those with a conversation, then the longest unread."""
+    """Puts first the repositories that search points at, then the lively ones, then the longest unread."""
     if len(cursors) <= FEW:
         return list(cursors)
     waiting = sorted(cursors, key=lambda cursor: cursor.checked_at)
@@ -38,7 +38,7 @@ def sweep_order(
 
 
 def is_quota_low(quota: Quota | None, now: datetime, *, routine: bool) -> bool:
-    """Replies keep the last tenth of a quota. The round of a large installation leaves half."""
+    """Says whether to stop: replies keep a tenth of the quota, and a large routine round leaves half."""
     if quota is None or quota.reset_at <= now:
         return False
     return quota.remaining < (quota.limit // 2 + 30 if routine else quota.limit // 10)

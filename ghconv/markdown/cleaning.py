@@ -46,7 +46,7 @@ _RULES: tuple[_Rule, ...] = (
 def clean(
     text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
 ) -> str:
-    """No secrets, images, hidden text, commands for other bots, or pings beyond `may_ping`.
+    """Removes secrets, images, hidden text, commands for other bots, and pings beyond `may_ping`.
 
     With `only_host`, no link to any other host can be clicked.
     """
@@ -72,7 +72,7 @@ def fit(
     secrets: Collection[str] = (),
     only_host: str | None = None,
 ) -> str:
-    """`clean`, and no longer than the limit."""
+    """Cleans a text as `clean` does, and cuts it to the limit."""
     cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
     text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
     too_long = len(text) > 2 * limit
@@ -89,7 +89,7 @@ def fit(
 
 
 def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
-    """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
+    """Removes secrets and pings from what GitHub does not render, such as a title or a commit message."""
     defuse = _ping_defuser(())
     # `@types/node` stays: only rendered text can ping a team.
     text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
@@ -109,7 +109,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Whether a reader would see nothing of it."""
+    """Says whether a reader would see nothing of it."""
     if text.lstrip()[:1].isalnum():  # Nearly always, and it spares a parse.
         return False
     return not clean(text.replace(_NO_PING, "").strip()[:2000])
@@ -123,7 +123,7 @@ def _edited(text: str, rules: tuple[_Rule, ...]) -> str:
 
 
 def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:
-    """GitHub's parser has the last word. In rare corners it reads as prose what ours took for code."""
+    """Checks the text with GitHub's parser, which in rare corners reads as prose what ours took for code."""
     page = to_html(text)
     if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
         return False
@@ -149,10 +149,10 @@ def _escape_comment(unclosed_comment: str) -> str:
 
 
 def _trim(text: str) -> str:
-    """Drop blank space around the text, but not an indent that makes its first line code."""
+    """Drops blank space around the text, but not an indent that makes its first line code."""
     return re.sub(r"\A(?:[ \t]*+[\r\n])*+(?: {1,3}(?![ \t]))?", "", text.rstrip())
 
 
 def _as_code(text: str) -> str:
-    """The last resort, for text that is built to get past the rules."""
+    """Fences the whole text, as the last resort for one that is built to get past the rules."""
     return fenced(re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--")))

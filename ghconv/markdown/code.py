@@ -30,7 +30,7 @@ _parser.core.ruler.disable("inline")
 
 
 def mask_code(text: str) -> str:
-    """The text with every character of code replaced by `MASK`, so that positions stay the same."""
+    """Replaces every character of code with `MASK`, so that positions stay the same."""
     if not re.search(r"`|~~~|    |\t", text):
         return text
     pieces, end = [], 0
@@ -57,7 +57,7 @@ def sub_prose(
 
 
 def close_fence(text: str) -> str:
-    """Close a code fence that the text leaves open, at the depth where it was opened."""
+    """Closes a code fence that the text leaves open, at the depth where it was opened."""
     if "```" not in text and "~~~" not in text:
         return text.removesuffix("\n")
     text = text if text.endswith("\n") else text + "\n"
@@ -98,7 +98,7 @@ def _code_ranges(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _code_spans(block: str) -> Iterator[tuple[int, int]]:
-    """A run of backticks opens a span, which the next run of the same length closes."""
+    """Yields each span that a run of backticks opens and the next run of the same length closes."""
     starts_by_length = defaultdict(list)
     for run in _BACKTICKS.finditer(block):
         starts_by_length[len(run[0])].append(run.start())

@@ -60,7 +60,7 @@ def _address(pointer: Any) -> int:
 
 
 def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, str, str]]:
-    """Each run of visible text, the outermost of these elements that it is in, and the tag that ends it."""
+    """Yields each run of visible text, the outermost of these elements around it, and the next tag."""
     stray = _never_closed(page)
     inside: list[str] = []
     end = 0
@@ -76,7 +76,7 @@ def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def text_outside(page: str, tags: Collection[str]) -> Iterator[str]:
-    """Each run of visible text that is in none of these elements."""
+    """Yields each run of visible text that is in none of these elements."""
     return (text for text, inside, _ in runs(page, tags) if not inside)
 
 
@@ -85,7 +85,7 @@ def _markup(page: str) -> Iterator[tuple[re.Match[str], str]]:
 
 
 def _never_closed(page: str) -> set[int]:
-    """Where inline tags stand alone. People write `Queue<Q>` or `the <a> tag`, and mean no element."""
+    """Finds inline tags that stand alone. People write `Queue<Q>` or `the <a> tag`, and mean no element."""
     opened: dict[str, list[int]] = {tag: [] for tag in ("a", "q", "s", "code", "samp", "tt")}
     for match, tag in _markup(page):
         if tag in opened and not match["closing"]:

@@ -23,7 +23,7 @@ _BARE = re.compile(
 
 
 def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
-    """Each turns one form of link into code, where a reader sees the address and cannot click it."""
+    """Returns rules that turn each form of link into code, which a reader can see and cannot click."""
 
     def inline(link: str) -> str:
         words, _, target = link[1:-1].rpartition("](")
@@ -44,13 +44,13 @@ def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
 
 
 def has_links_away(page: str, host: str) -> bool:
-    """Whether this HTML links to any other host."""
+    """Says whether this HTML links to any other host."""
     attributes = (attribute for tag in _TAG.findall(page) for attribute in _ATTRIBUTE.findall(tag))
     return any(_leaves("".join(value), host) for name, *value in attributes if name.lower() == "href")
 
 
 def _leaves(target: str, host: str) -> bool:
-    """Only a plain address on the host, or a plain relative one, stays. Browsers forgive too much else."""
+    """Says whether a link may leave the host. Browsers forgive much, so any address but a plain one may."""
     address = html.unescape(target)
     on_host = re.match(rf"https?://{re.escape(host)}(?:[/?#]|\Z)", address, re.IGNORECASE)
     return bool(re.search(r"[\s\x00-\x1f]", address)) or not (on_host or _RELATIVE.match(address))

@@ -1,4 +1,4 @@
-"""The hidden marker that ends each of our posts. GitHub has no idempotency key; this stands in."""
+"""Ends each of our posts with a hidden marker, since GitHub has no idempotency key."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ def marked(body: str, effect_key: str) -> str:
 
 
 def marker_in(body: str) -> str | None:
-    """The last marker that has a line to itself. A quoted one does not."""
+    """Returns the last marker that has a line to itself. A quoted one does not."""
     found: list[str] = _MARKER.findall(body) if "<!-- ghconv:" in body else []
     return found[-1] if found else None
 

@@ -1,4 +1,4 @@
-"""Whether a comment addresses a name: only in what its author says, in words that readers see."""
+"""Says whether a comment addresses a name, in its author's own words and where readers see it."""
 
 import re
 
@@ -21,7 +21,7 @@ def mentions(text: str, name: str) -> bool:
 
 
 def may_mention(text: str, name: str) -> bool:
-    """A quick look, which spares nearly every comment a parse."""
+    """Takes a quick look for the name, which spares nearly every comment a parse."""
     lowered = text.lower()
     return name.lower() in lowered and ("@" in text or "＠" in text or "&" in text)
 
@@ -32,7 +32,7 @@ def mention_of(name: str) -> re.Pattern[str]:
 
 
 def own_words(text: str) -> str:
-    """The author's own visible words, line by line. Inline code is kept in backticks, with no @ in it."""
+    """Returns the author's own visible words, line by line. Inline code stays in backticks, with no @."""
     page = _PROFILE_LINK.sub(r"\2", to_html(without_email_tail(text)))
     pieces = (_said(words, inside) + _AFTER_TAG.get(tag, " ") for words, inside, tag in runs(page, _NOT_SAID))
     return _BARE_URL.sub(GAP, "".join(pieces))

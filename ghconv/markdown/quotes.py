@@ -18,18 +18,18 @@ _FLAG = "\ue000"
 
 
 def quoted_lines(text: str) -> set[str]:
-    """The lines that it quotes, without their spacing and emphasis."""
+    """Returns the lines that it quotes, without their spacing and emphasis."""
     return {letters for line in set(_split(text)[1].split("\n")) if (letters := _letters(line))}
 
 
 def quote_others(quotations: Sequence[set[str]], said_here: Iterable[str]) -> list[bool]:
-    """For each set of quoted lines, whether one of them is in the own words of none of these texts."""
+    """Says for each set of quoted lines whether one of them is in the own words of none of these texts."""
     known = "\n".join(_letters(_split(text)[0]) for text in said_here)
     return [len(lines) > _MOST_LINES or any(line not in known for line in lines) for lines in quotations]
 
 
 def _split(text: str) -> tuple[str, str]:
-    """Own words and quoted ones, as HTML, so that hidden comments and the targets of links count."""
+    """Returns own words and quoted ones as HTML, so that hidden comments and the targets of links count."""
     written = without_email_tail(text)
     page, depth, end = to_html(written), 0, 0
     own: list[str] = []
@@ -46,7 +46,7 @@ def _letters(page: str) -> str:
 
 
 def without_email_tail(text: str) -> str:
-    """Cut off an unmarked earlier message. A marked one stays, since the reply may follow it."""
+    """Cuts off the earlier message in a reply by email, unless `>` marks it: the reply may then follow it."""
     if "@" not in text and "--" not in text:
         return text
     lines = text.splitlines(keepends=True)
@@ -63,7 +63,7 @@ def _tail_starts(lines: list[str]) -> Iterator[int]:
 
 
 def _first_in_prose(lines: list[str], candidates: list[int]) -> int | None:
-    """An email that is pasted as code is no tail. Each candidate is numbered, and looked for on the page."""
+    """Returns the first candidate outside code, by numbering each and looking for it on the page."""
     numbered = [line.replace(_FLAG, "") for line in lines]
     for index in candidates:
         words = numbered[index].rstrip()
@@ -73,7 +73,7 @@ def _first_in_prose(lines: list[str], candidates: list[int]) -> int | None:
 
 
 def _introduction(lines: list[str]) -> int | None:
-    """How many of these lines introduce the earlier message, if they do."""
+    """Returns how many of these lines introduce the earlier message, if they do."""
     first, second = lines[0], "".join(lines[1:])
     if first.startswith(">"):
         return None

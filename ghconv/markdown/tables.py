@@ -12,7 +12,7 @@ _SPARE_CELLS = 2000
 
 
 def without_sparse_tables(text: str) -> str:
-    """If its tables have more cells than it has characters, their dividers become words, in place."""
+    """Turns dividers into words, in place, if the tables have more cells than the text has characters."""
     if "|" not in text or sum(map(_most_cells, _BLANK_LINE.split(text))) <= len(text) + _SPARE_CELLS:
         return text
     return _DIVIDER.sub(lambda divider: divider[0].replace("-", "x"), text)

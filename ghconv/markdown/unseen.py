@@ -1,4 +1,4 @@
-"""Characters that a reader cannot see, or cannot tell from a space."""
+"""Shows the characters that a reader cannot see, or cannot tell from a space."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _IGNORABLE = re.compile(
 
 
 def escape_unseen(text: str, escape: Callable[[str], str] = ascii) -> str:
-    """With each of them escaped. `escape` gives a character's literal, in quotation marks."""
+    """Escapes each unseen character. `escape` gives a character's literal, in quotation marks."""
     return _NOT_PLAIN.sub(lambda found: escape(found[0])[1:-1] if _is_unseen(found[0]) else found[0], text)
 
 

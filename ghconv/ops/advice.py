@@ -1,4 +1,4 @@
-"""What a person can do about a message, or about one that never came."""
+"""Says what a person can do about a message, or about one that never came."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` o
 @dataclass(frozen=True)
 class SystemState:
     status: Status | None
-    """`None` if there is no store yet."""
+    """It is None if there is no store yet."""
     workers: Workers
     name: str
 

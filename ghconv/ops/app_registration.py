@@ -1,6 +1,4 @@
-"""The loopback page from which a browser takes the App's manifest to GitHub, and where it brings
-the code back.
-"""
+"""Serves the loopback page that takes the App's manifest to GitHub, and to which the code comes back."""
 
 import asyncio
 import html

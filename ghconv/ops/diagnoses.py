@@ -1,4 +1,4 @@
-"""The outcome of one check of a set-up, which `doctor` prints and `init` stops at."""
+"""Holds the outcome of one check of a set-up, which `doctor` prints and `init` stops at."""
 
 from collections.abc import Awaitable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from ghconv.domain.status import Diagnosis
 
 
 class NonFatalError(GhconvError):
-    """Worth saying, though ghconv works."""
+    """Something is worth a warning, though ghconv works."""
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
 
 
 def leads_to(url: str, webhook_path: str) -> bool:
-    """A proxy in front of ghconv may take a prefix off the path."""
+    """Says whether a hook's URL ends in our path. A proxy in front of ghconv may take a prefix off."""
     return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
 
 
@@ -198,7 +198,7 @@ def _hook_problem(hook: HookSetup) -> str | None:
 
 
 def _needed_permissions(tools: Collection[str]) -> dict[str, str]:
-    """Replies and reviews always need write on issues and pull requests, and read on contents."""
+    """Returns what these tools need. Replies and reviews always write issues and pulls, and read contents."""
     unused = set() if "github_get_checks" in tools else {"checks", "statuses"}
     if not ("github_get_checks" in tools or "github_get_job_log" in tools):
         unused.add("actions")

@@ -26,7 +26,7 @@ class SmallWindowError(GhconvError):
     def __init__(self, message: str, usable: int | None) -> None:
         super().__init__(message)
         self.usable = usable
-        """The value of `context_tokens` with which this server works as it is, if there is one."""
+        """It is the value of `context_tokens` with which this server works as it is, if there is one."""
 
 
 async def check_model(settings: Settings) -> str:

@@ -29,7 +29,7 @@ def token_of_gh(api_url: str) -> str | None:
 
 
 def owner_of_app(repos: Sequence[str], org: str | None, allowed_orgs: Sequence[str]) -> str:
-    """A private App can be installed only on the account that owns it, so all must be that account's."""
+    """Returns the one owner of the repositories, since a private App can be installed only on its owner."""
     owners = list(dict.fromkeys(map(owner_of, repos)))
     rule = "A private App can be installed only on the account that owns it"
     if len(owners) > 1:
@@ -62,7 +62,7 @@ async def require_access(settings: Settings) -> None:
 
 
 async def await_installation(settings: Settings, seconds: float) -> None:
-    """Only the installation is waited for. What is wrong once it is there is said at once."""
+    """Waits for the App's installation. What is wrong once it is there is said at once."""
     deadline = time.monotonic() + seconds
     async with connect(settings, patience=5) as github:
         while True:
@@ -77,7 +77,7 @@ async def await_installation(settings: Settings, seconds: float) -> None:
 
 
 async def first_sweep(settings: Settings) -> None:
-    """The first sweep only notes the time.
+    """Makes the first sweep, which only notes the time.
 
     Made now, it lets a comment count that is written before the loop runs.
     """

@@ -1,4 +1,4 @@
-"""Just enough of git for the practice GitHub: commits, trees, branches and diffs."""
+"""Implements just enough of git for the practice GitHub: commits, trees, branches and diffs."""
 
 import difflib
 import hashlib
@@ -9,7 +9,7 @@ from typing import TypeAlias
 from ghconv.domain.files import lines_of
 
 Files: TypeAlias = dict[str, tuple[str, str]]
-"""By path, each with its mode and content."""
+"""It maps each path to its mode and content."""
 
 PLAIN = "100644"
 
@@ -48,7 +48,7 @@ class Git:
         return commit
 
     def write(self, parent: str, files: Mapping[str, str | None], mode: str = PLAIN) -> str:
-        """A commit that writes these files, or with `None` deletes them."""
+        """Makes a commit that writes these files, or with `None` deletes them."""
         kept = {path: file for path, file in self.files(parent).items() if path not in files}
         written = {path: (mode, text) for path, text in files.items() if text is not None}
         return self.commit("Change", self.tree(kept | written), parent).sha
@@ -66,7 +66,7 @@ class Git:
             sha = self.commits[sha].parent
 
     def diff(self, base: str, head: str) -> Iterator[Change]:
-        """From where the two parted."""
+        """Yields the changes on the head since it parted from the base."""
         on_base = {commit.sha for commit in self.history(base)}
         old, new = self.files(next(c.sha for c in self.history(head) if c.sha in on_base)), self.files(head)
         for path in sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path)):

@@ -1,4 +1,4 @@
-"""The practice GitHub's front does authentication, redirects, refusals, ETags, and faults on demand."""
+"""Fronts the practice GitHub with authentication, redirects, refusals, ETags, and faults on demand."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ _ADDS_TO_A_THREAD = re.compile(r"/(comments|replies|reviews|reactions)$")
 
 @dataclass
 class Exchange:
-    """A request, with its endpoint's answer if that was reached. It unpacks into the two."""
+    """Represents a request, with its endpoint's answer if that was reached. It unpacks into the two."""
 
     request: Request
     response: Response | None = None
@@ -58,7 +58,7 @@ class _Fault:
 
 
 class PracticeGitHub(LoopbackServer, World):
-    """Laid out like an Enterprise Server, with its API at `/api/v3`."""
+    """It is laid out like an Enterprise Server, with its API at `/api/v3`."""
 
     def __init__(self) -> None:
         LoopbackServer.__init__(self)
@@ -67,11 +67,11 @@ class PracticeGitHub(LoopbackServer, World):
         self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()
-        """By account and hour."""
+        """It counts requests by account and hour."""
         self._faults: list[_Fault] = []
 
     def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
-        """With the next requests whose `METHOD /path` matches a regular expression."""
+        """Interferes with the next requests whose `METHOD /path` matches a regular expression."""
         act = (lambda _: interference) if isinstance(interference, Response) else interference
         self._faults.append(_Fault(re.compile(request), act, times))
 
@@ -132,7 +132,7 @@ class PracticeGitHub(LoopbackServer, World):
         return grant
 
     def _metered(self, grant: Grant, path: str, response: Response) -> Response:
-        """The quota is counted but not enforced. A 304 is free."""
+        """Adds the quota's headers. The quota is counted but not enforced, and a 304 is free."""
         if path.startswith(("/search/", "/graphql")):
             return response
         hour = int(now().timestamp()) // 3600
@@ -191,7 +191,7 @@ def _check_write(call: Call, path: str, thread: Thread | None) -> None:
 
 
 def _thread_in(call: Call, path: str) -> Thread | None:
-    """The thread that the path names, by its number or by one of its comments."""
+    """Returns the thread that the path names, by its number or by one of its comments."""
     threads = call.repo.threads
     if "number" in call.names:
         return next((thread for thread in threads if thread.number == call.number("number")), None)

@@ -1,4 +1,4 @@
-"""Webhooks from the practice GitHub. They are sent when asked, so a test can drop, repeat or reorder them."""
+"""Sends the practice GitHub's webhooks only when asked, so a test can drop, repeat or reorder them."""
 
 import json
 import uuid

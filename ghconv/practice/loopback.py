@@ -1,4 +1,4 @@
-"""A small HTTP server on a free loopback port, in threads of its own."""
+"""Runs a small HTTP server on a free loopback port, in threads of its own."""
 
 import json
 import socket
@@ -29,7 +29,7 @@ class Response:
     json: Any = None
     headers: dict[str, str] = field(default_factory=dict)
     content: bytes = b""
-    """A body that is not JSON."""
+    """It is a body that is not JSON."""
 
 
 HANG_UP = Response(0)
@@ -41,7 +41,7 @@ class LoopbackServer:
         self._server.owner = self
         self._accepting = threading.Thread(target=self._server.accept_until_stopped, daemon=True)
         self.clock_offset = timedelta()
-        """How far the time in its answers is ahead of ours."""
+        """It says how far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
 
     def now(self) -> datetime:
@@ -71,7 +71,7 @@ class _Server(ThreadingHTTPServer):
     _stopped = False
 
     def accept_until_stopped(self) -> None:
-        """`serve_forever` would poll, and so take a while to notice that it is to stop."""
+        """Accepts requests without `serve_forever`, which polls, and so is slow to stop."""
         while not self._stopped:
             self.handle_request()
 

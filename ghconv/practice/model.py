@@ -1,4 +1,4 @@
-"""A model server whose answers come from a function. It is no language model.
+"""Serves a model whose answers come from a function. It is no language model.
 
 It speaks the APIs of OpenAI, Anthropic and Google, and can end and fail as they and local servers do.
 """
@@ -23,11 +23,11 @@ _AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
 class Prompt:
     request: Request
     dropped: int = 0
-    """How many of the oldest messages the server left out, after the instructions."""
+    """It says how many of the oldest messages the server left out, after the instructions."""
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        """The conversation in the form of OpenAI's chat API, whichever API it came by."""
+        """Returns the conversation in the form of OpenAI's chat API, whichever API it came by."""
         messages = wire_format_of(self.request).messages()
         first = int(messages[0]["role"] == "system")
         return messages[:first] + messages[first + self.dropped :]
@@ -38,17 +38,17 @@ class Prompt:
 
     @property
     def question(self) -> str:
-        """The text of the latest request."""
+        """Returns the text of the latest request."""
         return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
 
     @property
     def tools(self) -> list[str]:
-        """The tools that the model may call now."""
+        """Returns the tools that the model may call now."""
         return wire_format_of(self.request).tools()
 
     @property
     def results(self) -> list[str]:
-        """What its tools have returned since it was last spoken to."""
+        """Returns what its tools have returned since it was last spoken to."""
         since = takewhile(lambda message: message["role"] != "user", reversed(self.messages))
         return [message["content"] for message in since if message["role"] == "tool"][::-1]
 
@@ -58,23 +58,23 @@ class Prompt:
 
     @property
     def tokens(self) -> int:
-        """A token for every four characters of the messages and the tools."""
+        """Counts a token for every four characters of the messages and the tools."""
         calls = [message["tool_calls"] for message in self.messages if message.get("tool_calls")]
         return (len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))) // 4
 
 
 def call(tool: str, **arguments: object) -> dict[str, Any]:
-    """An answer that calls a tool."""
+    """Returns an answer that calls a tool."""
     return {"tool_calls": [as_call(f"call-{uuid.uuid4().hex[:12]}", tool, arguments)]}
 
 
 def together(*calls: dict[str, Any]) -> dict[str, Any]:
-    """An answer that makes several calls at once."""
+    """Returns an answer that makes several calls at once."""
     return {"tool_calls": [one for answer in calls for one in answer["tool_calls"]]}
 
 
 def ended(finish_reason: str | None, answer: str | dict[str, Any] = "") -> dict[str, Any]:
-    """An answer that ends for this reason, in the vendor's own word. With None it gives no reason."""
+    """Returns an answer that ends for this reason, in the vendor's own word, or with None for no reason."""
     return _as_message(answer) | {"finish_reason": finish_reason}
 
 
@@ -89,13 +89,13 @@ class PracticeModel(LoopbackServer):
         self.script = script
         self.prompts: list[Prompt] = []
         self.window: int | None = None
-        """The tokens that it reads at once."""
+        """It reads this many tokens at once."""
         self.server = "llama.cpp"
-        """Whose way of refusing a longer prompt it has: a key of `OVERFLOWS`."""
+        """It refuses a longer prompt as this server does, which is a key of `OVERFLOWS`."""
         self.drops_messages = False
-        """Whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
+        """It says whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
         self.refused: list[Prompt] = []
-        """The prompts that were too long. They are not among `prompts`."""
+        """It holds the prompts that were too long. They are not among `prompts`."""
 
     def respond(self, request: Request) -> Response:
         if request.method == "GET":
@@ -124,7 +124,7 @@ class PracticeModel(LoopbackServer):
         return prompt
 
     def _loaded(self) -> Response:
-        """Ollama lists the models that a call has loaded, with the window that each was given."""
+        """Lists, as Ollama does, the models that a call has loaded, with the window of each."""
         names = {prompt.request.json["model"] for prompt in self.prompts}
         tagged = (name if ":" in name else f"{name}:latest" for name in names)
         models = [{"name": name, "model": name, "context_length": self.window} for name in tagged]

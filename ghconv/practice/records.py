@@ -1,4 +1,4 @@
-"""What the practice GitHub holds."""
+"""Defines the practice GitHub's records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,13 +35,13 @@ class Installation:
 
 @dataclass(eq=False)
 class Grant:
-    """What a token stands for."""
+    """Holds what a token stands for."""
 
     user: User
     installation: Installation | None = None
     expires_at: datetime | None = None
     permissions: dict[str, str] | None = None
-    """Those of a fine-grained token, or of an installation when its token was made. A classic has none."""
+    """A fine-grained token has them, and an installation's has those of its making. A classic has none."""
 
     def allows(self, name: str, level: str) -> bool:
         return self.permissions is None or self.permissions.get(name) in (level, "write")
@@ -53,7 +53,7 @@ class HookSetup:
     events: list[str]
     content_type: str = "json"
     statuses: list[int] = field(default_factory=list)
-    """Those of its deliveries, oldest first."""
+    """Its deliveries got these, oldest first."""
 
 
 @dataclass(eq=False)
@@ -65,7 +65,7 @@ class CheckRun:
     annotations: Sequence[tuple[str, int, str]]
     log: str
     workflow: str | None
-    """The Actions workflow that it is a job of. Another App's check has none."""
+    """It names the job's Actions workflow. Another App's check has none."""
 
 
 @dataclass(eq=False)
@@ -80,12 +80,12 @@ class Repo:
     has_pulls: bool = True
     threads: list["Thread"] = field(default_factory=list)
     deleted: set[int] = field(default_factory=set)
-    """The numbers of the issues that were deleted."""
+    """It holds the numbers of the issues that were deleted."""
     events: list["Event"] = field(default_factory=list)
     git: Git = field(default_factory=Git)
     check_runs: list[CheckRun] = field(default_factory=list)
     statuses: list[tuple[str, str, str]] = field(default_factory=list)
-    """Each a commit, a context and a state."""
+    """Each holds a commit, a context and a state."""
     hooks: list[HookSetup] = field(default_factory=list)
 
 
@@ -118,7 +118,7 @@ class Thread(Writing):
     head: str = "change"
     base: str = "main"
     fork_sha: str | None = None
-    """The head commit, if its branch is in a fork."""
+    """It is the head commit, if its branch is in a fork."""
     draft: bool = False
     merged: bool = False
 

@@ -1,4 +1,4 @@
-"""How the practice GitHub's endpoints are declared, and what each is handed."""
+"""Defines how the practice GitHub's endpoints are declared, and what each is handed."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -36,7 +36,7 @@ class RefusedError(Exception):
 
     @classmethod
     def invalid(cls, resource: str, field: str, message: str, *, code: str = "custom") -> Self:
-        """GitHub's usual 422, which gives its reason only in the list of errors."""
+        """Returns gitHub's usual 422, which gives its reason only in the list of errors."""
         error = {"resource": resource, "code": code, "field": field, "message": message}
         return cls(422, "Validation Failed", error)
 
@@ -114,7 +114,7 @@ class Call:
     def page(
         self, rows: list[T], shape: Callable[[T], Any], key: str | None = None, **beside: Any
     ) -> Response:
-        """With a key, the list comes inside an object."""
+        """Returns one page of the rows. With a key, the list comes inside an object."""
         query = self.request.query
         size, number = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         following = f"{self.origin}{self.request.path}?{urlencode(query | {'page': number + 1})}"
@@ -123,7 +123,7 @@ class Call:
         return Response(200, {"total_count": len(rows), key: listed, **beside} if key else listed, link)
 
     def ordered(self, rows: Iterable[W], direction: str) -> list[W]:
-        """By `sort`, `direction` and `since`, which tests the time of the last update."""
+        """Orders the rows by `sort` and `direction`, and keeps those updated since `since`."""
         query = self.request.query
         if "since" in query:
             rows = (row for row in rows if row.updated_at >= datetime.fromisoformat(query["since"]))
@@ -144,7 +144,7 @@ class Routes:
         self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
 
     def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
-        """`{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
+        """Adds a route. `{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
         kinds = {"number": "[0-9]+", "id": "[0-9]+", "rest": ".*"}
         pattern = re.sub(r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{kinds.get(m[1], '[^/]+')})", template)
 

@@ -1,4 +1,4 @@
-"""The real `ghconv serve` as a child process."""
+"""Runs the real `ghconv serve` as a child process."""
 
 import json
 import subprocess
@@ -16,7 +16,7 @@ GHCONV = (sys.executable, "-P", "-m", "ghconv")  # -P: import nothing from the w
 
 
 class ChildProcess:
-    """A ghconv command that keeps running, with its log in a file."""
+    """Represents a ghconv command that keeps running, with its log in a file."""
 
     def __init__(
         self,

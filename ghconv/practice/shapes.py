@@ -1,4 +1,4 @@
-"""The records as GitHub's JSON, with every field that its REST description requires."""
+"""Turns the records into GitHub's JSON, with every field that its REST description requires."""
 
 from datetime import datetime
 from typing import Any, TypeAlias

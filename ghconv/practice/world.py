@@ -1,4 +1,4 @@
-"""What people and programs can do on the practice GitHub. Each act queues the webhooks that GitHub sends."""
+"""Lets people and programs act on the practice GitHub. Each act queues the webhooks that GitHub sends."""
 
 import secrets
 import threading
@@ -40,11 +40,11 @@ class World:
         self.installations: list[Installation] = []
         self.orgs: dict[str, set[str]] = {}
         self.repos: dict[str, Repo] = {}
-        """By lower-case name. A renamed repository stays under its old name too."""
+        """They are kept by lower-case name. A renamed repository stays under its old name too."""
         self.too_quick = 0
-        """How many of the next comments, reviews, issues and pull requests were "submitted too quickly"."""
+        """This many of the next comments, reviews, issues and pull requests are "submitted too quickly"."""
         self.search_times_out = False
-        """While it does, a search finds nothing, and says only that its results are incomplete."""
+        """While it is set, a search finds nothing, and says only that its results are incomplete."""
         self._hooks: list[Hook] = []
         # Each kind counts from the same number, because on GitHub their ids can collide.
         self._ids: dict[type, count[int]] = defaultdict(lambda: count(1001))
@@ -90,7 +90,7 @@ class World:
             repo.name, self.repos[name.lower()] = name, repo
 
     def take_hooks(self) -> list[Hook]:
-        """Those queued since the last call."""
+        """Returns the webhooks queued since the last call."""
         with self.lock:
             taken, self._hooks = self._hooks, []
         return taken
@@ -128,7 +128,7 @@ class World:
         fork: bool = False,
         **rest: Any,
     ) -> Thread:
-        """A pull request with one commit, on a new branch or in a fork."""
+        """Opens a pull request with one commit, on a new branch or in a fork."""
         with self.lock:
             head, sha = f"change-{len(repo.threads) + 1}", repo.git.write(repo.git.branches["main"], files)
             repo.git.branches |= {} if fork else {head: sha}
@@ -203,7 +203,7 @@ class World:
             self._announce_thread(thread, "edited", login, changes=changes)
 
     def delete(self, text: Comment | Thread, login: str) -> None:
-        """GitHub deletes issues, comments and review comments, but no pull request or submitted review."""
+        """Deletes an issue, a comment or a review comment. GitHub deletes no pull request or review."""
         with self.lock:
             text.updated_at = _this_second()
             if isinstance(text, Thread):
@@ -231,7 +231,7 @@ class World:
         return review
 
     def submit_review(self, review: Review, body: str | None = None) -> None:
-        """Its drafts become comments, and keep the times at which they were drafted."""
+        """Submits a review. Its drafts become comments, and keep the times at which they were drafted."""
         login = review.author.login if review.author else "ghost"
         with self.lock:
             review.pending, review.body = False, body
@@ -262,7 +262,7 @@ class World:
         return comment
 
     def reply(self, to: ReviewComment, login: str, body: str) -> ReviewComment:
-        """GitHub wraps each reply in a review of its own, with no body."""
+        """Adds a reply, wrapped as on GitHub in a review of its own with no body."""
         with self.lock:
             review = self.review(to.thread, login)
             return self.review_comment(review, body, to.path, to.line, to.hunk, reply_to=to.reply_to or to)
@@ -305,6 +305,6 @@ def _this_second() -> datetime:
 
 @cache
 def _key(number: int) -> str:
-    """A key is slow to make, so the first App of every practice GitHub has the same one, and so on."""
+    """Returns the key of every practice GitHub's nth App. They share it, since a key is slow to make."""
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
     return key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()

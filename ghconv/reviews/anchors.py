@@ -21,7 +21,7 @@ def anchor_at(lines: Sequence[str], first: int, last: int) -> Anchor:
 
 
 def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) -> Anchor | None:
-    """The same code in another version of the file, however it is spaced."""
+    """Finds the same code in another version of the file, however it is spaced."""
     seen = [*map(_hashed, lines)] if anchor.blind else lines
     copies = _copies(anchor.code, seen)
     scores = {copy: _likeness(anchor.before, anchor.after, seen, copy) for copy in copies}
@@ -38,15 +38,15 @@ def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) ->
 
 
 def is_unchanged(old: Anchor, new: Anchor) -> bool:
-    """A suggestion would bring back the old indentation."""
+    """Says whether the code is the same, indentation included, which a suggestion would bring back."""
     before, after = ([line.rstrip() for line in anchor.code if line.strip()] for anchor in (old, new))
     return before == after == [line.rstrip() for line in new.code if line.strip()]
 
 
 def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
-    """A model points at one fault with a line more or less each time.
+    """Says whether a report is on the same code. A model points at a line more or less each time.
 
-    If it takes in new code, it means that.
+    A report that takes in new code is about that code.
     """
     shared = min(now_at.last_line, reported.last_line) - max(now_at.first_line, reported.first_line) + 1
     lines = _plain_lines(map(_hashed, reported.code) if old.blind else reported.code)
@@ -57,7 +57,7 @@ def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
 
 
 def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
-    """Whether a line that stood beside the code, such as a guard, is gone from the file."""
+    """Says whether a line that stood beside the code, such as a guard, is gone from the file."""
     present = set(_plain_lines(map(_hashed, lines) if anchor.blind else lines))
     return not present.issuperset(_plain_lines((*anchor.before, *anchor.after)))
 
@@ -71,7 +71,7 @@ def blinded(anchor: Anchor) -> Anchor:
 
 
 def _is_the_original(anchor: Anchor, lines: Sequence[str], copy: range, score: int, other_file: bool) -> bool:
-    """Whether this is our code, and not the same words written anew somewhere else."""
+    """Says whether this is our code, and not the same words written anew somewhere else."""
     distinctive = sum(map(len, _plain_lines(anchor.code))) >= _DISTINCTIVE
     scope = _plain(anchor.scope)
     if score >= _CLOSE_LIKENESS or not _plain_lines(anchor.before + anchor.after):
@@ -94,7 +94,7 @@ def _indent(line: str) -> int:
 
 
 def _hashed(line: str) -> str:
-    """With its indentation and about its length, which the rules above look at."""
+    """Hashes a line, but keeps its indentation and about its length, which the rules above look at."""
     plain = _plain(line)
     length = max(len(plain), 6) if plain else 0
     return " " * _indent(line) + hashlib.sha256(plain.encode()).hexdigest()[:length]
@@ -109,7 +109,7 @@ def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
 
 
 def _scopes(lines: Sequence[str], number: int) -> Iterator[str]:
-    """The lines that open the blocks around one, innermost first."""
+    """Returns the lines that open the blocks around one, innermost first."""
     depth = _indent(lines[number - 1])
     for line in reversed(lines[: number - 1]):
         if len(line.strip()) > 1 and _indent(line) < depth:
@@ -123,7 +123,7 @@ def _around(lines: Sequence[str], span: range) -> tuple[tuple[str, ...], tuple[s
 
 
 def _likeness(before: Sequence[str], after: Sequence[str], lines: Sequence[str], span: range) -> int:
-    """A nearer line counts for more, and twice if it is still at the same distance."""
+    """Scores the neighbours. A nearer line counts for more, and twice if it is at the same distance."""
     above, below = _around(lines, span)
     score = 0
     for then, now in ((before[::-1], above[::-1]), (after, below)):

@@ -21,19 +21,19 @@ class FindingState(StrEnum):
 
 @dataclass(frozen=True)
 class Anchor:
-    """The code that a finding points at, and enough around it to find it again."""
+    """Holds the code that a finding points at, and enough around it to find it again."""
 
     first_line: int
     code: tuple[str, ...]
     before: tuple[str, ...]
     after: tuple[str, ...]
     scope: str
-    """The line that opens its block, such as a function's first. Empty at the top level."""
+    """It is the line that opens its block, such as a function's first, or empty at the top level."""
     copies: int
-    """How often the same code stood in the file."""
+    """It says how often the same code stood in the file."""
     nth: int
     rival: int
-    """How well the best of the other copies matched these surroundings."""
+    """It says how well the best of the other copies matched these surroundings."""
     blind: bool = False
     """Its lines were forgotten, and are hashes."""
 
@@ -58,9 +58,9 @@ class Finding:
     decided_at: datetime | None = None
     url: str | None = None
     repeats: int | None = None
-    """An earlier finding on the same code, of which this one may be a repeat in other words."""
+    """It is an earlier finding on the same code, of which this one may be a repeat in other words."""
     body_digest: str | None = None
-    """What is left of its wording once it is forgotten."""
+    """Only this is left of its wording once it is forgotten."""
 
     @property
     def place(self) -> str:
@@ -78,20 +78,20 @@ class Unread:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    """The agent's reading of one commit of a pull request."""
+    """Represents the agent's reading of one commit of a pull request."""
 
     sha: str
     parts: tuple[tuple[FileDiff, ...], ...]
-    """Emptied once it is finished."""
+    """They are emptied once it is finished."""
     unread: tuple[Unread, ...]
     parts_done: int = 0
     transcript: str | None = None
-    """That of the part which is under way."""
+    """It is the transcript of the part that is under way."""
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """All of one pull request's findings, and its latest finished review."""
+    """Holds all of one pull request's findings, and its latest finished review."""
 
     thread_id: int
     thread: Thread

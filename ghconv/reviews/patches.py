@@ -1,4 +1,4 @@
-"""The line numbers in a patch."""
+"""Works out the line numbers in a patch."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ _HUNK = re.compile(r"@@ -\d{1,9}(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
 
 
 def rows(patch: str) -> Iterator[tuple[int | None, str]]:
-    """Each line, with its number in the new file if it is there."""
+    """Yields each line, with its number in the new file if it is there."""
     number = 1
     for line in patch.removesuffix("\n").split("\n"):
         if hunk := _HUNK.match(line):
@@ -20,17 +20,17 @@ def rows(patch: str) -> Iterator[tuple[int | None, str]]:
 
 
 def numbered(patch: str) -> str:
-    """Models cannot count lines, so each is given its number."""
+    """Gives each line its number, since models cannot count lines."""
     return "\n".join(f"{number or '':>5} {line}" for number, line in rows(patch))
 
 
 def covers(patch: str, first: int, last: int) -> bool:
-    """Whether GitHub takes a comment on these lines. Hunks never touch, so they are in one."""
+    """Says whether GitHub takes a comment on these lines. Hunks never touch, so they are in one."""
     return bool(patch) and set(range(first, last + 1)) <= {number for number, _ in rows(patch)}
 
 
 def split(patch: str, room: int) -> Iterator[str]:
-    """In pieces of about this size, each with a heading that keeps its numbers right."""
+    """Splits a patch into pieces of about this size, each with a heading that keeps its numbers right."""
     piece: list[str] = []
     size = 0
     for number, line in rows(patch):

@@ -1,4 +1,4 @@
-"""A turn that reviews one commit, and what it is told."""
+"""Defines the turn that reviews one commit, and what it is told."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from ghconv.reviews.findings import Finding, Review, Unread
 from ghconv.reviews.relocating import Head
 
 RECORDED, NOT_RECORDED = "Recorded", "Not recorded"
-"""How the answer to a finding begins, if the finding was understood."""
+"""The answer to a finding begins with one of these, if the finding was understood."""
 
 _INSTRUCTIONS = """\
 You are reviewing a pull request. A maintainer will read each finding before its author does, and will stop \
@@ -54,7 +54,7 @@ When you have reported all that you found in this part, answer with the word Don
 
 @dataclass(kw_only=True)
 class ReviewTurn(Turn):
-    """A turn that is pinned to one commit.
+    """This turn is pinned to one commit.
 
     It leaves nothing in the session, so no posted answer can repeat a held finding.
     """
@@ -69,7 +69,7 @@ class ReviewTurn(Turn):
         return None
 
     async def readable(self, name: str | None) -> Repo:
-        """A finding can be published long after, when this repository may be public."""
+        """Refuses other private repositories, since this one may be public when a finding is published."""
         repo = await super().readable(name)
         if repo.private and repo != await self.repos.home():
             raise DeniedError("a review reads no other private repository")
@@ -109,7 +109,7 @@ def instructions(extra: str) -> str:
 
 
 def overview(review: Review, guidance: str, known: Sequence[Finding], room: int) -> list[str]:
-    """What every part is told alike. `room` is the model's, in tokens."""
+    """Returns what every part is told alike. `room` is the model's, in tokens."""
     paths = list(dict.fromkeys(file.path for part in review.parts for file in part))
     files = cut("\n".join(paths), min(6000, room // 6))
     if review.unread:
@@ -120,7 +120,7 @@ def overview(review: Review, guidance: str, known: Sequence[Finding], room: int)
 
 
 def says_done(answer: str) -> bool:
-    """Whether its last word is the one that was asked for, or it is one short sentence that finds nothing."""
+    """Says whether the answer ends in the word asked for, or is one short sentence that finds nothing."""
     nothing_found = r"(?:no (?:\w+ )?(?:finding|fault|issue|problem|bug)s?|nothing|looks (?:good|fine)|lgtm)"
     sentence = rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*"
     is_clean = re.fullmatch(sentence, answer[:200], re.IGNORECASE)
@@ -128,7 +128,7 @@ def says_done(answer: str) -> bool:
 
 
 def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
-    """The paths of findings that could not be recorded, and that the model did not report again."""
+    """Returns the paths of findings that could not be recorded, and that the model did not report again."""
     lost: list[tuple[str, set[str]]] = []
     for call in (call for call in calls if "finding" in call.tool and call.result):
         given = parse_arguments(call.arguments) or {}

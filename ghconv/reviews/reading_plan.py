@@ -1,4 +1,4 @@
-"""Which of a pull request's files a review reads, and in how many parts."""
+"""Says which of a pull request's files a review reads, and in how many parts."""
 
 import re
 from collections.abc import Collection
@@ -25,7 +25,7 @@ _HEADING = 100  # What a file costs beyond its patch.
 def plan(
     sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secrets: Collection[str]
 ) -> Review:
-    """Both sizes are in characters.
+    """Divides the files into parts. Both sizes are in characters.
 
     Files that do not fit are passed over, so that one cannot crowd out the rest.
     """

@@ -15,7 +15,7 @@ from ghconv.reviews.findings import Finding
 
 @dataclass(frozen=True)
 class Head:
-    """A pull request's files at one commit, each read once, and without their secrets."""
+    """Holds a pull request's files at one commit, each read once, and without their secrets."""
 
     github: GitHub
     repo: str
@@ -36,7 +36,7 @@ class Head:
         return self._read[path]
 
     async def follow(self, held: Iterable[Finding]) -> dict[int, Finding | None]:
-        """For each finding of another commit: where its code is now, if that is unchanged."""
+        """Finds where the code of each finding of another commit is now, if that code is unchanged."""
         return {finding.id: await self._follow(finding) for finding in held if finding.sha != self.sha}
 
     async def _follow(self, finding: Finding) -> Finding | None:

@@ -1,4 +1,4 @@
-"""Whether a finding makes the same point as an earlier one on the same code."""
+"""Says whether a finding makes the same point as an earlier one on the same code."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _MOSTLY = 0.75
 
 
 def compare(earlier: Finding, body: str, lines: Sequence[str]) -> Literal["same", "possibly", "other"]:
-    """`lines` are the file's now. Other words can make the same point, so only a person can rule that out."""
+    """Compares two findings, given the file's lines now. Only a person can rule out a reworded repeat."""
     old, new = words_of(earlier.body), words_of(body)
     shares_words = len(old & new) >= _MOSTLY * max(len(old | new), 1)
     is_alike = shares_words or earlier.body_digest == wording_digest(body)

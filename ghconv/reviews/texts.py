@@ -1,4 +1,4 @@
-"""How findings are written for GitHub, and for a person's editor."""
+"""Writes findings as text for GitHub, and for a person's editor."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ def as_text(finding: Finding, language: str = "suggestion") -> str:
 
 
 def from_text(text: str) -> tuple[str, str | None]:
-    """The body and the suggestion."""
+    """Splits an edited text into the body and the suggestion."""
     if match := _SUGGESTION.fullmatch(text):
         return match[1].strip(), match[3].removesuffix("\n")
     return text.strip(), None
@@ -42,7 +42,7 @@ def review_text(
     fit: Callable[[str, int], str],
     room: int,
 ) -> str:
-    """Findings are never numbered here, since `#1` would link to an issue."""
+    """Writes a review's body. Findings are never numbered here, since `#1` would link to an issue."""
     heading = f"{some(count, 'finding')} from an automated review, published as {by} asked."
     ending = [fit(not_read(unread), room // 5)] if unread else []
     share = (room * 3 // 4) // max(len(outside), 1)
@@ -70,7 +70,7 @@ def code_span(name: str) -> str:
 
 
 def review_report(thread: ThreadRef, sha: str, read: int, unread: Sequence[Unread], held: int) -> str:
-    """`read` counts the files that were read to a normal end. "No findings" is said only of those."""
+    """Sums up a review. "No findings" is said only of the `read` files, which were read to a normal end."""
     holding = f"am holding {some(held, 'finding')} for a person to read: `ghconv reviews show {thread}`"
     if not read:
         why = "" if unread else ", since it changes no file"

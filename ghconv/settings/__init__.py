@@ -1,4 +1,4 @@
-"""The settings: what they are, and where they are read from."""
+"""Defines the settings, and where they are read from."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ _HOMES = {"LiveSettings": "live", "load_settings": "load", "Policy": "schema", "
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """These load pydantic, which `verify-signature` has no time for."""
+        """Imports these names late, since they load pydantic, which `verify-signature` has no time for."""
         if name not in _HOMES:
             raise AttributeError(name)
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

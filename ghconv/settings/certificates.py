@@ -1,4 +1,4 @@
-"""Loading the trusted certificates takes 40 ms, so the clients of one process share the result."""
+"""Shares the trusted certificates among the clients of one process, since loading them takes 40 ms."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Settings that follow their file while ghconv runs."""
+"""Keeps the settings in step with their file while ghconv runs."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +9,7 @@ from ghconv.settings.schema import Policy, Settings
 from ghconv.settings.sources import settings_path
 
 RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo")
-"""People and rules. The rest, such as credentials and the store, holds until a restart."""
+"""People and rules are reloaded. The rest, such as credentials and the store, holds until a restart."""
 
 
 class LiveSettings:
@@ -21,7 +21,7 @@ class LiveSettings:
         return self.current.for_repo(repo)
 
     def refresh(self, check: Callable[[Settings], None]) -> bool:
-        """Whether a change took effect. One that is broken, or that `check` refuses, raises once.
+        """Returns whether a change took effect. One that is broken, or that `check` refuses, raises once.
 
         A change counts when two calls in a row see it: half of a file can be valid, and lack its limits.
         """

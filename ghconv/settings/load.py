@@ -31,7 +31,7 @@ KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
 
 
 def load_settings(named: Path | None = None, **options: object) -> Settings:
-    """From highest to lowest: options, the environment, `.env` beside the settings file, that file."""
+    """Loads the settings. Options outrank the environment, then `.env` beside the file, then the file."""
     path = settings_path(named)
     dotenv = path.with_name(".env")
     sources = []
@@ -47,7 +47,7 @@ def load_settings(named: Path | None = None, **options: object) -> Settings:
 
 
 def settings_from(sources: Sequence[Source]) -> Settings:
-    """From lowest to highest."""
+    """Merges and validates the sources, which are given from lowest to highest."""
     values = reduce(_merged, (source.values for source in sources))
     try:
         return Settings(**values)
@@ -56,7 +56,7 @@ def settings_from(sources: Sequence[Source]) -> Settings:
 
 
 def _export_others(variables: dict[str, str]) -> None:
-    """The model vendors' libraries look for their keys in the environment."""
+    """Exports the variables that are not ours, since vendors' libraries look there for their keys."""
     ours = (PREFIX, *(alias for aliases in ALIASES.values() for alias in aliases))
     for name, value in variables.items():
         if not name.startswith(ours) and not os.environ.get(name):
@@ -71,7 +71,7 @@ def _merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
 
 
 def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
-    """Never with the value that was given, which could be a secret."""
+    """Words a validation error, never with the value that was given, which could be a secret."""
     place = [part for part in problem["loc"] if part != "[key]"]
     where = next((source.name for source in reversed(sources) if place[0] in source.values), "the settings")
     key = ".".join(str(part) for part in place if isinstance(part, str))
@@ -111,7 +111,7 @@ def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, str
 
 
 def _check_names(variables: Mapping[str, str], where: str, *, strict: bool) -> None:
-    """Others set variables with our prefix too (Kubernetes does), so only near misses are refused there."""
+    """Refuses unknown names. Unless strict it refuses only near misses, since Kubernetes uses our prefix."""
     for variable in variables:
         key = variable.removeprefix(PREFIX).partition("__")[0].lower()
         if variable.startswith(PREFIX) and key not in (*KEYS, "config"):

@@ -41,7 +41,7 @@ class Budget(_Table):
 
 
 class ModelPrice(_Table):
-    """In US dollars for a million tokens."""
+    """Holds a model's prices, in US dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     cached: float | None = Field(None, ge=0, allow_inf_nan=False)
@@ -49,14 +49,14 @@ class ModelPrice(_Table):
 
     @model_validator(mode="after")
     def _a_cache_saves(self) -> Self:
-        """A call is reserved at the price of `input`, so nothing that it reads may cost more."""
+        """Refuses a dearer cache, since a call is reserved at the price of `input`."""
         if self.cached is not None and self.cached > self.input:
             raise ValueError("cached is the price of input that is read from a cache. Make it at most input")
         return self
 
 
 class Policy(_Table):
-    """The settings that a `[repo."…"]` table can override: people, model and behaviour."""
+    """Holds the settings that a `[repo."…"]` table can override: people, model and behaviour."""
 
     members: tuple[Member, ...] = ()
     admins: values.Logins = ()
@@ -133,14 +133,14 @@ class Settings(BaseSettings, Policy):
     def settings_customise_sources(
         cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """`load_settings` orders the sources, so that an error can say which one is wrong."""
+        """Takes only the arguments: `load_settings` orders the sources, to say which one is wrong."""
         return (init_settings,)
 
     def allows(self, repo: str) -> bool:
         return any(matches(pattern, repo) for pattern in self.allowed_repos)
 
     def for_repo(self, repo: str) -> Self:
-        """These settings with a repository's overrides: first `owner/*`, then `owner/name`."""
+        """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""
         settings = self
         for pattern in sorted(self.repo, key=lambda pattern: not pattern.endswith("*")):
             if matches(pattern, repo):
@@ -158,7 +158,7 @@ class Settings(BaseSettings, Policy):
         return settings
 
     def secrets(self) -> list[str]:
-        """Every secret that this process holds, for redaction."""
+        """Returns every secret that this process holds, for redaction."""
         held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
         return [*(secret.reveal() for secret in held if secret), *self._vendor_keys]
 

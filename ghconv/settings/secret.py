@@ -12,7 +12,7 @@ from ghconv.settings.files import read_text
 
 
 class Secret:
-    """A value that is never printed. One kept in a file is read at each use, so it can be rotated."""
+    """Holds a value that is never printed. One kept in a file is read at each use, so it can be rotated."""
 
     def __init__(self, source: str | Path) -> None:
         self._path = source if isinstance(source, Path) else None
@@ -33,7 +33,7 @@ class Secret:
 
 @lru_cache(maxsize=2)  # Checking a key takes tens of milliseconds.
 def private_key(pem: str) -> "RSAPrivateKey":
-    """An App's key, also as a variable carries it: with a literal `\\n` for each line break."""
+    """Loads an App's key, also as a variable carries it: with a literal `\\n` for each line break."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key

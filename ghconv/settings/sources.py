@@ -1,4 +1,4 @@
-"""The places that settings come from, each read into the same nested dictionary."""
+"""Reads each place that settings come from into the same nested dictionary."""
 
 import io
 import os
@@ -32,13 +32,13 @@ class Source:
 
 
 def settings_path(named: Path | None = None) -> Path:
-    """Never the working directory: a cloned repository must not be able to send the token elsewhere."""
+    """Finds the file, never in the working directory: a cloned repository could send the token elsewhere."""
     chosen = named or os.environ.get("GHCONV_CONFIG", "").strip()
     return Path(chosen or platformdirs.user_config_path("ghconv") / "ghconv.toml").expanduser().absolute()
 
 
 def is_wanted(named: Path | None) -> bool:
-    """The file need not exist unless it is named."""
+    """Says whether to read the file, which need not exist unless it is named."""
     return bool(named or os.environ.get("GHCONV_CONFIG", "").strip() or settings_path().exists())
 
 
@@ -65,7 +65,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
 
 
 def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
-    """By any of their names, and from files too. `variables` are tidy."""
+    """Finds the secrets among tidy variables, by any of their names, and from files too."""
     values: dict[str, Any] = {}
     for secret in SECRETS:
         for spelling in (PREFIX + secret.upper(), *ALIASES.get(secret, ())):
@@ -81,7 +81,7 @@ def tidy(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def read_secret(key: str, named: Path | None = None) -> Secret | None:
-    """One secret, from where `load_settings` would take it, with no look at the other settings."""
+    """Reads one secret from where `load_settings` would take it, with no look at the other settings."""
     path = settings_path(named)
     sources = [secrets_in(tidy(os.environ), "the environment", Path.cwd())]
     if (dotenv := path.with_name(".env")).is_file():
@@ -105,7 +105,7 @@ def _lower_keys(value: Any, path: Path) -> Any:
 
 
 def with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, Any]:
-    """Turn `token_file` into a `token` that is a path. Paths start at the folder of the file they are in."""
+    """Turns `token_file` into a `token` that is a path. Paths start at the folder of the file they are in."""
 
     def path(text: object) -> Path:
         return folder / os.path.expanduser(str(text).strip())  # noqa: PTH111 (Path's raises on ~nobody)

@@ -1,4 +1,4 @@
-"""The kinds of value that a setting can have, each forgiving about how it was typed."""
+"""Defines the kinds of value that a setting can have, each forgiving about how it was typed."""
 
 import re
 from pathlib import Path

@@ -46,10 +46,10 @@ class Draft:
     path: Path
     values: dict[str, object] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
-    """For `.env`: the model vendor's key."""
+    """These go into `.env`, and hold the model vendor's key."""
 
     def files(self) -> dict[Path, str]:
-        """The settings come last, so that they never name a secret that is not there."""
+        """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
         keys = [key for key in self.values if key in SECRETS]
         secrets = {
             self.path.with_name(_FILE_NAMES[key]): f"{str(self.values[key]).strip()}\n" for key in keys
@@ -67,7 +67,7 @@ class Draft:
         return f"{comment}{name} = {json.dumps(value, ensure_ascii=False)}\n"
 
     def _dotenv(self) -> dict[Path, str]:
-        """All else that is there stays."""
+        """Returns `.env` with our variables set, and all else that is there kept."""
         if not self.variables:
             return {}
         path = self.path.with_name(".env")
@@ -77,7 +77,7 @@ class Draft:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Mode 0600 from its first byte, and whole or not at all."""
+    """Writes a file with mode 0600 from its first byte, and whole or not at all."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
@@ -92,7 +92,7 @@ def write_private(path: Path, text: str) -> None:
 
 
 def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
-    """The settings that every command will have once these answers are in the file at `path`.
+    """Returns the settings that every command will have once these answers are in the file at `path`.
 
     Raises if a variable would change one of the answers.
     """
@@ -105,7 +105,7 @@ def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
 
 
 def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> None:
-    """`instead_of` names the answer that the variable would spoil, if that has another key."""
+    """Raises if a variable sets the key. `instead_of` names the answer that it spoils, if that is another."""
     for source in reversed(_sources_above(path)):
         if key in source.values:
             names = " or ".join([*ALIASES.get(key, ()), PREFIX + key.upper()])
@@ -117,7 +117,7 @@ def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> Non
 
 
 def _sources_above(path: Path) -> list[Source]:
-    """From lowest to highest."""
+    """Returns the sources that outrank the file, from lowest to highest."""
     environment = from_variables(os.environ, "the environment", Path.cwd(), strict=False)
     if not (dotenv := path.with_name(".env")).is_file():
         return [environment]

@@ -1,4 +1,4 @@
-"""The tools for GitHub. To add one, mark a function in one of these modules with `@tool`."""
+"""Collects the tools for GitHub. To add one, mark a function in one of these modules with `@tool`."""
 
 from ghconv.agent.tools import checks, code, commits, issues, search
 from ghconv.agent.tools.tool import Tool

@@ -1,4 +1,4 @@
-"""The tools that read a pull request's checks, and the part of a job's log that explains a failure."""
+"""These tools read a pull request's checks, and the part of a job's log that explains a failure."""
 
 import re
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def _lines(check: Check) -> Iterator[str]:
 
 
 def excerpt(log: str, room: int) -> str:
-    """Around the errors that the runner marked, then around likely ones, then the end. Gaps are named."""
+    """Keeps the lines around marked errors, then around likely ones, then the end, and names the gaps."""
     lines = [_shortened(_NOISE.sub("", line)) for line in lines_of(log)]
     marked = [number for number, line in enumerate(lines) if _MARKED.search(line)]
     # What follows the runner's last mark is its cleaning up.

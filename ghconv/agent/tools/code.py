@@ -1,3 +1,5 @@
+"""These tools read pull requests, diffs and files."""
+
 from dataclasses import replace
 from typing import Annotated
 
@@ -92,7 +94,7 @@ async def github_get_file(
 
 
 async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
-    """The commit to read, and why it is outside text.
+    """Returns the commit to read, and why it is outside text.
 
     GitHub serves any fork's commits under this name too.
     """

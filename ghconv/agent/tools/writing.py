@@ -1,4 +1,4 @@
-"""A model's words, made fit to be written to GitHub."""
+"""Cleans a model's words before they are written to GitHub."""
 
 from collections.abc import Iterable
 from functools import partial

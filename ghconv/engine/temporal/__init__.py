@@ -1,1 +1,1 @@
-"""Scheduling on several machines. Temporal decides who works on a thread; the store stays the one record."""
+"""Schedules work on several machines. Temporal decides who works on a thread; the store is the record."""

@@ -1,4 +1,4 @@
-"""TemporalWorkers what the store says is due to Temporal."""
+"""Hands what the store says is due to Temporal."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 2, 30
 
 
 class _Backoff(NamedTuple):
-    """Asking again is only for a workflow that ended just as more came, so a backlog is asked for seldom."""
+    """Spaces out a job's restarts, which matter only if its workflow ended just as more work came."""
 
     again_at: float = 0
     pause: float = _FIRST_PAUSE / 2

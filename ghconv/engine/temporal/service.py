@@ -1,4 +1,4 @@
-"""ghconv's names in a Temporal namespace, and the calls that it makes there."""
+"""Holds ghconv's names in a Temporal namespace, and makes its calls there."""
 
 import asyncio
 import logging
@@ -60,7 +60,7 @@ class Service:
         return f"{self.prefix}-{name}"
 
     async def start(self, job: Job) -> bool:
-        """Whether none was running. Temporal runs one of an id at a time, which keeps turns serial."""
+        """Starts a job's workflow, or returns False if it is running already. That keeps turns serial."""
         async with _temporal_errors():
             try:
                 await self.client.start_workflow(
@@ -75,7 +75,7 @@ class Service:
         return True
 
     async def schedule_sweep(self, seconds: float, *, update: bool) -> None:
-        """Without `update`, one that exists keeps its interval."""
+        """Creates the sweep's schedule. Without `update`, one that exists keeps its interval."""
         name = self.queue(SWEEP)
         interval = temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))
         skip = temporal.ScheduleOverlapPolicy.SKIP
@@ -94,13 +94,13 @@ class Service:
                     await handle.update(lambda _: temporal.ScheduleUpdate(schedule))
 
     async def workers(self) -> int:
-        """How many have lately asked for work. A command that does its own is not counted."""
+        """Counts the workers that have lately asked for work, but not a command that does its own."""
         pollers = (await self._describe(Stage.ANSWER)).pollers
         lately = (p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST)
         return len({identity for identity in lately if identity.startswith(_WORKER)})
 
     async def is_unattended(self, stages: Iterable[Stage]) -> bool:
-        """A worker that has ended is counted for a while longer, but then its tasks lie waiting."""
+        """Says whether no worker runs. One that has ended is still counted a while, but its tasks wait."""
         waits = [(await self._describe(stage)).stats.approximate_backlog_age for stage in stages]
         return any(wait.ToTimedelta() > _TAKEN_WITHIN for wait in waits) or not await self.workers()
 
@@ -117,7 +117,7 @@ class Service:
 
 @cache
 def _runtime() -> Runtime:
-    """Left alone, the client's core prints its own coloured lines among our JSON."""
+    """Forwards the client's logs to ours. Left alone, it prints coloured lines among our JSON."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     logs = LoggingConfig(TelemetryFilter(core_level="WARN", other_level="ERROR"), forwarding)
     return Runtime(telemetry=TelemetryConfig(logging=logs))

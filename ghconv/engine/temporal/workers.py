@@ -26,7 +26,7 @@ _ADVANCES_IN_A_STEP = 10
 
 
 class TemporalWorkers:
-    """One Temporal worker for each task queue. A step answers whether more may be due."""
+    """Runs one Temporal worker for each task queue. A step answers whether more may be due."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class TemporalWorkers:
             raise unusable(errors[0])
 
     async def stop(self, grace: float) -> None:
-        """What is cut short goes to another worker."""
+        """Stops the workers after the grace period. What is cut short goes to another worker."""
         workers, self._workers = self._workers.values(), {}
         stopping = asyncio.gather(
             *(ending for worker, running in workers for ending in (worker.shutdown(), running)),
@@ -127,7 +127,7 @@ class TemporalWorkers:
 
 
 async def _is_still_ours() -> bool:
-    """A process that stalled wakes with steps in hand that Temporal has since given to another."""
+    """Says whether this step is still ours. Temporal gives a stalled process's steps to another."""
     step = activity.info()
     if now() - step.started_time < HEARTBEAT:
         return True

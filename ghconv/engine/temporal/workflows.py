@@ -1,4 +1,4 @@
-"""What Temporal runs. A history holds a thread's id, a stage and yes-or-no answers, and never any text."""
+"""Defines the workflows. A history holds a thread's id, a stage and yes-or-no answers, and never text."""
 
 from datetime import timedelta
 

@@ -1,1 +1,1 @@
-"""The providers that speak GitHub's REST API. Its raw JSON ends here."""
+"""These providers speak GitHub's REST API, and its raw JSON ends here."""

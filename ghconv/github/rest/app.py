@@ -1,4 +1,4 @@
-"""The provider for a GitHub App. Each repository is reached with its own installation's token."""
+"""Reaches GitHub as an App, and each repository with its own installation's token."""
 
 import asyncio
 from collections.abc import Callable
@@ -124,7 +124,7 @@ class AppProvider(RestProvider):
         }
 
     async def _installation(self, where: str) -> int:
-        """A miss is never remembered, so a new installation is found while we run."""
+        """Finds an installation. A miss is never remembered, so a new one is found while we run."""
         where = where.lower()
         if where not in self._installations or self._installations[where][1].seconds > _INSTALLATION_SECONDS:
             await self._look_up(where)
@@ -145,7 +145,7 @@ class AppProvider(RestProvider):
         return None
 
     async def _of_owner(self, owner: str) -> _InstallationJson | None:
-        """With no owner, any that is not suspended. An owner's suspended one fails when it is used."""
+        """Finds an owner's installation, even a suspended one, or with no owner any that is not suspended."""
         async for row in self.app.each(_InstallationJson, "/app/installations"):
             if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
                 return row
@@ -170,7 +170,7 @@ class _Jwt:
         return jwt.encode({"iat": at - 60, "exp": at + 480, "iss": self._app_id}, key, "RS256")
 
     def renew(self, refused: str) -> bool:
-        """The refusal itself tells GitHub's time."""
+        """Says whether to sign again, which helps if the refusal showed GitHub's clock to be elsewhere."""
         return abs(self._http.clock_skew - self._skew_used) > timedelta(seconds=30)
 
 
@@ -196,7 +196,7 @@ class _InstallationToken:
         return True
 
     def renew_if_without(self, permission: str) -> None:
-        """A token keeps the permissions that it was made with, whatever is granted later."""
+        """Drops a token that lacks the permission, since it never gains one that is granted later."""
         if self._minted and permission not in (self._minted.permissions or {}):
             self._minted = None
 

@@ -80,7 +80,7 @@ class _AnnotationJson(Payload):
 
 class CheckEndpoints(Endpoints):
     async def checks(self, repo: str, sha: str) -> Checks:
-        """A fine-grained token cannot have the permission for check runs, but can read Actions' jobs."""
+        """Reads statuses and check runs, or Actions' jobs for a fine-grained token, which sees no runs."""
         client = await self.client(repo)
         statuses = await _if_allowed(_statuses(client, repo, sha))
         unread = [_NO_STATUSES] * (statuses is None)
@@ -112,7 +112,7 @@ async def _if_allowed(reading: Awaitable[T]) -> T | None:
 
 
 async def _statuses(client: Client, repo: str, sha: str) -> list[Check]:
-    """The combined state is not used: it says `pending` when there are no statuses."""
+    """Lists the statuses. Their combined state is not used, as it says `pending` when there are none."""
 
     return [
         Check(name=row.context, state=row.state, summary=row.description or "", url=row.target_url or "")
@@ -190,7 +190,7 @@ async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
 
 
 async def _latest_runs(client: Client, repo: str, sha: str) -> list[_WorkflowRunJson]:
-    """A workflow can run several times at one commit, and the earlier runs are often cancelled."""
+    """Returns each workflow's latest run at a commit, since the earlier runs are often cancelled."""
     pages = client.each_page(_WorkflowRunsJson, repo_path(repo, "actions", "runs"), {"head_sha": sha})
     runs = [run async for page in pages for run in page.workflow_runs]
     oldest_first = sorted(runs, key=lambda run: run.id)

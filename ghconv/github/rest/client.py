@@ -1,4 +1,4 @@
-"""Requests under one credential: redirects, paging, ETags, and its rate limits."""
+"""Makes requests under one credential, with redirects, paging, ETags and its rate limits."""
 
 import asyncio
 import json
@@ -45,7 +45,7 @@ class Credential(Protocol):
     async def token(self) -> str: ...
 
     def renew(self, refused: str) -> bool:
-        """Told of a token that got a 401. Returns whether the next one will be another."""
+        """Is told of a token that got a 401, and returns whether the next one will be another."""
         ...
 
 
@@ -57,7 +57,7 @@ class Page:
 
 
 def path(*segments: str | int) -> str:
-    """Each segment stays one segment, whatever it holds."""
+    """Builds a URL's path in which each segment stays one segment, whatever it holds."""
     quoted = (quote(str(segment), safe="") for segment in segments)
     return "".join(f"/{part.replace('.', '%2E') if part in ('.', '..') else part}" for part in quoted)
 
@@ -68,7 +68,7 @@ def repo_path(repo: str, *rest: str | int) -> str:
 
 class Client:
     def __init__(self, http: HttpTransport, credential: Credential, name: str = "") -> None:
-        """The name keeps apart the cached pages of credentials that see different things at one URL."""
+        """Takes a name that keeps apart the cached pages of credentials that see different things."""
         self.scopes: set[str] | None = None
         """Only a classic token has them."""
         self._http = http
@@ -77,11 +77,11 @@ class Client:
         self._quota: Quota | None = None
         self._quota_age = Stopwatch()
         self._limits: dict[str, tuple[float, Stopwatch]] = {}
-        """The seconds that GitHub asked us to wait, by resource, and how long ago it asked."""
+        """It holds, by resource, the seconds that GitHub asked us to wait, and how long ago it asked."""
 
     @property
     def quota(self) -> Quota | None:
-        """What GitHub last said of it, unless it must have been reset since."""
+        """Returns the quota as GitHub last stated it, unless it must have been reset since."""
         return self._quota if self._quota_age.seconds < _QUOTA_SECONDS else None
 
     def url(self, endpoint: str, params: Params | None = None) -> str:
@@ -127,7 +127,7 @@ class Client:
         return response.content[-size:]
 
     async def page(self, url: str, etag: str | None = None) -> Page | None:
-        """`None` if it still has that ETag."""
+        """Fetches a page, or returns None if it still has that ETag."""
         response = await self._send("GET", httpx.URL(url), etag=etag)
         if response.status_code == 304:
             return None
@@ -144,7 +144,7 @@ class Client:
             url = page.next_url
 
     async def read(self, url: str, *, remember: bool) -> Page:
-        """A page that is remembered stays in the cache, and costs no quota while it stays the same."""
+        """Fetches a page. One that is remembered is cached, and costs no quota while it stays the same."""
         etags, name = self._http.etags if remember else None, self._name + url
         saved = etags.etag(name) if etags else None
         etag, next_url, text = json.loads(saved) if saved else (None, None, "")
@@ -169,7 +169,7 @@ class Client:
         follow: bool = True,
         leave: bool = False,
     ) -> httpx.Response:
-        """A renamed repository redirects, and httpx would turn a redirected POST into a GET.
+        """Follows a renamed repository's redirects, since httpx would turn a redirected POST into a GET.
 
         With `leave`, a redirect out of the API is handed back.
         """
@@ -185,7 +185,7 @@ class Client:
         raise GitHubError(Code.UNAVAILABLE, f"{self._http.api_url} redirects in a circle. Check api_url.")
 
     async def _try_twice(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
-        """Once more after a 401 with a new token, or after a short rate limit."""
+        """Sends a request, and once more after a 401 with a new token, or after a short rate limit."""
         token = await self._credential.token()
         response = await self._exchange(method, url, body, etag, token)
         wait = failure(response).retry_after_ms if response.is_client_error else None
@@ -227,7 +227,7 @@ class Client:
         return 0
 
     def _resource(self, url: httpx.URL) -> str:
-        """Search and GraphQL have quotas of their own."""
+        """Names the quota that a request counts against, since search and GraphQL have their own."""
         if str(url).startswith(f"{self._http.api_url}/search/"):
             return "code_search" if url.path.endswith("/code") else "search"
         return "graphql" if url.path in ("/graphql", "/api/graphql") else "core"

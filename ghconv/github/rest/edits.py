@@ -1,4 +1,4 @@
-"""What has become of a comment since it was written."""
+"""Reads what has become of a comment since it was written."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -7,10 +7,10 @@ from ghconv.markdown.marker import marker_in
 
 
 class Endpoints:
-    """One part of the API. The provider that it is mixed into says which credential reaches what."""
+    """Implements one part of the API. The provider that mixes it in says which credential reaches what."""
 
     async def client(self, where: str | None) -> Client:
-        """For `owner/name`, for an owner, or for nothing in particular."""
+        """Returns the client for `owner/name`, for an owner, or for nothing in particular."""
         raise NotImplementedError
 
     async def me(self) -> Person:

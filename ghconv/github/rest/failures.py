@@ -67,7 +67,7 @@ def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHub
 
 
 def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
-    """GraphQL reports these with the status 200."""
+    """Converts one of the errors that GraphQL reports with the status 200."""
     said = f"GitHub's GraphQL API answered: {str(error.get('message'))[:500]}"
     if str(error.get("type")).startswith("RATE_LIMIT") or _TOO_FAST.search(said):
         return rate_limited(_SECONDARY_LIMIT_SECONDS, said)
@@ -89,7 +89,7 @@ def server_time(response: httpx.Response) -> float:
 
 
 def _permission_remedy(response: httpx.Response, explanation: str) -> str:
-    """The header has sets of permissions, parted by semicolons. Any one set is enough."""
+    """Names the permission to grant. The header lists sets of them, of which any one is enough."""
     first_set = response.headers.get("x-accepted-github-permissions", "").partition(";")[0]
     accepted = dict(re.findall(r"(\w+)=(read|write)", first_set))
     if accepted and "not accessible by" in explanation:
@@ -98,7 +98,8 @@ def _permission_remedy(response: httpx.Response, explanation: str) -> str:
 
 
 def _wait(response: httpx.Response, explanation: str) -> float | None:
-    """https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api"""
+    """Returns the seconds to wait, if the refusal is a rate limit."""
+    # https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api
     headers = response.headers
     seconds: float
     if headers.get("retry-after", "").isdecimal():

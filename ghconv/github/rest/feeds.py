@@ -1,4 +1,4 @@
-"""A repository's lists of recent activity, read newest first down to a given time."""
+"""Reads a repository's lists of recent activity, newest first, down to a given time."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
 
 class FeedEndpoints(Endpoints):
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes:
-        """A version holds an address, its ETag, and a digest of the rows that were read there.
+        """Reads what is new in a list. A version holds an address, its ETag, and a digest of its rows.
 
         A refusal costs quota and a 304 does not. So while a list is switched off, its version is that of
         the repository's own record, which changes when the list is switched on.
@@ -83,7 +83,7 @@ async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], firs
 
 
 def _is_off(feed: Feed, record: Page) -> bool:
-    """The lists of comments and events serve issues and pull requests alike, so neither switch ends them."""
+    """Says whether a list is switched off. Those of comments and events serve both kinds, so never are."""
     repo = parse(RepoJson, record.content)
     if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS):
         return not repo.has_pull_requests
@@ -91,7 +91,7 @@ def _is_off(feed: Feed, record: Page) -> bool:
 
 
 def _switched_off(feed: Feed, record_url: str, record: Page | None) -> Changes:
-    """A list that is missing though the record does not say so is asked for again at the next read."""
+    """Reports a missing list. Unless the record says that it is off, the next read asks for it again."""
     version = json.dumps([record_url, record.etag, None]) if record and _is_off(feed, record) else None
     return Changes(switched_off=True, version=version)
 

@@ -95,7 +95,7 @@ class FileEndpoints(Endpoints):
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]
     ) -> Commit:
-        """Nothing shows until the last request moves the branch."""
+        """Makes a commit, of which nothing shows until the last request moves the branch."""
         client, git = await self.client(repo), repo_path(repo, "git")
         base = (await client.get(_GitCommitJson, repo_path(repo, "git", "commits", parent))).tree.sha
         trees = _Trees(client, repo, base)
@@ -124,7 +124,7 @@ class _Trees:
         self._read: dict[str, dict[str, _EntryJson]] = {}
 
     async def mode_for(self, path: str) -> str:
-        """A script stays executable."""
+        """Returns the mode to write a file with, so that a script stays executable."""
         entry = _EntryJson(path="", mode="040000", sha=self._root)
         for name in path.split("/"):
             if int(entry.mode, 8) != 0o40000:

@@ -45,7 +45,7 @@ class IssueEndpoints(Endpoints):
         return (await client.send(IssueJson, "POST", repo_path(repo, "issues"), given)).value()
 
     async def update_issue(self, ref: ThreadRef, edit: IssueEdit) -> Issue:
-        """Labels are changed one by one: setting the whole list would undo another's change."""
+        """Updates an issue, and its labels one by one: setting the whole list would undo another's change."""
         client, at = await self.client(ref.repo), (ref.repo, "issues", ref.number)
         if edit.add_labels:
             await client.request("POST", repo_path(*at, "labels"), {"labels": list(edit.add_labels)})

@@ -61,7 +61,7 @@ class RestProvider(
     SearchEndpoints,
     FeedEndpoints,
 ):
-    """All that is the same for a token and for an App."""
+    """Implements all that is the same for a token and for an App."""
 
     members_remedy: str
 
@@ -92,7 +92,7 @@ class RestProvider(
         return "none"
 
     def cannot_see_members(self, org: str) -> GitHubError:
-        """A "no" from a credential that sees only public members would turn the others into strangers."""
+        """Returns an error in place of a "no", which would turn private members into strangers."""
         message = f"The credential cannot see who is in {org}. {self.members_remedy}"
         return GitHubError(Code.AUTH, message, status=403)
 

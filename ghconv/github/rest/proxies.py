@@ -11,7 +11,7 @@ _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
-    """`proxies` is what `urllib.request.getproxies` finds, with NO_PROXY under the key "no"."""
+    """Returns the proxy for a URL. `proxies` is from `urllib.request.getproxies`, with NO_PROXY as "no"."""
     proxy = (proxies.get(url.scheme) or proxies.get("all") or "").strip()
     exceptions = proxies.get("no", "").lower().replace(",", " ").split()
     if not proxy or any(_covers(entry, url) for entry in exceptions):
@@ -20,7 +20,7 @@ def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
 
 
 def _covers(entry: str, url: httpx.URL) -> bool:
-    """An entry is `*`, a domain, an address or a range, and may have a scheme and a port."""
+    """Matches a NO_PROXY entry: `*`, a domain, an address or a range, perhaps with a scheme and a port."""
     scheme, _, place = entry.rstrip("/").rpartition("://")
     port = url.port or _DEFAULT_PORTS.get(url.scheme)
     host, wanted_port = match.groups() if (match := _WITH_PORT.fullmatch(place)) else (place, str(port))

@@ -92,7 +92,7 @@ class PullEndpoints(Endpoints):
         return (await client.send(_PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
-        """From the list of files, since GitHub refuses the whole diff of a large pull request."""
+        """Builds the diff from the list of files, since GitHub refuses a large pull request's whole diff."""
         client, listed = await self.client(ref.repo), 0
         files: list[FileDiff] = []
         async for row in client.each(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):

@@ -65,7 +65,7 @@ _NODES = f"{{ nodes {{ ... on Issue {_WHERE_AND_WHEN} ... on PullRequest {_WHERE
 
 class SearchEndpoints(Endpoints):
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """One request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
+        """Searches in one request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
         where = f"user:{owner} updated:>={stamp(since)} sort:updated-desc"
         terms = [
             f"{words} is:{kind}"
@@ -86,7 +86,7 @@ class SearchEndpoints(Endpoints):
         return newest
 
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
-        """An App searches with the installation of the first place that the query names."""
+        """Runs a search. An App uses the installation of the first place that the query names."""
         endpoint, qualifier, shape = _KINDS[kind]
         client = await self.client(next(iter(PLACE.findall(re.sub("[()]", " ", query))), None))
         url = client.url(f"/search/{endpoint}", {"q": query + qualifier, "per_page": min(max_results, 100)})

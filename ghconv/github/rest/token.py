@@ -1,4 +1,4 @@
-"""The provider for a personal access token."""
+"""Reaches GitHub with a personal access token."""
 
 from collections.abc import Awaitable, Callable
 
@@ -41,7 +41,7 @@ class TokenProvider(RestProvider):
         etags: ETags | None = None,
         patience: float = 0,
     ) -> None:
-        """`token` is called for each request, so it must be quick, and may change its answer."""
+        """Calls `token` for each request, so it must be quick, and may change its answer."""
         super().__init__(HttpTransport(api_url, etags, patience))
         self.id = id
         self._token = token or str
@@ -143,7 +143,7 @@ async def _refused_writes(client: Client, repo: str) -> list[str]:
 
 
 async def _is_refused(request: Awaitable[object]) -> bool:
-    """Other refusals do not count: a repository can be empty, and Gitea keeps Actions to its owners."""
+    """Counts only a refusal for a permission: a repository can be empty, and Gitea restricts Actions."""
     try:
         await request
     except GitHubError as error:

@@ -1,4 +1,4 @@
-"""The connection to one GitHub server, which all of a provider's credentials share."""
+"""Holds the connections to one GitHub server, which all of a provider's credentials share."""
 
 import asyncio
 import time
@@ -42,7 +42,7 @@ class HttpTransport:
         self.etags = etags
         self.max_wait = max_wait
         self.clock_skew = timedelta()
-        """How far GitHub's clock is ahead of ours."""
+        """It says how far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
         self._cookies = httpx.Cookies()
@@ -67,7 +67,7 @@ class HttpTransport:
         return response
 
     async def download_end(self, url: httpx.URL, size: int) -> bytes:
-        """The last bytes at a signed address. It is another host's, and is given no credential."""
+        """Downloads the last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
         async with self._open_response(_request("GET", url, None, {})) as response:
             if not response.is_success:
@@ -101,7 +101,7 @@ class HttpTransport:
             ) from None
 
     async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
-        """httpx's client adds a fifth to the cost of a request, and we would use only its cookies."""
+        """Sends a request without httpx's client, which costs a fifth more and would give us only cookies."""
         if self._cookies:
             self._cookies.set_cookie_header(request)
         if request.method != "GET":
@@ -138,7 +138,7 @@ class _TransportPool:
     def __init__(self) -> None:
         self._all: list[httpx.AsyncHTTPTransport] = []
         self._idle = defaultdict[str | None, list[httpx.AsyncHTTPTransport]](list)
-        """By proxy, since a download can take another way than the API."""
+        """They are kept by proxy, since a download can take another way than the API."""
 
     @contextmanager
     def borrow(self, proxy: str | None) -> Iterator[httpx.AsyncHTTPTransport]:

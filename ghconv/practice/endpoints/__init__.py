@@ -1,4 +1,4 @@
-"""The part of GitHub's API that ghconv uses."""
+"""Serves the part of GitHub's API that ghconv uses."""
 
 from ghconv.practice.endpoints import accounts, apps, checks, files, graphql, issues, pulls, search
 

@@ -117,7 +117,7 @@ def download(world: World, request: Request) -> Response:
 
 
 def _workflow_runs(call: Call) -> list[list[CheckRun]]:
-    """A run is the jobs of one workflow at one commit. It has the id of the first."""
+    """Groups the jobs of one workflow at one commit into a run, which has the id of the first."""
     runs: dict[tuple[str, str], list[CheckRun]] = {}
     for job in call.repo.check_runs:
         if job.workflow:

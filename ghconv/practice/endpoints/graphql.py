@@ -1,4 +1,4 @@
-"""The GraphQL known here: 👀 on a review, edits, and searches whose aliases are their variables."""
+"""Serves the GraphQL for 👀 on a review, for edits, and for searches whose aliases are their variables."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +31,7 @@ def _search(call: Call, query: str) -> Json:
 
 
 def _edit_histories(call: Call, node_ids: list[str]) -> list[Json | None]:
-    """The answer to GraphQL's `nodes`, with each text's edits and each thread's changes of title."""
+    """Returns the answer to GraphQL's `nodes`, with each text's edits and each thread's changes of title."""
     texts = dict(_nodes(call))
     return [_history(node_id, texts[node_id]) if node_id in texts else None for node_id in node_ids]
 

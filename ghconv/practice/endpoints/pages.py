@@ -1,4 +1,4 @@
-"""What a browser meets when it registers and installs an App, and the calls that need no credential."""
+"""Serves the pages that register and install an App, and the calls that need no credential."""
 
 import html
 import json

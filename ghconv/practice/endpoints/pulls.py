@@ -97,7 +97,7 @@ def get_review(call: Call) -> Json:
 
 @route("POST", PULLS + "/{number}/comments/{id}/replies")
 def reply(call: Call) -> Response:
-    """Only the first comment of a review thread takes replies."""
+    """Adds a reply, which only the first comment of a review thread takes."""
     top = call.by_id(comment for comment in call.thread.review_comments if comment.reply_to is None)
     if _has_pending_review(call):
         raise RefusedError.invalid("PullRequestReview", "user_id", f"user_id {_ONE_PENDING}")
@@ -112,7 +112,7 @@ def list_reviews(call: Call) -> Response:
 
 @route("POST", PULLS + "/{number}/reviews")
 def create_review(call: Call) -> Json:
-    """One line outside the diff fails the whole review."""
+    """Posts a review, all of which fails if one line is outside the diff."""
     pull, given = call.thread, call.request.json
     if _has_pending_review(call):
         raise RefusedError(422, "Unprocessable Entity", f"User {_ONE_PENDING}")

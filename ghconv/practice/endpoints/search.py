@@ -1,4 +1,4 @@
-"""A result has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
+"""Finds what has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -67,7 +67,7 @@ def _bodies(thread: Thread) -> str:
 
 
 def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> bool:
-    """In a search of threads a space means AND, even between two repositories."""
+    """Tests one qualifier. In a search of threads a space means AND, even between two repositories."""
     match qualifier:
         case "repo" if is_required:
             return thread.repo.name.lower() == value.lower()

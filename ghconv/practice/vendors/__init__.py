@@ -1,4 +1,4 @@
-"""The wire format of each model API. A script sees and writes the messages of OpenAI's chat API in all."""
+"""Speaks each model API. Whichever it is, a script sees and writes the messages of OpenAI's chat API."""
 
 from ghconv.practice.loopback import Request
 from ghconv.practice.vendors.anthropic import Anthropic

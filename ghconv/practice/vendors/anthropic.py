@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Speaks Anthropic's Messages API."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The errors that model servers answer with, each in its own shape and words."""
+"""Holds the errors that model servers answer with, each in its own shape and words."""
 
 from collections.abc import Callable
 
@@ -54,7 +54,7 @@ OVERFLOWS: dict[str, Callable[[int, int], Response]] = {
         {"error": {"code": 400, "message": f"This endpoint's maximum context length is {window} tokens."}},
     ),
 }
-"""How each server refuses a prompt of some size, given its window."""
+"""It says how each server refuses a prompt of some size, given its window."""
 
 NO_CREDIT = {
     "anthropic": anthropic_error(400, "Your credit balance is too low to access the Anthropic API."),

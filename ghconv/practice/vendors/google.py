@@ -1,4 +1,4 @@
-"""Google's Gemini API."""
+"""Speaks Google's Gemini API."""
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, as_object, text_in

@@ -106,7 +106,7 @@ class Responses(WireFormat):
         return Response(200, response)
 
     def _reasoning(self, thought: str) -> Json:
-        """Both the summary and the sealed reasoning come only when they are asked for."""
+        """Returns a reasoning item, whose summary and sealed text come only when they are asked for."""
         shown = (self.body.get("reasoning") or {}).get("summary")
         sealed = "reasoning.encrypted_content" in self.body.get("include", [])
         return {

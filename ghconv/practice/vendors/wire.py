@@ -1,4 +1,4 @@
-"""What the practice model needs from a wire format."""
+"""Defines what the practice model needs from a wire format."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ Json: TypeAlias = dict[str, Any]
 @dataclass(frozen=True)
 class Reply:
     message: Json
-    """An assistant's message of the chat API. Its `reasoning_content` is what the model thought."""
+    """It is an assistant's message of the chat API, whose `reasoning_content` is what the model thought."""
     ending: Json
     """It holds `finish_reason`, in the vendor's own word, if the script chose one."""
     read: int
@@ -36,7 +36,7 @@ class Reply:
 
 
 class WireFormat(ABC):
-    """One request in one vendor's format."""
+    """Represents one request in one vendor's format."""
 
     def __init__(self, request: Request) -> None:
         self.body: Json = request.json
