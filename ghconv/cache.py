@@ -1,4 +1,4 @@
-"""What ghconv could work out again: the seen-set, roles and ETags. Deleting it costs only time."""
+"""Caches the seen-set, roles and ETags. ghconv can work them out again, so deleting it costs only time."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, 
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
-    """diskcache unpickles what it reads, so whoever could write to the cache could run code."""
+    """Refuses pickles, with which whoever could write to the cache could run code."""
 
     def get(self, key: Any, raw: bool) -> Any:
         return key
@@ -37,7 +37,7 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
-    """Never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
+    """It never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -76,7 +76,7 @@ class Cache:
         self._set(f"etag:{name}", value)
 
     def watermark(self) -> str | None:
-        """The store's newest message when the cache last recorded anything about messages."""
+        """Returns the store's newest message as of when the cache last recorded anything about messages."""
         return self._get("watermark")
 
     def keep_watermark(self, watermark: str) -> None:
@@ -95,27 +95,27 @@ class Cache:
     def _get(self, key: str) -> str | None:
         with self._opened() as disk:
             if disk is not None and (sealed := disk.get(key)) is not None:
-                return _unsealed(key, sealed)
+                return _verified(key, sealed)
         return None
 
     def _set(self, key: str, value: str, seconds: int | None = None) -> None:
         with self._opened() as disk:
             if disk is not None:
-                disk.set(key, _sealed(key, value, seconds), expire=seconds)
+                disk.set(key, _with_checksum(key, value, seconds), expire=seconds)
 
     @contextmanager
     def _opened(self) -> Iterator[diskcache.Cache | None]:
         if self._disk is None or not (self._folder / diskcache.core.DBNAME).exists():
             self.close()
-            with self._forgiven():
+            with self._ignoring_errors():
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 self._disk = diskcache.Cache(str(self._folder), timeout=1, disk=_TextOnly)
-                _require_that_it_forgets(self._disk)
-        with self._forgiven():
+                _check_deletion(self._disk)
+        with self._ignoring_errors():
             yield self._disk
 
     @contextmanager
-    def _forgiven(self) -> Iterator[None]:
+    def _ignoring_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # diskcache trusts its own tables, so damage to them can raise anything.
@@ -135,8 +135,8 @@ def _lifetime(standing: Standing) -> int:
     return _FAILURE_SECONDS if standing.role is Role.UNKNOWN else _DEFINITE_SECONDS
 
 
-def _require_that_it_forgets(disk: diskcache.Cache) -> None:
-    """A changed byte in a table's definition can make every update and deletion do nothing, with no error."""
+def _check_deletion(disk: diskcache.Cache) -> None:
+    """Raises if deleting does nothing, which one changed byte in a table's definition can silently cause."""
     disk.set(key := f"trial:{uuid.uuid4()}", "", expire=_FAILURE_SECONDS)
     disk.delete(key)
     if key in disk:
@@ -149,13 +149,13 @@ def _is_damage(error: Exception) -> bool:
     return not isinstance(error, OSError | diskcache.Timeout)
 
 
-def _sealed(key: str, value: str, seconds: int | None) -> str:
-    """SQLite has no checksums. Ours covers the key and the end of the entry's life as well as the value."""
+def _with_checksum(key: str, value: str, seconds: int | None) -> str:
+    """Adds the entry's expiry and a checksum of key, expiry and value, since SQLite has no checksums."""
     content = f"{time.time() + seconds if seconds else 'inf'} {value}"
     return f"{_checksum(key, content)} {content}"
 
 
-def _unsealed(key: str, sealed: str) -> str | None:
+def _verified(key: str, sealed: str) -> str | None:
     checksum, _, content = sealed.partition(" ")
     if checksum != _checksum(key, content):
         raise ValueError("An entry does not match its checksum.")

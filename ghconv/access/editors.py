@@ -18,7 +18,7 @@ from ghconv.github import GitHub
 
 log = structlog.get_logger()
 
-_PATIENCE_SECONDS = 5  # It takes GraphQL, which must not hold up what REST can do.
+_TIMEOUT_SECONDS = 5  # It takes GraphQL, which must not hold up what REST can do.
 _NEWS = (
     select(events.c.github_id, events.c.revision, events.c.author_login)
     .join_from(events, threads)
@@ -30,7 +30,7 @@ _NEWS = (
 @dataclass(frozen=True)
 class KnownEdit:
     editor: str
-    """A login, which is GHOST's if nobody is known."""
+    """It is a login, which is GHOST's if nobody is known."""
     digest: str
 
 
@@ -45,15 +45,15 @@ class Editors(Section):
             return {}
         thread, told = texts[0].thread, dict[str, set[str]]()
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 told = await self._github.editors(thread.repo.name, [t.node_id for t in texts if t.node_id])
         except (GitHubError, TimeoutError) as error:
             log.debug("GitHub does not tell who edited", error=str(error))
-        heard = await self.heard_in(thread)
+        heard = await self.known_edits(thread)
         return {text.key: _editors(text, heard.get(text.key, ()), told) for text in texts}
 
     @reads
-    def heard_in(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
+    def known_edits(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
         """Returns the edits and deletions that have arrived as events, by the key of their text."""
         found = defaultdict(list)
         for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):
@@ -64,7 +64,7 @@ class Editors(Section):
 
 
 def other_editor(text: Message, editors: set[str]) -> str | None:
-    """Someone besides its author, in words for a reason."""
+    """Names an editor other than the text's author, in words that fit a reason."""
     other = min((login for login in editors if not text.author.is_called(login)), default=None)
     return "someone unknown" if other == GHOST.login else other
 
@@ -75,7 +75,6 @@ def _editors(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set[s
     if text.node_id in told:
         return editors | told[text.node_id]
     # Without GitHub's history, each version that was seen needs a webhook that names its editor.
-    versions = {edit.digest for edit in heard} | (
-        {text_digest(text.text)} if heard or text.changed_at else set()
-    )
+    current = {text_digest(text.text)} if heard or text.changed_at else set()
+    versions = {edit.digest for edit in heard} | current
     return editors | ({GHOST.login} if versions - {edit.digest for edit in named} else set())

@@ -1,15 +1,16 @@
-"""What the model is shown is not the file. No mask, cut or escape of ours may be written back as code."""
+"""Keeps the masks, cuts and escapes in what the model is shown from being written back as code."""
 
 import hashlib
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 from ghconv.domain.files import File, lines_of
 from ghconv.markdown.cleaning import TRUNCATED
 from ghconv.redaction import REDACTED, redact
 
 LONGEST_LINE = 2000
-"""The characters of one line of a file that the model is shown."""
+"""The model is shown this many characters of each line of a file."""
 
 _MARKS = {
     "the mask for a secret": re.escape(REDACTED),
@@ -34,24 +35,21 @@ def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
     return too_long or bool(_OWN_TAG.search(text)) or redact(text, secrets) != text
 
 
-def why_not_whole(file: File, room: int, secrets: Collection[str]) -> str | None:
-    """Why the model cannot have seen all of this file as it is, and so must not write it whole."""
+def why_not_rewritable(file: File, room: int, secrets: Collection[str]) -> str | None:
+    """Says why the model cannot have seen all of this file as it is, and so must not write it whole."""
     if file.kind != "text" or file.truncated:
         return "it cannot be read as text"
     if len(file.text) > room:
         return "it is longer than one reading shows"
-    return (
-        "part of it is masked, cut or escaped when it is read"
-        if is_shown_altered(file.text, secrets)
-        else None
-    )
+    if is_shown_altered(file.text, secrets):
+        return "part of it is masked, cut or escaped when it is read"
+    return None
 
 
 def is_numbered(text: str) -> bool:
     numbers = [int(number) for number in re.findall(r"^(\d{1,7})\t", text, re.MULTILINE)]
-    return len(numbers) == len(lines_of(text)) > 0 and numbers == [
-        *range(numbers[0], numbers[0] + len(numbers))
-    ]
+    in_sequence = all(later == earlier + 1 for earlier, later in pairwise(numbers))
+    return len(numbers) == len(lines_of(text)) > 0 and in_sequence
 
 
 def version_of(text: str) -> str:

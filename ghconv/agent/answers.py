@@ -1,5 +1,6 @@
-"""Makes the answer that is posted from what the model wrote."""
+"""Makes the answer that is posted from what the model wrote, and parts it from the model's reasoning."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,10 +9,10 @@ import structlog
 from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart, ThinkingPart
 
 from ghconv.agent.endings import Ending
-from ghconv.agent.reasoning import split_reasoning
+from ghconv.agent.transcripts import parts_of
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.markdown.cleaning import TRUNCATED, is_blank
-from ghconv.markdown.code import close_fence
+from ghconv.markdown.code import close_fence, mask_code
 from ghconv.offloading import off_loop
 
 log = structlog.get_logger()
@@ -19,11 +20,14 @@ log = structlog.get_logger()
 # It comes first, where neither the limit on a comment's length nor a tag left open can hide it.
 _INCOMPLETE = "> **This answer is incomplete:** {reason}."
 _NO_ANSWER = "I did not get to an answer. What I looked up is kept, so you can ask me to go on."
+_OPEN = re.compile(r"\s*<think(?:ing)?>")
+_CLOSE = re.compile(r"</think(?:ing)?>")
+_TAG = re.compile(r"<(/?)think(?:ing)?>")
 
 
 @dataclass(frozen=True)
-class Written:
-    """The text of a response. `text` is empty if a reader would see nothing."""
+class ResponseText:
+    """Holds the text of a response. `text` is empty if a reader would see nothing."""
 
     text: str = ""
     reasoning: str = ""
@@ -32,9 +36,8 @@ class Written:
     async def of(cls, response: ModelResponse) -> Self:
         for part in response.parts:
             if isinstance(part, FilePart):
-                log.warning(
-                    "an attachment is skipped: a comment holds only text", type=part.content.media_type
-                )
+                kind = part.content.media_type
+                log.warning("an attachment is skipped: a comment holds only text", type=kind)
         whole = "".join(part.content for part in response.parts if isinstance(part, TextPart))
         return await off_loop(cls._parted, whole)
 
@@ -51,11 +54,9 @@ class Written:
         return ModelResponse([TextPart(self.text or "(no answer)")])
 
 
-def reasoning_in(messages: Sequence[ModelMessage], last: Written) -> str:
+def reasoning_in(messages: Sequence[ModelMessage], last: ResponseText) -> str:
     """Returns the reasoning of the whole turn, since many models think only before their first tool call."""
-    thoughts = [
-        part.content for message in messages for part in message.parts if isinstance(part, ThinkingPart)
-    ]
+    thoughts = [part.content for part in parts_of(messages) if isinstance(part, ThinkingPart)]
     return "\n\n".join(filter(None, [*thoughts, last.reasoning]))
 
 
@@ -67,11 +68,41 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
     return f"{mark}\n\n{await off_loop(close_fence, text)}\n\n{TRUNCATED}"
 
 
-def in_place_of_an_answer(effects: Sequence[Effect]) -> str:
+def fallback_answer(effects: Sequence[Effect]) -> str:
     """Names what was done, so that nobody asks for that again."""
-    done = (
-        f"`{effect.tool}` was done: {effect.outcome}"
-        for effect in effects
-        if effect.state is EffectState.DONE
-    )
+    done = (f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE)
     return "\n\n".join([_NO_ANSWER, *done])
+
+
+def split_reasoning(text: str) -> tuple[str, str]:
+    """Returns the reasoning and the answer. A tag in code is part of the answer."""
+    reasoning: list[str] = []
+    if opening := _OPEN.match(text):
+        # Reasoning is no document: a fence that it leaves open must not hide the closing tag.
+        text = text[opening.end() :]
+        close = _CLOSE.search(_mask(text)) or _CLOSE.search(text)
+        if close is None:
+            return text.strip(), ""
+        reasoning, text = [text[: close.start()]], text[close.end() :].lstrip(" ")
+
+    answer: list[str] = []
+    end, inside = 0, False
+    tags = list(_TAG.finditer(_mask(text)))
+    if tags and not tags[-1][1] and re.fullmatch(r"\S ", text[: tags[-1].start()][-2:]):
+        tags.pop()  # Never closed, and a word in a sentence: the answer is about the tag.
+    for tag in tags:
+        (reasoning if inside else answer).append(text[end : tag.start()])
+        if tag[1] and not inside:  # The server's template opened it, so all so far was reasoning.
+            reasoning += answer
+            answer = []
+        end, inside = tag.end(), not tag[1]
+    (reasoning if inside else answer).append(text[end:])
+    return "\n".join(reasoning).strip(), "".join(answer)
+
+
+def _mask(text: str) -> str:
+    if not _TAG.search(text):
+        return text
+    # A tag on a line of its own would start an HTML block, in which nothing counts as code.
+    masked = mask_code(_TAG.sub(lambda tag: "x" * len(tag[0]), text))
+    return "".join(char if mask == "x" else mask for char, mask in zip(text, masked, strict=True))

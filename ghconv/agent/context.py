@@ -1,4 +1,4 @@
-"""The messages of a turn under way, kept within the model's window and the turn's budget."""
+"""Keeps the messages of a running turn within the model's window and the turn's budget."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -8,8 +8,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, Use
 
 from ghconv.agent import clearing
 from ghconv.agent.tags import tag
-from ghconv.agent.tokens import BYTES_PER_TOKEN, bytes_of, likely_tokens, most_tokens
-from ghconv.agent.window import Window
+from ghconv.agent.window import BYTES_PER_TOKEN, Window, bytes_of, likely_tokens, most_tokens
 
 log = structlog.get_logger()
 
@@ -22,7 +21,7 @@ class Context:
     window: Window
     history: list[ModelMessage]
     messages: list[ModelMessage]
-    """Those of this turn, whose first holds the question."""
+    """These are the messages of this turn, and the first holds the question."""
     summarise: Callable[[list[ModelMessage], Window], Awaitable[list[ModelMessage]]]
     may_cut_question: bool
     _summarised_for: Window | None = field(default=None, init=False)
@@ -37,12 +36,12 @@ class Context:
 
     @property
     def has_results(self) -> bool:
-        """Whether this turn has found anything that an answer could be made from."""
+        """Says whether this turn has found anything that an answer could be made from."""
         return any(isinstance(part, ToolReturnPart) for message in self.messages for part in message.parts)
 
     @property
     def free_bytes(self) -> int:
-        """What new results may take, if all the older ones make way."""
+        """Returns the bytes that new results may take, if all the older ones make way."""
         spare = (self.window.comfortable - self.tokens) * BYTES_PER_TOKEN
         return spare + clearing.clearable_bytes(self.shown)
 

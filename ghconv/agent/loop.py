@@ -2,23 +2,24 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
 from ghconv.agent import answers, endings
-from ghconv.agent.answers import Written
+from ghconv.agent.answers import ResponseText
+from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
-from ghconv.agent.dispatch import run_calls
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
 from ghconv.agent.transcripts import Recorder
-from ghconv.agent.window import SHORTEST_RESULT
+from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
 
@@ -34,6 +35,8 @@ _REPORT_NOW = (
     "This review has reached a limit: {reason}. This is your last response, and you can read no more. Report "
     "now each fault that you have found and not yet reported."
 )
+_NO_ROOM = "[Cut: this call was not run, since there is no room for more results at once. Make it again.]"
+_NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +45,7 @@ class Limits:
     tools_until: datetime
     """From then on, only the last call is made."""
     last_call: timedelta
-    """The time that is held back for the last call."""
+    """It is the time that is held back for the last call."""
 
 
 class _LimitError(Exception):
@@ -68,27 +71,26 @@ class Loop:
             # A checkpoint ends with a response whose calls have yet to run. It is judged like a new one.
             if isinstance(stored := messages[-1], ModelResponse):
                 messages.pop()
-                if answer := await self._take(stored, None):
+                if answer := await self._handle(stored, None):
                     return answer
-            while not (answer := await self._take(*await self._next())):
+            while not (answer := await self._handle(*await self._next_call())):
                 pass
             return answer
         except _LimitError as limit:
             return await self._finish_at(limit.ending)
 
-    async def _take(self, response: ModelResponse, cap: int | None) -> Answer | None:
+    async def _handle(self, response: ModelResponse, cap: int | None) -> Answer | None:
         """Acts on a response. Returns the answer if it ends the turn."""
         context = self._context
         ending = endings.ending_of(response, cap, self._lasting)
         if ending is None and response.tool_calls:
             context.messages.append(response)
-            if (
-                self._assignment.checkpoint
-            ):  # Before its tools run, so that after a crash the same calls are made.
+            # It is saved before its tools run, so that after a crash the same calls are made.
+            if self._assignment.checkpoint:
                 await self._assignment.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
-        written, says_done = await Written.of(response), self._assignment.says_done
+        written, says_done = await ResponseText.of(response), self._assignment.says_done
         if ending is None and written.text and says_done and not says_done(written.text):
             # It may be a finding in prose, a refusal, or a call written as text.
             ending = endings.NOT_CONCLUDED
@@ -97,21 +99,21 @@ class Loop:
         if ending is None and (written.text or done_silently):
             context.messages.append(response)
             return self._answer(written.text, written)
-        return await self._broken_off(response, written, ending or endings.EMPTY)
+        return await self._handle_early_end(response, written, ending or endings.EMPTY)
 
-    async def _broken_off(self, response: ModelResponse, written: Written, ending: Ending) -> Answer | None:
+    async def _handle_early_end(
+        self, response: ModelResponse, written: ResponseText, ending: Ending
+    ) -> Answer | None:
         context, needs_answer = self._context, self._assignment.needs_answer
-        log.warning(
-            "the model broke off", why=ending.reason, finish_reason=endings.vendors_word(response)[:50]
-        )
+        finish_reason = endings.raw_finish_reason(response)[:50]
+        log.warning("the model broke off", why=ending.reason, finish_reason=finish_reason)
         if ending is endings.WINDOW_FULL:
             size = context.tokens
             context.window = context.window.after_overflow(size, max(size, response.usage.total_tokens))
         context.messages.append(written.as_response())
         # Text before a tool call or a pause only announces work, and is no part of an answer.
-        is_answer = (
-            written.text and not response.tool_calls and ending not in (endings.BAD_CALL, endings.PAUSED)
-        )
+        announces = response.tool_calls or ending in (endings.BAD_CALL, endings.PAUSED)
+        is_answer = written.text and not announces
         # A person can reword a request that was refused. Nobody can reword a review.
         worth_retrying = not needs_answer or not (is_answer or ending is endings.REFUSED)
         if worth_retrying and self._retries[ending] < ending.retries:
@@ -128,7 +130,7 @@ class Loop:
         context = self._context
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
-        results = await run_calls(
+        results = await _run_calls(
             response.tool_calls,
             self._gate,
             usual=context.window.result_characters,
@@ -137,14 +139,14 @@ class Loop:
         )
         context.messages.append(results)
 
-    async def _next(self) -> tuple[ModelResponse, int]:
+    async def _next_call(self) -> tuple[ModelResponse, int]:
         """Makes an ordinary call, if the limits leave room for a last one after it."""
         context, limits = self._context, self._limits
         seconds = (limits.tools_until - now()).total_seconds()
         if not context.has_results:  # There is nothing to answer from, so nothing needs to be held back.
             try:
                 async with asyncio.timeout(max(seconds, 0) + limits.last_call.total_seconds()) as timer:
-                    return await self._first()
+                    return await self._first_call()
             except TimeoutError:
                 if not timer.expired():
                     raise
@@ -167,7 +169,7 @@ class Loop:
             context.messages[-1] = uncleared  # The last call should see all that it can.
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
 
-    async def _first(self) -> tuple[ModelResponse, int]:
+    async def _first_call(self) -> tuple[ModelResponse, int]:
         try:
             return await self._call(reserving=True)
         except OverBudgetError:
@@ -179,20 +181,19 @@ class Loop:
         log.warning("the turn reached a limit", why=limit.reason)
         context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
         context.cut_results_to(self._budget_left())
-        written, ending = Written(), None
+        written, ending = ResponseText(), None
         if last := await self._last_call():
             response, cap = last
             ending = endings.ending_of(response, cap, self._lasting)
             if needs_answer:
-                written = await Written.of(response)
+                written = await ResponseText.of(response)
             elif ending is None:
                 # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
                 await self._record_findings(response)
         context.messages.append(written.as_response())
-        text = written.text or await self._in_place_of_an_answer()
-        return self._answer(
-            await answers.marked(text, limit, cut_off=bool(written.text and ending)), written, limit
-        )
+        text = written.text or await self._fallback_answer()
+        text = await answers.marked(text, limit, cut_off=bool(written.text and ending))
+        return self._answer(text, written, limit)
 
     async def _last_call(self) -> tuple[ModelResponse, int] | None:
         try:
@@ -211,12 +212,12 @@ class Loop:
 
     async def _record_findings(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
+        await _run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
 
-    async def _in_place_of_an_answer(self) -> str:
+    async def _fallback_answer(self) -> str:
         turn = self._gate.turn
         effects = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
-        return answers.in_place_of_an_answer(effects)
+        return answers.fallback_answer(effects)
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
         """Makes one call that fits the window, which the server may show to be smaller than was known."""
@@ -231,9 +232,8 @@ class Loop:
                 break
             # Our count errs on the high side, so a close case is left to the server. A clear one is not
             # sent, since some servers would drop its beginning unsaid.
-            if (size, output) in refused or (
-                size * 3 // 4 > window.tokens and not (window.guessed or refused)
-            ):
+            clearly_too_long = size * 3 // 4 > window.tokens and not (window.guessed or refused)
+            if clearly_too_long or (size, output) in refused:
                 break
             call = Call(
                 instructions=assignment.instructions,
@@ -243,12 +243,9 @@ class Loop:
                 max_output=output,
                 may_use_tools=not (last and assignment.needs_answer),
             )
-            after = size + 4 * SHORTEST_RESULT
-            reserve = (
-                Reserve(after, daily=assignment.needs_answer) if reserving and self._gate.tools else None
-            )
+            reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=assignment.needs_answer)
             try:
-                return await self._meter.request(call, reserve)
+                return await self._meter.request(call, reserve if reserving and self._gate.tools else None)
             except CallError as error:
                 if error.cause is not OVERFLOW:
                     raise
@@ -264,7 +261,35 @@ class Loop:
     def _budget_left(self) -> int:
         return self._meter.input_left(daily=self._assignment.needs_answer)
 
-    def _answer(self, text: str, written: Written, ending: Ending | None = None) -> Answer:
+    def _answer(self, text: str, written: ResponseText, ending: Ending | None = None) -> Answer:
         messages = self._context.messages
         reasoning = answers.reasoning_in(messages, written)
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
+
+
+async def _run_calls(
+    calls: Sequence[ToolCallPart], gate: Gate, *, usual: int, free: int, until: datetime
+) -> ModelRequest:
+    """Runs them one at a time, so that a write is judged by all that was read before it.
+
+    One result may take `usual` characters, and all of them together `free` bytes.
+    """
+    results = []
+    for index, call in enumerate(calls):
+        tool = gate.tools.get(call.tool_name)
+        if tool is None:
+            known = ", ".join(gate.tools) or "none"
+            result = f"Unknown tool name: {call.tool_name[:100]!r}. You have: {known}."
+        elif now() >= until and not tool.lasting:
+            result = _NO_TIME
+        else:
+            # A page is counted in rooms, so another room would skip or repeat text.
+            room = usual if tool.paged else min(usual, max(free // (len(calls) - index), SHORTEST_RESULT))
+            if index and room > free and not tool.lasting:
+                result = _NO_ROOM
+            else:
+                gate.turn.room = room
+                result = await gate.call(tool, parse_arguments(call.args) or {})
+        free -= size_of(result)
+        results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
+    return ModelRequest(results)

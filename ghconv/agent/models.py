@@ -2,17 +2,18 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any, cast
 
 from pydantic_ai import exceptions as vendor
-from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 
-from ghconv.agent.schemas import adapt_each_tool_once
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
-from ghconv.settings.certificates import trusted_by
+from ghconv.settings.certificates import shared_ssl_context
 
 # ghconv contacts only GitHub and the model.
 os.environ["PYDANTIC_AI_NO_BANNER"] = os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
@@ -32,11 +33,8 @@ def build_model(policy: Policy) -> Model:
     if policy.model_key and not policy.model_url:
         raise UsageError(f"model_key is only for model_url, which is not set. {_HOW}")
     try:
-        model = (
-            _compatible(policy.model, policy.model_url, policy)
-            if policy.model_url
-            else infer_model(policy.model)
-        )
+        url = policy.model_url
+        model = _openai_compatible(policy.model, url, policy) if url else infer_model(policy.model)
     except OSError as error:
         raise UsageError(
             f"Cannot load trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
@@ -48,11 +46,11 @@ def build_model(policy: Policy) -> Model:
     if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
         # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
         model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
-    adapt_each_tool_once(model)
+    _adapt_each_tool_once(model)
     return model
 
 
-def _compatible(name: str, url: str, policy: Policy) -> Model:
+def _openai_compatible(name: str, url: str, policy: Policy) -> Model:
     from httpx2 import create_ssl_context  # OpenAI's library speaks through httpx2.
     from openai import DefaultAsyncHttpxClient
     from pydantic_ai.models.openai import OpenAIChatModel
@@ -69,7 +67,7 @@ def _compatible(name: str, url: str, policy: Policy) -> Model:
         openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)),
         deprecation=None,  # On another server, a retired name can stand for any model.
     )
-    http = DefaultAsyncHttpxClient(verify=trusted_by(create_ssl_context), follow_redirects=False)
+    http = DefaultAsyncHttpxClient(verify=shared_ssl_context(create_ssl_context), follow_redirects=False)
     provider = OpenAIProvider(base_url=url, api_key=key, http_client=http)
     return OpenAIChatModel(name, provider=provider, profile=profile)
 
@@ -96,3 +94,22 @@ def call_options(model: Model, policy: Policy) -> ModelSettings:
             if not model.profile.get("thinking_enabled_by_default"):
                 options["thinking"] = True
     return cast(ModelSettings, options)
+
+
+def _adapt_each_tool_once(model: Model) -> None:
+    """Makes the model remember its adapted tools. The hook is set on it, since its class is the vendor's."""
+    adapt = model.customize_request_parameters
+    known: dict[str, tuple[ToolDefinition, ToolDefinition]] = {}
+
+    def adapted(tool: ToolDefinition) -> ToolDefinition:
+        original, result = known.get(tool.name, (None, tool))
+        if original is not tool:
+            (result,) = adapt(ModelRequestParameters(function_tools=[tool])).function_tools
+            known[tool.name] = tool, result
+        return result
+
+    def customize(model_request_parameters: ModelRequestParameters) -> ModelRequestParameters:
+        the_rest = adapt(replace(model_request_parameters, function_tools=[]))
+        return replace(the_rest, function_tools=[*map(adapted, model_request_parameters.function_tools)])
+
+    model.customize_request_parameters = customize  # type: ignore[method-assign]

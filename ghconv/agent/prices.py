@@ -1,4 +1,4 @@
-"""What a model call costs in US dollars: by `model_price`, or else by pydantic-ai's list."""
+"""Works out what a model call costs in US dollars, by `model_price` or else by pydantic-ai's list."""
 
 from contextlib import suppress
 from functools import cache
@@ -33,9 +33,7 @@ def highest_price(input_tokens: int, output_tokens: int, model: Model, policy: P
 
 def _listed(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
     with suppress(LookupError, ValueError):
-        response = ModelResponse(
-            parts=[], usage=usage, model_name=name, provider_name=vendor, provider_url=url
-        )
+        response = ModelResponse([], usage=usage, model_name=name, provider_name=vendor, provider_url=url)
         return float(response.cost().total_price)
     return None
 

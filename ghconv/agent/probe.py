@@ -6,16 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
+from pydantic import BaseModel
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
+from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from ghconv.agent import endings, prices
 from ghconv.agent.agent import Models
-from ghconv.agent.answers import Written
+from ghconv.agent.answers import ResponseText
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.metering import Call, Meter
-from ghconv.agent.ollama import loaded_window
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
@@ -47,7 +48,7 @@ class SmallWindow:
 
 class Probe:
     def __init__(self, settings: Settings, spend: Spend, preamble: str) -> None:
-        """`preamble` is the instructions and the tools of a conversation."""
+        """Prepares the probe. `preamble` is the instructions and the tools of a conversation."""
         models = Models()
         account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
         self._settings, self._model = settings, models.chosen_by(settings)
@@ -56,7 +57,7 @@ class Probe:
 
     @property
     def retirement(self) -> Retirement | None:
-        """The vendor's notice that it retires this model."""
+        """Returns the vendor's notice that it retires this model."""
         notice = self._model.profile.get("deprecation")
         return Retirement(notice.retirement_date, notice.replacement) if notice else None
 
@@ -78,7 +79,7 @@ class Probe:
             raise ModelError("the model took too long", "Try again, or a quicker model.") from None
         ending = endings.ending_of(response, cap)
         # A model that writes on and on, or writes a broken call, does answer.
-        if ending and ending is not endings.BAD_CALL and not (await Written.of(response)).text:
+        if ending and ending is not endings.BAD_CALL and not (await ResponseText.of(response)).text:
             raise ModelError(ending.reason, ending.remedy)
         return ending is None and any(call.tool_name == _TOOL.name for call in response.tool_calls)
 
@@ -86,7 +87,7 @@ class Probe:
         """Returns what shows that a server behind `model_url` has a smaller window than is taken for it."""
         if not self._settings.model_url:
             return None
-        if loaded := await on_second_loop(loaded_window(self._model)):
+        if loaded := await on_second_loop(_ollama_window(self._model)):
             return SmallWindow(loaded) if loaded < self.window.tokens else None
         words = min(self.window.tokens * 2 // 3, _LONGEST_PROMPT) // _WORDS_PER_MESSAGE * _WORDS_PER_MESSAGE
         # A server that is too slow for this prompt, or a budget that is too small, shows nothing.
@@ -114,3 +115,29 @@ def _filler(words: int) -> list[ModelMessage]:
     text = " ".join(["some", "more", "text", "goes", "here"] * (_WORDS_PER_MESSAGE // 5))
     exchange: list[ModelMessage] = [ModelRequest.user_text_prompt(text), ModelResponse([TextPart("Go on.")])]
     return exchange * (words // _WORDS_PER_MESSAGE)
+
+
+class _OllamaModel(BaseModel):
+    name: str
+    context_length: int | None = None
+
+
+class _OllamaModels(BaseModel):
+    models: list[_OllamaModel]
+
+
+async def _ollama_window(model: Model) -> int | None:
+    """Returns None for any other server, and for a model that is not loaded. A call loads it."""
+    from openai import OpenAIError
+    from pydantic_ai.models.openai import OpenAIChatModel
+
+    root, _, last = (model.base_url or "").rstrip("/").rpartition("/")
+    if not isinstance(model, OpenAIChatModel) or last != "v1":
+        return None
+    try:
+        client = model.client.with_options(max_retries=0, timeout=10)
+        running = _OllamaModels.model_validate(await client.get(f"{root}/api/ps", cast_to=object))
+    except (OpenAIError, ValueError):
+        return None
+    names = (model.model_name.lower(), f"{model.model_name.lower()}:latest")
+    return next((loaded.context_length for loaded in running.models if loaded.name.lower() in names), None)

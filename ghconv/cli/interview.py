@@ -1,4 +1,4 @@
-"""The questions of `init`. A flag answers one, and each answer is checked before the next is asked."""
+"""Asks the questions of `init`. A flag answers one, and each answer is checked before the next is asked."""
 
 import os
 import secrets
@@ -11,18 +11,17 @@ from urllib.parse import urlsplit
 import typer
 
 from ghconv.cli import output
-from ghconv.cli.options import can_ask, choice, run
-from ghconv.cli.output import notice, progress
+from ghconv.cli.options import choice, run
+from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.permissions import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
+from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
 from ghconv.ops import setup
-from ghconv.ops.hooks import leads_to
+from ghconv.ops.app_registration import Registration
+from ghconv.ops.github_checks import leads_to
 from ghconv.ops.model_check import NoToolsError, SmallWindowError, check_model
-from ghconv.ops.registering import Registration
-from ghconv.settings.overrides import refuse_if_set, settings_with
-from ghconv.settings.writing import Draft
+from ghconv.settings.writing import Draft, refuse_if_set, settings_with
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -36,7 +35,7 @@ class Interview:
     @property
     def settings(self) -> "Settings":
         settings = settings_with(self.draft.values, self.draft.path)
-        output.keep_secret(settings.secrets)
+        output.redact_with(settings.secrets)
         return settings
 
     def server(self, api_url: str | None) -> None:
@@ -54,15 +53,14 @@ class Interview:
 
         # After a permission has been granted, the same answer is tried again.
         again = given if "provider" in self.draft.values else None
-        _until_good(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
+        _ask_until_ok(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
             asking = can_ask() and (bool(tries) or not name)  # A flag is not asked for unless it failed.
             tries.append(answer)
-            variable = (
-                setup.KEY_VARIABLES.get(answer.partition(":")[0].partition("-")[0]) if ":" in answer else None
-            )
+            vendor = answer.partition(":")[0].partition("-")[0]
+            variable = setup.KEY_VARIABLES.get(vendor) if ":" in answer else None
             server = url
             if asking and not variable:
                 server = _ask("Its OpenAI-compatible server", url or "http://localhost:11434/v1")
@@ -71,11 +69,8 @@ class Interview:
             self.draft.variables = {}
             if variable and not server:
                 refuse_if_set("model_url", self.draft.path, instead_of="model")
-                known = (
-                    (len(tries) == 1 and key)
-                    or found.get(variable)
-                    or (can_ask() and _ask(variable, secret=True))
-                )
+                at_hand = (len(tries) == 1 and key) or found.get(variable)
+                known = at_hand or (can_ask() and _ask(variable, secret=True))
                 if not known:
                     raise UsageError(f"{answer} needs a key. Set {variable}, or give --model-key-file.")
                 if exported.get(variable, known).strip() != known.strip():
@@ -88,9 +83,8 @@ class Interview:
 
         exported = {variable: value for variable, value in os.environ.items() if value}
         found, tries = dict(exported), list[str]()
-        _until_good(
-            name, "--model", "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)", take
-        )
+        question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
+        _ask_until_ok(name, "--model", question, take)
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
@@ -101,7 +95,7 @@ class Interview:
                 self.owner_of_app(None, webhook_url)
 
         question = "Write as a token's account (quickest), or as a new GitHub App? (token, app)"
-        _until_good(None, "", question, take, "token")
+        _ask_until_ok(None, "", question, take, "token")
         return answers[-1] == "app"
 
     def token(self, given: str | None, *, from_gh: bool) -> str | None:
@@ -121,30 +115,21 @@ class Interview:
                 "Using the token that a variable gives. For another, unset GITHUB_TOKEN and GH_TOKEN first."
             )
         if not given and can_ask() and (offered := setup.token_of_gh(self.settings.api_url)):
-            given = offered if _agrees("Use the token that gh has?") else None
+            given = offered if typer.confirm("Use the token that gh has?", default=True, err=True) else None
         if not given:
             notice(self._token_advice())
-        _until_good(
-            given, "--token-file, --gh-token or --app", "A token with those rights", take, secret=True
-        )
+        flags = "--token-file, --gh-token or --app"
+        _ask_until_ok(given, flags, "A token with those rights", take, secret=True)
         return logins[-1] if logins else None
 
     def handle(self, given: str | None, login: str | None) -> None:
         if not given and login and can_ask():
-            given = (
-                login
-                if typer.confirm(f"The token is {login}'s. Is that account only for the bot?", err=True)
-                else None
-            )
-        flag = (
-            f"--handle ({login} if that account is only for the bot, and otherwise another name)"
-            if login
-            else "--handle"
-        )
+            question = f"The token is {login}'s. Is that account only for the bot?"
+            given = login if typer.confirm(question, err=True) else None
+        hint = f" ({login} if that account is only for the bot, and otherwise another name)" if login else ""
         question = "The name that it answers to. Choose one that nobody on GitHub has"
-        _until_good(
-            given, flag, question, lambda answer: self._set(handle=answer), f"{login}-bot" if login else None
-        )
+        default = f"{login}-bot" if login else None
+        _ask_until_ok(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
 
     def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
         """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
@@ -161,9 +146,8 @@ class Interview:
         if not (is_org := self._is_organisation(owner, said=bool(org))):
             notice(f"Sign in to GitHub as {owner}: another account's private App cannot be installed there.")
         api_url, name = self.settings.api_url, name or f"{owner[:27]}-ghconv"
-        with Registration(
-            api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port
-        ) as page:
+        page = Registration(api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port)
+        with page:
             notice(f"Create the App in your browser: {page.url}")
             if browser and can_ask():
                 webbrowser.open(page.url)
@@ -173,7 +157,7 @@ class Interview:
         return f"{app.page}/installations/new"
 
     def webhook_path(self, url: str) -> None:
-        """ghconv must listen on the path that GitHub will call."""
+        """Sets `webhook_path` from the URL, since ghconv must listen on the path that GitHub will call."""
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -228,7 +212,7 @@ class Interview:
         self.draft.values = changed
 
 
-def _until_good(
+def _ask_until_ok(
     given: str | None,
     flag: str,
     question: str,
@@ -250,12 +234,5 @@ def _until_good(
 
 
 def _ask(question: str, default: str | None = None, *, secret: bool = False) -> str:
-    return str(
-        typer.prompt(
-            question, default=default, hide_input=secret, show_default=bool(default) and not secret, err=True
-        )
-    ).strip()
-
-
-def _agrees(question: str) -> bool:
-    return not can_ask() or typer.confirm(question, default=True, err=True)
+    shown = bool(default) and not secret
+    return str(typer.prompt(question, default, hide_input=secret, show_default=shown, err=True)).strip()

@@ -1,4 +1,4 @@
-"""The arguments that several commands share, and how they are read."""
+"""Defines the arguments that several commands share, and how they are read."""
 
 import csv
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-import typer
+from typer import Argument, Context, Option
 
 from ghconv.cli import output
 from ghconv.domain.errors import GhconvError, UsageError
@@ -29,7 +29,7 @@ MAX_FILE = 26 * 1024 * 1024  # GitHub's largest payload, and room for a delivery
 
 
 def known_threads(incomplete: str) -> list[str]:
-    """For the shell to complete. It makes no store, and says nothing of an error."""
+    """Lists threads for the shell to complete. It makes no store, and says nothing of an error."""
     from ghconv.db.opening import has_store
     from ghconv.ops.sessions import Sessions
 
@@ -40,18 +40,20 @@ def known_threads(incomplete: str) -> list[str]:
     return []
 
 
-Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="The settings file.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Limit = Annotated[int, typer.Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-Body = Annotated[str | None, typer.Option("--body", "-b", help="The text.")]
+def thread_argument(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help, autocompletion=known_threads)
+
+
+Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The settings file.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+Limit = Annotated[int, Option("--limit", "-L", min=1, metavar="N", help="The most rows to print.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+Body = Annotated[str | None, Option("--body", "-b", help="The text.")]
 BodyFile = Annotated[
-    str | None, typer.Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
+    str | None, Option("--body-file", "-F", metavar="FILE|-", help="Read the text from here.")
 ]
-ThreadArg = Annotated[
-    str, typer.Argument(metavar="THREAD", help="owner/repo#N, or its URL.", autocompletion=known_threads)
-]
-RepoArg = Annotated[str, typer.Argument(metavar="REPO", help="owner/name.")]
+ThreadArg = Annotated[str, thread_argument("THREAD", "owner/repo#N, or its URL.")]
+RepoArg = Annotated[str, Argument(metavar="REPO", help="owner/name.")]
 
 
 def load(config: Path | None, **options: object) -> "Settings":
@@ -60,30 +62,29 @@ def load(config: Path | None, **options: object) -> "Settings":
     if config:  # So that whatever reads the settings again reads this file.
         os.environ["GHCONV_CONFIG"] = str(config)
     settings = load_settings(None, **options)
-    output.keep_secret(settings.secrets)
+    output.redact_with(settings.secrets)
     return settings
 
 
-def on_our_host(name: str, settings: "Settings") -> str:
-    """A URL from github.com must not close the issue of the same name on an Enterprise Server."""
+def _check_host(name: str, settings: "Settings") -> None:
+    """Refuses another host's URL, which could close the issue of the same name on our server."""
     named, ours = urlsplit(name.strip()).hostname, urlsplit(settings.api_url).hostname or ""
     if named and named.removeprefix("www.") not in (ours, ours.removeprefix("api.")):
         raise UsageError(
             f"That URL is on {named}, but api_url names {ours}. Write owner/repo#N, or change api_url."
         )
-    return name
 
 
 def thread_ref(name: str, settings: "Settings") -> ThreadRef:
     ref = ThreadRef.parse(name)
-    on_our_host(name, settings)
+    _check_host(name, settings)
     return ref
 
 
 def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], Awaitable[T]]") -> T:
-    """For the operator's own commands, on the thread or repository that they named."""
+    """Runs one of the operator's own calls to GitHub, on the thread or repository that they named."""
     settings = load(config)
-    on_our_host(name, settings)
+    _check_host(name, settings)
     import asyncio
 
     from ghconv.github import connect
@@ -110,14 +111,13 @@ def filled(option: str, text: str | None) -> str:
 def choice(option: str, value: str, *choices: str) -> str:
     spellings = {re.sub(r"[\s_-]+", " ", each): each for each in choices}
     if (chosen := re.sub(r"[\s_-]+", " ", value.strip().lower())) not in spellings:
-        raise UsageError(
-            f"{option} cannot be {value!r}. Choose from: {', '.join(choices).replace('_', ' ')}."
-        )
+        listed = ", ".join(choices).replace("_", " ")
+        raise UsageError(f"{option} cannot be {value!r}. Choose from: {listed}.")
     return spellings[chosen]
 
 
-def only_with_no_command(context: typer.Context, as_json: bool, config: Path | None) -> bool:
-    """For a group that lists by default. Its own options must not be taken and then ignored."""
+def has_no_subcommand(context: Context, as_json: bool, config: Path | None) -> bool:
+    """Says whether a group was called bare. Otherwise it refuses the group's options, which would be lost."""
     if context.invoked_subcommand and (as_json or config):
         raise UsageError(f"Put the options after `{context.invoked_subcommand}`.")
     return context.invoked_subcommand is None
@@ -151,7 +151,7 @@ def run(work: Coroutine[Any, Any, T], *, log_level: str = "warning") -> T:
 
 
 def read_bytes(name: str) -> bytes:
-    """A file, or standard input for `-`."""
+    """Reads a file, or standard input for `-`."""
     try:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
             content = file.read(MAX_FILE + 1)
@@ -170,15 +170,6 @@ def read_text(name: str) -> str:
 
 
 def split_names(values: list[str] | None) -> list[str]:
-    """As gh does: commas separate names, and double quotes keep a name whole."""
+    """Splits names as gh does: commas separate them, and double quotes keep a name whole."""
     rows = csv.reader((" ".join(value.splitlines()) for value in values or ()), skipinitialspace=True)
     return [name.strip() for row in rows for name in row if name.strip()]
-
-
-def can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def confirm(question: str, *, yes: bool) -> None:
-    if not yes and can_ask():
-        typer.confirm(output.inert(question), abort=True, err=True)

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 
+import typer
+
 from ghconv.domain.clock import stamp
-from ghconv.markdown.unseen import visible
+from ghconv.markdown.unseen import escape_unseen
 from ghconv.redaction import redact
 
 # Control characters, and those that reorder text or break a line unseen.
@@ -17,7 +19,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u206
 _secrets: Callable[[], Iterable[str]] = tuple
 
 
-def keep_secret(secrets: Callable[[], Iterable[str]]) -> None:
+def redact_with(secrets: Callable[[], Iterable[str]]) -> None:
     global _secrets
     _secrets = secrets
 
@@ -42,13 +44,22 @@ def notice(text: str) -> None:
     print(safe(text), file=sys.stderr)
 
 
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if not yes and can_ask():
+        typer.confirm(inert(question), abort=True, err=True)
+
+
 def print_json(value: object) -> None:
     text = json.dumps(value, indent=2, ensure_ascii=False, default=stamp)
-    print(visible(text, json.dumps))
+    print(escape_unseen(text, json.dumps))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str) -> None:
-    """A table on a terminal. In a pipe, tab-separated lines with no heading."""
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, if_empty: str = "") -> None:
+    """Prints a table on a terminal, and in a pipe tab-separated lines with no heading."""
     cells = [[_cell(value) for value in row] for row in rows]
     if not cells:
         notice(if_empty)
@@ -88,14 +99,12 @@ def print_code(text: str, language: str) -> None:
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
-    """Those that have a value, one to a line."""
-    print_table(
-        ("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")), if_empty=""
-    )
+    """Prints the facts that have a value, one to a line."""
+    print_table(("field", "value"), (fact for fact in facts.items() if fact[1] not in (None, "")))
 
 
 def progress(doing: str) -> AbstractContextManager[object]:
-    """A spinner while long work runs, if a person is watching."""
+    """Shows a spinner while long work runs, if a person is watching."""
     if not sys.stderr.isatty():
         return nullcontext()
     from rich.console import Console

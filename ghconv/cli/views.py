@@ -1,4 +1,4 @@
-"""How messages and their outcomes are shown, for every command that shows them."""
+"""Formats messages and their outcomes, for every command that shows them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -50,34 +50,30 @@ def effect_json(effect: Effect) -> dict[str, Any]:
 
 
 def dollars(usage: Usage) -> str:
-    """A model with no known price is never shown as free."""
+    """Formats a cost, and never shows a model with no known price as free."""
     if usage.usd is None:
         return "no known price" if usage.tokens else "$0"
-    return f"${usage.usd:.4f}" + (
-        f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""
-    )
+    unpriced = f", and {usage.unpriced_tokens} tokens with no known price" if usage.unpriced_tokens else ""
+    return f"${usage.usd:.4f}{unpriced}"
 
 
 def require_done(effect: Effect) -> None:
     if effect.state is EffectState.FAILED:
         raise GhconvError(f"{effect.tool} failed: {effect.outcome}")
     if effect.state is not EffectState.DONE:
-        raise GhconvError(
-            f"It is stored, and a later sweep or serve will finish it. {effect.outcome or ''}".strip()
-        )
+        outcome = effect.outcome or ""
+        raise GhconvError(f"It is stored, and a later sweep or serve will finish it. {outcome}".strip())
 
 
 def print_approval(effect: Effect) -> None:
     print_heading(effect.tool, f"{effect.id} · asked for by {effect.asker} in {effect.thread or 'a chat'}")
-    print_heading(
-        "",
-        f"It waits because {effect.waits_because}." if effect.state is EffectState.WAITING else effect.state,
-    )
+    waits = effect.state is EffectState.WAITING
+    print_heading("", f"It waits because {effect.waits_because}." if waits else effect.state)
     print_code(shown(effect.operation), "text")
 
 
 def exchange_json(exchange: Exchange) -> dict[str, Any]:
-    reply = last_word(exchange)
+    reply = final_reply(exchange)
     return entry_json(exchange.entry) | {
         "body": exchange.entry.body,
         "reply": reply and body_of(reply),
@@ -90,7 +86,7 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
     }
 
 
-def last_word(exchange: Exchange) -> Effect | None:
+def final_reply(exchange: Exchange) -> Effect | None:
     """Returns the reply if there is one, and otherwise the latest notice or refusal."""
     return max(reversed(exchange.replies), key=lambda reply: reply.tool == Purpose.REPLY, default=None)
 
@@ -99,7 +95,7 @@ def body_of(reply: Effect) -> str:
     return reply.operation.body if isinstance(reply.operation, Reply) else ""
 
 
-def end_with(
+def raise_if_unfinished(
     unfinished: Sequence[Entry], failures: Mapping[str, GitHubError] = {}, *, kept: bool = True
 ) -> None:
     """Fails if anything went wrong, saying what became of each request."""

@@ -23,15 +23,15 @@ _LONGEST_WORDS = 1000
 
 @dataclass(frozen=True)
 class Command:
-    """One line of the form `@bot /name words`."""
+    """Holds one line of the form `@bot /name words`."""
 
     name: str
     words: str = ""
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a comment asks of the bot."""
+class ParsedComment:
+    """Holds what a comment asks of the bot."""
 
     commands: tuple[Command, ...] = ()
     """They include the near misses, so that those can be corrected."""
@@ -45,9 +45,9 @@ class Reading:
         return self.asks or bool(self.commands)
 
 
-def read_comment(text: str, name: str) -> Reading:
+def parse_comment(text: str, name: str) -> ParsedComment:
     if not may_mention(text, name):
-        return Reading(says_more=bool(text.strip()))
+        return ParsedComment(says_more=bool(text.strip()))
     mention = mention_of(name)
     start = re.compile(
         rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)", mention.flags
@@ -65,39 +65,37 @@ def read_comment(text: str, name: str) -> Reading:
     if any(map(_is_a_question, to_others)) and any(command.name in FOR_ADMINS for command in commands):
         # It may be a step in a bug report, or the first line of a sentence that runs on.
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
-    rest = [
-        *to_the_bot,
-        *to_others,
-        *(f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)),
-    ]
-    return Reading(tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others))
+    denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
+    rest = [*to_the_bot, *to_others, *denials]
+    return ParsedComment(
+        tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others)
+    )
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
-    """A line that says no to one of an approval's ids becomes part of it, which makes it a near miss."""
+    """Joins to an `/approve` any line that says no to one of its ids, which makes it a near miss."""
     if command.name != "approve":
         return command
     ids = ids_of(command)
-    objection = next(
-        (line for line in lines if _NO.search(line) and any(i in line.lower() for i in ids)), None
-    )
+    naming = (line for line in lines if any(each in line.lower() for each in ids))
+    objection = next(filter(_NO.search, naming), None)
     return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
 
 
 def ids_of(command: Command) -> list[str]:
-    """The ids that stand right after its name, before any other word."""
+    """Returns the ids that stand right after the command's name, before any other word."""
     listed, _ = _ids_and_rest(command)
     return list(dict.fromkeys(re.findall(_IDS[command.name], listed)))
 
 
 def extra_words(command: Command) -> str:
-    """What follows the command and its ids, if that is more than politeness."""
+    """Returns what follows the command and its ids, if that is more than politeness."""
     _, rest = _ids_and_rest(command)
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 
 
 def hint(command: Command) -> str | None:
-    """How to write it, if it is a near miss and must not run."""
+    """Says how to write the command, if it is a near miss and must not run."""
     if command.name not in COMMANDS:
         return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name)}`?"
     if command.name in _ALWAYS_SAFE or not extra_words(command):
@@ -110,7 +108,7 @@ def hint(command: Command) -> str | None:
 
 
 def _is_meant_as_command(command: Command) -> bool:
-    """Otherwise it is a sentence that happens to begin with a path, such as `/status returns 500`."""
+    """Tells a command from a sentence that begins with a path, such as `/status returns 500`."""
     name, words = _nearest(command.name), command.words.lower()
     if name is None:
         return False

@@ -1,8 +1,8 @@
-"""The runtime: all access to GitHub, in frozen values. Other programs can import it."""
+"""This runtime is all of ghconv's access to GitHub, in frozen values. Other programs can import it."""
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange
-from ghconv.github.connecting import connect
+from ghconv.github.connection import connect
 from ghconv.github.provider import KnowsEdits, Provider
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub

@@ -1,4 +1,4 @@
-"""Registering an App from a manifest, which needs no credential.
+"""Registers an App from a manifest, which needs no credential.
 
 https://docs.github.com/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """
@@ -11,12 +11,11 @@ from urllib.parse import urlencode, urlsplit
 import httpx
 
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.hooks import EVENTS, NewApp
+from ghconv.domain.github_setup import EVENTS, NewApp
 from ghconv.github.payloads import Id, Payload, UserJson
-from ghconv.github.rest.client import path
+from ghconv.github.rest.client import parse, path
 from ghconv.github.rest.failures import failure
-from ghconv.github.rest.line import Line
-from ghconv.github.rest.parsing import one
+from ghconv.github.rest.transport import HttpTransport
 
 
 class _ConversionJson(Payload):
@@ -33,7 +32,7 @@ def site_of(api_url: str) -> str:
 
 
 def token_form_url(api_url: str, owner: str, permissions: Mapping[str, str]) -> str:
-    """The page that makes a fine-grained token, with its owner and permissions filled in."""
+    """Returns the page that makes a fine-grained token, with its owner and permissions filled in."""
     query = urlencode({"name": "ghconv", "target_name": owner, **permissions})
     return f"{site_of(api_url)}/settings/personal-access-tokens/new?{query}"
 
@@ -45,42 +44,31 @@ def form_url(api_url: str, org: str | None) -> str:
 def manifest(
     name: str, home_page: str, redirect_url: str, webhook_url: str | None, permissions: Mapping[str, str]
 ) -> dict[str, Any]:
-    hook = (
-        {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
-        if webhook_url
-        else {}
-    )
-    return {
-        "name": name,
-        "url": home_page,
-        "redirect_url": redirect_url,
-        "public": False,
-        "default_permissions": permissions,
-    } | hook
+    asked = {"name": name, "url": home_page, "redirect_url": redirect_url, "public": False}
+    hook = {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
+    return {**asked, "default_permissions": permissions, **(hook if webhook_url else {})}
 
 
 async def is_organisation(api_url: str, owner: str) -> bool | None:
     """Gives `None` if GitHub does not tell, as a private Enterprise Server does not without a credential."""
     response = await _without_credential("GET", api_url, path("users", owner))
     with suppress(GitHubError):
-        return one(UserJson, response.content).type == "Organization"
+        return parse(UserJson, response.content).type == "Organization"
     return None
 
 
 async def convert(api_url: str, code: str) -> NewApp:
     response = await _without_credential("POST", api_url, path("app-manifests", code, "conversions"))
     if not response.is_success:
-        error = failure(response)  # Its text has the path, and with it the code, which is worth a key.
-        raise GitHubError(
-            error.code, f"GitHub answered {response.status_code} and gave no App. Run init again."
-        )
-    app = one(_ConversionJson, response.content)
+        kind = failure(response).code  # Its text has the path, and so the code, which is worth a key.
+        raise GitHubError(kind, f"GitHub answered {response.status_code} and gave no App. Run init again.")
+    app = parse(_ConversionJson, response.content)
     return NewApp(app.id, app.slug, app.html_url, app.pem, app.webhook_secret)
 
 
 async def _without_credential(method: str, api_url: str, endpoint: str) -> httpx.Response:
-    line = Line(api_url, None, 0)
+    transport = HttpTransport(api_url, None, 0)
     try:
-        return await line.exchange(method, httpx.URL(api_url + endpoint), None, {})
+        return await transport.exchange(method, httpx.URL(api_url + endpoint), None, {})
     finally:
-        await line.close()
+        await transport.close()

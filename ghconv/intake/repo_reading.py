@@ -38,14 +38,12 @@ class RepoReading:
         self._recheck = was_active and now - cursor.rechecked_at >= RECHECK
         self.versions: dict[str, str] = {}
         self.listed: list[Message] = []
-        """Every text that the lists showed, as it stands now. Some may have been edited."""
+        """It holds every text that the lists showed, as it stands now. Some may have been edited."""
 
     async def has_news(self) -> bool:
-        """Whatever happens in a thread moves it in one of these two lists."""
-        self._pulls, self._issues = (
-            (await self._read(Feed.PULLS)).issues,
-            (await self._read(Feed.ISSUES)).issues,
-        )
+        """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
+        self._pulls = (await self._read(Feed.PULLS)).issues
+        self._issues = (await self._read(Feed.ISSUES)).issues
         return bool(self._pulls or self._issues)
 
     @property
@@ -53,15 +51,13 @@ class RepoReading:
         return self._recheck or not is_quiet(self._before)
 
     async def messages(self, repo: Repo, review_label: str) -> list[Message]:
-        """Those since the start that the seen-set lacks, oldest first."""
+        """Returns the messages since the start that the seen-set lacks, oldest first."""
         rechecked_at = self._now if self._recheck else self.cursor.rechecked_at
         self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
         pulls, issues = self._pulls, [*self._pulls, *self._issues]
         self._threads |= {issue.number: issue.thread(self._repo) for issue in issues}
-        comments = [
-            *(await self._read(Feed.COMMENTS)).comments,
-            *(await self._read(Feed.REVIEW_COMMENTS)).comments,
-        ]
+        comments = [*(await self._read(Feed.COMMENTS)).comments]
+        comments += (await self._read(Feed.REVIEW_COMMENTS)).comments
         for pull in pulls:
             comments += [(pull.number, comment) for comment in await self._reviews(pull.number)]
         events = await self._events()
@@ -74,21 +70,13 @@ class RepoReading:
         found = [*found, *(event.message(self._repo) for event in events if _matters(event, review_label))]
 
         # A transferred issue's comments come with new ids, though they were answered where it was.
-        arrived = {
-            event.issue.number: event.created_at for event in reversed(events) if event.name == "transferred"
-        }
-        unique = {
-            message.key: replace(
-                message,
-                transferred=message.created_at < arrived.get(message.thread.number, message.created_at),
-            )
-            async for message in yielding(found)
-            if self._is_new(message)
-        }
-        return sorted(
-            unique.values(),
-            key=lambda m: (m.created_at, m.kind is not Kind.OPENED, m.kind.is_lifecycle, m.id),
-        )
+        arrived = {e.issue.number: e.created_at for e in reversed(events) if e.name == "transferred"}
+        unique = {}
+        async for message in yielding(found):
+            if self._is_new(message):
+                arrived_at = arrived.get(message.thread.number, message.created_at)
+                unique[message.key] = replace(message, transferred=message.created_at < arrived_at)
+        return sorted(unique.values(), key=_order)
 
     @property
     def _repo(self) -> Repo:
@@ -109,10 +97,8 @@ class RepoReading:
         if changes.newest and changes.newest > position:
             self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed: changes.newest})
         # A second review within the same second leaves its pull request looking as it did.
-        unsettled = (
-            feed is Feed.PULLS and changes.newest and self._now - changes.newest < timedelta(seconds=2)
-        )
-        if changes.version and not unsettled:
+        is_fresh = changes.newest and self._now - changes.newest < timedelta(seconds=2)
+        if changes.version and not (feed is Feed.PULLS and is_fresh):
             self.versions[name] = changes.version
         return changes
 
@@ -122,7 +108,7 @@ class RepoReading:
         return ()
 
     async def _reviews(self, number: int) -> list[Comment]:
-        """New ones come with their comments, which are dated as drafts but count from the review's time."""
+        """Lists the reviews, and the comments of new ones, dated by the review and not by their drafting."""
         ref = ThreadRef(self._repo.name, number)
         await self._throttle.take()
         found = list(reviews := await self._github.reviews(ref))
@@ -140,6 +126,10 @@ class RepoReading:
                 issue = await self._github.issue(ThreadRef(self._repo.name, number))
                 self._threads[number] = issue.thread(self._repo)
         return self._threads[number]
+
+
+def _order(message: Message) -> tuple[datetime, bool, bool, int]:
+    return message.created_at, message.kind is not Kind.OPENED, message.kind.is_lifecycle, message.id
 
 
 def _matters(event: IssueEvent, review_label: str) -> bool:

@@ -6,9 +6,8 @@ from functools import partial
 from typing import TypeAlias
 
 from ghconv.markdown.code import MASK, close_fence, mask_code, sub_prose
-from ghconv.markdown.gfm import to_html
+from ghconv.markdown.gfm import CODE_TAGS, text_outside, to_html
 from ghconv.markdown.links import has_links_away, link_rules
-from ghconv.markdown.rendered import CODE_TAGS, text_outside
 from ghconv.markdown.tables import without_sparse_tables
 from ghconv.redaction import redact
 
@@ -29,7 +28,7 @@ _PING = re.compile(
 _MEDIA = "img|image|picture|source|video|audio|svg|iframe|object|embed"
 _RULES: tuple[_Rule, ...] = (
     # HTML comments, and the other markup that readers do not see.
-    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _unopen(s)),
+    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _escape_comment(s)),
     (re.compile(r"<(?=[!?])"), lambda _: "&lt;"),
     # A browser fetches an image unasked, so its address can carry text away.
     (
@@ -47,11 +46,11 @@ _RULES: tuple[_Rule, ...] = (
 def clean(
     text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
 ) -> str:
-    """No secrets, images, hidden text, commands for other bots, or pings beyond `may_ping`.
+    """Removes secrets, images, hidden text, commands for other bots, and pings beyond `may_ping`.
 
     With `only_host`, no link to any other host can be clicked.
     """
-    defuse = _defuser(may_ping)
+    defuse = _ping_defuser(may_ping)
     rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
     text = text.replace(MASK, "\ufffd")
     # One edit can make a new hazard, or turn code into prose, so parse again after each round.
@@ -73,7 +72,7 @@ def fit(
     secrets: Collection[str] = (),
     only_host: str | None = None,
 ) -> str:
-    """`clean`, and no longer than the limit."""
+    """Cleans a text as `clean` does, and cuts it to the limit."""
     cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
     text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
     too_long = len(text) > 2 * limit
@@ -90,15 +89,14 @@ def fit(
 
 
 def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
-    """For what GitHub does not render, such as a title or a commit message: no secrets and no pings."""
-    defuse = _defuser(())
+    """Removes secrets and pings from what GitHub does not render, such as a title or a commit message."""
+    defuse = _ping_defuser(())
     # `@types/node` stays: only rendered text can ping a team.
-    return re.sub(
-        r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets)
-    ).strip()
+    text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
+    return text.strip()
 
 
-def beside(text: str, exact: str) -> str:
+def join_intact(text: str, exact: str) -> str:
     """Joins cleaned text and ours. Ours goes first if the text leaves open something that would change it."""
     joined = f"{text}\n\n---\n\n{exact}"
     intact = to_html(joined).endswith(to_html(exact)) and "<details" not in text.lower()
@@ -111,7 +109,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Whether a reader would see nothing of it."""
+    """Says whether a reader would see nothing of it."""
     if text.lstrip()[:1].isalnum():  # Nearly always, and it spares a parse.
         return False
     return not clean(text.replace(_NO_PING, "").strip()[:2000])
@@ -125,21 +123,17 @@ def _edited(text: str, rules: tuple[_Rule, ...]) -> str:
 
 
 def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:
-    """GitHub's parser has the last word. In rare corners it reads as prose what ours took for code."""
+    """Checks the text with GitHub's parser, which in rare corners reads as prose what ours took for code."""
     page = to_html(text)
     if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
         return False
-    pings = (
-        ping
-        for words in text_outside(page, CODE_TAGS | {"a"})
-        for ping in _PING.findall(re.sub(r"@[&<]", "", words))
-    )
-    return not re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE) and all(
-        defuse(ping) == ping for ping in pings
-    )
+    if re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE):
+        return False
+    prose = (re.sub(r"@[&<]", "", words) for words in text_outside(page, CODE_TAGS | {"a"}))
+    return all(defuse(ping) == ping for words in prose for ping in _PING.findall(words))
 
 
-def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:
+def _ping_defuser(may_ping: Collection[str]) -> Callable[[str], str]:
     allowed = {f"@{login.lower()}" for login in may_ping}
 
     def defuse(ping: str) -> str:
@@ -150,15 +144,15 @@ def _defuser(may_ping: Collection[str]) -> Callable[[str], str]:
     return defuse
 
 
-def _unopen(unclosed_comment: str) -> str:
+def _escape_comment(unclosed_comment: str) -> str:
     return "&lt;" + unclosed_comment[1:]
 
 
 def _trim(text: str) -> str:
-    """Drop blank space around the text, but not an indent that makes its first line code."""
+    """Drops blank space around the text, but not an indent that makes its first line code."""
     return re.sub(r"\A(?:[ \t]*+[\r\n])*+(?: {1,3}(?![ \t]))?", "", text.rstrip())
 
 
 def _as_code(text: str) -> str:
-    """The last resort, for text that is built to get past the rules."""
+    """Fences the whole text, as the last resort for one that is built to get past the rules."""
     return fenced(re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--")))

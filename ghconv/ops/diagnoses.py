@@ -1,4 +1,4 @@
-"""The outcome of one check of a set-up, which `doctor` prints and `init` stops at."""
+"""Holds the outcome of one check of a set-up, which `doctor` prints and `init` stops at."""
 
 from collections.abc import Awaitable
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from ghconv.domain.errors import GhconvError
 from ghconv.domain.status import Diagnosis
 
 
-class DoubtError(GhconvError):
-    """Worth saying, though ghconv works."""
+class NonFatalError(GhconvError):
+    """Something is worth a warning, though ghconv works."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Outcome:
 
     @property
     def failure(self) -> GhconvError | None:
-        return None if isinstance(self.result, str | DoubtError) else self.result
+        return None if isinstance(self.result, str | NonFatalError) else self.result
 
     @property
     def diagnosis(self) -> Diagnosis:

@@ -1,6 +1,6 @@
 """Checks what a set-up needs of GitHub: the credential, the clock, repositories, hooks and organisations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -10,16 +10,21 @@ from ghconv.app import require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
+from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, HookSetup, in_words
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.ops.diagnoses import DoubtError, Outcome, outcome_of
-from ghconv.ops.hooks import hook_problem, leads_to
-from ghconv.ops.permissions import rights_problem
+from ghconv.ops.diagnoses import NonFatalError, Outcome, outcome_of
 from ghconv.settings import Settings
 
 _MOST_OF_AN_OWNER = 20
 _TOLERATED_SKEW = timedelta(seconds=60)
+_REMEDIES = {
+    403: "Enter webhook_secret again in the hook's settings.",
+    404: "Make its URL end in webhook_path.",
+    415: "Set its content type to application/json.",
+    503: "Check the store.",
+}
 
 
 async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> AsyncIterator[Outcome]:
@@ -38,9 +43,8 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
 async def _credential(github: GitHub, settings: Settings) -> str:
     me = await github.me()
     await require_handle(github, settings)
-    return (
-        f"{github.registry.select().id}: writes as {me.login}, and answers to @{settings.handle or me.login}"
-    )
+    provider = github.registry.select().id
+    return f"{provider}: writes as {me.login}, and answers to @{settings.handle or me.login}"
 
 
 async def _clock(github: GitHub) -> str:
@@ -57,9 +61,8 @@ async def _repositories(
     github: GitHub, pattern: str, settings: Settings, *, hooks: bool
 ) -> AsyncIterator[Outcome]:
     try:
-        repos = (
-            await github.repos_of(pattern[:-2]) if pattern.endswith("/*") else [await github.repo(pattern)]
-        )
+        is_owner = pattern.endswith("/*")
+        repos = await github.repos_of(pattern[:-2]) if is_owner else [await github.repo(pattern)]
     except GitHubError as error:
         yield Outcome(pattern, error)
         return
@@ -90,7 +93,7 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
     has_pulls = not (await github.changes(repo.name, Feed.PULLS, github.now())).switched_off
     if not (repo.has_issues or has_pulls):
         # One of an owner's many repositories may well be a mirror.
-        raise (UsageError if repo.name.lower() in settings.allowed_repos else DoubtError)(
+        raise (UsageError if repo.name.lower() in settings.allowed_repos else NonFatalError)(
             f"{repo.name} has both issues and pull requests switched off, so nobody can ask there. Switch "
             "one on in its settings."
         )
@@ -99,15 +102,26 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
 
 
 async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
+    """Raises if the credential lacks a right that is needed under these settings."""
     tools = permitted(GITHUB_TOOLS, Role.ADMIN, settings)
-    if problem := rights_problem(
-        repo.name,
-        await github.missing_rights(repo.name),
-        tools=[tool.name for tool in tools],
-        writes=any(tool.permit.writes for tool in tools),
-        looks_up_roles=not (settings.allowed_senders or settings.allowed_orgs),
-    ):
-        raise UsageError(problem)
+    # It has `name: level` for a permission, and a provider's own words for anything else.
+    missing = await github.missing_rights(repo.name)
+    needed = _needed_permissions([tool.name for tool in tools])
+    lacking = {
+        n: level for n, level in needed.items() if f"{n}: {level}" in missing or f"{n}: read" in missing
+    }
+    looks_up_roles = not (settings.allowed_senders or settings.allowed_orgs)
+    excused = () if looks_up_roles or any(tool.permit.writes for tool in tools) else (WRITE_ACCESS,)
+    others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]
+    named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
+    if lacking:
+        raise UsageError(
+            f"The credential lacks {named} on {repo.name}. In the token's or App's settings on GitHub, "
+            f"include this repository and grant {in_words(lacking)}. Its owner may have to approve the "
+            "change."
+        )
+    if others:
+        raise UsageError(f"The credential lacks {named} on {repo.name}. Grant that on GitHub.")
 
 
 async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:
@@ -142,7 +156,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
     except GitHubError as error:
         if error.retryable:
             raise
-        raise DoubtError(
+        raise NonFatalError(
             "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "
             "its recent deliveries on GitHub."
         ) from None
@@ -153,13 +167,40 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             "the App's settings, or set sweep_interval."
         )
     if not ours:
-        raise DoubtError(
+        raise NonFatalError(
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
             f"docs/deploy.md."
         )
-    hook = min(ours, key=lambda each: bool(hook_problem(each)))
+    hook = min(ours, key=lambda each: bool(_hook_problem(each)))
     where = urlsplit(hook.url).hostname  # The rest can hold a password.
-    if problem := hook_problem(hook):
+    if problem := _hook_problem(hook):
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
     return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
+
+
+def leads_to(url: str, webhook_path: str) -> bool:
+    """Says whether a hook's URL ends in our path. A proxy in front of ghconv may take a prefix off."""
+    return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
+
+
+def _hook_problem(hook: HookSetup) -> str | None:
+    if not hook.active:
+        return "is not active. Switch it on in its settings."
+    if hook.content_type != "json":
+        return f"sends forms. {_REMEDIES[415]}"
+    if missing := [event for event in EVENTS if event not in hook.events and "*" not in hook.events]:
+        return f"lacks the events {', '.join(missing)}. Add them in its settings."
+    if hook.statuses and not 200 <= (latest := hook.statuses[0]) < 300:
+        remedy = _REMEDIES.get(latest, "Check that `ghconv serve` runs, and that GitHub can reach it.")
+        return f"got {latest or 'no answer'} for its latest delivery. {remedy}"
+    return None
+
+
+def _needed_permissions(tools: Collection[str]) -> dict[str, str]:
+    """Returns what these tools need. Replies and reviews always write issues and pulls, and read contents."""
+    unused = set() if "github_get_checks" in tools else {"checks", "statuses"}
+    if not ("github_get_checks" in tools or "github_get_job_log" in tools):
+        unused.add("actions")
+    needed = {name: level for name, level in APP_PERMISSIONS.items() if name not in unused}
+    return needed if "github_commit" in tools else needed | {"contents": "read"}

@@ -23,15 +23,13 @@ KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "
 def token_of_gh(api_url: str) -> str | None:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["gh", "auth", "token", "--hostname", urlsplit(site_of(api_url)).netloc]
-        return (
-            subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
-            or None
-        )
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10)
+        return done.stdout.strip() or None
     return None
 
 
 def owner_of_app(repos: Sequence[str], org: str | None, allowed_orgs: Sequence[str]) -> str:
-    """A private App can be installed only on the account that owns it, so all must be that account's."""
+    """Returns the one owner of the repositories, since a private App can be installed only on its owner."""
     owners = list(dict.fromkeys(map(owner_of, repos)))
     rule = "A private App can be installed only on the account that owns it"
     if len(owners) > 1:
@@ -64,7 +62,7 @@ async def require_access(settings: Settings) -> None:
 
 
 async def await_installation(settings: Settings, seconds: float) -> None:
-    """Only the installation is waited for. What is wrong once it is there is said at once."""
+    """Waits for the App's installation. What is wrong once it is there is said at once."""
     deadline = time.monotonic() + seconds
     async with connect(settings, patience=5) as github:
         while True:
@@ -78,8 +76,8 @@ async def await_installation(settings: Settings, seconds: float) -> None:
     await require_access(settings)
 
 
-async def start_hearing(settings: Settings) -> None:
-    """The first sweep only notes the time.
+async def first_sweep(settings: Settings) -> None:
+    """Makes the first sweep, which only notes the time.
 
     Made now, it lets a comment count that is written before the loop runs.
     """

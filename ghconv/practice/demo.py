@@ -1,13 +1,24 @@
-"""The demo's story, and the lines of its scripted model."""
+"""Plays the demo. All that it shows is read back from the practice GitHub or from ghconv itself."""
 
+import os
 import re
-from collections.abc import Iterator
+import secrets
+import subprocess
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from ghconv.practice.model import Prompt, call
-from ghconv.practice.stage import Line, Stage
+from ghconv.domain.errors import GhconvError
+from ghconv.markdown.cleaning import fenced
+from ghconv.markdown.marker import unmarked
+from ghconv.practice.github import PracticeGitHub
+from ghconv.practice.hooks import Hook
+from ghconv.practice.model import PracticeModel, Prompt, Script, call
+from ghconv.practice.records import Thread, Writing
+from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import Settings
 
 _BODY = "Since Monday, `export.py` stops with `sqlite3.OperationalError: database is locked`."
@@ -20,6 +31,106 @@ _DOUBT = "Can that really happen?"
 
 
 @dataclass(frozen=True)
+class Line:
+    speaker: str
+    detail: str
+    text: str = ""
+
+
+class DemoStage:
+    def __init__(self, settings: Settings, script: Script, stack: ExitStack) -> None:
+        self._stack = stack
+        self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-demo-")))
+        self.github = stack.enter_context(PracticeGitHub())
+        self.repo = self.github.add_repo("acme/widgets", alice="write", bob="write", helper="write")
+        self._secret = secrets.token_hex(16)
+        self._first_hook: Hook | None = None
+        model_url = settings.model_url if settings.model else stack.enter_context(PracticeModel(script)).url
+        ours = {
+            "config": os.devnull,
+            "state_dir": str(self._folder / "state"),
+            "api_url": self.github.api_url,
+            "token": self.github.add_token("helper"),
+            "webhook_secret": self._secret,
+            "handle": "helper",
+            "allowed_repos": self.repo.name,
+            "sweep_interval": "0",
+            "model": settings.model or "scripted",
+            "model_url": model_url,
+            "model_key": settings.model and settings.model_key and settings.model_key.reveal(),
+        }
+        # Of the user's settings, only the model comes along.
+        prefixes = ("GHCONV_", "GITHUB_", "GH_")
+        self._environment = {name: v for name, v in os.environ.items() if not name.startswith(prefixes)}
+        self._environment |= {f"GHCONV_{key.upper()}": value for key, value in ours.items() if value}
+        no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        self._environment["no_proxy"] = f"127.0.0.1,{no_proxy}"
+        self._start()
+
+    def restart(self) -> None:
+        self._serve.stop()
+        self._start()
+
+    def ask(self, thread: Thread, login: str, text: str) -> list[Line]:
+        comment = self.github.comment(thread, login, text)
+        return [Line(login, _place(thread), text), *self._answer(comment, thread.comments)]
+
+    def label(self, pull: Thread, login: str, name: str) -> list[Line]:
+        self.github.label(pull, login, name)
+        return [Line(login, f"adds the label {name} {_place(pull)}"), *self._answer(pull, pull.comments)]
+
+    def reply(self, pull: Thread, login: str, text: str) -> list[Line]:
+        first = pull.review_comments[0]
+        comment = self.github.reply(first, login, text)
+        posted = Line("helper", f"on {first.path}:{first.line}", unmarked(first.body or ""))
+        return [posted, Line(login, "", text), *self._answer(comment, pull.review_comments)]
+
+    def command(self, *words: str) -> list[Line]:
+        done = subprocess.run(
+            [*GHCONV, *words], env=self._environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        return [Line(f"$ ghconv {' '.join(words)}", "", fenced((done.stdout + done.stderr).strip()))]
+
+    def redeliver(self, thread: Thread) -> list[Line]:
+        assert self._first_hook
+        before = len(thread.comments)
+        status = self._first_hook.deliver(self._url, self._secret)
+        self._serve.stop()  # It finishes what it has begun, so a second reply would be there now.
+        return [Line("", f"webhook {status} → {len(thread.comments) - before} new comments")]
+
+    def _answer(self, asked: Writing, lane: Sequence[Writing]) -> list[Line]:
+        def ends() -> list[dict[str, Any]]:
+            return self._serve.logged("done", "failed")
+
+        ended, used = len(ends()), len(self._serve.logged("tool"))
+        status = self._deliver_all()
+        outcome = self._serve.until(lambda: ends()[ended:], "the reply", seconds=1000)[0]
+        if "error" in outcome:
+            raise GhconvError(f"The demo's request failed: {outcome['error']}")
+        self._deliver_all()  # The reply comes back as a webhook too, and must start nothing.
+        eyes = "  👀" if ("helper", "eyes") in asked.reactions else ""
+        return [
+            Line("", f"webhook {status} → {outcome['verdict']}: {outcome['reason']}{eyes}"),
+            *(Line("", f"tool {entry['tool']}") for entry in self._serve.logged("tool")[used:]),
+            Line("helper", "", unmarked(lane[-1].body or "")),
+        ]
+
+    def _start(self) -> None:
+        child = ChildProcess([*GHCONV, "serve", "--port", "0"], self._environment, self._folder / "serve.log")
+        self._serve = self._stack.enter_context(child)
+        self._url = child.webhook_url()
+
+    def _deliver_all(self) -> int:
+        hooks = self.github.take_hooks()
+        self._first_hook = self._first_hook or hooks[0]
+        return min(hook.deliver(self._url, self._secret) for hook in hooks)
+
+
+def _place(thread: Thread) -> str:
+    return f"in {thread.repo.name}#{thread.number} · {thread.title}"
+
+
+@dataclass(frozen=True)
 class Scene:
     title: str
     lines: list[Line]
@@ -27,7 +138,7 @@ class Scene:
 
 def play(settings: Settings) -> Iterator[Scene]:
     with ExitStack() as stack:
-        stage = Stage(settings, _script, stack)
+        stage = DemoStage(settings, _script, stack)
         stage.repo.git.push("main", {"export.py": _EXPORT})
         issue = stage.github.open(stage.repo, "alice", "The nightly export fails", _BODY)
         stage.github.take_hooks()
@@ -36,10 +147,8 @@ def play(settings: Settings) -> Iterator[Scene]:
         stage.restart()
         follow_up = "@helper what did Alice ask you, and what should we try first?"
         yield Scene("ghconv is restarted, and still has the context", stage.ask(issue, "bob", follow_up))
-        yield Scene(
-            "The agent reads the code, and its writes wait for approval",
-            lines := stage.ask(issue, "alice", _FIX),
-        )
+        lines = stage.ask(issue, "alice", _FIX)
+        yield Scene("The agent reads the code, and its writes wait for approval", lines)
         if waiting := re.findall(r"/approve (\w+)", lines[-1].text):
             yield Scene("A member approves", stage.ask(issue, "bob", f"@helper /approve {' '.join(waiting)}"))
         yield from _review(stage)
@@ -47,16 +156,15 @@ def play(settings: Settings) -> Iterator[Scene]:
         yield Scene("GitHub delivers the first webhook again", stage.redeliver(issue))
 
 
-def _review(stage: Stage) -> Iterator[Scene]:
+def _review(stage: DemoStage) -> Iterator[Scene]:
     pull = stage.github.propose(stage.repo, "bob", "Report the average order", {"report.py": _REPORT})
     thread = f"{stage.repo.name}#{pull.number}"
     yield Scene("A label starts a review, and its findings are held", stage.label(pull, "alice", "ai-review"))
     lines = stage.command("reviews", "show", thread)
     if "\n2. " in lines[0].text:
         lines += stage.command("reviews", "dismiss", thread, "2")
-    yield Scene(
-        "A person chooses what is worth saying", lines + stage.command("reviews", "publish", thread, "--yes")
-    )
+    lines += stage.command("reviews", "publish", thread, "--yes")
+    yield Scene("A person chooses what is worth saying", lines)
     if pull.review_comments:
         yield Scene("A reply to a finding needs no mention", stage.reply(pull, "bob", _DOUBT))
 
@@ -65,16 +173,11 @@ def _script(prompt: Prompt) -> str | dict[str, Any]:
     steps: list[str | dict[str, Any]]
     if "report_finding" in prompt.tools:
         empty = "*(scripted)* With no orders this divides by zero, and the report stops."
+        nit = "*(scripted)* Call it `mean`."
         mend = "    return total / len(orders) if orders else 0"
         steps = [
             call("report_finding", path="report.py", line=3, severity="medium", body=empty, suggestion=mend),
-            call(
-                "report_finding",
-                path="report.py",
-                line=1,
-                severity="low",
-                body="*(scripted)* Call it `mean`.",
-            ),
+            call("report_finding", path="report.py", line=1, severity="low", body=nit),
             "Done.",
         ]
     elif prompt.question == _FIX:

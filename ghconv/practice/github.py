@@ -1,4 +1,4 @@
-"""The practice GitHub's front: authentication, redirects, ETags, and faults on demand."""
+"""Fronts the practice GitHub with authentication, redirects, refusals, ETags, and faults on demand."""
 
 import hashlib
 import json
@@ -11,24 +11,36 @@ from typing import TypeAlias
 from urllib.parse import urlencode
 
 from ghconv.domain.clock import now
-from ghconv.practice import refusals
 from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.pages import without_credential
-from ghconv.practice.loopback import Loopback, Request, Response
-from ghconv.practice.records import Grant
-from ghconv.practice.routing import Call, RefusedError, the
+from ghconv.practice.loopback import LoopbackServer, Request, Response
+from ghconv.practice.records import Grant, Thread
+from ghconv.practice.routing import Call, RefusedError, first_or_404
 from ghconv.practice.shapes import Shapes
 from ghconv.practice.world import World
 
 Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
 """Stands between a request and its endpoint. It may call the endpoint or not, and answer as it likes."""
+# The permission that each part of a repository's API needs. The first match counts, and either name will do.
+_PERMISSIONS = {
+    "/issues/(comments|events)": ("issues", "pull_requests"),
+    "/issues": ("issues",),
+    "/pulls": ("pull_requests",),
+    "/actions": ("actions",),
+    "/check-runs|/commits/.+/check-runs$": ("checks",),
+    "/commits/.+/status$": ("statuses",),
+    "/commits|/contents|/git": ("contents",),
+    "/hooks": ("repository_hooks",),
+}
+_CREATES_CONTENT = re.compile(r"/(issues|pulls|comments|replies|reviews)$")
+_ADDS_TO_A_THREAD = re.compile(r"/(comments|replies|reviews|reactions)$")
 
 
 @dataclass
 class Exchange:
-    """A request, with its endpoint's answer if that was reached. It unpacks into the two."""
+    """Represents a request, with its endpoint's answer if that was reached. It unpacks into the two."""
 
     request: Request
     response: Response | None = None
@@ -45,21 +57,21 @@ class _Fault:
     times: float
 
 
-class PracticeGitHub(Loopback, World):
-    """Laid out like an Enterprise Server, with its API at `/api/v3`."""
+class PracticeGitHub(LoopbackServer, World):
+    """It is laid out like an Enterprise Server, with its API at `/api/v3`."""
 
     def __init__(self) -> None:
-        Loopback.__init__(self)
+        LoopbackServer.__init__(self)
         self.api_url = f"{self.origin}/api/v3"
         World.__init__(self, Shapes(self.origin, self.api_url))
         self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()
-        """By account and hour."""
+        """It counts requests by account and hour."""
         self._faults: list[_Fault] = []
 
     def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
-        """With the next requests whose `METHOD /path` matches a regular expression."""
+        """Interferes with the next requests whose `METHOD /path` matches a regular expression."""
         act = (lambda _: interference) if isinstance(interference, Response) else interference
         self._faults.append(_Fault(re.compile(request), act, times))
 
@@ -90,14 +102,18 @@ class PracticeGitHub(Loopback, World):
             return download(self, request)
         if page := without_credential(self, request):
             return page
-        path = the(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
+        path = first_or_404(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
-        endpoint, names = the(found for route in ROUTES for found in route.matching(request.method, path))
-        call = Call(self, request, self.origin, grant, names)
+        endpoint, names = first_or_404(
+            found for route in ROUTES for found in route.matching(request.method, path)
+        )
+        call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)
-            refusals.check(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
-        return self._metered(grant, path, _conditional(request, endpoint(call)))
+            _check_repo_request(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
+        answer = endpoint(call)
+        response = answer if isinstance(answer, Response) else Response(200, answer)
+        return self._metered(grant, path, _conditional(request, response))
 
     def _follow_rename(self, call: Call) -> None:
         request, old = call.request, f"{call.names['owner']}/{call.names['repo']}"
@@ -109,27 +125,23 @@ class PracticeGitHub(Loopback, World):
 
     def _grant(self, token: str, path: str) -> Grant:
         if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):
-            return Grant(app_behind(self, token, now() + self.clock_offset).bot)
+            return Grant(app_behind(self, token, self.now()).bot)
         grant = self.tokens.get(token)
-        if grant is None or (grant.expires_at and grant.expires_at <= now() + self.clock_offset):
+        if grant is None or (grant.expires_at and grant.expires_at <= self.now()):
             raise RefusedError(401, "Bad credentials")
         return grant
 
     def _metered(self, grant: Grant, path: str, response: Response) -> Response:
-        """The quota is counted but not enforced. A 304 is free."""
+        """Adds the quota's headers. The quota is counted but not enforced, and a 304 is free."""
         if path.startswith(("/search/", "/graphql")):
             return response
         hour = int(now().timestamp()) // 3600
         account = (grant.installation or grant.user, hour)
         self.spent[account] += response.status != 304
-        facts = {
-            "limit": self.quota,
-            "remaining": max(self.quota - self.spent[account], 0),
-            "reset": (hour + 1) * 3600,
-        }
-        return replace(
-            response, headers=response.headers | {f"X-RateLimit-{k}": str(v) for k, v in facts.items()}
-        )
+        remaining = max(self.quota - self.spent[account], 0)
+        facts = {"limit": self.quota, "remaining": remaining, "reset": (hour + 1) * 3600}
+        headers = {f"X-RateLimit-{name}": str(value) for name, value in facts.items()}
+        return replace(response, headers=response.headers | headers)
 
 
 def _conditional(request: Request, response: Response) -> Response:
@@ -141,3 +153,50 @@ def _conditional(request: Request, response: Response) -> Response:
     if request.headers.get("if-none-match") == etag:
         return Response(304, headers={"ETag": etag})
     return replace(response, headers=response.headers | {"ETag": etag})
+
+
+def _check_repo_request(call: Call, path: str) -> None:
+    """Raises GitHub's refusal, if it has one. `path` is what follows the repository's name."""
+    thread = _thread_in(call, path)
+    _check_permission(call, "/pulls" if thread and thread.is_pull else path)
+    if path.startswith("/pulls") and not call.repo.has_pulls:
+        raise RefusedError(404, "Not Found")
+    if not call.repo.has_issues and (path == "/issues" or (thread and not thread.is_pull)):
+        raise RefusedError(410, "Issues are disabled for this repo")
+    if call.request.method != "GET":
+        _check_write(call, path, thread)
+
+
+def _check_permission(call: Call, path: str) -> None:
+    level = "read" if call.request.method == "GET" else "write"
+    names = next((names for part, names in _PERMISSIONS.items() if re.match(part, path)), None)
+    if names is None or (level == "read" and not call.repo.private and path != "/hooks"):
+        return
+    installed = not call.grant.installation or call.permission(call.repo)
+    if not (installed and any(call.grant.allows(name, level) for name in names)):
+        holder = "integration" if call.grant.installation else "personal access token"
+        accepted = {"X-Accepted-GitHub-Permissions": "; ".join(f"{name}={level}" for name in names)}
+        raise RefusedError(403, f"Resource not accessible by {holder}", **accepted)
+
+
+def _check_write(call: Call, path: str, thread: Thread | None) -> None:
+    if call.repo.archived:
+        raise RefusedError(403, "Repository was archived so is read-only.")
+    passes_locks = not call.grant.installation and call.can_push()
+    if thread and thread.locked and _ADDS_TO_A_THREAD.search(path) and not passes_locks:
+        raise RefusedError(403, "Unable to create comment because issue is locked.")
+    if call.world.too_quick and _CREATES_CONTENT.search(path):
+        call.world.too_quick -= 1
+        raise RefusedError.invalid("IssueComment", "base", "was submitted too quickly", code="abuse")
+
+
+def _thread_in(call: Call, path: str) -> Thread | None:
+    """Returns the thread that the path names, by its number or by one of its comments."""
+    threads = call.repo.threads
+    if "number" in call.names:
+        return next((thread for thread in threads if thread.number == call.number("number")), None)
+    if path.startswith("/issues/comments/"):
+        return next((t for t in threads for comment in t.comments if comment.id == call.number("id")), None)
+    if path.startswith("/pulls/comments/"):
+        return next((t for t in threads for c in t.review_comments if c.id == call.number("id")), None)
+    return None

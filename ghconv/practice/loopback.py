@@ -1,4 +1,4 @@
-"""A small HTTP server on a free loopback port, in threads of its own."""
+"""Runs a small HTTP server on a free loopback port, in threads of its own."""
 
 import json
 import socket
@@ -6,7 +6,7 @@ import ssl
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -29,20 +29,23 @@ class Response:
     json: Any = None
     headers: dict[str, str] = field(default_factory=dict)
     content: bytes = b""
-    """A body that is not JSON."""
+    """It is a body that is not JSON."""
 
 
 HANG_UP = Response(0)
 
 
-class Loopback:
+class LoopbackServer:
     def __init__(self) -> None:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
         self._accepting = threading.Thread(target=self._server.accept_until_stopped, daemon=True)
         self.clock_offset = timedelta()
-        """How far the time in its answers is ahead of ours."""
+        """It says how far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
+
+    def now(self) -> datetime:
+        return now() + self.clock_offset
 
     def respond(self, request: Request) -> Response:
         raise NotImplementedError
@@ -64,11 +67,11 @@ class Loopback:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
-    owner: Loopback
+    owner: LoopbackServer
     _stopped = False
 
     def accept_until_stopped(self) -> None:
-        """`serve_forever` would poll, and so take a while to notice that it is to stop."""
+        """Accepts requests without `serve_forever`, which polls, and so is slow to stop."""
         while not self._stopped:
             self.handle_request()
 
@@ -117,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def date_time_string(self, timestamp: float | None = None) -> str:
-        return super().date_time_string((now() + self.server.owner.clock_offset).timestamp())
+        return super().date_time_string(self.server.owner.now().timestamp())
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _answer  # noqa: N815
 

@@ -1,4 +1,4 @@
-"""A model server whose answers come from a function. It is no language model.
+"""Serves a model whose answers come from a function. It is no language model.
 
 It speaks the APIs of OpenAI, Anthropic and Google, and can end and fail as they and local servers do.
 """
@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-from ghconv.practice.loopback import Loopback, Request, Response
-from ghconv.practice.vendors import wire_of
+from ghconv.practice.loopback import LoopbackServer, Request, Response
+from ghconv.practice.vendors import wire_format_of
 from ghconv.practice.vendors.errors import OVERFLOWS
 from ghconv.practice.vendors.wire import Reply, as_call
 
@@ -23,12 +23,12 @@ _AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
 class Prompt:
     request: Request
     dropped: int = 0
-    """How many of the oldest messages the server left out, after the instructions."""
+    """It says how many of the oldest messages the server left out, after the instructions."""
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        """The conversation in the form of OpenAI's chat API, whichever API it came by."""
-        messages = wire_of(self.request).messages()
+        """Returns the conversation in the form of OpenAI's chat API, whichever API it came by."""
+        messages = wire_format_of(self.request).messages()
         first = int(messages[0]["role"] == "system")
         return messages[:first] + messages[first + self.dropped :]
 
@@ -38,43 +38,43 @@ class Prompt:
 
     @property
     def question(self) -> str:
-        """The text of the latest request."""
+        """Returns the text of the latest request."""
         return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
 
     @property
     def tools(self) -> list[str]:
-        """The tools that the model may call now."""
-        return wire_of(self.request).tools()
+        """Returns the tools that the model may call now."""
+        return wire_format_of(self.request).tools()
 
     @property
     def results(self) -> list[str]:
-        """What its tools have returned since it was last spoken to."""
+        """Returns what its tools have returned since it was last spoken to."""
         since = takewhile(lambda message: message["role"] != "user", reversed(self.messages))
         return [message["content"] for message in since if message["role"] == "tool"][::-1]
 
     @property
     def max_output(self) -> int:
-        return wire_of(self.request).max_output()
+        return wire_format_of(self.request).max_output()
 
     @property
     def tokens(self) -> int:
-        """A token for every four characters of the messages and the tools."""
+        """Counts a token for every four characters of the messages and the tools."""
         calls = [message["tool_calls"] for message in self.messages if message.get("tool_calls")]
         return (len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))) // 4
 
 
 def call(tool: str, **arguments: object) -> dict[str, Any]:
-    """An answer that calls a tool."""
+    """Returns an answer that calls a tool."""
     return {"tool_calls": [as_call(f"call-{uuid.uuid4().hex[:12]}", tool, arguments)]}
 
 
 def together(*calls: dict[str, Any]) -> dict[str, Any]:
-    """An answer that makes several calls at once."""
+    """Returns an answer that makes several calls at once."""
     return {"tool_calls": [one for answer in calls for one in answer["tool_calls"]]}
 
 
 def ended(finish_reason: str | None, answer: str | dict[str, Any] = "") -> dict[str, Any]:
-    """An answer that ends for this reason, in the vendor's own word. With None it gives no reason."""
+    """Returns an answer that ends for this reason, in the vendor's own word, or with None for no reason."""
     return _as_message(answer) | {"finish_reason": finish_reason}
 
 
@@ -82,25 +82,25 @@ Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]
 """Returns the answer's text, a whole assistant message, or an HTTP response."""
 
 
-class PracticeModel(Loopback):
+class PracticeModel(LoopbackServer):
     def __init__(self, script: Script) -> None:
         super().__init__()
         self.url = f"{self.origin}/v1"
         self.script = script
         self.prompts: list[Prompt] = []
         self.window: int | None = None
-        """The tokens that it reads at once."""
+        """It reads this many tokens at once."""
         self.server = "llama.cpp"
-        """Whose way of refusing a longer prompt it has: a key of `OVERFLOWS`."""
+        """It refuses a longer prompt as this server does, which is a key of `OVERFLOWS`."""
         self.drops_messages = False
-        """Whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
+        """It says whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
         self.refused: list[Prompt] = []
-        """The prompts that were too long. They are not among `prompts`."""
+        """It holds the prompts that were too long. They are not among `prompts`."""
 
     def respond(self, request: Request) -> Response:
         if request.method == "GET":
             return self._loaded() if request.path == "/api/ps" and self.server == "ollama" else Response(404)
-        wire, prompt = wire_of(request), self._as_read(request)
+        wire, prompt = wire_format_of(request), self._as_read(request)
         if self.window and not self.drops_messages:
             # vLLM keeps room for the longest answer that is allowed.
             size = prompt.tokens + (prompt.max_output if self.server == "vllm" else 0)
@@ -108,7 +108,7 @@ class PracticeModel(Loopback):
                 self.refused.append(prompt)
                 return OVERFLOWS[self.server](size, self.window)
         self.prompts.append(prompt)
-        answer = wire.objection() or self.script(prompt)
+        answer = wire.validation_error() or self.script(prompt)
         if isinstance(answer, Response):
             return answer
         message = _as_message(answer)
@@ -118,19 +118,17 @@ class PracticeModel(Loopback):
 
     def _as_read(self, request: Request) -> Prompt:
         prompt = Prompt(request)
-        while (
-            self.drops_messages and self.window and prompt.tokens > self.window and len(prompt.messages) > 2
-        ):
+        window = self.window if self.drops_messages else None
+        while window and prompt.tokens > window and len(prompt.messages) > 2:
             prompt = Prompt(request, prompt.dropped + 1)
         return prompt
 
     def _loaded(self) -> Response:
-        """Ollama lists the models that a call has loaded, with the window that each was given."""
+        """Lists, as Ollama does, the models that a call has loaded, with the window of each."""
         names = {prompt.request.json["model"] for prompt in self.prompts}
         tagged = (name if ":" in name else f"{name}:latest" for name in names)
-        return Response(
-            200, {"models": [{"name": n, "model": n, "context_length": self.window} for n in tagged]}
-        )
+        models = [{"name": name, "model": name, "context_length": self.window} for name in tagged]
+        return Response(200, {"models": models})
 
 
 def _as_message(answer: str | dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How the practice GitHub's endpoints are declared, and what each is handed."""
+"""Defines how the practice GitHub's endpoints are declared, and what each is handed."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +8,23 @@ from typing import Any, Self, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.records import Grant, Repo, Thread, User, Writing
+from ghconv.practice.records import (
+    CheckRun,
+    Comment,
+    Grant,
+    Installation,
+    Repo,
+    ReviewComment,
+    Thread,
+    User,
+    Writing,
+)
+from ghconv.practice.shapes import Json, Shapes
 from ghconv.practice.world import World
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Writing)
+R = TypeVar("R", bound=Writing | CheckRun | Installation)
 
 REPO = "/repos/{owner}/{repo}"
 
@@ -24,15 +36,21 @@ class RefusedError(Exception):
 
     @classmethod
     def invalid(cls, resource: str, field: str, message: str, *, code: str = "custom") -> Self:
-        """GitHub's usual 422, which gives its reason only in the list of errors."""
+        """Returns gitHub's usual 422, which gives its reason only in the list of errors."""
         error = {"resource": resource, "code": code, "field": field, "message": message}
         return cls(422, "Validation Failed", error)
 
 
-def the(candidates: Iterable[T]) -> T:
+def first_or_404(candidates: Iterable[T]) -> T:
     for candidate in candidates:
         return candidate
     raise RefusedError(404, "Not Found")
+
+
+def or_404(value: T | None) -> T:
+    if value is None:
+        raise RefusedError(404, "Not Found")
+    return value
 
 
 @dataclass(frozen=True)
@@ -42,6 +60,12 @@ class Call:
     origin: str
     grant: Grant
     names: dict[str, str]
+    at: datetime
+    """This is the time by the server's clock, which a test can set apart from ours."""
+
+    @property
+    def shapes(self) -> Shapes:
+        return self.world.shapes
 
     @property
     def user(self) -> User:
@@ -50,13 +74,28 @@ class Call:
     @property
     def repo(self) -> Repo:
         name = f"{self.names['owner']}/{self.names['repo']}".lower()
-        return the(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
+        return first_or_404(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
 
     @property
     def thread(self) -> Thread:
         if self.number("number") in self.repo.deleted:
             raise RefusedError(410, "This issue was deleted")
-        return the(thread for thread in self.repo.threads if thread.number == self.number("number"))
+        return first_or_404(thread for thread in self.repo.threads if thread.number == self.number("number"))
+
+    @property
+    def comment(self) -> Comment:
+        return self.by_id(comment for thread in self.repo.threads for comment in thread.comments)
+
+    @property
+    def review_comment(self) -> ReviewComment:
+        return self.by_id(comment for thread in self.repo.threads for comment in thread.review_comments)
+
+    def by_id(self, records: Iterable[R]) -> R:
+        """Returns the record whose id is in the path."""
+        return first_or_404(record for record in records if record.id == self.number("id"))
+
+    def can_push(self) -> bool:
+        return self.permission(self.repo) in ("write", "maintain", "admin")
 
     def can_see(self, repo: Repo) -> bool:
         return not repo.private or self.permission(repo) is not None
@@ -75,7 +114,7 @@ class Call:
     def page(
         self, rows: list[T], shape: Callable[[T], Any], key: str | None = None, **beside: Any
     ) -> Response:
-        """With a key, the list comes inside an object."""
+        """Returns one page of the rows. With a key, the list comes inside an object."""
         query = self.request.query
         size, number = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
         following = f"{self.origin}{self.request.path}?{urlencode(query | {'page': number + 1})}"
@@ -84,7 +123,7 @@ class Call:
         return Response(200, {"total_count": len(rows), key: listed, **beside} if key else listed, link)
 
     def ordered(self, rows: Iterable[W], direction: str) -> list[W]:
-        """By `sort`, `direction` and `since`, which tests the time of the last update."""
+        """Orders the rows by `sort` and `direction`, and keeps those updated since `since`."""
         query = self.request.query
         if "since" in query:
             rows = (row for row in rows if row.updated_at >= datetime.fromisoformat(query["since"]))
@@ -96,7 +135,8 @@ class Call:
         )
 
 
-Endpoint: TypeAlias = Callable[[Call], Response]
+Endpoint: TypeAlias = Callable[[Call], Response | Json | list[Json]]
+"""An endpoint may return only its JSON, which is then sent with the status 200."""
 
 
 class Routes:
@@ -104,7 +144,7 @@ class Routes:
         self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
 
     def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
-        """`{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
+        """Adds a route. `{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
         kinds = {"number": "[0-9]+", "id": "[0-9]+", "rest": ".*"}
         pattern = re.sub(r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{kinds.get(m[1], '[^/]+')})", template)
 

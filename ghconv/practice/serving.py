@@ -1,4 +1,4 @@
-"""The real `ghconv serve` as a child process."""
+"""Runs the real `ghconv serve` as a child process."""
 
 import json
 import subprocess
@@ -15,8 +15,8 @@ T = TypeVar("T")
 GHCONV = (sys.executable, "-P", "-m", "ghconv")  # -P: import nothing from the working directory.
 
 
-class Child:
-    """A ghconv command that keeps running, with its log in a file."""
+class ChildProcess:
+    """Represents a ghconv command that keeps running, with its log in a file."""
 
     def __init__(
         self,

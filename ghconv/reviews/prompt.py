@@ -1,10 +1,10 @@
-"""A turn that reviews one commit, and what it is told."""
+"""Defines the turn that reviews one commit, and what it is told."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ghconv.agent.arguments import parsed
+from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
@@ -19,7 +19,7 @@ from ghconv.reviews.findings import Finding, Review, Unread
 from ghconv.reviews.relocating import Head
 
 RECORDED, NOT_RECORDED = "Recorded", "Not recorded"
-"""How the answer to a finding begins, if the finding was understood."""
+"""The answer to a finding begins with one of these, if the finding was understood."""
 
 _INSTRUCTIONS = """\
 You are reviewing a pull request. A maintainer will read each finding before its author does, and will stop \
@@ -54,7 +54,7 @@ When you have reported all that you found in this part, answer with the word Don
 
 @dataclass(kw_only=True)
 class ReviewTurn(Turn):
-    """A turn that is pinned to one commit.
+    """This turn is pinned to one commit.
 
     It leaves nothing in the session, so no posted answer can repeat a held finding.
     """
@@ -69,7 +69,7 @@ class ReviewTurn(Turn):
         return None
 
     async def readable(self, name: str | None) -> Repo:
-        """A finding can be published long after, when this repository may be public."""
+        """Refuses other private repositories, since this one may be public when a finding is published."""
         repo = await super().readable(name)
         if repo.private and repo != await self.repos.home():
             raise DeniedError("a review reads no other private repository")
@@ -109,37 +109,29 @@ def instructions(extra: str) -> str:
 
 
 def overview(review: Review, guidance: str, known: Sequence[Finding], room: int) -> list[str]:
-    """What every part is told alike. `room` is the model's, in tokens."""
+    """Returns what every part is told alike. `room` is the model's, in tokens."""
     paths = list(dict.fromkeys(file.path for part in review.parts for file in part))
-    files = cut("\n".join(paths), min(6000, room // 6)) + (
-        f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}" if review.unread else ""
-    )
+    files = cut("\n".join(paths), min(6000, room // 6))
+    if review.unread:
+        files += f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}"
     told = [tag("guidance", cut(guidance, min(20_000, room // 3)), path="AGENTS.md")] if guidance else []
-    return [
-        *told,
-        tag("files", files, commit=review.sha),
-        *(
-            finding_tag(finding)
-            for finding in known[-min(50, room // 2000 + 1) :]
-            if not finding.anchor.blind
-        ),
-    ]
+    latest = [finding for finding in known[-min(50, room // 2000 + 1) :] if not finding.anchor.blind]
+    return [*told, tag("files", files, commit=review.sha), *map(finding_tag, latest)]
 
 
 def says_done(answer: str) -> bool:
-    """Whether its last word is the one that was asked for, or it is one short sentence that finds nothing."""
+    """Says whether the answer ends in the word asked for, or is one short sentence that finds nothing."""
     nothing_found = r"(?:no (?:\w+ )?(?:finding|fault|issue|problem|bug)s?|nothing|looks (?:good|fine)|lgtm)"
-    is_clean = re.fullmatch(
-        rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*", answer[:200], re.IGNORECASE
-    )
+    sentence = rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*"
+    is_clean = re.fullmatch(sentence, answer[:200], re.IGNORECASE)
     return bool(is_clean or re.search(r"(?<!not )\bdone\W*\Z", answer[-50:], re.IGNORECASE))
 
 
 def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
-    """The paths of findings that could not be recorded, and that the model did not report again."""
+    """Returns the paths of findings that could not be recorded, and that the model did not report again."""
     lost: list[tuple[str, set[str]]] = []
     for call in (call for call in calls if "finding" in call.tool and call.result):
-        given = parsed(call.arguments) or {}
+        given = parse_arguments(call.arguments) or {}
         path, words = str(given.get("path", "…"))[:200], words_of(str(given.get("body", "")))
         lost = [(where, said) for where, said in lost if 2 * len(said & words) < len(said)]
         if not str(call.result).startswith((RECORDED, NOT_RECORDED)):
@@ -148,9 +140,8 @@ def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
 
 
 def part_tag(review: Review, index: int, outside: str | None) -> str:
-    files = (
-        f"=== {file.path} ({file.status})\n{patches.numbered(file.patch)}" for file in review.parts[index]
-    )
+    part = review.parts[index]
+    files = (f"=== {file.path} ({file.status})\n{patches.numbered(file.patch)}" for file in part)
     return tag("diff", "\n".join(files), part=f"{index + 1} of {len(review.parts)}", outside=outside)
 
 

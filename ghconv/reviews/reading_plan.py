@@ -1,4 +1,4 @@
-"""Which of a pull request's files a review reads, and in how many parts."""
+"""Says which of a pull request's files a review reads, and in how many parts."""
 
 import re
 from collections.abc import Collection
@@ -25,17 +25,15 @@ _HEADING = 100  # What a file costs beyond its patch.
 def plan(
     sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secrets: Collection[str]
 ) -> Review:
-    """Both sizes are in characters.
+    """Divides the files into parts. Both sizes are in characters.
 
     Files that do not fit are passed over, so that one cannot crowd out the rest.
     """
     parts: list[list[FileDiff]] = []
     unread, room = [], 0
     for file in diff.items:
-        why = reason_to_skip(file) or (
-            "over the review's budget" if len(file.patch) + _HEADING > budget else None
-        )
-        if why:
+        too_large = len(file.patch) + _HEADING > budget
+        if why := reason_to_skip(file) or ("over the review's budget" if too_large else None):
             unread.append(Unread(file.path, why))
             continue
         budget -= len(file.patch) + _HEADING

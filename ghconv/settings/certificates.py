@@ -1,4 +1,4 @@
-"""Loading the trusted certificates takes 40 ms, so the clients of one process share the result."""
+"""Shares the trusted certificates among the clients of one process, since loading them takes 40 ms."""
 
 import os
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import lru_cache
 from ssl import SSLContext
 
 
-def trusted_by(load: Callable[[], SSLContext]) -> SSLContext:
+def shared_ssl_context(load: Callable[[], SSLContext]) -> SSLContext:
     """Returns what `load` makes of SSL_CERT_FILE and SSL_CERT_DIR. Libraries differ when neither is set."""
     return _loaded(load, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 

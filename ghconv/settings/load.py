@@ -1,5 +1,7 @@
+"""Loads the settings from their file and from variables, and says where a wrong one is."""
+
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
@@ -7,15 +9,29 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
+from pydantic_settings import EnvSettingsSource, SettingsError
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.schema import Budget, Member, ModelPrice, Policy, Settings
-from ghconv.settings.sources import ALIASES, PREFIX, Source, from_toml, is_wanted, read_dotenv, settings_path
-from ghconv.settings.variables import KEYS, from_variables
+from ghconv.settings.sources import (
+    ALIASES,
+    PREFIX,
+    SECRETS,
+    Source,
+    from_toml,
+    is_wanted,
+    read_dotenv,
+    secrets_in,
+    settings_path,
+    tidy,
+    with_paths,
+)
+
+KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
 
 
 def load_settings(named: Path | None = None, **options: object) -> Settings:
-    """From highest to lowest: options, the environment, `.env` beside the settings file, that file."""
+    """Loads the settings. Options outrank the environment, then `.env` beside the file, then the file."""
     path = settings_path(named)
     dotenv = path.with_name(".env")
     sources = []
@@ -31,7 +47,7 @@ def load_settings(named: Path | None = None, **options: object) -> Settings:
 
 
 def settings_from(sources: Sequence[Source]) -> Settings:
-    """From lowest to highest."""
+    """Merges and validates the sources, which are given from lowest to highest."""
     values = reduce(_merged, (source.values for source in sources))
     try:
         return Settings(**values)
@@ -40,7 +56,7 @@ def settings_from(sources: Sequence[Source]) -> Settings:
 
 
 def _export_others(variables: dict[str, str]) -> None:
-    """The model vendors' libraries look for their keys in the environment."""
+    """Exports the variables that are not ours, since vendors' libraries look there for their keys."""
     ours = (PREFIX, *(alias for aliases in ALIASES.values() for alias in aliases))
     for name, value in variables.items():
         if not name.startswith(ours) and not os.environ.get(name):
@@ -55,7 +71,7 @@ def _merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
 
 
 def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
-    """Never with the value that was given, which could be a secret."""
+    """Words a validation error, never with the value that was given, which could be a secret."""
     place = [part for part in problem["loc"] if part != "[key]"]
     where = next((source.name for source in reversed(sources) if place[0] in source.values), "the settings")
     key = ".".join(str(part) for part in place if isinstance(part, str))
@@ -78,3 +94,28 @@ def _suggest(place: list[int | str]) -> str:
     else:
         known = list((Member if isinstance(place[-2], int) else Policy).model_fields)
     return f"Did you mean {get_close_matches(key, known, n=1, cutoff=0)[0]}?"
+
+
+def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
+    variables = tidy(variables)
+    _check_names(variables, name, strict=strict)
+    reader = EnvSettingsSource(Settings)
+    reader.env_vars = {key.lower(): value for key, value in variables.items()}
+    try:
+        values = reader()
+    except SettingsError as error:
+        raise UsageError(f"In {name}: {error}. Write it as JSON, or in the settings file.") from None
+    if "GITHUB_APP_ID" in variables:
+        values.setdefault("app_id", variables["GITHUB_APP_ID"])
+    return Source(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)
+
+
+def _check_names(variables: Mapping[str, str], where: str, *, strict: bool) -> None:
+    """Refuses unknown names. Unless strict it refuses only near misses, since Kubernetes uses our prefix."""
+    for variable in variables:
+        key = variable.removeprefix(PREFIX).partition("__")[0].lower()
+        if variable.startswith(PREFIX) and key not in (*KEYS, "config"):
+            for nearest in get_close_matches(key, KEYS, n=1, cutoff=0 if strict else 0.75):
+                raise UsageError(
+                    f"In {where}: unknown setting {variable}. Did you mean {PREFIX}{nearest.upper()}?"
+                )

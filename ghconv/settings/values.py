@@ -1,4 +1,4 @@
-"""The kinds of value that a setting can have, each forgiving about how it was typed."""
+"""Defines the kinds of value that a setting can have, each forgiving about how it was typed."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,7 @@ from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
 from ghconv.domain.threads import OWNER, REPO_NAME
-from ghconv.settings.keys import private_key
-from ghconv.settings.secret import Secret
+from ghconv.settings.secret import Secret, private_key
 
 
 def _split(value: Any) -> Any:

@@ -1,14 +1,18 @@
-"""The files that `init` writes."""
+"""Writes the files of `init`, and finds the variables that would outrank what it writes."""
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
-from ghconv.settings.sources import SECRETS
+from ghconv.settings.load import from_variables, settings_from
+from ghconv.settings.schema import Settings
+from ghconv.settings.secret import Secret
+from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
 
 _FILE_NAMES = {
     "token": "token",
@@ -25,6 +29,8 @@ _COMMENTS = {
     "webhook_secret": "The same as in the hook's settings.",
     "model": "vendor:name, with that vendor's key in .env; or a plain name with model_url.",
 }
+_CREDENTIAL = ("provider", "token", "app_id", "app_private_key")
+_ORDER = ("allowed_repos", "api_url", *_CREDENTIAL, "handle", "webhook_secret", "webhook_path")
 _HEAD = "# ghconv's settings. `ghconv doctor` checks them, and docs/settings.md has every key.\n"
 _TAIL = """
 # People with write access may ask. To choose them yourself:
@@ -40,59 +46,38 @@ class Draft:
     path: Path
     values: dict[str, object] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
-    """For `.env`: the model vendor's key."""
+    """These go into `.env`, and hold the model vendor's key."""
 
     def files(self) -> dict[Path, str]:
-        """The settings come last, so that they never name a secret that is not there."""
+        """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
+        keys = [key for key in self.values if key in SECRETS]
         secrets = {
-            self.path.with_name(_FILE_NAMES[key]): f"{str(v).strip()}\n"
-            for key, v in self.values.items()
-            if key in SECRETS
+            self.path.with_name(_FILE_NAMES[key]): f"{str(self.values[key]).strip()}\n" for key in keys
         }
-        return (
-            secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, self._ordered())) + _TAIL}
-        )
+        ordered = sorted(self.values, key=lambda key: _ORDER.index(key) if key in _ORDER else len(_ORDER))
+        return secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, ordered)) + _TAIL}
 
     def write(self) -> None:
         for path, text in self.files().items():
             write_private(path, text)
 
-    def _ordered(self) -> list[str]:
-        order = (
-            "allowed_repos",
-            "api_url",
-            "provider",
-            "token",
-            "app_id",
-            "app_private_key",
-            "handle",
-            "webhook_secret",
-            "webhook_path",
-        )
-        return sorted(self.values, key=lambda key: order.index(key) if key in order else len(order))
-
     def _line(self, key: str) -> str:
         name, value = (f"{key}_file", _FILE_NAMES[key]) if key in SECRETS else (key, self.values[key])
-        return (
-            f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
-        ) + f"{name} = {json.dumps(value, ensure_ascii=False)}\n"
+        comment = f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+        return f"{comment}{name} = {json.dumps(value, ensure_ascii=False)}\n"
 
     def _dotenv(self) -> dict[Path, str]:
-        """All else that is there stays."""
+        """Returns `.env` with our variables set, and all else that is there kept."""
         if not self.variables:
             return {}
         path = self.path.with_name(".env")
         old = read_text(path).splitlines() if path.exists() else []
-        kept = [
-            line
-            for line in old
-            if line.partition("=")[0].removeprefix("export ").strip() not in self.variables
-        ]
+        kept = [x for x in old if x.partition("=")[0].removeprefix("export ").strip() not in self.variables]
         return {path: "\n".join([*kept, *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()), ""])}
 
 
 def write_private(path: Path, text: str) -> None:
-    """Mode 0600 from its first byte, and whole or not at all."""
+    """Writes a file with mode 0600 from its first byte, and whole or not at all."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
@@ -104,3 +89,40 @@ def write_private(path: Path, text: str) -> None:
         raise UsageError(
             f"Cannot write {path}: {error.strerror}. Check its folder, or name another with --config."
         ) from None
+
+
+def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
+    """Returns the settings that every command will have once these answers are in the file at `path`.
+
+    Raises if a variable would change one of the answers.
+    """
+    given, above = Source("your answer", dict(answers)), _sources_above(path)
+    meant, in_force = settings_from([*above, given]), settings_from([given, *above])
+    for key in answers:
+        if _plain(getattr(meant, key)) != _plain(getattr(in_force, key)):
+            refuse_if_set(key, path)
+    return in_force
+
+
+def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> None:
+    """Raises if a variable sets the key. `instead_of` names the answer that it spoils, if that is another."""
+    for source in reversed(_sources_above(path)):
+        if key in source.values:
+            names = " or ".join([*ALIASES.get(key, ()), PREFIX + key.upper()])
+            also = ", or its _FILE form," if isinstance(source.values[key], Path) else ""
+            raise UsageError(
+                f"{names}{also} is set in {source.name}, and would override the {instead_of or key} that "
+                "init writes. Unset it first."
+            )
+
+
+def _sources_above(path: Path) -> list[Source]:
+    """Returns the sources that outrank the file, from lowest to highest."""
+    environment = from_variables(os.environ, "the environment", Path.cwd(), strict=False)
+    if not (dotenv := path.with_name(".env")).is_file():
+        return [environment]
+    return [from_variables(read_dotenv(dotenv), str(dotenv), path.parent, strict=True), environment]
+
+
+def _plain(value: object) -> object:
+    return value.reveal() if isinstance(value, Secret) else value

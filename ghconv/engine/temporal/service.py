@@ -1,4 +1,4 @@
-"""ghconv's names in a Temporal namespace, and the calls that it makes there."""
+"""Holds ghconv's names in a Temporal namespace, and makes its calls there."""
 
 import asyncio
 import logging
@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from functools import cache
-from pathlib import Path
 from typing import Self
 
 from temporalio import client as temporal
@@ -46,7 +45,7 @@ class Service:
     async def connect(cls, settings: Settings, facts: Facts, *, as_worker: bool = False) -> Self:
         store_id = await facts.get("id") or await facts.first("id", uuid.uuid4().hex[:8])
         key = settings.temporal_api_key.reveal() if settings.temporal_api_key else None
-        async with _calling():
+        async with _temporal_errors():
             client = await temporal.Client.connect(
                 str(settings.temporal_address),
                 namespace=settings.temporal_namespace,
@@ -61,8 +60,8 @@ class Service:
         return f"{self.prefix}-{name}"
 
     async def start(self, job: Job) -> bool:
-        """Whether none was running. Temporal runs one of an id at a time, which keeps turns serial."""
-        async with _calling():
+        """Starts a job's workflow, or returns False if it is running already. That keeps turns serial."""
+        async with _temporal_errors():
             try:
                 await self.client.start_workflow(
                     ThreadWorkflow.run,
@@ -76,19 +75,17 @@ class Service:
         return True
 
     async def schedule_sweep(self, seconds: float, *, update: bool) -> None:
-        """Without `update`, one that exists keeps its interval."""
+        """Creates the sweep's schedule. Without `update`, one that exists keeps its interval."""
         name = self.queue(SWEEP)
+        interval = temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))
+        skip = temporal.ScheduleOverlapPolicy.SKIP
         schedule = temporal.Schedule(
             temporal.ScheduleActionStartWorkflow(SweepWorkflow.run, id=name, task_queue=name),
-            temporal.ScheduleSpec(
-                intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=max(round(seconds), 1)))]
-            ),
-            temporal.SchedulePolicy(
-                overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(minutes=1)
-            ),
+            temporal.ScheduleSpec(intervals=[interval]),
+            temporal.SchedulePolicy(overlap=skip, catchup_window=timedelta(minutes=1)),
             temporal.ScheduleState(paused=not seconds),
         )
-        async with _calling():
+        async with _temporal_errors():
             try:
                 await self.client.create_schedule(name, schedule, trigger_immediately=bool(seconds))
             except temporal.ScheduleAlreadyRunningError:
@@ -97,13 +94,13 @@ class Service:
                     await handle.update(lambda _: temporal.ScheduleUpdate(schedule))
 
     async def workers(self) -> int:
-        """How many have lately asked for work. A command that does its own is not counted."""
+        """Counts the workers that have lately asked for work, but not a command that does its own."""
         pollers = (await self._describe(Stage.ANSWER)).pollers
         lately = (p.identity for p in pollers if now() - p.last_access_time.ToDatetime(UTC) < _POLLS_LAST)
         return len({identity for identity in lately if identity.startswith(_WORKER)})
 
     async def is_unattended(self, stages: Iterable[Stage]) -> bool:
-        """A worker that has ended is counted for a while longer, but then its tasks lie waiting."""
+        """Says whether no worker runs. One that has ended is still counted a while, but its tasks wait."""
         waits = [(await self._describe(stage)).stats.approximate_backlog_age for stage in stages]
         return any(wait.ToTimedelta() > _TAKEN_WITHIN for wait in waits) or not await self.workers()
 
@@ -114,25 +111,21 @@ class Service:
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
             report_stats=True,
         )
-        async with _calling():
+        async with _temporal_errors():
             return await self.client.workflow_service.describe_task_queue(request)
 
 
 @cache
 def _runtime() -> Runtime:
-    """Left alone, the client's core prints its own coloured lines among our JSON."""
+    """Forwards the client's logs to ours. Left alone, it prints coloured lines among our JSON."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     logs = LoggingConfig(TelemetryFilter(core_level="WARN", other_level="ERROR"), forwarding)
     return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 def _tls(settings: Settings) -> TLSConfig | bool:
-    def content(path: Path | None) -> bytes | None:
-        return read_text(path).encode() if path else None
-
-    ca, cert, key = map(
-        content, (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
-    )
+    paths = settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key
+    ca, cert, key = (read_text(path).encode() if path else None for path in paths)
     if bool(cert) != bool(key):
         raise UsageError("Mutual TLS needs both temporal_tls_cert and temporal_tls_key. Set both or neither.")
     if ca or cert:
@@ -141,7 +134,7 @@ def _tls(settings: Settings) -> TLSConfig | bool:
 
 
 @asynccontextmanager
-async def _calling() -> AsyncIterator[None]:
+async def _temporal_errors() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(10):
             yield

@@ -26,7 +26,7 @@ _ADVANCES_IN_A_STEP = 10
 
 
 class TemporalWorkers:
-    """One Temporal worker for each task queue. A step answers whether more may be due."""
+    """Runs one Temporal worker for each task queue. A step answers whether more may be due."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class TemporalWorkers:
             raise unusable(errors[0])
 
     async def stop(self, grace: float) -> None:
-        """What is cut short goes to another worker."""
+        """Stops the workers after the grace period. What is cut short goes to another worker."""
         workers, self._workers = self._workers.values(), {}
         stopping = asyncio.gather(
             *(ending for worker, running in workers for ending in (worker.shutdown(), running)),
@@ -88,7 +88,7 @@ class TemporalWorkers:
     async def _advance_step(self, thread_id: int, stage: str) -> bool:
         if self._only_thread not in (None, thread_id):
             return False  # It is still due in the store, so whoever wants it done starts it again.
-        return await self._beating(self._advance_while_due(Job(thread_id, Stage(stage))))
+        return await self._with_heartbeats(self._advance_while_due(Job(thread_id, Stage(stage))))
 
     @activity.defn(name="sweep")
     async def _sweep_step(self) -> bool:
@@ -97,7 +97,7 @@ class TemporalWorkers:
             self._on_done(None)
             return False
 
-        return await self._beating(sweep())
+        return await self._with_heartbeats(sweep())
 
     async def _advance_while_due(self, job: Job) -> bool:
         for _ in range(_ADVANCES_IN_A_STEP):
@@ -112,7 +112,7 @@ class TemporalWorkers:
                 break
         return True
 
-    async def _beating(self, work: Coroutine[Any, Any, bool]) -> bool:
+    async def _with_heartbeats(self, work: Coroutine[Any, Any, bool]) -> bool:
         self._steps.add(step := asyncio.create_task(work))
         try:
             while not (await asyncio.wait([step], timeout=HEARTBEAT.total_seconds()))[0]:
@@ -127,7 +127,7 @@ class TemporalWorkers:
 
 
 async def _is_still_ours() -> bool:
-    """A process that stalled wakes with steps in hand that Temporal has since given to another."""
+    """Says whether this step is still ours. Temporal gives a stalled process's steps to another."""
     step = activity.info()
     if now() - step.started_time < HEARTBEAT:
         return True

@@ -1,4 +1,4 @@
-"""The provider for a GitHub App. Each repository is reached with its own installation's token."""
+"""Reaches GitHub as an App, and each repository with its own installation's token."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,22 +10,18 @@ from msgspec import Meta
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import APP_PERMISSIONS, HookSetup
 from ghconv.domain.people import Person
-from ghconv.domain.permissions import APP_PERMISSIONS
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
-from ghconv.github.rest.client import Client, path, repo_path
-from ghconv.github.rest.inspection import HookConfigJson, HookJson, hook_setup
-from ghconv.github.rest.line import ETags, Line
-from ghconv.github.rest.parsing import one
-from ghconv.github.rest.provider import RestProvider, in_use
-from ghconv.github.rest.stopwatch import Stopwatch
+from ghconv.github.rest.client import Client, Stopwatch, path, repo_path
+from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
+from ghconv.github.rest.transport import HttpTransport
 from ghconv.settings import Secret
-from ghconv.settings.keys import private_key
+from ghconv.settings.secret import private_key
 
 _RENEW_BEFORE = timedelta(minutes=5)
-_TRUST_PLACE_SECONDS = 3600  # A repository can move to another installation.
+_INSTALLATION_SECONDS = 3600  # A repository can move to another installation.
 
 
 class _AppJson(Payload):
@@ -61,21 +57,13 @@ class AppProvider(RestProvider):
         "organisation approve the change."
     )
 
-    def __init__(
-        self,
-        api_url: str,
-        app_id: str | None,
-        key: Secret | None,
-        *,
-        etags: ETags | None = None,
-        patience: float = 0,
-    ) -> None:
-        super().__init__(api_url, etags, patience)
+    def __init__(self, http: HttpTransport, app_id: str | None, key: Secret | None) -> None:
+        super().__init__(http)
         self._has_key = bool(app_id and key)
-        self.app = Client(self.line, _Jwt(self.line, app_id or "", key.reveal if key else str), "app")
+        self.app = Client(self.http, _Jwt(self.http, app_id or "", key.reveal if key else str), "app")
         self._clients: dict[int, Client] = {}
         self._tokens: dict[int, _InstallationToken] = {}
-        self._places: dict[str, tuple[int, Stopwatch]] = {}
+        self._installations: dict[str, tuple[int, Stopwatch]] = {}
         self._me: Person | None = None
 
     def available(self) -> bool:
@@ -88,12 +76,10 @@ class AppProvider(RestProvider):
 
     async def repos_of(self, owner: str) -> list[Repo]:
         installation = await self._installation(owner)
-        client, found = self._client_of(installation), []
-        async for page in client.pages(
-            client.url("/installation/repositories", {"per_page": 100}), remember=True
-        ):
-            found += [repo.value() for repo in one(_ReposJson, page).repositories if not repo.archived]
-        self._places |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
+        client = self._client_of(installation)
+        pages = client.each_page(_ReposJson, "/installation/repositories", remember=True)
+        found = [repo.value() async for page in pages for repo in page.repositories if not repo.archived]
+        self._installations |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
 
     async def missing_rights(self, repo: str) -> list[str]:
@@ -117,10 +103,8 @@ class AppProvider(RestProvider):
 
     async def hooks(self, repo: str) -> list[HookSetup]:
         with if_found():
-            config, app = (
-                await self.app.get(HookConfigJson, "/app/hook/config"),
-                await self.app.get(_AppJson, "/app"),
-            )
+            config = await self.app.get(HookConfigJson, "/app/hook/config")
+            app = await self.app.get(_AppJson, "/app")
             return [await hook_setup(self.app, HookJson(events=app.events, config=config), "/app/hook")]
         return []
 
@@ -129,29 +113,30 @@ class AppProvider(RestProvider):
 
     def _client_of(self, installation: int) -> Client:
         if installation not in self._clients:
-            token = _InstallationToken(self.line, self.app, installation, partial(self._forget, installation))
+            token = _InstallationToken(self.http, self.app, installation, partial(self._forget, installation))
             self._tokens[installation] = token
-            self._clients[installation] = Client(self.line, token, str(installation))
+            self._clients[installation] = Client(self.http, token, str(installation))
         return self._clients[installation]
 
     def _forget(self, installation: int) -> None:
-        self._places = {where: place for where, place in self._places.items() if place[0] != installation}
+        self._installations = {
+            where: place for where, place in self._installations.items() if place[0] != installation
+        }
 
     async def _installation(self, where: str) -> int:
-        """A miss is never remembered, so a new installation is found while we run."""
+        """Finds an installation. A miss is never remembered, so a new one is found while we run."""
         where = where.lower()
-        if where not in self._places or self._places[where][1].seconds > _TRUST_PLACE_SECONDS:
+        if where not in self._installations or self._installations[where][1].seconds > _INSTALLATION_SECONDS:
             await self._look_up(where)
-        return self._places[where][0]
+        return self._installations[where][0]
 
     async def _look_up(self, where: str) -> _InstallationJson:
         found = await (self._of_repo(where) if "/" in where else self._of_owner(where))
         if found is None:
+            problem = f"The App is not installed on {where or 'any account'}."
             remedy = "Check the name, and install it there from the App's settings page."
-            raise GitHubError(
-                Code.NOT_FOUND, f"The App is not installed on {where or 'any account'}. {remedy}"
-            )
-        self._places[where] = found.id, Stopwatch()
+            raise GitHubError(Code.NOT_FOUND, f"{problem} {remedy}")
+        self._installations[where] = found.id, Stopwatch()
         return found
 
     async def _of_repo(self, repo: str) -> _InstallationJson | None:
@@ -160,7 +145,7 @@ class AppProvider(RestProvider):
         return None
 
     async def _of_owner(self, owner: str) -> _InstallationJson | None:
-        """With no owner, any that is not suspended. An owner's suspended one fails when it is used."""
+        """Finds an owner's installation, even a suspended one, or with no owner any that is not suspended."""
         async for row in self.app.each(_InstallationJson, "/app/installations"):
             if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
                 return row
@@ -168,15 +153,15 @@ class AppProvider(RestProvider):
 
 
 class _Jwt:
-    def __init__(self, line: Line, app_id: str, key: Callable[[], str]) -> None:
-        self._line, self._app_id, self._key = line, app_id, key
+    def __init__(self, http: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
+        self._http, self._app_id, self._key = http, app_id, key
         self._skew_used = timedelta()
 
     async def token(self) -> str:
         import jwt  # Slow to import, and a token's user never needs it.
 
         # GitHub refuses one that begins in its future or lasts over 10 minutes, so both ends keep a margin.
-        self._skew_used = self._line.clock_skew
+        self._skew_used = self._http.clock_skew
         at = int((now() + self._skew_used).timestamp())
         try:
             key = private_key(self._key())
@@ -185,23 +170,23 @@ class _Jwt:
         return jwt.encode({"iat": at - 60, "exp": at + 480, "iss": self._app_id}, key, "RS256")
 
     def renew(self, refused: str) -> bool:
-        """The refusal itself tells GitHub's time."""
-        return abs(self._line.clock_skew - self._skew_used) > timedelta(seconds=30)
+        """Says whether to sign again, which helps if the refusal showed GitHub's clock to be elsewhere."""
+        return abs(self._http.clock_skew - self._skew_used) > timedelta(seconds=30)
 
 
 class _InstallationToken:
-    def __init__(self, line: Line, app: Client, installation: int, on_gone: Callable[[], None]) -> None:
-        self._line, self._app, self._on_gone = line, app, on_gone
+    def __init__(
+        self, http: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]
+    ) -> None:
+        self._http, self._app, self._on_gone = http, app, on_gone
         self._endpoint = path("app", "installations", installation, "access_tokens")
         self._minted: _TokenJson | None = None
         self._minting = asyncio.Lock()
 
     async def token(self) -> str:
         async with self._minting:
-            if (
-                self._minted is None
-                or self._minted.expires_at - _RENEW_BEFORE < now() + self._line.clock_skew
-            ):
+            renew_by = now() + self._http.clock_skew + _RENEW_BEFORE
+            if self._minted is None or self._minted.expires_at < renew_by:
                 self._minted = await self._mint()
             return self._minted.token
 
@@ -211,7 +196,7 @@ class _InstallationToken:
         return True
 
     def renew_if_without(self, permission: str) -> None:
-        """A token keeps the permissions that it was made with, whatever is granted later."""
+        """Drops a token that lacks the permission, since it never gains one that is granted later."""
         if self._minted and permission not in (self._minted.permissions or {}):
             self._minted = None
 

@@ -1,3 +1,5 @@
+"""Reads a commit's statuses and check runs, or its Actions jobs if the credential cannot read check runs."""
+
 import re
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -7,10 +9,8 @@ import msgspec
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.payloads import Id, Payload
-from ghconv.github.rest.actions import actions_jobs
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import many, one
 
 T = TypeVar("T")
 
@@ -21,6 +21,7 @@ _NO_CHECK_RUNS = (
     "Annotations, and checks by apps other than GitHub Actions, could not be read: only a classic token or "
     "an App with read on Checks can see them."
 )
+_MOST_OPENED = 30  # The jobs of each run cost a request.
 
 
 class _OutputJson(Payload):
@@ -43,11 +44,8 @@ class _RunJson(Payload):
     output: _OutputJson = msgspec.field(default_factory=_OutputJson)
 
     def value(self, annotations: tuple[Annotation, ...] = ()) -> Check:
-        is_job = (
-            self.app is None
-            or self.app.slug == "github-actions"
-            or re.search(r"/job/\d+", self.html_url or "")
-        )
+        by_actions = self.app is None or self.app.slug == "github-actions"
+        is_job = by_actions or re.search(r"/job/\d+", self.html_url or "")
         return Check(
             name=self.name,
             state=self.conclusion or self.status,
@@ -82,14 +80,14 @@ class _AnnotationJson(Payload):
 
 class CheckEndpoints(Endpoints):
     async def checks(self, repo: str, sha: str) -> Checks:
-        """A fine-grained token cannot have the permission for check runs, but can read Actions' jobs."""
+        """Reads statuses and check runs, or Actions' jobs for a fine-grained token, which sees no runs."""
         client = await self.client(repo)
         statuses = await _if_allowed(_statuses(client, repo, sha))
         unread = [_NO_STATUSES] * (statuses is None)
         runs: list[Check] | None
         runs, truncated = await _if_allowed(_runs(client, repo, sha)) or (None, False)
         if runs is None:
-            runs = await _if_allowed(actions_jobs(client, repo, sha))
+            runs = await _if_allowed(_actions_jobs(client, repo, sha))
             unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
         if statuses is None and runs is None:
             await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
@@ -114,21 +112,19 @@ async def _if_allowed(reading: Awaitable[T]) -> T | None:
 
 
 async def _statuses(client: Client, repo: str, sha: str) -> list[Check]:
-    """The combined state is not used: it says `pending` when there are no statuses."""
-    url = client.url(repo_path(repo, "commits", sha, "status"), {"per_page": 100})
+    """Lists the statuses. Their combined state is not used, as it says `pending` when there are none."""
+
     return [
         Check(name=row.context, state=row.state, summary=row.description or "", url=row.target_url or "")
-        async for page in client.pages(url)
-        for row in one(_StatusesJson, page).statuses or ()
+        async for page in client.each_page(_StatusesJson, repo_path(repo, "commits", sha, "status"))
+        for row in page.statuses or ()
     ]
 
 
 async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]:
     checks, annotated, truncated = [], 0, False
-    async for page in client.pages(
-        client.url(repo_path(repo, "commits", sha, "check-runs"), {"per_page": 100})
-    ):
-        for run in one(_RunsJson, page).check_runs:
+    async for page in client.each_page(_RunsJson, repo_path(repo, "commits", sha, "check-runs")):
+        for run in page.check_runs:
             notes: tuple[Annotation, ...] = ()
             if run.value().failed and run.output.annotations_count:
                 if (annotated := annotated + 1) <= _MOST_ANNOTATED:
@@ -139,9 +135,68 @@ async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]
 
 
 async def _annotations(client: Client, repo: str, run_id: int) -> tuple[Annotation, ...]:
-    url = client.url(repo_path(repo, "check-runs", run_id, "annotations"), {"per_page": 100})
-    rows = many(_AnnotationJson, (await client.read(url, remember=False)).content)
+    endpoint = repo_path(repo, "check-runs", run_id, "annotations")
+    rows = await client.get(list[_AnnotationJson], endpoint, {"per_page": 100})
     return tuple(
         Annotation(row.path or "", row.start_line, row.annotation_level or "", row.message or "")
         for row in rows
     )
+
+
+class _StateJson(Payload, kw_only=True):
+    name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+
+    def check(self, *, summary: str = "", job_id: int | None = None) -> Check:
+        state, url = self.conclusion or self.status or "pending", self.html_url or ""
+        return Check(name=self.name or "workflow", state=state, summary=summary, url=url, job_id=job_id)
+
+
+class _JobJson(_StateJson, kw_only=True):
+    id: Id
+    steps: list[_StateJson] | None = None
+
+    def value(self) -> Check:
+        failed = ", ".join(step.name for step in self.steps or () if step.name and step.check().failed)
+        return self.check(summary=failed and f"Failed steps: {failed}", job_id=self.id)
+
+
+class _JobsJson(Payload):
+    jobs: list[_JobJson]
+
+
+class _WorkflowRunJson(_StateJson, kw_only=True):
+    id: Id
+    workflow_id: Id | None = None
+    event: str = ""
+
+
+class _WorkflowRunsJson(Payload):
+    workflow_runs: list[_WorkflowRunJson]
+
+
+async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
+    """Returns a commit's jobs. A run stands for itself where its jobs do not tell how it went."""
+    checks: list[Check] = []
+    runs = sorted(await _latest_runs(client, repo, sha), key=lambda run: not run.check().failed)
+    for index, run in enumerate(runs):
+        jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else []
+        # A run can fail before any job starts, and a job is not listed while it waits for another.
+        told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
+        checks += jobs if told else [*jobs, run.check()]
+    return checks
+
+
+async def _latest_runs(client: Client, repo: str, sha: str) -> list[_WorkflowRunJson]:
+    """Returns each workflow's latest run at a commit, since the earlier runs are often cancelled."""
+    pages = client.each_page(_WorkflowRunsJson, repo_path(repo, "actions", "runs"), {"head_sha": sha})
+    runs = [run async for page in pages for run in page.workflow_runs]
+    oldest_first = sorted(runs, key=lambda run: run.id)
+    return list({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values())
+
+
+async def _jobs(client: Client, repo: str, run_id: int) -> list[Check]:
+    pages = client.each_page(_JobsJson, repo_path(repo, "actions", "runs", run_id, "jobs"))
+    return [job.value() async for page in pages for job in page.jobs]

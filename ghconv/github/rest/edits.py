@@ -1,4 +1,4 @@
-"""What has become of a comment since it was written."""
+"""Reads what has become of a comment since it was written."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
+from ghconv.github.rest.endpoints import Endpoints
 
 _NODES_AT_ONCE = 100
 _RENAMES = (
@@ -24,16 +24,15 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
 }} }}"""
 
 
-class EditEndpoints(DraftEndpoints):
+class EditEndpoints(Endpoints):
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None:
         client = await self.client(ref.repo)
         if kind is Kind.REVIEW:
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews", comment_id)
             return (await client.get(ReviewJson, endpoint)).value()
         if kind is Kind.COMMENT:
-            return (
-                await client.get(CommentJson, repo_path(ref.repo, "issues", "comments", comment_id))
-            ).value()
+            endpoint = repo_path(ref.repo, "issues", "comments", comment_id)
+            return (await client.get(CommentJson, endpoint)).value()
         row = await client.get(ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id))
         return row.value() if await self.without_drafts(ref.repo, [row]) else None
 

@@ -13,7 +13,7 @@ import httpx
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
-from ghconv.domain.permissions import in_words
+from ghconv.domain.github_setup import in_words
 
 _SECONDARY_LIMIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 2 * 3600
@@ -67,7 +67,7 @@ def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHub
 
 
 def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
-    """GraphQL reports these with the status 200."""
+    """Converts one of the errors that GraphQL reports with the status 200."""
     said = f"GitHub's GraphQL API answered: {str(error.get('message'))[:500]}"
     if str(error.get("type")).startswith("RATE_LIMIT") or _TOO_FAST.search(said):
         return rate_limited(_SECONDARY_LIMIT_SECONDS, said)
@@ -76,9 +76,8 @@ def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
 
 def quota_in(response: httpx.Response) -> Quota | None:
     with suppress(KeyError, ValueError, OverflowError):
-        limit, remaining, reset = (
-            int(response.headers[f"x-ratelimit-{n}"]) for n in ("limit", "remaining", "reset")
-        )
+        names = ("x-ratelimit-limit", "x-ratelimit-remaining", "x-ratelimit-reset")
+        limit, remaining, reset = (int(response.headers[name]) for name in names)
         return Quota(limit, remaining, datetime.fromtimestamp(reset, UTC))
     return None
 
@@ -90,7 +89,7 @@ def server_time(response: httpx.Response) -> float:
 
 
 def _permission_remedy(response: httpx.Response, explanation: str) -> str:
-    """The header has sets of permissions, parted by semicolons. Any one set is enough."""
+    """Names the permission to grant. The header lists sets of them, of which any one is enough."""
     first_set = response.headers.get("x-accepted-github-permissions", "").partition(";")[0]
     accepted = dict(re.findall(r"(\w+)=(read|write)", first_set))
     if accepted and "not accessible by" in explanation:
@@ -99,7 +98,8 @@ def _permission_remedy(response: httpx.Response, explanation: str) -> str:
 
 
 def _wait(response: httpx.Response, explanation: str) -> float | None:
-    """https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api"""
+    """Returns the seconds to wait, if the refusal is a rate limit."""
+    # https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api
     headers = response.headers
     seconds: float
     if headers.get("retry-after", "").isdecimal():

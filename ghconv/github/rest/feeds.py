@@ -1,4 +1,4 @@
-"""A repository's lists of recent activity, read newest first down to a given time."""
+"""Reads a repository's lists of recent activity, newest first, down to a given time."""
 
 import hashlib
 import json
@@ -13,9 +13,8 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed
 from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJson, ReviewCommentJson
-from ghconv.github.rest.client import Client, Page, Params, repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
-from ghconv.github.rest.parsing import many, one
+from ghconv.github.rest.client import Client, Page, Params, parse, parse_list, repo_path
+from ghconv.github.rest.endpoints import Endpoints
 from ghconv.offloading import off_loop
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
@@ -32,9 +31,9 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
 }
 
 
-class FeedEndpoints(DraftEndpoints):
+class FeedEndpoints(Endpoints):
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes:
-        """A version holds an address, its ETag, and a digest of the rows that were read there.
+        """Reads what is new in a list. A version holds an address, its ETag, and a digest of its rows.
 
         A refusal costs quota and a 304 does not. So while a list is switched off, its version is that of
         the repository's own record, which changes when the list is switched on.
@@ -74,25 +73,25 @@ class FeedEndpoints(DraftEndpoints):
 
 
 async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], first: Page) -> list[_Row]:
-    rows: list[_Row] = many(shape, first.content)
+    rows: list[_Row] = parse_list(shape, first.content)
     if not rows or _time(rows[-1]) >= since:
         async for page in client.pages(first.next_url):
-            rows += many(shape, page)
+            rows += parse_list(shape, page)
             if rows and _time(rows[-1]) < since:
                 break
     return rows
 
 
 def _is_off(feed: Feed, record: Page) -> bool:
-    """The lists of comments and events serve issues and pull requests alike, so neither switch ends them."""
-    repo = one(RepoJson, record.content)
+    """Says whether a list is switched off. Those of comments and events serve both kinds, so never are."""
+    repo = parse(RepoJson, record.content)
     if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS):
         return not repo.has_pull_requests
     return feed is Feed.ISSUES and not repo.has_issues
 
 
 def _switched_off(feed: Feed, record_url: str, record: Page | None) -> Changes:
-    """A list that is missing though the record does not say so is asked for again at the next read."""
+    """Reports a missing list. Unless the record says that it is off, the next read asks for it again."""
     version = json.dumps([record_url, record.etag, None]) if record and _is_off(feed, record) else None
     return Changes(switched_off=True, version=version)
 

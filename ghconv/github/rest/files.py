@@ -5,9 +5,8 @@ from contextlib import suppress
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.github.payloads import Payload
-from ghconv.github.rest.client import Client, repo_path
+from ghconv.github.rest.client import Client, Params, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import many, one
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000
@@ -65,9 +64,9 @@ class FileEndpoints(Endpoints):
         url = client.url(repo_path(repo, "contents", *path.split("/")), {"ref": ref} if ref else None)
         answer = (await client.read(url, remember=False)).content
         if answer.lstrip().startswith(b"["):
-            names = tuple(row.name + "/" * (row.type == "dir") for row in many(_ContentJson, answer))
+            names = tuple(row.name + "/" * (row.type == "dir") for row in parse_list(_ContentJson, answer))
             return File(path, "folder", entries=names, truncated=len(names) >= _MOST_ENTRIES)
-        found = one(_ContentJson, answer)
+        found = parse(_ContentJson, answer)
         if found.type != "file":
             return File(path, "link", found.target or found.submodule_git_url or "")
         if found.size > _LARGEST_FILE:
@@ -83,21 +82,20 @@ class FileEndpoints(Endpoints):
     async def branch_head(self, repo: str, branch: str) -> str | None:
         client = await self.client(repo)
         with if_found():
-            return (
-                await client.get(_RefJson, repo_path(repo, "git", "ref", "heads", *branch.split("/")))
-            ).object.sha
+            ref = await client.get(_RefJson, repo_path(repo, "git", "ref", "heads", *branch.split("/")))
+            return ref.object.sha
         return None
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         client = await self.client(repo)
-        url = client.url(repo_path(repo, "commits"), {"sha": branch, "per_page": 100})
-        rows = many(_CommitJson, (await client.read(url, remember=False)).content)
+        params: Params = {"sha": branch, "per_page": 100}
+        rows = await client.get(list[_CommitJson], repo_path(repo, "commits"), params)
         return [Commit(row.sha, row.commit.message, row.html_url) for row in rows]
 
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]
     ) -> Commit:
-        """Nothing shows until the last request moves the branch."""
+        """Makes a commit, of which nothing shows until the last request moves the branch."""
         client, git = await self.client(repo), repo_path(repo, "git")
         base = (await client.get(_GitCommitJson, repo_path(repo, "git", "commits", parent))).tree.sha
         trees = _Trees(client, repo, base)
@@ -126,7 +124,7 @@ class _Trees:
         self._read: dict[str, dict[str, _EntryJson]] = {}
 
     async def mode_for(self, path: str) -> str:
-        """A script stays executable."""
+        """Returns the mode to write a file with, so that a script stays executable."""
         entry = _EntryJson(path="", mode="040000", sha=self._root)
         for name in path.split("/"):
             if int(entry.mode, 8) != 0o40000:

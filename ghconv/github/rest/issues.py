@@ -45,19 +45,14 @@ class IssueEndpoints(Endpoints):
         return (await client.send(IssueJson, "POST", repo_path(repo, "issues"), given)).value()
 
     async def update_issue(self, ref: ThreadRef, edit: IssueEdit) -> Issue:
-        """Labels are changed one by one: setting the whole list would undo another's change."""
+        """Updates an issue, and its labels one by one: setting the whole list would undo another's change."""
         client, at = await self.client(ref.repo), (ref.repo, "issues", ref.number)
         if edit.add_labels:
             await client.request("POST", repo_path(*at, "labels"), {"labels": list(edit.add_labels)})
         for label in filter(None, edit.remove_labels):  # With no name, the URL would mean all of them.
             with if_found():
                 await client.request("DELETE", repo_path(*at, "labels", label))
-        fields = {
-            "title": edit.title,
-            "body": edit.body,
-            "state": edit.state,
-            "state_reason": edit.state_reason,
-        }
+        fields = {name: getattr(edit, name) for name in ("title", "body", "state", "state_reason")}
         if changes := {key: value for key, value in fields.items() if value is not None}:
             return (await client.send(IssueJson, "PATCH", repo_path(*at), changes)).value()
         return await self.issue(ref)

@@ -1,20 +1,50 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
+import msgspec
+
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Quota
+from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
-from ghconv.github.payloads import Payload, RepoJson
+from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
-from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.edits import EditEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import FileEndpoints
 from ghconv.github.rest.issues import IssueEndpoints
-from ghconv.github.rest.line import ETags, Line
-from ghconv.github.rest.parsing import one
 from ghconv.github.rest.pulls import PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
+from ghconv.github.rest.transport import HttpTransport
+
+
+class HookConfigJson(Payload):
+    url: str = ""
+    content_type: str = "form"
+
+
+class HookJson(Payload):
+    id: Id = 0
+    active: bool = True
+    events: tuple[str, ...] = ()
+    config: HookConfigJson = msgspec.field(default_factory=HookConfigJson)
+
+
+class _DeliveryJson(Payload):
+    status_code: int
+
+
+async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup:
+    deliveries = await client.get(list[_DeliveryJson], f"{endpoint}/deliveries", {"per_page": 20})
+    statuses = tuple(delivery.status_code for delivery in deliveries)
+    return HookSetup(
+        url=hook.config.url,
+        active=hook.active,
+        content_type=hook.config.content_type,
+        events=hook.events,
+        statuses=statuses,
+    )
 
 
 class _PermissionJson(Payload):
@@ -31,25 +61,26 @@ class RestProvider(
     SearchEndpoints,
     FeedEndpoints,
 ):
-    """All that is the same for a token and for an App."""
+    """Implements all that is the same for a token and for an App."""
 
     members_remedy: str
 
-    def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
-        self.line = Line(api_url, etags, patience)
+    def __init__(self, http: HttpTransport) -> None:
+        self.http = http
 
     async def close(self) -> None:
-        await self.line.close()
+        await self.http.close()
 
     def clock_skew(self) -> timedelta:
-        return self.line.clock_skew
+        return self.http.clock_skew
 
     async def quota(self, repo: str) -> Quota | None:
         return (await self.client(repo)).quota
 
     async def repo(self, name: str) -> Repo:
         client = await self.client(name)
-        return one(RepoJson, (await client.read(client.url(repo_path(name)), remember=True)).content).value()
+        page = await client.read(client.url(repo_path(name)), remember=True)
+        return parse(RepoJson, page.content).value()
 
     async def permission(self, repo: str, login: str) -> str:
         client = await self.client(repo)
@@ -61,10 +92,9 @@ class RestProvider(
         return "none"
 
     def cannot_see_members(self, org: str) -> GitHubError:
-        """A "no" from a credential that sees only public members would turn the others into strangers."""
-        return GitHubError(
-            Code.AUTH, f"The credential cannot see who is in {org}. {self.members_remedy}", status=403
-        )
+        """Returns an error in place of a "no", which would turn private members into strangers."""
+        message = f"The credential cannot see who is in {org}. {self.members_remedy}"
+        return GitHubError(Code.AUTH, message, status=403)
 
     async def is_in_org(self, org: str, login: str) -> bool:
         client = await self.client(org)

@@ -7,7 +7,7 @@ from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.drafts import DraftEndpoints
+from ghconv.github.rest.endpoints import Endpoints
 
 _MOST_FILES = 3000  # GitHub lists no more.
 
@@ -70,7 +70,7 @@ class _FileJson(Payload):
         )
 
 
-class PullEndpoints(DraftEndpoints):
+class PullEndpoints(Endpoints):
     async def pull(self, ref: ThreadRef) -> PullRequest:
         client = await self.client(ref.repo)
         return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
@@ -88,12 +88,11 @@ class PullEndpoints(DraftEndpoints):
         self, repo: str, head: str, base: str, title: str, body: str, draft: bool
     ) -> PullRequest:
         given = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
-        return (
-            await (await self.client(repo)).send(_PullJson, "POST", repo_path(repo, "pulls"), given)
-        ).pull()
+        client = await self.client(repo)
+        return (await client.send(_PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
-        """From the list of files, since GitHub refuses the whole diff of a large pull request."""
+        """Builds the diff from the list of files, since GitHub refuses a large pull request's whole diff."""
         client, listed = await self.client(ref.repo), 0
         files: list[FileDiff] = []
         async for row in client.each(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):
@@ -111,9 +110,8 @@ class PullEndpoints(DraftEndpoints):
         return [row.value() for row in await self.without_drafts(ref.repo, rows)]
 
     async def reviews(self, ref: ThreadRef) -> list[Comment]:
-        rows = await (await self.client(ref.repo)).all(
-            ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews")
-        )
+        client = await self.client(ref.repo)
+        rows = await client.all(ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
         return [review for row in rows if (review := row.value())]
 
     async def create_review(
@@ -125,8 +123,6 @@ class PullEndpoints(DraftEndpoints):
             for comment in comments
         ]
         given = {"commit_id": sha, "event": "COMMENT", "body": body, "comments": placed}
-        client = await self.client(ref.repo)
-        review = await client.send(
-            ReviewJson, "POST", repo_path(ref.repo, "pulls", ref.number, "reviews"), given
-        )
+        client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number, "reviews")
+        review = await client.send(ReviewJson, "POST", endpoint, given)
         return review.submitted(review.submitted_at or now())

@@ -7,8 +7,8 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
 from ghconv.github.queries import PLACE
+from ghconv.github.rest.client import parse
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.parsing import one
 
 P = TypeVar("P", bound=Payload)
 
@@ -65,7 +65,7 @@ _NODES = f"{{ nodes {{ ... on Issue {_WHERE_AND_WHEN} ... on PullRequest {_WHERE
 
 class SearchEndpoints(Endpoints):
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """One request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
+        """Searches in one request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
         where = f"user:{owner} updated:>={stamp(since)} sort:updated-desc"
         terms = [
             f"{words} is:{kind}"
@@ -80,22 +80,20 @@ class SearchEndpoints(Endpoints):
         newest: dict[str, datetime] = {}
         for node in (node for found in data.values() if found for node in found.get("nodes") or ()):
             with suppress(KeyError, TypeError, ValueError):  # One that we may not see is null.
-                repo, at = (
-                    node["repository"]["nameWithOwner"].lower(),
-                    datetime.fromisoformat(node["updatedAt"]),
-                )
+                repo = node["repository"]["nameWithOwner"].lower()
+                at = datetime.fromisoformat(node["updatedAt"])
                 newest[repo] = max(newest.get(repo, at), at)
         return newest
 
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
-        """An App searches with the installation of the first place that the query names."""
+        """Runs a search. An App uses the installation of the first place that the query names."""
         endpoint, qualifier, shape = _KINDS[kind]
         client = await self.client(next(iter(PLACE.findall(re.sub("[()]", " ", query))), None))
         url = client.url(f"/search/{endpoint}", {"q": query + qualifier, "per_page": min(max_results, 100)})
         hits: list[Hit] = []
         total, incomplete = 0, False
         async for page in client.pages(url):
-            results = one(shape, page)
+            results = parse(shape, page)
             hits += [item.hit() for item in results.items]
             total, incomplete = results.total_count, incomplete or results.incomplete_results
             if len(hits) >= max_results:

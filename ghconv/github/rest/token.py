@@ -1,21 +1,25 @@
-"""The provider for a personal access token."""
+"""Reaches GitHub with a personal access token."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.hooks import HookSetup
+from ghconv.domain.github_setup import WRITE_ACCESS, HookSetup
 from ghconv.domain.people import Person
-from ghconv.domain.permissions import WRITE_ACCESS
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
-from ghconv.github.rest.client import Client, path, repo_path
-from ghconv.github.rest.inspection import HookJson, hook_setup
-from ghconv.github.rest.line import ETags
-from ghconv.github.rest.probes import refused_reads, refused_writes
-from ghconv.github.rest.provider import RestProvider, in_use
+from ghconv.github.rest.client import Client, Params, path, repo_path
+from ghconv.github.rest.provider import HookJson, RestProvider, hook_setup, in_use
+from ghconv.github.rest.transport import ETags, HttpTransport
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
+# Each has the right shape and can never succeed: a title must not be blank, and no branch is called "..".
+# So GitHub answers 403 without the permission and 422 with it, and nothing changes.
+_TRIAL_WRITES = {
+    "issues": (("issues",), {"title": ""}),
+    "pull_requests": (("pulls",), {"title": "", "head": "..", "base": ".."}),
+    "contents": (("git", "refs"), {"ref": "refs/heads/..", "sha": "0" * 40}),
+}
 
 
 class _RightsJson(RepoJson):
@@ -37,11 +41,11 @@ class TokenProvider(RestProvider):
         etags: ETags | None = None,
         patience: float = 0,
     ) -> None:
-        """`token` is called for each request, so it must be quick, and may change its answer."""
-        super().__init__(api_url, etags, patience)
+        """Calls `token` for each request, so it must be quick, and may change its answer."""
+        super().__init__(HttpTransport(api_url, etags, patience))
         self.id = id
         self._token = token or str
-        self._client = Client(self.line, self)
+        self._client = Client(self.http, self)
         self._me: tuple[str, Person] | None = None
 
     def available(self) -> bool:
@@ -80,9 +84,9 @@ class TokenProvider(RestProvider):
         if self._client.scopes is not None and not self._has_permissions:
             enough = {"repo"} if found.private else {"repo", "public_repo"}
             return lacking + ([] if enough & self._client.scopes else ["the scope repo"])
-        lacking += await refused_reads(self._client, repo, found.default_branch or "HEAD")
+        lacking += await _refused_reads(self._client, repo, found.default_branch or "HEAD")
         # Only GitHub is known to refuse the trial writes, and only its own tokens begin in this way.
-        lacking += await refused_writes(self._client, repo) if self._has_permissions else []
+        lacking += await _refused_writes(self._client, repo) if self._has_permissions else []
         return in_use(lacking, found)
 
     async def hooks(self, repo: str) -> list[HookSetup]:
@@ -112,3 +116,38 @@ class TokenProvider(RestProvider):
         # A person's own list has only public repositories. Private ones are in the token's list.
         public = await self._client.all(RepoJson, path("users", owner, "repos"), remember=True)
         return public + await self._client.all(RepoJson, "/user/repos", remember=True)
+
+
+async def _refused_reads(client: Client, repo: str, branch: str) -> list[str]:
+    """Tries each permission, since GitHub lists nowhere what a fine-grained token may do."""
+    reads: dict[str, tuple[tuple[str, ...], Params]] = {
+        "issues": (("issues",), {}),
+        "pull_requests": (("pulls",), {}),
+        "contents": (("commits",), {"sha": branch}),
+        "statuses": (("commits", branch, "status"), {}),
+        "actions": (("actions", "runs"), {}),
+    }
+    return [
+        f"{name}: read"
+        for name, (place, params) in reads.items()
+        if await _is_refused(client.page(client.url(repo_path(repo, *place), {**params, "per_page": 1})))
+    ]
+
+
+async def _refused_writes(client: Client, repo: str) -> list[str]:
+    return [
+        f"{name}: write"
+        for name, (place, body) in _TRIAL_WRITES.items()
+        if await _is_refused(client.request("POST", repo_path(repo, *place), body))
+    ]
+
+
+async def _is_refused(request: Awaitable[object]) -> bool:
+    """Counts only a refusal for a permission: a repository can be empty, and Gitea restricts Actions."""
+    try:
+        await request
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        return error.status == 403 and "not accessible by" in str(error)
+    return False

@@ -1,14 +1,14 @@
-"""Anthropic's Messages API."""
+"""Speaks Anthropic's Messages API."""
 
 import json
 from collections.abc import Iterator
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.errors import anthropic_error
-from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, as_object, text_in, unanswered_call
+from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, as_object, text_in, unanswered_call
 
 
-class Anthropic(Wire):
+class Anthropic(WireFormat):
     def messages(self) -> list[Json]:
         messages: list[Json] = [{"role": "system", "content": text_in(self.body.get("system"))}]
         for message in self.body["messages"]:
@@ -30,7 +30,7 @@ class Anthropic(Wire):
     def max_output(self) -> int:
         return int(self.body["max_tokens"])
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         blocks = [block for message in self.body["messages"] for block in message["content"]]
         if any(block["type"] == "text" and not block["text"].strip() for block in blocks):
             return anthropic_error(400, "messages: text content blocks must contain non-whitespace text")
@@ -73,18 +73,12 @@ def _events(message: Json) -> Iterator[Json]:
     yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
     for index, block in enumerate(message["content"]):
         is_call = block["type"] == "tool_use"
-        yield {
-            "type": "content_block_start",
-            "index": index,
-            "content_block": block | {"input": {}} if is_call else block,
-        }
+        opening = block | {"input": {}} if is_call else block
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
         if is_call:
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": message["stop_reason"]},
-        "usage": message["usage"],
-    }
+    ending = {"stop_reason": message["stop_reason"]}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
     yield {"type": "message_stop"}

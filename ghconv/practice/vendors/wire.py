@@ -1,4 +1,4 @@
-"""What the practice model needs from a wire format."""
+"""Defines what the practice model needs from a wire format."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ Json: TypeAlias = dict[str, Any]
 @dataclass(frozen=True)
 class Reply:
     message: Json
-    """An assistant's message of the chat API. Its `reasoning_content` is what the model thought."""
+    """It is an assistant's message of the chat API, whose `reasoning_content` is what the model thought."""
     ending: Json
     """It holds `finish_reason`, in the vendor's own word, if the script chose one."""
     read: int
@@ -35,8 +35,8 @@ class Reply:
         return self.ending.get("finish_reason", usual)
 
 
-class Wire(ABC):
-    """One request in one vendor's format."""
+class WireFormat(ABC):
+    """Represents one request in one vendor's format."""
 
     def __init__(self, request: Request) -> None:
         self.body: Json = request.json
@@ -55,7 +55,7 @@ class Wire(ABC):
     @abstractmethod
     def answer(self, reply: Reply) -> Response: ...
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         """Returns the vendor's error for a request that breaks one of its rules."""
         return None
 

@@ -1,9 +1,10 @@
-"""The connection to one GitHub server, which all of a provider's credentials share."""
+"""Holds the connections to one GitHub server, which all of a provider's credentials share."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, Protocol
@@ -13,10 +14,10 @@ import httpx
 
 from ghconv import __version__
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.github.fence import pass_fence
+from ghconv.github.fence import check_fence
 from ghconv.github.rest.failures import server_time
 from ghconv.github.rest.proxies import proxy_for
-from ghconv.github.rest.transports import Transports
+from ghconv.settings.certificates import shared_ssl_context
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
@@ -35,28 +36,28 @@ class ETags(Protocol):
     def keep_etag(self, name: str, value: str) -> None: ...
 
 
-class Line:
-    def __init__(self, api_url: str, etags: ETags | None, patience: float) -> None:
+class HttpTransport:
+    def __init__(self, api_url: str, etags: ETags | None, max_wait: float) -> None:
         self.api_url = api_url
         self.etags = etags
-        self.patience = patience
+        self.max_wait = max_wait
         self.clock_skew = timedelta()
-        """How far GitHub's clock is ahead of ours."""
+        """It says how far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._proxies = getproxies()
         self._cookies = httpx.Cookies()
-        self._transports = Transports()
+        self._transports = _TransportPool()
 
     async def close(self) -> None:
         await self._transports.close()
 
-    def is_home(self, url: httpx.URL) -> bool:
-        return (url.scheme, url.netloc) == (self._home.scheme, self._home.netloc)
+    def is_api_host(self, url: httpx.URL) -> bool:
+        return (url.scheme, url.netloc) == (self._api.scheme, self._api.netloc)
 
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
-        async with self._calling(_request(method, url, body, headers)) as response:
+        async with self._open_response(_request(method, url, body, headers)) as response:
             await response.aread()
             if response.has_redirect_location:
                 url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
@@ -66,9 +67,9 @@ class Line:
         return response
 
     async def download_end(self, url: httpx.URL, size: int) -> bytes:
-        """The last bytes at a signed address. It is another host's, and is given no credential."""
+        """Downloads the last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
-        async with self._calling(_request("GET", url, None, {})) as response:
+        async with self._open_response(_request("GET", url, None, {})) as response:
             if not response.is_success:
                 code = Code.NOT_FOUND if response.is_client_error else Code.UNAVAILABLE
                 raise GitHubError(code, f"The download answered {response.status_code}. It may have expired.")
@@ -78,11 +79,11 @@ class Line:
         return bytes(end)
 
     @cached_property
-    def _home(self) -> httpx.URL:
+    def _api(self) -> httpx.URL:
         return httpx.URL(self.api_url)
 
     @asynccontextmanager
-    async def _calling(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+    async def _open_response(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
         """Gives the response, whose body has yet to be read."""
         url, proxy = request.url, proxy_for(request.url, self._proxies)
         try:
@@ -93,18 +94,18 @@ class Line:
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
-            server = self.api_url if self.is_home(url) else url.host
+            server = self.api_url if self.is_api_host(url) else url.host
             raise GitHubError(
                 Code.UNAVAILABLE,
                 f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
             ) from None
 
     async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
-        """httpx's client adds a fifth to the cost of a request, and we would use only its cookies."""
+        """Sends a request without httpx's client, which costs a fifth more and would give us only cookies."""
         if self._cookies:
             self._cookies.set_cookie_header(request)
         if request.method != "GET":
-            await pass_fence()
+            await check_fence()
         response = await transport.handle_async_request(request)
         response.request = request
         if "set-cookie" in response.headers:
@@ -125,3 +126,50 @@ def _remedy(detail: str, proxy: str | None) -> str:
     if proxy:
         return "It is reached through a proxy. Check HTTPS_PROXY, NO_PROXY and api_url, or try again later."
     return "Check api_url and the network, or try again later."
+
+
+class _TransportPool:
+    """Lends out httpx's transports, each for one request at a time.
+
+    One that is shared polls all of its connections for each request. It also hands the same idle connection
+    to every request that waits, and all but one of them start again. That nearly doubles the work.
+    """
+
+    def __init__(self) -> None:
+        self._all: list[httpx.AsyncHTTPTransport] = []
+        self._idle = defaultdict[str | None, list[httpx.AsyncHTTPTransport]](list)
+        """They are kept by proxy, since a download can take another way than the API."""
+
+    @contextmanager
+    def borrow(self, proxy: str | None) -> Iterator[httpx.AsyncHTTPTransport]:
+        if idle := self._idle[proxy]:
+            transport = idle.pop()  # The one that was used last is the likeliest to be still connected.
+        else:
+            self._all.append(transport := _open(proxy))
+        try:
+            yield transport
+        finally:
+            idle.append(transport)
+
+    async def close(self) -> None:
+        for transport in self._all:
+            await transport.aclose()
+
+
+def _open(proxy: str | None) -> httpx.AsyncHTTPTransport:
+    try:
+        trusted = shared_ssl_context(httpx.create_ssl_context)
+    except OSError as error:
+        raise GitHubError(
+            Code.UNAVAILABLE,
+            f"Cannot load the trusted certificates ({error.strerror}). Make SSL_CERT_FILE name a PEM file of "
+            "certificates, or unset it.",
+        ) from None
+    try:
+        return httpx.AsyncHTTPTransport(verify=trusted, proxy=proxy)
+    except (httpx.InvalidURL, ImportError, ValueError) as error:  # Its text can hold the proxy's password.
+        raise GitHubError(
+            Code.UNAVAILABLE,
+            f"Cannot use the proxy ({type(error).__name__}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY. "
+            "A SOCKS proxy needs `pip install socksio`.",
+        ) from None

@@ -1,21 +1,46 @@
-"""OpenAI's Responses API."""
+"""Speaks OpenAI's Responses API, and its chat API, which Ollama, llama.cpp, vLLM and LM Studio serve too."""
 
 import uuid
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.errors import openai_error
-from ghconv.practice.vendors.wire import Json, Reply, Wire, as_call, text_in, unanswered_call
+from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, text_in, unanswered_call
 
 _STATUSES = ("completed", "failed", "cancelled", None)  # Any other word is why it is `incomplete`.
 
 
-class Responses(Wire):
+class Chat(WireFormat):
     def messages(self) -> list[Json]:
-        messages = (
-            [{"role": "system", "content": self.body["instructions"]}]
-            if self.body.get("instructions")
-            else list[Json]()
-        )
+        return list(self.body["messages"])
+
+    def tools(self) -> list[str]:
+        offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])
+        return [tool["function"]["name"] for tool in offered]
+
+    def max_output(self) -> int:
+        return int(self.body.get("max_tokens") or self.body.get("max_completion_tokens") or 0)
+
+    def validation_error(self) -> Response | None:
+        if call := unanswered_call(self.messages()):
+            return openai_error(400, f"The following tool_call_ids did not have response messages: {call}")
+        return None
+
+    def answer(self, reply: Reply) -> Response:
+        choice = {
+            "index": 0,
+            "message": {"role": "assistant", **reply.message},
+            "finish_reason": reply.finish_reason("tool_calls" if reply.calls else "stop"),
+        }
+        total = reply.read + reply.written
+        usage = {"prompt_tokens": reply.read, "completion_tokens": reply.written, "total_tokens": total}
+        fixed = {"id": "scripted", "object": "chat.completion", "created": 1}
+        return Response(200, fixed | {"model": self.body["model"], "choices": [choice], "usage": usage})
+
+
+class Responses(WireFormat):
+    def messages(self) -> list[Json]:
+        instructions = self.body.get("instructions")
+        messages: list[Json] = [{"role": "system", "content": instructions}] if instructions else []
         for item in self.body["input"]:
             if item.get("type") == "function_call":
                 call = as_call(item["call_id"], item["name"], item["arguments"])
@@ -28,14 +53,13 @@ class Responses(Wire):
         return messages
 
     def tools(self) -> list[str]:
-        return (
-            [] if self.body.get("tool_choice") == "none" else [t["name"] for t in self.body.get("tools", [])]
-        )
+        offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])
+        return [tool["name"] for tool in offered]
 
     def max_output(self) -> int:
         return int(self.body.get("max_output_tokens", 0))
 
-    def objection(self) -> Response | None:
+    def validation_error(self) -> Response | None:
         items: list[Json] = self.body["input"]
         for item, following in zip(items, [*items[1:], Json()], strict=True):
             if item.get("type") != "reasoning":
@@ -68,23 +92,21 @@ class Responses(Wire):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": reply.read + reply.written,
         }
-        return Response(
-            200,
-            {
-                "id": _new_id("resp"),
-                "object": "response",
-                "created_at": 1,
-                "model": self.body["model"],
-                "status": word if word in _STATUSES else "incomplete",
-                "incomplete_details": None if word in _STATUSES else {"reason": word},
-                "store": self.body.get("store", True),
-                "output": output,
-                "usage": usage,
-            },
-        )
+        response = {
+            "id": _new_id("resp"),
+            "object": "response",
+            "created_at": 1,
+            "model": self.body["model"],
+            "status": word if word in _STATUSES else "incomplete",
+            "incomplete_details": None if word in _STATUSES else {"reason": word},
+            "store": self.body.get("store", True),
+            "output": output,
+            "usage": usage,
+        }
+        return Response(200, response)
 
     def _reasoning(self, thought: str) -> Json:
-        """Both the summary and the sealed reasoning come only when they are asked for."""
+        """Returns a reasoning item, whose summary and sealed text come only when they are asked for."""
         shown = (self.body.get("reasoning") or {}).get("summary")
         sealed = "reasoning.encrypted_content" in self.body.get("include", [])
         return {
@@ -96,13 +118,8 @@ class Responses(Wire):
 
 
 def _message(content: Json) -> Json:
-    return {
-        "type": "message",
-        "id": _new_id("msg"),
-        "role": "assistant",
-        "status": "completed",
-        "content": [content],
-    }
+    fixed = {"type": "message", "role": "assistant", "status": "completed"}
+    return fixed | {"id": _new_id("msg"), "content": [content]}
 
 
 def _new_id(kind: str) -> str:

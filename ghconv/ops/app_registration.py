@@ -1,6 +1,4 @@
-"""The loopback page from which a browser takes the App's manifest to GitHub, and where it brings
-the code back.
-"""
+"""Serves the loopback page that takes the App's manifest to GitHub, and to which the code comes back."""
 
 import asyncio
 import html
@@ -13,11 +11,10 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.hooks import NewApp
-from ghconv.domain.permissions import APP_PERMISSIONS, ORG_PERMISSIONS, in_words
+from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, in_words
 from ghconv.github import manifest
 
-_PATIENCE_SECONDS = 15 * 60
+_TIMEOUT_SECONDS = 15 * 60
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>ghconv</title>
 <body style="font: 18px/1.5 system-ui; max-width: 34em; margin: 4em auto; padding: 0 1em">{}</body></html>"""
@@ -47,9 +44,8 @@ class Registration(ThreadingHTTPServer):
         self.url = f"{origin}/?state={self._state}"
         # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
         permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
-        asked = manifest.manifest(
-            name, f"{manifest.site_of(api_url)}/{owner}", f"{origin}/created", webhook_url, permissions
-        )
+        home_page = f"{manifest.site_of(api_url)}/{owner}"
+        asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions)
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",
             rights=in_words(permissions),
@@ -60,7 +56,7 @@ class Registration(ThreadingHTTPServer):
         )
 
     def wait(self) -> NewApp:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not self._outcome:
             if time.monotonic() > deadline:
                 raise GhconvError("The browser did not come back in 15 minutes. Run init again.")
@@ -78,9 +74,8 @@ class Registration(ThreadingHTTPServer):
         outcome: NewApp | GhconvError
         try:
             outcome = asyncio.run(manifest.convert(self._api_url, query["code"]))
-            page = _DONE.format(
-                slug=html.escape(outcome.slug), install=html.escape(f"{outcome.page}/installations/new")
-            )
+            install = html.escape(f"{outcome.page}/installations/new")
+            page = _DONE.format(slug=html.escape(outcome.slug), install=install)
         except GhconvError as error:
             outcome, page = error, f"<p>{html.escape(str(error))}</p>"
         try:

@@ -1,4 +1,4 @@
-"""GitHub as a replay sees it: as it stood when a message arrived, and never written to."""
+"""Shows GitHub to a replay as it stood when a message arrived, and never writes to it."""
 
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -20,7 +20,7 @@ from ghconv.markdown.marker import marker_for, marker_in
 log = structlog.get_logger()
 
 
-class Rehearsal(GitHub):
+class DryRunGitHub(GitHub):
     def __init__(self, real: GitHub, message: Message) -> None:
         super().__init__(real.registry)
         self._reply_marker = marker_for(Purpose.REPLY.key(message.key))
@@ -33,18 +33,12 @@ class Rehearsal(GitHub):
             if str(thread) != str((saved := self._message.thread).ref):
                 raise
             times = {"created_at": saved.updated_at, "updated_at": saved.updated_at, "closed_at": None}
-            texts = {
-                "title": saved.title,
-                "body": saved.body,
-                "url": "",
-                "state": "open",
-                "state_reason": None,
-            }
-            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": ()}
+            texts = {"title": saved.title, "body": saved.body, "url": "", "state": "open"}
+            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": (), "state_reason": None}
             return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:
-        """A saved delivery can be of a comment that this GitHub never had, so none is taken for deleted."""
+        """Reads a comment, but takes none for deleted: a saved delivery can be from another GitHub."""
         with suppress(GitHubError):
             if found := await super().comment(thread, kind, comment_id):
                 return found
@@ -73,9 +67,8 @@ class Rehearsal(GitHub):
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
             listed = [c for c in await reading if marker_in(c.body) != self._reply_marker]
-            return tuple(
-                replace(c, body=self._message.body) if c.key == self._message.key else c for c in listed
-            )
+            saved = self._message
+            return tuple(replace(c, body=saved.body) if c.key == saved.key else c for c in listed)
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))

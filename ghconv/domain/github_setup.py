@@ -1,0 +1,50 @@
+"""Describes ghconv's set-up on GitHub: its App, its hook, and its permissions as the API names them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+TOKEN_PERMISSIONS = {
+    "issues": "write",
+    "pull_requests": "write",
+    "contents": "write",
+    "statuses": "read",
+    "actions": "read",
+    "metadata": "read",
+}
+"""Replies, reviews and the tools need at least these. A fine-grained token cannot have Checks."""
+
+APP_PERMISSIONS = TOKEN_PERMISSIONS | {"checks": "read"}
+ORG_PERMISSIONS = {"members": "read"}
+"""`allowed_orgs` needs this. Only an organisation can grant it."""
+
+WRITE_ACCESS = "write access for its account"
+
+_TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
+EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
+
+
+def in_words(permissions: Mapping[str, str]) -> str:
+    """Names permissions as GitHub's settings pages do."""
+    return ", ".join(
+        f"{_TITLES.get(name, name.capitalize())} ({'read and write' if level == 'write' else level})"
+        for name, level in permissions.items()
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookSetup:
+    url: str
+    active: bool
+    content_type: str
+    events: tuple[str, ...]
+    statuses: tuple[int, ...]
+    """Its latest deliveries got these, newest first. 0 stands for no answer."""
+
+
+@dataclass(frozen=True)
+class NewApp:
+    id: int
+    slug: str
+    page: str
+    private_key: str
+    webhook_secret: str | None
