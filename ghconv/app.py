@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 
 
 class App:
-    """Only the operator's commands are given this. Every other object is given just what it uses."""
+    """Holds the wired objects, for the operator's commands. Nothing below `ops` is ever given it."""
 
     def __init__(
         self, settings: Settings, github: GitHub, database: Database, cache: Cache, *, with_model: bool
@@ -61,19 +61,12 @@ class App:
         self.live = live = LiveSettings(settings)
         self.github, self.database = github, database
         database.secrets = lambda: live.current.secrets()
-        bot, events, effects, queue = (
-            Bot(settings.handle, github),
-            Events(database),
-            Effects(database),
-            Queue(database),
-        )
-        self.access = Access(
-            live, github, bot, Roles(github, Identities(database), cache), Editors(database, github)
-        )
+        events, effects, queue = Events(database), Effects(database), Queue(database)
+        bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
+        self.access = Access(live, github, bot, roles, Editors(database, github))
         self.reviser = Reviser(database, github, self.access, forgetting(database))
-        senders = github_senders(github, live) | {
-            Publication.KIND: Publisher(github, Findings(database), live)
-        }
+        senders = github_senders(github, live)
+        senders[Publication.KIND] = Publisher(github, Findings(database), live)
         self.outbox = Outbox(live, github, effects, Pace(database) if settings.pace_writes else None, senders)
         self.agent = _build_agent(settings, self.outbox) if with_model else None
         runner = Runner(
@@ -131,15 +124,15 @@ class App:
 
 @asynccontextmanager
 async def open_app(
-    settings: Settings, *, with_model: bool = True, hearing: bool = True
+    settings: Settings, *, with_model: bool = True, needs_handle: bool = True
 ) -> AsyncIterator[App]:
-    """A missing setting is reported now, and not at the first request. Only `hearing` needs a handle."""
+    """Opens GitHub and the store. A missing setting is reported now, and not at the first request."""
     require_repos(settings)
     async with AsyncExitStack() as stack:
         cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
         github = await stack.enter_async_context(connect(settings, etags=cache))
         github.registry.select()
-        if hearing:
+        if needs_handle:
             await require_handle(github, settings)
         database = stack.enter_context(open_store(settings))
         await check_host(database, settings)
@@ -196,7 +189,7 @@ def require_repos(settings: Settings) -> None:
 
 
 async def require_handle(github: GitHub, settings: Settings) -> None:
-    """Taking the token's login unasked could make the bot answer a person's mentions as them."""
+    """Raises if a person's token has no handle, since the bot would then answer their mentions as them."""
     if settings.handle or github.registry.select().id == "app":
         return
     try:
@@ -215,7 +208,7 @@ async def require_handle(github: GitHub, settings: Settings) -> None:
 
 
 async def check_host(database: Database, settings: Settings) -> None:
-    """Ids are unique only within one GitHub. Mixing two would hand one's sessions to the other."""
+    """Raises if the store belongs to another GitHub. Ids collide there, so sessions would be mixed."""
     host = urlsplit(settings.api_url).hostname or ""
     if (first := await Facts(database).first("host", host)) != host:
         raise UsageError(

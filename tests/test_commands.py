@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
 
@@ -98,3 +99,16 @@ def test_a_chat_with_no_thread_reaches_all_allowed_repositories_behind_the_same_
     assert "private text" in approval["waits_because"]
     assert team.cli("approvals", "approve", approval["id"]).code == 0
     assert [thread.title for thread in team.repo.threads[1:]] == ["One", "Two"]
+
+
+def test_forget_spares_the_write_of_a_later_command(team, later):
+    working, team.model.script = team.model.script, lambda _: Response(503)
+    team.ask("alice", "@helper hello")
+    team.ask("boss", "@helper /forget")
+    team.github.interfere("PATCH", Response(429, {}, {"Retry-After": "30"}))
+    team.ask("boss", "@helper /close")
+    (before,) = team.messages()[-1]["writes"]
+    team.model.script = working
+    later(seconds=31)
+    team.work()
+    assert [(w["id"], w["state"]) for m in team.messages() for w in m["writes"]] == [(before["id"], "done")]

@@ -161,3 +161,25 @@ def test_work_goes_on_when_the_clock_is_set_back_during_a_retry(team, later, fai
     assert team.replies() == []  # The wait is kept, so a reply that may have arrived is not sent too soon.
     pass_time(team, later, 1, seconds=61)
     assert team.replies() == ["Re: hello"]
+
+
+def test_two_blips_in_a_long_turn_are_not_told_as_an_outage(team, later):
+    def slowly():
+        later(minutes=4)
+        return call("github_get_issue")
+
+    answers = iter([lambda: Response(503), slowly, lambda: Response(503), lambda: "Done."])
+    team.model.script = lambda _: next(answers)()
+    team.ask("alice", "@helper go")
+    pass_time(team, later, 2, seconds=10)
+    assert team.replies() == ["Done."]
+
+
+def test_a_write_that_its_stopped_request_left_unconfirmed_is_told_to_the_next_turn(team, later):
+    team.script(call("github_create_issue", title="New"), then="Done.")
+    team.github.interfere("POST .*/issues$", Response(502))
+    team.ask("alice", "@helper go")
+    team.ask("alice", "@helper /stop")
+    team.model.script = lambda _: "Fine."
+    team.ask("alice", "@helper what happened?")
+    assert "It may have been written all the same" in team.model.prompts[-1].text

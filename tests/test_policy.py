@@ -73,7 +73,7 @@ def test_what_is_tried_again(error, history, pause, told):
     retry = outcome(error, **history)
     assert (retry.at - NOW).total_seconds() == pause
     assert (retry.tell and retry.tell[0]) == told
-    assert retry.steps_aside == (told == "delay")
+    assert retry.defers == (told == "delay")
 
 
 @pytest.mark.parametrize(

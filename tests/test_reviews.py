@@ -405,3 +405,28 @@ def test_a_model_that_never_stops_still_ends_its_review(team, pull, monkeypatch)
     monkeypatch.setattr("ghconv.agent.agent._MOST_CALLS", 3)
     team.model.script = lambda prompt: finding(len(prompt.results) + 1, "Text")
     assert team.cli("reviews", "run", THREAD, "--json").json["held"] >= 2
+
+
+def test_each_publish_in_one_comment_is_answered_for_itself(team, pull):
+    team.ask("alice", "@helper /review", pull)
+    team.ask("alice", "@helper /publish 9\n@helper /publish 2", pull)
+    reply = team.replies(pull)[-1]
+    assert ("1 published in" in reply, "Finding 9 is not held" in reply, "Finding 2" in reply) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_a_stop_that_is_heard_late_ends_the_review_that_the_turn_had_started(team, pull, later):
+    def starts_a_review(prompt):
+        if prompt.results:
+            return Response(503)
+        team.say("bob", "@helper /stop", pull)
+        later(seconds=5)
+        return call("start_review")
+
+    team.model.script = starts_a_review
+    team.ask("alice", "@helper have a look", pull)
+    team.hear()
+    assert team.replies(pull) == ["Stopped 2 requests."]

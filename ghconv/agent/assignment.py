@@ -15,6 +15,8 @@ class Assignment:
     on_summary: Callable[[str], Awaitable[None]] | None = None
     """It is given the transcript that from then on stands for the history."""
     checkpoint: Callable[[str], Awaitable[None]] | None = None
+    on_progress: Callable[[], None] = lambda: None
+    """Is called whenever the model has responded."""
     unfinished: str | None = None
     """An earlier attempt gave this to `checkpoint`. The turn goes on from there."""
     says_done: Callable[[str], bool] | None = None

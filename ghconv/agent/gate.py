@@ -55,7 +55,7 @@ class Gate:
             told = await self._let_through(tool, result)
         except DeniedError as error:
             told = f"Denied: {error}."
-        except GitHubError as error:
+        except GitHubError as error:  # An argument that is wrong raises this too.
             if error.retryable and tool.lasting and self.turn.task:
                 raise  # A lookup can be done without, but what is written or found must not be lost.
             told = f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)

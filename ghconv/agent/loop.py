@@ -245,7 +245,11 @@ class Loop:
             )
             reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=assignment.needs_answer)
             try:
-                return await self._meter.request(call, reserve if reserving and self._gate.tools else None)
+                response = await self._meter.request(
+                    call, reserve if reserving and self._gate.tools else None
+                )
+                assignment.on_progress()
+                return response
             except CallError as error:
                 if error.cause is not OVERFLOW:
                     raise

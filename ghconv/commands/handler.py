@@ -8,7 +8,7 @@ from ghconv.agent.history import History
 from ghconv.approvals.deciding import Approvals, check_still_shown
 from ghconv.commands.denials import honour_denials
 from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, ids_of
-from ghconv.commands.planning import Orders, refusal
+from ghconv.commands.planning import Orders, reason_not_to_run
 from ghconv.commands.store import Requests
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
@@ -26,6 +26,7 @@ from ghconv.reviews.store import Findings, request_review
 from ghconv.reviews.texts import NOT_REVIEWABLE, some
 
 _FORGOTTEN = "I have erased what I remembered of this thread. The comments on GitHub are unchanged."
+_NOTHING_WAITS = "Nothing waits for approval here."
 _REPEATS_STAY = (
     "Findings that may repeat an earlier one stay held. To publish them, name them: `/publish {ids}`."
 )
@@ -71,7 +72,7 @@ class Commands:
 
         task, report = claim.task, _Report()
         for command in orders.due:
-            if why_not := refusal(command, task.principal.role):
+            if why_not := reason_not_to_run(command, task.principal.role):
                 report.lines.append(why_not)
                 continue
             await self._run(task, command, live, report)
@@ -126,11 +127,7 @@ class Commands:
         waiting = {effect.id: effect for effect in await Effects(self.database).waiting(task.thread_id)}
         order = list(waiting)
         if not ids:
-            hint = (
-                f"Name it, as in `/{command.name} {order[0]}`."
-                if order
-                else "Nothing waits for approval here."
-            )
+            hint = f"Name it, as in `/{command.name} {order[0]}`." if order else _NOTHING_WAITS
             report.lines.append(hint)
         for effect_id in sorted(ids, key=lambda each: order.index(each) if each in order else -1):
             try:
@@ -145,17 +142,16 @@ class Commands:
 
     async def _publish(self, task: Task, command: Command, report: _Report) -> None:
         assert task.event
-        told = {effect.id for effect in report.writes}
-        for earlier in await Effects(self.database).asked_by(task):
-            # The command is being run again, and its findings may be out by now.
-            if isinstance(earlier.operation, Publication) and earlier.id not in told:
-                return report.writes.append(earlier)
-        # Nobody has chosen what was found only after they wrote this. GitHub's times count whole seconds.
         findings, ref = Findings(self.database), task.thread.ref
+        # Nobody has chosen what was found only after they wrote this. GitHub's times count whole seconds.
         seen = await findings.found_before(
             task.thread_id, task.event.message.created_at + timedelta(seconds=1)
         )
-        held = [finding for finding in (await findings.ledger(task.thread_id)).held if finding.id in seen]
+        # When the command runs again, what it chose the first time may be out, and must be chosen again.
+        earlier = (effect.operation for effect in await Effects(self.database).asked_by(task))
+        ours = {number for each in earlier if isinstance(each, Publication) for number in each.findings}
+        ledger = await findings.ledger(task.thread_id)
+        held = [f for f in ledger.findings if f.id in ours or (f.id in seen and f in ledger.held)]
         named = set(map(int, ids_of(command)))
         chosen = named or {finding.id for finding in held if not finding.repeats}
         if missing := chosen - {finding.id for finding in held}:
@@ -167,7 +163,6 @@ class Commands:
             report.lines.append("There were no held findings to publish when you asked.")
         if not named and (repeats := [str(finding.id) for finding in held if finding.repeats]):
             report.lines.append(_REPEATS_STAY.format(ids=" ".join(repeats)))
-        return None
 
     async def _enqueue(self, task: Task, command: Command, operation: Operation) -> Effect:
         new = NewEffect(
@@ -199,7 +194,11 @@ class Commands:
     async def _restore_decisions(self, task: Task, orders: Orders) -> None:
         """Redoes what an answered comment decided, since this store is from a backup made before it."""
         waiting = {effect.id for effect in await Effects(self.database).waiting(task.thread_id)}
-        permitted = [c for c in (*orders.due, *orders.commands) if not refusal(c, task.principal.role)]
+        permitted = [
+            c
+            for c in sorted(orders.commands, key=lambda c: c.name != "deny")
+            if not reason_not_to_run(c, task.principal.role)
+        ]
         for command in (command for command in permitted if command.name in ("deny", "approve")):
             state = EffectState.DENIED if command.name == "deny" else EffectState.EXPIRED
             by, why = task.principal.account.login, "it was decided before the store was restored"
@@ -209,7 +208,7 @@ class Commands:
 
 
 def _wait_for(write: Effect) -> RetryAt:
-    """The write wakes the task when it ends, so the due time here is only a safety net."""
+    """Waits for a write. It wakes the task when it ends, so the due time here is only a safety net."""
     soon = now() + timedelta(minutes=1)
     if write.tries.troubled_since:
         raise PostponedError(

@@ -9,7 +9,7 @@ from ghconv.commands.parsing import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command, h
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Work
 
-_IN_LINE = ("review", "forget")  # The other commands do not wait for the turns before them.
+_SERIAL = ("review", "forget")  # The other commands do not wait for the turns before them.
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,29 @@ class Orders:
 
     @property
     def due(self) -> list[Command]:
-        """The commands to run now: first the denials, and last those that wait for the turns before."""
-        at_once = [command for command in self.commands if command.name not in _IN_LINE]
-        each_once = reversed(
-            dict.fromkeys(reversed(at_once or self.commands))
-        )  # Of repeats, the last counts.
-        return sorted(each_once, key=lambda command: command.name not in ("deny", "forget"))
+        """The commands to run now: those that run at once, or the serial ones if no other is left.
+
+        A denial goes first so that it outranks an approval, and `/forget` so that it spares the `/review`.
+        """
+        at_once = [command for command in self.commands if command.name not in _SERIAL]
+        last_of_each = reversed(dict.fromkeys(reversed(at_once or self.commands)))
+        return sorted(last_of_each, key=lambda command: command.name not in ("deny", "forget"))
 
     def as_work(self, report: str, role: Role | None, *, is_pull: bool) -> Work:
+        """Chooses the kind of task: a turn for a plain question, a review, or else the commands."""
         names = {command.name for command in self.commands}
         if self.question and not names:
             return Work(kind=conversation.KIND, report=report)
-        is_permitted = not any(refusal(command, role) for command in self.commands)
+        is_permitted = not any(reason_not_to_run(command, role) for command in self.commands)
         if names == {"review"} and is_permitted and is_pull and not self.question:
             return Work(kind=reviews.KIND, report=report)
         arguments = {"commands": [[c.name, c.words] for c in self.commands], "question": self.question}
         return Work(
-            kind=KIND, in_line=bool(names) and names <= {*_IN_LINE}, arguments=arguments, report=report
+            kind=KIND, in_line=bool(names) and names <= {*_SERIAL}, arguments=arguments, report=report
         )
 
 
-def refusal(command: Command, role: Role | None) -> str | None:
+def reason_not_to_run(command: Command, role: Role | None) -> str | None:
     """Returns why a command must not run, if it must not."""
     if command.name in FOR_ADMINS and role is not Role.ADMIN:
         return f"`/{command.name}` is for admins."

@@ -20,13 +20,15 @@ class Requests(Section):
         stop = command.event.message
         why = f"stopped by {stop.author.login} in {stop.key}"
         # GitHub's times count whole seconds, but its ids rise.
-        not_before = select(events.c.key).where(
-            events.c.thread_id == command.thread_id, events.c.kind == stop.kind, events.c.github_id >= stop.id
+        written_before = select(events.c.id).where(
+            events.c.thread_id == command.thread_id,
+            events.c.created_at <= stop.created_at,
+            (events.c.kind != stop.kind) | (events.c.github_id < stop.id),
         )
+        from_the_terminal = tasks.c.event_id.is_(None) & (tasks.c.asked_at <= stop.created_at)
         earlier = (
             tasks.c.thread_id == command.thread_id,
-            tasks.c.asked_at <= stop.created_at,
-            tasks.c.key.not_in(not_before),
+            tasks.c.event_id.in_(written_before) | from_the_terminal,
         )
         for task in find_tasks(db, *earlier, tasks.c.due_at.is_not(None), tasks.c.state != TaskState.READY):
             if task.work.in_line or Orders.in_work(task.work).question:

@@ -12,7 +12,7 @@ from ghconv.agent.readings import add_readings
 from ghconv.agent.tools.tool import Toolset
 from ghconv.conversation import prompt
 from ghconv.conversation.briefing import Briefer
-from ghconv.conversation.ordering import is_overtaken
+from ghconv.conversation.ordering import earlier_request_goes_first
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.people import Role
@@ -40,7 +40,7 @@ class Answerer:
             return live
         task, name = claim.task, await self.access.bot.name()
         assert task.event
-        if await is_overtaken(self.database, task, live.comments, name):
+        if await earlier_request_goes_first(self.database, task, live.comments, name):
             return RetryAt(now(), "an earlier request goes first")
 
         settings = self.access.live.for_repo(task.thread.repo.name)
@@ -60,17 +60,19 @@ class Answerer:
             toolsets=self.toolsets,
             history=briefer.memory.transcripts,
             on_summary=partial(history.summarise, task),
+            on_progress=claim.note_progress,
             unfinished=await history.unfinished(task),
             checkpoint=partial(history.checkpoint, task, heard=briefing.heard),
         )
         answer = await self.agent.answer(turn, assignment)
-        await self.reviser.drop_cached(task)
+        # If text was removed while the model ran, this queues the task again, and the answer is never stored.
+        reply_is_absent = await self.reviser.recheck(task)
         return Done(
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
             save=partial(add_turn, task=task, transcript=answer.transcript, heard=briefing.heard),
-            reply_is_absent=True,
+            reply_is_absent=reply_is_absent,
         )
 
 

@@ -14,12 +14,14 @@ from ghconv.markdown.mention import may_mention
 from ghconv.offloading import yielding
 
 
-async def is_overtaken(database: Database, task: Task, live: Sequence[Message], name: str) -> bool:
+async def earlier_request_goes_first(
+    database: Database, task: Task, comments: Sequence[Message], name: str
+) -> bool:
     """Stores the earlier requests that the next sweep would find. Returns whether one must go first."""
     if task.event is None or task.state is TaskState.RUNNING:
         return False
     # Only the main comments count, since a review comment may still be a draft.
-    request, lane = task.event.message, [comment for comment in live if comment.kind is Kind.COMMENT]
+    request, lane = task.event.message, [comment for comment in comments if comment.kind is Kind.COMMENT]
     before = (c for c in lane if (c.created_at, c.id) < (request.created_at, request.id))
     earlier = [comment async for comment in yielding(before) if may_mention(comment.body, name)]
     if not earlier or not (cursor := await Cursors(database).get(task.thread.repo)):

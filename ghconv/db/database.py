@@ -96,7 +96,7 @@ class Section:
     """The queries of one part of ghconv.
 
     A method marked `@reads` or `@writes` is written with a connection as its first argument, and is awaited
-    without one. Each call is one transaction.
+    without one. Each call is one transaction. These objects hold no state, so they are built where needed.
     """
 
     def __init__(self, database: Database) -> None:

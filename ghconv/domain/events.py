@@ -64,6 +64,11 @@ class Event:
     """When it is next due for a verdict, or `None` once it has one."""
 
     @property
+    def is_first_try(self) -> bool:
+        """Whether this is the first time that it is decided, and nothing has changed it since it arrived."""
+        return self.version == 0
+
+    @property
     def key(self) -> str:
         return self.message.key
 

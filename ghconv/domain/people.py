@@ -63,7 +63,7 @@ class Principal:
     kind: PrincipalKind
     account: Person
     role: Role | None
-    """It is the role when the task was asked for. Adding the review label takes none."""
+    """The role when the task was asked for. It is `None` for the review label, which needs no role."""
 
 
 AT_THE_TERMINAL = Principal(PrincipalKind.OPERATOR, OPERATOR, Role.ADMIN)

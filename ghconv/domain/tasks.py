@@ -19,7 +19,7 @@ class Work:
     kind: str
     """The name under which its handler is wired in `app.py`. It is stored, so it never changes."""
     in_line: bool = True
-    """Work in line is done one at a time in each thread, in the order asked. Other work waits for none."""
+    """Serial work is done one at a time in each thread, in the order asked. Other work is done at once."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else the handler needs, as JSON."""
     report: str = ""
@@ -29,7 +29,7 @@ class Work:
 class TaskState(StrEnum):
     QUEUED = "decided"  # This is the word that users see.
     RUNNING = "running"
-    DEFERRED = "deferred"  # It has left its thread's line until the budget resets.
+    DEFERRED = "deferred"  # Until the budget resets. Later tasks pass it.
     READY = "ready"  # Its reply or notice is written, and has yet to reach GitHub.
     DONE = "done"
     FAILED = "failed"
@@ -59,13 +59,20 @@ class Task:
     version: int
     """It rises with every change, so that whoever holds an older view can change nothing."""
     attempts: int
+    """How often its handler has begun afresh."""
     crashes: int
+    """How many of those attempts ended with the process."""
     tries: Tries
     error: str | None
     due_at: datetime | None
     """When it next needs work, or `None` once it has ended."""
     reply_key: str | None
     """The key of the effect that ends it."""
+
+    @property
+    def was_requested(self) -> bool:
+        """Whether a tool, a command or the operator asked for it, and not a verdict."""
+        return self.source is not None
 
     @property
     def was_cut_short(self) -> bool:
@@ -76,8 +83,8 @@ class Task:
 class Stage(StrEnum):
     """A thread's three queues. They are apart so that 👀, `/stop` and an approved write wait for no turn."""
 
-    DECIDE = "decide"  # Verdicts, and the tasks that are not in line.
-    ANSWER = "answer"  # The tasks that are in line.
+    DECIDE = "decide"  # Verdicts, and the tasks that run at once: most commands, and refusals.
+    ANSWER = "answer"  # The serial tasks: turns and reviews.
     WRITE = "write"  # The effects that a person approved or ordered.
 
 

@@ -33,13 +33,15 @@ class Forgetting(Section):
 
     @writes
     def erase(self, db: Connection, thread_id: int, cause: Task | Event | None) -> None:
-        """What asked for this, and whatever was written after that, is spared."""
+        """Erases a session, but spares what asked for this and whatever was written after that."""
         if cause:
             check_held(db, cause)
-        spared, thread = cause.event if isinstance(cause, Task) else cause, find_thread(db, thread_id)
-        _erase_events_and_tasks(db, thread_id, spared)
+        spared = cause.event if isinstance(cause, Task) else cause
+        thread = find_thread(db, thread_id)
+        spared_tasks = _erase_events_and_tasks(db, thread_id, spared)
         in_thread = (effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref))
-        db.execute(delete(effects).where(in_thread, ~IS_REPLY))
+        is_old = effects.c.task_id.is_(None) | effects.c.task_id.not_in(spared_tasks)
+        db.execute(delete(effects).where(in_thread, is_old, ~IS_REPLY))
         _erase_elsewhere(db, thread_id, thread)
         for eraser in self._erasers:
             eraser(db, thread_id)
@@ -50,7 +52,8 @@ class Forgetting(Section):
         set_fact(db, UNSCRUBBED, "yes")
 
 
-def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None) -> None:
+def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None) -> list[int]:
+    """Returns the ids of the tasks that it has spared."""
     old = [events.c.thread_id == thread_id]
     requested: ColumnElement[bool] = tasks.c.event_id.is_(None)
     if spared:
@@ -75,6 +78,7 @@ def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None
     db.execute(update(tasks).where(is_old).values(arguments=null(), report=None, error=None, forgotten=True))
     db.execute(update(events).where(*old).values(body="", hunk=null(), error=None, forgotten=True))
     db.execute(update(events).where(events.c.thread_id == thread_id).values(payload=None))
+    return list(db.scalars(select(tasks.c.id).where(tasks.c.thread_id == thread_id, ~tasks.c.forgotten)))
 
 
 def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:

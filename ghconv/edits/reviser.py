@@ -62,7 +62,7 @@ class Reviser:
         self._secrets = database.secrets
 
     async def read_for(self, claim: Claim) -> LiveThread | Done:
-        """Reads a task's thread as it stands, and brings the store in line with it. Handlers begin with this.
+        """Reads a task's thread as it stands, and brings the store in line with it.
 
         Returns `Done` if the reply is there already, which a store that was restored does not know.
         """
@@ -73,6 +73,7 @@ class Reviser:
             if error.status != GONE:
                 raise
             await self._erase_session(task.thread_id, None)
+            # That has stopped the task too, so there is nothing left to record.
             raise SupersededError(f"{task.thread.ref} was deleted.") from None
         if url := await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments):
             return Done(report="", detail=f"the reply was already there: {url}")
@@ -80,21 +81,24 @@ class Reviser:
             await claim.reload()
         return live
 
-    async def drop_cached(self, task: Task) -> None:
-        """Checks the thread before a reply is stored. If text was removed meanwhile, the task restarts."""
+    async def recheck(self, task: Task) -> bool:
+        """Follows the edits that were made while a task ran. Returns whether its reply is absent."""
         # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
         with suppress(GitHubError, PostponedError):
-            await self._compare(await read_thread(self._github, task.thread, task.lane), None)
+            live = await read_thread(self._github, task.thread, task.lane)
+            await self._compare(live, None)
+            return not await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments)
+        return False
 
-    async def catch_up(self, thread_id: int, live: LiveThread, turn: int | None) -> bool:
+    async def catch_up(self, thread_id: int, live: LiveThread, running: int | None) -> bool:
         """Applies all that no webhook told of, here and in the threads that the session has read.
 
-        `turn` is the id of the task that is about to run. Returns whether anything had changed.
+        `running` is the id of the task that asks, if one does. Returns whether anything had changed.
         """
-        changed, home = await self._compare(live, turn), live.opening.thread
+        changed, home = await self._compare(live, running), live.opening.thread
         for repo, number in await self._readings.threads_read(thread_id):
             if (repo.id, number) != (home.repo.id, home.number):
-                changed |= await self._compare_other(replace(home, repo=repo, number=number), turn)
+                changed |= await self._compare_other(replace(home, repo=repo, number=number), running)
         return changed
 
     async def follow(self, event: Event) -> Verdict:
@@ -126,22 +130,22 @@ class Reviser:
         await self._forgetting.erase(thread_id, news)
         await self._revisions.scrub()
 
-    async def _compare_other(self, thread: Thread, turn: int | None) -> bool:
+    async def _compare_other(self, thread: Thread, running: int | None) -> bool:
         """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
         try:
             issue = await self._github.issue(thread.ref)
             if issue.number != thread.number:
                 return False
-            return await self._compare(await read_thread(self._github, issue.thread(thread.repo)), turn)
+            return await self._compare(await read_thread(self._github, issue.thread(thread.repo)), running)
         except GitHubError as error:
             if error.retryable:
                 raise
             if error.status != GONE:
                 return False
             keys = {copy.key for copy in await self._copies.of(thread)}
-            return any([await self._revise(thread, key, None, turn) for key in keys])
+            return any([await self._revise(thread, key, None, running) for key in keys])
 
-    async def _compare(self, live: LiveThread, turn: int | None) -> bool:
+    async def _compare(self, live: LiveThread, running: int | None) -> bool:
         thread = live.opening.thread
         copies, standing = await self._copies.of(thread), {text.key: text for text in live.texts}
         # A list can lag, or skip a comment while its pages are turned, so each that it lacks is asked for.
@@ -160,13 +164,13 @@ class Reviser:
         # Recorded first, so that the new text is never taken for unedited.
         await self._events.append_many([edit_of(standing[key], GHOST) for key in edited], "turn")
         for key in (*deleted, *edited):
-            await self._revisions.revise(thread, key, standing.get(key), self._github.now(), turn)
+            await self._revisions.revise(thread, key, standing.get(key), self._github.now(), running)
         if deleted or edited:
             await self._revisions.scrub()
         return bool(deleted or edited)
 
-    async def _revise(self, thread: Thread, key: str, current: Message | None, turn: int | None) -> bool:
-        erased = await self._revisions.revise(thread, key, current, self._github.now(), turn)
+    async def _revise(self, thread: Thread, key: str, current: Message | None, running: int | None) -> bool:
+        erased = await self._revisions.revise(thread, key, current, self._github.now(), running)
         await self._revisions.scrub()
         return erased
 

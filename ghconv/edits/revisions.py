@@ -35,12 +35,12 @@ _MOST_ATTEMPTS = 3
 
 class Revisions(Section):
     async def revise(
-        self, thread: Thread, key: str, current: Message | None, at: datetime, turn: int | None
+        self, thread: Thread, key: str, current: Message | None, at: datetime, running: int | None
     ) -> bool:
         """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
 
-        `at` is by GitHub's clock. `turn` is the id of the task that has noticed it, if one has. The texts are
-        compared first and in a thread, so that the transaction is short.
+        `at` is by GitHub's clock. `running` is the id of the task that has noticed it, if any.
+        The texts are compared first and in a thread, so that the transaction is short.
         """
         secrets = self.database.secrets()
         current = await off_loop(without_secrets, current, secrets) if current else None
@@ -52,7 +52,7 @@ class Revisions(Section):
         by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
         intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())
         return await self._revise(
-            thread, key, current, intact, defaultdict(lambda: pieces, by_session), at, turn
+            thread, key, current, intact, defaultdict(lambda: pieces, by_session), at, running
         )
 
     @reads
@@ -70,13 +70,13 @@ class Revisions(Section):
         intact: set[str],
         to_mask: dict[int, set[str]],
         at: datetime,
-        turn: int | None,
+        running: int | None,
     ) -> bool:
         """`intact` are the earlier versions of the text that have lost nothing."""
         holders = holders_of(db, thread, key)
         stale = [holder for holder in holders if holder.text not in intact]
         readers = {holder.task_id for holder in stale if holder.task_id}
-        _let_finish(db, {reader for reader in readers if reader != turn})
+        _let_finish(db, {reader for reader in readers if reader != running})
         for holder in stale:
             if holder.table is readings:
                 db.execute(delete(readings).where(readings.c.id == holder.id))
@@ -98,7 +98,7 @@ class Revisions(Section):
         if erased := bool(stale) or (not holders and has_payload(db, key)):
             erase_from_turns(db, readers, to_mask.__getitem__)
             _drop_payloads(db, thread, key, at)
-            _restart_preparations(db, thread, turn)
+            _restart_preparations(db, thread, running)
             set_fact(db, UNSCRUBBED, "yes")
         return erased
 
@@ -114,7 +114,10 @@ class Revisions(Section):
 
 
 def _let_finish(db: Connection, readers: set[int]) -> None:
-    """Otherwise the author of an issue could keep a member's turn from ever ending, and spend its budget."""
+    """Postpones the erasure while a reader is on its last attempt.
+
+    Otherwise the author of an issue could keep a member's turn from ever ending, and spend its budget.
+    """
     running = (
         tasks.c.state == TaskState.RUNNING,
         tasks.c.error.is_(None),
@@ -156,6 +159,7 @@ def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_gro
 
 
 def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> bool:
+    """Returns whether a task has got too far to begin again with the new text, or has no need to."""
     has_written = db.scalar(select(effects.c.id).where(effects.c.decided_in == task.id))
     has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
     commands_have_run = task.work.report and task.work.in_line
@@ -171,9 +175,9 @@ def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> No
     db.execute(update(threads).where(is_thread(thread)).values(removed_at=at))
 
 
-def _restart_preparations(db: Connection, thread: Thread, turn: int | None) -> None:
-    """A turn that is about to begin may have read the thread a moment before the text was removed."""
+def _restart_preparations(db: Connection, thread: Thread, running: int | None) -> None:
+    """Makes the turns that are about to begin read the thread again, as they may have seen the old text."""
     in_thread = tasks.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
     not_begun = tasks.c.state.in_([TaskState.QUEUED, TaskState.DEFERRED])
-    next_up = (in_thread, tasks.c.in_line, not_begun, tasks.c.id != turn)
+    next_up = (in_thread, tasks.c.in_line, not_begun, tasks.c.id != running)
     db.execute(update(tasks).where(*next_up).values(version=tasks.c.version + 1))

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection
 
 from ghconv.domain.errors import StoreError, SupersededError
+from ghconv.domain.events import Tries
 from ghconv.domain.tasks import Task
 from ghconv.engine.outcomes import Outcome
 from ghconv.engine.tasks import Tasks
@@ -34,6 +36,10 @@ class Claim:
         await self._preparing.aclose()
         return self.task
 
+    def note_progress(self) -> None:
+        """Records that the work has got further, so that a later outage counts as a new one."""
+        self.task = replace(self.task, tries=Tries(self.task.tries.failures))
+
     async def reload(self) -> None:
         """Reads the task again, with the text that its event has now. Raises if it is no longer ours."""
         current = await self._tasks.with_key(self.task.key)
@@ -41,10 +47,10 @@ class Claim:
             raise SupersededError(f"{self.task.key} was changed by an edit or a deletion.")
         self.task = current
 
-    async def run(self, handler: Handler, turnstile: asyncio.Semaphore) -> Outcome:
-        """Runs the handler. Work in line holds a place in `turnstile` until it has begun."""
+    async def run(self, handler: Handler, preparing: asyncio.Semaphore) -> Outcome:
+        """Runs the handler. Serial work takes one of the slots in `preparing` until it has begun."""
         if self.task.work.in_line:
-            await self._preparing.enter_async_context(turnstile)
+            await self._preparing.enter_async_context(preparing)
         work = asyncio.create_task(handler(self))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:

@@ -18,6 +18,7 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_held, move_effect
 from ghconv.markdown.marker import marked, marker_for
 
+MAY_EXIST = "It may have been written all the same."
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING
 
@@ -25,23 +26,17 @@ _ADD = effects.insert()
 _WITH_KEY = effects_where(effects.c.key == bindparam("key"))
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
 _KEYS = select(effects.c.key).where(effects.c.thread_id == THREAD)
-_WITHDRAW = (
-    update(effects)
-    .where(effects.c.task_id == bindparam("task"), IS_REPLY, UNDER_WAY)
-    .values(state=EffectState.FAILED, outcome="no longer needed", due_at=None, version=effects.c.version + 1)
-)
-_BROKEN_OFF = select(tasks.c.id).where(
+_OWN_AND_UNSENT = effects_where(effects.c.task_id == bindparam("task"), ~effects.c.queued, UNDER_WAY)
+_ENDED_EARLY = select(tasks.c.id).where(
     tasks.c.thread_id == THREAD, (tasks.c.state == TaskState.FAILED) | (tasks.c.state == TaskState.STOPPED)
 )
+_IN_THE_HISTORY = select(turns.c.task_id).where(turns.c.thread_id == THREAD)
+_WAS_AN_APPROVAL = effects.c.waits_because.is_not(None)
+_ITS_TURN_WAS_ERASED = ~effects.c.queued & effects.c.task_id.not_in(_IN_THE_HISTORY)
 _UNTOLD = effects_where(
     effects.c.thread_id == THREAD,
     ~IS_REPLY,
-    effects.c.waits_because.is_not(None)
-    | effects.c.task_id.in_(_BROKEN_OFF)
-    | (
-        ~effects.c.queued
-        & effects.c.task_id.not_in(select(turns.c.task_id).where(turns.c.thread_id == THREAD))
-    ),
+    _WAS_AN_APPROVAL | effects.c.task_id.in_(_ENDED_EARLY) | _ITS_TURN_WAS_ERASED,
 )
 _TO_RETELL = (
     select(effects.c.key, effects.c.arguments)
@@ -116,7 +111,7 @@ class Effects(Section):
 
     @reads
     def to_retell(self, db: Connection, thread: Thread) -> dict[str, str]:
-        """Returns, by their markers, the replies whose turns have left the session, without removed text."""
+        """Returns our replies whose turns were erased, by marker, so that the agent can be told of them."""
         rows = db.execute(_TO_RETELL, {"repo": thread.repo.id, "number": thread.number})
         return {marker_for(key): marked(arguments["body"], key) for key, arguments in rows}
 
@@ -125,7 +120,7 @@ class Effects(Section):
         check_held(db, effect)
 
     @writes
-    def begin(self, db: Connection, effect: Effect, look_at: datetime) -> Effect:
+    def mark_sending(self, db: Connection, effect: Effect, look_at: datetime) -> Effect:
         """Records that it is being sent. If nothing more is recorded, it is looked for at `look_at`."""
         return move_effect(db, effect, EffectState.SENDING, None, look_at, sent_at=now())
 
@@ -150,7 +145,11 @@ class Effects(Section):
     @writes
     def expire(self, db: Connection) -> None:
         old = effects.c.created_at <= now() - APPROVALS_LAST
-        db.execute(update(effects).where(IS_WAITING, old).values(state=EffectState.EXPIRED))
+        db.execute(
+            update(effects)
+            .where(IS_WAITING, old)
+            .values(state=EffectState.EXPIRED, version=effects.c.version + 1)
+        )
 
 
 def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:
@@ -161,8 +160,11 @@ def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed:
     return _at_current_name(_add(db, reply, task.thread_id, task, queued=False), task)
 
 
-def withdraw_replies(db: Connection, task: Task) -> None:
-    db.execute(_WITHDRAW, {"task": task.id})
+def withdraw_unsent(db: Connection, task: Task) -> None:
+    """Fails what only this task would have sent: a comment about a wait that is over, or a tool's write."""
+    for effect in map(to_effect, db.execute(_OWN_AND_UNSENT, {"task": task.id}).all()):
+        doubt = f" {MAY_EXIST}" if effect.state is EffectState.SENDING else ""
+        move_effect(db, effect, EffectState.FAILED, f"Its request ended first.{doubt}", None)
 
 
 def _at_current_name(reply: Effect, task: Task) -> Effect:

@@ -25,7 +25,7 @@ from ghconv.redaction import redact
 
 SEEN_BEFORE = "seen before"
 KEEP_PAYLOAD = timedelta(days=7)
-_ADDRESSED = (Action.ANSWER, Action.REFUSE, Action.WAIT)  # With any other verdict, no payload is kept.
+_KEEPS_PAYLOAD = (Action.ANSWER, Action.REFUSE, Action.WAIT)
 _AT_ONCE = 50
 
 _APPEND = f"""INSERT INTO events (
@@ -96,7 +96,7 @@ def record_verdict(
     # What is refused or ignored never becomes part of a session, so its text is not kept.
     is_kept = verdict.action in (Action.ANSWER, Action.NOTE)
     message = event.message if is_kept else replace(event.message, body="")
-    if verdict.action not in _ADDRESSED:
+    if verdict.action not in _KEEPS_PAYLOAD:
         db.execute(_DROP_PAYLOAD, {"event": event.id, "payload": None})
     asked = {"asked_at": now()} if verdict.action is Action.ANSWER else {}
     db.execute(_CHANGE_THREAD, {"thread": event.thread_id, "active_at": now(), **asked})
@@ -135,7 +135,8 @@ def _append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> 
         thread = known[message.thread.repo.id, message.thread.number]
         payload = delivery.payload if delivery else None
         if payload and (
-            _holds_a_secret(message, secrets) or (thread.has_lost_text and _is_stale(db, message.thread))
+            _holds_a_secret(message, secrets)
+            or (thread.has_lost_text and _may_hold_erased_text(db, message.thread))
         ):
             payload = None
         if is_new:
@@ -179,7 +180,7 @@ def _holds_a_secret(message: Message, secrets: Collection[str]) -> bool:
     return redact(text, secrets) != text
 
 
-def _is_stale(db: Connection, view: Thread) -> bool:
+def _may_hold_erased_text(db: Connection, view: Thread) -> bool:
     """Returns whether a payload with this view of its thread may hold text that was erased since."""
     erased = threads.c.blank | (threads.c.removed_at >= view.updated_at)
     return db.scalar(select(threads.c.id).where(is_thread(view), erased)) is not None
@@ -190,7 +191,7 @@ def _note_duplicate(db: Connection, key: str, delivery: Delivery) -> None:
     event_id, first = db.execute(select(events.c.id, events.c.delivery_id).where(events.c.key == key)).one()
     if first != delivery.id:
         save_dropped(db, [replace(delivery, dropped=SEEN_BEFORE)], event_id)
-    is_wanted = events.c.action.is_(None) | events.c.action.in_(_ADDRESSED)
+    is_wanted = events.c.action.is_(None) | events.c.action.in_(_KEEPS_PAYLOAD)
     lacks_one = (events.c.payload.is_(None), events.c.stored_at > now() - KEEP_PAYLOAD, ~events.c.forgotten)
     if delivery.payload:
         db.execute(

@@ -1,6 +1,10 @@
-"""Sends every effect in one way: look for it on GitHub, record that it is being sent, and send it."""
+"""Sends every effect in one way: look for it on GitHub, record that it is being sent, and send it.
 
-from collections.abc import Mapping
+The runner sends a task's replies, the gate sends a tool's writes, and a job of the stage WRITE sends what a
+person has approved or ordered.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Protocol
@@ -9,21 +13,21 @@ import structlog
 
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.errors import Code, GitHubError, StoreError, SupersededError
+from ghconv.domain.errors import Code, DeniedError, GitHubError, StoreError, SupersededError
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
 from ghconv.domain.operations import Reply
-from ghconv.engine.effects import Effects
+from ghconv.engine.effects import MAY_EXIST, Effects
 from ghconv.engine.outcomes import Failed
 from ghconv.engine.pace import Pace
-from ghconv.engine.policy import GIVE_UP_AFTER, Cause, after_failure, failure_of
+from ghconv.engine.policy import GIVE_UP_AFTER, Cause, Failure, after_failure, failure_of
 from ghconv.github import GitHub
 from ghconv.github.fence import fenced
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
 
-_TIME_TO_LEAVE = timedelta(seconds=5)
+_LEAST_TIME_TO_SEND = timedelta(seconds=5)
 _PACED = "held back by pace_writes, to keep under GitHub's limits"
 
 
@@ -68,7 +72,7 @@ class Outbox:
             # It looks before a first send too, since a store that was restored does not know what it sent.
             found = None if is_absent else await sender.look(effect, asked)
         except Exception as error:
-            return await self._set_back(effect, error)
+            return await self._record_failure(effect, error)
         if found:
             return await self.effects.settle(effect, EffectState.DONE, found, Tries())
         if _has_been_tried_for_a_day(effect):
@@ -77,18 +81,19 @@ class Outbox:
         if self.pace and (free_at := await self.pace.claim(self.github.installation_of(asked.repo))):
             return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
 
-        effect = await self.effects.begin(effect, now() + self._resend_after)
+        effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
             outcome = await self._write(sender, effect)
         except Exception as error:
-            if isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE:  # It did not arrive.
-                return await self._set_back(replace(effect, state=EffectState.READY), error)
+            is_refusal = isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE
+            if is_refusal or isinstance(error, DeniedError):
+                return await self._record_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
-            return await self._set_back(effect, error, look_at=now() + self._resend_after)
+            return await self._record_failure(effect, error, look_at=now() + self._resend_after)
         return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
 
     async def _write(self, sender: Sender, effect: Effect) -> str:
-        deadline = now() + max(self._resend_after / 2, _TIME_TO_LEAVE)
+        deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)
 
         async def still_ours() -> None:
             """A worker that stalled may wake after another took over, or just as one is about to."""
@@ -101,24 +106,30 @@ class Outbox:
         with fenced(still_ours):
             return await sender.write(effect, effect.operation)
 
-    async def _set_back(self, effect: Effect, error: Exception, look_at: datetime | None = None) -> Effect:
-        if isinstance(error, StoreError | SupersededError):  # Nothing can be recorded, or nothing may be.
-            raise error
-        failure = failure_of(error, now(), self.live.current.secrets())
-        if failure.cause is Cause.BUG:
-            log.exception("unexpected error")
+    async def _record_failure(
+        self, effect: Effect, error: Exception, look_at: datetime | None = None
+    ) -> Effect:
+        failure = diagnose(error, self.live.current.secrets())
         outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
         if isinstance(outcome, Failed):
+            doubt = f" {MAY_EXIST}" if effect.state is EffectState.SENDING else ""
             tries = Tries(effect.tries.failures + (failure.cause is Cause.BUG))
-            return await self.effects.settle(effect, EffectState.FAILED, outcome.detail, tries)
-        due_at = max(outcome.at, look_at or outcome.at)
-        return await self.effects.postpone(
-            effect, effect.state, outcome.why, due_at, outcome.tries or effect.tries
-        )
+            return await self.effects.settle(effect, EffectState.FAILED, outcome.detail + doubt, tries)
+        due_at, tries = max(outcome.at, look_at or outcome.at), outcome.tries or effect.tries
+        return await self.effects.postpone(effect, effect.state, outcome.why, due_at, tries)
 
     @property
     def _resend_after(self) -> timedelta:
         return timedelta(seconds=self.live.current.resend_after)
+
+
+def diagnose(error: Exception, secrets: Collection[str]) -> Failure:
+    """Names the cause of the error that is being handled, and logs a bug with its traceback."""
+    if isinstance(error, StoreError | SupersededError):  # Nothing can be recorded, or nothing may be.
+        raise error
+    if (failure := failure_of(error, now(), secrets)).cause is Cause.BUG:
+        log.exception("unexpected error")
+    return failure
 
 
 def _has_been_tried_for_a_day(effect: Effect) -> bool:

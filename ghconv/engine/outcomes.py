@@ -17,9 +17,9 @@ class Done:
     """The work is done. The runner cleans the text, if there is any, and posts it as the task's one reply."""
 
     report: str | None = None
-    """Words of ghconv's own, in place of the report that the task came with."""
+    """If it is set, it replaces `Work.report`. Only a report may name an approval, so code writes it."""
     answer: str = ""
-    """Words that the model may have had a hand in. They follow the report, and can name no approval."""
+    """The text that follows the report. With neither of them, nothing is posted."""
     may_ping: Collection[str] = ()
     """The logins that the reply may mention, besides the asker's."""
     only_host: str | None = None
@@ -45,8 +45,12 @@ class RetryAt:
     """The comment that tells the asker of the wait, as its purpose and the cause. It is posted once."""
 
     @property
-    def steps_aside(self) -> bool:
-        """Whether the task leaves its thread's line, so that one person's budget holds up nobody else."""
+    def is_failure(self) -> bool:
+        return self.tries is not None and not self.defers
+
+    @property
+    def defers(self) -> bool:
+        """Whether later tasks may pass this one, so that one person's budget holds up nobody else."""
         return self.tell is not None and self.tell[0] is Purpose.DELAY
 
 

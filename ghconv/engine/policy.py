@@ -36,8 +36,8 @@ _GITHUB_SUMMARIES = {
 
 class Cause(Enum):
     OUTAGE = auto()  # Something outside, which will pass or which the operator can mend.
-    HOPELESS = auto()  # This request, in a way that another try would only repeat.
-    UNLUCKY = auto()  # This request, though another try may go better.
+    PERMANENT = auto()  # This request, in a way that another try would only repeat.
+    TRANSIENT = auto()  # This request, though another try may go better.
     BUG = auto()
     BUDGET = auto()  # Today's budget is spent.
     NOT_YET = auto()  # It waits for other work of ours, which has limits of its own.
@@ -70,7 +70,7 @@ def after_failure(failure: Failure, tries: Tries, now: datetime, *, may_give_up:
             pause = min(max((now - since) / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             at = max(now + pause, not_before or now)
             return RetryAt(at, detail, replace(tries, troubled_since=since), _tell(summary, since, now))
-        case Cause.UNLUCKY | Cause.BUG if tries.failures + 1 < MOST_FAILURES:
+        case Cause.TRANSIENT | Cause.BUG if tries.failures + 1 < MOST_FAILURES:
             at = max(now + _SHORTEST_PAUSE * 10**tries.failures, not_before or now)
             return RetryAt(at, detail, Tries(tries.failures + 1))
         case Cause.BUDGET:
@@ -97,16 +97,16 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             return Failure(Cause.OUTAGE, summary, detail, now + pause if pause else None)
         case GitHubError():
             return Failure(
-                Cause.HOPELESS, _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request"), detail
+                Cause.PERMANENT, _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request"), detail
             )
         case NoVerdictYetError():
             return Failure(Cause.OUTAGE, "GitHub is not answering", detail)
         case ModelError():
-            cause = Cause.HOPELESS if error.final else Cause.OUTAGE if error.outage else Cause.UNLUCKY
+            cause = Cause.PERMANENT if error.final else Cause.OUTAGE if error.outage else Cause.TRANSIENT
             pause = timedelta(seconds=min(max(error.retry_after, 5), 3600))
             return Failure(cause, error.summary, detail, now + pause)
         case OverBudgetError(resets=False):
-            return Failure(Cause.HOPELESS, "it needs more than my budget for one request", detail)
+            return Failure(Cause.PERMANENT, "it needs more than my budget for one request", detail)
         case OverBudgetError(fits_a_day=True):
             return Failure(Cause.BUDGET, "today's budget. I will answer after it resets at 00:00 UTC", detail)
         case OverBudgetError():
@@ -115,8 +115,8 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             summary = "GitHub is not taking a write that this needs"
             return Failure(Cause.NOT_YET, summary, detail, error.until, error.troubled_since)
         case InterruptedTooOftenError():
-            return Failure(Cause.HOPELESS, "I kept being interrupted", detail)
+            return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
         case DeniedError():
-            return Failure(Cause.HOPELESS, detail, detail)
+            return Failure(Cause.PERMANENT, detail, detail)
         case _:  # Its own text could hold anything, so that goes only to the log.
             return Failure(Cause.BUG, OUR_FAULT, f"unexpected {type(error).__name__}; see the log")

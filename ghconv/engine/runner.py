@@ -1,6 +1,7 @@
 """Takes each event to its verdict, each task through its handler, and each effect to GitHub.
 
-A scheduler calls only `advance`. Every step is one transaction, so the process can be killed anywhere.
+A scheduler calls only `advance`: for one request, first in the stage DECIDE and then in the stage ANSWER.
+Every step is one transaction, so the process can be killed anywhere.
 """
 
 import asyncio
@@ -13,16 +14,16 @@ import structlog
 from ghconv import metrics
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
-from ghconv.domain.errors import NoVerdictYetError, StoreError, SupersededError
-from ghconv.domain.events import Action, Event, Tries, Verdict
+from ghconv.domain.errors import NoVerdictYetError
+from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.tasks import Job, Stage, Task, TaskState
 from ghconv.domain.threads import Thread, not_allowed
 from ghconv.engine.claim import Claim, Handler
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
-from ghconv.engine.outbox import Outbox
-from ghconv.engine.outcomes import Done, Failed, RetryAt
-from ghconv.engine.policy import MOST_FAILURES, OUR_FAULT, Cause, after_failure, failure_of
+from ghconv.engine.outbox import Outbox, diagnose
+from ghconv.engine.outcomes import Done, Failed, Outcome, RetryAt
+from ghconv.engine.policy import MOST_FAILURES, OUR_FAULT, after_failure
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer, apology
 from ghconv.engine.tasks import Tasks
@@ -68,100 +69,96 @@ class Runner:
                     log.info("write", thread=sent.thread, **facts)
 
     async def _decide(self, event: Event) -> Task | None:
+        """Gives an event its verdict. A failure posts no notice, since a stranger must not cause one."""
+        task = None
         with _logging_about(event.message.thread, event.key):
             try:
                 event, task = await self.decide(event)
             except Exception as error:
-                # No notice is posted: the author may be a stranger, who must not be able to cause one.
+                # Only a lookup is given up. An edit must be followed in the end, and turns wait for that.
                 waits = isinstance(error, NoVerdictYetError)
-                outcome = self._apply_policy(error, event.tries, may_give_up=waits)
-                event, task = await self.events.set_back(event, outcome, waits=waits), None
+                failure = diagnose(error, self.live.current.secrets())
+                outcome = after_failure(failure, event.tries, now(), may_give_up=waits)
+                event = await self.events.set_back(event, outcome, waits=waits)
             _report(event, event.message.thread, event.verdict, has_ended=task is None and not event.due_at)
-            return task
+        return task
 
     async def _start(self, task: Task) -> None:
-        """Runs a task that waits for no turn. One that has to wait in line gets 👀."""
+        """Runs a task at once if it is not serial. A serial one gets 👀, and waits for the stage ANSWER."""
         if not task.work.in_line:
             task = await self._run(task)
         if task.work.in_line and task.state is TaskState.QUEUED and task.event:
             await self.outbox.acknowledge(task.event.message)
 
     async def _run(self, task: Task) -> Task:
+        """Runs a task's handler unless its reply is written already, and then sends that."""
         with _logging_about(task.thread, task.key):
-            reply_is_absent = False
+            outcome = None
             if task.state is not TaskState.READY:
-                task, reply_is_absent = await self._work(task)
+                task, outcome = await self._work(task)
+            if isinstance(outcome, RetryAt):
+                task = await self._wait(task, outcome)
+            elif isinstance(outcome, Failed):
+                task = await self._fail(task, outcome)
             if task.state is TaskState.READY:
-                task = await self._send_last_word(task, reply_is_absent)
+                task = await self._send_final_comment(
+                    task, isinstance(outcome, Done) and outcome.reply_is_absent
+                )
             verdict = task.event.verdict if task.event else Verdict(Action.ANSWER, "it was requested")
             _report(task, task.thread, verdict, has_ended=task.state.ended)
-            return task
+        return task
 
-    async def _work(self, task: Task) -> tuple[Task, bool]:
-        """Runs the handler and records its outcome. Also returns `Done.reply_is_absent`."""
+    async def _work(self, task: Task) -> tuple[Task, Outcome]:
+        """Runs the handler, and stores what it has done. The policy turns any error into an outcome."""
         if not self.live.current.allows(repo := task.thread.repo.name):  # It was, when this was asked for.
-            return await self._fail(task, Failed(None, not_allowed(repo))), False
+            return task, Failed(None, not_allowed(repo))
         claim = Claim(self.tasks, task)
         try:
             outcome = await claim.run(self.handlers[task.work.kind], self._preparing)
-            if isinstance(outcome, Done):
-                draft = await self.composer.reply(claim.task, outcome)
-                return await self.tasks.finish(claim.task, outcome, draft), outcome.reply_is_absent
+            if not isinstance(outcome, Done):
+                return claim.task, outcome
+            draft = await self.composer.reply(claim.task, outcome)
+            return await self.tasks.finish(claim.task, outcome, draft), outcome
         except Exception as error:
-            told = await self.effects.reply_of(task, Purpose.OUTAGE.key(task.key))
-            outcome = self._apply_policy(error, task.tries, may_give_up=bool(told and told.state.settled))
-        if isinstance(outcome, RetryAt):
-            return await self._wait(claim.task, outcome), False
-        return await self._fail(claim.task, outcome), False
-
-    def _apply_policy(self, error: Exception, tries: Tries, *, may_give_up: bool) -> RetryAt | Failed:
-        if isinstance(error, StoreError | SupersededError):  # Nothing can be recorded, or nothing may be.
-            raise error
-        failure = failure_of(error, now(), self.live.current.secrets())
-        if failure.cause is Cause.BUG:
-            log.exception("unexpected error")
-        return after_failure(failure, tries, now(), may_give_up=may_give_up)
+            failure = diagnose(error, self.live.current.secrets())
+        # It gives up only once GitHub has posted or refused the comment about the outage. Before that, a
+        # notice could not be posted either.
+        outage_comment = await self.effects.reply_of(task, Purpose.OUTAGE.key(task.key))
+        may_give_up = outage_comment is not None and outage_comment.state.settled
+        return claim.task, after_failure(failure, claim.task.tries, now(), may_give_up=may_give_up)
 
     async def _wait(self, task: Task, retry: RetryAt) -> Task:
-        if retry.tell and _is_owed_a_word(task):
-            told = await self.outbox.send(await self.effects.add_reply(task, apology(task, *retry.tell)))
-            if retry.steps_aside and told.due_at:  # Tomorrow would be too late to try that comment again.
-                retry = replace(retry, at=min(retry.at, told.due_at))
+        if retry.tell and _may_be_notified(task):
+            comment = await self.outbox.send(await self.effects.add_reply(task, apology(task, *retry.tell)))
+            if retry.defers and comment.due_at:  # Tomorrow would be too late to try that comment again.
+                retry = replace(retry, at=min(retry.at, comment.due_at))
         return await self.tasks.wait(task, retry)
 
     async def _fail(self, task: Task, failed: Failed) -> Task:
-        notice = (
-            await self.composer.notice(task, failed.summary)
-            if failed.summary and _is_owed_a_word(task)
-            else None
-        )
-        return await self.tasks.fail(task, failed, notice)
+        if failed.summary and _may_be_notified(task):
+            return await self.tasks.fail(task, failed, await self.composer.notice(task, failed.summary))
+        return await self.tasks.fail(task, failed, None)
 
-    async def _send_last_word(self, task: Task, is_absent: bool) -> Task:
-        """Sends a task's reply or notice. The task holds its place in line until that is confirmed."""
-        reply = await self.effects.reply_of(task, task.reply_key or "")
-        assert reply, "a task is ready only together with its reply"
-        reply = await self.outbox.send(reply, is_absent=is_absent)
-        if reply.due_at:
-            tries = task.tries if reply.outcome else None
-            return await self.tasks.wait(
-                task, RetryAt(reply.due_at, reply.outcome or "it is looked for", tries)
-            )
-        if reply.tool == Purpose.NOTICE:
-            detail = (
-                f"the notice is posted: {reply.url}"
-                if reply.state is EffectState.DONE
-                else str(reply.outcome)
-            )
+    async def _send_final_comment(self, task: Task, is_absent: bool) -> Task:
+        """Sends a task's reply or notice. The next serial task waits until that is confirmed."""
+        stored = await self.effects.reply_of(task, task.reply_key or "")
+        assert stored, "a task is ready only together with its reply"
+        comment = await self.outbox.send(stored, is_absent=is_absent)
+        if comment.due_at and comment.outcome:
+            return await self.tasks.wait(task, RetryAt(comment.due_at, comment.outcome, task.tries))
+        if comment.due_at:  # A process was killed while it sent this.
+            return await self.tasks.wait(task, RetryAt(comment.due_at, "it is looked for"))
+        detail = f"the {comment.tool} is posted: {comment.url}" if comment.url else str(comment.outcome)
+        if comment.tool == Purpose.NOTICE:
             return await self.tasks.end(task, TaskState.FAILED, detail)
-        if reply.state is EffectState.DONE:
-            return await self.tasks.end(task, TaskState.DONE, f"the {reply.tool} is posted: {reply.url}")
-        summary = OUR_FAULT if reply.tries.failures >= MOST_FAILURES else "GitHub refused my reply"
-        return await self._fail(task, Failed(summary, str(reply.outcome)))
+        if comment.state is EffectState.DONE:
+            return await self.tasks.end(task, TaskState.DONE, detail)
+        summary = OUR_FAULT if comment.tries.failures >= MOST_FAILURES else "GitHub refused my reply"
+        return await self._fail(task, Failed(summary, detail))
 
 
-def _is_owed_a_word(task: Task) -> bool:
-    """Whoever may not ask can cause no comment but their own refusal."""
+def _may_be_notified(task: Task) -> bool:
+    """Returns false for whoever may not ask, who can cause no comment but their own refusal."""
     return task.principal.role is None or task.principal.role.may_ask
 
 

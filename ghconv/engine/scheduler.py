@@ -84,6 +84,9 @@ class LocalScheduler:
             except StoreError as error:
                 log.error("work is held up", error=str(error))
                 await asyncio.sleep(2)
+            except Exception:  # A bug that the runner could not record must not end all other work.
+                log.exception("unexpected error")
+                await asyncio.sleep(2)
             await self._alarm.rest()
             await self._give_way()
             # With many running, one look serves several that end.

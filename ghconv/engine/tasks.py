@@ -17,7 +17,7 @@ from ghconv.domain.events import Event, Source, Tries
 from ghconv.domain.people import Principal
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
-from ghconv.engine.effects import add_reply, withdraw_replies
+from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt
 from ghconv.engine.policy import MOST_CRASHES
 from ghconv.engine.transitions import check_held, move_task, work_row
@@ -44,19 +44,19 @@ class Tasks(Section):
         thread: Thread,
         principal: Principal,
         source: Source,
-        within: Task | None = None,
+        parent: Task | None = None,
     ) -> Task:
         """Adds a task that a tool or the operator asks for, unless its key is taken.
 
-        `within` is the task that asks for it, if one does.
+        `parent` is the task that asks for it, if one does.
         """
-        if within:
-            check_held(db, within)
+        if parent:
+            check_held(db, parent)
         if earlier := task_with_key(db, key):
             return earlier
         (known,) = register_threads(db, [thread], self.database.secrets()).values()
         db.execute(update(threads).where(threads.c.id == known.id).values(asked_at=now(), active_at=now()))
-        event_id = within.event.id if within and within.event else None
+        event_id = parent.event.id if parent and parent.event else None
         origin = {"thread_id": known.id, "event_id": event_id, "source": source}
         return _add(db, key, work, principal, origin | {"asked_at": now(), "asked_id": 0, "stored_at": now()})
 
@@ -88,7 +88,7 @@ class Tasks(Section):
                 db, task, TaskState.QUEUED, done.detail, work=done.then, tries=Tries(), error=None
             )
         elif draft:
-            _add_last_word(db, task, draft)
+            _add_final_comment(db, task, draft)
             detail = done.detail or f"the {done.purpose} is written"
             task = move_task(db, task, TaskState.READY, detail, reply_key=draft.reply.key, error=None)
         else:
@@ -99,24 +99,23 @@ class Tasks(Section):
 
     @writes
     def wait(self, db: Connection, task: Task, retry: RetryAt) -> Task:
-        state = TaskState.QUEUED if task.state is TaskState.DEFERRED else task.state
-        is_trouble = retry.tries is not None and not retry.steps_aside
-        # While its notice is on its way, a task keeps the error that the notice is about.
-        has_failed = task.state is TaskState.READY and task.reply_key == Purpose.NOTICE.key(task.key)
+        """Gives a task its next due time. One whose attempt has failed goes on later where it left off."""
+        error = retry.why if retry.is_failure else None
+        state: TaskState = task.state if task.state is TaskState.RUNNING and error else TaskState.QUEUED
+        if retry.defers:
+            state = TaskState.DEFERRED
+        elif task.state is TaskState.READY:
+            state = task.state
+            if task.reply_key == Purpose.NOTICE.key(task.key):
+                error = task.error  # It keeps the error that its notice is about.
         return move_task(
-            db,
-            task,
-            TaskState.DEFERRED if retry.steps_aside else state,
-            retry.why,
-            due_at=retry.at,
-            tries=retry.tries or task.tries,
-            error=task.error if has_failed else retry.why if is_trouble else None,
+            db, task, state, retry.why, due_at=retry.at, tries=retry.tries or task.tries, error=error
         )
 
     @writes
     def fail(self, db: Connection, task: Task, failed: Failed, notice: Draft | None) -> Task:
         """Ends a task, once its notice is out. One that fails again after a retry gets no second notice."""
-        if notice and _add_last_word(db, task, notice):
+        if notice and _add_final_comment(db, task, notice):
             return move_task(
                 db, task, TaskState.READY, failed.detail, reply_key=notice.reply.key, error=failed.detail
             )
@@ -149,10 +148,10 @@ def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: 
 def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> None:
     """Ends a task with no reply, and denies the approvals that it asked for in the name of `by`."""
     move_task(db, task, TaskState.STOPPED, why, error=None)
-    withdraw_replies(db, task)
+    withdraw_unsent(db, task)
     db.execute(delete(turns).where(turns.c.task_id == task.id, turns.c.position.is_(None)))
-    waiting = (effects.c.task_id == task.id, effects.c.state == EffectState.WAITING)
-    db.execute(update(effects).where(*waiting).values(state=EffectState.DENIED, decided_by=by))
+    denial = {"state": EffectState.DENIED, "decided_by": by, "version": effects.c.version + 1}
+    db.execute(update(effects).where(effects.c.task_id == task.id, IS_WAITING).values(denial))
 
 
 def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Mapping[str, object]) -> Task:
@@ -163,9 +162,9 @@ def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Map
     return to_task(db, db.execute(_WITH_KEY, {"key": key}).one())
 
 
-def _add_last_word(db: Connection, task: Task, draft: Draft) -> bool:
+def _add_final_comment(db: Connection, task: Task, draft: Draft) -> bool:
     """Stores the comment that ends a task. Returns false if that one was posted before."""
-    withdraw_replies(db, task)  # Nobody needs to hear of a wait that is over.
+    withdraw_unsent(db, task)
     is_new = add_reply(db, task, draft.reply, replacing_failed=True).state is EffectState.READY
     if is_new and draft.shown:
         db.execute(update(effects).where(effects.c.id.in_(draft.shown)).values(shown=True))

@@ -1,4 +1,4 @@
-"""The one way in which a stored event, task or effect changes its state.
+"""Changes the state of an event, a task or an effect that a worker has read.
 
 Each change names the version that its maker saw. If another process has changed the row since, nothing is
 written and `SupersededError` is raised. That is what keeps two workers from both finishing one piece of work.

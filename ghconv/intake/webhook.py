@@ -35,14 +35,14 @@ _READ_SECONDS = 30
 _STORE_SECONDS = 9  # GitHub waits 10.
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     text: str
 
 
-_STORED = Answer(202, "Stored.")
-_TOO_LARGE = Answer(413, "The body is over 25 MiB.")
-_TOO_SLOW = Answer(408, f"The body took over {_READ_SECONDS} s to arrive.")
+_STORED = Response(202, "Stored.")
+_TOO_LARGE = Response(413, "The body is over 25 MiB.")
+_TOO_SLOW = Response(408, f"The body took over {_READ_SECONDS} s to arrive.")
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Webhook:
     async def __call__(
         self, scope: Packet, receive: Receive, send: Callable[[Packet], Awaitable[None]]
     ) -> None:
-        status, text = self._misdirected(scope) or await self._answer(dict(scope["headers"]), receive)
+        status, text = self._misdirected(scope) or await self._respond(dict(scope["headers"]), receive)
         body = b"" if status in (202, 204) else f"{text}\n".encode()
         headers = [] if status == 204 else [(b"content-length", b"%d" % len(body))]
         if body:
@@ -68,47 +68,45 @@ class Webhook:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def _misdirected(self, scope: Packet) -> Answer | None:
+    def _misdirected(self, scope: Packet) -> Response | None:
         """Answers whatever is not a POST to the webhook's path."""
         path = "/" + scope["path"].strip("/")
         if path == "/healthz" and scope["method"] in ("GET", "HEAD"):
-            return Answer(200, "ok")
+            return Response(200, "ok")
         if path != self.live.current.webhook_path:
-            return Answer(404, "Not found. The hook's URL must end in webhook_path.")
-        return None if scope["method"] == "POST" else Answer(405, "The webhook takes only POST.")
+            return Response(404, "Not found. The hook's URL must end in webhook_path.")
+        return None if scope["method"] == "POST" else Response(405, "The webhook takes only POST.")
 
-    async def _answer(self, headers: Headers, receive: Receive) -> Answer:
-        delivery_id, request = (
-            _header(headers, b"x-github-delivery") or str(uuid.uuid4()),
-            asyncio.current_task(),
-        )
+    async def _respond(self, headers: Headers, receive: Receive) -> Response:
+        delivery_id = _header(headers, b"x-github-delivery") or str(uuid.uuid4())
+        request = asyncio.current_task()
         assert request
-        body: bytes | Answer | None = None
+        body: bytes | Response | None = None
         try:
             self._watchdog.allow(request, _READ_SECONDS)
             body = await self._read_body(headers, receive)
             self._watchdog.allow(request, _STORE_SECONDS)
-            answer = body if isinstance(body, Answer) else await self._receive(delivery_id, headers, body)
+            response = body if isinstance(body, Response) else await self._receive(delivery_id, headers, body)
         except asyncio.CancelledError:
             if self._watchdog.release(request):  # Someone else has cancelled it.
                 raise
             request.uncancel()
-            answer = (
+            response = (
                 _TOO_SLOW
                 if body is None
                 else _could_not_store(delivery_id, "The store did not answer in time.")
             )
         finally:
             self._watchdog.release(request)
-        _counter(answer.status).inc()
-        if answer is not _STORED:  # What is stored is logged with its verdict.
-            report = log.warning if answer.status >= 400 else log.debug
-            report("delivery", delivery=delivery_id, status=answer.status, reason=answer.text)
-        return answer
+        _counter(response.status).inc()
+        if response is not _STORED:  # What is stored is logged with its verdict.
+            report = log.warning if response.status >= 400 else log.debug
+            report("delivery", delivery=delivery_id, status=response.status, reason=response.text)
+        return response
 
-    async def _receive(self, delivery_id: str, headers: Headers, body: bytes) -> Answer:
+    async def _receive(self, delivery_id: str, headers: Headers, body: bytes) -> Response:
         if _header(headers, b"content-type").partition(";")[0].strip().lower() != "application/json":
-            return Answer(415, "In the hook's settings, set Content type to application/json.")
+            return Response(415, "In the hook's settings, set Content type to application/json.")
         name = _header(headers, b"x-github-event")
         unsigned = self._signature_problem(_header(headers, b"x-hub-signature-256"), body)
         if name == "ping":
@@ -116,20 +114,22 @@ class Webhook:
                 log.warning("ping received, but real deliveries would be refused", reason=unsigned)
             else:
                 log.info("ping received, and its signature is right")
-            return Answer(204, "ping")
+            return Response(204, "ping")
         if unsigned:
-            return Answer(403, unsigned)
+            return Response(403, unsigned)
         if not name:
-            return Answer(400, "The header X-GitHub-Event is missing.")
+            return Response(400, "The header X-GitHub-Event is missing.")
         try:
             payload = read_event(name, body, self.bot.known_name)
         except UsageError as error:
-            return Answer(400, str(error))
+            return Response(400, str(error))
 
         message, dropped = payload.message, reason_to_drop(payload, self.live.current)
-        whole = message and not dropped and may_address(message, self.bot.known_name, self.live.current)
+        keeps_payload = (
+            message and not dropped and may_address(message, self.bot.known_name, self.live.current)
+        )
         delivery = Delivery(
-            delivery_id, name, payload.action, payload.repo, now(), body if whole else None, dropped
+            delivery_id, name, payload.action, payload.repo, now(), body if keeps_payload else None, dropped
         )
         self._storing += 1
         try:
@@ -139,12 +139,12 @@ class Webhook:
                 self.on_stored(self._storing)
                 return _STORED
         except StoreError as error:
-            refusal = _could_not_store(delivery_id, str(error))
+            unavailable = _could_not_store(delivery_id, str(error))
             if not dropped:
-                return refusal
+                return unavailable
         finally:
             self._storing -= 1
-        return Answer(204, dropped or SEEN_BEFORE)
+        return Response(204, dropped or SEEN_BEFORE)
 
     def _signature_problem(self, signature: str, body: bytes) -> str | None:
         if (secret := self.live.current.webhook_secret) is None:
@@ -155,7 +155,7 @@ class Webhook:
             return "The signature does not match. `ghconv verify-signature` names the likely cause."
         return None
 
-    async def _read_body(self, headers: Headers, receive: Receive) -> bytes | Answer:
+    async def _read_body(self, headers: Headers, receive: Receive) -> bytes | Response:
         """Anyone can send a body, since its signature is known only at the end, so their total is limited."""
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return _TOO_LARGE
@@ -169,19 +169,19 @@ class Webhook:
                 if not packet.get("more_body"):
                     return b"".join(chunks)
                 if self._buffered > _MAX_BUFFERED and size > _USUAL_BODY:
-                    return Answer(503, "Too many large bodies at once.")
+                    return Response(503, "Too many large bodies at once.")
         finally:
             self._buffered -= size
-        return Answer(400, "The sender hung up.")
+        return Response(400, "The sender hung up.")
 
 
 def _header(headers: Headers, name: bytes) -> str:
     return headers.get(name, b"").strip()[:100].decode("latin-1")
 
 
-def _could_not_store(delivery_id: str, cause: str) -> Answer:
+def _could_not_store(delivery_id: str, cause: str) -> Response:
     log.error("a delivery could not be stored", delivery=delivery_id, error=cause)
-    return Answer(503, "Could not be stored. Redeliver it later.")
+    return Response(503, "Could not be stored. Redeliver it later.")
 
 
 _counter = cache(metrics.DELIVERIES.labels)  # Finding a label's counter costs more than counting.

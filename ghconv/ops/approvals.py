@@ -13,7 +13,7 @@ from ghconv.settings import Settings
 
 
 async def approve(settings: Settings, effect_id: str) -> Effect:
-    async with open_app(settings, hearing=False, with_model=False) as app:
+    async with open_app(settings, needs_handle=False, with_model=False) as app:
         return await decide_in(app, effect_id, approve=True)
 
 

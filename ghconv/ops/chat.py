@@ -37,7 +37,7 @@ class OpenChat:
 async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[OpenChat]:
     if ref and not settings.allows(ref.repo):
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
-    async with open_app(settings, hearing=False) as app:
+    async with open_app(settings, needs_handle=False) as app:
         assert app.agent
         if ref is None:
             turn = Turn(

@@ -1,4 +1,7 @@
-"""Joins events with their tasks, which is how every command shows them."""
+"""Joins events with their tasks, which is how every command shows them.
+
+An entry is an event with the state of its task. An exchange is an entry with all its steps and effects.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -36,7 +39,10 @@ def find_exchanges(
 def _pairs(
     db: Connection, of_events: ColumnElement[bool], of_tasks: ColumnElement[bool]
 ) -> list[tuple[Event | None, list[Task]]]:
-    """An event can have had a refusal before it was replayed and answered. A requested task stands alone."""
+    """Returns each event with the tasks that its verdicts led to, and each requested task with no event.
+
+    An event has two tasks if it was refused, and then replayed and answered. The answer comes last.
+    """
     by_verdict = tasks.c.source.is_(None)
     ids = select(events.c.id).where(of_events).union(select(tasks.c.event_id).where(of_tasks, by_verdict))
     own: dict[int, list[Task]] = {}

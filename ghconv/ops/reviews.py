@@ -51,7 +51,7 @@ async def dismiss(settings: Settings, ledger: Ledger, numbers: Sequence[int]) ->
 
 async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:
     _check_allowed(settings, ref := ledger.thread.ref)
-    async with open_app(settings, with_model=False, hearing=False) as app:
+    async with open_app(settings, with_model=False, needs_handle=False) as app:
         publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(numbers))
         new = NewEffect(
             key=effect_key(f"terminal:{uuid.uuid4()}", publication),

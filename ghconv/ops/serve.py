@@ -4,9 +4,10 @@ import asyncio
 import gc
 import math
 import signal
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import structlog
@@ -35,8 +36,6 @@ from ghconv.settings import Settings
 log = structlog.get_logger()
 
 GRACE_SECONDS = 25  # Service managers commonly wait 30 before they kill.
-_SETTINGS_SECONDS = 1
-_CLOCK_SECONDS = 5
 _QUEUE_STATES = ("stored", "waiting", "deferred", "decided", "running", "ready", "sending", "failed")
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -50,7 +49,11 @@ async def serve(settings: Settings, host: str, port: int, metrics_port: int | No
             if settings.webhook_secret is None:
                 log.warning("webhook_secret is not set, so every delivery is refused with 403")
             await _run(
-                app, *_metering(app, metrics_port), listen(app.webhook, listener), login=login, webhook=url
+                app,
+                *_serve_metrics(app, metrics_port),
+                listen(app.webhook, listener),
+                login=login,
+                webhook=url,
             )
 
 
@@ -62,7 +65,7 @@ async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:
     with suppress(Timeout), worker_lock(settings.state_dir, "loop"):
         async with open_app(settings) as app:
             login = await check_login(app)
-            await _run(app, *_metering(app, metrics_port), login=login)
+            await _run(app, *_serve_metrics(app, metrics_port), login=login)
 
 
 async def sweep_once(settings: Settings) -> tuple[SweepReport, list[Entry]]:
@@ -115,9 +118,9 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
         *listening,
         app.scheduler.run(),
         _keep_sweeping(app),
-        _keep_tidy(app),
-        _follow_clock(app),
-        _follow_settings(app),
+        _every(3600, partial(tidy, app)),
+        _every(5, Queue(app.database).follow_clock),
+        _every(1, partial(_follow_settings, app)),
         signalled.wait(),
     )
     tasks = [asyncio.create_task(coroutine) for coroutine in work]
@@ -153,18 +156,11 @@ async def _keep_sweeping(app: App) -> None:
     await asyncio.Event().wait()
 
 
-async def _keep_tidy(app: App) -> None:
+async def _every(seconds: float, step: Callable[[], Awaitable[None]]) -> None:
     while True:
         with suppress(StoreError):  # The scheduler reports it.
-            await tidy(app)
-        await asyncio.sleep(3600)
-
-
-async def _follow_clock(app: App) -> None:
-    while True:
-        with suppress(StoreError):
-            await Queue(app.database).follow_clock()
-        await asyncio.sleep(_CLOCK_SECONDS)
+            await step()
+        await asyncio.sleep(seconds)
 
 
 async def _follow_settings(app: App) -> None:
@@ -173,36 +169,28 @@ async def _follow_settings(app: App) -> None:
         if app.agent:
             check_agent_settings(changed, app.agent.models)
 
-    while True:
-        await asyncio.sleep(_SETTINGS_SECONDS)
-        try:
-            if app.live.refresh(check):
-                log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
-                with suppress(StoreError):
-                    await Spend(app.database).follow_limits(app.settings.budget.limits)
-        except UsageError as error:
-            log.error(
-                "the changed settings are refused, and the last good ones stay in force", error=str(error)
-            )
+    try:
+        if app.live.refresh(check):
+            log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
+            await Spend(app.database).follow_limits(app.settings.budget.limits)
+    except UsageError as error:
+        log.error("the changed settings are refused, and the last good ones stay in force", error=str(error))
 
 
-def _metering(app: App, port: int | None) -> list[Coroutine[Any, Any, None]]:
+def _serve_metrics(app: App, port: int | None) -> list[Coroutine[Any, Any, None]]:
     if port is None:
         return []
     metrics.expose(port)
-    return [_keep_gauges(app)]
+    return [_every(5, partial(_update_gauges, app))]
 
 
-async def _keep_gauges(app: App) -> None:
-    while True:
-        with suppress(StoreError):
-            status = await Overview(app.database).status()
-            for state in _QUEUE_STATES:
-                metrics.QUEUE.labels(state).set(status.queue.get(state, 0))
-            metrics.WAITING.labels("approvals").set(len(status.approvals))
-            metrics.WAITING.labels("findings").set(status.held_findings)
-            metrics.SPENT_USD.set(status.today.usd or 0)
-            if sweep := status.last_sweep:
-                metrics.LAST_SWEEP.set(sweep.at.timestamp())
-                metrics.QUOTA.set(sweep.quota.remaining if sweep.quota else math.nan)
-        await asyncio.sleep(5)
+async def _update_gauges(app: App) -> None:
+    status = await Overview(app.database).status()
+    for state in _QUEUE_STATES:
+        metrics.QUEUE.labels(state).set(status.queue.get(state, 0))
+    metrics.WAITING.labels("approvals").set(len(status.approvals))
+    metrics.WAITING.labels("findings").set(status.held_findings)
+    metrics.SPENT_USD.set(status.today.usd or 0)
+    if sweep := status.last_sweep:
+        metrics.LAST_SWEEP.set(sweep.at.timestamp())
+        metrics.QUOTA.set(sweep.quota.remaining if sweep.quota else math.nan)

@@ -57,17 +57,17 @@ class Reviewer:
         task, reviews = claim.task, Reviews(self.database)
         settings = self.access.live.for_repo(task.thread.repo.name)
         pull, review = await self.github.pull(task.thread.ref), await reviews.under_way(task)
-        if review is None:
-            if pull.state != "open":
-                return Done(answer=texts.NOT_REVIEWABLE)
-            if task.source or not task.event or task.event.message.kind not in (Kind.LABELED, Kind.OPENED):
-                await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
-            await reviews.begin(task, review := await self._plan(task, pull, settings))
-
+        if review is None and pull.state != "open":
+            return Done(answer=texts.NOT_REVIEWABLE)
         given = [live.opening, *([task.event.message] if task.event else [])]
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
+        if review is None:
+            if task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED):
+                await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
+            await reviews.save_plan(task, review := await self._plan(task, pull, settings))
+
         turn, held = await self._prepare(task, review, settings)
-        unread = await self._read_parts(turn, task, pull, review, live)
+        unread = await self._read_parts(turn, claim, pull, review, live)
         missed = {each.path for each in unread if each.kind != "lost finding"}
         read = {file.path for file in turn.head.changed} - missed
         held += await reviews.count_drafts(task)
@@ -110,10 +110,10 @@ class Reviewer:
         return turn, len(ledger.held)
 
     async def _read_parts(
-        self, turn: prompt.ReviewTurn, task: Task, pull: PullRequest, review: Review, live: LiveThread
+        self, turn: prompt.ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
-        reviews, unread = Reviews(self.database), list(review.unread)
+        task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
         outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
         common = [
             *await self._background(turn, task, live, outside),
@@ -127,6 +127,7 @@ class Reviewer:
                 toolsets=[in_a_review],
                 unfinished=review.transcript if index == review.parts_done else None,
                 checkpoint=partial(reviews.checkpoint, task),
+                on_progress=claim.note_progress,
                 says_done=prompt.says_done,
             )
             named = {each.path for each in unread}

@@ -27,7 +27,7 @@ class Reviews(Section):
         return to_value(Review, row) if row else None
 
     @writes
-    def begin(self, db: Connection, task: Task, review: Review) -> None:
+    def save_plan(self, db: Connection, task: Task, review: Review) -> None:
         """Stores the plan with its diff, so that a push cannot change what a resumed review reads."""
         check_held(db, task)
         db.execute(reviews.insert(), {"task_id": task.id, "thread_id": task.thread_id, **asdict(review)})
@@ -55,10 +55,10 @@ class Reviews(Section):
         return db.execute(select(func.count()).where(findings.c.task_id == task.id)).scalar_one()
 
 
-async def request_review(database: Database, within: Task) -> None:
+async def request_review(database: Database, parent: Task) -> None:
     """Queues a review that a tool or a command has asked for. It runs after the task that asked."""
-    key, work = f"request:{within.key}", Work(kind=KIND)
-    await Tasks(database).request(key, work, within.thread, within.principal, "tool", within)
+    key, work = f"request:{parent.key}", Work(kind=KIND)
+    await Tasks(database).request(key, work, parent.thread, parent.principal, "tool", parent)
 
 
 def finish_review(db: Connection, task: Task, at: datetime) -> None:

@@ -23,7 +23,7 @@ from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.verdicts import refusals
-from ghconv.verdicts.rules import Decision, decide, decide_label, read_message, screen
+from ghconv.verdicts.deciding import Decision, decide, decide_label, read_message, screen
 
 
 class Decider(Section):
@@ -44,12 +44,7 @@ class Decider(Section):
     ) -> tuple[Event, Task | None]:
         verdict, work, key = decision.verdict, decision.work, event.key
         if verdict.action is Action.REFUSE:
-            is_silent = settings.refusals == "silent"
-            if (
-                silence := 'not told, as refusals is "silent"'
-                if is_silent
-                else refusals.reason_for_silence(db, event.message)
-            ):
+            if silence := refusals.reason_for_silence(db, event.message, settings):
                 verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
             else:
                 work, key = Work(kind=refusals.KIND, in_line=False), refusals.refusal_key(event.message)
@@ -63,7 +58,8 @@ class Decider(Section):
             if not allowed:
                 return Decision(Verdict(Action.IGNORE, not_allowed(message.thread.repo.name)))
             return Decision(await self._reviser.follow(event))
-        if await self._was_overtaken(event):
+        if await self._update_if_edited_on_the_way(event):
+            # Its row has changed, so the scheduler hands it out again if it is still due.
             raise SupersededError(f"{event.key} was edited or deleted before it arrived.")
         try:
             ours = not message.author.is_bot and await self._access.bot.wrote(message)
@@ -81,27 +77,27 @@ class Decider(Section):
 
     async def _judge_text(self, event: Event, settings: Settings) -> Decision:
         message, roles = event.message, self._access.roles
-        if event.state is EventState.STORED and event.version:  # The operator put it back, from any machine.
+        if event.state is EventState.STORED and not event.is_first_try:  # A role may have been granted since.
             roles.drop_cached(message.author, message.thread.repo, settings)
         standing = await roles.of(message.author, message.thread.repo, settings)
-        reading = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
+        parsed = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
         unasked = 'respond is "always"' if settings.respond == "always" else None
-        may_be_a_reply = not reading.asks and (reading.says_more or not reading.addressed)
+        may_be_a_reply = not parsed.asks and (parsed.says_more or not parsed.addressed)
         if may_be_a_reply and standing.role.trusted and await self._replies_to_us(message):
             unasked = "it is a reply in the bot's review thread"
-        edited = bool(reading.commands) and standing.role.may_ask and await self._was_edited(event)
-        return decide(message, standing, reading, unasked=unasked, edited=edited)
+        edited = bool(parsed.commands) and standing.role.may_ask and await self._was_edited(event)
+        return decide(message, standing, parsed, unasked=unasked, edited=edited)
 
-    async def _was_overtaken(self, event: Event) -> bool:
-        """Webhooks come out of order, so the news of an edit or a deletion can be here before its text."""
+    async def _update_if_edited_on_the_way(self, event: Event) -> bool:
+        """Webhooks come out of order, so an edit can be here before its text. Returns whether one was."""
         message = event.message
-        if event.version or event.source != "webhook" or message.author.is_bot:
+        if not event.is_first_try or event.source != "webhook" or message.author.is_bot:
             return False
         has_news = message.key in await self._access.editors.known_edits(message.thread)
         return has_news and await self._reviser.refresh(message)
 
     async def _was_edited(self, event: Event) -> bool:
-        """A webhook brings a comment as it was written. A list shows it as it stands."""
+        """Returns whether a comment was edited. A webhook brings it as written, and a list as it stands."""
         editors, message = self._access.editors, event.message
         if event.source == "webhook" and message.key not in await editors.known_edits(message.thread):
             return False
@@ -133,7 +129,7 @@ class Decider(Section):
 
     @reads
     def _has_twin(self, db: Connection, event: Event) -> bool:
-        """Closing has no id in a webhook, and the sweep's time for it can differ by a moment."""
+        """Returns whether the other transport has stored this closing, which has no id to be known by."""
         at, moment = event.message.created_at, timedelta(seconds=2)
         twin = select(events.c.id).where(
             events.c.thread_id == event.thread_id,

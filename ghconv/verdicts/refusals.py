@@ -12,9 +12,10 @@ from ghconv.domain.people import Role
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done
+from ghconv.settings import Settings
 
 KIND = "refusal"
-_AN_HOUR = 20
+_MOST_PER_HOUR = 20
 _IS_REFUSAL = tasks.c.kind == literal_column("'refusal'")  # SQLite matches a partial index to a query's text.
 _TEXTS = {
     Role.STRANGER: (
@@ -39,13 +40,18 @@ def refusal_key(message: Message) -> str:
     return f"{message.thread.key}:{message.author.id}"
 
 
-def reason_for_silence(db: Connection, message: Message) -> str | None:
-    """It shares a transaction with the refusal, so that a crowd cannot pass the limit together."""
+def reason_for_silence(db: Connection, message: Message, settings: Settings) -> str | None:
+    """Returns why no refusal is posted, if none is.
+
+    It shares a transaction with the refusal, so that a crowd cannot pass the limit together.
+    """
+    if settings.refusals == "silent":
+        return 'not told, as refusals is "silent"'
     refusals = select(tasks.c.id).where(_IS_REFUSAL, tasks.c.state != TaskState.FAILED)
     recent = refusals.where(tasks.c.moved_at > now() - timedelta(hours=1))
     unsent = select(tasks.c.id).where(tasks.c.due_at.is_not(None), tasks.c.kind == KIND)
-    if len(db.execute(recent.union(unsent)).all()) >= _AN_HOUR:
-        return f"not told, since {_AN_HOUR} refusals went out in the last hour"
+    if len(db.execute(recent.union(unsent)).all()) >= _MOST_PER_HOUR:
+        return f"not told, since {_MOST_PER_HOUR} refusals went out in the last hour"
     if db.scalar(select(tasks.c.id).where(tasks.c.key == refusal_key(message))):
         return "already told in this thread"
     return None

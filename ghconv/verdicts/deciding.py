@@ -53,30 +53,30 @@ def decide_label(message: Message, *, labelled_before: bool) -> Decision:
 
 def read_message(message: Message, name: str, role: Role) -> ParsedComment:
     """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
-    reading = parse_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
+    parsed = parse_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
     in_title = message.kind is Kind.OPENED and mentions(message.thread.title, name)
-    return replace(reading, asks=True) if in_title else reading
+    return replace(parsed, asks=True) if in_title else parsed
 
 
 def decide(
-    message: Message, standing: Standing, reading: ParsedComment, *, unasked: str | None, edited: bool
+    message: Message, standing: Standing, parsed: ParsedComment, *, unasked: str | None, edited: bool
 ) -> Decision:
-    """`unasked` is why it would be answered with no mention, if it would."""
+    """Decides by the author's role. `unasked` is why it would be answered with no mention, if it would."""
     role, who = standing.role, f"{message.author.login} {standing.reason}"
     if role is Role.UNKNOWN:
         # An outage must neither tell a member that they are a stranger, nor let a stranger in.
         return Decision(Verdict(Action.WAIT, who))
     if not role.may_ask:
-        action = Action.REFUSE if reading.addressed and not message.transferred else Action.IGNORE
+        action = Action.REFUSE if parsed.addressed and not message.transferred else Action.IGNORE
         return Decision(Verdict(action, f"a {role}: {who}"), role)
     if message.kind.is_lifecycle:
         return Decision(Verdict(Action.NOTE, f"{message.kind} is context only"), role)
     if message.transferred:
         return Decision(Verdict(Action.NOTE, "written before the issue was transferred here"), role)
-    if reading.addressed:
-        question = reading.asks or bool(unasked and reading.says_more)
-        orders = Orders(() if edited else reading.commands[:MOST_COMMANDS], question)
-        why, report = "the bot was addressed", _left_undone(reading, question=question, edited=edited)
+    if parsed.addressed:
+        question = parsed.asks or bool(unasked and parsed.says_more)
+        orders = Orders(() if edited else parsed.commands[:MOST_COMMANDS], question)
+        why, report = "the bot was addressed", _left_undone(parsed, question=question, edited=edited)
     elif unasked:
         orders, why, report = Orders((), question=True), unasked, ""
     else:
@@ -87,13 +87,13 @@ def decide(
     return Decision(Verdict(Action.ANSWER, f"{why}, and {who}"), role, work)
 
 
-def _left_undone(reading: ParsedComment, *, question: bool, edited: bool) -> str:
+def _left_undone(parsed: ParsedComment, *, question: bool, edited: bool) -> str:
     """What the reply must say, so that no part of a comment is dropped without a word."""
-    if edited and reading.commands:
+    if edited and parsed.commands:
         return "This comment was edited, and an edit runs no command. Write the command in a new comment."
-    if len(reading.commands) > MOST_COMMANDS:
+    if len(parsed.commands) > MOST_COMMANDS:
         return f"I ran only the first {MOST_COMMANDS} commands. Write the others in a new comment."
     # A review is told the whole comment, which may say what to look at.
-    if reading.says_more and not question and "review" not in (c.name for c in reading.commands):
+    if parsed.says_more and not question and "review" not in (c.name for c in parsed.commands):
         return "The other lines of your comment do not mention me, so I did not act on them."
     return ""
