@@ -102,13 +102,13 @@ def test_a_chat_with_no_thread_reaches_all_allowed_repositories_behind_the_same_
 
 
 def test_forget_spares_the_write_of_a_later_command(team, later):
-    working, team.model.script = team.model.script, lambda _: Response(503)
+    team.github.interfere("POST .*/comments$", Response(502))
     team.ask("alice", "@helper hello")
     team.ask("boss", "@helper /forget")
-    team.github.interfere("PATCH", Response(429, {}, {"Retry-After": "30"}))
+    team.github.interfere("PATCH", Response(429, {}, {"Retry-After": "90"}))
     team.ask("boss", "@helper /close")
     (before,) = team.messages()[-1]["writes"]
-    team.model.script = working
-    later(seconds=31)
-    team.work()
+    for _ in range(2):
+        later(seconds=61)
+        team.work()
     assert [(w["id"], w["state"]) for m in team.messages() for w in m["writes"]] == [(before["id"], "done")]

@@ -21,7 +21,9 @@ _FINISHED = (
     .where(turns.c.thread_id == THREAD, turns.c.position.is_not(None))
     .order_by(turns.c.position)
 )
-_TRANSCRIPT = select(turns.c.transcript).where(turns.c.task_id == bindparam("task"))
+_TRANSCRIPT = select(turns.c.transcript).where(
+    turns.c.task_id == bindparam("task"), turns.c.position.is_(None)
+)
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from ghconv.db.database import plain_sql
 from ghconv.db.tables import repos, threads
@@ -35,27 +35,28 @@ def register_threads(
     views = {(thread.repo.id, thread.number): thread for thread in seen}
     repo_ids, numbers = {repo_id for repo_id, _ in views}, {number for _, number in views}
     query = _KNOWN.format(", ".join("?" * len(repo_ids)), ", ".join("?" * len(numbers)))
-    known = {}
-    for repo_id, number, thread_id, name, private, has_lost_text in plain_sql(
-        db, query, (*repo_ids, *numbers)
-    ).all():
-        known[repo_id, number] = KnownThread(thread_id, bool(has_lost_text))
-        view = views.get((repo_id, number))
-        if view and (view.repo.name, view.repo.private) != (name, private):
-            _follow_repo(db, thread_id, view)
-    if fresh := [view for place, view in views.items() if place not in known]:
-        name_repos(db, {thread.repo for thread in fresh})
-    for thread in fresh:
-        thread_id = db.execute(_ADD, thread_row(thread, secrets) | {"active_at": now()}).scalar_one()
-        known[thread.repo.id, thread.number] = KnownThread(thread_id, has_lost_text=False)
+    known, named = {}, {}
+    for repo_id, number, thread_id, *repo, has_lost_text in plain_sql(db, query, (*repo_ids, *numbers)).all():
+        known[repo_id, number], named[repo_id] = KnownThread(thread_id, bool(has_lost_text)), repo
+    changed = [view for view in seen if named.get(view.repo.id) != [view.repo.name, view.repo.private]]
+    for view in {view.repo: view for view in sorted(changed, key=lambda view: view.updated_at)}.values():
+        _follow_repo(db, view)
+    for place in [place for place in views if place not in known]:
+        row = thread_row(views[place], secrets) | {"active_at": now()}
+        known[place] = KnownThread(db.execute(_ADD, row).scalar_one(), has_lost_text=False)
     return known
 
 
-def _follow_repo(db: Connection, thread_id: int, view: Thread) -> None:
-    """Takes over a repository's new name or visibility, unless this view is older than the stored one."""
-    is_older = (threads.c.id == thread_id, threads.c.updated_at <= view.updated_at)
-    if db.execute(update(threads).where(*is_older).values(updated_at=view.updated_at)).rowcount:
+def _follow_repo(db: Connection, view: Thread) -> None:
+    """Takes over a repository's name and visibility, unless a later view of it is stored.
+
+    Even an older view can make it private, since to be wrong in that way leaks nothing.
+    """
+    stored = db.execute(select(repos).where(repos.c.id == view.repo.id)).first()
+    if stored is None or stored.named_at.replace(microsecond=0) <= view.updated_at:
         name_repos(db, [view.repo])
+    elif view.repo.private:
+        db.execute(update(repos).where(repos.c.id == view.repo.id).values(private=True))
 
 
 def name_repos(db: Connection, named: Collection[Repo]) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from ghconv.domain.events import Event, Source, Tries
+from ghconv.domain.events import Action, Event, Source, Tries, Verdict
 from ghconv.domain.messages import Lane
 from ghconv.domain.people import Principal
 from ghconv.domain.threads import Thread
@@ -73,6 +73,11 @@ class Task:
     def was_requested(self) -> bool:
         """Whether a tool, a command or the operator asked for it, and not a verdict."""
         return self.source is not None
+
+    @property
+    def as_requested(self) -> Verdict:
+        """What is shown in place of a verdict, for a task that was requested."""
+        return Verdict(Action.ANSWER, f"{self.principal.account.login} asked for a {self.work.kind}")
 
     @property
     def was_cut_short(self) -> bool:

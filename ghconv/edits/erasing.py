@@ -82,9 +82,9 @@ def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> lis
 def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> None:
     ids = select(tasks.c.id).where(affected).correlate(None)
     with_the_model = ids.where(tasks.c.attempts > 0)
-    # An error can quote a prompt.
-    troubled = (tasks.c.failures > 0) | tasks.c.troubled_since.is_not(None) | tasks.c.error.is_not(None)
-    _mask_column(db, steps.c.detail, steps.c.task_id.in_(ids.where(troubled)), words)
+    # An error can quote a prompt. Its step has the summary, a colon, and the server's words.
+    is_an_error = steps.c.detail.contains(": ") & ~steps.c.detail.contains(" is posted: ")
+    _mask_column(db, steps.c.detail, steps.c.task_id.in_(with_the_model) & is_an_error, words)
     _mask_column(db, tasks.c.error, affected, words)
 
     found = findings.c.task_id.in_(ids)

@@ -97,8 +97,10 @@ class Revisions(Section):
         # Of a comment that was refused, only the delivery holds the text, so what it lost is not known.
         if erased := bool(stale) or (not holders and has_payload(db, key)):
             erase_from_turns(db, readers, to_mask.__getitem__)
-            _drop_payloads(db, thread, key, at)
             _restart_preparations(db, thread, running)
+        # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
+        if erased or key.startswith(Kind.OPENED):
+            _drop_payloads(db, thread, key, at)
             set_fact(db, UNSCRUBBED, "yes")
         return erased
 
@@ -168,7 +170,6 @@ def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> b
 
 
 def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> None:
-    """Every payload in a thread holds its opening."""
     in_thread = events.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
     holding = in_thread if key.startswith(Kind.OPENED) else events.c.key == key
     db.execute(update(events).where(holding, events.c.payload.is_not(None)).values(payload=None))

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from ghconv.db.database import Section, reads, writes
-from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, to_effect
+from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, find_thread, to_effect
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
@@ -81,6 +81,11 @@ class Effects(Section):
     @reads
     def exists(self, db: Connection, key: str) -> bool:
         return _with_key(db, key) is not None
+
+    @reads
+    def home_of(self, db: Connection, effect: Effect) -> str:
+        """Returns the present name of the repository where it was asked for, or for a chat its target."""
+        return find_thread(db, effect.thread_id).repo.name if effect.thread_id else effect.operation.repo
 
     @reads
     def asked_by(self, db: Connection, task: Task) -> list[Effect]:

@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, select, update
 
 from ghconv.db.database import Database, Section, plain_sql, reads, writes
-from ghconv.db.rows import THREAD, find_events, in_pages, is_thread
-from ghconv.db.tables import dropped_deliveries, events, threads
+from ghconv.db.rows import THREAD, find_events, find_tasks, in_pages, is_thread
+from ghconv.db.tables import dropped_deliveries, events, tasks, threads
 from ghconv.db.threads import register_threads
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Action, Delivery, Event, EventState, Source, Tries, Verdict
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
-from ghconv.domain.threads import Thread
+from ghconv.domain.tasks import TaskState
 from ghconv.engine.outcomes import Failed, RetryAt
+from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event
 from ghconv.redaction import redact
 
@@ -85,6 +86,8 @@ class Events(Section):
     def reconsider(self, db: Connection, event: Event, message: Message, why: str) -> Event:
         """Has an event decided anew, with the text that it has now."""
         db.execute(update(events).where(events.c.id == event.id).values(forgotten=False))
+        for refusal in find_tasks(db, tasks.c.event_id == event.id, tasks.c.state == TaskState.FAILED):
+            stop_task(db, refusal, why)  # Otherwise a retry would post it after the answer.
         body = redact(message.body, self.database.secrets())
         return reopen_event(db, event, why, message=replace(event.message, body=body))
 
@@ -128,27 +131,20 @@ def _append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> 
     for key in keys:
         are_new.append(key not in seen)
         seen.add(key)
-    known = register_threads(db, [arrival.message.thread for arrival in arrivals], secrets)
-
-    rows, duplicates = [], []
-    for key, (message, source, delivery), is_new in zip(keys, arrivals, are_new, strict=True):
-        thread = known[message.thread.repo.id, message.thread.number]
-        payload = delivery.payload if delivery else None
-        if payload and (
-            _holds_a_secret(message, secrets)
-            or (thread.has_lost_text and _may_hold_erased_text(db, message.thread))
-        ):
-            payload = None
-        if is_new:
+    new = [(key, arrival) for key, arrival, is_new in zip(keys, arrivals, are_new, strict=True) if is_new]
+    if new:
+        known = register_threads(db, [arrival.message.thread for _, arrival in new], secrets)
+        rows = []
+        for key, (message, source, delivery) in new:
+            thread = known[message.thread.repo.id, message.thread.number]
             delivered = (delivery.id, delivery.event, delivery.action) if delivery else (None, None, None)
+            payload = _payload_to_keep(db, message, delivery, secrets, thread.has_lost_text)
             times = (stored_at, stored_at, stored_at)
             rows.append((key, thread.id, *_columns(message, secrets), source, *times, *delivered, payload))
-        elif delivery:
-            duplicates.append((key, replace(delivery, payload=payload)))
-    if rows:
         plain_sql(db, _APPEND, rows)
-    for key, delivery in duplicates:
-        _note_duplicate(db, key, delivery)
+    for (message, _, delivery), is_new in zip(arrivals, are_new, strict=True):
+        if delivery and not is_new:
+            _note_duplicate(db, message.key, delivery, _payload_to_keep(db, message, delivery, secrets, True))
     return are_new
 
 
@@ -175,29 +171,30 @@ def _as_stored(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "microseconds")[:-6]
 
 
-def _holds_a_secret(message: Message, secrets: Collection[str]) -> bool:
+def _payload_to_keep(
+    db: Connection, message: Message, delivery: Delivery | None, secrets: Collection[str], has_lost_text: bool
+) -> bytes | None:
+    """Keeps none that holds a secret, or whose view of the thread may hold text that was erased since."""
+    if delivery is None or delivery.payload is None:
+        return None
+    if has_lost_text:
+        erased = threads.c.blank | (threads.c.removed_at >= message.thread.updated_at)
+        if db.scalar(select(threads.c.id).where(is_thread(message.thread), erased)):
+            return None
     text = f"{message.body}\n{message.thread.text}\n{message.hunk.diff if message.hunk else ''}"
-    return redact(text, secrets) != text
+    return delivery.payload if redact(text, secrets) == text else None
 
 
-def _may_hold_erased_text(db: Connection, view: Thread) -> bool:
-    """Returns whether a payload with this view of its thread may hold text that was erased since."""
-    erased = threads.c.blank | (threads.c.removed_at >= view.updated_at)
-    return db.scalar(select(threads.c.id).where(is_thread(view), erased)) is not None
-
-
-def _note_duplicate(db: Connection, key: str, delivery: Delivery) -> None:
+def _note_duplicate(db: Connection, key: str, delivery: Delivery, payload: bytes | None) -> None:
     """Lists the delivery, and gives its payload to an event that lacks one, so that it can be replayed."""
     event_id, first = db.execute(select(events.c.id, events.c.delivery_id).where(events.c.key == key)).one()
     if first != delivery.id:
         save_dropped(db, [replace(delivery, dropped=SEEN_BEFORE)], event_id)
     is_wanted = events.c.action.is_(None) | events.c.action.in_(_KEEPS_PAYLOAD)
     lacks_one = (events.c.payload.is_(None), events.c.stored_at > now() - KEEP_PAYLOAD, ~events.c.forgotten)
-    if delivery.payload:
+    if payload:
         db.execute(
-            update(events)
-            .where(events.c.id == event_id, is_wanted, *lacks_one)
-            .values(payload=delivery.payload)
+            update(events).where(events.c.id == event_id, is_wanted, *lacks_one).values(payload=payload)
         )
 
 

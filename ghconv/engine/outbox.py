@@ -59,6 +59,8 @@ class Outbox:
             await self.github.add_eyes(message)
         except GitHubError as error:
             log.warning("could not add 👀", error=str(error))
+        except Exception:  # A bug in a courtesy must not hold up the answer.
+            log.exception("unexpected error")
 
     async def send(self, effect: Effect, *, is_absent: bool = False) -> Effect:
         """Takes an effect one step on, if it is due. It is returned settled, or with its next due time.

@@ -13,7 +13,7 @@ import structlog
 
 from ghconv import metrics
 from ghconv.domain.clock import now
-from ghconv.domain.effects import EffectState, Purpose
+from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import NoVerdictYetError
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.tasks import Job, Stage, Task, TaskState
@@ -64,9 +64,15 @@ class Runner:
                     await self._run(first)
             case Stage.WRITE:
                 if effect := await self.queue.next_write(job.thread_id):
-                    sent = await self.outbox.send(effect)
-                    facts = {"id": sent.id, "tool": sent.tool, "state": sent.state, "outcome": sent.outcome}
-                    log.info("write", thread=sent.thread, **facts)
+                    await self._write(effect)
+
+    async def _write(self, effect: Effect) -> None:
+        if self.live.current.allows(home := await self.effects.home_of(effect)):
+            effect = await self.outbox.send(effect)
+        else:
+            effect = await self.effects.settle(effect, EffectState.FAILED, not_allowed(home), effect.tries)
+        facts = {"id": effect.id, "tool": effect.tool, "state": effect.state, "outcome": effect.outcome}
+        log.info("write", thread=effect.thread, **facts)
 
     async def _decide(self, event: Event) -> Task | None:
         """Gives an event its verdict. A failure posts no notice, since a stranger must not cause one."""
@@ -92,7 +98,8 @@ class Runner:
 
     async def _run(self, task: Task) -> Task:
         """Runs a task's handler unless its reply is written already, and then sends that."""
-        with _logging_about(task.thread, task.key):
+        event = None if task.was_requested else task.event
+        with _logging_about(task.thread, event.key if event else task.key):
             outcome = None
             if task.state is not TaskState.READY:
                 task, outcome = await self._work(task)
@@ -104,8 +111,9 @@ class Runner:
                 task = await self._send_final_comment(
                     task, isinstance(outcome, Done) and outcome.reply_is_absent
                 )
-            verdict = task.event.verdict if task.event else Verdict(Action.ANSWER, "it was requested")
-            _report(task, task.thread, verdict, has_ended=task.state.ended)
+            _report(
+                task, task.thread, event.verdict if event else task.as_requested, has_ended=task.state.ended
+            )
         return task
 
     async def _work(self, task: Task) -> tuple[Task, Outcome]:
@@ -124,15 +132,19 @@ class Runner:
         # It gives up only once GitHub has posted or refused the comment about the outage. Before that, a
         # notice could not be posted either.
         outage_comment = await self.effects.reply_of(task, Purpose.OUTAGE.key(task.key))
-        may_give_up = outage_comment is not None and outage_comment.state.settled
+        may_give_up = bool(outage_comment and outage_comment.state.settled) or await self._had_a_notice(task)
         return claim.task, after_failure(failure, claim.task.tries, now(), may_give_up=may_give_up)
 
     async def _wait(self, task: Task, retry: RetryAt) -> Task:
-        if retry.tell and _may_be_notified(task):
+        if retry.tell and _may_be_notified(task) and not await self._had_a_notice(task):
             comment = await self.outbox.send(await self.effects.add_reply(task, apology(task, *retry.tell)))
             if retry.defers and comment.due_at:  # Tomorrow would be too late to try that comment again.
                 retry = replace(retry, at=min(retry.at, comment.due_at))
         return await self.tasks.wait(task, retry)
+
+    async def _had_a_notice(self, task: Task) -> bool:
+        """A task that the operator retries gets no second notice, so its asker is promised nothing either."""
+        return await self.effects.exists(Purpose.NOTICE.key(task.key))
 
     async def _fail(self, task: Task, failed: Failed) -> Task:
         if failed.summary and _may_be_notified(task):

@@ -1,7 +1,6 @@
 """Adds tasks, and records each step of their lives: queued → running → ready → done."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, update
@@ -54,10 +53,13 @@ class Tasks(Section):
             check_held(db, parent)
         if earlier := task_with_key(db, key):
             return earlier
-        (known,) = register_threads(db, [thread], self.database.secrets()).values()
-        db.execute(update(threads).where(threads.c.id == known.id).values(asked_at=now(), active_at=now()))
-        event_id = parent.event.id if parent and parent.event else None
-        origin = {"thread_id": known.id, "event_id": event_id, "source": source}
+        if parent:
+            thread_id, event_id = parent.thread_id, parent.event.id if parent.event else None
+        else:
+            known = register_threads(db, [thread], self.database.secrets())
+            thread_id, event_id = known[thread.repo.id, thread.number].id, None
+        db.execute(update(threads).where(threads.c.id == thread_id).values(asked_at=now(), active_at=now()))
+        origin = {"thread_id": thread_id, "event_id": event_id, "source": source}
         return _add(db, key, work, principal, origin | {"asked_at": now(), "asked_id": 0, "stored_at": now()})
 
     @reads
@@ -133,15 +135,14 @@ def task_with_key(db: Connection, key: str) -> Task | None:
 
 def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: Principal) -> Task:
     """Adds the task that a verdict leads to. If the event was decided before, its task begins anew."""
-    if earlier := task_with_key(db, key):
-        db.execute(update(tasks).where(tasks.c.id == earlier.id).values(role=principal.role, forgotten=False))
-        again = replace(earlier, principal=principal)
-        return move_task(
-            db, again, TaskState.QUEUED, "it is queued again", work=work, tries=Tries(), error=None
-        )
     message = event.message
     origin = {"thread_id": event.thread_id, "event_id": event.id, "lane": message.lane}
     times = {"asked_at": message.created_at, "asked_id": message.id, "stored_at": event.stored_at}
+    if earlier := task_with_key(db, key):
+        renewed = origin | times | {"role": principal.role, "forgotten": False}
+        db.execute(update(tasks).where(tasks.c.id == earlier.id).values(renewed))
+        move_task(db, earlier, TaskState.QUEUED, "it is queued again", work=work, tries=Tries(), error=None)
+        return to_task(db, db.execute(_WITH_KEY, {"key": key}).one())
     return _add(db, key, work, principal, origin | times)
 
 

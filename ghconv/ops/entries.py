@@ -12,7 +12,7 @@ from ghconv.agent.spend import FIGURES, before_retry
 from ghconv.db.rows import IS_REPLY, find_effects, find_events, find_tasks
 from ghconv.db.tables import effects, events, spend, steps, tasks, turns
 from ghconv.domain.effects import EffectState
-from ghconv.domain.events import Action, Event, EventState, Verdict
+from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.sessions import Entry, Exchange, Step
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Task, TaskState
@@ -41,30 +41,37 @@ def _pairs(
 ) -> list[tuple[Event | None, list[Task]]]:
     """Returns each event with the tasks that its verdicts led to, and each requested task with no event.
 
-    An event has two tasks if it was refused, and then replayed and answered. The answer comes last.
+    An event has two tasks if it was refused, and then replayed and answered. The current one comes last.
     """
     by_verdict = tasks.c.source.is_(None)
     ids = select(events.c.id).where(of_events).union(select(tasks.c.event_id).where(of_tasks, by_verdict))
     own: dict[int, list[Task]] = {}
-    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_is_an_answer):
+    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_is_current):
         own.setdefault(task.event.id if task.event else 0, []).append(task)
     dated: list[tuple[datetime, Event | None, list[Task]]] = [
         *(
             (event.message.created_at, event, own.get(event.id, []))
             for event in find_events(db, events.c.id.in_(ids))
         ),
-        *((task.stored_at, None, [task]) for task in find_tasks(db, of_tasks, ~by_verdict)),
+        *(
+            (task.stored_at.replace(microsecond=0), None, [task])
+            for task in find_tasks(db, of_tasks, ~by_verdict)
+        ),
     ]
     return [(event, its_tasks) for _, event, its_tasks in sorted(dated, key=lambda each: each[0])]
 
 
-def _is_an_answer(task: Task) -> bool:
-    return task.event is not None and task.key == task.event.key
+def _is_current(task: Task) -> bool:
+    assert task.event
+    is_refused = task.event.verdict is not None and task.event.verdict.action is Action.REFUSE
+    return (task.key == task.event.key) != is_refused
 
 
 def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
     if event and event.state is not EventState.DECIDED:
         progress: dict[str, Any] = {"state": event.state, "error": event.error, "due_at": event.due_at}
+    elif not its_tasks:  # Its refusal was never posted, and has passed to a later comment.
+        progress = {"state": TaskState.STOPPED, "error": None, "due_at": None}
     else:
         task = its_tasks[-1]
         is_sending = task.state is TaskState.READY and db.scalar(
@@ -85,7 +92,7 @@ def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
             created_at=task.stored_at,
             role=None,
             source=task.source or "terminal",
-            verdict=Verdict(Action.ANSWER, f"{asker.login} asked for a {task.work.kind}"),
+            verdict=task.as_requested,
             **progress,
         )
     message = event.message

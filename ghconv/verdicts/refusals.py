@@ -52,6 +52,8 @@ def reason_for_silence(db: Connection, message: Message, settings: Settings) -> 
     unsent = select(tasks.c.id).where(tasks.c.due_at.is_not(None), tasks.c.kind == KIND)
     if len(db.execute(recent.union(unsent)).all()) >= _MOST_PER_HOUR:
         return f"not told, since {_MOST_PER_HOUR} refusals went out in the last hour"
-    if db.scalar(select(tasks.c.id).where(tasks.c.key == refusal_key(message))):
+    if db.scalar(
+        select(tasks.c.id).where(tasks.c.key == refusal_key(message), tasks.c.state != TaskState.STOPPED)
+    ):
         return "already told in this thread"
     return None
