@@ -4,8 +4,8 @@ An event and its task both keep the message's id. Every key stays as it was, so 
 """
 
 import secrets
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -18,193 +18,255 @@ down_revision = "0002"
 _REBUILT = ("findings", "reviews", "readings", "turns", "effects", "steps", "pace")  # Children come first.
 _GONE = ("posts", "deliveries", "spool", "messages")
 _JSON = sa.JSON(none_as_null=True)
-_BATCH = 500
+_IN_BATCHES = {"yield_per": 200}
+_UNSENT = ("ready", "sending")
 
 
 def upgrade() -> None:
     db, at = op.get_bind(), datetime.now(UTC).replace(tzinfo=None)
     old, new = sa.MetaData(), sa.MetaData()
     old.reflect(db)
+    for row in db.execute(old.tables["spool"].select().order_by("id"), execution_options=_IN_BATCHES):
+        _unspool(db, old.tables, row.key, *msgspec.msgpack.decode(row.arrival))
     for name in _REBUILT:  # Their rows wait in plain copies, so that the names of their indexes are free.
         op.execute(f"CREATE TABLE old_{name} AS SELECT * FROM {name}")
-        sa.Table(f"old_{name}", old, *(sa.Column(c.name, c.type) for c in old.tables[name].c))
         op.drop_table(name)
     op.drop_index("edits_and_deletions")
     _define_tables(new)
     new.create_all(db)
 
-    _move_events(db, old.tables, new.tables)
+    _move_events(db, at)
     _move_tasks(db, old.tables, new.tables, at)
     _move_effects(db, old.tables, new.tables, at)
     _move_the_rest(db)
-    _move_spool(db, old.tables, new.tables, at)
     for name in (*(f"old_{name}" for name in _REBUILT), *_GONE):
         op.drop_table(name)
 
 
-def _move_events(db: sa.Connection, old: Any, new: Any) -> None:
+def _unspool(db: sa.Connection, old: Any, key: str, message: Any, source: str, delivery: Any) -> None:
+    """Files a spooled delivery in the old tables, as the last release would have."""
+    messages, deliveries = old["messages"], old["deliveries"]
+    at = _in_utc(delivery["received_at"])
+    thread_id, has_lost_text = _thread(db, old, message["thread"], at)
+    if known := db.scalar(sa.select(messages.c.id).where(messages.c.key == key)):
+        delivery["dropped"] = "seen before"
+    else:
+        same = ("kind", "node_id", "url", "body", "lane", "hunk", "transferred", "revision")
+        row = {
+            **{name: message[name] for name in same if message.get(name) is not None},
+            **{f"author_{name}": value for name, value in message["author"].items()},
+            **dict.fromkeys(("version", "attempts", "failures", "crashes"), 0),
+            "state": "stored",
+            "stage": "decide",
+            "forgotten": False,
+            "stored_at": at,
+            "due_at": at,
+            "key": key,
+            "thread_id": thread_id,
+            "github_id": message["id"],
+            "created_at": _in_utc(message["created_at"]),
+            "source": source,
+        }
+        known = db.scalar(messages.insert().returning(messages.c.id), row)
+    # A redelivery has the same id. It replaces the first only if that one carried no message.
+    same_id = deliveries.c.id == delivery["id"]
+    db.execute(deliveries.delete().where(same_id, deliveries.c.message_id.is_(None)))
+    if not db.scalar(sa.select(deliveries.c.id).where(same_id)):
+        payload = None if has_lost_text else delivery["payload"]
+        db.execute(
+            deliveries.insert(), delivery | {"message_id": known, "received_at": at, "payload": payload}
+        )
+
+
+def _thread(db: sa.Connection, old: Any, thread: Any, at: datetime) -> tuple[int, bool]:
+    """Returns the id of a spooled delivery's thread, and whether text was erased from it."""
+    threads, repos, repo = old["threads"], old["repos"], thread["repo"]
+    place = (threads.c.repo_id == repo["id"], threads.c.number == thread["number"])
+    if known := db.execute(threads.select().where(*place)).first():
+        return known.id, bool(known.blank or known.removed_at)
+    if not db.scalar(sa.select(repos.c.id).where(repos.c.id == repo["id"])):
+        named = {name: repo[name] for name in ("id", "name", "private")}
+        db.execute(repos.insert(), named | {"lower_name": repo["name"].lower(), "named_at": at})
+    row = {
+        **{name: thread[name] for name in ("number", "is_pull", "title")},
+        **{f"opener_{name}": value for name, value in thread["author"].items()},
+        "repo_id": repo["id"],
+        "opening": thread["body"],
+        "updated_at": _in_utc(thread["updated_at"]),
+        "active_at": at,
+    }
+    fresh = {"confidential": False, "summary_to": 0, "blank": False}
+    return db.execute(threads.insert().returning(threads.c.id), row | fresh).scalar_one(), False
+
+
+def _move_events(db: sa.Connection, at: datetime) -> None:
     """A review that was requested posed as a message. It becomes a task with no event of its own."""
     same = (
-        "id, key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot, body,"
-        " lane, hunk, transferred, revision, created_at, source, stored_at, action, reason, role, forgotten,"
-        " version"
+        "key, thread_id, kind, github_id, node_id, url, author_login, author_id, author_is_bot, body, lane,"
+        " hunk, transferred, revision, created_at, source, stored_at, reason, role, forgotten, version"
     )
-    has_task = "(action = 'answer' OR (action = 'refuse' AND state <> 'ignored'))"
-    op.execute(
-        f"INSERT INTO events ({same}, failures, moved_at, state, error, due_at) SELECT {same}, 0, stored_at,"
+    has_task = (
+        "m.action = 'answer' OR (m.action = 'refuse' AND state <> 'ignored'"
+        " AND EXISTS (SELECT 1 FROM posts WHERE posts.message_id = m.id))"
+    )
+    # A payload now ages with its event, so one that came with a late duplicate would never be erased.
+    payload = (
+        "SELECT payload FROM deliveries WHERE message_id = m.id AND payload IS NOT NULL"
+        " AND stored_at > :at AND coalesce(m.action, '') NOT IN ('note', 'ignore') LIMIT 1"
+    )
+    _execute(
+        db,
+        f"INSERT INTO events ({same}, id, action, failures, moved_at, state, error, due_at,"
+        " delivery_id, delivery_event, delivery_action, payload)"
+        f" SELECT {same}, m.id, m.action, 0, stored_at,"
         f" CASE WHEN {has_task} THEN 'decided' ELSE state END,"
         f" CASE WHEN {has_task} THEN NULL ELSE error END,"
-        f" CASE WHEN {has_task} THEN NULL ELSE due_at END"
-        " FROM messages WHERE kind <> 'request'"
+        f" CASE WHEN {has_task} THEN NULL ELSE due_at END, d.id, d.event, d.action, ({payload})"
+        " FROM messages AS m LEFT JOIN deliveries AS d ON d.message_id = m.id AND dropped IS NULL"
+        " WHERE kind <> 'request'",
+        at - timedelta(days=7),
     )
     _continue_ids(db, "events", "id")
-    for delivery in _rows(db, old["deliveries"], "id"):
-        _add_delivery(db, new, delivery, delivery["message_id"])
-
-
-def _add_delivery(db: sa.Connection, new: Any, delivery: Any, event_id: int | None) -> None:
-    events = new["events"]
-    if event_id and delivery["payload"]:
-        db.execute(events.update().where(events.c.id == event_id).values(payload=delivery["payload"]))
-    if event_id and not delivery["dropped"]:
-        facts = {f"delivery_{name}": delivery[name] for name in ("id", "event", "action")}
-        db.execute(events.update().where(events.c.id == event_id).values(facts))
-        return
-    dropped = new["dropped_deliveries"]
-    db.execute(dropped.delete().where(dropped.c.id == delivery["id"]))
-    facts = {name: delivery[name] for name in ("id", "event", "action", "repo", "received_at")}
-    db.execute(dropped.insert(), facts | {"dropped": delivery["dropped"] or "", "event_id": event_id})
+    same = "id, event, action, repo, received_at, dropped"
+    op.execute(
+        f"INSERT INTO dropped_deliveries ({same}, event_id)"
+        f" SELECT {same}, message_id FROM deliveries WHERE dropped IS NOT NULL"
+    )
 
 
 def _move_tasks(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
-    messages, posts = old["messages"], old["posts"]
+    messages, posts, threads, asker = old["messages"], old["posts"], old["threads"], old["messages"].alias()
     # One that was edited can have lost its verdict, and still own a turn, a review or a write.
-    owners = [old[f"old_{name}"].c.message_id for name in ("turns", "readings", "reviews", "effects")]
-    has_rows = [messages.c.id.in_(sa.select(column)) for column in (*owners, old["old_effects"].c.decided_in)]
-    has_posts = messages.c.id.in_(sa.select(posts.c.message_id).where(posts.c.purpose != "refusal"))
-    ids = sa.select(messages.c.id).where(
-        sa.or_(messages.c.action == "answer", messages.c.kind == "request", has_posts, *has_rows)
+    owners = sa.text(
+        "SELECT id FROM messages WHERE action = 'answer' OR kind = 'request'"
+        " UNION SELECT message_id FROM posts WHERE purpose <> 'refusal'"
+        " UNION SELECT decided_in FROM old_effects"
+        + "".join(
+            f" UNION SELECT message_id FROM old_{t}" for t in ("turns", "readings", "reviews", "effects")
+        )
+    ).columns(id=sa.Integer)
+    post = (posts.c[name].label(f"post_{name}") for name in ("key", "purpose", "state", "sent_at"))
+    rows = (
+        sa.select(messages, threads.c.is_pull, asker.c.id.label("asked_in"), *post)
+        .join_from(messages, threads)
+        .outerjoin(asker, (messages.c.kind == "request") & (asker.c.key == messages.c.node_id))
     )
-    for message in _rows(db, messages, "id", db.scalars(ids).all()):
-        db.execute(new["tasks"].insert(), _task(db, old, message, at))
+    own = posts.c.message_id == messages.c.id
+    asked = rows.outerjoin(posts, own & messages.c.state.in_(_UNSENT) & posts.c.state.in_(_UNSENT))
+    _copy(db, asked.where(messages.c.id.in_(owners)), new["tasks"], lambda row: _task(row, at))
     _continue_ids(db, "tasks", "id")
-
-    for post in db.execute(posts.select().where(posts.c.purpose == "refusal")).mappings().all():
-        message = db.execute(messages.select().where(messages.c.id == post["message_id"])).mappings().one()
-        state = {"sending": "ready"}.get(post["state"], post["state"])
-        if state == "ready" and message["due_at"] is None:
-            state = "stopped"
-        refusal = {
-            "key": post["key"].removeprefix("refusal:"),
-            "kind": "refusal",
-            "in_line": False,
-            "arguments": None,
-            "report": None,
-            "reply_key": post["key"],
-            "state": state,
-            "due_at": message["due_at"] if state == "ready" else None,
-            "moved_at": post["sent_at"] or message["stored_at"],
-        }
-        row = _task(db, old, message, at) | refusal
-        db.execute(new["tasks"].insert(), {name: value for name, value in row.items() if name != "id"})
+    refused = rows.join(posts, own).where(posts.c.purpose == "refusal")
+    _copy(db, refused, new["tasks"], lambda row: _refusal(row, at))
 
 
-def _task(db: sa.Connection, old: Any, message: Any, at: datetime) -> dict[str, Any]:
-    messages, posts = old["messages"], old["posts"]
-    is_request, state, due_at = message["kind"] == "request", message["state"], message["due_at"]
-    if not is_request and message["action"] != "answer":
+def _task(message: Any, at: datetime) -> dict[str, Any]:
+    is_request, state, due_at, reply_key = message.kind == "request", message.state, message.due_at, None
+    if state == "ignored" or not (is_request or message.action == "answer"):
         state, due_at = "stopped", None
-    reply_key = None
-    if state in ("ready", "sending"):
-        unsent = (posts.c.message_id == message["id"], posts.c.state.in_(["ready", "sending"]))
-        post = db.execute(posts.select().where(*unsent)).mappings().one()
+    elif state in ("stored", "waiting"):
+        state = "decided"
+    elif state in _UNSENT:
         # A task that has yet to tell of its wait for the budget does so when it next runs into that.
-        state, reply_key = ("deferred", None) if post["purpose"] == "delay" else ("ready", post["key"])
-    asked_in = sa.select(messages.c.id).where(
-        messages.c.key == message["node_id"], messages.c.kind != "request"
-    )
+        state, reply_key = (
+            ("deferred", None) if message.post_purpose == "delay" else ("ready", message.post_key)
+        )
+    same = "id key thread_id lane stored_at role report version attempts failures crashes error forgotten"
     return {
-        **{name: message[name] for name in ("id", "key", "thread_id", "lane", "stored_at", "role", "report")},
-        **{
-            name: message[name]
-            for name in ("version", "attempts", "failures", "crashes", "error", "forgotten")
-        },
-        **_work(db, old, message),
-        "event_id": db.scalar(asked_in) if is_request else message["id"],
-        "source": message["source"] if is_request else None,
-        "principal": "operator" if message["author_id"] == -2 else "person",
-        "login": message["author_login"],
-        "user_id": message["author_id"],
-        "asked_at": message["created_at"],
-        "asked_id": message["github_id"],
-        "state": "decided" if state in ("stored", "waiting") else "stopped" if state == "ignored" else state,
+        **{name: getattr(message, name) for name in same.split()},
+        **_work(message),
+        "event_id": message.asked_in if is_request else message.id,
+        "source": message.source if is_request else None,
+        "principal": "operator" if message.author_id == -2 else "person",
+        "login": message.author_login,
+        "user_id": message.author_id,
+        "asked_at": message.created_at,
+        "asked_id": message.github_id,
+        "state": state,
         "due_at": due_at,
-        "moved_at": at if due_at else message["stored_at"],
+        "moved_at": at if due_at else message.stored_at,
         "reply_key": reply_key,
     }
 
 
-def _work(db: sa.Connection, old: Any, message: Any) -> dict[str, Any]:
-    commands = [[command["name"], command["words"]] for command in message["commands"] or ()]
-    question = not commands if message["question"] is None else message["question"]
-    in_line = message["stage"] == "answer" or message["state"] == "deferred" or bool(message["attempts"])
-    threads = old["threads"]
+def _work(message: Any) -> dict[str, Any]:
+    commands = [[command["name"], command["words"]] for command in message.commands or ()]
+    question = not commands if message.question is None else message.question
     only_review = {name for name, _ in commands} == {"review"} and not question
-    if message["kind"] in ("request", "labeled") or (
-        only_review
-        and message["role"] in ("admin", "member")
-        and db.scalar(sa.select(threads.c.is_pull).where(threads.c.id == message["thread_id"]))
-    ):
+    may_review = message.role in ("admin", "member") and message.is_pull
+    if message.kind in ("request", "labeled") or (only_review and may_review):
         return {"kind": "review", "in_line": True, "arguments": None}
     if question and not commands:
-        return {"kind": "turn", "in_line": in_line or message["due_at"] is not None, "arguments": None}
-    return {"kind": "commands", "in_line": in_line, "arguments": {"commands": commands, "question": question}}
+        return {"kind": "turn", "in_line": True, "arguments": None}
+    arguments = {"commands": commands, "question": question}
+    return {"kind": "commands", "in_line": message.stage == "answer", "arguments": arguments}
+
+
+def _refusal(message: Any, at: datetime) -> dict[str, Any]:
+    state, due_at = message.post_state, None
+    if state in _UNSENT:
+        state, due_at = ("ready", message.due_at) if message.state in _UNSENT else ("stopped", None)
+    task = {name: value for name, value in _task(message, at).items() if name != "id"}
+    return task | {
+        "kind": "refusal",
+        "in_line": False,
+        "arguments": None,
+        "report": None,
+        "key": message.post_key.removeprefix("refusal:"),
+        "reply_key": message.post_key,
+        "state": state,
+        "due_at": due_at,
+        "moved_at": message.post_sent_at or message.stored_at,
+    }
 
 
 def _move_effects(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
-    effects, tasks = new["effects"], new["tasks"]
-    for effect in _rows(
+    same = ", ".join(c.name for c in old["effects"].c if c.name not in ("message_id", "sends"))
+    _execute(
         db,
-        old["old_effects"],
-        "position",
-    ):
-        kept = {name: value for name, value in effect.items() if name not in ("message_id", "sends")}
-        db.execute(
-            effects.insert(),
-            kept | {"task_id": effect["message_id"], "moved_at": at, "failures": 0, "retell": False},
-        )
+        f"INSERT INTO effects ({same}, task_id, moved_at, failures, retell)"
+        f" SELECT {same}, message_id, :at, 0, FALSE FROM old_effects",
+        at,
+    )
     _continue_ids(db, "effects", "position")
 
-    messages, threads, repos = old["messages"], old["threads"], old["repos"]
-    asked = sa.select(messages, threads.c.number, repos.c.name).select_from(
-        messages.join(threads).join(repos)
+    posts, messages, threads, repos, tasks = (
+        *(old[name] for name in ("posts", "messages", "threads", "repos")),
+        new["tasks"],
     )
-    for post in _rows(db, old["posts"], "id"):
-        message = db.execute(asked.where(messages.c.id == post["message_id"])).mappings().one()
-        refusal = sa.select(tasks.c.id).where(tasks.c.key == post["key"].removeprefix("refusal:"))
-        is_unsent = post["state"] in ("ready", "sending")
-        is_void = is_unsent and message["due_at"] is None  # Its message was stopped.
-        place = {"repo": message["name"], "number": message["number"], "lane": message["lane"]}
-        reply = {
-            "id": secrets.token_hex(16),
-            "key": post["key"],
-            "task_id": db.scalar(refusal) if post["purpose"] == "refusal" else message["id"],
-            "thread_id": message["thread_id"],
-            "thread": f"{message['name']}#{message['number']}",
-            "asker": message["author_login"],
-            "tool": post["purpose"],
-            "kind": "Reply",
-            "arguments": place | {"body": post["body"], "asked_at_url": message["url"]},
-            "state": "failed" if is_void else post["state"],
-            "outcome": post["url"] or (None if post["purpose"] == "notice" else message["error"]),
-            "created_at": message["stored_at"],
-            "sent_at": post["sent_at"],
-            "due_at": message["due_at"] if is_unsent else None,
-            "moved_at": at,
-            "retell": bool(post["retell"]),
-        }
-        flags = {"at_home": True, "admins_only": False, "shown": False, "queued": False}
-        db.execute(effects.insert(), reply | flags | {"version": 0, "failures": 0})
+    asked = messages.c["thread_id", "lane", "author_login", "stored_at", "due_at", "error"]
+    is_refusal = (posts.c.purpose == "refusal") & (tasks.c.key == sa.func.substr(posts.c.key, 9))
+    rows = (
+        sa.select(posts, *asked, messages.c.url.label("asked_at_url"), threads.c.number, repos.c.name)
+        .add_columns(sa.func.coalesce(tasks.c.id, messages.c.id).label("task_id"))
+        .select_from(posts.join(messages).join(threads).join(repos).outerjoin(tasks, is_refusal))
+    )
+    _copy(db, rows.order_by(posts.c.id), new["effects"], lambda row: _reply(row, at))
+
+
+def _reply(post: Any, at: datetime) -> dict[str, Any]:
+    is_unsent = post.state in _UNSENT
+    place = {"repo": post.name, "number": post.number, "lane": post.lane}
+    return {
+        **{name: getattr(post, name) for name in ("key", "task_id", "thread_id", "sent_at")},
+        "at_home": True,
+        "admins_only": False,
+        "shown": False,
+        "queued": False,
+        "version": 0,
+        "failures": 0,
+        "id": secrets.token_hex(16),
+        "thread": f"{post.name}#{post.number}",
+        "asker": post.author_login,
+        "tool": post.purpose,
+        "kind": "Reply",
+        "arguments": place | {"body": post.body, "asked_at_url": post.asked_at_url},
+        "state": "failed" if is_unsent and post.due_at is None else post.state,  # Its message was stopped.
+        "outcome": post.url or (None if post.purpose == "notice" else post.error),
+        "created_at": post.stored_at,
+        "due_at": post.due_at if is_unsent else None,
+        "moved_at": at,
+        "retell": bool(post.retell),
+    }
 
 
 def _move_the_rest(db: sa.Connection) -> None:
@@ -234,65 +296,17 @@ def _move_the_rest(db: sa.Connection) -> None:
         )
 
 
-def _move_spool(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
-    events = new["events"]
-    for row in _rows(db, old["spool"], "id"):
-        message, source, delivery = msgspec.msgpack.decode(row["arrival"])
-        delivery["received_at"] = _in_utc(delivery["received_at"])
-        thread_id, has_lost_text = _thread(db, old, message["thread"], at)
-        if event_id := db.scalar(sa.select(events.c.id).where(events.c.key == row["key"])):
-            _add_delivery(db, new, delivery | {"dropped": "seen before", "payload": None}, event_id)
-            continue
-        event = {
-            **{
-                name: message.get(name)
-                for name in ("kind", "node_id", "url", "body", "lane", "hunk", "revision")
-            },
-            **{f"author_{name}": value for name, value in message["author"].items()},
-            **dict.fromkeys(("stored_at", "due_at", "moved_at"), delivery["received_at"]),
-            "key": row["key"],
-            "thread_id": thread_id,
-            "github_id": message["id"],
-            "transferred": message["transferred"],
-            "created_at": _in_utc(message["created_at"]),
-            "source": source,
-        }
-        fresh = {"state": "stored", "version": 0, "failures": 0, "forgotten": False}
-        event_id = db.execute(events.insert().returning(events.c.id), event | fresh).scalar_one()
-        _add_delivery(db, new, delivery | ({"payload": None} if has_lost_text else {}), event_id)
-
-
-def _thread(db: sa.Connection, old: Any, thread: Any, at: datetime) -> tuple[int, bool]:
-    """Returns the id of a spooled delivery's thread, and whether text was erased from it."""
-    threads, repos, repo = old["threads"], old["repos"], thread["repo"]
-    place = (threads.c.repo_id == repo["id"], threads.c.number == thread["number"])
-    if known := db.execute(threads.select().where(*place)).first():
-        return known.id, bool(known.blank or known.removed_at)
-    if not db.scalar(sa.select(repos.c.id).where(repos.c.id == repo["id"])):
-        named = {name: repo[name] for name in ("id", "name", "private")}
-        db.execute(repos.insert(), named | {"lower_name": repo["name"].lower(), "named_at": at})
-    row = {
-        **{name: thread[name] for name in ("number", "is_pull", "title")},
-        **{f"opener_{name}": value for name, value in thread["author"].items()},
-        "repo_id": repo["id"],
-        "opening": thread["body"],
-        "updated_at": _in_utc(thread["updated_at"]),
-        "active_at": at,
-    }
-    fresh = {"confidential": False, "summary_to": 0, "blank": False}
-    return db.execute(threads.insert().returning(threads.c.id), row | fresh).scalar_one(), False
-
-
 def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None)
 
 
-def _rows(db: sa.Connection, table: sa.Table, key: str, keys: Any = None) -> Iterator[Any]:
-    """Reads a table's rows, or those with some keys, in order and a batch at a time."""
-    keys = sorted(db.scalars(sa.select(table.c[key])) if keys is None else keys)
-    for start in range(0, len(keys), _BATCH):
-        batch = table.select().where(table.c[key].in_(keys[start : start + _BATCH])).order_by(table.c[key])
-        yield from map(dict, db.execute(batch).mappings().all())
+def _execute(db: sa.Connection, statement: str, at: datetime) -> None:
+    db.execute(sa.text(statement).bindparams(sa.bindparam("at", at, sa.DateTime)))
+
+
+def _copy(db: sa.Connection, query: Any, table: sa.Table, convert: Callable[[Any], dict[str, Any]]) -> None:
+    for rows in db.execute(query, execution_options=_IN_BATCHES).partitions():
+        db.execute(table.insert(), [convert(row) for row in rows])
 
 
 def _continue_ids(db: sa.Connection, table: str, column: str) -> None:
