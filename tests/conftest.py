@@ -1,10 +1,7 @@
 import gc
-import io
 import os
-import subprocess
-import tarfile
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 import time_machine
@@ -14,10 +11,11 @@ from bench.services import Postgres
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
 from ghconv.practice import PracticeGitHub, PracticeModel
-from ghconv.practice.serving import GHCONV
 from tests import openapi, shortcuts
+from tests.released import FORMAT_0001, Release
 from tests.team import Team
 
+pytest.register_assert_rewrite("tests.upgrading")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
 
@@ -118,13 +116,6 @@ def store_in_postgres(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def released(team):
-    """Runs a command of the release that wrote store format 0001, on the team's settings and store."""
-    archive = subprocess.run(
-        ["git", "archive", "cf34c24", "ghconv"], cwd=Path(__file__).parents[1], capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("the release is not in this checkout's history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(team.folder / "release", filter="data")
-    environment = os.environ | {"PYTHONPATH": str(team.folder / "release")}
-    return lambda *words: subprocess.run([*GHCONV, *words], env=environment, check=True, capture_output=True)
+    """The release that wrote store format 0001, on the team's settings and store."""
+    with closing(Release(team, FORMAT_0001)) as release:
+        yield release

@@ -1,28 +1,23 @@
 """A store that an earlier release really wrote opens whole."""
 
-from ghconv.practice.model import call
+from tests.upgrading import Upgrade, name
 
 
-def test_sessions_and_approvals_go_on_and_old_text_can_be_taken_back(team, released):
-    team.configure(autonomy="ask")
-    released("sweep")
-    other = team.github.open(team.repo, "bob", "Another")
-    note, elsewhere = team.say("bob", "The word is xylophone"), team.say("bob", "It is kumquat", other)
-    team.script(
-        call("github_get_comments", number=2), call("github_create_issue", title="New"), then="Asked."
-    )
-    team.say("alice", "@helper first")
-    released("sweep")
-    team.github.take_hooks()
-
-    team.model.script = lambda prompt: "Fine."
-    team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
+def test_all_that_a_team_is_in_the_middle_of_goes_on_and_so_does_a_backup(team, released, later):
+    """It is one test, since the release is slow to write the store. The stories are in `upgrading.py`."""
+    upgrade = Upgrade(team, released, later)
+    upgrade.begin()
+    released("backup", backup := team.folder / "backup.db")
+    upgrade.compare()
     assert (team.state / "ghconv.db.0001.bak").exists()
-    team.ask("alice", "@helper second")
-    told = team.model.prompts[-1].text
-    assert (team.repo.threads[-1].title, told.count("xylophone"), told.count("kumquat")) == ("New", 1, 1)
+    upgrade.finish()
+    assert not any(word in team.on_disk() for word in (b"xylophone", b"kumquat", b"marzipan"))
 
-    for comment in (elsewhere, note):
-        team.github.delete(comment, "bob")
-        team.hear()
-        assert comment.body.split()[-1].encode() not in team.on_disk()
+    # The backup does not know what was written since, so only the markers keep that from being written again.
+    written, forgotten = upgrade.written(), team.repo.threads[1]
+    assert team.cli("sessions", "forget", name(forgotten), "--yes").code == 0
+    assert team.cli("restore", backup, "--yes").code == 0
+    assert not any(message["body"] for message in team.messages(forgotten))
+    assert len(team.approvals()) == 1
+    team.work()
+    assert upgrade.written() == written

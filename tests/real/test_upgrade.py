@@ -2,9 +2,25 @@
 
 import pytest
 
+from ghconv.db.postgres import Postgres
+from ghconv.db.sqlite import Sqlite
 from tests.team import SECRET
+from tests.upgrading import Upgrade
 
 pytestmark = pytest.mark.real
+
+
+def test_all_that_a_team_is_in_the_middle_of_goes_on(team, released, later, postgres, monkeypatch):
+    released.keep_store_in(url := postgres.new_database())
+    monkeypatch.setattr(
+        "ghconv.db.opening.Sqlite", lambda path: Postgres(url) if path.parent == team.state else Sqlite(path)
+    )
+    team.state.mkdir()
+    (team.state / "ghconv.db").touch()  # Without it, `why` would not look for a store.
+    upgrade = Upgrade(team, released, later)
+    upgrade.begin()
+    upgrade.compare()
+    upgrade.finish()
 
 
 def test_a_session_goes_on_and_its_old_text_can_be_taken_back(team, released, postgres, temporal):
