@@ -29,9 +29,9 @@ EVENTS = f"""{COUNTING} INSERT INTO events (
     hex(randomblob(100)), 0, {AT}, 'webhook', {AT}, 'decided', 'answer', 'a member asked',
     1, 0, 0, {AT} FROM n"""
 TASKS = """INSERT INTO tasks (
-    key, kind, in_line, thread_id, event_id, principal, login, user_id, asked_at, asked_id, stored_at,
+    key, kind, serial, urgent, thread_id, event_id, principal, login, user_id, asked_at, asked_id, stored_at,
     attempts, crashes, forgotten, state, version, failures, moved_at
-) SELECT key, 'turn', 1, thread_id, id, 'person', 'alice', 1, created_at, github_id, stored_at,
+) SELECT key, 'turn', 1, 0, thread_id, id, 'person', 'alice', 1, created_at, github_id, stored_at,
     1, 0, 0, 'done', 4, 0, moved_at FROM events"""
 
 
@@ -59,7 +59,7 @@ async def compare(rig):
         rig.github.comment(thread, "alice", "An aside")
         assert not (await app.sweeper.sweep()).failures
         await tidy(app)
-        await app.work_off(Scope(stages=(Stage.DECIDE,)))
+        await app.drain(Scope(stages=(Stage.DECIDE,)))
 
     async def sessions_list(app):
         assert len(await Sessions(app.database).recent(101, everything=False)) == 101

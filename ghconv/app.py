@@ -113,7 +113,7 @@ class App:
     def settings(self) -> Settings:
         return self.live.current
 
-    async def work_off(self, scope: Scope) -> None:
+    async def drain(self, scope: Scope) -> None:
         """Does what is stored and due now, or waits while another process does it."""
         await Queue(self.database).follow_clock()
         try:

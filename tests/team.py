@@ -142,7 +142,7 @@ class Team:
                         await client.post(path, content=body, headers=headers) for body, headers in requests
                     ]
                 if work:
-                    await app.work_off(Scope())
+                    await app.drain(Scope())
                 return answers
 
         log_to_stderr("info")

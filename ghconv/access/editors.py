@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import structlog
 from sqlalchemy import Connection, bindparam, select
 
-from ghconv.db.database import Database, Section, reads
+from ghconv.db.database import Database, Queries, reads
 from ghconv.db.tables import events, threads
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Kind, Message, text_digest
@@ -34,7 +34,7 @@ class KnownEdit:
     digest: str
 
 
-class Editors(Section):
+class Editors(Queries):
     def __init__(self, database: Database, github: GitHub) -> None:
         super().__init__(database)
         self._github = github

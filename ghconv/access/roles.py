@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Collection
 from sqlalchemy import Connection, delete, select
 
 from ghconv.cache import Cache
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import logins
 from ghconv.db.upsert import upsert
 from ghconv.domain.errors import GitHubError
@@ -17,7 +17,7 @@ from ghconv.settings import Policy
 _VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
 
 
-class Identities(Section):
+class Identities(Queries):
     @reads
     def pinned_ids(self, db: Connection) -> dict[str, int]:
         return {row.login: row.user_id for row in db.execute(select(logins))}

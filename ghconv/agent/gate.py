@@ -79,7 +79,7 @@ class Gate:
         if not effect.waits_because and (effect := await self.outbox.send(effect)).due_at:
             # Told of a failure, the model would ask again in other words, and the write could be doubled.
             why = effect.outcome or f"{effect.tool} is not confirmed yet"
-            raise PostponedError(why, effect.due_at, effect.tries.troubled_since)
+            raise PostponedError(why, effect.due_at, effect.tries.outage_since)
         return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import THREAD
 from ghconv.db.tables import effects, threads, turns
 from ghconv.db.upsert import upsert
 from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
-from ghconv.engine.transitions import check_held
+from ghconv.engine.transitions import check_version
 
 _THREAD = select(threads).where(threads.c.id == THREAD)
 _FINISHED = (
@@ -27,7 +27,7 @@ _TRANSCRIPT = select(turns.c.transcript).where(
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
 
 
-class History(Section):
+class History(Queries):
     @reads
     def memory(self, db: Connection, thread_id: int) -> Memory:
         thread = db.execute(_THREAD, {"thread": thread_id}).first()
@@ -46,13 +46,13 @@ class History(Section):
 
     @writes
     def checkpoint(self, db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
-        check_held(db, task)
+        check_version(db, task)
         _save(db, task, transcript, heard, None)
 
     @writes
     def summarise(self, db: Connection, task: Task, summary: str) -> None:
         """Lets a summary stand for all finished turns from now on. They are kept, for `sessions show`."""
-        check_held(db, task)
+        check_version(db, task)
         summarised = {"summary": summary, "summary_to": db.scalar(_LAST, {"thread": task.thread_id})}
         db.execute(update(threads).where(threads.c.id == task.thread_id).values(summarised))
 

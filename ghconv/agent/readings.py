@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import readings, repos, tasks
 from ghconv.db.threads import name_repos
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
-from ghconv.engine.transitions import check_held
+from ghconv.engine.transitions import check_version
 from ghconv.redaction import redact
 
 _ADD = readings.insert()
@@ -24,17 +24,17 @@ _ELSEWHERE = (
 )
 
 
-class Readings(Section):
+class Readings(Queries):
     @writes
     def add(self, db: Connection, turn: Task, texts: Collection[Message]) -> None:
         """Records texts before the model sees them."""
-        check_held(db, turn)
+        check_version(db, turn)
         name_repos(db, {text.thread.repo for text in texts} - {turn.thread.repo})
         add_readings(db, turn, texts, self.database.secrets())
 
     @writes
     def add_titles(self, db: Connection, turn: Task, listed: Iterable[Thread]) -> None:
-        check_held(db, turn)
+        check_version(db, turn)
         titles = ((thread, f"{Kind.OPENED}:{thread.key}", thread.title) for thread in listed)
         _add(db, turn, titles, self.database.secrets(), title_only=True)
 

@@ -7,7 +7,7 @@ from typing import Literal
 from sqlalchemy import Connection, bindparam, case, func, select, update
 
 from ghconv.agent.budget import output_allowed
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
 from ghconv.db.tables import spend, tasks
 from ghconv.domain.clock import now
@@ -33,7 +33,7 @@ _ADD = spend.insert().returning(spend.c.id)
 _SETTLE = update(spend).where(spend.c.id == bindparam("call"))
 
 
-class Spend(Section):
+class Spend(Queries):
     @writes
     def reserve(
         self, db: Connection, account: Account, model: str, limits: Totals, need: CallEstimate

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select, update
 from ghconv.access import permits
 from ghconv.access.access import Access
 from ghconv.approvals.showing import shown
-from ghconv.db.database import Section, writes
+from ghconv.db.database import Queries, writes
 from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
@@ -19,11 +19,11 @@ from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import IS_WAITING, Effects
-from ghconv.engine.transitions import check_held
+from ghconv.engine.transitions import check_version
 from ghconv.settings import Settings
 
 
-class Approvals(Section):
+class Approvals(Queries):
     async def decide(
         self, settings: Settings, effect_id: str, *, approve: bool, command: Task | None = None
     ) -> Effect:
@@ -60,7 +60,7 @@ class Approvals(Section):
     def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
         """Returns whether this was the decision. Of two people at once, one makes it."""
         if command:
-            check_held(db, command)
+            check_version(db, command)
         decision: dict[str, Any] = {
             "decided_by": by,
             "decided_in": command and command.id,

@@ -136,7 +136,7 @@ def retry(
     from ghconv.ops.sessions import Sessions
 
     thread_id = _find(settings, ref).thread_id if ref else None
-    retried, unfinished = options.run(recovery.put_back(settings, thread_id)), []
+    retried, unfinished = options.run(recovery.retry_failed(settings, thread_id)), []
     try:
         unfinished = options.run(recovery.work_on(settings, thread_id), log_level="error") if retried else []
     except (UsageError, GitHubError) as error:

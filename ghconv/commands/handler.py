@@ -83,7 +83,7 @@ class Commands:
 
         said = "\n\n".join([*map(_outcome, report.writes), *report.lines])
         # What ran earlier is told first, and a remark on the comment as a whole last.
-        parts = (task.work.report, said) if task.work.in_line else (said, task.work.report)
+        parts = (task.work.report, said) if task.work.serial else (said, task.work.report)
         text = "\n\n".join(filter(None, parts))
         rest = Orders(tuple(c for c in orders.commands if c not in orders.due), orders.question)
         if rest.commands or rest.question:
@@ -210,9 +210,9 @@ class Commands:
 def _wait_for(write: Effect) -> RetryAt:
     """Waits for a write. It wakes the task when it ends, so the due time here is only a safety net."""
     soon = now() + timedelta(minutes=1)
-    if write.tries.troubled_since:
+    if write.tries.outage_since:
         raise PostponedError(
-            write.outcome or f"{write.tool} is not confirmed yet", soon, write.tries.troubled_since
+            write.outcome or f"{write.tool} is not confirmed yet", soon, write.tries.outage_since
         )
     return RetryAt(soon, "waits for its writes")
 

@@ -44,9 +44,8 @@ class Orders:
         if names == {"review"} and is_permitted and is_pull and not self.question:
             return Work(kind=reviews.KIND, report=report)
         arguments = {"commands": [[c.name, c.words] for c in self.commands], "question": self.question}
-        return Work(
-            kind=KIND, in_line=bool(names) and names <= {*_SERIAL}, arguments=arguments, report=report
-        )
+        serial, urgent = bool(names) and names <= {*_SERIAL}, "forget" in names and role is Role.ADMIN
+        return Work(kind=KIND, serial=serial, urgent=urgent, arguments=arguments, report=report)
 
 
 def reason_not_to_run(command: Command, role: Role | None) -> str | None:

@@ -40,5 +40,5 @@ async def earlier_request_goes_first(
     ]
     await events.append_many(missed, "sweep")
     # The queue is asked anew, since a sweep or a webhook may have brought one while we read the thread.
-    first = await Queue(database).first_in_line(task.thread_id)
+    first = await Queue(database).next_serial(task.thread_id)
     return first is None or first.id != task.id

@@ -14,7 +14,7 @@ from ghconv.domain.errors import StoreError
 P = ParamSpec("P")
 T = TypeVar("T")
 Item = TypeVar("Item")
-S = TypeVar("S", bound="Section")
+S = TypeVar("S", bound="Queries")
 _Queued: TypeAlias = tuple[Callable[[Connection, list[Any]], list[Any]], Any, "asyncio.Future[Any]"]
 
 _LARGEST_BATCH = 200
@@ -92,7 +92,7 @@ def plain_sql(db: Connection, sql: str, values: Any) -> CursorResult[*tuple[Any,
     return db.exec_driver_sql(sql if db.dialect.paramstyle == "qmark" else sql.replace("?", "%s"), values)
 
 
-class Section:
+class Queries:
     """The queries of one part of ghconv.
 
     A method marked `@reads` or `@writes` is written with a connection as its first argument, and is awaited

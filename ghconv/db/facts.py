@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import facts
 from ghconv.db.upsert import upsert
 
@@ -25,7 +25,7 @@ def set_fact(db: Connection, name: str, value: str | None) -> None:
         db.execute(upsert(db, facts, "value"), {"name": name, "value": value})
 
 
-class Facts(Section):
+class Facts(Queries):
     @reads
     def get(self, db: Connection, name: str) -> str | None:
         return get_fact(db, name)

@@ -99,7 +99,7 @@ def to_event(row: AnyRow) -> Event:
         verdict=row.action and Verdict(Action(row.action), row.reason),
         role=row.role and Role(row.role),
         version=row.version,
-        tries=Tries(row.failures, row.troubled_since),
+        tries=Tries(row.failures, row.outage_since),
         error=row.error,
         due_at=row.due_at,
     )
@@ -116,10 +116,17 @@ def find_tasks(db: Connection, *conditions: ColumnElement[bool]) -> list[Task]:
 def to_task(db: Connection, row: AnyRow) -> Task:
     event = to_event(db.execute(_EVENT, {"id": row.event_id}).one()) if row.event_id else None
     account = Person(row.login, row.user_id)
+    work = Work(
+        kind=row.kind,
+        serial=row.serial,
+        urgent=row.urgent,
+        arguments=row.arguments or {},
+        report=row.report or "",
+    )
     return Task(
         id=row.id,
         key=row.key,
-        work=Work(kind=row.kind, in_line=row.in_line, arguments=row.arguments or {}, report=row.report or ""),
+        work=work,
         thread_id=row.thread_id,
         thread=event.message.thread if event else find_thread(db, row.thread_id),
         lane=row.lane,
@@ -131,7 +138,7 @@ def to_task(db: Connection, row: AnyRow) -> Task:
         version=row.version,
         attempts=row.attempts,
         crashes=row.crashes,
-        tries=Tries(row.failures, row.troubled_since),
+        tries=Tries(row.failures, row.outage_since),
         error=row.error,
         due_at=row.due_at,
         reply_key=row.reply_key,
@@ -162,7 +169,7 @@ def to_effect(row: AnyRow) -> Effect:
         shown=row.shown,
         state=EffectState(row.state),
         version=row.version,
-        tries=Tries(row.failures, row.troubled_since),
+        tries=Tries(row.failures, row.outage_since),
         created_at=row.created_at,
         sent_at=row.sent_at,
         due_at=row.due_at,

@@ -104,7 +104,7 @@ def _schedule() -> list[Column[Any]]:
         _required("state", Text),
         _required("version", Integer, default=0),
         _required("failures", Integer, default=0),
-        Column("troubled_since", Moment),
+        Column("outage_since", Moment),
         Column("due_at", Moment),  # A row needs work for as long as it has one.
         _required("moved_at", Moment),  # When it last changed. It shows a clock that was set back since.
     ]
@@ -168,7 +168,8 @@ tasks = Table(
     Column("id", Integer, primary_key=True),
     _required("key", Text),
     _required("kind", Text),
-    _required("in_line", Boolean),
+    _required("serial", Boolean),
+    _required("urgent", Boolean),
     Column("arguments", JSON(none_as_null=True)),
     Column("report", Text),
     _required("thread_id", Integer, ForeignKey("threads.id"), index=True),
@@ -190,7 +191,7 @@ tasks = Table(
     _required("forgotten", Boolean, default=False),
     *_schedule(),
     UniqueConstraint("key", name="one_task_per_key"),
-    _index_where("due_at IS NOT NULL", "open_tasks", "thread_id", "in_line", "due_at"),
+    _index_where("due_at IS NOT NULL", "open_tasks", "thread_id", "serial", "due_at"),
     _index_where("state = 'failed'", "failed_tasks", "state"),
     _index_where("kind = 'refusal'", "refusals", "moved_at"),
 )

@@ -33,10 +33,10 @@ class DeniedError(GhconvError):
 class PostponedError(GhconvError):
     """Work cannot go on yet. It resumes from what is stored."""
 
-    def __init__(self, why: str, until: datetime, troubled_since: datetime | None = None) -> None:
+    def __init__(self, why: str, until: datetime, outage_since: datetime | None = None) -> None:
         super().__init__(why)
         self.until = until
-        self.troubled_since = troubled_since
+        self.outage_since = outage_since
         """When an outage began to hold up the write that it waits for, if one does."""
 
 

@@ -41,7 +41,7 @@ class Tries:
 
     failures: int = 0
     """Outages are not counted here, since there is no cap on their tries."""
-    troubled_since: datetime | None = None
+    outage_since: datetime | None = None
     """When an outage first held it up."""
 
 

@@ -18,8 +18,10 @@ class Work:
 
     kind: str
     """The name under which its handler is wired in `app.py`. It is stored, so it never changes."""
-    in_line: bool = True
+    serial: bool = True
     """Serial work is done one at a time in each thread, in the order asked. Other work is done at once."""
+    urgent: bool = False
+    """Although it is serial, it passes a task that waits for an outage to end."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """Whatever else the handler needs, as JSON."""
     report: str = ""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Table, bindparam, select
 
 from ghconv.agent.readings import readings_of
-from ghconv.db.database import Section, reads
+from ghconv.db.database import Queries, reads
 from ghconv.db.rows import IS_REPLY, AnyQuery, in_pages
 from ghconv.db.tables import effects, events, readings, tasks, threads
 from ghconv.domain.effects import EffectState
@@ -36,7 +36,7 @@ _READ = select(readings.c.id, readings.c.key, readings.c.text).where(
 )
 
 
-class Copies(Section):
+class Copies(Queries):
     async def of(self, thread: Thread) -> list[Copy]:
         """Returns all that the store holds of what was written in a thread, by whichever session."""
         place, opening = _place(thread), f"{Kind.OPENED}:{thread.key}"

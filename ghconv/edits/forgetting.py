@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, delete, null, select, update
 
 from ghconv.agent.history import clear_history
 from ghconv.agent.readings import readings_of
-from ghconv.db.database import Database, Section, writes
+from ghconv.db.database import Database, Queries, writes
 from ghconv.db.facts import UNSCRUBBED, set_fact
 from ghconv.db.rows import IS_REPLY, find_events, find_tasks, find_thread
 from ghconv.db.tables import effects, events, readings, steps, tasks, threads
@@ -17,10 +17,10 @@ from ghconv.domain.threads import Thread
 from ghconv.edits.erasing import erase_from_turns, sources_of
 from ghconv.edits.removal import distinctive, pieces_of
 from ghconv.engine.tasks import stop_task
-from ghconv.engine.transitions import check_held, move_event
+from ghconv.engine.transitions import check_version, move_event
 
 
-class Forgetting(Section):
+class Forgetting(Queries):
     def __init__(self, database: Database, erasers: Sequence[Callable[[Connection, int], None]]) -> None:
         """`erasers` are given a thread's id, and erase what other features keep of it."""
         super().__init__(database)
@@ -35,7 +35,7 @@ class Forgetting(Section):
     def erase(self, db: Connection, thread_id: int, cause: Task | Event | None) -> None:
         """Erases a session, but spares what asked for this and whatever was written after that."""
         if cause:
-            check_held(db, cause)
+            check_version(db, cause)
         spared = cause.event if isinstance(cause, Task) else cause
         thread = find_thread(db, thread_id)
         spared_tasks = _erase_events_and_tasks(db, thread_id, spared)

@@ -9,7 +9,7 @@ from itertools import chain
 import structlog
 from sqlalchemy import Connection, delete, null, select, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import UNSCRUBBED, get_fact, set_fact
 from ghconv.db.rows import find_events, find_tasks, is_thread
 from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
@@ -33,7 +33,7 @@ log = structlog.get_logger()
 _MOST_ATTEMPTS = 3
 
 
-class Revisions(Section):
+class Revisions(Queries):
     async def revise(
         self, thread: Thread, key: str, current: Message | None, at: datetime, running: int | None
     ) -> bool:
@@ -164,7 +164,7 @@ def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> b
     """Returns whether a task has got too far to begin again with the new text, or has no need to."""
     has_written = db.scalar(select(effects.c.id).where(effects.c.decided_in == task.id))
     has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
-    commands_have_run = task.work.report and task.work.in_line
+    commands_have_run = task.work.report and task.work.serial
     may_go_on = task.state is TaskState.READY or (task.state is TaskState.RUNNING and has_only_grown)
     return bool(may_go_on or has_written or has_reviewed or commands_have_run)
 
@@ -180,5 +180,5 @@ def _restart_preparations(db: Connection, thread: Thread, running: int | None) -
     """Makes the turns that are about to begin read the thread again, as they may have seen the old text."""
     in_thread = tasks.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
     not_begun = tasks.c.state.in_([TaskState.QUEUED, TaskState.DEFERRED])
-    next_up = (in_thread, tasks.c.in_line, not_begun, tasks.c.id != running)
+    next_up = (in_thread, tasks.c.serial, not_begun, tasks.c.id != running)
     db.execute(update(tasks).where(*next_up).values(version=tasks.c.version + 1))

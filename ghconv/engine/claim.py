@@ -49,14 +49,14 @@ class Claim:
 
     async def run(self, handler: Handler, preparing: asyncio.Semaphore) -> Outcome:
         """Runs the handler. Serial work takes one of the slots in `preparing` until it has begun."""
-        if self.task.work.in_line:
+        if self.task.work.serial:
             await self._preparing.enter_async_context(preparing)
         work = asyncio.create_task(handler(self))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
                 if self._has_begun:
                     with suppress(StoreError):
-                        await self._tasks.check_held(self.task)
+                        await self._tasks.check_version(self.task)
             return work.result()
         finally:
             work.cancel()

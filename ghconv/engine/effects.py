@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, find_thread, to_effect
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
@@ -15,7 +15,7 @@ from ghconv.domain.events import Tries
 from ghconv.domain.operations import IssueUpdate, Reply
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
-from ghconv.engine.transitions import check_held, move_effect
+from ghconv.engine.transitions import check_version, move_effect
 from ghconv.markdown.marker import marked, marker_for
 
 MAY_EXIST = "It may have been written all the same."
@@ -45,12 +45,12 @@ _TO_RETELL = (
 )
 
 
-class Effects(Section):
+class Effects(Queries):
     @writes
     def ask(self, db: Connection, new: NewEffect, task: Task | None) -> Effect:
         """Stores a tool's write. Asking again gives the same effect, unless that one failed."""
         if task:
-            check_held(db, task)
+            check_version(db, task)
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
         again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
@@ -61,12 +61,12 @@ class Effects(Section):
     def enqueue(self, db: Connection, new: NewEffect, thread_id: int, task: Task | None) -> Effect:
         """Stores a write that a person ordered, in a thread or in the terminal. A job of its own sends it."""
         if task:
-            check_held(db, task)
+            check_version(db, task)
         return _add(db, new, thread_id, task, queued=True)
 
     @writes
     def add_reply(self, db: Connection, task: Task, reply: NewEffect) -> Effect:
-        check_held(db, task)
+        check_version(db, task)
         return add_reply(db, task, reply, replacing_failed=False)
 
     @reads
@@ -121,8 +121,8 @@ class Effects(Section):
         return {marker_for(key): marked(arguments["body"], key) for key, arguments in rows}
 
     @reads
-    def check_held(self, db: Connection, effect: Effect) -> None:
-        check_held(db, effect)
+    def check_version(self, db: Connection, effect: Effect) -> None:
+        check_version(db, effect)
 
     @writes
     def mark_sending(self, db: Connection, effect: Effect, look_at: datetime) -> Effect:
@@ -143,7 +143,7 @@ class Effects(Section):
             # This wakes the command that waits to report it. The new version keeps a command that is just
             # going to sleep from missing that.
             command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
-            asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.in_line)
+            asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
             db.execute(update(tasks).where(*asleep).values(due_at=now(), version=tasks.c.version + 1))
         return move_effect(db, effect, state, outcome, None, tries=tries)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from ghconv.db.database import Database, Section, plain_sql, reads, writes
+from ghconv.db.database import Database, Queries, plain_sql, reads, writes
 from ghconv.db.rows import THREAD, find_events, find_tasks, in_pages, is_thread
 from ghconv.db.tables import dropped_deliveries, events, tasks, threads
 from ghconv.db.threads import register_threads
@@ -45,7 +45,7 @@ class Arrival(NamedTuple):
     delivery: Delivery | None = None
 
 
-class Events(Section):
+class Events(Queries):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self._append_all = partial(_append_all, database)  # One object, so that appends can share a batch.
@@ -71,7 +71,9 @@ class Events(Section):
         return {key for _, key, is_forgotten in rows if is_forgotten or not only_forgotten}
 
     @writes
-    def set_back(self, db: Connection, event: Event, outcome: RetryAt | Failed, *, waits: bool) -> Event:
+    def record_failure(
+        self, db: Connection, event: Event, outcome: RetryAt | Failed, *, waits: bool
+    ) -> Event:
         """Records that an event could not be decided. With `waits`, that is because a lookup failed."""
         if isinstance(outcome, Failed):
             return move_event(db, event, EventState.FAILED, outcome.detail, error=outcome.detail)

@@ -99,7 +99,7 @@ class Outbox:
 
         async def still_ours() -> None:
             """A worker that stalled may wake after another took over, or just as one is about to."""
-            await self.effects.check_held(effect)
+            await self.effects.check_version(effect)
             if now() > deadline:
                 raise GitHubError(
                     Code.UNAVAILABLE, "The write was not sent in time, and is looked for first."
@@ -136,7 +136,7 @@ def diagnose(error: Exception, secrets: Collection[str]) -> Failure:
 
 def _has_been_tried_for_a_day(effect: Effect) -> bool:
     """A write is given up only once it is known to be absent. A reply never is: nobody could be told."""
-    since, last_try = effect.tries.troubled_since, effect.sent_at
+    since, last_try = effect.tries.outage_since, effect.sent_at
     return bool(since and last_try and last_try - since > GIVE_UP_AFTER) and not isinstance(
         effect.operation, Reply
     )

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, bindparam, delete, func, select, union_all
 
-from ghconv.db.database import Section, writes
+from ghconv.db.database import Queries, writes
 from ghconv.db.tables import Moment, events, pace, repos, tasks, threads
 from ghconv.domain.clock import now
 
@@ -34,7 +34,7 @@ _PRUNE = delete(pace).where(_HERE, pace.c.at < bindparam("before", type_=Moment)
 _ADD = pace.insert()
 
 
-class Pace(Section):
+class Pace(Queries):
     """`installation` is what `GitHub.installation_of` gives for the repository that is written to."""
 
     @writes

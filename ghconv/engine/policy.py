@@ -51,7 +51,7 @@ class Failure:
     detail: str
     not_before: datetime | None = None
     """When whoever failed has told us to come back."""
-    troubled_since: datetime | None = None
+    outage_since: datetime | None = None
     """When an outage began to hold up the other work that it waits for."""
 
 
@@ -63,20 +63,20 @@ def after_failure(failure: Failure, tries: Tries, now: datetime, *, may_give_up:
     summary, detail, not_before = failure.summary, failure.detail, failure.not_before
     match failure.cause:
         case Cause.OUTAGE:
-            since = min(tries.troubled_since or now, now)  # The clock may have been set back.
+            since = min(tries.outage_since or now, now)  # The clock may have been set back.
             if may_give_up and now - since > GIVE_UP_AFTER:
                 return Failed(f"for over a day, {summary}", f"after a day, {detail}")
             # The longer it has lasted, the less often it is tried.
             pause = min(max((now - since) / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             at = max(now + pause, not_before or now)
-            return RetryAt(at, detail, replace(tries, troubled_since=since), _tell(summary, since, now))
+            return RetryAt(at, detail, replace(tries, outage_since=since), _tell(summary, since, now))
         case Cause.TRANSIENT | Cause.BUG if tries.failures + 1 < MOST_FAILURES:
             at = max(now + _SHORTEST_PAUSE * 10**tries.failures, not_before or now)
             return RetryAt(at, detail, Tries(tries.failures + 1))
         case Cause.BUDGET:
             return RetryAt(next_day(now), detail, Tries(tries.failures), (Purpose.DELAY, summary))
         case Cause.NOT_YET:
-            return RetryAt(not_before or now, detail, tries, _tell(summary, failure.troubled_since, now))
+            return RetryAt(not_before or now, detail, tries, _tell(summary, failure.outage_since, now))
         case _:
             return Failed(summary, detail)
 
@@ -113,7 +113,7 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             return Failure(Cause.BUDGET, "a whole day's budget. I will answer once that is raised", detail)
         case PostponedError():
             summary = "GitHub is not taking a write that this needs"
-            return Failure(Cause.NOT_YET, summary, detail, error.until, error.troubled_since)
+            return Failure(Cause.NOT_YET, summary, detail, error.until, error.outage_since)
         case InterruptedTooOftenError():
             return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
         case DeniedError():

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select, union_all, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import PAUSED, get_fact
 from ghconv.db.rows import (
     AS_ASKED,
@@ -36,13 +36,14 @@ _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.
 
 
 def _may_go_next() -> ColumnElement[bool]:
-    """Selects the tasks in line that are due, and that nothing in their thread holds up."""
+    """Selects the serial tasks that are due, and that nothing in their thread holds up."""
     other = tasks.alias()
     must_wait = select(other.c.id).where(
         other.c.thread_id == tasks.c.thread_id,
-        other.c.in_line,
+        other.c.serial,
         other.c.due_at > _NOW,
         other.c.state != TaskState.DEFERRED,
+        ~tasks.c.urgent | other.c.outage_since.is_(None),
     )
     # An event that has no verdict yet may be a request that was written first.
     undecided = select(events.c.id).where(
@@ -51,22 +52,20 @@ def _may_go_next() -> ColumnElement[bool]:
         events.c.state == EventState.STORED,
         events.c.created_at <= tasks.c.asked_at,
     )
-    is_due = tasks.c.in_line & (tasks.c.due_at <= _NOW)
+    is_due = tasks.c.serial & (tasks.c.due_at <= _NOW)
     return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~undecided.exists())
 
 
 # The ids are chosen first, so that a long backlog is not sorted with all its text.
 _NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.due_at <= _NOW)
 _UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
-_NOT_IN_LINE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.in_line, tasks.c.due_at <= _NOW).limit(
-    _AT_ONCE
-)
-_FIRST_IN_LINE = (
+_IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.serial, tasks.c.due_at <= _NOW).limit(_AT_ONCE)
+_NEXT_SERIAL = (
     select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next()).order_by(~_HAS_BEGUN, *AS_ASKED).limit(1)
 )
 
 
-class Queue(Section):
+class Queue(Queries):
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
         """Returns the jobs that have something to do, in each stage the oldest first."""
@@ -77,15 +76,13 @@ class Queue(Section):
         return [to_event(row) for row in db.execute(_UNDECIDED, {"thread": thread_id, "now": now()})]
 
     @reads
-    def not_in_line(self, db: Connection, thread_id: int) -> list[Task]:
-        return [
-            to_task(db, row) for row in db.execute(_NOT_IN_LINE, {"thread": thread_id, "now": now()}).all()
-        ]
+    def immediate(self, db: Connection, thread_id: int) -> list[Task]:
+        return [to_task(db, row) for row in db.execute(_IMMEDIATE, {"thread": thread_id, "now": now()}).all()]
 
     @reads
-    def first_in_line(self, db: Connection, thread_id: int) -> Task | None:
+    def next_serial(self, db: Connection, thread_id: int) -> Task | None:
         """Returns the task that is under way, or else the earliest, if it may run now."""
-        row = db.execute(_FIRST_IN_LINE, {"thread": thread_id, "now": now()}).first()
+        row = db.execute(_NEXT_SERIAL, {"thread": thread_id, "now": now()}).first()
         return to_task(db, row) if row else None
 
     @reads
@@ -153,7 +150,7 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
         if stage is Stage.ANSWER
         else union_all(
             due_events.where(events.c.due_at <= _NOW),
-            due_tasks.where(~tasks.c.in_line, tasks.c.due_at <= _NOW),
+            due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW),
         )
     ).subquery()
     return (

@@ -54,13 +54,13 @@ class Runner:
         """Does what is due. All that it touches is left ended, or with the time when it is next due."""
         match job.stage:
             case Stage.DECIDE:
-                for task in await self.queue.not_in_line(job.thread_id):
+                for task in await self.queue.immediate(job.thread_id):
                     await self._start(task)
                 for event in await self.queue.undecided(job.thread_id):
                     if new := await self._decide(event):
                         await self._start(new)
             case Stage.ANSWER:
-                if first := await self.queue.first_in_line(job.thread_id):
+                if first := await self.queue.next_serial(job.thread_id):
                     await self._run(first)
             case Stage.WRITE:
                 if effect := await self.queue.next_write(job.thread_id):
@@ -85,15 +85,15 @@ class Runner:
                 waits = isinstance(error, NoVerdictYetError)
                 failure = diagnose(error, self.live.current.secrets())
                 outcome = after_failure(failure, event.tries, now(), may_give_up=waits)
-                event = await self.events.set_back(event, outcome, waits=waits)
+                event = await self.events.record_failure(event, outcome, waits=waits)
             _report(event, event.message.thread, event.verdict, has_ended=task is None and not event.due_at)
         return task
 
     async def _start(self, task: Task) -> None:
         """Runs a task at once if it is not serial. A serial one gets 👀, and waits for the stage ANSWER."""
-        if not task.work.in_line:
+        if not task.work.serial:
             task = await self._run(task)
-        if task.work.in_line and task.state is TaskState.QUEUED and task.event:
+        if task.work.serial and task.state is TaskState.QUEUED and task.event:
             await self.outbox.acknowledge(task.event.message)
 
     async def _run(self, task: Task) -> Task:

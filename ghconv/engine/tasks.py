@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import tasks_where, to_task
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.db.threads import register_threads
@@ -19,7 +19,7 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
 from ghconv.engine.outcomes import Done, Failed, RetryAt
 from ghconv.engine.policy import MOST_CRASHES
-from ghconv.engine.transitions import check_held, move_task, work_row
+from ghconv.engine.transitions import check_version, move_task, work_row
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
 _ADD = tasks.insert()
@@ -33,7 +33,7 @@ class Draft(NamedTuple):
     """The ids of the approvals that it shows whole."""
 
 
-class Tasks(Section):
+class Tasks(Queries):
     @writes
     def request(
         self,
@@ -50,7 +50,7 @@ class Tasks(Section):
         `parent` is the task that asks for it, if one does.
         """
         if parent:
-            check_held(db, parent)
+            check_version(db, parent)
         if earlier := task_with_key(db, key):
             return earlier
         if parent:
@@ -67,8 +67,8 @@ class Tasks(Section):
         return task_with_key(db, key)
 
     @reads
-    def check_held(self, db: Connection, task: Task) -> None:
-        check_held(db, task)
+    def check_version(self, db: Connection, task: Task) -> None:
+        check_version(db, task)
 
     @writes
     def begin(self, db: Connection, task: Task, save: Callable[[Connection], None] | None) -> Task:

@@ -19,7 +19,7 @@ from ghconv.domain.errors import SupersededError
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.tasks import Task, TaskState, Work
 
-Held = TypeVar("Held", Event, Task, Effect)
+Row = TypeVar("Row", Event, Task, Effect)
 
 _TABLES = {Event: events, Task: tasks, Effect: effects}
 _ADD_STEP = steps.insert()
@@ -66,18 +66,17 @@ def move_effect(
     return _save(db, moved, {"outcome": outcome, "sent_at": moved.sent_at})
 
 
-def check_held(db: Connection, held: Event | Task | Effect) -> None:
+def check_version(db: Connection, held: Event | Task | Effect) -> None:
     """Raises unless the row is still as its holder saw it."""
     if db.scalar(_version(_TABLES[type(held)]), {"id": held.id}) != held.version:
         raise SupersededError(f"{held.key} was stopped or taken over.")
 
 
 def work_row(work: Work) -> dict[str, Any]:
-    arguments, report = work.arguments or None, work.report or None
-    return {"kind": work.kind, "in_line": work.in_line, "arguments": arguments, "report": report}
+    return vars(work) | {"arguments": work.arguments or None, "report": work.report or None}
 
 
-def _save(db: Connection, moved: Held, columns: dict[str, Any]) -> Held:
+def _save(db: Connection, moved: Row, columns: dict[str, Any]) -> Row:
     schedule = {"state": moved.state, "due_at": moved.due_at, "moved_at": now(), **vars(moved.tries)}
     fence = {"moved": moved.id, "seen": moved.version, "version": moved.version + 1}
     if db.execute(_change(_TABLES[type(moved)]), columns | schedule | fence).rowcount != 1:

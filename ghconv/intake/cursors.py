@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import cursors, events, repos, threads
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
@@ -33,7 +33,7 @@ class Cursor:
         return max(self.positions.values(), default=None)
 
 
-class Cursors(Section):
+class Cursors(Queries):
     @reads
     def get(self, db: Connection, repo: Repo) -> Cursor | None:
         return next(iter(_find(db, cursors.c.repo_id == repo.id)), None)

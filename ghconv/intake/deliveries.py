@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, delete, null, select, update
 
-from ghconv.db.database import Section, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
 from ghconv.db.rows import MOST_ROWS
 from ghconv.db.tables import dropped_deliveries, events, repos, steps, threads
@@ -15,7 +15,7 @@ from ghconv.engine.events import KEEP_PAYLOAD, save_dropped
 KEEP_REASON = timedelta(days=30)
 
 
-class Deliveries(Section):
+class Deliveries(Queries):
     """A delivery is found together with the key of its event, if it has one."""
 
     async def save_dropped(self, delivery: Delivery) -> None:

@@ -31,5 +31,5 @@ async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
         await app.reviser.catch_up(waiting.thread_id, live, None)
         await honour_denials(app.database, app.access, waiting.thread_id, live)
     effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
-    await app.work_off(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))
+    await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))
     return await effects.get(effect.id) or effect

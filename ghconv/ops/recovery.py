@@ -27,10 +27,10 @@ async def forget(settings: Settings, thread_id: int) -> None:
         await forgetting(database).forget(thread_id)
 
 
-async def put_back(settings: Settings, thread_id: int | None) -> list[str]:
+async def retry_failed(settings: Settings, thread_id: int | None) -> list[str]:
     """Queues what has failed again, each at the step where it failed. Returns the keys of their entries."""
     with open_store(settings) as database:
-        return await database.write(lambda db: _put_back(db, Scope(thread_id)))
+        return await database.write(lambda db: _retry_failed(db, Scope(thread_id)))
 
 
 async def work_on(settings: Settings, thread_id: int | None) -> list[Entry]:
@@ -39,7 +39,7 @@ async def work_on(settings: Settings, thread_id: int | None) -> list[Entry]:
         return await work_and_report(app, Scope(thread_id))
 
 
-def _put_back(db: Connection, scope: Scope) -> list[str]:
+def _retry_failed(db: Connection, scope: Scope) -> list[str]:
     failed_events = find_events(db, has_failed(events), *within(events, scope))
     failed_tasks = find_tasks(db, has_failed(tasks), *within(tasks, scope))
     for event in failed_events:

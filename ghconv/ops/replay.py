@@ -63,7 +63,7 @@ async def take_up(app: App, message: Message) -> tuple[Exchange, Exchange]:
     assert before
     if not (before.entry.due_at or _was_to_be_answered(before) or before.entry.state == EventState.STOPPED):
         await stored.reconsider(event, message, "replayed")  # The settings may have changed since.
-    await app.work_off(Scope(event.thread_id, stages=tuple(Stage) if app.agent else (Stage.DECIDE,)))
+    await app.drain(Scope(event.thread_id, stages=tuple(Stage) if app.agent else (Stage.DECIDE,)))
     after = await sessions.exchange(message.key)
     assert after
     if after.entry.error:

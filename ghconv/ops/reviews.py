@@ -31,7 +31,7 @@ async def run_review(settings: Settings, ref: ThreadRef) -> Entry:
         task = await Tasks(app.database).request(
             key, Work(kind=reviews.KIND), thread, AT_THE_TERMINAL, "terminal"
         )
-        await app.work_off(Scope(task.thread_id))
+        await app.drain(Scope(task.thread_id))
         return (await Sessions(app.database).entries([key]))[0]
 
 
@@ -62,7 +62,7 @@ async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) ->
         )
         effects = Effects(app.database)
         effect = await effects.enqueue(new, ledger.thread_id, None)
-        await app.work_off(Scope(ledger.thread_id, stages=(Stage.WRITE,)))
+        await app.drain(Scope(ledger.thread_id, stages=(Stage.WRITE,)))
         return await effects.get(effect.id) or effect
 
 

@@ -78,7 +78,7 @@ async def sweep_once(settings: Settings) -> tuple[SweepReport, list[Entry]]:
 async def work_and_report(app: App, scope: Scope) -> list[Entry]:
     """Does what is due. Returns what failed meanwhile, and what is left for later."""
     began = now()
-    await app.work_off(scope)
+    await app.drain(scope)
     return await Sessions(app.database).unfinished(replace(scope, up_to=began), began)
 
 

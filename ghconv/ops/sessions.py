@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, ScalarSelect, Table, func, literal_column, select
 
-from ghconv.db.database import Section, reads
+from ghconv.db.database import Queries, reads
 from ghconv.db.rows import MOST_ROWS, THREAD_COLUMNS, find_thread, to_thread
 from ghconv.db.tables import events, repos, tasks, threads
 from ghconv.domain.sessions import Entry, Exchange, Session
@@ -15,7 +15,7 @@ from ghconv.engine.queue import within
 from ghconv.ops.entries import find_entries, find_exchanges
 
 
-class Sessions(Section):
+class Sessions(Queries):
     @reads
     def recent(self, db: Connection, limit: int, *, everything: bool) -> list[Session]:
         """Returns the threads where the bot was asked, or with `everything` all that it has heard in."""

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, case, func, select
 
 from ghconv.agent.spend import FIGURES
-from ghconv.db.database import Section, reads
+from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.opening import is_shared, open_store
 from ghconv.db.rows import find_effects
@@ -27,7 +27,7 @@ from ghconv.settings import Settings
 _MOST_TROUBLED = 10
 
 
-class Overview(Section):
+class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
         queue = Counter[str]()

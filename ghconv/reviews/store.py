@@ -7,20 +7,20 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from ghconv.db.database import Database, Section, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import find_thread, to_value
 from ghconv.db.tables import findings, reviews
 from ghconv.domain.clock import now
 from ghconv.domain.tasks import Task, Work
 from ghconv.engine.tasks import Tasks
-from ghconv.engine.transitions import check_held
+from ghconv.engine.transitions import check_version
 from ghconv.reviews import KIND
 from ghconv.reviews.anchors import blinded
 from ghconv.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
 from ghconv.reviews.repeats import wording_digest
 
 
-class Reviews(Section):
+class Reviews(Queries):
     @reads
     def under_way(self, db: Connection, task: Task) -> Review | None:
         row = db.execute(select(reviews).where(reviews.c.task_id == task.id)).mappings().first()
@@ -29,7 +29,7 @@ class Reviews(Section):
     @writes
     def save_plan(self, db: Connection, task: Task, review: Review) -> None:
         """Stores the plan with its diff, so that a push cannot change what a resumed review reads."""
-        check_held(db, task)
+        check_version(db, task)
         db.execute(reviews.insert(), {"task_id": task.id, "thread_id": task.thread_id, **asdict(review)})
 
     @writes
@@ -43,7 +43,7 @@ class Reviews(Section):
     @writes
     def add(self, db: Connection, task: Task, finding: Finding) -> None:
         """Adds a finding once, though a resumed turn reports it again."""
-        check_held(db, task)
+        check_version(db, task)
         here = findings.c.thread_id == task.thread_id
         if not db.scalar(select(findings.c.id).where(here, findings.c.key == finding.key)):
             number = (db.scalar(select(func.max(findings.c.id)).where(here)) or 0) + 1
@@ -68,11 +68,11 @@ def finish_review(db: Connection, task: Task, at: datetime) -> None:
 
 
 def _change(db: Connection, task: Task, **values: Any) -> None:
-    check_held(db, task)
+    check_version(db, task)
     db.execute(update(reviews).where(reviews.c.task_id == task.id).values(values))
 
 
-class Findings(Section):
+class Findings(Queries):
     @reads
     def ledger(self, db: Connection, thread_id: int) -> Ledger:
         return _ledger(db, thread_id)

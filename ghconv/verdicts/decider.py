@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, select
 
 from ghconv.access.access import Access
-from ghconv.db.database import Database, Section, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.tables import events
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
@@ -26,7 +26,7 @@ from ghconv.verdicts import refusals
 from ghconv.verdicts.deciding import Decision, decide, decide_label, read_message, screen
 
 
-class Decider(Section):
+class Decider(Queries):
     def __init__(self, database: Database, github: GitHub, access: Access, reviser: Reviser) -> None:
         super().__init__(database)
         self._github, self._access, self._reviser = github, access, reviser
@@ -47,7 +47,7 @@ class Decider(Section):
             if silence := refusals.reason_for_silence(db, event.message, settings):
                 verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
             else:
-                work, key = Work(kind=refusals.KIND, in_line=False), refusals.refusal_key(event.message)
+                work, key = Work(kind=refusals.KIND, serial=False), refusals.refusal_key(event.message)
         event = record_verdict(db, event, verdict, decision.role, has_task=work is not None)
         principal = Principal(PrincipalKind.PERSON, event.message.author, decision.role)
         return event, add_task_for(db, event, key, work, principal) if work else None

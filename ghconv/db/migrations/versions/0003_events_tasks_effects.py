@@ -174,6 +174,7 @@ def _task(message: Any, at: datetime) -> dict[str, Any]:
     return {
         **{name: getattr(message, name) for name in same.split()},
         **_work(message),
+        "urgent": False,
         "event_id": message.asked_in if is_request else message.id,
         "source": message.source if is_request else None,
         "principal": "operator" if message.author_id == -2 else "person",
@@ -194,11 +195,11 @@ def _work(message: Any) -> dict[str, Any]:
     only_review = {name for name, _ in commands} == {"review"} and not question
     may_review = message.role in ("admin", "member") and message.is_pull
     if message.kind in ("request", "labeled") or (only_review and may_review):
-        return {"kind": "review", "in_line": True, "arguments": None}
+        return {"kind": "review", "serial": True, "arguments": None}
     if question and not commands:
-        return {"kind": "turn", "in_line": True, "arguments": None}
+        return {"kind": "turn", "serial": True, "arguments": None}
     arguments = {"commands": commands, "question": question}
-    return {"kind": "commands", "in_line": message.stage == "answer", "arguments": arguments}
+    return {"kind": "commands", "serial": message.stage == "answer", "arguments": arguments}
 
 
 def _refusal(message: Any, at: datetime) -> dict[str, Any]:
@@ -208,7 +209,7 @@ def _refusal(message: Any, at: datetime) -> dict[str, Any]:
     task = {name: value for name, value in _task(message, at).items() if name != "id"}
     return task | {
         "kind": "refusal",
-        "in_line": False,
+        "serial": False,
         "arguments": None,
         "report": None,
         "key": message.post_key.removeprefix("refusal:"),
@@ -333,7 +334,7 @@ def _define_tables(metadata: sa.MetaData) -> None:
             required("state", sa.Text),
             required("version", sa.Integer),
             required("failures", sa.Integer),
-            sa.Column("troubled_since", sa.DateTime),
+            sa.Column("outage_since", sa.DateTime),
             sa.Column("due_at", sa.DateTime),
             required("moved_at", sa.DateTime),
         ]
@@ -394,7 +395,8 @@ def _define_tables(metadata: sa.MetaData) -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         required("key", sa.Text),
         required("kind", sa.Text),
-        required("in_line", sa.Boolean),
+        required("serial", sa.Boolean),
+        required("urgent", sa.Boolean),
         sa.Column("arguments", _JSON),
         sa.Column("report", sa.Text),
         required("thread_id", sa.Integer, sa.ForeignKey("threads.id"), index=True),
@@ -415,7 +417,7 @@ def _define_tables(metadata: sa.MetaData) -> None:
         required("forgotten", sa.Boolean),
         *schedule(),
         sa.UniqueConstraint("key", name="one_task_per_key"),
-        index_where("due_at IS NOT NULL", "open_tasks", "thread_id", "in_line", "due_at"),
+        index_where("due_at IS NOT NULL", "open_tasks", "thread_id", "serial", "due_at"),
         index_where("state = 'failed'", "failed_tasks", "state"),
         index_where("kind = 'refusal'", "refusals", "moved_at"),
     )
