@@ -63,10 +63,19 @@ class Database(ABC):
 
     async def _commit_queued(self) -> None:
         while self._queued:
+            await self._let_the_batch_fill()
             batch, self._queued = self._queued[:_LARGEST_BATCH], self._queued[_LARGEST_BATCH:]
             for (_, _, result), outcome in zip(batch, await self._commit(batch), strict=True):
                 if not result.done():
                     (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+
+    async def _let_the_batch_fill(self) -> None:
+        """Waits for as long as more writes keep coming at once, since a commit costs as much for one."""
+        seen = 0
+        while seen < len(self._queued) < _LARGEST_BATCH:
+            seen = len(self._queued)
+            for _ in range(2):  # A request needs one pass of the loop to be read, and one to get here.
+                await asyncio.sleep(0)
 
     async def _commit(self, batch: list[_Queued]) -> list[Any]:
         """If one item raises, the others must not share its fate, so each is then committed alone."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
@@ -73,8 +73,7 @@ class Event:
         return self.message.key
 
 
-@dataclass(frozen=True)
-class ParsedPayload:
+class ParsedPayload(NamedTuple):
     """What the body of a webhook comes to: a message, or nothing that ghconv acts on."""
 
     event: str
@@ -86,8 +85,7 @@ class ParsedPayload:
         return f"{self.event}.{self.action}" if self.action else self.event
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(NamedTuple):
     """One signed webhook request. Its body is kept only if it addressed the bot."""
 
     id: str

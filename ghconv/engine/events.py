@@ -191,7 +191,7 @@ def _note_duplicate(db: Connection, key: str, delivery: Delivery, payload: bytes
     """Lists the delivery, and gives its payload to an event that lacks one, so that it can be replayed."""
     event_id, first = db.execute(select(events.c.id, events.c.delivery_id).where(events.c.key == key)).one()
     if first != delivery.id:
-        save_dropped(db, [replace(delivery, dropped=SEEN_BEFORE)], event_id)
+        save_dropped(db, [delivery._replace(dropped=SEEN_BEFORE)], event_id)
     is_wanted = events.c.action.is_(None) | events.c.action.in_(_KEEPS_PAYLOAD)
     lacks_one = (events.c.payload.is_(None), events.c.stored_at > now() - KEEP_PAYLOAD, ~events.c.forgotten)
     if payload:

@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 _POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due time.
 _CROWD = 8
+_CROWD_LASTS_SECONDS = 0.1  # It must outlast a slow commit, during which nothing is stored.
 _GIVE_WAY_SECONDS = 5
 _DECIDING_AT_ONCE = 16
 
@@ -67,7 +68,7 @@ class LocalScheduler:
     def wake(self, arriving: int = 0) -> None:
         """`arriving` is how many deliveries are waiting for the store."""
         if arriving >= _CROWD:
-            self._crowded_until = time.monotonic() + 0.05
+            self._crowded_until = time.monotonic() + _CROWD_LASTS_SECONDS
         self._alarm.ring()
 
     async def run(self) -> None:
@@ -129,8 +130,9 @@ class LocalScheduler:
 
     def _start(self, due: list[Job]) -> None:
         busy = Counter(job.stage for job in self._running)
+        is_crowded = time.monotonic() < self._crowded_until
         for job in due:
-            if job not in self._running and busy[job.stage] < self._limits[job.stage]:
+            if job not in self._running and busy[job.stage] < (1 if is_crowded else self._limits[job.stage]):
                 busy[job.stage] += 1
                 self._running[job] = asyncio.create_task(self._work(job))
 
