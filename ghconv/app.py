@@ -23,7 +23,7 @@ from ghconv.domain.operations import Publication
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.edits.copies import Copies
-from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.erasing import Forgetting
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Handler
 from ghconv.engine.effects import Effects
@@ -85,9 +85,8 @@ class App:
         if is_shared(settings):
             from ghconv.engine.temporal.scheduler import TemporalScheduler
 
-            self.scheduler = TemporalScheduler(
-                settings, queue, Facts(database), runner.advance, self.sweeper.sweep
-            )
+            facts = Facts(database)
+            self.scheduler = TemporalScheduler(settings, queue, facts, runner.advance, self.sweeper.sweep)
         else:
             self.scheduler = LocalScheduler(queue, runner.advance, settings.state_dir, settings.concurrency)
         self.webhook = Webhook(live, events, Deliveries(database), bot, self.scheduler.wake)

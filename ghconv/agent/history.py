@@ -1,30 +1,38 @@
-"""A session's history: the transcripts of its finished turns, and the checkpoint of one under way."""
+"""Stores what a session remembers: its turns' transcripts, and the texts that each turn was given."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import TypeAlias
 
-from sqlalchemy import Connection, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import THREAD
-from ghconv.db.tables import effects, threads, turns
+from ghconv.db.rows import THREAD, Condition, update_row, update_rows
+from ghconv.db.tables import effects, readings, repos, tasks, threads, turns
+from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.transitions import check_version
+from ghconv.redaction import redact
 
 _THREAD = select(threads).where(threads.c.id == THREAD)
-_FINISHED = (
-    select(
-        turns.c.heard,
-        case((turns.c.position > bindparam("summary_to"), turns.c.transcript)).label("transcript"),
-    )
-    .where(turns.c.thread_id == THREAD, turns.c.position.is_not(None))
-    .order_by(turns.c.position)
-)
-_TRANSCRIPT = select(turns.c.transcript).where(
-    turns.c.task_id == bindparam("task"), turns.c.position.is_(None)
-)
+_UNSUMMARISED = case((turns.c.position > bindparam("summary_to"), turns.c.transcript)).label("transcript")
+_IS_FINISHED = (turns.c.thread_id == THREAD, turns.c.position.is_not(None))
+_FINISHED = select(turns.c.heard, _UNSUMMARISED).where(*_IS_FINISHED).order_by(turns.c.position)
+_TRANSCRIPT = select(turns.c.transcript).where(turns.c.task_id == bindparam("id"), turns.c.position.is_(None))
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
+_ADD = readings.insert()
+_Texts: TypeAlias = Iterable[tuple[Thread, str, str]]  # Each has its thread, its key and its words.
+_OF_TURN = select(readings.c.key, readings.c.text).where(readings.c.task_id == bindparam("turn"))
+_ELSEWHERE = (
+    select(readings.c.repo_id, repos.c.name, repos.c.private, readings.c.number)
+    .join_from(readings, tasks)
+    .join(repos, repos.c.id == readings.c.repo_id)
+    .where(tasks.c.thread_id == bindparam("thread"), ~readings.c.title_only)
+    .distinct()
+)
 
 
 class History(Queries):
@@ -41,7 +49,7 @@ class History(Queries):
     @reads
     def unfinished(self, db: Connection, task: Task) -> str | None:
         """Returns the transcript of an attempt that was cut short."""
-        transcript: str | None = db.scalar(_TRANSCRIPT, {"task": task.id})
+        transcript: str | None = db.scalar(_TRANSCRIPT, {"id": task.id})
         return transcript
 
     @writes
@@ -54,17 +62,15 @@ class History(Queries):
         """Lets a summary stand for all finished turns from now on. They are kept, for `sessions show`."""
         check_version(db, task)
         summarised = {"summary": summary, "summary_to": db.scalar(_LAST, {"thread": task.thread_id})}
-        db.execute(update(threads).where(threads.c.id == task.thread_id).values(summarised))
+        update_row(db, threads, task.thread_id, **summarised)
 
     @writes
     def mark_outside(self, db: Connection, thread_id: int, why: str) -> None:
-        db.execute(
-            update(threads).where(threads.c.id == thread_id, threads.c.outside.is_(None)).values(outside=why)
-        )
+        update_rows(db, threads, threads.c.id == thread_id, threads.c.outside.is_(None), outside=why)
 
     @writes
     def mark_confidential(self, db: Connection, thread_id: int) -> None:
-        db.execute(update(threads).where(threads.c.id == thread_id).values(confidential=True))
+        update_row(db, threads, thread_id, confidential=True)
 
     @writes
     def start_over(self, db: Connection, thread_id: int) -> None:
@@ -78,9 +84,9 @@ def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]
 
 def clear_history(db: Connection, thread_id: int) -> None:
     db.execute(delete(turns).where(turns.c.thread_id == thread_id))
-    db.execute(update(effects).where(effects.c.thread_id == thread_id, effects.c.retell).values(retell=False))
+    update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.retell, retell=False)
     fresh = {"outside": None, "confidential": False, "summary": None, "summary_to": 0}
-    db.execute(update(threads).where(threads.c.id == thread_id).values(fresh))
+    update_row(db, threads, thread_id, **fresh)
 
 
 def _save(db: Connection, task: Task, transcript: str, heard: Collection[str], position: int | None) -> None:
@@ -88,3 +94,45 @@ def _save(db: Connection, task: Task, transcript: str, heard: Collection[str], p
     values = {"transcript": transcript, "position": position}
     row = {"task_id": task.id, "thread_id": task.thread_id, "heard": sorted(heard), **values}
     db.execute(upsert(db, turns, *values), row)
+
+
+class Readings(Queries):
+    @writes
+    def add(self, db: Connection, turn: Task, texts: Collection[Message]) -> None:
+        """Records texts before the model sees them."""
+        check_version(db, turn)
+        name_repos(db, {text.thread.repo for text in texts} - {turn.thread.repo})
+        add_readings(db, turn, texts, self.database.secrets())
+
+    @writes
+    def add_titles(self, db: Connection, turn: Task, listed: Iterable[Thread]) -> None:
+        check_version(db, turn)
+        titles = ((thread, f"{Kind.OPENED}:{thread.key}", thread.title) for thread in listed)
+        _add(db, turn, titles, self.database.secrets(), title_only=True)
+
+    @reads
+    def threads_read(self, db: Connection, thread_id: int) -> list[tuple[Repo, int]]:
+        """Returns the repository and number of each thread of which a session read more than the title."""
+        return [(Repo(*row[:3]), row.number) for row in db.execute(_ELSEWHERE, {"thread": thread_id})]
+
+
+def add_readings(db: Connection, turn: Task, texts: Iterable[Message], secrets: Collection[str]) -> None:
+    written = ((text.thread, text.key, text.text) for text in texts if text.kind.is_text)
+    _add(db, turn, written, secrets, title_only=False)
+
+
+def _add(db: Connection, turn: Task, texts: _Texts, secrets: Collection[str], *, title_only: bool) -> None:
+    known = {(row.key, row.text) for row in db.execute(_OF_TURN, {"turn": turn.id})}
+    rows = [
+        {"task_id": turn.id, "repo_id": thread.repo.id, "number": thread.number}
+        | {"key": key, "text": clean, "title_only": title_only}
+        for thread, key, text in texts
+        if (key, clean := redact(text, secrets)) not in known
+    ]
+    if rows:
+        db.execute(_ADD, rows)
+
+
+def readings_of(thread: Thread) -> Condition:
+    """Selects the readings of a thread's texts, whichever session it was that read them."""
+    return (readings.c.repo_id == thread.repo.id) & (readings.c.number == thread.number)

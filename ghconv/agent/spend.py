@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, case, func, select, update
 from ghconv.agent.budget import output_allowed
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
+from ghconv.db.rows import update_rows
 from ghconv.db.tables import spend, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals, Usage
@@ -79,7 +80,7 @@ class Spend(Queries):
         if get_fact(db, "budget") != (in_force := json.dumps(vars(limits))):
             set_fact(db, "budget", in_force)
             deferred = (tasks.c.due_at.is_not(None), tasks.c.state == TaskState.DEFERRED)
-            db.execute(update(tasks).where(*deferred).values(due_at=now()))
+            update_rows(db, tasks, *deferred, due_at=now())
 
     @reads
     def usage(

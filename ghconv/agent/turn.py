@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 from ghconv.access.access import Access
 from ghconv.access.repos import RepoAccess
 from ghconv.access.trust import Trust
-from ghconv.agent.history import History
-from ghconv.agent.readings import Readings
+from ghconv.agent.history import History, Readings
 from ghconv.agent.tags import cut
 from ghconv.db.database import Database
 from ghconv.domain.clock import now

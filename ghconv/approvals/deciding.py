@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection
 
 from ghconv.access import permits
 from ghconv.access.access import Access
 from ghconv.approvals.showing import shown
 from ghconv.db.database import Queries, writes
+from ghconv.db.rows import has_row, update_rows
 from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
@@ -54,32 +55,28 @@ class Approvals(Queries):
     def close(self, db: Connection, ids: Collection[str], state: EffectState, by: str, why: str) -> None:
         """Ends approvals that were decided on GitHub without this store knowing of it."""
         ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
-        db.execute(update(effects).where(effects.c.id.in_(ids), IS_WAITING).values(ending))
+        update_rows(db, effects, effects.c.id.in_(ids), IS_WAITING, **ending)
 
     @writes
     def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
         """Returns whether this was the decision. Of two people at once, one makes it."""
         if command:
             check_version(db, command)
-        decision: dict[str, Any] = {
-            "decided_by": by,
-            "decided_in": command and command.id,
-            "version": effects.c.version + 1,
-        }
+        decision: dict[str, Any] = {"decided_by": by, "decided_in": command and command.id}
         still_open = IS_WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
+        is_it = effects.c.id == effect.id
         if approve:
             decision |= {"state": EffectState.READY, "queued": True, "due_at": now(), "moved_at": now()}
         else:
             decision |= {"state": EffectState.DENIED, "due_at": None}
-            still_open |= (
-                effects.c.state == EffectState.READY
-            )  # Until it is sent, a denial outranks an approval.
-        if db.execute(update(effects).where(effects.c.id == effect.id, still_open).values(decision)).rowcount:
+            # Until it is sent, a denial outranks an approval.
+            still_open |= effects.c.state == EffectState.READY
+        if update_rows(db, effects, is_it, still_open, version=effects.c.version + 1, **decision):
             return True
         # A command is run again after a crash, and while it waits for the write.
         is_denied = effects.c.state == EffectState.DENIED
         ours = (effects.c.decided_in == (command.id if command else 0), ~is_denied if approve else is_denied)
-        return db.scalar(select(effects.c.id).where(effects.c.id == effect.id, *ours)) is not None
+        return has_row(db, effects, is_it, *ours)
 
 
 async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
@@ -99,14 +96,12 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
     """Only someone who could have asked for it may approve it, under the rules as they are now."""
     target = effect.operation.repo
     home = ThreadRef.parse(effect.thread).repo if effect.thread else target
+    permit = permits.Permit(effect.tool, True, effect.admins_only)
     for repo in (home, target):
-        if why := permits.denial(
-            permits.Permit(effect.tool, True, effect.admins_only), role, settings.for_repo(repo)
-        ):
+        if why := permits.denial(permit, role, settings.for_repo(repo)):
             raise DeniedError(why)
-    if not settings.allows(home) or not (
-        effect.at_home or permits.is_shared(target, settings.for_repo(home))
-    ):
+    is_in_reach = effect.at_home or permits.is_shared(target, settings.for_repo(home))
+    if not (settings.allows(home) and is_in_reach):
         raise DeniedError(f"the settings no longer allow a write to {target}")
 
 

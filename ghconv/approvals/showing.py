@@ -48,13 +48,12 @@ def shown(operation: Operation) -> str:
 def _change(change: Edit) -> Iterator[str]:
     if change.old is not None:
         return _fields({"edit": change.path, "  old": change.old, "  new": change.content or ""})
-    return _fields(
-        {"delete" if change.content is None else "write": change.path, "  content": change.content}
-    )
+    action = "delete" if change.content is None else "write"
+    return _fields({action: change.path, "  content": change.content})
 
 
 def _fields(fields: Mapping[str, Any]) -> Iterator[str]:
-    """No line of a value can pass for another field."""
+    """Yields the fields as lines, so that no line of a value can pass for another field."""
     for name, value in fields.items():
         if isinstance(value, str) and "\n" in value:
             yield f"{name}:"

@@ -3,25 +3,31 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from sqlalchemy import Connection, func, select
+
 from ghconv.access.access import Access
 from ghconv.agent.history import History
 from ghconv.approvals.deciding import Approvals, check_still_shown
-from ghconv.commands.denials import honour_denials
-from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, ids_of
+from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, ids_of, parse_comment
 from ghconv.commands.planning import Orders, reason_not_to_run
-from ghconv.commands.store import Requests
-from ghconv.db.database import Database
+from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.rows import find_tasks
+from ghconv.db.tables import events, steps, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, NewEffect, effect_key
-from ghconv.domain.errors import DeniedError, PostponedError
+from ghconv.domain.errors import Code, DeniedError, GitHubError, PostponedError
 from ghconv.domain.operations import IssueUpdate, Operation, Publication
+from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
-from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.erasing import Forgetting
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, RetryAt
+from ghconv.engine.tasks import stop_task
+from ghconv.engine.transitions import check_version
+from ghconv.offloading import off_loop, yielding
 from ghconv.reviews.store import Findings, request_review
 from ghconv.reviews.texts import NOT_REVIEWABLE, some
 
@@ -101,9 +107,8 @@ class Commands:
                 await self._decide(task, command, live, report)
             case "stop":
                 count = await Requests(self.database).stop_before(task)
-                report.lines.append(
-                    f"Stopped {some(count, 'request')}." if count else "I am not working on anything here."
-                )
+                stopped = f"Stopped {some(count, 'request')}."
+                report.lines.append(stopped if count else "I am not working on anything here.")
             case "close" | "reopen":
                 ref, state = task.thread.ref, "closed" if command.name == "close" else "open"
                 update = IssueUpdate(repo=ref.repo, number=ref.number, state=state)
@@ -134,9 +139,8 @@ class Commands:
                 if approve and effect_id in waiting and waiting[effect_id].shown:
                     await check_still_shown(waiting[effect_id], live, self.access)
                 approvals, settings = Approvals(self.database), self.access.live.current
-                report.writes.append(
-                    await approvals.decide(settings, effect_id, approve=approve, command=task)
-                )
+                decided = await approvals.decide(settings, effect_id, approve=approve, command=task)
+                report.writes.append(decided)
             except DeniedError as error:
                 report.lines.append(f"Cannot {command.name}: {error}.")
 
@@ -144,9 +148,8 @@ class Commands:
         assert task.event
         findings, ref = Findings(self.database), task.thread.ref
         # Nobody has chosen what was found only after they wrote this. GitHub's times count whole seconds.
-        seen = await findings.found_before(
-            task.thread_id, task.event.message.created_at + timedelta(seconds=1)
-        )
+        asked_at = task.event.message.created_at + timedelta(seconds=1)
+        seen = await findings.found_before(task.thread_id, asked_at)
         # When the command runs again, what it chose the first time may be out, and must be chosen again.
         earlier = (effect.operation for effect in await Effects(self.database).asked_by(task))
         ours = {number for each in earlier if isinstance(each, Publication) for number in each.findings}
@@ -165,13 +168,9 @@ class Commands:
             report.lines.append(_REPEATS_STAY.format(ids=" ".join(repeats)))
 
     async def _enqueue(self, task: Task, command: Command, operation: Operation) -> Effect:
-        new = NewEffect(
-            key=effect_key(task.key, operation),
-            thread=str(task.thread.ref),
-            asker=task.principal.account.login,
-            tool=f"/{command.name}",
-            operation=operation,
-        )
+        key, tool = effect_key(task.key, operation), f"/{command.name}"
+        asker = task.principal.account.login
+        new = NewEffect(key=key, thread=str(task.thread.ref), asker=asker, tool=tool, operation=operation)
         return await Effects(self.database).enqueue(new, task.thread_id, task)
 
     async def _status(self, thread_id: int) -> str:
@@ -183,10 +182,8 @@ class Commands:
             "Findings held": len((await Findings(self.database).ledger(thread_id)).held),
         }
         facts = [f"{name}: {count}" for name, count in counts.items() if count or name == "Answered"]
-        facts += [
-            f"Waiting for approval: `{e.tool}` ({e.id})"
-            for e in await Effects(self.database).waiting(thread_id)
-        ]
+        for effect in await Effects(self.database).waiting(thread_id):
+            facts.append(f"Waiting for approval: `{effect.tool}` ({effect.id})")
         if outside := (await History(self.database).memory(thread_id)).outside:
             facts.append(f"Every write needs approval, since I have read outside text ({outside})")
         return "\n".join(f"- {fact}" for fact in facts)
@@ -194,12 +191,9 @@ class Commands:
     async def _restore_decisions(self, task: Task, orders: Orders) -> None:
         """Redoes what an answered comment decided, since this store is from a backup made before it."""
         waiting = {effect.id for effect in await Effects(self.database).waiting(task.thread_id)}
-        permitted = [
-            c
-            for c in sorted(orders.commands, key=lambda c: c.name != "deny")
-            if not reason_not_to_run(c, task.principal.role)
-        ]
-        for command in (command for command in permitted if command.name in ("deny", "approve")):
+        permitted = [each for each in orders.commands if not reason_not_to_run(each, task.principal.role)]
+        decisions = [each for each in permitted if each.name in ("deny", "approve")]
+        for command in sorted(decisions, key=lambda each: each.name != "deny"):
             state = EffectState.DENIED if command.name == "deny" else EffectState.EXPIRED
             by, why = task.principal.account.login, "it was decided before the store was restored"
             await Approvals(self.database).close(waiting & set(ids_of(command)), state, by, why)
@@ -211,9 +205,8 @@ def _wait_for(write: Effect) -> RetryAt:
     """Waits for a write. It wakes the task when it ends, so the due time here is only a safety net."""
     soon = now() + timedelta(minutes=1)
     if write.tries.outage_since:
-        raise PostponedError(
-            write.outcome or f"{write.tool} is not confirmed yet", soon, write.tries.outage_since
-        )
+        why = write.outcome or f"{write.tool} is not confirmed yet"
+        raise PostponedError(why, soon, write.tries.outage_since)
     return RetryAt(soon, "waits for its writes")
 
 
@@ -222,3 +215,56 @@ def _outcome(effect: Effect) -> str:
     if effect.state is EffectState.DENIED:
         return f"{name} is denied, and will not run."
     return f"{name} {'is done' if effect.state is EffectState.DONE else 'failed'}: {effect.outcome}"
+
+
+async def honour_denials(database: Database, access: Access, thread_id: int, live: LiveThread) -> None:
+    """Applies each member's `/deny` that is on GitHub, since it counts as soon as it is there.
+
+    Its webhook may be late or lost, or this store may be from a backup that was made before it.
+    """
+    name, trust = await access.bot.name(), access.trust_in(live.opening.thread.repo)
+    waiting = {effect.id for effect in await Effects(database).waiting(thread_id)}
+    async for comment in yielding(live.comments if waiting else ()):
+        lowered, login = comment.body.lower(), comment.author.login
+        if "/deny" in lowered and any(each in lowered for each in waiting):
+            role = (await trust.by_author(comment)).role
+            if role is Role.UNKNOWN:
+                raise GitHubError(Code.UNAVAILABLE, f"The role of {login} cannot be looked up.")
+            if role and role.trusted:
+                commands = (await off_loop(parse_comment, comment.body, name)).commands
+                denied = {each for command in commands if command.name == "deny" for each in ids_of(command)}
+                await Approvals(database).close(denied & waiting, EffectState.DENIED, login, "")
+
+
+class Requests(Queries):
+    """Holds the queries of `/stop` and `/status`."""
+
+    @writes
+    def stop_before(self, db: Connection, command: Task) -> int:
+        """Ends the unanswered requests before a `/stop`, with their approvals. Returns how many."""
+        check_version(db, command)
+        assert command.event
+        stop = command.event.message
+        why = f"stopped by {stop.author.login} in {stop.key}"
+        # GitHub's times count whole seconds, but its ids rise.
+        written_before = select(events.c.id).where(
+            events.c.thread_id == command.thread_id,
+            events.c.created_at <= stop.created_at,
+            (events.c.kind != stop.kind) | (events.c.github_id < stop.id),
+        )
+        from_the_terminal = tasks.c.event_id.is_(None) & (tasks.c.asked_at <= stop.created_at)
+        asked_before = tasks.c.event_id.in_(written_before) | from_the_terminal
+        earlier = (tasks.c.thread_id == command.thread_id, asked_before)
+        for task in find_tasks(db, *earlier, tasks.c.due_at.is_not(None), tasks.c.state != TaskState.READY):
+            if task.work.serial or Orders.in_work(task.work).question:
+                stop_task(db, task, why, by=stop.author.login)
+        # They are counted by their steps, so that the count is the same if this runs again after a crash.
+        stopped = select(func.count()).select_from(steps.join(tasks)).where(*earlier, steps.c.detail == why)
+        return db.execute(stopped).scalar_one()
+
+    @reads
+    def count(self, db: Connection, thread_id: int) -> dict[TaskState, int]:
+        """Returns how many of a thread's turns and reviews are in each state."""
+        asked = (tasks.c.thread_id == thread_id, tasks.c.serial, ~tasks.c.forgotten)
+        counts = select(tasks.c.state, func.count()).where(*asked).group_by(tasks.c.state)
+        return {TaskState(state): count for state, count in db.execute(counts)}

@@ -49,9 +49,8 @@ def parse_comment(text: str, name: str) -> ParsedComment:
     if not may_mention(text, name):
         return ParsedComment(says_more=bool(text.strip()))
     mention = mention_of(name)
-    start = re.compile(
-        rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*/([a-z]{{2,12}})(?![\w/-]|\.\w)(.*)", mention.flags
-    )
+    address = rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*"
+    start = re.compile(address + r"/([a-z]{2,12})(?![\w/-]|\.\w)(.*)", mention.flags)
     commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
     for line in own_words(text).split("\n"):
         found = start.match(line)
@@ -67,9 +66,8 @@ def parse_comment(text: str, name: str) -> ParsedComment:
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
     denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
     rest = [*to_the_bot, *to_others, *denials]
-    return ParsedComment(
-        tuple(_unless_taken_back(command, rest) for command in commands), asks, bool(to_others)
-    )
+    standing = tuple(_unless_taken_back(command, rest) for command in commands)
+    return ParsedComment(standing, asks, bool(to_others))
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from ghconv.access.access import Access
 from ghconv.access.trust import Trust
 from ghconv.agent.history import History
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
-from ghconv.db.rows import THREAD, in_pages
+from ghconv.db.rows import THREAD, in_pages, update_rows
 from ghconv.db.tables import events, threads
 from ghconv.db.threads import thread_row
 from ghconv.domain.errors import GitHubError
@@ -57,7 +57,7 @@ class Briefer:
 
     @classmethod
     async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
-        """`thread` is as it stands now."""
+        """Loads a session's memory. `thread` is as it stands now."""
         history = History(database)
         memory = await history.memory(thread_id)
         if memory.confidential and not (await access.github.repo(thread.repo.name)).private:
@@ -67,7 +67,7 @@ class Briefer:
         if memory.forgotten_at:  # A new request needs the title and the body again.
             recalled = thread_row(thread, database.secrets()) | {"blank": False}
             is_blank = (threads.c.id == thread_id, threads.c.blank)
-            await database.write(lambda db: db.execute(update(threads).where(*is_blank).values(recalled)))
+            await database.write(lambda db: update_rows(db, threads, *is_blank, **recalled))
         return cls(database, access, thread_id, thread, memory, await Effects(database).markers(thread_id))
 
     def new_turn(self, principal: Principal, key: str, task: Task | None) -> Turn:
@@ -96,19 +96,17 @@ class Briefer:
         request = listed.get(request.key, request) if request.kind is Kind.OPENED else request
         # Closing and reopening are in no list, and a list can lag behind the webhooks.
         unlisted = await Events(self.database).with_keys(context.keys() - listed.keys())
-        said = [
-            *live.comments,
-            *(s.message for s in unlisted if s.message.body or s.message.kind.is_lifecycle),
-        ]
+        said = list(live.comments)
+        said += (each.message for each in unlisted if each.message.body or each.message.kind.is_lifecycle)
         news = await off_loop(unheard, request, arrival, said, context, self.memory.heard)
         earlier, heard, left_out = await self._choose(await self._remembered(news), trust, room)
 
         is_new = _opening_key(self.thread) not in self.memory.heard
         opening = [live.opening] if is_new else []
         *weighed, asked = await trust.classify([*opening, *earlier, request], live.texts)
-        outcomes = [
-            e for e in await Effects(self.database).untold(self.thread_id) if e.key not in self.memory.heard
-        ]
+        untold = await Effects(self.database).untold(self.thread_id)
+        outcomes = [effect for effect in untold if effect.key not in self.memory.heard]
+        heard |= {_version(request), _opening_key(self.thread), *(effect.key for effect in outcomes)}
         shows_code = any(comment.hunk for comment in (request, *earlier))
         return Briefing(
             thread=self.thread,
@@ -118,9 +116,7 @@ class Briefer:
             left_out=left_out,
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code(trust) if shows_code else None,
-            heard=frozenset(
-                {*heard, _version(request), _opening_key(self.thread), *(e.key for e in outcomes)}
-            ),
+            heard=frozenset(heard),
             room=2 * tokens,
         )
 
@@ -188,10 +184,10 @@ def unheard(
 
 
 def _version(comment: Message) -> str:
-    """It changes with the text, so that the agent hears of an edit."""
+    """Returns a key that changes with the text, so that the agent hears of an edit."""
     return f"{comment.key}#{text_digest(comment.body)}"
 
 
 def _opening_key(thread: Thread) -> str:
-    """It changes with the title or body, so that the agent hears of an edit."""
+    """Returns a key that changes with the title or body, so that the agent hears of an edit."""
     return "opening:" + hashlib.sha256(f"{thread.title}\n{thread.body}".encode()).hexdigest()[:16]

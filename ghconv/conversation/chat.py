@@ -77,8 +77,7 @@ class Chat:
             thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
         )
         live = await read_thread(self._turn.github, thread)
-        briefing = await self._briefer.brief(
-            request, Role.ADMIN, live, arrival=_LAST, tokens=self._agent.room(self._turn.settings)
-        )
+        room = self._agent.room(self._turn.settings)
+        briefing = await self._briefer.brief(request, Role.ADMIN, live, arrival=_LAST, tokens=room)
         await self._turn.mark_outside(briefing.outside)
         return prompt.render(briefing)

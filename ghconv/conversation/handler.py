@@ -7,21 +7,26 @@ from functools import partial
 from ghconv.access.access import Access
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Answer, Assignment
-from ghconv.agent.history import History, add_turn
-from ghconv.agent.readings import add_readings
+from ghconv.agent.history import History, add_readings, add_turn
 from ghconv.agent.tools.tool import Toolset
 from ghconv.conversation import prompt
 from ghconv.conversation.briefing import Briefer
-from ghconv.conversation.ordering import earlier_request_goes_first
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Role
+from ghconv.domain.tasks import Task, TaskState
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
+from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
+from ghconv.engine.queue import Queue
+from ghconv.intake.cursors import Cursors
 from ghconv.markdown.code import close_fence
-from ghconv.offloading import off_loop
+from ghconv.markdown.marker import marker_in
+from ghconv.markdown.mention import may_mention
+from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import conceal
 
 _WITH_REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
@@ -40,7 +45,7 @@ class Answerer:
             return live
         task, name = claim.task, await self.access.bot.name()
         assert task.event
-        if await earlier_request_goes_first(self.database, task, live.comments, name):
+        if await _earlier_one_goes_first(self.database, task, live.comments, name):
             return RetryAt(now(), "an earlier request goes first")
 
         settings = self.access.live.for_repo(task.thread.repo.name)
@@ -80,3 +85,30 @@ def _with_reasoning(answer: Answer) -> str:
     if not answer.reasoning:
         return answer.text
     return _WITH_REASONING.format(answer=close_fence(answer.text), reasoning=close_fence(answer.reasoning))
+
+
+async def _earlier_one_goes_first(database: Database, task: Task, said: Sequence[Message], name: str) -> bool:
+    """Stores the earlier requests whose webhook was dropped or overtaken. Returns whether one goes first."""
+    if task.event is None or task.state is TaskState.RUNNING:
+        return False
+    # Only the main comments count, since a review comment may still be a draft.
+    request, lane = task.event.message, [comment for comment in said if comment.kind is Kind.COMMENT]
+    before = (c for c in lane if (c.created_at, c.id) < (request.created_at, request.id))
+    earlier = [comment async for comment in yielding(before) if may_mention(comment.body, name)]
+    if not earlier or not (cursor := await Cursors(database).get(task.thread.repo)):
+        return False
+    events, own_markers = Events(database), await Effects(database).markers(task.thread_id)
+    known = await events.keys(task.thread_id)
+    # A post of ours that this session does not know came with the issue, when it was transferred here.
+    foreign = (c.id for c in lane if (marker := marker_in(c.body)) and marker not in own_markers)
+    elsewhere = max(foreign, default=0)
+    missed = [
+        comment
+        for comment in earlier
+        if comment.key not in known and comment.created_at >= cursor.started_at and comment.id > elsewhere
+        if not comment.author.is_bot and marker_in(comment.body) is None
+    ]
+    await events.append_many(missed, "sweep")
+    # The queue is asked anew, since a sweep or a webhook may have brought one while we read the thread.
+    first = await Queue(database).next_serial(task.thread_id)
+    return first is None or first.id != task.id

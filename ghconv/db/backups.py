@@ -10,12 +10,24 @@ from ghconv.db import schema
 from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 
+# Each pair finds a person's decisions in one store, and makes them again in another.
+_DECISIONS = (
+    ("SELECT name, value FROM facts WHERE name = 'paused'", "REPLACE INTO facts (name, value) VALUES (?, ?)"),
+    (
+        "SELECT state, decided_by, outcome, key FROM effects WHERE state = 'denied'",
+        "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, due_at = NULL"
+        " WHERE key = ? AND state IN ('waiting', 'ready')",
+    ),
+    (
+        "SELECT decided_by, decided_at, key FROM findings WHERE state = 'dismissed'",
+        "UPDATE findings SET state = 'dismissed', decided_by = ?, decided_at = ?"
+        " WHERE key = ? AND state = 'held'",
+    ),
+)
+
 
 def copy_store(source: Path, target: Path) -> None:
-    """One moment of it, while others go on writing.
-
-    The target is private, and is whole or is left as it was.
-    """
+    """Copies one moment of a store while others write. The target is private, and whole or unchanged."""
     try:
         with NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as partial:
             with closing(sqlite3.connect(source, timeout=30)) as db:
@@ -31,7 +43,7 @@ def copy_store(source: Path, target: Path) -> None:
 
 
 def stage_backup(backup: Path, store: Path) -> Path:
-    """Checks it, and returns a copy of it beside the store."""
+    """Checks a backup, and returns a copy of it beside the store."""
     _check(backup)
     copy_store(backup, incoming := store.with_name(f"{store.name}.incoming"))
     _carry_decisions(store, incoming)
@@ -52,29 +64,14 @@ def swap_in(incoming: Path, store: Path) -> Path | None:
 def _carry_decisions(old: Path, new: Path) -> None:
     """Going back to a backup must not undo a person's no: a pause, a denial or a dismissal."""
     with suppress(sqlite3.Error), closing(_open(old)) as db:
-        paused = db.execute("SELECT name, value FROM facts WHERE name = 'paused'").fetchall()
-        ended = db.execute(
-            "SELECT state, decided_by, outcome, key FROM effects WHERE state = 'denied'"
-        ).fetchall()
-        dismissed = db.execute(
-            "SELECT decided_by, decided_at, key FROM findings WHERE state = 'dismissed'"
-        ).fetchall()
+        decisions = {redo: db.execute(find).fetchall() for find, redo in _DECISIONS}
         with closing(sqlite3.connect(new)) as restored, restored:
-            restored.executemany("REPLACE INTO facts (name, value) VALUES (?, ?)", paused)
-            restored.executemany(
-                "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, due_at = NULL"
-                " WHERE key = ? AND state IN ('waiting', 'ready')",
-                ended,
-            )
-            restored.executemany(
-                "UPDATE findings SET state = 'dismissed', decided_by = ?, decided_at = ?"
-                " WHERE key = ? AND state = 'held'",
-                dismissed,
-            )
+            for redo, rows in decisions.items():
+                restored.executemany(redo, rows)
 
 
 def forgotten_since(backup: Path, store: Path) -> list[int]:
-    """The backup's ids of the threads that the store has forgotten since, if the store can still be read."""
+    """Returns the backup's ids of the threads forgotten since, if the store can still be read."""
     with suppress(sqlite3.Error), closing(_open(store)) as db:
         db.execute("ATTACH ? AS backup", [f"{backup.absolute().as_uri()}?mode=ro"])
         query = (
@@ -86,7 +83,7 @@ def forgotten_since(backup: Path, store: Path) -> list[int]:
 
 
 def _open(store: Path) -> sqlite3.Connection:
-    """Without making it, if it is not there."""
+    """Opens a store, but does not create one that is missing."""
     return sqlite3.connect(f"{store.absolute().as_uri()}?mode=rw", uri=True)
 
 

@@ -36,6 +36,6 @@ class Facts(Queries):
 
     @writes
     def first(self, db: Connection, name: str, value: str) -> str:
-        """What it has been since it was first set: this, if it never was."""
+        """Sets a value unless it is set already, and returns the one that holds."""
         db.execute(upsert(db, facts), {"name": name, "value": value})
         return get_fact(db, name) or value

@@ -1,16 +1,15 @@
-"""The store that several machines share.
-
-One transaction writes at a time, as in SQLite, so the same rules hold.
-"""
+"""The store that several machines share. As in SQLite, one transaction writes at a time."""
 
 import asyncio
+import hashlib
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, create_engine, event, inspect
+from sqlalchemy import Connection, Table, create_engine, delete, event, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from ghconv.db import schema
@@ -45,10 +44,8 @@ class Postgres(Database):
             hide_parameters=True,
         )
         event.listen(self._engine, "before_cursor_execute", _without_nul, retval=True)
-        self._writer, self._readers = (
-            ThreadPoolExecutor(1, "store-writer"),
-            ThreadPoolExecutor(4, "store-reader"),
-        )
+        self._writer = ThreadPoolExecutor(1, "store-writer")
+        self._readers = ThreadPoolExecutor(4, "store-reader")
         try:
             self._read(self._require_fit)
             if self._read(schema.revision) != schema.REVISIONS[-1]:
@@ -61,9 +58,8 @@ class Postgres(Database):
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, work)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._writer, self.alone, work, f"{_LIMITS}; "
-        )
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._writer, self.alone, work, f"{_LIMITS}; ")
 
     def alone(self, work: Callable[[Connection], T], limits: str = "") -> T:
         with self._failures(), self._engine.begin() as db:
@@ -73,9 +69,8 @@ class Postgres(Database):
     async def scrub(self, *, may_block: bool) -> None:
         def vacuum() -> None:
             with self._failures(), self._engine.connect() as db:
-                db.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
-                    f"VACUUM {', '.join(metadata.tables)}"
-                )
+                db.execution_options(isolation_level="AUTOCOMMIT")
+                db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
 
         await asyncio.to_thread(vacuum)
 
@@ -105,16 +100,14 @@ class Postgres(Database):
             yield
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
-            remedy = (
-                "Make its user the owner of the database and of its tables"
-                if getattr(error.orig, "sqlstate", None) == _NO_RIGHT
-                else "Check its URL, and that the server runs"
-            )
+            remedy = "Check its URL, and that the server runs"
+            if getattr(error.orig, "sqlstate", None) == _NO_RIGHT:
+                remedy = "Make its user the owner of the database and of its tables"
             raise StoreError(f"Cannot use {self._name}: {cause}. {remedy}.") from None
 
 
 def _parameters(url: str) -> dict[str, Any]:
-    """As libpq reads them. Its own complaints are not shown, since they quote the password."""
+    """Reads a URL as libpq does. Its own complaints are not shown, since they quote the password."""
     import psycopg
 
     # After a bare @ or / in the password, the rest of it would pass for the host.
@@ -127,11 +120,9 @@ def _parameters(url: str) -> dict[str, Any]:
     )
 
 
-def _without_nul(
-    _db: object, _cursor: object, statement: str, parameters: Any, *_: object
-) -> tuple[str, Any]:
-    """PostgreSQL's text cannot hold it, and a comment can."""
-    return statement, storable(parameters)
+def _without_nul(_db: object, _cursor: object, sql: str, parameters: Any, *_: object) -> tuple[str, Any]:
+    """Replaces the NUL character, which a comment can hold and PostgreSQL's text cannot."""
+    return sql, storable(parameters)
 
 
 def storable(value: Any) -> Any:
@@ -140,3 +131,34 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(map(storable, value))
     return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+
+
+async def copy_all(source: Database, target: Postgres) -> dict[str, int]:
+    """Copies a SQLite store, and commits only if every table reads back the same. Returns their sizes."""
+    return await source.read(lambda old: target.alone(partial(_copy, old)))
+
+
+def _copy(old: Connection, new: Connection) -> dict[str, int]:
+    if any(new.scalar(select(func.count()).select_from(t)) for t in metadata.sorted_tables if t is not facts):
+        raise UsageError("That database already holds a store, and is left as it is. Name an empty one.")
+    new.execute(delete(facts))
+    sizes = {}
+    for table in metadata.sorted_tables:
+        for rows in old.execute(select(table)).mappings().partitions(1000):
+            new.execute(table.insert(), [dict(row) for row in rows])
+        if (counter := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, counter.name)
+            new.execute(select(func.setval(sequence, func.max(counter))))
+        if (found := _fingerprint(new, table)) != _fingerprint(old, table):
+            raise StoreError(f"The copy of {table.name} differs from the original, so nothing was kept.")
+        sizes[table.name] = found[0]
+    return sizes
+
+
+def _fingerprint(db: Connection, table: Table) -> tuple[int, int]:
+    """Counts and hashes the rows in any order, since the two stores sort text differently."""
+    count = total = 0
+    for row in db.execute(select(table).execution_options(yield_per=1000)):
+        count += 1
+        total += int.from_bytes(hashlib.sha256(repr(storable(tuple(row))).encode()).digest())
+    return count, total

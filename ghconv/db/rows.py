@@ -1,4 +1,4 @@
-"""Reads the domain's values from their rows."""
+"""Reads the domain's values from their rows, and holds the statements that many queries share."""
 
 import asyncio
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, Table, bindparam, select, update
 
 from ghconv.db.database import Database
 from ghconv.db.tables import effects, events, repos, tasks, threads
@@ -23,6 +23,7 @@ from ghconv.domain.threads import Repo, Thread
 T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 AnyQuery: TypeAlias = Select[*tuple[Any, ...]]
+Condition: TypeAlias = ColumnElement[bool]
 
 THREAD = bindparam("thread", type_=Integer)
 """Frequent queries are built once, with this in them, since building one costs more than running it."""
@@ -31,22 +32,30 @@ MOST_ROWS = 2**31 - 1
 _PAGE = 100
 
 THREAD_COLUMNS = (*(column for column in threads.c if column.name != "id"), repos.c.name, repos.c.private)
-_EVENTS = select(*(column for column in events.c if column.name != "payload"), *THREAD_COLUMNS).select_from(
-    events.join(threads).join(repos)
-)
+_EVENT_COLUMNS = tuple(column for column in events.c if column.name != "payload")
+_EVENTS = select(*_EVENT_COLUMNS, *THREAD_COLUMNS).select_from(events.join(threads).join(repos))
+_IS_LIFECYCLE = (events.c.kind == Kind.CLOSED) | (events.c.kind == Kind.REOPENED)
 # GitHub's times count whole seconds, but its ids rise.
-AS_WRITTEN = (
-    events.c.created_at,
-    (events.c.kind == Kind.CLOSED) | (events.c.kind == Kind.REOPENED),
-    events.c.github_id,
-    events.c.id,
-)
+AS_WRITTEN = (events.c.created_at, _IS_LIFECYCLE, events.c.github_id, events.c.id)
 AS_ASKED = (tasks.c.asked_at, tasks.c.asked_id, tasks.c.id)
 _EVENT = _EVENTS.where(events.c.id == bindparam("id"))
 _THREAD = select(*THREAD_COLUMNS).join_from(threads, repos).where(threads.c.id == THREAD)
 
 
-def is_thread(thread: Thread) -> ColumnElement[bool]:
+def update_rows(db: Connection, table: Table, /, *where: Condition, **values: Any) -> int:
+    """Sets columns in the rows that match, and returns how many did."""
+    return db.execute(update(table).where(*where).values(values)).rowcount
+
+
+def update_row(db: Connection, table: Table, row_id: int | str, /, **values: Any) -> None:
+    update_rows(db, table, table.c.id == row_id, **values)
+
+
+def has_row(db: Connection, table: Table, *where: Condition) -> bool:
+    return db.scalar(select(table.c.id).where(*where).limit(1)) is not None
+
+
+def is_thread(thread: Thread) -> Condition:
     return (threads.c.repo_id == thread.repo.id) & (threads.c.number == thread.number)
 
 
@@ -66,11 +75,11 @@ def to_thread(row: AnyRow) -> Thread:
     )
 
 
-def events_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+def events_where(*conditions: Condition) -> AnyQuery:
     return _EVENTS.where(*conditions).order_by(*AS_WRITTEN)
 
 
-def find_events(db: Connection, *conditions: ColumnElement[bool]) -> list[Event]:
+def find_events(db: Connection, *conditions: Condition) -> list[Event]:
     return [to_event(row) for row in db.execute(events_where(*conditions))]
 
 
@@ -105,28 +114,22 @@ def to_event(row: AnyRow) -> Event:
     )
 
 
-def tasks_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+def tasks_where(*conditions: Condition) -> AnyQuery:
     return select(tasks).where(*conditions).order_by(*AS_ASKED)
 
 
-def find_tasks(db: Connection, *conditions: ColumnElement[bool]) -> list[Task]:
+def find_tasks(db: Connection, *conditions: Condition) -> list[Task]:
     return [to_task(db, row) for row in db.execute(tasks_where(*conditions)).all()]
 
 
 def to_task(db: Connection, row: AnyRow) -> Task:
     event = to_event(db.execute(_EVENT, {"id": row.event_id}).one()) if row.event_id else None
     account = Person(row.login, row.user_id)
-    work = Work(
-        kind=row.kind,
-        serial=row.serial,
-        urgent=row.urgent,
-        arguments=row.arguments or {},
-        report=row.report or "",
-    )
+    arguments, report = row.arguments or {}, row.report or ""
     return Task(
         id=row.id,
         key=row.key,
-        work=work,
+        work=Work(kind=row.kind, serial=row.serial, urgent=row.urgent, arguments=arguments, report=report),
         thread_id=row.thread_id,
         thread=event.message.thread if event else find_thread(db, row.thread_id),
         lane=row.lane,
@@ -145,12 +148,12 @@ def to_task(db: Connection, row: AnyRow) -> Task:
     )
 
 
-def effects_where(*conditions: ColumnElement[bool]) -> AnyQuery:
+def effects_where(*conditions: Condition) -> AnyQuery:
     """Selects them in the order in which they were asked for."""
     return select(effects).where(*conditions).order_by(effects.c.position)
 
 
-def find_effects(db: Connection, *conditions: ColumnElement[bool]) -> list[Effect]:
+def find_effects(db: Connection, *conditions: Condition) -> list[Effect]:
     return [to_effect(row) for row in db.execute(effects_where(*conditions))]
 
 

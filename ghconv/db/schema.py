@@ -11,13 +11,10 @@ REVISIONS = sorted(script.name[:4] for script in _MIGRATIONS.glob("versions/[0-9
 
 
 def revision(db: Connection) -> str | None:
-    """`None` for a store that is still empty."""
-    found = (
-        db.scalar(text("SELECT version_num FROM alembic_version"))
-        if inspect(db).has_table("alembic_version")
-        else None
-    )
-    return known(found)
+    """Returns the store's format, or `None` for a store that is still empty."""
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return known(db.scalar(text("SELECT version_num FROM alembic_version")))
 
 
 def known(revision: str | None) -> str | None:

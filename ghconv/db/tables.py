@@ -4,24 +4,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
     Column,
-    DateTime,
     Dialect,
-    Double,
     ForeignKey,
     Index,
-    Integer,
-    LargeBinary,
     MetaData,
     Table,
-    Text,
     TypeDecorator,
     UniqueConstraint,
     text,
 )
+from sqlalchemy.types import JSON, BigInteger, Boolean, DateTime, Double, Integer, LargeBinary, Text
 
 
 class Moment(TypeDecorator[datetime]):

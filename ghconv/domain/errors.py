@@ -128,11 +128,8 @@ class GitHubError(GhconvError):
 
     @property
     def misconfigured(self) -> bool:
-        return self.code in (
-            Code.PROVIDER_DUPLICATE,
-            Code.PROVIDER_CONFIGURED_MISSING,
-            Code.PROVIDER_AMBIGUOUS,
-        )
+        is_unclear = self.code in (Code.PROVIDER_DUPLICATE, Code.PROVIDER_AMBIGUOUS)
+        return is_unclear or self.code is Code.PROVIDER_CONFIGURED_MISSING
 
     @property
     def retryable(self) -> bool:

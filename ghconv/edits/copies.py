@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, select
 
-from ghconv.agent.readings import readings_of
+from ghconv.agent.history import readings_of
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import IS_REPLY, AnyQuery, in_pages
+from ghconv.db.rows import IS_REPLY, AnyQuery, has_row, in_pages
 from ghconv.db.tables import effects, events, readings, tasks, threads
 from ghconv.domain.effects import EffectState
 from ghconv.domain.messages import Kind, Message, comment_at
@@ -24,12 +24,11 @@ _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where
     events.c.thread_id == _THREAD_ID, events.c.body != "", events.c.kind != Kind.LABELED
 )
 # Only a reply that the model had a hand in can repeat what people wrote.
+_IS_POSTED = (IS_REPLY, effects.c.state == EffectState.DONE, tasks.c.attempts > 0)
 _POSTED = (
     select(effects.c.position, effects.c.outcome, effects.c.arguments, effects.c.task_id)
     .join(tasks, tasks.c.id == effects.c.task_id)
-    .where(
-        effects.c.thread_id == _THREAD_ID, IS_REPLY, effects.c.state == EffectState.DONE, tasks.c.attempts > 0
-    )
+    .where(effects.c.thread_id == _THREAD_ID, *_IS_POSTED)
 )
 _READ = select(readings.c.id, readings.c.key, readings.c.text).where(
     readings.c.repo_id == bindparam("repo"), readings.c.number == bindparam("number")
@@ -48,11 +47,7 @@ class Copies(Queries):
             *(Copy(opening, f"{row.title}\n\n{row.opening}", True) for row in await rows(_OPENING)),
             # The event of an opening has no title, so it can never equal the whole text.
             *(Copy(row.key, row.body, row.kind != Kind.OPENED) for row in await rows(_WRITTEN)),
-            *(
-                Copy(key, row.arguments["body"], False)
-                for row in await rows(_POSTED)
-                if (key := _key_of(row))
-            ),
+            *(Copy(key, r.arguments["body"], False) for r in await rows(_POSTED) if (key := _key_of(r))),
             *(Copy(row.key, row.text, False) for row in await rows(_READ)),
         ]
 
@@ -71,17 +66,13 @@ class Copies(Queries):
 
     @reads
     def _differing(self, db: Connection, listed: Sequence[Message]) -> list[Message]:
-        comments = select(events.c.key, events.c.body).where(
-            events.c.key.in_([text.key for text in listed if text.kind is not Kind.OPENED]),
-            events.c.body != "",
-        )
+        wanted = [text.key for text in listed if text.kind is not Kind.OPENED]
+        comments = select(events.c.key, events.c.body).where(events.c.key.in_(wanted), events.c.body != "")
         copies = [Copy(row.key, row.body, True) for row in db.execute(comments)]
+        repo_ids = {text.thread.repo.id for text in listed}
+        numbers = {text.thread.number for text in listed if text.kind is Kind.OPENED}
         openings = select(threads.c.repo_id, threads.c.number, threads.c.title, threads.c.opening).where(
-            threads.c.repo_id.in_(repo_ids := {text.thread.repo.id for text in listed}),
-            threads.c.number.in_(
-                numbers := {text.thread.number for text in listed if text.kind is Kind.OPENED}
-            ),
-            ~threads.c.blank,
+            threads.c.repo_id.in_(repo_ids), threads.c.number.in_(numbers), ~threads.c.blank
         )
         for repo_id, number, title, body in db.execute(openings):
             copies.append(Copy(f"{Kind.OPENED}:{repo_id}/{number}", f"{title}\n\n{body}", True))
@@ -129,6 +120,4 @@ def holders_of(db: Connection, thread: Thread, key: str) -> list[Holder]:
 
 
 def has_payload(db: Connection, key: str) -> bool:
-    return (
-        db.scalar(select(events.c.id).where(events.c.key == key, events.c.payload.is_not(None))) is not None
-    )
+    return has_row(db, events, events.c.key == key, events.c.payload.is_not(None))

@@ -1,24 +1,30 @@
-"""Takes removed text out of all that the turns which read it have left behind.
+"""Erases text: all of a session's, or what was removed on GitHub from the turns that had read it.
 
 Those turns and the later ones leave their session whole, since a model can repeat a text in any part of its
 work. The next turn is told the thread as it stands on GitHub.
 """
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import Column, Connection, delete, func, null, select
 
-from ghconv.db.rows import IS_REPLY, find_tasks
-from ghconv.db.tables import effects, events, findings, reviews, steps, tasks, threads, turns
+from ghconv.agent.history import clear_history, readings_of
+from ghconv.db.database import Database, Queries, writes
+from ghconv.db.facts import UNSCRUBBED, set_fact
+from ghconv.db.rows import IS_REPLY, Condition, find_events, find_tasks, find_thread, update_row, update_rows
+from ghconv.db.tables import effects, events, findings, readings, reviews, steps, tasks, threads, turns
+from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
-from ghconv.domain.events import Action
+from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.messages import Kind
 from ghconv.domain.operations import Reply
-from ghconv.domain.tasks import TaskState
-from ghconv.edits.removal import masked, pieces_of
-from ghconv.engine.transitions import move_task
+from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import Thread
+from ghconv.edits.removal import distinctive, masked, pieces_of
+from ghconv.engine.tasks import stop_task
+from ghconv.engine.transitions import check_version, move_event, move_task
 
 _WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "labels", "add_labels")
 
@@ -40,10 +46,9 @@ class Sources(NamedTuple):
     transcripts: list[str]
 
     def without(self, pieces: set[str]) -> set[str]:
-        """Those of these pieces that it has from nowhere else."""
-        parts = (
-            part for text in self.transcripts for message in json.loads(text) for part in message["parts"]
-        )
+        """Returns those of these pieces that the session has from nowhere else."""
+        messages = (message for text in self.transcripts for message in json.loads(text))
+        parts = (part for message in messages for part in message["parts"])
         results = (str(part.get("content")) for part in parts if part["part_kind"] == "tool-return")
         code = (result for result in results if result.startswith(("<gh-file", "<gh-diff")))
         return pieces.difference(*map(pieces_of, (*self.texts, *code)))
@@ -68,18 +73,18 @@ def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> lis
     if position is not None:  # It is in the history, so every turn since has had it.
         gone, running = (turns.c.position >= position) | turns.c.position.is_(None), []
         summarised = (threads.c.id == thread_id, threads.c.summary_to >= position)
-        db.execute(update(threads).where(*summarised).values(summary=None, summary_to=0))
+        update_rows(db, threads, *summarised, summary=None, summary_to=0)
     dropped = list(db.scalars(select(turns.c.task_id).where(here, gone)))
     db.execute(delete(turns).where(turns.c.task_id.in_(dropped)))
     replies = (effects.c.task_id.in_(dropped), IS_REPLY, effects.c.tool == Purpose.REPLY)
-    db.execute(update(effects).where(*replies).values(retell=True))
-    db.execute(update(reviews).where(reviews.c.task_id.in_(readers)).values(transcript=None))
+    update_rows(db, effects, *replies, retell=True)
+    update_rows(db, reviews, reviews.c.task_id.in_(readers), transcript=None)
     for task in find_tasks(db, tasks.c.thread_id == thread_id, tasks.c.state == TaskState.RUNNING, *running):
         move_task(db, task, TaskState.QUEUED, "begins again, since text that it had read was removed")
     return dropped
 
 
-def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> None:
+def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
     ids = select(tasks.c.id).where(affected).correlate(None)
     with_the_model = ids.where(tasks.c.attempts > 0)
     # An error can quote a prompt. Its step has the summary, a colon, and the server's words.
@@ -91,7 +96,7 @@ def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> Non
     _mask_column(db, findings.c.body, found, words)
     for text in db.scalars(select(findings.c.suggestion).where(found, findings.c.suggestion != "")).all():
         if masked(text, words) != text:  # One click would commit the mask.
-            db.execute(update(findings).where(found, findings.c.suggestion == text).values(suggestion=None))
+            update_rows(db, findings, found, findings.c.suggestion == text, suggestion=None)
 
     for row in db.execute(select(effects).where(effects.c.task_id.in_(with_the_model))).all():
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
@@ -100,19 +105,14 @@ def _mask(db: Connection, affected: ColumnElement[bool], words: set[str]) -> Non
             # A reply goes out masked. Any other write would no longer be what was asked for.
             if row.kind != Reply.KIND and not EffectState(row.state).settled:
                 why = "it repeats text that was removed since"
-                changes |= {
-                    "state": EffectState.FAILED,
-                    "outcome": why,
-                    "due_at": None,
-                    "version": row.version + 1,
-                }
-            db.execute(update(effects).where(effects.c.id == row.id).values(changes))
+                changes.update(state=EffectState.FAILED, outcome=why, due_at=None, version=row.version + 1)
+            update_row(db, effects, row.id, **changes)
 
 
-def _mask_column(db: Connection, column: Column[Any], where: ColumnElement[bool], words: set[str]) -> None:
+def _mask_column(db: Connection, column: Column[Any], where: Condition, words: set[str]) -> None:
     for text in db.scalars(select(column).where(where, column.is_not(None)).distinct()).all():
         if (clean := masked(text, words)) != text:
-            db.execute(update(column.table).where(where, column == text).values({column: clean}))
+            update_rows(db, column.table, where, column == text, **{column.name: clean})
 
 
 def _masked(value: Any, words: set[str]) -> Any:
@@ -121,3 +121,74 @@ def _masked(value: Any, words: set[str]) -> Any:
     if isinstance(value, list):
         return [_masked(item, words) for item in value]
     return masked(value, words) if isinstance(value, str) else value
+
+
+class Forgetting(Queries):
+    """Erases a session's text. The keys stay, so that nothing old is answered again."""
+
+    def __init__(self, database: Database, erasers: Sequence[Callable[[Connection, int], None]]) -> None:
+        """`erasers` are given a thread's id, and erase what other features keep of it."""
+        super().__init__(database)
+        self._erasers = erasers
+
+    async def forget(self, thread_id: int, command: Task | None = None) -> None:
+        """Erases all of a session, or all that came before a `/forget`, and clears the disk of it."""
+        await self.erase(thread_id, command)
+        await self.database.scrub(may_block=True)
+
+    @writes
+    def erase(self, db: Connection, thread_id: int, cause: Task | Event | None) -> None:
+        """Erases a session, but spares what asked for this and whatever was written after that."""
+        if cause:
+            check_version(db, cause)
+        spared = cause.event if isinstance(cause, Task) else cause
+        thread = find_thread(db, thread_id)
+        spared_tasks = _erase_events_and_tasks(db, thread_id, spared)
+        in_thread = (effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref))
+        is_old = effects.c.task_id.is_(None) | effects.c.task_id.not_in(spared_tasks)
+        db.execute(delete(effects).where(in_thread, is_old, ~IS_REPLY))
+        _erase_elsewhere(db, thread_id, thread)
+        for eraser in self._erasers:
+            eraser(db, thread_id)
+        clear_history(db, thread_id)
+        at = spared.message.created_at if spared else now()
+        blank = {"title": "", "opening": "", "blank": True, "forgotten_at": at}
+        update_row(db, threads, thread_id, **blank)
+        set_fact(db, UNSCRUBBED, "yes")
+
+
+def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None) -> list[int]:
+    """Returns the ids of the tasks that it has spared."""
+    old = [events.c.thread_id == thread_id]
+    requested: Condition = tasks.c.event_id.is_(None)
+    if spared:
+        later = (events.c.id > spared.id) & (events.c.created_at >= spared.message.created_at)
+        old += [events.c.id != spared.id, ~later]
+        requested &= tasks.c.stored_at <= spared.stored_at
+    old_events = select(events.c.id).where(*old)
+    is_old = (tasks.c.thread_id == thread_id) & (tasks.c.event_id.in_(old_events) | requested)
+    old_tasks = select(tasks.c.id).where(is_old)
+
+    for event in find_events(db, *old, events.c.due_at.is_not(None) | (events.c.state == EventState.FAILED)):
+        move_event(db, event, EventState.STOPPED, "forgotten")
+    for task in find_tasks(db, is_old, tasks.c.due_at.is_not(None) | (tasks.c.state == TaskState.FAILED)):
+        stop_task(db, task, "forgotten")
+    # The rows of replies stay, since their markers tell the session's own comments on GitHub.
+    for row in db.execute(select(effects).where(effects.c.task_id.in_(old_tasks), IS_REPLY)).all():
+        update_row(db, effects, row.id, arguments=row.arguments | {"body": ""})
+    # An error can quote a prompt.
+    db.execute(delete(steps).where(steps.c.event_id.in_(old_events) | steps.c.task_id.in_(old_tasks)))
+    update_rows(db, tasks, is_old, arguments=null(), report=None, error=None, forgotten=True)
+    update_rows(db, events, *old, body="", hunk=null(), error=None, forgotten=True)
+    update_rows(db, events, events.c.thread_id == thread_id, payload=None)
+    return list(db.scalars(select(tasks.c.id).where(tasks.c.thread_id == thread_id, ~tasks.c.forgotten)))
+
+
+def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
+    """Other sessions can have read the thread with their tools."""
+    own = readings.c.task_id.in_(select(tasks.c.id).where(tasks.c.thread_id == thread_id))
+    db.execute(delete(readings).where(own))
+    rows = db.execute(select(readings.c.task_id, readings.c.text).where(readings_of(thread))).all()
+    db.execute(delete(readings).where(readings_of(thread)))
+    pieces = distinctive(pieces_of(" ".join(row.text for row in rows)))
+    erase_from_turns(db, {row.task_id for row in rows}, lambda reader: sources_of(db, reader).without(pieces))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ghconv.access.access import Access
 from ghconv.access.editors import other_editor
-from ghconv.agent.readings import Readings
+from ghconv.agent.history import Readings
 from ghconv.db.database import Database
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, PostponedError, SupersededError
@@ -16,7 +16,7 @@ from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import Copies
-from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.erasing import Forgetting
 from ghconv.edits.removal import outdated
 from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from itertools import chain
 
 import structlog
-from sqlalchemy import Connection, delete, null, select, update
+from sqlalchemy import Connection, delete, null, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import UNSCRUBBED, get_fact, set_fact
-from ghconv.db.rows import find_events, find_tasks, is_thread
+from ghconv.db.rows import find_events, find_tasks, has_row, is_thread, update_row, update_rows
 from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.errors import PostponedError, StoreError
@@ -51,9 +51,8 @@ class Revisions(Queries):
         sources = await self._sources({holder.task_id for holder in holders if lost[holder.text]}, key)
         by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
         intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())
-        return await self._revise(
-            thread, key, current, intact, defaultdict(lambda: pieces, by_session), at, running
-        )
+        to_mask = defaultdict(lambda: pieces, by_session)
+        return await self._revise(thread, key, current, intact, to_mask, at, running)
 
     @reads
     def _sources(self, db: Connection, readers: Collection[int | None], key: str) -> dict[int, Sources]:
@@ -84,11 +83,11 @@ class Revisions(Queries):
                 reply = effects.c.position == holder.id
                 arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
                 body = current.body if current else ""
-                db.execute(update(effects).where(reply).values(arguments=arguments | {"body": body}))
+                update_rows(db, effects, reply, arguments=arguments | {"body": body})
         if key.startswith(Kind.OPENED):
             view = current.thread if current else replace(thread, title="", body="")
             texts = {"title": view.title, "opening": view.body, "updated_at": view.updated_at}
-            db.execute(update(threads).where(is_thread(thread), ~threads.c.blank).values(texts))
+            update_rows(db, threads, is_thread(thread), ~threads.c.blank, **texts)
         for event in find_events(db, events.c.key == key, ~events.c.forgotten):
             if current:
                 _follow_edit(db, event, current, has_only_grown=event.message.body in intact)
@@ -120,12 +119,8 @@ def _let_finish(db: Connection, readers: set[int]) -> None:
 
     Otherwise the author of an issue could keep a member's turn from ever ending, and spend its budget.
     """
-    running = (
-        tasks.c.state == TaskState.RUNNING,
-        tasks.c.error.is_(None),
-        tasks.c.attempts >= _MOST_ATTEMPTS,
-    )
-    if db.scalar(select(tasks.c.id).where(tasks.c.id.in_(readers), *running)):
+    running = (tasks.c.state == TaskState.RUNNING, tasks.c.error.is_(None))
+    if has_row(db, tasks, tasks.c.id.in_(readers), *running, tasks.c.attempts >= _MOST_ATTEMPTS):
         why = "a turn that has begun again too often must end first"
         raise PostponedError(why, now() + timedelta(seconds=2))
 
@@ -137,8 +132,8 @@ def _follow_deletion(db: Connection, event: Event) -> None:
     for task in find_tasks(db, tasks.c.event_id == event.id):
         if task.due_at or task.state is TaskState.FAILED:
             stop_task(db, task, "it was deleted")
-    db.execute(update(events).where(events.c.id == event.id).values(body="", hunk=null()))
-    db.execute(update(tasks).where(tasks.c.event_id == event.id).values(arguments=null()))
+    update_row(db, events, event.id, body="", hunk=null())
+    update_rows(db, tasks, tasks.c.event_id == event.id, arguments=null())
 
 
 def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_grown: bool) -> None:
@@ -146,15 +141,15 @@ def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_gro
     is_kept = event.verdict is None or event.verdict.action not in (Action.IGNORE, Action.REFUSE)
     if not is_kept or event.message.body.split() == current.body.split():
         return
-    why, row = "it was edited before it was answered", update(events).where(events.c.id == event.id)
-    db.execute(row.values(body=current.body))
+    why = "it was edited before it was answered"
+    update_row(db, events, event.id, body=current.body)
     if event.due_at:
         reopen_event(db, event, why)
     for task in find_tasks(db, tasks.c.key == event.key):
         if task.state is TaskState.FAILED:  # With no verdict, a retry decides it by the new text.
-            db.execute(row.values(action=None))
+            update_row(db, events, event.id, action=None)
         if task.state.ended:  # The words after a command are a copy too.
-            db.execute(update(tasks).where(tasks.c.id == task.id).values(arguments=null()))
+            update_row(db, tasks, task.id, arguments=null())
         elif not _must_end_as_it_began(db, task, has_only_grown):
             move_task(db, task, TaskState.STOPPED, why, error=None, work=replace(task.work, arguments={}))
             reopen_event(db, event, why)
@@ -162,7 +157,7 @@ def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_gro
 
 def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> bool:
     """Returns whether a task has got too far to begin again with the new text, or has no need to."""
-    has_written = db.scalar(select(effects.c.id).where(effects.c.decided_in == task.id))
+    has_written = has_row(db, effects, effects.c.decided_in == task.id)
     has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
     commands_have_run = task.work.report and task.work.serial
     may_go_on = task.state is TaskState.READY or (task.state is TaskState.RUNNING and has_only_grown)
@@ -172,8 +167,8 @@ def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> b
 def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> None:
     in_thread = events.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
     holding = in_thread if key.startswith(Kind.OPENED) else events.c.key == key
-    db.execute(update(events).where(holding, events.c.payload.is_not(None)).values(payload=None))
-    db.execute(update(threads).where(is_thread(thread)).values(removed_at=at))
+    update_rows(db, events, holding, events.c.payload.is_not(None), payload=None)
+    update_rows(db, threads, is_thread(thread), removed_at=at)
 
 
 def _restart_preparations(db: Connection, thread: Thread, running: int | None) -> None:
@@ -181,4 +176,4 @@ def _restart_preparations(db: Connection, thread: Thread, running: int | None) -
     in_thread = tasks.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
     not_begun = tasks.c.state.in_([TaskState.QUEUED, TaskState.DEFERRED])
     next_up = (in_thread, tasks.c.serial, not_begun, tasks.c.id != running)
-    db.execute(update(tasks).where(*next_up).values(version=tasks.c.version + 1))
+    update_rows(db, tasks, *next_up, version=tasks.c.version + 1)

@@ -4,10 +4,10 @@ import secrets
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, find_thread, to_effect
+from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, find_thread, to_effect, update_rows
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
@@ -27,17 +27,13 @@ _WITH_KEY = effects_where(effects.c.key == bindparam("key"))
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
 _KEYS = select(effects.c.key).where(effects.c.thread_id == THREAD)
 _OWN_AND_UNSENT = effects_where(effects.c.task_id == bindparam("task"), ~effects.c.queued, UNDER_WAY)
-_ENDED_EARLY = select(tasks.c.id).where(
-    tasks.c.thread_id == THREAD, (tasks.c.state == TaskState.FAILED) | (tasks.c.state == TaskState.STOPPED)
-)
+_FAILED_OR_STOPPED = (tasks.c.state == TaskState.FAILED) | (tasks.c.state == TaskState.STOPPED)
+_ENDED_EARLY = select(tasks.c.id).where(tasks.c.thread_id == THREAD, _FAILED_OR_STOPPED)
 _IN_THE_HISTORY = select(turns.c.task_id).where(turns.c.thread_id == THREAD)
 _WAS_AN_APPROVAL = effects.c.waits_because.is_not(None)
 _ITS_TURN_WAS_ERASED = ~effects.c.queued & effects.c.task_id.not_in(_IN_THE_HISTORY)
-_UNTOLD = effects_where(
-    effects.c.thread_id == THREAD,
-    ~IS_REPLY,
-    _WAS_AN_APPROVAL | effects.c.task_id.in_(_ENDED_EARLY) | _ITS_TURN_WAS_ERASED,
-)
+_IS_UNTOLD = _WAS_AN_APPROVAL | effects.c.task_id.in_(_ENDED_EARLY) | _ITS_TURN_WAS_ERASED
+_UNTOLD = effects_where(effects.c.thread_id == THREAD, ~IS_REPLY, _IS_UNTOLD)
 _TO_RETELL = (
     select(effects.c.key, effects.c.arguments)
     .join_from(effects, threads)
@@ -136,25 +132,19 @@ class Effects(Queries):
         return move_effect(db, effect, state, why, due_at, tries=tries)
 
     @writes
-    def settle(
-        self, db: Connection, effect: Effect, state: EffectState, outcome: str, tries: Tries
-    ) -> Effect:
+    def settle(self, db: Connection, effect: Effect, state: EffectState, why: str, tries: Tries) -> Effect:
         if not isinstance(effect.operation, Reply):
             # This wakes the command that waits to report it. The new version keeps a command that is just
             # going to sleep from missing that.
             command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
             asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
-            db.execute(update(tasks).where(*asleep).values(due_at=now(), version=tasks.c.version + 1))
-        return move_effect(db, effect, state, outcome, None, tries=tries)
+            update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
+        return move_effect(db, effect, state, why, None, tries=tries)
 
     @writes
     def expire(self, db: Connection) -> None:
         old = effects.c.created_at <= now() - APPROVALS_LAST
-        db.execute(
-            update(effects)
-            .where(IS_WAITING, old)
-            .values(state=EffectState.EXPIRED, version=effects.c.version + 1)
-        )
+        update_rows(db, effects, IS_WAITING, old, state=EffectState.EXPIRED, version=effects.c.version + 1)
 
 
 def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:

@@ -47,13 +47,12 @@ class Outbox:
     effects: Effects
     pace: Pace | None
     senders: Mapping[str, Sender]
-    """By the kind of operation."""
+    """There is one for each kind of operation."""
 
     async def acknowledge(self, message: Message) -> None:
         """Adds 👀. That is only a courtesy, so it is not stored, is tried once, and gives way to replies."""
-        if self.pace and not await self.pace.claim_spare(
-            self.github.installation_of(message.thread.repo.name)
-        ):
+        repo = message.thread.repo.name
+        if self.pace and not await self.pace.claim_spare(self.github.installation_of(repo)):
             return
         try:
             await self.github.add_eyes(message)
@@ -74,7 +73,7 @@ class Outbox:
             # It looks before a first send too, since a store that was restored does not know what it sent.
             found = None if is_absent else await sender.look(effect, asked)
         except Exception as error:
-            return await self._record_failure(effect, error)
+            return await self._on_failure(effect, error)
         if found:
             return await self.effects.settle(effect, EffectState.DONE, found, Tries())
         if _has_been_tried_for_a_day(effect):
@@ -89,9 +88,9 @@ class Outbox:
         except Exception as error:
             is_refusal = isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE
             if is_refusal or isinstance(error, DeniedError):
-                return await self._record_failure(replace(effect, state=EffectState.READY), error)
+                return await self._on_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
-            return await self._record_failure(effect, error, look_at=now() + self._resend_after)
+            return await self._on_failure(effect, error, look_at=now() + self._resend_after)
         return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
 
     async def _write(self, sender: Sender, effect: Effect) -> str:
@@ -101,16 +100,13 @@ class Outbox:
             """A worker that stalled may wake after another took over, or just as one is about to."""
             await self.effects.check_version(effect)
             if now() > deadline:
-                raise GitHubError(
-                    Code.UNAVAILABLE, "The write was not sent in time, and is looked for first."
-                )
+                why = "The write was not sent in time, and is looked for first."
+                raise GitHubError(Code.UNAVAILABLE, why)
 
         with fenced(still_ours):
             return await sender.write(effect, effect.operation)
 
-    async def _record_failure(
-        self, effect: Effect, error: Exception, look_at: datetime | None = None
-    ) -> Effect:
+    async def _on_failure(self, effect: Effect, error: Exception, look_at: datetime | None = None) -> Effect:
         failure = diagnose(error, self.live.current.secrets())
         outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
         if isinstance(outcome, Failed):
@@ -137,6 +133,5 @@ def diagnose(error: Exception, secrets: Collection[str]) -> Failure:
 def _has_been_tried_for_a_day(effect: Effect) -> bool:
     """A write is given up only once it is known to be absent. A reply never is: nobody could be told."""
     since, last_try = effect.tries.outage_since, effect.sent_at
-    return bool(since and last_try and last_try - since > GIVE_UP_AFTER) and not isinstance(
-        effect.operation, Reply
-    )
+    is_overdue = bool(since and last_try and last_try - since > GIVE_UP_AFTER)
+    return is_overdue and not isinstance(effect.operation, Reply)

@@ -19,9 +19,7 @@ _NTH_LATEST = (
     .offset(bindparam("skipped"))
     .limit(1)
 )
-_OPEN = union_all(
-    *(select(table.c.thread_id).where(table.c.due_at.is_not(None)) for table in (events, tasks))
-).subquery()
+_OPEN = union_all(*(select(t.c.thread_id).where(t.c.due_at.is_not(None)) for t in (events, tasks))).subquery()
 _OWED = select(func.count()).select_from(
     select(_OPEN.c.thread_id)
     .join(threads, threads.c.id == _OPEN.c.thread_id)

@@ -5,18 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from ghconv.domain import errors
 from ghconv.domain.clock import next_day
 from ghconv.domain.effects import Purpose
-from ghconv.domain.errors import (
-    Code,
-    DeniedError,
-    GitHubError,
-    InterruptedTooOftenError,
-    ModelError,
-    NoVerdictYetError,
-    OverBudgetError,
-    PostponedError,
-)
+from ghconv.domain.errors import Code
 from ghconv.domain.events import Tries
 from ghconv.engine.outcomes import Failed, RetryAt
 from ghconv.redaction import redact
@@ -28,6 +20,7 @@ GIVE_UP_AFTER = timedelta(days=1)
 OUR_FAULT = "I ran into a fault in my own code"
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=2), timedelta(minutes=5)
+_GITHUB_IS_DOWN = "GitHub is not answering"
 _GITHUB_SUMMARIES = {
     Code.AUTH: "GitHub does not give me a permission that this needs, which `ghconv doctor` can name",
     Code.NOT_FOUND: "GitHub does not show me something that this needs, which `ghconv doctor` can name",
@@ -89,34 +82,31 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
     """Names the cause of an error. Whatever is not known to come from outside is a bug of ours."""
     detail = redact(str(error), secrets)
     match error:
-        case GitHubError(retryable=True):
-            summary = (
-                "GitHub does not accept my credential" if error.unauthenticated else "GitHub is not answering"
-            )
+        case errors.GitHubError(retryable=True):
+            summary = "GitHub does not accept my credential" if error.unauthenticated else _GITHUB_IS_DOWN
             pause = error.retry_after_ms and timedelta(milliseconds=error.retry_after_ms)
             return Failure(Cause.OUTAGE, summary, detail, now + pause if pause else None)
-        case GitHubError():
-            return Failure(
-                Cause.PERMANENT, _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request"), detail
-            )
-        case NoVerdictYetError():
-            return Failure(Cause.OUTAGE, "GitHub is not answering", detail)
-        case ModelError():
+        case errors.GitHubError():
+            summary = _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request")
+            return Failure(Cause.PERMANENT, summary, detail)
+        case errors.NoVerdictYetError():
+            return Failure(Cause.OUTAGE, _GITHUB_IS_DOWN, detail)
+        case errors.ModelError():
             cause = Cause.PERMANENT if error.final else Cause.OUTAGE if error.outage else Cause.TRANSIENT
             pause = timedelta(seconds=min(max(error.retry_after, 5), 3600))
             return Failure(cause, error.summary, detail, now + pause)
-        case OverBudgetError(resets=False):
+        case errors.OverBudgetError(resets=False):
             return Failure(Cause.PERMANENT, "it needs more than my budget for one request", detail)
-        case OverBudgetError(fits_a_day=True):
+        case errors.OverBudgetError(fits_a_day=True):
             return Failure(Cause.BUDGET, "today's budget. I will answer after it resets at 00:00 UTC", detail)
-        case OverBudgetError():
+        case errors.OverBudgetError():
             return Failure(Cause.BUDGET, "a whole day's budget. I will answer once that is raised", detail)
-        case PostponedError():
+        case errors.PostponedError():
             summary = "GitHub is not taking a write that this needs"
             return Failure(Cause.NOT_YET, summary, detail, error.until, error.outage_since)
-        case InterruptedTooOftenError():
+        case errors.InterruptedTooOftenError():
             return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
-        case DeniedError():
+        case errors.DeniedError():
             return Failure(Cause.PERMANENT, detail, detail)
         case _:  # Its own text could hold anything, so that goes only to the log.
             return Failure(Cause.BUG, OUR_FAULT, f"unexpected {type(error).__name__}; see the log")

@@ -1,24 +1,14 @@
 """Says what needs work now. An event, a task or an effect is in the queue while it has a due time."""
 
 from datetime import timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select, union_all, update
+from sqlalchemy import Connection, Table, bindparam, func, select, union_all
 
+from ghconv.db import rows
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import PAUSED, get_fact
-from ghconv.db.rows import (
-    AS_ASKED,
-    AS_WRITTEN,
-    THREAD,
-    AnyQuery,
-    AnyRow,
-    events_where,
-    find_effects,
-    tasks_where,
-    to_event,
-    to_task,
-)
+from ghconv.db.rows import AS_ASKED, AS_WRITTEN, THREAD, AnyQuery, Condition, events_where, tasks_where
 from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
@@ -35,7 +25,7 @@ _NOW = bindparam("now", type_=Moment)
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
 
 
-def _may_go_next() -> ColumnElement[bool]:
+def _may_go_next() -> Condition:
     """Selects the serial tasks that are due, and that nothing in their thread holds up."""
     other = tasks.alias()
     must_wait = select(other.c.id).where(
@@ -60,9 +50,13 @@ def _may_go_next() -> ColumnElement[bool]:
 _NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.due_at <= _NOW)
 _UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
 _IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.serial, tasks.c.due_at <= _NOW).limit(_AT_ONCE)
-_NEXT_SERIAL = (
-    select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next()).order_by(~_HAS_BEGUN, *AS_ASKED).limit(1)
-)
+_MAY_GO_NEXT = select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next())
+_NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, *AS_ASKED).limit(1)
+_SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
+_CHANGED_LATER = {
+    t: select(t.c.id, t.c.due_at, t.c.moved_at).where(is_open, t.c.due_at > _NOW, t.c.moved_at > _NOW)
+    for t, is_open in _SCHEDULED.items()
+}
 
 
 class Queue(Queries):
@@ -73,23 +67,24 @@ class Queue(Queries):
 
     @reads
     def undecided(self, db: Connection, thread_id: int) -> list[Event]:
-        return [to_event(row) for row in db.execute(_UNDECIDED, {"thread": thread_id, "now": now()})]
+        return [rows.to_event(row) for row in db.execute(_UNDECIDED, {"thread": thread_id, "now": now()})]
 
     @reads
     def immediate(self, db: Connection, thread_id: int) -> list[Task]:
-        return [to_task(db, row) for row in db.execute(_IMMEDIATE, {"thread": thread_id, "now": now()}).all()]
+        found = db.execute(_IMMEDIATE, {"thread": thread_id, "now": now()}).all()
+        return [rows.to_task(db, row) for row in found]
 
     @reads
     def next_serial(self, db: Connection, thread_id: int) -> Task | None:
         """Returns the task that is under way, or else the earliest, if it may run now."""
         row = db.execute(_NEXT_SERIAL, {"thread": thread_id, "now": now()}).first()
-        return to_task(db, row) if row else None
+        return rows.to_task(db, row) if row else None
 
     @reads
     def next_write(self, db: Connection, thread_id: int) -> Effect | None:
         """A thread's approved writes go out in order, since a pull request needs the commit before it."""
         in_thread = effects.c.thread_id == (thread_id or None)
-        head = next(iter(find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
+        head = next(iter(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
         return head if head and head.due_at and head.due_at <= now() else None
 
     @reads
@@ -99,7 +94,7 @@ class Queue(Queries):
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
         writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
-        return bool(_due_jobs(db, scope) or db.scalar(select(effects.c.id).where(*writing).limit(1)))
+        return bool(_due_jobs(db, scope)) or rows.has_row(db, effects, *writing)
 
     async def follow_clock(self) -> None:
         """If the clock was set back, gives whatever waits the same wait by the new clock."""
@@ -110,21 +105,11 @@ class Queue(Queries):
     def _reschedule(self, db: Connection) -> None:
         for table in _SCHEDULED:
             for row_id, due_at, moved_at in _from_the_future(db, table):
-                times = {"due_at": now() + (due_at - moved_at), "moved_at": now()}
-                db.execute(update(table).where(table.c.id == row_id).values(times))
+                rows.update_row(db, table, row_id, due_at=now() + (due_at - moved_at), moved_at=now())
 
 
-_SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
-
-
-def _from_the_future(db: Connection, table: Table) -> list[AnyRow]:
-    return list(db.execute(_changed_after(table), {"now": now() + _CLOCKS_DIFFER_BY}))
-
-
-@cache
-def _changed_after(table: Table) -> AnyQuery:
-    later = (_SCHEDULED[table], table.c.due_at > _NOW, table.c.moved_at > _NOW)
-    return select(table.c.id, table.c.due_at, table.c.moved_at).where(*later)
+def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
+    return list(db.execute(_CHANGED_LATER[table], {"now": now() + _CLOCKS_DIFFER_BY}))
 
 
 def _due_jobs(db: Connection, scope: Scope) -> list[Job]:
@@ -144,29 +129,24 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
         heads = first.group_by(effects.c.thread_id).correlate(None)
         return select(effects.c.thread_id).where(effects.c.position.in_(heads), effects.c.due_at <= _NOW)
     due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
-    due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
-    due = (
-        due_tasks.where(_may_go_next())
-        if stage is Stage.ANSWER
-        else union_all(
-            due_events.where(events.c.due_at <= _NOW),
-            due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW),
-        )
-    ).subquery()
-    return (
-        select(due.c.thread_id).group_by(due.c.thread_id).order_by(func.min(due.c.due_at)).limit(_MOST_JOBS)
-    )
+    if stage is Stage.ANSWER:
+        due = due_tasks.where(_may_go_next()).subquery()
+    else:
+        due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
+        immediate = due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW)
+        due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
+    waiting = select(due.c.thread_id).group_by(due.c.thread_id)
+    return waiting.order_by(func.min(due.c.due_at)).limit(_MOST_JOBS)
 
 
-def _queued(scope: Scope) -> list[ColumnElement[bool]]:
+def _queued(scope: Scope) -> list[Condition]:
     in_thread = [] if scope.thread_id is None else [effects.c.thread_id == (scope.thread_id or None)]
     return [effects.c.queued, *in_thread]
 
 
-def within(table: Table, scope: Scope) -> list[ColumnElement[bool]]:
+def within(table: Table, scope: Scope) -> list[Condition]:
     """Selects the events or the tasks that a scope covers."""
     in_thread = [] if scope.thread_id is None else [table.c.thread_id == scope.thread_id]
-    stored_at = func.coalesce(
-        table.c.stored_at, None
-    )  # Bare, it would lure SQLite to the index of all events.
+    # Bare, the column would lure SQLite to the index of all events.
+    stored_at = func.coalesce(table.c.stored_at, None)
     return in_thread + ([] if scope.up_to is None else [stored_at <= scope.up_to])

@@ -47,9 +47,8 @@ class Composer:
 
         def write() -> Draft:
             # Only code names an approval, so the model cannot pass one off as something else.
-            text = "\n\n".join(
-                filter(None, [report, conceal(done.answer, [effect.id for effect in waiting])])
-            )
+            answer = conceal(done.answer, [effect.id for effect in waiting])
+            text = "\n\n".join(filter(None, [report, answer]))
             own = [effect for effect in waiting if effect.key.startswith(f"{task.key}:")]
             room = settings.max_comment_length - MARKER_LENGTH
             approvals, shown = self.show_approvals(own, name, room)
@@ -60,19 +59,16 @@ class Composer:
                 secrets=settings.secrets(),
                 only_host=done.only_host,
             )
-            return Draft(
-                _comment(task, done.purpose, join_intact(body, approvals) if approvals else body), shown
-            )
+            whole = join_intact(body, approvals) if approvals else body
+            return Draft(_comment(task, done.purpose, whole), shown)
 
         return await off_loop(write)
 
     async def notice(self, task: Task, why: str) -> Draft:
         """Says that a task has failed, and names what it did first, so that nobody asks for that again."""
         done = [effect for effect in await self.effects.asked_by(task) if effect.state is EffectState.DONE]
-        lines = [
-            _apology(task, Purpose.NOTICE, why),
-            *(f"Before that, `{e.tool}` was done: {e.outcome}" for e in done),
-        ]
+        lines = [_apology(task, Purpose.NOTICE, why)]
+        lines += (f"Before that, `{effect.tool}` was done: {effect.outcome}" for effect in done)
         try:
             draft = await self.reply(task, Done(answer="\n\n".join(lines), purpose=Purpose.NOTICE))
         except StoreError:

@@ -47,7 +47,7 @@ class Runner:
     decide: Callable[[Event], Awaitable[tuple[Event, Task | None]]]
     """Records an event's verdict. Returns the event, and the task that it has led to."""
     handlers: Mapping[str, Handler]
-    """By the kind of work."""
+    """There is one for each kind of work."""
     _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
 
     async def advance(self, job: Job) -> None:
@@ -108,12 +108,10 @@ class Runner:
             elif isinstance(outcome, Failed):
                 task = await self._fail(task, outcome)
             if task.state is TaskState.READY:
-                task = await self._send_final_comment(
-                    task, isinstance(outcome, Done) and outcome.reply_is_absent
-                )
-            _report(
-                task, task.thread, event.verdict if event else task.as_requested, has_ended=task.state.ended
-            )
+                is_absent = isinstance(outcome, Done) and outcome.reply_is_absent
+                task = await self._send_final_comment(task, is_absent)
+            verdict = event.verdict if event else task.as_requested
+            _report(task, task.thread, verdict, has_ended=task.state.ended)
         return task
 
     async def _work(self, task: Task) -> tuple[Task, Outcome]:

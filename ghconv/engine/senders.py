@@ -24,11 +24,11 @@ log = structlog.get_logger()
 def github_senders(github: GitHub, live: LiveSettings) -> dict[str, Sender]:
     return {
         Reply.KIND: ReplySender(github, live),
-        NewComment.KIND: CommentSender(github),
-        NewIssue.KIND: IssueSender(github),
-        IssueUpdate.KIND: UpdateSender(github),
-        NewCommit.KIND: CommitSender(github),
-        NewPull.KIND: PullSender(github),
+        NewComment.KIND: CommentSender(github, live),
+        NewIssue.KIND: IssueSender(github, live),
+        IssueUpdate.KIND: UpdateSender(github, live),
+        NewCommit.KIND: CommitSender(github, live),
+        NewPull.KIND: PullSender(github, live),
     }
 
 
@@ -42,10 +42,12 @@ async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Iss
 
 
 @dataclass(frozen=True)
-class ReplySender:
+class _GitHubSender:
     github: GitHub
     live: LiveSettings
 
+
+class ReplySender(_GitHubSender):
     async def look(self, effect: Effect, asked: Reply) -> str | None:
         ref = ThreadRef(asked.repo, asked.number)
         in_lane = await self.github.comments(ref, asked.lane) if asked.lane else ()
@@ -65,10 +67,7 @@ class ReplySender:
         return (await self.github.add_comment(ref, placed if fits else body)).url
 
 
-@dataclass(frozen=True)
-class CommentSender:
-    github: GitHub
-
+class CommentSender(_GitHubSender):
     async def look(self, effect: Effect, asked: NewComment) -> str | None:
         comments = await self.github.comments(ThreadRef(asked.repo, asked.number))
         return await find_ours(self.github, effect.key, comments)
@@ -78,10 +77,7 @@ class CommentSender:
         return (await self.github.add_comment(ThreadRef(asked.repo, asked.number), body)).url
 
 
-@dataclass(frozen=True)
-class IssueSender:
-    github: GitHub
-
+class IssueSender(_GitHubSender):
     async def look(self, effect: Effect, asked: NewIssue) -> str | None:
         ours = IssueFilter(state="all", author=(await self.github.me()).login)
         latest = await self.github.issues(asked.repo, ours, max_results=99)
@@ -90,15 +86,11 @@ class IssueSender:
     async def write(self, effect: Effect, asked: NewIssue) -> str:
         body = marked(asked.body, effect.key).lstrip("\n")
         issue = await self.github.create_issue(asked.repo, title=asked.title, body=body, labels=asked.labels)
-        return issue.url + (
-            "" if len(issue.labels) >= len(set(asked.labels)) else " (GitHub left out labels)"
-        )
+        has_all_labels = len(issue.labels) >= len(set(asked.labels))
+        return issue.url + ("" if has_all_labels else " (GitHub left out labels)")
 
 
-@dataclass(frozen=True)
-class UpdateSender:
-    github: GitHub
-
+class UpdateSender(_GitHubSender):
     async def look(self, effect: Effect, asked: IssueUpdate) -> None:
         """An update is safe to repeat, so it is never looked for."""
 
@@ -108,19 +100,12 @@ class UpdateSender:
             title = (await self.github.issue(ref)).title
             if title != asked.title and text_digest(title) != asked.title_was:
                 raise DeniedError("the title was changed since this was asked for. Ask for it again")
-        edit = IssueEdit(
-            state=asked.state,
-            title=asked.title,
-            add_labels=asked.add_labels,
-            remove_labels=asked.remove_labels,
-        )
+        added, removed = asked.add_labels, asked.remove_labels
+        edit = IssueEdit(state=asked.state, title=asked.title, add_labels=added, remove_labels=removed)
         return (await self.github.update_issue(ref, edit)).url
 
 
-@dataclass(frozen=True)
-class PullSender:
-    github: GitHub
-
+class PullSender(_GitHubSender):
     async def look(self, effect: Effect, asked: NewPull) -> None:
         """GitHub allows one open pull request for two branches, so it is never looked for."""
 
@@ -135,10 +120,7 @@ class PullSender:
         return opened.pull.url + ("" if opened.created or ours else " (it was open already)")
 
 
-@dataclass(frozen=True)
-class CommitSender:
-    github: GitHub
-
+class CommitSender(_GitHubSender):
     async def look(self, effect: Effect, asked: NewCommit) -> str | None:
         exists = await self.github.branch_head(asked.repo, asked.branch)
         commits = await self.github.commits(asked.repo, asked.branch) if exists else ()
@@ -159,12 +141,9 @@ class CommitSender:
                         "could undo that change. Ask for it again"
                     )
         trailers = [_trailer(effect), *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
+        message, changes = "\n".join([asked.message, "", *trailers]), changes_from(asked.changes, files)
         commit = await self.github.commit(
-            asked.repo,
-            branch=asked.branch,
-            parent=parent,
-            message="\n".join([asked.message, "", *trailers]),
-            changes=changes_from(asked.changes, files),
+            asked.repo, branch=asked.branch, parent=parent, message=message, changes=changes
         )
         return commit.url or commit.sha
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, update
+from sqlalchemy import Connection, bindparam, delete
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import tasks_where, to_task
+from ghconv.db.rows import tasks_where, to_task, update_row, update_rows
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
@@ -58,7 +58,7 @@ class Tasks(Queries):
         else:
             known = register_threads(db, [thread], self.database.secrets())
             thread_id, event_id = known[thread.repo.id, thread.number].id, None
-        db.execute(update(threads).where(threads.c.id == thread_id).values(asked_at=now(), active_at=now()))
+        update_row(db, threads, thread_id, asked_at=now(), active_at=now())
         origin = {"thread_id": thread_id, "event_id": event_id, "source": source}
         return _add(db, key, work, principal, origin | {"asked_at": now(), "asked_id": 0, "stored_at": now()})
 
@@ -86,9 +86,8 @@ class Tasks(Queries):
     def finish(self, db: Connection, task: Task, done: Done, draft: Draft | None) -> Task:
         """Stores a handler's results together with its reply. After this, that handler never runs again."""
         if done.then:
-            task = move_task(
-                db, task, TaskState.QUEUED, done.detail, work=done.then, tries=Tries(), error=None
-            )
+            fresh = {"tries": Tries(), "error": None}
+            task = move_task(db, task, TaskState.QUEUED, done.detail, work=done.then, **fresh)
         elif draft:
             _add_final_comment(db, task, draft)
             detail = done.detail or f"the {done.purpose} is written"
@@ -110,18 +109,16 @@ class Tasks(Queries):
             state = task.state
             if task.reply_key == Purpose.NOTICE.key(task.key):
                 error = task.error  # It keeps the error that its notice is about.
-        return move_task(
-            db, task, state, retry.why, due_at=retry.at, tries=retry.tries or task.tries, error=error
-        )
+        tries = retry.tries or task.tries
+        return move_task(db, task, state, retry.why, due_at=retry.at, tries=tries, error=error)
 
     @writes
     def fail(self, db: Connection, task: Task, failed: Failed, notice: Draft | None) -> Task:
         """Ends a task, once its notice is out. One that fails again after a retry gets no second notice."""
+        why = failed.detail
         if notice and _add_final_comment(db, task, notice):
-            return move_task(
-                db, task, TaskState.READY, failed.detail, reply_key=notice.reply.key, error=failed.detail
-            )
-        return move_task(db, task, TaskState.FAILED, failed.detail, error=failed.detail)
+            return move_task(db, task, TaskState.READY, why, reply_key=notice.reply.key, error=why)
+        return move_task(db, task, TaskState.FAILED, why, error=why)
 
     @writes
     def end(self, db: Connection, task: Task, state: TaskState, detail: str) -> Task:
@@ -140,7 +137,7 @@ def add_task_for(db: Connection, event: Event, key: str, work: Work, principal: 
     times = {"asked_at": message.created_at, "asked_id": message.id, "stored_at": event.stored_at}
     if earlier := task_with_key(db, key):
         renewed = origin | times | {"role": principal.role, "forgotten": False}
-        db.execute(update(tasks).where(tasks.c.id == earlier.id).values(renewed))
+        update_row(db, tasks, earlier.id, **renewed)
         move_task(db, earlier, TaskState.QUEUED, "it is queued again", work=work, tries=Tries(), error=None)
         return to_task(db, db.execute(_WITH_KEY, {"key": key}).one())
     return _add(db, key, work, principal, origin | times)
@@ -152,7 +149,7 @@ def stop_task(db: Connection, task: Task, why: str, by: str | None = None) -> No
     withdraw_unsent(db, task)
     db.execute(delete(turns).where(turns.c.task_id == task.id, turns.c.position.is_(None)))
     denial = {"state": EffectState.DENIED, "decided_by": by, "version": effects.c.version + 1}
-    db.execute(update(effects).where(effects.c.task_id == task.id, IS_WAITING).values(denial))
+    update_rows(db, effects, effects.c.task_id == task.id, IS_WAITING, **denial)
 
 
 def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Mapping[str, object]) -> Task:
@@ -168,5 +165,5 @@ def _add_final_comment(db: Connection, task: Task, draft: Draft) -> bool:
     withdraw_unsent(db, task)
     is_new = add_reply(db, task, draft.reply, replacing_failed=True).state is EffectState.READY
     if is_new and draft.shown:
-        db.execute(update(effects).where(effects.c.id.in_(draft.shown)).values(shown=True))
+        update_rows(db, effects, effects.c.id.in_(draft.shown), shown=True)
     return is_new

@@ -55,15 +55,10 @@ def move_task(db: Connection, task: Task, state: TaskState, detail: str, **chang
 
 
 def move_effect(
-    db: Connection,
-    effect: Effect,
-    state: EffectState,
-    outcome: str | None,
-    due_at: datetime | None,
-    **changes: Any,
+    db: Connection, held: Effect, state: EffectState, why: str | None, due_at: datetime | None, **changes: Any
 ) -> Effect:
-    moved = replace(effect, state=state, outcome=outcome, due_at=due_at, **changes)
-    return _save(db, moved, {"outcome": outcome, "sent_at": moved.sent_at})
+    moved = replace(held, state=state, outcome=why, due_at=due_at, **changes)
+    return _save(db, moved, {"outcome": why, "sent_at": moved.sent_at})
 
 
 def check_version(db: Connection, held: Event | Task | Effect) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import update_rows
 from ghconv.db.tables import cursors, events, repos, threads
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
@@ -61,7 +62,7 @@ class Cursors(Queries):
         name_repos(db, [cursor.repo])
         positions = {name: at.isoformat() for name, at in cursor.positions.items()}
         moved = {"rechecked_at": cursor.rechecked_at, "read_at": cursor.read_at, "positions": positions}
-        db.execute(update(cursors).where(cursors.c.repo_id == cursor.repo.id).values(moved))
+        update_rows(db, cursors, cursors.c.repo_id == cursor.repo.id, **moved)
 
     @writes
     def mark_checked(self, db: Connection, repo_ids: Collection[int], at: datetime) -> None:

@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, delete, null, select, update
+from sqlalchemy import ColumnElement, Connection, delete, null, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
-from ghconv.db.rows import MOST_ROWS
+from ghconv.db.rows import MOST_ROWS, update_rows
 from ghconv.db.tables import dropped_deliveries, events, repos, steps, threads
 from ghconv.domain.clock import now
 from ghconv.domain.events import Delivery, EventState
@@ -37,21 +37,17 @@ class Deliveries(Queries):
         since = datetime.fromisoformat(before) if before else datetime.min.replace(tzinfo=UTC) + KEEP_REASON
         set_fact(db, "pruned", (at := now()).isoformat())
         aged = events.c.stored_at.between(since - KEEP_PAYLOAD, at - KEEP_PAYLOAD)
-        db.execute(update(events).where(aged, events.c.payload.is_not(None)).values(payload=None))
+        update_rows(db, events, aged, events.c.payload.is_not(None), payload=None)
 
         db.execute(delete(dropped_deliveries).where(dropped_deliveries.c.received_at < at - KEEP_REASON))
         delivered = (events.c.delivery_id.is_not(None), events.c.stored_at < at - KEEP_REASON)
-        db.execute(update(events).where(*delivered).values(delivery_id=None))
+        update_rows(db, events, *delivered, delivery_id=None)
         ignored = (
             events.c.stored_at.between(since - KEEP_REASON, at - KEEP_REASON),
             events.c.state == EventState.IGNORED,
         )
         db.execute(delete(steps).where(steps.c.event_id.in_(select(events.c.id).where(*ignored))))
-        db.execute(
-            update(events)
-            .where(*ignored)
-            .values(reason="its reason was kept for 30 days", hunk=null(), url="")
-        )
+        update_rows(db, events, *ignored, reason="its reason was kept for 30 days", hunk=null(), url="")
 
 
 def _find(

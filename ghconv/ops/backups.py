@@ -10,9 +10,8 @@ from filelock import Timeout
 from ghconv.app import forgetting
 from ghconv.db import backups
 from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
-from ghconv.db.postgres import Postgres
+from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
-from ghconv.db.to_postgres import copy_all
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.engine.lock import worker_lock
 from ghconv.settings import Settings

@@ -8,10 +8,9 @@ from ghconv.db.facts import Facts
 from ghconv.db.opening import open_store
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError
-from ghconv.domain.status import Diagnosis
+from ghconv.domain.status import Diagnosis, Outcome, outcome_of
 from ghconv.github import connect
 from ghconv.ops import status
-from ghconv.ops.diagnoses import Outcome, outcome_of
 from ghconv.ops.github_checks import check_github
 from ghconv.ops.model_check import check_model
 from ghconv.settings import Settings

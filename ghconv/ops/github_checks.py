@@ -12,9 +12,9 @@ from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
 from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, HookSetup, in_words
 from ghconv.domain.people import Role
+from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.ops.diagnoses import NonFatalError, Outcome, outcome_of
 from ghconv.settings import Settings
 
 _MOST_OF_AN_OWNER = 20

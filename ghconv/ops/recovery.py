@@ -1,11 +1,11 @@
 """The operator's ways to mend a session: trying again what has failed, and erasing it."""
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection
 
 from ghconv.agent.spend import before_retry
 from ghconv.app import forgetting, open_app
 from ghconv.db.opening import open_store
-from ghconv.db.rows import IS_REPLY, find_effects, find_events, find_tasks
+from ghconv.db.rows import IS_REPLY, find_effects, find_events, find_tasks, update_rows
 from ghconv.db.tables import effects, events, spend, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
@@ -50,7 +50,7 @@ def _retry_failed(db: Connection, scope: Scope) -> list[str]:
 
 
 def _retry(db: Connection, task: Task) -> None:
-    db.execute(update(spend).where(spend.c.turn == task.key).values(turn=before_retry(task.key)))
+    update_rows(db, spend, spend.c.turn == task.key, turn=before_retry(task.key))
     fresh = {"tries": Tries(), "crashes": 0, "error": None}
     is_last_word = effects.c.tool.in_([Purpose.REPLY, Purpose.REFUSAL])
     unsent = find_effects(

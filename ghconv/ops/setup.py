@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from ghconv.app import open_app
 from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.status import Outcome
 from ghconv.domain.threads import owner_of
 from ghconv.github import connect
 from ghconv.github.manifest import site_of
-from ghconv.ops.diagnoses import Outcome
 from ghconv.ops.doctor import check_machine
 from ghconv.ops.github_checks import check_github
 from ghconv.settings import Settings

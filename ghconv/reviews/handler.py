@@ -10,7 +10,7 @@ from ghconv.access.access import Access
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Assignment
 from ghconv.agent.calls import tool_calls
-from ghconv.agent.readings import add_readings
+from ghconv.agent.history import add_readings
 from ghconv.agent.tags import said_tag, tag, thread_tag
 from ghconv.agent.tools.checks import checks_tag
 from ghconv.db.database import Database

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, delete, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import find_thread, to_value
+from ghconv.db.rows import find_thread, to_value, update_rows
 from ghconv.db.tables import findings, reviews
 from ghconv.domain.clock import now
 from ghconv.domain.tasks import Task, Work
@@ -63,13 +63,13 @@ async def request_review(database: Database, parent: Task) -> None:
 
 def finish_review(db: Connection, task: Task, at: datetime) -> None:
     """Holds a review's findings for a person. `at` is by GitHub's clock, as the time of a `/publish` is."""
-    db.execute(update(reviews).where(reviews.c.task_id == task.id).values(parts=[], finished_at=at))
-    db.execute(update(findings).where(findings.c.task_id == task.id).values(state=FindingState.HELD))
+    update_rows(db, reviews, reviews.c.task_id == task.id, parts=[], finished_at=at)
+    update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD)
 
 
 def _change(db: Connection, task: Task, **values: Any) -> None:
     check_version(db, task)
-    db.execute(update(reviews).where(reviews.c.task_id == task.id).values(values))
+    update_rows(db, reviews, reviews.c.task_id == task.id, **values)
 
 
 class Findings(Queries):
@@ -126,10 +126,8 @@ class Findings(Queries):
             findings.c.id.in_(numbers),
             findings.c.state != FindingState.PUBLISHED,
         )
-        db.execute(
-            update(findings)
-            .where(*these)
-            .values(state=FindingState.PUBLISHED, decided_by=by, decided_at=now(), url=url)
+        update_rows(
+            db, findings, *these, state=FindingState.PUBLISHED, decided_by=by, decided_at=now(), url=url
         )
 
 
@@ -139,7 +137,7 @@ def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **val
         findings.c.id.in_(numbers),
         findings.c.state == FindingState.HELD,
     )
-    return db.execute(update(findings).where(*held).values(values)).rowcount
+    return update_rows(db, findings, *held, **values)
 
 
 def _ledger(db: Connection, thread_id: int) -> Ledger:
@@ -164,16 +162,14 @@ def forget_findings(db: Connection, thread_id: int) -> None:
     )
     for row in db.execute(select(findings).where(here)).all():
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
-        db.execute(
-            update(findings)
-            .where(here, findings.c.id == row.id)
-            .values(
-                anchor=anchor,
-                body="",
-                suggestion=None,
-                body_digest=row.body_digest or wording_digest(row.body),
-            )
+        update_rows(
+            db,
+            findings,
+            here,
+            findings.c.id == row.id,
+            anchor=anchor,
+            body="",
+            suggestion=None,
+            body_digest=row.body_digest or wording_digest(row.body),
         )
-    db.execute(
-        update(reviews).where(reviews.c.thread_id == thread_id).values(parts=[], unread=[], transcript=None)
-    )
+    update_rows(db, reviews, reviews.c.thread_id == thread_id, parts=[], unread=[], transcript=None)

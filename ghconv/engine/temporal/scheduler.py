@@ -70,9 +70,8 @@ class TemporalScheduler:
         try:
             await self._drain(await Service.connect(self._settings, self._facts), scope)
         except TemporalError as error:
-            raise TemporalError(
-                f"{error} What you asked for is stored, and is done once it can be."
-            ) from None
+            stored = "What you asked for is stored, and is done once it can be."
+            raise TemporalError(f"{error} {stored}") from None
 
     async def stop(self, grace: float = 0) -> None:
         await self._workers.stop(grace)

@@ -56,10 +56,8 @@ class TemporalWorkers:
     async def stop(self, grace: float) -> None:
         """Stops the workers after the grace period. What is cut short goes to another worker."""
         workers, self._workers = self._workers.values(), {}
-        stopping = asyncio.gather(
-            *(ending for worker, running in workers for ending in (worker.shutdown(), running)),
-            return_exceptions=True,
-        )
+        endings = (ending for worker, running in workers for ending in (worker.shutdown(), running))
+        stopping = asyncio.gather(*endings, return_exceptions=True)
         try:
             if self._steps and grace:
                 await asyncio.wait(self._steps, timeout=grace)

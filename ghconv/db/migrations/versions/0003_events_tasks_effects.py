@@ -73,9 +73,8 @@ def _unspool(db: sa.Connection, old: Any, key: str, message: Any, source: str, d
     db.execute(deliveries.delete().where(same_id, deliveries.c.message_id.is_(None)))
     if not db.scalar(sa.select(deliveries.c.id).where(same_id)):
         payload = None if has_lost_text else delivery["payload"]
-        db.execute(
-            deliveries.insert(), delivery | {"message_id": known, "received_at": at, "payload": payload}
-        )
+        filed = {"message_id": known, "received_at": at, "payload": payload}
+        db.execute(deliveries.insert(), delivery | filed)
 
 
 def _thread(db: sa.Connection, old: Any, thread: Any, at: datetime) -> tuple[int, bool]:
@@ -137,13 +136,12 @@ def _move_events(db: sa.Connection, at: datetime) -> None:
 def _move_tasks(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
     messages, posts, threads, asker = old["messages"], old["posts"], old["threads"], old["messages"].alias()
     # One that was edited can have lost its verdict, and still own a turn, a review or a write.
+    owning = ("old_turns", "old_readings", "old_reviews", "old_effects")
     owners = sa.text(
         "SELECT id FROM messages WHERE action = 'answer' OR kind = 'request'"
         " UNION SELECT message_id FROM posts WHERE purpose <> 'refusal'"
         " UNION SELECT decided_in FROM old_effects"
-        + "".join(
-            f" UNION SELECT message_id FROM old_{t}" for t in ("turns", "readings", "reviews", "effects")
-        )
+        + "".join(f" UNION SELECT message_id FROM {table}" for table in owning)
     ).columns(id=sa.Integer)
     post = (posts.c[name].label(f"post_{name}") for name in ("key", "purpose", "state", "sent_at"))
     rows = (
@@ -167,9 +165,9 @@ def _task(message: Any, at: datetime) -> dict[str, Any]:
         state = "decided"
     elif state in _UNSENT:
         # A task that has yet to tell of its wait for the budget does so when it next runs into that.
-        state, reply_key = (
-            ("deferred", None) if message.post_purpose == "delay" else ("ready", message.post_key)
-        )
+        state, reply_key = "ready", message.post_key
+        if message.post_purpose == "delay":
+            state, reply_key = "deferred", None
     same = "id key thread_id lane stored_at role report version attempts failures crashes error forgotten"
     return {
         **{name: getattr(message, name) for name in same.split()},
@@ -222,18 +220,12 @@ def _refusal(message: Any, at: datetime) -> dict[str, Any]:
 
 def _move_effects(db: sa.Connection, old: Any, new: Any, at: datetime) -> None:
     same = ", ".join(c.name for c in old["effects"].c if c.name not in ("message_id", "sends"))
-    _execute(
-        db,
-        f"INSERT INTO effects ({same}, task_id, moved_at, failures, retell)"
-        f" SELECT {same}, message_id, :at, 0, FALSE FROM old_effects",
-        at,
-    )
+    copy = f"SELECT {same}, message_id, :at, 0, FALSE FROM old_effects"
+    _execute(db, f"INSERT INTO effects ({same}, task_id, moved_at, failures, retell) {copy}", at)
     _continue_ids(db, "effects", "position")
 
-    posts, messages, threads, repos, tasks = (
-        *(old[name] for name in ("posts", "messages", "threads", "repos")),
-        new["tasks"],
-    )
+    posts, messages, threads, repos = old["posts"], old["messages"], old["threads"], old["repos"]
+    tasks = new["tasks"]
     asked = messages.c["thread_id", "lane", "author_login", "stored_at", "due_at", "error"]
     is_refusal = (posts.c.purpose == "refusal") & (tasks.c.key == sa.func.substr(posts.c.key, 9))
     rows = (
@@ -249,12 +241,9 @@ def _reply(post: Any, at: datetime) -> dict[str, Any]:
     place = {"repo": post.name, "number": post.number, "lane": post.lane}
     return {
         **{name: getattr(post, name) for name in ("key", "task_id", "thread_id", "sent_at")},
+        **dict.fromkeys(("admins_only", "shown", "queued"), False),
+        **dict.fromkeys(("version", "failures"), 0),
         "at_home": True,
-        "admins_only": False,
-        "shown": False,
-        "queued": False,
-        "version": 0,
-        "failures": 0,
         "id": secrets.token_hex(16),
         "thread": f"{post.name}#{post.number}",
         "asker": post.author_login,
@@ -290,11 +279,9 @@ def _move_the_rest(db: sa.Connection) -> None:
     )
     # It is not known which installation the latest writes were made by, so they count against each.
     owners = {name.partition("/")[0] for name in db.scalars(sa.text("SELECT lower_name FROM repos"))}
+    copy = sa.text("INSERT INTO pace (installation, at) SELECT :name, at FROM old_pace")
     for installation in ("", *owners):
-        db.execute(
-            sa.text("INSERT INTO pace (installation, at) SELECT :name, at FROM old_pace"),
-            {"name": installation},
-        )
+        db.execute(copy, {"name": installation})
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -313,9 +300,8 @@ def _copy(db: sa.Connection, query: Any, table: sa.Table, convert: Callable[[Any
 def _continue_ids(db: sa.Connection, table: str, column: str) -> None:
     """PostgreSQL's counter does not notice the rows that came with an id of their own."""
     if db.dialect.name == "postgresql":
-        op.execute(
-            f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), max({column})) FROM {table}"
-        )
+        counter = f"pg_get_serial_sequence('{table}', '{column}')"
+        op.execute(f"SELECT setval({counter}, max({column})) FROM {table}")
 
 
 def _define_tables(metadata: sa.MetaData) -> None:
@@ -328,6 +314,7 @@ def _define_tables(metadata: sa.MetaData) -> None:
         return sa.Index(name, *columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
 
     sa.Table("threads", metadata, sa.Column("id", sa.Integer, primary_key=True))  # It exists, and stays.
+    given_key: dict[str, Any] = {"primary_key": True, "autoincrement": False}
 
     def schedule() -> list[sa.Column[Any]]:
         return [
@@ -466,7 +453,7 @@ def _define_tables(metadata: sa.MetaData) -> None:
     sa.Table(
         "turns",
         metadata,
-        sa.Column("task_id", sa.Integer, sa.ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+        sa.Column("task_id", sa.Integer, sa.ForeignKey("tasks.id"), **given_key),
         required("thread_id", sa.Integer, sa.ForeignKey("threads.id"), index=True),
         sa.Column("position", sa.Integer),
         required("transcript", sa.Text),
@@ -489,7 +476,7 @@ def _define_tables(metadata: sa.MetaData) -> None:
     sa.Table(
         "reviews",
         metadata,
-        sa.Column("task_id", sa.Integer, sa.ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+        sa.Column("task_id", sa.Integer, sa.ForeignKey("tasks.id"), **given_key),
         required("thread_id", sa.Integer, sa.ForeignKey("threads.id"), index=True),
         required("sha", sa.Text),
         required("parts", sa.JSON),
@@ -502,10 +489,8 @@ def _define_tables(metadata: sa.MetaData) -> None:
     sa.Table(
         "findings",
         metadata,
-        sa.Column(
-            "thread_id", sa.Integer, sa.ForeignKey("threads.id"), primary_key=True, autoincrement=False
-        ),
-        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("thread_id", sa.Integer, sa.ForeignKey("threads.id"), **given_key),
+        sa.Column("id", sa.Integer, **given_key),
         required("task_id", sa.Integer, sa.ForeignKey("reviews.task_id"), index=True),
         required("key", sa.Text),
         required("sha", sa.Text),
