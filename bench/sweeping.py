@@ -52,7 +52,7 @@ def measure():
             rig.github.quota, rig.github.log = 12_500, []  # What GitHub gives an installation of this size.
             rig.github.interfere("graphql", Response(502), times=float("inf") if search == "fails" else 0)
             repos = [rig.repo, *(rig.github.add_repo(f"acme/r{number}") for number in range(999))]
-            with patch("ghconv.intake.throttle.asyncio", SimpleNamespace(sleep=skip)):
+            with patch("ghconv.intake.sweep_order.asyncio", SimpleNamespace(sleep=skip)):
                 asyncio.run(keep_sweeping(rig, repos, clock))
             log, reads = (
                 sorted(rig.github.log, key=lambda exchange: exchange.at),

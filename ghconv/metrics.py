@@ -6,11 +6,8 @@ from ghconv.domain.errors import UsageError
 
 DELIVERIES = Counter("ghconv_deliveries", "Webhook requests, by the status of their answer.", ["status"])
 MESSAGES = Counter("ghconv_messages", "Messages that came to an end.", ["state", "verdict"])
-REPLY_SECONDS = Histogram(
-    "ghconv_reply_seconds",
-    "From storing a request to its reply.",
-    buckets=(1, 2, 5, 10, 30, 60, 300, 900, 3600),
-)
+_BUCKETS = (1, 2, 5, 10, 30, 60, 300, 900, 3600)
+REPLY_SECONDS = Histogram("ghconv_reply_seconds", "From storing a request to its reply.", buckets=_BUCKETS)
 TOOL_CALLS = Counter("ghconv_tool_calls", "Calls by the agent.", ["tool"])
 TOKENS = Counter("ghconv_model_tokens", "Tokens that the model read and wrote.")
 SWEEP_FAILURES = Counter("ghconv_sweep_failures", "Repositories that could not be swept.")

@@ -85,9 +85,8 @@ class Roles:
         pinned_ids, login = await self._identities.pinned_ids(), person.login.lower()
         if login in policy.listed_logins and login not in pinned_ids:
             pinned_ids[login] = await self._identities.pin(login, person.id)
-        return sorted(
-            (name for name in pinned_ids if pinned_ids[name] == person.id), key=lambda name: name != login
-        )
+        names = (name for name in pinned_ids if pinned_ids[name] == person.id)
+        return sorted(names, key=lambda name: name != login)
 
     async def _unlisted(self, person: Person, repo: Repo, policy: Policy) -> Standing:
         if policy.allowed_orgs or set(policy.allowed_senders) - {"*"}:

@@ -78,9 +78,8 @@ class Agent:
     async def answer(self, turn: Turn, assignment: Assignment) -> Answer:
         """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
         settings, models = turn.settings, self.models
-        meter = Meter(
-            models.chosen_by(settings), Spend(turn.database), turn.account, settings, models.output_caps
-        )
+        spend = Spend(turn.database)
+        meter = Meter(models.chosen_by(settings), spend, turn.account, settings, models.output_caps)
         last_call = timedelta(seconds=_TURN_SECONDS / 5)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
         limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)

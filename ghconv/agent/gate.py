@@ -93,10 +93,8 @@ class Gate:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
         home = await turn.repos.home()
         discloses = not target.private and (turn.confidential or bool(home and home.private))
-        reasons = (
-            reason_to_ask(tool.name, policy, outside=turn.outside, discloses=discloses)
-            for policy in (turn.settings, turn.access.live.for_repo(target.name))
-        )
+        policies = (turn.settings, turn.access.live.for_repo(target.name))
+        reasons = (reason_to_ask(tool.name, p, outside=turn.outside, discloses=discloses) for p in policies)
         return NewEffect(
             key=effect_key(turn.key, write.operation),
             thread=str(turn.thread.ref) if turn.thread else None,

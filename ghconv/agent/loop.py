@@ -245,9 +245,8 @@ class Loop:
             )
             reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=assignment.needs_answer)
             try:
-                response = await self._meter.request(
-                    call, reserve if reserving and self._gate.tools else None
-                )
+                for_tools = reserve if reserving and self._gate.tools else None
+                response = await self._meter.request(call, for_tools)
                 assignment.on_progress()
                 return response
             except CallError as error:

@@ -73,9 +73,8 @@ class Meter:
             try:
                 return await self._settled(call, need, reservation), reservation.output_tokens
             except failures.CallError as error:
-                lower = error.cause is failures.OUTPUT_CAP and error.output_cap_below(
-                    reservation.output_tokens
-                )
+                is_capped = error.cause is failures.OUTPUT_CAP
+                lower = is_capped and error.output_cap_below(reservation.output_tokens)
                 if not lower:
                     raise
                 self._output_caps[self._key] = lower
@@ -86,9 +85,8 @@ class Meter:
             output = min(_LAST_OUTPUT, need.output_tokens)
             limits = less_reserve(limits, self._need(reserve.input_tokens, output), daily=reserve.daily)
             need = replace(need, least_output=output)
-        while not (
-            reservation := await self._spend.reserve(self._account, self.model.model_name, limits, need)
-        ):
+        name = self.model.model_name
+        while not (reservation := await self._spend.reserve(self._account, name, limits, need)):
             await asyncio.sleep(0.2)
         return reservation
 
@@ -120,10 +118,8 @@ class Meter:
         options: ModelSettings = {**call_options(self.model, self._settings), "max_tokens": cap}
         if call.tools and not call.may_use_tools:  # They stay in the prompt, so that its cache still hits.
             options["tool_choice"] = "none"
-        parameters = ModelRequestParameters(
-            function_tools=call.tools,
-            instruction_parts=[InstructionPart(call.instructions)] if call.instructions else [],
-        )
+        instructions = [InstructionPart(call.instructions)] if call.instructions else []
+        parameters = ModelRequestParameters(function_tools=call.tools, instruction_parts=instructions)
         messages = await off_loop(self.model.prepare_messages, call.messages, parameters)
         # Only what is raised in here can be the model's failure.
         try:

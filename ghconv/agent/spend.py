@@ -42,9 +42,8 @@ class Spend(Queries):
         """Checked and counted in one transaction, so that turns at once cannot overshoot together."""
         db.execute(_ABANDON, {"name": account.turn})  # A turn makes one call at a time, so any other died.
         day, in_turn = now().date().isoformat(), db.scalar(_IN_TURN, {"name": account.turn}) or 0
-        rows = db.execute(
-            _TODAY, {"day": day, "person": account.person, "since": now() - _ABANDONED_AFTER}
-        ).all()
+        since = now() - _ABANDONED_AFTER
+        rows = db.execute(_TODAY, {"day": day, "person": account.person, "since": since}).all()
         spent, with_reserved = (
             Totals(
                 turn_tokens=in_turn,
@@ -56,13 +55,8 @@ class Spend(Queries):
         )
         if (output := output_allowed(limits, spent, with_reserved, need)) is None:
             return None
-        call = {
-            "at": now(),
-            "day": day,
-            "model": model,
-            "tokens": need.input_tokens + output,
-            "usd": need.usd(output),
-        }
+        tokens = need.input_tokens + output
+        call = {"at": now(), "day": day, "model": model, "tokens": tokens, "usd": need.usd(output)}
         return Reservation(db.execute(_ADD, vars(account) | call).scalar_one(), output, spent)
 
     @writes

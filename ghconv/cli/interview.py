@@ -19,8 +19,8 @@ from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
 from ghconv.ops import setup
 from ghconv.ops.app_registration import Registration
+from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
 from ghconv.ops.github_checks import leads_to
-from ghconv.ops.model_check import NoToolsError, SmallWindowError, check_model
 from ghconv.settings.writing import Draft, refuse_if_set, settings_with
 
 if TYPE_CHECKING:

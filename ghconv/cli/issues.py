@@ -108,11 +108,9 @@ def create(
     Examples:
       ghconv issues create acme/widgets --title "Build fails" --body-file notes.md --label bug
     """
-    name, text, names = (
-        parse_repo(repo),
-        options.body_text(body, body_file) or "",
-        options.split_names(labels),
-    )
+    name = parse_repo(repo)
+    text = options.body_text(body, body_file) or ""
+    names = options.split_names(labels)
     title = options.filled("--title", title)
     logins = options.split_names(assignees)
 
@@ -139,10 +137,8 @@ def comment(
     Examples:
       ghconv issues comment acme/widgets#12 --body "Fixed on main."
     """
-    ref, text = (
-        ThreadRef.parse(thread),
-        options.filled("--body or --body-file", options.body_text(body, body_file)),
-    )
+    ref = ThreadRef.parse(thread)
+    text = options.filled("--body or --body-file", options.body_text(body, body_file))
     posted = options.call_github(config, thread, lambda github: github.add_comment(ref, text))
     if as_json:
         return output.print_json(_comment_json(ref, posted))
@@ -225,9 +221,8 @@ def _set_state(
         if remark:
             await github.add_comment(ref, remark)
         issue = await github.update_issue(ref, IssueEdit(state=state, state_reason=reason))
-        output.notice(
-            f"{'Closed' if state == 'closed' else 'Reopened'} {ref} ({output.one_line(issue.title)})"
-        )
+        done = "Closed" if state == "closed" else "Reopened"
+        output.notice(f"{done} {ref} ({output.one_line(issue.title)})")
         return issue
 
     issue = options.call_github(config, thread, change)

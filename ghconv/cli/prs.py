@@ -122,11 +122,9 @@ def create(
     Examples:
       ghconv prs create acme/widgets --head fix-typo --base main --title "Fix a typo"
     """
-    name, text, title = (
-        parse_repo(repo),
-        options.body_text(body, body_file) or "",
-        options.filled("--title", title),
-    )
+    name = parse_repo(repo)
+    text = options.body_text(body, body_file) or ""
+    title = options.filled("--title", title)
 
     async def write(github: "GitHub") -> OpenedPull:
         onto = base or (await github.repo(name)).default_branch

@@ -42,10 +42,8 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     """
     from ghconv.reviews.store import Findings
 
-    rows = [
-        _summary(ledger)
-        for ledger in options.read(options.load(config), lambda store: Findings(store).inbox())
-    ]
+    ledgers = options.read(options.load(config), lambda store: Findings(store).inbox())
+    rows = [_summary(ledger) for ledger in ledgers]
     if as_json:
         return output.print_json(rows)
     columns = ("thread", "title", "held", "high")
@@ -122,11 +120,9 @@ def dismiss(
     places = ", ".join(finding.place for finding in _held(ledger, ids))
     output.confirm(f"Dismiss {places} for good?", yes=yes)
     _dismiss(settings, ledger, ids)
-    return (
-        output.print_json(_json(_ledger(settings, thread)))
-        if as_json
-        else output.notice(f"Dismissed {places}.")
-    )
+    if as_json:
+        return output.print_json(_json(_ledger(settings, thread)))
+    return output.notice(f"Dismissed {places}.")
 
 
 @app.command()
@@ -242,11 +238,8 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
     hidden = ("key", "anchor", "body_digest")
     facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
-    return facts | {
-        "line": anchor.last_line,
-        "start_line": start,
-        "code": output.safe("\n".join(anchor.code)),
-    }
+    code = output.safe("\n".join(anchor.code))
+    return facts | {"line": anchor.last_line, "start_line": start, "code": code}
 
 
 def _print_finding(finding: Finding) -> None:
@@ -255,14 +248,12 @@ def _print_finding(finding: Finding) -> None:
     decided = f" by {finding.decided_by}, {output.when(finding.decided_at)}" if finding.decided_at else ""
     repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
     print()
-    output.print_heading(
-        f"{finding.id}. {finding.place}", f"{finding.severity} · {finding.state}{decided}{repeat}"
-    )
+    standing = f"{finding.severity} · {finding.state}{decided}{repeat}"
+    output.print_heading(f"{finding.id}. {finding.place}", standing)
     if (anchor := finding.anchor).blind:
         return print("Its text was forgotten.")
-    lines = [
-        output.safe(escape_unseen(line)) for line in (*anchor.before[-3:], *anchor.code, *anchor.after[:2])
-    ]
+    shown = (*anchor.before[-3:], *anchor.code, *anchor.after[:2])
+    lines = [output.safe(escape_unseen(line)) for line in shown]
     first = anchor.first_line - len(anchor.before[-3:])
     marked = range(anchor.first_line, anchor.last_line + 1)
     if output.on_terminal():
@@ -273,9 +264,8 @@ def _print_finding(finding: Finding) -> None:
         for number, line in enumerate(lines, first):
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
-    return output.print_code(
-        escape_unseen(as_text(finding)), "markdown"
-    )  # Rendering would hide some of what is posted.
+    # Rendering would hide some of what is posted.
+    return output.print_code(escape_unseen(as_text(finding)), "markdown")
 
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:

@@ -48,9 +48,8 @@ def list_sessions(
     """
     from ghconv.ops.sessions import Sessions
 
-    found = options.read(
-        options.load(config), lambda store: Sessions(store).recent(limit + 1, everything=everything)
-    )
+    settings = options.load(config)
+    found = options.read(settings, lambda store: Sessions(store).recent(limit + 1, everything=everything))
     if len(found) > limit:
         output.notice(f"These are the latest {limit}. For more, raise --limit.")
     if as_json:
@@ -73,11 +72,9 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
       ghconv sessions show acme/widgets#12
     """
     session, exchanges = _read(thread, config)
-    return (
-        output.print_json(_full_json(session, exchanges))
-        if as_json
-        else _print_conversation(session, exchanges)
-    )
+    if as_json:
+        return output.print_json(_full_json(session, exchanges))
+    return _print_conversation(session, exchanges)
 
 
 @app.command()

@@ -25,11 +25,10 @@ async def connect(
     """
     settings = settings or load_settings()
     token = settings.token.reveal if settings.token else None
+    transport = HttpTransport(settings.api_url, etags, patience)
     providers: list[Provider] = [
         TokenProvider(settings.api_url, token, etags=etags, patience=patience),
-        AppProvider(
-            HttpTransport(settings.api_url, etags, patience), settings.app_id, settings.app_private_key
-        ),
+        AppProvider(transport, settings.app_id, settings.app_private_key),
         *_plugins(settings),
     ]
     github = GitHub(Registry(settings.provider))

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import update_rows
+from ghconv.db.rows import Condition, update_rows
 from ghconv.db.tables import cursors, events, repos, threads
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
@@ -41,7 +41,7 @@ class Cursors(Queries):
 
     @reads
     def all(self, db: Connection) -> list[Cursor]:
-        """Of two that have borne one name, the later comes last."""
+        """Returns every cursor. Of two repositories that have borne one name, the later comes last."""
         return _find(db)
 
     @reads
@@ -72,9 +72,8 @@ class Cursors(Queries):
     @reads
     def watermark(self, db: Connection) -> str | None:
         """Names the newest event. An earlier copy of the store, or another store, lacks it."""
-        row = db.execute(
-            select(events.c.id, events.c.stored_at).order_by(events.c.id.desc()).limit(1)
-        ).first()
+        newest = select(events.c.id, events.c.stored_at).order_by(events.c.id.desc()).limit(1)
+        row = db.execute(newest).first()
         return f"{row.id} {row.stored_at.isoformat()}" if row else None
 
     @reads
@@ -84,7 +83,7 @@ class Cursors(Queries):
         return found is not None and found.isoformat() == stored_at
 
 
-def _find(db: Connection, *where: ColumnElement[bool]) -> list[Cursor]:
+def _find(db: Connection, *where: Condition) -> list[Cursor]:
     query = select(cursors, repos.c.name, repos.c.private).join_from(cursors, repos).where(*where)
     return [
         Cursor(

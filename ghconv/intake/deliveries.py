@@ -1,6 +1,7 @@
 """Lists the webhook's deliveries, and lets go of what is old."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
 
 from sqlalchemy import ColumnElement, Connection, delete, null, select
 
@@ -13,21 +14,21 @@ from ghconv.domain.events import Delivery, EventState
 from ghconv.engine.events import KEEP_PAYLOAD, save_dropped
 
 KEEP_REASON = timedelta(days=30)
+Listed: TypeAlias = tuple[Delivery, str | None]
+"""A delivery is found together with the key of its event, if it has one."""
 
 
 class Deliveries(Queries):
-    """A delivery is found together with the key of its event, if it has one."""
-
     async def save_dropped(self, delivery: Delivery) -> None:
         await self.database.write_with(save_dropped, delivery)
 
     @reads
-    def recent(self, db: Connection, limit: int) -> list[tuple[Delivery, str | None]]:
+    def recent(self, db: Connection, limit: int) -> list[Listed]:
         """Returns the newest first, without their payloads."""
         return _find(db, null(), limit, None)
 
     @reads
-    def get(self, db: Connection, delivery_id: str) -> tuple[Delivery, str | None] | None:
+    def get(self, db: Connection, delivery_id: str) -> Listed | None:
         return next(iter(_find(db, events.c.payload, 1, delivery_id)), None)
 
     @writes
@@ -42,17 +43,13 @@ class Deliveries(Queries):
         db.execute(delete(dropped_deliveries).where(dropped_deliveries.c.received_at < at - KEEP_REASON))
         delivered = (events.c.delivery_id.is_not(None), events.c.stored_at < at - KEEP_REASON)
         update_rows(db, events, *delivered, delivery_id=None)
-        ignored = (
-            events.c.stored_at.between(since - KEEP_REASON, at - KEEP_REASON),
-            events.c.state == EventState.IGNORED,
-        )
+        is_old = events.c.stored_at.between(since - KEEP_REASON, at - KEEP_REASON)
+        ignored = (is_old, events.c.state == EventState.IGNORED)
         db.execute(delete(steps).where(steps.c.event_id.in_(select(events.c.id).where(*ignored))))
         update_rows(db, events, *ignored, reason="its reason was kept for 30 days", hunk=null(), url="")
 
 
-def _find(
-    db: Connection, payload: ColumnElement[bytes] | ColumnElement[None], limit: int, only: str | None
-) -> list[tuple[Delivery, str | None]]:
+def _find(db: Connection, payload: ColumnElement[Any], limit: int, only: str | None) -> list[Listed]:
     own, other = events.c, dropped_deliveries.c
     stored = (
         select(own.delivery_id, own.delivery_event, own.delivery_action, repos.c.name, own.stored_at, payload)
@@ -62,21 +59,13 @@ def _find(
         .order_by(own.stored_at.desc(), own.id.desc())
     )
     dropped = (
-        select(
-            other.id,
-            other.event,
-            other.action,
-            other.repo,
-            other.received_at,
-            payload,
-            other.dropped,
-            own.key,
-        )
+        select(other.id, other.event, other.action, other.repo, other.received_at, payload)
+        .add_columns(other.dropped, own.key)
         .select_from(dropped_deliveries.outerjoin(events))
         .where(*([other.id == only] if only is not None else []))
         .order_by(other.received_at.desc())
     )
-    found: dict[str, tuple[Delivery, str | None]] = {}
+    found: dict[str, Listed] = {}
     for query in (stored, dropped):  # One that was dropped and then redelivered counts as stored.
         for *facts, key in db.execute(query.limit(min(limit, MOST_ROWS))):
             found.setdefault(facts[0], (Delivery(*facts), key))

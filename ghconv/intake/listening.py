@@ -17,9 +17,8 @@ def bind(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
-        raise UsageError(
-            f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
-        ) from None
+        remedy = "Choose another --host or --port."
+        raise UsageError(f"Cannot listen on {host}:{port}: {cause}. {remedy}") from None
 
 
 class _Server(uvicorn.Server):
@@ -29,20 +28,19 @@ class _Server(uvicorn.Server):
 
 
 async def listen(webhook: Webhook, listener: socket.socket) -> None:
-    server = _Server(
-        uvicorn.Config(
-            webhook,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            limit_concurrency=1000,
-            timeout_graceful_shutdown=5,
-        )
+    config = uvicorn.Config(
+        webhook,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        limit_concurrency=1000,
+        timeout_graceful_shutdown=5,
     )
+    server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:
         await asyncio.shield(serving)

@@ -7,14 +7,13 @@ from ghconv.settings import Settings
 
 
 def reason_to_drop(payload: ParsedPayload, settings: Settings) -> str | None:
-    if payload.message is None:
+    if (message := payload.message) is None:
         return f"ghconv does not act on {payload}"
-    if not settings.allows(repo := payload.message.thread.repo.name):
+    if not settings.allows(repo := message.thread.repo.name):
         return not_allowed(repo)
-    if payload.message.kind is Kind.LABELED and not is_review_label(
-        payload.message.body, settings.for_repo(repo).review_label
-    ):
-        return f"the label {payload.message.body[:50]} is not review_label"
+    is_label = message.kind is Kind.LABELED
+    if is_label and not is_review_label(message.body, settings.for_repo(repo).review_label):
+        return f"the label {message.body[:50]} is not review_label"
     return None
 
 
@@ -24,12 +23,9 @@ def may_address(message: Message, name: str | None, settings: Settings) -> bool:
         return False
     said = f"{message.thread.title if message.kind is Kind.OPENED else ''} {message.body}".lower()
     unmentioned = message.kind is Kind.LABELED or message.lane not in (None, message.id)
-    return (
-        name is None
-        or name.lower() in said
-        or unmentioned
-        or settings.for_repo(message.thread.repo.name).respond == "always"
-    )
+    if name is None or name.lower() in said or unmentioned:
+        return True
+    return settings.for_repo(message.thread.repo.name).respond == "always"
 
 
 def is_review_label(label: str, review_label: str) -> bool:

@@ -12,8 +12,7 @@ from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor
 from ghconv.intake.receiving import is_review_label
-from ghconv.intake.sweep_order import is_quiet
-from ghconv.intake.throttle import Throttle
+from ghconv.intake.sweep_order import Throttle, is_quiet
 from ghconv.offloading import yielding
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
@@ -22,12 +21,12 @@ RECHECK = timedelta(hours=1)
 
 class RepoReading:
     def __init__(
-        self, github: GitHub, cache: Cache, throttle: Throttle, cursor: Cursor, now: datetime
+        self, github: GitHub, cache: Cache, throttle: Throttle, cursor: Cursor, at: datetime
     ) -> None:
         self._github = github
         self._cache = cache
         self._throttle = throttle
-        self._now = now
+        self._now = at
         self._before = self.cursor = cursor
         self._threads: dict[int, Thread | None] = {}
         self._pulls: tuple[Issue, ...] = ()
@@ -35,7 +34,7 @@ class RepoReading:
         # An hour on, read again without ETags all that changed: a deletion while we turned the pages, or an
         # item that showed very late, can slip past the cursors.
         was_active = cursor.active_at is not None and cursor.active_at >= cursor.rechecked_at - RECHECK
-        self._recheck = was_active and now - cursor.rechecked_at >= RECHECK
+        self._recheck = was_active and at - cursor.rechecked_at >= RECHECK
         self.versions: dict[str, str] = {}
         self.listed: list[Message] = []
         """It holds every text that the lists showed, as it stands now. Some may have been edited."""

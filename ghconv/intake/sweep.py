@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -26,12 +26,10 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors
-from ghconv.intake.repo_list import RepoList
 from ghconv.intake.repo_reading import RepoReading
-from ghconv.intake.sweep_order import FEW, is_quota_low, sweep_order
-from ghconv.intake.throttle import Throttle
+from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.offloading import yielding
-from ghconv.settings import LiveSettings
+from ghconv.settings import LiveSettings, Settings
 
 log = structlog.get_logger()
 
@@ -41,6 +39,7 @@ _INSTALLATIONS_AT_ONCE = 8
 _REPOS_AT_ONCE = 4  # Of each installation.
 _WORTH_A_SEARCH = 25  # Repositories of one owner.
 _CONVERSATIONS_LAST = timedelta(days=7)
+_LONG_LISTS_LAST = timedelta(minutes=5)
 
 
 @dataclass
@@ -66,13 +65,8 @@ class Sweeper:
         find_edited: Callable[[Sequence[Message]], Awaitable[list[Message]]],
     ) -> None:
         """`find_edited` returns those of some texts that are stored as they stood before an edit."""
-        self._live, self._github, self._cache, self._bot, self._find_edited = (
-            live,
-            github,
-            cache,
-            bot,
-            find_edited,
-        )
+        self._live, self._github, self._cache = live, github, cache
+        self._bot, self._find_edited = bot, find_edited
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
         self._repo_list = RepoList(github, self._throttle_for)
@@ -84,12 +78,10 @@ class Sweeper:
             self._cache.discard()
         known = {cursor.repo.id: cursor for cursor in await self._cursors.all()}
         for installation, count in Counter(map(self._github.installation_of, settings.allowed_repos)).items():
-            self._throttles[installation].on |= (
-                count > FEW
-            )  # Looking their names up is many requests already.
-        repos = await self._repo_list.repos(
-            settings, (cursor.repo for cursor in known.values()), report.failures
-        )
+            # Looking their names up is many requests already.
+            self._throttles[installation].on |= count > FEW
+        known_repos = (cursor.repo for cursor in known.values())
+        repos = await self._repo_list.repos(settings, known_repos, report.failures)
         await self._start([repo for repo in repos if repo.id not in known], began, report)
 
         # GitHub counts its limits for each installation, so a large one must not slow the others.
@@ -101,9 +93,7 @@ class Sweeper:
         await self._record(report)
         return report
 
-    async def _sweep_installation(
-        self, cursors: Sequence[Cursor], began: datetime, report: SweepReport
-    ) -> None:
+    async def _sweep_installation(self, cursors: list[Cursor], began: datetime, report: SweepReport) -> None:
         is_large = self._throttle_for(cursors[0].repo.name).on = len(cursors) > FEW
         hinted = await self._hints(cursors) if is_large else set()
         talking = await self._cursors.in_conversation(now() - _CONVERSATIONS_LAST) if is_large else set()
@@ -154,9 +144,8 @@ class Sweeper:
                     await self._throttle_for(owner).take()
                     newest |= await self._github.activity(owner, await self._bot.name(), label, since)
                 except GitHubError as error:
-                    log.debug(
-                        "search failed, so each repository waits for its turn", owner=owner, error=str(error)
-                    )
+                    why = "search failed, so each repository waits for its turn"
+                    log.debug(why, owner=owner, error=str(error))
         return {
             cursor.repo.id
             for cursor in cursors
@@ -166,9 +155,8 @@ class Sweeper:
 
     async def _read(self, cursor: Cursor, began: datetime, report: SweepReport) -> None:
         repo, settings, found = cursor.repo, self._live.current, []
-        reading = RepoReading(
-            self._github, self._cache, self._throttle_for(repo.name), cursor, self._on_github(began)
-        )
+        throttle = self._throttle_for(repo.name)
+        reading = RepoReading(self._github, self._cache, throttle, cursor, self._on_github(began))
         has_news = await reading.has_news()
         if has_news and repo.name.lower() in settings.allowed_repos:
             repo = await self._repo_list.look_up(repo.name, settings)
@@ -218,3 +206,49 @@ async def _each(pending: list[T], work: Callable[[T], Awaitable[None]], at_once:
     for error in await asyncio.gather(*(take_turns() for _ in range(at_once)), return_exceptions=True):
         if error:
             raise error
+
+
+class RepoList:
+    """Says which repositories there are to sweep."""
+
+    def __init__(self, github: GitHub, throttle_for: Callable[[str], Throttle]) -> None:
+        self._github = github
+        self._throttle_for = throttle_for
+        self._long_lists: dict[str, tuple[datetime, Sequence[Repo]]] = {}
+
+    async def repos(
+        self, settings: Settings, known: Iterable[Repo], failures: dict[str, GitHubError]
+    ) -> list[Repo]:
+        """Lists the allowed repositories. A known one costs no request until its lists change."""
+        by_name = {repo.name.lower(): repo for repo in known}
+        found: dict[int, Repo] = {}
+        for pattern in sorted(settings.allowed_repos, key=lambda pattern: pattern.endswith("*")):
+            try:
+                if pattern.endswith("/*"):
+                    repos = await self._of_owner(pattern.removesuffix("/*"))
+                else:
+                    repos = [by_name.get(pattern) or await self.look_up(pattern, settings)]
+            except GitHubError as error:
+                failures[pattern] = error
+            else:
+                found |= {repo.id: repo for repo in repos}
+        return list(found.values())
+
+    async def look_up(self, name: str, settings: Settings) -> Repo:
+        """Reads a repository. A renamed one keeps its name from the settings, so that its overrides apply."""
+        await self._throttle_for(name).take()
+        repo = await self._github.repo(name)
+        if settings.allows(repo.name):
+            return repo
+        log.warning("a repository was renamed: update allowed_repos", old=name, new=repo.name)
+        return replace(repo, name=name)
+
+    async def _of_owner(self, owner: str) -> Sequence[Repo]:
+        if owner in self._long_lists and abs(now() - self._long_lists[owner][0]) < _LONG_LISTS_LAST:
+            return self._long_lists[owner][1]
+        repos = await self._github.repos_of(owner)
+        for _ in range(0, len(repos) + 1, 100):
+            await self._throttle_for(owner).take()
+        if len(repos) > FEW:
+            self._long_lists[owner] = now(), repos
+        return repos

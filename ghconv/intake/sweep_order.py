@@ -1,8 +1,11 @@
-"""Says which repositories a sweep reads, when there are too many to read them all each time."""
+"""Says which repositories a sweep reads and how fast, when there are too many to read them all each time."""
 
+import asyncio
+from collections import deque
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
+from ghconv.domain.clock import now
 from ghconv.domain.feeds import Quota
 from ghconv.intake.cursors import Cursor
 
@@ -13,6 +16,7 @@ QUIET_AFTER = timedelta(minutes=10)
 _OVERDUE = timedelta(minutes=12)  # So that each is read within 15, though a sweep itself takes a while.
 _MOST_HINTED = 25
 _MOST_LIVELY = 15
+_A_MINUTE = 280  # Under 300, with room for further pages, tokens and redirects, which are not counted.
 
 
 def is_quiet(cursor: Cursor) -> bool:
@@ -42,3 +46,17 @@ def is_quota_low(quota: Quota | None, now: datetime, *, routine: bool) -> bool:
     if quota is None or quota.reset_at <= now:
         return False
     return quota.remaining < (quota.limit // 2 + 30 if routine else quota.limit // 10)
+
+
+class Throttle:
+    """Spaces out one installation's requests. GitHub's secondary limits count the free ones too."""
+
+    def __init__(self) -> None:
+        self.on = False
+        self._made: deque[datetime] = deque(maxlen=_A_MINUTE)
+
+    async def take(self) -> None:
+        # A request that lies in the future was made before the clock was set back.
+        while self.on and len(self._made) == _A_MINUTE and abs(now() - self._made[0]) < timedelta(minutes=1):
+            await asyncio.sleep(0.05)
+        self._made.append(now())

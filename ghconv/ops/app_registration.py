@@ -33,9 +33,8 @@ class Registration(ThreadingHTTPServer):
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
-            raise UsageError(
-                f"Cannot listen on 127.0.0.1:{port}: {error.strerror}. Choose another --port."
-            ) from None
+            remedy = "Choose another --port."
+            raise UsageError(f"Cannot listen on 127.0.0.1:{port}: {error.strerror}. {remedy}") from None
         self.timeout = 0.1
         # It is in both addresses, so that no other page or user of this machine can hand us an App of theirs.
         self._state = secrets.token_urlsafe(16)
@@ -46,12 +45,11 @@ class Registration(ThreadingHTTPServer):
         permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
         home_page = f"{manifest.site_of(api_url)}/{owner}"
         asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions)
+        form_url = manifest.form_url(api_url, owner if is_org else None)
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",
             rights=in_words(permissions),
-            action=html.escape(
-                f"{manifest.form_url(api_url, owner if is_org else None)}?state={self._state}"
-            ),
+            action=html.escape(f"{form_url}?state={self._state}"),
             manifest=html.escape(json.dumps(asked)),
         )
 

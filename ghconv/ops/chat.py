@@ -39,28 +39,26 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
     async with open_app(settings, needs_handle=False) as app:
         assert app.agent
+        database, toolsets = app.database, conversation_toolsets()
         if ref is None:
             turn = Turn(
                 access=app.access,
-                database=app.database,
+                database=database,
                 principal=AT_THE_TERMINAL,
                 thread=None,
                 task=None,
                 key="",
             )
-            yield OpenChat(app, Chat(app.agent, conversation_toolsets(), turn, None))
+            yield OpenChat(app, Chat(app.agent, toolsets, turn, None))
             return
-        session = await Sessions(app.database).find(ref)
+        session = await Sessions(database).find(ref)
         thread = (await app.github.issue(ref)).thread(await app.github.repo(ref.repo))
         if session:
             await app.reviser.catch_up(session.thread_id, await read_thread(app.github, thread), None)
-        briefer = await Briefer.of(
-            app.database, app.access, session.thread_id if session else NO_THREAD, thread
-        )
-        chat = Chat(
-            app.agent, conversation_toolsets(), turn := briefer.new_turn(AT_THE_TERMINAL, "", None), briefer
-        )
-        if session and (held := (await Findings(app.database).ledger(session.thread_id)).held):
+        briefer = await Briefer.of(database, app.access, session.thread_id if session else NO_THREAD, thread)
+        turn = briefer.new_turn(AT_THE_TERMINAL, "", None)
+        chat = Chat(app.agent, toolsets, turn, briefer)
+        if session and (held := (await Findings(database).ledger(session.thread_id)).held):
             chat.news += map(finding_tag, held)
             # Only a person publishes, so no tool may carry them to GitHub unseen.
             turn.outside = turn.outside or "held findings"

@@ -3,17 +3,25 @@
 from collections.abc import AsyncIterator
 
 from ghconv.agent.agent import Models
-from ghconv.app import check_agent_settings, check_host, require_repos
+from ghconv.agent.probe import Probe, Retirement, SmallWindow
+from ghconv.agent.spend import Spend
+from ghconv.app import check_agent_settings, check_host, require_repos, usual_preamble
 from ghconv.db.facts import Facts
 from ghconv.db.opening import open_store
 from ghconv.domain.clock import now, stamp
-from ghconv.domain.errors import GhconvError
+from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.status import Diagnosis, Outcome, outcome_of
 from ghconv.github import connect
 from ghconv.ops import status
 from ghconv.ops.github_checks import check_github
-from ghconv.ops.model_check import check_model
 from ghconv.settings import Settings
+
+_SHORTEST_EXCHANGE = 1200  # Tokens for a short question and its answer.
+_ADVISED_WINDOW = 32_768
+_ENLARGE = (
+    f"Give it {_ADVISED_WINDOW} or more: start Ollama with OLLAMA_CONTEXT_LENGTH={_ADVISED_WINDOW}, "
+    "llama.cpp with --ctx-size, or vLLM with --max-model-len."
+)
 
 
 async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
@@ -56,3 +64,69 @@ async def _temporal(settings: Settings) -> str:
     if (workers := await status.workers(settings)).outage:
         raise GhconvError(workers.outage)
     return f"{settings.temporal_address} answers; workers polling it: {workers.count}"
+
+
+class NoToolsError(GhconvError):
+    """The model can talk, but can neither look anything up nor review."""
+
+
+class SmallWindowError(GhconvError):
+    """The server reads less at once than ghconv would send."""
+
+    def __init__(self, message: str, usable: int | None) -> None:
+        super().__init__(message)
+        self.usable = usable
+        """It is the value of `context_tokens` with which this server works as it is, if there is one."""
+
+
+async def check_model(settings: Settings) -> str:
+    """Raises if the model cannot work as it is set up. Otherwise it says what was seen."""
+    with open_store(settings) as database:
+        probe = Probe(settings, Spend(database), usual_preamble(settings))
+        remarks = [_retirement(settings, probe.retirement)]
+        least = probe.window.preamble + _SHORTEST_EXCHANGE
+        _check_room(settings, probe.window.tokens, least)
+        calls_a_tool = await probe.calls_a_tool()
+        if small := await probe.small_window():
+            raise _small_window(settings, small, probe.window.tokens, least)
+    if not calls_a_tool:
+        raise NoToolsError(f"{settings.model} answers, but did not call a tool. Choose a model that can.")
+    if probe.window.tokens < 2 * least:
+        remarks.append(f"Its window of {probe.window.tokens} tokens holds little. {_ENLARGE}")
+    if not probe.has_price:
+        remarks.append("Its price is not known, so the limits in dollars bind only if you set model_price.")
+    return ". ".join([f"{settings.model} called a tool", *(r.rstrip(".") for r in remarks if r)])
+
+
+def _retirement(settings: Settings, notice: Retirement | None) -> str:
+    """Raises for a model that is retired, and returns a warning for one that will be."""
+    if notice is None:
+        return ""
+    vendor = (settings.model or "").partition(":")[0]
+    remedy = f"Set model to {f'{vendor}:{notice.replacement}' if notice.replacement else 'a current one'}."
+    if notice.day and notice.day <= now().date():
+        raise UsageError(f"{settings.model} was retired on {notice.day}. {remedy}")
+    return f"It will be retired{f' on {notice.day}' if notice.day else ''}. {remedy}"
+
+
+def _check_room(settings: Settings, window: int, least: int) -> None:
+    needs = f"the instructions, the tools and a short exchange take about {least}"
+    if window < least:
+        raise UsageError(
+            f"{settings.model} has a window of {window} tokens, but {needs}. "
+            f"{_ENLARGE} Then raise context_tokens."
+        )
+    for limit in ("turn_tokens", "daily_tokens"):
+        if (tokens := getattr(settings.budget, limit)) < least:
+            raise UsageError(f"budget.{limit} is {tokens}, but {needs}. Raise it.")
+
+
+def _small_window(settings: Settings, small: SmallWindow, assumed: int, least: int) -> SmallWindowError:
+    usable = small.tokens if small.tokens and small.tokens >= least else None
+    reads = f"only about {small.tokens} tokens" if small.tokens else "less than a long prompt"
+    found = f"{settings.model} reads {reads} at once, not {assumed}, and what is more is dropped or refused."
+    if usable and usable >= _ADVISED_WINDOW:
+        remedy = f"Set context_tokens = {usable}, or enlarge its window (OLLAMA_CONTEXT_LENGTH for Ollama)."
+    else:
+        remedy = f"{_ENLARGE} Then set context_tokens to the same size."
+    return SmallWindowError(f"{found} {remedy}", usable)

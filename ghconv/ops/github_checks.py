@@ -107,9 +107,7 @@ async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
     # It has `name: level` for a permission, and a provider's own words for anything else.
     missing = await github.missing_rights(repo.name)
     needed = _needed_permissions([tool.name for tool in tools])
-    lacking = {
-        n: level for n, level in needed.items() if f"{n}: {level}" in missing or f"{n}: read" in missing
-    }
+    lacking = {n: level for n, level in needed.items() if {f"{n}: {level}", f"{n}: read"} & set(missing)}
     looks_up_roles = not (settings.allowed_senders or settings.allowed_orgs)
     excused = () if looks_up_roles or any(tool.permit.writes for tool in tools) else (WRITE_ACCESS,)
     others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]

@@ -53,9 +53,8 @@ def _retry(db: Connection, task: Task) -> None:
     update_rows(db, spend, spend.c.turn == task.key, turn=before_retry(task.key))
     fresh = {"tries": Tries(), "crashes": 0, "error": None}
     is_last_word = effects.c.tool.in_([Purpose.REPLY, Purpose.REFUSAL])
-    unsent = find_effects(
-        db, effects.c.task_id == task.id, IS_REPLY, is_last_word, effects.c.state == EffectState.FAILED
-    )
+    is_unsent = effects.c.state == EffectState.FAILED
+    unsent = find_effects(db, effects.c.task_id == task.id, IS_REPLY, is_last_word, is_unsent)
     if task.event and task.event.verdict is None and task.key == task.event.key:  # It was edited since.
         move_task(db, task, TaskState.STOPPED, _WHY, **fresh)
         reopen_event(db, task.event, _WHY)

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import Connection, Table, select
 
 from ghconv.app import App, open_app
 from ghconv.cache import Cache
 from ghconv.db.opening import has_store, open_file, open_store
-from ghconv.db.rows import IS_REPLY, is_thread
+from ghconv.db.rows import IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Message
@@ -50,9 +50,8 @@ async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_m
         before, after = await take_up(app, message)
         answered = not before.entry.due_at and _was_to_be_answered(before)
         had = {reply.key for reply in before.replies if reply.url}
-        return Replay(
-            payload, None, after, answered, post and any(r.url and r.key not in had for r in after.replies)
-        )
+        posted = post and any(reply.url and reply.key not in had for reply in after.replies)
+        return Replay(payload, None, after, answered, posted)
 
 
 async def take_up(app: App, message: Message) -> tuple[Exchange, Exchange]:
@@ -84,15 +83,11 @@ async def rehearse(settings: Settings, message: Message, with_model: bool) -> As
         if has_store(settings):
             with open_store(settings) as real:
                 session = await real.read(lambda db: _session_before(db, message))
-            await database.write(
-                lambda db: [db.execute(table.insert(), rows) for table, rows in session if rows]
-            )
+            await database.write(lambda db: [db.execute(table.insert(), rows) for table, rows in session])
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)
-        scratch = settings.model_copy(
-            update={"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
-        )
-        yield App(scratch, github, database, cache, with_model=with_model)
+        alone = {"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
+        yield App(settings.model_copy(update=alone), github, database, cache, with_model=with_model)
 
 
 def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[dict[str, Any]]]]:
@@ -105,7 +100,7 @@ def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[
     of_earlier = tasks.c.event_id.in_(select(events.c.id).where(earlier)) | tasks.c.event_id.is_(None)
     ended = tasks.c.thread_id.in_(thread_ids) & tasks.c.due_at.is_(None) & of_earlier
     ended_ids = select(tasks.c.id).where(ended)
-    wanted: list[tuple[Table, ColumnElement[bool]]] = [
+    wanted: list[tuple[Table, Condition]] = [
         (logins, logins.c.login.is_not(None)),
         (repos, repos.c.id == message.thread.repo.id),
         (threads, is_thread(message.thread)),
@@ -115,7 +110,5 @@ def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[
         (readings, readings.c.task_id.in_(ended_ids)),
         (effects, effects.c.task_id.in_(ended_ids) & IS_REPLY),
     ]
-    return [
-        (table, [dict(row) for row in db.execute(select(table).where(which)).mappings()])
-        for table, which in wanted
-    ]
+    found = ((table, db.execute(select(table).where(which)).mappings().all()) for table, which in wanted)
+    return [(table, [dict(row) for row in rows]) for table, rows in found if rows]

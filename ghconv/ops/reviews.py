@@ -28,9 +28,8 @@ async def run_review(settings: Settings, ref: ThreadRef) -> Entry:
         if not issue.is_pull or issue.state != "open":
             raise GhconvError(f"{ref} is not an open pull request, so it cannot be reviewed.")
         key, thread = f"request:{uuid.uuid4()}", issue.thread(await app.github.repo(ref.repo))
-        task = await Tasks(app.database).request(
-            key, Work(kind=reviews.KIND), thread, AT_THE_TERMINAL, "terminal"
-        )
+        work = Work(kind=reviews.KIND)
+        task = await Tasks(app.database).request(key, work, thread, AT_THE_TERMINAL, "terminal")
         await app.drain(Scope(task.thread_id))
         return (await Sessions(app.database).entries([key]))[0]
 
@@ -53,13 +52,8 @@ async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) ->
     _check_allowed(settings, ref := ledger.thread.ref)
     async with open_app(settings, with_model=False, needs_handle=False) as app:
         publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(numbers))
-        new = NewEffect(
-            key=effect_key(f"terminal:{uuid.uuid4()}", publication),
-            thread=str(ref),
-            asker=OPERATOR.login,
-            tool="reviews publish",
-            operation=publication,
-        )
+        key, tool = effect_key(f"terminal:{uuid.uuid4()}", publication), "reviews publish"
+        new = NewEffect(key=key, thread=str(ref), asker=OPERATOR.login, tool=tool, operation=publication)
         effects = Effects(app.database)
         effect = await effects.enqueue(new, ledger.thread_id, None)
         await app.drain(Scope(ledger.thread_id, stages=(Stage.WRITE,)))

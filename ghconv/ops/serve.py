@@ -48,13 +48,8 @@ async def serve(settings: Settings, host: str, port: int, metrics_port: int | No
             url = f"http://{address}:{listener.getsockname()[1]}{settings.webhook_path}"
             if settings.webhook_secret is None:
                 log.warning("webhook_secret is not set, so every delivery is refused with 403")
-            await _run(
-                app,
-                *_serve_metrics(app, metrics_port),
-                listen(app.webhook, listener),
-                login=login,
-                webhook=url,
-            )
+            listening = (*_serve_metrics(app, metrics_port), listen(app.webhook, listener))
+            await _run(app, *listening, login=login, webhook=url)
 
 
 async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:

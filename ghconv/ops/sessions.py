@@ -1,18 +1,40 @@
-"""Reads sessions for the terminal."""
+"""Reads sessions for the terminal, with each event joined to its task.
+
+An entry is an event with the state of its task. An exchange is an entry with all its steps and effects.
+"""
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import Any, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, ScalarSelect, Table, func, literal_column, select
+from sqlalchemy import Connection, ScalarSelect, Table, exists, func, literal_column, select
 
+from ghconv.agent.spend import FIGURES, before_retry
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import MOST_ROWS, THREAD_COLUMNS, find_thread, to_thread
-from ghconv.db.tables import events, repos, tasks, threads
-from ghconv.domain.sessions import Entry, Exchange, Session
-from ghconv.domain.tasks import Scope, TaskState
+from ghconv.db.rows import (
+    IS_REPLY,
+    MOST_ROWS,
+    THREAD_COLUMNS,
+    Condition,
+    find_effects,
+    find_events,
+    find_tasks,
+    find_thread,
+    has_row,
+    to_thread,
+)
+from ghconv.db.tables import effects, events, repos, spend, steps, tasks, threads, turns
+from ghconv.domain.effects import EffectState
+from ghconv.domain.events import Action, Event, EventState
+from ghconv.domain.sessions import Entry, Exchange, Session, Step
+from ghconv.domain.spend import Usage
+from ghconv.domain.tasks import Scope, Task, TaskState
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.queue import within
-from ghconv.ops.entries import find_entries, find_exchanges
+
+SENDING = EffectState.SENDING
+IS_SENDING = exists().where(effects.c.key == tasks.c.reply_key, effects.c.state == SENDING)
+_Pair: TypeAlias = tuple[Event | None, list[Task]]
 
 
 class Sessions(Queries):
@@ -27,10 +49,8 @@ class Sessions(Queries):
     def find(self, db: Connection, ref: ThreadRef) -> Session | None:
         # A name can pass to a new repository. The one that bore it last is meant.
         named = (repos.c.lower_name == ref.repo.lower(), threads.c.number == ref.number)
-        thread_id = db.scalar(
-            select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
-        )
-        return next(iter(_sessions(db, threads.c.id == thread_id)), None)
+        latest_first = select(threads.c.id).join(repos).where(*named).order_by(repos.c.named_at.desc())
+        return next(iter(_sessions(db, threads.c.id == db.scalar(latest_first))), None)
 
     @reads
     def thread(self, db: Connection, thread_id: int) -> Thread:
@@ -52,36 +72,128 @@ class Sessions(Queries):
     def unfinished(self, db: Connection, scope: Scope, since: datetime) -> list[Entry]:
         """Returns what is still in the queue, and what has failed since a moment."""
 
-        def matching(table: Table) -> ColumnElement[bool]:
+        def matching(table: Table) -> Condition:
             open_ones = select(table.c.id).where(table.c.due_at.is_not(None), *within(table, scope))
-            failed = select(table.c.id).where(
-                has_failed(table), table.c.moved_at >= since, *within(table, scope)
-            )
+            is_recent = table.c.moved_at >= since
+            failed = select(table.c.id).where(has_failed(table), is_recent, *within(table, scope))
             return table.c.id.in_(open_ones.correlate(None).union(failed.correlate(None)))
 
         return find_entries(db, matching(events), matching(tasks))
 
 
-def has_failed(table: Table) -> ColumnElement[bool]:
+def has_failed(table: Table) -> Condition:
     return table.c.state == literal_column("'failed'")  # SQLite matches a partial index to a query's text.
 
 
-def _count(table: Table, *where: ColumnElement[bool]) -> ScalarSelect[int]:
+def _count(table: Table, *where: Condition) -> ScalarSelect[int]:
     return select(func.count()).where(table.c.thread_id == threads.c.id, *where).scalar_subquery()
 
 
-def _sessions(db: Connection, which: ColumnElement[bool]) -> list[Session]:
+def _sessions(db: Connection, which: Condition) -> list[Session]:
     answered = _count(tasks, tasks.c.state == TaskState.DONE, tasks.c.kind != "refusal")
     pending = _count(events, events.c.due_at.is_not(None)) + _count(tasks, tasks.c.due_at.is_not(None))
-    failed = _count(events, events.c.state == TaskState.FAILED) + _count(
-        tasks, tasks.c.state == TaskState.FAILED
-    )
-    query = (
-        select(threads.c.id, answered, pending, failed, *THREAD_COLUMNS)
-        .join_from(threads, repos)
-        .where(which)
-    )
-    found = (
-        Session(row.id, to_thread(row), row[1], row[2], row[3], row.active_at) for row in db.execute(query)
-    )
+    failed_events = _count(events, events.c.state == TaskState.FAILED)
+    failed = failed_events + _count(tasks, tasks.c.state == TaskState.FAILED)
+    query = select(threads.c.id, answered, pending, failed, *THREAD_COLUMNS).join_from(threads, repos)
+    rows = db.execute(query.where(which))
+    found = (Session(row.id, to_thread(row), row[1], row[2], row[3], row.active_at) for row in rows)
     return sorted(found, key=lambda session: session.active_at, reverse=True)
+
+
+def find_entries(db: Connection, of_events: Condition, of_tasks: Condition) -> list[Entry]:
+    """Returns the entries of the events and of the tasks that match, in the order written."""
+    return [_entry(db, *pair) for pair in _pairs(db, of_events, of_tasks)]
+
+
+def find_exchanges(db: Connection, of_events: Condition, of_tasks: Condition) -> list[Exchange]:
+    return [_exchange(db, *pair) for pair in _pairs(db, of_events, of_tasks)]
+
+
+def _pairs(db: Connection, of_events: Condition, of_tasks: Condition) -> list[_Pair]:
+    """Returns each event with the tasks that its verdicts led to, and each requested task with no event.
+
+    An event has two tasks if it was refused, and then replayed and answered. The current one comes last.
+    """
+    by_verdict = tasks.c.source.is_(None)
+    ids = select(events.c.id).where(of_events).union(select(tasks.c.event_id).where(of_tasks, by_verdict))
+    own: dict[int, list[Task]] = {}
+    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_is_current):
+        own.setdefault(task.event.id if task.event else 0, []).append(task)
+    pairs: list[_Pair] = [(event, own.get(event.id, [])) for event in find_events(db, events.c.id.in_(ids))]
+    pairs += ((None, [task]) for task in find_tasks(db, of_tasks, ~by_verdict))
+    return sorted(pairs, key=_written_at)
+
+
+def _written_at(pair: _Pair) -> datetime:
+    event, its_tasks = pair
+    return event.message.created_at if event else its_tasks[0].stored_at.replace(microsecond=0)
+
+
+def _is_current(task: Task) -> bool:
+    assert task.event
+    is_refused = task.event.verdict is not None and task.event.verdict.action is Action.REFUSE
+    return (task.key == task.event.key) != is_refused
+
+
+def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
+    if event and event.state is not EventState.DECIDED:
+        progress: dict[str, Any] = {"state": event.state, "error": event.error, "due_at": event.due_at}
+    elif not its_tasks:  # Its refusal was never posted, and has passed to a later comment.
+        progress = {"state": TaskState.STOPPED, "error": None, "due_at": None}
+    else:
+        task = its_tasks[-1]
+        is_sending = task.state is TaskState.READY and has_row(db, tasks, tasks.c.id == task.id, IS_SENDING)
+        state = SENDING if is_sending else task.state
+        progress = {"state": state, "error": task.error, "due_at": task.due_at}
+    if event is None:
+        task, asker = its_tasks[0], its_tasks[0].principal.account
+        return Entry(
+            key=task.key,
+            thread=task.thread,
+            kind="request",
+            author=asker,
+            created_at=task.stored_at,
+            role=None,
+            source=task.source or "terminal",
+            verdict=task.as_requested,
+            **progress,
+        )
+    message = event.message
+    return Entry(
+        key=event.key,
+        thread=message.thread,
+        kind=message.kind,
+        author=message.author,
+        created_at=message.created_at,
+        github_id=message.id,
+        lane=message.lane,
+        hunk=message.hunk,
+        body=message.body,
+        url=message.url,
+        role=event.role,
+        source=event.source,
+        verdict=event.verdict,
+        **progress,
+    )
+
+
+def _exchange(db: Connection, event: Event | None, its_tasks: list[Task]) -> Exchange:
+    entry, ids = _entry(db, event, its_tasks), [task.id for task in its_tasks]
+    replies = find_effects(db, effects.c.task_id.in_(ids), IS_REPLY)
+    own_steps = steps.c.task_id.in_(ids) | (steps.c.event_id == (event.id if event else 0))
+    in_order = select(steps.c.at, steps.c.state, steps.c.detail).where(own_steps).order_by(steps.c.id)
+    taken = [Step(*row) for row in db.execute(in_order)]
+    for reply in replies:  # An effect keeps no steps, only when it was last sent.
+        if reply.sent_at and taken:
+            place = sum(step.at <= reply.sent_at for step in taken)
+            taken.insert(place, Step(reply.sent_at, SENDING, f"the {reply.tool}"))
+    first = Step((event or its_tasks[0]).stored_at, EventState.STORED, f"heard by {entry.source}")
+    spent = select(*FIGURES).where(spend.c.turn.in_([entry.key, before_retry(entry.key)]))
+    return Exchange(
+        entry=entry,
+        steps=(first, *taken),
+        replies=tuple(replies),
+        writes=tuple(find_effects(db, effects.c.task_id.in_(ids), ~IS_REPLY)),
+        transcript=db.scalar(select(turns.c.transcript).where(turns.c.task_id.in_(ids))),
+        usage=Usage(entry.key, *db.execute(spent).one()),
+    )

@@ -77,10 +77,7 @@ async def await_installation(settings: Settings, seconds: float) -> None:
 
 
 async def first_sweep(settings: Settings) -> None:
-    """Makes the first sweep, which only notes the time.
-
-    Made now, it lets a comment count that is written before the loop runs.
-    """
+    """Makes the first sweep, which only notes the time, so that a comment counts before the loop runs."""
     async with open_app(settings, with_model=False) as app:
         await app.sweeper.sweep()
 

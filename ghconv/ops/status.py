@@ -4,13 +4,13 @@ from collections import Counter
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, case, func, select
+from sqlalchemy import Connection, Table, case, func, select
 
 from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.opening import is_shared, open_store
-from ghconv.db.rows import find_effects
+from ghconv.db.rows import Condition, find_effects
 from ghconv.db.tables import dropped_deliveries, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
@@ -19,8 +19,7 @@ from ghconv.domain.spend import Usage
 from ghconv.domain.status import LastSweep, Status, Workers
 from ghconv.engine.effects import IS_WAITING
 from ghconv.engine.lock import is_held
-from ghconv.ops.entries import IS_SENDING, SENDING, find_entries
-from ghconv.ops.sessions import has_failed
+from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
 from ghconv.reviews.findings import FindingState
 from ghconv.settings import Settings
 
@@ -31,17 +30,14 @@ class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
         queue = Counter[str]()
-        for table, state in (
-            (events, events.c.state),
-            (tasks, case((IS_SENDING, SENDING.value), else_=tasks.c.state)),
-        ):
+        task_state = case((IS_SENDING, SENDING.value), else_=tasks.c.state)
+        for table, state in ((events, events.c.state), (tasks, task_state)):
             states = select(state.label("state")).where(_is_open_or_failed(table)).subquery()
-            queue.update(
-                dict(db.execute(select(states.c.state, func.count()).group_by(states.c.state)).all())
-            )
-        due = (
-            db.scalar(select(func.min(t.c.due_at)).where(t.c.due_at.is_not(None))) for t in (events, tasks)
-        )
+            counts = select(states.c.state, func.count()).group_by(states.c.state)
+            queue.update(dict(db.execute(counts).all()))
+        earliest = (select(func.min(t.c.due_at)).where(t.c.due_at.is_not(None)) for t in (events, tasks))
+        spent = select(*FIGURES).where(spend.c.day == now().date().isoformat())
+        held = select(func.count()).where(findings.c.state == FindingState.HELD)
         delivered = (
             db.scalar(select(func.max(events.c.stored_at)).where(events.c.delivery_id.is_not(None))),
             db.scalar(select(func.max(dropped_deliveries.c.received_at))),
@@ -50,30 +46,22 @@ class Overview(Queries):
         return Status(
             paused_since=datetime.fromisoformat(paused) if paused else None,
             queue=dict(queue),
-            oldest_due=min(filter(None, due), default=None),
+            oldest_due=min(filter(None, map(db.scalar, earliest)), default=None),
             troubled=find_entries(db, _is_troubled(db, events), _is_troubled(db, tasks))[-_MOST_TROUBLED:],
             last_sweep=msgspec.json.decode(swept, type=LastSweep) if swept else None,
             last_delivery=max(filter(None, delivered), default=None),
-            today=Usage(
-                None, *db.execute(select(*FIGURES).where(spend.c.day == now().date().isoformat())).one()
-            ),
-            approvals=[
-                effect for effect in find_effects(db, IS_WAITING) if effect.state is EffectState.WAITING
-            ],
-            held_findings=db.execute(
-                select(func.count()).where(findings.c.state == FindingState.HELD)
-            ).scalar_one(),
+            today=Usage(None, *db.execute(spent).one()),
+            approvals=[each for each in find_effects(db, IS_WAITING) if each.state is EffectState.WAITING],
+            held_findings=db.execute(held).scalar_one(),
         )
 
 
-def _is_open_or_failed(table: Table) -> ColumnElement[bool]:
-    open_ones, failed = (
-        select(table.c.id).where(c).correlate(None) for c in (table.c.due_at.is_not(None), has_failed(table))
-    )
-    return table.c.id.in_(open_ones.union(failed))
+def _is_open_or_failed(table: Table) -> Condition:
+    ids = select(table.c.id).correlate(None)
+    return table.c.id.in_(ids.where(table.c.due_at.is_not(None)).union(ids.where(has_failed(table))))
 
 
-def _is_troubled(db: Connection, table: Table) -> ColumnElement[bool]:
+def _is_troubled(db: Connection, table: Table) -> Condition:
     with_errors = select(table.c.id).where(_is_open_or_failed(table), table.c.error.is_not(None))
     return table.c.id.in_(db.scalars(with_errors.order_by(table.c.id.desc()).limit(_MOST_TROUBLED)).all())
 

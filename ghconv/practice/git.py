@@ -34,9 +34,8 @@ class Git:
     def __init__(self) -> None:
         self.trees: dict[str, Files] = {}
         self.commits: dict[str, GitCommit] = {}
-        self.branches = {
-            "main": self.commit("Begin", self.tree({"README.md": (PLAIN, "# Read me\n")}), None).sha
-        }
+        tree = self.tree({"README.md": (PLAIN, "# Read me\n")})
+        self.branches = {"main": self.commit("Begin", tree, None).sha}
 
     def tree(self, files: Files) -> str:
         self.trees[sha := sha_of(sorted(files.items()))] = files

@@ -104,9 +104,8 @@ class PracticeGitHub(LoopbackServer, World):
             return page
         path = first_or_404(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
         grant = self._grant(request.headers.get("authorization", "").removeprefix("Bearer "), path)
-        endpoint, names = first_or_404(
-            found for route in ROUTES for found in route.matching(request.method, path)
-        )
+        matching = (found for route in ROUTES for found in route.matching(request.method, path))
+        endpoint, names = first_or_404(matching)
         call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)

@@ -128,10 +128,9 @@ class Call:
         if "since" in query:
             rows = (row for row in rows if row.updated_at >= datetime.fromisoformat(query["since"]))
         by_update = query.get("sort") == "updated"
+        is_desc = query.get("direction", direction) == "desc"
         return sorted(
-            rows,
-            key=lambda row: (row.updated_at if by_update else row.created_at, row.id),
-            reverse=query.get("direction", direction) == "desc",
+            rows, key=lambda r: (r.updated_at if by_update else r.created_at, r.id), reverse=is_desc
         )
 
 

@@ -105,8 +105,7 @@ class Shapes:
             "color": "ededed",
             "default": False,
             "description": "",
-            "archived_at": None,
-            "archived_by": None,
+            **each("archived_at archived_by", None),
         }
         return {"id": 1, "node_id": "LA_1", "url": f"{self.api}/labels", "name": name, **plain}
 

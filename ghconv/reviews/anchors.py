@@ -63,7 +63,7 @@ def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
 
 
 def blinded(anchor: Anchor) -> Anchor:
-    """It can still be recognised, but no longer read."""
+    """Returns an anchor that can still be recognised, but no longer read."""
     if anchor.blind:
         return anchor
     code, before, after = (tuple(map(_hashed, lines)) for lines in (anchor.code, anchor.before, anchor.after))

@@ -41,6 +41,10 @@ class Anchor:
     def last_line(self) -> int:
         return self.first_line + len(self.code) - 1
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.first_line, self.last_line
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -64,7 +68,7 @@ class Finding:
 
     @property
     def place(self) -> str:
-        first, last = self.anchor.first_line, self.anchor.last_line
+        first, last = self.anchor.span
         return f"{self.path}:{first}" + (f"-{last}" if last > first else "")
 
 

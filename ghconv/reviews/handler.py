@@ -1,6 +1,5 @@
 """Runs a review: part by part, with each finding stored as it is made and only their count posted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -30,6 +29,7 @@ from ghconv.offloading import off_loop
 from ghconv.redaction import redact
 from ghconv.reviews import prompt, texts
 from ghconv.reviews.findings import FindingState, Review, Unread
+from ghconv.reviews.prompt import ReviewTurn
 from ghconv.reviews.reading_plan import plan
 from ghconv.reviews.relocating import Head
 from ghconv.reviews.store import Findings, Reviews, finish_review
@@ -86,15 +86,14 @@ class Reviewer:
         budget, secrets = min(REVIEW_CHARACTERS, settings.budget.turn_tokens), settings.secrets()
         return await off_loop(plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets)
 
-    async def _prepare(self, task: Task, review: Review, settings: Settings) -> tuple[prompt.ReviewTurn, int]:
+    async def _prepare(self, task: Task, review: Review, settings: Settings) -> tuple[ReviewTurn, int]:
         """Moves the earlier findings to this commit. Returns the turn, and how many are still held."""
         findings, planned = Findings(self.database), [file for part in review.parts for file in part]
         head = Head(self.github, task.thread.repo.name, review.sha, planned, settings.secrets())
-        await findings.relocate(
-            task.thread_id, await head.follow((await findings.ledger(task.thread_id)).held)
-        )
+        held = (await findings.ledger(task.thread_id)).held
+        await findings.relocate(task.thread_id, await head.follow(held))
         ledger = await findings.ledger(task.thread_id)
-        turn = prompt.ReviewTurn(
+        turn = ReviewTurn(
             access=self.access,
             database=self.database,
             # A review only reads, and whoever added the label needs no role. They still pay for it.
@@ -110,15 +109,14 @@ class Reviewer:
         return turn, len(ledger.held)
 
     async def _read_parts(
-        self, turn: prompt.ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread
+        self, turn: ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
         task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
         outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
-        common = [
-            *await self._background(turn, task, live, outside),
-            *prompt.overview(review, await self._guidance(turn), turn.known, self.agent.room(turn.settings)),
-        ]
+        common = await self._background(turn, task, live, outside)
+        guidance, room = await self._guidance(turn), self.agent.room(turn.settings)
+        common += prompt.overview(review, guidance, turn.known, room)
         for index in range(review.parts_done, len(review.parts)):
             part = [prompt.part_tag(review, index, outside), tag("request", "Review this part.")]
             assignment = Assignment(
@@ -136,9 +134,7 @@ class Reviewer:
             await reviews.end_part(task, index + 1, unread)
         return unread
 
-    async def _read_part(
-        self, turn: prompt.ReviewTurn, assignment: Assignment, paths: Sequence[str]
-    ) -> list[Unread]:
+    async def _read_part(self, turn: ReviewTurn, assignment: Assignment, paths: list[str]) -> list[Unread]:
         """Returns what keeps these files from counting as read and clean."""
         lost: list[str] = []
         try:
@@ -161,7 +157,7 @@ class Reviewer:
         return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
 
     async def _background(
-        self, turn: prompt.ReviewTurn, task: Task, live: LiveThread, outside: str | None
+        self, turn: ReviewTurn, task: Task, live: LiveThread, outside: str | None
     ) -> list[str]:
         """Returns the pull request's text, the comment that asked for the review, and the checks."""
         room, event = self.agent.room(turn.settings) // 4, task.event
@@ -172,10 +168,8 @@ class Reviewer:
         trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
         opening, *asked = await trust.classify([live.opening, *requests], live.texts)
         await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
-        blocks = [
-            thread_tag(opening, room),
-            *(said_tag("comment", said, turn.fit(said.comment.body, room)) for said in asked),
-        ]
+        blocks = [thread_tag(opening, room)]
+        blocks += (said_tag("comment", said, turn.fit(said.comment.body, room)) for said in asked)
         try:
             checks = await self.github.checks(task.thread.repo.name, turn.head.sha)
             return [*blocks, checks_tag(checks, outside, room)]
@@ -184,7 +178,7 @@ class Reviewer:
                 raise
             return [*blocks, tag("checks", "They cannot be read.")]
 
-    async def _guidance(self, turn: prompt.ReviewTurn) -> str:
+    async def _guidance(self, turn: ReviewTurn) -> str:
         """Reads it from the default branch, since a pull request must not write its own reviewer's orders."""
         with if_found():
             file = await self.github.file(turn.ref.repo, "AGENTS.md", max_chars=100_000)

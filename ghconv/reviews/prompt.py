@@ -54,10 +54,7 @@ When you have reported all that you found in this part, answer with the word Don
 
 @dataclass(kw_only=True)
 class ReviewTurn(Turn):
-    """This turn is pinned to one commit.
-
-    It leaves nothing in the session, so no posted answer can repeat a held finding.
-    """
+    """Reads one commit. It leaves nothing in the session, so no posted answer can repeat a held finding."""
 
     ref: ThreadRef
     head: Head
@@ -148,6 +145,5 @@ def part_tag(review: Review, index: int, outside: str | None) -> str:
 def finding_tag(finding: Finding) -> str:
     code = cut("\n".join(finding.anchor.code), 500)
     text = f"{cut(texts.as_text(finding), 1500)}\n\nThe code that it points at:\n{code}"
-    return tag(
-        "finding", text, id=finding.id, at=finding.place, severity=finding.severity, state=finding.state
-    )
+    facts = {"id": finding.id, "at": finding.place, "severity": finding.severity, "state": finding.state}
+    return tag("finding", text, **facts)

@@ -50,11 +50,7 @@ class Publisher:
         ledger, chosen = await self._chosen(effect, asked)
         if held := _held(chosen):
             patch_of = {file.path: file.patch for file in diff.items}
-            inline = [
-                f
-                for f in held
-                if patches.covers(patch_of.get(f.path, ""), f.anchor.first_line, f.anchor.last_line)
-            ]
+            inline = [f for f in held if patches.covers(patch_of.get(f.path, ""), *f.anchor.span)]
             url = await self._post(ref, sha, partial(self._texts, ledger, effect.asker, held), inline)
             await self.findings.mark_published(ledger.thread_id, [f.id for f in held], effect.asker, url)
         return _outcome((await self._chosen(effect, asked))[1])
@@ -91,24 +87,18 @@ class Publisher:
         unread = ledger.review.unread if ledger.review else ()
         by = "whoever runs this bot" if asker == OPERATOR.login else asker
         text = texts.review_text(len(held), by, outside, unread, self._fit, _LONGEST - len(markers) - 200)
-        comments = [
-            InlineComment(
-                finding.path,
-                finding.anchor.last_line,
-                finding.anchor.first_line if len(finding.anchor.code) > 1 else None,
-                marked(self._inline(finding), finding.key),
-            )
-            for finding in inline
-        ]
+        comments = []
+        for finding in inline:
+            first, last = finding.anchor.span
+            body = marked(self._inline(finding), finding.key)
+            comments.append(InlineComment(finding.path, last, first if last > first else None, body))
         return f"{text}\n\n{markers}", comments
 
     def _inline(self, finding: Finding) -> str:
         # The body first, so that nothing it leaves open can swallow the suggestion.
         finding = replace(finding, body=self._fit(finding.body, _LONGEST // 2))
         whole = self._fit(texts.inline_text(finding), _LONGEST - MARKER_LENGTH)
-        if (
-            finding.suggestion and finding.suggestion not in whole
-        ):  # One click would commit the mask or the cut.
+        if finding.suggestion and finding.suggestion not in whole:  # One click would commit the mask or cut.
             return self._inline(replace(finding, suggestion=None))
         return whole
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import find_thread, to_value, update_rows
+from ghconv.db.rows import Condition, find_thread, has_row, to_value, update_rows
 from ghconv.db.tables import findings, reviews
 from ghconv.domain.clock import now
 from ghconv.domain.tasks import Task, Work
@@ -45,7 +45,7 @@ class Reviews(Queries):
         """Adds a finding once, though a resumed turn reports it again."""
         check_version(db, task)
         here = findings.c.thread_id == task.thread_id
-        if not db.scalar(select(findings.c.id).where(here, findings.c.key == finding.key)):
+        if not has_row(db, findings, here, findings.c.key == finding.key):
             number = (db.scalar(select(func.max(findings.c.id)).where(here)) or 0) + 1
             place = {"id": number, "thread_id": task.thread_id, "task_id": task.id}
             db.execute(findings.insert(), asdict(finding) | place)
@@ -94,50 +94,36 @@ class Findings(Queries):
 
     @writes
     def dismiss(self, db: Connection, thread_id: int, numbers: Collection[int], by: str) -> int:
-        return _change_held(
-            db, thread_id, numbers, state=FindingState.DISMISSED, decided_by=by, decided_at=now()
-        )
+        return _change_held(db, thread_id, numbers, **_decision(FindingState.DISMISSED, by))
 
     @writes
     def relocate(self, db: Connection, thread_id: int, moved: Mapping[int, Finding | None]) -> None:
         """Moves each finding to its new lines, or with `None` marks it as outdated."""
         for number, finding in moved.items():
             if finding:
-                _change_held(
-                    db, thread_id, [number], sha=finding.sha, path=finding.path, anchor=asdict(finding.anchor)
-                )
+                place = {"sha": finding.sha, "path": finding.path, "anchor": asdict(finding.anchor)}
+                _change_held(db, thread_id, [number], **place)
             else:
-                _change_held(
-                    db,
-                    thread_id,
-                    [number],
-                    state=FindingState.OUTDATED,
-                    decided_by="ghconv",
-                    decided_at=now(),
-                )
+                _change_held(db, thread_id, [number], **_decision(FindingState.OUTDATED, "ghconv"))
 
     @writes
-    def mark_published(
-        self, db: Connection, thread_id: int, numbers: Collection[int], by: str, url: str
-    ) -> None:
+    def mark_published(self, db: Connection, thread_id: int, numbers: list[int], by: str, url: str) -> None:
         """Marks them whatever was decided meanwhile, since they are on GitHub."""
-        these = (
-            findings.c.thread_id == thread_id,
-            findings.c.id.in_(numbers),
-            findings.c.state != FindingState.PUBLISHED,
-        )
-        update_rows(
-            db, findings, *these, state=FindingState.PUBLISHED, decided_by=by, decided_at=now(), url=url
-        )
+        these = (_numbered(thread_id, numbers), findings.c.state != FindingState.PUBLISHED)
+        update_rows(db, findings, *these, **_decision(FindingState.PUBLISHED, by), url=url)
+
+
+def _numbered(thread_id: int, numbers: Collection[int]) -> Condition:
+    return (findings.c.thread_id == thread_id) & findings.c.id.in_(numbers)
+
+
+def _decision(state: FindingState, by: str) -> dict[str, Any]:
+    return {"state": state, "decided_by": by, "decided_at": now()}
 
 
 def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **values: Any) -> int:
-    held = (
-        findings.c.thread_id == thread_id,
-        findings.c.id.in_(numbers),
-        findings.c.state == FindingState.HELD,
-    )
-    return update_rows(db, findings, *held, **values)
+    is_held = findings.c.state == FindingState.HELD
+    return update_rows(db, findings, _numbered(thread_id, numbers), is_held, **values)
 
 
 def _ledger(db: Connection, thread_id: int) -> Ledger:
@@ -155,21 +141,10 @@ def _ledger(db: Connection, thread_id: int) -> Ledger:
 def forget_findings(db: Connection, thread_id: int) -> None:
     """What was dismissed or published must stay gone, so hashes of its code and of its wording are kept."""
     here = findings.c.thread_id == thread_id
-    db.execute(
-        delete(findings).where(
-            here, findings.c.state.not_in([FindingState.DISMISSED, FindingState.PUBLISHED])
-        )
-    )
+    kept = [FindingState.DISMISSED, FindingState.PUBLISHED]
+    db.execute(delete(findings).where(here, findings.c.state.not_in(kept)))
     for row in db.execute(select(findings).where(here)).all():
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
-        update_rows(
-            db,
-            findings,
-            here,
-            findings.c.id == row.id,
-            anchor=anchor,
-            body="",
-            suggestion=None,
-            body_digest=row.body_digest or wording_digest(row.body),
-        )
+        wording = {"body": "", "suggestion": None, "body_digest": row.body_digest or wording_digest(row.body)}
+        update_rows(db, findings, here, findings.c.id == row.id, anchor=anchor, **wording)
     update_rows(db, reviews, reviews.c.thread_id == thread_id, parts=[], unread=[], transcript=None)

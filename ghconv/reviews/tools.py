@@ -33,12 +33,12 @@ async def start_review(turn: Turn) -> Classified:
 
 
 async def in_a_pull_request(turn: Turn) -> list[Tool]:
-    """The toolset that reviews add to a conversation."""
+    """Returns the tools that reviews add to a conversation."""
     return [start_review] if turn.task and turn.task.thread.is_pull else []
 
 
 async def in_a_review(turn: Turn) -> list[Tool]:
-    """A review's whole toolset. It only reads, and reports."""
+    """Returns a review's whole toolset, which only reads and reports."""
     return [*(each for each in GITHUB_TOOLS if not each.permit.writes), report_finding]
 
 
@@ -96,19 +96,16 @@ async def report_finding(
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
-    return Classified(
-        f"{RECORDED}{how}{where}.{remark} It points at:\n{tag('code', code, path=path, line=line)}"
-    )
+    shown = tag("code", code, path=path, line=line)
+    return Classified(f"{RECORDED}{how}{where}.{remark} It points at:\n{shown}")
 
 
 def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
-    """The suggestion that is kept, and what the model is told of it. One click commits it."""
+    """Returns the suggestion that is kept, and what the model is told of it. One click commits it."""
     if not suggestion:
         # Models fill in arguments that they do not need, so an empty one cannot mean a deletion.
-        return (
-            None,
-            "" if suggestion is None else " An empty suggestion is none: to delete, use suggest_deletion.",
-        )
+        remark = " An empty suggestion is none: to delete, use suggest_deletion."
+        return None, "" if suggestion is None else remark
     masked = REDACTED in code or is_shown_altered(code, secrets) or redact(suggestion, secrets) != suggestion
     if masked or mark_added(code, suggestion, secrets):
         return None, " Its suggestion is left out, since it would replace or hold text that is masked or cut."

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.rows import has_row
 from ghconv.db.tables import events
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
@@ -65,9 +66,8 @@ class Decider(Queries):
             ours = not message.author.is_bot and await self._access.bot.wrote(message)
         except GitHubError as error:
             raise NoVerdictYetError(f"the bot's own account could not be looked up: {error}") from None
-        if early := screen(
-            message, ours=ours, allowed=allowed, lifecycle_as_context=settings.lifecycle_as_context
-        ):
+        as_context = settings.lifecycle_as_context
+        if early := screen(message, ours=ours, allowed=allowed, lifecycle_as_context=as_context):
             return Decision(early)
         if message.kind.is_lifecycle and await self._has_twin(event):
             return Decision(Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"))
@@ -120,22 +120,13 @@ class Decider(Queries):
 
     @reads
     def _was_labelled(self, db: Connection, event: Event) -> bool:
-        fired = (
-            events.c.thread_id == event.thread_id,
-            events.c.kind == Kind.LABELED,
-            events.c.action == Action.ANSWER,
-        )
-        return db.scalar(select(events.c.id).where(*fired)) is not None
+        has_fired = (events.c.kind == Kind.LABELED, events.c.action == Action.ANSWER)
+        return has_row(db, events, events.c.thread_id == event.thread_id, *has_fired)
 
     @reads
     def _has_twin(self, db: Connection, event: Event) -> bool:
         """Returns whether the other transport has stored this closing, which has no id to be known by."""
         at, moment = event.message.created_at, timedelta(seconds=2)
-        twin = select(events.c.id).where(
-            events.c.thread_id == event.thread_id,
-            events.c.kind == event.message.kind,
-            events.c.source != event.source,
-            events.c.state == EventState.NOTED,
-            events.c.created_at.between(at - moment, at + moment),
-        )
-        return db.scalar(twin) is not None
+        alike = (events.c.thread_id == event.thread_id, events.c.kind == event.message.kind)
+        heard = (events.c.source != event.source, events.c.state == EventState.NOTED)
+        return has_row(db, events, *alike, *heard, events.c.created_at.between(at - moment, at + moment))

@@ -80,15 +80,14 @@ def decide(
     elif unasked:
         orders, why, report = Orders((), question=True), unasked, ""
     else:
-        return Decision(
-            Verdict(Action.NOTE, "the bot is not mentioned outside code, quotations and hidden text"), role
-        )
+        why = "the bot is not mentioned outside code, quotations and hidden text"
+        return Decision(Verdict(Action.NOTE, why), role)
     work = orders.as_work(report, role, is_pull=message.thread.is_pull)
     return Decision(Verdict(Action.ANSWER, f"{why}, and {who}"), role, work)
 
 
 def _left_undone(parsed: ParsedComment, *, question: bool, edited: bool) -> str:
-    """What the reply must say, so that no part of a comment is dropped without a word."""
+    """Returns what the reply must say, so that no part of a comment is dropped without a word."""
     if edited and parsed.commands:
         return "This comment was edited, and an edit runs no command. Write the command in a new comment."
     if len(parsed.commands) > MOST_COMMANDS:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, literal_column, select
 
+from ghconv.db.rows import has_row
 from ghconv.db.tables import tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
@@ -52,8 +53,6 @@ def reason_for_silence(db: Connection, message: Message, settings: Settings) -> 
     unsent = select(tasks.c.id).where(tasks.c.due_at.is_not(None), tasks.c.kind == KIND)
     if len(db.execute(recent.union(unsent)).all()) >= _MOST_PER_HOUR:
         return f"not told, since {_MOST_PER_HOUR} refusals went out in the last hour"
-    if db.scalar(
-        select(tasks.c.id).where(tasks.c.key == refusal_key(message), tasks.c.state != TaskState.STOPPED)
-    ):
+    if has_row(db, tasks, tasks.c.key == refusal_key(message), tasks.c.state != TaskState.STOPPED):
         return "already told in this thread"
     return None

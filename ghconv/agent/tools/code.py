@@ -132,9 +132,9 @@ def _file(file: File, start: int, end: int | None, room: int) -> str:
 def _why_empty(whole: str, truncated: bool) -> str:
     if whole:
         return "The diff has no such page."
-    return (
-        "GitHub lists nothing there, but its list is not whole." if truncated else "Nothing is changed there."
-    )
+    if truncated:
+        return "GitHub lists nothing there, but its list is not whole."
+    return "Nothing is changed there."
 
 
 def _file_diff(file: FileDiff) -> str:

@@ -99,9 +99,8 @@ def tool(
                 valid = model.model_validate(arguments)
             except ValidationError as error:
                 problems = error.errors(include_input=False)
-                raise invalid(
-                    "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
-                ) from None
+                complaints = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
+                raise invalid("; ".join(complaints)) from None
             return await function(turn, **dict(valid))
 
         return Tool(

@@ -58,12 +58,8 @@ def failure(response: httpx.Response) -> GitHubError:
 
 
 def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHubError:
-    return GitHubError(
-        Code.RATE_LIMITED,
-        f"{said} Try again in {math.ceil(seconds)} s.",
-        status=status,
-        retry_after_ms=math.ceil(seconds * 1000),
-    )
+    message = f"{said} Try again in {math.ceil(seconds)} s."
+    return GitHubError(Code.RATE_LIMITED, message, status=status, retry_after_ms=math.ceil(seconds * 1000))
 
 
 def graphql_failure(error: Mapping[str, Any]) -> GitHubError:

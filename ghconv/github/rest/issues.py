@@ -21,12 +21,8 @@ class IssueEndpoints(Endpoints):
         # GitHub splits its filter at commas, so a name that has one is looked for here instead.
         plain = ",".join(label for label in wanted.labels if "," not in label)
         with_comma = {label.lower() for label in wanted.labels if "," in label}
-        filters = {
-            "state": wanted.state,
-            "labels": plain,
-            "creator": wanted.author,
-            "assignee": wanted.assignee,
-        }
+        people = {"creator": wanted.author, "assignee": wanted.assignee}
+        filters = {"state": wanted.state, "labels": plain, **people}
         params = {key: value for key, value in filters.items() if value}
         found: list[Issue] = []
         async for row in (await self.client(repo)).each(IssueJson, repo_path(repo, "issues"), params):

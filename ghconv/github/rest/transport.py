@@ -95,10 +95,8 @@ class HttpTransport:
             # An error about our own request can quote its headers, and with them the token.
             detail = "" if isinstance(error, httpx.LocalProtocolError) else str(error)
             server = self.api_url if self.is_api_host(url) else url.host
-            raise GitHubError(
-                Code.UNAVAILABLE,
-                f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}",
-            ) from None
+            message = f"No answer from {server} ({detail or type(error).__name__}). {_remedy(detail, proxy)}"
+            raise GitHubError(Code.UNAVAILABLE, message) from None
 
     async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
         """Sends a request without httpx's client, which costs a fifth more and would give us only cookies."""

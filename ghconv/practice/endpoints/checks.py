@@ -111,9 +111,8 @@ def download(world: World, request: Request) -> Response:
     if "authorization" in request.headers:
         raise RefusedError(400, "A credential was sent to the storage host")
     runs = (run for repo in world.repos.values() for run in repo.check_runs)
-    return Response(
-        200, content=first_or_404(run for run in runs if request.path.endswith(f"/{run.id}")).log.encode()
-    )
+    run = first_or_404(run for run in runs if request.path.endswith(f"/{run.id}"))
+    return Response(200, content=run.log.encode())
 
 
 def _workflow_runs(call: Call) -> list[list[CheckRun]]:

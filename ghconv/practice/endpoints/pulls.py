@@ -75,9 +75,8 @@ def list_all_review_comments(call: Call) -> Response:
 
 @route("GET", PULLS + "/{number}/comments")
 def list_review_comments(call: Call) -> Response:
-    return call.page(
-        call.ordered(_shown(call, call.thread.review_comments), "asc"), call.shapes.review_comment
-    )
+    comments = call.ordered(_shown(call, call.thread.review_comments), "asc")
+    return call.page(comments, call.shapes.review_comment)
 
 
 @route("GET", PULLS + "/comments/{id}")

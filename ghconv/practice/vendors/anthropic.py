@@ -63,9 +63,8 @@ class Anthropic(WireFormat):
         }
         if not self.body.get("stream"):
             return Response(200, message)
-        stream = "".join(
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message)
-        )
+        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(message))
+        stream = "".join(events)
         return Response(200, headers={"Content-Type": "text/event-stream"}, content=stream.encode())
 
 

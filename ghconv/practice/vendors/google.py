@@ -35,9 +35,8 @@ class Google(WireFormat):
         parts: list[Json] = [{"text": reply.thought, "thought": True}] if reply.thought and shown else []
         if reply.text:
             parts.append({"text": reply.text})
-        parts += [
-            {"functionCall": {"name": c["function"]["name"], "args": as_object(c)}} for c in reply.calls
-        ]
+        for call in reply.calls:
+            parts.append({"functionCall": {"name": call["function"]["name"], "args": as_object(call)}})
         candidate = {"finishReason": reply.finish_reason("STOP")}
         if parts:
             candidate["content"] = {"role": "model", "parts": parts}
