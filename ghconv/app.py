@@ -102,10 +102,9 @@ class App:
             from ghconv.conversation.handler import Answerer
             from ghconv.reviews.handler import Reviewer
 
-            handlers |= {
-                conversation.KIND: Answerer(database, access, reviser, agent, conversation_toolsets()).handle,
-                reviews.KIND: Reviewer(database, self.github, access, reviser, self.outbox, agent).handle,
-            }
+            answerer = Answerer(database, access, reviser, agent, conversation_toolsets())
+            reviewer = Reviewer(database, self.github, access, reviser, self.outbox, agent)
+            handlers |= {conversation.KIND: answerer.handle, reviews.KIND: reviewer.handle}
         return handlers
 
     @property

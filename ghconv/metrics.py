@@ -23,6 +23,5 @@ def expose(port: int) -> None:
     try:
         start_http_server(port, addr="127.0.0.1")
     except OSError as error:
-        raise UsageError(
-            f"Cannot listen on 127.0.0.1:{port}: {error.strerror}. Choose another --metrics-port."
-        ) from None
+        remedy = "Choose another --metrics-port."
+        raise UsageError(f"Cannot listen on 127.0.0.1:{port}: {error.strerror}. {remedy}") from None

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from httpx import URL
 
-from ghconv.github.rest.proxies import proxy_for
+from ghconv.github.rest.transport import proxy_for
 from ghconv.practice import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Response
 

@@ -1,16 +1,19 @@
 """Answers in one place who someone is, whose text can be trusted, and what a turn may touch."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
+from ghconv.access import permits
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
-from ghconv.access.repos import RepoAccess
 from ghconv.access.roles import Roles
 from ghconv.access.trust import Trust
-from ghconv.domain.people import Principal
-from ghconv.domain.threads import Repo, Thread
-from ghconv.github import GitHub
-from ghconv.settings import LiveSettings
+from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
+from ghconv.domain.issues import Issue
+from ghconv.domain.people import Principal, PrincipalKind, Role
+from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
+from ghconv.github import GitHub, arguments
+from ghconv.settings import LiveSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Access:
     roles: Roles
     editors: Editors
 
-    def repos_for(self, principal: Principal, thread: Thread | None) -> RepoAccess:
+    def repos_for(self, principal: Principal, thread: Thread | None) -> "RepoAccess":
         return RepoAccess(self.live, self.github, self.roles, thread, principal)
 
     def trust_in(self, repo: Repo, own_markers: frozenset[str] = frozenset()) -> Trust:
@@ -34,3 +37,77 @@ class Access:
             policy=self.live.for_repo(repo.name),
             own_markers=own_markers,
         )
+
+
+@dataclass(frozen=True)
+class RepoAccess:
+    """Says which repositories one turn may touch, by the settings and the role as they are at each check."""
+
+    live: LiveSettings
+    github: GitHub
+    roles: Roles
+    thread: Thread | None
+    principal: Principal
+    _repos: dict[str, Repo] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
+
+    async def role(self) -> Role:
+        if self.thread and not self.settings.allows(self.thread.repo.name):
+            return Role.STRANGER
+        if self.thread is None or self.principal.kind is not PrincipalKind.PERSON:
+            return self.principal.role or Role.STRANGER
+        standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings)
+        if standing.role is Role.UNKNOWN:
+            raise GitHubError(Code.UNAVAILABLE, f"{self.principal.account.login} {standing.reason}")
+        return standing.role
+
+    async def check(self, permit: permits.Permit, target: str | None = None) -> None:
+        """Raises unless both this repository's rules and those of the target allow the tool."""
+        role = await self.role()
+        for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
+            if why := permits.denial(permit, role, policy):
+                raise DeniedError(why)
+
+    async def home(self) -> Repo | None:
+        """Reads the thread's repository afresh, since it may have been made public after the message."""
+        return await self._repo(self.thread.repo.name) if self.thread else None
+
+    async def readable(self, name: str | None) -> Repo:
+        return await self._permitted(name, permits.may_read, "read")
+
+    async def writable(self, name: str | None) -> Repo:
+        return await self._permitted(name, permits.may_write, "written")
+
+    async def issue(self, repo: Repo, number: int | None) -> Issue:
+        """Reads a thread, and refuses a transferred one, which would lead to another repository."""
+        if number is None:
+            if self.thread is None or repo.id != self.thread.repo.id:
+                raise arguments.invalid("Give the number of an issue or pull request.")
+            number = self.thread.number
+        issue = await self.github.issue(ThreadRef(repo.name, number))
+        if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
+            raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
+        return issue
+
+    async def _permitted(self, name: str | None, may: Callable[..., bool], verb: str) -> Repo:
+        name, home = self._named(name), await self.home()
+        if permits.may_name(name, home, self.settings):
+            with if_found():
+                if may(target := await self._repo(name), home, self.settings):
+                    return target
+        raise DeniedError(f"{name} does not exist, or cannot be {verb} from here")
+
+    def _named(self, name: str | None) -> str:
+        if name:
+            return arguments.repo(name)
+        if self.thread is None:
+            raise arguments.invalid("Give repo, as owner/name.")
+        return self.thread.repo.name
+
+    async def _repo(self, name: str) -> Repo:
+        if name.lower() not in self._repos:
+            self._repos[name.lower()] = await self.github.repo(name)
+        return self._repos[name.lower()]

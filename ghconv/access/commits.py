@@ -68,14 +68,11 @@ def check_edits(
             raise DeniedError(f"{path} is a {file.kind}, and only files can be changed")
         if file and first_edits[path].old is None and first_edits[path].content is not None:
             if why := why_not_rewritable(file, room, secrets):
-                raise DeniedError(
-                    f"{path} cannot be written whole, since {why}. Change it with `old` and `content`"
-                )
+                remedy = "Change it with `old` and `content`"
+                raise DeniedError(f"{path} cannot be written whole, since {why}. {remedy}")
             if path in seen and version_of(file.text) not in seen[path]:
-                raise DeniedError(
-                    f"you have not read all of {path} as it is on that branch. Read it there, or change "
-                    "it with `old` and `content`"
-                )
+                remedy = "Read it there, or change it with `old` and `content`"
+                raise DeniedError(f"you have not read all of {path} as it is on that branch. {remedy}")
     changes = changes_from(edits, before)
     for change in changes:
         old = file.text if (file := before[change.path]) else ""

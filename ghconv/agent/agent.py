@@ -86,21 +86,16 @@ class Agent:
         return await self._run(turn, assignment, meter, limits)
 
     async def _run(
-        self,
-        turn: Turn,
-        assignment: Assignment,
-        meter: Meter,
-        limits: Limits,
-        parent_window: Window | None = None,
+        self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, parent: Window | None = None
     ) -> Answer:
-        """`parent_window` is that of the turn which this run serves, and may have proved to be smaller."""
+        """`parent` is the window of the turn which this run serves, and may have proved to be smaller."""
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment.toolsets)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
         context = Context(
             preamble=preamble,
-            window=replace(parent_window, preamble=window.preamble) if parent_window else window,
+            window=replace(parent, preamble=window.preamble) if parent else window,
             history=await off_loop(transcripts.load, assignment.history) if assignment.history else [],
             messages=transcripts.load([assignment.unfinished])
             if assignment.unfinished

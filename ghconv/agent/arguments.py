@@ -11,6 +11,7 @@ from pydantic_core import from_json
 Schema: TypeAlias = Mapping[str, Any]
 
 _LONGEST_LITERAL = 2000  # Python's parser is not made for long text from others.
+_NO_LITERAL = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 
 
 def parse_arguments(arguments: object) -> dict[str, Any] | None:
@@ -64,9 +65,6 @@ def _decoded(text: str) -> Any:
         with suppress(ValueError, TypeError):
             return from_json(stripped)
         if len(stripped) <= _LONGEST_LITERAL:
-            with (
-                suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
-                warnings.catch_warnings(action="ignore"),
-            ):
+            with suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
                 return ast.literal_eval(stripped)
     return text

@@ -130,13 +130,9 @@ class Loop:
         context = self._context
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
-        results = await _run_calls(
-            response.tool_calls,
-            self._gate,
-            usual=context.window.result_characters,
-            free=min(context.free_bytes, affordable),
-            until=self._limits.tools_until,
-        )
+        usual, free = context.window.result_characters, min(context.free_bytes, affordable)
+        until = self._limits.tools_until
+        results = await _run_calls(response.tool_calls, self._gate, usual=usual, free=free, until=until)
         context.messages.append(results)
 
     async def _next_call(self) -> tuple[ModelResponse, int]:

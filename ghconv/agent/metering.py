@@ -1,7 +1,9 @@
 """Every call to a model goes through here: retries, reviews and summaries too."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 from pydantic_ai.exceptions import ModelAPIError, ModelConnectionError, ModelHTTPError, UserError
 from pydantic_ai.messages import InstructionPart, ModelMessage, ModelResponse
@@ -11,14 +13,13 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from ghconv import metrics
-from ghconv.agent import failures, prices
-from ghconv.agent.budget import input_allowed, less_reserve
+from ghconv.agent import failures
 from ghconv.agent.models import call_options, max_output
-from ghconv.agent.spend import Spend
+from ghconv.agent.spend import Spend, input_allowed, less_reserve
 from ghconv.agent.window import bytes_of, measured, most_tokens
-from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals
+from ghconv.domain.spend import Account, CallEstimate, Price, Reservation, Totals
 from ghconv.offloading import off_loop, on_second_loop
-from ghconv.settings import Settings
+from ghconv.settings import Policy, Settings
 
 _TIMED_OUT = (408, 504, 524)  # A gateway gave up, and the model behind it may have run to its end.
 _NEVER_RUN = (failures.OVERFLOW, failures.OUTPUT_CAP, failures.NO_CREDIT)
@@ -106,7 +107,7 @@ class Meter:
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.
             usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=min(bytes_of([response]), cap))
-        await self._settle(reservation, usage.total_tokens, prices.cost(usage, self.model, self._settings))
+        await self._settle(reservation, usage.total_tokens, cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
         return measured(response, call.preamble, call.messages)
 
@@ -131,7 +132,7 @@ class Meter:
             raise failures.call_error(error) from error
 
     def _need(self, input_tokens: int, output_tokens: int) -> CallEstimate:
-        price = prices.highest_price(input_tokens, output_tokens, self.model, self._settings)
+        price = _highest_price(input_tokens, output_tokens, self.model, self._settings)
         return CallEstimate(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
 
 
@@ -143,3 +144,35 @@ def _may_be_billed(error: BaseException) -> bool:
     unsent = isinstance(raised, ModelConnectionError) and raised.phase in ("pool", "connect")
     refused = isinstance(raised, ModelHTTPError) and raised.status_code not in _TIMED_OUT
     return not (unsent or refused or error.cause in _NEVER_RUN)
+
+
+def cost(usage: RequestUsage, model: Model, policy: Policy) -> float | None:
+    """Returns a call's US dollars, by `model_price` or else pydantic-ai's list, if either knows them."""
+    if price := policy.model_price:
+        cached = min(usage.cache_read_tokens, usage.input_tokens)
+        read = (usage.input_tokens - cached) * price.input
+        read += cached * (price.input if price.cached is None else price.cached)
+        return (read + usage.output_tokens * price.output) / 1_000_000
+    names = model.model_name, model.system, model.base_url
+    return _listed(usage, *names) if _is_listed(*names) else None
+
+
+def _highest_price(input_tokens: int, output_tokens: int, model: Model, policy: Policy) -> Price | None:
+    """Returns the most that a call can cost. A cache can cost more than plain input, and so can length."""
+    if (plain := cost(RequestUsage(input_tokens=input_tokens), model, policy)) is None:
+        return None
+    cached = cost(RequestUsage(input_tokens=input_tokens, cache_write_tokens=input_tokens), model, policy)
+    whole = cost(RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens), model, policy)
+    return Price(max(plain, cached or 0), ((whole or 0) - plain) / output_tokens)
+
+
+def _listed(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
+    with suppress(LookupError, ValueError):
+        response = ModelResponse([], usage=usage, model_name=name, provider_name=vendor, provider_url=url)
+        return float(response.cost().total_price)
+    return None
+
+
+@cache  # Finding none means searching every price there is.
+def _is_listed(name: str, vendor: str, url: str | None) -> bool:
+    return _listed(RequestUsage(input_tokens=1), name, vendor, url) is not None

@@ -36,9 +36,8 @@ def build_model(policy: Policy) -> Model:
         url = policy.model_url
         model = _openai_compatible(policy.model, url, policy) if url else infer_model(policy.model)
     except OSError as error:
-        raise UsageError(
-            f"Cannot load trusted certificates: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
-        ) from None
+        remedy = "Check SSL_CERT_FILE and SSL_CERT_DIR."
+        raise UsageError(f"Cannot load trusted certificates: {error}. {remedy}") from None
     except (vendor.UserError, ImportError, ValueError) as error:
         # The library goes on to advise its own programmers, after the part that names the variable.
         cause = str(error).partition(" or pass ")[0].partition("\n")[0].rstrip(".")

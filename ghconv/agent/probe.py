@@ -12,11 +12,11 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
-from ghconv.agent import endings, prices
+from ghconv.agent import endings
 from ghconv.agent.agent import Models
 from ghconv.agent.answers import ResponseText
 from ghconv.agent.failures import OVERFLOW, CallError
-from ghconv.agent.metering import Call, Meter
+from ghconv.agent.metering import Call, Meter, cost
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
@@ -63,7 +63,7 @@ class Probe:
 
     @property
     def has_price(self) -> bool:
-        return prices.cost(RequestUsage(input_tokens=1), self._model, self._settings) is not None
+        return cost(RequestUsage(input_tokens=1), self._model, self._settings) is not None
 
     async def calls_a_tool(self) -> bool:
         output = self.window.output_after(self.window.preamble)

@@ -13,7 +13,7 @@ from pydantic_ai.messages import (
 )
 
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.transcripts import parts_of, text_of
+from ghconv.agent.transcripts import Part, parts_of, text_of
 
 INSTRUCTIONS = """\
 You keep the notes of a long conversation in a GitHub thread. You are given the notes so far and the next \
@@ -33,7 +33,8 @@ async def summarised(
     """Returns a summary in place of the history, giving the model `room` characters of it at once."""
     told = [text_of(part) for part in parts_of(history) if isinstance(part, UserPromptPart)]
     notes, stretch = "", ""
-    for text in _texts(history):
+    texts = (_text(m, part) for m in history for part in m.parts if not isinstance(part, ThinkingPart))
+    for text in texts:
         for start in range(0, len(text), room):
             if stretch and len(stretch) + len(text[start : start + room]) > room:
                 notes, stretch = await ask(f"{tag('notes', notes)}\n{stretch}"), ""
@@ -52,14 +53,9 @@ async def summarised(
     ]
 
 
-def _texts(history: Sequence[ModelMessage]) -> list[str]:
-    return [
-        text_of(part)
-        if isinstance(part, UserPromptPart)
-        else tag("answer", text_of(part))
-        if isinstance(message, ModelResponse)
-        else cut(text_of(part), 1500)  # What a tool gave can be fetched again.
-        for message in history
-        for part in message.parts
-        if not isinstance(part, ThinkingPart)
-    ]
+def _text(message: ModelMessage, part: Part) -> str:
+    if isinstance(part, UserPromptPart):
+        return text_of(part)
+    if isinstance(message, ModelResponse):
+        return tag("answer", text_of(part))
+    return cut(text_of(part), 1500)  # What a tool gave can be fetched again.

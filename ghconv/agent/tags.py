@@ -18,16 +18,9 @@ def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: ob
 
 def said_tag(name: str, said: ClassifiedText, text: str | None = None, /, **attributes: object) -> str:
     comment = said.comment
-    return tag(
-        name,
-        (unmarked(comment.body) if text is None else text) or "(no text)",
-        author=comment.author.login,
-        role=said.role or "you",
-        at=stamp(comment.created_at),
-        review_thread=comment.lane,
-        **attributes,
-        outside=said.outside,
-    )
+    text = (unmarked(comment.body) if text is None else text) or "(no text)"
+    byline = {"author": comment.author.login, "role": said.role or "you", "at": stamp(comment.created_at)}
+    return tag(name, text, **byline, review_thread=comment.lane, **attributes, outside=said.outside)
 
 
 def cut(text: str, room: int) -> str:
@@ -37,12 +30,7 @@ def cut(text: str, room: int) -> str:
 def thread_tag(opening: ClassifiedText, room: int) -> str:
     """Shows a thread's title and text. With no `room`, it shows only the title."""
     thread = opening.comment.thread
-    return tag(
-        "thread",
-        f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}",
-        name=thread.ref,
-        kind="pull request" if thread.is_pull else "issue",
-        author=thread.author.login,
-        role=opening.role or "you",
-        outside=opening.outside,
-    )
+    text = f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}"
+    kind = "pull request" if thread.is_pull else "issue"
+    byline = {"author": thread.author.login, "role": opening.role or "you"}
+    return tag("thread", text, name=thread.ref, kind=kind, **byline, outside=opening.outside)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from ghconv.access.access import Access
-from ghconv.access.repos import RepoAccess
+from ghconv.access.access import Access, RepoAccess
 from ghconv.access.trust import Trust
 from ghconv.agent.history import History, Readings
 from ghconv.agent.tags import cut

@@ -10,6 +10,7 @@ from ghconv.domain.events import Action, Delivery
 from ghconv.domain.sessions import Entry
 
 if TYPE_CHECKING:
+    from ghconv.intake.deliveries import Listed
     from ghconv.settings import Settings
 
 app = Typer(rich_markup_mode=None)
@@ -37,14 +38,10 @@ def list_deliveries(limit: Limit = 30, as_json: Json = False, config: Config = N
     rows = [_json(delivery, entry) for delivery, entry in _with_entries(settings, recent)]
     if as_json:
         return print_json(rows)
-    return print_table(
-        ("id", "received", "event", "where", "verdict", "reason"),
-        (
-            (r["id"], r["received_at"], r["event"], r["thread"] or r["repo"], r["verdict"], r["reason"])
-            for r in rows
-        ),
-        if_empty="No signed delivery has arrived yet. What a sweep finds is under `ghconv sessions`.",
-    )
+    places = ((r, r["thread"] or r["repo"]) for r in rows)
+    cells = ((r["id"], r["received_at"], r["event"], where, r["verdict"], r["reason"]) for r, where in places)
+    nothing = "No signed delivery has arrived yet. What a sweep finds is under `ghconv sessions`."
+    return print_table(("id", "received", "event", "where", "verdict", "reason"), cells, if_empty=nothing)
 
 
 @app.command()
@@ -77,9 +74,7 @@ def find_delivery(settings: "Settings", delivery_id: str, *, missing: str) -> tu
     return _with_entries(settings, [found])[0]
 
 
-def _with_entries(
-    settings: "Settings", found: list[tuple[Delivery, str | None]]
-) -> list[tuple[Delivery, Entry | None]]:
+def _with_entries(settings: "Settings", found: list["Listed"]) -> list[tuple[Delivery, Entry | None]]:
     from ghconv.ops.sessions import Sessions
 
     keys = [key for _, key in found if key]

@@ -12,31 +12,28 @@ from ghconv.domain.errors import UsageError
 if TYPE_CHECKING:
     from ghconv.cli.interview import Interview
 
+Model = Annotated[str | None, Option(metavar="NAME", help="vendor:name, or a plain name with --model-url.")]
+KeyFile = Annotated[str | None, Option(metavar="FILE|-", help="By default, the vendor's variable.")]
+Handle = Annotated[str | None, Option(metavar="NAME", help="With a token: the name that it answers to.")]
+HookUrl = Annotated[str | None, Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")]
+
 
 def init(
     repos: Annotated[
         list[str] | None, Option("--repo", metavar="OWNER/NAME", help="Or owner/*. Can be repeated.")
     ] = None,
-    model: Annotated[
-        str | None, Option(metavar="NAME", help="vendor:name, or a plain name with --model-url.")
-    ] = None,
+    model: Model = None,
     model_url: Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
-    model_key_file: Annotated[
-        str | None, Option(metavar="FILE|-", help="By default, the vendor's variable.")
-    ] = None,
+    model_key_file: KeyFile = None,
     token_file: Annotated[str | None, Option(metavar="FILE|-", help="By default, GITHUB_TOKEN.")] = None,
     gh_token: Annotated[bool, Option("--gh-token", help="Use the token that gh has.")] = False,
-    handle: Annotated[
-        str | None, Option(metavar="NAME", help="With a token: the name that it answers to.")
-    ] = None,
+    handle: Handle = None,
     as_app: Annotated[bool, Option("--app", help="Create a private GitHub App, in your browser.")] = False,
     app_name: Annotated[str | None, Option(metavar="NAME", help="The App's name.")] = None,
     org: Annotated[
         str | None, Option(metavar="NAME", help="The organisation that owns the App and the repositories.")
     ] = None,
-    webhook_url: Annotated[
-        str | None, Option(metavar="URL", help="Hear by webhook too. By default, it only polls.")
-    ] = None,
+    webhook_url: HookUrl = None,
     port: Annotated[int, Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")] = 0,
     browser: Annotated[bool, Option(help="Open that page.")] = True,
     api_url: Annotated[str | None, Option(metavar="URL", help="For Enterprise Server.")] = None,

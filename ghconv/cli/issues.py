@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from ghconv.github import GitHub
 
 
-app = Typer(
-    help="Work with issues yourself. Needs only a credential.", no_args_is_help=True, rich_markup_mode=None
-)
+_HELP = "Work with issues yourself. Needs only a credential."
+app = Typer(help=_HELP, no_args_is_help=True, rich_markup_mode=None)
 
 _LABELS = 'Commas separate names; "double quotes" keep one whole. Can be repeated.'
 Labels = Annotated[list[str] | None, Option("--label", "-l", metavar="NAMES", help=_LABELS)]
 Remark = Annotated[str | None, Option("--comment", "-c", help="Leave this comment too.")]
+Assignees = Annotated[list[str] | None, Option("--assignee", "-a", metavar="LOGINS", help="Assign them.")]
 
 
 @app.command("list")
@@ -51,11 +51,9 @@ def list_issues(
     found = options.call_github(config, repo, read)
     if as_json:
         return output.print_json([_json(name, issue) for issue in found])
-    return output.print_table(
-        ("number", "state", "title", "labels", "updated"),
-        ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found),
-        if_empty=f"No issues match in {name}.",
-    )
+    rows = ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found)
+    headings = ("number", "state", "title", "labels", "updated")
+    return output.print_table(headings, rows, if_empty=f"No issues match in {name}.")
 
 
 @app.command("view", hidden=True)
@@ -96,9 +94,7 @@ def create(
     body: Body = None,
     body_file: BodyFile = None,
     labels: Labels = None,
-    assignees: Annotated[
-        list[str] | None, Option("--assignee", "-a", metavar="LOGINS", help="Assign them.")
-    ] = None,
+    assignees: Assignees = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -201,9 +197,8 @@ def edit(
         remove_labels=tuple(options.split_names(remove)),
     )
     if changes == IssueEdit():
-        raise UsageError(
-            "Nothing to change. Give --title, --body, --body-file, --add-label or --remove-label."
-        )
+        remedy = "Give --title, --body, --body-file, --add-label or --remove-label."
+        raise UsageError(f"Nothing to change. {remedy}")
     issue = options.call_github(config, thread, lambda github: github.update_issue(ref, changes))
     _report(ref.repo, issue, as_json)
 

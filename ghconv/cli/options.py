@@ -70,9 +70,8 @@ def _check_host(name: str, settings: "Settings") -> None:
     """Refuses another host's URL, which could close the issue of the same name on our server."""
     named, ours = urlsplit(name.strip()).hostname, urlsplit(settings.api_url).hostname or ""
     if named and named.removeprefix("www.") not in (ours, ours.removeprefix("api.")):
-        raise UsageError(
-            f"That URL is on {named}, but api_url names {ours}. Write owner/repo#N, or change api_url."
-        )
+        remedy = "Write owner/repo#N, or change api_url."
+        raise UsageError(f"That URL is on {named}, but api_url names {ours}. {remedy}")
 
 
 def thread_ref(name: str, settings: "Settings") -> ThreadRef:

@@ -12,11 +12,10 @@ from ghconv.domain.threads import ThreadRef, parse_repo
 if TYPE_CHECKING:
     from ghconv.github import GitHub
 
-app = Typer(
-    help="Work with pull requests yourself. Needs only a credential.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+_HELP = "Work with pull requests yourself. Needs only a credential."
+app = Typer(help=_HELP, no_args_is_help=True, rich_markup_mode=None)
+MaxChars = Annotated[int, Option(min=1, metavar="N", help="The most characters in all.")]
+Base = Annotated[str | None, Option("--base", "-B", metavar="BRANCH", help="By default, the default branch.")]
 
 
 @app.command("view", hidden=True)
@@ -50,9 +49,7 @@ def diff(
     thread: ThreadArg,
     path: Annotated[str, Option(help="Only this file or folder.")] = "",
     max_files: Annotated[int, Option(min=1, metavar="N", help="The most files.")] = 3000,
-    max_patch_chars: Annotated[
-        int, Option(min=1, metavar="N", help="The most characters in all.")
-    ] = 10_000_000,
+    max_patch_chars: MaxChars = 10_000_000,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
@@ -107,9 +104,7 @@ def create(
     repo: RepoArg,
     head: Annotated[str, Option("--head", "-H", metavar="BRANCH", help="The branch with the changes.")],
     title: Annotated[str, Option("--title", "-t", help="The title.")],
-    base: Annotated[
-        str | None, Option("--base", "-B", metavar="BRANCH", help="By default, the default branch.")
-    ] = None,
+    base: Base = None,
     body: Body = None,
     body_file: BodyFile = None,
     draft: Annotated[bool, Option("--draft", "-d", help="Open it as a draft.")] = False,

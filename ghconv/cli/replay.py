@@ -61,9 +61,8 @@ def _find(source: str, event: str | None, settings: "Settings") -> "SavedDeliver
     delivery, _ = find_delivery(settings, source, missing=f"There is no file or saved delivery {source}.")
     if delivery.payload is None:
         why = delivery.dropped or "it did not address the bot, or is over 7 days old"
-        raise UsageError(
-            f"Its payload was not kept, since {why}. Redeliver it from the hook's page on GitHub."
-        )
+        remedy = "Redeliver it from the hook's page on GitHub."
+        raise UsageError(f"Its payload was not kept, since {why}. {remedy}")
     return SavedDelivery(event or delivery.event, delivery.payload)
 
 

@@ -66,9 +66,8 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
         entry = options.run(reviews.run_review(settings, ref), log_level="error")
     raise_if_unfinished([entry])
     if entry.due_at:
-        raise GhconvError(
-            "The review is stored, and a later sweep or serve will run it. See `ghconv status`."
-        )
+        remedy = "See `ghconv status`."
+        raise GhconvError(f"The review is stored, and a later sweep or serve will run it. {remedy}")
     _print(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
     unread = ledger.review.unread if ledger.review else ()
     if failed := [each for each in unread if each.kind == "broken off"]:

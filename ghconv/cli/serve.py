@@ -54,11 +54,10 @@ def sweep(
     settings = load(config, sweep_interval=interval)
     if not loop and (interval or metrics_port):
         raise UsageError("--interval and --metrics-port are for --loop.")
-    if loop:
-        from ghconv.ops.serve import sweep_forever
+    from ghconv.ops.serve import sweep_forever, sweep_once
 
+    if loop:
         return run(sweep_forever(settings, metrics_port), log_level="info")
-    from ghconv.ops.serve import sweep_once
 
     with progress("Sweeping"):
         report, unfinished = run(sweep_once(settings), log_level="info")

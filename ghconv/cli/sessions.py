@@ -54,11 +54,10 @@ def list_sessions(
         output.notice(f"These are the latest {limit}. For more, raise --limit.")
     if as_json:
         return output.print_json([_json(session) for session in found[:limit]])
-    return output.print_table(
-        ("thread", "title", "answered", "status", "active"),
-        ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in found[:limit]),
-        if_empty="No sessions yet. One begins when a member mentions the bot.",
-    )
+    latest = found[:limit]
+    rows = ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in latest)
+    nothing = "No sessions yet. One begins when a member mentions the bot."
+    return output.print_table(("thread", "title", "answered", "status", "active"), rows, if_empty=nothing)
 
 
 @app.command()

@@ -25,9 +25,8 @@ def verify_signature(
     """
     secret = read_secret("webhook_secret", config)
     if secret is None:
-        raise UsageError(
-            "webhook_secret is not set. Set it in the settings file, or as GHCONV_WEBHOOK_SECRET."
-        )
+        remedy = "Set it in the settings file, or as GHCONV_WEBHOOK_SECRET."
+        raise UsageError(f"webhook_secret is not set. {remedy}")
     check = (secret.reveal(), read_bytes(file), signature.strip())
     cause = None if is_signed(*check) else likely_cause(*check)
     if as_json:

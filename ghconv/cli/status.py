@@ -1,8 +1,9 @@
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ghconv.cli.options import Config, Json, load, read, run
-from ghconv.cli.output import print_json, print_table, when
+from ghconv.cli.output import notice, print_json, print_table, when
 from ghconv.cli.views import dollars, effect_json, entry_json
 from ghconv.domain.status import Status, Workers
 from ghconv.domain.tasks import TaskState
@@ -70,3 +71,32 @@ def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, An
         "budget": dict(settings.budget),
         "approvals": [*map(effect_json, found.approvals)],
     }
+
+
+def pause(config: Config = None) -> None:
+    """Start no more work. Requests are still heard and stored, and turns that are running finish.
+
+    \b
+    Examples:
+      ghconv pause
+    """
+    notice(f"Paused {_set(config, paused=True)}. Requests are stored until `ghconv resume`.")
+
+
+def resume(config: Config = None) -> None:
+    """Go on after `pause`, with all that was stored meanwhile.
+
+    \b
+    Examples:
+      ghconv resume
+    """
+    _set(config, paused=False)
+    notice("Resumed. A running serve or loop, or else the next sweep, answers what was stored.")
+
+
+def _set(config: Path | None, *, paused: bool) -> str:
+    """Returns which store it was, since a service may have another than this shell."""
+    from ghconv.ops.status import set_paused
+
+    run(set_paused(settings := load(config), paused))
+    return "the shared store" if settings.database_url else str(settings.state_dir)

@@ -37,9 +37,8 @@ def copy_store(source: Path, target: Path) -> None:
             Path(partial.name).touch()  # For the cleaning up to find.
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise StoreError(
-            f"Cannot copy {source} to {target}: {cause}. Check the folder, its rights and the free space."
-        ) from None
+        remedy = "Check the folder, its rights and the free space."
+        raise StoreError(f"Cannot copy {source} to {target}: {cause}. {remedy}") from None
 
 
 def stage_backup(backup: Path, store: Path) -> Path:

@@ -57,6 +57,5 @@ def make_private(folder: Path) -> None:
         if folder.stat().st_mode & 0o077 and not any(folder.iterdir()):
             folder.chmod(0o700)
     except OSError as error:
-        raise UsageError(
-            f"Cannot use {folder} as the state folder: {error.strerror}. Set another state_dir."
-        ) from None
+        remedy = "Set another state_dir."
+        raise UsageError(f"Cannot use {folder} as the state folder: {error.strerror}. {remedy}") from None

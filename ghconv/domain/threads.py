@@ -42,9 +42,8 @@ class ThreadRef:
     def parse(cls, text: str) -> Self:
         if match := _THREAD.fullmatch(text.strip()) or _THREAD_URL.fullmatch(text.strip()):
             return cls(match[1], int(match[2]))
-        raise UsageError(
-            f"{text!r} is not a thread. Write owner/repo#N, such as acme/widgets#12, or its URL."
-        )
+        remedy = "Write owner/repo#N, such as acme/widgets#12, or its URL."
+        raise UsageError(f"{text!r} is not a thread. {remedy}")
 
     def __str__(self) -> str:
         return f"{self.repo}#{self.number}"

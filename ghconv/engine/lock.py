@@ -15,10 +15,8 @@ def worker_lock(state_dir: Path, name: str = "scheduler") -> FileLock:
     try:
         os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
     except OSError as error:
-        raise StoreError(
-            f"Cannot write {path}: {error.strerror}. Let this user write in the state folder, or set another "
-            "state_dir."
-        ) from None
+        remedy = "Let this user write in the state folder, or set another state_dir."
+        raise StoreError(f"Cannot write {path}: {error.strerror}. {remedy}") from None
     return FileLock(path, thread_local=False, blocking=False, mode=0o600)
 
 

@@ -30,7 +30,6 @@ def read_saved(content: str, event: str | None = None) -> SavedDelivery:
         raise UsageError("This delivery was saved without its payload. Redeliver it from the hook's page.")
     name = event or named or guess_event(payload)
     if not isinstance(name, str):
-        raise UsageError(
-            "Cannot tell which event this payload is from. Name it, as in --event issue_comment."
-        )
+        remedy = "Name it, as in --event issue_comment."
+        raise UsageError(f"Cannot tell which event this payload is from. {remedy}")
     return SavedDelivery(name.strip().lower(), json.dumps(payload).encode())

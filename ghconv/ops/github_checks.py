@@ -79,14 +79,11 @@ async def _repositories(
 
 async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
     if not settings.allows(repo.name):
-        raise UsageError(
-            f"It has been renamed to {repo.name}, so its webhooks are dropped. Update allowed_repos."
-        )
+        remedy = "Update allowed_repos."
+        raise UsageError(f"It has been renamed to {repo.name}, so its webhooks are dropped. {remedy}")
     if repo.archived:
-        raise UsageError(
-            f"{repo.name} is archived, so nothing can be written there. Unarchive it, or take it out of "
-            "allowed_repos."
-        )
+        remedy = "Unarchive it, or take it out of allowed_repos."
+        raise UsageError(f"{repo.name} is archived, so nothing can be written there. {remedy}")
     await _rights(github, repo, settings)
     await _askers(github, repo, settings)
     await github.changes(repo.name, Feed.ISSUES, github.now())
@@ -138,17 +135,15 @@ async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:
 async def _organisation(github: GitHub, org: str) -> str:
     me = await github.me()
     if not await github.is_in_org(org, me.login) and not me.is_bot:
-        raise UsageError(
-            f"{org} does not exist, or {me.login} is not in it. Check the name, or add that account."
-        )
+        remedy = "Check the name, or add that account."
+        raise UsageError(f"{org} does not exist, or {me.login} is not in it. {remedy}")
     return "its private members can be seen"
 
 
 async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
     if settings.webhook_secret is None:
-        raise UsageError(
-            "sweep_interval is 0 and webhook_secret is not set, so nothing is heard. Set one of them."
-        )
+        remedy = "Set one of them."
+        raise UsageError(f"sweep_interval is 0 and webhook_secret is not set, so nothing is heard. {remedy}")
     try:
         hooks = await github.hooks(repo.name)
     except GitHubError as error:
@@ -160,10 +155,8 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
         ) from None
     ours = [hook for hook in hooks if leads_to(hook.url, settings.webhook_path)]
     if not (hooks or settings.sweep_interval) and github.registry.select().id == "app":
-        raise UsageError(
-            "sweep_interval is 0 and the App has no webhook, so nothing is heard. Switch its webhook on in "
-            "the App's settings, or set sweep_interval."
-        )
+        remedy = "Switch its webhook on in the App's settings, or set sweep_interval."
+        raise UsageError(f"sweep_interval is 0 and the App has no webhook, so nothing is heard. {remedy}")
     if not ours:
         raise NonFatalError(
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "

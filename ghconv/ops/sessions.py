@@ -35,6 +35,7 @@ from ghconv.engine.queue import within
 SENDING = EffectState.SENDING
 IS_SENDING = exists().where(effects.c.key == tasks.c.reply_key, effects.c.state == SENDING)
 _Pair: TypeAlias = tuple[Event | None, list[Task]]
+_AS_SAID = ("key", "thread", "kind", "author", "created_at", "lane", "hunk", "body", "url")
 
 
 class Sessions(Queries):
@@ -158,23 +159,9 @@ def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
             verdict=task.as_requested,
             **progress,
         )
-    message = event.message
-    return Entry(
-        key=event.key,
-        thread=message.thread,
-        kind=message.kind,
-        author=message.author,
-        created_at=message.created_at,
-        github_id=message.id,
-        lane=message.lane,
-        hunk=message.hunk,
-        body=message.body,
-        url=message.url,
-        role=event.role,
-        source=event.source,
-        verdict=event.verdict,
-        **progress,
-    )
+    said = {name: getattr(event.message, name) for name in _AS_SAID}
+    heard: dict[str, Any] = {"role": event.role, "source": event.source, "verdict": event.verdict}
+    return Entry(github_id=event.message.id, **said, **heard, **progress)
 
 
 def _exchange(db: Connection, event: Event | None, its_tasks: list[Task]) -> Exchange:

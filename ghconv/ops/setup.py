@@ -38,9 +38,8 @@ def owner_of_app(repos: Sequence[str], org: str | None, allowed_orgs: Sequence[s
             "use a classic token. For several owners, docs/credentials.md says how to make the App public."
         )
     if org and org.lower() != owners[0]:
-        raise UsageError(
-            f"{rule}, and these repositories belong to {owners[0]}, not {org}. Change --org or --repo."
-        )
+        remedy = "Change --org or --repo."
+        raise UsageError(f"{rule}, and these repositories belong to {owners[0]}, not {org}. {remedy}")
     if others := [name for name in allowed_orgs if name != owners[0]]:
         raise UsageError(f"{rule}, so it could not see who is in {others[0]}. Take that out of allowed_orgs.")
     return owners[0]

@@ -62,9 +62,8 @@ async def report_finding(
     if lines is None:
         raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")
     if not 1 <= first <= line <= len(lines) or line - first >= _MOST_LINES:
-        raise invalid(
-            f"{path} has {len(lines)} lines. Point at 1 to {_MOST_LINES} of them, with start_line first."
-        )
+        remedy = f"Point at 1 to {_MOST_LINES} of them, with start_line first."
+        raise invalid(f"{path} has {len(lines)} lines. {remedy}")
     code = "\n".join(lines[first - 1 : line])
     if not code.strip():
         raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")

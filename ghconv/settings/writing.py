@@ -86,9 +86,8 @@ def write_private(path: Path, text: str) -> None:
             os.fsync(file)
         Path(file.name).replace(path)
     except OSError as error:
-        raise UsageError(
-            f"Cannot write {path}: {error.strerror}. Check its folder, or name another with --config."
-        ) from None
+        remedy = "Check its folder, or name another with --config."
+        raise UsageError(f"Cannot write {path}: {error.strerror}. {remedy}") from None
 
 
 def settings_with(answers: Mapping[str, object], path: Path) -> Settings:

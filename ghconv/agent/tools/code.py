@@ -18,6 +18,7 @@ from ghconv.redaction import redact_lines
 
 _MOST_FILES = 100
 Line = Annotated[int | None, Field(ge=1)]
+Ref = Annotated[str | None, Field(description="A branch, tag or commit. By default, the default branch.")]
 
 
 @tool(visitors_too=True)
@@ -26,20 +27,18 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
     pull = await turn.github.pull(ref := ThreadRef(place.name, issue.number))
-    return Classified(
-        said_tag(
-            "pull-request",
-            await turn.classify(place, issue.opening(place)),
-            f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}",
-            name=ref,
-            state=pull.state + (" draft" if pull.draft else ""),
-            head=pull.head + (" (in a fork)" if pull.from_fork else ""),
-            head_commit=pull.head_sha,
-            base=pull.base,
-            files=pull.changed_files,
-            labels=", ".join(pull.labels) or None,
-        )
-    )
+    opening = await turn.classify(place, issue.opening(place))
+    facts = {
+        "name": ref,
+        "state": pull.state + (" draft" if pull.draft else ""),
+        "head": pull.head + (" (in a fork)" if pull.from_fork else ""),
+        "head_commit": pull.head_sha,
+        "base": pull.base,
+        "files": pull.changed_files,
+        "labels": ", ".join(pull.labels) or None,
+    }
+    text = f"Title: {pull.title}\n\n{turn.fit(unmarked(pull.body), turn.room)}"
+    return Classified(said_tag("pull-request", opening, text, **facts))
 
 
 @tool(visitors_too=True)
@@ -72,9 +71,7 @@ async def github_get_file(
     turn: Turn,
     path: str = "",
     repo: RepoName = None,
-    ref: Annotated[
-        str | None, Field(description="A branch, tag or commit. By default, the default branch.")
-    ] = None,
+    ref: Ref = None,
     start_line: Line = None,
     end_line: Line = None,
 ) -> Classified:
@@ -94,10 +91,7 @@ async def github_get_file(
 
 
 async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
-    """Returns the commit to read, and why it is outside text.
-
-    GitHub serves any fork's commits under this name too.
-    """
+    """Returns the commit to read and why it is outside text, since GitHub serves forks' commits here too."""
     if ref is None or ref == repo.default_branch:
         return None, None
     if head := await turn.github.branch_head(repo.name, ref):

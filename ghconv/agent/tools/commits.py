@@ -120,12 +120,9 @@ async def _check_branches(turn: Turn, pull: NewPull) -> None:
 
 
 async def _waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
-    return [
-        effect
-        for effect in await turn.effects.unsettled(turn.session)
-        if isinstance(commit := effect.operation, NewCommit)
-        and (commit.repo, commit.branch) == (repo, branch)
-    ]
+    unsettled = await turn.effects.unsettled(turn.session)
+    made = ((effect, effect.operation) for effect in unsettled if isinstance(effect.operation, NewCommit))
+    return [effect for effect, commit in made if (commit.repo, commit.branch) == (repo, branch)]
 
 
 async def _target(turn: Turn, repo: str | None) -> Repo:

@@ -43,16 +43,12 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     """Read an issue's title, state, labels and text, without its comments."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
-    return Classified(
-        said_tag(
-            "pull-request" if issue.is_pull else "issue",
-            await turn.classify(place, issue.opening(place)),
-            f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}",
-            name=ThreadRef(place.name, issue.number),
-            state=issue.state,
-            labels=", ".join(issue.labels) or None,
-        )
-    )
+    kind = "pull-request" if issue.is_pull else "issue"
+    name = ThreadRef(place.name, issue.number)
+    opening = await turn.classify(place, issue.opening(place))
+    text = f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}"
+    labels = ", ".join(issue.labels) or None
+    return Classified(said_tag(kind, opening, text, name=name, state=issue.state, labels=labels))
 
 
 @tool(visitors_too=True)

@@ -121,6 +121,6 @@ class _Terse(GenerateToolJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        return (
-            super().default_schema(schema) if schema.get("default") else self.generate_inner(schema["schema"])
-        )
+        if schema.get("default"):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])

@@ -10,10 +10,9 @@ from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
-from ghconv.github.rest.edits import EditEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import FileEndpoints
-from ghconv.github.rest.issues import IssueEndpoints
+from ghconv.github.rest.issues import EditEndpoints, IssueEndpoints
 from ghconv.github.rest.pulls import PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
 from ghconv.github.rest.transport import HttpTransport
@@ -38,13 +37,8 @@ class _DeliveryJson(Payload):
 async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup:
     deliveries = await client.get(list[_DeliveryJson], f"{endpoint}/deliveries", {"per_page": 20})
     statuses = tuple(delivery.status_code for delivery in deliveries)
-    return HookSetup(
-        url=hook.config.url,
-        active=hook.active,
-        content_type=hook.config.content_type,
-        events=hook.events,
-        statuses=statuses,
-    )
+    url, form = hook.config.url, hook.config.content_type
+    return HookSetup(url=url, active=hook.active, content_type=form, events=hook.events, statuses=statuses)
 
 
 class _PermissionJson(Payload):

@@ -1,12 +1,14 @@
 """Holds the connections to one GitHub server, which all of a provider's credentials share."""
 
 import asyncio
+import re
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from datetime import timedelta
 from functools import cached_property
+from ipaddress import ip_address, ip_network
 from typing import Any, Protocol
 from urllib.request import getproxies
 
@@ -16,7 +18,6 @@ from ghconv import __version__
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import check_fence
 from ghconv.github.rest.failures import server_time
-from ghconv.github.rest.proxies import proxy_for
 from ghconv.settings.certificates import shared_ssl_context
 
 _HEADERS = {
@@ -29,6 +30,8 @@ _HEADERS = {
 _TIMEOUT = httpx.Timeout(None, connect=10).as_dict()
 _DEADLINE_SECONDS = 30
 _AT_ONCE = 8  # GitHub allows 100.
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 class ETags(Protocol):
@@ -171,3 +174,29 @@ def _open(proxy: str | None) -> httpx.AsyncHTTPTransport:
             f"Cannot use the proxy ({type(error).__name__}). Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY. "
             "A SOCKS proxy needs `pip install socksio`.",
         ) from None
+
+
+def proxy_for(url: httpx.URL, proxies: Mapping[str, str]) -> str | None:
+    """Returns the proxy for a URL. `proxies` is from `urllib.request.getproxies`, with NO_PROXY as "no".
+
+    httpx would choose one itself, but it fails on an IPv6 range and ignores an IPv4 one.
+    """
+    proxy = (proxies.get(url.scheme) or proxies.get("all") or "").strip()
+    exceptions = proxies.get("no", "").lower().replace(",", " ").split()
+    if not proxy or any(_covers(entry, url) for entry in exceptions):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(entry: str, url: httpx.URL) -> bool:
+    """Matches a NO_PROXY entry: `*`, a domain, an address or a range, perhaps with a scheme and a port."""
+    scheme, _, place = entry.rstrip("/").rpartition("://")
+    port = url.port or _DEFAULT_PORTS.get(url.scheme)
+    host, wanted_port = match.groups() if (match := _WITH_PORT.fullmatch(place)) else (place, str(port))
+    if scheme not in ("", "all", url.scheme) or wanted_port != str(port):
+        return False
+    try:
+        return ip_address(url.host) in ip_network(re.sub(r"[][]", "", host), strict=False)
+    except ValueError:
+        domain = host.lstrip("*").strip(".")
+        return host == "*" or (bool(domain) and f".{url.host.rstrip('.')}".endswith(f".{domain}"))
