@@ -36,14 +36,12 @@ class Trust:
     """It maps the key of a text to the role that its author had when it was heard."""
     _looked_up: dict[Person, Role] = field(default_factory=dict)
 
-    async def classify(
-        self, texts: Sequence[Message], thread: Sequence[Comment] = ()
-    ) -> list[ClassifiedText]:
-        """Classifies one thread's texts by author, editors and quotations. `thread` is all said in it."""
+    async def classify(self, texts: Sequence[Message], among: Sequence[Comment] = ()) -> list[ClassifiedText]:
+        """Classifies one thread's texts by author, editors and quotations. `among` is all said in it."""
         weighed = [await self.by_author(text) async for text in yielding(texts)]
         inside = [text for text, said in zip(texts, weighed, strict=True) if not said.outside]
         inside = [text for text in inside if text.kind.is_text]
-        doubts = await self._quoting_others(inside, thread) | await self._edited_by_others(inside)
+        doubts = await self._quoting_others(inside, among) | await self._edited_by_others(inside)
         return [replace(said, outside=said.outside or doubts.get(said.comment.key)) for said in weighed]
 
     async def by_author(self, text: Message) -> ClassifiedText:

@@ -46,9 +46,7 @@ def clearable_bytes(shown: Sequence[ModelMessage]) -> int:
     return sum(map(_clearable, shown))
 
 
-def with_clearing(
-    shown: Sequence[ModelMessage], request: ModelRequest, keep: int
-) -> tuple[ModelRequest, int]:
+def with_clearing(shown: list[ModelMessage], request: ModelRequest, keep: int) -> tuple[ModelRequest, int]:
     """Marks the last request so that about `keep` bytes of the newest results stay, and its own in any case.
 
     Also returns how many bytes that frees.

@@ -23,6 +23,8 @@ from ghconv.engine.effects import IS_WAITING, Effects
 from ghconv.engine.transitions import check_version
 from ghconv.settings import Settings
 
+_NOT_HERE = "it can be approved only in the terminal"
+
 
 class Approvals(Queries):
     async def decide(
@@ -39,9 +41,7 @@ class Approvals(Queries):
         if approve and effect.state is EffectState.WAITING:
             _check_rules(effect, settings, principal.role or Role.UNKNOWN)
             if command and not effect.shown:
-                raise DeniedError(
-                    f"{effect.id} was not shown here whole, so it can be approved only in the terminal"
-                )
+                raise DeniedError(f"{effect.id} was not shown here whole, so {_NOT_HERE}")
             _check_order(effect, await stored.waiting(effect.thread_id))
         has_decided = await self._record(effect, approve, principal.account.login, command)
         effect = await stored.get(effect_id) or effect
@@ -86,10 +86,7 @@ async def check_still_shown(effect: Effect, live: LiveThread, access: Access) ->
         shows_it = await access.bot.wrote(comment) and block in " ".join(comment.body.split())
         if shows_it and not (await access.editors.of([comment]))[comment.key]:
             return
-    raise DeniedError(
-        f"the comment that showed {effect.id} was edited or deleted, so it can be approved only in the "
-        "terminal"
-    )
+    raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
 
 
 def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:

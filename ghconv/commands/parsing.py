@@ -99,10 +99,8 @@ def hint(command: Command) -> str | None:
     if command.name in _ALWAYS_SAFE or not extra_words(command):
         return None
     form = {"approve": "with only the ids to approve", "publish": "alone, or with only the ids to publish"}
-    return (
-        f"I did not run `/{command.name}`, since more was said with it. Write it in a line of its own, "
-        f"{form.get(command.name, 'with nothing after it')}."
-    )
+    how = f"Write it in a line of its own, {form.get(command.name, 'with nothing after it')}."
+    return f"I did not run `/{command.name}`, since more was said with it. {how}"
 
 
 def _is_meant_as_command(command: Command) -> bool:

@@ -2,7 +2,6 @@
 
 import asyncio
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ghconv.agent.agent import Agent
@@ -29,9 +28,7 @@ class ChatReply:
 
 
 class Chat:
-    def __init__(
-        self, agent: Agent, toolsets: Sequence[Toolset], turn: Turn, briefer: Briefer | None
-    ) -> None:
+    def __init__(self, agent: Agent, toolsets: list[Toolset], turn: Turn, briefer: Briefer | None) -> None:
         self._agent, self._toolsets, self._turn, self._briefer = agent, toolsets, turn, briefer
         self._history = list(briefer.memory.transcripts if briefer else ())
         self.news: list[str] = []

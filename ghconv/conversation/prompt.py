@@ -1,4 +1,4 @@
-"""What the model reads at the start of a turn."""
+"""Writes what the model reads at the start of a turn."""
 
 from ghconv.agent.tags import cut, said_tag, tag, thread_tag
 from ghconv.domain.effects import Effect

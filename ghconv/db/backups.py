@@ -1,4 +1,4 @@
-"""Whole copies of a SQLite store."""
+"""Makes, checks and restores whole copies of a SQLite store."""
 
 import os
 import sqlite3
@@ -94,7 +94,6 @@ def _check(backup: Path) -> None:
             if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
     except sqlite3.Error as error:
-        raise UsageError(
-            f"{backup} is not a whole backup of ghconv ({error}), so nothing was changed."
-        ) from None
+        problem = f"{backup} is not a whole backup of ghconv ({error})"
+        raise UsageError(f"{problem}, so nothing was changed.") from None
     schema.known(revision)

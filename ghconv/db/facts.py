@@ -1,4 +1,4 @@
-"""Single values that every process shares."""
+"""Stores the single values that every process shares."""
 
 from sqlalchemy import Connection, bindparam, delete, select
 

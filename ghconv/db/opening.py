@@ -35,10 +35,8 @@ def is_shared(settings: Settings) -> bool:
     if not any(given.values()):
         return False
     for key in (key for key, value in given.items() if not value):
-        raise UsageError(
-            f"{key} is not set. For several machines, set both database_url and temporal_address. For "
-            f"one, neither."
-        )
+        remedy = "For several machines, set both database_url and temporal_address. For one, neither."
+        raise UsageError(f"{key} is not set. {remedy}")
     require_cluster_extra()
     return True
 

@@ -1,4 +1,4 @@
-"""The file lock that says which process on this machine does the work."""
+"""Takes the file lock that says which process on this machine does the work."""
 
 import os
 from contextlib import suppress

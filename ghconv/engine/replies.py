@@ -92,10 +92,6 @@ def _apology(task: Task, purpose: Purpose, why: str) -> str:
 
 def _comment(task: Task, purpose: Purpose, body: str) -> NewEffect:
     ref, url = task.thread.ref, task.event.message.url if task.event else ""
-    return NewEffect(
-        key=purpose.key(task.key),
-        thread=str(ref),
-        asker=task.principal.account.login,
-        tool=purpose,
-        operation=Reply(repo=ref.repo, number=ref.number, lane=task.lane, body=body, asked_at_url=url),
-    )
+    reply = Reply(repo=ref.repo, number=ref.number, lane=task.lane, body=body, asked_at_url=url)
+    asker = task.principal.account.login
+    return NewEffect(key=purpose.key(task.key), thread=str(ref), asker=asker, tool=purpose, operation=reply)

@@ -1,4 +1,4 @@
-"""For each kind of operation: how it is written to GitHub, and how it is found there if it was already."""
+"""Writes each kind of operation to GitHub, and finds it there if it was written already."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

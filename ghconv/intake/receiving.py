@@ -1,4 +1,4 @@
-"""What a webhook's payload comes to. Serving and replaying share this."""
+"""Says whether a webhook's payload is kept or dropped. Serving and replaying share this."""
 
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.messages import Kind, Message

@@ -1,4 +1,4 @@
-"""The operator's decision on an approval."""
+"""Carries out the operator's decision on an approval."""
 
 from ghconv.app import App, open_app
 from ghconv.approvals.deciding import Approvals

@@ -1,4 +1,4 @@
-"""The operator's ways to mend a session: trying again what has failed, and erasing it."""
+"""Mends a session for the operator, by trying again what has failed or by erasing it."""
 
 from sqlalchemy import Connection
 

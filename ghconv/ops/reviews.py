@@ -1,4 +1,4 @@
-"""The operator's own reviews: starting one, and editing, dismissing and publishing what was found."""
+"""Starts the operator's own reviews, and edits, dismisses and publishes what they found."""
 
 import uuid
 from collections.abc import Sequence

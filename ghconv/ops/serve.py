@@ -1,4 +1,4 @@
-"""The commands that hear and answer: `serve`, `sweep` and `sweep --loop`."""
+"""Runs the commands that hear and answer: `serve`, `sweep` and `sweep --loop`."""
 
 import asyncio
 import gc

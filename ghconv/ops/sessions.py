@@ -10,19 +10,9 @@ from typing import Any, TypeAlias
 from sqlalchemy import Connection, ScalarSelect, Table, exists, func, literal_column, select
 
 from ghconv.agent.spend import FIGURES, before_retry
+from ghconv.db import rows
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import (
-    IS_REPLY,
-    MOST_ROWS,
-    THREAD_COLUMNS,
-    Condition,
-    find_effects,
-    find_events,
-    find_tasks,
-    find_thread,
-    has_row,
-    to_thread,
-)
+from ghconv.db.rows import IS_REPLY, MOST_ROWS, Condition, find_effects, find_events, find_tasks
 from ghconv.db.tables import effects, events, repos, spend, steps, tasks, threads, turns
 from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action, Event, EventState
@@ -55,7 +45,7 @@ class Sessions(Queries):
 
     @reads
     def thread(self, db: Connection, thread_id: int) -> Thread:
-        return find_thread(db, thread_id)
+        return rows.find_thread(db, thread_id)
 
     @reads
     def exchanges(self, db: Connection, thread_id: int) -> list[Exchange]:
@@ -95,9 +85,9 @@ def _sessions(db: Connection, which: Condition) -> list[Session]:
     pending = _count(events, events.c.due_at.is_not(None)) + _count(tasks, tasks.c.due_at.is_not(None))
     failed_events = _count(events, events.c.state == TaskState.FAILED)
     failed = failed_events + _count(tasks, tasks.c.state == TaskState.FAILED)
-    query = select(threads.c.id, answered, pending, failed, *THREAD_COLUMNS).join_from(threads, repos)
-    rows = db.execute(query.where(which))
-    found = (Session(row.id, to_thread(row), row[1], row[2], row[3], row.active_at) for row in rows)
+    query = select(threads.c.id, answered, pending, failed, *rows.THREAD_COLUMNS).join_from(threads, repos)
+    counted = db.execute(query.where(which))
+    found = (Session(row.id, rows.to_thread(row), row[1], row[2], row[3], row.active_at) for row in counted)
     return sorted(found, key=lambda session: session.active_at, reverse=True)
 
 
@@ -143,7 +133,9 @@ def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
         progress = {"state": TaskState.STOPPED, "error": None, "due_at": None}
     else:
         task = its_tasks[-1]
-        is_sending = task.state is TaskState.READY and has_row(db, tasks, tasks.c.id == task.id, IS_SENDING)
+        is_sending = task.state is TaskState.READY and rows.has_row(
+            db, tasks, tasks.c.id == task.id, IS_SENDING
+        )
         state = SENDING if is_sending else task.state
         progress = {"state": state, "error": task.error, "due_at": task.due_at}
     if event is None:

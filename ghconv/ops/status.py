@@ -1,4 +1,4 @@
-"""The state of the whole, for `status` and the metrics, and pausing it."""
+"""Reports the state of the whole for `status` and the metrics, and pauses it."""
 
 from collections import Counter
 from datetime import datetime

@@ -1,7 +1,6 @@
 """Says which of a pull request's files a review reads, and in how many parts."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 
 from ghconv.domain.listings import Listing
@@ -22,9 +21,7 @@ _LONGEST_LINE = 5000
 _HEADING = 100  # What a file costs beyond its patch.
 
 
-def plan(
-    sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secrets: Collection[str]
-) -> Review:
+def plan(sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secrets: list[str]) -> Review:
     """Divides the files into parts. Both sizes are in characters.
 
     Files that do not fit are passed over, so that one cannot crowd out the rest.
