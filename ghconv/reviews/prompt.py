@@ -146,4 +146,4 @@ def finding_tag(finding: Finding) -> str:
     code = cut("\n".join(finding.anchor.code), 500)
     text = f"{cut(texts.as_text(finding), 1500)}\n\nThe code that it points at:\n{code}"
     facts = {"id": finding.id, "at": finding.place, "severity": finding.severity, "state": finding.state}
-    return tag("finding", text, **facts)
+    return tag("finding", text, outside=None, **facts)
