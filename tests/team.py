@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -86,8 +88,11 @@ class Team:
     def start(self, *arguments, command=GHCONV):
         """A real process."""
         self._children += 1
+        start = (
+            Fork if command[0] == sys.executable else subprocess.Popen
+        )  # An installed one has its own Python.
         return ChildProcess(
-            [*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", Fork
+            [*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", start
         )
 
     def say(self, login, text, thread=None):

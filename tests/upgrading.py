@@ -6,7 +6,7 @@ then opened by the current code, which does what is due, and each story goes on 
 
 import math
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from ghconv.domain.clock import next_day, now
 from ghconv.practice.loopback import HANG_UP, Response
@@ -146,6 +146,13 @@ def may_differ(path, was, current):
         or (was in ("ready", "sending") and current == "deferred")
         # A delivery has the time of its event, which was stored a moment later.
         or last == "received_at"
+        # A reply's step "sending" has the time that was stored with the reply, a moment before.
+        or (
+            last == "at"
+            and timedelta()
+            < datetime.fromisoformat(was) - datetime.fromisoformat(current)
+            <= timedelta(seconds=1)
+        )
         # The words that asked for a review are shown once, with their comment.
         or (" request:" in path and last == "body")
     )

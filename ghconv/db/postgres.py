@@ -91,7 +91,7 @@ class Postgres(Database):
         if (encoding := db.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
             raise UsageError(f"{self._name} is a {encoding} database, and comments need UTF8. {remedy}")
         found, always = set(inspect(db).get_table_names()), {"alembic_version", facts.name}
-        if not always <= found and (taken := found & {*always, *metadata.tables}):
+        if not always <= found and (taken := found & {*always, *metadata.tables, *schema.FORMER_TABLES}):
             raise UsageError(f"{self._name} holds another program's table {min(taken)}. {remedy}")
 
     @contextmanager

@@ -8,6 +8,7 @@ from ghconv.domain.errors import UsageError
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 REVISIONS = sorted(script.name[:4] for script in _MIGRATIONS.glob("versions/[0-9]*.py"))
+FORMER_TABLES = ("messages", "posts", "deliveries", "spool")  # A new store has them while it is migrated.
 
 
 def revision(db: Connection) -> str | None:

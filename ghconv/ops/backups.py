@@ -18,11 +18,13 @@ from ghconv.settings import Settings
 
 
 async def copy_to(settings: Settings, url: str) -> dict[str, int]:
+    """Returns the number of rows in each table."""
     require_cluster_extra()
     if not (settings.state_dir / FILE_NAME).exists():
         raise GhconvError(f"There is no store in {settings.state_dir}, so there is nothing to copy.")
     with _no_worker(settings), open_file(settings.state_dir) as source, closing(Postgres(url)) as target:
-        return await copy_all(source, target)
+        sizes = await copy_all(source, target)
+    return {"messages": sizes.pop("events"), **sizes}  # That is what the terminal calls them.
 
 
 def back_up(settings: Settings, target: Path) -> None:
