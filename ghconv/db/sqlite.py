@@ -52,12 +52,9 @@ class Sqlite(Database):
                 raise
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        with self._failures():
-            _driver(self._reader).execute("BEGIN")
-            try:
-                return work(self._reader)
-            finally:
-                _driver(self._reader).rollback()
+        with self._failures(), _driver(self._reader) as snapshot:
+            snapshot.execute("BEGIN")
+            return work(self._reader)
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         with self._failures():
@@ -68,9 +65,8 @@ class Sqlite(Database):
                 try:
                     await asyncio.wrap_future(committing)
                 except asyncio.CancelledError:
-                    self._disk.submit(
-                        int
-                    ).result()  # The connection is not ours again until the thread is done.
+                    # The connection is not ours again until the thread is done.
+                    self._disk.submit(int).result()
                     raise
                 return result
             finally:

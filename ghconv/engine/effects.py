@@ -22,7 +22,7 @@ MAY_EXIST = "It may have been written all the same."
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING
 
-_ADD = effects.insert()
+_ADD = effects.insert().returning(effects)
 _WITH_KEY = effects_where(effects.c.key == bindparam("key"))
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
 _KEYS = select(effects.c.key).where(effects.c.thread_id == THREAD)
@@ -189,5 +189,4 @@ def _add(db: Connection, new: NewEffect, thread_id: int | None, task: Task | Non
         "queued": queued,
         "decided_in": task.id if task and queued else None,
     }
-    db.execute(_ADD, row)
-    return to_effect(db.execute(_WITH_KEY, {"key": new.key}).one())
+    return to_effect(db.execute(_ADD, row).one())

@@ -22,7 +22,7 @@ from ghconv.engine.policy import MOST_CRASHES
 from ghconv.engine.transitions import check_version, move_task, work_row
 
 _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
-_ADD = tasks.insert()
+_ADD = tasks.insert().returning(tasks)
 
 
 class Draft(NamedTuple):
@@ -156,8 +156,7 @@ def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Map
     account = principal.account
     who = {"principal": principal.kind, "login": account.login, "user_id": account.id, "role": principal.role}
     schedule = {"state": TaskState.QUEUED, "due_at": now(), "moved_at": now()}
-    db.execute(_ADD, {"key": key, **work_row(work), **who, **origin, **schedule})
-    return to_task(db, db.execute(_WITH_KEY, {"key": key}).one())
+    return to_task(db, db.execute(_ADD, {"key": key, **work_row(work), **who, **origin, **schedule}).one())
 
 
 def _add_final_comment(db: Connection, task: Task, draft: Draft) -> bool:
