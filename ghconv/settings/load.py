@@ -99,15 +99,21 @@ def _suggest(place: list[int | str]) -> str:
 def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
     variables = tidy(variables)
     _check_names(variables, name, strict=strict)
-    reader = EnvSettingsSource(Settings)
-    reader.env_vars = {key.lower(): value for key, value in variables.items()}
-    try:
-        values = reader()
-    except SettingsError as error:
-        raise UsageError(f"In {name}: {error}. Write it as JSON, or in the settings file.") from None
+    ours = {key.lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
+    ours.pop(f"{PREFIX}config".lower(), None)
+    values = _parsed(ours, name) if ours else {}  # The library goes through every field, which is slow.
     if "GITHUB_APP_ID" in variables:
         values.setdefault("app_id", variables["GITHUB_APP_ID"])
     return Source(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)
+
+
+def _parsed(variables: dict[str, str], where: str) -> dict[str, Any]:
+    reader = EnvSettingsSource(Settings)
+    reader.env_vars = variables
+    try:
+        return reader()
+    except SettingsError as error:
+        raise UsageError(f"In {where}: {error}. Write it as JSON, or in the settings file.") from None
 
 
 def _check_names(variables: Mapping[str, str], where: str, *, strict: bool) -> None:
