@@ -1,7 +1,9 @@
-"""Proxies and private certificate authorities."""
+"""Proxies, private certificate authorities, and how many requests go out at once."""
 
+import asyncio
 import os
 import ssl
+import threading
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -11,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from httpx import URL
 
+from ghconv.github import connect
 from ghconv.github.rest.transport import proxy_for
 from ghconv.practice import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Response
@@ -124,3 +127,28 @@ def test_a_file_without_certificates_is_named(team, name):
     os.environ["SSL_CERT_FILE"] = str(team.folder / name)
     result = get_issue(team)
     assert (result.code, "Make SSL_CERT_FILE name a PEM file" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(("concurrency", "at_once"), [(2, 8), (20, 20), (200, 32)])
+def test_requests_at_once_follow_concurrency_and_stay_well_under_githubs_limit(team, concurrency, at_once):
+    team.configure(concurrency=concurrency)
+    arrived, released = [], threading.Event()
+
+    def held(proceed):
+        arrived.append(True)
+        released.wait(30)
+        return proceed()
+
+    async def count_those_that_go_out():
+        async with connect() as github, asyncio.timeout(30):
+            reading = asyncio.gather(*(github.issue("acme/widgets#1") for _ in range(40)))
+            while len(arrived) < at_once:
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.1)
+            count = len(arrived)
+            released.set()
+            await reading
+        return count
+
+    team.github.interfere("GET .*/issues/1$", held, times=40)
+    assert (asyncio.run(count_those_that_go_out()), len(arrived)) == (at_once, 40)

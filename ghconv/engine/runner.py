@@ -32,7 +32,7 @@ from ghconv.settings import LiveSettings
 log = structlog.get_logger()
 
 # In a crowd, this lets the first turns reach the model while the others still read their threads.
-_PREPARING_AT_ONCE = 16
+_PREPARING_AT_ONCE = 48
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.5  # How soon we notice what another process stored, or a due 
 _CROWD = 8
 _CROWD_LASTS_SECONDS = 0.1  # It must outlast a slow commit, during which nothing is stored.
 _GIVE_WAY_SECONDS = 5
-_DECIDING_AT_ONCE = 16
+_LEAST_DECIDING = 16
 
 
 class Scheduler(Protocol):
@@ -50,7 +50,9 @@ class Alarm:
 
 
 def limits(concurrency: int) -> dict[Stage, int]:
-    return {Stage.DECIDE: _DECIDING_AT_ONCE, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
+    """Returns how many jobs of each stage may run at once. Verdicts and 👀 must keep ahead of the turns."""
+    deciding = max(concurrency, _LEAST_DECIDING)
+    return {Stage.DECIDE: deciding, Stage.ANSWER: concurrency, Stage.WRITE: concurrency}
 
 
 class LocalScheduler:

@@ -25,9 +25,11 @@ async def connect(
     """
     settings = settings or load_settings()
     token = settings.token.reveal if settings.token else None
-    transport = HttpTransport(settings.api_url, etags, patience)
+    transport = HttpTransport(settings.api_url, etags, patience, settings.concurrency)
     providers: list[Provider] = [
-        TokenProvider(settings.api_url, token, etags=etags, patience=patience),
+        TokenProvider(
+            settings.api_url, token, etags=etags, patience=patience, concurrency=settings.concurrency
+        ),
         AppProvider(transport, settings.app_id, settings.app_private_key),
         *_plugins(settings),
     ]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -80,8 +81,13 @@ def quota_in(response: httpx.Response) -> Quota | None:
 
 def server_time(response: httpx.Response) -> float:
     with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(response.headers["date"]).timestamp()
+        return _timestamp(response.headers["date"])
     return time.time()
+
+
+@lru_cache(maxsize=1)  # All the answers of one second have the same date.
+def _timestamp(date: str) -> float:
+    return parsedate_to_datetime(date).timestamp()
 
 
 def _permission_remedy(response: httpx.Response, explanation: str) -> str:

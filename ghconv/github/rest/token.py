@@ -40,9 +40,10 @@ class TokenProvider(RestProvider):
         id: str = "token",
         etags: ETags | None = None,
         patience: float = 0,
+        concurrency: int = 1,
     ) -> None:
         """Calls `token` for each request, so it must be quick, and may change its answer."""
-        super().__init__(HttpTransport(api_url, etags, patience))
+        super().__init__(HttpTransport(api_url, etags, patience, concurrency))
         self.id = id
         self._token = token or str
         self._client = Client(self.http, self)

@@ -29,7 +29,7 @@ _HEADERS = {
 }
 _TIMEOUT = httpx.Timeout(None, connect=10).as_dict()
 _DEADLINE_SECONDS = 30
-_AT_ONCE = 8  # GitHub allows 100.
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 8, 32  # GitHub allows 100, which the machines of a cluster share.
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
@@ -40,13 +40,14 @@ class ETags(Protocol):
 
 
 class HttpTransport:
-    def __init__(self, api_url: str, etags: ETags | None, max_wait: float) -> None:
+    def __init__(self, api_url: str, etags: ETags | None, max_wait: float, concurrency: int = 1) -> None:
+        """`concurrency` is how many turns run at once. More turns get more connections."""
         self.api_url = api_url
         self.etags = etags
         self.max_wait = max_wait
         self.clock_skew = timedelta()
         """It says how far GitHub's clock is ahead of ours."""
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(min(max(concurrency, _FEWEST_AT_ONCE), _MOST_AT_ONCE))
         self._proxies = getproxies()
         self._cookies = httpx.Cookies()
         self._transports = _TransportPool()
