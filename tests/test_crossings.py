@@ -8,6 +8,7 @@ import pytest
 
 from ghconv.engine.runner import Runner
 from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
 from tests.team import SECRET, stored_then
 from tests.test_outages import ALWAYS, COMMIT, break_model, pass_time
 
@@ -160,6 +161,32 @@ def test_a_request_that_grew_while_it_waited_is_answered_as_it_stands(team, late
     team.cli("sessions", "retry")
     pass_time(team, later, 1, hours=25)
     assert team.replies()[-1] == "Re: one and two"
+
+
+@pytest.mark.parametrize(("edited", "body"), [("request", ""), ("request", PASSWORD), ("opening", "")])
+@pytest.mark.parametrize("has_arrived", [True, False])
+def test_a_turn_that_begins_again_is_told_what_became_of_its_unconfirmed_write(
+    team, later, edited, body, has_arrived
+):
+    def file_an_issue_unless_told_of_one(prompt):
+        if prompt.results or "/issues/2" in prompt.text:
+            return "Filed."
+        return call("github_create_issue", title=f"Wording {len(team.model.prompts)}", body=said.pop(0))
+
+    said = [f"It fails. {body}", "It fails."]
+    team.configure(guardrails={"github_create_issue": "allow"})
+    team.model.script = file_an_issue_unless_told_of_one
+    team.github.interfere("POST .*/issues$", stored_then(Response(502)) if has_arrived else Response(502))
+    request = team.ask("alice", f"@helper file an issue about {PASSWORD}")
+    later(seconds=5)
+    if edited == "request":
+        team.github.edit(request, "alice", "@helper file an issue")
+    else:
+        team.github.edit(team.issue, "alice", "It stops.")
+    team.hear()
+    pass_time(team, later, 2, minutes=1)
+    titles = [thread.title for thread in team.repo.threads[1:]]
+    assert (titles, team.replies()) == (["Wording 1" if has_arrived else "Wording 2"], ["Filed."])
 
 
 def test_an_edit_that_is_refused_shows_the_refusal(team, later):

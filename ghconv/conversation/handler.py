@@ -48,6 +48,10 @@ class Answerer:
         if await _earlier_one_goes_first(self.database, task, live.comments, name):
             return RetryAt(now(), "an earlier request goes first")
 
+        history = History(self.database)
+        if task.attempts and not await history.unfinished(task):
+            await self.agent.outbox.call_off_writes(task)
+
         settings = self.access.live.for_repo(task.thread.repo.name)
         briefer = await Briefer.of(self.database, self.access, task.thread_id, live.opening.thread)
         role, room = task.principal.role or Role.UNKNOWN, self.agent.room(settings)
@@ -55,7 +59,7 @@ class Answerer:
         given = [said.comment for said in briefing.said]
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
 
-        turn, history = briefer.new_turn(task.principal, task.key, task), History(self.database)
+        turn = briefer.new_turn(task.principal, task.key, task)
         await turn.mark_outside(briefing.outside)
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await Effects(self.database).waiting(task.thread_id)]

@@ -13,7 +13,16 @@ from sqlalchemy import Column, Connection, delete, func, null, select
 from ghconv.agent.history import clear_history, readings_of
 from ghconv.db.database import Database, Queries, writes
 from ghconv.db.facts import UNSCRUBBED, set_fact
-from ghconv.db.rows import IS_REPLY, Condition, find_events, find_tasks, find_thread, update_row, update_rows
+from ghconv.db.rows import (
+    IS_REPLY,
+    Condition,
+    find_events,
+    find_tasks,
+    find_thread,
+    to_effect,
+    update_row,
+    update_rows,
+)
 from ghconv.db.tables import effects, events, findings, readings, reviews, steps, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
@@ -104,7 +113,7 @@ def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
             changes: dict[str, Any] = {"arguments": clean}
             # A reply goes out masked. Any other write would no longer be what was asked for.
             if row.kind != Reply.KIND and not EffectState(row.state).settled:
-                why = "it repeats text that was removed since"
+                why = to_effect(row).with_doubt("it repeats text that was removed since")
                 changes.update(state=EffectState.FAILED, outcome=why, due_at=None, version=row.version + 1)
             update_row(db, effects, row.id, **changes)
 

@@ -18,7 +18,6 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version, move_effect
 from ghconv.markdown.marker import marked, marker_for
 
-MAY_EXIST = "It may have been written all the same."
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING
 
@@ -158,8 +157,7 @@ def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed:
 def withdraw_unsent(db: Connection, task: Task) -> None:
     """Fails what only this task would have sent: a comment about a wait that is over, or a tool's write."""
     for effect in map(to_effect, db.execute(_OWN_AND_UNSENT, {"task": task.id}).all()):
-        doubt = f" {MAY_EXIST}" if effect.state is EffectState.SENDING else ""
-        move_effect(db, effect, EffectState.FAILED, f"Its request ended first.{doubt}", None)
+        move_effect(db, effect, EffectState.FAILED, effect.with_doubt("Its request ended first."), None)
 
 
 def _at_current_name(reply: Effect, task: Task) -> Effect:

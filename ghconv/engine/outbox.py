@@ -13,11 +13,20 @@ import structlog
 
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.errors import Code, DeniedError, GitHubError, StoreError, SupersededError
+from ghconv.domain.errors import (
+    Code,
+    DeniedError,
+    GitHubError,
+    PostponedError,
+    StoreError,
+    SupersededError,
+    if_found,
+)
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
 from ghconv.domain.operations import Reply
-from ghconv.engine.effects import MAY_EXIST, Effects
+from ghconv.domain.tasks import Task
+from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Failed
 from ghconv.engine.pace import Pace
 from ghconv.engine.policy import GIVE_UP_AFTER, Cause, Failure, after_failure, failure_of
@@ -29,6 +38,7 @@ log = structlog.get_logger()
 
 _LEAST_TIME_TO_SEND = timedelta(seconds=5)
 _PACED = "held back by pace_writes, to keep under GitHub's limits"
+_CALLED_OFF = "It was not confirmed before its turn began again."
 
 
 class Sender(Protocol):
@@ -93,6 +103,22 @@ class Outbox:
             return await self._on_failure(effect, error, look_at=now() + self._resend_after)
         return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
 
+    async def call_off_writes(self, task: Task) -> None:
+        """Settles the writes of a turn that is about to begin anew, and sends none of them.
+
+        The turn is then told which of them arrived. Otherwise it could ask for one again in other words.
+        """
+        for effect in await self.effects.asked_by(task):
+            if effect.waits_because or (effect.state.settled and not effect.is_in_doubt):
+                continue
+            if effect.sent_at and (shows_by := effect.sent_at + self._resend_after) > now():
+                raise PostponedError(f"{effect.tool} is not confirmed yet", shows_by)
+            found = None
+            with if_found():
+                found = await self.senders[effect.operation.KIND].look(effect, effect.operation)
+            state = EffectState.DONE if found else EffectState.FAILED
+            await self.effects.settle(effect, state, found or _CALLED_OFF, Tries())
+
     async def _write(self, sender: Sender, effect: Effect) -> str:
         deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)
 
@@ -110,9 +136,10 @@ class Outbox:
         failure = diagnose(error, self.live.current.secrets())
         outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
         if isinstance(outcome, Failed):
-            doubt = f" {MAY_EXIST}" if effect.state is EffectState.SENDING else ""
             tries = Tries(effect.tries.failures + (failure.cause is Cause.BUG))
-            return await self.effects.settle(effect, EffectState.FAILED, outcome.detail + doubt, tries)
+            return await self.effects.settle(
+                effect, EffectState.FAILED, effect.with_doubt(outcome.detail), tries
+            )
         due_at, tries = max(outcome.at, look_at or outcome.at), outcome.tries or effect.tries
         return await self.effects.postpone(effect, effect.state, outcome.why, due_at, tries)
 
