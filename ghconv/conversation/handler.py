@@ -48,6 +48,7 @@ class Answerer:
         if await _earlier_one_goes_first(self.database, task, live.comments, name):
             return RetryAt(now(), "an earlier request goes first")
 
+        # The transcript is read again below: until `claim.begin`, an earlier attempt can still add to it.
         history = History(self.database)
         if task.attempts and not await history.unfinished(task):
             await self.agent.outbox.call_off_writes(task)
