@@ -169,11 +169,12 @@ class Team:
         return [line for line in lines if text in line]
 
     def writes(self):
-        """A GraphQL query is a POST too, and is none."""
+        """A GraphQL query and git's fetch are POSTs too, and are none."""
         return [
             line
             for line, (request, _) in zip(self.requests(), self.github.log, strict=False)
             if request.method != "GET" and not str((request.json or {}).get("query")).startswith("query")
+            if not request.path.endswith("/git-upload-pack")
         ]
 
     def on_disk(self):

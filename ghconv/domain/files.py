@@ -1,5 +1,8 @@
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Commit:
     sha: str
     message: str
     url: str
+
+
+def as_text(content: bytes) -> str:
+    """Decodes UTF-8, with one U+FFFD for each stray byte. Python's own "replace" can give one for several."""
+    return _STRAY_BYTE.sub("\ufffd", content.decode(errors="surrogateescape"))
 
 
 def lines_of(text: str) -> list[str]:

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, MutableSequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeAlias
@@ -14,6 +15,7 @@ from ghconv.domain.clock import now
 from ghconv.practice.endpoints import ROUTES
 from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
+from ghconv.practice.endpoints.clones import GIT_PATH, serve_git
 from ghconv.practice.endpoints.pages import without_credential
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
@@ -31,7 +33,7 @@ _PERMISSIONS = {
     "/actions": ("actions",),
     "/check-runs|/commits/.+/check-runs$": ("checks",),
     "/commits/.+/status$": ("statuses",),
-    "/commits|/contents|/git": ("contents",),
+    "/branches|/commits|/contents|/git": ("contents",),
     "/hooks": ("repository_hooks",),
 }
 _CREATES_CONTENT = re.compile(r"/(issues|pulls|comments|replies|reviews)$")
@@ -70,6 +72,10 @@ class PracticeGitHub(LoopbackServer, World):
         """It counts requests by account and hour."""
         self._faults: list[_Fault] = []
 
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self.remove_folders()
+
     def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
         """Interferes with the next requests whose `METHOD /path` matches a regular expression."""
         act = (lambda _: interference) if isinstance(interference, Response) else interference
@@ -87,9 +93,10 @@ class PracticeGitHub(LoopbackServer, World):
                 fault.times -= 1
 
         def proceed() -> Response:
-            with self.lock:
+            is_git = GIT_PATH.fullmatch(request.path)
+            with nullcontext() if is_git else self.lock:
                 try:
-                    response = self._dispatch(request)
+                    response = serve_git(self, request, self.now()) if is_git else self._dispatch(request)
                 except RefusedError as refusal:
                     response = refusal.response
                 exchange.response = response
@@ -125,8 +132,7 @@ class PracticeGitHub(LoopbackServer, World):
     def _grant(self, token: str, path: str) -> Grant:
         if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):
             return Grant(app_behind(self, token, self.now()).bot)
-        grant = self.tokens.get(token)
-        if grant is None or (grant.expires_at and grant.expires_at <= self.now()):
+        if (grant := self.grant_of(token, self.now())) is None:
             raise RefusedError(401, "Bad credentials")
         return grant
 

@@ -1,5 +1,6 @@
 """Runs a small HTTP server on a free loopback port, in threads of its own."""
 
+import gzip
 import json
 import socket
 import ssl
@@ -21,6 +22,8 @@ class Request:
     query: dict[str, str]
     headers: dict[str, str]
     json: Any
+    content: bytes = b""
+    """It is the body of one of git's requests, which is not JSON."""
 
 
 @dataclass(frozen=True)
@@ -98,16 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().finish()
 
     def _answer(self) -> None:
-        body, url = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path)
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        if len(body) < int(headers.get("content-length", 0)):
-            raise ConnectionError("The client was killed while it sent this.")
-        is_form = headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
-        given = (
-            dict(parse_qsl(body.decode(), keep_blank_values=True)) if is_form else json.loads(body or "null")
-        )
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, given)
-        response = self.server.owner.respond(request)
+        response = self.server.owner.respond(self._request())
         if response is HANG_UP:
             self.close_connection = True
             return
@@ -118,6 +112,33 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+    def _request(self) -> Request:
+        body, url, kind = self._body(), urlsplit(self.path), self.headers.get_content_type()
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        head = self.command, url.path, dict(parse_qsl(url.query)), headers
+        if kind.startswith("application/x-git-"):
+            return Request(*head, None, body)
+        if kind == "application/x-www-form-urlencoded":
+            return Request(*head, dict(parse_qsl(body.decode(), keep_blank_values=True)))
+        return Request(*head, json.loads(body or "null"))
+
+    def _body(self) -> bytes:
+        if self.headers.get("transfer-encoding") == "chunked":
+            body = b"".join(iter(self._chunk, b""))
+        else:
+            body = self._read(int(self.headers.get("content-length", 0)))
+        return gzip.decompress(body) if self.headers.get("content-encoding") == "gzip" else body
+
+    def _chunk(self) -> bytes:
+        """Reads one chunk of a body. The last one is empty."""
+        size = int(self.rfile.readline().strip() or b"0", 16)
+        return self._read(size + 2)[:-2]
+
+    def _read(self, size: int) -> bytes:
+        if len(content := self.rfile.read(size)) < size:
+            raise ConnectionError("The client was killed while it sent this.")
+        return content
 
     def date_time_string(self, timestamp: float | None = None) -> str:
         return super().date_time_string(self.server.owner.now().timestamp())

@@ -46,6 +46,11 @@ class Grant:
     def allows(self, name: str, level: str) -> bool:
         return self.permissions is None or self.permissions.get(name) in (level, "write")
 
+    def role_in(self, repo: "Repo") -> str | None:
+        if self.installation:
+            return "write" if self.installation.owner is repo.owner else None
+        return "admin" if self.user is repo.owner else repo.permissions.get(self.user.login)
+
 
 @dataclass(eq=False)
 class HookSetup:
@@ -66,6 +71,8 @@ class CheckRun:
     log: str
     workflow: str | None
     """It names the job's Actions workflow. Another App's check has none."""
+    event: str
+    """It is what started the workflow."""
 
 
 @dataclass(eq=False)
@@ -78,6 +85,9 @@ class Repo:
     archived: bool = False
     has_issues: bool = True
     has_pulls: bool = True
+    size_kb: int = 1
+    protected: set[str] = field(default_factory=set)
+    """It holds the names of the branches that are reported as protected."""
     threads: list["Thread"] = field(default_factory=list)
     deleted: set[int] = field(default_factory=set)
     """It holds the numbers of the issues that were deleted."""

@@ -101,9 +101,7 @@ class Call:
         return not repo.private or self.permission(repo) is not None
 
     def permission(self, repo: Repo) -> str | None:
-        if installation := self.grant.installation:
-            return "write" if installation.owner is repo.owner else None
-        return "admin" if self.user is repo.owner else repo.permissions.get(self.user.login)
+        return self.grant.role_in(repo)
 
     def visible(self) -> list[Repo]:
         return [repo for repo in dict.fromkeys(self.world.repos.values()) if self.can_see(repo)]

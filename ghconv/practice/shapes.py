@@ -27,7 +27,7 @@ _REPO_LINKS = """archive assignees blobs branches clone collaborators comments c
     contributors deployments downloads events forks git git_commits git_refs git_tags hooks issue_comment
     issue_events issues keys labels languages merges milestones mirror notifications pulls releases ssh
     stargazers statuses subscribers subscription svn tags teams trees"""
-_REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count size stargazers_count
+_REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count stargazers_count
     subscribers_count watchers watchers_count"""
 _REPO_FLAGS = "disabled fork has_discussions has_downloads has_pages has_projects has_wiki"
 _PULL_LINKS = "comments commits diff patch review_comment review_comments statuses"
@@ -92,6 +92,7 @@ class Shapes:
             "full_name": repo.name,
             "owner": self.user(repo.owner),
             "private": repo.private,
+            "size": repo.size_kb,
             "archived": repo.archived,
             "has_issues": repo.has_issues,
             "has_pull_requests": repo.has_pulls,
@@ -145,7 +146,7 @@ class Shapes:
         return self.pull(thread) | {
             **each("additions comments commits deletions review_comments", 0),
             **each("mergeable merged_by", None),
-            "changed_files": len(list(thread.repo.git.diff(thread.base, thread.head_sha))),
+            "changed_files": len(thread.repo.git.diff(thread.base, thread.head_sha)),
             "mergeable_state": "unknown",
             "merged": thread.merged,
             "maintainer_can_modify": False,

@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from itertools import count
@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from ghconv.domain.clock import now
+from ghconv.practice.git import Contents, Git
 from ghconv.practice.hooks import Hook
 from ghconv.practice.records import (
     App,
@@ -46,6 +47,7 @@ class World:
         self.search_times_out = False
         """While it is set, a search finds nothing, and says only that its results are incomplete."""
         self._hooks: list[Hook] = []
+        self._gits: list[Git] = []
         # Each kind counts from the same number, because on GitHub their ids can collide.
         self._ids: dict[type, count[int]] = defaultdict(lambda: count(1001))
 
@@ -67,6 +69,11 @@ class World:
         self.tokens[token] = Grant(self.user(login), permissions=permissions)
         return token
 
+    def grant_of(self, token: str, at: datetime) -> Grant | None:
+        """Returns what a token stands for, unless it is unknown or has expired."""
+        grant = self.tokens.get(token)
+        return None if grant and grant.expires_at and grant.expires_at <= at else grant
+
     def add_app(self, slug: str) -> App:
         rights = {"contents": "write", "issues": "write", "pull_requests": "write"}
         rights |= dict.fromkeys(("actions", "checks", "members", "metadata", "statuses"), "read")
@@ -83,7 +90,13 @@ class World:
         repo = Repo(next(self._ids[Repo]), name, self.user(name.partition("/")[0]), private, permissions)
         with self.lock:
             self.repos[name.lower()] = repo
+            self._gits.append(repo.git)
         return repo
+
+    def remove_folders(self) -> None:
+        """Removes the folder of every repository that it has had."""
+        for git in self._gits:
+            git.bare.close()
 
     def rename(self, repo: Repo, name: str) -> None:
         with self.lock:
@@ -123,7 +136,7 @@ class World:
         repo: Repo,
         login: str,
         title: str,
-        files: Mapping[str, str | None],
+        files: Contents,
         *,
         fork: bool = False,
         **rest: Any,
@@ -131,10 +144,11 @@ class World:
         """Opens a pull request with one commit, on a new branch or in a fork."""
         with self.lock:
             head, sha = f"change-{len(repo.threads) + 1}", repo.git.write(repo.git.branches["main"], files)
-            repo.git.branches |= {} if fork else {head: sha}
+            if not fork:
+                repo.git.branches[head] = sha
             return self.open(repo, login, title, pull=True, head=head, fork_sha=sha if fork else None, **rest)
 
-    def push(self, pull: Thread, files: Mapping[str, str | None]) -> None:
+    def push(self, pull: Thread, files: Contents) -> None:
         with self.lock:
             if pull.fork_sha:
                 pull.fork_sha = pull.repo.git.write(pull.fork_sha, files)
@@ -152,8 +166,25 @@ class World:
         workflow: str | None = "CI",
     ) -> CheckRun:
         """Adds a job of an Actions workflow, or with no workflow, another App's check run."""
-        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, name, conclusion, annotations, log, workflow)
+        job = name, conclusion, annotations, log, workflow
+        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, *job, event="pull_request")
         pull.repo.check_runs.append(run)
+        return run
+
+    def add_branch_check(
+        self,
+        repo: Repo,
+        branch: str,
+        name: str,
+        conclusion: str,
+        *annotations: tuple[str, int, str],
+        log: str = "",
+        event: str = "push",
+    ) -> CheckRun:
+        """Adds a job of an Actions workflow at a branch's head, with no pull request."""
+        job = name, conclusion, annotations, log, "CI"
+        run = CheckRun(next(self._ids[CheckRun]), repo.git.branches[branch], *job, event=event)
+        repo.check_runs.append(run)
         return run
 
     def label(self, thread: Thread, login: str, name: str) -> None:

@@ -7,7 +7,7 @@ from ghconv.practice.world import World
 route = Routes()
 
 
-@route("GET", REPO + "/commits/{sha}/check-runs")
+@route("GET", REPO + "/commits/{rest}/check-runs")
 def list_runs(call: Call) -> Response:
     def shape(run: CheckRun) -> Json:
         page = f"{call.origin}/{call.repo.name}/actions/runs/1/job/{run.id}"
@@ -25,7 +25,7 @@ def list_runs(call: Call) -> Response:
             "pull_requests": [],
         }
 
-    runs = [run for run in call.repo.check_runs if run.sha == call.names["sha"]]
+    runs = [run for run in call.repo.check_runs if run.sha == _sha(call)]
     return call.page(runs, shape, "check_runs")
 
 
@@ -41,7 +41,7 @@ def list_workflow_runs(call: Call) -> Response:
             **each("head_branch head_commit", None),
             **each("created_at updated_at", LONG_AGO),
             "url": call.origin,
-            "event": "pull_request",
+            "event": first.event,
             "head_sha": first.sha,
             "status": "completed",
             "conclusion": next((job.conclusion for job in jobs if job.conclusion != "success"), "success"),
@@ -76,15 +76,15 @@ def list_jobs(call: Call) -> Response:
     return call.page(jobs, shape, "jobs")
 
 
-@route("GET", REPO + "/commits/{sha}/status")
+@route("GET", REPO + "/commits/{rest}/status")
 def combined_status(call: Call) -> Response:
     def shape(status: tuple[str, str, str]) -> Json:
         _, context, state = status
         fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
         return fixed | {"id": 1, "node_id": "S_1", "url": call.origin, "context": context, "state": state}
 
-    rows = [status for status in call.repo.statuses if status[0] == call.names["sha"]]
-    beside = {"sha": call.names["sha"], "repository": call.shapes.repo(call.repo)}
+    rows = [status for status in call.repo.statuses if status[0] == _sha(call)]
+    beside = {"sha": _sha(call), "repository": call.shapes.repo(call.repo)}
     beside |= each("commit_url url", call.origin)
     return call.page(rows, shape, "statuses", state=rows[-1][2] if rows else "pending", **beside)
 
@@ -115,10 +115,16 @@ def download(world: World, request: Request) -> Response:
     return Response(200, content=run.log.encode())
 
 
+def _sha(call: Call) -> str:
+    """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
+    commit = call.repo.git.find(call.names["rest"])
+    return commit.sha if commit else call.names["rest"]
+
+
 def _workflow_runs(call: Call) -> list[list[CheckRun]]:
-    """Groups the jobs of one workflow at one commit into a run, which has the id of the first."""
-    runs: dict[tuple[str, str], list[CheckRun]] = {}
+    """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
+    runs: dict[tuple[str, str, str], list[CheckRun]] = {}
     for job in call.repo.check_runs:
         if job.workflow:
-            runs.setdefault((job.sha, job.workflow), []).append(job)
+            runs.setdefault((job.sha, job.workflow, job.event), []).append(job)
     return list(runs.values())

@@ -1,120 +1,159 @@
 import base64
+import posixpath
 
-from ghconv.practice.git import Files, GitCommit, below, sha_of
+from ghconv.practice.git import GitCommit
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404, or_404
+from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
+from ghconv.practice.trees import FOLDER, LINK, SUBMODULE, Entry, decoded
 
 route = Routes()
 
 _INLINE_BYTES = 1024 * 1024
+_TYPES = {FOLDER: "dir", LINK: "symlink", SUBMODULE: "submodule"}
 
 
 @route("GET", REPO + "/contents/{rest}")
 def contents(call: Call) -> Json | list[Json]:
-    git, path, ref = call.repo.git, call.names["rest"], call.request.query.get("ref", "main")
-    files = git.files(first_or_404(name for name in [ref] if name in git.branches or name in git.commits))
-
-    def shape(path: str) -> Json:
-        text = files.get(path, ("", ""))[1]
-        return {
-            **links(call.origin, "download git html"),
-            "_links": each("git html self", call.origin),
-            "url": call.origin,
-            "type": "file" if path in files else "dir",
-            "name": path.rpartition("/")[2],
-            "path": path,
-            "sha": sha_of(text),
-            "size": len(text.encode()),
-        }
-
-    if path in files:
-        inline = shape(path)["size"] <= _INLINE_BYTES
-        return shape(path) | (_encoded(files[path][1]) if inline else {"content": "", "encoding": "none"})
-    return [shape(f"{path}/{name}".lstrip("/")) for name in or_404(_names(below(files, path)) or None)]
+    git, path = call.repo.git, call.names["rest"]
+    root = or_404(git.find(call.request.query.get("ref", "main"))).tree
+    entry = or_404(git.trees.find(root, path))
+    if entry.mode == FOLDER:
+        entries = git.trees.entries(entry.sha)
+        git.bare.preload(child.sha for child in entries.values())
+        return [_content(call, posixpath.join(path, name), child) for name, child in entries.items()]
+    if entry.mode == SUBMODULE:
+        return _content(call, path, entry) | {"submodule_git_url": call.origin}
+    if entry.mode == LINK:
+        # GitHub follows a link, but only to an ordinary file.
+        target = decoded(git.content(entry))
+        place = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+        found = None if posixpath.isabs(place) else git.trees.find(root, place)
+        if found is None or found.mode in _TYPES:
+            return _content(call, path, entry) | {"target": target}
+        entry = found
+    content = git.content(entry)
+    inline = _encoded(content) if len(content) <= _INLINE_BYTES else {"content": "", "encoding": "none"}
+    return _content(call, path, entry) | inline
 
 
 @route("GET", REPO + "/git/blobs/{sha}")
 def get_blob(call: Call) -> Json:
-    texts = (text for files in call.repo.git.trees.values() for _, text in files.values())
-    text = first_or_404(text for text in texts if sha_of(text) == call.names["sha"])
-    return _object(call, call.names["sha"]) | _encoded(text) | {"size": len(text.encode())}
+    content = call.repo.git.bare.read(sha := _named(call, "blob"))
+    return _object(call, sha) | _encoded(content) | {"size": len(content)}
 
 
 @route("GET", REPO + "/git/trees/{sha}")
 def get_tree(call: Call) -> Json:
-    return _tree(call, first_or_404(sha for sha in call.repo.git.trees if sha == call.names["sha"]))
+    return _tree(call, _named(call, "tree"))
 
 
 @route("POST", REPO + "/git/trees")
 def create_tree(call: Call) -> Response:
-    git, given = call.repo.git, call.request.json
-    files = dict(git.trees.get(given.get("base_tree"), {}))
-    for entry in given["tree"]:
-        if "content" in entry:
-            files[entry["path"]] = entry["mode"], entry["content"]
-        elif files.pop(entry["path"], None) is None:
+    git, base = call.repo.git, call.request.json.get("base_tree")
+    changes: dict[str, Entry | None] = {}
+    for row in call.request.json["tree"]:
+        path = row["path"]
+        if "content" in row:
+            changes[path] = git.blob(row["content"], row["mode"])
+        elif row["sha"] is None and base and git.trees.find(base, path):
+            changes[path] = None
+        elif row["sha"] and git.bare.has(row["type"], row["sha"]):
+            changes[path] = Entry(row["mode"], row["sha"])
+        else:
             raise RefusedError(422, "GitRPC::BadObjectState")
-    return Response(201, _tree(call, git.tree(files)))
+    return Response(201, _tree(call, git.trees.edited(base, changes)))
 
 
 @route("GET", REPO + "/git/commits/{sha}")
 def get_commit(call: Call) -> Json:
-    return _commit(call, or_404(call.repo.git.commits.get(call.names["sha"])))
+    return _commit(call, call.repo.git.at(_named(call, "commit")))
 
 
 @route("POST", REPO + "/git/commits")
 def create_commit(call: Call) -> Response:
-    given = call.request.json
-    commit = call.repo.git.commit(given["message"], given["tree"], *given["parents"])
+    git, given = call.repo.git, call.request.json
+    if not (git.bare.has("tree", given["tree"]) and all(git.bare.has("commit", p) for p in given["parents"])):
+        raise RefusedError(422, "Tree or parent SHA does not exist")
+    commit = git.commit(given["message"], given["tree"], *given["parents"])
     return Response(201, _commit(call, commit))
 
 
 @route("GET", REPO + "/commits")
 def list_commits(call: Call) -> Response:
-    def shape(commit: GitCommit) -> Json:
-        inner = _commit(call, commit)
-        people = each("author committer", call.shapes.user(call.user))
-        return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
+    head = or_404(call.repo.git.find(call.request.query.get("sha", "main")))
+    return call.page(list(call.repo.git.history(head.sha)), lambda commit: _listed_commit(call, commit))
 
-    return call.page(list(call.repo.git.history(_branch(call, call.request.query["sha"]))), shape)
+
+@route("GET", REPO + "/branches/{rest}")
+def get_branch(call: Call) -> Json:
+    branch = _branch(call)
+    protected = branch in call.repo.protected
+    return {
+        "name": branch,
+        "commit": _listed_commit(call, call.repo.git.at(branch)),
+        "_links": each("html self", call.origin),
+        "protected": protected,
+        "protection": {"enabled": protected},
+        "protection_url": call.origin,
+    }
 
 
 @route("GET", REPO + "/git/ref/heads/{rest}")
 def get_ref(call: Call) -> Json:
-    return _ref(call, _branch(call, call.names["rest"]))
+    return _ref(call, _branch(call))
 
 
 @route("POST", REPO + "/git/refs")
 def create_ref(call: Call) -> Response:
-    branch = call.request.json["ref"].removeprefix("refs/heads/")
-    if call.request.json["sha"] not in call.repo.git.commits:
+    git, branch = call.repo.git, call.request.json["ref"].removeprefix("refs/heads/")
+    if not git.bare.has("commit", call.request.json["sha"]):
         raise RefusedError(422, "Object does not exist")
-    if branch in call.repo.git.branches:
+    if branch in git.branches:
         raise RefusedError(422, "Reference already exists")
-    call.repo.git.branches[branch] = call.request.json["sha"]
+    if any(other.startswith(f"{branch}/") or branch.startswith(f"{other}/") for other in git.branches):
+        raise RefusedError(422, "Reference update failed")
+    git.branches[branch] = call.request.json["sha"]
     return Response(201, _ref(call, branch))
 
 
 @route("PATCH", REPO + "/git/refs/heads/{rest}")
 def update_ref(call: Call) -> Json:
-    git, branch, given = call.repo.git, _branch(call, call.names["rest"]), call.request.json
+    git, branch, given = call.repo.git, call.names["rest"], call.request.json
+    if branch not in git.branches:
+        raise RefusedError(422, "Reference does not exist")
+    if not git.bare.has("commit", given["sha"]):
+        raise RefusedError(422, "Object does not exist")
     if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
         raise RefusedError(422, "Update is not a fast forward")
     git.branches[branch] = given["sha"]
     return _ref(call, branch)
 
 
-def _branch(call: Call, name: str) -> str:
-    return first_or_404(branch for branch in call.repo.git.branches if branch == name)
+def _branch(call: Call) -> str:
+    return or_404(call.names["rest"] if call.names["rest"] in call.repo.git.branches else None)
 
 
-def _names(files: Files) -> list[str]:
-    return sorted({path.partition("/")[0] for path in files})
+def _named(call: Call, kind: str) -> str:
+    """Returns the id in the path, if it is that of an object of this kind."""
+    return or_404(call.names["sha"] if call.repo.git.bare.has(kind, call.names["sha"]) else None)
 
 
-def _encoded(text: str) -> Json:
-    return {"content": base64.encodebytes(text.encode()).decode(), "encoding": "base64"}
+def _encoded(content: bytes) -> Json:
+    return {"content": base64.encodebytes(content).decode(), "encoding": "base64"}
+
+
+def _content(call: Call, path: str, entry: Entry) -> Json:
+    return {
+        **links(call.origin, "download git html"),
+        "_links": each("git html self", call.origin),
+        "url": call.origin,
+        "type": _TYPES.get(entry.mode, "file"),
+        "name": posixpath.basename(path),
+        "path": path,
+        "sha": entry.sha,
+        "size": len(call.repo.git.content(entry)),
+    }
 
 
 def _object(call: Call, sha: str) -> Json:
@@ -123,25 +162,27 @@ def _object(call: Call, sha: str) -> Json:
 
 
 def _tree(call: Call, sha: str) -> Json:
-    git, files = call.repo.git, call.repo.git.trees[sha]
-    entries = [
-        {"path": name, "mode": files[name][0], "type": "blob", "sha": sha_of(files[name][1])}
-        if name in files
-        else {"path": name, "mode": "040000", "type": "tree", "sha": git.tree(below(files, name))}
-        for name in _names(files)
-    ]
-    return {"sha": sha, "tree": entries, "truncated": False}
+    entries = call.repo.git.trees.entries(sha).items()
+    rows = [{"path": name, "mode": e.mode, "type": e.kind, "sha": e.sha} for name, e in entries]
+    return {"sha": sha, "tree": rows, "truncated": False}
 
 
 def _commit(call: Call, commit: GitCommit) -> Json:
-    unsigned = {"verified": False, "reason": "unsigned", **each("payload signature verified_at", None)}
+    signed = commit.sha in call.repo.git.signed
+    verdict = {"verified": signed, "reason": "valid" if signed else "unsigned"}
     return _object(call, commit.sha) | {
         **each("author committer", {"name": call.user.login, "email": "git@example.test", "date": LONG_AGO}),
         "message": commit.message,
         "tree": _object(call, commit.tree),
-        "parents": [_object(call, commit.parent)] if commit.parent else [],
-        "verification": unsigned,
+        "parents": [_object(call, parent) for parent in commit.parents],
+        "verification": verdict | each("payload signature verified_at", None),
     }
+
+
+def _listed_commit(call: Call, commit: GitCommit) -> Json:
+    inner = _commit(call, commit)
+    people = each("author committer", call.shapes.user(call.user))
+    return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
 
 
 def _ref(call: Call, branch: str) -> Json:

@@ -1,8 +1,8 @@
 import re
 from collections.abc import Iterable
 
+from ghconv.practice.diffs import Change
 from ghconv.practice.endpoints.issues import body_of, react
-from ghconv.practice.git import Change
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
@@ -50,12 +50,13 @@ def get_pull(call: Call) -> Json:
 @route("GET", PULLS + "/{number}/files")
 def list_files(call: Call) -> Response:
     def shape(change: Change) -> Json:
-        signs = [] if change.binary else [line[0] for line in change.patch]
+        signs = [line[0] for line in change.patch]
         added, removed = signs.count("+"), signs.count("-")
-        shown = not change.binary and len(change.patch) <= _LONGEST_PATCH
+        shown = 0 < len(change.patch) <= _LONGEST_PATCH
         return {
             **links(call.origin, "blob contents raw"),
             **({"patch": "\n".join(change.patch)} if shown else {}),
+            **({"previous_filename": change.previous_path} if change.previous_path else {}),
             "sha": None,
             "filename": change.path,
             "status": change.status,
@@ -64,7 +65,7 @@ def list_files(call: Call) -> Response:
             "changes": added + removed,
         }
 
-    return call.page(list(call.repo.git.diff(call.thread.base, call.thread.head_sha))[:3000], shape)
+    return call.page(call.repo.git.diff(call.thread.base, call.thread.head_sha)[:3000], shape)
 
 
 @route("GET", PULLS + "/comments")

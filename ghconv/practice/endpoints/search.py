@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ghconv.domain.clock import stamp
-from ghconv.practice.git import sha_of
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Repo, Thread
-from ghconv.practice.routing import Call, RefusedError, Routes
+from ghconv.practice.routing import Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, each
 
 route = Routes()
@@ -34,7 +33,8 @@ def repositories(call: Call) -> Response:
 def code(call: Call) -> Response:
     def shape(found: tuple[Repo, str]) -> Json:
         repo, path = found
-        named = {"name": path.rpartition("/")[2], "path": path, "sha": sha_of(path), "score": 1}
+        sha = or_404(repo.git.trees.find(repo.git.at("main").tree, path)).sha
+        named = {"name": path.rpartition("/")[2], "path": path, "sha": sha, "score": 1}
         return named | each("git_url html_url url", call.origin) | {"repository": call.shapes.repo(repo)}
 
     query = call.request.query["q"]

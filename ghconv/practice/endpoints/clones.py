@@ -1,0 +1,57 @@
+"""Serves clones and fetches over git's smart HTTP: https://git-scm.com/docs/http-protocol."""
+
+import base64
+import re
+from contextlib import suppress
+from datetime import datetime
+from subprocess import CalledProcessError
+
+from ghconv.practice.bare import run_git
+from ghconv.practice.loopback import Request, Response
+from ghconv.practice.records import Grant, Repo
+from ghconv.practice.routing import RefusedError
+from ghconv.practice.world import World
+
+GIT_PATH = re.compile(r"/(?!api/)([^/]+/[^/]+)\.git/(info/refs|git-upload-pack)")
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="GitHub"'}
+
+
+def serve_git(world: World, request: Request, at: datetime) -> Response:
+    """Answers one of git's requests. It holds the world's lock only until git starts."""
+    name, action = GIT_PATH.findall(request.path)[0]
+    listing = action == "info/refs"
+    with world.lock:
+        repo = _readable(world, name, _grant(world, request, at))
+        if listing and request.query.get("service") != "git-upload-pack":
+            raise RefusedError(403, "The practice GitHub serves only clones and fetches.")
+        for pull in (thread for thread in repo.threads if thread.is_pull):
+            repo.git.bare.set_ref(f"refs/pull/{pull.number}/head", pull.head_sha)
+    command = ["upload-pack", "--stateless-rpc", *["--advertise-refs"] * listing, "."]
+    protocol = request.headers.get("git-protocol", "")
+    try:
+        output = run_git(repo.git.path, *command, given=request.content, GIT_PROTOCOL=protocol)
+    except CalledProcessError as error:
+        output = error.stdout  # It tells the client why, as for a commit that is not there.
+    headers = {"Content-Type": f"application/x-git-upload-pack-{'advertisement' if listing else 'result'}"}
+    return Response(200, headers=headers, content=b"001e# service=git-upload-pack\n0000" * listing + output)
+
+
+def _grant(world: World, request: Request, at: datetime) -> Grant | None:
+    if "authorization" not in request.headers:
+        return None
+    scheme, _, credential = request.headers["authorization"].partition(" ")
+    with suppress(ValueError):
+        token = base64.b64decode(credential).decode().partition(":")[2]
+        if scheme.lower() == "basic" and (grant := world.grant_of(token, at)):
+            return grant
+    raise RefusedError(401, "Invalid username or token.", **_CHALLENGE)
+
+
+def _readable(world: World, name: str, grant: Grant | None) -> Repo:
+    """Returns the repository. GitHub answers alike for one that is private and one that is not there."""
+    repo = world.repos.get(name.lower())
+    if repo and (not repo.private or (grant and grant.role_in(repo) and grant.allows("contents", "read"))):
+        return repo
+    if grant is None:
+        raise RefusedError(401, "Repository not found.", **_CHALLENGE)
+    raise RefusedError(404, "Repository not found.")
