@@ -49,6 +49,10 @@ def on(operation):
     return asyncio.run(connected())
 
 
+def commit(github, *changes):
+    return github.commit("acme/widgets", branch="b", parent="a", message="m", changes=changes)
+
+
 @pytest.mark.parametrize(
     ("configured", "available", "result"),
     [
@@ -115,6 +119,11 @@ def test_the_runtime_enforces_budgets_whatever_a_provider_returns(budget, patche
         lambda github: github.checks("acme/widgets", "a b"),
         lambda github: github.job_log("acme/widgets", -1),
         lambda github: github.commit("acme/widgets", branch="b", parent="a", message="m", changes=[]),
+        lambda github: commit(github, FileChange("a", "b", "160000")),
+        lambda github: commit(github, FileChange("a", "\udcff")),
+        lambda github: commit(github, FileChange("\udcff", b"")),
+        lambda github: commit(github, FileChange("a", ""), FileChange("a/b", "")),
+        lambda github: github.update_pull("acme/widgets#1", title=" "),
     ],
 )
 def test_a_bad_reference_or_budget_fails_before_any_request(team, operation):

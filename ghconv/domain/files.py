@@ -1,7 +1,8 @@
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
@@ -19,8 +20,10 @@ class File:
 @dataclass(frozen=True)
 class FileChange:
     path: str
-    content: str | None
-    """`None` deletes the file."""
+    content: str | bytes | None
+    """`None` deletes the file. A link's content is its target."""
+    mode: str | None = None
+    """It is PLAIN, EXECUTABLE or LINK. `None` keeps a file's mode, and never writes over a link."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,18 @@ class Commit:
     sha: str
     message: str
     url: str
+    tree: str = ""
+    """It is the id of its tree, or empty if the provider does not say."""
+    signed: bool = False
+    """It says whether GitHub reports a signature that it has verified."""
+
+
+@dataclass(frozen=True)
+class GitRemote:
+    """Holds what git needs to fetch a repository. The token is the password of the user x-access-token."""
+
+    url: str
+    token: str | None = field(repr=False)
 
 
 def as_text(content: bytes) -> str:

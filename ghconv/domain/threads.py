@@ -55,9 +55,10 @@ class Repo:
     name: str
     private: bool
     default_branch: str = field(default="", compare=False)
-    """This and the next two are known only when the repository itself was read."""
+    """This and the next three are known only when the repository itself was read."""
     archived: bool = field(default=False, compare=False)
     has_issues: bool = field(default=True, compare=False)
+    size_kb: int = field(default=0, compare=False)
 
     @property
     def owner(self) -> str:

@@ -1,9 +1,9 @@
 """This runtime is all of ghconv's access to GitHub, in frozen values. Other programs can import it."""
 
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.files import FileChange
+from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
-from ghconv.github.provider import KnowsEdits, Provider
+from ghconv.github.provider import KnowsEdits, Provider, WorksOnCode
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub
 
@@ -12,8 +12,10 @@ __all__ = [
     "FileChange",
     "GitHub",
     "GitHubError",
+    "GitRemote",
     "KnowsEdits",
     "Provider",
     "TokenProvider",
+    "WorksOnCode",
     "connect",
 ]

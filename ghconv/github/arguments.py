@@ -1,13 +1,18 @@
 """Checks the runtime's arguments, so that a bad one fails before any request."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
 
 from ghconv.domain.errors import Code, GitHubError, UsageError
+from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, FileChange
 from ghconv.domain.listings import SearchKind
 from ghconv.domain.threads import ThreadRef, parse_repo
 
 # https://git-scm.com/docs/git-check-ref-format
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^$")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def invalid(message: str) -> GitHubError:
@@ -42,6 +47,26 @@ def file_path(path: str) -> str:
     if {"", ".", ".."} & set(plain.split("/")) or re.search(r"[\x00-\x1f\x7f\\]", plain):
         raise invalid(f"{path!r} is not a path in a repository. Write one such as docs/index.md.")
     return plain
+
+
+def changes(given: Sequence[FileChange]) -> list[FileChange]:
+    checked = [_change(change) for change in given]
+    if not checked:
+        raise invalid("A commit needs at least one change.")
+    written = {PurePosixPath(change.path) for change in checked if change.content is not None}
+    if both := written & {folder for path in written for folder in path.parents}:
+        raise invalid(f"A commit cannot write {min(both)} both as a file and as a folder.")
+    return checked
+
+
+def _change(change: FileChange) -> FileChange:
+    if change.mode not in (None, PLAIN, EXECUTABLE, LINK):
+        raise invalid(f"{change.mode!r} is not a file's mode. Choose from: {PLAIN}, {EXECUTABLE}, {LINK}.")
+    if _SURROGATE.search(change.path):
+        raise invalid(f"The path {change.path!r} is not UTF-8, so GitHub's API cannot take it.")
+    if isinstance(change.content, str) and _SURROGATE.search(change.content):
+        raise invalid(f"The text of {change.path} is not UTF-8. Give it as bytes.")
+    return replace(change, path=filled("path", file_path(change.path)))
 
 
 def positive(name: str, value: int) -> int:

@@ -45,10 +45,17 @@ class RepoJson(Payload):
     has_issues: bool = True
     has_pull_requests: bool = True
     default_branch: str | None = None
+    size: int | None = None
 
     def value(self) -> Repo:
         return Repo(
-            self.id, self.full_name, self.private, self.default_branch or "", self.archived, self.has_issues
+            id=self.id,
+            name=self.full_name,
+            private=self.private,
+            default_branch=self.default_branch or "",
+            archived=self.archived,
+            has_issues=self.has_issues,
+            size_kb=self.size or 0,
         )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed, Quota
-from ghconv.domain.files import Commit, File, FileChange
+from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing, SearchKind
@@ -89,6 +89,28 @@ class KnowsEdits(Protocol):
 
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None: ...
     async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]: ...
+
+
+@runtime_checkable
+class WorksOnCode(Protocol):
+    """A provider may offer any of these methods too. They serve work on a clone and on a pull request."""
+
+    async def git_remote(self, repo: str) -> GitRemote: ...
+    async def is_protected(self, repo: str, branch: str) -> bool: ...
+    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]: ...
+    async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]: ...
+    async def resolve_lane(self, ref: ThreadRef, lane: int) -> None: ...
+    async def update_pull(
+        self, ref: ThreadRef, title: str | None, body: str | None, ready: bool
+    ) -> PullRequest: ...
+
+
+def offering(provider: Provider, method: str) -> WorksOnCode:
+    """Returns the provider if it has this method of `WorksOnCode`, whether or not it has the others."""
+    if not hasattr(provider, method):
+        problem = f"The provider {provider.id} has no method {method}."
+        raise GitHubError(Code.VALIDATION, f"{problem} Upgrade its package, or choose another provider.")
+    return cast(WorksOnCode, provider)
 
 
 class Registry:

@@ -10,7 +10,7 @@ from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
-from ghconv.domain.files import Commit, File, FileChange
+from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing
@@ -21,7 +21,7 @@ from ghconv.domain.threads import Repo, ThreadRef, owner_of
 from ghconv.github import arguments as check
 from ghconv.github import budgets, queries
 from ghconv.github.fence import refuse_if_only_reading
-from ghconv.github.provider import KnowsEdits, Provider, Registry
+from ghconv.github.provider import KnowsEdits, Provider, Registry, offering
 
 
 class GitHub:
@@ -51,6 +51,10 @@ class GitHub:
         An App has one installation for each owner. A token is counted as one, wherever it is used.
         """
         return owner_of(repo) if self.registry.select().id == "app" else ""
+
+    def signs_all_commits(self) -> bool:
+        """Says whether GitHub signs our commits whatever they hold. A token's must keep to plain files."""
+        return self.registry.select().id == "app"
 
     async def me(self) -> Person:
         """Returns the account that writes for us."""
@@ -208,6 +212,31 @@ class GitHub:
         with self._reader() as provider:
             return tuple(await provider.commits(check.repo(repo), check.git_ref(branch)))
 
+    async def git_remote(self, repo: str) -> GitRemote:
+        """Returns the URL and token to fetch with. Ask before each fetch, since an App's token expires."""
+        with self._reader() as provider:
+            return await offering(provider, "git_remote").git_remote(check.repo(repo))
+
+    async def is_protected(self, repo: str, branch: str) -> bool:
+        """Says whether GitHub reports a branch as protected. One that does not exist is not."""
+        with self._reader() as provider:
+            asked = check.repo(repo), check.git_ref(branch)
+            return await offering(provider, "is_protected").is_protected(*asked)
+
+    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
+        """Returns the events, such as `push`, that started the Actions runs at a commit."""
+        with self._reader() as provider:
+            asked = check.repo(repo), check.git_ref(sha)
+            return await offering(provider, "workflow_events").workflow_events(*asked)
+
+    async def resolved_lanes(self, thread: ThreadRef | str) -> frozenset[int]:
+        """Returns the ids of the resolved review threads' first comments, or none if they cannot be told."""
+        with self._reader() as provider:
+            ref = check.thread(thread)
+            if not hasattr(provider, "resolved_lanes"):
+                return frozenset()
+            return await offering(provider, "resolved_lanes").resolved_lanes(ref)
+
     # Writes
 
     async def create_issue(
@@ -238,11 +267,13 @@ class GitHub:
     async def commit(
         self, repo: str, *, branch: str, parent: str, message: str, changes: Sequence[FileChange]
     ) -> Commit:
-        """Makes one commit on `parent`, with no clone. The branch is made if need be, and never forced."""
+        """Makes one commit on `parent`, with no clone. The branch is made if need be, and never forced.
+
+        If the branch is no longer at `parent`, the error is UNAVAILABLE, so that the caller looks again.
+        After a failure, a new branch can be left at `parent`.
+        """
         with self._writer() as provider:
-            checked = [replace(c, path=check.filled("path", check.file_path(c.path))) for c in changes]
-            if not checked:
-                raise check.invalid("A commit needs at least one change.")
+            checked = check.changes(changes)
             place = check.repo(repo), check.git_ref(branch), check.git_ref(parent)
             return await provider.commit(*place, check.filled("message", message), checked)
 
@@ -262,6 +293,25 @@ class GitHub:
                 if error.code is Code.VALIDATION and (existing := await provider.open_pull(*branches)):
                     return OpenedPull(existing, created=False)
                 raise
+
+    async def update_pull(
+        self,
+        thread: ThreadRef | str,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        ready: bool = False,
+    ) -> PullRequest:
+        """Sets what is given. With `ready`, a draft is also marked as ready for review."""
+        with self._writer() as provider:
+            asked = check.thread(thread), None if title is None else check.filled("title", title), body
+            return await offering(provider, "update_pull").update_pull(*asked, ready)
+
+    async def resolve_lane(self, thread: ThreadRef | str, lane: int) -> None:
+        """Resolves the review thread that begins with this comment, unless it is resolved already."""
+        with self._writer() as provider:
+            asked = check.thread(thread), check.positive("lane", lane)
+            await offering(provider, "resolve_lane").resolve_lane(*asked)
 
     async def create_review(
         self, thread: ThreadRef | str, *, sha: str, body: str, comments: Sequence[InlineComment] = ()

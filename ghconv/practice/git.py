@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from ghconv.domain.files import as_text
+from ghconv.domain.files import PLAIN, as_text
 from ghconv.practice.bare import BareRepository, Refs
 from ghconv.practice.diffs import Change, changes_between
-from ghconv.practice.trees import PLAIN, Entry, Trees, decoded, encoded
+from ghconv.practice.trees import Entry, Trees, decoded, encoded
 
 Contents: TypeAlias = Mapping[str, str | bytes | None]
 """It maps each path to what is written there, or to `None` if the file is deleted."""

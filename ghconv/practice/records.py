@@ -163,6 +163,8 @@ class ReviewComment(Comment):
     line: int
     hunk: str
     reply_to: "ReviewComment | None" = None
+    resolved: bool = False
+    """On the first comment of a review thread, it says whether the thread is resolved."""
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ghconv.practice.bare import BareRepository
 
-PLAIN, LINK, FOLDER, SUBMODULE = "100644", "120000", "040000", "160000"
+FOLDER, SUBMODULE = "040000", "160000"
 _ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 

@@ -204,6 +204,13 @@ class World:
             self.add_event(thread, login, action)
             self._announce_thread(thread, action, login)
 
+    def mark_ready(self, pull: Thread, login: str) -> None:
+        with self.lock:
+            if pull.draft:
+                pull.draft, pull.updated_at = False, _this_second()
+                self.add_event(pull, login, "ready_for_review")
+                self._announce_thread(pull, "ready_for_review", login)
+
     def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> None:
         with self.lock:
             event = Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)

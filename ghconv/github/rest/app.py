@@ -52,6 +52,7 @@ class _ReposJson(Payload):
 
 class AppProvider(RestProvider):
     id = "app"
+    signs_through_rest = True
     members_remedy = (
         "In the App's settings, grant the organisation permission Members (read), and have an owner of the "
         "organisation approve the change."

@@ -95,6 +95,9 @@ class CheckEndpoints(Endpoints):
             raise GitHubError(Code.AUTH, f"No kind of check could be read. {remedy}", status=403)
         return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread))
 
+    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
+        return frozenset(run.event for run in await _latest_runs(await self.client(repo), repo, sha))
+
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         client, size = await self.client(repo), 4 * max_chars + 4
         end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)

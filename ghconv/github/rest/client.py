@@ -87,6 +87,9 @@ class Client:
     def url(self, endpoint: str, params: Params | None = None) -> str:
         return str(self._address(endpoint, params))
 
+    async def token(self) -> str:
+        return await self._credential.token()
+
     async def get(self, shape: type[T], endpoint: str, params: Params | None = None) -> T:
         return parse(shape, (await self._send("GET", self._address(endpoint, params))).content)
 
@@ -242,10 +245,22 @@ def parse(shape: type[T], content: bytes) -> T:
     try:
         return decode(shape, content)
     except msgspec.DecodeError as error:
-        # A proxy's error page looks like this too, so a write that ends here may have happened.
-        raise GitHubError(
-            Code.UNAVAILABLE, f"The answer is not what GitHub's API sends ({error}). Check api_url."
-        ) from None
+        raise _unexpected(error) from None
+
+
+def convert(shape: type[T], value: object) -> T:
+    """Reads a part of a GraphQL answer, in which a large number comes as a string."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise _unexpected(error) from None
+
+
+def _unexpected(error: msgspec.DecodeError) -> GitHubError:
+    # A proxy's error page looks like this too, so a write that ends here may have happened.
+    return GitHubError(
+        Code.UNAVAILABLE, f"The answer is not what GitHub's API sends ({error}). Check api_url."
+    )
 
 
 def parse_list(shape: type[T], content: bytes) -> list[T]:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ghconv.domain.clock import now
 from ghconv.domain.listings import Listing
@@ -10,6 +11,9 @@ from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
 _MOST_FILES = 3000  # GitHub lists no more.
+_MARK_READY = """mutation($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId }
+}"""
 
 
 class _RepoIdJson(Payload):
@@ -90,6 +94,19 @@ class PullEndpoints(Endpoints):
         given = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
         client = await self.client(repo)
         return (await client.send(_PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
+
+    async def update_pull(
+        self, ref: ThreadRef, title: str | None, body: str | None, ready: bool
+    ) -> PullRequest:
+        client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number)
+        given = {name: text for name, text in (("title", title), ("body", body)) if text is not None}
+        row = await (
+            client.send(_PullJson, "PATCH", endpoint, given) if given else client.get(_PullJson, endpoint)
+        )
+        if not (ready and row.draft):
+            return row.pull()
+        await client.graphql(_MARK_READY, {"id": row.node_id})  # REST cannot end a draft.
+        return replace(row.pull(), draft=False)
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
         """Builds the diff from the list of files, since GitHub refuses a large pull request's whole diff."""

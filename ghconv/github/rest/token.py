@@ -27,6 +27,7 @@ class _RightsJson(RepoJson):
 
 
 class TokenProvider(RestProvider):
+    signs_through_rest = False
     members_remedy = (
         "Add its account to the organisation. A fine-grained token must also have the organisation as its "
         "owner, and read on Members; a classic one needs the scope read:org."

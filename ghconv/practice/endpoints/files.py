@@ -1,11 +1,12 @@
 import base64
 import posixpath
 
+from ghconv.domain.files import LINK
 from ghconv.practice.git import GitCommit
 from ghconv.practice.loopback import Response
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
-from ghconv.practice.trees import FOLDER, LINK, SUBMODULE, Entry, decoded
+from ghconv.practice.trees import FOLDER, SUBMODULE, Entry, decoded
 
 route = Routes()
 
@@ -43,6 +44,13 @@ def get_blob(call: Call) -> Json:
     return _object(call, sha) | _encoded(content) | {"size": len(content)}
 
 
+@route("POST", REPO + "/git/blobs")
+def create_blob(call: Call) -> Response:
+    given = call.request.json
+    content = base64.b64decode(given["content"]) if given.get("encoding") == "base64" else given["content"]
+    return Response(201, _object(call, call.repo.git.blob(content).sha))
+
+
 @route("GET", REPO + "/git/trees/{sha}")
 def get_tree(call: Call) -> Json:
     return _tree(call, _named(call, "tree"))
@@ -76,6 +84,8 @@ def create_commit(call: Call) -> Response:
     if not (git.bare.has("tree", given["tree"]) and all(git.bare.has("commit", p) for p in given["parents"])):
         raise RefusedError(422, "Tree or parent SHA does not exist")
     commit = git.commit(given["message"], given["tree"], *given["parents"])
+    if call.grant.installation and not given.keys() & {"author", "committer", "signature"}:
+        git.signed.add(commit.sha)
     return Response(201, _commit(call, commit))
 
 

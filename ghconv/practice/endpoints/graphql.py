@@ -1,8 +1,10 @@
 """Serves the GraphQL for 👀 on a review, for edits, and for searches whose aliases are their variables."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ghconv.domain.clock import stamp
+from ghconv.practice.endpoints.graphql_code import FIELDS, GraphqlError
 from ghconv.practice.endpoints.search import threads
 from ghconv.practice.records import Thread, User, Writing
 from ghconv.practice.routing import Call, Routes, first_or_404
@@ -14,6 +16,11 @@ route = Routes()
 @route("POST", "/graphql")
 def graphql(call: Call) -> Json:
     variables = call.request.json["variables"]
+    if (field := re.findall(r"\{\s*(\w+)", call.request.json["query"])[0]) in FIELDS:
+        try:
+            return {"data": {field: FIELDS[field](call, variables)}}
+        except GraphqlError as error:
+            return {"data": {field: None}, "errors": [error.json]}
     if "addReaction" in call.request.json["query"]:
         reviews = (review for repo in call.world.repos.values() for t in repo.threads for review in t.reviews)
         review = first_or_404(review for review in reviews if f"PRR_{review.id}" == variables["id"])

@@ -47,6 +47,16 @@ def get_pull(call: Call) -> Json:
     return call.shapes.whole_pull(or_404(call.thread if call.thread.is_pull else None))
 
 
+@route("PATCH", PULLS + "/{number}")
+def update_pull(call: Call) -> Json:
+    pull, given = or_404(call.thread if call.thread.is_pull else None), call.request.json
+    if "title" in given:
+        call.world.retitle(pull, call.user.login, given["title"])
+    if "body" in given:
+        call.world.edit(pull, call.user.login, given["body"])
+    return call.shapes.whole_pull(pull)
+
+
 @route("GET", PULLS + "/{number}/files")
 def list_files(call: Call) -> Response:
     def shape(change: Change) -> Json:
