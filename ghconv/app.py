@@ -10,16 +10,19 @@ from ghconv import commands, conversation, reviews
 from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
+from ghconv.access.own_work import OwnWork
 from ghconv.access.roles import Identities, Roles
 from ghconv.approvals.showing import in_a_comment
 from ghconv.cache import Cache
+from ghconv.coding.committing import EditCommitSender, TreeCommitSender
+from ghconv.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
 from ghconv.commands.handler import Commands
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
-from ghconv.domain.operations import Publication
+from ghconv.domain.operations import NewCommit, NewPull, Publication, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.edits.copies import Copies
@@ -28,7 +31,7 @@ from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Handler
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
-from ghconv.engine.outbox import Outbox
+from ghconv.engine.outbox import Outbox, Sender
 from ghconv.engine.pace import Pace
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer
@@ -45,11 +48,12 @@ from ghconv.reviews.store import Findings, forget_findings
 from ghconv.settings import LiveSettings, Settings
 from ghconv.verdicts import refusals
 from ghconv.verdicts.decider import Decider
+from ghconv.workspace.disk import Disk
 
 # Whatever needs the model is imported where it is used. That takes seconds, and most commands do without.
 if TYPE_CHECKING:
     from ghconv.agent.agent import Agent, Models
-    from ghconv.agent.tools.tool import Toolset
+    from ghconv.agent.tools.tool import Tool, Toolset
 
 
 class App:
@@ -63,10 +67,17 @@ class App:
         database.secrets = lambda: live.current.secrets()
         events, effects, queue = Events(database), Effects(database), Queue(database)
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
-        self.access = Access(live, github, bot, roles, Editors(database, github))
-        self.reviser = Reviser(database, github, self.access, forgetting(database))
-        senders = github_senders(github, live)
-        senders[Publication.KIND] = Publisher(github, Findings(database), live)
+        self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
+        self.reviser = Reviser(database, github, self.access, forgetting(database, settings))
+        senders: dict[str, Sender] = {
+            **github_senders(github, live),
+            TreeCommit.KIND: TreeCommitSender(github, live, database),
+            NewCommit.KIND: EditCommitSender(github),
+            NewPull.KIND: PullSender(github, effects),
+            PullUpdate.KIND: PullUpdateSender(github, effects),
+            ReviewReply.KIND: ReviewReplySender(github, effects),
+            Publication.KIND: Publisher(github, Findings(database), live),
+        }
         self.outbox = Outbox(live, github, effects, Pace(database) if settings.pace_writes else None, senders)
         self.agent = _build_agent(settings, self.outbox) if with_model else None
         runner = Runner(
@@ -96,7 +107,7 @@ class App:
         database, access, reviser = self.database, self.access, self.reviser
         handlers: dict[str, Handler] = {
             refusals.KIND: refusals.refuse,
-            commands.KIND: Commands(database, access, reviser, forgetting(database)).handle,
+            commands.KIND: Commands(database, access, reviser, forgetting(database, self.settings)).handle,
         }
         if agent := self.agent:
             from ghconv.conversation.handler import Answerer
@@ -137,27 +148,34 @@ async def open_app(
         yield App(settings, github, database, cache, with_model=with_model)
 
 
-def forgetting(database: Database) -> Forgetting:
-    return Forgetting(database, erasers=[forget_findings])
+def forgetting(database: Database, settings: Settings) -> Forgetting:
+    return Forgetting(database, Disk(settings.state_dir), erasers=[forget_findings])
 
 
 def conversation_toolsets() -> "list[Toolset]":
     from ghconv.agent.tools import github_tools
+    from ghconv.coding.toolsets import coding_tools
     from ghconv.reviews.tools import in_a_pull_request
 
-    return [github_tools, in_a_pull_request]
+    return [github_tools, coding_tools, in_a_pull_request]
+
+
+def most_tools(settings: Settings) -> "list[Tool]":
+    """Returns the tools of an admin's turn in a pull request, which has the most."""
+    from ghconv.agent.gate import permitted
+    from ghconv.agent.tools import GITHUB_TOOLS
+    from ghconv.coding.toolsets import coding_tools_for
+    from ghconv.reviews.tools import start_review
+
+    for_code = coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True)
+    return permitted([*GITHUB_TOOLS, *for_code, start_review], Role.ADMIN, settings)
 
 
 def usual_preamble(settings: Settings) -> str:
-    """Returns the instructions and the tools of an admin's turn in a pull request, which has the most."""
-    from ghconv.agent.gate import permitted
-    from ghconv.agent.tools import GITHUB_TOOLS
     from ghconv.agent.window import preamble_of
     from ghconv.conversation.prompt import instructions
-    from ghconv.reviews.tools import start_review
 
-    tools = permitted([*GITHUB_TOOLS, start_review], Role.ADMIN, settings)
-    return preamble_of(instructions("", settings.instructions), tools)
+    return preamble_of(instructions("", settings.instructions), most_tools(settings))
 
 
 def _build_agent(settings: Settings, outbox: Outbox) -> "Agent":
@@ -171,10 +189,11 @@ def check_agent_settings(settings: Settings, models: "Models") -> None:
     """Raises for a guardrail or a model that would otherwise fail at some repository's first request."""
     from ghconv.agent.gate import check_guardrails
     from ghconv.agent.tools import GITHUB_TOOLS
+    from ghconv.coding.toolsets import CODING_TOOLS
     from ghconv.reviews.tools import report_finding, start_review
 
     for policy in (settings, *settings.repo.values()):
-        check_guardrails(policy, [*GITHUB_TOOLS, start_review, report_finding])
+        check_guardrails(policy, [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding])
     models.check(settings)
 
 

@@ -36,6 +36,11 @@ terminal() {
   command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq chromium >/dev/null; }
 }
 
+# The tests of `run` skip without it.
+sandbox() {
+  command -v bwrap >/dev/null || { apt-get update -qq && apt-get install -y -qq bubblewrap >/dev/null; }
+}
+
 model() {
   [ -f "$real/model.gguf" ] && return
   local work=$real/converting

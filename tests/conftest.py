@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 from contextlib import closing
@@ -11,6 +12,8 @@ from bench.services import Postgres
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
 from ghconv.practice import PracticeGitHub, PracticeModel
+from ghconv.settings.schema import SandboxSettings
+from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests import openapi, shortcuts
 from tests.released import FORMAT_0001, Release
 from tests.team import Team
@@ -85,6 +88,20 @@ def model():
 @pytest.fixture
 def team(github, model, tmp_path, capfd):
     return Team(github, model, tmp_path, capfd)
+
+
+@pytest.fixture(scope="session")
+def can_sandbox():
+    if why := asyncio.run(why_no_sandbox(SandboxSettings())):
+        # On a build machine a skip would hide that none of this was tested.
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no sandbox: {why}")
+
+
+@pytest.fixture
+def sandboxed(team, can_sandbox):
+    """A team whose agent can run commands. `sandboxed.sandbox(...)` changes the settings of that."""
+    team.sandbox()
+    return team
 
 
 @pytest.fixture

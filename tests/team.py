@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -82,6 +83,16 @@ class Team:
         lines = [f"{key} = {toml(value)}\n" for key, value in self.settings.items()]
         (self.folder / "ghconv.toml").write_text("".join(lines))
 
+    def sandbox(self, **settings):
+        self.configure(sandbox={"enabled": True} | settings)
+
+    def has_only_programs(self, monkeypatch, *names):
+        (folder := self.folder / "bin").mkdir()
+        for name in names:
+            (folder / name).symlink_to(shutil.which(name))
+        monkeypatch.setenv("PATH", str(folder))
+        return folder
+
     def cli(self, *arguments):
         return run_cli(self.capfd, *arguments)
 
@@ -123,6 +134,17 @@ class Team:
         self.script(call(tool, **arguments), then="Done.")
         self.ask(login, "@helper go", thread)
         return self.model.prompts[-1].messages[-1]["content"]
+
+    def do(self, *calls, login="alice", thread=None):
+        """What the model gets back from each of these calls, made in one turn."""
+        self.script(*calls, then="Done.")
+        self.ask(login, "@helper go", thread)
+        return self.model.prompts[-1].results
+
+    def approve_all(self, thread=None):
+        """Returns the reply."""
+        self.ask("bob", f"@helper /approve {' '.join(row['id'] for row in self.approvals())}", thread)
+        return self.replies(thread)[-1]
 
     def approvals(self):
         return self.cli("approvals", "list", "--json").json
@@ -179,6 +201,15 @@ class Team:
 
     def on_disk(self):
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
+
+
+def committing(files, branch="ghconv/fix", message="Fix", **more):
+    """The calls that write these files, or with `None` delete them, and then commit."""
+    changes = (
+        call("delete_file", path=path) if text is None else call("write_file", path=path, content=text)
+        for path, text in files.items()
+    )
+    return [*changes, call("github_commit", branch=branch, message=message, **more)]
 
 
 def stored_then(response):

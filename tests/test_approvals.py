@@ -3,7 +3,7 @@ import pytest
 from ghconv.markdown.gfm import to_html
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
-from tests.team import stored_then
+from tests.team import committing, stored_then
 from tests.test_tools import FIX
 
 pytestmark = pytest.mark.postgres
@@ -25,7 +25,7 @@ def test_a_request_becomes_one_commit_and_one_draft_after_approval_with_a_kill_i
     team.configure(resend_after=0)
     team.cli("sweep")
     team.script(
-        call("github_commit", **FIX),
+        *FIX,
         call("github_create_pull_request", head="ghconv/typo", title="Typo"),
         then="Ready.",
     )
@@ -47,7 +47,7 @@ def test_a_request_becomes_one_commit_and_one_draft_after_approval_with_a_kill_i
     assert (len(team.replies()), team.replies()[-1].count("is done: http"), len(team.model.prompts)) == (
         3,
         2,
-        3,
+        4,
     )
 
     team.script(then="Yes.")
@@ -70,8 +70,7 @@ def test_code_shows_the_exact_arguments_and_the_model_never_learns_the_id(team, 
 
 @pytest.mark.parametrize("text", ["<pre>", "<details>", "```", "<textarea>"])
 def test_the_model_can_neither_hide_the_arguments_nor_have_them_rendered(team, text):
-    change = {"path": "a", "content": "</pre>\n<img src=x> @bob \u202e"}
-    team.script(call("github_commit", **FIX | {"changes": [change]}), then=f"Fine.\n\n{text}")
+    team.script(*committing({"a": "</pre>\n<img src=x> @bob \u202e\n"}), then=f"Fine.\n\n{text}")
     team.ask("alice", "@helper go")
     page = to_html(team.replies()[0])
     assert "&lt;img src=x&gt; @bob \\u202e\n</code>" in page
@@ -151,7 +150,7 @@ def test_the_operator_decides_in_the_terminal(team, waiting, later):
 
 
 def test_what_is_too_long_to_show_can_be_approved_only_in_the_terminal(team):
-    team.use("github_commit", **FIX | {"changes": [{"path": "long", "content": "x" * 70_000}]})
+    team.do(*committing({"long": "x" * 70_000}))
     (approval,) = team.approvals()
     team.ask("alice", f"@helper /approve {approval['id']}")
     assert all("only in the terminal" in reply for reply in team.replies())
@@ -185,9 +184,9 @@ def test_an_id_in_backticks_counts_and_a_rename_is_no_obstacle(team):
 
 
 def test_a_turn_that_fails_tells_what_it_did_and_a_retry_does_not_do_it_again(team):
-    team.repo.git.push(FIX["branch"], {"earlier": "work"})
-    calls = [call("github_create_issue", title="New"), call("github_commit", **FIX)]
-    team.model.script = lambda prompt: [*calls, ""][min(sum(m["role"] == "tool" for m in prompt.messages), 2)]
+    team.repo.git.push("ghconv/typo", {"earlier": "work"})
+    calls = [call("github_create_issue", title="New"), *FIX]
+    team.model.script = lambda prompt: [*calls, ""][min(sum(m["role"] == "tool" for m in prompt.messages), 3)]
     team.ask("alice", "@helper go")
     (notice,) = team.replies()
     assert ("`github_create_issue` was done" in notice, "/approve" in notice, "which exists" in notice) == (

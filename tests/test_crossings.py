@@ -205,7 +205,7 @@ def test_a_bug_in_adding_eyes_does_not_end_the_worker(team, later, monkeypatch):
 
 
 def test_an_approved_write_is_not_sent_to_a_repository_that_was_taken_out(team, later):
-    team.use("github_commit", **COMMIT)
+    team.do(*COMMIT)
     team.github.interfere("POST .*/git/", Response(503), times=ALWAYS)
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     team.configure(allowed_repos=["acme/other"])

@@ -29,6 +29,8 @@ def test_a_good_set_up_passes_every_check_and_nothing_is_written(team):
         "acme/widgets",
         "hook of acme/widgets",
         "organisation acme",
+        "git",
+        "sandbox",
         "model",
     ]
     assert [(row["check"], row["result"]) for row in result.json] == [(check, "ok") for check in checks]

@@ -6,7 +6,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.team import SECRET
+from tests.team import SECRET, committing
 
 pytestmark = pytest.mark.postgres
 
@@ -374,10 +374,7 @@ def test_a_refused_comment_that_is_edited_keeps_neither_text(team):
 def test_a_harmless_edit_voids_no_approval(team):
     team.repo.git.push("main", {"a.py": "def calculate():\n    pass\n"})
     note = team.say("bob", "Will return to calculate tomorrow")
-    change = {"path": "a.py", "content": "def calculate():\n    return 1\n"}
-    commit = call("github_commit", branch="ghconv/a", message="Fix", changes=[change])
-    team.script(call("github_get_file", path="a.py"), commit, then="Asked.")
-    team.ask("alice", "@helper go")
+    team.do(call("github_get_file", path="a.py"), *committing({"a.py": "def calculate():\n    return 1\n"}))
     team.github.edit(note, "bob", "Will look at it")
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     assert "is done" in team.replies()[-1]

@@ -259,7 +259,7 @@ def test_the_role_is_checked_again_on_each_call(team, later):
 
 @pytest.mark.parametrize(
     ("rules", "said"),
-    [({"github_comit": "deny"}, "Did you mean github_commit?"), ({"github_search": "ask"}, "only reads")],
+    [({"github_comit": "deny"}, "Did you mean github_commit?"), ({"github_search": "ask"}, "cannot wait")],
 )
 def test_a_guardrail_that_would_protect_nothing_is_refused(team, rules, said):
     team.configure(guardrails=rules)

@@ -46,7 +46,7 @@ def failures(team):
 def test_doctor_tries_a_tokens_writes_and_changes_nothing(team):
     with_token(team)
     assert failures(team) == {}
-    assert [response.status for request, response in team.github.log if request.method != "GET"] == [422] * 3
+    assert [response.status for request, response in team.github.log if request.json] == [422] * 3
     assert (team.repo.threads, list(team.repo.git.branches)) == ([team.issue], ["main"])
 
 

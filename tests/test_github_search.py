@@ -21,8 +21,7 @@ def test_code_search_says_that_it_did_not_see_the_pull_request(team, query, firs
     assert team.use("github_search", thread=pull, kind="code", query=query).splitlines() == [
         first,
         "[Only the default branch of acme/widgets was searched, as GitHub last indexed it, without very "
-        "large files. What this pull request adds or changes is not searched: read that with "
-        "github_get_diff.]",
+        "large files. What this pull request adds or changes is not searched: use grep for that.]",
     ]
     assert "only default branches" in team.cli("search", "code", query).err
 

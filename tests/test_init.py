@@ -121,7 +121,9 @@ def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(newcomer, tmp_path)
     assert (folder / ".env").read_text() == 'OTHER=kept\nANTHROPIC_API_KEY="the-key-1"\n'
 
 
-def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(newcomer, home, tmp_path):
+def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(
+    newcomer, home, tmp_path, can_sandbox
+):
     (tmp_path / "gh").write_text(f"#!/bin/sh\necho {newcomer.github.add_token('alice')}\n")
     (tmp_path / "gh").chmod(0o755)
     ours, theirs = pty.openpty()
@@ -139,6 +141,7 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(n
             ("Model", "local"),
             ("server", newcomer.model.url),
             ("Its key", ""),
+            ("sandbox with no network", ""),
             ("token, app", ""),
             ("that gh has", ""),
             ("only for the bot", "n"),
@@ -160,6 +163,7 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(n
         "alice-bot",
         "token",
     )
+    assert settings["sandbox"] == {"enabled": True}
 
 
 @pytest.mark.parametrize("hook", [[], ["--webhook-url", "https://bot.example.test/webhooks/github"]])
@@ -335,3 +339,10 @@ def test_it_takes_a_small_window_for_what_it_is_and_names_the_remedy(newcomer, h
     result = newcomer.cli(*newcomer.flags, "--handle", "helper")
     assert (result.code, "OLLAMA_CONTEXT_LENGTH" in result.err) == (0, True)
     assert tomllib.loads(written(home)["ghconv.toml"].read_text())["context_tokens"] == 4096
+
+
+def test_a_sandbox_that_cannot_work_is_not_written(newcomer, home, monkeypatch):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    newcomer.has_only_programs(monkeypatch)
+    result = newcomer.cli(*newcomer.flags, "--handle", "helper", "--sandbox")
+    assert (result.code, "apt install bubblewrap" in result.err, [*home.rglob("*.toml")]) == (2, True, [])

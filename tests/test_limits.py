@@ -17,9 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghconv.access.commits import without_closing
-from ghconv.agent.tools import checks
 from ghconv.commands.parsing import parse_comment
 from ghconv.domain.errors import GhconvError
+from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import arguments
 from ghconv.github.events import read_event
@@ -30,6 +30,7 @@ from ghconv.markdown.quotes import quote_others, quoted_lines
 from ghconv.practice.serving import GHCONV
 from ghconv.reviews import patches
 from ghconv.reviews import texts as findings
+from ghconv.workspace.excerpts import clean_lines, excerpt
 from tests.team import SECRET
 
 MIB = 1024 * 1024
@@ -58,7 +59,7 @@ PIECES = [
 HOSTILE = """
 import sys
 from ghconv.access.commits import without_closing, without_trailers
-from ghconv.agent.tools.checks import excerpt
+from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.commands.parsing import parse_comment
 from ghconv.markdown.cleaning import fit
 from ghconv.markdown.quotes import quote_others, quoted_lines
@@ -66,7 +67,8 @@ from ghconv.agent.answers import split_reasoning
 for piece in sys.argv[1:]:
     text = "@helper /x\\n\\n" + piece * (262_000 // len(piece))
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"
-    parse_comment(text, "helper"), quote_others([quoted_lines(text)], [text]), excerpt(text, 20_000)
+    parse_comment(text, "helper"), quote_others([quoted_lines(text)], [text])
+    excerpt(clean_lines(text), 20_000)
     without_closing(text, 1), without_trailers(text), split_reasoning(text)
     assert len(fit(text, 65_000, only_host="github.com")) <= 65_000
 """
@@ -160,8 +162,9 @@ def test_our_text_parsers_take_any_text(text):
     # Whatever follows it, a stranger's word that is quoted is noticed.
     assert quote_others([quoted_lines(f"> xylophone\n\n{text}")], [text]) == [True]
     assert without_closing(without_closing(text, 1), 1) == without_closing(text, 1)
-    assert len(checks.excerpt(text, 50)) <= 50 + 30 * (text.count("\n") + 2)
-    assert patches.numbered(text).count("\n") == text.removesuffix("\n").count("\n")
+    assert len(excerpt(clean_lines(text), 50)) <= 80
+    changed = FileDiff(path="a", status="modified", additions=0, deletions=0, patch=text)
+    assert patches.numbered(changed).count("\n") == text.removesuffix("\n").count("\n")
     assert findings.from_text(text)[0] in text
     for parse in (ThreadRef.parse, arguments.git_ref, arguments.file_path, arguments.repo):
         with suppress(GhconvError):

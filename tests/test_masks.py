@@ -7,15 +7,12 @@ from pathlib import Path
 import pytest
 
 from ghconv.markdown.gfm import to_html
-from ghconv.practice.model import call
+from ghconv.practice.model import call, together
 from ghconv.redaction import redact
+from tests.team import committing
 
 KEY = "ghp_" + "a1B2" * 9
 PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQ1x" * 8 + "\n") * 4 + "-----END PRIVATE KEY-----\n"
-
-
-def commit(*changes):
-    return call("github_commit", branch="ghconv/fix", message="Fix", changes=list(changes))
 
 
 def as_read(result):
@@ -42,11 +39,8 @@ def commits(team):
     ],
 )
 def test_code_that_only_looks_like_a_secret_is_read_and_committed_untouched(team, commits, code):
-    team.script(
-        commit({"path": "a", "content": code}), call("github_get_file", path="a", ref="ghconv/fix"), then="Ok"
-    )
-    team.ask("alice", "@helper go")
-    assert (commits()["a"], code in team.model.prompts[-1].results[1]) == (code, True)
+    read = team.do(*committing({"a": code}), call("github_get_file", path="a", ref="ghconv/fix"))[-1]
+    assert (commits()["a"], code in read) == (code, True)
 
 
 @pytest.mark.parametrize(
@@ -73,14 +67,13 @@ def test_a_file_is_never_written_back_as_it_was_shown(team, commits, line, path)
 
     def model(prompt):
         if len(prompt.results) == 1:
-            return commit({"path": path, "content": as_read(prompt.results[0]).replace("x = 1", "x = 2")})
+            return together(*committing({path: as_read(prompt.results[0]).replace("x = 1", "x = 2")}))
         return "Done." if prompt.results else call("github_get_file", path="a.py")
 
     team.model.script = model
     team.ask("alice", "@helper set x to 2")
     assert (team.model.prompts[-1].results[1][:6], list(team.repo.git.branches)) == ("Denied", ["main"])
-    team.script(commit({"path": "a.py", "old": "x = 1", "content": "x = 2"}))
-    team.ask("alice", "@helper then change only that line")
+    team.do(call("edit_file", path="a.py", old="x = 1", new="x = 2"), *committing({}))
     assert commits()["a.py"] == f"x = 2\n{line}"
 
 
@@ -90,20 +83,20 @@ def test_a_file_is_never_written_back_as_it_was_shown(team, commits, line, path)
         pytest.param(f"x = 1\nKEY = '{KEY}'\n", {"content": "x = 2\nKEY = ''\n"}, id="the key is left out"),
         pytest.param("x = 1\n" * 9000, {"content": "x = 2\n" * 900}, id="only the first page is written"),
         pytest.param("x = 1\ny = 1\n", {"content": "1\tx = 2\n2\ty = 1\n"}, id="with its line numbers"),
-        pytest.param("x = 1\n", {"old": "x = 1", "content": "x = '[redacted]'"}, id="a mask from elsewhere"),
+        pytest.param("x = 1\n", {"old": "x = 1", "new": "x = '[redacted]'"}, id="a mask from elsewhere"),
     ],
 )
 def test_what_the_model_could_not_see_is_not_lost(team, commits, text, change):
     team.repo.git.push("main", {"a.py": text})
-    team.script(commit({"path": "a.py", **change}))
-    team.ask("alice", "@helper go")
-    assert (team.replies()[0][:6], list(team.repo.git.branches)) == ("Denied", ["main"])
+    told, _ = team.do(
+        call("edit_file" if "old" in change else "write_file", path="a.py", **change), *committing({})
+    )
+    assert (told[:6], list(team.repo.git.branches)) == ("Denied", ["main"])
 
 
 def test_a_file_that_has_such_words_of_its_own_can_gain_more(team, commits):
     team.repo.git.push("main", {"a.py": 'a = "[redacted]"\n'})
-    team.script(commit({"path": "a.py", "content": 'a = "[redacted]"\nb = "[redacted]"\n'}))
-    team.ask("alice", "@helper go")
+    team.do(*committing({"a.py": 'a = "[redacted]"\nb = "[redacted]"\n'}))
     assert commits()["a.py"].count("[redacted]") == 2
 
 
@@ -113,9 +106,12 @@ def test_a_file_that_has_such_words_of_its_own_can_gain_more(team, commits):
         call("github_get_file", path="key.pem", ref="change-2"),
         call("github_get_file", path="key.pem", ref="change-2", start_line=3),
         call("github_get_diff"),
+        call("grep", pattern="MII|last"),
+        call("git_blame", path="key.pem", start_line=3),
+        call("git_show", ref="HEAD"),
         None,
     ],
-    ids=["file", "from its middle", "diff", "review"],
+    ids=["file", "from its middle", "diff", "grep", "blame", "show", "review"],
 )
 def test_a_key_of_several_lines_is_masked_however_it_is_read(team, reading):
     pull = team.github.propose(team.repo, "bob", "A", {"key.pem": f"{PEM}last\n"})

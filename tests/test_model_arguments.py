@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
+from ghconv.agent.tools.tool import tool
 from ghconv.practice.model import call
 from tests.models import in_order
 
@@ -40,16 +42,31 @@ def test_text_that_looks_like_json_stays_text(team):
     assert (issue["title"], issue["body"].startswith('["a"]')) == ("null", True)
 
 
-CHANGE = {"path": "a.json", "content": "null"}
+class Row(BaseModel):
+    path: str
+    content: str
+    delete: bool = False
+    old: str | None = None
+
+
+@tool()
+async def take_rows(turn, rows: list[Row]):
+    return repr(rows)
+
+
+ROW = {"path": "a.json", "content": "null"}
 
 
 @pytest.mark.parametrize(
-    "changes",
-    [json.dumps([CHANGE]), [json.dumps(CHANGE)], CHANGE, [CHANGE | {"delete": "false", "old": None}]],
+    "rows", [json.dumps([ROW]), [json.dumps(ROW)], ROW, [ROW | {"delete": "false", "old": None}]]
 )
-def test_objects_in_a_list_may_be_strings(team, changes):
-    team.use("github_commit", branch="ghconv/a", message="Add", changes=changes)
-    assert "write: a.json\n  content: null" in team.replies()[0]
+def test_objects_in_a_list_may_be_strings(team, monkeypatch, rows):
+    monkeypatch.setattr("ghconv.agent.tools.GITHUB_TOOLS", [take_rows])
+    assert repr([Row(**ROW)]) in team.use("take_rows", rows=rows)
+
+
+def test_the_word_null_can_be_written_to_a_file(team):
+    assert "1\tnull" in team.do(call("write_file", **ROW), call("github_get_file", path="a.json"))[1]
 
 
 def test_arguments_that_are_encoded_twice_are_understood(team):

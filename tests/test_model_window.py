@@ -28,6 +28,7 @@ def results(prompt):
 @pytest.mark.parametrize("vendor", ["anthropic", "local"])
 def test_twenty_files_are_read_in_one_turn_and_caches_mostly_hit(team, vendor):
     use(team, vendor)
+    team.configure(budget={"turn_tokens": 400_000})
     add_files(team, 20)
     team.model.script = reads(20)
     team.ask("alice", "@helper read them all")
@@ -196,7 +197,7 @@ def test_the_hundredth_call_is_the_last(team):
 
 def test_time_is_held_back_for_a_last_call(team, later):
     def slow(prompt):
-        later(minutes=5)
+        later(minutes=20)
         return call("github_get_issue") if prompt.tools else "It is step three."
 
     team.model.script = slow

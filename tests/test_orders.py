@@ -3,6 +3,7 @@
 import pytest
 
 from ghconv.practice.model import call
+from tests.team import committing
 
 pytestmark = pytest.mark.postgres
 
@@ -201,10 +202,6 @@ def test_an_approval_whose_comment_was_edited_runs_only_from_the_terminal(team, 
     assert (team.cli("approvals", "approve", two("{A}")).code, filed(team)) == (0, "A")
 
 
-def commit(**change):
-    return {"branch": "ghconv/fix", "message": "Fix", "changes": [{"path": "a.txt", **change}]}
-
-
 @pytest.fixture
 def branch(team):
     git = team.repo.git
@@ -214,10 +211,17 @@ def branch(team):
 
 
 @pytest.mark.parametrize(
-    "change", [{"content": "ours\n"}, {"old": "one", "content": "1"}, {"delete": True}], ids=str
+    "change",
+    [
+        call("write_file", path="a.txt", content="ours\n"),
+        call("edit_file", path="a.txt", old="one", new="1"),
+        call("delete_file", path="a.txt"),
+        call("move_file", path="a.txt", to="b.txt"),
+    ],
+    ids=["write", "edit", "delete", "move"],
 )
 def test_a_commit_does_not_run_on_a_file_that_was_pushed_to_since(team, branch, change):
-    team.use("github_commit", **commit(**change))
+    team.do(change, *committing({}))
     branch.push("ghconv/fix", {"a.txt": "one\ntwo\ntheirs\n"})
     theirs = branch.branches["ghconv/fix"]
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
@@ -225,7 +229,7 @@ def test_a_commit_does_not_run_on_a_file_that_was_pushed_to_since(team, branch, 
 
 
 def test_a_commit_goes_on_top_of_a_push_to_other_files(team, branch):
-    team.use("github_commit", **commit(content="ours\n"))
+    team.do(*committing({"a.txt": "ours\n"}))
     branch.push("ghconv/fix", {"b.txt": "theirs\n"})
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     files = branch.files("ghconv/fix")
@@ -233,18 +237,19 @@ def test_a_commit_goes_on_top_of_a_push_to_other_files(team, branch):
 
 
 def test_a_commit_does_not_bring_back_a_branch_that_was_deleted(team, branch):
-    team.use("github_commit", **commit(content="ours\n"))
+    team.do(*committing({"a.txt": "ours\n"}))
     del branch.branches["ghconv/fix"]
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     assert (list(branch.branches), "was deleted" in team.replies()[-1]) == (["main"], True)
 
 
 def test_a_file_that_was_pushed_to_since_an_earlier_turn_read_it_is_not_written_whole(team, branch):
-    team.use("github_get_file", path="a.txt", ref="ghconv/fix")
-    branch.push("ghconv/fix", {"a.txt": "one\ntheirs\n"})
-    assert "not read all of a.txt" in team.use("github_commit", **commit(content="1\ntwo\n"))
-    team.use("github_get_file", path="a.txt", ref="ghconv/fix")
-    assert "waiting for" in team.use("github_commit", **commit(content="1\ntheirs\n"))
+    team.use("github_get_file", path="a.txt")
+    branch.push("main", {"a.txt": "one\ntheirs\n"})
+    assert "not read all of a.txt" in team.use("write_file", path="a.txt", content="1\ntwo\n")
+    team.use("github_get_file", path="a.txt")
+    assert "Written" in team.use("write_file", path="a.txt", content="1\ntheirs\n")
+    assert "Written" in team.use("write_file", path="a.txt", content="2\ntheirs\n")
 
 
 def test_a_new_title_does_not_replace_one_that_was_given_since(team):
@@ -255,11 +260,13 @@ def test_a_new_title_does_not_replace_one_that_was_given_since(team):
     assert (team.issue.title, "title was changed" in team.replies()[-1]) == ("The build fails on Linux", True)
 
 
-@pytest.mark.parametrize("reading", [{}, {"ref": "ghconv/fix", "end_line": 1}], ids=["elsewhere", "in part"])
+@pytest.mark.parametrize("reading", [{"ref": "main"}, {"end_line": 1}], ids=["elsewhere", "in part"])
 def test_a_file_is_not_written_whole_from_a_reading_of_something_else(team, branch, reading):
     branch.push("ghconv/fix", {"a.txt": "one\ntheirs\n"})
     team.script(
-        call("github_get_file", path="a.txt", **reading), call("github_commit", **commit(content="1\ntwo\n"))
+        call("checkout", ref="ghconv/fix"),
+        call("github_get_file", path="a.txt", **reading),
+        *committing({"a.txt": "1\ntwo\n"}),
     )
     team.ask("alice", "@helper go")
     assert ("not read all of a.txt" in team.replies()[0], team.approvals()) == (True, [])
@@ -271,12 +278,12 @@ def test_a_file_is_not_written_whole_from_a_reading_of_something_else(team, bran
     ids=ascii,
 )
 def test_what_cannot_be_seen_is_shown_escaped(team, branch, unseen):
-    team.use("github_commit", **commit(content=f"é = 1{unseen}\n"))
+    team.do(*committing({"a.txt": f"é = 1{unseen}\n"}))
     approval = team.approvals()[0]["id"]
     for shown in (team.replies()[0], team.cli("approvals", "show", approval).out):
         assert f"é = 1{ascii(unseen)[1:-1]}" in shown
     as_json = team.cli("approvals", "show", approval, "--json")
-    assert (unseen in as_json.out, unseen in as_json.json["arguments"]["changes"][0]["content"]) == (
+    assert (unseen in as_json.out, unseen in as_json.json["arguments"]["diff"]) == (
         False,
         True,
     )
@@ -287,12 +294,7 @@ def test_what_cannot_be_seen_is_shown_escaped(team, branch, unseen):
     [
         pytest.param(
             [
-                call(
-                    "github_commit",
-                    branch="ghconv/new",
-                    message="M",
-                    changes=[{"path": ".github/a", "content": ""}],
-                ),
+                *committing({".github/a": ""}, "ghconv/new"),
                 call("github_create_pull_request", head="ghconv/new", title="T"),
             ],
             "no commit of its own",
@@ -303,8 +305,8 @@ def test_what_cannot_be_seen_is_shown_escaped(team, branch, unseen):
             [call("github_create_pull_request", head="ghconv/fix", base="gone", title="T")],
             "cannot be the base",
         ),
-        ([call("github_commit", **commit(content="one\ntwo\n"))], "would change nothing"),
-        ([call("github_commit", **commit(path="docs", content="x"))], "is a folder"),
+        (committing({"a.txt": "one\ntwo\n"}), "would change nothing"),
+        (committing({"docs": "x"}), "is a folder"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anyone_is_asked(team, branch, calls, told):

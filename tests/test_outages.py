@@ -6,12 +6,13 @@ from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.practice.vendors import errors
 from tests.models import use
+from tests.team import committing
 
 pytestmark = pytest.mark.postgres
 
 ALWAYS = float("inf")
 NO_NEED = "there is no need to ask again"
-COMMIT = {"branch": "ghconv/fix", "message": "Mend it", "changes": [{"path": "a.txt", "content": "a"}]}
+COMMIT = committing({"a.txt": "a"}, message="Mend it")
 
 
 def pass_time(team, later, steps, **each):
@@ -98,7 +99,7 @@ def test_calls_that_may_be_billed_do_not_use_up_the_requests_budget(team, later,
     "refusal", [Response(503), Response(403, {"message": "secondary rate limit"}, {"Retry-After": "60"})]
 )
 def test_an_approved_commit_lands_after_a_quarter_of_an_hour(team, later, refusal):
-    team.use("github_commit", **COMMIT)
+    team.do(*COMMIT)
     team.github.interfere("(POST|PATCH) .*/repos/", refusal, times=ALWAYS)
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     pass_time(team, later, 15, seconds=61)
@@ -110,7 +111,7 @@ def test_an_approved_commit_lands_after_a_quarter_of_an_hour(team, later, refusa
 
 
 def test_a_write_that_is_refused_for_a_day_ends_and_the_approver_is_told(team, later):
-    team.use("github_commit", **COMMIT)
+    team.do(*COMMIT)
     team.github.interfere("POST .*/git/", Response(503), times=ALWAYS)
     team.ask("bob", f"@helper /approve {team.approvals()[0]['id']}")
     pass_time(team, later, 5, hours=9)

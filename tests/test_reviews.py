@@ -181,9 +181,8 @@ def test_the_review_has_the_main_branchs_guidance_and_only_reads(team, reviewed)
     prompt = team.model.prompts[0]
     assert 'path="AGENTS.md">\nMind the zeros.\n</gh-guidance>' in prompt.text
     assert ("   13 +value_13 = 1 / 0" in prompt.text, "<gh-checks" in prompt.text) == (True, True)
-    assert [
-        tool for tool in prompt.tools if not tool.startswith(("github_get", "github_list", "github_search"))
-    ] == ["report_finding"]
+    reading = ("github_get", "github_list", "github_search", "grep", "list_files", "git_")
+    assert [tool for tool in prompt.tools if not tool.startswith(reading)] == ["report_finding"]
 
 
 def test_it_stays_pinned_when_the_head_moves_under_it(team, pull):

@@ -141,13 +141,15 @@ def test_serve_starts_and_stores_while_github_is_down(team):
         serve.until(team.replies, "the reply")
 
 
-def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home):
+def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home, can_sandbox):
     done = subprocess.run([*GHCONV, "demo"], capture_output=True, text=True)
     assert (done.returncode, "Model: scripted" in done.stderr) == (0, True)
     for shown in (
         "👀",
         'alice asked "why does this fail?"',
-        "tool github_get_file",
+        "tool grep",
+        "it failed with exit status 1\ntool edit_file\ntool run\nin the sandbox, it passed",
+        "+    return sqlite3.connect(path, timeout=30)",
         "/pull/2",
         "holding 2 findings",
         "1 published",

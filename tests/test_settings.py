@@ -203,3 +203,31 @@ def test_temporals_address_is_a_host_and_a_port(load, address):
 
 def test_a_blank_certificate_path_is_unset(load):
     assert load(GHCONV_TEMPORAL_TLS_CA=" ").temporal_tls_ca is None
+
+
+def test_a_repositorys_sandbox_table_adds_to_the_one_above_it_and_variables_keep_their_case(team):
+    team.configure(
+        Sandbox={"Enabled": True, "env": {"JAVA_HOME": "/opt/j", "npm_config_x": 1}, "mounts": ["~/tools/"]},
+        repo={"acme/*": {"sandbox": {"seconds": 5}}},
+    )
+    os.environ |= {"GHCONV_SANDBOX__ENV__GOFLAGS": "-v", "GHCONV_SANDBOX__HOSTS": "A.internal, b.internal:81"}
+    sandbox = load_settings().for_repo("acme/widgets").sandbox
+    assert (sandbox.enabled, sandbox.seconds, sandbox.hosts) == (True, 5, ("a.internal", "b.internal:81"))
+    assert sandbox.env == {"JAVA_HOME": "/opt/j", "npm_config_x": "1", "GOFLAGS": "-v"}
+    assert [str(mount) for mount in sandbox.mounts] == [f"{os.environ['HOME']}/tools"]
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "told"),
+    [
+        ({"enable": True}, "Did you mean enabled?"),
+        ({"mounts": ["/"]}, "cannot be mounted"),
+        ({"mounts": ["tools"]}, "whole path"),
+        ({"hosts": ["https://pypi.internal/simple"]}, "no scheme"),
+        ({"env": {"A B": "c"}}, "not the name of a variable"),
+    ],
+)
+def test_a_wrong_sandbox_setting_is_named(team, sandbox, told):
+    team.configure(sandbox=sandbox)
+    result = team.cli("sweep")
+    assert (result.code, told in result.err) == (2, True)

@@ -5,14 +5,12 @@ import pytest
 from ghconv.access.commits import without_closing
 from ghconv.markdown.marker import unmarked
 from ghconv.practice.loopback import HANG_UP, Response
-from ghconv.practice.model import call
-from tests.team import stored_then
+from ghconv.practice.model import call, together
+from tests.models import in_order
+from tests.team import committing, stored_then
 
-FIX = {
-    "branch": "ghconv/typo",
-    "message": "Fix a typo",
-    "changes": [{"path": "README.md", "old": "me", "content": "us"}],
-}
+EDIT = call("edit_file", path="README.md", old="me", new="us")
+FIX = [EDIT, call("github_commit", branch="ghconv/typo", message="Fix a typo")]
 
 
 @pytest.fixture
@@ -125,10 +123,9 @@ def test_what_the_bot_writes_with_a_persons_token_starts_no_turn(team):
 
 def test_a_commit_and_a_draft_pull_request(free):
     free.configure(members=[{"github": "bob", "name": "Bob B", "email": "bob@example.test"}])
-    free.use(
-        "github_commit", **FIX | {"message": "Fix a typo\n\nCloses #7\nCo-authored-by: Boss <b@example.test>"}
-    )
-    free.use("github_commit", login="bob", **FIX | {"changes": [{"path": "README.md", "delete": True}]})
+    message = "Fix a typo\n\nCloses #7\nCo-authored-by: Boss <b@example.test>"
+    free.do(EDIT, call("github_commit", branch="ghconv/typo", message=message))
+    free.do(*committing({"README.md": None}, "ghconv/typo"), login="bob")
     second, first, _ = free.repo.git.history("ghconv/typo")
     alice = free.github.user("alice")
     assert first.message.startswith("Fix a typo\n\nCloses issue #7\n\nGhconv-Effect: ")
@@ -145,6 +142,7 @@ def test_a_commit_and_a_draft_pull_request(free):
     assert (pull.draft, pull.base, unmarked(pull.body)) == (
         True,
         "main",
+        f"**Evidence from ghconv:** nothing was run on commit {second.sha[:7]}.\n\n---\n\n"
         "We won't resolve issue #7 here\n\nFixes #1",
     )
     assert "open already" in free.use("github_create_pull_request", head="ghconv/typo", title="Again")
@@ -166,31 +164,23 @@ def test_no_closing_keyword_survives(text):
 
 
 @pytest.mark.parametrize(
-    "change",
+    "calls",
     [
-        {"branch": "main"},
-        {"branch": "release"},
-        {"branch": "ghconv/../main"},
+        *(committing({"a": "b"}, branch) for branch in ("main", "release", "ghconv/../main")),
         *(
-            {"changes": [{"path": path, "content": "x"}]}
-            for path in (
-                ".github/workflows/ci.yml",
-                "/.GitHub/x",
-                "./.github/x",
-                "a/../.github/x",
-                ".github",
-                "a/.git/config",
-            )
+            committing({path: "x"})
+            for path in (".github/workflows/ci.yml", "/.GitHub/x", "./.github/x", "a/../.github/x", ".github")
         ),
-        {"changes": [{"path": "key", "content": "ghp_" + "a" * 36}]},
-        {"changes": [{"path": "README.md", "old": "e", "content": "x"}]},
-        {"changes": [{"path": "README.md"}]},
-        {"changes": [{"path": "missing", "delete": True}]},
+        committing({"a/.git/config": "x"}),
+        committing({"key": "ghp_" + "a" * 36}),
+        committing({"missing": None}),
+        [call("edit_file", path="README.md", old="e", new="x"), *committing({})],
+        [call("move_file", path="README.md", to=".github/README.md"), *committing({})],
     ],
 )
-def test_commits_that_are_refused(free, change):
-    assert free.use("github_commit", **FIX | change).startswith(("Denied", "GITHUB_VALIDATION"))
-    assert not free.requests("POST /repos/acme/widgets/git")
+def test_commits_that_are_refused(free, calls):
+    assert free.do(*calls)[-1].startswith(("Denied", "GITHUB_VALIDATION"))
+    assert list(free.repo.git.branches) == ["main"]
 
 
 WRITES = [
@@ -207,8 +197,8 @@ WRITES = [
         id="comment",
     ),
     pytest.param(
-        call("github_commit", **FIX),
-        "POST .*/refs",
+        together(*FIX),
+        "POST .*/graphql",
         lambda t: len([*t.repo.git.history("ghconv/typo")]) - 1,
         id="commit",
     ),
@@ -231,12 +221,13 @@ def test_a_write_that_meets_a_fault_is_made_once(free, later, tool_call, request
     free.github.open(free.repo, "bob", "Another")
     free.repo.git.push("work", {"a": "b"})
     free.github.interfere(request_line, fault)
-    free.script(tool_call)
+    in_order(free, tool_call, "Done.")
     free.ask("alice", "@helper go")
     later(seconds=61)
     free.work()
-    (reply,) = free.replies()
-    assert (count(free), reply.startswith("Done: http"), len(free.model.prompts)) == (1, True, 2)
+    told = free.model.prompts[-1].results
+    assert (count(free), len(free.replies()), len(free.model.prompts)) == (1, 1, 2)
+    assert (told[-1].startswith("Done: http"), any("Denied" in each for each in told)) == (True, False)
 
 
 @pytest.mark.parametrize(("tool_call", "request_line", "count"), WRITES)
@@ -246,7 +237,7 @@ def test_a_write_is_not_repeated_after_a_kill(free, tool_call, request_line, cou
     free.repo.git.push("work", {"a": "b"})
     free.cli("sweep")
     free.github.interfere(request_line, lambda proceed: proceed() and (child.process.kill() or HANG_UP))
-    free.script(tool_call)
+    in_order(free, tool_call, "Done.")
     free.say("alice", "@helper go")
     with free.start("sweep") as child:
         assert child.process.wait(60) < 0

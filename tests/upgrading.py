@@ -153,6 +153,8 @@ def may_differ(path, was, current):
             < datetime.fromisoformat(was) - datetime.fromisoformat(current)
             <= timedelta(seconds=1)
         )
+        # The default has been raised.
+        or path == "status budget turn_tokens"
         # The words that asked for a review are shown once, with their comment.
         or (" request:" in path and last == "body")
     )
@@ -179,6 +181,29 @@ def the_payload_of_a_late_duplicate_is_not_kept_for_ever(up, team):
     assert "long ago" in up.old("deliveries", "show", "late", "--json").out
     yield
     assert team.cli("deliveries", "show", "late", "--json").json["payload"] is None
+
+
+@story
+def a_commit_that_waits_is_still_made(up, team):
+    team.repo.git.push("main", {"old.txt": "one\r\ntwo\r\n", "gone.txt": "x"})
+    changes = [
+        {"path": "old.txt", "old": "one\ntwo", "content": "1\n2"},
+        {"path": "new.txt", "content": "new"},
+        {"path": "gone.txt", "delete": True},
+    ]
+    commit = call("github_commit", branch="ghconv/old", message="Mend", changes=changes)
+    up.plans["mend"] = [
+        commit,
+        call("github_create_pull_request", head="ghconv/old", title="Mended"),
+        "Asked.",
+    ]
+    thread = up.ask("mend")
+    yield
+    ids = [row["id"] for row in team.approvals() if row["thread"] == name(thread)]
+    team.ask("bob", f"@helper /approve {' '.join(ids)}", thread)
+    files = team.repo.git.files("ghconv/old")
+    assert (files["old.txt"][1], files["new.txt"][1], "gone.txt" in files) == ("1\r\n2\r\n", "new", False)
+    assert up.opened("Mended") == 1
 
 
 @story
@@ -302,7 +327,7 @@ def an_approval_waits_on_and_runs_once(up, team):
         up.plans[title] = [call("github_create_issue", title=title), "Asked."]
         threads[title] = up.ask(title)
     team.configure(autonomy=None)
-    ids = {each["arguments"]["title"]: each["id"] for each in up.old("approvals", "list", "--json").json}
+    ids = {each["arguments"].get("title"): each["id"] for each in up.old("approvals", "list", "--json").json}
     up.ask(f"/deny {ids['Denied']}", threads["Denied"], "bob")
     team.github.interfere("POST .*/issues$", stored_then(DOWN))
     up.ask(f"/approve {ids['Under way']}", threads["Under way"], "bob")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ghconv.access import permits
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
+from ghconv.access.own_work import OwnWork
 from ghconv.access.roles import Roles
 from ghconv.access.trust import Trust
 from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
@@ -23,6 +24,7 @@ class Access:
     bot: Bot
     roles: Roles
     editors: Editors
+    own_work: OwnWork
 
     def repos_for(self, principal: Principal, thread: Thread | None) -> "RepoAccess":
         return RepoAccess(self.live, self.github, self.roles, thread, principal)
@@ -33,6 +35,7 @@ class Access:
             roles=self.roles,
             github=self.github,
             editors=self.editors,
+            own_work=self.own_work,
             repo=repo,
             policy=self.live.for_repo(repo.name),
             own_markers=own_markers,

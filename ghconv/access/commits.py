@@ -1,12 +1,13 @@
 """Says what a commit or pull request by the agent may be."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
-from ghconv.access.masks import is_numbered, mark_added, version_of, why_not_rewritable
+from ghconv.access.masks import mark_added, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import File, FileChange
-from ghconv.domain.operations import Edit
+from ghconv.domain.files import File
+from ghconv.domain.pulls import PullRequest
+from ghconv.redaction import redact_lines
 
 BRANCH_PREFIX = "ghconv/"
 
@@ -21,10 +22,19 @@ _TRAILER = re.compile(
 )
 
 
-def check_branch(branch: str, default_branch: str) -> None:
-    if not branch.startswith(BRANCH_PREFIX) or branch == default_branch:
+def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> None:
+    """`pull` is the pull request in which the commit is asked for."""
+    if branch != default_branch and branch.startswith(BRANCH_PREFIX):
+        return
+    if pull and pull.from_fork and branch == pull.head:
         raise DeniedError(
-            f"commits go only to a branch named {BRANCH_PREFIX}…, and never to the default branch"
+            "this pull request's branch is in a fork. Offer the change as a suggestion in your answer, or "
+            f"commit to a branch named {BRANCH_PREFIX}…"
+        )
+    if branch == default_branch or not (pull and pull.state == "open" and branch == pull.head):
+        raise DeniedError(
+            f"commits go only to a branch named {BRANCH_PREFIX}… or to that of the open pull request in "
+            "which they are asked for, and never to the default branch"
         )
 
 
@@ -46,68 +56,36 @@ def without_closing(text: str, own_number: int | None) -> str:
     return "".join(pieces)
 
 
+def closed_by(text: str) -> int | None:
+    """Returns the number in a line such as `Fixes #12`, if the text has one."""
+    found = re.search(r"^(?:closes|fixes|resolves) #(\d{1,9})\.?\r?$", text, re.IGNORECASE | re.MULTILINE)
+    return int(found[1]) if found else None
+
+
 def without_trailers(message: str) -> str:
     """Removes trailers such as `Co-authored-by`, since only code may say who had a part in a commit."""
     return _TRAILER.sub("", message).strip()
 
 
-def check_edits(
-    edits: Sequence[Edit],
-    before: Mapping[str, File | None],
-    seen: Mapping[str, Collection[str]],
-    room: int,
-    secrets: Collection[str],
-) -> None:
-    """Raises if the edits cannot be made, or would change what the model does not mean to change.
+def check_rewrite(file: File, seen: Collection[str] | None, room: int, secrets: Collection[str]) -> None:
+    """Raises if writing the file whole could change what the model does not mean to change.
 
-    `seen` has each file that the model has read, with the versions that it was shown whole.
+    If the model has read the file, `seen` has the versions that it was shown whole.
     """
-    first_edits = {edit.path: edit for edit in reversed(edits)}
-    for path, file in before.items():
-        if file and file.kind in ("folder", "link"):
-            raise DeniedError(f"{path} is a {file.kind}, and only files can be changed")
-        if file and first_edits[path].old is None and first_edits[path].content is not None:
-            if why := why_not_rewritable(file, room, secrets):
-                remedy = "Change it with `old` and `content`"
-                raise DeniedError(f"{path} cannot be written whole, since {why}. {remedy}")
-            if path in seen and version_of(file.text) not in seen[path]:
-                remedy = "Read it there, or change it with `old` and `content`"
-                raise DeniedError(f"you have not read all of {path} as it is on that branch. {remedy}")
-    changes = changes_from(edits, before)
-    for change in changes:
-        old = file.text if (file := before[change.path]) else ""
-        if (old or seen) and is_numbered(change.content or "") and not is_numbered(old):
-            raise DeniedError(f"{change.path} would gain the line numbers that reading adds. Leave them out")
-        if mark := mark_added(old, change.content or "", secrets):
-            raise DeniedError(
-                f"{change.path} would gain {mark}. That is no part of any file, so leave it out"
-            )
-    if all(change.content == ((file := before[change.path]) and file.text) for change in changes):
-        raise DeniedError("this commit would change nothing")
+    if why := why_not_rewritable(file, room, secrets):
+        raise DeniedError(f"{file.path} cannot be written whole, since {why}. Change it with edit_file")
+    if seen is not None and version_of(file.text) not in seen:
+        raise DeniedError(f"you have not read all of {file.path} as it is now. Read it, or use edit_file")
 
 
-def changes_from(edits: Sequence[Edit], before: Mapping[str, File | None]) -> list[FileChange]:
-    """Returns the files as they are after the edits. Several edits of one file add up."""
-    files, changes = dict(before), {}
-    for edit in edits:
-        changes[edit.path] = change = _applied(edit, files[edit.path])
-        files[edit.path] = None if change.content is None else File(edit.path, "text", change.content)
-    return list(changes.values())
+def check_text(path: str, old: str, new: str, secrets: Collection[str]) -> None:
+    """Raises if a file would gain a secret, or a mark that only the model was shown."""
+    if _lines_with_secrets(new, secrets) - _lines_with_secrets(old, secrets):
+        raise DeniedError(f"{path} would gain a secret, or what looks like one")
+    if mark := mark_added(old, new, secrets):
+        raise DeniedError(f"{path} would gain {mark}. That is no part of any file, so leave it out")
 
 
-def _applied(edit: Edit, file: File | None) -> FileChange:
-    if edit.content is None and file is None:
-        raise DeniedError(f"there is no {edit.path} to delete")
-    if edit.old is None:
-        return FileChange(edit.path, edit.content)
-    if file is None or file.kind != "text" or file.truncated:
-        raise DeniedError(f"{edit.path} is not a text file that can be edited")
-    old, new = edit.old, edit.content or ""
-    if "\r\n" in file.text and old not in file.text:
-        old, new = (re.sub(r"\r?\n", "\r\n", text) for text in (old, new))
-    if (count := file.text.count(old)) != 1 or not old:
-        found = f"{count} times" if old else "everywhere"
-        mark = "" if count else mark_added("", old, ())
-        advice = f". It has {mark}, so choose text beside that" if mark else ""
-        raise DeniedError(f"`old` must occur once in {edit.path}, but occurs {found}{advice}")
-    return FileChange(edit.path, file.text.replace(old, new))
+def _lines_with_secrets(text: str, secrets: Collection[str]) -> set[str]:
+    masked = redact_lines(text, secrets)
+    return set(text.split("\n")) - set(masked.split("\n")) if masked != text else set()

@@ -37,8 +37,6 @@ def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
 
 def why_not_rewritable(file: File, room: int, secrets: Collection[str]) -> str | None:
     """Says why the model cannot have seen all of this file as it is, and so must not write it whole."""
-    if file.kind != "text" or file.truncated:
-        return "it cannot be read as text"
     if len(file.text) > room:
         return "it is longer than one reading shows"
     if is_shown_altered(file.text, secrets):

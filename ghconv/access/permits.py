@@ -7,6 +7,12 @@ from ghconv.domain.threads import Repo, matches
 from ghconv.settings import Policy, Settings
 
 _ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
+# With no guardrail of its own, a tool follows that of the one that does the same by other means.
+_FOLLOWS = {
+    **dict.fromkeys(("grep", "list_files", "git_log", "git_blame", "git_show"), "github_get_file"),
+    "github_reply_to_review": "github_add_comment",
+    "github_update_pull_request": "github_create_pull_request",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
     """Says why this tool is closed to this role, if it is."""
     if not role.may_ask:
         return "the asker may no longer start work here"
-    if policy.guardrails.get(permit.tool) == "deny":
+    if _guardrail(permit.tool, policy) == "deny":
         return f"guardrails deny {permit.tool}"
     if permit.admins_only and role is not Role.ADMIN:
         return f"{permit.tool} is for admins"
@@ -66,6 +72,11 @@ def reason_to_ask(tool: str, policy: Policy, *, outside: str | None, discloses: 
         return f"this session has read outside text ({outside})"
     if policy.autonomy == "ask":
         return 'autonomy is "ask"'
-    if policy.guardrails.get(tool, "ask" if tool in _ASK_BY_DEFAULT else "allow") == "ask":
+    if _guardrail(tool, policy) == "ask":
         return "the guardrails say so"
     return None
+
+
+def _guardrail(tool: str, policy: Policy) -> str:
+    default = "ask" if tool in _ASK_BY_DEFAULT else "allow"
+    return policy.guardrails.get(tool) or policy.guardrails.get(_FOLLOWS.get(tool, ""), default)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors, other_editor
+from ghconv.access.own_work import OwnWork
 from ghconv.access.roles import Roles
 from ghconv.domain.messages import Comment, Kind, Message
 from ghconv.domain.people import Person, Role
@@ -28,6 +29,7 @@ class Trust:
     roles: Roles
     github: GitHub
     editors: Editors
+    own_work: OwnWork
     repo: Repo
     policy: Policy
     own_markers: Collection[str] = ()
@@ -50,13 +52,23 @@ class Trust:
 
     async def _author(self, text: Comment) -> tuple[Role | None, str | None]:
         if await self.bot.wrote(text):
-            ours = marker_in(text.body) in self.own_markers
+            ours = (marker := marker_in(text.body)) in self.own_markers
+            if not ours and marker and text.kind is Kind.OPENED:
+                ours = await self.own_work.is_inside(self.repo, marker)
             return (None, None if ours else "what ghconv wrote outside this session")
         role = self.known_roles.get(text.key) or await self._role(text.author)
         return (role, None if role.trusted else f"text by {text.author.login}")
 
     async def classify_code(self, pull: PullRequest) -> str | None:
-        return "code from a fork" if pull.from_fork else await self.classify_author(pull.author)
+        if pull.from_fork:
+            return "code from a fork"
+        if outside := (await self.own_work.outside_branches(self.repo)).get(pull.head):
+            return outside
+        if await self.own_work.is_inside(self.repo, pull.head) and pull.author.is_same(
+            await self.github.me()
+        ):
+            return None
+        return await self.classify_author(pull.author)
 
     async def classify_author(self, author: Person) -> str | None:
         trusted = (await self._role(author)).trusted

@@ -1,6 +1,7 @@
 """Sets up one turn for the model that the settings choose, and runs it."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -29,7 +30,7 @@ from ghconv.settings import Settings
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 15 * 60
+_TURN_SECONDS = 60 * 60
 _MOST_CALLS = 100
 _SHORTEST_STRETCH = 2000
 
@@ -80,10 +81,11 @@ class Agent:
         settings, models = turn.settings, self.models
         spend = Spend(turn.database)
         meter = Meter(models.chosen_by(settings), spend, turn.account, settings, models.output_caps)
-        last_call = timedelta(seconds=_TURN_SECONDS / 5)
+        last_call = timedelta(seconds=_TURN_SECONDS / 20)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
         limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)
-        return await self._run(turn, assignment, meter, limits)
+        async with aclosing(turn.workspace):
+            return await self._run(turn, assignment, meter, limits)
 
     async def _run(
         self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, parent: Window | None = None

@@ -18,13 +18,17 @@ from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Toolset, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
-from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError
+from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError, WorkspaceError
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
+from ghconv.markdown.marker import marker_for
 from ghconv.settings import Policy
+from ghconv.workspace.git import GitError
 
 log = structlog.get_logger()
+
+_WITHOUT_GIT = " If git cannot be had, github_get_file and github_search still read the code."
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,16 @@ class Gate:
             told = await self._let_through(tool, result)
         except DeniedError as error:
             told = f"Denied: {error}."
+        except WorkspaceError as error:
+            if isinstance(error, GitError):
+                await self.turn.workspace.recover_from(error)
+            log.warning("the workspace failed", tool=tool.name, error=str(error))
+            told = f"Failed: {error}." + _WITHOUT_GIT * isinstance(error, GitError)
+        except OSError as error:
+            if not error.errno:  # It is not the machine's, such as a full disk would be.
+                raise
+            log.warning("the machine refused", tool=tool.name, error=str(error))
+            told = f"Failed: {error.strerror}."
         except GitHubError as error:  # An argument that is wrong raises this too.
             if error.retryable and tool.lasting and self.turn.task:
                 raise  # A lookup can be done without, but what is written or found must not be lost.
@@ -72,8 +86,9 @@ class Gate:
     async def _write(self, tool: Tool, write: Write) -> str:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
         turn = self.turn
-        effect = await turn.effects.ask(await self._judge(tool, write), turn.task)
+        effect = await turn.effects.ask(await self._judge(tool, write), turn.task, write.replaces)
         turn.asked.append(effect)
+        turn.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
             return f"Not done yet: it is waiting for a person's approval, because {effect.waits_because}."
         if not effect.waits_because and (effect := await self.outbox.send(effect)).due_at:
@@ -103,7 +118,7 @@ class Gate:
             operation=write.operation,
             at_home=home is None or home.id == target.id,
             admins_only=tool.permit.admins_only,
-            waits_because=next(filter(None, reasons), None),
+            waits_because=next(filter(None, reasons), write.waits_because),
         )
 
 
@@ -121,4 +136,6 @@ def check_guardrails(policy: Policy, known: Iterable[Tool]) -> None:
         if tools[name].records and rule != "allow":
             raise UsageError(f"guardrails: without {name}, every review would find nothing. Take it out.")
         if rule == "ask" and not tools[name].permit.writes:
-            raise UsageError(f'guardrails: {name} only reads, so it cannot wait. Use "allow" or "deny".')
+            raise UsageError(
+                f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'
+            )

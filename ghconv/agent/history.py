@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, case, delete, func, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import THREAD, Condition, update_row, update_rows
-from ghconv.db.tables import effects, readings, repos, tasks, threads, turns
+from ghconv.db.tables import effects, readings, repos, tasks, threads, turns, work_trees
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
 from ghconv.domain.messages import Kind, Message
@@ -83,7 +83,9 @@ def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]
 
 
 def clear_history(db: Connection, thread_id: int) -> None:
-    db.execute(delete(turns).where(turns.c.thread_id == thread_id))
+    """The work trees go too, since they can hold whatever the session had read."""
+    for table in (turns, work_trees):
+        db.execute(delete(table).where(table.c.thread_id == thread_id))
     update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.retell, retell=False)
     fresh = {"outside": None, "confidential": False, "summary": None, "summary_to": 0}
     update_row(db, threads, thread_id, **fresh)

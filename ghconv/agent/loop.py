@@ -18,10 +18,11 @@ from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
-from ghconv.agent.transcripts import Recorder
+from ghconv.agent.transcripts import Recorder, text_of
 from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
+from ghconv.markdown.marker import digest
 
 log = structlog.get_logger()
 
@@ -131,8 +132,8 @@ class Loop:
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
-        until = self._limits.tools_until
-        results = await _run_calls(response.tool_calls, self._gate, usual=usual, free=free, until=until)
+        until, step = self._limits.tools_until, len(context.messages)
+        results = await _run_calls(response.tool_calls, self._gate, step, usual=usual, free=free, until=until)
         context.messages.append(results)
 
     async def _next_call(self) -> tuple[ModelResponse, int]:
@@ -208,7 +209,7 @@ class Loop:
 
     async def _record_findings(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await _run_calls(calls, self._gate, usual=self._gate.turn.room, free=0, until=now())
+        await _run_calls(calls, self._gate, 0, usual=self._gate.turn.room, free=0, until=now())
 
     async def _fallback_answer(self) -> str:
         turn = self._gate.turn
@@ -267,11 +268,12 @@ class Loop:
 
 
 async def _run_calls(
-    calls: Sequence[ToolCallPart], gate: Gate, *, usual: int, free: int, until: datetime
+    calls: Sequence[ToolCallPart], gate: Gate, step: int, *, usual: int, free: int, until: datetime
 ) -> ModelRequest:
     """Runs them one at a time, so that a write is judged by all that was read before it.
 
-    One result may take `usual` characters, and all of them together `free` bytes.
+    `step` is their response's place in the turn. One result may take `usual` characters, and all of
+    them together `free` bytes.
     """
     results = []
     for index, call in enumerate(calls):
@@ -288,6 +290,7 @@ async def _run_calls(
                 result = _NO_ROOM
             else:
                 gate.turn.room = room
+                gate.turn.call = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")
                 result = await gate.call(tool, parse_arguments(call.args) or {})
         free -= size_of(result)
         results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))

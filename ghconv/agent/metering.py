@@ -107,7 +107,8 @@ class Meter:
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.
             usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=min(bytes_of([response]), cap))
-        await self._settle(reservation, usage.total_tokens, cost(usage, self.model, self._settings))
+        tokens = usage.total_tokens - _saved_by_the_cache(usage, self.model, self._settings)
+        await self._settle(reservation, tokens, cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
         return measured(response, call.preamble, call.messages)
 
@@ -155,6 +156,15 @@ def cost(usage: RequestUsage, model: Model, policy: Policy) -> float | None:
         return (read + usage.output_tokens * price.output) / 1_000_000
     names = model.model_name, model.system, model.base_url
     return _listed(usage, *names) if _is_listed(*names) else None
+
+
+def _saved_by_the_cache(usage: RequestUsage, model: Model, policy: Policy) -> int:
+    """Returns the tokens that do not count. Input from a cache at a tenth of the price counts as a tenth."""
+    cached = min(usage.cache_read_tokens, usage.input_tokens)
+    if not (cached and (plain := cost(RequestUsage(input_tokens=cached), model, policy))):
+        return 0
+    paid = cost(RequestUsage(input_tokens=cached, cache_read_tokens=cached), model, policy) or 0
+    return max(round(cached * (1 - paid / plain)), 0)
 
 
 def _highest_price(input_tokens: int, output_tokens: int, model: Model, policy: Policy) -> Price | None:

@@ -16,7 +16,7 @@ from ghconv.domain.errors import OverBudgetError
 from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals, Usage
 from ghconv.domain.tasks import TaskState
 
-_ABANDONED_AFTER = timedelta(minutes=15)  # No turn lasts longer. What it reserved then counts as spent.
+_ABANDONED_AFTER = timedelta(minutes=15)  # What a call has reserved for this long counts as spent.
 
 _UNDER_WAY = (~spend.c.settled & (spend.c.at > bindparam("since"))).label("under_way")
 _TODAY = (

@@ -23,10 +23,12 @@ from ghconv.domain.spend import Account
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.effects import Effects
+from ghconv.engine.transitions import check_version
 from ghconv.github import GitHub
 from ghconv.github.manifest import site_of
 from ghconv.redaction import redact
 from ghconv.settings import Settings
+from ghconv.workspace.workspace import Workspace
 
 
 @dataclass(kw_only=True)
@@ -49,12 +51,29 @@ class Turn:
     trusted_jobs: set[int] = field(default_factory=set)
     files_read: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     """For each file that was read, by repository and path: the versions that were shown whole."""
+    call: str = ""
+    """It names the tool call that is under way, and is the same if that is made again after a crash."""
+    thread_id: int | None = None
+    """The thread whose work trees it begins with."""
     room: int = 20_000
     """The characters that a tool's result should stay within. The agent sets it from the model's window."""
 
     @cached_property
     def repos(self) -> RepoAccess:
         return self.access.repos_for(self.principal, self.thread)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        """Only a turn that becomes part of a session stores its changes."""
+        task = self.task
+        return Workspace(
+            live=self.access.live,
+            github=self.github,
+            database=self.database,
+            read_pull=self.own_pull,
+            thread_id=self.thread_id,
+            fence=(lambda db: check_version(db, task)) if task and self.session else None,
+        )
 
     @property
     def github(self) -> GitHub:
@@ -95,12 +114,16 @@ class Turn:
             self.confidential = True
         return repo
 
-    def default_ref(self, repo: Repo) -> str | None:
-        return None
-
     async def pull(self, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
         ref = ThreadRef(repo.name, (await self.repos.issue(repo, number)).number)
         return ref, await self.github.pull(ref)
+
+    async def own_pull(self, repo: Repo) -> tuple[PullRequest, str | None] | None:
+        """Returns the thread's pull request if it is in this repository, and why its code is outside text."""
+        if not (self.thread and self.thread.is_pull and self.thread.repo.id == repo.id):
+            return None
+        _, pull = await self.pull(repo, None)
+        return pull, await self.code_is_outside(repo, pull)
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int, room: int) -> Listing[FileDiff]:
         return await self.github.diff(ref, path=path, max_files=max_files, max_patch_chars=room)

@@ -12,6 +12,7 @@ from ghconv.agent.transcripts import text_of
 SHORTEST_OUTPUT = 500
 SHORTEST_RESULT = 600
 _LONGEST_RESULT = 20_000
+_LONGEST_HISTORY = 100_000
 BYTES_PER_TOKEN = 3
 """Code and English take a little more, so a count that is made with this errs on the high side."""
 
@@ -53,7 +54,7 @@ class Window:
 
     @property
     def for_history(self) -> int:
-        return max(min(self.for_messages * 2 // 3, self.turn_tokens // 4), 500)
+        return max(min(self.for_messages * 2 // 3, self.turn_tokens // 4, _LONGEST_HISTORY), 500)
 
     @property
     def result_characters(self) -> int:

@@ -7,14 +7,14 @@ from sqlalchemy import Connection
 
 from ghconv.access import permits
 from ghconv.access.access import Access
-from ghconv.approvals.showing import shown
+from ghconv.approvals.showing import as_markdown
 from ghconv.db.database import Queries, writes
 from ghconv.db.rows import has_row, update_rows
 from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.operations import NewCommit, NewPull
+from ghconv.domain.operations import NewCommit, NewPull, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -81,7 +81,7 @@ class Approvals(Queries):
 
 async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
     """People with write access can edit our comments, and an approval is of what our comment showed."""
-    block = " ".join(shown(effect.operation).split())
+    block = " ".join(as_markdown(effect.operation).split())
     for comment in (comment for comment in live.comments if effect.id in comment.body):
         shows_it = await access.bot.wrote(comment) and block in " ".join(comment.body.split())
         if shows_it and not (await access.editors.of([comment]))[comment.key]:
@@ -103,8 +103,12 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
 
 
 def _check_order(effect: Effect, waiting: list[Effect]) -> None:
-    if isinstance(pull := effect.operation, NewPull):
-        for other in waiting:
-            commit = other.operation
-            if isinstance(commit, NewCommit) and (commit.repo, commit.branch) == (pull.repo, pull.head):
-                raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
+    match asked := effect.operation:
+        case NewPull(head=branch) | PullUpdate(after_commit_to=branch) | ReviewReply(after_commit_to=branch):
+            for other in waiting:
+                commit = other.operation
+                if isinstance(commit, TreeCommit | NewCommit) and (commit.repo, commit.branch) == (
+                    asked.repo,
+                    branch,
+                ):
+                    raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")

@@ -1,11 +1,13 @@
 """Shows an operation's arguments exactly, for the person who decides on it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.operations import Edit, NewCommit, Operation
+from ghconv.domain.operations import Edit, NewCommit, Operation, TreeCommit
+from ghconv.markdown.evidence import check_text
 from ghconv.markdown.unseen import escape_unseen
 
 _SHOWN = (
@@ -16,17 +18,21 @@ _TOO_LONG = (
     "**Waiting for approval:** `{tool}`. It is too long to show here, so it can be approved only in the "
     "terminal: `ghconv approvals show {id}`."
 )
+_ALL = "To run them all: `@{name} /approve {ids}`."
+_FROM_A_FORK = "start is on no branch here, so the diff shows all that this brings in since {base}"
+_UNSIGNED = (
+    "GitHub signs a token's commit only if it has no script or link. A rule on signatures will block it"
+)
 _LEAST_ANSWER = 30
+_LONGEST_UNFOLDED = 60
 
 
 def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tuple[str, list[str]]:
     """Returns the text that shows approvals below an answer, and the ids of those that it shows whole."""
-    from ghconv.markdown.cleaning import fenced  # The terminal imports this module, and needs no parser.
-
     room, blocks, whole = whole_room, [], []
     for effect in approvals:
         facts = {"tool": effect.tool, "id": effect.id, "why": effect.waits_because, "name": name}
-        block = _SHOWN.format(**facts, arguments=fenced(shown(effect.operation)))
+        block = _SHOWN.format(**facts, arguments=as_markdown(effect.operation))
         if len(block) < room - whole_room // 10:
             whole.append(effect.id)
         else:
@@ -34,15 +40,56 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
         if len(block) + _LEAST_ANSWER < room:
             blocks.append(block)
             room -= len(block) + 10
+    all_at_once = _ALL.format(name=name, ids=" ".join(whole))
+    if len(whole) == len(approvals) > 1 and len(all_at_once) + _LEAST_ANSWER < room:
+        blocks.append(all_at_once)
     return "\n\n".join(blocks), whole
 
 
+def as_markdown(operation: Operation) -> str:
+    from ghconv.markdown.cleaning import fenced  # The terminal imports this module, and needs no parser.
+
+    if not isinstance(operation, TreeCommit):
+        return fenced(shown(operation))
+    diff = fenced(_diff(operation), "diff")
+    if (lines := operation.diff.count("\n")) > _LONGEST_UNFOLDED:
+        diff = f"<details>\n<summary>The diff, in {lines} lines</summary>\n\n{diff}\n\n</details>"
+    return "\n\n".join([fenced(_about(operation)), diff, check_text(operation.check, "these files")])
+
+
 def shown(operation: Operation) -> str:
-    if not isinstance(operation, NewCommit):
-        return "\n".join(_fields(asdict(operation) | {"title_was": None}))
-    branch = f"{operation.branch} ({'which exists, and keeps its commits' if operation.exists else 'new'})"
-    lines = _fields(asdict(operation) | {"branch": branch, "exists": None, "changes": None})
-    return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
+    if isinstance(operation, TreeCommit):
+        evidence = check_text(operation.check, "these files").replace("**", "", 2)
+        plain = (line for line in evidence.split("\n") if line and not line.startswith("```"))
+        return "\n\n".join([_about(operation), _diff(operation), "\n".join(plain)])
+    if isinstance(operation, NewCommit):
+        lines = _fields(asdict(operation) | {"branch": _branch(operation), "exists": None, "changes": None})
+        return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
+    return "\n".join(_fields(asdict(operation) | dict.fromkeys(("title_was", "text_was"))))
+
+
+def _about(commit: TreeCommit) -> str:
+    facts = {
+        "repo": commit.repo,
+        "branch": _branch(commit),
+        "start": commit.start,
+        "message": commit.message,
+        "co_author": commit.co_author,
+        "files": ", ".join(re.findall(r"^diff --git .* \"?b/(.*?)\"?$", commit.diff, re.MULTILINE)),
+        "fork": commit.diff_from and _FROM_A_FORK.format(base=commit.diff_from[:7]),
+        "unsigned": _UNSIGNED if commit.unsigned else None,
+    }
+    return "\n".join(_fields(facts))
+
+
+def _branch(commit: TreeCommit | NewCommit) -> str:
+    return f"{commit.branch} ({'which exists, and keeps its commits' if commit.exists else 'new'})"
+
+
+def _diff(commit: TreeCommit) -> str:
+    return escape_unseen(
+        re.sub(r"^index \w+\.\.\w+( \d+)?\n", "", commit.diff, flags=re.MULTILINE).rstrip("\n")
+    )
 
 
 def _change(change: Edit) -> Iterator[str]:

@@ -37,6 +37,7 @@ def init(
     port: Annotated[int, Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")] = 0,
     browser: Annotated[bool, Option(help="Open that page.")] = True,
     api_url: Annotated[str | None, Option(metavar="URL", help="For Enterprise Server.")] = None,
+    sandbox: Annotated[bool | None, Option(help="Let the agent run tests, in bubblewrap.")] = None,
     check: Annotated[bool, Option(help="Try each answer, as doctor would.")] = True,
     force: Annotated[bool, Option("--force", "--yes", help="Replace files that exist.")] = False,
     config: Config = None,
@@ -66,6 +67,7 @@ def init(
     talk.model(model, model_url, model_key_file and read_text(model_key_file))
     if check:
         run(setup.require_machine(talk.settings))
+    talk.sandbox(sandbox)
     if as_app or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app(webhook_url)):
         _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
         install = talk.app(org, app_name, webhook_url, port, browser=browser)

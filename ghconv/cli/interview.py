@@ -22,6 +22,7 @@ from ghconv.ops.app_registration import Registration
 from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
 from ghconv.ops.github_checks import leads_to
 from ghconv.settings.writing import Draft, refuse_if_set, settings_with
+from ghconv.workspace.sandbox.trial import why_no_sandbox
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -85,6 +86,19 @@ class Interview:
         found, tries = dict(exported), list[str]()
         question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
         _ask_until_ok(name, "--model", question, take)
+
+    def sandbox(self, wanted: bool | None) -> None:
+        """Offers the sandbox only where one can be started."""
+        if wanted is False or not (wanted or can_ask()):
+            return
+        why_not = run(why_no_sandbox(self.settings.sandbox)) if self.check or not wanted else None
+        if why_not and wanted:
+            raise UsageError(f"--sandbox cannot work here: {why_not}")
+        question = "Let the agent run commands, such as your tests, in a sandbox with no network?"
+        if why_not:
+            notice(f"The agent will not be able to run tests here: {why_not}")
+        elif wanted or typer.confirm(question, default=True, err=True):
+            self.draft.has_sandbox = True
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []

@@ -2,7 +2,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +14,7 @@ from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg, Yes
 from ghconv.cli.views import raise_if_unfinished, require_done
 from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.markdown.evidence import proof_text
 from ghconv.markdown.unseen import escape_unseen
 from ghconv.reviews.findings import Finding, Ledger
 
@@ -234,10 +235,11 @@ def _print(ledger: Ledger, as_json: bool) -> None:
 
 def _finding_json(finding: Finding) -> dict[str, Any]:
     anchor = finding.anchor
-    hidden = ("key", "anchor", "body_digest")
+    hidden = ("key", "anchor", "body_digest", "proof")
     facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
     code = output.safe("\n".join(anchor.code))
+    facts |= {"reproduced": finding.reproduced, "proof": finding.proof and asdict(finding.proof)}
     return facts | {"line": anchor.last_line, "start_line": start, "code": code}
 
 
@@ -247,7 +249,8 @@ def _print_finding(finding: Finding) -> None:
     decided = f" by {finding.decided_by}, {output.when(finding.decided_at)}" if finding.decided_at else ""
     repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
     print()
-    standing = f"{finding.severity} · {finding.state}{decided}{repeat}"
+    proved = {True: " · reproduced", False: " · not reproduced", None: ""}[finding.reproduced]
+    standing = f"{finding.severity}{proved} · {finding.state}{decided}{repeat}"
     output.print_heading(f"{finding.id}. {finding.place}", standing)
     if (anchor := finding.anchor).blind:
         return print("Its text was forgotten.")
@@ -264,7 +267,8 @@ def _print_finding(finding: Finding) -> None:
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
     # Rendering would hide some of what is posted.
-    return output.print_code(escape_unseen(as_text(finding)), "markdown")
+    evidence = f"\n\n{proof_text(finding.proof)}" if finding.proof else ""
+    return output.print_code(escape_unseen(as_text(finding)) + evidence, "markdown")
 
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:

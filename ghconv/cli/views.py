@@ -39,7 +39,7 @@ def effect_json(effect: Effect) -> dict[str, Any]:
         "id": effect.id,
         "thread": effect.thread,
         "tool": effect.tool,
-        "arguments": asdict(effect.operation),
+        "arguments": {name: value for name, value in asdict(effect.operation).items() if name != "patch"},
         "asker": effect.asker,
         "state": effect.state,
         "waits_because": effect.waits_because,

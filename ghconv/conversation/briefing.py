@@ -76,6 +76,7 @@ class Briefer:
             database=self.database,
             principal=principal,
             thread=self.thread,
+            thread_id=self.thread_id,
             task=task,
             key=key,
             outside=self.memory.outside,

@@ -13,7 +13,9 @@ from ghconv.conversation import prompt
 from ghconv.conversation.briefing import Briefer
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.messages import Kind, Message
+from ghconv.domain.operations import TreeCommit
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.edits.reviser import Reviser
@@ -24,6 +26,7 @@ from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
 from ghconv.intake.cursors import Cursors
 from ghconv.markdown.code import close_fence
+from ghconv.markdown.evidence import check_text
 from ghconv.markdown.marker import marker_in
 from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
@@ -77,13 +80,23 @@ class Answerer:
         answer = await self.agent.answer(turn, assignment)
         # If text was removed while the model ran, this queues the task again, and the answer is never stored.
         reply_is_absent = await self.reviser.recheck(task)
+        made = await Effects(self.database).asked_by(task)
         return Done(
+            report="\n\n".join(filter(None, [task.work.report, *map(_evidence, made)])),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
             save=partial(add_turn, task=task, transcript=answer.transcript, heard=briefing.heard),
             reply_is_absent=reply_is_absent,
         )
+
+
+def _evidence(effect: Effect) -> str | None:
+    """A commit that needed no approval has had no other place in which to show its check."""
+    commit = effect.operation
+    if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
+        return check_text(commit.check, f"the commit {effect.outcome}")
+    return None
 
 
 def _with_reasoning(answer: Answer) -> str:

@@ -21,6 +21,10 @@ check, read its annotations first, and then its log. A write may wait for a pers
 shown to them for you: do not repeat it or say that it is done, and go on to ask for what depends on it, \
 such as the pull request for a commit.
 
+In your tools, `repo` (owner/name) and `number` default to this thread's, and `ref` to your work tree. That \
+starts at this pull request's head or else the default branch, and keeps your changes between requests. Find \
+code with grep, and then read only the lines that you need. Say that something was tested only if you ran it.
+
 Older tool results may be cleared to make room, so write down what matters beside your next call. In what \
 you read, [redacted] and [Cut: …] stand for text that you are not shown."""
 

@@ -286,6 +286,29 @@ findings = Table(
     Column("url", Text),
     Column("repeats", Integer),
     Column("body_digest", Text),
+    Column("proof", JSON(none_as_null=True)),
+)
+
+work_trees = Table(
+    "work_trees",
+    metadata,
+    Column("thread_id", Integer, ForeignKey("threads.id"), primary_key=True, autoincrement=False),
+    Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("folder", Text),
+    _required("ref", Text),
+    _required("base", Text),
+    _required("patch", LargeBinary),
+    Column("commit_key", Text),
+    _required("calls", JSON),
+)
+
+# The branches and pull requests that ghconv has made, and whether it had read outside text by then.
+own_work = Table(
+    "own_work",
+    metadata,
+    Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    _required("outside", Boolean),
 )
 
 spend = Table(

@@ -30,6 +30,10 @@ class DeniedError(GhconvError):
     """A rule forbids what was asked. The message names the rule, and is safe to post."""
 
 
+class WorkspaceError(GhconvError):
+    """Git or the sandbox has failed. The message is for the model, and holds no secret."""
+
+
 class PostponedError(GhconvError):
     """Work cannot go on yet. It resumes from what is stored."""
 

@@ -7,6 +7,8 @@ are made from both. So a class can be renamed, but neither of these may ever cha
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias, get_args
 
+from ghconv.domain.runs import Run
+
 
 class Keyed:
     KIND: ClassVar[str]
@@ -70,7 +72,7 @@ class IssueUpdate(Keyed):
 
 @dataclass(frozen=True, kw_only=True)
 class Edit(Keyed):
-    """One change in a commit.
+    """One change in a `NewCommit`.
 
     `content` is the whole file, or with `old` what takes that text's place. With neither, it is deleted.
     """
@@ -83,6 +85,8 @@ class Edit(Keyed):
 
 @dataclass(frozen=True, kw_only=True)
 class NewCommit(Keyed):
+    """A commit as stores hold it from before there were work trees. No tool asks for one."""
+
     # `start` and `exists` are left out, since the branch can move while a turn is resumed.
     KIND, KEYED = "NewCommit", ("repo", "branch", "message", "co_author", "changes")
     repo: str
@@ -96,6 +100,34 @@ class NewCommit(Keyed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TreeCommit(Keyed):
+    """A commit of a work tree's changes."""
+
+    KIND, KEYED = "TreeCommit", ("repo", "branch", "message", "co_author", "start", "tree", "check_command")
+    repo: str
+    branch: str
+    start: str
+    """Where the branch was when this was asked for, or where it begins if it is new."""
+    exists: bool
+    message: str
+    co_author: str | None
+    tree: str
+    """Git's id for all the files as they are to be. The approval and the check are bound to it."""
+    patch: str
+    """The exact changes that make this tree of `start`, in base64."""
+    diff: str
+    """The changes as a person is shown them."""
+    diff_from: str | None
+    """If `start` is on no branch, the diff begins at this earlier commit, which is."""
+    check: Run | None
+    unsigned: bool
+
+    @property
+    def check_command(self) -> str | None:
+        return self.check.command if self.check else None
+
+
+@dataclass(frozen=True, kw_only=True)
 class NewPull(Keyed):
     KIND, KEYED = "NewPull", ("repo", "head", "base", "title", "body")
     repo: str
@@ -103,6 +135,32 @@ class NewPull(Keyed):
     base: str
     title: str
     body: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullUpdate(Keyed):
+    KIND, KEYED = "PullUpdate", ("repo", "number", "title", "body", "ready")
+    repo: str
+    number: int
+    title: str | None
+    body: str | None
+    ready: bool
+    text_was: str | None
+    """A digest of the title and the body that new ones are to replace."""
+    after_commit_to: str | None
+    """If a commit to this branch was waiting, it goes out only once that is made."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewReply(Keyed):
+    KIND, KEYED = "ReviewReply", ("repo", "number", "lane", "body", "resolve")
+    repo: str
+    number: int
+    lane: int
+    body: str
+    resolve: bool
+    after_commit_to: str | None
+    """If a commit to this branch was waiting, it goes out only once that is made."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,5 +173,16 @@ class Publication(Keyed):
     findings: tuple[int, ...]
 
 
-Operation: TypeAlias = Reply | NewIssue | NewComment | IssueUpdate | NewCommit | NewPull | Publication
+Operation: TypeAlias = (
+    Reply
+    | NewIssue
+    | NewComment
+    | IssueUpdate
+    | NewCommit
+    | TreeCommit
+    | NewPull
+    | PullUpdate
+    | ReviewReply
+    | Publication
+)
 OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}

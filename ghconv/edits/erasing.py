@@ -6,6 +6,7 @@ work. The next turn is told the thread as it stands on GitHub.
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, delete, func, null, select
@@ -34,8 +35,10 @@ from ghconv.domain.threads import Thread
 from ghconv.edits.removal import distinctive, masked, pieces_of
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event, move_task
+from ghconv.workspace.disk import Disk
+from ghconv.workspace.store import erase_from_work_trees, remove_orphans
 
-_WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "labels", "add_labels")
+_WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "diff", "check", "labels", "add_labels")
 
 
 def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable[[int], set[str]]) -> None:
@@ -45,6 +48,11 @@ def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable
         pieces = to_mask(thread_id)
         later = (tasks.c.id >= first_id) | tasks.c.id.in_(_drop_turns(db, thread_id, readers))
         _mask(db, (tasks.c.thread_id == thread_id) & later, pieces)
+        erase_from_work_trees(db, thread_id, partial(_repeats, pieces=pieces))
+
+
+def _repeats(text: str, pieces: set[str]) -> bool:
+    return masked(text, pieces) != text
 
 
 class Sources(NamedTuple):
@@ -59,7 +67,7 @@ class Sources(NamedTuple):
         messages = (message for text in self.transcripts for message in json.loads(text))
         parts = (part for message in messages for part in message["parts"])
         results = (str(part.get("content")) for part in parts if part["part_kind"] == "tool-return")
-        code = (result for result in results if result.startswith(("<gh-file", "<gh-diff")))
+        code = (result for result in results if result.startswith(("<gh-file", "<gh-diff", "<gh-grep")))
         return pieces.difference(*map(pieces_of, (*self.texts, *code)))
 
 
@@ -106,11 +114,14 @@ def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
     for text in db.scalars(select(findings.c.suggestion).where(found, findings.c.suggestion != "")).all():
         if masked(text, words) != text:  # One click would commit the mask.
             update_rows(db, findings, found, findings.c.suggestion == text, suggestion=None)
+    for row in db.execute(select(findings).where(found, findings.c.proof.is_not(None))).all():
+        if _masked(row.proof, words) != row.proof:  # Evidence that was altered is none.
+            update_rows(db, findings, found, findings.c.id == row.id, proof=None)
 
     for row in db.execute(select(effects).where(effects.c.task_id.in_(with_the_model))).all():
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
         if clean != row.arguments:
-            changes: dict[str, Any] = {"arguments": clean}
+            changes: dict[str, Any] = {"arguments": clean | ({"patch": ""} if "patch" in clean else {})}
             # A reply goes out masked. Any other write would no longer be what was asked for.
             if row.kind != Reply.KIND and not EffectState(row.state).settled:
                 why = to_effect(row).with_doubt("it repeats text that was removed since")
@@ -135,15 +146,22 @@ def _masked(value: Any, words: set[str]) -> Any:
 class Forgetting(Queries):
     """Erases a session's text. The keys stay, so that nothing old is answered again."""
 
-    def __init__(self, database: Database, erasers: Sequence[Callable[[Connection, int], None]]) -> None:
+    def __init__(
+        self, database: Database, disk: Disk, erasers: Sequence[Callable[[Connection, int], None]]
+    ) -> None:
         """`erasers` are given a thread's id, and erase what other features keep of it."""
         super().__init__(database)
-        self._erasers = erasers
+        self._disk, self._erasers = disk, erasers
 
     async def forget(self, thread_id: int, command: Task | None = None) -> None:
         """Erases all of a session, or all that came before a `/forget`, and clears the disk of it."""
         await self.erase(thread_id, command)
         await self.database.scrub(may_block=True)
+        await self.remove_work_trees()
+
+    async def remove_work_trees(self) -> None:
+        """Removes this machine's files of the work trees that were erased."""
+        await remove_orphans(self.database, self._disk)
 
     @writes
     def erase(self, db: Connection, thread_id: int, cause: Task | Event | None) -> None:

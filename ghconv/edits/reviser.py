@@ -128,7 +128,11 @@ class Reviser:
 
     async def _erase_session(self, thread_id: int, news: Event | None) -> None:
         await self._forgetting.erase(thread_id, news)
+        await self._clear_the_disk()
+
+    async def _clear_the_disk(self) -> None:
         await self._revisions.scrub()
+        await self._forgetting.remove_work_trees()
 
     async def _compare_other(self, thread: Thread, running: int | None) -> bool:
         """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
@@ -166,12 +170,12 @@ class Reviser:
         for key in (*deleted, *edited):
             await self._revisions.revise(thread, key, standing.get(key), self._github.now(), running)
         if deleted or edited:
-            await self._revisions.scrub()
+            await self._clear_the_disk()
         return bool(deleted or edited)
 
     async def _revise(self, thread: Thread, key: str, current: Message | None, running: int | None) -> bool:
         erased = await self._revisions.revise(thread, key, current, self._github.now(), running)
-        await self._revisions.scrub()
+        await self._clear_the_disk()
         return erased
 
     async def _fetch(self, thread: Thread, key: str) -> Message | None:

@@ -1,6 +1,7 @@
 """Stores effects, and records each step of their lives: waiting → ready → sending → done."""
 
 import secrets
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import IssueUpdate, Reply
+from ghconv.domain.operations import IssueUpdate, Reply, TreeCommit
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version, move_effect
@@ -21,6 +22,7 @@ from ghconv.markdown.marker import marked, marker_for
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING
 
+_REPLACED = "a later one took its place, and holds its changes too"
 _ADD = effects.insert().returning(effects)
 _WITH_KEY = effects_where(effects.c.key == bindparam("key"))
 _WAITING_HERE = effects_where(effects.c.thread_id == THREAD, IS_WAITING)
@@ -42,10 +44,18 @@ _TO_RETELL = (
 
 class Effects(Queries):
     @writes
-    def ask(self, db: Connection, new: NewEffect, task: Task | None) -> Effect:
-        """Stores a tool's write. Asking again gives the same effect, unless that one failed."""
+    def ask(
+        self, db: Connection, new: NewEffect, task: Task | None, replaces: Collection[str] = ()
+    ) -> Effect:
+        """Stores a tool's write. Asking again gives the same effect, unless that one failed.
+
+        `replaces` are the ids of approvals that are withdrawn in its favour, if they still wait.
+        """
         if task:
             check_version(db, task)
+        for old in find_effects(db, effects.c.id.in_(replaces), IS_WAITING) if replaces else ():
+            withdrawn = {"state": EffectState.FAILED, "outcome": _REPLACED, "version": old.version + 1}
+            update_rows(db, effects, effects.c.id == old.id, **withdrawn)
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
         again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
@@ -76,6 +86,18 @@ class Effects(Queries):
     @reads
     def exists(self, db: Connection, key: str) -> bool:
         return _with_key(db, key) is not None
+
+    @reads
+    def with_key(self, db: Connection, key: str) -> Effect | None:
+        return _with_key(db, key)
+
+    @reads
+    def commits_to(self, db: Connection, repo: str, branch: str) -> list[Effect]:
+        """Returns the commits that were asked for on a branch, in any thread, oldest first."""
+        there = (
+            effects.c.arguments[key].as_string() == name for key, name in (("repo", repo), ("branch", branch))
+        )
+        return find_effects(db, effects.c.kind == TreeCommit.KIND, *there)
 
     @reads
     def home_of(self, db: Connection, effect: Effect) -> str:

@@ -14,6 +14,7 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Draft
+from ghconv.markdown import evidence
 from ghconv.markdown.cleaning import fit, join_intact
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
@@ -46,8 +47,8 @@ class Composer:
         settings = self.live.for_repo(task.thread.repo.name)
 
         def write() -> Draft:
-            # Only code names an approval, so the model cannot pass one off as something else.
-            answer = conceal(done.answer, [effect.id for effect in waiting])
+            # Only code names an approval or gives evidence, so that the model can fake neither.
+            answer = conceal(done.answer, [*(effect.id for effect in waiting), evidence.RESERVED])
             text = "\n\n".join(filter(None, [report, answer]))
             own = [effect for effect in waiting if effect.key.startswith(f"{task.key}:")]
             room = settings.max_comment_length - MARKER_LENGTH

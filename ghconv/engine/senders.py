@@ -1,21 +1,19 @@
-"""Writes each kind of operation to GitHub, and finds it there if it was written already."""
+"""Writes comments and issues to GitHub, and finds them there if they were written already."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import structlog
 
-from ghconv.access.commits import changes_from
 from ghconv.domain.effects import Effect
-from ghconv.domain.errors import DeniedError, GitHubError, if_found
-from ghconv.domain.files import File
+from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment, text_digest
-from ghconv.domain.operations import IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Reply
+from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue, Reply
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.outbox import Sender
 from ghconv.github import GitHub
-from ghconv.markdown.marker import digest, marked, marker_for, marker_in
+from ghconv.markdown.marker import marked, marker_for, marker_in
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
@@ -27,8 +25,6 @@ def github_senders(github: GitHub, live: LiveSettings) -> dict[str, Sender]:
         NewComment.KIND: CommentSender(github, live),
         NewIssue.KIND: IssueSender(github, live),
         IssueUpdate.KIND: UpdateSender(github, live),
-        NewCommit.KIND: CommitSender(github, live),
-        NewPull.KIND: PullSender(github, live),
     }
 
 
@@ -103,59 +99,3 @@ class UpdateSender(_GitHubSender):
         added, removed = asked.add_labels, asked.remove_labels
         edit = IssueEdit(state=asked.state, title=asked.title, add_labels=added, remove_labels=removed)
         return (await self.github.update_issue(ref, edit)).url
-
-
-class PullSender(_GitHubSender):
-    async def look(self, effect: Effect, asked: NewPull) -> None:
-        """GitHub allows one open pull request for two branches, so it is never looked for."""
-
-    async def write(self, effect: Effect, asked: NewPull) -> str:
-        if not await self.github.branch_head(asked.repo, asked.head):
-            raise DeniedError(f"there is no branch {asked.head}, since its commit was not made")
-        body = marked(asked.body, effect.key).lstrip("\n")
-        opened = await self.github.create_pull(
-            asked.repo, head=asked.head, base=asked.base, title=asked.title, body=body, draft=True
-        )
-        ours = marker_in(opened.pull.body) == marker_for(effect.key)
-        return opened.pull.url + ("" if opened.created or ours else " (it was open already)")
-
-
-class CommitSender(_GitHubSender):
-    async def look(self, effect: Effect, asked: NewCommit) -> str | None:
-        exists = await self.github.branch_head(asked.repo, asked.branch)
-        commits = await self.github.commits(asked.repo, asked.branch) if exists else ()
-        return next((c.url or c.sha for c in commits if _trailer(effect) in c.message), None)
-
-    async def write(self, effect: Effect, asked: NewCommit) -> str:
-        """Commits on top of what was pushed since it was asked for, if that left its files alone."""
-        head, paths = await self.github.branch_head(asked.repo, asked.branch), [e.path for e in asked.changes]
-        if head is None and asked.exists:
-            raise DeniedError(f"{asked.branch} was deleted since this was asked for. Ask for it again")
-        parent, files = head or asked.start, await read_files(self.github, asked.repo, asked.start, paths)
-        if parent != asked.start:
-            for path, file in (await read_files(self.github, asked.repo, parent, paths)).items():
-                # A file that cannot be read as text cannot be shown to be the same.
-                if file != files[path] or (file and (file.kind != "text" or file.truncated)):
-                    raise DeniedError(
-                        f"{path} was changed on {asked.branch} since this was asked for, and this commit "
-                        "could undo that change. Ask for it again"
-                    )
-        trailers = [_trailer(effect), *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
-        message, changes = "\n".join([asked.message, "", *trailers]), changes_from(asked.changes, files)
-        commit = await self.github.commit(
-            asked.repo, branch=asked.branch, parent=parent, message=message, changes=changes
-        )
-        return commit.url or commit.sha
-
-
-def _trailer(effect: Effect) -> str:
-    return f"Ghconv-Effect: {digest(effect.key)}"
-
-
-async def read_files(github: GitHub, repo: str, sha: str, paths: Iterable[str]) -> dict[str, File | None]:
-    """Returns each file at a commit, or `None` for a path at which there is nothing."""
-    files: dict[str, File | None] = dict.fromkeys(paths)
-    for path in files:
-        with if_found():
-            files[path] = await github.file(repo, path, sha)
-    return files

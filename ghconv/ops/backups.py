@@ -43,7 +43,7 @@ async def restore(settings: Settings, backup: Path) -> Path | None:
         incoming = backups.stage_backup(backup, store := settings.state_dir / FILE_NAME)
         for thread_id in backups.forgotten_since(incoming, store):
             with closing(Sqlite(incoming)) as staged:
-                await forgetting(staged).forget(thread_id)
+                await forgetting(staged, settings).forget(thread_id)
         kept = backups.swap_in(incoming, store)
         shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
         return kept

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator
 from ghconv.agent.agent import Models
 from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
+from ghconv.agent.window import BYTES_PER_TOKEN, size_of
 from ghconv.app import check_agent_settings, check_host, require_repos, usual_preamble
+from ghconv.coding.toolsets import SMALLEST_WINDOW
 from ghconv.db.facts import Facts
 from ghconv.db.opening import open_store
 from ghconv.domain.clock import now, stamp
@@ -14,6 +16,7 @@ from ghconv.domain.status import Diagnosis, Outcome, outcome_of
 from ghconv.github import connect
 from ghconv.ops import status
 from ghconv.ops.github_checks import check_github
+from ghconv.ops.workspace_checks import check_workspace
 from ghconv.settings import Settings
 
 _SHORTEST_EXCHANGE = 1200  # Tokens for a short question and its answer.
@@ -29,6 +32,8 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
         yield outcome.diagnosis
     async with connect(settings, patience=5) as github:
         async for outcome in check_github(github, settings, hooks=True):
+            yield outcome.diagnosis
+        async for outcome in check_workspace(github, settings):
             yield outcome.diagnosis
     policies = map(settings.for_repo, (*(settings.allowed_repos or ["/"]), *settings.repo))
     by_model = {(p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies}
@@ -84,18 +89,26 @@ async def check_model(settings: Settings) -> str:
     with open_store(settings) as database:
         probe = Probe(settings, Spend(database), usual_preamble(settings))
         remarks = [_retirement(settings, probe.retirement)]
-        least = probe.window.preamble + _SHORTEST_EXCHANGE
+        least = _least_window(settings)
         _check_room(settings, probe.window.tokens, least)
         calls_a_tool = await probe.calls_a_tool()
         if small := await probe.small_window():
+            # A small window gets fewer tools, and so needs less.
+            least = _least_window(settings.model_copy(update={"context_tokens": small.tokens}))
             raise _small_window(settings, small, probe.window.tokens, least)
     if not calls_a_tool:
         raise NoToolsError(f"{settings.model} answers, but did not call a tool. Choose a model that can.")
     if probe.window.tokens < 2 * least:
         remarks.append(f"Its window of {probe.window.tokens} tokens holds little. {_ENLARGE}")
+    if probe.window.tokens < SMALLEST_WINDOW:
+        remarks.append(f"Below {SMALLEST_WINDOW} tokens, it is given no tools to search, change or run code.")
     if not probe.has_price:
         remarks.append("Its price is not known, so the limits in dollars bind only if you set model_price.")
     return ". ".join([f"{settings.model} called a tool", *(r.rstrip(".") for r in remarks if r)])
+
+
+def _least_window(settings: Settings) -> int:
+    return size_of(usual_preamble(settings)) // BYTES_PER_TOKEN + _SHORTEST_EXCHANGE
 
 
 def _retirement(settings: Settings, notice: Retirement | None) -> str:

@@ -4,14 +4,11 @@ from collections.abc import AsyncIterator, Collection
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from ghconv.agent.gate import permitted
-from ghconv.agent.tools import GITHUB_TOOLS
-from ghconv.app import require_handle
+from ghconv.app import most_tools, require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
 from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, HookSetup, in_words
-from ghconv.domain.people import Role
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
@@ -100,7 +97,7 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
 
 async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
     """Raises if the credential lacks a right that is needed under these settings."""
-    tools = permitted(GITHUB_TOOLS, Role.ADMIN, settings)
+    tools = most_tools(settings)
     # It has `name: level` for a permission, and a provider's own words for anything else.
     missing = await github.missing_rights(repo.name)
     needed = _needed_permissions([tool.name for tool in tools])

@@ -24,7 +24,7 @@ _WHY = "retried by the operator"
 
 async def forget(settings: Settings, thread_id: int) -> None:
     with open_store(settings) as database:
-        await forgetting(database).forget(thread_id)
+        await forgetting(database, settings).forget(thread_id)
 
 
 async def retry_failed(settings: Settings, thread_id: int | None) -> list[str]:

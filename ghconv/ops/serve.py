@@ -32,6 +32,7 @@ from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.settings import Settings
+from ghconv.workspace.workspace import tidy_disk
 
 log = structlog.get_logger()
 
@@ -91,11 +92,12 @@ async def check_login(app: App) -> str:
 
 
 async def tidy(app: App) -> None:
-    """Lets go of old deliveries, approvals and erased text, and of logins that are no longer listed."""
+    """Lets go of old deliveries, approvals, erased text and files, and of logins no longer listed."""
     database, settings = app.database, app.settings
     await Deliveries(database).prune()
     await Effects(database).expire()
     await Revisions(database).scrub()
+    await tidy_disk(database, app.live)
     await Spend(database).follow_limits(settings.budget.limits)
     listed = {login for policy in (settings, *settings.repo.values()) for login in policy.listed_logins}
     await Identities(database).unpin_all_but(listed)

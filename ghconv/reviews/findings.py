@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal, TypeAlias
 
 from ghconv.domain.pulls import FileDiff
+from ghconv.domain.runs import Proof
 from ghconv.domain.threads import Thread
 
 Severity: TypeAlias = Literal["high", "medium", "low"]
@@ -36,6 +37,8 @@ class Anchor:
     """It says how well the best of the other copies matched these surroundings."""
     blind: bool = False
     """Its lines were forgotten, and are hashes."""
+    deleted: bool = False
+    """Its lines are those of a file that the pull request deletes."""
 
     @property
     def last_line(self) -> int:
@@ -65,11 +68,19 @@ class Finding:
     """It is an earlier finding on the same code, of which this one may be a repeat in other words."""
     body_digest: str | None = None
     """Only this is left of its wording once it is forgotten."""
+    proof: Proof | None = None
+
+    @property
+    def reproduced(self) -> bool | None:
+        """It is `None` if nothing was run."""
+        return self.proof.reproduced if self.proof else None
 
     @property
     def place(self) -> str:
         first, last = self.anchor.span
-        return f"{self.path}:{first}" + (f"-{last}" if last > first else "")
+        return (
+            f"{self.path}:{first}" + (f"-{last}" if last > first else "") + " (deleted)" * self.anchor.deleted
+        )
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,7 @@ class Ledger:
     thread_id: int
     thread: Thread
     findings: tuple[Finding, ...]
+    """Those that were reproduced come first."""
     review: Review | None
 
     @property

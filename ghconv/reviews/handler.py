@@ -30,6 +30,7 @@ from ghconv.redaction import redact
 from ghconv.reviews import prompt, texts
 from ghconv.reviews.findings import FindingState, Review, Unread
 from ghconv.reviews.prompt import ReviewTurn
+from ghconv.reviews.proofs import can_run
 from ghconv.reviews.reading_plan import plan
 from ghconv.reviews.relocating import Head
 from ghconv.reviews.store import Findings, Reviews, finish_review
@@ -114,13 +115,14 @@ class Reviewer:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
         task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
         outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
+        turn.can_run = await can_run(turn, pull)
         common = await self._background(turn, task, live, outside)
         guidance, room = await self._guidance(turn), self.agent.room(turn.settings)
         common += prompt.overview(review, guidance, turn.known, room)
         for index in range(review.parts_done, len(review.parts)):
             part = [prompt.part_tag(review, index, outside), tag("request", "Review this part.")]
             assignment = Assignment(
-                instructions=prompt.instructions(turn.settings.instructions),
+                instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
                 question="\n\n".join([*common, *part]),
                 toolsets=[in_a_review],
                 unfinished=review.transcript if index == review.parts_done else None,

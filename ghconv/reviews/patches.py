@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ghconv.domain.files import lines_of
+from ghconv.domain.pulls import FileDiff
+
 _HUNK = re.compile(r"@@ -\d{1,9}(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
 
 
@@ -19,9 +22,10 @@ def rows(patch: str) -> Iterator[tuple[int | None, str]]:
             number += 1
 
 
-def numbered(patch: str) -> str:
-    """Gives each line its number, since models cannot count lines."""
-    return "\n".join(f"{number or '':>5} {line}" for number, line in rows(patch))
+def numbered(file: FileDiff) -> str:
+    """Gives each line its number, since models cannot count lines. A deleted file's keep those they had."""
+    lines = enumerate(lines_of(file.patch)) if file.status == "removed" else rows(file.patch)
+    return "\n".join(f"{number or '':>5} {line}" for number, line in lines)
 
 
 def covers(patch: str, first: int, last: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import Condition, find_thread, has_row, to_value, update_rows
+from ghconv.db.rows import Condition, find_thread, to_value, update_rows
 from ghconv.db.tables import findings, reviews
 from ghconv.domain.clock import now
 from ghconv.domain.tasks import Task, Work
@@ -42,13 +42,13 @@ class Reviews(Queries):
 
     @writes
     def add(self, db: Connection, task: Task, finding: Finding) -> None:
-        """Adds a finding once, though a resumed turn reports it again."""
+        """Adds a finding once. Reported again, after a crash or on purpose, it only gets the new proof."""
         check_version(db, task)
-        here = findings.c.thread_id == task.thread_id
-        if not has_row(db, findings, here, findings.c.key == finding.key):
+        here, row = findings.c.thread_id == task.thread_id, asdict(finding)
+        if not update_rows(db, findings, here, findings.c.key == finding.key, proof=row["proof"]):
             number = (db.scalar(select(func.max(findings.c.id)).where(here)) or 0) + 1
             place = {"id": number, "thread_id": task.thread_id, "task_id": task.id}
-            db.execute(findings.insert(), asdict(finding) | place)
+            db.execute(findings.insert(), row | place)
 
     @reads
     def count_drafts(self, db: Connection, task: Task) -> int:
@@ -130,10 +130,11 @@ def _ledger(db: Connection, thread_id: int) -> Ledger:
     found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != FindingState.DRAFT)
     finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
     latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
+    as_found = (to_value(Finding, row) for row in db.execute(found.order_by(findings.c.id)).mappings())
     return Ledger(
         thread_id,
         find_thread(db, thread_id),
-        tuple(to_value(Finding, row) for row in db.execute(found.order_by(findings.c.id)).mappings()),
+        tuple(sorted(as_found, key=lambda finding: not finding.reproduced)),
         to_value(Review, latest) if latest else None,
     )
 
@@ -146,5 +147,5 @@ def forget_findings(db: Connection, thread_id: int) -> None:
     for row in db.execute(select(findings).where(here)).all():
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
         wording = {"body": "", "suggestion": None, "body_digest": row.body_digest or wording_digest(row.body)}
-        update_rows(db, findings, here, findings.c.id == row.id, anchor=anchor, **wording)
+        update_rows(db, findings, here, findings.c.id == row.id, anchor=anchor, proof=None, **wording)
     update_rows(db, reviews, reviews.c.thread_id == thread_id, parts=[], unread=[], transcript=None)

@@ -1,5 +1,6 @@
 """The tools by which a review is started, and by which it reports."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -9,15 +10,18 @@ from ghconv.agent.tags import tag
 from ghconv.agent.tools import GITHUB_TOOLS
 from ghconv.agent.tools.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
+from ghconv.coding.toolsets import coding_tools_for
 from ghconv.domain.errors import DeniedError
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.markdown.cleaning import clean
+from ghconv.markdown.evidence import RESERVED
 from ghconv.markdown.marker import digest
 from ghconv.offloading import off_loop
-from ghconv.redaction import REDACTED, redact
+from ghconv.redaction import REDACTED, conceal, redact
 from ghconv.reviews import anchors, patches, repeats
 from ghconv.reviews.findings import Anchor, Finding, Severity
 from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
+from ghconv.reviews.proofs import prove
 from ghconv.reviews.store import Reviews, request_review
 
 _MOST_LINES = 50
@@ -38,8 +42,10 @@ async def in_a_pull_request(turn: Turn) -> list[Tool]:
 
 
 async def in_a_review(turn: Turn) -> list[Tool]:
-    """Returns a review's whole toolset, which only reads and reports."""
-    return [*(each for each in GITHUB_TOOLS if not each.permit.writes), report_finding]
+    """Returns a review's whole toolset, which writes nothing to GitHub."""
+    can_run = isinstance(turn, ReviewTurn) and turn.can_run
+    tools = [*GITHUB_TOOLS, *coding_tools_for(turn.settings, can_run=can_run, in_a_pull=True)]
+    return [*(each for each in tools if not (each.permit.writes or each.edits)), report_finding]
 
 
 @tool(records=True)
@@ -54,6 +60,9 @@ async def report_finding(
         str | None, Field(max_length=4000, description="What replaces those lines.")
     ] = None,
     suggest_deletion: Annotated[bool, Field(description="Suggest that those lines simply go.")] = False,
+    proof: Annotated[
+        str, Field(max_length=4000, description="A command that fails at the head and passes at the base.")
+    ] = "",
 ) -> Classified:
     """Report one fault. It is held until a person has read it."""
     assert turn.task
@@ -69,8 +78,8 @@ async def report_finding(
         raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
     if suggestion and suggest_deletion:
         raise invalid("Give a suggestion or suggest_deletion, not both.")
-    body = redact(filled("body", body).strip(), secrets)
-    anchor = await off_loop(anchors.anchor_at, lines, first, line)
+    body = conceal(redact(filled("body", body).strip(), secrets), [RESERVED])
+    anchor = replace(await off_loop(anchors.anchor_at, lines, first, line), deleted=turn.head.deletes(path))
     earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
     if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
         return Classified(
@@ -79,6 +88,9 @@ async def report_finding(
     if await Reviews(turn.database).count_drafts(turn.task) >= _MOST_FINDINGS:
         raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
     replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
+    if anchor.deleted:
+        replacement, remark = None, ""
+    proved, outcome = await prove(turn, proof) if proof.strip() else (None, "")
     if turn.only_host:
         body = await off_loop(clean, body, only_host=turn.only_host)
     finding = Finding(
@@ -90,13 +102,14 @@ async def report_finding(
         body=body,
         suggestion=replacement,
         repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
+        proof=proved,
     )
     await Reviews(turn.database).add(turn.task, finding)
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
     shown = tag("code", code, path=path, line=line)
-    return Classified(f"{RECORDED}{how}{where}.{remark} It points at:\n{shown}")
+    return Classified(f"{RECORDED}{how}{where}.{remark} It points at:\n{shown}{outcome}")
 
 
 def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
@@ -106,7 +119,7 @@ def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple
         remark = " An empty suggestion is none: to delete, use suggest_deletion."
         return None, "" if suggestion is None else remark
     masked = REDACTED in code or is_shown_altered(code, secrets) or redact(suggestion, secrets) != suggestion
-    if masked or mark_added(code, suggestion, secrets):
+    if masked or "\ufffd" in code or mark_added(code, suggestion, secrets):
         return None, " Its suggestion is left out, since it would replace or hold text that is masked or cut."
     return suggestion.removesuffix("\n"), ""
 

@@ -7,12 +7,20 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from ghconv.domain.errors import UsageError
-from ghconv.settings.schema import Budget, Member, ModelPrice, Policy, Settings
+from ghconv.settings.schema import (
+    Budget,
+    Member,
+    ModelPrice,
+    Policy,
+    SandboxSettings,
+    Settings,
+    WorkspaceSettings,
+)
 from ghconv.settings.sources import (
     ALIASES,
     PREFIX,
@@ -28,6 +36,12 @@ from ghconv.settings.sources import (
 )
 
 KEYS = (*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS))
+_TABLES: dict[str, type[BaseModel]] = {
+    "budget": Budget,
+    "model_price": ModelPrice,
+    "sandbox": SandboxSettings,
+    "workspace": WorkspaceSettings,
+}
 
 
 def load_settings(named: Path | None = None, **options: object) -> Settings:
@@ -85,10 +99,8 @@ def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
     if len(place) == 1:
         known = list(KEYS)
-    elif place[-2] == "model_price" and key not in KEYS:
-        known = list(ModelPrice.model_fields)
-    elif place[0] == "budget" and key not in KEYS:
-        known = list(Budget.model_fields)
+    elif place[-2] in _TABLES and key not in KEYS:
+        known = list(_TABLES[str(place[-2])].model_fields)
     elif key in KEYS:
         return "It belongs at the top of the file, above every [table]."
     else:
@@ -102,6 +114,8 @@ def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, str
     ours = {key.lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
     ours.pop(f"{PREFIX}config".lower(), None)
     values = _parsed(ours, name) if ours else {}  # The library goes through every field, which is slow.
+    if isinstance(sandbox := values.get("sandbox"), dict) and isinstance(sandbox.get("env"), dict):
+        sandbox["env"] = {key.upper(): value for key, value in sandbox["env"].items()}
     if "GITHUB_APP_ID" in variables:
         values.setdefault("app_id", variables["GITHUB_APP_ID"])
     return Source(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)

@@ -30,7 +30,7 @@ class Member(_Table):
 
 
 class Budget(_Table):
-    turn_tokens: int = Field(400_000, ge=0)
+    turn_tokens: int = Field(2_000_000, ge=0)
     daily_tokens: int = Field(10_000_000, ge=0)
     daily_usd: float = Field(25, ge=0)
     person_daily_usd: float = Field(10, ge=0)
@@ -53,6 +53,25 @@ class ModelPrice(_Table):
         if self.cached is not None and self.cached > self.input:
             raise ValueError("cached is the price of input that is read from a cache. Make it at most input")
         return self
+
+
+class WorkspaceSettings(_Table):
+    max_repo_mb: int = Field(2000, ge=0)
+    max_total_mb: int = Field(20_000, ge=0)
+
+
+class SandboxSettings(_Table):
+    enabled: bool = False
+    setup: values.Script = ""
+    hosts: Annotated[tuple[values.Host, ...], NoDecode, CommaSeparated] = ()
+    mounts: Annotated[tuple[values.Mount, ...], NoDecode, CommaSeparated] = ()
+    env: dict[values.VariableName, values.VariableValue] = {}
+    forks: bool = False
+    seconds: float = Field(600, gt=0, le=3600)
+    memory_mb: int = Field(4096, ge=16, le=2**24)
+    disk_mb: int = Field(4096, ge=1, le=2**24)
+    processes: int = Field(512, ge=8, le=2**20)
+    at_once: int = Field(2, ge=1, le=1000)
 
 
 class Policy(_Table):
@@ -82,6 +101,9 @@ class Policy(_Table):
     autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
     guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = {}
     shares: values.RepoPatterns = ()
+
+    workspace: WorkspaceSettings = WorkspaceSettings()
+    sandbox: SandboxSettings = SandboxSettings()
 
     @field_validator("members")
     @classmethod
@@ -154,6 +176,10 @@ class Settings(BaseSettings, Policy):
                     for key in _FACTS_OF_A_MODEL:
                         changes.setdefault(key, getattr(self, key) if is_main else None)
                 changes["guardrails"] = settings.guardrails | override.guardrails
+                for name in ("workspace", "sandbox"):  # A table changes only the keys that it has.
+                    table = getattr(override, name)
+                    own = {key: getattr(table, key) for key in table.model_fields_set}
+                    changes[name] = getattr(settings, name).model_copy(update=own)
                 settings = settings.model_copy(update=changes)
         return settings
 

@@ -100,7 +100,8 @@ def _lower_keys(value: Any, path: Path) -> Any:
     for key, item in value.items():
         if key.strip().lower() in lowered:
             raise UsageError(f"In {path}: {key} is set twice, in different letter case. Keep one.")
-        lowered[key.strip().lower()] = _lower_keys(item, path)
+        # The names of variables keep their letter case.
+        lowered[key.strip().lower()] = item if key.strip().lower() == "env" else _lower_keys(item, path)
     return lowered
 
 
@@ -110,7 +111,8 @@ def with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, An
     def path(text: object) -> Path:
         return folder / os.path.expanduser(str(text).strip())  # noqa: PTH111 (Path's raises on ~nobody)
 
-    values = {key: with_paths(v, folder, where) if isinstance(v, dict) else v for key, v in values.items()}
+    tables = {key: v for key, v in values.items() if isinstance(v, dict) and key != "env"}
+    values = values | {key: with_paths(table, folder, where) for key, table in tables.items()}
     for secret in SECRETS:
         if f"{secret}_file" in values:
             if secret in values:

@@ -1,5 +1,6 @@
 """Defines the kinds of value that a setting can have, each forgiving about how it was typed."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -58,6 +59,37 @@ def _address(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?", text):
+        raise ValueError("write a host with no scheme or path, such as pypi.internal or 10.0.0.7:8080")
+    return text.lower()
+
+
+def _mount(text: object) -> Path:
+    path = Path(os.path.normpath(os.path.expanduser(str(text).strip())))  # noqa: PTH111 (Path's raises on ~nobody)
+    if not path.is_absolute():
+        raise ValueError("write the folder's whole path, such as /opt/node")
+    if (
+        path.parent == path
+        or str(path) in ("/dev", "/etc", "/run", "/tmp")
+        or path.parts[1] in ("proc", "sandbox")
+    ):
+        raise ValueError(f"{path} cannot be mounted. Name only the folder that is needed, such as /opt/node")
+    return path
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character. Take that out")
+    return text
+
+
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text):
+        raise ValueError(f"{text!r} is not the name of a variable. Write one such as JAVA_HOME")
+    return text
+
+
 def _secret(value: Any) -> Secret | None:
     if value is None or isinstance(value, Secret):
         return value
@@ -92,6 +124,11 @@ RepoPattern = Annotated[str, AfterValidator(_repo_pattern)]
 Url = Annotated[str, AfterValidator(_url)]
 ApiUrl = Annotated[str, AfterValidator(_api_url)]
 Address = Annotated[str, AfterValidator(_address)]
+Host = Annotated[str, AfterValidator(_host)]
+Mount = Annotated[Path, PlainValidator(_mount, json_schema_input_type=str)]
+Script = Annotated[str, AfterValidator(_no_nul)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+VariableValue = Annotated[Script, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
 Key = Annotated[SecretValue, AfterValidator(_header_safe)]
 PrivateKey = Annotated[SecretValue, AfterValidator(_loads)]

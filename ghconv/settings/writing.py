@@ -39,6 +39,13 @@ _TAIL = """
 # Commits and pull requests wait for approval. To make every write wait:
 # autonomy = "ask"
 """
+_SANDBOX = """
+# The agent may run commands here. Every key that is not the sandbox's belongs above this table.
+[sandbox]
+enabled = true
+# It has no network, so name what installs your dependencies. See docs/workspace.md.
+# setup = "npm ci"
+"""
 
 
 @dataclass
@@ -47,6 +54,7 @@ class Draft:
     values: dict[str, object] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     """These go into `.env`, and hold the model vendor's key."""
+    has_sandbox: bool = False
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
@@ -55,7 +63,8 @@ class Draft:
             self.path.with_name(_FILE_NAMES[key]): f"{str(self.values[key]).strip()}\n" for key in keys
         }
         ordered = sorted(self.values, key=lambda key: _ORDER.index(key) if key in _ORDER else len(_ORDER))
-        return secrets | self._dotenv() | {self.path: _HEAD + "".join(map(self._line, ordered)) + _TAIL}
+        text = _HEAD + "".join(map(self._line, ordered)) + _TAIL + _SANDBOX * self.has_sandbox
+        return secrets | self._dotenv() | {self.path: text}
 
     def write(self) -> None:
         for path, text in self.files().items():

@@ -1,45 +1,60 @@
-"""These tools read a pull request's checks, and the part of a job's log that explains a failure."""
+"""These tools read a commit's checks, and a job's log."""
 
-import re
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from ghconv.agent.tags import cut, tag
+from ghconv.agent.tools.code import Page, Ref
 from ghconv.agent.tools.tool import Classified, Number, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
-from ghconv.domain.files import lines_of
+from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
-from ghconv.redaction import redact
+from ghconv.redaction import redact_lines
+from ghconv.workspace.excerpts import clean_lines, excerpt, matching
 
 _MOST_ANNOTATIONS = 20
-_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]{0,30}[A-Za-z]|\r$")
-_MARKED = re.compile(r"##\[error\]|^::error")
-_LIKELY = re.compile(
-    r"Error\b|\berror[:\[]|\b(?:ERROR|FAIL|FAILED|FATAL)\b|Traceback \(|\bpanic(?:ked|:)|Exception\b"
-)
-_LONGEST_LINE = 400
+# Any other event, such as a comment, lets a stranger start a workflow on a branch, and so write in its log.
+_BY_MEMBERS = {"push", "pull_request", "merge_group", "schedule", "workflow_dispatch", "release", "create"}
 
 
 @tool(visitors_too=True)
-async def github_get_checks(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
-    """Read a pull request's checks. Those that failed come first, with their annotations and job ids."""
-    checks, outside = await _checks(turn, await turn.readable(repo), number)
+async def github_get_checks(
+    turn: Turn, repo: RepoName = None, number: Number = None, ref: Ref = None
+) -> Classified:
+    """Read the checks of a pull request or a ref, with the annotations and job ids of those that failed."""
+    checks, outside = await _checks(turn, await turn.readable(repo), number, ref)
     return Classified(checks_tag(checks, await turn.mark_outside(outside), turn.room))
 
 
 @tool(visitors_too=True)
-async def github_get_job_log(turn: Turn, job_id: int, repo: RepoName = None) -> Classified:
-    """Read a GitHub Actions job's log around its errors. github_get_checks gives the job ids."""
-    place, thread = await turn.readable(repo), turn.thread
+async def github_get_job_log(
+    turn: Turn, job_id: int, pattern: str = "", page: Page | None = None, repo: RepoName = None
+) -> Classified:
+    """Read a job's log: its failures, the lines near `pattern` (plain texts between |), or all by `page`."""
+    place = await turn.readable(repo)
     log = await turn.github.job_log(place.name, job_id)
-    if job_id not in turn.trusted_jobs and thread and thread.is_pull and thread.repo.id == place.id:
-        await _checks(turn, place, None)
+    if job_id not in turn.trusted_jobs:
+        with suppress(GitHubError):
+            await _checks(turn, place, None, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
-    secrets, room = turn.settings.secrets(), turn.room * 3 // 4
-    text = await off_loop(lambda: excerpt(redact(log.text, secrets), room)) or "The log is empty."
+    text = await off_loop(_part_of, log.text, pattern, page, turn.room * 3 // 4, turn.settings.secrets())
     text = "[Cut: the log begins earlier.]\n" * log.truncated + text
     return Classified(tag("log", text, job_id=job_id, outside=await turn.mark_outside(outside)))
+
+
+def _part_of(log: str, pattern: str, page: int | None, room: int, secrets: Collection[str]) -> str:
+    lines = clean_lines(redact_lines(log, secrets))
+    whole = matching(lines, pattern) if pattern else "\n".join(lines)
+    if len(whole) <= room:
+        return whole or ("Nothing matches." if pattern else "The log is empty.")
+    pages = math.ceil(len(whole) / room)
+    if not (pattern or page):
+        return f"{excerpt(lines, room)}\n[Cut: search the rest with `pattern`, or read its {pages} pages.]"
+    number = page or 1
+    return f"{whole[(number - 1) * room : number * room]}\n[Cut: this is page {number} of {pages}.]"
 
 
 def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
@@ -51,13 +66,29 @@ def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
     return tag("checks", cut("\n".join(lines), room), commit=checks.sha, state=checks.state, outside=outside)
 
 
-async def _checks(turn: Turn, repo: Repo, number: int | None) -> tuple[Checks, str | None]:
-    _, pull = await turn.pull(repo, number)
-    checks = await turn.github.checks(repo.name, pull.head_sha)
-    outside = await turn.code_is_outside(repo, pull)
+async def _checks(turn: Turn, repo: Repo, number: int | None, ref: str | None) -> tuple[Checks, str | None]:
+    """With no number or ref, they are those of the thread's pull request, or else of the default branch."""
+    origins, thread = turn.workspace.origins(repo), turn.thread
+    if ref or not (number or (thread and thread.is_pull and thread.repo.id == repo.id)):
+        origin = await origins.find(ref or repo.default_branch, may_fetch=False)
+        checks = await turn.github.checks(repo.name, origin.commit)
+        outside = origin.outside or await _started_by_others(turn, repo, checks)
+    else:
+        _, pull = await turn.pull(repo, number)
+        checks = await turn.github.checks(repo.name, pull.head_sha)
+        outside = await turn.code_is_outside(repo, pull)
     if not outside:
         turn.trusted_jobs |= {check.job_id for check in checks.items if check.job_id}
     return checks, outside
+
+
+async def _started_by_others(turn: Turn, repo: Repo, checks: Checks) -> str | None:
+    with suppress(GitHubError):
+        if not any(check.job_id for check in checks.items):
+            return None
+        if await turn.github.workflow_events(repo.name, checks.sha) <= _BY_MEMBERS:
+            return None
+    return "the results of a workflow that anyone may have started"
 
 
 def _lines(check: Check) -> Iterator[str]:
@@ -72,36 +103,3 @@ def _lines(check: Check) -> Iterator[str]:
             yield f"  {cut(check.summary, 600)}"
         log = f"  Log: github_get_job_log with job_id {check.job_id}"
         yield log if check.job_id else f"  Details: {check.url}"
-
-
-def excerpt(log: str, room: int) -> str:
-    """Keeps the lines around marked errors, then around likely ones, then the end, and names the gaps."""
-    lines = [_shortened(_NOISE.sub("", line)) for line in lines_of(log)]
-    marked = [number for number, line in enumerate(lines) if _MARKED.search(line)]
-    # What follows the runner's last mark is its cleaning up.
-    last_mark = max(marked, default=None)
-    likely = [number for number, line in enumerate(lines[:last_mark]) if _LIKELY.search(line)]
-    windows = [
-        *((number, 30, 3) for number in marked[:1]),
-        *((number, 8, 12) for number in (*likely[:2], *likely[-3:])),
-        *((number, 40, 3) for number in marked[:5]),
-        (len(lines) - 1, 20 if marked else 100, 0),
-    ]
-    kept: set[int] = set()
-    for centre, before, after in windows:
-        nearby = range(max(centre - before, 0), min(centre + after + 1, len(lines)))
-        for number in sorted(set(nearby) - kept, key=lambda number: abs(number - centre)):
-            if len(lines[number]) < room:
-                kept.add(number)
-                room -= len(lines[number]) + 1
-    shown, previous = [], -1
-    for number in (*sorted(kept), len(lines)):
-        if skipped := number - previous - 1:
-            shown.append(f"[{skipped} lines left out]")
-        shown += lines[number : number + 1]
-        previous = number
-    return "\n".join(shown)
-
-
-def _shortened(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[…]"

@@ -1,7 +1,7 @@
 """These tools read pull requests, diffs and files."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
@@ -9,16 +9,20 @@ from ghconv.access.masks import LONGEST_LINE, version_of
 from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.agent.tools.tool import Classified, Number, RepoName, tool
 from ghconv.agent.turn import Turn
+from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.github.arguments import file_path
 from ghconv.markdown.marker import unmarked
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact_lines
+from ghconv.workspace.origins import Origin
 
 _MOST_FILES = 100
-Line = Annotated[int | None, Field(ge=1)]
-Ref = Annotated[str | None, Field(description="A branch, tag or commit. By default, the default branch.")]
+LineNumber: TypeAlias = Annotated[int | None, Field(ge=1)]
+Ref: TypeAlias = str | None
+Page: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 
 
 @tool(visitors_too=True)
@@ -47,7 +51,7 @@ async def github_get_diff(
     repo: RepoName = None,
     number: Number = None,
     path: str = "",
-    page: Annotated[int, Field(ge=1, le=100)] = 1,
+    page: Page = 1,
 ) -> Classified:
     """Read what a pull request changes: all of it, or one file or folder."""
     place = await turn.readable(repo)
@@ -72,35 +76,37 @@ async def github_get_file(
     path: str = "",
     repo: RepoName = None,
     ref: Ref = None,
-    start_line: Line = None,
-    end_line: Line = None,
+    start_line: LineNumber = None,
+    end_line: LineNumber = None,
 ) -> Classified:
-    """Read a file with line numbers, or list a folder. For a pull request's version, give its head commit."""
-    place = await turn.readable(repo)
-    commit, outside = await _origin(turn, place, ref or turn.default_ref(place))
-    file = await turn.github.file(place.name, path, commit)
+    """Read a file with line numbers, or list a folder."""
+    place, path = await turn.readable(repo), file_path(path)
+    file, origin, remark = await _read(turn, place, path, ref)
     secrets, first, room = turn.settings.secrets(), start_line or 1, turn.room
     masked = replace(file, text=await off_loop(redact_lines, file.text, secrets))
     text = await off_loop(_file, masked, first, end_line, room)
     is_whole = not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}")
     version = version_of(file.text) if is_whole and file.kind == "text" else None
     turn.note_file((place.name, file.path), version)
-    outside = await turn.mark_outside(outside)
+    outside, ref = await turn.mark_outside(origin.outside), ref or origin.branch
     shown = tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
-    return Classified(shown)
+    return Classified(f"{shown}\n[{remark}.]" if remark else shown)
 
 
-async def _origin(turn: Turn, repo: Repo, ref: str | None) -> tuple[str | None, str | None]:
-    """Returns the commit to read and why it is outside text, since GitHub serves forks' commits here too."""
-    if ref is None or ref == repo.default_branch:
-        return None, None
-    if head := await turn.github.branch_head(repo.name, ref):
-        return head, None
-    if (thread := turn.thread) and thread.is_pull and thread.repo.id == repo.id:
-        _, pull = await turn.pull(repo, None)
-        if ref == pull.head_sha:
-            return ref, await turn.code_is_outside(repo, pull)
-    return ref, "a file from a commit that may be a fork's"
+async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[File, Origin, str]:
+    """Only the work tree's changes need git, so a plain question fetches nothing. Also gives a remark."""
+    origins, remark = turn.workspace.origins(repo), ""
+    if ref:
+        origin = await origins.find(ref, may_fetch=False)
+    else:
+        try:
+            work = await turn.workspace.work_tree(repo)
+            if work.has_changes:
+                return await (await work.trees()).file(await work.tree(), path), work.origin, work.remark
+            origin = work.origin
+        except WorkspaceError as error:
+            origin, remark = await origins.start(), f"This is without your changes, since {error}"
+    return await turn.github.file(repo.name, path, origin.commit), origin, remark
 
 
 def _file(file: File, start: int, end: int | None, room: int) -> str:

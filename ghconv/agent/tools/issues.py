@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -6,7 +7,7 @@ from ghconv.agent.tags import said_tag
 from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_title
 from ghconv.agent.turn import Turn
-from ghconv.domain.errors import DeniedError
+from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import IssueFilter
 from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
@@ -58,8 +59,12 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     issue = await turn.repos.issue(place, number)
     ref = ThreadRef(place.name, issue.number)
     comments = await turn.github.comments(ref)
+    resolved = frozenset[int]()
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
+    if any(comment.lane for comment in comments):
+        with suppress(GitHubError):  # Only GraphQL knows it, and the comments are of use without it.
+            resolved = await turn.github.resolved_lanes(ref)
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
     latest, room = list[Comment](), turn.room
     retold = await turn.effects.to_retell(issue.thread(place))
@@ -78,7 +83,7 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
         comment = said.comment
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
         text = conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden)
-        return said_tag("comment", said, text, **where)
+        return said_tag("comment", said, text, **where, resolved="yes" if comment.lane in resolved else None)
 
     blocks = await off_loop(lambda: [*map(block, weighed)])
     older = [f"[Cut: {len(written)} older comments.]"] if written else []

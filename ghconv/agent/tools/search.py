@@ -28,7 +28,7 @@ async def github_search(
 ) -> Classified:
     """Search this repository, or the places that the query names with repo: or org:. At most 50 results.
 
-    Code search sees only the default branch. Only GitHub's best 100 matches are looked at.
+    For code, grep is better.
     """
     words = " ".join(_PLACE.sub(" ", redact(query, turn.settings.secrets())).split())
     named = [await _place(turn, key, name) for key, name in _PLACE.findall(query)]
@@ -63,8 +63,8 @@ def _code_note(turn: Turn, places: list[str]) -> str:
     in_pull = turn.thread and turn.thread.is_pull
     return (
         f"Only the default branch of {_names(places)} was searched, as GitHub last indexed it, without very "
-        f"large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: read "
-        "that with github_get_diff."
+        f"large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: use "
+        "grep for that."
     )
 
 

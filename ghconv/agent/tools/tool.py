@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import ConfigDict, ValidationError, create_model
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
 from pydantic_core import core_schema
@@ -17,8 +17,9 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.operations import Operation
 from ghconv.github.arguments import invalid
 
-RepoName = Annotated[str | None, Field(description="owner/name. By default, this thread's.")]
-Number = Annotated[int | None, Field(description="By default, this thread's.")]
+RepoName: TypeAlias = str | None
+"""It is owner/name. The instructions say once that it is the thread's by default, which saves tokens."""
+Number: TypeAlias = int | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Write:
     operation: Operation
     remark: str = ""
     """What the model is told after the outcome."""
+    waits_because: str | None = None
+    """A reason of its own for which it needs approval, whatever the guardrails allow."""
+    replaces: tuple[str, ...] = ()
+    """The ids of approvals that it makes needless."""
 
 
 Result: TypeAlias = str | Classified | Write
@@ -50,6 +55,8 @@ class Tool:
     run: Callable[[Turn, dict[str, Any]], Awaitable[Result]]
     records: bool = False
     """Its calls leave something behind in the store, as a finding does."""
+    edits: bool = False
+    """Its calls change the work tree."""
 
     @property
     def name(self) -> str:
@@ -58,7 +65,7 @@ class Tool:
     @property
     def lasting(self) -> bool:
         """Whether a call leaves something behind, so that it must not be dropped."""
-        return self.permit.writes or self.records
+        return self.permit.writes or self.records or self.edits
 
     @property
     def paged(self) -> bool:
@@ -81,7 +88,12 @@ Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
 
 
 def tool(
-    *, visitors_too: bool = False, writes: bool = False, admins_only: bool = False, records: bool = False
+    *,
+    visitors_too: bool = False,
+    writes: bool = False,
+    admins_only: bool = False,
+    records: bool = False,
+    edits: bool = False,
 ) -> Callable[[Callable[..., Awaitable[Result]]], Tool]:
     """Makes a tool of a function. Its signature is the schema, and its docstring the description."""
 
@@ -106,9 +118,12 @@ def tool(
         return Tool(
             permit=Permit(function.__name__, writes, admins_only, visitors_too),
             description=" ".join((inspect.getdoc(function) or "").split()),
-            schema={key: value for key, value in schema.items() if key != "title"},
+            schema={
+                key: value for key, value in schema.items() if key not in ("title", "additionalProperties")
+            },
             run=run,
             records=records,
+            edits=edits,
         )
 
     return build

@@ -1,0 +1,188 @@
+"""This tool asks for a commit of the work tree's changes, and runs its check."""
+
+import base64
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ghconv.access import commits
+from ghconv.access.own_work import OwnWork
+from ghconv.agent.tools.tool import RepoName, Write, tool
+from ghconv.agent.tools.writing import as_plain
+from ghconv.agent.turn import Turn
+from ghconv.coding.files import OpenTree
+from ghconv.coding.running import named, run_tag, runner_for
+from ghconv.domain.effects import Effect, EffectState, effect_key
+from ghconv.domain.errors import DeniedError, WorkspaceError
+from ghconv.domain.files import PLAIN, as_text
+from ghconv.domain.operations import NewCommit, TreeCommit
+from ghconv.domain.people import PrincipalKind
+from ghconv.domain.runs import Run
+from ghconv.domain.threads import Repo
+from ghconv.github.arguments import file_path, filled, git_ref
+from ghconv.offloading import off_loop
+from ghconv.redaction import redact, redact_lines
+from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.origins import Origin
+from ghconv.workspace.trees import SUBMODULE, Change
+from ghconv.workspace.worktree import CONFLICT
+
+_A_PERSONS = "the branch is a person's"
+_FROM_A_FORK = "it brings code from a fork to a branch of this repository"
+
+
+@tool(writes=True)
+async def github_commit(
+    turn: Turn, branch: str, message: str, check: str = "", repo: RepoName = None
+) -> Write:
+    """Commit all the work tree's changes to a branch ghconv/…, or to this pull request's own.
+
+    `check` is a command, such as the tests, that is run on the result and shown as evidence.
+    """
+    turn.workspace.look_again(await turn.repos.writable(repo))
+    here = await OpenTree.of(turn, repo)
+    asked = await turn.effects.with_key(here.done_before) if here.done_before else None
+    if asked and asked.state is not EffectState.FAILED:
+        return Write(asked.operation, waits_because=asked.waits_because)
+    branch = git_ref(redact(branch, turn.settings.secrets()))
+    words = commits.without_closing(
+        commits.without_trailers(as_plain(turn, message)), own_number(turn, here.repo)
+    )
+    is_a_persons, earlier_key = await _check_branch(here, branch), here.work.saved.commit_key
+    if (head := await here.work.origins.branch(branch)) and here.work.has_changes:
+        await _move_onto(here, head, branch)
+    changes = await _checked_changes(here)
+    fork_base = None if head else await _fork_base(here)
+
+    work, trees, tree = here.work, await here.trees(), await here.work.tree()
+    diff = await trees.diff(fork_base or work.origin.commit, tree)
+    ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
+    commit = TreeCommit(
+        repo=here.repo.name,
+        branch=branch,
+        start=work.origin.commit,
+        exists=head is not None,
+        message=filled("message", words),
+        co_author=_co_author(turn),
+        tree=tree,
+        patch=base64.b64encode(work.saved.patch).decode(),
+        diff=await off_loop(redact_lines, diff, turn.settings.secrets()),
+        diff_from=fork_base,
+        check=ran,
+        unsigned=not turn.github.signs_all_commits() and not all(map(_is_plain, changes)),
+    )
+    if not is_a_persons and (turn.outside or not head):
+        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.outside))
+    key = effect_key(turn.key, commit)
+    earlier = [e for e in await commits_to(turn, here.repo.name, branch) if e.key == earlier_key != key]
+    await work.note_commit(key, {turn.call: key})
+    turn.workspace.look_again(here.repo)
+    remark = f" It changes: {named(changes)}." + " It takes the place of the commit that waited." * bool(
+        earlier
+    )
+    return Write(
+        commit,
+        remark + evidence,
+        waits_because=_A_PERSONS if is_a_persons else _FROM_A_FORK if fork_base else None,
+        replaces=tuple(effect.id for effect in earlier),
+    )
+
+
+async def commits_to(turn: Turn, repo: str, branch: str) -> list[Effect]:
+    """Returns the session's commits to a branch that wait, or are on their way."""
+    asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session))
+    commits = ((effect, op) for effect, op in asked if isinstance(op, TreeCommit | NewCommit))
+    return [effect for effect, commit in commits if (commit.repo, commit.branch) == (repo, branch)]
+
+
+def own_number(turn: Turn, target: Repo) -> int | None:
+    thread = turn.thread
+    return thread.number if thread and thread.repo.id == target.id else None
+
+
+async def _check_branch(here: OpenTree, branch: str) -> bool:
+    """Raises if nothing may be committed there. Returns whether the branch is a person's."""
+    found = await here.turn.own_pull(here.repo)
+    commits.check_branch(branch, here.repo.default_branch, found[0] if found else None)
+    is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
+    if await here.work.origins.branch(branch):
+        if await here.turn.github.is_protected(here.repo.name, branch):
+            raise DeniedError(f"{branch} is protected. Commit to a new branch named {commits.BRANCH_PREFIX}…")
+    elif is_a_persons:
+        raise DeniedError(f"{branch} was deleted")
+    return is_a_persons
+
+
+async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
+    """The diff and the check must be of what the branch will hold, so the changes go onto it first."""
+    await here.turn.mark_outside(head.outside)
+    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, branch):
+        raise DeniedError(CONFLICT.format(name=branch))
+
+
+async def _checked_changes(here: OpenTree) -> list[Change]:
+    """A command can have written what the file tools would refuse, so all of it is judged again."""
+    if not here.work.has_changes:
+        raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
+    changes = await here.work.changes()
+    _check_paths(changes)
+    contents = await (await here.trees()).contents(e for c in changes if c.new for e in (c.old, c.new))
+    for change in changes:
+        if not change.path.isprintable():
+            raise DeniedError(f"{change.path!a} cannot be the name of a file. Remove it with run")
+        if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
+            raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
+        file_path(change.path)
+        if change.new:
+            old, new = (as_text(contents[entry]) if entry else "" for entry in (change.old, change.new))
+            await off_loop(commits.check_text, change.path, old, new, here.turn.settings.secrets())
+    return changes
+
+
+def _check_paths(changes: Sequence[Change]) -> None:
+    for change in changes:
+        commits.check_path(change.old_path)
+        commits.check_path(change.path)
+
+
+async def _fork_base(here: OpenTree) -> str | None:
+    """If the work tree's commit is on no branch here, returns the one from which all must be shown."""
+    origins, start = here.work.origins, here.work.origin.commit
+    if start == (default := await origins.default_branch()).commit:
+        return None
+    await origins.mirror.fetch_branches()
+    if await origins.mirror.is_on_a_branch(start):
+        return None
+    found = await here.turn.own_pull(here.repo)
+    target = (found and await origins.branch(found[0].base)) or default
+    base = await origins.mirror.merge_base(target.commit, start)
+    try:
+        _check_paths(await (await here.trees()).changes(base, await here.work.tree()))
+    except DeniedError as error:
+        raise DeniedError(f"this would bring the fork's changes along, and {error}") from None
+    return base
+
+
+async def _run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
+    """Returns the evidence, and what the model is told of it. A check that cannot run stops no commit."""
+    work = here.work
+    try:
+        runner = await runner_for(here.turn, here.repo)
+        ran = await runner.as_evidence(await here.trees(), await work.tree(), work.origin, command)
+    except (DeniedError, WorkspaceError) as error:
+        return None, f" The check was not run, and people are told so: {error}."
+    told = f"It {ran.ending}." if ran.passed else await run_tag(ran, here.turn.room // 2, work.origin.outside)
+    return replace(ran, output=end_of(ran.output)), f"\nThe check was run on a clean copy. {told}"
+
+
+def _is_plain(change: Change) -> bool:
+    return change.new is None or all(entry.mode == PLAIN for entry in (change.old, change.new) if entry)
+
+
+def _co_author(turn: Turn) -> str | None:
+    asker = turn.principal.account
+    if turn.principal.kind is not PrincipalKind.PERSON:
+        return None
+    member = next((member for member in turn.settings.members if asker.is_called(member.github)), None)
+    name = re.sub(r"[<>\s]+", " ", (member and member.name) or asker.login)
+    return f"{name} <{(member and member.email) or f'{asker.id}+{asker.login}@users.noreply.github.com'}>"

@@ -1,0 +1,104 @@
+"""These tools open a pull request, and see it through its review."""
+
+from ghconv.access import commits
+from ghconv.access.own_work import OwnWork
+from ghconv.agent.tools.tool import Number, RepoName, Write, tool
+from ghconv.agent.tools.writing import as_body, as_title
+from ghconv.agent.turn import Turn
+from ghconv.coding.commits import commits_to, own_number
+from ghconv.coding.senders import EVIDENCE_ROOM
+from ghconv.domain.effects import effect_key
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import text_digest
+from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply
+from ghconv.github.arguments import filled, git_ref, invalid
+from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.redaction import redact
+
+_AFTER_THE_COMMIT = "it must follow a commit that waits"
+
+
+@tool(writes=True)
+async def github_create_pull_request(
+    turn: Turn, head: str, title: str, body: str = "", base: str | None = None, repo: RepoName = None
+) -> Write:
+    """Open a draft pull request. The line `Fixes #N` in `body` closes this thread on merging."""
+    await turn.readable(repo)
+    target = await turn.repos.writable(repo)
+    number, secrets = own_number(turn, target), turn.settings.secrets()
+    pull = NewPull(
+        repo=target.name,
+        head=git_ref(redact(head, secrets)),
+        base=git_ref(redact(base or target.default_branch, secrets)),
+        title=commits.without_closing(as_title(turn, title), number),
+        body=commits.without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
+    )
+    waiting = await commits_to(turn, pull.repo, pull.head)
+    if not await turn.has_asked(pull):
+        head_at, base_at = [await turn.github.branch_head(pull.repo, name) for name in (pull.head, pull.base)]
+        if base_at is None or pull.head == pull.base:
+            raise DeniedError(f"{pull.base} cannot be the base: it must be another branch that exists")
+        if head_at in (None, base_at) and not waiting:
+            raise DeniedError(
+                f"{pull.head} has no commit of its own, and none waits for approval. Commit first"
+            )
+    marker = marker_for(effect_key(turn.key, pull))
+    await OwnWork(turn.database).note(target, marker, outside=bool(turn.outside))
+    return Write(pull, waits_because=_AFTER_THE_COMMIT if waiting else None)
+
+
+@tool(writes=True)
+async def github_update_pull_request(
+    turn: Turn,
+    title: str | None = None,
+    body: str | None = None,
+    ready: bool = False,
+    number: Number = None,
+    repo: RepoName = None,
+) -> Write:
+    """Change a pull request that you opened. `ready` marks it ready for review."""
+    if not (title or body or ready):
+        raise invalid("Give title, body or ready.")
+    target = await turn.repos.writable(repo)
+    ref, pull = await turn.pull(target, number)
+    if not ((marker := marker_in(pull.body)) and pull.author.is_same(await turn.github.me())):
+        raise DeniedError(f"{ref} was not opened by you")
+    # It may go on closing what it closes already, since the thread that asked for it is another one.
+    closes = commits.closed_by(pull.body) or own_number(turn, target)
+    body = await as_body(turn, body, leaving=EVIDENCE_ROOM) if body else None
+    waiting = await commits_to(turn, target.name, pull.head)
+    update = PullUpdate(
+        repo=target.name,
+        number=ref.number,
+        title=commits.without_closing(as_title(turn, title), closes) if title else None,
+        body=commits.without_closing(body, closes) if body else None,
+        ready=ready,
+        text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
+        after_commit_to=pull.head if waiting else None,
+    )
+    if turn.outside and (title or body):
+        await OwnWork(turn.database).note(target, marker, outside=True)
+    return Write(update, waits_because=_AFTER_THE_COMMIT if waiting else None)
+
+
+@tool(writes=True)
+async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve: bool = False) -> Write:
+    """Reply in a review thread, by its review_thread id. Commit first, and `resolve` only what you mended."""
+    target = await turn.repos.writable(None)
+    ref, pull = await turn.pull(target, None)
+    lanes = {comment.id: comment.lane for comment in await turn.github.review_comments(ref)}
+    if not (lane := lanes.get(comment_id)):
+        raise invalid(f"{ref} has no review thread {comment_id}. github_get_comments lists them.")
+    work = await turn.workspace.work_tree(target)
+    if resolve and work.has_changes and not work.is_all_asked_for:
+        raise DeniedError("the work tree has changes that are not committed. Commit them before you resolve")
+    waiting = await commits_to(turn, target.name, pull.head)
+    reply = ReviewReply(
+        repo=target.name,
+        number=ref.number,
+        lane=lane,
+        body=filled("body", await as_body(turn, body)),
+        resolve=resolve,
+        after_commit_to=pull.head if waiting else None,
+    )
+    return Write(reply, waits_because=_AFTER_THE_COMMIT if waiting else None)

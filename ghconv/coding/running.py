@@ -1,0 +1,57 @@
+"""This tool runs a command in the sandbox."""
+
+from collections.abc import Sequence
+
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.tool import Classified, RepoName, tool
+from ghconv.agent.turn import Turn
+from ghconv.coding.files import OpenTree
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.runs import Run
+from ghconv.domain.threads import Repo
+from ghconv.offloading import off_loop
+from ghconv.workspace.excerpts import clean_lines, excerpt
+from ghconv.workspace.git import GitError
+from ghconv.workspace.running import Runner, has_sandbox
+from ghconv.workspace.trees import Change
+
+_MOST_NAMED = 20
+_RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
+
+
+@tool()
+async def run(turn: Turn, command: str, repo: RepoName = None) -> Classified:
+    """Run a shell command at the top of the work tree, with no network and no .git. Its changes are kept."""
+    here = await OpenTree.of(turn, repo)
+    if here.done_before:
+        return Classified(here.done_before)
+    runner, before = await runner_for(turn, here.repo), await here.work.tree()
+    ran, after = await runner.in_work_tree(here.work, command)
+    remark = "" if after else "\nWhat it changed is undone."
+    if after and after != before:
+        try:
+            await here.work.keep(after, {turn.call: _RAN_BEFORE})
+            remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
+        except (DeniedError, GitError) as error:
+            remark = f"\nWhat it changed is undone: {error}."
+    return Classified(await run_tag(ran, turn.room // 2, here.work.origin.outside, remark))
+
+
+async def runner_for(turn: Turn, repo: Repo) -> Runner:
+    """Raises unless this turn may run code of that repository, whichever tool it is that asks."""
+    await turn.repos.check(run.permit, repo.name)
+    runner = Runner(turn.workspace, repo)
+    if not (await has_sandbox(turn.settings) and await has_sandbox(runner.settings)):
+        raise DeniedError("there is no sandbox here")
+    return runner
+
+
+async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:
+    output = await off_loop(lambda: excerpt(clean_lines(ran.output), room))
+    return tag("run", f"{output}\n[It {ran.ending}.]{remark}".lstrip("\n"), outside=outside, **facts)
+
+
+def named(changes: Sequence[Change]) -> str:
+    more = [f"and {len(changes) - _MOST_NAMED} more"] * (len(changes) > _MOST_NAMED)
+    names = ", ".join([*map(str, changes[:_MOST_NAMED]), *more])
+    return names.encode(errors="backslashreplace").decode()

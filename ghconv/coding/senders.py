@@ -1,0 +1,97 @@
+"""Writes a pull request to GitHub, with the evidence for its head, and what follows in its review."""
+
+from dataclasses import dataclass
+
+from ghconv.access.commits import without_closing
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.messages import text_digest
+from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply, TreeCommit
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.effects import Effects
+from ghconv.engine.senders import find_ours
+from ghconv.github import GitHub
+from ghconv.markdown.evidence import check_text
+from ghconv.markdown.marker import marked, marker_for, marker_in
+
+EVIDENCE_ROOM = 12_000
+"""The characters of a pull request's text that are kept free for the evidence."""
+_LONGEST_BODY = 65536
+
+
+@dataclass(frozen=True)
+class _PullSender:
+    github: GitHub
+    effects: Effects
+
+    async def _with_evidence(self, repo: str, branch: str, body: str) -> str:
+        """The evidence comes first, where nothing that the model writes can hide it or come before it."""
+        head = (await self.github.commits(repo, branch))[0]
+        made = (effect.operation for effect in await self.effects.commits_to(repo, branch))
+        checks = [each.check for each in made if isinstance(each, TreeCommit) and each.tree == head.tree]
+        evidence = check_text(next(filter(None, reversed(checks)), None), f"commit {head.sha[:7]}")
+        text = (
+            f"{without_closing(evidence, None)}\n\n---\n\n{body}" if body else without_closing(evidence, None)
+        )
+        return text[: _LONGEST_BODY - 100]
+
+    async def _require_commit(self, effect: Effect, repo: str, branch: str | None) -> None:
+        """What says that something is mended must not go out if the commit that mends it did not."""
+        if branch:
+            asked = [
+                e for e in await self.effects.commits_to(repo, branch) if e.thread_id == effect.thread_id
+            ]
+            if not asked or asked[-1].state is not EffectState.DONE:
+                raise DeniedError("the commit that it was to follow was not made")
+
+
+class PullSender(_PullSender):
+    async def look(self, effect: Effect, asked: NewPull) -> None:
+        """GitHub allows one open pull request for two branches, so it is never looked for."""
+
+    async def write(self, effect: Effect, asked: NewPull) -> str:
+        if not await self.github.branch_head(asked.repo, asked.head):
+            raise DeniedError(f"there is no branch {asked.head}, since its commit was not made")
+        body = marked(await self._with_evidence(asked.repo, asked.head, asked.body), effect.key)
+        opened = await self.github.create_pull(
+            asked.repo, head=asked.head, base=asked.base, title=asked.title, body=body, draft=True
+        )
+        ours = marker_in(opened.pull.body) == marker_for(effect.key)
+        return opened.pull.url + ("" if opened.created or ours else " (it was open already)")
+
+
+class PullUpdateSender(_PullSender):
+    async def look(self, effect: Effect, asked: PullUpdate) -> None:
+        """An update is safe to repeat, so it is never looked for."""
+
+    async def write(self, effect: Effect, asked: PullUpdate) -> str:
+        await self._require_commit(effect, asked.repo, asked.after_commit_to)
+        pull = await self.github.pull(ref := ThreadRef(asked.repo, asked.number))
+        is_written = asked.title in (None, pull.title) and (asked.body or "") in pull.body
+        if asked.text_was not in (None, text_digest(f"{pull.title}\n{pull.body}")) and not is_written:
+            raise DeniedError("its text was changed since this was asked for. Ask for it again")
+        body = asked.body and await self._with_evidence(asked.repo, pull.head, asked.body)
+        body = body and f"{body}\n\n{marker_in(pull.body) or marker_for(effect.key)}"
+        return (await self.github.update_pull(ref, title=asked.title, body=body, ready=asked.ready)).url
+
+
+class ReviewReplySender(_PullSender):
+    async def look(self, effect: Effect, asked: ReviewReply) -> str | None:
+        return None if asked.resolve else await self._find(effect, asked)
+
+    async def write(self, effect: Effect, asked: ReviewReply) -> str:
+        """Resolving is safe to repeat, so after a crash between the two steps only that is done."""
+        ref = ThreadRef(asked.repo, asked.number)
+        if not (url := asked.resolve and await self._find(effect, asked)):
+            await self._require_commit(effect, asked.repo, asked.after_commit_to)
+            url = (await self.github.add_comment(ref, marked(asked.body, effect.key), asked.lane)).url
+        if asked.resolve:
+            try:
+                await self.github.resolve_lane(ref, asked.lane)
+            except GitHubError as error:  # It needs GraphQL, whose failure must not hold up the thread.
+                return f"{url} (it is not resolved: {error})"
+        return url
+
+    async def _find(self, effect: Effect, asked: ReviewReply) -> str | None:
+        comments = await self.github.comments(ThreadRef(asked.repo, asked.number), asked.lane)
+        return await find_ours(self.github, effect.key, comments)

@@ -1,0 +1,71 @@
+"""Shows the operator a thread's work tree, and gives them a shell in a copy of it."""
+
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+from ghconv.agent.turn import Turn
+from ghconv.app import open_app
+from ghconv.domain.errors import UsageError
+from ghconv.domain.people import AT_THE_TERMINAL
+from ghconv.domain.threads import Repo, ThreadRef, not_allowed
+from ghconv.offloading import off_loop
+from ghconv.ops.sessions import Sessions
+from ghconv.settings import Settings
+from ghconv.workspace.checkout import Checkout
+from ghconv.workspace.running import Runner
+from ghconv.workspace.sandbox.command import command_line
+from ghconv.workspace.sandbox.trial import why_no_sandbox
+from ghconv.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Changes:
+    repo: str
+    base: str
+    files: list[str]
+    diff: str
+
+
+async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> Changes:
+    async with _workspace(settings, ref, repo) as (workspace, place):
+        work = await workspace.work_tree(place)
+        if not work.has_changes:
+            return Changes(place.name, work.origin.commit, [], "")
+        diff = await (await work.trees()).diff(work.origin.commit, await work.tree())
+        return Changes(place.name, work.origin.commit, [change.path for change in await work.changes()], diff)
+
+
+async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
+    """Returns the shell's exit status. It gets a copy, since a turn may be using the thread's files."""
+    async with _workspace(settings, ref, repo) as (workspace, place):
+        runner, work = Runner(workspace, place), await workspace.work_tree(place)
+        if not (sandbox := runner.settings.sandbox).enabled:
+            raise UsageError(f"There is no sandbox for {place.name}. Set enabled = true under [sandbox].")
+        if why := await why_no_sandbox(sandbox, settings.state_dir):
+            raise UsageError(f"There is no sandbox: {why}")
+        checkout = Checkout((await work.trees()).git, work.folder)
+        layout = await runner.lend(checkout, await work.tree(), work.origin)
+        return await off_loop(subprocess.call, command_line(sandbox, layout), env={})
+
+
+@asynccontextmanager
+async def _workspace(
+    settings: Settings, ref: ThreadRef, repo: str | None
+) -> AsyncIterator[tuple[Workspace, Repo]]:
+    if not settings.allows(ref.repo):
+        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")
+    async with open_app(settings, with_model=False, needs_handle=False) as app:
+        session = await Sessions(app.database).find(ref)
+        turn = Turn(
+            access=app.access,
+            database=app.database,
+            principal=AT_THE_TERMINAL,
+            thread=(await app.github.issue(ref)).thread(await app.github.repo(ref.repo)),
+            thread_id=session.thread_id if session else None,
+            task=None,
+            key="",
+        )
+        async with aclosing(turn.workspace):
+            yield turn.workspace, await turn.readable(repo)

@@ -1,0 +1,161 @@
+"""Keeps a bare copy of one repository. It is fetched when it lacks what is asked for, and is only a cache."""
+
+import asyncio
+import base64
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.request import getproxies
+
+import structlog
+
+from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.files import GitRemote
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.workspace.disk import alone, remove, will_grow
+from ghconv.workspace.git import Git, GitError
+
+log = structlog.get_logger()
+
+_FETCH_SECONDS = 20 * 60
+_ALL_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_DAMAGE = re.compile(r"corrupt|bad object|bad config|not a git repository|unable to read|packfile|pack index")
+# These outrank a repository's own .gitattributes, so that bytes are never converted and no diff is hidden.
+_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
+# What commands leave behind even in a repository that does not ignore it.
+_EXCLUDED = "__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n*.egg-info/\nnode_modules/\n"
+_FETCHING = {
+    "http.followRedirects": "false",  # The token would go along.
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+    "fetch.unpackLimit": "1",  # A pack arrives whole or not at all, so a commit never lacks its files.
+    "gc.autoDetach": "false",
+}
+
+
+class Mirror:
+    """Serves one turn, in which the branches are fetched at most once."""
+
+    def __init__(
+        self, github: GitHub, repo: Repo, use_folder: Callable[[], Path], *, is_shallow: bool
+    ) -> None:
+        self._github, self._repo, self._use_folder = github, repo, use_folder
+        self.is_shallow = is_shallow
+        """The repository is too large, so only the latest commit of each branch is fetched."""
+        self._has_fetched = False
+        self._indexing: asyncio.Task[None] | None = None
+        self._present: set[str] = set()
+
+    @property
+    def git(self) -> Git:
+        return Git(self._use_folder() / "git")
+
+    async def close(self) -> None:
+        if self._indexing:
+            self._indexing.cancel()
+            await asyncio.gather(self._indexing, return_exceptions=True)
+
+    async def commit_id(self, revision: str) -> str | None:
+        """Resolves a revision by what is here now."""
+        if not self._is_made:
+            return None
+        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        try:
+            return (await self.git.run(*asked, ok=(0, 1))).decode().strip() or None
+        except GitError as error:
+            await self.discard_if_damaged(error)
+            return None
+
+    async def require(self, commit: str) -> None:
+        """Makes sure that a commit is here. It may be on no branch, as a fork's is."""
+        if commit not in self._present and not await self.commit_id(commit):
+            await self.fetch_branches()
+            if not await self.commit_id(commit):
+                await self._fetch(f"{commit}:refs/kept/{commit}")
+        self._present.add(commit)
+
+    async def fetch_branches(self) -> None:
+        if not self._has_fetched:
+            await self._fetch("--prune", *_ALL_REFS)
+            self._has_fetched = True
+            self._indexing = self._indexing or asyncio.create_task(self._index())
+
+    async def is_on_a_branch(self, commit: str, *, but: Iterable[str] = (), or_tag: bool = False) -> bool:
+        """Says whether a branch holds a commit, as of the latest fetch."""
+        refs = [*(f"--exclude={name}" for name in but), "--branches", *["--tags"] * or_tag]
+        return not await self.git.line("rev-list", "-1", commit, "--not", *refs)
+
+    async def merge_base(self, one: str, other: str) -> str:
+        await self.require(one)
+        await self.require(other)
+        if base := (await self.git.run("merge-base", one, other, ok=(0, 1))).decode().strip():
+            return base
+        why = "the repository is over workspace.max_repo_mb" if self.is_shallow else "they share no history"
+        raise WorkspaceError(f"it is not known where {one[:7]} and {other[:7]} parted, since {why}")
+
+    async def discard_if_damaged(self, error: GitError) -> None:
+        if _DAMAGE.search(str(error)):
+            log.warning("a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error))
+            async with alone(self._use_folder() / "lock"):
+                await off_loop(remove, self.git.folder)
+            self._has_fetched, self._present = False, set()
+
+    @property
+    def _is_made(self) -> bool:
+        return (self.git.folder / "info" / "attributes").exists()
+
+    async def _fetch(self, *what: str) -> None:
+        try:
+            await self._fetch_once(what)
+        except GitError as error:
+            await self.discard_if_damaged(error)
+            # If GitHub is down, this raises what any other tool would. It also renews a token that has ended.
+            await self._github.repo(self._repo.name)
+            await self._fetch_once(what)
+
+    async def _fetch_once(self, what: Iterable[str]) -> None:
+        async with alone(self._use_folder() / "lock") as lock:
+            will_grow(self._use_folder())
+            if not self._is_made:
+                await self._make()
+            await off_loop(_clear_up_after_a_kill, self.git.folder)
+            git = with_access(self.git, remote := await self._github.git_remote(self._repo.name))
+            options = ["--quiet", "--no-tags", "--no-write-fetch-head", *["--depth=1"] * self.is_shallow]
+            await git.run("fetch", *options, remote.url, *what, seconds=_FETCH_SECONDS, locks=[lock])
+
+    async def _make(self) -> None:
+        await off_loop(remove, self.git.folder)
+        await self.git.run("init", "--quiet", "--bare", "--template=")
+        (info := self.git.folder / "info").mkdir()
+        (info / "exclude").write_text(_EXCLUDED)
+        (info / "attributes.new").write_text(_ATTRIBUTES)
+        (info / "attributes.new").replace(info / "attributes")
+
+    async def _index(self) -> None:
+        """Writes the commit graph while the turn goes on. With it, a long history is read far faster."""
+        with suppress(GitError):
+            options = ("--reachable", "--changed-paths", "--split")
+            await self.git.run("commit-graph", "write", *options, seconds=_FETCH_SECONDS)
+
+
+def _clear_up_after_a_kill(folder: Path) -> None:
+    for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+        for leftover in folder.glob(pattern):
+            leftover.unlink(missing_ok=True)
+
+
+def with_access(git: Git, remote: GitRemote) -> Git:
+    """Gives git the token, and the proxies and certificates that ghconv itself uses."""
+    names = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
+    variables = {theirs: os.environ[ours] for ours, theirs in names.items() if os.environ.get(ours)}
+    variables |= {f"{scheme}_proxy": url for scheme, url in getproxies().items()}
+    settings = dict(_FETCHING)
+    if remote.token:
+        credential = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
+        settings[f"http.{remote.url}.extraHeader"] = f"Authorization: Basic {credential}"
+    return replace(git, variables=variables | {"GIT_ALLOW_PROTOCOL": "http:https"}, settings=settings)

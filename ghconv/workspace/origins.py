@@ -1,0 +1,110 @@
+"""Finds the commit that a ref names, and whose code it is."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from ghconv.access.own_work import OwnWork
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.github.arguments import git_ref
+from ghconv.workspace.mirror import Mirror
+
+COMMIT_ID = re.compile(r"[0-9a-f]{40}")
+_NAME_AND_STEPS = re.compile(r"(.*?)((?:[~^]\d{0,6})*)", re.DOTALL)
+_MAY_BE_A_FORKS = "code from a commit that may be a fork's"
+
+
+@dataclass(frozen=True)
+class Origin:
+    commit: str
+    branch: str | None = None
+    """The branch of this repository that it was found on by name, if it was."""
+    outside: str | None = None
+    """It says why its code is outside text, if it is."""
+    may_be_a_forks: bool = False
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Serves one repository in one turn. A branch is asked for once, so all tools see the same commit."""
+
+    github: GitHub
+    own_work: OwnWork
+    repo: Repo
+    mirror: Mirror
+    read_pull: Callable[[], Awaitable[tuple[PullRequest, str | None] | None]]
+    """Gives the thread's pull request if it is in this repository, and why its code is outside text."""
+    _known: dict[str, Origin] = field(default_factory=dict)
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    async def start(self) -> Origin:
+        """Returns the pull request's head, or else the default branch."""
+        if "" not in self._known:
+            if found := await self.read_pull():
+                pull, outside = found
+                branch = None if pull.from_fork else pull.head
+                self._known[""] = Origin(pull.head_sha, branch, outside, pull.from_fork)
+            else:
+                self._known[""] = await self.default_branch()
+        return self._known[""]
+
+    async def default_branch(self) -> Origin:
+        if origin := await self.branch(self.repo.default_branch):
+            return origin
+        raise GitHubError(Code.NOT_FOUND, f"{self.repo.name} has no commit yet.")
+
+    async def branch(self, name: str) -> Origin | None:
+        if name not in self._known and (head := await self.github.branch_head(self.repo.name, name)):
+            outside = None if name == self.repo.default_branch else (await self._outside_branches()).get(name)
+            self._known[name] = Origin(head, name, outside)
+        return self._known.get(name)
+
+    async def find(self, ref: str, *, may_fetch: bool = True) -> Origin:
+        """Takes a branch, tag or commit, and steps back from it such as `~2`.
+
+        Without `may_fetch`, what the mirror does not know is left for GitHub to resolve.
+        """
+        parts = _NAME_AND_STEPS.fullmatch(ref.strip().removeprefix("origin/"))
+        assert parts
+        origin = await self._named(git_ref(parts[1]), may_fetch)
+        if not parts[2]:
+            return origin
+        await self.mirror.require(origin.commit)
+        if commit := await self.mirror.commit_id(origin.commit + parts[2]):
+            return replace(origin, commit=commit, branch=None)
+        raise GitHubError(Code.NOT_FOUND, f"The history does not reach back to {ref}.")
+
+    async def _named(self, name: str, may_fetch: bool) -> Origin:
+        if name == "HEAD":
+            return await self.start()
+        if not COMMIT_ID.fullmatch(name) and (origin := await self.branch(name)):
+            return origin
+        if name == (start := await self.start()).commit:
+            return start
+        if may_fetch:
+            await self.mirror.fetch_branches()
+            if COMMIT_ID.fullmatch(name):
+                await self.mirror.require(name)
+        if commit := await self.mirror.commit_id(name):
+            return await self._judged(commit)
+        if may_fetch:
+            raise GitHubError(Code.NOT_FOUND, f"{self.repo.name} has no branch, tag or commit {name}.")
+        return Origin(name, None, _MAY_BE_A_FORKS, may_be_a_forks=True)
+
+    async def _judged(self, commit: str) -> Origin:
+        """GitHub serves a fork's commits as this repository's own, so only a branch or tag vouches."""
+        doubted = await self._outside_branches()
+        if await self.mirror.is_on_a_branch(commit, but=doubted, or_tag=True):
+            return Origin(commit)
+        if await self.mirror.is_on_a_branch(commit):
+            return Origin(commit, None, "code from a branch that is not a member's")
+        return Origin(commit, None, _MAY_BE_A_FORKS, may_be_a_forks=True)
+
+    async def _outside_branches(self) -> dict[str, str]:
+        branches, start = await self.own_work.outside_branches(self.repo), await self.start()
+        return branches | ({start.branch: start.outside} if start.branch and start.outside else {})

@@ -1,0 +1,1 @@
+"""Runs commands in bubblewrap, with no network, no credential and none of the machine's own files."""

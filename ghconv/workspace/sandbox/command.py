@@ -1,0 +1,182 @@
+"""Builds the command line that starts a sandbox. It decides all that a command can see."""
+
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ghconv.domain.errors import WorkspaceError
+from ghconv.settings.schema import SandboxSettings
+from ghconv.workspace.disk import MEGABYTE
+
+WORK, HOME = "/sandbox/work", "/sandbox/home"
+WRITABLE = ("files", "home", "files.overlay", "home.overlay")
+"""The names in a checkout's folder that belong to the sandbox. Each overlay needs an empty folder."""
+_NOBODY = 65534
+"""For root the kernel enforces no limit on processes, so root's sandbox runs as the user nobody."""
+NOT_INSTALLED = "bubblewrap is not installed. It needs Linux. On Debian or Ubuntu: apt install bubblewrap"
+
+_ISOLATION = (
+    *(
+        "--unshare-all",
+        "--unshare-user",
+        "--disable-userns",
+        "--cap-drop",
+        "ALL",
+        "--uid",
+        "1000",
+        "--gid",
+        "1000",
+    ),
+    *("--hostname", "sandbox", "--die-with-parent", "--new-session", "--as-pid-1"),
+)
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# The rest of /etc can hold credentials, such as that of a package index.
+_FROM_ETC = (
+    *("alternatives", "ld.so.cache", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust"),
+    *("pki/tls/certs", "ca-certificates", "java*", "mime.types", "protocols", "services", "os-release"),
+)
+_OWN_ETC = {
+    "passwd": f"sandbox:x:1000:1000::{HOME}:/bin/sh\n",
+    "group": "sandbox:x:1000:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+_VARIABLES = {
+    "PATH": f"{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin",
+    "HOME": HOME,
+    "USER": "sandbox",
+    "LANG": "C.UTF-8",
+    "CI": "true",
+    "NO_COLOR": "1",
+    # Python would take a file that is edited twice in one second, and keeps its length, for unchanged.
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+# This is process 1, and when it ends the kernel ends all the others. Its first line tells that the sandbox
+# has started. If ghconv was killed while it started, that line cannot be written, and nothing is run.
+_FIRST_PROCESS = 'echo >&2 || exit; "$@"; exit $?'
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Names the host's folders that a sandbox is made of."""
+
+    checkout: Path
+    installed: Path | None = None
+    """What `setup` has left. It lies under the checkout, which takes every write."""
+    private: Sequence[Path] = ()
+    """They stay hidden even if they are in a folder that is mounted."""
+
+
+def make_writable(checkout: Path) -> None:
+    """Makes the empty folders that a sandbox writes to."""
+    checkout.mkdir(exist_ok=True)
+    checkout.chmod(0o711)
+    for name in WRITABLE:
+        (checkout / name).mkdir()
+    hand_over(checkout / name for name in WRITABLE)
+
+
+def hand_over(paths: Iterable[os.PathLike[str]]) -> None:
+    """Gives files to the user that the sandbox runs as, if that is not the one who made them."""
+    if os.geteuid() == 0:
+        for path in paths:
+            os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
+
+
+def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: str) -> list[str]:
+    if not (bwrap := shutil.which("bwrap")):
+        raise WorkspaceError(NOT_INSTALLED)
+    sources = _Sources()
+    shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+    limits = {"data": settings.memory_mb * MEGABYTE, "fsize": settings.disk_mb * MEGABYTE}
+    limits |= {"nproc": settings.processes, "core": 0}
+    inner = [
+        *(sources.reach(Path(bwrap)), *_ISOLATION),
+        *_system(settings, _own_etc(layout.checkout, sources)),
+        *_mounts(settings.mounts, layout.private, sources),
+        *_writable(layout, sources),
+        *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
+        *(part for name, value in (_VARIABLES | settings.env).items() for part in ("--setenv", name, value)),
+        *("--", "/bin/sh", "-c", _FIRST_PROCESS, "sandbox"),
+        *(
+            "/usr/bin/prlimit",
+            *(f"--{name}={limit}" for name, limit in limits.items()),
+            shell,
+            *shell_arguments,
+        ),
+    ]
+    return sources.leaving_root(bwrap) + inner
+
+
+class _Sources:
+    """The user nobody cannot enter root's folders. So an outer bwrap first puts each source where it can."""
+
+    def __init__(self) -> None:
+        self._staged: dict[Path, str] = {}
+
+    def reach(self, path: Path) -> str:
+        if os.geteuid() != 0:
+            return str(path)
+        return self._staged.setdefault(path, f"/tmp/{len(self._staged)}")
+
+    def leaving_root(self, bwrap: str) -> list[str]:
+        if not self._staged:
+            return []
+        binds = (part for path, staged in self._staged.items() for part in ("--bind", str(path), staged))
+        user = (f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups")
+        # The signal that ends a child with its parent does not reach another user, so the outer one has its
+        # own processes too. The inner one can mount /proc only while it sees another that is whole.
+        ending = ("--die-with-parent", "--unshare-pid")
+        view = ("--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", "/tmp", "--bind", "/proc", "/tmp/proc")
+        return [bwrap, *ending, *view, *binds, "/usr/bin/setpriv", *user]
+
+
+def _own_etc(checkout: Path, sources: _Sources) -> list[str]:
+    arguments = []
+    for name, text in _OWN_ETC.items():
+        (checkout / name).write_text(text)
+        (checkout / name).chmod(0o644)
+        arguments += ["--ro-bind", f"{sources.reach(checkout)}/{name}", f"/etc/{name}"]
+    return arguments
+
+
+def _system(settings: SandboxSettings, own_etc: list[str]) -> list[str]:
+    arguments = []
+    for path in (*map(Path, _SYSTEM), *(path for name in _FROM_ETC for path in Path("/etc").glob(name))):
+        if path.is_symlink():
+            arguments += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            arguments += ["--ro-bind", str(path), str(path)]
+    in_memory = ("--size", str(settings.memory_mb * MEGABYTE // 4), "--tmpfs")
+    kernel = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
+    return [*arguments, *own_etc, *kernel, *in_memory, "/dev/shm", *in_memory, "/tmp"]
+
+
+def _mounts(mounts: Sequence[Path], private: Sequence[Path], sources: _Sources) -> list[str]:
+    arguments = []
+    for mount in mounts:
+        if not mount.exists():
+            raise WorkspaceError(f"{mount} in sandbox.mounts does not exist. Check the path")
+        if any(mount.resolve().is_relative_to(path.resolve()) for path in private):
+            raise WorkspaceError(f"{mount} in sandbox.mounts is among ghconv's own files. Take it out")
+        arguments += ["--ro-bind", sources.reach(mount), str(mount)]
+    for mount in (Path("/usr"), *mounts):
+        for path in (path.resolve() for path in private if path.exists()):
+            if path.is_relative_to(mount.resolve()):
+                inside = str(mount / path.relative_to(mount.resolve()))
+                empty_folder = ["--tmpfs", inside, "--remount-ro", inside]
+                arguments += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, inside]
+    return arguments
+
+
+def _writable(layout: Layout, sources: _Sources) -> list[str]:
+    """Nothing is mounted beneath these two, since a link left by a command could lead a mount astray."""
+    own, arguments = sources.reach(layout.checkout), []
+    for name, inside in (("files", WORK), ("home", HOME)):
+        if layout.installed:
+            arguments += ["--overlay-src", f"{sources.reach(layout.installed)}/{name}"]
+            arguments += ["--overlay", f"{own}/{name}", f"{own}/{name}.overlay", inside]
+        else:
+            arguments += ["--bind", f"{own}/{name}", inside]
+    return arguments

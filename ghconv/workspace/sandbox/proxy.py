@@ -1,0 +1,95 @@
+"""Gives `setup` its one way out: an HTTP proxy that reaches public addresses and the listed hosts."""
+
+import asyncio
+import socket
+from collections.abc import Collection
+from contextlib import closing, suppress
+from ipaddress import IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
+
+_MOST_CONNECTIONS = 64
+_CONNECT_SECONDS = 30
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+# Python calls these global. The first is how Azure's machines reach their host.
+_NOT_PUBLIC = tuple(map(ip_network, ("168.63.129.16/32", "192.0.0.0/24", "192.88.99.0/24")))
+
+
+def is_public(address: str) -> bool:
+    """An IPv6 address that stands for an IPv4 one is judged as that."""
+    ip = ip_address(address)
+    if isinstance(ip, IPv6Address):
+        inner = ip.ipv4_mapped or ip.sixtofour or (ip_address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else None)
+        return is_public(str(inner)) if inner else ip in _GLOBAL_UNICAST and ip.is_global
+    return ip.is_global and not ip.is_multicast and not any(ip in network for network in _NOT_PUBLIC)
+
+
+def may_reach(host: str, port: int, address: str, listed: Collection[str]) -> bool:
+    """`address` is what the host has resolved to. An entry in `listed` is a host, or a host and a port."""
+    name = f"[{host}]" if ":" in host else host
+    return name in listed or f"{name}:{port}" in listed or is_public(address)
+
+
+class Proxy:
+    def __init__(self, listed: Collection[str]) -> None:
+        self._listed = listed
+        self.refused: set[str] = set()
+        """The hosts that were asked for and may not be reached."""
+
+    async def serve(self, listener: socket.socket) -> None:
+        """Serves until it is cancelled, and then ends every connection."""
+        listener.setblocking(False)
+        slots = asyncio.Semaphore(_MOST_CONNECTIONS)
+        async with asyncio.TaskGroup() as connections:
+            while await slots.acquire():
+                client, _ = await asyncio.get_running_loop().sock_accept(listener)
+                connections.create_task(self._serve_one(client)).add_done_callback(lambda _: slots.release())
+
+    async def _serve_one(self, client: socket.socket) -> None:
+        reader, writer = await asyncio.open_connection(sock=client)
+        with closing(writer):
+            try:
+                await self._relay(reader, writer)
+            except (OSError, ValueError, EOFError, asyncio.LimitOverrunError) as error:
+                status = "403 Forbidden" if isinstance(error, PermissionError) else "502 Bad Gateway"
+                writer.write(f"HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n".encode())
+
+    async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        request, *headers = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split("\r\n")[:-2]
+        method, target, version = request.split(" ")
+        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            far_reader, far_writer = await self._connect(url.hostname or "", url.port or 80)
+        with closing(far_writer):
+            if method == "CONNECT":
+                writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            else:
+                path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+                kept = (line for line in headers if not line.lower().startswith(("proxy-", "connection:")))
+                head = [f"{method} {path} {version}", *kept, "Connection: close", "", ""]
+                far_writer.write("\r\n".join(head).encode("latin-1"))
+            await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+
+    async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """Connects to the very address that was judged, since a name can resolve to another the next time."""
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        addresses = (str(place[0]) for *_, place in found)
+        if not (
+            allowed := [address for address in addresses if may_reach(host, port, address, self._listed)]
+        ):
+            self.refused.add(host)
+            raise PermissionError
+        for address in allowed[:-1]:
+            with suppress(OSError):
+                return await asyncio.open_connection(address, port)
+        return await asyncio.open_connection(allowed[-1], port)
+
+
+async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    try:
+        while chunk := await reader.read(2**16):
+            writer.write(chunk)
+            await writer.drain()
+        writer.write_eof()
+    except (OSError, RuntimeError):
+        writer.close()

@@ -1,0 +1,86 @@
+"""Stores what the agent has changed, so that another turn or another machine goes on from it."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, delete, select
+
+from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.rows import find_effects, to_value, update_rows
+from ghconv.db.tables import effects, work_trees
+from ghconv.db.upsert import upsert
+from ghconv.domain.effects import Effect
+from ghconv.offloading import off_loop
+from ghconv.workspace.disk import Disk
+
+
+def _new_folder() -> str:
+    return f"tree-{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedTree:
+    """Holds all that a work tree is. Its files on disk are made from this."""
+
+    folder: str = field(default_factory=_new_folder)
+    ref: str = ""
+    """What it follows. Without one, that is the pull request's head or the default branch."""
+    base: str = ""
+    patch: bytes = b""
+    """The changes that were made to the commit `base`."""
+    commit_key: str | None = None
+    """The key of the effect that is to commit them, if one was asked for."""
+    calls: Mapping[str, str] = field(default_factory=dict)
+    """What came of the latest tool calls that changed it, so that none is made again after a crash."""
+
+
+class WorkTrees(Queries):
+    @reads
+    def get(self, db: Connection, thread_id: int, repo_id: int) -> SavedTree | None:
+        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
+        row = db.execute(select(work_trees).where(*here)).mappings().first()
+        return to_value(SavedTree, row) if row else None
+
+    @writes
+    def save(
+        self,
+        db: Connection,
+        thread_id: int,
+        repo_id: int,
+        tree: SavedTree,
+        fence: Callable[[Connection], None],
+    ) -> None:
+        fence(db)
+        row = asdict(tree)
+        db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
+
+    @reads
+    def commit_of(self, db: Connection, tree: SavedTree) -> Effect | None:
+        return next(iter(find_effects(db, effects.c.key == tree.commit_key)), None)
+
+    @reads
+    def folders(self, db: Connection) -> set[str]:
+        return set(db.scalars(select(work_trees.c.folder)))
+
+
+def erase_from_work_trees(
+    db: Connection, thread_id: int, repeats_removed_text: Callable[[str], bool]
+) -> None:
+    """Drops the changes that repeat removed text, and in any case what commands have left on disk."""
+    for row in db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).all():
+        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == row.repo_id)
+        lines = row.patch.decode(errors="replace").split("\n")
+        if repeats_removed_text("\n".join(line for line in lines if line.startswith("+"))):
+            db.execute(delete(work_trees).where(*here))
+        else:
+            update_rows(db, work_trees, *here, folder=_new_folder(), calls={})
+
+
+async def remove_orphans(database: Database, disk: Disk) -> None:
+    """Removes the folders of work trees that are no longer stored, and those that a killed process left."""
+    if disk.root.exists():
+        stored = await WorkTrees(database).folders()
+        await off_loop(
+            disk.remove_unused, lambda name: name.startswith(("tree-", "scratch-")) and name not in stored
+        )

@@ -1,0 +1,151 @@
+"""Reads, changes and compares git's trees. None of it needs files on disk."""
+
+import os
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.files import EXECUTABLE, PLAIN, File, as_text
+from ghconv.workspace.git import Git, GitError
+
+FOLDER, SUBMODULE = "040000", "160000"
+_ABSENT = "000000"
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (PLAIN, EXECUTABLE)
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: Entry | None
+    new: Entry | None
+    old_path: str
+
+    def __str__(self) -> str:
+        if self.old_path != self.path:
+            return f"{self.old_path} (moved to {self.path})"
+        return self.path + (" (new)" if not self.old else " (deleted)" if not self.new else "")
+
+
+class Trees:
+    """Wherever a tree is asked for, a commit will do."""
+
+    def __init__(self, git: Git, folder: Path) -> None:
+        """New objects, and an index while one is needed, go to `folder`."""
+        self.git, self._folder = git.writing_to(folder), folder
+
+    async def of_commit(self, commit: str) -> str:
+        return await self.git.line("rev-parse", f"{commit}^{{tree}}")
+
+    async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, Entry]:
+        """Returns what is at these paths, or with `below` each file at or below them."""
+        git = self.git.with_variables(GIT_LITERAL_PATHSPECS="1")
+        listed = await git.run("ls-tree", "-z", *["-r"] * below, tree, "--", *paths)
+        rows = (row.split("\t", 1) for row in _fields(listed))
+        return {path: Entry(facts[:6], facts[-40:]) for facts, path in rows}
+
+    async def contents(self, entries: Iterable[Entry | None]) -> dict[Entry, bytes]:
+        wanted = [entry for entry in dict.fromkeys(entries) if entry and entry.mode != SUBMODULE]
+        output = await self.git.run(
+            "cat-file", "--batch", given="".join(f"{e.id}\n" for e in wanted).encode()
+        )
+        found, at = {}, 0
+        for entry in wanted:
+            start = output.index(b"\n", at) + 1
+            if not (size := output[at:start].split()[-1]).isdigit():
+                raise GitError(f"git is unable to read {entry.id}")
+            found[entry], at = output[start : start + int(size)], start + int(size) + 1
+        return found
+
+    async def file(self, tree: str, path: str) -> File:
+        """Reads a file or a folder, as GitHub's API would give it."""
+        entry = (await self.entries(tree, path)).get(path) if path else Entry(FOLDER, tree)
+        if entry is None:
+            raise GitHubError(Code.NOT_FOUND, f"There is no {path} in the work tree.")
+        if entry.mode == FOLDER:
+            inside = (await self.entries(entry.id)).items()
+            names = (as_text(os.fsencode(name)) + "/" * (each.mode == FOLDER) for name, each in inside)
+            return File(path, "folder", entries=tuple(names))
+        content = (await self.contents([entry])).get(entry, b"a submodule")
+        if b"\0" in content:
+            return File(path, "binary")
+        return File(path, "text" if entry.is_file else "link", as_text(content))
+
+    async def add(self, content: bytes, mode: str) -> Entry:
+        return Entry(mode, await self.git.line("hash-object", "-w", "--stdin", given=content))
+
+    async def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+        """Returns the tree in which each path holds its entry, or with `None` nothing."""
+        rows = (
+            f"{e.mode} {e.id}\t{path}\0" if e else f"0 {'0' * 40}\t{path}\0" for path, e in entries.items()
+        )
+        async with self._index(tree) as git:
+            await git.run("update-index", "-z", "--index-info", given=os.fsencode("".join(rows)))
+            return await git.line("write-tree")
+
+    async def changes(self, old: str, new: str, *, find_moves: bool = False) -> list[Change]:
+        fields = iter(_fields(await self.git.run("diff-tree", "-r", "-z", *["-M"] * find_moves, old, new)))
+        changes = []
+        for facts in fields:
+            old_mode, new_mode, old_id, new_id, status = facts.removeprefix(":").split()
+            old_path = next(fields)
+            before, after = (
+                None if m == _ABSENT else Entry(m, i) for m, i in ((old_mode, old_id), (new_mode, new_id))
+            )
+            changes.append(Change(next(fields) if status[0] == "R" else old_path, before, after, old_path))
+        return changes
+
+    async def diff(self, old: str, new: str) -> str:
+        """Returns a diff for a person to read, in which a byte that is not UTF-8 is an escape."""
+        return (await self.git.run("diff-tree", "-p", "-M", old, new)).decode(errors="backslashreplace")
+
+    async def patch(self, old: str, new: str) -> bytes:
+        """Returns the exact changes. It has no context, so that it holds no more of the code than it must."""
+        return await self.git.run("diff-tree", "-p", "-M", "--binary", "-U0", old, new)
+
+    async def patched(self, tree: str, patch: bytes) -> str:
+        """Applies a patch to the very tree that it was made from."""
+        return await self._applied(tree, patch, "--unidiff-zero")
+
+    async def carried_over(self, old: str, new: str, onto: str) -> str | None:
+        """Merges the changes from `old` to `new` into another tree. Returns `None` if they conflict."""
+        theirs = {change.path: change.new for change in await self.changes(old, onto)}
+        # What the other tree has already is no change to it, and git would refuse to add or delete it twice.
+        same = {
+            c.path: c.new
+            for c in await self.changes(old, new)
+            if c.path in theirs and theirs[c.path] == c.new
+        }
+        patch = await self.git.run("diff-tree", "-p", "--binary", await self.with_entries(old, same), new)
+        try:
+            return await self._applied(onto, patch, "--3way")
+        except GitError:
+            return None
+
+    async def _applied(self, tree: str, patch: bytes, how: str) -> str:
+        async with self._index(tree) as git:
+            if patch:
+                await git.run("apply", "--cached", "--whitespace=nowarn", how, given=patch)
+            return await git.line("write-tree")
+
+    @asynccontextmanager
+    async def _index(self, tree: str) -> AsyncIterator[Git]:
+        with TemporaryDirectory(dir=self._folder) as folder:
+            git = self.git.with_variables(GIT_INDEX_FILE=f"{folder}/index")
+            await git.run("read-tree", tree)
+            yield git
+
+
+def _fields(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]

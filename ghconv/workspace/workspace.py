@@ -1,0 +1,114 @@
+"""Holds what one turn has of the workspace, and lets go of it when the turn ends."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from ghconv.access.own_work import OwnWork
+from ghconv.db.database import Database
+from ghconv.domain.errors import StoreError
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.settings import LiveSettings
+from ghconv.workspace.disk import Disk, scratch_name
+from ghconv.workspace.git import GitError
+from ghconv.workspace.mirror import Mirror
+from ghconv.workspace.origins import Origins
+from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans
+from ghconv.workspace.worktree import WorkTree
+
+
+async def _no_pull(repo: Repo) -> None:
+    return None
+
+
+@dataclass(kw_only=True)
+class Workspace:
+    """Making one costs nothing, and it can be used again after it was closed."""
+
+    live: LiveSettings
+    github: GitHub
+    database: Database
+    read_pull: Callable[[Repo], Awaitable[tuple[PullRequest, str | None] | None]] = _no_pull
+    thread_id: int | None = None
+    """The thread whose work trees it begins with."""
+    fence: Callable[[Connection], None] | None = None
+    """With it, changes are stored as the thread's, unless it raises. Without it, they are only in memory."""
+    installed: dict[str, Path] = field(default_factory=dict)
+    """What `setup` has left, by the commit that it serves."""
+    _saved: dict[int, SavedTree] = field(default_factory=dict)
+    _origins: dict[int, Origins] = field(default_factory=dict)
+    _work_trees: dict[int, WorkTree] = field(default_factory=dict)
+    _folders: dict[str, Path] = field(default_factory=dict)
+    _using: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def disk(self) -> Disk:
+        return Disk(self.live.current.state_dir)
+
+    def folder(self, name: str) -> Path:
+        if name not in self._folders:
+            self._folders[name] = self.disk.use(name, self._using)
+        return self._folders[name]
+
+    def origins(self, repo: Repo) -> Origins:
+        if repo.id not in self._origins:
+            is_shallow = repo.size_kb > 1024 * self.live.for_repo(repo.name).workspace.max_repo_mb
+            folder = partial(self.folder, f"mirror-{repo.id}" + "-shallow" * is_shallow)
+            mirror = Mirror(self.github, repo, folder, is_shallow=is_shallow)
+            read_pull = partial(self.read_pull, repo)
+            self._origins[repo.id] = Origins(self.github, OwnWork(self.database), repo, mirror, read_pull)
+        return self._origins[repo.id]
+
+    async def saved(self, repo: Repo) -> SavedTree:
+        if repo.id not in self._saved:
+            stored = await WorkTrees(self.database).get(self.thread_id, repo.id) if self.thread_id else None
+            saved = stored or SavedTree()
+            self._saved[repo.id] = saved if self.fence else replace(saved, folder=scratch_name())
+        return self._saved[repo.id]
+
+    async def work_tree(self, repo: Repo) -> WorkTree:
+        if repo.id not in self._work_trees:
+            saved, save = await self.saved(repo), partial(self._save, repo)
+            work = WorkTree(origins=self.origins(repo), saved=saved, save=save, use_folder=self.folder)
+            await work.follow(await WorkTrees(self.database).commit_of(saved) if saved.commit_key else None)
+            self._work_trees[repo.id] = work
+        return self._work_trees[repo.id]
+
+    def look_again(self, repo: Repo) -> None:
+        """Lets the work tree catch up with what has been committed or pushed since it was last opened."""
+        self.origins(repo).forget()
+        self._work_trees.pop(repo.id, None)
+
+    async def recover_from(self, error: GitError) -> None:
+        for origins in self._origins.values():
+            await origins.mirror.discard_if_damaged(error)
+        self._work_trees.clear()
+
+    async def aclose(self) -> None:
+        for origins in self._origins.values():
+            await origins.mirror.close()
+        has_used_the_disk = bool(self._folders)
+        self._using.close()
+        self.installed, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
+        if has_used_the_disk:
+            await tidy_disk(self.database, self.live)
+
+    async def _save(self, repo: Repo, saved: SavedTree) -> None:
+        if self.thread_id and self.fence:
+            await WorkTrees(self.database).save(self.thread_id, repo.id, saved, self.fence)
+        self._saved[repo.id] = saved
+
+
+async def tidy_disk(database: Database, live: LiveSettings) -> None:
+    """Removes what no thread needs, and then what is over the limit. What fails is left for the next call."""
+    disk = Disk(live.current.state_dir)
+    with suppress(OSError, StoreError):
+        await remove_orphans(database, disk)
+        await off_loop(disk.trim, live.current.workspace.max_total_mb)
