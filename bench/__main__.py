@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import cluster, commands, growth, intake, stalls, sweeping, turns
+from bench import cluster, commands, growth, intake, stalls, sweeping, turns, workspace
 
 PARTS = {
     "intake": intake.measure,
@@ -15,6 +15,7 @@ PARTS = {
     "growth": growth.measure,
     "commands": commands.measure,
     "sweep": sweeping.measure,
+    "workspace": workspace.measure,
     "takeover": cluster.takeover,
     "scaling": cluster.scaling,
 }

@@ -14,7 +14,7 @@ from random import Random
 
 from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
-from bench.traffic import KINDS, Traffic, steps
+from bench.traffic import KINDS, Traffic, next_step
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
 from ghconv.practice.vendors import errors
@@ -35,6 +35,7 @@ FAULTS = {
     "model stalls": 3,
     "model fails": 2,
     "cache is deleted": 1,
+    "fails a fetch": 1,
     "store cannot be written": 1,
 }
 
@@ -95,7 +96,7 @@ class Chaos:
                 time.sleep(2)
             else:
                 return Response(500)
-        return steps(prompt)[len(prompt.results)]
+        return next_step(prompt)
 
     def is_down(self, what):
         return time.monotonic() < self.down_until[what]
@@ -131,6 +132,8 @@ class Chaos:
                 github.interfere(
                     "GET .*/(comments|issues/[0-9]+|contents/.*|git/.*)$", Response(503), times=2
                 )
+            case "fails a fetch":
+                github.interfere("git-upload-pack$", Response(502), times=2)
             case "rate-limits":
                 github.interfere(
                     "POST", Response(403, {"message": "secondary rate limit"}, {"Retry-After": "1"})
@@ -216,7 +219,7 @@ def run(rig, options):
     chaos_class = partial(ClusterChaos, share(rig)) if options.cluster else Chaos
     rig.become_an_app()
     # A failed lookup lets later requests pass, by design, so the members are listed.
-    rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3}
+    rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3, "sandbox__enabled": True}
     traffic = Traffic(rig, Random(options.seed), options.requests)
     command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
     assert rig.start("sweep").process.wait() == 0

@@ -8,6 +8,7 @@ from ghconv.practice.model import call
 from ghconv.practice.records import Thread
 
 KINDS = {"question": 66, "issue": 8, "comment": 8, "commit": 8, "review": 5, "stranger": 5}
+_FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[It (failed|was stopped)")
 
 
 @dataclass
@@ -18,18 +19,34 @@ class Request:
     followed_up: bool = False
 
 
+def next_step(prompt):
+    """What a model that does as it is asked calls or says. It makes a call again if the machine failed it."""
+    worked = [result for result in prompt.results if not _FAILED.search(result)]
+    return steps(prompt)[len(worked)]
+
+
 def steps(prompt):
-    """What a model that does as it is asked calls and says."""
     if "report_finding" in prompt.tools:
         return [call("report_finding", path="new.py", line=1, severity="low", body="A fault"), "Done."]
     kind, number = re.search(r"(\w+) R(\d+)", prompt.question).groups()
-    change = {"path": f"{number}.txt", "content": "text"}
     calls = {
         "issue": [call("github_create_issue", title=f"W{number}.")],
         "comment": [call("github_add_comment", number=1, body=f"W{number}.")],
-        "commit": [call("github_commit", branch=f"ghconv/{number}", message=f"W{number}.", changes=[change])],
+        "commit": _coding(number),
     }
     return [*calls.get(kind, []), f"A{number}."]
+
+
+def _coding(number):
+    """The edit and the command each add a line, so one that is lost or made twice shows in the commit."""
+    path = f"{number}.txt"
+    return [
+        call("checkout", ref="main", discard=True),
+        call("write_file", path=path, content="written\n"),
+        call("edit_file", path=path, old="written\n", new="written\nedited\n"),
+        call("run", command=f"echo ran >> {path}; sleep 0.3"),
+        call("github_commit", branch=f"ghconv/{number}", message=f"W{number}.", check=f"grep ran {path}"),
+    ]
 
 
 class Traffic:
@@ -98,8 +115,16 @@ class Traffic:
                 return [len(answers), len(request.thread.reviews), said.count("`/publish` is done")]
             case "commit":
                 approval = answers and re.search(r"/approve (\w+)", answers[0].body)
-                return [len(answers), written, said.count(f"({approval[1]}) is done") if approval else 0]
+                told = said.count(f"({approval[1]}) is done") if approval else 0
+                return [len(answers), written, told, *self._steps_in_the_commit(request)]
         return [len(answers), written]
+
+    def _steps_in_the_commit(self, request):
+        git, branch = request.thread.repo.git, f"ghconv/{request.number}"
+        _, text = (
+            git.files(branch).get(f"{request.number}.txt", ("", "")) if branch in git.branches else ("", "")
+        )
+        return [text.split().count(step) for step in ("written", "edited", "ran")]
 
     def _answers(self, request):
         start = "I reviewed" if request.kind == "review" else f"A{request.number}."
