@@ -130,7 +130,7 @@ class Chaos:
                 github.interfere(WRITE, after(HANG_UP))
             case "fails a read":
                 github.interfere(
-                    "GET .*/(comments|issues/[0-9]+|contents/.*|git/.*)$", Response(503), times=2
+                    "GET .*/(comments|issues/[0-9]+|contents/.*|git/.*|branches/.*)$", Response(503), times=2
                 )
             case "fails a fetch":
                 github.interfere("git-upload-pack$", Response(502), times=2)

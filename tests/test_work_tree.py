@@ -250,7 +250,7 @@ def test_an_approval_shows_a_real_diff_and_folds_a_long_one(team):
     assert ("<details>" in team.replies()[0], "nothing was run" in team.replies()[0]) == (False, True)
     team.do(write("```\n</details>\n" * 50, "long"), COMMIT)
     page = to_html(team.replies()[1])
-    assert (page.count("<details>"), page.count("</details>"), "files: a, long" in page) == (1, 1, True)
+    assert (page.count("<details>"), page.count("</details>"), "files: a, long (new)" in page) == (1, 1, True)
     assert "is done" in team.approve_all()
 
 

@@ -75,7 +75,7 @@ def _about(commit: TreeCommit) -> str:
         "start": commit.start,
         "message": commit.message,
         "co_author": commit.co_author,
-        "files": ", ".join(re.findall(r"^diff --git .* \"?b/(.*?)\"?$", commit.diff, re.MULTILINE)),
+        "files": ", ".join(commit.files),
         "fork": commit.diff_from and _FROM_A_FORK.format(base=commit.diff_from[:7]),
         "unsigned": _UNSIGNED if commit.unsigned else None,
     }

@@ -55,7 +55,8 @@ async def github_commit(
     fork_base = None if head else await _fork_base(here)
 
     work, trees, tree = here.work, await here.trees(), await here.work.tree()
-    diff = await trees.diff(fork_base or work.origin.commit, tree)
+    since = fork_base or work.origin.commit
+    shown, diff = await trees.changes(since, tree, find_moves=True), await trees.diff(since, tree)
     ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
     commit = TreeCommit(
         repo=here.repo.name,
@@ -66,6 +67,7 @@ async def github_commit(
         co_author=_co_author(turn),
         tree=tree,
         patch=base64.b64encode(work.saved.patch).decode(),
+        files=tuple(map(str, shown)),
         diff=await off_loop(redact_lines, diff, turn.settings.secrets()),
         diff_from=fork_base,
         check=ran,

@@ -53,5 +53,4 @@ async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **
 
 def named(changes: Sequence[Change]) -> str:
     more = [f"and {len(changes) - _MOST_NAMED} more"] * (len(changes) > _MOST_NAMED)
-    names = ", ".join([*map(str, changes[:_MOST_NAMED]), *more])
-    return names.encode(errors="backslashreplace").decode()
+    return ", ".join([*map(str, changes[:_MOST_NAMED]), *more])

@@ -115,8 +115,9 @@ class TreeCommit(Keyed):
     """Git's id for all the files as they are to be. The approval and the check are bound to it."""
     patch: str
     """The exact changes that make this tree of `start`, in base64."""
+    files: tuple[str, ...]
     diff: str
-    """The changes as a person is shown them."""
+    """This and `files` are the changes as a person is shown them."""
     diff_from: str | None
     """If `start` is on no branch, the diff begins at this earlier commit, which is."""
     check: Run | None

@@ -38,7 +38,17 @@ from ghconv.engine.transitions import check_version, move_event, move_task
 from ghconv.workspace.disk import Disk
 from ghconv.workspace.store import erase_from_work_trees, remove_orphans
 
-_WRITTEN_BY_THE_MODEL = ("title", "body", "message", "changes", "diff", "check", "labels", "add_labels")
+_WRITTEN_BY_THE_MODEL = (
+    "title",
+    "body",
+    "message",
+    "changes",
+    "files",
+    "diff",
+    "check",
+    "labels",
+    "add_labels",
+)
 
 
 def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable[[int], set[str]]) -> None:

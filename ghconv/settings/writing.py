@@ -43,7 +43,7 @@ _SANDBOX = """
 # The agent may run commands here. Every key that is not the sandbox's belongs above this table.
 [sandbox]
 enabled = true
-# It has no network, so name what installs your dependencies. See docs/workspace.md.
+# It has no network, so name what installs your dependencies. See docs/sandbox.md.
 # setup = "npm ci"
 """
 

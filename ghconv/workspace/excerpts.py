@@ -14,7 +14,7 @@ _FAILURE = re.compile(
 _PASS = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL)\b|--- PASS:|\.\.\. ok$|^ok |^\s*[✓✔√] ")
 _LONGEST_LINE = 400
 _GAP = 25  # The characters of the line that says what was left out.
-_END_LINES, _END_CHARACTERS = 20, 2000
+_END_LINES, _END_CHARACTERS = 12, 2000
 
 
 def clean_lines(text: str) -> list[str]:

@@ -33,9 +33,9 @@ class Change:
     old_path: str
 
     def __str__(self) -> str:
-        if self.old_path != self.path:
-            return f"{self.old_path} (moved to {self.path})"
-        return self.path + (" (new)" if not self.old else " (deleted)" if not self.new else "")
+        kind = " (new)" if not self.old else " (deleted)" if not self.new else ""
+        text = f"{self.old_path} (moved to {self.path})" if self.old_path != self.path else self.path + kind
+        return os.fsencode(text).decode(errors="backslashreplace")
 
 
 class Trees:

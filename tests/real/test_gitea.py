@@ -116,6 +116,7 @@ def test_the_issue_tools(gitea):
         call("github_get_issue"),
         call("github_get_comments"),
         call("github_get_file", path="README.md"),
+        call("grep", pattern="tools"),
     ]
     with PracticeModel(lambda prompt: [*calls, "Done."][len(prompt.results)]) as model:
         environment = os.environ | {
@@ -127,7 +128,8 @@ def test_the_issue_tools(gitea):
             "GHCONV_MODEL_URL": model.url,
         }
         subprocess.run([*INSTALLED, "chat", f"{repo}#1", "-m", "go"], env=environment, check=True)
-    *written, listed, issue, comments, file = model.prompts[-1].results
+    *written, listed, issue, comments, file, found = model.prompts[-1].results
     assert [result.startswith("Done: http") for result in written] == [True] * 3, written
     assert ("#2 closed" in listed, "Renamed" in listed, "It stops early." in issue) == (True, True, True)
     assert ("See the second" in comments, "1\t# tools" in file) == (True, True)
+    assert "README.md:1: # tools" in found

@@ -28,11 +28,14 @@ class _ContentJson(_BlobJson, kw_only=True):
     submodule_git_url: str | None = None
 
 
-class _RefJson(Payload):
-    object: ShaJson
+class _HeadJson(Payload):
+    sha: str = ""
+    id: str = ""  # That is what Gitea calls it.
 
 
 class _BranchJson(Payload):
+    name: str
+    commit: _HeadJson
     protected: bool
 
 
@@ -85,18 +88,21 @@ class FileEndpoints(Endpoints):
         return File(path, "binary")
 
     async def branch_head(self, repo: str, branch: str) -> str | None:
-        client = await self.client(repo)
-        with if_found():
-            ref = await client.get(_RefJson, repo_path(repo, "git", "ref", "heads", *branch.split("/")))
-            return ref.object.sha
-        return None
+        found = await self._branch(repo, branch)
+        return found.commit.sha or found.commit.id if found else None
 
     async def is_protected(self, repo: str, branch: str) -> bool:
+        if found := await self._branch(repo, branch):
+            return found.protected
         client = await self.client(repo)
-        with if_found():
-            return (await client.get(_BranchJson, repo_path(repo, "branches", branch))).protected
         await client.request("GET", repo_path(repo))  # The same 404 comes when we cannot see the repository.
         return False
+
+    async def _branch(self, repo: str, name: str) -> _BranchJson | None:
+        with if_found():
+            found = await (await self.client(repo)).get(_BranchJson, repo_path(repo, "branches", name))
+            return found if found.name == name else None  # GitHub leads on to a branch that was renamed.
+        return None
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         client = await self.client(repo)

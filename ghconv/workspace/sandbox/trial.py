@@ -13,7 +13,7 @@ _REMEDIES = {
     "overlay": "sandbox.setup needs Linux 5.11 or later, and state_dir on a local disk that is no overlay",
     "did not start": (
         "It needs user namespaces. On Ubuntu, give bwrap its AppArmor profile; in Docker, turn off the "
-        "seccomp and AppArmor profiles and unmask /proc. See docs/workspace.md"
+        "seccomp and AppArmor profiles and unmask /proc. See docs/sandbox.md"
     ),
 }
 
