@@ -199,6 +199,23 @@ def test_past_the_total_the_least_recently_used_go(team):
     assert kept == [f"mirror-{repos[0].id}", f"mirror-{repos[2].id}"]
 
 
+def test_a_fetch_cannot_pass_the_total(team):
+    team.configure(workspace={"max_total_mb": 1})
+    team.repo.git.push("main", {"large": os.urandom(3_000_000)})
+    assert team.use("list_files").startswith("Failed: git fetch failed")
+    assert len(team.on_disk()) < 2_000_000
+
+
+def test_head_is_where_the_work_tree_stands_and_its_own_commit_is_no_forks(team):
+    team.configure(guardrails={"github_commit": "allow"})
+    *_, shown, _, second = team.do(
+        *committing({"a": "one"}, message="First"),
+        call("git_show", ref="HEAD"),
+        *committing({"b": "two"}, "ghconv/next"),
+    )
+    assert ("First" in shown, second.startswith("Done")) == (True, True)
+
+
 def test_a_guardrail_against_reading_files_covers_the_mirror_too(team):
     team.configure(guardrails={"github_get_file": "deny", "git_log": "allow"})
     team.ask("alice", "@helper hello")

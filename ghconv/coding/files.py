@@ -92,7 +92,8 @@ async def checkout(turn: Turn, ref: str, discard: bool = False, repo: RepoName =
     origin = await here.work.origins.find(ref)
     await turn.mark_outside(origin.outside)
     told = f"The work tree is now {ref}, at {origin.commit[:10]}."
-    await here.work.start_from(origin, origin.branch or origin.commit, {turn.call: told})
+    follows = "" if origin == await here.work.origins.start() else origin.branch or origin.commit
+    await here.work.start_from(origin, follows, {turn.call: told})
     return Classified(told)
 
 

@@ -57,7 +57,7 @@ class ModelPrice(_Table):
 
 class WorkspaceSettings(_Table):
     max_repo_mb: int = Field(2000, ge=0)
-    max_total_mb: int = Field(20_000, ge=0)
+    max_total_mb: int = Field(20_000, ge=1, le=2**30)
 
 
 class SandboxSettings(_Table):

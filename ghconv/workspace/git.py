@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import resource
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +20,7 @@ from ghconv.workspace.pipes import read_up_to
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _MOST_OUTPUT = 64 * MEGABYTE
+_MOST_MEMORY = 4096 * MEGABYTE
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.quotePath": "false",
@@ -44,6 +47,7 @@ class Git:
     """The bare repository, which no sandbox can see."""
     variables: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
+    largest_file: int = resource.RLIM_INFINITY
 
     def with_variables(self, **variables: Path | str) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
@@ -74,6 +78,7 @@ class Git:
             source.write(given)
             source.seek(0)
             with self._start(arguments, source, complaints, locks) as process:
+                self._limit(process)
                 output = await _output_of(process, limit, seconds)
             if output is None:
                 raise GitError(f"git {arguments[0]} took over {seconds:g} s")
@@ -86,6 +91,16 @@ class Git:
                 )
                 raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[:400]}")
         return output
+
+    def _limit(self, process: Popen[bytes]) -> None:
+        """A fork's commit can be of any size, and a tiny tree can stand for billions of files."""
+        if sys.platform == "linux":
+            for kind, most in (
+                (resource.RLIMIT_DATA, _MOST_MEMORY),
+                (resource.RLIMIT_FSIZE, self.largest_file),
+            ):
+                with suppress(OSError):  # It has ended already, or has a lower limit.
+                    resource.prlimit(process.pid, kind, (most, most))
 
     def _start(
         self, arguments: Sequence[str], source: IO[bytes], complaints: IO[bytes], locks: Sequence[int]

@@ -17,7 +17,7 @@ from ghconv.domain.files import GitRemote
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
-from ghconv.workspace.disk import alone, remove, will_grow
+from ghconv.workspace.disk import MEGABYTE, alone, remove, will_grow
 from ghconv.workspace.git import Git, GitError
 
 log = structlog.get_logger()
@@ -39,15 +39,16 @@ _FETCHING = {
 
 
 class Mirror:
-    """Serves one turn, in which the branches are fetched at most once."""
+    """Serves one turn, which fetches the branches once, and again only after a commit of its own."""
 
     def __init__(
-        self, github: GitHub, repo: Repo, use_folder: Callable[[], Path], *, is_shallow: bool
+        self, github: GitHub, repo: Repo, use_folder: Callable[[], Path], *, is_shallow: bool, max_mb: int
     ) -> None:
         self._github, self._repo, self._use_folder = github, repo, use_folder
+        self._max_mb = max_mb
         self.is_shallow = is_shallow
         """The repository is too large, so only the latest commit of each branch is fetched."""
-        self._has_fetched = False
+        self.has_fetched = False
         self._indexing: asyncio.Task[None] | None = None
         self._present: set[str] = set()
 
@@ -80,9 +81,9 @@ class Mirror:
         self._present.add(commit)
 
     async def fetch_branches(self) -> None:
-        if not self._has_fetched:
+        if not self.has_fetched:
             await self._fetch("--prune", *_ALL_REFS)
-            self._has_fetched = True
+            self.has_fetched = True
             self._indexing = self._indexing or asyncio.create_task(self._index())
 
     async def is_on_a_branch(self, commit: str, *, but: Iterable[str] = (), or_tag: bool = False) -> bool:
@@ -103,7 +104,7 @@ class Mirror:
             log.warning("a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error))
             async with alone(self._use_folder() / "lock"):
                 await off_loop(remove, self.git.folder)
-            self._has_fetched, self._present = False, set()
+            self.has_fetched, self._present = False, set()
 
     @property
     def _is_made(self) -> bool:
@@ -124,7 +125,8 @@ class Mirror:
             if not self._is_made:
                 await self._make()
             await off_loop(_clear_up_after_a_kill, self.git.folder)
-            git = with_access(self.git, remote := await self._github.git_remote(self._repo.name))
+            remote = await self._github.git_remote(self._repo.name)
+            git = replace(with_access(self.git, remote), largest_file=self._max_mb * MEGABYTE)
             options = ["--quiet", "--no-tags", "--no-write-fetch-head", *["--depth=1"] * self.is_shallow]
             await git.run("fetch", *options, remote.url, *what, seconds=_FETCH_SECONDS, locks=[lock])
 

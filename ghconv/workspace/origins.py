@@ -37,10 +37,13 @@ class Origins:
     mirror: Mirror
     read_pull: Callable[[], Awaitable[tuple[PullRequest, str | None] | None]]
     """Gives the thread's pull request if it is in this repository, and why its code is outside text."""
+    read_head: Callable[[], Awaitable[Origin]]
+    """Gives the commit on which the work tree stands."""
     _known: dict[str, Origin] = field(default_factory=dict)
 
     def forget(self) -> None:
         self._known.clear()
+        self.mirror.has_fetched = False
 
     async def start(self) -> Origin:
         """Returns the pull request's head, or else the default branch."""
@@ -81,7 +84,7 @@ class Origins:
 
     async def _named(self, name: str, may_fetch: bool) -> Origin:
         if name == "HEAD":
-            return await self.start()
+            return await self.read_head()
         if not COMMIT_ID.fullmatch(name) and (origin := await self.branch(name)):
             return origin
         if name == (start := await self.start()).commit:

@@ -19,7 +19,7 @@ from ghconv.settings import LiveSettings
 from ghconv.workspace.disk import Disk, scratch_name
 from ghconv.workspace.git import GitError
 from ghconv.workspace.mirror import Mirror
-from ghconv.workspace.origins import Origins
+from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans
 from ghconv.workspace.worktree import WorkTree
 
@@ -61,9 +61,15 @@ class Workspace:
         if repo.id not in self._origins:
             is_shallow = repo.size_kb > 1024 * self.live.for_repo(repo.name).workspace.max_repo_mb
             folder = partial(self.folder, f"mirror-{repo.id}" + "-shallow" * is_shallow)
-            mirror = Mirror(self.github, repo, folder, is_shallow=is_shallow)
-            read_pull = partial(self.read_pull, repo)
-            self._origins[repo.id] = Origins(self.github, OwnWork(self.database), repo, mirror, read_pull)
+            max_mb = self.live.current.workspace.max_total_mb
+            self._origins[repo.id] = Origins(
+                github=self.github,
+                own_work=OwnWork(self.database),
+                repo=repo,
+                mirror=Mirror(self.github, repo, folder, is_shallow=is_shallow, max_mb=max_mb),
+                read_pull=partial(self.read_pull, repo),
+                read_head=partial(self._head, repo),
+            )
         return self._origins[repo.id]
 
     async def saved(self, repo: Repo) -> SavedTree:
@@ -99,6 +105,9 @@ class Workspace:
         self.installed, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
         if has_used_the_disk:
             await tidy_disk(self.database, self.live)
+
+    async def _head(self, repo: Repo) -> Origin:
+        return (await self.work_tree(repo)).origin
 
     async def _save(self, repo: Repo, saved: SavedTree) -> None:
         if self.thread_id and self.fence:
