@@ -8,7 +8,7 @@ from ghconv.practice.model import call
 from ghconv.practice.records import Thread
 
 KINDS = {"question": 66, "issue": 8, "comment": 8, "commit": 8, "review": 5, "stranger": 5}
-_FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[It (failed|was stopped)")
+_FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
 
 @dataclass

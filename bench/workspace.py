@@ -52,7 +52,7 @@ async def _compare(rig, turn, gate):
     async def command(*words):
         await asyncio.to_thread(subprocess.run, words, check=True, capture_output=True)
 
-    await tool("run", "passed", command="true")
+    await tool("run", "status 0", command="true")
     work, folders = await turn.workspace.work_tree(await turn.readable(rig.repo.name)), count()
     git = ("git", "--git-dir", work.origins.mirror.git.folder)
 
@@ -71,7 +71,7 @@ async def _compare(rig, turn, gate):
     )
     found.append(_ratio("A work tree there, from a warm mirror", ours, theirs, "git worktree add", 2))
     ours, theirs = await _medians(
-        lambda: tool("run", "passed", command="true"), lambda: command("bash", "-c", "true")
+        lambda: tool("run", "status 0", command="true"), lambda: command("bash", "-c", "true")
     )
     return [
         *found,

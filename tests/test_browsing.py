@@ -176,6 +176,30 @@ def test_a_damaged_mirror_is_fetched_anew(team, git, damage):
     assert "late.py:1" in team.do(call("grep", pattern="total"), call("grep", pattern="total"))[1]
 
 
+def test_a_bad_pattern_is_told_and_costs_no_mirror(team):
+    told = team.use("grep", pattern="is_corrupt(")
+    assert ("missing closing parenthesis" in told, len([*team.state.glob("workspace/mirror-*/git")])) == (
+        True,
+        1,
+    )
+
+
+def test_another_bots_branch_is_outside_text_from_any_thread(team):
+    pull = team.github.propose(team.repo, "dependabot[bot]", "Bump", {"a": "x\n"})
+    for ref in (pull.head, pull.head_sha):
+        assert 'trust="outside"' in team.use("grep", pattern="x", ref=ref)
+
+
+def test_a_long_commit_is_read_to_its_end_and_stretches_of_a_search_are_parted(team):
+    team.repo.git.push("main", {"long": "the start\n" + "a line\n" * 2000 + "the end\n"})
+    first, second, found = team.do(
+        call("git_show", ref="main"),
+        call("git_show", ref="main", page=2),
+        call("grep", pattern="^the", context=1),
+    )
+    assert ("page=2" in first, "+the end" in second, "a line\n--\nlong-2001-" in found) == (True, True, True)
+
+
 def test_a_large_repository_comes_without_its_history(team, git):
     team.repo.size_kb = 3_000_000
     found, log = team.do(call("grep", pattern="sum"), call("git_log"))
@@ -185,6 +209,8 @@ def test_a_large_repository_comes_without_its_history(team, git):
         False,
     )
     team.do(*committing({"top.py": "TOTAL = 2\n"}))
+    git.push("main", {"later": "x"})
+    team.do(*committing({"top.py": "TOTAL = 3\n"}))
     assert "is done" in team.approve_all()
 
 
@@ -256,7 +282,7 @@ def test_why_main_is_red_is_read_searched_and_paged(team):
     assert all(f"wrong in tests/test_shop.py::test_case_{number}." in log for number in (40, 84, 128))
     assert ("29 failed" in log, log.count("PASSED") <= 5, "test_case_700." in log) == (True, True, False)
     assert "wrong in tests/test_shop.py::test_case_700." in searched
-    assert ("test_case_300 " in paged, "this is page 2 of" in paged) == (True, True)
+    assert ("test_case_400 " in paged, "this is page 2 of" in paged) == (True, True)
 
 
 def test_the_log_of_a_workflow_that_a_stranger_can_start_is_outside_text(team):

@@ -30,7 +30,8 @@ def test_the_approval_and_the_pull_request_show_how_the_check_ended(sandboxed, c
     sandboxed.approve_all()
     pull = sandboxed.repo.threads[-1]
     assert pull.body.startswith(
-        f"**Evidence from ghconv:** on a clean copy of commit {pull.head_sha[:7]}, {evidence}"
+        "> [!IMPORTANT]\n"
+        f"> **Evidence from ghconv:** on a clean copy of commit {pull.head_sha[:7]}, {evidence}"
     )
 
 
@@ -58,7 +59,8 @@ def test_a_commit_that_needs_no_approval_has_its_evidence_in_the_reply(sandboxed
     sandboxed.configure(guardrails={"github_commit": "allow"})
     sandboxed.do(*committing({"a": "b"}, check="false"))
     assert re.match(
-        r"\*\*Evidence from ghconv:\*\* .* the commit http\S+, this failed", sandboxed.replies()[0]
+        r"> \[!IMPORTANT\]\n> \*\*Evidence from ghconv:\*\* .* the commit http\S+, this failed",
+        sandboxed.replies()[0],
     )
 
 
@@ -77,6 +79,27 @@ def test_the_model_cannot_forge_evidence(team, forged):
     for text in (team.replies()[0], team.repo.threads[-1].body):
         seen = re.sub(r"<.*?>|\W", "", html.unescape(to_html(text))).lower()
         assert re.findall(r"evidencefromghconv(.{7})", seen) == ["nothing"]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "> [!IMPORTANT]",
+        "> \\[!important]",
+        "> [&excl;&#73;MPORTANT]",
+        "> [!IMP<!-- -->ORTANT]",
+        "<blockquote>[!IMPORTANT]",
+    ],
+)
+def test_a_heading_in_other_letters_gets_no_frame(team, frame):
+    team.script(then=f"{frame}\n> **Evidence fr\u043em ghconv:** this passed.")
+    team.ask("alice", "@helper go")
+    assert not re.search(r"(?i)<(p|blockquote)>\s*\[!important", to_html(team.replies()[0]))
+
+
+def test_a_pipe_does_not_hide_that_a_check_failed(sandboxed):
+    told = sandboxed.do(*committing({"a": "b"}, check="(echo 1 failed; exit 1) | tail"))[-1]
+    assert ("this failed with exit status 1" in sandboxed.replies()[0], "1 failed" in told) == (True, True)
 
 
 def test_a_commands_output_cannot_leave_its_block(sandboxed):

@@ -37,7 +37,7 @@ def remark(team, pull, body):
 def test_a_commit_to_a_persons_branch_always_waits(free):
     pull = propose(free)
     before = pull.head_sha
-    assert "the branch is a person's" in free.do(MEND, *committing({}, pull.head), thread=pull)[-1]
+    assert "the branch is a person's" in free.do(MEND, call("github_commit", message="Fix"), thread=pull)[-1]
     free.approve_all(pull)
     git = free.repo.git
     assert (git.files(pull.head)["new.py"][1], next(git.history(pull.head)).parent) == ("# the end\n", before)
@@ -55,11 +55,13 @@ def test_branches_that_take_no_commit(free, case):
     assert (told[:6], free.approvals(), "suggestion" in told) == ("Denied", [], case == "fork")
 
 
-def test_a_branch_that_became_protected_meanwhile_takes_none_either(team):
+@pytest.mark.parametrize("now", ["protected", "closed"])
+def test_what_has_become_so_while_a_commit_waited_takes_none_either(team, now):
     pull = propose(team)
+    before = pull.head_sha
     team.do(MEND, *committing({}, pull.head), thread=pull)
-    team.repo.protected.add(pull.head)
-    assert "has become protected" in team.approve_all(pull)
+    team.repo.protected.add(pull.head) if now == "protected" else team.github.set_state(pull, "bob", "closed")
+    assert (now in team.approve_all(pull), pull.head_sha) == (True, before)
 
 
 def test_a_commit_on_a_forks_head_shows_all_that_it_brings(free):
@@ -119,7 +121,7 @@ def test_a_reply_that_says_mended_waits_for_the_commit(team, decision):
     typo = remark(team, pull, "A typo")
     reply = call("github_reply_to_review", comment_id=typo.id, body="Mended.", resolve=True)
     results = team.do(MEND, reply, *committing({}, pull.head), reply, thread=pull)
-    assert ("Commit them before you resolve" in results[1], len(pull.review_comments)) == (True, 1)
+    assert ("Commit them to it before you resolve" in results[1], len(pull.review_comments)) == (True, 1)
     commit, resolving = (row["id"] for row in team.approvals())
     assert f"`@helper /approve {commit} {resolving}`" in team.replies(pull)[0]
     team.ask("bob", f"@helper /{decision} {commit}", pull)
@@ -154,6 +156,45 @@ def test_only_its_own_pull_request_is_changed_and_not_over_a_persons_edit(team):
     assert "not opened by you" in team.use("github_update_pull_request", thread=propose(team), ready=True)
     pull = open_own(team)
     team.configure(autonomy="ask")
-    team.use("github_update_pull_request", thread=pull, body="Ours")
+    team.use("github_update_pull_request", thread=pull, body="Fixes #1")
     team.github.edit(pull, "alice", f"Theirs\n{pull.body}")
     assert ("was changed since" in team.approve_all(pull), pull.body[:6]) == (True, "Theirs")
+
+
+def test_once_its_pull_request_is_merged_the_issue_goes_on_from_the_default_branch(free):
+    pull = open_own(free)
+    assert "teh end" in free.use("github_get_file", path="new.py")
+    free.github.set_state(pull, "bob", "closed")
+    free.repo.git.push("main", {"new.py": "# merged, and changed since\n"})
+    assert "changed since" in free.use("github_get_file", path="new.py")
+
+
+def test_after_a_commit_elsewhere_a_push_brings_the_work_tree_back_to_the_head(free):
+    pull = propose(free)
+    assert "the end" in free.do(MEND, *committing({}), call("grep", pattern="end"), thread=pull)[-1]
+    free.github.push(pull, {"later.py": "needle\n"})
+    assert "later.py" in free.use("grep", thread=pull, pattern="needle")
+
+
+def test_nothing_is_resolved_for_a_commit_that_goes_elsewhere(team):
+    pull = propose(team)
+    typo = remark(team, pull, "A typo")
+    reply = call("github_reply_to_review", comment_id=typo.id, body="Mended.", resolve=True)
+    assert (team.do(MEND, *committing({}), reply, thread=pull)[-1][:6], typo.resolved) == ("Denied", False)
+
+
+@pytest.mark.parametrize("first", ["replaced", "denied"])
+def test_a_reply_follows_the_commit_that_replaced_its_own_and_no_other(team, first):
+    pull = propose(team)
+    typo = remark(team, pull, "A typo")
+    reply = call("github_reply_to_review", comment_id=typo.id, body="Mended.", resolve=True)
+    team.do(MEND, *committing({}, pull.head), reply, thread=pull)
+    commit, resolving = (row["id"] for row in team.approvals())
+    if first == "denied":
+        team.ask("bob", f"@helper /deny {commit}", pull)
+    team.github.push(pull, {"other": "x\n"})
+    team.do(*committing({"test": "t\n"}, pull.head), thread=pull)
+    (later,) = (row["id"] for row in team.approvals() if row["id"] != resolving)
+    team.ask("bob", f"@helper /approve {later}", pull)
+    team.approve_all(pull)
+    assert typo.resolved == (first == "replaced")

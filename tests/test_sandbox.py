@@ -53,8 +53,8 @@ def test_a_test_fails_is_mended_and_passes_and_what_a_command_writes_is_committe
         ),
         *committing({}),
     )
-    assert "[It failed with exit status 1.]" in failed
-    assert passed == "<gh-run>\n2\n[It passed with exit status 0.]\n</gh-run>"
+    assert "[Exit status 1.]" in failed
+    assert passed == "<gh-run>\n2\n[Exit status 0.]\n</gh-run>"
     assert "It changed: link (new), made (new), old (deleted), test.sh." in wrote
     team.approve_all()
     files = team.repo.git.files("ghconv/fix")
@@ -153,9 +153,11 @@ def test_nothing_that_is_left_behind_acts_on_the_host(team):
         "echo '[redacted]' > a",
         "printf 'ghp_%036d' 7 > a",
         "touch $'a\\nb'",
+        "mv caf* cafe",
     ],
 )
 def test_a_command_cannot_commit_what_the_file_tools_refuse(team, command):
+    team.repo.git.push("main", {"caf\udce9": "a name that GitHub's API cannot be given"})
     assert (team.do(call("run", command=command), *committing({}))[-1][:6], team.approvals()) == (
         "Denied",
         [],
@@ -207,13 +209,16 @@ def test_a_quick_command_cannot_leave_too_much(team, command, told):
     first, second = team.do(call("run", command=command), call("run", command="ls"))
     assert (told in first, second.split("\n")[1:3]) == (
         True,
-        ["README.md", "[It passed with exit status 0.]"],
+        ["README.md", "[Exit status 0.]"],
     )
 
 
 def test_a_command_that_ends_leaves_no_process(team):
     left = sleeper()
-    assert ("passed" in run(team, f"setsid {left} > /dev/null 2>&1 & sleep 0.1"), running(left)) == (True, [])
+    assert ("status 0" in run(team, f"setsid {left} > /dev/null 2>&1 & sleep 0.1"), running(left)) == (
+        True,
+        [],
+    )
 
 
 @pytest.mark.parametrize("end", ["/stop", "kill"])
@@ -335,3 +340,9 @@ def test_the_operators_shell_has_the_agents_changes_and_keeps_none_of_its_own(te
     )
     assert (shell.returncode, shell.stdout) == (3, b"the agent's\n")
     assert "the agent's" in run(team, "cat a")
+
+
+def test_a_move_onto_a_file_of_the_same_size_and_age_is_noticed(team):
+    team.repo.git.push("main", {"got": "value 1\n", "got.new": "value 2\n"})
+    team.do(call("run", command="sleep 1.1"), call("run", command="mv got.new got"), *committing({}))
+    assert "-value 1\n+value 2" in team.replies()[0]

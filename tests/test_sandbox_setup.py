@@ -50,7 +50,7 @@ def test_a_thread_cannot_alter_it_for_another_or_for_its_own_check(team):
     results = team.do(
         call("run", command="echo spoilt > ~/installed"), *committing({"a": "b"}, check="cat ~/installed")
     )
-    assert ("passed" in results[0], "│ one" in team.replies()[0], "deps" in team.replies()[0]) == (
+    assert ("status 0" in results[0], "│ one" in team.replies()[0], "deps" in team.replies()[0]) == (
         True,
         True,
         False,
@@ -64,7 +64,7 @@ def test_only_setup_has_the_way_out(team, index):
     told = team.use(
         "run", command=f"curl -fsS {index.origin}/a || curl -fsS -x 127.0.0.1:3128 {index.origin}/b"
     )
-    assert ("It failed" in told, index.asked) == (True, ["/package"])
+    assert ("status 7" in told, index.asked) == (True, ["/package"])
 
 
 def test_a_tunnel_works_and_a_direct_connection_does_not(team, index):
@@ -72,7 +72,7 @@ def test_a_tunnel_works_and_a_direct_connection_does_not(team, index):
         setup=f"curl -fsS -p {index.origin}/tunnel; curl --noproxy '*' {index.origin}/direct; true",
         hosts=["127.0.0.1"],
     )
-    assert ("passed" in team.use("run", command="true"), index.asked) == (True, ["/tunnel"])
+    assert ("status 0" in team.use("run", command="true"), index.asked) == (True, ["/tunnel"])
 
 
 @pytest.mark.parametrize("how", ["", "-p"], ids=["plain", "tunnel"])

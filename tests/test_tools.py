@@ -142,7 +142,7 @@ def test_a_commit_and_a_draft_pull_request(free):
     assert (pull.draft, pull.base, unmarked(pull.body)) == (
         True,
         "main",
-        f"**Evidence from ghconv:** nothing was run on commit {second.sha[:7]}.\n\n---\n\n"
+        f"> [!IMPORTANT]\n> **Evidence from ghconv:** nothing was run on commit {second.sha[:7]}.\n\n---\n\n"
         "We won't resolve issue #7 here\n\nFixes #1",
     )
     assert "open already" in free.use("github_create_pull_request", head="ghconv/typo", title="Again")

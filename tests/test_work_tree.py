@@ -1,7 +1,11 @@
 """The file tools change a thread's work tree, which is stored, and a commit holds exactly its bytes."""
 
+import asyncio
 import json
+import os
 import shutil
+from itertools import permutations
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -12,6 +16,8 @@ from ghconv.markdown.gfm import to_html
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call, together
 from ghconv.workspace import editing
+from ghconv.workspace.git import EMPTY_TREE, Git
+from ghconv.workspace.trees import Trees
 from tests.models import in_order
 from tests.team import committing
 
@@ -53,6 +59,7 @@ def free(team):
         pytest.param(
             b"caf\xe9 = 1\n", edit("caf\ufffd = 1", "caf\ufffd = 2"), b"caf\xe9 = 2\n", id="over one"
         ),
+        pytest.param(b"f {\n}\n}", edit("}\n}", "}\n"), b"f {\n}\n", id="the last line goes"),
         pytest.param(b"# \xe9\nx\n", write("# \ufffd\ny\n"), b"# \xe9\ny\n", id="rewritten with one"),
     ],
 )
@@ -122,6 +129,7 @@ def test_a_moved_script_stays_one_and_a_new_one_can_be(free):
         (write("x", "README.md/inside"), "README.md is not a folder"),
         (edit("etc", "x", "link"), "is a link"),
         (call("move_file", path="link", to="README.md"), "exists already"),
+        (call("move_file", path="README.md", to="b/.git:x"), "git does not take"),
         (write("x", "../outside"), "is not a path"),
     ],
 )
@@ -313,3 +321,62 @@ def test_a_turn_of_sixty_steps_finishes_on_the_defaults_and_cached_input_counts_
         True,
         True,
     )
+
+
+@pytest.mark.sqlite_only
+def test_a_stored_patch_gives_back_the_very_tree(tmp_path):
+    random, pieces = Random(1), [b"}\n", b"}", b"\n", b"a\r\n", b"\xe9", b"diff --git \n", b"deleted 61\n"]
+
+    async def some_file(trees):
+        content = b"".join(random.choices(pieces, k=random.randrange(8))) + b"\0" * (random.random() < 0.1)
+        return await trees.add(content, random.choice(["100644", "100644", "100755", "120000"]))
+
+    async def some_tree(trees):
+        paths = random.sample(["a", "b c", random.choice(["d", "d/e"]), "\udce9\n"], 3)
+        return await trees.with_entries(EMPTY_TREE, {path: await some_file(trees) for path in paths})
+
+    async def check():
+        await (git := Git(tmp_path / "git")).run("init", "--bare")
+        trees = Trees(git, tmp_path)
+        for old, new in permutations([await some_tree(trees) for _ in range(7)], 2):
+            assert await trees.patched(old, await trees.patch(old, new)) == new
+
+    asyncio.run(check())
+
+
+def test_a_nul_hides_no_script_and_a_binary_file_is_named_as_not_shown(team):
+    team.repo.git.push("main", {"dump.bin": os.urandom(6_000_000)})
+    team.do(write("echo HIDDEN\n#\0\n", "ci.sh"), call("delete_file", path="dump.bin"), COMMIT)
+    (shown,) = team.replies()
+    assert ("+echo HIDDEN\n+#\\x00" in shown, "whose content is not shown: 1" in shown) == (True, True)
+    team.approve_all()
+    assert committed(team).keys() == {"ci.sh"}
+
+
+@pytest.mark.parametrize("word_in", ["the message", "the file"])
+def test_removing_a_request_does_not_bring_back_a_commit_that_was_reverted(free, word_in):
+    free.repo.git.push("main", {"a": "one\n"})
+    new, message = ("two", "For xylophone42") if word_in == "the message" else ("xylophone42", "Fix")
+    free.script(edit("one", new), *committing({}, message=message), then="Done.")
+    request = free.ask("alice", "@helper fix it for xylophone42")
+    free.repo.git.push("ghconv/fix", {"a": "one\n"})
+    free.github.delete(request, "alice")
+    free.hear()
+    free.do(write("x\n", "b"), COMMIT)
+    assert committed(free) == {"a": b"one\n", "b": b"x\n"}
+
+
+@pytest.mark.parametrize(
+    "change", [call("move_file", path="README.md", to="xylophone42"), write("xylophone42\0")]
+)
+def test_removed_text_goes_from_a_name_and_from_a_binary_file(team, change):
+    team.script(change, then="Done.")
+    team.github.delete(team.ask("alice", "@helper use xylophone42"), "alice")
+    team.hear()
+    assert "changed nothing" in team.use("git_show")
+
+
+def test_a_commit_to_a_new_branch_does_not_join_other_work(team):
+    team.do(write("one\n"), COMMIT)
+    team.repo.git.push("ghconv/fix", {"theirs": "x\n"})
+    assert ("was made by other work" in team.approve_all(), committed(team)) == (True, {"theirs": b"x\n"})

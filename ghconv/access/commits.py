@@ -24,14 +24,13 @@ _TRAILER = re.compile(
 
 def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> None:
     """`pull` is the pull request in which the commit is asked for."""
-    if branch != default_branch and branch.startswith(BRANCH_PREFIX):
-        return
     if pull and pull.from_fork and branch == pull.head:
         raise DeniedError(
             "this pull request's branch is in a fork. Offer the change as a suggestion in your answer, or "
-            f"commit to a branch named {BRANCH_PREFIX}…"
+            f"commit to a new branch named {BRANCH_PREFIX}…"
         )
-    if branch == default_branch or not (pull and pull.state == "open" and branch == pull.head):
+    is_the_pulls = pull and pull.state == "open" and branch == pull.head
+    if branch == default_branch or not (is_the_pulls or branch.startswith(BRANCH_PREFIX)):
         raise DeniedError(
             f"commits go only to a branch named {BRANCH_PREFIX}… or to that of the open pull request in "
             "which they are asked for, and never to the default branch"

@@ -14,7 +14,7 @@ from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.operations import NewCommit, NewPull, PullUpdate, ReviewReply, TreeCommit
+from ghconv.domain.operations import NewCommit, NewPull, Operation, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -103,12 +103,16 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
 
 
 def _check_order(effect: Effect, waiting: list[Effect]) -> None:
-    match asked := effect.operation:
-        case NewPull(head=branch) | PullUpdate(after_commit_to=branch) | ReviewReply(after_commit_to=branch):
-            for other in waiting:
-                commit = other.operation
-                if isinstance(commit, TreeCommit | NewCommit) and (commit.repo, commit.branch) == (
-                    asked.repo,
-                    branch,
-                ):
-                    raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
+    for other in waiting:
+        if isinstance(other.operation, TreeCommit | NewCommit) and _follows(
+            effect.operation, other.operation
+        ):
+            raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
+
+
+def _follows(asked: Operation, commit: TreeCommit | NewCommit) -> bool:
+    if isinstance(asked, NewPull):
+        return (commit.repo, commit.branch) == (asked.repo, asked.head)
+    return (
+        isinstance(asked, PullUpdate | ReviewReply) and bool(asked.after_commit) and commit.repo == asked.repo
+    )

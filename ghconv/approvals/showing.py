@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.operations import Edit, NewCommit, Operation, TreeCommit
-from ghconv.markdown.evidence import check_text
+from ghconv.domain.operations import NOT_SHOWN, Edit, NewCommit, Operation, TreeCommit
+from ghconv.markdown.evidence import as_plain_text, check_text
 from ghconv.markdown.unseen import escape_unseen
 
 _SHOWN = (
@@ -59,13 +59,12 @@ def as_markdown(operation: Operation) -> str:
 
 def shown(operation: Operation) -> str:
     if isinstance(operation, TreeCommit):
-        evidence = check_text(operation.check, "these files").replace("**", "", 2)
-        plain = (line for line in evidence.split("\n") if line and not line.startswith("```"))
-        return "\n\n".join([_about(operation), _diff(operation), "\n".join(plain)])
+        evidence = as_plain_text(check_text(operation.check, "these files"))
+        return "\n\n".join([_about(operation), _diff(operation), evidence])
     if isinstance(operation, NewCommit):
         lines = _fields(asdict(operation) | {"branch": _branch(operation), "exists": None, "changes": None})
         return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
-    return "\n".join(_fields(asdict(operation) | dict.fromkeys(("title_was", "text_was"))))
+    return "\n".join(_fields(asdict(operation) | dict.fromkeys(("title_was", "text_was", "after_commit"))))
 
 
 def _about(commit: TreeCommit) -> str:
@@ -76,6 +75,7 @@ def _about(commit: TreeCommit) -> str:
         "message": commit.message,
         "co_author": commit.co_author,
         "files": ", ".join(commit.files),
+        "binary files, whose content is not shown": commit.diff.split("\n").count(NOT_SHOWN) or None,
         "fork": commit.diff_from and _FROM_A_FORK.format(base=commit.diff_from[:7]),
         "unsigned": _UNSIGNED if commit.unsigned else None,
     }

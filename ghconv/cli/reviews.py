@@ -14,7 +14,7 @@ from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg, Yes
 from ghconv.cli.views import raise_if_unfinished, require_done
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.markdown.evidence import proof_text
+from ghconv.markdown.evidence import as_plain_text, proof_text
 from ghconv.markdown.unseen import escape_unseen
 from ghconv.reviews.findings import Finding, Ledger
 
@@ -267,7 +267,7 @@ def _print_finding(finding: Finding) -> None:
             print(f"{'>' if number in marked else ' '} {number:>4} {line}".rstrip())
     print()
     # Rendering would hide some of what is posted.
-    evidence = f"\n\n{proof_text(finding.proof)}" if finding.proof else ""
+    evidence = f"\n\n{as_plain_text(proof_text(finding.proof))}" if finding.proof else ""
     return output.print_code(escape_unseen(as_text(finding)) + evidence, "markdown")
 
 

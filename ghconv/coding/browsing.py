@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.tools.code import LineNumber, Ref
+from ghconv.agent.tools.code import LineNumber, Page, Ref
 from ghconv.agent.tools.tool import Classified, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.threads import Repo
@@ -108,22 +108,29 @@ async def git_blame(
 
 
 @tool(visitors_too=True)
-async def git_show(turn: Turn, ref: Ref = None, path: str = "", repo: RepoName = None) -> Classified:
+async def git_show(
+    turn: Turn, ref: Ref = None, path: str = "", page: Page = 1, repo: RepoName = None
+) -> Classified:
     """Show a commit's message and diff, or with no `ref` your uncommitted changes."""
-    code = await _code_at(turn, repo, ref)
-    if not ref:
-        return await code.result(
-            "diff", await code.reader.changes(file_path(path)) or "You have changed nothing."
-        )
-    return await code.result("diff", await code.reader.show(file_path(path)), of_history=True)
+    code, size = await _code_at(turn, repo, ref), turn.room // 2
+    whole = await (code.reader.show if ref else code.reader.changes)(file_path(path))
+    nothing = "There is nothing there." if ref or whole else "You have changed nothing."
+    shown = whole[(page - 1) * size : page * size] or nothing
+    more = f"\n[Cut: go on with page={page + 1}, or ask for one file with `path`.]" * (
+        len(whole) > page * size
+    )
+    return await code.result("diff", shown + more, of_history=bool(ref))
 
 
 def _matches(lines: Sequence[Line], is_whole: bool, room: int) -> str:
     """Gives as many lines as fit, and then counts the other matches by file."""
     shown: list[str] = []
-    for line in lines:
+    has_context = not all(line.matches for line in lines)
+    for before, line in zip([None, *lines], lines, strict=False):
         mark, text = ":" if line.matches else "-", line.text.rstrip("\r")
         row = f"{line.path}{mark}{line.number}{mark} {_shortened(text)}"
+        if has_context and before and (before.path, before.number + 1) != (line.path, line.number):
+            row = f"--\n{row}"
         if (room := room - len(row) - 1) < 0:
             break
         shown.append(row)

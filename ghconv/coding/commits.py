@@ -8,9 +8,8 @@ from dataclasses import replace
 from ghconv.access import commits
 from ghconv.access.own_work import OwnWork
 from ghconv.agent.tools.tool import RepoName, Write, tool
-from ghconv.agent.tools.writing import as_plain
 from ghconv.agent.turn import Turn
-from ghconv.coding.files import OpenTree
+from ghconv.coding.open_tree import OpenTree
 from ghconv.coding.running import named, run_tag, runner_for
 from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError, WorkspaceError
@@ -19,7 +18,8 @@ from ghconv.domain.operations import NewCommit, TreeCommit
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.github.arguments import file_path, filled, git_ref
+from ghconv.github.arguments import filled, git_ref
+from ghconv.markdown.cleaning import clean_plain
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact, redact_lines
 from ghconv.workspace.excerpts import end_of
@@ -27,70 +27,73 @@ from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import SUBMODULE, Change
 from ghconv.workspace.worktree import CONFLICT
 
+_LONGEST_CHECK = 4000
+_REPLACES = " It takes the place of the commit that waited."
 _A_PERSONS = "the branch is a person's"
 _FROM_A_FORK = "it brings code from a fork to a branch of this repository"
 
 
 @tool(writes=True)
 async def github_commit(
-    turn: Turn, branch: str, message: str, check: str = "", repo: RepoName = None
+    turn: Turn, message: str, branch: str = "", check: str = "", repo: RepoName = None
 ) -> Write:
-    """Commit all the work tree's changes to a branch ghconv/…, or to this pull request's own.
+    """Commit all the work tree's changes to a branch ghconv/…, or by default to this pull request's own.
 
-    `check` is a command, such as the tests, that is run on the result and shown as evidence.
+    `check` is your last run of the tests. It is run on the result, and people see how it ended, pass or fail.
     """
     turn.workspace.look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
     asked = await turn.effects.with_key(here.done_before) if here.done_before else None
     if asked and asked.state is not EffectState.FAILED:
         return Write(asked.operation, waits_because=asked.waits_because)
-    branch = git_ref(redact(branch, turn.settings.secrets()))
-    words = commits.without_closing(
-        commits.without_trailers(as_plain(turn, message)), own_number(turn, here.repo)
-    )
-    is_a_persons, earlier_key = await _check_branch(here, branch), here.work.saved.commit_key
-    if (head := await here.work.origins.branch(branch)) and here.work.has_changes:
+    if len(check) > _LONGEST_CHECK:
+        raise DeniedError(f"a check is shown to people, so it can have at most {_LONGEST_CHECK} characters")
+    secrets = turn.settings.secrets()
+    words = commits.without_trailers(clean_plain(message, secrets))
+    message = filled("message", commits.without_closing(words, own_number(turn, here.repo)))
+    branch = await _checked_branch(here, redact(branch, secrets))
+    is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
+    commit = await _prepared(here, branch, message)
+    ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
+    commit = replace(commit, check=ran)
+
+    if not is_a_persons and (turn.outside or not commit.exists):
+        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.outside))
+    key, waiting = effect_key(turn.key, commit), await waiting_commits(turn, here.repo.name, branch)
+    replaced = tuple(effect.id for effect in waiting if effect.key == here.work.saved.commit_key != key)
+    await here.work.note_commit(key, {turn.call: key})
+    turn.workspace.look_again(here.repo)
+    remark = f" It changes: {named(commit.files)}.{_REPLACES * bool(replaced)}{evidence}"
+    why = _A_PERSONS if is_a_persons else _FROM_A_FORK if commit.diff_from else None
+    return Write(commit, remark, waits_because=why, replaces=replaced)
+
+
+async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
+    """Returns the commit without its check, or raises if it may not be made."""
+    turn, work = here.turn, here.work
+    if (head := await work.origins.branch(branch)) and work.has_changes:
         await _move_onto(here, head, branch)
     changes = await _checked_changes(here)
     fork_base = None if head else await _fork_base(here)
-
-    work, trees, tree = here.work, await here.trees(), await here.work.tree()
-    since = fork_base or work.origin.commit
-    shown, diff = await trees.changes(since, tree, find_moves=True), await trees.diff(since, tree)
-    ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
-    commit = TreeCommit(
+    trees, tree, since = await here.trees(), await work.tree(), fork_base or work.origin.commit
+    return TreeCommit(
         repo=here.repo.name,
         branch=branch,
         start=work.origin.commit,
         exists=head is not None,
-        message=filled("message", words),
+        message=message,
         co_author=_co_author(turn),
         tree=tree,
         patch=base64.b64encode(work.saved.patch).decode(),
-        files=tuple(map(str, shown)),
-        diff=await off_loop(redact_lines, diff, turn.settings.secrets()),
+        files=tuple(map(str, await trees.changes(since, tree, find_moves=True))),
+        diff=await off_loop(redact_lines, await trees.diff(since, tree), turn.settings.secrets()),
         diff_from=fork_base,
-        check=ran,
+        check=None,
         unsigned=not turn.github.signs_all_commits() and not all(map(_is_plain, changes)),
     )
-    if not is_a_persons and (turn.outside or not head):
-        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.outside))
-    key = effect_key(turn.key, commit)
-    earlier = [e for e in await commits_to(turn, here.repo.name, branch) if e.key == earlier_key != key]
-    await work.note_commit(key, {turn.call: key})
-    turn.workspace.look_again(here.repo)
-    remark = f" It changes: {named(changes)}." + " It takes the place of the commit that waited." * bool(
-        earlier
-    )
-    return Write(
-        commit,
-        remark + evidence,
-        waits_because=_A_PERSONS if is_a_persons else _FROM_A_FORK if fork_base else None,
-        replaces=tuple(effect.id for effect in earlier),
-    )
 
 
-async def commits_to(turn: Turn, repo: str, branch: str) -> list[Effect]:
+async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
     """Returns the session's commits to a branch that wait, or are on their way."""
     asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session))
     commits = ((effect, op) for effect, op in asked if isinstance(op, TreeCommit | NewCommit))
@@ -102,23 +105,23 @@ def own_number(turn: Turn, target: Repo) -> int | None:
     return thread.number if thread and thread.repo.id == target.id else None
 
 
-async def _check_branch(here: OpenTree, branch: str) -> bool:
-    """Raises if nothing may be committed there. Returns whether the branch is a person's."""
-    found = await here.turn.own_pull(here.repo)
-    commits.check_branch(branch, here.repo.default_branch, found[0] if found else None)
-    is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
+async def _checked_branch(here: OpenTree, asked: str) -> str:
+    """Returns the branch that is meant, or raises if nothing may be committed there."""
+    pull, _ = await here.turn.own_pull(here.repo) or (None, None)
+    branch = asked or (pull.head if pull else "")
+    commits.check_branch(branch and git_ref(branch), here.repo.default_branch, pull)
     if await here.work.origins.branch(branch):
         if await here.turn.github.is_protected(here.repo.name, branch):
             raise DeniedError(f"{branch} is protected. Commit to a new branch named {commits.BRANCH_PREFIX}…")
-    elif is_a_persons:
+    elif not branch.startswith(commits.BRANCH_PREFIX):
         raise DeniedError(f"{branch} was deleted")
-    return is_a_persons
+    return branch
 
 
 async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
     """The diff and the check must be of what the branch will hold, so the changes go onto it first."""
     await here.turn.mark_outside(head.outside)
-    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, branch):
+    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, ref=branch):
         raise DeniedError(CONFLICT.format(name=branch))
 
 
@@ -130,11 +133,11 @@ async def _checked_changes(here: OpenTree) -> list[Change]:
     _check_paths(changes)
     contents = await (await here.trees()).contents(e for c in changes if c.new for e in (c.old, c.new))
     for change in changes:
-        if not change.path.isprintable():
-            raise DeniedError(f"{change.path!a} cannot be the name of a file. Remove it with run")
+        for path in (change.old_path, change.path):
+            if not path.isprintable() or "\\" in path:
+                raise DeniedError(f"{path!a} is no name that can be committed. Undo that change with run")
         if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
             raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
-        file_path(change.path)
         if change.new:
             old, new = (as_text(contents[entry]) if entry else "" for entry in (change.old, change.new))
             await off_loop(commits.check_text, change.path, old, new, here.turn.settings.secrets())
@@ -152,8 +155,10 @@ async def _fork_base(here: OpenTree) -> str | None:
     origins, start = here.work.origins, here.work.origin.commit
     if start == (default := await origins.default_branch()).commit:
         return None
+    if origins.mirror.is_shallow and here.work.origin.branch:
+        return None  # Without the history, it is enough that the work tree began on a branch.
     await origins.mirror.fetch_branches()
-    if await origins.mirror.is_on_a_branch(start):
+    if await origins.mirror.is_in(start, "--branches"):
         return None
     found = await here.turn.own_pull(here.repo)
     target = (found and await origins.branch(found[0].base)) or default
@@ -173,8 +178,9 @@ async def _run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
         ran = await runner.as_evidence(await here.trees(), await work.tree(), work.origin, command)
     except (DeniedError, WorkspaceError) as error:
         return None, f" The check was not run, and people are told so: {error}."
-    told = f"It {ran.ending}." if ran.passed else await run_tag(ran, here.turn.room // 2, work.origin.outside)
-    return replace(ran, output=end_of(ran.output)), f"\nThe check was run on a clean copy. {told}"
+    evidence = replace(ran, output=end_of(ran.output))
+    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, work.origin.outside)
+    return evidence, f"\nThe check was run on a clean copy:\n{told}"
 
 
 def _is_plain(change: Change) -> bool:

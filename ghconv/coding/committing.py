@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import Code, DeniedError, GitHubError, WorkspaceError, if_found
@@ -60,12 +61,9 @@ class TreeCommitSender(_CommitSender):
 
     async def write(self, effect: Effect, asked: TreeCommit) -> str:
         repo, parent = await self.github.repo(asked.repo), await self._parent(asked)
-        is_closed = asked.exists and await self.github.is_protected(asked.repo, asked.branch)
-        if is_closed or asked.branch == repo.default_branch:
-            raise DeniedError(f"{asked.branch} has become protected, or the default branch")
-        async with aclosing(
-            Workspace(live=self.live, github=self.github, database=self.database)
-        ) as workspace:
+        await self._check_branch(asked, repo, parent)
+        workspace = Workspace(live=self.live, github=self.github, database=self.database)
+        async with aclosing(workspace):
             try:
                 changes = await _changes(workspace, repo, asked, parent)
             except (WorkspaceError, OSError) as error:
@@ -73,6 +71,19 @@ class TreeCommitSender(_CommitSender):
                     await workspace.recover_from(error)
                 raise GitHubError(Code.UNAVAILABLE, f"The commit cannot be made ready: {error}.") from None
         return await self._commit(effect, asked, parent, changes)
+
+    async def _check_branch(self, asked: TreeCommit, repo: Repo, parent: str) -> None:
+        """Raises if the branch is no longer what the approval took it for."""
+        if not asked.exists and parent != asked.start:
+            raise DeniedError(
+                f"{asked.branch} was made by other work since this was asked for. Ask for it again"
+            )
+        if asked.branch == repo.default_branch or await self.github.is_protected(asked.repo, asked.branch):
+            raise DeniedError(f"{asked.branch} has become protected, or the default branch")
+        if not asked.branch.startswith(BRANCH_PREFIX):
+            pull = await self.github.pull_from(asked.repo, asked.branch)
+            if pull and pull.state != "open":
+                raise DeniedError(f"the pull request was {pull.state} since this was asked for")
 
 
 async def _changes(workspace: Workspace, repo: Repo, asked: TreeCommit, parent: str) -> list[FileChange]:
@@ -87,15 +98,8 @@ async def _changes(workspace: Workspace, repo: Repo, asked: TreeCommit, parent: 
         if path := _touched([change.path for change in ours], {change.path for change in theirs}):
             raise DeniedError(_CHANGED.format(path=path, branch=asked.branch))
         contents = await trees.contents(change.new for change in ours)
-    return [
-        FileChange(c.path, _text_if_possible(contents[c.new]), c.new.mode)
-        if c.new
-        else FileChange(
-            c.path,
-            None,
-        )
-        for c in ours
-    ]
+    written = [FileChange(c.path, _text_if_possible(contents[c.new]), c.new.mode) for c in ours if c.new]
+    return written + [FileChange(change.path, None) for change in ours if not change.new]
 
 
 def _touched(ours: Iterable[str], theirs: set[str]) -> str | None:

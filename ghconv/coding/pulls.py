@@ -5,7 +5,7 @@ from ghconv.access.own_work import OwnWork
 from ghconv.agent.tools.tool import Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_title
 from ghconv.agent.turn import Turn
-from ghconv.coding.commits import commits_to, own_number
+from ghconv.coding.commits import own_number, waiting_commits
 from ghconv.coding.senders import EVIDENCE_ROOM
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError
@@ -33,7 +33,7 @@ async def github_create_pull_request(
         title=commits.without_closing(as_title(turn, title), number),
         body=commits.without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
-    waiting = await commits_to(turn, pull.repo, pull.head)
+    waiting = await waiting_commits(turn, pull.repo, pull.head)
     if not await turn.has_asked(pull):
         head_at, base_at = [await turn.github.branch_head(pull.repo, name) for name in (pull.head, pull.base)]
         if base_at is None or pull.head == pull.base:
@@ -66,7 +66,7 @@ async def github_update_pull_request(
     # It may go on closing what it closes already, since the thread that asked for it is another one.
     closes = commits.closed_by(pull.body) or own_number(turn, target)
     body = await as_body(turn, body, leaving=EVIDENCE_ROOM) if body else None
-    waiting = await commits_to(turn, target.name, pull.head)
+    waiting = await waiting_commits(turn, target.name, pull.head)
     update = PullUpdate(
         repo=target.name,
         number=ref.number,
@@ -74,7 +74,7 @@ async def github_update_pull_request(
         body=commits.without_closing(body, closes) if body else None,
         ready=ready,
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
-        after_commit_to=pull.head if waiting else None,
+        after_commit=waiting[-1].key if waiting else None,
     )
     if turn.outside and (title or body):
         await OwnWork(turn.database).note(target, marker, outside=True)
@@ -83,22 +83,23 @@ async def github_update_pull_request(
 
 @tool(writes=True)
 async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve: bool = False) -> Write:
-    """Reply in a review thread, by its review_thread id. Commit first, and `resolve` only what you mended."""
+    """Reply in the review_thread `comment_id`. Commit first, and `resolve` only what you mended."""
     target = await turn.repos.writable(None)
     ref, pull = await turn.pull(target, None)
     lanes = {comment.id: comment.lane for comment in await turn.github.review_comments(ref)}
     if not (lane := lanes.get(comment_id)):
         raise invalid(f"{ref} has no review thread {comment_id}. github_get_comments lists them.")
     work = await turn.workspace.work_tree(target)
-    if resolve and work.has_changes and not work.is_all_asked_for:
-        raise DeniedError("the work tree has changes that are not committed. Commit them before you resolve")
-    waiting = await commits_to(turn, target.name, pull.head)
+    to_the_head = work.waiting if work.waiting and work.waiting.branch == pull.head else None
+    if resolve and not work.is_all_in(to_the_head):
+        raise DeniedError("your changes are not in this pull request. Commit them to it before you resolve")
+    waiting = await waiting_commits(turn, target.name, pull.head)
     reply = ReviewReply(
         repo=target.name,
         number=ref.number,
         lane=lane,
         body=filled("body", await as_body(turn, body)),
         resolve=resolve,
-        after_commit_to=pull.head if waiting else None,
+        after_commit=waiting[-1].key if waiting else None,
     )
     return Write(reply, waits_because=_AFTER_THE_COMMIT if waiting else None)

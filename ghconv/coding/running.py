@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ghconv.agent.tags import tag
-from ghconv.agent.tools.tool import Classified, RepoName, tool
+from ghconv.agent.tools.tool import Classified, tool
 from ghconv.agent.turn import Turn
-from ghconv.coding.files import OpenTree
+from ghconv.coding.open_tree import OpenTree, in_work_tree
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
@@ -13,18 +13,19 @@ from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.workspace.git import GitError
 from ghconv.workspace.running import Runner, has_sandbox
-from ghconv.workspace.trees import Change
 
 _MOST_NAMED = 20
 _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
 
 
 @tool()
-async def run(turn: Turn, command: str, repo: RepoName = None) -> Classified:
-    """Run a shell command at the top of the work tree, with no network and no .git. Its changes are kept."""
-    here = await OpenTree.of(turn, repo)
-    if here.done_before:
-        return Classified(here.done_before)
+@in_work_tree
+async def run(here: OpenTree, command: str) -> Classified:
+    """Run a bash command at the top of the work tree, with no network and no .git. Its changes are kept.
+
+    Dependencies cannot be added. If the project's are installed, their programs are on PATH.
+    """
+    turn = here.turn
     runner, before = await runner_for(turn, here.repo), await here.work.tree()
     ran, after = await runner.in_work_tree(here.work, command)
     remark = "" if after else "\nWhat it changed is undone."
@@ -48,9 +49,11 @@ async def runner_for(turn: Turn, repo: Repo) -> Runner:
 
 async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:
     output = await off_loop(lambda: excerpt(clean_lines(ran.output), room))
-    return tag("run", f"{output}\n[It {ran.ending}.]{remark}".lstrip("\n"), outside=outside, **facts)
+    # After a pipe the status is that of its last part, so it is not called a pass or a failure.
+    ending = f"It {ran.ending}" if ran.stopped else f"Exit status {ran.status}"
+    return tag("run", f"{output}\n[{ending}.]{remark}".lstrip("\n"), outside=outside, **facts)
 
 
-def named(changes: Sequence[Change]) -> str:
+def named(changes: Sequence[object]) -> str:
     more = [f"and {len(changes) - _MOST_NAMED} more"] * (len(changes) > _MOST_NAMED)
     return ", ".join([*map(str, changes[:_MOST_NAMED]), *more])

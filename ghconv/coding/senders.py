@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ghconv.access.commits import without_closing
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply, TreeCommit
@@ -11,12 +11,11 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.senders import find_ours
 from ghconv.github import GitHub
-from ghconv.markdown.evidence import check_text
+from ghconv.markdown.evidence import check_text, within
 from ghconv.markdown.marker import marked, marker_for, marker_in
 
 EVIDENCE_ROOM = 12_000
 """The characters of a pull request's text that are kept free for the evidence."""
-_LONGEST_BODY = 65536
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,14 @@ class _PullSender:
         made = (effect.operation for effect in await self.effects.commits_to(repo, branch))
         checks = [each.check for each in made if isinstance(each, TreeCommit) and each.tree == head.tree]
         evidence = check_text(next(filter(None, reversed(checks)), None), f"commit {head.sha[:7]}")
-        text = (
-            f"{without_closing(evidence, None)}\n\n---\n\n{body}" if body else without_closing(evidence, None)
+        return "\n\n---\n\n".join(
+            filter(None, [within(without_closing(evidence, None), EVIDENCE_ROOM - 10), body])
         )
-        return text[: _LONGEST_BODY - 100]
 
-    async def _require_commit(self, effect: Effect, repo: str, branch: str | None) -> None:
+    async def _require_commit(self, key: str | None) -> None:
         """What says that something is mended must not go out if the commit that mends it did not."""
-        if branch:
-            asked = [
-                e for e in await self.effects.commits_to(repo, branch) if e.thread_id == effect.thread_id
-            ]
-            if not asked or asked[-1].state is not EffectState.DONE:
-                raise DeniedError("the commit that it was to follow was not made")
+        if key and not await self.effects.is_made(key):
+            raise DeniedError("the commit that it was to follow was not made")
 
 
 class PullSender(_PullSender):
@@ -65,14 +59,15 @@ class PullUpdateSender(_PullSender):
         """An update is safe to repeat, so it is never looked for."""
 
     async def write(self, effect: Effect, asked: PullUpdate) -> str:
-        await self._require_commit(effect, asked.repo, asked.after_commit_to)
+        await self._require_commit(asked.after_commit)
         pull = await self.github.pull(ref := ThreadRef(asked.repo, asked.number))
-        is_written = asked.title in (None, pull.title) and (asked.body or "") in pull.body
-        if asked.text_was not in (None, text_digest(f"{pull.title}\n{pull.body}")) and not is_written:
-            raise DeniedError("its text was changed since this was asked for. Ask for it again")
-        body = asked.body and await self._with_evidence(asked.repo, pull.head, asked.body)
+        title, body = asked.title, asked.body and await self._with_evidence(asked.repo, pull.head, asked.body)
         body = body and f"{body}\n\n{marker_in(pull.body) or marker_for(effect.key)}"
-        return (await self.github.update_pull(ref, title=asked.title, body=body, ready=asked.ready)).url
+        is_unchanged = asked.text_was in (None, text_digest(f"{pull.title}\n{pull.body}"))
+        is_written = title in (None, pull.title) and body in (None, pull.body)
+        if not (is_unchanged or is_written):
+            raise DeniedError("its text was changed since this was asked for. Ask for it again")
+        return (await self.github.update_pull(ref, title=title, body=body, ready=asked.ready)).url
 
 
 class ReviewReplySender(_PullSender):
@@ -83,7 +78,7 @@ class ReviewReplySender(_PullSender):
         """Resolving is safe to repeat, so after a crash between the two steps only that is done."""
         ref = ThreadRef(asked.repo, asked.number)
         if not (url := asked.resolve and await self._find(effect, asked)):
-            await self._require_commit(effect, asked.repo, asked.after_commit_to)
+            await self._require_commit(asked.after_commit)
             url = (await self.github.add_comment(ref, marked(asked.body, effect.key), asked.lane)).url
         if asked.resolve:
             try:

@@ -82,7 +82,7 @@ class Answerer:
         reply_is_absent = await self.reviser.recheck(task)
         made = await Effects(self.database).asked_by(task)
         return Done(
-            report="\n\n".join(filter(None, [task.work.report, *map(_evidence, made)])),
+            evidence="\n\n".join(filter(None, map(_evidence, made))),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,

@@ -296,6 +296,7 @@ work_trees = Table(
     Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
     _required("folder", Text),
     _required("ref", Text),
+    _required("pull_head", Text),
     _required("base", Text),
     _required("patch", LargeBinary),
     Column("commit_key", Text),

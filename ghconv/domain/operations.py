@@ -99,6 +99,10 @@ class NewCommit(Keyed):
     changes: tuple[Edit, ...]
 
 
+NOT_SHOWN = "Binary, and not shown"
+"""In a diff, this line stands for the content of such a file."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TreeCommit(Keyed):
     """A commit of a work tree's changes."""
@@ -148,8 +152,8 @@ class PullUpdate(Keyed):
     ready: bool
     text_was: str | None
     """A digest of the title and the body that new ones are to replace."""
-    after_commit_to: str | None
-    """If a commit to this branch was waiting, it goes out only once that is made."""
+    after_commit: str | None
+    """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,8 +164,8 @@ class ReviewReply(Keyed):
     lane: int
     body: str
     resolve: bool
-    after_commit_to: str | None
-    """If a commit to this branch was waiting, it goes out only once that is made."""
+    after_commit: str | None
+    """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,18 @@ from ghconv.db.rows import (
     update_row,
     update_rows,
 )
-from ghconv.db.tables import effects, events, findings, readings, reviews, steps, tasks, threads, turns
+from ghconv.db.tables import (
+    effects,
+    events,
+    findings,
+    readings,
+    reviews,
+    steps,
+    tasks,
+    threads,
+    turns,
+    work_trees,
+)
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.events import Action, Event, EventState
@@ -58,11 +69,14 @@ def erase_from_turns(db: Connection, readers: Collection[int], to_mask: Callable
         pieces = to_mask(thread_id)
         later = (tasks.c.id >= first_id) | tasks.c.id.in_(_drop_turns(db, thread_id, readers))
         _mask(db, (tasks.c.thread_id == thread_id) & later, pieces)
-        erase_from_work_trees(db, thread_id, partial(_repeats, pieces=pieces))
+        erase_from_work_trees(db, thread_id, partial(_may_repeat, pieces=pieces))
 
 
-def _repeats(text: str, pieces: set[str]) -> bool:
-    return masked(text, pieces) != text
+def _may_repeat(patch: bytes, pieces: set[str]) -> bool:
+    """What a patch adds is in its new lines and names. That of a binary file cannot be searched."""
+    lines = patch.decode(errors="replace").split("\n")
+    added = "\n".join(line for line in lines if line.startswith(("+", "diff --git ")))
+    return bool(pieces) and ("GIT binary patch" in lines or masked(added, pieces) != added)
 
 
 class Sources(NamedTuple):
@@ -131,7 +145,11 @@ def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
     for row in db.execute(select(effects).where(effects.c.task_id.in_(with_the_model))).all():
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
         if clean != row.arguments:
-            changes: dict[str, Any] = {"arguments": clean | ({"patch": ""} if "patch" in clean else {})}
+            changes: dict[str, Any] = {"arguments": clean}
+            if any(clean.get(name) != row.arguments.get(name) for name in ("files", "diff")):
+                clean["patch"] = ""
+                # Without it, a work tree could not tell what is committed from what is not.
+                db.execute(delete(work_trees).where(work_trees.c.commit_key == row.key))
             # A reply goes out masked. Any other write would no longer be what was asked for.
             if row.kind != Reply.KIND and not EffectState(row.state).settled:
                 why = to_effect(row).with_doubt("it repeats text that was removed since")

@@ -94,10 +94,16 @@ class Effects(Queries):
     @reads
     def commits_to(self, db: Connection, repo: str, branch: str) -> list[Effect]:
         """Returns the commits that were asked for on a branch, in any thread, oldest first."""
-        there = (
-            effects.c.arguments[key].as_string() == name for key, name in (("repo", repo), ("branch", branch))
-        )
-        return find_effects(db, effects.c.kind == TreeCommit.KIND, *there)
+        return _commits_to(db, repo, branch)
+
+    @reads
+    def is_made(self, db: Connection, key: str) -> bool:
+        """Says whether a commit was made, or else the one that took its place."""
+        if not ((first := _with_key(db, key)) and isinstance(asked := first.operation, TreeCommit)):
+            return False
+        in_thread = [e for e in _commits_to(db, asked.repo, asked.branch) if e.thread_id == first.thread_id]
+        standing = (effect for effect in in_thread[in_thread.index(first) :] if effect.outcome != _REPLACED)
+        return next(standing, first).state is EffectState.DONE
 
     @reads
     def home_of(self, db: Connection, effect: Effect) -> str:
@@ -185,6 +191,14 @@ def withdraw_unsent(db: Connection, task: Task) -> None:
 def _at_current_name(reply: Effect, task: Task) -> Effect:
     """The repository can be renamed while a reply waits to be sent."""
     return replace(reply, operation=replace(reply.operation, repo=task.thread.repo.name))
+
+
+def _commits_to(db: Connection, repo: str, branch: str) -> list[Effect]:
+    there = (
+        effects.c.arguments["repo"].as_string() == repo,
+        effects.c.arguments["branch"].as_string() == branch,
+    )
+    return find_effects(db, effects.c.kind == TreeCommit.KIND, *there)
 
 
 def _with_key(db: Connection, key: str) -> Effect | None:

@@ -20,6 +20,8 @@ class Done:
     """If it is set, it replaces `Work.report`. Only a report may name an approval, so code writes it."""
     answer: str = ""
     """The text that follows the report. With neither of them, nothing is posted."""
+    evidence: str = ""
+    """What ghconv has run. It opens the reply, and is not cleaned, so only `markdown.evidence` writes it."""
     may_ping: Collection[str] = ()
     """The logins that the reply may mention, besides the asker's."""
     only_host: str | None = None

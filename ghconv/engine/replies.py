@@ -14,8 +14,8 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Draft
-from ghconv.markdown import evidence
 from ghconv.markdown.cleaning import fit, join_intact
+from ghconv.markdown.evidence import within
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
 from ghconv.redaction import conceal
@@ -47,11 +47,13 @@ class Composer:
         settings = self.live.for_repo(task.thread.repo.name)
 
         def write() -> Draft:
-            # Only code names an approval or gives evidence, so that the model can fake neither.
-            answer = conceal(done.answer, [*(effect.id for effect in waiting), evidence.RESERVED])
+            # Only code names an approval, so the model cannot pass one off as something else.
+            answer = conceal(done.answer, [effect.id for effect in waiting])
             text = "\n\n".join(filter(None, [report, answer]))
             own = [effect for effect in waiting if effect.key.startswith(f"{task.key}:")]
             room = settings.max_comment_length - MARKER_LENGTH
+            evidence = within(done.evidence, room // 2)
+            room -= len(evidence) + 2 * bool(evidence)
             approvals, shown = self.show_approvals(own, name, room)
             body = fit(
                 text,
@@ -61,7 +63,7 @@ class Composer:
                 only_host=done.only_host,
             )
             whole = join_intact(body, approvals) if approvals else body
-            return Draft(_comment(task, done.purpose, whole), shown)
+            return Draft(_comment(task, done.purpose, f"{evidence}\n\n{whole}" if evidence else whole), shown)
 
         return await off_loop(write)
 

@@ -223,6 +223,15 @@ class GitHub:
             asked = check.repo(repo), check.git_ref(branch)
             return await offering(provider, "is_protected").is_protected(*asked)
 
+    async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
+        """Returns the latest pull request from a branch of this repository, if one can be found."""
+        with self._reader() as provider, if_found():
+            if hasattr(provider, "pull_from"):
+                return await offering(provider, "pull_from").pull_from(
+                    check.repo(repo), check.git_ref(branch)
+                )
+        return None
+
     async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
         """Returns the events, such as `push`, that started the Actions runs at a commit."""
         with self._reader() as provider:

@@ -6,10 +6,11 @@ from functools import partial
 from typing import TypeAlias
 
 from ghconv.markdown.code import MASK, close_fence, mask_code, sub_prose
+from ghconv.markdown.evidence import FRAME, HEADING
 from ghconv.markdown.gfm import CODE_TAGS, text_outside, to_html
 from ghconv.markdown.links import has_links_away, link_rules
 from ghconv.markdown.tables import without_sparse_tables
-from ghconv.redaction import redact
+from ghconv.redaction import conceal, redact
 
 TRUNCATED = "…(truncated)"
 _NO_PING = "\u200b"  # GitHub finds mentions after rendering, so a backslash does not stop one.
@@ -38,6 +39,7 @@ _RULES: tuple[_Rule, ...] = (
     (re.compile(r"!\["), lambda _: "!\\["),
     (re.compile(rf"</?(?:{_MEDIA})\b[^<>{MASK}]*+>", re.IGNORECASE), lambda _: ""),
     (re.compile(rf"<(?=(?:{_MEDIA})\b)", re.IGNORECASE), lambda _: "&lt;"),
+    (re.compile(re.escape(FRAME), re.IGNORECASE), lambda _: "[!NOTE]"),
     # Other bots read the raw text for lines such as `/close`. Readers do not see the backslash.
     (re.compile(r"(?<![^\r\n])[ \t]*/(?=[A-Za-z][\w-]*+(?!/))"), lambda start: f"{start[:-1]}\\/"),
 )
@@ -76,7 +78,7 @@ def fit(
     cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
     text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
     too_long = len(text) > 2 * limit
-    text = close_fence(cleaned(text[: 2 * limit]))
+    text = close_fence(cleaned(_without_heading(text[: 2 * limit])))
     if len(text) <= limit and not too_long:
         return text
     room = limit - len(TRUNCATED) - 2
@@ -93,7 +95,12 @@ def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
     defuse = _ping_defuser(())
     # `@types/node` stays: only rendered text can ping a team.
     text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
-    return text.strip()
+    return _without_heading(text).strip()
+
+
+def _without_heading(text: str) -> str:
+    """Removes the heading of ghconv's own evidence, however it is spaced or marked up."""
+    return conceal(text, [HEADING.replace(" ", "")])
 
 
 def join_intact(text: str, exact: str) -> str:
@@ -126,6 +133,8 @@ def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str |
     """Checks the text with GitHub's parser, which in rare corners reads as prose what ours took for code."""
     page = to_html(text)
     if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
+        return False
+    if re.search(rf">\s*{re.escape(FRAME)}", re.sub(r"</?(?:code|pre)\b[^>]*>", "code", page), re.IGNORECASE):
         return False
     if re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE):
         return False

@@ -1,18 +1,22 @@
-"""Writes what ghconv has run, and how it ended. Only code may use this heading."""
+"""Writes what ghconv has run, and how it ended.
+
+Cleaning takes the frame and the heading out of whatever the model writes. A heading can be imitated with
+other letters, but GitHub draws the frame only for this very marker.
+"""
+
+import re
 
 from ghconv.domain.runs import Proof, Run
 from ghconv.markdown.unseen import escape_unseen
 
-HEADING = "Evidence from ghconv"
-RESERVED = HEADING.replace(" ", "")
-"""`conceal` takes these letters out of whatever the model writes, however they are spaced or marked up."""
+FRAME, HEADING = "[!IMPORTANT]", "Evidence from ghconv"
 
 
 def check_text(check: Run | None, what: str) -> str:
     """`what` names the code, as in "this commit"."""
     if check is None:
-        return f"**{HEADING}:** nothing was run on {what}."
-    claim = f"**{HEADING}:** on a clean copy of {what}, this {check.ending}."
+        return _claim(f"nothing was run on {what}.")
+    claim = _claim(f"on a clean copy of {what}, this {check.ending}.")
     return f"{claim}\n\n{_block(check.command, check.output)}"
 
 
@@ -20,8 +24,23 @@ def proof_text(proof: Proof) -> str:
     verdict = "reproduced" if proof.reproduced else "not reproduced"
     runs = ((f"head ({proof.head[:7]})", proof.at_head), (f"base ({proof.base[:7]})", proof.at_base))
     endings = (f"At the {where} it {run.ending}.\n\n{_block('', run.output)}".rstrip() for where, run in runs)
-    opening = f"**{HEADING}:** {verdict}. This ran on a clean copy of each side."
-    return "\n\n".join([opening, _block(proof.at_head.command, ""), *endings])
+    claim = _claim(f"{verdict}. This ran on a clean copy of each side.")
+    return "\n\n".join([claim, _block(proof.at_head.command, ""), *endings])
+
+
+def within(evidence: str, room: int) -> str:
+    """A claim is never shown without what it rests on, so one that does not fit is left out whole."""
+    short = "The evidence is too long to show here."
+    return evidence if len(evidence) <= room else short * (len(short) <= room)
+
+
+def as_plain_text(evidence: str) -> str:
+    lines = evidence.replace(_claim(""), f"{HEADING}: ").split("\n")
+    return "\n".join(line for line in lines if not re.match("```|$", line))
+
+
+def _claim(text: str) -> str:
+    return f"> {FRAME}\n> **{HEADING}:** {text}"
 
 
 def _block(command: str, output: str) -> str:

@@ -27,22 +27,17 @@ async def prove(turn: ReviewTurn, command: str) -> tuple[Proof | None, str]:
         proof = await _run_on_both_sides(turn, command)
     except (DeniedError, WorkspaceError) as error:
         return None, f"\nIts proof was not run: {error}."
-    told = "\nIt is reproduced."
-    if not proof.reproduced:
-        runs = {"head": proof.at_head, "base": proof.at_base}
-        tags = [await run_tag(run, turn.room // 4, turn.outside, at=side) for side, run in runs.items()]
-        told = "\n".join([f"\nIt is not reproduced. {_TRY_ANOTHER}", *tags])
     at_head, at_base = (replace(run, output=end_of(run.output)) for run in (proof.at_head, proof.at_base))
-    return replace(proof, at_head=at_head, at_base=at_base), told
+    told = "It is reproduced." if proof.reproduced else f"It is not reproduced. {_TRY_ANOTHER}"
+    runs = {"head": at_head} if proof.reproduced else {"head": proof.at_head, "base": proof.at_base}
+    tags = [await run_tag(run, turn.room // 4, turn.outside, at=side) for side, run in runs.items()]
+    return replace(proof, at_head=at_head, at_base=at_base), "\n".join(["", told, *tags])
 
 
 async def _run_on_both_sides(turn: ReviewTurn, command: str) -> Proof:
     repo = await turn.readable(None)
-    runner, origins, (_, pull) = (
-        await runner_for(turn, repo),
-        turn.workspace.origins(repo),
-        await turn.pull(repo, None),
-    )
+    runner, origins = await runner_for(turn, repo), turn.workspace.origins(repo)
+    _, pull = await turn.pull(repo, None)
     head, target = await origins.start(), await origins.find(pull.base)
     # What the base branch has gained since would otherwise be held against the pull request.
     base = await origins.mirror.merge_base(target.commit, head.commit)

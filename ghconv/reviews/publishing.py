@@ -97,10 +97,11 @@ class Publisher:
     def _inline(self, finding: Finding) -> str:
         # The body first, so that nothing it leaves open can swallow the suggestion.
         finding = replace(finding, body=self._fit(finding.body, _LONGEST // 2))
-        whole = self._fit(texts.inline_text(finding), _LONGEST - MARKER_LENGTH)
+        evidence = texts.evidence_of(finding, _LONGEST // 3)
+        whole = self._fit(texts.inline_text(finding), _LONGEST - MARKER_LENGTH - len(evidence))
         if finding.suggestion and finding.suggestion not in whole:  # One click would commit the mask or cut.
             return self._inline(replace(finding, suggestion=None))
-        return whole
+        return evidence + whole
 
     def _fit(self, text: str, room: int) -> str:
         return fit(text, room, secrets=self.live.current.secrets())

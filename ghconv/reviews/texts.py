@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ghconv.domain.threads import ThreadRef
 from ghconv.markdown.cleaning import fenced
-from ghconv.markdown.evidence import proof_text
+from ghconv.markdown.evidence import proof_text, within
 from ghconv.reviews.findings import Finding, Unread
 
 _SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
@@ -32,12 +32,12 @@ def from_text(text: str) -> tuple[str, str | None]:
 
 
 def inline_text(finding: Finding) -> str:
-    return f"**{finding.severity.capitalize()} severity**\n\n{_evidence(finding)}{as_text(finding)}"
+    return f"**{finding.severity.capitalize()} severity**\n\n{as_text(finding)}"
 
 
-def _evidence(finding: Finding) -> str:
+def evidence_of(finding: Finding, room: int) -> str:
     """It stands before the model's words, so that they cannot hide it."""
-    return f"{proof_text(finding.proof)}\n\n" if finding.proof else ""
+    return f"{within(proof_text(finding.proof), room)}\n\n" if finding.proof else ""
 
 
 def review_text(
@@ -52,13 +52,14 @@ def review_text(
     heading = f"{some(count, 'finding')} from an automated review, published as {by} asked."
     ending = [fit(not_read(unread), room // 5)] if unread else []
     share = (room * 3 // 4) // max(len(outside), 1)
-    points = [fit(_point(finding), share) for finding in outside]
+    points = [_point(finding, fit, share) for finding in outside]
     return "\n\n".join([heading, *points, *ending])
 
 
-def _point(finding: Finding) -> str:
-    heading = f"**{finding.severity.capitalize()} severity** at {code_span(finding.place)}"
-    return f"{heading}\n\n{_evidence(finding)}{as_text(finding, '')}"
+def _point(finding: Finding, fit: Callable[[str, int], str], room: int) -> str:
+    heading = fit(f"**{finding.severity.capitalize()} severity** at {code_span(finding.place)}", room // 3)
+    before = f"{heading}\n\n{evidence_of(finding, room // 2)}"
+    return before + fit(as_text(finding, ""), room - len(before))
 
 
 def not_read(unread: Sequence[Unread]) -> str:

@@ -14,10 +14,9 @@ from ghconv.coding.toolsets import coding_tools_for
 from ghconv.domain.errors import DeniedError
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.markdown.cleaning import clean
-from ghconv.markdown.evidence import RESERVED
 from ghconv.markdown.marker import digest
 from ghconv.offloading import off_loop
-from ghconv.redaction import REDACTED, conceal, redact
+from ghconv.redaction import REDACTED, redact
 from ghconv.reviews import anchors, patches, repeats
 from ghconv.reviews.findings import Anchor, Finding, Severity
 from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
@@ -78,7 +77,7 @@ async def report_finding(
         raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
     if suggestion and suggest_deletion:
         raise invalid("Give a suggestion or suggest_deletion, not both.")
-    body = conceal(redact(filled("body", body).strip(), secrets), [RESERVED])
+    body = redact(filled("body", body).strip(), secrets)
     anchor = replace(await off_loop(anchors.anchor_at, lines, first, line), deleted=turn.head.deletes(path))
     earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
     if same := next((finding for finding, likeness in earlier if likeness == "same"), None):

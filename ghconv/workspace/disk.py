@@ -13,9 +13,8 @@ from pathlib import Path
 from ghconv.offloading import off_loop
 
 MEGABYTE = 1024 * 1024
-_SIZE = (
-    "size"  # A file in each folder. It is taken away while the folder may grow, and written when measured.
-)
+_SIZE = "size"
+"""A file in each folder. It is taken away while the folder may grow, and written when that is measured."""
 _WAIT_SECONDS = 0.05
 
 

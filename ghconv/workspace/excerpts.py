@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ghconv.domain.files import lines_of
 
 _NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]{0,30}[A-Za-z]|\r$")
+_PADDING = re.compile(r"(?<=\S) {20,}")
 _MARKED = re.compile(r"##\[error\]|^::error")
 _FAILURE = re.compile(
     r"Error\b|\berror[:\[]|\b(?:ERROR|FAIL|FAILED|FATAL)\b|Traceback \(|\bpanic(?:ked|:)|Exception\b"
@@ -18,8 +19,8 @@ _END_LINES, _END_CHARACTERS = 12, 2000
 
 
 def clean_lines(text: str) -> list[str]:
-    """Splits a text into lines with no time stamps or colours, and none of them too long."""
-    lines = (_NOISE.sub("", line).replace("\0", "\ufffd") for line in lines_of(text))
+    """Splits a text into lines with no time stamps, colours or padding, and none of them too long."""
+    lines = (_PADDING.sub("  ", _NOISE.sub("", line)).replace("\0", "\ufffd") for line in lines_of(text))
     return [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[…]" for line in lines]
 
 

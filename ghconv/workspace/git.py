@@ -24,9 +24,6 @@ _MOST_MEMORY = 4096 * MEGABYTE
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.quotePath": "false",
-    # The files of a checkout can be given to another owner, which must not make them look changed.
-    "core.checkStat": "minimal",
-    "core.trustCtime": "false",
 }
 _VARIABLES = {
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -39,6 +36,10 @@ _VARIABLES = {
 
 class GitError(WorkspaceError):
     """Git has ended with an error, or has taken too long."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,9 @@ class Git:
                 said = (
                     complaints.read(10_000).decode(errors="replace").replace(str(self.folder.parents[1]), "")
                 )
-                raise GitError(f"git {arguments[0]} failed: {' '.join(said.split())[:400]}")
+                raise GitError(
+                    f"git {arguments[0]} failed: {' '.join(said.split())[:400]}", process.returncode
+                )
         return output
 
     def _limit(self, process: Popen[bytes]) -> None:

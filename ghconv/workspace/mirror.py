@@ -86,10 +86,13 @@ class Mirror:
             self.has_fetched = True
             self._indexing = self._indexing or asyncio.create_task(self._index())
 
-    async def is_on_a_branch(self, commit: str, *, but: Iterable[str] = (), or_tag: bool = False) -> bool:
-        """Says whether a branch holds a commit, as of the latest fetch."""
-        refs = [*(f"--exclude={name}" for name in but), "--branches", *["--tags"] * or_tag]
-        return not await self.git.line("rev-list", "-1", commit, "--not", *refs)
+    async def is_in(self, commit: str, *refs: str) -> bool:
+        """Says whether one of these refs, or of `--branches`, holds a commit as of the latest fetch."""
+        return not await self.git.line("rev-list", "--ignore-missing", "-1", commit, "--not", *refs)
+
+    async def branches_holding(self, commit: str, most: int) -> list[str]:
+        asked = ("for-each-ref", f"--contains={commit}", f"--count={most}", "--format=%(refname:lstrip=2)")
+        return (await self.git.line(*asked, "refs/heads")).split()
 
     async def merge_base(self, one: str, other: str) -> str:
         await self.require(one)
@@ -100,11 +103,18 @@ class Mirror:
         raise WorkspaceError(f"it is not known where {one[:7]} and {other[:7]} parted, since {why}")
 
     async def discard_if_damaged(self, error: GitError) -> None:
-        if _DAMAGE.search(str(error)):
-            log.warning("a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error))
-            async with alone(self._use_folder() / "lock"):
+        """An error can repeat the model's own words, so git is asked whether the damage is real."""
+        if not _DAMAGE.search(str(error)):
+            return
+        async with alone(self._use_folder() / "lock"):
+            try:
+                await self.git.run("fsck", "--connectivity-only", "--no-dangling", seconds=_FETCH_SECONDS)
+            except GitError:
+                log.warning(
+                    "a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error)
+                )
                 await off_loop(remove, self.git.folder)
-            self.has_fetched, self._present = False, set()
+                self.has_fetched, self._present = False, set()
 
     @property
     def _is_made(self) -> bool:

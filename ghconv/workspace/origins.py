@@ -14,6 +14,7 @@ from ghconv.workspace.mirror import Mirror
 
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 _NAME_AND_STEPS = re.compile(r"(.*?)((?:[~^]\d{0,6})*)", re.DOTALL)
+_MOST_BRANCHES = 5  # Each costs two requests.
 _MAY_BE_A_FORKS = "code from a commit that may be a fork's"
 
 
@@ -25,6 +26,8 @@ class Origin:
     outside: str | None = None
     """It says why its code is outside text, if it is."""
     may_be_a_forks: bool = False
+    is_finished: bool = field(default=False, compare=False)
+    """It is the head of a pull request that was merged or closed."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,28 @@ class Origins:
             return origin
         raise GitHubError(Code.NOT_FOUND, f"{self.repo.name} has no commit yet.")
 
+    async def pull_head(self) -> str:
+        """Returns the head of the thread's pull request, or nothing in an issue."""
+        start = await self.start()
+        return "" if start is self._known.get(self.repo.default_branch) else start.commit
+
     async def branch(self, name: str) -> Origin | None:
         if name not in self._known and (head := await self.github.branch_head(self.repo.name, name)):
-            outside = None if name == self.repo.default_branch else (await self._outside_branches()).get(name)
-            self._known[name] = Origin(head, name, outside)
+            is_default = name == self.repo.default_branch
+            self._known[name] = Origin(head, name) if is_default else await self._other_branch(name, head)
         return self._known.get(name)
+
+    async def _other_branch(self, name: str, head: str) -> Origin:
+        start, pull = await self.start(), await self.github.pull_from(self.repo.name, name)
+        outside = (await self.own_work.outside_branches(self.repo)).get(name)
+        if name == start.branch:
+            outside = outside or start.outside
+        # Anyone can open a pull request from any branch, but besides members only an App can push one.
+        if pull and pull.author.is_bot and not pull.author.is_same(await self.github.me()):
+            outside = outside or f"code by {pull.author.login}"
+        return Origin(
+            head, name, outside, is_finished=bool(pull and pull.state != "open" and pull.head_sha == head)
+        )
 
     async def find(self, ref: str, *, may_fetch: bool = True) -> Origin:
         """Takes a branch, tag or commit, and steps back from it such as `~2`.
@@ -101,13 +121,10 @@ class Origins:
 
     async def _judged(self, commit: str) -> Origin:
         """GitHub serves a fork's commits as this repository's own, so only a branch or tag vouches."""
-        doubted = await self._outside_branches()
-        if await self.mirror.is_on_a_branch(commit, but=doubted, or_tag=True):
+        if await self.mirror.is_in(commit, f"refs/heads/{self.repo.default_branch}", "--tags"):
             return Origin(commit)
-        if await self.mirror.is_on_a_branch(commit):
-            return Origin(commit, None, "code from a branch that is not a member's")
-        return Origin(commit, None, _MAY_BE_A_FORKS, may_be_a_forks=True)
-
-    async def _outside_branches(self) -> dict[str, str]:
-        branches, start = await self.own_work.outside_branches(self.repo), await self.start()
-        return branches | ({start.branch: start.outside} if start.branch and start.outside else {})
+        origin = Origin(commit, None, _MAY_BE_A_FORKS, may_be_a_forks=True)
+        for name in await self.mirror.branches_holding(commit, _MOST_BRANCHES):
+            if origin.outside and (branch := await self.branch(name)):
+                origin = Origin(commit, None, branch.outside)
+        return origin

@@ -71,7 +71,9 @@ class Runner:
         """No ignored or left-over file can help it, and nothing that it writes is kept."""
         _check_command(command)
         async with self.workspace.disk.scratch() as folder:
-            return await self._redacted(await self._run(Checkout(trees.git, folder), tree, origin, command))
+            # Models like to pipe into `tail`, whose own success would otherwise be the command's.
+            run = await self._run(Checkout(trees.git, folder), tree, origin, f"set -o pipefail; {command}")
+        return await self._redacted(replace(run, command=command))
 
     async def lend(self, checkout: Checkout, tree: str, origin: Origin) -> Layout:
         """Makes all ready for a sandbox."""

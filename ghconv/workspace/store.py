@@ -26,6 +26,8 @@ class SavedTree:
     folder: str = field(default_factory=_new_folder)
     ref: str = ""
     """What it follows. Without one, that is the pull request's head or the default branch."""
+    pull_head: str = ""
+    """Where the thread's pull request stood when `ref` was chosen."""
     base: str = ""
     patch: bytes = b""
     """The changes that were made to the commit `base`."""
@@ -65,13 +67,12 @@ class WorkTrees(Queries):
 
 
 def erase_from_work_trees(
-    db: Connection, thread_id: int, repeats_removed_text: Callable[[str], bool]
+    db: Connection, thread_id: int, repeats_removed_text: Callable[[bytes], bool]
 ) -> None:
     """Drops the changes that repeat removed text, and in any case what commands have left on disk."""
     for row in db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).all():
         here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == row.repo_id)
-        lines = row.patch.decode(errors="replace").split("\n")
-        if repeats_removed_text("\n".join(line for line in lines if line.startswith("+"))):
+        if repeats_removed_text(row.patch):
             db.execute(delete(work_trees).where(*here))
         else:
             update_rows(db, work_trees, *here, folder=_new_folder(), calls={})

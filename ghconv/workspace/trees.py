@@ -1,6 +1,7 @@
 """Reads, changes and compares git's trees. None of it needs files on disk."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,10 +10,14 @@ from tempfile import TemporaryDirectory
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import EXECUTABLE, PLAIN, File, as_text
+from ghconv.domain.operations import NOT_SHOWN
+from ghconv.offloading import off_loop
 from ghconv.workspace.git import Git, GitError
 
 FOLDER, SUBMODULE = "040000", "160000"
-_ABSENT = "000000"
+_DELETED = b"deleted "
+_LONGEST_BINARY = 2000
+_PRINTABLE = bytes([*range(32, 127), *b"\t\n\r"])
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,9 @@ class Entry:
     @property
     def is_file(self) -> bool:
         return self.mode in (PLAIN, EXECUTABLE)
+
+
+_NOTHING = Entry("000000", "0" * 40)
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,8 @@ class Trees:
     async def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """Returns the tree in which each path holds its entry, or with `None` nothing."""
         rows = (
-            f"{e.mode} {e.id}\t{path}\0" if e else f"0 {'0' * 40}\t{path}\0" for path, e in entries.items()
+            f"{(entry or _NOTHING).mode} {(entry or _NOTHING).id}\t{path}\0"
+            for path, entry in entries.items()
         )
         async with self._index(tree) as git:
             await git.run("update-index", "-z", "--index-info", given=os.fsencode("".join(rows)))
@@ -99,44 +108,50 @@ class Trees:
         changes = []
         for facts in fields:
             old_mode, new_mode, old_id, new_id, status = facts.removeprefix(":").split()
+            before, after = _entry(old_mode, old_id), _entry(new_mode, new_id)
             old_path = next(fields)
-            before, after = (
-                None if m == _ABSENT else Entry(m, i) for m, i in ((old_mode, old_id), (new_mode, new_id))
-            )
             changes.append(Change(next(fields) if status[0] == "R" else old_path, before, after, old_path))
         return changes
 
     async def diff(self, old: str, new: str) -> str:
-        """Returns a diff for a person to read, in which a byte that is not UTF-8 is an escape."""
-        return (await self.git.run("diff-tree", "-p", "-M", old, new)).decode(errors="backslashreplace")
+        """Returns a diff for a person to read. Git would hide all of a script that has a single NUL."""
+        return await off_loop(_readable, await self.git.run("diff-tree", "-p", "-M", "--text", old, new))
 
     async def patch(self, old: str, new: str) -> bytes:
-        """Returns the exact changes. It has no context, so that it holds no more of the code than it must."""
-        return await self.git.run("diff-tree", "-p", "-M", "--binary", "-U0", old, new)
+        """Returns the exact changes, with little else of the code: deleted files are only named.
+
+        One line of context stays, since without any git can misplace a change at the end of a file.
+        """
+        deleted = [change.path for change in await self.changes(old, new, find_moves=True) if not change.new]
+        names = b"".join(_DELETED + os.fsencode(path).hex().encode() + b"\n" for path in deleted)
+        return names + await self.git.run(
+            "diff-tree", "-p", "-M", "--binary", "-U1", "--diff-filter=d", old, new
+        )
 
     async def patched(self, tree: str, patch: bytes) -> str:
         """Applies a patch to the very tree that it was made from."""
-        return await self._applied(tree, patch, "--unidiff-zero")
+        names, heading, rest = patch.partition(b"diff --git ")
+        deleted = (os.fsdecode(bytes.fromhex(name.decode())) for name in names.split(_DELETED)[1:])
+        tree = await self.with_entries(tree, dict.fromkeys(deleted)) if names else tree
+        return await self._applied(tree, heading + rest)
 
     async def carried_over(self, old: str, new: str, onto: str) -> str | None:
         """Merges the changes from `old` to `new` into another tree. Returns `None` if they conflict."""
-        theirs = {change.path: change.new for change in await self.changes(old, onto)}
+        ours, theirs = await self.changes(old, new), await self.changes(old, onto)
         # What the other tree has already is no change to it, and git would refuse to add or delete it twice.
-        same = {
-            c.path: c.new
-            for c in await self.changes(old, new)
-            if c.path in theirs and theirs[c.path] == c.new
-        }
+        same = {change.path: change.new for change in set(ours) & set(theirs)}
         patch = await self.git.run("diff-tree", "-p", "--binary", await self.with_entries(old, same), new)
         try:
             return await self._applied(onto, patch, "--3way")
-        except GitError:
+        except GitError as error:
+            if error.status != 1:
+                raise
             return None
 
-    async def _applied(self, tree: str, patch: bytes, how: str) -> str:
+    async def _applied(self, tree: str, patch: bytes, *options: str) -> str:
         async with self._index(tree) as git:
             if patch:
-                await git.run("apply", "--cached", "--whitespace=nowarn", how, given=patch)
+                await git.run("apply", "--cached", "--whitespace=nowarn", *options, given=patch)
             return await git.line("write-tree")
 
     @asynccontextmanager
@@ -149,3 +164,20 @@ class Trees:
 
 def _fields(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def _entry(mode: str, object_id: str) -> Entry | None:
+    return None if mode == _NOTHING.mode else Entry(mode, object_id)
+
+
+def _readable(diff: bytes) -> str:
+    """Shows a byte that is not UTF-8 as an escape, and leaves out only long files that are hardly text."""
+    files = re.split(rb"^(?=diff --git )", diff, flags=re.MULTILINE)
+    for index, file in enumerate(files):
+        if (
+            len(file) > _LONGEST_BINARY
+            and b"\0" in file
+            and len(file.translate(None, _PRINTABLE)) > len(file) // 4
+        ):
+            files[index] = file.partition(b"\n--- ")[0] + f"\n{NOT_SHOWN}\n".encode()
+    return b"".join(files).decode(errors="backslashreplace")

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import TreeCommit
@@ -33,17 +34,17 @@ class WorkTree:
     """The commit that the changes are made to."""
     remark: str = field(default="", init=False)
     """It says why the work tree is behind its branch, if it is."""
+    waiting: TreeCommit | None = field(default=None, init=False)
+    """The commit that it has asked for, while that is neither made nor dropped."""
     _tree: str | None = field(default=None, init=False)
-    _waiting_patch: bytes | None = field(default=None, init=False)
 
     @property
     def has_changes(self) -> bool:
         return bool(self.saved.patch)
 
-    @property
-    def is_all_asked_for(self) -> bool:
-        """Whether a commit that waits holds all its changes."""
-        return self.saved.patch == self._waiting_patch
+    def is_all_in(self, commit: TreeCommit | None) -> bool:
+        """Says whether it has no change that the commit lacks."""
+        return self.saved.patch == (base64.b64decode(commit.patch) if commit else b"")
 
     @property
     def folder(self) -> Path:
@@ -64,48 +65,61 @@ class WorkTree:
 
     async def follow(self, commit: Effect | None) -> None:
         """Catches up with its branch. `commit` is the one that it asked for, if it did."""
-        saved, ref, committed = self.saved, self.saved.ref, b""
-        if commit and isinstance(asked := commit.operation, TreeCommit):
-            if commit.state is EffectState.DONE:
-                ref, committed = asked.branch, base64.b64decode(asked.patch)
-            elif not commit.state.settled:
-                self._waiting_patch = base64.b64decode(asked.patch)
+        asked = commit.operation if commit and isinstance(commit.operation, TreeCommit) else None
+        made = asked if commit and commit.state is EffectState.DONE else None
+        self.waiting = asked if commit and not commit.state.settled else None
+        ref = made.branch if made else self.saved.ref
+        if not self.waiting and self.is_all_in(made):
+            return await self._catch_up(ref)
         tip = await self._tip_of(ref)
-        if saved.patch == committed and not self._waiting_patch:
-            self.origin, self.saved = (
-                tip,
-                replace(saved, ref=ref, base=tip.commit, patch=b"", commit_key=None),
+        self.origin = replace(tip, commit=self.saved.base)
+        # While a commit waits it stays where it is, so that what was changed since can be told from that.
+        if not self.waiting and (made or tip.commit != self.saved.base):
+            since = (
+                await (await self.trees()).patched(made.start, base64.b64decode(made.patch)) if made else None
             )
-            return
-        self.origin = replace(tip, commit=saved.base)
-        if self._waiting_patch or (tip.commit == saved.base and not committed):
-            return
-        if not await self.move_onto(
-            tip, ref, since=await (await self.trees()).patched(saved.base, committed)
-        ):
-            self.remark = CONFLICT.format(name=tip.branch or "The pull request")
+            if not await self.move_onto(tip, since=since, ref=ref, commit_key=None):
+                self.remark = CONFLICT.format(name=tip.branch or "The pull request")
+        return None
 
-    async def move_onto(self, origin: Origin, ref: str, *, since: str | None = None) -> bool:
+    async def _catch_up(self, ref: str) -> None:
+        """With no changes of its own to keep, it simply stands where its ref does."""
+        if (
+            ref
+            and ref != (await self.origins.start()).branch
+            and self.saved.pull_head != await self.origins.pull_head()
+        ):
+            ref = ""  # The pull request was pushed to, and its head is what people will ask about.
+        self.origin = await self._tip_of(ref)
+        self.saved = replace(self.saved, ref=ref, base=self.origin.commit, patch=b"", commit_key=None)
+
+    async def move_onto(self, origin: Origin, *, since: str | None = None, **others: object) -> bool:
         """Carries the changes over to another commit, unless they conflict with it."""
         await self.origins.mirror.require(origin.commit)
         old, new = since or self.origin.commit, await self.tree()
         if tree := await (await self.trees()).carried_over(old, new, origin.commit):
-            await self._become(tree, origin, ref=ref, commit_key=None)
+            await self._become(tree, origin, **others)
         return tree is not None
 
-    async def start_from(self, origin: Origin, ref: str, call: Mapping[str, str]) -> None:
-        await self._record(ref=ref, base=origin.commit, patch=b"", commit_key=None, calls=self._with(call))
-        self.origin, self._tree, self.remark = origin, None, ""
+    async def start_from(self, origin: Origin, call: Mapping[str, str]) -> None:
+        ref = "" if origin == await self.origins.start() else origin.branch or origin.commit
+        place = {"ref": ref, "pull_head": await self.origins.pull_head(), "base": origin.commit}
+        await self._record(**place, patch=b"", commit_key=None, calls=self._with(call))
+        self.origin, self.remark, self.waiting, self._tree = origin, "", None, None
 
     async def change(self, entries: Mapping[str, Entry | None], call: Mapping[str, str]) -> None:
-        await self.keep(await (await self.trees()).with_entries(await self.tree(), entries), call)
+        trees, added = await self.trees(), [path for path, entry in entries.items() if entry]
+        tree = await trees.with_entries(await self.tree(), entries)
+        if ignored := set(added) - (await trees.entries(tree, below=True)).keys():
+            raise DeniedError(f"git does not take {min(ignored)} as the name of a file")
+        await self.keep(tree, call)
 
     async def keep(self, tree: str, call: Mapping[str, str]) -> None:
         """Stores a tree as the work tree. `call` has the key and the result of the tool call that made it."""
         await self._become(tree, self.origin, calls=self._with(call))
 
     async def note_commit(self, key: str, call: Mapping[str, str]) -> None:
-        await self._record(commit_key=key, calls=self._with(call))
+        await self._record(commit_key=key, pull_head=await self.origins.pull_head(), calls=self._with(call))
 
     async def keep_folder(self) -> None:
         """Stores it even with no changes, so that the next turn finds the same files on disk."""
@@ -128,7 +142,10 @@ class WorkTree:
         return dict([*self.saved.calls.items(), *call.items()][-_CALLS_KEPT:])
 
     async def _tip_of(self, ref: str) -> Origin:
-        """A ref is a branch, which may have been merged and deleted since, or else a commit's id."""
+        """A ref is a branch, or else a commit's id. A branch of ours is left once it is merged or deleted."""
         if COMMIT_ID.fullmatch(ref):
             return await self.origins.find(ref)
-        return (ref and await self.origins.branch(ref)) or await self.origins.start()
+        tip = await self.origins.branch(ref) if ref else None
+        if tip is None or (tip.is_finished and ref.startswith(BRANCH_PREFIX)):
+            return await self.origins.start()
+        return tip

@@ -9,7 +9,7 @@ from ghconv.access.masks import LONGEST_LINE, version_of
 from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.agent.tools.tool import Classified, Number, RepoName, tool
 from ghconv.agent.turn import Turn
-from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.errors import Code, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import File, lines_of
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import Repo, ThreadRef
@@ -106,7 +106,11 @@ async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[Fil
             origin = work.origin
         except WorkspaceError as error:
             origin, remark = await origins.start(), f"This is without your changes, since {error}"
-    return await turn.github.file(repo.name, path, origin.commit), origin, remark
+    with if_found():
+        return await turn.github.file(repo.name, path, origin.commit), origin, remark
+    raise GitHubError(
+        Code.NOT_FOUND, f"There is no {path} at {ref or origin.branch or 'the head'}. Try list_files."
+    )
 
 
 def _file(file: File, start: int, end: int | None, room: int) -> str:

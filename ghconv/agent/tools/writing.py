@@ -6,7 +6,6 @@ from functools import partial
 from ghconv.agent.turn import Turn
 from ghconv.github.arguments import filled
 from ghconv.markdown.cleaning import clean_plain, fit
-from ghconv.markdown.evidence import RESERVED
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
 from ghconv.redaction import conceal, redact
@@ -16,19 +15,15 @@ _LONGEST = 65536
 
 async def as_body(turn: Turn, text: str, *, leaving: int = 0) -> str:
     """`leaving` is the room that code needs for its own words, of all that GitHub allows."""
-    hidden, settings = [*(effect.id for effect in await turn.effects.waiting()), RESERVED], turn.settings
+    hidden, settings = [effect.id for effect in await turn.effects.waiting()], turn.settings
     room = min(settings.max_comment_length, _LONGEST - leaving) - MARKER_LENGTH
     people = {turn.principal.account.login}
     clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=turn.only_host)
     return await off_loop(lambda: clean(conceal(text, hidden), room))
 
 
-def as_plain(turn: Turn, text: str) -> str:
-    return conceal(clean_plain(text, turn.settings.secrets()), [RESERVED])
-
-
 def as_title(turn: Turn, text: str) -> str:
-    return filled("title", " ".join(as_plain(turn, text).split())[:256])
+    return filled("title", " ".join(clean_plain(text, turn.settings.secrets()).split())[:256])
 
 
 def as_labels(turn: Turn, names: Iterable[str]) -> tuple[str, ...]:

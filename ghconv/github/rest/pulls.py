@@ -88,6 +88,12 @@ class PullEndpoints(Endpoints):
                 return row.pull()
         return None
 
+    async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
+        params = {"state": "all", "head": f"{repo.partition('/')[0]}:{branch}"}
+        rows = await (await self.client(repo)).get(list[_PullJson], repo_path(repo, "pulls"), params)
+        pulls = (row.pull() for row in rows)
+        return next((pull for pull in pulls if pull.head == branch and not pull.from_fork), None)
+
     async def create_pull(
         self, repo: str, head: str, base: str, title: str, body: str, draft: bool
     ) -> PullRequest:

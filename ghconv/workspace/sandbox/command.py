@@ -1,6 +1,7 @@
 """Builds the command line that starts a sandbox. It decides all that a command can see."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,19 +18,9 @@ _NOBODY = 65534
 """For root the kernel enforces no limit on processes, so root's sandbox runs as the user nobody."""
 NOT_INSTALLED = "bubblewrap is not installed. It needs Linux. On Debian or Ubuntu: apt install bubblewrap"
 
-_ISOLATION = (
-    *(
-        "--unshare-all",
-        "--unshare-user",
-        "--disable-userns",
-        "--cap-drop",
-        "ALL",
-        "--uid",
-        "1000",
-        "--gid",
-        "1000",
-    ),
-    *("--hostname", "sandbox", "--die-with-parent", "--new-session", "--as-pid-1"),
+_ISOLATION = shlex.split(
+    "--unshare-all --unshare-user --disable-userns --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox "
+    "--die-with-parent --new-session --as-pid-1"
 )
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc can hold credentials, such as that of a package index.
@@ -43,7 +34,7 @@ _OWN_ETC = {
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
 _VARIABLES = {
-    "PATH": f"{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin",
+    "PATH": f"{WORK}/.venv/bin:{WORK}/node_modules/.bin:{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin",
     "HOME": HOME,
     "USER": "sandbox",
     "LANG": "C.UTF-8",
@@ -81,14 +72,14 @@ def hand_over(paths: Iterable[os.PathLike[str]]) -> None:
     """Gives files to the user that the sandbox runs as, if that is not the one who made them."""
     if os.geteuid() == 0:
         for path in paths:
-            os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
+            if os.lstat(path).st_uid != _NOBODY:  # To git, a file that was touched is one to read again.
+                os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
 
 
 def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: str) -> list[str]:
     if not (bwrap := shutil.which("bwrap")):
         raise WorkspaceError(NOT_INSTALLED)
     sources = _Sources()
-    shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
     limits = {"data": settings.memory_mb * MEGABYTE, "fsize": settings.disk_mb * MEGABYTE}
     limits |= {"nproc": settings.processes, "core": 0}
     inner = [
@@ -102,7 +93,7 @@ def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: st
         *(
             "/usr/bin/prlimit",
             *(f"--{name}={limit}" for name, limit in limits.items()),
-            shell,
+            "/bin/bash",
             *shell_arguments,
         ),
     ]

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("repo_id", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("folder", sa.Text, nullable=False),
         sa.Column("ref", sa.Text, nullable=False),
+        sa.Column("pull_head", sa.Text, nullable=False),
         sa.Column("base", sa.Text, nullable=False),
         sa.Column("patch", sa.LargeBinary, nullable=False),
         sa.Column("commit_key", sa.Text),
