@@ -57,6 +57,12 @@ def test_grep_gives_path_line_and_text(team, git, arguments, lines):
     assert (inside(found), "outside" in found) == (lines, False)
 
 
+def test_a_name_with_a_line_break_does_not_pass_for_another_files(team):
+    team.repo.git.push("main", {"odd\nshop.py": "needle\n"})
+    assert inside(team.use("grep", pattern="needle")) == ["odd\\nshop.py:1: needle"]
+    assert inside(team.use("list_files", glob="*.py")) == ["odd\\nshop.py"]
+
+
 def test_many_matches_are_cut_and_counted_by_file(team):
     team.repo.git.push("main", {"a.txt": "match here\n" * 3000, "b.txt": "match\n" * 7})
     found = team.use("grep", pattern="match")
@@ -86,7 +92,7 @@ def test_the_history_says_when_something_broke(team, git):
 
 
 @pytest.mark.parametrize(
-    "ref", ["--output=/tmp/x", "main:README.md", "main^{tree}", "@{-1}", "nothing", "main~99", "f" * 40]
+    "ref", ["--output=/tmp/x", "main:README.md", "main^{tree}", "@{-1}", "nothing", "main~99", "f" * 40, "~x"]
 )
 def test_a_ref_that_names_no_commit_is_an_error(team, ref):
     results = team.do(*(call(tool, ref=ref) for tool in ("git_log", "git_show", "list_files")))
@@ -178,10 +184,8 @@ def test_a_damaged_mirror_is_fetched_anew(team, git, damage):
 
 def test_a_bad_pattern_is_told_and_costs_no_mirror(team):
     told = team.use("grep", pattern="is_corrupt(")
-    assert ("missing closing parenthesis" in told, len([*team.state.glob("workspace/mirror-*/git")])) == (
-        True,
-        1,
-    )
+    assert "missing closing parenthesis" in told
+    assert len([*team.state.glob("workspace/mirror-*/git")]) == 1
 
 
 def test_another_bots_branch_is_outside_text_from_any_thread(team):

@@ -70,7 +70,7 @@ async def grep(
 async def list_files(turn: Turn, glob: str = "", ref: Ref = None, repo: RepoName = None) -> Classified:
     """List the files in a folder, or those that match a glob."""
     code = await _code_at(turn, repo, ref)
-    paths = await code.reader.files(file_path(glob))
+    paths = [*map(_on_one_line, await code.reader.files(file_path(glob)))]
     return await code.result("files", await off_loop(_listing, paths, turn.room // 2))
 
 
@@ -116,10 +116,9 @@ async def git_show(
     whole = await (code.reader.show if ref else code.reader.changes)(file_path(path))
     nothing = "There is nothing there." if ref or whole else "You have changed nothing."
     shown = whole[(page - 1) * size : page * size] or nothing
-    more = f"\n[Cut: go on with page={page + 1}, or ask for one file with `path`.]" * (
-        len(whole) > page * size
-    )
-    return await code.result("diff", shown + more, of_history=bool(ref))
+    if len(whole) > page * size:
+        shown += f"\n[Cut: go on with page={page + 1}, or ask for one file with `path`.]"
+    return await code.result("diff", shown, of_history=bool(ref))
 
 
 def _matches(lines: Sequence[Line], is_whole: bool, room: int) -> str:
@@ -128,13 +127,13 @@ def _matches(lines: Sequence[Line], is_whole: bool, room: int) -> str:
     has_context = not all(line.matches for line in lines)
     for before, line in zip([None, *lines], lines, strict=False):
         mark, text = ":" if line.matches else "-", line.text.rstrip("\r")
-        row = f"{line.path}{mark}{line.number}{mark} {_shortened(text)}"
+        row = f"{_on_one_line(line.path)}{mark}{line.number}{mark} {_shortened(text)}"
         if has_context and before and (before.path, before.number + 1) != (line.path, line.number):
             row = f"--\n{row}"
         if (room := room - len(row) - 1) < 0:
             break
         shown.append(row)
-    others = Counter(line.path for line in lines[len(shown) :] if line.matches)
+    others = Counter(_on_one_line(line.path) for line in lines[len(shown) :] if line.matches)
     if others or not is_whole:
         where = ", ".join(f"{path} ({count})" for path, count in others.most_common(20))
         count = f"{others.total()}{'' if is_whole else ' or'} more matches"
@@ -157,3 +156,8 @@ def _listing(paths: Sequence[str], room: int) -> str:
 
 def _shortened(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[…]"
+
+
+def _on_one_line(path: str) -> str:
+    """A name that holds a line break could otherwise pass for another file's."""
+    return path if path.isprintable() else repr(path)[1:-1]

@@ -29,9 +29,8 @@ class _PullSender:
         made = (effect.operation for effect in await self.effects.commits_to(repo, branch))
         checks = [each.check for each in made if isinstance(each, TreeCommit) and each.tree == head.tree]
         evidence = check_text(next(filter(None, reversed(checks)), None), f"commit {head.sha[:7]}")
-        return "\n\n---\n\n".join(
-            filter(None, [within(without_closing(evidence, None), EVIDENCE_ROOM - 10), body])
-        )
+        shown = within(without_closing(evidence, None), EVIDENCE_ROOM - 10)
+        return "\n\n---\n\n".join(filter(None, [shown, body]))
 
     async def _require_commit(self, key: str | None) -> None:
         """What says that something is mended must not go out if the commit that mends it did not."""

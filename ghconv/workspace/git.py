@@ -87,12 +87,9 @@ class Git:
                 raise GitError(f"git {arguments[0]} gave over {limit // MEGABYTE} MB")
             if len(output) < limit and process.returncode not in ok:
                 complaints.seek(0)
-                said = (
-                    complaints.read(10_000).decode(errors="replace").replace(str(self.folder.parents[1]), "")
-                )
-                raise GitError(
-                    f"git {arguments[0]} failed: {' '.join(said.split())[:400]}", process.returncode
-                )
+                said = " ".join(complaints.read(10_000).decode(errors="replace").split())
+                said = said.replace(str(self.folder.parents[1]), "")
+                raise GitError(f"git {arguments[0]} failed: {said[:400]}", process.returncode)
         return output
 
     def _limit(self, process: Popen[bytes]) -> None:

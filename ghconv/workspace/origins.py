@@ -13,8 +13,9 @@ from ghconv.github.arguments import git_ref
 from ghconv.workspace.mirror import Mirror
 
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
-_NAME_AND_STEPS = re.compile(r"(.*?)((?:[~^]\d{0,6})*)", re.DOTALL)
+_NAME_AND_STEPS = re.compile(r"([^~^]*)((?:[~^]\d{0,6})*)")
 _MOST_BRANCHES = 5  # Each costs two requests.
+_THE_PULL = "the pull request"  # No branch can have this name.
 _MAY_BE_A_FORKS = "code from a commit that may be a fork's"
 
 
@@ -50,14 +51,7 @@ class Origins:
 
     async def start(self) -> Origin:
         """Returns the pull request's head, or else the default branch."""
-        if "" not in self._known:
-            if found := await self.read_pull():
-                pull, outside = found
-                branch = None if pull.from_fork else pull.head
-                self._known[""] = Origin(pull.head_sha, branch, outside, pull.from_fork)
-            else:
-                self._known[""] = await self.default_branch()
-        return self._known[""]
+        return await self._pull() or await self.default_branch()
 
     async def default_branch(self) -> Origin:
         if origin := await self.branch(self.repo.default_branch):
@@ -66,8 +60,14 @@ class Origins:
 
     async def pull_head(self) -> str:
         """Returns the head of the thread's pull request, or nothing in an issue."""
-        start = await self.start()
-        return "" if start is self._known.get(self.repo.default_branch) else start.commit
+        return pull.commit if (pull := await self._pull()) else ""
+
+    async def _pull(self) -> Origin | None:
+        if _THE_PULL not in self._known and (found := await self.read_pull()):
+            pull, outside = found
+            branch = None if pull.from_fork else pull.head
+            self._known[_THE_PULL] = Origin(pull.head_sha, branch, outside, pull.from_fork)
+        return self._known.get(_THE_PULL)
 
     async def branch(self, name: str) -> Origin | None:
         if name not in self._known and (head := await self.github.branch_head(self.repo.name, name)):
@@ -83,9 +83,8 @@ class Origins:
         # Anyone can open a pull request from any branch, but besides members only an App can push one.
         if pull and pull.author.is_bot and not pull.author.is_same(await self.github.me()):
             outside = outside or f"code by {pull.author.login}"
-        return Origin(
-            head, name, outside, is_finished=bool(pull and pull.state != "open" and pull.head_sha == head)
-        )
+        is_finished = bool(pull and pull.state != "open" and pull.head_sha == head)
+        return Origin(head, name, outside, is_finished=is_finished)
 
     async def find(self, ref: str, *, may_fetch: bool = True) -> Origin:
         """Takes a branch, tag or commit, and steps back from it such as `~2`.
@@ -93,12 +92,12 @@ class Origins:
         Without `may_fetch`, what the mirror does not know is left for GitHub to resolve.
         """
         parts = _NAME_AND_STEPS.fullmatch(ref.strip().removeprefix("origin/"))
-        assert parts
-        origin = await self._named(git_ref(parts[1]), may_fetch)
-        if not parts[2]:
+        name, steps = parts.groups() if parts else (ref, "")
+        origin = await self._named(git_ref(name), may_fetch)
+        if not steps:
             return origin
         await self.mirror.require(origin.commit)
-        if commit := await self.mirror.commit_id(origin.commit + parts[2]):
+        if commit := await self.mirror.commit_id(origin.commit + steps):
             return replace(origin, commit=commit, branch=None)
         raise GitHubError(Code.NOT_FOUND, f"The history does not reach back to {ref}.")
 

@@ -37,26 +37,12 @@ class Reader:
 
     async def grep(self, pattern: str, path: str, options: Sequence[str]) -> tuple[list[Line], bool]:
         """Returns the lines that were found, and whether that is all of them."""
-        asked = (
-            "grep",
-            "-I",
-            "-n",
-            "--column",
-            "-z",
-            *options,
-            "-e",
-            pattern,
-            self.tree,
-            "--",
-            *_paths(path),
-        )
-        output = await self.git.run(*asked, ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
+        asked = ("grep", "-I", "-n", "--column", "-z", *options, "-e", pattern, self.tree, "--")
+        output = await self.git.run(*asked, *_paths(path), ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
         text = await off_loop(lambda: redact_lines(as_text(output), self.secrets))
-        # A line that matches has a column too. The last line is empty, or was cut.
-        rows = (row.removeprefix(f"{self.tree}:").split("\0") for row in text.split("\n")[:-1])
-        lines = [
-            Line(row[0], int(row[1]), row[-1], len(row) > 3) for row in rows if row[2:] and row[1].isdigit()
-        ]
+        # A row has the path, the line's number, a column only if the line matches, and the line.
+        rows = re.findall(rf"{self.tree}:([^\0]*)\0(\d+)\0(\d+\0)?(.*)\n", text)
+        lines = [Line(name, int(number), line, bool(column)) for name, number, column, line in rows]
         return await self._without_keys(lines), len(output) < _MOST_FOUND
 
     async def files(self, glob: str) -> list[str]:

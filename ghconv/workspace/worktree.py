@@ -70,25 +70,22 @@ class WorkTree:
         self.waiting = asked if commit and not commit.state.settled else None
         ref = made.branch if made else self.saved.ref
         if not self.waiting and self.is_all_in(made):
-            return await self._catch_up(ref)
+            await self._catch_up(ref)
+            return
         tip = await self._tip_of(ref)
         self.origin = replace(tip, commit=self.saved.base)
         # While a commit waits it stays where it is, so that what was changed since can be told from that.
-        if not self.waiting and (made or tip.commit != self.saved.base):
-            since = (
-                await (await self.trees()).patched(made.start, base64.b64decode(made.patch)) if made else None
-            )
-            if not await self.move_onto(tip, since=since, ref=ref, commit_key=None):
-                self.remark = CONFLICT.format(name=tip.branch or "The pull request")
-        return None
+        if self.waiting or (tip.commit == self.saved.base and not made):
+            return
+        trees = await self.trees()
+        committed = await trees.patched(made.start, base64.b64decode(made.patch)) if made else None
+        if not await self.move_onto(tip, since=committed, ref=ref, commit_key=None):
+            self.remark = CONFLICT.format(name=tip.branch or "The pull request")
 
     async def _catch_up(self, ref: str) -> None:
         """With no changes of its own to keep, it simply stands where its ref does."""
-        if (
-            ref
-            and ref != (await self.origins.start()).branch
-            and self.saved.pull_head != await self.origins.pull_head()
-        ):
+        is_elsewhere = ref and ref != (await self.origins.start()).branch
+        if is_elsewhere and self.saved.pull_head != await self.origins.pull_head():
             ref = ""  # The pull request was pushed to, and its head is what people will ask about.
         self.origin = await self._tip_of(ref)
         self.saved = replace(self.saved, ref=ref, base=self.origin.commit, patch=b"", commit_key=None)

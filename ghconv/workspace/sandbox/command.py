@@ -90,12 +90,8 @@ def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: st
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
         *(part for name, value in (_VARIABLES | settings.env).items() for part in ("--setenv", name, value)),
         *("--", "/bin/sh", "-c", _FIRST_PROCESS, "sandbox"),
-        *(
-            "/usr/bin/prlimit",
-            *(f"--{name}={limit}" for name, limit in limits.items()),
-            "/bin/bash",
-            *shell_arguments,
-        ),
+        *("/usr/bin/prlimit", *(f"--{name}={limit}" for name, limit in limits.items())),
+        *("/bin/bash", *shell_arguments),
     ]
     return sources.leaving_root(bwrap) + inner
 

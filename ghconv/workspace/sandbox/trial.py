@@ -4,7 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.runs import Run
 from ghconv.settings.schema import SandboxSettings
+from ghconv.workspace.disk import Disk
 from ghconv.workspace.sandbox.command import Layout, make_writable
 from ghconv.workspace.sandbox.process import run_in
 
@@ -18,17 +20,20 @@ _REMEDIES = {
 }
 
 
-async def why_no_sandbox(settings: SandboxSettings, parent: Path | None = None) -> str | None:
-    """Returns the cause and the remedy, if there can be none. It is tried in a new folder in `parent`."""
-    with TemporaryDirectory(dir=parent, prefix="sandbox-") as name:
-        checkout, installed = Path(name, "checkout"), Path(name, "installed")
-        make_writable(checkout)
-        make_writable(installed)
-        try:
-            run = await run_in(
-                Layout(checkout, installed if settings.setup else None), settings, "touch file"
-            )
-        except WorkspaceError as error:
-            remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in str(error)), None)
-            return f"{error}. {remedy}." if remedy else f"{error}."
+async def why_no_sandbox(settings: SandboxSettings, state_dir: Path | None = None) -> str | None:
+    """Returns the cause and the remedy, if there can be none. It is tried on the disk of `state_dir`."""
+    try:
+        with TemporaryDirectory() as spare:
+            async with Disk(state_dir or Path(spare)).scratch() as folder:
+                run = await _try_in(folder, settings)
+    except (WorkspaceError, OSError) as error:
+        remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in str(error)), None)
+        return f"{error}. {remedy}." if remedy else f"{error}."
     return None if run.passed else f"a command in the sandbox {run.ending}: {run.output.strip()[:300]}"
+
+
+async def _try_in(folder: Path, settings: SandboxSettings) -> Run:
+    checkout, installed = folder / "checkout", folder / "installed"
+    make_writable(checkout)
+    make_writable(installed)
+    return await run_in(Layout(checkout, installed if settings.setup else None), settings, "touch file")
