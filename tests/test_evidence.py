@@ -35,6 +35,12 @@ def test_the_approval_and_the_pull_request_show_how_the_check_ended(sandboxed, c
     )
 
 
+def test_rows_of_dots_do_not_crowd_out_what_a_check_said(sandboxed):
+    output = "a warning\n" + "....s... [ 50%]\n" * 20 + "..F. [100%]\n1 failed\n"
+    sandboxed.do(*committing({"a": output}, check="cat a"))
+    assert "$ cat a\n│ a warning\n│ ..F. [100%]\n│ 1 failed\n```" in sandboxed.replies()[0]
+
+
 def test_no_ignored_or_left_over_file_helps_a_check_and_it_changes_nothing(sandboxed):
     sandboxed.repo.git.push("main", {".gitignore": "help\n"})
     sandboxed.do(

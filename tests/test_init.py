@@ -343,6 +343,6 @@ def test_it_takes_a_small_window_for_what_it_is_and_names_the_remedy(newcomer, h
 
 def test_a_sandbox_that_cannot_work_is_not_written(newcomer, home, monkeypatch):
     os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
-    newcomer.has_only_programs(monkeypatch)
+    newcomer.has_only_programs(monkeypatch, "rm")
     result = newcomer.cli(*newcomer.flags, "--handle", "helper", "--sandbox")
     assert (result.code, "apt install bubblewrap" in result.err, [*home.rglob("*.toml")]) == (2, True, [])

@@ -23,7 +23,8 @@ _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, 
 async def run(here: OpenTree, command: str) -> Classified:
     """Run a bash command at the top of the work tree, with no network and no .git. Its changes are kept.
 
-    Dependencies cannot be added. If the project's are installed, their programs are on PATH.
+    Long output keeps only its start, failures and end. Dependencies cannot be added. If the project's are
+    installed, their programs are on PATH.
     """
     turn = here.turn
     runner, before = await runner_for(turn, here.repo), await here.work.tree()

@@ -13,6 +13,7 @@ _FAILURE = re.compile(
     r"|^E {3}|^_{3,} \S|^not ok |^\s*[✕✗●] "
 )
 _PASS = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL)\b|--- PASS:|\.\.\. ok$|^ok |^\s*[✓✔√] ")
+_DOTS = re.compile(r"[.sx]+ +\[ *\d+%\]|\.{20,}")
 _LONGEST_LINE = 400
 _GAP = 25  # The characters of the line that says what was left out.
 _END_LINES, _END_CHARACTERS = 12, 2000
@@ -25,8 +26,11 @@ def clean_lines(text: str) -> list[str]:
 
 
 def end_of(text: str) -> str:
-    """Returns the last lines, which are shown with any claim about a command."""
-    return "\n".join(clean_lines(text.rstrip()[-10 * _END_CHARACTERS :])[-_END_LINES:])[-_END_CHARACTERS:]
+    """Returns the last lines, which are shown with a claim about a command. Rows of dots would fill them."""
+    lines = [
+        line for line in clean_lines(text.rstrip()[-10 * _END_CHARACTERS :]) if not _DOTS.fullmatch(line)
+    ]
+    return "\n".join(lines[-_END_LINES:])[-_END_CHARACTERS:]
 
 
 def excerpt(lines: Sequence[str], room: int) -> str:

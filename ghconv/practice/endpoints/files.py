@@ -109,6 +109,12 @@ def get_branch(call: Call) -> Json:
     }
 
 
+@route("GET", REPO + "/git/ref/heads/{rest}")
+def get_ref(call: Call) -> Json:
+    """The release whose store the upgrade's tests begin with finds a branch in this way."""
+    return _ref(call, _branch(call))
+
+
 @route("POST", REPO + "/git/refs")
 def create_ref(call: Call) -> Response:
     git, branch = call.repo.git, call.request.json["ref"].removeprefix("refs/heads/")
