@@ -25,6 +25,7 @@ from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.operations import NewCommit, NewPull, Publication, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
+from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.edits.copies import Copies
 from ghconv.edits.erasing import Forgetting
 from ghconv.edits.reviser import Reviser
@@ -195,6 +196,11 @@ def check_agent_settings(settings: Settings, models: "Models") -> None:
     for policy in (settings, *settings.repo.values()):
         check_guardrails(policy, [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding])
     models.check(settings)
+
+
+def require_allowed(settings: Settings, ref: ThreadRef) -> None:
+    if not settings.allows(ref.repo):
+        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")
 
 
 def require_repos(settings: Settings) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from ghconv.access.masks import mark_added, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import File
 from ghconv.domain.pulls import PullRequest
 from ghconv.redaction import redact_lines
 
@@ -66,15 +65,17 @@ def without_trailers(message: str) -> str:
     return _TRAILER.sub("", message).strip()
 
 
-def check_rewrite(file: File, seen: Collection[str] | None, room: int, secrets: Collection[str]) -> None:
+def check_rewrite(
+    path: str, text: str, seen: Collection[str] | None, room: int, secrets: Collection[str]
+) -> None:
     """Raises if writing the file whole could change what the model does not mean to change.
 
     If the model has read the file, `seen` has the versions that it was shown whole.
     """
-    if why := why_not_rewritable(file, room, secrets):
-        raise DeniedError(f"{file.path} cannot be written whole, since {why}. Change it with edit_file")
-    if seen is not None and version_of(file.text) not in seen:
-        raise DeniedError(f"you have not read all of {file.path} as it is now. Read it, or use edit_file")
+    if why := why_not_rewritable(text, room, secrets):
+        raise DeniedError(f"{path} cannot be written whole, since {why}. Change it with edit_file")
+    if seen is not None and version_of(text) not in seen:
+        raise DeniedError(f"you have not read all of {path} as it is now. Read it, or use edit_file")
 
 
 def check_text(path: str, old: str, new: str, secrets: Collection[str]) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from ghconv.domain.files import File, lines_of
+from ghconv.domain.files import lines_of
 from ghconv.markdown.cleaning import TRUNCATED
 from ghconv.redaction import REDACTED, redact
 
@@ -35,11 +35,11 @@ def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
     return too_long or bool(_OWN_TAG.search(text)) or redact(text, secrets) != text
 
 
-def why_not_rewritable(file: File, room: int, secrets: Collection[str]) -> str | None:
+def why_not_rewritable(text: str, room: int, secrets: Collection[str]) -> str | None:
     """Says why the model cannot have seen all of this file as it is, and so must not write it whole."""
-    if len(file.text) > room:
+    if len(text) > room:
         return "it is longer than one reading shows"
-    if is_shown_altered(file.text, secrets):
+    if is_shown_altered(text, secrets):
         return "part of it is masked, cut or escaped when it is read"
     return None
 

@@ -25,11 +25,15 @@ class OwnWork(Queries):
     @reads
     def is_inside(self, db: Connection, repo: Repo, name: str) -> bool:
         """Says whether ghconv is known to have made it, and from members' text alone."""
-        query = select(own_work.c.outside).where(own_work.c.repo_id == repo.id, own_work.c.name == name)
-        return db.scalar(query) is False
+        return _was_outside(db, repo, name) is False
 
     @reads
-    def outside_branches(self, db: Connection, repo: Repo) -> dict[str, str]:
-        """Returns why the code of each is outside text."""
-        query = select(own_work.c.name).where(own_work.c.repo_id == repo.id, own_work.c.outside)
-        return {name: _REASON for name in db.scalars(query) if not name.startswith("<!--")}
+    def why_outside(self, db: Connection, repo: Repo, branch: str) -> str | None:
+        """Says why a branch's code is outside text, if ghconv wrote to it after it had read some."""
+        return _REASON if _was_outside(db, repo, branch) else None
+
+
+def _was_outside(db: Connection, repo: Repo, name: str) -> bool | None:
+    query = select(own_work.c.outside).where(own_work.c.repo_id == repo.id, own_work.c.name == name)
+    outside: bool | None = db.scalar(query)
+    return outside

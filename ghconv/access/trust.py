@@ -62,11 +62,10 @@ class Trust:
     async def classify_code(self, pull: PullRequest) -> str | None:
         if pull.from_fork:
             return "code from a fork"
-        if outside := (await self.own_work.outside_branches(self.repo)).get(pull.head):
+        if outside := await self.own_work.why_outside(self.repo, pull.head):
             return outside
-        if await self.own_work.is_inside(self.repo, pull.head) and pull.author.is_same(
-            await self.github.me()
-        ):
+        is_inside = await self.own_work.is_inside(self.repo, pull.head)
+        if is_inside and pull.author.is_same(await self.github.me()):
             return None
         return await self.classify_author(pull.author)
 

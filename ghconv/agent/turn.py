@@ -118,9 +118,12 @@ class Turn:
         ref = ThreadRef(repo.name, (await self.repos.issue(repo, number)).number)
         return ref, await self.github.pull(ref)
 
+    def is_in_a_pull_of(self, repo: Repo) -> bool:
+        return bool(self.thread and self.thread.is_pull and self.thread.repo.id == repo.id)
+
     async def own_pull(self, repo: Repo) -> tuple[PullRequest, str | None] | None:
         """Returns the thread's pull request if it is in this repository, and why its code is outside text."""
-        if not (self.thread and self.thread.is_pull and self.thread.repo.id == repo.id):
+        if not self.is_in_a_pull_of(repo):
             return None
         _, pull = await self.pull(repo, None)
         return pull, await self.code_is_outside(repo, pull)

@@ -14,7 +14,7 @@ from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.operations import NewCommit, NewPull, Operation, PullUpdate, ReviewReply, TreeCommit
+from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -104,13 +104,11 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
 
 def _check_order(effect: Effect, waiting: list[Effect]) -> None:
     for other in waiting:
-        if isinstance(other.operation, TreeCommit | NewCommit) and _follows(
-            effect.operation, other.operation
-        ):
+        if isinstance(other.operation, BranchCommit) and _follows(effect.operation, other.operation):
             raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
 
 
-def _follows(asked: Operation, commit: TreeCommit | NewCommit) -> bool:
+def _follows(asked: Operation, commit: BranchCommit) -> bool:
     if isinstance(asked, NewPull):
         return (commit.repo, commit.branch) == (asked.repo, asked.head)
     return (

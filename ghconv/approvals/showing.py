@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.operations import NOT_SHOWN, Edit, NewCommit, Operation, TreeCommit
+from ghconv.domain.operations import NOT_SHOWN, BranchCommit, Edit, NewCommit, Operation, TreeCommit
 from ghconv.markdown.evidence import as_plain_text, check_text
 from ghconv.markdown.unseen import escape_unseen
 
@@ -82,7 +82,7 @@ def _about(commit: TreeCommit) -> str:
     return "\n".join(_fields(facts))
 
 
-def _branch(commit: TreeCommit | NewCommit) -> str:
+def _branch(commit: BranchCommit) -> str:
     return f"{commit.branch} ({'which exists, and keeps its commits' if commit.exists else 'new'})"
 
 

@@ -11,6 +11,7 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.threads import Repo
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
+from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.reading import Line, Reader
 
@@ -155,7 +156,7 @@ def _listing(paths: Sequence[str], room: int) -> str:
 
 
 def _shortened(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[…]"
+    return shortened(line, _LONGEST_LINE)
 
 
 def _on_one_line(path: str) -> str:

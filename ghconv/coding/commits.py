@@ -13,8 +13,8 @@ from ghconv.coding.open_tree import OpenTree
 from ghconv.coding.running import named, run_tag, runner_for
 from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError, WorkspaceError
-from ghconv.domain.files import PLAIN, as_text
-from ghconv.domain.operations import NewCommit, TreeCommit
+from ghconv.domain.files import PLAIN, SUBMODULE, as_text
+from ghconv.domain.operations import BranchCommit, TreeCommit
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
@@ -24,7 +24,7 @@ from ghconv.offloading import off_loop
 from ghconv.redaction import redact, redact_lines
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.trees import SUBMODULE, Change
+from ghconv.workspace.trees import Change
 from ghconv.workspace.worktree import CONFLICT
 
 _LONGEST_CHECK = 4000
@@ -96,7 +96,7 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
 async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
     """Returns the session's commits to a branch that wait, or are on their way."""
     asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session))
-    commits = ((effect, op) for effect, op in asked if isinstance(op, TreeCommit | NewCommit))
+    commits = ((effect, op) for effect, op in asked if isinstance(op, BranchCommit))
     return [effect for effect, commit in commits if (commit.repo, commit.branch) == (repo, branch)]
 
 

@@ -11,7 +11,7 @@ from ghconv.db.database import Database
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import Code, DeniedError, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import Commit, File, FileChange
-from ghconv.domain.operations import Edit, NewCommit, TreeCommit
+from ghconv.domain.operations import BranchCommit, Edit, NewCommit, TreeCommit
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.markdown.marker import digest
@@ -30,21 +30,21 @@ _CHANGED = (
 class _CommitSender:
     github: GitHub
 
-    async def look(self, effect: Effect, asked: TreeCommit | NewCommit) -> str | None:
+    async def look(self, effect: Effect, asked: BranchCommit) -> str | None:
         exists = await self.github.branch_head(asked.repo, asked.branch)
         commits = await self.github.commits(asked.repo, asked.branch) if exists else ()
         return next(
             (_outcome(commit, asked) for commit in commits if _trailer(effect) in commit.message), None
         )
 
-    async def _parent(self, asked: TreeCommit | NewCommit) -> str:
+    async def _parent(self, asked: BranchCommit) -> str:
         head = await self.github.branch_head(asked.repo, asked.branch)
         if head is None and asked.exists:
             raise DeniedError(f"{asked.branch} was deleted since this was asked for. Ask for it again")
         return head or asked.start
 
     async def _commit(
-        self, effect: Effect, asked: TreeCommit | NewCommit, parent: str, changes: Sequence[FileChange]
+        self, effect: Effect, asked: BranchCommit, parent: str, changes: Sequence[FileChange]
     ) -> str:
         trailers = [_trailer(effect), *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
         message = "\n".join([asked.message, "", *trailers])
@@ -156,7 +156,7 @@ def _trailer(effect: Effect) -> str:
     return f"Ghconv-Effect: {digest(effect.key)}"
 
 
-def _outcome(commit: Commit, asked: TreeCommit | NewCommit) -> str:
+def _outcome(commit: Commit, asked: BranchCommit) -> str:
     remarks = []
     if isinstance(asked, TreeCommit) and asked.check and commit.tree != asked.tree:
         remarks.append("it is on top of a later push, which its check did not see")

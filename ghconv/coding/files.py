@@ -4,7 +4,7 @@ from ghconv.access import commits, masks
 from ghconv.agent.tools.tool import Classified, tool
 from ghconv.coding.open_tree import OpenTree, in_work_tree
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import EXECUTABLE, PLAIN, File, as_text
+from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
 from ghconv.github.arguments import file_path, filled
 from ghconv.offloading import off_loop
 from ghconv.workspace import editing
@@ -51,8 +51,8 @@ async def write_file(here: OpenTree, path: str, content: str, executable: bool |
     old, mode = b"", PLAIN
     if entry := await here.entry(path):
         old, mode = await here.content(path, entry), entry.mode
-        seen, file = turn.files_read.get((here.repo.name, path)), File(path, "text", as_text(old))
-        await off_loop(commits.check_rewrite, file, seen, turn.room, turn.settings.secrets())
+        seen = turn.files_read.get((here.repo.name, path))
+        await off_loop(commits.check_rewrite, path, as_text(old), seen, turn.room, turn.settings.secrets())
     else:
         await here.check_free(path)
     if (old or turn.files_read) and masks.is_numbered(content) and not masks.is_numbered(as_text(old)):

@@ -11,10 +11,10 @@ from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, RepoName
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import as_text
+from ghconv.domain.files import FOLDER, as_text
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
-from ghconv.workspace.trees import FOLDER, Entry, Trees
+from ghconv.workspace.trees import Entry, Trees
 from ghconv.workspace.worktree import WorkTree
 
 

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
+FOLDER, SUBMODULE = "040000", "160000"
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 

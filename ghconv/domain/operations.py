@@ -84,11 +84,9 @@ class Edit(Keyed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewCommit(Keyed):
-    """A commit as stores hold it from before there were work trees. No tool asks for one."""
+class BranchCommit(Keyed):
+    """Holds what both kinds of commit have."""
 
-    # `start` and `exists` are left out, since the branch can move while a turn is resumed.
-    KIND, KEYED = "NewCommit", ("repo", "branch", "message", "co_author", "changes")
     repo: str
     branch: str
     start: str
@@ -96,6 +94,14 @@ class NewCommit(Keyed):
     exists: bool
     message: str
     co_author: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewCommit(BranchCommit):
+    """A commit as stores hold it from before there were work trees. No tool asks for one."""
+
+    # `start` and `exists` are left out, since the branch can move while a turn is resumed.
+    KIND, KEYED = "NewCommit", ("repo", "branch", "message", "co_author", "changes")
     changes: tuple[Edit, ...]
 
 
@@ -104,17 +110,10 @@ NOT_SHOWN = "Binary, and not shown"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TreeCommit(Keyed):
+class TreeCommit(BranchCommit):
     """A commit of a work tree's changes."""
 
     KIND, KEYED = "TreeCommit", ("repo", "branch", "message", "co_author", "start", "tree", "check_command")
-    repo: str
-    branch: str
-    start: str
-    """Where the branch was when this was asked for, or where it begins if it is new."""
-    exists: bool
-    message: str
-    co_author: str | None
     tree: str
     """Git's id for all the files as they are to be. The approval and the check are bound to it."""
     patch: str

@@ -53,9 +53,9 @@ class Effects(Queries):
         """
         if task:
             check_version(db, task)
-        for old in find_effects(db, effects.c.id.in_(replaces), IS_WAITING) if replaces else ():
-            withdrawn = {"state": EffectState.FAILED, "outcome": _REPLACED, "version": old.version + 1}
-            update_rows(db, effects, effects.c.id == old.id, **withdrawn)
+        if replaces:
+            withdrawn = {"state": EffectState.FAILED, "outcome": _REPLACED, "version": effects.c.version + 1}
+            update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
         again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]

@@ -35,7 +35,7 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
             yield outcome.diagnosis
         async for outcome in check_workspace(github, settings):
             yield outcome.diagnosis
-    policies = map(settings.for_repo, (*(settings.allowed_repos or ["/"]), *settings.repo))
+    policies = settings.for_each_repo()
     by_model = {(p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies}
     for policy in by_model.values():
         yield (await outcome_of("model", check_model(policy))).diagnosis

@@ -4,15 +4,15 @@ import uuid
 from collections.abc import Sequence
 
 from ghconv import reviews
-from ghconv.app import open_app
+from ghconv.app import open_app, require_allowed
 from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, NewEffect, effect_key
-from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.errors import GhconvError
 from ghconv.domain.operations import Publication
 from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR
 from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope, Stage, Work
-from ghconv.domain.threads import ThreadRef, not_allowed
+from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.tasks import Tasks
 from ghconv.ops.sessions import Sessions
@@ -22,7 +22,7 @@ from ghconv.settings import Settings
 
 
 async def run_review(settings: Settings, ref: ThreadRef) -> Entry:
-    _check_allowed(settings, ref)
+    require_allowed(settings, ref)
     async with open_app(settings) as app:
         issue = await app.github.issue(ref)
         if not issue.is_pull or issue.state != "open":
@@ -49,7 +49,7 @@ async def dismiss(settings: Settings, ledger: Ledger, numbers: Sequence[int]) ->
 
 
 async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:
-    _check_allowed(settings, ref := ledger.thread.ref)
+    require_allowed(settings, ref := ledger.thread.ref)
     async with open_app(settings, with_model=False, needs_handle=False) as app:
         publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(numbers))
         key, tool = effect_key(f"terminal:{uuid.uuid4()}", publication), "reviews publish"
@@ -58,8 +58,3 @@ async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) ->
         effect = await effects.enqueue(new, ledger.thread_id, None)
         await app.drain(Scope(ledger.thread_id, stages=(Stage.WRITE,)))
         return await effects.get(effect.id) or effect
-
-
-def _check_allowed(settings: Settings, ref: ThreadRef) -> None:
-    if not settings.allows(ref.repo):
-        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")

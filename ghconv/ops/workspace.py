@@ -6,10 +6,10 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from ghconv.agent.turn import Turn
-from ghconv.app import open_app
+from ghconv.app import open_app, require_allowed
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
-from ghconv.domain.threads import Repo, ThreadRef, not_allowed
+from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.offloading import off_loop
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
@@ -54,8 +54,7 @@ async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
 async def _workspace(
     settings: Settings, ref: ThreadRef, repo: str | None
 ) -> AsyncIterator[tuple[Workspace, Repo]]:
-    if not settings.allows(ref.repo):
-        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")
+    require_allowed(settings, ref)
     async with open_app(settings, with_model=False, needs_handle=False) as app:
         session = await Sessions(app.database).find(ref)
         turn = Turn(

@@ -8,6 +8,7 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.github import GitHub
 from ghconv.settings import Settings
+from ghconv.workspace.disk import Disk
 from ghconv.workspace.git import Git
 from ghconv.workspace.mirror import with_access
 from ghconv.workspace.sandbox.trial import why_no_sandbox
@@ -18,14 +19,14 @@ _WITHOUT_GIT = "Until it works, the agent can read files, but cannot search, cha
 
 async def check_workspace(github: GitHub, settings: Settings) -> AsyncIterator[Outcome]:
     yield await outcome_of("git", _git(github, settings))
-    policies = map(settings.for_repo, (*(settings.allowed_repos or ["/"]), *settings.repo))
+    policies = settings.for_each_repo()
     enabled = {policy.sandbox.model_dump_json(): policy for policy in policies if policy.sandbox.enabled}
     for policy in enabled.values() or [settings]:
         yield await outcome_of("sandbox", _sandbox(policy))
 
 
 async def _git(github: GitHub, settings: Settings) -> str:
-    git = Git(settings.state_dir / "workspace" / "none")
+    git = Git(Disk(settings.state_dir).root / "none")
     try:
         version = await git.line("--version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:

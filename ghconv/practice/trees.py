@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ghconv.domain.files import FOLDER, SUBMODULE
 from ghconv.practice.bare import BareRepository
 
-FOLDER, SUBMODULE = "040000", "160000"
 _ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 

@@ -9,7 +9,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.operations import Publication
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.pulls import InlineComment
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import LONGEST_TEXT, ThreadRef
 from ghconv.github import GitHub
 from ghconv.markdown.cleaning import fit
 from ghconv.markdown.marker import MARKER_LENGTH, marked, marker_for
@@ -19,8 +19,6 @@ from ghconv.reviews.findings import Finding, FindingState, Ledger
 from ghconv.reviews.relocating import Head
 from ghconv.reviews.store import Findings
 from ghconv.settings import LiveSettings
-
-_LONGEST = 65536
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class Publisher:
         outside = [finding for finding in held if finding not in inline]
         unread = ledger.review.unread if ledger.review else ()
         by = "whoever runs this bot" if asker == OPERATOR.login else asker
-        text = texts.review_text(len(held), by, outside, unread, self._fit, _LONGEST - len(markers) - 200)
+        text = texts.review_text(len(held), by, outside, unread, self._fit, LONGEST_TEXT - len(markers) - 200)
         comments = []
         for finding in inline:
             first, last = finding.anchor.span
@@ -96,9 +94,9 @@ class Publisher:
 
     def _inline(self, finding: Finding) -> str:
         # The body first, so that nothing it leaves open can swallow the suggestion.
-        finding = replace(finding, body=self._fit(finding.body, _LONGEST // 2))
-        evidence = texts.evidence_of(finding, _LONGEST // 3)
-        whole = self._fit(texts.inline_text(finding), _LONGEST - MARKER_LENGTH - len(evidence))
+        finding = replace(finding, body=self._fit(finding.body, LONGEST_TEXT // 2))
+        evidence = texts.evidence_of(finding, LONGEST_TEXT // 3)
+        whole = self._fit(texts.inline_text(finding), LONGEST_TEXT - MARKER_LENGTH - len(evidence))
         if finding.suggestion and finding.suggestion not in whole:  # One click would commit the mask or cut.
             return self._inline(replace(finding, suggestion=None))
         return evidence + whole

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ghconv.domain.spend import Totals
-from ghconv.domain.threads import matches
+from ghconv.domain.threads import LONGEST_TEXT, matches
 from ghconv.settings import values
 from ghconv.settings.sources import SECRETS
 from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated
@@ -94,7 +94,7 @@ class Policy(_Table):
     respond: Annotated[Literal["mention", "always"], AnyCase] = "mention"
     lifecycle_as_context: bool = True
     include_reasoning: bool = False
-    max_comment_length: int = Field(65536, ge=100, le=65536)
+    max_comment_length: int = Field(LONGEST_TEXT, ge=100, le=LONGEST_TEXT)
 
     review_label: str = "ai-review"
 
@@ -182,6 +182,10 @@ class Settings(BaseSettings, Policy):
                     changes[name] = getattr(settings, name).model_copy(update=own)
                 settings = settings.model_copy(update=changes)
         return settings
+
+    def for_each_repo(self) -> list[Self]:
+        """Returns the settings of each repository or pattern that is named, or with none the main ones."""
+        return [self.for_repo(repo) for repo in (*(self.allowed_repos or ["/"]), *self.repo)]
 
     def secrets(self) -> list[str]:
         """Returns every secret that this process holds, for redaction."""

@@ -22,7 +22,11 @@ _END_LINES, _END_CHARACTERS = 12, 2000
 def clean_lines(text: str) -> list[str]:
     """Splits a text into lines with no time stamps, colours or padding, and none of them too long."""
     lines = (_PADDING.sub("  ", _NOISE.sub("", line)).replace("\0", "\ufffd") for line in lines_of(text))
-    return [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}[…]" for line in lines]
+    return [shortened(line, _LONGEST_LINE) for line in lines]
+
+
+def shortened(line: str, longest: int) -> str:
+    return line if len(line) <= longest else f"{line[:longest]}[…]"
 
 
 def end_of(text: str) -> str:

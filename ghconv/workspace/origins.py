@@ -77,7 +77,7 @@ class Origins:
 
     async def _other_branch(self, name: str, head: str) -> Origin:
         start, pull = await self.start(), await self.github.pull_from(self.repo.name, name)
-        outside = (await self.own_work.outside_branches(self.repo)).get(name)
+        outside = await self.own_work.why_outside(self.repo, name)
         if name == start.branch:
             outside = outside or start.outside
         # Anyone can open a pull request from any branch, but besides members only an App can push one.

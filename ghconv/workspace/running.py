@@ -14,7 +14,7 @@ from ghconv.redaction import redact_lines
 from ghconv.settings import Settings
 from ghconv.settings.sources import SECRETS, settings_path
 from ghconv.workspace.checkout import Checkout
-from ghconv.workspace.disk import Disk, alone
+from ghconv.workspace.disk import alone
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.sandbox.command import Layout
@@ -123,7 +123,7 @@ class Runner:
 
     def _slot(self) -> AbstractAsyncContextManager[int]:
         """Waits until this is one of the few commands that may run at once on this machine."""
-        root, count = Disk(self.settings.state_dir).root, self.workspace.live.current.sandbox.at_once
+        root, count = self.workspace.disk.root, self.workspace.live.current.sandbox.at_once
         return alone(*(root / f"slot-{number}.lock" for number in range(count)))
 
     async def _measured(self, checkout: Checkout, run: Run) -> Run:

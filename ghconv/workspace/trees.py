@@ -9,12 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.files import EXECUTABLE, PLAIN, File, as_text
+from ghconv.domain.files import EXECUTABLE, FOLDER, PLAIN, SUBMODULE, File, as_text
 from ghconv.domain.operations import NOT_SHOWN
 from ghconv.offloading import off_loop
 from ghconv.workspace.git import Git, GitError
 
-FOLDER, SUBMODULE = "040000", "160000"
 _DELETED = b"deleted "
 _LONGEST_BINARY = 2000
 _PRINTABLE = bytes([*range(32, 127), *b"\t\n\r"])

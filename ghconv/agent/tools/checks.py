@@ -68,9 +68,8 @@ def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
 
 async def _checks(turn: Turn, repo: Repo, number: int | None, ref: str | None) -> tuple[Checks, str | None]:
     """With no number or ref, they are those of the thread's pull request, or else of the default branch."""
-    origins, thread = turn.workspace.origins(repo), turn.thread
-    if ref or not (number or (thread and thread.is_pull and thread.repo.id == repo.id)):
-        origin = await origins.find(ref or repo.default_branch, may_fetch=False)
+    if ref or not (number or turn.is_in_a_pull_of(repo)):
+        origin = await turn.workspace.origins(repo).find(ref or repo.default_branch, may_fetch=False)
         checks = await turn.github.checks(repo.name, origin.commit)
         outside = origin.outside or await _started_by_others(turn, repo, checks)
     else:

@@ -4,19 +4,18 @@ from collections.abc import Iterable
 from functools import partial
 
 from ghconv.agent.turn import Turn
+from ghconv.domain.threads import LONGEST_TEXT
 from ghconv.github.arguments import filled
 from ghconv.markdown.cleaning import clean_plain, fit
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
 from ghconv.redaction import conceal, redact
 
-_LONGEST = 65536
-
 
 async def as_body(turn: Turn, text: str, *, leaving: int = 0) -> str:
     """`leaving` is the room that code needs for its own words, of all that GitHub allows."""
     hidden, settings = [effect.id for effect in await turn.effects.waiting()], turn.settings
-    room = min(settings.max_comment_length, _LONGEST - leaving) - MARKER_LENGTH
+    room = min(settings.max_comment_length, LONGEST_TEXT - leaving) - MARKER_LENGTH
     people = {turn.principal.account.login}
     clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=turn.only_host)
     return await off_loop(lambda: clean(conceal(text, hidden), room))

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ghconv.domain.errors import if_found
-from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, FileChange
+from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, FileChange
 from ghconv.github.arguments import invalid
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Client, repo_path
-
-_FOLDER = "040000"
 
 
 class _EntryJson(Payload):
@@ -60,7 +58,7 @@ class ParentTree:
         return PlannedChange(path, change.content, change.mode or old.mode, old.mode)
 
     async def _find(self, path: str, deleted: set[str]) -> _EntryJson | None:
-        entry, names = _EntryJson(path="", mode=_FOLDER, sha=self._root), path.split("/")
+        entry, names = _EntryJson(path="", mode=FOLDER, sha=self._root), path.split("/")
         for depth, name in enumerate(names):
             if not _is_folder(entry):
                 if "/".join(names[:depth]) in deleted:
@@ -92,4 +90,4 @@ class ParentTree:
 
 
 def _is_folder(entry: _EntryJson) -> bool:
-    return entry.mode.zfill(6) == _FOLDER
+    return entry.mode.zfill(6) == FOLDER

@@ -1,12 +1,12 @@
 import base64
 import posixpath
 
-from ghconv.domain.files import LINK
+from ghconv.domain.files import FOLDER, LINK, SUBMODULE
 from ghconv.practice.git import GitCommit
 from ghconv.practice.loopback import Response
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
-from ghconv.practice.trees import FOLDER, SUBMODULE, Entry, decoded
+from ghconv.practice.trees import Entry, decoded
 
 route = Routes()
 
