@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ghconv import commands, conversation, reviews
+from ghconv import commands, conversation, reviews, triggers
 from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
@@ -22,7 +22,17 @@ from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
-from ghconv.domain.operations import NewCommit, NewPull, Publication, PullUpdate, ReviewReply, TreeCommit
+from ghconv.domain.operations import (
+    InboxUpdate,
+    NewCommit,
+    NewPull,
+    Progress,
+    Publication,
+    PullUpdate,
+    ReviewNotice,
+    ReviewReply,
+    TreeCommit,
+)
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
@@ -34,6 +44,7 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox, Sender
 from ghconv.engine.pace import Pace
+from ghconv.engine.progress import ProgressComments, ProgressSender
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner
@@ -41,9 +52,12 @@ from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.senders import github_senders
 from ghconv.engine.tasks import Tasks
 from ghconv.github import GitHub, connect
+from ghconv.inbox.issues import InboxIssues
+from ghconv.inbox.sender import InboxSender
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.webhook import Webhook
+from ghconv.reviews.notice import NoticeSender
 from ghconv.reviews.publishing import Publisher
 from ghconv.reviews.store import Findings, forget_findings
 from ghconv.settings import LiveSettings, Settings
@@ -66,7 +80,8 @@ class App:
         self.live = live = LiveSettings(settings)
         self.github, self.database = github, database
         database.secrets = lambda: live.current.secrets()
-        events, effects, queue = Events(database), Effects(database), Queue(database)
+        events, effects = Events(database), Effects(database)
+        queue = Queue(database, rules_at_once=max(settings.concurrency // 2, 1))
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         self.reviser = Reviser(database, github, self.access, forgetting(database, settings))
@@ -78,9 +93,13 @@ class App:
             PullUpdate.KIND: PullUpdateSender(github, effects),
             ReviewReply.KIND: ReviewReplySender(github, effects),
             Publication.KIND: Publisher(github, Findings(database), live),
+            Progress.KIND: ProgressSender(github, Tasks(database)),
+            ReviewNotice.KIND: NoticeSender(github, Findings(database), live),
+            InboxUpdate.KIND: InboxSender(github, bot, Findings(database), InboxIssues(database), live),
         }
         self.outbox = Outbox(live, github, effects, Pace(database) if settings.pace_writes else None, senders)
         self.agent = _build_agent(settings, self.outbox) if with_model else None
+        self.decider = Decider(database, github, self.access, self.reviser)
         runner = Runner(
             live=live,
             queue=queue,
@@ -88,8 +107,9 @@ class App:
             tasks=Tasks(database),
             effects=effects,
             composer=Composer(live, bot, effects, in_a_comment),
+            progress=ProgressComments(database, bot),
             outbox=self.outbox,
-            decide=Decider(database, github, self.access, self.reviser).decide,
+            decide=self.decider.decide,
             handlers=self._handlers(),
         )
         self.sweeper = Sweeper(live, github, database, cache, bot, Copies(database).differing)
@@ -112,11 +132,18 @@ class App:
         }
         if agent := self.agent:
             from ghconv.conversation.handler import Answerer
+            from ghconv.inbox.discussion import InboxAnswerer
             from ghconv.reviews.handler import Reviewer
+            from ghconv.triggers.handler import RuleWorker
 
             answerer = Answerer(database, access, reviser, agent, conversation_toolsets())
             reviewer = Reviewer(database, self.github, access, reviser, self.outbox, agent)
-            handlers |= {conversation.KIND: answerer.handle, reviews.KIND: reviewer.handle}
+            rules = RuleWorker(database, access, reviser, answerer, reviewer)
+            handlers |= {
+                conversation.KIND: InboxAnswerer(database, access, answerer).handle,
+                reviews.KIND: reviewer.handle,
+                triggers.KIND: rules.handle,
+            }
         return handlers
 
     @property
@@ -191,10 +218,10 @@ def check_agent_settings(settings: Settings, models: "Models") -> None:
     from ghconv.agent.gate import check_guardrails
     from ghconv.agent.tools import GITHUB_TOOLS
     from ghconv.coding.toolsets import CODING_TOOLS
-    from ghconv.reviews.tools import report_finding, start_review
+    from ghconv.reviews.tools import mark_mended, report_finding, start_review
 
     for policy in (settings, *settings.repo.values()):
-        check_guardrails(policy, [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding])
+        check_guardrails(policy, [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding, mark_mended])
     models.check(settings)
 
 

@@ -8,6 +8,7 @@ from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
 from ghconv.access.own_work import OwnWork
 from ghconv.access.roles import Roles
+from ghconv.access.rule_rights import settings_for
 from ghconv.access.trust import Trust
 from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
 from ghconv.domain.issues import Issue
@@ -55,13 +56,16 @@ class RepoAccess:
 
     @property
     def settings(self) -> Settings:
-        return self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
+        settings = self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
+        return settings_for(self.principal, settings)
 
     async def role(self) -> Role:
         if self.thread and not self.settings.allows(self.thread.repo.name):
             return Role.STRANGER
+        if (name := self.principal.rule) and not self.settings.rule_named(name):
+            return Role.STRANGER  # It has been taken out of the settings.
         if self.thread is None or self.principal.kind is not PrincipalKind.PERSON:
-            return self.principal.role or Role.STRANGER
+            return self.principal.rights or Role.STRANGER
         standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings)
         if standing.role is Role.UNKNOWN:
             raise GitHubError(Code.UNAVAILABLE, f"{self.principal.account.login} {standing.reason}")

@@ -10,6 +10,8 @@ _ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
 # With no guardrail of its own, a tool follows that of the one that does the same by other means.
 _FOLLOWS = {
     **dict.fromkeys(("grep", "list_files", "git_log", "git_blame", "git_show"), "github_get_file"),
+    "github_label": "github_update_issue",
+    "github_list_labels": "github_list_issues",
     "github_reply_to_review": "github_add_comment",
     "github_update_pull_request": "github_create_pull_request",
 }

@@ -17,6 +17,10 @@ class Assignment:
     checkpoint: Callable[[str], Awaitable[None]] | None = None
     on_progress: Callable[[], None] = lambda: None
     """Is called whenever the model has responded."""
+    on_tools: Callable[[Sequence[str]], None] = lambda _: None
+    """Is given the names of all the tools that the turn has called, whenever more are about to run."""
+    may_be_silent: bool = False
+    """Nobody has asked, so an empty answer is a whole one."""
     unfinished: str | None = None
     """An earlier attempt gave this to `checkpoint`. The turn goes on from there."""
     says_done: Callable[[str], bool] | None = None

@@ -13,6 +13,7 @@ import structlog
 
 from ghconv import metrics
 from ghconv.access.permits import denial, reason_to_ask
+from ghconv.access.rule_rights import applies_listed_labels
 from ghconv.agent.arguments import coerce_arguments
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Toolset, Write
@@ -45,7 +46,7 @@ class Gate:
         for toolset in toolsets:
             for tool in await toolset(turn):
                 offered.setdefault(tool.name, tool)
-        usable = permitted(offered.values(), turn.principal.role or Role.UNKNOWN, turn.settings)
+        usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
         return cls(turn, outbox, {tool.name: tool for tool in usable})
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
@@ -109,14 +110,20 @@ class Gate:
         home = await turn.repos.home()
         discloses = not target.private and (turn.confidential or bool(home and home.private))
         policies = (turn.settings, turn.access.live.for_repo(target.name))
-        reasons = (reason_to_ask(tool.name, p, outside=turn.outside, discloses=discloses) for p in policies)
+        at_home = home is None or home.id == target.id
+        # The operator has chosen these labels for text by anyone, so outside text does not hold them up.
+        is_listed = at_home and applies_listed_labels(write.operation, turn.rule, turn.thread)
+        outside = None if is_listed else turn.outside
+        reasons = [reason_to_ask(tool.name, p, outside=outside, discloses=discloses) for p in policies]
+        if turn.principal.rule and not is_listed:
+            reasons.insert(0, f"the rule {turn.principal.rule} asked for it, and no person did")
         return NewEffect(
             key=effect_key(turn.key, write.operation),
             thread=str(turn.thread.ref) if turn.thread else None,
             asker=turn.principal.account.login,
             tool=tool.name,
             operation=write.operation,
-            at_home=home is None or home.id == target.id,
+            at_home=at_home,
             admins_only=tool.permit.admins_only,
             waits_because=next(filter(None, reasons), write.waits_because),
         )

@@ -18,7 +18,7 @@ from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
-from ghconv.agent.transcripts import Recorder, text_of
+from ghconv.agent.transcripts import Recorder, parts_of, text_of
 from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
@@ -97,8 +97,9 @@ class Loop:
             ending = endings.NOT_CONCLUDED
         # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
         done_silently = not (self._assignment.needs_answer or written.reasoning or self._retries)
-        if ending is None and (written.text or done_silently):
-            context.messages.append(response)
+        if ending is None and (written.text or done_silently or self._assignment.may_be_silent):
+            # Vendors refuse a history that has an empty response in it.
+            context.messages.append(response if written.text or done_silently else written.as_response())
             return self._answer(written.text, written)
         return await self._handle_early_end(response, written, ending or endings.EMPTY)
 
@@ -129,6 +130,8 @@ class Loop:
 
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
+        called = (part.tool_name for part in parts_of(context.messages) if isinstance(part, ToolCallPart))
+        self._assignment.on_tools([name for name in called if name in self._gate.tools])
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
@@ -188,6 +191,8 @@ class Loop:
                 # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
                 await self._record_findings(response)
         context.messages.append(written.as_response())
+        if self._assignment.may_be_silent and not written.text:
+            return self._answer("", written, limit)
         text = written.text or await self._fallback_answer()
         text = await answers.marked(text, limit, cut_off=bool(written.text and ending))
         return self._answer(text, written, limit)

@@ -13,6 +13,7 @@ from ghconv.agent.tags import cut
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, effect_key
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Message, said_in
 from ghconv.domain.operations import Operation
@@ -28,6 +29,7 @@ from ghconv.github import GitHub
 from ghconv.github.manifest import site_of
 from ghconv.redaction import redact
 from ghconv.settings import Settings
+from ghconv.settings.rules import Rule
 from ghconv.workspace.workspace import Workspace
 
 
@@ -46,6 +48,8 @@ class Turn:
     """The first outside text that its session has read."""
     confidential: bool = False
     """Its session has read another private repository."""
+    about_findings: bool = False
+    """It reads no other private repository, since a finding can be published when this one is public."""
     own_markers: frozenset[str] = frozenset()
     asked: list[Effect] = field(default_factory=list)
     trusted_jobs: set[int] = field(default_factory=set)
@@ -54,7 +58,7 @@ class Turn:
     call: str = ""
     """It names the tool call that is under way, and is the same if that is made again after a crash."""
     thread_id: int | None = None
-    """The thread whose work trees it begins with."""
+    """The thread whose work trees it begins with. Without one, its changes last only as long as it does."""
     room: int = 20_000
     """The characters that a tool's result should stay within. The agent sets it from the model's window."""
 
@@ -72,7 +76,7 @@ class Turn:
             database=self.database,
             read_pull=self.own_pull,
             thread_id=self.thread_id,
-            fence=(lambda db: check_version(db, task)) if task and self.session else None,
+            fence=(lambda db: check_version(db, task)) if task and self.session and self.thread_id else None,
         )
 
     @property
@@ -86,6 +90,11 @@ class Turn:
     @property
     def settings(self) -> Settings:
         return self.repos.settings
+
+    @property
+    def rule(self) -> Rule | None:
+        """The rule for which it runs, as the settings have that now."""
+        return self.settings.rule_named(self.principal.rule)
 
     @property
     def session(self) -> int | None:
@@ -108,6 +117,8 @@ class Turn:
 
     async def readable(self, name: str | None) -> Repo:
         repo, home = await self.repos.readable(name), await self.repos.home()
+        if repo.private and repo != home and self.about_findings:
+            raise DeniedError("a review reads no other private repository")
         if repo.private and repo != home and not self.confidential:
             if self.session:
                 await History(self.database).mark_confidential(self.session)

@@ -1,6 +1,6 @@
 """A person's decision on a write that waits. It is the same in a thread and in the terminal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -14,6 +14,7 @@ from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import Message
 from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
@@ -81,12 +82,30 @@ class Approvals(Queries):
 
 async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
     """People with write access can edit our comments, and an approval is of what our comment showed."""
-    block = " ".join(as_markdown(effect.operation).split())
-    for comment in (comment for comment in live.comments if effect.id in comment.body):
-        shows_it = await access.bot.wrote(comment) and block in " ".join(comment.body.split())
-        if shows_it and not (await access.editors.of([comment]))[comment.key]:
-            return
-    raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
+    if not await shown_together([effect], live, access):
+        raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
+
+
+async def shown_together(
+    approvals: Sequence[Effect], live: LiveThread, access: Access, *, before: Message | None = None
+) -> bool:
+    """Says whether one unedited comment of ours shows all of these whole, and came before a command."""
+    blocks = [" ".join(as_markdown(effect.operation).split()) for effect in approvals]
+    naming = (comment for comment in live.comments if all(effect.id in comment.body for effect in approvals))
+    for comment in naming if approvals else ():
+        text = " ".join(comment.body.split())
+        shows_them = all(block in text for block in blocks) and await access.bot.wrote(comment)
+        is_earlier = before is None or _came_before(comment, before)
+        if shows_them and is_earlier and not (await access.editors.of([comment]))[comment.key]:
+            return True
+    return False
+
+
+def _came_before(comment: Message, command: Message) -> bool:
+    """GitHub's times count whole seconds. Its ids rise, but only among comments of one kind."""
+    if comment.created_at == command.created_at:
+        return comment.kind is command.kind and comment.id < command.id
+    return comment.created_at < command.created_at
 
 
 def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:

@@ -8,6 +8,7 @@ from typer import Option
 from ghconv.cli.options import Config, read_text, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import UsageError
+from ghconv.domain.github_setup import hook_events
 
 if TYPE_CHECKING:
     from ghconv.cli.interview import Interview
@@ -38,6 +39,9 @@ def init(
     browser: Annotated[bool, Option(help="Open that page.")] = True,
     api_url: Annotated[str | None, Option(metavar="URL", help="For Enterprise Server.")] = None,
     sandbox: Annotated[bool | None, Option(help="Let the agent run tests, in bubblewrap.")] = None,
+    rules: Annotated[
+        list[str] | None, Option("--rule", metavar="triage|reviews|ci", help="Work unasked. Can be repeated.")
+    ] = None,
     check: Annotated[bool, Option(help="Try each answer, as doctor would.")] = True,
     force: Annotated[bool, Option("--force", "--yes", help="Replace files that exist.")] = False,
     config: Config = None,
@@ -68,6 +72,7 @@ def init(
     if check:
         run(setup.require_machine(talk.settings))
     talk.sandbox(sandbox)
+    talk.rules(" ".join(rules or ()))
     if as_app or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app(webhook_url)):
         _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
         install = talk.app(org, app_name, webhook_url, port, browser=browser)
@@ -105,8 +110,11 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
         written = "webhook_secret" in talk.draft.values
         secret = talk.draft.path.with_name("webhook-secret") if written else "your environment"
         notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
+        notice(f"It needs the events {', '.join(hook_events(for_ci='ci' in talk.draft.recipes))}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"
     notice(f"Then comment on an issue in {settings.allowed_repos[0]}:\n  {question}")
+    if settings.on:
+        notice("To see what the rules would do, without writing anything:\n  ghconv rules try URL")
     notice("If it stays silent:\n  ghconv why URL")

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tomllib
 import webbrowser
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ghconv.ops import setup
 from ghconv.ops.app_registration import Registration
 from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
 from ghconv.ops.github_checks import leads_to
+from ghconv.settings.recipes import RECIPES
 from ghconv.settings.writing import Draft, refuse_if_set, settings_with
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
@@ -35,7 +37,7 @@ class Interview:
 
     @property
     def settings(self) -> "Settings":
-        settings = settings_with(self.draft.values, self.draft.path)
+        settings = settings_with(self.draft.values | tomllib.loads(self.draft.rules_text), self.draft.path)
         output.redact_with(settings.secrets)
         return settings
 
@@ -100,6 +102,19 @@ class Interview:
         elif wanted or typer.confirm(question, default=True, err=True):
             self.draft.has_sandbox = True
 
+    def rules(self, given: str) -> None:
+        """There are none unless they are asked for, since a rule lets strangers' text reach the model."""
+
+        def take(answer: str) -> None:
+            names = {choice("A rule", word, *RECIPES, "none") for word in answer.replace(",", " ").split()}
+            self.draft.recipes = [name for name in RECIPES if name in names]
+
+        question = (
+            "Work without being asked? It can triage new issues, review pull requests, and explain failed CI "
+            "(any of triage, reviews, ci)"
+        )
+        _ask_until_ok(given or (None if can_ask() else "none"), "--rule", question, take, "none")
+
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
 
@@ -160,7 +175,15 @@ class Interview:
         if not (is_org := self._is_organisation(owner, said=bool(org))):
             notice(f"Sign in to GitHub as {owner}: another account's private App cannot be installed there.")
         api_url, name = self.settings.api_url, name or f"{owner[:27]}-ghconv"
-        page = Registration(api_url, owner, is_org=is_org, name=name, webhook_url=webhook_url, port=port)
+        page = Registration(
+            api_url,
+            owner,
+            is_org=is_org,
+            name=name,
+            webhook_url=webhook_url,
+            port=port,
+            for_ci="ci" in self.draft.recipes,
+        )
         with page:
             notice(f"Create the App in your browser: {page.url}")
             if browser and can_ask():

@@ -252,6 +252,7 @@ def _print(ref: ThreadRef, issue: Issue) -> None:
 def _json(repo: str, issue: Issue) -> dict[str, Any]:
     facts = vars(issue) | {"author": issue.author.login}
     facts["is_pull_request"] = facts.pop("is_pull")
+    del facts["head_sha"]  # It is never known of an issue.
     return {"thread": str(ThreadRef(repo, issue.number)), **facts}
 
 

@@ -27,6 +27,7 @@ _COMMANDS = {
     "chat": "chat",
     "approvals": "approvals",
     "reviews": "reviews",
+    "rules": "rules",
     "workspace": "workspace",
     "sessions": "sessions",
     "deliveries": "deliveries",

@@ -69,7 +69,7 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
     if entry.due_at:
         remedy = "See `ghconv status`."
         raise GhconvError(f"The review is stored, and a later sweep or serve will run it. {remedy}")
-    _print(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
+    print_findings(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
     unread = ledger.review.unread if ledger.review else ()
     if failed := [each for each in unread if each.kind == "broken off"]:
         raise GhconvError(f"The review is not whole: {failed[0].why}. Run it again once that is mended.")
@@ -83,7 +83,7 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
     Examples:
       ghconv reviews show acme/widgets#14
     """
-    _print(_ledger(options.load(config), thread), as_json)
+    print_findings(_ledger(options.load(config), thread), as_json)
 
 
 @app.command()
@@ -99,7 +99,7 @@ def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Conf
         raise GhconvError(f"{ledger.thread.ref} has no held findings to edit.")
     for finding in _held(ledger, ids):
         _edit(settings, ledger, finding)
-    return output.print_json(_json(_ledger(settings, thread))) if as_json else output.notice("Saved.")
+    return output.print_json(ledger_json(_ledger(settings, thread))) if as_json else output.notice("Saved.")
 
 
 @app.command()
@@ -121,7 +121,7 @@ def dismiss(
     output.confirm(f"Dismiss {places} for good?", yes=yes)
     _dismiss(settings, ledger, ids)
     if as_json:
-        return output.print_json(_json(_ledger(settings, thread)))
+        return output.print_json(ledger_json(_ledger(settings, thread)))
     return output.notice(f"Dismissed {places}.")
 
 
@@ -152,7 +152,7 @@ def publish(
         require_done(effect := options.run(reviews.publish(settings, ledger, chosen), log_level="error"))
         outcome = effect.outcome or ""
     if as_json:
-        return output.print_json(_json(_ledger(settings, thread)) | {"outcome": outcome})
+        return output.print_json(ledger_json(_ledger(settings, thread)) | {"outcome": outcome})
     return print(output.one_line(outcome)) if chosen else output.notice(outcome)
 
 
@@ -213,14 +213,14 @@ def _summary(ledger: Ledger) -> dict[str, Any]:
     }
 
 
-def _json(ledger: Ledger) -> dict[str, Any]:
+def ledger_json(ledger: Ledger) -> dict[str, Any]:
     unread = [vars(each) for each in (ledger.review.unread if ledger.review else ())]
     return _summary(ledger) | {"findings": [*map(_finding_json, ledger.findings)], "not_read": unread}
 
 
-def _print(ledger: Ledger, as_json: bool) -> None:
+def print_findings(ledger: Ledger, as_json: bool) -> None:
     if as_json:
-        return output.print_json(_json(ledger))
+        return output.print_json(ledger_json(ledger))
     assert ledger.review
     detail = f"{len(ledger.held)} held · reviewed at {ledger.review.sha[:7]}"
     output.print_heading(ledger.thread.session_name, detail)

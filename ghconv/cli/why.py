@@ -34,7 +34,7 @@ def why(
     facts = exchange_json(found.exchange)
     if found.unheard_because:
         facts |= {"state": None, "source": None, "due_at": None, "steps": [], "reply": None}
-    others = [entry_json(other.entry) for other in found.others]
+    others = [entry_json(other.entry) | {"silence": other.silence} for other in found.others]
     facts |= {"heard": not found.unheard_because, "unheard_because": found.unheard_because}
     return print_json(facts | {"advice": found.advice, "others": others})
 
@@ -52,8 +52,8 @@ def _print(found: "Explanation") -> None:
             outcome = effect.outcome or effect.waits_because
             print_heading(f"{effect.tool} {effect.id}:", f"{effect.state}, {outcome}")
     print_heading("What to do:", found.advice)
-    others = [other.entry for other in found.others]
-    if rows := [(e.created_at, e.author.login, e.state, e.error or _verdict(e)) for e in others]:
+    others = [(other.entry, other.silence) for other in found.others]
+    if rows := [(e.created_at, e.author.login, e.state, e.error or why or _verdict(e)) for e, why in others]:
         print()
         print_table(("also in this thread", "author", "state", "reason"), rows[-20:])
 

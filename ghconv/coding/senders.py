@@ -9,7 +9,7 @@ from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
-from ghconv.engine.senders import find_ours
+from ghconv.engine.posts import find_ours
 from ghconv.github import GitHub
 from ghconv.markdown.evidence import check_text, within
 from ghconv.markdown.marker import marked, marker_for, marker_in

@@ -7,18 +7,35 @@ from difflib import get_close_matches
 
 from ghconv.markdown.mention import may_mention, mention_of, own_words
 
-COMMANDS = ("help", "status", "review", "publish", "approve", "deny", "stop", "close", "reopen", "forget")
+COMMANDS = (
+    "help",
+    "status",
+    "review",
+    "findings",
+    "dismiss",
+    "publish",
+    "approve",
+    "deny",
+    "stop",
+    "close",
+    "reopen",
+    "forget",
+)
 FOR_ANYONE = ("help", "status")
 FOR_ADMINS = ("close", "reopen", "forget")
 MOST_COMMANDS = 20
 
-_APPROVAL_ID = r"[0-9a-f]{8}(?![\w-])"
+_APPROVAL_ID = r"[0-9a-f]{4,8}(?![\w-])"  # Its start is enough.
 _FINDING_ID = r"[0-9]{1,9}(?![\w-]|\.[0-9])"
-_IDS = {"approve": _APPROVAL_ID, "deny": _APPROVAL_ID, "publish": _FINDING_ID}
+_IDS = {"approve": _APPROVAL_ID, "deny": _APPROVAL_ID, "publish": _FINDING_ID, "dismiss": _FINDING_ID}
+_TAKE_ALL = ("publish", "dismiss")
 _POLITE_END = r"[\s,]*+(?:please|thanks)?[\s.!]*+"
 _NO = re.compile(r"\b(?:deny|reject|skip|no|not|never|except)\b|n['’]t\b", re.IGNORECASE)
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
+_CLOSE_IF_ALONE = (
+    0.7  # A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
+)
 
 
 @dataclass(frozen=True)
@@ -71,11 +88,11 @@ def parse_comment(text: str, name: str) -> ParsedComment:
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
-    """Joins to an `/approve` any line that says no to one of its ids, which makes it a near miss."""
+    """Joins to an `/approve` any line that says no to what it names, which makes it a near miss."""
     if command.name != "approve":
         return command
     ids = ids_of(command)
-    naming = (line for line in lines if any(each in line.lower() for each in ids))
+    naming = (line for line in lines if not ids or any(each[:4] in line.lower() for each in ids))
     objection = next(filter(_NO.search, naming), None)
     return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
 
@@ -86,19 +103,29 @@ def ids_of(command: Command) -> list[str]:
     return list(dict.fromkeys(re.findall(_IDS[command.name], listed)))
 
 
+def says_all(command: Command) -> bool:
+    return _ids_and_rest(command)[0] == "all"
+
+
 def extra_words(command: Command) -> str:
-    """Returns what follows the command and its ids, if that is more than politeness."""
-    _, rest = _ids_and_rest(command)
+    """Returns what follows the command and its ids, unless that is politeness or a dismissal's reason."""
+    listed, rest = _ids_and_rest(command)
+    if command.name == "dismiss" and listed and re.match(r"[\s,:-]*+because\b", rest):
+        return ""
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 
 
 def hint(command: Command) -> str | None:
     """Says how to write the command, if it is a near miss and must not run."""
     if command.name not in COMMANDS:
-        return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name)}`?"
+        return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name, _CLOSE_IF_ALONE)}`?"
     if command.name in _ALWAYS_SAFE or not extra_words(command):
         return None
-    form = {"approve": "with only the ids to approve", "publish": "alone, or with only the ids to publish"}
+    form = {
+        "approve": "with only the ids to approve",
+        "publish": "alone, or with only the ids to publish",
+        "dismiss": "with the ids to dismiss, and any reason after the word because",
+    }
     how = f"Write it in a line of its own, {form.get(command.name, 'with nothing after it')}."
     return f"I did not run `/{command.name}`, since more was said with it. {how}"
 
@@ -106,10 +133,11 @@ def hint(command: Command) -> str | None:
 def _is_meant_as_command(command: Command) -> bool:
     """Tells a command from a sentence that begins with a path, such as `/status returns 500`."""
     name, words = _nearest(command.name), command.words.lower()
+    name = name or (None if words else _nearest(command.name, _CLOSE_IF_ALONE))
     if name is None:
         return False
     is_whole = not extra_words(Command(name, words))
-    names_an_approval = name in ("approve", "deny") and re.search(rf"\b{_APPROVAL_ID}", words)
+    names_an_approval = name in ("approve", "deny") and re.search(r"\b[0-9a-f]{8}(?![\w-])", words)
     if is_whole or names_an_approval or command.name in _ALWAYS_SAFE:
         return True
     begins_with_ids, _ = _ids_and_rest(Command(name, words))
@@ -126,11 +154,11 @@ def _ids_and_rest(command: Command) -> tuple[str, str]:
     words = command.words.lower()
     if command.name not in _IDS:
         return "", words
-    listed = rf"(?:(?:[\s,`]|and\b)*+{_IDS[command.name]}`?)*+"
-    found = re.match(rf"all\b|{listed}" if command.name == "publish" else listed, words)
+    listed = rf"(?:(?:[\s,`#]|and\b)*+{_IDS[command.name]}`?)*+"
+    found = re.match(rf"all\b|{listed}" if command.name in _TAKE_ALL else listed, words)
     end = found.end() if found else 0
     return words[:end], words[end:]
 
 
-def _nearest(word: str) -> str | None:
-    return next(iter(get_close_matches(word, COMMANDS, n=1, cutoff=0.8)), None)
+def _nearest(word: str, likeness: float = 0.8) -> str | None:
+    return next(iter(get_close_matches(word, COMMANDS, n=1, cutoff=likeness)), None)

@@ -29,11 +29,12 @@ class Orders:
     def due(self) -> list[Command]:
         """The commands to run now: those that run at once, or the serial ones if no other is left.
 
-        A denial goes first so that it outranks an approval, and `/forget` so that it spares the `/review`.
+        A denial or a dismissal goes first so that it outranks its opposite, and `/forget` so that it spares
+        the `/review`.
         """
         at_once = [command for command in self.commands if command.name not in _SERIAL]
         last_of_each = reversed(dict.fromkeys(reversed(at_once or self.commands)))
-        return sorted(last_of_each, key=lambda command: command.name not in ("deny", "forget"))
+        return sorted(last_of_each, key=lambda command: command.name not in ("deny", "dismiss", "forget"))
 
     def as_work(self, report: str, role: Role | None, *, is_pull: bool) -> Work:
         """Chooses the kind of task: a turn for a plain question, a review, or else the commands."""

@@ -19,7 +19,7 @@ from ghconv.db.threads import thread_row
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, text_digest
-from ghconv.domain.people import Principal, Role
+from ghconv.domain.people import GHOST, Principal, Role
 from ghconv.domain.sessions import Briefing, LiveThread, Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
@@ -54,6 +54,10 @@ class Briefer:
     thread: Thread
     memory: Memory
     own_markers: frozenset[str]
+    about: Thread | None = None
+    """In an inbox, this is the pull request. Its members count, and the issue's own text is not told."""
+    keeps_to_home: bool = False
+    """It tells nothing that the session has from other repositories."""
 
     @classmethod
     async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
@@ -70,13 +74,21 @@ class Briefer:
             await database.write(lambda db: update_rows(db, threads, *is_blank, **recalled))
         return cls(database, access, thread_id, thread, memory, await Effects(database).markers(thread_id))
 
+    def for_an_outsider(self) -> Self:
+        """Returns a briefer whose turn sees no other repository's private text, and no work tree."""
+        memory = self.memory
+        if memory.confidential:
+            memory = Memory(outside=memory.outside, forgotten_at=memory.forgotten_at)
+        return replace(self, memory=memory, keeps_to_home=True)
+
     def new_turn(self, principal: Principal, key: str, task: Task | None) -> Turn:
         return Turn(
             access=self.access,
             database=self.database,
             principal=principal,
-            thread=self.thread,
-            thread_id=self.thread_id,
+            thread=self.about or self.thread,
+            about_findings=self.about is not None,
+            thread_id=None if self.keeps_to_home or self.about else self.thread_id,
             task=task,
             key=key,
             outside=self.memory.outside,
@@ -92,7 +104,8 @@ class Briefer:
         rows = await in_pages(self.database, _MAY_BE_TOLD, {"thread": self.thread_id})
         context = {key: Arrived(position, at, known and Role(known)) for position, key, at, known in rows}
         roles = {key: arrived.role for key, arrived in context.items()} | {request.key: role}
-        trust = replace(self.access.trust_in(self.thread.repo, self.own_markers), known_roles=roles)
+        members_of = (self.about or self.thread).repo
+        trust = replace(self.access.trust_in(members_of, self.own_markers), known_roles=roles)
         listed = {text.key: text for text in live.texts}
         request = listed.get(request.key, request) if request.kind is Kind.OPENED else request
         # Closing and reopening are in no list, and a list can lag behind the webhooks.
@@ -100,13 +113,17 @@ class Briefer:
         said = list(live.comments)
         said += (each.message for each in unlisted if each.message.body or each.message.kind.is_lifecycle)
         news = await off_loop(unheard, request, arrival, said, context, self.memory.heard)
-        earlier, heard, left_out = await self._choose(await self._remembered(news), trust, room)
+        news = await self._remembered(news)
+        earlier, heard, left_out = await self._choose(news, trust, room)
+        by_the_reporter = await self._by_the_reporter(news, trust)
 
-        is_new = _opening_key(self.thread) not in self.memory.heard
+        is_new = _opening_key(self.thread) not in self.memory.heard and not self.about
         opening = [live.opening] if is_new else []
         *weighed, asked = await trust.classify([*opening, *earlier, request], live.texts)
         untold = await Effects(self.database).untold(self.thread_id)
         outcomes = [effect for effect in untold if effect.key not in self.memory.heard]
+        outcomes = [effect for effect in outcomes if effect.at_home or not self.keeps_to_home]
+        heard |= by_the_reporter
         heard |= {_version(request), _opening_key(self.thread), *(effect.key for effect in outcomes)}
         shows_code = any(comment.hunk for comment in (request, *earlier))
         return Briefing(
@@ -115,6 +132,7 @@ class Briefer:
             opening=weighed[0] if is_new else None,
             earlier=tuple(weighed[len(opening) :]),
             left_out=left_out,
+            by_the_reporter=len(by_the_reporter),
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code(trust) if shows_code else None,
             heard=frozenset(heard),
@@ -141,6 +159,17 @@ class Briefer:
             # What was left out is not offered again after an edit, so its version need not be worked out.
             heard.add(_version(comment) if room >= 0 else comment.key)
         return chosen[::-1], heard, len(heard) - len(chosen)
+
+    async def _by_the_reporter(self, news: Sequence[Message], trust: Trust) -> set[str]:
+        """Returns a key for each new comment by a reporter who may not ask, such as an answer to triage.
+
+        The agent is told only that they exist, so they count as outside text only if it reads them.
+        """
+        theirs = [each for each in news if each.kind.is_text and each.author == self.thread.author != GHOST]
+        role = (await trust.by_author(theirs[0])).role if theirs else None
+        if role is None or role.may_ask or self.thread.author.is_bot:
+            return set()
+        return {f"mentioned:{each.key}" for each in theirs} - self.memory.heard
 
     async def _remembered(self, comments: list[Message]) -> list[Message]:
         """What was forgotten is still on GitHub, and must not come back from there."""
@@ -177,7 +206,8 @@ def unheard(
     wanted = (
         comment
         for comment in said
-        if comment.kind not in (Kind.OPENED, Kind.LABELED) and is_earlier(comment)
+        if comment.kind.is_text or comment.kind.is_lifecycle
+        if comment.kind is not Kind.OPENED and is_earlier(comment)
         if comment.key not in heard and _version(comment) not in heard
         if comment.body.strip() or comment.kind.is_lifecycle
     )

@@ -1,23 +1,27 @@
 """Runs one turn: tells the agent what is new in the thread, and makes its answer the reply."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ghconv.access.access import Access
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Answer, Assignment
+from ghconv.agent.calls import tools_in_words
 from ghconv.agent.history import History, add_readings, add_turn
 from ghconv.agent.tools.tool import Toolset
+from ghconv.agent.turn import Turn
 from ghconv.conversation import prompt
 from ghconv.conversation.briefing import Briefer
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.messages import Kind, Message
-from ghconv.domain.operations import TreeCommit
+from ghconv.domain.operations import IssueUpdate, TreeCommit
 from ghconv.domain.people import Role
+from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import Thread
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
@@ -32,7 +36,27 @@ from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import conceal
 
+_PREFACE_CHARACTERS = 30_000
 _WITH_REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
+
+
+async def _no_preface(turn: Turn, room: int) -> Mapping[str, str]:
+    return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Framing:
+    """Says what a turn answers and with what. A rule's turn and one in an inbox each bring their own."""
+
+    request: Message
+    role: Role
+    arrival: int
+    """It is the request's place among the events."""
+    toolsets: Sequence[Toolset]
+    preface: Callable[[Turn, int], Awaitable[Mapping[str, str]]] = _no_preface
+    """It is given the turn and a room in characters. Each text that it returns is told once, by its key."""
+    about: Thread | None = None
+    """In an inbox, this is the pull request. Its settings, its members and its code are the turn's."""
 
 
 @dataclass(frozen=True)
@@ -43,52 +67,81 @@ class Answerer:
     agent: Agent
     toolsets: Sequence[Toolset]
 
-    async def handle(self, claim: Claim) -> Done | RetryAt:
+    async def handle(
+        self, claim: Claim, reframe: Callable[[Framing], Framing] = lambda it: it
+    ) -> Done | RetryAt:
+        """Answers a person's request."""
         if isinstance(live := await self.reviser.read_for(claim), Done):
             return live
-        task, name = claim.task, await self.access.bot.name()
+        task = claim.task
         assert task.event
-        if await _earlier_one_goes_first(self.database, task, live.comments, name):
+        if await _earlier_one_goes_first(self.database, task, live.comments, await self.access.bot.name()):
             return RetryAt(now(), "an earlier request goes first")
+        request, role = task.event.message, task.principal.role or Role.UNKNOWN
+        framing = Framing(request=request, role=role, arrival=task.event.id, toolsets=self.toolsets)
+        return await self.take_turn(claim, live, reframe(framing))
 
+    async def take_turn(self, claim: Claim, live: LiveThread, framing: Framing) -> Done:
         # The transcript is read again below: until `claim.begin`, an earlier attempt can still add to it.
-        history = History(self.database)
+        task, history = claim.task, History(self.database)
         if task.attempts and not await history.unfinished(task):
             await self.agent.outbox.call_off_writes(task)
 
-        settings = self.access.live.for_repo(task.thread.repo.name)
+        settings = self.access.repos_for(task.principal, framing.about or task.thread).settings
         briefer = await Briefer.of(self.database, self.access, task.thread_id, live.opening.thread)
-        role, room = task.principal.role or Role.UNKNOWN, self.agent.room(settings)
-        briefing = await briefer.brief(task.event.message, role, live, arrival=task.event.id, tokens=room)
+        briefer = replace(briefer, about=framing.about)
+        if task.principal.serves_an_outsider:
+            briefer = briefer.for_an_outsider()
+        room = self.agent.room(settings)
+        briefing = await briefer.brief(
+            framing.request, framing.role, live, arrival=framing.arrival, tokens=room
+        )
         given = [said.comment for said in briefing.said]
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
-
         turn = briefer.new_turn(task.principal, task.key, task)
         await turn.mark_outside(briefing.outside)
+        preface = await framing.preface(turn, min(_PREFACE_CHARACTERS, 2 * room))
+        news = [text for key, text in preface.items() if key not in briefer.memory.heard]
+        heard = briefing.heard | preface.keys()
+
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await Effects(self.database).waiting(task.thread_id)]
         assignment = Assignment(
-            instructions=prompt.instructions(name, settings.instructions),
-            question=await off_loop(lambda: conceal(prompt.render(briefing, task.work.report), hidden)),
-            toolsets=self.toolsets,
+            instructions=prompt.instructions(await self.access.bot.name(), settings.instructions),
+            question=await off_loop(lambda: conceal(prompt.render(briefing, task.work.report, news), hidden)),
+            toolsets=framing.toolsets,
             history=briefer.memory.transcripts,
             on_summary=partial(history.summarise, task),
             on_progress=claim.note_progress,
+            on_tools=lambda names: claim.note_doing(tools_in_words(names)),
+            may_be_silent=bool(task.principal.rule),
             unfinished=await history.unfinished(task),
-            checkpoint=partial(history.checkpoint, task, heard=briefing.heard),
+            checkpoint=partial(history.checkpoint, task, heard=heard),
         )
         answer = await self.agent.answer(turn, assignment)
+
         # If text was removed while the model ran, this queues the task again, and the answer is never stored.
         reply_is_absent = await self.reviser.recheck(task)
+        save = partial(add_turn, task=task, transcript=answer.transcript, heard=heard)
+        if assignment.may_be_silent and prompt.says_nothing(answer.text):
+            return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
         return Done(
             evidence="\n\n".join(filter(None, map(_evidence, made))),
+            report="\n\n".join(filter(None, [task.work.report, *map(_failed_update, made)])),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
-            save=partial(add_turn, task=task, transcript=answer.transcript, heard=briefing.heard),
+            save=save,
             reply_is_absent=reply_is_absent,
         )
+
+
+def _failed_update(effect: Effect) -> str | None:
+    """Code says that a label or an assignee did not stick, since the model might say that it did."""
+    if isinstance(effect.operation, IssueUpdate) and effect.state is EffectState.FAILED:
+        return f"`{effect.tool}` failed: {effect.outcome}"
+    return None
 
 
 def _evidence(effect: Effect) -> str | None:

@@ -1,5 +1,7 @@
 """Writes what the model reads at the start of a turn."""
 
+from collections.abc import Iterable
+
 from ghconv.agent.tags import cut, said_tag, tag, thread_tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
@@ -52,7 +54,13 @@ so answer only the rest of the request.
 
 {report}"""
 
+_REPORTER_SPOKE = (
+    "{login}, who opened this thread and is not a member, has written {comments} since you last heard of it. "
+    "github_get_comments shows what they said."
+)
 _HUNK_CHARACTERS = 6000
+NOTHING = "NOTHING"
+"""With this word, a turn that nobody asked for says that it has nothing to say."""
 
 
 def instructions(name: str, extra: str, *, chat_about: tuple[str, ...] | None = None) -> str:
@@ -60,8 +68,15 @@ def instructions(name: str, extra: str, *, chat_about: tuple[str, ...] | None = 
     return f"{text.format(name=name, repos=', '.join(chat_about or ()))}\n\n{extra}".rstrip()
 
 
-def render(briefing: Briefing, report: str = "") -> str:
-    """`report` is what came of the commands that the request holds beside its question."""
+def says_nothing(answer: str) -> bool:
+    """A model often gives its reasons before the word, and those were not meant for the thread."""
+    lines = answer.strip().split("\n")
+    last = lines[-1].strip(" .*_`\"'")
+    return last == NOTHING or (len(lines) == 1 and last.upper() in ("", NOTHING))
+
+
+def render(briefing: Briefing, report: str = "", preface: Iterable[str] = ()) -> str:
+    """`report` is what came of the request's commands, and `preface` is put just before the request."""
     request = briefing.request.comment
     blocks = []
     if briefing.opening:
@@ -80,6 +95,12 @@ def render(briefing: Briefing, report: str = "") -> str:
             blocks.append(said_tag("event", said, f"{comment.author.login} {comment.kind} this thread."))
         else:
             blocks.append(said_tag("comment", said))
+    if count := briefing.by_the_reporter:
+        comments = "a comment" if count == 1 else f"{count} comments"
+        blocks.append(
+            tag("event", _REPORTER_SPOKE.format(login=briefing.thread.author.login, comments=comments))
+        )
+    blocks += preface
     if request.hunk:
         blocks.append(_code(request.hunk, request.lane, briefing.code_outside))
     if report:

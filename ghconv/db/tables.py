@@ -63,6 +63,7 @@ cursors = Table(
     _required("positions", JSON),
     Column("read_at", Moment),
     _required("checked_at", Moment),
+    Column("knows_heads", Boolean),
 )
 
 threads = Table(
@@ -265,6 +266,9 @@ reviews = Table(
     _required("parts_done", Integer),
     Column("transcript", Text),
     Column("finished_at", Moment),
+    Column("since", Text),
+    Column("digests", JSON(none_as_null=True)),
+    Column("read_before", JSON(none_as_null=True)),
 )
 
 findings = Table(
@@ -287,6 +291,47 @@ findings = Table(
     Column("repeats", Integer),
     Column("body_digest", Text),
     Column("proof", JSON(none_as_null=True)),
+)
+
+# A pull request whose held findings are shown in an inbox. It has its row before it has its issue.
+inbox_issues = Table(
+    "inbox_issues",
+    metadata,
+    Column("thread_id", Integer, ForeignKey("threads.id"), primary_key=True, autoincrement=False),
+    Column("repo_id", BigInteger),
+    Column("number", Integer),
+    Column("digest", Text),  # Of what the issue shows.
+)
+
+# Since when each rule has been in the settings, for each of its `repos`.
+rule_starts = Table(
+    "rule_starts",
+    metadata,
+    Column("rule", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),
+    _required("since", Moment),
+    Column("last_due", Moment),  # The latest time of its schedule that has become an event.
+)
+
+# Each task of a rule, with who set it off. The limits are counted from these.
+firings = Table(
+    "firings",
+    metadata,
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    _required("rule", Text),
+    _required("day", Text),
+    _required("actor_id", BigInteger),
+    _required("by_bot", Boolean),
+    Index("firings_of_a_day", "day", "rule"),
+)
+
+# Where the head of each open pull request was last seen. No list of GitHub's tells of a push.
+heads = Table(
+    "heads",
+    metadata,
+    Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    _required("sha", Text),
 )
 
 work_trees = Table(

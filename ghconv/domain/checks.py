@@ -1,4 +1,10 @@
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from ghconv.domain.messages import Kind, Message, happening
+from ghconv.domain.people import GHOST, Person
+from ghconv.domain.threads import Repo, Thread
 
 _RED = ("failure", "error", "timed_out", "cancelled", "action_required", "startup_failure")
 _GREEN = ("success", "neutral", "skipped", "stale")
@@ -55,3 +61,29 @@ class JobLog:
     text: str
     truncated: bool = False
     """Its beginning was cut."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedRun:
+    """Holds a run of a workflow that has failed.
+
+    GitHub does not say which pull request a fork's run is for, and a webhook cannot wait for a lookup. So
+    it is stored under the number 0 of its repository, and its verdict passes it on to a real thread.
+    """
+
+    sha: str
+    head: str
+    """It is the branch, written `owner:branch` if that is in a fork."""
+    actor: Person
+    ended_at: datetime
+    url: str
+
+    def message(self, repo: Repo) -> Message:
+        nowhere = Thread(repo, 0, False, "Failed workflows", "", GHOST, self.ended_at)
+        body = f"{self.sha} {self.head}"
+        return happening(Kind.WORKFLOW_FAILED, nowhere, self.actor, self.ended_at, body, self.url)
+
+    @classmethod
+    def in_message(cls, message: Message) -> Self:
+        sha, _, head = message.body.partition(" ")
+        return cls(sha=sha, head=head, actor=message.author, ended_at=message.created_at, url=message.url)

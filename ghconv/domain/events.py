@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
 
-Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal", "turn"]
+Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal", "turn", "clock"]
 
 
 class Action(StrEnum):

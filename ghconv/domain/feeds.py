@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from ghconv.domain.checks import FailedRun
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment
 
@@ -14,6 +15,7 @@ class Feed(StrEnum):
     COMMENTS = "issues/comments"
     REVIEW_COMMENTS = "pulls/comments"
     EVENTS = "issues/events"
+    FAILED_RUNS = "actions/runs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,7 @@ class Changes:
     comments: tuple[tuple[int, Comment], ...] = ()
     """Each comes with the number of its thread."""
     events: tuple[IssueEvent, ...] = ()
+    runs: tuple[FailedRun, ...] = ()
     newest: datetime | None = None
     version: str | None = None
     """Give it to the next read, once the items are stored. If nothing has changed, that read is free."""

@@ -2,6 +2,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ghconv.domain.people import Person
+
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
 FOLDER, SUBMODULE = "040000", "160000"
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
@@ -36,6 +38,8 @@ class Commit:
     """It is the id of its tree, or empty if the provider does not say."""
     signed: bool = False
     """It says whether GitHub reports a signature that it has verified."""
+    author: Person | None = None
+    """It is the account that GitHub takes for its author. Anyone can write another's address in a commit."""
 
 
 @dataclass(frozen=True)

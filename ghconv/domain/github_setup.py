@@ -23,6 +23,11 @@ _TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
 EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
 
 
+def hook_events(*, for_ci: bool) -> tuple[str, ...]:
+    """Workflows run often, so their event is asked for only if a rule for failed CI needs it."""
+    return (*EVENTS, "workflow_run") if for_ci else EVENTS
+
+
 def in_words(permissions: Mapping[str, str]) -> str:
     """Names permissions as GitHub's settings pages do."""
     return ", ".join(

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Kind, Message, happening
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, Thread
 
@@ -24,6 +24,8 @@ class Issue:
     updated_at: datetime
     closed_at: datetime | None
     node_id: str = ""
+    head_sha: str = ""
+    """It is known only for a pull request that was read as one."""
 
     @property
     def repo_name(self) -> str:
@@ -64,6 +66,14 @@ class IssueEdit:
     state_reason: str | None = None
     add_labels: tuple[str, ...] = ()
     remove_labels: tuple[str, ...] = ()
+    add_assignees: tuple[str, ...] = ()
+    remove_assignees: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,20 +84,13 @@ class IssueEvent:
     issue: Issue
     actor: Person
     created_at: datetime
-    label: str = ""
+    subject: str = ""
+    """It is the label that was added, or the login of whoever was assigned."""
 
-    @property
-    def labels_an_open_pull(self) -> bool:
-        issue = self.issue
-        return self.name == Kind.LABELED and issue.is_pull and issue.state == "open"
-
-    def message(self, repo: Repo) -> Message:
-        return Message(
-            thread=self.issue.thread(repo),
-            kind=Kind(self.name),
-            id=self.issue.number,
-            author=self.actor,
-            body=self.label,
-            created_at=self.created_at,
-            url=self.issue.url,
-        )
+    def message(self, repo: Repo) -> Message | None:
+        """Returns `None` for what ghconv never acts on."""
+        issue, while_open = self.issue, (Kind.LABELED, Kind.ASSIGNED, Kind.READY)
+        if self.name in (Kind.CLOSED, Kind.REOPENED) or (self.name in while_open and issue.state == "open"):
+            kind, subject = Kind(self.name), self.subject
+            return happening(kind, issue.thread(repo), self.actor, self.created_at, subject, issue.url)
+        return None

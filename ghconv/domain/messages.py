@@ -3,13 +3,16 @@
 import hashlib
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import TypeAlias
 
 from ghconv.domain.clock import now
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Thread
+
+HEARD_TWICE_WITHIN = timedelta(seconds=10)
+"""A webhook gives no time for a label or an assignment, so its thread's time stands in, and can be later."""
 
 Lane: TypeAlias = int | None
 """Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
@@ -25,6 +28,23 @@ class Kind(StrEnum):
     LABELED = "labeled"  # Its body is the label.
     EDITED = "edited"  # Its author is the editor, or GHOST if that is not known.
     DELETED = "deleted"
+    # The rest are heard only for the sake of rules.
+    LABEL_ADDED = "label_added"  # Its body is a label other than the one that starts a review.
+    ASSIGNED = "assigned"  # Its body is the assignee's login.
+    READY = "ready_for_review"
+    PUSHED = "pushed"  # Its body is the new head.
+    WORKFLOW_FAILED = "workflow_failed"  # Its thread is not known yet. See `domain.checks.FailedRun`.
+    CI_FAILED = "ci_failed"  # Its body is the commit.
+    SCHEDULED = "scheduled"  # Its body is the rule's name.
+    INSTRUCTION = "instruction"  # It is a rule's `do` as the request of its turn, and is never stored.
+
+    @property
+    def is_for_rules(self) -> bool:
+        return not (self.is_text or self.is_lifecycle or self in (Kind.LABELED, Kind.EDITED, Kind.DELETED))
+
+    @property
+    def may_set_off_rules(self) -> bool:
+        return self.is_for_rules or self in (Kind.OPENED, Kind.LABELED)
 
     @property
     def is_lifecycle(self) -> bool:
@@ -111,6 +131,11 @@ class Message(Comment):
         if self.kind is Kind.LABELED:
             # With its author, so that a bot's label does not use up the key.
             return f"{self.kind}:{self.thread.key}:{self.author.id}:{self.body.lower()}"
+        if self.kind is Kind.PUSHED:
+            return f"{self.kind}:{self.thread.key}:{self.body}"
+        if self.kind.is_for_rules:
+            when = f"{self.created_at.timestamp():.0f}"
+            return f"{self.kind}:{self.thread.key}@{when}:{self.author.id}:{text_digest(self.body.lower())}"
         if self.kind.is_lifecycle:
             # Its webhook carries no id.
             return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}"
@@ -119,6 +144,11 @@ class Message(Comment):
 
 def said_in(thread: Thread, comment: Comment) -> Message:
     return Message(thread=thread, **vars(comment))
+
+
+def happening(kind: Kind, thread: Thread, by: Person, at: datetime, body: str = "", url: str = "") -> Message:
+    """Returns the news of something that was done to a thread, and not written in it."""
+    return Message(thread=thread, kind=kind, id=thread.number, author=by, body=body, created_at=at, url=url)
 
 
 def edit_of(text: Message, editor: Person, *, adds_mention: bool = False) -> Message:

@@ -14,11 +14,14 @@ class Keyed:
     KIND: ClassVar[str]
     KEYED: ClassVar[tuple[str, ...]]
     """The fields that tell one write from another."""
+    KEYED_IF_SET: ClassVar[tuple[str, ...]] = ()
+    """More such fields. They count only when they are set, so that adding one changes no stored key."""
 
     @property
     def fingerprint(self) -> str:
         """The text that is hashed into an effect's key."""
-        return f"{self.KIND}({', '.join(f'{name}={_spelled(getattr(self, name))}' for name in self.KEYED)})"
+        names = (*self.KEYED, *(name for name in self.KEYED_IF_SET if getattr(self, name)))
+        return f"{self.KIND}({', '.join(f'{name}={_spelled(getattr(self, name))}' for name in names)})"
 
 
 def _spelled(value: Keyed | tuple[Keyed | str | int, ...] | str | int | None) -> str:
@@ -38,6 +41,8 @@ class Reply(Keyed):
     body: str
     asked_at_url: str = ""
     """It links here if its review thread takes no reply, and it must go to the main comments."""
+    only_if_private: bool = False
+    """It may hold findings, so it is not sent if its repository has been made public."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +65,16 @@ class NewComment(Keyed):
 @dataclass(frozen=True, kw_only=True)
 class IssueUpdate(Keyed):
     KIND, KEYED = "IssueUpdate", ("repo", "number", "state", "title", "add_labels", "remove_labels")
+    KEYED_IF_SET = ("reason", "add_assignees", "remove_assignees")
     repo: str
     number: int
     state: str | None = None
     title: str | None = None
     add_labels: tuple[str, ...] = ()
     remove_labels: tuple[str, ...] = ()
+    reason: str | None = None
+    add_assignees: tuple[str, ...] = ()
+    remove_assignees: tuple[str, ...] = ()
     title_was: str | None = None
     """A digest of the title that a new one is to replace."""
 
@@ -177,6 +186,38 @@ class Publication(Keyed):
     findings: tuple[int, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Upkeep(Keyed):
+    """Brings a post of ours up to date with the store. Code asks for this, and nobody is told of it."""
+
+    KEYED = ()
+    repo: str
+    number: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Upkeep):
+    """Shows what a task is doing, or removes that comment once the task is no longer at work."""
+
+    KIND = "Progress"
+    task_key: str
+    body: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewNotice(Upkeep):
+    """Writes the one comment that tells of a pull request's latest review by a rule."""
+
+    KIND = "ReviewNotice"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InboxUpdate(Upkeep):
+    """Writes the issue that shows a pull request's held findings in its inbox."""
+
+    KIND = "InboxUpdate"
+
+
 Operation: TypeAlias = (
     Reply
     | NewIssue
@@ -188,5 +229,8 @@ Operation: TypeAlias = (
     | PullUpdate
     | ReviewReply
     | Publication
+    | Progress
+    | ReviewNotice
+    | InboxUpdate
 )
 OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}

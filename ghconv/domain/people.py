@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ GHOST = Person("ghost", 0)
 
 OPERATOR = Person("operator", -2)
 """Stands for whoever is at the terminal."""
+
+_RULE = "rule:"  # No login has a colon.
 
 
 class Role(StrEnum):
@@ -53,7 +56,7 @@ class Standing:
 class PrincipalKind(StrEnum):
     PERSON = "person"  # Their role is looked up again before every tool call.
     OPERATOR = "operator"
-    RULE = "rule"  # It has the role that it was given, and never that of whoever set it off.
+    RULE = "rule"  # It has a member's tools, and never the rights of whoever set it off.
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,33 @@ class Principal:
     kind: PrincipalKind
     account: Person
     role: Role | None
-    """The role when the task was asked for. It is `None` for the review label, which needs no role."""
+    """The role when the task was asked for. It is `None` for the review label, which needs no role.
+
+    For a rule it only tells who set it off: MEMBER, or VISITOR for anyone who is not a member.
+    """
+
+    @classmethod
+    def of_rule(cls, name: str, *, by_member: bool) -> Self:
+        return cls(PrincipalKind.RULE, Person(_RULE + name, -3), Role.MEMBER if by_member else Role.VISITOR)
+
+    @property
+    def rule(self) -> str | None:
+        """Returns the name of the `[[on]]` rule that it is, if it is one."""
+        return rule_called(self.account.login)
+
+    @property
+    def rights(self) -> Role | None:
+        """Returns the role by which its tools are chosen."""
+        return Role.MEMBER if self.kind is PrincipalKind.RULE else self.role
+
+    @property
+    def serves_an_outsider(self) -> bool:
+        """Says whether it is a rule that was set off by someone who is not a member."""
+        return self.kind is PrincipalKind.RULE and self.role is not Role.MEMBER
+
+
+def rule_called(login: str) -> str | None:
+    return login.removeprefix(_RULE) if login.startswith(_RULE) else None
 
 
 AT_THE_TERMINAL = Principal(PrincipalKind.OPERATOR, OPERATOR, Role.ADMIN)

@@ -65,6 +65,14 @@ class Exchange:
     writes: tuple[Effect, ...]
     transcript: str | None
     usage: Usage
+    by_rules: bool
+    """All its tasks are those of rules."""
+
+    @property
+    def silence(self) -> str | None:
+        """Returns why rules that were set off have ended with no reply, if they have."""
+        is_silent = self.by_rules and self.entry.state == "done" and not self.replies
+        return "; ".join(step.detail for step in self.steps if step.state == "done") if is_silent else None
 
 
 @dataclass(frozen=True)
@@ -101,6 +109,8 @@ class Briefing:
     """It is set if the agent has yet to read the thread's title and body."""
     earlier: tuple[ClassifiedText, ...]
     left_out: int
+    by_the_reporter: int
+    """The thread's author is not a member and has written this many new comments, which are not shown."""
     outcomes: tuple[Effect, ...]
     code_outside: str | None
     """It says why the code that review comments point at is outside text, if it is."""

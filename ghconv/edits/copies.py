@@ -20,8 +20,9 @@ _AT_ONCE = 50
 _IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
 _THREAD_ID = select(threads.c.id).where(_IS_THREAD).scalar_subquery()
 _OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(_IS_THREAD, ~threads.c.blank)
+_IS_TEXT = events.c.kind.in_([kind for kind in Kind if kind.is_text])
 _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where(
-    events.c.thread_id == _THREAD_ID, events.c.body != "", events.c.kind != Kind.LABELED
+    events.c.thread_id == _THREAD_ID, events.c.body != "", _IS_TEXT
 )
 # Only a reply that the model had a hand in can repeat what people wrote.
 _IS_POSTED = (IS_REPLY, effects.c.state == EffectState.DONE, tasks.c.attempts > 0)

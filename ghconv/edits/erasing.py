@@ -40,7 +40,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.messages import Kind
-from ghconv.domain.operations import Reply
+from ghconv.domain.operations import Progress, Reply
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.removal import distinctive, masked, pieces_of
@@ -201,7 +201,8 @@ class Forgetting(Queries):
         spared_tasks = _erase_events_and_tasks(db, thread_id, spared)
         in_thread = (effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref))
         is_old = effects.c.task_id.is_(None) | effects.c.task_id.not_in(spared_tasks)
-        db.execute(delete(effects).where(in_thread, is_old, ~IS_REPLY))
+        # A progress comment holds nobody's text, and must still be removed.
+        db.execute(delete(effects).where(in_thread, is_old, ~IS_REPLY, effects.c.kind != Progress.KIND))
         _erase_elsewhere(db, thread_id, thread)
         for eraser in self._erasers:
             eraser(db, thread_id)

@@ -22,7 +22,8 @@ from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done
-from ghconv.engine.senders import find_ours
+from ghconv.engine.posts import find_ours
+from ghconv.engine.tasks import Tasks
 from ghconv.github import GitHub
 from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
@@ -59,7 +60,7 @@ class Reviser:
         self._github, self._access, self._forgetting = github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
         self._copies, self._revisions = Copies(database), Revisions(database)
-        self._secrets = database.secrets
+        self._tasks, self._secrets = Tasks(database), database.secrets
 
     async def read_for(self, claim: Claim) -> LiveThread | Done:
         """Reads a task's thread as it stands, and brings the store in line with it.
@@ -191,6 +192,8 @@ class Reviser:
         added = bool(news.revision and news.revision.adds_mention)
         event = next(iter(await self._events.with_keys([current.key])), None)
         state = event and event.state
+        if event and await self._tasks.are_all_rules(event):  # What a rule said was no answer to a mention.
+            state = EventState.NOTED if event.role and event.role.may_ask else EventState.IGNORED
         is_unanswered = state is EventState.NOTED or (added and state in (None, EventState.IGNORED))
         if not (is_unanswered and may_mention(current.text, name)):
             return ""

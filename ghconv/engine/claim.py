@@ -1,13 +1,15 @@
 """What a handler is given: its task, for as long as nobody else has stopped it or taken it over."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection
 
+from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, SupersededError
 from ghconv.domain.events import Tries
 from ghconv.domain.tasks import Task
@@ -21,10 +23,15 @@ _WATCH_SECONDS = 1
 
 
 class Claim:
-    def __init__(self, tasks: Tasks, task: Task) -> None:
-        self._tasks, self._has_begun = tasks, False
+    def __init__(
+        self, tasks: Tasks, task: Task, show_progress: Callable[[Task, timedelta, str], Awaitable[None]]
+    ) -> None:
+        """Once the task has begun, `show_progress` is told each second how long it has run, and on what."""
+        self._tasks, self._show_progress = tasks, show_progress
+        self._began_at: datetime | None = None
         self._preparing = AsyncExitStack()
         self.task = task
+        self._doing = ""
 
     async def begin(self, save: Callable[[Connection], None] | None = None) -> Task:
         """Counts an attempt. A handler calls this before work that takes long or costs money.
@@ -32,13 +39,17 @@ class Claim:
         From then on, the handler is cancelled soon after its task is stopped. `save` shares the transaction.
         """
         self.task = await self._tasks.begin(self.task, save)
-        self._has_begun = True
+        self._began_at = now()
         await self._preparing.aclose()
         return self.task
 
     def note_progress(self) -> None:
         """Records that the work has got further, so that a later outage counts as a new one."""
         self.task = replace(self.task, tries=Tries(self.task.tries.failures))
+
+    def note_doing(self, doing: str) -> None:
+        """Sets what the progress comment says. It is posted as it is, so it must be all code's own words."""
+        self._doing = doing
 
     async def reload(self) -> None:
         """Reads the task again, with the text that its event has now. Raises if it is no longer ours."""
@@ -54,9 +65,10 @@ class Claim:
         work = asyncio.create_task(handler(self))
         try:
             while not (await asyncio.wait([work], timeout=_WATCH_SECONDS))[0]:
-                if self._has_begun:
+                if self._began_at:
                     with suppress(StoreError):
                         await self._tasks.check_version(self.task)
+                        await self._show_progress(self.task, now() - self._began_at, self._doing)
             return work.result()
         finally:
             work.cancel()

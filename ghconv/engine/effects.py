@@ -122,6 +122,16 @@ class Effects(Queries):
         return [effect for effect in map(to_effect, found) if effect.state is EffectState.WAITING]
 
     @reads
+    def approvals_of(self, db: Connection, thread_id: int) -> list[Effect]:
+        """Returns all that waits or has waited in a thread."""
+        return find_effects(db, effects.c.thread_id == thread_id, _WAS_AN_APPROVAL)
+
+    @reads
+    def decided_in(self, db: Connection, command: Task) -> list[Effect]:
+        here = effects.c.thread_id == command.thread_id
+        return find_effects(db, here, effects.c.decided_in == command.id, _WAS_AN_APPROVAL)
+
+    @reads
     def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:
         """Returns what waits or is on its way in a thread, or with `None` in the chats."""
         found = find_effects(db, effects.c.thread_id == thread_id, IS_WAITING | UNDER_WAY)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from ghconv.db.database import Database, Queries, plain_sql, reads, writes
 from ghconv.db.rows import THREAD, find_events, find_tasks, in_pages, is_thread
@@ -85,6 +85,22 @@ class Events(Queries):
         return move_event(db, event, state, outcome.why, verdict=verdict, **changes)
 
     @writes
+    def put_off(self, db: Connection, event: Event, why: str, until: datetime) -> Event:
+        """Has an event decided later, though nothing is wrong. Requests in its thread pass it."""
+        return move_event(db, event, EventState.WAITING, why, due_at=until, verdict=Verdict(Action.WAIT, why))
+
+    @reads
+    def put_off_until(self, db: Connection) -> datetime | None:
+        """Returns when the last event that was put off is due."""
+        is_put_off = (
+            events.c.due_at.is_not(None),
+            events.c.state == EventState.WAITING,
+            events.c.error.is_(None),
+        )
+        until: datetime | None = db.scalar(select(func.max(events.c.due_at)).where(*is_put_off))
+        return until
+
+    @writes
     def reconsider(self, db: Connection, event: Event, message: Message, why: str) -> Event:
         """Has an event decided anew, with the text that it has now."""
         db.execute(update(events).where(events.c.id == event.id).values(forgotten=False))
@@ -100,7 +116,7 @@ def record_verdict(
     """Gives an event its verdict. The task that it leads to must be added in the same transaction."""
     # What is refused or ignored never becomes part of a session, so its text is not kept.
     is_kept = verdict.action in (Action.ANSWER, Action.NOTE)
-    message = event.message if is_kept else replace(event.message, body="")
+    message = event.message if is_kept or not event.message.kind.is_text else replace(event.message, body="")
     if verdict.action not in _KEEPS_PAYLOAD:
         db.execute(_DROP_PAYLOAD, {"event": event.id, "payload": None})
     asked = {"asked_at": now()} if verdict.action is Action.ANSWER else {}

@@ -24,7 +24,8 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import Reply
+from ghconv.domain.operations import Progress, Reply
+from ghconv.domain.people import rule_called
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Failed
@@ -89,9 +90,8 @@ class Outbox:
         if _has_been_tried_for_a_day(effect):
             why = f"GitHub did not take it for a day: {effect.outcome}"
             return await self.effects.settle(effect, EffectState.FAILED, why, effect.tries)
-        if self.pace and (free_at := await self.pace.claim(self.github.installation_of(asked.repo))):
-            return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
-
+        if held_back := await self._hold_back(effect):
+            return held_back
         effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
             outcome = await self._write(sender, effect)
@@ -118,6 +118,21 @@ class Outbox:
                 found = await self.senders[effect.operation.KIND].look(effect, effect.operation)
             state = EffectState.DONE if found else EffectState.FAILED
             await self.effects.settle(effect, state, found or _CALLED_OFF, Tries())
+
+    async def _hold_back(self, effect: Effect) -> Effect | None:
+        """Counts a write against GitHub's limits. If there is no room, returns it postponed or dropped."""
+        if self.pace is None:
+            return None
+        installation, asked = self.github.installation_of(effect.operation.repo), effect.operation
+        if isinstance(asked, Progress) and asked.body:  # If it waited, it would hold up approved writes.
+            has_room = await self.pace.claim_spare(installation)
+            return (
+                None if has_room else await self.effects.settle(effect, EffectState.FAILED, _PACED, Tries())
+            )
+        unasked = bool(rule_called(effect.asker)) and not effect.decided_by
+        if free_at := await self.pace.claim(installation, unasked=unasked):
+            return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
+        return None
 
     async def _write(self, sender: Sender, effect: Effect) -> str:
         deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)

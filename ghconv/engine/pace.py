@@ -36,9 +36,13 @@ class Pace(Queries):
     """`installation` is what `GitHub.installation_of` gives for the repository that is written to."""
 
     @writes
-    def claim(self, db: Connection, installation: str) -> datetime | None:
-        """Counts a write if there is room for it. If there is none, returns when there will be."""
-        free_at = max(_free_at(db, installation, limit, window) for limit, window in _LIMITS)
+    def claim(self, db: Connection, installation: str, *, unasked: bool = False) -> datetime | None:
+        """Counts a write if there is room for it. If there is none, returns when there will be.
+
+        What nobody asked for leaves half of each limit to people.
+        """
+        rooms = [(limit // 2 if unasked else limit, window) for limit, window in _LIMITS]
+        free_at = max(_free_at(db, installation, room, window) for room, window in rooms)
         if free_at > now():
             return free_at
         _count(db, installation)
@@ -46,7 +50,7 @@ class Pace(Queries):
 
     @writes
     def claim_spare(self, db: Connection, installation: str) -> bool:
-        """Counts a write for a reaction, only while half of each limit is free for replies."""
+        """Counts a reaction or a progress comment, only while half of each limit is free for replies."""
         owed = db.execute(_OWED, {"prefix": installation and f"{installation}/"}).scalar_one()
         rooms = [(min(limit // 2, limit - owed), window) for limit, window in _LIMITS]
         if any(room < 1 or _free_at(db, installation, room, window) > now() for room, window in rooms):

@@ -3,16 +3,17 @@
 from datetime import timedelta
 from functools import lru_cache
 
-from sqlalchemy import Connection, Table, bindparam, func, select, union_all
+from sqlalchemy import Connection, Table, bindparam, case, false, func, select, union_all
 
 from ghconv.db import rows
-from ghconv.db.database import Queries, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.facts import PAUSED, get_fact
 from ghconv.db.rows import AS_ASKED, AS_WRITTEN, THREAD, AnyQuery, Condition, events_where, tasks_where
 from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.events import Event, EventState
+from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
 
@@ -23,6 +24,7 @@ _NOW = bindparam("now", type_=Moment)
 
 
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
+_IS_A_RULES = tasks.c.principal == PrincipalKind.RULE
 
 
 def _may_go_next() -> Condition:
@@ -34,6 +36,7 @@ def _may_go_next() -> Condition:
         other.c.due_at > _NOW,
         other.c.state != TaskState.DEFERRED,
         ~tasks.c.urgent | other.c.outage_since.is_(None),
+        _IS_A_RULES | (other.c.principal != PrincipalKind.RULE),  # A person never waits while a rule does.
     )
     # An event that has no verdict yet may be a request that was written first.
     undecided = select(events.c.id).where(
@@ -51,7 +54,7 @@ _NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.
 _UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
 _IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.serial, tasks.c.due_at <= _NOW).limit(_AT_ONCE)
 _MAY_GO_NEXT = select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next())
-_NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, *AS_ASKED).limit(1)
+_NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, _IS_A_RULES, *AS_ASKED).limit(1)
 _SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
 _CHANGED_LATER = {
     t: select(t.c.id, t.c.due_at, t.c.moved_at).where(is_open, t.c.due_at > _NOW, t.c.moved_at > _NOW)
@@ -60,10 +63,15 @@ _CHANGED_LATER = {
 
 
 class Queue(Queries):
+    def __init__(self, database: Database, rules_at_once: int = 1) -> None:
+        """`rules_at_once` keeps a flood of rules' tasks from taking all the places in which turns run."""
+        super().__init__(database)
+        self._rules_at_once = rules_at_once
+
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
-        """Returns the jobs that have something to do, in each stage the oldest first."""
-        return _due_jobs(db, scope)
+        """Returns the jobs that have something to do, in each stage the oldest first, and rules last."""
+        return _due_jobs(db, scope, self._rules_at_once)
 
     @reads
     def undecided(self, db: Connection, thread_id: int) -> list[Event]:
@@ -94,7 +102,7 @@ class Queue(Queries):
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
         writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
-        return bool(_due_jobs(db, scope)) or rows.has_row(db, effects, *writing)
+        return bool(_due_jobs(db, scope, self._rules_at_once)) or rows.has_row(db, effects, *writing)
 
     async def follow_clock(self) -> None:
         """If the clock was set back, gives whatever waits the same wait by the new clock."""
@@ -112,30 +120,38 @@ def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
     return list(db.execute(_CHANGED_LATER[table], {"now": now() + _CLOCKS_DIFFER_BY}))
 
 
-def _due_jobs(db: Connection, scope: Scope) -> list[Job]:
+def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
     if get_fact(db, PAUSED):
         return []
-    return [
-        Job(thread_id or NO_THREAD, stage)
-        for stage in scope.stages
-        for thread_id in db.scalars(_due(stage, scope), {"now": now()})
-    ]
+    jobs = []
+    for stage in scope.stages:
+        found = db.execute(_due(stage, scope), {"now": now()}).all()
+        asked = [thread_id for thread_id, only_rules in found if not only_rules]
+        unasked = [thread_id for thread_id, only_rules in found if only_rules]
+        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in (*asked, *unasked[:rules_at_once])]
+    return jobs
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
 def _due(stage: Stage, scope: Scope) -> AnyQuery:
+    """Selects threads, each with whether all that is due in it is a rule's."""
     if stage is Stage.WRITE:
         first = select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope))
         heads = first.group_by(effects.c.thread_id).correlate(None)
-        return select(effects.c.thread_id).where(effects.c.position.in_(heads), effects.c.due_at <= _NOW)
+        is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)
+        return select(effects.c.thread_id, false()).where(*is_due)
     due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
     if stage is Stage.ANSWER:
-        due = due_tasks.where(_may_go_next()).subquery()
-    else:
-        due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
-        immediate = due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW)
-        due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
-    waiting = select(due.c.thread_id).group_by(due.c.thread_id)
+        # A rule's task that has begun must keep its place, although beginning has moved its due time.
+        rank = case((~_IS_A_RULES, 0), (_HAS_BEGUN, 1), else_=2).label("rank")
+        ranked = due_tasks.add_columns(rank).where(_may_go_next()).subquery()
+        best = func.min(ranked.c.rank)
+        in_order = select(ranked.c.thread_id, best > 0).group_by(ranked.c.thread_id)
+        return in_order.order_by(best, func.min(ranked.c.due_at)).limit(_MOST_JOBS)
+    due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
+    immediate = due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW)
+    due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
+    waiting = select(due.c.thread_id, false()).group_by(due.c.thread_id)
     return waiting.order_by(func.min(due.c.due_at)).limit(_MOST_JOBS)
 
 

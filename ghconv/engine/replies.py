@@ -63,7 +63,8 @@ class Composer:
                 only_host=done.only_host,
             )
             whole = join_intact(body, approvals) if approvals else body
-            return Draft(_comment(task, done.purpose, f"{evidence}\n\n{whole}" if evidence else whole), shown)
+            whole = f"{evidence}\n\n{whole}" if evidence else whole
+            return Draft(_comment(task, done.purpose, whole, only_if_private=done.only_if_private), shown)
 
         return await off_loop(write)
 
@@ -93,8 +94,15 @@ def _apology(task: Task, purpose: Purpose, why: str) -> str:
     return _APOLOGIES[purpose].format(asker=f"{at}{task.principal.account.login}", why=why)
 
 
-def _comment(task: Task, purpose: Purpose, body: str) -> NewEffect:
+def _comment(task: Task, purpose: Purpose, body: str, *, only_if_private: bool = False) -> NewEffect:
     ref, url = task.thread.ref, task.event.message.url if task.event else ""
-    reply = Reply(repo=ref.repo, number=ref.number, lane=task.lane, body=body, asked_at_url=url)
+    reply = Reply(
+        repo=ref.repo,
+        number=ref.number,
+        lane=task.lane,
+        body=body,
+        asked_at_url=url,
+        only_if_private=only_if_private,
+    )
     asker = task.principal.account.login
     return NewEffect(key=purpose.key(task.key), thread=str(ref), asker=asker, tool=purpose, operation=reply)

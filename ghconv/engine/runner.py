@@ -24,6 +24,7 @@ from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox, diagnose
 from ghconv.engine.outcomes import Done, Failed, Outcome, RetryAt
 from ghconv.engine.policy import MOST_FAILURES, OUR_FAULT, after_failure
+from ghconv.engine.progress import ProgressComments
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer, apology
 from ghconv.engine.tasks import Tasks
@@ -43,9 +44,10 @@ class Runner:
     tasks: Tasks
     effects: Effects
     composer: Composer
+    progress: ProgressComments
     outbox: Outbox
     decide: Callable[[Event], Awaitable[tuple[Event, Task | None]]]
-    """Records an event's verdict. Returns the event, and the task that it has led to."""
+    """Records an event's verdict. Returns the event, and the first task that it has led to."""
     handlers: Mapping[str, Handler]
     """There is one for each kind of work."""
     _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
@@ -90,10 +92,10 @@ class Runner:
         return task
 
     async def _start(self, task: Task) -> None:
-        """Runs a task at once if it is not serial. A serial one gets 👀, and waits for the stage ANSWER."""
+        """Runs a task at once unless it is serial and waits for the stage ANSWER. Then a person gets 👀."""
         if not task.work.serial:
             task = await self._run(task)
-        if task.work.serial and task.state is TaskState.QUEUED and task.event:
+        if task.work.serial and task.state is TaskState.QUEUED and task.event and not task.principal.rule:
             await self.outbox.acknowledge(task.event.message)
 
     async def _run(self, task: Task) -> Task:
@@ -118,7 +120,7 @@ class Runner:
         """Runs the handler, and stores what it has done. The policy turns any error into an outcome."""
         if not self.live.current.allows(repo := task.thread.repo.name):  # It was, when this was asked for.
             return task, Failed(None, not_allowed(repo))
-        claim = Claim(self.tasks, task)
+        claim = Claim(self.tasks, task, self.progress.show)
         try:
             outcome = await claim.run(self.handlers[task.work.kind], self._preparing)
             if not isinstance(outcome, Done):
@@ -168,8 +170,9 @@ class Runner:
 
 
 def _may_be_notified(task: Task) -> bool:
-    """Returns false for whoever may not ask, who can cause no comment but their own refusal."""
-    return task.principal.role is None or task.principal.role.may_ask
+    """Whoever may not ask can cause no comment but their own refusal, and nobody waits for a rule."""
+    role = task.principal.role
+    return not task.principal.rule and (role is None or role.may_ask)
 
 
 def _logging_about(thread: Thread, key: str) -> AbstractContextManager[None]:

@@ -1,6 +1,5 @@
 """Writes comments and issues to GitHub, and finds them there if they were written already."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import structlog
@@ -8,12 +7,13 @@ import structlog
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
-from ghconv.domain.messages import Comment, text_digest
+from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue, Reply
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.outbox import Sender
+from ghconv.engine.posts import find_ours
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marked, marker_for, marker_in
+from ghconv.markdown.marker import marked
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
@@ -26,15 +26,6 @@ def github_senders(github: GitHub, live: LiveSettings) -> dict[str, Sender]:
         NewIssue.KIND: IssueSender(github, live),
         IssueUpdate.KIND: UpdateSender(github, live),
     }
-
-
-async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Issue]) -> str | None:
-    """Returns the address of what carries an effect's marker. Anyone can copy one, so its author counts."""
-    marker = marker_for(key)
-    for candidate in candidates:
-        if marker_in(candidate.body) == marker and candidate.author.is_same(await github.me()):
-            return candidate.url or "(no address)"
-    return None
 
 
 @dataclass(frozen=True)
@@ -51,6 +42,8 @@ class ReplySender(_GitHubSender):
 
     async def write(self, effect: Effect, asked: Reply) -> str:
         ref, body = ThreadRef(asked.repo, asked.number), marked(asked.body, effect.key)
+        if asked.only_if_private and not (await self.github.repo(asked.repo)).private:
+            raise DeniedError(f"it may hold findings, and {asked.repo} is public now")
         try:
             return (await self.github.add_comment(ref, body, asked.lane)).url
         except GitHubError as error:
@@ -96,6 +89,29 @@ class UpdateSender(_GitHubSender):
             title = (await self.github.issue(ref)).title
             if title != asked.title and text_digest(title) != asked.title_was:
                 raise DeniedError("the title was changed since this was asked for. Ask for it again")
-        added, removed = asked.add_labels, asked.remove_labels
-        edit = IssueEdit(state=asked.state, title=asked.title, add_labels=added, remove_labels=removed)
-        return (await self.github.update_issue(ref, edit)).url
+        edit = IssueEdit(
+            state=asked.state,
+            state_reason=asked.reason,
+            title=asked.title,
+            add_labels=asked.add_labels,
+            remove_labels=asked.remove_labels,
+            add_assignees=asked.add_assignees,
+            remove_assignees=asked.remove_assignees,
+        )
+        issue = await self.github.update_issue(ref, edit)
+        if dropped := _not_kept(asked, issue):
+            raise DeniedError(f"GitHub took the request, but did not {' or '.join(dropped)} on {issue.url}")
+        return issue.url
+
+
+def _not_kept(asked: IssueUpdate, issue: Issue) -> list[str]:
+    """GitHub drops a label or an assignee without a word, if the credential or the assignee lacks a right."""
+    labels, assignees = ({name.casefold() for name in names} for names in (issue.labels, issue.assignees))
+    changes = {
+        "add the label": [name for name in asked.add_labels if name.casefold() not in labels],
+        "remove the label": [name for name in asked.remove_labels if name.casefold() in labels],
+        "assign": [login for login in asked.add_assignees if login.casefold() not in assignees],
+        "unassign": [login for login in asked.remove_assignees if login.casefold() in assignees],
+        "record the reason": [asked.reason] if asked.reason and asked.reason != issue.state_reason else [],
+    }
+    return [f"{verb} {', '.join(names)}" for verb, names in changes.items() if names]

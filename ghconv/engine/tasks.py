@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete
+from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import tasks_where, to_task, update_row, update_rows
@@ -13,7 +13,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, Purpose
 from ghconv.domain.errors import InterruptedTooOftenError
 from ghconv.domain.events import Event, Source, Tries
-from ghconv.domain.people import Principal
+from ghconv.domain.people import Principal, PrincipalKind
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
@@ -65,6 +65,12 @@ class Tasks(Queries):
     @reads
     def with_key(self, db: Connection, key: str) -> Task | None:
         return task_with_key(db, key)
+
+    @reads
+    def are_all_rules(self, db: Connection, event: Event) -> bool:
+        """Returns whether an event has led to tasks of rules, and to no other."""
+        principals = db.scalars(select(tasks.c.principal).where(tasks.c.event_id == event.id))
+        return set(principals) == {PrincipalKind.RULE}
 
     @reads
     def check_version(self, db: Connection, task: Task) -> None:

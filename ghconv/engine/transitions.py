@@ -18,6 +18,7 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import SupersededError
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.tasks import Task, TaskState, Work
+from ghconv.engine.upkeep import remove_progress
 
 Row = TypeVar("Row", Event, Task, Effect)
 
@@ -51,6 +52,8 @@ def move_task(db: Connection, task: Task, state: TaskState, detail: str, **chang
     columns = {name: getattr(moved, name) for name in ("attempts", "crashes", "error", "reply_key")}
     moved = _save(db, moved, columns | (work_row(moved.work) if "work" in changes else {}))
     _add_step(db, "task_id", task, state, detail)
+    if task.attempts and (state.ended or state is TaskState.DEFERRED):
+        remove_progress(db, task)
     return moved
 
 

@@ -3,7 +3,7 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
-from ghconv.github.provider import KnowsEdits, Provider, WorksOnCode
+from ghconv.github.provider import KnowsEdits, Provider, TendsThreads, WorksOnCode
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub
 
@@ -15,6 +15,7 @@ __all__ = [
     "GitRemote",
     "KnowsEdits",
     "Provider",
+    "TendsThreads",
     "TokenProvider",
     "WorksOnCode",
     "connect",

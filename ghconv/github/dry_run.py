@@ -10,7 +10,7 @@ import structlog
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.issues import Issue
+from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
@@ -58,15 +58,30 @@ class DryRunGitHub(GitHub):
     async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
         return Comment(kind=Kind.COMMENT, id=0, author=GHOST, body=body, created_at=now())
 
+    async def update_issue(self, thread: ThreadRef | str, edit: IssueEdit) -> Issue:
+        """Pretends to add labels, so that a rule goes on as it would."""
+        if edit != IssueEdit(add_labels=edit.add_labels):
+            self._writer()
+        issue = await self.issue(thread)
+        return replace(issue, labels=(*issue.labels, *edit.add_labels))
+
     async def add_eyes(self, message: Message) -> None:
         return
 
     def _writer(self) -> NoReturn:
         raise GitHubError(Code.VALIDATION, "Nothing is written in a replay without --post.")
 
+    def _came_of_it(self, comment: Comment) -> bool:
+        """Says whether a comment may be ghconv's answer to the message, or a rule's."""
+        marker = marker_in(comment.body)
+        is_later = comment.created_at >= self._message.created_at
+        return marker == self._reply_marker or bool(
+            marker and is_later and self._message.kind.may_set_off_rules
+        )
+
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
-            listed = [c for c in await reading if marker_in(c.body) != self._reply_marker]
+            listed = [c for c in await reading if not self._came_of_it(c)]
             saved = self._message
             return tuple(replace(c, body=saved.body) if c.key == saved.key else c for c in listed)
         except GitHubError as error:

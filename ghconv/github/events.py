@@ -8,7 +8,7 @@ import msgspec
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.issues import Issue, IssueEvent
-from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, said_in
+from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, happening, said_in
 from ghconv.github.payloads import (
     CommentJson,
     IssueJson,
@@ -18,8 +18,10 @@ from ghconv.github.payloads import (
     ReviewCommentJson,
     ReviewJson,
     UserJson,
+    WorkflowRunJson,
     decode,
     person,
+    subject_of,
 )
 from ghconv.markdown.mention import may_mention
 
@@ -71,45 +73,55 @@ class _ThreadEvent(Payload, kw_only=True):
         adds_mention = bool(name and may_mention(text.text, name) and not may_mention(before, name))
         return edit_of(text, sender, adds_mention=adds_mention)
 
-    def _opening_or_lifecycle(self, issue: Issue) -> Message | None:
+
+class _ActOnAThread(_ThreadEvent, kw_only=True):
+    # Each event lists all the labels and assignees, so only the one that it is about counts.
+    label: LabelJson | None = None
+    assignee: UserJson | None = None
+
+    def _act_on(self, issue: Issue) -> Message | None:
         repo = self.repository.value()
         if self.action == "opened":
             return issue.opening(repo)
-        if self.action in ("closed", "reopened"):
-            at = issue.closed_at if self.action == "closed" and issue.closed_at else issue.updated_at
-            return IssueEvent(self.action, issue, person(self.sender), at).message(repo)
-        return None
+        at = issue.closed_at if self.action == "closed" and issue.closed_at else issue.updated_at
+        subject = subject_of(self.label, self.assignee)
+        return IssueEvent(self.action, issue, person(self.sender), at, subject).message(repo)
 
 
-class _Issues(_ThreadEvent, kw_only=True):
+class _Issues(_ActOnAThread, kw_only=True):
     issue: IssueJson
 
     def text(self) -> Message:
         return self.issue.value().opening(self.repository.value())
 
     def message(self) -> Message | None:
-        message = self._opening_or_lifecycle(self.issue.value())
+        message = self._act_on(self.issue.value())
         return message and replace(message, transferred=bool(self.changes and self.changes.old_issue))
 
 
-class _PullRequest(_ThreadEvent, kw_only=True):
+class _PullRequest(_ActOnAThread, kw_only=True):
     pull_request: IssueJson
-    label: LabelJson | None = None
 
     def text(self) -> Message:
         return self.pull_request.value(is_pull=True).opening(self.repository.value())
 
     def message(self) -> Message | None:
         pull = self.pull_request.value(is_pull=True)
-        # Each event lists all the labels, so only the one that it is about counts.
-        event = IssueEvent(
-            self.action, pull, person(self.sender), pull.updated_at, self.label.name if self.label else ""
-        )
-        return (
-            event.message(self.repository.value())
-            if event.labels_an_open_pull
-            else self._opening_or_lifecycle(pull)
-        )
+        if self.action not in ("synchronize", "synchronized"):  # The second is Gitea's word.
+            return self._act_on(pull)
+        thread = pull.thread(self.repository.value())
+        return happening(Kind.PUSHED, thread, person(self.sender), pull.updated_at, pull.head_sha, pull.url)
+
+
+class _WorkflowRun(_ThreadEvent, kw_only=True):
+    workflow_run: WorkflowRunJson
+
+    def text(self) -> None:
+        return None
+
+    def message(self) -> Message | None:
+        run = self.workflow_run.failure() if self.action == "completed" else None
+        return run.message(self.repository.value()) if run else None
 
 
 class _IssueComment(_ThreadEvent, kw_only=True):
@@ -143,6 +155,7 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
     "issue_comment": _IssueComment,
     "pull_request_review": _Review,
     "pull_request_review_comment": _ReviewComment,
+    "workflow_run": _WorkflowRun,
 }
 
 
@@ -173,6 +186,7 @@ def guess_event(payload: dict[str, Any]) -> str | None:
         ("discussion_comment", {"discussion", "comment"}),
         ("commit_comment", {"comment", "repository"}),
         ("push", {"commits"}),
+        ("workflow_run", {"workflow_run"}),
     ):
         if keys <= payload.keys():
             return name

@@ -3,7 +3,7 @@
 https://docs.github.com/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import httpx
 
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.github_setup import EVENTS, NewApp
+from ghconv.domain.github_setup import NewApp
 from ghconv.github.payloads import Id, Payload, UserJson
 from ghconv.github.rest.client import parse, path
 from ghconv.github.rest.failures import failure
@@ -42,10 +42,15 @@ def form_url(api_url: str, org: str | None) -> str:
 
 
 def manifest(
-    name: str, home_page: str, redirect_url: str, webhook_url: str | None, permissions: Mapping[str, str]
+    name: str,
+    home_page: str,
+    redirect_url: str,
+    webhook_url: str | None,
+    permissions: Mapping[str, str],
+    events: Sequence[str],
 ) -> dict[str, Any]:
     asked = {"name": name, "url": home_page, "redirect_url": redirect_url, "public": False}
-    hook = {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": EVENTS}
+    hook = {"hook_attributes": {"url": webhook_url, "active": True}, "default_events": events}
     return {**asked, "default_permissions": permissions, **(hook if webhook_url else {})}
 
 

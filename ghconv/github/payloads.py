@@ -6,13 +6,15 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta
 
+from ghconv.domain.checks import FailedRun
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.people import GHOST, Person
-from ghconv.domain.threads import REPO_NAME, Repo, Thread
+from ghconv.domain.threads import REPO_NAME, Repo, Thread, owner_of
 
 T = TypeVar("T")
 Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Sha = Annotated[str, Meta(pattern=r"\A\w{0,64}\Z")]
 Time = Annotated[datetime, Meta(tz=True)]
 
 
@@ -67,6 +69,18 @@ class PullLinkJson(Payload):
     merged_at: str | None = None
 
 
+class IdJson(Payload):
+    id: Id
+
+
+class SideJson(Payload):
+    """The head or the base of a pull request."""
+
+    ref: str = ""
+    sha: Sha = ""
+    repo: IdJson | None = None  # Null once a fork is deleted.
+
+
 class IssueJson(Payload, kw_only=True):
     """An issue, or a pull request in either of its shapes."""
 
@@ -85,6 +99,7 @@ class IssueJson(Payload, kw_only=True):
     created_at: Time
     updated_at: Time | None = None
     closed_at: Time | None = None
+    head: SideJson | None = None
 
     def thread(self, repo: RepoJson, *, is_pull: bool = False) -> Thread:
         is_pull, at = is_pull or self.pull_request is not None, self.updated_at or self.created_at
@@ -108,6 +123,7 @@ class IssueJson(Payload, kw_only=True):
             updated_at=self.updated_at or self.created_at,
             closed_at=self.closed_at,
             node_id=self.node_id or "",
+            head_sha=self.head.sha if self.head else "",
         )
 
 
@@ -193,17 +209,49 @@ class IssueEventJson(Payload, kw_only=True):
     actor: UserJson | None = None
     issue: IssueJson | None = None
     label: LabelJson | None = None
+    assignee: UserJson | None = None
+    assigner: UserJson | None = None  # The actor of an assignment can be the assignee.
     created_at: Time
 
     def value(self) -> IssueEvent | None:
         if self.issue is None:
             return None
-        return IssueEvent(
-            self.event,
-            self.issue.value(),
-            person(self.actor),
-            self.created_at,
-            self.label.name if self.label else "",
+        actor, subject = person(self.assigner or self.actor), subject_of(self.label, self.assignee)
+        return IssueEvent(self.event, self.issue.value(), actor, self.created_at, subject)
+
+
+def subject_of(label: LabelJson | None, assignee: UserJson | None) -> str:
+    return _text(label.name if label else assignee.login if assignee else "")
+
+
+class _HeadRepoJson(IdJson):
+    full_name: str
+
+
+class WorkflowRunJson(Payload, kw_only=True):
+    conclusion: str | None = None
+    head_sha: Sha
+    head_branch: str | None = None
+    head_repository: _HeadRepoJson | None = None
+    repository: IdJson | None = None
+    actor: UserJson | None = None
+    html_url: str | None = None
+    created_at: Time | None = None  # Gitea sends neither time.
+    updated_at: Time | None = None
+
+    def failure(self) -> FailedRun | None:
+        """Returns `None` unless it has failed on a branch that can still be named."""
+        source, branch = self.head_repository, _text(self.head_branch)
+        has_failed = self.conclusion in ("failure", "timed_out", "startup_failure")
+        if not (has_failed and source and branch and self.updated_at):
+            return None
+        in_fork = self.repository is not None and self.repository.id != source.id
+        return FailedRun(
+            sha=self.head_sha,
+            head=f"{owner_of(source.full_name)}:{branch}" if in_fork else branch,
+            actor=person(self.actor),
+            ended_at=self.updated_at,
+            url=self.html_url or "",
         )
 
 

@@ -9,7 +9,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
-from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
@@ -106,12 +106,27 @@ class WorksOnCode(Protocol):
     ) -> PullRequest: ...
 
 
-def offering(provider: Provider, method: str) -> WorksOnCode:
-    """Returns the provider if it has this method of `WorksOnCode`, whether or not it has the others."""
+@runtime_checkable
+class TendsThreads(Protocol):
+    """A provider may offer any of these methods too. They serve rules, labels and progress comments."""
+
+    async def labels(self, repo: str) -> Sequence[Label]: ...
+    async def open_pulls(self, repo: str, head: str | None) -> Sequence[PullRequest]: ...
+    async def failed_runs(self, repo: str, since: datetime, version: str | None) -> Changes: ...
+    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment: ...
+    async def delete_comment(self, repo: str, comment_id: int) -> None: ...
+
+
+class _Extras(WorksOnCode, TendsThreads, Protocol):
+    pass
+
+
+def offering(provider: Provider, method: str) -> _Extras:
+    """Returns the provider if it has this optional method, whether or not it has the others."""
     if not hasattr(provider, method):
         problem = f"The provider {provider.id} has no method {method}."
         raise GitHubError(Code.VALIDATION, f"{problem} Upgrade its package, or choose another provider.")
-    return cast(WorksOnCode, provider)
+    return cast(_Extras, provider)
 
 
 class Registry:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
@@ -12,7 +12,7 @@ from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
-from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
@@ -38,7 +38,10 @@ class GitHub:
 
     def now(self) -> datetime:
         """Returns the time by GitHub's clock, as far as its answers have shown it."""
-        return now() + self.registry.select().clock_skew()
+        return now() + self.clock_skew()
+
+    def clock_skew(self) -> timedelta:
+        return self.registry.select().clock_skew()
 
     async def quota(self, repo: str) -> Quota | None:
         """Returns what the latest answer said of the quota that this repository is read with."""
@@ -104,6 +107,8 @@ class GitHub:
 
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
         with self._reader() as provider:
+            if feed is Feed.FAILED_RUNS:
+                return await offering(provider, "failed_runs").failed_runs(check.repo(repo), since, version)
             return await provider.changes(check.repo(repo), feed, since, version)
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
@@ -122,6 +127,10 @@ class GitHub:
         with self._reader() as provider:
             most = check.positive("max_results", max_results)
             return budgets.first(await provider.issues(check.repo(repo), wanted or IssueFilter(), most), most)
+
+    async def labels(self, repo: str) -> tuple[Label, ...]:
+        with self._reader() as provider:
+            return tuple(await offering(provider, "labels").labels(check.repo(repo)))
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
         """Returns every comment in one lane, oldest first."""
@@ -162,6 +171,11 @@ class GitHub:
     async def pull(self, thread: ThreadRef | str) -> PullRequest:
         with self._reader() as provider:
             return await provider.pull(check.thread(thread))
+
+    async def open_pulls(self, repo: str, head: str | None = None) -> tuple[PullRequest, ...]:
+        """Lists the open pull requests, or those from one branch. A fork's is `owner:branch`."""
+        with self._reader() as provider:
+            return tuple(await offering(provider, "open_pulls").open_pulls(check.repo(repo), head))
 
     async def diff(
         self,
@@ -268,6 +282,21 @@ class GitHub:
     async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
         with self._writer() as provider:
             return await provider.add_comment(check.thread(thread), check.filled("body", body), lane)
+
+    def can_delete_comments(self) -> bool:
+        return hasattr(self.registry.select(), "delete_comment")
+
+    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
+        """Rewrites one of a thread's main comments."""
+        with self._writer() as provider:
+            asked = check.repo(repo), check.positive("comment_id", comment_id), check.filled("body", body)
+            return await offering(provider, "edit_comment").edit_comment(*asked)
+
+    async def delete_comment(self, repo: str, comment_id: int) -> None:
+        """Deletes one of a thread's main comments, unless it is gone already."""
+        with self._writer() as provider, if_found():
+            asked = check.repo(repo), check.positive("comment_id", comment_id)
+            await offering(provider, "delete_comment").delete_comment(*asked)
 
     async def add_eyes(self, message: Message) -> None:
         with self._writer() as provider:

@@ -28,6 +28,8 @@ class Cursor:
     """When all its lists were last read."""
     positions: Mapping[str, datetime] = field(default_factory=dict)
     """For each list, the newest time seen in it."""
+    knows_heads: bool = False
+    """The heads of all its open pull requests are stored, as a rule for pushes needs them to be."""
 
     @property
     def active_at(self) -> datetime | None:
@@ -62,7 +64,7 @@ class Cursors(Queries):
         name_repos(db, [cursor.repo])
         positions = {name: at.isoformat() for name, at in cursor.positions.items()}
         moved = {"rechecked_at": cursor.rechecked_at, "read_at": cursor.read_at, "positions": positions}
-        update_rows(db, cursors, cursors.c.repo_id == cursor.repo.id, **moved)
+        update_rows(db, cursors, cursors.c.repo_id == cursor.repo.id, knows_heads=cursor.knows_heads, **moved)
 
     @writes
     def mark_checked(self, db: Connection, repo_ids: Collection[int], at: datetime) -> None:
@@ -92,6 +94,7 @@ def _find(db: Connection, *where: Condition) -> list[Cursor]:
             checked_at=row.checked_at,
             rechecked_at=row.rechecked_at,
             read_at=row.read_at,
+            knows_heads=bool(row.knows_heads),
             positions={name: datetime.fromisoformat(at) for name, at in row.positions.items()},
         )
         for row in db.execute(query.order_by(repos.c.named_at))

@@ -11,9 +11,10 @@ from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor
-from ghconv.intake.receiving import is_review_label
+from ghconv.intake.receiving import as_stored, reason_to_drop
 from ghconv.intake.sweep_order import Throttle, is_quiet
 from ghconv.offloading import yielding
+from ghconv.settings import Settings
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
 RECHECK = timedelta(hours=1)
@@ -29,7 +30,7 @@ class RepoReading:
         self._now = at
         self._before = self.cursor = cursor
         self._threads: dict[int, Thread | None] = {}
-        self._pulls: tuple[Issue, ...] = ()
+        self.pulls: tuple[Issue, ...] = ()
         self._issues: tuple[Issue, ...] = ()
         # An hour on, read again without ETags all that changed: a deletion while we turned the pages, or an
         # item that showed very late, can slip past the cursors.
@@ -41,19 +42,19 @@ class RepoReading:
 
     async def has_news(self) -> bool:
         """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
-        self._pulls = (await self._read(Feed.PULLS)).issues
+        self.pulls = (await self._read(Feed.PULLS)).issues
         self._issues = (await self._read(Feed.ISSUES)).issues
-        return bool(self._pulls or self._issues)
+        return bool(self.pulls or self._issues)
 
     @property
     def needs_reading(self) -> bool:
         return self._recheck or not is_quiet(self._before)
 
-    async def messages(self, repo: Repo, review_label: str) -> list[Message]:
+    async def messages(self, repo: Repo, settings: Settings) -> list[Message]:
         """Returns the messages since the start that the seen-set lacks, oldest first."""
         rechecked_at = self._now if self._recheck else self.cursor.rechecked_at
         self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
-        pulls, issues = self._pulls, [*self._pulls, *self._issues]
+        pulls, issues = self.pulls, [*self.pulls, *self._issues]
         self._threads |= {issue.number: issue.thread(self._repo) for issue in issues}
         comments = [*(await self._read(Feed.COMMENTS)).comments]
         comments += (await self._read(Feed.REVIEW_COMMENTS)).comments
@@ -66,7 +67,8 @@ class RepoReading:
             wanted = number in self._threads or comment.changed_at or self._is_new(comment)
             if wanted and (thread := await self._thread(number)):
                 found.append(said_in(thread, comment))
-        found = [*found, *(event.message(self._repo) for event in events if _matters(event, review_label))]
+        acts = (as_stored(message, settings) for event in events if (message := event.message(self._repo)))
+        found = [*found, *(message for message in acts if not reason_to_drop(message, settings))]
 
         # A transferred issue's comments come with new ids, though they were answered where it was.
         arrived = {e.issue.number: e.created_at for e in reversed(events) if e.name == "transferred"}
@@ -76,6 +78,15 @@ class RepoReading:
                 arrived_at = arrived.get(message.thread.number, message.created_at)
                 unique[message.key] = replace(message, transferred=message.created_at < arrived_at)
         return sorted(unique.values(), key=_order)
+
+    async def failed_runs(self) -> list[Message]:
+        """A run that fails moves no thread, so this list is read even when the others show nothing new."""
+        name, since = f"{self._repo.id}:{Feed.FAILED_RUNS}", self._before.checked_at - RECHECK
+        await self._throttle.take()
+        changes = await self._github.changes(self._repo.name, Feed.FAILED_RUNS, since, self._cache.etag(name))
+        if changes.version:
+            self.versions[name] = changes.version
+        return [message for run in reversed(changes.runs) if self._is_new(message := run.message(self._repo))]
 
     @property
     def _repo(self) -> Repo:
@@ -129,8 +140,3 @@ class RepoReading:
 
 def _order(message: Message) -> tuple[datetime, bool, bool, int]:
     return message.created_at, message.kind is not Kind.OPENED, message.kind.is_lifecycle, message.id
-
-
-def _matters(event: IssueEvent, review_label: str) -> bool:
-    asks = event.labels_an_open_pull and is_review_label(event.label, review_label)
-    return asks or event.name in (Kind.CLOSED, Kind.REOPENED)

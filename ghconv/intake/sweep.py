@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -17,7 +18,7 @@ from ghconv.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.feeds import Quota
 from ghconv.domain.messages import Message, edit_of
 from ghconv.domain.people import GHOST
@@ -26,10 +27,12 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors
+from ghconv.intake.heads import Heads, pushes
 from ghconv.intake.repo_reading import RepoReading
 from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings, Settings
+from ghconv.settings.rules import On
 
 log = structlog.get_logger()
 
@@ -77,7 +80,7 @@ class Sweeper:
             log.info("the cache is ahead of the store, and is discarded")
             self._cache.discard()
         known = {cursor.repo.id: cursor for cursor in await self._cursors.all()}
-        for installation, count in Counter(map(self._github.installation_of, settings.allowed_repos)).items():
+        for installation, count in Counter(map(self._github.installation_of, settings.heard_repos)).items():
             # Looking their names up is many requests already.
             self._throttles[installation].on |= count > FEW
         known_repos = (cursor.repo for cursor in known.values())
@@ -132,6 +135,16 @@ class Sweeper:
             log.info("first sweep: what is already there is left alone", repo=repo.name)
             report.started.append(repo.name)
             report.swept.append(repo.name)
+            if self._live.current.rules_for(On.PULL_REQUEST_PUSHED, repo.name):
+                with suppress(GitHubError):  # The next sweep tries again, and reports it.
+                    await self._note_first_heads(repo, began)
+
+    async def _note_first_heads(self, repo: Repo, began: datetime) -> None:
+        cursor = await self._cursors.get(repo)
+        assert cursor
+        reading = RepoReading(self._github, self._cache, self._throttle_for(repo.name), cursor, began)
+        await self._pushes(reading, self._live.current)
+        await self._cursors.advance(reading.cursor)
 
     async def _hints(self, cursors: Sequence[Cursor]) -> set[int]:
         """Search is capped and late, so it only brings a repository forward."""
@@ -158,16 +171,18 @@ class Sweeper:
         throttle = self._throttle_for(repo.name)
         reading = RepoReading(self._github, self._cache, throttle, cursor, self._on_github(began))
         has_news = await reading.has_news()
-        if has_news and repo.name.lower() in settings.allowed_repos:
+        if has_news and repo.name.lower() in settings.heard_repos:
             repo = await self._repo_list.look_up(repo.name, settings)
             if repo.id != cursor.repo.id:  # The name has passed to another repository.
                 return await self._start([repo], cursor.checked_at, report)
         if has_news or reading.needs_reading:
-            found = await reading.messages(repo, settings.for_repo(repo.name).review_label)
+            found = await reading.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
             await self._events.append_many(await self._edits(reading), "sweep")
-            stored = await self._events.append_many(found, "sweep")
-            report.stored += stored
+        found += await self._failed_runs(reading, settings, report)
+        stored = await self._events.append_many(found, "sweep") + await self._pushes(reading, settings)
+        report.stored += stored
+        if reading.cursor != cursor or found or has_news:
             await self._cursors.advance(reading.cursor)
             # The cache learns only what the store has committed, and first how far that reaches.
             if reading.versions and (watermark := await self._cursors.watermark()):
@@ -177,6 +192,39 @@ class Sweeper:
         for name, version in reading.versions.items():
             self._cache.keep_etag(name, version)
         return report.swept.append(repo.name)
+
+    async def _failed_runs(
+        self, reading: RepoReading, settings: Settings, report: SweepReport
+    ) -> list[Message]:
+        """A credential that cannot read them is reported, and must not keep comments from being heard."""
+        name = reading.cursor.repo.name
+        try:
+            return await reading.failed_runs() if settings.rules_for(On.CI_FAILED, name) else []
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            report.failures[f"the list of workflow runs in {name}"] = error
+            return []
+
+    async def _pushes(self, reading: RepoReading, settings: Settings) -> int:
+        """Stores a push for each head that has moved, if a rule wants them. Returns how many were new."""
+        cursor, heads = reading.cursor, Heads(self._events.database)
+        repo, is_wanted = cursor.repo, bool(settings.rules_for(On.PULL_REQUEST_PUSHED, cursor.repo.name))
+        seen = {pull.number: pull.head_sha if pull.state == "open" else None for pull in reading.pulls}
+        if is_wanted and not cursor.knows_heads:
+            await self._throttle_for(repo.name).take()
+            with if_found():  # Pull requests can be switched off.
+                seen = {
+                    pull.number: pull.head_sha for pull in await self._github.open_pulls(repo.name)
+                } | seen
+        elif cursor.knows_heads and not is_wanted:
+            await heads.drop(repo)
+        reading.cursor = replace(cursor, knows_heads=is_wanted)
+        if not (is_wanted and seen):
+            return 0
+        stored = await self._events.append_many(pushes(repo, reading.pulls, await heads.of(repo)), "sweep")
+        await heads.move(repo, seen)
+        return stored
 
     async def _edits(self, reading: RepoReading) -> list[Message]:
         """GitHub's lists do not say who made an edit."""
@@ -222,7 +270,7 @@ class RepoList:
         """Lists the allowed repositories. A known one costs no request until its lists change."""
         by_name = {repo.name.lower(): repo for repo in known}
         found: dict[int, Repo] = {}
-        for pattern in sorted(settings.allowed_repos, key=lambda pattern: pattern.endswith("*")):
+        for pattern in sorted(settings.heard_repos, key=lambda pattern: pattern.endswith("*")):
             try:
                 if pattern.endswith("/*"):
                     repos = await self._of_owner(pattern.removesuffix("/*"))

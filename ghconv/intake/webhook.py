@@ -17,7 +17,7 @@ from ghconv.domain.events import Delivery
 from ghconv.engine.events import SEEN_BEFORE, Events
 from ghconv.github.events import read_event
 from ghconv.intake.deliveries import Deliveries
-from ghconv.intake.receiving import may_address, reason_to_drop
+from ghconv.intake.receiving import may_address, sort_payload
 from ghconv.intake.signature import is_signed
 from ghconv.intake.watchdog import Watchdog
 from ghconv.settings import LiveSettings
@@ -124,7 +124,7 @@ class Webhook:
         except UsageError as error:
             return Response(400, str(error))
 
-        message, dropped = payload.message, reason_to_drop(payload, self.live.current)
+        message, dropped = sort_payload(payload, self.live.current)
         keeps_payload = (
             message and not dropped and may_address(message, self.bot.known_name, self.live.current)
         )

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, in_words
+from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, hook_events, in_words
 from ghconv.github import manifest
 
 _TIMEOUT_SECONDS = 15 * 60
@@ -28,7 +28,15 @@ _DONE = """<h1>{slug} is created</h1>
 
 class Registration(ThreadingHTTPServer):
     def __init__(
-        self, api_url: str, owner: str, *, is_org: bool, name: str, webhook_url: str | None, port: int
+        self,
+        api_url: str,
+        owner: str,
+        *,
+        is_org: bool,
+        name: str,
+        webhook_url: str | None,
+        port: int,
+        for_ci: bool,
     ) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
@@ -44,7 +52,9 @@ class Registration(ThreadingHTTPServer):
         # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
         permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
         home_page = f"{manifest.site_of(api_url)}/{owner}"
-        asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions)
+        asked = manifest.manifest(
+            name, home_page, f"{origin}/created", webhook_url, permissions, hook_events(for_ci=for_ci)
+        )
         form_url = manifest.form_url(api_url, owner if is_org else None)
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",

@@ -2,7 +2,7 @@
 
 from ghconv.app import App, open_app
 from ghconv.approvals.deciding import Approvals
-from ghconv.commands.handler import honour_denials
+from ghconv.commands.approving import honour_denials
 from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.tasks import NO_THREAD, Scope, Stage

@@ -8,11 +8,13 @@ from ghconv.app import most_tools, require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
-from ghconv.domain.github_setup import APP_PERMISSIONS, EVENTS, WRITE_ACCESS, HookSetup, in_words
+from ghconv.domain.github_setup import APP_PERMISSIONS, WRITE_ACCESS, HookSetup, hook_events, in_words
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.ops.rule_checks import check_rules
 from ghconv.settings import Settings
+from ghconv.settings.rules import On
 
 _MOST_OF_AN_OWNER = 20
 _TOLERATED_SKEW = timedelta(seconds=60)
@@ -29,12 +31,14 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
     if credential.failure:
         return
     yield await outcome_of("clock", _clock(github))
-    for pattern in settings.allowed_repos:
+    for pattern in settings.heard_repos:
         async for outcome in _repositories(github, pattern, settings, hooks=hooks):
             yield outcome
     policies = (settings, *settings.repo.values())
     for org in dict.fromkeys(org for policy in policies for org in policy.allowed_orgs):
         yield await outcome_of(f"organisation {org}", _organisation(github, org))
+    async for outcome in check_rules(github, settings):
+        yield outcome
 
 
 async def _credential(github: GitHub, settings: Settings) -> str:
@@ -101,6 +105,10 @@ async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
     # It has `name: level` for a permission, and a provider's own words for anything else.
     missing = await github.missing_rights(repo.name)
     needed = _needed_permissions([tool.name for tool in tools])
+    if not settings.is_listed(repo.name):  # It is only an inbox.
+        tools, needed = [], {"issues": "write"}
+    if settings.rules_for(On.CI_FAILED, repo.name):
+        needed["actions"] = "read"
     lacking = {n: level for n, level in needed.items() if {f"{n}: {level}", f"{n}: read"} & set(missing)}
     looks_up_roles = not (settings.allowed_senders or settings.allowed_orgs)
     excused = () if looks_up_roles or any(tool.permit.writes for tool in tools) else (WRITE_ACCESS,)
@@ -159,9 +167,10 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
             f"docs/deploy.md."
         )
-    hook = min(ours, key=lambda each: bool(_hook_problem(each)))
+    events = hook_events(for_ci=bool(settings.rules_for(On.CI_FAILED, repo.name)))
+    hook = min(ours, key=lambda each: bool(_hook_problem(each, events)))
     where = urlsplit(hook.url).hostname  # The rest can hold a password.
-    if problem := _hook_problem(hook):
+    if problem := _hook_problem(hook, events):
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
     return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
@@ -172,12 +181,12 @@ def leads_to(url: str, webhook_path: str) -> bool:
     return urlsplit(url).path.rstrip("/").endswith(webhook_path.rstrip("/"))
 
 
-def _hook_problem(hook: HookSetup) -> str | None:
+def _hook_problem(hook: HookSetup, events: Collection[str]) -> str | None:
     if not hook.active:
         return "is not active. Switch it on in its settings."
     if hook.content_type != "json":
         return f"sends forms. {_REMEDIES[415]}"
-    if missing := [event for event in EVENTS if event not in hook.events and "*" not in hook.events]:
+    if missing := [event for event in events if event not in hook.events and "*" not in hook.events]:
         return f"lacks the events {', '.join(missing)}. Add them in its settings."
     if hook.statuses and not 200 <= (latest := hook.statuses[0]) < 300:
         remedy = _REMEDIES.get(latest, "Check that `ghconv serve` runs, and that GitHub can reach it.")

@@ -22,7 +22,7 @@ from ghconv.engine.events import Events
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.events import read_event
-from ghconv.intake.receiving import reason_to_drop
+from ghconv.intake.receiving import sort_payload
 from ghconv.intake.saved import SavedDelivery
 from ghconv.ops.serve import check_login
 from ghconv.ops.sessions import Sessions
@@ -40,7 +40,7 @@ class Replay:
 
 async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
     payload = read_event(saved.event, saved.payload, settings.handle)
-    dropped, message = reason_to_drop(payload, settings), payload.message
+    message, dropped = sort_payload(payload, settings)
     if dropped or message is None:
         return Replay(payload, dropped)
     opening = open_app(settings, with_model=with_model) if post else rehearse(settings, message, with_model)
@@ -75,7 +75,9 @@ def _was_to_be_answered(exchange: Exchange) -> bool:
 
 
 @asynccontextmanager
-async def rehearse(settings: Settings, message: Message, with_model: bool) -> AsyncIterator[App]:
+async def rehearse(
+    settings: Settings, message: Message, with_model: bool, *, with_session: bool = True
+) -> AsyncIterator[App]:
     """Builds the same objects, on a copy of the session and on a GitHub that is only read."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-replay-")))
@@ -83,6 +85,7 @@ async def rehearse(settings: Settings, message: Message, with_model: bool) -> As
         if has_store(settings):
             with open_store(settings) as real:
                 session = await real.read(lambda db: _session_before(db, message))
+            session = [(table, rows) for table, rows in session if with_session or table is logins]
             await database.write(lambda db: [db.execute(table.insert(), rows) for table, rows in session])
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)

@@ -24,14 +24,19 @@ from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope
 from ghconv.edits.revisions import Revisions
 from ghconv.engine.effects import Effects
+from ghconv.engine.events import Events
 from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
+from ghconv.inbox.issues import InboxIssues
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.listening import bind, listen
 from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.settings import Settings
+from ghconv.triggers.schedule import follow_schedules
+from ghconv.triggers.store import RuleStarts
+from ghconv.triggers.triggers import PUSHES_SETTLE_IN
 from ghconv.workspace.workspace import tidy_disk
 
 log = structlog.get_logger()
@@ -68,6 +73,7 @@ async def sweep_once(settings: Settings) -> tuple[SweepReport, list[Entry]]:
     async with open_app(settings) as app:
         report = await app.sweeper.sweep()
         await tidy(app)
+        await follow_schedules(app.database, app.access)
         return report, await work_and_report(app, Scope())
 
 
@@ -75,6 +81,9 @@ async def work_and_report(app: App, scope: Scope) -> list[Entry]:
     """Does what is due. Returns what failed meanwhile, and what is left for later."""
     began = now()
     await app.drain(scope)
+    if until := await Events(app.database).put_off_until():  # A push waits a few seconds for more.
+        await asyncio.sleep(min(until - now(), PUSHES_SETTLE_IN).total_seconds())
+        await app.drain(scope)
     return await Sessions(app.database).unfinished(replace(scope, up_to=began), began)
 
 
@@ -98,9 +107,16 @@ async def tidy(app: App) -> None:
     await Effects(database).expire()
     await Revisions(database).scrub()
     await tidy_disk(database, app.live)
-    await Spend(database).follow_limits(settings.budget.limits)
+    await _follow_rules_and_limits(app)
     listed = {login for policy in (settings, *settings.repo.values()) for login in policy.listed_logins}
     await Identities(database).unpin_all_but(listed)
+
+
+async def _follow_rules_and_limits(app: App) -> None:
+    """Brings the store in line with the settings, which may have changed."""
+    await Spend(app.database).follow_limits(app.settings.budget.limits)
+    await RuleStarts(app.database).follow(app.live)
+    await InboxIssues(app.database).catch_up(app.settings)
 
 
 async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) -> None:
@@ -117,6 +133,7 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
         _keep_sweeping(app),
         _every(3600, partial(tidy, app)),
         _every(5, Queue(app.database).follow_clock),
+        _every(5, partial(follow_schedules, app.database, app.access)),
         _every(1, partial(_follow_settings, app)),
         signalled.wait(),
     )
@@ -169,7 +186,7 @@ async def _follow_settings(app: App) -> None:
     try:
         if app.live.refresh(check):
             log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
-            await Spend(app.database).follow_limits(app.settings.budget.limits)
+            await _follow_rules_and_limits(app)
     except UsageError as error:
         log.error("the changed settings are refused, and the last good ones stay in force", error=str(error))
 

@@ -103,12 +103,13 @@ def find_exchanges(db: Connection, of_events: Condition, of_tasks: Condition) ->
 def _pairs(db: Connection, of_events: Condition, of_tasks: Condition) -> list[_Pair]:
     """Returns each event with the tasks that its verdicts led to, and each requested task with no event.
 
-    An event has two tasks if it was refused, and then replayed and answered. The current one comes last.
+    An event has several if it set rules off, or was refused and then replayed and answered. The one that
+    tells most of how it stands comes last.
     """
     by_verdict = tasks.c.source.is_(None)
     ids = select(events.c.id).where(of_events).union(select(tasks.c.event_id).where(of_tasks, by_verdict))
     own: dict[int, list[Task]] = {}
-    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_is_current):
+    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_telling):
         own.setdefault(task.event.id if task.event else 0, []).append(task)
     pairs: list[_Pair] = [(event, own.get(event.id, [])) for event in find_events(db, events.c.id.in_(ids))]
     pairs += ((None, [task]) for task in find_tasks(db, of_tasks, ~by_verdict))
@@ -120,10 +121,11 @@ def _written_at(pair: _Pair) -> datetime:
     return event.message.created_at if event else its_tasks[0].stored_at.replace(microsecond=0)
 
 
-def _is_current(task: Task) -> bool:
+def _telling(task: Task) -> tuple[bool, ...]:
     assert task.event
     is_refused = task.event.verdict is not None and task.event.verdict.action is Action.REFUSE
-    return (task.key == task.event.key) != is_refused
+    is_current = bool(task.principal.rule) or (task.key == task.event.key) != is_refused
+    return is_current, task.due_at is not None, task.state is TaskState.FAILED, not task.principal.rule
 
 
 def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
@@ -167,12 +169,14 @@ def _exchange(db: Connection, event: Event | None, its_tasks: list[Task]) -> Exc
             place = sum(step.at <= reply.sent_at for step in taken)
             taken.insert(place, Step(reply.sent_at, SENDING, f"the {reply.tool}"))
     first = Step((event or its_tasks[0]).stored_at, EventState.STORED, f"heard by {entry.source}")
-    spent = select(*FIGURES).where(spend.c.turn.in_([entry.key, before_retry(entry.key)]))
+    keys = {entry.key, *(task.key for task in its_tasks)}
+    spent = select(*FIGURES).where(spend.c.turn.in_([*keys, *map(before_retry, keys)]))
     return Exchange(
         entry=entry,
         steps=(first, *taken),
         replies=tuple(replies),
         writes=tuple(find_effects(db, effects.c.task_id.in_(ids), ~IS_REPLY)),
         transcript=db.scalar(select(turns.c.transcript).where(turns.c.task_id.in_(ids))),
+        by_rules=bool(its_tasks) and all(task.principal.rule for task in its_tasks),
         usage=Usage(entry.key, *db.execute(spent).one()),
     )

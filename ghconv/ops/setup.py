@@ -16,6 +16,7 @@ from ghconv.github.manifest import site_of
 from ghconv.ops.doctor import check_machine
 from ghconv.ops.github_checks import check_github
 from ghconv.settings import Settings
+from ghconv.triggers.store import RuleStarts
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
 
@@ -78,6 +79,7 @@ async def await_installation(settings: Settings, seconds: float) -> None:
 async def first_sweep(settings: Settings) -> None:
     """Makes the first sweep, which only notes the time, so that a comment counts before the loop runs."""
     async with open_app(settings, with_model=False) as app:
+        await RuleStarts(app.database).follow(app.live)
         await app.sweeper.sweep()
 
 

@@ -49,7 +49,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     exchange = next((e for e in heard if (e.entry.kind, e.entry.github_id) == (kind, number)), None)
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
-        return Explanation(exchange, None, advice(exchange.entry, around), others)
+        return Explanation(exchange, None, rule_advice(exchange) or advice(exchange.entry, around), others)
 
     message = await _fetch(settings, ref, kind, number)
     async with rehearse(settings, message, with_model=False) as app:
@@ -58,7 +58,12 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     cause, remedy = why_unheard(message, cursor, around)
     if not settings.allows(message.thread.repo.name):
         cause = "its repository is not in allowed_repos"
-    return Explanation(rehearsed, cause, verdict_advice(rehearsed.entry, around.name) or remedy, others)
+    return Explanation(
+        rehearsed,
+        cause,
+        rule_advice(rehearsed) or verdict_advice(rehearsed.entry, around.name) or remedy,
+        others,
+    )
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
@@ -89,6 +94,24 @@ class SystemState:
     """It is None if there is no store yet."""
     workers: Workers
     name: str
+
+
+def rule_advice(exchange: Exchange) -> str | None:
+    """Returns the advice for an event that concerns only rules, unless that is the same as for any other."""
+    entry, verdict = exchange.entry, exchange.entry.verdict
+    rehearsal = f"`ghconv rules try {entry.thread.ref}` shows what the rules would do now."
+    if exchange.silence:
+        return f"Nothing: {exchange.silence}. {rehearsal}"
+    if exchange.by_rules and entry.state == TaskState.DEFERRED:
+        resumes = "It goes on after 00:00 UTC, or as soon as you raise [budget]."
+        return f"A rule leaves the last fifth of the day's budget to people. {resumes}"
+    if (
+        verdict
+        and verdict.action in (Action.IGNORE, Action.NOTE)
+        and " is not set off, since " in verdict.reason
+    ):
+        return f"No rule was set off, for the reason given. A member can still ask. {rehearsal}"
+    return None
 
 
 def advice(entry: Entry, around: SystemState) -> str:

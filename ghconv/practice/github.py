@@ -27,7 +27,7 @@ Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
 """Stands between a request and its endpoint. It may call the endpoint or not, and answer as it likes."""
 # The permission that each part of a repository's API needs. The first match counts, and either name will do.
 _PERMISSIONS = {
-    "/issues/(comments|events)": ("issues", "pull_requests"),
+    "/issues/(comments|events)|/labels": ("issues", "pull_requests"),
     "/issues": ("issues",),
     "/pulls": ("pull_requests",),
     "/actions": ("actions",),

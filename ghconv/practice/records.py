@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from ghconv.domain.clock import now
 from ghconv.practice.git import Git
 
 
@@ -73,6 +74,10 @@ class CheckRun:
     """It names the job's Actions workflow. Another App's check has none."""
     event: str
     """It is what started the workflow."""
+    branch: str
+    in_fork: bool
+    actor: User
+    ended_at: datetime = field(default_factory=lambda: now().replace(microsecond=0))
 
 
 @dataclass(eq=False)
@@ -96,7 +101,18 @@ class Repo:
     check_runs: list[CheckRun] = field(default_factory=list)
     statuses: list[tuple[str, str, str]] = field(default_factory=list)
     """Each holds a commit, a context and a state."""
+    labels: list[str] = field(default_factory=lambda: ["bug", "documentation", "enhancement", "question"])
+    authors: dict[str, User] = field(default_factory=dict)
+    """It maps a commit to the account that GitHub takes for its author."""
     hooks: list[HookSetup] = field(default_factory=list)
+
+    def workflow_runs(self) -> list[list[CheckRun]]:
+        """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
+        runs: dict[tuple[str, str, str], list[CheckRun]] = {}
+        for job in self.check_runs:
+            if job.workflow:
+                runs.setdefault((job.sha, job.workflow, job.event), []).append(job)
+        return list(runs.values())
 
 
 @dataclass(eq=False, kw_only=True)
@@ -175,3 +191,4 @@ class Event:
     actor: User
     created_at: datetime
     label: str | None = None
+    assignee: User | None = None

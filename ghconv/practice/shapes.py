@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from ghconv.domain.clock import stamp
 from ghconv.practice.records import (
     App,
+    CheckRun,
     Comment,
     Event,
     Installation,
@@ -227,11 +228,39 @@ class Shapes:
             "node_id": f"E_{event.id}",
             "url": f"{self.api}/repos/{event.thread.repo.name}/issues/events/{event.id}",
             "event": event.name,
-            "actor": self.user(event.actor),
+            "actor": self.user(event.assignee or event.actor),
+            **(
+                {"assignee": self.user(event.assignee), "assigner": self.user(event.actor)}
+                if event.assignee
+                else {}
+            ),
             "issue": self.issue(event.thread),
             "created_at": stamp(event.created_at),
             **each("commit_id commit_url", None),
             **({"label": {"name": event.label, "color": "ededed"}} if event.label else {}),
+        }
+
+    def workflow_run(self, repo: Repo, jobs: list[CheckRun]) -> Json:
+        first, home = jobs[0], self.repo(repo)
+        fork = {"id": repo.id + 500_000_000, "full_name": f"{first.actor.login}/{home['name']}"}
+        return {
+            **links(self.site, "artifacts cancel check_suite jobs logs rerun workflow"),
+            **each("id run_number workflow_id", first.id),
+            **each("display_title name node_id path", first.workflow),
+            "repository": home,
+            "head_repository": home | fork if first.in_fork else home,
+            "head_branch": first.branch,
+            "head_commit": None,
+            "actor": self.user(first.actor),
+            "created_at": stamp(first.ended_at),
+            "updated_at": stamp(jobs[-1].ended_at),
+            "url": self.api,
+            "html_url": f"{self.site}/{repo.name}/actions/runs/{first.id}",
+            "event": first.event,
+            "head_sha": first.sha,
+            "status": "completed",
+            "conclusion": next((job.conclusion for job in jobs if job.conclusion != "success"), "success"),
+            "pull_requests": [],  # As it is for every fork, so that nothing comes to rely on it.
         }
 
     def reaction(self, user: User, content: str) -> Json:

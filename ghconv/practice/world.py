@@ -148,13 +148,20 @@ class World:
                 repo.git.branches[head] = sha
             return self.open(repo, login, title, pull=True, head=head, fork_sha=sha if fork else None, **rest)
 
-    def push(self, pull: Thread, files: Contents) -> None:
+    def push(self, pull: Thread, files: Contents, login: str | None = None) -> None:
+        """By default, the pull request's author pushes."""
         with self.lock:
             if pull.fork_sha:
                 pull.fork_sha = pull.repo.git.write(pull.fork_sha, files)
             else:
                 pull.repo.git.push(pull.head, files)
-            pull.updated_at = _this_second()
+            self._announce_push(pull, login or (pull.author.login if pull.author else "ghost"))
+
+    def branch_moved(self, repo: Repo, branch: str, login: str) -> None:
+        """Tells the open pull requests from a branch that someone has committed to it."""
+        for pull in repo.threads:
+            if pull.is_pull and pull.state == "open" and pull.head == branch and not pull.fork_sha:
+                self._announce_push(pull, login)
 
     def add_check(
         self,
@@ -166,10 +173,9 @@ class World:
         workflow: str | None = "CI",
     ) -> CheckRun:
         """Adds a job of an Actions workflow, or with no workflow, another App's check run."""
-        job = name, conclusion, annotations, log, workflow
-        run = CheckRun(next(self._ids[CheckRun]), pull.head_sha, *job, event="pull_request")
-        pull.repo.check_runs.append(run)
-        return run
+        actor = pull.repo.authors.get(pull.head_sha) or pull.author or self.user("ghost")
+        job = name, conclusion, annotations, log, workflow, "pull_request"
+        return self._add_job(pull.repo, pull.head_sha, *job, pull.head, bool(pull.fork_sha), actor)
 
     def add_branch_check(
         self,
@@ -180,18 +186,32 @@ class World:
         *annotations: tuple[str, int, str],
         log: str = "",
         event: str = "push",
+        login: str = "alice",
     ) -> CheckRun:
         """Adds a job of an Actions workflow at a branch's head, with no pull request."""
-        job = name, conclusion, annotations, log, "CI"
-        run = CheckRun(next(self._ids[CheckRun]), repo.git.branches[branch], *job, event=event)
-        repo.check_runs.append(run)
-        return run
+        job = name, conclusion, annotations, log, "CI", event
+        return self._add_job(repo, repo.git.branches[branch], *job, branch, False, self.user(login))
+
+    def finish_workflow(self, repo: Repo, job: CheckRun) -> None:
+        """Announces the end of the run that a job belongs to."""
+        with self.lock:
+            run = self.shapes.workflow_run(repo, next(jobs for jobs in repo.workflow_runs() if job in jobs))
+            self._announce("workflow_run", "completed", repo, job.actor.login, workflow_run=run)
 
     def label(self, thread: Thread, login: str, name: str) -> None:
+        """A label that the repository lacks is made."""
         with self.lock:
+            thread.repo.labels = list(dict.fromkeys([*thread.repo.labels, name]))
             thread.labels, thread.updated_at = list(dict.fromkeys([*thread.labels, name])), _this_second()
             self.add_event(thread, login, "labeled", name)
             self._announce_thread(thread, "labeled", login, label=self.shapes.label(name))
+
+    def assign(self, thread: Thread, login: str, assignee: str) -> None:
+        with self.lock:
+            if (user := self.user(assignee)) not in thread.assignees:
+                thread.assignees, thread.updated_at = [*thread.assignees, user], _this_second()
+                self.add_event(thread, login, "assigned").assignee = user
+                self._announce_thread(thread, "assigned", login, assignee=self.shapes.user(user) or {})
 
     def set_state(self, thread: Thread, login: str, state: str, reason: str | None = None) -> None:
         with self.lock:
@@ -211,10 +231,11 @@ class World:
                 self.add_event(pull, login, "ready_for_review")
                 self._announce_thread(pull, "ready_for_review", login)
 
-    def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> None:
+    def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> Event:
         with self.lock:
             event = Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)
             thread.repo.events.append(event)
+        return event
 
     def comment(self, thread: Thread, login: str, body: str) -> Comment:
         with self.lock:
@@ -309,12 +330,21 @@ class World:
         times = dict.fromkeys(("created_at", "updated_at"), _this_second())
         return {"id": next(self._ids[kind]), "author": self.user(login), "body": body, **times}
 
+    def _add_job(self, repo: Repo, *facts: Any) -> CheckRun:
+        with self.lock:
+            repo.check_runs.append(job := CheckRun(next(self._ids[CheckRun]), *facts))
+        return job
+
+    def _announce_push(self, pull: Thread, login: str) -> None:
+        pull.repo.authors[pull.head_sha], pull.updated_at = self.user(login), _this_second()
+        self._announce_thread(pull, "synchronize", login)
+
     def _announce_thread(self, thread: Thread, action: str, login: str, **more: Json) -> None:
         if thread.is_pull:
             pull = self.shapes.pull(thread)
-            self._announce("pull_request", action, thread, login, pull_request=pull, **more)
+            self._announce("pull_request", action, thread.repo, login, pull_request=pull, **more)
         else:
-            self._announce("issues", action, thread, login, issue=self.shapes.issue(thread), **more)
+            self._announce("issues", action, thread.repo, login, issue=self.shapes.issue(thread), **more)
 
     def _announce_comment(self, comment: Comment, action: str, login: str, **more: Json) -> None:
         if isinstance(comment, ReviewComment) and comment.review.pending:
@@ -323,17 +353,17 @@ class World:
         thread.updated_at = comment.updated_at
         if isinstance(comment, ReviewComment):
             subjects = {"comment": shapes.review_comment(comment), "pull_request": shapes.pull(thread)}
-            self._announce("pull_request_review_comment", action, thread, login, **subjects, **more)
+            self._announce("pull_request_review_comment", action, thread.repo, login, **subjects, **more)
         elif isinstance(comment, Review):
             review = shapes.review(comment) | {"body": comment.body, "state": "commented"}
             subjects = {"review": review, "pull_request": shapes.pull(thread)}
-            self._announce("pull_request_review", action, thread, login, **subjects, **more)
+            self._announce("pull_request_review", action, thread.repo, login, **subjects, **more)
         else:
             subjects = {"comment": shapes.comment(comment), "issue": shapes.issue(thread)}
-            self._announce("issue_comment", action, thread, login, **subjects, **more)
+            self._announce("issue_comment", action, thread.repo, login, **subjects, **more)
 
-    def _announce(self, event: str, action: str, thread: Thread, login: str, /, **subjects: Json) -> None:
-        origin = {"repository": self.shapes.repo(thread.repo), "sender": self.shapes.user(self.user(login))}
+    def _announce(self, event: str, action: str, repo: Repo, login: str, /, **subjects: Json) -> None:
+        origin = {"repository": self.shapes.repo(repo), "sender": self.shapes.user(self.user(login))}
         self._hooks.append(Hook(event, {"action": action, **subjects, **origin}))
 
 

@@ -1,5 +1,6 @@
 """A finding is one fault that a review reports. A ledger holds all of a pull request's."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -102,6 +103,30 @@ class Review:
     parts_done: int = 0
     transcript: str | None = None
     """It is the transcript of the part that is under way."""
+    since: str | None = None
+    """If it reads only what has changed since an earlier review, this is the commit of that one."""
+    digests: Mapping[str, str] | None = None
+    """It has a digest of the patch of each file that it reads, or that an earlier review has read."""
+    read_before: tuple[FileDiff, ...] | None = None
+    """These are the whole patches of the files that an earlier review has read, until it is finished."""
+
+    @property
+    def read(self) -> dict[str, str]:
+        """Returns the digests of the files that were read to a normal end, and need not be read again."""
+        unread = {each.path for each in self.unread}
+        return {path: digest for path, digest in (self.digests or {}).items() if path not in unread}
+
+    @property
+    def count_read(self) -> int:
+        missed = {each.path for each in self.unread if each.kind != "lost finding"}
+        return len((self.digests or {}).keys() - missed)
+
+    @property
+    def changed(self) -> list[FileDiff]:
+        """Returns what the pull request changes, as far as the review reads it or an earlier one has."""
+        earlier = {file.path for file in self.read_before or ()}
+        planned = (file for part in self.parts for file in part if file.path not in earlier)
+        return [*(self.read_before or ()), *planned]
 
 
 @dataclass(frozen=True)

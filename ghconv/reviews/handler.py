@@ -29,6 +29,7 @@ from ghconv.offloading import off_loop
 from ghconv.redaction import redact
 from ghconv.reviews import prompt, texts
 from ghconv.reviews.findings import FindingState, Review, Unread
+from ghconv.reviews.increments import changed_since, with_what_was_read
 from ghconv.reviews.prompt import ReviewTurn
 from ghconv.reviews.proofs import can_run
 from ghconv.reviews.reading_plan import plan
@@ -52,53 +53,69 @@ class Reviewer:
     outbox: Outbox
     agent: Agent
 
-    async def handle(self, claim: Claim) -> Done:
+    async def handle(self, claim: Claim, *, focus: str = "", only_what_is_new: bool = False) -> Done:
+        """A rule may say in `focus` what to look at, and may ask for only what is new."""
         if isinstance(live := await self.reviser.read_for(claim), Done):
             return live
-        task, reviews = claim.task, Reviews(self.database)
-        settings = self.access.live.for_repo(task.thread.repo.name)
+        task, reviews, findings = claim.task, Reviews(self.database), Findings(self.database)
+        settings, by_rule = self.access.repos_for(task.principal, task.thread).settings, task.principal.rule
         pull, review = await self.github.pull(task.thread.ref), await reviews.under_way(task)
         if review is None and pull.state != "open":
-            return Done(answer=texts.NOT_REVIEWABLE)
+            return Done(
+                detail=f"the pull request is {pull.state}", answer="" if by_rule else texts.NOT_REVIEWABLE
+            )
+        last = (await findings.ledger(task.thread_id)).review if only_what_is_new else None
+        if review is None and last and last.read and last.sha == pull.head_sha:
+            return Done(detail=f"{last.sha[:7]} has been reviewed already")
         given = [live.opening, *([task.event.message] if task.event else [])]
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
         if review is None:
-            if task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED):
+            if not by_rule and (task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED)):
                 await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
-            await reviews.save_plan(task, review := await self._plan(task, pull, settings))
-
-        turn, held = await self._prepare(task, review, settings)
-        unread = await self._read_parts(turn, claim, pull, review, live)
-        missed = {each.path for each in unread if each.kind != "lost finding"}
-        read = {file.path for file in turn.head.changed} - missed
-        held += await reviews.count_drafts(task)
+            await reviews.save_plan(task, review := await self._plan(task, pull, settings, last))
+        turn = await self._prepare(task, review, settings)
+        unread = await self._read_parts(turn, claim, pull, review, live, focus)
+        held = len((await findings.ledger(task.thread_id)).held) + await reviews.count_drafts(task)
+        where = texts.where_to_read(task.thread, settings)
+        has_inbox = bool(settings.inbox_for(task.thread.repo))
         return Done(
-            answer=texts.review_report(task.thread.ref, review.sha, len(read), unread, held),
-            save=partial(finish_review, task=task, at=self.github.now()),
+            # A rule's review is told in the pull request's one notice, which finishing it brings up to date.
+            answer="" if by_rule else texts.review_report(replace(review, unread=tuple(unread)), held, where),
+            save=partial(finish_review, task=task, at=self.github.now(), has_inbox=has_inbox),
             detail="the review is finished",
         )
 
-    async def _plan(self, task: Task, pull: PullRequest, settings: Settings) -> Review:
-        diff = await self.github.diff(task.thread.ref, max_files=3000, max_patch_chars=50_000_000)
+    async def _plan(self, task: Task, pull: PullRequest, settings: Settings, last: Review | None) -> Review:
+        """With `last`, what that review has read is not read again unless it has changed."""
+        whole = left = await self.github.diff(task.thread.ref, max_files=3000, max_patch_chars=50_000_000)
         # The list of files cannot be asked for by commit, so we check that the head stood still meanwhile.
         if (await self.github.pull(task.thread.ref)).head_sha != pull.head_sha:
             raise PostponedError("the pull request was pushed to while it was read", now())
+        if last and last.read:
+            left = await changed_since(
+                self.github, task.thread.repo.name, whole, last.read, (last.sha, pull.head_sha)
+            )
         part_size = min(PART_CHARACTERS, self.agent.room(settings))
         budget, secrets = min(REVIEW_CHARACTERS, settings.budget.turn_tokens), settings.secrets()
-        return await off_loop(plan, pull.head_sha, diff, part_size=part_size, budget=budget, secrets=secrets)
+        review = await off_loop(
+            plan, pull.head_sha, left, part_size=part_size, budget=budget, secrets=secrets
+        )
+        return await off_loop(with_what_was_read, review, whole, last, REVIEW_CHARACTERS, secrets)
 
-    async def _prepare(self, task: Task, review: Review, settings: Settings) -> tuple[ReviewTurn, int]:
-        """Moves the earlier findings to this commit. Returns the turn, and how many are still held."""
-        findings, planned = Findings(self.database), [file for part in review.parts for file in part]
-        head = Head(self.github, task.thread.repo.name, review.sha, planned, settings.secrets())
+    async def _prepare(self, task: Task, review: Review, settings: Settings) -> ReviewTurn:
+        """Moves the earlier findings to this commit, and returns the turn."""
+        findings, principal = Findings(self.database), task.principal
+        head = Head(self.github, task.thread.repo.name, review.sha, review.changed, settings.secrets())
         held = (await findings.ledger(task.thread_id)).held
         await findings.relocate(task.thread_id, await head.follow(held))
         ledger = await findings.ledger(task.thread_id)
-        turn = ReviewTurn(
+        return ReviewTurn(
             access=self.access,
             database=self.database,
             # A review only reads, and whoever added the label needs no role. They still pay for it.
-            principal=replace(task.principal, kind=PrincipalKind.RULE, role=Role.MEMBER),
+            principal=principal
+            if principal.rule
+            else replace(principal, kind=PrincipalKind.RULE, role=Role.MEMBER),
             thread=task.thread,
             task=task,
             key=task.key,
@@ -106,11 +123,11 @@ class Reviewer:
             head=head,
             unread=review.unread,
             known=[finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED],
+            may_find_mended=bool(review.since and ledger.held),
         )
-        return turn, len(ledger.held)
 
     async def _read_parts(
-        self, turn: ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread
+        self, turn: ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread, focus: str
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
         task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
@@ -119,8 +136,11 @@ class Reviewer:
         common = await self._background(turn, task, live, outside)
         guidance, room = await self._guidance(turn), self.agent.room(turn.settings)
         common += prompt.overview(review, guidance, turn.known, room)
+        common += prompt.since_tags(review, may_find_mended=turn.may_find_mended)
+        request = tag("request", f"Review this part. {focus}")
         for index in range(review.parts_done, len(review.parts)):
-            part = [prompt.part_tag(review, index, outside), tag("request", "Review this part.")]
+            part = [prompt.part_tag(review, index, outside), request]
+            claim.note_doing(f"I am reading part {index + 1} of {len(review.parts)} of the diff.")
             assignment = Assignment(
                 instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
                 question="\n\n".join([*common, *part]),
@@ -164,8 +184,8 @@ class Reviewer:
         """Returns the pull request's text, the comment that asked for the review, and the checks."""
         room, event = self.agent.room(turn.settings) // 4, task.event
         # A comment that asks for the review may also say what to look at.
-        says_more = event and event.message.kind not in (Kind.LABELED, Kind.OPENED) and event.message.body
-        requests = [event.message] if event and says_more else []
+        is_comment = event and event.message.kind.is_text and event.message.kind is not Kind.OPENED
+        requests = [event.message] if event and is_comment and event.message.body else []
         roles = {request.key: task.principal.role for request in requests}
         trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
         opening, *asked = await trust.classify([live.opening, *requests], live.texts)

@@ -8,7 +8,6 @@ from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import Turn
-from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
@@ -59,6 +58,10 @@ _CAN_RUN = """\
 Try what you suspect with run, and give each finding a proof if you can: a shell command that fails at the \
 head because of this fault, and passes at the base. It is run on a clean copy of each, so it must bring its \
 own test, as in a here-document."""
+_SINCE = """\
+You reviewed this pull request at {commit}. The diff below has only what has changed since, so report only \
+what that brings in. github_get_diff still shows the whole pull request."""
+_MENDED = " If these changes mend a finding that is held, call mark_mended."
 
 
 @dataclass(kw_only=True)
@@ -69,18 +72,14 @@ class ReviewTurn(Turn):
     head: Head
     unread: Sequence[Unread]
     known: Sequence[Finding]
+    about_findings: bool = True
     can_run: bool = False
+    may_find_mended: bool = False
+    """It reads a push, which may have mended findings that are held."""
 
     @property
     def session(self) -> None:
         return None
-
-    async def readable(self, name: str | None) -> Repo:
-        """Refuses other private repositories, since this one may be public when a finding is published."""
-        repo = await super().readable(name)
-        if repo.private and repo != await self.repos.home():
-            raise DeniedError("a review reads no other private repository")
-        return repo
 
     async def pull(self, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
         ref, pull = await super().pull(repo, number)
@@ -122,6 +121,12 @@ def overview(review: Review, guidance: str, known: Sequence[Finding], room: int)
     told = [tag("guidance", cut(guidance, min(20_000, room // 3)), path="AGENTS.md")] if guidance else []
     latest = [finding for finding in known[-min(50, room // 2000 + 1) :] if not finding.anchor.blind]
     return [*told, tag("files", files, commit=review.sha), *map(finding_tag, latest)]
+
+
+def since_tags(review: Review, *, may_find_mended: bool) -> list[str]:
+    if review.since is None:
+        return []
+    return [tag("event", _SINCE.format(commit=review.since[:7]) + _MENDED * may_find_mended)]
 
 
 def says_done(answer: str) -> bool:

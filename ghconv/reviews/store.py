@@ -9,11 +9,16 @@ from sqlalchemy import Connection, delete, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import Condition, find_thread, to_value, update_rows
-from ghconv.db.tables import findings, reviews
+from ghconv.db.tables import findings, inbox_issues, reviews, tasks
+from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
+from ghconv.domain.operations import InboxUpdate, ReviewNotice
+from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import Task, Work
+from ghconv.domain.threads import Thread
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.transitions import check_version
+from ghconv.engine.upkeep import queue_upkeep
 from ghconv.reviews import KIND
 from ghconv.reviews.anchors import blinded
 from ghconv.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
@@ -55,16 +60,42 @@ class Reviews(Queries):
         return db.execute(select(func.count()).where(findings.c.task_id == task.id)).scalar_one()
 
 
-async def request_review(database: Database, parent: Task) -> None:
-    """Queues a review that a tool or a command has asked for. It runs after the task that asked."""
-    key, work = f"request:{parent.key}", Work(kind=KIND)
-    await Tasks(database).request(key, work, parent.thread, parent.principal, "tool", parent)
+async def request_review(database: Database, parent: Task, pull: Thread) -> None:
+    """Queues a review that a tool or a command has asked for. It is told nothing from an inbox."""
+    key, in_the_pull = f"request:{parent.key}", parent if pull.key == parent.thread.key else None
+    await Tasks(database).request(key, Work(kind=KIND), pull, parent.principal, "tool", in_the_pull)
 
 
-def finish_review(db: Connection, task: Task, at: datetime) -> None:
+def finish_review(db: Connection, task: Task, at: datetime, *, has_inbox: bool) -> None:
     """Holds a review's findings for a person. `at` is by GitHub's clock, as the time of a `/publish` is."""
-    update_rows(db, reviews, reviews.c.task_id == task.id, parts=[], finished_at=at)
-    update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD)
+    update_rows(db, reviews, reviews.c.task_id == task.id, parts=[], read_before=None, finished_at=at)
+    if update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD) and has_inbox:
+        show_in_inbox(db, task.thread_id)
+    _show_changes(db, task.thread_id)
+
+
+def notice_key(pull: Thread) -> str:
+    return f"review-notice:{pull.key}"
+
+
+def inbox_key(pull: Thread) -> str:
+    return f"inbox:{pull.key}"
+
+
+def show_in_inbox(db: Connection, thread_id: int) -> None:
+    db.execute(upsert(db, inbox_issues), {"thread_id": thread_id})
+    pull = find_thread(db, thread_id)
+    queue_upkeep(db, inbox_key(pull), InboxUpdate(repo=pull.repo.name, number=pull.number), thread_id)
+
+
+def _show_changes(db: Connection, thread_id: int) -> None:
+    """Has a pull request's notice and its issue in the inbox brought up to date, if it has them."""
+    finished = (reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
+    if db.scalar(select(tasks.c.id).join(reviews).where(*finished, tasks.c.principal == PrincipalKind.RULE)):
+        pull = find_thread(db, thread_id)
+        queue_upkeep(db, notice_key(pull), ReviewNotice(repo=pull.repo.name, number=pull.number), thread_id)
+    if db.scalar(select(inbox_issues.c.thread_id).where(inbox_issues.c.thread_id == thread_id)):
+        show_in_inbox(db, thread_id)
 
 
 def _change(db: Connection, task: Task, **values: Any) -> None:
@@ -75,13 +106,13 @@ def _change(db: Connection, task: Task, **values: Any) -> None:
 class Findings(Queries):
     @reads
     def ledger(self, db: Connection, thread_id: int) -> Ledger:
-        return _ledger(db, thread_id)
+        return find_ledger(db, thread_id)
 
     @reads
     def inbox(self, db: Connection) -> list[Ledger]:
         """Returns the ledgers with held findings, across all repositories."""
         waiting = select(findings.c.thread_id).where(findings.c.state == FindingState.HELD).distinct()
-        return [_ledger(db, thread_id) for thread_id in sorted(db.scalars(waiting))]
+        return [find_ledger(db, thread_id) for thread_id in sorted(db.scalars(waiting))]
 
     @reads
     def found_before(self, db: Connection, thread_id: int, moment: datetime) -> set[int]:
@@ -90,11 +121,15 @@ class Findings(Queries):
 
     @writes
     def edit(self, db: Connection, thread_id: int, number: int, body: str, suggestion: str | None) -> bool:
-        return bool(_change_held(db, thread_id, [number], body=body, suggestion=suggestion))
+        is_changed = bool(_change_held(db, thread_id, [number], body=body, suggestion=suggestion))
+        _show_changes(db, thread_id)
+        return is_changed
 
     @writes
     def dismiss(self, db: Connection, thread_id: int, numbers: Collection[int], by: str) -> int:
-        return _change_held(db, thread_id, numbers, **_decision(FindingState.DISMISSED, by))
+        if count := _change_held(db, thread_id, numbers, **_decision(FindingState.DISMISSED, by)):
+            _show_changes(db, thread_id)
+        return count
 
     @writes
     def relocate(self, db: Connection, thread_id: int, moved: Mapping[int, Finding | None]) -> None:
@@ -105,12 +140,15 @@ class Findings(Queries):
                 _change_held(db, thread_id, [number], **place)
             else:
                 _change_held(db, thread_id, [number], **_decision(FindingState.OUTDATED, "ghconv"))
+        if None in moved.values():
+            _show_changes(db, thread_id)
 
     @writes
     def mark_published(self, db: Connection, thread_id: int, numbers: list[int], by: str, url: str) -> None:
         """Marks them whatever was decided meanwhile, since they are on GitHub."""
         these = (_numbered(thread_id, numbers), findings.c.state != FindingState.PUBLISHED)
-        update_rows(db, findings, *these, **_decision(FindingState.PUBLISHED, by), url=url)
+        if update_rows(db, findings, *these, **_decision(FindingState.PUBLISHED, by), url=url):
+            _show_changes(db, thread_id)
 
 
 def _numbered(thread_id: int, numbers: Collection[int]) -> Condition:
@@ -126,7 +164,7 @@ def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **val
     return update_rows(db, findings, _numbered(thread_id, numbers), is_held, **values)
 
 
-def _ledger(db: Connection, thread_id: int) -> Ledger:
+def find_ledger(db: Connection, thread_id: int) -> Ledger:
     found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != FindingState.DRAFT)
     finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
     latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
@@ -148,4 +186,12 @@ def forget_findings(db: Connection, thread_id: int) -> None:
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
         wording = {"body": "", "suggestion": None, "body_digest": row.body_digest or wording_digest(row.body)}
         update_rows(db, findings, here, findings.c.id == row.id, anchor=anchor, proof=None, **wording)
-    update_rows(db, reviews, reviews.c.thread_id == thread_id, parts=[], unread=[], transcript=None)
+    nothing: dict[str, Any] = {
+        "parts": [],
+        "unread": [],
+        "transcript": None,
+        "digests": None,
+        "read_before": None,
+    }
+    update_rows(db, reviews, reviews.c.thread_id == thread_id, **nothing)
+    _show_changes(db, thread_id)

@@ -1,12 +1,14 @@
 """Writes findings as text for GitHub, and for a person's editor."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import Thread
 from ghconv.markdown.cleaning import fenced
 from ghconv.markdown.evidence import proof_text, within
-from ghconv.reviews.findings import Finding, Unread
+from ghconv.reviews.findings import Finding, FindingState, Ledger, Review, Unread
+from ghconv.settings import Settings
 
 _SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
 _MOST_NAMED = 100
@@ -78,9 +80,35 @@ def code_span(name: str) -> str:
     return "`" + re.sub(r"[`\s]", " ", name) + "`"
 
 
-def review_report(thread: ThreadRef, sha: str, read: int, unread: Sequence[Unread], held: int) -> str:
-    """Sums up a review. "No findings" is said only of the `read` files, which were read to a normal end."""
-    holding = f"am holding {some(held, 'finding')} for a person to read: `ghconv reviews show {thread}`"
+def where_to_read(pull: Thread, settings: Settings) -> str:
+    """An inbox is not named, since it is private and the pull request may not be."""
+    if settings.inbox_for(pull.repo):
+        return " in the review inbox"
+    on_github = "the command `/findings`, or " * pull.repo.private
+    return f": {on_github}`ghconv reviews show {pull.ref}`"
+
+
+def notice_text(ledger: Ledger, where: str) -> str:
+    """Sums up all the reviews of a pull request, as they stand."""
+    review = ledger.review
+    if review is None or review.digests is None:
+        return "I have erased what I remembered of this pull request, and hold no findings for it."
+    since = f"After {review.since[:7]}, I read only what had changed." if review.since else ""
+    history = " ".join(filter(None, [since, tally(ledger)]))
+    return "\n\n".join(filter(None, [review_report(review, len(ledger.held), where), history]))
+
+
+def tally(ledger: Ledger) -> str:
+    counts = Counter(finding.state for finding in ledger.findings)
+    states = (FindingState.PUBLISHED, FindingState.DISMISSED, FindingState.OUTDATED)
+    settled = ", ".join(f"{counts[state]} {state}" for state in states if counts[state])
+    return f"Earlier findings: {settled}." if settled else ""
+
+
+def review_report(review: Review, held: int, where: str) -> str:
+    """Sums up a review. "No findings" is said only of the files that were read to a normal end."""
+    sha, read, unread = review.sha, review.count_read, review.unread
+    holding = f"am holding {some(held, 'finding')} for a person to read{where}"
     if not read:
         why = "" if unread else ", since it changes no file"
         text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."

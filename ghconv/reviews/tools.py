@@ -18,10 +18,11 @@ from ghconv.markdown.marker import digest
 from ghconv.offloading import off_loop
 from ghconv.redaction import REDACTED, redact
 from ghconv.reviews import anchors, patches, repeats
-from ghconv.reviews.findings import Anchor, Finding, Severity
+from ghconv.reviews.findings import Anchor, Finding, FindingState, Severity
 from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
 from ghconv.reviews.proofs import prove
-from ghconv.reviews.store import Reviews, request_review
+from ghconv.reviews.store import Findings, Reviews, request_review
+from ghconv.workspace.running import has_sandbox
 
 _MOST_LINES = 50
 _MOST_FINDINGS = 50
@@ -31,20 +32,39 @@ _MOST_FINDINGS = 50
 async def start_review(turn: Turn) -> Classified:
     """Start a full review of this pull request, when a member asks for one. You will not see its findings."""
     assert turn.task
-    await request_review(turn.database, turn.task)
+    await request_review(turn.database, turn.task, turn.task.thread)
     return Classified("The review will start after your answer. Its findings will be held for a person.")
 
 
 async def in_a_pull_request(turn: Turn) -> list[Tool]:
-    """Returns the tools that reviews add to a conversation."""
-    return [start_review] if turn.task and turn.task.thread.is_pull else []
+    """Returns the tools that reviews add to a conversation. A rule reviews only if its settings say so."""
+    return [start_review] if turn.task and turn.task.thread.is_pull and not turn.principal.rule else []
 
 
 async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
-    can_run = isinstance(turn, ReviewTurn) and turn.can_run
+    assert isinstance(turn, ReviewTurn)
+    return [*_reading(turn, can_run=turn.can_run), report_finding, *[mark_mended] * turn.may_find_mended]
+
+
+async def reading_tools(turn: Turn) -> list[Tool]:
+    """Returns the tools with which findings are discussed."""
+    return _reading(turn, can_run=await has_sandbox(turn.settings))
+
+
+def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
     tools = [*GITHUB_TOOLS, *coding_tools_for(turn.settings, can_run=can_run, in_a_pull=True)]
-    return [*(each for each in tools if not (each.permit.writes or each.edits)), report_finding]
+    return [each for each in tools if not (each.permit.writes or each.edits)]
+
+
+@tool(records=True)
+async def mark_mended(turn: ReviewTurn, id: int) -> Classified:
+    """Mark a held finding as outdated, once you have read the code and seen that its fault is gone."""
+    assert turn.task
+    if not any(finding.id == id and finding.state is FindingState.HELD for finding in turn.known):
+        raise invalid(f"No finding {id} is held. Give the id of a <gh-finding>.")
+    await Findings(turn.database).relocate(turn.task.thread_id, {id: None})
+    return Classified(f"Finding {id} is outdated now.")
 
 
 @tool(records=True)

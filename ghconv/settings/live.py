@@ -1,20 +1,25 @@
 """Keeps the settings in step with their file while ghconv runs."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
+from ghconv.domain.clock import now
 from ghconv.settings.load import load_settings
 from ghconv.settings.schema import Policy, Settings
 from ghconv.settings.sources import settings_path
 
-RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo")
+RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo", "on")
 """People and rules are reloaded. The rest, such as credentials and the store, holds until a restart."""
 
 
 class LiveSettings:
     def __init__(self, settings: Settings) -> None:
         self.current = settings
+        self.written_at = _written_at()
+        """The rules that are in force have been in the settings at least since then."""
         self._in_force = self._last_seen = self._content()
 
     def for_repo(self, repo: str) -> Settings:
@@ -33,12 +38,22 @@ class LiveSettings:
         loaded = load_settings(settings_path() if had_file else None)
         changed = self.current.model_copy(update={key: getattr(loaded, key) for key in RELOADED})
         check(changed)
-        self.current = changed
+        self.current, self.written_at = changed, _written_at()
         return True
 
     def _content(self) -> tuple[bytes | None, bytes | None]:
         path = settings_path()
         return _read(path), _read(path.with_name(".env"))
+
+
+def _written_at() -> datetime:
+    """A file's change time is used, since copying and unpacking can set its modification time back."""
+    path, at = settings_path(), now()
+    times = []
+    for file in () if "GHCONV_ON" in os.environ else (path, path.with_name(".env")):
+        with suppress(OSError):
+            times += [datetime.fromtimestamp(file.stat().st_ctime, UTC)] * file.is_file()
+    return min(max(times, default=at.replace(microsecond=0)), at)
 
 
 def _read(path: Path) -> bytes | None:

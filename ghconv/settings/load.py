@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from ghconv.domain.errors import UsageError
+from ghconv.settings.rules import Rule
 from ghconv.settings.schema import (
     Budget,
     Member,
@@ -89,6 +90,10 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
     place = [part for part in problem["loc"] if part != "[key]"]
     where = next((source.name for source in reversed(sources) if place[0] in source.values), "the settings")
     key = ".".join(str(part) for part in place if isinstance(part, str))
+    if place[0] == "on" and len(place) > 1:
+        where = f"{where}, in [[on]] number {int(place[1]) + 1}"
+    if place == ["on"] and problem["type"] == "tuple_type":
+        return f"In {where}: begin each rule with [[on]], in double brackets."
     if problem["type"] == "extra_forbidden":
         return f"In {where}: unknown setting {key}. {_suggest(place)}"
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list").rstrip(".")
@@ -101,8 +106,10 @@ def _suggest(place: list[int | str]) -> str:
         known = list(KEYS)
     elif place[-2] in _TABLES and key not in KEYS:
         known = list(_TABLES[str(place[-2])].model_fields)
-    elif key in KEYS:
+    elif key in KEYS and (place[0], key) != ("on", "repo"):
         return "It belongs at the top of the file, above every [table]."
+    elif place[0] == "on":
+        known = list(Rule.model_fields)
     else:
         known = list((Member if isinstance(place[-2], int) else Policy).model_fields)
     return f"Did you mean {get_close_matches(key, known, n=1, cutoff=0)[0]}?"

@@ -5,31 +5,28 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ghconv.domain.spend import Totals
-from ghconv.domain.threads import LONGEST_TEXT, matches
+from ghconv.domain.threads import LONGEST_TEXT, Repo, matches
 from ghconv.settings import values
+from ghconv.settings.rules import On, Rule, with_names
 from ghconv.settings.sources import SECRETS
-from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated
+from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated, Table
 
 _A_WEEK = 7 * 24 * 3600
 _FACTS_OF_A_MODEL = ("model_price", "context_tokens")
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class Member(_Table):
+class Member(Table):
     github: values.Login
     name: str = ""
     role: Annotated[Literal["admin", "member", "viewer", "guest"], AnyCase] = "member"
     email: str | None = None
 
 
-class Budget(_Table):
+class Budget(Table):
     turn_tokens: int = Field(2_000_000, ge=0)
     daily_tokens: int = Field(10_000_000, ge=0)
     daily_usd: float = Field(25, ge=0)
@@ -40,7 +37,7 @@ class Budget(_Table):
         return Totals(**dict(self))
 
 
-class ModelPrice(_Table):
+class ModelPrice(Table):
     """Holds a model's prices, in US dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
@@ -55,17 +52,17 @@ class ModelPrice(_Table):
         return self
 
 
-class WorkspaceSettings(_Table):
+class WorkspaceSettings(Table):
     max_repo_mb: int = Field(2000, ge=0)
     max_total_mb: int = Field(20_000, ge=1, le=2**30)
 
 
-class SandboxSettings(_Table):
+class SandboxSettings(Table):
     enabled: bool = False
     setup: values.Script = ""
     hosts: Annotated[tuple[values.Host, ...], NoDecode, CommaSeparated] = ()
     mounts: Annotated[tuple[values.Mount, ...], NoDecode, CommaSeparated] = ()
-    env: dict[values.VariableName, values.VariableValue] = {}
+    env: dict[values.VariableName, values.VariableValue] = Field(default_factory=dict)
     forks: bool = False
     seconds: float = Field(600, gt=0, le=3600)
     memory_mb: int = Field(4096, ge=16, le=2**24)
@@ -74,7 +71,7 @@ class SandboxSettings(_Table):
     at_once: int = Field(2, ge=1, le=1000)
 
 
-class Policy(_Table):
+class Policy(Table):
     """Holds the settings that a `[repo."…"]` table can override: people, model and behaviour."""
 
     members: tuple[Member, ...] = ()
@@ -97,9 +94,10 @@ class Policy(_Table):
     max_comment_length: int = Field(LONGEST_TEXT, ge=100, le=LONGEST_TEXT)
 
     review_label: str = "ai-review"
+    review_inbox: Annotated[values.RepoName | None, BlankIsUnset] = None
 
     autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
-    guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = {}
+    guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = Field(default_factory=dict)
     shares: values.RepoPatterns = ()
 
     workspace: WorkspaceSettings = WorkspaceSettings()
@@ -145,6 +143,12 @@ class Settings(BaseSettings, Policy):
     temporal_tls_key: Annotated[Path | None, BlankIsUnset] = None
     budget: Budget = Budget()
     repo: dict[values.RepoPattern, Policy] = {}
+    on: tuple[Rule, ...] = ()
+
+    @field_validator("on")
+    @classmethod
+    def _named(cls, rules: tuple[Rule, ...], known: ValidationInfo) -> tuple[Rule, ...]:
+        return with_names(rules, known.data.get("allowed_repos", ()))
 
     @field_validator("webhook_path")
     @classmethod
@@ -158,8 +162,37 @@ class Settings(BaseSettings, Policy):
         """Takes only the arguments: `load_settings` orders the sources, to say which one is wrong."""
         return (init_settings,)
 
+    @property
+    def inboxes(self) -> list[str]:
+        """Returns the repositories that are a `review_inbox`."""
+        return [policy.review_inbox for policy in (self, *self.repo.values()) if policy.review_inbox]
+
+    @property
+    def heard_repos(self) -> list[str]:
+        """Returns `allowed_repos`, and the inboxes that those leave out."""
+        others = (inbox for inbox in self.inboxes if not self.is_listed(inbox))
+        return [*self.allowed_repos, *dict.fromkeys(others)]
+
     def allows(self, repo: str) -> bool:
+        """An inbox is allowed without being listed, though then only its issues for findings are heard."""
+        return self.is_listed(repo) or repo.lower() in self.inboxes
+
+    def is_listed(self, repo: str) -> bool:
         return any(matches(pattern, repo) for pattern in self.allowed_repos)
+
+    def inbox_for(self, repo: Repo) -> str | None:
+        """A private repository has an inbox only by its own table, since an inbox has other readers."""
+        if not repo.private:
+            return self.for_repo(repo.name).review_inbox
+        return own.review_inbox if (own := self.repo.get(repo.name.lower())) else None
+
+    def rules_for(self, event: On, repo: str) -> list[Rule]:
+        return [
+            rule for rule in self.on if rule.event is event and rule.is_for(repo) and self.is_listed(repo)
+        ]
+
+    def rule_named(self, name: str | None) -> Rule | None:
+        return next((rule for rule in self.on if rule.name == name), None)
 
     def for_repo(self, repo: str) -> Self:
         """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""

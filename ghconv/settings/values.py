@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
 from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
 from ghconv.domain.threads import OWNER, REPO_NAME
 from ghconv.settings.secret import Secret, private_key
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
 
 def _split(value: Any) -> Any:
@@ -28,6 +32,12 @@ def _login(text: str) -> str:
 def _repo_pattern(text: str) -> str:
     if not re.fullmatch(rf"{REPO_NAME}|{OWNER}/\*", text):
         raise ValueError(f"{text!r} is not a repository. Write owner/name or owner/*")
+    return text.lower()
+
+
+def _repo_name(text: str) -> str:
+    if not re.fullmatch(REPO_NAME, text):
+        raise ValueError(f"{text!r} is not one repository. Write owner/name")
     return text.lower()
 
 
@@ -121,6 +131,7 @@ Login = Annotated[str, AfterValidator(_login)]
 Logins = Annotated[tuple[Login, ...], NoDecode, CommaSeparated]
 Sender = Annotated[str, AfterValidator(lambda text: text if text == "*" else _login(text))]
 RepoPattern = Annotated[str, AfterValidator(_repo_pattern)]
+RepoName = Annotated[str, AfterValidator(_repo_name)]
 Url = Annotated[str, AfterValidator(_url)]
 ApiUrl = Annotated[str, AfterValidator(_api_url)]
 Address = Annotated[str, AfterValidator(_address)]

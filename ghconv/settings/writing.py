@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
 from ghconv.settings.load import from_variables, settings_from
+from ghconv.settings.recipes import RECIPES
 from ghconv.settings.schema import Settings
 from ghconv.settings.secret import Secret
 from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
@@ -46,6 +47,10 @@ enabled = true
 # It has no network, so name what installs your dependencies. See docs/sandbox.md.
 # setup = "npm ci"
 """
+_RULES = """
+# Rules start work without being asked. `ghconv rules try URL` shows what they would do, and docs/rules.md
+# has more. Every key that is not a rule's belongs above these tables.
+"""
 
 
 @dataclass
@@ -55,6 +60,12 @@ class Draft:
     variables: dict[str, str] = field(default_factory=dict)
     """These go into `.env`, and hold the model vendor's key."""
     has_sandbox: bool = False
+    recipes: list[str] = field(default_factory=list)
+    """These are keys of `RECIPES`."""
+
+    @property
+    def rules_text(self) -> str:
+        return "".join(RECIPES[name] for name in self.recipes)
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
@@ -64,6 +75,7 @@ class Draft:
         }
         ordered = sorted(self.values, key=lambda key: _ORDER.index(key) if key in _ORDER else len(_ORDER))
         text = _HEAD + "".join(map(self._line, ordered)) + _TAIL + _SANDBOX * self.has_sandbox
+        text += _RULES * bool(self.recipes) + self.rules_text
         return secrets | self._dotenv() | {self.path: text}
 
     def write(self) -> None:

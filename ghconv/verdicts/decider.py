@@ -1,47 +1,72 @@
-"""Looks up what the rules need to know of an event, and records its verdict together with its task."""
+"""Looks up what is needed to decide an event, and records its verdict together with its tasks."""
 
 from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import has_row
-from ghconv.db.tables import events
+from ghconv.db.tables import events, tasks
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
 from ghconv.domain.events import Action, Event, EventState, Verdict
 from ghconv.domain.messages import Kind, Message, said_in
-from ghconv.domain.people import Principal, PrincipalKind
+from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
-from ghconv.domain.threads import not_allowed
+from ghconv.domain.threads import Repo, not_allowed
 from ghconv.edits.reviser import Reviser
-from ghconv.engine.events import record_verdict
+from ghconv.engine.events import Events, record_verdict
 from ghconv.engine.tasks import add_task_for
 from ghconv.github import GitHub
+from ghconv.inbox.issues import InboxIssues
 from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
+from ghconv.triggers.triggers import Prospects, Triggers, settles_at
 from ghconv.verdicts import refusals
-from ghconv.verdicts.deciding import Decision, decide, decide_label, read_message, screen
+from ghconv.verdicts.deciding import (
+    FOR_RULES_ALONE,
+    Decision,
+    decide,
+    decide_label,
+    read_message,
+    screen,
+    with_rules,
+)
 
 
 class Decider(Queries):
     def __init__(self, database: Database, github: GitHub, access: Access, reviser: Reviser) -> None:
         super().__init__(database)
         self._github, self._access, self._reviser = github, access, reviser
+        self._triggers = Triggers(database, access)
 
     async def decide(self, event: Event) -> tuple[Event, Task | None]:
-        settings = self._access.live.for_repo(event.message.thread.repo.name)
-        decision = await self._judge(event, settings)
+        if until := settles_at(event):
+            return await Events(self.database).put_off(event, "more pushes may follow", until), None
+        thread, live = event.message.thread, self._access.live
+        try:
+            subject = await InboxIssues(self.database).subject_of(thread, live.current, self._github)
+            is_exposed = subject is not None and not (await self._github.repo(thread.repo.name)).private
+        except GitHubError as error:
+            raise NoVerdictYetError(f"the inbox could not be looked up: {error}") from None
+        # In an inbox, people are judged by the pull request's repository.
+        home = subject.thread.repo if subject else thread.repo
+        settings = live.for_repo(home.name)
+        if is_exposed and not event.message.revision:
+            decision = Decision(Verdict(Action.IGNORE, "the inbox is public, so it gets nothing"))
+        else:
+            decision = await self._judge(event, home, settings)
         if decision.verdict.action is Action.WAIT:
             raise NoVerdictYetError(decision.verdict.reason)
-        return await self._record(event, decision, settings)
+        prospects = Prospects() if subject else await self._triggers.consider(event)
+        return await self.record(event, decision, prospects, settings)
 
     @writes
-    def _record(
-        self, db: Connection, event: Event, decision: Decision, settings: Settings
+    def record(
+        self, db: Connection, event: Event, decision: Decision, prospects: Prospects, settings: Settings
     ) -> tuple[Event, Task | None]:
         verdict, work, key = decision.verdict, decision.work, event.key
         if verdict.action is Action.REFUSE:
@@ -49,16 +74,24 @@ class Decider(Queries):
                 verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
             else:
                 work, key = Work(kind=refusals.KIND, serial=False), refusals.refusal_key(event.message)
-        event = record_verdict(db, event, verdict, decision.role, has_task=work is not None)
+        of_rules, reasons = prospects.set_off(db, event)
+        verdict = with_rules(verdict, event.message, reasons, any_set_off=bool(of_rules))
+        event = record_verdict(db, event, verdict, decision.role, has_task=bool(work or of_rules))
         principal = Principal(PrincipalKind.PERSON, event.message.author, decision.role)
-        return event, add_task_for(db, event, key, work, principal) if work else None
+        return event, add_task_for(db, event, key, work, principal) if work else next(iter(of_rules), None)
 
-    async def _judge(self, event: Event, settings: Settings) -> Decision:
-        message, allowed = event.message, settings.allows(event.message.thread.repo.name)
+    async def _judge(self, event: Event, home: Repo, settings: Settings) -> Decision:
+        message = event.message
         if message.revision:  # Whoever made the edit, what it removed must go.
-            if not allowed:
+            if not settings.allows(message.thread.repo.name):
                 return Decision(Verdict(Action.IGNORE, not_allowed(message.thread.repo.name)))
             return Decision(await self._reviser.follow(event))
+        if not (allowed := settings.is_listed(home.name)) and message.kind.is_for_rules:
+            return Decision(Verdict(Action.IGNORE, not_allowed(home.name)))
+        if message.kind is Kind.WORKFLOW_FAILED:
+            return Decision(await self._triggers.pass_on(event))
+        if message.kind.is_for_rules:
+            return FOR_RULES_ALONE
         if await self._update_if_edited_on_the_way(event):
             # Its row has changed, so the scheduler hands it out again if it is still due.
             raise SupersededError(f"{event.key} was edited or deleted before it arrived.")
@@ -73,13 +106,15 @@ class Decider(Queries):
             return Decision(Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"))
         if message.kind is Kind.LABELED:
             return decide_label(message, labelled_before=await self._was_labelled(event))
-        return await self._judge_text(event, settings)
+        return await self._judge_text(event, home, settings)
 
-    async def _judge_text(self, event: Event, settings: Settings) -> Decision:
+    async def _judge_text(self, event: Event, home: Repo, settings: Settings) -> Decision:
         message, roles = event.message, self._access.roles
         if event.state is EventState.STORED and not event.is_first_try:  # A role may have been granted since.
-            roles.drop_cached(message.author, message.thread.repo, settings)
-        standing = await roles.of(message.author, message.thread.repo, settings)
+            roles.drop_cached(message.author, home, settings)
+        standing = await roles.of(message.author, home, settings)
+        if standing.role is Role.VISITOR and home != message.thread.repo:
+            standing = Standing(Role.STRANGER, f"is not a member of {home.name}")
         parsed = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
         unasked = 'respond is "always"' if settings.respond == "always" else None
         may_be_a_reply = not parsed.asks and (parsed.says_more or not parsed.addressed)
@@ -120,8 +155,11 @@ class Decider(Queries):
 
     @reads
     def _was_labelled(self, db: Connection, event: Event) -> bool:
-        has_fired = (events.c.kind == Kind.LABELED, events.c.action == Action.ANSWER)
-        return has_row(db, events, events.c.thread_id == event.thread_id, *has_fired)
+        labels = select(events.c.id).where(
+            events.c.thread_id == event.thread_id, events.c.kind == Kind.LABELED
+        )
+        is_a_persons = tasks.c.principal == PrincipalKind.PERSON
+        return has_row(db, tasks, tasks.c.event_id.in_(labels.where(events.c.id != event.id)), is_a_persons)
 
     @reads
     def _has_twin(self, db: Connection, event: Event) -> bool:

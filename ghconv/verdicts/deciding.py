@@ -1,5 +1,6 @@
 """Says what to do with a message, and why. Every function here is pure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ghconv import reviews
@@ -21,6 +22,19 @@ class Decision:
     verdict: Verdict
     role: Role | None = None
     work: Work | None = None
+
+
+FOR_RULES_ALONE = Decision(Verdict(Action.IGNORE, "no rule is for it"))
+
+
+def with_rules(verdict: Verdict, message: Message, reasons: Sequence[str], *, any_set_off: bool) -> Verdict:
+    """Adds what came of each rule to the verdict on what a person may have asked."""
+    own = [verdict.reason]
+    if verdict is FOR_RULES_ALONE.verdict:
+        happened = f"{message.kind.replace('_', ' ')} {message.body[:50]}".strip() * message.kind.is_for_rules
+        own = [*filter(None, [happened]), *([] if reasons else own)]
+    action = Action.ANSWER if any_set_off and verdict.action is not Action.REFUSE else verdict.action
+    return Verdict(action, "; ".join([*own, *reasons]))
 
 
 def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:

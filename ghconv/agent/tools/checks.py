@@ -25,7 +25,7 @@ async def github_get_checks(
     turn: Turn, repo: RepoName = None, number: Number = None, ref: Ref = None
 ) -> Classified:
     """Read the checks of a pull request or a ref, with the annotations and job ids of those that failed."""
-    checks, outside = await _checks(turn, await turn.readable(repo), number, ref)
+    checks, outside = await classified_checks(turn, await turn.readable(repo), number, ref)
     return Classified(checks_tag(checks, await turn.mark_outside(outside), turn.room))
 
 
@@ -34,15 +34,22 @@ async def github_get_job_log(
     turn: Turn, job_id: int, pattern: str = "", page: Page | None = None, repo: RepoName = None
 ) -> Classified:
     """Read a job's log: its failures, the lines near `pattern` (plain texts between |), or all by `page`."""
-    place = await turn.readable(repo)
+    return Classified(
+        await log_tag(turn, await turn.readable(repo), job_id, turn.room * 3 // 4, pattern, page)
+    )
+
+
+async def log_tag(
+    turn: Turn, place: Repo, job_id: int, room: int, pattern: str = "", page: int | None = None
+) -> str:
     log = await turn.github.job_log(place.name, job_id)
     if job_id not in turn.trusted_jobs:
         with suppress(GitHubError):
-            await _checks(turn, place, None, None)
+            await classified_checks(turn, place, None, None)
     outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
-    text = await off_loop(_part_of, log.text, pattern, page, turn.room * 3 // 4, turn.settings.secrets())
+    text = await off_loop(_part_of, log.text, pattern, page, room, turn.settings.secrets())
     text = "[Cut: the log begins earlier.]\n" * log.truncated + text
-    return Classified(tag("log", text, job_id=job_id, outside=await turn.mark_outside(outside)))
+    return tag("log", text, job_id=job_id, outside=await turn.mark_outside(outside))
 
 
 def _part_of(log: str, pattern: str, page: int | None, room: int, secrets: Collection[str]) -> str:
@@ -66,7 +73,9 @@ def checks_tag(checks: Checks, outside: str | None, room: int) -> str:
     return tag("checks", cut("\n".join(lines), room), commit=checks.sha, state=checks.state, outside=outside)
 
 
-async def _checks(turn: Turn, repo: Repo, number: int | None, ref: str | None) -> tuple[Checks, str | None]:
+async def classified_checks(
+    turn: Turn, repo: Repo, number: int | None, ref: str | None
+) -> tuple[Checks, str | None]:
     """With no number or ref, they are those of the thread's pull request, or else of the default branch."""
     if ref or not (number or turn.is_in_a_pull_of(repo)):
         origin = await turn.workspace.origins(repo).find(ref or repo.default_branch, may_fetch=False)

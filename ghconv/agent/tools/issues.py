@@ -5,7 +5,7 @@ from typing import Literal
 
 from ghconv.agent.tags import said_tag
 from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
-from ghconv.agent.tools.writing import as_body, as_labels, as_title
+from ghconv.agent.tools.writing import as_body, as_labels, as_logins, as_title
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import IssueFilter
@@ -120,12 +120,19 @@ async def github_update_issue(
     title: str | None = None,
     add_labels: Sequence[str] = (),
     remove_labels: Sequence[str] = (),
+    reason: Literal["completed", "not_planned", "duplicate"] | None = None,
+    add_assignees: Sequence[str] = (),
+    remove_assignees: Sequence[str] = (),
 ) -> Write:
-    """Close, reopen, retitle or label an issue or pull request. Labels that are not named stay."""
-    if not (state or title or add_labels or remove_labels):
-        raise invalid("Give state, title, add_labels or remove_labels.")
+    """Close (with a reason), reopen, retitle, label or assign an issue or pull request."""
+    if not (state or title or add_labels or remove_labels or reason or add_assignees or remove_assignees):
+        raise invalid("Give state, title, add_labels, remove_labels, add_assignees or remove_assignees.")
+    if reason and state != "closed":
+        raise invalid('A reason is for closing. Give state "closed" with it, or leave it out.')
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
+    if reason and issue.is_pull:
+        raise invalid("GitHub records no reason for closing a pull request. Leave it out.")
     update = IssueUpdate(
         repo=target.name,
         number=issue.number,
@@ -134,5 +141,8 @@ async def github_update_issue(
         title=as_title(turn, title) if title else None,
         add_labels=as_labels(turn, add_labels),
         remove_labels=as_labels(turn, remove_labels),
+        reason=reason,
+        add_assignees=as_logins(turn, add_assignees),
+        remove_assignees=as_logins(turn, remove_assignees),
     )
     return Write(update)

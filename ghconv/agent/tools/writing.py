@@ -1,11 +1,12 @@
 """Cleans a model's words before they are written to GitHub."""
 
+import re
 from collections.abc import Iterable
 from functools import partial
 
 from ghconv.agent.turn import Turn
-from ghconv.domain.threads import LONGEST_TEXT
-from ghconv.github.arguments import filled
+from ghconv.domain.threads import LONGEST_TEXT, OWNER
+from ghconv.github.arguments import filled, invalid
 from ghconv.markdown.cleaning import clean_plain, fit
 from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
@@ -27,3 +28,10 @@ def as_title(turn: Turn, text: str) -> str:
 
 def as_labels(turn: Turn, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(redact(name.strip(), turn.settings.secrets()) for name in names if name.strip())
+
+
+def as_logins(turn: Turn, names: Iterable[str]) -> tuple[str, ...]:
+    logins = tuple(name.removeprefix("@") for name in as_labels(turn, names))
+    if not all(re.fullmatch(OWNER, login) and len(login) < 50 for login in logins):
+        raise invalid("Give each assignee as a GitHub login, such as octocat.")
+    return logins

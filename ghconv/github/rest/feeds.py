@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeAlias
 
 import msgspec
@@ -12,7 +12,15 @@ import msgspec
 from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed
-from ghconv.github.payloads import CommentJson, IssueEventJson, IssueJson, RepoJson, ReviewCommentJson
+from ghconv.github.payloads import (
+    CommentJson,
+    IssueEventJson,
+    IssueJson,
+    Payload,
+    RepoJson,
+    ReviewCommentJson,
+    WorkflowRunJson,
+)
 from ghconv.github.rest.client import Client, Page, Params, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.offloading import off_loop
@@ -29,6 +37,13 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
     Feed.REVIEW_COMMENTS: (ReviewCommentJson, _NEWEST_FIRST, True),
     Feed.EVENTS: (IssueEventJson, {}, False),
 }
+
+
+_LONGEST_RUN = timedelta(days=1)
+
+
+class _RunsJson(Payload):
+    workflow_runs: list[WorkflowRunJson]
 
 
 class FeedEndpoints(Endpoints):
@@ -57,6 +72,20 @@ class FeedEndpoints(Endpoints):
                 raise
             return _switched_off(feed, record_url, record)
         return await self._news(repo, feed, since, url, first, saved_digest) if first else Changes()
+
+    async def failed_runs(self, repo: str, since: datetime, version: str | None) -> Changes:
+        """Runs are listed by when they began, so the list is read well past the time that is asked for."""
+        client, rows = await self.client(repo), list[WorkflowRunJson]()
+        url = client.url(repo_path(repo, "actions", "runs"), {"status": "failure", "per_page": 100})
+        page = first = await client.page(url, version)
+        if first is None:
+            return Changes()
+        while page and (listed := (await off_loop(parse, _RunsJson, page.content)).workflow_runs):
+            rows += listed
+            goes_on = (listed[-1].created_at or since) >= since - _LONGEST_RUN
+            page = await client.page(page.next_url) if goes_on and page.next_url else None
+        runs = tuple(run for row in rows if (run := row.failure()) and run.ended_at >= since)
+        return Changes(runs=runs, version=first.etag)
 
     async def _news(
         self, repo: str, feed: Feed, since: datetime, url: str, first: Page, saved_digest: str | None

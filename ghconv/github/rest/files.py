@@ -3,7 +3,7 @@ from contextlib import suppress
 
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import Commit, File, as_text
-from ghconv.github.payloads import Payload
+from ghconv.github.payloads import Id, Payload, UserJson, person
 from ghconv.github.rest.client import Params, parse, parse_list, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
@@ -58,12 +58,23 @@ class GitCommitJson(_DetailsJson, kw_only=True):
     html_url: str = ""
 
 
+class _AccountJson(Payload):
+    """It is empty if the commit's address belongs to no account."""
+
+    login: str = ""
+    id: Id = 0
+    type: str | None = None
+
+
 class _CommitJson(ShaJson):
     commit: _DetailsJson
     html_url: str = ""
+    author: _AccountJson | None = None
 
     def value(self) -> Commit:
-        return Commit(self.sha, self.commit.message, self.html_url, self.commit.tree.sha, self.commit.signed)
+        details, by = self.commit, self.author
+        author = person(UserJson(by.login, by.id, by.type)) if by and by.login else None
+        return Commit(self.sha, details.message, self.html_url, details.tree.sha, details.signed, author)
 
 
 class FileEndpoints(Endpoints):

@@ -2,12 +2,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ghconv.domain.errors import if_found
-from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.payloads import CommentJson, IssueJson, ReviewCommentJson, ReviewJson
+from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
@@ -24,6 +24,10 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
   ... on Issue {{ {_RENAMES} }}
   ... on PullRequest {{ {_RENAMES} }}
 }} }}"""
+
+
+class _LabelJson(LabelJson):
+    description: str | None = None
 
 
 class IssueEndpoints(Endpoints):
@@ -62,10 +66,17 @@ class IssueEndpoints(Endpoints):
         for label in filter(None, edit.remove_labels):  # With no name, the URL would mean all of them.
             with if_found():
                 await client.request("DELETE", repo_path(*at, "labels", label))
+        for method, logins in (("POST", edit.add_assignees), ("DELETE", edit.remove_assignees)):
+            if logins:
+                await client.request(method, repo_path(*at, "assignees"), {"assignees": list(logins)})
         fields = {name: getattr(edit, name) for name in ("title", "body", "state", "state_reason")}
         if changes := {key: value for key, value in fields.items() if value is not None}:
             return (await client.send(IssueJson, "PATCH", repo_path(*at), changes)).value()
         return await self.issue(ref)
+
+    async def labels(self, repo: str) -> list[Label]:
+        rows = await (await self.client(repo)).all(_LabelJson, repo_path(repo, "labels"), remember=True)
+        return [Label(row.name, row.description or "") for row in rows]
 
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         client = await self.client(ref.repo)
@@ -79,6 +90,13 @@ class IssueEndpoints(Endpoints):
             return (await client.send(CommentJson, "POST", endpoint, {"body": body})).value()
         endpoint = repo_path(ref.repo, "pulls", ref.number, "comments", lane, "replies")
         return (await client.send(ReviewCommentJson, "POST", endpoint, {"body": body})).value()
+
+    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
+        client, endpoint = await self.client(repo), repo_path(repo, "issues", "comments", comment_id)
+        return (await client.send(CommentJson, "PATCH", endpoint, {"body": body})).value()
+
+    async def delete_comment(self, repo: str, comment_id: int) -> None:
+        await (await self.client(repo)).request("DELETE", repo_path(repo, "issues", "comments", comment_id))
 
     async def add_eyes(self, message: Message) -> None:
         repo = message.thread.repo.name

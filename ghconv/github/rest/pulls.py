@@ -6,7 +6,7 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.payloads import Id, IssueJson, Payload, ReviewCommentJson, ReviewJson
+from ghconv.github.payloads import IssueJson, Payload, ReviewCommentJson, ReviewJson, SideJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
@@ -16,19 +16,9 @@ _MARK_READY = """mutation($id: ID!) {
 }"""
 
 
-class _RepoIdJson(Payload):
-    id: Id
-
-
-class _SideJson(Payload):
-    ref: str
-    sha: str
-    repo: _RepoIdJson | None = None  # Null once a fork is deleted.
-
-
 class _PullJson(IssueJson, kw_only=True):
-    head: _SideJson
-    base: _SideJson
+    head: SideJson
+    base: SideJson
     draft: bool = False
     merged: bool = False
     merged_at: str | None = None
@@ -87,6 +77,12 @@ class PullEndpoints(Endpoints):
             if (row.head.ref, row.base.ref) == (branch, base):
                 return row.pull()
         return None
+
+    async def open_pulls(self, repo: str, head: str | None) -> list[PullRequest]:
+        own = f"{repo.partition('/')[0]}:{head}"
+        params = {"state": "open", **({"head": head if ":" in head else own} if head else {})}
+        rows = (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params)
+        return [row.pull() async for row in rows]
 
     async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
         params = {"state": "all", "head": f"{repo.partition('/')[0]}:{branch}"}

@@ -1,7 +1,7 @@
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import CheckRun
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404
-from ghconv.practice.shapes import LONG_AGO, Json, each, links
+from ghconv.practice.shapes import LONG_AGO, Json, each
 from ghconv.practice.world import World
 
 route = Routes()
@@ -31,26 +31,15 @@ def list_runs(call: Call) -> Response:
 
 @route("GET", REPO + "/actions/runs")
 def list_workflow_runs(call: Call) -> Response:
-    def shape(jobs: list[CheckRun]) -> Json:
-        first = jobs[0]
-        return {
-            **links(call.origin, "artifacts cancel check_suite html jobs logs rerun workflow"),
-            **each("id run_number workflow_id", first.id),
-            **each("display_title name node_id path", first.workflow),
-            **each("head_repository repository", call.shapes.repo(call.repo)),
-            **each("head_branch head_commit", None),
-            **each("created_at updated_at", LONG_AGO),
-            "url": call.origin,
-            "event": first.event,
-            "head_sha": first.sha,
-            "status": "completed",
-            "conclusion": next((job.conclusion for job in jobs if job.conclusion != "success"), "success"),
-            "pull_requests": [],
-        }
-
-    sha = call.request.query.get("head_sha")
-    runs = [jobs for jobs in _workflow_runs(call) if sha in (None, jobs[0].sha)]
-    return call.page(runs[::-1], shape, "workflow_runs")
+    query = call.request.query
+    runs = (call.shapes.workflow_run(call.repo, jobs) for jobs in reversed(call.repo.workflow_runs()))
+    wanted = [
+        run
+        for run in runs
+        if query.get("head_sha") in (None, run["head_sha"])
+        if query.get("status") in (None, run["status"], run["conclusion"])
+    ]
+    return call.page(wanted, lambda run: run, "workflow_runs")
 
 
 @route("GET", REPO + "/actions/runs/{id}/jobs")
@@ -72,7 +61,7 @@ def list_jobs(call: Call) -> Response:
             "steps": [state | {"number": 1, "name": f"Run {job.name}"}],
         }
 
-    jobs = first_or_404(jobs for jobs in _workflow_runs(call) if jobs[0].id == call.number("id"))
+    jobs = first_or_404(jobs for jobs in call.repo.workflow_runs() if jobs[0].id == call.number("id"))
     return call.page(jobs, shape, "jobs")
 
 
@@ -119,12 +108,3 @@ def _sha(call: Call) -> str:
     """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
     commit = call.repo.git.find(call.names["rest"])
     return commit.sha if commit else call.names["rest"]
-
-
-def _workflow_runs(call: Call) -> list[list[CheckRun]]:
-    """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
-    runs: dict[tuple[str, str, str], list[CheckRun]] = {}
-    for job in call.repo.check_runs:
-        if job.workflow:
-            runs.setdefault((job.sha, job.workflow, job.event), []).append(job)
-    return list(runs.values())

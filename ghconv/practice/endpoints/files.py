@@ -138,6 +138,7 @@ def update_ref(call: Call) -> Json:
     if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
         raise RefusedError(422, "Update is not a fast forward")
     git.branches[branch] = given["sha"]
+    call.world.branch_moved(call.repo, branch, call.user.login)
     return _ref(call, branch)
 
 
@@ -192,7 +193,7 @@ def _commit(call: Call, commit: GitCommit) -> Json:
 
 def _listed_commit(call: Call, commit: GitCommit) -> Json:
     inner = _commit(call, commit)
-    people = each("author committer", call.shapes.user(call.user))
+    people = each("author committer", call.shapes.user(call.repo.authors.get(commit.sha, call.repo.owner)))
     return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
 
 

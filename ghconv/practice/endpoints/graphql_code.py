@@ -32,6 +32,7 @@ def _create_commit(call: Call, variables: Json) -> Json:
     added = {row["path"]: base64.b64decode(row["contents"]) for row in given["fileChanges"]["additions"]}
     message = "\n\n".join(filter(None, [given["message"]["headline"], given["message"].get("body")]))
     git.push(branch, {**dict.fromkeys(deleted), **added}, message=message)
+    call.world.branch_moved(repo, branch, call.user.login)
     git.signed.add((made := git.at(branch)).sha)
     commit = {"oid": made.sha, "url": f"{call.origin}/{repo.name}/commit/{made.sha}", "message": made.message}
     return {"commit": commit | {"tree": {"oid": made.tree}, "signature": {"isValid": True}}}

@@ -55,8 +55,10 @@ def update_issue(call: Call) -> Json:
 
 @route("POST", ISSUES + "/{number}/labels")
 def add_labels(call: Call) -> list[Json]:
-    for name in call.request.json["labels"]:
-        call.world.label(call.thread, call.user.login, name)
+    """Without push access, GitHub drops them and says nothing."""
+    for name in call.request.json["labels"] if call.can_push() else ():
+        if name not in call.thread.labels:
+            call.world.label(call.thread, call.user.login, name)
     return [call.shapes.label(name) for name in call.thread.labels]
 
 
@@ -64,6 +66,27 @@ def add_labels(call: Call) -> list[Json]:
 def remove_label(call: Call) -> list[Json]:
     call.thread.labels.remove(first_or_404(name for name in call.thread.labels if name == call.names["name"]))
     return [call.shapes.label(name) for name in call.thread.labels]
+
+
+@route("GET", REPO + "/labels")
+def list_labels(call: Call) -> Response:
+    return call.page(call.repo.labels, call.shapes.label)
+
+
+@route("POST", ISSUES + "/{number}/assignees")
+def add_assignees(call: Call) -> Response:
+    """Whoever has no access to the repository is dropped without a word."""
+    for login in call.request.json["assignees"]:
+        if call.can_push() and login in call.repo.permissions:
+            call.world.assign(call.thread, call.user.login, login)
+    return Response(201, call.shapes.issue(call.thread))
+
+
+@route("DELETE", ISSUES + "/{number}/assignees")
+def remove_assignees(call: Call) -> Json:
+    thread = call.thread
+    thread.assignees = [user for user in thread.assignees if user.login not in call.request.json["assignees"]]
+    return call.shapes.issue(thread)
 
 
 @route("GET", ISSUES + "/events")
@@ -98,6 +121,18 @@ def body_of(call: Call) -> str:
 @route("GET", ISSUES + "/comments/{id}")
 def get_comment(call: Call) -> Json:
     return call.shapes.comment(call.comment)
+
+
+@route("PATCH", ISSUES + "/comments/{id}")
+def edit_comment(call: Call) -> Json:
+    call.world.edit(call.comment, call.user.login, body_of(call))
+    return call.shapes.comment(call.comment)
+
+
+@route("DELETE", ISSUES + "/comments/{id}")
+def delete_comment(call: Call) -> Response:
+    call.world.delete(call.comment, call.user.login)
+    return Response(204)
 
 
 @route("POST", ISSUES + "/{number}/reactions")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from ghconv.practice.diffs import Change
 from ghconv.practice.endpoints.issues import body_of, react
 from ghconv.practice.loopback import Response
-from ghconv.practice.records import ReviewComment
+from ghconv.practice.records import ReviewComment, Thread
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, links
 
@@ -22,10 +22,14 @@ def list_pulls(call: Call) -> Response:
         thread
         for thread in call.repo.threads
         if thread.is_pull and query.get("state", "open") in ("all", thread.state)
-        if query.get("head") in (None, f"{call.repo.owner.login}:{thread.head}")
+        if query.get("head") in (None, f"{_head_owner(thread)}:{thread.head}")
         if query.get("base") in (None, thread.base)
     )
     return call.page(call.ordered(pulls, "desc"), call.shapes.pull)
+
+
+def _head_owner(pull: Thread) -> str:
+    return pull.author.login if pull.fork_sha and pull.author else pull.repo.owner.login
 
 
 @route("POST", PULLS)

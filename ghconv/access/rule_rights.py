@@ -1,0 +1,37 @@
+"""Says what a rule may do. It has no more than its settings give it, whoever has set it off."""
+
+from ghconv.domain.operations import IssueUpdate, Operation
+from ghconv.domain.people import Principal
+from ghconv.domain.threads import Thread
+from ghconv.settings import Settings
+from ghconv.settings.rules import Rule
+
+SHARE_OF_THE_DAY = 0.8
+"""A rule stops once this much of the day's budget is spent. The rest is for people who ask."""
+OUTSIDERS_TOKENS = 200_000
+
+
+def settings_for(principal: Principal, settings: Settings) -> Settings:
+    """Returns a repository's settings as they bind this principal. Only a rule's are narrower."""
+    if principal.rule is None:
+        return settings
+    rule, budget = settings.rule_named(principal.rule), settings.budget
+    limits = {
+        "daily_tokens": int(budget.daily_tokens * SHARE_OF_THE_DAY),
+        "daily_usd": budget.daily_usd * SHARE_OF_THE_DAY,
+    }
+    narrower: dict[str, object] = {}
+    if not (rule and rule.run):
+        narrower["sandbox"] = settings.sandbox.model_copy(update={"enabled": False})
+    if principal.serves_an_outsider:
+        limits["turn_tokens"] = min(budget.turn_tokens, OUTSIDERS_TOKENS)
+        narrower["shares"] = ()
+    return settings.model_copy(update=narrower | {"budget": budget.model_copy(update=limits)})
+
+
+def applies_listed_labels(operation: Operation, rule: Rule | None, thread: Thread | None) -> bool:
+    """Says whether a write does nothing but add labels that a rule lists, to the rule's own thread."""
+    if not (rule and thread and isinstance(operation, IssueUpdate)):
+        return False
+    labelling = IssueUpdate(repo=operation.repo, number=thread.number, add_labels=operation.add_labels)
+    return operation == labelling and all(map(rule.lists, operation.add_labels))

@@ -1,0 +1,138 @@
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Context, Option, Typer
+
+from ghconv.cli import options, output
+from ghconv.cli.options import Config, Json, thread_argument
+from ghconv.cli.reviews import ledger_json, print_findings
+from ghconv.cli.views import body_of, dollars, exchange_json, final_reply, raise_if_unfinished
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.events import Action
+from ghconv.domain.operations import IssueUpdate
+
+if TYPE_CHECKING:
+    from ghconv.ops.rules import RuleToday, Trial
+
+app = Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def rules(context: Context, as_json: Json = False, config: Config = None) -> None:
+    """Rules that start work without being asked."""
+    if options.has_no_subcommand(context, as_json, config):
+        list_rules(as_json, config)
+
+
+@app.command("list")
+def list_rules(as_json: Json = False, config: Config = None) -> None:
+    """List the [[on]] rules, with how often each was set off today and what it has spent. Days are UTC.
+
+    \b
+    Examples:
+      ghconv rules list
+    """
+    settings = options.load(config)
+    from ghconv.ops.rules import rules_today
+
+    found = options.run(rules_today(settings), log_level="error")
+    if as_json:
+        return output.print_json([_rule_json(each) for each in found])
+    rows = (
+        (
+            r.name,
+            r.event,
+            ", ".join(r.repos) or "all",
+            f"{n} of {r.daily_limit}",
+            u.tokens,
+            dollars(u),
+            r.do[:60],
+        )
+        for r, n, u in ((each.rule, each.set_off, each.usage) for each in found)
+    )
+    headings = ("rule", "event", "repos", "today", "tokens", "cost", "do")
+    return output.print_table(headings, rows, if_empty="There are no rules. docs/rules.md has recipes.")
+
+
+@app.command("try")
+def try_rules(
+    url: Annotated[str, thread_argument("URL", "Of an issue or pull request, or owner/repo#N.")],
+    rule: Annotated[str | None, Option(metavar="NAME", help="Only this rule, from `rules list`.")] = None,
+    no_model: Annotated[bool, Option("--no-model", help="Only say which would be set off.")] = False,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Show what each rule would do on a real thread: its labels, its reply or its findings.
+
+    Nothing is written on GitHub or kept, and the daily limits are not applied. The model is called.
+
+    \b
+    Examples:
+      ghconv rules try https://github.com/acme/widgets/issues/12
+      ghconv rules try acme/widgets#14 --rule ci
+    """
+    ref = options.thread_ref(url, settings := options.load(config))
+    from ghconv.ops import rules
+
+    with output.progress("Trying the rules"):
+        trials = options.run(rules.try_rules(settings, ref, rule, with_model=not no_model), log_level="error")
+    if as_json:
+        output.print_json([_trial_json(trial) for trial in trials])
+    else:
+        for trial in trials:
+            _print(trial)
+        output.notice("Nothing was written or kept.")
+    raise_if_unfinished([trial.exchange.entry for trial in trials if trial.exchange], kept=False)
+
+
+def _rule_json(today: "RuleToday") -> dict[str, Any]:
+    spent = {"calls": today.usage.calls, "tokens": today.usage.tokens, "usd": today.usage.usd}
+    return today.rule.model_dump(mode="json") | {"since": today.since, "today": today.set_off, **spent}
+
+
+def _trial_json(trial: "Trial") -> dict[str, Any]:
+    done = exchange_json(trial.exchange) if trial.exchange else {}
+    return {
+        "rule": trial.rule.name,
+        "event": trial.rule.event,
+        "fires": trial.verdict.action is Action.ANSWER,
+        "reason": trial.verdict.reason,
+        "reply": done.get("reply"),
+        "labels": [name for effect in _writes(trial) for name in _labels_added(effect)],
+        "writes": done.get("writes", []),
+        "findings": ledger_json(trial.ledger)["findings"] if trial.ledger else [],
+        "tool_calls": done.get("tool_calls", []),
+        "tokens": done.get("tokens", 0),
+    }
+
+
+def _print(trial: "Trial") -> None:
+    name, reason = trial.rule.name, trial.verdict.reason
+    if trial.verdict.action is not Action.ANSWER:
+        why = reason.rpartition(f"the rule {name} is not set off, since ")[2]
+        return output.print_heading(f"{name}:", f"would not be set off, since {why}")
+    output.print_heading(f"{name}:", "would be set off")
+    for effect in _writes(trial):
+        if labels := _labels_added(effect):
+            output.print_heading("Labels:", ", ".join(labels))
+        else:
+            waits = effect.state is EffectState.WAITING
+            output.print_heading(
+                f"{effect.tool}:", "would wait for approval" if waits else str(effect.outcome)
+            )
+    if trial.ledger and trial.ledger.review:
+        print_findings(trial.ledger, as_json=False)
+    elif trial.exchange and (reply := final_reply(trial.exchange)):
+        output.print_heading("Reply:")
+        output.print_markdown(body_of(reply))
+    elif trial.exchange and not trial.exchange.entry.error:
+        output.print_heading("No reply:", trial.exchange.steps[-1].detail)
+    return print()
+
+
+def _writes(trial: "Trial") -> tuple[Effect, ...]:
+    return trial.exchange.writes if trial.exchange else ()
+
+
+def _labels_added(effect: Effect) -> tuple[str, ...]:
+    is_done = effect.state is EffectState.DONE
+    return effect.operation.add_labels if is_done and isinstance(effect.operation, IssueUpdate) else ()

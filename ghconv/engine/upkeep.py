@@ -1,0 +1,62 @@
+"""Queues the upkeep of our own posts that are kept current, such as a progress comment.
+
+Each is a queued effect whose sender makes the post match the store as it is by then. A thread's queued
+effects go out in order, so a post is never made twice, or made after it was removed.
+"""
+
+import secrets
+from dataclasses import asdict
+
+from sqlalchemy import Connection, func, select
+
+from ghconv.db.rows import Condition, find_effects, update_rows
+from ghconv.db.tables import effects
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.operations import Progress, Upkeep
+from ghconv.domain.tasks import Task
+
+
+def queue_upkeep(db: Connection, post_key: str, upkeep: Upkeep, thread_id: int) -> None:
+    """`post_key` is what the post's marker is made from. One that is still unsent serves for this one too."""
+    earlier, arguments = _of_post(post_key, thread_id), asdict(upkeep)
+    if update_rows(db, effects, *earlier, effects.c.state == EffectState.READY, arguments=arguments):
+        return
+    # The first has the post's own key, so that the session knows the post's marker for its own.
+    count = db.scalar(select(func.count()).where(*earlier))
+    what = {"kind": upkeep.KIND, "tool": upkeep.KIND, "arguments": arguments, "asker": "ghconv"}
+    where = {"thread_id": thread_id, "thread": f"{upkeep.repo}#{upkeep.number}", "at_home": True}
+    when = {
+        "state": EffectState.READY,
+        "queued": True,
+        "created_at": now(),
+        "moved_at": now(),
+        "due_at": now(),
+    }
+    names = {"id": secrets.token_hex(16), "key": f"{post_key}/{count}" if count else post_key}
+    db.execute(effects.insert(), {**names, **what, **where, **when, "admins_only": False})
+
+
+def latest_upkeep(db: Connection, post_key: str, thread_id: int) -> Effect | None:
+    return next(reversed(find_effects(db, *_of_post(post_key, thread_id))), None)
+
+
+def progress_key(task_key: str) -> str:
+    return f"progress:{task_key}"
+
+
+def queue_progress(db: Connection, task: Task, body: str) -> None:
+    """With no `body`, the comment is removed."""
+    ref = task.thread.ref
+    progress = Progress(repo=ref.repo, number=ref.number, task_key=task.key, body=body)
+    queue_upkeep(db, progress_key(task.key), progress, task.thread_id)
+
+
+def remove_progress(db: Connection, task: Task) -> None:
+    if db.scalar(select(effects.c.id).where(effects.c.key == progress_key(task.key))):
+        queue_progress(db, task, "")
+
+
+def _of_post(post_key: str, thread_id: int) -> tuple[Condition, Condition]:
+    is_later = effects.c.key.startswith(f"{post_key}/", autoescape=True)
+    return effects.c.thread_id == thread_id, (effects.c.key == post_key) | is_later

@@ -1,0 +1,96 @@
+"""Makes a pull request's issue in the inbox match its ledger: opens, rewrites, closes or reopens it."""
+
+from dataclasses import dataclass
+
+from ghconv.access.bot import Bot
+from ghconv.domain.effects import Effect
+from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.operations import InboxUpdate
+from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef, matches
+from ghconv.engine.posts import find_post
+from ghconv.github import GitHub
+from ghconv.github.manifest import site_of
+from ghconv.inbox.issues import InboxIssues
+from ghconv.markdown.cleaning import clean_plain, fit
+from ghconv.markdown.marker import marked
+from ghconv.offloading import off_loop
+from ghconv.reviews import texts
+from ghconv.reviews.findings import Ledger
+from ghconv.reviews.showing import held_findings, how_to_decide
+from ghconv.reviews.store import Findings, inbox_key
+from ghconv.settings import LiveSettings, Settings
+
+_GONE = (404, 410)
+_DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
+
+
+@dataclass(frozen=True)
+class InboxSender:
+    github: GitHub
+    bot: Bot
+    findings: Findings
+    issues: InboxIssues
+    live: LiveSettings
+
+    async def look(self, effect: Effect, asked: InboxUpdate) -> None:
+        """`write` looks for the issue itself, and is safe to repeat."""
+
+    async def write(self, effect: Effect, asked: InboxUpdate) -> str:
+        assert effect.thread_id
+        ledger, settings = await self.findings.ledger(effect.thread_id), self.live.current
+        # Either repository may have changed its visibility since it was last heard from.
+        if (name := settings.inbox_for(await self.github.repo(asked.repo))) is None:
+            raise DeniedError(f"{asked.repo} has no review_inbox")
+        if not (inbox := await self.github.repo(name)).private:
+            raise DeniedError(f"the inbox {name} is public, so it gets nothing")
+        issue = await self._find(ledger, inbox)
+        title, body = await off_loop(_texts, ledger, settings, await self.bot.name())
+        if issue is None and ledger.held:
+            issue = await self.github.create_issue(inbox.name, title=title, body=body)
+        elif (
+            issue and (edit := _edit(issue, title, body, "open" if ledger.held else "closed")) != IssueEdit()
+        ):
+            await self.github.update_issue(ThreadRef(inbox.name, issue.number), edit)
+        await self.issues.save(ledger, inbox, issue.number if issue else None, name)
+        return issue.url if issue else "nothing is held"
+
+    async def _find(self, ledger: Ledger, inbox: Repo) -> Issue | None:
+        if number := await self.issues.number_in(inbox, ledger.thread_id):
+            try:
+                issue = await self.github.issue(ThreadRef(inbox.name, number))
+                # One that was transferred is left alone, since its new repository may be public.
+                if issue.number == number and matches(inbox.name, issue.repo_name or inbox.name):
+                    return issue
+            except GitHubError as error:
+                if error.status not in _GONE:
+                    raise
+        ours = IssueFilter(state="all", author=(await self.github.me()).login)
+        latest = await self.github.issues(inbox.name, ours, max_results=99)
+        return await find_post(self.github, inbox_key(ledger.thread), latest.items)
+
+
+def _edit(issue: Issue, title: str, body: str, state: str) -> IssueEdit:
+    return IssueEdit(
+        title=title if title != issue.title else None,
+        body=body if body.split() != issue.body.split() else None,
+        state=state if state != issue.state else None,
+    )
+
+
+def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
+    pull, site, secrets = ledger.thread, site_of(settings.api_url), settings.secrets()
+    title = " ".join(clean_plain(f"Findings for {pull.ref}: {pull.title}", secrets).split())[:250].rstrip(
+        ": "
+    )
+    link = f"[{pull.ref}]({site}/{pull.repo.name}/pull/{pull.number})"
+    if not ledger.held:
+        return title, marked(f"Nothing is held for {link}. {texts.tally(ledger)}".rstrip(), inbox_key(pull))
+    unread = ledger.review.unread if ledger.review else ()
+    opening = [
+        f"I am holding {texts.some(len(ledger.held), 'finding')} for {link}. {texts.tally(ledger)}".rstrip(),
+        f"{how_to_decide(ledger, name)} {_DISCUSS.format(name=name)}",
+        *([fit(texts.not_read(unread), 3000, secrets=secrets)] if unread else []),
+    ]
+    findings = held_findings(ledger, site, LONGEST_TEXT - sum(map(len, opening)) - 200, secrets)
+    return title, marked("\n\n".join([*opening, findings]), inbox_key(pull))

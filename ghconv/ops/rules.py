@@ -1,0 +1,142 @@
+"""Lists the rules with what they have done today, and tries them on a real thread without writing."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from ghconv.app import require_allowed
+from ghconv.db.opening import has_store, open_store
+from ghconv.domain.errors import UsageError
+from ghconv.domain.events import Action, Verdict
+from ghconv.domain.issues import Issue
+from ghconv.domain.messages import Kind, Message, happening
+from ghconv.domain.people import OPERATOR
+from ghconv.domain.sessions import Exchange
+from ghconv.domain.spend import Usage
+from ghconv.domain.tasks import Scope
+from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.engine.events import Events
+from ghconv.github import GitHub, connect
+from ghconv.ops.replay import rehearse
+from ghconv.ops.sessions import Sessions
+from ghconv.reviews.findings import Ledger
+from ghconv.reviews.store import Findings
+from ghconv.settings import Settings
+from ghconv.settings.rules import On, Rule
+from ghconv.triggers.store import Firings, RuleStarts
+from ghconv.triggers.triggers import Triggers
+from ghconv.verdicts.deciding import FOR_RULES_ALONE
+
+_ONLY_ISSUES = (On.ISSUE_OPENED,)
+_ONLY_PULLS = (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
+
+
+@dataclass(frozen=True)
+class RuleToday:
+    rule: Rule
+    since: datetime | None
+    """It is `None` until a worker has seen the rule."""
+    set_off: int
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Trial:
+    rule: Rule
+    verdict: Verdict
+    exchange: Exchange | None = None
+    ledger: Ledger | None = None
+    """It holds what a review has found."""
+
+
+async def rules_today(settings: Settings) -> list[RuleToday]:
+    if not has_store(settings):
+        return [RuleToday(rule, None, 0, Usage(rule.name, 0, 0, None, 0)) for rule in settings.on]
+    with open_store(settings) as database:
+        starts = await RuleStarts(database).stored()
+        return [RuleToday(r, starts.first_of(r), *await Firings(database).today(r)) for r in settings.on]
+
+
+async def try_rules(settings: Settings, ref: ThreadRef, name: str | None, *, with_model: bool) -> list[Trial]:
+    """Runs each rule as if its event had just happened in this thread, with a session that is still empty."""
+    require_allowed(settings, ref)
+    rules = [rule for rule in settings.on if name is None or rule.name == name.strip().lower()]
+    if not rules:
+        known = f"The rules are {', '.join(rule.name for rule in settings.on)}."
+        raise UsageError(
+            f"There is no rule {name}. {known}" if settings.on else "There are no rules. See docs/rules.md."
+        )
+    async with connect(settings, patience=5) as github:
+        repo, issue = await github.repo(ref.repo), await github.issue(ref)
+        events = [await _as_if(github, rule, repo, issue, is_named=name is not None) for rule in rules]
+    return [
+        await _try(settings, rule, event, with_model=with_model)
+        if isinstance(event, Message)
+        else Trial(rule, Verdict(Action.IGNORE, event))
+        for rule, event in zip(rules, events, strict=True)
+    ]
+
+
+async def _as_if(github: GitHub, rule: Rule, repo: Repo, issue: Issue, *, is_named: bool) -> Message | str:
+    """Returns the event that would set a rule off here, or why there is none."""
+    thread, me = issue.thread(repo), (await github.me()).login
+
+    def event(kind: Kind, body: str, *, by_author: bool = False) -> Message:
+        # It has the thread's own date, so that the rehearsal hides all that ghconv has said there.
+        return happening(
+            kind, thread, issue.author if by_author else OPERATOR, issue.created_at, body, issue.url
+        )
+
+    if rule.event in (_ONLY_ISSUES if issue.is_pull else _ONLY_PULLS):
+        return f"it is for {'issues' if issue.is_pull else 'pull requests'}"
+    is_its_thread = rule.thread_ref is not None and rule.thread_ref.number == issue.number
+    force = f"To try it anyway, add --rule {rule.name}"
+    match rule.event:
+        case On.ISSUE_OPENED | On.PULL_REQUEST_OPENED:
+            return issue.opening(repo)
+        case On.PULL_REQUEST_PUSHED:
+            return event(Kind.PUSHED, (await github.pull(thread.ref)).head_sha, by_author=True)
+        case On.LABEL_ADDED:
+            has_it = str(rule.label).casefold() in map(str.casefold, issue.labels)
+            return (
+                event(Kind.LABEL_ADDED, str(rule.label))
+                if has_it or is_named
+                else f"it lacks the label {rule.label}. {force}"
+            )
+        case On.ASSIGNED:
+            return (
+                event(Kind.ASSIGNED, me)
+                if me in issue.assignees or is_named
+                else f"{me} is not assigned. {force}"
+            )
+        case On.SCHEDULE:
+            return event(Kind.SCHEDULED, rule.name) if is_its_thread else f"its thread is {rule.thread}"
+        case On.CI_FAILED if issue.is_pull:
+            return event(Kind.CI_FAILED, (await github.pull(thread.ref)).head_sha, by_author=True)
+        case On.CI_FAILED if is_its_thread:
+            branch = repo.default_branch
+            return event(Kind.CI_FAILED, f"{await github.branch_head(repo.name, branch)} {branch}")
+    return "it is for pull requests" + (f" and {rule.thread}" if rule.thread else "")
+
+
+async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: bool) -> Trial:
+    alone = settings.model_copy(update={"on": (rule,)})
+    async with rehearse(alone, message, with_model, with_session=False) as app:
+        if message.kind is Kind.CI_FAILED and rule.is_for(message.thread.repo.name):
+            checks = await app.github.checks(message.thread.repo.name, message.body.partition(" ")[0])
+            if checks.state != "failure":
+                return Trial(rule, Verdict(Action.IGNORE, f"no check has failed at {checks.sha[:7]}"))
+        await Events(app.database).append(message, "replay")
+        (event,) = await Events(app.database).with_keys([message.key])
+        # Only the rule is asked, so that a mention in the thread's opening is not answered too.
+        prospects = await Triggers(app.database, app.access).consider(event)
+        event, task = await app.decider.record(event, FOR_RULES_ALONE, prospects, app.settings)
+        assert event.verdict
+        if not (task and with_model):
+            return Trial(rule, event.verdict)
+        await app.drain(Scope(event.thread_id))
+        trial = Trial(rule, event.verdict, await Sessions(app.database).exchange(message.key))
+        return (
+            replace(trial, ledger=await Findings(app.database).ledger(event.thread_id))
+            if rule.reviews
+            else trial
+        )

@@ -1,0 +1,35 @@
+"""Keeps the one comment current in which a rule's reviews of a pull request are told."""
+
+from dataclasses import dataclass
+
+from ghconv.domain.effects import Effect
+from ghconv.domain.operations import ReviewNotice
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.posts import keep_comment
+from ghconv.github import GitHub
+from ghconv.markdown.cleaning import fit
+from ghconv.markdown.marker import MARKER_LENGTH
+from ghconv.offloading import off_loop
+from ghconv.reviews import texts
+from ghconv.reviews.store import Findings, notice_key
+from ghconv.settings import LiveSettings
+
+
+@dataclass(frozen=True)
+class NoticeSender:
+    github: GitHub
+    findings: Findings
+    live: LiveSettings
+
+    async def look(self, effect: Effect, asked: ReviewNotice) -> None:
+        """`write` looks for the comment itself, and is safe to repeat."""
+
+    async def write(self, effect: Effect, asked: ReviewNotice) -> str:
+        assert effect.thread_id
+        ledger, settings = await self.findings.ledger(effect.thread_id), self.live.for_repo(asked.repo)
+        text = texts.notice_text(ledger, texts.where_to_read(ledger.thread, self.live.current))
+        room, secrets = settings.max_comment_length - MARKER_LENGTH, settings.secrets()
+        body = await off_loop(fit, text, room, secrets=secrets)
+        return await keep_comment(
+            self.github, ThreadRef(asked.repo, asked.number), notice_key(ledger.thread), body
+        )

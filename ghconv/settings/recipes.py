@@ -1,0 +1,30 @@
+"""Holds the rules that `init` offers, as it writes them."""
+
+RECIPES = {
+    "triage": """
+# Anyone's new issue reaches the model. Of these labels, it applies those that the repository has.
+[[on]]
+name = "triage"
+event = "issue_opened"
+do = "Look for duplicates, label it, and ask for what is missing."
+labels = ["bug", "enhancement", "question", "documentation"]
+""",
+    "reviews": """
+# Findings are held until a member publishes them.
+[[on]]
+name = "review"
+event = "pull_request_opened"
+do = "/review"
+
+[[on]]
+name = "review-pushes"
+event = "pull_request_pushed"
+do = "/review"
+""",
+    "ci": """
+[[on]]
+name = "ci"
+event = "ci_failed"
+do = "Explain why CI failed, and what would mend it."
+""",
+}

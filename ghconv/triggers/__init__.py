@@ -1,0 +1,3 @@
+"""Rules that start work without being asked: what sets them off, their limits, and their turns."""
+
+KIND = "rule"

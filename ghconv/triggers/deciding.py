@@ -1,0 +1,89 @@
+"""Says whether an event sets a rule off, and why not. Every function here is pure."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ghconv.domain.clock import stamp
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import Person
+from ghconv.intake.receiving import is_same_label, rule_event
+from ghconv.settings.rules import On, Rule
+
+DAILY_FOR_AN_OUTSIDER = 3
+LONGEST_CHAIN = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """Holds what was looked up about an event that may set rules off."""
+
+    key: str
+    """A rule is set off once for each key, however many events have it."""
+    actor: Person
+    by_member: bool
+    by_bot: bool = False
+    """The actor is another bot, or ghconv itself."""
+    bots: tuple[str, ...] = ()
+    """A rule must list each of these logins in its `bots`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """Holds how often a rule has been set off."""
+
+    today: int
+    today_by_actor: int
+    chain: int
+    """It counts the times that a bot has set it off in this thread since a person last asked or acted."""
+
+
+def is_about(rule: Rule, message: Message) -> bool:
+    """Says whether a message is the event that a rule names, in whichever repository."""
+    if rule.event is not rule_event(message):
+        return False
+    if rule.event is On.LABEL_ADDED:
+        return is_same_label(message.body, rule.label)
+    if message.kind is Kind.CI_FAILED and failed_branch(message):
+        return rule.thread_ref is not None and rule.thread_ref.number == message.thread.number
+    return rule.event is not On.SCHEDULE or rule.name == message.body
+
+
+def failed_branch(message: Message) -> str:
+    """Returns the default branch if CI has failed there. For a pull request, the body has only the commit."""
+    return message.body.partition(" ")[2]
+
+
+def commit_of(message: Message) -> str:
+    return message.body.partition(" ")[0]
+
+
+def reason_against_event(rule: Rule, message: Message, since: datetime | None) -> str | None:
+    """Makes the checks that need no lookup. `since` is when the rule came, unless that does not matter."""
+    if not rule.is_for(message.thread.repo.name):
+        return f"it is only for {', '.join(rule.repos)}"
+    if since and message.created_at < since:
+        return f"this came before the rule did, at {stamp(since)}"
+    if message.transferred:
+        return "the issue was opened elsewhere, and transferred here"
+    if rule.reviews and not message.thread.is_pull:
+        return "only a pull request can be reviewed"
+    return None
+
+
+def reason_against_bots(rule: Rule, occasion: Occasion) -> str | None:
+    listed = {login.removesuffix("[bot]") for login in rule.bots}
+    unlisted = (login for login in occasion.bots if login.lower().removesuffix("[bot]") not in listed)
+    return next((f"{login} is a bot, and is not in its bots" for login in unlisted), None)
+
+
+def limit_reached(rule: Rule, occasion: Occasion, counts: Counts) -> str | None:
+    """What is over a limit is dropped and not put off, so that a flood or a loop comes to an end."""
+    if counts.today >= rule.daily_limit:
+        return f"it has reached its daily_limit of {rule.daily_limit}"
+    if occasion.by_bot and counts.chain >= LONGEST_CHAIN:
+        return f"bots have set it off {LONGEST_CHAIN} times in a row here, so it waits for a person to act"
+    if not (occasion.by_member or occasion.by_bot) and counts.today_by_actor >= DAILY_FOR_AN_OUTSIDER:
+        return (
+            f"{occasion.actor.login} is not a member, and has set it off {DAILY_FOR_AN_OUTSIDER} times today"
+        )
+    return None

@@ -1,0 +1,129 @@
+"""Does a rule's work, which is a review or a turn. A rule with nothing to say posts nothing."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from ghconv.access.access import Access
+from ghconv.agent.turn import Turn
+from ghconv.conversation.handler import Answerer, Framing
+from ghconv.db.database import Database
+from ghconv.domain.clock import now
+from ghconv.domain.effects import EffectState
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.issues import Issue, Label
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import Role
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.tasks import Task
+from ghconv.edits.reviser import Reviser
+from ghconv.engine.claim import Claim
+from ghconv.engine.effects import Effects
+from ghconv.engine.outcomes import Done
+from ghconv.markdown.marker import marker_in
+from ghconv.reviews.handler import Reviewer
+from ghconv.settings.rules import On, Rule
+from ghconv.triggers import prompt, red_ci
+from ghconv.triggers.deciding import commit_of, failed_branch
+from ghconv.triggers.occasions import OVERTAKEN, pass_on_to_head
+
+_TOO_LATE_AFTER = timedelta(days=2)
+_ONLY_APPROVALS = "I have prepared this for a member to decide on."
+
+
+@dataclass(frozen=True)
+class RuleWorker:
+    database: Database
+    access: Access
+    reviser: Reviser
+    answerer: Answerer
+    reviewer: Reviewer
+
+    async def handle(self, claim: Claim) -> Done:
+        task = claim.task
+        assert task.event
+        message = task.event.message
+        if (rule := self.access.live.current.rule_named(task.principal.rule)) is None:
+            return _nothing(task, "has been taken out of the settings")
+        if rule.reviews:
+            only_new = rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
+            return await self.reviewer.handle(claim, focus=rule.review_focus, only_what_is_new=only_new)
+        if isinstance(live := await self.reviser.read_for(claim), Done):
+            return live
+        github, ref = self.access.github, task.thread.ref
+        issue = await github.issue(ref)
+        pull = await github.pull(ref) if issue.is_pull and not _is_told_here(message) else None
+        if why := await self._too_late(task, message, issue, pull):
+            return _nothing(task, f"has nothing to do, since {why}")
+        failure = red_ci.RedCi()
+
+        async def preface(turn: Turn, room: int) -> dict[str, str]:
+            nonlocal failure
+            if message.kind is Kind.CI_FAILED:
+                is_ours = bool(pull and marker_in(pull.body) and pull.author.is_same(await github.me()))
+                sha, branch = commit_of(message), failed_branch(message)
+                failure = await red_ci.gather(turn, sha, branch, pull, is_ours=is_ours, room=room)
+            told = prompt.rule_tag(message, issue, await self._labels(rule, ref.repo))
+            return {task.key: "\n\n".join([told, *failure.blocks])}
+
+        account, at = task.principal.account, github.now()
+        request = replace(message, kind=Kind.INSTRUCTION, author=account, body=rule.do, created_at=at)
+        framing = Framing(
+            request=request,
+            role=Role.MEMBER,
+            arrival=sys.maxsize,
+            toolsets=self.answerer.toolsets,
+            preface=preface,
+        )
+        done = await self.answerer.take_turn(claim, live, framing)
+        return await self._what_to_post(claim.task, done, failure.report)
+
+    async def _what_to_post(self, task: Task, done: Done, report: str) -> Done:
+        if done.answer:
+            return replace(done, report="\n\n".join(filter(None, [report, done.report])))
+        asked = await Effects(self.database).asked_by(task)
+        if any(effect.state is EffectState.WAITING for effect in asked):
+            return replace(done, report=report, answer=_ONLY_APPROVALS)
+        return replace(_nothing(task, done.detail or "had nothing to say"), save=done.save)
+
+    async def _too_late(
+        self, task: Task, message: Message, issue: Issue, pull: PullRequest | None
+    ) -> str | None:
+        """A task can have waited for the budget or the model, and the thread has gone on meanwhile."""
+        if now() - task.stored_at > _TOO_LATE_AFTER:
+            return f"it has waited for over {_TOO_LATE_AFTER.days} days"
+        if task.attempts and await Effects(self.database).asked_by(task):
+            return None  # What it has asked for must still be shown.
+        is_replayed = task.event is not None and task.event.source == "replay"
+        if issue.state != "open" and not (_is_told_here(message) or is_replayed):
+            return "the thread is closed"
+        if pull and message.kind in (Kind.PUSHED, Kind.CI_FAILED) and pull.head_sha != commit_of(message):
+            if message.kind is Kind.PUSHED:
+                await pass_on_to_head(self.database, self.access, message, pull)
+            return OVERTAKEN
+        if message.kind is Kind.CI_FAILED:
+            with suppress(GitHubError):  # The turn reads them too, and deals with that.
+                if (
+                    await self.access.github.checks(task.thread.repo.name, commit_of(message))
+                ).state == "success":
+                    return "all checks pass now"
+        return None
+
+    async def _labels(self, rule: Rule, repo: str) -> list[Label]:
+        try:
+            existing = await self.access.github.labels(repo) if rule.labels else ()
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return []
+        return [label for label in existing if rule.lists(label.name)]
+
+
+def _is_told_here(message: Message) -> bool:
+    """Says whether the thread is only the place that the rule's settings name, and not what it is about."""
+    return message.kind is Kind.SCHEDULED or (message.kind is Kind.CI_FAILED and bool(failed_branch(message)))
+
+
+def _nothing(task: Task, why: str) -> Done:
+    return Done(report="", detail=f"the rule {task.principal.rule} {why}, so nothing is posted")

@@ -1,0 +1,54 @@
+"""Writes what the model is told of a rule that has been set off."""
+
+from collections.abc import Sequence
+
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.labels import label_lines
+from ghconv.conversation.prompt import NOTHING
+from ghconv.domain.issues import Issue, Label
+from ghconv.domain.messages import Kind, Message
+from ghconv.triggers.deciding import commit_of, failed_branch
+
+_UNASKED = f"""\
+Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. \
+This thread {{labels}}.
+
+Whoever is in this thread gets a notification for your answer, so write only what helps them, and speak to \
+them and not about the rule. You cannot speak for the maintainers, so promise nothing. If you have nothing \
+to add, answer with the one word {NOTHING}, and no comment is posted. Your labels stay either way.
+
+A write waits for a member, so ask for one only if the rule calls for it. {{rights}}"""
+_LABELS = "Only these labels can be added to this thread, and github_label adds them at once:\n{lines}"
+_TRIAGE = """\
+To look for duplicates, search the issues, open and closed, with two or three key words at a time, and try \
+more than one wording. Read an issue before you call it a duplicate, and name it as #N. Ask the \
+reporter only for what a maintainer would need and the issue does not give."""
+
+
+def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
+    """`labels` are those that the rule lists and the repository has."""
+    has = f"has the labels {', '.join(issue.labels)}" if issue.labels else "has no labels"
+    rights = _LABELS.format(lines=label_lines(labels)) if labels else "You may add no label."
+    text = _UNASKED.format(what=_what_happened(message), labels=has, rights=rights)
+    is_new_issue = message.kind is Kind.OPENED and not issue.is_pull
+    return tag("event", f"{text}\n\n{_TRIAGE}" if is_new_issue else text)
+
+
+def _what_happened(message: Message) -> str:
+    who, thing = message.author.login, "pull request" if message.thread.is_pull else "issue"
+    match message.kind:
+        case Kind.OPENED:
+            return f"{who} has opened this {thing}."
+        case Kind.READY:
+            return f"{who} has marked this pull request as ready for review."
+        case Kind.PUSHED:
+            return f"This pull request has been pushed to, and its head is now {commit_of(message)}."
+        case Kind.ASSIGNED:
+            return f"{who} has assigned this {thing} to you."
+        case Kind.CI_FAILED:
+            where = f"the branch {failed_branch(message)}" if failed_branch(message) else "this pull request"
+            return f"A workflow has failed on {where}, at {commit_of(message)}: {message.url}."
+        case Kind.SCHEDULED:
+            return f"It is {message.created_at:%A, %Y-%m-%d, %H:%M} UTC, which is a time on a schedule."
+        case _:
+            return f"{who} has added the label {message.body} to this {thing}."
