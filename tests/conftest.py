@@ -16,6 +16,7 @@ from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests import openapi, shortcuts
 from tests.released import FORMAT_0001, Release
+from tests.ruled import RuledTeam
 from tests.team import Team
 
 pytest.register_assert_rewrite("tests.upgrading")
@@ -109,6 +110,18 @@ def later():
     """Moves the clock on, for ghconv and the practice GitHub alike."""
     with time_machine.travel(datetime.now(UTC)) as clock:
         yield lambda **span: clock.shift(timedelta(**span))
+
+
+@pytest.fixture
+def ruled(github, model, tmp_path, capfd, later):
+    """A team with rules, which hears by webhook."""
+    return RuledTeam(github, model, tmp_path, capfd, later, "webhook")
+
+
+@pytest.fixture(params=["webhook", "sweep", "both"])
+def either_way(request, ruled):
+    ruled.transport = request.param
+    return ruled
 
 
 def pytest_addoption(parser):

@@ -142,6 +142,8 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(
             ("server", newcomer.model.url),
             ("Its key", ""),
             ("sandbox with no network", ""),
+            ("triage, reviews, ci", "triage, cd"),
+            ("A rule.*triage, reviews, ci", "Triage, ci"),
             ("token, app", ""),
             ("that gh has", ""),
             ("only for the bot", "n"),
@@ -158,6 +160,7 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(
             os.write(ours, f"{answer}\n".encode())
         assert process.wait(30) == 0
     settings = tomllib.loads(written(home)["ghconv.toml"].read_text())
+    assert [rule["event"] for rule in settings["on"]] == ["issue_opened", "ci_failed"]
     assert (settings["allowed_repos"], settings["handle"], settings["token_file"]) == (
         ["acme/widgets"],
         "alice-bot",

@@ -44,7 +44,8 @@ class Kind(StrEnum):
 
     @property
     def may_set_off_rules(self) -> bool:
-        return self.is_for_rules or self in (Kind.OPENED, Kind.LABELED)
+        has_a_thread = self is not Kind.WORKFLOW_FAILED
+        return (self.is_for_rules and has_a_thread) or self in (Kind.OPENED, Kind.LABELED)
 
     @property
     def is_lifecycle(self) -> bool:

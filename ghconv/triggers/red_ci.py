@@ -46,7 +46,7 @@ async def gather(
     head = await _checks(turn, None if pull else sha)
     if head is None:
         return RedCi(blocks=[tag("checks", "They cannot be read.")])
-    failed = [check for check in head[0].items if check.failed]
+    failed = [check for check in head[0].items if _has_really_failed(check)]
     blocks = await _with_logs(turn, *head, failed, room * 2 // 3)
     if pull is None:
         report = f"CI failed on {code_span(branch)} at {sha[:7]}: {_names(failed) or 'no check says more'}."
@@ -54,7 +54,7 @@ async def gather(
     base = await _checks(turn, pull.base)
     report = base_report(sha, failed, pull.base, base[0] if base else None)
     names, advice = {check.name for check in failed}, [_MEND] * is_ours
-    if base and (alike := [check for check in base[0].items if check.failed and check.name in names]):
+    if base and (alike := [check for check in base[0].items if _has_really_failed(check) and check.name in names]):
         blocks += [tag("event", f"What follows is from the base branch, {pull.base}.")]
         blocks += await _with_logs(turn, *base, alike, room // 3)
         advice.insert(0, _COMPARE)
@@ -77,11 +77,16 @@ def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | N
 
 def _on_the_base(check: Check, base: Checks) -> str:
     states = {other.state for other in base.items if other.name == check.name}
-    if states - {"cancelled"} and any(o.failed for o in base.items if o.name == check.name):
+    if any(_has_really_failed(other) for other in base.items if other.name == check.name):
         return "also fails on {}"
     if states == {"success"}:
         return "passes on {}"
     return "has no result on {}" if states or base.unread else "has not run on {}"
+
+
+def _has_really_failed(check: Check) -> bool:
+    """When one job of a matrix fails, GitHub cancels the others, which says nothing about them."""
+    return check.failed and check.state != "cancelled"
 
 
 def _names(checks: Sequence[Check]) -> str:
@@ -106,9 +111,7 @@ async def _with_logs(
     turn: Turn, checks: Checks, outside: str | None, failed: Sequence[Check], room: int
 ) -> list[str]:
     blocks = [checks_tag(checks, await turn.mark_outside(outside), room // 4)]
-    # When one job of a matrix fails, GitHub cancels the others, whose logs say nothing.
-    by_promise = sorted(failed, key=lambda check: check.state == "cancelled")
-    job_ids = [check.job_id for check in by_promise if check.job_id][:_MOST_LOGS]
+    job_ids = [check.job_id for check in failed if check.job_id][:_MOST_LOGS]
     for job_id in job_ids:
         try:
             await turn.repos.check(github_get_job_log.permit)
