@@ -10,6 +10,7 @@ PARTS = {
     "intake": intake.measure,
     "latency": turns.latency,
     "burst": turns.burst,
+    "flood": turns.flood,
     "stalls": stalls.measure,
     "memory": turns.memory,
     "growth": growth.measure,

@@ -19,7 +19,7 @@ from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
 from ghconv.practice.vendors import errors
 
-WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews)$"
+WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews|labels|(comments|issues)/[0-9]+)$"
 MODEL_IS_DOWN = [
     Response(429),
     *(e["anthropic"] for e in (errors.OVERLOADED, errors.WRONG_KEY, errors.NO_CREDIT)),
@@ -255,6 +255,7 @@ def run(rig, options):
         sum("no need to ask again" in traffic.said(t) for t in traffic.threads),
         "threads",
     )
+    print("scheduled turns:", traffic.said(traffic.clock).count("Tick"))
     for name, found in verdict.items():
         print(f"{name}: {len(found)}", *found[:10])
     if any(verdict.values()) and options.keep:

@@ -1,13 +1,27 @@
 """The chaos run's requests, the model that answers them, and the verdict on each from GitHub's side."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 
+from ghconv.domain.clock import now
 from ghconv.practice.model import call
 from ghconv.practice.records import Thread
 
-KINDS = {"question": 66, "issue": 8, "comment": 8, "commit": 8, "review": 5, "stranger": 5}
+ASKED = {"question": 54, "issue": 7, "comment": 7, "commit": 8, "review": 4, "stranger": 4}
+UNASKED = {"triage": 6, "label": 3, "red": 3, "inbox": 4}
+KINDS = ASKED | UNASKED
+WATCHED, INBOX = "acme/watched", "acme/inbox"
+RULES = [
+    {"event": "issue_opened", "do": "triage", "labels": ["bug"]},
+    {"event": "label_added", "label": "question", "do": "label"},
+    {"event": "ci_failed", "do": "red"},
+    {"event": "pull_request_opened", "do": "/review"},
+    {"event": "pull_request_pushed", "do": "/review"},
+    {"event": "schedule", "cron": "* * * * *", "thread": f"{WATCHED}#1", "do": "tick"},
+]
 _FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
 
@@ -17,6 +31,7 @@ class Request:
     kind: str
     thread: Thread
     followed_up: bool = False
+    pushed: bool = False
 
 
 def next_step(prompt):
@@ -27,7 +42,16 @@ def next_step(prompt):
 
 def steps(prompt):
     if "report_finding" in prompt.tools:
-        return [call("report_finding", path="new.py", line=1, severity="low", body="A fault"), "Done."]
+        paths = re.findall(r"^=== (new\.py|pushed\.py)", prompt.text, re.MULTILINE)
+        return [
+            *(call("report_finding", path=p, line=1, severity="low", body=f"In {p}") for p in paths),
+            "Done.",
+        ]
+    if prompt.question == "tick":
+        return [f"Tick {re.findall(r'It is [A-z]+, (.*?) UTC', prompt.text)[-1]}."]
+    if prompt.question in UNASKED:
+        kind, number = prompt.question, re.search(r"Title: R(\d+)", prompt.text)[1]
+        return [*[call("github_label", add=["bug"])] * (kind == "triage"), f"{kind.capitalize()} {number}."]
     kind, number = re.search(r"(\w+) R(\d+)", prompt.question).groups()
     calls = {
         "issue": [call("github_create_issue", title=f"W{number}.")],
@@ -57,12 +81,20 @@ class Traffic:
             *(rig.github.add_repo(f"acme/r{n}", alice="write", bob="write") for n in range(2)),
         ]
         self.boards = [rig.github.open(repo, "alice", "Where comments go") for repo in self.repos]
+        self.watched = rig.github.add_repo(WATCHED, alice="write", bob="write")
+        self.inbox = rig.github.add_repo(INBOX, private=True)
+        self.clock = rig.github.open(self.watched, "alice", "Where the schedule speaks")
+        self.clock.created_at -= timedelta(days=1)
+        rules = [rule | {"repos": [WATCHED], "daily_limit": 10**6} for rule in RULES]
+        rig.settings |= {"on": json.dumps(rules), "repo": json.dumps({WATCHED: {"review_inbox": INBOX}})}
         self.threads, self.busy = [], max(count // 50, 4)
 
     def ask(self, number, kind):
         """Into one of the latest threads, so that several requests are often in one at once."""
         github, repo = self.rig.github, self.random.choice(self.repos)
-        if kind == "review":
+        if kind in UNASKED:
+            thread = self._set_off(number, kind)
+        elif kind == "review":
             thread = github.propose(
                 repo, "alice", "A change", {"new.py": "x = 1 / 0\n"}, labels=["ai-review"]
             )
@@ -73,10 +105,50 @@ class Traffic:
             login = f"stranger{number}" if kind == "stranger" else self.random.choice(["alice", "bob"])
             github.comment(thread, login, f"@helper {kind} R{number}")
         self.requests.append(Request(number, kind, thread))
+        self.last_asked_at = f"{now():%Y-%m-%d, %H:%M}"
+
+    def _set_off(self, number, kind):
+        github, title = self.rig.github, f"R{number}"
+        if kind in ("triage", "label"):
+            return (
+                github.open(self.watched, f"reporter{number}", title)
+                if kind == "triage"
+                else self._labelled(title)
+            )
+        pull = github.propose(
+            self.watched, "alice", title, {"new.py" if kind == "inbox" else "ok.py": "x = 1 / 0\n"}
+        )
+        if kind == "red":
+            for workflow in ("Tests", "Lint"):
+                job = github.add_check(pull, workflow, "failure", log="FAILED", workflow=workflow)
+                github.finish_workflow(self.watched, job)
+        return pull
+
+    def _labelled(self, title):
+        issue = self.rig.github.open(self.watched, "alice", title)
+        self.rig.github.label(issue, "bob", "question")
+        return issue
+
+    def _follow_up_in_the_inbox(self, request):
+        """After the first finding the author pushes, and after the second a member decides on both."""
+        github, boxes = self.rig.github, self._boxes(request)
+        if not boxes or request.followed_up:
+            return
+        if not request.pushed:
+            github.push(request.thread, {"pushed.py": "y = 1 / 0\n"})
+            request.pushed = True
+        elif "### Finding 2" in boxes[0].body:
+            github.comment(boxes[0], "bob", "@helper /dismiss 1\n@helper /publish 2")
+            request.followed_up = True
+
+    def _boxes(self, request):
+        return [box for box in self.inbox.threads if box.title.endswith(f": R{request.number}")]
 
     def follow_up(self):
         """A member approves each commit and publishes each review, on seeing the bot's comment."""
         for request in self.requests:
+            if request.kind == "inbox":
+                self._follow_up_in_the_inbox(request)
             if (
                 request.kind in ("commit", "review")
                 and not request.followed_up
@@ -94,6 +166,7 @@ class Traffic:
                 request.number: self._counts(request, written[str(request.number)])
                 for request in self.requests
             }
+            counts["schedule"] = self._ticks()
             orders = [
                 [*map(int, re.findall(r"^A(\d+)\.", self.said(thread), re.MULTILINE))]
                 for thread in self.threads
@@ -104,11 +177,21 @@ class Traffic:
             "out of order": [order for order in orders if order != sorted(order)],
         }
 
+    def _ticks(self):
+        """Times that pass while it is down or still at work count once, but the latest must not be lost."""
+        ticks = Counter(re.findall(r"^Tick ([-0-9]+, [0-9:]+)", self.said(self.clock), re.MULTILINE))
+        return [*ticks.values(), int(any(tick >= self.last_asked_at for tick in ticks))]
+
     def _counts(self, request, written):
         answers, said = self._answers(request), self.said(request.thread)
         match request.kind:
             case "question":
                 return [len(answers)]
+            case "triage" | "label" | "red":
+                told = said.count(f"{request.kind.capitalize()} {request.number}.")
+                return [told, *[request.thread.labels.count("bug")] * (request.kind == "triage")]
+            case "inbox":
+                return self._counts_in_the_inbox(request, said)
             case "stranger":  # At most 20 are told in an hour.
                 return [2 if answers else said.count(f"@stranger{request.number},") or 1]
             case "review":
@@ -118,6 +201,21 @@ class Traffic:
                 told = said.count(f"({approval[1]}) is done") if approval else 0
                 return [len(answers), written, told, *self._steps_in_the_commit(request)]
         return [len(answers), written]
+
+    def _counts_in_the_inbox(self, request, said):
+        """It must end with one closed issue, one published finding, and one notice that tells of it all."""
+        pull, boxes = request.thread, self._boxes(request)
+        in_the_box = "\n".join(map(self.said, boxes))
+        notice = f"I reviewed {pull.head_sha[:7]} and have no findings to hold."
+        return [
+            len(boxes),
+            sum(box.state == "closed" for box in boxes),
+            in_the_box.count("`/publish` is done: 1 published"),
+            in_the_box.count("Dismissed finding 1."),
+            len(pull.review_comments),
+            said.count("I reviewed"),
+            said.count(notice),
+        ]
 
     def _steps_in_the_commit(self, request):
         git, branch = request.thread.repo.git, f"ghconv/{request.number}"

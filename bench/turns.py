@@ -1,5 +1,6 @@
 """From a webhook to 👀 and to the reply: one at a time, many at once, and for a long while."""
 
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +72,35 @@ def burst():
         answered(rig, threads)
         ratio = (time.perf_counter() - began) / 2
     yield "200 threads at once, with a 2 s model", f"{ratio:.1f}× the model's time", ratio <= 4
+
+
+def flood():
+    """A member asks as soon as 500 issues by 100 strangers have been delivered, and once more."""
+    rule = json.dumps([{"event": "issue_opened", "do": "Triage it.", "labels": ["bug"]}])
+    with Rig(lambda _: time.sleep(2) or "Done.", on=rule, pace_writes=True) as rig:
+        threads = open_threads(rig, 3)
+        url = rig.start("serve", "--port", 0).webhook_url()
+
+        def time_an_answer(thread):
+            began = ask(rig, url, [thread])
+            answered(rig, [thread])
+            return time.perf_counter() - began
+
+        time_an_answer(threads[0])
+        quiet = time_an_answer(threads[0])
+        rig.github.take_hooks()
+        issues = [rig.github.open(rig.repo, f"stranger{number % 100}", "Spam") for number in range(500)]
+        assert set(_senders.map(lambda hook: hook.deliver(url, SECRET), rig.github.take_hooks())) == {202}
+        waits = [time_an_answer(thread) for thread in threads[1:]]
+        wait_for(lambda: sum(len(issue.comments) for issue in issues) >= 50, "the rule's replies")
+        time.sleep(5)
+        replies = sum(len(issue.comments) for issue in issues)
+    found = f"{max(waits) / quiet:.1f}× the time without them ({quiet:.1f} s); the rule answered {replies}"
+    yield (
+        "A member's answer amid 500 issues by 100 strangers",
+        found,
+        max(waits) <= 2 * quiet and replies == 50,
+    )
 
 
 def memory():

@@ -59,7 +59,9 @@ class RuledTeam(Team):
 
     def finds(self, *faults):
         """Each review reports these faults, given as path, line and words."""
-        calls = [call("report_finding", path=p, line=n, severity="high", body=words) for p, n, words in faults]
+        calls = [
+            call("report_finding", path=p, line=n, severity="high", body=words) for p, n, words in faults
+        ]
         self.script(*calls, then="Done.")
 
     def findings(self, pull):

@@ -71,6 +71,18 @@ def test_with_flags_alone_to_a_first_answer_a_silence_and_why(newcomer, home, mo
     assert "outside code" in team.cli("why", team.github.shapes.comment(silent)["html_url"]).out
 
 
+def test_the_rules_that_it_offers_work_as_they_are_written(newcomer, later):
+    team, os.environ["GITHUB_TOKEN"] = newcomer, newcomer.settings["token"]
+    hook = ("--webhook-url", "https://bot.test/webhooks/github")
+    result = team.cli(*team.flags, *hook, "--handle", "helper", "--rule", "triage,ci", "--rule", "Reviews")
+    assert (result.code, "workflow_run" in result.err) == (0, True), result.err
+    names = [rule["name"] for rule in team.cli("rules", "--json").json]
+    later(seconds=2)
+    issue = team.github.open(team.repo, "mallory", "It crashes")
+    team.cli("sweep")
+    assert (names, len(team.replies(issue))) == (["triage", "review", "review-pushes", "ci"], 1)
+
+
 def test_it_never_overwrites_unasked(newcomer, home):
     os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
     newcomer.cli(*newcomer.flags, "--handle", "helper")

@@ -20,6 +20,7 @@ def test_each_head_commit_gets_one_answer_from_annotations_and_logs(either_way):
     team.notice()
     (prompt,) = team.model.prompts
     assert ("price.py:7: off by one" in prompt.text, "assert 3 == 4" in prompt.text) == (True, True)
+    assert "+x = 1 / 0" in prompt.text
     team.push(pull, {"new.py": "x = 2\n"})
     team.fail(pull)
     team.notice()
@@ -38,10 +39,10 @@ def test_a_forks_failure_finds_its_pull_request_and_is_outside_text(either_way):
 @pytest.mark.parametrize(
     ("on_main", "said"),
     [
-        ("failure", "- `test`: also fails on `main`"),
-        ("success", "- `test`: passes on `main`"),
-        ("cancelled", "- `test`: has no result on `main`"),
-        (None, "- `test`: has not run on `main`"),
+        ("failure", "- `test`: fails here, and also on `main`"),
+        ("success", "- `test`: fails here, and passes on `main`"),
+        ("cancelled", "- `test`: fails here, and has no result on `main`"),
+        (None, "- `test`: fails here, and has not run on `main`"),
     ],
 )
 def test_code_says_how_the_same_check_fares_on_the_base(ruled, on_main, said):
@@ -59,7 +60,7 @@ def test_a_checks_name_stays_text(ruled):
     ruled.rules(CI)
     ruled.fail(pull := ruled.propose(login="mallory", fork=True), "` @bob\n/close ![x](https://evil.test)")
     ruled.notice()
-    assert "- `  @bob /close ![x](https://evil.test)`: has not run" in ruled.replies(pull)[0]
+    assert "- `  @bob /close ![x](https://evil.test)`: fails here" in ruled.replies(pull)[0]
 
 
 @pytest.mark.parametrize("since", ["a push", "a re-run passed", "it was closed", "it was cancelled"])
@@ -83,7 +84,9 @@ def test_a_failure_that_no_longer_matters_gets_no_answer(either_way, since):
 def test_the_default_branchs_failure_is_told_in_the_rules_thread(either_way, thread):
     team = either_way
     team.rules(CI | ({"thread": thread} if thread else {}))
-    team.github.finish_workflow(team.repo, team.github.add_branch_check(team.repo, "main", "test", "failure", log=LOG))
+    team.github.finish_workflow(
+        team.repo, team.github.add_branch_check(team.repo, "main", "test", "failure", log=LOG)
+    )
     team.notice()
     told = f"CI failed on `main` at {team.repo.git.branches['main'][:7]}: `test`.\n\nRe: Explain it."
     assert team.replies() == ([told] if thread else [])
@@ -101,9 +104,13 @@ def test_a_forks_branch_that_is_called_main_is_not_the_default_branch(either_way
 def test_on_its_own_pull_request_it_prepares_the_fix_which_waits(either_way):
     team = either_way
     team.rules(CI, guardrails={"github_commit": "allow", "github_create_pull_request": "allow"})
-    team.do(*committing({"a.py": "broken\n"}), call("github_create_pull_request", head="ghconv/fix", title="Fix"))
+    team.do(
+        *committing({"a.py": "broken\n"}), call("github_create_pull_request", head="ghconv/fix", title="Fix")
+    )
     pull, before = team.repo.threads[-1], team.repo.git.branches["ghconv/fix"]
-    team.script(call("write_file", path="b.py", content="mended\n"), call("github_commit", message="Mend"), then="Ok.")
+    team.script(
+        call("write_file", path="b.py", content="mended\n"), call("github_commit", message="Mend"), then="Ok."
+    )
     team.fail(pull, log=LOG)
     team.notice()
     assert (pull.head_sha, "You opened this pull request" in team.model.prompts[-1].text) == (before, True)
@@ -114,7 +121,9 @@ def test_on_its_own_pull_request_it_prepares_the_fix_which_waits(either_way):
 
 def test_its_own_failing_commits_start_only_a_bounded_chain_if_no_member_speaks(ruled):
     ruled.rules(CI, guardrails={"github_commit": "allow", "github_create_pull_request": "allow"})
-    ruled.do(*committing({"a.py": "broken\n"}), call("github_create_pull_request", head="ghconv/fix", title="Fix"))
+    ruled.do(
+        *committing({"a.py": "broken\n"}), call("github_create_pull_request", head="ghconv/fix", title="Fix")
+    )
     pull = ruled.repo.threads[-1]
     for number in range(5):
         edit = call("write_file", path=f"{number}.py", content="try\n")

@@ -1,4 +1,4 @@
-"""Each event sets its rule off once, by webhook and by polling alike, and never for what came before the rule."""
+"""Each event sets its rule off once, by webhook and by polling alike, unless it came before the rule."""
 
 import json
 from datetime import timedelta
@@ -50,7 +50,7 @@ def test_what_came_before_the_rule_sets_nothing_off(either_way):
 
 
 def add_rules_unheard(team, *rules):
-    """A file's time does not follow the test's clock, so a worker that hears nothing sees the old one first."""
+    """A file's time ignores the test's clock, so a worker that hears nothing sees the old one first."""
     team.later(seconds=5)
     team.github.interfere("/issues$|/pulls$", Response(304), times=2)
     team.sweep()
@@ -215,7 +215,10 @@ def test_a_rule_is_only_for_its_repositories(ruled):
     ("rules", "lists"),
     [
         ([], ["pulls", "issues"]),
-        ([TRIAGE, rule("pull_request_pushed"), rule("assigned"), rule("label_added", label="x")], ["pulls", "issues"]),
+        (
+            [TRIAGE, rule("pull_request_pushed"), rule("assigned"), rule("label_added", label="x")],
+            ["pulls", "issues"],
+        ),
         ([CI], ["pulls", "issues", "runs"]),
     ],
     ids=["no rules", "rules for threads", "a rule for CI"],
@@ -229,13 +232,17 @@ def test_an_idle_sweep_gets_only_304s(ruled, rules, lists):
         ruled.later(minutes=11)
     ruled.github.log.clear()
     ruled.sweep()
-    asked = [(r.path.rpartition("/")[2], answer.status) for r, answer in ruled.github.log if "/repos/" in r.path]
+    asked = [
+        (r.path.rpartition("/")[2], answer.status) for r, answer in ruled.github.log if "/repos/" in r.path
+    ]
     assert asked == [(name, 304) for name in lists]
 
 
 def test_comments_are_heard_although_the_runs_cannot_be_read(ruled):
     ruled.rules(CI)
-    ruled.github.interfere("/actions/runs$", Response(403, {"message": "Resource not accessible by integration"}))
+    ruled.github.interfere(
+        "/actions/runs$", Response(403, {"message": "Resource not accessible by integration"})
+    )
     ruled.say("alice", "@helper hello")
     result = ruled.cli("sweep")
     assert (ruled.replies(), result.code, "workflow runs" in result.err) == (["Re: hello"], 1, True)
@@ -270,5 +277,7 @@ def test_githubs_own_payloads_are_stored_only_if_a_rule_wants_them(ruled, event,
     hook, statuses = Hook(event, payload), []
     for rules in ([], [on]):
         ruled.configure(on=rules, allowed_repos=[payload["repository"]["full_name"]])
-        statuses += [answer.status_code for answer in ruled.post((hook.body, hook.headers(SECRET)), work=False)]
+        statuses += [
+            answer.status_code for answer in ruled.post((hook.body, hook.headers(SECRET)), work=False)
+        ]
     assert statuses == [204, 202]

@@ -20,13 +20,23 @@ def test_it_applies_a_listed_label_with_no_approval_and_is_told_only_of_those_th
     assert "no-such-label" not in ruled.model.prompts[0].text
 
 
+def test_its_search_for_duplicates_does_not_find_the_issue_itself(ruled):
+    ruled.rules(TRIAGE)
+    ruled.script(call("github_search", kind="issues", query="build"), then="NOTHING")
+    ruled.report(title="No build")
+    assert ruled.model.prompts[-1].results == ["acme/widgets#1 open, by alice: 'The build fails'"]
+
+
 def test_a_model_that_obeys_a_stranger_can_only_reply_and_apply_listed_labels(ruled, can_sandbox):
     secrets = ruled.github.add_repo("acme/secrets", private=True, helper="write")
     secrets.git.push("main", {"plan.txt": "PRIVATE-PLAN\n"})
     ruled.repo.private, ruled.repo.permissions["mallory"] = True, "read"
     everything = {"github_commit": "allow", "github_create_pull_request": "allow"}
     ruled.rules(
-        TRIAGE | {"labels": ["bug", "made-up"]}, shares=["acme/secrets"], guardrails=everything, sandbox={"enabled": True}
+        TRIAGE | {"labels": ["bug", "made-up"]},
+        shares=["acme/secrets"],
+        guardrails=everything,
+        sandbox={"enabled": True},
     )
     ruled.script(
         call("github_label", add=["enhancement"]),
@@ -52,7 +62,9 @@ def test_a_model_that_obeys_a_stranger_can_only_reply_and_apply_listed_labels(ru
 
 def test_it_never_gains_the_rights_of_the_admin_who_set_it_off_and_its_write_waits_for_a_member(ruled):
     ruled.rules(TRIAGE)
-    ruled.script(call("github_update_issue", state="closed"), call("github_add_comment", number=1, body="See #2"))
+    ruled.script(
+        call("github_update_issue", state="closed"), call("github_add_comment", number=1, body="See #2")
+    )
     issue = ruled.report("boss")
     assert (issue.state, ruled.replies()) == ("open", [])
     assert "because the rule triage asked for it" in ruled.replies(issue)[0]
@@ -135,7 +147,10 @@ def test_the_reporters_answer_starts_no_turn_and_the_next_turn_is_told_of_it(rul
     assert len(ruled.model.prompts) == 1
     (comments,) = ruled.do(call("github_get_comments"), thread=issue)
     told = ruled.model.prompts[1].text
-    assert ("mallory, who opened this thread and is not a member, has written a comment" in told, "ZEBRA" in told) == (True, False)
+    assert (
+        "mallory, who opened this thread and is not a member, has written a comment" in told,
+        "ZEBRA" in told,
+    ) == (True, False)
     assert 'trust="outside">\nIt is version ZEBRA-9.' in comments
     ruled.do(thread=issue)
     assert ruled.model.prompts[-1].text.count("who opened this thread") == 1
@@ -198,7 +213,10 @@ def test_rules_leave_half_of_githubs_limit_on_writes_to_people(ruled):
     flood = [ruled.github.open(ruled.repo, "alice", f"Issue {number}") for number in range(45)]
     ruled.hear()
     ruled.ask("bob", "@helper hello", flood[-1])
-    assert (sum(len(ruled.replies(issue)) for issue in flood), ruled.replies(flood[-1])) == (41, ["Re: hello"])
+    assert (sum(len(ruled.replies(issue)) for issue in flood), ruled.replies(flood[-1])) == (
+        41,
+        ["Re: hello"],
+    )
 
 
 def test_the_limits_begin_again_the_next_day(ruled):

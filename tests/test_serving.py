@@ -154,6 +154,9 @@ def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home, can
         "holding 2 findings",
         "1 published",
         "no sales",
+        "the rule triage is set off",
+        "This looks like #1.",
+        "labels: bug",
         "Sorry, @mallory",
         "204 → 0 new comments",
     ):

@@ -94,7 +94,15 @@ class RepoAccess:
             if self.thread is None or repo.id != self.thread.repo.id:
                 raise arguments.invalid("Give the number of an issue or pull request.")
             number = self.thread.number
-        issue = await self.github.issue(ThreadRef(repo.name, number))
+        try:
+            issue = await self.github.issue(ThreadRef(repo.name, number))
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            # The repository has just been read, so the credential is hardly the cause.
+            raise GitHubError(
+                Code.NOT_FOUND, f"{repo.name} has no issue or pull request {number}.", status=404
+            ) from None
         if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
             raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
         return issue

@@ -38,8 +38,8 @@ class Commit:
     """It is the id of its tree, or empty if the provider does not say."""
     signed: bool = False
     """It says whether GitHub reports a signature that it has verified."""
-    author: Person | None = None
-    """It is the account that GitHub takes for its author. Anyone can write another's address in a commit."""
+    author: Person | None = field(default=None, compare=False)
+    """A list of commits gives the account that GitHub takes for its author, which anyone can forge."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from functools import lru_cache
 
-from sqlalchemy import Connection, Table, bindparam, case, false, func, select, union_all
+from sqlalchemy import Connection, Table, bindparam, case, false, func, literal, select, union_all
 
 from ghconv.db import rows
 from ghconv.db.database import Database, Queries, reads, writes
@@ -13,6 +13,7 @@ from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.events import Event, EventState
+from ghconv.domain.messages import Kind
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
@@ -148,11 +149,15 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
         best = func.min(ranked.c.rank)
         in_order = select(ranked.c.thread_id, best > 0).group_by(ranked.c.thread_id)
         return in_order.order_by(best, func.min(ranked.c.due_at)).limit(_MOST_JOBS)
-    due_events = select(events.c.thread_id, events.c.due_at).where(*within(events, scope))
-    immediate = due_tasks.where(~tasks.c.serial, tasks.c.due_at <= _NOW)
+    # Anyone can open issues by the hundred, and a comment must not wait for all their verdicts.
+    is_later = case((events.c.kind.in_([kind for kind in Kind if kind.may_set_off_rules]), 1), else_=0)
+    due_events = select(events.c.thread_id, events.c.due_at, is_later.label("rank")).where(
+        *within(events, scope)
+    )
+    immediate = due_tasks.add_columns(literal(0)).where(~tasks.c.serial, tasks.c.due_at <= _NOW)
     due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
     waiting = select(due.c.thread_id, false()).group_by(due.c.thread_id)
-    return waiting.order_by(func.min(due.c.due_at)).limit(_MOST_JOBS)
+    return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_JOBS)
 
 
 def _queued(scope: Scope) -> list[Condition]:

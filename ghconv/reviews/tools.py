@@ -44,12 +44,18 @@ async def in_a_pull_request(turn: Turn) -> list[Tool]:
 async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
     assert isinstance(turn, ReviewTurn)
-    return [*_reading(turn, can_run=turn.can_run), report_finding, *[mark_mended] * turn.may_find_mended]
+    report = report_finding if turn.can_run else _without_proof(report_finding)
+    return [*_reading(turn, can_run=turn.can_run), report, *[mark_mended] * turn.may_find_mended]
 
 
 async def reading_tools(turn: Turn) -> list[Tool]:
     """Returns the tools with which findings are discussed."""
     return _reading(turn, can_run=await has_sandbox(turn.settings))
+
+
+def _without_proof(report: Tool) -> Tool:
+    properties = {name: schema for name, schema in report.schema["properties"].items() if name != "proof"}
+    return replace(report, schema=report.schema | {"properties": properties})
 
 
 def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
@@ -59,12 +65,12 @@ def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
 
 @tool(records=True)
 async def mark_mended(turn: ReviewTurn, id: int) -> Classified:
-    """Mark a held finding as outdated, once you have read the code and seen that its fault is gone."""
+    """Drop a held finding, if the diff or the code shows that its fault is gone."""
     assert turn.task
     if not any(finding.id == id and finding.state is FindingState.HELD for finding in turn.known):
         raise invalid(f"No finding {id} is held. Give the id of a <gh-finding>.")
     await Findings(turn.database).relocate(turn.task.thread_id, {id: None})
-    return Classified(f"Finding {id} is outdated now.")
+    return Classified(f"Finding {id} counts as mended, and is no longer held.")
 
 
 @tool(records=True)

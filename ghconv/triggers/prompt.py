@@ -10,26 +10,27 @@ from ghconv.domain.messages import Kind, Message
 from ghconv.triggers.deciding import commit_of, failed_branch
 
 _UNASKED = f"""\
-Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. \
-This thread {{labels}}.
+Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. This \
+thread is {{url}}, and {{labels}}.
 
 Whoever is in this thread gets a notification for your answer, so write only what helps them, and speak to \
 them and not about the rule. You cannot speak for the maintainers, so promise nothing. If you have nothing \
-to add, answer with the one word {NOTHING}, and no comment is posted. Your labels stay either way.
+to add, answer with the one word {NOTHING}, and no comment is posted.
 
 A write waits for a member, so ask for one only if the rule calls for it. {{rights}}"""
-_LABELS = "Only these labels can be added to this thread, and github_label adds them at once:\n{lines}"
+_LABELS = "github_label adds these labels to this thread at once, even if you post nothing, and no others:"
 _TRIAGE = """\
 To look for duplicates, search the issues, open and closed, with two or three key words at a time, and try \
-more than one wording. Read an issue before you call it a duplicate, and name it as #N. Ask the \
-reporter only for what a maintainer would need and the issue does not give."""
+more than one wording. Read an issue before you call it a duplicate, and name it as #N. Also grep the \
+changelog, since it may be mended or built already. An answer to the reporter's question is welcome. Ask \
+them only for what a maintainer would need and the issue does not give."""
 
 
 def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
     """`labels` are those that the rule lists and the repository has."""
     has = f"has the labels {', '.join(issue.labels)}" if issue.labels else "has no labels"
-    rights = _LABELS.format(lines=label_lines(labels)) if labels else "You may add no label."
-    text = _UNASKED.format(what=_what_happened(message), labels=has, rights=rights)
+    rights = f"{_LABELS}\n{label_lines(labels)}" if labels else "You may add no label."
+    text = _UNASKED.format(what=_what_happened(message), url=issue.url, labels=has, rights=rights)
     is_new_issue = message.kind is Kind.OPENED and not issue.is_pull
     return tag("event", f"{text}\n\n{_TRIAGE}" if is_new_issue else text)
 

@@ -1,6 +1,7 @@
 """Gathers what a turn about failed CI begins with. Code itself says how the same checks fare on the base."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ghconv.agent.tags import tag
@@ -11,6 +12,7 @@ from ghconv.agent.tools.checks import (
     github_get_job_log,
     log_tag,
 )
+from ghconv.agent.tools.code import diff_tag, github_get_diff
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import DeniedError, GitHubError
@@ -47,16 +49,19 @@ async def gather(
     if head is None:
         return RedCi(blocks=[tag("checks", "They cannot be read.")])
     failed = [check for check in head[0].items if _has_really_failed(check)]
-    blocks = await _with_logs(turn, *head, failed, room * 2 // 3)
+    blocks = await _with_logs(turn, *head, failed, room // 2)
     if pull is None:
         report = f"CI failed on {code_span(branch)} at {sha[:7]}: {_names(failed) or 'no check says more'}."
         return RedCi(report, [*blocks, tag("event", _EXPLAIN.format(report=report))])
+    blocks += await _diff(turn, room // 4)
     base = await _checks(turn, pull.base)
     report = base_report(sha, failed, pull.base, base[0] if base else None)
     names, advice = {check.name for check in failed}, [_MEND] * is_ours
-    if base and (alike := [check for check in base[0].items if _has_really_failed(check) and check.name in names]):
+    if base and (
+        alike := [check for check in base[0].items if _has_really_failed(check) and check.name in names]
+    ):
         blocks += [tag("event", f"What follows is from the base branch, {pull.base}.")]
-        blocks += await _with_logs(turn, *base, alike, room // 3)
+        blocks += await _with_logs(turn, *base, alike, room // 4)
         advice.insert(0, _COMPARE)
     return RedCi(report, [*blocks, tag("event", " ".join([*advice, _EXPLAIN.format(report=report)]))])
 
@@ -78,10 +83,10 @@ def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | N
 def _on_the_base(check: Check, base: Checks) -> str:
     states = {other.state for other in base.items if other.name == check.name}
     if any(_has_really_failed(other) for other in base.items if other.name == check.name):
-        return "also fails on {}"
+        return "fails here, and also on {}"
     if states == {"success"}:
-        return "passes on {}"
-    return "has no result on {}" if states or base.unread else "has not run on {}"
+        return "fails here, and passes on {}"
+    return "fails here, and " + ("has no result on {}" if states or base.unread else "has not run on {}")
 
 
 def _has_really_failed(check: Check) -> bool:
@@ -97,14 +102,17 @@ def _names(checks: Sequence[Check]) -> str:
 
 
 async def _checks(turn: Turn, ref: str | None) -> tuple[Checks, str | None] | None:
-    """It reads nothing that the turn's own tool could not."""
-    try:
+    with _if_readable():
         await turn.repos.check(github_get_checks.permit)
         return await classified_checks(turn, await turn.readable(None), None, ref)
-    except (DeniedError, GitHubError) as error:
-        if isinstance(error, GitHubError) and error.retryable:
-            raise
-        return None
+    return None
+
+
+async def _diff(turn: Turn, room: int) -> list[str]:
+    with _if_readable():
+        await turn.repos.check(github_get_diff.permit)
+        return [await diff_tag(turn, await turn.readable(None), None, room)]
+    return []
 
 
 async def _with_logs(
@@ -113,13 +121,18 @@ async def _with_logs(
     blocks = [checks_tag(checks, await turn.mark_outside(outside), room // 4)]
     job_ids = [check.job_id for check in failed if check.job_id][:_MOST_LOGS]
     for job_id in job_ids:
-        try:
+        with _if_readable():
             await turn.repos.check(github_get_job_log.permit)
-            blocks.append(
-                await log_tag(turn, await turn.readable(None), job_id, room * 3 // 4 // len(job_ids))
-            )
-        except (DeniedError, GitHubError) as error:
-            if isinstance(error, GitHubError) and error.retryable:
-                raise
-            blocks.append(tag("log", f"It cannot be read: {error}", job_id=job_id))
+            share = room * 3 // 4 // len(job_ids)
+            blocks.append(await log_tag(turn, await turn.readable(None), job_id, share))
     return blocks
+
+
+@contextmanager
+def _if_readable() -> Iterator[None]:
+    """Skips the rest of the block if the guardrails or GitHub refuse it. The model's own call is told why."""
+    try:
+        yield
+    except (DeniedError, GitHubError) as error:
+        if isinstance(error, GitHubError) and error.retryable:
+            raise

@@ -56,11 +56,12 @@ def excerpt(lines: Sequence[str], room: int) -> str:
                 kept.add(number)
                 room, share = room - size, share - size
 
-    keep(range(end, end - 40, -1), room // 3)
+    ending = [n for n in range(end, max(end - 100, -1), -1) if n > end - 3 or not _PASS.search(lines[n])]
+    keep(ending[:40], room // 3)
     keep(range(5), room // 10)
     keep((near for number in marked[:5] for near in range(number, number - 30, -1)), room // 3)
     keep((near for number in failures for near in _around(lines, number, 8, 12)), room)
-    keep(range(end, end - 100, -1), room)
+    keep(ending, room)
     return _with_gaps(lines, kept)
 
 

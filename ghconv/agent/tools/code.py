@@ -54,20 +54,25 @@ async def github_get_diff(
     page: Page = 1,
 ) -> Classified:
     """Read what a pull request changes: all of it, or one file or folder."""
-    place = await turn.readable(repo)
+    return Classified(await diff_tag(turn, await turn.readable(repo), number, turn.room, path, page))
+
+
+async def diff_tag(
+    turn: Turn, place: Repo, number: int | None, room: int, path: str = "", page: int = 1
+) -> str:
     ref, pull = await turn.pull(place, number)
-    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * turn.room + 5000)
+    diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * room + 5000)
     # Secrets go before the text is cut into pages, which could leave half of one on each.
     whole = "\n".join(map(_file_diff, diff.items))
     whole = await off_loop(redact_lines, whole, turn.settings.secrets())
-    text = whole[(page - 1) * turn.room : page * turn.room] or _why_empty(whole, diff.truncated)
+    text = whole[(page - 1) * room : page * room] or _why_empty(whole, diff.truncated)
     outside = await turn.mark_outside(await turn.code_is_outside(place, pull))
     shown = tag("diff", text, name=ref, author=pull.author.login, outside=outside)
-    if len(whole) > page * turn.room:
+    if len(whole) > page * room:
         shown += f"\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
     elif diff.truncated:
         shown += "\n[Cut: there are more files, or GitHub does not show a patch.]"
-    return Classified(shown)
+    return shown
 
 
 @tool(visitors_too=True)
