@@ -49,7 +49,8 @@ def test_findings_appear_with_their_code_and_links_and_not_in_the_pull_request(b
     )
     assert ("@bob" in box.body, "](https://evil.test" in box.body) == (False, False)
     assert boxed.replies(pull) == [
-        f"I reviewed {pull.head_sha[:7]} and am holding 2 findings for a person to read in the review inbox."
+        f"I reviewed {pull.head_sha[:7]} and am holding 2 findings for a person to read: "
+        "the review inbox, or `ghconv reviews show acme/widgets#2`."
     ]
 
 
@@ -207,3 +208,21 @@ def test_fifty_long_findings_fit_in_one_issue(boxed):
     boxed.finds(*(("long.py", n + 1, f"Fault {n}. " + "word " * 790) for n in range(50)))
     boxed.propose({"long.py": "".join(f"value_{n} = {'x' * 400}\n" for n in range(50))})
     assert boxed.inbox.threads[0].body.count("### Finding ") == 50
+
+
+@pytest.mark.sqlite_only
+def test_an_issue_that_a_restored_store_does_not_know_is_taken_up(boxed, tmp_path):
+    boxed.transport = "sweep"
+    assert boxed.cli("backup", tmp_path / "backup.db").code == 0
+    _, box = reviewed(boxed)
+    assert boxed.cli("restore", tmp_path / "backup.db", "--yes").code == 0
+    boxed.finds()
+    boxed.notice()
+    assert (box.state, box.body.startswith("Nothing is held"), len(boxed.inbox.threads)) == (
+        "closed",
+        True,
+        1,
+    )
+    assert tell(boxed, "alice", "@helper /publish", box) == [
+        "There were no held findings to publish when you asked."
+    ]

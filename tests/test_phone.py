@@ -154,3 +154,39 @@ def test_the_first_four_characters_of_an_id_are_enough(team):
     first, second = (row["id"] for row in team.approvals())
     reply_to(team, f"/approve {second[:4]}\n@helper /deny {first[:5].upper()}")
     assert (opened(team), team.approvals()) == (["Two"], [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "@helper /dismiss 2 it is wrong",
+        "@helper /dissmiss 2",
+        "@helper /dismiss 2 9",
+        "@helper /dismiss",
+        "@helper /dismiss the second one",
+        "Only the first, though.",
+    ],
+)
+def test_a_bare_publish_does_not_post_what_its_comment_failed_to_drop(ruled, pull, line):
+    ruled.script(then="Which?")
+    assert "I did not run `/publish`" in reply_to(ruled, f"/publish\n{line}", pull)
+    assert set(ruled.findings(pull).values()) == {"held"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["only the first one", "Hold off on the second", "@helper /deny {wrong}", "@helper /denny {right}"],
+)
+def test_a_bare_approve_does_not_run_what_its_comment_failed_to_deny(team, line):
+    ask_for(team, "One", "Two")
+    ids = [row["id"] for row in team.approvals()]
+    wrong = next(start for start in ("0000", "1111", "2222") if start not in {each[:4] for each in ids})
+    reply = reply_to(team, "/approve\n" + line.format(wrong=wrong, right=ids[1]))
+    assert ("I did not run `/approve`" in reply, opened(team), len(team.approvals())) == (True, [], 2)
+
+
+def test_a_plain_yes_and_a_denial_that_runs_may_stand_beside_a_bare_approve(team):
+    ask_for(team, "One", "Two")
+    second = team.approvals()[1]["id"]
+    reply_to(team, f"/approve\n@helper /deny {second}\nLooks good, thanks! 👍\n\nSent from my iPhone")
+    assert (opened(team), team.approvals()) == (["One"], [])

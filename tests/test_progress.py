@@ -7,6 +7,8 @@ from itertools import pairwise
 
 import pytest
 
+from ghconv.engine.upkeep import progress_key
+from ghconv.markdown.marker import marked
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.ruled import TRIAGE
@@ -99,3 +101,28 @@ def test_it_is_removed_although_the_process_that_showed_it_was_killed(team):
         serve.until(lambda: shown(team) and serve.logged("write"), "the progress comment")
     team.ask("alice", "@helper /stop")
     assert team.replies() == ["Stopped 1 request."]
+
+
+def test_a_turn_that_reads_the_comments_is_not_erased_when_its_progress_is_removed(ruled):
+    def answer(prompt):
+        if prompt.results:
+            return "The first answer."
+        ruled.later(seconds=61)
+        wait_until(lambda: shown(ruled))
+        return call("github_get_comments")
+
+    ruled.model.script = answer
+    ruled.ask("alice", "@helper go")
+    assert "⏳" not in ruled.model.prompts[-1].results[0]
+    ruled.notice()
+    ruled.script(then="The second.")
+    ruled.ask("alice", "@helper again")
+    assert "The first answer." in [message["content"] for message in ruled.model.prompts[-1].messages]
+
+
+def test_it_is_removed_although_the_store_is_from_before_it_was_shown(ruled):
+    request = ruled.say("alice", "@helper go")
+    ruled.say("helper", marked("⏳ I have been working.", progress_key(f"comment:{request.id}")))
+    ruled.script(then="The answer.")
+    ruled.hear()
+    assert ruled.replies() == ["The answer."]

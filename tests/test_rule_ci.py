@@ -2,6 +2,7 @@
 
 import pytest
 
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.ruled import CI
 from tests.team import committing
@@ -140,3 +141,53 @@ def test_it_reads_no_log_that_a_guardrail_denies(ruled):
     ruled.fail(ruled.propose(), log=LOG)
     ruled.notice()
     assert "assert 3 == 4" not in ruled.model.prompts[0].text
+
+
+def test_a_workflow_that_timed_out_is_answered(either_way):
+    team = either_way
+    team.rules(CI)
+    pull = team.propose()
+    team.github.finish_workflow(team.repo, team.github.add_check(pull, "test", "timed_out"))
+    team.notice()
+    assert len(team.replies(pull)) == 1
+
+
+def test_an_outage_of_actions_delays_no_request_and_loses_no_failure(ruled):
+    ruled.transport = "sweep"
+    ruled.rules(CI)
+    pull = ruled.propose()
+    ruled.fail(pull)
+    ruled.say("alice", "@helper hello")
+    ruled.github.interfere("/actions/runs$", Response(503), times=1000)
+    for _ in range(3):
+        ruled.later(hours=1)
+        assert ruled.cli("sweep").code != 0
+    assert (ruled.replies(), ruled.replies(pull)) == (["Re: hello"], [])
+    ruled.github.recover()
+    ruled.notice()
+    assert len(ruled.replies(pull)) == 1
+
+
+def test_a_failure_that_passed_on_a_rerun_does_not_use_up_the_commits_answer(ruled):
+    ruled.rules(CI)
+    pull = ruled.propose()
+    flaky = ruled.github.add_check(pull, "test", "failure")
+    ruled.github.finish_workflow(ruled.repo, flaky)
+    flaky.conclusion = "success"
+    ruled.notice()
+    assert ruled.replies(pull) == []
+    for name in ("e2e", "lint"):
+        ruled.fail(pull, name, workflow=name)
+        ruled.notice()
+    assert ["`e2e`" in reply for reply in ruled.replies(pull)] == [True]
+
+
+def test_a_merge_queue_need_not_be_listed_and_is_no_chain_of_bots(ruled):
+    ruled.rules(CI | {"thread": 1})
+    for number in range(4):
+        ruled.repo.git.push("main", {"a.py": f"{number}\n"})
+        job = ruled.github.add_branch_check(ruled.repo, "main", "test", "failure")
+        job.actor = ruled.github.user("github-merge-queue[bot]")
+        ruled.github.finish_workflow(ruled.repo, job)
+        ruled.notice()
+    assert len(ruled.replies()) == 4

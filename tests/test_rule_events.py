@@ -219,7 +219,7 @@ def test_a_rule_is_only_for_its_repositories(ruled):
             [TRIAGE, rule("pull_request_pushed"), rule("assigned"), rule("label_added", label="x")],
             ["pulls", "issues"],
         ),
-        ([CI], ["pulls", "issues", "runs"]),
+        ([CI], ["pulls", "issues", "runs", "runs"]),
     ],
     ids=["no rules", "rules for threads", "a rule for CI"],
 )
@@ -281,3 +281,58 @@ def test_githubs_own_payloads_are_stored_only_if_a_rule_wants_them(ruled, event,
             answer.status_code for answer in ruled.post((hook.body, hook.headers(SECRET)), work=False)
         ]
     assert statuses == [204, 202]
+
+
+def test_a_pull_request_is_not_opened_again_by_an_edit_after_a_push(ruled):
+    ruled.rules(rule("pull_request_opened"))
+    pull = ruled.propose()
+    ruled.push(pull, {"b.py": "1\n"})
+    ruled.github.edit(pull, "alice", "@helper what do you think?")
+    ruled.notice()
+    assert (ruled.replies(pull).count(*HELLO), len(ruled.replies(pull))) == (1, 2)
+
+
+def test_a_pull_request_that_was_a_draft_again_counts_again(either_way):
+    either_way.rules(rule("pull_request_opened"))
+    pull = either_way.propose()
+    pull.draft = True
+    either_way.github.mark_ready(pull, "alice")
+    either_way.notice()
+    assert either_way.replies(pull) == HELLO * 2
+
+
+@pytest.mark.sqlite_only
+def test_a_restore_doubles_nothing_that_the_sweep_sees_a_little_differently(ruled, tmp_path):
+    ruled.transport = "both"
+    ruled.rules(rule("label_added", label="bug"), rule("pull_request_opened"))
+    assert ruled.cli("backup", tmp_path / "backup.db").code == 0
+    ruled.github.label(ruled.issue, "alice", "bug")
+    ruled.repo.events[-1].created_at -= timedelta(seconds=1)
+    pull = ruled.propose()
+    ruled.push(pull, {"b.py": "1\n"})
+    assert ruled.cli("restore", tmp_path / "backup.db", "--yes").code == 0
+    ruled.notice()
+    assert (ruled.replies(), ruled.replies(pull)) == (HELLO, HELLO)
+
+
+def test_a_waiting_task_does_not_follow_another_rule_that_has_taken_its_name(ruled):
+    ruled.github.add_repo("acme/other", helper="write")
+    here, there = (rule("issue_opened", repos=[name]) for name in ("acme/widgets", "acme/other"))
+    ruled.rules(here, there, allowed_repos=["acme/*"])
+    ruled.model.script = lambda prompt: Response(503)
+    issue = ruled.github.open(ruled.repo, "mallory", "It crashes")
+    ruled.hear()
+    ruled.configure(on=[there])
+    ruled.script(then="Hello.")
+    ruled.later(minutes=10)
+    ruled.work()
+    assert (ruled.replies(issue), "is no longer for this" in ruled.why(issue)) == ([], True)
+
+
+@pytest.mark.parametrize(("login", "replies"), [("vera", []), ("alice", HELLO)])
+def test_only_a_members_label_hands_over_an_unlisted_bots_pull_request(ruled, login, replies):
+    ruled.rules(rule("label_added", label="bug"))
+    pull = ruled.propose(login="dependabot[bot]")
+    ruled.github.label(pull, login, "bug")
+    ruled.notice()
+    assert ruled.replies(pull) == replies

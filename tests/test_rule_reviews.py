@@ -139,3 +139,46 @@ def test_a_patch_between_two_versions_numbers_its_lines_as_the_new_one_does(old,
     assert all(new[number - 1] == line[1:] for number, line in rows if number)
     signs = [line[0] for _, line in rows]
     assert (signs.count("+") - signs.count("-"), bool(patch)) == (len(new) - len(old), old != new)
+
+
+@pytest.mark.parametrize(("path", "state"), [("README.md", "held"), ("new.py", "outdated")])
+def test_a_strangers_push_can_mend_a_finding_only_in_the_file_that_it_changes(reviewing, path, state):
+    pull = reviewing.propose(login="mallory", fork=True)
+    reviewing.script(call("mark_mended", id=1), then="Done.")
+    reviewing.push(pull, {path: "raise SystemExit\nx = 1 / 0\n"})
+    assert reviewing.findings(pull) == {1: state}
+
+
+def test_a_force_push_back_to_an_earlier_head_is_reviewed(either_way):
+    team = either_way
+    team.rules(ON_OPEN, ON_PUSH)
+    team.finds()
+    pull = team.propose()
+    team.push(pull, {"b.py": "1\n"})
+    earlier = pull.head_sha
+    team.finds(("c.py", 1, "It divides by zero."))
+    team.push(pull, {"c.py": "1 / 0\n"})
+    team.repo.git.branches[pull.head] = earlier
+    team.github.branch_moved(team.repo, pull.head, "alice")
+    team.notice()
+    (notice,) = team.replies(pull)
+    assert (notice.startswith(f"I reviewed {earlier[:7]}"), team.findings(pull)) == (True, {1: "outdated"})
+
+
+def test_two_rules_for_one_event_share_one_review(ruled):
+    ruled.rules(
+        ON_OPEN | {"do": "/review Mind locks."}, ON_OPEN | {"name": "two", "do": "/review Mind speed."}
+    )
+    ruled.finds()
+    ruled.propose()
+    (prompt,) = ruled.model.prompts
+    assert "Mind locks. Mind speed." in prompt.text
+
+
+def test_a_turn_is_not_shown_the_notice_since_it_is_rewritten(reviewing):
+    pull = reviewing.propose()
+    reviewing.do(call("github_get_comments"), thread=pull)
+    assert ("I reviewed" in reviewing.replies(pull)[0], "I reviewed" in reviewing.model.prompts[-1].text) == (
+        True,
+        False,
+    )

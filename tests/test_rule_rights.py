@@ -283,3 +283,13 @@ def test_a_rule_that_is_taken_out_does_not_do_what_was_queued(ruled):
     ruled.later(minutes=10)
     ruled.work()
     assert (ruled.replies(issue), "taken out of the settings" in ruled.why(issue)) == ([], True)
+
+
+def test_with_a_persons_token_a_rules_label_starts_no_review_in_that_persons_name(ruled):
+    ruled.repo.labels.append("ai-review")
+    greeter = {"event": "pull_request_opened", "do": "Label it.", "labels": ["ai-review"]}
+    ruled.rules(greeter, handle="other-name")
+    ruled.script(call("github_label", add=["ai-review"]), then="Labelled.")
+    pull = ruled.propose(login="mallory", fork=True)
+    ruled.notice()
+    assert (pull.labels, ruled.replies(pull)) == (["ai-review"], ["Labelled."])

@@ -40,7 +40,7 @@ async def decide(
     else:
         ids = meant_by(command, await effects.approvals_of(task.thread_id))
     if not ids:
-        report.lines.append(_how_to_name(command, waiting))
+        report.refuse(command, _how_to_name(command, waiting))
     by_id, order = {effect.id: effect for effect in waiting}, [effect.id for effect in waiting]
     for effect_id in sorted(ids, key=lambda each: order.index(each) if each in order else -1):
         try:
@@ -51,7 +51,7 @@ async def decide(
                 await Approvals(database).decide(settings, effect_id, approve=approve, command=task)
             )
         except DeniedError as error:
-            report.lines.append(f"Cannot {command.name}: {error}.")
+            report.refuse(command, f"Cannot {command.name}: {error}.")
 
 
 def meant_by(command: Command, approvals: Sequence[Effect]) -> list[str]:

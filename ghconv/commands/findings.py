@@ -37,10 +37,8 @@ class FindingCommands:
     async def show(self) -> None:
         ledger, settings = await self._ledger(), self.access.live.for_repo(self.task.thread.repo.name)
         if not (await self.access.github.repo(self.task.thread.repo.name)).private:
-            in_inbox = "in the review inbox, or " * bool(
-                self.access.live.current.inbox_for(ledger.thread.repo)
-            )
-            where = f"{in_inbox}with `ghconv reviews show {ledger.thread.ref}`"
+            has_inbox = bool(self.access.live.current.inbox_for(ledger.thread.repo))
+            where = "in the review inbox, or " * has_inbox + f"with `ghconv reviews show {ledger.thread.ref}`"
             self.report.lines.append(_NOT_IN_PUBLIC.format(where=where))
         elif not ledger.held:
             self.report.lines.append(f"No findings are held. {tally(ledger)}".rstrip())
@@ -60,15 +58,15 @@ class FindingCommands:
         open_to_it = {f.id for f in ledger.findings if is_ours(f)} | {f.id for f in await self._held(ledger)}
         chosen = open_to_it if says_all(command) else set(map(int, ids_of(command)))
         if missing := chosen - open_to_it:
-            self.report.lines.append(f"{_why_not_held(min(missing), ledger)}, so nothing was dismissed.")
+            self.report.refuse(command, f"{_why_not_held(min(missing), ledger)}, so nothing was dismissed.")
         elif chosen:
             await Findings(self.database).dismiss(ledger.thread_id, chosen, login)
             left = len((await self._ledger()).held)
             still = f"I am still holding {some(left, 'finding')}." if left else "Nothing is held now."
             self.report.lines.append(f"Dismissed {_listed(chosen)}. {still}")
         elif open_to_it:
-            self.report.lines.append(
-                f"Name them, as in `/dismiss {min(open_to_it)}`, or write `/dismiss all`."
+            self.report.refuse(
+                command, f"Name them, as in `/dismiss {min(open_to_it)}`, or write `/dismiss all`."
             )
         else:
             self.report.lines.append("There were no held findings to dismiss when you asked.")

@@ -7,7 +7,7 @@ from ghconv.access.access import Access
 from ghconv.agent.history import History
 from ghconv.commands import approving
 from ghconv.commands.findings import FindingCommands
-from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words
+from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, is_for_everything
 from ghconv.commands.planning import Orders, reason_not_to_run
 from ghconv.commands.report import Report, order_write
 from ghconv.commands.requests import Requests
@@ -31,6 +31,7 @@ _FORGOTTEN = "I have erased what I remembered of this thread. The comments on Gi
 _FINDINGS_ALONE = (
     "I did not run `/findings`. Write it in a comment that asks for no turn, review or `/forget`."
 )
+_WOULD_TAKE_TOO_MUCH = "I did not run `/{name}` either, since it could take in what you meant to drop."
 _HELP = """\
 Mention me to ask a question or to have something done. I also take these commands, each in a line of its own:
 
@@ -70,11 +71,13 @@ class Commands:
             # A report that is handed on reaches the model, which must not see held findings.
             alone = _FINDINGS_ALONE if command.name == "findings" and goes_on else None
             if why_not := reason_not_to_run(command, task.principal.role) or alone:
-                report.lines.append(why_not)
-                continue
-            await self._run(task, command, live, report)
-            if extra_words(command) and not orders.question:
-                report.lines.append(f"I did not act on the words after `/{command.name}`.")
+                report.refuse(command, why_not)
+            elif report.has_failed_objection and is_for_everything(command):
+                report.lines.append(_WOULD_TAKE_TOO_MUCH.format(name=command.name))
+            else:
+                await self._run(task, command, live, report)
+                if extra_words(command) and not orders.question:
+                    report.lines.append(f"I did not act on the words after `/{command.name}`.")
         if pending := [effect for effect in report.writes if not effect.state.settled]:
             return _wait_for(pending[0])
         # What ran earlier is told first, and a remark on the comment as a whole last.

@@ -31,11 +31,15 @@ _IDS = {"approve": _APPROVAL_ID, "deny": _APPROVAL_ID, "publish": _FINDING_ID, "
 _TAKE_ALL = ("publish", "dismiss")
 _POLITE_END = r"[\s,]*+(?:please|thanks)?[\s.!]*+"
 _NO = re.compile(r"\b(?:deny|reject|skip|no|not|never|except)\b|n['’]t\b", re.IGNORECASE)
+_NARROWS = re.compile(rf"{_NO.pattern}|\b(?:dismiss|drop|only)\b", re.IGNORECASE)
+_ASSENT = re.compile(
+    r"(?:\W|\+1|\b(?:yes|ok|okay|lgtm|looks good|great|please|thanks|thank you|sent from my \w+)\b)*+",
+    re.IGNORECASE,
+)
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
-_CLOSE_IF_ALONE = (
-    0.7  # A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
-)
+# A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
+_CLOSE_IF_ALONE = 0.7
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,28 @@ def parse_comment(text: str, name: str) -> ParsedComment:
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
-    """Joins to an `/approve` any line that says no to what it names, which makes it a near miss."""
-    if command.name != "approve":
-        return command
-    ids = ids_of(command)
-    naming = (line for line in lines if not ids or any(each[:4] in line.lower() for each in ids))
-    objection = next(filter(_NO.search, naming), None)
+    """Joins to an `/approve` or `/publish` a line that may take some back, which makes it a near miss.
+
+    No list has all the ways to say "hold on", so beside a bare `/approve` only a plain yes may stand.
+    """
+    if command.name == "approve" and (ids := ids_of(command)):
+        naming = (line for line in lines if any(each[:4] in line.lower() for each in ids))
+        objection = next(filter(_NO.search, naming), None)
+    elif command.name == "approve":
+        objection = next((line for line in lines if not _ASSENT.fullmatch(line)), None)
+    else:
+        objection = next(filter(_NARROWS.search, lines), None) if is_for_everything(command) else None
     return Command(command.name, f"{command.words} … {objection}"[:_LONGEST_WORDS]) if objection else command
+
+
+def is_for_everything(command: Command) -> bool:
+    """Says whether it approves or publishes all that is left, and not only what it names."""
+    return command.name in ("approve", "publish") and not ids_of(command)
+
+
+def is_an_objection(command: Command) -> bool:
+    """Says whether it is meant to deny or to dismiss, even if it is mistyped."""
+    return _nearest(command.name, _CLOSE_IF_ALONE) in ("deny", "dismiss")
 
 
 def ids_of(command: Command) -> list[str]:
@@ -122,11 +141,12 @@ def hint(command: Command) -> str | None:
     if command.name in _ALWAYS_SAFE or not extra_words(command):
         return None
     form = {
-        "approve": "with only the ids to approve",
+        "approve": "alone, or with only the ids to approve",
         "publish": "alone, or with only the ids to publish",
         "dismiss": "with the ids to dismiss, and any reason after the word because",
     }
-    how = f"Write it in a line of its own, {form.get(command.name, 'with nothing after it')}."
+    place = "comment" if is_for_everything(command) else "line"
+    how = f"Write it in a {place} of its own, {form.get(command.name, 'with nothing after it')}."
     return f"I did not run `/{command.name}`, since more was said with it. {how}"
 
 

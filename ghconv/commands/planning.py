@@ -5,7 +5,7 @@ from typing import Self
 
 from ghconv import conversation, reviews
 from ghconv.commands import KIND
-from ghconv.commands.parsing import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command, hint
+from ghconv.commands.parsing import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command, hint, is_an_objection
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Work
 
@@ -34,7 +34,7 @@ class Orders:
         """
         at_once = [command for command in self.commands if command.name not in _SERIAL]
         last_of_each = reversed(dict.fromkeys(reversed(at_once or self.commands)))
-        return sorted(last_of_each, key=lambda command: command.name not in ("deny", "dismiss", "forget"))
+        return sorted(last_of_each, key=lambda each: not (is_an_objection(each) or each.name == "forget"))
 
     def as_work(self, report: str, role: Role | None, *, is_pull: bool) -> Work:
         """Chooses the kind of task: a turn for a plain question, a review, or else the commands."""

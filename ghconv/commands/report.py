@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ghconv.commands.parsing import Command
+from ghconv.commands.parsing import Command, is_an_objection
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect, EffectState, NewEffect, effect_key
 from ghconv.domain.operations import IssueUpdate, Publication
@@ -18,6 +18,12 @@ class Report:
     """The effects whose outcomes it tells, once all of them have one."""
     findings: str = ""
     """Held findings, cleaned already. A reply that has them is sent only to a private repository."""
+    has_failed_objection: bool = False
+    """A `/deny` or a `/dismiss` did not run, so "all that is left" is more than its author meant."""
+
+    def refuse(self, command: Command, why: str) -> None:
+        self.lines.append(why)
+        self.has_failed_objection |= is_an_objection(command)
 
     @property
     def text(self) -> str:

@@ -15,7 +15,12 @@ class Feed(StrEnum):
     COMMENTS = "issues/comments"
     REVIEW_COMMENTS = "pulls/comments"
     EVENTS = "issues/events"
-    FAILED_RUNS = "actions/runs"
+    FAILED_RUNS = "actions/runs?status=failure"
+    TIMED_OUT_RUNS = "actions/runs?status=timed_out"
+
+
+RUN_FEEDS = {Feed.FAILED_RUNS: "failure", Feed.TIMED_OUT_RUNS: "timed_out"}
+"""It has each conclusion that counts as failed CI. GitHub lists runs by only one at a time."""
 
 
 @dataclass(frozen=True, kw_only=True)

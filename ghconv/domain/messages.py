@@ -12,7 +12,7 @@ from ghconv.domain.people import Person
 from ghconv.domain.threads import Thread
 
 HEARD_TWICE_WITHIN = timedelta(seconds=10)
-"""A webhook gives no time for a label or an assignment, so its thread's time stands in, and can be later."""
+"""A webhook has no time for an act such as labelling. Its thread's time stands in, and can be later."""
 
 Lane: TypeAlias = int | None
 """Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
@@ -46,6 +46,11 @@ class Kind(StrEnum):
     def may_set_off_rules(self) -> bool:
         has_a_thread = self is not Kind.WORKFLOW_FAILED
         return (self.is_for_rules and has_a_thread) or self in (Kind.OPENED, Kind.LABELED)
+
+    @property
+    def has_no_time_of_its_own(self) -> bool:
+        """Its webhook and its row in a list can give times that are `HEARD_TWICE_WITHIN` apart."""
+        return self in (Kind.LABEL_ADDED, Kind.ASSIGNED, Kind.READY)
 
     @property
     def is_lifecycle(self) -> bool:
@@ -133,7 +138,8 @@ class Message(Comment):
             # With its author, so that a bot's label does not use up the key.
             return f"{self.kind}:{self.thread.key}:{self.author.id}:{self.body.lower()}"
         if self.kind is Kind.PUSHED:
-            return f"{self.kind}:{self.thread.key}:{self.body}"
+            # With its time, since a force-push can bring a head back. A list does not say who pushed.
+            return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}:{self.body}"
         if self.kind.is_for_rules:
             when = f"{self.created_at.timestamp():.0f}"
             return f"{self.kind}:{self.thread.key}@{when}:{self.author.id}:{text_digest(self.body.lower())}"

@@ -22,8 +22,9 @@ from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done
-from ghconv.engine.posts import find_ours
+from ghconv.engine.posts import find_ours, find_post
 from ghconv.engine.tasks import Tasks
+from ghconv.engine.upkeep import progress_key, remove_unknown_progress
 from ghconv.github import GitHub
 from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
@@ -60,7 +61,7 @@ class Reviser:
         self._github, self._access, self._forgetting = github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
         self._copies, self._revisions = Copies(database), Revisions(database)
-        self._tasks, self._secrets = Tasks(database), database.secrets
+        self._database, self._tasks, self._secrets = database, Tasks(database), database.secrets
 
     async def read_for(self, claim: Claim) -> LiveThread | Done:
         """Reads a task's thread as it stands, and brings the store in line with it.
@@ -76,6 +77,8 @@ class Reviser:
             await self._erase_session(task.thread_id, None)
             # That has stopped the task too, so there is nothing left to record.
             raise SupersededError(f"{task.thread.ref} was deleted.") from None
+        if await find_post(self._github, progress_key(task.key), live.comments):
+            await self._database.write(lambda db: remove_unknown_progress(db, task))
         if url := await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments):
             return Done(report="", detail=f"the reply was already there: {url}")
         if await self.catch_up(task.thread_id, live, task.id):

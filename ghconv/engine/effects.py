@@ -13,7 +13,7 @@ from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import IssueUpdate, Reply, TreeCommit
+from ghconv.domain.operations import IssueUpdate, Progress, Reply, ReviewNotice, TreeCommit
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version, move_effect
@@ -39,6 +39,12 @@ _TO_RETELL = (
     select(effects.c.key, effects.c.arguments)
     .join_from(effects, threads)
     .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"), effects.c.retell)
+)
+_KEPT_CURRENT = (
+    select(effects.c.key)
+    .join_from(effects, threads)
+    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"))
+    .where(effects.c.kind.in_([Progress.KIND, ReviewNotice.KIND]))
 )
 
 
@@ -152,6 +158,12 @@ class Effects(Queries):
         """Returns our replies whose turns were erased, by marker, so that the agent can be told of them."""
         rows = db.execute(_TO_RETELL, {"repo": thread.repo.id, "number": thread.number})
         return {marker_for(key): marked(arguments["body"], key) for key, arguments in rows}
+
+    @reads
+    def kept_current(self, db: Connection, thread: Thread) -> set[str]:
+        """Returns the markers of our comments in a thread that code rewrites or removes."""
+        keys = db.scalars(_KEPT_CURRENT, {"repo": thread.repo.id, "number": thread.number})
+        return set(map(marker_for, keys))
 
     @reads
     def check_version(self, db: Connection, effect: Effect) -> None:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from sqlalchemy import Connection, func, select
 
-from ghconv.db.rows import Condition, find_effects, update_rows
+from ghconv.db.rows import Condition, find_effects, has_row, update_rows
 from ghconv.db.tables import effects
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
@@ -53,8 +53,18 @@ def queue_progress(db: Connection, task: Task, body: str) -> None:
 
 
 def remove_progress(db: Connection, task: Task) -> None:
-    if db.scalar(select(effects.c.id).where(effects.c.key == progress_key(task.key))):
+    if _has_shown_progress(db, task):
         queue_progress(db, task, "")
+
+
+def remove_unknown_progress(db: Connection, task: Task) -> None:
+    """Removes a comment that is on GitHub, if this store is from a backup that was made before it."""
+    if not _has_shown_progress(db, task):
+        queue_progress(db, task, "")
+
+
+def _has_shown_progress(db: Connection, task: Task) -> bool:
+    return has_row(db, effects, effects.c.key == progress_key(task.key))
 
 
 def _of_post(post_key: str, thread_id: int) -> tuple[Condition, Condition]:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from ghconv.domain.checks import FailedRun
+from ghconv.domain.feeds import RUN_FEEDS
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.people import GHOST, Person
@@ -242,8 +243,7 @@ class WorkflowRunJson(Payload, kw_only=True):
     def failure(self) -> FailedRun | None:
         """Returns `None` unless it has failed on a branch that can still be named."""
         source, branch = self.head_repository, _text(self.head_branch)
-        has_failed = self.conclusion in ("failure", "timed_out", "startup_failure")
-        if not (has_failed and source and branch and self.updated_at):
+        if not (self.conclusion in RUN_FEEDS.values() and source and branch and self.updated_at):
             return None
         in_fork = self.repository is not None and self.repository.id != source.id
         return FailedRun(

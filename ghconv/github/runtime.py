@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.feeds import Changes, Feed, Quota
+from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
@@ -107,8 +107,9 @@ class GitHub:
 
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
         with self._reader() as provider:
-            if feed is Feed.FAILED_RUNS:
-                return await offering(provider, "failed_runs").failed_runs(check.repo(repo), since, version)
+            if conclusion := RUN_FEEDS.get(feed):
+                lister = offering(provider, "failed_runs")
+                return await lister.failed_runs(check.repo(repo), conclusion, since, version)
             return await provider.changes(check.repo(repo), feed, since, version)
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:

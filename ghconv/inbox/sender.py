@@ -48,9 +48,7 @@ class InboxSender:
         title, body = await off_loop(_texts, ledger, settings, await self.bot.name())
         if issue is None and ledger.held:
             issue = await self.github.create_issue(inbox.name, title=title, body=body)
-        elif (
-            issue and (edit := _edit(issue, title, body, "open" if ledger.held else "closed")) != IssueEdit()
-        ):
+        elif issue and (edit := _edit(issue, title, body, is_open=bool(ledger.held))) != IssueEdit():
             await self.github.update_issue(ThreadRef(inbox.name, issue.number), edit)
         await self.issues.save(ledger, inbox, issue.number if issue else None, name)
         return issue.url if issue else "nothing is held"
@@ -70,7 +68,8 @@ class InboxSender:
         return await find_post(self.github, inbox_key(ledger.thread), latest.items)
 
 
-def _edit(issue: Issue, title: str, body: str, state: str) -> IssueEdit:
+def _edit(issue: Issue, title: str, body: str, *, is_open: bool) -> IssueEdit:
+    state = "open" if is_open else "closed"
     return IssueEdit(
         title=title if title != issue.title else None,
         body=body if body.split() != issue.body.split() else None,
@@ -80,9 +79,8 @@ def _edit(issue: Issue, title: str, body: str, state: str) -> IssueEdit:
 
 def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
     pull, site, secrets = ledger.thread, site_of(settings.api_url), settings.secrets()
-    title = " ".join(clean_plain(f"Findings for {pull.ref}: {pull.title}", secrets).split())[:250].rstrip(
-        ": "
-    )
+    words = clean_plain(f"Findings for {pull.ref}: {pull.title}", secrets).split()
+    title = " ".join(words)[:250].rstrip(": ")
     link = f"[{pull.ref}]({site}/{pull.repo.name}/pull/{pull.number})"
     if not ledger.held:
         return title, marked(f"Nothing is held for {link}. {texts.tally(ledger)}".rstrip(), inbox_key(pull))

@@ -4,8 +4,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ghconv.cache import Cache
+from ghconv.domain.checks import FailedRun
 from ghconv.domain.errors import if_found
-from ghconv.domain.feeds import Changes, Feed
+from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
@@ -80,13 +81,16 @@ class RepoReading:
         return sorted(unique.values(), key=_order)
 
     async def failed_runs(self) -> list[Message]:
-        """A run that fails moves no thread, so this list is read even when the others show nothing new."""
-        name, since = f"{self._repo.id}:{Feed.FAILED_RUNS}", self._before.checked_at - RECHECK
-        await self._throttle.take()
-        changes = await self._github.changes(self._repo.name, Feed.FAILED_RUNS, since, self._cache.etag(name))
-        if changes.version:
-            self.versions[name] = changes.version
-        return [message for run in reversed(changes.runs) if self._is_new(message := run.message(self._repo))]
+        """A run that fails moves no thread, so these lists are read even when the others show nothing new."""
+        since, runs, versions = self._before.checked_at - RECHECK, list[FailedRun](), dict[str, str]()
+        for feed in RUN_FEEDS:
+            await self._throttle.take()
+            name = f"{self._repo.id}:{feed}"
+            changes = await self._github.changes(self._repo.name, feed, since, self._cache.etag(name))
+            runs += reversed(changes.runs)
+            versions |= {name: changes.version} if changes.version else {}
+        self.versions |= versions  # If a later list fails, the runs of an earlier one are not stored.
+        return [message for run in runs if self._is_new(message := run.message(self._repo))]
 
     @property
     def _repo(self) -> Repo:

@@ -179,7 +179,8 @@ class Sweeper:
             found = await reading.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
             await self._events.append_many(await self._edits(reading), "sweep")
-        found += await self._failed_runs(reading, settings, report)
+        runs, trouble = await self._failed_runs(reading, settings)
+        found += runs
         stored = await self._events.append_many(found, "sweep") + await self._pushes(reading, settings)
         report.stored += stored
         if reading.cursor != cursor or found or has_news:
@@ -191,20 +192,21 @@ class Sweeper:
             self._cache.mark_seen([message.key])
         for name, version in reading.versions.items():
             self._cache.keep_etag(name, version)
+        if trouble and trouble.retryable:
+            raise trouble  # It then counts as unchecked, so the next sweep lists runs from as far back.
+        if trouble:
+            report.failures[f"the list of workflow runs in {repo.name}"] = trouble
         return report.swept.append(repo.name)
 
     async def _failed_runs(
-        self, reading: RepoReading, settings: Settings, report: SweepReport
-    ) -> list[Message]:
-        """A credential that cannot read them is reported, and must not keep comments from being heard."""
-        name = reading.cursor.repo.name
+        self, reading: RepoReading, settings: Settings
+    ) -> tuple[list[Message], GitHubError | None]:
+        """An error is returned and not raised, since it must not keep comments from being heard."""
+        is_wanted = settings.rules_for(On.CI_FAILED, reading.cursor.repo.name)
         try:
-            return await reading.failed_runs() if settings.rules_for(On.CI_FAILED, name) else []
+            return await reading.failed_runs() if is_wanted else [], None
         except GitHubError as error:
-            if error.retryable:
-                raise
-            report.failures[f"the list of workflow runs in {name}"] = error
-            return []
+            return [], error
 
     async def _pushes(self, reading: RepoReading, settings: Settings) -> int:
         """Stores a push for each head that has moved, if a rule wants them. Returns how many were new."""

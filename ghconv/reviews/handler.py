@@ -109,6 +109,7 @@ class Reviewer:
         held = (await findings.ledger(task.thread_id)).held
         await findings.relocate(task.thread_id, await head.follow(held))
         ledger = await findings.ledger(task.thread_id)
+        planned = (file.path for part in review.parts for file in part)
         return ReviewTurn(
             access=self.access,
             database=self.database,
@@ -123,7 +124,7 @@ class Reviewer:
             head=head,
             unread=review.unread,
             known=[finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED],
-            may_find_mended=bool(review.since and ledger.held),
+            pushed_to=frozenset(planned if review.since and ledger.held else ()),
         )
 
     async def _read_parts(
@@ -136,7 +137,7 @@ class Reviewer:
         common = await self._background(turn, task, live, outside)
         guidance, room = await self._guidance(turn), self.agent.room(turn.settings)
         common += prompt.overview(review, guidance, turn.known, room)
-        common += prompt.since_tags(review, may_find_mended=turn.may_find_mended)
+        common += prompt.since_tags(review, may_find_mended=bool(turn.pushed_to))
         request = tag("request", f"Review this part. {focus}")
         for index in range(review.parts_done, len(review.parts)):
             part = [prompt.part_tag(review, index, outside), request]

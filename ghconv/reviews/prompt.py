@@ -74,8 +74,8 @@ class ReviewTurn(Turn):
     known: Sequence[Finding]
     about_findings: bool = True
     can_run: bool = False
-    may_find_mended: bool = False
-    """It reads a push, which may have mended findings that are held."""
+    pushed_to: frozenset[str] = frozenset()
+    """If it reads a push that may have mended held findings, these are the files that it reads."""
 
     @property
     def session(self) -> None:

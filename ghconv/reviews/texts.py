@@ -82,9 +82,9 @@ def code_span(name: str) -> str:
 
 def where_to_read(pull: Thread, settings: Settings) -> str:
     """An inbox is not named, since it is private and the pull request may not be."""
-    if settings.inbox_for(pull.repo):
-        return " in the review inbox"
     on_github = "the command `/findings`, or " * pull.repo.private
+    if settings.inbox_for(pull.repo):
+        on_github = "the review inbox, or "
     return f": {on_github}`ghconv reviews show {pull.ref}`"
 
 

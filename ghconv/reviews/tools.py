@@ -45,7 +45,7 @@ async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
     assert isinstance(turn, ReviewTurn)
     report = report_finding if turn.can_run else _without_proof(report_finding)
-    return [*_reading(turn, can_run=turn.can_run), report, *[mark_mended] * turn.may_find_mended]
+    return [*_reading(turn, can_run=turn.can_run), report, *[mark_mended] * bool(turn.pushed_to)]
 
 
 async def reading_tools(turn: Turn) -> list[Tool]:
@@ -67,8 +67,12 @@ def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
 async def mark_mended(turn: ReviewTurn, id: int) -> Classified:
     """Drop a held finding, if the diff or the code shows that its fault is gone."""
     assert turn.task
-    if not any(finding.id == id and finding.state is FindingState.HELD for finding in turn.known):
+    finding = next((each for each in turn.known if each.id == id and each.state is FindingState.HELD), None)
+    if finding is None:
         raise invalid(f"No finding {id} is held. Give the id of a <gh-finding>.")
+    # Otherwise a stranger's words in any file could talk a finding away, with no change near it.
+    if turn.outside and finding.path not in turn.pushed_to:
+        raise DeniedError(f"the push has not changed {finding.path}, so finding {id} stays held for a person")
     await Findings(turn.database).relocate(turn.task.thread_id, {id: None})
     return Classified(f"Finding {id} counts as mended, and is no longer held.")
 

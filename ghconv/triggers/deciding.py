@@ -1,10 +1,11 @@
 """Says whether an event sets a rule off, and why not. Every function here is pure."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from ghconv.domain.clock import stamp
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message
 from ghconv.domain.people import Person
 from ghconv.intake.receiving import is_same_label, rule_event
 from ghconv.settings.rules import On, Rule
@@ -87,3 +88,22 @@ def limit_reached(rule: Rule, occasion: Occasion, counts: Counts) -> str | None:
             f"{occasion.actor.login} is not a member, and has set it off {DAILY_FOR_AN_OUTSIDER} times today"
         )
     return None
+
+
+def task_key(rule: Rule, occasion_key: str) -> str:
+    return f"rule:{rule.name}:{occasion_key}"
+
+
+def key_of_a_push(key: str, earlier: Sequence[str]) -> str:
+    """Gives a head a new key each time that it comes back. `earlier` has the rule's keys in the thread."""
+    visits = [each for each in earlier if each.partition("~")[0] == key]
+    if not visits:
+        return key
+    return visits[-1] if visits[-1] == earlier[-1] else f"{key}~{len(visits)}"
+
+
+def keys_of_twins(rule: Rule, message: Message) -> list[str]:
+    """Returns the keys that a task could have if the other transport had brought its event first."""
+    most = int(HEARD_TWICE_WITHIN.total_seconds()) * message.kind.has_no_time_of_its_own
+    times = (message.created_at + timedelta(seconds=seconds) for seconds in range(-most, most + 1) if seconds)
+    return [task_key(rule, replace(message, created_at=at).key) for at in times]

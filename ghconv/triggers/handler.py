@@ -10,22 +10,25 @@ from ghconv.agent.turn import Turn
 from ghconv.conversation.handler import Answerer, Framing
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
-from ghconv.domain.effects import EffectState
+from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.issues import Issue, Label
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Role
 from ghconv.domain.pulls import PullRequest
+from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
+from ghconv.engine.posts import find_ours
+from ghconv.engine.tasks import Tasks
 from ghconv.markdown.marker import marker_in
 from ghconv.reviews.handler import Reviewer
 from ghconv.settings.rules import On, Rule
 from ghconv.triggers import prompt, red_ci
-from ghconv.triggers.deciding import commit_of, failed_branch
+from ghconv.triggers.deciding import commit_of, failed_branch, is_about, keys_of_twins
 from ghconv.triggers.occasions import OVERTAKEN, pass_on_to_head
 
 _TOO_LATE_AFTER = timedelta(days=2)
@@ -44,13 +47,20 @@ class RuleWorker:
         task = claim.task
         assert task.event
         message = task.event.message
-        if (rule := self.access.live.current.rule_named(task.principal.rule)) is None:
-            return _nothing(task, "has been taken out of the settings")
+        settings, repo = self.access.live.current, task.thread.repo.name
+        rule = settings.rule_named(task.principal.rule)
+        if rule is None or not (rule.is_for(repo) and is_about(rule, message)):
+            return _nothing(task, "has been taken out of the settings, or is no longer for this")
         if rule.reviews:
             only_new = rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
-            return await self.reviewer.handle(claim, focus=rule.review_focus, only_what_is_new=only_new)
+            # A commit is reviewed once, so that review looks at all that the rules for this event ask for.
+            asking = settings.rules_for(rule.event, repo) if only_new else [rule]
+            focus = " ".join(each.review_focus for each in asking if each.reviews and each.review_focus)
+            return await self.reviewer.handle(claim, focus=focus, only_what_is_new=only_new)
         if isinstance(live := await self.reviser.read_for(claim), Done):
             return live
+        if url := await self._reply_to_a_twin(rule, message, live):
+            return Done(report="", detail=f"the reply was already there: {url}")
         github, ref = self.access.github, task.thread.ref
         issue = await github.issue(ref)
         pull = await github.pull(ref) if issue.is_pull and not _is_told_here(message) else None
@@ -79,6 +89,14 @@ class RuleWorker:
         done = await self.answerer.take_turn(claim, live, framing)
         return await self._what_to_post(claim.task, done, failure.report)
 
+    async def _reply_to_a_twin(self, rule: Rule, message: Message, live: LiveThread) -> str | None:
+        """A store that was restored can lack the event as the other transport brought it."""
+        for key in keys_of_twins(rule, message):
+            url = await find_ours(self.access.github, Purpose.REPLY.key(key), live.comments)
+            if url and not await Tasks(self.database).with_key(key):
+                return url
+        return None
+
     async def _what_to_post(self, task: Task, done: Done, report: str) -> Done:
         if done.answer:
             return replace(done, report="\n\n".join(filter(None, [report, done.report])))
@@ -104,9 +122,8 @@ class RuleWorker:
             return OVERTAKEN
         if message.kind is Kind.CI_FAILED:
             with suppress(GitHubError):  # The turn reads them too, and deals with that.
-                if (
-                    await self.access.github.checks(task.thread.repo.name, commit_of(message))
-                ).state == "success":
+                checks = await self.access.github.checks(task.thread.repo.name, commit_of(message))
+                if checks.state == "success":
                     return "all checks pass now"
         return None
 

@@ -1,20 +1,19 @@
 """Looks up who is behind an event that may set rules off, and whether it still holds."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.db.rows import find_effects, find_events
-from ghconv.db.tables import effects, events
+from ghconv.db.rows import find_effects, find_events, has_row
+from ghconv.db.tables import effects, events, tasks
 from ghconv.domain.errors import NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event
 from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message, happening
 from ghconv.domain.operations import IssueUpdate, NewIssue
-from ghconv.domain.people import GHOST, Person, Role
+from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events
 from ghconv.intake.heads import Heads
@@ -24,6 +23,7 @@ from ghconv.settings.rules import On
 from ghconv.triggers.deciding import Occasion, commit_of, failed_branch
 
 OVERTAKEN = "a later push has taken its place"
+_MERGE_QUEUE = "github-merge-queue[bot]"  # It starts the runs of what members have merged through it.
 _OWN_LABEL_WITHIN = timedelta(minutes=1)
 
 
@@ -37,14 +37,16 @@ class Occasions:
         message = event.message
         if message.kind is Kind.SCHEDULED:
             return Occasion(key=message.key, actor=message.author, by_member=True)
+        if message.kind.has_no_time_of_its_own and await self.database.read(lambda db: _has_twin(db, event)):
+            return "it was already heard the other way, by webhook or by sweep"
         if message.kind in (Kind.LABELED, Kind.LABEL_ADDED, Kind.ASSIGNED):
-            return await self._label_or_assignment(event)
+            return await self._label_or_assignment(message)
         if message.kind is Kind.CI_FAILED and failed_branch(message):
             return await self._failure(message, message.author)
         if not message.thread.is_pull:
             is_own = await self.access.bot.wrote(message)
             return await self._by(message, message.key, message.author, is_own=is_own)
-        return await self._in_a_pull(message, await self.access.github.pull(message.thread.ref))
+        return await self._in_a_pull(event, await self.access.github.pull(message.thread.ref))
 
     async def note_head(self, message: Message) -> None:
         """Records where a new pull request begins, so that a sweep can tell its first push."""
@@ -58,22 +60,27 @@ class Occasions:
                 head = (await self.access.github.pull(thread.ref)).head_sha
                 await Heads(self.database).note_first(thread, head)
 
-    async def _label_or_assignment(self, event: Event) -> Occasion | str:
-        message = event.message
-        if await self.database.read(lambda db: _has_twin(db, event)):
-            return "it was already heard the other way, by webhook or by sweep"
-        is_own = await self._is_own_account(message.author)
-        if message.kind is not Kind.ASSIGNED:
-            if not is_own and message.author.is_same(await self.access.github.me()):
-                is_own = await self.database.read(lambda db: _we_added(db, message))
-            return await self._by(message, message.key, message.author, is_own=is_own)
-        if not await self._is_own_account(Person(message.body, GHOST.id)):
-            return f"{message.body} was assigned, and that is not the bot's own account"
-        occasion = await self._by(message, message.key, message.author, is_own=is_own)
-        is_allowed = occasion.by_member or occasion.by_bot
-        return occasion if is_allowed else f"{message.author.login} is not a member"
+    async def is_own_label(self, label: Message) -> bool:
+        """With a person's token, only the store tells ghconv's label from one that its owner added."""
+        if await self._is_own_account(label.author):
+            return True
+        is_the_owners = label.author.is_same(await self.access.github.me())
+        return is_the_owners and await self.database.read(lambda db: _we_added(db, label))
 
-    async def _in_a_pull(self, message: Message, pull: PullRequest) -> Occasion | str:
+    async def _label_or_assignment(self, message: Message) -> Occasion | str:
+        by, is_assignment = message.author, message.kind is Kind.ASSIGNED
+        if is_assignment and not await self._is_own_account(Person(message.body, GHOST.id)):
+            return f"{message.body} was assigned, and that is not the bot's own account"
+        is_own = await (self._is_own_account(by) if is_assignment else self.is_own_label(message))
+        occasion = await self._by(message, message.key, by, is_own=is_own)
+        if occasion.by_member:
+            return occasion  # A member may hand over any thread, as they may ask about it.
+        if is_assignment and not occasion.by_bot:
+            return f"{by.login} is not a member"
+        return await self._with_author(occasion, message.thread.author)
+
+    async def _in_a_pull(self, event: Event, pull: PullRequest) -> Occasion | str:
+        message = event.message
         if pull.state != "open":
             return f"the pull request is {pull.state}"
         if message.kind is Kind.CI_FAILED and commit_of(message) != pull.head_sha:
@@ -86,15 +93,19 @@ class Occasions:
         is_our_pull = pull.author.is_same(await self.access.github.me()) and (
             marker_in(pull.body) is not None or await self._is_own_account(pull.author)
         )
-        key, actor = f"{message.thread.key}@{pull.head_sha}", await self._actor(message, pull, is_our_pull)
+        actor = await self._actor(message, pull, is_our_pull)
         if message.kind is Kind.CI_FAILED:
             occasion = await self._failure(message, actor)
         else:
             is_own = is_our_pull if message.kind is Kind.OPENED else await self._is_own_account(actor)
+            key = await self.database.read(lambda db: _key_in_a_pull(db, event))
             occasion = await self._by(message, key, actor, is_own=is_own)
-        # Another bot's pull request reaches the model only if a rule names that bot, whoever has acted on it.
-        is_other_bots = pull.author.is_bot and not is_our_pull
-        return replace(occasion, bots=(*occasion.bots, *[pull.author.login] * is_other_bots))
+        return await self._with_author(occasion, pull.author)
+
+    async def _with_author(self, occasion: Occasion, author: Person) -> Occasion:
+        """Another bot's thread reaches the model only if a rule names that bot."""
+        is_another_bot = author.is_bot and not author.is_same(await self.access.github.me())
+        return replace(occasion, bots=(*occasion.bots, author.login)) if is_another_bot else occasion
 
     async def _actor(self, message: Message, pull: PullRequest, is_our_pull: bool) -> Person:
         """A push counts as the pull request's author's, unless a bot made it or that author is ghconv.
@@ -105,10 +116,9 @@ class Occasions:
             return message.author
         by = message.author
         if by == GHOST:
-            with if_found(), suppress(IndexError):
-                by = (await self.access.github.commits(message.thread.repo.name, pull.head_sha))[
-                    0
-                ].author or by
+            with if_found():
+                commits = await self.access.github.commits(message.thread.repo.name, pull.head_sha)
+                by = (commits[0].author if commits else None) or GHOST
         is_automated = (by.is_bot or await self._is_own_account(by)) and not pull.from_fork
         return by if by != GHOST and (is_automated or is_our_pull) else pull.author
 
@@ -117,6 +127,8 @@ class Occasions:
         key = f"{message.thread.key}@{commit_of(message)}"
         if await self._is_own_account(actor):
             return Occasion(key=key, actor=actor, by_member=True, by_bot=True)
+        if actor.is_called(_MERGE_QUEUE):
+            return Occasion(key=key, actor=actor, by_member=True)
         return await self._by(message, key, actor, is_own=False)
 
     async def _by(self, message: Message, key: str, actor: Person, *, is_own: bool) -> Occasion:
@@ -140,6 +152,18 @@ async def pass_on_to_head(database: Database, access: Access, push: Message, pul
     await Events(database).append(latest, "turn")
 
 
+def _key_in_a_pull(db: Connection, event: Event) -> str:
+    """An opening and becoming ready are one occasion, unless it has been a draft again since the first."""
+    message = event.message
+    if message.kind is Kind.PUSHED:
+        return f"{message.thread.key}@{commit_of(message)}"
+    ready = (events.c.thread_id == event.thread_id, events.c.kind.in_([Kind.OPENED, Kind.READY]))
+    decided_earlier = select(events.c.id).where(*ready, events.c.moved_at < message.created_at)
+    by_a_rule = (tasks.c.event_id.in_(decided_earlier), tasks.c.principal == PrincipalKind.RULE)
+    is_again = message.kind is Kind.READY and has_row(db, tasks, *by_a_rule)
+    return message.key if is_again else message.thread.key
+
+
 def _has_twin(db: Connection, event: Event) -> bool:
     """Returns whether the other transport has brought this act, which has no id to be known by."""
     message, at = event.message, event.message.created_at
@@ -150,7 +174,6 @@ def _has_twin(db: Connection, event: Event) -> bool:
 
 
 def _we_added(db: Connection, label: Message) -> bool:
-    """With a person's token, only the store tells ghconv's label from one that its owner added."""
     at, thread = label.created_at, label.thread
     near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
     for effect in find_effects(db, effects.c.kind.in_([IssueUpdate.KIND, NewIssue.KIND]), near):

@@ -16,13 +16,13 @@ from ghconv.domain.clock import now
 from ghconv.domain.events import Event
 from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.spend import Usage
-from ghconv.domain.tasks import Task, Work
+from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import matches
 from ghconv.engine.tasks import add_task_for, task_with_key
 from ghconv.settings import LiveSettings
 from ghconv.settings.rules import On, Rule
 from ghconv.triggers import KIND
-from ghconv.triggers.deciding import Counts, Occasion, limit_reached
+from ghconv.triggers.deciding import Counts, Occasion, key_of_a_push, limit_reached, task_key
 
 _LAST_LOOK = "rules last seen"
 
@@ -67,9 +67,8 @@ class RuleStarts(Queries):
     def follow(self, db: Connection, live: LiveSettings) -> None:
         """Also forgets the rules that are gone, so that one which comes back ignores the time between."""
         _add_starts(db, live.current.on, live.written_at)
-        for name, scope in {*db.execute(select(rule_starts.c.rule, rule_starts.c.scope))} - _keys(
-            live.current.on
-        ):
+        stored = {*db.execute(select(rule_starts.c.rule, rule_starts.c.scope))}
+        for name, scope in stored - _keys(live.current.on):
             db.execute(delete(rule_starts).where(rule_starts.c.rule == name, rule_starts.c.scope == scope))
         set_fact(db, _LAST_LOOK, now().replace(microsecond=0).isoformat())
 
@@ -101,21 +100,23 @@ def _keys(rules: Sequence[Rule]) -> set[tuple[str, str]]:
 
 def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Task | str:
     """Adds a rule's task, or returns why not. A crowd cannot pass the limits, since this is one write."""
-    key, principal = (
-        f"rule:{rule.name}:{occasion.key}",
-        Principal.of_rule(rule.name, by_member=occasion.by_member),
-    )
-    if earlier := task_with_key(db, key):
-        is_its_own = earlier.event is not None and earlier.event.id == event.id
-        return earlier if is_its_own else "it has been set off for this already"
+    key, principal = task_key(rule, occasion.key), Principal.of_rule(rule.name, by_member=occasion.by_member)
     here = (tasks.c.thread_id == event.thread_id, tasks.c.login == principal.account.login)
+    if rule.event is On.PULL_REQUEST_PUSHED:
+        key = key_of_a_push(key, db.scalars(select(tasks.c.key).where(*here).order_by(tasks.c.id)).all())
+    if earlier := task_with_key(db, key):
+        if earlier.event is not None and earlier.event.id == event.id:
+            return earlier
+        # A failure that had passed before its task began does not use up that commit's one answer.
+        if not (rule.event is On.CI_FAILED and earlier.state is TaskState.DONE and not earlier.attempts):
+            return "it has been set off for this already"
     if rule.event is On.SCHEDULE and db.scalar(select(tasks.c.id).where(*here, tasks.c.due_at.is_not(None))):
         return "it is still at work for an earlier time"
     if why := limit_reached(rule, occasion, _counts(db, event.thread_id, rule, occasion)):
         return why
     task = add_task_for(db, event, key, Work(kind=KIND), principal)
     firing = {"rule": rule.name, "day": _today(), "actor_id": occasion.actor.id, "by_bot": occasion.by_bot}
-    db.execute(firings.insert(), {"task_id": task.id, **firing})
+    db.execute(upsert(db, firings), {"task_id": task.id, **firing})
     return task
 
 

@@ -103,9 +103,8 @@ class Triggers:
 
     async def _reason_against(self, rule: Rule, event: Event) -> str | None:
         message, since = event.message, None
-        if (
-            rule.cron and event.source != "replay"
-        ):  # The clock has already left out the times before the rule.
+        if rule.cron and event.source != "replay":
+            # The clock has already left out the times before the rule.
             is_late = (latest_time(rule.cron, now()) or message.created_at) > message.created_at
             return "a later time has taken its place" if is_late else None
         starts = await RuleStarts(self.database).current(self.access.live)

@@ -24,6 +24,7 @@ from ghconv.inbox.issues import InboxIssues
 from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
+from ghconv.triggers.occasions import Occasions
 from ghconv.triggers.triggers import Prospects, Triggers, settles_at
 from ghconv.verdicts import refusals
 from ghconv.verdicts.deciding import (
@@ -96,7 +97,7 @@ class Decider(Queries):
             # Its row has changed, so the scheduler hands it out again if it is still due.
             raise SupersededError(f"{event.key} was edited or deleted before it arrived.")
         try:
-            ours = not message.author.is_bot and await self._access.bot.wrote(message)
+            ours = not message.author.is_bot and await self._is_ours(message)
         except GitHubError as error:
             raise NoVerdictYetError(f"the bot's own account could not be looked up: {error}") from None
         as_context = settings.lifecycle_as_context
@@ -107,6 +108,11 @@ class Decider(Queries):
         if message.kind is Kind.LABELED:
             return decide_label(message, labelled_before=await self._was_labelled(event))
         return await self._judge_text(event, home, settings)
+
+    async def _is_ours(self, message: Message) -> bool:
+        if message.kind is Kind.LABELED:
+            return await Occasions(self.database, self._access).is_own_label(message)
+        return await self._access.bot.wrote(message)
 
     async def _judge_text(self, event: Event, home: Repo, settings: Settings) -> Decision:
         message, roles = event.message, self._access.roles

@@ -68,8 +68,12 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
     latest, room = list[Comment](), turn.room
     retold = await turn.effects.to_retell(issue.thread(place))
+    changing = await turn.effects.kept_current(issue.thread(place))
     while written and room > 0:
         comment = written.pop()
+        # A turn that had read one of these would be erased as soon as code rewrote it.
+        if marker_in(comment.body) in changing and await turn.access.bot.wrote(comment):
+            continue
         # A reply of ours can still repeat on GitHub what a person has removed.
         copy = retold.get(marker_in(comment.body) or "")
         if copy and await turn.access.bot.wrote(comment):

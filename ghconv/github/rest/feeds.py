@@ -73,10 +73,10 @@ class FeedEndpoints(Endpoints):
             return _switched_off(feed, record_url, record)
         return await self._news(repo, feed, since, url, first, saved_digest) if first else Changes()
 
-    async def failed_runs(self, repo: str, since: datetime, version: str | None) -> Changes:
+    async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
         """Runs are listed by when they began, so the list is read well past the time that is asked for."""
         client, rows = await self.client(repo), list[WorkflowRunJson]()
-        url = client.url(repo_path(repo, "actions", "runs"), {"status": "failure", "per_page": 100})
+        url = client.url(repo_path(repo, "actions", "runs"), {"status": conclusion, "per_page": 100})
         page = first = await client.page(url, version)
         if first is None:
             return Changes()

@@ -12,6 +12,7 @@ def upgrade() -> None:
     op.add_column("reviews", sa.Column("since", sa.Text))
     op.add_column("reviews", sa.Column("digests", sa.JSON(none_as_null=True)))
     op.add_column("reviews", sa.Column("read_before", sa.JSON(none_as_null=True)))
+    op.create_index("ix_effects_sent_at", "effects", ["sent_at"])
     op.create_table(
         "rule_starts",
         sa.Column("rule", sa.Text, primary_key=True),
