@@ -206,7 +206,7 @@ class Traffic:
         """It must end with one closed issue, one published finding, and one notice that tells of it all."""
         pull, boxes = request.thread, self._boxes(request)
         in_the_box = "\n".join(map(self.said, boxes))
-        notice = f"I reviewed {pull.head_sha[:7]} and have no findings to hold."
+        notice = f"I reviewed {pull.head_sha[:7]} and hold no more findings."
         return [
             len(boxes),
             sum(box.state == "closed" for box in boxes),

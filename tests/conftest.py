@@ -138,10 +138,15 @@ def postgres():
 def store_in_postgres(request, tmp_path, monkeypatch):
     if request.config.getoption("--postgres"):
         url = request.getfixturevalue("postgres").new_database()
-        monkeypatch.setattr(
-            "ghconv.db.opening.Sqlite",
-            lambda path: SharedStore(url) if path.parent == tmp_path / "state" else Sqlite(path),
-        )
+
+        def open_store(path):
+            if path.parent != tmp_path / "state":
+                return Sqlite(path)
+            path.parent.mkdir(exist_ok=True)
+            path.touch()  # Commands that only read take the file as the sign that there is a store.
+            return SharedStore(url)
+
+        monkeypatch.setattr("ghconv.db.opening.Sqlite", open_store)
 
 
 @pytest.fixture

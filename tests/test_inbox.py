@@ -226,3 +226,9 @@ def test_an_issue_that_a_restored_store_does_not_know_is_taken_up(boxed, tmp_pat
     assert tell(boxed, "alice", "@helper /publish", box) == [
         "There were no held findings to publish when you asked."
     ]
+
+
+def test_why_says_that_a_command_in_the_inbox_needs_a_mention(boxed):
+    _, box = reviewed(boxed)
+    assert tell(boxed, "alice", "/publish", box) == []
+    assert "as in @helper /publish" in boxed.why(box)

@@ -190,3 +190,21 @@ def test_a_plain_yes_and_a_denial_that_runs_may_stand_beside_a_bare_approve(team
     second = team.approvals()[1]["id"]
     reply_to(team, f"/approve\n@helper /deny {second}\nLooks good, thanks! 👍\n\nSent from my iPhone")
     assert (opened(team), team.approvals()) == (["One"], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("/approve", "To post the held findings, write `/publish`."),
+        ("/approve 1", "Findings are posted with `/publish`."),
+        ("/publish 1-2", "as in `/publish 1 2`"),
+        ("/publish 1 9", "I am holding findings 1, 2, 3."),
+    ],
+)
+def test_a_wrong_way_to_publish_is_told_the_right_one(ruled, pull, text, said):
+    assert said in reply_to(ruled, text, pull)
+    assert set(ruled.findings(pull).values()) == {"held"}
+
+
+def test_an_issue_has_no_findings(team):
+    assert reply_to(team, "/findings") == "Only a pull request has findings."

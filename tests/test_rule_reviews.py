@@ -41,7 +41,7 @@ def test_findings_are_held_and_one_notice_is_kept_current(either_way):
     team.push(pull, {"new.py": "x = 1\n"})
     assert team.replies(pull) == [
         f"I reviewed {pull.head_sha[:7]} and have no findings to hold.\n\n"
-        f"After {first}, I read only what had changed. Earlier findings: 1 outdated."
+        f"After {first}, I read only what had changed. Findings so far: 1 outdated."
     ]
     assert (team.findings(pull), pull.reviews, pull.reactions) == ({1: "outdated"}, [], set())
 
@@ -99,7 +99,7 @@ def test_the_notice_is_no_outside_text_and_follows_a_publication(reviewing):
     pull = reviewing.propose(FILES)
     assert reviewing.do(call("github_create_issue", title="Follow up"), thread=pull)[0].startswith("Done")
     reviewing.ask("bob", "@helper /publish", pull)
-    assert reviewing.replies(pull)[0].endswith("no findings to hold.\n\nEarlier findings: 1 published.")
+    assert reviewing.replies(pull)[0].endswith("hold no more findings.\n\nFindings so far: 1 published.")
 
 
 def test_a_notice_whose_answer_was_lost_is_not_posted_twice(reviewing):

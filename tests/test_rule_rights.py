@@ -293,3 +293,14 @@ def test_with_a_persons_token_a_rules_label_starts_no_review_in_that_persons_nam
     pull = ruled.propose(login="mallory", fork=True)
     ruled.notice()
     assert (pull.labels, ruled.replies(pull)) == (["ai-review"], ["Labelled."])
+
+
+def test_without_a_sandbox_no_tool_speaks_of_running_the_tests(ruled):
+    ruled.rules(TRIAGE)
+    ruled.report()
+    sent = str(ruled.model.prompts[0].request.json)
+    assert [words in sent for words in ("Commit all the work tree", "`check`", "'check'")] == [
+        True,
+        False,
+        False,
+    ]

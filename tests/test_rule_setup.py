@@ -1,5 +1,7 @@
 """Writing, checking, listing and trying rules."""
 
+import re
+
 import pytest
 
 from ghconv.practice.model import call
@@ -14,7 +16,7 @@ SAY = {"do": "Say hello."}
     [
         (SAY | {"event": "issue_open"}, "Did you mean issue_opened?"),
         (SAY | {"event": "discussion_opened"}, "The events are issue_opened, "),
-        ({"event": "issue_opened"}, "in [[on]] number 2: on.do: Field required"),
+        ({"event": "issue_opened"}, "in [[on]] number 2: a rule needs event and do"),
         (TRIAGE | {"lables": ["bug"]}, "Did you mean labels?"),
         (TRIAGE | {"repo": "acme/widgets"}, "Did you mean repos?"),
         (TRIAGE | {"model": "x"}, "It belongs at the top of the file"),
@@ -190,3 +192,48 @@ def test_doctor_knows_the_event_and_the_permission_that_a_rule_for_ci_needs(team
     team.configure(on=[CI])
     assert "lacks the events workflow_run" in diagnosis(team, "hook of acme/widgets")[1]
     assert "Actions (read)" in diagnosis(team, "acme/widgets")[1]
+
+
+def test_why_says_that_an_issue_was_heard_before_its_rule(ruled):
+    issue = ruled.report()
+    ruled.rules(TRIAGE)
+    assert "It was heard before there was the rule triage" in ruled.why(issue)
+
+
+def test_why_does_not_say_to_ask_again_where_nobody_asked(ruled):
+    ruled.later(seconds=5)
+    ruled.rules(TRIAGE)
+    assert "A rule acts only on what ghconv hears of" in ruled.why(ruled.issue)
+
+
+def test_why_says_when_a_schedule_is_next_due(ruled):
+    ruled.rules(SAY | {"event": "schedule", "cron": "0 9 29 2 *", "thread": 1})
+    assert re.search(r"The rule schedule is next due here at \d{4}-02-29T09:00", ruled.why(ruled.issue))
+
+
+def test_why_names_the_push_that_a_sweep_found_and_no_author(ruled):
+    ruled.transport = "sweep"
+    ruled.rules(SAY | {"event": "pull_request_pushed"})
+    pull = ruled.propose()
+    ruled.push(pull, {"b.py": "1\n"})
+    assert f"unknown\tdone\tanswer: {pull.head_sha[:7]} was pushed; the rule" in ruled.why(pull)
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"on": [{"event": "pull_request_opened", "do": "@helper /review"}]}, 'Write do = "/review"'),
+        ({"on": [{"event": ["issue_opened", "assigned"], "do": "Go."}]}, "a rule has one event"),
+        ({"rules": [TRIAGE]}, "Begin each rule with [[on]]"),
+    ],
+)
+def test_a_rule_as_a_newcomer_writes_it_gets_the_remedy(team, settings, remedy):
+    team.configure(**settings)
+    result = team.cli("rules", "list")
+    assert (result.code, remedy in result.err) == (2, True), result.err
+
+
+def test_why_does_not_blame_a_rule_in_a_repository_that_is_not_allowed(ruled):
+    other = ruled.github.add_repo("acme/other", helper="write")
+    ruled.rules(TRIAGE)
+    assert "Add acme/other to allowed_repos" in ruled.why(ruled.github.open(other, "alice", "Elsewhere"))

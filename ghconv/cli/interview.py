@@ -29,6 +29,8 @@ from ghconv.workspace.sandbox.trial import why_no_sandbox
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
+_ALSO_MEANS = {"review": "reviews", "n": "none", "no": "none"}
+
 
 @dataclass
 class Interview:
@@ -106,12 +108,13 @@ class Interview:
         """There are none unless they are asked for, since a rule lets strangers' text reach the model."""
 
         def take(answer: str) -> None:
-            names = {choice("A rule", word, *RECIPES, "none") for word in answer.replace(",", " ").split()}
-            self.draft.recipes = [name for name in RECIPES if name in names]
+            words = [_ALSO_MEANS.get(word, word) for word in answer.lower().replace(",", " ").split()]
+            names = {choice("A rule", word, *RECIPES, "all", "none") for word in words}
+            self.draft.recipes = [name for name in RECIPES if names & {name, "all"}]
 
         question = (
             "Work without being asked? It can triage new issues, review pull requests, and explain failed CI "
-            "(any of triage, reviews, ci)"
+            "(all, none, or any of triage, reviews, ci)"
         )
         _ask_until_ok(given or (None if can_ask() else "none"), "--rule", question, take, "none")
 

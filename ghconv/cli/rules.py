@@ -78,9 +78,9 @@ def try_rules(
     if as_json:
         output.print_json([_trial_json(trial) for trial in trials])
     else:
+        output.notice("This is a rehearsal, so nothing below was written or kept.\n")
         for trial in trials:
             _print(trial)
-        output.notice("Nothing was written or kept.")
     raise_if_unfinished([trial.exchange.entry for trial in trials if trial.exchange], kept=False)
 
 

@@ -4,7 +4,8 @@ from ghconv.cli.options import Config, Json, load, run, thread_argument, thread_
 from ghconv.cli.output import print_heading, print_json, print_table, progress
 from ghconv.cli.views import entry_json, exchange_json
 from ghconv.domain.events import Action
-from ghconv.domain.sessions import Entry
+from ghconv.domain.people import GHOST
+from ghconv.domain.sessions import Entry, Exchange
 
 if TYPE_CHECKING:
     from ghconv.ops.why import Explanation
@@ -52,10 +53,16 @@ def _print(found: "Explanation") -> None:
             outcome = effect.outcome or effect.waits_because
             print_heading(f"{effect.tool} {effect.id}:", f"{effect.state}, {outcome}")
     print_heading("What to do:", found.advice)
-    others = [(other.entry, other.silence) for other in found.others]
-    if rows := [(e.created_at, e.author.login, e.state, e.error or why or _verdict(e)) for e, why in others]:
+    if found.others:
         print()
-        print_table(("also in this thread", "author", "state", "reason"), rows[-20:])
+        print_table(("also in this thread", "author", "state", "reason"), map(_row, found.others[-20:]))
+
+
+def _row(exchange: Exchange) -> tuple[object, ...]:
+    entry = exchange.entry
+    author = "unknown" if entry.author == GHOST else entry.author.login  # A list does not say who pushed.
+    reason = entry.error or "; ".join(filter(None, [_verdict(entry), exchange.silence]))
+    return entry.created_at, author, entry.state, reason
 
 
 def _verdict(entry: Entry) -> str:

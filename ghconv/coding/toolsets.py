@@ -26,7 +26,7 @@ def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> l
         *_BROWSING,
         *_EDITING * (can_run or settings.autonomy != "read"),
         *[run] * can_run,
-        *_PUBLISHING,
+        *(each if can_run else each.without("check") for each in _PUBLISHING),
         *[github_reply_to_review] * in_a_pull,
     ]
 

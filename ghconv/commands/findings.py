@@ -36,7 +36,9 @@ class FindingCommands:
 
     async def show(self) -> None:
         ledger, settings = await self._ledger(), self.access.live.for_repo(self.task.thread.repo.name)
-        if not (await self.access.github.repo(self.task.thread.repo.name)).private:
+        if not self.subject.thread.is_pull:
+            self.report.lines.append("Only a pull request has findings.")
+        elif not (await self.access.github.repo(self.task.thread.repo.name)).private:
             has_inbox = bool(self.access.live.current.inbox_for(ledger.thread.repo))
             where = "in the review inbox, or " * has_inbox + f"with `ghconv reviews show {ledger.thread.ref}`"
             self.report.lines.append(_NOT_IN_PUBLIC.format(where=where))
@@ -81,7 +83,10 @@ class FindingCommands:
         named = set(map(int, ids_of(command)))
         chosen = named or {finding.id for finding in held if not finding.repeats}
         if missing := chosen - {finding.id for finding in held}:
-            self.report.lines.append(f"Finding {min(missing)} is not held, so nothing was published.")
+            what_is = f" I am holding {_listed({finding.id for finding in seen})}." * bool(seen)
+            self.report.lines.append(
+                f"Finding {min(missing)} is not held, so nothing was published.{what_is}"
+            )
         elif chosen:
             publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(sorted(chosen)))
             effect = await order_write(self.database, self.task, command, publication, self.subject.thread_id)

@@ -98,6 +98,8 @@ class Commands:
             case "approve" | "deny":
                 assert live
                 await approving.decide(self.database, self.access, task, command, live, report)
+                if command.name == "approve" and not report.writes and await self._count_held(task):
+                    report.lines.append("To post the held findings, write `/publish`.")
             case "stop":
                 count = await Requests(self.database).stop_before(task)
                 stopped = f"Stopped {some(count, 'request')}."
@@ -130,14 +132,16 @@ class Commands:
     async def _findings(self, task: Task, report: Report) -> FindingCommands:
         return FindingCommands(self.database, self.access, task, await self._subject(task), report)
 
+    async def _count_held(self, task: Task) -> int:
+        return len((await Findings(self.database).ledger((await self._subject(task)).thread_id)).held)
+
     async def _status(self, task: Task) -> str:
         requests = await Requests(self.database).count(task.thread_id)
-        ledger = await Findings(self.database).ledger((await self._subject(task)).thread_id)
         counts = {
             "Answered": requests.get(TaskState.DONE, 0),
             "Under way or queued": sum(count for state, count in requests.items() if not state.ended),
             "Failed": requests.get(TaskState.FAILED, 0),
-            "Findings held": len(ledger.held),
+            "Findings held": await self._count_held(task),
         }
         facts = [f"{name}: {count}" for name, count in counts.items() if count or name == "Answered"]
         for effect in await Effects(self.database).waiting(task.thread_id):

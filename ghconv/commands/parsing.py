@@ -141,8 +141,8 @@ def hint(command: Command) -> str | None:
     if command.name in _ALWAYS_SAFE or not extra_words(command):
         return None
     form = {
-        "approve": "alone, or with only the ids to approve",
-        "publish": "alone, or with only the ids to publish",
+        "approve": "alone or with only the ids to approve. Findings are posted with `/publish`",
+        "publish": "alone or with only the ids to publish, as in `/publish 1 2`",
         "dismiss": "with the ids to dismiss, and any reason after the word because",
     }
     place = "comment" if is_for_everything(command) else "line"

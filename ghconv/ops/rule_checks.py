@@ -78,9 +78,7 @@ async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) ->
         return
     existing = {label.name.casefold() for label in await github.labels(repo.name)}
     if missing := [name for name in named if name.casefold() not in existing]:
-        raise NonFatalError(
-            f"{repo.name} has no label {', '.join(missing)}. Create it, or take it out of the rule."
-        )
+        raise NonFatalError(f"{repo.name} has no label {', '.join(missing)}. Create it, or change the rule.")
     if rule.labels and (why := denial(Permit("github_label", writes=True), Role.MEMBER, settings)):
         raise NonFatalError(f"It can apply no label in {repo.name}, since {why}. Change that, or its labels.")
     if rule.labels and (why := reason_to_ask("github_label", settings, outside=None, discloses=False)):

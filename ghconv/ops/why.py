@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ghconv.db.opening import has_store, open_store
-from ghconv.domain.clock import stamp
+from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, comment_at
@@ -19,6 +19,8 @@ from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
 from ghconv.settings import Settings
+from ghconv.settings.rules import On
+from ghconv.triggers.schedule import next_time
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 
@@ -49,7 +51,8 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     exchange = next((e for e in heard if (e.entry.kind, e.entry.github_id) == (kind, number)), None)
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
-        return Explanation(exchange, None, rule_advice(exchange) or advice(exchange.entry, around), others)
+        what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange.entry, around)
+        return Explanation(exchange, None, what_to_do, others)
 
     message = await _fetch(settings, ref, kind, number)
     async with rehearse(settings, message, with_model=False) as app:
@@ -58,11 +61,11 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     cause, remedy = why_unheard(message, cursor, around)
     if not settings.allows(message.thread.repo.name):
         cause = "its repository is not in allowed_repos"
+    if rehearsed.by_rules and not (cursor and message.created_at >= cursor.checked_at):
+        remedy = f"A rule acts only on what ghconv hears of. A member can still ask. {_rehearsal(ref)}"
+    for_a_rule = rule_advice(rehearsed, settings, around.name)
     return Explanation(
-        rehearsed,
-        cause,
-        rule_advice(rehearsed) or verdict_advice(rehearsed.entry, around.name) or remedy,
-        others,
+        rehearsed, cause, for_a_rule or verdict_advice(rehearsed.entry, around.name) or remedy, others
     )
 
 
@@ -96,22 +99,38 @@ class SystemState:
     name: str
 
 
-def rule_advice(exchange: Exchange) -> str | None:
-    """Returns the advice for an event that concerns only rules, unless that is the same as for any other."""
+def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None:
+    """Returns the advice for what concerns a rule or an inbox, unless it is the same as for anything else."""
     entry, verdict = exchange.entry, exchange.entry.verdict
-    rehearsal = f"`ghconv rules try {entry.thread.ref}` shows what the rules would do now."
+    thread, rehearsal = entry.thread, _rehearsal(entry.thread.ref)
     if exchange.silence:
         return f"Nothing: {exchange.silence}. {rehearsal}"
     if exchange.by_rules and entry.state == TaskState.DEFERRED:
         resumes = "It goes on after 00:00 UTC, or as soon as you raise [budget]."
         return f"A rule leaves the last fifth of the day's budget to people. {resumes}"
-    if (
-        verdict
-        and verdict.action in (Action.IGNORE, Action.NOTE)
-        and " is not set off, since " in verdict.reason
-    ):
+    if verdict is None or verdict.action not in (Action.IGNORE, Action.NOTE):
+        return None
+    if " is not set off, since " in verdict.reason:
         return f"No rule was set off, for the reason given. A member can still ask. {rehearsal}"
+    if entry.kind != Kind.OPENED:
+        return None
+    if thread.repo.name.lower() in settings.inboxes and "ghconv itself" in verdict.reason:
+        return (
+            f"This issue is in the review inbox. A command needs a mention here too, as in @{name} /publish."
+        )
+    for rule in settings.rules_for(On.SCHEDULE, thread.repo.name):
+        if rule.cron and rule.thread_ref and rule.thread_ref.number == thread.number:
+            return (
+                f"The rule {rule.name} is next due here at {stamp(next_time(rule.cron, now()))}. {rehearsal}"
+            )
+    opened = On.PULL_REQUEST_OPENED if thread.is_pull else On.ISSUE_OPENED
+    if (rules := settings.rules_for(opened, thread.repo.name)) and " the rule " not in verdict.reason:
+        return f"It was heard before there was the rule {rules[0].name}. A member can still ask. {rehearsal}"
     return None
+
+
+def _rehearsal(ref: ThreadRef) -> str:
+    return f"`ghconv rules try {ref}` shows what the rules would do now."
 
 
 def advice(entry: Entry, around: SystemState) -> str:

@@ -94,21 +94,30 @@ def notice_text(ledger: Ledger, where: str) -> str:
     if review is None or review.digests is None:
         return "I have erased what I remembered of this pull request, and hold no findings for it."
     since = f"After {review.since[:7]}, I read only what had changed." if review.since else ""
+    settled = any(f.state in (FindingState.PUBLISHED, FindingState.DISMISSED) for f in ledger.findings)
     history = " ".join(filter(None, [since, tally(ledger)]))
-    return "\n\n".join(filter(None, [review_report(review, len(ledger.held), where), history]))
+    return "\n\n".join(
+        filter(None, [review_report(review, len(ledger.held), where, settled=settled), history])
+    )
 
 
 def tally(ledger: Ledger) -> str:
     counts = Counter(finding.state for finding in ledger.findings)
     states = (FindingState.PUBLISHED, FindingState.DISMISSED, FindingState.OUTDATED)
     settled = ", ".join(f"{counts[state]} {state}" for state in states if counts[state])
-    return f"Earlier findings: {settled}." if settled else ""
+    return f"Findings so far: {settled}." if settled else ""
 
 
-def review_report(review: Review, held: int, where: str) -> str:
-    """Sums up a review. "No findings" is said only of the files that were read to a normal end."""
+def review_report(review: Review, held: int, where: str, *, settled: bool = False) -> str:
+    """Sums up a review. "No findings" is said only of the files that were read to a normal end.
+
+    With `settled`, people have decided on findings, so that holding none does not mean that there were none.
+    """
     sha, read, unread = review.sha, review.count_read, review.unread
     holding = f"am holding {some(held, 'finding')} for a person to read{where}"
+    if settled and not held:
+        holding = "hold no more findings"
+    has_found = bool(held or settled)
     if not read:
         why = "" if unread else ", since it changes no file"
         text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."
@@ -116,10 +125,10 @@ def review_report(review: Review, held: int, where: str) -> str:
         found = holding if held else "could not record what I found"
         text = f"I reviewed {some(read, 'file')} of {sha[:7]} and {found}."
     elif unread:
-        found = holding if held else "found nothing there"
+        found = holding if has_found else "found nothing there"
         text = f"I reviewed only {some(read, 'file')} of {sha[:7]} and {found}."
     else:
-        text = f"I reviewed {sha[:7]} and {holding if held else 'have no findings to hold'}."
+        text = f"I reviewed {sha[:7]} and {holding if has_found else 'have no findings to hold'}."
     return f"{text}\n\n{not_read(unread)}" if unread else text
 
 

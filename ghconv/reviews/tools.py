@@ -44,18 +44,13 @@ async def in_a_pull_request(turn: Turn) -> list[Tool]:
 async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
     assert isinstance(turn, ReviewTurn)
-    report = report_finding if turn.can_run else _without_proof(report_finding)
+    report = report_finding if turn.can_run else report_finding.without("proof")
     return [*_reading(turn, can_run=turn.can_run), report, *[mark_mended] * bool(turn.pushed_to)]
 
 
 async def reading_tools(turn: Turn) -> list[Tool]:
     """Returns the tools with which findings are discussed."""
     return _reading(turn, can_run=await has_sandbox(turn.settings))
-
-
-def _without_proof(report: Tool) -> Tool:
-    properties = {name: schema for name, schema in report.schema["properties"].items() if name != "proof"}
-    return replace(report, schema=report.schema | {"properties": properties})
 
 
 def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:

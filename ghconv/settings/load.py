@@ -94,6 +94,8 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
         where = f"{where}, in [[on]] number {int(place[1]) + 1}"
     if place == ["on"] and problem["type"] == "tuple_type":
         return f"In {where}: begin each rule with [[on]], in double brackets."
+    if place[0] == "on" and problem["type"] == "missing":
+        return f'In {where}: a rule needs event and do, as in event = "issue_opened" and do = "Triage it."'
     if problem["type"] == "extra_forbidden":
         return f"In {where}: unknown setting {key}. {_suggest(place)}"
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list").rstrip(".")
@@ -102,6 +104,8 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
 
 def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
+    if place in (["rule"], ["rules"]):
+        return "Begin each rule with [[on]]."
     if len(place) == 1:
         known = list(KEYS)
     elif place[-2] in _TABLES and key not in KEYS:

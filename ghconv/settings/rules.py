@@ -36,6 +36,8 @@ _EXAMPLES = {"label": '"needs-repro"', "cron": '"0 9 * * mon"', "thread": '"acme
 
 
 def _event(text: Any) -> Any:
+    if isinstance(text, list):
+        raise ValueError("a rule has one event. Write another [[on]] for each of the others")
     name, known = str(text).strip().lower(), [event.value for event in On]
     if name not in known:
         nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
@@ -45,7 +47,7 @@ def _event(text: Any) -> Any:
 
 def _name(text: str) -> str:
     if not re.fullmatch(r"[\w-]{1,40}", text, re.ASCII):
-        raise ValueError("write up to 40 letters, digits, - or _, such as triage")
+        raise ValueError("write up to 40 letters from a to z, digits, - or _, such as triage")
     return text.lower()
 
 
@@ -80,6 +82,8 @@ class Rule(Table):
     @field_validator("do")
     @classmethod
     def _no_other_command(cls, do: str) -> str:
+        if re.match(r"@\S+\s+/\w+(?!\S)", do):
+            raise ValueError(f'a rule needs no mention. Write do = "{_REVIEW}", or say in words what to do')
         if re.fullmatch(r"/\w+", first := do.split()[0]) and first.lower() != _REVIEW:
             raise ValueError(f'the only command that a rule can give is "{_REVIEW}". Say the rest in words')
         return do

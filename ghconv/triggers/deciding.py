@@ -58,6 +58,18 @@ def commit_of(message: Message) -> str:
     return message.body.partition(" ")[0]
 
 
+def what_happened(message: Message) -> str | None:
+    """Puts into a verdict's words an event that only rules hear of."""
+    return {
+        Kind.LABEL_ADDED: f"the label {message.body[:50]} was added",
+        Kind.ASSIGNED: f"{message.body} was assigned",
+        Kind.READY: "it became ready for review",
+        Kind.PUSHED: f"{commit_of(message)[:7]} was pushed",
+        Kind.CI_FAILED: f"CI failed at {commit_of(message)[:7]}",
+        Kind.SCHEDULED: "a time on a schedule has come",
+    }.get(message.kind)
+
+
 def reason_against_event(rule: Rule, message: Message, since: datetime | None) -> str | None:
     """Makes the checks that need no lookup. `since` is when the rule came, unless that does not matter."""
     if not rule.is_for(message.thread.repo.name):

@@ -24,6 +24,12 @@ def latest_time(cron: str, at: datetime) -> datetime | None:
     return next(CronSim(cron, at.replace(microsecond=0) + timedelta(seconds=1), reverse=True), None)
 
 
+def next_time(cron: str, at: datetime) -> datetime:
+    from cronsim import CronSim
+
+    return next(CronSim(cron, at))
+
+
 async def follow_schedules(database: Database, access: Access) -> None:
     """Stores only the latest time that has come for each schedule, so that missed times count once."""
     rules = [

@@ -12,6 +12,7 @@ from ghconv.domain.people import GHOST, Role, Standing
 from ghconv.domain.tasks import Work
 from ghconv.domain.threads import not_allowed
 from ghconv.markdown.mention import mentions
+from ghconv.triggers.deciding import what_happened
 
 LONGEST_COMMENT = 262_144
 _READ_OF_A_STRANGER = 9000
@@ -29,12 +30,14 @@ FOR_RULES_ALONE = Decision(Verdict(Action.IGNORE, "no rule is for it"))
 
 def with_rules(verdict: Verdict, message: Message, reasons: Sequence[str], *, any_set_off: bool) -> Verdict:
     """Adds what came of each rule to the verdict on what a person may have asked."""
-    own = [verdict.reason]
     if verdict is FOR_RULES_ALONE.verdict:
-        happened = f"{message.kind.replace('_', ' ')} {message.body[:50]}".strip() * message.kind.is_for_rules
-        own = [*filter(None, [happened]), *([] if reasons else own)]
+        parts = [what_happened(message), *(reasons or [verdict.reason])]
+    elif any_set_off and verdict.action in (Action.IGNORE, Action.NOTE):
+        parts = [*reasons, f"it is no request ({verdict.reason})"]
+    else:
+        parts = [verdict.reason, *reasons]
     action = Action.ANSWER if any_set_off and verdict.action is not Action.REFUSE else verdict.action
-    return Verdict(action, "; ".join([*own, *reasons]))
+    return Verdict(action, "; ".join(filter(None, parts)))
 
 
 def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:

@@ -29,9 +29,8 @@ async def github_label(
     target = await turn.repos.writable(None)
     issue = await turn.repos.issue(target, number)
     if (rule := turn.rule) and not all(map(rule.lists, (*add, *remove))):
-        raise DeniedError(
-            f"nothing was changed, since this rule has only: {', '.join(rule.labels) or 'none'}"
-        )
+        may_use = f"only these labels: {', '.join(rule.labels)}" if rule.labels else "no label"
+        raise DeniedError(f"nothing was changed, since this rule may use {may_use}")
     # GitHub would make a label that does not exist.
     existing = [label.name for label in await turn.github.labels(target.name)]
     added, removed = (_as_spelled(names, existing) for names in (add, remove))

@@ -37,9 +37,8 @@ async def github_search(
     found = await turn.github.search(kind, asked, max_results=_FETCHED)
     # Whatever the query says, each result is checked. Not even the count of the others is told.
     visible = [(hit, repo) for hit in found.items if (repo := await _readable(turn, hit))]
-    if (
-        own := turn.thread
-    ) and turn.principal.rule:  # A search for duplicates would always find the issue itself.
+    if (own := turn.thread) and turn.principal.rule:
+        # A search for duplicates would always find the issue itself.
         visible = [(hit, repo) for hit, repo in visible if (repo.id, hit.number) != (own.repo.id, own.number)]
     shown = visible[: min(max_results, 50)]
     unfinished = found.truncated and len(found.items) < _FETCHED

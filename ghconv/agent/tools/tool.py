@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -70,6 +70,12 @@ class Tool:
     @property
     def paged(self) -> bool:
         return "page" in self.schema.get("properties", ())
+
+    def without(self, argument: str) -> "Tool":
+        """Hides an argument that cannot be used here. A description that names it must end with that part."""
+        properties = {name: schema for name, schema in self.schema["properties"].items() if name != argument}
+        description = self.description.partition(f" `{argument}`")[0]
+        return replace(self, schema=self.schema | {"properties": properties}, description=description)
 
     @cached_property
     def as_text(self) -> str:
