@@ -297,6 +297,7 @@ def test_a_pull_request_that_was_a_draft_again_counts_again(either_way):
     pull = either_way.propose()
     pull.draft = True
     either_way.github.mark_ready(pull, "alice")
+    either_way.repo.events[-1].created_at -= timedelta(seconds=1)
     either_way.notice()
     assert either_way.replies(pull) == HELLO * 2
 

@@ -170,7 +170,7 @@ def _has_twin(db: Connection, event: Event) -> bool:
     alike = (events.c.thread_id == event.thread_id, events.c.kind == message.kind)
     near = events.c.created_at.between(at - HEARD_TWICE_WITHIN, at + HEARD_TWICE_WITHIN)
     others = find_events(db, *alike, near, events.c.source != event.source, events.c.action == Action.ANSWER)
-    return any(is_same_label(other.message.body, message.body) for other in others)
+    return any(other.message.body.casefold() == message.body.casefold() for other in others)
 
 
 def _we_added(db: Connection, label: Message) -> bool:
