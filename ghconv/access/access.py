@@ -13,7 +13,7 @@ from ghconv.access.trust import Trust
 from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
 from ghconv.domain.issues import Issue
 from ghconv.domain.people import Principal, PrincipalKind, Role
-from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
+from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub, arguments
 from ghconv.settings import LiveSettings, Settings
 
@@ -95,7 +95,7 @@ class RepoAccess:
                 raise arguments.invalid("Give the number of an issue or pull request.")
             number = self.thread.number
         try:
-            issue = await self.github.issue(ThreadRef(repo.name, number))
+            issue = await self.github.issue(ref := ThreadRef(repo.name, number))
         except GitHubError as error:
             if error.status != 404:
                 raise
@@ -103,7 +103,7 @@ class RepoAccess:
             raise GitHubError(
                 Code.NOT_FOUND, f"{repo.name} has no issue or pull request {number}.", status=404
             ) from None
-        if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
+        if issue.was_transferred_from(ref):
             raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
         return issue
 

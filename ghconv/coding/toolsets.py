@@ -13,6 +13,7 @@ from ghconv.workspace.running import has_sandbox
 _BROWSING = [grep, list_files, git_log, git_blame, git_show]
 _EDITING = [checkout, edit_file, write_file, move_file, delete_file]
 _PUBLISHING = [github_commit, github_create_pull_request, github_update_pull_request]
+_PUBLISHING_WITHOUT_A_CHECK = [each.without("check") for each in _PUBLISHING]
 CODING_TOOLS = [*_BROWSING, *_EDITING, run, *_PUBLISHING, github_reply_to_review]
 SMALLEST_WINDOW = 6000
 """In a smaller one, the descriptions of these tools would leave no room for a conversation."""
@@ -26,7 +27,7 @@ def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> l
         *_BROWSING,
         *_EDITING * (can_run or settings.autonomy != "read"),
         *[run] * can_run,
-        *(each if can_run else each.without("check") for each in _PUBLISHING),
+        *(_PUBLISHING if can_run else _PUBLISHING_WITHOUT_A_CHECK),
         *[github_reply_to_review] * in_a_pull,
     ]
 

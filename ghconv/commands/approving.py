@@ -1,6 +1,7 @@
 """Runs `/approve` and `/deny`, and works out which approvals such a command means."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from ghconv.access.access import Access
 from ghconv.approvals.deciding import Approvals, check_still_shown, shown_together
@@ -63,6 +64,15 @@ def meant_by(command: Command, approvals: Sequence[Effect]) -> list[str]:
     return list(dict.fromkeys(completed))
 
 
+def _named_among(command: Command, waiting: Sequence[Effect]) -> set[str]:
+    return set(meant_by(command, waiting)) & {effect.id for effect in waiting}
+
+
+def _asked_for_by(moment: datetime, waiting: Sequence[Effect]) -> list[Effect]:
+    """The moment is one of GitHub's, which count whole seconds."""
+    return [effect for effect in waiting if effect.created_at.replace(microsecond=0) <= moment]
+
+
 def _is_bare(command: Command) -> bool:
     return not (ids_of(command) or extra_words(command))
 
@@ -90,15 +100,11 @@ async def honour_denials(database: Database, access: Access, thread_id: int, liv
         denied = set[str]()
         for command in (await off_loop(parse_comment, comment.body, name)).commands:
             if command.name == "deny" and _is_bare(command):
-                earlier = [
-                    effect
-                    for effect in waiting
-                    if effect.created_at.replace(microsecond=0) <= comment.created_at
-                ]
+                earlier = _asked_for_by(comment.created_at, waiting)
                 is_clear = await shown_together(earlier, live, access, before=comment)
                 denied |= {effect.id for effect in earlier if is_clear}
             elif command.name == "deny":
-                denied |= set(meant_by(command, waiting)) & {effect.id for effect in waiting}
+                denied |= _named_among(command, waiting)
         role = (await trust.by_author(comment)).role if denied else None
         if role is Role.UNKNOWN:
             raise GitHubError(Code.UNAVAILABLE, f"The role of {login} cannot be looked up.")
@@ -110,10 +116,8 @@ async def restore_decision(database: Database, task: Task, command: Command) -> 
     """Closes what an answered command decided, since this store is from a backup that was made before it."""
     assert task.event
     waiting, asked_at = await Effects(database).waiting(task.thread_id), task.event.message.created_at
-    earlier = [effect.id for effect in waiting if effect.created_at.replace(microsecond=0) <= asked_at]
-    ids = (
-        earlier if _is_bare(command) else set(meant_by(command, waiting)) & {effect.id for effect in waiting}
-    )
+    earlier = {effect.id for effect in _asked_for_by(asked_at, waiting)}
+    ids = earlier if _is_bare(command) else _named_among(command, waiting)
     state = EffectState.DENIED if command.name == "deny" else EffectState.EXPIRED
     by, why = task.principal.account.login, "it was decided before the store was restored"
     await Approvals(database).close(ids, state, by, why)

@@ -1,8 +1,9 @@
 """Reads the domain's values from their rows, and holds the statements that many queries share."""
 
 import asyncio
+import secrets
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,10 +13,10 @@ from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, Table, b
 from ghconv.db.database import Database
 from ghconv.db.tables import effects, events, repos, tasks, threads
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import Effect, EffectState, NewEffect
 from ghconv.domain.events import Action, Event, EventState, Tries, Verdict
 from ghconv.domain.messages import Hunk, Kind, Message, Revision
-from ghconv.domain.operations import OPERATIONS, Reply
+from ghconv.domain.operations import OPERATIONS, Reply, Upkeep
 from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Repo, Thread
@@ -155,6 +156,23 @@ def effects_where(*conditions: Condition) -> AnyQuery:
 
 def find_effects(db: Connection, *conditions: Condition) -> list[Effect]:
     return [to_effect(row) for row in db.execute(effects_where(*conditions))]
+
+
+def effect_row(new: NewEffect, thread_id: int | None, task: Task | None, *, queued: bool) -> dict[str, Any]:
+    return {name: value for name, value in vars(new).items() if name != "operation"} | {
+        # It is random so that nobody can name an approval before it is shown, and short where people type it.
+        "id": secrets.token_hex(16 if isinstance(new.operation, Reply | Upkeep) else 4),
+        "task_id": task and task.id,
+        "thread_id": thread_id,
+        "kind": new.operation.KIND,
+        "arguments": asdict(new.operation),
+        "state": EffectState.WAITING if new.waits_because else EffectState.READY,
+        "created_at": now(),
+        "moved_at": now(),
+        "due_at": None if new.waits_because else now(),
+        "queued": queued,
+        "decided_in": task.id if task and queued else None,
+    }
 
 
 def to_effect(row: AnyRow) -> Effect:

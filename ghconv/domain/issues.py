@@ -3,7 +3,7 @@ from datetime import datetime
 
 from ghconv.domain.messages import Kind, Message, happening
 from ghconv.domain.people import Person
-from ghconv.domain.threads import Repo, Thread
+from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,10 @@ class Issue:
     def repo_name(self) -> str:
         """Returns its present repository, since GitHub follows a transferred issue without a word."""
         return "/".join(self.url.split("/")[-4:-2])
+
+    def was_transferred_from(self, ref: ThreadRef) -> bool:
+        """Says whether GitHub, when asked for `ref`, has answered with an issue that is elsewhere now."""
+        return self.number != ref.number or not matches(ref.repo, self.repo_name or ref.repo)
 
     def thread(self, repo: Repo) -> Thread:
         return Thread(repo, self.number, self.is_pull, self.title, self.body, self.author, self.updated_at)

@@ -1,14 +1,22 @@
 """Stores effects, and records each step of their lives: waiting → ready → sending → done."""
 
-import secrets
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import IS_REPLY, THREAD, effects_where, find_effects, find_thread, to_effect, update_rows
+from ghconv.db.rows import (
+    IS_REPLY,
+    THREAD,
+    effect_row,
+    effects_where,
+    find_effects,
+    find_thread,
+    to_effect,
+    update_rows,
+)
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
@@ -35,17 +43,10 @@ _WAS_AN_APPROVAL = effects.c.waits_because.is_not(None)
 _ITS_TURN_WAS_ERASED = ~effects.c.queued & effects.c.task_id.not_in(_IN_THE_HISTORY)
 _IS_UNTOLD = _WAS_AN_APPROVAL | effects.c.task_id.in_(_ENDED_EARLY) | _ITS_TURN_WAS_ERASED
 _UNTOLD = effects_where(effects.c.thread_id == THREAD, ~IS_REPLY, _IS_UNTOLD)
-_TO_RETELL = (
-    select(effects.c.key, effects.c.arguments)
-    .join_from(effects, threads)
-    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"), effects.c.retell)
-)
-_KEPT_CURRENT = (
-    select(effects.c.key)
-    .join_from(effects, threads)
-    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"))
-    .where(effects.c.kind.in_([Progress.KIND, ReviewNotice.KIND]))
-)
+_IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
+_KEYS_IN_A_THREAD = select(effects.c.key).join_from(effects, threads).where(_IS_THREAD)
+_TO_RETELL = _KEYS_IN_A_THREAD.add_columns(effects.c.arguments).where(effects.c.retell)
+_KEPT_CURRENT = _KEYS_IN_A_THREAD.where(effects.c.kind.in_([Progress.KIND, ReviewNotice.KIND]))
 
 
 class Effects(Queries):
@@ -231,18 +232,4 @@ def _with_key(db: Connection, key: str) -> Effect | None:
 def _add(db: Connection, new: NewEffect, thread_id: int | None, task: Task | None, *, queued: bool) -> Effect:
     if earlier := _with_key(db, new.key):
         return earlier
-    row = {name: value for name, value in vars(new).items() if name != "operation"} | {
-        # It is random so that nobody can name an approval before it is shown, and short where people type it.
-        "id": secrets.token_hex(16 if isinstance(new.operation, Reply) else 4),
-        "task_id": task and task.id,
-        "thread_id": thread_id,
-        "kind": new.operation.KIND,
-        "arguments": asdict(new.operation),
-        "state": EffectState.WAITING if new.waits_because else EffectState.READY,
-        "created_at": now(),
-        "moved_at": now(),
-        "due_at": None if new.waits_because else now(),
-        "queued": queued,
-        "decided_in": task.id if task and queued else None,
-    }
-    return to_effect(db.execute(_ADD, row).one())
+    return to_effect(db.execute(_ADD, effect_row(new, thread_id, task, queued=queued)).one())

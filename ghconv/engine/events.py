@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from ghconv.db.database import Database, Queries, plain_sql, reads, writes
-from ghconv.db.rows import THREAD, find_events, find_tasks, in_pages, is_thread
+from ghconv.db.rows import THREAD, Condition, find_events, find_tasks, in_pages, is_thread
 from ghconv.db.tables import dropped_deliveries, events, tasks, threads
 from ghconv.db.threads import register_threads
 from ghconv.db.upsert import upsert
@@ -124,6 +124,13 @@ def record_verdict(
     state = EventState.DECIDED if has_task else EventState.NOTED if is_kept else EventState.IGNORED
     detail = f"{verdict.action}: {verdict.reason}"
     return move_event(db, event, state, detail, verdict=verdict, role=role, message=message, error=None)
+
+
+def heard_the_other_way(event: Event, within: timedelta) -> tuple[Condition, ...]:
+    """Selects the events of the same kind that another transport has brought for about the same time."""
+    at = event.message.created_at
+    alike = (events.c.thread_id == event.thread_id, events.c.kind == event.message.kind)
+    return (*alike, events.c.source != event.source, events.c.created_at.between(at - within, at + within))
 
 
 def reopen_event(db: Connection, event: Event, why: str, **changes: Any) -> Event:

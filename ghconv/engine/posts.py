@@ -3,13 +3,22 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
+from ghconv.domain.effects import Effect
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment
+from ghconv.domain.operations import Upkeep
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
 from ghconv.markdown.marker import marked, marker_for, marker_in
 
 Post = TypeVar("Post", bound=Comment | Issue)
+
+
+class UpkeepSender:
+    """Is the base of the senders that keep a post current."""
+
+    async def look(self, effect: Effect, asked: Upkeep) -> None:
+        """`write` looks for the post itself, and is safe to repeat."""
 
 
 async def find_post(github: GitHub, key: str, candidates: Iterable[Post]) -> Post | None:

@@ -13,7 +13,7 @@ from ghconv.domain.operations import Progress
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import ThreadRef
-from ghconv.engine.posts import find_post, keep_comment
+from ghconv.engine.posts import UpkeepSender, find_post, keep_comment
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.transitions import check_version
 from ghconv.engine.upkeep import latest_upkeep, progress_key, queue_progress
@@ -63,12 +63,9 @@ class ProgressComments(Queries):
 
 
 @dataclass(frozen=True)
-class ProgressSender:
+class ProgressSender(UpkeepSender):
     github: GitHub
     tasks: Tasks
-
-    async def look(self, effect: Effect, asked: Progress) -> None:
-        """`write` looks for the comment itself, and is safe to repeat."""
 
     async def write(self, effect: Effect, asked: Progress) -> str:
         ref, key = ThreadRef(asked.repo, asked.number), progress_key(asked.task_key)

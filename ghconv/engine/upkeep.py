@@ -4,41 +4,34 @@ Each is a queued effect whose sender makes the post match the store as it is by 
 effects go out in order, so a post is never made twice, or made after it was removed.
 """
 
-import secrets
 from dataclasses import asdict
 
 from sqlalchemy import Connection, func, select
 
-from ghconv.db.rows import Condition, find_effects, has_row, update_rows
+from ghconv.db.rows import Condition, effect_row, find_effects, has_row, update_rows
 from ghconv.db.tables import effects
-from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.operations import Progress, Upkeep
+from ghconv.domain.effects import Effect, EffectState, NewEffect
+from ghconv.domain.operations import InboxUpdate, Progress, ReviewNotice
 from ghconv.domain.tasks import Task
 
 
-def queue_upkeep(db: Connection, post_key: str, upkeep: Upkeep, thread_id: int) -> None:
+def queue_upkeep(
+    db: Connection, post_key: str, upkeep: Progress | ReviewNotice | InboxUpdate, thread_id: int
+) -> None:
     """`post_key` is what the post's marker is made from. One that is still unsent serves for this one too."""
     earlier, arguments = _of_post(post_key, thread_id), asdict(upkeep)
     if update_rows(db, effects, *earlier, effects.c.state == EffectState.READY, arguments=arguments):
         return
     # The first has the post's own key, so that the session knows the post's marker for its own.
     count = db.scalar(select(func.count()).where(*earlier))
-    what = {"kind": upkeep.KIND, "tool": upkeep.KIND, "arguments": arguments, "asker": "ghconv"}
-    where = {"thread_id": thread_id, "thread": f"{upkeep.repo}#{upkeep.number}", "at_home": True}
-    when = {
-        "state": EffectState.READY,
-        "queued": True,
-        "created_at": now(),
-        "moved_at": now(),
-        "due_at": now(),
-    }
-    names = {"id": secrets.token_hex(16), "key": f"{post_key}/{count}" if count else post_key}
-    db.execute(effects.insert(), {**names, **what, **where, **when, "admins_only": False})
+    key, thread = f"{post_key}/{count}" if count else post_key, f"{upkeep.repo}#{upkeep.number}"
+    new = NewEffect(key=key, thread=thread, asker="ghconv", tool=upkeep.KIND, operation=upkeep)
+    db.execute(effects.insert(), effect_row(new, thread_id, None, queued=True))
 
 
 def latest_upkeep(db: Connection, post_key: str, thread_id: int) -> Effect | None:
-    return next(reversed(find_effects(db, *_of_post(post_key, thread_id))), None)
+    latest = select(func.max(effects.c.position)).where(*_of_post(post_key, thread_id)).correlate(None)
+    return next(iter(find_effects(db, effects.c.position == latest.scalar_subquery())), None)
 
 
 def progress_key(task_key: str) -> str:

@@ -7,8 +7,8 @@ from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.operations import InboxUpdate
-from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef, matches
-from ghconv.engine.posts import find_post
+from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef
+from ghconv.engine.posts import UpkeepSender, find_post
 from ghconv.github import GitHub
 from ghconv.github.manifest import site_of
 from ghconv.inbox.issues import InboxIssues
@@ -26,15 +26,12 @@ _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said h
 
 
 @dataclass(frozen=True)
-class InboxSender:
+class InboxSender(UpkeepSender):
     github: GitHub
     bot: Bot
     findings: Findings
     issues: InboxIssues
     live: LiveSettings
-
-    async def look(self, effect: Effect, asked: InboxUpdate) -> None:
-        """`write` looks for the issue itself, and is safe to repeat."""
 
     async def write(self, effect: Effect, asked: InboxUpdate) -> str:
         assert effect.thread_id
@@ -56,9 +53,9 @@ class InboxSender:
     async def _find(self, ledger: Ledger, inbox: Repo) -> Issue | None:
         if number := await self.issues.number_in(inbox, ledger.thread_id):
             try:
-                issue = await self.github.issue(ThreadRef(inbox.name, number))
+                issue = await self.github.issue(ref := ThreadRef(inbox.name, number))
                 # One that was transferred is left alone, since its new repository may be public.
-                if issue.number == number and matches(inbox.name, issue.repo_name or inbox.name):
+                if not issue.was_transferred_from(ref):
                     return issue
             except GitHubError as error:
                 if error.status not in _GONE:

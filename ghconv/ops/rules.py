@@ -22,6 +22,7 @@ from ghconv.reviews.findings import Ledger
 from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
+from ghconv.triggers.deciding import commit_of
 from ghconv.triggers.store import Firings, RuleStarts
 from ghconv.triggers.triggers import Triggers
 from ghconv.verdicts.deciding import FOR_RULES_ALONE
@@ -88,7 +89,7 @@ async def _as_if(github: GitHub, rule: Rule, repo: Repo, issue: Issue, *, is_nam
 
     if rule.event in (_ONLY_ISSUES if issue.is_pull else _ONLY_PULLS):
         return f"it is for {'issues' if issue.is_pull else 'pull requests'}"
-    is_its_thread = rule.thread_ref is not None and rule.thread_ref.number == issue.number
+    is_its_thread = rule.has_thread(issue.number)
     force = f"To try it anyway, add --rule {rule.name}"
     match rule.event:
         case On.ISSUE_OPENED | On.PULL_REQUEST_OPENED:
@@ -122,7 +123,7 @@ async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: 
     alone = settings.model_copy(update={"on": (rule,)})
     async with rehearse(alone, message, with_model, with_session=False) as app:
         if message.kind is Kind.CI_FAILED and rule.is_for(message.thread.repo.name):
-            checks = await app.github.checks(message.thread.repo.name, message.body.partition(" ")[0])
+            checks = await app.github.checks(message.thread.repo.name, commit_of(message))
             if checks.state != "failure":
                 return Trial(rule, Verdict(Action.IGNORE, f"no check has failed at {checks.sha[:7]}"))
         await Events(app.database).append(message, "replay")

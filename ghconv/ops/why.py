@@ -119,7 +119,7 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
             f"This issue is in the review inbox. A command needs a mention here too, as in @{name} /publish."
         )
     for rule in settings.rules_for(On.SCHEDULE, thread.repo.name):
-        if rule.cron and rule.thread_ref and rule.thread_ref.number == thread.number:
+        if rule.cron and rule.has_thread(thread.number):
             return (
                 f"The rule {rule.name} is next due here at {stamp(next_time(rule.cron, now()))}. {rehearsal}"
             )

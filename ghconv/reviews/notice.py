@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ghconv.domain.effects import Effect
 from ghconv.domain.operations import ReviewNotice
 from ghconv.domain.threads import ThreadRef
-from ghconv.engine.posts import keep_comment
+from ghconv.engine.posts import UpkeepSender, keep_comment
 from ghconv.github import GitHub
 from ghconv.markdown.cleaning import fit
 from ghconv.markdown.marker import MARKER_LENGTH
@@ -16,13 +16,10 @@ from ghconv.settings import LiveSettings
 
 
 @dataclass(frozen=True)
-class NoticeSender:
+class NoticeSender(UpkeepSender):
     github: GitHub
     findings: Findings
     live: LiveSettings
-
-    async def look(self, effect: Effect, asked: ReviewNotice) -> None:
-        """`write` looks for the comment itself, and is safe to repeat."""
 
     async def write(self, effect: Effect, asked: ReviewNotice) -> str:
         assert effect.thread_id

@@ -114,6 +114,10 @@ class Rule(Table):
     def thread_ref(self) -> ThreadRef | None:
         return ThreadRef.parse(str(self.thread)) if self.thread else None
 
+    def has_thread(self, number: int) -> bool:
+        """Says whether its `thread` has this number, which is in the one repository that it is for."""
+        return self.thread_ref is not None and self.thread_ref.number == number
+
     def is_for(self, repo: str) -> bool:
         return not self.repos or any(matches(pattern, repo) for pattern in self.repos)
 

@@ -45,7 +45,7 @@ def is_about(rule: Rule, message: Message) -> bool:
     if rule.event is On.LABEL_ADDED:
         return is_same_label(message.body, rule.label)
     if message.kind is Kind.CI_FAILED and failed_branch(message):
-        return rule.thread_ref is not None and rule.thread_ref.number == message.thread.number
+        return rule.has_thread(message.thread.number)
     return rule.event is not On.SCHEDULE or rule.name == message.body
 
 

@@ -15,7 +15,7 @@ from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message, happening
 from ghconv.domain.operations import IssueUpdate, NewIssue
 from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
-from ghconv.engine.events import Events
+from ghconv.engine.events import Events, heard_the_other_way
 from ghconv.intake.heads import Heads
 from ghconv.intake.receiving import is_same_label
 from ghconv.markdown.marker import marker_in
@@ -166,11 +166,10 @@ def _key_in_a_pull(db: Connection, event: Event) -> str:
 
 def _has_twin(db: Connection, event: Event) -> bool:
     """Returns whether the other transport has brought this act, which has no id to be known by."""
-    message, at = event.message, event.message.created_at
-    alike = (events.c.thread_id == event.thread_id, events.c.kind == message.kind)
-    near = events.c.created_at.between(at - HEARD_TWICE_WITHIN, at + HEARD_TWICE_WITHIN)
-    others = find_events(db, *alike, near, events.c.source != event.source, events.c.action == Action.ANSWER)
-    return any(other.message.body.casefold() == message.body.casefold() for other in others)
+    others = find_events(
+        db, *heard_the_other_way(event, HEARD_TWICE_WITHIN), events.c.action == Action.ANSWER
+    )
+    return any(other.message.body.casefold() == event.message.body.casefold() for other in others)
 
 
 def _we_added(db: Connection, label: Message) -> bool:

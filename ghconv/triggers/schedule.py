@@ -10,7 +10,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.messages import Kind, happening
 from ghconv.domain.people import OPERATOR
-from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
+from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.settings.rules import Rule
 from ghconv.triggers.store import RuleStarts
@@ -55,8 +55,8 @@ async def _store(database: Database, access: Access, rule: Rule, ref: ThreadRef,
 
 async def thread_at(access: Access, repo: Repo, number: int) -> Thread:
     """Reads a thread, and refuses one that was transferred, since a rule is for one repository."""
-    issue = await access.github.issue(ThreadRef(repo.name, number))
-    if issue.number != number or (issue.repo_name and not matches(repo.name, issue.repo_name)):
+    issue = await access.github.issue(ref := ThreadRef(repo.name, number))
+    if issue.was_transferred_from(ref):
         raise GitHubError(
             Code.NOT_FOUND, f"{repo.name}#{number} was transferred. Give the rule another thread."
         )

@@ -17,7 +17,7 @@ from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Repo, not_allowed
 from ghconv.edits.reviser import Reviser
-from ghconv.engine.events import Events, record_verdict
+from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
 from ghconv.github import GitHub
 from ghconv.inbox.issues import InboxIssues
@@ -170,7 +170,5 @@ class Decider(Queries):
     @reads
     def _has_twin(self, db: Connection, event: Event) -> bool:
         """Returns whether the other transport has stored this closing, which has no id to be known by."""
-        at, moment = event.message.created_at, timedelta(seconds=2)
-        alike = (events.c.thread_id == event.thread_id, events.c.kind == event.message.kind)
-        heard = (events.c.source != event.source, events.c.state == EventState.NOTED)
-        return has_row(db, events, *alike, *heard, events.c.created_at.between(at - moment, at + moment))
+        twins = heard_the_other_way(event, within=timedelta(seconds=2))
+        return has_row(db, events, *twins, events.c.state == EventState.NOTED)

@@ -70,22 +70,19 @@ class PullEndpoints(Endpoints):
         return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
 
     async def open_pull(self, repo: str, head: str, base: str) -> PullRequest | None:
-        # GitHub ignores a head that lacks its owner.
-        owner, _, branch = head.rpartition(":")
-        params = {"state": "open", "head": f"{owner or repo.partition('/')[0]}:{branch}", "base": base}
+        params = {"state": "open", "head": _with_owner(repo, head), "base": base}
         async for row in (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params):
-            if (row.head.ref, row.base.ref) == (branch, base):
+            if (row.head.ref, row.base.ref) == (head.rpartition(":")[2], base):
                 return row.pull()
         return None
 
     async def open_pulls(self, repo: str, head: str | None) -> list[PullRequest]:
-        own = f"{repo.partition('/')[0]}:{head}"
-        params = {"state": "open", **({"head": head if ":" in head else own} if head else {})}
+        params = {"state": "open", **({"head": _with_owner(repo, head)} if head else {})}
         rows = (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params)
         return [row.pull() async for row in rows]
 
     async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
-        params = {"state": "all", "head": f"{repo.partition('/')[0]}:{branch}"}
+        params = {"state": "all", "head": _with_owner(repo, branch)}
         rows = await (await self.client(repo)).get(list[_PullJson], repo_path(repo, "pulls"), params)
         pulls = (row.pull() for row in rows)
         return next((pull for pull in pulls if pull.head == branch and not pull.from_fork), None)
@@ -145,3 +142,9 @@ class PullEndpoints(Endpoints):
         client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number, "reviews")
         review = await client.send(ReviewJson, "POST", endpoint, given)
         return review.submitted(review.submitted_at or now())
+
+
+def _with_owner(repo: str, head: str) -> str:
+    """GitHub ignores a head that lacks its owner."""
+    owner, _, branch = head.rpartition(":")
+    return f"{owner or repo.partition('/')[0]}:{branch}"
