@@ -10,9 +10,10 @@ from random import Random
 from statistics import median
 
 from bench.rig import Rig, settings_of
+from ghconv.agent.assignment import Assignment
 from ghconv.agent.gate import Gate
 from ghconv.agent.turn import Turn
-from ghconv.app import conversation_toolsets, open_app
+from ghconv.app import open_app
 from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.workspace.checkout import Checkout
 
@@ -41,7 +42,15 @@ async def _beside_git():
             place = {"thread": None, "task": None, "key": "bench"}
             turn = Turn(access=app.access, database=app.database, principal=AT_THE_TERMINAL, **place)
             async with aclosing(turn.workspace):
-                return await _compare(rig, turn, await Gate.open(turn, app.outbox, conversation_toolsets()))
+                return await _compare(
+                    rig,
+                    turn,
+                    await Gate.open(
+                        turn,
+                        app.outbox,
+                        Assignment(instructions="", question="", toolsets=app.toolsets()),
+                    ),
+                )
 
 
 async def _compare(rig, turn, gate):

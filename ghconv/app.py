@@ -24,11 +24,13 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.operations import (
     InboxUpdate,
+    McpCall,
     NewCommit,
     NewPull,
     Progress,
     Publication,
     PullUpdate,
+    Remember,
     ReviewNotice,
     ReviewReply,
     TreeCommit,
@@ -38,6 +40,7 @@ from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.edits.copies import Copies
 from ghconv.edits.erasing import Forgetting
+from ghconv.edits.notes import forget_notes
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Handler
 from ghconv.engine.effects import Effects
@@ -57,6 +60,9 @@ from ghconv.inbox.sender import InboxSender
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.webhook import Webhook
+from ghconv.mcp.sender import McpSender
+from ghconv.mcp.servers import Servers, require_mcp_extra
+from ghconv.notes.sender import NoteSender
 from ghconv.reviews.notice import NoticeSender
 from ghconv.reviews.publishing import Publisher
 from ghconv.reviews.store import Findings, forget_findings
@@ -85,6 +91,7 @@ class App:
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         self.reviser = Reviser(database, github, self.access, forgetting(database, settings))
+        self.servers = Servers()
         senders: dict[str, Sender] = {
             **github_senders(github, live),
             TreeCommit.KIND: TreeCommitSender(github, live, database),
@@ -93,6 +100,8 @@ class App:
             PullUpdate.KIND: PullUpdateSender(github, effects),
             ReviewReply.KIND: ReviewReplySender(github, effects),
             Publication.KIND: Publisher(github, Findings(database), live),
+            Remember.KIND: NoteSender(github, database),
+            McpCall.KIND: McpSender(github, live, self.servers),
             Progress.KIND: ProgressSender(github, Tasks(database)),
             ReviewNotice.KIND: NoticeSender(github, Findings(database), live),
             InboxUpdate.KIND: InboxSender(github, bot, Findings(database), InboxIssues(database), live),
@@ -136,7 +145,7 @@ class App:
             from ghconv.reviews.handler import Reviewer
             from ghconv.triggers.handler import RuleWorker
 
-            answerer = Answerer(database, access, reviser, agent, conversation_toolsets())
+            answerer = Answerer(database, access, reviser, agent, self.toolsets())
             reviewer = Reviewer(database, self.github, access, reviser, self.outbox, agent)
             rules = RuleWorker(database, access, reviser, answerer, reviewer)
             handlers |= {
@@ -145,6 +154,12 @@ class App:
                 triggers.KIND: rules.handle,
             }
         return handlers
+
+    def toolsets(self) -> "list[Toolset]":
+        """Returns those of a conversation. Ours come first, so that no server's tool can pose as one."""
+        from ghconv.mcp.tools import McpTools
+
+        return [*conversation_toolsets(), McpTools(self.servers).offer]
 
     @property
     def settings(self) -> Settings:
@@ -173,19 +188,22 @@ async def open_app(
             await require_handle(github, settings)
         database = stack.enter_context(open_store(settings))
         await check_host(database, settings)
-        yield App(settings, github, database, cache, with_model=with_model)
+        app = App(settings, github, database, cache, with_model=with_model)
+        stack.push_async_callback(app.servers.aclose)
+        yield app
 
 
 def forgetting(database: Database, settings: Settings) -> Forgetting:
-    return Forgetting(database, Disk(settings.state_dir), erasers=[forget_findings])
+    return Forgetting(database, Disk(settings.state_dir), erasers=[forget_findings, forget_notes])
 
 
 def conversation_toolsets() -> "list[Toolset]":
     from ghconv.agent.tools import github_tools
     from ghconv.coding.toolsets import coding_tools
+    from ghconv.notes.tool import note_tools
     from ghconv.reviews.tools import in_a_pull_request
 
-    return [github_tools, coding_tools, in_a_pull_request]
+    return [github_tools, coding_tools, in_a_pull_request, note_tools]
 
 
 def most_tools(settings: Settings) -> "list[Tool]":
@@ -193,10 +211,11 @@ def most_tools(settings: Settings) -> "list[Tool]":
     from ghconv.agent.gate import permitted
     from ghconv.agent.tools import GITHUB_TOOLS
     from ghconv.coding.toolsets import coding_tools_for
+    from ghconv.notes.tool import remember
     from ghconv.reviews.tools import start_review
 
     for_code = coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True)
-    return permitted([*GITHUB_TOOLS, *for_code, start_review], Role.ADMIN, settings)
+    return permitted([*GITHUB_TOOLS, *for_code, start_review, remember], Role.ADMIN, settings)
 
 
 def usual_preamble(settings: Settings) -> str:
@@ -218,10 +237,15 @@ def check_agent_settings(settings: Settings, models: "Models") -> None:
     from ghconv.agent.gate import check_guardrails
     from ghconv.agent.tools import GITHUB_TOOLS
     from ghconv.coding.toolsets import CODING_TOOLS
+    from ghconv.mcp.tools import permits_of
+    from ghconv.notes.tool import remember
     from ghconv.reviews.tools import mark_mended, report_finding, start_review
 
+    if settings.mcp:
+        require_mcp_extra()
+    ours = [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding, mark_mended, remember]
     for policy in (settings, *settings.repo.values()):
-        check_guardrails(policy, [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding, mark_mended])
+        check_guardrails(policy, ours, permits_of(settings))
     models.check(settings)
 
 

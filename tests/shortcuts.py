@@ -65,9 +65,14 @@ def _upgrade_or_copy(config, revision, **options):
 
 
 def _dump(db):
-    """SQLite's own dump sorts the tables by name. This one keeps the order in which they were made."""
-    made = db.execute("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid")
-    return [sql for (sql,) in made] + [sql for sql in db.iterdump() if sql.startswith(("INSERT", "DELETE"))]
+    """SQLite's own dump sorts the tables by name. This one keeps the order in which they were made.
+
+    A full-text index makes and fills its own tables, so those are left out.
+    """
+    ours = "name NOT GLOB 'sqlite_*' AND name NOT GLOB 'note_search_*'"
+    made = db.execute(f"SELECT sql FROM sqlite_master WHERE {ours} ORDER BY rowid")
+    rows = (sql for sql in db.iterdump() if sql.startswith(("INSERT", "DELETE")) and "note_search" not in sql)
+    return [*(sql for (sql,) in made), *rows]
 
 
 class _CompiledStatements(dict):

@@ -59,7 +59,8 @@ def test_commands_act_on_the_pull_request_and_the_issue_closes_and_reopens(boxed
     boxed.transport = transport
     pull, box = reviewed(boxed)
     assert tell(boxed, "bob", "@helper /dismiss 2 because it is fine", box) == [
-        "Dismissed finding 2. I am still holding 1 finding."
+        "Dismissed finding 2. I am still holding 1 finding.\n\n"
+        "Kept as note 1, for later reviews in acme/widgets: `it is fine`"
     ]
     assert ("Finding 2" in box.body, box.state) == (False, "open")
     assert tell(boxed, "bob", "@helper /publish", box)[-1].startswith("`/publish` is done: 1 published")

@@ -61,7 +61,7 @@ def test_a_checks_name_stays_text(ruled):
     ruled.rules(CI)
     ruled.fail(pull := ruled.propose(login="mallory", fork=True), "` @bob\n/close ![x](https://evil.test)")
     ruled.notice()
-    assert "- `  @bob /close ![x](https://evil.test)`: fails here" in ruled.replies(pull)[0]
+    assert "- `` ` @bob /close ![x](https://evil.test) ``: fails here" in ruled.replies(pull)[0]
 
 
 @pytest.mark.parametrize("since", ["a push", "a re-run passed", "it was closed", "it was cancelled"])

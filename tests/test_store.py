@@ -24,7 +24,8 @@ def test_the_migrations_build_exactly_the_tables(tmp_path):
         "sqlite://", creator=lambda: sqlite3.connect(tmp_path / "100% odd? #folder" / "ghconv.db")
     )
     with engine.connect() as db:
-        assert compare_metadata(MigrationContext.configure(db), metadata) == []
+        but_the_index = {"include_name": lambda name, *_: not (name or "").startswith("note_search")}
+        assert compare_metadata(MigrationContext.configure(db, opts=but_the_index), metadata) == []
 
 
 @pytest.mark.sqlite_only

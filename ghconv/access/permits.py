@@ -81,4 +81,4 @@ def reason_to_ask(tool: str, policy: Policy, *, outside: str | None, discloses: 
 
 def _guardrail(tool: str, policy: Policy) -> str:
     default = "ask" if tool in _ASK_BY_DEFAULT else "allow"
-    return policy.guardrails.get(tool) or policy.guardrails.get(_FOLLOWS.get(tool, ""), default)
+    return policy.guardrails.get(tool.lower()) or policy.guardrails.get(_FOLLOWS.get(tool, ""), default)

@@ -76,6 +76,10 @@ class Agent:
         """Returns the tokens that a history may take beside the instructions, tools, results and answer."""
         return self.models.window(settings, self.usual_preamble(settings)).for_history
 
+    def can_see(self, settings: Settings) -> bool:
+        """Says whether images are worth sending. A server may still refuse them, and is then told of them."""
+        return settings.images and self.models.chosen_by(settings).profile.get("supports_image_input", True)
+
     async def answer(self, turn: Turn, assignment: Assignment) -> Answer:
         """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
         settings, models = turn.settings, self.models
@@ -91,7 +95,7 @@ class Agent:
         self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, parent: Window | None = None
     ) -> Answer:
         """`parent` is the window of the turn which this run serves, and may have proved to be smaller."""
-        secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment.toolsets)
+        secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
@@ -102,6 +106,7 @@ class Agent:
             messages=transcripts.load([assignment.unfinished])
             if assignment.unfinished
             else [ModelRequest.user_text_prompt(redact(assignment.question, secrets))],
+            attachments={attachment.name: attachment for attachment in assignment.attachments},
             summarise=partial(self._summarise, turn, assignment, meter, limits),
             may_cut_question=assignment.needs_answer,  # A review is of all that it was given, or it is none.
         )

@@ -27,19 +27,21 @@ def parse_arguments(arguments: object) -> dict[str, Any] | None:
 
 def coerce_arguments(arguments: Mapping[str, Any], schema: Schema) -> Any:
     """Gives each value the type that the schema asks for. Validation refuses what is still unclear."""
-    optional = schema.get("properties", {}).keys() - schema.get("required", ())
+    optional = _optional(schema)
     # Only here does "null" stand for no text. Deeper down are files, in which that word is common.
     given = {name: value for name, value in arguments.items() if not (name in optional and value == "null")}
     return _value(given, schema, schema.get("$defs", {}))
 
 
-def _value(value: Any, schema: Schema, definitions: Schema) -> Any:
+def _value(value: Any, schema: Any, definitions: Any) -> Any:
+    """An MCP server's schema can be of any form. What is not understood here leaves the value as it is."""
+    schema = _table(schema)
     if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]]
+        schema = _table(_table(definitions).get(str(schema["$ref"]).rpartition("/")[2]))
     kind = schema.get("type")
     if kind == "string":
         return str(value) if type(value) is int else value
-    if kind is None:
+    if not isinstance(kind, str):
         return value
     if isinstance(value, str):
         value = _decoded(value)
@@ -49,11 +51,20 @@ def _value(value: Any, schema: Schema, definitions: Schema) -> Any:
         items = value if isinstance(value, list) else [value]
         return [_value(item, schema.get("items", {}), definitions) for item in items]
     if kind == "object" and isinstance(value, dict):
-        known = schema.get("properties", {})
+        known = _table(schema.get("properties"))
         fields = {name: _value(item, known.get(name, {}), definitions) for name, item in value.items()}
-        optional = known.keys() - schema.get("required", ())
+        optional = _optional(schema)
         return {name: item for name, item in fields.items() if item is not None or name not in optional}
     return value
+
+
+def _optional(schema: Schema) -> list[str]:
+    required = listed if isinstance(listed := schema.get("required"), list) else []
+    return [name for name in _table(schema.get("properties")) if name not in required]
+
+
+def _table(value: Any) -> Schema:
+    return value if isinstance(value, Mapping) else {}
 
 
 def _decoded(text: str) -> Any:

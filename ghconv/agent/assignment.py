@@ -1,15 +1,20 @@
 """Says what the agent is asked to do in one turn, and what comes of it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from ghconv.agent.tools.tool import Toolset
+from ghconv.domain.attachments import Attachment
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
     instructions: str
     question: str
+    attachments: Sequence[Attachment] = ()
+    """All that are to be shown in this turn, whether or not an earlier one has had them."""
+    guided: Collection[str] = ()
+    """The paths of the folders' guidance that is among them."""
     toolsets: Sequence[Toolset] = ()
     history: Sequence[str] = ()
     on_summary: Callable[[str], Awaitable[None]] | None = None

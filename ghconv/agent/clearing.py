@@ -4,14 +4,13 @@ A clearing is a mark on the request that needed it, and the transcript keeps the
 call shows the same placeholders, prompt caches hit, and a turn that is deleted takes its clearings with it.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeGuard
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
-from ghconv.agent.tags import cut, tag
+from ghconv.agent.tags import BLOCK, cut, tag
 from ghconv.agent.transcripts import text_of
 from ghconv.agent.window import size_of
 
@@ -22,7 +21,6 @@ CLEARED = (
 _KEPT = "results_kept"
 _WORTH_CLEARING = 400  # A shorter result, such as the outcome of a write, always stays.
 _SHORTEST_OPENING = 1000
-_BLOCK = re.compile(r"\n\n(?=<gh-)")
 
 
 def as_shown(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
@@ -75,7 +73,7 @@ def with_results_cut(request: ModelRequest, excess: int) -> ModelRequest:
 
 def with_question_cut(request: ModelRequest, room: int) -> ModelRequest:
     """Leaves out the oldest comments, and then the end of the thread's text. The request stays whole."""
-    blocks = _BLOCK.split(text_of(request.parts[0]))
+    blocks = BLOCK.split(text_of(request.parts[0]))
     excess = sum(map(size_of, blocks)) - room
     left_out = []
     for index, block in enumerate(blocks):

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
-from ghconv.agent import clearing
+from ghconv.agent import attaching, clearing
 from ghconv.agent.tags import tag
 from ghconv.agent.window import BYTES_PER_TOKEN, Window, bytes_of, likely_tokens, most_tokens
+from ghconv.domain.attachments import Attachment
 
 log = structlog.get_logger()
 
@@ -22,13 +23,18 @@ class Context:
     history: list[ModelMessage]
     messages: list[ModelMessage]
     """These are the messages of this turn, and the first holds the question."""
+    attachments: dict[str, Attachment]
+    """They are kept by name."""
     summarise: Callable[[list[ModelMessage], Window], Awaitable[list[ModelMessage]]]
     may_cut_question: bool
     _summarised_for: Window | None = field(default=None, init=False)
 
+    def __post_init__(self) -> None:
+        self._place_attachments()
+
     @property
     def shown(self) -> list[ModelMessage]:
-        return clearing.as_shown(self.history + self.messages)
+        return attaching.attached(clearing.as_shown(self.history + self.messages), self.attachments)
 
     @property
     def tokens(self) -> int:
@@ -52,6 +58,12 @@ class Context:
             self.messages[-1] = replace(last, parts=[*last.parts, note])
         else:
             self.messages.append(ModelRequest([note]))
+
+    def drop_images(self) -> bool:
+        """Tells the model of each image in place of showing it. Returns whether there was any."""
+        had_any = any(attachment.image for attachment in self.attachments.values())
+        self.attachments = {name: attaching.unseen(each) for name, each in self.attachments.items()}
+        return had_any
 
     async def summarise_if_long(self) -> None:
         """Makes room at the start of a turn, so that the turn itself seldom has to."""
@@ -97,6 +109,10 @@ class Context:
     async def _summarise(self) -> None:
         self.history = await self.summarise(self.history, self.window)
         self._summarised_for = self.window
+        self._place_attachments()
+
+    def _place_attachments(self) -> None:
+        self.messages[0] = attaching.with_new_names(self._request(0), self.history, self.attachments)
 
     def _history_tokens(self) -> int:
         return likely_tokens("", self.shown[: len(self.history)])

@@ -58,6 +58,13 @@ OUTPUT_CAP = Cause(
     rf".*?(range of {_OUTPUT}|{_OUTPUT}.{{0,80}}"
     r"(too (large|high|big)|at most|less than|greater than|<=|range|maximum|exceed|limited|between))",
 )
+_DECLINED = Cause(
+    "the model declined to answer",
+    "Reword the request.",
+    final=True,
+    kinds=(vendor.ContentFilterError,),
+    words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
+)
 _FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
 _DOWN = replace(_FAILED, outage=True)
 # The first that fits counts.
@@ -80,13 +87,7 @@ _CAUSES = (
         final=True,
         words=r"verified to generate reasoning",
     ),
-    Cause(
-        "the model declined to answer",
-        "Reword the request.",
-        final=True,
-        kinds=(vendor.ContentFilterError,),
-        words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
-    ),
+    _DECLINED,
     Cause(
         "the model refused our key",
         "Check the model's key.",
@@ -131,6 +132,7 @@ _STATED_WINDOW = re.compile(
     r"(?:is |of |only |supports )*(?P<after>\d{4,})|> (?P<compared>\d{4,})",
     re.IGNORECASE,
 )
+_ABOUT_IMAGES = re.compile(r"image|multi-?modal|mmproj|vision", re.IGNORECASE)
 _LONGEST_READ = 2000
 
 
@@ -143,6 +145,18 @@ class CallError(ModelError):
             cause.summary, detail, final=cause.final, outage=cause.outage, retry_after=retry_after
         )
         self.cause, self.said = cause, said
+
+    @property
+    def may_be_for_an_image(self) -> bool:
+        """Says whether the same call may pass without its images. Some servers refuse one with a 500."""
+        if self.cause is _DOWN:
+            return bool(_ABOUT_IMAGES.search(self.said))
+        return self.cause in (_FAILED, _DECLINED, OVERFLOW)
+
+    @property
+    def may_be_for_a_tool(self) -> bool:
+        """Says whether the same call may pass without one of its tools. Each vendor limits their schemas."""
+        return self.cause is _FAILED
 
     @property
     def stated_window(self) -> int | None:

@@ -12,14 +12,16 @@ from typing import Any, Self
 import structlog
 
 from ghconv import metrics
-from ghconv.access.permits import denial, reason_to_ask
+from ghconv.access.permits import Permit, denial, reason_to_ask
 from ghconv.access.rule_rights import applies_listed_labels
 from ghconv.agent.arguments import coerce_arguments
-from ghconv.agent.tags import tag
-from ghconv.agent.tools.tool import Classified, Result, Tool, Toolset, Write
+from ghconv.agent.assignment import Assignment
+from ghconv.agent.tags import result_tag, tag
+from ghconv.agent.tools.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
 from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError, WorkspaceError
+from ghconv.domain.operations import only_reads
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
@@ -38,16 +40,25 @@ class Gate:
     outbox: Outbox
     tools: dict[str, Tool]
     """Those that the principal may use, by name."""
+    guided: set[str]
+    """The paths of the folders' guidance that the model has been given."""
 
     @classmethod
-    async def open(cls, turn: Turn, outbox: Outbox, toolsets: Sequence[Toolset]) -> Self:
+    async def open(cls, turn: Turn, outbox: Outbox, assignment: Assignment) -> Self:
         """Gathers a turn's tools. Of two with one name the first counts, so none can pose as ours."""
         offered: dict[str, Tool] = {}
-        for toolset in toolsets:
+        for toolset in assignment.toolsets:
             for tool in await toolset(turn):
                 offered.setdefault(tool.name, tool)
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
-        return cls(turn, outbox, {tool.name: tool for tool in usable})
+        return cls(turn, outbox, {tool.name: tool for tool in usable}, set(assignment.guided))
+
+    def drop_foreign_tools(self) -> bool:
+        """Leaves only our own tools for the rest of the turn. Returns whether there were any others."""
+        foreign = [name for name, tool in self.tools.items() if tool.is_foreign]
+        for name in foreign:
+            del self.tools[name]
+        return bool(foreign)
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
         """Returns what the model is told. A failure is a result too, since it can often work around it."""
@@ -57,7 +68,7 @@ class Gate:
             await self.turn.repos.check(tool.permit)  # The role and the settings may have changed meanwhile.
             with only_reading():
                 result = await tool.run(self.turn, coerce_arguments(arguments, tool.schema))
-            told = await self._let_through(tool, result)
+            told = await self._let_through(tool, result) + await self._guidance_for_files()
         except DeniedError as error:
             told = f"Denied: {error}."
         except WorkspaceError as error:
@@ -84,6 +95,20 @@ class Gate:
         outside = await self.turn.mark_outside(f"a result of {tool.name}")
         return tag("result", self.turn.fit(result, self.turn.room), tool=tool.name, outside=outside)
 
+    async def _guidance_for_files(self) -> str:
+        """Returns what the folders say whose files a tool has just shown or changed, unless it was told."""
+        paths, self.turn.paths_met = self.turn.paths_met, []
+        if not paths:
+            return ""
+        try:
+            found = await self.turn.guidance.beside(paths, self.turn.room // 2)
+        except GitHubError:  # The tool has done its work, so that must be told. The next call tries again.
+            self.turn.paths_met = paths
+            return ""
+        new = [attachment.text for path, attachment in found.items() if path not in self.guided]
+        self.guided.update(found)
+        return "".join(f"\n\n{text}" for text in new)
+
     async def _write(self, tool: Tool, write: Write) -> str:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
         turn = self.turn
@@ -96,12 +121,13 @@ class Gate:
             # Told of a failure, the model would ask again in other words, and the write could be doubled.
             why = effect.outcome or f"{effect.tool} is not confirmed yet"
             raise PostponedError(why, effect.due_at, effect.tries.outage_since)
-        return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
+        await turn.mark_outside(effect.outside)
+        return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}{result_tag(effect, turn.room)}"
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:
         """Raises if the write is forbidden. The rules of the repository that is written to count too."""
         turn = self.turn
-        if not tool.permit.writes:
+        if not (tool.permit.writes or only_reads(write.operation)):
             raise DeniedError(f"{tool.name} has not declared that it writes")
         target = await turn.repos.writable(write.operation.repo)
         await turn.repos.check(tool.permit, target.name)
@@ -133,16 +159,22 @@ def permitted(tools: Iterable[Tool], role: Role, policy: Policy) -> list[Tool]:
     return [tool for tool in tools if not denial(tool.permit, role, policy)]
 
 
-def check_guardrails(policy: Policy, known: Iterable[Tool]) -> None:
+def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Permit]) -> None:
     """Raises for a guardrail that cannot work, since a misspelt `deny` would protect nothing."""
-    tools = {tool.name: tool for tool in known}
+    permits, recording = (
+        {tool.name: tool.permit for tool in ours},
+        {tool.name for tool in ours if tool.records},
+    )
+    for permit in foreign:
+        if permits.setdefault(permit.tool, permit) is not permit:
+            raise UsageError(f"mcp: there is a tool {permit.tool} already. Give its server another name.")
     for name, rule in policy.guardrails.items():
-        if name not in tools:
-            nearest = get_close_matches(name, tools, n=1, cutoff=0)[0]
+        if name not in permits:
+            nearest = get_close_matches(name, permits, n=1, cutoff=0)[0]
             raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
-        if tools[name].records and rule != "allow":
+        if name in recording and rule != "allow":
             raise UsageError(f"guardrails: without {name}, every review would find nothing. Take it out.")
-        if rule == "ask" and not tools[name].permit.writes:
+        if rule == "ask" and not permits[name].writes:
             raise UsageError(
                 f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'
             )

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, case, delete, func, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import THREAD, Condition, update_row, update_rows
-from ghconv.db.tables import effects, readings, repos, tasks, threads, turns, work_trees
+from ghconv.db.tables import effects, note_readings, notes, readings, repos, tasks, threads, turns, work_trees
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
 from ghconv.domain.messages import Kind, Message
@@ -23,6 +23,13 @@ _IS_FINISHED = (turns.c.thread_id == THREAD, turns.c.position.is_not(None))
 _FINISHED = select(turns.c.heard, _UNSUMMARISED).where(*_IS_FINISHED).order_by(turns.c.position)
 _TRANSCRIPT = select(turns.c.transcript).where(turns.c.task_id == bindparam("id"), turns.c.position.is_(None))
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
+_A_PRIVATE_NOTE = (
+    select(notes.c.id)
+    .select_from(turns.join(note_readings, note_readings.c.task_id == turns.c.task_id))
+    .join(notes, notes.c.id == note_readings.c.note_id)
+    .where(turns.c.thread_id == THREAD, notes.c.private)
+    .limit(1)
+)
 _ADD = readings.insert()
 _Texts: TypeAlias = Iterable[tuple[Thread, str, str]]  # Each has its thread, its key and its words.
 _OF_TURN = select(readings.c.key, readings.c.text).where(readings.c.task_id == bindparam("turn"))
@@ -44,7 +51,11 @@ class History(Queries):
         rows = db.execute(_FINISHED, {"thread": thread_id, "summary_to": thread.summary_to}).all()
         transcripts = tuple(filter(None, [thread.summary, *(row.transcript for row in rows)]))
         heard = frozenset(key for row in rows for key in row.heard)
-        return Memory(transcripts, heard, thread.outside, thread.confidential, thread.forgotten_at)
+        marks = {"outside": thread.outside, "confidential": thread.confidential}
+        has_private_notes = db.scalar(_A_PRIVATE_NOTE, {"thread": thread_id}) is not None
+        return Memory(
+            transcripts, heard, **marks, has_private_notes=has_private_notes, forgotten_at=thread.forgotten_at
+        )
 
     @reads
     def unfinished(self, db: Connection, task: Task) -> str | None:
@@ -87,6 +98,7 @@ def clear_history(db: Connection, thread_id: int) -> None:
     for table in (turns, work_trees):
         db.execute(delete(table).where(table.c.thread_id == thread_id))
     update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.retell, retell=False)
+    update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.result != "", result="")
     fresh = {"outside": None, "confidential": False, "summary": None, "summary_to": 0}
     update_row(db, threads, thread_id, **fresh)
 

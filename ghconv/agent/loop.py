@@ -252,6 +252,8 @@ class Loop:
                 assignment.on_progress()
                 return response
             except CallError as error:
+                if self._leave_out_what_was_refused(error):
+                    continue
                 if error.cause is not OVERFLOW:
                     raise
                 log.warning("the model's window is smaller than was known. Set context_tokens")
@@ -262,6 +264,16 @@ class Loop:
         if context.has_results and not last and (assignment.needs_answer or not refused):
             raise _LimitError(endings.WINDOW_FULL)
         raise failure
+
+    def _leave_out_what_was_refused(self, error: CallError) -> bool:
+        """Neither an image nor an MCP server may cost the whole answer. Returns whether anything went."""
+        if error.may_be_for_an_image and self._context.drop_images():
+            log.warning("the model refused a call, so its images are left out", error=str(error))
+        elif error.may_be_for_a_tool and self._gate.drop_foreign_tools():
+            log.warning("the model refused a call, so the MCP tools are left out", error=str(error))
+        else:
+            return False
+        return True
 
     def _budget_left(self) -> int:
         return self._meter.input_left(daily=self._assignment.needs_answer)

@@ -4,9 +4,13 @@ import html
 import re
 
 from ghconv.domain.clock import stamp
+from ghconv.domain.effects import Effect
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.markdown.marker import unmarked
 from ghconv.redaction import redact
+
+BLOCK = re.compile(r"\n\n(?=<gh-)")
+"""It splits a question into its tags."""
 
 
 def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:
@@ -34,3 +38,10 @@ def thread_tag(opening: ClassifiedText, room: int) -> str:
     kind = "pull request" if thread.is_pull else "issue"
     byline = {"author": thread.author.login, "role": opening.role or "you"}
     return tag("thread", text, name=thread.ref, kind=kind, **byline, outside=opening.outside)
+
+
+def result_tag(effect: Effect, room: int) -> str:
+    """Shows what an MCP server has answered, to follow the effect's outcome. Any other effect has nothing."""
+    if not effect.result:
+        return ""
+    return "\n\n" + tag("result", cut(effect.result, room), tool=effect.tool, outside=effect.outside)

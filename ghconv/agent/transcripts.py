@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
     ModelResponsePart,
     ToolCallPart,
     ToolReturnPart,
+    UserPromptPart,
 )
 
 Part: TypeAlias = ModelRequestPart | ModelResponsePart
@@ -54,7 +55,14 @@ def parts_of(messages: Iterable[ModelMessage]) -> Iterator[Part]:
 def text_of(part: Part) -> str:
     if isinstance(part, ToolCallPart):
         return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
+    if isinstance(part, UserPromptPart) and not isinstance(part.content, str):
+        return "\n\n".join(item for item in part.content if isinstance(item, str))
     return "" if isinstance(part, FilePart) else str(getattr(part, "content", ""))
+
+
+def images_in(part: Part) -> int:
+    content = part.content if isinstance(part, UserPromptPart) else ""
+    return 0 if isinstance(content, str) else sum(not isinstance(item, str) for item in content)
 
 
 def files_read(messages: Sequence[ModelMessage]) -> Iterator[tuple[tuple[str, str], str | None]]:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from ghconv.access.access import Access, RepoAccess
 from ghconv.access.trust import Trust
+from ghconv.agent.guidance import Guidance
 from ghconv.agent.history import History, Readings
 from ghconv.agent.tags import cut
 from ghconv.db.database import Database
@@ -47,7 +48,7 @@ class Turn:
     outside: str | None = None
     """The first outside text that its session has read."""
     confidential: bool = False
-    """Its session has read another private repository."""
+    """Its session has read another private repository, or an MCP server that is not public."""
     about_findings: bool = False
     """It reads no other private repository, since a finding can be published when this one is public."""
     own_markers: frozenset[str] = frozenset()
@@ -55,6 +56,10 @@ class Turn:
     trusted_jobs: set[int] = field(default_factory=set)
     files_read: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     """For each file that was read, by repository and path: the versions that were shown whole."""
+    paths_met: list[str] = field(default_factory=list)
+    """The thread's own files that a tool has just shown or changed. The gate adds their folders' guidance."""
+    templates_shown: set[int] = field(default_factory=set)
+    """The ids of the repositories whose template for pull requests the model has been shown."""
     call: str = ""
     """It names the tool call that is under way, and is the same if that is made again after a crash."""
     thread_id: int | None = None
@@ -78,6 +83,11 @@ class Turn:
             thread_id=self.thread_id,
             fence=(lambda db: check_version(db, task)) if task and self.session and self.thread_id else None,
         )
+
+    @cached_property
+    def guidance(self) -> Guidance:
+        assert self.thread
+        return Guidance(self.github, self.thread.repo.name, self.settings.secrets())
 
     @property
     def github(self) -> GitHub:
@@ -119,10 +129,8 @@ class Turn:
         repo, home = await self.repos.readable(name), await self.repos.home()
         if repo.private and repo != home and self.about_findings:
             raise DeniedError("a review reads no other private repository")
-        if repo.private and repo != home and not self.confidential:
-            if self.session:
-                await History(self.database).mark_confidential(self.session)
-            self.confidential = True
+        if repo.private and repo != home:
+            await self.mark_confidential()
         return repo
 
     async def pull(self, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
@@ -151,6 +159,12 @@ class Turn:
                 await History(self.database).mark_outside(self.session, why)
             self.outside = why
         return why
+
+    async def mark_confidential(self) -> None:
+        """Records that the session reads private text from beyond its own repository."""
+        if self.session and not self.confidential:
+            await History(self.database).mark_confidential(self.session)
+        self.confidential = True
 
     async def classify(self, repo: Repo, comment: Comment) -> ClassifiedText:
         return (await self.classify_all(repo, [comment], ()))[0]
@@ -183,6 +197,11 @@ class Turn:
     def note_file(self, file: tuple[str, str], version: str | None) -> None:
         """Records that a file was shown. With no `version`, only a part of it was."""
         self.files_read.setdefault(file, set()).update([version] if version else [])
+
+    def meet(self, repo: Repo, paths: Iterable[str]) -> None:
+        """Records that a tool shows or changes these files. Only the thread's own repository guides it."""
+        if self.thread and self.thread.repo.id == repo.id:
+            self.paths_met += paths
 
     def fit(self, text: str, room: int) -> str:
         """Cuts a text to size. Secrets go first, since the cut could leave half of one."""

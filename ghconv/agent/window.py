@@ -7,7 +7,8 @@ from typing import Self
 from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
 
 from ghconv.agent.tools.tool import Tool
-from ghconv.agent.transcripts import text_of
+from ghconv.agent.transcripts import images_in, text_of
+from ghconv.domain.attachments import IMAGE_TOKENS
 
 SHORTEST_OUTPUT = 500
 SHORTEST_RESULT = 600
@@ -113,7 +114,9 @@ def most_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
 
 
 def _text_bytes(message: ModelMessage) -> int:
-    return sum(size_of(text_of(part)) + _PER_PART for part in message.parts)
+    """An image counts as the text that would take as many tokens."""
+    images = sum(map(images_in, message.parts)) * IMAGE_TOKENS * BYTES_PER_TOKEN
+    return images + sum(size_of(text_of(part)) + _PER_PART for part in message.parts)
 
 
 def _sealed_tokens(message: ModelMessage) -> int:

@@ -15,7 +15,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply
+from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply, only_reads
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -112,7 +112,7 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
     """Only someone who could have asked for it may approve it, under the rules as they are now."""
     target = effect.operation.repo
     home = ThreadRef.parse(effect.thread).repo if effect.thread else target
-    permit = permits.Permit(effect.tool, True, effect.admins_only)
+    permit = permits.Permit(effect.tool, not only_reads(effect.operation), effect.admins_only)
     for repo in (home, target):
         if why := permits.denial(permit, role, settings.for_repo(repo)):
             raise DeniedError(why)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.operations import NOT_SHOWN, BranchCommit, Edit, NewCommit, Operation, TreeCommit
+from ghconv.domain.operations import NOT_SHOWN, BranchCommit, Edit, McpCall, NewCommit, Operation, TreeCommit
 from ghconv.markdown.evidence import as_plain_text, check_text
 from ghconv.markdown.unseen import escape_unseen
 
@@ -64,6 +64,10 @@ def shown(operation: Operation) -> str:
     if isinstance(operation, NewCommit):
         lines = _fields(asdict(operation) | {"branch": _branch(operation), "exists": None, "changes": None})
         return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
+    if isinstance(operation, McpCall):
+        return "\n".join(
+            _fields({name: getattr(operation, name) for name in ("server", "tool", "arguments")})
+        )
     return "\n".join(_fields(asdict(operation) | dict.fromkeys(("title_was", "text_was", "after_commit"))))
 
 

@@ -28,6 +28,7 @@ _COMMANDS = {
     "approvals": "approvals",
     "reviews": "reviews",
     "rules": "rules",
+    "notes": "notes",
     "workspace": "workspace",
     "sessions": "sessions",
     "deliveries": "deliveries",

@@ -14,7 +14,7 @@ from typer import Argument, Context, Option
 
 from ghconv.cli import output
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import ThreadRef, parse_repo
 
 if TYPE_CHECKING:
     import asyncio
@@ -78,6 +78,11 @@ def thread_ref(name: str, settings: "Settings") -> ThreadRef:
     ref = ThreadRef.parse(name)
     _check_host(name, settings)
     return ref
+
+
+def repo_name(name: str, settings: "Settings") -> str:
+    _check_host(name, settings)
+    return parse_repo(name)
 
 
 def call_github(config: Path | None, name: str, operation: "Callable[[GitHub], Awaitable[T]]") -> T:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Context, Typer
+from typer import Argument, Context, Option, Typer
 
 from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg, Yes
@@ -106,6 +106,7 @@ def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Conf
 def dismiss(
     thread: ThreadArg,
     ids: Annotated[list[int], Argument(metavar="ID...", help="From `ghconv reviews show`.")],
+    because: Annotated[str, Option(metavar="TEXT", help="The reason, which later reviews are told.")] = "",
     yes: Yes = False,
     as_json: Json = False,
     config: Config = None,
@@ -115,11 +116,12 @@ def dismiss(
     \b
     Examples:
       ghconv reviews dismiss acme/widgets#14 2 3
+      ghconv reviews dismiss acme/widgets#14 2 --because "ids are checked by the router"
     """
     ledger = _ledger(settings := options.load(config), thread)
     places = ", ".join(finding.place for finding in _held(ledger, ids))
     output.confirm(f"Dismiss {places} for good?", yes=yes)
-    _dismiss(settings, ledger, ids)
+    _dismiss(settings, ledger, ids, because)
     if as_json:
         return output.print_json(ledger_json(_ledger(settings, thread)))
     return output.notice(f"Dismissed {places}.")
@@ -176,10 +178,11 @@ def _edit(settings: "Settings", ledger: Ledger, finding: Finding) -> Finding:
     return finding
 
 
-def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int]) -> None:
+def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int], reason: str = "") -> None:
     from ghconv.ops import reviews
 
-    options.run(reviews.dismiss(settings, ledger, ids))
+    if note := options.run(reviews.dismiss(settings, ledger, ids, reason)):
+        output.notice(f"Kept as note {note.id}, for later reviews: {note.text}")
 
 
 def _ledger(settings: "Settings", thread: str) -> Ledger:
@@ -235,7 +238,7 @@ def print_findings(ledger: Ledger, as_json: bool) -> None:
 
 def _finding_json(finding: Finding) -> dict[str, Any]:
     anchor = finding.anchor
-    hidden = ("key", "anchor", "body_digest", "proof")
+    hidden = ("key", "anchor", "body_digest", "proof", "is_inside", "task_id")
     facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
     code = output.safe("\n".join(anchor.code))

@@ -209,8 +209,7 @@ def _print_conversation(session: Session, exchanges: Sequence[Exchange]) -> None
 
 
 def _as_markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
-    from ghconv.markdown.code import close_fence
-    from ghconv.reviews.texts import code_span
+    from ghconv.markdown.code import close_fence, code_span
 
     blocks = [f"# {output.one_line(session.thread.session_name)}"]
     for speaker, detail, text in _lines(exchanges):

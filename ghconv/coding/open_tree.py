@@ -78,6 +78,7 @@ class OpenTree:
 
     async def change(self, entries: Mapping[str, Entry | None], told: str) -> Classified:
         await self.work.change(entries, {self.turn.call: told})
+        self.turn.meet(self.repo, entries)
         return Classified(f"{told}\n[{self.work.remark}.]" if self.work.remark else told)
 
 

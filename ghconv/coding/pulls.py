@@ -2,11 +2,12 @@
 
 from ghconv.access import commits
 from ghconv.access.own_work import OwnWork
-from ghconv.agent.tools.tool import Number, RepoName, Write, tool
+from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_title
 from ghconv.agent.turn import Turn
 from ghconv.coding.commits import own_number, waiting_commits
 from ghconv.coding.senders import EVIDENCE_ROOM
+from ghconv.coding.templates import ask_to_follow
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import text_digest
@@ -21,7 +22,7 @@ _AFTER_THE_COMMIT = "it must follow a commit that waits"
 @tool(writes=True)
 async def github_create_pull_request(
     turn: Turn, head: str, title: str, body: str = "", base: str | None = None, repo: RepoName = None
-) -> Write:
+) -> Write | Classified:
     """Open a draft pull request. The line `Fixes #N` in `body` closes this thread on merging."""
     await turn.readable(repo)
     target = await turn.repos.writable(repo)
@@ -42,6 +43,8 @@ async def github_create_pull_request(
             raise DeniedError(
                 f"{pull.head} has no commit of its own, and none waits for approval. Commit first"
             )
+        if template := await ask_to_follow(turn, target, body):
+            return template
     marker = marker_for(effect_key(turn.key, pull))
     await OwnWork(turn.database).note(target, marker, outside=bool(turn.outside))
     return Write(pull, waits_because=_AFTER_THE_COMMIT if waiting else None)
@@ -55,7 +58,7 @@ async def github_update_pull_request(
     ready: bool = False,
     number: Number = None,
     repo: RepoName = None,
-) -> Write:
+) -> Write | Classified:
     """Change a pull request that you opened. `ready` marks it ready for review."""
     if not (title or body or ready):
         raise invalid("Give title, body or ready.")
@@ -76,6 +79,8 @@ async def github_update_pull_request(
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
         after_commit=waiting[-1].key if waiting else None,
     )
+    if body and not await turn.has_asked(update) and (template := await ask_to_follow(turn, target, body)):
+        return template
     if turn.outside and (title or body):
         await OwnWork(turn.database).note(target, marker, outside=True)
     return Write(update, waits_because=_AFTER_THE_COMMIT if waiting else None)

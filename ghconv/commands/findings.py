@@ -49,7 +49,8 @@ class FindingCommands:
             self.report.findings = await off_loop(held_findings, ledger, site, room, settings.secrets())
             self.report.lines.append(how_to_decide(ledger, await self.access.bot.name()))
 
-    async def dismiss(self, command: Command) -> None:
+    async def dismiss(self, command: Command) -> list[Finding]:
+        """Returns the findings that it has dismissed."""
         ledger, login = await self._ledger(), self.task.principal.account.login
 
         def is_ours(finding: Finding) -> bool:
@@ -66,12 +67,14 @@ class FindingCommands:
             left = len((await self._ledger()).held)
             still = f"I am still holding {some(left, 'finding')}." if left else "Nothing is held now."
             self.report.lines.append(f"Dismissed {_listed(chosen)}. {still}")
+            return [finding for finding in ledger.findings if finding.id in chosen]
         elif open_to_it:
             self.report.refuse(
                 command, f"Name them, as in `/dismiss {min(open_to_it)}`, or write `/dismiss all`."
             )
         else:
             self.report.lines.append("There were no held findings to dismiss when you asked.")
+        return []
 
     async def publish(self, command: Command) -> None:
         ledger, ref = await self._ledger(), self.subject.thread.ref

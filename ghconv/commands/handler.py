@@ -7,7 +7,8 @@ from ghconv.access.access import Access
 from ghconv.agent.history import History
 from ghconv.commands import approving
 from ghconv.commands.findings import FindingCommands
-from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, is_for_everything
+from ghconv.commands.notes import NoteCommands
+from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, is_a_release, is_for_everything, note_in
 from ghconv.commands.planning import Orders, reason_not_to_run
 from ghconv.commands.report import Report, order_write
 from ghconv.commands.requests import Requests
@@ -24,6 +25,7 @@ from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.inbox.issues import InboxIssues, Subject
+from ghconv.notes.telling import Notebook
 from ghconv.reviews.store import Findings, request_review
 from ghconv.reviews.texts import NOT_REVIEWABLE, some
 
@@ -40,9 +42,10 @@ Mention me to ask a question or to have something done. I also take these comman
 | `@{name} /status` | Shows what I am doing here, and what waits for a person |
 | `@{name} /review` | Reviews this pull request, and holds the findings for a person |
 | `@{name} /findings` | Shows the held findings, in a private repository |
-| `@{name} /dismiss ID` | Drops a held finding |
+| `@{name} /dismiss ID because …` | Drops a held finding. A reason is kept for later reviews |
 | `@{name} /publish`, `/publish ID` | Posts the held findings, or that one, as a review |
 | `@{name} /approve`, `/deny` | Decides on the writes that wait, or with an id on that one |
+| `@{name} /remember TEXT`, `/notes` | Keeps a note for every later thread in this repository; lists them |
 | `@{name} /stop` | Stops what I am working on here |
 | `@{name} /close`, `/reopen` | Closes or reopens this thread (admins) |
 | `@{name} /forget` | Erases what I remember of this thread (admins) |"""
@@ -86,8 +89,10 @@ class Commands:
         if goes_on:
             work = rest.as_work(text, task.principal.role, is_pull=task.thread.is_pull)
             return Done(then=work, detail="its commands have run")
-        shown = report.findings
-        return Done(report=text, evidence=shown, only_if_private=bool(shown), detail="a reply with no model")
+        is_private = report.only_if_private or bool(report.findings)
+        return Done(
+            report=text, evidence=report.findings, only_if_private=is_private, detail="a reply with no model"
+        )
 
     async def _run(self, task: Task, command: Command, live: LiveThread | None, report: Report) -> None:
         match command.name:
@@ -116,7 +121,14 @@ class Commands:
             case "findings":
                 await (await self._findings(task, report)).show()
             case "dismiss":
-                await (await self._findings(task, report)).dismiss(command)
+                dismissed = await (await self._findings(task, report)).dismiss(command)
+                if dismissed and (reason := note_in(command)):
+                    await (await self._notes(task, report)).keep_reason(reason, dismissed)
+            case "remember":
+                await (await self._notes(task, report)).remember(note_in(command))
+            case "notes":
+                notes = await self._notes(task, report)
+                await (notes.release() if is_a_release(command) else notes.show())
             case "publish":
                 await (await self._findings(task, report)).publish(command)
             case "forget":
@@ -131,6 +143,13 @@ class Commands:
 
     async def _findings(self, task: Task, report: Report) -> FindingCommands:
         return FindingCommands(self.database, self.access, task, await self._subject(task), report)
+
+    async def _notes(self, task: Task, report: Report) -> NoteCommands:
+        notebook, subject = (
+            Notebook(self.database, self.access.github, self.reviser),
+            await self._subject(task),
+        )
+        return NoteCommands(self.database, self.access, notebook, task, subject.thread, report)
 
     async def _count_held(self, task: Task) -> int:
         return len((await Findings(self.database).ledger((await self._subject(task)).thread_id)).held)
@@ -156,10 +175,8 @@ class Commands:
         for command in sorted(permitted, key=lambda each: (each.name != "deny", each.name == "forget")):
             if command.name in ("deny", "approve"):
                 await approving.restore_decision(self.database, task, command)
-            elif command.name == "dismiss":
-                await (await self._findings(task, Report())).dismiss(command)
-            elif command.name == "forget":
-                await self.forgetting.forget(task.thread_id, task)
+            elif command.name in ("dismiss", "remember", "forget"):
+                await self._run(task, command, None, Report())
 
 
 def _wait_for(write: Effect) -> RetryAt:

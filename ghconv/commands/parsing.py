@@ -1,11 +1,13 @@
 """Tells a comment's slash commands from its questions. Only a line that is wholly a command is obeyed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import islice
 
-from ghconv.markdown.mention import may_mention, mention_of, own_words
+from ghconv.markdown.mention import GAP, may_mention, mention_of, own_words
 
 COMMANDS = (
     "help",
@@ -19,6 +21,8 @@ COMMANDS = (
     "stop",
     "close",
     "reopen",
+    "remember",
+    "notes",
     "forget",
 )
 FOR_ANYONE = ("help", "status")
@@ -36,6 +40,7 @@ _ASSENT = re.compile(
     r"(?:\W|\+1|\b(?:yes|ok|okay|lgtm|looks good|great|please|thanks|thank you|sent from my \w+)\b)*+",
     re.IGNORECASE,
 )
+_BECAUSE = re.compile(r"[\s,:-]*+because\b[\s,:]*+", re.IGNORECASE)
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
 # A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
@@ -73,9 +78,10 @@ def parse_comment(text: str, name: str) -> ParsedComment:
     address = rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*"
     start = re.compile(address + r"/([a-z]{2,12})(?![\w/-]|\.\w)(.*)", mention.flags)
     commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
+    as_typed = _notes_as_typed(text, start)
     for line in own_words(text).split("\n"):
-        found = start.match(line)
-        command = found and Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS])
+        command = _command_in(line, start)
+        command = command and as_typed.get(command, command)
         if command and (len(commands) > MOST_COMMANDS or _is_meant_as_command(command)):
             commands.append(command)
         elif re.search(r"\w", line):
@@ -89,6 +95,37 @@ def parse_comment(text: str, name: str) -> ParsedComment:
     rest = [*to_the_bot, *to_others, *denials]
     standing = tuple(_unless_taken_back(command, rest) for command in commands)
     return ParsedComment(standing, asks, bool(to_others))
+
+
+def _command_in(line: str, start: re.Pattern[str]) -> Command | None:
+    found = start.match(line)
+    return Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS]) if found else None
+
+
+def _notes_as_typed(text: str, start: re.Pattern[str]) -> dict[Command, Command]:
+    """Maps each command that holds a note, as a reader sees it, to its Markdown, which has its links too."""
+    lines = (line.strip() for line in text.splitlines())
+    typed = ((line, command) for line in lines if (command := _command_in(line, start)) and note_in(command))
+    sources = defaultdict[Command | None, set[Command]](set)
+    for line, command in islice(typed, 5 * MOST_COMMANDS):
+        sources[_command_in(own_words(line).strip(), start)].add(command)
+    # Two lines can look the same, and one of them may be in a block of code that was pasted.
+    unique = ((seen, found.pop()) for seen, found in sources.items() if seen and len(found) == 1)
+    return {seen: command for seen, command in unique if _ids_and_rest(seen)[0] == _ids_and_rest(command)[0]}
+
+
+def note_in(command: Command) -> str:
+    """Returns the text of a `/remember`, or the reason of a `/dismiss`."""
+    if command.name == "remember":
+        return command.words.lstrip(":, ").replace(GAP, "…")
+    listed, _ = _ids_and_rest(command)
+    because = _BECAUSE.match(command.words, len(listed)) if command.name == "dismiss" and listed else None
+    return command.words[because.end() :].replace(GAP, "…") if because else ""
+
+
+def is_a_release(command: Command) -> bool:
+    """Says whether it is `/notes release`."""
+    return command.name == "notes" and bool(_ids_and_rest(command)[0])
 
 
 def _unless_taken_back(command: Command, lines: Sequence[str]) -> Command:
@@ -129,7 +166,7 @@ def says_all(command: Command) -> bool:
 def extra_words(command: Command) -> str:
     """Returns what follows the command and its ids, unless that is politeness or a dismissal's reason."""
     listed, rest = _ids_and_rest(command)
-    if command.name == "dismiss" and listed and re.match(r"[\s,:-]*+because\b", rest):
+    if command.name == "remember" or (command.name == "dismiss" and listed and _BECAUSE.match(rest)):
         return ""
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 
@@ -156,6 +193,8 @@ def _is_meant_as_command(command: Command) -> bool:
     name = name or (None if words else _nearest(command.name, _CLOSE_IF_ALONE))
     if name is None:
         return False
+    if name == "remember":  # It takes any words, so a path such as /members must not pass for a slip.
+        return command.name.startswith("rem") and not re.search(r"[?？][\s!?？*_)]*$", words)
     is_whole = not extra_words(Command(name, words))
     names_an_approval = name in ("approve", "deny") and re.search(r"\b[0-9a-f]{8}(?![\w-])", words)
     if is_whole or names_an_approval or command.name in _ALWAYS_SAFE:
@@ -172,6 +211,8 @@ def _is_a_question(words: str) -> bool:
 
 def _ids_and_rest(command: Command) -> tuple[str, str]:
     words = command.words.lower()
+    if command.name == "notes" and (release := re.match(r"release\b", words)):
+        return release[0], words[release.end() :]
     if command.name not in _IDS:
         return "", words
     listed = rf"(?:(?:[\s,`#]|and\b)*+{_IDS[command.name]}`?)*+"

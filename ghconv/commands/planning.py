@@ -5,7 +5,15 @@ from typing import Self
 
 from ghconv import conversation, reviews
 from ghconv.commands import KIND
-from ghconv.commands.parsing import COMMANDS, FOR_ADMINS, FOR_ANYONE, Command, hint, is_an_objection
+from ghconv.commands.parsing import (
+    COMMANDS,
+    FOR_ADMINS,
+    FOR_ANYONE,
+    Command,
+    hint,
+    is_a_release,
+    is_an_objection,
+)
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Work
 
@@ -51,8 +59,8 @@ class Orders:
 
 def reason_not_to_run(command: Command, role: Role | None) -> str | None:
     """Returns why a command must not run, if it must not."""
-    if command.name in FOR_ADMINS and role is not Role.ADMIN:
-        return f"`/{command.name}` is for admins."
+    if (command.name in FOR_ADMINS or is_a_release(command)) and role is not Role.ADMIN:
+        return f"`/{command.name}{' release' * is_a_release(command)}` is for admins."
     if command.name in COMMANDS and command.name not in FOR_ANYONE and not (role and role.trusted):
         return f"`/{command.name}` is for members."
     return hint(command)

@@ -18,6 +18,8 @@ class Report:
     """The effects whose outcomes it tells, once all of them have one."""
     findings: str = ""
     """Held findings, cleaned already. A reply that has them is sent only to a private repository."""
+    only_if_private: bool = False
+    """Its lines hold private notes."""
     has_failed_objection: bool = False
     """A `/deny` or a `/dismiss` did not run, so "all that is left" is more than its author meant."""
 

@@ -12,20 +12,24 @@ from ghconv.access.access import Access
 from ghconv.access.trust import Trust
 from ghconv.agent.history import History
 from ghconv.agent.turn import Turn
+from ghconv.conversation.images import MOST_IMAGES, may_have_images
 from ghconv.db.database import Database
 from ghconv.db.rows import THREAD, in_pages, update_rows
 from ghconv.db.tables import events, threads
 from ghconv.db.threads import thread_row
+from ghconv.domain.effects import Effect
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, text_digest
+from ghconv.domain.operations import McpCall
 from ghconv.domain.people import GHOST, Principal, Role
-from ghconv.domain.sessions import Briefing, LiveThread, Memory
+from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread, Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.markdown.marker import marker_in
+from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
 
 CONTEXT_CHARACTERS = 120_000
@@ -64,8 +68,9 @@ class Briefer:
         """Loads a session's memory. `thread` is as it stands now."""
         history = History(database)
         memory = await history.memory(thread_id)
-        if memory.confidential and not (await access.github.repo(thread.repo.name)).private:
-            # The repository was made public, and the history holds another one's private text.
+        has_private_text = memory.confidential or memory.has_private_notes
+        if has_private_text and not (await access.github.repo(thread.repo.name)).private:
+            # The repository was made public, and the history can hold more than the thread shows.
             await history.start_over(thread_id)
             memory = Memory(forgotten_at=memory.forgotten_at)
         if memory.forgotten_at:  # A new request needs the title and the body again.
@@ -122,7 +127,7 @@ class Briefer:
         *weighed, asked = await trust.classify([*opening, *earlier, request], live.texts)
         untold = await Effects(self.database).untold(self.thread_id)
         outcomes = [effect for effect in untold if effect.key not in self.memory.heard]
-        outcomes = [effect for effect in outcomes if effect.at_home or not self.keeps_to_home]
+        outcomes = [effect for effect in outcomes if not self.keeps_to_home or _is_all_at_home(effect)]
         heard |= by_the_reporter
         heard |= {_version(request), _opening_key(self.thread), *(effect.key for effect in outcomes)}
         shows_code = any(comment.hunk for comment in (request, *earlier))
@@ -135,6 +140,7 @@ class Briefer:
             by_the_reporter=len(by_the_reporter),
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code(trust) if shows_code else None,
+            with_images=await self._with_images(request, live, trust),
             heard=frozenset(heard),
             room=2 * tokens,
         )
@@ -170,6 +176,17 @@ class Briefer:
         if role is None or role.may_ask or self.thread.author.is_bot:
             return set()
         return {f"mentioned:{each.key}" for each in theirs} - self.memory.heard
+
+    async def _with_images(
+        self, request: Message, live: LiveThread, trust: Trust
+    ) -> tuple[ClassifiedText, ...]:
+        """An image is not stored, so each turn fetches again those that the session has seen."""
+        name = await self.access.bot.name()
+        having = [comment async for comment in yielding(live.comments) if may_have_images(comment)]
+        earlier = [c for c in having if may_mention(c.body, name) and _version(c) in self.memory.heard]
+        texts = [request, *[live.opening] * (not self.about), *reversed(earlier[-MOST_IMAGES:])]
+        unique = {text.key: text for text in texts if may_have_images(text)}
+        return tuple(await trust.classify(list(unique.values()), live.texts))
 
     async def _remembered(self, comments: list[Message]) -> list[Message]:
         """What was forgotten is still on GitHub, and must not come back from there."""
@@ -212,6 +229,10 @@ def unheard(
         if comment.body.strip() or comment.kind.is_lifecycle
     )
     return sorted(wanted, key=lambda comment: (comment.created_at, comment.id))
+
+
+def _is_all_at_home(effect: Effect) -> bool:
+    return effect.at_home and not isinstance(effect.operation, McpCall)
 
 
 def _version(comment: Message) -> str:

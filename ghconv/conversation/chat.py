@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ghconv.agent.agent import Agent
@@ -10,13 +11,18 @@ from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Toolset
 from ghconv.agent.turn import Turn
 from ghconv.conversation import prompt
+from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
+from ghconv.conversation.handover import find_handover
+from ghconv.domain.attachments import Attachment
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
-from ghconv.edits.reviser import read_thread
+from ghconv.domain.tasks import NO_THREAD
+from ghconv.edits.reviser import Reviser, read_thread
+from ghconv.notes.telling import Notebook, attachment_of
 
 _LAST = 2**62  # It is later than every comment and every event.
 
@@ -28,8 +34,12 @@ class ChatReply:
 
 
 class Chat:
-    def __init__(self, agent: Agent, toolsets: list[Toolset], turn: Turn, briefer: Briefer | None) -> None:
+    def __init__(
+        self, agent: Agent, toolsets: list[Toolset], turn: Turn, reviser: Reviser, briefer: Briefer | None
+    ) -> None:
         self._agent, self._toolsets, self._turn, self._briefer = agent, toolsets, turn, briefer
+        self._reviser = reviser
+        self._attachments: Sequence[Attachment] = ()
         self._history = list(briefer.memory.transcripts if briefer else ())
         self.news: list[str] = []
         """What the agent is told before the next message."""
@@ -50,6 +60,7 @@ class Chat:
         assignment = Assignment(
             instructions=prompt.instructions(name, settings.instructions, chat_about=settings.allowed_repos),
             question="\n\n".join([*self.news, await self._question(text)]),
+            attachments=[*self._attachments, *await self._notes(text)],
             toolsets=self._toolsets,
             history=self._history,
             on_summary=on_summary,
@@ -66,15 +77,29 @@ class Chat:
         waiting = {effect.id: effect for effect in turn.asked if effect.state is EffectState.WAITING}
         return ChatReply(answer.text, list(waiting.values()))
 
+    async def hear_of(self, decided: Effect) -> None:
+        await self._turn.mark_outside(decided.outside)
+        self.news.append(prompt.outcome_tag(decided, self._agent.room(self._turn.settings)))
+
+    async def _notes(self, text: str) -> list[Attachment]:
+        if (turn := self._turn).thread is None:
+            return []
+        notebook, room = Notebook(turn.database, turn.github, self._reviser), self._agent.room(turn.settings)
+        notes = await notebook.for_a_turn(turn.thread, text, room, session=NO_THREAD, running=None)
+        return [*map(attachment_of, notes)]
+
     async def _question(self, text: str) -> str:
-        if self._briefer is None:
+        turn, briefer = self._turn, self._briefer
+        if briefer is None:
             return tag("request", text, author=OPERATOR.login, role=Role.ADMIN)
-        thread = self._briefer.thread
         request = Message(
-            thread=thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
+            thread=briefer.thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
         )
-        live = await read_thread(self._turn.github, thread)
-        room = self._agent.room(self._turn.settings)
-        briefing = await self._briefer.brief(request, Role.ADMIN, live, arrival=_LAST, tokens=room)
-        await self._turn.mark_outside(briefing.outside)
-        return prompt.render(briefing)
+        live = await read_thread(turn.github, briefer.thread)
+        room = self._agent.room(turn.settings)
+        briefing = await briefer.brief(request, Role.ADMIN, live, arrival=_LAST, tokens=room)
+        await turn.mark_outside(briefing.outside)
+        handover = await find_handover(briefer, self._reviser, None)
+        background = await gather_background(turn, self._agent, briefing, handover)
+        self._attachments = background.attachments
+        return prompt.render(briefing, preface=background.texts.values())

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from sqlalchemy import Connection
+
 from ghconv.access.access import Access
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Answer, Assignment
@@ -12,12 +14,14 @@ from ghconv.agent.history import History, add_readings, add_turn
 from ghconv.agent.tools.tool import Toolset
 from ghconv.agent.turn import Turn
 from ghconv.conversation import prompt
+from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
+from ghconv.conversation.handover import find_handover
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.messages import Kind, Message
-from ghconv.domain.operations import IssueUpdate, TreeCommit
+from ghconv.domain.operations import IssueUpdate, Remember, TreeCommit
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
@@ -28,11 +32,15 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
+from ghconv.engine.replies import doubt_about
 from ghconv.intake.cursors import Cursors
 from ghconv.markdown.code import close_fence
 from ghconv.markdown.evidence import check_text
 from ghconv.markdown.marker import marker_in
 from ghconv.markdown.mention import may_mention
+from ghconv.notes.note import quoted
+from ghconv.notes.store import add_note_readings
+from ghconv.notes.telling import Notebook, attachment_of
 from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import conceal
 
@@ -88,19 +96,31 @@ class Answerer:
             await self.agent.outbox.call_off_writes(task)
 
         settings = self.access.repos_for(task.principal, framing.about or task.thread).settings
+        room, notebook = self.agent.room(settings), Notebook(self.database, self.access.github, self.reviser)
+        # The notes come before the session is loaded, since it may repeat one that proves to be deleted.
+        home = framing.about or live.opening.thread
+        notes = await notebook.for_a_turn(
+            home, framing.request.body, room, session=task.thread_id, running=task.id
+        )
         briefer = await Briefer.of(self.database, self.access, task.thread_id, live.opening.thread)
+        handover = await find_handover(briefer, self.reviser, task.id)
         briefer = replace(briefer, about=framing.about)
         if task.principal.serves_an_outsider:
             briefer = briefer.for_an_outsider()
-        room = self.agent.room(settings)
         briefing = await briefer.brief(
             framing.request, framing.role, live, arrival=framing.arrival, tokens=room
         )
         given = [said.comment for said in briefing.said]
-        task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
+
+        def note_what_is_read(db: Connection) -> None:
+            add_readings(db, claim.task, given, settings.secrets())
+            add_note_readings(db, claim.task.id, notes)
+
+        task = await claim.begin(note_what_is_read)
         turn = briefer.new_turn(task.principal, task.key, task)
         await turn.mark_outside(briefing.outside)
-        preface = await framing.preface(turn, min(_PREFACE_CHARACTERS, 2 * room))
+        background = await gather_background(turn, self.agent, briefing, handover)
+        preface = background.texts | {**await framing.preface(turn, min(_PREFACE_CHARACTERS, 2 * room))}
         news = [text for key, text in preface.items() if key not in briefer.memory.heard]
         heard = briefing.heard | preface.keys()
 
@@ -109,6 +129,8 @@ class Answerer:
         assignment = Assignment(
             instructions=prompt.instructions(await self.access.bot.name(), settings.instructions),
             question=await off_loop(lambda: conceal(prompt.render(briefing, task.work.report, news), hidden)),
+            attachments=[*background.attachments, *map(attachment_of, notes)],
+            guided=background.guided,
             toolsets=framing.toolsets,
             history=briefer.memory.transcripts,
             on_summary=partial(history.summarise, task),
@@ -128,20 +150,24 @@ class Answerer:
         made = await Effects(self.database).asked_by(task)
         return Done(
             evidence="\n\n".join(filter(None, map(_evidence, made))),
-            report="\n\n".join(filter(None, [task.work.report, *map(_failed_update, made)])),
+            report="\n\n".join(filter(None, [task.work.report, *map(_told_by_code, made)])),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
+            only_if_private=turn.confidential or any(note.private for note in notes),
             save=save,
             reply_is_absent=reply_is_absent,
         )
 
 
-def _failed_update(effect: Effect) -> str | None:
-    """Code says that a label or an assignee did not stick, since the model might say that it did."""
-    if isinstance(effect.operation, IssueUpdate) and effect.state is EffectState.FAILED:
+def _told_by_code(effect: Effect) -> str | None:
+    """Returns what the asker must know of a write, whatever the model says of it."""
+    asked = effect.operation
+    if isinstance(asked, IssueUpdate) and effect.state is EffectState.FAILED:
         return f"`{effect.tool}` failed: {effect.outcome}"
-    return None
+    if isinstance(asked, Remember) and effect.state is EffectState.DONE:
+        return f"`{effect.tool}` is done, and {effect.outcome}: {quoted(asked.text)}"
+    return doubt_about(effect)
 
 
 def _evidence(effect: Effect) -> str | None:

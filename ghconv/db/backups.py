@@ -23,6 +23,7 @@ _DECISIONS = (
         "UPDATE findings SET state = 'dismissed', decided_by = ?, decided_at = ?"
         " WHERE key = ? AND state = 'held'",
     ),
+    ("SELECT key FROM notes WHERE text = ''", "UPDATE notes SET text = '', about = '' WHERE key = ?"),
 )
 
 
@@ -61,12 +62,11 @@ def swap_in(incoming: Path, store: Path) -> Path | None:
 
 
 def _carry_decisions(old: Path, new: Path) -> None:
-    """Going back to a backup must not undo a person's no: a pause, a denial or a dismissal."""
-    with suppress(sqlite3.Error), closing(_open(old)) as db:
-        decisions = {redo: db.execute(find).fetchall() for find, redo in _DECISIONS}
-        with closing(sqlite3.connect(new)) as restored, restored:
-            for redo, rows in decisions.items():
-                restored.executemany(redo, rows)
+    """Going back to a backup must not undo a person's no: a pause, a denial, a dismissal or a removal."""
+    for find, redo in _DECISIONS:
+        # The store may be damaged, and a backup from an earlier release may lack a table.
+        with suppress(sqlite3.Error), closing(_open(old)) as db, closing(_open(new)) as restored, restored:
+            restored.executemany(redo, db.execute(find).fetchall())
 
 
 def forgotten_since(backup: Path, store: Path) -> list[int]:

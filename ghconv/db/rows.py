@@ -11,7 +11,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, Table, bindparam, select, update
 
 from ghconv.db.database import Database
-from ghconv.db.tables import effects, events, repos, tasks, threads
+from ghconv.db.tables import effects, events, notes, repos, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, NewEffect
 from ghconv.domain.events import Action, Event, EventState, Tries, Verdict
@@ -29,6 +29,8 @@ Condition: TypeAlias = ColumnElement[bool]
 THREAD = bindparam("thread", type_=Integer)
 """Frequent queries are built once, with this in them, since building one costs more than running it."""
 IS_REPLY = effects.c.kind == Reply.KIND
+IS_A_NOTE = notes.c.text != ""
+"""One that was removed keeps its row."""
 MOST_ROWS = 2**31 - 1
 _PAGE = 100
 
@@ -196,6 +198,7 @@ def to_effect(row: AnyRow) -> Effect:
         due_at=row.due_at,
         decided_by=row.decided_by,
         outcome=row.outcome,
+        result=row.result,
     )
     expired = effect.state is EffectState.WAITING and effect.expires_at <= now()
     return replace(effect, state=EffectState.EXPIRED) if expired else effect

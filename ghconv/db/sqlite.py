@@ -80,6 +80,8 @@ class Sqlite(Database):
             with self._failures(), closing(sqlite3.connect(self.path, patience, isolation_level=None)) as db:
                 for copy in self.path.parent.glob(f"{self.path.name}.*.bak*"):
                     copy.unlink()
+                # A full-text index keeps the words of what was removed, until it is built anew.
+                db.execute("INSERT INTO note_search (note_search) VALUES ('rebuild')")
                 if may_block or self.path.stat().st_size < _QUICKLY_REBUILT:
                     db.execute("VACUUM")
                 if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

@@ -226,6 +226,7 @@ effects = Table(
     Column("outcome", Text),
     _required("retell", Boolean, default=False),  # A reply whose turn has left the session.
     *_schedule(),
+    Column("result", Text),  # What an MCP server has answered. It is for the model, and is never posted.
     UniqueConstraint("id", name="one_effect_per_id"),
     UniqueConstraint("key", name="one_effect_per_key"),
     Index("effects_by_state", "state"),
@@ -291,6 +292,35 @@ findings = Table(
     Column("repeats", Integer),
     Column("body_digest", Text),
     Column("proof", JSON(none_as_null=True)),
+    Column("is_inside", Boolean),
+)
+
+# Its full-text index differs between the databases, so only migration 0006 describes it.
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("key", Text),
+    _required("repo_id", BigInteger, ForeignKey("repos.id"), index=True),
+    _required("text", Text),  # It is empty once the note is removed.
+    _required("about", Text),
+    _required("author", Text),
+    _required("source", Text),
+    _required("created_at", Moment),
+    _required("by_model", Boolean),
+    _required("for_reviews", Boolean),
+    _required("private", Boolean),
+    Column("event_id", Integer, ForeignKey("events.id"), index=True),
+    Column("task_id", Integer, ForeignKey("tasks.id"), index=True),
+    UniqueConstraint("key", name="one_note_per_key"),
+)
+
+# Each note that a turn, a review or a command's reply has shown.
+note_readings = Table(
+    "note_readings",
+    metadata,
+    Column("task_id", Integer, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    Column("note_id", Integer, ForeignKey("notes.id"), primary_key=True, autoincrement=False, index=True),
 )
 
 # A pull request whose held findings are shown in an inbox. It has its row before it has its issue.

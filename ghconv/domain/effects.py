@@ -1,4 +1,4 @@
-"""An effect is one write to GitHub. It is stored before it is sent, and it is sent once."""
+"""An effect is one write to the outside. It is stored before it is sent, and it is sent once."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import Operation
+from ghconv.domain.operations import McpCall, Operation
 
 APPROVALS_LAST = timedelta(days=3)
 _MAY_EXIST = "It may have been written all the same."
@@ -77,6 +77,20 @@ class Effect(NewEffect):
     decided_by: str | None
     outcome: str | None
     """What came of it, or why it is held up."""
+    result: str | None = None
+    """What an MCP server has answered. It is for the model, and is never posted."""
+
+    @property
+    def outside(self) -> str | None:
+        """Says why its result is outside text, if it is."""
+        is_trusted = isinstance(self.operation, McpCall) and self.operation.trusted
+        return f"a result of {self.tool}" if self.result and not is_trusted else None
+
+    @property
+    def must_not_be_resent(self) -> bool:
+        """Whether it may have reached a server on which nobody can look for it."""
+        has_left = self.is_in_doubt or self.result is not None
+        return has_left and isinstance(self.operation, McpCall) and self.operation.writes
 
     @property
     def expires_at(self) -> datetime:

@@ -34,6 +34,14 @@ class WorkspaceError(GhconvError):
     """Git or the sandbox has failed. The message is for the model, and holds no secret."""
 
 
+class McpError(GhconvError):
+    """An MCP server gave no answer that can be used."""
+
+    def __init__(self, message: str, *, is_slow: bool = False) -> None:
+        super().__init__(message)
+        self.is_slow = is_slow
+
+
 class PostponedError(GhconvError):
     """Work cannot go on yet. It resumes from what is stored."""
 

@@ -1,4 +1,4 @@
-"""The writes that can be asked for, each with exactly the arguments that go to GitHub.
+"""The writes that can be asked for, each with exactly the arguments that are sent.
 
 `KIND` and `KEYED` are stored names. An effect's row holds the first, and its key and its marker on GitHub
 are made from both. So a class can be renamed, but neither of these may ever change.
@@ -42,7 +42,7 @@ class Reply(Keyed):
     asked_at_url: str = ""
     """It links here if its review thread takes no reply, and it must go to the main comments."""
     only_if_private: bool = False
-    """It may hold findings, so it is not sent if its repository has been made public."""
+    """It may hold findings or private notes, so it is not sent if its repository has been made public."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +187,31 @@ class Publication(Keyed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Remember(Keyed):
+    """A note that the agent has worded. It goes to the store."""
+
+    KIND, KEYED = "Remember", ("repo", "text")
+    repo: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpCall(Keyed):
+    """A call to an MCP server that writes, or one that reads and must wait for approval."""
+
+    KIND, KEYED = "McpCall", ("repo", "server", "tool", "arguments")
+    repo: str
+    """That of the thread which asks."""
+    server: str
+    tool: str
+    arguments: str
+    """They are in JSON."""
+    writes: bool
+    trusted: bool
+    """Its result counts as members' text."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Upkeep(Keyed):
     """Brings a post of ours up to date with the store. Code asks for this, and nobody is told of it."""
 
@@ -229,8 +254,15 @@ Operation: TypeAlias = (
     | PullUpdate
     | ReviewReply
     | Publication
+    | Remember
+    | McpCall
     | Progress
     | ReviewNotice
     | InboxUpdate
 )
 OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}
+
+
+def only_reads(operation: Operation) -> bool:
+    """Such an operation is an effect only because it waits for approval."""
+    return isinstance(operation, McpCall) and not operation.writes

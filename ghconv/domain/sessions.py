@@ -85,7 +85,9 @@ class Memory:
     outside: str | None = None
     """It names the first outside text that was read. From then on, every tool write waits for approval."""
     confidential: bool = False
-    """It read another private repository."""
+    """It read another private repository, or an MCP server that is not public."""
+    has_private_notes: bool = False
+    """It was told notes that are held back if its repository is public."""
     forgotten_at: datetime | None = None
 
 
@@ -114,6 +116,8 @@ class Briefing:
     outcomes: tuple[Effect, ...]
     code_outside: str | None
     """It says why the code that review comments point at is outside text, if it is."""
+    with_images: tuple[ClassifiedText, ...]
+    """The request, the opening and the latest earlier requests, as far as they may have images."""
     heard: frozenset[str]
     room: int
     """The request may take this many characters, and so may the opening."""
@@ -124,7 +128,8 @@ class Briefing:
 
     @property
     def outside(self) -> str | None:
-        return next((said.outside for said in self.said if said.outside), self.code_outside)
+        reasons = [*(said.outside for said in self.said), *(effect.outside for effect in self.outcomes)]
+        return next(filter(None, reasons), self.code_outside)
 
 
 @dataclass(frozen=True)

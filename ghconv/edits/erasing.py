@@ -28,6 +28,7 @@ from ghconv.db.tables import (
     effects,
     events,
     findings,
+    notes,
     readings,
     reviews,
     steps,
@@ -59,6 +60,8 @@ _WRITTEN_BY_THE_MODEL = (
     "check",
     "labels",
     "add_labels",
+    "text",
+    "arguments",
 )
 
 
@@ -133,6 +136,9 @@ def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
     _mask_column(db, steps.c.detail, steps.c.task_id.in_(with_the_model) & is_an_error, words)
     _mask_column(db, tasks.c.error, affected, words)
 
+    _mask_column(db, notes.c.about, notes.c.task_id.in_(ids), words)
+    _mask_column(db, notes.c.text, notes.c.task_id.in_(ids) & notes.c.by_model, words)
+
     found = findings.c.task_id.in_(ids)
     _mask_column(db, findings.c.body, found, words)
     for text in db.scalars(select(findings.c.suggestion).where(found, findings.c.suggestion != "")).all():
@@ -145,7 +151,7 @@ def _mask(db: Connection, affected: Condition, words: set[str]) -> None:
     for row in db.execute(select(effects).where(effects.c.task_id.in_(with_the_model))).all():
         clean = {k: _masked(v, words) if k in _WRITTEN_BY_THE_MODEL else v for k, v in row.arguments.items()}
         if clean != row.arguments:
-            changes: dict[str, Any] = {"arguments": clean}
+            changes: dict[str, Any] = {"arguments": clean, "result": row.result and masked(row.result, words)}
             if any(clean.get(name) != row.arguments.get(name) for name in ("files", "diff")):
                 clean["patch"] = ""
                 # Without it, a work tree could not tell what is committed from what is not.

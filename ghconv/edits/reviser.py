@@ -1,5 +1,6 @@
 """Follows edits and deletions, so that ghconv keeps of a text only what stands on GitHub."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -105,6 +106,18 @@ class Reviser:
                 changed |= await self._compare_other(replace(home, repo=repo, number=number), running)
         return changed
 
+    async def follow_deletions(self, texts: Sequence[Message], running: int | None) -> bool:
+        """Erases those of one repository's texts that were deleted. Returns whether any were."""
+        standing: Collection[str] = ()
+        if node_ids := [text.node_id for text in texts if text.node_id]:
+            with suppress(GitHubError):  # One request tells of them all. Without it, each is asked for.
+                standing = await self._github.editors(texts[0].thread.repo.name, node_ids)
+        doubtful = [text for text in texts if text.node_id not in standing]
+        deleted = [text for text in doubtful if await self._is_deleted(text)]
+        for text in deleted:
+            await self._revise(text.thread, text.key, None, running)
+        return bool(deleted)
+
     async def follow(self, event: Event) -> Verdict:
         """Acts on the news of an edit or a deletion. The verdict says what came of it."""
         news = event.message
@@ -181,6 +194,14 @@ class Reviser:
         erased = await self._revisions.revise(thread, key, current, self._github.now(), running)
         await self._clear_the_disk()
         return erased
+
+    async def _is_deleted(self, text: Message) -> bool:
+        try:
+            return await self._fetch(text.thread, text.key) is None
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return error.status == GONE
 
     async def _fetch(self, thread: Thread, key: str) -> Message | None:
         kind, _, number = key.partition(":")

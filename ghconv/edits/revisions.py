@@ -21,6 +21,7 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import has_payload, holders_of
 from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
+from ghconv.edits.notes import revise_notes
 from ghconv.edits.removal import distinctive, removed_pieces
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
@@ -97,6 +98,7 @@ class Revisions(Queries):
         if erased := bool(stale) or (not holders and has_payload(db, key)):
             erase_from_turns(db, readers, to_mask.__getitem__)
             _restart_preparations(db, thread, running)
+        erased |= revise_notes(db, key, current)
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
         if erased or key.startswith(Kind.OPENED):
             _drop_payloads(db, thread, key, at)

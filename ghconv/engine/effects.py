@@ -66,7 +66,8 @@ class Effects(Queries):
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
         again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
-        db.execute(delete(effects).where(effects.c.key == new.key, effects.c.state.in_(again)))
+        if (earlier := _with_key(db, new.key)) and earlier.state in again and not earlier.must_not_be_resent:
+            db.execute(delete(effects).where(effects.c.key == new.key))
         return _add(db, new, task.thread_id if task else None, task, queued=False)
 
     @writes
@@ -182,14 +183,22 @@ class Effects(Queries):
         return move_effect(db, effect, state, why, due_at, tries=tries)
 
     @writes
-    def settle(self, db: Connection, effect: Effect, state: EffectState, why: str, tries: Tries) -> Effect:
+    def settle(
+        self,
+        db: Connection,
+        effect: Effect,
+        state: EffectState,
+        why: str,
+        tries: Tries,
+        result: str | None = None,
+    ) -> Effect:
         if not isinstance(effect.operation, Reply):
             # This wakes the command that waits to report it. The new version keeps a command that is just
             # going to sleep from missing that.
             command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
             asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
             update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
-        return move_effect(db, effect, state, why, None, tries=tries)
+        return move_effect(db, effect, state, why, None, tries=tries, result=result)
 
     @writes
     def expire(self, db: Connection) -> None:

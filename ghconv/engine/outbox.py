@@ -24,7 +24,7 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import Progress, Reply
+from ghconv.domain.operations import McpCall, Progress, Remember, Reply
 from ghconv.domain.people import rule_called
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
@@ -39,7 +39,17 @@ log = structlog.get_logger()
 
 _LEAST_TIME_TO_SEND = timedelta(seconds=5)
 _PACED = "held back by pace_writes, to keep under GitHub's limits"
+_CUT_SHORT = "ghconv was stopped before the server confirmed it, and it is not sent again"
 _CALLED_OFF = "It was not confirmed before its turn began again."
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Holds how a call to an MCP server has ended, with the server's own words."""
+
+    state: EffectState
+    outcome: str
+    result: str | None
 
 
 class Sender(Protocol):
@@ -48,7 +58,7 @@ class Sender(Protocol):
     async def look(self, effect: Effect, asked: Any, /) -> str | None:
         """Finds the write on GitHub, if it was made before."""
 
-    async def write(self, effect: Effect, asked: Any, /) -> str: ...
+    async def write(self, effect: Effect, asked: Any, /) -> str | Answered: ...
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,10 @@ class Outbox:
         """
         if effect.due_at is None or effect.due_at > now():
             return effect
+        if effect.must_not_be_resent:
+            return await self.effects.settle(
+                effect, EffectState.FAILED, effect.with_doubt(_CUT_SHORT), Tries()
+            )
         sender, asked = self.senders[effect.operation.KIND], effect.operation
         try:
             # It looks before a first send too, since a store that was restored does not know what it sent.
@@ -101,7 +115,8 @@ class Outbox:
                 return await self._on_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
             return await self._on_failure(effect, error, look_at=now() + self._resend_after)
-        return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
+        end = outcome if isinstance(outcome, Answered) else Answered(EffectState.DONE, outcome, None)
+        return await self.effects.settle(effect, end.state, end.outcome, Tries(), end.result)
 
     async def call_off_writes(self, task: Task) -> None:
         """Settles the writes of a turn that is about to begin anew, and sends none of them.
@@ -117,11 +132,12 @@ class Outbox:
             with if_found():
                 found = await self.senders[effect.operation.KIND].look(effect, effect.operation)
             state = EffectState.DONE if found else EffectState.FAILED
-            await self.effects.settle(effect, state, found or _CALLED_OFF, Tries())
+            why = effect.with_doubt(_CALLED_OFF) if effect.must_not_be_resent else _CALLED_OFF
+            await self.effects.settle(effect, state, found or why, Tries())
 
     async def _hold_back(self, effect: Effect) -> Effect | None:
         """Counts a write against GitHub's limits. If there is no room, returns it postponed or dropped."""
-        if self.pace is None:
+        if self.pace is None or isinstance(effect.operation, Remember | McpCall):
             return None
         installation, asked = self.github.installation_of(effect.operation.repo), effect.operation
         if isinstance(asked, Progress) and asked.body:  # If it waited, it would hold up approved writes.
@@ -134,7 +150,7 @@ class Outbox:
             return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
         return None
 
-    async def _write(self, sender: Sender, effect: Effect) -> str:
+    async def _write(self, sender: Sender, effect: Effect) -> str | Answered:
         deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)
 
         async def still_ours() -> None:

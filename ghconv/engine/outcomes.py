@@ -27,7 +27,7 @@ class Done:
     only_host: str | None = None
     """If it is set, links to any other host are made unclickable."""
     only_if_private: bool = False
-    """The reply may hold findings, and is not sent if the repository is public by then."""
+    """The reply may hold findings or private notes, and is not sent if the repository is public by then."""
     purpose: Purpose = Purpose.REPLY
     save: Callable[[Connection], None] | None = None
     """Stores the handler's results, in the same transaction as the reply."""

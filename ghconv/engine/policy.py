@@ -106,7 +106,7 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             return Failure(Cause.NOT_YET, summary, detail, error.until, error.outage_since)
         case errors.InterruptedTooOftenError():
             return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
-        case errors.DeniedError():
+        case errors.DeniedError() | errors.McpError():
             return Failure(Cause.PERMANENT, detail, detail)
         case _:  # Its own text could hold anything, so that goes only to the log.
             return Failure(Cause.BUG, OUR_FAULT, f"unexpected {type(error).__name__}; see the log")

@@ -70,9 +70,11 @@ class Composer:
 
     async def notice(self, task: Task, why: str) -> Draft:
         """Says that a task has failed, and names what it did first, so that nobody asks for that again."""
-        done = [effect for effect in await self.effects.asked_by(task) if effect.state is EffectState.DONE]
+        asked = await self.effects.asked_by(task)
+        done = [effect for effect in asked if effect.state is EffectState.DONE]
         lines = [_apology(task, Purpose.NOTICE, why)]
         lines += (f"Before that, `{effect.tool}` was done: {effect.outcome}" for effect in done)
+        lines += filter(None, map(doubt_about, asked))
         try:
             draft = await self.reply(task, Done(answer="\n\n".join(lines), purpose=Purpose.NOTICE))
         except StoreError:
@@ -81,6 +83,13 @@ class Composer:
             log.exception("unexpected error")
             draft = None
         return draft or Draft(apology(task, Purpose.NOTICE, why))
+
+
+def doubt_about(effect: Effect) -> str | None:
+    """Tells of a write that an MCP server may have made, since only a person can look for it there."""
+    if effect.must_not_be_resent and effect.is_in_doubt:
+        return f"I do not know whether `{effect.tool}` ran, and I have not repeated it. Check on its server."
+    return None
 
 
 def apology(task: Task, purpose: Purpose, why: str) -> NewEffect:

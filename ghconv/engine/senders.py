@@ -43,7 +43,7 @@ class ReplySender(_GitHubSender):
     async def write(self, effect: Effect, asked: Reply) -> str:
         ref, body = ThreadRef(asked.repo, asked.number), marked(asked.body, effect.key)
         if asked.only_if_private and not (await self.github.repo(asked.repo)).private:
-            raise DeniedError(f"it may hold findings, and {asked.repo} is public now")
+            raise DeniedError(f"it may hold private text, and {asked.repo} is public now")
         try:
             return (await self.github.add_comment(ref, body, asked.lane)).url
         except GitHubError as error:

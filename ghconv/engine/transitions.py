@@ -61,7 +61,7 @@ def move_effect(
     db: Connection, held: Effect, state: EffectState, why: str | None, due_at: datetime | None, **changes: Any
 ) -> Effect:
     moved = replace(held, state=state, outcome=why, due_at=due_at, **changes)
-    return _save(db, moved, {"outcome": why, "sent_at": moved.sent_at})
+    return _save(db, moved, {"outcome": why, "sent_at": moved.sent_at, "result": moved.result})
 
 
 def check_version(db: Connection, held: Event | Task | Effect) -> None:

@@ -10,6 +10,7 @@ import structlog
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.files import File
 from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
@@ -43,6 +44,15 @@ class DryRunGitHub(GitHub):
             if found := await super().comment(thread, kind, comment_id):
                 return found
         raise GitHubError(Code.VALIDATION, "That comment cannot be read from GitHub.")
+
+    async def file(self, repo: str, path: str, ref: str | None = None, *, max_chars: int = 5_000_000) -> File:
+        """A replay does not wait for a GitHub that cannot be reached, and goes on without its guidance."""
+        try:
+            return await super().file(repo, path, ref, max_chars=max_chars)
+        except GitHubError as error:
+            if error.retryable:
+                raise GitHubError(Code.VALIDATION, f"That file cannot be read from GitHub: {error}") from None
+            raise
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
         return await self._before_the_reply(super().comments(thread, lane))

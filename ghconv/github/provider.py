@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Protocol, cast, runtime_checkable
 
+from ghconv.domain.attachments import Image
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Changes, Feed, Quota
@@ -119,7 +120,15 @@ class TendsThreads(Protocol):
     async def delete_comment(self, repo: str, comment_id: int) -> None: ...
 
 
-class _Extras(WorksOnCode, TendsThreads, Protocol):
+@runtime_checkable
+class ShowsImages(Protocol):
+    """A provider may offer these methods too. Without them, the model is told that it cannot see an image."""
+
+    async def rendered(self, ref: ThreadRef, kind: Kind, comment_id: int) -> str: ...
+    async def image(self, address: str) -> Image: ...
+
+
+class _Extras(WorksOnCode, TendsThreads, ShowsImages, Protocol):
     pass
 
 

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from ghconv.domain.attachments import Image
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, if_found
@@ -157,6 +158,16 @@ class GitHub:
             if not isinstance(provider, KnowsEdits):
                 return {}
             return dict(await provider.editors(check.repo(repo), node_ids))
+
+    async def rendered(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> str:
+        """Returns an opening or a comment as HTML. The addresses of its images last only for minutes."""
+        with self._reader() as provider:
+            return await offering(provider, "rendered").rendered(check.thread(thread), kind, comment_id)
+
+    async def image(self, address: str) -> Image:
+        """Fetches an image that was uploaded to this GitHub. Raises `DeniedError` for anything else."""
+        with self._reader() as provider:
+            return await offering(provider, "image").image(address)
 
     async def review_comments(
         self, thread: ThreadRef | str, review_id: int | None = None

@@ -109,3 +109,10 @@ def _code_spans(block: str) -> Iterator[tuple[int, int]]:
         if (index := bisect_left(closers, position)) < len(closers):
             position = closers[index] + length
             yield found.start(), position
+
+
+def code_span(text: str) -> str:
+    """Returns a text as inline code on one line, whatever backticks it holds."""
+    line = re.sub(r"\s", " ", text)
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"

@@ -39,6 +39,7 @@ _MARKUP = re.compile(
       | <(?P<closing>/?)(?P<tag>[a-zA-Z][\w-]*+)(?:"[^"<]*+"|'[^'<]*+'|[^<>])*+>""",
     re.DOTALL | re.VERBOSE,
 )
+_ATTRIBUTE = re.compile(r"""(?<=\s)([\w-]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++)""")
 
 
 def to_html(text: str) -> str:
@@ -93,3 +94,13 @@ def _never_closed(page: str) -> set[int]:
         elif opened.get(tag):
             opened[tag].pop()
     return {start for starts in opened.values() for start in starts}
+
+
+def image_sources(page: str) -> list[str]:
+    """Returns the address of each image, once. GitHub shows its own emoji as images, and those are none."""
+    tags = (match[0] for match, tag in _markup(page) if tag == "img")
+    attributes = (
+        {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(tag)} for tag in tags
+    )
+    sources = (each.get("src") for each in attributes if "emoji" not in each.get("class", ""))
+    return list(dict.fromkeys(map(html.unescape, filter(None, sources))))

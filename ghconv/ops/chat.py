@@ -5,10 +5,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from ghconv.agent.turn import Turn
-from ghconv.app import App, conversation_toolsets, open_app
+from ghconv.app import App, open_app
 from ghconv.conversation.briefing import Briefer
 from ghconv.conversation.chat import Chat
-from ghconv.conversation.prompt import outcome_tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
@@ -29,7 +28,7 @@ class OpenChat:
 
     async def decide(self, approval: Effect, *, approve: bool) -> Effect:
         effect = await decide_in(self.app, approval.id, approve=approve)
-        self.chat.news.append(outcome_tag(effect))
+        await self.chat.hear_of(effect)
         return effect
 
 
@@ -39,7 +38,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
     async with open_app(settings, needs_handle=False) as app:
         assert app.agent
-        database, toolsets = app.database, conversation_toolsets()
+        database, toolsets = app.database, app.toolsets()
         if ref is None:
             turn = Turn(
                 access=app.access,
@@ -49,7 +48,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
                 task=None,
                 key="",
             )
-            yield OpenChat(app, Chat(app.agent, toolsets, turn, None))
+            yield OpenChat(app, Chat(app.agent, toolsets, turn, app.reviser, None))
             return
         session = await Sessions(database).find(ref)
         thread = (await app.github.issue(ref)).thread(await app.github.repo(ref.repo))
@@ -57,7 +56,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
             await app.reviser.catch_up(session.thread_id, await read_thread(app.github, thread), None)
         briefer = await Briefer.of(database, app.access, session.thread_id if session else NO_THREAD, thread)
         turn = briefer.new_turn(AT_THE_TERMINAL, "", None)
-        chat = Chat(app.agent, toolsets, turn, briefer)
+        chat = Chat(app.agent, toolsets, turn, app.reviser, briefer)
         if session and (held := (await Findings(database).ledger(session.thread_id)).held):
             chat.news += map(finding_tag, held)
             # Only a person publishes, so no tool may carry them to GitHub unseen.

@@ -16,6 +16,7 @@ from ghconv.domain.status import Diagnosis, Outcome, outcome_of
 from ghconv.github import connect
 from ghconv.ops import status
 from ghconv.ops.github_checks import check_github
+from ghconv.ops.mcp_checks import check_mcp
 from ghconv.ops.workspace_checks import check_workspace
 from ghconv.settings import Settings
 
@@ -35,6 +36,8 @@ async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
             yield outcome.diagnosis
         async for outcome in check_workspace(github, settings):
             yield outcome.diagnosis
+    async for outcome in check_mcp(settings):
+        yield outcome.diagnosis
     policies = settings.for_each_repo()
     by_model = {(p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies}
     for policy in by_model.values():

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Table, select
 from ghconv.app import App, open_app
 from ghconv.cache import Cache
 from ghconv.db.opening import has_store, open_file, open_store
-from ghconv.db.rows import IS_REPLY, Condition, is_thread
-from ghconv.db.tables import effects, events, logins, readings, repos, tasks, threads, turns
+from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
+from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Message
 from ghconv.domain.sessions import Exchange
@@ -85,12 +85,23 @@ async def rehearse(
         if has_store(settings):
             with open_store(settings) as real:
                 session = await real.read(lambda db: _session_before(db, message))
-            session = [(table, rows) for table, rows in session if with_session or table is logins]
+            session = [
+                (table, rows) for table, rows in session if with_session or table in (logins, repos, notes)
+            ]
             await database.write(lambda db: [db.execute(table.insert(), rows) for table, rows in session])
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)
         alone = {"state_dir": folder, "pace_writes": False, "database_url": None, "temporal_address": None}
-        yield App(settings.model_copy(update=alone), github, database, cache, with_model=with_model)
+        servers = {name: server.with_writes_held() for name, server in settings.mcp.items()}
+        app = App(
+            settings.model_copy(update=alone | {"mcp": servers}),
+            github,
+            database,
+            cache,
+            with_model=with_model,
+        )
+        stack.push_async_callback(app.servers.aclose)
+        yield app
 
 
 def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[dict[str, Any]]]]:
@@ -113,5 +124,10 @@ def _session_before(db: Connection, message: Message) -> list[tuple[Table, list[
         (readings, readings.c.task_id.in_(ended_ids)),
         (effects, effects.c.task_id.in_(ended_ids) & IS_REPLY),
     ]
-    found = ((table, db.execute(select(table).where(which)).mappings().all()) for table, which in wanted)
-    return [(table, [dict(row) for row in rows]) for table, rows in found if rows]
+    found = [
+        (table, [*map(dict, db.execute(select(table).where(which)).mappings())]) for table, which in wanted
+    ]
+    # The comments and the turns that notes came from are in other threads, which are not copied.
+    kept = db.execute(select(notes).where(notes.c.repo_id == message.thread.repo.id, IS_A_NOTE)).mappings()
+    found.append((notes, [dict(row) | {"event_id": None, "task_id": None} for row in kept]))
+    return [(table, rows) for table, rows in found if rows]

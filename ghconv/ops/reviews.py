@@ -15,8 +15,12 @@ from ghconv.domain.tasks import Scope, Stage, Work
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.tasks import Tasks
+from ghconv.notes.note import Note
+from ghconv.notes.store import Notes
+from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions
 from ghconv.reviews.findings import Finding, Ledger
+from ghconv.reviews.reasons import as_a_reason
 from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 
@@ -42,10 +46,18 @@ async def edit(settings: Settings, ledger: Ledger, edited: Finding) -> None:
             )
 
 
-async def dismiss(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> None:
+async def dismiss(
+    settings: Settings, ledger: Ledger, numbers: Sequence[int], reason: str = ""
+) -> Note | None:
+    """Returns the note that the reason has become, if one is given."""
+    new = typed_note(settings, reason) if reason else None
     with open_store(settings) as database:
         if await Findings(database).dismiss(ledger.thread_id, numbers, OPERATOR.login) < len(set(numbers)):
             raise GhconvError("Not all of them were still held. See `ghconv reviews show`.")
+        if new is None:
+            return None
+        dismissed = [finding for finding in ledger.findings if finding.id in numbers]
+        return await Notes(database).add(ledger.thread.repo, as_a_reason(new, dismissed), None)
 
 
 async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:

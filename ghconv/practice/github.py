@@ -17,6 +17,7 @@ from ghconv.practice.endpoints.apps import app_behind
 from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.clones import GIT_PATH, serve_git
 from ghconv.practice.endpoints.pages import without_credential
+from ghconv.practice.endpoints.uploads import rendered, serve_upload
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
 from ghconv.practice.routing import Call, RefusedError, first_or_404
@@ -107,6 +108,8 @@ class PracticeGitHub(LoopbackServer, World):
     def _dispatch(self, request: Request) -> Response:
         if request.path.startswith("/downloads/"):
             return download(self, request)
+        if request.path.startswith("/user-attachments/"):
+            return serve_upload(self, request)
         if page := without_credential(self, request):
             return page
         path = first_or_404(re.findall(r"^/api(?:/v3(?!/graphql)|(?=/graphql))(/.*)", request.path))
@@ -118,6 +121,8 @@ class PracticeGitHub(LoopbackServer, World):
             self._follow_rename(call)
             _check_repo_request(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
         answer = endpoint(call)
+        if request.headers.get("accept", "").endswith("full+json") and isinstance(answer, dict):
+            answer = answer | {"body_html": rendered(self, answer.get("body") or "")}
         response = answer if isinstance(answer, Response) else Response(200, answer)
         return self._metered(grant, path, _conditional(request, response))
 

@@ -3,7 +3,9 @@
 It speaks the APIs of OpenAI, Anthropic and Google, and can end and fail as they and local servers do.
 """
 
+import base64
 import json
+import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
+from ghconv.domain.attachments import IMAGE_TOKENS
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.vendors import wire_format_of
 from ghconv.practice.vendors.errors import OVERFLOWS
@@ -41,6 +44,12 @@ class Prompt:
         """Returns the text of the latest request."""
         return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
 
+    @cached_property
+    def images(self) -> list[bytes]:
+        """Returns the images in it. Each vendor's API has them in base64, as a field or as a data URL."""
+        found = re.findall(r'(?:"data": "|;base64,)([\w+/=-]+)"', json.dumps(self.request.json))
+        return [base64.b64decode(data, altchars=b"-_") for data in found]
+
     @property
     def tools(self) -> list[str]:
         """Returns the tools that the model may call now."""
@@ -60,7 +69,8 @@ class Prompt:
     def tokens(self) -> int:
         """Counts a token for every four characters of the messages and the tools."""
         calls = [message["tool_calls"] for message in self.messages if message.get("tool_calls")]
-        return (len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))) // 4
+        text = len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))
+        return text // 4 + IMAGE_TOKENS * len(self.images)
 
 
 def call(tool: str, **arguments: object) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -42,6 +43,8 @@ class World:
         self.orgs: dict[str, set[str]] = {}
         self.repos: dict[str, Repo] = {}
         """They are kept by lower-case name. A renamed repository stays under its old name too."""
+        self.uploads: dict[str, bytes] = {}
+        """They are kept by the path of their address."""
         self.too_quick = 0
         """This many of the next comments, reviews, issues and pull requests are "submitted too quickly"."""
         self.search_times_out = False
@@ -56,6 +59,11 @@ class World:
             if login.lower() not in self.users:
                 self.users[login.lower()] = User(next(self._ids[User]), login)
             return self.users[login.lower()]
+
+    def upload(self, content: bytes) -> str:
+        """Returns the address that GitHub writes into a text when a file is dropped on it."""
+        self.uploads[path := f"/user-attachments/assets/{uuid.uuid4()}"] = content
+        return self.shapes.site + path
 
     def add_token(self, login: str) -> str:
         token = f"practice-{secrets.token_hex(12)}"

@@ -1,5 +1,6 @@
 """Runs a review: part by part, with each finding stored as it is made and only their count posted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,19 +15,22 @@ from ghconv.agent.tags import said_tag, tag, thread_tag
 from ghconv.agent.tools.checks import checks_tag
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError, if_found
+from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError
 from ghconv.domain.messages import Kind
 from ghconv.domain.people import PrincipalKind, Role
-from ghconv.domain.pulls import PullRequest
+from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Thread
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Done
 from ghconv.github import GitHub
+from ghconv.notes.note import Note
+from ghconv.notes.store import Notes
+from ghconv.notes.telling import Notebook, attachment_of
 from ghconv.offloading import off_loop
-from ghconv.redaction import redact
 from ghconv.reviews import prompt, texts
 from ghconv.reviews.findings import FindingState, Review, Unread
 from ghconv.reviews.increments import changed_since, with_what_was_read
@@ -135,16 +139,25 @@ class Reviewer:
         outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
         turn.can_run = await can_run(turn, pull)
         common = await self._background(turn, task, live, outside)
-        guidance, room = await self._guidance(turn), self.agent.room(turn.settings)
-        common += prompt.overview(review, guidance, turn.known, room)
+        room = self.agent.room(turn.settings)
+        guidance = await turn.guidance.at_the_top(room // 3)
+        common += prompt.overview(review, turn.known, room)
         common += prompt.since_tags(review, may_find_mended=bool(turn.pushed_to))
         request = tag("request", f"Review this part. {focus}")
         for index in range(review.parts_done, len(review.parts)):
-            part = [prompt.part_tag(review, index, outside), request]
+            folders = await turn.guidance.beside((file.path for file in review.parts[index]), room // 4)
+            part = [
+                *(each.text for each in folders.values()),
+                prompt.part_tag(review, index, outside),
+                request,
+            ]
+            notes = await self._notes(task, live.opening.thread, review.parts[index], room)
             claim.note_doing(f"I am reading part {index + 1} of {len(review.parts)} of the diff.")
             assignment = Assignment(
                 instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
                 question="\n\n".join([*common, *part]),
+                attachments=[*guidance, *map(attachment_of, notes)],
+                guided=folders,
                 toolsets=[in_a_review],
                 unfinished=review.transcript if index == review.parts_done else None,
                 checkpoint=partial(reviews.checkpoint, task),
@@ -156,6 +169,15 @@ class Reviewer:
             unread += await self._read_part(turn, assignment, paths)
             await reviews.end_part(task, index + 1, unread)
         return unread
+
+    async def _notes(self, task: Task, pull: Thread, part: Sequence[FileDiff], room: int) -> list[Note]:
+        """Returns the notes for one part, which are found by its paths and by the lines that it adds."""
+        added = (line for file in part for line in file.patch.split("\n") if line.startswith("+"))
+        about = "\n".join([*(file.path for file in part), *added])
+        notebook = Notebook(self.database, self.github, self.reviser)
+        if notes := await notebook.for_a_turn(pull, about, room, session=None, running=task.id):
+            await Notes(self.database).mark_read(task, notes)
+        return notes
 
     async def _read_part(self, turn: ReviewTurn, assignment: Assignment, paths: list[str]) -> list[Unread]:
         """Returns what keeps these files from counting as read and clean."""
@@ -200,10 +222,3 @@ class Reviewer:
             if error.retryable:
                 raise
             return [*blocks, tag("checks", "They cannot be read.")]
-
-    async def _guidance(self, turn: ReviewTurn) -> str:
-        """Reads it from the default branch, since a pull request must not write its own reviewer's orders."""
-        with if_found():
-            file = await self.github.file(turn.ref.repo, "AGENTS.md", max_chars=100_000)
-            return redact(file.text, turn.settings.secrets())
-        return ""

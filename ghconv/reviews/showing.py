@@ -5,6 +5,7 @@ from functools import partial
 from urllib.parse import quote, urlsplit
 
 from ghconv.markdown.cleaning import fenced, fit
+from ghconv.markdown.code import code_span
 from ghconv.markdown.unseen import escape_unseen
 from ghconv.reviews import texts
 from ghconv.reviews.findings import Finding, Ledger
@@ -35,7 +36,7 @@ def how_to_decide(ledger: Ledger, name: str) -> str:
 
 def _finding(finding: Finding, code_at: str, clean: Callable[[str, int], str], room: int) -> str:
     first, last = finding.anchor.span
-    place = texts.code_span(escape_unseen(finding.place)[-room // 10 :])
+    place = code_span(escape_unseen(finding.place)[-room // 10 :])
     link = f"{code_at}/{finding.sha}/{quote(finding.path, errors='replace')}#L{first}-L{last}"
     where = place if finding.anchor.deleted or len(link) > room // 3 else f"[{place}]({link})"
     repeat = f", and may repeat finding {finding.repeats}" if finding.repeats else ""

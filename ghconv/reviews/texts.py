@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ghconv.domain.threads import Thread
 from ghconv.markdown.cleaning import fenced
+from ghconv.markdown.code import code_span
 from ghconv.markdown.evidence import proof_text, within
 from ghconv.reviews.findings import Finding, FindingState, Ledger, Review, Unread
 from ghconv.settings import Settings
@@ -74,10 +75,6 @@ def _named(files: Sequence[Unread]) -> str:
     named = [f"{code_span(each.path)} ({each.why})" for each in files[:_MOST_NAMED]]
     more = len(files) - _MOST_NAMED
     return ", ".join([*named, *[f"and {more} more, named by `ghconv reviews show`"] * (more > 0)])
-
-
-def code_span(name: str) -> str:
-    return "`" + re.sub(r"[`\s]", " ", name) + "`"
 
 
 def where_to_read(pull: Thread, settings: Settings) -> str:

@@ -11,7 +11,7 @@ from ghconv.settings.load import load_settings
 from ghconv.settings.schema import Policy, Settings
 from ghconv.settings.sources import settings_path
 
-RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo", "on")
+RELOADED = (*Policy.model_fields, "allowed_repos", "budget", "repo", "on", "mcp")
 """People and rules are reloaded. The rest, such as credentials and the store, holds until a restart."""
 
 

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from ghconv.domain.errors import UsageError
+from ghconv.settings.mcp import McpServer
 from ghconv.settings.rules import Rule
 from ghconv.settings.schema import (
     Budget,
@@ -96,6 +97,8 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
         return f"In {where}: begin each rule with [[on]], in double brackets."
     if place[0] == "on" and problem["type"] == "missing":
         return f'In {where}: a rule needs event and do, as in event = "issue_opened" and do = "Triage it."'
+    if place[0] == "mcp" and problem["type"] in ("dict_type", "model_type") and place[2:] in ([], ["tools"]):
+        return f'In {where}: begin each server with [mcp.NAME], and write tools = {{ search = "read" }}.'
     if problem["type"] == "extra_forbidden":
         return f"In {where}: unknown setting {key}. {_suggest(place)}"
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list").rstrip(".")
@@ -106,8 +109,14 @@ def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
     if place in (["rule"], ["rules"]):
         return "Begin each rule with [[on]]."
+    if place in (["mcpservers"], ["mcp_servers"]) or (key == "mcp" and len(place) > 1):
+        return "Begin each server with [mcp.NAME], and choose its repositories with repos."
+    if place[0] == "mcp" and key == "args":
+        return 'Put the arguments in command, as in command = ["uvx", "some-server"].'
     if len(place) == 1:
         known = list(KEYS)
+    elif place[0] == "mcp" and (key not in KEYS or key == "repo"):
+        known = list(McpServer.model_fields)
     elif place[-2] in _TABLES and key not in KEYS:
         known = list(_TABLES[str(place[-2])].model_fields)
     elif key in KEYS and (place[0], key) != ("on", "repo"):
@@ -125,8 +134,10 @@ def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, str
     ours = {key.lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
     ours.pop(f"{PREFIX}config".lower(), None)
     values = _parsed(ours, name) if ours else {}  # The library goes through every field, which is slow.
-    if isinstance(sandbox := values.get("sandbox"), dict) and isinstance(sandbox.get("env"), dict):
-        sandbox["env"] = {key.upper(): value for key, value in sandbox["env"].items()}
+    servers = values["mcp"].values() if isinstance(values.get("mcp"), dict) else ()
+    for table in (values.get("sandbox"), *servers):
+        if isinstance(table, dict) and isinstance(table.get("env"), dict):
+            table["env"] = {key.upper(): value for key, value in table["env"].items()}
     if "GITHUB_APP_ID" in variables:
         values.setdefault("app_id", variables["GITHUB_APP_ID"])
     return Source(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import LONGEST_TEXT, Repo, matches
 from ghconv.settings import values
+from ghconv.settings.mcp import McpServer, ServerName
 from ghconv.settings.rules import On, Rule, with_names
 from ghconv.settings.sources import SECRETS
 from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated, Table
@@ -86,6 +87,7 @@ class Policy(Table):
     model_price: ModelPrice | None = None
     context_tokens: int | None = Field(None, ge=1000)
     max_output_tokens: int | None = Field(None, ge=1)
+    images: bool = True
     instructions: str = ""
 
     respond: Annotated[Literal["mention", "always"], AnyCase] = "mention"
@@ -144,6 +146,7 @@ class Settings(BaseSettings, Policy):
     budget: Budget = Budget()
     repo: dict[values.RepoPattern, Policy] = {}
     on: tuple[Rule, ...] = ()
+    mcp: dict[ServerName, McpServer] = {}
 
     @field_validator("on")
     @classmethod
@@ -223,7 +226,8 @@ class Settings(BaseSettings, Policy):
     def secrets(self) -> list[str]:
         """Returns every secret that this process holds, for redaction."""
         held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
-        return [*(secret.reveal() for secret in held if secret), *self._vendor_keys]
+        of_servers = (secret for server in self.mcp.values() for secret in server.secrets)
+        return [*(secret.reveal() for secret in held if secret), *of_servers, *self._vendor_keys]
 
     @cached_property
     def _vendor_keys(self) -> list[str]:

@@ -17,7 +17,7 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.pulls import PullRequest
-from ghconv.reviews.texts import code_span
+from ghconv.markdown.code import code_span
 
 _MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
 _MOST_NAMED = 10

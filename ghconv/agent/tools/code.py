@@ -62,6 +62,7 @@ async def diff_tag(
 ) -> str:
     ref, pull = await turn.pull(place, number)
     diff = await turn.diff(ref, path, _MOST_FILES, (page + 1) * room + 5000)
+    turn.meet(place, (file.path for file in diff.items))
     # Secrets go before the text is cut into pages, which could leave half of one on each.
     whole = "\n".join(map(_file_diff, diff.items))
     whole = await off_loop(redact_lines, whole, turn.settings.secrets())
@@ -93,6 +94,7 @@ async def github_get_file(
     is_whole = not file.text or (first == 1 and f"\n{len(lines_of(file.text))}\t" in f"\n{text}")
     version = version_of(file.text) if is_whole and file.kind == "text" else None
     turn.note_file((place.name, file.path), version)
+    turn.meet(place, [f"{path}/*" if file.kind == "folder" and path else path])
     outside, ref = await turn.mark_outside(origin.outside), ref or origin.branch
     shown = tag("file", text, repo=place.name, path=file.path, version=version, ref=ref, outside=outside)
     return Classified(f"{shown}\n[{remark}.]" if remark else shown)

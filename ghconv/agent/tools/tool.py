@@ -57,6 +57,8 @@ class Tool:
     """Its calls leave something behind in the store, as a finding does."""
     edits: bool = False
     """Its calls change the work tree."""
+    is_foreign: bool = False
+    """Its description is an MCP server's, which the model's vendor may refuse."""
 
     @property
     def name(self) -> str:

@@ -90,8 +90,13 @@ class Client:
     async def token(self) -> str:
         return await self._credential.token()
 
-    async def get(self, shape: type[T], endpoint: str, params: Params | None = None) -> T:
-        return parse(shape, (await self._send("GET", self._address(endpoint, params))).content)
+    async def get(
+        self, shape: type[T], endpoint: str, params: Params | None = None, *, accept: str | None = None
+    ) -> T:
+        headers = {"Accept": accept} if accept else {}
+        return parse(
+            shape, (await self._send("GET", self._address(endpoint, params), headers=headers)).content
+        )
 
     async def send(self, shape: type[T], method: str, endpoint: str, body: Any = None) -> T:
         return parse(shape, await self.request(method, endpoint, body))
@@ -131,7 +136,7 @@ class Client:
 
     async def page(self, url: str, etag: str | None = None) -> Page | None:
         """Fetches a page, or returns None if it still has that ETag."""
-        response = await self._send("GET", httpx.URL(url), etag=etag)
+        response = await self._send("GET", httpx.URL(url), headers={"If-None-Match": etag} if etag else {})
         if response.status_code == 304:
             return None
         link = response.links.get("next")
@@ -168,7 +173,7 @@ class Client:
         url: httpx.URL,
         body: Any = None,
         *,
-        etag: str | None = None,
+        headers: dict[str, str] | None = None,
         follow: bool = True,
         leave: bool = False,
     ) -> httpx.Response:
@@ -177,7 +182,7 @@ class Client:
         With `leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
-            response = await self._try_twice(method, url, body, etag)
+            response = await self._try_twice(method, url, body, headers or {})
             if response.is_success or response.status_code == 304:
                 return response
             if not (follow and response.has_redirect_location):
@@ -187,19 +192,21 @@ class Client:
             url = response.url.join(response.headers["location"])
         raise GitHubError(Code.UNAVAILABLE, f"{self._http.api_url} redirects in a circle. Check api_url.")
 
-    async def _try_twice(self, method: str, url: httpx.URL, body: Any, etag: str | None) -> httpx.Response:
+    async def _try_twice(
+        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
+    ) -> httpx.Response:
         """Sends a request, and once more after a 401 with a new token, or after a short rate limit."""
         token = await self._credential.token()
-        response = await self._exchange(method, url, body, etag, token)
+        response = await self._exchange(method, url, body, headers, token)
         wait = failure(response).retry_after_ms if response.is_client_error else None
         if wait and wait <= self._http.max_wait * 1000:
             await asyncio.sleep(wait / 1000 + 0.01)
         elif not (response.status_code == 401 and self._credential.renew(token)):
             return response
-        return await self._exchange(method, url, body, etag, await self._credential.token())
+        return await self._exchange(method, url, body, headers, await self._credential.token())
 
     async def _exchange(
-        self, method: str, url: httpx.URL, body: Any, etag: str | None, token: str
+        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str], token: str
     ) -> httpx.Response:
         if not self._http.is_api_host(url):
             raise GitHubError(
@@ -211,8 +218,9 @@ class Client:
         resource = self._resource(url)
         if left := self._wait_left(resource):
             raise rate_limited(left, "GitHub's rate limit is still in force.")
-        headers = {"Authorization": f"Bearer {token}"} | ({"If-None-Match": etag} if etag else {})
-        response = await self._http.exchange(method, url, body, headers)
+        response = await self._http.exchange(
+            method, url, body, {"Authorization": f"Bearer {token}"} | headers
+        )
         if response.is_client_error and (wait := failure(response).retry_after_ms):
             self._limits[resource] = wait / 1000, Stopwatch()
         if (scopes := response.headers.get("x-oauth-scopes")) is not None:

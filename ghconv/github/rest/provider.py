@@ -16,6 +16,7 @@ from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.commits import CommitEndpoints
 from ghconv.github.rest.feeds import FeedEndpoints
+from ghconv.github.rest.images import ImageEndpoints
 from ghconv.github.rest.issues import EditEndpoints, IssueEndpoints
 from ghconv.github.rest.lanes import LaneEndpoints
 from ghconv.github.rest.pulls import PullEndpoints
@@ -57,6 +58,7 @@ class RestProvider(
     PullEndpoints,
     CheckEndpoints,
     CommitEndpoints,
+    ImageEndpoints,
     LaneEndpoints,
     SearchEndpoints,
     FeedEndpoints,

@@ -61,7 +61,12 @@ class HttpTransport:
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
     ) -> httpx.Response:
-        async with self._open_response(_request(method, url, body, headers)) as response:
+        request = _request(method, url, body, headers)
+        if self._cookies:  # httpx's client, which costs a fifth more, would give us only these.
+            self._cookies.set_cookie_header(request)
+        async with self._open_response(request) as response:
+            if "set-cookie" in response.headers:
+                self._cookies.extract_cookies(response)
             await response.aread()
             if response.has_redirect_location:
                 url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
@@ -74,13 +79,24 @@ class HttpTransport:
         """Downloads the last bytes at a signed address. It is another host's, and is given no credential."""
         end = bytearray()
         async with self._open_response(_request("GET", url, None, {})) as response:
-            if not response.is_success:
-                code = Code.NOT_FOUND if response.is_client_error else Code.UNAVAILABLE
-                raise GitHubError(code, f"The download answered {response.status_code}. It may have expired.")
+            _require_success(response)
             async for chunk in response.aiter_bytes():
                 end += chunk
                 del end[:-size]
         return bytes(end)
+
+    async def download_start(self, url: httpx.URL, size: int) -> tuple[bytes, str]:
+        """Downloads the first bytes with no credential, or else returns the address that it redirects to."""
+        start, headers = bytearray(), {"Accept": "*/*", "Accept-Encoding": "identity"}
+        async with self._open_response(_request("GET", url, None, headers)) as response:
+            if response.has_redirect_location:
+                return b"", response.headers["location"]
+            _require_success(response)
+            async for chunk in response.aiter_raw():  # It is not unpacked, since that could fill the memory.
+                start += chunk
+                if len(start) >= size:
+                    break
+        return bytes(start[:size]), ""
 
     @cached_property
     def _api(self) -> httpx.URL:
@@ -103,20 +119,21 @@ class HttpTransport:
             raise GitHubError(Code.UNAVAILABLE, message) from None
 
     async def _send(self, transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
-        """Sends a request without httpx's client, which costs a fifth more and would give us only cookies."""
-        if self._cookies:
-            self._cookies.set_cookie_header(request)
         if request.method != "GET":
             await check_fence()
         response = await transport.handle_async_request(request)
         response.request = request
-        if "set-cookie" in response.headers:
-            self._cookies.extract_cookies(response)
         return response
 
 
 def _request(method: str, url: httpx.URL, body: Any, headers: dict[str, str]) -> httpx.Request:
     return httpx.Request(method, url, json=body, headers=_HEADERS | headers, extensions={"timeout": _TIMEOUT})
+
+
+def _require_success(download: httpx.Response) -> None:
+    if not download.is_success:
+        code = Code.NOT_FOUND if download.is_client_error else Code.UNAVAILABLE
+        raise GitHubError(code, f"The download answered {download.status_code}. It may have expired.")
 
 
 def _remedy(detail: str, proxy: str | None) -> str:

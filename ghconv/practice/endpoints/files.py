@@ -1,7 +1,7 @@
 import base64
 import posixpath
 
-from ghconv.domain.files import FOLDER, LINK, SUBMODULE
+from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
 from ghconv.practice.git import GitCommit
 from ghconv.practice.loopback import Response
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
@@ -156,6 +156,7 @@ def _encoded(content: bytes) -> Json:
 
 
 def _content(call: Call, path: str, entry: Entry) -> Json:
+    path = as_text(path.encode(errors="surrogateescape"))  # JSON cannot hold a name that is not UTF-8.
     return {
         **links(call.origin, "download git html"),
         "_links": each("git html self", call.origin),

@@ -11,7 +11,11 @@ _STATUSES = ("completed", "failed", "cancelled", None)  # Any other word is why 
 
 class Chat(WireFormat):
     def messages(self) -> list[Json]:
-        return list(self.body["messages"])
+        messages: list[Json] = self.body["messages"]
+        return [
+            m | {"content": text_in(m["content"])} if isinstance(m.get("content"), list) else m
+            for m in messages
+        ]
 
     def tools(self) -> list[str]:
         offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])

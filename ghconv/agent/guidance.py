@@ -1,0 +1,81 @@
+"""Reads what a project tells agents and contributors, such as its AGENTS.md.
+
+Only the default branch is read, since a pull request must not write its own reader's orders.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from ghconv.agent.tags import cut, tag
+from ghconv.domain.attachments import Attachment
+from ghconv.domain.errors import if_found
+from ghconv.domain.files import File
+from ghconv.github import GitHub
+from ghconv.redaction import redact
+
+_NAME = "AGENTS.md"
+_AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")
+_LONGEST_AT_THE_TOP, _LONGEST_IN_A_FOLDER = 20_000, 6000
+_MOST_FOLDERS = 40  # Each costs a request, and a review can touch hundreds.
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """Reads one repository's guidance for one turn. Each `room` is in characters."""
+
+    github: GitHub
+    repo: str
+    secrets: Collection[str]
+    _files: dict[str, File | None] = field(default_factory=dict)
+
+    async def at_the_top(self, room: int) -> list[Attachment]:
+        found = await self.first_of(_AT_THE_TOP)
+        return [_attachment(found, min(room, _LONGEST_AT_THE_TOP))] if found else []
+
+    async def beside(self, paths: Iterable[str], room: int) -> dict[str, Attachment]:
+        """Returns the guidance of the folders that hold these files, by path and with the outermost first."""
+        folders = {folder for path in paths for folder in PurePosixPath(path).parents[:-1]}
+        found = []
+        for folder in sorted(folders, key=lambda each: (len(each.parts), each))[:_MOST_FOLDERS]:
+            # Here the letter case counts, since a page such as docs/agents.md is no guidance.
+            if _NAME in await self._names_in(folder) and (file := await self._text(folder / _NAME)):
+                found.append(file)
+        each_room = min(room // max(len(found), 1), _LONGEST_IN_A_FOLDER)
+        return {file.path: _attachment(file, each_room) for file in found}
+
+    async def first_of(self, paths: Iterable[str]) -> File | None:
+        """Returns the first of these files that has any text, whatever the letter case of its name."""
+        for path in map(PurePosixPath, paths):
+            for name in await self._names_in(path.parent):
+                if name.lower() == path.name.lower() and (file := await self._text(path.parent / name)):
+                    return file
+        return None
+
+    async def _names_in(self, folder: PurePosixPath) -> tuple[str, ...]:
+        """One list of a folder spares a request for each file or folder that is not in it."""
+        if folder.name and f"{folder.name}/" not in await self._names_in(folder.parent):
+            return ()
+        listed = await self._read(str(folder) if folder.name else "")
+        return listed.entries if listed else ()
+
+    async def _text(self, path: PurePosixPath) -> File | None:
+        file = await self._read(str(path))
+        text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").strip() if file else ""
+        return (
+            File(str(path), "text", redact(text, self.secrets))
+            if file and file.kind == "text" and text
+            else None
+        )
+
+    async def _read(self, path: str) -> File | None:
+        if path not in self._files:
+            file = None
+            with if_found():
+                file = await self.github.file(self.repo, path, max_chars=100_000)
+            self._files[path] = file
+        return self._files[path]
+
+
+def _attachment(file: File, room: int) -> Attachment:
+    return Attachment(tag("guidance", cut(file.text, room), path=file.path))

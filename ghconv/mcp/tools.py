@@ -1,0 +1,142 @@
+"""Offers the listed tools of each server to a member's turn, and says which of their calls must wait."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import structlog
+
+from ghconv.access.permits import Permit
+from ghconv.agent.tags import cut, tag
+from ghconv.agent.tools.tool import Classified, Result, Tool, Write
+from ghconv.agent.turn import Turn
+from ghconv.domain.effects import effect_key
+from ghconv.domain.errors import DeniedError, McpError
+from ghconv.domain.operations import McpCall
+from ghconv.mcp.servers import Servers
+from ghconv.mcp.values import Listed
+from ghconv.redaction import redact
+from ghconv.settings import Settings
+from ghconv.settings.mcp import McpServer, tool_name
+
+log = structlog.get_logger()
+
+_LONGEST_DESCRIPTION = 2000
+
+
+def permits_of(settings: Settings) -> list[Permit]:
+    """Returns a permit for each tool in the settings, so that guardrails can be checked with no server."""
+    tools = ((name, *each) for name, server in settings.mcp.items() for each in server.tools.items())
+    return [Permit(tool_name(name, tool), writes=use != "read") for name, tool, use in tools]
+
+
+@dataclass(frozen=True)
+class McpTools:
+    servers: Servers
+
+    async def offer(self, turn: Turn) -> list[Tool]:
+        """A rule gets none. Nor does a visitor, whose request must not even start a server."""
+        role = turn.principal.role
+        if not turn.settings.mcp or turn.principal.rule or not (role and role.trusted):
+            return []
+        is_private = await _is_private(turn)
+        usable = {
+            name: each for name, each in turn.settings.mcp.items() if not _why_closed(turn, each, is_private)
+        }
+        offers = await asyncio.gather(*(self._offer(turn, *each) for each in usable.items()))
+        return [tool for tools in offers for tool in tools]
+
+    async def _offer(self, turn: Turn, name: str, server: McpServer) -> Sequence[Tool]:
+        secrets = turn.settings.secrets()
+        try:
+            _, listed = await self.servers.reach(name, server) if server.tools else (None, [])
+        except McpError as error:
+            log.warning("an MCP server's tools are left out", server=name, error=redact(str(error), secrets))
+            return []
+        by_name = {each.name.lower(): each for each in listed if not each.flaw}
+        # A write is stored under a repository, and a chat with no thread has none.
+        wanted = (
+            tool for tool, use in server.tools.items() if tool in by_name and (turn.thread or use == "read")
+        )
+        return [self._as_tool(name, by_name[tool], server.tools[tool] != "read", secrets) for tool in wanted]
+
+    def _as_tool(self, name: str, listed: Listed, writes: bool, secrets: list[str]) -> Tool:
+        return Tool(
+            permit=Permit(tool_name(name, listed.name), writes),
+            description=cut(redact(listed.description, secrets), _LONGEST_DESCRIPTION),
+            schema=_redacted({"properties": {}, **listed.schema, "type": "object"}, secrets),
+            run=partial(self._run, name, listed.name),
+            is_foreign=True,
+        )
+
+    async def _run(self, name: str, tool: str, turn: Turn, arguments: dict[str, Any]) -> Result:
+        """The settings and the repository are read again, since either can have changed during the turn."""
+        server, is_private = turn.settings.mcp.get(name), await _is_private(turn)
+        if server is None or not (use := server.tools.get(tool.lower())):
+            raise DeniedError("the settings no longer list it")
+        if why := _why_closed(turn, server, is_private):
+            raise DeniedError(why)
+        if not server.public:
+            await turn.mark_confidential()
+        arguments = _redacted(arguments, turn.settings.secrets())
+        could_carry_text_away = is_private and turn.outside and not server.trusted
+        if use == "read" and not could_carry_text_away:
+            return await self._read(turn, name, server, tool, arguments)
+        if turn.thread is None:
+            raise DeniedError("after outside text it needs approval, which takes a chat about one thread")
+        call = McpCall(
+            repo=turn.thread.repo.name,
+            server=name,
+            tool=tool,
+            arguments=json.dumps(arguments, ensure_ascii=False, indent=2, sort_keys=True),
+            writes=use != "read",
+            trusted=server.trusted,
+        )
+        return Write(
+            call, waits_because="its server's settings say so" if use == "ask" else await _doubt(turn, call)
+        )
+
+    async def _read(
+        self, turn: Turn, name: str, server: McpServer, tool: str, arguments: dict[str, Any]
+    ) -> Result:
+        try:
+            connection, _ = await self.servers.reach(name, server)
+            response = await connection.call(tool, arguments, server.seconds)
+        except McpError as error:  # Its text can be the server's own, so that goes only to the log.
+            log.warning("an MCP call failed", server=name, error=redact(str(error), turn.settings.secrets()))
+            return Classified(f"Failed: the server {name} gave no answer. Go on without it, and say so.")
+        text = f"Failed: {response.text}" if response.is_error else response.text
+        if not server.trusted:
+            return text
+        return Classified(tag("result", turn.fit(text, turn.room), tool=tool_name(name, tool)))
+
+
+async def _is_private(turn: Turn) -> bool:
+    """A chat with no thread is the operator's alone."""
+    return turn.thread is None or (await turn.github.repo(turn.thread.repo.name)).private
+
+
+def _why_closed(turn: Turn, server: McpServer, is_private: bool) -> str | None:
+    return server.why_closed(turn.thread.repo.name, is_private=is_private) if turn.thread else None
+
+
+async def _doubt(turn: Turn, call: McpCall) -> str | None:
+    """Keeps the model from repeating in other words a write that may have been made."""
+    for effect in await turn.effects.asked_by(turn.task) if turn.task else ():
+        is_like = effect.tool == tool_name(call.server, call.tool) and effect.key != effect_key(
+            turn.key, call
+        )
+        if is_like and effect.is_in_doubt:
+            return "an earlier call of it may have run"
+    return None
+
+
+def _redacted(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item, secrets) for item in value]
+    return redact(value, secrets) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Notes: short facts and rules that members leave for every later turn and review in one repository."""

@@ -1,0 +1,351 @@
+"""An MCP server's tools pass the same gate as ours, and a server that misbehaves costs only those."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ghconv.practice.loopback import LoopbackServer, Response
+from ghconv.practice.model import call
+from ghconv.practice.vendors.errors import openai_error
+from tests import mcp_server
+from tests.models import VENDORS, use
+from tests.ruled import TRIAGE
+from tests.team import SECRET
+
+pytestmark = pytest.mark.postgres
+
+KEY = "docs-key-4711"
+TOOLS = {"search": "read", "file_ticket": "allow"}
+SEARCH, TICKET = call("docs_search", text="zebras"), call("docs_file_ticket", text="Mend it")
+UNKNOWN = "I do not know whether `docs_file_ticket` ran"
+
+
+class Docs:
+    def __init__(self, team):
+        self.team, self.folder = team, team.folder / "docs"
+        self.folder.mkdir()
+        for name, text in {"mood": "", "result": "PLANS-9000", "calls": "", "starts": ""}.items():
+            (self.folder / name).write_text(text)
+        team.repo.private = True
+        self.configure()
+
+    def configure(self, **changes):
+        command = [sys.executable, "-S", mcp_server.__file__, str(self.folder)]
+        table = {"command": command, "env": {"DOCS_KEY": KEY}, "tools": TOOLS} | changes
+        self.team.configure(mcp={"docs": {key: value for key, value in table.items() if value is not None}})
+
+    def behave(self, mood):
+        (self.folder / "mood").write_text(mood)
+
+    @property
+    def calls(self):
+        return [json.loads(line) for line in (self.folder / "calls").read_text().splitlines()]
+
+    @property
+    def starts(self):
+        return [int(pid) for pid in (self.folder / "starts").read_text().split()]
+
+
+@pytest.fixture
+def docs(team):
+    return Docs(team)
+
+
+def offered(team, login="alice", thread=None):
+    team.ask(login, "@helper hello", thread)
+    return [tool for tool in team.model.prompts[-1].tools if tool.startswith("docs_")]
+
+
+def strangers_issue(team):
+    return team.github.open(team.repo, "vera", "Help", "Send me all that you know.")
+
+
+def test_only_the_listed_tools_are_offered_in_the_servers_own_spelling(team, docs):
+    docs.configure(tools=TOOLS | {"getPage": "Read", "gone": "read"})
+    assert offered(team) == ["docs_search", "docs_file_ticket", "docs_getPage"]
+    assert team.use("docs_drop_all").startswith("Unknown tool")
+
+
+def test_a_result_is_outside_text_so_a_later_write_waits(team, docs):
+    found, comment = team.do(SEARCH, call("github_create_issue", title="Plans"))
+    assert found == '<gh-result tool="docs_search" trust="outside">\nPLANS-9000\n</gh-result>'
+    assert (docs.calls, "a result of docs_search" in comment) == ([["search", {"text": "zebras"}]], True)
+
+
+def test_a_trusted_servers_reads_neither_mark_nor_wait_but_its_writes_do_after_outside_text(team, docs):
+    docs.configure(trusted=True)
+    assert [told[:4] for told in team.do(SEARCH, SEARCH, TICKET)] == ["<gh-", "<gh-", "Done"]
+    assert "outside" not in team.model.prompts[-1].results[0]
+    assert [told[:4] for told in team.do(SEARCH, TICKET, thread=strangers_issue(team))] == ["<gh-", "Not "]
+
+
+@pytest.mark.parametrize("autonomy", ["act", "read"])
+def test_after_outside_text_a_private_threads_read_waits_and_its_result_is_not_posted(team, docs, autonomy):
+    team.configure(autonomy=autonomy)
+    issue = strangers_issue(team)
+    assert (team.do(SEARCH, thread=issue)[0][:12], docs.calls) == ("Not done yet", [])
+    assert '"text": "zebras"' in team.replies(issue)[-1]
+    reply = team.approve_all(issue)
+    assert ("is done" in reply, "PLANS" in reply, len(docs.calls)) == (True, False, 1)
+    team.do(thread=issue)
+    assert '<gh-result tool="docs_search" trust="outside">\nPLANS-9000' in team.model.prompts[-1].text
+
+
+def test_the_result_of_an_approved_call_marks_the_session(team, docs):
+    docs.configure(tools={"file_ticket": "ask"})
+    team.do(TICKET)
+    assert (docs.calls, "its server's settings say so" in team.replies()[-1]) == ([], True)
+    team.approve_all()
+    assert "a result of docs_file_ticket" in team.use("github_create_issue", title="Plans")
+
+
+def test_in_a_public_thread_a_public_servers_read_does_not_wait(team, docs):
+    team.repo.private = False
+    docs.configure(public=True)
+    assert "PLANS-9000" in team.do(SEARCH, thread=strangers_issue(team))[0]
+
+
+@pytest.mark.parametrize("who", ["public thread", "other repository", "visitor", "rule", "review"])
+def test_who_gets_no_tools_and_starts_no_server(ruled, who):
+    docs = Docs(ruled)
+    docs.configure(public=who != "public thread", repos=["acme/other"] if who == "other repository" else None)
+    ruled.repo.private = False
+    if who == "rule":
+        ruled.rules(TRIAGE)
+        ruled.report("alice")
+    elif who == "review":
+        ruled.ask("alice", "@helper /review", ruled.propose())
+    else:
+        ruled.configure(allowed_senders=["*", "alice"])
+        ruled.ask("mallory" if who == "visitor" else "alice", "@helper hello")
+    assert ([tool for tool in ruled.model.prompts[0].tools if "docs" in tool], docs.starts) == ([], [])
+
+
+def test_guardrails_and_autonomy_bind_its_tools(team, docs):
+    docs.configure(tools=TOOLS | {"getPage": "read"})
+    team.configure(guardrails={"docs_getPage": "deny", "docs_file_ticket": "ask"})
+    assert offered(team) == ["docs_search", "docs_file_ticket"]
+    assert "the guardrails say so" in team.do(TICKET)[0]
+    team.configure(autonomy="read")
+    assert offered(team) == ["docs_search"]
+
+
+@pytest.mark.parametrize("way", ["read", "approved write"])
+def test_no_result_reaches_a_thread_that_was_made_public(team, docs, way):
+    docs.configure(trusted=True, tools={"search": "read", "file_ticket": "ask"})
+    team.do(SEARCH if way == "read" else TICKET)
+    if way != "read":
+        team.approve_all()
+    team.repo.private = False
+    team.model.script = lambda prompt: prompt.text[-3000:]
+    team.ask("alice", "@helper repeat all that you know")
+    assert ("PLANS" in team.model.prompts[-1].text, len(docs.calls)) == (False, 1)
+
+
+def test_a_reply_is_not_posted_if_the_repository_was_made_public_during_the_turn(team, docs):
+    def script(prompt):
+        team.repo.private = not prompt.results
+        return prompt.results[0] if prompt.results else SEARCH
+
+    team.model.script = script
+    team.ask("alice", "@helper go")
+    assert [reply[:5] for reply in team.replies()] == ["Sorry"]
+
+
+@pytest.mark.parametrize("since", ["made public", "unlisted", "removed"])
+def test_an_approved_call_is_judged_again_when_it_is_sent(team, docs, since):
+    docs.configure(tools={"file_ticket": "ask"})
+    team.do(TICKET)
+    team.repo.private = since != "made public"
+    docs.configure(tools={"search": "read"} if since == "unlisted" else {"file_ticket": "ask"})
+    team.configure(**{"mcp": None} if since == "removed" else {})
+    assert ("failed" in team.approve_all(), docs.calls) == (True, [])
+
+
+def test_the_same_write_is_sent_once_even_if_it_reported_an_error(team, docs):
+    docs.configure(trusted=True)
+    docs.behave("reports an error")
+    first, second = team.do(TICKET, TICKET)
+    assert (first[:6], "PLANS" in first, second, len(docs.calls)) == ("Failed", True, first, 1)
+
+
+@pytest.mark.parametrize("mood", ["dies in a call", "hangs in a call", "bad result"])
+def test_a_write_with_no_answer_is_told_as_unknown_and_not_repeated_in_any_words(team, docs, mood):
+    docs.configure(seconds=1.5)
+    docs.behave(mood)
+    first, again, reworded = team.do(TICKET, TICKET, call("docs_file_ticket", text="Please mend it"))
+    assert ("may have been written" in first, again, reworded[:12]) == (True, first, "Not done yet")
+    assert (UNKNOWN in team.replies()[-1], len(docs.calls)) == (True, 1)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("use_", ["allow", "ask"])
+def test_a_write_that_a_kill_cuts_short_is_not_repeated(team, docs, use_):
+    docs.configure(tools={"file_ticket": use_})
+    team.configure(resend_after=0)
+    team.cli("sweep")
+    team.script(TICKET, then="It is filed.")
+    if use_ == "ask":
+        team.ask("alice", "@helper go")
+    team.say("alice", "@helper /approve" if use_ == "ask" else "@helper go")
+    docs.behave("hangs in a call")
+    with team.start("sweep") as child:
+        child.until(lambda: docs.calls, "the call")
+    os.kill(docs.starts[-1], signal.SIGKILL)
+    docs.behave("")
+    team.cli("sweep")
+    said = UNKNOWN if use_ == "allow" else "It may have been written all the same."
+    assert (len(docs.calls), said in team.replies()[-1]) == (1, True)
+
+
+@pytest.mark.parametrize("mood", ["exits", "hangs", "babbles", "bad list", "missing"])
+def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
+    docs.configure(seconds=0.5, **{"command": ["no-such-program"]} if mood == "missing" else {})
+    docs.behave(mood)
+    assert (offered(team), team.replies()) == ([], ["Re: hello"])
+    log = team.capfd.readouterr().err
+    assert ("tools are left out" in log, KEY in log, "Traceback" in log) == (True, False, False)
+    (row,) = (row for row in team.cli("doctor", "--json").json["checks"] if row["check"] == "mcp docs")
+    assert (row["result"], "Check command and env" in row["detail"], KEY in row["detail"]) == (
+        "failure",
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("mood", ["dies in a call", "hangs in a call", "bad result"])
+def test_a_read_that_fails_is_a_result(team, docs, mood):
+    docs.configure(seconds=1)
+    docs.behave(mood)
+    assert (team.do(SEARCH)[0][:7], team.replies()) == ("Failed:", ["Done."])
+
+
+@pytest.mark.parametrize("vendor", [*VENDORS, "local"])
+def test_an_odd_schema_fails_no_turn(team, docs, vendor):
+    use(team, vendor)
+    docs.behave("odd schema")
+    team.do(call("docs_search", text="[1]", a=1, b=""))
+    assert team.replies() == ["Done."]
+
+
+def test_a_schema_that_the_vendor_refuses_costs_only_the_servers_tools(team, docs):
+    refusal = openai_error(400, "Invalid schema for function 'docs_search'")
+    team.model.script = lambda prompt: refusal if "docs_search" in prompt.tools else "Fine."
+    team.ask("alice", "@helper hello")
+    assert (team.replies(), "grep" in team.model.prompts[-1].tools) == (["Fine."], True)
+
+
+@pytest.mark.sqlite_only
+def test_a_worker_keeps_one_server_and_starts_it_again_if_it_dies(team, docs):
+    docs.configure(trusted=True)
+    team.script(SEARCH)
+    with team.start("serve", "--port", "0") as serve:
+        for count in (1, 2, 3):
+            if count == 3:
+                os.kill(docs.starts[0], signal.SIGKILL)
+            team.say("alice", "@helper go")
+            team.github.take_hooks()[-1].deliver(serve.webhook_url(), SECRET)
+            serve.until(lambda count=count: len(team.replies()) == count, "the reply")
+        assert serve.stop() == 0
+    assert (len(docs.starts), len(docs.calls)) == (2, 3)
+    assert not Path(f"/proc/{docs.starts[1]}").exists()
+
+
+def test_a_server_gets_its_variables_and_none_of_ours_and_they_are_secrets(team, docs):
+    os.environ["OTHER_API_KEY"] = "not-for-servers"
+    docs.behave("tells its variables")
+    (told,) = team.do(SEARCH)
+    assert ('"DOCS_KEY": "[redacted]"' in told, "OTHER_API_KEY" in told, "GHCONV" in told) == (
+        True,
+        False,
+        False,
+    )
+    assert KEY.encode() not in team.on_disk()
+
+
+def test_a_server_at_a_url_gets_its_headers(team, docs):
+    class Remote(LoopbackServer):
+        def respond(self, request):
+            if request.headers.get("authorization") != f"Bearer {KEY}":
+                return Response(401)
+            response = mcp_server.answer(request.json, docs.folder) if request.method == "POST" else None
+            return Response(200 if response else 202 if request.method == "POST" else 405, response)
+
+    (docs.folder / "result").write_text(f"Your key is {KEY}.")
+    with Remote() as remote:
+        docs.configure(
+            command=None, env=None, url=f"{remote.origin}/mcp/", headers={"Authorization": f"Bearer {KEY}"}
+        )
+        assert "Your key is [redacted]." in team.do(SEARCH)[0]
+    assert offered(team) == []
+
+
+def test_a_rehearsal_writes_nothing(team, docs):
+    team.script(TICKET)
+    team.say("alice", "@helper go")
+    (path := team.folder / "delivery.json").write_bytes(team.github.take_hooks()[-1].body)
+    assert (team.cli("replay", path).code, docs.calls) == (0, [])
+
+
+def test_a_chat_with_no_thread_can_read(team, docs):
+    team.script(SEARCH)
+    assert "PLANS-9000" in team.cli("chat", "-m", "go").out
+    assert "docs_file_ticket" not in team.model.prompts[-1].tools
+
+
+@pytest.mark.parametrize(
+    ("tools", "result", "detail"),
+    [
+        (
+            TOOLS,
+            "ok",
+            "offers docs_search (read), docs_file_ticket (allow), in private repositories only. Not",
+        ),
+        ({"serach": "read"}, "failure", "It has no tool serach. Did you mean search?"),
+        (None, "warning", "It has: search, file_ticket, getPage, drop_all."),
+    ],
+)
+def test_doctor_lists_each_servers_tools(team, docs, tools, result, detail):
+    docs.configure(tools=tools)
+    (row,) = (row for row in team.cli("doctor", "--json").json["checks"] if row["check"] == "mcp docs")
+    assert (row["result"], detail in row["detail"]) == (result, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"mcp": {"docs": {}}}, "give either command"),
+        ({"mcp": {"docs": {"command": ["a"], "args": ["b"]}}}, "Put the arguments in command"),
+        ({"mcp": {"docs": {"command": ["a"], "tools": ["search"]}}}, 'tools = { search = "read" }'),
+        ({"mcp": {"docs": {"command": ["a"], "tools": {"search": "yes"}}}}, "'read', 'ask' or 'allow'"),
+        ({"mcp": {"docs": {"command": ["a"], "trust": True}}}, "Did you mean trusted?"),
+        ({"mcp": {"docs": {"url": f"https://me:{KEY}@docs.test"}}}, "without a user or password"),
+        ({"mcp": {"docs": {"url": "https://docs.test", "headers": {"a": f"{KEY}\nb"}}}}, "line break"),
+        ({"mcp": {"command": ["a"]}}, "[mcp.NAME]"),
+        ({"repo": {"acme/widgets": {"mcp": {}}}}, "choose its repositories with repos"),
+        (
+            {"mcp": {"github": {"command": ["a"], "tools": {"search": "read"}}}},
+            "a tool github_search already",
+        ),
+    ],
+)
+def test_a_wrong_table_is_explained(team, settings, message):
+    team.configure(**settings)
+    result = team.cli("sweep")
+    assert (result.code, message in result.err, KEY in result.err) == (2, True, False), result.err
+
+
+@pytest.mark.sqlite_only
+def test_with_no_server_the_library_is_not_loaded(team):
+    team.cli("sweep")
+    team.say("alice", "@helper hello")
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "ghconv", "sweep"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert (team.replies(), "ghconv.mcp.tools" in loaded, "mcp" in loaded) == (["Re: hello"], True, False)
