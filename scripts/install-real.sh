@@ -41,6 +41,13 @@ sandbox() {
   command -v bwrap >/dev/null || { apt-get update -qq && apt-get install -y -qq bubblewrap >/dev/null; }
 }
 
+# The proxy serves the same server at a URL. It needs the first major version of the library.
+mcp() {
+  [ -x "$real/mcp/bin/mcp-proxy" ] && return
+  "$python" -m venv "$real/mcp"
+  "$real/mcp/bin/pip" install --quiet mcp==1.30.0 mcp-server-git==2026.10.10 mcp-proxy==0.12.0
+}
+
 model() {
   [ -f "$real/model.gguf" ] && return
   local work=$real/converting

@@ -176,7 +176,7 @@ def test_the_same_write_is_sent_once_even_if_it_reported_an_error(team, docs):
 
 @pytest.mark.parametrize("mood", ["dies in a call", "hangs in a call", "bad result"])
 def test_a_write_with_no_answer_is_told_as_unknown_and_not_repeated_in_any_words(team, docs, mood):
-    docs.configure(seconds=1.5)
+    docs.configure(seconds=3 if mood == "hangs in a call" else None)
     docs.behave(mood)
     first, again, reworded = team.do(TICKET, TICKET, call("docs_file_ticket", text="Please mend it"))
     assert ("may have been written" in first, again, reworded[:12]) == (True, first, "Not done yet")
@@ -210,7 +210,7 @@ def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
     assert (offered(team), team.replies()) == ([], ["Re: hello"])
     log = team.capfd.readouterr().err
     assert ("tools are left out" in log, KEY in log, "Traceback" in log) == (True, False, False)
-    (row,) = (row for row in team.cli("doctor", "--json").json["checks"] if row["check"] == "mcp docs")
+    (row,) = (row for row in team.cli("doctor", "--json").json if row["check"] == "mcp docs")
     assert (row["result"], "Check command and env" in row["detail"], KEY in row["detail"]) == (
         "failure",
         True,
@@ -220,7 +220,7 @@ def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
 
 @pytest.mark.parametrize("mood", ["dies in a call", "hangs in a call", "bad result"])
 def test_a_read_that_fails_is_a_result(team, docs, mood):
-    docs.configure(seconds=1)
+    docs.configure(seconds=3 if mood == "hangs in a call" else None)
     docs.behave(mood)
     assert (team.do(SEARCH)[0][:7], team.replies()) == ("Failed:", ["Done."])
 
@@ -312,7 +312,7 @@ def test_a_chat_with_no_thread_can_read(team, docs):
 )
 def test_doctor_lists_each_servers_tools(team, docs, tools, result, detail):
     docs.configure(tools=tools)
-    (row,) = (row for row in team.cli("doctor", "--json").json["checks"] if row["check"] == "mcp docs")
+    (row,) = (row for row in team.cli("doctor", "--json").json if row["check"] == "mcp docs")
     assert (row["result"], detail in row["detail"]) == (result, True)
 
 

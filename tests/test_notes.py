@@ -293,14 +293,14 @@ def test_an_edit_removes_a_note_only_if_it_takes_the_notes_words_back(team):
 def test_a_session_loses_turns_to_a_deleted_note_only_if_it_has_repeated_it(team):
     comment = team.ask("alice", f"@helper /remember {FACT}")
     quiet, parrot = (team.github.open(team.repo, "bob", title) for title in ("Quiet", "Parrot"))
-    team.do(call("github_list_labels"), thread=quiet)
+    (labels,) = team.do(call("github_list_labels"), thread=quiet)
     team.model.script = lambda _: f"I know that {FACT}"
     team.ask("bob", "@helper what do you know?", parrot)
     team.ask("bob", "@helper /notes", quiet)
     team.github.delete(comment, "alice")
     team.hear()
     assert b"quokka" not in team.on_disk()
-    assert ("There are no labels" in told(team, quiet), "quokka" in told(team, parrot)) == (True, False)
+    assert (labels in told(team, quiet), "quokka" in told(team, parrot)) == (True, False)
 
 
 @pytest.mark.parametrize("released_by", ["comment", "terminal"])

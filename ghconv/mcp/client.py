@@ -1,17 +1,20 @@
 """Speaks to one server through the library `mcp`. It is slow to import, so that waits for a server."""
 
 import asyncio
+import contextvars
 import json
 import logging
+import math
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
 
 from ghconv.domain.errors import McpError
@@ -24,31 +27,50 @@ from ghconv.settings.sources import settings_path
 for _name in ("mcp", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
+_LONGEST_START = 120  # Seconds. `uvx` or `npx` may have to download it first.
 _MOST_PAGES = 20
 _MOST_NONSENSE = 1000
 _END_OF_THE_LOG = 2000
 _NOT_RUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
-@dataclass(frozen=True)
 class Connection:
-    client: Client
+    """Starts a server or reaches it. The library wants that done and undone in one task, the `holder`."""
+
+    def __init__(self, server: McpServer) -> None:
+        self.server = server
+        self._opened: asyncio.Future[Client | McpError] = asyncio.get_running_loop().create_future()
+        # Cancelling the task itself would cut short the library's stopping of the server.
+        self._scope = anyio.CancelScope(deadline=anyio.current_time() + _LONGEST_START)
+        self._nonsense = 0
+        self.holder = asyncio.create_task(self._hold(), context=contextvars.Context())
+
+    @property
+    def is_starting(self) -> bool:
+        return not self._opened.done()
+
+    def close(self) -> None:
+        self._scope.cancel()
 
     async def tools(self, seconds: float) -> list[Listed]:
+        """Waits so long for it to start, and as long again for its answer."""
+        if not (await asyncio.wait([self._opened], timeout=seconds))[0]:
+            raise McpError("it has not started in time", is_slow=True)
         found, cursor = list[Listed](), None
-        async with _within(seconds):
+        async with self._within(seconds) as client:
             for _ in range(_MOST_PAGES):
-                page = await self.client.list_tools(cursor=cursor)
+                page = await client.list_tools(cursor=cursor)
                 found += (Listed(each.name, each.description or "", each.input_schema) for each in page.tools)
                 if not (cursor := page.next_cursor):
                     break
+        self._nonsense = 0
         return found
 
-    async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> Response:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
         """Raises `McpError` if there is no answer, in which case the tool may have run or not."""
-        async with _within(seconds):
+        async with self._within(self.server.seconds) as client:
             try:
-                result = await self.client.call_tool(tool, arguments)
+                result = await client.call_tool(tool, arguments)
             except MCPError as error:
                 if error.code not in _NOT_RUN:
                     raise
@@ -58,37 +80,55 @@ class Connection:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         return Response(text or "(nothing)", result.is_error)
 
+    @asynccontextmanager
+    async def _within(self, seconds: float) -> AsyncIterator[Client]:
+        """What a server sends can make the library raise anything, and none of that is a fault of ours."""
+        if isinstance(client := self._opened.result(), McpError):
+            raise client
+        try:
+            async with asyncio.timeout(seconds):
+                yield client
+        except Exception as error:
+            raise McpError(_cause(error), is_slow=isinstance(error, TimeoutError)) from None
+
+    async def _hold(self) -> None:
+        log, cause = bytearray(), "it has not started in time"
+        try:
+            with self._scope, _keeping_the_end(log) as errors:
+                async with (
+                    _transport(self.server, errors) as transport,
+                    Client(
+                        transport,
+                        cache=None,
+                        message_handler=self._count_nonsense,
+                        validate_tool_results=False,
+                    ) as client,
+                ):
+                    self._scope.deadline = math.inf
+                    self._opened.set_result(client)
+                    await anyio.sleep_forever()
+        except Exception as error:
+            cause = _cause(error)
+        if self.is_starting:
+            cause = "what it writes is not MCP" if self._nonsense else cause
+            last_words = log.decode(errors="replace").strip().split("\n")[-1]
+            self._opened.set_result(McpError(cause + f". It said: {last_words}" * bool(last_words)))
+
+    async def _count_nonsense(self, message: object) -> None:
+        """Reading a flood of it would take the processor from every turn."""
+        self._nonsense += isinstance(message, Exception)
+        if self._nonsense > _MOST_NONSENSE:
+            self.close()
+
 
 @asynccontextmanager
-async def connect(server: McpServer, seconds: float) -> AsyncIterator[Connection]:
-    """Starts the server or reaches it, within `seconds`. It must be left in the task that entered it."""
-    log, nonsense = bytearray(), 0
-
-    async def count_nonsense(message: object) -> None:
-        nonlocal nonsense
-        if (nonsense := nonsense + isinstance(message, Exception)) == _MOST_NONSENSE:
-            timer.reschedule(0)
-
-    try:
-        async with asyncio.timeout(seconds) as timer, AsyncExitStack() as stack:
-            if server.url:
-                trusted = shared_ssl_context(httpx2.create_ssl_context)
-                http = httpx2.AsyncClient(headers=server.headers, verify=trusted, timeout=None)
-                transport = streamable_http_client(
-                    server.url, http_client=await stack.enter_async_context(http)
-                )
-            else:
-                transport = stdio_client(_process(server), stack.enter_context(_keeping_the_end(log)))
-            client = Client(
-                transport, message_handler=count_nonsense, cache=None, validate_tool_results=False
-            )
-            await stack.enter_async_context(client)
-            timer.reschedule(None)
-            yield Connection(client)
-    except Exception as error:
-        cause = "what it writes is not MCP" if nonsense else _cause(error)
-        last_words = log.decode(errors="replace").strip().split("\n")[-1]
-        raise McpError(cause + f". It said: {last_words}" * bool(last_words)) from None
+async def _transport(server: McpServer, errors: TextIO) -> AsyncIterator[Transport]:
+    if server.url is None:
+        yield stdio_client(_process(server), errors)
+        return
+    trusted = shared_ssl_context(httpx2.create_ssl_context)
+    async with httpx2.AsyncClient(headers=server.headers, verify=trusted, timeout=None) as http:
+        yield streamable_http_client(server.url, http_client=http)
 
 
 def _process(server: McpServer) -> StdioServerParameters:
@@ -122,16 +162,6 @@ def _keeping_the_end(log: bytearray) -> Iterator[TextIO]:
     finally:
         loop.remove_reader(reading)
         os.close(reading)
-
-
-@asynccontextmanager
-async def _within(seconds: float) -> AsyncIterator[None]:
-    """What a server sends can make the library raise anything, and none of that is a fault of ours."""
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except Exception as error:
-        raise McpError(_cause(error), is_slow=isinstance(error, TimeoutError)) from None
 
 
 def _cause(error: BaseException) -> str:

@@ -39,7 +39,7 @@ class McpSender:
             connection, _ = await self.servers.reach(asked.server, server)
             await check_fence()
             is_sent = True
-            response = await connection.call(asked.tool, json.loads(asked.arguments), server.seconds)
+            response = await connection.call(asked.tool, json.loads(asked.arguments))
         except (
             McpError,
             GitHubError,

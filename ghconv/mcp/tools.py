@@ -104,7 +104,7 @@ class McpTools:
     ) -> Result:
         try:
             connection, _ = await self.servers.reach(name, server)
-            response = await connection.call(tool, arguments, server.seconds)
+            response = await connection.call(tool, arguments)
         except McpError as error:  # Its text can be the server's own, so that goes only to the log.
             log.warning("an MCP call failed", server=name, error=redact(str(error), turn.settings.secrets()))
             return Classified(f"Failed: the server {name} gave no answer. Go on without it, and say so.")
