@@ -4,13 +4,14 @@ import os
 import platform
 import sys
 
-from bench import cluster, commands, growth, intake, stalls, sweeping, turns, workspace
+from bench import cluster, commands, growth, intake, notes, stalls, sweeping, turns, workspace
 
 PARTS = {
     "intake": intake.measure,
     "latency": turns.latency,
     "burst": turns.burst,
     "flood": turns.flood,
+    "notes": notes.measure,
     "stalls": stalls.measure,
     "memory": turns.memory,
     "growth": growth.measure,

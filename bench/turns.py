@@ -11,10 +11,10 @@ from bench.rig import SECRET, Rig, percentile, wait_for
 _senders = ThreadPoolExecutor(32)
 
 
-def ask(rig, url, threads):
+def ask(rig, url, threads, words="why does this fail?"):
     """Returns when the first webhook was sent."""
     for thread in threads:
-        rig.github.comment(thread, "alice", "@helper why does this fail?")
+        rig.github.comment(thread, "alice", f"@helper {words}")
     hooks, began = rig.github.take_hooks()[-len(threads) :], time.perf_counter()
     assert set(_senders.map(lambda hook: hook.deliver(url, SECRET), hooks)) == {202}
     return began
