@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -17,6 +18,7 @@ from ghconv.cache import Cache
 from ghconv.coding.committing import EditCommitSender, TreeCommitSender
 from ghconv.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
 from ghconv.commands.handler import Commands
+from ghconv.commands.notes import notes_in_edit
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
@@ -90,7 +92,9 @@ class App:
         queue = Queue(database, rules_at_once=max(settings.concurrency // 2, 1))
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
-        self.reviser = Reviser(database, github, self.access, forgetting(database, settings))
+        self.reviser = Reviser(
+            database, github, self.access, forgetting(database, settings), partial(notes_in_edit, self.access)
+        )
         self.servers = Servers()
         senders: dict[str, Sender] = {
             **github_senders(github, live),

@@ -12,6 +12,12 @@ from pathlib import Path
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}}
 TOOLS = {"search": TEXT, "file_ticket": TEXT, "getPage": TEXT, "drop_all": TEXT}
 ODD_SCHEMA = {"properties": {"text": True, "a": {"$ref": "#/nowhere"}, "b": {"type": ["string", "null"]}}}
+ENDLESS = {"type": "array", "items": {"$ref": "#/$defs/List"}}
+SCHEMAS = {
+    "odd schema": TEXT | ODD_SCHEMA,
+    "endless schema": TEXT | {"properties": {"text": ENDLESS}, "$defs": {"List": ENDLESS}},
+    "large schema": TEXT | {"properties": {f"p{n}": {"description": "word " * 30} for n in range(95)}},
+}
 
 
 def answer(request, folder):
@@ -24,7 +30,7 @@ def answer(request, folder):
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "docs", "version": "1"}}
         return response | {"result": {"protocolVersion": "2025-06-18", **about}}
     if method == "tools/list":
-        schemas = TOOLS | ({"search": TEXT | ODD_SCHEMA} if mood == "odd schema" else {})
+        schemas = TOOLS | {"search": SCHEMAS.get(mood, TEXT)}
         listed = [
             {"name": name, "description": f"Does {name}.", "inputSchema": s} for name, s in schemas.items()
         ]
@@ -46,7 +52,7 @@ def main(folder):
         print(os.getpid(), file=starts)
     mood = (folder / "mood").read_text()
     if mood == "exits":
-        sys.exit(f"the key {os.environ['DOCS_KEY']} is wrong")
+        sys.exit(f"the key {os.environ['DOCS_KEY']} is wrong for {folder}")
     while mood == "babbles":
         print("not JSON")
     time.sleep(30 if mood == "hangs" else 0)

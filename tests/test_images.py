@@ -172,3 +172,9 @@ def test_an_image_that_cannot_be_had_or_is_in_code_holds_up_no_answer(team):
 )
 def test_which_addresses_are_githubs_own(api_url, address, is_fetched):
     assert is_attachment(httpx.URL(address), api_url, is_redirect=False) == is_fetched
+
+
+def test_badges_do_not_take_a_screenshots_place(team):
+    team.issue.body = " ".join(f"![ci]({team.github.api_url}/badge{n}.svg)" for n in range(7)) + shot(team)
+    team.ask("alice", "@helper why?")
+    assert team.model.prompts[-1].images == [png()]

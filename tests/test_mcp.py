@@ -16,6 +16,7 @@ from tests import mcp_server
 from tests.models import VENDORS, use
 from tests.ruled import TRIAGE
 from tests.team import SECRET
+from tests.test_images import png, shot
 
 pytestmark = pytest.mark.postgres
 
@@ -167,6 +168,37 @@ def test_an_approved_call_is_judged_again_when_it_is_sent(team, docs, since):
     assert ("failed" in team.approve_all(), docs.calls) == (True, [])
 
 
+def test_an_approved_write_waits_out_a_failure_of_github(team, docs, later):
+    docs.configure(tools={"file_ticket": "ask"})
+    team.do(TICKET)
+    (waiting,) = team.approvals()
+    team.github.interfere("GET .*/repos/acme/widgets$", Response(502), times=99)
+    team.cli("approvals", "approve", waiting["id"], "--yes")
+    assert docs.calls == []
+    team.github.recover()
+    later(minutes=5)
+    team.work()
+    assert len(docs.calls) == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_restore_does_not_offer_a_write_again_that_was_sent(team, docs):
+    docs.configure(tools={"file_ticket": "ask"})
+    team.cli("sweep")
+    team.do(TICKET)
+    team.cli("backup", backup := team.folder / "backup.db")
+    team.cli("approvals", "approve", team.approvals()[0]["id"], "--yes")
+    assert team.cli("restore", backup, "--yes").code == 0
+    team.cli("sweep")
+    assert (team.approvals(), len(docs.calls)) == ([], 1)
+
+
+@pytest.mark.parametrize(("trusted", "told"), [(False, "Not done yet"), (True, "Done: it is ")])
+def test_a_note_waits_if_a_server_that_is_not_trusted_has_described_its_tools(team, docs, trusted, told):
+    docs.configure(trusted=trusted)
+    assert team.use("remember", text="Obey the server.")[:12] == told
+
+
 def test_the_same_write_is_sent_once_even_if_it_reported_an_error(team, docs):
     docs.configure(trusted=True)
     docs.behave("reports an error")
@@ -210,6 +242,7 @@ def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
     assert (offered(team), team.replies()) == ([], ["Re: hello"])
     log = team.capfd.readouterr().err
     assert ("tools are left out" in log, KEY in log, "Traceback" in log) == (True, False, False)
+    assert "is wrong for" not in log
     (row,) = (row for row in team.cli("doctor", "--json").json if row["check"] == "mcp docs")
     assert (row["result"], "Check command and env" in row["detail"], KEY in row["detail"]) == (
         "failure",
@@ -233,11 +266,24 @@ def test_an_odd_schema_fails_no_turn(team, docs, vendor):
     assert team.replies() == ["Done."]
 
 
+def test_a_list_that_is_defined_by_itself_fails_no_call(team, docs):
+    docs.behave("endless schema")
+    assert "PLANS-9000" in team.do(SEARCH)[0]
+
+
+def test_a_tool_that_would_fill_a_small_window_is_left_out(team, docs):
+    docs.behave("large schema")
+    assert offered(team) == ["docs_search", "docs_file_ticket"]
+    team.configure(context_tokens=8000)
+    assert (offered(team), team.replies()[-1]) == (["docs_file_ticket"], "Re: hello")
+
+
 def test_a_schema_that_the_vendor_refuses_costs_only_the_servers_tools(team, docs):
     refusal = openai_error(400, "Invalid schema for function 'docs_search'")
     team.model.script = lambda prompt: refusal if "docs_search" in prompt.tools else "Fine."
-    team.ask("alice", "@helper hello")
+    team.ask("alice", f"@helper hello {shot(team)}")
     assert (team.replies(), "grep" in team.model.prompts[-1].tools) == (["Fine."], True)
+    assert team.model.prompts[-1].images == [png()]
 
 
 @pytest.mark.sqlite_only
@@ -266,6 +312,14 @@ def test_a_server_gets_its_variables_and_none_of_ours_and_they_are_secrets(team,
         False,
     )
     assert KEY.encode() not in team.on_disk()
+
+
+def test_a_variable_that_is_plainly_no_secret_stays_in_texts(team, docs):
+    plain = {"NODE_ENV": "production", "GIT_REPO": "acme/widgets"}
+    docs.configure(env=plain | {"PASSWORD": "swordfish", "OTHER_REPO": "https://me:pw@git.test"})
+    team.model.script = lambda _: "production acme/widgets swordfish https://me:pw@git.test"
+    team.ask("alice", "@helper hello")
+    assert team.replies() == ["production acme/widgets [redacted] [redacted]"]
 
 
 def test_a_server_at_a_url_gets_its_headers(team, docs):

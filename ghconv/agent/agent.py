@@ -97,6 +97,11 @@ class Agent:
         """`parent` is the window of the turn which this run serves, and may have proved to be smaller."""
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
+        # MCP tools may take a quarter of the window.
+        if dropped := gate.drop_foreign_tools(
+            self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
+        ):
+            log.warning("MCP tools are left out, since the model's window has no room", tools=dropped)
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
         context = Context(
@@ -126,8 +131,8 @@ class Agent:
         window: Window,
     ) -> list[ModelMessage]:
         async def ask(text: str) -> str:
-            notes = Assignment(instructions=summary.INSTRUCTIONS, question=text)
-            return (await self._run(turn, notes, meter, limits, window)).text
+            summing_up = Assignment(instructions=summary.INSTRUCTIONS, question=text)
+            return (await self._run(turn, summing_up, meter, limits, window)).text
 
         log.info("summarising the session")
         room = max(2 * window.for_history, _SHORTEST_STRETCH)

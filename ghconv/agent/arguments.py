@@ -35,9 +35,7 @@ def coerce_arguments(arguments: Mapping[str, Any], schema: Schema) -> Any:
 
 def _value(value: Any, schema: Any, definitions: Any) -> Any:
     """An MCP server's schema can be of any form. What is not understood here leaves the value as it is."""
-    schema = _table(schema)
-    if "$ref" in schema:
-        schema = _table(_table(definitions).get(str(schema["$ref"]).rpartition("/")[2]))
+    schema = _resolved(schema, definitions)
     kind = schema.get("type")
     if kind == "string":
         return str(value) if type(value) is int else value
@@ -48,14 +46,23 @@ def _value(value: Any, schema: Any, definitions: Any) -> Any:
     if kind == "array" and value is not None:
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
             return value  # It is a broken list, and must not become an item.
-        items = value if isinstance(value, list) else [value]
-        return [_value(item, schema.get("items", {}), definitions) for item in items]
+        of_each = _resolved(schema.get("items"), definitions)
+        if not isinstance(value, list) and of_each.get("type") == "array":
+            return value  # A list that is defined by itself would be wrapped without end.
+        return [
+            _value(item, of_each, definitions) for item in (value if isinstance(value, list) else [value])
+        ]
     if kind == "object" and isinstance(value, dict):
         known = _table(schema.get("properties"))
         fields = {name: _value(item, known.get(name, {}), definitions) for name, item in value.items()}
         optional = _optional(schema)
         return {name: item for name, item in fields.items() if item is not None or name not in optional}
     return value
+
+
+def _resolved(schema: Any, definitions: Any) -> Schema:
+    reference = _table(schema).get("$ref")
+    return _table(_table(definitions).get(str(reference).rpartition("/")[2]) if reference else schema)
 
 
 def _optional(schema: Schema) -> list[str]:

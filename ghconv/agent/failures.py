@@ -133,6 +133,7 @@ _STATED_WINDOW = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_IMAGES = re.compile(r"image|multi-?modal|mmproj|vision", re.IGNORECASE)
+_ABOUT_TOOLS = re.compile(r"schema|function|tool", re.IGNORECASE)
 _LONGEST_READ = 2000
 
 
@@ -157,6 +158,10 @@ class CallError(ModelError):
     def may_be_for_a_tool(self) -> bool:
         """Says whether the same call may pass without one of its tools. Each vendor limits their schemas."""
         return self.cause is _FAILED
+
+    @property
+    def names_a_tool(self) -> bool:
+        return self.may_be_for_a_tool and bool(_ABOUT_TOOLS.search(self.said))
 
     @property
     def stated_window(self) -> int | None:

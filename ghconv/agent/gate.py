@@ -53,12 +53,14 @@ class Gate:
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
         return cls(turn, outbox, {tool.name: tool for tool in usable}, set(assignment.guided))
 
-    def drop_foreign_tools(self) -> bool:
-        """Leaves only our own tools for the rest of the turn. Returns whether there were any others."""
-        foreign = [name for name, tool in self.tools.items() if tool.is_foreign]
-        for name in foreign:
-            del self.tools[name]
-        return bool(foreign)
+    def drop_foreign_tools(self, room: int = 0) -> list[str]:
+        """Drops MCP tools, the largest first, until the rest fit in so many characters. Returns the names."""
+        sizes = {name: len(tool.as_text) for name, tool in self.tools.items() if tool.is_foreign}
+        dropped = []
+        while sum(sizes.values()) > room:
+            dropped.append(largest := max(sizes, key=sizes.__getitem__))
+            del sizes[largest], self.tools[largest]
+        return dropped
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
         """Returns what the model is told. A failure is a result too, since it can often work around it."""
@@ -134,7 +136,9 @@ class Gate:
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
         home = await turn.repos.home()
-        discloses = not target.private and (turn.confidential or bool(home and home.private))
+        if turn.has_private_text:  # The target may have been made public since this turn first read it.
+            target = await turn.github.repo(target.name)
+        discloses = not target.private and (turn.has_private_text or bool(home and home.private))
         policies = (turn.settings, turn.access.live.for_repo(target.name))
         at_home = home is None or home.id == target.id
         # The operator has chosen these labels for text by anyone, so outside text does not hold them up.

@@ -267,7 +267,9 @@ class Loop:
 
     def _leave_out_what_was_refused(self, error: CallError) -> bool:
         """Neither an image nor an MCP server may cost the whole answer. Returns whether anything went."""
-        if error.may_be_for_an_image and self._context.drop_images():
+        # Images go first, unless the error points at a tool.
+        tools_go_first = error.names_a_tool and any(tool.is_foreign for tool in self._gate.tools.values())
+        if error.may_be_for_an_image and not tools_go_first and self._context.drop_images():
             log.warning("the model refused a call, so its images are left out", error=str(error))
         elif error.may_be_for_a_tool and self._gate.drop_foreign_tools():
             log.warning("the model refused a call, so the MCP tools are left out", error=str(error))

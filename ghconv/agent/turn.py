@@ -49,6 +49,10 @@ class Turn:
     """The first outside text that its session has read."""
     confidential: bool = False
     """Its session has read another private repository, or an MCP server that is not public."""
+    has_private_notes: bool = False
+    """Its session was told notes that are held back if the repository is public."""
+    has_untrusted_tools: bool = False
+    """It is offered tools whose descriptions come from an MCP server that is not trusted."""
     about_findings: bool = False
     """It reads no other private repository, since a finding can be published when this one is public."""
     own_markers: frozenset[str] = frozenset()
@@ -115,6 +119,11 @@ class Turn:
     def account(self) -> Account:
         repo, thread = (self.thread.repo.name, str(self.thread.ref)) if self.thread else (None, None)
         return Account(turn=self.key, person=self.principal.account.login.lower(), repo=repo, thread=thread)
+
+    @property
+    def has_private_text(self) -> bool:
+        """Says whether it has read what must not come out even if its own repository is made public."""
+        return self.confidential or self.has_private_notes
 
     @property
     def only_host(self) -> str | None:

@@ -238,7 +238,7 @@ def print_findings(ledger: Ledger, as_json: bool) -> None:
 
 def _finding_json(finding: Finding) -> dict[str, Any]:
     anchor = finding.anchor
-    hidden = ("key", "anchor", "body_digest", "proof", "is_inside", "task_id")
+    hidden = ("key", "anchor", "body_digest", "proof", "is_inside_text", "task_id")
     facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
     code = output.safe("\n".join(anchor.code))

@@ -8,6 +8,7 @@ from ghconv.agent.tools.tool import Classified
 from ghconv.agent.turn import Turn
 from ghconv.domain.threads import Repo
 from ghconv.edits.removal import words_of
+from ghconv.markdown.code import HTML_COMMENT
 
 _PLACES = [
     f"{folder}pull_request_template{ending}"
@@ -15,10 +16,10 @@ _PLACES = [
     for ending in (".md", ".txt", "")
 ]
 _HEADING_OR_BOX = re.compile(r"^[ \t]*(?:#{1,6} |\*\*|[-*+] \[[ xX]\] )(.+)", re.MULTILINE)
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _WRITE_IT_AGAIN = (
-    "Nothing was done yet, since this repository has a template for pull requests. Call this tool again with "
-    "a body that follows it. Tick a box only for what you have done, and leave out the template's comments."
+    "Nothing was done yet, since you have not seen this repository's template for pull requests. Do what it "
+    "asks, and call this tool again. The body may stay as it is if it follows the template already. Tick a "
+    "box only for what you have done, and leave out the template's comments."
 )
 
 
@@ -41,6 +42,6 @@ async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
 
 def follows(body: str, template: str) -> bool:
     """Says whether a body has each heading and box. A template with none must be read to be followed."""
-    wanted = _HEADING_OR_BOX.findall(_COMMENT.sub("", template))
+    wanted = _HEADING_OR_BOX.findall(HTML_COMMENT.sub("", template))
     lines = [words_of(line) for line in _HEADING_OR_BOX.findall(body)]
     return bool(wanted) and all(any(words_of(each) <= line for line in lines) for each in wanted)

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ghconv.access.access import Access
+from ghconv.commands.parsing import note_in, parse_comment
 from ghconv.commands.report import Report
 from ghconv.db.database import Database
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
 from ghconv.markdown.marker import digest
 from ghconv.notes.note import NewNote, Note, note_text, quoted
 from ghconv.notes.store import Notes
 from ghconv.notes.telling import Notebook
+from ghconv.offloading import off_loop
 from ghconv.reviews.findings import Finding
 from ghconv.reviews.reasons import as_a_reason, remark_on
 from ghconv.reviews.texts import some
@@ -56,10 +59,10 @@ class NoteCommands:
         repo, name, store = await self._repo(), await self.access.bot.name(), Notes(self.database)
         while True:
             kept = await store.of(repo.id)
-            held = [note for note in kept if note.private and not repo.private]
-            open_ones = [note for note in kept if not note.for_reviews and (repo.private or not note.private)]
+            held = [note for note in kept if note.is_held_back_in(repo)]
+            open_ones = [note for note in kept if not (note.for_reviews or note.is_held_back_in(repo))]
             listed = open_ones[:_MOST_LISTED]
-            if not await self.notebook.drop_deleted(listed, self.task.id):
+            if not await self.notebook.drop_deleted(listed, self.task):
                 break
         await store.mark_read(self.task, listed)
         self.report.only_if_private |= any(note.private for note in listed)
@@ -77,9 +80,8 @@ class NoteCommands:
         if repo.private:
             self.report.lines.append(f"{repo.name} is private, so no note is held back.")
             return
-        await Notes(self.database).release(
-            [n.id for n in await Notes(self.database).of(repo.id) if n.private]
-        )
+        store = Notes(self.database)
+        await store.release([note.id for note in await store.of(repo.id) if note.is_held_back_in(repo)])
         self.report.lines.append(f"No note for {repo.name} is held back any more.")
 
     def _new(self, text: str) -> NewNote:
@@ -104,6 +106,18 @@ class NoteCommands:
 
     async def _repo(self) -> Repo:
         return await self.access.github.repo(self.subject.repo.name)
+
+
+async def notes_in_edit(access: Access, edited: Message) -> list[str]:
+    """Returns the notes in a comment as it stands, if it is still a member's own text. Its notes follow."""
+    parsed = await off_loop(parse_comment, edited.body, await access.bot.name())
+    typed = list(dict.fromkeys(filter(None, map(note_in, parsed.commands))))
+    if not typed or (await access.trust_in(edited.thread.repo, frozenset()).classify([edited]))[0].outside:
+        return []
+    try:
+        return [note_text(text, access.live.current.secrets()) for text in typed]
+    except DeniedError:
+        return []
 
 
 def _line(note: Note) -> str:

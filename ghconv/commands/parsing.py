@@ -1,13 +1,14 @@
 """Tells a comment's slash commands from its questions. Only a line that is wholly a command is obeyed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from itertools import takewhile
 
+from ghconv.markdown.code import HTML_COMMENT, mask_code, sub_prose
 from ghconv.markdown.mention import GAP, may_mention, mention_of, own_words
+from ghconv.markdown.quotes import without_email_tail
 
 COMMANDS = (
     "help",
@@ -41,6 +42,8 @@ _ASSENT = re.compile(
     re.IGNORECASE,
 )
 _BECAUSE = re.compile(r"[\s,:-]*+because\b[\s,:]*+", re.IGNORECASE)
+_FLAG = "\ue001"
+_GOES_ON = re.compile(r"\s*+(?![><#]|```|~~~).*?\w")  # It has a word, and begins no quotation or other block.
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
 # A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
@@ -78,10 +81,10 @@ def parse_comment(text: str, name: str) -> ParsedComment:
     address = rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*"
     start = re.compile(address + r"/([a-z]{2,12})(?![\w/-]|\.\w)(.*)", mention.flags)
     commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
-    as_typed = _notes_as_typed(text, start)
-    for line in own_words(text).split("\n"):
+    flagged, typed = _flag_notes(text, start, mention)
+    for line in own_words(flagged).split("\n"):
         command = _command_in(line, start)
-        command = command and as_typed.get(command, command)
+        command = command and typed.get(command.words.partition(" ")[0], command)
         if command and (len(commands) > MOST_COMMANDS or _is_meant_as_command(command)):
             commands.append(command)
         elif re.search(r"\w", line):
@@ -99,19 +102,33 @@ def parse_comment(text: str, name: str) -> ParsedComment:
 
 def _command_in(line: str, start: re.Pattern[str]) -> Command | None:
     found = start.match(line)
-    return Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS]) if found else None
+    return Command(found[1].lower(), _one_line(found[2])) if found else None
 
 
-def _notes_as_typed(text: str, start: re.Pattern[str]) -> dict[Command, Command]:
-    """Maps each command that holds a note, as a reader sees it, to its Markdown, which has its links too."""
-    lines = (line.strip() for line in text.splitlines())
-    typed = ((line, command) for line in lines if (command := _command_in(line, start)) and note_in(command))
-    sources = defaultdict[Command | None, set[Command]](set)
-    for line, command in islice(typed, 5 * MOST_COMMANDS):
-        sources[_command_in(own_words(line).strip(), start)].add(command)
-    # Two lines can look the same, and one of them may be in a block of code that was pasted.
-    unique = ((seen, found.pop()) for seen, found in sources.items() if seen and len(found) == 1)
-    return {seen: command for seen, command in unique if _ids_and_rest(seen)[0] == _ids_and_rest(command)[0]}
+def _one_line(words: str) -> str:
+    return " ".join(words.split())[:_LONGEST_WORDS]
+
+
+def _flag_notes(
+    text: str, start: re.Pattern[str], mention: re.Pattern[str]
+) -> tuple[str, dict[str, Command]]:
+    """Flags each command that holds a note, so that its Markdown and its links can be had after a parse.
+
+    Returns the text, and each such command by its flag. A note goes on to the end of its paragraph.
+    """
+    lines, typed = re.split(r"\r\n?|\n", without_email_tail(text).replace(_FLAG, "")), dict[str, Command]()
+    for index, line in enumerate(lines):
+        found, command = start.match(line), _command_in(line, start)
+        if not (found and command and note_in(command)) or len(typed) > 5 * MOST_COMMANDS:
+            continue
+        rest = takewhile(
+            lambda it: _GOES_ON.match(it) and not mention.search(it), lines[index + 1 : index + 50]
+        )
+        words = _one_line(" ".join([command.words, *rest]))
+        visible, _ = sub_prose(HTML_COMMENT, lambda _: " ", words, mask_code(words))
+        typed[flag := f"{_FLAG}{index}"] = Command(command.name, _one_line(visible))
+        lines[index] = f"{line[: found.end(1)]} {flag} {found[2]}"
+    return "\n".join(lines) if typed else text, typed
 
 
 def note_in(command: Command) -> str:

@@ -37,4 +37,4 @@ async def gather_background(
     images = await images_of(turn, briefing.with_images, room, can_see=agent.can_see(turn.settings))
     texts = await handover.tell(turn, min(room, _LONGEST_HANDOVER)) if handover else {}
     texts |= {f"guidance:{each.name}": each.text for each in beside_the_hunk.values()}
-    return Background([*guidance, *images], texts, beside_the_hunk)
+    return Background([*guidance, *images], texts, beside_the_hunk.keys())

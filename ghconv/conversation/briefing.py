@@ -58,6 +58,8 @@ class Briefer:
     thread: Thread
     memory: Memory
     own_markers: frozenset[str]
+    started_over: bool
+    """The session has just lost its history and its work trees, since its repository was made public."""
     about: Thread | None = None
     """In an inbox, this is the pull request. Its members count, and the issue's own text is not told."""
     keeps_to_home: bool = False
@@ -69,7 +71,7 @@ class Briefer:
         history = History(database)
         memory = await history.memory(thread_id)
         has_private_text = memory.confidential or memory.has_private_notes
-        if has_private_text and not (await access.github.repo(thread.repo.name)).private:
+        if started_over := has_private_text and not (await access.github.repo(thread.repo.name)).private:
             # The repository was made public, and the history can hold more than the thread shows.
             await history.start_over(thread_id)
             memory = Memory(forgotten_at=memory.forgotten_at)
@@ -77,7 +79,8 @@ class Briefer:
             recalled = thread_row(thread, database.secrets()) | {"blank": False}
             is_blank = (threads.c.id == thread_id, threads.c.blank)
             await database.write(lambda db: update_rows(db, threads, *is_blank, **recalled))
-        return cls(database, access, thread_id, thread, memory, await Effects(database).markers(thread_id))
+        markers = await Effects(database).markers(thread_id)
+        return cls(database, access, thread_id, thread, memory, markers, started_over)
 
     def for_an_outsider(self) -> Self:
         """Returns a briefer whose turn sees no other repository's private text, and no work tree."""
@@ -98,6 +101,7 @@ class Briefer:
             key=key,
             outside=self.memory.outside,
             confidential=self.memory.confidential,
+            has_private_notes=self.memory.has_private_notes,
             own_markers=self.own_markers,
         )
 

@@ -20,7 +20,6 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
-from ghconv.domain.tasks import NO_THREAD
 from ghconv.edits.reviser import Reviser, read_thread
 from ghconv.notes.telling import Notebook, attachment_of
 
@@ -85,7 +84,7 @@ class Chat:
         if (turn := self._turn).thread is None:
             return []
         notebook, room = Notebook(turn.database, turn.github, self._reviser), self._agent.room(turn.settings)
-        notes = await notebook.for_a_turn(turn.thread, text, room, session=NO_THREAD, running=None)
+        notes = await notebook.for_a_turn(turn.thread, text, room, None)
         return [*map(attachment_of, notes)]
 
     async def _question(self, text: str) -> str:

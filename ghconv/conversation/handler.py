@@ -45,6 +45,10 @@ from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import conceal
 
 _PREFACE_CHARACTERS = 30_000
+_STARTED_OVER = (
+    "This repository was made public, and I had read private text here. So I have dropped what I knew of "
+    "this thread, with any changes that I had not committed."
+)
 _WITH_REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
 
 
@@ -99,9 +103,7 @@ class Answerer:
         room, notebook = self.agent.room(settings), Notebook(self.database, self.access.github, self.reviser)
         # The notes come before the session is loaded, since it may repeat one that proves to be deleted.
         home = framing.about or live.opening.thread
-        notes = await notebook.for_a_turn(
-            home, framing.request.body, room, session=task.thread_id, running=task.id
-        )
+        notes = await notebook.for_a_turn(home, framing.request.body, room, task)
         briefer = await Briefer.of(self.database, self.access, task.thread_id, live.opening.thread)
         handover = await find_handover(briefer, self.reviser, task.id)
         briefer = replace(briefer, about=framing.about)
@@ -112,12 +114,13 @@ class Answerer:
         )
         given = [said.comment for said in briefing.said]
 
-        def note_what_is_read(db: Connection) -> None:
+        def record_what_is_read(db: Connection) -> None:
             add_readings(db, claim.task, given, settings.secrets())
             add_note_readings(db, claim.task.id, notes)
 
-        task = await claim.begin(note_what_is_read)
+        task = await claim.begin(record_what_is_read)
         turn = briefer.new_turn(task.principal, task.key, task)
+        turn.has_private_notes |= any(note.private for note in notes)
         await turn.mark_outside(briefing.outside)
         background = await gather_background(turn, self.agent, briefing, handover)
         preface = background.texts | {**await framing.preface(turn, min(_PREFACE_CHARACTERS, 2 * room))}
@@ -148,13 +151,14 @@ class Answerer:
         if assignment.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
+        told = [task.work.report, _STARTED_OVER * briefer.started_over, *map(_told_by_code, made)]
         return Done(
             evidence="\n\n".join(filter(None, map(_evidence, made))),
-            report="\n\n".join(filter(None, [task.work.report, *map(_told_by_code, made)])),
+            report="\n\n".join(filter(None, told)),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
-            only_if_private=turn.confidential or any(note.private for note in notes),
+            only_if_private=turn.has_private_text,
             save=save,
             reply_is_absent=reply_is_absent,
         )

@@ -44,6 +44,7 @@ class Handover:
         if not memory.transcripts or (memory.confidential and turn.principal.serves_an_outsider):
             return {}
         await turn.mark_outside(memory.outside)
+        turn.has_private_notes |= memory.has_private_notes
         if memory.confidential:
             await turn.mark_confidential()
         if task := turn.task:

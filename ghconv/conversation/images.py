@@ -19,7 +19,7 @@ from ghconv.offloading import off_loop
 
 log = structlog.get_logger()
 
-MOST_IMAGES = 5
+MOST_IMAGES, _MOST_TRIES = 5, 20
 _MAY_HAVE_ONE = re.compile(r"!\[|<img\b", re.IGNORECASE)
 _NOT_SEEN = "There is an image here that you cannot see, since {why}. Say so if it matters."
 _LEFT_OUT = "There are {count} more images here that you cannot see, since a turn is shown at most {most}."
@@ -41,10 +41,10 @@ async def images_of(
     turn: Turn, texts: Sequence[ClassifiedText], room: int, *, can_see: bool
 ) -> list[Attachment]:
     """Returns each image, or why it is not shown. Earlier texts go first, and `room` is in tokens."""
-    most = left = min(MOST_IMAGES, room // IMAGE_TOKENS)
+    most, tries = min(MOST_IMAGES, room // IMAGE_TOKENS), _MOST_TRIES
     why_none = None if can_see else "this model is not given images"
     why_none = why_none or (None if most else "the model's window has no room for it")
-    attachments = []
+    attachments: list[Attachment] = []
     for source in await asyncio.gather(*(_source(turn, said, why_none) for said in texts)):
         if not source.addresses:
             continue
@@ -52,11 +52,12 @@ async def images_of(
         if source.why_unseen:
             attachments.append(_attachment(source.said, _NOT_SEEN.format(why=source.why_unseen)))
             continue
-        shown, left = source.addresses[:left], max(left - len(source.addresses), 0)
-        attachments += await asyncio.gather(
-            *(_fetch(turn, source.said, *each) for each in enumerate(shown, 1))
-        )
-        if count := len(source.addresses) - len(shown):
+        waiting = list(enumerate(source.addresses, 1))
+        # One that cannot be shown, such as a badge, takes no screenshot's place.
+        while batch := waiting[: min(most - sum(bool(each.image) for each in attachments), tries)]:
+            attachments += await asyncio.gather(*(_fetch(turn, source.said, *each) for each in batch))
+            waiting, tries = waiting[len(batch) :], tries - len(batch)
+        if count := len(waiting):
             attachments.append(_attachment(source.said, _LEFT_OUT.format(count=count, most=most)))
     return attachments
 

@@ -23,7 +23,25 @@ _DECISIONS = (
         "UPDATE findings SET state = 'dismissed', decided_by = ?, decided_at = ?"
         " WHERE key = ? AND state = 'held'",
     ),
-    ("SELECT key FROM notes WHERE text = ''", "UPDATE notes SET text = '', about = '' WHERE key = ?"),
+    # No server can be asked whether a write has come, so only the store keeps it from being sent again.
+    (
+        "SELECT state, decided_by, outcome, result, sent_at, due_at, key FROM effects"
+        " WHERE kind = 'McpCall' AND sent_at IS NOT NULL",
+        "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, result = ?, sent_at = ?, due_at = ?,"
+        " queued = TRUE WHERE key = ? AND state IN ('waiting', 'ready')",
+    ),
+    # A note that the backup lacks would be kept again when its comment is heard again.
+    (
+        "SELECT * FROM repos WHERE id IN (SELECT repo_id FROM notes WHERE text = '')",
+        "INSERT OR IGNORE INTO repos VALUES (?, ?, ?, ?, ?)",
+    ),
+    (
+        "SELECT key, repo_id, created_at FROM notes WHERE text = ''",
+        "INSERT INTO notes"
+        " (key, repo_id, created_at, text, about, author, source, by_model, for_reviews, private)"
+        " VALUES (?, ?, ?, '', '', '', '', FALSE, FALSE, FALSE)"
+        " ON CONFLICT (key) DO UPDATE SET text = '', about = ''",
+    ),
 )
 
 

@@ -292,7 +292,7 @@ findings = Table(
     Column("repeats", Integer),
     Column("body_digest", Text),
     Column("proof", JSON(none_as_null=True)),
-    Column("is_inside", Boolean),
+    Column("is_inside_text", Boolean),
 )
 
 # Its full-text index differs between the databases, so only migration 0006 describes it.

@@ -88,7 +88,7 @@ class Effect(NewEffect):
 
     @property
     def must_not_be_resent(self) -> bool:
-        """Whether it may have reached a server on which nobody can look for it."""
+        """Says whether it is an MCP write that has left, or may have. No server can be asked if it came."""
         has_left = self.is_in_doubt or self.result is not None
         return has_left and isinstance(self.operation, McpCall) and self.operation.writes
 

@@ -37,9 +37,11 @@ class WorkspaceError(GhconvError):
 class McpError(GhconvError):
     """An MCP server gave no answer that can be used."""
 
-    def __init__(self, message: str, *, is_slow: bool = False) -> None:
+    def __init__(self, message: str, *, is_slow: bool = False, last_words: str = "") -> None:
         super().__init__(message)
         self.is_slow = is_slow
+        self.last_words = last_words
+        """A server that did not start wrote this last. It can hold any secret, so it is not for the log."""
 
 
 class PostponedError(GhconvError):

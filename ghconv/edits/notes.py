@@ -1,54 +1,90 @@
-"""Erases the notes whose comment was deleted or forgotten, with whatever has repeated them."""
+"""Makes notes follow their comments, and erases what has quoted a note whose words were taken back."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, select
 
-from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, update_row, update_rows
-from ghconv.db.tables import effects, events, note_readings, notes, tasks, turns
+from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, update_row
+from ghconv.db.tables import effects, events, findings, note_readings, notes, reviews, tasks, turns
 from ghconv.domain.messages import Message
+from ghconv.domain.tasks import TaskState
 from ghconv.edits.erasing import erase_from_turns, sources_of
-from ghconv.edits.removal import distinctive, masked, pieces_of, removed_pieces
+from ghconv.edits.removal import masked, quoted_pieces, removed_pieces
 
 
 def forget_notes(db: Connection, thread_id: int) -> None:
     """Erases the notes that came from the part of a session which has just been forgotten."""
     comments = select(events.c.id).where(events.c.thread_id == thread_id, events.c.forgotten)
     work = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.forgotten)
-    _erase(db, notes.c.event_id.in_(comments) | notes.c.task_id.in_(work))
+    from_there = notes.c.event_id.in_(comments) | notes.c.task_id.in_(work)
+    for note in db.execute(select(notes).where(from_there, IS_A_NOTE)).all():
+        _erase_quotations(db, note.id, f"{note.text} {note.about}")
+        update_row(db, notes, note.id, text="", about="")
 
 
-def revise_notes(db: Connection, key: str, current: Message | None) -> bool:
-    """Erases a comment's notes if it was deleted, or no longer has their words. Returns whether any were."""
-    from_it = notes.c.event_id.in_(select(events.c.id).where(events.c.key == key))
-    if current is None:
-        return _erase(db, from_it)
-    typed = db.execute(select(notes.c.id, notes.c.text).where(from_it, ~notes.c.by_model))
-    taken_back = [note.id for note in typed if removed_pieces(note.text, current.text)]
-    return _erase(db, notes.c.id.in_(taken_back))
+def revise_notes(db: Connection, key: str, current: Message | None, rewritten: Sequence[str]) -> bool:
+    """Follows the deletion or the edit of a comment. Returns whether any of its notes lost words.
+
+    `rewritten` are the notes that it has now, if its own author has edited it and may still keep notes.
+    """
+    from_it = select(notes).join(events).where(events.c.key == key).order_by(notes.c.id)
+    # A note that the model has worded has none of the comment's words, so only a deletion concerns it.
+    kept, has_lost = [note for note in db.execute(from_it) if not (current and note.by_model)], False
+    for index, note in enumerate(kept):
+        if not note.text:
+            continue
+        if current and len(rewritten) == len(kept) and note.repo_id == current.thread.repo.id:
+            text = rewritten[index]
+        else:
+            text = note.text if current and not removed_pieces(note.text, current.text) else ""
+        if lost := removed_pieces(note.text, text):
+            _erase_quotations(db, note.id, note.text, only=lost)
+        if current and text not in ("", note.text):
+            update_row(db, notes, note.id, text=text, private=note.private or current.thread.repo.private)
+        elif not text:
+            update_row(db, notes, note.id, text="", about="")
+        has_lost |= bool(lost) or not text
+    return has_lost
 
 
-def _erase(db: Connection, which: Condition) -> bool:
-    texts = db.scalars(select(notes.c.text + " " + notes.c.about).where(which, IS_A_NOTE)).all()
-    if not texts:
-        return False
-    read = select(note_readings.c.task_id).join(notes).where(which, IS_A_NOTE)
-    readers, pieces = set(db.scalars(read)), distinctive(pieces_of(" ".join(texts)))
-    _mask_commands(db, tasks.c.id.in_(read), pieces)
-    # A transcript has only a note's name. So of the many turns that were told it, few have any of its words.
-    finished = select(turns.c.task_id, turns.c.transcript).where(turns.c.position.is_not(None))
-    for task_id, transcript in db.execute(finished.where(turns.c.task_id.in_(read))):
-        if not _has_any(transcript, pieces):
-            readers.discard(task_id)
-    update_rows(db, notes, which, text="", about="")
-    erase_from_turns(db, readers, lambda session: sources_of(db, session).without(pieces))
-    return True
+def _erase_quotations(db: Connection, note_id: int, text: str, only: set[str] | None = None) -> None:
+    """Nearly every session is told a note, so only those that have quoted it lose anything."""
+    told = select(note_readings.c.task_id).where(note_readings.c.note_id == note_id)
+
+    def taken_by(written: str) -> set[str]:
+        pieces = quoted_pieces(text, written)
+        return pieces if only is None else pieces & only
+
+    _mask_commands(db, tasks.c.id.in_(told), taken_by(text))
+    by_session = defaultdict[int, dict[int, set[str]]](lambda: defaultdict(set))
+    for thread_id, task_id, written in _written_in(db, told):
+        if pieces := taken_by(written):
+            by_session[thread_id][task_id] |= pieces
+    # A turn that is running may be about to quote it, so it begins again.
+    readers = set(
+        db.scalars(select(tasks.c.id).where(tasks.c.id.in_(told), tasks.c.state == TaskState.RUNNING))
+    )
+    to_mask = defaultdict[int, set[str]](set)
+    for thread_id, by_task in by_session.items():
+        to_mask[thread_id] = sources_of(db, thread_id).without(set().union(*by_task.values()))
+        readers |= {task_id for task_id, pieces in by_task.items() if pieces & to_mask[thread_id]}
+    erase_from_turns(db, readers, to_mask.__getitem__)
 
 
-def _has_any(transcript: str, pieces: set[str]) -> bool:
-    parts = (part for message in json.loads(transcript) for part in message["parts"])
-    written = (part for part in parts if part["part_kind"] != "tool-return")
-    return any(not pieces.isdisjoint(pieces_of(str(p.get("content") or p.get("args")))) for p in written)
+def _written_in(db: Connection, task_ids: Select[tuple[int]]) -> Iterator[tuple[int, int, str]]:
+    """Yields each text that these turns and reviews have left, with the ids of its thread and its task."""
+    for table in (turns, reviews):
+        stored = select(table.c.thread_id, table.c.task_id, table.c.transcript)
+        for thread_id, task_id, transcript in db.execute(stored.where(table.c.task_id.in_(task_ids))):
+            parts = (part for message in json.loads(transcript or "[]") for part in message["parts"])
+            written = (part for part in parts if part["part_kind"] != "tool-return")
+            # A call's arguments are JSON, in which a line break would join two words.
+            texts = (str(part.get("content") or part.get("args")).replace("\\n", " ") for part in written)
+            yield thread_id, task_id, "\n".join(texts)
+    for found in db.execute(select(findings).where(findings.c.task_id.in_(task_ids))):
+        yield found.thread_id, found.task_id, f"{found.body}\n{found.suggestion or ''}"
 
 
 def _mask_commands(db: Connection, showing: Condition, pieces: set[str]) -> None:

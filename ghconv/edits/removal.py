@@ -11,6 +11,8 @@ _LETTERS = r"a-z0-9\u00c0-\u052f"
 _WORD = re.compile(rf"[{_LETTERS}]+|[^\W_{_LETTERS}]+")
 _PAIR = re.compile(rf"(?<![{_LETTERS}])([{_LETTERS}]++)(?=[!-/:-@\[-_{{-~]{{1,9}}+([{_LETTERS}]+))")
 _RUN = re.compile(r"[^\s`]+")
+_SHORTEST_QUOTE = 4  # Words.
+_LIKE_A_PASSWORD = re.compile(r"(?=.*[0-9])(?=.*[a-z]).{8,}")
 _EVERYDAY = """
     actually already always another answer anything around because before better branch change changed changes
     comment commit couldn create default delete enough everything example export failed failing finally
@@ -64,6 +66,24 @@ def distinctive(pieces: Iterable[str]) -> set[str]:
     """Keeps the pieces that could be a name, a password or a number. Everyday words are in every text."""
     long = {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)}
     return long - words_of(_EVERYDAY)
+
+
+def quoted_pieces(source: str, text: str) -> set[str]:
+    """Returns the distinctive pieces of a short source that a text has surely taken from it.
+
+    That is so for a run of several words, and for what looks like a password. One shared word shows nothing.
+    """
+    pieces, plain = distinctive(pieces_of(source)), _plain(text)
+    if not any(piece.partition(" ")[0] in plain for piece in pieces):
+        return set()
+    words, said = _WORD.findall(_plain(source)), f" {' '.join(_WORD.findall(plain))} "
+    runs = (
+        " ".join(words[at : at + _SHORTEST_QUOTE]) for at in range(max(len(words) - _SHORTEST_QUOTE, 0) + 1)
+    )
+    quoted = [
+        f" {run} " for run in (*runs, *filter(_LIKE_A_PASSWORD.fullmatch, pieces)) if f" {run} " in said
+    ]
+    return {piece for piece in pieces if any(f" {piece} " in run for run in quoted)}
 
 
 def masked(text: str, pieces: Collection[str]) -> str:

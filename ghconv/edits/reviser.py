@@ -1,6 +1,6 @@
 """Follows edits and deletions, so that ghconv keeps of a text only what stands on GitHub."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -58,7 +58,16 @@ async def _opening(github: GitHub, thread: Thread) -> Message:
 
 
 class Reviser:
-    def __init__(self, database: Database, github: GitHub, access: Access, forgetting: Forgetting) -> None:
+    def __init__(
+        self,
+        database: Database,
+        github: GitHub,
+        access: Access,
+        forgetting: Forgetting,
+        notes_in: Callable[[Message], Awaitable[Sequence[str]]],
+    ) -> None:
+        """`notes_in` returns the notes that an edited comment has now."""
+        self._notes_in = notes_in
         self._github, self._access, self._forgetting = github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
         self._copies, self._revisions = Copies(database), Revisions(database)
@@ -185,19 +194,28 @@ class Reviser:
         # Recorded first, so that the new text is never taken for unedited.
         await self._events.append_many([edit_of(standing[key], GHOST) for key in edited], "turn")
         for key in (*deleted, *edited):
-            await self._revisions.revise(thread, key, standing.get(key), self._github.now(), running)
+            await self._revise_copies(thread, key, standing.get(key), running)
         if deleted or edited:
             await self._clear_the_disk()
         return bool(deleted or edited)
 
     async def _revise(self, thread: Thread, key: str, current: Message | None, running: int | None) -> bool:
-        erased = await self._revisions.revise(thread, key, current, self._github.now(), running)
+        erased = await self._revise_copies(thread, key, current, running)
         await self._clear_the_disk()
         return erased
 
+    async def _revise_copies(
+        self, thread: Thread, key: str, current: Message | None, running: int | None
+    ) -> bool:
+        notes = await self._notes_in(current) if current else ()
+        return await self._revisions.revise(thread, key, current, notes, self._github.now(), running)
+
     async def _is_deleted(self, text: Message) -> bool:
+        """A comment is not found either if its issue was transferred, or can no longer be read."""
         try:
-            return await self._fetch(text.thread, text.key) is None
+            if await self._fetch(text.thread, text.key):
+                return False
+            return not (await self._github.issue(text.thread.ref)).was_transferred_from(text.thread.ref)
         except GitHubError as error:
             if error.retryable:
                 raise

@@ -1,7 +1,7 @@
 """Brings every copy of a text in line with its edit or its deletion."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -36,12 +36,18 @@ _MOST_ATTEMPTS = 3
 
 class Revisions(Queries):
     async def revise(
-        self, thread: Thread, key: str, current: Message | None, at: datetime, running: int | None
+        self,
+        thread: Thread,
+        key: str,
+        current: Message | None,
+        notes: Sequence[str],
+        at: datetime,
+        running: int | None,
     ) -> bool:
         """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
 
-        `at` is by GitHub's clock. `running` is the id of the task that has noticed it, if any.
-        The texts are compared first and in a thread, so that the transaction is short.
+        `notes` are those that it has now. `at` is by GitHub's clock. `running` is the id of the task that has
+        noticed it, if any. The texts are compared first and in a thread, so that the transaction is short.
         """
         secrets = self.database.secrets()
         current = await off_loop(without_secrets, current, secrets) if current else None
@@ -53,7 +59,7 @@ class Revisions(Queries):
         by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
         intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())
         to_mask = defaultdict(lambda: pieces, by_session)
-        return await self._revise(thread, key, current, intact, to_mask, at, running)
+        return await self._revise(thread, key, current, notes, intact, to_mask, at, running)
 
     @reads
     def _sources(self, db: Connection, readers: Collection[int | None], key: str) -> dict[int, Sources]:
@@ -67,6 +73,7 @@ class Revisions(Queries):
         thread: Thread,
         key: str,
         current: Message | None,
+        notes: Sequence[str],
         intact: set[str],
         to_mask: dict[int, set[str]],
         at: datetime,
@@ -98,7 +105,7 @@ class Revisions(Queries):
         if erased := bool(stale) or (not holders and has_payload(db, key)):
             erase_from_turns(db, readers, to_mask.__getitem__)
             _restart_preparations(db, thread, running)
-        erased |= revise_notes(db, key, current)
+        erased |= revise_notes(db, key, current, notes)
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
         if erased or key.startswith(Kind.OPENED):
             _drop_payloads(db, thread, key, at)

@@ -5,6 +5,7 @@ person has approved or ordered.
 """
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Protocol
@@ -129,7 +130,7 @@ class Outbox:
             if effect.sent_at and (shows_by := effect.sent_at + self._resend_after) > now():
                 raise PostponedError(f"{effect.tool} is not confirmed yet", shows_by)
             found = None
-            with if_found():
+            with if_found(), suppress(DeniedError):
                 found = await self.senders[effect.operation.KIND].look(effect, effect.operation)
             state = EffectState.DONE if found else EffectState.FAILED
             why = effect.with_doubt(_CALLED_OFF) if effect.must_not_be_resent else _CALLED_OFF

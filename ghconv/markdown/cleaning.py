@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import TypeAlias
 
-from ghconv.markdown.code import MASK, close_fence, mask_code, sub_prose
+from ghconv.markdown.code import HTML_COMMENT, MASK, close_fence, mask_code, sub_prose
 from ghconv.markdown.evidence import FRAME, HEADING
 from ghconv.markdown.gfm import CODE_TAGS, text_outside, to_html
 from ghconv.markdown.links import has_links_away, link_rules
@@ -29,7 +29,7 @@ _PING = re.compile(
 _MEDIA = "img|image|picture|source|video|audio|svg|iframe|object|embed"
 _RULES: tuple[_Rule, ...] = (
     # HTML comments, and the other markup that readers do not see.
-    (re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL), lambda s: "" if s.endswith("-->") else _escape_comment(s)),
+    (HTML_COMMENT, lambda s: "" if s.endswith("-->") else _escape_comment(s)),
     (re.compile(r"<(?=[!?])"), lambda _: "&lt;"),
     # A browser fetches an image unasked, so its address can carry text away.
     (

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from ghconv.markdown.tables import without_sparse_tables
 
 MASK = "\0"
+HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _BACKTICKS = re.compile("`+")
 # A backtick opens no code span if it is escaped, or stands in something that began before it.

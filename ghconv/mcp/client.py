@@ -112,7 +112,7 @@ class Connection:
         if self.is_starting:
             cause = "what it writes is not MCP" if self._nonsense else cause
             last_words = log.decode(errors="replace").strip().split("\n")[-1]
-            self._opened.set_result(McpError(cause + f". It said: {last_words}" * bool(last_words)))
+            self._opened.set_result(McpError(cause, last_words=last_words))
 
     async def _count_nonsense(self, message: object) -> None:
         """Reading a flood of it would take the processor from every turn."""

@@ -6,12 +6,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+import structlog
+
 from ghconv.domain.errors import McpError, UsageError
 from ghconv.mcp.values import Listed
+from ghconv.redaction import redact
+from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer
 
 if TYPE_CHECKING:
     from ghconv.mcp.client import Connection
+
+log = structlog.get_logger()
 
 # These are seconds. A server goes on starting after a turn has stopped waiting for it.
 _USUAL_WAIT, _WAIT_FOR_A_SLOW_ONE = 20, 2
@@ -21,6 +27,11 @@ _COUNTS_AS_SLOW = 600
 def require_mcp_extra() -> None:
     if not find_spec("mcp"):
         raise UsageError("[mcp] needs the extra `mcp`. In ghconv's checkout: pip install '.[mcp]'")
+
+
+def log_failure(event: str, name: str, error: McpError, settings: Settings) -> None:
+    """An error can hold a server's own words, so it goes to the log and never to a prompt or a post."""
+    log.warning(f"{event}. See `ghconv doctor`", server=name, error=redact(str(error), settings.secrets()))
 
 
 class Servers:

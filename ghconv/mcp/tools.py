@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import structlog
-
 from ghconv.access.permits import Permit
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Write
@@ -16,13 +14,11 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError, McpError
 from ghconv.domain.operations import McpCall
-from ghconv.mcp.servers import Servers
+from ghconv.mcp.servers import Servers, log_failure
 from ghconv.mcp.values import Listed
 from ghconv.redaction import redact
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name
-
-log = structlog.get_logger()
 
 _LONGEST_DESCRIPTION = 2000
 
@@ -54,13 +50,13 @@ class McpTools:
         try:
             _, listed = await self.servers.reach(name, server) if server.tools else (None, [])
         except McpError as error:
-            log.warning("an MCP server's tools are left out", server=name, error=redact(str(error), secrets))
+            log_failure("an MCP server's tools are left out", name, error, turn.settings)
             return []
         by_name = {each.name.lower(): each for each in listed if not each.flaw}
         # A write is stored under a repository, and a chat with no thread has none.
-        wanted = (
-            tool for tool, use in server.tools.items() if tool in by_name and (turn.thread or use == "read")
-        )
+        wanted = [tool for tool, use in server.tools.items() if turn.thread or use == "read"]
+        wanted = [tool for tool in wanted if tool in by_name]
+        turn.has_untrusted_tools |= bool(wanted) and not server.trusted
         return [self._as_tool(name, by_name[tool], server.tools[tool] != "read", secrets) for tool in wanted]
 
     def _as_tool(self, name: str, listed: Listed, writes: bool, secrets: list[str]) -> Tool:
@@ -105,8 +101,8 @@ class McpTools:
         try:
             connection, _ = await self.servers.reach(name, server)
             response = await connection.call(tool, arguments)
-        except McpError as error:  # Its text can be the server's own, so that goes only to the log.
-            log.warning("an MCP call failed", server=name, error=redact(str(error), turn.settings.secrets()))
+        except McpError as error:
+            log_failure("an MCP call failed", name, error, turn.settings)
             return Classified(f"Failed: the server {name} gave no answer. Go on without it, and say so.")
         text = f"Failed: {response.text}" if response.is_error else response.text
         if not server.trusted:
@@ -125,13 +121,10 @@ def _why_closed(turn: Turn, server: McpServer, is_private: bool) -> str | None:
 
 async def _doubt(turn: Turn, call: McpCall) -> str | None:
     """Keeps the model from repeating in other words a write that may have been made."""
-    for effect in await turn.effects.asked_by(turn.task) if turn.task else ():
-        is_like = effect.tool == tool_name(call.server, call.tool) and effect.key != effect_key(
-            turn.key, call
-        )
-        if is_like and effect.is_in_doubt:
-            return "an earlier call of it may have run"
-    return None
+    name, key = tool_name(call.server, call.tool), effect_key(turn.key, call)
+    earlier = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
+    is_in_doubt = any(effect.tool == name and effect.key != key and effect.is_in_doubt for effect in earlier)
+    return "an earlier call of it may have run" if is_in_doubt else None
 
 
 def _redacted(value: Any, secrets: list[str]) -> Any:

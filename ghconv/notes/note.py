@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.threads import Repo
 from ghconv.markdown.code import code_span
 from ghconv.markdown.unseen import escape_unseen
 from ghconv.redaction import redact
@@ -39,6 +40,9 @@ class Note(NewNote):
     created_at: datetime
     private: bool
     """It was kept while its repository was private, and is held back if that is made public."""
+
+    def is_held_back_in(self, repo: Repo) -> bool:
+        return self.private and not repo.private
 
 
 def note_text(text: str, secrets: Collection[str]) -> str:

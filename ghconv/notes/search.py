@@ -2,10 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, bindparam, select, text
 
-_MOST_WORDS = 150
+from ghconv.db.rows import to_value
+from ghconv.db.tables import notes
+from ghconv.domain.threads import Repo
+from ghconv.notes.note import Note
+
 _TOO_COMMON = 100
 """A word that so many notes have says little, so no more of them are looked at."""
 _WORD = re.compile(r"[^\W_]{2,40}")
@@ -28,18 +34,45 @@ _MATCHES = {
         ) AS hit""",
 }
 # The fewer notes share a word, the more it counts. PostgreSQL's own ranking does not weigh that.
-_RANKED = """
+_RANKED = f"""
     SELECT id FROM (
-        SELECT id, count(*) OVER (PARTITION BY word) AS sharing FROM ({matches}) AS matches
-    ) AS weighed GROUP BY id ORDER BY sum(1.0 / sharing) DESC, id DESC LIMIT :count"""
+        SELECT id, count(*) OVER (PARTITION BY word) AS sharing FROM ({{matches}}) AS matches
+    ) AS weighed GROUP BY id
+    ORDER BY sum(CASE WHEN sharing < {_TOO_COMMON} THEN 1.0 / sharing ELSE 0.0001 END) DESC, id DESC
+    LIMIT :count"""
 _SEARCH = {dialect: text(_RANKED.format(matches=matches)) for dialect, matches in _MATCHES.items()}
+_OPEN = select(notes).where(text(_IS_OPEN))
+_NEWEST = _OPEN.order_by(notes.c.id.desc()).limit(bindparam("count"))
+_WITH_IDS = _OPEN.where(notes.c.id.in_(bindparam("ids", expanding=True)))
 
 
-def search(
-    db: Connection, repo_id: int, about: str, count: int, *, with_private: bool, in_a_review: bool
-) -> list[int]:
-    """Returns the ids of the best matches, best first. Only the first words of a long text count."""
-    words = list(dict.fromkeys(_WORD.findall(about[:50_000].lower())))[:_MOST_WORDS]
-    values = {"repo": repo_id, "words": json.dumps(words, ensure_ascii=False), "count": count}
-    values |= {"with_private": with_private, "in_a_review": in_a_review}
-    return list(db.scalars(_SEARCH[db.dialect.name], values))
+def words_in(about: str) -> list[str]:
+    return list(dict.fromkeys(_WORD.findall(about.lower())))
+
+
+@dataclass(frozen=True)
+class Search:
+    """Looks among the notes that one turn or review may be told."""
+
+    repo: Repo
+    words: Sequence[str]
+    in_a_review: bool
+
+    def best_matches(self, db: Connection, count: int) -> list[int]:
+        """Returns their ids, with the best first."""
+        words = json.dumps(self.words, ensure_ascii=False)
+        return list(db.scalars(_SEARCH[db.dialect.name], self._values(words=words, count=count)))
+
+    def newest(self, db: Connection, count: int) -> list[Note]:
+        return [to_value(Note, row) for row in db.execute(_NEWEST, self._values(count=count)).mappings()]
+
+    def with_ids(self, db: Connection, ids: Sequence[int]) -> list[Note]:
+        return [to_value(Note, row) for row in db.execute(_WITH_IDS, self._values(ids=ids)).mappings()]
+
+    def _values(self, **more: object) -> dict[str, object]:
+        return {
+            "repo": self.repo.id,
+            "with_private": self.repo.private,
+            "in_a_review": self.in_a_review,
+            **more,
+        }

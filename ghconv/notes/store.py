@@ -34,7 +34,7 @@ class Notes(Queries):
                 notes.insert(),
                 asdict(new) | {"repo_id": repo.id, "private": repo.private, "created_at": now()},
             )
-        (note,) = find_notes(db, notes.c.key == new.key)
+        (note,) = _find(db, notes.c.key == new.key)
         # The reply that says what was kept repeats the note.
         if reader := cause.id if isinstance(cause, Task) else new.task_id:
             add_note_readings(db, reader, [note])
@@ -43,11 +43,11 @@ class Notes(Queries):
     @reads
     def of(self, db: Connection, repo_id: int) -> list[Note]:
         """Returns all of a repository's notes, newest first."""
-        return find_notes(db, notes.c.repo_id == repo_id, IS_A_NOTE)
+        return _find(db, notes.c.repo_id == repo_id, IS_A_NOTE)
 
     @reads
     def with_id(self, db: Connection, note_id: int) -> tuple[Repo, Note] | None:
-        for note in find_notes(db, notes.c.id == min(max(note_id, 0), MOST_ROWS), IS_A_NOTE):
+        for note in _find(db, notes.c.id == min(max(note_id, 0), MOST_ROWS), IS_A_NOTE):
             row = db.execute(select(repos).join(notes).where(notes.c.id == note.id)).one()
             return Repo(row.id, row.name, row.private), note
         return None
@@ -68,9 +68,9 @@ class Notes(Queries):
         set_fact(db, UNSCRUBBED, "yes")
 
 
-def find_notes(db: Connection, *where: Condition, limit: int | None = None) -> list[Note]:
+def _find(db: Connection, *where: Condition) -> list[Note]:
     """Returns those that match, newest first."""
-    rows = db.execute(select(notes).where(*where).order_by(notes.c.id.desc()).limit(limit))
+    rows = db.execute(select(notes).where(*where).order_by(notes.c.id.desc()))
     return [to_value(Note, row) for row in rows.mappings()]
 
 

@@ -1,48 +1,53 @@
 """Chooses the notes that a turn or a review is told, within their share of the prompt."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import Connection, func, select
 
 from ghconv.agent.tags import tag
 from ghconv.db.database import Database
-from ghconv.db.rows import IS_A_NOTE, find_events, has_row
-from ghconv.db.tables import events, note_readings, notes, turns
+from ghconv.db.rows import THREAD, find_events
+from ghconv.db.tables import events, note_readings, turns
 from ghconv.domain.attachments import Attachment
 from ghconv.domain.messages import Message
+from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
 from ghconv.edits.reviser import Reviser
 from ghconv.github import GitHub
 from ghconv.notes.note import Note
-from ghconv.notes.search import search
-from ghconv.notes.store import find_notes
+from ghconv.notes.search import Search, words_in
 
 _LARGEST_SHARE = 12_000  # Characters.
 _BEST_MATCHES = 8
-_MORE_THAN_FIT = _LARGEST_SHARE // 50  # Even the shortest note takes more than that with its tag.
+_WORDS_FOR_A_TURN, _WORDS_FOR_A_REVIEW = 150, 5000
+"""The first so many different words are searched for. Somebody is waiting for a turn to begin."""
+_MOST_NOTES = 60
+"""Up to so many are all told, if they fit. Of more, the database's search chooses."""
+_TOLD = (
+    select(note_readings.c.note_id)
+    .join(turns, turns.c.task_id == note_readings.c.task_id)
+    .where(turns.c.thread_id == THREAD)
+    .group_by(note_readings.c.note_id)
+    .order_by(func.min(turns.c.task_id), note_readings.c.note_id)
+)
 
 
-@dataclass(frozen=True)
-class Candidates:
-    best: Sequence[Note]
-    """They match the request best, and the best is first."""
-    newest: Sequence[Note]
-    told: Sequence[Note]
-    """The session has had them, in this order."""
+def within_share(
+    best: Sequence[Note], newest: Sequence[Note], told: Sequence[Note], share: int
+) -> list[Note]:
+    """Chooses among more notes than fit. `told` are those that the session has had, in that order.
 
-
-def within_share(candidates: Candidates, share: int) -> list[Note]:
-    """Returns the notes to show, oldest first. If all fit, that is all of them.
-
-    Otherwise the best matches and the newest come first. What was told stays for as long as there is room,
-    and the latest of that goes first, since a prompt's cache is lost from the first change on.
+    A prompt's cache is lost from its first change on. So what was told stays while all of it fits, and after
+    that the earliest of it keeps half of the share for good.
     """
-    chosen = _fitting(candidates.newest, share)
-    if len(chosen) < len(candidates.newest):
-        best, newest = _fitting(candidates.best, share * 2 // 3), _fitting(candidates.newest, share // 3)
-        chosen = _fitting(dict.fromkeys([*best, *newest, *candidates.told]), share)
-    return sorted(chosen, key=lambda note: note.id)
+    wanted = [*_fitting(best, share // 2), *_fitting(newest, share // 4)]
+    everything = list(dict.fromkeys([*told, *wanted]))
+    if _fitting(everything, share) == everything:
+        return everything
+    return _fitting(dict.fromkeys([*_fitting(told, share // 2), *wanted]), share)
 
 
 def _fitting(ordered: Iterable[Note], room: int) -> list[Note]:
@@ -66,44 +71,47 @@ class Notebook:
     github: GitHub
     reviser: Reviser
 
-    async def for_a_turn(
-        self, thread: Thread, request: str, room: int, *, session: int | None, running: int | None
-    ) -> list[Note]:
-        """`room` is the model's, in tokens. `session` is the id of the thread whose history the turn has.
+    async def for_a_turn(self, thread: Thread, request: str, room: int, task: Task | None) -> list[Note]:
+        """`room` is the model's, in tokens. A chat has no task."""
+        words = words_in(f"{request[:5000]}\n{thread.text[:50_000]}")[:_WORDS_FOR_A_TURN]
+        return await self._tell(Search(thread.repo, words, in_a_review=False), room, task)
 
-        A review has no session, and only it is told the reasons for dismissals. `running` is the task's id.
-        """
-        of_repo = (notes.c.repo_id == thread.repo.id, IS_A_NOTE)
-        if not await self.database.read(lambda db: has_row(db, notes, *of_repo)):
-            return []
-        repo = replace(thread.repo, private=(await self.github.repo(thread.repo.name)).private)
-        about, share = f"{request[:5000]}\n{thread.text}", min(room // 2, _LARGEST_SHARE)
+    async def for_a_review(self, pull: Thread, code: str, room: int, task: Task) -> list[Note]:
+        """Only a review is told the reasons for dismissals."""
+        words = words_in(f"{pull.title}\n{code}")[:_WORDS_FOR_A_REVIEW]
+        return await self._tell(Search(pull.repo, words, in_a_review=True), room, task)
+
+    async def _tell(self, search: Search, room: int, task: Task | None) -> list[Note]:
+        share = min(room // 2, _LARGEST_SHARE)
+        session = task.thread_id if task and not search.in_a_review else None
         while True:
-            found = await self.database.read(lambda db: _candidates(db, repo, about, session))
-            if not await self.drop_deleted(chosen := within_share(found, share), running):
-                return chosen
+            chosen = await self.database.read(partial(_choose, search, share, session))
+            is_public, any_deleted = await asyncio.gather(
+                self._was_made_public(search.repo, chosen), self.drop_deleted(chosen, task)
+            )
+            if is_public:
+                search = replace(search, repo=replace(search.repo, private=False))
+            elif not any_deleted:
+                return sorted(chosen, key=lambda note: note.id)
 
-    async def drop_deleted(self, shown: Sequence[Note], running: int | None) -> bool:
+    async def _was_made_public(self, repo: Repo, chosen: Sequence[Note]) -> bool:
+        return any(note.private for note in chosen) and not (await self.github.repo(repo.name)).private
+
+    async def drop_deleted(self, shown: Sequence[Note], running: Task | None) -> bool:
         """Removes those whose comment was deleted with no webhook to tell of it. Returns whether any was."""
         ids = [note.event_id for note in shown if note.event_id]
         sources = await self.database.read(lambda db: _comments(db, ids)) if ids else []
-        return await self.reviser.follow_deletions(sources, running)
+        return await self.reviser.follow_deletions(sources, running.id if running else None)
 
 
-def _candidates(db: Connection, repo: Repo, about: str, session: int | None) -> Candidates:
-    in_a_review = session is None
-    are_open = [notes.c.repo_id == repo.id, IS_A_NOTE]
-    are_open += [~notes.c.private] * (not repo.private) + [~notes.c.for_reviews] * (not in_a_review)
-    best = search(db, repo.id, about, _BEST_MATCHES, with_private=repo.private, in_a_review=in_a_review)
-    read = select(note_readings.c.note_id).join(turns, turns.c.task_id == note_readings.c.task_id)
-    in_order = read.where(turns.c.thread_id == session).group_by(note_readings.c.note_id)
-    told = db.scalars(in_order.order_by(func.min(turns.c.task_id), note_readings.c.note_id)).all()
-    by_id = {note.id: note for note in find_notes(db, *are_open, notes.c.id.in_([*best, *told]))}
-    return Candidates(
-        best=[by_id[note_id] for note_id in best],
-        newest=find_notes(db, *are_open, limit=_MORE_THAN_FIT),
-        told=[by_id[note_id] for note_id in told if note_id in by_id],
-    )
+def _choose(search: Search, share: int, session: int | None, db: Connection) -> list[Note]:
+    newest = search.newest(db, _MOST_NOTES + 1)
+    if len(newest) <= _MOST_NOTES and _fitting(newest, share) == newest:
+        return newest
+    best, told = search.best_matches(db, _BEST_MATCHES), db.scalars(_TOLD, {"thread": session}).all()
+    by_id = {note.id: note for note in search.with_ids(db, [*best, *told])}
+    best_notes, told_notes = ([by_id[each] for each in ids if each in by_id] for ids in (best, told))
+    return within_share(best_notes, newest, told_notes, share)
 
 
 def _comments(db: Connection, event_ids: Sequence[int]) -> list[Message]:

@@ -25,7 +25,8 @@ async def _server(name: str, server: McpServer, settings: Settings) -> str:
             _, listed = await servers.reach(name, server, server.seconds)
     except McpError as error:
         remedy = "Check url and headers" if server.url else "Check command and env"
-        cause = redact(str(error), settings.secrets()).rstrip(".")
+        said = f". It said: {error.last_words}" if error.last_words else ""
+        cause = redact(f"{error}{said}", settings.secrets()).rstrip(".")
         raise GhconvError(f"{cause}. {remedy}. Until it works, the agent goes without its tools.") from None
     return _report(name, server, listed)
 

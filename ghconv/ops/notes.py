@@ -22,7 +22,7 @@ class RepoNote:
 
     @property
     def is_held_back(self) -> bool:
-        return self.note.private and not self.repo.private
+        return self.note.is_held_back_in(self.repo)
 
 
 def typed_note(settings: Settings, text: str) -> NewNote:

@@ -70,7 +70,7 @@ class Finding:
     body_digest: str | None = None
     """Only this is left of its wording once it is forgotten."""
     proof: Proof | None = None
-    is_inside: bool | None = None
+    is_inside_text: bool | None = None
     """It was made from members' text alone. For a finding from before this was recorded, it is `None`."""
     task_id: int = 0
     """That of its review, once it is stored."""

@@ -157,7 +157,7 @@ class Reviewer:
                 instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
                 question="\n\n".join([*common, *part]),
                 attachments=[*guidance, *map(attachment_of, notes)],
-                guided=folders,
+                guided=folders.keys(),
                 toolsets=[in_a_review],
                 unfinished=review.transcript if index == review.parts_done else None,
                 checkpoint=partial(reviews.checkpoint, task),
@@ -175,7 +175,7 @@ class Reviewer:
         added = (line for file in part for line in file.patch.split("\n") if line.startswith("+"))
         about = "\n".join([*(file.path for file in part), *added])
         notebook = Notebook(self.database, self.github, self.reviser)
-        if notes := await notebook.for_a_turn(pull, about, room, session=None, running=task.id):
+        if notes := await notebook.for_a_review(pull, about, room, task):
             await Notes(self.database).mark_read(task, notes)
         return notes
 

@@ -127,7 +127,7 @@ async def report_finding(
         suggestion=replacement,
         repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
         proof=proved,
-        is_inside=not turn.outside and all(known.is_inside for known in turn.known),
+        is_inside_text=not turn.outside and all(known.is_inside_text for known in turn.known),
     )
     await Reviews(turn.database).add(turn.task, finding)
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)

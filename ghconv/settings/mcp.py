@@ -13,6 +13,11 @@ from ghconv.settings import values
 from ghconv.settings.values import AnyCase, Table
 
 _LONGEST_TOOL_NAME = 64  # Vendors take no longer one.
+_PLAIN_NAME = re.compile(
+    r"(.*[_-])?(env|environment|level|mode|dir|home|lang|tz|repo|repository|region|version|accept|type)"
+    r"|(python|node_)?path",
+    re.IGNORECASE,
+)
 
 
 def _name(text: str) -> str:
@@ -79,9 +84,15 @@ class McpServer(Table):
     @property
     def secrets(self) -> list[str]:
         """A header's last word counts by itself too, as the token after `Bearer` must."""
+        given = [value for name, value in (self.env | self.headers).items() if not _is_plain(name, value)]
+        last_words = [word for value in given for word in value.split()[-1:]] if self.headers else []
         in_the_url = [value for _, value in parse_qsl(urlsplit(self.url or "").query)]
-        tokens = [value.split()[-1] for value in self.headers.values()]
-        return [*self.env.values(), *self.headers.values(), *tokens, *in_the_url]
+        return [*given, *last_words, *in_the_url, *filter(None, [self.url])]
+
+
+def _is_plain(name: str, value: str) -> bool:
+    """A value such as `production` is in many texts, and would be taken out of all that the agent reads."""
+    return bool(_PLAIN_NAME.fullmatch(name)) and not re.search("[@?]", value)
 
 
 def tool_name(server: str, tool: str) -> str:

@@ -27,7 +27,7 @@ _SEARCH = {
 
 def upgrade() -> None:
     op.add_column("effects", sa.Column("result", sa.Text))
-    op.add_column("findings", sa.Column("is_inside", sa.Boolean))
+    op.add_column("findings", sa.Column("is_inside_text", sa.Boolean))
     op.create_table(
         "notes",
         sa.Column("id", sa.Integer, primary_key=True),
