@@ -105,6 +105,7 @@ def test_a_note_is_kept_as_it_was_typed(team, typed, kept):
     team.ask("alice", f"@helper {typed}")
     assert texts(team) == [kept := kept or typed.removeprefix("/remember ")]
     assert kept in team.replies()[0]
+    assert ("other lines" in team.replies()[0]) == typed.endswith("Thanks")
 
 
 @pytest.mark.parametrize(

@@ -117,18 +117,22 @@ def _flag_notes(
     Returns the text, and each such command by its flag. A note goes on to the end of its paragraph.
     """
     lines, typed = re.split(r"\r\n?|\n", without_email_tail(text).replace(_FLAG, "")), dict[str, Command]()
+
+    def goes_on(line: str) -> bool:
+        return bool(_GOES_ON.match(line)) and not mention.search(line)
+
     for index, line in enumerate(lines):
         found, command = start.match(line), _command_in(line, start)
-        if not (found and command and note_in(command)) or len(typed) > 5 * MOST_COMMANDS:
-            continue
-        rest = takewhile(
-            lambda it: _GOES_ON.match(it) and not mention.search(it), lines[index + 1 : index + 50]
-        )
-        words = _one_line(" ".join([command.words, *rest]))
-        visible, _ = sub_prose(HTML_COMMENT, lambda _: " ", words, mask_code(words))
-        typed[flag := f"{_FLAG}{index}"] = Command(command.name, _one_line(visible))
-        lines[index] = f"{line[: found.end(1)]} {flag} {found[2]}"
+        if found and command and note_in(command) and len(typed) <= 5 * MOST_COMMANDS:
+            rest = list(takewhile(goes_on, lines[index + 1 : index + 50]))
+            words, flag = " ".join([found[2], *rest]), f"{_FLAG}{index}"
+            lines[index : index + 1 + len(rest)] = [f"{line[: found.end(1)]} {flag} {words}"]
+            typed[flag] = Command(command.name, _without_html_comments(_one_line(words)))
     return "\n".join(lines) if typed else text, typed
+
+
+def _without_html_comments(words: str) -> str:
+    return _one_line(sub_prose(HTML_COMMENT, lambda _: " ", words, mask_code(words))[0])
 
 
 def note_in(command: Command) -> str:

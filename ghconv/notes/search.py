@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 
-from sqlalchemy import Connection, bindparam, select, text
+from sqlalchemy import JSON, Connection, bindparam, select, text
 
 from ghconv.db.rows import to_value
 from ghconv.db.tables import notes
@@ -18,29 +20,19 @@ _WORD = re.compile(r"[^\W_]{2,40}")
 
 _IS_OPEN = """repo_id = :repo AND notes.text != ''
     AND (:with_private OR NOT private) AND (:in_a_review OR NOT for_reviews)"""
-# Each gives a row for each word and each note that has it.
+# Each gives a row for each word, with the ids of the notes that have it.
 _MATCHES = {
-    "sqlite": f"""
-        SELECT word.value AS word, hit.value AS id FROM json_each(:words) AS word, json_each((
-            SELECT json_group_array(id) FROM (
-                SELECT id FROM note_search CROSS JOIN notes ON id = note_search.rowid
-                WHERE note_search MATCH '"' || word.value || '"' AND {_IS_OPEN} LIMIT {_TOO_COMMON}
-            )
-        )) AS hit""",
-    "postgresql": f"""
-        SELECT word, id FROM unnest(tsvector_to_array(to_tsvector('english', :words))) AS word, LATERAL (
+    "sqlite": text(f"""
+        SELECT (SELECT json_group_array(id) FROM (
+            SELECT id FROM note_search CROSS JOIN notes ON id = note_search.rowid
+            WHERE note_search MATCH '"' || word.value || '"' AND {_IS_OPEN} LIMIT {_TOO_COMMON}
+        )) AS ids FROM json_each(:words) AS word""").columns(ids=JSON),
+    "postgresql": text(f"""
+        SELECT ARRAY(
             SELECT id FROM notes WHERE words @@ quote_literal(word)::tsquery AND {_IS_OPEN}
             LIMIT {_TOO_COMMON}
-        ) AS hit""",
+        ) FROM unnest(tsvector_to_array(to_tsvector('english', :words))) AS word""").columns(),
 }
-# The fewer notes share a word, the more it counts. PostgreSQL's own ranking does not weigh that.
-_RANKED = f"""
-    SELECT id FROM (
-        SELECT id, count(*) OVER (PARTITION BY word) AS sharing FROM ({{matches}}) AS matches
-    ) AS weighed GROUP BY id
-    ORDER BY sum(CASE WHEN sharing < {_TOO_COMMON} THEN 1.0 / sharing ELSE 0.0001 END) DESC, id DESC
-    LIMIT :count"""
-_SEARCH = {dialect: text(_RANKED.format(matches=matches)) for dialect, matches in _MATCHES.items()}
 _OPEN = select(notes).where(text(_IS_OPEN))
 _NEWEST = _OPEN.order_by(notes.c.id.desc()).limit(bindparam("count"))
 _WITH_IDS = _OPEN.where(notes.c.id.in_(bindparam("ids", expanding=True)))
@@ -48,6 +40,16 @@ _WITH_IDS = _OPEN.where(notes.c.id.in_(bindparam("ids", expanding=True)))
 
 def words_in(about: str) -> list[str]:
     return list(dict.fromkeys(_WORD.findall(about.lower())))
+
+
+def ranked(matches: Iterable[Sequence[int]], count: int) -> list[int]:
+    """Takes the notes that have each word. The fewer share a word, the more it counts."""
+    scores = defaultdict[int, float](float)
+    for sharing in filter(None, matches):
+        weight = 1 / len(sharing) if len(sharing) < _TOO_COMMON else 0.0001
+        for note_id in sharing:
+            scores[note_id] += weight
+    return [note_id for _, note_id in nlargest(count, zip(scores.values(), scores, strict=True))]
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Search:
     def best_matches(self, db: Connection, count: int) -> list[int]:
         """Returns their ids, with the best first."""
         words = json.dumps(self.words, ensure_ascii=False)
-        return list(db.scalars(_SEARCH[db.dialect.name], self._values(words=words, count=count)))
+        return ranked(db.scalars(_MATCHES[db.dialect.name], self._values(words=words)), count)
 
     def newest(self, db: Connection, count: int) -> list[Note]:
         return [to_value(Note, row) for row in db.execute(_NEWEST, self._values(count=count)).mappings()]
