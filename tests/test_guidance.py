@@ -139,6 +139,16 @@ def test_a_body_that_follows_the_template_needs_no_second_call(free):
     assert free.do(*committing({"a.py": "x\n"}), opening(FILLED))[-1].startswith("Done")
 
 
+def test_the_template_comes_with_the_first_change_and_one_without_parts_turns_nothing_back(free):
+    free.repo.git.push("main", {"pull_request_template.md": "<!-- Add a line to CHANGES. -->"})
+    told_of_it = free.do(*committing({"a.py": "x\n", "b.py": "y\n"}), opening())
+    assert ["Add a line to CHANGES." in each for each in told_of_it] == [True, False, False, False]
+    assert told_of_it[-1].startswith("Done")
+    assert "Add a line to CHANGES." in free.use(
+        "github_update_pull_request", thread=free.repo.threads[-1], body="Less."
+    )
+
+
 def open_own(team, *first, thread=None, answer="The cause is a stale FLAMINGO lock."):
     team.script(*first, *committing({"a.py": "x\n"}), opening(), then=answer)
     request = team.ask("alice", "@helper mend it, but leave the walrus9 cache alone", thread)

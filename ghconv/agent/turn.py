@@ -63,7 +63,9 @@ class Turn:
     paths_met: list[str] = field(default_factory=list)
     """The thread's own files that a tool has just shown or changed. The gate adds their folders' guidance."""
     templates_shown: set[int] = field(default_factory=set)
-    """The ids of the repositories whose template for pull requests the model has been shown."""
+    """The ids of the repositories whose template for pull requests came with a change, if they have one."""
+    templates_insisted_on: set[int] = field(default_factory=set)
+    """The ids of those for which a pull request's text was turned back."""
     call: str = ""
     """It names the tool call that is under way, and is the same if that is made again after a crash."""
     thread_id: int | None = None
@@ -92,6 +94,11 @@ class Turn:
     def guidance(self) -> Guidance:
         assert self.thread
         return Guidance(self.github, self.thread.repo.name, self.settings.secrets())
+
+    def guidance_in(self, repo: Repo) -> Guidance:
+        if self.thread and self.thread.repo.id == repo.id:
+            return self.guidance
+        return Guidance(self.github, repo.name, self.settings.secrets())
 
     @property
     def github(self) -> GitHub:

@@ -10,6 +10,7 @@ from ghconv.access import commits, masks
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, RepoName
 from ghconv.agent.turn import Turn
+from ghconv.coding.templates import template_ahead
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import FOLDER, as_text
 from ghconv.domain.threads import Repo
@@ -79,7 +80,8 @@ class OpenTree:
     async def change(self, entries: Mapping[str, Entry | None], told: str) -> Classified:
         await self.work.change(entries, {self.turn.call: told})
         self.turn.meet(self.repo, entries)
-        return Classified(f"{told}\n[{self.work.remark}.]" if self.work.remark else told)
+        remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
+        return Classified(told + remark + await template_ahead(self.turn, self.repo))
 
 
 def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[..., Awaitable[Classified]]:

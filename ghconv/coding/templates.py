@@ -2,10 +2,11 @@
 
 import re
 
-from ghconv.agent.guidance import Guidance
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tools.tool import Classified
 from ghconv.agent.turn import Turn
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.files import File
 from ghconv.domain.threads import Repo
 from ghconv.edits.removal import words_of
 from ghconv.markdown.code import HTML_COMMENT
@@ -16,32 +17,44 @@ _PLACES = [
     for ending in (".md", ".txt", "")
 ]
 _HEADING_OR_BOX = re.compile(r"^[ \t]*(?:#{1,6} |\*\*|[-*+] \[[ xX]\] )(.+)", re.MULTILINE)
+_HOW_TO_FILL_IT_IN = "Tick a box only for what you have done, and leave out the template's comments."
+_AHEAD = f"If you open a pull request for this, it must follow this template. {_HOW_TO_FILL_IT_IN}"
 _WRITE_IT_AGAIN = (
-    "Nothing was done yet, since you have not seen this repository's template for pull requests. Do what it "
-    "asks, and call this tool again. The body may stay as it is if it follows the template already. Tick a "
-    "box only for what you have done, and leave out the template's comments."
+    "Nothing was done yet, since this repository has a template for pull requests. Call this tool again with "
+    f"a body that follows it. {_HOW_TO_FILL_IT_IN}"
 )
 
 
-async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
-    """Returns the template, if the body does not follow it and the model has not been shown it in this turn.
-
-    It is shown only once, since a template may well say that a part can be left out.
-    """
-    if repo.id in turn.templates_shown:
-        return None
-    await turn.readable(repo.name)
-    template = await Guidance(turn.github, repo.name, turn.settings.secrets()).first_of(_PLACES)
-    if template is None or follows(body, template.text):
-        return None
+async def template_ahead(turn: Turn, repo: Repo) -> str:
+    """Returns the template for a turn's first change, since it often asks for tests or a changelog."""
+    if repo.id in turn.templates_shown or turn.is_in_a_pull_of(repo):
+        return ""
+    try:
+        template = await _template_of(turn, repo)
+    except GitHubError:  # The change is made, so that must be told.
+        return ""
     turn.templates_shown.add(repo.id)
-    return Classified(
-        f"{_WRITE_IT_AGAIN}\n{tag('template', cut(template.text, turn.room), path=template.path)}"
-    )
+    return f"\n\n{_shown(_AHEAD, template, turn.room // 2)}" if template else ""
 
 
-def follows(body: str, template: str) -> bool:
-    """Says whether a body has each heading and box. A template with none must be read to be followed."""
-    wanted = _HEADING_OR_BOX.findall(HTML_COMMENT.sub("", template))
-    lines = [words_of(line) for line in _HEADING_OR_BOX.findall(body)]
-    return bool(wanted) and all(any(words_of(each) <= line for line in lines) for each in wanted)
+async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
+    """Returns the template if the body does not follow it. That is done once, since parts may be optional."""
+    if repo.id in turn.templates_insisted_on or not (template := await _template_of(turn, repo)):
+        return None
+    wanted = [words_of(each) for each in _HEADING_OR_BOX.findall(HTML_COMMENT.sub("", template.text))]
+    given = [words_of(each) for each in _HEADING_OR_BOX.findall(body)]
+    has_every_part = all(any(part <= line for line in given) for part in wanted)
+    # A template with no heading and no box is followed by whoever has read it.
+    if has_every_part and (wanted or repo.id in turn.templates_shown):
+        return None
+    turn.templates_insisted_on.add(repo.id)
+    return Classified(_shown(_WRITE_IT_AGAIN, template, turn.room))
+
+
+async def _template_of(turn: Turn, repo: Repo) -> File | None:
+    await turn.readable(repo.name)
+    return await turn.guidance_in(repo).first_of(_PLACES)
+
+
+def _shown(advice: str, template: File, room: int) -> str:
+    return f"{advice}\n{tag('template', cut(template.text, room), path=template.path)}"
