@@ -91,6 +91,7 @@ def test_after_outside_text_a_private_threads_read_waits_and_its_result_is_not_p
     issue = strangers_issue(team)
     assert (team.do(SEARCH, thread=issue)[0][:12], docs.calls) == ("Not done yet", [])
     assert '"text": "zebras"' in team.replies(issue)[-1]
+    assert "a write waits for approval" in team.cli("why", team.messages(issue)[-1]["url"]).out
     reply = team.approve_all(issue)
     assert ("is done" in reply, "PLANS" in reply, len(docs.calls)) == (True, False, 1)
     team.do(thread=issue)
@@ -315,11 +316,11 @@ def test_a_server_gets_its_variables_and_none_of_ours_and_they_are_secrets(team,
 
 
 def test_a_variable_that_is_plainly_no_secret_stays_in_texts(team, docs):
-    plain = {"NODE_ENV": "production", "GIT_REPO": "acme/widgets"}
+    plain = {"NODE_ENV": "production", "GIT_REPO": "acme/widgets", "TEAM": "platform"}
     docs.configure(env=plain | {"PASSWORD": "swordfish", "OTHER_REPO": "https://me:pw@git.test"})
-    team.model.script = lambda _: "production acme/widgets swordfish https://me:pw@git.test"
+    team.model.script = lambda _: "production platform acme/widgets swordfish https://me:pw@git.test"
     team.ask("alice", "@helper hello")
-    assert team.replies() == ["production acme/widgets [redacted] [redacted]"]
+    assert team.replies() == ["production platform acme/widgets [redacted] [redacted]"]
 
 
 def test_a_server_at_a_url_gets_its_headers(team, docs):
@@ -358,7 +359,7 @@ def test_a_chat_with_no_thread_can_read(team, docs):
         (
             TOOLS,
             "ok",
-            "offers docs_search (read), docs_file_ticket (allow), in private repositories only. Not",
+            "offers docs_search (read), docs_file_ticket (allow), in private repositories only",
         ),
         ({"serach": "read"}, "failure", "It has no tool serach. Did you mean search?"),
         (None, "warning", "It has: search, file_ticket, getPage, drop_all."),

@@ -123,6 +123,7 @@ class Gate:
             # Told of a failure, the model would ask again in other words, and the write could be doubled.
             why = effect.outcome or f"{effect.tool} is not confirmed yet"
             raise PostponedError(why, effect.due_at, effect.tries.outage_since)
+        turn.asked[-1] = effect
         await turn.mark_outside(effect.outside)
         return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}{result_tag(effect, turn.room)}"
 

@@ -118,7 +118,9 @@ def release(
         options.run(notes.release(settings, chosen))
     if as_json:
         return output.print_json({"released": chosen})
-    return output.notice(f"Released {len(chosen)}." if chosen else f"No note for {name} is held back.")
+    return output.notice(
+        f"Notes released: {', '.join(map(str, chosen))}." if chosen else f"No note for {name} is held back."
+    )
 
 
 def _reach(it: "RepoNote") -> str:

@@ -1,6 +1,7 @@
 """Runs `/remember` and `/notes`, and keeps the reason that is given with `/dismiss`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.access.access import Access
@@ -11,6 +12,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
+from ghconv.edits.notes import TypedNotes
 from ghconv.markdown.marker import digest
 from ghconv.notes.note import NewNote, Note, note_text, quoted
 from ghconv.notes.store import Notes
@@ -21,7 +23,10 @@ from ghconv.reviews.reasons import as_a_reason, remark_on
 from ghconv.reviews.texts import some
 
 _MOST_LISTED = 30
-_NONE_YET = "There are no notes for {repo}. To keep one, write `@{name} /remember` and then the note."
+_NONE_YET = (
+    "There are no notes for conversations in {repo}, and those for reviews are not listed here. To keep one, "
+    "write `@{name} /remember` and then the note."
+)
 _HELD_BACK = (
     "I am holding back {notes} from when this repository was private. An admin can read them with "
     "`ghconv notes list {repo}`, and release them all with `@{name} /notes release`."
@@ -76,13 +81,12 @@ class NoteCommands:
             )
 
     async def release(self) -> None:
-        repo = await self._repo()
-        if repo.private:
-            self.report.lines.append(f"{repo.name} is private, so no note is held back.")
-            return
-        store = Notes(self.database)
-        await store.release([note.id for note in await store.of(repo.id) if note.is_held_back_in(repo)])
-        self.report.lines.append(f"No note for {repo.name} is held back any more.")
+        repo, store = await self._repo(), Notes(self.database)
+        await store.release(
+            held := [note.id for note in await store.of(repo.id) if note.is_held_back_in(repo)]
+        )
+        released = f"I have released {some(len(held), 'note')} for {repo.name}."
+        self.report.lines.append(released if held else f"No note for {repo.name} is held back.")
 
     def _new(self, text: str) -> NewNote:
         event = self.task.event
@@ -108,16 +112,15 @@ class NoteCommands:
         return await self.access.github.repo(self.subject.repo.name)
 
 
-async def notes_in_edit(access: Access, edited: Message) -> list[str]:
-    """Returns the notes in a comment as it stands, if it is still a member's own text. Its notes follow."""
-    parsed = await off_loop(parse_comment, edited.body, await access.bot.name())
-    typed = list(dict.fromkeys(filter(None, map(note_in, parsed.commands))))
-    if not typed or (await access.trust_in(edited.thread.repo, frozenset()).classify([edited]))[0].outside:
-        return []
-    try:
-        return [note_text(text, access.live.current.secrets()) for text in typed]
-    except DeniedError:
-        return []
+async def notes_in_edit(access: Access, edited: Message) -> TypedNotes:
+    parsed, texts = await off_loop(parse_comment, edited.body, await access.bot.name()), []
+    for typed in dict.fromkeys(map(note_in, parsed.commands)):
+        with suppress(DeniedError):
+            texts.append(note_text(typed, access.live.current.secrets()))
+    if not texts:
+        return TypedNotes()
+    (said,) = await access.trust_in(edited.thread.repo, frozenset()).classify([edited])
+    return TypedNotes(texts, by_a_member=not said.outside)
 
 
 def _line(note: Note) -> str:

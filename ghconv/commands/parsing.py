@@ -46,6 +46,10 @@ _FLAG = "\ue001"
 _GOES_ON = re.compile(r"\s*+(?![><#]|```|~~~).*?\w")  # It has a word, and begins no quotation or other block.
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
+_NOTES_TAKES_NO_MORE = (
+    "I did nothing, since a comment can only say `/notes` or `/notes release`. To remove a note, delete its "
+    "comment. `ghconv notes` in the terminal can remove or release one by its id."
+)
 # A word with nothing after it is hardly a path, so it may be further off, as `/stpo` is.
 _CLOSE_IF_ALONE = 0.7
 
@@ -123,7 +127,8 @@ def _flag_notes(
 
     for index, line in enumerate(lines):
         found, command = start.match(line), _command_in(line, start)
-        if found and command and note_in(command) and len(typed) <= 5 * MOST_COMMANDS:
+        takes_a_note = command and (command.name == "remember" or note_in(command))
+        if found and command and takes_a_note and len(typed) <= 5 * MOST_COMMANDS:
             rest = list(takewhile(goes_on, lines[index + 1 : index + 50]))
             words, flag = " ".join([found[2], *rest]), f"{_FLAG}{index}"
             lines[index : index + 1 + len(rest)] = [f"{line[: found.end(1)]} {flag} {words}"]
@@ -198,6 +203,8 @@ def hint(command: Command) -> str | None:
         return f"I do not know `/{command.name}`. Did you mean `/{_nearest(command.name, _CLOSE_IF_ALONE)}`?"
     if command.name in _ALWAYS_SAFE or not extra_words(command):
         return None
+    if command.name == "notes":
+        return _NOTES_TAKES_NO_MORE
     form = {
         "approve": "alone or with only the ids to approve. Findings are posted with `/publish`",
         "publish": "alone or with only the ids to publish, as in `/publish 1 2`",
@@ -218,7 +225,8 @@ def _is_meant_as_command(command: Command) -> bool:
         return command.name.startswith("rem") and not re.search(r"[?？][\s!?？*_)]*$", words)
     is_whole = not extra_words(Command(name, words))
     names_an_approval = name in ("approve", "deny") and re.search(r"\b[0-9a-f]{8}(?![\w-])", words)
-    if is_whole or names_an_approval or command.name in _ALWAYS_SAFE:
+    names_a_note = name == "notes" and re.fullmatch(r"(?:remove|delete|forget)[\s#0-9,.]+", words)
+    if is_whole or names_an_approval or names_a_note or command.name in _ALWAYS_SAFE:
         return True
     begins_with_ids, _ = _ids_and_rest(Command(name, words))
     names_another_command = re.search(rf"(?<!\S)/(?:{'|'.join(COMMANDS)})\b", words)

@@ -14,6 +14,7 @@ from ghconv.conversation import prompt
 from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
 from ghconv.conversation.handover import find_handover
+from ghconv.conversation.writes import report_on
 from ghconv.domain.attachments import Attachment
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
@@ -73,8 +74,9 @@ class Chat:
                 await asyncio.sleep((error.until - now()).total_seconds())
         self._history.append(answer.transcript)
         self._briefer, self.news = None, []
-        waiting = {effect.id: effect for effect in turn.asked if effect.state is EffectState.WAITING}
-        return ChatReply(answer.text, list(waiting.values()))
+        asked = {effect.id: effect for effect in turn.asked}.values()
+        said = "\n\n".join([*filter(None, map(report_on, asked)), answer.text])
+        return ChatReply(said, [effect for effect in asked if effect.state is EffectState.WAITING])
 
     async def hear_of(self, decided: Effect) -> None:
         await self._turn.mark_outside(decided.outside)

@@ -17,11 +17,10 @@ from ghconv.conversation import prompt
 from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
 from ghconv.conversation.handover import find_handover
+from ghconv.conversation.writes import evidence_for, report_on
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.messages import Kind, Message
-from ghconv.domain.operations import IssueUpdate, Remember, TreeCommit
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
@@ -32,13 +31,10 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
-from ghconv.engine.replies import doubt_about
 from ghconv.intake.cursors import Cursors
 from ghconv.markdown.code import close_fence
-from ghconv.markdown.evidence import check_text
 from ghconv.markdown.marker import marker_in
 from ghconv.markdown.mention import may_mention
-from ghconv.notes.note import quoted
 from ghconv.notes.store import add_note_readings
 from ghconv.notes.telling import Notebook, attachment_of
 from ghconv.offloading import off_loop, yielding
@@ -151,9 +147,9 @@ class Answerer:
         if assignment.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
-        told = [task.work.report, _STARTED_OVER * briefer.started_over, *map(_told_by_code, made)]
+        told = [task.work.report, _STARTED_OVER * briefer.started_over, *map(report_on, made)]
         return Done(
-            evidence="\n\n".join(filter(None, map(_evidence, made))),
+            evidence="\n\n".join(filter(None, map(evidence_for, made))),
             report="\n\n".join(filter(None, told)),
             answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
             may_ping={said.author.login for said in live.texts},
@@ -162,24 +158,6 @@ class Answerer:
             save=save,
             reply_is_absent=reply_is_absent,
         )
-
-
-def _told_by_code(effect: Effect) -> str | None:
-    """Returns what the asker must know of a write, whatever the model says of it."""
-    asked = effect.operation
-    if isinstance(asked, IssueUpdate) and effect.state is EffectState.FAILED:
-        return f"`{effect.tool}` failed: {effect.outcome}"
-    if isinstance(asked, Remember) and effect.state is EffectState.DONE:
-        return f"`{effect.tool}` is done, and {effect.outcome}: {quoted(asked.text)}"
-    return doubt_about(effect)
-
-
-def _evidence(effect: Effect) -> str | None:
-    """A commit that needed no approval has had no other place in which to show its check."""
-    commit = effect.operation
-    if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
-        return check_text(commit.check, f"the commit {effect.outcome}")
-    return None
 
 
 def _with_reasoning(answer: Answer) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, select
 
@@ -12,6 +13,14 @@ from ghconv.domain.messages import Message
 from ghconv.domain.tasks import TaskState
 from ghconv.edits.erasing import erase_from_turns, sources_of
 from ghconv.edits.removal import masked, quoted_pieces, removed_pieces
+
+
+class TypedNotes(NamedTuple):
+    """Holds the notes that a comment has after an edit."""
+
+    texts: Sequence[str] = ()
+    by_a_member: bool = False
+    """Its author is still a member, and nobody else has edited it."""
 
 
 def forget_notes(db: Connection, thread_id: int) -> None:
@@ -24,29 +33,23 @@ def forget_notes(db: Connection, thread_id: int) -> None:
         update_row(db, notes, note.id, text="", about="")
 
 
-def revise_notes(db: Connection, key: str, current: Message | None, rewritten: Sequence[str]) -> bool:
-    """Follows the deletion or the edit of a comment. Returns whether any of its notes lost words.
-
-    `rewritten` are the notes that it has now, if its own author has edited it and may still keep notes.
-    """
+def revise_notes(db: Connection, key: str, current: Message | None, typed: TypedNotes) -> bool:
+    """Follows the deletion or the edit of a comment. Returns whether any of its notes has changed."""
     from_it = select(notes).join(events).where(events.c.key == key).order_by(notes.c.id)
     # A note that the model has worded has none of the comment's words, so only a deletion concerns it.
-    kept, has_lost = [note for note in db.execute(from_it) if not (current and note.by_model)], False
+    kept, has_changed = [note for note in db.execute(from_it) if not (current and note.by_model)], False
     for index, note in enumerate(kept):
-        if not note.text:
+        if not note.text or note.text in typed.texts:
             continue
-        if current and len(rewritten) == len(kept) and note.repo_id == current.thread.repo.id:
-            text = rewritten[index]
-        else:
-            text = note.text if current and not removed_pieces(note.text, current.text) else ""
-        if lost := removed_pieces(note.text, text):
+        if lost := removed_pieces(note.text, current.text if current else ""):
             _erase_quotations(db, note.id, note.text, only=lost)
-        if current and text not in ("", note.text):
-            update_row(db, notes, note.id, text=text, private=note.private or current.thread.repo.private)
-        elif not text:
+        is_reworded = typed.by_a_member and len(typed.texts) == len(kept)
+        if current and is_reworded and note.repo_id == (repo := current.thread.repo).id:
+            update_row(db, notes, note.id, text=typed.texts[index], private=note.private or repo.private)
+        else:
             update_row(db, notes, note.id, text="", about="")
-        has_lost |= bool(lost) or not text
-    return has_lost
+        has_changed = True
+    return has_changed
 
 
 def _erase_quotations(db: Connection, note_id: int, text: str, only: set[str] | None = None) -> None:

@@ -18,6 +18,7 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import Copies
 from ghconv.edits.erasing import Forgetting
+from ghconv.edits.notes import TypedNotes
 from ghconv.edits.removal import outdated
 from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim
@@ -64,7 +65,7 @@ class Reviser:
         github: GitHub,
         access: Access,
         forgetting: Forgetting,
-        notes_in: Callable[[Message], Awaitable[Sequence[str]]],
+        notes_in: Callable[[Message], Awaitable[TypedNotes]],
     ) -> None:
         """`notes_in` returns the notes that an edited comment has now."""
         self._notes_in = notes_in
@@ -207,7 +208,7 @@ class Reviser:
     async def _revise_copies(
         self, thread: Thread, key: str, current: Message | None, running: int | None
     ) -> bool:
-        notes = await self._notes_in(current) if current else ()
+        notes = await self._notes_in(current) if current else TypedNotes()
         return await self._revisions.revise(thread, key, current, notes, self._github.now(), running)
 
     async def _is_deleted(self, text: Message) -> bool:

@@ -1,7 +1,7 @@
 """Brings every copy of a text in line with its edit or its deletion."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -21,7 +21,7 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import has_payload, holders_of
 from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
-from ghconv.edits.notes import revise_notes
+from ghconv.edits.notes import TypedNotes, revise_notes
 from ghconv.edits.removal import distinctive, removed_pieces
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
@@ -40,7 +40,7 @@ class Revisions(Queries):
         thread: Thread,
         key: str,
         current: Message | None,
-        notes: Sequence[str],
+        notes: TypedNotes,
         at: datetime,
         running: int | None,
     ) -> bool:
@@ -73,7 +73,7 @@ class Revisions(Queries):
         thread: Thread,
         key: str,
         current: Message | None,
-        notes: Sequence[str],
+        notes: TypedNotes,
         intact: set[str],
         to_mask: dict[int, set[str]],
         at: datetime,

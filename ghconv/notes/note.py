@@ -49,6 +49,8 @@ def note_text(text: str, secrets: Collection[str]) -> str:
     """Returns a text as it is kept, which is on one line and with no secret. Raises if it is no note."""
     if not (kept := " ".join(redact(text, secrets).split())):
         raise DeniedError("a note needs some text")
+    if kept.endswith(":"):
+        raise DeniedError("it ends in a colon. A note is one paragraph, with no block of code or quotation")
     if len(kept) > LONGEST_NOTE:
         raise DeniedError(f"a note has at most {LONGEST_NOTE} characters. Put longer guidance in AGENTS.md")
     return kept

@@ -25,6 +25,7 @@ async def _server(name: str, server: McpServer, settings: Settings) -> str:
             _, listed = await servers.reach(name, server, server.seconds)
     except McpError as error:
         remedy = "Check url and headers" if server.url else "Check command and env"
+        remedy += ", or raise seconds" * error.is_slow
         said = f". It said: {error.last_words}" if error.last_words else ""
         cause = redact(f"{error}{said}", settings.secrets()).rstrip(".")
         raise GhconvError(f"{cause}. {remedy}. Until it works, the agent goes without its tools.") from None
@@ -51,5 +52,6 @@ def _report(name: str, server: McpServer, listed: Sequence[Listed]) -> str:
     offered = ", ".join(
         f"{tool_name(name, by_name[tool].name)} ({use})" for tool, use in server.tools.items()
     )
-    where = "" if server.public else ", in private repositories only"
+    where = f" to {', '.join(server.repos) or 'no repository'}" if server.repos is not None else ""
+    where += "" if server.public else ", in private repositories only, unless you set public = true"
     return f"offers {offered}{where}" + f". Not listed in tools: {others}" * bool(others)

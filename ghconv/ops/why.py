@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ghconv.db.opening import has_store, open_store
 from ghconv.domain.clock import now, stamp
+from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, comment_at
@@ -51,7 +52,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     exchange = next((e for e in heard if (e.entry.kind, e.entry.github_id) == (kind, number)), None)
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
-        what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange.entry, around)
+        what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange, around)
         return Explanation(exchange, None, what_to_do, others)
 
     message = await _fetch(settings, ref, kind, number)
@@ -133,14 +134,17 @@ def _rehearsal(ref: ThreadRef) -> str:
     return f"`ghconv rules try {ref}` shows what the rules would do now."
 
 
-def advice(entry: Entry, around: SystemState) -> str:
+def advice(exchange: Exchange, around: SystemState) -> str:
     """Returns the advice for a message that has been heard."""
+    entry = exchange.entry
     if entry.state == TaskState.FAILED:
         return f"Mend the cause, then run `ghconv sessions retry {entry.thread.ref}`."
     if entry.state == TaskState.STOPPED:
         return "It was stopped, deleted or forgotten on purpose. Ask again in a new comment."
     if entry.state == TaskState.DEFERRED:
         return "It is answered after 00:00 UTC, or as soon as you raise [budget]. See `ghconv usage`."
+    if entry.due_at is None and any(write.state is EffectState.WAITING for write in exchange.writes):
+        return "It was answered, and a write waits for approval. See `ghconv approvals list`."
     if entry.due_at is None:
         return verdict_advice(entry, around.name) or "Nothing: it was answered."
     if around.status and around.status.paused_since:

@@ -18,7 +18,7 @@ def as_a_reason(note: NewNote, dismissed: Sequence[Finding]) -> NewNote:
     """Adds what the findings said, unless they could repeat outside text, which must never become a note."""
     inside = [finding for finding in dismissed if finding.is_inside_text][:_MOST_FINDINGS]
     said = (" ".join(f"In {finding.path}: {finding.body}".split()) for finding in inside)
-    about = " ".join(cut(each, _LONGEST_ABOUT // len(inside)) for each in said)
+    about = "\n".join(cut(each, _LONGEST_ABOUT // len(inside)) for each in said)
     # What is erased from one review is erased from the later ones too, so the latest stands for them all.
     return replace(note, about=about, for_reviews=True, task_id=max(finding.task_id for finding in dismissed))
 

@@ -97,8 +97,10 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
         return f"In {where}: begin each rule with [[on]], in double brackets."
     if place[0] == "on" and problem["type"] == "missing":
         return f'In {where}: a rule needs event and do, as in event = "issue_opened" and do = "Triage it."'
-    if place[0] == "mcp" and problem["type"] in ("dict_type", "model_type") and place[2:] in ([], ["tools"]):
-        return f'In {where}: begin each server with [mcp.NAME], and write tools = {{ search = "read" }}.'
+    if place[0] == "mcp" and problem["type"] in ("dict_type", "model_type") and len(place) <= 2:
+        return f"In {where}: begin each server with [mcp.NAME]."
+    if place[0] == "mcp" and problem["type"] == "dict_type" and place[2:] == ["tools"]:
+        return f'In {where}: {key}: give each tool its use, as in tools = {{ search = "read" }}.'
     if problem["type"] == "extra_forbidden":
         return f"In {where}: unknown setting {key}. {_suggest(place)}"
     message = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list").rstrip(".")
@@ -109,7 +111,8 @@ def _suggest(place: list[int | str]) -> str:
     key = str(place[-1])
     if place in (["rule"], ["rules"]):
         return "Begin each rule with [[on]]."
-    if place in (["mcpservers"], ["mcp_servers"]) or (key == "mcp" and len(place) > 1):
+    lacks_a_name = place[:2] in (["mcp", "tools"], ["mcp", "env"], ["mcp", "headers"])
+    if place in (["mcpservers"], ["mcp_servers"]) or (key == "mcp" and len(place) > 1) or lacks_a_name:
         return "Begin each server with [mcp.NAME], and choose its repositories with repos."
     if place[0] == "mcp" and key == "args":
         return 'Put the arguments in command, as in command = ["uvx", "some-server"].'
