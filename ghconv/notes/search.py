@@ -14,7 +14,7 @@ from ghconv.db.tables import notes
 from ghconv.domain.threads import Repo
 from ghconv.notes.note import Note
 
-_TOO_COMMON = 100
+_TOO_COMMON = 64
 """A word that so many notes have says little, so no more of them are looked at."""
 _WORD = re.compile(r"[^\W_]{2,40}")
 

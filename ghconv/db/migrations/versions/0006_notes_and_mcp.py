@@ -13,6 +13,8 @@ _SEARCH = {
     "sqlite": [
         "CREATE VIRTUAL TABLE note_search USING fts5"
         "(text, about, content = notes, content_rowid = id, tokenize = 'porter unicode61')",
+        # Each word is looked for in every piece of the index, so pieces are merged as early as can be.
+        "INSERT INTO note_search (note_search, rank) VALUES ('crisismerge', 2)",
         f"CREATE TRIGGER note_added AFTER INSERT ON notes BEGIN {_ADD} END",
         f"CREATE TRIGGER note_changed AFTER UPDATE OF text, about ON notes BEGIN {_DROP} {_ADD} END",
     ],
