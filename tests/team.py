@@ -51,6 +51,12 @@ def run_cli(capfd, *arguments):
     return Result(code, *capfd.readouterr())
 
 
+def modules_loaded_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "ghconv", *arguments]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+
+
 class Team:
     """alice and bob can write, boss is an admin, vera can triage, and mallory is a stranger."""
 

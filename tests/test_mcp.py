@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ghconv.practice.vendors.errors import openai_error
 from tests import mcp_server
 from tests.models import VENDORS, use
 from tests.ruled import TRIAGE
-from tests.team import SECRET
+from tests.team import SECRET, modules_loaded_by
 from tests.test_images import png, shot
 
 pytestmark = pytest.mark.postgres
@@ -399,8 +398,5 @@ def test_a_wrong_table_is_explained(team, settings, message):
 def test_with_no_server_the_library_is_not_loaded(team):
     team.cli("sweep")
     team.say("alice", "@helper hello")
-    ended = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "ghconv", "sweep"], capture_output=True, text=True
-    )
-    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    loaded = modules_loaded_by("sweep")
     assert (team.replies(), "ghconv.mcp.tools" in loaded, "mcp" in loaded) == (["Re: hello"], True, False)

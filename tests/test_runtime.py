@@ -15,6 +15,7 @@ from ghconv.domain.pulls import FileDiff
 from ghconv.github import Code, FileChange, GitHub, GitHubError, connect
 from ghconv.github.provider import Registry
 from ghconv.practice.loopback import Response
+from tests.team import modules_loaded_by
 
 
 class Generous:
@@ -270,3 +271,8 @@ def test_the_library_example_in_the_docs_runs(team):
     page = (Path(__file__).parents[1] / "docs/extending.md").read_text()
     example = page.partition("```python")[2].partition("```")[0]
     assert subprocess.check_output([sys.executable, "-c", example], text=True) == "The build fails 1 False\n"
+
+
+def test_a_plain_read_loads_no_library_that_only_a_worker_needs(team):
+    heavy = {"structlog", "sqlalchemy", "pydantic_ai", "mcp"}
+    assert modules_loaded_by("issues", "get", "acme/widgets#1") & {"httpx", *heavy} == {"httpx"}

@@ -145,10 +145,8 @@ class Commands:
         return FindingCommands(self.database, self.access, task, await self._subject(task), report)
 
     async def _notes(self, task: Task, report: Report) -> NoteCommands:
-        notebook, subject = (
-            Notebook(self.database, self.access.github, self.reviser),
-            await self._subject(task),
-        )
+        notebook = Notebook(self.database, self.access.github, self.reviser)
+        subject = await self._subject(task)
         return NoteCommands(self.database, self.access, notebook, task, subject.thread, report)
 
     async def _count_held(self, task: Task) -> int:

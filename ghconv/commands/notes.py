@@ -82,9 +82,8 @@ class NoteCommands:
 
     async def release(self) -> None:
         repo, store = await self._repo(), Notes(self.database)
-        await store.release(
-            held := [note.id for note in await store.of(repo.id) if note.is_held_back_in(repo)]
-        )
+        held = [note.id for note in await store.of(repo.id) if note.is_held_back_in(repo)]
+        await store.release(held)
         released = f"I have released {some(len(held), 'note')} for {repo.name}."
         self.report.lines.append(released if held else f"No note for {repo.name} is held back.")
 
@@ -113,6 +112,7 @@ class NoteCommands:
 
 
 async def notes_in_edit(access: Access, edited: Message) -> TypedNotes:
+    """Reads the notes in a comment that was edited, so that those which were kept from it can follow."""
     parsed, texts = await off_loop(parse_comment, edited.body, await access.bot.name()), []
     for typed in dict.fromkeys(map(note_in, parsed.commands)):
         with suppress(DeniedError):

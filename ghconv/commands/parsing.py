@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import takewhile
 
@@ -60,6 +60,8 @@ class Command:
 
     name: str
     words: str = ""
+    later_lines: tuple[str, ...] = field(default=(), compare=False)
+    """A note can run on over these. They are among its words, but may also take back another command."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def parse_comment(text: str, name: str) -> ParsedComment:
         # It may be a step in a bug report, or the first line of a sentence that runs on.
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
     denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
-    rest = [*to_the_bot, *to_others, *denials]
+    rest = [*to_the_bot, *to_others, *denials, *(line for each in commands for line in each.later_lines)]
     standing = tuple(_unless_taken_back(command, rest) for command in commands)
     return ParsedComment(standing, asks, bool(to_others))
 
@@ -132,7 +134,7 @@ def _flag_notes(
             rest = list(takewhile(goes_on, lines[index + 1 : index + 50]))
             words, flag = " ".join([found[2], *rest]), f"{_FLAG}{index}"
             lines[index : index + 1 + len(rest)] = [f"{line[: found.end(1)]} {flag} {words}"]
-            typed[flag] = Command(command.name, _without_html_comments(_one_line(words)))
+            typed[flag] = Command(command.name, _without_html_comments(_one_line(words)), tuple(rest))
     return "\n".join(lines) if typed else text, typed
 
 

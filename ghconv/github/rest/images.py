@@ -3,7 +3,6 @@
 import re
 
 import httpx
-import structlog
 
 from ghconv.domain.attachments import Image
 from ghconv.domain.errors import DeniedError
@@ -14,8 +13,6 @@ from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.transport import HttpTransport
-
-log = structlog.get_logger()
 
 LARGEST_IMAGE = 3_750_000
 """In base64 that is 5 MB, which is the most that Anthropic takes."""
@@ -61,8 +58,7 @@ class ImageEndpoints(Endpoints):
             except (httpx.InvalidURL, ValueError):
                 raise DeniedError("its address is not valid") from None
             if not is_attachment(url, self.http.api_url, is_redirect=bool(redirects)):
-                log.info("an image is not fetched, since it is not among GitHub's uploads", host=url.host)
-                raise DeniedError("it was not uploaded to GitHub")
+                raise DeniedError(f"it was not uploaded to GitHub, and is at {url.host[:100] or 'no host'}")
             content, address = await self.http.download_start(url, LARGEST_IMAGE + 1)
             if not address:
                 return _as_image(content)
