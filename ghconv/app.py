@@ -17,8 +17,8 @@ from ghconv.approvals.showing import in_a_comment
 from ghconv.cache import Cache
 from ghconv.coding.committing import EditCommitSender, TreeCommitSender
 from ghconv.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
+from ghconv.commands.edited_notes import notes_after_edit
 from ghconv.commands.handler import Commands
-from ghconv.commands.notes import notes_in_edit
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
@@ -92,9 +92,8 @@ class App:
         queue = Queue(database, rules_at_once=max(settings.concurrency // 2, 1))
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
-        self.reviser = Reviser(
-            database, github, self.access, forgetting(database, settings), partial(notes_in_edit, self.access)
-        )
+        edited_notes = partial(notes_after_edit, database, self.access)
+        self.reviser = Reviser(database, github, self.access, forgetting(database, settings), edited_notes)
         self.servers = Servers()
         senders: dict[str, Sender] = {
             **github_senders(github, live),

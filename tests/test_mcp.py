@@ -193,6 +193,20 @@ def test_a_restore_does_not_offer_a_write_again_that_was_sent(team, docs):
     assert (team.approvals(), len(docs.calls)) == ([], 1)
 
 
+@pytest.mark.sqlite_only
+def test_a_turn_that_runs_again_after_a_restore_repeats_no_write_in_any_words(team, docs):
+    team.cli("sweep")
+    team.cli("backup", backup := team.folder / "backup.db")
+    team.github.interfere("POST .*/issues/1/comments", Response(502), times=99)
+    team.do(TICKET)
+    team.github.recover()
+    assert team.cli("restore", backup, "--yes").code == 0
+    team.script(TICKET, call("docs_file_ticket", text="Please mend it"), then="Done.")
+    team.cli("sweep")
+    same, reworded = team.model.prompts[-1].results
+    assert ("may have been written" in same, reworded[:12], len(docs.calls)) == (True, "Not done yet", 1)
+
+
 @pytest.mark.parametrize(("trusted", "told"), [(False, "Not done yet"), (True, "Done: it is ")])
 def test_a_note_waits_if_a_server_that_is_not_trusted_has_described_its_tools(team, docs, trusted, told):
     docs.configure(trusted=trusted)
@@ -316,7 +330,7 @@ def test_a_server_gets_its_variables_and_none_of_ours_and_they_are_secrets(team,
 
 def test_a_variable_that_is_plainly_no_secret_stays_in_texts(team, docs):
     plain = {"NODE_ENV": "production", "GIT_REPO": "acme/widgets", "TEAM": "platform"}
-    docs.configure(env=plain | {"PASSWORD": "swordfish", "OTHER_REPO": "https://me:pw@git.test"})
+    docs.configure(env=plain | {"TOKEN_REPO": "swordfish", "OTHER_REPO": "https://me:pw@git.test"})
     team.model.script = lambda _: "production platform acme/widgets swordfish https://me:pw@git.test"
     team.ask("alice", "@helper hello")
     assert team.replies() == ["production platform acme/widgets [redacted] [redacted]"]

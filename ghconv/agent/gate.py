@@ -53,11 +53,11 @@ class Gate:
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
         return cls(turn, outbox, {tool.name: tool for tool in usable}, set(assignment.guided))
 
-    def drop_foreign_tools(self, room: int = 0) -> list[str]:
+    def drop_foreign_tools(self, characters: int = 0) -> list[str]:
         """Drops MCP tools, the largest first, until the rest fit in so many characters. Returns the names."""
         sizes = {name: len(tool.as_text) for name, tool in self.tools.items() if tool.is_foreign}
         dropped = []
-        while sum(sizes.values()) > room:
+        while sum(sizes.values()) > characters:
             dropped.append(largest := max(sizes, key=sizes.__getitem__))
             del sizes[largest], self.tools[largest]
         return dropped

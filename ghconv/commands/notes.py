@@ -1,23 +1,18 @@
 """Runs `/remember` and `/notes`, and keeps the reason that is given with `/dismiss`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.access.access import Access
-from ghconv.commands.parsing import note_in, parse_comment
 from ghconv.commands.report import Report
 from ghconv.db.database import Database
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
-from ghconv.edits.notes import TypedNotes
 from ghconv.markdown.marker import digest
 from ghconv.notes.note import NewNote, Note, note_text, quoted
 from ghconv.notes.store import Notes
 from ghconv.notes.telling import Notebook
-from ghconv.offloading import off_loop
 from ghconv.reviews.findings import Finding
 from ghconv.reviews.reasons import as_a_reason, remark_on
 from ghconv.reviews.texts import some
@@ -109,18 +104,6 @@ class NoteCommands:
 
     async def _repo(self) -> Repo:
         return await self.access.github.repo(self.subject.repo.name)
-
-
-async def notes_in_edit(access: Access, edited: Message) -> TypedNotes:
-    """Reads the notes in a comment that was edited, so that those which were kept from it can follow."""
-    parsed, texts = await off_loop(parse_comment, edited.body, await access.bot.name()), []
-    for typed in dict.fromkeys(map(note_in, parsed.commands)):
-        with suppress(DeniedError):
-            texts.append(note_text(typed, access.live.current.secrets()))
-    if not texts:
-        return TypedNotes()
-    (said,) = await access.trust_in(edited.thread.repo, frozenset()).classify([edited])
-    return TypedNotes(texts, by_a_member=not said.outside)
 
 
 def _line(note: Note) -> str:

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import takewhile
+from functools import partial
 
-from ghconv.markdown.code import HTML_COMMENT, mask_code, sub_prose
+from ghconv.commands.typed_notes import FLAG, flag_notes
 from ghconv.markdown.mention import GAP, may_mention, mention_of, own_words
-from ghconv.markdown.quotes import without_email_tail
 
 COMMANDS = (
     "help",
@@ -42,8 +41,6 @@ _ASSENT = re.compile(
     re.IGNORECASE,
 )
 _BECAUSE = re.compile(r"[\s,:-]*+because\b[\s,:]*+", re.IGNORECASE)
-_FLAG = "\ue001"
-_GOES_ON = re.compile(r"\s*+(?![><#]|```|~~~).*?\w")  # It has a word, and begins no quotation or other block.
 _ALWAYS_SAFE = ("stop", "deny")
 _LONGEST_WORDS = 1000
 _NOTES_TAKES_NO_MORE = (
@@ -60,8 +57,6 @@ class Command:
 
     name: str
     words: str = ""
-    later_lines: tuple[str, ...] = field(default=(), compare=False)
-    """A note can run on over these. They are among its words, but may also take back another command."""
 
 
 @dataclass(frozen=True)
@@ -87,10 +82,11 @@ def parse_comment(text: str, name: str) -> ParsedComment:
     address = rf"[ \t]*{mention.pattern}(?:\[bot\])?[:,]?[ \t]*"
     start = re.compile(address + r"/([a-z]{2,12})(?![\w/-]|\.\w)(.*)", mention.flags)
     commands, to_the_bot, to_others = list[Command](), list[str](), list[str]()
-    flagged, typed = _flag_notes(text, start, mention)
+    flagged, typed = flag_notes(text, mention, partial(_note_starts_at, start=start))
     for line in own_words(flagged).split("\n"):
         command = _command_in(line, start)
-        command = command and typed.get(command.words.partition(" ")[0], command)
+        if command and (flag := command.words.partition(" ")[0]) in typed:
+            command = Command(command.name, typed[flag])
         if command and (len(commands) > MOST_COMMANDS or _is_meant_as_command(command)):
             commands.append(command)
         elif re.search(r"\w", line):
@@ -101,54 +97,31 @@ def parse_comment(text: str, name: str) -> ParsedComment:
         # It may be a step in a bug report, or the first line of a sentence that runs on.
         commands, asks = [command for command in commands if command.name not in FOR_ADMINS], True
     denials = [f"/deny {c.words}" for c in commands if c.name == "deny" and extra_words(c)]
-    rest = [*to_the_bot, *to_others, *denials, *(line for each in commands for line in each.later_lines)]
+    rest = [*to_the_bot, *to_others, *denials]
     standing = tuple(_unless_taken_back(command, rest) for command in commands)
-    return ParsedComment(standing, asks, bool(to_others))
+    return ParsedComment(standing, asks, any(FLAG not in line for line in to_others))
 
 
 def _command_in(line: str, start: re.Pattern[str]) -> Command | None:
     found = start.match(line)
-    return Command(found[1].lower(), _one_line(found[2])) if found else None
+    return Command(found[1].lower(), " ".join(found[2].split())[:_LONGEST_WORDS]) if found else None
 
 
-def _one_line(words: str) -> str:
-    return " ".join(words.split())[:_LONGEST_WORDS]
+def _note_starts_at(line: str, start: re.Pattern[str]) -> int | None:
+    found, command = start.match(line), _command_in(line, start)
+    return found.end(1) if found and command and (command.name == "remember" or _because(command)) else None
 
 
-def _flag_notes(
-    text: str, start: re.Pattern[str], mention: re.Pattern[str]
-) -> tuple[str, dict[str, Command]]:
-    """Flags each command that holds a note, so that its Markdown and its links can be had after a parse.
-
-    Returns the text, and each such command by its flag. A note goes on to the end of its paragraph.
-    """
-    lines, typed = re.split(r"\r\n?|\n", without_email_tail(text).replace(_FLAG, "")), dict[str, Command]()
-
-    def goes_on(line: str) -> bool:
-        return bool(_GOES_ON.match(line)) and not mention.search(line)
-
-    for index, line in enumerate(lines):
-        found, command = start.match(line), _command_in(line, start)
-        takes_a_note = command and (command.name == "remember" or note_in(command))
-        if found and command and takes_a_note and len(typed) <= 5 * MOST_COMMANDS:
-            rest = list(takewhile(goes_on, lines[index + 1 : index + 50]))
-            words, flag = " ".join([found[2], *rest]), f"{_FLAG}{index}"
-            lines[index : index + 1 + len(rest)] = [f"{line[: found.end(1)]} {flag} {words}"]
-            typed[flag] = Command(command.name, _without_html_comments(_one_line(words)), tuple(rest))
-    return "\n".join(lines) if typed else text, typed
-
-
-def _without_html_comments(words: str) -> str:
-    return _one_line(sub_prose(HTML_COMMENT, lambda _: " ", words, mask_code(words))[0])
+def _because(command: Command) -> re.Match[str] | None:
+    listed, _ = _ids_and_rest(command)
+    return _BECAUSE.match(command.words, len(listed)) if command.name == "dismiss" and listed else None
 
 
 def note_in(command: Command) -> str:
     """Returns the text of a `/remember`, or the reason of a `/dismiss`."""
     if command.name == "remember":
         return command.words.lstrip(":, ").replace(GAP, "…")
-    listed, _ = _ids_and_rest(command)
-    because = _BECAUSE.match(command.words, len(listed)) if command.name == "dismiss" and listed else None
-    return command.words[because.end() :].replace(GAP, "…") if because else ""
+    return command.words[because.end() :].replace(GAP, "…") if (because := _because(command)) else ""
 
 
 def is_a_release(command: Command) -> bool:
@@ -193,8 +166,8 @@ def says_all(command: Command) -> bool:
 
 def extra_words(command: Command) -> str:
     """Returns what follows the command and its ids, unless that is politeness or a dismissal's reason."""
-    listed, rest = _ids_and_rest(command)
-    if command.name == "remember" or (command.name == "dismiss" and listed and _BECAUSE.match(rest)):
+    _, rest = _ids_and_rest(command)
+    if command.name == "remember" or _because(command):
         return ""
     return "" if re.fullmatch(_POLITE_END, rest) and len(command.words) < _LONGEST_WORDS else rest or "…"
 

@@ -8,8 +8,11 @@ from tempfile import NamedTemporaryFile
 
 from ghconv.db import schema
 from ghconv.domain.clock import now
+from ghconv.domain.effects import MAY_EXIST
 from ghconv.domain.errors import StoreError, UsageError
 
+_OF_A_CALL = """id, key, thread, asker, tool, kind, arguments, at_home, admins_only, shown, queued, retell,
+    created_at, sent_at, moved_at, version, failures"""
 # Each pair finds a person's decisions in one store, and makes them again in another.
 _DECISIONS = (
     ("SELECT name, value FROM facts WHERE name = 'paused'", "REPLACE INTO facts (name, value) VALUES (?, ?)"),
@@ -29,6 +32,11 @@ _DECISIONS = (
         " WHERE kind = 'McpCall' AND sent_at IS NOT NULL",
         "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, result = ?, sent_at = ?, due_at = ?,"
         " queued = TRUE WHERE key = ? AND state IN ('waiting', 'ready')",
+    ),
+    (
+        f"SELECT {_OF_A_CALL} FROM effects WHERE kind = 'McpCall' AND sent_at IS NOT NULL",
+        f"INSERT OR IGNORE INTO effects ({_OF_A_CALL}, state, outcome)"
+        f" VALUES ({'?, ' * len(_OF_A_CALL.split())} 'failed', 'It was sent before a restore. {MAY_EXIST}')",
     ),
     # A note that the backup lacks would be kept again when its comment is heard again.
     (

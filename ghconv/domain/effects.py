@@ -9,7 +9,7 @@ from ghconv.domain.events import Tries
 from ghconv.domain.operations import McpCall, Operation
 
 APPROVALS_LAST = timedelta(days=3)
-_MAY_EXIST = "It may have been written all the same."
+MAY_EXIST = "It may have been written all the same."
 
 
 class EffectState(StrEnum):
@@ -99,11 +99,11 @@ class Effect(NewEffect):
     @property
     def is_in_doubt(self) -> bool:
         """Whether it was sent, and nobody knows if it arrived."""
-        return self.state is EffectState.SENDING or (self.outcome or "").endswith(_MAY_EXIST)
+        return self.state is EffectState.SENDING or (self.outcome or "").endswith(MAY_EXIST)
 
     def with_doubt(self, why: str) -> str:
         """Completes the reason for giving it up, which must not suggest that a write in doubt is absent."""
-        return f"{why.rstrip('.')}. {_MAY_EXIST}" if self.is_in_doubt else why
+        return f"{why.rstrip('.')}. {MAY_EXIST}" if self.is_in_doubt else why
 
     @property
     def url(self) -> str | None:

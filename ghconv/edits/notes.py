@@ -2,8 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 from sqlalchemy import Connection, Select, select
 
@@ -13,14 +12,6 @@ from ghconv.domain.messages import Message
 from ghconv.domain.tasks import TaskState
 from ghconv.edits.erasing import erase_from_turns, sources_of
 from ghconv.edits.removal import masked, quoted_pieces, removed_pieces
-
-
-class TypedNotes(NamedTuple):
-    """Holds the notes that a comment has after an edit."""
-
-    texts: Sequence[str] = ()
-    by_a_member: bool = False
-    """Its author is still a member, and nobody else has edited it."""
 
 
 def forget_notes(db: Connection, thread_id: int) -> None:
@@ -33,23 +24,23 @@ def forget_notes(db: Connection, thread_id: int) -> None:
         update_row(db, notes, note.id, text="", about="")
 
 
-def revise_notes(db: Connection, key: str, current: Message | None, typed: TypedNotes) -> bool:
-    """Follows the deletion or the edit of a comment. Returns whether any of its notes has changed."""
-    from_it = select(notes).join(events).where(events.c.key == key).order_by(notes.c.id)
+def revise_notes(db: Connection, key: str, current: Message | None, new_texts: Mapping[str, str]) -> bool:
+    """Follows the deletion or the edit of a comment. Returns whether any of its notes has changed.
+
+    `new_texts` maps the text of each note that stays to what it says now.
+    """
+    from_it = db.execute(select(notes).join(events).where(events.c.key == key, IS_A_NOTE)).all()
     # A note that the model has worded has none of the comment's words, so only a deletion concerns it.
-    kept, has_changed = [note for note in db.execute(from_it) if not (current and note.by_model)], False
-    for index, note in enumerate(kept):
-        if not note.text or note.text in typed.texts:
-            continue
+    changed = [n for n in from_it if new_texts.get(n.text) != n.text and not (current and n.by_model)]
+    for note in changed:
         if lost := removed_pieces(note.text, current.text if current else ""):
             _erase_quotations(db, note.id, note.text, only=lost)
-        is_reworded = typed.by_a_member and len(typed.texts) == len(kept)
-        if current and is_reworded and note.repo_id == (repo := current.thread.repo).id:
-            update_row(db, notes, note.id, text=typed.texts[index], private=note.private or repo.private)
+        if current and (text := new_texts.get(note.text)):
+            is_private_now = current.thread.repo.id == note.repo_id and current.thread.repo.private
+            update_row(db, notes, note.id, text=text, private=note.private or is_private_now)
         else:
             update_row(db, notes, note.id, text="", about="")
-        has_changed = True
-    return has_changed
+    return bool(changed)
 
 
 def _erase_quotations(db: Connection, note_id: int, text: str, only: set[str] | None = None) -> None:

@@ -1,6 +1,6 @@
 """Follows edits and deletions, so that ghconv keeps of a text only what stands on GitHub."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -18,7 +18,6 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import Copies
 from ghconv.edits.erasing import Forgetting
-from ghconv.edits.notes import TypedNotes
 from ghconv.edits.removal import outdated
 from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim
@@ -65,10 +64,10 @@ class Reviser:
         github: GitHub,
         access: Access,
         forgetting: Forgetting,
-        notes_in: Callable[[Message], Awaitable[TypedNotes]],
+        edited_notes: Callable[[Message], Awaitable[Mapping[str, str]]],
     ) -> None:
-        """`notes_in` returns the notes that an edited comment has now."""
-        self._notes_in = notes_in
+        """`edited_notes` takes an edited comment, and maps each of its notes that stays to its new text."""
+        self._edited_notes = edited_notes
         self._github, self._access, self._forgetting = github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
         self._copies, self._revisions = Copies(database), Revisions(database)
@@ -208,7 +207,7 @@ class Reviser:
     async def _revise_copies(
         self, thread: Thread, key: str, current: Message | None, running: int | None
     ) -> bool:
-        notes = await self._notes_in(current) if current else TypedNotes()
+        notes = await self._edited_notes(current) if current else {}
         return await self._revisions.revise(thread, key, current, notes, self._github.now(), running)
 
     async def _is_deleted(self, text: Message) -> bool:

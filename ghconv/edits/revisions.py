@@ -1,7 +1,7 @@
 """Brings every copy of a text in line with its edit or its deletion."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -21,7 +21,7 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import has_payload, holders_of
 from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
-from ghconv.edits.notes import TypedNotes, revise_notes
+from ghconv.edits.notes import revise_notes
 from ghconv.edits.removal import distinctive, removed_pieces
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
@@ -40,14 +40,15 @@ class Revisions(Queries):
         thread: Thread,
         key: str,
         current: Message | None,
-        notes: TypedNotes,
+        notes: Mapping[str, str],
         at: datetime,
         running: int | None,
     ) -> bool:
         """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
 
-        `notes` are those that it has now. `at` is by GitHub's clock. `running` is the id of the task that has
-        noticed it, if any. The texts are compared first and in a thread, so that the transaction is short.
+        `notes` maps each of its notes that stays to its new text. `at` is by GitHub's clock. `running` is the
+        id of the task that has noticed it, if any. The texts are compared first and in a thread, so that the
+        transaction is short.
         """
         secrets = self.database.secrets()
         current = await off_loop(without_secrets, current, secrets) if current else None
@@ -73,7 +74,7 @@ class Revisions(Queries):
         thread: Thread,
         key: str,
         current: Message | None,
-        notes: TypedNotes,
+        notes: Mapping[str, str],
         intact: set[str],
         to_mask: dict[int, set[str]],
         at: datetime,

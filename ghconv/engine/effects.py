@@ -124,6 +124,13 @@ class Effects(Queries):
         return find_effects(db, effects.c.task_id == task.id, ~IS_REPLY)
 
     @reads
+    def in_doubt(self, db: Connection, origin: str) -> list[Effect]:
+        """Returns a turn's writes that may have arrived. They are found by key, which outlasts a restore."""
+        unconfirmed = effects.c.state.in_([EffectState.SENDING, EffectState.FAILED])
+        found = find_effects(db, unconfirmed, effects.c.key.startswith(f"{origin}:", autoescape=True))
+        return [effect for effect in found if effect.is_in_doubt]
+
+    @reads
     def waiting(self, db: Connection, thread_id: int | None = None) -> list[Effect]:
         """Returns the approvals of one thread, or of all."""
         found = db.execute(_WAITING_HERE if thread_id else effects_where(IS_WAITING), {"thread": thread_id})

@@ -30,7 +30,7 @@ class McpSender:
     servers: Servers
 
     async def look(self, effect: Effect, asked: McpCall) -> None:
-        """There is nowhere to look, but what fails here is known not to have been sent.
+        """Finds nothing, but checks that the call can be sent. What fails here is known not to have left.
 
         An approval can be days old, so the settings and the repository are read again.
         """

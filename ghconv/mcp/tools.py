@@ -122,8 +122,7 @@ def _why_closed(turn: Turn, server: McpServer, is_private: bool) -> str | None:
 async def _doubt(turn: Turn, call: McpCall) -> str | None:
     """Keeps the model from repeating in other words a write that may have been made."""
     name, key = tool_name(call.server, call.tool), effect_key(turn.key, call)
-    earlier = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
-    is_in_doubt = any(effect.tool == name and effect.key != key and effect.is_in_doubt for effect in earlier)
+    is_in_doubt = any(each.tool == name and each.key != key for each in await turn.effects.in_doubt(turn.key))
     return "an earlier call of it may have run" if is_in_doubt else None
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import UNSCRUBBED, set_fact
 from ghconv.db.rows import IS_A_NOTE, MOST_ROWS, Condition, to_value, update_rows
-from ghconv.db.tables import note_readings, notes, repos
+from ghconv.db.tables import events, note_readings, notes, repos
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
@@ -51,6 +51,13 @@ class Notes(Queries):
             row = db.execute(select(repos).join(notes).where(notes.c.id == note.id)).one()
             return Repo(row.id, row.name, row.private), note
         return None
+
+    @reads
+    def source_of(self, db: Connection, event_key: str) -> tuple[Repo, str] | None:
+        """If notes came from a comment, returns their repository and the comment's text as it is stored."""
+        found = select(repos, events.c.body).select_from(notes.join(repos).join(events))
+        row = db.execute(found.where(events.c.key == event_key, IS_A_NOTE)).first()
+        return (Repo(row.id, row.name, row.private), row.body) if row else None
 
     @writes
     def mark_read(self, db: Connection, task: Task, listed: Iterable[Note]) -> None:

@@ -13,7 +13,9 @@ from ghconv.settings import values
 from ghconv.settings.values import AnyCase, Table
 
 _LONGEST_TOOL_NAME = 64  # Vendors take no longer one.
-_SECRET_NAME = re.compile(r"key|token|secret|pass|pw|auth|cred|cookie|session|pin|code", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"key|token|secret|pass|pw|auth|cred|cookie|session|(^|[_-])(pin|code)", re.IGNORECASE
+)
 _PLAIN_NAME = re.compile(
     r"(.*[_-])?(env|environment|level|mode|dir|home|lang|tz|repo|repository|region|version|accept|type)"
     r"|(python|node_)?path",
@@ -93,9 +95,9 @@ class McpServer(Table):
 
 def _is_plain(name: str, value: str) -> bool:
     """A value such as `production` is in many texts, and would be taken out of all that the agent reads."""
-    if _PLAIN_NAME.fullmatch(name):
-        return not re.search("[@?]", value)  # A URL can hold a password.
-    return bool(re.fullmatch("[a-z]{1,12}", value)) and not _SECRET_NAME.search(name)
+    if _SECRET_NAME.search(name) or re.search("[@?]", value):  # A URL can hold a password.
+        return False
+    return bool(_PLAIN_NAME.fullmatch(name) or re.fullmatch("[a-z]{1,12}", value))
 
 
 def tool_name(server: str, tool: str) -> str:
