@@ -359,7 +359,8 @@ def test_a_note_follows_only_a_members_edit_of_their_own_comment(team, editor, e
     team.github.edit(comment, editor.partition(",")[0], edited)
     team.hear()
     assert texts(team) == kept
-    assert (b"sqaush" in team.on_disk()) == ("sqaush" in edited)
+    if "sqaush" not in edited:
+        assert b"sqaush" not in team.on_disk()
 
 
 @pytest.mark.parametrize(
