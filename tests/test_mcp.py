@@ -372,7 +372,8 @@ def test_a_chat_with_no_thread_can_read(team, docs):
         (
             TOOLS,
             "ok",
-            "offers docs_search (read), docs_file_ticket (allow), in private repositories only",
+            "offers docs_search (read), docs_file_ticket (allow), in private repositories only, "
+            "unless you set public = true. Not",
         ),
         ({"serach": "read"}, "failure", "It has no tool serach. Did you mean search?"),
         (None, "warning", "It has: search, file_ticket, getPage, drop_all."),

@@ -97,10 +97,8 @@ class Agent:
         """`parent` is the window of the turn which this run serves, and may have proved to be smaller."""
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
-        # MCP tools may take a quarter of the window.
-        if dropped := gate.drop_foreign_tools(
-            self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
-        ):
+        quarter_of_the_window = self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
+        if dropped := gate.drop_foreign_tools(quarter_of_the_window):
             log.warning("MCP tools are left out, since the model's window has no room", tools=dropped)
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)

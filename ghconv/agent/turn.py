@@ -96,7 +96,7 @@ class Turn:
         return Guidance(self.github, self.thread.repo.name, self.settings.secrets())
 
     def guidance_in(self, repo: Repo) -> Guidance:
-        if self.thread and self.thread.repo.id == repo.id:
+        if self.is_in(repo):
             return self.guidance
         return Guidance(self.github, repo.name, self.settings.secrets())
 
@@ -153,8 +153,11 @@ class Turn:
         ref = ThreadRef(repo.name, (await self.repos.issue(repo, number)).number)
         return ref, await self.github.pull(ref)
 
+    def is_in(self, repo: Repo) -> bool:
+        return bool(self.thread and self.thread.repo.id == repo.id)
+
     def is_in_a_pull_of(self, repo: Repo) -> bool:
-        return bool(self.thread and self.thread.is_pull and self.thread.repo.id == repo.id)
+        return bool(self.thread and self.thread.is_pull) and self.is_in(repo)
 
     async def own_pull(self, repo: Repo) -> tuple[PullRequest, str | None] | None:
         """Returns the thread's pull request if it is in this repository, and why its code is outside text."""
@@ -216,7 +219,7 @@ class Turn:
 
     def meet(self, repo: Repo, paths: Iterable[str]) -> None:
         """Records that a tool shows or changes these files. Only the thread's own repository guides it."""
-        if self.thread and self.thread.repo.id == repo.id:
+        if self.is_in(repo):
             self.paths_met += paths
 
     def fit(self, text: str, room: int) -> str:

@@ -108,7 +108,8 @@ def _command_in(line: str, start: re.Pattern[str]) -> Command | None:
 
 
 def _note_starts_at(line: str, start: re.Pattern[str]) -> int | None:
-    found, command = start.match(line), _command_in(line, start)
+    found = start.match(line)
+    command = found and _command_in(line, start)
     return found.end(1) if found and command and (command.name == "remember" or _because(command)) else None
 
 

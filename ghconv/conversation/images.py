@@ -82,7 +82,8 @@ async def _fetch(turn: Turn, said: ClassifiedText, number: int, address: str) ->
     try:
         return _attachment(said, f"Image {number} follows.", await turn.github.image(address))
     except DeniedError as error:
-        log.info("an image is not shown", why=(why := str(error)))
+        why = str(error)
+        log.info("an image is not shown", why=why)
     except GitHubError as error:  # The request can still be answered, and the answer says what is missing.
         log.warning("an image cannot be fetched", error=str(error))
         why = "it could not be fetched"

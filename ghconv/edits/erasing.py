@@ -5,7 +5,7 @@ work. The next turn is told the thread as it stands on GitHub.
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -82,6 +82,11 @@ def _may_repeat(patch: bytes, pieces: set[str]) -> bool:
     return bool(pieces) and ("GIT binary patch" in lines or masked(added, pieces) != added)
 
 
+def stored_parts(transcript: str) -> Iterator[dict[str, Any]]:
+    """Reads the parts of a transcript's messages as plain JSON, which needs no model library."""
+    return (part for message in json.loads(transcript) for part in message["parts"])
+
+
 class Sources(NamedTuple):
     """Where else a session can have a word from, so that its use of the word is no repeat of removed text."""
 
@@ -91,8 +96,7 @@ class Sources(NamedTuple):
 
     def without(self, pieces: set[str]) -> set[str]:
         """Returns those of these pieces that the session has from nowhere else."""
-        messages = (message for text in self.transcripts for message in json.loads(text))
-        parts = (part for message in messages for part in message["parts"])
+        parts = (part for transcript in self.transcripts for part in stored_parts(transcript))
         results = (str(part.get("content")) for part in parts if part["part_kind"] == "tool-return")
         code = (result for result in results if result.startswith(("<gh-file", "<gh-diff", "<gh-grep")))
         return pieces.difference(*map(pieces_of, (*self.texts, *code)))

@@ -1,8 +1,8 @@
 """Makes notes follow their comments, and erases what has quoted a note whose words were taken back."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from sqlalchemy import Connection, Select, select
 
@@ -10,8 +10,8 @@ from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, update_row
 from ghconv.db.tables import effects, events, findings, note_readings, notes, reviews, tasks, turns
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import TaskState
-from ghconv.edits.erasing import erase_from_turns, sources_of
-from ghconv.edits.removal import masked, quoted_pieces, removed_pieces
+from ghconv.edits.erasing import erase_from_turns, sources_of, stored_parts
+from ghconv.edits.removal import distinctive, masked, pieces_of, quoted_pieces, removed_pieces
 
 
 def forget_notes(db: Connection, thread_id: int) -> None:
@@ -20,7 +20,8 @@ def forget_notes(db: Connection, thread_id: int) -> None:
     work = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.forgotten)
     from_there = notes.c.event_id.in_(comments) | notes.c.task_id.in_(work)
     for note in db.execute(select(notes).where(from_there, IS_A_NOTE)).all():
-        _erase_quotations(db, note.id, f"{note.text} {note.about}")
+        text = f"{note.text} {note.about}"
+        _erase_quotations(db, note.id, text, pieces_of(text))
         update_row(db, notes, note.id, text="", about="")
 
 
@@ -34,7 +35,7 @@ def revise_notes(db: Connection, key: str, current: Message | None, new_texts: M
     changed = [n for n in from_it if new_texts.get(n.text) != n.text and not (current and n.by_model)]
     for note in changed:
         if lost := removed_pieces(note.text, current.text if current else ""):
-            _erase_quotations(db, note.id, note.text, only=lost)
+            _erase_quotations(db, note.id, note.text, lost)
         if current and (text := new_texts.get(note.text)):
             is_private_now = current.thread.repo.id == note.repo_id and current.thread.repo.private
             update_row(db, notes, note.id, text=text, private=note.private or is_private_now)
@@ -43,14 +44,10 @@ def revise_notes(db: Connection, key: str, current: Message | None, new_texts: M
     return bool(changed)
 
 
-def _erase_quotations(db: Connection, note_id: int, text: str, only: set[str] | None = None) -> None:
+def _erase_quotations(db: Connection, note_id: int, text: str, lost: set[str]) -> None:
     """Nearly every session is told a note, so only those that have quoted it lose anything."""
     told = select(note_readings.c.task_id).where(note_readings.c.note_id == note_id)
-
-    def taken_by(written: str) -> set[str]:
-        pieces = quoted_pieces(text, written)
-        return pieces if only is None else pieces & only
-
+    taken_by = partial(quoted_pieces, text, distinctive(lost))
     _mask_commands(db, tasks.c.id.in_(told), taken_by(text))
     by_session = defaultdict[int, dict[int, set[str]]](lambda: defaultdict(set))
     for thread_id, task_id, written in _written_in(db, told):
@@ -72,8 +69,9 @@ def _written_in(db: Connection, task_ids: Select[tuple[int]]) -> Iterator[tuple[
     for table in (turns, reviews):
         stored = select(table.c.thread_id, table.c.task_id, table.c.transcript)
         for thread_id, task_id, transcript in db.execute(stored.where(table.c.task_id.in_(task_ids))):
-            parts = (part for message in json.loads(transcript or "[]") for part in message["parts"])
-            written = (part for part in parts if part["part_kind"] != "tool-return")
+            written = (
+                part for part in stored_parts(transcript or "[]") if part["part_kind"] != "tool-return"
+            )
             # A call's arguments are JSON, in which a line break would join two words.
             texts = (str(part.get("content") or part.get("args")).replace("\\n", " ") for part in written)
             yield thread_id, task_id, "\n".join(texts)

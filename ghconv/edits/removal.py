@@ -68,12 +68,12 @@ def distinctive(pieces: Iterable[str]) -> set[str]:
     return long - words_of(_EVERYDAY)
 
 
-def quoted_pieces(source: str, text: str) -> set[str]:
-    """Returns the distinctive pieces of a short source that a text has surely taken from it.
+def quoted_pieces(source: str, pieces: set[str], text: str) -> set[str]:
+    """Returns those of these pieces of a short source that a text has surely taken from it.
 
     That is so for a run of several words, and for what looks like a password. One shared word shows nothing.
     """
-    pieces, plain = distinctive(pieces_of(source)), _plain(text)
+    plain = _plain(text)
     if not any(piece.partition(" ")[0] in plain for piece in pieces):
         return set()
     words, said = _WORD.findall(_plain(source)), f" {' '.join(_WORD.findall(plain))} "

@@ -14,6 +14,8 @@ from ghconv.db.tables import notes
 from ghconv.domain.threads import Repo
 from ghconv.notes.note import Note
 
+_WORDS_FOR_A_TURN, _WORDS_FOR_A_REVIEW = 150, 5000
+"""The first so many different words are searched for. Somebody is waiting for a turn to begin."""
 _TOO_COMMON = 64
 """A word that so many notes have says little, so no more of them are looked at."""
 _WORD = re.compile(r"[^\W_]{2,40}")
@@ -38,10 +40,6 @@ _NEWEST = _OPEN.order_by(notes.c.id.desc()).limit(bindparam("count"))
 _WITH_IDS = _OPEN.where(notes.c.id.in_(bindparam("ids", expanding=True)))
 
 
-def words_in(about: str) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(about.lower())))
-
-
 def ranked(matches: Iterable[Sequence[int]], count: int) -> list[int]:
     """Takes the notes that have each word. The fewer share a word, the more it counts."""
     scores = defaultdict[int, float](float)
@@ -57,12 +55,13 @@ class Search:
     """Looks among the notes that one turn or review may be told."""
 
     repo: Repo
-    words: Sequence[str]
+    about: str
     in_a_review: bool
 
     def best_matches(self, db: Connection, count: int) -> list[int]:
         """Returns their ids, with the best first."""
-        words = json.dumps(self.words, ensure_ascii=False)
+        most = _WORDS_FOR_A_REVIEW if self.in_a_review else _WORDS_FOR_A_TURN
+        words = json.dumps(list(dict.fromkeys(_WORD.findall(self.about.lower())))[:most], ensure_ascii=False)
         return ranked(db.scalars(_MATCHES[db.dialect.name], self._values(words=words)), count)
 
     def newest(self, db: Connection, count: int) -> list[Note]:

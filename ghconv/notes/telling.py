@@ -18,12 +18,10 @@ from ghconv.domain.threads import Repo, Thread
 from ghconv.edits.reviser import Reviser
 from ghconv.github import GitHub
 from ghconv.notes.note import Note
-from ghconv.notes.search import Search, words_in
+from ghconv.notes.search import Search
 
 _LARGEST_SHARE = 12_000  # Characters.
 _BEST_MATCHES = 8
-_WORDS_FOR_A_TURN, _WORDS_FOR_A_REVIEW = 150, 5000
-"""The first so many different words are searched for. Somebody is waiting for a turn to begin."""
 _MOST_NOTES = 60
 """Up to so many are all told, if they fit. Of more, the database's search chooses."""
 _TOLD = (
@@ -73,13 +71,12 @@ class Notebook:
 
     async def for_a_turn(self, thread: Thread, request: str, room: int, task: Task | None) -> list[Note]:
         """`room` is the model's, in tokens. A chat has no task."""
-        words = words_in(f"{request[:5000]}\n{thread.text[:50_000]}")[:_WORDS_FOR_A_TURN]
-        return await self._tell(Search(thread.repo, words, in_a_review=False), room, task)
+        about = f"{request[:5000]}\n{thread.text[:50_000]}"
+        return await self._tell(Search(thread.repo, about, in_a_review=False), room, task)
 
     async def for_a_review(self, pull: Thread, code: str, room: int, task: Task) -> list[Note]:
         """Only a review is told the reasons for dismissals."""
-        words = words_in(f"{pull.title}\n{code}")[:_WORDS_FOR_A_REVIEW]
-        return await self._tell(Search(pull.repo, words, in_a_review=True), room, task)
+        return await self._tell(Search(pull.repo, f"{pull.title}\n{code}", in_a_review=True), room, task)
 
     async def _tell(self, search: Search, room: int, task: Task | None) -> list[Note]:
         share = min(room // 2, _LARGEST_SHARE)
