@@ -109,7 +109,7 @@ def test_no_permission_is_needed_for_what_is_switched_off(team, credential):
     assert failures(team) == {}
 
 
-def test_giteas_refusal_of_actions_is_not_taken_for_a_missing_permission(team):
+def test_another_refusal_is_not_taken_for_a_missing_permission(team):
     team.github.interfere("/actions/runs", Response(403, {"message": "user should be the owner of the repo"}))
     assert (failures(team), team.writes()) == ({}, [])
 

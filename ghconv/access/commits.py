@@ -9,6 +9,8 @@ from ghconv.domain.pulls import PullRequest
 from ghconv.redaction import redact_lines
 
 BRANCH_PREFIX = "ghconv/"
+# All are closed on every forge, since a repository can be mirrored to another.
+_CI_FOLDERS = (".github", "github~1", ".gitea", "gitea~1", ".forgejo", "forgej~1")
 
 # https://docs.github.com/issues/tracking-your-work-with-issues/linking-a-pull-request-to-an-issue
 _CLOSING = re.compile(
@@ -39,8 +41,8 @@ def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> 
 def check_path(path: str) -> None:
     # Some file systems ignore case, trailing dots and invisible characters, and know short names.
     names = [re.sub(r"[^!-~]|[. ]+$", "", name).lower() for name in path.split("/")]
-    if names[0] in (".github", "github~1") or {".git", "git~1"} & set(names):
-        raise DeniedError("files under .github/ and .git/ are never written")
+    if names[0] in _CI_FOLDERS or {".git", "git~1"} & set(names):
+        raise DeniedError("files under .github/, .gitea/, .forgejo/ and .git/ are never written")
 
 
 def without_closing(text: str, own_number: int | None) -> str:

@@ -27,7 +27,8 @@ from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.transitions import check_version
 from ghconv.github import GitHub
-from ghconv.github.manifest import site_of
+from ghconv.github.forge import Forge
+from ghconv.github.forges import forge_at
 from ghconv.redaction import redact
 from ghconv.settings import Settings
 from ghconv.settings.rules import Rule
@@ -105,6 +106,10 @@ class Turn:
         return self.access.github
 
     @property
+    def forge(self) -> Forge:
+        return forge_at(self.settings.api_url)
+
+    @property
     def effects(self) -> Effects:
         return Effects(self.database)
 
@@ -136,7 +141,7 @@ class Turn:
     def only_host(self) -> str | None:
         """The one host that what this turn writes may link to, if a link could carry private text away."""
         if self.outside and self.thread and (self.thread.repo.private or self.confidential):
-            return urlsplit(site_of(self.settings.api_url)).netloc
+            return urlsplit(self.forge.site).netloc
         return None
 
     # Reading GitHub. A review overrides these, to stay at the commit that it reviews.

@@ -8,7 +8,6 @@ from typer import Option
 from ghconv.cli.options import Config, read_text, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import UsageError
-from ghconv.domain.github_setup import hook_events
 
 if TYPE_CHECKING:
     from ghconv.cli.interview import Interview
@@ -37,7 +36,9 @@ def init(
     webhook_url: HookUrl = None,
     port: Annotated[int, Option(min=0, max=65535, help="For the App's loopback page. 0 takes any.")] = 0,
     browser: Annotated[bool, Option(help="Open that page.")] = True,
-    api_url: Annotated[str | None, Option(metavar="URL", help="For Enterprise Server.")] = None,
+    api_url: Annotated[
+        str | None, Option(metavar="URL", help="For Enterprise Server, Gitea or Forgejo.")
+    ] = None,
     sandbox: Annotated[bool | None, Option(help="Let the agent run tests, in bubblewrap.")] = None,
     rules: Annotated[
         list[str] | None, Option("--rule", metavar="triage|reviews|ci", help="Work unasked. Can be repeated.")
@@ -53,6 +54,7 @@ def init(
       ghconv init
       ghconv init --repo acme/widgets --model qwen3 --model-url http://localhost:11434/v1 --handle helper
       ghconv init --repo 'acme/*' --model anthropic:claude-sonnet-5-6 --app --org acme
+      ghconv init --repo https://gitea.example.com/acme/widgets
     """
     from ghconv.settings.sources import settings_path
 
@@ -106,11 +108,12 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
     if talk.check:
         run(setup.first_sweep(settings))
         name = name or run(setup.login(settings)).removesuffix("[bot]")
-    if webhook_url and settings.provider == "token":
+    if webhook_url and settings.provider != "app":
         written = "webhook_secret" in talk.draft.values
         secret = talk.draft.path.with_name("webhook-secret") if written else "your environment"
-        notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
-        notice(f"It needs the events {', '.join(hook_events(for_ci='ci' in talk.draft.recipes))}.")
+        forge, events = talk.forge.name, talk.forge.hook_events(for_ci="ci" in talk.draft.recipes)
+        notice(f"Add a hook for {webhook_url} on {forge}, with the secret in {secret}: see docs/deploy.md.")
+        notice(f"It needs the events {', '.join(events)}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"

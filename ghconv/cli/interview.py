@@ -15,9 +15,10 @@ from ghconv.cli import output
 from ghconv.cli.options import choice, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
+from ghconv.github.forge import Forge
+from ghconv.github.forges import find_api, forge_at
 from ghconv.ops import setup
 from ghconv.ops.app_registration import Registration
 from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
@@ -43,8 +44,16 @@ class Interview:
         output.redact_with(settings.secrets)
         return settings
 
-    def server(self, api_url: str | None) -> None:
-        server = settings_with({"api_url": api_url} if api_url else {}, self.draft.path).api_url
+    @property
+    def forge(self) -> Forge:
+        return forge_at(self.settings.api_url)
+
+    def server(self, url: str | None) -> None:
+        """Takes the address of the API, or that of the site, which is then asked which forge it is."""
+        server = settings_with({"api_url": url} if url else {}, self.draft.path).api_url
+        if url and self.check and server.endswith("/api/v3") and "/api/" not in url:
+            server = run(find_api(server.removesuffix("/api/v3")))
+        server = settings_with({"api_url": server}, self.draft.path).api_url
         self._set(api_url=server != "https://api.github.com" and server)
 
     def repositories(self, given: str) -> None:
@@ -52,13 +61,18 @@ class Interview:
             names = answer.replace(",", " ").split()
             if not names:
                 raise UsageError("Name at least one repository.")
+            link = urlsplit(names[0])
+            if link.scheme in ("http", "https") and not {"api_url", "provider"} & self.draft.values.keys():
+                self.server(f"{link.scheme}://{link.netloc}")
             self._set(allowed_repos=[name if name.endswith("/*") else parse_repo(name) for name in names])
             if self.check and "provider" in self.draft.values:
                 run(setup.require_access(self.settings))
 
         # After a permission has been granted, the same answer is tried again.
         again = given if "provider" in self.draft.values else None
-        _ask_until_ok(given, "--repo", "Repositories (owner/name or owner/*)", take, again)
+        _ask_until_ok(
+            given, "--repo", "Repositories (owner/name or owner/*; on your own server, a URL)", take, again
+        )
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
@@ -120,6 +134,8 @@ class Interview:
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
         answers: list[str] = []
+        if not self.forge.has_apps:
+            return False
 
         def take(answer: str) -> None:
             answers.append(choice("It", answer, "token", "app"))
@@ -140,7 +156,7 @@ class Interview:
 
         if not given and from_gh and not (given := setup.token_of_gh(self.settings.api_url)):
             raise UsageError("gh has no token for this host. Run `gh auth login` first.")
-        self._set(provider="token")
+        self._set(provider=self.forge.token_provider.id)
         if found := self.settings.token:  # A variable outranks the file, so no other would ever be used.
             self._set(token=(given := given or found.reveal()))
             notice(
@@ -159,12 +175,16 @@ class Interview:
             question = f"The token is {login}'s. Is that account only for the bot?"
             given = login if typer.confirm(question, err=True) else None
         hint = f" ({login} if that account is only for the bot, and otherwise another name)" if login else ""
-        question = "The name that it answers to. Choose one that nobody on GitHub has"
+        question = f"The name that it answers to. Choose one that nobody on {self.forge.name} has"
         default = f"{login}-bot" if login else None
         _ask_until_ok(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
 
     def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
         """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
+        if not self.forge.has_apps:
+            raise UsageError(
+                f"{self.forge.name} has no Apps. Give --token-file, or let init ask for a token."
+            )
         settings_with({"provider": "app"}, self.draft.path)
         for key in ("app_id", "app_private_key", *["webhook_secret"] * bool(webhook_url)):
             refuse_if_set(key, self.draft.path)
@@ -222,14 +242,7 @@ class Interview:
     def _token_advice(self) -> str:
         settings = self.settings
         owners = list(dict.fromkeys(map(owner_of, settings.allowed_repos)))
-        classic = "The token's account needs write access. A classic token needs the scope repo."
-        if len(owners) > 1:
-            return f"{classic} A fine-grained one will not do, since it reaches only one owner."
-        needed = TOKEN_PERMISSIONS | (ORG_PERMISSIONS if settings.allowed_orgs else {})
-        return (
-            f"{classic}\nA fine-grained one needs these repositories, and: {in_words(needed)}.\n"
-            f"This page makes one: {manifest.token_form_url(settings.api_url, owners[0], needed)}"
-        )
+        return self.forge.token_advice(owners, for_orgs=bool(settings.allowed_orgs))
 
     def _check_model(self) -> None:
         if not self.check:

@@ -13,7 +13,7 @@ from ghconv.coding.open_tree import OpenTree
 from ghconv.coding.running import named, run_tag, runner_for
 from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError, WorkspaceError
-from ghconv.domain.files import PLAIN, SUBMODULE, as_text
+from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
 from ghconv.domain.operations import BranchCommit, TreeCommit
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.runs import Run
@@ -89,7 +89,8 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
         diff=await off_loop(redact_lines, await trees.diff(since, tree), turn.settings.secrets()),
         diff_from=fork_base,
         check=None,
-        unsigned=not turn.github.signs_all_commits() and not all(map(_is_plain, changes)),
+        unsigned=turn.forge.commits_modes
+        and not (turn.github.signs_all_commits() or all(map(_is_plain, changes))),
     )
 
 
@@ -138,6 +139,11 @@ async def _checked_changes(here: OpenTree) -> list[Change]:
                 raise DeniedError(f"{path!a} is no name that can be committed. Undo that change with run")
         if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
             raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
+        if _sets_a_mode(change) and not here.turn.forge.commits_modes:
+            raise DeniedError(
+                f"{change.path} is a link, a new executable or has a new mode, and {here.turn.forge.name} "
+                "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
+            )
         if change.new:
             old, new = (as_text(contents[entry]) if entry else "" for entry in (change.old, change.new))
             await off_loop(commits.check_text, change.path, old, new, here.turn.settings.secrets())
@@ -183,6 +189,11 @@ async def _run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
     return evidence, f"\nThe check was run on a clean copy:\n{told}"
 
 
+def _sets_a_mode(change: Change) -> bool:
+    before = change.old.mode if change.old else PLAIN
+    return change.new is not None and (change.new.mode != before or before == LINK)
+
+
 def _is_plain(change: Change) -> bool:
     return change.new is None or all(entry.mode == PLAIN for entry in (change.old, change.new) if entry)
 
@@ -193,4 +204,4 @@ def _co_author(turn: Turn) -> str | None:
         return None
     member = next((member for member in turn.settings.members if asker.is_called(member.github)), None)
     name = re.sub(r"[<>\s]+", " ", (member and member.name) or asker.login)
-    return f"{name} <{(member and member.email) or f'{asker.id}+{asker.login}@users.noreply.github.com'}>"
+    return f"{name} <{(member and member.email) or turn.forge.hidden_address(asker)}>"

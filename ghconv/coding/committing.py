@@ -158,8 +158,8 @@ def _trailer(effect: Effect) -> str:
 
 def _outcome(commit: Commit, asked: BranchCommit) -> str:
     remarks = []
-    if isinstance(asked, TreeCommit) and asked.check and commit.tree != asked.tree:
+    if isinstance(asked, TreeCommit) and asked.check and commit.tree not in ("", asked.tree):
         remarks.append("it is on top of a later push, which its check did not see")
     if isinstance(asked, TreeCommit) and not (commit.signed or asked.unsigned):
-        remarks.append("GitHub did not sign it")
+        remarks.append("it is not signed")
     return (commit.url or commit.sha) + (f" ({'; '.join(remarks)})" if remarks else "")

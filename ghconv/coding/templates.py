@@ -13,7 +13,7 @@ from ghconv.markdown.code import HTML_COMMENT
 
 _PLACES = [
     f"{folder}pull_request_template{ending}"
-    for folder in (".github/", "", "docs/")
+    for folder in (".forgejo/", ".gitea/", ".github/", "", "docs/")
     for ending in (".md", ".txt", "")
 ]
 _HEADING_OR_BOX = re.compile(r"^[ \t]*(?:#{1,6} |\*\*|[-*+] \[[ xX]\] )(.+)", re.MULTILINE)

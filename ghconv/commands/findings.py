@@ -10,7 +10,7 @@ from ghconv.db.database import Database
 from ghconv.domain.operations import Publication
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
-from ghconv.github.manifest import site_of
+from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import Subject
 from ghconv.offloading import off_loop
 from ghconv.reviews.findings import Finding, FindingState, Ledger
@@ -45,7 +45,7 @@ class FindingCommands:
         elif not ledger.held:
             self.report.lines.append(f"No findings are held. {tally(ledger)}".rstrip())
         else:
-            site, room = site_of(settings.api_url), settings.max_comment_length // 2 - 50
+            site, room = forge_at(settings.api_url).site, settings.max_comment_length // 2 - 50
             self.report.findings = await off_loop(held_findings, ledger, site, room, settings.secrets())
             self.report.lines.append(how_to_decide(ledger, await self.access.bot.name()))
 

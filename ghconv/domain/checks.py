@@ -79,11 +79,15 @@ class FailedRun:
     url: str
 
     def message(self, repo: Repo) -> Message:
-        nowhere = Thread(repo, 0, False, "Failed workflows", "", GHOST, self.ended_at)
-        body = f"{self.sha} {self.head}"
+        nowhere, body = no_thread(repo, self.ended_at), f"{self.sha} {self.head}"
         return happening(Kind.WORKFLOW_FAILED, nowhere, self.actor, self.ended_at, body, self.url)
 
     @classmethod
     def in_message(cls, message: Message) -> Self:
         sha, _, head = message.body.partition(" ")
         return cls(sha=sha, head=head, actor=message.author, ended_at=message.created_at, url=message.url)
+
+
+def no_thread(repo: Repo, at: datetime) -> Thread:
+    """Returns the stand-in under which news of CI is stored until its real thread is known."""
+    return Thread(repo, 0, False, "Failed workflows", "", GHOST, at)

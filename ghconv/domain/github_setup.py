@@ -18,6 +18,8 @@ ORG_PERMISSIONS = {"members": "read"}
 """`allowed_orgs` needs this. Only an organisation can grant it."""
 
 WRITE_ACCESS = "write access for its account"
+TO_TELL_ROLES = "(to tell who may write)"
+"""It ends the name of a right that is needed only to look up people's roles."""
 
 _TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
 EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")

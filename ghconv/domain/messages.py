@@ -28,6 +28,7 @@ class Kind(StrEnum):
     LABELED = "labeled"  # Its body is the label.
     EDITED = "edited"  # Its author is the editor, or GHOST if that is not known.
     DELETED = "deleted"
+    HINT = "hint"  # A webhook that leaves out what happened. Its body tells the provider where to look.
     # The rest are heard only for the sake of rules.
     LABEL_ADDED = "label_added"  # Its body is a label other than the one that starts a review.
     ASSIGNED = "assigned"  # Its body is the assignee's login.
@@ -40,7 +41,9 @@ class Kind(StrEnum):
 
     @property
     def is_for_rules(self) -> bool:
-        return not (self.is_text or self.is_lifecycle or self in (Kind.LABELED, Kind.EDITED, Kind.DELETED))
+        return not (
+            self.is_text or self.is_lifecycle or self in (Kind.LABELED, Kind.EDITED, Kind.DELETED, Kind.HINT)
+        )
 
     @property
     def may_set_off_rules(self) -> bool:
@@ -134,6 +137,8 @@ class Message(Comment):
         if self.revision:
             when = f"{self.created_at.timestamp():.0f}"
             return f"{self.kind}:{self.subject}@{when}:{self.author.id}:{self.revision.digest}"
+        if self.kind is Kind.HINT:
+            return f"{self.kind}:{self.thread.key}:{hashlib.sha256(self.body.encode()).hexdigest()[:16]}"
         if self.kind is Kind.LABELED:
             # With its author, so that a bot's label does not use up the key.
             return f"{self.kind}:{self.thread.key}:{self.author.id}:{self.body.lower()}"

@@ -13,7 +13,9 @@ REPO_NAME = rf"{OWNER}/\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*"
 _NUMBER = r"([1-9][0-9]{0,8})"
 _REPO = re.compile(rf"(?:https?://[^/\s]+/)?({REPO_NAME}?)(?:\.git)?/?")
 _THREAD = re.compile(rf"(?:github:group:)?({REPO_NAME})#{_NUMBER}")
-_THREAD_URL = re.compile(rf"https?://[^/\s]+/({REPO_NAME})/(?:issues|pulls?)/{_NUMBER}(?:[/?#]\S*)?")
+_THREAD_URL = re.compile(
+    rf"https?://[^/\s]+(?:/[\w.-]+){{0,3}}?/({REPO_NAME})/(?:issues|pulls?)/{_NUMBER}(?:[/?#]\S*)?"
+)
 LONGEST_TEXT = 65536
 """The characters that GitHub takes in one comment, review or description."""
 

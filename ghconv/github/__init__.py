@@ -3,8 +3,8 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
+from ghconv.github.forges import TokenProvider
 from ghconv.github.provider import KnowsEdits, Provider, TendsThreads, WorksOnCode
-from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub
 
 __all__ = [

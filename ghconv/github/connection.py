@@ -7,9 +7,9 @@ from functools import lru_cache
 from importlib.metadata import EntryPoints, entry_points
 
 from ghconv.domain.errors import UsageError
+from ghconv.github.forges import TokenProvider, forge_at
 from ghconv.github.provider import Provider, Registry
 from ghconv.github.rest.app import AppProvider
-from ghconv.github.rest.token import TokenProvider
 from ghconv.github.rest.transport import ETags, HttpTransport
 from ghconv.github.runtime import GitHub
 from ghconv.settings import Settings, load_settings
@@ -24,16 +24,17 @@ async def connect(
     A rate limit that ends within `patience` seconds is waited out. A longer one is an error.
     """
     settings = settings or load_settings()
-    token = settings.token.reveal if settings.token else None
-    transport = HttpTransport(settings.api_url, etags, patience, settings.concurrency)
-    providers: list[Provider] = [
-        TokenProvider(
-            settings.api_url, token, etags=etags, patience=patience, concurrency=settings.concurrency
-        ),
-        AppProvider(transport, settings.app_id, settings.app_private_key),
-        *_plugins(settings),
-    ]
-    github = GitHub(Registry(settings.provider))
+    forge, token = forge_at(settings.api_url), settings.token.reveal if settings.token else None
+    by_token = TokenProvider(
+        settings.api_url, token, etags=etags, patience=patience, concurrency=settings.concurrency
+    )
+    providers: list[Provider] = [by_token]
+    if forge.has_apps:
+        transport = HttpTransport(settings.api_url, etags, patience, settings.concurrency)
+        providers.append(AppProvider(transport, settings.app_id, settings.app_private_key))
+    providers += _plugins(settings)
+    # "token" means a token on whichever forge this is.
+    github = GitHub(Registry(by_token.id if settings.provider == "token" else settings.provider))
     try:
         for provider in providers:
             github.register_provider(provider)

@@ -17,6 +17,7 @@ from ghconv.github.payloads import (
     RepoJson,
     ReviewCommentJson,
     ReviewJson,
+    T,
     UserJson,
     WorkflowRunJson,
     decode,
@@ -107,7 +108,7 @@ class _PullRequest(_ActOnAThread, kw_only=True):
 
     def message(self) -> Message | None:
         pull = self.pull_request.value(is_pull=True)
-        if self.action not in ("synchronize", "synchronized"):  # The second is Gitea's word.
+        if self.action != "synchronize":
             return self._act_on(pull)
         thread = pull.thread(self.repository.value())
         return happening(Kind.PUSHED, thread, person(self.sender), pull.updated_at, pull.head_sha, pull.url)
@@ -160,17 +161,21 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
 
 
 def read_event(name: str, payload: bytes, bot_name: str | None = None) -> ParsedPayload:
+    if name not in _SHAPES:
+        other = decode_event(_OtherEvent, name, payload)
+        return ParsedPayload(name, other.action, other.repository.full_name if other.repository else None)
+    event = decode_event(_SHAPES[name], name, payload)
+    message = event.news(bot_name) if event.action in ("edited", "deleted") else event.message()
+    return ParsedPayload(name, event.action, event.repository.full_name, message)
+
+
+def decode_event(shape: type[T], name: str, payload: bytes) -> T:
     try:
-        if name not in _SHAPES:
-            other = decode(_OtherEvent, payload)
-            return ParsedPayload(name, other.action, other.repository.full_name if other.repository else None)
-        event = decode(_SHAPES[name], payload)
+        return decode(shape, payload)
     except msgspec.ValidationError as error:
         raise UsageError(f"The payload is not that of the event {name}: {error}.") from None
     except msgspec.DecodeError as error:
         raise UsageError(f"The payload is not JSON. {error}.") from None
-    message = event.news(bot_name) if event.action in ("edited", "deleted") else event.message()
-    return ParsedPayload(name, event.action, event.repository.full_name, message)
 
 
 def guess_event(payload: dict[str, Any]) -> str | None:

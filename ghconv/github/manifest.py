@@ -56,14 +56,14 @@ def manifest(
 
 async def is_organisation(api_url: str, owner: str) -> bool | None:
     """Gives `None` if GitHub does not tell, as a private Enterprise Server does not without a credential."""
-    response = await _without_credential("GET", api_url, path("users", owner))
+    response = await without_credential("GET", api_url, path("users", owner))
     with suppress(GitHubError):
         return parse(UserJson, response.content).type == "Organization"
     return None
 
 
 async def convert(api_url: str, code: str) -> NewApp:
-    response = await _without_credential("POST", api_url, path("app-manifests", code, "conversions"))
+    response = await without_credential("POST", api_url, path("app-manifests", code, "conversions"))
     if not response.is_success:
         kind = failure(response).code  # Its text has the path, and so the code, which is worth a key.
         raise GitHubError(kind, f"GitHub answered {response.status_code} and gave no App. Run init again.")
@@ -71,7 +71,7 @@ async def convert(api_url: str, code: str) -> NewApp:
     return NewApp(app.id, app.slug, app.html_url, app.pem, app.webhook_secret)
 
 
-async def _without_credential(method: str, api_url: str, endpoint: str) -> httpx.Response:
+async def without_credential(method: str, api_url: str, endpoint: str) -> httpx.Response:
     transport = HttpTransport(api_url, None, 0)
     try:
         return await transport.exchange(method, httpx.URL(api_url + endpoint), None, {})

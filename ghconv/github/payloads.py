@@ -9,6 +9,7 @@ from msgspec import Meta
 from ghconv.domain.checks import FailedRun
 from ghconv.domain.feeds import RUN_FEEDS
 from ghconv.domain.issues import Issue, IssueEvent
+from ghconv.domain.listings import Hit
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.threads import REPO_NAME, Repo, Thread, owner_of
@@ -96,7 +97,7 @@ class IssueJson(Payload, kw_only=True):
     assignees: list[UserJson | None] | None = None
     html_url: str | None = None
     comments: int | None = None  # Their count, by which a sweep tells two comments in one second apart.
-    pull_request: PullLinkJson | None = None  # Gitea sends null on an issue; GitHub leaves it out.
+    pull_request: PullLinkJson | None = None
     created_at: Time
     updated_at: Time | None = None
     closed_at: Time | None = None
@@ -125,6 +126,17 @@ class IssueJson(Payload, kw_only=True):
             closed_at=self.closed_at,
             node_id=self.node_id or "",
             head_sha=self.head.sha if self.head else "",
+        )
+
+    def hit(self) -> Hit:
+        issue = self.value()
+        return Hit(
+            repo=issue.repo_name,
+            number=issue.number,
+            title=issue.title,
+            state="merged" if self.pull_request and self.pull_request.merged_at else issue.state,
+            author=issue.author,
+            url=issue.url,
         )
 
 
@@ -237,7 +249,7 @@ class WorkflowRunJson(Payload, kw_only=True):
     repository: IdJson | None = None
     actor: UserJson | None = None
     html_url: str | None = None
-    created_at: Time | None = None  # Gitea sends neither time.
+    created_at: Time | None = None
     updated_at: Time | None = None
 
     def failure(self) -> FailedRun | None:

@@ -128,7 +128,13 @@ class ShowsImages(Protocol):
     async def image(self, address: str) -> Image: ...
 
 
-class _Extras(WorksOnCode, TendsThreads, ShowsImages, Protocol):
+class FollowsHints(Protocol):
+    """A provider offers this if its forge's webhooks leave out what has happened."""
+
+    async def follow_hint(self, hint: Message) -> Sequence[Message]: ...
+
+
+class _Extras(WorksOnCode, TendsThreads, ShowsImages, FollowsHints, Protocol):
     pass
 
 

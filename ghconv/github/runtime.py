@@ -113,6 +113,11 @@ class GitHub:
                 return await lister.failed_runs(check.repo(repo), conclusion, since, version)
             return await provider.changes(check.repo(repo), feed, since, version)
 
+    async def follow_hint(self, hint: Message) -> tuple[Message, ...]:
+        """Looks up the messages that a webhook only hinted at, in the order in which they are stored."""
+        with self._reader() as provider:
+            return tuple(await offering(provider, "follow_hint").follow_hint(hint))
+
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
         """Searches for an owner's repositories, in lower case, where a name or a label was lately seen."""
         with self._reader() as provider:

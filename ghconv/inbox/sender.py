@@ -10,7 +10,7 @@ from ghconv.domain.operations import InboxUpdate
 from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef
 from ghconv.engine.posts import UpkeepSender, find_post
 from ghconv.github import GitHub
-from ghconv.github.manifest import site_of
+from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import InboxIssues
 from ghconv.markdown.cleaning import clean_plain, fit
 from ghconv.markdown.marker import marked
@@ -75,10 +75,10 @@ def _edit(issue: Issue, title: str, body: str, *, is_open: bool) -> IssueEdit:
 
 
 def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
-    pull, site, secrets = ledger.thread, site_of(settings.api_url), settings.secrets()
+    pull, forge, secrets = ledger.thread, forge_at(settings.api_url), settings.secrets()
     words = clean_plain(f"Findings for {pull.ref}: {pull.title}", secrets).split()
     title = " ".join(words)[:250].rstrip(": ")
-    link = f"[{pull.ref}]({site}/{pull.repo.name}/pull/{pull.number})"
+    link = f"[{pull.ref}]({forge.pull_url(pull.ref)})"
     if not ledger.held:
         return title, marked(f"Nothing is held for {link}. {texts.tally(ledger)}".rstrip(), inbox_key(pull))
     unread = ledger.review.unread if ledger.review else ()
@@ -87,5 +87,5 @@ def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
         f"{how_to_decide(ledger, name)} {_DISCUSS.format(name=name)}",
         *([fit(texts.not_read(unread), 3000, secrets=secrets)] if unread else []),
     ]
-    findings = held_findings(ledger, site, LONGEST_TEXT - sum(map(len, opening)) - 200, secrets)
+    findings = held_findings(ledger, forge.site, LONGEST_TEXT - sum(map(len, opening)) - 200, secrets)
     return title, marked("\n\n".join([*opening, findings]), inbox_key(pull))

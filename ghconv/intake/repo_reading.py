@@ -129,7 +129,7 @@ class RepoReading:
         for review in filter(self._is_new, reviews):
             await self._throttle.take()
             drafted = await self._github.review_comments(ref, review.id)
-            found += [replace(comment, created_at=review.created_at) for comment in drafted]
+            found += [replace(each, created_at=max(each.created_at, review.created_at)) for each in drafted]
         return found
 
     async def _thread(self, number: int) -> Thread | None:

@@ -15,7 +15,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.domain.events import Delivery
 from ghconv.engine.events import SEEN_BEFORE, Events
-from ghconv.github.events import read_event
+from ghconv.github.forge import Forge
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.receiving import may_address, sort_payload
 from ghconv.intake.signature import is_signed
@@ -48,6 +48,7 @@ _TOO_SLOW = Response(408, f"The body took over {_READ_SECONDS} s to arrive.")
 @dataclass
 class Webhook:
     live: LiveSettings
+    forge: Forge
     events: Events
     deliveries: Deliveries
     bot: Bot
@@ -120,7 +121,7 @@ class Webhook:
         if not name:
             return Response(400, "The header X-GitHub-Event is missing.")
         try:
-            payload = read_event(name, body, self.bot.known_name)
+            payload = self.forge.read_event(name, body, self.bot.known_name)
         except UsageError as error:
             return Response(400, str(error))
 

@@ -8,10 +8,11 @@ from ghconv.app import most_tools, require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
-from ghconv.domain.github_setup import APP_PERMISSIONS, WRITE_ACCESS, HookSetup, hook_events, in_words
+from ghconv.domain.github_setup import APP_PERMISSIONS, TO_TELL_ROLES, WRITE_ACCESS, HookSetup, in_words
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.github.forges import forge_at
 from ghconv.ops.rule_checks import check_rules
 from ghconv.settings import Settings
 from ghconv.settings.rules import On
@@ -30,7 +31,7 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
     yield (credential := await outcome_of("credential", _credential(github, settings)))
     if credential.failure:
         return
-    yield await outcome_of("clock", _clock(github))
+    yield await outcome_of("clock", _clock(github, forge_at(settings.api_url).name))
     for pattern in settings.heard_repos:
         async for outcome in _repositories(github, pattern, settings, hooks=hooks):
             yield outcome
@@ -48,14 +49,14 @@ async def _credential(github: GitHub, settings: Settings) -> str:
     return f"{provider}: writes as {me.login}, and answers to @{settings.handle or me.login}"
 
 
-async def _clock(github: GitHub) -> str:
+async def _clock(github: GitHub, forge: str) -> str:
     if abs(skew := now() - github.now()) > _TOLERATED_SKEW:
         way = "ahead of" if skew > timedelta() else "behind"
         raise UsageError(
-            f"This machine's clock is {abs(skew).total_seconds():.0f} s {way} GitHub's. Switch on time "
+            f"This machine's clock is {abs(skew).total_seconds():.0f} s {way} {forge}'s. Switch on time "
             "synchronisation (NTP)."
         )
-    return "agrees with GitHub's"
+    return f"agrees with {forge}'s"
 
 
 async def _repositories(
@@ -113,6 +114,7 @@ async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
     looks_up_roles = not (settings.allowed_senders or settings.allowed_orgs)
     excused = () if looks_up_roles or any(tool.permit.writes for tool in tools) else (WRITE_ACCESS,)
     others = [r for r in missing if r.partition(": ")[0] not in APP_PERMISSIONS and r not in excused]
+    others = [right for right in others if looks_up_roles or not right.endswith(TO_TELL_ROLES)]
     named = ", ".join([*others, *(f"{name}: {level}" for name, level in lacking.items())])
     if lacking:
         raise UsageError(
@@ -121,7 +123,10 @@ async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
             "change."
         )
     if others:
-        raise UsageError(f"The credential lacks {named} on {repo.name}. Grant that on GitHub.")
+        remedy = f"Grant that on {forge_at(settings.api_url).name}"
+        if all(right.endswith(TO_TELL_ROLES) for right in others):
+            remedy += ", or name those who may ask in allowed_senders"
+        raise UsageError(f"The credential lacks {named} on {repo.name}. {remedy}.")
 
 
 async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:
@@ -149,6 +154,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
     if settings.webhook_secret is None:
         remedy = "Set one of them."
         raise UsageError(f"sweep_interval is 0 and webhook_secret is not set, so nothing is heard. {remedy}")
+    forge = forge_at(settings.api_url)
     try:
         hooks = await github.hooks(repo.name)
     except GitHubError as error:
@@ -156,7 +162,7 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             raise
         raise NonFatalError(
             "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "
-            "its recent deliveries on GitHub."
+            f"its recent deliveries on {forge.name}."
         ) from None
     ours = [hook for hook in hooks if leads_to(hook.url, settings.webhook_path)]
     if not (hooks or settings.sweep_interval) and github.registry.select().id == "app":
@@ -167,13 +173,14 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
             f"None ends in {settings.webhook_path}. Unless its organisation has one, add it: see "
             f"docs/deploy.md."
         )
-    events = hook_events(for_ci=bool(settings.rules_for(On.CI_FAILED, repo.name)))
+    events = forge.hook_events(for_ci=bool(settings.rules_for(On.CI_FAILED, repo.name)))
     hook = min(ours, key=lambda each: bool(_hook_problem(each, events)))
     where = urlsplit(hook.url).hostname  # The rest can hold a password.
     if problem := _hook_problem(hook, events):
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
-    return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
+    recent = f"{failed} of its last {len(hook.statuses)} deliveries failed"
+    return f"to {where}; {recent if hook.statuses else 'no delivery is listed'}"
 
 
 def leads_to(url: str, webhook_path: str) -> bool:

@@ -15,13 +15,14 @@ from ghconv.db.opening import has_store, open_file, open_store
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
-from ghconv.domain.messages import Message
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.tasks import Scope, Stage
 from ghconv.engine.events import Events
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
-from ghconv.github.events import read_event
+from ghconv.github.forges import forge_at
+from ghconv.intake.hints import messages_behind
 from ghconv.intake.receiving import sort_payload
 from ghconv.intake.saved import SavedDelivery
 from ghconv.ops.serve import check_login
@@ -39,7 +40,7 @@ class Replay:
 
 
 async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
-    payload = read_event(saved.event, saved.payload, settings.handle)
+    payload = await _read(saved, settings)
     message, dropped = sort_payload(payload, settings)
     if dropped or message is None:
         return Replay(payload, dropped)
@@ -52,6 +53,17 @@ async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_m
         had = {reply.key for reply in before.replies if reply.url}
         posted = post and any(reply.url and reply.key not in had for reply in after.replies)
         return Replay(payload, None, after, answered, posted)
+
+
+async def _read(saved: SavedDelivery, settings: Settings) -> ParsedPayload:
+    """Of a delivery that is only a hint, the latest text that it points to is what is replayed."""
+    payload = forge_at(settings.api_url).read_event(saved.event, saved.payload, settings.handle)
+    hint = payload.message
+    if not (hint and hint.kind is Kind.HINT and settings.allows(hint.thread.repo.name)):
+        return payload
+    async with connect(settings, patience=5) as github:
+        found = await messages_behind(hint, github, settings)
+    return payload._replace(message=found[-1] if found else None)
 
 
 async def take_up(app: App, message: Message) -> tuple[Exchange, Exchange]:

@@ -49,13 +49,15 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
                 heard = await sessions.exchanges(session.thread_id)
             elif renamed := await sessions.exchange(f"{kind}:{number}"):  # Its repository may be renamed.
                 heard = [renamed]
-    exchange = next((e for e in heard if (e.entry.kind, e.entry.github_id) == (kind, number)), None)
+    exchange = next(
+        (e for e in heard if _is_at(url, ref, e.entry.kind, e.entry.github_id, e.entry.url)), None
+    )
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
         what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange, around)
         return Explanation(exchange, None, what_to_do, others)
 
-    message = await _fetch(settings, ref, kind, number)
+    message = await _fetch(settings, ref, url)
     async with rehearse(settings, message, with_model=False) as app:
         _, rehearsed = await take_up(app, message)
     cursor = next((each for each in cursors if each.repo.id == message.thread.repo.id), None)
@@ -79,13 +81,19 @@ def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
     raise UsageError(f'#{fragment} is no comment or review. Use "Copy link" in the comment\'s menu.')
 
 
-async def _fetch(settings: Settings, ref: ThreadRef, kind: Kind, number: int) -> Message:
+def _is_at(url: str, ref: ThreadRef, kind: str, number: int | None, own_url: str) -> bool:
+    """Says whether a link points at a text. A link's anchor does not always tell the text's kind and id."""
+    anchor = own_url.partition("#")[2]
+    return (kind, number) == _target(url, ref) or (bool(anchor) and url.strip().endswith(f"#{anchor}"))
+
+
+async def _fetch(settings: Settings, ref: ThreadRef, url: str) -> Message:
     async with connect(settings, patience=5) as github:
         repo, issue = await github.repo(ref.repo), await github.issue(ref)
-        if kind is Kind.OPENED:
+        if _target(url, ref)[0] is Kind.OPENED:
             return issue.opening(repo)
         for comment in (await read_thread(github, issue.thread(repo))).comments:
-            if (comment.kind, comment.id) == (kind, number):
+            if _is_at(url, ref, comment.kind, comment.id, comment.url):
                 return comment
     raise GhconvError(
         f"ghconv never heard it, and {ref} does not have it now. It was deleted, or is still a draft."

@@ -23,8 +23,8 @@ _FILE_NAMES = {
 }
 _COMMENTS = {
     "allowed_repos": "Where the bot may answer: owner/name, or owner/*.",
-    "api_url": "The GitHub server.",
-    "provider": "How it reaches GitHub. A secret's path starts at this folder.",
+    "api_url": "The API of your GitHub, Gitea or Forgejo.",
+    "provider": "How it signs in there. A secret's path starts at this folder.",
     "handle": "The name that it answers to.",
     "webhook_path": "The path in the hook's URL.",
     "webhook_secret": "The same as in the hook's settings.",

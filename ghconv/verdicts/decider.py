@@ -21,6 +21,7 @@ from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
 from ghconv.github import GitHub
 from ghconv.inbox.issues import InboxIssues
+from ghconv.intake import hints
 from ghconv.markdown.marker import marker_for, marker_in
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -56,7 +57,9 @@ class Decider(Queries):
         # In an inbox, people are judged by the pull request's repository.
         home = subject.thread.repo if subject else thread.repo
         settings = live.for_repo(home.name)
-        if is_exposed and not event.message.revision:
+        if event.message.kind is Kind.HINT:
+            decision = Decision(await hints.pass_on(event, self._github, Events(self.database), live.current))
+        elif is_exposed and not event.message.revision:
             decision = Decision(Verdict(Action.IGNORE, "the inbox is public, so it gets nothing"))
         else:
             decision = await self._judge(event, home, settings)

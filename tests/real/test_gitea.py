@@ -2,6 +2,7 @@ import json
 import os
 import re
 import subprocess
+import tomllib
 
 import httpx
 import pytest
@@ -28,8 +29,8 @@ def tapped(llama):
         yield tap
 
 
-def test_a_conversation_lasts_across_a_restart(gitea, tapped, tmp_path):
-    repo, port = gitea.add_repo("widgets"), free_port()
+def test_a_conversation_lasts_across_a_restart(gitea, on_gitea, tapped, tmp_path):
+    repo, port = on_gitea.repo, free_port()
     hook = {
         "url": f"http://127.0.0.1:{port}/webhooks/github",
         "content_type": "json",
@@ -39,6 +40,7 @@ def test_a_conversation_lasts_across_a_restart(gitea, tapped, tmp_path):
     gitea.call("boss", "POST", f"/repos/{repo}/hooks", type="gitea", active=True, events=events, config=hook)
     environment = os.environ | {
         "GHCONV_API_URL": gitea.api_url,
+        "GHCONV_PROVIDER": "token",
         "GHCONV_TOKEN": gitea.tokens["helper"],
         "GHCONV_HANDLE": "helper",
         "GHCONV_ALLOWED_REPOS": repo,
@@ -84,8 +86,8 @@ def test_a_conversation_lasts_across_a_restart(gitea, tapped, tmp_path):
     assert "how do I fix it?" in follow_up["content"]
 
 
-def test_the_issue_commands(gitea):
-    repo = gitea.add_repo("commands")
+def test_the_issue_commands(gitea, on_gitea):
+    repo = on_gitea.repo
     environment = os.environ | {"GHCONV_API_URL": gitea.api_url, "GH_TOKEN": gitea.tokens["alice"]}
 
     def issues(*arguments):
@@ -93,20 +95,20 @@ def test_the_issue_commands(gitea):
             subprocess.check_output([*INSTALLED, "issues", *arguments, "--json"], env=environment)
         )
 
-    for number in range(35):  # Gitea ignores per_page, and sends 30 at a time.
+    for number in range(55):  # Gitea sends at most 50 at a time.
         gitea.call("alice", "POST", f"/repos/{repo}/issues", title=f"Issue {number}")
     thread = issues("create", repo, "--title", "Ours", "--body", "Text")["thread"]
     issues("comment", thread, "--body", "A comment")
     issues("edit", thread, "--title", "Renamed")
     assert issues("close", thread)["state"] == "closed"
-    assert len(issues("list", repo, "--limit", "100")) == 35
+    assert len(issues("list", repo, "--limit", "100")) == 55
     issues("reopen", thread)
     found = issues("get", thread, "--comments")
     assert (found["title"], found["state"], found["comments"][0]["body"]) == ("Renamed", "open", "A comment")
 
 
-def test_the_issue_tools(gitea):
-    repo = gitea.add_repo("tools")
+def test_the_issue_tools(gitea, on_gitea):
+    repo = on_gitea.repo
     gitea.call("alice", "POST", f"/repos/{repo}/issues", title="First", body="It stops early.")
     calls = [
         call("github_create_issue", title="Second", body="Filed by the agent"),
@@ -133,3 +135,95 @@ def test_the_issue_tools(gitea):
     assert ("#2 closed" in listed, "Renamed" in listed, "It stops early." in issue) == (True, True, True)
     assert ("See the second" in comments, "1\t# tools" in file) == (True, True)
     assert "README.md:1: # tools" in found
+
+
+def ghconv(*arguments, **variables):
+    command = [*INSTALLED, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=120)
+
+
+def init(site, model, token, *more):
+    link = f"{site.gitea.url}/{site.repo}"
+    flags = ["--model", "scripted", "--model-url", model.url, "--handle", "helper", *more]
+    return ghconv("init", "--repo", link, *flags, GHCONV_TOKEN=token)
+
+
+def test_init_knows_gitea_by_a_repositorys_url(on_gitea, gitea, model, home):
+    done = init(on_gitea, model, gitea.new_token("helper", "write:issue,write:repository,read:user"))
+    assert done.returncode == 0, done.stderr
+    written = tomllib.loads(next(home.rglob("*.toml")).read_text())
+    assert (written["api_url"], written["provider"]) == (gitea.api_url, "gitea")
+    checked = ghconv("doctor").stdout
+    assert ("gitea: writes as helper" in checked, "no permission is known" in checked) == (True, True)
+
+
+def test_init_names_what_is_missing(on_gitea, gitea, model):
+    done = init(on_gitea, model, gitea.new_token("helper", "read:issue,write:repository,read:user"))
+    assert (done.returncode, "lacks the scope write:issue" in done.stderr) == (2, True), done.stderr
+    assert "Gitea has no Apps" in init(on_gitea, model, "", "--app").stderr
+    assert f"{gitea.url}/user/settings/applications" in init(on_gitea, model, "").stderr
+
+
+def test_doctor_names_the_events_that_a_hook_lacks(on_gitea, start_bot):
+    on_gitea.call("boss", "PUT", "collaborators/helper", permission="admin")
+    on_gitea.add_hook("http://127.0.0.1:9/webhooks/github", ["issues", "issue_comment"])
+    bot = start_bot(on_gitea, "sweep")
+    assert "lacks the events pull_request, pull_request_assign" in "".join(bot.run("doctor").stdout)
+    on_gitea.add_hook("http://127.0.0.1:9/webhooks/github")
+    assert "to 127.0.0.1; no delivery is listed" in bot.run("doctor").stdout
+
+
+def test_what_both_transports_bring_is_answered_once(on_gitea, start_bot):
+    rules = [{"event": "assigned", "do": "assigned"}, {"event": "pull_request_opened", "do": "ready"}]
+    bot = start_bot(on_gitea, "both", on=rules)
+    pull = on_gitea.propose("WIP: Change", {"a.py": "1\n"})
+    assert bot.ask(pull, "@helper main") == "Re: main"
+    on_gitea.review("alice", pull, "@helper body", ("a.py", 1, "@helper line"))
+    bot.reply(pull, 1)
+    on_gitea.call("alice", "PATCH", f"issues/{pull}", assignees=["helper"])
+    bot.reply(pull, 2)
+    on_gitea.call("alice", "PATCH", f"pulls/{pull}", title="Change")
+    bot.reply(pull, 3)
+    bot.settle()
+    said = [reply.split("\n")[0] for reply in on_gitea.replies(pull)]
+    assert said == ["Re: main", "Re: body", "Re: assigned", "Re: ready"]
+    assert [text for *_, text in on_gitea.line_comments(pull)] == ["@helper line", "Re: line"]
+
+
+@pytest.mark.parametrize("hears_by", ["webhook", "sweep"])
+def test_what_an_edit_removes_is_erased(on_gitea, start_bot, tmp_path, hears_by):
+    bot = start_bot(on_gitea, hears_by)
+    pull = on_gitea.propose("Change", {"a.py": "1\n"})
+    on_gitea.review("alice", pull, "Look.", ("a.py", 1, "The key is swordfish-one"))
+    links = [on_gitea.say("alice", pull, "The key is swordfish-two"), on_gitea.reply_on_a_line(pull, "x")]
+    bot.ask(pull, "@helper hello")
+
+    def kept():
+        return set(
+            re.findall(r"swordfish-\w+", bot.run("sessions", "export", f"{on_gitea.repo}#{pull}").stdout)
+        )
+
+    assert kept() == {"swordfish-one", "swordfish-two"}
+    on_gitea.call("alice", "PATCH", f"issues/comments/{links[0].rpartition('-')[2]}", body="Never mind")
+    bot.until(lambda: kept() == {"swordfish-one"}, "the comment to be erased")
+    (first,) = on_gitea.call("alice", "GET", f"pulls/{pull}/reviews")
+    on_a_line = on_gitea.call("alice", "GET", f"pulls/{pull}/reviews/{first['id']}/comments")[0]
+    on_gitea.call("alice", "PATCH", f"issues/comments/{on_a_line['id']}", body="Never mind")
+    if hears_by == "sweep":  # Gitea lists no change to a review comment until its thread moves.
+        on_gitea.say("alice", pull, "Sorry.")
+    bot.until(lambda: not kept(), "the review comment to be erased")
+
+
+def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start_bot):
+    calls = [
+        call("write_file", path=".gitea/workflows/ci.yml", content="on: push\n"),
+        call("write_file", path="run.sh", content="echo\n", executable=True),
+        call("github_commit", branch="ghconv/x", message="Add"),
+        call("github_update_issue", state="closed", reason="duplicate"),
+    ]
+    model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
+    start_bot(on_gitea, "webhook").ask(on_gitea.open_issue("alice", "One"), "@helper go")
+    workflow, _, commit, closing = model.prompts[-1].results
+    assert "are never written" in workflow
+    assert "Gitea takes no such commit" in commit
+    assert "Gitea records no reason" in closing

@@ -133,6 +133,8 @@ async def github_update_issue(
         raise invalid("Give state, title, add_labels, remove_labels, add_assignees or remove_assignees.")
     if reason and state != "closed":
         raise invalid('A reason is for closing. Give state "closed" with it, or leave it out.')
+    if reason and not turn.forge.records_close_reasons:
+        raise invalid(f"{turn.forge.name} records no reason for closing. Leave it out.")
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
     if reason and issue.is_pull:

@@ -82,12 +82,12 @@ class CheckEndpoints(Endpoints):
     async def checks(self, repo: str, sha: str) -> Checks:
         """Reads statuses and check runs, or Actions' jobs for a fine-grained token, which sees no runs."""
         client = await self.client(repo)
-        statuses = await _if_allowed(_statuses(client, repo, sha))
+        statuses = await if_allowed(_statuses(client, repo, sha))
         unread = [_NO_STATUSES] * (statuses is None)
         runs: list[Check] | None
-        runs, truncated = await _if_allowed(_runs(client, repo, sha)) or (None, False)
+        runs, truncated = await if_allowed(_runs(client, repo, sha)) or (None, False)
         if runs is None:
-            runs = await _if_allowed(_actions_jobs(client, repo, sha))
+            runs = await if_allowed(_actions_jobs(client, repo, sha))
             unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
         if statuses is None and runs is None:
             await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
@@ -99,12 +99,16 @@ class CheckEndpoints(Endpoints):
         return frozenset(run.event for run in await _latest_runs(await self.client(repo), repo, sha))
 
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
-        client, size = await self.client(repo), 4 * max_chars + 4
-        end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
-        return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
+        return await job_log(await self.client(repo), repo, job_id, max_chars)
 
 
-async def _if_allowed(reading: Awaitable[T]) -> T | None:
+async def job_log(client: Client, repo: str, job_id: int, max_chars: int) -> JobLog:
+    size = 4 * max_chars + 4
+    end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
+    return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
+
+
+async def if_allowed(reading: Awaitable[T]) -> T | None:
     """Gives `None` for what the credential is refused, or the server does not have."""
     try:
         return await reading

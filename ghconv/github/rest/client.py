@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 from urllib.parse import quote
 
@@ -128,6 +129,9 @@ class Client:
             raise graphql_failure(answer.errors[0])
         return answer.data or {}
 
+    async def download_start(self, endpoint: str, size: int) -> bytes:
+        return (await self._send("GET", self._address(endpoint), most_bytes=size)).content
+
     async def download_end(self, endpoint: str, size: int) -> bytes:
         response = await self._send("GET", self._address(endpoint), leave=True)
         if response.has_redirect_location:
@@ -164,6 +168,10 @@ class Client:
             etags.keep_etag(name, json.dumps([page.etag, page.next_url, text]))
         return page
 
+    def refusal(self, response: httpx.Response) -> GitHubError:
+        """Words an answer that is no success."""
+        return failure(response)
+
     def _address(self, endpoint: str, params: Params | None = None) -> httpx.URL:
         return httpx.URL(self._http.api_url + endpoint, params=params)
 
@@ -176,37 +184,45 @@ class Client:
         headers: dict[str, str] | None = None,
         follow: bool = True,
         leave: bool = False,
+        most_bytes: int | None = None,
     ) -> httpx.Response:
         """Follows a renamed repository's redirects, since httpx would turn a redirected POST into a GET.
 
         With `leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
-            response = await self._try_twice(method, url, body, headers or {})
+            response = await self._try_twice(method, url, body, headers or {}, most_bytes)
             if response.is_success or response.status_code == 304:
                 return response
             if not (follow and response.has_redirect_location):
-                raise failure(response)
+                raise self.refusal(response)
             if leave and response.status_code != 301:
                 return response
             url = response.url.join(response.headers["location"])
         raise GitHubError(Code.UNAVAILABLE, f"{self._http.api_url} redirects in a circle. Check api_url.")
 
     async def _try_twice(
-        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
+        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str], most_bytes: int | None
     ) -> httpx.Response:
         """Sends a request, and once more after a 401 with a new token, or after a short rate limit."""
         token = await self._credential.token()
-        response = await self._exchange(method, url, body, headers, token)
+        exchange = partial(self._exchange, method, url, body, headers, most_bytes)
+        response = await exchange(token)
         wait = failure(response).retry_after_ms if response.is_client_error else None
         if wait and wait <= self._http.max_wait * 1000:
             await asyncio.sleep(wait / 1000 + 0.01)
         elif not (response.status_code == 401 and self._credential.renew(token)):
             return response
-        return await self._exchange(method, url, body, headers, await self._credential.token())
+        return await exchange(await self._credential.token())
 
     async def _exchange(
-        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str], token: str
+        self,
+        method: str,
+        url: httpx.URL,
+        body: Any,
+        headers: dict[str, str],
+        most_bytes: int | None,
+        token: str,
     ) -> httpx.Response:
         if not self._http.is_api_host(url):
             raise GitHubError(
@@ -219,7 +235,7 @@ class Client:
         if left := self._wait_left(resource):
             raise rate_limited(left, "GitHub's rate limit is still in force.")
         response = await self._http.exchange(
-            method, url, body, {"Authorization": f"Bearer {token}"} | headers
+            method, url, body, {"Authorization": f"Bearer {token}"} | headers, most_bytes
         )
         if response.is_client_error and (wait := failure(response).retry_after_ms):
             self._limits[resource] = wait / 1000, Stopwatch()

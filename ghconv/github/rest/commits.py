@@ -7,14 +7,15 @@ GitHub signs what an App makes through the git data API. For a token it signs on
 import base64
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PurePosixPath
 
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, FileChange
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Client, convert, repo_path
-from ghconv.github.rest.files import FileEndpoints, GitCommitJson, ShaJson
-from ghconv.github.rest.trees import ParentTree, PlannedChange
+from ghconv.github.rest.files import BranchEndpoints, GitCommitJson, ShaJson
+from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, TreeJson, branch_has_moved
 
 _CREATE_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
   createCommitOnBranch(input: $input) { commit { oid url message tree { oid } signature { isValid } } }
@@ -41,7 +42,7 @@ class _CreatedJson(_OidJson):
         return Commit(self.oid, self.message, self.url, self.tree.oid, signed)
 
 
-class CommitEndpoints(FileEndpoints):
+class CommitEndpoints(BranchEndpoints):
     signs_through_rest: bool
 
     async def commit(
@@ -49,7 +50,7 @@ class CommitEndpoints(FileEndpoints):
     ) -> Commit:
         client = await self.client(repo)
         base = await client.get(GitCommitJson, repo_path(repo, "git", "commits", parent))
-        planned = await ParentTree(client, repo, base.tree.sha).plan(changes)
+        planned = await ParentTree(partial(_entries, client, repo), base.tree.sha).plan(changes)
         exists = await self._is_there(repo, branch, base.sha)
         if not (self.signs_through_rest or any(change.needs_a_mode for change in planned)):
             if not exists:
@@ -71,13 +72,14 @@ class CommitEndpoints(FileEndpoints):
     async def _is_there(self, repo: str, branch: str, parent: str) -> bool:
         """Says whether the branch exists, and raises if it is anywhere but at the parent."""
         if (head := await self.branch_head(repo, branch)) not in (None, parent):
-            raise _moved(branch)
+            raise branch_has_moved(branch)
         return head is not None
 
 
-def _moved(branch: str) -> GitHubError:
-    problem = f"{branch} has changed meanwhile, so the commit is not a fast forward."
-    return GitHubError(Code.UNAVAILABLE, f"{problem} Read the branch again.")
+async def _entries(client: Client, repo: str, tree: str) -> list[EntryJson]:
+    with if_found():  # The empty tree is not stored.
+        return (await client.get(TreeJson, repo_path(repo, "git", "trees", tree))).tree
+    return []
 
 
 async def _point(client: Client, repo: str, branch: str, sha: str, *, exists: bool) -> None:
@@ -91,7 +93,7 @@ async def _point(client: Client, repo: str, branch: str, sha: str, *, exists: bo
             await client.request("POST", repo_path(repo, "git", "refs"), given)
     except GitHubError as error:
         if error.code is Code.VALIDATION and _OVERTAKEN.search(str(error)):
-            raise _moved(branch) from error
+            raise branch_has_moved(branch) from error
         raise
 
 

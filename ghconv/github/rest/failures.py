@@ -40,7 +40,7 @@ _REMEDIES = {
 def failure(response: httpx.Response) -> GitHubError:
     status = response.status_code
     explanation = _explanation(response)
-    said = f"GitHub answered {status}{explanation} to {response.request.method} {response.request.url.path}."
+    said = f"GitHub {what_it_answered(response)}"
     may_be_a_limit = status in (403, 429) or (status == 422 and _TOO_FAST.search(explanation))
     if may_be_a_limit and (seconds := _wait(response, explanation)) is not None:
         return rate_limited(seconds, said, status)
@@ -56,6 +56,11 @@ def failure(response: httpx.Response) -> GitHubError:
         code, remedy = Code.VALIDATION, ""
     remedy = next((known for words, known in _REMEDIES.items() if words in explanation), remedy)
     return GitHubError(code, f"{said} {remedy}".strip(), status=status)
+
+
+def what_it_answered(response: httpx.Response) -> str:
+    request = response.request
+    return f"answered {response.status_code}{_explanation(response)} to {request.method} {request.url.path}."
 
 
 def rate_limited(seconds: float, said: str, status: int | None = None) -> GitHubError:

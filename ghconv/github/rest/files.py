@@ -28,25 +28,20 @@ class _ContentJson(_BlobJson, kw_only=True):
     submodule_git_url: str | None = None
 
 
-class _HeadJson(Payload):
-    sha: str = ""
-    id: str = ""  # That is what Gitea calls it.
-
-
 class _BranchJson(Payload):
     name: str
-    commit: _HeadJson
+    commit: ShaJson
     protected: bool
 
 
-class _VerificationJson(Payload):
+class VerificationJson(Payload):
     verified: bool = False
 
 
 class _DetailsJson(Payload, kw_only=True):
     tree: ShaJson
     message: str = ""
-    verification: _VerificationJson | None = None
+    verification: VerificationJson | None = None
 
     @property
     def signed(self) -> bool:
@@ -66,7 +61,7 @@ class _AccountJson(Payload):
     type: str | None = None
 
 
-class _CommitJson(ShaJson):
+class CommitJson(ShaJson):
     commit: _DetailsJson
     html_url: str = ""
     author: _AccountJson | None = None
@@ -77,7 +72,7 @@ class _CommitJson(ShaJson):
         return Commit(self.sha, details.message, self.html_url, details.tree.sha, details.signed, author)
 
 
-class FileEndpoints(Endpoints):
+class ContentEndpoints(Endpoints):
     async def file(self, repo: str, path: str, ref: str | None) -> File:
         client = await self.client(repo)
         url = client.url(repo_path(repo, "contents", *path.split("/")), {"ref": ref} if ref else None)
@@ -98,9 +93,11 @@ class FileEndpoints(Endpoints):
                 return File(path, "text", as_text(raw))
         return File(path, "binary")
 
+
+class BranchEndpoints(Endpoints):
     async def branch_head(self, repo: str, branch: str) -> str | None:
         found = await self._branch(repo, branch)
-        return found.commit.sha or found.commit.id if found else None
+        return found.commit.sha if found else None
 
     async def is_protected(self, repo: str, branch: str) -> bool:
         if found := await self._branch(repo, branch):
@@ -118,5 +115,5 @@ class FileEndpoints(Endpoints):
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         client = await self.client(repo)
         params: Params = {"sha": branch, "per_page": 100}
-        rows = await client.get(list[_CommitJson], repo_path(repo, "commits"), params)
+        rows = await client.get(list[CommitJson], repo_path(repo, "commits"), params)
         return [row.value() for row in rows]

@@ -1,27 +1,22 @@
-import re
 from collections.abc import Iterable
-from datetime import timedelta
-from urllib.parse import urlsplit
 
 import msgspec
 
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.feeds import Quota
-from ghconv.domain.files import GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
-from ghconv.github.manifest import site_of
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.commits import CommitEndpoints
+from ghconv.github.rest.connected import Connected
 from ghconv.github.rest.feeds import FeedEndpoints
+from ghconv.github.rest.files import ContentEndpoints
 from ghconv.github.rest.images import ImageEndpoints
 from ghconv.github.rest.issues import EditEndpoints, IssueEndpoints
 from ghconv.github.rest.lanes import LaneEndpoints
 from ghconv.github.rest.pulls import PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
-from ghconv.github.rest.transport import HttpTransport
 
 
 class HookConfigJson(Payload):
@@ -53,11 +48,13 @@ class _PermissionJson(Payload):
 
 
 class RestProvider(
+    Connected,
     IssueEndpoints,
     EditEndpoints,
     PullEndpoints,
     CheckEndpoints,
     CommitEndpoints,
+    ContentEndpoints,
     ImageEndpoints,
     LaneEndpoints,
     SearchEndpoints,
@@ -67,28 +64,10 @@ class RestProvider(
 
     members_remedy: str
 
-    def __init__(self, http: HttpTransport) -> None:
-        self.http = http
-
-    async def close(self) -> None:
-        await self.http.close()
-
-    def clock_skew(self) -> timedelta:
-        return self.http.clock_skew
-
-    async def quota(self, repo: str) -> Quota | None:
-        return (await self.client(repo)).quota
-
     async def repo(self, name: str) -> Repo:
         client = await self.client(name)
         page = await client.read(client.url(repo_path(name)), remember=True)
         return parse(RepoJson, page.content).value()
-
-    async def git_remote(self, repo: str) -> GitRemote:
-        """Builds the URL from api_url alone, so that no answer can send the token to another host."""
-        sub_path = re.sub(r"/api/v[13]$", "", urlsplit(self.http.api_url).path)
-        token = await (await self.client(repo)).token()
-        return GitRemote(f"{site_of(self.http.api_url)}{sub_path}/{repo}.git", token)
 
     async def permission(self, repo: str, login: str) -> str:
         client = await self.client(repo)

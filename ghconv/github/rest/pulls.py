@@ -16,7 +16,7 @@ _MARK_READY = """mutation($id: ID!) {
 }"""
 
 
-class _PullJson(IssueJson, kw_only=True):
+class PullJson(IssueJson, kw_only=True):
     head: SideJson
     base: SideJson
     draft: bool = False
@@ -67,23 +67,23 @@ class _FileJson(Payload):
 class PullEndpoints(Endpoints):
     async def pull(self, ref: ThreadRef) -> PullRequest:
         client = await self.client(ref.repo)
-        return (await client.get(_PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
+        return (await client.get(PullJson, repo_path(ref.repo, "pulls", ref.number))).pull()
 
     async def open_pull(self, repo: str, head: str, base: str) -> PullRequest | None:
         params = {"state": "open", "head": _with_owner(repo, head), "base": base}
-        async for row in (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params):
+        async for row in (await self.client(repo)).each(PullJson, repo_path(repo, "pulls"), params):
             if (row.head.ref, row.base.ref) == (head.rpartition(":")[2], base):
                 return row.pull()
         return None
 
     async def open_pulls(self, repo: str, head: str | None) -> list[PullRequest]:
         params = {"state": "open", **({"head": _with_owner(repo, head)} if head else {})}
-        rows = (await self.client(repo)).each(_PullJson, repo_path(repo, "pulls"), params)
+        rows = (await self.client(repo)).each(PullJson, repo_path(repo, "pulls"), params)
         return [row.pull() async for row in rows]
 
     async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
         params = {"state": "all", "head": _with_owner(repo, branch)}
-        rows = await (await self.client(repo)).get(list[_PullJson], repo_path(repo, "pulls"), params)
+        rows = await (await self.client(repo)).get(list[PullJson], repo_path(repo, "pulls"), params)
         pulls = (row.pull() for row in rows)
         return next((pull for pull in pulls if pull.head == branch and not pull.from_fork), None)
 
@@ -92,7 +92,7 @@ class PullEndpoints(Endpoints):
     ) -> PullRequest:
         given = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
         client = await self.client(repo)
-        return (await client.send(_PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
+        return (await client.send(PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
 
     async def update_pull(
         self, ref: ThreadRef, title: str | None, body: str | None, ready: bool
@@ -100,7 +100,7 @@ class PullEndpoints(Endpoints):
         client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number)
         given = {name: text for name, text in (("title", title), ("body", body)) if text is not None}
         row = await (
-            client.send(_PullJson, "PATCH", endpoint, given) if given else client.get(_PullJson, endpoint)
+            client.send(PullJson, "PATCH", endpoint, given) if given else client.get(PullJson, endpoint)
         )
         if not (ready and row.draft):
             return row.pull()

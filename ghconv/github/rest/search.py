@@ -13,20 +13,6 @@ from ghconv.github.rest.endpoints import Endpoints
 P = TypeVar("P", bound=Payload)
 
 
-class _ThreadJson(IssueJson):
-    def hit(self) -> Hit:
-        issue = self.value()
-        state = "merged" if self.pull_request and self.pull_request.merged_at else issue.state
-        return Hit(
-            repo=issue.repo_name,
-            number=issue.number,
-            title=issue.title,
-            state=state,
-            author=issue.author,
-            url=issue.url,
-        )
-
-
 class _RepoJson(RepoJson):
     description: str | None = None
     html_url: str | None = None
@@ -52,8 +38,8 @@ class _ResultsJson(Payload, Generic[P]):
 
 # Some tokens are refused a search of issues that does not say which kind it wants.
 _KINDS: dict[SearchKind, tuple[str, str, Any]] = {
-    SearchKind.ISSUES: ("issues", " is:issue", _ResultsJson[_ThreadJson]),
-    SearchKind.PULL_REQUESTS: ("issues", " is:pull-request", _ResultsJson[_ThreadJson]),
+    SearchKind.ISSUES: ("issues", " is:issue", _ResultsJson[IssueJson]),
+    SearchKind.PULL_REQUESTS: ("issues", " is:pull-request", _ResultsJson[IssueJson]),
     SearchKind.REPOSITORIES: ("repositories", "", _ResultsJson[_RepoJson]),
     SearchKind.CODE: ("code", "", _ResultsJson[_CodeJson]),
 }

@@ -1,6 +1,6 @@
 """Reaches GitHub with a personal access token."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import WRITE_ACCESS, HookSetup
@@ -8,8 +8,8 @@ from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
 from ghconv.github.rest.client import Client, Params, path, repo_path
+from ghconv.github.rest.connected import WithToken
 from ghconv.github.rest.provider import HookJson, RestProvider, hook_setup, in_use
-from ghconv.github.rest.transport import ETags, HttpTransport
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
@@ -26,47 +26,13 @@ class _RightsJson(RepoJson):
     permissions: dict[str, bool] | None = None
 
 
-class TokenProvider(RestProvider):
+class GitHubTokenProvider(WithToken, RestProvider):
+    id = "token"
     signs_through_rest = False
     members_remedy = (
         "Add its account to the organisation. A fine-grained token must also have the organisation as its "
         "owner, and read on Members; a classic one needs the scope read:org."
     )
-
-    def __init__(
-        self,
-        api_url: str,
-        token: Callable[[], str] | None,
-        *,
-        id: str = "token",
-        etags: ETags | None = None,
-        patience: float = 0,
-        concurrency: int = 1,
-    ) -> None:
-        """Calls `token` for each request, so it must be quick, and may change its answer."""
-        super().__init__(HttpTransport(api_url, etags, patience, concurrency))
-        self.id = id
-        self._token = token or str
-        self._client = Client(self.http, self)
-        self._me: tuple[str, Person] | None = None
-
-    def available(self) -> bool:
-        return bool(self._token())
-
-    async def client(self, where: str | None) -> Client:
-        return self._client
-
-    async def token(self) -> str:
-        return self._token()
-
-    def renew(self, refused: str) -> bool:
-        return self._token() != refused
-
-    async def me(self) -> Person:
-        token = self._token()
-        if self._me is None or self._me[0] != token:  # A rotated token can be another account's.
-            self._me = token, await self._account()
-        return self._me[1]
 
     async def is_in_org(self, org: str, login: str) -> bool:
         if await super().is_in_org(org, login):
@@ -145,7 +111,7 @@ async def _refused_writes(client: Client, repo: str) -> list[str]:
 
 
 async def _is_refused(request: Awaitable[object]) -> bool:
-    """Counts only a refusal for a permission: a repository can be empty, and Gitea restricts Actions."""
+    """Counts only a refusal for a permission, since there are others, such as for an empty repository."""
     try:
         await request
     except GitHubError as error:

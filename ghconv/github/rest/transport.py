@@ -59,14 +59,18 @@ class HttpTransport:
         return (url.scheme, url.netloc) == (self._api.scheme, self._api.netloc)
 
     async def exchange(
-        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str]
+        self, method: str, url: httpx.URL, body: Any, headers: dict[str, str], most_bytes: int | None = None
     ) -> httpx.Response:
+        """With `most_bytes`, the rest of a successful answer is left unread."""
         request = _request(method, url, body, headers)
         if self._cookies:  # httpx's client, which costs a fifth more, would give us only these.
             self._cookies.set_cookie_header(request)
         async with self._open_response(request) as response:
             if "set-cookie" in response.headers:
                 self._cookies.extract_cookies(response)
+            if most_bytes and response.is_success:
+                start = await _first_bytes(response.aiter_bytes(), most_bytes)
+                return httpx.Response(response.status_code, content=start, request=request)
             await response.aread()
             if response.has_redirect_location:
                 url.join(response.headers["location"])  # A malformed one fails here, as a bad answer.
@@ -87,16 +91,13 @@ class HttpTransport:
 
     async def download_start(self, url: httpx.URL, size: int) -> tuple[bytes, str]:
         """Downloads the first bytes with no credential, or else returns the address that it redirects to."""
-        start, headers = bytearray(), {"Accept": "*/*", "Accept-Encoding": "identity"}
+        headers = {"Accept": "*/*", "Accept-Encoding": "identity"}
         async with self._open_response(_request("GET", url, None, headers)) as response:
             if response.has_redirect_location:
                 return b"", response.headers["location"]
             _require_success(response)
-            async for chunk in response.aiter_raw():  # It is not unpacked, since that could fill the memory.
-                start += chunk
-                if len(start) >= size:
-                    break
-        return bytes(start[:size]), ""
+            # It is not unpacked, since that could fill the memory.
+            return await _first_bytes(response.aiter_raw(), size), ""
 
     @cached_property
     def _api(self) -> httpx.URL:
@@ -128,6 +129,15 @@ class HttpTransport:
 
 def _request(method: str, url: httpx.URL, body: Any, headers: dict[str, str]) -> httpx.Request:
     return httpx.Request(method, url, json=body, headers=_HEADERS | headers, extensions={"timeout": _TIMEOUT})
+
+
+async def _first_bytes(chunks: AsyncIterator[bytes], size: int) -> bytes:
+    start = bytearray()
+    async for chunk in chunks:
+        start += chunk
+        if len(start) >= size:
+            break
+    return bytes(start[:size])
 
 
 def _require_success(download: httpx.Response) -> None:

@@ -1,0 +1,130 @@
+"""Reads CI's results from commit statuses, which Gitea Actions writes just as any other CI does."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from ghconv.domain.checks import Check, Checks, FailedRun, JobLog
+from ghconv.domain.errors import if_found
+from ghconv.domain.feeds import Changes
+from ghconv.domain.people import GHOST, Person
+from ghconv.github.gitea.commits import CommitEndpoints
+from ghconv.github.gitea.payloads import RepoJson
+from ghconv.github.gitea.pulls import PullEndpoints
+from ghconv.github.payloads import Id, Payload, Time
+from ghconv.github.rest.checks import if_allowed, job_log
+from ghconv.github.rest.client import repo_path
+
+_LONGEST_RUN = timedelta(days=1)
+_FAILED = ("failure", "error")
+
+
+class _StatusJson(Payload, kw_only=True):
+    context: str
+    status: str
+    description: str | None = None
+    target_url: str | None = None
+    updated_at: Time
+
+    def value(self) -> Check:
+        summary = self.description or ""
+        # Actions reports a job that was cancelled as one that failed.
+        state = "cancelled" if summary == "Has been cancelled" else self.status
+        state = "neutral" if state == "warning" else state
+        return Check(name=self.context, state=state, summary=summary, url=self.target_url or "")
+
+
+class _StatusesJson(Payload):
+    statuses: list[_StatusJson] | None = None
+
+
+class _RunJson(Payload):
+    id: Id
+    event: str = ""
+    head_sha: str = ""
+    commit_sha: str = ""  # That is Forgejo's name for it.
+
+
+class _RunsJson(Payload):
+    workflow_runs: list[_RunJson] | None = None
+
+
+class _JobJson(Payload):
+    id: Id
+    name: str
+    status: str = ""
+    conclusion: str = ""
+
+
+class _JobsJson(Payload):
+    jobs: list[_JobJson] | None = None
+
+
+_JOBS: Any = _JobsJson | list[_JobJson]  # Forgejo sends a bare list.
+
+
+class CheckEndpoints(PullEndpoints, CommitEndpoints):
+    async def checks(self, repo: str, sha: str) -> Checks:
+        checks = [status.value() for status in await self._statuses(repo, sha)]
+        if any(check.failed and "/actions/runs/" in check.url for check in checks):
+            jobs = await if_allowed(self._failed_jobs(repo, sha)) or []  # Gitea lists them to owners alone.
+            checks = [_with_job(check, jobs) for check in checks]
+        return Checks(sha, tuple(checks))
+
+    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
+        return frozenset(run.event for run in await self._runs(repo, sha))
+
+    async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
+        return await job_log(self._client, repo, job_id, max_chars)
+
+    async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
+        """Each failed status counts as a run. One that timed out has simply failed."""
+        failures = await self.failures(repo, since - _LONGEST_RUN) if conclusion == "failure" else []
+        return Changes(runs=tuple(run for run in failures if run.ended_at >= since))
+
+    async def failures(self, repo: str, changed_since: datetime | None, sha: str = "") -> list[FailedRun]:
+        """Lists what fails at the heads of the default branch and of open pull requests, or at one."""
+        record = await self._client.get(RepoJson, repo_path(repo))
+        heads: dict[tuple[str, str], Person] = {}
+        if record.default_branch and await self.branch_head(repo, record.default_branch):
+            (latest,) = await self.latest_commits(repo, record.default_branch, 1)
+            heads[latest.sha, record.default_branch] = latest.author or GHOST
+        with if_found():  # Pull requests can be switched off.
+            async for row in self.open_rows(repo):
+                if changed_since and row.changed_at < changed_since:
+                    break
+                heads.setdefault((row.head.sha, row.full_head), GHOST)  # A status does not say who pushed.
+        return [
+            FailedRun(sha=commit, head=head, actor=actor, ended_at=status.updated_at, url=check.url)
+            for (commit, head), actor in heads.items()
+            if commit and sha in ("", commit)
+            for status in await self._statuses(repo, commit)
+            if (check := status.value()).state in _FAILED
+        ]
+
+    async def _statuses(self, repo: str, sha: str) -> list[_StatusJson]:
+        statuses: list[_StatusJson] = []
+        async for page in self._client.each_page(_StatusesJson, repo_path(repo, "commits", sha, "status")):
+            if not page.statuses:
+                break
+            statuses += page.statuses
+        return statuses
+
+    async def _runs(self, repo: str, sha: str) -> list[_RunJson]:
+        params = {"head_sha": sha, "limit": "50"}
+        runs = (await self._client.get(_RunsJson, repo_path(repo, "actions", "runs"), params)).workflow_runs
+        return [run for run in runs or () if sha in (run.head_sha, run.commit_sha)]
+
+    async def _failed_jobs(self, repo: str, sha: str) -> list[_JobJson]:
+        jobs: list[_JobJson] = []
+        for run in await self._runs(repo, sha):
+            endpoint = repo_path(repo, "actions", "runs", run.id, "jobs")
+            found = await self._client.get(_JOBS, endpoint, {"limit": 50})
+            jobs += found if isinstance(found, list) else found.jobs or []
+        return [job for job in jobs if "failure" in (job.conclusion, job.status)]
+
+
+def _with_job(check: Check, jobs: list[_JobJson]) -> Check:
+    """Actions names a job's status as in `CI / test (push)`."""
+    ids = [job.id for job in jobs if check.failed and f" / {job.name} (" in check.name]
+    return replace(check, job_id=max(ids, default=None))

@@ -1,0 +1,61 @@
+"""Turns Gitea's pages, and words its refusals."""
+
+import re
+from collections.abc import AsyncIterator
+from itertools import count
+from typing import TypeVar
+
+import httpx
+
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.github.rest.client import Client, Params, parse
+from ghconv.github.rest.connected import WithToken
+from ghconv.github.rest.failures import failure, what_it_answered
+
+T = TypeVar("T")
+
+_MISSING_SCOPE = re.compile(r"required=\[([\w:]+)")
+_REMEDIES = {
+    401: "The token is wrong or was deleted: set a new one.",
+    403: "Give the token's account that access, or check whether the thread is locked.",
+    404: "Check the name, and that the token's account can see the repository.",
+    423: "Unarchive the repository, or take it out of allowed_repos.",
+}
+
+
+class GiteaClient(Client):
+    async def each_page(
+        self, shape: type[T], endpoint: str, params: Params | None = None, *, remember: bool = False
+    ) -> AsyncIterator[T]:
+        """Counts the pages itself, up to the first that is empty.
+
+        Many lists have no link to the next page, their totals can be wrong, and a page can be short though
+        more follow. A list that is inside an object never looks empty, so its reader must stop by itself.
+        """
+        previous = b""
+        for number in count(1):
+            url = self.url(endpoint, {**(params or {}), "limit": 50, "page": number})
+            content = (await self.read(url, remember=False)).content.strip()
+            if content in (b"null", b"[]", previous):  # A list that has no pages is sent again.
+                return
+            yield parse(shape, previous := content)
+
+    def refusal(self, response: httpx.Response) -> GitHubError:
+        error = failure(response)
+        if error.code is Code.RATE_LIMITED:  # Gitea has no limits, but a proxy in front of it can.
+            return error
+        remedy = _REMEDIES.get(response.status_code, "Try again later." if error.retryable else "")
+        if response.status_code == 403 and (scope := _MISSING_SCOPE.search(response.text)):
+            remedy = f"Make a token that also has the scope {scope[1]}."
+        message = f"Gitea {what_it_answered(response)} {remedy}".strip()
+        return GitHubError(error.code, message, status=error.status)
+
+
+class GiteaEndpoints(WithToken):
+    """Implements one part of Gitea's API."""
+
+    client_class = GiteaClient
+
+
+def cannot(what: str, remedy: str) -> GitHubError:
+    return GitHubError(Code.VALIDATION, f"Gitea's API cannot {what}. {remedy}")

@@ -1,0 +1,112 @@
+"""Reads Gitea's webhook payloads.
+
+Many leave out what has happened: which label was added, who was assigned, which review was submitted, or
+whether a comment in a pull request is on a line. Each of those becomes a hint, which `hints.py` follows.
+"""
+
+import uuid
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from ghconv.domain.checks import no_thread
+from ghconv.domain.clock import now
+from ghconv.domain.events import ParsedPayload
+from ghconv.domain.messages import Kind, Message, Revision, happening
+from ghconv.domain.threads import Thread
+from ghconv.github import events as github
+from ghconv.github.gitea.payloads import IssueJson, RepoJson, account, writer
+from ghconv.github.gitea.timeline import ends_a_draft
+from ghconv.github.payloads import Payload, Sha, SideJson, UserJson
+
+HOOK_EVENTS = (
+    *("issues", "issue_assign", "issue_label", "issue_comment"),
+    *("pull_request", "pull_request_assign", "pull_request_label", "pull_request_comment"),
+    *("pull_request_review", "pull_request_sync"),
+)
+_LIKE_GITHUBS = ("issues", "issue_comment", "pull_request")
+_REVIEWS = ("pull_request_comment", "pull_request_approved", "pull_request_rejected")
+
+
+class Lookup(msgspec.Struct, omit_defaults=True):
+    """Is the body of a hint."""
+
+    about: Literal["comment", "deletion", "reviews", "acts", "statuses"]
+    edit: Revision | None = None
+    sha: str = ""
+    nonce: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
+    """Two payloads can be the same and still tell of two things, so each hint is a new one."""
+
+
+class _RunJson(Payload):
+    repository: RepoJson
+    commit_sha: Sha
+
+
+class _TitleChangeJson(Payload):
+    title: dict[str, str] | None = None
+
+
+class _EventJson(Payload):
+    action: str | None = None
+    repository: RepoJson | None = None
+    sender: UserJson | None = None
+    issue: IssueJson | None = None
+    pull_request: IssueJson | None = None
+    changes: _TitleChangeJson | None = None
+    sha: Sha = ""
+    state: str = ""
+    run: _RunJson | None = None
+
+
+def read_event(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
+    event = github.decode_event(_EventJson, name, payload)
+    record = event.run.repository if event.run else event.repository
+    if name in _LIKE_GITHUBS:
+        parsed = github.read_event(name, payload, bot_name)
+    else:
+        parsed = ParsedPayload(name, event.action, record.full_name if record else None)
+    if record is None:
+        return parsed
+    if name == "action_run_failure" or (name == "status" and event.state in ("failure", "error")):
+        lookup = Lookup("statuses", sha=event.run.commit_sha if event.run else event.sha)
+        return parsed._replace(message=_hint(lookup, no_thread(record.value(), now()), event, now()))
+    if (row := event.pull_request or event.issue) is None:
+        return parsed
+    issue = row.value(is_pull=event.pull_request is not None)
+    # Its time can be zero while a thread is being made.
+    thread = replace(issue.thread(record.value()), updated_at=max(issue.created_at, issue.updated_at))
+    text = parsed.message and replace(parsed.message, thread=thread, author=account(parsed.message.author))
+    return parsed._replace(message=_in_a_thread(name, event, thread, text, row.head, issue.url))
+
+
+def _in_a_thread(
+    name: str, event: _EventJson, thread: Thread, text: Message | None, head: SideJson | None, url: str
+) -> Message | None:
+    """`text` is what the payload would have meant on GitHub."""
+    at = thread.updated_at
+    if name in _REVIEWS:
+        return _hint(Lookup("reviews"), thread, event, at)
+    if name not in _LIKE_GITHUBS:
+        return None
+    if event.action in ("label_updated", "assigned"):
+        return _hint(Lookup("acts"), thread, event, at)
+    if event.action == "synchronized" and head:
+        return happening(Kind.PUSHED, thread, writer(event.sender), at, head.sha, url)
+    if not (text and thread.is_pull):
+        return text
+    if name == "issue_comment":
+        lookup = Lookup("deletion") if text.kind is Kind.DELETED else Lookup("comment", text.revision)
+        return replace(_hint(lookup, thread, event, text.created_at), id=text.id, url=text.url)
+    old_title = (event.changes and event.changes.title and event.changes.title.get("from")) or ""
+    return (
+        _hint(Lookup("acts", text.revision), thread, event, at)
+        if ends_a_draft(old_title, thread.title)
+        else text
+    )
+
+
+def _hint(lookup: Lookup, thread: Thread, event: _EventJson, at: datetime) -> Message:
+    return happening(Kind.HINT, thread, writer(event.sender), at, msgspec.json.encode(lookup).decode())

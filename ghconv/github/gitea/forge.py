@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from ghconv.domain.events import ParsedPayload
+from ghconv.domain.people import Person
+from ghconv.domain.threads import ThreadRef
+from ghconv.github.forge import Forge
+from ghconv.github.gitea.events import HOOK_EVENTS, read_event
+from ghconv.github.gitea.provider import GiteaProvider
+
+
+class Gitea(Forge):
+    name = "Gitea"
+    token_provider = GiteaProvider
+    has_apps = False
+    commits_modes = False
+    records_close_reasons = False
+
+    @property
+    def site(self) -> str:
+        return self.api_url.removesuffix("/api/v1")
+
+    def pull_url(self, ref: ThreadRef) -> str:
+        return f"{self.site}/{ref.repo}/pulls/{ref.number}"
+
+    def hidden_address(self, person: Person) -> str:
+        return f"{person.login.lower()}@noreply.{urlsplit(self.site).hostname}"
+
+    def read_event(self, name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
+        return read_event(name, payload, bot_name)
+
+    def hook_events(self, *, for_ci: bool) -> tuple[str, ...]:
+        return (*HOOK_EVENTS, "status") if for_ci else HOOK_EVENTS
+
+    def token_advice(self, owners: Sequence[str], *, for_orgs: bool) -> str:
+        return (
+            "The token's account needs write access. The token needs read and write on issue and repository, "
+            f"and read on user and organization.\nThis page makes one: {self.site}/user/settings/applications"
+        )

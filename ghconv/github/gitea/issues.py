@@ -1,0 +1,106 @@
+from collections.abc import Iterable, Sequence
+
+from ghconv.domain.errors import if_found
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
+from ghconv.domain.listings import Listing
+from ghconv.domain.messages import Comment, Kind, Message, comment_at
+from ghconv.domain.threads import ThreadRef, owner_of
+from ghconv.github.gitea.client import GiteaEndpoints
+from ghconv.github.gitea.payloads import CommentJson, IssueJson, LabelJson
+from ghconv.github.gitea.references import harmless_comment
+from ghconv.github.rest.checks import if_allowed
+from ghconv.github.rest.client import parse, path, repo_path
+
+
+class IssueEndpoints(GiteaEndpoints):
+    async def issue(self, ref: ThreadRef) -> Issue:
+        return (await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))).value()
+
+    async def issues(self, repo: str, wanted: IssueFilter, max_results: int) -> Listing[Issue]:
+        filters = {"state": wanted.state, "created_by": wanted.author, "assigned_by": wanted.assignee}
+        params = {"type": "issues", **{key: value for key, value in filters.items() if value}}
+        found: list[Issue] = []
+        async for row in self._client.each(IssueJson, repo_path(repo, "issues"), params):
+            # Gitea's own filter ignores a label that it does not know, and so lists too much.
+            if has_labels(issue := row.value(), wanted.labels):
+                if len(found) == max_results:
+                    return Listing(tuple(found), truncated=True)
+                found.append(issue)
+        return Listing(tuple(found))
+
+    async def create_issue(
+        self, repo: str, title: str, body: str, labels: Sequence[str], assignees: Sequence[str]
+    ) -> Issue:
+        given = {"title": title, "body": body, "assignees": list(assignees)}
+        ids = {"labels": await self._label_ids(repo, labels)}
+        return (await self._client.send(IssueJson, "POST", repo_path(repo, "issues"), given | ids)).value()
+
+    async def update_issue(self, ref: ThreadRef, edit: IssueEdit) -> Issue:
+        """Leaves out `state_reason`, which Gitea does not have."""
+        at = (ref.repo, "issues", ref.number)
+        if added := await self._label_ids(ref.repo, edit.add_labels):
+            await self._client.request("POST", repo_path(*at, "labels"), {"labels": added})
+        if edit.remove_labels:
+            for label in _ids(
+                await self._client.all(LabelJson, repo_path(*at, "labels")), edit.remove_labels
+            ):
+                await self._client.request("DELETE", repo_path(*at, "labels", label))
+        fields: dict[str, object] = {"title": edit.title, "body": edit.body, "state": edit.state}
+        if edit.add_assignees or edit.remove_assignees:  # Only the whole list can be set.
+            logins = {login.lower() for login in (*(await self.issue(ref)).assignees, *edit.add_assignees)}
+            fields["assignees"] = sorted(logins - {login.lower() for login in edit.remove_assignees})
+        if changes := {key: value for key, value in fields.items() if value is not None}:
+            await self._client.request("PATCH", repo_path(*at), changes)
+        return await self.issue(ref)
+
+    async def labels(self, repo: str) -> list[Label]:
+        return [Label(row.name, row.description or "") for row in await self._labels(repo)]
+
+    async def comments(self, ref: ThreadRef) -> list[Comment]:
+        endpoint = repo_path(ref.repo, "issues", ref.number, "comments")  # It has no pages.
+        return [row.value() for row in await self._client.get(list[CommentJson], endpoint)]
+
+    async def main_comment(self, repo: str, comment_id: int) -> Comment | None:
+        """Returns `None` if it is gone, or if the id is that of a review's text or of a review comment."""
+        with if_found():
+            content = await self._client.request("GET", repo_path(repo, "issues", "comments", comment_id))
+            return parse(CommentJson, content).value() if content else None
+        return None
+
+    async def add_main_comment(self, ref: ThreadRef, body: str) -> Comment:
+        if (harmless := await harmless_comment(body)) != body and (await self.issue(ref)).is_pull:
+            body = harmless
+        endpoint = repo_path(ref.repo, "issues", ref.number, "comments")
+        return (await self._client.send(CommentJson, "POST", endpoint, {"body": body})).value()
+
+    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
+        endpoint, given = repo_path(repo, "issues", "comments", comment_id), await harmless_comment(body)
+        return (await self._client.send(CommentJson, "PATCH", endpoint, {"body": given})).value()
+
+    async def delete_comment(self, repo: str, comment_id: int) -> None:
+        await self._client.request("DELETE", repo_path(repo, "issues", "comments", comment_id))
+
+    async def add_eyes(self, message: Message) -> None:
+        """A review is reacted to as the comment that its address points at, whose id is not the review's."""
+        comment = None if message.kind is Kind.OPENED else comment_at(message.url)
+        subject = ("comments", comment[1]) if comment else (message.thread.number,)
+        endpoint = repo_path(message.thread.repo.name, "issues", *subject, "reactions")
+        await self._client.request("POST", endpoint, {"content": "eyes"})
+
+    async def _labels(self, repo: str) -> list[LabelJson]:
+        """An organisation's labels can be used in each of its repositories."""
+        shared = await if_allowed(self._client.all(LabelJson, path("orgs", owner_of(repo), "labels")))
+        return [*await self._client.all(LabelJson, repo_path(repo, "labels")), *(shared or ())]
+
+    async def _label_ids(self, repo: str, names: Sequence[str]) -> list[int]:
+        return _ids(await self._labels(repo), names) if names else []
+
+
+def has_labels(issue: Issue, names: Iterable[str]) -> bool:
+    return {name.casefold() for name in names} <= {label.casefold() for label in issue.labels}
+
+
+def _ids(labels: Sequence[LabelJson], names: Sequence[str]) -> list[int]:
+    """Returns the id of the first label with each name. A name that no label has is left out."""
+    by_name = {label.name.casefold(): label.id for label in reversed(labels)}
+    return [by_name[name.casefold()] for name in names if name.casefold() in by_name]

@@ -1,0 +1,107 @@
+"""Gitea's JSON objects, where they differ from GitHub's."""
+
+import re
+from dataclasses import replace
+from datetime import datetime
+
+from ghconv.domain.issues import Issue
+from ghconv.domain.messages import Comment
+from ghconv.domain.people import GHOST, Person
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.threads import Repo
+from ghconv.github import payloads as github
+from ghconv.github.payloads import Id, Payload, UserJson, person
+from ghconv.github.rest import pulls as github_pulls
+
+DRAFT_PREFIX = re.compile(r"\A(?:WIP:|\[WIP\])\s*", re.IGNORECASE)
+"""A pull request is a draft while its title begins with one of these, unless the server has chosen others."""
+
+_DELETED_ACCOUNT = -1
+
+
+def account(named: Person) -> Person:
+    """Gitea marks no account as a bot. A deleted one has a negative id, and so has that of Actions."""
+    if named.id == _DELETED_ACCOUNT:
+        return GHOST
+    return replace(named, is_bot=True) if named.id < 0 else named
+
+
+def writer(user: UserJson | None, original_author: str | None = None) -> Person:
+    """A text that was migrated from another site can bear the account of whoever migrated it."""
+    return GHOST if original_author else account(person(user))
+
+
+class _OwnerJson(Payload):
+    visibility: str = "public"
+
+
+class RepoJson(github.RepoJson):
+    owner: _OwnerJson | None = None
+    description: str | None = None
+    html_url: str | None = None
+
+    def value(self) -> Repo:
+        """A repository that is called public is still hidden if its owner is."""
+        is_hidden = self.owner is not None and self.owner.visibility != "public"
+        return replace(super().value(), private=self.private or is_hidden)
+
+
+class LabelJson(github.LabelJson):
+    id: Id
+    description: str | None = None
+
+
+class IssueJson(github.IssueJson, kw_only=True):
+    original_author: str | None = None
+
+    def value(self, *, is_pull: bool = False) -> Issue:
+        return replace(super().value(is_pull=is_pull), author=writer(self.user, self.original_author))
+
+
+class _NamedRepoJson(github.IdJson):
+    full_name: str = ""
+
+
+class _HeadJson(github.SideJson):
+    label: str = ""
+    repo: _NamedRepoJson | None = None
+
+
+class PullJson(github_pulls.PullJson, kw_only=True):
+    head: _HeadJson
+    base: _HeadJson
+
+    def value(self, *, is_pull: bool = True) -> Issue:
+        return replace(super().value(is_pull=True), author=writer(self.user))
+
+    def pull(self) -> PullRequest:
+        """Anyone who can read a repository can push a pull request with no branch, which is like a fork's."""
+        pull = super().pull()
+        return replace(
+            pull,
+            title=DRAFT_PREFIX.sub("", pull.title) if pull.draft else pull.title,
+            head=self.head.label or self.head.ref,  # Only the label outlasts the branch.
+            from_fork=pull.from_fork or not self.head.label,
+        )
+
+    @property
+    def full_head(self) -> str:
+        """Returns its branch, written `owner:branch` if that is not one of this repository's."""
+        pull, source = self.pull(), self.head.repo.full_name if self.head.repo else ""
+        return f"{source.partition('/')[0].lower()}:{pull.head}" if pull.from_fork else pull.head
+
+    @property
+    def changed_at(self) -> datetime:
+        return self.updated_at or self.created_at
+
+
+class CommentJson(github.CommentJson, kw_only=True):
+    original_author: str | None = None
+    pull_request_url: str | None = None
+
+    def value(self) -> Comment:
+        return replace(super().value(), author=writer(self.user, self.original_author))
+
+    @property
+    def thread_url(self) -> str:
+        return self.issue_url or self.pull_request_url or ""

@@ -1,0 +1,145 @@
+"""Reads and writes reviews.
+
+Gitea has no review threads. It shows the comments on one line together, so those are a lane here, and a
+reply is a new review with one comment on that line.
+"""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.messages import Comment, Hunk, Kind
+from ghconv.domain.pulls import InlineComment
+from ghconv.domain.threads import ThreadRef
+from ghconv.github import payloads as github
+from ghconv.github.gitea.client import cannot
+from ghconv.github.gitea.payloads import CommentJson, writer
+from ghconv.github.gitea.references import harmless_comment
+from ghconv.github.gitea.timeline import TimelineEndpoints
+from ghconv.github.payloads import Id, Time, UserJson
+from ghconv.github.rest.client import repo_path
+from ghconv.markdown.marker import marker_in
+
+_SUBMITTED = ("COMMENT", "APPROVED", "REQUEST_CHANGES")
+
+
+class _ReviewJson(github.ReviewJson, kw_only=True):
+    state: str
+    comments_count: int = 0
+    updated_at: Time
+
+    def value(self) -> Comment:
+        """Its `submitted_at` is when its draft was begun."""
+        return replace(self.submitted(self.updated_at), author=writer(self.user))
+
+
+class _LineCommentJson(CommentJson, kw_only=True):
+    pull_request_review_id: Id
+    path: str
+    position: int = 0
+    """It is the line on the new side, and `original_position` that on the old one."""
+    original_position: int = 0
+    diff_hunk: str = ""
+    resolver: UserJson | None = None
+
+    @property
+    def place(self) -> tuple[str, int, int]:
+        return self.path, self.position, self.original_position
+
+    def in_lane(self, lane: int) -> Comment:
+        hunk = Hunk(self.path, self.position or self.original_position, self.diff_hunk)
+        return replace(self.value(), kind=Kind.REVIEW_COMMENT, lane=lane, hunk=hunk)
+
+
+class ReviewEndpoints(TimelineEndpoints):
+    async def reviews(self, ref: ThreadRef) -> list[Comment]:
+        """Takes each text from the timeline, since the list of reviews keeps it as it was before any edit."""
+        rows = [row for row in await self._review_rows(ref) if row.state in _SUBMITTED]
+        entries = await self.timeline(ref) if rows else ()
+        shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
+        return [replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id) for row in rows]
+
+    async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
+        found = await self._line_comments(ref)
+        return [comment for row, comment in found if review_id in (None, row.pull_request_review_id)]
+
+    async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]:
+        found = await self._line_comments(ref)
+        return frozenset(comment.lane for row, comment in found if row.resolver and comment.lane)
+
+    async def resolve_lane(self, ref: ThreadRef, lane: int) -> None:
+        raise cannot("resolve a conversation", "A person can, on the pull request's page.")
+
+    async def create_review(
+        self, ref: ThreadRef, sha: str, body: str, comments: Sequence[InlineComment]
+    ) -> Comment:
+        """A comment on several lines is put on the last of them."""
+        placed = [
+            {"path": each.path, "new_position": each.line, "body": await harmless_comment(each.body)}
+            for each in comments
+        ]
+        given = {"commit_id": sha, "body": await harmless_comment(body), "comments": placed}
+        return (await self._submit(ref, given)).value()
+
+    async def reply_in_lane(self, ref: ThreadRef, body: str, lane: int) -> Comment:
+        first = next((row for row, _ in await self._line_comments(ref) if row.id == lane), None)
+        if first is None:
+            raise GitHubError(Code.NOT_FOUND, f"{ref} has no review thread that begins with comment {lane}.")
+        place = dict(zip(("path", "new_position", "old_position"), first.place, strict=True))
+        review = await self._submit(ref, {"comments": [{**place, "body": await harmless_comment(body)}]})
+        try:
+            return (await self._comments_of(ref, review))[-1].in_lane(lane)
+        except (GitHubError, IndexError):
+            # An error that is final would have the reply, which is posted, sent to the main comments too.
+            raise GitHubError(Code.UNAVAILABLE, "The reply was posted, but cannot be read back.") from None
+
+    async def _line_comments(self, ref: ThreadRef) -> list[tuple[_LineCommentJson, Comment]]:
+        """Returns the published ones, oldest first. Each counts from when its review was submitted."""
+        reviews = [
+            row for row in await self._review_rows(ref) if row.state in _SUBMITTED and row.comments_count
+        ]
+        lists = await asyncio.gather(*(self._comments_of(ref, review) for review in reviews))
+        dated = [
+            (max(row.created_at, review.updated_at), row)
+            for review, rows in zip(reviews, lists, strict=True)
+            for row in rows
+        ]
+        dated.sort(key=lambda each: (each[0], each[1].id))
+        lanes = {row.place: row.id for _, row in reversed(dated)}
+        return [(row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated]
+
+    async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> _ReviewJson:
+        async with self._one_review_at_a_time:
+            await self._clear_draft(ref)
+            endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews")
+            return await self._client.send(_ReviewJson, "POST", endpoint, {**review, "event": "COMMENT"})
+
+    async def _clear_draft(self, ref: ThreadRef) -> None:
+        """Gitea adds a review's comments to the account's draft one by one, and then publishes all of that.
+
+        So a request of ours that was cut off leaves a draft, and a person's own draft must not go out.
+        """
+        me = await self.me()
+        for draft in await self._review_rows(ref):
+            if draft.state == "PENDING" and writer(draft.user).is_same(me):
+                texts = [draft.body, *(row.body for row in await self._comments_of(ref, draft))]
+                if not all(marker_in(text) for text in texts if text):
+                    problem = f"The token's owner has an unfinished review in {ref}."
+                    raise GitHubError(Code.VALIDATION, f"{problem} They must submit or discard it first.")
+                await self._client.request("DELETE", _review_path(ref, draft))
+
+    @cached_property
+    def _one_review_at_a_time(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async def _review_rows(self, ref: ThreadRef) -> list[_ReviewJson]:
+        return await self._client.all(_ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
+
+    async def _comments_of(self, ref: ThreadRef, review: _ReviewJson) -> list[_LineCommentJson]:
+        return await self._client.get(list[_LineCommentJson], f"{_review_path(ref, review)}/comments")
+
+
+def _review_path(ref: ThreadRef, review: _ReviewJson) -> str:
+    return repo_path(ref.repo, "pulls", ref.number, "reviews", review.id)

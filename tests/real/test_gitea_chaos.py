@@ -1,0 +1,125 @@
+"""A short chaos run on a real Gitea. ghconv is killed as its writes pass, and the verdict is Gitea's."""
+
+import re
+import sys
+import time
+from collections import Counter
+from random import Random
+
+import httpx
+import pytest
+
+from ghconv.practice.loopback import HANG_UP, LoopbackServer, Response
+from ghconv.practice.model import call
+from tests.real.bot import Bot
+from tests.real.conftest import INSTALLED
+
+pytestmark = pytest.mark.real
+
+KINDS = ("question", "question", "line", "issue", "commit")
+FATES = {"passes": 5, "is refused": 1, "loses its answer": 1, "is killed before": 1, "is killed after": 2}
+
+
+class Saboteur(LoopbackServer):
+    """Stands between ghconv and Gitea, and gives each write a fate."""
+
+    def __init__(self, gitea, random):
+        super().__init__()
+        self.client, self.random, self.happened, self.bot = (
+            httpx.Client(base_url=gitea.url),
+            random,
+            Counter(),
+            None,
+        )
+
+    def respond(self, request):
+        is_write = request.method != "GET" and "/api/" in request.path and "reactions" not in request.path
+        fate = self.random.choices(list(FATES), list(FATES.values()))[0] if is_write else "passes"
+        self.happened[fate] += is_write
+        answer = HANG_UP if fate in ("is refused", "is killed before") else self.forward(request)
+        if "killed" in fate:
+            self.bot.child.process.kill()
+        return answer if fate == "passes" else Response(502)
+
+    def forward(self, request):
+        kept = {
+            k: v for k, v in request.headers.items() if k in ("authorization", "content-type", "git-protocol")
+        }
+        body = {"content": request.content} if request.json is None else {"json": request.json}
+        got = self.client.request(
+            request.method, request.path, params=request.query, headers=kept, timeout=60, **body
+        )
+        return Response(
+            got.status_code, None, {"Content-Type": got.headers.get("content-type", "")}, got.content
+        )
+
+
+def next_step(prompt):
+    kind, number = re.search(r"(\w+) R(\d+)", prompt.question).groups()
+    calls = {
+        "issue": [call("github_create_issue", title=f"W{number}.")],
+        "commit": [
+            call("checkout", ref="main", discard=True),
+            call("write_file", path=f"{number}.txt", content="written\n"),
+            call("github_commit", branch=f"ghconv/{number}", message=f"W{number}."),
+        ],
+    }
+    worked = [result for result in prompt.results if not re.match(r"(Failed|GITHUB_\w+):", result)]
+    return [*calls.get(kind, []), f"A{number}."][len(worked)]
+
+
+def marks(site, issues, pull):
+    """Counts each answer and each write that is on Gitea."""
+    texts = [text for number in (*issues, pull) for text in site.replies(number)]
+    texts += [text for login, *_, text in site.line_comments(pull) if login == "helper"]
+    texts += [issue["title"] for issue in site.call("boss", "GET", "issues?limit=50")]
+    for branch in site.call("boss", "GET", "branches?limit=50"):
+        texts += [c["commit"]["message"] for c in site.call("boss", "GET", f"commits?sha={branch['name']}")]
+    return Counter(mark for text in texts for mark in re.findall(r"\A[AW]\d+\.", text))
+
+
+def run(site, model, folder, command, requests):
+    """Returns what was lost, what was doubled, and how often ghconv was killed."""
+    random, model.script, expected = Random(1), next_step, set()
+    issues = [site.open_issue("alice", f"Thread {n}") for n in range(4)]
+    pull = site.propose("Change", {"a.py": "x\n" * requests})
+    settings = {"resend_after": 2, "autonomy": "high", "guardrails": {"github_commit": "allow"}}
+    with Saboteur(site.gitea, Random(2)) as saboteur:
+        site.api_url = f"{saboteur.origin}/api/v1"
+        with Bot(command, site, model, folder, **settings) as bot:
+            saboteur.bot = bot
+
+            def keep_it_up():
+                time.sleep(0.3)
+                if bot.child.process.poll() is not None:
+                    bot.launch()
+
+            for number in range(requests):
+                kind = KINDS[number % len(KINDS)]
+                expected |= {f"A{number}.", *[f"W{number}."] * (kind in ("issue", "commit"))}
+                if kind == "line":
+                    site.review("alice", pull, "", ("a.py", number, f"@helper line R{number}"))
+                else:
+                    site.say("alice", random.choice([*issues, pull]), f"@helper {kind} R{number}")
+                keep_it_up()
+            deadline = time.monotonic() + 300
+            while expected - marks(site, issues, pull).keys() and time.monotonic() < deadline:
+                keep_it_up()
+            for _ in range(30):  # A double would come after `resend_after`.
+                keep_it_up()
+    found, kills = (
+        marks(site, issues, pull),
+        sum(n for fate, n in saboteur.happened.items() if "killed" in fate),
+    )
+    print(dict(saboteur.happened))
+    return sorted(expected - found.keys()), sorted(mark for mark in found if found[mark] > 1), kills
+
+
+def test_nothing_is_lost_or_doubled(on_gitea, model, tmp_path):
+    lost, doubled, kills = run(on_gitea, model, tmp_path, INSTALLED, requests=30)
+    assert (lost, doubled, kills >= 10) == ([], [], True), kills
+
+
+def test_without_the_marker_check_it_fails(on_gitea, model, tmp_path):
+    broken = [sys.executable, "-m", "bench.broken", "marker-check"]
+    assert run(on_gitea, model, tmp_path, broken, requests=8)[1]

@@ -1,0 +1,126 @@
+"""The main journeys. Each is written once, and runs on the practice GitHub and on a real Gitea."""
+
+import pytest
+
+from ghconv.practice.model import call
+from tests.real.sites import PracticeSite
+
+pytestmark = [pytest.mark.real, pytest.mark.parametrize("hears_by", ["webhook", "sweep"])]
+
+BROKEN = "def half(n):\n    return n * 2\n"
+CHECK = "python3 -B -c 'from maths import half; assert half(4) == 2'"
+
+
+@pytest.fixture(params=["practice GitHub", "Gitea"])
+def site(request):
+    if request.param == "Gitea":
+        return request.getfixturevalue("on_gitea")
+    return PracticeSite(request.getfixturevalue("github"))
+
+
+def steps(*answers):
+    return lambda prompt: answers[len(prompt.results)]
+
+
+def test_a_conversation(site, model, start_bot, hears_by):
+    bot = start_bot(site, hears_by)
+    issue = site.open_issue("alice", "The build fails", "It stops at step three.")
+    assert bot.ask(issue, "@helper why? 🎉") == "Re: why? 🎉"
+    assert bot.child.stop() == 0
+    bot.start()
+    aside = site.say("alice", issue, "It is the linker.")
+    assert bot.ask(issue, "@helper and now?") == "Re: and now?"
+    assert "only take requests from members" in bot.ask(issue, "@helper hello", "outsider")
+    bot.settle()
+
+    told = model.prompts[-1].text
+    assert [words in told for words in ("step three", "Re: why?", "the linker")] == [True] * 3
+    assert (len(site.replies(issue)), site.reactions(issue)) == (3, [("helper", "eyes")])
+    assert "Write @helper outside code" in bot.run("why", aside).stdout
+
+
+def test_a_triage(site, model, start_bot, hears_by):
+    earlier = site.open_issue("alice", "Crash in the parser")
+    rules = [
+        {"event": "issue_opened", "do": "Triage it.", "labels": ["bug"]},
+        {"event": "label_added", "label": "question", "do": "Answer it."},
+    ]
+    triage = steps(
+        call("github_search", kind="issues", query="parser is:open"),
+        call("github_label", add=["bug"]),
+        "It looks like a duplicate.",
+    )
+    model.script = lambda prompt: triage(prompt) if prompt.question == "Triage it." else "Here is how."
+    bot = start_bot(site, hears_by, on=rules)
+    issue = site.open_issue("outsider", "The parser dies")
+    assert "It looks like a duplicate." in bot.reply(issue)
+    assert (site.labels(issue), f"{site.repo}#{earlier} open" in model.prompts[-1].results[0]) == (
+        ["bug"],
+        True,
+    )
+    site.label(issue, "question")
+    assert "Here is how." in bot.reply(issue, 1)
+    bot.settle()
+    assert (len(site.replies(issue)), site.replies(earlier)) == (2, [])
+
+
+def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, can_sandbox):
+    site.commit({"maths.py": BROKEN})
+    bot = start_bot(site, hears_by, sandbox={"enabled": True})
+    issue = site.open_issue("alice", "half doubles")
+    model.script = steps(
+        call("grep", pattern="def half"),
+        call("edit_file", path="maths.py", old="n * 2", new="n / 2"),
+        call("github_commit", branch="ghconv/half", message="Halve", check=CHECK),
+        call("github_create_pull_request", head="ghconv/half", title="Halve", body=f"Fixes #{issue}"),
+        "It multiplied.",
+    )
+    waiting = bot.ask(issue, "@helper fix this")
+    assert ("+    return n / 2" in waiting, site.pulls()) == (True, [])
+    site.say("alice", issue, "@helper /approve")
+    (pull,) = bot.until(site.pulls, "the pull request")
+    assert (pull["head"], pull["draft"], f"Fixes #{issue}" in pull["body"]) == ("ghconv/half", True, True)
+    assert (CHECK in pull["body"], "passed" in pull["body"]) == (True, True)
+    assert site.file("ghconv/half", "maths.py") == BROKEN.replace("*", "/").encode()
+
+    model.script = steps(call("github_update_pull_request", ready=True), "It is ready.")
+    if "/approve" in bot.ask(pull["number"], "@helper mark it ready"):
+        site.say("alice", pull["number"], "@helper /approve")
+    bot.until(lambda: not site.pulls()[0]["draft"], "the draft to end")
+
+
+def test_a_review(site, model, start_bot, hears_by):
+    finding = call("report_finding", path="maths.py", line=2, severity="high", body="This doubles.")
+    review = steps(finding, "One finding.")
+    model.script = lambda prompt: review(prompt) if "report_finding" in prompt.tools else "Since 4 gives 8."
+    bot = start_bot(site, hears_by)
+    pull = site.propose("Add half", {"maths.py": BROKEN})
+    site.label(pull, "ai-review")
+    assert "1 finding" in bot.reply(pull)
+    assert ("+    return n * 2" in model.prompts[0].text, site.line_comments(pull)) == (True, [])
+    site.say("alice", pull, "@helper /publish")
+    bot.until(lambda: site.line_comments(pull), "the review")
+
+    asked = site.reply_on_a_line(pull, "How do you know?")
+    bot.until(lambda: len(site.line_comments(pull)) > 2, "the answer on the line")
+    bot.settle()
+    first, *rest = site.line_comments(pull)
+    assert (first[:3], "This doubles." in first[3]) == (("helper", "maths.py", 2), True)
+    assert rest == [
+        ("alice", "maths.py", 2, "How do you know?"),
+        ("helper", "maths.py", 2, "Since 4 gives 8."),
+    ]
+    assert "Since 4 gives 8." not in "".join(site.replies(pull))
+    assert "a reply in the bot's review thread" in bot.run("why", asked).stdout
+
+
+def test_rules_for_a_push_and_for_failed_ci(site, model, start_bot, hears_by):
+    rules = [{"event": "pull_request_pushed", "do": "pushed"}, {"event": "ci_failed", "do": "failed"}]
+    pull = site.propose("Add half", {"maths.py": BROKEN})
+    bot = start_bot(site, hears_by, on=rules)
+    site.push(pull, {"other.py": "x = 1\n"})
+    assert "Re: pushed" in bot.reply(pull)
+    site.fail_ci(pull, "unit")
+    assert ("`unit`" in (told := bot.reply(pull, 1)), "Re: failed" in told) == (True, True)
+    bot.settle()
+    assert len(site.replies(pull)) == 2
