@@ -4,51 +4,48 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 from ghconv import __version__
+from ghconv.cli.help import CommandGroup
 from ghconv.cli.options import Config
 from ghconv.cli.output import notice
 from ghconv.domain.errors import GhconvError
 
-# Each command's module. It has a function of the command's name, or for a group the Typer `app`.
-_COMMANDS = {
-    "demo": "demo",
-    "init": "init",
-    "doctor": "doctor",
-    "serve": "serve",
-    "sweep": "serve",
-    "status": "status",
-    "why": "why",
-    "chat": "chat",
-    "approvals": "approvals",
-    "reviews": "reviews",
-    "rules": "rules",
-    "notes": "notes",
-    "workspace": "workspace",
-    "sessions": "sessions",
-    "deliveries": "deliveries",
-    "replay": "replay",
-    "verify-signature": "signature",
-    "usage": "usage",
-    "pause": "status",
-    "resume": "status",
-    "backup": "backup",
-    "restore": "backup",
-    "store": "store",
-    "issues": "issues",
-    "prs": "prs",
-    "search": "search",
+# These are the headings of `--help`, and under each the commands with their modules. A module has a function
+# of the command's name, or for a group the Typer `app`.
+_SECTIONS = {
+    "Get started": {"demo": "demo", "init": "init", "doctor": "doctor"},
+    "Run the bot": {"serve": "serve", "sweep": "serve", "pause": "status", "resume": "status"},
+    "Work with the agent": {
+        "chat": "chat",
+        "approvals": "approvals",
+        "reviews": "reviews",
+        "rules": "rules",
+        "notes": "notes",
+        "workspace": "workspace",
+    },
+    "See what happened": {"why": "why", "status": "status", "sessions": "sessions", "usage": "usage"},
+    "Debug webhooks": {"deliveries": "deliveries", "replay": "replay", "verify-signature": "signature"},
+    "Look after the store": {"backup": "backup", "restore": "backup", "store": "store"},
+    "Use GitHub yourself": {"issues": "issues", "prs": "prs", "search": "search"},
 }
+_COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _ByPurpose(CommandGroup):
+    def sections(self) -> Mapping[str, Iterable[str]]:
+        return _SECTIONS
 
 
 def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
     app = Typer(
         name="ghconv",
+        cls=_ByPurpose,
         callback=ghconv,
         no_args_is_help=True,
         pretty_exceptions_enable=False,  # They show local variables, and so secrets.
@@ -58,7 +55,7 @@ def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
     for name in names:
         module = import_module(f"ghconv.cli.{_COMMANDS[name]}")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
+            app.add_typer(module.app, name=name, cls=CommandGroup)
         else:
             app.command(name)(getattr(module, name.replace("-", "_")))
     return app
