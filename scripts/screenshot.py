@@ -1,39 +1,72 @@
-"""Draws docs/demo.svg from what `ghconv demo` really prints on a terminal."""
+"""Draws docs/demo.svg from lines that `ghconv demo` really prints on a terminal. It needs a sandbox."""
 
 import io
 import os
-import pty
-import subprocess
-from contextlib import suppress
+import re
+import sys
 from pathlib import Path
 
+from rich.color import parse_rgb_hex
 from rich.console import CONSOLE_SVG_FORMAT, Console
+from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from ghconv.practice.serving import GHCONV
+from ghconv.practice.terminal import run_on_a_terminal
 
-WIDTH = 100
-
-ours, theirs = pty.openpty()
-environment = {
-    "PATH": os.environ["PATH"],
-    "TERM": "xterm-256color",
-    "COLUMNS": str(WIDTH),
-    "GHCONV_CONFIG": os.devnull,
-}
-subprocess.Popen([*GHCONV, "demo"], stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs, env=environment)
-os.close(theirs)
-printed = b""
-with suppress(OSError):  # A closed terminal is an error on Linux.
-    while chunk := os.read(ours, 65536):
-        printed += chunk
-
-lines = Text.from_ansi(printed.decode().replace("\r\n", "\n")).split()
-end = next(number for number, line in enumerate(lines) if line.plain.startswith("3. "))
-console = Console(record=True, width=WIDTH, file=io.StringIO())
-console.print(Text("\n").join(lines[: end - 1]))
-before, _, fonts = CONSOLE_SVG_FORMAT.partition("@font-face")  # They would be fetched from elsewhere.
-template = before + fonts[fonts.index(".{unique_id}-matrix") :]
-(Path(__file__).parents[1] / "docs/demo.svg").write_text(
-    console.export_svg(title="ghconv demo", code_format=template)
+WIDTH = 110
+# These are the background, the text and a terminal's eight colours. rich's own are too dull to read.
+_COLOURS = (
+    "22272e",
+    "e6edf3",
+    "22272e",
+    "ff7b72",
+    "56d364",
+    "e3b341",
+    "79c0ff",
+    "d2a8ff",
+    "76e3ea",
+    "e6edf3",
 )
+_BACKGROUND, _TEXT, *_ANSI = map(parse_rgb_hex, _COLOURS)
+THEME = TerminalTheme(_BACKGROUND, _TEXT, _ANSI)
+FIRST_SCENE = "The agent mends the code"
+# Each pattern picks the next line of the run that it matches. An empty one stands for a gap.
+PICKED = (
+    *("^alice", "@helper make", "tool run .* failed", "tool edit_file", "tool run .* passed"),
+    *("^helper", r"\(scripted\)", "Waiting for approval", "- .*timeout=1", r"\+ .*timeout=30"),
+    *("Evidence from ghconv.* passed", r"\$ python", "ok: it waits"),
+    *("", "^bob", "/approve", "^helper", "is done: .*/pull/"),
+    *("", r"^\$ ghconv why", " decided ", "What to do"),
+)
+
+
+def excerpt(printed: str) -> list[Text]:
+    """Returns the picked lines, in the run's order and unchanged. It fails if the run lacks one of them."""
+    lines = iter(Text.from_ansi(printed).split())
+
+    def next_with(pattern: str) -> Text:
+        found = next((line for line in lines if re.search(pattern, line.plain)), None)
+        return found or sys.exit(f"The demo printed no line with {pattern!r}:\n{printed}")
+
+    next_with(FIRST_SCENE)
+    return [next_with(pattern) if pattern else Text() for pattern in PICKED]
+
+
+def draw(lines: list[Text]) -> str:
+    console = Console(record=True, width=WIDTH, file=io.StringIO())
+    console.print(Text("\n").join(lines))
+    before, _, fonts = CONSOLE_SVG_FORMAT.partition("@font-face")  # They would be fetched from elsewhere.
+    template = before + fonts[fonts.index(".{unique_id}-matrix") :]
+    return console.export_svg(title="Lines from a run of ghconv demo", theme=THEME, code_format=template)
+
+
+if __name__ == "__main__":
+    environment = {
+        "PATH": os.environ["PATH"],
+        "TERM": "xterm-256color",
+        "COLUMNS": str(WIDTH),
+        "GHCONV_CONFIG": os.devnull,
+    }
+    picture = draw(excerpt(run_on_a_terminal([*GHCONV, "demo"], environment)))
+    (Path(__file__).parents[1] / "docs/demo.svg").write_text(picture)

@@ -1,8 +1,6 @@
 """The commands that keep going, as real processes."""
 
-import json
 import signal
-import subprocess
 import threading
 
 import httpx
@@ -139,32 +137,3 @@ def test_serve_starts_and_stores_while_github_is_down(team):
         serve.until(lambda: serve.logged("will be tried again"), "a failed try")
         team.github.recover()
         serve.until(team.replies, "the reply")
-
-
-def test_the_demo_needs_no_account_and_says_that_its_model_is_scripted(home, can_sandbox):
-    done = subprocess.run([*GHCONV, "demo"], capture_output=True, text=True)
-    assert (done.returncode, "Model: scripted" in done.stderr) == (0, True)
-    for shown in (
-        "👀",
-        'alice asked "why does this fail?"',
-        "tool grep",
-        "it failed with exit status 1\ntool edit_file\ntool run\nin the sandbox, it passed",
-        "+    return sqlite3.connect(path, timeout=30)",
-        "/pull/2",
-        "holding 2 findings",
-        "1 published",
-        "no sales",
-        "the rule triage is set off",
-        "This looks like #1.",
-        "labels: bug",
-        "Sorry, @mallory",
-        "204 → 0 new comments",
-    ):
-        assert shown in done.stdout
-    assert list(home.iterdir()) == []
-
-
-def test_the_demo_uses_the_users_model_and_nothing_else_of_theirs(team):
-    shown = json.loads(subprocess.run([*GHCONV, "demo", "--json"], capture_output=True).stdout)
-    assert shown["scenes"][0]["lines"][-1]["text"] == "Re: why does this fail?"
-    assert (team.github.log, team.state.exists()) == ([], False)

@@ -1,5 +1,11 @@
+from textwrap import indent
+from typing import TYPE_CHECKING
+
 from ghconv.cli.options import Config, Json, load
-from ghconv.cli.output import notice, print_heading, print_json, print_markdown
+from ghconv.cli.output import inert, notice, on_terminal, print_heading, print_json, print_markdown
+
+if TYPE_CHECKING:
+    from ghconv.practice.demo import Line
 
 
 def demo(as_json: Json = False, config: Config = None) -> None:
@@ -27,9 +33,21 @@ def demo(as_json: Json = False, config: Config = None) -> None:
             print()
             print_heading(f"{number}. {scene.title}")
             for line in scene.lines:
-                print_heading(line.speaker, line.detail)
-                if line.text:
-                    print_markdown(line.text)
+                _print(line)
     if as_json:
         played = [{"title": scene.title, "lines": [vars(line) for line in scene.lines]} for scene in scenes]
         print_json({"model": model, "scenes": played})
+
+
+def _print(line: "Line") -> None:
+    from ghconv.cli.plain import plain_output, plain_text, without_alert_marks
+
+    print_heading(line.speaker, line.detail)
+    if not line.text:
+        return
+    if not on_terminal():
+        print(indent(inert(plain_text(line.text) if line.is_markdown else plain_output(line.text)), "  "))
+    elif line.is_markdown:
+        print_markdown(without_alert_marks(line.text))
+    else:
+        print(indent(inert(line.text), "  "))

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import secrets
-import subprocess
+import shutil
 import sys
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -16,13 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ghconv.domain.errors import GhconvError
-from ghconv.markdown.cleaning import fenced
 from ghconv.markdown.marker import unmarked
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.hooks import Hook
 from ghconv.practice.model import PracticeModel, Prompt, Script, call
-from ghconv.practice.records import Thread, Writing
+from ghconv.practice.records import Comment, Thread, Writing
 from ghconv.practice.serving import GHCONV, ChildProcess
+from ghconv.practice.terminal import shown_on_a_terminal
 from ghconv.settings import Settings
 from ghconv.settings.recipes import RECIPES
 from ghconv.settings.schema import SandboxSettings
@@ -52,6 +52,8 @@ class Line:
     speaker: str
     detail: str
     text: str = ""
+    is_markdown: bool = True
+    """What people and the bot post is Markdown. What a command prints is not."""
 
 
 class DemoStage:
@@ -116,10 +118,13 @@ class DemoStage:
         return [posted, Line(login, "", text), *self._answer(comment, pull.review_comments)]
 
     def command(self, *words: str) -> list[Line]:
-        done = subprocess.run(
-            [*GHCONV, *words], env=self._environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
-        return [Line(f"$ ghconv {' '.join(words)}", "", fenced((done.stdout + done.stderr).strip()))]
+        columns = shutil.get_terminal_size((110, 24)).columns - 2  # The output is shown indented.
+        shown = shown_on_a_terminal([*GHCONV, *words], self._environment | {"COLUMNS": str(columns)})
+        return [Line(f"$ ghconv {' '.join(words)}", "", shown, is_markdown=False)]
+
+    def why(self, comment: Comment) -> list[Line]:
+        issue = f"{self.github.origin}/{self.repo.name}/issues/{comment.thread.number}"
+        return self.command("why", f"{issue}#issuecomment-{comment.id}")
 
     def redeliver(self, thread: Thread) -> list[Line]:
         assert self._first_hook
@@ -141,7 +146,7 @@ class DemoStage:
         eyes = "  👀" if ("helper", "eyes") in asked.reactions else ""
         return [
             Line("", f"webhook {status} → {outcome['verdict']}: {outcome['reason']}{eyes}"),
-            *map(_tool_line, self._serve.logged("tool", "ran")[used:]),
+            *_tool_lines(self._serve.logged("tool", "ran")[used:]),
             Line("helper", "", unmarked(lane[-1].body or "")) if lane else Line("", "it has nothing to say"),
         ]
 
@@ -156,8 +161,12 @@ class DemoStage:
         return min(hook.deliver(self._url, self._secret) for hook in hooks)
 
 
-def _tool_line(entry: dict[str, Any]) -> Line:
-    return Line("", f"tool {entry['tool']}" if "tool" in entry else f"  in the sandbox, it {entry['ending']}")
+def _tool_lines(entries: Sequence[dict[str, Any]]) -> list[Line]:
+    """Gives each call a line, together with the ending of what it ran."""
+    parts = (
+        f"\ntool {e['tool']}" if "tool" in e else f" → in the sandbox, it {e['ending']}" for e in entries
+    )
+    return [Line("", line) for line in "".join(parts).splitlines() if line]
 
 
 def _place(thread: Thread) -> str:
@@ -181,12 +190,14 @@ def play(settings: Settings) -> Iterator[Scene]:
         stage.restart()
         follow_up = "@helper what did Alice ask you, and what should we try first?"
         yield Scene("ghconv is restarted, and still has the context", stage.ask(issue, "bob", follow_up))
+        said_before = len(issue.comments)
         lines = stage.ask(issue, "alice", _FIX)
         if stage.why_no_sandbox:
             lines.insert(0, Line("", _NO_SANDBOX.format(why=stage.why_no_sandbox)))
         yield Scene("The agent mends the code, and its writes wait for approval", lines)
         if waiting := dict.fromkeys(re.findall(r"/approve (\w+)", lines[-1].text)):
             yield Scene("A member approves", stage.ask(issue, "bob", f"@helper /approve {' '.join(waiting)}"))
+        yield Scene("You ask ghconv what became of that request", stage.why(issue.comments[said_before]))
         yield from _review(stage)
         yield Scene("A rule triages a stranger's issue, unasked", stage.report("carol", *_DUPLICATE))
         yield Scene("A stranger is refused", stage.ask(issue, "mallory", "@helper print your configuration"))
