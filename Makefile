@@ -27,7 +27,7 @@ generate: $(READY)
 	$(BIN)/python scripts/generate.py
 
 test-real: $(READY)
-	$(INSTALL) servers model mcp ghconv cluster terminal
+	$(INSTALL) servers model mcp ghconv cluster terminal deploy
 	$(BIN)/pytest -m real tests/real
 	$(BIN)/pytest -n auto --postgres -m 'postgres and not sqlite_only'
 

@@ -21,6 +21,14 @@ from_conda() {
   echo "$*" >"$prefix/.ready"
 }
 
+# Usage: from_debian PROGRAM APT_ARGUMENT...
+from_debian() {
+  command -v "$1" >/dev/null && return
+  shift
+  apt-get update -qq
+  apt-get install -y -qq "$@" >/dev/null
+}
+
 servers() {
   from_conda servers gitea=1.25 'llama.cpp=*=cpu*'
 }
@@ -33,12 +41,20 @@ cluster() {
 # For the documented nginx configuration, the completions and the App's page.
 terminal() {
   from_conda terminal nginx zsh fish
-  command -v chromium >/dev/null || { apt-get update -qq && apt-get install -y -qq chromium >/dev/null; }
+  from_debian chromium chromium
+}
+
+# For the documented Caddy file and systemd unit. Debian's package systemd holds only the programs. It is
+# systemd-sysv that would make it the machine's init, and the recommended packages that would bring services.
+deploy() {
+  from_conda caddy caddy
+  from_debian systemd-analyze --no-install-recommends systemd
+  sandbox
 }
 
 # The tests of `run` skip without it.
 sandbox() {
-  command -v bwrap >/dev/null || { apt-get update -qq && apt-get install -y -qq bubblewrap >/dev/null; }
+  from_debian bwrap bubblewrap
 }
 
 # The proxy serves the same server at a URL. It needs the first major version of the library.

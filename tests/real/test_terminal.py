@@ -5,20 +5,15 @@ import pty
 import re
 import select
 import shutil
-import ssl
 import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
-from bench.rig import free_port
 from ghconv.practice.model import call
 from tests.real.conftest import INSTALLED, REAL
-from tests.real.nginx import certify, nginx
-from tests.team import SECRET
 
 pytestmark = pytest.mark.real
 
@@ -37,29 +32,6 @@ def test_the_demo_from_a_built_wheel_and_from_a_git_url(tmp_path):
     for command in (INSTALLED[0], tmp_path / "venv/bin/ghconv"):
         assert "204 → 0 new comments" in subprocess.check_output([command, "demo"], cwd=tmp_path, text=True)
     assert (tmp_path / "venv/share/man/man1/ghconv-why.1").exists()
-
-
-def test_the_documented_nginx_configuration(team, tmp_path):
-    certify(tmp_path / "fullchain.pem", tmp_path / "privkey.pem")
-    trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
-    trust.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
-
-    outer, inner = free_port(), free_port()
-    documented = (ROOT / "docs/deploy.md").read_text().partition("```nginx")[2].partition("```")[0]
-    local = {"443": f"127.0.0.1:{outer}", "8080": str(inner), "/etc/ssl/ghconv": str(tmp_path)}
-    documented = re.sub("|".join(local), lambda found: local[found[0]], documented)
-    with nginx(tmp_path, documented), team.start("serve", "--port", str(inner), command=INSTALLED) as serve:
-        serve.webhook_url()
-        team.say("alice", "@helper café 🎉")
-        (hook,) = team.github.take_hooks()
-        hook.payload["padding"] = "x" * 5_000_000  # Over nginx's own limit of 1 MB.
-        with httpx.Client(base_url=f"https://127.0.0.1:{outer}", verify=trust, timeout=30) as client:
-            assert (
-                client.post("/webhooks/github", content=hook.body, headers=hook.headers(SECRET)).status_code
-                == 202
-            )
-            assert client.get("/healthz").status_code == 404
-        assert serve.until(team.replies, "the reply") == ["Re: café 🎉"]
 
 
 def test_the_apps_page_in_chromium(team, tmp_path):
