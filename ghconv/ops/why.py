@@ -49,9 +49,8 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
                 heard = await sessions.exchanges(session.thread_id)
             elif renamed := await sessions.exchange(f"{kind}:{number}"):  # Its repository may be renamed.
                 heard = [renamed]
-    exchange = next(
-        (e for e in heard if _is_at(url, ref, e.entry.kind, e.entry.github_id, e.entry.url)), None
-    )
+    there = (e for e in heard if _is_at(url, ref, e.entry.kind, e.entry.github_id, e.entry.url))
+    exchange = min(there, key=lambda e: e.entry.kind == Kind.HINT, default=None)  # A text before its hint.
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
         what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange, around)
@@ -84,7 +83,10 @@ def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
 def _is_at(url: str, ref: ThreadRef, kind: str, number: int | None, own_url: str) -> bool:
     """Says whether a link points at a text. A link's anchor does not always tell the text's kind and id."""
     anchor = own_url.partition("#")[2]
-    return (kind, number) == _target(url, ref) or (bool(anchor) and url.strip().endswith(f"#{anchor}"))
+    has_the_anchor = (
+        bool(anchor) and url.strip().endswith(f"#{anchor}") and kind not in (Kind.EDITED, Kind.DELETED)
+    )
+    return has_the_anchor or (kind, number) == _target(url, ref)
 
 
 async def _fetch(settings: Settings, ref: ThreadRef, url: str) -> Message:

@@ -82,10 +82,10 @@ class PracticeSite:
 
 
 class GiteaSite:
-    def __init__(self, gitea, org=None, **options):
+    def __init__(self, gitea, org=None):
         self.gitea, self.repo = gitea, f"{org or 'boss'}/w{uuid.uuid4().hex[:8]}"
         self.api_url, self.token = gitea.api_url, gitea.tokens["helper"]
-        made = {"name": self.repo.split("/")[1], "auto_init": True, "default_branch": "main"} | options
+        made = {"name": self.repo.split("/")[1], "auto_init": True, "default_branch": "main"}
         gitea.call("boss", "POST", f"/orgs/{org}/repos" if org else "/user/repos", **made)
         for login in () if org else ("alice", "helper"):
             self.call("boss", "PUT", f"collaborators/{login}", permission="write")

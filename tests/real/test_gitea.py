@@ -109,6 +109,7 @@ def test_the_issue_commands(gitea, on_gitea):
 
 def test_the_issue_tools(gitea, on_gitea):
     repo = on_gitea.repo
+    name = repo.partition("/")[2]
     gitea.call("alice", "POST", f"/repos/{repo}/issues", title="First", body="It stops early.")
     calls = [
         call("github_create_issue", title="Second", body="Filed by the agent"),
@@ -118,7 +119,7 @@ def test_the_issue_tools(gitea, on_gitea):
         call("github_get_issue"),
         call("github_get_comments"),
         call("github_get_file", path="README.md"),
-        call("grep", pattern="tools"),
+        call("grep", pattern=name),
     ]
     with PracticeModel(lambda prompt: [*calls, "Done."][len(prompt.results)]) as model:
         environment = os.environ | {
@@ -133,8 +134,8 @@ def test_the_issue_tools(gitea, on_gitea):
     *written, listed, issue, comments, file, found = model.prompts[-1].results
     assert [result.startswith("Done: http") for result in written] == [True] * 3, written
     assert ("#2 closed" in listed, "Renamed" in listed, "It stops early." in issue) == (True, True, True)
-    assert ("See the second" in comments, "1\t# tools" in file) == (True, True)
-    assert "README.md:1: # tools" in found
+    assert ("See the second" in comments, f"1\t# {name}" in file) == (True, True)
+    assert f"README.md:1: # {name}" in found
 
 
 def ghconv(*arguments, **variables):
@@ -168,7 +169,7 @@ def test_doctor_names_the_events_that_a_hook_lacks(on_gitea, start_bot):
     on_gitea.call("boss", "PUT", "collaborators/helper", permission="admin")
     on_gitea.add_hook("http://127.0.0.1:9/webhooks/github", ["issues", "issue_comment"])
     bot = start_bot(on_gitea, "sweep")
-    assert "lacks the events pull_request, pull_request_assign" in "".join(bot.run("doctor").stdout)
+    assert "lacks the events pull_request, pull_request_assign" in bot.run("doctor").stdout
     on_gitea.add_hook("http://127.0.0.1:9/webhooks/github")
     assert "to 127.0.0.1; no delivery is listed" in bot.run("doctor").stdout
 
@@ -222,7 +223,7 @@ def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start
         call("github_update_issue", state="closed", reason="duplicate"),
     ]
     model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
-    start_bot(on_gitea, "webhook").ask(on_gitea.open_issue("alice", "One"), "@helper go")
+    start_bot(on_gitea, "webhook").ask(on_gitea.open_issue("alice", "One"), "@helper go", "boss")
     workflow, _, commit, closing = model.prompts[-1].results
     assert "are never written" in workflow
     assert "Gitea takes no such commit" in commit

@@ -17,25 +17,19 @@ from tests.real.conftest import INSTALLED
 pytestmark = pytest.mark.real
 
 KINDS = ("question", "question", "line", "issue", "commit")
-FATES = {"passes": 5, "is refused": 1, "loses its answer": 1, "is killed before": 1, "is killed after": 2}
+FATES = {"passes": 20, "is refused": 3, "loses its answer": 4, "is killed before": 3, "is killed after": 7}
 
 
 class Saboteur(LoopbackServer):
-    """Stands between ghconv and Gitea, and gives each write a fate."""
+    """Stands between ghconv and Gitea, and gives each write the next of these fates."""
 
-    def __init__(self, gitea, random):
+    def __init__(self, gitea, fates):
         super().__init__()
-        self.client, self.random, self.happened, self.bot = (
-            httpx.Client(base_url=gitea.url),
-            random,
-            Counter(),
-            None,
-        )
+        self.client, self.fates, self.bot = httpx.Client(base_url=gitea.url), fates, None
 
     def respond(self, request):
         is_write = request.method != "GET" and "/api/" in request.path and "reactions" not in request.path
-        fate = self.random.choices(list(FATES), list(FATES.values()))[0] if is_write else "passes"
-        self.happened[fate] += is_write
+        fate = self.fates.pop() if is_write and self.fates else "passes"
         answer = HANG_UP if fate in ("is refused", "is killed before") else self.forward(request)
         if "killed" in fate:
             self.bot.child.process.kill()
@@ -75,16 +69,16 @@ def marks(site, issues, pull):
     texts += [issue["title"] for issue in site.call("boss", "GET", "issues?limit=50")]
     for branch in site.call("boss", "GET", "branches?limit=50"):
         texts += [c["commit"]["message"] for c in site.call("boss", "GET", f"commits?sha={branch['name']}")]
-    return Counter(mark for text in texts for mark in re.findall(r"\A[AW]\d+\.", text))
+    return Counter(mark for text in texts for mark in re.findall(r"^[AW]\d+\.", text, re.MULTILINE))
 
 
-def run(site, model, folder, command, requests):
-    """Returns what was lost, what was doubled, and how often ghconv was killed."""
+def run(site, model, folder, command, requests, fates):
+    """Returns what was lost, what was doubled, and the fates that no write has met."""
     random, model.script, expected = Random(1), next_step, set()
     issues = [site.open_issue("alice", f"Thread {n}") for n in range(4)]
     pull = site.propose("Change", {"a.py": "x\n" * requests})
-    settings = {"resend_after": 2, "autonomy": "high", "guardrails": {"github_commit": "allow"}}
-    with Saboteur(site.gitea, Random(2)) as saboteur:
+    settings = {"resend_after": 2, "guardrails": {"github_commit": "allow"}}
+    with Saboteur(site.gitea, random.sample(fates, len(fates))) as saboteur:
         site.api_url = f"{saboteur.origin}/api/v1"
         with Bot(command, site, model, folder, **settings) as bot:
             saboteur.bot = bot
@@ -102,24 +96,19 @@ def run(site, model, folder, command, requests):
                 else:
                     site.say("alice", random.choice([*issues, pull]), f"@helper {kind} R{number}")
                 keep_it_up()
-            deadline = time.monotonic() + 300
+            deadline = time.monotonic() + 600
             while expected - marks(site, issues, pull).keys() and time.monotonic() < deadline:
                 keep_it_up()
             for _ in range(30):  # A double would come after `resend_after`.
                 keep_it_up()
-    found, kills = (
-        marks(site, issues, pull),
-        sum(n for fate, n in saboteur.happened.items() if "killed" in fate),
-    )
-    print(dict(saboteur.happened))
-    return sorted(expected - found.keys()), sorted(mark for mark in found if found[mark] > 1), kills
+    found = marks(site, issues, pull)
+    return sorted(expected - found.keys()), sorted(mark for mark in found if found[mark] > 1), saboteur.fates
 
 
 def test_nothing_is_lost_or_doubled(on_gitea, model, tmp_path):
-    lost, doubled, kills = run(on_gitea, model, tmp_path, INSTALLED, requests=30)
-    assert (lost, doubled, kills >= 10) == ([], [], True), kills
+    assert run(on_gitea, model, tmp_path, INSTALLED, 30, list(Counter(FATES).elements())) == ([], [], [])
 
 
 def test_without_the_marker_check_it_fails(on_gitea, model, tmp_path):
     broken = [sys.executable, "-m", "bench.broken", "marker-check"]
-    assert run(on_gitea, model, tmp_path, broken, requests=8)[1]
+    assert run(on_gitea, model, tmp_path, broken, 1, ["is killed after"]) == ([], ["A0."], [])

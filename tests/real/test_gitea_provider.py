@@ -210,9 +210,8 @@ def test_a_merged_pull_request_is_found_by_its_branch(on_gitea):
     assert (on(on_gitea, ask).state, on(on_gitea, ask).from_fork) == ("merged", False)
 
 
-@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
-def test_a_commit_has_the_exact_bytes_and_its_true_tree(gitea, tmp_path, object_format):
-    site = GiteaSite(gitea, object_format_name=object_format)
+def test_a_commit_has_the_exact_bytes_and_its_true_tree(on_gitea, tmp_path):
+    site = on_gitea
     clone = Clone(site, tmp_path)
     many = {f"many/{number}": b"" for number in range(1001)}  # Gitea lists 1,000 of a folder at a time.
     parent = clone.push({".gitattributes": b"* text=auto\n", "run.sh": b"old\n", "gone": b"x", **many})

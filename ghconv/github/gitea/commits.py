@@ -115,8 +115,7 @@ class CommitEndpoints(GiteaEndpoints):
 def tree_id(entries: Sequence[EntryJson]) -> str:
     """Works out a tree's id as git does, from its entries in git's order."""
     content = b"".join(f"{e.mode.lstrip('0')} {e.path}\0".encode() + bytes.fromhex(e.sha) for e in entries)
-    digest = hashlib.sha256 if entries and len(entries[0].sha) == 64 else hashlib.sha1
-    return digest(b"tree %d\0%b" % (len(content), content)).hexdigest()
+    return hashlib.sha1(b"tree %d\0%b" % (len(content), content)).hexdigest()
 
 
 def _operation(change: PlannedChange) -> dict[str, str]:
