@@ -111,3 +111,10 @@ def test_a_server_under_a_path_has_links_that_work_both_ways():
 def test_a_packages_own_token_provider_gets_giteas_ways():
     provider = TokenProvider(API, lambda: "s3cret", id="vault")
     assert (provider.id, type(provider).__name__) == ("vault", "GiteaProvider")
+
+
+@pytest.mark.parametrize("api_url", ["https://gitea.example.test", None])
+def test_the_provider_gitea_needs_its_api(team, api_url):
+    team.configure(provider="gitea", api_url=api_url)
+    refused = team.cli("issues", "get", "acme/widgets#1")
+    assert (refused.code, "needs its API, as in" in refused.err) == (2, True)

@@ -123,7 +123,13 @@ def opening(body="Fixes #1", **more):
 
 
 @pytest.mark.parametrize(
-    "path", [".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md", "docs/pull_request_template.txt"]
+    "path",
+    [
+        ".github/PULL_REQUEST_TEMPLATE.md",
+        ".gitea/pull_request_template.md",
+        "pull_request_template.md",
+        "docs/pull_request_template.txt",
+    ],
 )
 def test_a_pull_request_follows_the_template(free, path):
     free.repo.git.push("main", {path: TEMPLATE})

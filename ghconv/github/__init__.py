@@ -4,17 +4,19 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
 from ghconv.github.forges import TokenProvider
-from ghconv.github.provider import KnowsEdits, Provider, TendsThreads, WorksOnCode
+from ghconv.github.provider import FollowsHints, KnowsEdits, Provider, ShowsImages, TendsThreads, WorksOnCode
 from ghconv.github.runtime import GitHub
 
 __all__ = [
     "Code",
     "FileChange",
+    "FollowsHints",
     "GitHub",
     "GitHubError",
     "GitRemote",
     "KnowsEdits",
     "Provider",
+    "ShowsImages",
     "TendsThreads",
     "TokenProvider",
     "WorksOnCode",

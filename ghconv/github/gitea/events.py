@@ -27,7 +27,7 @@ HOOK_EVENTS = (
     *("pull_request_review", "pull_request_sync"),
 )
 _LIKE_GITHUBS = ("issues", "issue_comment", "pull_request")
-_REVIEWS = ("pull_request_comment", "pull_request_approved", "pull_request_rejected")
+_REVIEWS = ("pull_request_comment", "pull_request_approved", "pull_request_rejected", "pull_request_review")
 
 
 class Lookup(msgspec.Struct, omit_defaults=True):
