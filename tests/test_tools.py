@@ -171,6 +171,7 @@ def test_no_closing_keyword_survives(text):
             committing({path: "x"})
             for path in (".github/workflows/ci.yml", "/.GitHub/x", "./.github/x", "a/../.github/x", ".github")
         ),
+        *(committing({path: "x"}) for path in (".gitea/workflows/ci.yml", ".Forgejo/x", "FORGEJ~1/x")),
         committing({"a/.git/config": "x"}),
         committing({"key": "ghp_" + "a" * 36}),
         committing({"missing": None}),
