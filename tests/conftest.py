@@ -14,7 +14,7 @@ from ghconv.db.sqlite import Sqlite
 from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
-from tests import openapi, shortcuts
+from tests import graphql_schema, openapi, shortcuts
 from tests.released import FORMAT_0001, Release
 from tests.ruled import RuledTeam
 from tests.team import Team
@@ -70,14 +70,22 @@ def has_description():
         pytest.skip(openapi.ABSENT)
 
 
+@pytest.fixture(scope="session")
+def has_schema():
+    """The same goes for GitHub's GraphQL schema."""
+    yield graphql_schema.SCHEMA.exists()
+    if not graphql_schema.SCHEMA.exists():
+        pytest.skip(graphql_schema.ABSENT)
+
+
 @pytest.fixture
-def github(has_description):
-    """Every exchange with it, in every test, is checked against GitHub's description."""
+def github(has_description, has_schema):
+    """Every exchange with it, in every test, is checked against GitHub's description or its schema."""
     with PracticeGitHub() as github:
         yield github
-    if has_description:
-        problems = {problem for exchange in github.log for problem in openapi.problems(*exchange)}
-        assert not problems, "\n".join(problems)
+    checks = [openapi.problems] * has_description + [graphql_schema.problems] * has_schema
+    problems = {problem for exchange in github.log for check in checks for problem in check(*exchange)}
+    assert not problems, "\n".join(problems)
 
 
 @pytest.fixture

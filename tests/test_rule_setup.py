@@ -15,7 +15,7 @@ SAY = {"do": "Say hello."}
     ("rule", "message"),
     [
         (SAY | {"event": "issue_open"}, "Did you mean issue_opened?"),
-        (SAY | {"event": "discussion_opened"}, "The events are issue_opened, "),
+        (SAY | {"event": "release_published"}, "The events are issue_opened, "),
         ({"event": "issue_opened"}, "in [[on]] number 2: a rule needs event and do"),
         (TRIAGE | {"lables": ["bug"]}, "Did you mean labels?"),
         (TRIAGE | {"repo": "acme/widgets"}, "Did you mean repos?"),

@@ -181,8 +181,10 @@ def test_githubs_example_payloads(team, path):
         status, verdict = 202, "note"
     elif kind in TRIGGERS:
         status, verdict = 202, "answer"
-    elif event.startswith("discussion"):
-        status, verdict = 204, "ignore"
+    elif kind == "discussion/created":  # The example is an issue that is being converted.
+        status, verdict = 202, "note"
+    elif kind == "discussion_comment/created":
+        status, verdict = 202, "answer"
     elif kind.endswith("/deleted") or (kind.endswith("/edited") and payload.get("changes")):
         status, verdict = 202, "ignore"
     else:  # The example reviews have no text.

@@ -10,7 +10,7 @@ from ghconv.access.own_work import OwnWork
 from ghconv.access.roles import Roles
 from ghconv.access.rule_rights import settings_for
 from ghconv.access.trust import Trust
-from ghconv.domain.errors import Code, DeniedError, GitHubError, if_found
+from ghconv.domain.errors import Code, DeniedError, GitHubError, NoSuchThreadError, if_found
 from ghconv.domain.issues import Issue
 from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.threads import Repo, Thread, ThreadRef
@@ -94,10 +94,17 @@ class RepoAccess:
             if self.thread is None or repo.id != self.thread.repo.id:
                 raise arguments.invalid("Give the number of an issue or pull request.")
             number = self.thread.number
+        own = (
+            self.thread
+            if self.thread and (self.thread.repo.id, self.thread.number) == (repo.id, number)
+            else None
+        )
         try:
-            issue = await self.github.issue(ref := ThreadRef(repo.name, number))
+            issue = await self.github.issue(
+                ref := ThreadRef(repo.name, number, own.is_discussion if own else None)
+            )
         except GitHubError as error:
-            if error.status != 404:
+            if error.status != 404 or isinstance(error, NoSuchThreadError):
                 raise
             # The repository has just been read, so the credential is hardly the cause.
             raise GitHubError(

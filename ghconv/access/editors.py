@@ -72,7 +72,9 @@ def other_editor(text: Message, editors: set[str]) -> str | None:
 def _editors(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set[str]]) -> set[str]:
     named = [edit for edit in heard if edit.editor != GHOST.login]
     editors = {edit.editor for edit in named}
-    if text.node_id in told:
+    # GitHub keeps no history of a discussion's title, so a change that it cannot explain may be anyone's.
+    may_be_retitled = text.kind is Kind.OPENED and text.thread.is_discussion and not told.get(text.node_id)
+    if text.node_id in told and not may_be_retitled:
         return editors | told[text.node_id]
     # Without GitHub's history, each version that was seen needs a webhook that names its editor.
     current = {text_digest(text.text)} if heard or text.changed_at else set()

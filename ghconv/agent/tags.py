@@ -5,6 +5,7 @@ import re
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.effects import Effect
+from ghconv.domain.messages import Kind
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.markdown.marker import unmarked
 from ghconv.redaction import redact
@@ -24,7 +25,8 @@ def said_tag(name: str, said: ClassifiedText, text: str | None = None, /, **attr
     comment = said.comment
     text = (unmarked(comment.body) if text is None else text) or "(no text)"
     byline = {"author": comment.author.login, "role": said.role or "you", "at": stamp(comment.created_at)}
-    return tag(name, text, **byline, review_thread=comment.lane, **attributes, outside=said.outside)
+    lane = {"comment_thread" if comment.kind is Kind.DISCUSSION_COMMENT else "review_thread": comment.lane}
+    return tag(name, text, **byline, **lane, **attributes, outside=said.outside)
 
 
 def cut(text: str, room: int) -> str:
@@ -35,9 +37,9 @@ def thread_tag(opening: ClassifiedText, room: int) -> str:
     """Shows a thread's title and text. With no `room`, it shows only the title."""
     thread = opening.comment.thread
     text = f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}"
-    kind = "pull request" if thread.is_pull else "issue"
+    kind = {"kind": thread.noun, "category": thread.category}
     byline = {"author": thread.author.login, "role": opening.role or "you"}
-    return tag("thread", text, name=thread.ref, kind=kind, **byline, outside=opening.outside)
+    return tag("thread", text, name=thread.ref, **kind, **byline, outside=opening.outside)
 
 
 def result_tag(effect: Effect, room: int) -> str:

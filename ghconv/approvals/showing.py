@@ -68,7 +68,8 @@ def shown(operation: Operation) -> str:
         return "\n".join(
             _fields({name: getattr(operation, name) for name in ("server", "tool", "arguments")})
         )
-    return "\n".join(_fields(asdict(operation) | dict.fromkeys(("title_was", "text_was", "after_commit"))))
+    hidden = dict.fromkeys(("title_was", "text_was", "after_commit", "in_discussion"))
+    return "\n".join(_fields(asdict(operation) | hidden))
 
 
 def _about(commit: TreeCommit) -> str:

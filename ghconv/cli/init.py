@@ -8,7 +8,7 @@ from typer import Option
 from ghconv.cli.options import Config, read_text, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import UsageError
-from ghconv.domain.github_setup import hook_events
+from ghconv.domain.github_setup import DISCUSSION_EVENTS, hook_events
 
 if TYPE_CHECKING:
     from ghconv.cli.interview import Interview
@@ -111,6 +111,7 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
         secret = talk.draft.path.with_name("webhook-secret") if written else "your environment"
         notice(f"Add a hook for {webhook_url} on GitHub, with the secret in {secret}: see docs/deploy.md.")
         notice(f"It needs the events {', '.join(hook_events(for_ci='ci' in talk.draft.recipes))}.")
+        notice(f"For Discussions, add {' and '.join(DISCUSSION_EVENTS)}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"

@@ -15,7 +15,7 @@ from ghconv.cli import output
 from ghconv.cli.options import choice, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
+from ghconv.domain.github_setup import DISCUSSION_PERMISSIONS, ORG_PERMISSIONS, TOKEN_PERMISSIONS, in_words
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import manifest
 from ghconv.ops import setup
@@ -225,7 +225,9 @@ class Interview:
         classic = "The token's account needs write access. A classic token needs the scope repo."
         if len(owners) > 1:
             return f"{classic} A fine-grained one will not do, since it reaches only one owner."
-        needed = TOKEN_PERMISSIONS | (ORG_PERMISSIONS if settings.allowed_orgs else {})
+        needed = (
+            TOKEN_PERMISSIONS | DISCUSSION_PERMISSIONS | (ORG_PERMISSIONS if settings.allowed_orgs else {})
+        )
         return (
             f"{classic}\nA fine-grained one needs these repositories, and: {in_words(needed)}.\n"
             f"This page makes one: {manifest.token_form_url(settings.api_url, owners[0], needed)}"

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -5,6 +6,7 @@ from typer import Option, Typer
 
 from ghconv.cli import options, output
 from ghconv.cli.options import Body, BodyFile, Config, Json, Limit, RepoArg, ThreadArg
+from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import UsageError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import Comment
@@ -73,7 +75,10 @@ def get(
     ref = ThreadRef.parse(thread)
 
     async def read(github: "GitHub") -> tuple[Issue, tuple[Comment, ...]]:
-        return await github.issue(ref), await github.comments(ref) if with_comments else ()
+        issue = await github.issue(ref)
+        return issue, await github.comments(
+            replace(ref, is_discussion=issue.is_discussion)
+        ) if with_comments else ()
 
     issue, comments = options.call_github(config, thread, read)
     if as_json:
@@ -213,6 +218,8 @@ def _set_state(
         if issue.state == state:
             output.notice(f"{ref} is already {state}.")
             return issue
+        if issue.is_discussion:
+            raise UsageError(ONLY_LABELS)
         if remark:
             await github.add_comment(ref, remark)
         issue = await github.update_issue(ref, IssueEdit(state=state, state_reason=reason))

@@ -10,7 +10,9 @@ _SHORT = {"prs": SearchKind.PULL_REQUESTS, "repos": SearchKind.REPOSITORIES}
 
 
 def search(
-    kind: Annotated[str, Argument(metavar="KIND", help="issues, pull-requests, repositories or code.")],
+    kind: Annotated[
+        str, Argument(metavar="KIND", help="issues, pull-requests, discussions, repositories or code.")
+    ],
     query: Annotated[list[str], Argument(metavar="QUERY", help="In GitHub's search syntax.")],
     limit: Limit = 30,
     as_json: Json = False,
@@ -29,7 +31,7 @@ def search(
     nothing = "GitHub did not finish the search." if found.truncated else "Nothing was found."
     if as_json:
         print_json([vars(hit) | {"author": hit.author and hit.author.login} for hit in found.items])
-    elif kind in (SearchKind.ISSUES, SearchKind.PULL_REQUESTS):
+    elif SearchKind(kind).is_of_threads:
         rows = ((f"{hit.repo}#{hit.number}", hit.state, hit.title) for hit in found.items)
         print_table(("thread", "state", "title"), rows, if_empty=nothing)
     else:

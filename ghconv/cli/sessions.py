@@ -182,6 +182,7 @@ def _json(session: Session) -> dict[str, Any]:
         "title": thread.session_name,
         "address": f"github:group:{thread.ref}",
         "is_pull_request": thread.is_pull,
+        "is_discussion": thread.is_discussion,
         "status": _status(session),
         "answered": session.answered,
         "pending": session.pending,

@@ -32,6 +32,7 @@ from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
 from ghconv.intake.cursors import Cursors
+from ghconv.intake.discussion_cursors import DiscussionCursors
 from ghconv.markdown.code import close_fence
 from ghconv.markdown.marker import marker_in
 from ghconv.markdown.mention import may_mention
@@ -170,11 +171,12 @@ async def _earlier_one_goes_first(database: Database, task: Task, said: Sequence
     """Stores the earlier requests whose webhook was dropped or overtaken. Returns whether one goes first."""
     if task.event is None or task.state is TaskState.RUNNING:
         return False
-    # Only the main comments count, since a review comment may still be a draft.
-    request, lane = task.event.message, [comment for comment in said if comment.kind is Kind.COMMENT]
+    # Review comments do not count, since one may still be a draft.
+    request, lane = task.event.message, [c for c in said if c.kind in (Kind.COMMENT, Kind.DISCUSSION_COMMENT)]
     before = (c for c in lane if (c.created_at, c.id) < (request.created_at, request.id))
     earlier = [comment async for comment in yielding(before) if may_mention(comment.body, name)]
-    if not earlier or not (cursor := await Cursors(database).get(task.thread.repo)):
+    cursors = DiscussionCursors(database) if task.thread.is_discussion else Cursors(database)
+    if not earlier or not (cursor := await cursors.get(task.thread.repo)):
         return False
     events, own_markers = Events(database), await Effects(database).markers(task.thread_id)
     known = await events.keys(task.thread_id)

@@ -75,6 +75,7 @@ def to_thread(row: AnyRow) -> Thread:
         body=row.opening,
         author=Person(row.opener_login, row.opener_id, row.opener_is_bot),
         updated_at=row.updated_at,
+        category=row.category,
     )
 
 

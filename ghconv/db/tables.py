@@ -66,6 +66,16 @@ cursors = Table(
     Column("knows_heads", Boolean),
 )
 
+discussion_cursors = Table(
+    "discussion_cursors",
+    metadata,
+    Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("reach", Text),
+    _required("started_at", Moment),
+    _required("checked_at", Moment),
+    Column("tried_at", Moment),
+)
+
 threads = Table(
     "threads",
     metadata,
@@ -88,6 +98,7 @@ threads = Table(
     Column("forgotten_at", Moment),
     _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
     Column("removed_at", Moment),  # When a person last removed text from it.
+    Column("category", Text),  # Only a discussion has one.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
 )
 

@@ -44,6 +44,10 @@ def register_threads(
     for place in [place for place in views if place not in known]:
         row = thread_row(views[place], secrets) | {"active_at": now()}
         known[place] = KnownThread(db.execute(_ADD, row).scalar_one(), has_lost_text=False)
+    # GitHub has given a converted issue's number to its discussion in the past. The session then goes along.
+    for place, category in {(v.repo.id, v.number): v.category for v in seen if v.is_discussion}.items():
+        was_an_issue = (threads.c.id == known[place].id, threads.c.category.is_(None))
+        db.execute(update(threads).where(*was_an_issue).values(category=category, is_pull=False))
     return known
 
 
@@ -79,4 +83,5 @@ def thread_row(thread: Thread, secrets: Collection[str]) -> dict[str, Any]:
         "opener_id": thread.author.id,
         "opener_is_bot": thread.author.is_bot,
         "updated_at": thread.updated_at,
+        "category": thread.category,
     }

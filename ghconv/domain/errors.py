@@ -152,6 +152,13 @@ class GitHubError(GhconvError):
         return later or self.unauthenticated or self.misconfigured
 
 
+class NoSuchThreadError(GitHubError):
+    """A repository that can be read has no thread of any kind with this number."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.NOT_FOUND, message, status=404)
+
+
 @contextmanager
 def if_found() -> Iterator[None]:
     """Skips the rest of the block if GitHub does not have what it asks for."""

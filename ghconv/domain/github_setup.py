@@ -16,6 +16,9 @@ TOKEN_PERMISSIONS = {
 APP_PERMISSIONS = TOKEN_PERMISSIONS | {"checks": "read"}
 ORG_PERMISSIONS = {"members": "read"}
 """`allowed_orgs` needs this. Only an organisation can grant it."""
+DISCUSSION_PERMISSIONS = {"discussions": "write"}
+DISCUSSION_EVENTS = ("discussion", "discussion_comment")
+"""A new set-up asks for these two. One that lacks them loses only discussions."""
 
 WRITE_ACCESS = "write access for its account"
 

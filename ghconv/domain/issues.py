@@ -8,7 +8,7 @@ from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
 
 @dataclass(frozen=True, kw_only=True)
 class Issue:
-    """Holds an issue, or a pull request seen as one."""
+    """Holds an issue, or a pull request or a discussion seen as one."""
 
     number: int
     title: str
@@ -26,6 +26,12 @@ class Issue:
     node_id: str = ""
     head_sha: str = ""
     """It is known only for a pull request that was read as one."""
+    category: str | None = None
+    """Every discussion has one, and no other thread does."""
+
+    @property
+    def is_discussion(self) -> bool:
+        return self.category is not None
 
     @property
     def repo_name(self) -> str:
@@ -37,7 +43,8 @@ class Issue:
         return self.number != ref.number or not matches(ref.repo, self.repo_name or ref.repo)
 
     def thread(self, repo: Repo) -> Thread:
-        return Thread(repo, self.number, self.is_pull, self.title, self.body, self.author, self.updated_at)
+        written = self.title, self.body, self.author, self.updated_at
+        return Thread(repo, self.number, self.is_pull, *written, self.category)
 
     def opening(self, repo: Repo) -> Message:
         return Message(
@@ -72,6 +79,10 @@ class IssueEdit:
     remove_labels: tuple[str, ...] = ()
     add_assignees: tuple[str, ...] = ()
     remove_assignees: tuple[str, ...] = ()
+
+    @property
+    def is_only_labels(self) -> bool:
+        return self == IssueEdit(add_labels=self.add_labels, remove_labels=self.remove_labels)
 
 
 @dataclass(frozen=True)

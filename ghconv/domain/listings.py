@@ -17,8 +17,13 @@ class Listing(Generic[T]):
 class SearchKind(StrEnum):
     ISSUES = "issues"
     PULL_REQUESTS = "pull-requests"
+    DISCUSSIONS = "discussions"
     REPOSITORIES = "repositories"
     CODE = "code"
+
+    @property
+    def is_of_threads(self) -> bool:
+        return self not in (SearchKind.REPOSITORIES, SearchKind.CODE)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,10 @@ HEARD_TWICE_WITHIN = timedelta(seconds=10)
 """A webhook has no time for an act such as labelling. Its thread's time stands in, and can be later."""
 
 Lane: TypeAlias = int | None
-"""Where something was said: the id of a review thread's first comment, or `None` for the main comments."""
+"""Where something was said: the id of a review thread's first comment, or `None` for the main comments.
+
+In a discussion, each top-level comment begins a lane, and only the opening is in none.
+"""
 
 
 class Kind(StrEnum):
@@ -23,6 +26,7 @@ class Kind(StrEnum):
     COMMENT = "comment"
     REVIEW = "review"
     REVIEW_COMMENT = "review_comment"
+    DISCUSSION_COMMENT = "discussion_comment"
     CLOSED = "closed"
     REOPENED = "reopened"
     LABELED = "labeled"  # Its body is the label.
@@ -59,7 +63,7 @@ class Kind(StrEnum):
     @property
     def is_text(self) -> bool:
         """Whether a person wrote it, so that it can be edited or deleted."""
-        return self in (Kind.OPENED, Kind.COMMENT, Kind.REVIEW, Kind.REVIEW_COMMENT)
+        return self in (Kind.OPENED, Kind.COMMENT, Kind.REVIEW, Kind.REVIEW_COMMENT, Kind.DISCUSSION_COMMENT)
 
 
 @dataclass(frozen=True)
@@ -179,6 +183,7 @@ def text_digest(text: str) -> str:
 
 _ANCHORS = {
     "issuecomment-": Kind.COMMENT,
+    "discussioncomment-": Kind.DISCUSSION_COMMENT,
     "discussion_r": Kind.REVIEW_COMMENT,
     "r": Kind.REVIEW_COMMENT,
     "pullrequestreview-": Kind.REVIEW,

@@ -43,6 +43,7 @@ class Reply(Keyed):
     """It links here if its review thread takes no reply, and it must go to the main comments."""
     only_if_private: bool = False
     """It may hold findings or private notes, so it is not sent if its repository has been made public."""
+    in_discussion: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,7 @@ class NewComment(Keyed):
     repo: str
     number: int
     body: str
+    in_discussion: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +79,7 @@ class IssueUpdate(Keyed):
     remove_assignees: tuple[str, ...] = ()
     title_was: str | None = None
     """A digest of the title that a new one is to replace."""
+    in_discussion: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,9 @@ REPO_NAME = rf"{OWNER}/\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*"
 _NUMBER = r"([1-9][0-9]{0,8})"
 _REPO = re.compile(rf"(?:https?://[^/\s]+/)?({REPO_NAME}?)(?:\.git)?/?")
 _THREAD = re.compile(rf"(?:github:group:)?({REPO_NAME})#{_NUMBER}")
-_THREAD_URL = re.compile(rf"https?://[^/\s]+/({REPO_NAME})/(?:issues|pulls?)/{_NUMBER}(?:[/?#]\S*)?")
+_THREAD_URL = re.compile(
+    rf"https?://[^/\s]+/({REPO_NAME})/(?:issues|pulls?|discussions)/{_NUMBER}(?:[/?#]\S*)?"
+)
 LONGEST_TEXT = 65536
 """The characters that GitHub takes in one comment, review or description."""
 
@@ -39,11 +41,14 @@ class ThreadRef:
 
     repo: str
     number: int
+    is_discussion: bool | None = field(default=False, compare=False)
+    """It is `None` where a person or the model has given only a number, which may be either."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         if match := _THREAD.fullmatch(text.strip()) or _THREAD_URL.fullmatch(text.strip()):
-            return cls(match[1], int(match[2]))
+            is_discussion = match.string.startswith("/discussions/", match.end(1))
+            return cls(match[1], int(match[2]), is_discussion or None)
         remedy = "Write owner/repo#N, such as acme/widgets#12, or its URL."
         raise UsageError(f"{text!r} is not a thread. {remedy}")
 
@@ -57,10 +62,11 @@ class Repo:
     name: str
     private: bool
     default_branch: str = field(default="", compare=False)
-    """This and the next three are known only when the repository itself was read."""
+    """This and the next four are known only when the repository itself was read."""
     archived: bool = field(default=False, compare=False)
     has_issues: bool = field(default=True, compare=False)
     size_kb: int = field(default=0, compare=False)
+    has_discussions: bool | None = field(default=None, compare=False)
 
     @property
     def owner(self) -> str:
@@ -69,7 +75,7 @@ class Repo:
 
 @dataclass(frozen=True)
 class Thread:
-    """Holds an issue or pull request, as it stood at `updated_at`."""
+    """Holds an issue, a pull request or a discussion, as it stood at `updated_at`."""
 
     repo: Repo
     number: int
@@ -78,10 +84,20 @@ class Thread:
     body: str
     author: Person
     updated_at: datetime
+    category: str | None = None
+    """Every discussion has one, and no other thread does."""
+
+    @property
+    def is_discussion(self) -> bool:
+        return self.category is not None
+
+    @property
+    def noun(self) -> str:
+        return "discussion" if self.is_discussion else "pull request" if self.is_pull else "issue"
 
     @property
     def ref(self) -> ThreadRef:
-        return ThreadRef(self.repo.name, self.number)
+        return ThreadRef(self.repo.name, self.number, self.is_discussion)
 
     @property
     def key(self) -> str:

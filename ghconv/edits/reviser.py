@@ -9,13 +9,13 @@ from ghconv.access.editors import other_editor
 from ghconv.agent.history import Readings
 from ghconv.db.database import Database
 from ghconv.domain.effects import Purpose
-from ghconv.domain.errors import GitHubError, PostponedError, SupersededError
+from ghconv.domain.errors import GitHubError, NoSuchThreadError, PostponedError, SupersededError
 from ghconv.domain.events import Action, Event, EventState, Verdict
 from ghconv.domain.messages import Kind, Message, edit_of, said_in
 from ghconv.domain.people import GHOST
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
-from ghconv.domain.threads import Thread
+from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.edits.copies import Copies
 from ghconv.edits.erasing import Forgetting
 from ghconv.edits.removal import outdated
@@ -133,7 +133,7 @@ class Reviser:
         assert news.revision
         if news.kind is Kind.DELETED and news.revision.kind is Kind.OPENED:
             await self._erase_session(event.thread_id, event)
-            return Verdict(Action.IGNORE, "the issue was deleted, so its session is erased")
+            return Verdict(Action.IGNORE, f"the {news.thread.noun} was deleted, so its session is erased")
         if not (news.revision.adds_mention or await self._copies.holds(news)):
             return Verdict(Action.IGNORE, f"nothing of {news.subject} was kept")
         current = None if news.kind is Kind.DELETED else await self._fetch(news.thread, news.subject)
@@ -162,15 +162,16 @@ class Reviser:
 
     async def _compare_other(self, thread: Thread, running: int | None) -> bool:
         """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
+        issue = None
         try:
-            issue = await self._github.issue(thread.ref)
+            issue = await self._github.issue(ThreadRef(thread.repo.name, thread.number, is_discussion=None))
             if issue.number != thread.number:
                 return False
             return await self._compare(await read_thread(self._github, issue.thread(thread.repo)), running)
         except GitHubError as error:
-            if error.retryable:
+            if error.retryable and not (issue and issue.is_discussion):  # GraphQL must not hold up an issue.
                 raise
-            if error.status != GONE:
+            if error.status != GONE and not isinstance(error, NoSuchThreadError):
                 return False
             keys = {copy.key for copy in await self._copies.of(thread)}
             return any([await self._revise(thread, key, None, running) for key in keys])
@@ -217,7 +218,7 @@ class Reviser:
                 return False
             return not (await self._github.issue(text.thread.ref)).was_transferred_from(text.thread.ref)
         except GitHubError as error:
-            if error.retryable:
+            if error.retryable and not text.thread.is_discussion:  # GraphQL must not hold up an issue.
                 raise
             return error.status == GONE
 

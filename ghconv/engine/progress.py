@@ -40,10 +40,14 @@ class ProgressComments(Queries):
         self._bot = bot
 
     async def show(self, task: Task, running_for: timedelta, doing: str) -> None:
-        """A rule shows none, since nobody waits for it, and it may turn out to have nothing to say."""
+        """A rule shows none, since nobody waits for it, and it may turn out to have nothing to say.
+
+        Nor does a discussion get one. It would begin a lane, which stays if anyone replies in it.
+        """
         if (
             running_for > SHOWN_AFTER
             and task.principal.kind is PrincipalKind.PERSON
+            and not task.thread.is_discussion
             and await self._is_due(task)
         ):
             await self._queue(task, progress_text(task, running_for, doing, self._bot.known_name or "bot"))

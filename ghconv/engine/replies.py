@@ -112,6 +112,7 @@ def _comment(task: Task, purpose: Purpose, body: str, *, only_if_private: bool =
         body=body,
         asked_at_url=url,
         only_if_private=only_if_private,
+        in_discussion=task.thread.is_discussion,
     )
     asker = task.principal.account.login
     return NewEffect(key=purpose.key(task.key), thread=str(ref), asker=asker, tool=purpose, operation=reply)

@@ -36,12 +36,13 @@ class _GitHubSender:
 
 class ReplySender(_GitHubSender):
     async def look(self, effect: Effect, asked: Reply) -> str | None:
-        ref = ThreadRef(asked.repo, asked.number)
-        in_lane = await self.github.comments(ref, asked.lane) if asked.lane else ()
+        ref = _thread_of(asked)
+        # A discussion's one list has all of its lanes.
+        in_lane = await self.github.comments(ref, asked.lane) if asked.lane and not ref.is_discussion else ()
         return await find_ours(self.github, effect.key, (*in_lane, *await self.github.comments(ref)))
 
     async def write(self, effect: Effect, asked: Reply) -> str:
-        ref, body = ThreadRef(asked.repo, asked.number), marked(asked.body, effect.key)
+        ref, body = _thread_of(asked), marked(asked.body, effect.key)
         if asked.only_if_private and not (await self.github.repo(asked.repo)).private:
             raise DeniedError(f"it may hold private text, and {asked.repo} is public now")
         try:
@@ -49,8 +50,8 @@ class ReplySender(_GitHubSender):
         except GitHubError as error:
             if asked.lane is None or error.retryable:
                 raise
-            # A review thread can be deleted, and takes no reply while our account has a pending review.
-            log.warning("the review thread takes no reply, so it goes to the main comments", error=str(error))
+            # A lane can be deleted, and a review thread takes no reply while we have a pending review.
+            log.warning("the lane takes no reply, so it goes to the main comments", error=str(error))
         placed = f"In reply to {asked.asked_at_url}\n\n{body}"
         fits = len(placed) <= self.live.for_repo(asked.repo).max_comment_length
         return (await self.github.add_comment(ref, placed if fits else body)).url
@@ -58,12 +59,12 @@ class ReplySender(_GitHubSender):
 
 class CommentSender(_GitHubSender):
     async def look(self, effect: Effect, asked: NewComment) -> str | None:
-        comments = await self.github.comments(ThreadRef(asked.repo, asked.number))
+        comments = await self.github.comments(_thread_of(asked))
         return await find_ours(self.github, effect.key, comments)
 
     async def write(self, effect: Effect, asked: NewComment) -> str:
         body = marked(asked.body, effect.key)
-        return (await self.github.add_comment(ThreadRef(asked.repo, asked.number), body)).url
+        return (await self.github.add_comment(_thread_of(asked), body)).url
 
 
 class IssueSender(_GitHubSender):
@@ -84,7 +85,7 @@ class UpdateSender(_GitHubSender):
         """An update is safe to repeat, so it is never looked for."""
 
     async def write(self, effect: Effect, asked: IssueUpdate) -> str:
-        ref = ThreadRef(asked.repo, asked.number)
+        ref = _thread_of(asked)
         if asked.title_was:
             title = (await self.github.issue(ref)).title
             if title != asked.title and text_digest(title) != asked.title_was:
@@ -102,6 +103,10 @@ class UpdateSender(_GitHubSender):
         if dropped := _not_kept(asked, issue):
             raise DeniedError(f"GitHub took the request, but did not {' or '.join(dropped)} on {issue.url}")
         return issue.url
+
+
+def _thread_of(asked: Reply | NewComment | IssueUpdate) -> ThreadRef:
+    return ThreadRef(asked.repo, asked.number, asked.in_discussion)
 
 
 def _not_kept(asked: IssueUpdate, issue: Issue) -> list[str]:

@@ -3,6 +3,7 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
+from ghconv.github.discussions import JoinsDiscussions
 from ghconv.github.provider import KnowsEdits, Provider, TendsThreads, WorksOnCode
 from ghconv.github.rest.token import TokenProvider
 from ghconv.github.runtime import GitHub
@@ -13,6 +14,7 @@ __all__ = [
     "GitHub",
     "GitHubError",
     "GitRemote",
+    "JoinsDiscussions",
     "KnowsEdits",
     "Provider",
     "TendsThreads",

@@ -28,7 +28,8 @@ def repo(name: str) -> str:
 
 def thread(ref: ThreadRef | str) -> ThreadRef:
     try:
-        return ThreadRef.parse(str(ref))
+        parsed = ThreadRef.parse(str(ref))
+        return parsed if isinstance(ref, str) else replace(parsed, is_discussion=ref.is_discussion)
     except UsageError as error:
         raise invalid(str(error)) from None
 

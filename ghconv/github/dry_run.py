@@ -36,6 +36,7 @@ class DryRunGitHub(GitHub):
             times = {"created_at": saved.updated_at, "updated_at": saved.updated_at, "closed_at": None}
             texts = {"title": saved.title, "body": saved.body, "url": "", "state": "open"}
             facts: dict[str, Any] = times | texts | {"labels": (), "assignees": (), "state_reason": None}
+            facts["category"] = saved.category
             return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:

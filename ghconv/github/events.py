@@ -11,6 +11,8 @@ from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, happening, said_in
 from ghconv.github.payloads import (
     CommentJson,
+    DiscussionCommentJson,
+    DiscussionJson,
     IssueJson,
     LabelJson,
     Payload,
@@ -149,6 +151,22 @@ class _ReviewComment(_ThreadEvent, kw_only=True):
         return said_in(self.pull_request.thread(self.repository, is_pull=True), self.comment.value())
 
 
+class _Discussion(_ThreadEvent, kw_only=True):
+    discussion: DiscussionJson
+
+    def text(self) -> Message:
+        opening = self.discussion.value().opening(self.repository.value())
+        return replace(opening, transferred=self.discussion.state in ("converting", "transferring"))
+
+
+class _DiscussionComment(_Discussion, kw_only=True):
+    comment: DiscussionCommentJson
+
+    def text(self) -> Message:
+        opening = super().text()
+        return replace(said_in(opening.thread, self.comment.value()), transferred=opening.transferred)
+
+
 _SHAPES: dict[str, type[_ThreadEvent]] = {
     "issues": _Issues,
     "pull_request": _PullRequest,
@@ -156,6 +174,8 @@ _SHAPES: dict[str, type[_ThreadEvent]] = {
     "pull_request_review": _Review,
     "pull_request_review_comment": _ReviewComment,
     "workflow_run": _WorkflowRun,
+    "discussion": _Discussion,
+    "discussion_comment": _DiscussionComment,
 }
 
 
@@ -184,6 +204,7 @@ def guess_event(payload: dict[str, Any]) -> str | None:
         ("issue_comment", {"issue", "comment"}),
         ("issues", {"issue"}),
         ("discussion_comment", {"discussion", "comment"}),
+        ("discussion", {"discussion"}),
         ("commit_comment", {"comment", "repository"}),
         ("push", {"commits"}),
         ("workflow_run", {"workflow_run"}),

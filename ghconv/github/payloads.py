@@ -1,5 +1,6 @@
 """GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -35,7 +36,7 @@ def person(user: UserJson | None) -> Person:
     return Person(user.login, user.id, is_bot=user.type == "Bot" or user.login.lower().endswith("[bot]"))
 
 
-def _text(written: str | None) -> str:
+def storable(written: str | None) -> str:
     """PostgreSQL cannot hold a NUL, and a stored text that differed from GitHub's would pass for edited."""
     return (written or "").replace("\0", "\ufffd")
 
@@ -47,6 +48,7 @@ class RepoJson(Payload):
     archived: bool = False
     has_issues: bool = True
     has_pull_requests: bool = True
+    has_discussions: bool = False
     default_branch: str | None = None
     size: int | None = None
 
@@ -59,6 +61,7 @@ class RepoJson(Payload):
             archived=self.archived,
             has_issues=self.has_issues,
             size_kb=self.size or 0,
+            has_discussions=self.has_discussions,
         )
 
 
@@ -105,14 +108,20 @@ class IssueJson(Payload, kw_only=True):
     def thread(self, repo: RepoJson, *, is_pull: bool = False) -> Thread:
         is_pull, at = is_pull or self.pull_request is not None, self.updated_at or self.created_at
         return Thread(
-            repo.value(), self.number, is_pull, _text(self.title), _text(self.body), person(self.user), at
+            repo.value(),
+            self.number,
+            is_pull,
+            storable(self.title),
+            storable(self.body),
+            person(self.user),
+            at,
         )
 
     def value(self, *, is_pull: bool = False) -> Issue:
         return Issue(
             number=self.number,
-            title=_text(self.title),
-            body=_text(self.body),
+            title=storable(self.title),
+            body=storable(self.body),
             author=person(self.user),
             is_pull=is_pull or self.pull_request is not None,
             state=self.state,
@@ -142,7 +151,7 @@ class _Written(Payload, kw_only=True):
             id=self.id,
             node_id=self.node_id or "",
             author=author,
-            body=_text(self.body),
+            body=storable(self.body),
             url=self.html_url or "",
             **rest,
         )
@@ -194,6 +203,23 @@ class ReviewCommentJson(CommentJson, kw_only=True):
         return self.pull_request_url or ""
 
 
+class DiscussionJson(IssueJson, kw_only=True):
+    """A discussion, as a webhook has it."""
+
+    category: LabelJson
+
+    def value(self, *, is_pull: bool = False) -> Issue:
+        state = "closed" if self.state == "closed" else "open"  # It can also be locked, or on its way here.
+        return replace(super().value(), category=storable(self.category.name), state=state)
+
+
+class DiscussionCommentJson(CommentJson, kw_only=True):
+    parent_id: Id | None = None
+
+    def value(self) -> Comment:
+        return replace(super().value(), kind=Kind.DISCUSSION_COMMENT, lane=self.parent_id or self.id)
+
+
 class ReviewJson(_Written, kw_only=True):
     submitted_at: Time | None = None
 
@@ -222,7 +248,7 @@ class IssueEventJson(Payload, kw_only=True):
 
 
 def subject_of(label: LabelJson | None, assignee: UserJson | None) -> str:
-    return _text(label.name if label else assignee.login if assignee else "")
+    return storable(label.name if label else assignee.login if assignee else "")
 
 
 class _HeadRepoJson(IdJson):
@@ -242,7 +268,7 @@ class WorkflowRunJson(Payload, kw_only=True):
 
     def failure(self) -> FailedRun | None:
         """Returns `None` unless it has failed on a branch that can still be named."""
-        source, branch = self.head_repository, _text(self.head_branch)
+        source, branch = self.head_repository, storable(self.head_branch)
         if not (self.conclusion in RUN_FEEDS.values() and source and branch and self.updated_at):
             return None
         in_fork = self.repository is not None and self.repository.id != source.id

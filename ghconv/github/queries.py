@@ -19,8 +19,7 @@ def by_place(kind: SearchKind, query: str) -> list[str]:
     """
     groups: dict[str, list[str]] = {}
     for place in PLACE.finditer(query):
-        of_threads = kind in (SearchKind.ISSUES, SearchKind.PULL_REQUESTS)
-        groups.setdefault(place[1].lower() if of_threads else owner_of(place[1]), []).append(place[0])
+        groups.setdefault(place[1].lower() if kind.is_of_threads else owner_of(place[1]), []).append(place[0])
     if len(groups) < 2 or _JOINED_BY_HAND.search(query):
         return [query]
     return [" ".join([*PLACE.sub("", query).split(), *places]) for places in groups.values()]

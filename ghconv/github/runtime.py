@@ -9,18 +9,20 @@ from datetime import datetime, timedelta
 from ghconv.domain.attachments import Image
 from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.clock import now
+from ghconv.domain.discussions import ONLY_LABELS, DiscussionChanges, Watch
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
-from ghconv.domain.listings import Hit, Listing
+from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef, owner_of
 from ghconv.github import arguments as check
 from ghconv.github import budgets, queries
+from ghconv.github.discussions import JoinsDiscussions, discussing, either, has_discussions
 from ghconv.github.fence import refuse_if_only_reading
 from ghconv.github.provider import KnowsEdits, Provider, Registry, offering
 
@@ -99,11 +101,14 @@ class GitHub:
     # Reads
 
     async def search(self, kind: str, query: str, *, max_results: int = 30) -> Listing[Hit]:
-        """Searches issues, pull-requests, repositories or code. Several places mean any of them."""
+        """Searches issues, pull-requests, discussions, repositories or code. Several places mean any."""
         with self._reader() as provider:
             known, most = check.search_kind(kind), check.positive("max_results", max_results)
             parts = queries.by_place(known, check.filled("query", query))
-            found = [await provider.search(known, part, most) for part in parts]
+            if known is SearchKind.DISCUSSIONS:
+                found = [await discussing(provider).search_discussions(part, most) for part in parts]
+            else:
+                found = [await provider.search(known, part, most) for part in parts]
         return budgets.first(queries.joined(found), most)
 
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
@@ -118,9 +123,25 @@ class GitHub:
         with self._reader() as provider:
             return dict(await provider.activity(owner, name, label, since))
 
-    async def issue(self, thread: ThreadRef | str) -> Issue:
+    def has_discussions(self) -> bool:
+        return has_discussions(self.registry.select())
+
+    async def discussion_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
+        """Says which discussions have changed, in one or more repositories of one installation."""
         with self._reader() as provider:
-            return await provider.issue(check.thread(thread))
+            checked = [replace(watch, repo=check.repo(watch.repo)) for watch in watches]
+            return await discussing(provider).discussion_changes(checked) if checked else DiscussionChanges()
+
+    async def discussion_categories(self, repo: str) -> tuple[str, ...]:
+        """Lists their names, and fails if the credential is known to lack the permission for discussions."""
+        with self._reader() as provider:
+            return tuple(await discussing(provider).discussion_categories(check.repo(repo)))
+
+    async def issue(self, thread: ThreadRef | str) -> Issue:
+        """Returns an issue, a pull request or a discussion."""
+        with self._reader() as provider:
+            ref = check.thread(thread)
+            return await either(provider, ref, lambda: provider.issue(ref), lambda it: it.discussion(ref))
 
     async def issues(
         self, repo: str, wanted: IssueFilter | None = None, *, max_results: int = 30
@@ -135,15 +156,25 @@ class GitHub:
             return tuple(await offering(provider, "labels").labels(check.repo(repo)))
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
-        """Returns every comment in one lane, oldest first."""
-        if lane is not None:
-            return tuple(comment for comment in await self.review_comments(thread) if comment.lane == lane)
+        """Returns every comment in one lane, oldest first. Of a discussion, no lane means all of them."""
         with self._reader() as provider:
-            return tuple(await provider.comments(check.thread(thread)))
+            ref = check.thread(thread)
+            listed: Sequence[Comment] = await either(
+                provider,
+                ref,
+                lambda: provider.comments(ref) if lane is None else provider.review_comments(ref, None),
+                lambda it: it.discussion_comments(ref),
+            )
+        return tuple(comment for comment in listed if lane in (None, comment.lane))
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment | None:
         """Returns one comment, review or review comment as it stands now, or `None` if it was deleted."""
         with self._reader() as provider:
+            if kind is Kind.DISCUSSION_COMMENT:  # GraphQL cannot look one up by its id.
+                with if_found():
+                    said = await discussing(provider).discussion_comments(check.thread(thread))
+                    return next((comment for comment in said if comment.id == comment_id), None)
+                return None
             if isinstance(provider, KnowsEdits):
                 with if_found():
                     return await provider.comment(check.thread(thread), kind, comment_id)
@@ -162,7 +193,13 @@ class GitHub:
     async def rendered(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> str:
         """Returns an opening or a comment as HTML. The addresses of its images last only for minutes."""
         with self._reader() as provider:
-            return await offering(provider, "rendered").rendered(check.thread(thread), kind, comment_id)
+            ref = check.thread(thread)
+            return await either(
+                provider,
+                ref,
+                lambda: offering(provider, "rendered").rendered(ref, kind, comment_id),
+                lambda it: it.discussion_html(ref, None if kind is Kind.OPENED else comment_id),
+            )
 
     async def image(self, address: str) -> Image:
         """Fetches an image that was uploaded to this GitHub. Raises `DeniedError` for anything else."""
@@ -288,12 +325,26 @@ class GitHub:
             return await provider.create_issue(*asked, body, labels, assignees)
 
     async def update_issue(self, thread: ThreadRef | str, edit: IssueEdit) -> Issue:
+        """Of a discussion, only the labels can be changed."""
+
+        async def relabel(discussions: JoinsDiscussions) -> Issue:
+            if not edit.is_only_labels:
+                raise check.invalid(ONLY_LABELS)
+            return await discussions.label_discussion(ref, edit.add_labels, edit.remove_labels)
+
         with self._writer() as provider:
-            return await provider.update_issue(check.thread(thread), edit)
+            ref = check.thread(thread)
+            return await either(provider, ref, lambda: provider.update_issue(ref, edit), relabel)
 
     async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
         with self._writer() as provider:
-            return await provider.add_comment(check.thread(thread), check.filled("body", body), lane)
+            asked = check.thread(thread), check.filled("body", body), lane
+            return await either(
+                provider,
+                asked[0],
+                lambda: provider.add_comment(*asked),
+                lambda it: it.add_discussion_comment(*asked),
+            )
 
     def can_delete_comments(self) -> bool:
         return hasattr(self.registry.select(), "delete_comment")
@@ -312,7 +363,10 @@ class GitHub:
 
     async def add_eyes(self, message: Message) -> None:
         with self._writer() as provider:
-            await provider.add_eyes(message)
+            if message.thread.is_discussion:
+                await discussing(provider).add_discussion_eyes(message)
+            else:
+                await provider.add_eyes(message)
 
     async def commit(
         self, repo: str, *, branch: str, parent: str, message: str, changes: Sequence[FileChange]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.messages import Kind, Message
-from ghconv.domain.threads import not_allowed
+from ghconv.domain.threads import Thread, not_allowed
 from ghconv.settings import Settings
 from ghconv.settings.rules import On
 
@@ -54,8 +54,14 @@ def reason_to_drop(message: Message, settings: Settings) -> str | None:
 def rule_event(message: Message) -> On | None:
     """Returns the event of the rules that a message can set off."""
     if message.kind is Kind.OPENED:
-        return On.PULL_REQUEST_OPENED if message.thread.is_pull else On.ISSUE_OPENED
+        return opening_event(message.thread)
     return _RULE_EVENTS.get(message.kind)
+
+
+def opening_event(thread: Thread) -> On:
+    if thread.is_discussion:
+        return On.DISCUSSION_OPENED
+    return On.PULL_REQUEST_OPENED if thread.is_pull else On.ISSUE_OPENED
 
 
 def may_address(message: Message, name: str | None, settings: Settings) -> bool:

@@ -27,6 +27,7 @@ from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors
+from ghconv.intake.discussion_sweep import DiscussionSweeper
 from ghconv.intake.heads import Heads, pushes
 from ghconv.intake.repo_reading import RepoReading
 from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
@@ -73,6 +74,9 @@ class Sweeper:
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
         self._repo_list = RepoList(github, self._throttle_for)
+        self._discussions = DiscussionSweeper(
+            github, database, lambda name: self._repo_list.look_up(name, live.current), self._edits
+        )
 
     async def sweep(self) -> SweepReport:
         began, report, settings = now(), SweepReport(), self._live.current
@@ -93,6 +97,12 @@ class Sweeper:
             installations[self._github.installation_of(repo.name)].append(replace(known[repo.id], repo=repo))
         sweep_one = partial(self._sweep_installation, began=began, report=report)
         await _each(list(installations.values()), sweep_one, _INSTALLATIONS_AT_ONCE)
+        if repos:  # They come last, so that all that REST has found is stored whatever GraphQL does.
+            last_swept = {repo_id: cursor.checked_at for repo_id, cursor in known.items()}
+            listed = [repo for repo in repos if settings.is_listed(repo.name)]
+            report.stored += await self._discussions.sweep(
+                listed, last_swept, self._on_github(began), report.failures
+            )
         await self._record(report)
         return report
 
@@ -178,7 +188,7 @@ class Sweeper:
         if has_news or reading.needs_reading:
             found = await reading.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
-            await self._events.append_many(await self._edits(reading), "sweep")
+            await self._events.append_many(await self._edits(reading.listed, cursor.started_at), "sweep")
         runs, trouble = await self._failed_runs(reading, settings)
         found += runs
         stored = await self._events.append_many(found, "sweep") + await self._pushes(reading, settings)
@@ -228,9 +238,9 @@ class Sweeper:
         await heads.move(repo, seen)
         return stored
 
-    async def _edits(self, reading: RepoReading) -> list[Message]:
+    async def _edits(self, listed: Sequence[Message], start: datetime) -> list[Message]:
         """GitHub's lists do not say who made an edit."""
-        texts, start = [text for text in reading.listed if not text.author.is_bot], reading.cursor.started_at
+        texts = [text for text in listed if not text.author.is_bot]
         touched = [text for text in texts if text.changed_at and text.changed_at >= start]
         edited = {text.key: text for text in (*touched, *await self._find_edited(texts))}
         return [edit_of(text, GHOST) for text in edited.values()]

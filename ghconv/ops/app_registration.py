@@ -11,7 +11,15 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.github_setup import APP_PERMISSIONS, ORG_PERMISSIONS, NewApp, hook_events, in_words
+from ghconv.domain.github_setup import (
+    APP_PERMISSIONS,
+    DISCUSSION_EVENTS,
+    DISCUSSION_PERMISSIONS,
+    ORG_PERMISSIONS,
+    NewApp,
+    hook_events,
+    in_words,
+)
 from ghconv.github import manifest
 
 _TIMEOUT_SECONDS = 15 * 60
@@ -50,11 +58,10 @@ class Registration(ThreadingHTTPServer):
         origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{origin}/?state={self._state}"
         # A permission that is added later needs an owner's approval, so what allowed_orgs needs is asked now.
-        permissions = APP_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
+        permissions = APP_PERMISSIONS | DISCUSSION_PERMISSIONS | (ORG_PERMISSIONS if is_org else {})
+        events = (*hook_events(for_ci=for_ci), *DISCUSSION_EVENTS)
         home_page = f"{manifest.site_of(api_url)}/{owner}"
-        asked = manifest.manifest(
-            name, home_page, f"{origin}/created", webhook_url, permissions, hook_events(for_ci=for_ci)
-        )
+        asked = manifest.manifest(name, home_page, f"{origin}/created", webhook_url, permissions, events)
         form_url = manifest.form_url(api_url, owner if is_org else None)
         self._form = _FORM.format(
             hook="a webhook" if webhook_url else "no webhook",

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from datetime import timedelta
+from functools import partial
 from urllib.parse import urlsplit
 
 from ghconv.app import most_tools, require_handle
@@ -12,6 +13,7 @@ from ghconv.domain.github_setup import APP_PERMISSIONS, WRITE_ACCESS, HookSetup,
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.ops.discussion_checks import check_discussions
 from ghconv.ops.rule_checks import check_rules
 from ghconv.settings import Settings
 from ghconv.settings.rules import On
@@ -76,6 +78,9 @@ async def _repositories(
         yield await outcome_of(repo.name, _repository(github, repo, settings.for_repo(repo.name)))
         if hooks and (settings.webhook_secret or not settings.sweep_interval):
             yield await outcome_of(f"hook of {repo.name}", _hook(github, repo, settings))
+        if repo.has_discussions and github.has_discussions() and settings.is_listed(repo.name):
+            is_ours = partial(_is_ours, settings) if hooks and settings.webhook_secret else None
+            yield await outcome_of(f"discussions of {repo.name}", check_discussions(github, repo, is_ours))
 
 
 async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
@@ -89,7 +94,7 @@ async def _repository(github: GitHub, repo: Repo, settings: Settings) -> str:
     await _askers(github, repo, settings)
     await github.changes(repo.name, Feed.ISSUES, github.now())
     has_pulls = not (await github.changes(repo.name, Feed.PULLS, github.now())).switched_off
-    if not (repo.has_issues or has_pulls):
+    if not (repo.has_issues or has_pulls or repo.has_discussions):
         # One of an owner's many repositories may well be a mirror.
         raise (UsageError if repo.name.lower() in settings.allowed_repos else NonFatalError)(
             f"{repo.name} has both issues and pull requests switched off, so nobody can ask there. Switch "
@@ -174,6 +179,10 @@ async def _hook(github: GitHub, repo: Repo, settings: Settings) -> str:
         raise UsageError(f"The hook to {where} {problem}")
     failed = sum(not 200 <= status < 300 for status in hook.statuses)
     return f"to {where}; {failed} of its last {len(hook.statuses)} deliveries failed"
+
+
+def _is_ours(settings: Settings, hook: HookSetup) -> bool:
+    return leads_to(hook.url, settings.webhook_path)
 
 
 def leads_to(url: str, webhook_path: str) -> bool:

@@ -9,6 +9,7 @@ from ghconv.domain.people import Role
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.ops.discussion_checks import check_discussion_rule
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
 
@@ -43,6 +44,8 @@ async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
     repos = await _some_repos(github, rule.repos or settings.allowed_repos)
     for repo in repos if rule.event is On.CI_FAILED else ():
         await _runs(github, repo)
+    if rule.event is On.DISCUSSION_OPENED:
+        await check_discussion_rule(github, rule, repos)
     for repo in repos:
         await _labels(github, rule, repo, settings.for_repo(repo.name))
         if rule.run and not settings.for_repo(repo.name).sandbox.enabled:

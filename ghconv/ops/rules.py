@@ -27,8 +27,14 @@ from ghconv.triggers.store import Firings, RuleStarts
 from ghconv.triggers.triggers import Triggers
 from ghconv.verdicts.deciding import FOR_RULES_ALONE
 
-_ONLY_ISSUES = (On.ISSUE_OPENED,)
-_ONLY_PULLS = (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
+_ONLY_FOR = {
+    On.ISSUE_OPENED: ("issue",),
+    On.DISCUSSION_OPENED: ("discussion",),
+    On.PULL_REQUEST_OPENED: ("pull request",),
+    On.PULL_REQUEST_PUSHED: ("pull request",),
+    On.LABEL_ADDED: ("issue", "pull request"),
+    On.ASSIGNED: ("issue", "pull request"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,12 @@ async def _as_if(github: GitHub, rule: Rule, repo: Repo, issue: Issue, *, is_nam
             kind, thread, issue.author if by_author else OPERATOR, issue.created_at, body, issue.url
         )
 
-    if rule.event in (_ONLY_ISSUES if issue.is_pull else _ONLY_PULLS):
-        return f"it is for {'issues' if issue.is_pull else 'pull requests'}"
+    if thread.noun not in (nouns := _ONLY_FOR.get(rule.event, (thread.noun,))):
+        return f"it is for {' and '.join(f'{noun}s' for noun in nouns)}"
     is_its_thread = rule.has_thread(issue.number)
     force = f"To try it anyway, add --rule {rule.name}"
     match rule.event:
-        case On.ISSUE_OPENED | On.PULL_REQUEST_OPENED:
+        case On.ISSUE_OPENED | On.DISCUSSION_OPENED | On.PULL_REQUEST_OPENED:
             return issue.opening(repo)
         case On.PULL_REQUEST_PUSHED:
             return event(Kind.PUSHED, (await github.pull(thread.ref)).head_sha, by_author=True)

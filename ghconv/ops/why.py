@@ -16,6 +16,9 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.edits.reviser import read_thread
 from ghconv.github import connect
 from ghconv.intake.cursors import Cursor, Cursors
+from ghconv.intake.discussion_cursors import DiscussionCursor, DiscussionCursors, Reach
+from ghconv.intake.discussion_sweep import RECENT
+from ghconv.intake.receiving import opening_event
 from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
@@ -41,10 +44,11 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     around = SystemState(None, await workers(settings), settings.handle or "the-bot")
     heard: list[Exchange] = []
     cursors: list[Cursor] = []
+    of_discussions: dict[int, DiscussionCursor] = {}
     if has_store(settings):
         with open_store(settings) as database:
             around, sessions = replace(around, status=await Overview(database).status()), Sessions(database)
-            cursors = await Cursors(database).all()
+            cursors, of_discussions = await Cursors(database).all(), await DiscussionCursors(database).all()
             if session := await sessions.find(ref):
                 heard = await sessions.exchanges(session.thread_id)
             elif renamed := await sessions.exchange(f"{kind}:{number}"):  # Its repository may be renamed.
@@ -58,7 +62,9 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     message = await _fetch(settings, ref, kind, number)
     async with rehearse(settings, message, with_model=False) as app:
         _, rehearsed = await take_up(app, message)
-    cursor = next((each for each in cursors if each.repo.id == message.thread.repo.id), None)
+    cursor: Cursor | DiscussionCursor | None = of_discussions.get(message.thread.repo.id)
+    if not message.thread.is_discussion:
+        cursor = next((each for each in cursors if each.repo.id == message.thread.repo.id), None)
     cause, remedy = why_unheard(message, cursor, around)
     if not settings.allows(message.thread.repo.name):
         cause = "its repository is not in allowed_repos"
@@ -72,7 +78,7 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
     fragment = url.strip().partition("#")[2] if "://" in url else ""
-    if not fragment or fragment.startswith("issue-"):
+    if not fragment or fragment.startswith(("issue-", "discussion-")):
         return Kind.OPENED, ref.number
     if comment := comment_at(url.strip()):
         return comment
@@ -124,8 +130,9 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
             return (
                 f"The rule {rule.name} is next due here at {stamp(next_time(rule.cron, now()))}. {rehearsal}"
             )
-    opened = On.PULL_REQUEST_OPENED if thread.is_pull else On.ISSUE_OPENED
-    if (rules := settings.rules_for(opened, thread.repo.name)) and " the rule " not in verdict.reason:
+    if (
+        rules := settings.rules_for(opening_event(thread), thread.repo.name)
+    ) and " the rule " not in verdict.reason:
         return f"It was heard before there was the rule {rules[0].name}. A member can still ask. {rehearsal}"
     return None
 
@@ -176,10 +183,14 @@ def verdict_advice(entry: Entry, name: str) -> str | None:
     return "Nothing: such a message starts no turn."
 
 
-def why_unheard(message: Message, cursor: Cursor | None, around: SystemState) -> tuple[str, str]:
+def why_unheard(
+    message: Message, cursor: Cursor | DiscussionCursor | None, around: SystemState
+) -> tuple[str, str]:
     """Returns the cause and the remedy, for an allowed repository."""
     status, again = around.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None
+    if isinstance(cursor, DiscussionCursor) and cursor.reach is Reach.REFUSED:
+        return "no webhook brought it, and the credential may not use discussions", "Run `ghconv doctor`."
     if cursor and message.created_at < cursor.started_at:
         first = stamp(cursor.started_at)
         return f"it is older than the repository's first sweep ({first}), and no webhook brought it", again
@@ -194,5 +205,11 @@ def why_unheard(message: Message, cursor: Cursor | None, around: SystemState) ->
         cause = f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})"
         wait, start = "Wait for the next sweep, or run `ghconv sweep`.", f"No worker is running. {_START}"
         return cause, around.workers.outage or (wait if around.workers.count else start)
+    if message.thread.is_discussion:
+        cause = "no webhook brought it, and GitHub did not list its discussion as updated"
+        watched = (
+            f"Polling looks for replies only in discussions that were updated in the last {RECENT.days} days"
+        )
+        return cause, f"{watched}, or where the bot was asked. Ask again in a top-level comment."
     cause = "no webhook brought it, and GitHub's lists did not show it yet"
     return cause, f"They are read again within the hour. Or: {again}"

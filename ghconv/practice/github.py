@@ -18,11 +18,11 @@ from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.clones import GIT_PATH, serve_git
 from ghconv.practice.endpoints.pages import without_credential
 from ghconv.practice.endpoints.uploads import rendered, serve_upload
+from ghconv.practice.forum import Forum
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
 from ghconv.practice.routing import Call, RefusedError, first_or_404
 from ghconv.practice.shapes import Shapes
-from ghconv.practice.world import World
 
 Interference: TypeAlias = Callable[[Callable[[], Response]], Response]
 """Stands between a request and its endpoint. It may call the endpoint or not, and answer as it likes."""
@@ -60,13 +60,13 @@ class _Fault:
     times: float
 
 
-class PracticeGitHub(LoopbackServer, World):
+class PracticeGitHub(LoopbackServer, Forum):
     """It is laid out like an Enterprise Server, with its API at `/api/v3`."""
 
     def __init__(self) -> None:
         LoopbackServer.__init__(self)
         self.api_url = f"{self.origin}/api/v3"
-        World.__init__(self, Shapes(self.origin, self.api_url))
+        Forum.__init__(self, Shapes(self.origin, self.api_url))
         self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()

@@ -105,6 +105,14 @@ class Repo:
     authors: dict[str, User] = field(default_factory=dict)
     """It maps a commit to the account that GitHub takes for its author."""
     hooks: list[HookSetup] = field(default_factory=list)
+    has_discussions: bool = False
+    discussions: list["Discussion"] = field(default_factory=list)
+    deleted_discussions: set[int] = field(default_factory=set)
+    categories: list[str] = field(default_factory=lambda: ["General", "Ideas", "Q&A"])
+
+    def next_number(self) -> int:
+        taken = (*(each.number for each in self.threads), *(each.number for each in self.discussions))
+        return max((0, *self.deleted, *self.deleted_discussions, *taken)) + 1
 
     def workflow_runs(self) -> list[list[CheckRun]]:
         """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
@@ -181,6 +189,40 @@ class ReviewComment(Comment):
     reply_to: "ReviewComment | None" = None
     resolved: bool = False
     """On the first comment of a review thread, it says whether the thread is resolved."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Discussion(Writing):
+    repo: Repo = field(repr=False)
+    number: int
+    title: str
+    category: str
+    locked: bool = False
+    closed_at: datetime | None = None
+    edited_at: datetime | None = None
+    labels: list[str] = field(default_factory=list)
+    comments: list["DiscussionComment"] = field(default_factory=list)
+    """It holds the replies too."""
+
+    @property
+    def node_id(self) -> str:
+        return f"D_{self.id}"
+
+
+@dataclass(eq=False, kw_only=True)
+class DiscussionComment(Writing):
+    discussion: Discussion = field(repr=False)
+    parent: "DiscussionComment | None"
+    edited_at: datetime | None = None
+    deleted_at: datetime | None = None
+
+    @property
+    def node_id(self) -> str:
+        return f"DC_{self.id}"
+
+    @property
+    def replies(self) -> list["DiscussionComment"]:
+        return [comment for comment in self.discussion.comments if comment.parent is self]
 
 
 @dataclass(eq=False)

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, Self, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
+from ghconv.practice.forum import Forum
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import (
     CheckRun,
@@ -20,7 +21,6 @@ from ghconv.practice.records import (
     Writing,
 )
 from ghconv.practice.shapes import Json, Shapes
-from ghconv.practice.world import World
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Writing)
@@ -55,7 +55,7 @@ def or_404(value: T | None) -> T:
 
 @dataclass(frozen=True)
 class Call:
-    world: World
+    world: Forum
     request: Request
     origin: str
     grant: Grant

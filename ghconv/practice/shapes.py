@@ -30,7 +30,7 @@ _REPO_LINKS = """archive assignees blobs branches clone collaborators comments c
     stargazers statuses subscribers subscription svn tags teams trees"""
 _REPO_COUNTS = """forks forks_count network_count open_issues open_issues_count stargazers_count
     subscribers_count watchers watchers_count"""
-_REPO_FLAGS = "disabled fork has_discussions has_downloads has_pages has_projects has_wiki"
+_REPO_FLAGS = "disabled fork has_downloads has_pages has_projects has_wiki"
 _PULL_LINKS = "comments commits diff patch review_comment review_comments statuses"
 
 
@@ -95,6 +95,7 @@ class Shapes:
             "private": repo.private,
             "size": repo.size_kb,
             "archived": repo.archived,
+            "has_discussions": repo.has_discussions,
             "has_issues": repo.has_issues,
             "has_pull_requests": repo.has_pulls,
             "default_branch": "main",

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -49,6 +49,9 @@ class World:
         """This many of the next comments, reviews, issues and pull requests are "submitted too quickly"."""
         self.search_times_out = False
         """While it is set, a search finds nothing, and says only that its results are incomplete."""
+        self.most_points = 5000
+        self.points: Counter[tuple[object, int]] = Counter()
+        """It counts GraphQL's points by account and hour."""
         self._hooks: list[Hook] = []
         self._gits: list[Git] = []
         # Each kind counts from the same number, because on GitHub their ids can collide.
@@ -83,7 +86,7 @@ class World:
         return None if grant and grant.expires_at and grant.expires_at <= at else grant
 
     def add_app(self, slug: str) -> App:
-        rights = {"contents": "write", "issues": "write", "pull_requests": "write"}
+        rights = {"contents": "write", "issues": "write", "pull_requests": "write", "discussions": "write"}
         rights |= dict.fromkeys(("actions", "checks", "members", "metadata", "statuses"), "read")
         app = App(next(self._ids[App]), slug, _key(len(self.apps)), self.user(f"{slug}[bot]"), rights)
         self.apps[str(app.id)] = app
@@ -128,7 +131,7 @@ class World:
         **branches: Any,
     ) -> Thread:
         with self.lock:
-            number = max((0, *repo.deleted, *(thread.number for thread in repo.threads))) + 1
+            number = repo.next_number()
             written = self._written(Thread, login, body)
             thread = Thread(
                 **written, repo=repo, number=number, title=title, is_pull=pull, labels=[*labels], **branches
@@ -210,14 +213,14 @@ class World:
         """A label that the repository lacks is made."""
         with self.lock:
             thread.repo.labels = list(dict.fromkeys([*thread.repo.labels, name]))
-            thread.labels, thread.updated_at = list(dict.fromkeys([*thread.labels, name])), _this_second()
+            thread.labels, thread.updated_at = list(dict.fromkeys([*thread.labels, name])), this_second()
             self.add_event(thread, login, "labeled", name)
             self._announce_thread(thread, "labeled", login, label=self.shapes.label(name))
 
     def assign(self, thread: Thread, login: str, assignee: str) -> None:
         with self.lock:
             if (user := self.user(assignee)) not in thread.assignees:
-                thread.assignees, thread.updated_at = [*thread.assignees, user], _this_second()
+                thread.assignees, thread.updated_at = [*thread.assignees, user], this_second()
                 self.add_event(thread, login, "assigned").assignee = user
                 self._announce_thread(thread, "assigned", login, assignee=self.shapes.user(user) or {})
 
@@ -226,7 +229,7 @@ class World:
             if state == thread.state:
                 return
             action = "closed" if state == "closed" else "reopened"
-            thread.updated_at = at = _this_second()
+            thread.updated_at = at = this_second()
             thread.closed_at = at if state == "closed" else None
             thread.state_reason = (reason or "completed") if state == "closed" else "reopened"
             self.add_event(thread, login, action)
@@ -235,13 +238,13 @@ class World:
     def mark_ready(self, pull: Thread, login: str) -> None:
         with self.lock:
             if pull.draft:
-                pull.draft, pull.updated_at = False, _this_second()
+                pull.draft, pull.updated_at = False, this_second()
                 self.add_event(pull, login, "ready_for_review")
                 self._announce_thread(pull, "ready_for_review", login)
 
     def add_event(self, thread: Thread, login: str, name: str, label: str | None = None) -> Event:
         with self.lock:
-            event = Event(next(self._ids[Event]), name, thread, self.user(login), _this_second(), label)
+            event = Event(next(self._ids[Event]), name, thread, self.user(login), this_second(), label)
             thread.repo.events.append(event)
         return event
 
@@ -255,7 +258,7 @@ class World:
     def edit(self, text: Comment | Thread, login: str, body: str) -> None:
         with self.lock:
             changes = {"body": {"from": text.body}}
-            text.body, text.updated_at = body, _this_second()
+            text.body, text.updated_at = body, this_second()
             text.editors.append(self.user(login))
             if isinstance(text, Thread):
                 self._announce_thread(text, "edited", login, changes=changes)
@@ -265,14 +268,14 @@ class World:
     def retitle(self, thread: Thread, login: str, title: str) -> None:
         with self.lock:
             changes = {"title": {"from": thread.title}}
-            thread.title, thread.updated_at = title, _this_second()
+            thread.title, thread.updated_at = title, this_second()
             thread.renamers.append(self.user(login))
             self._announce_thread(thread, "edited", login, changes=changes)
 
     def delete(self, text: Comment | Thread, login: str) -> None:
         """Deletes an issue, a comment or a review comment. GitHub deletes no pull request or review."""
         with self.lock:
-            text.updated_at = _this_second()
+            text.updated_at = this_second()
             if isinstance(text, Thread):
                 text.repo.threads.remove(text)
                 text.repo.deleted.add(text.number)
@@ -302,7 +305,7 @@ class World:
         login = review.author.login if review.author else "ghost"
         with self.lock:
             review.pending, review.body = False, body
-            review.created_at = review.updated_at = _this_second()
+            review.created_at = review.updated_at = this_second()
             self._announce_comment(review, "submitted", login)
             for comment in review.thread.review_comments:
                 if comment.review is review:
@@ -335,7 +338,7 @@ class World:
             return self.review_comment(review, body, to.path, to.line, to.hunk, reply_to=to.reply_to or to)
 
     def _written(self, kind: type, login: str, body: str | None) -> dict[str, Any]:
-        times = dict.fromkeys(("created_at", "updated_at"), _this_second())
+        times = dict.fromkeys(("created_at", "updated_at"), this_second())
         return {"id": next(self._ids[kind]), "author": self.user(login), "body": body, **times}
 
     def _add_job(self, repo: Repo, *facts: Any) -> CheckRun:
@@ -344,7 +347,7 @@ class World:
         return job
 
     def _announce_push(self, pull: Thread, login: str) -> None:
-        pull.repo.authors[pull.head_sha], pull.updated_at = self.user(login), _this_second()
+        pull.repo.authors[pull.head_sha], pull.updated_at = self.user(login), this_second()
         self._announce_thread(pull, "synchronize", login)
 
     def _announce_thread(self, thread: Thread, action: str, login: str, **more: Json) -> None:
@@ -375,7 +378,7 @@ class World:
         self._hooks.append(Hook(event, {"action": action, **subjects, **origin}))
 
 
-def _this_second() -> datetime:
+def this_second() -> datetime:
     return now().replace(microsecond=0)
 
 

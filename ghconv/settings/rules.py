@@ -22,6 +22,7 @@ class On(StrEnum):
     """Names the events that can set a rule off."""
 
     ISSUE_OPENED = "issue_opened"
+    DISCUSSION_OPENED = "discussion_opened"
     PULL_REQUEST_OPENED = "pull_request_opened"
     PULL_REQUEST_PUSHED = "pull_request_pushed"
     LABEL_ADDED = "label_added"
@@ -74,6 +75,7 @@ class Rule(Table):
     bots: values.Logins = ()
     run: bool = False
     daily_limit: int = Field(50, ge=0)
+    categories: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], CommaSeparated] = ()
     label: Annotated[str | None, BlankIsUnset] = None
     cron: Annotated[Annotated[str, AfterValidator(_cron)] | None, BlankIsUnset] = None
     thread: Annotated[str | int | None, BlankIsUnset] = None
@@ -97,7 +99,9 @@ class Rule(Table):
             if getattr(self, key) is not None and self.event not in events:
                 hint = " The labels that it may apply go in labels." * (key == "label")
                 raise ValueError(f"{key} is only for the event {' or '.join(events)}.{hint} Take it out")
-        if self.reviews and self.event in (On.ISSUE_OPENED, On.CI_FAILED, On.SCHEDULE):
+        if self.categories and self.event is not On.DISCUSSION_OPENED:
+            raise ValueError(f"categories is only for the event {On.DISCUSSION_OPENED}. Take it out")
+        if self.reviews and self.event in (On.ISSUE_OPENED, On.DISCUSSION_OPENED, On.CI_FAILED, On.SCHEDULE):
             raise ValueError(f"the event {self.event} cannot start a review. Say in words what to do")
         return self
 
@@ -124,6 +128,12 @@ class Rule(Table):
     def lists(self, label: str) -> bool:
         """Says whether it may apply this label."""
         return label.casefold() in (each.casefold() for each in self.labels)
+
+
+def is_same_category(one: str, other: str) -> bool:
+    """Takes a category's name or its slug, as in Q&A and q-a."""
+    first, second = (re.findall(r"[^\W_]+", name.casefold()) or [name] for name in (one, other))
+    return first == second
 
 
 def with_names(rules: Sequence[Rule], allowed_repos: Sequence[str]) -> tuple[Rule, ...]:

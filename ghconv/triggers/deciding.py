@@ -8,7 +8,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message
 from ghconv.domain.people import Person
 from ghconv.intake.receiving import is_same_label, rule_event
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import On, Rule, is_same_category
 
 DAILY_FOR_AN_OUTSIDER = 3
 LONGEST_CHAIN = 3
@@ -77,7 +77,10 @@ def reason_against_event(rule: Rule, message: Message, since: datetime | None) -
     if since and message.created_at < since:
         return f"this came before the rule did, at {stamp(since)}"
     if message.transferred:
-        return "the issue was opened elsewhere, and transferred here"
+        return f"the {message.thread.noun} was opened elsewhere, and transferred here"
+    category = message.thread.category or ""
+    if rule.categories and not any(is_same_category(category, each) for each in rule.categories):
+        return f"it is only for the categories {', '.join(rule.categories)}, and this is in {category}"
     if rule.reviews and not message.thread.is_pull:
         return "only a pull request can be reviewed"
     return None

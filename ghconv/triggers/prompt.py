@@ -24,6 +24,9 @@ To look for duplicates, search the issues, open and closed, with two or three ke
 more than one wording. Read an issue before you call it a duplicate, and name it as #N. Also grep the \
 changelog, since it may be mended or built already. An answer to the reporter's question is welcome. Ask \
 them only for what a maintainer would need and the issue does not give."""
+_ANSWERING = """\
+Before you answer a question, grep the documentation and the code, and search the discussions and the issues \
+with two or three key words at a time. Say where your answer comes from. Do not guess."""
 
 
 def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
@@ -31,12 +34,13 @@ def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
     has = f"has the labels {', '.join(issue.labels)}" if issue.labels else "has no labels"
     rights = f"{_LABELS}\n{label_lines(labels)}" if labels else "You may add no label."
     text = _UNASKED.format(what=_what_happened(message), url=issue.url, labels=has, rights=rights)
-    is_new_issue = message.kind is Kind.OPENED and not issue.is_pull
-    return tag("event", f"{text}\n\n{_TRIAGE}" if is_new_issue else text)
+    if message.kind is Kind.OPENED and not issue.is_pull:
+        text += f"\n\n{_ANSWERING if issue.is_discussion else _TRIAGE}"
+    return tag("event", text)
 
 
 def _what_happened(message: Message) -> str:
-    who, thing = message.author.login, "pull request" if message.thread.is_pull else "issue"
+    who, thing = message.author.login, message.thread.noun
     match message.kind:
         case Kind.OPENED:
             return f"{who} has opened this {thing}."

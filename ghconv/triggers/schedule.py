@@ -55,7 +55,7 @@ async def _store(database: Database, access: Access, rule: Rule, ref: ThreadRef,
 
 async def thread_at(access: Access, repo: Repo, number: int) -> Thread:
     """Reads a thread, and refuses one that was transferred, since a rule is for one repository."""
-    issue = await access.github.issue(ref := ThreadRef(repo.name, number))
+    issue = await access.github.issue(ref := ThreadRef(repo.name, number, is_discussion=None))
     if issue.was_transferred_from(ref):
         raise GitHubError(
             Code.NOT_FOUND, f"{repo.name}#{number} was transferred. Give the rule another thread."

@@ -125,7 +125,9 @@ class Decider(Queries):
         unasked = 'respond is "always"' if settings.respond == "always" else None
         may_be_a_reply = not parsed.asks and (parsed.says_more or not parsed.addressed)
         if may_be_a_reply and standing.role.trusted and await self._replies_to_us(message):
-            unasked = "it is a reply in the bot's review thread"
+            unasked = (
+                f"it is a reply in the bot's {'comment' if message.thread.is_discussion else 'review'} thread"
+            )
         edited = bool(parsed.commands) and standing.role.may_ask and await self._was_edited(event)
         return decide(message, standing, parsed, unasked=unasked, edited=edited)
 
@@ -145,14 +147,14 @@ class Decider(Queries):
         return bool((await editors.of([message]))[message.key])
 
     async def _replies_to_us(self, message: Message) -> bool:
-        """Returns whether it is in a review thread that the bot began or has answered in."""
+        """Returns whether it is in a lane that the bot began or has answered in."""
         if message.lane in (None, message.id):
             return False
         try:
             lane = await self._github.comments(message.thread.ref, message.lane)
         except GitHubError as error:
             if error.retryable:
-                raise NoVerdictYetError(f"its review thread could not be read: {error}") from None
+                raise NoVerdictYetError(f"its lane could not be read: {error}") from None
             return False
         keys = (refusals.refusal_key(said_in(message.thread, comment)) for comment in lane)
         no_answers = {marker_for(Purpose.REFUSAL.key(key)) for key in keys}

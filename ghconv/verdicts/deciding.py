@@ -52,6 +52,8 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
         return Verdict(Action.IGNORE, "its author's account was deleted")
     if len(message.body) > LONGEST_COMMENT:
         return Verdict(Action.IGNORE, f"over {LONGEST_COMMENT} characters, which is more than GitHub holds")
+    if message.thread.is_discussion and message.kind not in (Kind.OPENED, Kind.DISCUSSION_COMMENT):
+        return Verdict(Action.IGNORE, "it is in an issue whose number is now a discussion's")
     if message.kind is Kind.REVIEW and not message.body.strip():
         return Verdict(Action.IGNORE, "a review with no text of its own")
     if message.kind.is_lifecycle and not lifecycle_as_context:
@@ -89,7 +91,9 @@ def decide(
     if message.kind.is_lifecycle:
         return Decision(Verdict(Action.NOTE, f"{message.kind} is context only"), role)
     if message.transferred:
-        return Decision(Verdict(Action.NOTE, "written before the issue was transferred here"), role)
+        return Decision(
+            Verdict(Action.NOTE, f"written before the {message.thread.noun} was transferred here"), role
+        )
     if parsed.addressed:
         question = parsed.asks or bool(unasked and parsed.says_more)
         orders = Orders(() if edited else parsed.commands[:MOST_COMMANDS], question)

@@ -7,6 +7,7 @@ from ghconv.agent.tags import said_tag
 from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_logins, as_title
 from ghconv.agent.turn import Turn
+from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import IssueFilter
 from ghconv.domain.messages import Comment, text_digest
@@ -41,28 +42,28 @@ async def github_list_issues(
 
 @tool(visitors_too=True)
 async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
-    """Read an issue's title, state, labels and text, without its comments."""
+    """Read an issue's or discussion's title, state, labels and text, without its comments."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
-    kind = "pull-request" if issue.is_pull else "issue"
+    kind = issue.thread(place).noun.replace(" ", "-")
     name = ThreadRef(place.name, issue.number)
     opening = await turn.classify(place, issue.opening(place))
     text = f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}"
-    labels = ", ".join(issue.labels) or None
-    return Classified(said_tag(kind, opening, text, name=name, state=issue.state, labels=labels))
+    facts = {"state": issue.state, "category": issue.category, "labels": ", ".join(issue.labels) or None}
+    return Classified(said_tag(kind, opening, text, name=name, **facts))
 
 
 @tool(visitors_too=True)
 async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
-    """Read the latest comments of an issue or pull request, with its reviews and review comments."""
+    """Read the latest comments of an issue, discussion or pull request, with any reviews."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
-    ref = ThreadRef(place.name, issue.number)
+    ref = issue.thread(place).ref
     comments = await turn.github.comments(ref)
     resolved = frozenset[int]()
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
-    if any(comment.lane for comment in comments):
+    if issue.is_pull and any(comment.lane for comment in comments):
         with suppress(GitHubError):  # Only GraphQL knows it, and the comments are of use without it.
             resolved = await turn.github.resolved_lanes(ref)
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
@@ -112,7 +113,9 @@ async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, numbe
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
     body = filled("body", await as_body(turn, body))
-    return Write(NewComment(repo=target.name, number=issue.number, body=body))
+    return Write(
+        NewComment(repo=target.name, number=issue.number, body=body, in_discussion=issue.is_discussion)
+    )
 
 
 @tool(writes=True, admins_only=True)
@@ -137,6 +140,8 @@ async def github_update_issue(
     issue = await turn.repos.issue(target, number)
     if reason and issue.is_pull:
         raise invalid("GitHub records no reason for closing a pull request. Leave it out.")
+    if issue.is_discussion and (state or title or add_assignees or remove_assignees):
+        raise invalid(ONLY_LABELS)
     update = IssueUpdate(
         repo=target.name,
         number=issue.number,
@@ -148,5 +153,6 @@ async def github_update_issue(
         reason=reason,
         add_assignees=as_logins(turn, add_assignees),
         remove_assignees=as_logins(turn, remove_assignees),
+        in_discussion=issue.is_discussion,
     )
     return Write(update)

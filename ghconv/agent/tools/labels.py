@@ -36,7 +36,15 @@ async def github_label(
     added, removed = (_as_spelled(names, existing) for names in (add, remove))
     if set(added) & set(removed):
         raise invalid("A label cannot be both added and removed.")
-    return Write(IssueUpdate(repo=target.name, number=issue.number, add_labels=added, remove_labels=removed))
+    return Write(
+        IssueUpdate(
+            repo=target.name,
+            number=issue.number,
+            add_labels=added,
+            remove_labels=removed,
+            in_discussion=issue.is_discussion,
+        )
+    )
 
 
 def label_lines(labels: Sequence[Label]) -> str:

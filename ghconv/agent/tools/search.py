@@ -22,7 +22,7 @@ _MOST_SEARCHES = 5  # GitHub allows 10 code searches a minute, and 30 of the oth
 @tool(visitors_too=True)
 async def github_search(
     turn: Turn,
-    kind: Literal["issues", "pull-requests", "repositories", "code"],
+    kind: Literal["issues", "pull-requests", "discussions", "repositories", "code"],
     query: Annotated[str, Field(description="In GitHub's search syntax. A few key words find the most.")],
     max_results: Annotated[int, Field(ge=1)] = 10,
 ) -> Classified:

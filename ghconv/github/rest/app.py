@@ -102,6 +102,12 @@ class AppProvider(RestProvider):
             raise self.cannot_see_members(org)
         return found
 
+    async def may_discuss(self, repo: str) -> bool:
+        """Public discussions may be readable without the permission, but no reply could be posted."""
+        installation = await self._installation(repo)
+        await self._client_of(installation).token()
+        return self._tokens[installation].may_write("discussions")
+
     async def hooks(self, repo: str) -> list[HookSetup]:
         with if_found():
             config = await self.app.get(HookConfigJson, "/app/hook/config")
@@ -200,6 +206,10 @@ class _InstallationToken:
         """Drops a token that lacks the permission, since it never gains one that is granted later."""
         if self._minted and permission not in (self._minted.permissions or {}):
             self._minted = None
+
+    def may_write(self, permission: str) -> bool:
+        granted = self._minted.permissions if self._minted else None
+        return granted is None or granted.get(permission) == "write"
 
     async def _mint(self) -> _TokenJson:
         try:

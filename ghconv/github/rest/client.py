@@ -121,12 +121,19 @@ class Client:
         return [row async for rows in pages for row in rows]
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
+        data, errors = await self.graphql_answer(query, variables)
+        if errors and not any(data.values()):
+            raise graphql_failure(errors[0])
+        return data
+
+    async def graphql_answer(
+        self, query: str, variables: Mapping[str, object]
+    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Returns the data and the errors, since an answer can have both."""
         url = self._http.api_url.removesuffix("/v3") + "/graphql"  # Enterprise Server has it beside /api/v3.
         response = await self._send("POST", httpx.URL(url), {"query": query, "variables": variables})
         answer = parse(_GraphqlJson, response.content)
-        if answer.errors and not any((answer.data or {}).values()):
-            raise graphql_failure(answer.errors[0])
-        return answer.data or {}
+        return answer.data or {}, answer.errors or []
 
     async def download_end(self, endpoint: str, size: int) -> bytes:
         response = await self._send("GET", self._address(endpoint), leave=True)

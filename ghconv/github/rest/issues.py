@@ -11,7 +11,7 @@ from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewComm
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 
-_ADD_EYES = "mutation($id: ID!) { addReaction(input: {subjectId: $id, content: EYES}) { clientMutationId } }"
+ADD_EYES = "mutation($id: ID!) { addReaction(input: {subjectId: $id, content: EYES}) { clientMutationId } }"
 _NODES_AT_ONCE = 100
 _RENAMES = (
     "timelineItems(itemTypes: [RENAMED_TITLE_EVENT], last: 100)"
@@ -102,7 +102,7 @@ class IssueEndpoints(Endpoints):
         repo = message.thread.repo.name
         client = await self.client(repo)
         if message.kind is Kind.REVIEW:  # REST has no reactions on a review.
-            await client.graphql(_ADD_EYES, {"id": message.node_id})
+            await client.graphql(ADD_EYES, {"id": message.node_id})
             return
         subject: tuple[str | int, ...] = {
             Kind.COMMENT: ("issues", "comments", message.id),

@@ -10,6 +10,7 @@ from ghconv.domain.feeds import Quota
 from ghconv.domain.files import GitRemote
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
+from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.github.manifest import site_of
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
@@ -62,6 +63,7 @@ class RestProvider(
     LaneEndpoints,
     SearchEndpoints,
     FeedEndpoints,
+    DiscussionEndpoints,
 ):
     """Implements all that is the same for a token and for an App."""
 

@@ -1,13 +1,16 @@
-"""Serves the GraphQL for 👀 on a review, for edits, and for searches whose aliases are their variables."""
+"""Serves GraphQL: the fields that a document can begin with, and the quota that it is charged to."""
 
-import re
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
 
 from ghconv.domain.clock import stamp
-from ghconv.practice.endpoints.graphql_code import FIELDS, GraphqlError
+from ghconv.practice.endpoints import graphql_code, graphql_discussions
+from ghconv.practice.endpoints.graphql_texts import actor, text_node
 from ghconv.practice.endpoints.search import threads
+from ghconv.practice.graphql import GraphqlError, connection, parse, points, run
 from ghconv.practice.records import Thread, User, Writing
-from ghconv.practice.routing import Call, Routes, first_or_404
+from ghconv.practice.routing import Call, Routes
 from ghconv.practice.shapes import Json
 
 route = Routes()
@@ -15,56 +18,86 @@ route = Routes()
 
 @route("POST", "/graphql")
 def graphql(call: Call) -> Json:
-    variables = call.request.json["variables"]
-    if (field := re.findall(r"\{\s*(\w+)", call.request.json["query"])[0]) in FIELDS:
-        try:
-            return {"data": {field: FIELDS[field](call, variables)}}
-        except GraphqlError as error:
-            return {"data": {field: None}, "errors": [error.json]}
-    if "addReaction" in call.request.json["query"]:
-        reviews = (review for repo in call.world.repos.values() for t in repo.threads for review in t.reviews)
-        review = first_or_404(review for review in reviews if f"PRR_{review.id}" == variables["id"])
-        review.reactions.add((call.user.login, "eyes"))
-        return {"data": {"addReaction": {"clientMutationId": None}}}
-    if "userContentEdits" in call.request.json["query"]:
-        return {"data": {"nodes": _edit_histories(call, variables["ids"])}}
-    return {"data": {alias: _search(call, query) for alias, query in variables.items()}}
+    selections = parse(call.request.json["query"], call.request.json["variables"])
+    fields = {
+        "repository": _repository,
+        "search": _search,
+        "nodes": _nodes,
+        "node": _node,
+        "addReaction": _add_reaction,
+        **graphql_code.MUTATIONS,
+        **graphql_discussions.MUTATIONS,
+    }
+    root = {name: partial(field, call) for name, field in fields.items()}
+    return run(selections, root | {"rateLimit": _charge(call, points(selections))})
 
 
-def _search(call: Call, query: str) -> Json:
-    hits = threads(call, query)[:100]
-    nodes = [{"updatedAt": stamp(t.updated_at), "repository": {"nameWithOwner": t.repo.name}} for t in hits]
-    return {"nodes": nodes}
+def _charge(call: Call, cost: int) -> Json:
+    """The quota is counted but not enforced."""
+    world, hour = call.world, int(call.at.timestamp()) // 3600
+    world.points[account := (call.grant.installation or call.user, hour)] += cost
+    remaining, reset = max(world.most_points - world.points[account], 0), (hour + 1) * 3600
+    reset_at = stamp(datetime.fromtimestamp(reset, UTC))
+    return {"cost": cost, "limit": world.most_points, "remaining": remaining, "resetAt": reset_at}
 
 
-def _edit_histories(call: Call, node_ids: list[str]) -> list[Json | None]:
-    """Returns the answer to GraphQL's `nodes`, with each text's edits and each thread's changes of title."""
-    texts = dict(_nodes(call))
-    return [_history(node_id, texts[node_id]) if node_id in texts else None for node_id in node_ids]
+def _repository(call: Call, owner: str, name: str) -> Json:
+    repo = graphql_code.repo_named(call, f"{owner}/{name}")
+    pull_request = partial(graphql_code.pull_request, call, repo)
+    return {"pullRequest": pull_request, **graphql_discussions.repository_fields(call, repo)}
 
 
-def _nodes(call: Call) -> Iterator[tuple[str, Writing]]:
+def _search(call: Call, type: str, query: str, **page: object) -> Json:
+    if type == "DISCUSSION":
+        return connection(graphql_discussions.search(call, query), partial(graphql_discussions.node, call))(
+            **page
+        )
+    return connection(threads(call, query), _thread)(**page)
+
+
+def _nodes(call: Call, ids: list[str]) -> list[Json | None]:
+    found = {node["id"]: node for node in _texts(call, ids)}
+    return [found.get(node_id) for node_id in ids]
+
+
+def _node(call: Call, id: str) -> Json:
+    for node in _texts(call, [id]):
+        return node
+    raise GraphqlError("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'.")
+
+
+def _texts(call: Call, ids: Sequence[str]) -> Iterator[Json]:
     for thread in (thread for repo in call.visible() for thread in repo.threads):
-        yield f"I_{thread.id}", thread
-        by_prefix: dict[str, Sequence[Writing]] = {
-            "IC": thread.comments,
-            "PRR": thread.reviews,
-            "PRRC": thread.review_comments,
+        if f"I_{thread.id}" in ids:
+            yield _thread(thread)
+        kinds: dict[tuple[str, str], Sequence[Writing]] = {
+            ("IC", "IssueComment"): thread.comments,
+            ("PRR", "PullRequestReview"): thread.reviews,
+            ("PRRC", "PullRequestReviewComment"): thread.review_comments,
         }
-        for prefix, texts in by_prefix.items():
-            yield from ((f"{prefix}_{text.id}", text) for text in texts)
+        for (prefix, kind), texts in kinds.items():
+            yield from (
+                text_node(kind, name, text) for text in texts if (name := f"{prefix}_{text.id}") in ids
+            )
+    yield from (
+        graphql_discussions.node(call, t) for t in graphql_discussions.texts(call) if t.node_id in ids
+    )
 
 
-def _history(node_id: str, text: Writing) -> Json:
-    # Once a text is edited, GitHub lists its first writing among the edits.
-    editors = [text.author, *text.editors] if text.editors else []
-    edits = {"totalCount": len(editors), "nodes": [_change(editor) for editor in editors[-100:]]}
-    renames = {"timelineItems": {"nodes": [*map(_change, text.renamers)]}} if isinstance(text, Thread) else {}
-    return {"id": node_id, "userContentEdits": edits, **renames}
+def _thread(thread: Thread) -> Json:
+    def rename(by: User) -> Json:
+        return {"types": ["RenamedTitleEvent"], "actor": actor(by)}
+
+    return text_node("PullRequest" if thread.is_pull else "Issue", f"I_{thread.id}", thread) | {
+        "updatedAt": stamp(thread.updated_at),
+        "repository": {"nameWithOwner": thread.repo.name},
+        "timelineItems": connection(thread.renamers, rename),
+    }
 
 
-def _change(editor: User | None) -> Json:
-    if editor is None:
-        return {"editor": None}
-    kind = "Bot" if editor.login.endswith("[bot]") else "User"
-    return {"editor": {"__typename": kind, "login": editor.login.removesuffix("[bot]")}}
+def _add_reaction(call: Call, input: Json) -> Json:
+    reviews = (review for repo in call.visible() for thread in repo.threads for review in thread.reviews)
+    review = next((review for review in reviews if f"PRR_{review.id}" == input["subjectId"]), None)
+    subject = review or graphql_discussions.to_write_to(call, input["subjectId"])
+    subject.reactions.add((call.user.login, input["content"].lower()))
+    return {"clientMutationId": None}

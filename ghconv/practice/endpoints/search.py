@@ -25,7 +25,7 @@ def issues(call: Call) -> Response:
 @route("GET", "/search/repositories")
 def repositories(call: Call) -> Response:
     query = call.request.query["q"]
-    found = [repo for repo in _places(call, query) if _has_words(query, repo.name)]
+    found = [repo for repo in places(call, query) if has_words(query, repo.name)]
     return _results(call, found, lambda repo: call.shapes.repo(repo) | {"score": 1})
 
 
@@ -38,8 +38,8 @@ def code(call: Call) -> Response:
         return named | each("git_url html_url url", call.origin) | {"repository": call.shapes.repo(repo)}
 
     query = call.request.query["q"]
-    files = ((repo, *file) for repo in _places(call, query) for file in repo.git.files("main").items())
-    return _results(call, [(repo, path) for repo, path, (_, text) in files if _has_words(query, text)], shape)
+    files = ((repo, *file) for repo in places(call, query) for file in repo.git.files("main").items())
+    return _results(call, [(repo, path) for repo, path, (_, text) in files if has_words(query, text)], shape)
 
 
 def _results(call: Call, found: list[T], shape: Callable[[T], Json], **beside: str) -> Response:
@@ -54,11 +54,11 @@ def threads(call: Call, query: str) -> list[Thread]:
     qualifiers = [term.split(":", 1) for term in terms if ":" in term]
     return [
         thread
-        for repo in _places(call, query)
+        for repo in places(call, query)
         for thread in repo.threads
         if thread.is_pull == ("is:pull-request" in terms)
         and all(_fits(thread, *qualifier, is_required="OR" not in terms) for qualifier in qualifiers)
-        and _has_words(query, f"{thread.title} {_bodies(thread)}")
+        and has_words(query, f"{thread.title} {_bodies(thread)}")
     ]
 
 
@@ -80,13 +80,13 @@ def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> b
     return value != "open" or thread.state == "open"
 
 
-def _places(call: Call, query: str) -> list[Repo]:
+def places(call: Call, query: str) -> list[Repo]:
     terms = query.split()
     named = {term.partition(":")[2].lower() for term in terms if term.startswith(("repo:", "org:", "user:"))}
     anywhere = not named or "OR" in terms
     return [r for r in call.visible() if anywhere or named & {r.name.lower(), r.owner.login.lower()}]
 
 
-def _has_words(query: str, text: str) -> bool:
+def has_words(query: str, text: str) -> bool:
     words = (word.strip('"').lower() for word in query.split() if ":" not in word and word != "OR")
     return all(word in text.lower() for word in words)

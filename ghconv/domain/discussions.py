@@ -1,0 +1,32 @@
+"""Describes a look at some repositories' discussions, and what can be changed in one."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ghconv.domain.feeds import Quota
+
+ONLY_LABELS = "ghconv changes only the labels of a discussion. Close, reopen or edit it on GitHub."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch:
+    """Asks which of a repository's discussions have had a text written or edited since a time."""
+
+    repo: str
+    since: datetime
+    recent_since: datetime
+    """GitHub may not count a reply as an update, so each discussion updated since then is looked into."""
+    numbers: Collection[int] = ()
+    """These are looked into however old they are."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscussionChanges:
+    changed: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """It has each repository that could be read, with the numbers of its discussions that have changed."""
+    switched_off: Collection[str] = ()
+    """A repository that is in neither is one whose discussions the credential may not use."""
+    points: int = 0
+    """The look cost this much of GraphQL's quota."""
+    quota: Quota | None = None

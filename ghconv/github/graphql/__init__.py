@@ -1,0 +1,1 @@
+"""Reads and writes discussions, which only GitHub's GraphQL API serves."""

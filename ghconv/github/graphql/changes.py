@@ -1,0 +1,134 @@
+"""Finds which discussions of many repositories have changed, for few points of GraphQL's quota.
+
+A query costs a point for each hundred lists that it could open, and at least one. The length of an innermost
+list is free. So one query serves many repositories, and none asks for more comments than it must.
+https://docs.github.com/graphql/overview/rate-limits-and-query-limits-for-the-graphql-api
+"""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ghconv.domain.discussions import DiscussionChanges, Watch
+from ghconv.domain.feeds import Quota
+from ghconv.github.graphql.nodes import PAGE_INFO, Connection, Node, failure_of
+from ghconv.github.payloads import Time
+from ghconv.github.rest.client import Client, convert
+
+_LATEST = 25
+"""Replies are looked for in at most this many recent discussions of a repository."""
+_FIRST_LANES = 3  # Most discussions have no more. The answer tells how many the others have.
+_AT_ONCE = 50
+_TIMES = "createdAt lastEditedAt"
+
+
+class _Listed(Node):
+    number: int
+    updated_at: Time
+
+
+class _Text(Node):
+    created_at: Time
+    last_edited_at: Time | None
+
+    def is_since(self, since: datetime) -> bool:
+        return (self.last_edited_at or self.created_at) >= since
+
+
+class _Lane(_Text):
+    replies: Connection[_Text]
+
+
+class _RateLimit(Node):
+    cost: int
+    limit: int
+    remaining: int
+    reset_at: Time
+
+
+class _Glance(NamedTuple):
+    """Names a page of one discussion's lanes."""
+
+    watch: Watch
+    number: int
+    size: int = _FIRST_LANES
+    after: str | None = None
+    seen: int = 0
+
+    @property
+    def selection(self) -> str:
+        page = f"comments(first: {self.size}, after: {json.dumps(self.after)})"
+        lanes = f"{page} {{ {PAGE_INFO} nodes {{ {_TIMES} replies(last: 20) {{ nodes {{ {_TIMES} }} }} }} }}"
+        return _in_repo(self.watch, f"discussion(number: {self.number}) {{ {lanes} }}")
+
+
+class Look:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._changed: dict[str, set[int]] = {}
+        self._switched_off: list[str] = []
+        self._points = 0
+        self._quota: Quota | None = None
+
+    async def at(self, watches: Sequence[Watch]) -> DiscussionChanges:
+        glances: list[_Glance] = []
+        for watch, repo in zip(watches, await self._ask([_listing(w, None) for w in watches]), strict=True):
+            if repo and not repo.get("hasDiscussionsEnabled"):
+                self._switched_off.append(watch.repo)
+            elif repo:
+                glances += await self._read_list(watch, convert(Connection[_Listed], repo.get("discussions")))
+        while batch := glances[:_AT_ONCE]:
+            answers = zip(batch, await self._ask([glance.selection for glance in batch]), strict=True)
+            glances = [*glances[_AT_ONCE:], *filter(None, (self._read_lanes(*each) for each in answers))]
+        return DiscussionChanges(
+            changed=self._changed, switched_off=self._switched_off, points=self._points, quota=self._quota
+        )
+
+    async def _read_list(self, watch: Watch, page: Connection[_Listed]) -> list[_Glance]:
+        """Notes the discussions that GitHub counts as updated, and returns the others to look into."""
+        rows = page.items
+        recent = {row.number for row in rows if row.updated_at >= watch.recent_since}
+        while page.next_page and rows and rows[-1].updated_at >= watch.since:
+            (repo,) = await self._ask([_listing(watch, page.next_page)])
+            page = convert(Connection[_Listed], repo.get("discussions"))
+            rows += page.items
+        changed = self._changed[watch.repo] = {row.number for row in rows if row.updated_at >= watch.since}
+        return [_Glance(watch, number) for number in sorted(recent.union(watch.numbers) - changed)]
+
+    def _read_lanes(self, glance: _Glance, repo: dict[str, Any]) -> _Glance | None:
+        """Notes a discussion that has a new or edited text, or else returns its next page if it has one."""
+        if not repo.get("discussion"):  # It was deleted.
+            return None
+        page, watch = convert(Connection[_Lane], repo["discussion"].get("comments")), glance.watch
+        if any(text.is_since(watch.since) for lane in page.items for text in (lane, *lane.replies.items)):
+            self._changed[watch.repo].add(glance.number)
+            return None
+        seen = glance.seen + glance.size
+        size = min(max(page.total_count - seen, 1), 100)
+        return _Glance(watch, glance.number, size, page.next_page, seen) if page.next_page else None
+
+    async def _ask(self, selections: Sequence[str]) -> list[dict[str, Any]]:
+        """Returns each selection's repository, which is empty if it is gone or is refused to us."""
+        fields = " ".join(f"r{index}: {selection}" for index, selection in enumerate(selections))
+        query = f"query {{ rateLimit {{ cost limit remaining resetAt }} {fields} }}"
+        data, errors = await self._client.graphql_answer(query, {})
+        for error in errors:
+            if not (error.get("path") and error.get("type") in ("FORBIDDEN", "NOT_FOUND")):
+                raise failure_of(error)
+        # An Enterprise Server can have its limits switched off.
+        if limit := convert(_RateLimit, data["rateLimit"]) if data.get("rateLimit") else None:
+            self._quota = Quota(limit.limit, limit.remaining, limit.reset_at)
+        self._points += limit.cost if limit else 1
+        return [data.get(f"r{index}") or {} for index in range(len(selections))]
+
+
+def _listing(watch: Watch, after: str | None) -> str:
+    order = "orderBy: {field: UPDATED_AT, direction: DESC}"
+    page = f"discussions(first: {_LATEST}, after: {json.dumps(after)}, {order})"
+    return _in_repo(watch, f"hasDiscussionsEnabled {page} {{ {PAGE_INFO} nodes {{ number updatedAt }} }}")
+
+
+def _in_repo(watch: Watch, selection: str) -> str:
+    owner, name = map(json.dumps, watch.repo.split("/"))
+    return f"repository(owner: {owner}, name: {name}) {{ {selection} }}"

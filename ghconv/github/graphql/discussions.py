@@ -1,0 +1,226 @@
+"""Reads, searches and writes to discussions."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from ghconv.domain.discussions import DiscussionChanges, Watch
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.issues import Issue
+from ghconv.domain.listings import Hit, Listing
+from ghconv.domain.messages import Comment, Lane, Message
+from ghconv.domain.threads import ThreadRef
+from ghconv.github.graphql.changes import Look
+from ghconv.github.graphql.nodes import (
+    AUTHOR,
+    COMMENT,
+    DISCUSSION,
+    PAGE_INFO,
+    REMEDY,
+    Actor,
+    CommentNode,
+    Connection,
+    DiscussionNode,
+    Node,
+    author_of,
+    failure_of,
+)
+from ghconv.github.payloads import Id, LabelJson
+from ghconv.github.queries import PLACE
+from ghconv.github.rest.client import convert
+from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.issues import ADD_EYES
+
+
+def _in_a_discussion(selection: str) -> str:
+    paged = ", $after: String" if "$after" in selection else ""
+    return f"""query($owner: String!, $name: String!, $number: Int!{paged}) {{
+      repository(owner: $owner, name: $name) {{
+        hasDiscussionsEnabled discussion(number: $number) {{ {selection} }}
+      }}
+    }}"""
+
+
+_OPENING = _in_a_discussion(DISCUSSION)
+# GitHub ends a query after ten seconds, so a page holds fewer comments than it could.
+_COMMENTS = _in_a_discussion(
+    f"comments(first: 50, after: $after) {{ {PAGE_INFO}"
+    f" nodes {{ {COMMENT} replies(first: 50) {{ {PAGE_INFO} nodes {{ {COMMENT} }} }} }} }}"
+)
+_LANES = _in_a_discussion(
+    f"id comments(first: 100, after: $after) {{ {PAGE_INFO} nodes {{ id databaseId }} }}"
+)
+_REPLIES = f"""query($id: ID!, $after: String) {{ node(id: $id) {{
+  ... on DiscussionComment {{ replies(first: 100, after: $after) {{ {PAGE_INFO} nodes {{ {COMMENT} }} }} }}
+}} }}"""
+_HTML = "query($id: ID!) { node(id: $id) { ... on Comment { bodyHTML } } }"
+_CATEGORIES = """query($owner: String!, $name: String!) {
+  repository(owner: $owner, name: $name) { discussionCategories(first: 100) { nodes { name } } }
+}"""
+_LABEL = """query($owner: String!, $name: String!, $label: String!) {
+  repository(owner: $owner, name: $name) { label(name: $label) { id } }
+}"""
+_SEARCH = f"""query($query: String!, $first: Int!, $after: String) {{
+  search(type: DISCUSSION, query: $query, first: $first, after: $after) {{
+    pageInfo {{ hasNextPage endCursor }}
+    nodes {{ ... on Discussion {{ number title url closed {AUTHOR} repository {{ nameWithOwner }} }} }}
+  }}
+}}"""
+_ADD_COMMENT = f"""mutation($input: AddDiscussionCommentInput!) {{
+  addDiscussionComment(input: $input) {{ comment {{ {COMMENT} }} }}
+}}"""
+_ADD_LABELS, _REMOVE_LABELS = (
+    f"mutation($id: ID!, $labels: [ID!]!) {{"
+    f" {name}(input: {{labelableId: $id, labelIds: $labels}}) {{ clientMutationId }} }}"
+    for name in ("addLabelsToLabelable", "removeLabelsFromLabelable")
+)
+
+
+class _TopComment(CommentNode, kw_only=True):
+    replies: Connection[CommentNode]
+
+
+class _Lane(Node):
+    id: str
+    database_id: Id
+
+
+class _Named(Node):
+    name_with_owner: str
+
+
+class _Found(Node):
+    number: int
+    title: str
+    url: str
+    closed: bool
+    author: Actor | None
+    repository: _Named
+
+    def hit(self) -> Hit:
+        repo, state = self.repository.name_with_owner, "closed" if self.closed else "open"
+        author = author_of(self.author)
+        return Hit(repo=repo, number=self.number, title=self.title, state=state, author=author, url=self.url)
+
+
+class DiscussionEndpoints(Endpoints):
+    async def may_discuss(self, repo: str) -> bool:
+        """Says whether the credential may write there, as far as that is known without asking GraphQL."""
+        return True
+
+    async def discussion(self, ref: ThreadRef) -> Issue:
+        return convert(DiscussionNode, await self._discussion(ref, _OPENING)).value()
+
+    async def discussion_comments(self, ref: ThreadRef) -> list[Comment]:
+        found: list[Comment] = []
+        async for page in self._pages(ref, _COMMENTS):
+            for top in convert(Connection[_TopComment], page["comments"]).items:
+                nodes = [top, *top.replies.items, *await self._later_replies(ref, top)]
+                found += (node.value(top.database_id) for node in nodes if not node.deleted_at)
+        return sorted(found, key=lambda comment: (comment.created_at, comment.id))
+
+    async def discussion_html(self, ref: ThreadRef, comment_id: int | None) -> str:
+        if comment_id is None:
+            node_id = (await self.discussion(ref)).node_id
+        else:
+            node_id = next((c.node_id for c in await self.discussion_comments(ref) if c.id == comment_id), "")
+        return str((await self._ask(ref.repo, _HTML, id=node_id)).get("bodyHTML") or "") if node_id else ""
+
+    async def discussion_categories(self, repo: str) -> list[str]:
+        if not await self.may_discuss(repo):
+            raise GitHubError(Code.AUTH, f"The App may not write to discussions. {REMEDY}", status=403)
+        found = await self._ask(repo, _CATEGORIES, **_place(repo))
+        return [row.name for row in convert(Connection[LabelJson], found.get("discussionCategories")).items]
+
+    async def discussion_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
+        if not await self.may_discuss(watches[0].repo):
+            return DiscussionChanges()
+        return await Look(await self.client(watches[0].repo)).at(watches)
+
+    async def search_discussions(self, query: str, max_results: int) -> Listing[Hit]:
+        where = next(iter(PLACE.findall(re.sub("[()]", " ", query))), None)
+        hits: list[Hit] = []
+        after = None
+        while True:
+            found = await self._ask(where, _SEARCH, query=query, first=min(max_results, 100), after=after)
+            page = convert(Connection[_Found], found)
+            hits += (node.hit() for node in page.items)
+            if not (after := page.next_page) or len(hits) >= max_results:
+                return Listing(tuple(hits), truncated=bool(after))
+
+    async def add_discussion_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:
+        given = {"body": body, **await self._target(ref, lane)}
+        added = await self._ask(ref.repo, _ADD_COMMENT, input=given)
+        return convert(CommentNode, added.get("comment")).value(lane)
+
+    async def add_discussion_eyes(self, message: Message) -> None:
+        await self._ask(message.thread.repo.name, ADD_EYES, id=message.node_id)
+
+    async def label_discussion(self, ref: ThreadRef, add: Sequence[str], remove: Sequence[str]) -> Issue:
+        node_id = (await self.discussion(ref)).node_id
+        added, removed = await self._label_ids(ref.repo, add), await self._label_ids(ref.repo, remove)
+        if missing := [name for name in add if name not in added]:
+            raise GitHubError(Code.VALIDATION, f"{ref.repo} has no label {', '.join(missing)}. Create it.")
+        for mutation, labels in ((_ADD_LABELS, added), (_REMOVE_LABELS, removed)):
+            if labels:
+                await self._ask(ref.repo, mutation, id=node_id, labels=[*labels.values()])
+        return await self.discussion(ref)
+
+    async def _label_ids(self, repo: str, names: Sequence[str]) -> dict[str, str]:
+        found = {name: await self._ask(repo, _LABEL, **_place(repo), label=name) for name in names}
+        return {name: row["label"]["id"] for name, row in found.items() if row.get("label")}
+
+    async def _target(self, ref: ThreadRef, lane: Lane) -> dict[str, str]:
+        """Looks up the node ids that a comment is addressed with. A reply names its top-level comment."""
+        if lane is None:
+            return {"discussionId": (await self.discussion(ref)).node_id}
+        async for page in self._pages(ref, _LANES):
+            for top in convert(Connection[_Lane], page["comments"]).items:
+                if top.database_id == lane:
+                    return {"discussionId": page["id"], "replyToId": top.id}
+        raise GitHubError(Code.NOT_FOUND, f"{ref} has no top-level comment {lane}.")
+
+    async def _later_replies(self, ref: ThreadRef, top: _TopComment) -> list[CommentNode]:
+        page, found = top.replies, list[CommentNode]()
+        while page.next_page:
+            node = await self._ask(ref.repo, _REPLIES, id=top.id, after=page.next_page)
+            page = convert(Connection[CommentNode], node.get("replies"))
+            found += page.items
+        return found
+
+    async def _pages(self, ref: ThreadRef, query: str) -> AsyncIterator[dict[str, Any]]:
+        """Yields a discussion once for each page of its top-level comments."""
+        after = None
+        while True:
+            page = await self._discussion(ref, query, after=after)
+            after = convert(Connection[Node], page.get("comments")).next_page
+            yield page
+            if not after:
+                return
+
+    async def _discussion(self, ref: ThreadRef, query: str, **more: object) -> dict[str, Any]:
+        variables = {**_place(ref.repo), "number": ref.number, **more}
+        data, errors = await (await self.client(ref.repo)).graphql_answer(query, variables)
+        repo = data.get("repository") or {}
+        if repo and not repo.get("hasDiscussionsEnabled"):
+            remedy = "Switch them on in the repository's settings."
+            raise GitHubError(Code.VALIDATION, f"{ref.repo} has Discussions switched off. {remedy}")
+        if not errors:
+            return convert(dict[str, Any], repo.get("discussion"))
+        if repo and not repo.get("discussion") and errors[0].get("type") == "NOT_FOUND":
+            why = f"{ref.repo} has no discussion {ref.number}. It may have been deleted."
+            raise GitHubError(Code.NOT_FOUND, why, status=410)
+        raise failure_of(errors[0])
+
+    async def _ask(self, where: str | None, document: str, /, **variables: object) -> dict[str, Any]:
+        """Returns the one field that a document asks for."""
+        data, errors = await (await self.client(where)).graphql_answer(document, variables)
+        answer = next(iter(data.values()), None)
+        if errors and not answer:
+            raise failure_of(errors[0])
+        return convert(dict[str, Any], answer)
+
+
+def _place(repo: str) -> dict[str, str]:
+    owner, _, name = repo.partition("/")
+    return {"owner": owner, "name": name}

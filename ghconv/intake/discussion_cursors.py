@@ -1,0 +1,66 @@
+"""Keeps how far the sweep has read each repository's discussions, and whether it can."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import Connection, select
+
+from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import Condition
+from ghconv.db.tables import discussion_cursors, threads
+from ghconv.db.upsert import upsert
+from ghconv.domain.threads import Repo
+
+
+class Reach(StrEnum):
+    ON = "on"
+    OFF = "off"
+    REFUSED = "refused"  # They are switched on, but the credential lacks the permission.
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscussionCursor:
+    """Its times are by GitHub's clock."""
+
+    repo_id: int
+    reach: Reach
+    started_at: datetime
+    """All that is older is backlog. It moves on for as long as the discussions cannot be read."""
+    checked_at: datetime
+    """All that came before this is stored."""
+    tried_at: datetime | None
+    """When the repository last had its turn, whether or not that went well."""
+
+
+class DiscussionCursors(Queries):
+    @reads
+    def get(self, db: Connection, repo: Repo) -> DiscussionCursor | None:
+        return _find(db, discussion_cursors.c.repo_id == repo.id).get(repo.id)
+
+    @reads
+    def all(self, db: Connection) -> dict[int, DiscussionCursor]:
+        return _find(db)
+
+    @reads
+    def in_conversation(self, db: Connection, since: datetime) -> dict[int, set[int]]:
+        """Returns, by repository, the numbers of the discussions in which the bot has been asked."""
+        asked = select(threads.c.repo_id, threads.c.number).where(
+            threads.c.asked_at > since, threads.c.category.is_not(None)
+        )
+        found = defaultdict(set)
+        for repo_id, number in db.execute(asked):
+            found[repo_id].add(number)
+        return dict(found)
+
+    @writes
+    def save(self, db: Connection, cursors: Collection[DiscussionCursor]) -> None:
+        changing = ("reach", "started_at", "checked_at", "tried_at")
+        db.execute(upsert(db, discussion_cursors, *changing), [*map(asdict, cursors)])
+
+
+def _find(db: Connection, *where: Condition) -> dict[int, DiscussionCursor]:
+    rows = db.execute(select(discussion_cursors).where(*where))
+    return {row.repo_id: replace(DiscussionCursor(**row._asdict()), reach=Reach(row.reach)) for row in rows}

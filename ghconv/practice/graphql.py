@@ -1,0 +1,125 @@
+"""Runs as much of the GraphQL language as ghconv writes, and prices a query as GitHub does."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ghconv.practice.shapes import Json
+
+T = TypeVar("T")
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|\$?\w+|[^\s,]')
+_LITERALS = {"null": None, "true": True, "false": False}
+_NEVER_NULL = ("discussions", "discussionCategories", "search")
+"""An error in one of these fields makes null of what holds it."""
+
+
+class GraphqlError(Exception):
+    """GraphQL reports it with the status 200."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        self.json = {"type": kind, "message": message}
+
+
+@dataclass(frozen=True)
+class Selection:
+    key: str
+    name: str
+    arguments: Json = field(default_factory=dict)
+    inner: Sequence["Selection"] = ()
+    is_fragment: bool = False
+    """Its name is then that of the type which it is for."""
+
+
+def parse(document: str, variables: Json) -> list[Selection]:
+    tokens = _TOKEN.findall(document[document.index("{") :])[::-1]
+
+    def take(token: str) -> bool:
+        return tokens[-1] == token and bool(tokens.pop())
+
+    def until(end: str, item: Callable[[], T]) -> list[T]:
+        items = []
+        while not take(end):
+            items.append(item())
+        return items
+
+    def pair() -> tuple[str, Any]:
+        name, _ = tokens.pop(), tokens.pop()
+        return name, value()
+
+    def value() -> Any:
+        if (token := tokens.pop()) in "{[":
+            return dict(until("}", pair)) if token == "{" else until("]", value)
+        if token.startswith("$"):
+            return variables.get(token[1:])
+        return json.loads(token) if token[0] == '"' or token.isdecimal() else _LITERALS.get(token, token)
+
+    def block() -> list[Selection]:
+        return until("}", selection) if take("{") else []
+
+    def selection() -> Selection:
+        if take("...") and take("on"):
+            return Selection("", tokens.pop(), inner=block(), is_fragment=True)
+        key = tokens.pop()
+        name = tokens.pop() if take(":") else key
+        return Selection(key, name, dict(until(")", pair)) if take("(") else {}, block())
+
+    return block()
+
+
+def points(selections: Sequence[Selection]) -> int:
+    """Counts the lists that a query could open if each were full. A hundred of them make a point.
+
+    https://docs.github.com/graphql/overview/rate-limits-and-query-limits-for-the-graphql-api
+    """
+
+    def lists(each: Selection) -> int:
+        size, inner = each.arguments.get("first") or each.arguments.get("last"), sum(map(lists, each.inner))
+        return 1 + int(size) * inner if size else len(each.arguments.get("ids", [""])) * inner
+
+    return max(round(sum(map(lists, selections)) / 100), 1)
+
+
+def run(selections: Sequence[Selection], root: Json) -> Json:
+    """An object is a dictionary, whose `types` names its type and interfaces. A function takes arguments."""
+    errors: list[Json] = []
+
+    def shape(value: Any, inner: Sequence[Selection], path: list[str | int]) -> Any:
+        if isinstance(value, list):
+            return [shape(item, inner, [*path, index]) for index, item in enumerate(value)]
+        if value is None or not inner:
+            return value
+        shaped: Json = {}
+        for each in inner:
+            if each.is_fragment:
+                shaped |= shape(value, each.inner, path) if each.name in value["types"] else {}
+                continue
+            try:
+                found = value["types"][0] if each.name == "__typename" else value[each.name]
+                found = found(**each.arguments) if callable(found) else found
+            except GraphqlError as error:
+                errors.append(error.json | {"path": [*path, each.key]})
+                if each.name in _NEVER_NULL:
+                    return None
+                found = None
+            shaped[each.key] = shape(found, each.inner, [*path, each.key])
+        return shaped
+
+    data = shape(root, selections, [])
+    return {"data": data, **({"errors": errors} if errors else {})}
+
+
+def connection(rows: Sequence[T], shape: Callable[[T], Json]) -> Callable[..., Json]:
+    """Returns a field that serves these rows in pages."""
+
+    def page(first: int = 0, last: int = 0, after: str | None = None, **_: object) -> Json:
+        if not 1 <= (first or last) <= 100:
+            raise GraphqlError("EXCESSIVE_PAGINATION", "Give a `first` or `last` from 1 to 100.")
+        start = int(after or 0) if first else max(len(rows) - last, 0)
+        end = start + (first or last)
+        info = {"hasNextPage": len(rows) > end, "endCursor": str(end) if rows[start:end] else None}
+        return {"totalCount": len(rows), "pageInfo": info, "nodes": [*map(shape, rows[start:end])]}
+
+    return page
