@@ -8,6 +8,7 @@ import pytest
 from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSIONS
 from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
 from ghconv.practice.records import HookSetup
 from tests.test_discussions import HELP, ours, say, start
 
@@ -19,15 +20,16 @@ def polled(ruled):
 
 
 def sweep(team, **span):
-    """Returns what it has logged, and how many GraphQL requests it made."""
+    """Returns what it has logged, and how many requests it made about discussions."""
     team.later(**span or {"minutes": 1})
     team.github.log.clear()
     result = team.cli("sweep")
     assert result.code == 0, result.err
-    return result.err, len(team.requests("graphql"))
+    return result.err, sum("discussion" in str(request.json) for request, _ in team.github.log)
 
 
 def diagnosis(team, check="discussions of acme/widgets"):
+    team.model.script = lambda _: call("report_ready")
     result = team.cli("doctor", "--json")
     assert result.code == 0, result.out
     return next((row["result"], row["detail"]) for row in result.json if row["check"] == check)
@@ -56,6 +58,18 @@ def test_what_is_older_than_the_first_sweep_is_left_alone(polled):
     sweep(polled)
     top = say(polled, discussion, "@helper new")
     assert ours(discussion) == [(top, "Re: new")]
+
+
+def test_an_upgrade_answers_nothing_that_the_release_before_it_passed_over(team, released, later):
+    team.repo.has_discussions = True
+    released("sweep")
+    later(minutes=1)
+    old = team.github.discuss(team.repo, "alice", "Old", "@helper old")
+    later(minutes=1)
+    released("sweep")
+    later(minutes=1)
+    new = team.github.discuss(team.repo, "alice", "New", "@helper new")
+    assert (team.cli("sweep").code, ours(old), ours(new)) == (0, [], [(None, "Re: new")])
 
 
 @pytest.mark.parametrize(
@@ -127,6 +141,7 @@ def test_without_the_permission_only_discussions_are_lost(polled, is_an_app):
         True,
     )
     permissions["discussions"] = "write"
+    polled.script(then="Re: new")
     new = polled.github.discuss(polled.repo, "alice", "B", "@helper new")
     sweep(polled, hours=1)
     assert (ours(old), ours(new)) == ([], [(None, "Re: new")])
@@ -164,4 +179,23 @@ def test_the_sweep_leaves_the_last_tenth_of_the_points_to_replies(polled):
     assert sweep(polled)[1] == 4
     polled.github.most_points = 10
     polled.github.points.update(dict.fromkeys(polled.github.points, 10))
-    assert sweep(polled, seconds=0)[1] == 1
+    assert sweep(polled)[1] == 1
+
+
+def test_of_many_repositories_only_those_in_conversation_are_looked_at_on_every_sweep(polled):
+    repos = [polled.github.add_repo(f"acme/r{number}", alice="write") for number in range(124)]
+    for repo in repos:
+        repo.has_discussions = True
+    polled.configure(allowed_repos=["acme/*"])
+    assert [sweep(polled)[1] for _ in range(2)] == [5, 0]
+    talking, other = (
+        polled.github.discuss(repo, "alice", "A", "@helper one")
+        for repo in polled.github.repos.values()
+        if repo is polled.repo or repo is repos[0]
+    )
+    polled.hear(polled.github.take_hooks()[:1])
+    polled.github.answer(talking.comments[0], "alice", "two")
+    sweep(polled)
+    assert (len(ours(talking)), len(ours(other))) == (2, 0)
+    sweep(polled, minutes=3)
+    assert len(ours(other)) == 1

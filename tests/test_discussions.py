@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 
 import pytest
 
@@ -10,6 +11,8 @@ from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.ruled import TRIAGE
 from tests.team import stored_then
+
+pytestmark = pytest.mark.postgres
 
 HELP = {"name": "help", "event": "discussion_opened", "do": "Answer it.", "categories": ["q-a"]}
 
@@ -47,6 +50,10 @@ def ours(discussion):
 
 def told(team):
     return json.dumps(team.model.prompts[-1].messages, ensure_ascii=False).replace('\\"', '"')
+
+
+def states(team, discussion):
+    return {message["body"]: message["state"] for message in team.messages(discussion)}
 
 
 def use(team, where, tool, login="alice", **arguments):
@@ -140,10 +147,10 @@ def test_a_reply_whose_answer_was_lost_is_found_by_its_marker(forum):
 
     forum.github.interfere("graphql", lose_the_answer, times=math.inf)
     say(forum, top, "@helper one")
-    assert forum.messages(discussion)[-1]["state"] == "sending"
+    assert states(forum, discussion)["@helper one"] == "sending"
     forum.later(minutes=5)
     forum.work()
-    assert (ours(discussion), forum.messages(discussion)[-1]["state"]) == ([(top, "Re: one")], "done")
+    assert (ours(discussion), states(forum, discussion)["@helper one"]) == ([(top, "Re: one")], "done")
 
 
 def test_more_than_a_hundred_comments_and_replies_are_all_read(forum):
@@ -236,6 +243,38 @@ def test_a_closed_discussion_is_answered_and_a_locked_one_fails_once(forum):
     )
 
 
+def test_a_request_whose_webhook_was_dropped_is_answered_first(forum):
+    discussion = start(forum)
+    first, second = (forum.github.answer(discussion, "alice", f"@helper {word}") for word in ("one", "two"))
+    forum.hear(forum.github.take_hooks()[1:])
+    assert ours(discussion) == [(first, "Re: one"), (second, "Re: two")]
+
+
+def test_the_images_of_the_opening_and_the_request_reach_the_model(forum):
+    forum.repo.private = True
+    opening, request = (b"\x89PNG\r\n\x1a\n" + mark for mark in (b"opening", b"request"))
+    discussion = start(forum, f"![Image]({forum.github.upload(opening)})")
+    say(forum, discussion, f"@helper why? ![Image]({forum.github.upload(request)})")
+    assert forum.model.prompts[-1].images == [request, opening]
+
+
+def test_a_long_turn_posts_no_progress_comment(forum):
+    def slowly(_):
+        forum.later(seconds=61)
+        time.sleep(2.5)  # An issue would have its comment by then.
+        return "At last."
+
+    forum.model.script = slowly
+    discussion = start(forum, "@helper one")
+    assert ours(discussion) == [(None, "At last.")]
+    assert [line for line in forum.requests("/issues/") if "/issues/2" in line] == []
+
+
+def test_a_members_first_prompt_is_under_3500_tokens(forum):
+    start(forum, "@helper what is this about?")
+    assert len(json.dumps(forum.model.prompts[0].request.json, separators=(",", ":"))) // 4 < 3500
+
+
 def test_commands_work_in_a_lane_or_say_why_not(forum):
     top = say(forum, discussion := start(forum), "@helper /review")
     say(forum, top, "@helper /remember Builds need make 4.")
@@ -262,10 +301,10 @@ def test_the_read_tools_and_search_reach_a_discussion(forum):
 
 def test_the_write_tools_comment_and_label_and_refuse_to_close(forum):
     discussion = start(forum)
+    use(forum, discussion, "github_label", "boss", add=["bug", "question"])
+    use(forum, discussion, "github_label", "boss", remove=["bug"])
     forum.use("github_add_comment", number=discussion.number, body="See the issue.")
-    use(forum, discussion, "github_label", add=["bug", "question"])
-    use(forum, discussion, "github_label", remove=["bug"])
-    assert (ours(discussion)[0], discussion.labels) == ((None, "See the issue."), ["question"])
+    assert (ours(discussion)[-1], discussion.labels) == ((None, "See the issue."), ["question"])
     assert "only the labels of a discussion" in use(
         forum, discussion, "github_update_issue", "boss", state="closed"
     )
@@ -281,6 +320,8 @@ def test_the_terminal_takes_a_discussion_by_its_number_or_its_address(forum):
         assert "Re: one" in forum.cli("sessions", "show", name).out
         assert "only the labels" in forum.cli("issues", "close", name, "--comment", "Closing.").err
     assert "Closing." not in [comment.body for comment in discussion.comments]
+    assert forum.cli("chat", forum.github.address_of(discussion), "-m", "an aside").out == "Re: an aside\n"
+    assert "Where is the gearbox?" in told(forum)
     assert "it was answered" in forum.cli("why", forum.github.address_of(top)).out
     assert f"acme/widgets#{discussion.number}" in forum.cli("search", "discussions", "gearbox").out
 

@@ -1,4 +1,4 @@
-"""The check that every test's GraphQL goes through can fail, and the practice GitHub prices as GitHub does."""
+"""The check of every test's GraphQL can fail, and the practice GitHub prices a query as GitHub does."""
 
 from types import SimpleNamespace
 
@@ -9,7 +9,8 @@ from ghconv.practice.loopback import Response
 from tests import graphql_schema
 
 QUERY = """query($number: Int!) { repository(owner: "a", name: "b") { discussion(number: $number) {
-  number createdAt stateReason author { __typename ... on Bot { databaseId } } labels(first: 1) { nodes { name } }
+  number createdAt stateReason author { __typename ... on Bot { databaseId } }
+  labels(first: 1) { nodes { name } }
 } } }"""
 GOOD = {
     "number": 1,

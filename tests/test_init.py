@@ -192,6 +192,8 @@ def test_an_app_is_created_through_the_manifest_flow(newcomer, home, hook):
         httpx.post(re.search(r'href="([^"]*)"', done.text)[1])
         assert init.process.wait(60) == 0, init.output
     (app,) = team.github.apps.values()
+    assert app.permissions["discussions"] == "write"
+    assert not app.hook or {"discussion", "discussion_comment"} <= {*app.hook.events}
     assert ("/organizations/acme/" in action, app.public, bool(app.hook), "members" in app.permissions) == (
         True,
         False,

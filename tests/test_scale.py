@@ -25,7 +25,9 @@ def test_an_idle_repository_costs_two_free_requests_and_two_after_a_rotation(tea
     team.ask("alice", "@helper hello")
     for _ in range(4):
         sweep(team, later, minutes=61)
-    assert [status for _, status in sweep(team, later, minutes=61)[1]] == [304, 304]
+    # Every ten minutes a third one asks whether Discussions have been switched on.
+    assert [status for _, status in sweep(team, later, minutes=61)[1]] == [304, 304, 304]
+    assert [status for _, status in sweep(team, later)[1]] == [304, 304]
     team.configure(token=team.github.add_token("helper"))
     assert [status for _, status in sweep(team, later)[1]] == [200, 200]
     team.say("alice", "@helper again")

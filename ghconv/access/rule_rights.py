@@ -33,5 +33,10 @@ def applies_listed_labels(operation: Operation, rule: Rule | None, thread: Threa
     """Says whether a write does nothing but add labels that a rule lists, to the rule's own thread."""
     if not (rule and thread and isinstance(operation, IssueUpdate)):
         return False
-    labelling = IssueUpdate(repo=operation.repo, number=thread.number, add_labels=operation.add_labels)
+    labelling = IssueUpdate(
+        repo=operation.repo,
+        number=thread.number,
+        add_labels=operation.add_labels,
+        in_discussion=thread.is_discussion,
+    )
     return operation == labelling and all(map(rule.lists, operation.add_labels))

@@ -52,7 +52,8 @@ class _Allowance:
     """Holds the points that one installation's sweep may still spend. A large look leaves a debt."""
 
     filled_at: datetime
-    points: float = _POINTS_A_MINUTE
+    points: float = 1
+    """A new process has enough for one look, and what has been earned since the last."""
     quota: Quota | None = None
 
     def fill(self, at: datetime) -> None:
@@ -93,7 +94,7 @@ class DiscussionSweeper:
 
         def last_turn(name: str) -> datetime:
             turns = (cursors[repo.id].tried_at for repo in installations[name] if repo.id in cursors)
-            return max(filter(None, turns), default=at)
+            return max(filter(None, turns), default=at - timedelta(minutes=1))
 
         for name in sorted(installations, key=last_turn):
             repos = installations[name]

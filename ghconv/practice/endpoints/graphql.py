@@ -1,6 +1,6 @@
 """Serves GraphQL: the fields that a document can begin with, and the quota that it is charged to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 
@@ -19,7 +19,7 @@ route = Routes()
 @route("POST", "/graphql")
 def graphql(call: Call) -> Json:
     selections = parse(call.request.json["query"], call.request.json["variables"])
-    fields = {
+    fields: dict[str, Callable[..., object]] = {
         "repository": _repository,
         "search": _search,
         "nodes": _nodes,

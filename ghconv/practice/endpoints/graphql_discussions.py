@@ -75,7 +75,8 @@ def node(call: Call, text: Discussion | DiscussionComment) -> Json:
 def texts(call: Call) -> Iterator[Discussion | DiscussionComment]:
     for repo in call.visible():
         for discussion in repo.discussions if _may_read(call, repo) else ():
-            yield from (discussion, *discussion.comments)
+            yield discussion
+            yield from discussion.comments
 
 
 def search(call: Call, query: str) -> list[Discussion]:
