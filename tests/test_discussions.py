@@ -227,6 +227,20 @@ def test_an_issues_session_forgets_a_discussion_that_it_read_once_that_is_delete
     assert "swordfish42" not in told(forum)
 
 
+def test_where_issues_are_off_an_outage_is_not_taken_for_a_deletion(forum):
+    forum.repo.has_issues = False
+    read, own = start(forum, "@helper about swordfish42"), start(forum)
+    assert "swordfish42" in use(forum, own, "github_get_issue", number=read.number)
+
+    def fail_for_the_other(proceed):
+        is_other = forum.github.log[-1].request.json["variables"].get("number") == read.number
+        return Response(502) if is_other else proceed()
+
+    forum.github.interfere("graphql", fail_for_the_other, times=math.inf)
+    say(forum, own, "@helper again")
+    assert ("again" in told(forum), "swordfish42" in told(forum)) == (True, True)
+
+
 def test_a_closed_discussion_is_answered_and_a_locked_one_fails_once(forum):
     forum.become_an_app()
     discussion = start(forum)

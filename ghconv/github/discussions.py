@@ -64,7 +64,9 @@ async def _find_discussion(provider: Provider, ref: ThreadRef, no_issue: GitHubE
     """Raises unless there is one. The error is never an outage, since REST has given its answer."""
     was_deleted = no_issue.status == 410
     try:
-        if (await provider.repo(ref.repo)).has_discussions:
+        repo = await provider.repo(ref.repo)
+        was_deleted &= repo.has_issues  # With issues switched off, every number gets that status.
+        if repo.has_discussions:
             await discussing(provider).discussion(ref)
             return
     except GitHubError as error:

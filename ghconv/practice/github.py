@@ -171,7 +171,8 @@ def _check_repo_request(call: Call, path: str) -> None:
     _check_permission(call, "/pulls" if thread and thread.is_pull else path)
     if path.startswith("/pulls") and not call.repo.has_pulls:
         raise RefusedError(404, "Not Found")
-    if not call.repo.has_issues and (path == "/issues" or (thread and not thread.is_pull)):
+    is_no_pull = not thread.is_pull if thread else bool(re.match(r"/issues/\d", path))
+    if not call.repo.has_issues and (path == "/issues" or is_no_pull):
         raise RefusedError(410, "Issues are disabled for this repo")
     if call.request.method != "GET":
         _check_write(call, path, thread)
