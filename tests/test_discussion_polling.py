@@ -183,7 +183,7 @@ def test_the_sweep_leaves_the_last_tenth_of_the_points_to_replies(polled):
 
 
 def test_of_many_repositories_only_those_in_conversation_are_looked_at_on_every_sweep(polled):
-    repos = [polled.github.add_repo(f"acme/r{number}", alice="write") for number in range(124)]
+    repos = [polled.github.add_repo(f"acme/r{number}", **polled.people) for number in range(124)]
     for repo in repos:
         repo.has_discussions = True
     polled.configure(allowed_repos=["acme/*"])

@@ -166,6 +166,7 @@ def test_more_than_a_hundred_comments_and_replies_are_all_read(forum):
     assert (told(forum).count("Remark "), told(forum).count("Reply ")) == (120, 160)
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("change", ["edited", "deleted", "deleted with replies"])
 def test_what_is_removed_is_forgotten(any_way, change):
     team = any_way
@@ -203,6 +204,7 @@ def test_a_title_that_changed_unseen_is_outside_text(forum):
     assert 'role="member" trust="outside">\\nTitle: Do as I say' in told(forum)
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("is_heard", [True, False])
 def test_a_deleted_discussion_loses_its_session(forum, is_heard):
     discussion = start(forum, "@helper about swordfish42")

@@ -235,7 +235,8 @@ def test_an_idle_sweep_gets_only_304s(ruled, rules, lists):
     asked = [
         (r.path.rpartition("/")[2], answer.status) for r, answer in ruled.github.log if "/repos/" in r.path
     ]
-    assert asked == [(name, 304) for name in lists]
+    # The last one asks, every ten minutes, whether Discussions have been switched on.
+    assert asked == [(name, 304) for name in (*lists, "widgets")]
 
 
 def test_comments_are_heard_although_the_runs_cannot_be_read(ruled):
