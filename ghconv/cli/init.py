@@ -114,6 +114,8 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
         forge, events = talk.forge.name, talk.forge.hook_events(for_ci="ci" in talk.draft.recipes)
         notice(f"Add a hook for {webhook_url} on {forge}, with the secret in {secret}: see docs/deploy.md.")
         notice(f"It needs the events {', '.join(events)}.")
+        if talk.forge.discussion_events:
+            notice(f"For Discussions, add {' and '.join(talk.forge.discussion_events)}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"

@@ -3,6 +3,7 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
+from ghconv.github.discussions import JoinsDiscussions
 from ghconv.github.forges import TokenProvider
 from ghconv.github.provider import FollowsHints, KnowsEdits, Provider, ShowsImages, TendsThreads, WorksOnCode
 from ghconv.github.runtime import GitHub
@@ -14,6 +15,7 @@ __all__ = [
     "GitHub",
     "GitHubError",
     "GitRemote",
+    "JoinsDiscussions",
     "KnowsEdits",
     "Provider",
     "ShowsImages",

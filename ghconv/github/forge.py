@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from ghconv.domain.events import ParsedPayload
-from ghconv.domain.github_setup import ORG_PERMISSIONS, TOKEN_PERMISSIONS, hook_events, in_words
+from ghconv.domain.github_setup import (
+    DISCUSSION_EVENTS,
+    DISCUSSION_PERMISSIONS,
+    ORG_PERMISSIONS,
+    TOKEN_PERMISSIONS,
+    hook_events,
+    in_words,
+)
 from ghconv.domain.people import Person
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.manifest import site_of, token_form_url
@@ -17,6 +24,7 @@ class Forge:
     name = "GitHub"
     token_provider: type[WithToken] = GitHubTokenProvider
     has_apps = True
+    discussion_events: tuple[str, ...] = DISCUSSION_EVENTS
     commits_modes = True
     """A commit can add a link, and make a file executable."""
     records_close_reasons = True
@@ -49,7 +57,7 @@ class Forge:
         classic = "The token's account needs write access. A classic token needs the scope repo."
         if len(owners) > 1:
             return f"{classic} A fine-grained one will not do, since it reaches only one owner."
-        needed = TOKEN_PERMISSIONS | (ORG_PERMISSIONS if for_orgs else {})
+        needed = TOKEN_PERMISSIONS | DISCUSSION_PERMISSIONS | (ORG_PERMISSIONS if for_orgs else {})
         return (
             f"{classic}\nA fine-grained one needs these repositories, and: {in_words(needed)}.\n"
             f"This page makes one: {token_form_url(self.api_url, owners[0], needed)}"

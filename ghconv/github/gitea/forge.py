@@ -13,6 +13,7 @@ class Gitea(Forge):
     name = "Gitea"
     token_provider = GiteaProvider
     has_apps = False
+    discussion_events = ()
     commits_modes = False
     records_close_reasons = False
 

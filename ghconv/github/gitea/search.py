@@ -72,10 +72,8 @@ def read_query(text: str) -> Query:
 
 class SearchEndpoints(GiteaEndpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
-        if kind is not SearchKind.REPOSITORIES and kind not in _TYPES:
-            raise cannot(
-                f"search {kind}", "The agent's grep searches code." if kind is SearchKind.CODE else ""
-            )
+        if kind is SearchKind.CODE:
+            raise cannot("search code", "The agent's grep searches code.")
         asked, hits, read = read_query(query), list[Hit](), 0
         async for hit in self._threads(_TYPES[kind], asked) if kind in _TYPES else self._repos(asked):
             if (read := read + 1) > _MOST_READ or (hit and len(hits) == max_results):

@@ -5,6 +5,7 @@ import msgspec
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
+from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
@@ -59,6 +60,7 @@ class RestProvider(
     LaneEndpoints,
     SearchEndpoints,
     FeedEndpoints,
+    DiscussionEndpoints,
 ):
     """Implements all that is the same for a token and for an App."""
 
