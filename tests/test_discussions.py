@@ -6,11 +6,12 @@ import time
 
 import pytest
 
+from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.markdown.marker import unmarked
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.ruled import TRIAGE
-from tests.team import stored_then
+from tests.team import committing, stored_then
 
 pytestmark = pytest.mark.postgres
 
@@ -393,3 +394,25 @@ def test_a_schedule_can_post_in_a_discussion(forum):
 def test_a_rule_that_makes_no_sense_is_refused(team, rule, said):
     team.configure(on=[rule])
     assert said in team.cli("rules", "list").err
+
+
+@pytest.mark.parametrize("command", ["/close", "/reopen"])
+def test_a_command_to_close_leaves_alone_an_issue_with_the_same_number(forum, command):
+    forum.repo.next_number = lambda: forum.issue.number
+    top = say(forum, discussion := start(forum), f"@helper {command}", "boss")
+    assert (ours(discussion), forum.requests("PATCH")) == ([(top, ONLY_LABELS)], [])
+
+
+def test_a_pull_request_that_a_discussion_asked_for_is_answered_while_graphql_is_down(forum):
+    forum.rules(guardrails={"github_commit": "allow", "github_create_pull_request": "allow"})
+    opening = call("github_create_pull_request", head="ghconv/fix", title="Fix")
+    forum.script(*committing({"a.py": "x = 1\n"}), opening, then="Done.")
+    start(forum, "@helper mend the gearbox")
+    pull = forum.repo.threads[-1]
+    forum.github.interfere("graphql", Response(502), times=math.inf)
+    forum.script(then="Here.")
+    forum.ask("alice", "@helper one", pull)
+    assert (forum.replies(pull), "mend the gearbox" in told(forum)) == (["Here."], False)
+    forum.github.recover()
+    forum.ask("alice", "@helper two", pull)
+    assert "mend the gearbox" in told(forum)

@@ -14,6 +14,7 @@ from ghconv.commands.report import Report, order_write
 from ghconv.commands.requests import Requests
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
+from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.operations import IssueUpdate
@@ -109,6 +110,8 @@ class Commands:
                 count = await Requests(self.database).stop_before(task)
                 stopped = f"Stopped {some(count, 'request')}."
                 report.lines.append(stopped if count else "I am not working on anything here.")
+            case "close" | "reopen" if task.thread.is_discussion:
+                report.lines.append(ONLY_LABELS)
             case "close" | "reopen":
                 ref, state = task.thread.ref, "closed" if command.name == "close" else "open"
                 update = IssueUpdate(repo=ref.repo, number=ref.number, state=state)

@@ -78,9 +78,9 @@ async def find_handover(briefer: Briefer, reviser: Reviser, running: int | None)
     try:
         live = await read_thread(access.github, thread)
     except GitHubError as error:
-        if error.retryable:
+        if error.retryable and not thread.is_discussion:  # GraphQL must not hold up a pull request.
             raise
-        return None  # Nobody can tell what has been removed from it.
+        return None  # Nobody can tell what has been removed from it. A later turn tries again.
     await reviser.catch_up(thread_id, live, running)
     origin = await Briefer.of(briefer.database, access, thread_id, live.opening.thread)
     return Handover(origin, [each for each in live.comments if marker_in(each.body) in origin.own_markers])
