@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from ghconv.domain.clock import now
 from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSIONS
 from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.practice.loopback import Response
@@ -199,3 +200,109 @@ def test_of_many_repositories_only_those_in_conversation_are_looked_at_on_every_
     assert (len(ours(talking)), len(ours(other))) == (2, 0)
     sweep(polled, minutes=3)
     assert len(ours(other)) == 1
+
+
+def fail_where(team, is_hit):
+    """GitHub gives up on each GraphQL request whose text or variables are hit."""
+
+    def interference(proceed):
+        return Response(502) if is_hit(team.github.log[-1].request.json) else proceed()
+
+    team.github.interfere("graphql", interference, times=math.inf)
+
+
+def more_repos(team, count):
+    repos = [team.github.add_repo(f"acme/r{number}", **team.people) for number in range(count)]
+    for repo in repos:
+        repo.has_discussions = True
+    team.configure(allowed_repos=["acme/*"])
+    sweep(team)
+    return repos
+
+
+def test_a_repository_that_always_fails_keeps_no_other_from_being_heard(polled):
+    repos = more_repos(polled, 6)
+    broken, *others = (polled.github.discuss(repo, "alice", "A", "@helper one") for repo in repos)
+    fail_where(polled, lambda asked: '"r0"' in asked["query"])
+    for _ in range(2):
+        polled.later(minutes=1)
+        assert "the discussions of acme/r0" in polled.cli("sweep").err
+    assert [len(ours(each)) for each in (broken, *others)] == [0, 1, 1, 1, 1, 1]
+    polled.github.recover()
+    sweep(polled, minutes=10)
+    assert ours(broken) == [(None, "Re: one")]
+
+
+def test_a_discussion_that_always_fails_keeps_no_other_from_being_heard(polled):
+    first, second = more_repos(polled, 2)
+    broken, *others = (polled.github.discuss(r, "alice", "A", "@helper one") for r in (first, first, second))
+    place = {"owner": "acme", "name": "r0", "number": broken.number}
+    fail_where(polled, lambda asked: asked["variables"] == place)
+    polled.later(minutes=10)
+    assert polled.cli("sweep").code != 0
+    assert [len(ours(each)) for each in (broken, *others)] == [0, 1, 1]
+    polled.github.recover()
+    sweep(polled, minutes=10)
+    assert [len(ours(each)) for each in (broken, *others)] == [1, 1, 1]
+
+
+def test_what_was_asked_while_the_permission_was_lost_is_answered_once_it_is_back(polled):
+    permissions = polled.become_an_app().permissions
+    sweep(polled)
+    sweep(polled)
+    del permissions["discussions"]
+    discussion = polled.github.discuss(polled.repo, "alice", "A", "@helper one")
+    assert "lack of a permission" in sweep(polled, hours=1)[0]
+    sweep(polled, hours=1)
+    permissions["discussions"] = "write"
+    sweep(polled, hours=1)
+    assert ours(discussion) == [(None, "Re: one")]
+
+
+def test_sweeps_by_cron_keep_to_the_allowance_though_a_discussion_is_long_and_busy(polled):
+    sweep(polled)
+    discussion = polled.github.discuss(polled.repo, "mallory", "Busy")
+    for _ in range(300):
+        polled.github.answer(discussion, "mallory", "Noise.")
+    for _ in range(10):
+        polled.github.answer(discussion, "mallory", "More noise.")
+        sweep(polled, seconds=6)
+    at_first, in_a_minute, one_reading = 30, 30, 10
+    assert sum(polled.github.points.values()) <= at_first + in_a_minute + one_reading
+
+
+def test_a_sweep_by_cron_remembers_that_the_points_are_nearly_spent(polled):
+    polled.later(minutes=61 - now().minute)  # The quota is reset on the hour.
+    polled.github.most_points = 100
+    sweep(polled)
+    polled.github.points.update(dict.fromkeys(polled.github.points, 95))
+    assert [sweep(polled, minutes=minutes)[1] for minutes in (1, 1, 60)] == [1, 0, 1]
+
+
+def test_catching_up_leaves_the_last_tenth_of_the_points_to_replies(polled):
+    polled.later(minutes=61 - now().minute)
+    polled.github.most_points = 20
+    repos = more_repos(polled, 15)
+    for repo in repos:
+        last = polled.github.discuss(repo, "alice", "A", "@helper one" * (repo is repos[-1]))
+    sweep(polled, minutes=10)
+    assert sum(polled.github.points.values()) <= 20
+    polled.github.most_points = 5000
+    sweep(polled, hours=1)
+    assert ours(last) == [(None, "Re: one")]
+
+
+@pytest.mark.parametrize("how", ["older than the first sweep", "announced by a webhook"])
+def test_the_comments_of_a_converted_issue_are_not_answered_again(polled, how):
+    sweep(polled)
+    sweep(polled, hours=2)
+    discussion = polled.github.discuss(polled.repo, "alice", "Converted", "@helper old")
+    old = polled.github.answer(discussion, "alice", "@helper answered in the issue")
+    old.created_at -= timedelta(minutes=30)
+    discussion.created_at -= timedelta(hours=1 if how == "announced by a webhook" else 9)
+    if how == "announced by a webhook":
+        hook = polled.github.take_hooks()[0]
+        hook.payload["discussion"]["state"] = "converting"
+        polled.hear([hook])
+    top = say(polled, discussion, "@helper new")
+    assert ours(discussion) == [(top, "Re: new")]

@@ -8,6 +8,7 @@ from ghconv.db.upsert import upsert
 
 PAUSED = "paused"
 LAST_SWEEP = "last sweep"
+DISCUSSION_PACES = "discussion paces"
 UNSCRUBBED = "unscrubbed"  # Text was erased, and may still be on the disk.
 
 _GET = select(facts.c.value).where(facts.c.name == bindparam("name"))

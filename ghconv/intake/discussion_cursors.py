@@ -28,11 +28,19 @@ class DiscussionCursor:
     repo_id: int
     reach: Reach
     started_at: datetime
-    """All that is older is backlog. It moves on for as long as the discussions cannot be read."""
+    """All that is older is backlog. It moves on until the first reading, and while Discussions are off."""
     checked_at: datetime
     """All that came before this is stored."""
     tried_at: datetime | None
     """When the repository last had its turn, whether or not that went well."""
+
+    @property
+    def was_ever_read(self) -> bool:
+        return self.checked_at > self.started_at
+
+    @property
+    def failed_last_time(self) -> bool:
+        return self.reach is Reach.ON and self.tried_at is not None and self.tried_at > self.checked_at
 
 
 class DiscussionCursors(Queries):
@@ -58,7 +66,8 @@ class DiscussionCursors(Queries):
     @writes
     def save(self, db: Connection, cursors: Collection[DiscussionCursor]) -> None:
         changing = ("reach", "started_at", "checked_at", "tried_at")
-        db.execute(upsert(db, discussion_cursors, *changing), [*map(asdict, cursors)])
+        if cursors:
+            db.execute(upsert(db, discussion_cursors, *changing), [*map(asdict, cursors)])
 
 
 def _find(db: Connection, *where: Condition) -> dict[int, DiscussionCursor]:

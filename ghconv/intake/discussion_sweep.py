@@ -1,23 +1,28 @@
-"""Hears discussions by polling. They have no ETags, so the sweep paces itself by GraphQL's points."""
+"""Hears discussions by polling. They have no ETags, so the sweep paces itself by GraphQL's points.
+
+A look asks which discussions have changed in a batch of repositories. Each of those is then read whole.
+"""
 
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 import structlog
 
 from ghconv.db.database import Database
+from ghconv.db.facts import Facts
 from ghconv.domain.clock import now
 from ghconv.domain.discussions import DiscussionChanges, Watch
-from ghconv.domain.errors import GitHubError, if_found
-from ghconv.domain.feeds import Quota
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
 from ghconv.intake.discussion_cursors import DiscussionCursor, DiscussionCursors, Reach
+from ghconv.intake.discussion_pace import Pace, load_paces, save_paces
 from ghconv.intake.repo_reading import OVERLAP
 from ghconv.intake.sweep_order import FEW, is_quota_low
 
@@ -27,9 +32,8 @@ RECENT = timedelta(days=7)
 _CONVERSATIONS_LAST = timedelta(days=30)
 _WAITS = {Reach.ON: timedelta(minutes=5), Reach.OFF: timedelta(minutes=10), Reach.REFUSED: timedelta(hours=1)}
 _LISTS_LAG = timedelta(minutes=5)  # The list of an owner's repositories is kept for this long.
-_POINTS_A_MINUTE = 30  # That is 1,800 an hour, and the sweep's share is half of at least 5,000.
 _POINTS_A_READING = 2
-_REPOS_A_LOOK = 25
+_TEXTS_A_POINT = 50  # Each further page of a long discussion costs one.
 _MOST_LOOK_UPS = 20
 _MOST_SECONDS = 20  # No look begins later than this, so that the next sweep of issues is on time.
 
@@ -38,27 +42,36 @@ def due_at(cursor: DiscussionCursor, *, is_routine: bool) -> datetime:
     """Of many repositories, only those where the bot is in a discussion are due on every sweep."""
     if cursor.tried_at is None:
         return cursor.checked_at
-    return cursor.tried_at + _WAITS[cursor.reach] * (is_routine or cursor.reach is not Reach.ON)
+    if cursor.reach is Reach.ON and not is_routine:
+        return cursor.tried_at
+    return cursor.tried_at + _WAITS[cursor.reach]
 
 
 def unreadable(cursor: DiscussionCursor, reach: Reach, at: datetime) -> DiscussionCursor:
-    """Moves the start along, so that a switch or a permission never brings up a backlog."""
+    """Moves the start along, so that a switch or a first permission never brings up a backlog.
+
+    A permission that is lost later is like an outage: what is asked meanwhile is answered afterwards.
+    """
+    if reach is Reach.REFUSED and cursor.was_ever_read:
+        return replace(cursor, reach=reach, tried_at=at)
     start = max(cursor.started_at, at - _LISTS_LAG)
     return replace(cursor, reach=reach, started_at=start, checked_at=start, tried_at=at)
 
 
 @dataclass
-class _Allowance:
-    """Holds the points that one installation's sweep may still spend. A large look leaves a debt."""
+class _Sweep:
+    """Holds what the installations share during one sweep."""
 
-    filled_at: datetime
-    points: float = 1
-    """A new process has enough for one look, and what has been earned since the last."""
-    quota: Quota | None = None
+    at: datetime
+    deadline: float
+    cursors: dict[int, DiscussionCursor]
+    talking: Mapping[int, Collection[int]]
+    failures: dict[str, GitHubError]
+    stored: int = 0
 
-    def fill(self, at: datetime) -> None:
-        earned = _POINTS_A_MINUTE * min(max((at - self.filled_at).total_seconds() / 60, 0), 30)
-        self.points, self.filled_at = min(self.points, _POINTS_A_MINUTE) + earned, at
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() >= self.deadline
 
 
 class DiscussionSweeper:
@@ -72,8 +85,7 @@ class DiscussionSweeper:
         """`edits_in` takes some texts and the sweep's start, and returns the news of their edits."""
         self._github, self._look_up, self._edits_in = github, look_up, edits_in
         self._cursors, self._events = DiscussionCursors(database), Events(database)
-        self._allowances: dict[str, _Allowance] = {}
-        self._stored = 0
+        self._facts = Facts(database)
 
     async def sweep(
         self,
@@ -88,32 +100,52 @@ class DiscussionSweeper:
         installations = defaultdict[str, list[Repo]](list)
         for repo in allowed:
             installations[self._github.installation_of(repo.name)].append(repo)
-        cursors, self._stored = await self._cursors.all(), 0
+        cursors, paces = await self._cursors.all(), await load_paces(self._facts)
         talking = await self._cursors.in_conversation(now() - _CONVERSATIONS_LAST)
-        deadline = time.monotonic() + _MOST_SECONDS
+        sweep = _Sweep(at, time.monotonic() + _MOST_SECONDS, cursors, talking, failures)
 
         def last_turn(name: str) -> datetime:
             turns = (cursors[repo.id].tried_at for repo in installations[name] if repo.id in cursors)
             return max(filter(None, turns), default=at - timedelta(minutes=1))
 
-        for name in sorted(installations, key=last_turn):
-            repos = installations[name]
-            allowance = self._allowances.setdefault(name, _Allowance(last_turn(name)))
-            allowance.fill(at)
-            await self._follow_switches(repos, cursors, last_swept, at)
-            routine = {repo.id for repo in repos if repo.id not in talking} if len(repos) > FEW else set()
-            due = _due(repos, cursors, routine, at)
+        paces = {name: paces.get(name) or Pace(at) for name in sorted(installations, key=last_turn)}
+        for name, pace in paces.items():
+            pace.fill(at)
+            await self._follow_switches(installations[name], cursors, last_swept, at)
             try:
-                while due and allowance.points > 0 and time.monotonic() < deadline:
-                    low = is_quota_low(allowance.quota, self._github.now(), routine=False)
-                    if is_quota_low(allowance.quota, self._github.now(), routine=True):
-                        due = [repo for repo in due if not (low or repo.id in routine)]
-                    if batch := {repo: cursors[repo.id] for repo in due[:_REPOS_A_LOOK]}:
-                        await self._read(batch, talking, allowance, at)
-                    due = due[_REPOS_A_LOOK:]
+                await self._sweep_installation(installations[name], pace, sweep)
             except GitHubError as error:
                 failures[f"the discussions of {name or 'the allowed repositories'}"] = error
-        return self._stored
+        await save_paces(self._facts, paces)
+        return sweep.stored
+
+    async def _sweep_installation(self, repos: Sequence[Repo], pace: Pace, sweep: _Sweep) -> None:
+        routine = {repo.id for repo in repos if repo.id not in sweep.talking} if len(repos) > FEW else set()
+        due = _due(repos, sweep.cursors, routine, sweep.at)
+        while pace.allowance > 0 and not self._must_stop(pace, sweep):
+            if is_quota_low(pace.quota, self._github.now(), routine=True):
+                due = [repo for repo in due if repo.id not in routine]
+            if not (batch := _next_batch(due, sweep.cursors, pace.batch_size)):
+                return
+            try:
+                changes = await self._look(batch, sweep)
+            except GitHubError as error:
+                if error.code not in (Code.UNAVAILABLE, Code.VALIDATION):  # No repository is the cause.
+                    raise
+                pace.record_failed_look(len(batch))
+                if len(batch) > 1:
+                    sweep.failures["the discussions of several repositories"] = error
+                    continue
+                # It goes to the back, or it would keep the others from their turns.
+                await self._cursors.save([replace(sweep.cursors[batch[0].id], tried_at=sweep.at)])
+                sweep.failures[f"the discussions of {batch[0].name}"] = error
+                return
+            pace.record_look(changes.points, changes.quota)
+            await self._read_batch(batch, changes, pace, sweep)
+            due = due[len(batch) :]
+
+    def _must_stop(self, pace: Pace, sweep: _Sweep) -> bool:
+        return sweep.is_late or is_quota_low(pace.quota, self._github.now(), routine=False)
 
     async def _follow_switches(
         self,
@@ -151,74 +183,86 @@ class DiscussionSweeper:
         except GitHubError as error:
             return None if error.retryable else False
 
-    async def _read(
-        self,
-        batch: Mapping[Repo, DiscussionCursor],
-        talking: Mapping[int, Collection[int]],
-        allowance: _Allowance,
-        at: datetime,
-    ) -> None:
-        # A repository whose look fails goes to the back, or it would keep the others from their turns.
-        moved = {repo: replace(cursor, tried_at=at) for repo, cursor in batch.items()}
-        watches = [
-            Watch(
-                repo=repo.name,
-                since=_since(c),
-                recent_since=_since(c) - RECENT,
-                numbers=talking.get(repo.id, ()),
-            )
-            for repo, c in batch.items()
-        ]
-        try:
-            changes = await self._changes(watches)
-            allowance.points -= changes.points
-            allowance.quota = changes.quota or allowance.quota
-            for repo, cursor in batch.items():
-                if (numbers := changes.changed.get(repo.name)) is None:
-                    reach = Reach.OFF if repo.name in changes.switched_off else Reach.REFUSED
-                    moved[repo] = unreadable(cursor, reach, at)
-                    continue
-                allowance.points -= _POINTS_A_READING * len(numbers)
-                await self._store_all(repo, numbers, cursor)
-                moved[repo] = replace(cursor, reach=Reach.ON, checked_at=at, tried_at=at)
-        finally:
-            await self._cursors.save(moved.values())
-        if refused := [r.name for r in batch if moved[r].reach is Reach.REFUSED is not batch[r].reach]:
-            log.warning(
-                "discussions are not heard, for lack of a permission: run ghconv doctor", repos=refused
-            )
+    async def _look(self, batch: Sequence[Repo], sweep: _Sweep) -> DiscussionChanges:
+        def watch(repo: Repo) -> Watch:
+            since, numbers = _since(sweep.cursors[repo.id]), sweep.talking.get(repo.id, ())
+            return Watch(repo=repo.name, since=since, recent_since=since - RECENT, numbers=numbers)
 
-    async def _changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
         try:
-            return await self._github.discussion_changes(watches)
+            return await self._github.discussion_changes([*map(watch, batch)])
         except GitHubError as error:
             if error.retryable or error.status not in (403, 404):
                 raise
             return DiscussionChanges()
 
-    async def _store_all(self, repo: Repo, numbers: Collection[int], cursor: DiscussionCursor) -> None:
+    async def _read_batch(
+        self, batch: Sequence[Repo], changes: DiscussionChanges, pace: Pace, sweep: _Sweep
+    ) -> None:
+        moved, refused, has_read = [], [], False
+        for repo in batch:
+            cursor, numbers = sweep.cursors[repo.id], changes.changed.get(repo.name)
+            if numbers is None:
+                reach = Reach.OFF if repo.name in changes.switched_off else Reach.REFUSED
+                moved.append(unreadable(cursor, reach, sweep.at))
+                if reach is Reach.REFUSED and cursor.reach is not Reach.REFUSED:
+                    refused.append(repo.name)
+                continue
+            if numbers and has_read and self._must_stop(pace, sweep):
+                continue  # It keeps its turn. One is always read, so that even a slow look gets somewhere.
+            has_read |= bool(numbers)
+            try:
+                await self._read_repo(repo, numbers, pace, sweep)
+                cursor = replace(cursor, checked_at=sweep.at)
+            except GitHubError as error:
+                if error.code is Code.RATE_LIMITED:
+                    await self._cursors.save(moved)
+                    raise
+                sweep.failures[f"the discussions of {repo.name}"] = error
+            moved.append(replace(cursor, reach=Reach.ON, tried_at=sweep.at))
+        await self._cursors.save(moved)
+        if refused:
+            log.warning(
+                "discussions are not heard, for lack of a permission: run ghconv doctor", repos=refused
+            )
+
+    async def _read_repo(self, repo: Repo, numbers: Collection[int], pace: Pace, sweep: _Sweep) -> None:
+        """Stores these discussions. If one cannot be read, its error is raised after the others."""
         # A repository that is known only from the store may have been made public, or given up its name.
         current = await self._look_up(repo.name) if numbers and repo.has_discussions is None else repo
+        failure = None
         for number in sorted(numbers) if current.id == repo.id else ():
-            with if_found():  # Or it was deleted since the look.
-                await self._store(current, ThreadRef(repo.name, number, is_discussion=True), cursor)
+            ref = ThreadRef(repo.name, number, is_discussion=True)
+            pace.spend(_POINTS_A_READING)
+            try:
+                with if_found():  # Or it was deleted since the look.
+                    opening = (await self._github.issue(ref)).opening(current)
+                    comments = [said_in(opening.thread, each) for each in await self._github.comments(ref)]
+                    pace.spend(len(comments) // _TEXTS_A_POINT)
+                    sweep.stored += await self._store([opening, *comments], sweep.cursors[repo.id])
+            except GitHubError as error:
+                if sweep.is_late or error.code is Code.RATE_LIMITED:
+                    raise
+                failure = error
+        if failure:
+            raise failure
 
-    async def _store(self, repo: Repo, ref: ThreadRef, cursor: DiscussionCursor) -> None:
-        opening, since = (await self._github.issue(ref)).opening(repo), _since(cursor)
-        texts = [opening, *(said_in(opening.thread, comment) for comment in await self._github.comments(ref))]
+    async def _store(self, texts: Sequence[Message], cursor: DiscussionCursor) -> int:
         # An edit goes first, so that the text which it is about is never taken for unedited.
         await self._events.append_many(await self._edits_in(texts, cursor.started_at), "sweep")
-        # An earlier look would have found it, so it was converted or transferred, with all that it held.
-        came_late = cursor.started_at <= opening.created_at < since
-        was_moved = came_late and not await self._events.with_keys([opening.key])
-        new = [
-            replace(text, transferred=was_moved and text.created_at < since)
-            for text in sorted(
-                texts, key=lambda text: (text.created_at, text.kind is not Kind.OPENED, text.id)
-            )
-            if text.created_at >= cursor.started_at
-        ]
-        self._stored += await self._events.append_many(new, "sweep")
+        new = [text for text in texts if text.created_at >= cursor.started_at]
+        new.sort(key=lambda text: (text.created_at, text.kind is not Kind.OPENED, text.id))
+        since = _since(cursor)
+        if await self._was_moved_here([text for text in new if text.created_at < since]):
+            new = [replace(text, transferred=text.created_at < since) for text in new]
+        return await self._events.append_many(new, "sweep")
+
+    async def _was_moved_here(self, earlier: Sequence[Message]) -> bool:
+        """Says whether a discussion was converted from an issue or transferred, with these earlier texts.
+
+        An opening or a top-level comment that was written here would have been found by an earlier look.
+        """
+        keys = [text.key for text in earlier if text.lane in (None, text.id)][-20:]
+        return bool(keys) and all(event.message.transferred for event in await self._events.with_keys(keys))
 
 
 def _since(cursor: DiscussionCursor) -> datetime:
@@ -235,4 +279,10 @@ def _due(
         if cursors[repo.id].reach is not Reach.OFF
     }
     # GitHub's clock is known only to a second or so, and no repository may miss a sweep for that.
-    return sorted((repo for repo in times if times[repo] <= at + timedelta(seconds=5)), key=times.__getitem__)
+    due = (repo for repo in times if times[repo] <= at + timedelta(seconds=5))
+    return sorted(due, key=lambda repo: (times[repo], cursors[repo.id].failed_last_time))
+
+
+def _next_batch(due: Sequence[Repo], cursors: Mapping[int, DiscussionCursor], size: int) -> Sequence[Repo]:
+    """A repository that failed last time is looked at alone, so that it cannot fail the others."""
+    return [*takewhile(lambda repo: not cursors[repo.id].failed_last_time, due[:size])] or due[:1]
