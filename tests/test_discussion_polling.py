@@ -306,3 +306,33 @@ def test_the_comments_of_a_converted_issue_are_not_answered_again(polled, how):
         polled.hear([hook])
     top = say(polled, discussion, "@helper new")
     assert ours(discussion) == [(top, "Re: new")]
+
+
+def test_a_discussion_that_always_fails_has_no_other_read_again_and_again(polled):
+    sweep(polled)
+    broken, other = (polled.github.discuss(polled.repo, "alice", "A", "@helper one") for _ in range(2))
+    fail_where(polled, lambda asked: asked["variables"].get("number") == broken.number)
+    for _ in range(3):  # The second reads the bot's own reply.
+        polled.later(minutes=10)
+        polled.github.log.clear()
+        polled.cli("sweep")
+    read = {request.json["variables"].get("number") for request, _ in polled.github.log if request.json}
+    assert (len(ours(other)), other.number in read) == (1, False)
+    polled.github.recover()
+    assert "has yet to read" in " ".join(polled.why(broken).split())
+    sweep(polled, days=10)
+    assert ours(broken) == [(None, "Re: one")]
+
+
+def test_a_flood_in_one_repository_is_read_over_several_sweeps(polled):
+    polled.later(minutes=61 - now().minute)
+    polled.github.most_points = 20
+    sweep(polled)
+    for _ in range(30):
+        polled.github.discuss(polled.repo, "mallory", "Noise")
+    last = polled.github.discuss(polled.repo, "alice", "A", "@helper one")
+    sweep(polled, minutes=10)
+    assert sum(polled.github.points.values()) <= 20
+    polled.github.most_points = 5000
+    sweep(polled, hours=1)
+    assert ours(last) == [(None, "Re: one")]

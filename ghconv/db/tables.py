@@ -74,6 +74,7 @@ discussion_cursors = Table(
     _required("started_at", Moment),
     _required("checked_at", Moment),
     Column("tried_at", Moment),
+    Column("unread", JSON(none_as_null=True)),
 )
 
 threads = Table(

@@ -1,8 +1,8 @@
 """Keeps how far the sweep has read each repository's discussions, and whether it can."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -30,9 +30,11 @@ class DiscussionCursor:
     started_at: datetime
     """All that is older is backlog. It moves on until the first reading, and while Discussions are off."""
     checked_at: datetime
-    """All that came before this is stored."""
+    """All that came before this is stored, except in the discussions that are unread."""
     tried_at: datetime | None
     """When the repository last had its turn, whether or not that went well."""
+    unread: Mapping[int, datetime] = field(default_factory=dict)
+    """The numbers of the changed discussions, in the order to read them, and since when each has news."""
 
     @property
     def was_ever_read(self) -> bool:
@@ -65,11 +67,23 @@ class DiscussionCursors(Queries):
 
     @writes
     def save(self, db: Connection, cursors: Collection[DiscussionCursor]) -> None:
-        changing = ("reach", "started_at", "checked_at", "tried_at")
-        if cursors:
-            db.execute(upsert(db, discussion_cursors, *changing), [*map(asdict, cursors)])
+        changing = ("reach", "started_at", "checked_at", "tried_at", "unread")
+        rows = [
+            vars(cursor) | {"unread": [(number, at.isoformat()) for number, at in cursor.unread.items()]}
+            for cursor in cursors
+        ]
+        db.execute(upsert(db, discussion_cursors, *changing), rows)
 
 
 def _find(db: Connection, *where: Condition) -> dict[int, DiscussionCursor]:
-    rows = db.execute(select(discussion_cursors).where(*where))
-    return {row.repo_id: replace(DiscussionCursor(**row._asdict()), reach=Reach(row.reach)) for row in rows}
+    return {
+        row.repo_id: DiscussionCursor(
+            repo_id=row.repo_id,
+            reach=Reach(row.reach),
+            started_at=row.started_at,
+            checked_at=row.checked_at,
+            tried_at=row.tried_at,
+            unread={number: datetime.fromisoformat(at) for number, at in row.unread or ()},
+        )
+        for row in db.execute(select(discussion_cursors).where(*where))
+    }

@@ -1,6 +1,7 @@
 """Hears discussions by polling. They have no ETags, so the sweep paces itself by GraphQL's points.
 
-A look asks which discussions have changed in a batch of repositories. Each of those is then read whole.
+A look asks which discussions have changed in a batch of repositories. Each of those is then read whole,
+in this sweep or, if time or quota runs out, in a later one.
 """
 
 import time
@@ -35,14 +36,14 @@ _LISTS_LAG = timedelta(minutes=5)  # The list of an owner's repositories is kept
 _POINTS_A_READING = 2
 _TEXTS_A_POINT = 50  # Each further page of a long discussion costs one.
 _MOST_LOOK_UPS = 20
-_MOST_SECONDS = 20  # No look begins later than this, so that the next sweep of issues is on time.
+_MOST_SECONDS = 20  # No look or reading begins later than this, so that the next sweep of issues is on time.
 
 
 def due_at(cursor: DiscussionCursor, *, is_routine: bool) -> datetime:
-    """Of many repositories, only those where the bot is in a discussion are due on every sweep."""
+    """Of many repositories, only those with a conversation or something unread are due on every sweep."""
     if cursor.tried_at is None:
         return cursor.checked_at
-    if cursor.reach is Reach.ON and not is_routine:
+    if cursor.reach is Reach.ON and (cursor.unread or not is_routine):
         return cursor.tried_at
     return cursor.tried_at + _WAITS[cursor.reach]
 
@@ -68,6 +69,7 @@ class _Sweep:
     talking: Mapping[int, Collection[int]]
     failures: dict[str, GitHubError]
     stored: int = 0
+    readings: int = 0
 
     @property
     def is_late(self) -> bool:
@@ -122,7 +124,7 @@ class DiscussionSweeper:
     async def _sweep_installation(self, repos: Sequence[Repo], pace: Pace, sweep: _Sweep) -> None:
         routine = {repo.id for repo in repos if repo.id not in sweep.talking} if len(repos) > FEW else set()
         due = _due(repos, sweep.cursors, routine, sweep.at)
-        while pace.allowance > 0 and not self._must_stop(pace, sweep):
+        while pace.allowance > 0 and not (sweep.is_late or self._is_quota_low(pace)):
             if is_quota_low(pace.quota, self._github.now(), routine=True):
                 due = [repo for repo in due if repo.id not in routine]
             if not (batch := _next_batch(due, sweep.cursors, pace.batch_size)):
@@ -141,11 +143,14 @@ class DiscussionSweeper:
                 sweep.failures[f"the discussions of {batch[0].name}"] = error
                 return
             pace.record_look(changes.points, changes.quota)
-            await self._read_batch(batch, changes, pace, sweep)
+            await self._note_changes(batch, changes, sweep)
+            for repo in batch:
+                if (cursor := sweep.cursors[repo.id]).reach is Reach.ON and cursor.unread:
+                    await self._read_unread(repo, cursor, pace, sweep)
             due = due[len(batch) :]
 
-    def _must_stop(self, pace: Pace, sweep: _Sweep) -> bool:
-        return sweep.is_late or is_quota_low(pace.quota, self._github.now(), routine=False)
+    def _is_quota_low(self, pace: Pace) -> bool:
+        return is_quota_low(pace.quota, self._github.now(), routine=False)
 
     async def _follow_switches(
         self,
@@ -195,63 +200,56 @@ class DiscussionSweeper:
                 raise
             return DiscussionChanges()
 
-    async def _read_batch(
-        self, batch: Sequence[Repo], changes: DiscussionChanges, pace: Pace, sweep: _Sweep
-    ) -> None:
-        moved, refused, has_read = [], [], False
-        for repo in batch:
-            cursor, numbers = sweep.cursors[repo.id], changes.changed.get(repo.name)
-            if numbers is None:
-                reach = Reach.OFF if repo.name in changes.switched_off else Reach.REFUSED
-                moved.append(unreadable(cursor, reach, sweep.at))
-                if reach is Reach.REFUSED and cursor.reach is not Reach.REFUSED:
-                    refused.append(repo.name)
-                continue
-            if numbers and has_read and self._must_stop(pace, sweep):
-                continue  # It keeps its turn. One is always read, so that even a slow look gets somewhere.
-            has_read |= bool(numbers)
+    async def _note_changes(self, batch: Sequence[Repo], changes: DiscussionChanges, sweep: _Sweep) -> None:
+        moved = {repo.id: _after_look(sweep.cursors[repo.id], repo, changes, sweep.at) for repo in batch}
+        newly_refused = [
+            repo.name
+            for repo in batch
+            if moved[repo.id].reach is Reach.REFUSED and sweep.cursors[repo.id].reach is not Reach.REFUSED
+        ]
+        if newly_refused:
+            why = "discussions are not heard, for lack of a permission: run ghconv doctor"
+            log.warning(why, repos=newly_refused)
+        await self._cursors.save(moved.values())
+        sweep.cursors |= moved
+
+    async def _read_unread(self, repo: Repo, cursor: DiscussionCursor, pace: Pace, sweep: _Sweep) -> None:
+        unread = dict(cursor.unread)
+        for number, since in cursor.unread.items():
+            # One is read however late it is, so that a sweep whose look is slow still gets somewhere.
+            if self._is_quota_low(pace) or (sweep.is_late and sweep.readings):
+                break
+            sweep.readings += 1
+            del unread[number]
             try:
-                await self._read_repo(repo, numbers, pace, sweep)
-                cursor = replace(cursor, checked_at=sweep.at)
+                texts = await self._read(repo, number, pace)
+                sweep.stored += await self._store(texts, cursor.started_at, since)
             except GitHubError as error:
                 if error.code is Code.RATE_LIMITED:
-                    await self._cursors.save(moved)
                     raise
+                unread[number] = since  # It goes to the back, or it would keep the others from their turns.
                 sweep.failures[f"the discussions of {repo.name}"] = error
-            moved.append(replace(cursor, reach=Reach.ON, tried_at=sweep.at))
-        await self._cursors.save(moved)
-        if refused:
-            log.warning(
-                "discussions are not heard, for lack of a permission: run ghconv doctor", repos=refused
-            )
+        await self._cursors.save([replace(cursor, unread=unread)])
 
-    async def _read_repo(self, repo: Repo, numbers: Collection[int], pace: Pace, sweep: _Sweep) -> None:
-        """Stores these discussions. If one cannot be read, its error is raised after the others."""
+    async def _read(self, repo: Repo, number: int, pace: Pace) -> list[Message]:
+        """Returns a discussion's texts, or none if it is gone."""
         # A repository that is known only from the store may have been made public, or given up its name.
-        current = await self._look_up(repo.name) if numbers and repo.has_discussions is None else repo
-        failure = None
-        for number in sorted(numbers) if current.id == repo.id else ():
+        current = await self._look_up(repo.name) if repo.has_discussions is None else repo
+        if current.id == repo.id:
             ref = ThreadRef(repo.name, number, is_discussion=True)
             pace.spend(_POINTS_A_READING)
-            try:
-                with if_found():  # Or it was deleted since the look.
-                    opening = (await self._github.issue(ref)).opening(current)
-                    comments = [said_in(opening.thread, each) for each in await self._github.comments(ref)]
-                    pace.spend(len(comments) // _TEXTS_A_POINT)
-                    sweep.stored += await self._store([opening, *comments], sweep.cursors[repo.id])
-            except GitHubError as error:
-                if sweep.is_late or error.code is Code.RATE_LIMITED:
-                    raise
-                failure = error
-        if failure:
-            raise failure
+            with if_found():
+                opening = (await self._github.issue(ref)).opening(current)
+                comments = await self._github.comments(ref)
+                pace.spend(len(comments) // _TEXTS_A_POINT)
+                return [opening, *(said_in(opening.thread, comment) for comment in comments)]
+        return []
 
-    async def _store(self, texts: Sequence[Message], cursor: DiscussionCursor) -> int:
+    async def _store(self, texts: Sequence[Message], started_at: datetime, since: datetime) -> int:
         # An edit goes first, so that the text which it is about is never taken for unedited.
-        await self._events.append_many(await self._edits_in(texts, cursor.started_at), "sweep")
-        new = [text for text in texts if text.created_at >= cursor.started_at]
+        await self._events.append_many(await self._edits_in(texts, started_at), "sweep")
+        new = [text for text in texts if text.created_at >= started_at]
         new.sort(key=lambda text: (text.created_at, text.kind is not Kind.OPENED, text.id))
-        since = _since(cursor)
         if await self._was_moved_here([text for text in new if text.created_at < since]):
             new = [replace(text, transferred=text.created_at < since) for text in new]
         return await self._events.append_many(new, "sweep")
@@ -267,6 +265,15 @@ class DiscussionSweeper:
 
 def _since(cursor: DiscussionCursor) -> datetime:
     return max(cursor.started_at, cursor.checked_at - OVERLAP)
+
+
+def _after_look(
+    cursor: DiscussionCursor, repo: Repo, changes: DiscussionChanges, at: datetime
+) -> DiscussionCursor:
+    if (numbers := changes.changed.get(repo.name)) is None:
+        return unreadable(cursor, Reach.OFF if repo.name in changes.switched_off else Reach.REFUSED, at)
+    found = {number: _since(cursor) for number in sorted(numbers) if number not in cursor.unread}
+    return replace(cursor, reach=Reach.ON, checked_at=at, tried_at=at, unread={**cursor.unread, **found})
 
 
 def _due(

@@ -215,6 +215,9 @@ def why_unheard(
         cause = f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})"
         wait, start = "Wait for the next sweep, or run `ghconv sweep`.", f"No worker is running. {_START}"
         return cause, around.workers.outage or (wait if around.workers.count else start)
+    if isinstance(cursor, DiscussionCursor) and message.thread.number in cursor.unread:
+        cause = "no webhook brought it, and the sweep has yet to read its discussion"
+        return cause, "Wait for the next sweep, or run `ghconv sweep`, which shows any error."
     if message.thread.is_discussion:
         cause = "no webhook brought it, and GitHub did not list its discussion as updated"
         watched = (
