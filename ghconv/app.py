@@ -57,6 +57,7 @@ from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.senders import github_senders
 from ghconv.engine.tasks import Tasks
 from ghconv.github import GitHub, connect
+from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import InboxIssues
 from ghconv.inbox.sender import InboxSender
@@ -134,9 +135,9 @@ class App:
             self.scheduler = TemporalScheduler(settings, queue, facts, runner.advance, self.sweeper.sweep)
         else:
             self.scheduler = LocalScheduler(queue, runner.advance, settings.state_dir, settings.concurrency)
-        self.webhook = Webhook(
-            live, forge_at(live.current.api_url), events, Deliveries(database), bot, self.scheduler.wake
-        )
+        # A provider that could not look a hint up is better served by reading each webhook as GitHub's.
+        forge = (forge_at if github.can_follow_hints() else Forge)(live.current.api_url)
+        self.webhook = Webhook(live, forge, events, Deliveries(database), bot, self.scheduler.wake)
 
     def _handlers(self) -> dict[str, Handler]:
         """Names the handler of each kind of task. A new kind is one more line here."""

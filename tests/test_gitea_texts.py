@@ -1,20 +1,28 @@
 """How Gitea's and Forgejo's payloads, and queries for them, are read. `tests/real` has the real server."""
 
+import asyncio
 import json
+from contextlib import closing
 
 import pytest
 
+from ghconv.app import App
+from ghconv.cache import Cache
+from ghconv.db.opening import open_store
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.messages import Kind
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
-from ghconv.github import TokenProvider
+from ghconv.github import TokenProvider, connect
 from ghconv.github.forges import forge_at
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.gitea.search import read_query
+from ghconv.github.rest.token import GitHubTokenProvider
+from ghconv.intake.receiving import sort_payload
+from ghconv.settings import Settings, load_settings
 
 API = "https://example.test/forge/api/v1"
-REPO = {"id": 1, "full_name": "acme/widgets", "owner": {"visibility": "limited"}}
+REPO = {"id": 1, "full_name": "acme/widgets", "owner": {"visibility": "private"}}
 ALICE = {"id": 2, "login": "alice"}
 AT = "2026-05-01T12:00:00+02:00"
 THREAD = {"number": 3, "title": "One", "user": ALICE, "created_at": AT, "updated_at": "1970-01-01T00:00:00Z"}
@@ -118,3 +126,32 @@ def test_the_provider_gitea_needs_its_api(team, api_url):
     team.configure(provider="gitea", api_url=api_url)
     refused = team.cli("issues", "get", "acme/widgets#1")
     assert (refused.code, "needs its API, as in" in refused.err) == (2, True)
+
+
+def test_a_provider_with_only_the_released_methods_still_hears_a_pull_requests_comment(team):
+    """The practice GitHub's payload stands in for Gitea's, which is alike."""
+    pull = team.github.propose(team.repo, "alice", "Change", {"a": "b"})
+    team.github.take_hooks()
+    team.say("alice", "@helper hello", pull)
+    (hook,) = team.github.take_hooks()
+    team.configure(api_url=API, token=None)
+
+    async def heard(provider):
+        async with connect() as github:
+            github.register_provider(provider)
+            with (
+                open_store(settings := load_settings()) as database,
+                closing(Cache(team.folder / "cache")) as cache,
+            ):
+                forge = App(settings, github, database, cache, with_model=False).webhook.forge
+        return forge.read_event(hook.event, hook.body, "helper").message.kind
+
+    providers = GitHubTokenProvider(API, lambda: "x", id="own"), TokenProvider(API, lambda: "x", id="own")
+    assert [asyncio.run(heard(provider)) for provider in providers] == [Kind.COMMENT, Kind.HINT]
+
+
+def test_news_of_ci_is_dropped_unless_a_rule_wants_it():
+    failed = read("status", repository=REPO, sha="abc", state="failure")
+    rule = {"event": "ci_failed", "do": "Explain."}
+    reasons = [sort_payload(failed, Settings(allowed_repos=["acme/*"], on=on))[1] for on in ([], [rule])]
+    assert reasons == ["no rule for acme/widgets has the event ci_failed", None]

@@ -42,7 +42,7 @@ def may_read(target: Repo, home: Repo | None, settings: Settings) -> bool:
         return home is not None or settings.allows(target.name)
     if target.private:
         return home.private and is_shared(target.name, settings)
-    return may_name(target.name, home, settings)
+    return may_name(target.name, home, settings) and not home.is_more_open_than(target)
 
 
 def may_write(target: Repo, home: Repo | None, settings: Settings) -> bool:

@@ -139,7 +139,9 @@ class Gate:
         home = await turn.repos.home()
         if turn.has_private_text:  # The target may have been made public since this turn first read it.
             target = await turn.github.repo(target.name)
-        discloses = not target.private and (turn.has_private_text or bool(home and home.private))
+        discloses = (turn.has_private_text and not target.private) or bool(
+            home and target.is_more_open_than(home)
+        )
         policies = (turn.settings, turn.access.live.for_repo(target.name))
         at_home = home is None or home.id == target.id
         # The operator has chosen these labels for text by anyone, so outside text does not hold them up.

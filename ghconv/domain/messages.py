@@ -197,5 +197,9 @@ _ANCHORS = {
 
 def comment_at(url: str) -> tuple[Kind, int] | None:
     """The kind and the id of the comment that a link points at."""
-    match = re.fullmatch(r"(\D+)(\d{1,18})", url.partition("#")[2])
-    return (_ANCHORS[match[1]], int(match[2])) if match and match[1] in _ANCHORS else None
+    page, _, anchor = url.partition("#")
+    match = re.fullmatch(r"(\D+)(\d{1,18})", anchor)
+    if not (match and match[1] in _ANCHORS):
+        return None
+    # A pull request's page of files shows only review comments, whatever their anchors are called.
+    return Kind.REVIEW_COMMENT if page.endswith("/files") else _ANCHORS[match[1]], int(match[2])

@@ -62,15 +62,20 @@ class Repo:
     name: str
     private: bool
     default_branch: str = field(default="", compare=False)
-    """This and the next four are known only when the repository itself was read."""
+    """This and the rest are known only when the repository itself was read."""
     archived: bool = field(default=False, compare=False)
     has_issues: bool = field(default=True, compare=False)
     size_kb: int = field(default=0, compare=False)
     has_discussions: bool | None = field(default=None, compare=False)
+    needs_sign_in: bool = field(default=False, compare=False)
+    """Any account can read it, but no visitor. So it holds no private text, and its own is not public."""
 
     @property
     def owner(self) -> str:
         return owner_of(self.name)
+
+    def is_more_open_than(self, other: "Repo") -> bool:
+        return not self.private and (other.private or (other.needs_sign_in and not self.needs_sign_in))
 
 
 @dataclass(frozen=True)

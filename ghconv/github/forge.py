@@ -28,6 +28,10 @@ class Forge:
     commits_modes = True
     """A commit can add a link, and make a file executable."""
     records_close_reasons = True
+    labels_take_rights = True
+    """Whoever has added a label has at least the right to triage."""
+    lists_drafts_by_their_age = True
+    """A review comment is listed by when it was drafted, so a sweep must ask each new review for its own."""
 
     def __init__(self, api_url: str) -> None:
         self.api_url = api_url

@@ -118,6 +118,11 @@ class GitHub:
                 return await lister.failed_runs(check.repo(repo), conclusion, since, version)
             return await provider.changes(check.repo(repo), feed, since, version)
 
+    def can_follow_hints(self) -> bool:
+        """Says whether every provider that has a credential can."""
+        providers = self.registry.providers.values()
+        return all(hasattr(provider, "follow_hint") for provider in providers if provider.available())
+
     async def follow_hint(self, hint: Message) -> tuple[Message, ...]:
         """Looks up the messages that a webhook only hinted at, in the order in which they are stored."""
         with self._reader() as provider:

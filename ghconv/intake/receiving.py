@@ -40,9 +40,10 @@ def as_stored(message: Message, settings: Settings) -> Message:
 def reason_to_drop(message: Message, settings: Settings) -> str | None:
     if not settings.allows(repo := message.thread.repo.name):
         return not_allowed(repo)
-    if not message.kind.is_for_rules:
+    is_about_ci = message.kind is Kind.HINT and not message.thread.number
+    if not (message.kind.is_for_rules or is_about_ci):
         return None
-    event = rule_event(message)
+    event = On.CI_FAILED if is_about_ci else rule_event(message)
     rules = settings.rules_for(event, repo) if event else []
     if message.kind is Kind.LABEL_ADDED and not any(
         is_same_label(message.body, rule.label) for rule in rules

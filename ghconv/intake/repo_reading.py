@@ -11,6 +11,7 @@ from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
+from ghconv.github.forges import forge_at
 from ghconv.intake.cursors import Cursor
 from ghconv.intake.receiving import as_stored, reason_to_drop
 from ghconv.intake.sweep_order import Throttle, is_quiet
@@ -60,7 +61,7 @@ class RepoReading:
         comments = [*(await self._read(Feed.COMMENTS)).comments]
         comments += (await self._read(Feed.REVIEW_COMMENTS)).comments
         for pull in pulls:
-            comments += [(pull.number, comment) for comment in await self._reviews(pull.number)]
+            comments += [(pull.number, comment) for comment in await self._reviews(pull.number, settings)]
         events = await self._events()
 
         found = self.listed = [issue.opening(self._repo) for issue in issues]
@@ -121,15 +122,17 @@ class RepoReading:
             return (await self._read(Feed.EVENTS)).events
         return ()
 
-    async def _reviews(self, number: int) -> list[Comment]:
+    async def _reviews(self, number: int, settings: Settings) -> list[Comment]:
         """Lists the reviews, and the comments of new ones, dated by the review and not by their drafting."""
         ref = ThreadRef(self._repo.name, number)
         await self._throttle.take()
         found = list(reviews := await self._github.reviews(ref))
+        if not forge_at(settings.api_url).lists_drafts_by_their_age:
+            return found
         for review in filter(self._is_new, reviews):
             await self._throttle.take()
             drafted = await self._github.review_comments(ref, review.id)
-            found += [replace(each, created_at=max(each.created_at, review.created_at)) for each in drafted]
+            found += [replace(comment, created_at=review.created_at) for comment in drafted]
         return found
 
     async def _thread(self, number: int) -> Thread | None:

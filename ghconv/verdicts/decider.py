@@ -20,6 +20,7 @@ from ghconv.edits.reviser import Reviser
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
 from ghconv.github import GitHub
+from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import InboxIssues
 from ghconv.intake import hints
 from ghconv.markdown.marker import marker_for, marker_in
@@ -109,7 +110,9 @@ class Decider(Queries):
         if message.kind.is_lifecycle and await self._has_twin(event):
             return Decision(Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"))
         if message.kind is Kind.LABELED:
-            return decide_label(message, labelled_before=await self._was_labelled(event))
+            is_vetted = forge_at(settings.api_url).labels_take_rights
+            standing = None if is_vetted else await self._access.roles.of(message.author, home, settings)
+            return decide_label(message, standing, labelled_before=await self._was_labelled(event))
         return await self._judge_text(event, home, settings)
 
     async def _is_ours(self, message: Message) -> bool:

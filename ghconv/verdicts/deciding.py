@@ -61,8 +61,11 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
     return None
 
 
-def decide_label(message: Message, *, labelled_before: bool) -> Decision:
-    """The review label needs no role, since labelling takes triage rights."""
+def decide_label(message: Message, standing: Standing | None, *, labelled_before: bool) -> Decision:
+    """The review label needs no role where labelling takes triage rights. There, `standing` is `None`."""
+    if standing and not standing.role.trusted:
+        action = Action.WAIT if standing.role is Role.UNKNOWN else Action.IGNORE
+        return Decision(Verdict(action, f"{message.author.login} added the label, and {standing.reason}"))
     if labelled_before:
         why = "the label starts one review of a pull request, and it has; use /review"
         return Decision(Verdict(Action.IGNORE, why))

@@ -13,6 +13,7 @@ from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import ChildProcess
 from tests.real.conftest import INSTALLED, free_port
+from tests.real.sites import GiteaSite
 
 pytestmark = pytest.mark.real
 
@@ -228,3 +229,31 @@ def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start
     assert "are never written" in workflow
     assert "Gitea takes no such commit" in commit
     assert "Gitea records no reason" in closing
+
+
+def test_a_strangers_own_label_starts_no_review(on_gitea, gitea, model, start_bot):
+    bot, name = start_bot(on_gitea, "webhook"), on_gitea.repo.partition("/")[2]
+    on_gitea.call("outsider", "POST", "forks", name=name)
+    files = [{"operation": "create", "path": "a.py", "content": "eAo="}]
+    gitea.call("outsider", "POST", f"/repos/outsider/{name}/contents", new_branch="x", files=files)
+    labels = [label["id"] for label in on_gitea.call("boss", "GET", "labels") if label["name"] == "ai-review"]
+    pull = on_gitea.call(
+        "outsider", "POST", "pulls", title="T", head="outsider:x", base="main", labels=labels
+    )
+    why = "outsider added the label, and has no write permission"
+    bot.until(lambda: why in bot.child.output, "the verdict on the label")
+    assert (on_gitea.labels(pull["number"]), model.prompts) == (["ai-review"], [])
+
+
+def test_a_public_thread_cannot_read_what_needs_a_sign_in(on_gitea, gitea, model, start_bot):
+    gitea.call("boss", "POST", "/orgs", username=(org := f"o{on_gitea.repo[-8:]}"), visibility="limited")
+    limited = GiteaSite(gitea, org)
+    for login in ("alice", "helper"):
+        limited.call("boss", "PUT", f"collaborators/{login}", permission="write")
+    limited.open_issue("alice", "Internal plans")
+    model.script = lambda prompt: (prompt.results or [call("github_list_issues", repo=limited.repo)])[0]
+    bot = start_bot(on_gitea, "sweep", allowed_repos=[on_gitea.repo, limited.repo])
+    assert "Internal plans" not in bot.ask(on_gitea.open_issue("alice", "One"), "@helper list them")
+    bot.site = limited
+    assert "Internal plans" in bot.ask(1, "@helper list them")
+    assert "do not show held findings" in bot.ask(limited.propose("Change", {"a": "b"}), "@helper /findings")

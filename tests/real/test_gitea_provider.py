@@ -5,9 +5,11 @@ import subprocess
 import time
 import uuid
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ghconv.domain.feeds import Feed
 from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
 from ghconv.domain.pulls import InlineComment
@@ -252,6 +254,7 @@ def test_a_draft_keeps_its_prefix_until_it_is_ready(on_gitea):
     async def ask(github):
         opening = {"head": "ghconv/x", "base": "main", "title": "One", "draft": True}
         first, again = await github.create_pull(repo, **opening), await github.create_pull(repo, **opening)
+        await github.update_issue(f"{repo}#1", IssueEdit(title="One and a half"))
         renamed = await github.update_pull(f"{repo}#1", title="Two")
         return first.pull, again.created, renamed, await github.update_pull(f"{repo}#1", ready=True)
 
@@ -345,3 +348,21 @@ def test_a_failed_job_of_actions_has_its_log_for_the_owner(on_gitea, gitea):
     assert (check.name, "ZeroDivisionError" in log.text) == ("CI / test (push)", True)
     assert on(on_gitea, lambda g: g.workflow_events(on_gitea.repo, sha), gitea.tokens["boss"]) == {"push"}
     assert on(on_gitea, ask) == (replace(check, job_id=None),)
+
+
+def test_a_later_approval_leaves_an_earlier_reviews_comments_as_they_were(on_gitea):
+    number = on_gitea.propose("Change", {"a.py": "1\n"})
+    on_gitea.review("boss", number, "No.", ("a.py", 1, "Why?"), event="REQUEST_CHANGES")
+    on_gitea.review("alice", number, "", ("a.py", 1, "Because."))
+    before = on(on_gitea, lambda github: github.review_comments(f"{on_gitea.repo}#{number}"))
+    time.sleep(1.1)
+    on_gitea.review("boss", number, "Yes.", event="APPROVED")
+    assert on(on_gitea, lambda github: github.review_comments(f"{on_gitea.repo}#{number}")) == before
+
+
+def test_a_label_is_found_behind_whole_pages_of_review_comments(on_gitea):
+    since, number = datetime.now(UTC) - timedelta(minutes=1), on_gitea.propose("Change", {"a.py": "1\n"})
+    on_gitea.review("boss", number, "Many.", *[("a.py", 1, "Why?")] * 100)
+    on_gitea.label(number, "bug")
+    changes = on(on_gitea, lambda github: github.changes(on_gitea.repo, Feed.EVENTS, since))
+    assert [(event.name, event.subject) for event in changes.events] == [("labeled", "bug")]

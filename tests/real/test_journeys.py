@@ -112,6 +112,9 @@ def test_a_review(site, model, start_bot, hears_by):
     ]
     assert "Since 4 gives 8." not in "".join(site.replies(pull))
     assert "a reply in the bot's review thread" in bot.run("why", asked).stdout
+    site.reply_on_a_line(pull, "And then?")
+    bot.until(lambda: len(site.line_comments(pull)) > 4, "the second answer on the line")
+    assert {"role": "assistant", "content": "Since 4 gives 8."} in model.prompts[-1].messages
 
 
 def test_rules_for_a_push_and_for_failed_ci(site, model, start_bot, hears_by):

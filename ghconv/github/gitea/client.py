@@ -14,6 +14,8 @@ from ghconv.github.rest.failures import failure, what_it_answered
 
 T = TypeVar("T")
 
+PAGE_SIZE = 50
+
 _MISSING_SCOPE = re.compile(r"required=\[([\w:]+)")
 _REMEDIES = {
     401: "The token is wrong or was deleted: set a new one.",
@@ -25,20 +27,27 @@ _REMEDIES = {
 
 class GiteaClient(Client):
     async def each_page(
-        self, shape: type[T], endpoint: str, params: Params | None = None, *, remember: bool = False
+        self,
+        shape: type[T],
+        endpoint: str,
+        params: Params | None = None,
+        *,
+        remember: bool = False,
+        gaps: int = 0,
     ) -> AsyncIterator[T]:
-        """Counts the pages itself, up to the first that is empty.
+        """Counts the pages itself, and ends at an empty one once it has passed over `gaps` of those.
 
         Many lists have no link to the next page, their totals can be wrong, and a page can be short though
         more follow. A list that is inside an object never looks empty, so its reader must stop by itself.
         """
         previous = b""
         for number in count(1):
-            url = self.url(endpoint, {**(params or {}), "limit": 50, "page": number})
+            url = self.url(endpoint, {**(params or {}), "limit": PAGE_SIZE, "page": number})
             content = (await self.read(url, remember=False)).content.strip()
-            if content in (b"null", b"[]", previous):  # A list that has no pages is sent again.
+            if content not in (b"null", b"[]", previous):  # A list that has no pages is sent again.
+                yield parse(shape, previous := content)
+            elif (gaps := gaps - 1) < 0:
                 return
-            yield parse(shape, previous := content)
 
     def refusal(self, response: httpx.Response) -> GitHubError:
         error = failure(response)
@@ -55,6 +64,7 @@ class GiteaEndpoints(WithToken):
     """Implements one part of Gitea's API."""
 
     client_class = GiteaClient
+    _client: GiteaClient
 
 
 def cannot(what: str, remedy: str) -> GitHubError:

@@ -59,7 +59,7 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
             recent = ((ref.number, c) for c in comments if max(c.created_at, c.changed_at or since) >= since)
             return replace(news, comments=(*news.comments, *recent))
         if feed is Feed.PULLS:  # Only its own record has its head.
-            issue = (await self.pull_row(ref)).value()
+            issue = replace(issue, head_sha=(await self.pull_row(ref)).head.sha)
         return replace(news, issues=(*news.issues, issue))
 
     async def _threads_since(self, repo: str, feed: Feed, since: datetime) -> dict[int, Issue]:

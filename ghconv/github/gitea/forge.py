@@ -16,6 +16,8 @@ class Gitea(Forge):
     discussion_events = ()
     commits_modes = False
     records_close_reasons = False
+    labels_take_rights = False  # Anyone can open a pull request with labels.
+    lists_drafts_by_their_age = False
 
     @property
     def site(self) -> str:

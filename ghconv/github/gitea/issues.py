@@ -6,7 +6,7 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Message, comment_at
 from ghconv.domain.threads import ThreadRef, owner_of
 from ghconv.github.gitea.client import GiteaEndpoints
-from ghconv.github.gitea.payloads import CommentJson, IssueJson, LabelJson
+from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
 from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.rest.checks import if_allowed
 from ghconv.github.rest.client import parse, path, repo_path
@@ -46,6 +46,8 @@ class IssueEndpoints(GiteaEndpoints):
             ):
                 await self._client.request("DELETE", repo_path(*at, "labels", label))
         fields: dict[str, object] = {"title": edit.title, "body": edit.body, "state": edit.state}
+        if edit.title and (before := await self.issue(ref)).is_pull:  # A draft stays one.
+            fields["title"] = titled(edit.title, draft=bool(DRAFT_PREFIX.match(before.title)))
         if edit.add_assignees or edit.remove_assignees:  # Only the whole list can be set.
             logins = {login.lower() for login in (*(await self.issue(ref)).assignees, *edit.add_assignees)}
             fields["assignees"] = sorted(logins - {login.lower() for login in edit.remove_assignees})

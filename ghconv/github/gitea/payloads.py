@@ -10,6 +10,7 @@ from ghconv.domain.people import GHOST, Person
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import Repo
 from ghconv.github import payloads as github
+from ghconv.github.gitea.references import harmless_change
 from ghconv.github.payloads import Id, Payload, UserJson, person
 from ghconv.github.rest import pulls as github_pulls
 
@@ -41,9 +42,10 @@ class RepoJson(github.RepoJson):
     html_url: str | None = None
 
     def value(self) -> Repo:
-        """A repository that is called public is still hidden if its owner is."""
-        is_hidden = self.owner is not None and self.owner.visibility != "public"
-        return replace(super().value(), private=self.private or is_hidden)
+        """A repository that is called public is no more visible than its owner."""
+        visibility = self.owner.visibility if self.owner else "public"
+        private = self.private or visibility == "private"
+        return replace(super().value(), private=private, needs_sign_in=visibility == "limited")
 
 
 class LabelJson(github.LabelJson):
@@ -71,14 +73,12 @@ class PullJson(github_pulls.PullJson, kw_only=True):
     head: _HeadJson
     base: _HeadJson
 
-    def value(self, *, is_pull: bool = True) -> Issue:
-        return replace(super().value(is_pull=True), author=writer(self.user))
-
     def pull(self) -> PullRequest:
         """Anyone who can read a repository can push a pull request with no branch, which is like a fork's."""
         pull = super().pull()
         return replace(
             pull,
+            author=writer(self.user),
             title=DRAFT_PREFIX.sub("", pull.title) if pull.draft else pull.title,
             head=self.head.label or self.head.ref,  # Only the label outlasts the branch.
             from_fork=pull.from_fork or not self.head.label,
@@ -105,3 +105,8 @@ class CommentJson(github.CommentJson, kw_only=True):
     @property
     def thread_url(self) -> str:
         return self.issue_url or self.pull_request_url or ""
+
+
+def titled(title: str, draft: bool) -> str:
+    """Returns the title that a pull request is given."""
+    return harmless_change(f"WIP: {title}" if draft and not DRAFT_PREFIX.match(title) else title)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.listings import Listing
+from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import ThreadRef, owner_of
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.diffs import files_in
-from ghconv.github.gitea.payloads import DRAFT_PREFIX, PullJson
+from ghconv.github.gitea.payloads import IssueJson, PullJson, titled
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Params, repo_path
@@ -26,7 +27,10 @@ class _RefJson(Payload):
 
 class PullEndpoints(GiteaEndpoints):
     async def pull(self, ref: ThreadRef) -> PullRequest:
-        return (await self.pull_row(ref)).pull()
+        """Only its record as an issue tells that it was migrated. Then its code can be anyone's."""
+        pull = (await self.pull_row(ref)).pull()
+        issue = await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))
+        return replace(pull, author=GHOST, from_fork=True) if issue.original_author else pull
 
     async def pull_row(self, ref: ThreadRef) -> PullJson:
         return await self._client.get(PullJson, repo_path(ref.repo, "pulls", ref.number))
@@ -53,7 +57,7 @@ class PullEndpoints(GiteaEndpoints):
     async def create_pull(
         self, repo: str, head: str, base: str, title: str, body: str, draft: bool
     ) -> PullRequest:
-        given = {"head": head, "base": base, "title": _title(title, draft), "body": harmless_change(body)}
+        given = {"head": head, "base": base, "title": titled(title, draft), "body": harmless_change(body)}
         return (await self._client.send(PullJson, "POST", repo_path(repo, "pulls"), given)).pull()
 
     async def update_pull(
@@ -61,7 +65,7 @@ class PullEndpoints(GiteaEndpoints):
     ) -> PullRequest:
         pull, given = await self.pull(ref), {} if body is None else {"body": harmless_change(body)}
         if title or (ready and pull.draft):
-            given["title"] = _title(title or pull.title, pull.draft and not ready)
+            given["title"] = titled(title or pull.title, pull.draft and not ready)
         endpoint = repo_path(ref.repo, "pulls", ref.number)
         pull = (await self._client.send(PullJson, "PATCH", endpoint, given)).pull() if given else pull
         if ready and pull.draft:
@@ -79,17 +83,13 @@ class PullEndpoints(GiteaEndpoints):
     async def _wait_for_the_head(self, ref: ThreadRef) -> None:
         """For some seconds after a push, Gitea names the new head but still gives the diff of the old one."""
         for _ in range(2 * _SECONDS_TO_CATCH_UP):
-            pull = await self.pull(ref)
+            pull = (await self.pull_row(ref)).pull()
             endpoint = repo_path(ref.repo, "git", "refs", "pull", ref.number, "head")
             copied = await self._client.get(list[_RefJson], endpoint)
             if pull.state != "open" or pull.head_sha in ("", *(each.object.sha for each in copied)):
                 return
             await asyncio.sleep(0.5)
         raise GitHubError(Code.UNAVAILABLE, f"Gitea is still at work on a push to {ref}. Try again later.")
-
-
-def _title(title: str, draft: bool) -> str:
-    return harmless_change(f"WIP: {title}" if draft and not DRAFT_PREFIX.match(title) else title)
 
 
 def _is_from(row: PullJson, repo: str, head: str) -> bool:

@@ -13,26 +13,13 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import ThreadRef
-from ghconv.github import payloads as github
 from ghconv.github.gitea.client import cannot
 from ghconv.github.gitea.payloads import CommentJson, writer
 from ghconv.github.gitea.references import harmless_comment
-from ghconv.github.gitea.timeline import TimelineEndpoints
-from ghconv.github.payloads import Id, Time, UserJson
+from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
+from ghconv.github.payloads import Id, UserJson
 from ghconv.github.rest.client import repo_path
 from ghconv.markdown.marker import marker_in
-
-_SUBMITTED = ("COMMENT", "APPROVED", "REQUEST_CHANGES")
-
-
-class _ReviewJson(github.ReviewJson, kw_only=True):
-    state: str
-    comments_count: int = 0
-    updated_at: Time
-
-    def value(self) -> Comment:
-        """Its `submitted_at` is when its draft was begun."""
-        return replace(self.submitted(self.updated_at), author=writer(self.user))
 
 
 class _LineCommentJson(CommentJson, kw_only=True):
@@ -49,17 +36,15 @@ class _LineCommentJson(CommentJson, kw_only=True):
         return self.path, self.position, self.original_position
 
     def in_lane(self, lane: int) -> Comment:
-        hunk = Hunk(self.path, self.position or self.original_position, self.diff_hunk)
-        return replace(self.value(), kind=Kind.REVIEW_COMMENT, lane=lane, hunk=hunk)
+        """Links to the page of files, since its link to the main page would pass for a main comment's."""
+        comment, hunk = self.value(), Hunk(self.path, self.position or self.original_position, self.diff_hunk)
+        url = comment.url.replace("#", "/files#")
+        return replace(comment, kind=Kind.REVIEW_COMMENT, lane=lane, hunk=hunk, url=url)
 
 
 class ReviewEndpoints(TimelineEndpoints):
     async def reviews(self, ref: ThreadRef) -> list[Comment]:
-        """Takes each text from the timeline, since the list of reviews keeps it as it was before any edit."""
-        rows = [row for row in await self._review_rows(ref) if row.state in _SUBMITTED]
-        entries = await self.timeline(ref) if rows else ()
-        shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
-        return [replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id) for row in rows]
+        return [review for _, review in await self._submitted(ref)]
 
     async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
         found = await self._line_comments(ref)
@@ -95,26 +80,30 @@ class ReviewEndpoints(TimelineEndpoints):
             # An error that is final would have the reply, which is posted, sent to the main comments too.
             raise GitHubError(Code.UNAVAILABLE, "The reply was posted, but cannot be read back.") from None
 
+    async def _submitted(self, ref: ThreadRef) -> list[tuple[ReviewJson, Comment]]:
+        """Takes each review from the timeline. The list has its text before any edit, and no true time."""
+        listed = await self.review_rows(ref)
+        rows = [row for row in listed if row.is_submitted]
+        entries = await self.timeline(ref, listed) if rows else ()
+        shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
+        return [(row, replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id)) for row in rows]
+
     async def _line_comments(self, ref: ThreadRef) -> list[tuple[_LineCommentJson, Comment]]:
         """Returns the published ones, oldest first. Each counts from when its review was submitted."""
-        reviews = [
-            row for row in await self._review_rows(ref) if row.state in _SUBMITTED and row.comments_count
-        ]
-        lists = await asyncio.gather(*(self._comments_of(ref, review) for review in reviews))
         dated = [
-            (max(row.created_at, review.updated_at), row)
-            for review, rows in zip(reviews, lists, strict=True)
-            for row in rows
+            (max(row.created_at, review.created_at), row)
+            for listed, review in await self._submitted(ref)
+            for row in (await self._comments_of(ref, listed) if listed.comments_count else ())
         ]
         dated.sort(key=lambda each: (each[0], each[1].id))
         lanes = {row.place: row.id for _, row in reversed(dated)}
         return [(row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated]
 
-    async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> _ReviewJson:
+    async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> ReviewJson:
         async with self._one_review_at_a_time:
             await self._clear_draft(ref)
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews")
-            return await self._client.send(_ReviewJson, "POST", endpoint, {**review, "event": "COMMENT"})
+            return await self._client.send(ReviewJson, "POST", endpoint, {**review, "event": "COMMENT"})
 
     async def _clear_draft(self, ref: ThreadRef) -> None:
         """Gitea adds a review's comments to the account's draft one by one, and then publishes all of that.
@@ -122,7 +111,7 @@ class ReviewEndpoints(TimelineEndpoints):
         So a request of ours that was cut off leaves a draft, and a person's own draft must not go out.
         """
         me = await self.me()
-        for draft in await self._review_rows(ref):
+        for draft in await self.review_rows(ref):
             if draft.state == "PENDING" and writer(draft.user).is_same(me):
                 texts = [draft.body, *(row.body for row in await self._comments_of(ref, draft))]
                 if not all(marker_in(text) for text in texts if text):
@@ -134,12 +123,9 @@ class ReviewEndpoints(TimelineEndpoints):
     def _one_review_at_a_time(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    async def _review_rows(self, ref: ThreadRef) -> list[_ReviewJson]:
-        return await self._client.all(_ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
-
-    async def _comments_of(self, ref: ThreadRef, review: _ReviewJson) -> list[_LineCommentJson]:
+    async def _comments_of(self, ref: ThreadRef, review: ReviewJson) -> list[_LineCommentJson]:
         return await self._client.get(list[_LineCommentJson], f"{_review_path(ref, review)}/comments")
 
 
-def _review_path(ref: ThreadRef, review: _ReviewJson) -> str:
+def _review_path(ref: ThreadRef, review: ReviewJson) -> str:
     return repo_path(ref.repo, "pulls", ref.number, "reviews", review.id)
