@@ -229,7 +229,7 @@ def usual_preamble(settings: Settings) -> str:
     from ghconv.agent.window import preamble_of
     from ghconv.conversation.prompt import instructions
 
-    return preamble_of(instructions("", settings.instructions), most_tools(settings))
+    return preamble_of(instructions("", settings), most_tools(settings))
 
 
 def _build_agent(settings: Settings, outbox: Outbox) -> "Agent":

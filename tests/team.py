@@ -3,9 +3,15 @@
 import asyncio
 import json
 import os
+import pty
+import re
+import select
 import shutil
 import subprocess
 import sys
+import termios
+import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -226,3 +232,25 @@ def stored_then(response):
         return response
 
     return interference
+
+
+def answer_on_a_terminal(command, environment, dialogue):
+    """Waits for each pattern and types its answer. Returns the command's exit code."""
+    ours, theirs = pty.openpty()
+    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with (
+        subprocess.Popen(command, **ends, env=environment, start_new_session=True) as process,
+        ExitStack() as stack,
+    ):
+        stack.callback(process.kill)
+        for question, answer in dialogue:
+            shown = ""
+            while not re.search(question, shown, re.DOTALL):
+                assert select.select([ours], [], [], 60)[0], shown
+                shown += os.read(ours, 4096).decode(errors="replace")
+            while (
+                question.endswith(("Its key", "those rights")) and termios.tcgetattr(ours)[3] & termios.ECHO
+            ):
+                time.sleep(0.01)  # What is typed before the echo is off is thrown away.
+            os.write(ours, f"{answer}\n".encode())
+        return process.wait(30)

@@ -19,6 +19,7 @@ from ghconv.github.gitea.references import harmless_change
 from ghconv.github.gitea.search import read_query
 from ghconv.github.rest.token import GitHubTokenProvider
 from ghconv.intake.receiving import sort_payload
+from ghconv.ops.setup import site_and_repo
 from ghconv.settings import Settings, load_settings
 
 API = "https://example.test/forge/api/v1"
@@ -87,8 +88,8 @@ def test_a_payload_of_the_wrong_shape_is_refused():
 
 
 def test_a_query_is_parted_into_words_and_qualifiers():
-    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged OR x')
-    assert (query.words, query.places) == ("KeyError: error:42 x", ["acme/widgets"])
+    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged OR "x y"')
+    assert (query.alternatives, query.places) == ([["KeyError:", "error:42"], ["x y"]], ["acme/widgets"])
     assert (query.qualifiers["label"], query.state) == (["good one"], "merged")
 
 
@@ -155,3 +156,33 @@ def test_news_of_ci_is_dropped_unless_a_rule_wants_it():
     rule = {"event": "ci_failed", "do": "Explain."}
     reasons = [sort_payload(failed, Settings(allowed_repos=["acme/*"], on=on))[1] for on in ([], [rule])]
     assert reasons == ["no rule for acme/widgets has the event ci_failed", None]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "is_an_edit"),
+    [
+        ("WIP: One", "One", Kind.HINT, False),
+        ("WIP: One", "Two", Kind.HINT, True),
+        ("One", "[WIP] One", None, False),
+        ("WIP: One", "WIP: Two", Kind.EDITED, True),
+    ],
+)
+def test_a_drafts_prefix_is_no_part_of_its_title(before, after, kind, is_an_edit):
+    changed = {"pull_request": THREAD | {"title": after}, "changes": {"title": {"from": before}}}
+    news = read("pull_request", action="edited", repository=REPO, sender=ALICE, **changed).message
+    assert (news and news.kind, bool(news and (news.revision or '"edit"' in news.body))) == (kind, is_an_edit)
+    assert news is None or news.thread.title == after.removeprefix("WIP: ")
+
+
+def test_githubs_token_is_never_sent_to_gitea(team):
+    team.configure(api_url=f"{team.github.origin}/api/v1", token="ghp_" + "a" * 36)
+    refused = team.cli("issues", "get", "acme/widgets#1")
+    assert ("Unset GITHUB_TOKEN" in refused.err, team.requests()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "tail", ["", "/", ".git", "/issues", "/pulls/4/files", "/src/branch/main/src/a.py", "?tab=readme", "#top"]
+)
+@pytest.mark.parametrize("site", ["https://example.test", "http://example.test:3000/forge"])
+def test_init_takes_the_url_of_any_of_a_repositorys_pages(site, tail):
+    assert site_and_repo(f"{site}/acme/widgets{tail}") == (site, "acme/widgets")

@@ -1,13 +1,7 @@
 import os
-import pty
 import re
-import select
 import stat
-import subprocess
-import termios
-import time
 import tomllib
-from contextlib import ExitStack
 from datetime import timedelta
 from html import unescape
 
@@ -16,6 +10,7 @@ import pytest
 
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
+from tests.team import answer_on_a_terminal
 
 
 @pytest.fixture
@@ -138,39 +133,25 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(
 ):
     (tmp_path / "gh").write_text(f"#!/bin/sh\necho {newcomer.github.add_token('alice')}\n")
     (tmp_path / "gh").chmod(0o755)
-    ours, theirs = pty.openpty()
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     command = [*GHCONV, "init", "--api-url", newcomer.github.origin]
-    ends = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    with (
-        subprocess.Popen(command, **ends, env=environment, start_new_session=True) as process,
-        ExitStack() as stack,
-    ):
-        stack.callback(process.kill)
-        for question, answer in [
-            ("Repositories", "widgets"),
-            ("not a repository.*Repositories", "acme/typo"),
-            ("Model", "local"),
-            ("server", newcomer.model.url),
-            ("Its key", ""),
-            ("sandbox with no network", ""),
-            ("triage, reviews, ci", "triage, cd"),
-            ("A rule.*triage, reviews, ci", "Triage, ci"),
-            ("token, app", ""),
-            ("that gh has", ""),
-            ("only for the bot", "n"),
-            ("alice-bot", ""),
-            ("NOT_FOUND.*Repositories", "acme/widgets"),
-            ("@alice-bot what", ""),
-        ]:
-            shown = ""
-            while not re.search(question, shown, re.DOTALL):
-                assert select.select([ours], [], [], 30)[0], shown
-                shown += os.read(ours, 4096).decode(errors="replace")
-            while question == "Its key" and termios.tcgetattr(ours)[3] & termios.ECHO:
-                time.sleep(0.01)  # What is typed before the echo is off is thrown away.
-            os.write(ours, f"{answer}\n".encode())
-        assert process.wait(30) == 0
+    dialogue = [
+        ("Repositories", "widgets"),
+        ("not a repository.*Repositories", "acme/typo"),
+        ("Model", "local"),
+        ("server", newcomer.model.url),
+        ("Its key", ""),
+        ("sandbox with no network", ""),
+        ("triage, reviews, ci", "triage, cd"),
+        ("A rule.*triage, reviews, ci", "Triage, ci"),
+        ("token, app", ""),
+        ("that gh has", ""),
+        ("only for the bot", "n"),
+        ("alice-bot", ""),
+        ("NOT_FOUND.*Repositories", "acme/widgets"),
+        ("@alice-bot what", ""),
+    ]
+    assert answer_on_a_terminal(command, environment, dialogue) == 0
     settings = tomllib.loads(written(home)["ghconv.toml"].read_text())
     assert [rule["event"] for rule in settings["on"]] == ["issue_opened", "ci_failed"]
     assert (settings["allowed_repos"], settings["handle"], settings["token_file"]) == (

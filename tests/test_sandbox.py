@@ -346,3 +346,10 @@ def test_a_move_onto_a_file_of_the_same_size_and_age_is_noticed(team):
     team.repo.git.push("main", {"got": "value 1\n", "got.new": "value 2\n"})
     team.do(call("run", command="sleep 1.1"), call("run", command="mv got.new got"), *committing({}))
     assert "-value 1\n+value 2" in team.replies()[0]
+
+
+def test_the_model_is_told_when_nothing_installs_the_dependencies(team):
+    missing, failing = team.do(call("run", command="no-such-runner"), call("run", command="false"))
+    assert ("sandbox.setup" in missing, "sandbox.setup" in failing) == (True, False)
+    team.sandbox(setup="true")
+    assert "sandbox.setup" not in team.use("run", command="no-such-runner")

@@ -55,7 +55,7 @@ class Trust:
             ours = (marker := marker_in(text.body)) in self.own_markers
             if not ours and marker and text.kind is Kind.OPENED:
                 ours = await self.own_work.is_inside(self.repo, marker)
-            return (None, None if ours else "what ghconv wrote outside this session")
+            return (None, None if ours else "ghconv's own words from other work, which may repeat anyone's")
         role = self.known_roles.get(text.key) or await self._role(text.author)
         return (role, None if role.trusted else f"text by {text.author.login}")
 

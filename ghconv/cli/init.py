@@ -85,7 +85,8 @@ def init(
                 run(setup.await_installation(talk.settings, 600))
     else:
         talk.handle(handle, talk.token(token_file and read_text(token_file), from_gh=gh_token))
-        talk.repositories(" ".join(talk.settings.allowed_repos))
+        talk.access()
+        talk.keep_existing_labels()
         if webhook_url:
             talk.webhook_secret()
         _may_replace([file for file in talk.draft.files() if file.name not in (path.name, ".env")], force)
@@ -120,6 +121,11 @@ def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> 
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"
     notice(f"Then comment on an issue in {settings.allowed_repos[0]}:\n  {question}")
+    if talk.draft.has_sandbox:
+        notice(
+            "The sandbox has no network. If your tests need packages, put the command that installs them in "
+            f"`setup`, under [sandbox] in {talk.draft.path}."
+        )
     if settings.on:
         notice("To see what the rules would do, without writing anything:\n  ghconv rules try URL")
     notice("If it stays silent:\n  ghconv why URL")

@@ -15,7 +15,7 @@ from ghconv.cli import output
 from ghconv.cli.options import choice, run
 from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.threads import owner_of, parse_repo
+from ghconv.domain.threads import owner_of
 from ghconv.github import manifest
 from ghconv.github.forge import Forge
 from ghconv.github.forges import find_api, forge_at
@@ -48,31 +48,46 @@ class Interview:
     def forge(self) -> Forge:
         return forge_at(self.settings.api_url)
 
-    def server(self, url: str | None) -> None:
+    def server(self, url: str | None, *, is_a_site: bool = False) -> None:
         """Takes the address of the API, or that of the site, which is then asked which forge it is."""
         server = settings_with({"api_url": url} if url else {}, self.draft.path).api_url
-        if url and self.check and server.endswith("/api/v3") and "/api/" not in url:
+        is_unknown = (server.endswith("/api/v3") and "/api/" not in (url or "")) or (
+            is_a_site and server == url
+        )
+        if url and self.check and is_unknown:
             server = run(find_api(server.removesuffix("/api/v3")))
-        server = settings_with({"api_url": server}, self.draft.path).api_url
         self._set(api_url=server != "https://api.github.com" and server)
 
     def repositories(self, given: str) -> None:
         def take(answer: str) -> None:
-            names = answer.replace(",", " ").split()
-            if not names:
+            if not (links := [setup.site_and_repo(name) for name in answer.replace(",", " ").split()]):
                 raise UsageError("Name at least one repository.")
-            link = urlsplit(names[0])
-            if link.scheme in ("http", "https") and not {"api_url", "provider"} & self.draft.values.keys():
-                self.server(f"{link.scheme}://{link.netloc}")
-            self._set(allowed_repos=[name if name.endswith("/*") else parse_repo(name) for name in names])
+            if (site := links[0][0]) and not {"api_url", "provider"} & self.draft.values.keys():
+                self.server(site, is_a_site=True)
+            self._set(allowed_repos=[repo for _, repo in links])
             if self.check and "provider" in self.draft.values:
                 run(setup.require_access(self.settings))
 
         # After a permission has been granted, the same answer is tried again.
         again = given if "provider" in self.draft.values else None
-        _ask_until_ok(
-            given, "--repo", "Repositories (owner/name or owner/*; on your own server, a URL)", take, again
-        )
+        question = "Repositories (owner/name or owner/*; on your own server, a URL)"
+        _ask_until_ok(given, "--repo", question, take, again)
+
+    def access(self) -> None:
+        """Checks the token on the repositories, and asks for another while it lacks a scope."""
+        while True:
+            try:
+                return self.repositories(" ".join(self.settings.allowed_repos))
+            except GhconvError as error:
+                self._set(token=None)
+                if not (error.needs_another_token and can_ask()) or self.settings.token:
+                    raise
+                notice(f"✗ {error}")
+                self.token(None, from_gh=False)
+
+    def keep_existing_labels(self) -> None:
+        if self.check and "triage" in self.draft.recipes:
+            self.draft.labels = run(setup.existing_labels(self.settings, self.draft.labels))
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
         def take(answer: str) -> None:
@@ -280,7 +295,7 @@ def _ask_until_ok(
         try:
             return take(given or _ask(question, default, secret=secret))
         except GhconvError as error:
-            if not can_ask():
+            if not can_ask() or (error.needs_another_token and not secret):
                 raise
             notice(f"✗ {error}")
             given = None

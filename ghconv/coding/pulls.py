@@ -89,6 +89,8 @@ async def github_update_pull_request(
 @tool(writes=True)
 async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve: bool = False) -> Write:
     """Reply in the review_thread `comment_id`, after any github_commit. `resolve` only what you mended."""
+    if resolve and not turn.forge.resolves_lanes:
+        raise invalid(f"On {turn.forge.name} only a person can resolve a thread. Reply without `resolve`.")
     target = await turn.repos.writable(None)
     ref, pull = await turn.pull(target, None)
     lanes = {comment.id: comment.lane for comment in await turn.github.review_comments(ref)}

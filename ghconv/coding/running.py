@@ -1,5 +1,6 @@
 """This tool runs a command in the sandbox."""
 
+import re
 from collections.abc import Sequence
 
 from ghconv.agent.tags import tag
@@ -16,6 +17,11 @@ from ghconv.workspace.running import Runner, has_sandbox
 
 _MOST_NAMED = 20
 _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
+_NOT_INSTALLED = re.compile("command not found|No module named|Cannot find (module|package)")
+_NO_SETUP = (
+    "\nNone of the project's dependencies are installed. If it needs some, say that whoever runs you must "
+    "put the command that installs them in the setting sandbox.setup."
+)
 
 
 @tool()
@@ -36,6 +42,8 @@ async def run(here: OpenTree, command: str) -> Classified:
             remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
         except (DeniedError, GitError) as error:
             remark = f"\nWhat it changed is undone: {error}."
+    if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
+        remark += _NO_SETUP
     return Classified(await run_tag(ran, turn.room // 2, here.work.origin.outside, remark))
 
 

@@ -60,7 +60,8 @@ class Orders:
 def reason_not_to_run(command: Command, role: Role | None) -> str | None:
     """Returns why a command must not run, if it must not."""
     if (command.name in FOR_ADMINS or is_a_release(command)) and role is not Role.ADMIN:
-        return f"`/{command.name}{' release' * is_a_release(command)}` is for admins."
+        name = f"{command.name}{' release' * is_a_release(command)}"
+        return f"`/{name}` is for admins. The setting `admins` can name more of them."
     if command.name in COMMANDS and command.name not in FOR_ANYONE and not (role and role.trusted):
         return f"`/{command.name}` is for members."
     return hint(command)

@@ -58,7 +58,7 @@ class Chat:
 
         name = await turn.access.bot.name()
         assignment = Assignment(
-            instructions=prompt.instructions(name, settings.instructions, chat_about=settings.allowed_repos),
+            instructions=prompt.instructions(name, settings, in_the_terminal=True),
             question="\n\n".join([*self.news, await self._question(text)]),
             attachments=[*self._attachments, *await self._notes(text)],
             toolsets=self._toolsets,

@@ -127,7 +127,7 @@ class Answerer:
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await Effects(self.database).waiting(task.thread_id)]
         assignment = Assignment(
-            instructions=prompt.instructions(await self.access.bot.name(), settings.instructions),
+            instructions=prompt.instructions(await self.access.bot.name(), settings),
             question=await off_loop(lambda: conceal(prompt.render(briefing, task.work.report, news), hidden)),
             attachments=[*background.attachments, *map(attachment_of, notes)],
             guided=background.guided,

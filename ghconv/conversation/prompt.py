@@ -6,8 +6,10 @@ from ghconv.agent.tags import cut, result_tag, said_tag, tag, thread_tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
 from ghconv.domain.sessions import Briefing
+from ghconv.github.forges import forge_at
 from ghconv.markdown.marker import unmarked
 from ghconv.redaction import redact
+from ghconv.settings import Settings
 
 _COMMON = """\
 Each message that you get ends with one <gh-request>. Answer that. Before it may come the thread's title \
@@ -67,9 +69,12 @@ NOTHING = "NOTHING"
 """With this word, a turn that nobody asked for says that it has nothing to say."""
 
 
-def instructions(name: str, extra: str, *, chat_about: tuple[str, ...] | None = None) -> str:
-    text = _IN_A_THREAD if chat_about is None else _IN_THE_TERMINAL
-    return f"{text.format(name=name, repos=', '.join(chat_about or ()))}\n\n{extra}".rstrip()
+def instructions(name: str, settings: Settings, *, in_the_terminal: bool = False) -> str:
+    text = _IN_THE_TERMINAL if in_the_terminal else _IN_A_THREAD
+    filled = text.format(name=name, repos=", ".join(settings.allowed_repos))
+    return "\n\n".join(
+        filter(None, [filled, forge_at(settings.api_url).about_it, settings.instructions])
+    ).rstrip()
 
 
 def says_nothing(answer: str) -> bool:

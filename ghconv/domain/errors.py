@@ -9,6 +9,9 @@ from enum import StrEnum
 class GhconvError(Exception):
     """A failure that is shown as a message, never as a traceback."""
 
+    needs_another_token = False
+    """The token lacks a scope, so nothing that is granted to its account would help."""
+
     @property
     def unauthenticated(self) -> bool:
         return False

@@ -21,6 +21,8 @@ DISCUSSION_EVENTS = ("discussion", "discussion_comment")
 """A new set-up asks for these two. One that lacks them loses only discussions."""
 
 WRITE_ACCESS = "write access for its account"
+SCOPE = "the scope "
+"""It begins the name of a right that belongs to the token, and not to its account."""
 TO_TELL_ROLES = "(to tell who may write)"
 """It ends the name of a right that is needed only to look up people's roles."""
 

@@ -23,7 +23,10 @@ class Forge:
 
     name = "GitHub"
     token_provider: type[WithToken] = GitHubTokenProvider
+    about_it = ""
+    """The model is told this, since its instructions and tools speak of GitHub."""
     has_apps = True
+    resolves_lanes = True
     discussion_events: tuple[str, ...] = DISCUSSION_EVENTS
     commits_modes = True
     """A commit can add a link, and make a file executable."""

@@ -21,11 +21,11 @@ def forge_at(api_url: str) -> Forge:
 
 
 async def find_api(site: str) -> str:
-    """Asks a site whether it is Gitea, and returns its `api_url` if so. Otherwise it returns the site."""
+    """Asks a site whether it is Gitea, and returns its `api_url`. Any other counts as Enterprise Server."""
     answer = await without_credential("GET", site + _GITEAS_API, "/version")
     # One that is closed to visitors refuses, and points to its own description of the API.
     is_gitea = answer.text.startswith('{"version":') or '/api/swagger"' in answer.text
-    return site + _GITEAS_API if is_gitea else site
+    return site + _GITEAS_API if is_gitea else f"{site}/api/v3"
 
 
 class TokenProvider(GitHubTokenProvider):

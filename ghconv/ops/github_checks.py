@@ -9,7 +9,14 @@ from ghconv.app import most_tools, require_handle
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
-from ghconv.domain.github_setup import APP_PERMISSIONS, TO_TELL_ROLES, WRITE_ACCESS, HookSetup, in_words
+from ghconv.domain.github_setup import (
+    APP_PERMISSIONS,
+    SCOPE,
+    TO_TELL_ROLES,
+    WRITE_ACCESS,
+    HookSetup,
+    in_words,
+)
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
@@ -128,10 +135,23 @@ async def _rights(github: GitHub, repo: Repo, settings: Settings) -> None:
             "change."
         )
     if others:
-        remedy = f"Grant that on {forge_at(settings.api_url).name}"
-        if all(right.endswith(TO_TELL_ROLES) for right in others):
-            remedy += ", or name those who may ask in allowed_senders"
-        raise UsageError(f"The credential lacks {named} on {repo.name}. {remedy}.")
+        login = (await github.me()).login
+        remedies = " ".join(
+            dict.fromkeys(_remedy(right, login, forge_at(settings.api_url).name) for right in others)
+        )
+        error = UsageError(f"The credential lacks {named} on {repo.name}. {remedies}")
+        error.needs_another_token = any(right.startswith(SCOPE) for right in others)
+        raise error
+
+
+def _remedy(right: str, login: str, forge: str) -> str:
+    if right == WRITE_ACCESS:
+        return f"Add {login} to the repository or to a team, with write access."
+    if right.startswith(SCOPE):
+        return "Make a token with the scopes that are named."
+    return (
+        f"Grant that on {forge}{', or name who may ask in allowed_senders' * right.endswith(TO_TELL_ROLES)}."
+    )
 
 
 async def _askers(github: GitHub, repo: Repo, settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """Checks the answers that `init` is given."""
 
 import asyncio
+import re
 import subprocess
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 from ghconv.app import open_app
 from ghconv.domain.errors import Code, GitHubError, UsageError
 from ghconv.domain.status import Outcome
-from ghconv.domain.threads import owner_of
+from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.github import connect
 from ghconv.github.manifest import site_of
 from ghconv.ops.doctor import check_machine
@@ -19,6 +20,27 @@ from ghconv.settings import Settings
 from ghconv.triggers.store import RuleStarts
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
+_TABS = "issues|pulls?|discussions|src|tree|blob|commits?|branches|labels|actions|releases|wiki|settings"
+_REPO_PAGE = re.compile(
+    rf"(?P<site>https?://[^/]+(?:/[^/]+)*?)/(?P<name>[^/]+/[^/?#]+)(?:/(?:{_TABS})(?:/.*)?|/)?(?:[?#].*)?"
+)
+
+
+def site_and_repo(text: str) -> tuple[str | None, str]:
+    """Takes `owner/name`, `owner/*`, or the URL of any of a repository's pages, which names its site too."""
+    link = _REPO_PAGE.fullmatch(text)
+    site, name = (link["site"], link["name"]) if link else (None, text)
+    return site, name if name.endswith("/*") else parse_repo(name)
+
+
+async def existing_labels(settings: Settings, wanted: Sequence[str]) -> list[str]:
+    """Leaves out the labels that the one allowed repository lacks, unless it lacks them all."""
+    existing = set[str]()
+    if len(settings.allowed_repos) == 1 and not settings.allowed_repos[0].endswith("/*"):
+        async with connect(settings, patience=5) as github:
+            with suppress(GitHubError):  # `doctor` then tells which are missing.
+                existing = {label.name.casefold() for label in await github.labels(settings.allowed_repos[0])}
+    return [name for name in wanted if name in existing] or list(wanted)
 
 
 def token_of_gh(api_url: str) -> str | None:

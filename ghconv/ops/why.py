@@ -183,7 +183,8 @@ def verdict_advice(entry: Entry, name: str) -> str | None:
     if verdict.action is Action.WAIT:
         return "Its author's role cannot be looked up. Run `ghconv doctor`."
     if entry.role in (Role.STRANGER, Role.VIEWER):
-        return f"To let {entry.author.login} ask, add them to members. Then ask again."
+        how = "give them write access, or add them to members in the settings"
+        return f"To let {entry.author.login} ask, {how}. Then ask again."
     if verdict.action is Action.NOTE and entry.kind not in (Kind.CLOSED, Kind.REOPENED):
         return f"Write @{name} outside code and quotations: in a new comment, or in this one if it is yours."
     if "allowed_repos" in verdict.reason:

@@ -51,4 +51,5 @@ async def _sandbox(settings: Settings) -> str:
         return f"off, so the agent runs nothing. {how}"
     if why_not:
         raise GhconvError(f"{why_not} Until then, the agent runs nothing.")
-    return "a command ran in it"
+    no_setup = "; sandbox.setup is not set, so it has none of your project's dependencies"
+    return "a command ran in it" + ("" if settings.sandbox.setup else no_setup)

@@ -82,7 +82,9 @@ def where_to_read(pull: Thread, settings: Settings) -> str:
     on_github = "the command `/findings`, or " * pull.repo.private
     if settings.inbox_for(pull.repo):
         on_github = "the review inbox, or "
-    return f": {on_github}`ghconv reviews show {pull.ref}`"
+    return (
+        f": {on_github}`ghconv reviews show {pull.ref}`. A member can then have me `/publish` or `/dismiss`"
+    )
 
 
 def notice_text(ledger: Ledger, where: str) -> str:

@@ -1,5 +1,6 @@
 """Holds the rules that `init` offers, as it writes them."""
 
+TRIAGE_LABELS = ("bug", "enhancement", "question", "documentation")
 RECIPES = {
     "triage": """
 # Anyone's new issue reaches the model. Of these labels, it applies those that the repository has.
@@ -7,7 +8,7 @@ RECIPES = {
 name = "triage"
 event = "issue_opened"
 do = "Look for duplicates, label it, and ask for what is missing."
-labels = ["bug", "enhancement", "question", "documentation"]
+labels = {labels}
 """,
     "reviews": """
 # Findings are held until a member publishes them.

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
 from ghconv.settings.load import from_variables, settings_from
-from ghconv.settings.recipes import RECIPES
+from ghconv.settings.recipes import RECIPES, TRIAGE_LABELS
 from ghconv.settings.schema import Settings
 from ghconv.settings.secret import Secret
 from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
@@ -46,6 +46,7 @@ _SANDBOX = """
 enabled = true
 # It has no network, so name what installs your dependencies. See docs/sandbox.md.
 # setup = "npm ci"
+# setup = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
 """
 _RULES = """
 # Rules start work without being asked. `ghconv rules try URL` shows what they would do, and docs/rules.md
@@ -62,10 +63,11 @@ class Draft:
     has_sandbox: bool = False
     recipes: list[str] = field(default_factory=list)
     """These are keys of `RECIPES`."""
+    labels: Sequence[str] = TRIAGE_LABELS
 
     @property
     def rules_text(self) -> str:
-        return "".join(RECIPES[name] for name in self.recipes)
+        return "".join(RECIPES[name].format(labels=json.dumps(self.labels)) for name in self.recipes)
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""

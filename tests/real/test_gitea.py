@@ -14,6 +14,7 @@ from ghconv.practice.model import call
 from ghconv.practice.serving import ChildProcess
 from tests.real.conftest import INSTALLED, free_port
 from tests.real.sites import GiteaSite
+from tests.team import answer_on_a_terminal
 
 pytestmark = pytest.mark.real
 
@@ -145,16 +146,23 @@ def ghconv(*arguments, **variables):
 
 
 def init(site, model, token, *more):
-    link = f"{site.gitea.url}/{site.repo}"
+    link = f"{site.gitea.url}/{site.repo}/src/branch/main"
     flags = ["--model", "scripted", "--model-url", model.url, "--handle", "helper", *more]
     return ghconv("init", "--repo", link, *flags, GHCONV_TOKEN=token)
 
 
 def test_init_knows_gitea_by_a_repositorys_url(on_gitea, gitea, model, home):
-    done = init(on_gitea, model, gitea.new_token("helper", "write:issue,write:repository,read:user"))
+    done = init(
+        on_gitea,
+        model,
+        gitea.new_token("helper", "write:issue,write:repository,read:user"),
+        "--rule",
+        "triage",
+    )
     assert done.returncode == 0, done.stderr
     written = tomllib.loads(next(home.rglob("*.toml")).read_text())
     assert (written["api_url"], written["provider"]) == (gitea.api_url, "gitea")
+    assert written["on"][0]["labels"] == ["bug", "question"]
     checked = ghconv("doctor").stdout
     assert ("gitea: writes as helper" in checked, "no permission is known" in checked) == (True, True)
 
@@ -222,13 +230,18 @@ def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start
         call("write_file", path="run.sh", content="echo\n", executable=True),
         call("github_commit", branch="ghconv/x", message="Add"),
         call("github_update_issue", state="closed", reason="duplicate"),
+        call("github_reply_to_review", comment_id=1, body="Done.", resolve=True),
     ]
     model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
     start_bot(on_gitea, "webhook").ask(on_gitea.open_issue("alice", "One"), "@helper go", "boss")
-    workflow, _, commit, closing = model.prompts[-1].results
+    workflow, _, commit, closing, resolving = model.prompts[-1].results
     assert "are never written" in workflow
     assert "Gitea takes no such commit" in commit
     assert "Gitea records no reason" in closing
+    assert ("only a person can resolve" in resolving, "This server is Gitea" in model.prompts[0].text) == (
+        True,
+        True,
+    )
 
 
 def test_a_strangers_own_label_starts_no_review(on_gitea, gitea, model, start_bot):
@@ -257,3 +270,19 @@ def test_a_public_thread_cannot_read_what_needs_a_sign_in(on_gitea, gitea, model
     bot.site = limited
     assert "Internal plans" in bot.ask(1, "@helper list them")
     assert "do not show held findings" in bot.ask(limited.propose("Change", {"a": "b"}), "@helper /findings")
+
+
+def test_on_a_terminal_init_asks_for_another_token_while_a_scope_is_missing(on_gitea, gitea, model, home):
+    flags = ["--model", "scripted", "--model-url", model.url, "--no-sandbox", "--rule", "none"]
+    scopes = ("read:user", "read:user,read:issue,read:repository", "read:user,write:issue,write:repository")
+    unreading, reading, writing = (gitea.new_token("helper", each) for each in scopes)
+    dialogue = [
+        ("Repositories", f"{gitea.url}/{on_gitea.repo}/issues"),
+        ("Signed in as the bot.*those rights", unreading),
+        ("only for the bot", "y"),
+        ("the scope read:repository.*those rights", reading),
+        ("lacks the scope write:issue, the scope write:repository.*those rights", writing),
+        ("@helper what", ""),
+    ]
+    assert answer_on_a_terminal([*INSTALLED, "init", *flags], os.environ, dialogue) == 0
+    assert next(home.rglob("token")).read_text() == f"{writing}\n"

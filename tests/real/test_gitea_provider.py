@@ -170,6 +170,8 @@ def test_search(on_gitea):
     eventually(lambda: found("pull-requests", f"{word} repo:{site.repo}") == [pull])
     assert found("issues", f"{word} user:boss in:title") == [bug, other]
     assert found("issues", f'{word} repo:{site.repo} label:"bug" is:open') == [bug]
+    assert found("issues", f"hangs {word} repo:{site.repo}") == [other]
+    assert found("issues", f"hangs OR crashes repo:{site.repo}") == [bug, other]
     assert found("issues", f"repo:{site.repo} author:outsider") == [other]
     assert found("issues", f"{word} repo:{site.repo} is:closed") == []
     assert found("repositories", f"{site.repo.split('/')[1]} user:boss") == [site.repo]
@@ -366,3 +368,14 @@ def test_a_label_is_found_behind_whole_pages_of_review_comments(on_gitea):
     on_gitea.label(number, "bug")
     changes = on(on_gitea, lambda github: github.changes(on_gitea.repo, Feed.EVENTS, since))
     assert [(event.name, event.subject) for event in changes.events] == [("labeled", "bug")]
+
+
+def test_a_suggestion_names_the_lines_that_it_replaces(on_gitea):
+    number = on_gitea.propose("Change", {"a.py": "1\n2\n"})
+    comments = [InlineComment("a.py", 2, 1, body) for body in ("No.\n\n```suggestion\n3\n```", "Why?")]
+    given = {"sha": on_gitea.head(number)["sha"], "body": "Review", "comments": comments}
+    on(on_gitea, lambda github: github.create_review(f"{on_gitea.repo}#{number}", **given))
+    assert [text for *_, text in on_gitea.line_comments(number)] == [
+        "No.\n\nSuggested in place of lines 1 to 2:\n\n```\n3\n```",
+        "This is about lines 1 to 2.\n\nWhy?",
+    ]

@@ -87,6 +87,9 @@ def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, ca
     if "/approve" in bot.ask(pull["number"], "@helper mark it ready"):
         site.say("alice", pull["number"], "@helper /approve")
     bot.until(lambda: not site.pulls()[0]["draft"], "the draft to end")
+    model.script = steps("Yes.")
+    bot.ask(pull["number"], "@helper is it?")
+    assert "It is ready." in [message["content"] for message in model.prompts[-1].messages]
 
 
 def test_a_review(site, model, start_bot, hears_by):

@@ -20,7 +20,7 @@ _MISSING_SCOPE = re.compile(r"required=\[([\w:]+)")
 _REMEDIES = {
     401: "The token is wrong or was deleted: set a new one.",
     403: "Give the token's account that access, or check whether the thread is locked.",
-    404: "Check the name, and that the token's account can see the repository.",
+    404: "Check the name, and that the token's account has been added to the repository.",
     423: "Unarchive the repository, or take it out of allowed_repos.",
 }
 
@@ -54,10 +54,12 @@ class GiteaClient(Client):
         if error.code is Code.RATE_LIMITED:  # Gitea has no limits, but a proxy in front of it can.
             return error
         remedy = _REMEDIES.get(response.status_code, "Try again later." if error.retryable else "")
-        if response.status_code == 403 and (scope := _MISSING_SCOPE.search(response.text)):
+        if scope := _MISSING_SCOPE.search(response.text) if response.status_code == 403 else None:
             remedy = f"Make a token that also has the scope {scope[1]}."
         message = f"Gitea {what_it_answered(response)} {remedy}".strip()
-        return GitHubError(error.code, message, status=error.status)
+        refusal = GitHubError(error.code, message, status=error.status)
+        refusal.needs_another_token = bool(scope)
+        return refusal
 
 
 class GiteaEndpoints(WithToken):

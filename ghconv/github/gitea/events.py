@@ -14,12 +14,12 @@ import msgspec
 from ghconv.domain.checks import no_thread
 from ghconv.domain.clock import now
 from ghconv.domain.events import ParsedPayload
-from ghconv.domain.messages import Kind, Message, Revision, happening
+from ghconv.domain.messages import Kind, Message, Revision, edit_of, happening
 from ghconv.domain.threads import Thread
 from ghconv.github import events as github
-from ghconv.github.gitea.payloads import IssueJson, RepoJson, account, writer
+from ghconv.github.gitea.payloads import DRAFT_PREFIX, IssueJson, RepoJson, account, writer
 from ghconv.github.gitea.timeline import ends_a_draft
-from ghconv.github.payloads import Payload, Sha, SideJson, UserJson
+from ghconv.github.payloads import Payload, Sha, UserJson
 
 HOOK_EVENTS = (
     *("issues", "issue_assign", "issue_label", "issue_comment"),
@@ -79,33 +79,36 @@ def read_event(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload
     # Its time can be zero while a thread is being made.
     thread = replace(issue.thread(record.value()), updated_at=max(issue.created_at, issue.updated_at))
     text = parsed.message and replace(parsed.message, thread=thread, author=account(parsed.message.author))
-    return parsed._replace(message=_in_a_thread(name, event, thread, text, row.head, issue.url))
+    if name == "pull_request" and text and text.kind is Kind.EDITED:
+        return parsed._replace(message=_edit_of_a_pull(event, row, issue.opening(thread.repo), text))
+    if name == "pull_request" and event.action == "synchronized" and row.head:
+        text = happening(
+            Kind.PUSHED, thread, writer(event.sender), thread.updated_at, row.head.sha, issue.url
+        )
+    return parsed._replace(message=_hint_in(thread, name, event, text) or text)
 
 
-def _in_a_thread(
-    name: str, event: _EventJson, thread: Thread, text: Message | None, head: SideJson | None, url: str
-) -> Message | None:
+def _hint_in(thread: Thread, name: str, event: _EventJson, text: Message | None) -> Message | None:
     """`text` is what the payload would have meant on GitHub."""
-    at = thread.updated_at
     if name in _REVIEWS:
-        return _hint(Lookup("reviews"), thread, event, at)
-    if name not in _LIKE_GITHUBS:
-        return None
+        return _hint(Lookup("reviews"), thread, event, thread.updated_at)
     if event.action in ("label_updated", "assigned"):
-        return _hint(Lookup("acts"), thread, event, at)
-    if event.action == "synchronized" and head:
-        return happening(Kind.PUSHED, thread, writer(event.sender), at, head.sha, url)
-    if not (text and thread.is_pull):
-        return text
-    if name == "issue_comment":
+        return _hint(Lookup("acts"), thread, event, thread.updated_at)
+    if name == "issue_comment" and text and thread.is_pull:
         lookup = Lookup("deletion") if text.kind is Kind.DELETED else Lookup("comment", text.revision)
         return replace(_hint(lookup, thread, event, text.created_at), id=text.id, url=text.url)
-    old_title = (event.changes and event.changes.title and event.changes.title.get("from")) or ""
-    return (
-        _hint(Lookup("acts", text.revision), thread, event, at)
-        if ends_a_draft(old_title, thread.title)
-        else text
-    )
+    return None
+
+
+def _edit_of_a_pull(event: _EventJson, row: IssueJson, opening: Message, news: Message) -> Message | None:
+    """A new title can end a draft. If only the prefix for drafts has changed, nothing was edited."""
+    old_title = ((event.changes and event.changes.title) or {}).get("from", "")
+    adds_mention = bool(news.revision and news.revision.adds_mention)
+    is_the_same = DRAFT_PREFIX.sub("", old_title) == opening.thread.title
+    edit = None if is_the_same else edit_of(opening, news.author, adds_mention=adds_mention)
+    if ends_a_draft(old_title, row.title or ""):
+        return _hint(Lookup("acts", edit.revision if edit else None), news.thread, event, news.created_at)
+    return edit
 
 
 def _hint(lookup: Lookup, thread: Thread, event: _EventJson, at: datetime) -> Message:

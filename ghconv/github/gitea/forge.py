@@ -12,7 +12,12 @@ from ghconv.github.gitea.provider import GiteaProvider
 class Gitea(Forge):
     name = "Gitea"
     token_provider = GiteaProvider
+    about_it = (
+        "This server is Gitea, and your github_ tools work on it. They cannot search code, resolve a review "
+        "thread or show you an image, and a commit cannot add a link or an executable."
+    )
     has_apps = False
+    resolves_lanes = False
     discussion_events = ()
     commits_modes = False
     records_close_reasons = False
@@ -37,6 +42,7 @@ class Gitea(Forge):
 
     def token_advice(self, owners: Sequence[str], *, for_orgs: bool) -> str:
         return (
-            "The token's account needs write access. The token needs read and write on issue and repository, "
-            f"and read on user and organization.\nThis page makes one: {self.site}/user/settings/applications"
+            "Give the bot an account with write access to the repositories. Its token needs read and write "
+            "on issue and repository, and read on user and organization.\n"
+            f"Signed in as the bot, make one here: {self.site}/user/settings/applications"
         )

@@ -46,8 +46,8 @@ class IssueEndpoints(GiteaEndpoints):
             ):
                 await self._client.request("DELETE", repo_path(*at, "labels", label))
         fields: dict[str, object] = {"title": edit.title, "body": edit.body, "state": edit.state}
-        if edit.title and (before := await self.issue(ref)).is_pull:  # A draft stays one.
-            fields["title"] = titled(edit.title, draft=bool(DRAFT_PREFIX.match(before.title)))
+        if edit.title and (before := await self._client.get(IssueJson, repo_path(*at))).pull_request:
+            fields["title"] = titled(edit.title, draft=bool(DRAFT_PREFIX.match(before.title or "")))
         if edit.add_assignees or edit.remove_assignees:  # Only the whole list can be set.
             logins = {login.lower() for login in (*(await self.issue(ref)).assignees, *edit.add_assignees)}
             fields["assignees"] = sorted(logins - {login.lower() for login in edit.remove_assignees})

@@ -57,7 +57,10 @@ class IssueJson(github.IssueJson, kw_only=True):
     original_author: str | None = None
 
     def value(self, *, is_pull: bool = False) -> Issue:
-        return replace(super().value(is_pull=is_pull), author=writer(self.user, self.original_author))
+        """Leaves a draft's prefix out of the title, or ending the draft would pass for removing a word."""
+        issue = super().value(is_pull=is_pull)
+        title = DRAFT_PREFIX.sub("", issue.title) if issue.is_pull else issue.title
+        return replace(issue, title=title, author=writer(self.user, self.original_author))
 
 
 class _NamedRepoJson(github.IdJson):

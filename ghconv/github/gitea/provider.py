@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ghconv.domain.errors import GitHubError
-from ghconv.domain.github_setup import WRITE_ACCESS, HookSetup
+from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.github_setup import SCOPE, WRITE_ACCESS, HookSetup
 from ghconv.domain.messages import Comment, Kind, Lane
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, ThreadRef
@@ -16,6 +16,7 @@ from ghconv.github.rest.client import path, repo_path
 from ghconv.github.rest.files import ContentEndpoints
 from ghconv.github.rest.provider import HookJson
 
+_GITHUBS_TOKENS = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
 # An empty request to each can never succeed, and Gitea checks the scope before it reads the body.
 _TRIAL_WRITES = {"write:issue": "issues", "write:repository": "branches"}
 # Forgejo's names for the events that Gitea calls otherwise.
@@ -29,6 +30,12 @@ class _RightsJson(RepoJson):
 class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoints):
     id = "gitea"
 
+    async def token(self) -> str:
+        if (token := await super().token()).startswith(_GITHUBS_TOKENS):
+            remedy = "Unset GITHUB_TOKEN and GH_TOKEN, and use a token of Gitea's."
+            raise GitHubError(Code.AUTH, f"The token is GitHub's, so it is not sent to Gitea. {remedy}")
+        return token
+
     async def repo(self, name: str) -> Repo:
         return (await self._client.get(RepoJson, repo_path(name))).value()
 
@@ -40,7 +47,7 @@ class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoi
         granted = (await self._client.get(_RightsJson, repo_path(repo))).permissions or {}
         return [
             *([] if granted.get("push") else [WRITE_ACCESS]),
-            *[f"the scope {scope}" for scope in _TRIAL_WRITES if await self._lacks_scope(repo, scope)],
+            *[f"{SCOPE}{scope}" for scope in _TRIAL_WRITES if await self._lacks_scope(repo, scope)],
             *await self.lacking_for_roles(repo, is_admin=bool(granted.get("admin"))),
         ]
 
@@ -79,5 +86,5 @@ class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoi
         except GitHubError as error:
             if error.retryable:
                 raise
-            return f"the scope {scope}" in str(error)
+            return error.needs_another_token
         return False

@@ -5,6 +5,7 @@ reply is a new review with one comment on that line.
 """
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,8 @@ from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
 from ghconv.github.payloads import Id, UserJson
 from ghconv.github.rest.client import repo_path
 from ghconv.markdown.marker import marker_in
+
+_SUGGESTION = re.compile(r"^(`{3,})suggestion$", re.MULTILINE)
 
 
 class _LineCommentJson(CommentJson, kw_only=True):
@@ -60,9 +63,8 @@ class ReviewEndpoints(TimelineEndpoints):
     async def create_review(
         self, ref: ThreadRef, sha: str, body: str, comments: Sequence[InlineComment]
     ) -> Comment:
-        """A comment on several lines is put on the last of them."""
         placed = [
-            {"path": each.path, "new_position": each.line, "body": await harmless_comment(each.body)}
+            {"path": each.path, "new_position": each.line, "body": await harmless_comment(_spelt_out(each))}
             for each in comments
         ]
         given = {"commit_id": sha, "body": await harmless_comment(body), "comments": placed}
@@ -125,6 +127,13 @@ class ReviewEndpoints(TimelineEndpoints):
 
     async def _comments_of(self, ref: ThreadRef, review: ReviewJson) -> list[_LineCommentJson]:
         return await self._client.get(list[_LineCommentJson], f"{_review_path(ref, review)}/comments")
+
+
+def _spelt_out(comment: InlineComment) -> str:
+    """Gitea puts a comment on one line and has no button for a suggestion, so the text must say more."""
+    lines = f"lines {comment.start_line} to {comment.line}" if comment.start_line else f"line {comment.line}"
+    body, count = _SUGGESTION.subn(rf"Suggested in place of {lines}:\n\n\1", comment.body)
+    return f"This is about {lines}.\n\n{body}" if comment.start_line and not count else body
 
 
 def _review_path(ref: ThreadRef, review: ReviewJson) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.issues import Issue
@@ -24,16 +26,26 @@ _NOT_UNDERSTOOD = re.compile(
     "|review.*|language|topic|stars"
 )
 _TYPES = {SearchKind.ISSUES: "issues", SearchKind.PULL_REQUESTS: "pulls"}
-_MOST_READ = 1000
+_TERM = re.compile(r'"[^"]+"|[^\s"()]+')
+_MOST_TERMS = 10
+_MOST_READ = 200  # For each term.
 
 
 class _FoundReposJson(Payload):
     data: list[RepoJson] | None = None
 
 
+class _Result(NamedTuple):
+    hit: Hit
+    text: str
+    is_wanted: bool
+    """It fits the query's qualifiers."""
+
+
 @dataclass(frozen=True)
 class Query:
-    words: str
+    alternatives: list[list[str]]
+    """A result has all the terms of one of these. A term is a word, or a phrase that was in quotes."""
     qualifiers: dict[str, list[str]]
 
     @property
@@ -66,20 +78,24 @@ def read_query(text: str) -> Query:
         qualifiers[key].append(found[2].strip('"').lower())
         return " " if key in (*_UNDERSTOOD, *_IGNORED) else found[0]
 
-    words = re.sub(r"[()]", " ", _QUALIFIER.sub(take, text)).split()
-    return Query(" ".join(word for word in words if word not in ("AND", "OR")), qualifiers)
+    parts = re.split(r"\bOR\b", _QUALIFIER.sub(take, text))
+    terms = ([term.strip('"') for term in _TERM.findall(part) if term != "AND"] for part in parts)
+    alternatives = [each for each in terms if each] or [[""]]
+    if sum(map(len, alternatives)) > _MOST_TERMS:
+        raise cannot(f"search for more than {_MOST_TERMS} words at once", "Use fewer.")
+    return Query(alternatives, qualifiers)
 
 
 class SearchEndpoints(GiteaEndpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         if kind is SearchKind.CODE:
             raise cannot("search code", "The agent's grep searches code.")
-        asked, hits, read = read_query(query), list[Hit](), 0
-        async for hit in self._threads(_TYPES[kind], asked) if kind in _TYPES else self._repos(asked):
-            if (read := read + 1) > _MOST_READ or (hit and len(hits) == max_results):
-                return Listing(tuple(hits), truncated=True)
-            hits += [hit] if hit else []
-        return Listing(tuple(hits))
+        asked, hits, truncated = read_query(query), dict[Hit, None](), False
+        find = partial(self._threads, _TYPES[kind], asked) if kind in _TYPES else partial(self._repos, asked)
+        for terms in asked.alternatives:
+            found = await _with_all(terms, find)
+            hits, truncated = hits | dict.fromkeys(found.items), truncated or found.truncated
+        return Listing(tuple(hits), truncated)
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
         """Any change to a thread counts, whether or not it names the bot."""
@@ -91,23 +107,42 @@ class SearchEndpoints(GiteaEndpoints):
             issue.repo_name.lower(): issue.updated_at for issue in sorted(issues, key=lambda i: i.updated_at)
         }
 
-    async def _threads(self, type: str, query: Query) -> AsyncIterator[Hit | None]:
-        """Yields `None` for each result that the qualifiers rule out."""
+    async def _threads(self, type: str, query: Query, term: str) -> AsyncIterator[_Result]:
         state = "closed" if query.state == "merged" else query.state or "all"
         for place in query.places or ["/*"]:
             owner, _, name = place.partition("/")
             endpoint = "/repos/issues/search" if name == "*" else repo_path(place, "issues")
-            params = {"q": query.words, "type": type, "state": state, "owner": owner}
+            params = {"q": term, "type": type, "state": state, "owner": owner}
             async for row in self._client.each(IssueJson, endpoint, params):
-                hit = row.hit()
-                yield hit if query.allows(row.value(), hit.state or "") else None
+                issue, hit = row.value(), row.hit()
+                yield _Result(hit, f"{issue.title} {issue.body}", query.allows(issue, hit.state or ""))
 
-    async def _repos(self, query: Query) -> AsyncIterator[Hit | None]:
-        params = {"q": query.words, "includeDesc": "true"}
+    async def _repos(self, query: Query, term: str) -> AsyncIterator[_Result]:
+        params = {"q": term, "includeDesc": "true"}
         async for page in self._client.each_page(_FoundReposJson, "/repos/search", params):
             if not page.data:
                 return
             for repo in page.data:
                 is_wanted = not query.places or any(matches(place, repo.full_name) for place in query.places)
                 hit = Hit(repo=repo.full_name, title=repo.description or "", url=repo.html_url or "")
-                yield hit if is_wanted else None
+                yield _Result(hit, f"{hit.repo} {hit.title}", is_wanted)
+
+
+async def _with_all(terms: list[str], find: Callable[[str], AsyncIterator[_Result]]) -> Listing[Hit]:
+    """Searches for each term alone, since Gitea takes several words for one phrase.
+
+    A common term's results are cut, so a result also counts as having a term that its own text has.
+    """
+    found: dict[str, dict[str, _Result]] = {term: {} for term in terms}
+    for term, results in found.items():
+        async for result in find(term):
+            results[result.hit.url] = result
+            if len(results) == _MOST_READ:
+                break
+    rarest = min(found.values(), key=len)
+    hits = (
+        result.hit
+        for url, result in rarest.items()
+        if result.is_wanted and all(url in found[t] or t.lower() in result.text.lower() for t in terms)
+    )
+    return Listing(tuple(hits), truncated=len(rarest) == _MOST_READ)

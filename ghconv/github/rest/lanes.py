@@ -50,7 +50,12 @@ class _ThreadsJson(Payload, rename="camel"):
 class LaneEndpoints(Endpoints):
     async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]:
         threads = _review_threads(await self.client(ref.repo), ref)
-        return frozenset([thread.lane async for thread in threads if thread.is_resolved and thread.lane])
+        try:
+            return frozenset([thread.lane async for thread in threads if thread.is_resolved and thread.lane])
+        except GitHubError as error:
+            if error.status != 404:  # Only a server or a proxy without GraphQL answers with this.
+                raise
+            return frozenset()
 
     async def resolve_lane(self, ref: ThreadRef, lane: int) -> None:
         client = await self.client(ref.repo)

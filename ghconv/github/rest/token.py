@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 
 from ghconv.domain.errors import Code, GitHubError, if_found
-from ghconv.domain.github_setup import WRITE_ACCESS, HookSetup
+from ghconv.domain.github_setup import SCOPE, WRITE_ACCESS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.github.payloads import RepoJson, UserJson, person
@@ -51,7 +51,7 @@ class GitHubTokenProvider(WithToken, RestProvider):
         lacking = [] if found.permissions is None or found.permissions.get("push") else [WRITE_ACCESS]
         if self._client.scopes is not None and not self._has_permissions:
             enough = {"repo"} if found.private else {"repo", "public_repo"}
-            return lacking + ([] if enough & self._client.scopes else ["the scope repo"])
+            return lacking + ([] if enough & self._client.scopes else [f"{SCOPE}repo"])
         lacking += await _refused_reads(self._client, repo, found.default_branch or "HEAD")
         # Only GitHub is known to refuse the trial writes, and only its own tokens begin in this way.
         lacking += await _refused_writes(self._client, repo) if self._has_permissions else []
