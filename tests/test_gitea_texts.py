@@ -1,20 +1,29 @@
 """How Gitea's and Forgejo's payloads, and queries for them, are read. `tests/real` has the real server."""
 
+import asyncio
 import json
+from contextlib import closing
 
 import pytest
 
+from ghconv.app import App
+from ghconv.cache import Cache
+from ghconv.db.opening import open_store
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.messages import Kind
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
-from ghconv.github import TokenProvider
+from ghconv.github import TokenProvider, connect
 from ghconv.github.forges import forge_at
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.gitea.search import read_query
+from ghconv.github.rest.token import GitHubTokenProvider
+from ghconv.intake.receiving import sort_payload
+from ghconv.ops.setup import site_and_repo
+from ghconv.settings import Settings, load_settings
 
 API = "https://example.test/forge/api/v1"
-REPO = {"id": 1, "full_name": "acme/widgets", "owner": {"visibility": "limited"}}
+REPO = {"id": 1, "full_name": "acme/widgets", "owner": {"visibility": "private"}}
 ALICE = {"id": 2, "login": "alice"}
 AT = "2026-05-01T12:00:00+02:00"
 THREAD = {"number": 3, "title": "One", "user": ALICE, "created_at": AT, "updated_at": "1970-01-01T00:00:00Z"}
@@ -79,8 +88,8 @@ def test_a_payload_of_the_wrong_shape_is_refused():
 
 
 def test_a_query_is_parted_into_words_and_qualifiers():
-    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged OR x')
-    assert (query.words, query.places) == ("KeyError: error:42 x", ["acme/widgets"])
+    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged OR "x y"')
+    assert (query.alternatives, query.places) == ([["KeyError:", "error:42"], ["x y"]], ["acme/widgets"])
     assert (query.qualifiers["label"], query.state) == (["good one"], "merged")
 
 
@@ -118,3 +127,62 @@ def test_the_provider_gitea_needs_its_api(team, api_url):
     team.configure(provider="gitea", api_url=api_url)
     refused = team.cli("issues", "get", "acme/widgets#1")
     assert (refused.code, "needs its API, as in" in refused.err) == (2, True)
+
+
+def test_a_provider_with_only_the_released_methods_still_hears_a_pull_requests_comment(team):
+    """The practice GitHub's payload stands in for Gitea's, which is alike."""
+    pull = team.github.propose(team.repo, "alice", "Change", {"a": "b"})
+    team.github.take_hooks()
+    team.say("alice", "@helper hello", pull)
+    (hook,) = team.github.take_hooks()
+    team.configure(api_url=API, token=None)
+
+    async def heard(provider):
+        async with connect() as github:
+            github.register_provider(provider)
+            with (
+                open_store(settings := load_settings()) as database,
+                closing(Cache(team.folder / "cache")) as cache,
+            ):
+                forge = App(settings, github, database, cache, with_model=False).webhook.forge
+        return forge.read_event(hook.event, hook.body, "helper").message.kind
+
+    providers = GitHubTokenProvider(API, lambda: "x", id="own"), TokenProvider(API, lambda: "x", id="own")
+    assert [asyncio.run(heard(provider)) for provider in providers] == [Kind.COMMENT, Kind.HINT]
+
+
+def test_news_of_ci_is_dropped_unless_a_rule_wants_it():
+    failed = read("status", repository=REPO, sha="abc", state="failure")
+    rule = {"event": "ci_failed", "do": "Explain."}
+    reasons = [sort_payload(failed, Settings(allowed_repos=["acme/*"], on=on))[1] for on in ([], [rule])]
+    assert reasons == ["no rule for acme/widgets has the event ci_failed", None]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind", "is_an_edit"),
+    [
+        ("WIP: One", "One", Kind.HINT, False),
+        ("WIP: One", "Two", Kind.HINT, True),
+        ("One", "[WIP] One", None, False),
+        ("WIP: One", "WIP: Two", Kind.EDITED, True),
+    ],
+)
+def test_a_drafts_prefix_is_no_part_of_its_title(before, after, kind, is_an_edit):
+    changed = {"pull_request": THREAD | {"title": after}, "changes": {"title": {"from": before}}}
+    news = read("pull_request", action="edited", repository=REPO, sender=ALICE, **changed).message
+    assert (news and news.kind, bool(news and (news.revision or '"edit"' in news.body))) == (kind, is_an_edit)
+    assert news is None or news.thread.title == after.removeprefix("WIP: ")
+
+
+def test_githubs_token_is_never_sent_to_gitea(team):
+    team.configure(api_url=f"{team.github.origin}/api/v1", token="ghp_" + "a" * 36)
+    refused = team.cli("issues", "get", "acme/widgets#1")
+    assert ("Unset GITHUB_TOKEN" in refused.err, team.requests()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "tail", ["", "/", ".git", "/issues", "/pulls/4/files", "/src/branch/main/src/a.py", "?tab=readme", "#top"]
+)
+@pytest.mark.parametrize("site", ["https://example.test", "http://example.test:3000/forge"])
+def test_init_takes_the_url_of_any_of_a_repositorys_pages(site, tail):
+    assert site_and_repo(f"{site}/acme/widgets{tail}") == (site, "acme/widgets")

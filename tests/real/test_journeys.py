@@ -87,6 +87,9 @@ def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, ca
     if "/approve" in bot.ask(pull["number"], "@helper mark it ready"):
         site.say("alice", pull["number"], "@helper /approve")
     bot.until(lambda: not site.pulls()[0]["draft"], "the draft to end")
+    model.script = steps("Yes.")
+    bot.ask(pull["number"], "@helper is it?")
+    assert "It is ready." in [message["content"] for message in model.prompts[-1].messages]
 
 
 def test_a_review(site, model, start_bot, hears_by):
@@ -112,6 +115,9 @@ def test_a_review(site, model, start_bot, hears_by):
     ]
     assert "Since 4 gives 8." not in "".join(site.replies(pull))
     assert "a reply in the bot's review thread" in bot.run("why", asked).stdout
+    site.reply_on_a_line(pull, "And then?")
+    bot.until(lambda: len(site.line_comments(pull)) > 4, "the second answer on the line")
+    assert {"role": "assistant", "content": "Since 4 gives 8."} in model.prompts[-1].messages
 
 
 def test_rules_for_a_push_and_for_failed_ci(site, model, start_bot, hears_by):

@@ -14,47 +14,59 @@ from ghconv.github.rest.failures import failure, what_it_answered
 
 T = TypeVar("T")
 
+PAGE_SIZE = 50
+
 _MISSING_SCOPE = re.compile(r"required=\[([\w:]+)")
 _REMEDIES = {
     401: "The token is wrong or was deleted: set a new one.",
     403: "Give the token's account that access, or check whether the thread is locked.",
-    404: "Check the name, and that the token's account can see the repository.",
+    404: "Check the name, and that the token's account has been added to the repository.",
     423: "Unarchive the repository, or take it out of allowed_repos.",
 }
 
 
 class GiteaClient(Client):
     async def each_page(
-        self, shape: type[T], endpoint: str, params: Params | None = None, *, remember: bool = False
+        self,
+        shape: type[T],
+        endpoint: str,
+        params: Params | None = None,
+        *,
+        remember: bool = False,
+        gaps: int = 0,
     ) -> AsyncIterator[T]:
-        """Counts the pages itself, up to the first that is empty.
+        """Counts the pages itself, and ends at an empty one once it has passed over `gaps` of those.
 
         Many lists have no link to the next page, their totals can be wrong, and a page can be short though
         more follow. A list that is inside an object never looks empty, so its reader must stop by itself.
         """
         previous = b""
         for number in count(1):
-            url = self.url(endpoint, {**(params or {}), "limit": 50, "page": number})
+            url = self.url(endpoint, {**(params or {}), "limit": PAGE_SIZE, "page": number})
             content = (await self.read(url, remember=False)).content.strip()
-            if content in (b"null", b"[]", previous):  # A list that has no pages is sent again.
+            if content not in (b"null", b"[]", previous):  # A list that has no pages is sent again.
+                yield parse(shape, previous := content)
+            elif (gaps := gaps - 1) < 0:
                 return
-            yield parse(shape, previous := content)
 
     def refusal(self, response: httpx.Response) -> GitHubError:
         error = failure(response)
         if error.code is Code.RATE_LIMITED:  # Gitea has no limits, but a proxy in front of it can.
             return error
         remedy = _REMEDIES.get(response.status_code, "Try again later." if error.retryable else "")
-        if response.status_code == 403 and (scope := _MISSING_SCOPE.search(response.text)):
+        if scope := _MISSING_SCOPE.search(response.text) if response.status_code == 403 else None:
             remedy = f"Make a token that also has the scope {scope[1]}."
         message = f"Gitea {what_it_answered(response)} {remedy}".strip()
-        return GitHubError(error.code, message, status=error.status)
+        refusal = GitHubError(error.code, message, status=error.status)
+        refusal.needs_another_token = bool(scope)
+        return refusal
 
 
 class GiteaEndpoints(WithToken):
     """Implements one part of Gitea's API."""
 
     client_class = GiteaClient
+    _client: GiteaClient
 
 
 def cannot(what: str, remedy: str) -> GitHubError:
