@@ -70,7 +70,7 @@ discussion_cursors = Table(
     "discussion_cursors",
     metadata,
     Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
-    _required("reach", Text),
+    _required("availability", Text),
     _required("started_at", Moment),
     _required("checked_at", Moment),
     Column("tried_at", Moment),

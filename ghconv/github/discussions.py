@@ -36,13 +36,13 @@ def has_discussions(provider: Provider) -> bool:
     return hasattr(provider, "discussion")
 
 
-def discussing(provider: Provider) -> JoinsDiscussions:
+def require_discussions(provider: Provider) -> JoinsDiscussions:
     if not has_discussions(provider):
         raise GitHubError(Code.VALIDATION, f"The provider {provider.id} has no discussions.")
     return cast(JoinsDiscussions, provider)
 
 
-async def either(
+async def issue_or_discussion(
     provider: Provider,
     ref: ThreadRef,
     as_issue: Callable[[], Awaitable[T]],
@@ -57,7 +57,7 @@ async def either(
             if not (may_be_one and has_discussions(provider)):
                 raise
             await _find_discussion(provider, ref, error)
-    return await as_discussion(discussing(provider))
+    return await as_discussion(require_discussions(provider))
 
 
 async def _find_discussion(provider: Provider, ref: ThreadRef, no_issue: GitHubError) -> None:
@@ -67,7 +67,7 @@ async def _find_discussion(provider: Provider, ref: ThreadRef, no_issue: GitHubE
         repo = await provider.repo(ref.repo)
         was_deleted &= repo.has_issues  # With issues switched off, every number gets that status.
         if repo.has_discussions:
-            await discussing(provider).discussion(ref)
+            await require_discussions(provider).discussion(ref)
             return
     except GitHubError as error:
         if error.status == 410 and not was_deleted:

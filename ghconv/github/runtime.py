@@ -22,7 +22,12 @@ from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef, owner_of
 from ghconv.github import arguments as check
 from ghconv.github import budgets, queries
-from ghconv.github.discussions import JoinsDiscussions, discussing, either, has_discussions
+from ghconv.github.discussions import (
+    JoinsDiscussions,
+    has_discussions,
+    issue_or_discussion,
+    require_discussions,
+)
 from ghconv.github.fence import refuse_if_only_reading
 from ghconv.github.provider import KnowsEdits, Provider, Registry, offering
 
@@ -106,7 +111,7 @@ class GitHub:
             known, most = check.search_kind(kind), check.positive("max_results", max_results)
             parts = queries.by_place(known, check.filled("query", query))
             if known is SearchKind.DISCUSSIONS:
-                found = [await discussing(provider).search_discussions(part, most) for part in parts]
+                found = [await require_discussions(provider).search_discussions(part, most) for part in parts]
             else:
                 found = [await provider.search(known, part, most) for part in parts]
         return budgets.first(queries.joined(found), most)
@@ -140,18 +145,24 @@ class GitHub:
         """Says which discussions have changed, in one or more repositories of one installation."""
         with self._reader() as provider:
             checked = [replace(watch, repo=check.repo(watch.repo)) for watch in watches]
-            return await discussing(provider).discussion_changes(checked) if checked else DiscussionChanges()
+            return (
+                await require_discussions(provider).discussion_changes(checked)
+                if checked
+                else DiscussionChanges()
+            )
 
     async def discussion_categories(self, repo: str) -> tuple[str, ...]:
         """Lists their names, and fails if the credential is known to lack the permission for discussions."""
         with self._reader() as provider:
-            return tuple(await discussing(provider).discussion_categories(check.repo(repo)))
+            return tuple(await require_discussions(provider).discussion_categories(check.repo(repo)))
 
     async def issue(self, thread: ThreadRef | str) -> Issue:
         """Returns an issue, a pull request or a discussion."""
         with self._reader() as provider:
             ref = check.thread(thread)
-            return await either(provider, ref, lambda: provider.issue(ref), lambda it: it.discussion(ref))
+            return await issue_or_discussion(
+                provider, ref, lambda: provider.issue(ref), lambda it: it.discussion(ref)
+            )
 
     async def issues(
         self, repo: str, wanted: IssueFilter | None = None, *, max_results: int = 30
@@ -169,7 +180,7 @@ class GitHub:
         """Returns every comment in one lane, oldest first. Of a discussion, no lane means all of them."""
         with self._reader() as provider:
             ref = check.thread(thread)
-            listed: Sequence[Comment] = await either(
+            listed: Sequence[Comment] = await issue_or_discussion(
                 provider,
                 ref,
                 lambda: provider.comments(ref) if lane is None else provider.review_comments(ref, None),
@@ -182,7 +193,7 @@ class GitHub:
         with self._reader() as provider:
             if kind is Kind.DISCUSSION_COMMENT:  # GraphQL cannot look one up by its id.
                 with if_found():
-                    said = await discussing(provider).discussion_comments(check.thread(thread))
+                    said = await require_discussions(provider).discussion_comments(check.thread(thread))
                     return next((comment for comment in said if comment.id == comment_id), None)
                 return None
             if isinstance(provider, KnowsEdits):
@@ -204,7 +215,7 @@ class GitHub:
         """Returns an opening or a comment as HTML. The addresses of its images last only for minutes."""
         with self._reader() as provider:
             ref = check.thread(thread)
-            return await either(
+            return await issue_or_discussion(
                 provider,
                 ref,
                 lambda: offering(provider, "rendered").rendered(ref, kind, comment_id),
@@ -344,12 +355,12 @@ class GitHub:
 
         with self._writer() as provider:
             ref = check.thread(thread)
-            return await either(provider, ref, lambda: provider.update_issue(ref, edit), relabel)
+            return await issue_or_discussion(provider, ref, lambda: provider.update_issue(ref, edit), relabel)
 
     async def add_comment(self, thread: ThreadRef | str, body: str, lane: Lane = None) -> Comment:
         with self._writer() as provider:
             asked = check.thread(thread), check.filled("body", body), lane
-            return await either(
+            return await issue_or_discussion(
                 provider,
                 asked[0],
                 lambda: provider.add_comment(*asked),
@@ -374,7 +385,7 @@ class GitHub:
     async def add_eyes(self, message: Message) -> None:
         with self._writer() as provider:
             if message.thread.is_discussion:
-                await discussing(provider).add_discussion_eyes(message)
+                await require_discussions(provider).add_discussion_eyes(message)
             else:
                 await provider.add_eyes(message)
 

@@ -15,7 +15,7 @@ from ghconv.db.upsert import upsert
 from ghconv.domain.threads import Repo
 
 
-class Reach(StrEnum):
+class Availability(StrEnum):
     ON = "on"
     OFF = "off"
     REFUSED = "refused"  # They are switched on, but the credential lacks the permission.
@@ -26,7 +26,7 @@ class DiscussionCursor:
     """Its times are by GitHub's clock."""
 
     repo_id: int
-    reach: Reach
+    availability: Availability
     started_at: datetime
     """All that is older is backlog. It moves on until the first reading, and while Discussions are off."""
     checked_at: datetime
@@ -42,7 +42,11 @@ class DiscussionCursor:
 
     @property
     def failed_last_time(self) -> bool:
-        return self.reach is Reach.ON and self.tried_at is not None and self.tried_at > self.checked_at
+        return (
+            self.availability is Availability.ON
+            and self.tried_at is not None
+            and self.tried_at > self.checked_at
+        )
 
 
 class DiscussionCursors(Queries):
@@ -67,7 +71,7 @@ class DiscussionCursors(Queries):
 
     @writes
     def save(self, db: Connection, cursors: Collection[DiscussionCursor]) -> None:
-        changing = ("reach", "started_at", "checked_at", "tried_at", "unread")
+        changing = ("availability", "started_at", "checked_at", "tried_at", "unread")
         rows = [
             vars(cursor) | {"unread": [(number, at.isoformat()) for number, at in cursor.unread.items()]}
             for cursor in cursors
@@ -79,7 +83,7 @@ def _find(db: Connection, *where: Condition) -> dict[int, DiscussionCursor]:
     return {
         row.repo_id: DiscussionCursor(
             repo_id=row.repo_id,
-            reach=Reach(row.reach),
+            availability=Availability(row.availability),
             started_at=row.started_at,
             checked_at=row.checked_at,
             tried_at=row.tried_at,

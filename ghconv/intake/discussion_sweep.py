@@ -22,7 +22,7 @@ from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
-from ghconv.intake.discussion_cursors import DiscussionCursor, DiscussionCursors, Reach
+from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_pace import Pace, load_paces, save_paces
 from ghconv.intake.repo_reading import OVERLAP
 from ghconv.intake.sweep_order import FEW, is_quota_low
@@ -31,7 +31,11 @@ log = structlog.get_logger()
 
 RECENT = timedelta(days=7)
 _CONVERSATIONS_LAST = timedelta(days=30)
-_WAITS = {Reach.ON: timedelta(minutes=5), Reach.OFF: timedelta(minutes=10), Reach.REFUSED: timedelta(hours=1)}
+_WAITS = {
+    Availability.ON: timedelta(minutes=5),
+    Availability.OFF: timedelta(minutes=10),
+    Availability.REFUSED: timedelta(hours=1),
+}
 _LISTS_LAG = timedelta(minutes=5)  # The list of an owner's repositories is kept for this long.
 _POINTS_A_READING = 2
 _TEXTS_A_POINT = 50  # Each further page of a long discussion costs one.
@@ -43,20 +47,20 @@ def due_at(cursor: DiscussionCursor, *, is_routine: bool) -> datetime:
     """Of many repositories, only those with a conversation or something unread are due on every sweep."""
     if cursor.tried_at is None:
         return cursor.checked_at
-    if cursor.reach is Reach.ON and (cursor.unread or not is_routine):
+    if cursor.availability is Availability.ON and (cursor.unread or not is_routine):
         return cursor.tried_at
-    return cursor.tried_at + _WAITS[cursor.reach]
+    return cursor.tried_at + _WAITS[cursor.availability]
 
 
-def unreadable(cursor: DiscussionCursor, reach: Reach, at: datetime) -> DiscussionCursor:
+def unreadable(cursor: DiscussionCursor, availability: Availability, at: datetime) -> DiscussionCursor:
     """Moves the start along, so that a switch or a first permission never brings up a backlog.
 
     A permission that is lost later is like an outage: what is asked meanwhile is answered afterwards.
     """
-    if reach is Reach.REFUSED and cursor.was_ever_read:
-        return replace(cursor, reach=reach, tried_at=at)
+    if availability is Availability.REFUSED and cursor.was_ever_read:
+        return replace(cursor, availability=availability, tried_at=at)
     start = max(cursor.started_at, at - _LISTS_LAG)
-    return replace(cursor, reach=reach, started_at=start, checked_at=start, tried_at=at)
+    return replace(cursor, availability=availability, started_at=start, checked_at=start, tried_at=at)
 
 
 @dataclass
@@ -145,7 +149,7 @@ class DiscussionSweeper:
             pace.record_look(changes.points, changes.quota)
             await self._note_changes(batch, changes, sweep)
             for repo in batch:
-                if (cursor := sweep.cursors[repo.id]).reach is Reach.ON and cursor.unread:
+                if (cursor := sweep.cursors[repo.id]).availability is Availability.ON and cursor.unread:
                     await self._read_unread(repo, cursor, pace, sweep)
             due = due[len(batch) :]
 
@@ -164,18 +168,25 @@ class DiscussionSweeper:
         for repo in (repo for repo in repos if repo.id not in cursors):
             start = last_swept.get(repo.id, at)
             cursors[repo.id] = DiscussionCursor(
-                repo_id=repo.id, reach=Reach.OFF, started_at=start, checked_at=start, tried_at=None
+                repo_id=repo.id,
+                availability=Availability.OFF,
+                started_at=start,
+                checked_at=start,
+                tried_at=None,
             )
         waits = {repo: due_at(cursors[repo.id], is_routine=True) for repo in repos}
-        off = sorted((repo for repo in repos if cursors[repo.id].reach is Reach.OFF), key=waits.__getitem__)
+        off = sorted(
+            (repo for repo in repos if cursors[repo.id].availability is Availability.OFF),
+            key=waits.__getitem__,
+        )
         unknown = [repo for repo in off if repo.has_discussions is None and waits[repo] <= at]
         switches = {repo: repo.has_discussions for repo in off}
         switches |= {repo: await self._is_switched_on(repo) for repo in unknown[:_MOST_LOOK_UPS]}
         for repo, is_on in switches.items():
             if is_on:
-                cursors[repo.id] = replace(cursors[repo.id], reach=Reach.ON, tried_at=None)
+                cursors[repo.id] = replace(cursors[repo.id], availability=Availability.ON, tried_at=None)
             elif is_on is False and waits[repo] <= at:
-                cursors[repo.id] = unreadable(cursors[repo.id], Reach.OFF, at)
+                cursors[repo.id] = unreadable(cursors[repo.id], Availability.OFF, at)
         if moved := [cursors[repo.id] for repo in off if cursors[repo.id] != before.get(repo.id)]:
             await self._cursors.save(moved)
 
@@ -205,7 +216,8 @@ class DiscussionSweeper:
         newly_refused = [
             repo.name
             for repo in batch
-            if moved[repo.id].reach is Reach.REFUSED and sweep.cursors[repo.id].reach is not Reach.REFUSED
+            if moved[repo.id].availability is Availability.REFUSED
+            and sweep.cursors[repo.id].availability is not Availability.REFUSED
         ]
         if newly_refused:
             why = "discussions are not heard, for lack of a permission: run ghconv doctor"
@@ -271,9 +283,13 @@ def _after_look(
     cursor: DiscussionCursor, repo: Repo, changes: DiscussionChanges, at: datetime
 ) -> DiscussionCursor:
     if (numbers := changes.changed.get(repo.name)) is None:
-        return unreadable(cursor, Reach.OFF if repo.name in changes.switched_off else Reach.REFUSED, at)
+        return unreadable(
+            cursor, Availability.OFF if repo.name in changes.switched_off else Availability.REFUSED, at
+        )
     found = {number: _since(cursor) for number in sorted(numbers) if number not in cursor.unread}
-    return replace(cursor, reach=Reach.ON, checked_at=at, tried_at=at, unread={**cursor.unread, **found})
+    return replace(
+        cursor, availability=Availability.ON, checked_at=at, tried_at=at, unread={**cursor.unread, **found}
+    )
 
 
 def _due(
@@ -283,7 +299,7 @@ def _due(
     times = {
         repo: due_at(cursors[repo.id], is_routine=repo.id in routine)
         for repo in repos
-        if cursors[repo.id].reach is not Reach.OFF
+        if cursors[repo.id].availability is not Availability.OFF
     }
     # GitHub's clock is known only to a second or so, and no repository may miss a sweep for that.
     due = (repo for repo in times if times[repo] <= at + timedelta(seconds=5))

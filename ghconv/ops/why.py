@@ -16,7 +16,7 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.edits.reviser import read_thread
 from ghconv.github import connect
 from ghconv.intake.cursors import Cursor, Cursors
-from ghconv.intake.discussion_cursors import DiscussionCursor, DiscussionCursors, Reach
+from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_sweep import RECENT
 from ghconv.intake.receiving import opening_event
 from ghconv.ops.replay import rehearse, take_up
@@ -200,7 +200,7 @@ def why_unheard(
     """Returns the cause and the remedy, for an allowed repository."""
     status, again = around.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None
-    if isinstance(cursor, DiscussionCursor) and cursor.reach is Reach.REFUSED:
+    if isinstance(cursor, DiscussionCursor) and cursor.availability is Availability.REFUSED:
         return "no webhook brought it, and the credential may not use discussions", "Run `ghconv doctor`."
     if cursor and message.created_at < cursor.started_at:
         first = stamp(cursor.started_at)

@@ -47,7 +47,7 @@ class _RateLimit(Node):
     reset_at: Time
 
 
-class _Glance(NamedTuple):
+class _LanePage(NamedTuple):
     """Names a page of one discussion's lanes."""
 
     watch: Watch
@@ -64,6 +64,8 @@ class _Glance(NamedTuple):
 
 
 class Look:
+    """Holds what one batch of repositories has shown so far, and what that has cost."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._changed: dict[str, set[int]] = {}
@@ -71,21 +73,26 @@ class Look:
         self._points = 0
         self._quota: Quota | None = None
 
-    async def at(self, watches: Sequence[Watch]) -> DiscussionChanges:
-        glances: list[_Glance] = []
+    async def find_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
+        lane_pages: list[_LanePage] = []
         for watch, repo in zip(watches, await self._ask([_listing(w, None) for w in watches]), strict=True):
             if repo and not repo.get("hasDiscussionsEnabled"):
                 self._switched_off.append(watch.repo)
             elif repo:
-                glances += await self._read_list(watch, convert(Connection[_Listed], repo.get("discussions")))
-        while batch := glances[:_AT_ONCE]:
-            answers = zip(batch, await self._ask([glance.selection for glance in batch]), strict=True)
-            glances = [*glances[_AT_ONCE:], *filter(None, (self._read_lanes(*each) for each in answers))]
+                lane_pages += await self._read_list(
+                    watch, convert(Connection[_Listed], repo.get("discussions"))
+                )
+        while batch := lane_pages[:_AT_ONCE]:
+            answers = zip(batch, await self._ask([lane_page.selection for lane_page in batch]), strict=True)
+            lane_pages = [
+                *lane_pages[_AT_ONCE:],
+                *filter(None, (self._read_lanes(*each) for each in answers)),
+            ]
         return DiscussionChanges(
             changed=self._changed, switched_off=self._switched_off, points=self._points, quota=self._quota
         )
 
-    async def _read_list(self, watch: Watch, page: Connection[_Listed]) -> list[_Glance]:
+    async def _read_list(self, watch: Watch, page: Connection[_Listed]) -> list[_LanePage]:
         """Notes the discussions that GitHub counts as updated, and returns the others to look into."""
         rows = page.items
         recent = {row.number for row in rows if row.updated_at >= watch.recent_since}
@@ -94,19 +101,19 @@ class Look:
             page = convert(Connection[_Listed], repo.get("discussions"))
             rows += page.items
         changed = self._changed[watch.repo] = {row.number for row in rows if row.updated_at >= watch.since}
-        return [_Glance(watch, number) for number in sorted(recent.union(watch.numbers) - changed)]
+        return [_LanePage(watch, number) for number in sorted(recent.union(watch.numbers) - changed)]
 
-    def _read_lanes(self, glance: _Glance, repo: dict[str, Any]) -> _Glance | None:
+    def _read_lanes(self, lane_page: _LanePage, repo: dict[str, Any]) -> _LanePage | None:
         """Notes a discussion that has a new or edited text, or else returns its next page if it has one."""
         if not repo.get("discussion"):  # It was deleted.
             return None
-        page, watch = convert(Connection[_Lane], repo["discussion"].get("comments")), glance.watch
+        page, watch = convert(Connection[_Lane], repo["discussion"].get("comments")), lane_page.watch
         if any(text.is_since(watch.since) for lane in page.items for text in (lane, *lane.replies.items)):
-            self._changed[watch.repo].add(glance.number)
+            self._changed[watch.repo].add(lane_page.number)
             return None
-        seen = glance.seen + glance.size
+        seen = lane_page.seen + lane_page.size
         size = min(max(page.total_count - seen, 1), 100)
-        return _Glance(watch, glance.number, size, page.next_page, seen) if page.next_page else None
+        return _LanePage(watch, lane_page.number, size, page.next_page, seen) if page.next_page else None
 
     async def _ask(self, selections: Sequence[str]) -> list[dict[str, Any]]:
         """Returns each selection's repository, which is empty if it is gone or is refused to us."""

@@ -135,7 +135,7 @@ class DiscussionEndpoints(Endpoints):
     async def discussion_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
         if not await self.may_discuss(watches[0].repo):
             return DiscussionChanges()
-        return await Look(await self.client(watches[0].repo)).at(watches)
+        return await Look(await self.client(watches[0].repo)).find_changes(watches)
 
     async def search_discussions(self, query: str, max_results: int) -> Listing[Hit]:
         where = next(iter(PLACE.findall(re.sub("[()]", " ", query))), None)
