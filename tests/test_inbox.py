@@ -50,7 +50,8 @@ def test_findings_appear_with_their_code_and_links_and_not_in_the_pull_request(b
     assert ("@bob" in box.body, "](https://evil.test" in box.body) == (False, False)
     assert boxed.replies(pull) == [
         f"I reviewed {pull.head_sha[:7]} and am holding 2 findings for a person to read: "
-        "the review inbox, or `ghconv reviews show acme/widgets#2`."
+        "the review inbox, or `ghconv reviews show acme/widgets#2`. "
+        "A member can then have me `/publish` or `/dismiss`."
     ]
 
 

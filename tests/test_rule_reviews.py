@@ -35,7 +35,8 @@ def test_findings_are_held_and_one_notice_is_kept_current(either_way):
     first = pull.head_sha[:7]
     assert team.replies(pull) == [
         f"I reviewed {first} and am holding 1 finding for a person to read: "
-        "`ghconv reviews show acme/widgets#2`."
+        "`ghconv reviews show acme/widgets#2`. "
+        "A member can then have me `/publish` or `/dismiss`."
     ]
     team.finds()
     team.push(pull, {"new.py": "x = 1\n"})

@@ -24,7 +24,7 @@ from ghconv.practice.records import Comment, Thread, Writing
 from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.practice.terminal import shown_on_a_terminal
 from ghconv.settings import Settings
-from ghconv.settings.recipes import RECIPES
+from ghconv.settings.recipes import recipe
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
@@ -78,7 +78,7 @@ class DemoStage:
             "handle": "helper",
             "allowed_repos": self.repo.name,
             "sweep_interval": "0",
-            "on": json.dumps(tomllib.loads(RECIPES["triage"])["on"]),
+            "on": json.dumps(tomllib.loads(recipe("triage"))["on"]),
             "model": settings.model or "scripted",
             "model_url": model_url,
             "model_key": settings.model and settings.model_key and settings.model_key.reveal(),

@@ -1,5 +1,8 @@
 """Holds the rules that `init` offers, as it writes them."""
 
+import json
+from collections.abc import Sequence
+
 TRIAGE_LABELS = ("bug", "enhancement", "question", "documentation")
 RECIPES = {
     "triage": """
@@ -29,3 +32,7 @@ event = "ci_failed"
 do = "Explain why CI failed, and what would mend it."
 """,
 }
+
+
+def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS) -> str:
+    return RECIPES[name].format(labels=json.dumps(labels))

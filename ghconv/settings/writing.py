@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
 from ghconv.settings.load import from_variables, settings_from
-from ghconv.settings.recipes import RECIPES, TRIAGE_LABELS
+from ghconv.settings.recipes import TRIAGE_LABELS, recipe
 from ghconv.settings.schema import Settings
 from ghconv.settings.secret import Secret
 from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
@@ -67,7 +67,7 @@ class Draft:
 
     @property
     def rules_text(self) -> str:
-        return "".join(RECIPES[name].format(labels=json.dumps(self.labels)) for name in self.recipes)
+        return "".join(recipe(name, self.labels) for name in self.recipes)
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""

@@ -233,7 +233,7 @@ def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start
         call("github_reply_to_review", comment_id=1, body="Done.", resolve=True),
     ]
     model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
-    start_bot(on_gitea, "webhook").ask(on_gitea.open_issue("alice", "One"), "@helper go", "boss")
+    start_bot(on_gitea, "webhook").ask(on_gitea.propose("One", {"a": "b"}), "@helper go", "boss")
     workflow, _, commit, closing, resolving = model.prompts[-1].results
     assert "are never written" in workflow
     assert "Gitea takes no such commit" in commit

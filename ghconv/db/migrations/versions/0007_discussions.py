@@ -12,8 +12,9 @@ def upgrade() -> None:
     op.create_table(
         "discussion_cursors",
         sa.Column("repo_id", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("reach", sa.Text, nullable=False),
+        sa.Column("availability", sa.Text, nullable=False),
         sa.Column("started_at", sa.DateTime, nullable=False),
         sa.Column("checked_at", sa.DateTime, nullable=False),
         sa.Column("tried_at", sa.DateTime),
+        sa.Column("unread", sa.JSON(none_as_null=True)),
     )
