@@ -126,7 +126,7 @@ def test_a_packages_own_token_provider_gets_giteas_ways():
 def test_the_provider_gitea_needs_its_api(team, api_url):
     team.configure(provider="gitea", api_url=api_url)
     refused = team.cli("issues", "get", "acme/widgets#1")
-    assert (refused.code, "needs its API, as in" in refused.err) == (2, True)
+    assert (refused.code, "needs the address of its API" in refused.err) == (2, True)
 
 
 def test_a_provider_with_only_the_released_methods_still_hears_a_pull_requests_comment(team):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.metadata import EntryPoints, entry_points
 
 from ghconv.domain.errors import UsageError
-from ghconv.github.forges import TokenProvider, forge_at
+from ghconv.github.forges import TokenProvider, forge_at, provider_meant
 from ghconv.github.provider import Provider, Registry
 from ghconv.github.rest.app import AppProvider
 from ghconv.github.rest.transport import ETags, HttpTransport
@@ -33,8 +33,7 @@ async def connect(
         transport = HttpTransport(settings.api_url, etags, patience, settings.concurrency)
         providers.append(AppProvider(transport, settings.app_id, settings.app_private_key))
     providers += _plugins(settings)
-    # "token" means a token on whichever forge this is.
-    github = GitHub(Registry(by_token.id if settings.provider == "token" else settings.provider))
+    github = GitHub(Registry(provider_meant(settings.provider, settings.api_url)))
     try:
         for provider in providers:
             github.register_provider(provider)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from ghconv.domain.errors import UsageError
 from ghconv.github.forge import Forge
 from ghconv.github.manifest import without_credential
 from ghconv.github.rest.token import GitHubTokenProvider
@@ -18,6 +19,14 @@ def forge_at(api_url: str) -> Forge:
     from ghconv.github.gitea.forge import Gitea  # Those on GitHub never wait for this import.
 
     return Gitea(api_url)
+
+
+def provider_meant(provider: str | None, api_url: str) -> str | None:
+    """Returns the id that the setting `provider` stands for. "token" means a token on whichever forge."""
+    if provider == "gitea" and not api_url.endswith(_GITEAS_API):
+        remedy = "Set api_url, as in https://gitea.example.com/api/v1."
+        raise UsageError(f"The provider gitea needs the address of its API. {remedy}")
+    return forge_at(api_url).token_provider.id if provider == "token" else provider
 
 
 async def find_api(site: str) -> str:

@@ -153,13 +153,6 @@ class Settings(BaseSettings, Policy):
     def _named(cls, rules: tuple[Rule, ...], known: ValidationInfo) -> tuple[Rule, ...]:
         return with_names(rules, known.data.get("allowed_repos", ()))
 
-    @field_validator("api_url")
-    @classmethod
-    def _fits_the_provider(cls, url: str, known: ValidationInfo) -> str:
-        if known.data.get("provider") == "gitea" and not url.endswith("/api/v1"):
-            raise ValueError("the provider gitea needs its API, as in https://gitea.example.com/api/v1")
-        return url
-
     @field_validator("webhook_path")
     @classmethod
     def _one_spelling(cls, path: str) -> str:
