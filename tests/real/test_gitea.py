@@ -286,3 +286,46 @@ def test_on_a_terminal_init_asks_for_another_token_while_a_scope_is_missing(on_g
     ]
     assert answer_on_a_terminal([*INSTALLED, "init", *flags], os.environ, dialogue) == 0
     assert next(home.rglob("token")).read_text() == f"{writing}\n"
+
+
+def test_findings_are_read_and_published_from_an_inbox(on_gitea, gitea, model, start_bot):
+    inbox = GiteaSite(gitea)
+    inbox.call("boss", "PATCH", "", private=True)
+    finding = call("report_finding", path="a.py", line=1, severity="low", body="Name it.")
+    model.script = lambda prompt: [finding, "One finding."][len(prompt.results)]
+    bot = start_bot(on_gitea, "sweep", review_inbox=inbox.repo)
+    pull = on_gitea.propose("Change", {"a.py": "x = 1\n"})
+    bot.ask(pull, "@helper /review")
+    (held,) = bot.until(lambda: inbox.call("alice", "GET", "issues"), "the inbox's issue")
+    links = re.findall(r"\]\((http\S+)\)", held["body"])
+    assert [httpx.get(link, follow_redirects=True).status_code for link in links] == [200, 200]
+    inbox.say("alice", held["number"], "@helper /publish")
+    assert "Name it." in bot.until(lambda: on_gitea.line_comments(pull), "the review")[0][-1]
+    bot.until(lambda: not inbox.call("alice", "GET", "issues"), "the inbox's issue to be closed")
+
+
+def test_a_saved_hint_is_replayed_as_what_it_points_to(on_gitea, model, start_bot, tmp_path):
+    pull = on_gitea.propose("Change", {"a.py": "x = 1\n"})
+    on_gitea.review("alice", pull, "", ("a.py", 1, "@helper why?"))
+    payload = {"action": "reviewed", "review": {}, "sender": on_gitea.gitea.call("alice", "GET", "/user")}
+    records = {"repository": "", "pull_request": f"pulls/{pull}"}
+    payload |= {key: on_gitea.call("alice", "GET", path) for key, path in records.items()}
+    (saved := tmp_path / "delivery.json").write_text(json.dumps(payload))
+    replayed = start_bot(on_gitea, "webhook").run("replay", saved)
+    assert ("Re: why?" in replayed.stdout, len(on_gitea.line_comments(pull))) == (True, 1), replayed.stderr
+
+
+def test_the_pull_request_commands(on_gitea, gitea):
+    variables = {"GHCONV_API_URL": gitea.api_url, "GHCONV_TOKEN": gitea.tokens["alice"]}
+    on_gitea.commit({"a.py": "x = 1\n"}, new_branch="change")
+    made = ghconv(
+        "prs", "create", on_gitea.repo, "--head", "change", "--title", "One", "--body", "", **variables
+    )
+    on_gitea.fail_ci(1, "unit")
+    shown = [
+        ghconv("prs", command, f"{on_gitea.repo}#1", **variables).stdout
+        for command in ("get", "diff", "checks")
+    ]
+    assert [word in text for word, text in zip(("One", "+x = 1", "unit"), shown, strict=True)] == [
+        True
+    ] * 3, made.stderr
