@@ -106,3 +106,17 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     assert team.cli("sweep").code == 1
     (notice,) = team.replies()
     assert ("kept being interrupted" in notice, len(team.model.prompts)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("when", "state"), [("after", "running"), ("after", "sending"), ("before", "posted")]
+)
+def test_a_kill_leaves_one_reply_in_a_discussion(team, when, state):
+    team.repo.has_discussions = True
+    team.configure(allowed_repos=["acme/*"])  # The owner's list tells at once that they are switched on.
+    discussion = team.github.discuss(team.repo, "alice", "A question")
+    team.cli("sweep")
+    asked = team.github.answer(discussion, "alice", "@helper hello")
+    killed(team.start(when, state, "sweep", command=DYING))
+    assert team.cli("sweep").code == 0
+    assert [(reply.parent, reply.body[:9]) for reply in discussion.comments[1:]] == [(asked, "Re: hello")]
