@@ -101,6 +101,7 @@ threads = Table(
     Column("removed_at", Moment),  # When a person last removed text from it.
     Column("category", Text),  # Only a discussion has one.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
+    _index_where("category IS NOT NULL", "discussions", "asked_at"),
 )
 
 

@@ -9,6 +9,8 @@ down_revision = "0006"
 
 def upgrade() -> None:
     op.add_column("threads", sa.Column("category", sa.Text))
+    where = sa.text("category IS NOT NULL")
+    op.create_index("discussions", "threads", ["asked_at"], sqlite_where=where, postgresql_where=where)
     op.create_table(
         "discussion_cursors",
         sa.Column("repo_id", sa.BigInteger, primary_key=True, autoincrement=False),
