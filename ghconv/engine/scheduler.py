@@ -16,6 +16,7 @@ from ghconv.domain.errors import StoreError, SupersededError
 from ghconv.domain.tasks import Job, Scope, Stage
 from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
+from ghconv.places import Places
 
 log = structlog.get_logger()
 
@@ -62,9 +63,9 @@ class LocalScheduler:
         self._queue = queue
         self._advance = advance
         self._lock = worker_lock(state_dir)
-        self._limits = limits(concurrency)
         self._running: dict[Job, asyncio.Task[None]] = {}
         self._alarm = Alarm()
+        self._places = {stage: Places(most, self.wake) for stage, most in limits(concurrency).items()}
         self._crowded_until = 0.0
 
     def wake(self, arriving: int = 0) -> None:
@@ -134,13 +135,16 @@ class LocalScheduler:
         busy = Counter(job.stage for job in self._running)
         is_crowded = time.monotonic() < self._crowded_until
         for job in due:
-            if job not in self._running and busy[job.stage] < (1 if is_crowded else self._limits[job.stage]):
+            if job in self._running or (is_crowded and busy[job.stage]):
+                continue
+            if self._places[job.stage].has_room_beside(busy[job.stage]):
                 busy[job.stage] += 1
                 self._running[job] = asyncio.create_task(self._work(job))
 
     async def _work(self, job: Job) -> None:
         try:
-            await self._advance(job)
+            async with self._places[job.stage].take():
+                await self._advance(job)
         except SupersededError as error:
             log.debug("superseded", error=str(error))
         finally:

@@ -20,6 +20,7 @@ from ghconv.domain.tasks import Job, Scope, Stage
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import Alarm, limits
 from ghconv.engine.temporal.service import SWEEP, Service, unusable
+from ghconv.engine.temporal.slots import Slots
 from ghconv.engine.temporal.workflows import HEARTBEAT, LONGEST_STEP, SweepWorkflow, ThreadWorkflow
 from ghconv.settings import Settings
 
@@ -134,6 +135,7 @@ class TemporalWorkers:
         self._at_once = {str(stage): most for stage, most in limits(concurrency).items()} | {SWEEP: 1}
         self._only_thread: int | None = None
         self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
+        self._slots: dict[str, Slots] = {}
         self._steps: set[asyncio.Task[bool]] = set()
 
     def poll(self, service: Service, queues: Iterable[str], only_thread: int | None = None) -> None:
@@ -161,13 +163,14 @@ class TemporalWorkers:
             await asyncio.wait([stopping], timeout=3)  # With Temporal down, that never ends.
 
     def _worker(self, service: Service, queue: str) -> Worker:
+        self._slots[queue] = slots = Slots(self._at_once[queue])
         return Worker(
             service.client,
             task_queue=service.queue(queue),
             workflows=[ThreadWorkflow, SweepWorkflow],
             activities=[self._advance_step, self._sweep_step],
             workflow_runner=UnsandboxedWorkflowRunner(),
-            max_concurrent_activities=self._at_once[queue],
+            tuner=slots.tuner(),
             # A frozen worker swallows a task with each open poll, and each workflow that it keeps.
             max_concurrent_activity_task_polls=1,
             max_concurrent_workflow_task_polls=2,
@@ -199,7 +202,8 @@ class TemporalWorkers:
             if activity.is_worker_shutdown() or not await _is_still_ours():
                 break
             try:
-                await self._advance(job)
+                async with self._slots[job.stage].places.take():
+                    await self._advance(job)
             except SupersededError:  # Going on could take the work back from the one who took it over.
                 break
         return True
