@@ -28,6 +28,8 @@ class Done:
     """If it is set, links to any other host are made unclickable."""
     only_if_private: bool = False
     """The reply may hold findings or private notes, and is not sent if the repository is public by then."""
+    adds_to: str | None = None
+    """It is the key of an earlier reply, to whose comment this one is added if it can be."""
     purpose: Purpose = Purpose.REPLY
     save: Callable[[Connection], None] | None = None
     """Stores the handler's results, in the same transaction as the reply."""
