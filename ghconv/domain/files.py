@@ -18,6 +18,8 @@ class File:
     entries: tuple[str, ...] = ()
     """It holds a folder's names. Those of folders end in a slash."""
     truncated: bool = False
+    is_submodule: bool = field(default=False, compare=False)
+    """It tells a submodule from a symbolic link. Both are of the kind "link"."""
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from ghconv.domain.errors import Code, GitHubError, UsageError
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, FileChange
 from ghconv.domain.listings import SearchKind
+from ghconv.domain.names import is_utf8
 from ghconv.domain.threads import ThreadRef, parse_repo
 
 # https://git-scm.com/docs/git-check-ref-format
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^$")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def invalid(message: str) -> GitHubError:
@@ -45,7 +45,7 @@ def file_path(path: str) -> str:
     plain = path.removeprefix("./").strip("/")
     if plain in ("", "."):
         return ""
-    if {"", ".", ".."} & set(plain.split("/")) or re.search(r"[\x00-\x1f\x7f\\]", plain):
+    if {"", ".", ".."} & set(plain.split("/")) or ".." in plain.split("\\") or "\0" in plain:
         raise invalid(f"{path!r} is not a path in a repository. Write one such as docs/index.md.")
     return plain
 
@@ -63,9 +63,9 @@ def changes(given: Sequence[FileChange]) -> list[FileChange]:
 def _change(change: FileChange) -> FileChange:
     if change.mode not in (None, PLAIN, EXECUTABLE, LINK):
         raise invalid(f"{change.mode!r} is not a file's mode. Choose from: {PLAIN}, {EXECUTABLE}, {LINK}.")
-    if _SURROGATE.search(change.path):
+    if not is_utf8(change.path):
         raise invalid(f"The path {change.path!r} is not UTF-8, so GitHub's API cannot take it.")
-    if isinstance(change.content, str) and _SURROGATE.search(change.content):
+    if isinstance(change.content, str) and not is_utf8(change.content):
         raise invalid(f"The text of {change.path} is not UTF-8. Give it as bytes.")
     return replace(change, path=filled("path", file_path(change.path)))
 

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import EXECUTABLE, FOLDER, PLAIN, SUBMODULE, File, as_text
+from ghconv.domain.names import shown_name, why_not_committable
 from ghconv.domain.operations import NOT_SHOWN
 from ghconv.offloading import off_loop
 from ghconv.workspace.git import Git, GitError
@@ -41,8 +42,16 @@ class Change:
 
     def __str__(self) -> str:
         kind = " (new)" if not self.old else " (deleted)" if not self.new else ""
-        text = f"{self.old_path} (moved to {self.path})" if self.old_path != self.path else self.path + kind
-        return os.fsencode(text).decode(errors="backslashreplace")
+        if self.old_path != self.path:
+            return f"{shown_name(self.old_path)} (moved to {shown_name(self.path)})"
+        return shown_name(self.path) + kind
+
+    @property
+    def why_not_committable(self) -> str | None:
+        is_new = self.old is None or self.old_path != self.path
+        return why_not_committable(self.old_path, is_new=False) or why_not_committable(
+            self.path, is_new=is_new
+        )
 
 
 class Trees:
