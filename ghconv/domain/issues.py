@@ -23,6 +23,7 @@ class Issue:
     created_at: datetime
     updated_at: datetime
     closed_at: datetime | None
+    locked: bool = False
     node_id: str = ""
     head_sha: str = ""
     """It is known only for a pull request that was read as one."""

@@ -64,17 +64,20 @@ class Forum(World):
         self, text: Discussion | DiscussionComment, action: str, login: str, **more: Json
     ) -> None:
         discussion = text if isinstance(text, Discussion) else text.discussion
-        more["discussion"] = self._payload(discussion) | {
+        more["discussion"] = self._discussion_payload(discussion)
+        if isinstance(text, DiscussionComment):
+            more["comment"] = self._payload(text) | {"parent_id": text.parent and text.parent.id}
+        event = "discussion" if text is discussion else "discussion_comment"
+        self._announce(event, action, discussion.repo, login, **more)
+
+    def _discussion_payload(self, discussion: Discussion) -> Json:
+        return self._payload(discussion) | {
             "number": discussion.number,
             "title": discussion.title,
             "category": {"name": discussion.category},
             "state": "closed" if discussion.closed_at else "locked" if discussion.locked else "open",
             "comments": len(discussion.comments),
         }
-        if isinstance(text, DiscussionComment):
-            more["comment"] = self._payload(text) | {"parent_id": text.parent and text.parent.id}
-        event = "discussion" if text is discussion else "discussion_comment"
-        self._announce(event, action, discussion.repo, login, **more)
 
     def _payload(self, text: Discussion | DiscussionComment) -> Json:
         return {

@@ -18,8 +18,8 @@ from ghconv.practice.endpoints.checks import download
 from ghconv.practice.endpoints.clones import GIT_PATH, serve_git
 from ghconv.practice.endpoints.pages import without_credential
 from ghconv.practice.endpoints.uploads import rendered, serve_upload
-from ghconv.practice.forum import Forum
 from ghconv.practice.loopback import LoopbackServer, Request, Response
+from ghconv.practice.moves import Moves
 from ghconv.practice.records import Grant, Thread
 from ghconv.practice.routing import Call, RefusedError, first_or_404
 from ghconv.practice.shapes import Shapes
@@ -60,13 +60,13 @@ class _Fault:
     times: float
 
 
-class PracticeGitHub(LoopbackServer, Forum):
+class PracticeGitHub(LoopbackServer, Moves):
     """It is laid out like an Enterprise Server, with its API at `/api/v3`."""
 
     def __init__(self) -> None:
         LoopbackServer.__init__(self)
         self.api_url = f"{self.origin}/api/v3"
-        Forum.__init__(self, Shapes(self.origin, self.api_url))
+        Moves.__init__(self, Shapes(self.origin, self.api_url))
         self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()
@@ -119,6 +119,7 @@ class PracticeGitHub(LoopbackServer, Forum):
         call = Call(self, request, self.origin, grant, names, self.now())
         if "repo" in names and not path.endswith("/installation"):
             self._follow_rename(call)
+            self._follow_transfer(call)
             _check_repo_request(call, re.sub(r"^/repos/[^/]+/[^/]+", "", path))
         answer = endpoint(call)
         if request.headers.get("accept", "").endswith("full+json") and isinstance(answer, dict):
@@ -127,12 +128,25 @@ class PracticeGitHub(LoopbackServer, Forum):
         return self._metered(grant, path, _conditional(request, response))
 
     def _follow_rename(self, call: Call) -> None:
-        request, old = call.request, f"{call.names['owner']}/{call.names['repo']}"
+        old = f"{call.names['owner']}/{call.names['repo']}"
         if call.repo.name.lower() != old.lower():
-            moved = request.path.replace(old, call.repo.name, 1)
-            query = f"?{urlencode(request.query)}" if request.query else ""
-            status = 301 if request.method == "GET" else 307
-            raise RefusedError(status, "Moved Permanently", Location=f"{self.origin}{moved}{query}")
+            raise self._redirection(call.request, old, call.repo.name)
+
+    def _follow_transfer(self, call: Call) -> None:
+        if "number" not in call.names or call.number("number") not in call.repo.transferred:
+            return
+        old = f"{call.names['owner']}/{call.names['repo']}/issues/{call.number('number')}"
+        issue = call.repo.transferred[call.number("number")]
+        if old not in call.request.path or not call.can_see(issue.repo):
+            raise RefusedError(404, "Not Found")
+        raise self._redirection(call.request, old, f"{issue.repo.name}/issues/{issue.number}")
+
+    def _redirection(self, request: Request, old: str, new: str) -> RefusedError:
+        """Sends the client to the address that has `new` in the place of `old`."""
+        moved = request.path.replace(old, new, 1)
+        query = f"?{urlencode(request.query)}" if request.query else ""
+        status = 301 if request.method == "GET" else 307
+        return RefusedError(status, "Moved Permanently", Location=f"{self.origin}{moved}{query}")
 
     def _grant(self, token: str, path: str) -> Grant:
         if re.match(r"/app(/|$)|/repos/[^/]+/[^/]+/installation$", path):

@@ -12,6 +12,8 @@ from ghconv.practice.git import Git
 class User:
     id: int
     login: str
+    is_public_member: bool = False
+    """Anyone can see which organisations it is in."""
 
 
 @dataclass(eq=False)
@@ -93,9 +95,13 @@ class Repo:
     size_kb: int = 1
     protected: set[str] = field(default_factory=set)
     """It holds the names of the branches that are reported as protected."""
+    rules: dict[str, list[str]] = field(default_factory=dict)
+    """It maps a pattern of branch names to the types of the rules that a ruleset has for them."""
     threads: list["Thread"] = field(default_factory=list)
     deleted: set[int] = field(default_factory=set)
     """It holds the numbers of the issues that were deleted."""
+    transferred: dict[int, "Thread"] = field(default_factory=dict)
+    """It maps the number of each issue that has left to the issue that it became."""
     events: list["Event"] = field(default_factory=list)
     git: Git = field(default_factory=Git)
     check_runs: list[CheckRun] = field(default_factory=list)
@@ -112,7 +118,7 @@ class Repo:
 
     def next_number(self) -> int:
         taken = (*(each.number for each in self.threads), *(each.number for each in self.discussions))
-        return max((0, *self.deleted, *self.deleted_discussions, *taken)) + 1
+        return max((0, *self.deleted, *self.transferred, *self.deleted_discussions, *taken)) + 1
 
     def workflow_runs(self) -> list[list[CheckRun]]:
         """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""

@@ -110,8 +110,10 @@ class World:
             git.bare.close()
 
     def rename(self, repo: Repo, name: str) -> None:
+        """Renames a repository, or with another owner in the name transfers it there."""
         with self.lock:
             repo.name, self.repos[name.lower()] = name, repo
+            repo.owner = self.user(name.partition("/")[0])
 
     def take_hooks(self) -> list[Hook]:
         """Returns the webhooks queued since the last call."""

@@ -33,7 +33,7 @@ def repository_fields(call: Call, repo: Repo) -> Json:
 
     def categories(**page: object) -> Json:
         readable()
-        return connection(repo.categories, lambda name: {"name": name})(**page)
+        return connection(repo.categories, lambda name: {"id": f"DIC_{name}", "name": name})(**page)
 
     return {
         "hasDiscussionsEnabled": repo.has_discussions,
