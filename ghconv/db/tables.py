@@ -54,6 +54,14 @@ repos = Table(
     _required("named_at", Moment),
 )
 
+# Every name under which a repository has been seen. By these its settings follow a renaming.
+repo_names = Table(
+    "repo_names",
+    metadata,
+    Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("lower_name", Text, primary_key=True),
+)
+
 cursors = Table(
     "cursors",
     metadata,
@@ -87,7 +95,7 @@ threads = Table(
     _required("title", Text),
     _required("opening", Text),
     _required("opener_login", Text),
-    _required("opener_id", BigInteger),
+    _required("opener_id", BigInteger, index=True),
     _required("opener_is_bot", Boolean),
     _required("updated_at", Moment),
     _required("active_at", Moment, index=True),
@@ -100,6 +108,8 @@ threads = Table(
     _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
     Column("removed_at", Moment),  # When a person last removed text from it.
     Column("category", Text),  # Only a discussion has one.
+    Column("moved_to", Integer),  # The thread that its session went to, after a transfer or a conversion.
+    Column("traced", Boolean),  # It has been looked up whether it came from another thread.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),
     _index_where("category IS NOT NULL", "discussions", "asked_at"),
 )
@@ -398,6 +408,17 @@ own_work = Table(
     Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
     Column("name", Text, primary_key=True),
     _required("outside", Boolean),
+)
+
+# What ghconv could not do, where no failed event, task or effect tells of it. `status` shows these.
+problems = Table(
+    "problems",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("subject", Text),
+    _required("detail", Text),  # The cause and the remedy.
+    _required("at", Moment),
+    Column("until", Moment),  # When it is no longer shown, if nothing clears it before.
 )
 
 spend = Table(
