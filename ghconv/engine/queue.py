@@ -1,9 +1,11 @@
 """Says what needs work now. An event, a task or an effect is in the queue while it has a due time."""
 
+from collections.abc import Iterable
 from datetime import timedelta
+from enum import IntEnum
 from functools import lru_cache
 
-from sqlalchemy import Connection, Table, bindparam, case, false, func, literal, select, union_all
+from sqlalchemy import Connection, Table, bindparam, case, func, literal, select, union_all
 
 from ghconv.db import rows
 from ghconv.db.database import Database, Queries, reads, writes
@@ -14,7 +16,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.messages import Kind
-from ghconv.domain.people import PrincipalKind
+from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
 
@@ -26,6 +28,17 @@ _NOW = bindparam("now", type_=Moment)
 
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
 _IS_A_RULES = tasks.c.principal == PrincipalKind.RULE
+_FOR_A_MEMBER = tasks.c.role == Role.MEMBER
+
+
+class _Rank(IntEnum):
+    """Orders the turns. One that has begun keeps its place, although beginning has moved its due time."""
+
+    ASKED = 0
+    MEMBERS_RULE_BEGUN = 1
+    OUTSIDERS_RULE_BEGUN = 2
+    MEMBERS_RULE = 3
+    OUTSIDERS_RULE = 4
 
 
 def _may_go_next() -> Condition:
@@ -127,27 +140,45 @@ def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
     jobs = []
     for stage in scope.stages:
         found = db.execute(_due(stage, scope), {"now": now()}).all()
-        asked = [thread_id for thread_id, only_rules in found if not only_rules]
-        unasked = [thread_id for thread_id, only_rules in found if only_rules]
-        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in (*asked, *unasked[:rules_at_once])]
+        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in _within_shares(found, rules_at_once)]
     return jobs
+
+
+def _within_shares(ranked: Iterable[rows.AnyRow], rules_at_once: int) -> list[int | None]:
+    """Keeps all that people asked for. Of the places for rules, those that outsiders set off get half."""
+    threads, for_rules, for_outsiders = [], rules_at_once, max(rules_at_once // 2, 1)
+    for thread_id, rank in ranked:
+        is_an_outsiders = rank in (_Rank.OUTSIDERS_RULE_BEGUN, _Rank.OUTSIDERS_RULE)
+        if rank == _Rank.ASKED:
+            threads.append(thread_id)
+        elif for_rules and (for_outsiders or not is_an_outsiders):
+            threads.append(thread_id)
+            for_rules -= 1
+            if is_an_outsiders:
+                for_outsiders -= 1
+    return threads
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
 def _due(stage: Stage, scope: Scope) -> AnyQuery:
-    """Selects threads, each with whether all that is due in it is a rule's."""
+    """Selects threads, each with the best rank of what is due in it."""
     if stage is Stage.WRITE:
         first = select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope))
         heads = first.group_by(effects.c.thread_id).correlate(None)
         is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)
-        return select(effects.c.thread_id, false()).where(*is_due)
+        return select(effects.c.thread_id, literal(0)).where(*is_due)
     due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
     if stage is Stage.ANSWER:
-        # A rule's task that has begun must keep its place, although beginning has moved its due time.
-        rank = case((~_IS_A_RULES, 0), (_HAS_BEGUN, 1), else_=2).label("rank")
+        rank = case(
+            (~_IS_A_RULES, _Rank.ASKED.value),
+            (_HAS_BEGUN & _FOR_A_MEMBER, _Rank.MEMBERS_RULE_BEGUN.value),
+            (_HAS_BEGUN, _Rank.OUTSIDERS_RULE_BEGUN.value),
+            (_FOR_A_MEMBER, _Rank.MEMBERS_RULE.value),
+            else_=_Rank.OUTSIDERS_RULE.value,
+        ).label("rank")
         ranked = due_tasks.add_columns(rank).where(_may_go_next()).subquery()
         best = func.min(ranked.c.rank)
-        in_order = select(ranked.c.thread_id, best > 0).group_by(ranked.c.thread_id)
+        in_order = select(ranked.c.thread_id, best).group_by(ranked.c.thread_id)
         return in_order.order_by(best, func.min(ranked.c.due_at)).limit(_MOST_JOBS)
     # Anyone can open issues by the hundred, and a comment must not wait for all their verdicts.
     is_later = case((events.c.kind.in_([kind for kind in Kind if kind.may_set_off_rules]), 1), else_=0)
@@ -156,7 +187,7 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
     )
     immediate = due_tasks.add_columns(literal(0)).where(~tasks.c.serial, tasks.c.due_at <= _NOW)
     due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
-    waiting = select(due.c.thread_id, false()).group_by(due.c.thread_id)
+    waiting = select(due.c.thread_id, literal(0)).group_by(due.c.thread_id)
     return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_JOBS)
 
 
