@@ -4,13 +4,17 @@ import stat
 import tomllib
 from datetime import timedelta
 from html import unescape
+from pathlib import Path
 
 import httpx
 import pytest
 
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
-from tests.team import answer_on_a_terminal
+from ghconv.settings import load_settings
+from tests.team import answer_on_a_terminal, committing
+
+README = Path(__file__).parent.parent / "README.md"
 
 
 @pytest.fixture
@@ -107,6 +111,31 @@ def test_a_wrong_answer_writes_nothing(newcomer, home, flags, token, code, said)
     os.environ["GITHUB_TOKEN"] = newcomer.settings["token"] if token is True else token or ""
     result = newcomer.cli(*newcomer.flags, *flags)
     assert (result.code, said in result.err, list(home.rglob("ghconv.toml"))) == (code, True, [])
+    assert newcomer.model.prompts == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--sandbox"], ["--sandbox", "--rule", "all"]])
+def test_the_readmes_sandbox_table_can_be_added_at_the_end(newcomer, home, flags):
+    os.environ["GITHUB_TOKEN"] = newcomer.settings["token"]
+    newcomer.cli(*newcomer.flags, "--handle", "helper", "--no-check", *flags)
+    (table,) = re.findall(r"```toml\n(.*?)```", README.read_text(), re.DOTALL)
+    with written(home)["ghconv.toml"].open("a") as file:
+        file.write(table)
+    sandbox = load_settings().for_repo("acme/widgets").sandbox
+    assert sandbox.enabled
+    assert "pip install" in sandbox.setup
+
+
+def test_with_a_sandbox_the_rule_for_ci_tests_its_fix(newcomer, can_sandbox, later):
+    team, os.environ["GITHUB_TOKEN"] = newcomer, newcomer.settings["token"]
+    team.cli(*team.flags, "--handle", "helper", "--sandbox", "--rule", "ci")
+    later(seconds=3)
+    pull = team.github.propose(team.repo, "alice", "A change", {"new.py": "x = 1 / 0\n"})
+    team.github.finish_workflow(team.repo, team.github.add_check(pull, "test", "failure"))
+    team.script(*committing({"new.py": "x = 1\n"}, check="cat new.py"), then="Mended.")
+    team.cli("sweep")
+    (reply,) = team.replies(pull)
+    assert "passed with exit status 0" in reply
 
 
 def test_a_vendors_key_goes_into_dotenv_beside_what_is_there(newcomer, tmp_path):

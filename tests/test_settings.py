@@ -166,6 +166,16 @@ def test_a_price_can_come_from_the_environment(load):
         ({"text": "token = hunter2"}, "is not valid TOML"),
         ({"text": 'token = "hunter2 x"'}, "token: it holds a space"),
         ({"text": 'token = "hunter2"\ntoken_file = "t"'}, "both token and token_file"),
+        ({"text": "[sandbox]\n[budget]\n[sandbox] # hunter2"}, "[sandbox] is given twice, again in line 3"),
+        ({"text": '[repo."a/b"]\r\n[repo."a/b"]\r\n'}, 'the table [repo."a/b"] is given twice'),
+        ({"text": "sandbox.enabled = true\n[sandbox]"}, "the table [sandbox] is given twice"),
+        ({"text": 'token = "a"\ntoken = "hunter2"'}, "the key token is given twice, again in line 2"),
+        ({"text": 'admins = []\nadmins = [\n"hunter2",\n]\n'}, "whose value ends in line 4 is given twice"),
+        ({"text": 'allowed_repos = ["a/widgets"]\n[repo."a/wigets"]'}, "Did you mean a/widgets?"),
+        (
+            {"text": 'allowed_repos = ["acme/*"]\n[repo."amce/*"]'},
+            "is for amce/*, which is not in allowed_repos",
+        ),
         ({"text": 'token_file = "missing"'}, "Cannot read"),
         ({"text": 'api_url = "https://me:hunter2@host"'}, "without a user, password"),
         ({"text": 'handle = "x"'.encode("utf-16")}, "Save it as UTF-8"),
@@ -182,6 +192,19 @@ def test_a_wrong_setting_is_named_with_its_remedy(load, given, message):
         load(**given)
     assert message in str(raised.value)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param('[repo."Acme/*"]', id="its owner's"),
+        pytest.param('shares = ["other/lib"]\n[repo."other/lib"]', id="one that is shared"),
+        pytest.param('[repo."acme/api"]\nshares = ["other/*"]\n[repo."other/lib"]', id="shared by a table"),
+        pytest.param('review_inbox = "acme/inbox"\n[repo."acme/inbox"]', id="an inbox"),
+    ],
+)
+def test_a_table_that_can_apply_is_taken(load, text):
+    assert load(f'allowed_repos = ["acme/api"]\n{text}').repo
 
 
 def test_variables_that_kubernetes_adds_for_a_service_are_let_be(load):

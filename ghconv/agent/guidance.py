@@ -4,7 +4,7 @@ Only the default branch is read, since a pull request must not write its own rea
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from ghconv.agent.tags import cut, tag
@@ -15,8 +15,8 @@ from ghconv.github import GitHub
 from ghconv.redaction import redact
 
 _NAME = "AGENTS.md"
-_AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")
-_LONGEST_AT_THE_TOP, _LONGEST_IN_A_FOLDER = 20_000, 6000
+AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")
+LONGEST_AT_THE_TOP, _LONGEST_IN_A_FOLDER = 20_000, 6000
 _MOST_FOLDERS = 40  # Each costs a request, and a review can touch hundreds.
 
 
@@ -30,8 +30,7 @@ class Guidance:
     _files: dict[str, File | None] = field(default_factory=dict)
 
     async def at_the_top(self, room: int) -> list[Attachment]:
-        found = await self.first_of(_AT_THE_TOP)
-        return [_attachment(found, min(room, _LONGEST_AT_THE_TOP))] if found else []
+        return [_attachment(file, min(room, LONGEST_AT_THE_TOP)) for file in await self.tried(AT_THE_TOP)]
 
     async def beside(self, paths: Iterable[str], room: int) -> dict[str, Attachment]:
         """Returns the guidance of the folders that hold these files, by path and with the outermost first."""
@@ -39,18 +38,28 @@ class Guidance:
         found = []
         for folder in sorted(folders, key=lambda each: (len(each.parts), each))[:_MOST_FOLDERS]:
             # Here the letter case counts, since a page such as docs/agents.md is no guidance.
-            if _NAME in await self._names_in(folder) and (file := await self._text(folder / _NAME)):
+            if _NAME in await self._names_in(folder) and (file := await self._file(folder / _NAME)):
                 found.append(file)
         each_room = min(room // max(len(found), 1), _LONGEST_IN_A_FOLDER)
         return {file.path: _attachment(file, each_room) for file in found}
 
     async def first_of(self, paths: Iterable[str]) -> File | None:
-        """Returns the first of these files that has any text, whatever the letter case of its name."""
+        """Returns the first of these files that has any text."""
+        return next((file for file in await self.tried(paths) if file.text), None)
+
+    async def tried(self, paths: Iterable[str]) -> list[File]:
+        """Returns the first of these files that has any text, after those that could not be read.
+
+        The letter case of their names does not count.
+        """
+        found = []
         for path in map(PurePosixPath, paths):
             for name in await self._names_in(path.parent):
-                if name.lower() == path.name.lower() and (file := await self._text(path.parent / name)):
-                    return file
-        return None
+                if name.lower() == path.name.lower() and (file := await self._file(path.parent / name)):
+                    found.append(file)
+                    if file.text:
+                        return found
+        return found
 
     async def _names_in(self, folder: PurePosixPath) -> tuple[str, ...]:
         """One list of a folder spares a request for each file or folder that is not in it."""
@@ -59,14 +68,14 @@ class Guidance:
         listed = await self._read(str(folder) if folder.name else "")
         return listed.entries if listed else ()
 
-    async def _text(self, path: PurePosixPath) -> File | None:
+    async def _file(self, path: PurePosixPath) -> File | None:
+        """Returns a file with its text tidied, or with no text if it cannot be read. A blank one is none."""
         file = await self._read(str(path))
-        text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").strip() if file else ""
-        return (
-            File(str(path), "text", redact(text, self.secrets))
-            if file and file.kind == "text" and text
-            else None
-        )
+        if file is None or file.kind in ("folder", "link"):
+            return None
+        text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+        file = replace(file, path=str(path), text=redact(text, self.secrets))
+        return file if text or flaw_of(file) else None
 
     async def _read(self, path: str) -> File | None:
         if path not in self._files:
@@ -77,5 +86,17 @@ class Guidance:
         return self._files[path]
 
 
+def flaw_of(file: File) -> str | None:
+    """Says why a file cannot be read as it was meant, in words that follow its name."""
+    if file.kind == "binary":
+        return "could not be read, since it is UTF-16 or binary. It must be saved as UTF-8"
+    if file.truncated and not file.text:
+        return "could not be read, since it is too large. It must be made shorter"
+    if "\ufffd" in file.text:
+        return "has characters that could not be read, since they are not UTF-8. It must be saved as UTF-8"
+    return None
+
+
 def _attachment(file: File, room: int) -> Attachment:
-    return Attachment(tag("guidance", cut(file.text, room), path=file.path))
+    text = cut(file.text, room) if file.text else f"[This file {flaw_of(file)}.]"
+    return Attachment(tag("guidance", text, path=file.path))

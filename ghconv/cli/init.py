@@ -77,6 +77,7 @@ def init(
     talk.rules(" ".join(rules or ()))
     if as_app or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app(webhook_url)):
         _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
+        talk.try_model_last()
         install = talk.app(org, app_name, webhook_url, port, browser=browser)
         talk.draft.write()  # At once: GitHub shows the key only this one time.
         notice(f"Wrote {path}. Install the App on your repositories: {install}")
@@ -90,6 +91,7 @@ def init(
         if webhook_url:
             talk.webhook_secret()
         _may_replace([file for file in talk.draft.files() if file.name not in (path.name, ".env")], force)
+        talk.try_model_last()
         talk.draft.write()
         notice(f"Wrote {path}.")
     _finish(talk, config, webhook_url)

@@ -113,12 +113,18 @@ class Interview:
                     )
                 os.environ[variable] = self.draft.variables[variable] = known.strip()
                 found.pop(variable, None)  # Should it be refused, another is asked for.
-            self._check_model()
+            if can_ask():
+                self._try_model()
 
         exported = {variable: value for variable, value in os.environ.items() if value}
         found, tries = dict(exported), list[str]()
         question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
         _ask_until_ok(name, "--model", question, take)
+
+    def try_model_last(self) -> None:
+        """Tries a model that a flag gave. That costs money, so all that is free to check comes first."""
+        if not can_ask():
+            self._try_model()
 
     def sandbox(self, wanted: bool | None) -> None:
         """Offers the sandbox only where one can be started."""
@@ -259,7 +265,7 @@ class Interview:
         owners = list(dict.fromkeys(map(owner_of, settings.allowed_repos)))
         return self.forge.token_advice(owners, for_orgs=bool(settings.allowed_orgs))
 
-    def _check_model(self) -> None:
+    def _try_model(self) -> None:
         if not self.check:
             return
         try:
@@ -272,7 +278,7 @@ class Interview:
                 raise
             notice(f"warning: {error} For now, context_tokens is set to {error.usable}.")
             self._set(context_tokens=error.usable)
-            self._check_model()
+            self._try_model()
 
     def _set(self, **values: object) -> None:
         changed = {key: value for key, value in (self.draft.values | values).items() if value}

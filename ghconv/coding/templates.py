@@ -11,7 +11,7 @@ from ghconv.domain.threads import Repo
 from ghconv.edits.removal import words_of
 from ghconv.markdown.code import HTML_COMMENT
 
-_PLACES = [
+TEMPLATES = [
     f"{folder}pull_request_template{ending}"
     for folder in (".forgejo/", ".gitea/", ".github/", "", "docs/")
     for ending in (".md", ".txt", "")
@@ -53,7 +53,7 @@ async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
 
 async def _template_of(turn: Turn, repo: Repo) -> File | None:
     await turn.readable(repo.name)
-    return await turn.guidance_in(repo).first_of(_PLACES)
+    return await turn.guidance_in(repo).first_of(TEMPLATES)
 
 
 def _shown(advice: str, template: File, room: int) -> str:

@@ -17,11 +17,14 @@ from ghconv.domain.github_setup import (
     HookSetup,
     in_words,
 )
+from ghconv.domain.people import GHOST
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.ops.discussion_checks import check_discussions
+from ghconv.ops.guidance_checks import check_guidance
+from ghconv.ops.name_checks import check_names
 from ghconv.ops.rule_checks import check_rules
 from ghconv.settings import Settings
 from ghconv.settings.rules import On
@@ -44,6 +47,8 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
     for pattern in settings.heard_repos:
         async for outcome in _repositories(github, pattern, settings, hooks=hooks):
             yield outcome
+    async for outcome in check_names(github, settings):
+        yield outcome
     policies = (settings, *settings.repo.values())
     for org in dict.fromkeys(org for policy in policies for org in policy.allowed_orgs):
         yield await outcome_of(f"organisation {org}", _organisation(github, org))
@@ -84,6 +89,8 @@ async def _repositories(
         yield Outcome(pattern, f"{len(repos)} repositories, of which {_MOST_OF_AN_OWNER} are checked")
     for repo in repos[:_MOST_OF_AN_OWNER]:
         yield await outcome_of(repo.name, _repository(github, repo, settings.for_repo(repo.name)))
+        if settings.is_listed(repo.name) and (unreadable := await check_guidance(github, repo, settings)):
+            yield unreadable
         if hooks and (settings.webhook_secret or not settings.sweep_interval):
             yield await outcome_of(f"hook of {repo.name}", _hook(github, repo, settings))
         if repo.has_discussions and github.has_discussions() and settings.is_listed(repo.name):
@@ -172,6 +179,7 @@ async def _organisation(github: GitHub, org: str) -> str:
     if not await github.is_in_org(org, me.login) and not me.is_bot:
         remedy = "Check the name, or add that account."
         raise UsageError(f"{org} does not exist, or {me.login} is not in it. {remedy}")
+    await github.is_in_org(org, GHOST.login)  # A public membership proves nothing. Only a "no" is checked.
     return "its private members can be seen"
 
 

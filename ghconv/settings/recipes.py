@@ -19,20 +19,21 @@ labels = {labels}
 name = "review"
 event = "pull_request_opened"
 do = "/review"
-
+{run}
 [[on]]
 name = "review-pushes"
 event = "pull_request_pushed"
 do = "/review"
-""",
+{run}""",
     "ci": """
 [[on]]
 name = "ci"
 event = "ci_failed"
 do = "Explain why CI failed, and what would mend it."
-""",
+{run}""",
 }
 
 
-def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS) -> str:
-    return RECIPES[name].format(labels=json.dumps(labels))
+def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS, *, has_sandbox: bool = False) -> str:
+    """With a sandbox, a rule that works on code may run it. A triage, which strangers steer, may not."""
+    return RECIPES[name].format(labels=json.dumps(labels), run="run = true\n" if has_sandbox else "")

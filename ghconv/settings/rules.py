@@ -150,9 +150,7 @@ def with_names(rules: Sequence[Rule], allowed_repos: Sequence[str]) -> tuple[Rul
             changes |= {"thread": str(ref), "repos": (ref.repo.lower(),)}
         named.append(rule.model_copy(update=changes))
         for pattern in named[-1].repos:
-            if not any(
-                matches(each, pattern) or matches(pattern, each) for each in allowed_repos or [pattern]
-            ):
+            if allowed_repos and not values.overlaps(pattern, allowed_repos):
                 raise ValueError(
                     f"the rule {name} is for {pattern}, which is not in allowed_repos. Add it there"
                 )

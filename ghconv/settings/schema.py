@@ -1,5 +1,6 @@
 import os
 from collections import Counter
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -152,6 +153,23 @@ class Settings(BaseSettings, Policy):
     @classmethod
     def _named(cls, rules: tuple[Rule, ...], known: ValidationInfo) -> tuple[Rule, ...]:
         return with_names(rules, known.data.get("allowed_repos", ()))
+
+    @field_validator("repo")
+    @classmethod
+    def _each_table_applies(cls, tables: dict[str, Policy], known: ValidationInfo) -> dict[str, Policy]:
+        """Refuses a table that applies to no repository, since a misspelt one would protect nothing."""
+        if not (allowed := known.data.get("allowed_repos")):
+            return tables
+        reached = [*allowed, *known.data.get("shares", ()), known.data.get("review_inbox")]
+        reached += [name for table in tables.values() for name in (*table.shares, table.review_inbox)]
+        for pattern in tables:
+            if not values.overlaps(pattern, filter(None, reached)):
+                nearest = get_close_matches(pattern, allowed, n=1, cutoff=0)[0]
+                raise ValueError(
+                    f'the table [repo."{pattern}"] is for {pattern}, which is not in allowed_repos. '
+                    f"Did you mean {nearest}? Correct its name, add it there, or take the table out"
+                )
+        return tables
 
     @field_validator("webhook_path")
     @classmethod

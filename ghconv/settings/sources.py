@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,13 +44,26 @@ def is_wanted(named: Path | None) -> bool:
 
 
 def from_toml(path: Path) -> Source:
+    text = read_text(path)
     try:
-        values = tomllib.loads(read_text(path))
+        values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f'{path} is not valid TOML: {error}. Each line is key = "value", with straight quotation marks.'
-        ) from None
+        raise UsageError(f"{path} is not valid TOML: {_explain_toml(str(error), text)}") from None
     return Source(str(path), with_paths(_lower_keys(values, path), path.parent, str(path)))
+
+
+def _explain_toml(error: str, text: str) -> str:
+    """Names a table or a key that is given twice. It never repeats a value, which could be a secret."""
+    lines = text.split("\n")
+    at = re.search(r"at line (\d+)", error)
+    number = int(at[1]) if at else len(lines)
+    if error.startswith(("Cannot declare", "Cannot overwrite", "Cannot redefine", "Cannot mutate")):
+        if table := re.match(r"\s*(\[.+?\]+)\s*(#|$)", lines[number - 1]):
+            return f"the table {table[1]} is given twice, again in line {number}. Put its keys in one table."
+        if key := re.match(r"\s*([\w.-]+)\s*=", lines[number - 1]):
+            return f"the key {key[1]} is given twice, again in line {number}. Keep one."
+        return f"the key whose value ends in line {number} is given twice. Keep one."
+    return f'{error}. Each line is key = "value", with straight quotation marks.'
 
 
 def read_dotenv(path: Path) -> dict[str, str]:

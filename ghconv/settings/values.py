@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -10,8 +11,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Pla
 from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
-from ghconv.domain.threads import OWNER, REPO_NAME
+from ghconv.domain.threads import OWNER, REPO_NAME, matches
 from ghconv.settings.secret import Secret, private_key
+
+_QUOTATION_MARKS = "\"'`\u2018\u2019\u201c\u201d"
 
 
 class Table(BaseModel):
@@ -33,6 +36,11 @@ def _repo_pattern(text: str) -> str:
     if not re.fullmatch(rf"{REPO_NAME}|{OWNER}/\*", text):
         raise ValueError(f"{text!r} is not a repository. Write owner/name or owner/*")
     return text.lower()
+
+
+def overlaps(pattern: str, others: Iterable[str]) -> bool:
+    """Says whether some repository matches both this pattern and one of the others."""
+    return any(matches(other, pattern) or matches(pattern, other) for other in others)
 
 
 def _repo_name(text: str) -> str:
@@ -112,9 +120,20 @@ def _secret(value: Any) -> Secret | None:
 
 
 def _header_safe(secret: Secret | None) -> Secret | None:
-    if secret and not re.fullmatch(r"[!-~]+", secret.reveal()):
-        raise ValueError("it holds a space, a line break or a character outside ASCII. Copy it again")
+    if secret and (flaw := _flaw_of_a_key(secret.reveal())):
+        raise ValueError(f"{secret.path or 'it'} {flaw}")
     return secret
+
+
+def _flaw_of_a_key(key: str) -> str | None:
+    """Names a slip in copying a key, and never repeats any of the key."""
+    if re.match(r"(export\s+)?(\w+_)?(token|key)\s*=\s*[^=\s]", key, re.IGNORECASE):
+        return "begins with a variable's name and an equals sign. Keep only what follows the sign"
+    if key[0] in _QUOTATION_MARKS or key[-1] in _QUOTATION_MARKS:
+        return "holds quotation marks around the secret. Take them out"
+    if not re.fullmatch(r"[!-~]+", key):
+        return "holds a space, a line break or a character outside ASCII. Copy it again"
+    return None
 
 
 def _loads(secret: Secret | None) -> Secret | None:

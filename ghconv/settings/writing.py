@@ -67,7 +67,7 @@ class Draft:
 
     @property
     def rules_text(self) -> str:
-        return "".join(recipe(name, self.labels) for name in self.recipes)
+        return "".join(recipe(name, self.labels, has_sandbox=self.has_sandbox) for name in self.recipes)
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
