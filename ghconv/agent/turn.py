@@ -54,6 +54,8 @@ class Turn:
     """Its session was told notes that are held back if the repository is public."""
     has_untrusted_tools: bool = False
     """It is offered tools whose descriptions come from an MCP server that is not trusted."""
+    missing_tools: dict[str, str] = field(default_factory=dict)
+    """The MCP tools that the settings list and this turn goes without, each with why, in words of ours."""
     about_findings: bool = False
     """It reads no other private repository, since a finding can be published when this one is public."""
     own_markers: frozenset[str] = frozenset()

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Table,
     TypeDecorator,
     UniqueConstraint,
+    false,
     text,
 )
 from sqlalchemy.types import JSON, BigInteger, Boolean, DateTime, Double, Integer, LargeBinary, Text
@@ -276,6 +277,7 @@ readings = Table(
     _required("key", Text),
     _required("text", Text),
     _required("title_only", Boolean),
+    Column("read_at", Moment),  # Rows of earlier store formats have none.
     Index("readings_of_a_thread", "repo_id", "number"),
 )
 
@@ -399,6 +401,7 @@ work_trees = Table(
     _required("patch", LargeBinary),
     Column("commit_key", Text),
     _required("calls", JSON),
+    Column("additions", JSON(none_as_null=True)),  # Each piece that its patch adds, and since when.
 )
 
 # The branches and pull requests that ghconv has made, and whether it had read outside text by then.
@@ -435,6 +438,7 @@ spend = Table(
     _required("tokens", Integer),
     Column("usd", Double),
     _required("settled", Boolean, default=False),
+    _required("broken_off", Boolean, server_default=false()),  # The call failed in a way that may be billed.
 )
 
 # When each write of the last hour was made.

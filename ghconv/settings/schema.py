@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ghconv.domain.spend import Totals
-from ghconv.domain.threads import LONGEST_TEXT, Repo, matches
+from ghconv.domain.threads import LONGEST_TEXT, Repo, matches, owner_of
 from ghconv.settings import values
 from ghconv.settings.mcp import McpServer, ServerName
 from ghconv.settings.rules import On, Rule, with_names
@@ -148,6 +148,8 @@ class Settings(BaseSettings, Policy):
     repo: dict[values.RepoPattern, Policy] = {}
     on: tuple[Rule, ...] = ()
     mcp: dict[ServerName, McpServer] = {}
+    _inherited: dict[str, tuple[Policy, ...]] = PrivateAttr(default_factory=dict)
+    """It maps a repository to the tables that were written for its other names. See `renames.py`."""
 
     @field_validator("on")
     @classmethod
@@ -205,7 +207,8 @@ class Settings(BaseSettings, Policy):
         """A private repository has an inbox only by its own table, since an inbox has other readers."""
         if not repo.private:
             return self.for_repo(repo.name).review_inbox
-        return own.review_inbox if (own := self.repo.get(repo.name.lower())) else None
+        written = [own for own in self._own_tables(repo.name) if "review_inbox" in own.model_fields_set]
+        return written[-1].review_inbox if written else None
 
     def rules_for(self, event: On, repo: str) -> list[Rule]:
         return [
@@ -218,24 +221,34 @@ class Settings(BaseSettings, Policy):
     def for_repo(self, repo: str) -> Self:
         """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""
         settings = self
-        for pattern in sorted(self.repo, key=lambda pattern: not pattern.endswith("*")):
-            if matches(pattern, repo):
-                override = self.repo[pattern]
-                changes = {key: getattr(override, key) for key in override.model_fields_set}
-                if changes.get("model_url", settings.model_url) != settings.model_url:
-                    changes.setdefault("model_key", None)  # One server's key never goes to another.
-                model = changes.get("model", settings.model), changes.get("model_url", settings.model_url)
-                if model != (settings.model, settings.model_url):  # What is true of one is not of another.
-                    is_main = model == (self.model, self.model_url)
-                    for key in _FACTS_OF_A_MODEL:
-                        changes.setdefault(key, getattr(self, key) if is_main else None)
-                changes["guardrails"] = settings.guardrails | override.guardrails
-                for name in ("workspace", "sandbox"):  # A table changes only the keys that it has.
-                    table = getattr(override, name)
-                    own = {key: getattr(table, key) for key in table.model_fields_set}
-                    changes[name] = getattr(settings, name).model_copy(update=own)
-                settings = settings.model_copy(update=changes)
+        of_owner = self.repo.get(f"{owner_of(repo).lower()}/*")
+        own = [] if repo.endswith("/*") else self._own_tables(repo)
+        for override in filter(None, [of_owner, *own]):
+            changes = {key: getattr(override, key) for key in override.model_fields_set}
+            if changes.get("model_url", settings.model_url) != settings.model_url:
+                changes.setdefault("model_key", None)  # One server's key never goes to another.
+            model = changes.get("model", settings.model), changes.get("model_url", settings.model_url)
+            if model != (settings.model, settings.model_url):  # What is true of one is not of another.
+                is_main = model == (self.model, self.model_url)
+                for key in _FACTS_OF_A_MODEL:
+                    changes.setdefault(key, getattr(self, key) if is_main else None)
+            changes["guardrails"] = settings.guardrails | override.guardrails
+            for name in ("workspace", "sandbox"):  # A table changes only the keys that it has.
+                table = getattr(override, name)
+                own = {key: getattr(table, key) for key in table.model_fields_set}
+                changes[name] = getattr(settings, name).model_copy(update=own)
+            settings = settings.model_copy(update=changes)
         return settings
+
+    def with_inherited(self, tables: dict[str, tuple[Policy, ...]]) -> Self:
+        settings = self.model_copy()
+        settings._inherited = tables
+        return settings
+
+    def _own_tables(self, repo: str) -> list[Policy]:
+        """Returns the tables that are for this repository alone. A later one outranks an earlier one."""
+        own = self.repo.get(repo.lower())
+        return [*self._inherited.get(repo.lower(), ()), *([own] if own else [])]
 
     def for_each_repo(self) -> list[Self]:
         """Returns the settings of each repository or pattern that is named, or with none the main ones."""
