@@ -128,4 +128,5 @@ class RepoAccess:
     async def _repo(self, name: str) -> Repo:
         if name.lower() not in self._repos:
             self._repos[name.lower()] = await self.github.repo(name)
+        self.live.learn(self._repos[name.lower()])  # It may have been renamed since it was last heard from.
         return self._repos[name.lower()]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select, update
 
 from ghconv.db.database import plain_sql
-from ghconv.db.tables import repos, threads
+from ghconv.db.tables import repo_names, repos, threads
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.threads import Repo, Thread
@@ -47,7 +47,7 @@ def register_threads(
     # GitHub has given a converted issue's number to its discussion in the past. The session then goes along.
     for place, category in {(v.repo.id, v.number): v.category for v in seen if v.is_discussion}.items():
         was_an_issue = (threads.c.id == known[place].id, threads.c.category.is_(None))
-        db.execute(update(threads).where(*was_an_issue).values(category=category, is_pull=False))
+        db.execute(update(threads).where(*was_an_issue).values(category=category, is_pull=False, traced=None))
     return known
 
 
@@ -70,6 +70,12 @@ def name_repos(db: Connection, named: Collection[Repo]) -> None:
     ]
     if rows:
         db.execute(upsert(db, repos, "name", "lower_name", "private", "named_at"), rows)
+        add_repo_names(db, [(repo.id, repo.name) for repo in named])
+
+
+def add_repo_names(db: Connection, seen: Collection[tuple[int, str]]) -> None:
+    """Records names that repositories have, or have had. Each comes after its repository's id."""
+    db.execute(upsert(db, repo_names), [{"repo_id": each, "lower_name": name.lower()} for each, name in seen])
 
 
 def thread_row(thread: Thread, secrets: Collection[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -14,6 +14,7 @@ import structlog
 
 from ghconv import metrics
 from ghconv.access.bot import Bot
+from ghconv.access.repo_names import RepoNames
 from ghconv.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
@@ -29,6 +30,7 @@ from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors
 from ghconv.intake.discussion_sweep import DiscussionSweeper
 from ghconv.intake.heads import Heads, pushes
+from ghconv.intake.repo_list import RepoList
 from ghconv.intake.repo_reading import RepoReading
 from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.offloading import yielding
@@ -43,7 +45,6 @@ _INSTALLATIONS_AT_ONCE = 8
 _REPOS_AT_ONCE = 4  # Of each installation.
 _WORTH_A_SEARCH = 25  # Repositories of one owner.
 _CONVERSATIONS_LAST = timedelta(days=7)
-_LONG_LISTS_LAST = timedelta(minutes=5)
 
 
 @dataclass
@@ -73,13 +74,15 @@ class Sweeper:
         self._bot, self._find_edited = bot, find_edited
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
-        self._repo_list = RepoList(github, self._throttle_for)
-        self._discussions = DiscussionSweeper(
-            github, database, lambda name: self._repo_list.look_up(name, live.current), self._edits
-        )
+        self._repo_names = RepoNames(database, github, live)
+        self._repo_list = RepoList(live, github, self._throttle_for)
+        self._discussions = DiscussionSweeper(github, database, self._repo_list.look_up, self._edits)
 
     async def sweep(self) -> SweepReport:
-        began, report, settings = now(), SweepReport(), self._live.current
+        began, report = now(), SweepReport()
+        with suppress(GitHubError):  # Each event waits for this again, and says why.
+            await self._repo_names.follow()
+        settings = self._live.current
         if (watermark := self._cache.watermark()) and not await self._cursors.has_reached(watermark):
             log.info("the cache is ahead of the store, and is discarded")
             self._cache.discard()
@@ -88,7 +91,7 @@ class Sweeper:
             # Looking their names up is many requests already.
             self._throttles[installation].on |= count > FEW
         known_repos = (cursor.repo for cursor in known.values())
-        repos = await self._repo_list.repos(settings, known_repos, report.failures)
+        repos = await self._repo_list.repos(known_repos, report.failures)
         await self._start([repo for repo in repos if repo.id not in known], began, report)
 
         # GitHub counts its limits for each installation, so a large one must not slow the others.
@@ -177,14 +180,15 @@ class Sweeper:
         }
 
     async def _read(self, cursor: Cursor, began: datetime, report: SweepReport) -> None:
-        repo, settings, found = cursor.repo, self._live.current, []
+        repo, found = cursor.repo, []
         throttle = self._throttle_for(repo.name)
         reading = RepoReading(self._github, self._cache, throttle, cursor, self._on_github(began))
         has_news = await reading.has_news()
-        if has_news and repo.name.lower() in settings.heard_repos:
-            repo = await self._repo_list.look_up(repo.name, settings)
+        if has_news and repo.name.lower() in self._live.current.heard_repos:
+            repo = await self._repo_list.look_up(repo.name)
             if repo.id != cursor.repo.id:  # The name has passed to another repository.
                 return await self._start([repo], cursor.checked_at, report)
+        settings = self._live.current
         if has_news or reading.needs_reading:
             found = await reading.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
@@ -266,49 +270,3 @@ async def _each(pending: list[T], work: Callable[[T], Awaitable[None]], at_once:
     for error in await asyncio.gather(*(take_turns() for _ in range(at_once)), return_exceptions=True):
         if error:
             raise error
-
-
-class RepoList:
-    """Says which repositories there are to sweep."""
-
-    def __init__(self, github: GitHub, throttle_for: Callable[[str], Throttle]) -> None:
-        self._github = github
-        self._throttle_for = throttle_for
-        self._long_lists: dict[str, tuple[datetime, Sequence[Repo]]] = {}
-
-    async def repos(
-        self, settings: Settings, known: Iterable[Repo], failures: dict[str, GitHubError]
-    ) -> list[Repo]:
-        """Lists the allowed repositories. A known one costs no request until its lists change."""
-        by_name = {repo.name.lower(): repo for repo in known}
-        found: dict[int, Repo] = {}
-        for pattern in sorted(settings.heard_repos, key=lambda pattern: pattern.endswith("*")):
-            try:
-                if pattern.endswith("/*"):
-                    repos = await self._of_owner(pattern.removesuffix("/*"))
-                else:
-                    repos = [by_name.get(pattern) or await self.look_up(pattern, settings)]
-            except GitHubError as error:
-                failures[pattern] = error
-            else:
-                found |= {repo.id: repo for repo in repos}
-        return list(found.values())
-
-    async def look_up(self, name: str, settings: Settings) -> Repo:
-        """Reads a repository. A renamed one keeps its name from the settings, so that its overrides apply."""
-        await self._throttle_for(name).take()
-        repo = await self._github.repo(name)
-        if settings.allows(repo.name):
-            return repo
-        log.warning("a repository was renamed: update allowed_repos", old=name, new=repo.name)
-        return replace(repo, name=name)
-
-    async def _of_owner(self, owner: str) -> Sequence[Repo]:
-        if owner in self._long_lists and abs(now() - self._long_lists[owner][0]) < _LONG_LISTS_LAST:
-            return self._long_lists[owner][1]
-        repos = await self._github.repos_of(owner)
-        for _ in range(0, len(repos) + 1, 100):
-            await self._throttle_for(owner).take()
-        if len(repos) > FEW:
-            self._long_lists[owner] = now(), repos
-        return repos

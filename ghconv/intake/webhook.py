@@ -125,6 +125,8 @@ class Webhook:
         except UsageError as error:
             return Response(400, str(error))
 
+        if payload.message:
+            self.live.learn(payload.message.thread.repo)
         message, dropped = sort_payload(payload, self.live.current)
         keeps_payload = (
             message and not dropped and may_address(message, self.bot.known_name, self.live.current)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from ghconv.access.repo_names import RepoNames
 from ghconv.agent.turn import Turn
 from ghconv.app import App, open_app
 from ghconv.conversation.briefing import Briefer
@@ -39,7 +40,9 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
     async with open_app(settings, needs_handle=False) as app:
         assert app.agent
         database, toolsets = app.database, app.toolsets()
-        if ref is None:
+        repo = await app.github.repo(ref.repo) if ref else None
+        await RepoNames(database, app.github, app.live).follow(repo)
+        if ref is None or repo is None:
             turn = Turn(
                 access=app.access,
                 database=database,
@@ -51,7 +54,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
             yield OpenChat(app, Chat(app.agent, toolsets, turn, app.reviser, None))
             return
         session = await Sessions(database).find(ref)
-        thread = (await app.github.issue(ref)).thread(await app.github.repo(ref.repo))
+        thread = (await app.github.issue(ref)).thread(repo)
         if session:
             await app.reviser.catch_up(session.thread_id, await read_thread(app.github, thread), None)
         briefer = await Briefer.of(database, app.access, session.thread_id if session else NO_THREAD, thread)

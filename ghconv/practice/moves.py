@@ -66,8 +66,9 @@ class Moves(Forum):
         return discussion
 
     def _add_discussion(self, of: Thread | Discussion, repo: Repo, number: int, category: str) -> Discussion:
-        written = self._copied(Discussion, of) | {"updated_at": this_second()}
+        written = self._copied(Discussion, of)
         discussion = Discussion(**written, repo=repo, number=number, title=of.title, category=category)
+        discussion.updated_at = this_second()
         repo.discussions.append(discussion)
         return discussion
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, select
 
 from ghconv.access.access import Access
+from ghconv.access.repo_names import RepoNames
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import has_row
 from ghconv.db.tables import events, tasks
@@ -50,6 +51,10 @@ class Decider(Queries):
         if until := settles_at(event):
             return await Events(self.database).put_off(event, "more pushes may follow", until), None
         thread, live = event.message.thread, self._access.live
+        try:
+            await RepoNames(self.database, self._github, live).follow(thread.repo)
+        except GitHubError as error:
+            raise NoVerdictYetError(f"a repository in the settings could not be looked up: {error}") from None
         try:
             subject = await InboxIssues(self.database).subject_of(thread, live.current, self._github)
             is_exposed = subject is not None and not (await self._github.repo(thread.repo.name)).private

@@ -1,0 +1,65 @@
+"""Finds out which repository each name in the settings means, so that its settings follow a renaming."""
+
+from sqlalchemy import Connection, func, select
+
+from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.tables import repo_names, repos
+from ghconv.db.threads import add_repo_names
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.settings import LiveSettings
+from ghconv.settings.renames import KnownNames
+
+_COUNT = select(func.count()).select_from(repo_names)
+
+
+class RepoNames(Queries):
+    def __init__(self, database: Database, github: GitHub, live: LiveSettings) -> None:
+        super().__init__(database)
+        self._github, self._live = github, live
+
+    async def follow(self, repo: Repo | None = None) -> None:
+        """Brings the settings in line with every renaming, before work is done in a repository.
+
+        Raises while GitHub is down, if a name has never been looked up. The work must then wait, since that
+        name may be an earlier one of its own repository.
+        """
+        if not self._live.named_repos:
+            return
+        await self.load()
+        for name in sorted(self._live.named_repos):
+            if not (name.endswith("/*") or self._live.known_names.was_looked_up(name)):
+                await self._look_up(name)
+        if repo:
+            self._live.learn(repo)
+
+    async def load(self) -> None:
+        """Takes over the names that any process has stored."""
+        if known := await self._read_unless(self._live.known_names.stored):
+            self._live.use_names(known)
+
+    async def _look_up(self, name: str) -> None:
+        """GitHub leads from an earlier name to the repository, until another one takes that name."""
+        try:
+            repo = await self._github.repo(name)
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            self._live.known_names.not_found.add(name)
+            return
+        await self._add(repo, name)
+        await self.load()
+
+    @writes
+    def _add(self, db: Connection, repo: Repo, written: str) -> None:
+        add_repo_names(db, [(repo.id, written), (repo.id, repo.name)])
+
+    @reads
+    def _read_unless(self, db: Connection, count: int) -> KnownNames | None:
+        """Returns the stored names, unless there are still so many. The store never loses one."""
+        if db.scalar(_COUNT) == count:
+            return None
+        seen = db.execute(select(repo_names.c.repo_id, repo_names.c.lower_name)).all()
+        present = dict(db.execute(select(repos.c.id, repos.c.lower_name)).all())
+        return KnownNames(seen, present)

@@ -1,0 +1,65 @@
+"""Lists the repositories that a sweep reads."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import structlog
+
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.threads import Repo
+from ghconv.github import GitHub
+from ghconv.intake.sweep_order import FEW, Throttle
+from ghconv.settings import LiveSettings
+
+log = structlog.get_logger()
+
+_LONG_LISTS_LAST = timedelta(minutes=5)
+
+
+class RepoList:
+    """Says which repositories there are to sweep."""
+
+    def __init__(self, live: LiveSettings, github: GitHub, throttle_for: Callable[[str], Throttle]) -> None:
+        self._live, self._github = live, github
+        self._throttle_for = throttle_for
+        self._long_lists: dict[str, tuple[datetime, Sequence[Repo]]] = {}
+
+    async def repos(self, known: Iterable[Repo], failures: dict[str, GitHubError]) -> list[Repo]:
+        """Lists the allowed repositories. A known one costs no request until its lists change."""
+        by_name = {repo.name.lower(): repo for repo in known}
+        found: dict[int, Repo] = {}
+        for pattern in sorted(self._live.current.heard_repos, key=lambda pattern: pattern.endswith("*")):
+            try:
+                if pattern.endswith("/*"):
+                    repos = await self._of_owner(pattern.removesuffix("/*"))
+                else:
+                    repos = [by_name.get(pattern) or await self.look_up(pattern)]
+            except GitHubError as error:
+                failures[pattern] = error
+            else:
+                found |= {repo.id: repo for repo in repos}
+        return list(found.values())
+
+    async def look_up(self, name: str) -> Repo:
+        """Reads a repository. A renamed one keeps its name from the settings, if only that is allowed."""
+        await self._throttle_for(name).take()
+        repo = await self._github.repo(name)
+        self._live.learn(repo)
+        if self._live.current.allows(repo.name):
+            return repo
+        log.warning("a repository was renamed: update allowed_repos", old=name, new=repo.name)
+        return replace(repo, name=name)
+
+    async def _of_owner(self, owner: str) -> Sequence[Repo]:
+        if owner in self._long_lists and abs(now() - self._long_lists[owner][0]) < _LONG_LISTS_LAST:
+            return self._long_lists[owner][1]
+        repos = await self._github.repos_of(owner)
+        for _ in range(0, len(repos) + 1, 100):
+            await self._throttle_for(owner).take()
+        for repo in repos:
+            self._live.learn(repo)
+        if len(repos) > FEW:
+            self._long_lists[owner] = now(), repos
+        return repos
