@@ -1,5 +1,6 @@
 """GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
@@ -19,6 +20,8 @@ T = TypeVar("T")
 Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Sha = Annotated[str, Meta(pattern=r"\A\w{0,64}\Z")]
 Time = Annotated[datetime, Meta(tz=True)]
+# It matches an escaped backslash, an escaped pair of surrogates, and in its group one half of such a pair.
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class Payload(msgspec.Struct):
@@ -96,6 +99,7 @@ class IssueJson(Payload, kw_only=True):
     user: UserJson | None = None
     state: str = "open"
     state_reason: str | None = None
+    locked: bool = False
     labels: list[LabelJson | str] | None = None
     assignees: list[UserJson | None] | None = None
     html_url: str | None = None
@@ -127,6 +131,7 @@ class IssueJson(Payload, kw_only=True):
             is_pull=is_pull or self.pull_request is not None,
             state=self.state,
             state_reason=self.state_reason,
+            locked=self.locked,
             labels=tuple(label if isinstance(label, str) else label.name for label in self.labels or ()),
             assignees=tuple(user.login for user in self.assignees or () if user),
             url=self.html_url or "",
@@ -149,14 +154,16 @@ class IssueJson(Payload, kw_only=True):
         )
 
 
-class _Written(Payload, kw_only=True):
+class WrittenJson(Payload, kw_only=True):
+    """What comments and reviews have in common."""
+
     id: Id
     node_id: str | None = None
     user: UserJson | None = None
     body: str | None = None
     html_url: str | None = None
 
-    def _comment(self, kind: Kind, **rest: Any) -> Comment:
+    def comment(self, kind: Kind, **rest: Any) -> Comment:
         author = person(self.user)
         return Comment(
             kind=kind,
@@ -169,13 +176,13 @@ class _Written(Payload, kw_only=True):
         )
 
 
-class CommentJson(_Written, kw_only=True):
+class CommentJson(WrittenJson, kw_only=True):
     created_at: Time
     updated_at: Time | None = None
     issue_url: str | None = None
 
     def value(self) -> Comment:
-        return self._comment(Kind.COMMENT, created_at=self.created_at, changed_at=self.changed_at)
+        return self.comment(Kind.COMMENT, created_at=self.created_at, changed_at=self.changed_at)
 
     @property
     def changed_at(self) -> datetime | None:
@@ -202,7 +209,7 @@ class ReviewCommentJson(CommentJson, kw_only=True):
     pull_request_url: str | None = None
 
     def value(self) -> Comment:
-        return self._comment(
+        return self.comment(
             Kind.REVIEW_COMMENT,
             created_at=self.created_at,
             changed_at=self.changed_at,
@@ -232,7 +239,7 @@ class DiscussionCommentJson(CommentJson, kw_only=True):
         return replace(super().value(), kind=Kind.DISCUSSION_COMMENT, lane=self.parent_id or self.id)
 
 
-class ReviewJson(_Written, kw_only=True):
+class ReviewJson(WrittenJson, kw_only=True):
     submitted_at: Time | None = None
 
     def value(self) -> Comment | None:
@@ -240,7 +247,7 @@ class ReviewJson(_Written, kw_only=True):
         return self.submitted(self.submitted_at) if self.submitted_at else None
 
     def submitted(self, at: datetime) -> Comment:
-        return self._comment(Kind.REVIEW, created_at=at)
+        return self.comment(Kind.REVIEW, created_at=at)
 
 
 class IssueEventJson(Payload, kw_only=True):
@@ -299,3 +306,11 @@ def decode(shape: type[T], content: bytes) -> T:
         return msgspec.json.decode(content, type=shape)
     except (RecursionError, UnicodeDecodeError):
         raise msgspec.DecodeError("It is nested too deeply, or is not UTF-8") from None
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        # JSON allows half of a character, as in a text that was cut. For msgspec it spoils the whole answer.
+        mended = _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], content)
+        if mended == content:
+            raise
+    return decode(shape, mended)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
 
 from ghconv.domain.checks import Check, Checks, FailedRun, JobLog
 from ghconv.domain.errors import if_found
@@ -12,11 +11,13 @@ from ghconv.github.gitea.commits import CommitEndpoints
 from ghconv.github.gitea.payloads import RepoJson
 from ghconv.github.gitea.pulls import PullEndpoints
 from ghconv.github.payloads import Id, Payload, Time
-from ghconv.github.rest.checks import if_allowed, job_log
+from ghconv.github.rest.checks import ODD_CHECKS, events_of, if_allowed, job_log
 from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.rows import Rows
 
 _LONGEST_RUN = timedelta(days=1)
 _FAILED = ("failure", "error")
+_NO_LOGS = "The jobs' logs could not be read: Gitea lists jobs only to a token of the repository's owner."
 
 
 class _StatusJson(Payload, kw_only=True):
@@ -34,19 +35,11 @@ class _StatusJson(Payload, kw_only=True):
         return Check(name=self.context, state=state, summary=summary, url=self.target_url or "")
 
 
-class _StatusesJson(Payload):
-    statuses: list[_StatusJson] | None = None
-
-
 class _RunJson(Payload):
     id: Id
     event: str = ""
     head_sha: str = ""
     commit_sha: str = ""  # That is Forgejo's name for it.
-
-
-class _RunsJson(Payload):
-    workflow_runs: list[_RunJson] | None = None
 
 
 class _JobJson(Payload):
@@ -56,23 +49,20 @@ class _JobJson(Payload):
     conclusion: str = ""
 
 
-class _JobsJson(Payload):
-    jobs: list[_JobJson] | None = None
-
-
-_JOBS: Any = _JobsJson | list[_JobJson]  # Forgejo sends a bare list.
-
-
 class CheckEndpoints(PullEndpoints, CommitEndpoints):
     async def checks(self, repo: str, sha: str) -> Checks:
-        checks = [status.value() for status in await self._statuses(repo, sha)]
+        statuses = await self._statuses(repo, sha)
+        checks, unread = [status.value() for status in statuses], [ODD_CHECKS] if statuses.odd else []
         if any(check.failed and "/actions/runs/" in check.url for check in checks):
-            jobs = await if_allowed(self._failed_jobs(repo, sha)) or []  # Gitea lists them to owners alone.
-            checks = [_with_job(check, jobs) for check in checks]
-        return Checks(sha, tuple(checks))
+            jobs = await if_allowed(self._failed_jobs(repo, sha))
+            if jobs is None:
+                unread.append(_NO_LOGS)
+            else:
+                checks = [_with_job(check, jobs) for check in checks]
+        return Checks(sha, tuple(checks), unread=tuple(unread))
 
     async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
-        return frozenset(run.event for run in await self._runs(repo, sha))
+        return events_of((await self._runs(repo, sha)).converted(lambda run: run.event))
 
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         return await job_log(self._client, repo, job_id, max_chars)
@@ -102,25 +92,19 @@ class CheckEndpoints(PullEndpoints, CommitEndpoints):
             if (check := status.value()).state in _FAILED
         ]
 
-    async def _statuses(self, repo: str, sha: str) -> list[_StatusJson]:
-        statuses: list[_StatusJson] = []
-        async for page in self._client.each_page(_StatusesJson, repo_path(repo, "commits", sha, "status")):
-            if not page.statuses:
-                break
-            statuses += page.statuses
-        return statuses
+    async def _statuses(self, repo: str, sha: str) -> Rows[_StatusJson]:
+        return await self._client.all(_StatusJson, repo_path(repo, "commits", sha, "status"), key="statuses")
 
-    async def _runs(self, repo: str, sha: str) -> list[_RunJson]:
-        params = {"head_sha": sha, "limit": "50"}
-        runs = (await self._client.get(_RunsJson, repo_path(repo, "actions", "runs"), params)).workflow_runs
-        return [run for run in runs or () if sha in (run.head_sha, run.commit_sha)]
+    async def _runs(self, repo: str, sha: str) -> Rows[_RunJson]:
+        endpoint, params = repo_path(repo, "actions", "runs"), {"head_sha": sha, "limit": "50"}
+        runs = await self._client.first_rows(_RunJson, endpoint, params, key="workflow_runs")
+        return Rows((run for run in runs if sha in (run.head_sha, run.commit_sha)), runs.odd)
 
     async def _failed_jobs(self, repo: str, sha: str) -> list[_JobJson]:
         jobs: list[_JobJson] = []
         for run in await self._runs(repo, sha):
             endpoint = repo_path(repo, "actions", "runs", run.id, "jobs")
-            found = await self._client.get(_JOBS, endpoint, {"limit": 50})
-            jobs += found if isinstance(found, list) else found.jobs or []
+            jobs += await self._client.all(_JobJson, endpoint, key="jobs")  # Forgejo sends a bare list.
         return [job for job in jobs if "failure" in (job.conclusion, job.status)]
 
 

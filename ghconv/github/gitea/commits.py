@@ -9,13 +9,15 @@ from itertools import count
 
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import LINK, PLAIN, Commit, FileChange
+from ghconv.domain.listings import Listing
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import account
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Params, repo_path
-from ghconv.github.rest.files import CommitJson, ShaJson, VerificationJson
-from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, branch_has_moved
+from ghconv.github.rest.files import ShaJson, VerificationJson, listed_commits
+from ghconv.github.rest.rows import Rows
+from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, branch_has_moved, parse_tree
 
 
 class _HeadJson(Payload):
@@ -26,11 +28,7 @@ class _BranchJson(Payload):
     name: str
     commit: _HeadJson
     protected: bool
-
-
-class _TreePageJson(Payload):
-    tree: list[EntryJson] | None
-    truncated: bool = False
+    user_can_push: bool = False
 
 
 class _MadeJson(ShaJson):
@@ -50,7 +48,7 @@ class CommitEndpoints(GiteaEndpoints):
 
     async def is_protected(self, repo: str, branch: str) -> bool:
         if found := await self._branch(repo, branch):
-            return found.protected
+            return found.protected and not found.user_can_push  # A rule may only ask for signed commits.
         await self._client.request("GET", repo_path(repo))  # The same 404 comes if we cannot see it.
         return False
 
@@ -59,7 +57,7 @@ class CommitEndpoints(GiteaEndpoints):
         commits, me = await self.latest_commits(repo, branch, 50), await self.me()
         ours = next((commit for commit in commits if commit.author and commit.author.is_same(me)), None)
         return [
-            replace(commit, tree=tree_id(await self._entries(repo, commit.sha)))
+            replace(commit, tree=tree_id((await self._entries(repo, commit.sha)).items))
             if commit in (commits[0], ours)
             else commit
             for commit in commits
@@ -68,10 +66,7 @@ class CommitEndpoints(GiteaEndpoints):
     async def latest_commits(self, repo: str, branch: str, limit: int) -> list[Commit]:
         """Leaves out each tree, for whose id Gitea gives that of the commit."""
         params: Params = {"sha": branch, "limit": limit, "stat": "false", "files": "false"}
-        listed = (
-            row.value()
-            for row in await self._client.get(list[CommitJson], repo_path(repo, "commits"), params)
-        )
+        listed = await listed_commits(self._client, repo, params)
         return [replace(each, tree="", author=each.author and account(each.author)) for each in listed]
 
     async def commit(
@@ -101,15 +96,15 @@ class CommitEndpoints(GiteaEndpoints):
             return found if found.name == name else None
         return None
 
-    async def _entries(self, repo: str, tree_or_commit: str) -> list[EntryJson]:
-        entries: list[EntryJson] = []
+    async def _entries(self, repo: str, tree_or_commit: str) -> Listing[EntryJson]:
+        endpoint, entries = repo_path(repo, "git", "trees", tree_or_commit), Rows[EntryJson]()
         for number in count(1):
-            endpoint = repo_path(repo, "git", "trees", tree_or_commit)
-            page = await self._client.get(_TreePageJson, endpoint, {"page": number})
-            entries += page.tree or ()
-            if not (page.tree and page.truncated):
+            answer = await self._client.read(self._client.url(endpoint, {"page": number}), remember=False)
+            page, has_more = parse_tree(answer.content, endpoint)
+            entries.add_page(page)
+            if not (has_more and (page or page.odd)):
                 break
-        return entries
+        return Listing(tuple(entries), truncated=bool(entries.odd))
 
 
 def tree_id(entries: Sequence[EntryJson]) -> str:

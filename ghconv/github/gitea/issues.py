@@ -9,7 +9,9 @@ from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
 from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.rest.checks import if_allowed
-from ghconv.github.rest.client import parse, path, repo_path
+from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.endpoints import marked_posts
+from ghconv.github.rest.issues import first_issues, parse_comment
 
 
 class IssueEndpoints(GiteaEndpoints):
@@ -19,14 +21,9 @@ class IssueEndpoints(GiteaEndpoints):
     async def issues(self, repo: str, wanted: IssueFilter, max_results: int) -> Listing[Issue]:
         filters = {"state": wanted.state, "created_by": wanted.author, "assigned_by": wanted.assignee}
         params = {"type": "issues", **{key: value for key, value in filters.items() if value}}
-        found: list[Issue] = []
-        async for row in self._client.each(IssueJson, repo_path(repo, "issues"), params):
-            # Gitea's own filter ignores a label that it does not know, and so lists too much.
-            if has_labels(issue := row.value(), wanted.labels):
-                if len(found) == max_results:
-                    return Listing(tuple(found), truncated=True)
-                found.append(issue)
-        return Listing(tuple(found))
+        pages = self._client.row_pages(IssueJson, repo_path(repo, "issues"), params)
+        # Gitea's own filter ignores a label that it does not know, and so lists too much.
+        return await first_issues(pages, lambda issue: has_labels(issue, wanted.labels), max_results)
 
     async def create_issue(
         self, repo: str, title: str, body: str, labels: Sequence[str], assignees: Sequence[str]
@@ -60,13 +57,14 @@ class IssueEndpoints(GiteaEndpoints):
 
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         endpoint = repo_path(ref.repo, "issues", ref.number, "comments")  # It has no pages.
-        return [row.value() for row in await self._client.get(list[CommentJson], endpoint)]
+        rows = await self._client.first_rows(CommentJson, endpoint)
+        return [*(row.value() for row in rows), *marked_posts(rows.odd, Kind.COMMENT)]
 
     async def main_comment(self, repo: str, comment_id: int) -> Comment | None:
         """Returns `None` if it is gone, or if the id is that of a review's text or of a review comment."""
         with if_found():
             content = await self._client.request("GET", repo_path(repo, "issues", "comments", comment_id))
-            return parse(CommentJson, content).value() if content else None
+            return parse_comment(CommentJson, content).value() if content else None
         return None
 
     async def add_main_comment(self, ref: ThreadRef, body: str) -> Comment:

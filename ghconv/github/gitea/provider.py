@@ -68,7 +68,10 @@ class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoi
         if kind is Kind.COMMENT:
             return await self.main_comment(ref.repo, comment_id)
         listed = await (self.reviews(ref) if kind is Kind.REVIEW else self.review_comments(ref, None))
-        return next((comment for comment in listed if comment.id == comment_id), None)
+        found = next((comment for comment in listed if comment.id == comment_id), None)
+        if found is None:
+            listed.require_readable(f"a review in {ref}")
+        return found
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
         """Only Gitea's webhook tells who has edited a text."""

@@ -18,6 +18,7 @@ from ghconv.offloading import off_loop
 
 _LARGEST_DIFF = 50_000_000
 _SECONDS_TO_CATCH_UP = 10
+_OPEN: Params = {"state": "open", "sort": "recentupdate"}
 _LATELY_CLOSED: Params = {"state": "closed", "sort": "recentupdate", "limit": 50}
 
 
@@ -37,9 +38,7 @@ class PullEndpoints(GiteaEndpoints):
 
     def open_rows(self, repo: str) -> AsyncIterator[PullJson]:
         """Lists the open pull requests, those that changed last first. Gitea cannot list them by head."""
-        return self._client.each(
-            PullJson, repo_path(repo, "pulls"), {"state": "open", "sort": "recentupdate"}
-        )
+        return self._client.each(PullJson, repo_path(repo, "pulls"), _OPEN)
 
     async def open_pulls(self, repo: str, head: str | None) -> list[PullRequest]:
         return [row.pull() async for row in self.open_rows(repo) if not head or _is_from(row, repo, head)]
@@ -49,10 +48,14 @@ class PullEndpoints(GiteaEndpoints):
 
     async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
         """Looks among the open ones, and then among those that were closed last."""
-        if found := await self.open_pulls(repo, branch):
-            return found[0]
-        closed = await self._client.get(list[PullJson], repo_path(repo, "pulls"), _LATELY_CLOSED)
-        return next((row.pull() for row in closed if row.full_head == branch), None)
+        endpoint = repo_path(repo, "pulls")
+        rows = await self._client.all(PullJson, endpoint, _OPEN)
+        if not any(row.full_head == branch for row in rows):
+            rows.add_page(await self._client.first_rows(PullJson, endpoint, _LATELY_CLOSED))
+        found = next((row.pull() for row in rows if row.full_head == branch), None)
+        if found is None:
+            rows.require_readable(f"the pull request from {branch}", holding=branch)
+        return found
 
     async def create_pull(
         self, repo: str, head: str, base: str, title: str, body: str, draft: bool
@@ -85,7 +88,7 @@ class PullEndpoints(GiteaEndpoints):
         for _ in range(2 * _SECONDS_TO_CATCH_UP):
             pull = (await self.pull_row(ref)).pull()
             endpoint = repo_path(ref.repo, "git", "refs", "pull", ref.number, "head")
-            copied = await self._client.get(list[_RefJson], endpoint)
+            copied = await self._client.first_rows(_RefJson, endpoint)
             if pull.state != "open" or pull.head_sha in ("", *(each.object.sha for each in copied)):
                 return
             await asyncio.sleep(0.5)

@@ -8,7 +8,9 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.messages import Comment, Hunk, Kind
@@ -20,6 +22,7 @@ from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
 from ghconv.github.payloads import Id, UserJson
 from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.rows import Rows
 from ghconv.markdown.marker import marker_in
 
 _SUGGESTION = re.compile(r"^(`{3,})suggestion$", re.MULTILINE)
@@ -46,12 +49,14 @@ class _LineCommentJson(CommentJson, kw_only=True):
 
 
 class ReviewEndpoints(TimelineEndpoints):
-    async def reviews(self, ref: ThreadRef) -> list[Comment]:
-        return [review for _, review in await self._submitted(ref)]
+    async def reviews(self, ref: ThreadRef) -> Rows[Comment]:
+        found = await self._submitted(ref)
+        return found.converted(lambda each: each[1])
 
-    async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
+    async def review_comments(self, ref: ThreadRef, review_id: int | None) -> Rows[Comment]:
         found = await self._line_comments(ref)
-        return [comment for row, comment in found if review_id in (None, row.pull_request_review_id)]
+        wanted = (comment for row, comment in found if review_id in (None, row.pull_request_review_id))
+        return Rows(wanted, found.odd)
 
     async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]:
         found = await self._line_comments(ref)
@@ -82,27 +87,33 @@ class ReviewEndpoints(TimelineEndpoints):
             # An error that is final would have the reply, which is posted, sent to the main comments too.
             raise GitHubError(Code.UNAVAILABLE, "The reply was posted, but cannot be read back.") from None
 
-    async def _submitted(self, ref: ThreadRef) -> list[tuple[ReviewJson, Comment]]:
+    async def _submitted(self, ref: ThreadRef) -> Rows[tuple[ReviewJson, Comment]]:
         """Takes each review from the timeline. The list has its text before any edit, and no true time."""
         listed = await self.review_rows(ref)
         rows = [row for row in listed if row.is_submitted]
         entries = await self.timeline(ref, listed) if rows else ()
         shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
-        return [(row, replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id)) for row in rows]
+        texts = (replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id) for row in rows)
+        return Rows(zip(rows, texts, strict=True), listed.odd)
 
-    async def _line_comments(self, ref: ThreadRef) -> list[tuple[_LineCommentJson, Comment]]:
+    async def _line_comments(self, ref: ThreadRef) -> Rows[tuple[_LineCommentJson, Comment]]:
         """Returns the published ones, oldest first. Each counts from when its review was submitted."""
-        dated = [
-            (max(row.created_at, review.created_at), row)
-            for listed, review in await self._submitted(ref)
-            for row in (await self._comments_of(ref, listed) if listed.comments_count else ())
-        ]
+        submitted = await self._submitted(ref)
+        dated = Rows[tuple[datetime, _LineCommentJson]](odd=submitted.odd)
+        for listed, review in submitted:
+            if listed.comments_count:
+                rows = await self._comments_of(ref, listed)
+                dated.add_page(
+                    Rows(((max(row.created_at, review.created_at), row) for row in rows), rows.odd)
+                )
         dated.sort(key=lambda each: (each[0], each[1].id))
         lanes = {row.place: row.id for _, row in reversed(dated)}
-        return [(row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated]
+        placed = ((row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated)
+        return Rows(placed, dated.odd)
 
     async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> ReviewJson:
-        async with self._one_review_at_a_time:
+        """An account has one draft in each pull request, so only reviews of the same one must take turns."""
+        async with self._review_locks.setdefault((ref.repo.lower(), ref.number), asyncio.Lock()):
             await self._clear_draft(ref)
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews")
             return await self._client.send(ReviewJson, "POST", endpoint, {**review, "event": "COMMENT"})
@@ -113,20 +124,24 @@ class ReviewEndpoints(TimelineEndpoints):
         So a request of ours that was cut off leaves a draft, and a person's own draft must not go out.
         """
         me = await self.me()
-        for draft in await self.review_rows(ref):
+        reviews = await self.review_rows(ref)
+        reviews.require_readable(f"an unfinished review in {ref}", holding="PENDING")
+        for draft in reviews:
             if draft.state == "PENDING" and writer(draft.user).is_same(me):
-                texts = [draft.body, *(row.body for row in await self._comments_of(ref, draft))]
+                comments = await self._comments_of(ref, draft)
+                comments.require_readable(f"an unfinished review in {ref}")
+                texts = [draft.body, *(row.body for row in comments)]
                 if not all(marker_in(text) for text in texts if text):
                     problem = f"The token's owner has an unfinished review in {ref}."
                     raise GitHubError(Code.VALIDATION, f"{problem} They must submit or discard it first.")
                 await self._client.request("DELETE", _review_path(ref, draft))
 
     @cached_property
-    def _one_review_at_a_time(self) -> asyncio.Lock:
-        return asyncio.Lock()
+    def _review_locks(self) -> WeakValueDictionary[tuple[str, int], asyncio.Lock]:
+        return WeakValueDictionary()
 
-    async def _comments_of(self, ref: ThreadRef, review: ReviewJson) -> list[_LineCommentJson]:
-        return await self._client.get(list[_LineCommentJson], f"{_review_path(ref, review)}/comments")
+    async def _comments_of(self, ref: ThreadRef, review: ReviewJson) -> Rows[_LineCommentJson]:
+        return await self._client.first_rows(_LineCommentJson, f"{_review_path(ref, review)}/comments")
 
 
 def _spelt_out(comment: InlineComment) -> str:

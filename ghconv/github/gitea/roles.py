@@ -84,17 +84,22 @@ class RoleEndpoints(GiteaEndpoints):
     async def _teams_to_ask(self, repo: str) -> list[_TeamJson] | None:
         """Returns the teams whose writers Gitea does not state, or `None` if all assignees are writers."""
         try:
-            teams = await self._client.get(list[_TeamJson], repo_path(repo, "teams"))
+            teams = await self._client.first_rows(_TeamJson, repo_path(repo, "teams"))
         except GitHubError as error:
             if error.status != _NOT_AN_ORGANISATION:
                 raise
             return None
-        if all(team.writes for team in teams if team.can_be_assigned):
+        # A team that cannot be read may be a lesser one, whose members can be assigned too.
+        if not teams.odd and all(team.writes for team in teams if team.can_be_assigned):
             return None
         return [team for team in teams if team.writes and team.permission not in _WRITES]
 
     async def _is_listed(self, endpoint: str, login: str) -> bool:
-        return login.lower() in [user.login.lower() for user in await self._client.all(UserJson, endpoint)]
+        users = await self._client.all(UserJson, endpoint)
+        if any(user.login.lower() == login.lower() for user in users):
+            return True
+        users.require_readable(f"the account {login}", holding=login)
+        return False
 
 
 def _members_of(team: _TeamJson) -> str:

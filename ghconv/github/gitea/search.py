@@ -15,7 +15,6 @@ from ghconv.domain.threads import matches
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.issues import has_labels
 from ghconv.github.gitea.payloads import IssueJson, RepoJson
-from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Params, repo_path
 
 _QUALIFIER = re.compile(r'(?<![^\s(])(-?[a-z-]+):("[^"]*"|[^\s")]+)')
@@ -29,10 +28,6 @@ _TYPES = {SearchKind.ISSUES: "issues", SearchKind.PULL_REQUESTS: "pulls"}
 _TERM = re.compile(r'"[^"]+"|[^\s"()]+')
 _MOST_TERMS = 10
 _MOST_READ = 200  # For each term.
-
-
-class _FoundReposJson(Payload):
-    data: list[RepoJson] | None = None
 
 
 class _Result(NamedTuple):
@@ -100,9 +95,8 @@ class SearchEndpoints(GiteaEndpoints):
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
         """Any change to a thread counts, whether or not it names the bot."""
         params: Params = {"owner": owner, "since": stamp(since), "state": "all", "limit": 50}
-        issues = [
-            row.value() for row in await self._client.get(list[IssueJson], "/repos/issues/search", params)
-        ]
+        rows = await self._client.first_rows(IssueJson, "/repos/issues/search", params)
+        issues = [row.value() for row in rows]
         return {
             issue.repo_name.lower(): issue.updated_at for issue in sorted(issues, key=lambda i: i.updated_at)
         }
@@ -119,13 +113,10 @@ class SearchEndpoints(GiteaEndpoints):
 
     async def _repos(self, query: Query, term: str) -> AsyncIterator[_Result]:
         params = {"q": term, "includeDesc": "true"}
-        async for page in self._client.each_page(_FoundReposJson, "/repos/search", params):
-            if not page.data:
-                return
-            for repo in page.data:
-                is_wanted = not query.places or any(matches(place, repo.full_name) for place in query.places)
-                hit = Hit(repo=repo.full_name, title=repo.description or "", url=repo.html_url or "")
-                yield _Result(hit, f"{hit.repo} {hit.title}", is_wanted)
+        async for repo in self._client.each(RepoJson, "/repos/search", params, key="data"):
+            is_wanted = not query.places or any(matches(place, repo.full_name) for place in query.places)
+            hit = Hit(repo=repo.full_name, title=repo.description or "", url=repo.html_url or "")
+            yield _Result(hit, f"{hit.repo} {hit.title}", is_wanted)
 
 
 async def _with_all(terms: list[str], find: Callable[[str], AsyncIterator[_Result]]) -> Listing[Hit]:

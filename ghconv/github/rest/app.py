@@ -16,6 +16,7 @@ from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson, Time
 from ghconv.github.rest.client import Client, Stopwatch, path, repo_path
 from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
+from ghconv.github.rest.rows import Rows
 from ghconv.github.rest.transport import HttpTransport
 from ghconv.settings import Secret
 from ghconv.settings.secret import private_key
@@ -46,10 +47,6 @@ class _TokenJson(Payload):
     permissions: dict[str, str] | None = None
 
 
-class _ReposJson(Payload):
-    repositories: list[RepoJson]
-
-
 class AppProvider(RestProvider):
     id = "app"
     signs_through_rest = True
@@ -78,8 +75,8 @@ class AppProvider(RestProvider):
     async def repos_of(self, owner: str) -> list[Repo]:
         installation = await self._installation(owner)
         client = self._client_of(installation)
-        pages = client.each_page(_ReposJson, "/installation/repositories", remember=True)
-        found = [repo.value() async for page in pages for repo in page.repositories if not repo.archived]
+        rows = await client.all(RepoJson, "/installation/repositories", key="repositories", remember=True)
+        found = [repo.value() for repo in rows if not repo.archived]
         self._installations |= {repo.name.lower(): (installation, Stopwatch()) for repo in found}
         return found
 
@@ -153,9 +150,13 @@ class AppProvider(RestProvider):
 
     async def _of_owner(self, owner: str) -> _InstallationJson | None:
         """Finds an owner's installation, even a suspended one, or with no owner any that is not suspended."""
-        async for row in self.app.each(_InstallationJson, "/app/installations"):
-            if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
-                return row
+        passed = Rows[_InstallationJson]()
+        async for page in self.app.row_pages(_InstallationJson, "/app/installations"):
+            for row in page:
+                if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
+                    return row
+            passed.odd += page.odd
+        passed.require_readable("the App's installation", holding=owner)
         return None
 
 

@@ -11,6 +11,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.payloads import Id, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.rows import Rows
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ _NO_CHECK_RUNS = (
     "Annotations, and checks by apps other than GitHub Actions, could not be read: only a classic token or "
     "an App with read on Checks can see them."
 )
+ODD_CHECKS = "Some checks could not be read: the server sent them in a form that ghconv does not know."
 _MOST_OPENED = 30  # The jobs of each run cost a request.
 
 
@@ -56,19 +58,15 @@ class _RunJson(Payload):
         )
 
 
-class _RunsJson(Payload):
-    check_runs: list[_RunJson]
-
-
 class _StatusJson(Payload):
     context: str
     state: str
     description: str | None = None
     target_url: str | None = None
 
-
-class _StatusesJson(Payload):
-    statuses: list[_StatusJson] | None = None
+    def value(self) -> Check:
+        summary, url = self.description or "", self.target_url or ""
+        return Check(name=self.context, state=self.state, summary=summary, url=url)
 
 
 class _AnnotationJson(Payload):
@@ -84,7 +82,7 @@ class CheckEndpoints(Endpoints):
         client = await self.client(repo)
         statuses = await if_allowed(_statuses(client, repo, sha))
         unread = [_NO_STATUSES] * (statuses is None)
-        runs: list[Check] | None
+        runs: Rows[Check] | None
         runs, truncated = await if_allowed(_runs(client, repo, sha)) or (None, False)
         if runs is None:
             runs = await if_allowed(_actions_jobs(client, repo, sha))
@@ -93,10 +91,13 @@ class CheckEndpoints(Endpoints):
             await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
             remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
             raise GitHubError(Code.AUTH, f"No kind of check could be read. {remedy}", status=403)
+        if any(rows.odd for rows in (runs, statuses) if rows is not None):
+            unread.append(ODD_CHECKS)
         return Checks(sha, (*(runs or ()), *(statuses or ())), truncated, tuple(unread))
 
     async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
-        return frozenset(run.event for run in await _latest_runs(await self.client(repo), repo, sha))
+        runs = await _latest_runs(await self.client(repo), repo, sha)
+        return events_of(runs.converted(lambda run: run.event))
 
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog:
         return await job_log(await self.client(repo), repo, job_id, max_chars)
@@ -106,6 +107,11 @@ async def job_log(client: Client, repo: str, job_id: int, max_chars: int) -> Job
     size = 4 * max_chars + 4
     end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
     return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
+
+
+def events_of(runs: Rows[str]) -> frozenset[str]:
+    """Takes each run's event. Anything may have started a run that cannot be read."""
+    return frozenset([*runs, "unknown"] if runs.odd else runs)
 
 
 async def if_allowed(reading: Awaitable[T]) -> T | None:
@@ -118,32 +124,28 @@ async def if_allowed(reading: Awaitable[T]) -> T | None:
         return None
 
 
-async def _statuses(client: Client, repo: str, sha: str) -> list[Check]:
+async def _statuses(client: Client, repo: str, sha: str) -> Rows[Check]:
     """Lists the statuses. Their combined state is not used, as it says `pending` when there are none."""
-
-    return [
-        Check(name=row.context, state=row.state, summary=row.description or "", url=row.target_url or "")
-        async for page in client.each_page(_StatusesJson, repo_path(repo, "commits", sha, "status"))
-        for row in page.statuses or ()
-    ]
+    rows = await client.all(_StatusJson, repo_path(repo, "commits", sha, "status"), key="statuses")
+    return rows.converted(_StatusJson.value)
 
 
-async def _runs(client: Client, repo: str, sha: str) -> tuple[list[Check], bool]:
-    checks, annotated, truncated = [], 0, False
-    async for page in client.each_page(_RunsJson, repo_path(repo, "commits", sha, "check-runs")):
-        for run in page.check_runs:
-            notes: tuple[Annotation, ...] = ()
-            if run.value().failed and run.output.annotations_count:
-                if (annotated := annotated + 1) <= _MOST_ANNOTATED:
-                    notes = await _annotations(client, repo, run.id)
-                truncated |= len(notes) < run.output.annotations_count
-            checks.append(run.value(notes))
+async def _runs(client: Client, repo: str, sha: str) -> tuple[Rows[Check], bool]:
+    runs = await client.all(_RunJson, repo_path(repo, "commits", sha, "check-runs"), key="check_runs")
+    checks, annotated, truncated = Rows[Check](odd=runs.odd), 0, False
+    for run in runs:
+        notes: tuple[Annotation, ...] = ()
+        if run.value().failed and run.output.annotations_count:
+            if (annotated := annotated + 1) <= _MOST_ANNOTATED:
+                notes = await _annotations(client, repo, run.id)
+            truncated |= len(notes) < run.output.annotations_count
+        checks.append(run.value(notes))
     return checks, truncated
 
 
 async def _annotations(client: Client, repo: str, run_id: int) -> tuple[Annotation, ...]:
     endpoint = repo_path(repo, "check-runs", run_id, "annotations")
-    rows = await client.get(list[_AnnotationJson], endpoint, {"per_page": 100})
+    rows = await client.first_rows(_AnnotationJson, endpoint, {"per_page": 100})
     return tuple(
         Annotation(row.path or "", row.start_line, row.annotation_level or "", row.message or "")
         for row in rows
@@ -170,40 +172,34 @@ class _JobJson(_StateJson, kw_only=True):
         return self.check(summary=failed and f"Failed steps: {failed}", job_id=self.id)
 
 
-class _JobsJson(Payload):
-    jobs: list[_JobJson]
-
-
 class _WorkflowRunJson(_StateJson, kw_only=True):
     id: Id
     workflow_id: Id | None = None
     event: str = ""
 
 
-class _WorkflowRunsJson(Payload):
-    workflow_runs: list[_WorkflowRunJson]
-
-
-async def _actions_jobs(client: Client, repo: str, sha: str) -> list[Check]:
+async def _actions_jobs(client: Client, repo: str, sha: str) -> Rows[Check]:
     """Returns a commit's jobs. A run stands for itself where its jobs do not tell how it went."""
-    checks: list[Check] = []
-    runs = sorted(await _latest_runs(client, repo, sha), key=lambda run: not run.check().failed)
-    for index, run in enumerate(runs):
-        jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else []
+    runs = await _latest_runs(client, repo, sha)
+    checks = Rows[Check](odd=runs.odd)
+    for index, run in enumerate(sorted(runs, key=lambda run: not run.check().failed)):
+        jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else Rows[Check]()
+        checks.add_page(jobs)
         # A run can fail before any job starts, and a job is not listed while it waits for another.
         told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
-        checks += jobs if told else [*jobs, run.check()]
+        if not told:
+            checks.append(run.check())
     return checks
 
 
-async def _latest_runs(client: Client, repo: str, sha: str) -> list[_WorkflowRunJson]:
+async def _latest_runs(client: Client, repo: str, sha: str) -> Rows[_WorkflowRunJson]:
     """Returns each workflow's latest run at a commit, since the earlier runs are often cancelled."""
-    pages = client.each_page(_WorkflowRunsJson, repo_path(repo, "actions", "runs"), {"head_sha": sha})
-    runs = [run async for page in pages for run in page.workflow_runs]
+    endpoint = repo_path(repo, "actions", "runs")
+    runs = await client.all(_WorkflowRunJson, endpoint, {"head_sha": sha}, key="workflow_runs")
     oldest_first = sorted(runs, key=lambda run: run.id)
-    return list({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values())
+    return Rows({(run.workflow_id or run.id, run.event): run for run in oldest_first}.values(), runs.odd)
 
 
-async def _jobs(client: Client, repo: str, run_id: int) -> list[Check]:
-    pages = client.each_page(_JobsJson, repo_path(repo, "actions", "runs", run_id, "jobs"))
-    return [job.value() async for page in pages for job in page.jobs]
+async def _jobs(client: Client, repo: str, run_id: int) -> Rows[Check]:
+    jobs = await client.all(_JobJson, repo_path(repo, "actions", "runs", run_id, "jobs"), key="jobs")
+    return jobs.converted(_JobJson.value)

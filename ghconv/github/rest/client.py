@@ -17,12 +17,14 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.github.payloads import Payload, decode
 from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
+from ghconv.github.rest.rows import Rows, read_rows
 from ghconv.github.rest.transport import HttpTransport
 
 Params: TypeAlias = Mapping[str, str | int]
 
 _MAX_REDIRECTS = 5
 _QUOTA_SECONDS = 3600
+_RAW_ROWS: Any = list[msgspec.Raw] | None
 T = TypeVar("T")
 
 
@@ -112,14 +114,48 @@ class Client:
         async for page in self.pages(url, remember=remember):
             yield parse(shape, page)
 
-    async def each(self, shape: type[T], endpoint: str, params: Params | None = None) -> AsyncIterator[T]:
-        async for rows in self.each_page(list[shape], endpoint, params):  # type: ignore[valid-type]
-            for row in rows:
+    async def first_rows(
+        self, shape: type[T], endpoint: str, params: Params | None = None, *, key: str = ""
+    ) -> Rows[T]:
+        """Reads only the first page of a list, or a list that has no pages."""
+        response = await self._send("GET", self._address(endpoint, params))
+        return parse_rows(shape, response.content, endpoint, key)
+
+    async def row_pages(
+        self,
+        shape: type[T],
+        endpoint: str,
+        params: Params | None = None,
+        *,
+        key: str = "",
+        remember: bool = False,
+    ) -> AsyncIterator[Rows[T]]:
+        """Reads a list page by page. `key` names the list, if it comes inside an object."""
+        url = self.url(endpoint, {**(params or {}), "per_page": 100})
+        async for page in self.pages(url, remember=remember):
+            yield parse_rows(shape, page, endpoint, key)
+
+    async def each(
+        self, shape: type[T], endpoint: str, params: Params | None = None, *, key: str = ""
+    ) -> AsyncIterator[T]:
+        """Passes over odd rows, so it cannot show that something is absent."""
+        async for page in self.row_pages(shape, endpoint, params, key=key):
+            for row in page:
                 yield row
 
-    async def all(self, shape: type[T], endpoint: str, *, remember: bool = False) -> list[T]:
-        pages = self.each_page(list[shape], endpoint, remember=remember)  # type: ignore[valid-type]
-        return [row async for rows in pages for row in rows]
+    async def all(
+        self,
+        shape: type[T],
+        endpoint: str,
+        params: Params | None = None,
+        *,
+        key: str = "",
+        remember: bool = False,
+    ) -> Rows[T]:
+        rows = Rows[T]()
+        async for page in self.row_pages(shape, endpoint, params, key=key, remember=remember):
+            rows.add_page(page)
+        return rows
 
     async def graphql(self, query: str, variables: Mapping[str, object]) -> dict[str, Any]:
         data, errors = await self.graphql_answer(query, variables)
@@ -294,5 +330,8 @@ def _unexpected(error: msgspec.DecodeError) -> GitHubError:
     )
 
 
-def parse_list(shape: type[T], content: bytes) -> list[T]:
-    return parse(list[shape], content)  # type: ignore[valid-type]
+def parse_rows(shape: type[T], content: bytes, source: str, key: str = "") -> Rows[T]:
+    """Reads a list, which may come under `key` in an object. Gitea sends an empty one as null."""
+    if key and content.lstrip().startswith(b"{"):
+        content = bytes(parse(dict[str, msgspec.Raw], content).get(key, content))
+    return read_rows(shape, parse(_RAW_ROWS, content) or (), source)

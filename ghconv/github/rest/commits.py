@@ -12,10 +12,11 @@ from pathlib import PurePosixPath
 
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, FileChange
+from ghconv.domain.listings import Listing
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import Client, convert, repo_path
 from ghconv.github.rest.files import BranchEndpoints, GitCommitJson, ShaJson
-from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, TreeJson, branch_has_moved
+from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, branch_has_moved, parse_tree
 
 _CREATE_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
   createCommitOnBranch(input: $input) { commit { oid url message tree { oid } signature { isValid } } }
@@ -76,10 +77,12 @@ class CommitEndpoints(BranchEndpoints):
         return head is not None
 
 
-async def _entries(client: Client, repo: str, tree: str) -> list[EntryJson]:
+async def _entries(client: Client, repo: str, tree: str) -> Listing[EntryJson]:
+    endpoint = repo_path(repo, "git", "trees", tree)
     with if_found():  # The empty tree is not stored.
-        return (await client.get(TreeJson, repo_path(repo, "git", "trees", tree))).tree
-    return []
+        entries, has_more = parse_tree(await client.request("GET", endpoint), endpoint)
+        return Listing(tuple(entries), truncated=has_more or bool(entries.odd))
+    return Listing(())
 
 
 async def _point(client: Client, repo: str, branch: str, sha: str, *, exists: bool) -> None:

@@ -1,9 +1,21 @@
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
+import msgspec
+
+from ghconv.domain.messages import Comment, Kind
 from ghconv.domain.people import Person
-from ghconv.github.payloads import ReviewCommentJson, ReviewJson, person
+from ghconv.github.payloads import Id, ReviewCommentJson, ReviewJson, WrittenJson, decode, person
 from ghconv.github.rest.client import Client, repo_path
+from ghconv.github.rest.rows import id_in
 from ghconv.markdown.marker import marker_in
+
+_UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)
+
+
+class _PostJson(WrittenJson, kw_only=True):
+    in_reply_to_id: Id | None = None
 
 
 class Endpoints:
@@ -27,10 +39,25 @@ class Endpoints:
             return list(rows)
         client, me = await self.client(repo), await self.me()
         numbers = {row.thread_number for row in unmarked if person(row.user).is_same(me)}
-        pending = {
-            review.id
-            for number in filter(None, numbers)
-            for review in await client.all(ReviewJson, repo_path(repo, "pulls", number, "reviews"))
-            if review.submitted_at is None
-        }
-        return [row for row in rows if row.pull_request_review_id not in pending]
+        drafts: set[int | None] = set()
+        for number in filter(None, numbers):
+            reviews = await client.all(ReviewJson, repo_path(repo, "pulls", number, "reviews"))
+            drafts.update(review.id for review in reviews if review.submitted_at is None)
+            drafts.update(filter(None, map(id_in, reviews.odd)))  # One that cannot be read may be a draft.
+        return [
+            row
+            for row in rows
+            if row.pull_request_review_id not in drafts or not person(row.user).is_same(me)
+        ]
+
+
+def marked_posts(odd_rows: Sequence[bytes], kind: Kind) -> list[Comment]:
+    """Reads what it can of the odd rows that have a marker, since a post that is not found is sent again."""
+    posts = []
+    for row in odd_rows:
+        with suppress(msgspec.DecodeError):
+            post = decode(_PostJson, row)
+            if marker_in(post.body or ""):
+                lane = (post.in_reply_to_id or post.id) if kind is Kind.REVIEW_COMMENT else None
+                posts.append(post.comment(kind, created_at=_UNKNOWN_TIME, lane=lane))
+    return posts

@@ -16,12 +16,11 @@ from ghconv.github.payloads import (
     CommentJson,
     IssueEventJson,
     IssueJson,
-    Payload,
     RepoJson,
     ReviewCommentJson,
     WorkflowRunJson,
 )
-from ghconv.github.rest.client import Client, Page, Params, parse, parse_list, repo_path
+from ghconv.github.rest.client import Client, Page, Params, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.offloading import off_loop
 
@@ -40,10 +39,6 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
 
 
 _LONGEST_RUN = timedelta(days=1)
-
-
-class _RunsJson(Payload):
-    workflow_runs: list[WorkflowRunJson]
 
 
 class FeedEndpoints(Endpoints):
@@ -76,13 +71,14 @@ class FeedEndpoints(Endpoints):
     async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
         """Runs are listed by when they began, so the list is read well past the time that is asked for."""
         client, rows = await self.client(repo), list[WorkflowRunJson]()
-        url = client.url(repo_path(repo, "actions", "runs"), {"status": conclusion, "per_page": 100})
+        endpoint = repo_path(repo, "actions", "runs")
+        url = client.url(endpoint, {"status": conclusion, "per_page": 100})
         page = first = await client.page(url, version)
         if first is None:
             return Changes()
-        while page and (listed := (await off_loop(parse, _RunsJson, page.content)).workflow_runs):
-            rows += listed
-            goes_on = (listed[-1].created_at or since) >= since - _LONGEST_RUN
+        while page:
+            rows += await off_loop(parse_rows, WorkflowRunJson, page.content, endpoint, "workflow_runs")
+            goes_on = not rows or (rows[-1].created_at or since) >= since - _LONGEST_RUN
             page = await client.page(page.next_url) if goes_on and page.next_url else None
         runs = tuple(run for row in rows if (run := row.failure()) and run.ended_at >= since)
         return Changes(runs=runs, version=first.etag)
@@ -90,7 +86,7 @@ class FeedEndpoints(Endpoints):
     async def _news(
         self, repo: str, feed: Feed, since: datetime, url: str, first: Page, saved_digest: str | None
     ) -> Changes:
-        rows = await _rows_down_to(since, await self.client(repo), _FEEDS[feed][0], first)
+        rows = await _rows_down_to(since, await self.client(repo), repo, feed, first)
         newest = max(map(_time, rows), default=None)
         rows = [row for row in rows if _time(row) >= since]
         if feed is Feed.REVIEW_COMMENTS:
@@ -101,11 +97,12 @@ class FeedEndpoints(Endpoints):
         return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
 
 
-async def _rows_down_to(since: datetime, client: Client, shape: type[_Row], first: Page) -> list[_Row]:
-    rows: list[_Row] = parse_list(shape, first.content)
+async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, first: Page) -> list[_Row]:
+    shape, source = _FEEDS[feed][0], repo_path(repo, *feed.split("/"))
+    rows: list[_Row] = parse_rows(shape, first.content, source)
     if not rows or _time(rows[-1]) >= since:
         async for page in client.pages(first.next_url):
-            rows += parse_list(shape, page)
+            rows += parse_rows(shape, page, source)
             if rows and _time(rows[-1]) < since:
                 break
     return rows

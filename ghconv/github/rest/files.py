@@ -4,8 +4,9 @@ from contextlib import suppress
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import Commit, File, as_text
 from ghconv.github.payloads import Id, Payload, UserJson, person
-from ghconv.github.rest.client import Params, parse, parse_list, repo_path
+from ghconv.github.rest.client import Client, Params, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.rows import unreadable
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000
@@ -75,14 +76,17 @@ class CommitJson(ShaJson):
 class ContentEndpoints(Endpoints):
     async def file(self, repo: str, path: str, ref: str | None) -> File:
         client = await self.client(repo)
-        url = client.url(repo_path(repo, "contents", *path.split("/")), {"ref": ref} if ref else None)
+        endpoint = repo_path(repo, "contents", *path.split("/"))
+        url = client.url(endpoint, {"ref": ref} if ref else None)
         answer = (await client.read(url, remember=False)).content
         if answer.lstrip().startswith(b"["):
-            names = tuple(row.name + "/" * (row.type == "dir") for row in parse_list(_ContentJson, answer))
-            return File(path, "folder", entries=names, truncated=len(names) >= _MOST_ENTRIES)
+            rows = parse_rows(_ContentJson, answer, endpoint)
+            names = tuple(row.name + "/" * (row.type == "dir") for row in rows)
+            return File(path, "folder", entries=names, truncated=len(rows) >= _MOST_ENTRIES or bool(rows.odd))
         found = parse(_ContentJson, answer)
         if found.type != "file":
-            return File(path, "link", found.target or found.submodule_git_url or "")
+            target = found.target or found.submodule_git_url or ""
+            return File(path, "link", target, is_submodule=found.type == "submodule")
         if found.size > _LARGEST_FILE:
             return File(path, "text", truncated=True)
         content = found.content
@@ -113,7 +117,13 @@ class BranchEndpoints(Endpoints):
         return None
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
-        client = await self.client(repo)
-        params: Params = {"sha": branch, "per_page": 100}
-        rows = await client.get(list[CommitJson], repo_path(repo, "commits"), params)
-        return [row.value() for row in rows]
+        return await listed_commits(await self.client(repo), repo, {"sha": branch, "per_page": 100})
+
+
+async def listed_commits(client: Client, repo: str, params: Params) -> list[Commit]:
+    """Callers take the first for the head, and look for a commit of ours before they make it again."""
+    rows = await client.first_rows(CommitJson, repo_path(repo, "commits"), params)
+    if rows.begins_oddly:
+        raise unreadable("the latest commit")
+    rows.require_readable("one of ghconv's own commits", holding="ghconv-effect:")
+    return [row.value() for row in rows]

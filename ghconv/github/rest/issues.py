@@ -1,15 +1,19 @@
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, TypeVar
 
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
-from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.client import Client, parse, repo_path
+from ghconv.github.rest.endpoints import Endpoints, marked_posts
+from ghconv.github.rest.rows import Rows, id_in, unreadable
+
+T = TypeVar("T")
+IssueRow = TypeVar("IssueRow", bound=IssueJson)
 
 ADD_EYES = "mutation($id: ID!) { addReaction(input: {subjectId: $id, content: EYES}) { clientMutationId } }"
 _NODES_AT_ONCE = 100
@@ -42,14 +46,12 @@ class IssueEndpoints(Endpoints):
         people = {"creator": wanted.author, "assignee": wanted.assignee}
         filters = {"state": wanted.state, "labels": plain, **people}
         params = {key: value for key, value in filters.items() if value}
-        found: list[Issue] = []
-        async for row in (await self.client(repo)).each(IssueJson, repo_path(repo, "issues"), params):
-            issue = row.value()
-            if not issue.is_pull and with_comma <= {label.lower() for label in issue.labels}:
-                if len(found) == max_results:
-                    return Listing(tuple(found), truncated=True)
-                found.append(issue)
-        return Listing(tuple(found))
+
+        def fits(issue: Issue) -> bool:
+            return not issue.is_pull and with_comma <= {label.lower() for label in issue.labels}
+
+        pages = (await self.client(repo)).row_pages(IssueJson, repo_path(repo, "issues"), params)
+        return await first_issues(pages, fits, max_results)
 
     async def create_issue(
         self, repo: str, title: str, body: str, labels: Sequence[str], assignees: Sequence[str]
@@ -81,7 +83,8 @@ class IssueEndpoints(Endpoints):
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         client = await self.client(ref.repo)
         endpoint = repo_path(ref.repo, "issues", ref.number, "comments")
-        return [row.value() async for row in client.each(CommentJson, endpoint)]
+        rows = await client.all(CommentJson, endpoint)
+        return [*(row.value() for row in rows), *marked_posts(rows.odd, Kind.COMMENT)]
 
     async def add_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:
         client = await self.client(ref.repo)
@@ -118,11 +121,13 @@ class EditEndpoints(Endpoints):
         client = await self.client(ref.repo)
         if kind is Kind.REVIEW:
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews", comment_id)
-            return (await client.get(ReviewJson, endpoint)).value()
+            return (await _one_comment(client, ReviewJson, endpoint)).value()
         if kind is Kind.COMMENT:
             endpoint = repo_path(ref.repo, "issues", "comments", comment_id)
-            return (await client.get(CommentJson, endpoint)).value()
-        row = await client.get(ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id))
+            return (await _one_comment(client, CommentJson, endpoint)).value()
+        row = await _one_comment(
+            client, ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id)
+        )
         return row.value() if await self.without_drafts(ref.repo, [row]) else None
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
@@ -132,6 +137,33 @@ class EditEndpoints(Endpoints):
             nodes = (node for node in data.get("nodes") or () if node and node.get("userContentEdits"))
             found |= {node["id"]: _editors(node) for node in nodes}
         return found
+
+
+async def first_issues(
+    pages: AsyncIterator[Rows[IssueRow]], fits: Callable[[Issue], bool], max_results: int
+) -> Listing[Issue]:
+    found: list[Issue] = []
+    has_gaps = False
+    async for page in pages:
+        found += filter(fits, (row.value() for row in page))
+        has_gaps |= bool(page.odd)
+        if len(found) > max_results:
+            return Listing(tuple(found[:max_results]), truncated=True)
+    return Listing(tuple(found), truncated=has_gaps)
+
+
+def parse_comment(shape: type[T], content: bytes) -> T:
+    """A comment that is there but odd is no outage, or its thread would wait for it for ever."""
+    try:
+        return parse(shape, content)
+    except GitHubError:
+        if comment_id := id_in(content):
+            raise unreadable(f"comment {comment_id}") from None
+        raise
+
+
+async def _one_comment(client: Client, shape: type[T], endpoint: str) -> T:
+    return parse_comment(shape, await client.request("GET", endpoint))
 
 
 def _editors(node: dict[str, Any]) -> set[str]:

@@ -37,7 +37,7 @@ class _DeliveryJson(Payload):
 
 
 async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup:
-    deliveries = await client.get(list[_DeliveryJson], f"{endpoint}/deliveries", {"per_page": 20})
+    deliveries = await client.first_rows(_DeliveryJson, f"{endpoint}/deliveries", {"per_page": 20})
     statuses = tuple(delivery.status_code for delivery in deliveries)
     url, form = hook.config.url, hook.config.content_type
     return HookSetup(url=url, active=hook.active, content_type=form, events=hook.events, statuses=statuses)

@@ -3,12 +3,13 @@ from dataclasses import replace
 
 from ghconv.domain.clock import now
 from ghconv.domain.listings import Listing
-from ghconv.domain.messages import Comment
+from ghconv.domain.messages import Comment, Kind
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import IssueJson, Payload, ReviewCommentJson, ReviewJson, SideJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.endpoints import Endpoints, marked_posts
+from ghconv.github.rest.rows import unreadable
 
 _MOST_FILES = 3000  # GitHub lists no more.
 _MARK_READY = """mutation($id: ID!) {
@@ -83,7 +84,9 @@ class PullEndpoints(Endpoints):
 
     async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
         params = {"state": "all", "head": _with_owner(repo, branch)}
-        rows = await (await self.client(repo)).get(list[PullJson], repo_path(repo, "pulls"), params)
+        rows = await (await self.client(repo)).first_rows(PullJson, repo_path(repo, "pulls"), params)
+        if rows.begins_oddly:
+            raise unreadable(f"the pull request from {branch}")
         pulls = (row.pull() for row in rows)
         return next((pull for pull in pulls if pull.head == branch and not pull.from_fork), None)
 
@@ -109,26 +112,28 @@ class PullEndpoints(Endpoints):
 
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
         """Builds the diff from the list of files, since GitHub refuses a large pull request's whole diff."""
-        client, listed = await self.client(ref.repo), 0
+        client, listed, has_gaps = await self.client(ref.repo), 0, False
         files: list[FileDiff] = []
-        async for row in client.each(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):
-            listed += 1
-            if not path or f"{row.filename}/".startswith(f"{path}/"):
-                if len(files) == max_files:
-                    return Listing(tuple(files), truncated=True)
-                files.append(row.value())
-        return Listing(tuple(files), truncated=listed >= _MOST_FILES)
+        async for page in client.row_pages(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):
+            listed += len(page)
+            has_gaps |= bool(page.odd)
+            files += (row.value() for row in page if not path or f"{row.filename}/".startswith(f"{path}/"))
+            if len(files) > max_files:
+                return Listing(tuple(files[:max_files]), truncated=True)
+        return Listing(tuple(files), truncated=has_gaps or listed >= _MOST_FILES)
 
     async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
-        review = () if review_id is None else ("reviews", review_id)
-        endpoint = repo_path(ref.repo, "pulls", ref.number, *review, "comments")
+        """Picks a review's comments from those of the pull request, since its own list gives no lines."""
+        endpoint = repo_path(ref.repo, "pulls", ref.number, "comments")
         rows = await (await self.client(ref.repo)).all(ReviewCommentJson, endpoint)
-        return [row.value() for row in await self.without_drafts(ref.repo, rows)]
+        wanted = [row for row in rows if review_id in (None, row.pull_request_review_id)]
+        comments = [row.value() for row in await self.without_drafts(ref.repo, wanted)]
+        return comments if review_id else comments + marked_posts(rows.odd, Kind.REVIEW_COMMENT)
 
     async def reviews(self, ref: ThreadRef) -> list[Comment]:
         client = await self.client(ref.repo)
         rows = await client.all(ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
-        return [review for row in rows if (review := row.value())]
+        return [*filter(None, (row.value() for row in rows)), *marked_posts(rows.odd, Kind.REVIEW)]
 
     async def create_review(
         self, ref: ThreadRef, sha: str, body: str, comments: Sequence[InlineComment]

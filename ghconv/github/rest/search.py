@@ -1,16 +1,13 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Generic, TypeVar
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
 from ghconv.github.queries import PLACE
-from ghconv.github.rest.client import parse
+from ghconv.github.rest.client import parse, parse_rows
 from ghconv.github.rest.endpoints import Endpoints
-
-P = TypeVar("P", bound=Payload)
 
 
 class _RepoJson(RepoJson):
@@ -30,18 +27,17 @@ class _CodeJson(Payload, kw_only=True):
         return Hit(repo=self.repository.full_name, title=self.path, url=self.html_url or "")
 
 
-class _ResultsJson(Payload, Generic[P]):
+class _ResultsJson(Payload):
     total_count: int
-    items: list[P]
     incomplete_results: bool = False
 
 
 # Some tokens are refused a search of issues that does not say which kind it wants.
-_KINDS: dict[SearchKind, tuple[str, str, Any]] = {
-    SearchKind.ISSUES: ("issues", " is:issue", _ResultsJson[IssueJson]),
-    SearchKind.PULL_REQUESTS: ("issues", " is:pull-request", _ResultsJson[IssueJson]),
-    SearchKind.REPOSITORIES: ("repositories", "", _ResultsJson[_RepoJson]),
-    SearchKind.CODE: ("code", "", _ResultsJson[_CodeJson]),
+_KINDS: dict[SearchKind, tuple[str, str, type[IssueJson | _RepoJson | _CodeJson]]] = {
+    SearchKind.ISSUES: ("issues", " is:issue", IssueJson),
+    SearchKind.PULL_REQUESTS: ("issues", " is:pull-request", IssueJson),
+    SearchKind.REPOSITORIES: ("repositories", "", _RepoJson),
+    SearchKind.CODE: ("code", "", _CodeJson),
 }
 
 
@@ -79,8 +75,8 @@ class SearchEndpoints(Endpoints):
         hits: list[Hit] = []
         total, incomplete = 0, False
         async for page in client.pages(url):
-            results = parse(shape, page)
-            hits += [item.hit() for item in results.items]
+            results = parse(_ResultsJson, page)
+            hits += [item.hit() for item in parse_rows(shape, page, f"/search/{endpoint}", "items")]
             total, incomplete = results.total_count, incomplete or results.incomplete_results
             if len(hits) >= max_results:
                 break

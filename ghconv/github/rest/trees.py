@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, FileChange
+from ghconv.domain.listings import Listing
 from ghconv.github.arguments import invalid
 from ghconv.github.payloads import Payload
+from ghconv.github.rest.client import parse, parse_rows
+from ghconv.github.rest.rows import Rows
 
 
 class EntryJson(Payload):
@@ -15,8 +18,13 @@ class EntryJson(Payload):
     sha: str = ""
 
 
-class TreeJson(Payload):
-    tree: list[EntryJson]
+class _TreeJson(Payload):
+    truncated: bool = False
+
+
+def parse_tree(content: bytes, source: str) -> tuple[Rows[EntryJson], bool]:
+    """Returns a folder's entries, and whether the server says that it has more."""
+    return parse_rows(EntryJson, content, source, "tree"), parse(_TreeJson, content).truncated
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,10 @@ class PlannedChange:
 class ParentTree:
     """Reads only the folders on the way to a file, since a whole tree can be too large to list."""
 
-    def __init__(self, list_tree: Callable[[str], Awaitable[Sequence[EntryJson]]], root: str) -> None:
+    def __init__(self, list_tree: Callable[[str], Awaitable[Listing[EntryJson]]], root: str) -> None:
         self._list_tree, self._root = list_tree, root
         self._read: dict[str, dict[str, EntryJson]] = {}
+        self._partly_read: set[str] = set()
 
     async def plan(self, changes: Sequence[FileChange]) -> list[PlannedChange]:
         """Refuses a change that would remove what the commit does not name, as GitHub would in silence."""
@@ -64,6 +73,8 @@ class ParentTree:
                     return None
                 raise invalid(f"Cannot write {path}: {entry.path} is not a folder.")
             if (child := (await self._entries(entry.sha)).get(name)) is None:
+                if entry.sha in self._partly_read:  # It may be there, with another mode or as a folder.
+                    raise invalid(f"Cannot change {path}: not all of its folder can be listed. Use git.")
                 return None
             entry = child
         return entry
@@ -77,11 +88,14 @@ class ParentTree:
                 f"{path}/{name}", child, deleted
             ):
                 return False
-        return True
+        return entry.sha not in self._partly_read
 
     async def _entries(self, sha: str) -> dict[str, EntryJson]:
         if sha not in self._read:
-            self._read[sha] = {entry.path: entry for entry in await self._list_tree(sha)}
+            listed = await self._list_tree(sha)
+            self._read[sha] = {entry.path: entry for entry in listed.items}
+            if listed.truncated:
+                self._partly_read.add(sha)
         return self._read[sha]
 
 
