@@ -12,6 +12,7 @@ from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
 from ghconv.access.own_work import OwnWork
+from ghconv.access.repo_names import RepoNames
 from ghconv.access.roles import Identities, Roles
 from ghconv.approvals.showing import in_a_comment
 from ghconv.cache import Cache
@@ -96,6 +97,7 @@ class App:
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         edited_notes = partial(notes_after_edit, database, self.access)
         self.reviser = Reviser(database, github, self.access, forgetting(database, settings), edited_notes)
+        self.repo_names = RepoNames(database, github, live)
         self.servers = Servers()
         senders: dict[str, Sender] = {
             **github_senders(github, live),
@@ -124,6 +126,7 @@ class App:
             progress=ProgressComments(database, bot),
             outbox=self.outbox,
             decide=self.decider.decide,
+            follow_renames=self.repo_names.follow,
             handlers=self._handlers(),
         )
         self.sweeper = Sweeper(live, github, database, cache, bot, Copies(database).differing)
@@ -197,6 +200,7 @@ async def open_app(
         await check_host(database, settings)
         app = App(settings, github, database, cache, with_model=with_model)
         stack.push_async_callback(app.servers.aclose)
+        await app.repo_names.load()
         yield app
 
 

@@ -17,7 +17,7 @@ from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import NoVerdictYetError
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.tasks import Job, Stage, Task, TaskState
-from ghconv.domain.threads import Thread, not_allowed
+from ghconv.domain.threads import Repo, Thread, not_allowed
 from ghconv.engine.claim import Claim, Handler
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
@@ -48,6 +48,8 @@ class Runner:
     outbox: Outbox
     decide: Callable[[Event], Awaitable[tuple[Event, Task | None]]]
     """Records an event's verdict. Returns the event, and the first task that it has led to."""
+    follow_renames: Callable[[Repo], Awaitable[None]]
+    """Makes sure that the settings in force are those of this repository, whatever it is called by now."""
     handlers: Mapping[str, Handler]
     """There is one for each kind of work."""
     _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
@@ -122,6 +124,7 @@ class Runner:
             return task, Failed(None, not_allowed(repo))
         claim = Claim(self.tasks, task, self.progress.show)
         try:
+            await self.follow_renames(task.thread.repo)
             outcome = await claim.run(self.handlers[task.work.kind], self._preparing)
             if not isinstance(outcome, Done):
                 return claim.task, outcome

@@ -222,8 +222,8 @@ class Settings(BaseSettings, Policy):
         """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""
         settings = self
         of_owner = self.repo.get(f"{owner_of(repo).lower()}/*")
-        own = [] if repo.endswith("/*") else self._own_tables(repo)
-        for override in filter(None, [of_owner, *own]):
+        of_its_own = [] if repo.endswith("/*") else self._own_tables(repo)
+        for override in filter(None, [of_owner, *of_its_own]):
             changes = {key: getattr(override, key) for key in override.model_fields_set}
             if changes.get("model_url", settings.model_url) != settings.model_url:
                 changes.setdefault("model_key", None)  # One server's key never goes to another.
