@@ -13,6 +13,7 @@ TOKENS = Counter("ghconv_model_tokens", "Tokens that the model read and wrote.")
 SWEEP_FAILURES = Counter("ghconv_sweep_failures", "Repositories that could not be swept.")
 
 QUEUE = Gauge("ghconv_queue", "Messages that need work or have failed.", ["state"])
+PROBLEMS = Gauge("ghconv_problems", "What `ghconv status` lists as not done, other than requests.")
 WAITING = Gauge("ghconv_waiting_for_a_person", "Approvals and held findings.", ["kind"])
 SPENT_USD = Gauge("ghconv_spent_today_usd", "Of the calls that have a price.")
 LAST_SWEEP = Gauge("ghconv_last_sweep_timestamp_seconds", "When a sweep last ended.")

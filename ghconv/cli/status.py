@@ -11,6 +11,8 @@ from ghconv.domain.tasks import TaskState
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
+_MOST_PROBLEMS = 20
+
 
 def status(as_json: Json = False, config: Config = None) -> None:
     """Show whether a worker runs, what is queued or has failed, today's spend, and what waits for a person.
@@ -39,9 +41,9 @@ def _rows(found: Status, workers: Workers, settings: "Settings") -> Iterator[tup
     queued = ", ".join(f"{n} {state}" for state, n in found.queue.items() if state != TaskState.FAILED)
     due = f"; the first is due {when(found.oldest_due)}" if found.oldest_due else ""
     yield "queue", f"{queued}{due}" or "empty"
-    failed = found.queue.get(TaskState.FAILED)
-    yield "failed", f"{failed}. Once the cause is mended: `ghconv sessions retry`" if failed else "none"
-    yield from (("", f"{entry.thread.ref} ({entry.state}): {entry.error}") for entry in found.troubled)
+    if found.queue.get(TaskState.DEFERRED):
+        yield "", "What is deferred is over the budget. It goes on at 00:00 UTC, or once [budget] is raised"
+    yield from _failures(found)
     if sweep := found.last_sweep:
         short = f", {sweep.put_off} put off for quota" if sweep.put_off else ""
         yield "last sweep", f"{when(sweep.at)}: {sweep.swept} read, {len(sweep.failures)} failed{short}"
@@ -58,6 +60,21 @@ def _rows(found: Status, workers: Workers, settings: "Settings") -> Iterator[tup
     yield "findings", f"{held} held: `ghconv reviews`" if held else "none held"
 
 
+def _failures(found: Status) -> Iterator[tuple[str, str]]:
+    if failed := found.queue.get(TaskState.FAILED):
+        yield "failed", f"{failed}. Once the cause is mended: `ghconv sessions retry`"
+    else:
+        yield "failed", "no request" if found.problems else "none"
+    for entry in found.troubled:
+        state = entry.state if entry.state == TaskState.FAILED else "will be tried again"
+        yield "", f"{entry.thread.ref} ({state}): {entry.error}"
+    if found.problems:
+        cut = f". These are the first {_MOST_PROBLEMS}, and --json has all"
+        yield "problems", f"{len(found.problems)}{cut if len(found.problems) > _MOST_PROBLEMS else ''}"
+    for problem in found.problems[:_MOST_PROBLEMS]:
+        yield "", f"{problem.subject} ({when(problem.at)}): {problem.detail}"
+
+
 def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, Any]:
     sweep = found.last_sweep
     return vars(found) | {
@@ -65,6 +82,7 @@ def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, An
         "workers": workers.count,
         "paused": bool(found.paused_since),
         "troubled": [*map(entry_json, found.troubled)],
+        "problems": [*map(vars, found.problems)],
         "last_sweep": sweep and {key: value for key, value in vars(sweep).items() if key != "quota"},
         "quota": vars(sweep.quota) if sweep and sweep.quota else None,
         "today": {key: value for key, value in vars(found.today).items() if key != "name"},

@@ -21,6 +21,16 @@ class LastSweep:
     quota: Quota | None
 
 
+@dataclass(frozen=True)
+class Problem:
+    """Holds something that ghconv could not do, other than a request."""
+
+    subject: str
+    detail: str
+    """It gives the cause, and then the remedy."""
+    at: datetime
+
+
 @dataclass(frozen=True, kw_only=True)
 class Status:
     paused_since: datetime | None
@@ -29,6 +39,7 @@ class Status:
     oldest_due: datetime | None
     troubled: list[Entry]
     """These are the latest entries that failed or are held up by an error."""
+    problems: list[Problem]
     last_sweep: LastSweep | None
     last_delivery: datetime | None
     today: Usage

@@ -10,27 +10,33 @@ from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.opening import is_shared, open_store
+from ghconv.db.problems import find_problems
 from ghconv.db.rows import Condition, find_effects
 from ghconv.db.tables import dropped_deliveries, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import TemporalError
+from ghconv.domain.events import EventState
 from ghconv.domain.spend import Usage
 from ghconv.domain.status import LastSweep, Status, Workers
+from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING
 from ghconv.engine.lock import is_held
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
+from ghconv.ops.troubled_writes import problem_with, troubled_writes
 from ghconv.reviews.findings import FindingState
 from ghconv.settings import Settings
 
 _MOST_TROUBLED = 10
+_WAITING = EventState.WAITING.value
 
 
 class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
         queue = Counter[str]()
-        task_state = case((IS_SENDING, SENDING.value), else_=tasks.c.state)
+        backs_off = (tasks.c.state == TaskState.RUNNING) & tasks.c.error.is_not(None)
+        task_state = case((IS_SENDING, SENDING.value), (backs_off, _WAITING), else_=tasks.c.state)
         for table, state in ((events, events.c.state), (tasks, task_state)):
             states = select(state.label("state")).where(_is_open_or_failed(table)).subquery()
             counts = select(states.c.state, func.count()).group_by(states.c.state)
@@ -48,6 +54,7 @@ class Overview(Queries):
             queue=dict(queue),
             oldest_due=min(filter(None, map(db.scalar, earliest)), default=None),
             troubled=find_entries(db, _is_troubled(db, events), _is_troubled(db, tasks))[-_MOST_TROUBLED:],
+            problems=[*find_problems(db).values(), *map(problem_with, troubled_writes(db))],
             last_sweep=msgspec.json.decode(swept, type=LastSweep) if swept else None,
             last_delivery=max(filter(None, delivered), default=None),
             today=Usage(None, *db.execute(spent).one()),
