@@ -5,7 +5,12 @@ and would give them sockets, which a command cannot open as /dev/stdout.
 """
 
 import asyncio
+import io
 import os
+
+_CHUNK = 2**16
+_SMALL_CHUNK, _SMALL_CHUNKS_AT_FULL_SPEED = 2**10, 200
+_PAUSE_SECONDS = 0.01
 
 
 async def readable(descriptor: int) -> None:
@@ -19,10 +24,13 @@ async def readable(descriptor: int) -> None:
 
 async def read_up_to(descriptor: int, size: int) -> bytes:
     """Reads until the pipe is closed, or has given so many bytes."""
-    content = bytearray()
-    while len(content) < size:
+    content, small_chunks = io.BytesIO(), 0
+    while content.tell() < size:
         await readable(descriptor)
-        if not (chunk := os.read(descriptor, min(size - len(content), 2**16))):
+        if not (chunk := os.read(descriptor, min(size - content.tell(), _CHUNK))):
             break
-        content += chunk
-    return bytes(content)
+        content.write(chunk)
+        if len(chunk) < _SMALL_CHUNK and (small_chunks := small_chunks + 1) > _SMALL_CHUNKS_AT_FULL_SPEED:
+            # A loop around `echo` would otherwise wake the worker for each of millions of lines.
+            await asyncio.sleep(_PAUSE_SECONDS)
+    return content.getvalue()
