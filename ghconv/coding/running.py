@@ -11,12 +11,14 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
-from ghconv.workspace.excerpts import clean_lines, excerpt
+from ghconv.workspace.excerpts import clean_lines, excerpt, fits
 from ghconv.workspace.git import GitError
 from ghconv.workspace.running import Runner, has_sandbox
 
 _MOST_NAMED = 20
 _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
+_UNDONE = "\nWhat it changed is undone. Ignored files and the home folder are as before the first command."
+_READ_THE_REST = "\n[Cut: to read the rest, send the output to a file in ~, and use grep or sed on that.]"
 _NOT_INSTALLED = re.compile("command not found|No module named|Cannot find (module|package)")
 _NO_SETUP = (
     "\nNone of the project's dependencies are installed. If it needs some, say that whoever runs you must "
@@ -35,7 +37,7 @@ async def run(here: OpenTree, command: str) -> Classified:
     turn = here.turn
     runner, before = await runner_for(turn, here.repo), await here.work.tree()
     ran, after = await runner.in_work_tree(here.work, command)
-    remark = "" if after else "\nWhat it changed is undone."
+    remark = "" if after else _UNDONE
     if after and after != before:
         try:
             await here.work.keep(after, {turn.call: _RAN_BEFORE})
@@ -50,14 +52,19 @@ async def run(here: OpenTree, command: str) -> Classified:
 async def runner_for(turn: Turn, repo: Repo) -> Runner:
     """Raises unless this turn may run code of that repository, whichever tool it is that asks."""
     await turn.repos.check(run.permit, repo.name)
-    runner = Runner(turn.workspace, repo)
+    if (rule := turn.principal.rule) and not (turn.rule and turn.rule.run):
+        raise DeniedError(f"the rule {rule} may not run commands, since it lacks run = true")
+    runner = Runner(turn.workspace, repo, is_for_a_rule=bool(rule))
     if not (await has_sandbox(turn.settings) and await has_sandbox(runner.settings)):
         raise DeniedError("there is no sandbox here")
     return runner
 
 
 async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:
-    output = await off_loop(lambda: excerpt(clean_lines(ran.output), room))
+    lines = await off_loop(clean_lines, ran.output)
+    output = await off_loop(excerpt, lines, room)
+    if not fits(lines, room):
+        output += _READ_THE_REST
     # After a pipe the status is that of its last part, so it is not called a pass or a failure.
     ending = f"It {ran.ending}" if ran.stopped else f"Exit status {ran.status}"
     return tag("run", f"{output}\n[{ending}.]{remark}".lstrip("\n"), outside=outside, **facts)

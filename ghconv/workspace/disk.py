@@ -1,21 +1,22 @@
 """Keeps the workspace's folders on this machine. Each is a cache, and can go while nobody uses it."""
 
-import asyncio
-import fcntl
 import os
 import secrets
 import subprocess
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ghconv.offloading import off_loop
+from ghconv.workspace.locks import exclusive, shared
+from ghconv.workspace.room import MEGABYTE, DiskFullError, is_short_of_room, within_room
 
-MEGABYTE = 1024 * 1024
+T = TypeVar("T")
+
 _SIZE = "size"
 """A file in each folder. It is taken away while the folder may grow, and written when that is measured."""
-_WAIT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Disk:
         while True:
             folder.mkdir(exist_ok=True)
             with suppress(FileNotFoundError), ExitStack() as attempt:
-                descriptor = attempt.enter_context(_opened(folder))
-                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                descriptor = attempt.enter_context(shared(folder))
                 if os.path.samestat(os.fstat(descriptor), folder.stat()):  # Or it was just removed.
                     os.utime(folder)
                     until.push(attempt.pop_all())
@@ -52,30 +52,63 @@ class Disk:
             finally:
                 await off_loop(remove, folder)
 
-    def remove_unused(self, is_unwanted: Callable[[str], bool]) -> None:
+    async def grow(self, work: Callable[[], Awaitable[T]], clear_up: Callable[[], Awaitable[None]]) -> T:
+        """Does work that can fill the disk, and raises `DiskFullError` if it would take the store's room.
+
+        Its remains are then cleared up. If unused folders could go, it is first tried again in their room.
+        """
+
+        async def attempt() -> T:
+            try:
+                return await within_room(self.root, work)
+            except DiskFullError:
+                await clear_up()
+                raise
+
+        try:
+            return await attempt()
+        except DiskFullError:
+            if not await off_loop(self.remove_unused, lambda name: True):
+                raise
+        return await attempt()
+
+    def remove_unused(self, is_unwanted: Callable[[str], bool]) -> int:
+        """Returns how many folders it has removed."""
+        return sum(self._remove_if_unused(folder) for folder in self._folders() if is_unwanted(folder.name))
+
+    def free_the_reserve(self) -> None:
+        """Removes the folders that were used longest ago, until the store has its room. It needs no store."""
         for folder in self._folders():
-            if is_unwanted(folder.name):
+            if is_short_of_room(self.root):
                 self._remove_if_unused(folder)
 
     def trim(self, max_mb: int) -> None:
         """Removes the folders that were used longest ago, until the rest are within the limit."""
-        found = []
+        sizes = {}
         for folder in self._folders():
             with suppress(FileNotFoundError):
-                found.append((folder.stat().st_mtime, _recorded_size(folder), folder))
-        excess = sum(size for _, size, _ in found) - max_mb * MEGABYTE
-        for _, size, folder in sorted(found):
+                sizes[folder] = _recorded_size(folder)
+        excess = sum(sizes.values()) - max_mb * MEGABYTE
+        for folder, size in sizes.items():
             if excess > 0 and self._remove_if_unused(folder):
                 excess -= size
 
     def _folders(self) -> list[Path]:
-        return [folder for folder in self.root.glob("*") if folder.is_dir()]
+        """Lists them with the one that was used longest ago first."""
+        found = []
+        for folder in self.root.glob("*/"):
+            with suppress(FileNotFoundError):
+                found.append((folder.stat().st_mtime, folder))
+        return [folder for _, folder in sorted(found)]
 
     def _remove_if_unused(self, folder: Path) -> bool:
         with suppress(FileNotFoundError, BlockingIOError):
-            with _opened(folder) as descriptor:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                leaving = folder.rename(self.root / scratch_name())  # Nobody finds half of it.
+            with exclusive(folder):
+                try:
+                    leaving = folder.rename(self.root / scratch_name())  # Nobody finds half of it.
+                except OSError:  # A full disk may have no room even for the new name.
+                    remove(folder)
+                    return True
             remove(leaving)
             return True
         return False
@@ -87,21 +120,6 @@ def scratch_name() -> str:
 
 def will_grow(folder: Path) -> None:
     (folder / _SIZE).unlink(missing_ok=True)
-
-
-@asynccontextmanager
-async def alone(*locks: Path) -> AsyncIterator[int]:
-    """Waits for any one of these lock files. A child process that is given the descriptor holds it too."""
-    while True:
-        for lock in locks:
-            with _opened(lock, os.O_CREAT) as descriptor:
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                yield descriptor
-                return
-        await asyncio.sleep(_WAIT_SECONDS)
 
 
 def remove(*paths: Path | str) -> None:
@@ -136,17 +154,7 @@ def _recorded_size(folder: Path) -> int:
         return int((folder / _SIZE).read_text())
     used_at, counted = folder.stat().st_mtime, subprocess.run(["du", "-sk", folder], capture_output=True)
     size = int((counted.stdout or b"0").split()[0]) * 1024
-    with suppress(BlockingIOError), _opened(folder) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)  # One that is in use may still be growing.
+    with suppress(BlockingIOError), exclusive(folder):  # One that is in use may still be growing.
         (folder / _SIZE).write_text(str(size))
         os.utime(folder, (used_at, used_at))
     return size
-
-
-@contextmanager
-def _opened(path: Path, flags: int = 0) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY | flags, 0o600)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -15,8 +15,9 @@ from typing import IO, Self
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.offloading import off_loop
-from ghconv.workspace.disk import MEGABYTE
+from ghconv.workspace import room
 from ghconv.workspace.pipes import read_up_to
+from ghconv.workspace.room import MEGABYTE
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _MOST_OUTPUT = 64 * MEGABYTE
@@ -48,7 +49,7 @@ class Git:
     """The bare repository, which no sandbox can see."""
     variables: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
-    largest_file: int = resource.RLIM_INFINITY
+    largest_file: int = sys.maxsize
 
     def with_variables(self, **variables: Path | str) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
@@ -97,7 +98,7 @@ class Git:
         if sys.platform == "linux":
             for kind, most in (
                 (resource.RLIMIT_DATA, _MOST_MEMORY),
-                (resource.RLIMIT_FSIZE, self.largest_file),
+                (resource.RLIMIT_FSIZE, min(self.largest_file, room.largest_file(self.folder))),
             ):
                 with suppress(OSError):  # It has ended already, or has a lower limit.
                     resource.prlimit(process.pid, kind, (most, most))

@@ -7,18 +7,21 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.request import getproxies
 
 import structlog
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.domain.files import GitRemote
+from ghconv.domain.files import GitRemote, as_text, lines_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
-from ghconv.workspace.disk import MEGABYTE, alone, remove, will_grow
+from ghconv.workspace.disk import Disk, remove, will_grow
 from ghconv.workspace.git import Git, GitError
+from ghconv.workspace.locks import alone
+from ghconv.workspace.room import MEGABYTE, DiskFullError
 
 log = structlog.get_logger()
 
@@ -42,10 +45,17 @@ class Mirror:
     """Serves one turn, which fetches the branches once, and again only after a commit of its own."""
 
     def __init__(
-        self, github: GitHub, repo: Repo, use_folder: Callable[[], Path], *, is_shallow: bool, max_mb: int
+        self,
+        github: GitHub,
+        repo: Repo,
+        disk: Disk,
+        use_folder: Callable[[], Path],
+        *,
+        is_shallow: bool,
+        max_mb: int,
     ) -> None:
         self._github, self._repo, self._use_folder = github, repo, use_folder
-        self._max_mb = max_mb
+        self._disk, self._max_mb = disk, max_mb
         self.is_shallow = is_shallow
         """The repository is too large, so only the latest commit of each branch is fetched."""
         self.has_fetched = False
@@ -92,7 +102,7 @@ class Mirror:
 
     async def branches_holding(self, commit: str, most: int) -> list[str]:
         asked = ("for-each-ref", f"--contains={commit}", f"--count={most}", "--format=%(refname:lstrip=2)")
-        return (await self.git.line(*asked, "refs/heads")).split()
+        return lines_of(as_text(await self.git.run(*asked, "refs/heads")))
 
     async def merge_base(self, one: str, other: str) -> str:
         await self.require(one)
@@ -123,6 +133,8 @@ class Mirror:
     async def _fetch(self, *what: str) -> None:
         try:
             await self._fetch_once(what)
+        except DiskFullError as error:
+            raise GitError(f"git fetch failed: {error}") from None
         except GitError as error:
             await self.discard_if_damaged(error)
             # If GitHub is down, this raises what any other tool would. It also renews a token that has ended.
@@ -134,11 +146,21 @@ class Mirror:
             will_grow(self._use_folder())
             if not self._is_made:
                 await self._make()
-            await off_loop(_clear_up_after_a_kill, self.git.folder)
+            await self._clear_up()
             remote = await self._github.git_remote(self._repo.name)
             git = replace(with_access(self.git, remote), largest_file=self._max_mb * MEGABYTE)
             options = ["--quiet", "--no-tags", "--no-write-fetch-head", *["--depth=1"] * self.is_shallow]
-            await git.run("fetch", *options, remote.url, *what, seconds=_FETCH_SECONDS, locks=[lock])
+            asked = ("fetch", *options, remote.url, *what)
+            try:
+                await self._disk.grow(
+                    partial(git.run, *asked, seconds=_FETCH_SECONDS, locks=[lock]), self._clear_up
+                )
+            except GitError:
+                await self._clear_up()
+                raise
+
+    async def _clear_up(self) -> None:
+        await off_loop(_remove_unfinished_files, self.git.folder)
 
     async def _make(self) -> None:
         await off_loop(remove, self.git.folder)
@@ -155,7 +177,8 @@ class Mirror:
             await self.git.run("commit-graph", "write", *options, seconds=_FETCH_SECONDS)
 
 
-def _clear_up_after_a_kill(folder: Path) -> None:
+def _remove_unfinished_files(folder: Path) -> None:
+    """A fetch that fails or is killed leaves its locks, and as much of its pack as has arrived."""
     for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
         for leftover in folder.glob(pattern):
             leftover.unlink(missing_ok=True)

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from ghconv.domain.files import as_text, lines_of
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact, redact_lines
-from ghconv.workspace.disk import MEGABYTE
 from ghconv.workspace.git import EMPTY_TREE, Git
+from ghconv.workspace.room import MEGABYTE
 
 _SECONDS = 30
 _MOST_FOUND = MEGABYTE

@@ -1,7 +1,8 @@
 """Runs a command on a repository's code: in the work tree, or as evidence on a clean copy of one tree."""
 
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -10,18 +11,21 @@ from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
+from ghconv.places import without_a_place
 from ghconv.redaction import redact_lines
 from ghconv.settings import Settings
 from ghconv.settings.sources import SECRETS, settings_path
 from ghconv.workspace.checkout import Checkout
-from ghconv.workspace.disk import alone
 from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.locks import alone
 from ghconv.workspace.origins import Origin
+from ghconv.workspace.room import DiskFullError, within_room
 from ghconv.workspace.sandbox.command import Layout
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.setup import run_setup, setup_key
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from ghconv.workspace.sandbox.usage import over_disk
+from ghconv.workspace.slots import Slots
 from ghconv.workspace.trees import Trees
 from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree
@@ -48,6 +52,7 @@ async def has_sandbox(settings: Settings) -> bool:
 class Runner:
     workspace: Workspace
     repo: Repo
+    is_for_a_rule: bool = False
 
     @property
     def settings(self) -> Settings:
@@ -59,13 +64,15 @@ class Runner:
         await work.keep_folder()
         checkout = Checkout((await work.trees()).git, work.folder)
         async with alone(checkout.folder / "lock"):  # A worker that was replaced may still be in there.
-            run = await self._measured(
-                checkout, await self._run(checkout, await work.tree(), work.origin, command)
-            )
-            if run.stopped:
-                await checkout.clear()
-                return run, None
-            return run, await checkout.take_back()
+            run = await self._run(checkout, await work.tree(), work.origin, command)
+            if not run.stopped:
+                try:
+                    return run, await within_room(checkout.folder, checkout.take_back)
+                except DiskFullError as error:
+                    await work.drop_objects()
+                    run = replace(run, status=None, stopped=str(error))
+            await checkout.clear()
+            return run, None
 
     async def as_evidence(self, trees: Trees, tree: str, origin: Origin, command: str) -> Run:
         """No ignored or left-over file can help it, and nothing that it writes is kept."""
@@ -73,24 +80,52 @@ class Runner:
         async with self.workspace.disk.scratch() as folder:
             # Models like to pipe into `tail`, whose own success would otherwise be the command's.
             run = await self._run(Checkout(trees.git, folder), tree, origin, f"set -o pipefail; {command}")
-        return await self._redacted(replace(run, command=command))
+        return replace(run, command=redact_lines(command, self.settings.secrets()))
 
     async def lend(self, checkout: Checkout, tree: str, origin: Origin) -> Layout:
-        """Makes all ready for a sandbox."""
+        """Makes all ready for a sandbox that the caller starts."""
+        self._check_origin(origin)
+        layout = await self._slots.for_a_person(partial(self._layout, checkout))
+        await self.workspace.disk.grow(partial(checkout.lend, tree), checkout.clear)
+        return layout
+
+    async def _run(self, checkout: Checkout, tree: str, origin: Origin, command: str) -> Run:
+        # `setup` runs in the same slot. If it waited for its own, a person could be kept behind a rule.
+        async def set_up_and_run() -> Run:
+            start = partial(run_in, await self._layout(checkout), self.settings.sandbox, command)
+            return await self._run_on(checkout, tree, command, start)
+
+        self._check_origin(origin)
+        in_a_slot = self._slots.for_a_rule if self.is_for_a_rule else self._slots.for_a_person
+        async with without_a_place():
+            run = await in_a_slot(set_up_and_run)
+        log.info("ran", ending=run.ending)
+        return run
+
+    async def _run_on(
+        self, checkout: Checkout, tree: str, command: str, start: Callable[[], Awaitable[Run]]
+    ) -> Run:
+        """Puts a tree on disk and starts a command there, within the room that the disk has."""
+
+        async def lend_and_start() -> Run:
+            await checkout.lend(tree)
+            return await start()
+
+        try:
+            run = await self.workspace.disk.grow(lend_and_start, checkout.clear)
+        except DiskFullError as error:
+            run = Run(command=command, status=None, stopped=str(error), output="")
+        return await self._redacted(await self._measured(checkout, run))
+
+    def _check_origin(self, origin: Origin) -> None:
         if origin.may_be_a_forks and not self.settings.sandbox.forks:
             raise DeniedError(
                 "this code is on no branch here, and sandbox.forks does not let a fork's code run"
             )
-        installed = await self._installed() if self.settings.sandbox.setup else None
-        await checkout.lend(tree)
-        return Layout(checkout.folder, installed, private_paths(self.workspace.live.current))
 
-    async def _run(self, checkout: Checkout, tree: str, origin: Origin, command: str) -> Run:
-        layout = await self.lend(checkout, tree, origin)
-        async with self._slot():
-            run = await run_in(layout, self.settings.sandbox, command)
-        log.info("ran", ending=run.ending)
-        return run
+    async def _layout(self, checkout: Checkout) -> Layout:
+        installed = await self._installed() if self.settings.sandbox.setup else None
+        return Layout(checkout.folder, installed, private_paths(self.workspace.live.current))
 
     async def _installed(self) -> Path:
         """Returns the folder that holds what `setup` has left, and runs it first if need be."""
@@ -110,10 +145,9 @@ class Runner:
 
     async def _install(self, checkout: Checkout, commit: str) -> None:
         log.info("running sandbox.setup", repo=self.repo.name)
-        async with self._slot():
-            await checkout.lend(commit)
-            layout = Layout(checkout.folder, None, private_paths(self.workspace.live.current))
-            run = await self._measured(checkout, await run_setup(layout, self.settings.sandbox))
+        sandbox = self.settings.sandbox
+        layout = Layout(checkout.folder, None, private_paths(self.workspace.live.current))
+        run = await self._run_on(checkout, commit, sandbox.setup, partial(run_setup, layout, sandbox))
         if not run.passed:
             await checkout.clear()
             log.warning("sandbox.setup failed", repo=self.repo.name, output=end_of(run.output))
@@ -121,10 +155,9 @@ class Runner:
         # Otherwise a file that a thread deletes would show through from below.
         await checkout.remove_tracked_files()
 
-    def _slot(self) -> AbstractAsyncContextManager[int]:
-        """Waits until this is one of the few commands that may run at once on this machine."""
-        root, count = self.workspace.disk.root, self.workspace.live.current.sandbox.at_once
-        return alone(*(root / f"slot-{number}.lock" for number in range(count)))
+    @property
+    def _slots(self) -> Slots:
+        return Slots(self.workspace.disk.root, self.workspace.live.current.sandbox.at_once)
 
     async def _measured(self, checkout: Checkout, run: Run) -> Run:
         """A command can end before it is first looked at, so its files are measured once more."""
@@ -132,7 +165,7 @@ class Runner:
             stopped = run.stopped or over_disk(await checkout.disarm(), self.settings.sandbox)
         except OSError:
             stopped = "it made a folder that cannot be measured"
-        return await self._redacted(replace(run, stopped=stopped, status=None if stopped else run.status))
+        return replace(run, stopped=stopped, status=None if stopped else run.status)
 
     async def _redacted(self, run: Run) -> Run:
         secrets = self.settings.secrets()

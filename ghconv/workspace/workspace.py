@@ -66,7 +66,7 @@ class Workspace:
                 github=self.github,
                 own_work=OwnWork(self.database),
                 repo=repo,
-                mirror=Mirror(self.github, repo, folder, is_shallow=is_shallow, max_mb=max_mb),
+                mirror=Mirror(self.github, repo, self.disk, folder, is_shallow=is_shallow, max_mb=max_mb),
                 read_pull=partial(self.read_pull, repo),
                 read_head=partial(self._head, repo),
             )
@@ -119,5 +119,6 @@ async def tidy_disk(database: Database, live: LiveSettings) -> None:
     """Removes what no thread needs, and then what is over the limit. What fails is left for the next call."""
     disk = Disk(live.current.state_dir)
     with suppress(OSError, StoreError):
+        await off_loop(disk.free_the_reserve)
         await remove_orphans(database, disk)
         await off_loop(disk.trim, live.current.workspace.max_total_mb)

@@ -9,8 +9,10 @@ from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import TreeCommit
-from ghconv.workspace.disk import MEGABYTE
+from ghconv.offloading import off_loop
+from ghconv.workspace.disk import remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
+from ghconv.workspace.room import MEGABYTE
 from ghconv.workspace.store import SavedTree
 from ghconv.workspace.trees import Change, Entry, Trees
 
@@ -121,6 +123,11 @@ class WorkTree:
     async def keep_folder(self) -> None:
         """Stores it even with no changes, so that the next turn finds the same files on disk."""
         await self._record()
+
+    async def drop_objects(self) -> None:
+        """Frees the disk of what git has stored for it. The stored patch gives its tree again."""
+        await off_loop(remove, self.folder / "objects")
+        self._tree = None
 
     async def _become(self, tree: str, origin: Origin, **others: object) -> None:
         trees = await self.trees()

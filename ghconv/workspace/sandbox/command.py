@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import MEGABYTE
+from ghconv.workspace.room import MEGABYTE, largest_file
 
 WORK, HOME = "/sandbox/work", "/sandbox/home"
 WRITABLE = ("files", "home", "files.overlay", "home.overlay")
@@ -80,7 +80,8 @@ def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: st
     if not (bwrap := shutil.which("bwrap")):
         raise WorkspaceError(NOT_INSTALLED)
     sources = _Sources()
-    limits = {"data": settings.memory_mb * MEGABYTE, "fsize": settings.disk_mb * MEGABYTE}
+    file_size = min(settings.disk_mb * MEGABYTE, largest_file(layout.checkout))
+    limits = {"data": settings.memory_mb * MEGABYTE, "fsize": file_size}
     limits |= {"nproc": settings.processes, "core": 0}
     inner = [
         *(sources.reach(Path(bwrap)), *_ISOLATION),

@@ -13,8 +13,9 @@ from ghconv.domain.files import as_text
 from ghconv.domain.runs import Run
 from ghconv.offloading import off_loop
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import MEGABYTE
+from ghconv.workspace.excerpts import thinned
 from ghconv.workspace.pipes import read_up_to
+from ghconv.workspace.room import MEGABYTE
 from ghconv.workspace.sandbox.command import Layout, command_line
 from ghconv.workspace.sandbox.usage import descendants, limit_passed
 
@@ -28,7 +29,7 @@ async def run_in(layout: Layout, settings: SandboxSettings, command: str, share:
         output, stopped = await _follow(process, layout, settings)
     if not output.startswith(b"\n") and not stopped:
         raise WorkspaceError(f"the sandbox did not start: {as_text(output).strip()[:300]}")
-    text = await off_loop(as_text, output[1:])
+    text = await off_loop(lambda: as_text(thinned(output)[1:]))
     return Run(command=command, status=None if stopped else process.returncode, stopped=stopped, output=text)
 
 

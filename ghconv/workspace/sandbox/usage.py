@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import MEGABYTE, size_of, walk
+from ghconv.workspace.disk import size_of, walk
+from ghconv.workspace.room import MEGABYTE
 
 _PROC = Path("/proc")
 
