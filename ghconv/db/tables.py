@@ -109,6 +109,7 @@ threads = Table(
     _required("blank", Boolean, default=False),  # Its title and opening were erased, and not read since.
     Column("removed_at", Moment),  # When a person last removed text from it.
     Column("category", Text),  # Only a discussion has one.
+    Column("opened_at", Moment),  # A move does not change it. Rows of earlier store formats have none.
     Column("moved_to", Integer),  # The thread that its session went to, after a transfer or a conversion.
     Column("traced", Boolean),  # It has been looked up whether it came from another thread.
     UniqueConstraint("repo_id", "number", name="one_thread_per_number"),

@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.add_column("readings", sa.Column("read_at", sa.DateTime))
     op.add_column("work_trees", sa.Column("additions", sa.JSON(none_as_null=True)))
     op.add_column("spend", sa.Column("broken_off", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("threads", sa.Column("opened_at", sa.DateTime))
     op.add_column("threads", sa.Column("moved_to", sa.Integer))
     op.add_column("threads", sa.Column("traced", sa.Boolean))
     op.create_index("ix_threads_opener_id", "threads", ["opener_id"])
