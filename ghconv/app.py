@@ -68,6 +68,7 @@ from ghconv.intake.webhook import Webhook
 from ghconv.mcp.sender import McpSender
 from ghconv.mcp.servers import Servers, require_mcp_extra
 from ghconv.notes.sender import NoteSender
+from ghconv.offloading import off_loop
 from ghconv.reviews.notice import NoticeSender
 from ghconv.reviews.publishing import Publisher
 from ghconv.reviews.store import Findings, forget_findings
@@ -190,6 +191,7 @@ async def open_app(
 ) -> AsyncIterator[App]:
     """Opens GitHub and the store. A missing setting is reported now, and not at the first request."""
     require_repos(settings)
+    await off_loop(Disk(settings.state_dir).free_the_reserve)  # On a full disk the store could not be opened.
     async with AsyncExitStack() as stack:
         cache = stack.enter_context(closing(Cache(settings.state_dir / "cache")))
         github = await stack.enter_async_context(connect(settings, etags=cache))
