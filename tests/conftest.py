@@ -1,7 +1,8 @@
 import asyncio
 import gc
 import os
-from contextlib import closing
+import time
+from contextlib import closing, nullcontext
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,17 +12,21 @@ from hypothesis import settings
 from bench.services import Postgres
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
+from ghconv.domain.clock import next_day, now
 from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests import graphql_schema, openapi, shortcuts
-from tests.released import FORMAT_0001, Release
+from tests.released import Release
 from tests.ruled import RuledTeam
 from tests.team import Team
 
 pytest.register_assert_rewrite("tests.upgrading")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
+
+MORNING = datetime(2026, 11, 4, 6, 10, 5, tzinfo=UTC)
+LONGEST_TEST = timedelta(seconds=30)
 
 
 def pytest_configure():
@@ -113,11 +118,25 @@ def sandboxed(team, can_sandbox):
     return team
 
 
+@pytest.fixture(autouse=True)
+def clock(request):
+    """Keeps the time of day from deciding a test, since budgets, limits and schedules follow the calendar.
+
+    A test that moves the clock begins at one fixed time. Any other runs on the machine's clock, which its
+    processes and files share, and never across midnight.
+    """
+    moves_it = "later" in request.fixturenames
+    is_pinned = moves_it and not request.node.get_closest_marker("machine_clock")
+    if not is_pinned and (left := next_day(now()) - now()) < LONGEST_TEST:
+        time.sleep(left.total_seconds())
+    with time_machine.travel(MORNING if is_pinned else now()) if moves_it else nullcontext() as clock:
+        yield clock
+
+
 @pytest.fixture
-def later():
+def later(clock):
     """Moves the clock on, for ghconv and the practice GitHub alike."""
-    with time_machine.travel(datetime.now(UTC)) as clock:
-        yield lambda **span: clock.shift(timedelta(**span))
+    return lambda **span: clock.shift(timedelta(**span))
 
 
 @pytest.fixture
@@ -160,5 +179,5 @@ def store_in_postgres(request, tmp_path, monkeypatch):
 @pytest.fixture
 def released(team):
     """The release that wrote store format 0001, on the team's settings and store."""
-    with closing(Release(team, FORMAT_0001)) as release:
+    with closing(Release(team, "0001")) as release:
         yield release

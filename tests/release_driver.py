@@ -1,6 +1,7 @@
 """Runs under an earlier release's code, so the names that it imports are that release's and never change.
 
 Each line of input is an order. It answers with the id of the process that works, and then with the result.
+Every release obeys `command`. The other orders are for the release that wrote store format 0001.
 """
 
 # ruff: noqa: I001
@@ -18,15 +19,17 @@ import httpx
 import time_machine
 from sqlalchemy import Engine, event
 
-from ghconv.app.once import work_off
-from ghconv.app.wiring import open_app
 from ghconv.cli.logs import log_to_stderr
 from ghconv.cli.main import main
-from ghconv.domain.jobs import Scope
-from ghconv.domain.threads import ThreadRef
-from ghconv.intake.webhook import Webhook
-from ghconv.settings import load_settings
-from ghconv.store import Store
+
+if sys.argv[1] == "0001":
+    from ghconv.app.once import work_off
+    from ghconv.app.wiring import open_app
+    from ghconv.domain.jobs import Scope
+    from ghconv.domain.threads import ThreadRef
+    from ghconv.intake.webhook import Webhook
+    from ghconv.settings import load_settings
+    from ghconv.store import Store
 
 
 def command(words):

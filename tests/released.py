@@ -17,12 +17,13 @@ import pytest
 from ghconv.domain.clock import now
 from tests.team import SECRET, Result
 
-FORMAT_0001 = "cf34c24"
+COMMITS = {"0001": "cf34c24", "0007": "f149920"}
+"""For each released store format, the commit that wrote it."""
 
 
 class Release:
-    def __init__(self, team, commit):
-        here, folder = Path(__file__).parent, team.folder / "release"
+    def __init__(self, team, store_format):
+        here, folder, commit = Path(__file__).parent, team.folder / "release", COMMITS[store_format]
         archive = subprocess.run(["git", "archive", commit, "ghconv"], cwd=here.parent, capture_output=True)
         if archive.returncode:
             pytest.skip("the release is not in this checkout's history")
@@ -31,7 +32,7 @@ class Release:
         self._team, self._worker, self._log = team, None, folder / "log"
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", here / "release_driver.py"],
+                [sys.executable, "-P", here / "release_driver.py", store_format],
                 env=os.environ | {"PYTHONPATH": str(folder)},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -92,6 +92,7 @@ def test_a_guardrail_holds_for_a_shared_repository_that_was_renamed(team):
     assert docs.threads == []
 
 
+@pytest.mark.machine_clock
 def test_a_rule_goes_on_in_its_renamed_repository(either_way):
     team = either_way
     team.rules(TRIAGE | {"repos": ["acme/widgets"]}, allowed_repos=["acme/*"])

@@ -57,6 +57,7 @@ def add_rules_unheard(team, *rules):
     team.configure(on=list(rules))
 
 
+@pytest.mark.machine_clock
 def test_what_came_after_the_rule_was_written_counts_though_no_worker_had_seen_the_rule(ruled):
     ruled.rules()
     ruled.configure(on=[TRIAGE])
