@@ -16,6 +16,7 @@ from bench.rig import wait_for
 from ghconv.practice.model import call
 from tests.real.conftest import INSTALLED
 from tests.team import SECRET
+from tests.test_places import ask_beside_long_commands
 from tests.test_why import link
 
 pytestmark = pytest.mark.real
@@ -90,6 +91,12 @@ def test_the_other_worker_finishes_a_turn_and_nothing_is_posted_twice(team, mach
         first.process.send_signal(signal.SIGCONT)
         assert first.stop() == 0  # It finishes what it had begun.
     assert (team.replies(), len(team.repo.threads)) == (["Done."], 2)
+
+
+def test_a_turn_that_waits_for_the_sandbox_leaves_its_place_to_a_plain_question(sandboxed, machine):
+    sandboxed.configure(concurrency=2)
+    busy = ask_beside_long_commands(sandboxed, machine("one"), 3)
+    assert not any("Hi." in sandboxed.replies(thread) for thread in busy)
 
 
 def held_turn(team):
