@@ -1,6 +1,6 @@
 """A store of format 0007, as its release really wrote it, opens whole.
 
-`test_upgrade.py` covers what format 0001 had. This covers the work trees, rules, inbox, notes and discussions.
+`test_upgrade.py` covers what format 0001 had, and this covers what came later.
 """
 
 from contextlib import closing
