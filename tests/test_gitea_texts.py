@@ -88,8 +88,8 @@ def test_a_payload_of_the_wrong_shape_is_refused():
 
 
 def test_a_query_is_parted_into_words_and_qualifiers():
-    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged OR "x y"')
-    assert (query.alternatives, query.places) == ([["KeyError:", "error:42"], ["x y"]], ["acme/widgets"])
+    query = read_query('(repo:Acme/widgets) KeyError: error:42 label:"good one" in:title is:merged "x y"')
+    assert (query.terms, query.places) == (["KeyError:", "error:42", "x y"], ["acme/widgets"])
     assert (query.qualifiers["label"], query.state) == (["good one"], "merged")
 
 

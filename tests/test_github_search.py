@@ -1,6 +1,15 @@
 """A search says what it looked at."""
 
+from contextlib import suppress
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ghconv.domain.listings import SearchKind
+from ghconv.github import GitHubError
+from ghconv.github.queries import by_place, terms_in
+from ghconv.practice.queries import fits_advanced
 
 
 @pytest.fixture
@@ -57,3 +66,62 @@ def test_places_that_were_not_searched_are_named(team, others):
     query = " ".join(["build", *(f"repo:{name}" for name in others)])
     *rows, note = team.use("github_search", kind="issues", query=query).splitlines()
     assert (len(rows), "Not searched, as there are too many places: acme/part-5." in note) == (5, True)
+
+
+def numbers(team, query):
+    found = team.use("github_search", kind="issues", query=query)
+    return sorted(row.split()[0] for row in found.splitlines())
+
+
+@pytest.fixture
+def labelled(team, others):
+    """Each of two repositories has an issue with the label a, one with b and one with c."""
+    for repo in (team.repo, team.github.repos[others[0]]):
+        for label in "abc":
+            team.github.open(repo, "alice", f"About {label}{label}", labels=[label])
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("label:a OR label:b", ["acme/widgets#2", "acme/widgets#3"]),
+        ("(label:a OR label:b) bb", ["acme/widgets#3"]),
+        ("aa) OR (cc", ["acme/widgets#2", "acme/widgets#4"]),
+        ('aa OR "cc', ["acme/widgets#2", "acme/widgets#4"]),
+        ("aa NOT", ["acme/widgets#2"]),
+        ("about NOT aa NOT label:b", ["acme/widgets#4"]),
+        ("aa OR bb repo:acme/part-0", ["acme/part-0#2", "acme/part-0#3"]),
+        ("(aa repo:acme/widgets) OR (bb repo:acme/part-0)", ["acme/part-0#3", "acme/widgets#2"]),
+    ],
+)
+def test_operators_and_parentheses_work_and_stay_in_the_repository(team, labelled, query, found):
+    assert numbers(team, query) == found
+
+
+def test_the_command_puts_its_words_in_parentheses_for_the_advanced_engine(team):
+    team.cli("search", "issues", "label:a OR label:b repo:acme/widgets")
+    asked = team.github.log[-1].request.query
+    assert asked["q"] == "(label:a OR label:b) repo:acme/widgets is:issue"
+    assert asked["advanced_search"] == "true"
+
+
+def test_an_engine_without_parentheses_is_asked_for_each_alternative(team, others):
+    found = team.cli("search", "repos", "(part-1 OR part-2) org:acme", "--json").json
+    assert [hit["repo"] for hit in found] == ["acme/part-1", "acme/part-2"]
+
+
+@pytest.mark.parametrize(
+    ("query", "remedy"),
+    [("NOT (a OR b)", "Negate each term"), ("(" * 30 + "a", "Use fewer"), ("( OR )", "Give some words")],
+)
+def test_a_query_that_cannot_be_kept_in_its_place_is_refused_with_a_remedy(team, query, remedy):
+    assert remedy in team.cli("search", "issues", query).err
+
+
+@given(st.lists(st.sampled_from([*'()"\\- ', " OR ", " AND ", " NOT ", "a", "label:"]), max_size=12))
+def test_no_words_find_anything_outside_the_repository(pieces):
+    """Elsewhere there is an issue that has every word, and one that has none."""
+    with suppress(GitHubError):  # It was refused, and nothing was searched.
+        (search,) = by_place(SearchKind.ISSUES, " ".join([*terms_in("".join(pieces)), "repo:acme/widgets"]))
+        assert not fits_advanced(search, lambda term: term != "repo:acme/widgets")
+        assert not fits_advanced(search, lambda term: False)

@@ -110,6 +110,8 @@ class GitHub:
         with self._reader() as provider:
             known, most = check.search_kind(kind), check.positive("max_results", max_results)
             parts = queries.by_place(known, check.filled("query", query))
+            if known not in (SearchKind.ISSUES, SearchKind.PULL_REQUESTS):  # Only those have advanced search.
+                parts = [alternative for part in parts for alternative in queries.alternatives(part)]
             if known is SearchKind.DISCUSSIONS:
                 found = [await require_discussions(provider).search_discussions(part, most) for part in parts]
             else:
@@ -302,7 +304,7 @@ class GitHub:
             return await offering(provider, "git_remote").git_remote(check.repo(repo))
 
     async def is_protected(self, repo: str, branch: str) -> bool:
-        """Says whether GitHub reports a branch as protected. One that does not exist is not."""
+        """Says whether a branch's protection or rules stop a push. One that does not exist has none."""
         with self._reader() as provider:
             asked = check.repo(repo), check.git_ref(branch)
             return await offering(provider, "is_protected").is_protected(*asked)

@@ -15,6 +15,7 @@ from ghconv.domain.threads import matches
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.issues import has_labels
 from ghconv.github.gitea.payloads import IssueJson, RepoJson
+from ghconv.github.queries import alternatives, joined
 from ghconv.github.rest.client import Params, repo_path
 
 _QUALIFIER = re.compile(r'(?<![^\s(])(-?[a-z-]+):("[^"]*"|[^\s")]+)')
@@ -39,8 +40,8 @@ class _Result(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
-    alternatives: list[list[str]]
-    """A result has all the terms of one of these. A term is a word, or a phrase that was in quotes."""
+    terms: list[str]
+    """A result has all of them. A term is a word, or a phrase that was in quotes."""
     qualifiers: dict[str, list[str]]
 
     @property
@@ -57,14 +58,19 @@ class Query:
     def allows(self, issue: Issue, state: str) -> bool:
         return (
             self.state in (None, state, issue.state)
-            and has_labels(issue, self.qualifiers["label"])
+            and all(_has_one_of(issue, labels) for labels in self.qualifiers["label"])
             and all(issue.author.is_called(login) for login in self.qualifiers["author"])
             and set(self.qualifiers["assignee"]) <= {login.lower() for login in issue.assignees}
         )
 
 
+def _has_one_of(issue: Issue, labels: str) -> bool:
+    """`label:a,b` means either, and a label's own name can have a comma too."""
+    return any(has_labels(issue, [name]) for name in (labels, *labels.split(",")))
+
+
 def read_query(text: str) -> Query:
-    """Whatever else has a colon, such as `error:42`, stays a word."""
+    """Reads a query that has no OR. Whatever else has a colon, such as `error:42`, stays a word."""
     qualifiers = defaultdict[str, list[str]](list)
 
     def take(found: re.Match[str]) -> str:
@@ -73,24 +79,21 @@ def read_query(text: str) -> Query:
         qualifiers[key].append(found[2].strip('"').lower())
         return " " if key in (*_UNDERSTOOD, *_IGNORED) else found[0]
 
-    parts = re.split(r"\bOR\b", _QUALIFIER.sub(take, text))
-    terms = ([term.strip('"') for term in _TERM.findall(part) if term != "AND"] for part in parts)
-    alternatives = [each for each in terms if each] or [[""]]
-    if sum(map(len, alternatives)) > _MOST_TERMS:
-        raise cannot(f"search for more than {_MOST_TERMS} words at once", "Use fewer.")
-    return Query(alternatives, qualifiers)
+    words = _TERM.findall(_QUALIFIER.sub(take, text))
+    if "NOT" in words:
+        raise cannot("search with NOT", "Leave that word out.")
+    return Query([word.strip('"') for word in words] or [""], qualifiers)
 
 
 class SearchEndpoints(GiteaEndpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         if kind is SearchKind.CODE:
             raise cannot("search code", "The agent's grep searches code.")
-        asked, hits, truncated = read_query(query), dict[Hit, None](), False
-        find = partial(self._threads, _TYPES[kind], asked) if kind in _TYPES else partial(self._repos, asked)
-        for terms in asked.alternatives:
-            found = await _with_all(terms, find)
-            hits, truncated = hits | dict.fromkeys(found.items), truncated or found.truncated
-        return Listing(tuple(hits), truncated)
+        queries = [read_query(alternative) for alternative in alternatives(query)]
+        if len({term for asked in queries for term in asked.terms}) > _MOST_TERMS:
+            raise cannot(f"search for more than {_MOST_TERMS} words at once", "Use fewer.")
+        find = partial(self._threads, _TYPES[kind]) if kind in _TYPES else self._repos
+        return joined([await _with_all(asked.terms, partial(find, asked)) for asked in queries])
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
         """Any change to a thread counts, whether or not it names the bot."""

@@ -1,11 +1,10 @@
-import re
 from contextlib import suppress
 from datetime import datetime
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.github.payloads import IssueJson, Payload, RepoJson
-from ghconv.github.queries import PLACE
+from ghconv.github.queries import places_in
 from ghconv.github.rest.client import parse, parse_rows
 from ghconv.github.rest.endpoints import Endpoints
 
@@ -47,14 +46,20 @@ _NODES = f"{{ nodes {{ ... on Issue {_WHERE_AND_WHEN} ... on PullRequest {_WHERE
 
 class SearchEndpoints(Endpoints):
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """Searches in one request. Search ignores the @, and `mentions:` does not know an App's bare slug."""
+        """Searches in one request. Search ignores the @, and `mentions:` does not know an App's bare slug.
+
+        No query has an operator or a second place, so GitHub's two engines read them alike. The type is that
+        of the old one, since older Enterprise Servers have no other.
+        """
         where = f"user:{owner} updated:>={stamp(since)} sort:updated-desc"
         terms = [
             f"{words} is:{kind}"
             for words in (f"mentions:{name}", f'"{name}" in:body,comments')
             for kind in ("issue", "pull-request")
         ]
-        terms += [f'is:pull-request is:open label:"{label.replace(chr(34), " ")}"'] if label else []
+        if label:
+            quotable = label.replace('"', " ").replace("\\", " ")
+            terms.append(f'is:pull-request is:open label:"{quotable}"')
         queries = {f"q{number}": f"{term} {where}" for number, term in enumerate(terms)}
         searches = " ".join(f"{q}: search(type: ISSUE, first: 100, query: ${q}) {_NODES}" for q in queries)
         declared = ", ".join(f"${q}: String!" for q in queries)
@@ -70,8 +75,11 @@ class SearchEndpoints(Endpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         """Runs a search. An App uses the installation of the first place that the query names."""
         endpoint, qualifier, shape = _KINDS[kind]
-        client = await self.client(next(iter(PLACE.findall(re.sub("[()]", " ", query))), None))
-        url = client.url(f"/search/{endpoint}", {"q": query + qualifier, "per_page": min(max_results, 100)})
+        client = await self.client(next(iter(places_in(query)), None))
+        params = {"q": query + qualifier, "per_page": str(min(max_results, 100))}
+        if kind.is_of_threads:  # The old engine knows no parentheses, and no OR between qualifiers.
+            params["advanced_search"] = "true"
+        url = client.url(f"/search/{endpoint}", params)
         hits: list[Hit] = []
         total, incomplete = 0, False
         async for page in client.pages(url):

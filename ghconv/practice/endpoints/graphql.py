@@ -21,10 +21,12 @@ def graphql(call: Call) -> Json:
     selections = parse(call.request.json["query"], call.request.json["variables"])
     fields: dict[str, Callable[..., object]] = {
         "repository": _repository,
+        "organization": _organization,
         "search": _search,
         "nodes": _nodes,
         "node": _node,
         "addReaction": _add_reaction,
+        "createDiscussion": _create_discussion,
         **graphql_code.MUTATIONS,
         **graphql_discussions.MUTATIONS,
     }
@@ -44,7 +46,25 @@ def _charge(call: Call, cost: int) -> Json:
 def _repository(call: Call, owner: str, name: str) -> Json:
     repo = graphql_code.repo_named(call, f"{owner}/{name}")
     pull_request = partial(graphql_code.pull_request, call, repo)
-    return {"pullRequest": pull_request, **graphql_discussions.repository_fields(call, repo)}
+    return {
+        "id": f"R_{repo.id}",
+        "pullRequest": pull_request,
+        **graphql_discussions.repository_fields(call, repo),
+    }
+
+
+def _organization(call: Call, login: str) -> Json:
+    if not call.grant.allows("members", "read"):
+        raise graphql_code.forbidden(call)
+    return {"teams": connection([], dict)}
+
+
+def _create_discussion(call: Call, input: Json) -> Json:
+    """ghconv sends it only to try its permission, and then with no title."""
+    repo = next(repo for repo in call.visible() if f"R_{repo.id}" == input["repositoryId"])
+    graphql_code.check_write(call, repo, "discussions")
+    assert not input["title"]
+    raise GraphqlError("UNPROCESSABLE", "Title can't be blank")
 
 
 def _search(call: Call, type: str, query: str, **page: object) -> Json:
@@ -52,7 +72,7 @@ def _search(call: Call, type: str, query: str, **page: object) -> Json:
         return connection(graphql_discussions.search(call, query), partial(graphql_discussions.node, call))(
             **page
         )
-    return connection(threads(call, query), _thread)(**page)
+    return connection(threads(call, query, is_advanced=type == "ISSUE_ADVANCED"), _thread)(**page)
 
 
 def _nodes(call: Call, ids: list[str]) -> list[Json | None]:

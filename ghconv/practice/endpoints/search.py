@@ -1,10 +1,12 @@
-"""Finds what has every plain word of the query. `OR` lifts the limit to places, as it can on GitHub."""
+"""Searches issues, repositories and code."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from ghconv.domain.clock import stamp
 from ghconv.practice.loopback import Response
+from ghconv.practice.queries import fits_advanced, fits_old, is_place, is_qualifier, old_terms
 from ghconv.practice.records import Repo, Thread
 from ghconv.practice.routing import Call, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, each
@@ -19,7 +21,9 @@ def issues(call: Call) -> Response:
     def shape(thread: Thread) -> Json:
         return call.shapes.issue(thread) | {"score": 1, "body": thread.body or ""}
 
-    return _results(call, threads(call, call.request.query["q"]), shape, search_type="lexical")
+    query = call.request.query
+    found = threads(call, query["q"], is_advanced=query.get("advanced_search") == "true")
+    return _results(call, found, shape, search_type="lexical")
 
 
 @route("GET", "/search/repositories")
@@ -47,46 +51,50 @@ def _results(call: Call, found: list[T], shape: Callable[[T], Json], **beside: s
     return call.page([] if timed_out else found, shape, "items", incomplete_results=timed_out, **beside)
 
 
-def threads(call: Call, query: str) -> list[Thread]:
-    terms = query.split()
-    if not {"is:issue", "is:pull-request"} & set(terms):
+def threads(call: Call, query: str, *, is_advanced: bool = False) -> list[Thread]:
+    if not {"is:issue", "is:pull-request"} & set(query.split()):
         raise RefusedError(422, "Query must include 'is:issue' or 'is:pull-request'")
-    qualifiers = [term.split(":", 1) for term in terms if ":" in term]
-    return [
-        thread
-        for repo in places(call, query)
-        for thread in repo.threads
-        if thread.is_pull == ("is:pull-request" in terms)
-        and all(_fits(thread, *qualifier, is_required="OR" not in terms) for qualifier in qualifiers)
-        and has_words(query, f"{thread.title} {_bodies(thread)}")
-    ]
+    fits = fits_advanced if is_advanced else fits_old
+    everything = (thread for repo in call.visible() for thread in repo.threads)
+    return [thread for thread in everything if fits(query, partial(_thread_fits, thread))]
 
 
 def _bodies(thread: Thread) -> str:
     return " ".join(text.body or "" for text in (thread, *thread.comments))
 
 
-def _fits(thread: Thread, qualifier: str, value: str, *, is_required: bool) -> bool:
-    """Tests one qualifier. In a search of threads a space means AND, even between two repositories."""
-    match qualifier:
-        case "repo" if is_required:
-            return thread.repo.name.lower() == value.lower()
+def _thread_fits(thread: Thread, term: str) -> bool:
+    """Tests one word or qualifier. A qualifier that it does not know rules nothing out."""
+    if is_place(term):
+        return _is_at(thread.repo, term)
+    qualifier, _, value = term.replace('"', "").partition(":")
+    match qualifier if is_qualifier(term) else None:
+        case "is" | "state":
+            kind = "pull-request" if thread.is_pull else "issue"
+            return value in (kind, thread.state) or (value == "merged" and thread.merged)
         case "updated":
             return stamp(thread.updated_at) >= value.removeprefix(">=")
         case "label":
-            return value.strip('"') in thread.labels
+            return any(name in thread.labels for name in value.split(","))
+        case "author":
+            return thread.author is not None and thread.author.login == value
         case "mentions":
             return f"@{value}" in _bodies(thread)
-    return value != "open" or thread.state == "open"
+    return _has_word(f"{thread.title} {_bodies(thread)}", term)
+
+
+def _is_at(repo: Repo, place: str) -> bool:
+    return place.partition(":")[2].lower() in (repo.name.lower(), repo.owner.login.lower())
+
+
+def _has_word(text: str, term: str) -> bool:
+    return is_qualifier(term) or term.strip('"').lower() in text.lower()
 
 
 def places(call: Call, query: str) -> list[Repo]:
-    terms = query.split()
-    named = {term.partition(":")[2].lower() for term in terms if term.startswith(("repo:", "org:", "user:"))}
-    anywhere = not named or "OR" in terms
-    return [r for r in call.visible() if anywhere or named & {r.name.lower(), r.owner.login.lower()}]
+    named = [term for term in old_terms(query) if is_place(term)]
+    return [repo for repo in call.visible() if not named or any(_is_at(repo, place) for place in named)]
 
 
 def has_words(query: str, text: str) -> bool:
-    words = (word.strip('"').lower() for word in query.split() if ":" not in word and word != "OR")
-    return all(word in text.lower() for word in words)
+    return fits_old(query, partial(_has_word, text))
