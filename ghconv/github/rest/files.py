@@ -4,12 +4,23 @@ from contextlib import suppress
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import Commit, File, as_text
 from ghconv.github.payloads import Id, Payload, UserJson, person
+from ghconv.github.rest.checks import if_allowed
 from ghconv.github.rest.client import Client, Params, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import unreadable
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000
+# No new commit can be pushed past these. A ruleset's other rules only say what a commit must be like.
+_RULES_THAT_STOP_A_PUSH = {
+    "update",
+    "pull_request",
+    "merge_queue",
+    "required_status_checks",
+    "required_deployments",
+    "workflows",
+    "code_scanning",
+}
 
 
 class ShaJson(Payload):
@@ -29,10 +40,21 @@ class _ContentJson(_BlobJson, kw_only=True):
     submodule_git_url: str | None = None
 
 
+class _ProtectionJson(Payload):
+    enabled: bool | None = None
+
+
 class _BranchJson(Payload):
     name: str
     commit: ShaJson
     protected: bool
+    """Any rule of any ruleset makes it true."""
+    protection: _ProtectionJson | None = None
+    """It tells only of classic branch protection."""
+
+
+class _RuleJson(Payload):
+    type: str
 
 
 class VerificationJson(Payload):
@@ -104,11 +126,17 @@ class BranchEndpoints(Endpoints):
         return found.commit.sha if found else None
 
     async def is_protected(self, repo: str, branch: str) -> bool:
-        if found := await self._branch(repo, branch):
+        client, found = await self.client(repo), await self._branch(repo, branch)
+        if found is None:
+            await client.request("GET", repo_path(repo))  # The same 404 comes if we cannot see it.
+            return False
+        is_classic = found.protection.enabled if found.protection else None
+        if is_classic or not found.protected:
             return found.protected
-        client = await self.client(repo)
-        await client.request("GET", repo_path(repo))  # The same 404 comes when we cannot see the repository.
-        return False
+        rules = await if_allowed(client.all(_RuleJson, repo_path(repo, "rules", "branches", branch)))
+        if rules is None or rules.odd or (is_classic is None and not rules):
+            return True  # Something protects it, and nothing says that a push would pass.
+        return any(rule.type in _RULES_THAT_STOP_A_PUSH for rule in rules)
 
     async def _branch(self, repo: str, name: str) -> _BranchJson | None:
         with if_found():

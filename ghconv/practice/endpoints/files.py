@@ -1,5 +1,6 @@
 import base64
 import posixpath
+from fnmatch import fnmatchcase
 
 from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
 from ghconv.practice.git import GitCommit
@@ -103,10 +104,22 @@ def get_branch(call: Call) -> Json:
         "name": branch,
         "commit": _listed_commit(call, call.repo.git.at(branch)),
         "_links": each("html self", call.origin),
-        "protected": protected,
+        "protected": protected or bool(_rules(call)),
         "protection": {"enabled": protected},
         "protection_url": call.origin,
     }
+
+
+@route("GET", REPO + "/rules/branches/{rest}")
+def list_rules(call: Call) -> Response:
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name, "ruleset_id": 1}
+    return call.page(_rules(call), lambda rule: source | {"type": rule})
+
+
+def _rules(call: Call) -> list[str]:
+    """Returns the types of the rules for the branch in the path, which need not exist."""
+    rulesets = call.repo.rules.items()
+    return [rule for names, rules in rulesets if fnmatchcase(call.names["rest"], names) for rule in rules]
 
 
 @route("GET", REPO + "/git/ref/heads/{rest}")
