@@ -221,3 +221,21 @@ def test_with_members_a_stranger_is_still_a_stranger(team, credential):
     team.configure(allowed_orgs=["acme"])
     team.ask("bob", "@helper hello")
     assert team.verdicts() == ["refuse"]
+
+
+def test_a_public_membership_does_not_hide_that_a_token_lacks_members(team):
+    team.github.user("helper").is_public_member = True
+    team.configure(allowed_orgs=["acme"])
+    with_token(team)
+    assert "read on Members" in failures(team)["organisation acme"]
+    team.ask("alice", "@helper why?")
+    assert team.replies() == []  # She is not refused, and waits.
+
+
+@pytest.mark.parametrize(("level", "result"), [("read", "warning"), ("write", "ok")])
+def test_doctor_sees_whether_a_token_may_write_to_discussions(team, level, result):
+    team.repo.has_discussions = True
+    with_token(team, discussions=level)
+    results = {row["check"]: row["result"] for row in team.cli("doctor", "--json").json}
+    assert results["discussions of acme/widgets"] == result
+    assert team.repo.discussions == []

@@ -1,25 +1,18 @@
 """Reaches GitHub with a personal access token."""
 
-from collections.abc import Awaitable
-
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import SCOPE, WRITE_ACCESS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, owner_of
+from ghconv.github.graphql.nodes import REMEDY
 from ghconv.github.payloads import RepoJson, UserJson, person
-from ghconv.github.rest.client import Client, Params, path, repo_path
+from ghconv.github.rest import trials
+from ghconv.github.rest.client import path, repo_path
 from ghconv.github.rest.connected import WithToken
 from ghconv.github.rest.provider import HookJson, RestProvider, hook_setup, in_use
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
-# Each has the right shape and can never succeed: a title must not be blank, and no branch is called "..".
-# So GitHub answers 403 without the permission and 422 with it, and nothing changes.
-_TRIAL_WRITES = {
-    "issues": (("issues",), {"title": ""}),
-    "pull_requests": (("pulls",), {"title": "", "head": "..", "base": ".."}),
-    "contents": (("git", "refs"), {"ref": "refs/heads/..", "sha": "0" * 40}),
-}
 
 
 class _RightsJson(RepoJson):
@@ -37,10 +30,16 @@ class GitHubTokenProvider(WithToken, RestProvider):
     async def is_in_org(self, org: str, login: str) -> bool:
         if await super().is_in_org(org, login):
             return True
-        # Without the permission, every private member is reported as absent, and so is the token's own.
-        if self._has_permissions and not await super().is_in_org(org, (await self.me()).login):
+        # Without the permission, every private member is reported as absent.
+        if self._has_permissions and not await self._sees_members(org):
             raise self.cannot_see_members(org)
         return False
+
+    async def discussion_categories(self, repo: str) -> list[str]:
+        names = await super().discussion_categories(repo)
+        if self._has_permissions and await trials.is_refused_a_discussion(self._client, repo):
+            raise GitHubError(Code.AUTH, f"The token may not write to discussions. {REMEDY}", status=403)
+        return names
 
     async def repos_of(self, owner: str) -> list[Repo]:
         owned = (repo for repo in await self._listed(owner) if owner_of(repo.full_name) == owner.lower())
@@ -52,9 +51,9 @@ class GitHubTokenProvider(WithToken, RestProvider):
         if self._client.scopes is not None and not self._has_permissions:
             enough = {"repo"} if found.private else {"repo", "public_repo"}
             return lacking + ([] if enough & self._client.scopes else [f"{SCOPE}repo"])
-        lacking += await _refused_reads(self._client, repo, found.default_branch or "HEAD")
+        lacking += await trials.refused_reads(self._client, repo, found.default_branch or "HEAD")
         # Only GitHub is known to refuse the trial writes, and only its own tokens begin in this way.
-        lacking += await _refused_writes(self._client, repo) if self._has_permissions else []
+        lacking += await trials.refused_writes(self._client, repo) if self._has_permissions else []
         return in_use(lacking, found)
 
     async def hooks(self, repo: str) -> list[HookSetup]:
@@ -64,6 +63,11 @@ class GitHubTokenProvider(WithToken, RestProvider):
     @property
     def _has_permissions(self) -> bool:
         return self._token().startswith(_WITH_PERMISSIONS)
+
+    async def _sees_members(self, org: str) -> bool:
+        """Finding its own account is not enough, since that membership may be public."""
+        finds_itself = await super().is_in_org(org, (await self.me()).login)
+        return finds_itself and not await trials.is_refused_the_members(self._client, org)
 
     async def _account(self) -> Person:
         try:
@@ -84,38 +88,3 @@ class GitHubTokenProvider(WithToken, RestProvider):
         # A person's own list has only public repositories. Private ones are in the token's list.
         public = await self._client.all(RepoJson, path("users", owner, "repos"), remember=True)
         return public + await self._client.all(RepoJson, "/user/repos", remember=True)
-
-
-async def _refused_reads(client: Client, repo: str, branch: str) -> list[str]:
-    """Tries each permission, since GitHub lists nowhere what a fine-grained token may do."""
-    reads: dict[str, tuple[tuple[str, ...], Params]] = {
-        "issues": (("issues",), {}),
-        "pull_requests": (("pulls",), {}),
-        "contents": (("commits",), {"sha": branch}),
-        "statuses": (("commits", branch, "status"), {}),
-        "actions": (("actions", "runs"), {}),
-    }
-    return [
-        f"{name}: read"
-        for name, (place, params) in reads.items()
-        if await _is_refused(client.page(client.url(repo_path(repo, *place), {**params, "per_page": 1})))
-    ]
-
-
-async def _refused_writes(client: Client, repo: str) -> list[str]:
-    return [
-        f"{name}: write"
-        for name, (place, body) in _TRIAL_WRITES.items()
-        if await _is_refused(client.request("POST", repo_path(repo, *place), body))
-    ]
-
-
-async def _is_refused(request: Awaitable[object]) -> bool:
-    """Counts only a refusal for a permission, since there are others, such as for an empty repository."""
-    try:
-        await request
-    except GitHubError as error:
-        if error.retryable:
-            raise
-        return error.status == 403 and "not accessible by" in str(error)
-    return False

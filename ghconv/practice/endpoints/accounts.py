@@ -42,7 +42,7 @@ def is_member(call: Call) -> Response:
     org, login = call.names["org"].lower(), call.names["login"]
     members = or_404(call.world.orgs.get(org))
     if not call.grant.allows("members", "read"):
-        members = set()  # It is told only of public members, and here every membership is private.
+        members = {name for name in members if call.world.user(name).is_public_member}
     elif call.user.login not in members and not call.grant.installation:
         return Response(302, headers={"Location": f"{call.origin}/orgs/{org}/public_members/{login}"})
     if login not in members:
