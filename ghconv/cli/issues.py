@@ -9,6 +9,7 @@ from ghconv.cli.options import Body, BodyFile, Config, Json, Limit, RepoArg, Thr
 from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import UsageError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment
 from ghconv.domain.threads import ThreadRef, parse_repo
 
@@ -44,13 +45,16 @@ def list_issues(
     """
     name, state = parse_repo(repo), options.choice("--state", state, "open", "closed", "all")
 
-    async def read(github: "GitHub") -> tuple[Issue, ...]:
+    async def read(github: "GitHub") -> Listing[Issue]:
         me = (await github.me()).login if "@me" in (author, assignee) else ""
         by, of = (me if who == "@me" else who and who.removeprefix("@") for who in (author, assignee))
         wanted = IssueFilter(state=state, labels=tuple(options.split_names(labels)), author=by, assignee=of)
-        return (await github.issues(name, wanted, max_results=limit)).items
+        return await github.issues(name, wanted, max_results=limit)
 
-    found = options.call_github(config, repo, read)
+    listing = options.call_github(config, repo, read)
+    found = listing.items
+    if listing.truncated:
+        output.notice("Not all issues are listed. Raise --limit, or narrow the list.")
     if as_json:
         return output.print_json([_json(name, issue) for issue in found])
     rows = ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found)

@@ -73,6 +73,17 @@ class LabelJson(Payload):
     name: str
 
 
+class _GivenLabelJson(Payload):
+    """A label on an issue. GitHub's description lets it lack a name, which must not cost the issue."""
+
+    name: str | None = None
+
+
+def _label_names(labels: list[_GivenLabelJson | str | None] | None) -> tuple[str, ...]:
+    names = (label.name if isinstance(label, _GivenLabelJson) else label for label in labels or ())
+    return tuple(name for name in names if name)
+
+
 class PullLinkJson(Payload):
     merged_at: str | None = None
 
@@ -100,7 +111,7 @@ class IssueJson(Payload, kw_only=True):
     state: str = "open"
     state_reason: str | None = None
     locked: bool = False
-    labels: list[LabelJson | str] | None = None
+    labels: list[_GivenLabelJson | str | None] | None = None
     assignees: list[UserJson | None] | None = None
     html_url: str | None = None
     comments: int | None = None  # Their count, by which a sweep tells two comments in one second apart.
@@ -132,7 +143,7 @@ class IssueJson(Payload, kw_only=True):
             state=self.state,
             state_reason=self.state_reason,
             locked=self.locked,
-            labels=tuple(label if isinstance(label, str) else label.name for label in self.labels or ()),
+            labels=_label_names(self.labels),
             assignees=tuple(user.login for user in self.assignees or () if user),
             url=self.html_url or "",
             created_at=self.created_at,

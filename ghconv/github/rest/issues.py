@@ -9,7 +9,7 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import Client, parse, repo_path
-from ghconv.github.rest.endpoints import Endpoints, marked_posts
+from ghconv.github.rest.endpoints import Endpoints, marked_issues, marked_posts
 from ghconv.github.rest.rows import Rows, id_in, unreadable
 
 T = TypeVar("T")
@@ -25,6 +25,7 @@ _RENAMES = (
 EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
   id
   ... on Comment {{ userContentEdits(last: 100) {{ totalCount nodes {{ editor {{ __typename login }} }} }} }}
+  ... on DiscussionComment {{ deletedAt }}
   ... on Issue {{ {_RENAMES} }}
   ... on PullRequest {{ {_RENAMES} }}
 }} }}"""
@@ -135,7 +136,8 @@ class EditEndpoints(Endpoints):
         for start in range(0, len(node_ids), _NODES_AT_ONCE):
             data = await client.graphql(EDITORS, {"ids": node_ids[start : start + _NODES_AT_ONCE]})
             nodes = (node for node in data.get("nodes") or () if node and node.get("userContentEdits"))
-            found |= {node["id"]: _editors(node) for node in nodes}
+            # A discussion's comment that has replies leaves a placeholder when it is deleted.
+            found |= {node["id"]: _editors(node) for node in nodes if not node.get("deletedAt")}
         return found
 
 
@@ -145,7 +147,8 @@ async def first_issues(
     found: list[Issue] = []
     has_gaps = False
     async for page in pages:
-        found += filter(fits, (row.value() for row in page))
+        rows: list[IssueJson] = [*page, *marked_issues(page.odd)]
+        found += filter(fits, (row.value() for row in rows))
         has_gaps |= bool(page.odd)
         if len(found) > max_results:
             return Listing(tuple(found[:max_results]), truncated=True)

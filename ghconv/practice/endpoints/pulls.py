@@ -149,8 +149,14 @@ def _spans(patch: list[str]) -> list[range]:
 
 @route("GET", PULLS + "/{number}/reviews/{id}/comments")
 def list_comments_of_review(call: Call) -> Response:
+    """This list has an older shape, which places a comment only by its position in the diff."""
+
+    def shape(comment: ReviewComment) -> Json:
+        whole = call.shapes.review_comment(comment)
+        return {name: value for name, value in whole.items() if name not in ("line", "original_line")}
+
     comments = [comment for comment in call.thread.review_comments if comment.review.id == call.number("id")]
-    return call.page(_shown(call, comments), call.shapes.review_comment)
+    return call.page(_shown(call, comments), shape)
 
 
 def _shown(call: Call, comments: Iterable[ReviewComment]) -> list[ReviewComment]:
