@@ -91,6 +91,8 @@ class Thread:
     updated_at: datetime
     category: str | None = None
     """Every discussion has one, and no other thread does."""
+    opened_at: datetime | None = field(default=None, compare=False)
+    """A transfer or a conversion does not change it. Threads of earlier store formats have none."""
 
     @property
     def is_discussion(self) -> bool:

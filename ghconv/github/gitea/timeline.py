@@ -13,6 +13,7 @@ from ghconv.github.gitea.client import PAGE_SIZE, GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, writer
 from ghconv.github.payloads import Id, LabelJson, Time, UserJson, subject_of
 from ghconv.github.rest.client import Params, repo_path
+from ghconv.github.rest.rows import Rows
 
 _LIFECYCLE = {"close": Kind.CLOSED, "merge_pull": Kind.CLOSED, "reopen": Kind.REOPENED}
 
@@ -52,7 +53,7 @@ class EntryJson(CommentJson, kw_only=True):
 
 
 class TimelineEndpoints(GiteaEndpoints):
-    async def review_rows(self, ref: ThreadRef) -> list[ReviewJson]:
+    async def review_rows(self, ref: ThreadRef) -> Rows[ReviewJson]:
         return await self._client.all(ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
 
     async def timeline(
@@ -62,7 +63,7 @@ class TimelineEndpoints(GiteaEndpoints):
         endpoint, entries = repo_path(ref.repo, "issues", ref.number, "timeline"), list[EntryJson]()
         gaps = sum(review.comments_count for review in reviews) // PAGE_SIZE
         params: Params = {"since": stamp(since)} if since else {}
-        async for page in self._client.each_page(list[EntryJson], endpoint, params, gaps=gaps):
+        async for page in self._client.row_pages(EntryJson, endpoint, params, gaps=gaps):
             entries += page
         return entries
 

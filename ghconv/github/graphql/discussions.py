@@ -1,6 +1,5 @@
 """Reads, searches and writes to discussions."""
 
-import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -26,7 +25,7 @@ from ghconv.github.graphql.nodes import (
     failure_of,
 )
 from ghconv.github.payloads import Id, LabelJson
-from ghconv.github.queries import PLACE
+from ghconv.github.queries import places_in
 from ghconv.github.rest.client import convert
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.issues import ADD_EYES
@@ -138,7 +137,7 @@ class DiscussionEndpoints(Endpoints):
         return await Look(await self.client(watches[0].repo)).find_changes(watches)
 
     async def search_discussions(self, query: str, max_results: int) -> Listing[Hit]:
-        where = next(iter(PLACE.findall(re.sub("[()]", " ", query))), None)
+        where = next(iter(places_in(query)), None)
         hits: list[Hit] = []
         after = None
         while True:
