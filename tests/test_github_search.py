@@ -125,3 +125,14 @@ def test_no_words_find_anything_outside_the_repository(pieces):
         (search,) = by_place(SearchKind.ISSUES, " ".join([*terms_in("".join(pieces)), "repo:acme/widgets"]))
         assert not fits_advanced(search, lambda term: term != "repo:acme/widgets")
         assert not fits_advanced(search, lambda term: False)
+
+
+def test_matches_that_others_crowded_out_are_not_said_to_be_absent(team):
+    hidden = team.github.add_repo("acme/hidden", private=True, helper="write")
+    team.github.repos = {"acme/hidden": hidden, "acme/widgets": team.repo}  # Its matches come first.
+    for _ in range(100):
+        team.github.open(hidden, "boss", "The build is secret")
+    team.github.take_hooks()
+    crowded = team.use("github_search", kind="issues", query="build org:acme")
+    assert "Only the first 100 matches were looked at. To be sure, use repo:." in crowded
+    assert crowded == team.use("github_search", kind="issues", query="nowhere org:acme")

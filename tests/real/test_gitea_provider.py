@@ -173,6 +173,8 @@ def test_search(on_gitea):
     assert found("issues", f"hangs {word} repo:{site.repo}") == [other]
     assert found("issues", f"hangs OR crashes repo:{site.repo}") == [bug, other]
     assert found("issues", f"repo:{site.repo} author:outsider") == [other]
+    assert found("issues", f"(label:bug OR author:outsider) repo:{site.repo}") == [bug, other]
+    assert found("issues", f"(label:bug OR author:outsider) hangs repo:{site.repo}") == [other]
     assert found("issues", f"{word} repo:{site.repo} is:closed") == []
     assert found("repositories", f"{site.repo.split('/')[1]} user:boss") == [site.repo]
     assert "grep searches code" in str(refusal(site, lambda github: github.search("code", word)))
@@ -379,3 +381,9 @@ def test_a_suggestion_names_the_lines_that_it_replaces(on_gitea):
         "No.\n\nSuggested in place of lines 1 to 2:\n\n```\n3\n```",
         "This is about lines 1 to 2.\n\nWhy?",
     ]
+
+
+@pytest.mark.parametrize("enable_push", [True, False])
+def test_a_branch_is_protected_only_by_a_rule_that_stops_a_push(on_gitea, enable_push):
+    on_gitea.call("boss", "POST", "branch_protections", rule_name="*", enable_push=enable_push)
+    assert on(on_gitea, lambda github: github.is_protected(on_gitea.repo, "main")) is not enable_push

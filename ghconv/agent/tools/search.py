@@ -44,11 +44,15 @@ async def github_search(
     shown = visible[: min(max_results, 50)]
     unfinished = any(each.truncated and len(each.items) < _FETCHED for each in listings)
     more = len(shown) < len(visible) or (found.truncated and len(visible) == _FETCHED)
+    # Matches that cannot be read may have crowded out the others. It is said either way, so it tells nothing.
+    is_of_an_owner = any("/" not in place for place in places_in(" ".join(searched)))
     await turn.note_titles((repo, hit.number, hit.title) for hit, repo in shown if hit.number)
     rows = [await _row(turn, hit, repo) for hit, repo in shown]
     notes = {
         "GitHub did not finish the search, so matches may be missing. Narrow it, or try again.": unfinished,
         "Cut: there are more results. Narrow the query.": more,
+        f"Only the first {_FETCHED} matches were looked at. To be sure, use repo:.": is_of_an_owner
+        and not more,
         f"Not searched, as there are too many places: {_names(left_out)}. Name them with repo:.": left_out,
         _code_note(turn, searched): kind == "code",
     }
