@@ -72,7 +72,7 @@ def _errors(schema, value):
 
 
 @cache
-def _operation(method, path):
+def operation_of(method, path):
     matches = ((template, pattern.fullmatch(path)) for template, pattern in _templates())
     items = ((_description()["paths"][template], match) for template, match in matches if match)
     return next(((item[method], match) for item, match in items if method in item), None)
@@ -87,7 +87,7 @@ def problems(request, response):
     path, method = request.path.removeprefix("/api/v3"), request.method.lower()
     if not request.path.startswith("/api/v3/"):
         return []
-    if (found := _operation(method, path)) is None:
+    if (found := operation_of(method, path)) is None:
         return [f"{request.method} {path}: no such operation"]
     operation, match = found
     wrong = _request_problems(operation, request, match.groupdict())
