@@ -9,7 +9,7 @@ from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.threads import OWNER, owner_of
 from ghconv.github.arguments import invalid
 
-PLACE = re.compile(rf"(?<!\S)(?:repo|org|user):({OWNER}(?:/[\w.-]+)?)(?!\S)")
+_PLACE = re.compile(rf"(?<!\S)(?:repo|org|user):({OWNER}(?:/[\w.-]+)?)(?!\S)")
 _TERM = re.compile(r'[()]|(?:"[^"]*"|[^\s"()])+')
 _OPERATORS = ("AND", "OR", "NOT")
 _DEEPEST = 20
@@ -44,7 +44,7 @@ def terms_in(query: str) -> list[str]:
 
 def places_in(query: str) -> list[str]:
     """Returns each `owner` and `owner/name` that the query names."""
-    return [place[1] for term in terms_in(query) if (place := PLACE.fullmatch(term))]
+    return [place[1] for term in terms_in(query) if (place := _PLACE.fullmatch(term))]
 
 
 def by_place(kind: SearchKind, query: str) -> list[str]:
@@ -55,7 +55,7 @@ def by_place(kind: SearchKind, query: str) -> list[str]:
     """
     terms = terms_in(query)
     groups: dict[str, list[str]] = {}
-    for place in filter(None, map(PLACE.fullmatch, dict.fromkeys(terms))):
+    for place in filter(None, map(_PLACE.fullmatch, dict.fromkeys(terms))):
         groups.setdefault(place[1].lower() if kind.is_of_threads else owner_of(place[1]), []).append(place[0])
     choice, searches = _parsed(terms), []
     for places in groups.values() or [[]]:
@@ -110,7 +110,7 @@ def _close(open_choices: list[_Choice]) -> None:
 
 
 def _is_place(term: str | _Choice) -> bool:
-    return isinstance(term, str) and PLACE.fullmatch(term) is not None
+    return isinstance(term, str) and _PLACE.fullmatch(term) is not None
 
 
 def _within(choice: _Choice, places: Collection[str]) -> _Choice:

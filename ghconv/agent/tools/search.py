@@ -65,8 +65,8 @@ def _code_note(turn: Turn, searches: list[str]) -> str:
     in_pull = turn.thread and turn.thread.is_pull
     return (
         f"Only the default branch of {_names(searches)} was searched, as GitHub last indexed it, without "
-        f"very large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: use "
-        "grep for that."
+        f"very large files. What {'this' if in_pull else 'a'} pull request adds or changes is not searched: "
+        "use grep for that."
     )
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import httpx
 
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.github.rest.client import Client, Params, parse, parse_rows
+from ghconv.github.rest.client import Client, Params, parse_rows
 from ghconv.github.rest.connected import WithToken
 from ghconv.github.rest.failures import failure, what_it_answered
 from ghconv.github.rest.rows import Rows
@@ -28,29 +28,6 @@ _REMEDIES = {
 
 
 class GiteaClient(Client):
-    async def each_page(
-        self,
-        shape: type[T],
-        endpoint: str,
-        params: Params | None = None,
-        *,
-        remember: bool = False,
-        gaps: int = 0,
-    ) -> AsyncIterator[T]:
-        """Counts the pages itself, and ends at an empty one once it has passed over `gaps` of those.
-
-        Many lists have no link to the next page, their totals can be wrong, and a page can be short though
-        more follow. A list that is inside an object never looks empty, so its reader must stop by itself.
-        """
-        previous = b""
-        for number in count(1):
-            url = self.url(endpoint, {**(params or {}), "limit": PAGE_SIZE, "page": number})
-            content = (await self.read(url, remember=False)).content.strip()
-            if content not in (b"null", b"[]", previous):  # A list that has no pages is sent again.
-                yield parse(shape, previous := content)
-            elif (gaps := gaps - 1) < 0:
-                return
-
     async def row_pages(
         self,
         shape: type[T],

@@ -107,13 +107,6 @@ class Client:
     async def request(self, method: str, endpoint: str, body: Any = None, *, follow: bool = True) -> bytes:
         return (await self._send(method, self._address(endpoint), body, follow=follow)).content
 
-    async def each_page(
-        self, shape: type[T], endpoint: str, params: Params | None = None, *, remember: bool = False
-    ) -> AsyncIterator[T]:
-        url = self.url(endpoint, {**(params or {}), "per_page": 100})
-        async for page in self.pages(url, remember=remember):
-            yield parse(shape, page)
-
     async def first_rows(
         self, shape: type[T], endpoint: str, params: Params | None = None, *, key: str = ""
     ) -> Rows[T]:
