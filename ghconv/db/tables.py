@@ -402,6 +402,7 @@ work_trees = Table(
     _required("patch", LargeBinary),
     Column("commit_key", Text),
     _required("calls", JSON),
+    Column("trail", JSON(none_as_null=True)),  # The turn that last changed it, and what was run since.
     Column("additions", JSON(none_as_null=True)),  # Each piece that its patch adds, and since when.
 )
 

@@ -20,6 +20,7 @@ class EffectState(StrEnum):
     FAILED = "failed"
     DENIED = "denied"
     EXPIRED = "expired"
+    REPLACED = "replaced"  # It waited, and a later one holds its changes too.
 
     @property
     def settled(self) -> bool:

@@ -44,6 +44,8 @@ class Reply(Keyed):
     only_if_private: bool = False
     """It may hold findings or private notes, so it is not sent if its repository has been made public."""
     in_discussion: bool = False
+    adds_to: str | None = None
+    """It is the key of an earlier reply. If that is there and has room, this one is added to its end."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +139,8 @@ class TreeCommit(BranchCommit):
     """If `start` is on no branch, the diff begins at this earlier commit, which is."""
     check: Run | None
     unsigned: bool
+    was_tried: bool = False
+    """The agent has run something on these files in its own copy, which is no check."""
 
     @property
     def check_command(self) -> str | None:
@@ -151,6 +155,10 @@ class NewPull(Keyed):
     base: str
     title: str
     body: str
+    head_at: str | None = None
+    """Where the branch was when this was asked for, unless a commit to it was waiting."""
+    after_commit: str | None = None
+    """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,6 +254,17 @@ class InboxUpdate(Upkeep):
     KIND = "InboxUpdate"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ErasureNotice(Upkeep):
+    """Tells a thread what ghconv has taken out of its work, or has dropped."""
+
+    KIND = "ErasureNotice"
+    body: str
+    in_discussion: bool
+    shows_approvals: bool
+    """A waiting write was changed, so all that waits is shown again."""
+
+
 Operation: TypeAlias = (
     Reply
     | NewIssue
@@ -262,6 +281,7 @@ Operation: TypeAlias = (
     | Progress
     | ReviewNotice
     | InboxUpdate
+    | ErasureNotice
 )
 OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}
 

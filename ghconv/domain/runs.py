@@ -1,6 +1,9 @@
 """Holds what came of a command that ghconv itself has run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+_RUNS_KEPT = 5
+_LINES_KEPT = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +39,17 @@ class Proof:
     def reproduced(self) -> bool:
         """A command that was stopped at a limit has shown nothing."""
         return bool(self.at_head.status) and self.at_base.passed
+
+
+@dataclass(frozen=True)
+class Trail:
+    """Holds which turn last changed a work tree's files, and what that turn has run on them since."""
+
+    changed_in: str
+    runs: tuple[Run, ...] = ()
+
+    def after(self, run: Run) -> "Trail":
+        """Adds a run, with the end of its output. Of two with one command, the later counts."""
+        end = "\n".join(line[:200] for line in run.output.rstrip().split("\n")[-_LINES_KEPT:])
+        others = (each for each in self.runs if each.command != run.command)
+        return replace(self, runs=(*others, replace(run, output=end))[-_RUNS_KEPT:])

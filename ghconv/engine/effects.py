@@ -21,7 +21,7 @@ from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import IssueUpdate, Progress, Reply, ReviewNotice, TreeCommit
+from ghconv.domain.operations import IssueUpdate, Progress, Reply, ReviewNotice, TreeCommit, Upkeep
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version, move_effect
@@ -54,18 +54,24 @@ class Effects(Queries):
     def ask(
         self, db: Connection, new: NewEffect, task: Task | None, replaces: Collection[str] = ()
     ) -> Effect:
-        """Stores a tool's write. Asking again gives the same effect, unless that one failed.
+        """Stores a tool's write. Asking again gives the same effect, unless that one failed or was replaced.
 
         `replaces` are the ids of approvals that are withdrawn in its favour, if they still wait.
         """
         if task:
             check_version(db, task)
         if replaces:
-            withdrawn = {"state": EffectState.FAILED, "outcome": _REPLACED, "version": effects.c.version + 1}
+            withdrawn = {
+                "state": EffectState.REPLACED,
+                "outcome": _REPLACED,
+                "version": effects.c.version + 1,
+            }
             update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
         # Closing, reopening and closing again are three writes, and an update is safe to repeat.
         repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
-        again = [EffectState.FAILED, EffectState.DONE] if repeatable else [EffectState.FAILED]
+        again = {EffectState.FAILED, EffectState.REPLACED}
+        if repeatable:
+            again.add(EffectState.DONE)
         if (earlier := _with_key(db, new.key)) and earlier.state in again and not earlier.must_not_be_resent:
             db.execute(delete(effects).where(effects.c.key == new.key))
         return _add(db, new, task.thread_id if task else None, task, queued=False)
@@ -110,7 +116,7 @@ class Effects(Queries):
         if not ((first := _with_key(db, key)) and isinstance(asked := first.operation, TreeCommit)):
             return False
         in_thread = [e for e in _commits_to(db, asked.repo, asked.branch) if e.thread_id == first.thread_id]
-        standing = (effect for effect in in_thread[in_thread.index(first) :] if effect.outcome != _REPLACED)
+        standing = (e for e in in_thread[in_thread.index(first) :] if e.state is not EffectState.REPLACED)
         return next(standing, first).state is EffectState.DONE
 
     @reads
@@ -145,6 +151,13 @@ class Effects(Queries):
     def decided_in(self, db: Connection, command: Task) -> list[Effect]:
         here = effects.c.thread_id == command.thread_id
         return find_effects(db, here, effects.c.decided_in == command.id, _WAS_AN_APPROVAL)
+
+    @reads
+    def set_off_by(self, db: Connection, command: Task) -> list[Effect]:
+        """Returns the writes that a comment's commands have approved or ordered."""
+        here = (effects.c.thread_id == command.thread_id) | (effects.c.task_id == command.id)
+        found = find_effects(db, here, effects.c.decided_in == command.id, effects.c.queued)
+        return [effect for effect in found if not isinstance(effect.operation, Upkeep)]
 
     @reads
     def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:

@@ -28,6 +28,7 @@ _APOLOGIES = {
     Purpose.DELAY: "Sorry, {asker}, this is over {why}.",
     Purpose.OUTAGE: "Sorry, {asker}, this must wait: {why}. I keep trying, so there is no need to ask again.",
 }
+_STILL_ON_ITS_WAY = "`{tool}` is still on its way, and can yet be done. Do not ask for that again."
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,23 @@ class Composer:
             )
             whole = join_intact(body, approvals) if approvals else body
             whole = f"{evidence}\n\n{whole}" if evidence else whole
-            return Draft(_comment(task, done.purpose, whole, only_if_private=done.only_if_private), shown)
+            # Evidence must open its comment, and people must be notified of an approval.
+            adds_to = None if evidence or approvals else done.adds_to
+            reply = _comment(task, done.purpose, whole, only_if_private=done.only_if_private, adds_to=adds_to)
+            return Draft(reply, shown)
 
         return await off_loop(write)
 
     async def notice(self, task: Task, why: str) -> Draft:
         """Says that a task has failed, and names what it did first, so that nobody asks for that again."""
-        asked = await self.effects.asked_by(task)
+        set_off = await self.effects.set_off_by(task)
+        asked = {effect.id: effect for effect in (*await self.effects.asked_by(task), *set_off)}.values()
         done = [effect for effect in asked if effect.state is EffectState.DONE]
         lines = [_apology(task, Purpose.NOTICE, why)]
         lines += (f"Before that, `{effect.tool}` was done: {effect.outcome}" for effect in done)
+        lines += (
+            _STILL_ON_ITS_WAY.format(tool=effect.tool) for effect in set_off if not effect.state.settled
+        )
         lines += filter(None, map(doubt_about, asked))
         try:
             draft = await self.reply(task, Done(answer="\n\n".join(lines), purpose=Purpose.NOTICE))
@@ -103,7 +111,9 @@ def _apology(task: Task, purpose: Purpose, why: str) -> str:
     return _APOLOGIES[purpose].format(asker=f"{at}{task.principal.account.login}", why=why)
 
 
-def _comment(task: Task, purpose: Purpose, body: str, *, only_if_private: bool = False) -> NewEffect:
+def _comment(
+    task: Task, purpose: Purpose, body: str, *, only_if_private: bool = False, adds_to: str | None = None
+) -> NewEffect:
     ref, url = task.thread.ref, task.event.message.url if task.event else ""
     reply = Reply(
         repo=ref.repo,
@@ -113,6 +123,7 @@ def _comment(task: Task, purpose: Purpose, body: str, *, only_if_private: bool =
         asked_at_url=url,
         only_if_private=only_if_private,
         in_discussion=task.thread.is_discussion,
+        adds_to=adds_to,
     )
     asker = task.principal.account.login
     return NewEffect(key=purpose.key(task.key), thread=str(ref), asker=asker, tool=purpose, operation=reply)

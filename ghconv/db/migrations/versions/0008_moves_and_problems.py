@@ -9,6 +9,11 @@ down_revision = "0007"
 
 def upgrade() -> None:
     op.add_column("readings", sa.Column("read_at", sa.DateTime))
+    op.execute(
+        "UPDATE effects SET state = 'replaced' "
+        "WHERE state = 'failed' AND outcome = 'a later one took its place, and holds its changes too'"
+    )
+    op.add_column("work_trees", sa.Column("trail", sa.JSON(none_as_null=True)))
     op.add_column("work_trees", sa.Column("additions", sa.JSON(none_as_null=True)))
     op.add_column("spend", sa.Column("broken_off", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("threads", sa.Column("opened_at", sa.DateTime))
