@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,14 @@ class Cache:
         for key in keys:
             self._set(f"seen:{key}", "", _SEEN_SECONDS)
 
-    def standing(self, question: str) -> Standing | None:
+    def standing(self, question: str, since: datetime | None = None) -> Standing | None:
+        """With `since`, only what was looked up after that moment counts."""
         saved = self._get(f"standing:{question}")
         if saved is None:
             return None
         role, reason, wall, monotonic = json.loads(saved)
+        if since and wall <= since.timestamp():
+            return None
         standing = Standing(Role(role), reason)
         # Neither clock is enough alone. One can be set back, and the other starts again with the machine.
         ages = time.time() - wall, time.monotonic() - monotonic

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from ghconv.access import permits
 from ghconv.access.bot import Bot
@@ -59,21 +60,24 @@ class RepoAccess:
         settings = self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
         return settings_for(self.principal, settings)
 
-    async def role(self) -> Role:
+    async def role(self, since: datetime | None = None) -> Role:
+        """With `since`, a role that was looked up before that moment does not count."""
         if self.thread and not self.settings.allows(self.thread.repo.name):
             return Role.STRANGER
         if (name := self.principal.rule) and not self.settings.rule_named(name):
             return Role.STRANGER  # It has been taken out of the settings.
         if self.thread is None or self.principal.kind is not PrincipalKind.PERSON:
             return self.principal.rights or Role.STRANGER
-        standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings)
+        standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings, since)
         if standing.role is Role.UNKNOWN:
             raise GitHubError(Code.UNAVAILABLE, f"{self.principal.account.login} {standing.reason}")
         return standing.role
 
-    async def check(self, permit: permits.Permit, target: str | None = None) -> None:
+    async def check(
+        self, permit: permits.Permit, target: str | None = None, *, since: datetime | None = None
+    ) -> None:
         """Raises unless both this repository's rules and those of the target allow the tool."""
-        role = await self.role()
+        role = await self.role(since)
         for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)

@@ -15,7 +15,7 @@ _IS_STILL_INSIDE = ~own_work.c.outside
 
 
 class OwnWork(Queries):
-    """A branch is known by its name, and the text of a pull request by its marker."""
+    """A branch is known by its name, and a pull request's text or a finding by its marker."""
 
     @writes
     def note(self, db: Connection, repo: Repo, name: str, *, outside: bool) -> None:

@@ -1,6 +1,7 @@
 """Finds a person's role in a repository: the settings first, then GitHub."""
 
 from collections.abc import Awaitable, Callable, Collection
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
@@ -60,7 +61,8 @@ class Roles:
         self._identities = identities
         self._cache = cache
 
-    async def of(self, person: Person, repo: Repo, policy: Policy) -> Standing:
+    async def of(self, person: Person, repo: Repo, policy: Policy, since: datetime | None = None) -> Standing:
+        """With `since`, GitHub is asked again unless it has been asked after that moment."""
         if person == OPERATOR:
             return Standing(Role.ADMIN, "is at the terminal")
         if person.is_bot or person == GHOST:
@@ -68,7 +70,7 @@ class Roles:
         for login in await self._listed_logins_of(person, policy):
             if standing := by_listing(login, policy):
                 return standing
-        standing = await self._unlisted(person, repo, policy)
+        standing = await self._unlisted(person, repo, policy, since)
         if person.login.lower() in policy.listed_logins:
             reason = f"is not the account first seen by that name, and {standing.reason}"
             return Standing(standing.role, reason)
@@ -88,44 +90,48 @@ class Roles:
         names = (name for name in pinned_ids if pinned_ids[name] == person.id)
         return sorted(names, key=lambda name: name != login)
 
-    async def _unlisted(self, person: Person, repo: Repo, policy: Policy) -> Standing:
+    async def _unlisted(self, person: Person, repo: Repo, policy: Policy, since: datetime | None) -> Standing:
         if policy.allowed_orgs or set(policy.allowed_senders) - {"*"}:
-            standing = await self._by_orgs(person, policy.allowed_orgs)
+            standing = await self._by_orgs(person, policy.allowed_orgs, since)
         else:
-            standing = await self._by_permission(person, repo)
+            standing = await self._by_permission(person, repo, since)
         return _VISITOR if "*" in policy.allowed_senders and not standing.role.trusted else standing
 
-    async def _by_orgs(self, person: Person, orgs: tuple[str, ...]) -> Standing:
+    async def _by_orgs(self, person: Person, orgs: tuple[str, ...], since: datetime | None) -> Standing:
         lists = "allowed_senders or allowed_orgs" if orgs else "allowed_senders"
         standing = Standing(Role.STRANGER, f"is not in {lists}")
         for org in orgs:
-            in_org = await self._by_org(person, org)
+            in_org = await self._by_org(person, org, since)
             if in_org.role is Role.MEMBER:
                 return in_org
             if in_org.role is Role.UNKNOWN:
                 standing = in_org
         return standing
 
-    async def _by_org(self, person: Person, org: str) -> Standing:
+    async def _by_org(self, person: Person, org: str, since: datetime | None) -> Standing:
         async def look_up() -> Standing:
             if await self._github.is_in_org(org, person.login):
                 return Standing(Role.MEMBER, f"is in the organisation {org}")
             return Standing(Role.STRANGER, f"is not in the organisation {org}")
 
-        return await self._cached(f"org:{org}:{person.id}", look_up)
+        return await self._cached(f"org:{org}:{person.id}", look_up, since)
 
-    async def _by_permission(self, person: Person, repo: Repo) -> Standing:
+    async def _by_permission(self, person: Person, repo: Repo, since: datetime | None) -> Standing:
         async def look_up() -> Standing:
             return by_permission(await self._github.permission(repo.name, person.login), private=repo.private)
 
-        return await self._cached(f"repo:{repo.id}:{person.id}", look_up)
+        return await self._cached(f"repo:{repo.id}:{person.id}", look_up, since)
 
-    async def _cached(self, question: str, look_up: Callable[[], Awaitable[Standing]]) -> Standing:
-        standing = self._cache.standing(question)
-        if standing is None:
-            try:
-                standing = await look_up()
-            except GitHubError as error:
-                standing = Standing(Role.UNKNOWN, f"could not be looked up: {error}")
-            self._cache.keep_standing(question, standing)
+    async def _cached(
+        self, question: str, look_up: Callable[[], Awaitable[Standing]], since: datetime | None
+    ) -> Standing:
+        if known := self._cache.standing(question, since):
+            return known
+        try:
+            standing = await look_up()
+        except GitHubError as error:
+            standing = Standing(Role.UNKNOWN, f"could not be looked up: {error}")
+            if self._cache.standing(question):  # It stays, for the questions that may rest on it.
+                return standing
+        self._cache.keep_standing(question, standing)
         return standing

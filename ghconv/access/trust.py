@@ -13,12 +13,13 @@ from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marker_in
+from ghconv.markdown.marker import marker_in, markers_in
 from ghconv.markdown.quotes import quote_others, quoted_lines
 from ghconv.offloading import off_loop, yielding
 from ghconv.settings import Policy
 
 _MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands of strangers.
+_OWN_WORDS = "ghconv's own words from other work, which may repeat anyone's"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +53,18 @@ class Trust:
 
     async def _author(self, text: Comment) -> tuple[Role | None, str | None]:
         if await self.bot.wrote(text):
-            ours = (marker := marker_in(text.body)) in self.own_markers
-            if not ours and marker and text.kind is Kind.OPENED:
-                ours = await self.own_work.is_inside(self.repo, marker)
-            return (None, None if ours else "ghconv's own words from other work, which may repeat anyone's")
+            is_inside = marker_in(text.body) in self.own_markers or await self._is_from_members_text(text)
+            return (None, None if is_inside else _OWN_WORDS)
         role = self.known_roles.get(text.key) or await self._role(text.author)
         return (role, None if role.trusted else f"text by {text.author.login}")
+
+    async def _is_from_members_text(self, ours: Comment) -> bool:
+        """Says whether ghconv wrote a pull request, or all of a review, before it read outside text."""
+        markers = markers_in(ours.body)
+        for marker in markers:
+            if not await self.own_work.is_inside(self.repo, marker):
+                return False
+        return bool(markers)
 
     async def classify_code(self, pull: PullRequest) -> str | None:
         if pull.from_fork:
@@ -70,8 +77,18 @@ class Trust:
         return await self.classify_author(pull.author)
 
     async def classify_author(self, author: Person) -> str | None:
-        trusted = (await self._role(author)).trusted
-        return None if trusted and not author.is_called(await self.bot.name()) else f"text by {author.login}"
+        if author.login.removesuffix("[bot]").lower() == (await self.bot.name()).lower():
+            return _OWN_WORDS
+        return None if (await self._role(author)).trusted else f"text by {author.login}"
+
+    async def classify_branch(self, pull: PullRequest) -> str | None:
+        """Judges a branch of this repository by who has opened a pull request from it.
+
+        GitHub does not say who pushed, and someone who can push need not be a member.
+        """
+        if pull.author.is_same(await self.github.me()) or (await self._role(pull.author)).trusted:
+            return None
+        return f"code by {pull.author.login}"
 
     async def _role(self, person: Person) -> Role:
         if person not in self._looked_up and len(self._looked_up) < _MOST_LOOKUPS:

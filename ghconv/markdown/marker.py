@@ -18,9 +18,13 @@ def marked(body: str, effect_key: str) -> str:
     return f"{body}\n\n{marker_for(effect_key)}"
 
 
+def markers_in(body: str) -> list[str]:
+    """Returns the markers that have a line to themselves. A quoted one does not."""
+    return _MARKER.findall(body) if "<!-- ghconv:" in body else []
+
+
 def marker_in(body: str) -> str | None:
-    """Returns the last marker that has a line to itself. A quoted one does not."""
-    found: list[str] = _MARKER.findall(body) if "<!-- ghconv:" in body else []
+    found = markers_in(body)
     return found[-1] if found else None
 
 
