@@ -6,11 +6,12 @@ from functools import partial
 from typing import TypeAlias
 
 from ghconv.markdown.code import HTML_COMMENT, MASK, close_fence, mask_code, sub_prose
-from ghconv.markdown.evidence import FRAME, HEADING
+from ghconv.markdown.evidence import FRAME
 from ghconv.markdown.gfm import CODE_TAGS, text_outside, to_html
+from ghconv.markdown.imitations import without_imitations
 from ghconv.markdown.links import has_links_away, link_rules
 from ghconv.markdown.tables import without_sparse_tables
-from ghconv.redaction import conceal, redact
+from ghconv.redaction import redact
 
 TRUNCATED = "…(truncated)"
 _NO_PING = "\u200b"  # GitHub finds mentions after rendering, so a backslash does not stop one.
@@ -39,6 +40,8 @@ _RULES: tuple[_Rule, ...] = (
     (re.compile(r"!\["), lambda _: "!\\["),
     (re.compile(rf"</?(?:{_MEDIA})\b[^<>{MASK}]*+>", re.IGNORECASE), lambda _: ""),
     (re.compile(rf"<(?=(?:{_MEDIA})\b)", re.IGNORECASE), lambda _: "&lt;"),
+    # These reverse the letters after them, so that a reader sees other words than we do.
+    (re.compile(r"\u202e|&#(?:0*8238|x0*202e);|</?bdo\b[^<>]*+>", re.IGNORECASE), lambda _: ""),
     (re.compile(re.escape(FRAME), re.IGNORECASE), lambda _: "[!NOTE]"),
     # Other bots read the raw text for lines such as `/close`. Readers do not see the backslash.
     (re.compile(r"(?<![^\r\n])[ \t]*/(?=[A-Za-z][\w-]*+(?!/))"), lambda start: f"{start[:-1]}\\/"),
@@ -48,7 +51,7 @@ _RULES: tuple[_Rule, ...] = (
 def clean(
     text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
 ) -> str:
-    """Removes secrets, images, hidden text, commands for other bots, and pings beyond `may_ping`.
+    """Removes secrets, images, hidden text, our own headings, commands for bots, and pings beyond `may_ping`.
 
     With `only_host`, no link to any other host can be clicked.
     """
@@ -57,13 +60,13 @@ def clean(
     text = text.replace(MASK, "\ufffd")
     # One edit can make a new hazard, or turn code into prose, so parse again after each round.
     for _ in range(_MOST_ROUNDS):
-        text = _trim(redact(text, secrets))
+        text = _trim(without_imitations(redact(text, secrets)))
         if (edited := _edited(text, rules)) == text:
             if _is_safe_on_github(text, defuse, only_host):
                 return text
             break
         text = edited
-    return _as_code(redact(text, secrets))
+    return _as_code(without_imitations(redact(text, secrets)))
 
 
 def fit(
@@ -78,7 +81,7 @@ def fit(
     cleaned = partial(clean, may_ping=may_ping, secrets=secrets, only_host=only_host)
     text = redact(text, secrets)  # Before any cut, which could leave half of a secret.
     too_long = len(text) > 2 * limit
-    text = close_fence(cleaned(_without_heading(text[: 2 * limit])))
+    text = close_fence(cleaned(text[: 2 * limit]))
     if len(text) <= limit and not too_long:
         return text
     room = limit - len(TRUNCATED) - 2
@@ -95,12 +98,7 @@ def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
     defuse = _ping_defuser(())
     # `@types/node` stays: only rendered text can ping a team.
     text = re.sub(r"(?<![\w/])@[A-Za-z0-9][\w-]*+(?!/)", lambda ping: defuse(ping[0]), redact(text, secrets))
-    return _without_heading(text).strip()
-
-
-def _without_heading(text: str) -> str:
-    """Removes the heading of ghconv's own evidence, however it is spaced or marked up."""
-    return conceal(text, [HEADING.replace(" ", "")])
+    return without_imitations(text).strip()
 
 
 def join_intact(text: str, exact: str) -> str:
@@ -137,6 +135,8 @@ def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str |
     if re.search(rf">\s*{re.escape(FRAME)}", re.sub(r"</?(?:code|pre)\b[^>]*>", "code", page), re.IGNORECASE):
         return False
     if re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE):
+        return False
+    if without_imitations(seen := "".join(text_outside(page, ()))) != seen:
         return False
     prose = (re.sub(r"@[&<]", "", words) for words in text_outside(page, CODE_TAGS | {"a"}))
     return all(defuse(ping) == ping for words in prose for ping in _PING.findall(words))

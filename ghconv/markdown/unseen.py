@@ -18,5 +18,9 @@ def escape_unseen(text: str, escape: Callable[[str], str] = ascii) -> str:
     return _NOT_PLAIN.sub(lambda found: escape(found[0])[1:-1] if _is_unseen(found[0]) else found[0], text)
 
 
+def without_unseen(text: str) -> str:
+    return _NOT_PLAIN.sub(lambda found: "" if _is_unseen(found[0]) else found[0], text)
+
+
 def _is_unseen(character: str) -> bool:
     return unicodedata.category(character) in _UNSEEN_CATEGORIES or bool(_IGNORABLE.match(character))
