@@ -5,7 +5,7 @@ outside text unless the tool has classified it. So a tool whose author forgot so
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from ghconv.agent.assignment import Assignment
 from ghconv.agent.tags import result_tag, tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
+from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
 from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError, WorkspaceError
 from ghconv.domain.operations import only_reads
@@ -32,6 +33,9 @@ from ghconv.workspace.git import GitError
 log = structlog.get_logger()
 
 _WITHOUT_GIT = " If git cannot be had, github_get_file and github_search still read the code."
+_AFTER_A_REFUSAL = (
+    "you asked for this before you knew that {tool} did not go through. Ask again only if it is still right"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Gate:
     """Those that the principal may use, by name."""
     guided: set[str]
     """The paths of the folders' guidance that the model has been given."""
+    refused: list[str] = field(default_factory=list)
+    """The tools whose change or write was not made, among the calls of the model's latest response."""
 
     @classmethod
     async def open(cls, turn: Turn, outbox: Outbox, assignment: Assignment) -> Self:
@@ -62,15 +68,24 @@ class Gate:
             del sizes[largest], self.tools[largest]
         return dropped
 
+    def begin_response(self) -> None:
+        self.refused.clear()
+
+    def refuse_unknown(self, name: str) -> str:
+        """It may be a write that the guardrails deny, since the model is not offered those."""
+        self.refused.append(name[:100])
+        return f"Unknown tool name: {name[:100]!r}. You have: {', '.join(self.tools) or 'none'}."
+
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
         """Returns what the model is told. A failure is a result too, since it can often work around it."""
         log.info("tool", tool=tool.name)
         metrics.TOOL_CALLS.labels(tool.name).inc()
         try:
-            await self.turn.repos.check(tool.permit)  # The role and the settings may have changed meanwhile.
+            await self._check_permit(tool)
             with only_reading():
                 result = await tool.run(self.turn, coerce_arguments(arguments, tool.schema))
             told = await self._let_through(tool, result) + await self._guidance_for_files()
+            return self.turn.fit(told, 2 * self.turn.room)
         except DeniedError as error:
             told = f"Denied: {error}."
         except WorkspaceError as error:
@@ -87,7 +102,15 @@ class Gate:
             if error.retryable and tool.lasting and self.turn.task:
                 raise  # A lookup can be done without, but what is written or found must not be lost.
             told = f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
+        if tool.permit.writes or tool.edits:
+            self.refused.append(tool.name)
         return self.turn.fit(told, 2 * self.turn.room)
+
+    async def _check_permit(self, tool: Tool) -> None:
+        """A cached role will do for what a visitor may do. For the rest, it must be as new as the request."""
+        task = self.turn.task
+        since = task.stored_at if task and not tool.permit.visitors_too else None
+        await self.turn.repos.check(tool.permit, since=since)
 
     async def _let_through(self, tool: Tool, result: Result) -> str:
         if isinstance(result, Classified):
@@ -124,6 +147,8 @@ class Gate:
             why = effect.outcome or f"{effect.tool} is not confirmed yet"
             raise PostponedError(why, effect.due_at, effect.tries.outage_since)
         turn.asked[-1] = effect
+        if effect.state.settled and effect.state is not EffectState.DONE:
+            self.refused.append(tool.name)
         await turn.mark_outside(effect.outside)
         return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}{result_tag(effect, turn.room)}"
 
@@ -133,7 +158,7 @@ class Gate:
         if not (tool.permit.writes or only_reads(write.operation)):
             raise DeniedError(f"{tool.name} has not declared that it writes")
         target = await turn.repos.writable(write.operation.repo)
-        await turn.repos.check(tool.permit, target.name)
+        await turn.repos.check(tool.permit, target.name, since=now())
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
         home = await turn.repos.home()
@@ -181,7 +206,7 @@ def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Per
             raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
         if name in recording and rule != "allow":
             raise UsageError(f"guardrails: without {name}, every review would find nothing. Take it out.")
-        if rule == "ask" and not permits[name].writes:
+        if rule == "ask" and not permits[name].writes and name in {tool.name for tool in ours}:
             raise UsageError(
                 f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'
             )
