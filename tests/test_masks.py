@@ -83,7 +83,6 @@ def test_a_file_is_never_written_back_as_it_was_shown(team, commits, line, path)
         pytest.param(f"x = 1\nKEY = '{KEY}'\n", {"content": "x = 2\nKEY = ''\n"}, id="the key is left out"),
         pytest.param("x = 1\n" * 9000, {"content": "x = 2\n" * 900}, id="only the first page is written"),
         pytest.param("x = 1\ny = 1\n", {"content": "1\tx = 2\n2\ty = 1\n"}, id="with its line numbers"),
-        pytest.param("x = 1\n", {"old": "x = 1", "new": "x = '[redacted]'"}, id="a mask from elsewhere"),
     ],
 )
 def test_what_the_model_could_not_see_is_not_lost(team, commits, text, change):

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection
 
-from ghconv.access.masks import mark_added, version_of, why_not_rewritable
+from ghconv.access.masks import mark_added, masked_lines, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.pulls import PullRequest
+from ghconv.markdown.evidence import MOST_COMMAND_ROWS, command_rows
+from ghconv.markdown.unseen import without_unseen
 from ghconv.redaction import redact_lines
 
 BRANCH_PREFIX = "ghconv/"
+_LONGEST_CHECK = 4000
 # All are closed on every forge, since a repository can be mirrored to another.
 _CI_FOLDERS = (".github", "github~1", ".gitea", "gitea~1", ".forgejo", "forgej~1")
 
@@ -40,7 +43,7 @@ def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> 
 
 def check_path(path: str) -> None:
     # Some file systems ignore case, trailing dots and invisible characters, and know short names.
-    names = [re.sub(r"[^!-~]|[. ]+$", "", name).lower() for name in path.split("/")]
+    names = [name.rstrip(". ").lower() for name in re.split(r"[/\\]", without_unseen(path))]
     if names[0] in _CI_FOLDERS or {".git", "git~1"} & set(names):
         raise DeniedError("files under .github/, .gitea/, .forgejo/ and .git/ are never written")
 
@@ -80,14 +83,34 @@ def check_rewrite(
         raise DeniedError(f"you have not read all of {path} as it is now. Read it, or use edit_file")
 
 
-def check_text(path: str, old: str, new: str, secrets: Collection[str]) -> None:
-    """Raises if a file would gain a secret, or a mark that only the model was shown."""
-    if _lines_with_secrets(new, secrets) - _lines_with_secrets(old, secrets):
+def check_text(path: str, old: str, new: str, secrets: Collection[str], read: Collection[str] = ()) -> None:
+    """Raises if a file would gain a secret, or a mark that the model was shown in it or in a file `read`."""
+    if masked_lines(new, secrets) - masked_lines(old, secrets):
         raise DeniedError(f"{path} would gain a secret, or what looks like one")
-    if mark := mark_added(old, new, secrets):
+    if mark := mark_added(old, new, secrets, read):
         raise DeniedError(f"{path} would gain {mark}. That is no part of any file, so leave it out")
 
 
-def _lines_with_secrets(text: str, secrets: Collection[str]) -> set[str]:
-    masked = redact_lines(text, secrets)
-    return set(text.split("\n")) - set(masked.split("\n")) if masked != text else set()
+def check_command(command: str, secrets: Collection[str]) -> None:
+    """Raises unless people can be shown all of a check at a glance."""
+    if len(command) > _LONGEST_CHECK or len(command_rows(command)) > MOST_COMMAND_ROWS:
+        raise DeniedError(
+            f"a check is shown to people, so it must fit in {MOST_COMMAND_ROWS} short lines. Put a longer "
+            "one in a file that you commit"
+        )
+    if masked_lines(command, secrets):
+        raise DeniedError("a check is shown to people, so it cannot hold a secret, or what looks like one")
+
+
+def masked_diff(diff: str, secrets: Collection[str]) -> str:
+    """Returns a diff as people are shown it. Raises if that would hide something that is committed."""
+    masked, file = redact_lines(diff, secrets), "a file"
+    for line, shown in zip(diff.split("\n"), masked.split("\n"), strict=True):
+        if shown.startswith("diff --git "):
+            file = shown.rpartition(" b/")[2]
+        if line != shown and not line.startswith((" ", "-", "@@", "diff --git ", "rename from ")):
+            raise DeniedError(
+                f"in the diff of {file}, an added line looks like a secret or a part of one. People would be "
+                "shown a mask in its place, so it cannot be committed. Take it out, or write it another way"
+            )
+    return masked

@@ -7,7 +7,7 @@ from typing import Any
 
 from ghconv.domain.effects import Effect
 from ghconv.domain.operations import NOT_SHOWN, BranchCommit, Edit, McpCall, NewCommit, Operation, TreeCommit
-from ghconv.markdown.evidence import as_plain_text, check_text
+from ghconv.markdown.evidence import as_plain_text, check_text, within
 from ghconv.markdown.unseen import escape_unseen
 
 _SHOWN = (
@@ -37,6 +37,9 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
             whole.append(effect.id)
         else:
             block = _TOO_LONG.format(**facts)
+            if isinstance(effect.operation, TreeCommit):
+                evidence = within(check_text(effect.operation, "these files"), (room - len(block)) // 2)
+                block = f"{block}\n\n{evidence}".rstrip()
         if len(block) + _LEAST_ANSWER < room:
             blocks.append(block)
             room -= len(block) + 10
@@ -54,12 +57,12 @@ def as_markdown(operation: Operation) -> str:
     diff = fenced(_diff(operation), "diff")
     if (lines := operation.diff.count("\n")) > _LONGEST_UNFOLDED:
         diff = f"<details>\n<summary>The diff, in {lines} lines</summary>\n\n{diff}\n\n</details>"
-    return "\n\n".join([fenced(_about(operation)), diff, check_text(operation.check, "these files")])
+    return "\n\n".join([fenced(_about(operation)), diff, check_text(operation, "these files")])
 
 
 def shown(operation: Operation) -> str:
     if isinstance(operation, TreeCommit):
-        evidence = as_plain_text(check_text(operation.check, "these files"))
+        evidence = as_plain_text(check_text(operation, "these files"))
         return "\n\n".join([_about(operation), _diff(operation), evidence])
     if isinstance(operation, NewCommit):
         lines = _fields(asdict(operation) | {"branch": _branch(operation), "exists": None, "changes": None})

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ghconv.access import commits
+from ghconv.access.masks import has_a_mark
 from ghconv.access.own_work import OwnWork
 from ghconv.agent.tools.tool import RepoName, Write, tool
 from ghconv.agent.turn import Turn
@@ -21,13 +22,12 @@ from ghconv.domain.threads import Repo
 from ghconv.github.arguments import filled, git_ref
 from ghconv.markdown.cleaning import clean_plain
 from ghconv.offloading import off_loop
-from ghconv.redaction import redact, redact_lines
+from ghconv.redaction import redact
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import Change
 from ghconv.workspace.worktree import CONFLICT
 
-_LONGEST_CHECK = 4000
 _REPLACES = " It takes the place of the commit that waited."
 _A_PERSONS = "the branch is a person's"
 _FROM_A_FORK = "it brings code from a fork to a branch of this repository"
@@ -44,11 +44,10 @@ async def github_commit(
     turn.workspace.look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
     asked = await turn.effects.with_key(here.done_before) if here.done_before else None
-    if asked and asked.state is not EffectState.FAILED:
+    if asked and asked.state not in (EffectState.FAILED, EffectState.REPLACED):
         return Write(asked.operation, waits_because=asked.waits_because)
-    if len(check) > _LONGEST_CHECK:
-        raise DeniedError(f"a check is shown to people, so it can have at most {_LONGEST_CHECK} characters")
     secrets = turn.settings.secrets()
+    commits.check_command(check, secrets)
     words = commits.without_trailers(clean_plain(message, secrets))
     message = filled("message", commits.without_closing(words, own_number(turn, here.repo)))
     branch = await _checked_branch(here, redact(branch, secrets))
@@ -86,7 +85,7 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
         tree=tree,
         patch=base64.b64encode(work.saved.patch).decode(),
         files=tuple(map(str, await trees.changes(since, tree, find_moves=True))),
-        diff=await off_loop(redact_lines, await trees.diff(since, tree), turn.settings.secrets()),
+        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), turn.settings.secrets()),
         diff_from=fork_base,
         check=None,
         unsigned=turn.forge.commits_modes
@@ -102,8 +101,9 @@ async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
 
 
 def own_number(turn: Turn, target: Repo) -> int | None:
+    """Returns the number that a line such as `Fixes #12` may name. Merging closes no discussion."""
     thread = turn.thread
-    return thread.number if thread and thread.repo.id == target.id else None
+    return thread.number if thread and thread.repo.id == target.id and not thread.is_discussion else None
 
 
 async def _checked_branch(here: OpenTree, asked: str) -> str:
@@ -132,11 +132,9 @@ async def _checked_changes(here: OpenTree) -> list[Change]:
         raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
     changes = await here.work.changes()
     _check_paths(changes)
-    contents = await (await here.trees()).contents(e for c in changes if c.new for e in (c.old, c.new))
     for change in changes:
-        for path in (change.old_path, change.path):
-            if not path.isprintable() or "\\" in path:
-                raise DeniedError(f"{path!a} is no name that can be committed. Undo that change with run")
+        if why := change.why_not_committable:
+            raise DeniedError(f"{why}. Undo that change with run")
         if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
             raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
         if _sets_a_mode(change) and not here.turn.forge.commits_modes:
@@ -144,10 +142,22 @@ async def _checked_changes(here: OpenTree) -> list[Change]:
                 f"{change.path} is a link, a new executable or has a new mode, and {here.turn.forge.name} "
                 "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
             )
-        if change.new:
-            old, new = (as_text(contents[entry]) if entry else "" for entry in (change.old, change.new))
-            await off_loop(commits.check_text, change.path, old, new, here.turn.settings.secrets())
+    await _check_texts(here, changes)
     return changes
+
+
+async def _check_texts(here: OpenTree, changes: Sequence[Change]) -> None:
+    """Text can move between files, so a mask in one of them may stand for what another held."""
+    trees, secrets = await here.trees(), here.turn.settings.secrets()
+    contents = await trees.contents(entry for c in changes if c.new for entry in (c.old, c.new))
+    texts = {entry: as_text(content) for entry, content in contents.items()}
+    before = []
+    if await off_loop(lambda: any(has_a_mark(texts[c.new]) for c in changes if c.new)):
+        before = [*map(as_text, (await trees.contents(change.old for change in changes)).values())]
+    for change in changes:
+        if change.new:
+            old = texts[change.old] if change.old else ""
+            await off_loop(commits.check_text, change.path, old, texts[change.new], secrets, before)
 
 
 def _check_paths(changes: Sequence[Change]) -> None:

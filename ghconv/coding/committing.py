@@ -34,7 +34,7 @@ class _CommitSender:
         exists = await self.github.branch_head(asked.repo, asked.branch)
         commits = await self.github.commits(asked.repo, asked.branch) if exists else ()
         return next(
-            (_outcome(commit, asked) for commit in commits if _trailer(effect) in commit.message), None
+            (_outcome(commit, asked) for commit in commits if trailer_of(effect) in commit.message), None
         )
 
     async def _parent(self, asked: BranchCommit) -> str:
@@ -46,7 +46,7 @@ class _CommitSender:
     async def _commit(
         self, effect: Effect, asked: BranchCommit, parent: str, changes: Sequence[FileChange]
     ) -> str:
-        trailers = [_trailer(effect), *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
+        trailers = [trailer_of(effect), *([f"Co-authored-by: {asked.co_author}"] if asked.co_author else [])]
         message = "\n".join([asked.message, "", *trailers])
         made = await self.github.commit(
             asked.repo, branch=asked.branch, parent=parent, message=message, changes=changes
@@ -152,7 +152,8 @@ def _edited(text: str, edit: Edit) -> str | None:
     return text.replace(old, new)
 
 
-def _trailer(effect: Effect) -> str:
+def trailer_of(effect: Effect) -> str:
+    """Returns the line in a commit's message by which it is known as this effect's."""
     return f"Ghconv-Effect: {digest(effect.key)}"
 
 

@@ -1,5 +1,7 @@
 """These tools open a pull request, and see it through its review."""
 
+from dataclasses import replace
+
 from ghconv.access import commits
 from ghconv.access.own_work import OwnWork
 from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
@@ -35,8 +37,10 @@ async def github_create_pull_request(
         body=commits.without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
     waiting = await waiting_commits(turn, pull.repo, pull.head)
+    head_at = await turn.github.branch_head(pull.repo, pull.head)
+    pull = replace(pull, after_commit=waiting[-1].key) if waiting else replace(pull, head_at=head_at)
     if not await turn.has_asked(pull):
-        head_at, base_at = [await turn.github.branch_head(pull.repo, name) for name in (pull.head, pull.base)]
+        base_at = await turn.github.branch_head(pull.repo, pull.base)
         if base_at is None or pull.head == pull.base:
             raise DeniedError(f"{pull.base} cannot be the base: it must be another branch that exists")
         if head_at in (None, base_at) and not waiting:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from ghconv.access.commits import without_closing
+from ghconv.coding.committing import trailer_of
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.files import Commit
 from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply, TreeCommit
 from ghconv.domain.threads import ThreadRef
@@ -23,14 +25,13 @@ class _PullSender:
     github: GitHub
     effects: Effects
 
-    async def _with_evidence(self, repo: str, branch: str, body: str) -> str:
-        """The evidence comes first, where nothing that the model writes can hide it or come before it."""
-        head = (await self.github.commits(repo, branch))[0]
-        made = (effect.operation for effect in await self.effects.commits_to(repo, branch))
-        checks = [each.check for each in made if isinstance(each, TreeCommit) and each.tree == head.tree]
-        evidence = check_text(next(filter(None, reversed(checks)), None), f"commit {head.sha[:7]}")
-        shown = within(without_closing(evidence, None), EVIDENCE_ROOM - 10)
-        return "\n\n---\n\n".join(filter(None, [shown, body]))
+    async def _head_of(self, repo: str, branch: str) -> tuple[Commit, Effect | None]:
+        """Returns a branch's head, and the effect that made it if ghconv did."""
+        head, asked = (
+            (await self.github.commits(repo, branch))[0],
+            await self.effects.commits_to(repo, branch),
+        )
+        return head, next((effect for effect in asked if trailer_of(effect) in head.message), None)
 
     async def _require_commit(self, key: str | None) -> None:
         """What says that something is mended must not go out if the commit that mends it did not."""
@@ -39,13 +40,20 @@ class _PullSender:
 
 
 class PullSender(_PullSender):
-    async def look(self, effect: Effect, asked: NewPull) -> None:
-        """GitHub allows one open pull request for two branches, so it is never looked for."""
+    async def look(self, effect: Effect, asked: NewPull) -> str | None:
+        pull = await self.github.pull_from(asked.repo, asked.head)
+        return pull.url if pull and marker_in(pull.body) == marker_for(effect.key) else None
 
     async def write(self, effect: Effect, asked: NewPull) -> str:
         if not await self.github.branch_head(asked.repo, asked.head):
             raise DeniedError(f"there is no branch {asked.head}, since its commit was not made")
-        body = marked(await self._with_evidence(asked.repo, asked.head, asked.body), effect.key)
+        await self._require_commit(asked.after_commit)
+        head, made = await self._head_of(asked.repo, asked.head)
+        is_as_shown = head.sha == asked.head_at or (made and made.thread_id == effect.thread_id)
+        # An approval that an earlier release stored names no head.
+        if (asked.head_at or asked.after_commit) and not is_as_shown:
+            raise DeniedError(f"{asked.head} was pushed to since this was asked for. Ask for it again")
+        body = marked(_with_evidence(head, made, asked.body), effect.key)
         opened = await self.github.create_pull(
             asked.repo, head=asked.head, base=asked.base, title=asked.title, body=body, draft=True
         )
@@ -60,8 +68,11 @@ class PullUpdateSender(_PullSender):
     async def write(self, effect: Effect, asked: PullUpdate) -> str:
         await self._require_commit(asked.after_commit)
         pull = await self.github.pull(ref := ThreadRef(asked.repo, asked.number))
-        title, body = asked.title, asked.body and await self._with_evidence(asked.repo, pull.head, asked.body)
-        body = body and f"{body}\n\n{marker_in(pull.body) or marker_for(effect.key)}"
+        title, body = asked.title, None
+        if asked.body:
+            head, made = await self._head_of(asked.repo, pull.head)
+            marker = marker_in(pull.body) or marker_for(effect.key)
+            body = f"{_with_evidence(head, made, asked.body)}\n\n{marker}"
         is_unchanged = asked.text_was in (None, text_digest(f"{pull.title}\n{pull.body}"))
         is_written = title in (None, pull.title) and body in (None, pull.body)
         if not (is_unchanged or is_written):
@@ -89,3 +100,12 @@ class ReviewReplySender(_PullSender):
     async def _find(self, effect: Effect, asked: ReviewReply) -> str | None:
         comments = await self.github.comments(ThreadRef(asked.repo, asked.number), asked.lane)
         return await find_ours(self.github, effect.key, comments)
+
+
+def _with_evidence(head: Commit, made: Effect | None, body: str) -> str:
+    """The evidence comes first, where nothing that the model writes can hide it or come before it."""
+    asked = made.operation if made else None
+    # A commit that went on top of a later push has other files than its check saw.
+    checked = asked if isinstance(asked, TreeCommit) and asked.tree == head.tree else None
+    evidence = without_closing(check_text(checked, f"commit {head.sha[:7]}"), None)
+    return "\n\n---\n\n".join(filter(None, [within(evidence, EVIDENCE_ROOM - 10), body]))

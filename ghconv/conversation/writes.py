@@ -20,5 +20,5 @@ def evidence_for(effect: Effect) -> str | None:
     """A commit that needed no approval has had no other place in which to show its check."""
     commit = effect.operation
     if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
-        return check_text(commit.check, f"the commit {effect.outcome}")
+        return check_text(commit, f"the commit {effect.outcome}")
     return None
