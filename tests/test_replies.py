@@ -5,6 +5,7 @@ from pydantic_ai import BinaryContent
 from pydantic_ai.messages import FilePart, ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
+from ghconv.agent.models import ModelServer
 from ghconv.practice.loopback import Response
 from tests.team import SECRET
 
@@ -72,7 +73,8 @@ def test_the_retry_after_a_blank_answer_can_succeed(team):
 def test_an_attachment_is_skipped_with_a_warning(team, monkeypatch, capfd):
     parts = [TextPart("A chart."), FilePart(BinaryContent(b"png", media_type="image/png"))]
     monkeypatch.setattr(
-        "ghconv.agent.agent.build_model", lambda _: FunctionModel(lambda *_: ModelResponse(parts))
+        "ghconv.agent.agent.build_server",
+        lambda _: ModelServer(FunctionModel(lambda *_: ModelResponse(parts))),
     )
     team.ask("alice", "@helper draw")
     assert team.replies() == ["A chart."]

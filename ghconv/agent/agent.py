@@ -8,16 +8,15 @@ from functools import partial
 
 import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest
-from pydantic_ai.models import Model
 
 from ghconv.agent import summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
-from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
-from ghconv.agent.models import build_model, max_output, window_tokens
+from ghconv.agent.models import ModelServer, build_server, max_output, window_tokens
 from ghconv.agent.spend import Spend
 from ghconv.agent.transcripts import files_read
 from ghconv.agent.turn import Turn
@@ -39,9 +38,7 @@ class Models:
     """The models that the settings choose. Each is built once."""
 
     def __init__(self) -> None:
-        self._built: dict[object, Model] = {}
-        self.output_caps: dict[str, int] = {}
-        """The caps on output that servers have stated, so that each is run into only once."""
+        self._built: dict[object, ModelServer] = {}
         transcripts.dump([])  # The first one builds a schema, for which no webhook should wait later.
 
     def check(self, settings: Settings) -> None:
@@ -49,14 +46,14 @@ class Models:
         for pattern in (*settings.allowed_repos, *filter(settings.allows, settings.repo)):
             self.chosen_by(settings.for_repo(pattern))
 
-    def chosen_by(self, settings: Settings) -> Model:
+    def chosen_by(self, settings: Settings) -> ModelServer:
         choice = (settings.model, settings.model_url, settings.model_key and settings.model_key.reveal())
         if choice not in self._built:
-            self._built[choice] = build_model(settings)
+            self._built[choice] = build_server(settings)
         return self._built[choice]
 
     def window(self, settings: Settings, preamble: str) -> Window:
-        model = self.chosen_by(settings)
+        model = self.chosen_by(settings).model
         return Window(
             tokens=window_tokens(model, settings),
             preamble=size_of(preamble) // BYTES_PER_TOKEN,
@@ -78,13 +75,14 @@ class Agent:
 
     def can_see(self, settings: Settings) -> bool:
         """Says whether images are worth sending. A server may still refuse them, and is then told of them."""
-        return settings.images and self.models.chosen_by(settings).profile.get("supports_image_input", True)
+        model = self.models.chosen_by(settings).model
+        return settings.images and model.profile.get("supports_image_input", True)
 
     async def answer(self, turn: Turn, assignment: Assignment) -> Answer:
         """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
         settings, models = turn.settings, self.models
         spend = Spend(turn.database)
-        meter = Meter(models.chosen_by(settings), spend, turn.account, settings, models.output_caps)
+        meter = Meter(models.chosen_by(settings), spend, turn.account, settings)
         last_call = timedelta(seconds=_TURN_SECONDS / 20)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
         limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)
@@ -139,7 +137,7 @@ class Agent:
                 history = await summary.summarised(history, ask, room=room, outside=turn.outside)
                 break
             except CallError as error:
-                if error.cause is not OVERFLOW or room <= _SHORTEST_STRETCH:
+                if not error.is_too_long or room <= _SHORTEST_STRETCH:
                     raise
                 room = max(min(room // 3, error.stated_window or room), _SHORTEST_STRETCH)
         if assignment.on_summary:

@@ -25,7 +25,7 @@ class Assignment:
     on_tools: Callable[[Sequence[str]], None] = lambda _: None
     """Is given the names of all the tools that the turn has called, whenever more are about to run."""
     may_be_silent: bool = False
-    """Nobody has asked, so an empty answer is a whole one."""
+    """Nobody has asked, so a turn that reaches a limit with no answer posts none."""
     unfinished: str | None = None
     """An earlier attempt gave this to `checkpoint`. The turn goes on from there."""
     says_done: Callable[[str], bool] | None = None

@@ -63,7 +63,7 @@ PAUSED = Ending(
 EMPTY = Ending(
     "the model gave an empty answer",
     "Try again, or another model.",
-    "It was empty. Write your answer now.",
+    "It was empty. Finish as your instructions say, with your answer in words.",
     retries=1,
 )
 NOT_CONCLUDED = Ending(
@@ -86,6 +86,7 @@ UNEXPLAINED = Ending(
 )
 
 TOO_MANY_CALLS = Ending("it took too many steps")
+REPEATING = Ending("the model kept repeating the same steps")
 OUT_OF_TIME = Ending("it ran out of time")
 TURN_BUDGET = Ending("it needs more than my budget for one request")
 DAILY_BUDGET = Ending("today's budget is used up")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pydantic_ai import exceptions as vendor
 
+from ghconv.agent.truncation import window_around
 from ghconv.domain.errors import ModelError
 
 
@@ -49,6 +50,11 @@ OVERFLOW = Cause(
     r"|(input|prompt) (length|tokens?( count)?).{0,40}exceed|inputs`? tokens \+|inputs`? must have less than"
     r"|no user query found in messages",  # Ollama has dropped the request itself to make room.
 )
+TRUNCATED = Cause(
+    "the model's server read only a part of what it was sent",
+    "Give the server a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH), and set context_tokens to match.",
+    final=True,
+)
 OUTPUT_CAP = Cause(
     "the model does not allow so long an answer",
     "Lower max_output_tokens.",
@@ -66,7 +72,7 @@ _DECLINED = Cause(
     words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
 )
 _FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
-_DOWN = replace(_FAILED, outage=True)
+DOWN = replace(_FAILED, outage=True)
 # The first that fits counts.
 _CAUSES = (
     NO_CREDIT,
@@ -134,6 +140,7 @@ _STATED_WINDOW = re.compile(
 )
 _ABOUT_IMAGES = re.compile(r"image|multi-?modal|mmproj|vision", re.IGNORECASE)
 _ABOUT_TOOLS = re.compile(r"schema|function|tool", re.IGNORECASE)
+_ASKS_FOR_ANOTHER_API = re.compile(r"/v1/responses|responses api|use\W+max_completion_tokens", re.IGNORECASE)
 _LONGEST_READ = 2000
 
 
@@ -148,9 +155,21 @@ class CallError(ModelError):
         self.cause, self.said = cause, said
 
     @property
+    def is_too_long(self) -> bool:
+        return self.cause in (OVERFLOW, TRUNCATED)
+
+    @property
+    def asks_for_another_api(self) -> bool:
+        return bool(_ASKS_FOR_ANOTHER_API.search(self.said))
+
+    @property
+    def finds_no_such_api(self) -> bool:
+        return getattr(self.__cause__, "status_code", None) in (404, 405, 501)
+
+    @property
     def may_be_for_an_image(self) -> bool:
         """Says whether the same call may pass without its images. Some servers refuse one with a 500."""
-        if self.cause is _DOWN:
+        if self.cause is DOWN:
             return bool(_ABOUT_IMAGES.search(self.said))
         return self.cause in (_FAILED, _DECLINED, OVERFLOW)
 
@@ -177,6 +196,18 @@ class CallError(ModelError):
         return max(caps, default=None)
 
 
+class TruncatedError(CallError):
+    """A server dropped a part of a prompt that was too long for it, and answered the rest."""
+
+    def __init__(self, read: int) -> None:
+        super().__init__(TRUNCATED, f"It counted {read} tokens, which is fewer than the prompt has")
+        self.read = read
+
+    @property
+    def stated_window(self) -> int:
+        return window_around(self.read)
+
+
 def call_error(error: Exception) -> CallError:
     """Names the failure that the vendor's client or pydantic-ai raised."""
     said = _what_it_said(error)[:_LONGEST_READ]
@@ -200,7 +231,7 @@ def _cause(error: Exception, said: str) -> Cause:
         words = cause.words if status != 429 or cause is NO_CREDIT else None
         if isinstance(root, cause.kinds) or (words and re.search(words, said, re.IGNORECASE)):
             return cause
-    return _DOWN if status and (status >= 500 or status == 408) else _FAILED
+    return DOWN if status and (status >= 500 or status == 408) else _FAILED
 
 
 def _certificate_error(error: BaseException | None) -> BaseException | None:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import structlog
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
-from ghconv.agent import answers, endings
+from ghconv.agent import answers, endings, repeats
 from ghconv.agent.answers import ResponseText
 from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.assignment import Answer, Assignment
@@ -95,11 +95,8 @@ class Loop:
         if ending is None and written.text and says_done and not says_done(written.text):
             # It may be a finding in prose, a refusal, or a call written as text.
             ending = endings.NOT_CONCLUDED
-        # A review may stop with nothing to say, but not in mid-thought, or when it was told to try again.
-        done_silently = not (self._assignment.needs_answer or written.reasoning or self._retries)
-        if ending is None and (written.text or done_silently or self._assignment.may_be_silent):
-            # Vendors refuse a history that has an empty response in it.
-            context.messages.append(response if written.text or done_silently else written.as_response())
+        if ending is None and written.text:
+            context.messages.append(response)
             return self._answer(written.text, written)
         return await self._handle_early_end(response, written, ending or endings.EMPTY)
 
@@ -137,6 +134,8 @@ class Loop:
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
         until, step = self._limits.tools_until, len(context.messages)
         results = await _run_calls(response.tool_calls, self._gate, step, usual=usual, free=free, until=until)
+        if repeats.repeated_steps([*context.messages, results]) >= repeats.TELL_AFTER:
+            results = repeats.with_warning(results)
         context.messages.append(results)
 
     async def _next_call(self) -> tuple[ModelResponse, int]:
@@ -153,6 +152,8 @@ class Loop:
                 raise ModelError("the model took too long", "Try again, or a quicker model.") from None
         if sum(isinstance(message, ModelResponse) for message in context.messages) + 1 >= limits.calls:
             raise _LimitError(endings.TOO_MANY_CALLS)
+        if repeats.repeated_steps(context.messages) >= repeats.STOP_AFTER:
+            raise _LimitError(endings.REPEATING)
         if seconds <= 0:
             raise _LimitError(endings.OUT_OF_TIME)
         uncleared = context.messages[-1]
@@ -254,7 +255,7 @@ class Loop:
             except CallError as error:
                 if self._leave_out_what_was_refused(error):
                     continue
-                if error.cause is not OVERFLOW:
+                if not error.is_too_long:
                     raise
                 log.warning("the model's window is smaller than was known. Set context_tokens")
                 context.window = window.after_overflow(size, error.stated_window)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from pydantic_ai import exceptions as vendor
@@ -27,14 +27,28 @@ _USUAL_OUTPUT = 32_000  # Reasoning counts as output, and takes most of it.
 _ANTHROPIC_OUTPUT = 21_000  # Its client sends a larger call only as a stream.
 
 
-def build_model(policy: Policy) -> Model:
+@dataclass
+class ModelServer:
+    """Holds a model, and what its server has shown of its ways, so that each is run into only once."""
+
+    model: Model
+    apis: tuple[Model, ...] = ()
+    """Behind `model_url`, these are the same model by each API that may serve it, with the best first."""
+    output_cap: int | None = None
+    counts_cached: bool = True
+    """It says whether the server's count of a prompt includes what it had cached."""
+
+
+def build_server(policy: Policy) -> ModelServer:
     if policy.model is None:
         raise UsageError(f"No model is set. {_HOW}")
     if policy.model_key and not policy.model_url:
         raise UsageError(f"model_key is only for model_url, which is not set. {_HOW}")
     try:
-        url = policy.model_url
-        model = _openai_compatible(policy.model, url, policy) if url else infer_model(policy.model)
+        if policy.model_url:
+            server = _openai_compatible(policy.model, policy.model_url, policy)
+        else:
+            server = ModelServer(infer_model(policy.model))
     except OSError as error:
         remedy = "Check SSL_CERT_FILE and SSL_CERT_DIR."
         raise UsageError(f"Cannot load trusted certificates: {error}. {remedy}") from None
@@ -42,17 +56,18 @@ def build_model(policy: Policy) -> Model:
         # The library goes on to advise its own programmers, after the part that names the variable.
         cause = str(error).partition(" or pass ")[0].partition("\n")[0].rstrip(".")
         raise UsageError(f"Cannot use the model {policy.model}: {cause}. {_HOW}") from None
-    if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
-        # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
-        model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
-    _adapt_each_tool_once(model)
-    return model
+    for model in server.apis or [server.model]:
+        if model.profile.get("thinking_tags") == DEFAULT_THINKING_TAGS:
+            # pydantic-ai would split at these even inside code, and turn an unclosed <think> into the answer.
+            model.profile["thinking_tags"] = ("<earlier-reasoning>", "</earlier-reasoning>")
+        _adapt_each_tool_once(model)
+    return server
 
 
-def _openai_compatible(name: str, url: str, policy: Policy) -> Model:
+def _openai_compatible(name: str, url: str, policy: Policy) -> ModelServer:
     from httpx2 import create_ssl_context  # OpenAI's library speaks through httpx2.
     from openai import DefaultAsyncHttpxClient
-    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
@@ -60,15 +75,26 @@ def _openai_compatible(name: str, url: str, policy: Policy) -> Model:
         # Given no key at all, the library would send OPENAI_API_KEY to this server.
         return policy.model_key.reveal() if policy.model_key else "none"
 
-    # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap.
-    # OpenAI's own insist on it.
-    profile = OpenAIModelProfile(
-        openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)),
-        deprecation=None,  # On another server, a retired name can stand for any model.
-    )
     http = DefaultAsyncHttpxClient(verify=shared_ssl_context(create_ssl_context), follow_redirects=False)
     provider = OpenAIProvider(base_url=url, api_key=key, http_client=http)
-    return OpenAIChatModel(name, provider=provider, profile=profile)
+    # On another server a name can stand for any model, so the server is left to say what it refuses.
+    profile = OpenAIModelProfile(deprecation=None, openai_chat_function_tools_require_reasoning_off=False)
+    # Many such servers ignore `max_completion_tokens`, and the budget depends on the cap.
+    # OpenAI's own insist on it.
+    caps = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name)))
+    chat = OpenAIChatModel(name, provider=provider, profile=profile | caps)
+    # OpenAI's current models take tools by the chat API only if they do not reason.
+    sealed = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=True)
+    responses = OpenAIResponsesModel(name, provider=provider, profile=profile | sealed)
+    no_reasoning = OpenAIChatModelSettings(openai_reasoning_effort="none")
+    chat_without_reasoning = OpenAIChatModel(name, provider=provider, profile=profile, settings=no_reasoning)
+    is_current = (provider.model_profile(name) or {}).get("openai_chat_function_tools_require_reasoning_off")
+    return ModelServer(responses if is_current else chat, (responses, chat, chat_without_reasoning))
+
+
+def speaks_responses_api(model: Model) -> bool:
+    """Goes by the class's name, since OpenAI's library is slow to import for another vendor's model."""
+    return type(model).__name__ == "OpenAIResponsesModel"
 
 
 def window_tokens(model: Model, policy: Policy) -> int:
@@ -79,19 +105,26 @@ def max_output(model: Model, policy: Policy) -> int:
     return policy.max_output_tokens or (_ANTHROPIC_OUTPUT if model.system == "anthropic" else _USUAL_OUTPUT)
 
 
-def call_options(model: Model, policy: Policy) -> ModelSettings:
+def call_options(model: Model, policy: Policy, *, shows_reasoning: bool) -> ModelSettings:
     """Returns what is asked of the vendor in every call."""
     options: dict[str, Any] = {"max_retries": 0}  # The worker retries, and counts each try.
+    if policy.model_url and not speaks_responses_api(model):
+        return cast(ModelSettings, options)
     if not policy.model_url:
         options["cache"] = True
-        if model.system == "openai":
-            # OpenAI keeps each response unless it is told not to. Reasoning comes back encrypted, and the
-            # transcript carries it to the next call.
-            options["openai_store"] = False
-        if policy.include_reasoning and model.profile.get("supports_thinking"):
-            options["thinking_summary"] = True
-            if not model.profile.get("thinking_enabled_by_default"):
-                options["thinking"] = True
+    if model.system == "openai":
+        # OpenAI keeps each response unless it is told not to. Reasoning comes back encrypted, and the
+        # transcript carries it to the next call.
+        options["openai_store"] = False
+    if model.profile.get("anthropic_binds_thinking_blocks"):
+        # Such a model refuses its earlier thinking once anything before that has changed, as it does when
+        # results are cleared or the tools change. This has it drop that thinking instead.
+        thinking = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+        options["anthropic_thinking"] = thinking | {"display": "summarized"} if shows_reasoning else thinking
+    elif shows_reasoning and model.profile.get("supports_thinking"):
+        options["thinking_summary"] = True
+        if not model.profile.get("thinking_enabled_by_default"):
+            options["thinking"] = True
     return cast(ModelSettings, options)
 
 

@@ -15,7 +15,7 @@ from pydantic_ai.usage import RequestUsage
 from ghconv.agent import endings
 from ghconv.agent.agent import Models
 from ghconv.agent.answers import ResponseText
-from ghconv.agent.failures import OVERFLOW, CallError
+from ghconv.agent.failures import OVERFLOW, CallError, TruncatedError
 from ghconv.agent.metering import Call, Meter, cost
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
@@ -29,7 +29,7 @@ _ORDER = f"Call the tool {_TOOL.name} now."
 _SECONDS = 120
 _LONGEST_PROMPT = 10_000  # More would take minutes on a processor, and this is past the small defaults.
 _WORDS_PER_MESSAGE = 250
-_SMALLEST_WINDOW = 1000  # A lower count is a server's way of counting, and no window.
+_SMALLEST_WINDOW = 1000
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ class Probe:
         """Prepares the probe. `preamble` is the instructions and the tools of a conversation."""
         models = Models()
         account = Account(turn=f"probe:{uuid.uuid4()}", person=OPERATOR.login, repo=None, thread=None)
-        self._settings, self._model = settings, models.chosen_by(settings)
-        self._meter = Meter(self._model, spend, account, settings, {})
+        server = models.chosen_by(settings)
+        self._settings, self._model = settings, server.model
+        self._meter = Meter(server, spend, account, settings)
         self.window = models.window(settings, preamble)
 
     @property
@@ -93,14 +94,13 @@ class Probe:
         # A server that is too slow for this prompt, or a budget that is too small, shows nothing.
         with suppress(TimeoutError, OverBudgetError):
             try:
-                response, _ = await self._ask(_filler(words), 16)
+                await self._ask(_filler(words), 16)
+            except TruncatedError as error:
+                return SmallWindow(error.read)
             except CallError as error:
                 if error.cause is not OVERFLOW:
                     raise
                 return SmallWindow(error.stated_window)
-            # Each word takes a token at least, so a lower count means that messages were dropped.
-            if _SMALLEST_WINDOW <= response.usage.input_tokens < words * 9 // 10:
-                return SmallWindow(response.usage.input_tokens)
         return None
 
     async def _ask(self, before: list[ModelMessage], output: int) -> tuple[ModelResponse, int]:

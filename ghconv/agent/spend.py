@@ -2,11 +2,15 @@
 
 import json
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, case, func, select, update
+from sqlalchemy import Connection, Row, bindparam, case, func, select, update
 
+from ghconv.agent import failures, outages
+from ghconv.agent.outages import Step
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
 from ghconv.db.rows import update_rows
@@ -17,6 +21,8 @@ from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals, Usag
 from ghconv.domain.tasks import TaskState
 
 _ABANDONED_AFTER = timedelta(minutes=15)  # What a call has reserved for this long counts as spent.
+_KEPT_FOR_OTHERS = 0.1  # No one person can use this share of the day, whatever the model costs.
+_NOTHING = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
 
 _UNDER_WAY = (~spend.c.settled & (spend.c.at > bindparam("since"))).label("under_way")
 _TODAY = (
@@ -24,11 +30,19 @@ _TODAY = (
         _UNDER_WAY,
         func.sum(spend.c.tokens).label("tokens"),
         func.sum(spend.c.usd).label("usd"),
+        func.sum(case((spend.c.person == bindparam("person"), spend.c.tokens))).label("own_tokens"),
         func.sum(case((spend.c.person == bindparam("person"), spend.c.usd))).label("own_usd"),
     )
     .where(spend.c.day == bindparam("day"))
     .group_by("under_way")
 )
+_BROKEN_OFF_TODAY = _TODAY.where(spend.c.broken_off)
+_LATEST = (
+    select(spend.c.broken_off, spend.c.settled, spend.c.at)
+    .where(spend.c.day == bindparam("day"), spend.c.model == bindparam("model"))
+    .order_by(spend.c.id.desc())
+)
+_LATEST_ENDED = _LATEST.where(spend.c.settled).limit(outages.CALLS_IN_A_ROW)
 _IN_TURN = select(func.sum(spend.c.tokens)).where(spend.c.turn == bindparam("name"))
 _ABANDON = update(spend).where(spend.c.turn == bindparam("name"), ~spend.c.settled).values(settled=True)
 _ADD = spend.insert().returning(spend.c.id)
@@ -38,36 +52,60 @@ _SETTLE = update(spend).where(spend.c.id == bindparam("call"))
 class Spend(Queries):
     @writes
     def reserve(
-        self, db: Connection, account: Account, model: str, limits: Totals, need: CallEstimate
+        self,
+        db: Connection,
+        account: Account,
+        model: str,
+        limits: Totals,
+        need: CallEstimate,
+        probe: CallEstimate,
     ) -> Reservation | None:
-        """Checks and counts a call in one transaction, so that turns cannot overshoot together."""
+        """Checks and counts a call in one transaction, so that turns cannot overshoot together.
+
+        During an outage it reserves the `probe` instead. Returns None if other calls have to end first.
+        """
         db.execute(_ABANDON, {"name": account.turn})  # A turn makes one call at a time, so any other died.
-        day, in_turn = now().date().isoformat(), db.scalar(_IN_TURN, {"name": account.turn}) or 0
-        since = now() - _ABANDONED_AFTER
-        rows = db.execute(_TODAY, {"day": day, "person": account.person, "since": since}).all()
-        spent, with_reserved = (
-            Totals(
-                turn_tokens=in_turn,
-                daily_tokens=sum(row.tokens for row in counted),
-                daily_usd=sum(row.usd or 0 for row in counted),
-                person_daily_usd=sum(row.own_usd or 0 for row in counted),
-            )
-            for counted in ([row for row in rows if not row.under_way], rows)
-        )
+        today = _today(account)
+        step = _next_step(db, {"day": today["day"], "model": model})
+        if step is Step.AWAIT_THE_PROBE:
+            return None
+        if step is Step.COME_BACK_LATER:
+            pause = outages.PROBE_EVERY.total_seconds()
+            raise failures.CallError(failures.DOWN, "Its latest calls all broke off", retry_after=pause)
+        if step is Step.PROBE:
+            need = probe
+        in_turn, rows = db.scalar(_IN_TURN, {"name": account.turn}) or 0, db.execute(_TODAY, today).all()
+        kept = kept_for_others(limits)
+        spent = replace(_totals([row for row in rows if not row.under_way], kept), turn_tokens=in_turn)
+        with_reserved = replace(_totals(rows, kept), turn_tokens=in_turn)
         if (output := output_allowed(limits, spent, with_reserved, need)) is None:
             return None
         tokens = need.input_tokens + output
-        call = {"at": now(), "day": day, "model": model, "tokens": tokens, "usd": need.usd(output)}
-        return Reservation(db.execute(_ADD, vars(account) | call).scalar_one(), output, spent)
+        call = {"at": now(), "day": today["day"], "model": model, "tokens": tokens, "usd": need.usd(output)}
+        call_id = db.execute(_ADD, vars(account) | call).scalar_one()
+        return Reservation(call_id, output, spent, is_a_probe=step is Step.PROBE)
 
     @writes
     def settle(self, db: Connection, reservation: Reservation, tokens: int, usd: float | None) -> None:
         db.execute(_SETTLE, {"call": reservation.id, "tokens": tokens, "usd": usd, "settled": True})
 
     @writes
-    def write_off(self, db: Connection, reservation: Reservation, account: Account) -> None:
-        """Lets a failed call count against the day, but no longer against its turn."""
-        db.execute(_SETTLE, {"call": reservation.id, "turn": before_retry(account.turn)})
+    def write_off(
+        self, db: Connection, reservation: Reservation, account: Account, limits: Totals | None
+    ) -> None:
+        """Settles a call that an outage broke off. It counts against the day, but not against its turn.
+
+        With `limits`, it counts only as far as they leave room for such calls.
+        """
+        tokens, usd = db.execute(
+            select(spend.c.tokens, spend.c.usd).where(spend.c.id == reservation.id)
+        ).one()
+        if limits:
+            booked = _totals(db.execute(_BROKEN_OFF_TODAY, _today(account)).all(), _NOTHING)
+            share = outages.share_to_book(limits, booked, tokens, usd)
+            tokens, usd = int(tokens * share), usd and usd * share
+        ended = {"turn": before_retry(account.turn), "settled": True, "broken_off": True}
+        db.execute(_SETTLE, {"call": reservation.id, "tokens": tokens, "usd": usd, **ended})
 
     @writes
     def follow_limits(self, db: Connection, limits: Totals) -> None:
@@ -96,6 +134,33 @@ FIGURES = (
 )
 
 
+def _today(account: Account) -> dict[str, object]:
+    return {"day": now().date().isoformat(), "person": account.person, "since": now() - _ABANDONED_AFTER}
+
+
+def _next_step(db: Connection, calls: dict[str, object]) -> Step:
+    if not outages.is_an_outage(db.scalars(_LATEST_ENDED, calls).all()):
+        return Step.CALL
+    latest = db.execute(_LATEST.limit(1), calls).one()
+    return outages.step_in_an_outage(now() - latest.at, has_ended=latest.settled)
+
+
+def _totals(rows: Sequence[Row[*tuple[Any, ...]]], kept: Totals) -> Totals:
+    """Adds up a day's calls. Other people count as having spent at least what is `kept` for them."""
+    own_tokens, own_usd = sum(row.own_tokens or 0 for row in rows), sum(row.own_usd or 0 for row in rows)
+    return Totals(
+        turn_tokens=0,
+        daily_tokens=max(sum(row.tokens for row in rows), own_tokens + kept.daily_tokens),
+        daily_usd=max(sum(row.usd or 0 for row in rows), own_usd + kept.daily_usd),
+        person_daily_usd=own_usd,
+    )
+
+
+def kept_for_others(limits: Totals) -> Totals:
+    tokens, usd = limits.daily_tokens * _KEPT_FOR_OTHERS, limits.daily_usd * _KEPT_FOR_OTHERS
+    return replace(_NOTHING, daily_tokens=tokens, daily_usd=usd)
+
+
 def before_retry(turn: str) -> str:
     """Returns the name under which a failed turn's spend stays, so that a retry has its whole budget."""
     return f"{turn} before"
@@ -105,7 +170,7 @@ def output_allowed(limits: Totals, spent: Totals, with_reserved: Totals, need: C
     """Returns the output cap, or None if running calls are in the way: most cost less than they reserve."""
     limit, room = _tightest(limits, spent, need)
     if room < need.least_room:
-        fresh_day = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
+        fresh_day = kept_for_others(limits)
         raise OverBudgetError(limit, fits_a_day=_tightest(limits, fresh_day, need)[1] >= need.least_room)
     return room if _tightest(limits, with_reserved, need)[1] >= room else None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
+from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart, ToolReturnPart
 
 from ghconv.agent.tools.tool import Tool
 from ghconv.agent.transcripts import images_in, text_of
@@ -89,6 +89,16 @@ def measured(response: ModelResponse, preamble: str, messages: Sequence[ModelMes
     return replace(response, metadata={**(response.metadata or {}), **sizes})
 
 
+def counted_before_results(preamble: str, messages: Sequence[ModelMessage]) -> int | None:
+    """Returns the vendor's count of the last prompt, if this one adds only a response and its results."""
+    if len(messages) < 3 or not isinstance(response := messages[-2], ModelResponse):
+        return None
+    if not all(isinstance(part, ToolReturnPart) for part in messages[-1].parts):
+        return None
+    is_unchanged = (response.metadata or {}).get(_PROMPT_BYTES) == size_of(preamble) + bytes_of(messages[:-2])
+    return response.usage.input_tokens if is_unchanged else None
+
+
 def likely_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
     """Estimates the tokens of a prompt. `preamble` is all that is sent before the messages."""
     size = size_of(preamble) + bytes_of(messages)
@@ -96,7 +106,7 @@ def likely_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
         then = (message.metadata or {}).get(_PROMPT_BYTES)
         if then and isinstance(message, ModelResponse) and (counted := message.usage.input_tokens):
             likely = counted + (size - then) // BYTES_PER_TOKEN if size > then else counted * size // then
-            # A server that drops messages, or leaves out what it had cached, counts too few.
+            # A server that leaves out what it had cached counts too few.
             return int(max(likely, size // (BYTES_PER_TOKEN + 1)))
     return size // BYTES_PER_TOKEN
 

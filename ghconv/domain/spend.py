@@ -61,7 +61,9 @@ class Reservation:
     id: int
     output_tokens: int
     spent: Totals
-    """This much had been spent before it."""
+    """This much had been spent before it, or is kept for other people."""
+    is_a_probe: bool
+    """It is for a probe of an outage, in place of the call that was asked for."""
 
 
 @dataclass(frozen=True)

@@ -104,27 +104,33 @@ class PracticeModel(LoopbackServer):
         """It refuses a longer prompt as this server does, which is a key of `OVERFLOWS`."""
         self.drops_messages = False
         """It says whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
+        self.truncates = False
+        """It says whether it reads a longer prompt only as far as its window goes, and says nothing."""
         self.refused: list[Prompt] = []
-        """It holds the prompts that were too long. They are not among `prompts`."""
+        """It holds the prompts that were too long or broke a vendor's rule. They are not among `prompts`."""
 
     def respond(self, request: Request) -> Response:
         if request.method == "GET":
             return self._loaded() if request.path == "/api/ps" and self.server == "ollama" else Response(404)
         wire, prompt = wire_format_of(request), self._as_read(request)
-        if self.window and not self.drops_messages:
+        if self.window and not (self.drops_messages or self.truncates):
             # vLLM keeps room for the longest answer that is allowed.
             size = prompt.tokens + (prompt.max_output if self.server == "vllm" else 0)
             if size > self.window:
                 self.refused.append(prompt)
                 return OVERFLOWS[self.server](size, self.window)
+        if refusal := wire.validation_error():
+            self.refused.append(prompt)
+            return refusal
         self.prompts.append(prompt)
-        answer = wire.validation_error() or self.script(prompt)
+        answer = self.script(prompt)
         if isinstance(answer, Response):
             return answer
         message = _as_message(answer)
         ending = {"finish_reason": message.pop("finish_reason")} if "finish_reason" in message else {}
         written = prompt.max_output if ending.get("finish_reason") in _AT_THE_CAP else len(str(answer)) // 4
-        return wire.answer(Reply(message, ending, prompt.tokens, written))
+        read = min(prompt.tokens, self.window) if self.window and self.truncates else prompt.tokens
+        return wire.answer(Reply(message, ending, read, written))
 
     def _as_read(self, request: Request) -> Prompt:
         prompt = Prompt(request)

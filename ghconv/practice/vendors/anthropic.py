@@ -1,11 +1,16 @@
 """Speaks Anthropic's Messages API."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.vendors.errors import anthropic_error
 from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, as_object, text_in, unanswered_call
+
+_BINDS_ITS_THINKING = re.compile(r"claude-(fable-5-[12]|mythos-5-2|(opus|sonnet)-5-[56]|haiku-5-5)")
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 class Anthropic(WireFormat):
@@ -38,14 +43,45 @@ class Anthropic(WireFormat):
             return anthropic_error(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
         if call := unanswered_call(self.messages()):
             return anthropic_error(400, f"`tool_use` ids were found without `tool_result` blocks: {call}")
+        for index, tool in enumerate(self.body.get("tools", [])):
+            if tool["input_schema"].keys() & {"anyOf", "oneOf", "allOf"}:
+                why = "input_schema does not support oneOf, allOf, or anyOf at the top level"
+                return anthropic_error(400, f"tools.{index}.custom.input_schema: {why}")
+        return self._stale_thinking_error()
+
+    def _stale_thinking_error(self) -> Response | None:
+        """Some models take their earlier thinking back only if all that came before it is unchanged."""
+        binding = self.body.get("thinking", {}).get("block_binding")
+        if binding is not None and _BINDING_BETA not in self.headers.get("anthropic-beta", ""):
+            return anthropic_error(400, "thinking.block_binding: Extra inputs are not permitted")
+        drops_it = (binding or {}).get("prefix_mismatch_behavior") == "drop_block"
+        if drops_it or not _BINDS_ITS_THINKING.match(self.body["model"]):
+            return None
+        for index, message in enumerate(self.body["messages"]):
+            signatures = {block["signature"] for block in message["content"] if block["type"] == "thinking"}
+            if signatures and signatures != {self._signature(index)}:
+                why = "The block is bound to a different conversation."
+                return anthropic_error(
+                    400, f"messages.{index}: Invalid `signature` in `thinking` block. {why}"
+                )
         return None
+
+    def _signature(self, position: int) -> str:
+        """Signs the thinking of the message at this position, by all that comes before it."""
+        blocks = [block for message in self.body["messages"][:position] for block in message["content"]]
+        before = [
+            {key: value for key, value in each.items() if key != "cache_control"}
+            for each in (*self.body.get("tools", []), *blocks)
+        ]
+        return hashlib.sha256(json.dumps([text_in(self.body.get("system")), before]).encode()).hexdigest()
 
     def answer(self, reply: Reply) -> Response:
         content: list[Json] = []
         if reply.thought:
             thinking = self.body.get("thinking", {})
             shown = thinking.get("display") == "summarized" or thinking.get("type") == "enabled"
-            content.append({"type": "thinking", "thinking": reply.thought * shown, "signature": "sealed"})
+            signature = self._signature(len(self.body["messages"]))
+            content.append({"type": "thinking", "thinking": reply.thought * shown, "signature": signature})
         if reply.text:
             content.append({"type": "text", "text": reply.text})
         content += [

@@ -18,6 +18,11 @@ def google_error(status: int, message: str, kind: str = "INVALID_ARGUMENT") -> R
     return Response(status, {"error": {"code": status, "message": message, "status": kind}})
 
 
+def tools_need_responses_api(model: str) -> Response:
+    refusal = f"Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions."
+    return openai_error(400, f"{refusal} Use /v1/responses, or set reasoning_effort to 'none'.")
+
+
 OVERFLOWS: dict[str, Callable[[int, int], Response]] = {
     "anthropic": lambda size, window: anthropic_error(
         400, f"prompt is too long: {size} tokens > {window} maximum"

@@ -3,7 +3,7 @@
 import uuid
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.vendors.errors import openai_error
+from ghconv.practice.vendors.errors import openai_error, tools_need_responses_api
 from ghconv.practice.vendors.wire import Json, Reply, WireFormat, as_call, text_in, unanswered_call
 
 _STATUSES = ("completed", "failed", "cancelled", None)  # Any other word is why it is `incomplete`.
@@ -27,6 +27,9 @@ class Chat(WireFormat):
     def validation_error(self) -> Response | None:
         if call := unanswered_call(self.messages()):
             return openai_error(400, f"The following tool_call_ids did not have response messages: {call}")
+        name, may_reason = self.body["model"], self.body.get("reasoning_effort") != "none"
+        if self.body.get("tools") and may_reason and name.startswith(("gpt-5.6", "gpt-6")):
+            return tools_need_responses_api(name)
         return None
 
     def answer(self, reply: Reply) -> Response:

@@ -40,6 +40,7 @@ class WireFormat(ABC):
 
     def __init__(self, request: Request) -> None:
         self.body: Json = request.json
+        self.headers = request.headers
 
     @abstractmethod
     def messages(self) -> list[Json]:
