@@ -17,9 +17,15 @@ class Feed(StrEnum):
     EVENTS = "issues/events"
     FAILED_RUNS = "actions/runs?status=failure"
     TIMED_OUT_RUNS = "actions/runs?status=timed_out"
+    UNSTARTED_RUNS = "actions/runs?status=completed"
 
 
-RUN_FEEDS = {Feed.FAILED_RUNS: "failure", Feed.TIMED_OUT_RUNS: "timed_out"}
+COULD_NOT_START = "startup_failure"
+RUN_FEEDS = {
+    Feed.FAILED_RUNS: "failure",
+    Feed.TIMED_OUT_RUNS: "timed_out",
+    Feed.UNSTARTED_RUNS: COULD_NOT_START,
+}
 """It has each conclusion that counts as failed CI. GitHub lists runs by only one at a time."""
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.feeds import RUN_FEEDS
 from ghconv.github.payloads import Id, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
@@ -23,6 +24,7 @@ _NO_CHECK_RUNS = (
     "an App with read on Checks can see them."
 )
 ODD_CHECKS = "Some checks could not be read: the server sent them in a form that ghconv does not know."
+_NO_JOB = "It failed before any job started, so there is no log. Its workflow file may be invalid."
 _MOST_OPENED = 30  # The jobs of each run cost a request.
 
 
@@ -87,6 +89,8 @@ class CheckEndpoints(Endpoints):
         if runs is None:
             runs = await if_allowed(_actions_jobs(client, repo, sha))
             unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
+        else:
+            runs.extend(await if_allowed(_runs_without_jobs(client, repo, sha)) or ())
         if statuses is None and runs is None:
             await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
             remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
@@ -189,6 +193,17 @@ async def _actions_jobs(client: Client, repo: str, sha: str) -> Rows[Check]:
         told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
         if not told:
             checks.append(run.check())
+    return checks
+
+
+async def _runs_without_jobs(client: Client, repo: str, sha: str) -> list[Check]:
+    """A workflow that could not start has no check run, so without this its commit would seem to pass."""
+    failed = [run for run in await _latest_runs(client, repo, sha) if run.conclusion in RUN_FEEDS.values()]
+    checks = []
+    for run in failed[:_MOST_OPENED]:
+        jobs = await _jobs(client, repo, run.id)
+        if not (jobs or jobs.odd):
+            checks.append(run.check(summary=_NO_JOB))
     return checks
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.feeds import Changes, Feed
+from ghconv.domain.feeds import COULD_NOT_START, Changes, Feed
 from ghconv.github.payloads import (
     CommentJson,
     IssueEventJson,
@@ -72,15 +72,19 @@ class FeedEndpoints(Endpoints):
         """Runs are listed by when they began, so the list is read well past the time that is asked for."""
         client, rows = await self.client(repo), list[WorkflowRunJson]()
         endpoint = repo_path(repo, "actions", "runs")
-        url = client.url(endpoint, {"status": conclusion, "per_page": 100})
+        status, begun_since = conclusion, since - _LONGEST_RUN
+        if conclusion == COULD_NOT_START:  # GitHub has no filter for it, but such a run ends as it begins.
+            status, begun_since = "completed", since
+        url = client.url(endpoint, {"status": status, "per_page": 100})
         page = first = await client.page(url, version)
         if first is None:
             return Changes()
         while page:
             rows += await off_loop(parse_rows, WorkflowRunJson, page.content, endpoint, "workflow_runs")
-            goes_on = not rows or (rows[-1].created_at or since) >= since - _LONGEST_RUN
+            goes_on = not rows or (rows[-1].created_at or since) >= begun_since
             page = await client.page(page.next_url) if goes_on and page.next_url else None
-        runs = tuple(run for row in rows if (run := row.failure()) and run.ended_at >= since)
+        failures = (row.failure() for row in rows if row.conclusion == conclusion)
+        runs = tuple(run for run in failures if run and run.ended_at >= since)
         return Changes(runs=runs, version=first.etag)
 
     async def _news(

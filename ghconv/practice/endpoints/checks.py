@@ -25,7 +25,7 @@ def list_runs(call: Call) -> Response:
             "pull_requests": [],
         }
 
-    runs = [run for run in call.repo.check_runs if run.sha == _sha(call)]
+    runs = [run for run in _started(call.repo.check_runs) if run.sha == _sha(call)]
     return call.page(runs, shape, "check_runs")
 
 
@@ -62,7 +62,7 @@ def list_jobs(call: Call) -> Response:
         }
 
     jobs = first_or_404(jobs for jobs in call.repo.workflow_runs() if jobs[0].id == call.number("id"))
-    return call.page(jobs, shape, "jobs")
+    return call.page(_started(jobs), shape, "jobs")
 
 
 @route("GET", REPO + "/commits/{rest}/status")
@@ -108,3 +108,8 @@ def _sha(call: Call) -> str:
     """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
     commit = call.repo.git.find(call.names["rest"])
     return commit.sha if commit else call.names["rest"]
+
+
+def _started(jobs: list[CheckRun]) -> list[CheckRun]:
+    """One with this conclusion stands for a run that could not start, which has no job."""
+    return [job for job in jobs if job.conclusion != "startup_failure"]
