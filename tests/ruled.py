@@ -72,3 +72,8 @@ class RuledTeam(Team):
         result = self.cli("why", f"{thread.repo.name}#{thread.number}")
         assert result.code == 0, result.err
         return result.out
+
+    def problems(self):
+        """What `status` lists as not done, other than requests."""
+        listed = self.cli("status", "--json").json["problems"]
+        return [f"{problem['subject']}: {problem['detail']}" for problem in listed]

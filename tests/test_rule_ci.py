@@ -17,8 +17,6 @@ def test_each_head_commit_gets_one_answer_from_annotations_and_logs(either_way):
     pull = team.propose()
     team.fail(pull, "test", ("price.py", 7, "off by one"), log=LOG)
     team.notice()
-    team.fail(pull, "lint", workflow="Lint")
-    team.notice()
     (prompt,) = team.model.prompts
     assert ("price.py:7: off by one" in prompt.text, "assert 3 == 4" in prompt.text) == (True, True)
     assert "+x = 1 / 0" in prompt.text
@@ -191,3 +189,17 @@ def test_a_merge_queue_need_not_be_listed_and_is_no_chain_of_bots(ruled):
         ruled.github.finish_workflow(ruled.repo, job)
         ruled.notice()
     assert len(ruled.replies()) == 4
+
+
+def test_a_workflow_that_could_not_start_is_answered_though_every_check_passes(either_way):
+    team = either_way
+    team.rules(CI)
+    pull = team.propose()
+    team.github.add_check(pull, "test", "success")
+    team.github.finish_workflow(
+        team.repo, team.github.add_check(pull, "-", "startup_failure", workflow="Docs")
+    )
+    team.notice()
+    (reply,) = team.replies(pull)
+    assert "- `Docs`: fails here" in reply
+    assert "It failed before any job started" in team.model.prompts[0].text

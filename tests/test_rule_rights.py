@@ -187,7 +187,7 @@ def test_a_flood_stays_within_the_limits(ruled):
     flood = [ruled.github.open(ruled.repo, f"stranger{n // 5}", f"Spam {n}") for n in range(500)]
     ruled.hear()
     authors = [issue.author.login for issue in flood if ruled.replies(issue)]
-    assert (len(authors), max(map(authors.count, authors)), len(ruled.model.prompts)) == (50, 3, 50)
+    assert (len(authors), max(map(authors.count, authors)), len(ruled.model.prompts)) == (25, 3, 25)
     assert "daily_limit of 50" in ruled.why(flood[-1])
 
 

@@ -151,7 +151,10 @@ class Message(Comment):
             return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}:{self.body}"
         if self.kind.is_for_rules:
             when = f"{self.created_at.timestamp():.0f}"
-            return f"{self.kind}:{self.thread.key}@{when}:{self.author.id}:{text_digest(self.body.lower())}"
+            what = self.body.lower()
+            if self.kind in (Kind.WORKFLOW_FAILED, Kind.CI_FAILED):
+                what += f" {self.url}"  # Two workflows can fail at one commit in the same second.
+            return f"{self.kind}:{self.thread.key}@{when}:{self.author.id}:{text_digest(what)}"
         if self.kind.is_lifecycle:
             # Its webhook carries no id.
             return f"{self.kind}:{self.thread.key}@{self.created_at.timestamp():.0f}"

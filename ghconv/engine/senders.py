@@ -13,7 +13,7 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.engine.outbox import Sender
 from ghconv.engine.posts import find_ours
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marked
+from ghconv.markdown.marker import marked, marker_for, marker_in
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
@@ -45,6 +45,8 @@ class ReplySender(_GitHubSender):
         ref, body = _thread_of(asked), marked(asked.body, effect.key)
         if asked.only_if_private and not (await self.github.repo(asked.repo)).private:
             raise DeniedError(f"it may hold private text, and {asked.repo} is public now")
+        if asked.adds_to and (url := await self._add_to(asked.adds_to, effect, asked)):
+            return url
         try:
             return (await self.github.add_comment(ref, body, asked.lane)).url
         except GitHubError as error:
@@ -55,6 +57,24 @@ class ReplySender(_GitHubSender):
         placed = f"In reply to {asked.asked_at_url}\n\n{body}"
         fits = len(placed) <= self.live.for_repo(asked.repo).max_comment_length
         return (await self.github.add_comment(ref, placed if fits else body)).url
+
+    async def _add_to(self, earlier_key: str, effect: Effect, asked: Reply) -> str | None:
+        """Adds a reply to the comment that holds an earlier one, and is safe to repeat.
+
+        Returns `None` if that comment is gone or full. Its own marker stays the last, which identifies it.
+        """
+        me, marker = await self.github.me(), marker_for(earlier_key)
+        comments = await self.github.comments(_thread_of(asked))
+        comment = next((each for each in comments if marker in each.body and each.author.is_same(me)), None)
+        if comment is None or not (own_marker := marker_in(comment.body)):
+            return None
+        if marker_for(effect.key) not in comment.body:
+            before = comment.body.rpartition(own_marker)[0].rstrip()
+            body = f"{before}\n\n---\n\n{marked(asked.body, effect.key)}\n{own_marker}"
+            if len(body) > self.live.for_repo(asked.repo).max_comment_length:
+                return None
+            await self.github.edit_comment(asked.repo, comment.id, body)
+        return comment.url
 
 
 class CommentSender(_GitHubSender):

@@ -22,7 +22,7 @@ from ghconv.reviews.findings import Ledger
 from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
-from ghconv.triggers.deciding import commit_of
+from ghconv.triggers.deciding import commit_of, focus_of, shares_a_review
 from ghconv.triggers.store import Firings, RuleStarts
 from ghconv.triggers.triggers import Triggers
 from ghconv.verdicts.deciding import FOR_RULES_ALONE
@@ -53,6 +53,12 @@ class Trial:
     exchange: Exchange | None = None
     ledger: Ledger | None = None
     """It holds what a review has found."""
+    shares_with: Rule | None = None
+    """The review of that rule covers this one too."""
+
+    @property
+    def fires(self) -> bool:
+        return self.verdict.action is Action.ANSWER
 
 
 async def rules_today(settings: Settings) -> list[RuleToday]:
@@ -75,12 +81,22 @@ async def try_rules(settings: Settings, ref: ThreadRef, name: str | None, *, wit
     async with connect(settings, patience=5) as github:
         repo, issue = await github.repo(ref.repo), await github.issue(ref)
         events = [await _as_if(github, rule, repo, issue, is_named=name is not None) for rule in rules]
-    return [
-        await _try(settings, rule, event, with_model=with_model)
-        if isinstance(event, Message)
-        else Trial(rule, Verdict(Action.IGNORE, event))
-        for rule, event in zip(rules, events, strict=True)
-    ]
+    sharing = [rule for rule in rules if shares_a_review(rule) and rule.is_for(repo.name)]
+    trials: list[Trial] = []
+    for rule, event in zip(rules, events, strict=True):
+        if isinstance(event, str):
+            trials.append(Trial(rule, Verdict(Action.IGNORE, event)))
+        elif rule not in sharing:
+            trials.append(await _try(settings, rule, event, with_model=with_model))
+        elif first := next((trial for trial in trials if trial.rule in sharing and trial.exchange), None):
+            trial = await _try(settings, rule, event, with_model=False)
+            trials.append(
+                replace(trial, ledger=first.ledger, shares_with=first.rule) if trial.fires else trial
+            )
+        else:
+            for_all = rule.model_copy(update={"do": f"/review {focus_of(sharing)}"})
+            trials.append(replace(await _try(settings, for_all, event, with_model=with_model), rule=rule))
+    return trials
 
 
 async def _as_if(github: GitHub, rule: Rule, repo: Repo, issue: Issue, *, is_named: bool) -> Message | str:

@@ -124,7 +124,10 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
         return f"Nothing: {exchange.silence}. {rehearsal}"
     if exchange.by_rules and entry.state == TaskState.DEFERRED:
         resumes = "It goes on after 00:00 UTC, or as soon as you raise [budget]."
-        return f"A rule leaves the last fifth of the day's budget to people. {resumes}"
+        shares = (
+            "A rule leaves the last fifth of the day's budget to people, and half if no member set it off."
+        )
+        return f"{shares} {resumes}"
     if verdict is None or verdict.action not in (Action.IGNORE, Action.NOTE):
         return None
     if " is not set off, since " in verdict.reason:

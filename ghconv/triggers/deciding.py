@@ -33,6 +33,7 @@ class Counts:
     """Holds how often a rule has been set off."""
 
     today: int
+    today_by_members: int
     today_by_actor: int
     chain: int
     """It counts the times that a bot has set it off in this thread since a person last asked or acted."""
@@ -47,6 +48,16 @@ def is_about(rule: Rule, message: Message) -> bool:
     if message.kind is Kind.CI_FAILED and failed_branch(message):
         return rule.has_thread(message.thread.number)
     return rule.event is not On.SCHEDULE or rule.name == message.body
+
+
+def shares_a_review(rule: Rule) -> bool:
+    """A commit is reviewed once, however many of these rules ask for it."""
+    return rule.reviews and rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
+
+
+def focus_of(rules: Sequence[Rule]) -> str:
+    """Returns all that these rules ask a review to look at."""
+    return " ".join(rule.review_focus for rule in rules if rule.reviews and rule.review_focus)
 
 
 def failed_branch(message: Message) -> str:
@@ -93,9 +104,15 @@ def reason_against_bots(rule: Rule, occasion: Occasion) -> str | None:
 
 
 def limit_reached(rule: Rule, occasion: Occasion, counts: Counts) -> str | None:
-    """What is over a limit is dropped and not put off, so that a flood or a loop comes to an end."""
-    if counts.today >= rule.daily_limit:
+    """What is over a limit is dropped and not put off, so that a flood or a loop comes to an end.
+
+    Half of the day's runs are kept for members. A limit of one cannot be halved, so each side has one run.
+    """
+    is_kept_for_it = occasion.by_member and rule.daily_limit == 1 and not counts.today_by_members
+    if counts.today >= rule.daily_limit and not is_kept_for_it:
         return f"it has reached its daily_limit of {rule.daily_limit}"
+    if not occasion.by_member and counts.today - counts.today_by_members >= max(rule.daily_limit // 2, 1):
+        return f"those who are not members have used their half of its daily_limit of {rule.daily_limit}"
     if occasion.by_bot and counts.chain >= LONGEST_CHAIN:
         return f"bots have set it off {LONGEST_CHAIN} times in a row here, so it waits for a person to act"
     if not (occasion.by_member or occasion.by_bot) and counts.today_by_actor >= DAILY_FOR_AN_OUTSIDER:

@@ -1,9 +1,13 @@
 """Does a rule's work, which is a review or a turn. A rule with nothing to say posts nothing."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.agent.turn import Turn
@@ -24,12 +28,20 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import find_ours
 from ghconv.engine.tasks import Tasks
-from ghconv.markdown.marker import marker_in
 from ghconv.reviews.handler import Reviewer
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import Rule
 from ghconv.triggers import prompt, red_ci
-from ghconv.triggers.deciding import commit_of, failed_branch, is_about, keys_of_twins
-from ghconv.triggers.occasions import OVERTAKEN, pass_on_to_head
+from ghconv.triggers.additions import Explained, explained_before, note_explained, still_to_explain
+from ghconv.triggers.deciding import (
+    commit_of,
+    failed_branch,
+    focus_of,
+    is_about,
+    keys_of_twins,
+    shares_a_review,
+)
+from ghconv.triggers.occasions import OVERTAKEN, Occasions, pass_on_to_head
+from ghconv.triggers.problems import note_undone
 
 _TOO_LATE_AFTER = timedelta(days=2)
 _ONLY_APPROVALS = "I have prepared this for a member to decide on."
@@ -52,11 +64,9 @@ class RuleWorker:
         if rule is None or not (rule.is_for(repo) and is_about(rule, message)):
             return _nothing(task, "has been taken out of the settings, or is no longer for this")
         if rule.reviews:
-            only_new = rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
-            # A commit is reviewed once, so that review looks at all that the rules for this event ask for.
-            asking = settings.rules_for(rule.event, repo) if only_new else [rule]
-            focus = " ".join(each.review_focus for each in asking if each.reviews and each.review_focus)
-            return await self.reviewer.handle(claim, focus=focus, only_what_is_new=only_new)
+            is_shared = shares_a_review(rule)
+            focus = focus_of(settings.rules_for(rule.event, repo) if is_shared else [rule])
+            return await self.reviewer.handle(claim, focus=focus, only_what_is_new=is_shared)
         if isinstance(live := await self.reviser.read_for(claim), Done):
             return live
         if url := await self._reply_to_a_twin(rule, message, live):
@@ -64,16 +74,21 @@ class RuleWorker:
         github, ref = self.access.github, task.thread.ref
         issue = await github.issue(ref)
         pull = await github.pull(ref) if issue.is_pull and not _is_told_here(message) else None
-        if why := await self._too_late(task, message, issue, pull):
+        if now() - task.stored_at > _TOO_LATE_AFTER:
+            return _undone(task, rule, f"it has waited for over {_TOO_LATE_AFTER.days} days")
+        explained = None
+        if message.kind is Kind.CI_FAILED:
+            explained = await self.database.read(partial(explained_before, task=task))
+        if why := await self._too_late(task, message, issue, pull, explained):
             return _nothing(task, f"has nothing to do, since {why}")
         failure = red_ci.RedCi()
 
         async def preface(turn: Turn, room: int) -> dict[str, str]:
             nonlocal failure
             if message.kind is Kind.CI_FAILED:
-                is_ours = bool(pull and marker_in(pull.body) and pull.author.is_same(await github.me()))
+                is_ours = pull is not None and await Occasions(self.database, self.access).is_our_pull(pull)
                 sha, branch = commit_of(message), failed_branch(message)
-                failure = await red_ci.gather(turn, sha, branch, pull, is_ours=is_ours, room=room)
+                failure = await red_ci.gather(turn, sha, branch, pull, explained, is_ours=is_ours, room=room)
             told = prompt.rule_tag(message, issue, await self._labels(rule, ref.repo))
             return {task.key: "\n\n".join([told, *failure.blocks])}
 
@@ -87,7 +102,10 @@ class RuleWorker:
             preface=preface,
         )
         done = await self.answerer.take_turn(claim, live, framing)
-        return await self._what_to_post(claim.task, done, failure.report)
+        done = await self._what_to_post(claim.task, rule, done, failure.report)
+        if message.kind is Kind.CI_FAILED:
+            done = _also_saving(done, partial(note_explained, task=task, checks=failure.failed))
+        return replace(done, adds_to=explained.reply_key) if explained else done
 
     async def _reply_to_a_twin(self, rule: Rule, message: Message, live: LiveThread) -> str | None:
         """A store that was restored can lack the event as the other transport brought it."""
@@ -97,20 +115,26 @@ class RuleWorker:
                 return url
         return None
 
-    async def _what_to_post(self, task: Task, done: Done, report: str) -> Done:
+    async def _what_to_post(self, task: Task, rule: Rule, done: Done, report: str) -> Done:
         if done.answer:
             return replace(done, report="\n\n".join(filter(None, [report, done.report])))
         asked = await Effects(self.database).asked_by(task)
         if any(effect.state is EffectState.WAITING for effect in asked):
             return replace(done, report=report, answer=_ONLY_APPROVALS)
-        return replace(_nothing(task, done.detail or "had nothing to say"), save=done.save)
+        silence = (
+            _undone(task, rule, f"it {done.detail}") if done.detail else _nothing(task, "had nothing to say")
+        )
+        return _also_saving(silence, done.save)
 
     async def _too_late(
-        self, task: Task, message: Message, issue: Issue, pull: PullRequest | None
+        self,
+        task: Task,
+        message: Message,
+        issue: Issue,
+        pull: PullRequest | None,
+        explained: Explained | None,
     ) -> str | None:
         """A task can have waited for the budget or the model, and the thread has gone on meanwhile."""
-        if now() - task.stored_at > _TOO_LATE_AFTER:
-            return f"it has waited for over {_TOO_LATE_AFTER.days} days"
         if task.attempts and await Effects(self.database).asked_by(task):
             return None  # What it has asked for must still be shown.
         is_replayed = task.event is not None and task.event.source == "replay"
@@ -125,6 +149,8 @@ class RuleWorker:
                 checks = await self.access.github.checks(task.thread.repo.name, commit_of(message))
                 if checks.state == "success":
                     return "all checks pass now"
+                if explained and not still_to_explain(checks, explained):
+                    return "all that has failed at this commit is dealt with"
         return None
 
     async def _labels(self, rule: Rule, repo: str) -> list[Label]:
@@ -144,3 +170,17 @@ def _is_told_here(message: Message) -> bool:
 
 def _nothing(task: Task, why: str) -> Done:
     return Done(report="", detail=f"the rule {task.principal.rule} {why}, so nothing is posted")
+
+
+def _undone(task: Task, rule: Rule, why: str) -> Done:
+    """Ends work that was wanted and is not done. Nobody waits for a rule, so only `status` tells of it."""
+    note = partial(note_undone, rule=rule, thread=task.thread, why=why)
+    return replace(_nothing(task, f"has given up, since {why}"), save=note)
+
+
+def _also_saving(done: Done, more: Callable[[Connection], None] | None) -> Done:
+    def save(db: Connection) -> None:
+        for step in filter(None, (done.save, more)):
+            step(db)
+
+    return replace(done, save=save)

@@ -67,6 +67,12 @@ class Occasions:
         is_the_owners = label.author.is_same(await self.access.github.me())
         return is_the_owners and await self.database.read(lambda db: _we_added(db, label))
 
+    async def is_our_pull(self, pull: PullRequest) -> bool:
+        """With a person's token, only the marker tells ghconv's pull request from one of its owner's."""
+        if not pull.author.is_same(await self.access.github.me()):
+            return False
+        return marker_in(pull.body) is not None or await self._is_own_account(pull.author)
+
     async def _label_or_assignment(self, message: Message) -> Occasion | str:
         by, is_assignment = message.author, message.kind is Kind.ASSIGNED
         if is_assignment and not await self._is_own_account(Person(message.body, GHOST.id)):
@@ -90,9 +96,7 @@ class Occasions:
             return OVERTAKEN
         if pull.draft and message.kind is not Kind.CI_FAILED:
             return "the pull request is a draft"
-        is_our_pull = pull.author.is_same(await self.access.github.me()) and (
-            marker_in(pull.body) is not None or await self._is_own_account(pull.author)
-        )
+        is_our_pull = await self.is_our_pull(pull)
         actor = await self._actor(message, pull, is_our_pull)
         if message.kind is Kind.CI_FAILED:
             occasion = await self._failure(message, actor)

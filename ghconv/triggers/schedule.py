@@ -1,21 +1,18 @@
 """Turns the times of each schedule into events. Any process may do so, since a time has one key."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
-
-import structlog
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Kind, happening
 from ghconv.domain.people import OPERATOR
-from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.settings.rules import Rule
 from ghconv.triggers.store import RuleStarts
-
-log = structlog.get_logger()
+from ghconv.triggers.threads import should_look, usable_thread
 
 
 def latest_time(cron: str, at: datetime) -> datetime | None:
@@ -31,33 +28,26 @@ def next_time(cron: str, at: datetime) -> datetime:
 
 
 async def follow_schedules(database: Database, access: Access) -> None:
-    """Stores only the latest time that has come for each schedule, so that missed times count once."""
-    rules = [
-        (rule, rule.cron, ref) for rule in access.live.current.on if rule.cron and (ref := rule.thread_ref)
-    ]
-    starts = await RuleStarts(database).current(access.live) if rules else None
-    for rule, cron, ref in rules:
-        start, due = starts and starts.of(rule, ref.repo), latest_time(cron, now())
-        if start and due and due > (start.last_due or start.since):
-            await _store(database, access, rule, ref, due)
+    """Stores only the latest time that has come for each schedule, so that missed times count once.
+
+    A time stays due until the rule's thread can be used.
+    """
+    for rule in [rule for rule in access.live.current.on if rule.thread]:
+        due = await _time_due(database, access, rule)
+        if not await should_look(database, rule, is_needed=due is not None):
+            continue
+        with suppress(GitHubError):
+            if (thread := await usable_thread(database, access, rule)) and due:
+                await Events(database).append(
+                    happening(Kind.SCHEDULED, thread, OPERATOR, due, rule.name), "clock"
+                )
+                await RuleStarts(database).mark_due(rule, due)
 
 
-async def _store(database: Database, access: Access, rule: Rule, ref: ThreadRef, due: datetime) -> None:
-    try:
-        thread = await thread_at(access, await access.github.repo(ref.repo), ref.number)
-        await Events(database).append(happening(Kind.SCHEDULED, thread, OPERATOR, due, rule.name), "clock")
-    except GitHubError as error:
-        log.error("a schedule cannot reach its thread", rule=rule.name, thread=str(ref), error=str(error))
-        if error.retryable:
-            return
-    await RuleStarts(database).mark_due(rule, due)
-
-
-async def thread_at(access: Access, repo: Repo, number: int) -> Thread:
-    """Reads a thread, and refuses one that was transferred, since a rule is for one repository."""
-    issue = await access.github.issue(ref := ThreadRef(repo.name, number, is_discussion=None))
-    if issue.was_transferred_from(ref):
-        raise GitHubError(
-            Code.NOT_FOUND, f"{repo.name}#{number} was transferred. Give the rule another thread."
-        )
-    return issue.thread(repo)
+async def _time_due(database: Database, access: Access, rule: Rule) -> datetime | None:
+    if not (rule.cron and rule.thread_ref):
+        return None
+    starts = await RuleStarts(database).current(access.live)
+    start = starts.of(rule, access.live.names_of(rule.thread_ref.repo))
+    latest = latest_time(rule.cron, now())
+    return latest if start and latest and latest > (start.last_due or start.since) else None

@@ -1,6 +1,6 @@
 """Stores since when each rule has been in the settings, and each time that one was set off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,15 +14,19 @@ from ghconv.db.tables import firings, rule_starts, spend, tasks
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event
+from ghconv.domain.messages import Message
 from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.spend import Usage
-from ghconv.domain.tasks import Task, TaskState, Work
+from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import matches
 from ghconv.engine.tasks import add_task_for, task_with_key
+from ghconv.engine.transitions import move_task
 from ghconv.settings import LiveSettings
 from ghconv.settings.rules import On, Rule
 from ghconv.triggers import KIND
+from ghconv.triggers.additions import MOST_ADDITIONS, next_key, tasks_for_commit
 from ghconv.triggers.deciding import Counts, Occasion, key_of_a_push, limit_reached, task_key
+from ghconv.triggers.problems import note_dropped
 
 _LAST_LOOK = "rules last seen"
 
@@ -39,8 +43,13 @@ class Starts:
 
     by_scope: dict[tuple[str, str], Start]
 
-    def of(self, rule: Rule, repo: str) -> Start | None:
-        covering = (scope for pattern, scope in _scopes(rule) if pattern == "*" or matches(pattern, repo))
+    def of(self, rule: Rule, names: Collection[str]) -> Start | None:
+        """`names` are all that one repository has had, since a renaming does not make a rule new there."""
+        covering = (
+            scope
+            for pattern, scope in _scopes(rule)
+            if pattern == "*" or any(matches(pattern, name) for name in names)
+        )
         found = (self.by_scope[rule.name, scope] for scope in covering if (rule.name, scope) in self.by_scope)
         return min(found, key=lambda start: start.since, default=None)
 
@@ -104,20 +113,58 @@ def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Tas
     here = (tasks.c.thread_id == event.thread_id, tasks.c.login == principal.account.login)
     if rule.event is On.PULL_REQUEST_PUSHED:
         key = key_of_a_push(key, db.scalars(select(tasks.c.key).where(*here).order_by(tasks.c.id)).all())
-    if earlier := task_with_key(db, key):
-        if earlier.event is not None and earlier.event.id == event.id:
-            return earlier
-        # A failure that had passed before its task began does not use up that commit's one answer.
-        if not (rule.event is On.CI_FAILED and earlier.state is TaskState.DONE and not earlier.attempts):
-            return "it has been set off for this already"
+    if rule.event is On.CI_FAILED:
+        for_commit = tasks_for_commit(db, key, event.thread_id)
+        if covered := _covered_by(db, event, for_commit):
+            return covered
+        key = next_key(key, for_commit)
+        if answers := sum(bool(task.attempts) for task in for_commit):
+            return _add_to_answer(db, event, rule, key, principal, answers)
+    elif earlier := task_with_key(db, key):
+        return earlier if _is_for(earlier, event) else "it has been set off for this already"
     if rule.event is On.SCHEDULE and db.scalar(select(tasks.c.id).where(*here, tasks.c.due_at.is_not(None))):
         return "it is still at work for an earlier time"
     if why := limit_reached(rule, occasion, _counts(db, event.thread_id, rule, occasion)):
+        if rule.daily_limit:  # With none, the operator has switched it off.
+            note_dropped(db, rule, event.message.thread, why)
         return why
     task = add_task_for(db, event, key, Work(kind=KIND), principal)
     firing = {"rule": rule.name, "day": _today(), "actor_id": occasion.actor.id, "by_bot": occasion.by_bot}
     db.execute(upsert(db, firings), {"task_id": task.id, **firing})
     return task
+
+
+def _is_for(task: Task, event: Event) -> bool:
+    return task.event is not None and task.event.id == event.id
+
+
+def _is_same_run(one: Message, other: Message) -> bool:
+    """An earlier release has stored a failure under another key."""
+    return (one.url, one.created_at) == (other.url, other.created_at)
+
+
+def _covered_by(db: Connection, event: Event, for_commit: Sequence[Task]) -> Task | str | None:
+    """Returns the failure's own task if it has one, or says that a waiting task will see it."""
+    if own := next((task for task in for_commit if _is_for(task, event)), None):
+        return own
+    if any(task.event and _is_same_run(task.event.message, event.message) for task in for_commit):
+        return "it has been set off for this already"
+    if waiting := next((task for task in for_commit if task.due_at and not task.attempts), None):
+        # A worker may have just read the checks for it. The new version makes that one read them again.
+        move_task(db, waiting, waiting.state, "more has failed", due_at=waiting.due_at)
+        return "the answer for this commit is still to come, and will cover this"
+    return None
+
+
+def _add_to_answer(
+    db: Connection, event: Event, rule: Rule, key: str, principal: Principal, answers: int
+) -> Task | str:
+    """An addition is part of the run that the commit has had, so it has a limit of its own."""
+    if answers > MOST_ADDITIONS:
+        why = f"its answer for this commit has been added to {MOST_ADDITIONS} times"
+        note_dropped(db, rule, event.message.thread, why)
+        return why
+    return add_task_for(db, event, key, Work(kind=KIND), principal)
 
 
 def _counts(db: Connection, thread_id: int, rule: Rule, occasion: Occasion) -> Counts:
@@ -130,6 +177,7 @@ def _counts(db: Connection, thread_id: int, rule: Rule, occasion: Occasion) -> C
     since = (tasks.c.id > (db.scalar(latest) or 0), firings.c.rule == rule.name)
     return Counts(
         today=db.scalar(today) or 0,
+        today_by_members=db.scalar(today.join_from(firings, tasks).where(tasks.c.role == Role.MEMBER)) or 0,
         today_by_actor=db.scalar(today.where(firings.c.actor_id == occasion.actor.id)) or 0,
         chain=db.scalar(select(func.count()).select_from(in_thread[0]).where(in_thread[1], *since)) or 0,
     )

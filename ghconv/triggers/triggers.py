@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -9,17 +10,19 @@ from ghconv.access.access import Access
 from ghconv.db.database import Database
 from ghconv.domain.checks import FailedRun
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, NoVerdictYetError
+from ghconv.domain.errors import GitHubError, NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.messages import Kind, happening
 from ghconv.domain.tasks import Task
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.settings.rules import On, Rule
 from ghconv.triggers.deciding import Occasion, is_about, reason_against_bots, reason_against_event
 from ghconv.triggers.occasions import Occasions
-from ghconv.triggers.schedule import latest_time, thread_at
+from ghconv.triggers.problems import note_passed_over, note_undone
+from ghconv.triggers.schedule import latest_time
 from ghconv.triggers.store import RuleStarts, set_off
+from ghconv.triggers.threads import usable_thread
 
 PUSHES_SETTLE_IN = timedelta(seconds=10)
 
@@ -70,7 +73,10 @@ class Triggers:
             await occasions.note_head(message)
             found = await occasions.of(event) if None in against.values() else ""
         except GitHubError as error:
-            found = _unless_it_will_pass(error)
+            _wait_if_it_will_pass(error)
+            found = f"what it needs to know cannot be looked up: {error}"
+            for rule in (rule for rule in rules if not against[rule]):
+                await self.database.write(partial(note_undone, rule=rule, thread=message.thread, why=found))
         if isinstance(found, str):
             return Prospects([(rule, against[rule] or found) for rule in rules])
         return Prospects(
@@ -82,24 +88,31 @@ class Triggers:
         try:
             told = await self._pass_on(event, FailedRun.in_message(event.message))
         except GitHubError as error:
-            return Verdict(Action.IGNORE, _unless_it_will_pass(error))
+            _wait_if_it_will_pass(error)
+            raise
         if told:
             return Verdict(Action.NOTE, f"it is passed on to {', '.join(map(str, told))}")
-        return Verdict(Action.IGNORE, "its branch has no open pull request, and no rule has a thread for it")
+        return Verdict(
+            Action.IGNORE, "its branch has no open pull request, and no rule has a usable thread for it"
+        )
 
     async def _pass_on(self, event: Event, run: FailedRun) -> list[ThreadRef]:
         github, repo = self.access.github, event.message.thread.repo
-        pulls = await github.open_pulls(repo.name, run.head)
-        bodies = [(pull.number, run.sha) for pull in pulls if pull.head == run.head.rpartition(":")[2]]
-        rules = self.access.live.current.rules_for(On.CI_FAILED, repo.name)
-        boards = {rule.thread_ref.number for rule in rules if rule.thread_ref}
-        if boards and run.head == (await github.repo(repo.name)).default_branch:
-            bodies += [(number, f"{run.sha} {run.head}") for number in sorted(boards)]
-        for number, body in bodies:
-            thread = await thread_at(self.access, repo, number)
+        places: list[tuple[Thread, str]] = []
+        with if_found():  # Pull requests can be switched off.
+            for pull in await github.open_pulls(repo.name, run.head):
+                if pull.head == run.head.rpartition(":")[2]:
+                    issue = await github.issue(ThreadRef(repo.name, pull.number))
+                    places.append((issue.thread(repo), run.sha))
+        rules = [rule for rule in self.access.live.current.rules_for(On.CI_FAILED, repo.name) if rule.thread]
+        if rules and run.head == (await github.repo(repo.name)).default_branch:
+            for rule in rules:
+                if board := await usable_thread(self.database, self.access, rule):
+                    places.append((board, f"{run.sha} {run.head}"))
+        for thread, body in places:
             failure = happening(Kind.CI_FAILED, thread, run.actor, run.ended_at, body, run.url)
             await Events(self.database).append(failure, event.source)
-        return [ThreadRef(repo.name, number) for number, _ in bodies]
+        return list(dict.fromkeys(thread.ref for thread, _ in places))
 
     async def _reason_against(self, rule: Rule, event: Event) -> str | None:
         message, since = event.message, None
@@ -109,13 +122,15 @@ class Triggers:
             return "a later time has taken its place" if is_late else None
         starts = await RuleStarts(self.database).current(self.access.live)
         # The operator replays an event in order to have today's rules applied to it.
-        if event.source != "replay" and (start := starts.of(rule, message.thread.repo.name)):
+        names = self.access.live.names_of(message.thread.repo.name)
+        if event.source != "replay" and (start := starts.of(rule, names)):
             since = start.since + self.access.github.clock_skew()
-        return reason_against_event(rule, message, since)
+        reason = reason_against_event(rule, message, since)
+        if reason and not reason_against_event(rule, message, None):
+            await self.database.write(partial(note_passed_over, rule=rule, thread=message.thread))
+        return reason
 
 
-def _unless_it_will_pass(error: GitHubError) -> str:
-    """Returns the reason for giving up, or raises so that the event waits."""
+def _wait_if_it_will_pass(error: GitHubError) -> None:
     if error.retryable:
         raise NoVerdictYetError(f"what a rule needs to know could not be looked up: {error}") from None
-    return f"what it needs to know cannot be looked up: {error}"
