@@ -47,7 +47,7 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     rows = [_summary(ledger) for ledger in ledgers]
     if as_json:
         return output.print_json(rows)
-    columns = ("thread", "title", "held", "high")
+    columns = ("thread", "title", "held", "high", "extent")
     cells = ([row[name] for name in columns] for row in rows)
     return output.print_table(columns, cells, if_empty="No findings are held.")
 
@@ -70,9 +70,8 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
         remedy = "See `ghconv status`."
         raise GhconvError(f"The review is stored, and a later sweep or serve will run it. {remedy}")
     print_findings(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
-    unread = ledger.review.unread if ledger.review else ()
-    if failed := [each for each in unread if each.kind == "broken off"]:
-        raise GhconvError(f"The review is not whole: {failed[0].why}. Run it again once that is mended.")
+    if ledger.review and (missed := ledger.review.shortfall):
+        raise GhconvError(f"The review is not whole: {missed[0].why}. Run it again once that is mended.")
 
 
 @app.command()
@@ -211,6 +210,7 @@ def _summary(ledger: Ledger) -> dict[str, Any]:
         "thread": str(ledger.thread.ref),
         "title": ledger.thread.title,
         "sha": ledger.review and ledger.review.sha,
+        "extent": ledger.review and ledger.review.extent,
         "held": len(ledger.held),
         "high": sum(finding.severity == "high" for finding in ledger.held),
     }
@@ -225,7 +225,7 @@ def print_findings(ledger: Ledger, as_json: bool) -> None:
     if as_json:
         return output.print_json(ledger_json(ledger))
     assert ledger.review
-    detail = f"{len(ledger.held)} held · reviewed at {ledger.review.sha[:7]}"
+    detail = f"{len(ledger.held)} held · {ledger.review.extent} at {ledger.review.sha[:7]}"
     output.print_heading(ledger.thread.session_name, detail)
     for finding in ledger.findings:
         _print_finding(finding)

@@ -7,7 +7,6 @@ from ghconv.cli.options import Config, Json, thread_argument
 from ghconv.cli.reviews import ledger_json, print_findings
 from ghconv.cli.views import body_of, dollars, exchange_json, final_reply, raise_if_unfinished
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.events import Action
 from ghconv.domain.operations import IssueUpdate
 
 if TYPE_CHECKING:
@@ -91,15 +90,18 @@ def _rule_json(today: "RuleToday") -> dict[str, Any]:
 
 def _trial_json(trial: "Trial") -> dict[str, Any]:
     done = exchange_json(trial.exchange) if trial.exchange else {}
+    review = ledger_json(trial.ledger) if trial.ledger else {}
     return {
         "rule": trial.rule.name,
         "event": trial.rule.event,
-        "fires": trial.verdict.action is Action.ANSWER,
+        "fires": trial.fires,
         "reason": trial.verdict.reason,
         "reply": done.get("reply"),
         "labels": [name for effect in _writes(trial) for name in _labels_added(effect)],
         "writes": done.get("writes", []),
-        "findings": ledger_json(trial.ledger)["findings"] if trial.ledger else [],
+        "findings": review.get("findings", []),
+        "extent": review.get("extent"),
+        "not_read": review.get("not_read", []),
         "tool_calls": done.get("tool_calls", []),
         "tokens": done.get("tokens", 0),
     }
@@ -107,7 +109,7 @@ def _trial_json(trial: "Trial") -> dict[str, Any]:
 
 def _print(trial: "Trial") -> None:
     name, reason = trial.rule.name, trial.verdict.reason
-    if trial.verdict.action is not Action.ANSWER:
+    if not trial.fires:
         why = reason.rpartition(f"the rule {name} is not set off, since ")[2]
         return output.print_heading(f"{name}:", f"would not be set off, since {why}")
     output.print_heading(f"{name}:", "would be set off")
@@ -119,7 +121,9 @@ def _print(trial: "Trial") -> None:
             output.print_heading(
                 f"{effect.tool}:", "would wait for approval" if waits else str(effect.outcome)
             )
-    if trial.ledger and trial.ledger.review:
+    if trial.shares_with:
+        output.print_heading("Review:", f"it shares that of {trial.shares_with.name}")
+    elif trial.ledger and trial.ledger.review:
         print_findings(trial.ledger, as_json=False)
     elif trial.exchange and (reply := final_reply(trial.exchange)):
         output.print_heading("Reply:")

@@ -16,7 +16,7 @@ from ghconv.offloading import off_loop
 from ghconv.reviews.findings import Finding, FindingState, Ledger
 from ghconv.reviews.showing import held_findings, how_to_decide
 from ghconv.reviews.store import Findings
-from ghconv.reviews.texts import some, tally
+from ghconv.reviews.texts import gaps, some, tally
 
 _REPEATS_STAY = (
     "Findings that may repeat an earlier one stay held. To publish them, name them: `/publish {ids}`."
@@ -48,6 +48,8 @@ class FindingCommands:
             site, room = forge_at(settings.api_url).site, settings.max_comment_length // 2 - 50
             self.report.findings = await off_loop(held_findings, ledger, site, room, settings.secrets())
             self.report.lines.append(how_to_decide(ledger, await self.access.bot.name()))
+        if unread := gaps(ledger):
+            self.report.lines.append(unread)
 
     async def dismiss(self, command: Command) -> list[Finding]:
         """Returns the findings that it has dismissed."""

@@ -11,6 +11,8 @@ from ghconv.domain.runs import Proof
 from ghconv.domain.threads import Thread
 
 Severity: TypeAlias = Literal["high", "medium", "low"]
+MOST_FINDINGS = 50
+"""One review records no more than these."""
 
 
 class FindingState(StrEnum):
@@ -113,6 +115,8 @@ class Review:
     """It has a digest of the patch of each file that it reads, or that an earlier review has read."""
     read_before: tuple[FileDiff, ...] | None = None
     """These are the whole patches of the files that an earlier review has read, until it is finished."""
+    finished_at: datetime | None = None
+    """It is by GitHub's clock."""
 
     @property
     def read(self) -> dict[str, str]:
@@ -124,6 +128,17 @@ class Review:
     def count_read(self) -> int:
         missed = {each.path for each in self.unread if each.kind != "lost finding"}
         return len((self.digests or {}).keys() - missed)
+
+    @property
+    def extent(self) -> Literal["reviewed", "reviewed in part", "not reviewed"]:
+        if not self.unread:
+            return "reviewed"
+        return "reviewed in part" if self.count_read else "not reviewed"
+
+    @property
+    def shortfall(self) -> list[Unread]:
+        """Returns what it has set out to review and has not. What its plan skips is not among that."""
+        return [each for each in self.unread if each.kind != "skipped"]
 
     @property
     def changed(self) -> list[FileDiff]:

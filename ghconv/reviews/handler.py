@@ -16,7 +16,7 @@ from ghconv.agent.tools.checks import checks_tag
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError
-from ghconv.domain.messages import Kind
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import LiveThread
@@ -24,21 +24,23 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
+from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Done
 from ghconv.github import GitHub
+from ghconv.markdown.mention import mention_of
 from ghconv.notes.note import Note
 from ghconv.notes.store import Notes
 from ghconv.notes.telling import Notebook, attachment_of
 from ghconv.offloading import off_loop
 from ghconv.reviews import prompt, texts
-from ghconv.reviews.findings import FindingState, Review, Unread
+from ghconv.reviews.findings import MOST_FINDINGS, FindingState, Review, Unread
 from ghconv.reviews.increments import changed_since, with_what_was_read
 from ghconv.reviews.prompt import ReviewTurn
 from ghconv.reviews.proofs import can_run
 from ghconv.reviews.reading_plan import plan
 from ghconv.reviews.relocating import Head
-from ghconv.reviews.store import Findings, Reviews, finish_review
+from ghconv.reviews.store import ASKED_IN_THE_INBOX, Findings, Reviews, finish_review
 from ghconv.reviews.tools import in_a_review
 from ghconv.settings import Settings
 
@@ -46,6 +48,7 @@ log = structlog.get_logger()
 
 PART_CHARACTERS = 40_000
 REVIEW_CHARACTERS = 300_000
+_AT_THE_LIMIT = f"the review reached its limit of {MOST_FINDINGS} findings"
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,15 @@ class Reviewer:
         last = (await findings.ledger(task.thread_id)).review if only_what_is_new else None
         if review is None and last and last.read and last.sha == pull.head_sha:
             return Done(detail=f"{last.sha[:7]} has been reviewed already")
-        given = [live.opening, *([task.event.message] if task.event else [])]
+        request = await self._request_of(task)
+        given = [live.opening, *filter(None, [request])]
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
         if review is None:
             if not by_rule and (task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED)):
                 await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
             await reviews.save_plan(task, review := await self._plan(task, pull, settings, last))
         turn = await self._prepare(task, review, settings)
-        unread = await self._read_parts(turn, claim, pull, review, live, focus)
+        unread = await self._read_parts(turn, claim, pull, review, live, request, focus)
         held = len((await findings.ledger(task.thread_id)).held) + await reviews.count_drafts(task)
         where = texts.where_to_read(task.thread, settings)
         has_inbox = bool(settings.inbox_for(task.thread.repo))
@@ -88,6 +92,19 @@ class Reviewer:
             save=partial(finish_review, task=task, at=self.github.now(), has_inbox=has_inbox),
             detail="the review is finished",
         )
+
+    async def _request_of(self, task: Task) -> Message | None:
+        """Returns what has asked for the review, in the pull request or in its inbox."""
+        if key := task.work.arguments.get(ASKED_IN_THE_INBOX):
+            return next((event.message for event in await Events(self.database).with_keys([key])), None)
+        return task.event.message if task.event else None
+
+    async def _words_for_the_review(self, task: Task, request: Message) -> str:
+        """Of a comment in the inbox, only the lines that address the bot are told. The rest stays there."""
+        if request.thread.key == task.thread.key:
+            return request.body
+        mention = mention_of(await self.access.bot.name())
+        return "\n".join(line for line in request.body.splitlines() if mention.search(line))
 
     async def _plan(self, task: Task, pull: PullRequest, settings: Settings, last: Review | None) -> Review:
         """With `last`, what that review has read is not read again unless it has changed."""
@@ -132,24 +149,37 @@ class Reviewer:
         )
 
     async def _read_parts(
-        self, turn: ReviewTurn, claim: Claim, pull: PullRequest, review: Review, live: LiveThread, focus: str
+        self,
+        turn: ReviewTurn,
+        claim: Claim,
+        pull: PullRequest,
+        review: Review,
+        live: LiveThread,
+        request: Message | None,
+        focus: str,
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
         task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
         outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
         turn.can_run = await can_run(turn, pull)
-        common = await self._background(turn, task, live, outside)
+        common = await self._background(turn, task, live, request, outside)
         room = self.agent.room(turn.settings)
         guidance = await turn.guidance.at_the_top(room // 3)
         common += prompt.overview(review, turn.known, room)
         common += prompt.since_tags(review, may_find_mended=bool(turn.pushed_to))
-        request = tag("request", f"Review this part. {focus}")
+        order = tag("request", f"Review this part. {focus}")
         for index in range(review.parts_done, len(review.parts)):
+            named = {each.path for each in unread}
+            paths = [path for path in dict.fromkeys(f.path for f in review.parts[index]) if path not in named]
+            if await reviews.count_drafts(task) >= MOST_FINDINGS:
+                unread += [Unread(path, _AT_THE_LIMIT, "broken off") for path in paths]
+                await reviews.end_part(task, index + 1, unread)
+                continue
             folders = await turn.guidance.beside((file.path for file in review.parts[index]), room // 4)
             part = [
                 *(each.text for each in folders.values()),
                 prompt.part_tag(review, index, outside),
-                request,
+                order,
             ]
             notes = await self._notes(task, live.opening.thread, review.parts[index], room)
             claim.note_doing(f"I am reading part {index + 1} of {len(review.parts)} of the diff.")
@@ -164,8 +194,6 @@ class Reviewer:
                 on_progress=claim.note_progress,
                 says_done=prompt.says_done,
             )
-            named = {each.path for each in unread}
-            paths = [path for path in dict.fromkeys(f.path for f in review.parts[index]) if path not in named]
             unread += await self._read_part(turn, assignment, paths)
             await reviews.end_part(task, index + 1, unread)
         return unread
@@ -194,6 +222,9 @@ class Reviewer:
                 raise
             log.warning("a part is not reviewed", error=str(error))
             why = error.summary
+        assert turn.task
+        if lost and await Reviews(self.database).count_drafts(turn.task) >= MOST_FINDINGS:
+            why = why or _AT_THE_LIMIT  # Once it is refused, the model reports no more in any file.
         if why:
             return [Unread(path, why, "broken off") for path in paths]
         # The model's own text must not be posted, and a path that it made up is its own text.
@@ -202,19 +233,22 @@ class Reviewer:
         return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
 
     async def _background(
-        self, turn: ReviewTurn, task: Task, live: LiveThread, outside: str | None
+        self, turn: ReviewTurn, task: Task, live: LiveThread, request: Message | None, outside: str | None
     ) -> list[str]:
         """Returns the pull request's text, the comment that asked for the review, and the checks."""
-        room, event = self.agent.room(turn.settings) // 4, task.event
+        room = self.agent.room(turn.settings) // 4
         # A comment that asks for the review may also say what to look at.
-        is_comment = event and event.message.kind.is_text and event.message.kind is not Kind.OPENED
-        requests = [event.message] if event and is_comment and event.message.body else []
-        roles = {request.key: task.principal.role for request in requests}
+        is_comment = request and request.kind.is_text and request.kind is not Kind.OPENED
+        requests = [request] if request and is_comment and request.body else []
+        roles = {each.key: task.principal.role for each in requests}
         trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
-        opening, *asked = await trust.classify([live.opening, *requests], live.texts)
+        (opening,) = await trust.classify([live.opening], live.texts)
+        asked = await trust.classify(requests, live.texts)  # It can be in another thread: the inbox's.
         await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
         blocks = [thread_tag(opening, room)]
-        blocks += (said_tag("comment", said, turn.fit(said.comment.body, room)) for said in asked)
+        for said in asked:
+            words = await self._words_for_the_review(task, said.comment)
+            blocks.append(said_tag("comment", said, turn.fit(words, room)))
         try:
             checks = await self.github.checks(task.thread.repo.name, turn.head.sha)
             return [*blocks, checks_tag(checks, outside, room)]

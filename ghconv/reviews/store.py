@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.problems import clear_problem, set_problem
 from ghconv.db.rows import Condition, find_thread, to_value, update_rows
 from ghconv.db.tables import findings, inbox_issues, reviews, tasks
 from ghconv.db.upsert import upsert
@@ -23,6 +24,10 @@ from ghconv.reviews import KIND
 from ghconv.reviews.anchors import blinded
 from ghconv.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
 from ghconv.reviews.repeats import wording_digest
+
+ASKED_IN_THE_INBOX = "asked_in_the_inbox"
+"""This argument of a review's task is the key of the comment there, whose text can be edited or erased."""
+_SHORTFALL_SHOWS_FOR = timedelta(days=7)
 
 
 class Reviews(Queries):
@@ -61,9 +66,13 @@ class Reviews(Queries):
 
 
 async def request_review(database: Database, parent: Task, pull: Thread) -> None:
-    """Queues a review that a tool or a command has asked for. It is told nothing from an inbox."""
-    key, in_the_pull = f"request:{parent.key}", parent if pull.key == parent.thread.key else None
-    await Tasks(database).request(key, Work(kind=KIND), pull, parent.principal, "tool", in_the_pull)
+    """Queues a review that a tool or a command has asked for, in the pull request or in its inbox."""
+    key = f"request:{parent.key}"
+    if pull.key == parent.thread.key:
+        await Tasks(database).request(key, Work(kind=KIND), pull, parent.principal, "tool", parent)
+    else:
+        work = Work(kind=KIND, arguments={ASKED_IN_THE_INBOX: parent.event.key if parent.event else None})
+        await Tasks(database).request(key, work, pull, parent.principal, "tool")
 
 
 def finish_review(db: Connection, task: Task, at: datetime, *, has_inbox: bool) -> None:
@@ -72,6 +81,18 @@ def finish_review(db: Connection, task: Task, at: datetime, *, has_inbox: bool) 
     if update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD) and has_inbox:
         show_in_inbox(db, task.thread_id)
     _show_changes(db, task.thread_id)
+    _note_shortfall(db, find_ledger(db, task.thread_id))
+
+
+def _note_shortfall(db: Connection, ledger: Ledger) -> None:
+    """Has `status` list a review that broke off, until a later one is whole."""
+    review, ref, key = ledger.review, ledger.thread.ref, f"review:{ledger.thread_id}"
+    if review and review.shortfall:
+        cause = f"{review.sha[:7]} was {review.extent}: {review.shortfall[0].why}"
+        detail = f"{cause}. To try again: `ghconv reviews run {ref}`."
+        set_problem(db, key, f"the review of {ref}", detail, _SHORTFALL_SHOWS_FOR)
+    else:
+        clear_problem(db, key)
 
 
 def notice_key(pull: Thread) -> str:

@@ -71,6 +71,14 @@ def not_read(unread: Sequence[Unread]) -> str:
     return "\n\n".join(f"{heading}: {_named(files)}." for heading, files in groups.items() if files)
 
 
+def gaps(ledger: Ledger) -> str:
+    """Says what the latest review has left out, so that holding nothing is not taken for a clean review."""
+    review = ledger.review
+    if not (review and review.unread):
+        return ""
+    return f"{review.sha[:7]} was {review.extent}. {not_read(review.unread)}"
+
+
 def _named(files: Sequence[Unread]) -> str:
     named = [f"{code_span(each.path)} ({each.why})" for each in files[:_MOST_NAMED]]
     more = len(files) - _MOST_NAMED
@@ -120,6 +128,8 @@ def review_report(review: Review, held: int, where: str, *, settled: bool = Fals
     if not read:
         why = "" if unread else ", since it changes no file"
         text = f"I could review nothing of {sha[:7]}{' to the end, but ' + holding if held else why}."
+        if unread:
+            text += " It counts as not reviewed."
     elif any(each.kind == "lost finding" for each in unread):
         found = holding if held else "could not record what I found"
         text = f"I reviewed {some(read, 'file')} of {sha[:7]} and {found}."

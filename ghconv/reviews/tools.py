@@ -12,33 +12,34 @@ from ghconv.agent.tools.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
 from ghconv.coding.toolsets import coding_tools_for
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.names import meant_name
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.markdown.cleaning import clean
 from ghconv.markdown.marker import digest
 from ghconv.offloading import off_loop
 from ghconv.redaction import REDACTED, redact
 from ghconv.reviews import anchors, patches, repeats
-from ghconv.reviews.findings import Anchor, Finding, FindingState, Severity
+from ghconv.reviews.findings import MOST_FINDINGS, Anchor, Finding, FindingState, Severity
 from ghconv.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
 from ghconv.reviews.proofs import prove
 from ghconv.reviews.store import Findings, Reviews, request_review
 from ghconv.workspace.running import has_sandbox
 
 _MOST_LINES = 50
-_MOST_FINDINGS = 50
 
 
 @tool()
 async def start_review(turn: Turn) -> Classified:
     """Start a full review of this pull request, when a member asks for one. You will not see its findings."""
-    assert turn.task
-    await request_review(turn.database, turn.task, turn.task.thread)
+    assert turn.task and turn.thread
+    await request_review(turn.database, turn.task, turn.thread)
     return Classified("The review will start after your answer. Its findings will be held for a person.")
 
 
 async def in_a_pull_request(turn: Turn) -> list[Tool]:
     """Returns the tools that reviews add to a conversation. A rule reviews only if its settings say so."""
-    return [start_review] if turn.task and turn.task.thread.is_pull and not turn.principal.rule else []
+    is_about_a_pull = turn.task and turn.thread and turn.thread.is_pull
+    return [start_review] if is_about_a_pull and not turn.principal.rule else []
 
 
 async def in_a_review(turn: Turn) -> list[Tool]:
@@ -91,6 +92,7 @@ async def report_finding(
     """Report one fault. It is held until a person has read it."""
     assert turn.task
     path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
+    path = meant_name(path, [file.path for file in turn.head.changed]) or path
     lines = await turn.head.lines(path)
     if lines is None:
         raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")
@@ -109,8 +111,8 @@ async def report_finding(
         return Classified(
             f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
         )
-    if await Reviews(turn.database).count_drafts(turn.task) >= _MOST_FINDINGS:
-        raise DeniedError(f"a review holds at most {_MOST_FINDINGS} findings")
+    if await Reviews(turn.database).count_drafts(turn.task) >= MOST_FINDINGS:
+        raise DeniedError(f"a review holds at most {MOST_FINDINGS} findings")
     replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
     if anchor.deleted:
         replacement, remark = None, ""
@@ -133,7 +135,7 @@ async def report_finding(
     in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
-    shown = tag("code", code, path=path, line=line)
+    shown = tag("code", code, path=path, start_line=first if first < line else None, line=line)
     return Classified(f"{RECORDED}{how}{where}.{remark} It points at:\n{shown}{outcome}")
 
 
