@@ -100,7 +100,7 @@ def test_a_discussion_sees_the_findings_and_the_code_and_reaches_no_public_turn(
     assert [word for word in ("PRIVATE-Q", "PRIVATE-A", "divides", "Findings for") if word in public] == []
 
 
-def test_a_review_that_the_inbox_asks_for_is_told_nothing_that_was_said_there(boxed):
+def test_a_review_that_the_inbox_asks_for_is_told_nothing_else_that_was_said_there(boxed):
     pull, box = reviewed(boxed)
     boxed.finds()
     assert tell(boxed, "alice", "@helper /review\n\nPRIVATE-HINT", box) == ["The review starts next."]

@@ -120,7 +120,7 @@ def retry(
     as_json: Json = False,
     config: Config = None,
 ) -> None:
-    """Try failed requests again. A reply that is already written is sent as it is.
+    """Try again what has failed or pauses after an error. A reply that is written is sent as it is.
 
     \b
     Examples:
@@ -134,16 +134,21 @@ def retry(
     thread_id = _find(settings, ref).thread_id if ref else None
     retried, unfinished = options.run(recovery.retry_failed(settings, thread_id)), []
     try:
-        unfinished = options.run(recovery.work_on(settings, thread_id), log_level="error") if retried else []
+        if retried.keys or retried.writes:
+            unfinished = options.run(recovery.work_on(settings, thread_id), log_level="error")
     except (UsageError, GitHubError) as error:
         # The worker may have a token and a model that this shell lacks.
         if isinstance(error, GitHubError) and error.code is not Code.PROVIDER_UNAVAILABLE:
             raise
         output.notice(f"Left for the next serve or sweep, since this command cannot answer: {error}")
-    outcomes = options.read(settings, lambda store: Sessions(store).entries(retried))
+    outcomes = options.read(settings, lambda store: Sessions(store).entries(retried.keys))
+    if retried.writes:
+        output.notice(
+            f"Writes that were queued again: {retried.writes}. `ghconv status` lists any that fail."
+        )
     if as_json:
         output.print_json([entry_json(entry) for entry in outcomes])
-    else:
+    elif outcomes or not retried.writes:
         rows = ((s.thread.ref, s.key, s.state) for s in outcomes)
         nothing = "Nothing has failed, so there is nothing to retry."
         output.print_table(("thread", "message", "state"), rows, if_empty=nothing)

@@ -52,6 +52,10 @@ Mention me to ask a question or to have something done. I also take these comman
 | `@{name} /forget` | Erases what I remember of this thread (admins) |"""
 
 
+_FOR_THE_PULL_REQUEST = ("review", "findings", "dismiss", "publish", "remember", "notes")
+"""In an inbox's issue, these act on the pull request that it stands for."""
+
+
 @dataclass(frozen=True)
 class Commands:
     database: Database
@@ -74,7 +78,10 @@ class Commands:
         for command in orders.due:
             # A report that is handed on reaches the model, which must not see held findings.
             alone = _FINDINGS_ALONE if command.name == "findings" and goes_on else None
-            if why_not := reason_not_to_run(command, task.principal.role) or alone:
+            why_not = reason_not_to_run(command, task.principal.role) or alone
+            if not why_not and command.name in _FOR_THE_PULL_REQUEST:
+                why_not = (await self._subject(task)).why_not_here
+            if why_not:
                 report.refuse(command, why_not)
             elif report.has_failed_objection and is_for_everything(command):
                 report.lines.append(_WOULD_TAKE_TOO_MUCH.format(name=command.name))

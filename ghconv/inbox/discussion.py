@@ -1,4 +1,4 @@
-"""Answers members in an inbox's issue. The turn can read the pull request, and writes nothing."""
+"""Answers members in an inbox's issue. The turn can read and start a review, but writes nothing."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.inbox.issues import InboxIssues, Subject
 from ghconv.reviews.prompt import finding_tag
 from ghconv.reviews.store import Findings
-from ghconv.reviews.tools import reading_tools
+from ghconv.reviews.tools import in_a_pull_request, reading_tools
 
 _WHERE = """\
 You are in a private issue where members decide on the findings that your review of {pull} holds. Your tools \
@@ -38,6 +38,8 @@ class InboxAnswerer:
             return await self.answerer.handle(claim)
         if not (await github.repo(task.thread.repo.name)).private:
             return Done(report="", detail="the inbox is public, so it gets nothing")
+        if subject.why_not_here:
+            return Done(answer=subject.why_not_here, detail="the issue is not in its pull request's inbox")
         await History(self.database).mark_confidential(task.thread_id)
         outcome = await self.answerer.handle(claim, lambda framing: self._about(subject, framing))
         return replace(outcome, only_if_private=True) if isinstance(outcome, Done) else outcome
@@ -47,7 +49,9 @@ class InboxAnswerer:
             blocks = [await self._pull_tag(turn, room // 4), await self._findings(turn, subject, room)]
             return {f"inbox:{hashlib.sha256(block.encode()).hexdigest()[:16]}": block for block in blocks}
 
-        return replace(framing, about=subject.thread, toolsets=[reading_tools], preface=preface)
+        return replace(
+            framing, about=subject.thread, toolsets=[reading_tools, in_a_pull_request], preface=preface
+        )
 
     async def _pull_tag(self, turn: Turn, room: int) -> str:
         repo = await turn.readable(None)

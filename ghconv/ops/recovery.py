@@ -1,11 +1,13 @@
 """Mends a session for the operator, by trying again what has failed or by erasing it."""
 
-from sqlalchemy import Connection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Table
 
 from ghconv.agent.spend import before_retry
 from ghconv.app import forgetting, open_app
 from ghconv.db.opening import open_store
-from ghconv.db.rows import IS_REPLY, find_effects, find_events, find_tasks, update_rows
+from ghconv.db.rows import IS_REPLY, Condition, find_effects, find_events, find_tasks, update_rows
 from ghconv.db.tables import effects, events, spend, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
@@ -17,9 +19,18 @@ from ghconv.engine.queue import within
 from ghconv.engine.transitions import move_effect, move_task
 from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
+from ghconv.ops.troubled_writes import writes_to_retry
 from ghconv.settings import Settings
 
 _WHY = "retried by the operator"
+
+
+@dataclass(frozen=True)
+class Retried:
+    keys: list[str]
+    """They are the keys of entries."""
+    writes: int
+    """It counts the writes that have no entry, such as an update of an inbox's issue."""
 
 
 async def forget(settings: Settings, thread_id: int) -> None:
@@ -27,8 +38,8 @@ async def forget(settings: Settings, thread_id: int) -> None:
         await forgetting(database, settings).forget(thread_id)
 
 
-async def retry_failed(settings: Settings, thread_id: int | None) -> list[str]:
-    """Queues what has failed again, each at the step where it failed. Returns the keys of their entries."""
+async def retry_failed(settings: Settings, thread_id: int | None) -> Retried:
+    """Queues what has failed again, at the step where it failed. What pauses after an error is due now."""
     with open_store(settings) as database:
         return await database.write(lambda db: _retry_failed(db, Scope(thread_id)))
 
@@ -39,14 +50,30 @@ async def work_on(settings: Settings, thread_id: int | None) -> list[Entry]:
         return await work_and_report(app, Scope(thread_id))
 
 
-def _retry_failed(db: Connection, scope: Scope) -> list[str]:
+def _retry_failed(db: Connection, scope: Scope) -> Retried:
+    paused_events = find_events(db, _pauses(events), *within(events, scope))
+    paused_tasks = find_tasks(db, _pauses(tasks), *within(tasks, scope))
+    for table in (events, tasks):
+        update_rows(db, table, _pauses(table), *within(table, scope), due_at=now())
+    its_reply = (
+        effects.c.task_id.in_([task.id for task in paused_tasks]),
+        effects.c.state == EffectState.READY,
+    )
+    update_rows(db, effects, *its_reply, due_at=now())
     failed_events = find_events(db, has_failed(events), *within(events, scope))
     failed_tasks = find_tasks(db, has_failed(tasks), *within(tasks, scope))
     for event in failed_events:
         reopen_event(db, event, _WHY)
     for task in failed_tasks:
         _retry(db, task)
-    return [*(event.key for event in failed_events), *(task.key for task in failed_tasks)]
+    for write in (writes := writes_to_retry(db, scope.thread_id)):
+        move_effect(db, write, EffectState.READY, write.outcome, now())
+    keys = [event.key for event in (*failed_events, *paused_events)]
+    return Retried([*keys, *(task.key for task in (*failed_tasks, *paused_tasks))], len(writes))
+
+
+def _pauses(table: Table) -> Condition:
+    return (table.c.due_at > now()) & table.c.error.is_not(None)
 
 
 def _retry(db: Connection, task: Task) -> None:

@@ -9,9 +9,11 @@ from ghconv.domain.people import Role
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
+from ghconv.inbox.catching_up import find_inbox
 from ghconv.ops.discussion_checks import check_discussion_rule
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
+from ghconv.triggers.threads import find_thread_of
 
 _MOST_OF_AN_OWNER = 3
 
@@ -32,15 +34,8 @@ async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
             else f"{me.login} is a person's account, and not the bot's"
         )
         raise UsageError(f'{cause}, so this rule would never be set off. Use event = "label_added" instead.')
-    if ref := rule.thread_ref:
-        try:
-            await github.issue(ref)
-        except GitHubError as error:
-            if error.retryable:
-                raise
-            raise UsageError(
-                f"Its thread {ref} cannot be read. Open an issue for it, and name that."
-            ) from None
+    if rule.thread:
+        await find_thread_of(rule, github, settings)
     repos = await _some_repos(github, rule.repos or settings.allowed_repos)
     for repo in repos if rule.event is On.CI_FAILED else ():
         await _runs(github, repo)
@@ -91,11 +86,7 @@ async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) ->
 
 
 async def _inbox(github: GitHub, name: str, settings: Settings) -> str:
-    inbox = await github.repo(name)
-    if not inbox.private:
-        raise UsageError(f"{name} is public, so it gets no findings. Make it private, or name another.")
-    if not inbox.has_issues:
-        raise UsageError(f"{name} has its issues switched off. Switch them on in its settings.")
+    inbox = await find_inbox(name, github)
     for repo in await _some_repos(github, settings.allowed_repos):
         if (
             repo != inbox

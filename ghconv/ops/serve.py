@@ -18,6 +18,7 @@ from ghconv.access.roles import Identities
 from ghconv.agent.spend import Spend
 from ghconv.app import App, check_agent_settings, open_app, require_repos
 from ghconv.db.opening import make_private
+from ghconv.db.problems import Problems
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, StoreError, UsageError
 from ghconv.domain.sessions import Entry
@@ -27,13 +28,14 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
-from ghconv.inbox.issues import InboxIssues
+from ghconv.inbox.catching_up import catch_up
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.listening import bind, listen
 from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.settings import Settings
+from ghconv.triggers.problems import drop_those_of_old_rules
 from ghconv.triggers.schedule import follow_schedules
 from ghconv.triggers.store import RuleStarts
 from ghconv.triggers.triggers import PUSHES_SETTLE_IN
@@ -43,6 +45,7 @@ log = structlog.get_logger()
 
 GRACE_SECONDS = 25  # Service managers commonly wait 30 before they kill.
 _QUEUE_STATES = ("stored", "waiting", "deferred", "decided", "running", "ready", "sending", "failed")
+_REFUSED_SETTINGS = "settings"  # It is the key of that problem.
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -71,6 +74,7 @@ async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:
 
 async def sweep_once(settings: Settings) -> tuple[SweepReport, list[Entry]]:
     async with open_app(settings) as app:
+        await Problems(app.database).clear(_REFUSED_SETTINGS)
         report = await app.sweeper.sweep()
         await tidy(app)
         await follow_schedules(app.database, app.access)
@@ -116,7 +120,12 @@ async def _follow_rules_and_limits(app: App) -> None:
     """Brings the store in line with the settings, which may have changed."""
     await Spend(app.database).follow_limits(app.settings.budget.limits)
     await RuleStarts(app.database).follow(app.live)
-    await InboxIssues(app.database).catch_up(app.settings)
+    await drop_those_of_old_rules(app.database, app.settings.on)
+    await _catch_up_inboxes(app)
+
+
+async def _catch_up_inboxes(app: App) -> None:
+    await catch_up(app.database, app.github, app.settings)
 
 
 async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) -> None:
@@ -124,6 +133,7 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
     settings = app.settings
     gc.freeze()  # What the libraries have loaded stays for good, and need not be walked again and again.
     gc.set_threshold(10_000)  # Each collection stops every thread, so they are kept short.
+    await Problems(app.database).clear(_REFUSED_SETTINGS)
     signalled, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in _SIGNALS:
         loop.add_signal_handler(number, signalled.set)
@@ -132,6 +142,7 @@ async def _run(app: App, *listening: Coroutine[Any, Any, None], **facts: str) ->
         app.scheduler.run(),
         _keep_sweeping(app),
         _every(3600, partial(tidy, app)),
+        _every(300, partial(_catch_up_inboxes, app)),
         _every(5, Queue(app.database).follow_clock),
         _every(5, partial(follow_schedules, app.database, app.access)),
         _every(1, partial(_follow_settings, app)),
@@ -186,9 +197,12 @@ async def _follow_settings(app: App) -> None:
     try:
         if app.live.refresh(check):
             log.info("settings reloaded", repos=", ".join(app.settings.allowed_repos))
+            await Problems(app.database).clear(_REFUSED_SETTINGS)
             await _follow_rules_and_limits(app)
     except UsageError as error:
         log.error("the changed settings are refused, and the last good ones stay in force", error=str(error))
+        detail = f"The change is refused, and the last good settings stay in force. {error}"
+        await Problems(app.database).set(_REFUSED_SETTINGS, "the settings", detail)
 
 
 def _serve_metrics(app: App, port: int | None) -> list[Coroutine[Any, Any, None]]:
@@ -202,6 +216,7 @@ async def _update_gauges(app: App) -> None:
     status = await Overview(app.database).status()
     for state in _QUEUE_STATES:
         metrics.QUEUE.labels(state).set(status.queue.get(state, 0))
+    metrics.PROBLEMS.set(len(status.problems))
     metrics.WAITING.labels("approvals").set(len(status.approvals))
     metrics.WAITING.labels("findings").set(status.held_findings)
     metrics.SPENT_USD.set(status.today.usd or 0)
