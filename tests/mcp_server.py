@@ -16,6 +16,11 @@ ENDLESS = {"type": "array", "items": {"$ref": "#/$defs/List"}}
 SCHEMAS = {
     "odd schema": TEXT | ODD_SCHEMA,
     "endless schema": TEXT | {"properties": {"text": ENDLESS}, "$defs": {"List": ENDLESS}},
+    "anyOf": {"anyOf": [TEXT, {"type": "object"}]},
+    "typed anyOf": TEXT | {"anyOf": [{"required": ["text"]}]},
+    "no schema": None,
+    "list schema": {"type": "array"},
+    "untyped schema": {},
     "large schema": TEXT | {"properties": {f"p{n}": {"description": "word " * 30} for n in range(95)}},
 }
 
@@ -34,6 +39,8 @@ def answer(request, folder):
         listed = [
             {"name": name, "description": f"Does {name}.", "inputSchema": s} for name, s in schemas.items()
         ]
+        if mood == "odd rows":
+            listed = [None, {"name": 7}, *(each | {"outputSchema": 1, "description": []} for each in listed)]
         return response | {"result": {"tools": "none" if mood == "bad list" else listed}}
     if method != "tools/call":
         return response | {"error": {"code": -32601, "message": "Method not found"}}

@@ -101,6 +101,31 @@ def test_a_folders_guidance_comes_with_its_files_and_never_from_the_pull_request
     assert guidance_in(team.model.prompts[0].text) == []
 
 
+@pytest.mark.parametrize(
+    ("now", "shown"),
+    [
+        ("Keep it short.", ["Keep it short."]),
+        ("Keep it short. Test it.", ["Keep it short. Test it."]),
+        (None, []),
+    ],
+    ids=["unchanged", "changed", "deleted"],
+)
+def test_a_session_has_a_folders_guidance_once_and_as_it_is_now(team, later, now, shown):
+    team.repo.git.push("main", {"lib/AGENTS.md": "Keep it short.", "lib/b.py": "x\n"})
+    team.do(call("github_get_file", path="lib/b.py"))
+    team.repo.git.push("main", {"lib/AGENTS.md": now, "lib/b.py": "y\n"})
+    later(minutes=5)
+    team.do(call("github_get_file", path="lib/b.py"))
+    assert guidance_in(team.model.prompts[-1].text) == shown
+
+
+def test_a_session_is_shown_the_template_once(team):
+    team.repo.git.push("main", {"pull_request_template.md": TEMPLATE})
+    for path in ("a.py", "b.py"):
+        team.do(call("write_file", path=path, content="x\n"))
+    assert team.model.prompts[-1].text.count("<gh-template") == 1
+
+
 def test_a_review_and_a_review_thread_have_the_guidance_of_their_files(team, pull):
     team.script(call("github_get_file", path="api/v1/a.py"), then="Done.")
     team.ask("alice", "@helper /review", pull)

@@ -1,8 +1,12 @@
 """Screenshots reach a model that can see, and nothing else is fetched for them."""
 
+import struct
+
 import httpx
 import pytest
 
+from ghconv.conversation.image_sizes import size_in_pixels
+from ghconv.domain.attachments import Image
 from ghconv.github.rest.images import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.practice.model import call
@@ -15,6 +19,10 @@ pytestmark = pytest.mark.postgres
 
 def png(mark="one"):
     return b"\x89PNG\r\n\x1a\n" + f"pixels-{mark}".encode()
+
+
+def sized_png(width, height):
+    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)
 
 
 def shot(team, content=None):
@@ -94,12 +102,76 @@ def test_a_model_that_refuses_an_image_is_told_of_it_and_answers(team, refusal):
     [
         (b"<svg onload='x()'/>", "it is no PNG, JPEG, GIF or WebP"),
         (png() + bytes(3_750_000), "it is over 3.75 MB"),
+        (sized_png(1200, 8001), "it is over 8000 pixels"),
     ],
-    ids=["type", "size"],
+    ids=["type", "size", "pixels"],
 )
 def test_type_and_size_are_limited(team, content, why):
     team.ask("alice", f"@helper {shot(team, content)} {shot(team)}")
     assert (team.model.prompts[-1].images, why in team.model.prompts[-1].text) == ([png()], True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "size"),
+    [
+        ("png", sized_png(9000, 20), (9000, 20)),
+        ("png", sized_png(9000, 20)[:20], None),
+        ("gif", b"GIF89a\x28\x23\x14\0", (9000, 20)),
+        ("jpeg", b"\xff\xd8\xff\xe0\0\4ab\xff\xff\xc2\0\x11\x08\0\x14\x23\x28", (9000, 20)),
+        ("jpeg", b"\xff\xd8\xff\xe0\0\4", None),
+        ("webp", b"RIFF....WEBPVP8 .......\x9d\x01\x2a\x28\x23\x14\0", (9000, 20)),
+        ("webp", b"RIFF....WEBPVP8L..../" + struct.pack("<I", 8999 | 19 << 14), (9000, 20)),
+        ("webp", b"RIFF....WEBPVP8X........\x27\x23\0\x13\0\0", (9000, 20)),
+    ],
+)
+def test_the_size_in_each_kind_of_header(kind, content, size):
+    assert size_in_pixels(Image(f"image/{kind}", content)) == size
+
+
+@pytest.mark.parametrize("bad", [{0}, {1, 3}], ids=["one", "two"])
+def test_an_image_that_the_model_refuses_costs_only_itself_in_later_turns_too(team, bad):
+    refusal, broken = openai_error(400, "Could not process image"), {png(number) for number in bad}
+    team.model.script = lambda prompt: refusal if broken & set(prompt.images) else "Seen."
+    for request in (" ".join(shot(team, png(number)) for number in range(4)), "and now?"):
+        team.ask("alice", f"@helper {request}")
+        assert team.model.prompts[-1].images == [png(number) for number in range(4) if number not in bad]
+    assert team.replies() == ["Seen."] * 2
+
+
+def test_images_that_are_too_large_only_together_lose_the_last(team):
+    team.model.script = lambda prompt: Response(413) if len(prompt.images) > 2 else "Seen."
+    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(3)))
+    assert team.model.prompts[-1].images == [png(0), png(1)]
+
+
+def test_an_image_in_a_reply_that_needs_no_mention_is_shown_in_later_turns(team):
+    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x\n"})
+    first = team.github.review_comment(team.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
+    team.hear()
+    team.github.review_comment(team.github.review(pull, "alice"), shot(team), "a.py", 1, "@@", reply_to=first)
+    team.hear()
+    team.ask("alice", "@helper and now?", pull)
+    assert [prompt.images for prompt in team.model.prompts] == [[], [png()], [png()]]
+
+
+@pytest.mark.parametrize("before", ["@helper why?", "why?"], ids=["to a request", "with the mention"])
+def test_an_image_that_an_edit_adds_is_shown_from_then_on(team, later, before):
+    request = team.ask("alice", before)
+    later(minutes=1)
+    team.github.edit(request, "alice", f"@helper why? {shot(team)}")
+    team.hear()
+    for _ in range(2):
+        team.ask("alice", "@helper and now?")
+        assert team.model.prompts[-1].images == [png()]
+
+
+def test_the_model_is_told_of_each_old_image_that_it_no_longer_sees(team, later):
+    for number in range(8):
+        later(minutes=1)
+        team.ask("alice", f"@helper {shot(team, png(number))}")
+    last = team.model.prompts[-1]
+    assert last.images == [png(number) for number in range(3, 8)]
+    assert last.text.count("that you cannot see") == 3
 
 
 def test_their_count_is_limited_and_the_requests_go_first(team):

@@ -253,7 +253,9 @@ def test_a_write_that_a_kill_cuts_short_is_not_repeated(team, docs, use_):
 def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
     docs.configure(seconds=0.5, **{"command": ["no-such-program"]} if mood == "missing" else {})
     docs.behave(mood)
-    assert (offered(team), team.replies()) == ([], ["Re: hello"])
+    assert offered(team) == []
+    without = "I answered without `docs_search`, `docs_file_ticket`, since the server docs gave no answer."
+    assert team.replies() == [f"{without}\n\nRe: hello"]
     log = team.capfd.readouterr().err
     assert ("tools are left out" in log, KEY in log, "Traceback" in log) == (True, False, False)
     assert "is wrong for" not in log
@@ -269,7 +271,10 @@ def test_a_broken_server_costs_only_its_own_tools(team, docs, mood):
 def test_a_read_that_fails_is_a_result(team, docs, mood):
     docs.configure(seconds=3 if mood == "hangs in a call" else None)
     docs.behave(mood)
-    assert (team.do(SEARCH)[0][:7], team.replies()) == ("Failed:", ["Done."])
+    assert team.do(SEARCH)[0].startswith("Failed:")
+    assert team.replies() == [
+        "I answered without `docs_search`, since the server docs gave no answer.\n\nDone."
+    ]
 
 
 @pytest.mark.parametrize("vendor", [*VENDORS, "local"])
@@ -280,7 +285,49 @@ def test_an_odd_schema_fails_no_turn(team, docs, vendor):
     assert team.replies() == ["Done."]
 
 
-def test_a_list_that_is_defined_by_itself_fails_no_call(team, docs):
+@pytest.mark.parametrize("mood", ["anyOf", "typed anyOf", "no schema", "list schema"])
+def test_a_tool_with_a_schema_that_no_model_takes_costs_only_itself_and_that_is_said(team, docs, mood):
+    use(team, "anthropic")
+    docs.behave(mood)
+    assert offered(team) == ["docs_file_ticket"]
+    assert team.model.refused == []
+    assert "without `docs_search`, since its schema" in team.replies()[0]
+
+
+def test_a_bad_tool_that_the_settings_do_not_list_costs_nothing(team, docs):
+    docs.configure(tools={"file_ticket": "allow"})
+    docs.behave("anyOf")
+    assert offered(team) == ["docs_file_ticket"]
+    assert team.replies() == ["Re: hello"]
+
+
+@pytest.mark.parametrize("mood", ["odd rows", "untyped schema"])
+def test_a_tool_is_offered_despite_a_fault_that_does_not_matter(team, docs, mood):
+    docs.behave(mood)
+    assert "PLANS-9000" in team.do(SEARCH)[0]
+
+
+def test_status_shows_a_missing_tool_until_it_is_back(team, docs):
+    docs.behave("exits")
+    offered(team)
+    assert "docs_search" in team.cli("status").out
+    docs.behave("")
+    offered(team)
+    assert "docs_search" not in team.cli("status").out
+
+
+def test_a_guardrail_makes_a_read_wait(team, docs):
+    docs.configure(trusted=True)
+    team.configure(guardrails={"docs_search": "ask"})
+    assert "the guardrails say so" in team.do(SEARCH)[0]
+    assert docs.calls == []
+    team.approve_all()
+    assert len(docs.calls) == 1
+
+
+@pytest.mark.parametrize("vendor", [*VENDORS, "local"])
+def test_a_list_that_is_defined_by_itself_fails_no_call(team, docs, vendor):
+    use(team, vendor)
     docs.behave("endless schema")
     assert "PLANS-9000" in team.do(SEARCH)[0]
 
@@ -289,14 +336,17 @@ def test_a_tool_that_would_fill_a_small_window_is_left_out(team, docs):
     docs.behave("large schema")
     assert offered(team) == ["docs_search", "docs_file_ticket"]
     team.configure(context_tokens=8000)
-    assert (offered(team), team.replies()[-1]) == (["docs_file_ticket"], "Re: hello")
+    assert offered(team) == ["docs_file_ticket"]
+    assert "without `docs_search`, since the model's window has no room" in team.replies()[-1]
 
 
-def test_a_schema_that_the_vendor_refuses_costs_only_the_servers_tools(team, docs):
+def test_a_schema_that_the_vendor_refuses_costs_only_that_tool(team, docs):
     refusal = openai_error(400, "Invalid schema for function 'docs_search'")
     team.model.script = lambda prompt: refusal if "docs_search" in prompt.tools else "Fine."
     team.ask("alice", f"@helper hello {shot(team)}")
-    assert (team.replies(), "grep" in team.model.prompts[-1].tools) == (["Fine."], True)
+    without = "I answered without `docs_search`, since the model's server refused a call that had it."
+    assert team.replies() == [f"{without}\n\nFine."]
+    assert {"grep", "docs_file_ticket"} <= set(team.model.prompts[-1].tools)
     assert team.model.prompts[-1].images == [png()]
 
 

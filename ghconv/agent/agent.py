@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
-from ghconv.agent import summary, transcripts
+from ghconv.agent import clearing, earlier_guidance, missing_tools, summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.failures import CallError
@@ -22,6 +22,7 @@ from ghconv.agent.transcripts import files_read
 from ghconv.agent.turn import Turn
 from ghconv.agent.window import BYTES_PER_TOKEN, Window, preamble_of, size_of
 from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact
@@ -96,14 +97,13 @@ class Agent:
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
         quarter_of_the_window = self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
-        if dropped := gate.drop_foreign_tools(quarter_of_the_window):
-            log.warning("MCP tools are left out, since the model's window has no room", tools=dropped)
+        missing_tools.leave_out_the_largest(gate, quarter_of_the_window)
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
         context = Context(
             preamble=preamble,
             window=replace(parent, preamble=window.preamble) if parent else window,
-            history=await off_loop(transcripts.load, assignment.history) if assignment.history else [],
+            history=await _history_of(turn, assignment, window),
             messages=transcripts.load([assignment.unfinished])
             if assignment.unfinished
             else [ModelRequest.user_text_prompt(redact(assignment.question, secrets))],
@@ -115,7 +115,12 @@ class Agent:
             turn.note_file(file, version)
         if not assignment.unfinished:
             await context.summarise_if_long()
-        return await Loop(gate, assignment, context, meter, limits).run()
+        shown = clearing.as_shown(context.history + context.messages)
+        gate.guided.update(earlier_guidance.guidance_paths(shown))
+        turn.templates_shown |= earlier_guidance.repos_with_template(shown)
+        answer = await Loop(gate, assignment, context, meter, limits).run()
+        await missing_tools.record_for_status(gate)
+        return answer
 
     async def _summarise(
         self,
@@ -143,3 +148,15 @@ class Agent:
         if assignment.on_summary:
             await assignment.on_summary(transcripts.dump(history))
         return history
+
+
+async def _history_of(turn: Turn, assignment: Assignment, window: Window) -> list[ModelMessage]:
+    history = await off_loop(transcripts.load, assignment.history) if assignment.history else []
+    try:
+        if turn.thread:
+            room = window.result_characters // 2
+            return await earlier_guidance.with_current_guidance(history, turn.guidance, room)
+    except GitHubError as error:  # A credential that may no longer read the code can still answer.
+        if error.retryable:
+            raise
+    return history

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pydantic_ai.messages import BinaryContent, ModelMessage, ModelRequest, UserContent, UserPromptPart
 
 from ghconv.agent.transcripts import text_of
-from ghconv.domain.attachments import Attachment
+from ghconv.domain.attachments import Attachment, Image
 
 _NAMES = "attachments"
 _NOT_SEEN = "[You cannot see this image, since the model does not take it. Say so if it matters.]"
@@ -40,7 +40,11 @@ def attached(messages: Sequence[ModelMessage], attachments: Mapping[str, Attachm
 
 def unseen(attachment: Attachment) -> Attachment:
     """Returns what stands for an image that the model cannot take."""
-    return Attachment(f"{attachment.text}\n{_NOT_SEEN}") if attachment.image else attachment
+    return Attachment(f"{attachment.text}\n{_NOT_SEEN}")
+
+
+def as_content(image: Image) -> BinaryContent:
+    return BinaryContent(image.content, media_type=image.media_type)
 
 
 def _names(message: ModelMessage) -> list[str]:
@@ -54,7 +58,7 @@ def _content(attachments: Sequence[Attachment], question: str) -> str | list[Use
     for attachment in attachments:
         texts.append(attachment.text)
         if image := attachment.image:
-            content += ["\n\n".join(texts), BinaryContent(image.content, media_type=image.media_type)]
+            content += ["\n\n".join(texts), as_content(image)]
             texts = []
     last = "\n\n".join([*texts, question])
     return [*content, last] if content else last

@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, Use
 from ghconv.agent import attaching, clearing
 from ghconv.agent.tags import tag
 from ghconv.agent.window import BYTES_PER_TOKEN, Window, bytes_of, likely_tokens, most_tokens
-from ghconv.domain.attachments import Attachment
+from ghconv.domain.attachments import Attachment, Image
 
 log = structlog.get_logger()
 
@@ -41,6 +41,11 @@ class Context:
         return likely_tokens(self.preamble, self.shown)
 
     @property
+    def images(self) -> list[Image]:
+        """Returns the images that are shown, with the most important first."""
+        return [attachment.image for attachment in self.attachments.values() if attachment.image]
+
+    @property
     def has_results(self) -> bool:
         """Says whether this turn has found anything that an answer could be made from."""
         return any(isinstance(part, ToolReturnPart) for message in self.messages for part in message.parts)
@@ -59,11 +64,11 @@ class Context:
         else:
             self.messages.append(ModelRequest([note]))
 
-    def drop_images(self) -> bool:
-        """Tells the model of each image in place of showing it. Returns whether there was any."""
-        had_any = any(attachment.image for attachment in self.attachments.values())
-        self.attachments = {name: attaching.unseen(each) for name, each in self.attachments.items()}
-        return had_any
+    def drop_image(self, image: Image) -> None:
+        """Tells the model of an image in place of showing it."""
+        for name, attachment in self.attachments.items():
+            if attachment.image is image:
+                self.attachments[name] = attaching.unseen(attachment)
 
     async def summarise_if_long(self) -> None:
         """Makes room at the start of a turn, so that the turn itself seldom has to."""

@@ -18,6 +18,7 @@ from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Call, Meter, Reserve
+from ghconv.agent.refused_items import leave_out_what_was_refused
 from ghconv.agent.transcripts import Recorder, parts_of, text_of
 from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
@@ -253,7 +254,7 @@ class Loop:
                 assignment.on_progress()
                 return response
             except CallError as error:
-                if self._leave_out_what_was_refused(error):
+                if await leave_out_what_was_refused(error, context, self._gate, self._meter):
                     continue
                 if not error.is_too_long:
                     raise
@@ -265,18 +266,6 @@ class Loop:
         if context.has_results and not last and (assignment.needs_answer or not refused):
             raise _LimitError(endings.WINDOW_FULL)
         raise failure
-
-    def _leave_out_what_was_refused(self, error: CallError) -> bool:
-        """Neither an image nor an MCP server may cost the whole answer. Returns whether anything went."""
-        # Images go first, unless the error points at a tool.
-        tools_go_first = error.names_a_tool and any(tool.is_foreign for tool in self._gate.tools.values())
-        if error.may_be_for_an_image and not tools_go_first and self._context.drop_images():
-            log.warning("the model refused a call, so its images are left out", error=str(error))
-        elif error.may_be_for_a_tool and self._gate.drop_foreign_tools():
-            log.warning("the model refused a call, so the MCP tools are left out", error=str(error))
-        else:
-            return False
-        return True
 
     def _budget_left(self) -> int:
         return self._meter.input_left(daily=self._assignment.needs_answer)
@@ -296,11 +285,11 @@ async def _run_calls(
     them together `free` bytes.
     """
     results = []
+    gate.begin_response()
     for index, call in enumerate(calls):
         tool = gate.tools.get(call.tool_name)
         if tool is None:
-            known = ", ".join(gate.tools) or "none"
-            result = f"Unknown tool name: {call.tool_name[:100]!r}. You have: {known}."
+            result = gate.refuse_unknown(call.tool_name)
         elif now() >= until and not tool.lasting:
             result = _NO_TIME
         else:

@@ -26,7 +26,7 @@ _WRITE_IT_AGAIN = (
 
 
 async def template_ahead(turn: Turn, repo: Repo) -> str:
-    """Returns the template for a turn's first change, since it often asks for tests or a changelog."""
+    """Returns the template for a session's first change, since it often asks for tests or a changelog."""
     if repo.id in turn.templates_shown or turn.is_in_a_pull_of(repo):
         return ""
     try:
@@ -34,7 +34,7 @@ async def template_ahead(turn: Turn, repo: Repo) -> str:
     except GitHubError:  # The change is made, so that must be told.
         return ""
     turn.templates_shown.add(repo.id)
-    return f"\n\n{_shown(_AHEAD, template, turn.room // 2)}" if template else ""
+    return f"\n\n{_shown(_AHEAD, repo, template, turn.room // 2)}" if template else ""
 
 
 async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
@@ -48,7 +48,7 @@ async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
     if has_every_part and (wanted or repo.id in turn.templates_shown):
         return None
     turn.templates_insisted_on.add(repo.id)
-    return Classified(_shown(_WRITE_IT_AGAIN, template, turn.room))
+    return Classified(_shown(_WRITE_IT_AGAIN, repo, template, turn.room))
 
 
 async def _template_of(turn: Turn, repo: Repo) -> File | None:
@@ -56,5 +56,5 @@ async def _template_of(turn: Turn, repo: Repo) -> File | None:
     return await turn.guidance_in(repo).first_of(TEMPLATES)
 
 
-def _shown(advice: str, template: File, room: int) -> str:
-    return f"{advice}\n{tag('template', cut(template.text, room), path=template.path)}"
+def _shown(advice: str, repo: Repo, template: File, room: int) -> str:
+    return f"{advice}\n{tag('template', cut(template.text, room), repo_id=repo.id, path=template.path)}"

@@ -1,7 +1,7 @@
 """Works out what the agent has yet to hear of a thread."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
@@ -12,7 +12,7 @@ from ghconv.access.access import Access
 from ghconv.access.trust import Trust
 from ghconv.agent.history import History
 from ghconv.agent.turn import Turn
-from ghconv.conversation.images import MOST_IMAGES, may_have_images
+from ghconv.conversation.images import may_have_images
 from ghconv.db.database import Database
 from ghconv.db.rows import THREAD, in_pages, update_rows
 from ghconv.db.tables import events, threads
@@ -34,7 +34,7 @@ from ghconv.offloading import off_loop, yielding
 
 CONTEXT_CHARACTERS = 120_000
 
-_MAY_BE_TOLD = select(events.c.id, events.c.key, events.c.created_at, events.c.role).where(
+_MAY_BE_TOLD = select(events.c.id, events.c.key, events.c.created_at, events.c.role, events.c.action).where(
     events.c.thread_id == THREAD,
     (events.c.action == Action.ANSWER) | (events.c.action == Action.NOTE),
     ~events.c.forgotten,
@@ -111,7 +111,8 @@ class Briefer:
         """`arrival` is the request's place among the events, and `tokens` the model's room."""
         room = min(CONTEXT_CHARACTERS, 2 * tokens)
         rows = await in_pages(self.database, _MAY_BE_TOLD, {"thread": self.thread_id})
-        context = {key: Arrived(position, at, known and Role(known)) for position, key, at, known in rows}
+        context = {key: Arrived(position, at, known and Role(known)) for position, key, at, known, _ in rows}
+        answered = {row.key for row in rows if row.action == Action.ANSWER}
         roles = {key: arrived.role for key, arrived in context.items()} | {request.key: role}
         members_of = (self.about or self.thread).repo
         trust = replace(self.access.trust_in(members_of, self.own_markers), known_roles=roles)
@@ -144,7 +145,7 @@ class Briefer:
             by_the_reporter=len(by_the_reporter),
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code(trust) if shows_code else None,
-            with_images=await self._with_images(request, live, trust),
+            with_images=await self._with_images(request, live, trust, answered, heard),
             heard=frozenset(heard),
             room=2 * tokens,
         )
@@ -182,13 +183,17 @@ class Briefer:
         return {f"mentioned:{each.key}" for each in theirs} - self.memory.heard
 
     async def _with_images(
-        self, request: Message, live: LiveThread, trust: Trust
+        self, request: Message, live: LiveThread, trust: Trust, answered: Set[str], told_now: Set[str]
     ) -> tuple[ClassifiedText, ...]:
-        """An image is not stored, so each turn fetches again those that the session has seen."""
-        name = await self.access.bot.name()
+        """An image is not stored, so each turn fetches again those of the requests that the session knows.
+
+        `answered` has the keys of the comments that were taken for requests, with a mention or without.
+        """
+        name, heard = await self.access.bot.name(), self.memory.heard | told_now
         having = [comment async for comment in yielding(live.comments) if may_have_images(comment)]
-        earlier = [c for c in having if may_mention(c.body, name) and _version(c) in self.memory.heard]
-        texts = [request, *[live.opening] * (not self.about), *reversed(earlier[-MOST_IMAGES:])]
+        requests = [c for c in having if c.key in answered or may_mention(c.body, name)]
+        earlier = [c for c in requests if _version(c) in heard]
+        texts = [request, *[live.opening] * (not self.about), *reversed(earlier)]
         unique = {text.key: text for text in texts if may_have_images(text)}
         return tuple(await trust.classify(list(unique.values()), live.texts))
 

@@ -11,6 +11,7 @@ from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.calls import tools_in_words
 from ghconv.agent.history import History, add_readings, add_turn
+from ghconv.agent.missing_tools import missing_tools_line
 from ghconv.agent.tools.tool import Toolset
 from ghconv.agent.turn import Turn
 from ghconv.conversation import prompt
@@ -148,7 +149,12 @@ class Answerer:
         if assignment.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
-        told = [task.work.report, _STARTED_OVER * briefer.started_over, *map(report_on, made)]
+        told = [
+            task.work.report,
+            _STARTED_OVER * briefer.started_over,
+            missing_tools_line(turn),
+            *map(report_on, made),
+        ]
         return Done(
             evidence="\n\n".join(filter(None, map(evidence_for, made))),
             report="\n\n".join(filter(None, told)),

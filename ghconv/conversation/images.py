@@ -9,6 +9,7 @@ import structlog
 
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
+from ghconv.conversation.image_sizes import size_in_pixels
 from ghconv.domain.attachments import IMAGE_TOKENS, Attachment, Image
 from ghconv.domain.clock import stamp
 from ghconv.domain.errors import DeniedError, GitHubError
@@ -19,7 +20,9 @@ from ghconv.offloading import off_loop
 
 log = structlog.get_logger()
 
-MOST_IMAGES, _MOST_TRIES = 5, 20
+_MOST_IMAGES, _MOST_TRIES = 5, 20
+_MOST_TEXTS = 7  # Each costs a request.
+_LONGEST_SIDE = 8000  # Anthropic refuses more pixels than this.
 _MAY_HAVE_ONE = re.compile(r"!\[|<img\b", re.IGNORECASE)
 _NOT_SEEN = "There is an image here that you cannot see, since {why}. Say so if it matters."
 _LEFT_OUT = "There are {count} more images here that you cannot see, since a turn is shown at most {most}."
@@ -41,11 +44,15 @@ async def images_of(
     turn: Turn, texts: Sequence[ClassifiedText], room: int, *, can_see: bool
 ) -> list[Attachment]:
     """Returns each image, or why it is not shown. Earlier texts go first, and `room` is in tokens."""
-    most, tries = min(MOST_IMAGES, room // IMAGE_TOKENS), _MOST_TRIES
+    most, tries = min(_MOST_IMAGES, room // IMAGE_TOKENS), _MOST_TRIES
     why_none = None if can_see else "this model is not given images"
     why_none = why_none or (None if most else "the model's window has no room for it")
     attachments: list[Attachment] = []
-    for source in await asyncio.gather(*(_source(turn, said, why_none) for said in texts)):
+    sources = [_source(turn, said, why_none) for said in texts[:_MOST_TEXTS]]
+    sources += [
+        _source(turn, said, why_none or "newer ones have taken its place") for said in texts[_MOST_TEXTS:]
+    ]
+    for source in await asyncio.gather(*sources):
         if not source.addresses:
             continue
         await turn.mark_outside(source.said.outside)
@@ -80,7 +87,10 @@ async def _source(turn: Turn, said: ClassifiedText, why_none: str | None) -> _So
 
 async def _fetch(turn: Turn, said: ClassifiedText, number: int, address: str) -> Attachment:
     try:
-        return _attachment(said, f"Image {number} follows.", await turn.github.image(address))
+        image = await turn.github.image(address)
+        if max(size_in_pixels(image) or [0]) > _LONGEST_SIDE:
+            raise DeniedError(f"it is over {_LONGEST_SIDE} pixels wide or high")
+        return _attachment(said, f"Image {number} follows.", image)
     except DeniedError as error:
         why = str(error)
         log.info("an image is not shown", why=why)

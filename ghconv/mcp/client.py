@@ -14,11 +14,11 @@ from typing import Any, TextIO
 import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
-from mcp.client import Transport
+from mcp.client import ClientSession, MCPMessage, SendNext, Transport
 from mcp.client.streamable_http import streamable_http_client
 
 from ghconv.domain.errors import McpError
-from ghconv.mcp.values import Listed, Response
+from ghconv.mcp.values import Listed, Response, flaw_of
 from ghconv.settings.certificates import shared_ssl_context
 from ghconv.settings.mcp import McpServer
 from ghconv.settings.sources import settings_path
@@ -60,7 +60,7 @@ class Connection:
         async with self._within(seconds) as client:
             for _ in range(_MOST_PAGES):
                 page = await client.list_tools(cursor=cursor)
-                found += (Listed(each.name, each.description or "", each.input_schema) for each in page.tools)
+                found += map(_listed, page.tools)
                 if not (cursor := page.next_cursor):
                     break
         self._nonsense = 0
@@ -100,6 +100,7 @@ class Connection:
                     Client(
                         transport,
                         cache=None,
+                        middleware=[_mend_the_list],
                         message_handler=self._count_nonsense,
                         validate_tool_results=False,
                     ) as client,
@@ -119,6 +120,32 @@ class Connection:
         self._nonsense += isinstance(message, Exception)
         if self._nonsense > _MOST_NONSENSE:
             self.close()
+
+
+async def _mend_the_list(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
+    """The library refuses a whole list of tools for one that is not valid, so it is given only valid ones."""
+    result = await call_next(message)
+    if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
+        return result
+    named = (tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str))
+    return result | {"tools": [*map(_mended, named)]}
+
+
+def _mended(tool: dict[str, Any]) -> dict[str, Any]:
+    """Keeps only what ghconv uses of a tool, and the reason in place of a schema that cannot be used."""
+    schema, description = tool.get("inputSchema"), tool.get("description")
+    flaw = flaw_of(schema)
+    usable = schema if isinstance(schema, dict) and not flaw else {}
+    return {
+        "name": tool["name"],
+        "description": description if isinstance(description, str) else "",
+        "inputSchema": {"type": "object", "properties": {}} | usable,
+        "_meta": {"flaw": flaw},
+    }
+
+
+def _listed(tool: types.Tool) -> Listed:
+    return Listed(tool.name, tool.description or "", tool.input_schema, (tool.meta or {}).get("flaw"))
 
 
 @asynccontextmanager

@@ -19,7 +19,7 @@ from ghconv.settings.mcp import McpServer
 if TYPE_CHECKING:
     from ghconv.mcp.client import Connection
 
-_LONGEST_RESULT = 20_000
+_LONGEST_RESULT = 1_000_000  # It is stored, and the model reads it piece by piece.
 _TO_GO_ON = ". Mention me, and I will go on from there."
 
 

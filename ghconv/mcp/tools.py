@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ghconv.access.permits import Permit
+from ghconv.access.permits import Permit, denial
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tools.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError, McpError
 from ghconv.domain.operations import McpCall
+from ghconv.domain.people import Role
 from ghconv.mcp.servers import Servers, log_failure
 from ghconv.mcp.values import Listed
 from ghconv.redaction import redact
@@ -35,6 +36,7 @@ class McpTools:
 
     async def offer(self, turn: Turn) -> list[Tool]:
         """A rule gets none. Nor does a visitor, whose request must not even start a server."""
+        turn.missing_tools.clear()  # A chat has one turn for all its messages.
         role = turn.principal.role
         if not turn.settings.mcp or turn.principal.rule or not (role and role.trusted):
             return []
@@ -46,24 +48,32 @@ class McpTools:
         return [tool for tools in offers for tool in tools]
 
     async def _offer(self, turn: Turn, name: str, server: McpServer) -> Sequence[Tool]:
-        secrets = turn.settings.secrets()
+        wanted = {
+            tool: use != "read" for tool, use in server.tools.items() if _may_use(turn, name, tool, use)
+        }
         try:
-            _, listed = await self.servers.reach(name, server) if server.tools else (None, [])
+            _, listed = await self.servers.reach(name, server) if wanted else (None, [])
         except McpError as error:
             log_failure("an MCP server's tools are left out", name, error, turn.settings)
+            turn.missing_tools |= {
+                tool_name(name, tool): f"the server {name} gave no answer" for tool in wanted
+            }
             return []
-        by_name = {each.name.lower(): each for each in listed if not each.flaw}
-        # A write is stored under a repository, and a chat with no thread has none.
-        wanted = [tool for tool, use in server.tools.items() if turn.thread or use == "read"]
-        wanted = [tool for tool in wanted if tool in by_name]
-        turn.has_untrusted_tools |= bool(wanted) and not server.trusted
-        return [self._as_tool(name, by_name[tool], server.tools[tool] != "read", secrets) for tool in wanted]
+        by_name, tools = {each.name.lower(): each for each in listed}, []
+        for tool, writes in wanted.items():
+            why = by_name[tool].flaw if tool in by_name else f"the server {name} has no such tool"
+            if why:
+                turn.missing_tools[tool_name(name, tool)] = why
+            else:
+                tools.append(self._as_tool(name, by_name[tool], writes, turn.settings.secrets()))
+        turn.has_untrusted_tools |= bool(tools) and not server.trusted
+        return tools
 
     def _as_tool(self, name: str, listed: Listed, writes: bool, secrets: list[str]) -> Tool:
         return Tool(
             permit=Permit(tool_name(name, listed.name), writes),
             description=cut(redact(listed.description, secrets), _LONGEST_DESCRIPTION),
-            schema=_redacted({"properties": {}, **listed.schema, "type": "object"}, secrets),
+            schema=_redacted(listed.schema, secrets),
             run=partial(self._run, name, listed.name),
             is_foreign=True,
         )
@@ -79,10 +89,11 @@ class McpTools:
             await turn.mark_confidential()
         arguments = _redacted(arguments, turn.settings.secrets())
         could_carry_text_away = is_private and turn.outside and not server.trusted
-        if use == "read" and not could_carry_text_away:
+        is_guarded = turn.settings.guardrails.get(tool_name(name, tool).lower()) == "ask"
+        if use == "read" and not (could_carry_text_away or is_guarded):
             return await self._read(turn, name, server, tool, arguments)
         if turn.thread is None:
-            raise DeniedError("after outside text it needs approval, which takes a chat about one thread")
+            raise DeniedError("it needs approval, which takes a chat about one thread")
         call = McpCall(
             repo=turn.thread.repo.name,
             server=name,
@@ -103,11 +114,19 @@ class McpTools:
             response = await connection.call(tool, arguments)
         except McpError as error:
             log_failure("an MCP call failed", name, error, turn.settings)
-            return Classified(f"Failed: the server {name} gave no answer. Go on without it, and say so.")
+            turn.missing_tools[tool_name(name, tool)] = f"the server {name} gave no answer"
+            return Classified(f"Failed: the server {name} gave no answer. Go on without it.")
         text = f"Failed: {response.text}" if response.is_error else response.text
         if not server.trusted:
             return text
         return Classified(tag("result", turn.fit(text, turn.room), tool=tool_name(name, tool)))
+
+
+def _may_use(turn: Turn, server: str, tool: str, use: str) -> bool:
+    if turn.thread is None and use != "read":  # A write is stored under a repository.
+        return False
+    permit = Permit(tool_name(server, tool), writes=use != "read")
+    return not denial(permit, turn.principal.rights or Role.UNKNOWN, turn.settings)
 
 
 async def _is_private(turn: Turn) -> bool:
