@@ -7,13 +7,12 @@ from ghconv.reviews.findings import MOST_FINDINGS
 from tests.ruled import ON_OPEN, ON_PUSH
 
 pytestmark = pytest.mark.postgres
-REFUSAL = ended("content_filter")
 
 
 def test_a_review_that_read_nothing_says_not_reviewed_everywhere_until_one_has(ruled):
     ruled.repo.private = True
     ruled.rules(ON_OPEN)
-    ruled.model.script = lambda _: REFUSAL
+    ruled.model.script = lambda _: ""
     pull = ruled.propose()
     assert "not reviewed" in ruled.replies(pull)[0]
     ruled.ask("alice", "@helper /findings", pull)
@@ -35,7 +34,7 @@ def test_the_inbox_says_that_the_latest_commit_was_not_reviewed(ruled):
     ruled.rules(ON_OPEN, ON_PUSH, review_inbox="acme/inbox")
     ruled.finds(("new.py", 1, "It divides by zero."))
     pull = ruled.propose()
-    ruled.model.script = lambda _: REFUSAL
+    ruled.model.script = lambda _: ended("content_filter")
     ruled.push(pull, {"new.py": "x = 2\n"})
     assert f"{pull.head_sha[:7]} was not reviewed" in inbox.threads[0].body
 

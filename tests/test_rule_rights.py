@@ -111,7 +111,7 @@ def test_it_has_the_sandbox_only_if_it_says_so(ruled, can_sandbox, run):
     assert ["run" in prompt.tools for prompt in ruled.model.prompts] == [run, run]
 
 
-@pytest.mark.parametrize("answer", ["NOTHING", "", "`Nothing.`", "It is a clear report.\n\nNOTHING"])
+@pytest.mark.parametrize("answer", ["NOTHING", "`Nothing.`", "It is a clear report.\n\nNOTHING"])
 def test_a_rule_with_nothing_to_say_posts_nothing_and_why_explains_it(ruled, answer):
     ruled.rules(TRIAGE)
     ruled.model.script = lambda prompt: answer if prompt.results else call("github_label", add=["bug"])

@@ -15,6 +15,7 @@ from ghconv.cli.options import Config, Json, ThreadArg, Yes
 from ghconv.cli.views import raise_if_unfinished, require_done
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.markdown.evidence import as_plain_text, proof_text
+from ghconv.markdown.imitations import without_imitations
 from ghconv.markdown.unseen import escape_unseen
 from ghconv.reviews.findings import Finding, Ledger
 
@@ -271,7 +272,7 @@ def _print_finding(finding: Finding) -> None:
     print()
     # Rendering would hide some of what is posted.
     evidence = f"\n\n{as_plain_text(proof_text(finding.proof))}" if finding.proof else ""
-    return output.print_code(escape_unseen(as_text(finding)) + evidence, "markdown")
+    return output.print_code(escape_unseen(without_imitations(as_text(finding))) + evidence, "markdown")
 
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:

@@ -10,6 +10,7 @@ from ghconv.commands.findings import FindingCommands
 from ghconv.commands.notes import NoteCommands
 from ghconv.commands.parsing import FOR_ANYONE, Command, extra_words, is_a_release, is_for_everything, note_in
 from ghconv.commands.planning import Orders, reason_not_to_run
+from ghconv.commands.present_role import with_present_role
 from ghconv.commands.report import Report, order_write
 from ghconv.commands.requests import Requests
 from ghconv.db.database import Database
@@ -72,7 +73,7 @@ class Commands:
                 await self._restore_decisions(claim.task, orders)
                 return found
             live = found
-        task, report = claim.task, Report()
+        task, report = await with_present_role(self.database, self.access, claim.task, orders), Report()
         rest = Orders(tuple(c for c in orders.commands if c not in orders.due), orders.question)
         goes_on = bool(rest.commands or rest.question)
         for command in orders.due:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ghconv.access.own_work import OwnWork
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.operations import Publication
@@ -49,6 +50,9 @@ class Publisher:
         if held := _held(chosen):
             patch_of = {file.path: file.patch for file in diff.items}
             inline = [f for f in held if patches.covers(patch_of.get(f.path, ""), *f.anchor.span)]
+            own_work, repo = OwnWork(self.findings.database), ledger.thread.repo
+            for finding in held:
+                await own_work.note(repo, marker_for(finding.key), outside=not finding.is_inside_text)
             url = await self._post(ref, sha, partial(self._texts, ledger, effect.asker, held), inline)
             await self.findings.mark_published(ledger.thread_id, [f.id for f in held], effect.asker, url)
         return _outcome((await self._chosen(effect, asked))[1])
