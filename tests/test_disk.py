@@ -103,3 +103,13 @@ def test_a_proof_that_fills_the_disk_reproduces_nothing(sandboxed):
     sandboxed.ask("alice", "@helper /review", pull)
     assert "It is not reproduced" in sandboxed.model.prompts[-1].results[0]
     assert free_mb(sandboxed) > 20
+
+
+@pytest.mark.parametrize("remains", ["mirror-1/git/objects/pack/tmp_pack_x", "tree-1/files/test.log"])
+def test_a_disk_that_is_full_of_remains_recovers_at_a_restart(team, remains):
+    team.use("write_file", path="work", content="earlier work\n")
+    (path := team.state / "workspace" / remains).parent.mkdir(parents=True, exist_ok=True)
+    with pytest.raises(OSError, match="No space left"):
+        path.write_bytes(bytes(32 * MEGABYTE))
+    assert "+earlier work" in team.use("git_show")
+    assert_it_and_the_next_request_are_answered(team)

@@ -10,7 +10,7 @@ from ghconv.access.access import Access, RepoAccess
 from ghconv.access.trust import Trust
 from ghconv.agent.guidance import Guidance
 from ghconv.agent.history import History, Readings
-from ghconv.agent.tags import cut
+from ghconv.agent.remainders import Remainders
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, effect_key
@@ -73,6 +73,7 @@ class Turn:
     """It names the tool call that is under way, and is the same if that is made again after a crash."""
     thread_id: int | None = None
     """The thread whose work trees it begins with. Without one, its changes last only as long as it does."""
+    remainders: Remainders = field(default_factory=Remainders)
     room: int = 20_000
     """The characters that a tool's result should stay within. The agent sets it from the model's window."""
 
@@ -89,6 +90,7 @@ class Turn:
             github=self.github,
             database=self.database,
             read_pull=self.own_pull,
+            judge_branch=lambda repo, pull: self._trust(repo).classify_branch(pull),
             thread_id=self.thread_id,
             fence=(lambda db: check_version(db, task)) if task and self.session and self.thread_id else None,
         )
@@ -230,8 +232,8 @@ class Turn:
             self.paths_met += paths
 
     def fit(self, text: str, room: int) -> str:
-        """Cuts a text to size. Secrets go first, since the cut could leave half of one."""
-        return cut(redact(text, self.settings.secrets()), room)
+        """Cuts a text to size, with a way on. Secrets go first, since the cut could leave half of one."""
+        return self.remainders.cut(redact(text, self.settings.secrets()), room)
 
     async def has_asked(self, operation: Operation) -> bool:
         return await self.effects.exists(effect_key(self.key, operation))

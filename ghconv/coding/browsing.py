@@ -1,23 +1,28 @@
 """These tools search the code, and read its history."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ghconv.agent.tags import cut, tag
-from ghconv.agent.tools.code import LineNumber, Page, Ref
+from ghconv.agent.pages import page_of
+from ghconv.agent.tags import tag
+from ghconv.agent.tools.code import LineNumber, Page, Ref, Skip
 from ghconv.agent.tools.tool import Classified, RepoName, tool
 from ghconv.agent.turn import Turn
+from ghconv.coding import listings
+from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.threads import Repo
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.reading import Line, Reader
+from ghconv.workspace.reading import Reader, Scope
+from ghconv.workspace.trees import Entry, Trees
 
-_LONGEST_LINE = 300
 _MOST_COMMITS = 30
 _NO_HISTORY = "[The history was not fetched, since the repository is over workspace.max_repo_mb.]"
+_SUBMODULES = "a submodule's files are in another repository, which .gitmodules names"
+_LINKS = "a symbolic link is not followed, but github_get_file says where it leads"
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,24 @@ class _Code:
     repo: Repo
     origin: Origin
     reader: Reader
+    remark: str
+    """It says why the work tree is behind its branch, if it is."""
 
-    async def result(self, name: str, text: str, *, of_history: bool = False) -> Classified:
+    async def scope(self, path: str) -> Scope:
+        return await self.reader.scope(file_path(path))
+
+    async def unseen(self, scope: Scope) -> list[str]:
+        """Names the places that the scope reaches, and into which git cannot look."""
+        submodules = listings.not_searched(_SUBMODULES, await self.reader.submodules(scope))
+        return submodules + listings.not_searched(_LINKS, [scope.link] if scope.link else [])
+
+    async def result(self, name: str, *parts: str, of_history: bool = False) -> Classified:
         is_shallow = self.turn.workspace.origins(self.repo).mirror.is_shallow
-        text = cut(f"{_NO_HISTORY}\n{text}" if of_history and is_shallow else text, self.turn.room)
+        text = "\n".join([_NO_HISTORY, *parts] if of_history and is_shallow else parts)
         outside = await self.turn.mark_outside(self.origin.outside)
         where = {"ref": self.origin.branch, "commit": self.origin.commit[:10]}
-        return Classified(tag(name, text, **where, outside=outside))
+        shown = tag(name, text, **where, outside=outside)
+        return Classified(f"{shown}\n[{self.remark}.]" if self.remark else shown)
 
 
 async def _code_at(turn: Turn, repo: str | None, ref: str | None) -> _Code:
@@ -40,11 +56,14 @@ async def _code_at(turn: Turn, repo: str | None, ref: str | None) -> _Code:
     origins = turn.workspace.origins(place)
     work = None if ref else await turn.workspace.work_tree(place)
     origin = work.origin if work else await origins.find(ref or "")
-    await origins.mirror.require(origin.commit)
-    git, tree = origins.mirror.git, origin.commit
     if work and work.has_changes:
-        git, tree = (await work.trees()).git, await work.tree()
-    return _Code(turn, place, origin, Reader(git, origin.commit, tree, secrets))
+        trees, tree = await work.trees(), await work.tree()
+    else:
+        await origins.mirror.require(origin.commit)
+        trees, tree = Trees(origins.mirror.git), origin.commit
+    return _Code(
+        turn, place, origin, Reader(trees, origin.commit, tree, secrets), work.remark if work else ""
+    )
 
 
 @tool(visitors_too=True)
@@ -61,32 +80,49 @@ async def grep(
     """Search the code with a Perl regular expression. `path` is a file, folder or glob."""
     options = ["-F" if literal else "-P", *["-i"] * ignore_case, f"--context={min(max(context, 0), 50)}"]
     code = await _code_at(turn, repo, ref)
-    lines, is_whole = await code.reader.grep(filled("pattern", pattern), file_path(path), options)
-    if not lines and path and not await code.reader.files(file_path(path)):
-        return await code.result("grep", f"There is no file that matches {path}.")
-    return await code.result("grep", await off_loop(_matches, lines, is_whole, turn.room // 2))
+    scope = await code.scope(path)
+    found = await code.reader.grep(filled("pattern", pattern), scope, options)
+    if found.lines or found.binaries or not found.is_whole:
+        rows = await off_loop(listings.matches, found, turn.room // 2, turn.remainders)
+        return await code.result("grep", *rows, *await code.unseen(scope))
+    files = await code.reader.files(scope)
+    unseen = await code.unseen(scope) + await _files_not_searched(code.reader, scope, files)
+    if unseen:
+        return await code.result("grep", "No file that was searched has a match.", *unseen)
+    if path and not files:
+        return await code.result("grep", f"There is no file that matches {path}.{_glob_help(path)}")
+    return await code.result("grep", "Nothing matches.")
 
 
 @tool(visitors_too=True)
 async def list_files(turn: Turn, glob: str = "", ref: Ref = None, repo: RepoName = None) -> Classified:
     """List the files in a folder, or those that match a glob."""
     code = await _code_at(turn, repo, ref)
-    paths = [*map(_on_one_line, await code.reader.files(file_path(glob)))]
-    return await code.result("files", await off_loop(_listing, paths, turn.room // 2))
+    scope, room = await code.scope(glob), turn.room // 2
+    listing = await off_loop(listings.files, await code.reader.files(scope), room)
+    unseen = await code.unseen(scope)
+    nothing = "No file that was searched matches." if unseen else f"No file matches.{_glob_help(glob)}"
+    return await code.result("files", turn.fit(listing, room) or nothing, *unseen)
 
 
 @tool(visitors_too=True)
 async def git_log(
-    turn: Turn, path: str = "", ref: Ref = None, text: str = "", repo: RepoName = None
+    turn: Turn, path: str = "", ref: Ref = None, text: str = "", skip: Skip = 0, repo: RepoName = None
 ) -> Classified:
     """List the latest commits, or those that add or remove `text`. `ref` can be A..B."""
-    since, _, until = (ref or "").rpartition("..")
+    since, is_a_range, until = (ref or "").rpartition("..")
     code = await _code_at(turn, repo, until)
-    excluded = since and (await _code_at(turn, repo, since.rstrip("."))).origin.commit
-    commits = await code.reader.log(file_path(path), text, excluded, _MOST_COMMITS + 1)
-    older = [f"[Cut: go on with ref={line.split()[0]}.]" for line in commits[_MOST_COMMITS:]]
-    shown = "\n".join([*map(_shortened, commits[:_MOST_COMMITS]), *older])
-    return await code.result("log", shown or "No commit matches.", of_history=True)
+    excluded = (await _code_at(turn, repo, since.rstrip("."))).origin.commit if is_a_range else None
+    scope = await code.scope(path)
+    commits = await code.reader.log(scope, text, excluded, skip, _MOST_COMMITS + 1)
+    rows = [shortened(commit, listings.LONGEST_LINE) for commit in commits[:_MOST_COMMITS]]
+    shown = [turn.fit("\n".join(rows), turn.room) or "No commit matches."]
+    if len(commits) > _MOST_COMMITS:
+        # Going on from the next commit would lose the commits of a branch that was merged beside it.
+        same = f"ref={ref}, " if ref else ""
+        shown.append(f"[Cut: go on with {same}skip={skip + _MOST_COMMITS} and the rest as before.]")
+    unseen = await code.unseen(scope) if path or text else []
+    return await code.result("log", *shown, *unseen, of_history=True)
 
 
 @tool(visitors_too=True)
@@ -100,12 +136,17 @@ async def git_blame(
 ) -> Classified:
     """Name the commit that last changed each line."""
     code = await _code_at(turn, repo, ref)
-    if (path := file_path(path)) not in await code.reader.files(path):
-        raise invalid(f"There is no file {path}.")
-    lines = [*map(_shortened, await code.reader.blame(path, start_line or 1, end_line))]
+    scope = await code.scope(path)
+    nearest, entry = await code.reader.trees.nearest(code.reader.commit, scope.glob)
+    if entry.mode in (LINK, SUBMODULE):
+        return await code.result("blame", *await code.unseen(scope))
+    if nearest != scope.glob or not entry.is_file:
+        raise invalid(f"There is no file {path} in the commit {code.origin.commit[:10]}.")
+    blamed = await code.reader.blame(nearest, start_line or 1, end_line)
+    lines = [shortened(line, listings.LONGEST_LINE) for line in blamed]
     if code.reader.tree != code.reader.commit:
         lines.insert(0, "[The lines are those of the commit, without your changes.]")
-    return await code.result("blame", "\n".join(lines), of_history=True)
+    return await code.result("blame", turn.remainders.cut("\n".join(lines), turn.room), of_history=True)
 
 
 @tool(visitors_too=True)
@@ -114,51 +155,35 @@ async def git_show(
 ) -> Classified:
     """Show a commit's message and diff, or with no `ref` your uncommitted changes."""
     code, size = await _code_at(turn, repo, ref), turn.room // 2
-    whole = await (code.reader.show if ref else code.reader.changes)(file_path(path))
-    nothing = "There is nothing there." if ref or whole else "You have changed nothing."
-    shown = whole[(page - 1) * size : page * size] or nothing
+    scope = await code.scope(path)
+    whole = await (code.reader.show if ref else code.reader.changes)(scope)
+    shown = [page_of(whole, page, size).removesuffix("\n") or _why_no_diff(whole, ref, path)]
     if len(whole) > page * size:
-        shown += f"\n[Cut: go on with page={page + 1}, or ask for one file with `path`.]"
-    return await code.result("diff", shown, of_history=bool(ref))
+        shown.append(f"[Cut: go on with page={page + 1}, or ask for one file with `path`.]")
+    unseen = await code.unseen(scope) if path else []
+    return await code.result("diff", *shown, *unseen, of_history=bool(ref))
 
 
-def _matches(lines: Sequence[Line], is_whole: bool, room: int) -> str:
-    """Gives as many lines as fit, and then counts the other matches by file."""
-    shown: list[str] = []
-    has_context = not all(line.matches for line in lines)
-    for before, line in zip([None, *lines], lines, strict=False):
-        mark, text = ":" if line.matches else "-", line.text.rstrip("\r")
-        row = f"{_on_one_line(line.path)}{mark}{line.number}{mark} {_shortened(text)}"
-        if has_context and before and (before.path, before.number + 1) != (line.path, line.number):
-            row = f"--\n{row}"
-        if (room := room - len(row) - 1) < 0:
-            break
-        shown.append(row)
-    others = Counter(_on_one_line(line.path) for line in lines[len(shown) :] if line.matches)
-    if others or not is_whole:
-        where = ", ".join(f"{path} ({count})" for path, count in others.most_common(20))
-        count = f"{others.total()}{'' if is_whole else ' or'} more matches"
-        shown.append(f"[Cut: {count}, most in {where or 'other files'}. Narrow the pattern or the path.]")
-    return "\n".join(shown) or "Nothing matches."
+async def _files_not_searched(reader: Reader, scope: Scope, files: Mapping[str, Entry]) -> list[str]:
+    """It reads all the files again, so it is only for a search that has found nothing."""
+    links = [path for path, entry in files.items() if entry.mode == LINK and path != scope.link]
+    return [
+        *listings.not_searched(_LINKS, links),
+        *listings.not_searched("content in Git LFS is not fetched", await reader.stored_in_lfs(scope)),
+        *listings.not_searched("text in UTF-16 is taken for binary", await reader.in_utf16(scope)),
+    ]
 
 
-def _listing(paths: Sequence[str], room: int) -> str:
-    """If the paths do not fit, the deepest folders are given only by how many files they hold."""
-    text = ""
-    for depth in range(max((path.count("/") for path in paths), default=0) + 1, 0, -1):
-        counts = Counter(
-            "/".join(path.split("/")[:depth]) + "/" * (path.count("/") >= depth) for path in paths
-        )
-        text = "\n".join(f"{name} ({n} files)" if name.endswith("/") else name for name, n in counts.items())
-        if len(text) <= room:
-            break
-    return cut(text, room) or "No file matches."
+def _glob_help(glob: str) -> str:
+    """It is for what looks like a regular expression, or like several globs."""
+    return (
+        " A glob can have *, **, ?, [a-z], {a,b} and a first !." if re.search(r"[|,^$\\]|\.\*.", glob) else ""
+    )
 
 
-def _shortened(line: str) -> str:
-    return shortened(line, _LONGEST_LINE)
-
-
-def _on_one_line(path: str) -> str:
-    """A name that holds a line break could otherwise pass for another file's."""
-    return path if path.isprintable() else repr(path)[1:-1]
+def _why_no_diff(whole: str, ref: str | None, path: str) -> str:
+    if whole:
+        return "The diff has no such page."
+    if ref:
+        return "This commit changes nothing there."
+    return "You have changed nothing there." if path else "You have changed nothing."

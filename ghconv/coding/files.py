@@ -5,7 +5,6 @@ from ghconv.agent.tools.tool import Classified, tool
 from ghconv.coding.open_tree import OpenTree, in_work_tree
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
-from ghconv.github.arguments import file_path, filled
 from ghconv.offloading import off_loop
 from ghconv.workspace import editing
 
@@ -27,7 +26,7 @@ async def checkout(here: OpenTree, ref: str, discard: bool = False) -> Classifie
 @in_work_tree
 async def edit_file(here: OpenTree, path: str, old: str, new: str) -> Classified:
     """Replace `old`, which must occur exactly once in the file."""
-    turn, path = here.turn, _writable(path)
+    turn, path = here.turn, await here.writable(path)
     if (entry := await here.entry(path)) is None:
         raise DeniedError(f"there is no {path}. Make it with write_file")
     content = await here.content(path, entry)
@@ -47,7 +46,7 @@ async def edit_file(here: OpenTree, path: str, old: str, new: str) -> Classified
 @in_work_tree
 async def write_file(here: OpenTree, path: str, content: str, executable: bool | None = None) -> Classified:
     """Write a whole file."""
-    turn, path = here.turn, _writable(path)
+    turn, path = here.turn, await here.writable(path)
     old, mode = b"", PLAIN
     if entry := await here.entry(path):
         old, mode = await here.content(path, entry), entry.mode
@@ -66,7 +65,7 @@ async def write_file(here: OpenTree, path: str, content: str, executable: bool |
 @in_work_tree
 async def move_file(here: OpenTree, path: str, to: str) -> Classified:
     """Move a file or folder."""
-    path, to = _writable(path), _writable(to)
+    path, to = await here.writable(path), await here.writable(to)
     files = await here.files_at(path)
     await here.check_free(to)
     moved = {to + name.removeprefix(path): entry for name, entry in files.items()}
@@ -77,10 +76,5 @@ async def move_file(here: OpenTree, path: str, to: str) -> Classified:
 @in_work_tree
 async def delete_file(here: OpenTree, path: str) -> Classified:
     """Delete a file or folder."""
-    path = _writable(path)
+    path = await here.writable(path)
     return await here.change(dict.fromkeys(await here.files_at(path)), f"Deleted {path}.")
-
-
-def _writable(path: str) -> str:
-    commits.check_path(path := filled("path", file_path(path)))
-    return path

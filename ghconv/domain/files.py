@@ -6,6 +6,8 @@ from ghconv.domain.people import Person
 
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
 FOLDER, SUBMODULE = "040000", "160000"
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
+"""For a file that is stored in Git LFS, git holds only a pointer, which begins with this."""
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 
 

@@ -42,6 +42,19 @@ def meant_name(given: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def meant_path(given: str, paths: Collection[str]) -> str:
+    """Returns the path that is meant, among those of files and folders. A new one keeps its own name."""
+    if meant := meant_name(given, paths):
+        return meant
+    folder, slash, name = given.rpartition("/")
+    return meant_path(folder, paths) + slash + name if folder else given
+
+
+def folders_of(path: str) -> list[str]:
+    """Returns the folders that hold a path, with the outermost first."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]
+
+
 def is_plain(given: str) -> bool:
     """Says whether it can mean no name but itself, so that no list of names needs to be read."""
     return given.isascii() and spellings(given) == [given]

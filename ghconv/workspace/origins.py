@@ -41,6 +41,8 @@ class Origins:
     mirror: Mirror
     read_pull: Callable[[], Awaitable[tuple[PullRequest, str | None] | None]]
     """Gives the thread's pull request if it is in this repository, and why its code is outside text."""
+    judge_branch: Callable[[PullRequest], Awaitable[str | None]]
+    """Says why the branch of a pull request is outside text, if it is."""
     read_head: Callable[[], Awaitable[Origin]]
     """Gives the commit on which the work tree stands."""
     _known: dict[str, Origin] = field(default_factory=dict)
@@ -80,9 +82,8 @@ class Origins:
         outside = await self.own_work.why_outside(self.repo, name)
         if name == start.branch:
             outside = outside or start.outside
-        # Anyone can open a pull request from any branch, but besides members only an App can push one.
-        if pull and pull.author.is_bot and not pull.author.is_same(await self.github.me()):
-            outside = outside or f"code by {pull.author.login}"
+        if pull and not outside:
+            outside = await self.judge_branch(pull)
         is_finished = bool(pull and pull.state != "open" and pull.head_sha == head)
         return Origin(head, name, outside, is_finished=is_finished)
 

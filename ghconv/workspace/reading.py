@@ -2,20 +2,26 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ghconv.domain.files import as_text, lines_of
+from ghconv.domain.files import LFS_POINTER, LINK, as_text, lines_of
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact, redact_lines
-from ghconv.workspace.git import EMPTY_TREE, Git
+from ghconv.workspace import globs
+from ghconv.workspace.git import Git
 from ghconv.workspace.room import MEGABYTE
+from ghconv.workspace.trees import Entry, Trees
 
 _SECONDS = 30
-_MOST_FOUND = MEGABYTE
+_MOST_FOUND = 8 * MEGABYTE
+_MOST_LINES = 5000
 _MOST_SHOWN = 4 * MEGABYTE
+_TOO_LONG = "\n[Cut: the rest is too long. Ask for one file or folder with `path`.]"
 _ONE_LINE = ("--date=short", "--abbrev=10", "--format=%h %ad %an: %s")
+_UTF16 = r"^(?:\xff\xfe.\x00|\xfe\xff\x00)"
 
 
 @dataclass(frozen=True)
@@ -23,46 +29,87 @@ class Line:
     path: str
     number: int
     text: str
-    matches: bool
-    """Otherwise it is only near one that does."""
+    column: int | None
+    """It counts the characters before the first match. A line that is only near a match has none."""
+
+
+@dataclass(frozen=True)
+class Found:
+    lines: list[Line]
+    binaries: list[str]
+    """They are the binary files that match."""
+    counts: Counter[str]
+    """It counts the matching lines of each file, also those that are too many for `lines`."""
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Holds what a path or glob selects."""
+
+    glob: str
+    pathspecs: list[str]
+    link: str | None = None
+    """It is the symbolic link that the path is, or leads through."""
 
 
 @dataclass(frozen=True)
 class Reader:
-    git: Git
+    trees: Trees
     commit: str
     tree: str
     """That of the commit, or the work tree with its changes."""
     secrets: Collection[str]
 
-    async def grep(self, pattern: str, path: str, options: Sequence[str]) -> tuple[list[Line], bool]:
-        """Returns the lines that were found, and whether that is all of them."""
-        asked = ("grep", "-I", "-n", "--column", "-z", *options, "-e", pattern, self.tree, "--")
-        output = await self.git.run(*asked, *_paths(path), ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
-        text = await off_loop(lambda: redact_lines(as_text(output), self.secrets))
-        # A row has the path, the line's number, a column only if the line matches, and the line.
-        rows = re.findall(rf"{self.tree}:([^\0]*)\0(\d+)\0(\d+\0)?(.*)\n", text)
-        lines = [Line(name, int(number), line, bool(column)) for name, number, column, line in rows]
-        return await self._without_keys(lines), len(output) < _MOST_FOUND
+    @property
+    def git(self) -> Git:
+        return self.trees.git
 
-    async def files(self, glob: str) -> list[str]:
-        asked = ("diff-tree", "-r", "-z", "--name-only", EMPTY_TREE, self.tree, "--", *_paths(glob))
-        return as_text(await self.git.run(*asked)).split("\0")[:-1]
+    async def scope(self, given: str) -> Scope:
+        """A path that exists means only itself, whatever characters it has. Any other is a glob."""
+        meant = await self.trees.meant(self.tree, given)
+        nearest, entry = await self.trees.nearest(self.tree, meant)
+        link = nearest if entry.mode == LINK else None
+        if nearest and nearest == meant:
+            return Scope(meant, [_literal(meant)], link)
+        return Scope(meant, globs.pathspecs(meant), link)
 
-    async def log(self, path: str, text: str, since: str | None, count: int) -> list[str]:
+    async def files(self, scope: Scope) -> dict[str, Entry]:
+        return await self.trees.matching(self.tree, scope.pathspecs)
+
+    async def submodules(self, scope: Scope) -> list[str]:
+        """Returns those in which the scope could select files, if they were here."""
+        return [
+            path for path in await self.trees.submodules(self.tree) if globs.may_reach_into(scope.glob, path)
+        ]
+
+    async def stored_in_lfs(self, scope: Scope) -> list[str]:
+        return await self._holding(scope.pathspecs, "-E", "-e", f"^{LFS_POINTER}v1$")
+
+    async def in_utf16(self, scope: Scope) -> list[str]:
+        return await self._holding(scope.pathspecs, "-P", "-e", _UTF16)
+
+    async def grep(self, pattern: str, scope: Scope, options: Sequence[str]) -> Found:
+        asked = ("grep", "-n", "--column", "-z", *options, "-e", pattern, self.tree, "--", *scope.pathspecs)
+        output = await self.git.run(*asked, ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
+        found = await off_loop(self._found_in, output)
+        return replace(found, lines=await self._without_keys(found.lines))
+
+    async def log(self, scope: Scope, text: str, since: str | None, skip: int, count: int) -> list[str]:
         """Lists the commits that are not in `since`, newest first."""
-        options = [f"--max-count={count}", *_ONE_LINE, *[f"-S{text}"] * bool(text)]
-        asked = ("log", *options, self.commit, *[f"^{since}"] * bool(since), "--", *_paths(path))
-        return lines_of(await self._text(*asked))
+        # Git's own --skip would also count the commits that do not add or remove the text.
+        options = [f"--max-count={skip + count}", *_ONE_LINE, *[f"-S{text}"] * bool(text)]
+        asked = ("log", *options, self.commit, *[f"^{since}"] * bool(since), "--", *scope.pathspecs)
+        return lines_of(await self._text(*asked))[skip:]
 
-    async def show(self, path: str) -> str:
+    async def show(self, scope: Scope) -> str:
         """Gives a commit's message and diff. That of a merge is what it brought to its branch."""
         options = ("--date=short", "--stat=200", "--patch", "-M", "--diff-merges=first-parent")
         heading = "--format=commit %H%nParents: %p%nAuthor: %an, %ad%n%n%B"
-        return await self._text("show", *options, heading, self.commit, "--", *_paths(path))
+        return await self._text("show", *options, heading, self.commit, "--", *scope.pathspecs)
 
-    async def changes(self, path: str) -> str:
-        return await self._text("diff-tree", "-p", "-M", self.commit, self.tree, "--", *_paths(path))
+    async def changes(self, scope: Scope) -> str:
+        return await self._text("diff-tree", "-p", "-M", self.commit, self.tree, "--", *scope.pathspecs)
 
     async def blame(self, path: str, first: int, last: int | None) -> list[str]:
         """Gives the lines, and before each stretch of them the commit that last changed it."""
@@ -73,33 +120,59 @@ class Reader:
         output = as_text(await self.git.run(*asked, seconds=_SECONDS))
         return await off_loop(lambda: [redact(line, self.secrets) for line in _blamed(output, lines)])
 
+    def _found_in(self, output: bytes) -> Found:
+        # A row has the path, the line's number, a column only if the line matches, and the line.
+        row = (
+            rf"^(?:Binary file {self.tree}:([^\0]*?) matches|{self.tree}:([^\0]*)\0(\d+)\0(?:(\d+)\0)?(.*))\n"
+        )
+        lines, binaries, counts = list[Line](), list[str](), Counter[str]()
+        is_whole = len(output) < _MOST_FOUND
+        for binary, name, number, column, text in re.findall(row.encode(), output, re.MULTILINE):
+            if binary:
+                binaries.append(os.fsdecode(binary))
+                continue
+            if column:
+                counts[os.fsdecode(name)] += 1
+            if len(lines) == _MOST_LINES:
+                is_whole = False
+                continue
+            before = len(self._masked(text[: int(column) - 1])) if column else None
+            lines.append(Line(os.fsdecode(name), int(number), self._masked(text), before))
+        return Found(lines, binaries, counts, is_whole)
+
     async def _without_keys(self, lines: list[Line]) -> list[Line]:
         """A line from the middle of a private key is known for one only by the lines before it."""
         if not (suspects := {line.path for line in lines if re.search(r"[A-Za-z0-9+/]{40}", line.text)}):
             return lines
-        asked = ("grep", "-l", "-z", "-F", "-e", "PRIVATE KEY-----", self.tree, "--")
-        found = await self.git.run(*asked, *(f":(literal){path}" for path in suspects), ok=(0, 1))
-        paths = (name.removeprefix(f"{self.tree}:") for name in os.fsdecode(found).split("\0")[:-1])
+        paths = await self._holding([*map(_literal, suspects)], "-F", "-e", "PRIVATE KEY-----")
         masked = {path: await self._lines(self.tree, path) for path in paths}
         return [
-            Line(line.path, line.number, masked[line.path][line.number - 1], line.matches)
-            if line.path in masked
-            else line
+            replace(line, text=masked[line.path][line.number - 1]) if line.path in masked else line
             for line in lines
         ]
 
+    async def _holding(self, pathspecs: Sequence[str], *pattern: str) -> list[str]:
+        """Returns the files whose bytes match."""
+        git, asked = self.git.with_variables(LC_ALL="C"), ("grep", "-l", "-z", *pattern, self.tree, "--")
+        found = await git.run(*asked, *pathspecs, ok=(0, 1), seconds=_SECONDS)
+        return [name.removeprefix(f"{self.tree}:") for name in os.fsdecode(found).split("\0")[:-1]]
+
     async def _lines(self, tree: str, path: str) -> list[str]:
         content = await self.git.run("cat-file", "blob", f"{tree}:{path}")
-        return await off_loop(lambda: lines_of(redact_lines(as_text(content), self.secrets)))
+        return await off_loop(lambda: lines_of(self._masked(content)))
 
     async def _text(self, *arguments: str) -> str:
         output = await self.git.run(*arguments, cut_at=_MOST_SHOWN, seconds=_SECONDS)
-        return await off_loop(lambda: redact_lines(as_text(output), self.secrets))
+        if len(output) < _MOST_SHOWN:
+            return await off_loop(self._masked, output)
+        return await off_loop(self._masked, output.rpartition(b"\n")[0]) + _TOO_LONG
+
+    def _masked(self, content: bytes) -> str:
+        return redact_lines(as_text(content), self.secrets)
 
 
-def _paths(glob: str) -> list[str]:
-    """Lets `*.py` match at any depth, and `**/*.py` at the top too."""
-    return [f":(top){glob}", f":(top,glob){glob}"] if glob else []
+def _literal(path: str) -> str:
+    return f":(top,literal){path}"
 
 
 def _blamed(porcelain: str, lines: Sequence[str]) -> list[str]:

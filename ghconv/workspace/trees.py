@@ -2,18 +2,17 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.files import EXECUTABLE, FOLDER, PLAIN, SUBMODULE, File, as_text
-from ghconv.domain.names import shown_name, why_not_committable
+from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, SUBMODULE, File, as_text
+from ghconv.domain.names import folders_of, is_plain, meant_path, shown_name, why_not_committable
 from ghconv.domain.operations import NOT_SHOWN
 from ghconv.offloading import off_loop
-from ghconv.workspace.git import Git, GitError
+from ghconv.workspace.git import EMPTY_TREE, Git, GitError
 
 _DELETED = b"deleted "
 _LONGEST_BINARY = 2000
@@ -57,17 +56,46 @@ class Change:
 class Trees:
     """Wherever a tree is asked for, a commit will do."""
 
-    def __init__(self, git: Git, folder: Path) -> None:
-        """New objects, and an index while one is needed, go to `folder`."""
-        self.git, self._folder = git.writing_to(folder), folder
+    def __init__(self, git: Git, folder: Path | None = None) -> None:
+        """New objects, and an index while one is needed, go to `folder`. Without one, it is only to read."""
+        self.git, self._folder = git.writing_to(folder) if folder else git, folder
 
     async def of_commit(self, commit: str) -> str:
         return await self.git.line("rev-parse", f"{commit}^{{tree}}")
 
     async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, Entry]:
         """Returns what is at these paths, or with `below` each file at or below them."""
+        return await self._listed(tree, ["-r"] if below else [], paths)
+
+    async def matching(self, tree: str, pathspecs: Sequence[str]) -> dict[str, Entry]:
+        """Returns the files, links and submodules that these select."""
+        fields = _fields(await self.git.run("diff-tree", "-r", "-z", EMPTY_TREE, tree, "--", *pathspecs))
+        rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+        return {path: Entry(facts[1], facts[3]) for facts, path in rows}
+
+    async def submodules(self, tree: str) -> list[str]:
+        folders = await self._listed(tree, ["-r", "-d"])
+        return [path for path, entry in folders.items() if entry.mode == SUBMODULE]
+
+    async def meant(self, tree: str, given: str) -> str:
+        """Returns the real path for one that the model has copied from a list."""
+        if is_plain(given):
+            return given
+        return await off_loop(meant_path, given, await self._listed(tree, ["-r", "-t"]))
+
+    async def nearest(self, tree: str, path: str) -> tuple[str, Entry]:
+        """Returns what is at a path, or else the last thing on the way to it, such as a submodule."""
+        if not path:
+            return "", Entry(FOLDER, tree)
+        way = [*folders_of(path), path]
+        found = await self._listed(tree, ["-t"], way)
+        return next(
+            ((each, found[each]) for each in reversed(way) if each in found), ("", Entry(FOLDER, tree))
+        )
+
+    async def _listed(self, tree: str, options: Sequence[str], paths: Sequence[str] = ()) -> dict[str, Entry]:
         git = self.git.with_variables(GIT_LITERAL_PATHSPECS="1")
-        listed = await git.run("ls-tree", "-z", *["-r"] * below, tree, "--", *paths)
+        listed = await git.run("ls-tree", "-z", *options, tree, "--", *paths)
         rows = (row.split("\t", 1) for row in _fields(listed))
         return {path: Entry(facts[:6], facts[-40:]) for facts, path in rows}
 
@@ -84,16 +112,18 @@ class Trees:
             found[entry], at = output[start : start + int(size)], start + int(size) + 1
         return found
 
-    async def file(self, tree: str, path: str) -> File:
-        """Reads a file or a folder, as GitHub's API would give it."""
-        entry = (await self.entries(tree, path)).get(path) if path else Entry(FOLDER, tree)
-        if entry is None:
-            raise GitHubError(Code.NOT_FOUND, f"There is no {path} in the work tree.")
+    async def file(self, tree: str, given: str) -> File | None:
+        """Reads a file or a folder as GitHub's API gives it, or the link or submodule that the path is in."""
+        meant = await self.meant(tree, given)
+        path, entry = await self.nearest(tree, meant)
+        if path != meant and entry.mode not in (LINK, SUBMODULE):
+            return None
+        if entry.mode == SUBMODULE:
+            return File(path, "link", is_submodule=True)
         if entry.mode == FOLDER:
             inside = (await self.entries(entry.id)).items()
-            names = (as_text(os.fsencode(name)) + "/" * (each.mode == FOLDER) for name, each in inside)
-            return File(path, "folder", entries=tuple(names))
-        content = (await self.contents([entry])).get(entry, b"a submodule")
+            return File(path, "folder", entries=tuple(name + "/" * (e.mode == FOLDER) for name, e in inside))
+        content = (await self.contents([entry]))[entry]
         if b"\0" in content:
             return File(path, "binary")
         return File(path, "text" if entry.is_file else "link", as_text(content))

@@ -28,6 +28,10 @@ async def _no_pull(repo: Repo) -> None:
     return None
 
 
+async def _no_doubt(repo: Repo, pull: PullRequest) -> None:
+    return None
+
+
 @dataclass(kw_only=True)
 class Workspace:
     """Making one costs nothing, and it can be used again after it was closed."""
@@ -36,6 +40,7 @@ class Workspace:
     github: GitHub
     database: Database
     read_pull: Callable[[Repo], Awaitable[tuple[PullRequest, str | None] | None]] = _no_pull
+    judge_branch: Callable[[Repo, PullRequest], Awaitable[str | None]] = _no_doubt
     thread_id: int | None = None
     """The thread whose work trees it begins with."""
     fence: Callable[[Connection], None] | None = None
@@ -68,6 +73,7 @@ class Workspace:
                 repo=repo,
                 mirror=Mirror(self.github, repo, self.disk, folder, is_shallow=is_shallow, max_mb=max_mb),
                 read_pull=partial(self.read_pull, repo),
+                judge_branch=partial(self.judge_branch, repo),
                 read_head=partial(self._head, repo),
             )
         return self._origins[repo.id]

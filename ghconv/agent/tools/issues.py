@@ -1,9 +1,9 @@
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 from ghconv.agent.tags import said_tag
+from ghconv.agent.tools.code import Skip
 from ghconv.agent.tools.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.tools.writing import as_body, as_labels, as_logins, as_title
 from ghconv.agent.turn import Turn
@@ -19,6 +19,8 @@ from ghconv.markdown.marker import marker_in, unmarked
 from ghconv.offloading import off_loop
 from ghconv.redaction import conceal
 
+_ISSUES_AT_ONCE, _MOST_SKIPPED = 30, 1000
+
 
 @tool(visitors_too=True)
 async def github_list_issues(
@@ -26,18 +28,24 @@ async def github_list_issues(
     repo: RepoName = None,
     state: Literal["open", "closed", "all"] = "open",
     labels: Sequence[str] = (),
+    skip: Skip = 0,
 ) -> Classified:
     """List the 30 newest issues, without pull requests. With labels, those that have them all."""
     place = await turn.readable(repo)
-    found = await turn.github.issues(place.name, IssueFilter(state=state, labels=tuple(labels)))
-    await turn.note_titles((place, issue.number, issue.title) for issue in found.items)
+    if skip > _MOST_SKIPPED:
+        raise invalid(f"At most {_MOST_SKIPPED} can be skipped. Find older issues with github_search.")
+    wanted = IssueFilter(state=state, labels=tuple(labels))
+    found = await turn.github.issues(place.name, wanted, max_results=skip + _ISSUES_AT_ONCE)
+    await turn.note_titles((place, issue.number, issue.title) for issue in found.items[skip:])
     rows = []
-    for issue in found.items:
+    for issue in found.items[skip:]:
         said = await turn.classify_title(place, issue.author)
         labels_of_issue = ", ".join(issue.labels)
         rows.append(f"#{issue.number} {issue.state}, {said}: {issue.title!r} {labels_of_issue}".strip())
-    cut = "\n[Cut: older issues match too.]" if found.truncated else ""
-    return Classified(("\n".join(rows) or "No issues match.") + cut)
+    shown = "\n".join(rows) or ("No older issues match." if skip else "No issues match.")
+    if found.truncated:
+        shown += f"\n[Cut: older issues match too. Go on with skip={skip + _ISSUES_AT_ONCE}.]"
+    return Classified(shown)
 
 
 @tool(visitors_too=True)
@@ -54,19 +62,24 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
 
 
 @tool(visitors_too=True)
-async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number = None) -> Classified:
+async def github_get_comments(
+    turn: Turn, repo: RepoName = None, number: Number = None, skip: Skip = 0
+) -> Classified:
     """Read the latest comments of an issue, discussion or pull request, with any reviews."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
     ref = issue.thread(place).ref
     comments = await turn.github.comments(ref)
-    resolved = frozenset[int]()
+    resolved, notes = frozenset[int](), []
     if issue.is_pull:
         comments += (*await turn.github.reviews(ref), *await turn.github.review_comments(ref))
     if issue.is_pull and any(comment.lane for comment in comments):
-        with suppress(GitHubError):  # Only GraphQL knows it, and the comments are of use without it.
+        try:
             resolved = await turn.github.resolved_lanes(ref)
+        except GitHubError:  # Only GraphQL knows it, and the comments are of use without it.
+            notes.append("[It is not known which review threads are resolved.]")
     written = sorted((comment for comment in comments if comment.body.strip()), key=lambda c: c.created_at)
+    count, written = len(written), written[: max(len(written) - skip, 0)]
     latest, room = list[Comment](), turn.room
     retold = await turn.effects.to_retell(issue.thread(place))
     changing = await turn.effects.kept_current(issue.thread(place))
@@ -87,12 +100,14 @@ async def github_get_comments(turn: Turn, repo: RepoName = None, number: Number 
     def block(said: ClassifiedText) -> str:
         comment = said.comment
         where = {"path": comment.hunk.path, "line": comment.hunk.line} if comment.hunk else {}
-        text = conceal(turn.fit(unmarked(comment.body), turn.room // 4), hidden)
+        text = turn.fit(conceal(unmarked(comment.body), hidden), turn.room // 4)
         return said_tag("comment", said, text, **where, resolved="yes" if comment.lane in resolved else None)
 
     blocks = await off_loop(lambda: [*map(block, weighed)])
-    older = [f"[Cut: {len(written)} older comments.]"] if written else []
-    return Classified("\n".join([*older, *blocks]) or "There are no comments.")
+    if written:
+        notes.append(f"[Cut: {len(written)} older comments. Go on with skip={count - len(written)}.]")
+    nothing = "There are no older comments." if skip else "There are no comments."
+    return Classified("\n".join([*notes, *blocks]) or nothing)
 
 
 @tool(writes=True)
