@@ -3,11 +3,13 @@
 from datetime import timedelta
 
 import pytest
+from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
 from ghconv.agent.outages import Step, step_in_an_outage
+from ghconv.agent.repeats import repeated_steps
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call, together
-from tests.models import INCOMPLETE, add_files, in_order
+from tests.models import INCOMPLETE, add_files, in_order, until_notice
 from tests.ruled import TRIAGE
 from tests.test_budget import at_full_length, spent
 
@@ -68,6 +70,15 @@ def test_a_model_that_heeds_the_warning_gives_a_whole_answer(team):
     assert team.replies() == ["Step three."]
 
 
+@pytest.mark.parametrize(("again", "count"), [("2 failed in 0.31s", 1), ("1 failed in 0.31s", 0)])
+def test_a_command_that_only_took_another_time_is_a_repetition(again, count):
+    messages = []
+    for result in ("2 failed in 0.27s", again):
+        messages.append(ModelResponse([ToolCallPart("run", {"command": "pytest"})]))
+        messages.append(ModelRequest([ToolReturnPart("run", result)]))
+    assert repeated_steps(messages) == count
+
+
 def test_a_call_whose_result_changes_is_no_repetition(team):
     def script(prompt):
         team.say("bob", f"Remark {len(prompt.results)}")
@@ -95,6 +106,16 @@ def test_an_outage_is_probed_by_one_call_and_does_not_use_up_the_day(team, later
     later(minutes=6)
     team.work()
     assert [team.replies(thread)[-1] for thread in threads] == ["Re: go"] * 7
+
+
+def test_a_gateways_error_page_with_status_200_does_not_use_up_the_day(team, later):
+    team.configure(model_price=PRICE)
+    in_order(team, Response(200, content=b"<html>Back soon</html>"))
+    for _ in range(4):
+        team.github.open(team.repo, "alice", "A", "@helper go")
+    team.hear()
+    until_notice(team, later)
+    assert sum(row["usd"] for row in spent(team)) <= 1.01
 
 
 def test_a_request_that_alone_keeps_timing_out_holds_up_nobody_and_is_paid_for(team, later):

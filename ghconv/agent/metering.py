@@ -132,9 +132,8 @@ class Meter:
                 if is_capped and (lower := error.output_cap_below(reservation.output_tokens)):
                     server.output_cap = lower
                     continue
-                if not (
-                    error.asks_for_another_api or (error.finds_no_such_api and speaks_responses_api(model))
-                ):
+                lacks_this_api = error.finds_no_such_api and speaks_responses_api(model)
+                if not (error.asks_for_another_api or lacks_this_api):
                     raise
                 refused_apis.append(model)
                 untried = [api for api in server.apis if not any(api is each for each in refused_apis)]
@@ -179,8 +178,9 @@ class Meter:
             response = await self._send(model, call, cap)
         except BaseException as error:
             billed, usd = _may_be_billed(error), need.usd(cap)
-            if billed and isinstance(error, failures.CallError) and error.outage:
-                error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
+            if billed and isinstance(error, failures.CallError) and not error.final:
+                if error.outage:
+                    error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
                 # A model that has just answered has most likely run this call too, so that counts in full.
                 limits = None if self._probe_has_passed else self._settings.budget.limits
                 await self._spend.write_off(reservation, self._account, limits)

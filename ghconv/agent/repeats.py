@@ -1,17 +1,19 @@
 """Notices a model that goes round in circles: it makes calls again, and gets what it has had already."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
 from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.tags import tag
 from ghconv.agent.transcripts import text_of
 
 TELL_AFTER, STOP_AFTER = 3, 10
+_DURATION = re.compile(r"\b\d+(\.\d+)? ?(m?s|seconds?)\b")
 _WARNING = "\n\n" + tag(
     "event",
     "You keep repeating calls, with the same results. Do something else, or finish with what you have. "
@@ -26,17 +28,16 @@ def repeated_steps(messages: Sequence[ModelMessage]) -> int:
         results = [part for part in request.parts if isinstance(part, ToolReturnPart)]
         if not (results and isinstance(response, ModelResponse)):
             continue
-        step = {
-            (
-                call.tool_name,
-                json.dumps(parse_arguments(call.args), sort_keys=True),
-                text_of(result).removesuffix(_WARNING),
-            )
-            for call, result in zip(response.tool_calls, results, strict=False)
-        }
+        step = set(map(_outcome, response.tool_calls, results))
         count = count + 1 if step <= seen else 0
         seen |= step
     return count
+
+
+def _outcome(call: ToolCallPart, result: ToolReturnPart) -> tuple[str, str, str]:
+    """Leaves out how long a command took, which differs each time."""
+    arguments = json.dumps(parse_arguments(call.args), sort_keys=True)
+    return call.tool_name, arguments, _DURATION.sub("", text_of(result).removesuffix(_WARNING))
 
 
 def with_warning(results: ModelRequest) -> ModelRequest:

@@ -93,7 +93,7 @@ class Spend(Queries):
     def write_off(
         self, db: Connection, reservation: Reservation, account: Account, limits: Totals | None
     ) -> None:
-        """Settles a call that an outage broke off. It counts against the day, but not against its turn.
+        """Settles a call that broke off. It counts against the day, but not against its turn.
 
         With `limits`, it counts only as far as they leave room for such calls.
         """
