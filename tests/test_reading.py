@@ -72,8 +72,18 @@ def test_each_tool_takes_each_glob(team):
         assert re.findall(r"=== (.*) \(added", diff) == sorted(paths)
 
 
-def test_a_glob_with_too_many_alternatives_is_refused(team):
-    assert "Give a simpler one" in team.use("list_files", glob="{a,b}" * 30)
+@pytest.mark.parametrize(
+    ("tool", "arguments", "told"),
+    [
+        ("list_files", {"glob": "{a,b}" * 30}, "Give a simpler one"),
+        ("list_files", {"glob": r".*\.md$"}, "Give one glob"),
+        ("git_log", {"path": "READNE.md"}, "There is no file that matches READNE.md"),
+        ("git_show", {"ref": "main~1..main"}, "git_log lists those of a range"),
+        ("grep", {"pattern": r"Read me\n"}, "a match cannot span lines"),
+    ],
+)
+def test_what_a_tool_cannot_look_for_is_not_called_absent(team, tool, arguments, told):
+    assert told in team.use(tool, **arguments)
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,8 @@ async def grep(
         return await code.result("grep", *rows, *await code.unseen(scope))
     files = await code.reader.files(scope)
     unseen = await code.unseen(scope) + await _files_not_searched(code.reader, scope, files)
+    if "\n" in pattern or (not literal and re.search(r"\\[nR]", pattern)):
+        return await code.result("grep", "No single line matches, and a match cannot span lines.", *unseen)
     if unseen:
         return await code.result("grep", "No file that was searched has a match.", *unseen)
     if path and not files:
@@ -122,6 +124,8 @@ async def git_log(
         same = f"ref={ref}, " if ref else ""
         shown.append(f"[Cut: go on with {same}skip={skip + _MOST_COMMITS} and the rest as before.]")
     unseen = await code.unseen(scope) if path or text else []
+    if path and not (commits or unseen or await code.reader.files(scope)):
+        shown.append(f"There is no file that matches {path} either.{_glob_help(path)}")
     return await code.result("log", *shown, *unseen, of_history=True)
 
 
@@ -154,6 +158,8 @@ async def git_show(
     turn: Turn, ref: Ref = None, path: str = "", page: Page = 1, repo: RepoName = None
 ) -> Classified:
     """Show a commit's message and diff, or with no `ref` your uncommitted changes."""
+    if ref and ".." in ref:
+        raise invalid("git_show takes one commit. git_log lists those of a range.")
     code, size = await _code_at(turn, repo, ref), turn.room // 2
     scope = await code.scope(path)
     whole = await (code.reader.show if ref else code.reader.changes)(scope)
@@ -176,9 +182,9 @@ async def _files_not_searched(reader: Reader, scope: Scope, files: Mapping[str, 
 
 def _glob_help(glob: str) -> str:
     """It is for what looks like a regular expression, or like several globs."""
-    return (
-        " A glob can have *, **, ?, [a-z], {a,b} and a first !." if re.search(r"[|,^$\\]|\.\*.", glob) else ""
-    )
+    if re.search(r"[ |,^$\\]|\.\*.", glob):
+        return " Give one glob, which can have *, **, ?, [a-z] and {a,b}, and can begin with !."
+    return ""
 
 
 def _why_no_diff(whole: str, ref: str | None, path: str) -> str:
