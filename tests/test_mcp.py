@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -314,6 +315,38 @@ def test_status_shows_a_missing_tool_until_it_is_back(team, docs):
     docs.behave("")
     offered(team)
     assert "docs_search" not in team.cli("status").out
+
+
+def way_on(text):
+    return call("read_more", id=re.findall(r'read_more\(id="(.+?)"\)', text)[-1])
+
+
+@pytest.mark.parametrize("first", [SEARCH, TICKET], ids=["read", "write"])
+def test_a_long_result_can_be_read_to_its_end(team, docs, first):
+    def script(prompt):
+        if not prompt.results:
+            return first
+        return way_on(prompt.results[-1]) if "read_more" in prompt.results[-1] else "Done."
+
+    (docs.folder / "result").write_text("".join(f"row {number}\n" for number in range(6000)))
+    team.model.script = script
+    team.ask("alice", "@helper go")
+    assert "row 5999" in team.model.prompts[-1].results[-1]
+    assert len(docs.calls) == 1
+
+
+@pytest.mark.parametrize("who", ["member", "visitor", "another thread"])
+def test_the_rest_of_an_approved_calls_result_is_for_members_in_its_thread(team, docs, who):
+    (docs.folder / "result").write_text("word " * 20_000 + "THE-END")
+    docs.configure(tools={"file_ticket": "ask"})
+    team.configure(allowed_senders=["*", "alice", "bob"])
+    team.do(TICKET)
+    team.approve_all()
+    team.do()
+    more = way_on(team.model.prompts[-1].text)
+    thread = team.github.open(team.repo, "alice", "Other") if who == "another thread" else None
+    (told,) = team.do(more, login="vera" if who == "visitor" else "alice", thread=thread)
+    assert ("word word" in told) == (who == "member")
 
 
 def test_a_guardrail_makes_a_read_wait(team, docs):

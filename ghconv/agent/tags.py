@@ -16,9 +16,14 @@ BLOCK = re.compile(r"\n\n(?=<gh-)")
 
 def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:
     attributes["trust"] = "outside" if outside else None
-    written = "".join(f' {key}="{html.escape(str(v))}"' for key, v in attributes.items() if v is not None)
+    written = "".join(f' {key}="{_attribute(v)}"' for key, v in attributes.items() if v is not None)
     inert = re.sub(r"<(?=[\s/]{0,8}gh-)", "&lt;", text.rstrip(), flags=re.IGNORECASE)
     return f"<gh-{name}{written}>\n{inert}\n</gh-{name}>"
+
+
+def _attribute(value: object) -> str:
+    """A file's name can hold a line break."""
+    return html.escape(str(value)).replace("\n", "&#10;")
 
 
 def said_tag(name: str, said: ClassifiedText, text: str | None = None, /, **attributes: object) -> str:
@@ -29,14 +34,19 @@ def said_tag(name: str, said: ClassifiedText, text: str | None = None, /, **attr
     return tag(name, text, **byline, **lane, **attributes, outside=said.outside)
 
 
-def cut(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[:room]}\n[Cut: {len(text) - room} more characters.]"
+def cut(text: str, room: int, way_on: str = "") -> str:
+    """`way_on` is a sentence that says how to read the rest."""
+    if len(text) <= room:
+        return text
+    note = f"{len(text) - room} more characters. {way_on}".rstrip()
+    return f"{text[:room]}\n[Cut: {note}]"
 
 
 def thread_tag(opening: ClassifiedText, room: int) -> str:
     """Shows a thread's title and text. With no `room`, it shows only the title."""
     thread = opening.comment.thread
-    text = f"Title: {thread.title}\n\n{cut(redact(unmarked(thread.body)), room) if room else ''}"
+    body = cut(redact(unmarked(thread.body)), room, "github_get_issue gives it all.") if room else ""
+    text = f"Title: {thread.title}\n\n{body}"
     kind = {"kind": thread.noun, "category": thread.category}
     byline = {"author": thread.author.login, "role": opening.role or "you"}
     return tag("thread", text, name=thread.ref, **kind, **byline, outside=opening.outside)
@@ -46,4 +56,5 @@ def result_tag(effect: Effect, room: int) -> str:
     """Shows what an MCP server has answered, to follow the effect's outcome. Any other effect has nothing."""
     if not effect.result:
         return ""
-    return "\n\n" + tag("result", cut(effect.result, room), tool=effect.tool, outside=effect.outside)
+    text = cut(effect.result, room, f'Go on with read_more(id="{effect.id}+{room}").')
+    return "\n\n" + tag("result", text, tool=effect.tool, outside=effect.outside)
