@@ -42,7 +42,7 @@ from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.edits.copies import Copies
-from ghconv.edits.erasing import Forgetting
+from ghconv.edits.forgetting import Forgetting
 from ghconv.edits.notes import forget_notes
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Handler

@@ -337,7 +337,7 @@ def test_an_outsider_who_keeps_editing_cannot_keep_a_turn_from_ending(team):
         ("it is {}", "Xk9#mQ2$vL7!"),
         ("pass={}.", "blue-fish-lamp-tree"),
         ("密码是{}为什么失败", PASSWORD),
-        ("{}", "swordfish"),
+        ("the password is `{}`", "swordfish"),
     ],
 )
 def test_our_reply_does_not_bring_removed_text_back_through_a_tool(team, said, secret):

@@ -405,11 +405,10 @@ def test_deleting_a_note_spares_what_only_shares_words_with_it(team):
     assert "waiting for a person's approval" in told(team, other)
 
 
-@pytest.mark.parametrize(
-    "repeated", ["It is cut from quokkabranch today.\nReleases are cut from quokkabranch", "Try quokka4711x"]
-)
+@pytest.mark.parametrize("repeated", ["Ask the quokka team before\nyou cut any release", "Try quokka4711x"])
 def test_deleting_a_note_erases_a_quotation_or_a_password_from_turns_and_findings(team, repeated):
-    comment = team.ask("alice", f"@helper /remember {FACT} Log in with quokka4711x.")
+    note = "Ask the quokka team before you cut any release. Log in with quokka4711x."
+    comment = team.ask("alice", f"@helper /remember {note}")
     review(team, repeated)
     team.do(
         call("write_file", path="a.txt", content=repeated), thread=team.github.open(team.repo, "bob", "Other")
@@ -444,10 +443,11 @@ def test_a_repository_that_is_made_public_holds_its_notes_back(team, released_by
         True,
         True,
     )
-    seen = [told(team), told(team, team.issue), review(team)[1], team.replies()[-2]]
+    listed = team.replies()[-1]
+    seen = [told(team), told(team, team.issue), review(team)[1], listed]
     assert [(FACT in str(text), "Be brief." in text) for text in seen] == [(False, True)] * 4
     assert "quokka" not in str(team.model.prompts[-2].messages)
-    assert "any changes that I had not committed" in team.replies()[-1]
+    assert "any changes that I had not committed" in "".join(team.replies())
     assert [note["held_back"] for note in notes(team)] == [True, False]
     if released_by == "comment":
         team.ask("boss", "@helper /notes release")

@@ -10,6 +10,7 @@ from ghconv.db.rows import THREAD, Condition, update_row, update_rows
 from ghconv.db.tables import effects, note_readings, notes, readings, repos, tasks, threads, turns, work_trees
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
+from ghconv.domain.clock import now
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
@@ -83,10 +84,6 @@ class History(Queries):
     def mark_confidential(self, db: Connection, thread_id: int) -> None:
         update_row(db, threads, thread_id, confidential=True)
 
-    @writes
-    def start_over(self, db: Connection, thread_id: int) -> None:
-        clear_history(db, thread_id)
-
 
 def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
     """Makes a finished turn the latest of its session."""
@@ -137,9 +134,9 @@ def add_readings(db: Connection, turn: Task, texts: Iterable[Message], secrets: 
 
 def _add(db: Connection, turn: Task, texts: _Texts, secrets: Collection[str], *, title_only: bool) -> None:
     known = {(row.key, row.text) for row in db.execute(_OF_TURN, {"turn": turn.id})}
+    shared = {"task_id": turn.id, "title_only": title_only, "read_at": now()}
     rows = [
-        {"task_id": turn.id, "repo_id": thread.repo.id, "number": thread.number}
-        | {"key": key, "text": clean, "title_only": title_only}
+        shared | {"repo_id": thread.repo.id, "number": thread.number, "key": key, "text": clean}
         for thread, key, text in texts
         if (key, clean := redact(text, secrets)) not in known
     ]

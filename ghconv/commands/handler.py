@@ -21,7 +21,7 @@ from ghconv.domain.errors import PostponedError
 from ghconv.domain.operations import IssueUpdate
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
-from ghconv.edits.erasing import Forgetting
+from ghconv.edits.forgetting import Forgetting
 from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
@@ -31,7 +31,10 @@ from ghconv.notes.telling import Notebook
 from ghconv.reviews.store import Findings, request_review
 from ghconv.reviews.texts import NOT_REVIEWABLE, some
 
-_FORGOTTEN = "I have erased what I remembered of this thread. The comments on GitHub are unchanged."
+_FORGOTTEN = (
+    "I have erased what I remembered of this thread. The comments on GitHub are unchanged. Any notes from "
+    "here, writes that waited for approval and changes that I had not committed are gone too."
+)
 _FINDINGS_ALONE = (
     "I did not run `/findings`. Write it in a comment that asks for no turn, review or `/forget`."
 )

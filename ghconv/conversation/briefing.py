@@ -26,6 +26,7 @@ from ghconv.domain.people import GHOST, Principal, Role
 from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread, Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
+from ghconv.edits.forgetting import start_over
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.markdown.marker import marker_in
@@ -58,8 +59,6 @@ class Briefer:
     thread: Thread
     memory: Memory
     own_markers: frozenset[str]
-    started_over: bool
-    """The session has just lost its history and its work trees, since its repository was made public."""
     about: Thread | None = None
     """In an inbox, this is the pull request. Its members count, and the issue's own text is not told."""
     keeps_to_home: bool = False
@@ -68,19 +67,17 @@ class Briefer:
     @classmethod
     async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
         """Loads a session's memory. `thread` is as it stands now."""
-        history = History(database)
-        memory = await history.memory(thread_id)
+        memory = await History(database).memory(thread_id)
         has_private_text = memory.confidential or memory.has_private_notes
-        if started_over := has_private_text and not (await access.github.repo(thread.repo.name)).private:
-            # The repository was made public, and the history can hold more than the thread shows.
-            await history.start_over(thread_id)
+        if has_private_text and not (await access.github.repo(thread.repo.name)).private:
+            await database.write(lambda db: start_over(db, thread_id))
             memory = Memory(forgotten_at=memory.forgotten_at)
         if memory.forgotten_at:  # A new request needs the title and the body again.
             recalled = thread_row(thread, database.secrets()) | {"blank": False}
             is_blank = (threads.c.id == thread_id, threads.c.blank)
             await database.write(lambda db: update_rows(db, threads, *is_blank, **recalled))
         markers = await Effects(database).markers(thread_id)
-        return cls(database, access, thread_id, thread, memory, markers, started_over)
+        return cls(database, access, thread_id, thread, memory, markers)
 
     def for_an_outsider(self) -> Self:
         """Returns a briefer whose turn sees no other repository's private text, and no work tree."""

@@ -43,10 +43,6 @@ from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import conceal
 
 _PREFACE_CHARACTERS = 30_000
-_STARTED_OVER = (
-    "This repository was made public, and I had read private text here. So I have dropped what I knew of "
-    "this thread, with any changes that I had not committed."
-)
 _WITH_REASONING = "{answer}\n\n<details>\n<summary>Reasoning</summary>\n\n{reasoning}\n\n</details>"
 
 
@@ -143,22 +139,18 @@ class Answerer:
         )
         answer = await self.agent.answer(turn, assignment)
 
+        text = await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text
         # If text was removed while the model ran, this queues the task again, and the answer is never stored.
-        reply_is_absent = await self.reviser.recheck(task)
+        text, reply_is_absent = await self.reviser.recheck(task, text)
         save = partial(add_turn, task=task, transcript=answer.transcript, heard=heard)
         if assignment.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
-        told = [
-            task.work.report,
-            _STARTED_OVER * briefer.started_over,
-            missing_tools_line(turn),
-            *map(report_on, made),
-        ]
+        told = [task.work.report, missing_tools_line(turn), *map(report_on, made)]
         return Done(
             evidence="\n\n".join(filter(None, map(evidence_for, made))),
             report="\n\n".join(filter(None, told)),
-            answer=await off_loop(_with_reasoning, answer) if settings.include_reasoning else answer.text,
+            answer=text,
             may_ping={said.author.login for said in live.texts},
             only_host=turn.only_host,
             only_if_private=turn.has_private_text,

@@ -37,8 +37,8 @@ class Database(ABC):
         """Runs the work while nobody else writes, in any process. Returns once it is on disk."""
 
     @abstractmethod
-    async def scrub(self, *, may_block: bool) -> None:
-        """Leaves no deleted text behind, as far as that can be done without holding up writes for long."""
+    async def scrub(self, *, may_block: bool) -> bool:
+        """Leaves no deleted text behind. Returns false if the rest of that would hold up writes for long."""
 
     @abstractmethod
     async def check(self) -> str: ...

@@ -10,6 +10,7 @@ PAUSED = "paused"
 LAST_SWEEP = "last sweep"
 DISCUSSION_PACES = "discussion paces"
 UNSCRUBBED = "unscrubbed"  # Text was erased, and may still be on the disk.
+REBUILD_DUE = "rebuild due"  # When a large store is next rebuilt, to lose the last traces of erased text.
 
 _GET = select(facts.c.value).where(facts.c.name == bindparam("name"))
 

@@ -66,13 +66,14 @@ class Postgres(Database):
             db.exec_driver_sql(limits + _WRITE_LOCK, execution_options={"no_parameters": True})
             return work(db)
 
-    async def scrub(self, *, may_block: bool) -> None:
+    async def scrub(self, *, may_block: bool) -> bool:
         def vacuum() -> None:
             with self._failures(), self._engine.connect() as db:
                 db.execution_options(isolation_level="AUTOCOMMIT")
                 db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
 
         await asyncio.to_thread(vacuum)
+        return True
 
     async def check(self) -> str:
         return self._name

@@ -72,22 +72,23 @@ class Sqlite(Database):
             finally:
                 _driver(self._writer).rollback()
 
-    async def scrub(self, *, may_block: bool) -> None:
+    async def scrub(self, *, may_block: bool) -> bool:
         """SQLite overwrites what is deleted. Only a rebuild reaches what a row left behind as it moved."""
 
-        def rebuild() -> None:
+        def rebuild() -> bool:
             patience = 30 if may_block else 0.1
             with self._failures(), closing(sqlite3.connect(self.path, patience, isolation_level=None)) as db:
                 for copy in self.path.parent.glob(f"{self.path.name}.*.bak*"):
                     copy.unlink()
                 # A full-text index keeps the words of what was removed, until it is built anew.
                 db.execute("INSERT INTO note_search (note_search) VALUES ('rebuild')")
-                if may_block or self.path.stat().st_size < _QUICKLY_REBUILT:
+                if is_whole := may_block or self.path.stat().st_size < _QUICKLY_REBUILT:
                     db.execute("VACUUM")
                 if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     raise sqlite3.OperationalError("a reader keeps its log from being emptied")
+                return is_whole
 
-        await asyncio.to_thread(rebuild)
+        return await asyncio.to_thread(rebuild)
 
     async def check(self) -> str:
         with self._failures():

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import Connection, Table, bindparam, func, select
 
 from ghconv.agent.history import readings_of
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import IS_REPLY, AnyQuery, has_row, in_pages
+from ghconv.db.rows import IS_REPLY, AnyQuery, Condition, has_row, in_pages
 from ghconv.db.tables import effects, events, readings, tasks, threads
 from ghconv.domain.effects import EffectState
 from ghconv.domain.messages import Kind, Message, comment_at
@@ -27,7 +28,9 @@ _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where
 # Only a reply that the model had a hand in can repeat what people wrote.
 _IS_POSTED = (IS_REPLY, effects.c.state == EffectState.DONE, tasks.c.attempts > 0)
 _POSTED = (
-    select(effects.c.position, effects.c.outcome, effects.c.arguments, effects.c.task_id)
+    select(
+        effects.c.position, effects.c.outcome, effects.c.arguments, effects.c.task_id, effects.c.created_at
+    )
     .join(tasks, tasks.c.id == effects.c.task_id)
     .where(effects.c.thread_id == _THREAD_ID, *_IS_POSTED)
 )
@@ -103,18 +106,27 @@ class Holder(NamedTuple):
     text: str
     task_id: int | None
     """The task that has had the text through this row."""
+    read_at: datetime | None = None
+    """When the model was given this very text, or wrote it."""
+
+
+def read_by_tasks(db: Connection, *which: Condition) -> list[Holder]:
+    # An earlier release did not record the time, but no task reads anything before it is stored.
+    at = func.coalesce(readings.c.read_at, tasks.c.stored_at)
+    found = select(readings.c.id, readings.c.text, readings.c.task_id, at).join(tasks).where(*which)
+    return [Holder(readings, *row) for row in db.execute(found)]
 
 
 def holders_of(db: Connection, thread: Thread, key: str) -> list[Holder]:
     place = _place(thread)
-    read = db.execute(select(readings).where(readings_of(thread), readings.c.key == key))
     posted = db.execute(_POSTED.where(effects.c.outcome.endswith(key.partition(":")[2])), place)
+    replies = [row for row in posted if _key_of(row) == key]
     with_tasks = _WRITTEN.add_columns(tasks.c.id.label("task_id")).outerjoin(tasks)
     written = db.execute(with_tasks.where(events.c.key == key), place)
     openings = db.execute(_OPENING, place) if key.startswith(Kind.OPENED) else ()
     return [
-        *(Holder(readings, row.id, row.text, row.task_id) for row in read),
-        *(Holder(effects, r.position, r.arguments["body"], r.task_id) for r in posted if _key_of(r) == key),
+        *read_by_tasks(db, readings_of(thread), readings.c.key == key),
+        *(Holder(effects, r.position, r.arguments["body"], r.task_id, r.created_at) for r in replies),
         *(Holder(events, row.id, row.body, row.task_id) for row in written),
         *(Holder(threads, row.id, f"{row.title}\n\n{row.opening}", None) for row in openings),
     ]

@@ -1,17 +1,36 @@
 """Makes notes follow their comments, and erases what has quoted a note whose words were taken back."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from sqlalchemy import Connection, Select, select
 
-from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, update_row
-from ghconv.db.tables import effects, events, findings, note_readings, notes, reviews, tasks, turns
+from ghconv.db.rows import IS_A_NOTE, IS_REPLY, AnyRow, update_row
+from ghconv.db.tables import (
+    effects,
+    events,
+    findings,
+    note_readings,
+    notes,
+    reviews,
+    tasks,
+    turns,
+    work_trees,
+)
 from ghconv.domain.messages import Message
+from ghconv.domain.operations import Remember
 from ghconv.domain.tasks import TaskState
-from ghconv.edits.erasing import erase_from_turns, sources_of, stored_parts
-from ghconv.edits.removal import distinctive, masked, pieces_of, quoted_pieces, removed_pieces
+from ghconv.edits.erasing import Loss, erase_from_sessions
+from ghconv.edits.notices import tell_thread
+from ghconv.edits.removal import has_lost_text, removed_from
+from ghconv.edits.sources import Reading, stored_parts, text_in, text_of_part
+from ghconv.redaction import REDACTED
+
+_SHORTEST_COPY = 4  # Words. The model can say a shorter note by chance.
+_DELETED = "I have removed note {id}, since the comment that it came from was deleted."
+_EDITED = (
+    "I have removed note {id}, since its comment was edited. A note takes new words only from its author, "
+    "while they are a member and the comment still holds a valid note. To keep one, use `/remember` again."
+)
 
 
 def forget_notes(db: Connection, thread_id: int) -> None:
@@ -20,9 +39,8 @@ def forget_notes(db: Connection, thread_id: int) -> None:
     work = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.forgotten)
     from_there = notes.c.event_id.in_(comments) | notes.c.task_id.in_(work)
     for note in db.execute(select(notes).where(from_there, IS_A_NOTE)).all():
-        text = f"{note.text} {note.about}"
-        _erase_quotations(db, note.id, text, pieces_of(text))
         update_row(db, notes, note.id, text="", about="")
+        _erase_quotations(db, note, f"{note.text}\n{note.about}", "")
 
 
 def revise_notes(db: Connection, key: str, current: Message | None, new_texts: Mapping[str, str]) -> bool:
@@ -30,60 +48,68 @@ def revise_notes(db: Connection, key: str, current: Message | None, new_texts: M
 
     `new_texts` maps the text of each note that stays to what it says now.
     """
-    from_it = db.execute(select(notes).join(events).where(events.c.key == key, IS_A_NOTE)).all()
+    of_comment = select(notes, events.c.thread_id).join(events).where(events.c.key == key, IS_A_NOTE)
     # A note that the model has worded has none of the comment's words, so only a deletion concerns it.
-    changed = [n for n in from_it if new_texts.get(n.text) != n.text and not (current and n.by_model)]
+    from_it = [note for note in db.execute(of_comment) if not (current and note.by_model)]
+    changed = [note for note in from_it if new_texts.get(note.text) != note.text]
     for note in changed:
-        if lost := removed_pieces(note.text, current.text if current else ""):
-            _erase_quotations(db, note.id, note.text, lost)
         if current and (text := new_texts.get(note.text)):
             is_private_now = current.thread.repo.id == note.repo_id and current.thread.repo.private
             update_row(db, notes, note.id, text=text, private=note.private or is_private_now)
         else:
             update_row(db, notes, note.id, text="", about="")
+            tell_thread(db, note.thread_id, (_EDITED if current else _DELETED).format(id=note.id), cause=key)
+        if has_lost_text(note.text, standing := current.text if current else ""):
+            _erase_quotations(db, note, note.text, standing)
     return bool(changed)
 
 
-def _erase_quotations(db: Connection, note_id: int, text: str, lost: set[str]) -> None:
-    """Nearly every session is told a note, so only those that have quoted it lose anything."""
-    told = select(note_readings.c.task_id).where(note_readings.c.note_id == note_id)
-    taken_by = partial(quoted_pieces, text, distinctive(lost))
-    _mask_commands(db, tasks.c.id.in_(told), taken_by(text))
-    by_session = defaultdict[int, dict[int, set[str]]](lambda: defaultdict(set))
-    for thread_id, task_id, written in _written_in(db, told):
-        if pieces := taken_by(written):
-            by_session[thread_id][task_id] |= pieces
+def _erase_quotations(db: Connection, note: AnyRow, old: str, standing: str) -> None:
+    """Nearly every session is told a note, so only the turns that have quoted it are dropped."""
+    told = select(note_readings.c.task_id).where(note_readings.c.note_id == note.id)
+    removed, whole = removed_from(old, standing), note.text.rstrip(".")
+    is_telling = len(whole.split()) >= _SHORTEST_COPY
+    quoting = {
+        task_id
+        for task_id, written in _written_in(db, told)
+        if (is_telling and whole in written) or removed.found_in(written)
+    }
+    _mask_copies(db, told, whole if is_telling else note.text, in_any_reply=is_telling)
+    readers = db.execute(select(tasks).where(tasks.c.id.in_(told))).all()
+    # A work tree outlasts the turns that wrote it.
+    to_mask = set(db.scalars(select(work_trees.c.thread_id).where(work_trees.c.patch != b"")))
+    to_mask |= {task.thread_id for task in readers if task.id in quoting}
+    losses = [
+        Loss(Reading(task.id, task.stored_at), removed) for task in readers if task.thread_id in to_mask
+    ]
     # A turn that is running may be about to quote it, so it begins again.
-    readers = set(
-        db.scalars(select(tasks.c.id).where(tasks.c.id.in_(told), tasks.c.state == TaskState.RUNNING))
-    )
-    to_mask = defaultdict[int, set[str]](set)
-    for thread_id, by_task in by_session.items():
-        to_mask[thread_id] = sources_of(db, thread_id).without(set().union(*by_task.values()))
-        readers |= {task_id for task_id, pieces in by_task.items() if pieces & to_mask[thread_id]}
-    erase_from_turns(db, readers, to_mask.__getitem__)
+    running = {task.id for task in readers if task.state == TaskState.RUNNING}
+    erase_from_sessions(db, quoting | running, losses)
 
 
-def _written_in(db: Connection, task_ids: Select[tuple[int]]) -> Iterator[tuple[int, int, str]]:
-    """Yields each text that these turns and reviews have left, with the ids of its thread and its task."""
+def _written_in(db: Connection, task_ids: Select[tuple[int]]) -> Iterator[tuple[int, str]]:
+    """Yields each text that these turns and reviews have left, with the id of its task."""
     for table in (turns, reviews):
-        stored = select(table.c.thread_id, table.c.task_id, table.c.transcript)
-        for thread_id, task_id, transcript in db.execute(stored.where(table.c.task_id.in_(task_ids))):
-            written = (
-                part for part in stored_parts(transcript or "[]") if part["part_kind"] != "tool-return"
-            )
-            # A call's arguments are JSON, in which a line break would join two words.
-            texts = (str(part.get("content") or part.get("args")).replace("\\n", " ") for part in written)
-            yield thread_id, task_id, "\n".join(texts)
+        stored = select(table.c.task_id, table.c.transcript).where(table.c.task_id.in_(task_ids))
+        for task_id, transcript in db.execute(stored):
+            parts = (part for part in stored_parts(transcript or "[]") if part["part_kind"] != "tool-return")
+            yield task_id, "\n".join(map(text_of_part, parts))
     for found in db.execute(select(findings).where(findings.c.task_id.in_(task_ids))):
-        yield found.thread_id, found.task_id, f"{found.body}\n{found.suggestion or ''}"
+        yield found.task_id, text_in([found.body, found.suggestion])
+    by_the_model = (effects.c.task_id.in_(task_ids), tasks.c.id == effects.c.task_id, tasks.c.attempts > 0)
+    for task_id, arguments in db.execute(select(effects.c.task_id, effects.c.arguments).where(*by_the_model)):
+        yield task_id, text_in(arguments)
 
 
-def _mask_commands(db: Connection, showing: Condition, pieces: set[str]) -> None:
-    """Masks what `/remember`, `/dismiss` and `/notes` have replied, which no model had a hand in."""
-    for task in db.execute(select(tasks.c.id, tasks.c.report).where(showing, tasks.c.report != "")).all():
-        update_row(db, tasks, task.id, report=masked(task.report, pieces))
-    commands = select(tasks.c.id).where(showing, tasks.c.attempts == 0)
-    for reply in db.execute(select(effects).where(effects.c.task_id.in_(commands), IS_REPLY)).all():
-        body = masked(reply.arguments["body"], pieces)
-        update_row(db, effects, reply.id, arguments=reply.arguments | {"body": body})
+def _mask_copies(db: Connection, told: Select[tuple[int]], text: str, *, in_any_reply: bool) -> None:
+    """Masks a note where it was shown whole, as `/remember`, `/dismiss`, `/notes` and the tool show it."""
+    shown, mask = (text, REDACTED) if in_any_reply else (f"`{text}`", f"`{REDACTED}`")
+    for task in db.execute(select(tasks).where(tasks.c.id.in_(told), tasks.c.report != "")).all():
+        update_row(db, tasks, task.id, report=task.report.replace(shown, mask))
+    is_kept = (effects.c.kind == Remember.KIND) & effects.c.due_at.is_(None) & effects.c.sent_at.is_not(None)
+    for row in db.execute(select(effects).where(effects.c.task_id.in_(told), IS_REPLY | is_kept)).all():
+        if shown in row.arguments.get("body", ""):
+            body = row.arguments["body"].replace(shown, mask)
+            update_row(db, effects, row.id, arguments=row.arguments | {"body": body})
+        elif row.arguments.get("text", "").rstrip(".") == text.rstrip("."):
+            update_row(db, effects, row.id, arguments=row.arguments | {"text": REDACTED})

@@ -1,25 +1,29 @@
 """Works out what an edit or a deletion has removed, and takes it out of what repeats it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
 
+from ghconv.edits.secrets import secrets_in
 from ghconv.redaction import REDACTED, redact
 
 # Chinese and Japanese have no spaces, so a word also ends where the script changes.
 _LETTERS = r"a-z0-9\u00c0-\u052f"
 _WORD = re.compile(rf"[{_LETTERS}]+|[^\W_{_LETTERS}]+")
-_PAIR = re.compile(rf"(?<![{_LETTERS}])([{_LETTERS}]++)(?=[!-/:-@\[-_{{-~]{{1,9}}+([{_LETTERS}]+))")
-_RUN = re.compile(r"[^\s`]+")
-_SHORTEST_QUOTE = 4  # Words.
-_LIKE_A_PASSWORD = re.compile(r"(?=.*[0-9])(?=.*[a-z]).{8,}")
-_EVERYDAY = """
-    actually already always another answer anything around because before better branch change changed changes
-    comment commit couldn create default delete enough everything example export failed failing finally
-    function import instead issues little looking method nothing number object please private probably problem
-    public question really remove request return review second should something static string thanks things
-    through tomorrow update without working wouldn
-"""
+
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+# A number is no word of a passage, so that numbered lines read as the same code.
+_QUOTED_WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d{_UNSPACED}][^\W{_UNSPACED}]*+")
+_ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
+_PASSAGE_WORDS = 8
+"""So many words in a row are a quotation. Of a script without spaces, it takes twice as many characters."""
+_PHRASE_WORDS = 4
+_LABEL_CHARACTERS = 20
+
+Words: TypeAlias = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +36,117 @@ class Copy:
     """It should equal the text as it stands. Any other copy must change only if words were removed."""
 
 
+@dataclass(frozen=True)
+class Removed:
+    """Holds the parts of a removed text that nobody would write by chance: its secrets and its passages."""
+
+    secrets: frozenset[str] = frozenset()
+    passages: frozenset[Words] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.secrets or self.passages)
+
+    def __or__(self, other: "Removed") -> "Removed":
+        return Removed(self.secrets | other.secrets, self.passages | other.passages)
+
+    def __sub__(self, other: "Removed") -> "Removed":
+        return Removed(self.secrets - other.secrets, self.passages - other.passages)
+
+    def found_in(self, text: str) -> "Removed":
+        passages = frozenset(passage for _, passage in self._passages_in(text))
+        return Removed(frozenset(self._secrets_in(text)), passages)
+
+    def masked(self, text: str) -> str:
+        """Puts a mask where a secret or a passage stands. The text keeps its lines and their indentation."""
+        parts, done = [], 0
+        for start, end in _merged([*self.secret_spans(text), *self.passage_spans(text)]):
+            parts += [text[done:start], re.sub(r"\S(?:.*\S)?", REDACTED, text[start:end])]
+            done = end
+        return "".join(parts) + text[done:]
+
+    def secret_spans(self, text: str) -> list[tuple[int, int]]:
+        return [m.span() for secret in self._secrets_in(text) for m in re.finditer(re.escape(secret), text)]
+
+    def passage_spans(self, text: str) -> list[tuple[int, int]]:
+        quoted = list(self._passages_in(text))
+        words = list(_QUOTED_WORD.finditer(text)) if quoted else []
+        return [(words[at].start(), words[at + len(passage) - 1].end()) for at, passage in quoted]
+
+    def _secrets_in(self, text: str) -> list[str]:
+        runs = set(_ALPHANUMERIC.findall(text)) if self.secrets else set()
+        return [secret for secret, run in self._longest_runs.items() if run in runs and secret in text]
+
+    def _passages_in(self, text: str) -> Iterator[tuple[int, Words]]:
+        """Yields each with the index of its first word."""
+        words = _quoted_words(text) if self.passages else ()
+        for at, word in enumerate(words):
+            if word in self._first_words and (passage := _passage_at(words, at)) in self.passages:
+                yield at, passage
+
+    @cached_property
+    def _longest_runs(self) -> dict[str, str]:
+        """A text can hold thousands of secrets, and these spare a search for each."""
+        return {secret: max(_ALPHANUMERIC.findall(secret), key=len) for secret in self.secrets}
+
+    @cached_property
+    def _first_words(self) -> set[str]:
+        return {passage[0] for passage in self.passages}
+
+
+def removed_from(old: str, new: str) -> Removed:
+    """A passage counts only if all of it has gone, so a corrected word removes nothing around it."""
+    words, standing = _quoted_words(old), _quoted_words(new)
+    phrases = {standing[at : at + _PHRASE_WORDS] for at in range(len(standing) - _PHRASE_WORDS + 1)}
+    still_there = set[int]()
+    for at in range(len(words)):
+        if words[at : at + _PHRASE_WORDS] in phrases:
+            still_there.update(range(at, at + _PHRASE_WORDS))
+    passages = set()
+    for at in range(len(words)):
+        passage = _passage_at(words, at)
+        if passage and still_there.isdisjoint(range(at, at + len(passage))):
+            passages.add(passage)
+    lost = Removed(frozenset(secrets_in(old)), frozenset(passages))
+    return lost - lost.found_in(new)
+
+
+def what_remains(old: str, new: str) -> str:
+    """Returns the secrets and passages of the old text that still stand, without what was added."""
+    telling = removed_from(old, "")
+    # What stands just beside a secret may be all that shows it to be one.
+    secrets = ((max(start - _LABEL_CHARACTERS, 0), end + 1) for start, end in telling.secret_spans(new))
+    return "\n".join(new[start:end] for start, end in _merged([*secrets, *telling.passage_spans(new)]))
+
+
+def _quoted_words(text: str) -> Words:
+    return tuple(map(str.casefold, _QUOTED_WORD.findall(text)))
+
+
+def _passage_at(words: Words, at: int) -> Words:
+    """It is empty if the text ends first."""
+    length = 2 * _PASSAGE_WORDS if _IS_UNSPACED.match(words[at]) else _PASSAGE_WORDS
+    return words[at : at + length] if at + length <= len(words) else ()
+
+
+def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
 def words_of(text: str) -> set[str]:
-    return set(_WORD.findall(_plain(text)))
+    return set(_WORD.findall(text.replace(REDACTED, " ").casefold()))
 
 
-def pieces_of(text: str) -> set[str]:
-    """Returns its words and each pair that no space parts, since a password like `Xk9#mQ2` is no one word."""
-    plain = _plain(text)
-    return {*_WORD.findall(plain), *map(" ".join, set(_PAIR.findall(plain)))}
-
-
-def removed_pieces(old: str, new: str) -> set[str]:
-    return pieces_of(old) - pieces_of(new) if old != new else set()
-
-
-def _plain(text: str) -> str:
-    return text.replace(REDACTED, " ").casefold()
+def has_lost_text(old: str, new: str) -> bool:
+    """Says whether a copy of the old text holds anything that the new one does not."""
+    if all(line in new for line in old.split("\n")):
+        return False
+    return bool(words_of(old) - words_of(new) or removed_from(old, new))
 
 
 def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Collection[str]) -> set[str]:
@@ -57,37 +156,6 @@ def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Colle
         if (text := standing.get(copy.key, copy.text)) != copy.text:
             # A copy has no secrets in it, unless it is older than the secret's place in the settings.
             old, new = redact(copy.text, secrets), redact(text, secrets)
-            if old.split() != new.split() if copy.follows_edits else removed_pieces(old, new):
+            if old.split() != new.split() if copy.follows_edits else has_lost_text(old, new):
                 keys.add(copy.key)
     return keys
-
-
-def distinctive(pieces: Iterable[str]) -> set[str]:
-    """Keeps the pieces that could be a name, a password or a number. Everyday words are in every text."""
-    long = {piece for piece in pieces if len(piece) >= (4 if re.search("[0-9]", piece) else 6)}
-    return long - words_of(_EVERYDAY)
-
-
-def quoted_pieces(source: str, pieces: set[str], text: str) -> set[str]:
-    """Returns those of these pieces of a short source that a text has surely taken from it.
-
-    That is so for a run of several words, and for what looks like a password. One shared word shows nothing.
-    """
-    plain = _plain(text)
-    if not any(piece.partition(" ")[0] in plain for piece in pieces):
-        return set()
-    words, said = _WORD.findall(_plain(source)), f" {' '.join(_WORD.findall(plain))} "
-    runs = (
-        " ".join(words[at : at + _SHORTEST_QUOTE]) for at in range(max(len(words) - _SHORTEST_QUOTE, 0) + 1)
-    )
-    quoted = [
-        f" {run} " for run in (*runs, *filter(_LIKE_A_PASSWORD.fullmatch, pieces)) if f" {run} " in said
-    ]
-    return {piece for piece in pieces if any(f" {piece} " in run for run in quoted)}
-
-
-def masked(text: str, pieces: Collection[str]) -> str:
-    """Puts a mask in place of each run of characters that holds one of the pieces."""
-    if not pieces or pieces_of(text).isdisjoint(pieces):
-        return text
-    return _RUN.sub(lambda run: run[0] if pieces_of(run[0]).isdisjoint(pieces) else REDACTED, text)

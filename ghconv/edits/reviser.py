@@ -17,8 +17,8 @@ from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.edits.copies import Copies
-from ghconv.edits.erasing import Forgetting
-from ghconv.edits.removal import outdated
+from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.removal import Copy, outdated, removed_from
 from ghconv.edits.revisions import Revisions
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
@@ -55,6 +55,14 @@ async def _opening(github: GitHub, thread: Thread) -> Message:
     if issue.number != thread.number:  # It was transferred, and GitHub has followed it to another repository.
         issue = replace(issue, number=thread.number, title=thread.title, body=thread.body, node_id="")
     return issue.opening(thread.repo)
+
+
+def _without_removed_text(answer: str, copies: Sequence[Copy], live: LiveThread) -> str:
+    standing = {text.key: text.text for text in live.texts}
+    for copy in copies:
+        if (text := standing.get(copy.key, "")) != copy.text:
+            answer = removed_from(copy.text, text).masked(answer)
+    return answer
 
 
 class Reviser:
@@ -95,14 +103,18 @@ class Reviser:
             await claim.reload()
         return live
 
-    async def recheck(self, task: Task) -> bool:
-        """Follows the edits that were made while a task ran. Returns whether its reply is absent."""
-        # An answer is not thrown away because GitHub is down, or because the turn has begun again too often.
-        with suppress(GitHubError, PostponedError):
+    async def recheck(self, task: Task, answer: str) -> tuple[str, bool]:
+        """Follows the edits made while a task ran. Returns its answer, and whether its reply is absent."""
+        try:
             live = await read_thread(self._github, task.thread, task.lane)
-            await self._compare(live, None)
-            return not await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments)
-        return False
+            try:
+                await self._compare(live, None)
+            except PostponedError:  # The turn has begun again too often, so its answer goes out masked.
+                copies = await self._copies.of(live.opening.thread)
+                answer = await off_loop(_without_removed_text, answer, copies, live)
+            return answer, not await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments)
+        except GitHubError:  # An answer is not thrown away because GitHub is down.
+            return answer, False
 
     async def catch_up(self, thread_id: int, live: LiveThread, running: int | None) -> bool:
         """Applies all that no webhook told of, here and in the threads that the session has read.

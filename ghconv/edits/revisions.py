@@ -1,37 +1,37 @@
 """Brings every copy of a text in line with its edit or its deletion."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import chain
 
 import structlog
 from sqlalchemy import Connection, delete, null, select
 
-from ghconv.db.database import Queries, reads, writes
-from ghconv.db.facts import UNSCRUBBED, get_fact, set_fact
+from ghconv.db.database import Queries, writes
+from ghconv.db.facts import REBUILD_DUE, UNSCRUBBED, Facts, set_fact
 from ghconv.db.rows import find_events, find_tasks, has_row, is_thread, update_row, update_rows
 from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
-from ghconv.domain.clock import now
+from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import PostponedError, StoreError
 from ghconv.domain.events import Action, Event, EventState
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
-from ghconv.edits.copies import has_payload, holders_of
-from ghconv.edits.erasing import Sources, erase_from_turns, sources_of
+from ghconv.edits.copies import Holder, has_payload, holders_of
+from ghconv.edits.erasing import erase_from_sessions, loss_of
 from ghconv.edits.notes import revise_notes
-from ghconv.edits.removal import distinctive, removed_pieces
+from ghconv.edits.removal import has_lost_text, what_remains
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
+from ghconv.markdown.marker import marker_in
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact
 
 log = structlog.get_logger()
 
 _MOST_ATTEMPTS = 3
+_REBUILD_AFTER = timedelta(hours=1)
 
 
 class Revisions(Queries):
@@ -54,18 +54,10 @@ class Revisions(Queries):
         current = await off_loop(without_secrets, current, secrets) if current else None
         holders = await self.database.read(lambda db: holders_of(db, thread, key))
         new, olds = current.text if current else "", {holder.text for holder in holders}
-        lost = await off_loop(lambda: {old: removed_pieces(redact(old, secrets), new) for old in olds})
-        pieces = await off_loop(distinctive, chain(*lost.values()))
-        sources = await self._sources({holder.task_id for holder in holders if lost[holder.text]}, key)
-        by_session = {reader: await off_loop(each.without, pieces) for reader, each in sources.items()}
-        intact = {old for old in olds if current and not lost[old]} | ({new} if current else set())
-        to_mask = defaultdict(lambda: pieces, by_session)
-        return await self._revise(thread, key, current, notes, intact, to_mask, at, running)
-
-    @reads
-    def _sources(self, db: Connection, readers: Collection[int | None], key: str) -> dict[int, Sources]:
-        sessions = db.scalars(select(tasks.c.thread_id).where(tasks.c.id.in_(readers)).distinct()).all()
-        return {thread_id: sources_of(db, thread_id, key) for thread_id in sessions}
+        intact = await off_loop(lambda: {old for old in olds if not has_lost_text(redact(old, secrets), new)})
+        return await self._revise(
+            thread, key, current, notes, intact | {new} if current else set(), at, running
+        )
 
     @writes
     def _revise(
@@ -76,7 +68,6 @@ class Revisions(Queries):
         current: Message | None,
         notes: Mapping[str, str],
         intact: set[str],
-        to_mask: dict[int, set[str]],
         at: datetime,
         running: int | None,
     ) -> bool:
@@ -87,7 +78,7 @@ class Revisions(Queries):
         _let_finish(db, {reader for reader in readers if reader != running})
         for holder in stale:
             if holder.table is readings:
-                db.execute(delete(readings).where(readings.c.id == holder.id))
+                _trim_reading(db, holder, current.text if current else "")
             elif holder.table is effects:
                 reply = effects.c.position == holder.id
                 arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
@@ -102,11 +93,14 @@ class Revisions(Queries):
                 _follow_edit(db, event, current, has_only_grown=event.message.body in intact)
             else:
                 _follow_deletion(db, event)
+        # Notes go first, or a turn that had quoted one would count as another source of the comment's words.
+        notes_changed = revise_notes(db, key, current, notes)
         # Of a comment that was refused, only the delivery holds the text, so what it lost is not known.
         if erased := bool(stale) or (not holders and has_payload(db, key)):
-            erase_from_turns(db, readers, to_mask.__getitem__)
+            losses = [loss_of(holder, current.text if current else "") for holder in stale if holder.read_at]
+            erase_from_sessions(db, readers, losses)
             _restart_preparations(db, thread, running)
-        erased |= revise_notes(db, key, current, notes)
+        erased |= notes_changed
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
         if erased or key.startswith(Kind.OPENED):
             _drop_payloads(db, thread, key, at)
@@ -114,14 +108,31 @@ class Revisions(Queries):
         return erased
 
     async def scrub(self) -> None:
-        """Clears the disk of erased text, if any is left. What fails is tried again by the next call."""
-        if await self.database.read(lambda db: get_fact(db, UNSCRUBBED)):
-            try:
-                await self.database.scrub(may_block=False)
-            except StoreError as error:
-                log.warning("erased text is still in the store's log", error=str(error))
-            else:
-                await self.database.write(lambda db: set_fact(db, UNSCRUBBED, None))
+        """Clears the disk of erased text, if any is left. What fails is tried again by the next call.
+
+        A large store holds up writes while it is rebuilt. Anyone can remove text, so that is done only once
+        for all that was removed within an hour.
+        """
+        facts = Facts(self.database)
+        due = await facts.get(REBUILD_DUE)
+        is_due = due is not None and due <= stamp(now())
+        if not (is_due or await facts.get(UNSCRUBBED)):
+            return
+        try:
+            is_clean = await self.database.scrub(may_block=is_due)
+        except StoreError as error:
+            log.warning("erased text is still in the store's log", error=str(error))
+        else:
+            await facts.set(REBUILD_DUE, None if is_clean else due or stamp(now() + _REBUILD_AFTER))
+            await facts.set(UNSCRUBBED, None)
+
+
+def _trim_reading(db: Connection, reading: Holder, standing: str) -> None:
+    """Keeps what a later edit could still remove, since the row tells when that was first read."""
+    if not marker_in(reading.text) and (rest := what_remains(reading.text, standing)):
+        update_row(db, readings, reading.id, text=rest)
+    else:
+        db.execute(delete(readings).where(readings.c.id == reading.id))
 
 
 def _let_finish(db: Connection, readers: set[int]) -> None:

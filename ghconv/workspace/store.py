@@ -1,15 +1,17 @@
 """Stores what the agent has changed, so that another turn or another machine goes on from it."""
 
 import secrets
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import find_effects, to_value, update_rows
 from ghconv.db.tables import effects, work_trees
 from ghconv.db.upsert import upsert
+from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import Disk
@@ -54,7 +56,9 @@ class WorkTrees(Queries):
         fence: Callable[[Connection], None],
     ) -> None:
         fence(db)
-        row = asdict(tree)
+        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
+        earlier = db.scalar(select(work_trees.c.additions).where(*here))
+        row = asdict(tree) | {"additions": additions_of(tree.patch, earlier)}
         db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
 
     @reads
@@ -66,16 +70,26 @@ class WorkTrees(Queries):
         return set(db.scalars(select(work_trees.c.folder)))
 
 
-def erase_from_work_trees(
-    db: Connection, thread_id: int, repeats_removed_text: Callable[[bytes], bool]
-) -> None:
-    """Drops the changes that repeat removed text, and in any case what commands have left on disk."""
-    for row in db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).all():
-        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == row.repo_id)
-        if repeats_removed_text(row.patch):
-            db.execute(delete(work_trees).where(*here))
-        else:
-            update_rows(db, work_trees, *here, folder=_new_folder(), calls={})
+def line_key(line: str) -> str:
+    """Returns the key of a patch's line in `additions`. It is too short to give the line away."""
+    return f"{zlib.crc32(line.removeprefix('+').strip().encode(errors='surrogateescape')):x}"
+
+
+def additions_of(patch: bytes, earlier: Mapping[str, float] | None) -> dict[str, float]:
+    """Returns since when a patch has had each line and each file that it adds, as a timestamp.
+
+    Text that is removed on GitHub is taken out only of what came after that text was read.
+    """
+    lines, known, at = patch.decode(errors="surrogateescape").split("\n"), earlier or {}, now().timestamp()
+    keys = (line_key(line) for line in lines if line.startswith(("+", "diff --git ", "index ")))
+    return {key: known.get(key, at) for key in keys}
+
+
+def discard_folders(db: Connection, thread_id: int) -> None:
+    """Lets go of what commands have left on disk and what tools have answered. The changes stay."""
+    here = work_trees.c.thread_id == thread_id
+    for repo_id in db.scalars(select(work_trees.c.repo_id).where(here)).all():
+        update_rows(db, work_trees, here, work_trees.c.repo_id == repo_id, folder=_new_folder(), calls={})
 
 
 async def remove_orphans(database: Database, disk: Disk) -> None:

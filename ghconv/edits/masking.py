@@ -1,0 +1,141 @@
+"""Takes removed text out of what a session has made since it read that text.
+
+Each function yields a sentence for the thread about what a person has lost. None repeats the text.
+"""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import Column, Connection, select
+
+from ghconv.db.rows import IS_A_NOTE, Condition, to_effect, update_row, update_rows
+from ghconv.db.tables import effects, findings, notes, readings, steps, tasks, threads, work_trees
+from ghconv.domain.effects import EffectState
+from ghconv.domain.names import shown_name
+from ghconv.domain.operations import McpCall, Reply, TreeCommit
+from ghconv.edits.patches import masked_patch
+from ghconv.edits.removal import Removed
+from ghconv.edits.sources import Reading, added_since, work_trees_of
+from ghconv.markdown.code import code_span
+from ghconv.redaction import REDACTED
+from ghconv.workspace.store import additions_of
+
+_MOST_NAMED = 20
+_WITHDRAWN = "`{tool}` is withdrawn, since it repeated that text. Ask me for it again, and approve it anew."
+_NOT_PROSE = frozenset(
+    {"repo", "branch", "head", "base", "start", "tree", "diff_from", "co_author", "asked_at_url"}
+    | {"server", "tool", "arguments", "patch", "diff", "after_commit", "task_key", "text_was", "title_was"}
+)
+"""The arguments that code finds things by, or that have a form of their own. Any other is masked as text."""
+
+
+def mask_work(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> list[str]:
+    later = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.id >= reading.task_id)
+    # An error can quote a prompt, and a turn can have been told a reply of ours that quotes the text.
+    _mask_column(db, steps.c.detail, steps.c.task_id.in_(later), removed)
+    _mask_column(db, tasks.c.error, tasks.c.id.in_(later.correlate(None)), removed)
+    is_ours = readings.c.text.contains("<!-- ghconv:")
+    _mask_column(db, readings.c.text, readings.c.task_id.in_(later) & is_ours, removed)
+    # A commit is masked as its work tree is, so it goes first, while that still has its dates.
+    writes = list(_mask_writes(db, thread_id, removed, reading))
+    return [
+        *_mask_files(db, thread_id, removed, reading),
+        *writes,
+        *_mask_notes(db, thread_id, removed, reading),
+        *_mask_findings(db, findings.c.task_id.in_(later), removed),
+    ]
+
+
+def _mask_files(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:
+    # Its repository may have been made public, and a name can come from a private one.
+    may_name = not db.scalar(select(threads.c.confidential).where(threads.c.id == thread_id))
+    for tree in work_trees_of(db, thread_id):
+        patch, names = _masked_bytes(tree.patch, removed, reading, tree.additions)
+        if not names:
+            continue
+        changes = {"patch": patch, "additions": additions_of(patch, tree.additions)}
+        update_rows(db, work_trees, work_trees.c.folder == tree.folder, **changes)
+        made = select(effects.c.arguments).where(
+            effects.c.key == tree.commit_key, effects.c.state == EffectState.DONE
+        )
+        if (commit := db.scalar(made)) and base64.b64decode(commit["patch"]) == patch:
+            continue  # All of it is on GitHub, and the work tree goes on from there.
+        named = ", ".join(code_span(shown_name(name)) for name in names[:_MOST_NAMED])
+        if not may_name or len(names) > _MOST_NAMED:
+            named = f"{len(names)} of the files"
+        yield f"My uncommitted changes to {named} have `{REDACTED}` in its place. A binary file is given up."
+
+
+def _mask_writes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:
+    additions = {
+        key: at for tree in work_trees_of(db, thread_id) for key, at in (tree.additions or {}).items()
+    }
+    by_the_model = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.attempts > 0)
+    since = select(effects).where(effects.c.task_id.in_(by_the_model), effects.c.created_at >= reading.at)
+    for row in db.execute(since).all():
+        clean = {k: v if k in _NOT_PROSE else _masked(v, removed) for k, v in row.arguments.items()}
+        if row.kind == TreeCommit.KIND:
+            patch, _ = _masked_bytes(base64.b64decode(clean["patch"]), removed, reading, additions)
+            clean["patch"] = base64.b64encode(patch).decode()
+            clean["diff"], _ = masked_patch(clean["diff"], removed, added_since(reading.at, additions))
+        elif row.kind == McpCall.KIND:
+            given = json.loads(clean["arguments"])
+            if (masked := _masked(given, removed)) != given:
+                clean["arguments"] = json.dumps(masked, ensure_ascii=False)
+        update_row(db, effects, row.id, arguments=clean, result=_masked(row.result, removed))
+        # A reply goes out masked. Any other write would no longer be what was asked for.
+        effect = to_effect(row)
+        if clean != row.arguments and row.kind != Reply.KIND and not effect.state.settled:
+            why = effect.with_doubt("it repeated text that was removed since")
+            ending = {"state": EffectState.FAILED, "outcome": why, "due_at": None, "version": row.version + 1}
+            update_row(db, effects, row.id, **ending)
+            if row.waits_because:  # Any other belongs to a turn, which begins again and is told of it.
+                yield effect.with_doubt(_WITHDRAWN.format(tool=row.tool))
+
+
+def _mask_notes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:
+    own = select(tasks.c.id).where(tasks.c.thread_id == thread_id)
+    since = select(notes).where(notes.c.task_id.in_(own), notes.c.created_at >= reading.at, IS_A_NOTE)
+    for note in db.execute(since).all():
+        text, about = removed.masked(note.text) if note.by_model else note.text, removed.masked(note.about)
+        if (text, about) != (note.text, note.about):
+            update_row(db, notes, note.id, text=text, about=about)
+            yield f"Note {note.id} has `{REDACTED}` in its place."
+
+
+def _mask_findings(db: Connection, which: Condition, removed: Removed) -> Iterator[str]:
+    for row in db.execute(select(findings).where(which)).all():
+        stored = {"body": row.body, "suggestion": row.suggestion, "proof": row.proof}
+        clean: dict[str, Any] = {"body": removed.masked(row.body)}
+        # One click would commit the mask in a suggestion, and evidence that was altered is none.
+        for name in ("suggestion", "proof"):
+            clean[name] = stored[name] if _masked(stored[name], removed) == stored[name] else None
+        if clean != stored:
+            update_rows(db, findings, findings.c.thread_id == row.thread_id, findings.c.id == row.id, **clean)
+            if row.state == "held":
+                yield f"Finding {row.id} has lost the part that repeated it."
+
+
+def _masked_bytes(
+    patch: bytes, removed: Removed, reading: Reading, additions: Mapping[str, float] | None
+) -> tuple[bytes, list[str]]:
+    text, names = masked_patch(
+        patch.decode(errors="surrogateescape"), removed, added_since(reading.at, additions)
+    )
+    return text.encode(errors="surrogateescape"), names
+
+
+def _mask_column(db: Connection, column: Column[Any], where: Condition, removed: Removed) -> None:
+    for text in db.scalars(select(column).where(where, column.is_not(None)).distinct()).all():
+        if (clean := removed.masked(text)) != text:
+            update_rows(db, column.table, where, column == text, **{column.name: clean})
+
+
+def _masked(value: Any, removed: Removed) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item, removed) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, removed) for item in value]
+    return removed.masked(value) if isinstance(value, str) else value
