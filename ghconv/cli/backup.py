@@ -48,6 +48,8 @@ def restore(
 
     confirm(f"Replace the store in {settings.state_dir} with {path}?", yes=yes)
     with progress("Checking and copying the backup"):
-        kept = run(backups.restore(settings, path))
+        kept, not_carried = run(backups.restore(settings, path))
+    for what in not_carried:
+        notice(f"From the store that was replaced, ghconv could not carry over {what}")
     replaced = f" The store that it replaced is {kept}." if kept else ""
     notice(f"Restored. The next sweep catches up.{replaced}")

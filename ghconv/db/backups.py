@@ -8,49 +8,7 @@ from tempfile import NamedTemporaryFile
 
 from ghconv.db import schema
 from ghconv.domain.clock import now
-from ghconv.domain.effects import MAY_EXIST
 from ghconv.domain.errors import StoreError, UsageError
-
-_OF_A_CALL = """id, key, thread, asker, tool, kind, arguments, at_home, admins_only, shown, queued, retell,
-    created_at, sent_at, moved_at, version, failures"""
-# Each pair finds a person's decisions in one store, and makes them again in another.
-_DECISIONS = (
-    ("SELECT name, value FROM facts WHERE name = 'paused'", "REPLACE INTO facts (name, value) VALUES (?, ?)"),
-    (
-        "SELECT state, decided_by, outcome, key FROM effects WHERE state = 'denied'",
-        "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, due_at = NULL"
-        " WHERE key = ? AND state IN ('waiting', 'ready')",
-    ),
-    (
-        "SELECT decided_by, decided_at, key FROM findings WHERE state = 'dismissed'",
-        "UPDATE findings SET state = 'dismissed', decided_by = ?, decided_at = ?"
-        " WHERE key = ? AND state = 'held'",
-    ),
-    # No server can be asked whether a write has come, so only the store keeps it from being sent again.
-    (
-        "SELECT state, decided_by, outcome, result, sent_at, due_at, key FROM effects"
-        " WHERE kind = 'McpCall' AND sent_at IS NOT NULL",
-        "UPDATE effects SET state = ?, decided_by = ?, outcome = ?, result = ?, sent_at = ?, due_at = ?,"
-        " queued = TRUE WHERE key = ? AND state IN ('waiting', 'ready')",
-    ),
-    (
-        f"SELECT {_OF_A_CALL} FROM effects WHERE kind = 'McpCall' AND sent_at IS NOT NULL",
-        f"INSERT OR IGNORE INTO effects ({_OF_A_CALL}, state, outcome)"
-        f" VALUES ({'?, ' * len(_OF_A_CALL.split())} 'failed', 'It was sent before a restore. {MAY_EXIST}')",
-    ),
-    # A note that the backup lacks would be kept again when its comment is heard again.
-    (
-        "SELECT * FROM repos WHERE id IN (SELECT repo_id FROM notes WHERE text = '')",
-        "INSERT OR IGNORE INTO repos VALUES (?, ?, ?, ?, ?)",
-    ),
-    (
-        "SELECT key, repo_id, created_at FROM notes WHERE text = ''",
-        "INSERT INTO notes"
-        " (key, repo_id, created_at, text, about, author, source, by_model, for_reviews, private)"
-        " VALUES (?, ?, ?, '', '', '', '', FALSE, FALSE, FALSE)"
-        " ON CONFLICT (key) DO UPDATE SET text = '', about = ''",
-    ),
-)
 
 
 def copy_store(source: Path, target: Path) -> None:
@@ -72,7 +30,6 @@ def stage_backup(backup: Path, store: Path) -> Path:
     """Checks a backup, and returns a copy of it beside the store."""
     _check(backup)
     copy_store(backup, incoming := store.with_name(f"{store.name}.incoming"))
-    _carry_decisions(store, incoming)
     return incoming
 
 
@@ -85,31 +42,6 @@ def swap_in(incoming: Path, store: Path) -> Path | None:
             Path(f"{store}{ending}").replace(f"{kept}{ending}")
     incoming.replace(store)
     return kept if had_one else None
-
-
-def _carry_decisions(old: Path, new: Path) -> None:
-    """Going back to a backup must not undo a person's no: a pause, a denial, a dismissal or a removal."""
-    for find, redo in _DECISIONS:
-        # The store may be damaged, and a backup from an earlier release may lack a table.
-        with suppress(sqlite3.Error), closing(_open(old)) as db, closing(_open(new)) as restored, restored:
-            restored.executemany(redo, db.execute(find).fetchall())
-
-
-def forgotten_since(backup: Path, store: Path) -> list[int]:
-    """Returns the backup's ids of the threads forgotten since, if the store can still be read."""
-    with suppress(sqlite3.Error), closing(_open(store)) as db:
-        db.execute("ATTACH ? AS backup", [f"{backup.absolute().as_uri()}?mode=ro"])
-        query = (
-            "SELECT earlier.id FROM backup.threads AS earlier JOIN main.threads AS later"
-            " USING (repo_id, number) WHERE later.forgotten_at > coalesce(earlier.forgotten_at, '')"
-        )
-        return [thread_id for (thread_id,) in db.execute(query)]
-    return []
-
-
-def _open(store: Path) -> sqlite3.Connection:
-    """Opens a store, but does not create one that is missing."""
-    return sqlite3.connect(f"{store.absolute().as_uri()}?mode=rw", uri=True)
 
 
 def _check(backup: Path) -> None:

@@ -52,9 +52,14 @@ class Sqlite(Database):
                 raise
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        with self._failures(), _driver(self._reader) as snapshot:
-            snapshot.execute("BEGIN")
-            return work(self._reader)
+        with self.snapshot() as db:
+            return work(db)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        with self._failures(), _driver(self._reader) as driver:
+            driver.execute("BEGIN")
+            yield self._reader
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         with self._failures():

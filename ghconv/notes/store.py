@@ -25,16 +25,23 @@ from ghconv.notes.note import NewNote, Note
 class Notes(Queries):
     @writes
     def add(self, db: Connection, repo: Repo, new: NewNote, cause: Task | Effect | None) -> Note:
-        """Keeps a note once. `cause` is the command or the tool's write that asks for it, if one does."""
+        """Keeps a note, unless one says the same. `cause` is the command or the write that asks for it."""
         if cause:
             check_version(db, cause)
-        if db.scalar(select(notes.c.id).where(notes.c.key == new.key)) is None:
+        said_alike = (
+            notes.c.text == new.text,
+            notes.c.about == new.about,
+            notes.c.for_reviews == new.for_reviews,
+        )
+        alike = [n for n in _find(db, notes.c.repo_id == repo.id, *said_alike) if not n.is_held_back_in(repo)]
+        if not (kept := _find(db, notes.c.key == new.key) or alike):
             name_repos(db, [repo])
             db.execute(
                 notes.insert(),
                 asdict(new) | {"repo_id": repo.id, "private": repo.private, "created_at": now()},
             )
-        (note,) = _find(db, notes.c.key == new.key)
+            kept = _find(db, notes.c.key == new.key)
+        note = kept[0]
         # The reply that says what was kept repeats the note.
         if reader := cause.id if isinstance(cause, Task) else new.task_id:
             add_note_readings(db, reader, [note])

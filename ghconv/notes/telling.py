@@ -24,6 +24,10 @@ _LARGEST_SHARE = 12_000  # Characters.
 _BEST_MATCHES = 8
 _MOST_NOTES = 60
 """Up to so many are all told, if they fit. Of more, the database's search chooses."""
+_FOR_SEVERAL = (
+    "Dismissed findings:\n{findings}\nOne reason was given for them all, and may fit only some. Apply it "
+    "only where it fits, and report the other points again if you find them: {reason}"
+)
 _TOLD = (
     select(note_readings.c.note_id)
     .join(turns, turns.c.task_id == note_readings.c.task_id)
@@ -58,7 +62,11 @@ def _fitting(ordered: Iterable[Note], room: int) -> list[Note]:
 
 
 def attachment_of(note: Note) -> Attachment:
-    text = f"Dismissed finding: {note.about}\nThe reason: {note.text}" if note.about else note.text
+    text = note.text
+    if "\n" in note.about:  # Each finding has a line.
+        text = _FOR_SEVERAL.format(findings=note.about, reason=note.text)
+    elif note.about:
+        text = f"Dismissed finding: {note.about}\nThe reason: {note.text}"
     byline = {"author": note.author, "worded_by": "you" if note.by_model else None}
     return Attachment(tag("note", text, id=note.id, **byline, date=note.created_at.date()))
 

@@ -1,20 +1,31 @@
 """Backs the store up, restores it, and moves it to PostgreSQL."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import Timeout
 
 from ghconv.app import forgetting
 from ghconv.db import backups
+from ghconv.db.carrying import CARRIED, Carrier
 from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
 from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
-from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.domain.errors import GhconvError, StoreError, UsageError
+from ghconv.edits.restoring import erase_again
 from ghconv.engine.lock import worker_lock
 from ghconv.settings import Settings
+
+
+class Restored(NamedTuple):
+    replaced: Path | None
+    """Where the store that was replaced is kept."""
+    not_carried: list[str]
+    """What could not be carried over from that, each with the cause."""
 
 
 async def copy_to(settings: Settings, url: str) -> dict[str, int]:
@@ -36,17 +47,41 @@ def back_up(settings: Settings, target: Path) -> None:
     backups.copy_store(settings.state_dir / FILE_NAME, target)
 
 
-async def restore(settings: Settings, backup: Path) -> Path | None:
+async def restore(settings: Settings, backup: Path) -> Restored:
     _require_sqlite(settings, "pg_restore")
     make_private(settings.state_dir)
     with _no_worker(settings):
         incoming = backups.stage_backup(backup, store := settings.state_dir / FILE_NAME)
-        for thread_id in backups.forgotten_since(incoming, store):
-            with closing(Sqlite(incoming)) as staged:
-                await forgetting(staged, settings).forget(thread_id)
+        with closing(Sqlite(incoming)) as staged:
+            lost = await _carry_over(store, staged, settings) if store.exists() else []
+            await staged.scrub(may_block=True)
+            await forgetting(staged, settings).remove_work_trees()
         kept = backups.swap_in(incoming, store)
         shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
-        return kept
+        return Restored(kept, lost)
+
+
+async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[str]:
+    """Returns what it could not carry, each with the cause. A damaged store must not stop its own restore."""
+    try:
+        replaced = Sqlite(store)
+    except GhconvError as error:
+        return [f"anything: {error}"]
+    lost = []
+    with closing(replaced):
+        steps = {"what was erased": partial(erase_again, replaced, staged, forgetting(staged, settings))}
+        steps |= {name: partial(_carry, step, replaced, staged) for name, step in CARRIED.items()}
+        for name, run in steps.items():
+            try:
+                await run()
+            except StoreError as error:
+                lost.append(f"{name}: {error}")
+    return lost
+
+
+async def _carry(step: Callable[[Carrier], None], replaced: Sqlite, staged: Sqlite) -> None:
+    with replaced.snapshot() as old:
+        await staged.write(lambda new: step(Carrier(old, new)))
 
 
 @contextmanager
