@@ -292,7 +292,7 @@ def test_forgetting_removes_the_work_tree(sandboxed, how):
         team.github.delete(request, "alice")
         team.hear()
     assert (b"xylophone42" in team.on_disk(), [*team.state.glob("workspace/tree-*")]) == (False, [])
-    assert "changed nothing" in team.use("git_show")
+    assert ("+[redacted]" if how == "the request is deleted" else "changed nothing") in team.use("git_show")
 
 
 def test_a_turn_of_sixty_steps_finishes_on_the_defaults_and_cached_input_counts_at_its_price(team):

@@ -4,6 +4,7 @@ import secrets
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -89,7 +90,8 @@ def discard_folders(db: Connection, thread_id: int) -> None:
     """Lets go of what commands have left on disk and what tools have answered. The changes stay."""
     here = work_trees.c.thread_id == thread_id
     for repo_id in db.scalars(select(work_trees.c.repo_id).where(here)).all():
-        update_rows(db, work_trees, here, work_trees.c.repo_id == repo_id, folder=_new_folder(), calls={})
+        fresh: dict[str, Any] = {"folder": _new_folder(), "calls": {}, "trail": None}
+        update_rows(db, work_trees, here, work_trees.c.repo_id == repo_id, **fresh)
 
 
 async def remove_orphans(database: Database, disk: Disk) -> None:
