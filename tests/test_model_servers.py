@@ -72,6 +72,7 @@ def test_a_server_that_does_not_count_what_it_had_cached_is_not_taken_to_cut(tea
         pytest.param(PROSE * 750, 4096, True, id="a third"),
         pytest.param(PROSE * 750, 7000, True, id="no round number"),
         pytest.param(PROSE * 270, 4096, True, id="just over a window"),
+        pytest.param(PROSE * 400, 6143, True, id="just over an unusual one"),
         pytest.param(PROSE * 750, 9750, False, id="a token for each word"),
         pytest.param(PROSE * 750, 10, False, id="a server that does not count"),
         pytest.param(("-" * 79 + "\n") * 900, 1800, False, id="rules, which take few tokens"),

@@ -24,7 +24,7 @@ def looks_truncated(
     if read <= _SMALLEST_WINDOW:
         return False
     said = _text_in(messages)
-    if read == window_around(read) and read * _CHARACTERS_PER_TOKEN < len(preamble) + len(said):
+    if _fills_a_window(read) and read * _CHARACTERS_PER_TOKEN < len(preamble) + len(said):
         return True
     if not counts_cached:
         return False
@@ -37,7 +37,12 @@ def looks_truncated(
 
 def window_around(read: int) -> int:
     """Returns the likely window of a server that stopped at so many tokens. Most are a power of two."""
-    return 1 << (read - 1).bit_length()
+    return read if _fills_a_window(read) else 1 << (read - 1).bit_length()
+
+
+def _fills_a_window(read: int) -> bool:
+    """Windows are multiples of 1,024 tokens, and some servers keep one token for the answer."""
+    return read % 1024 in (0, 1023)
 
 
 def _text_in(messages: Sequence[ModelMessage]) -> str:
