@@ -8,6 +8,7 @@ import pytest
 from ghconv.db import sqlite
 from ghconv.practice.model import call
 from tests.ruled import ON_OPEN
+from tests.team import committing
 
 PASSWORD = "hunter2xyz"
 FAULT = call("report_finding", path="new.py", line=1, severity="low", body="It divides by ZEBRA.")
@@ -141,6 +142,17 @@ def test_what_was_said_and_forgotten_after_the_backup_does_not_come_back(team, r
     team.cli("sweep")
     assert notes(team) == ["Be brief."]
     assert b"quokka" not in team.on_disk()
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_restore_tells_a_thread_that_it_has_lost_uncommitted_changes(team, restore, is_committed):
+    restore.back_up()
+    team.do(*committing({"a.py": "a = 1\n"}))
+    if is_committed:
+        team.approve_all()
+    restore()
+    team.cli("sweep")
+    assert ("restored from a backup" in team.replies()[-1]) != is_committed
 
 
 def test_a_restore_says_what_it_could_not_carry_over(team, restore):

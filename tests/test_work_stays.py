@@ -61,8 +61,7 @@ def test_only_what_was_copied_goes_and_its_commit_needs_a_new_approval(team, rem
     assert "other.py" not in notice
     assert "`github_commit` is withdrawn" in notice
 
-    mend = call("edit_file", path="é.py", old='"[redacted]"', new="2")
-    team.do(mend, *committing({}))
+    team.do(*committing({}))
     assert "I have taken out" in team.model.prompts[-1].text
     assert "is done" in team.approve_all()
 

@@ -18,7 +18,7 @@ from ghconv.db.rows import (
     update_row,
     update_rows,
 )
-from ghconv.db.tables import effects, events, inbox_issues, notes, readings, steps, tasks, threads, work_trees
+from ghconv.db.tables import effects, events, inbox_issues, notes, readings, steps, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.operations import Progress
@@ -27,6 +27,7 @@ from ghconv.domain.threads import Thread
 from ghconv.edits.copies import read_by_tasks
 from ghconv.edits.erasing import erase_from_sessions, loss_of
 from ghconv.edits.notices import tell_thread
+from ghconv.edits.sources import is_uncommitted, work_trees_of
 from ghconv.engine.effects import IS_WAITING
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event
@@ -114,12 +115,9 @@ def _inbox_issues_of(db: Connection, thread_id: int) -> Sequence[int]:
 
 def _holds_work(db: Connection, thread_id: int) -> bool:
     """Says whether a session has uncommitted changes, a write that waits, or a note."""
-    changed = select(work_trees.c.folder).where(
-        work_trees.c.thread_id == thread_id, work_trees.c.patch != b""
-    )
     comments = select(events.c.id).where(events.c.thread_id == thread_id)
     return (
-        db.scalar(changed.limit(1)) is not None
+        any(is_uncommitted(db, tree.patch, tree.commit_key) for tree in work_trees_of(db, thread_id))
         or has_row(db, effects, effects.c.thread_id == thread_id, IS_WAITING)
         or has_row(db, notes, notes.c.event_id.in_(comments), IS_A_NOTE)
     )

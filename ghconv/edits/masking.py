@@ -17,12 +17,16 @@ from ghconv.domain.names import shown_name
 from ghconv.domain.operations import McpCall, Reply, TreeCommit
 from ghconv.edits.patches import masked_patch
 from ghconv.edits.removal import Removed
-from ghconv.edits.sources import Reading, added_since, work_trees_of
+from ghconv.edits.sources import Reading, added_since, is_uncommitted, work_trees_of
 from ghconv.markdown.code import code_span
 from ghconv.redaction import REDACTED
 from ghconv.workspace.store import additions_of
 
 _MOST_NAMED = 20
+_IN_FILES = (
+    f"It is gone from my uncommitted changes to {{files}}. In a text file, `{REDACTED}` stands in its place. "
+    "A binary file that held it is as it was before I changed it."
+)
 _WITHDRAWN = "`{tool}` is withdrawn, since it repeated that text. Ask me for it again, and approve it anew."
 _NOT_PROSE = frozenset(
     {"repo", "branch", "head", "base", "start", "tree", "diff_from", "co_author", "asked_at_url"}
@@ -57,15 +61,12 @@ def _mask_files(db: Connection, thread_id: int, removed: Removed, reading: Readi
             continue
         changes = {"patch": patch, "additions": additions_of(patch, tree.additions)}
         update_rows(db, work_trees, work_trees.c.folder == tree.folder, **changes)
-        made = select(effects.c.arguments).where(
-            effects.c.key == tree.commit_key, effects.c.state == EffectState.DONE
-        )
-        if (commit := db.scalar(made)) and base64.b64decode(commit["patch"]) == patch:
+        if not is_uncommitted(db, patch, tree.commit_key):
             continue  # All of it is on GitHub, and the work tree goes on from there.
         named = ", ".join(code_span(shown_name(name)) for name in names[:_MOST_NAMED])
         if not may_name or len(names) > _MOST_NAMED:
             named = f"{len(names)} of the files"
-        yield f"My uncommitted changes to {named} have `{REDACTED}` in its place. A binary file is given up."
+        yield _IN_FILES.format(files=named)
 
 
 def _mask_writes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Erases from a backup, before it is restored, all that has been forgotten or removed since it was made."""
+"""Readies a backup for its restore: erases what was removed since, and tells threads what they lose."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,16 +7,44 @@ from functools import partial
 
 from sqlalchemy import Connection, select
 
+from ghconv.db.carrying import Carrier
 from ghconv.db.database import Database
-from ghconv.db.rows import AnyRow, find_thread
-from ghconv.db.tables import events, notes, threads
+from ghconv.db.rows import AnyRow, find_effects, find_thread, has_row
+from ghconv.db.tables import effects, events, notes, threads, work_trees
+from ghconv.domain.clock import now
+from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import Copies, holders_of
 from ghconv.edits.forgetting import Forgetting
+from ghconv.edits.notices import tell_thread
 from ghconv.edits.revisions import Revisions
+from ghconv.edits.sources import is_uncommitted
+from ghconv.engine.effects import IS_WAITING
+
+_WORK_IS_LOST = (
+    "My store was restored from a backup. So I have lost what I did here after that and had not yet written "
+    "to GitHub: uncommitted changes, and writes that waited for approval. Please ask me for them again."
+)
+
+
+def tell_of_lost_work(stores: Carrier) -> None:
+    """Work cannot be carried over without the turns that say whose text it came from."""
+    patches = set(stores.new.scalars(select(work_trees.c.patch)))
+    losing = {
+        tree["thread_id"]
+        for tree in stores.rows(work_trees, work_trees.c.patch != b"")
+        if tree["patch"] not in patches and is_uncommitted(stores.old, tree["patch"], tree["commit_key"])
+    }
+    for effect in find_effects(stores.old, IS_WAITING):
+        if effect.state is EffectState.WAITING and not has_row(
+            stores.new, effects, effects.c.key == effect.key
+        ):
+            losing.add(effect.thread_id)
+    for thread in stores.rows(threads, threads.c.id.in_(losing)):
+        tell_thread(stores.new, stores.copy(threads, thread)["id"], _WORK_IS_LOST, cause=now())
 
 
 async def erase_again(replaced: Database, backup: Database, forgetting: Forgetting) -> None:

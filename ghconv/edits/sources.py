@@ -3,6 +3,7 @@
 Otherwise anyone could destroy work, by pasting it into a comment and deleting that.
 """
 
+import base64
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,11 +14,14 @@ from sqlalchemy import Connection, select
 
 from ghconv.db.rows import AnyRow, update_rows
 from ghconv.db.tables import effects, events, findings, readings, tasks, turns, work_trees
+from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action
 from ghconv.edits.patches import lines_of_patch
 from ghconv.edits.removal import Removed
 from ghconv.markdown.marker import marker_in
 from ghconv.workspace.store import line_key
+
+_CODE_TAGS = ("<gh-file", "<gh-diff", "<gh-grep", "<gh-run")
 
 
 class Reading(NamedTuple):
@@ -60,7 +64,7 @@ def code_read(db: Connection, thread_id: int) -> list[CodeRead]:
         text = text_of_part(part)
         if part["part_kind"] == "tool-call":
             calls.append(text)
-        elif part["part_kind"] == "tool-return" and text.startswith(("<gh-file", "<gh-diff", "<gh-grep")):
+        elif part["part_kind"] == "tool-return" and text.startswith(_CODE_TAGS):
             found.append(CodeRead(text, datetime.fromisoformat(part["timestamp"]), calls))
             calls = []
     return found
@@ -68,6 +72,13 @@ def code_read(db: Connection, thread_id: int) -> list[CodeRead]:
 
 def work_trees_of(db: Connection, thread_id: int) -> Sequence[AnyRow]:
     return db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).all()
+
+
+def is_uncommitted(db: Connection, patch: bytes, commit_key: str | None) -> bool:
+    """A work tree keeps its patch until it is next opened, even if all of that has been committed."""
+    made = select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state == EffectState.DONE)
+    commit = db.scalar(made)
+    return patch != (base64.b64decode(commit["patch"]) if commit else b"")
 
 
 def added_since(at: datetime, additions: Mapping[str, float] | None) -> Callable[[str], bool]:

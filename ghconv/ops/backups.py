@@ -16,7 +16,7 @@ from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, ope
 from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
-from ghconv.edits.restoring import erase_again
+from ghconv.edits.restoring import erase_again, tell_of_lost_work
 from ghconv.engine.lock import worker_lock
 from ghconv.settings import Settings
 
@@ -70,7 +70,8 @@ async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[s
     lost = []
     with closing(replaced):
         steps = {"what was erased": partial(erase_again, replaced, staged, forgetting(staged, settings))}
-        steps |= {name: partial(_carry, step, replaced, staged) for name, step in CARRIED.items()}
+        for name, step in {**CARRIED, "word of lost work": tell_of_lost_work}.items():
+            steps[name] = partial(_carry, step, replaced, staged)
         for name, run in steps.items():
             try:
                 await run()
