@@ -20,7 +20,7 @@ from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import ThreadRef
-from ghconv.engine.effects import IS_WAITING, Effects
+from ghconv.engine.effects import IS_WAITING, Effects, wake_command_of
 from ghconv.engine.transitions import check_version
 from ghconv.settings import Settings
 
@@ -69,9 +69,11 @@ class Approvals(Queries):
         if approve:
             decision |= {"state": EffectState.READY, "queued": True, "due_at": now(), "moved_at": now()}
         else:
-            decision |= {"state": EffectState.DENIED, "due_at": None}
+            decision |= {"state": EffectState.DENIED, "due_at": None, "outcome": None}
             # Until it is sent, a denial outranks an approval.
             still_open |= effects.c.state == EffectState.READY
+            if effect.state is EffectState.READY:
+                wake_command_of(db, effect)
         if update_rows(db, effects, is_it, still_open, version=effects.c.version + 1, **decision):
             return True
         # A command is run again after a crash, and while it waits for the write.

@@ -8,7 +8,7 @@ from ghconv.approvals.deciding import Approvals, check_still_shown, shown_togeth
 from ghconv.commands.parsing import Command, extra_words, ids_of, parse_comment
 from ghconv.commands.report import Report
 from ghconv.db.database import Database
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import Effect, EffectState, commits_first
 from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
@@ -42,7 +42,8 @@ async def decide(
         ids = meant_by(command, await effects.approvals_of(task.thread_id))
     if not ids:
         report.refuse(command, _how_to_name(command, waiting))
-    by_id, order = {effect.id: effect for effect in waiting}, [effect.id for effect in waiting]
+    by_id = {effect.id: effect for effect in waiting}
+    order = [effect.id for effect in commits_first(waiting)]
     for effect_id in sorted(ids, key=lambda each: order.index(each) if each in order else -1):
         try:
             if approve and effect_id in by_id and by_id[effect_id].shown:

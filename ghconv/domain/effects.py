@@ -1,12 +1,13 @@
 """An effect is one write to the outside. It is stored before it is sent, and it is sent once."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import McpCall, Operation
+from ghconv.domain.operations import McpCall, Operation, TreeCommit
 
 APPROVALS_LAST = timedelta(days=3)
 MAY_EXIST = "It may have been written all the same."
@@ -110,3 +111,8 @@ class Effect(NewEffect):
     def url(self) -> str | None:
         """Where a reply stands on GitHub, once it does."""
         return self.outcome if self.state is EffectState.DONE else None
+
+
+def commits_first(writes: Iterable[Effect]) -> list[Effect]:
+    """A commit that took another's place was asked for after the pull request or reply that needs it."""
+    return sorted(writes, key=lambda effect: not isinstance(effect.operation, TreeCommit))

@@ -213,17 +213,23 @@ class Effects(Queries):
         result: str | None = None,
     ) -> Effect:
         if not isinstance(effect.operation, Reply):
-            # This wakes the command that waits to report it. The new version keeps a command that is just
-            # going to sleep from missing that.
-            command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
-            asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
-            update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
+            wake_command_of(db, effect)
         return move_effect(db, effect, state, why, None, tries=tries, result=result)
 
     @writes
     def expire(self, db: Connection) -> None:
         old = effects.c.created_at <= now() - APPROVALS_LAST
         update_rows(db, effects, IS_WAITING, old, state=EffectState.EXPIRED, version=effects.c.version + 1)
+
+
+def wake_command_of(db: Connection, effect: Effect) -> None:
+    """Wakes the command that waits to report on a write.
+
+    The new version keeps a command that is just going to sleep from missing that.
+    """
+    command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
+    asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
+    update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
 
 
 def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:

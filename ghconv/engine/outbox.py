@@ -4,7 +4,7 @@ The runner sends a task's replies, the gate sends a tool's writes, and a job of 
 person has approved or ordered.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -109,10 +109,11 @@ class Outbox:
             return held_back
         effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
-            outcome = await self._write(sender, effect)
+            with fenced(self._check_before_writing(effect)) as fence:
+                outcome = await sender.write(effect, effect.operation)
         except Exception as error:
             is_refusal = isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE
-            if is_refusal or isinstance(error, DeniedError):
+            if is_refusal or isinstance(error, DeniedError) or not fence.was_reached:
                 return await self._on_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
             return await self._on_failure(effect, error, look_at=now() + self._resend_after)
@@ -151,7 +152,7 @@ class Outbox:
             return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
         return None
 
-    async def _write(self, sender: Sender, effect: Effect) -> str | Answered:
+    def _check_before_writing(self, effect: Effect) -> Callable[[], Awaitable[None]]:
         deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)
 
         async def still_ours() -> None:
@@ -161,8 +162,7 @@ class Outbox:
                 why = "The write was not sent in time, and is looked for first."
                 raise GitHubError(Code.UNAVAILABLE, why)
 
-        with fenced(still_ours):
-            return await sender.write(effect, effect.operation)
+        return still_ours
 
     async def _on_failure(self, effect: Effect, error: Exception, look_at: datetime | None = None) -> Effect:
         failure = diagnose(error, self.live.current.secrets())

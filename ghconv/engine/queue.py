@@ -13,9 +13,10 @@ from ghconv.db.facts import PAUSED, get_fact
 from ghconv.db.rows import AS_ASKED, AS_WRITTEN, THREAD, AnyQuery, Condition, events_where, tasks_where
 from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import Effect, EffectState, commits_first
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.messages import Kind
+from ghconv.domain.operations import TreeCommit
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
@@ -106,7 +107,7 @@ class Queue(Queries):
     def next_write(self, db: Connection, thread_id: int) -> Effect | None:
         """A thread's approved writes go out in order, since a pull request needs the commit before it."""
         in_thread = effects.c.thread_id == (thread_id or None)
-        head = next(iter(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread)), None)
+        head = next(iter(commits_first(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread))), None)
         return head if head and head.due_at and head.due_at <= now() else None
 
     @reads
@@ -163,7 +164,10 @@ def _within_shares(ranked: Iterable[rows.AnyRow], rules_at_once: int) -> list[in
 def _due(stage: Stage, scope: Scope) -> AnyQuery:
     """Selects threads, each with the best rank of what is due in it."""
     if stage is Stage.WRITE:
-        first = select(func.min(effects.c.position)).where(UNDER_WAY, *_queued(scope))
+        first_commit = func.min(case((effects.c.kind == TreeCommit.KIND, effects.c.position)))
+        first = select(func.coalesce(first_commit, func.min(effects.c.position))).where(
+            UNDER_WAY, *_queued(scope)
+        )
         heads = first.group_by(effects.c.thread_id).correlate(None)
         is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)
         return select(effects.c.thread_id, literal(0)).where(*is_due)

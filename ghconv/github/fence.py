@@ -3,26 +3,36 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 from ghconv.domain.errors import DeniedError
 
-_check: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("fence", default=None)
+
+@dataclass
+class Fence:
+    check: Callable[[], Awaitable[None]]
+    was_reached: bool = False
+    """A write has been begun. Until then, a failure has surely written nothing."""
+
+
+_fence: ContextVar[Fence | None] = ContextVar("fence", default=None)
 _only_reading = ContextVar("only_reading", default=False)
 
 
 @contextmanager
-def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[None]:
+def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[Fence]:
     """Lets a write within the block go out only if `check` does not raise."""
-    token = _check.set(check)
+    token = _fence.set(fence := Fence(check))
     try:
-        yield
+        yield fence
     finally:
-        _check.reset(token)
+        _fence.reset(token)
 
 
 async def check_fence() -> None:
-    if check := _check.get():
-        await check()
+    if fence := _fence.get():
+        await fence.check()
+        fence.was_reached = True
 
 
 @contextmanager
@@ -35,6 +45,11 @@ def only_reading() -> Iterator[None]:
         _only_reading.reset(token)
 
 
-def refuse_if_only_reading() -> None:
+def begin_write() -> None:
     if _only_reading.get():
         raise DeniedError("a tool can write only through the gate")
+    if fence := _fence.get():  # A provider from another package does not call `check_fence`.
+        fence.was_reached = True
+
+
+refuse_if_only_reading = begin_write
