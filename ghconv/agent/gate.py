@@ -59,15 +59,6 @@ class Gate:
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
         return cls(turn, outbox, {tool.name: tool for tool in usable}, set(assignment.guided))
 
-    def drop_foreign_tools(self, characters: int = 0) -> list[str]:
-        """Drops MCP tools, the largest first, until the rest fit in so many characters. Returns the names."""
-        sizes = {name: len(tool.as_text) for name, tool in self.tools.items() if tool.is_foreign}
-        dropped = []
-        while sum(sizes.values()) > characters:
-            dropped.append(largest := max(sizes, key=sizes.__getitem__))
-            del sizes[largest], self.tools[largest]
-        return dropped
-
     def begin_response(self) -> None:
         self.refused.clear()
 
@@ -82,6 +73,8 @@ class Gate:
         metrics.TOOL_CALLS.labels(tool.name).inc()
         try:
             await self._check_permit(tool)
+            if tool.permit.writes and self.refused:
+                raise DeniedError(_AFTER_A_REFUSAL.format(tool=self.refused[0]))
             with only_reading():
                 result = await tool.run(self.turn, coerce_arguments(arguments, tool.schema))
             told = await self._let_through(tool, result) + await self._guidance_for_files()

@@ -108,4 +108,6 @@ def _with_evidence(head: Commit, made: Effect | None, body: str) -> str:
     # A commit that went on top of a later push has other files than its check saw.
     checked = asked if isinstance(asked, TreeCommit) and asked.tree == head.tree else None
     evidence = without_closing(check_text(checked, f"commit {head.sha[:7]}"), None)
+    if checked and checked.check:
+        evidence += "\n\nThis says nothing of later commits."
     return "\n\n---\n\n".join(filter(None, [within(evidence, EVIDENCE_ROOM - 10), body]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Assignment
+from ghconv.agent.missing_tools import missing_tools_line
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Toolset
 from ghconv.agent.turn import Turn
@@ -22,6 +23,7 @@ from ghconv.domain.errors import PostponedError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
 from ghconv.edits.reviser import Reviser, read_thread
+from ghconv.markdown.imitations import without_imitations
 from ghconv.notes.telling import Notebook, attachment_of
 
 _LAST = 2**62  # It is later than every comment and every event.
@@ -75,7 +77,8 @@ class Chat:
         self._history.append(answer.transcript)
         self._briefer, self.news = None, []
         asked = {effect.id: effect for effect in turn.asked}.values()
-        said = "\n\n".join([*filter(None, map(report_on, asked)), answer.text])
+        ours = [*map(report_on, asked), missing_tools_line(turn)]
+        said = "\n\n".join(filter(None, [*ours, without_imitations(answer.text)]))
         return ChatReply(said, [effect for effect in asked if effect.state is EffectState.WAITING])
 
     async def hear_of(self, decided: Effect) -> None:

@@ -254,17 +254,6 @@ class InboxUpdate(Upkeep):
     KIND = "InboxUpdate"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ErasureNotice(Upkeep):
-    """Tells a thread what ghconv has taken out of its work, or has dropped."""
-
-    KIND = "ErasureNotice"
-    body: str
-    in_discussion: bool
-    shows_approvals: bool
-    """A waiting write was changed, so all that waits is shown again."""
-
-
 Operation: TypeAlias = (
     Reply
     | NewIssue
@@ -281,7 +270,6 @@ Operation: TypeAlias = (
     | Progress
     | ReviewNotice
     | InboxUpdate
-    | ErasureNotice
 )
 OPERATIONS: dict[str, type[Operation]] = {operation.KIND: operation for operation in get_args(Operation)}
 

@@ -16,7 +16,7 @@ MOST_COMMAND_ROWS = 20
 """A longer command cannot be taken in at a glance."""
 
 _WIDTH = 78  # GitHub does not wrap code, so the end of a wider line is out of sight.
-_PADDING = re.compile(r"[ \t]{40,}")
+_PADDING = re.compile(" {40,}")
 _EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 
 
@@ -78,10 +78,10 @@ def _block(command: str, output: str) -> str:
 def command_rows(command: str) -> list[str]:
     """Lays a command out so that no padding can push a part of it, such as `|| true`, out of sight."""
     text = _EMPTY_LINES.sub(lambda gap: f"\n[{gap[0].count(chr(10)) - 1} empty lines]\n", command)
-    text = _PADDING.sub(lambda gap: f" [{len(gap[0])} blanks] ", text)
+    text = _PADDING.sub(lambda gap: f" [{len(gap[0])} blanks] ", text.expandtabs())
     rows = []
     for line in escape_unseen(text).split("\n") if command else ():
-        first, *others = _wrapped(line.expandtabs())
+        first, *others = _wrapped(line)
         rows += [f"$ {first}", *(f"↪ {row}" for row in others)]
     return rows
 
