@@ -1,25 +1,61 @@
 """These tools change the work tree. Nothing reaches GitHub until it is committed."""
 
+from sqlalchemy import Connection
+
 from ghconv.access import commits, masks
+from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, tool
 from ghconv.coding.open_tree import OpenTree, in_work_tree
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
+from ghconv.edits.notices import tell_thread
 from ghconv.offloading import off_loop
+from ghconv.redaction import redact_lines
 from ghconv.workspace import editing
+
+_DROPPED = "I have dropped the changes to {files} that I had not committed, to start again."
 
 
 @tool(edits=True)
 @in_work_tree
 async def checkout(here: OpenTree, ref: str, discard: bool = False) -> Classified:
     """Start the work tree from another branch. `discard` drops uncommitted changes."""
-    if here.work.has_changes and not (discard or here.work.is_all_in(here.work.waiting)):
+    would_lose_work = here.work.has_changes and not here.work.is_all_in(here.work.waiting)
+    if would_lose_work and not discard:
         raise DeniedError("the work tree has changes. Commit them first, or set `discard`")
     origin = await here.work.origins.find(ref)
     await here.turn.mark_outside(origin.outside)
-    told = f"The work tree is now {ref}, at {origin.commit[:10]}."
+    told, dropped = f"The work tree is now {ref}, at {origin.commit[:10]}.", ""
+    if would_lose_work:
+        dropped = await _changes_as_shown(here)
+        await _tell_of_dropping(here)
     await here.work.start_from(origin, {here.turn.call: told})
-    return Classified(told)
+    return Classified(told + dropped)
+
+
+async def _changes_as_shown(here: OpenTree) -> str:
+    """After a conflict most of the changes are still wanted, and the model may no longer remember them."""
+    diff = await (await here.trees()).diff(here.work.origin.commit, await here.work.tree())
+    masked = await off_loop(redact_lines, diff, here.turn.settings.secrets())
+    shown = tag("diff", here.turn.remainders.cut(masked, here.turn.room), outside=here.work.origin.outside)
+    return f" These changes are dropped. Make again those that are still wanted:\n{shown}"
+
+
+async def _tell_of_dropping(here: OpenTree) -> None:
+    """The notice is stored first, so it is posted even if the turn then fails, or the model says nothing."""
+    thread_id, fence = here.turn.workspace.thread_id, here.turn.workspace.fence
+    if not (thread_id and fence):
+        return  # This work tree is a copy that ends with the turn.
+    count = len(await here.work.changes())
+    text = _DROPPED.format(files="1 file" if count == 1 else f"{count} files")
+    if here.work.remark:
+        text += " Their branch had changed in the same places."
+
+    def tell(db: Connection) -> None:
+        fence(db)
+        tell_thread(db, thread_id, text, cause=here.turn.call)
+
+    await here.turn.database.write(tell)
 
 
 @tool(edits=True)

@@ -46,6 +46,8 @@ async def run(here: OpenTree, command: str) -> Classified:
             remark = f"\nWhat it changed is undone: {error}."
     if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
+    if here.work.remark:
+        remark += f"\n[{here.work.remark}.]"
     return Classified(await run_tag(ran, turn.room // 2, here.work.origin.outside, remark))
 
 

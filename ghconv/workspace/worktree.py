@@ -20,7 +20,8 @@ MOST_FILES = 500
 LARGEST_PATCH = 5 * MEGABYTE
 _CALLS_KEPT = 100
 CONFLICT = (
-    "{name} has changed in the same places as the work tree. Start again from it, with checkout and `discard`"
+    "{name} has changed in the same places as the work tree. To commit, start again from it with checkout "
+    "and `discard`, which shows you the changes that it drops"
 )
 
 
