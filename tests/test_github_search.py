@@ -136,3 +136,7 @@ def test_matches_that_others_crowded_out_are_not_said_to_be_absent(team):
     crowded = team.use("github_search", kind="issues", query="build org:acme")
     assert "Only the first 100 matches were looked at. To be sure, use repo:." in crowded
     assert crowded == team.use("github_search", kind="issues", query="nowhere org:acme")
+
+
+def test_an_order_holds_for_every_alternative():
+    assert by_place(SearchKind.ISSUES, "a OR b sort:updated repo:a/b") == ["(a OR b) sort:updated repo:a/b"]

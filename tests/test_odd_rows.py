@@ -152,3 +152,15 @@ def test_an_issue_that_comes_back_odd_is_not_opened_again(team, later):
     later(minutes=30)
     team.work()
     assert [thread.title for thread in team.repo.threads] == ["The build fails", "Follow up"]
+
+
+def test_the_model_is_shown_a_comment_whose_time_is_odd(team):
+    team.say("bob", "Do not touch the API.")
+    spoil(team, "/issues/1/comments", "Do not touch", created_at=None)
+    assert "Do not touch the API." in team.use("github_get_comments")
+
+
+def test_a_label_with_an_odd_description_can_be_given(team):
+    spoil(team, "/labels", "bug", description=7)
+    team.use("github_label", add=["bug"])
+    assert team.issue.labels == ["bug"]

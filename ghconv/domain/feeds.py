@@ -36,6 +36,8 @@ class Changes:
     """Each comes with the number of its thread."""
     events: tuple[IssueEvent, ...] = ()
     runs: tuple[FailedRun, ...] = ()
+    unread: tuple[int | None, ...] = ()
+    """It holds the id, if there is one, of each row that could not be read."""
     newest: datetime | None = None
     version: str | None = None
     """Give it to the next read, once the items are stored. If nothing has changed, that read is free."""

@@ -50,6 +50,3 @@ def begin_write() -> None:
         raise DeniedError("a tool can write only through the gate")
     if fence := _fence.get():  # A provider from another package does not call `check_fence`.
         fence.was_reached = True
-
-
-refuse_if_only_reading = begin_write

@@ -57,11 +57,14 @@ def by_place(kind: SearchKind, query: str) -> list[str]:
     groups: dict[str, list[str]] = {}
     for place in filter(None, map(_PLACE.fullmatch, dict.fromkeys(terms))):
         groups.setdefault(place[1].lower() if kind.is_of_threads else owner_of(place[1]), []).append(place[0])
-    choice, searches = _parsed(terms), []
+    order = [term for term in terms if term.startswith("sort:")]  # It holds for every alternative.
+    choice, searches = _parsed([term for term in terms if term not in order]), []
     for places in groups.values() or [[]]:
         if words := _within(choice, places):
             for start in range(0, len(places) or 1, _MOST_PLACES_AT_ONCE):
-                searches.append(" ".join([*_written(words), *places[start : start + _MOST_PLACES_AT_ONCE]]))
+                searches.append(
+                    " ".join([*_written(words), *order, *places[start : start + _MOST_PLACES_AT_ONCE]])
+                )
     if not any(searches):
         raise invalid("The query holds nothing that could be found. Give some words, and one place for them.")
     return searches

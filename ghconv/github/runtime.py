@@ -28,7 +28,7 @@ from ghconv.github.discussions import (
     issue_or_discussion,
     require_discussions,
 )
-from ghconv.github.fence import refuse_if_only_reading
+from ghconv.github.fence import begin_write
 from ghconv.github.provider import KnowsEdits, Provider, Registry, offering
 
 
@@ -459,5 +459,5 @@ class GitHub:
             raise cancelled from error
 
     def _writer(self) -> AbstractContextManager[Provider]:
-        refuse_if_only_reading()
+        begin_write()
         return self._reader()

@@ -48,17 +48,20 @@ async def github_search(
     is_of_an_owner = any("/" not in place for place in places_in(" ".join(searched)))
     await turn.note_titles((repo, hit.number, hit.title) for hit, repo in shown if hit.number)
     rows = [await _row(turn, hit, repo) for hit, repo in shown]
-    notes = {
-        "GitHub did not finish the search, so matches may be missing. Narrow it, or try again.": unfinished,
-        "Cut: there are more results. Narrow the query.": more,
-        f"Only the first {_FETCHED} matches were looked at. To be sure, use repo:.": is_of_an_owner
-        and not more,
-        f"Not searched, as there are too many places: {_names(left_out)}. Name them with repo:.": left_out,
-        _code_note(turn, searched): kind == "code",
-    }
+    notes = []
+    if unfinished:
+        notes.append("GitHub did not finish the search, so matches may be missing. Narrow it, or try again.")
+    if more:
+        notes.append("Cut: there are more results. Narrow the query.")
+    elif is_of_an_owner:
+        notes.append(f"Only the first {_FETCHED} matches were looked at. To be sure, use repo:.")
+    if left_out:
+        notes.append(f"Not searched, as there are too many places: {_names(left_out)}. Name them with repo:.")
+    if kind == "code":
+        notes.append(_code_note(turn, searched))
     if not (rows or unfinished):
         rows = ["Nothing was found on the default branch." if kind == "code" else "Nothing was found."]
-    return Classified("\n".join([*rows, *(f"[{note}]" for note, applies in notes.items() if applies)]))
+    return Classified("\n".join([*rows, *(f"[{note}]" for note in notes)]))
 
 
 def _code_note(turn: Turn, searches: list[str]) -> str:

@@ -10,8 +10,8 @@ from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, L
 from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.rest.checks import if_allowed
 from ghconv.github.rest.client import path, repo_path
-from ghconv.github.rest.endpoints import marked_posts
 from ghconv.github.rest.issues import first_issues, parse_comment
+from ghconv.github.rest.salvage import salvaged_comments
 
 
 class IssueEndpoints(GiteaEndpoints):
@@ -58,7 +58,7 @@ class IssueEndpoints(GiteaEndpoints):
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         endpoint = repo_path(ref.repo, "issues", ref.number, "comments")  # It has no pages.
         rows = await self._client.first_rows(CommentJson, endpoint)
-        return [*(row.value() for row in rows), *marked_posts(rows.odd, Kind.COMMENT)]
+        return [*(row.value() for row in rows), *salvaged_comments(rows.odd)]
 
     async def main_comment(self, repo: str, comment_id: int) -> Comment | None:
         """Returns `None` if it is gone, or if the id is that of a review's text or of a review comment."""

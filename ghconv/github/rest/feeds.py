@@ -22,6 +22,7 @@ from ghconv.github.payloads import (
 )
 from ghconv.github.rest.client import Client, Page, Params, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.rows import Rows, id_in
 from ghconv.offloading import off_loop
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
@@ -90,23 +91,23 @@ class FeedEndpoints(Endpoints):
     async def _news(
         self, repo: str, feed: Feed, since: datetime, url: str, first: Page, saved_digest: str | None
     ) -> Changes:
-        rows = await _rows_down_to(since, await self.client(repo), repo, feed, first)
-        newest = max(map(_time, rows), default=None)
-        rows = [row for row in rows if _time(row) >= since]
+        listed = await _rows_down_to(since, await self.client(repo), repo, feed, first)
+        newest, unread = max(map(_time, listed), default=None), tuple(map(id_in, listed.odd))
+        rows = [row for row in listed if _time(row) >= since]
         if feed is Feed.REVIEW_COMMENTS:
             rows = [*await self.without_drafts(repo, [r for r in rows if isinstance(r, ReviewCommentJson)])]
         # An ETag is lost with its token, so it cannot be all that tells us that nothing has changed.
         digest = hashlib.sha256(msgspec.json.encode(rows)).hexdigest()[:16]
         news = Changes() if digest == saved_digest else await off_loop(_values, feed, rows)
-        return replace(news, newest=newest, version=json.dumps([url, first.etag, digest]))
+        return replace(news, newest=newest, unread=unread, version=json.dumps([url, first.etag, digest]))
 
 
-async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, first: Page) -> list[_Row]:
+async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, first: Page) -> Rows[_Row]:
     shape, source = _FEEDS[feed][0], repo_path(repo, *feed.split("/"))
-    rows: list[_Row] = parse_rows(shape, first.content, source)
+    rows: Rows[_Row] = parse_rows(shape, first.content, source)
     if not rows or _time(rows[-1]) >= since:
         async for page in client.pages(first.next_url):
-            rows += parse_rows(shape, page, source)
+            rows.add_page(parse_rows(shape, page, source))
             if rows and _time(rows[-1]) < since:
                 break
     return rows

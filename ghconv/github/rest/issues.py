@@ -9,8 +9,9 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import Client, parse, repo_path
-from ghconv.github.rest.endpoints import Endpoints, marked_issues, marked_posts
+from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows, id_in, unreadable
+from ghconv.github.rest.salvage import marked_issues, salvaged_comments
 
 T = TypeVar("T")
 IssueRow = TypeVar("IssueRow", bound=IssueJson)
@@ -32,7 +33,11 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
 
 
 class _LabelJson(LabelJson):
-    description: str | None = None
+    description: object = None
+    """An odd one must not cost the label."""
+
+    def value(self) -> Label:
+        return Label(self.name, self.description if isinstance(self.description, str) else "")
 
 
 class IssueEndpoints(Endpoints):
@@ -79,13 +84,13 @@ class IssueEndpoints(Endpoints):
 
     async def labels(self, repo: str) -> list[Label]:
         rows = await (await self.client(repo)).all(_LabelJson, repo_path(repo, "labels"), remember=True)
-        return [Label(row.name, row.description or "") for row in rows]
+        return [row.value() for row in rows]
 
     async def comments(self, ref: ThreadRef) -> list[Comment]:
         client = await self.client(ref.repo)
         endpoint = repo_path(ref.repo, "issues", ref.number, "comments")
         rows = await client.all(CommentJson, endpoint)
-        return [*(row.value() for row in rows), *marked_posts(rows.odd, Kind.COMMENT)]
+        return [*(row.value() for row in rows), *salvaged_comments(rows.odd)]
 
     async def add_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:
         client = await self.client(ref.repo)

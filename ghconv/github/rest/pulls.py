@@ -8,8 +8,9 @@ from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import IssueJson, Payload, ReviewCommentJson, ReviewJson, SideJson
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.endpoints import Endpoints, marked_posts
+from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import unreadable
+from ghconv.github.rest.salvage import marked_posts
 
 _MOST_FILES = 3000  # GitHub lists no more.
 _MARK_READY = """mutation($id: ID!) {

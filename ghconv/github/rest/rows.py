@@ -25,6 +25,7 @@ class Rows(list[T]):
         self.odd = list(odd)
         """It holds the JSON of each row that could not be read."""
         self.begins_oddly = False
+        """It says whether the first row was odd. Only a single page, as it was read, knows that."""
 
     def add_page(self, page: "Rows[T]") -> None:
         self.extend(page)
