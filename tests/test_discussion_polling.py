@@ -8,10 +8,13 @@ import pytest
 from ghconv.domain.clock import now
 from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSIONS
 from ghconv.github.graphql.discussions import DiscussionEndpoints
+from ghconv.markdown.marker import marked
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.records import HookSetup
 from tests.test_discussions import HELP, ours, say, start
+
+ANSWERED = marked("Answered in the issue.", "a reply that this store does not know")
 
 
 @pytest.fixture
@@ -103,8 +106,9 @@ def test_a_discussion_that_was_converted_from_an_issue_is_not_answered_again(pol
     sweep(polled, hours=2)
     discussion = polled.github.discuss(polled.repo, "alice", "Converted", "@helper old")
     discussion.created_at -= timedelta(hours=1)
+    polled.github.answer(discussion, "helper", ANSWERED).created_at -= timedelta(minutes=20)
     top = say(polled, discussion, "@helper new")
-    assert ours(discussion) == [(top, "Re: new")]
+    assert ours(discussion)[1:] == [(top, "Re: new")]
 
 
 def test_a_failure_of_graphql_holds_up_no_issue_and_loses_nothing(polled):
@@ -299,13 +303,14 @@ def test_the_comments_of_a_converted_issue_are_not_answered_again(polled, how):
     discussion = polled.github.discuss(polled.repo, "alice", "Converted", "@helper old")
     old = polled.github.answer(discussion, "alice", "@helper answered in the issue")
     old.created_at -= timedelta(minutes=30)
+    polled.github.answer(discussion, "helper", ANSWERED).created_at -= timedelta(minutes=20)
     discussion.created_at -= timedelta(hours=1 if how == "announced by a webhook" else 9)
     if how == "announced by a webhook":
         hook = polled.github.take_hooks()[0]
         hook.payload["discussion"]["state"] = "converting"
         polled.hear([hook])
     top = say(polled, discussion, "@helper new")
-    assert ours(discussion) == [(top, "Re: new")]
+    assert ours(discussion)[1:] == [(top, "Re: new")]
 
 
 def test_a_discussion_that_always_fails_has_no_other_read_again_and_again(polled):

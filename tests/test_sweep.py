@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from ghconv.markdown.marker import marked
 from ghconv.practice.loopback import Response
 from tests.team import SECRET
 
@@ -158,11 +159,12 @@ def test_a_comment_that_shows_late_is_found(team, sweep, later, late, wait):
 def test_a_transferred_issues_old_requests_are_not_answered_again(team, sweep, later):
     moved = team.github.open(team.repo, "alice", "From elsewhere", "@helper old")
     team.say("alice", "@helper also old", moved)
+    team.say("helper", marked("Answered there.", "a reply that this store does not know"), moved)
     later(seconds=10)
     team.github.add_event(moved, "boss", "transferred")
     team.say("alice", "@helper new", moved)
     sweep()
-    assert team.replies(moved) == ["Re: new"]
+    assert team.replies(moved) == ["Answered there.", "Re: new"]
 
 
 def test_a_deleted_account_does_not_stop_the_sweep(team, sweep):

@@ -62,6 +62,12 @@ def is_thread(thread: Thread) -> Condition:
     return (threads.c.repo_id == thread.repo.id) & (threads.c.number == thread.number)
 
 
+def is_request_in(event_id: int) -> Condition:
+    """Selects the task that does what an event's author asked for. See `Task.is_request`."""
+    is_a_persons = tasks.c.source.is_(None) & (tasks.c.principal != PrincipalKind.RULE)
+    return (tasks.c.event_id == event_id) & is_a_persons & (tasks.c.kind != "refusal")
+
+
 def find_thread(db: Connection, thread_id: int) -> Thread:
     return to_thread(db.execute(_THREAD, {"thread": thread_id}).one())
 
@@ -76,6 +82,7 @@ def to_thread(row: AnyRow) -> Thread:
         author=Person(row.opener_login, row.opener_id, row.opener_is_bot),
         updated_at=row.updated_at,
         category=row.category,
+        opened_at=row.opened_at,
     )
 
 

@@ -63,6 +63,12 @@ def _follow_repo(db: Connection, view: Thread) -> None:
         db.execute(update(repos).where(repos.c.id == view.repo.id).values(private=True))
 
 
+def session_ids(db: Connection, thread_id: int) -> list[int]:
+    """Returns the ids of all the threads that a session has been in, through transfers and conversions."""
+    present = db.scalar(select(threads.c.moved_to).where(threads.c.id == thread_id)) or thread_id
+    return [present, *db.scalars(select(threads.c.id).where(threads.c.moved_to == present))]
+
+
 def name_repos(db: Connection, named: Collection[Repo]) -> None:
     rows = [
         {"id": r.id, "name": r.name, "lower_name": r.name.lower(), "private": r.private, "named_at": now()}
@@ -90,4 +96,5 @@ def thread_row(thread: Thread, secrets: Collection[str]) -> dict[str, Any]:
         "opener_is_bot": thread.author.is_bot,
         "updated_at": thread.updated_at,
         "category": thread.category,
+        "opened_at": thread.opened_at,
     }

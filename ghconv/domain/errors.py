@@ -33,6 +33,10 @@ class DeniedError(GhconvError):
     """A rule forbids what was asked. The message names the rule, and is safe to post."""
 
 
+class MovedAwayError(GhconvError):
+    """A thread was transferred to a repository in which ghconv does not work, so nothing is posted there."""
+
+
 class WorkspaceError(GhconvError):
     """Git or the sandbox has failed. The message is for the model, and holds no secret."""
 
@@ -126,6 +130,10 @@ class Code(StrEnum):
     PROVIDER_CONFIGURED_UNAVAILABLE = "GITHUB_PROVIDER_CONFIGURED_UNAVAILABLE"
     PROVIDER_UNAVAILABLE = "GITHUB_PROVIDER_UNAVAILABLE"
     PROVIDER_AMBIGUOUS = "GITHUB_PROVIDER_AMBIGUOUS"
+
+
+GONE = 410
+"""GitHub's status for a thread that was deleted."""
 
 
 class GitHubError(GhconvError):

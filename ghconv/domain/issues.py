@@ -43,9 +43,14 @@ class Issue:
         """Says whether GitHub, when asked for `ref`, has answered with an issue that is elsewhere now."""
         return self.number != ref.number or not matches(ref.repo, self.repo_name or ref.repo)
 
+    @property
+    def may_be_converted(self) -> bool:
+        """An issue that has become a discussion stays behind, closed and locked."""
+        return self.locked and self.state == "closed" and not self.is_pull
+
     def thread(self, repo: Repo) -> Thread:
         written = self.title, self.body, self.author, self.updated_at
-        return Thread(repo, self.number, self.is_pull, *written, self.category)
+        return Thread(repo, self.number, self.is_pull, *written, self.category, self.created_at)
 
     def opening(self, repo: Repo) -> Message:
         return Message(

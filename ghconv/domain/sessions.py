@@ -121,6 +121,8 @@ class Briefing:
     heard: frozenset[str]
     room: int
     """The request may take this many characters, and so may the opening."""
+    merge: str | None = None
+    """It is the key of the closing that was a merge, if one was."""
 
     @property
     def said(self) -> list[ClassifiedText]:
@@ -138,6 +140,8 @@ class LiveThread:
 
     opening: Message
     comments: tuple[Message, ...]
+    may_have_moved: bool = False
+    """It looks transferred, or converted to a discussion."""
 
     @property
     def texts(self) -> tuple[Message, ...]:

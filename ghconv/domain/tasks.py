@@ -77,6 +77,11 @@ class Task:
         return self.source is not None
 
     @property
+    def is_request(self) -> bool:
+        """Whether it does what its event's author asked for. After a move, its key is not its event's."""
+        return not (self.was_requested or self.principal.rule or self.work.kind == "refusal")
+
+    @property
     def as_requested(self) -> Verdict:
         """What is shown in place of a verdict, for a task that was requested."""
         return Verdict(Action.ANSWER, f"{self.principal.account.login} asked for a {self.work.kind}")

@@ -9,8 +9,16 @@ from ghconv.access.editors import other_editor
 from ghconv.agent.history import Readings
 from ghconv.db.database import Database
 from ghconv.domain.effects import Purpose
-from ghconv.domain.errors import GitHubError, NoSuchThreadError, PostponedError, SupersededError
+from ghconv.domain.errors import (
+    GONE,
+    GitHubError,
+    NoSuchThreadError,
+    PostponedError,
+    SupersededError,
+    if_found,
+)
 from ghconv.domain.events import Action, Event, EventState, Verdict
+from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Kind, Message, edit_of, said_in
 from ghconv.domain.people import GHOST
 from ghconv.domain.sessions import LiveThread
@@ -27,17 +35,16 @@ from ghconv.engine.posts import find_ours, find_post
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.upkeep import progress_key, remove_unknown_progress
 from ghconv.github import GitHub
+from ghconv.intake.moves import Moves
 from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop, yielding
 from ghconv.redaction import redact
 
-GONE = 410
-"""GitHub's status for an issue that was deleted."""
-
 
 async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -> LiveThread:
     """Reads a whole thread from GitHub, which also has what came before ghconv and what ghconv missed."""
-    opening = await _opening(github, thread)
+    issue = await github.issue(thread.ref)
+    opening = _opening(issue, thread)
     comments = list(await github.comments(thread.ref))
     if thread.is_pull:
         try:
@@ -47,11 +54,11 @@ async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -
             # the main comments.
             if lane is not None or error.retryable:
                 raise
-    return LiveThread(opening, tuple([said_in(opening.thread, c) async for c in yielding(comments)]))
+    said = tuple([said_in(opening.thread, comment) async for comment in yielding(comments)])
+    return LiveThread(opening, said, issue.was_transferred_from(thread.ref) or issue.may_be_converted)
 
 
-async def _opening(github: GitHub, thread: Thread) -> Message:
-    issue = await github.issue(thread.ref)
+def _opening(issue: Issue, thread: Thread) -> Message:
     if issue.number != thread.number:  # It was transferred, and GitHub has followed it to another repository.
         issue = replace(issue, number=thread.number, title=thread.title, body=thread.body, node_id="")
     return issue.opening(thread.repo)
@@ -78,6 +85,7 @@ class Reviser:
         self._edited_notes = edited_notes
         self._github, self._access, self._forgetting = github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
+        self._moves = Moves(database, github, access.live)
         self._copies, self._revisions = Copies(database), Revisions(database)
         self._database, self._tasks, self._secrets = database, Tasks(database), database.secrets
 
@@ -88,7 +96,7 @@ class Reviser:
         """
         task = claim.task
         try:
-            live = await read_thread(self._github, task.thread, task.lane)
+            live = await self._read_own_thread(task)
         except GitHubError as error:
             if error.status != GONE:
                 raise
@@ -106,7 +114,7 @@ class Reviser:
     async def recheck(self, task: Task, answer: str) -> tuple[str, bool]:
         """Follows the edits made while a task ran. Returns its answer, and whether its reply is absent."""
         try:
-            live = await read_thread(self._github, task.thread, task.lane)
+            live = await self._read_own_thread(task)
             try:
                 await self._compare(live, None)
             except PostponedError:  # The turn has begun again too often, so its answer goes out masked.
@@ -115,6 +123,22 @@ class Reviser:
             return answer, not await find_ours(self._github, Purpose.REPLY.key(task.key), live.comments)
         except GitHubError:  # An answer is not thrown away because GitHub is down.
             return answer, False
+
+    async def _read_own_thread(self, task: Task) -> LiveThread:
+        try:
+            live = await read_thread(self._github, task.thread, task.lane)
+        except GitHubError as error:
+            if error.status == GONE:
+                await self._go_along_if_moved(task.thread)
+            raise
+        if live.may_have_moved:
+            await self._go_along_if_moved(task.thread)
+        return live
+
+    async def _go_along_if_moved(self, thread: Thread) -> None:
+        """After a transfer or a conversion, what was being done is handed out again in the new thread."""
+        if await self._moves.follow(thread):
+            raise SupersededError(f"{thread.ref} has moved.")
 
     async def catch_up(self, thread_id: int, live: LiveThread, running: int | None) -> bool:
         """Applies all that no webhook told of, here and in the threads that the session has read.
@@ -149,6 +173,8 @@ class Reviser:
         if not (news.revision.adds_mention or await self._copies.holds(news)):
             return Verdict(Action.IGNORE, f"nothing of {news.subject} was kept")
         current = None if news.kind is Kind.DELETED else await self._fetch(news.thread, news.subject)
+        if current is None and news.kind is Kind.EDITED:
+            await self._go_along_if_moved(news.thread)
         erased = await self._revise(news.thread, news.subject, current, None)
         outcome = "what it lost is erased" if erased else "it lost no text"
         if current:
@@ -190,6 +216,8 @@ class Reviser:
 
     async def _compare(self, live: LiveThread, running: int | None) -> bool:
         thread = live.opening.thread
+        if live.may_have_moved and await self._moves.destination(thread):
+            return False  # Its comments have new ids there, and would all pass for deleted.
         copies, standing = await self._copies.of(thread), {text.key: text for text in live.texts}
         # A list can lag, or skip a comment while its pages are turned, so each that it lacks is asked for.
         deleted = []
@@ -224,20 +252,21 @@ class Reviser:
         return await self._revisions.revise(thread, key, current, notes, self._github.now(), running)
 
     async def _is_deleted(self, text: Message) -> bool:
-        """A comment is not found either if its issue was transferred, or can no longer be read."""
+        """A comment is not found either if its thread has moved, or can no longer be read."""
         try:
-            if await self._fetch(text.thread, text.key):
-                return False
-            return not (await self._github.issue(text.thread.ref)).was_transferred_from(text.thread.ref)
+            with if_found():
+                if await self._fetch(text.thread, text.key):
+                    return False
+            return await self._moves.destination(text.thread) is None
         except GitHubError as error:
             if error.retryable and not text.thread.is_discussion:  # GraphQL must not hold up an issue.
                 raise
-            return error.status == GONE
+            return False
 
     async def _fetch(self, thread: Thread, key: str) -> Message | None:
         kind, _, number = key.partition(":")
         if kind == Kind.OPENED:
-            return await _opening(self._github, thread)
+            return _opening(await self._github.issue(thread.ref), thread)
         comment = await self._github.comment(thread.ref, Kind(kind), int(number))
         return said_in(thread, comment) if comment else None
 

@@ -48,7 +48,7 @@ class Arrival(NamedTuple):
 class Events(Queries):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._append_all = partial(_append_all, database)  # One object, so that appends can share a batch.
+        self._append_all = partial(append_all, database)  # One object, so that appends can share a batch.
 
     async def append(self, message: Message, source: Source, delivery: Delivery | None = None) -> bool:
         """Stores a message as an event, and returns whether it was new. It is on disk when this returns."""
@@ -120,7 +120,7 @@ def record_verdict(
     if verdict.action not in _KEEPS_PAYLOAD:
         db.execute(_DROP_PAYLOAD, {"event": event.id, "payload": None})
     asked = {"asked_at": now()} if verdict.action is Action.ANSWER else {}
-    db.execute(_CHANGE_THREAD, {"thread": event.thread_id, "active_at": now(), **asked})
+    db.execute(_CHANGE_THREAD, {"thread": event.thread_id, "active_at": now(), "traced": True, **asked})
     state = EventState.DECIDED if has_task else EventState.NOTED if is_kept else EventState.IGNORED
     detail = f"{verdict.action}: {verdict.reason}"
     return move_event(db, event, state, detail, verdict=verdict, role=role, message=message, error=None)
@@ -147,7 +147,7 @@ def without_secrets(message: Message, secrets: Collection[str]) -> Message:
     )
 
 
-def _append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> list[bool]:
+def append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> list[bool]:
     """Appends one row for each arrival, with three statements for all. Returns whether each was new."""
     secrets, stored_at = database.secrets(), _as_stored(now())
     keys = [arrival.message.key for arrival in arrivals]

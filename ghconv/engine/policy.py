@@ -40,7 +40,7 @@ class Cause(Enum):
 class Failure:
     cause: Cause
     summary: str
-    """It is safe to post."""
+    """It is safe to post. If it is empty, nothing is posted."""
     detail: str
     not_before: datetime | None = None
     """When whoever failed has told us to come back."""
@@ -106,6 +106,8 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             return Failure(Cause.NOT_YET, summary, detail, error.until, error.outage_since)
         case errors.InterruptedTooOftenError():
             return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
+        case errors.MovedAwayError():
+            return Failure(Cause.PERMANENT, "", detail)
         case errors.DeniedError() | errors.McpError():
             return Failure(Cause.PERMANENT, detail, detail)
         case _:  # Its own text could hold anything, so that goes only to the log.

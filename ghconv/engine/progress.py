@@ -72,10 +72,12 @@ class ProgressSender(UpkeepSender):
     tasks: Tasks
 
     async def write(self, effect: Effect, asked: Progress) -> str:
-        ref, key = ThreadRef(asked.repo, asked.number), progress_key(asked.task_key)
         if not self.github.can_delete_comments():
             return "not shown, since the provider could not remove it"
-        task = await self.tasks.with_key(asked.task_key)
+        task, key = await self.tasks.with_key(asked.task_key), progress_key(asked.task_key)
+        ref = task.thread.ref if task else ThreadRef(asked.repo, asked.number, is_discussion=False)
+        if ref.is_discussion:
+            return "left as it is, since its issue has become a discussion"
         if asked.body and task and not (task.state.ended or task.state is TaskState.DEFERRED):
             return await keep_comment(self.github, ref, key, asked.body)
         if comment := await find_post(self.github, key, await self.github.comments(ref)):

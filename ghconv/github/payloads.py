@@ -131,6 +131,7 @@ class IssueJson(Payload, kw_only=True):
             storable(self.body),
             person(self.user),
             at,
+            opened_at=self.created_at,
         )
 
     def value(self, *, is_pull: bool = False) -> Issue:

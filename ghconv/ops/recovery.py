@@ -82,7 +82,7 @@ def _retry(db: Connection, task: Task) -> None:
     is_last_word = effects.c.tool.in_([Purpose.REPLY, Purpose.REFUSAL])
     is_unsent = effects.c.state == EffectState.FAILED
     unsent = find_effects(db, effects.c.task_id == task.id, IS_REPLY, is_last_word, is_unsent)
-    if task.event and task.event.verdict is None and task.key == task.event.key:  # It was edited since.
+    if task.event and task.event.verdict is None and task.is_request:  # It was edited since.
         move_task(db, task, TaskState.STOPPED, _WHY, **fresh)
         reopen_event(db, task.event, _WHY)
     elif unsent:

@@ -124,7 +124,7 @@ def _written_at(pair: _Pair) -> datetime:
 def _telling(task: Task) -> tuple[bool, ...]:
     assert task.event
     is_refused = task.event.verdict is not None and task.event.verdict.action is Action.REFUSE
-    is_current = bool(task.principal.rule) or (task.key == task.event.key) != is_refused
+    is_current = bool(task.principal.rule) or task.is_request != is_refused
     return is_current, task.due_at is not None, task.state is TaskState.FAILED, not task.principal.rule
 
 

@@ -8,8 +8,9 @@ from sqlalchemy import Connection, select
 from ghconv.access.access import Access
 from ghconv.access.repo_names import RepoNames
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import has_row
+from ghconv.db.rows import has_row, is_request_in
 from ghconv.db.tables import events, tasks
+from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
 from ghconv.domain.events import Action, Event, EventState, Verdict
@@ -24,7 +25,9 @@ from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import InboxIssues
 from ghconv.intake import hints
+from ghconv.intake.moves import Moves
 from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.triggers.occasions import Occasions
@@ -45,7 +48,7 @@ class Decider(Queries):
     def __init__(self, database: Database, github: GitHub, access: Access, reviser: Reviser) -> None:
         super().__init__(database)
         self._github, self._access, self._reviser = github, access, reviser
-        self._triggers = Triggers(database, access)
+        self._triggers, self._moves = Triggers(database, access), Moves(database, github, access.live)
 
     async def decide(self, event: Event) -> tuple[Event, Task | None]:
         if until := settles_at(event):
@@ -55,6 +58,10 @@ class Decider(Queries):
             await RepoNames(self.database, self._github, live).follow(thread.repo)
         except GitHubError as error:
             raise NoVerdictYetError(f"a repository in the settings could not be looked up: {error}") from None
+        try:
+            await self._moves.trace(event)
+        except GitHubError as error:
+            raise NoVerdictYetError(f"where its thread came from could not be looked up: {error}") from None
         try:
             subject = await InboxIssues(self.database).subject_of(thread, live.current, self._github)
             is_exposed = subject is not None and not (await self._github.repo(thread.repo.name)).private
@@ -78,7 +85,9 @@ class Decider(Queries):
     def record(
         self, db: Connection, event: Event, decision: Decision, prospects: Prospects, settings: Settings
     ) -> tuple[Event, Task | None]:
-        verdict, work, key = decision.verdict, decision.work, event.key
+        verdict, work = decision.verdict, decision.work
+        # A request that was decided before its thread moved keeps its task, and so its reply's marker.
+        key = db.scalar(select(tasks.c.key).where(is_request_in(event.id))) if event.version else None
         if verdict.action is Action.REFUSE:
             if silence := refusals.reason_for_silence(db, event.message, settings):
                 verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
@@ -88,7 +97,9 @@ class Decider(Queries):
         verdict = with_rules(verdict, event.message, reasons, any_set_off=bool(of_rules))
         event = record_verdict(db, event, verdict, decision.role, has_task=bool(work or of_rules))
         principal = Principal(PrincipalKind.PERSON, event.message.author, decision.role)
-        return event, add_task_for(db, event, key, work, principal) if work else next(iter(of_rules), None)
+        return event, add_task_for(db, event, key or event.key, work, principal) if work else next(
+            iter(of_rules), None
+        )
 
     async def _judge(self, event: Event, home: Repo, settings: Settings) -> Decision:
         message = event.message
@@ -126,10 +137,8 @@ class Decider(Queries):
         return await self._access.bot.wrote(message)
 
     async def _judge_text(self, event: Event, home: Repo, settings: Settings) -> Decision:
-        message, roles = event.message, self._access.roles
-        if event.state is EventState.STORED and not event.is_first_try:  # A role may have been granted since.
-            roles.drop_cached(message.author, home, settings)
-        standing = await roles.of(message.author, home, settings)
+        message = event.message
+        standing = await self._standing(event, home, settings)
         if standing.role is Role.VISITOR and home != message.thread.repo:
             standing = Standing(Role.STRANGER, f"is not a member of {home.name}")
         parsed = await off_loop(read_message, message, await self._access.bot.name(), standing.role)
@@ -140,7 +149,26 @@ class Decider(Queries):
                 f"it is a reply in the bot's {'comment' if message.thread.is_discussion else 'review'} thread"
             )
         edited = bool(parsed.commands) and standing.role.may_ask and await self._was_edited(event)
-        return decide(message, standing, parsed, unasked=unasked, edited=edited)
+        asks = standing.role.may_ask and (parsed.addressed or bool(unasked))
+        is_old = message.transferred and not (asks and await self._was_left_unanswered(event))
+        return decide(message, standing, parsed, unasked=unasked, edited=edited, is_old=is_old)
+
+    async def _standing(self, event: Event, home: Repo, settings: Settings) -> Standing:
+        """Nobody is turned away by a role from the cache, since access may have been granted since."""
+        message, roles = event.message, self._access.roles
+        is_retried = event.state is EventState.STORED and not event.is_first_try
+        standing = await roles.of(message.author, home, settings, since=now() if is_retried else None)
+        if standing.role.trusted:
+            return standing
+        if settings.respond == "always" or may_mention(message.text, await self._access.bot.name()):
+            return await roles.of(message.author, home, settings, since=event.stored_at)
+        return standing
+
+    async def _was_left_unanswered(self, event: Event) -> bool:
+        try:
+            return await self._moves.was_left_unanswered(event.message, event.thread_id)
+        except GitHubError as error:
+            raise NoVerdictYetError(f"its thread could not be read: {error}") from None
 
     async def _update_if_edited_on_the_way(self, event: Event) -> bool:
         """Webhooks come out of order, so an edit can be here before its text. Returns whether one was."""

@@ -81,9 +81,18 @@ def read_message(message: Message, name: str, role: Role) -> ParsedComment:
 
 
 def decide(
-    message: Message, standing: Standing, parsed: ParsedComment, *, unasked: str | None, edited: bool
+    message: Message,
+    standing: Standing,
+    parsed: ParsedComment,
+    *,
+    unasked: str | None,
+    edited: bool,
+    is_old: bool,
 ) -> Decision:
-    """Decides by the author's role. `unasked` is why it would be answered with no mention, if it would."""
+    """Decides by the author's role. `unasked` is why it would be answered with no mention, if it would.
+
+    `is_old` says that it came here with its thread, and was dealt with before that.
+    """
     role, who = standing.role, f"{message.author.login} {standing.reason}"
     if role is Role.UNKNOWN:
         # An outage must neither tell a member that they are a stranger, nor let a stranger in.
@@ -93,7 +102,7 @@ def decide(
         return Decision(Verdict(action, f"a {role}: {who}"), role)
     if message.kind.is_lifecycle:
         return Decision(Verdict(Action.NOTE, f"{message.kind} is context only"), role)
-    if message.transferred:
+    if is_old:
         return Decision(
             Verdict(Action.NOTE, f"written before the {message.thread.noun} was transferred here"), role
         )

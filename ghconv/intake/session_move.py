@@ -1,0 +1,229 @@
+"""Moves a session to the thread that its own has become, so that all that is kept of it stays together.
+
+Each stored text takes the key of its copy. It is then not heard a second time, and an edit or a deletion of
+the copy reaches it. Tasks and effects keep their keys, since the markers of our posts are made from those.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection, delete, func, null, select
+
+from ghconv.db.database import Queries, writes
+from ghconv.db.rows import (
+    IS_REPLY,
+    find_effects,
+    find_events,
+    find_tasks,
+    has_row,
+    is_request_in,
+    is_thread,
+    update_row,
+    update_rows,
+)
+from ghconv.db.tables import effects, events, notes, readings, tasks, threads, turns, work_trees
+from ghconv.db.threads import register_threads
+from ghconv.domain.effects import EffectState, Purpose
+from ghconv.domain.events import Action, Event, EventState, Verdict
+from ghconv.domain.messages import Kind, Message, comment_at
+from ghconv.domain.tasks import TaskState
+from ghconv.domain.threads import Thread
+from ghconv.engine.events import Arrival, append_all, reopen_event, without_secrets
+from ghconv.engine.tasks import stop_task
+from ghconv.engine.transitions import move_event, move_task
+from ghconv.intake.twins import pair_up
+from ghconv.markdown.marker import marker_for, marker_in
+
+_HAS_MOVED = "it has moved with its thread to "
+IS_LEFT_BEHIND = func.coalesce(events.c.reason, "").startswith(_HAS_MOVED)
+"""Selects the events that only hold an old key, so that a late webhook for it is a duplicate."""
+_IS_TEXT = events.c.kind.in_([Kind.OPENED, Kind.COMMENT, Kind.DISCUSSION_COMMENT])
+
+
+class SessionMove(Queries):
+    @writes
+    def make(self, db: Connection, origin: Thread, opening: Message, comments: Sequence[Message]) -> None:
+        """`opening` and `comments` are the new thread as it stands. Moving a second time changes nothing."""
+        secrets, destination = self.database.secrets(), opening.thread
+        if (old_id := db.scalar(select(threads.c.id).where(is_thread(origin)))) is None:
+            return
+        new_id = register_threads(db, [destination], secrets)[destination.repo.id, destination.number].id
+        standing = [without_secrets(text, secrets) for text in (opening, *comments)]
+        stored = find_events(db, events.c.thread_id == old_id, _IS_TEXT, ~IS_LEFT_BEHIND)
+        if old_id == new_id:  # The events of the copies are among them.
+            copies = {text.key for text in comments}
+            stored = [event for event in stored if event.key not in copies]
+        twins = pair_up([event.message for event in stored], standing)
+        new_keys = {key: twin.key for key, twin in twins.items()}
+        new_keys[f"{Kind.OPENED}:{origin.key}"] = opening.key
+        new_keys |= _move_replies(db, old_id, standing)
+        new_keys |= _move_readings(db, origin, standing, new_keys)
+        _rename_what_was_heard(db, old_id, new_keys)
+
+        if twins:
+            append_all(self.database, db, [Arrival(twin, "turn") for twin in twins.values()])
+        for event in stored:
+            twin = twins.get(event.key)
+            if twin and _identity(twin) != _identity(event.message):
+                _take_the_place_of(db, event, twin)
+        is_transfer = origin.repo.id != destination.repo.id
+        if old_id != new_id:
+            _move_history(db, old_id, new_id, is_transfer=is_transfer)
+            _move_work(db, old_id, new_id, destination, is_transfer=is_transfer)
+            _leave_behind(db, old_id, new_id)
+        _address_replies(db, new_id, destination)
+
+
+def _move_replies(db: Connection, thread_id: int, standing: Sequence[Message]) -> dict[str, str]:
+    """Gives each posted reply the address of its copy. Returns their new keys, by the old."""
+    by_marker = {marker_in(text.body): text for text in reversed(standing)}
+    new_keys = {}
+    for reply in find_effects(
+        db, effects.c.thread_id == thread_id, IS_REPLY, effects.c.state == EffectState.DONE
+    ):
+        if (copy := by_marker.get(marker_for(reply.key))) and (old := comment_at(reply.outcome or "")):
+            update_row(db, effects, reply.id, outcome=copy.url)
+            new_keys[f"{old[0]}:{old[1]}"] = copy.key
+    return new_keys
+
+
+def _move_readings(
+    db: Connection, origin: Thread, standing: Sequence[Message], known: Mapping[str, str]
+) -> dict[str, str]:
+    """A text that was only read is known by its words. Returns the new keys of all, by the old."""
+    by_words, destination = {text.text: text.key for text in standing}, standing[0].thread
+    of_origin = (readings.c.repo_id == origin.repo.id, readings.c.number == origin.number)
+    read = db.execute(select(readings.c.key, readings.c.text).where(*of_origin).distinct()).all()
+    new_keys = {key: by_words[text] for key, text in read if text in by_words}
+    new_keys |= {text.key: text.key for text in standing} | dict(known)
+    place = {"repo_id": destination.repo.id, "number": destination.number}
+    for key in {key for key, _ in read}:
+        update_rows(db, readings, *of_origin, readings.c.key == key, key=new_keys.get(key, key), **place)
+    return new_keys
+
+
+def _rename_what_was_heard(db: Connection, thread_id: int, new_keys: Mapping[str, str]) -> None:
+    """Otherwise the agent would be told of each copy as if it were a new comment."""
+    for task_id, heard in db.execute(
+        select(turns.c.task_id, turns.c.heard).where(turns.c.thread_id == thread_id)
+    ).all():
+        parts = (entry.partition("#") for entry in heard)
+        renamed = [new_keys.get(key, key) + sign + version for key, sign, version in parts]
+        update_rows(db, turns, turns.c.task_id == task_id, heard=renamed)
+
+
+def _take_the_place_of(db: Connection, event: Event, twin: Message) -> None:
+    """Gives an event the identity of its copy. The copy's own event gets the old one, and stays behind."""
+    old = event.message
+    if twin.key != old.key:
+        (copy,) = find_events(db, events.c.key == twin.key)
+        if has_row(db, tasks, is_request_in(copy.id)):  # The copy was heard first, and has the answer.
+            for task in find_tasks(db, is_request_in(event.id), tasks.c.due_at.is_not(None)):
+                stop_task(db, task, f"it is answered in {twin.thread.ref}")
+        for table in (tasks, notes):
+            update_rows(db, table, table.c.event_id == copy.id, event_id=event.id)
+        verdict = Verdict(Action.IGNORE, f"{_HAS_MOVED}{twin.url}")
+        emptied = replace(copy.message, body="")
+        move_event(db, copy, EventState.IGNORED, verdict.reason, verdict=verdict, message=emptied, error=None)
+        update_row(db, events, event.id, key=f"moving:{old.key}")  # No two events may have the same key.
+        update_row(db, events, copy.id, thread_id=event.thread_id, payload=None, **_identity(old))
+    update_row(db, events, event.id, payload=None, version=events.c.version + 1, **_identity(twin))
+    update_rows(db, tasks, tasks.c.event_id == event.id, lane=twin.lane)
+    # Who has edited the text is known from these events.
+    edits = (
+        events.c.thread_id == event.thread_id,
+        events.c.kind == Kind.EDITED,
+        events.c.github_id == old.id,
+    )
+    for edit in find_events(db, *edits):
+        if edit.message.revision and edit.message.revision.kind is old.kind:
+            revision = vars(replace(edit.message.revision, kind=twin.kind))
+            update_row(db, events, edit.id, github_id=twin.id, revision=revision)
+
+
+def _identity(text: Message) -> dict[str, object]:
+    place = {"url": text.url, "lane": text.lane}
+    return {"key": text.key, "kind": text.kind, "github_id": text.id, "node_id": text.node_id, **place}
+
+
+def _move_history(db: Connection, old_id: int, new_id: int, *, is_transfer: bool) -> None:
+    """The turns stay out of another repository, which can have other readers and another model.
+
+    The agent then reads the thread afresh, with its own replies. The marks for outside and private text go
+    along in any case, since the work trees do.
+    """
+    old, new = (db.execute(select(threads).where(threads.c.id == each)).one() for each in (old_id, new_id))
+    has_own_history = db.scalar(select(turns.c.task_id).where(turns.c.thread_id == new_id).limit(1))
+    if is_transfer or has_own_history:
+        db.execute(delete(turns).where(turns.c.thread_id == old_id))
+        replies = (effects.c.thread_id == old_id, IS_REPLY, effects.c.tool == Purpose.REPLY)
+        with_the_model = effects.c.task_id.in_(
+            select(tasks.c.id).where(tasks.c.attempts > 0, ~tasks.c.forgotten)
+        )
+        update_rows(db, effects, *replies, with_the_model, retell=True)
+        update_rows(db, effects, effects.c.thread_id == old_id, effects.c.result != "", result="")
+    else:
+        update_rows(db, turns, turns.c.thread_id == old_id, thread_id=new_id)
+        update_row(db, threads, new_id, summary=old.summary, summary_to=old.summary_to)
+    marks = {"outside": old.outside or new.outside, "confidential": old.confidential or new.confidential}
+    for name in ("asked_at", "forgotten_at", "removed_at"):
+        marks[name] = max(filter(None, (getattr(old, name), getattr(new, name))), default=None)
+    if old.blank and old.forgotten_at:
+        marks |= {"title": "", "opening": "", "blank": True}
+    update_row(db, threads, new_id, **marks)
+
+
+def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *, is_transfer: bool) -> None:
+    """Whoever holds one of these rows loses it, and the work goes on in the new thread."""
+    unfinished = db.scalars(
+        select(tasks.c.id).where(tasks.c.thread_id == old_id, tasks.c.due_at.is_not(None))
+    ).all()
+    update_rows(db, events, events.c.thread_id == old_id, ~IS_LEFT_BEHIND, thread_id=new_id, payload=None)
+    for table in (tasks, effects):
+        update_rows(db, table, table.c.thread_id == old_id, thread_id=new_id)
+    has_one = select(work_trees.c.repo_id).where(work_trees.c.thread_id == new_id).correlate(None)
+    update_rows(
+        db,
+        work_trees,
+        work_trees.c.thread_id == old_id,
+        work_trees.c.repo_id.not_in(has_one),
+        thread_id=new_id,
+    )
+    why = f"its thread has become {destination.ref}"
+    for task in find_tasks(db, tasks.c.id.in_(unfinished)):
+        if task.state is TaskState.READY:
+            move_task(db, task, TaskState.READY, why)
+        elif is_transfer and task.principal.rule:
+            move_task(db, task, TaskState.FAILED, why, error=f"{why}, and a rule is for one repository")
+        elif is_transfer and task.event and task.is_request:  # The new repository decides who may ask.
+            move_task(db, task, TaskState.STOPPED, why, error=None)
+            reopen_event(db, task.event, why)
+        else:
+            move_task(db, task, TaskState.QUEUED, why, error=None)
+
+
+def _leave_behind(db: Connection, old_id: int, new_id: int) -> None:
+    emptied = {
+        "title": "",
+        "opening": "",
+        "blank": True,
+        "summary": None,
+        "summary_to": 0,
+        "asked_at": null(),
+    }
+    update_row(db, threads, old_id, moved_to=new_id, **emptied)
+    update_rows(db, threads, threads.c.moved_to == old_id, moved_to=new_id)
+
+
+def _address_replies(db: Connection, thread_id: int, destination: Thread) -> None:
+    """Sends what has not been posted yet to the new thread, and in a discussion to its request's lane."""
+    unsent = select(effects.c.id, effects.c.arguments, tasks.c.lane).join(
+        tasks, tasks.c.id == effects.c.task_id
+    )
+    place = {"number": destination.number, "in_discussion": destination.is_discussion}
+    for row in db.execute(
+        unsent.where(effects.c.thread_id == thread_id, IS_REPLY, effects.c.state != EffectState.DONE)
+    ).all():
+        arguments = row.arguments | place | {"repo": destination.repo.name, "lane": row.lane}
+        if arguments != row.arguments:
+            update_row(db, effects, row.id, arguments=arguments, version=effects.c.version + 1)
