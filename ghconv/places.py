@@ -4,8 +4,9 @@ A turn gives up its place while it waits for the sandbox, so that long commands 
 """
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -45,7 +46,11 @@ class Places:
                 self._free.release()
 
     @asynccontextmanager
-    async def _give_up(self, place: _Place) -> AsyncIterator[None]:
+    async def give_up(self, place: _Place) -> AsyncIterator[None]:
+        """Frees a job's place for a while. A job that is cancelled meanwhile ends without one."""
+        if not place.is_held or self._given_up >= _MOST_WITHOUT_A_PLACE:
+            yield
+            return
         place.is_held = False
         self._given_up += 1
         self._free.release()
@@ -54,16 +59,14 @@ class Places:
             yield
         finally:
             self._given_up -= 1
-            await self._free.acquire()
-            place.is_held = True
+            if not isinstance(sys.exception(), asyncio.CancelledError):
+                await self._free.acquire()
+                place.is_held = True
 
 
 @asynccontextmanager
 async def without_a_place() -> AsyncIterator[None]:
     """Lets another job run during a long wait, and then waits for a place again. A chat has none to give."""
     place = _own_place.get()
-    if place is None or not place.is_held or place.among._given_up >= _MOST_WITHOUT_A_PLACE:
-        yield
-        return
-    async with place.among._give_up(place):
+    async with place.among.give_up(place) if place else nullcontext():
         yield

@@ -1,8 +1,6 @@
 """Says what needs work now. An event, a task or an effect is in the queue while it has a due time."""
 
-from collections.abc import Iterable
 from datetime import timedelta
-from enum import IntEnum
 from functools import lru_cache
 
 from sqlalchemy import Connection, Table, bindparam, case, func, literal, select, union_all
@@ -20,6 +18,7 @@ from ghconv.domain.operations import TreeCommit
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
+from ghconv.engine.shares import DueTurn, Rank, in_fair_order
 
 _MOST_JOBS = 1000
 _AT_ONCE = 10  # A job runs to its end, also when a burst of deliveries begins.
@@ -29,17 +28,12 @@ _NOW = bindparam("now", type_=Moment)
 
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
 _IS_A_RULES = tasks.c.principal == PrincipalKind.RULE
-_FOR_A_MEMBER = tasks.c.role == Role.MEMBER
-
-
-class _Rank(IntEnum):
-    """Orders the turns. One that has begun keeps its place, although beginning has moved its due time."""
-
-    ASKED = 0
-    MEMBERS_RULE_BEGUN = 1
-    OUTSIDERS_RULE_BEGUN = 2
-    MEMBERS_RULE = 3
-    OUTSIDERS_RULE = 4
+_RANK = case(
+    (_IS_A_RULES & (tasks.c.role == Role.MEMBER), Rank.MEMBERS_RULE.value),
+    (_IS_A_RULES, Rank.OUTSIDERS_RULE.value),
+    (tasks.c.role == Role.VISITOR, Rank.VISITOR.value),
+    else_=Rank.MEMBER.value,
+)
 
 
 def _may_go_next() -> Condition:
@@ -79,13 +73,13 @@ _CHANGED_LATER = {
 
 class Queue(Queries):
     def __init__(self, database: Database, rules_at_once: int = 1) -> None:
-        """`rules_at_once` keeps a flood of rules' tasks from taking all the places in which turns run."""
+        """`rules_at_once` keeps rules and visitors from taking all the places in which turns run."""
         super().__init__(database)
         self._rules_at_once = rules_at_once
 
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
-        """Returns the jobs that have something to do, in each stage the oldest first, and rules last."""
+        """Returns the jobs that have something to do, the oldest first, and turns in a fair order."""
         return _due_jobs(db, scope, self._rules_at_once)
 
     @reads
@@ -141,28 +135,17 @@ def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
     jobs = []
     for stage in scope.stages:
         found = db.execute(_due(stage, scope), {"now": now()}).all()
-        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in _within_shares(found, rules_at_once)]
+        if stage is Stage.ANSWER:
+            threads = in_fair_order([DueTurn(*row) for row in found], rules_at_once)
+        else:
+            threads = [row.thread_id for row in found]
+        jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in threads]
     return jobs
-
-
-def _within_shares(ranked: Iterable[rows.AnyRow], rules_at_once: int) -> list[int | None]:
-    """Keeps all that people asked for. Of the places for rules, those that outsiders set off get half."""
-    threads, for_rules, for_outsiders = [], rules_at_once, max(rules_at_once // 2, 1)
-    for thread_id, rank in ranked:
-        is_an_outsiders = rank in (_Rank.OUTSIDERS_RULE_BEGUN, _Rank.OUTSIDERS_RULE)
-        if rank == _Rank.ASKED:
-            threads.append(thread_id)
-        elif for_rules and (for_outsiders or not is_an_outsiders):
-            threads.append(thread_id)
-            for_rules -= 1
-            if is_an_outsiders:
-                for_outsiders -= 1
-    return threads
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
 def _due(stage: Stage, scope: Scope) -> AnyQuery:
-    """Selects threads, each with the best rank of what is due in it."""
+    """Selects the threads in which something is due. For turns, each row is a `DueTurn`."""
     if stage is Stage.WRITE:
         first_commit = func.min(case((effects.c.kind == TreeCommit.KIND, effects.c.position)))
         first = select(func.coalesce(first_commit, func.min(effects.c.position))).where(
@@ -170,20 +153,18 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
         )
         heads = first.group_by(effects.c.thread_id).correlate(None)
         is_due = (effects.c.position.in_(heads), effects.c.due_at <= _NOW)
-        return select(effects.c.thread_id, literal(0)).where(*is_due)
+        return select(effects.c.thread_id).where(*is_due)
     due_tasks = select(tasks.c.thread_id, tasks.c.due_at).where(*within(tasks, scope))
     if stage is Stage.ANSWER:
-        rank = case(
-            (~_IS_A_RULES, _Rank.ASKED.value),
-            (_HAS_BEGUN & _FOR_A_MEMBER, _Rank.MEMBERS_RULE_BEGUN.value),
-            (_HAS_BEGUN, _Rank.OUTSIDERS_RULE_BEGUN.value),
-            (_FOR_A_MEMBER, _Rank.MEMBERS_RULE.value),
-            else_=_Rank.OUTSIDERS_RULE.value,
-        ).label("rank")
-        ranked = due_tasks.add_columns(rank).where(_may_go_next()).subquery()
-        best = func.min(ranked.c.rank)
-        in_order = select(ranked.c.thread_id, best).group_by(ranked.c.thread_id)
-        return in_order.order_by(best, func.min(ranked.c.due_at)).limit(_MOST_JOBS)
+        is_waiting = case((_HAS_BEGUN, 0), else_=1).label("is_waiting")
+        turns = (
+            due_tasks.add_columns(_RANK.label("rank"), tasks.c.login, is_waiting)
+            .where(_may_go_next())
+            .subquery()
+        )
+        each = (turns.c.thread_id, turns.c.rank, turns.c.login)
+        order = (func.min(turns.c.is_waiting), turns.c.rank, func.min(turns.c.due_at))
+        return select(*each).group_by(*each).order_by(*order).limit(_MOST_JOBS)
     # Anyone can open issues by the hundred, and a comment must not wait for all their verdicts.
     is_later = case((events.c.kind.in_([kind for kind in Kind if kind.may_set_off_rules]), 1), else_=0)
     due_events = select(events.c.thread_id, events.c.due_at, is_later.label("rank")).where(
@@ -191,7 +172,7 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
     )
     immediate = due_tasks.add_columns(literal(0)).where(~tasks.c.serial, tasks.c.due_at <= _NOW)
     due = union_all(due_events.where(events.c.due_at <= _NOW), immediate).subquery()
-    waiting = select(due.c.thread_id, literal(0)).group_by(due.c.thread_id)
+    waiting = select(due.c.thread_id).group_by(due.c.thread_id)
     return waiting.order_by(func.min(due.c.rank), func.min(due.c.due_at)).limit(_MOST_JOBS)
 
 
