@@ -26,9 +26,19 @@ def problems(team):
         ("CLAUDE.md", "Déjà vu.".encode("cp1252"), "not UTF-8"),
         (".github/pull_request_template.md", "## Why".encode("utf-16-le"), "UTF-16"),
         ("docs/PULL_REQUEST_TEMPLATE.md", "## 理由".encode("shift-jis"), "not UTF-8"),
+        ("AGENTS.md", "日本語".encode("utf-16"), "UTF-16"),
+        ("src/lib/AGENTS.md", "Use tabs.".encode("utf-16"), "UTF-16"),
         ("AGENTS.md", b"Use tabs. " * 2100, "is cut after 20,000 characters"),
     ],
-    ids=["UTF-16", "Windows", "UTF-16 with no mark", "Shift-JIS", "long"],
+    ids=[
+        "UTF-16",
+        "Windows",
+        "UTF-16 with no mark",
+        "Shift-JIS",
+        "UTF-16 with no zero",
+        "a folder's",
+        "long",
+    ],
 )
 def test_guidance_that_cannot_be_read_is_named(team, path, content, cause):
     team.repo.git.push("main", {path: content})
@@ -58,6 +68,9 @@ def test_the_model_is_told_of_guidance_that_cannot_be_read_and_gets_the_next(tea
         ("GITHUB_TOKEN={}\r\n", "a variable's name"),
         ('export GH_TOKEN="{}"', "a variable's name"),
         ('token = "{}"', "a variable's name"),
+        ("GH_PAT={}", "a variable's name"),
+        ("GITHUB_TOKEN_BOT:{}", "a variable's name"),
+        ("<{}>", "angle brackets"),
         ("Bearer {}", "a space"),
     ],
 )

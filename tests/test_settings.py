@@ -168,6 +168,7 @@ def test_a_price_can_come_from_the_environment(load):
         ({"text": 'token = "hunter2"\ntoken_file = "t"'}, "both token and token_file"),
         ({"text": "[sandbox]\n[budget]\n[sandbox] # hunter2"}, "[sandbox] is given twice, again in line 3"),
         ({"text": '[repo."a/b"]\r\n[repo."a/b"]\r\n'}, 'the table [repo."a/b"] is given twice'),
+        ({"text": "[repo.acme/widgets.sandbox]"}, 'needs quotation marks, as in [repo."acme/widgets"]'),
         ({"text": "sandbox.enabled = true\n[sandbox]"}, "the table [sandbox] is given twice"),
         ({"text": 'token = "a"\ntoken = "hunter2"'}, "the key token is given twice, again in line 2"),
         ({"text": 'admins = []\nadmins = [\n"hunter2",\n]\n'}, "whose value ends in line 4 is given twice"),

@@ -5,6 +5,7 @@ Only the default branch is read, since a pull request must not write its own rea
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import PurePosixPath
 
 from ghconv.agent.tags import cut, tag
@@ -17,6 +18,7 @@ from ghconv.redaction import redact
 _NAME = "AGENTS.md"
 AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")
 LONGEST_AT_THE_TOP, _LONGEST_IN_A_FOLDER = 20_000, 6000
+_UTF_16_MARK = "\ufffd\ufffd"  # Its two bytes, as they read in UTF-8.
 _MOST_FOLDERS = 40  # Each costs a request, and a review can touch hundreds.
 
 
@@ -42,6 +44,16 @@ class Guidance:
                 found.append(file)
         each_room = min(room // max(len(found), 1), _LONGEST_IN_A_FOLDER)
         return {file.path: _attachment(file, each_room) for file in found}
+
+    async def in_outer_folders(self, most: int) -> list[File]:
+        """Returns the guidance that the outermost folders have, looking into no more than `most` of them."""
+        found, folders = [], [PurePosixPath()]
+        for folder in islice(folders, most + 1):  # The list grows as it is read, level by level.
+            names = await self._names_in(folder)
+            folders += [folder / name for name in names if name.endswith("/") and not name.startswith(".")]
+            if folder.name and _NAME in names and (file := await self._file(folder / _NAME)):
+                found.append(file)
+        return found
 
     async def first_of(self, paths: Iterable[str]) -> File | None:
         """Returns the first of these files that has any text."""
@@ -73,6 +85,8 @@ class Guidance:
         file = await self._read(str(path))
         if file is None or file.kind in ("folder", "link"):
             return None
+        if file.text.startswith(_UTF_16_MARK):
+            return File(str(path), "binary")
         text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
         file = replace(file, path=str(path), text=redact(text, self.secrets))
         return file if text or flaw_of(file) else None

@@ -53,7 +53,7 @@ def from_toml(path: Path) -> Source:
 
 
 def _explain_toml(error: str, text: str) -> str:
-    """Names a table or a key that is given twice. It never repeats a value, which could be a secret."""
+    """Names the slips that people often make. It never repeats a value, which could be a secret."""
     lines = text.split("\n")
     at = re.search(r"at line (\d+)", error)
     number = int(at[1]) if at else len(lines)
@@ -63,6 +63,8 @@ def _explain_toml(error: str, text: str) -> str:
         if key := re.match(r"\s*([\w.-]+)\s*=", lines[number - 1]):
             return f"the key {key[1]} is given twice, again in line {number}. Keep one."
         return f"the key whose value ends in line {number} is given twice. Keep one."
+    if unquoted := re.match(r"\s*\[repo\.([\w.-]+/[\w*-]+)", lines[number - 1]):
+        return f'in line {number}, the name needs quotation marks, as in [repo."{unquoted[1]}"].'
     return f'{error}. Each line is key = "value", with straight quotation marks.'
 
 

@@ -127,10 +127,12 @@ def _header_safe(secret: Secret | None) -> Secret | None:
 
 def _flaw_of_a_key(key: str) -> str | None:
     """Names a slip in copying a key, and never repeats any of the key."""
-    if re.match(r"(export\s+)?(\w+_)?(token|key)\s*=\s*[^=\s]", key, re.IGNORECASE):
-        return "begins with a variable's name and an equals sign. Keep only what follows the sign"
+    if re.match(r"(export\s+)?(\w+_)?(token|key|pat|secret)(_\w+)?\s*[=:]\s*[^=\s]", key, re.IGNORECASE):
+        return "begins with a variable's name. Keep only the variable's value"
     if key[0] in _QUOTATION_MARKS or key[-1] in _QUOTATION_MARKS:
         return "holds quotation marks around the secret. Take them out"
+    if key.startswith("<") and key.endswith(">"):
+        return "holds angle brackets around the secret. Take them out"
     if not re.fullmatch(r"[!-~]+", key):
         return "holds a space, a line break or a character outside ASCII. Copy it again"
     return None
