@@ -164,3 +164,14 @@ def test_a_label_with_an_odd_description_can_be_given(team):
     spoil(team, "/labels", "bug", description=7)
     team.use("github_label", add=["bug"])
     assert team.issue.labels == ["bug"]
+
+
+def test_status_shows_a_request_that_polling_could_not_read(team, later):
+    team.cli("sweep")
+    later(seconds=5)
+    lost = team.say("bob", "@helper odd", team.github.open(team.repo, "bob", "Another"))
+    team.say("alice", "@helper why?")
+    spoil(team, "/issues/comments", "@helper odd", updated_at="soon")
+    team.cli("sweep")
+    assert team.replies() == ["Re: why?"]
+    assert f"acme/widgets (issues/comments, id {lost.id})" in team.cli("status").out

@@ -41,6 +41,8 @@ class RepoReading:
         self.versions: dict[str, str] = {}
         self.listed: list[Message] = []
         """It holds every text that the lists showed, as it stands now. Some may have been edited."""
+        self.unread: list[str] = []
+        """It names each row that could hold a request and could not be read."""
 
     async def has_news(self) -> bool:
         """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
@@ -108,6 +110,8 @@ class RepoReading:
             since, version = min(since, before.rechecked_at - RECHECK), None
         await self._throttle.take()
         changes = await self._github.changes(self._repo.name, feed, since, version)
+        if feed is not Feed.EVENTS:
+            self.unread += [f"{feed}, id {row_id or 'unknown'}" for row_id in changes.unread]
         # The cursor follows GitHub's times and not our clock, so an idle list keeps its URL and ETag.
         if changes.newest and changes.newest > position:
             self.cursor = replace(self.cursor, positions={**self.cursor.positions, feed: changes.newest})
