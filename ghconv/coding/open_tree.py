@@ -97,7 +97,7 @@ class OpenTree:
         return result
 
     async def change(self, entries: Mapping[str, Entry | None], told: str) -> Classified:
-        await self.work.change(entries, {self.turn.call: told})
+        await self.work.change(entries, {self.turn.call: told}, self.turn.key)
         self.turn.meet(self.repo, filter(is_utf8, entries))
         remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
         return Classified(told + remark + await template_ahead(self.turn, self.repo))

@@ -40,10 +40,12 @@ async def run(here: OpenTree, command: str) -> Classified:
     remark = "" if after else _UNDONE
     if after and after != before:
         try:
-            await here.work.keep(after, {turn.call: _RAN_BEFORE})
+            await here.work.keep(after, {turn.call: _RAN_BEFORE}, turn.key)
             remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
         except (DeniedError, GitError) as error:
             remark = f"\nWhat it changed is undone: {error}."
+    if await here.work.tree() == before:
+        await here.work.note_run(ran)
     if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
     if here.work.remark:

@@ -14,6 +14,7 @@ from ghconv.db.tables import effects, work_trees
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect
+from ghconv.domain.runs import Trail
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import Disk
 
@@ -38,6 +39,8 @@ class SavedTree:
     """The key of the effect that is to commit them, if one was asked for."""
     calls: Mapping[str, str] = field(default_factory=dict)
     """What came of the latest tool calls that changed it, so that none is made again after a crash."""
+    trail: Trail | None = None
+    """The turn that last changed its files, and what was run on them since."""
 
 
 class WorkTrees(Queries):
@@ -46,6 +49,12 @@ class WorkTrees(Queries):
         here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
         row = db.execute(select(work_trees).where(*here)).mappings().first()
         return to_value(SavedTree, row) if row else None
+
+    @reads
+    def of_thread(self, db: Connection, thread_id: int) -> dict[int, SavedTree]:
+        """Returns a thread's work trees by the ids of their repositories."""
+        rows = db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).mappings()
+        return {row["repo_id"]: to_value(SavedTree, row) for row in rows}
 
     @writes
     def save(

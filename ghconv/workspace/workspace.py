@@ -85,6 +85,11 @@ class Workspace:
             self._saved[repo.id] = saved if self.fence else replace(saved, folder=scratch_name())
         return self._saved[repo.id]
 
+    async def all_saved(self) -> list[SavedTree]:
+        """Returns its work trees in all repositories, also those that an earlier attempt has stored."""
+        stored = await WorkTrees(self.database).of_thread(self.thread_id) if self.thread_id else {}
+        return list((stored | self._saved).values())
+
     async def work_tree(self, repo: Repo) -> WorkTree:
         if repo.id not in self._work_trees:
             saved, save = await self.saved(repo), partial(self._save, repo)

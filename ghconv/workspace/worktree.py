@@ -9,6 +9,7 @@ from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.operations import TreeCommit
+from ghconv.domain.runs import Run, Trail
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
@@ -98,7 +99,8 @@ class WorkTree:
         await self.origins.mirror.require(origin.commit)
         old, new = since or self.origin.commit, await self.tree()
         if tree := await (await self.trees()).carried_over(old, new, origin.commit):
-            await self._become(tree, origin, **others)
+            trail = self.saved.trail and Trail(self.saved.trail.changed_in)  # What was run saw other files.
+            await self._become(tree, origin, trail=trail, **others)
         return tree is not None
 
     async def start_from(self, origin: Origin, call: Mapping[str, str]) -> None:
@@ -107,16 +109,23 @@ class WorkTree:
         await self._record(**place, patch=b"", commit_key=None, calls=self._with(call))
         self.origin, self.remark, self.waiting, self._tree = origin, "", None, None
 
-    async def change(self, entries: Mapping[str, Entry | None], call: Mapping[str, str]) -> None:
+    async def change(
+        self, entries: Mapping[str, Entry | None], call: Mapping[str, str], turn_key: str
+    ) -> None:
         trees, added = await self.trees(), [path for path, entry in entries.items() if entry]
         tree = await trees.with_entries(await self.tree(), entries)
         if ignored := set(added) - (await trees.entries(tree, below=True)).keys():
             raise DeniedError(f"git does not take {min(ignored)} as the name of a file")
-        await self.keep(tree, call)
+        await self.keep(tree, call, turn_key)
 
-    async def keep(self, tree: str, call: Mapping[str, str]) -> None:
+    async def keep(self, tree: str, call: Mapping[str, str], turn_key: str) -> None:
         """Stores a tree as the work tree. `call` has the key and the result of the tool call that made it."""
-        await self._become(tree, self.origin, calls=self._with(call))
+        await self._become(tree, self.origin, calls=self._with(call), trail=Trail(turn_key))
+
+    async def note_run(self, run: Run) -> None:
+        """Records a command that has left the files as they were."""
+        if self.saved.trail:
+            await self._record(trail=self.saved.trail.after(run))
 
     async def note_commit(self, key: str, call: Mapping[str, str]) -> None:
         await self._record(commit_key=key, pull_head=await self.origins.pull_head(), calls=self._with(call))
