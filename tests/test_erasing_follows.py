@@ -75,6 +75,62 @@ def test_forgetting_a_pull_request_erases_what_its_inbox_said_of_a_finding(ruled
     assert b"ZEBRA" not in ruled.on_disk()
 
 
+def test_a_note_of_a_deleted_issue_takes_the_session_along_and_leaves_no_failure(team):
+    team.ask("alice", "@helper /remember Feed the quokka.")
+    team.github.delete(team.issue, "boss")
+    team.github.take_hooks()
+    team.ask("bob", "@helper /notes", team.github.open(team.repo, "bob", "Another"))
+    assert b"step three" not in team.on_disk()
+    assert "POST /repos/acme/widgets/issues/1/comments" not in team.writes()[2:]
+
+
+@pytest.fixture
+def transfer(team):
+    gadgets = team.github.add_repo("acme/gadgets", **team.people)
+    team.configure(allowed_repos=["acme/widgets", "acme/gadgets"])
+
+    def transfer():
+        team.issue = team.github.transfer(team.issue, gadgets, "boss")
+        team.hear()
+
+    return transfer
+
+
+@pytest.mark.parametrize("how", ["/forget", "acme/widgets#1", "acme/gadgets#1"])
+def test_forgetting_follows_a_transfer_and_outlasts_a_restore(team, transfer, restore, how):
+    team.ask("alice", "@helper /remember Feed the quokka.")
+    team.ask("alice", "@helper is the quokka fed?")
+    restore.back_up()
+    transfer()
+    if how == "/forget":
+        team.ask("boss", "@helper /forget")
+    else:
+        team.cli("sessions", "forget", how, "--yes")
+    assert b"quokka" not in team.on_disk()
+    restore()
+    team.cli("sweep")
+    team.ask("alice", "@helper and now?")
+    assert team.replies()[-1] == "Re: and now?"
+    assert "quokka" not in team.model.prompts[-1].text
+    assert notes(team) == []
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_deletion_after_a_transfer_reaches_the_note_and_the_session(team, transfer, restore, is_restored):
+    team.ask("alice", f"@helper /remember Log in with {PASSWORD}")
+    team.ask("alice", f"@helper why does {PASSWORD} fail?")
+    restore.back_up()
+    transfer()
+    for comment in [*team.issue.comments]:
+        team.github.delete(comment, "boss")
+    team.hear()
+    if is_restored:
+        restore()
+    team.ask("alice", "@helper and now?")
+    assert notes(team) == []
+    assert PASSWORD.encode() not in team.on_disk()
+
+
 def test_the_same_note_twice_is_one_note(team):
     for login in ("alice", "bob"):
         team.ask(login, "@helper /remember Always squash.")

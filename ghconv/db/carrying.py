@@ -73,7 +73,7 @@ class Carrier:
         """A row keeps its number if that is free, since people have seen those of notes and findings."""
         is_taken = (column == values[column.name] for column in table.primary_key)
         if self.new.execute(select(table).where(*is_taken)).first():
-            number = table.primary_key.columns[-1]
+            *_, number = table.primary_key
             values[number.name] = self.new.execute(select(func.max(number))).scalar_one() + 1
         self.new.execute(table.insert(), values)
 

@@ -19,6 +19,7 @@ from ghconv.db.rows import (
     update_rows,
 )
 from ghconv.db.tables import effects, events, inbox_issues, notes, readings, steps, tasks, threads
+from ghconv.db.threads import session_ids
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.operations import Progress
@@ -64,7 +65,7 @@ class Forgetting(Queries):
     def _forget(self, db: Connection, thread_id: int, command: Task | None) -> None:
         if command:
             check_version(db, command)
-        for session in (thread_id, *_inbox_issues_of(db, thread_id)):
+        for session in (*session_ids(db, thread_id), *_inbox_issues_of(db, thread_id)):
             # A command's own thread is told by its reply.
             must_be_told = _holds_work(db, session) and not (command and command.thread_id == session)
             self._erase(db, session, command.event if command else None)

@@ -1,16 +1,16 @@
 """Readies a backup for its restore: erases what was removed since, and tells threads what they lose."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from typing import Self
 
 from sqlalchemy import Connection, select
 
 from ghconv.db.carrying import Carrier
 from ghconv.db.database import Database
 from ghconv.db.rows import AnyRow, find_effects, find_thread, has_row
-from ghconv.db.tables import effects, events, notes, threads, work_trees
+from ghconv.db.tables import effects, events, notes, tasks, threads, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import PostponedError
@@ -50,35 +50,64 @@ def tell_of_lost_work(stores: Carrier) -> None:
 async def erase_again(replaced: Database, backup: Database, forgetting: Forgetting) -> None:
     """The store that is replaced says what stands, so GitHub need not be asked."""
     by_id = {row.id: row for row in await replaced.read(_threads)}
-    by_place = {(row.repo_id, row.number): row for row in by_id.values()}
-    for earlier in await backup.read(_threads):
-        if (same := by_place.get((earlier.repo_id, earlier.number))) is None:
+    by_place = {(row.repo_id, row.number): by_id.get(row.moved_to, row) for row in by_id.values()}
+    for then in await backup.read(_threads):
+        if (since := by_place.get((then.repo_id, then.number))) is None:
             continue
-        later = by_id.get(same.moved_to, same)
-        if _is_after(later.forgotten_at, earlier.forgotten_at):
-            await forgetting.erase(earlier.id, None)
-        # The texts of a thread that has moved have other keys now. Its next turn compares them with GitHub.
-        elif later is same and _is_after(later.removed_at, earlier.removed_at):
-            thread = await replaced.read(partial(find_thread, thread_id=later.id))
-            await _remove_again(replaced, backup, thread, later.removed_at)
+        if _is_after(since.forgotten_at, then.forgotten_at):
+            await forgetting.erase(then.id, None)
+        elif _is_after(since.removed_at, then.removed_at):
+            old, new = await _Session.of(backup, then.id), await _Session.of(replaced, since.id)
+            for key, new_key in (await _keys_in_both(old, new)).items():
+                await _remove_again(old, key, new, new_key, since.removed_at)
 
 
-async def _remove_again(replaced: Database, backup: Database, thread: Thread, at: datetime) -> None:
-    for key in {copy.key for copy in await Copies(backup).of(thread)}:
-        holders = partial(holders_of, thread=thread, key=key)
-        then = {holder.text for holder in await backup.read(holders)}
-        kept = [holder.text for holder in await replaced.read(holders)]
-        if then <= set(kept):
-            continue
-        notes_then, notes_now = [
-            await store.read(partial(_notes_from, key=key)) for store in (backup, replaced)
-        ]
-        new_texts = {text: notes_now.get(note, "") for note, text in notes_then.items()}
-        with suppress(PostponedError):  # The turn that must end first follows the edit itself.
-            await Revisions(backup).revise(thread, key, _as_it_stands(thread, key, kept), new_texts, at, None)
+@dataclass(frozen=True)
+class _Session:
+    """Holds a session as one of the two stores has it."""
+
+    store: Database
+    thread_id: int
+    thread: Thread
+
+    @classmethod
+    async def of(cls, store: Database, thread_id: int) -> Self:
+        return cls(store, thread_id, await store.read(lambda db: find_thread(db, thread_id)))
+
+    async def copies(self, key: str) -> set[str]:
+        return {holder.text for holder in await self.store.read(lambda db: holders_of(db, self.thread, key))}
+
+    async def notes(self, key: str) -> dict[str, str]:
+        """Returns the texts of the notes that came from a comment, by their keys."""
+        found = select(notes.c.key, notes.c.text).join(events).where(events.c.key == key)
+        return dict(await self.store.read(lambda db: db.execute(found).all()))
+
+    async def requests(self) -> dict[str, str]:
+        """Returns the key of each task's event, by the task's key."""
+        found = select(tasks.c.key, events.c.key).join(events).where(tasks.c.thread_id == self.thread_id)
+        return dict(await self.store.read(lambda db: db.execute(found).all()))
 
 
-def _as_it_stands(thread: Thread, key: str, kept: list[str]) -> Message | None:
+async def _keys_in_both(old: _Session, new: _Session) -> dict[str, str]:
+    """After a move, only requests can be found again. The next turn compares the rest with GitHub."""
+    keys = {copy.key for copy in await Copies(old.store).of(old.thread)}
+    if old.thread.key == new.thread.key:
+        return {key: key for key in keys}
+    before, after = await old.requests(), await new.requests()
+    return {key: after[task] for task, key in before.items() if key in keys and task in after}
+
+
+async def _remove_again(old: _Session, key: str, new: _Session, new_key: str, at: datetime) -> None:
+    if await old.copies(key) <= (kept := await new.copies(new_key)):
+        return
+    notes_now = await new.notes(new_key)
+    new_texts = {text: notes_now.get(note, "") for note, text in (await old.notes(key)).items()}
+    current = _as_it_stands(new.thread, key, kept)
+    with suppress(PostponedError):  # The turn that must end first follows the edit itself.
+        await Revisions(old.store).revise(old.thread, key, current, new_texts, at, None)
+
+
+def _as_it_stands(thread: Thread, key: str, kept: set[str]) -> Message | None:
     """The fullest copy that is left of a text is all that is known to stand."""
     kind, _, number = key.partition(":")
     opening = Message(
@@ -92,10 +121,6 @@ def _as_it_stands(thread: Thread, key: str, kept: list[str]) -> Message | None:
 def _threads(db: Connection) -> list[AnyRow]:
     names = ("id", "repo_id", "number", "moved_to", "forgotten_at", "removed_at")
     return list(db.execute(select(*(threads.c[name] for name in names))))
-
-
-def _notes_from(db: Connection, key: str) -> dict[str, str]:
-    return dict(db.execute(select(notes.c.key, notes.c.text).join(events).where(events.c.key == key)).all())
 
 
 def _is_after(moment: datetime | None, other: datetime | None) -> bool:

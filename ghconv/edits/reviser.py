@@ -159,8 +159,11 @@ class Reviser:
                 standing = await self._github.editors(texts[0].thread.repo.name, node_ids)
         doubtful = [text for text in texts if text.node_id not in standing]
         deleted = [text for text in doubtful if await self._is_deleted(text)]
-        for text in deleted:
-            await self._revise(text.thread, text.key, None, running)
+        for event in await self._events.with_keys([text.key for text in deleted]):
+            if await self._is_gone(event.message.thread):
+                await self._erase_session(event.thread_id, None)
+            else:
+                await self._revise(event.message.thread, event.key, None, running)
         return bool(deleted)
 
     async def follow(self, event: Event) -> Verdict:
@@ -262,6 +265,13 @@ class Reviser:
             if error.retryable and not text.thread.is_discussion:  # GraphQL must not hold up an issue.
                 raise
             return False
+
+    async def _is_gone(self, thread: Thread) -> bool:
+        try:
+            await self._github.issue(thread.ref)
+        except GitHubError as error:
+            return error.status == GONE
+        return False
 
     async def _fetch(self, thread: Thread, key: str) -> Message | None:
         kind, _, number = key.partition(":")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, null, select
 
 from ghconv.db.database import Queries, writes
 from ghconv.db.facts import REBUILD_DUE, UNSCRUBBED, Facts, set_fact
-from ghconv.db.rows import find_events, find_tasks, has_row, is_thread, update_row, update_rows
+from ghconv.db.rows import find_events, find_tasks, has_row, is_request_in, is_thread, update_row, update_rows
 from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import PostponedError, StoreError
@@ -166,7 +166,7 @@ def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_gro
     update_row(db, events, event.id, body=current.body)
     if event.due_at:
         reopen_event(db, event, why)
-    for task in find_tasks(db, tasks.c.key == event.key):
+    for task in find_tasks(db, is_request_in(event.id)):
         if task.state is TaskState.FAILED:  # With no verdict, a retry decides it by the new text.
             update_row(db, events, event.id, action=None)
         if task.state.ended:  # The words after a command are a copy too.
