@@ -53,6 +53,28 @@ def test_status_and_doctor_say_why_a_schedule_cannot_reach_its_thread(ruled, fat
     assert said in ruled.cli("doctor").out
 
 
+@pytest.mark.parametrize("same_number", [False, True])
+def test_a_schedule_runs_on_in_the_discussion_that_its_thread_has_become(ruled, same_number):
+    ruled.repo.has_discussions = True
+    ruled.rules(HOURLY)
+    an_hour_passes(ruled)
+    discussion = ruled.github.convert(ruled.issue, "boss", same_number=same_number)
+    for _ in range(2):
+        an_hour_passes(ruled)
+    assert ruled.replies(discussion) == ["Re: Go."] * 3
+    assert ruled.replies() == ["Re: Go."]
+
+
+def test_a_failure_on_the_default_branch_is_told_in_the_discussion_that_the_thread_has_become(ruled):
+    ruled.repo.has_discussions = True
+    ruled.rules(CI | {"thread": 1})
+    discussion = ruled.github.convert(ruled.issue, "boss")
+    job = ruled.github.add_branch_check(ruled.repo, "main", "test", "failure")
+    ruled.github.finish_workflow(ruled.repo, job)
+    ruled.notice()
+    assert [reply.startswith("CI failed on `main`") for reply in ruled.replies(discussion)] == [True]
+
+
 def test_a_problem_goes_and_the_schedule_runs_once_its_thread_is_mended(ruled):
     other = ruled.github.add_repo("acme/gadgets", **ruled.people)
     ruled.rules(HOURLY, allowed_repos=["acme/*"])

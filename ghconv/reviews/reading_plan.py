@@ -41,7 +41,7 @@ def plan(sha: str, diff: Listing[FileDiff], *, part_size: int, budget: int, secr
             parts[-1].append(replace(file, patch=piece))
             room -= len(piece) + _HEADING
     if (diff.truncated and not any(file.truncated for file in diff.items)) or len(diff.items) >= 3000:
-        unread.append(Unread("…", "GitHub lists no more files"))
+        unread.append(Unread("…", "GitHub did not list all the files"))
     return Review(sha=sha, parts=tuple(map(tuple, parts)), unread=tuple(unread))
 
 

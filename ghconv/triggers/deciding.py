@@ -50,6 +50,13 @@ def is_about(rule: Rule, message: Message) -> bool:
     return rule.event is not On.SCHEDULE or rule.name == message.body
 
 
+def is_still_about(rule: Rule, message: Message) -> bool:
+    """A task follows its thread to a discussion, whose number is not the one that the rule names."""
+    if rule.event is On.CI_FAILED and message.kind is Kind.CI_FAILED and failed_branch(message):
+        return rule.thread is not None
+    return is_about(rule, message)
+
+
 def shares_a_review(rule: Rule) -> bool:
     """A commit is reviewed once, however many of these rules ask for it."""
     return rule.reviews and rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)

@@ -36,7 +36,7 @@ from ghconv.triggers.deciding import (
     commit_of,
     failed_branch,
     focus_of,
-    is_about,
+    is_still_about,
     keys_of_twins,
     shares_a_review,
 )
@@ -61,7 +61,7 @@ class RuleWorker:
         message = task.event.message
         settings, repo = self.access.live.current, task.thread.repo.name
         rule = settings.rule_named(task.principal.rule)
-        if rule is None or not (rule.is_for(repo) and is_about(rule, message)):
+        if rule is None or not (rule.is_for(repo) and is_still_about(rule, message)):
             return _nothing(task, "has been taken out of the settings, or is no longer for this")
         if rule.reviews:
             is_shared = shares_a_review(rule)
