@@ -68,11 +68,6 @@ class Cache:
         saved = json.dumps([standing.role, standing.reason, time.time(), time.monotonic()])
         self._set(f"standing:{question}", saved, _lifetime(standing))
 
-    def drop_standing(self, question: str) -> None:
-        with self._opened() as disk:
-            if disk is not None:
-                disk.delete(f"standing:{question}")
-
     def etag(self, name: str) -> str | None:
         return self._get(f"etag:{name}")
 

@@ -76,10 +76,6 @@ class Roles:
             return Standing(standing.role, reason)
         return standing
 
-    def drop_cached(self, person: Person, repo: Repo, policy: Policy) -> None:
-        for question in (f"repo:{repo.id}", *(f"org:{org}" for org in policy.allowed_orgs)):
-            self._cache.drop_standing(f"{question}:{person.id}")
-
     async def _listed_logins_of(self, person: Person, policy: Policy) -> list[str]:
         """Returns the logins pinned to this account. They are pinned since a freed name can be taken."""
         if not policy.listed_logins:

@@ -1,6 +1,7 @@
 """A person's decision on a write that waits. It is the same in a thread and in the terminal."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -88,6 +89,21 @@ async def check_still_shown(effect: Effect, live: LiveThread, access: Access) ->
         raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
 
 
+async def check_role_where_asked(effect: Effect, command: Task, access: Access) -> None:
+    """A waiting write follows a transferred thread, but only the old repository's members can approve it."""
+    home = ThreadRef.parse(effect.thread).repo if effect.thread else command.thread.repo.name
+    if home.lower() == command.thread.repo.name.lower():
+        return
+    repo = await access.github.repo(home)
+    try:
+        there = access.repos_for(command.principal, replace(command.thread, repo=repo))
+        await there.check(_permit_of(effect), since=now())
+    except DeniedError:
+        raise DeniedError(
+            f"{effect.id} was asked for in {repo.name}, where you could not ask for it"
+        ) from None
+
+
 async def shown_together(
     approvals: Sequence[Effect], live: LiveThread, access: Access, *, before: Message | None = None
 ) -> bool:
@@ -110,13 +126,16 @@ def _came_before(comment: Message, command: Message) -> bool:
     return comment.created_at < command.created_at
 
 
+def _permit_of(effect: Effect) -> permits.Permit:
+    return permits.Permit(effect.tool, not only_reads(effect.operation), effect.admins_only)
+
+
 def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
     """Only someone who could have asked for it may approve it, under the rules as they are now."""
     target = effect.operation.repo
     home = ThreadRef.parse(effect.thread).repo if effect.thread else target
-    permit = permits.Permit(effect.tool, not only_reads(effect.operation), effect.admins_only)
     for repo in (home, target):
-        if why := permits.denial(permit, role, settings.for_repo(repo)):
+        if why := permits.denial(_permit_of(effect), role, settings.for_repo(repo)):
             raise DeniedError(why)
     is_in_reach = effect.at_home or permits.is_shared(target, settings.for_repo(home))
     if not (settings.allows(home) and is_in_reach):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ghconv.access.access import Access
-from ghconv.approvals.deciding import Approvals, check_still_shown, shown_together
+from ghconv.approvals.deciding import Approvals, check_role_where_asked, check_still_shown, shown_together
 from ghconv.commands.parsing import Command, extra_words, ids_of, parse_comment
 from ghconv.commands.report import Report
 from ghconv.db.database import Database
@@ -46,8 +46,10 @@ async def decide(
     order = [effect.id for effect in commits_first(waiting)]
     for effect_id in sorted(ids, key=lambda each: order.index(each) if each in order else -1):
         try:
-            if approve and effect_id in by_id and by_id[effect_id].shown:
-                await check_still_shown(by_id[effect_id], live, access)
+            if approve and (effect := by_id.get(effect_id)):
+                await check_role_where_asked(effect, task, access)
+                if effect.shown:
+                    await check_still_shown(effect, live, access)
             settings = access.live.current
             report.writes.append(
                 await Approvals(database).decide(settings, effect_id, approve=approve, command=task)

@@ -103,7 +103,9 @@ def render(briefing: Briefing, report: str = "", preface: Iterable[str] = ()) ->
             lanes_shown.add(comment.lane)
             blocks.append(_code(comment.hunk, comment.lane, briefing.code_outside))
         if comment.kind.is_lifecycle:
-            blocks.append(said_tag("event", said, f"{comment.author.login} {comment.kind} this thread."))
+            is_a_merge = comment.key == briefing.merge
+            act = "merged this pull request" if is_a_merge else f"{comment.kind} this thread"
+            blocks.append(said_tag("event", said, f"{comment.author.login} {act}."))
         else:
             blocks.append(said_tag("comment", said))
     if count := briefing.by_the_reporter:
