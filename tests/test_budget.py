@@ -71,7 +71,7 @@ def test_turns_at_once_cannot_overshoot(team, limit, amount, column):
 
 
 def test_a_reservation_delays_others_but_does_not_defer_them(team):
-    team.configure(concurrency=5, budget={"daily_tokens": 17_000})
+    team.configure(concurrency=5, budget={"daily_tokens": 22_000})
     threads = [team.github.open(team.repo, "alice", "A", "@helper go") for _ in range(5)]
     team.hear()
     assert [team.replies(thread) for thread in threads] == [["Re: go"]] * 5

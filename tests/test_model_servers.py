@@ -3,7 +3,7 @@
 import pytest
 from pydantic_ai.messages import ModelRequest
 
-from ghconv.agent.truncation import looks_truncated
+from ghconv.agent.truncation import Count, judge_count
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.vendors.errors import openai_error, tools_need_responses_api
@@ -19,10 +19,11 @@ def review(team, lines):
     return team.replies(pull)[0]
 
 
-def test_a_review_whose_prompt_was_cut_is_not_called_clean(team):
-    team.model.window, team.model.truncates = 4096, True
+@pytest.mark.parametrize("window", [4096, 512, 7777])
+def test_a_review_whose_prompt_was_cut_is_not_called_clean(team, window):
+    team.model.window, team.model.truncates = window, True
     in_order(team, "Done")
-    reply = review(team, 1000)
+    reply = review(team, 1200)
     assert "no findings" not in reply.lower()
     assert CUT in reply
 
@@ -67,21 +68,37 @@ def test_a_server_that_does_not_count_what_it_had_cached_is_not_taken_to_cut(tea
 
 
 @pytest.mark.parametrize(
-    ("text", "read", "is_cut"),
+    ("text", "read", "count"),
     [
-        pytest.param(PROSE * 750, 4096, True, id="a third"),
-        pytest.param(PROSE * 750, 7000, True, id="no round number"),
-        pytest.param(PROSE * 270, 4096, True, id="just over a window"),
-        pytest.param(PROSE * 400, 6143, True, id="just over an unusual one"),
-        pytest.param(PROSE * 750, 9750, False, id="a token for each word"),
-        pytest.param(PROSE * 750, 10, False, id="a server that does not count"),
-        pytest.param(("-" * 79 + "\n") * 900, 1800, False, id="rules, which take few tokens"),
-        pytest.param((" " * 40 + "pass\n") * 900, 2700, False, id="deep indentation"),
-        pytest.param("导出在三十秒后停止。" * 900, 4500, False, id="Chinese"),
+        pytest.param(PROSE * 750, 4096, Count.TOO_LOW, id="a third"),
+        pytest.param(PROSE * 750, 7001, Count.TOO_LOW, id="no round number"),
+        pytest.param(PROSE * 750, 512, Count.DOUBTFUL, id="a tiny window"),
+        pytest.param(PROSE * 270, 4096, Count.DOUBTFUL, id="just over a window"),
+        pytest.param(PROSE * 400, 6143, Count.DOUBTFUL, id="just over an unusual one"),
+        pytest.param(PROSE * 750, 9750, Count.PLAUSIBLE, id="a token for each word"),
+        pytest.param(PROSE * 750, 10, Count.PLAUSIBLE, id="a server that does not count"),
+        pytest.param((" " * 40 + "pass\n") * 900, 2700, Count.DOUBTFUL, id="deep indentation"),
+        pytest.param("导出在三十秒后停止。" * 900, 4500, Count.PLAUSIBLE, id="Chinese"),
+        pytest.param("导出在三十秒后停止。" * 900, 1900, Count.TOO_LOW, id="a part of it"),
     ],
 )
-def test_which_counts_show_a_cut(text, read, is_cut):
-    assert looks_truncated(read, "", "", [ModelRequest.user_text_prompt(text)], counts_cached=True) == is_cut
+def test_how_a_count_fits_a_prompt(text, read, count):
+    assert judge_count(read, "", "", [ModelRequest.user_text_prompt(text)]) is count
+
+
+def test_a_doubtful_count_that_grows_with_the_prompt_is_no_cut(team):
+    respond = team.model.respond
+
+    def thrifty(request):
+        response = respond(request)
+        response.json["usage"]["prompt_tokens"] -= team.model.prompts[-1].text.count(" " * 40) * 8
+        return response
+
+    team.model.respond = thrifty
+    in_order(team, "Yes.", "Not this.")
+    team.ask("alice", "@helper go\n" + (" " * 40 + "pass\n") * 900)
+    assert team.replies() == ["Yes."]
+    assert len(team.model.prompts) == 2
 
 
 def refusing(team, ending, refusal):
@@ -121,6 +138,16 @@ def test_so_has_one_behind_a_gateway_with_only_the_chat_api(team):
     refusing(team, "/responses", Response(404))
     thinks_and_reads(team)
     assert team.replies() == ["Read."]
+
+
+def test_a_passing_404_switches_reasoning_off_for_one_turn_only(team):
+    team.configure(model="gpt-5.6-luna", concurrency=1)
+    respond, errors = team.model.respond, [Response(404)]
+    team.model.respond = lambda request: errors.pop() if errors else respond(request)
+    for _ in range(2):
+        team.github.open(team.repo, "alice", "A", "@helper go")
+    team.hear()
+    assert [prompt.request.path for prompt in team.model.prompts] == ["/v1/chat/completions", "/v1/responses"]
 
 
 def thinking(script):

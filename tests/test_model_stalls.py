@@ -64,6 +64,16 @@ def test_a_model_that_goes_round_in_circles_is_told_and_then_stopped(team, cycle
     assert len(prompts) <= 20
 
 
+def test_other_arguments_that_give_the_same_long_result_are_a_repetition(team):
+    add_files(team, 1, lines=20)
+    prompts = team.model.prompts
+    team.model.script = lambda prompt: (
+        call("github_get_file", path="f0.py", end_line=100 + len(prompts)) if prompt.tools else "So far."
+    )
+    team.ask("alice", "@helper go")
+    assert "kept repeating" in team.replies()[0]
+
+
 def test_a_model_that_heeds_the_warning_gives_a_whole_answer(team):
     team.model.script = lambda prompt: "Step three." if TOLD in prompt.text else call("github_get_issue")
     team.ask("alice", "@helper go")
@@ -116,6 +126,18 @@ def test_a_gateways_error_page_with_status_200_does_not_use_up_the_day(team, lat
     team.hear()
     until_notice(team, later)
     assert sum(row["usd"] for row in spent(team)) <= 1.01
+
+
+def test_a_gateway_that_passes_only_the_probe_ends_each_request_and_leaves_half_the_day(team, later):
+    team.configure(model_price=PRICE)
+    team.model.script = lambda prompt: "OK" if prompt.max_output == 16 else Response(504)
+    threads = [team.github.open(team.repo, "alice", "A", "@helper go") for _ in range(3)]
+    team.hear()
+    for _ in range(20):
+        later(minutes=5)
+        team.work()
+    assert sum(row["usd"] for row in spent(team)) <= 5.05
+    assert all("ask me again" in team.replies(thread)[-1].lower() for thread in threads)
 
 
 def test_a_request_that_alone_keeps_timing_out_holds_up_nobody_and_is_paid_for(team, later):

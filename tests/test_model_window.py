@@ -189,7 +189,7 @@ def test_the_next_turn_goes_on_from_one_that_reached_a_limit(team):
 
 def test_the_hundredth_call_is_the_last(team):
     team.configure(budget={"turn_tokens": 4_000_000})
-    team.model.script = lambda p: call("look", at=len(p.results)) if p.tools else "So far, nothing."
+    team.model.script = lambda p: call(f"look_{len(p.results)}") if p.tools else "So far, nothing."
     team.ask("alice", "@helper go")
     assert team.replies() == [f"{INCOMPLETE}it took too many steps.\n\nSo far, nothing."]
     assert len(team.model.prompts) == 100

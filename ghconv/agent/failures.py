@@ -160,11 +160,15 @@ class CallError(ModelError):
 
     @property
     def asks_for_another_api(self) -> bool:
-        return bool(_ASKS_FOR_ANOTHER_API.search(self.said))
+        return self._status == 400 and bool(_ASKS_FOR_ANOTHER_API.search(self.said))
 
     @property
     def finds_no_such_api(self) -> bool:
-        return getattr(self.__cause__, "status_code", None) in (404, 405, 501)
+        return self._status in (404, 405, 501)
+
+    @property
+    def _status(self) -> int | None:
+        return getattr(self.__cause__, "status_code", None)
 
     @property
     def may_be_for_an_image(self) -> bool:

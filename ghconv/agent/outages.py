@@ -9,7 +9,8 @@ from ghconv.domain.spend import Totals
 CALLS_IN_A_ROW = 3
 """So many calls that broke off are an outage."""
 PROBE_EVERY = timedelta(seconds=30)
-_SHARE_OF_THE_DAY = 0.1
+SHARE_OF_THE_DAY, SHARE_AFTER_A_PROBE = 0.1, 0.5
+"""Calls that broke off take at most so much of each daily limit, so that an outage cannot use up the day."""
 
 
 class Step(Enum):
@@ -31,10 +32,10 @@ def step_in_an_outage(age: timedelta, *, has_ended: bool) -> Step:
     return Step.COME_BACK_LATER if has_ended else Step.AWAIT_THE_PROBE
 
 
-def share_to_book(limits: Totals, booked: Totals, tokens: int, usd: float | None) -> float:
-    """Returns how much of a call that broke off counts. All such calls share a tenth of the day."""
-    shares = [1, (limits.daily_tokens * _SHARE_OF_THE_DAY - booked.daily_tokens) / tokens]
+def part_to_book(limits: Totals, share: float, booked: Totals, tokens: int, usd: float | None) -> float:
+    """Returns how much of a call that broke off fits in a `share` of the limits, beside those `booked`."""
+    parts = [1, (limits.daily_tokens * share - booked.daily_tokens) / tokens]
     if usd:
-        shares.append((limits.daily_usd * _SHARE_OF_THE_DAY - booked.daily_usd) / usd)
-        shares.append((limits.person_daily_usd * _SHARE_OF_THE_DAY - booked.person_daily_usd) / usd)
-    return max(min(shares), 0)
+        parts.append((limits.daily_usd * share - booked.daily_usd) / usd)
+        parts.append((limits.person_daily_usd * share - booked.person_daily_usd) / usd)
+    return max(min(parts), 0)

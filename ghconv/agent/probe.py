@@ -16,7 +16,8 @@ from ghconv.agent import endings
 from ghconv.agent.agent import Models
 from ghconv.agent.answers import ResponseText
 from ghconv.agent.failures import OVERFLOW, CallError, TruncatedError
-from ghconv.agent.metering import Call, Meter, cost
+from ghconv.agent.metering import Call, Meter
+from ghconv.agent.prices import cost
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR

@@ -29,7 +29,8 @@ async def leave_out_what_was_refused(error: CallError, context: Context, gate: G
     if len(suspects) > 1 and not error.is_too_long and not await _is_refused([], meter):
         refused = await _refused_among(suspects, meter)
     if not refused:  # They may be too many or too large together.
-        refused = tools if error.names_a_tool and tools else images[-1:] or tools
+        is_for_the_tools = not images or (tools and error.names_a_tool)
+        refused = tools if is_for_the_tools else images[-1:]
     for item in refused:
         if isinstance(item, Tool):
             log.warning("the model refused a call, so a tool is left out", tool=item.name, error=str(error))

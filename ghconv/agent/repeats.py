@@ -13,6 +13,7 @@ from ghconv.agent.tags import tag
 from ghconv.agent.transcripts import text_of
 
 TELL_AFTER, STOP_AFTER = 3, 10
+_LONGEST_STOCK_RESULT = 400  # Calls that do new work can share a short result, such as "Nothing matches".
 _DURATION = re.compile(r"\b\d+(\.\d+)? ?(m?s|seconds?)\b")
 _WARNING = "\n\n" + tag(
     "event",
@@ -35,9 +36,11 @@ def repeated_steps(messages: Sequence[ModelMessage]) -> int:
 
 
 def _outcome(call: ToolCallPart, result: ToolReturnPart) -> tuple[str, str, str]:
-    """Leaves out how long a command took, which differs each time."""
-    arguments = json.dumps(parse_arguments(call.args), sort_keys=True)
-    return call.tool_name, arguments, _DURATION.sub("", text_of(result).removesuffix(_WARNING))
+    """Leaves out how long a command took, which differs each time, and arguments that changed nothing."""
+    text = _DURATION.sub("", text_of(result).removesuffix(_WARNING))
+    if len(text) > _LONGEST_STOCK_RESULT:
+        return call.tool_name, "", text
+    return call.tool_name, json.dumps(parse_arguments(call.args), sort_keys=True), text
 
 
 def with_warning(results: ModelRequest) -> ModelRequest:

@@ -91,19 +91,18 @@ class Spend(Queries):
 
     @writes
     def write_off(
-        self, db: Connection, reservation: Reservation, account: Account, limits: Totals | None
+        self, db: Connection, reservation: Reservation, account: Account, limits: Totals, share: float
     ) -> None:
         """Settles a call that broke off. It counts against the day, but not against its turn.
 
-        With `limits`, it counts only as far as they leave room for such calls.
+        It counts only as far as all such calls stay within a `share` of the limits.
         """
         tokens, usd = db.execute(
             select(spend.c.tokens, spend.c.usd).where(spend.c.id == reservation.id)
         ).one()
-        if limits:
-            booked = _totals(db.execute(_BROKEN_OFF_TODAY, _today(account)).all(), _NOTHING)
-            share = outages.share_to_book(limits, booked, tokens, usd)
-            tokens, usd = int(tokens * share), usd and usd * share
+        booked = _totals(db.execute(_BROKEN_OFF_TODAY, _today(account)).all(), _NOTHING)
+        part = outages.part_to_book(limits, share, booked, tokens, usd)
+        tokens, usd = int(tokens * part), usd and usd * part
         ended = {"turn": before_retry(account.turn), "settled": True, "broken_off": True}
         db.execute(_SETTLE, {"call": reservation.id, "tokens": tokens, "usd": usd, **ended})
 
