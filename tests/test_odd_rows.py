@@ -175,3 +175,15 @@ def test_status_shows_a_request_that_polling_could_not_read(team, later):
     team.cli("sweep")
     assert team.replies() == ["Re: why?"]
     assert f"acme/widgets (issues/comments, id {lost.id})" in team.cli("status").out
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_an_outage"),
+    [(Response(200, {"id": 7, "number": None}), False), (Response(200, content=b"<html>"), True)],
+    ids=["an odd issue", "a proxy's page"],
+)
+def test_one_record_that_is_odd_is_no_outage(team, answer, is_an_outage):
+    team.github.interfere("GET .*/issues/1$", answer)
+    with pytest.raises(GitHubError) as raised:
+        on(lambda github: github.issue(f"{REPO}#1"))
+    assert raised.value.retryable is is_an_outage

@@ -17,7 +17,7 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.github.payloads import Payload, decode
 from ghconv.github.rest.failures import failure, graphql_failure, quota_in, rate_limited
-from ghconv.github.rest.rows import Rows, read_rows
+from ghconv.github.rest.rows import Rows, id_in, read_rows, unreadable
 from ghconv.github.rest.transport import HttpTransport
 
 Params: TypeAlias = Mapping[str, str | int]
@@ -97,9 +97,8 @@ class Client:
         self, shape: type[T], endpoint: str, params: Params | None = None, *, accept: str | None = None
     ) -> T:
         headers = {"Accept": accept} if accept else {}
-        return parse(
-            shape, (await self._send("GET", self._address(endpoint, params), headers=headers)).content
-        )
+        response = await self._send("GET", self._address(endpoint, params), headers=headers)
+        return parse_record(shape, response.content, endpoint)
 
     async def send(self, shape: type[T], method: str, endpoint: str, body: Any = None) -> T:
         return parse(shape, await self.request(method, endpoint, body))
@@ -305,6 +304,16 @@ def parse(shape: type[T], content: bytes) -> T:
     try:
         return decode(shape, content)
     except msgspec.DecodeError as error:
+        raise _unexpected(error) from None
+
+
+def parse_record(shape: type[T], content: bytes, source: str) -> T:
+    """A record that is there but odd is no outage, or whatever needs it would wait for ever."""
+    try:
+        return decode(shape, content)
+    except msgspec.DecodeError as error:
+        if id_in(content):
+            raise unreadable(f"{source} ({error})") from None
         raise _unexpected(error) from None
 
 

@@ -1,19 +1,18 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeVar
 
-from ghconv.domain.errors import GitHubError, if_found
+from ghconv.domain.errors import if_found
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
-from ghconv.github.rest.client import Client, parse, repo_path
+from ghconv.github.rest.client import parse_record, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.rows import Rows, id_in, unreadable
+from ghconv.github.rest.rows import Rows
 from ghconv.github.rest.salvage import marked_issues, salvaged_comments
 
-T = TypeVar("T")
 IssueRow = TypeVar("IssueRow", bound=IssueJson)
 
 ADD_EYES = "mutation($id: ID!) { addReaction(input: {subjectId: $id, content: EYES}) { clientMutationId } }"
@@ -127,13 +126,11 @@ class EditEndpoints(Endpoints):
         client = await self.client(ref.repo)
         if kind is Kind.REVIEW:
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews", comment_id)
-            return (await _one_comment(client, ReviewJson, endpoint)).value()
+            return (await client.get(ReviewJson, endpoint)).value()
         if kind is Kind.COMMENT:
             endpoint = repo_path(ref.repo, "issues", "comments", comment_id)
-            return (await _one_comment(client, CommentJson, endpoint)).value()
-        row = await _one_comment(
-            client, ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id)
-        )
+            return (await client.get(CommentJson, endpoint)).value()
+        row = await client.get(ReviewCommentJson, repo_path(ref.repo, "pulls", "comments", comment_id))
         return row.value() if await self.without_drafts(ref.repo, [row]) else None
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
@@ -160,20 +157,6 @@ async def first_issues(
     return Listing(tuple(found), truncated=has_gaps)
 
 
-def parse_comment(shape: type[T], content: bytes) -> T:
-    """A comment that is there but odd is no outage, or its thread would wait for it for ever."""
-    try:
-        return parse(shape, content)
-    except GitHubError:
-        if comment_id := id_in(content):
-            raise unreadable(f"comment {comment_id}") from None
-        raise
-
-
-async def _one_comment(client: Client, shape: type[T], endpoint: str) -> T:
-    return parse_comment(shape, await client.request("GET", endpoint))
-
-
 def _editors(node: dict[str, Any]) -> set[str]:
     edits = node["userContentEdits"]["nodes"] or []
     unlisted = [None] if node["userContentEdits"]["totalCount"] > len(edits) else []
@@ -186,3 +169,7 @@ def _login(actor: dict[str, str] | None) -> str:
         return GHOST.login
     # GraphQL leaves out the ending that REST gives an App's login.
     return actor["login"] + ("[bot]" if actor["__typename"] == "Bot" else "")
+
+
+def parse_comment(shape: type[CommentJson], content: bytes) -> CommentJson:
+    return parse_record(shape, content, "a comment")
