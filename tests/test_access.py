@@ -46,7 +46,11 @@ def test_by_default_the_repositorys_permissions_decide(team, permission, private
         ({"allowed_senders": ["*"]}, "boss", "admin"),
         ({"allowed_senders": ["*", "alice"]}, "boss", "visitor"),
         ({"repo": {"acme/*": {"allowed_senders": ["mallory"]}}}, "mallory", "member"),
-        ({"repo": {"other/*": {"allowed_senders": ["mallory"]}}}, "mallory", "stranger"),
+        (
+            {"allowed_repos": ["acme/*", "other/*"], "repo": {"other/*": {"allowed_senders": ["mallory"]}}},
+            "mallory",
+            "stranger",
+        ),
     ],
 )
 def test_the_settings_give_roles(team, settings, login, role):

@@ -143,9 +143,17 @@ class Briefer:
             outcomes=tuple(outcomes),
             code_outside=await self._weigh_code(trust) if shows_code else None,
             with_images=await self._with_images(request, live, trust, answered, heard),
+            merge=await self._merge_among(earlier, said),
             heard=frozenset(heard),
             room=2 * tokens,
         )
+
+    async def _merge_among(self, told: Sequence[Message], said: Sequence[Message]) -> str | None:
+        """GitHub reports a merge as a closing. It is the last one, since a merge cannot be reopened."""
+        if not (self.thread.is_pull and any(each.kind is Kind.CLOSED for each in told)):
+            return None
+        last = max((each for each in said if each.kind is Kind.CLOSED), key=lambda each: each.created_at)
+        return last.key if (await self.access.github.issue(self.thread.ref)).state == "merged" else None
 
     async def _choose(
         self, news: Sequence[Message], trust: Trust, room: int
