@@ -88,6 +88,7 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
         diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), turn.settings.secrets()),
         diff_from=fork_base,
         check=None,
+        was_tried=bool(work.saved.trail and work.saved.trail.runs),
         unsigned=turn.forge.commits_modes
         and not (turn.github.signs_all_commits() or all(map(_is_plain, changes))),
     )

@@ -15,7 +15,7 @@ from ghconv.conversation import prompt
 from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
 from ghconv.conversation.handover import find_handover
-from ghconv.conversation.writes import report_on
+from ghconv.conversation.writes import evidence_of, report_on
 from ghconv.domain.attachments import Attachment
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
@@ -76,8 +76,8 @@ class Chat:
                 await asyncio.sleep((error.until - now()).total_seconds())
         self._history.append(answer.transcript)
         self._briefer, self.news = None, []
-        asked = {effect.id: effect for effect in turn.asked}.values()
-        ours = [*map(report_on, asked), missing_tools_line(turn)]
+        asked = list({effect.id: effect for effect in turn.asked}.values())
+        ours = [await evidence_of(turn, asked), *map(report_on, asked), missing_tools_line(turn)]
         said = "\n\n".join(filter(None, [*ours, without_imitations(answer.text)]))
         return ChatReply(said, [effect for effect in asked if effect.state is EffectState.WAITING])
 

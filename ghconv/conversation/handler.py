@@ -18,7 +18,7 @@ from ghconv.conversation import prompt
 from ghconv.conversation.background import gather_background
 from ghconv.conversation.briefing import Briefer
 from ghconv.conversation.handover import find_handover
-from ghconv.conversation.writes import evidence_for, report_on
+from ghconv.conversation.writes import evidence_of, report_on
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.messages import Kind, Message
@@ -148,7 +148,7 @@ class Answerer:
         made = await Effects(self.database).asked_by(task)
         told = [task.work.report, missing_tools_line(turn), *map(report_on, made)]
         return Done(
-            evidence="\n\n".join(filter(None, map(evidence_for, made))),
+            evidence=await evidence_of(turn, made),
             report="\n\n".join(filter(None, told)),
             answer=text,
             may_ping={said.author.login for said in live.texts},
