@@ -56,6 +56,7 @@ def test_a_title_or_a_commits_message_loses_it_too():
         "The commit is waiting for approval because the guardrails say so.",
         "- Waiting for approval: `github_commit` (7ad2afef)",
         "There is evidence from CI that ghconv is right.",
+        "To run exactly this test, use `-k`.",
         "証拠はありません。 Доказательств нет.",
     ],
 )

@@ -153,7 +153,13 @@ class Briefer:
         if not (self.thread.is_pull and any(each.kind is Kind.CLOSED for each in told)):
             return None
         last = max((each for each in said if each.kind is Kind.CLOSED), key=lambda each: each.created_at)
-        return last.key if (await self.access.github.issue(self.thread.ref)).state == "merged" else None
+        try:
+            pull = await self.access.github.pull(self.thread.ref)
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return None  # A token without access to pull requests can still answer.
+        return last.key if pull.state == "merged" else None
 
     async def _choose(
         self, news: Sequence[Message], trust: Trust, room: int

@@ -59,7 +59,9 @@ def _spelled(phrase: str) -> str:
 
 # That something is waiting for approval can be said in earnest. Before a tool and a reason, it is our phrase.
 _OF_AN_APPROVAL = f"{_spelled('Waiting for approval')}(?= *+:(?: *+[a-z]++){{1,6}} ++{_spelled('because')})"
-_PHRASES = re.compile("|".join([_spelled(HEADING), _spelled("To run exactly this"), _OF_AN_APPROVAL]))
+_PHRASES = re.compile(
+    "|".join([_spelled(HEADING), _spelled("To run exactly this, comment"), _OF_AN_APPROVAL])
+)
 
 
 def without_imitations(text: str) -> str:
