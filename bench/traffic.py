@@ -187,7 +187,10 @@ class Traffic:
         match request.kind:
             case "question":
                 return [len(answers)]
-            case "triage" | "label" | "red":
+            case "red":  # The second workflow is in the first answer, or is added to it.
+                comments = [each for each in request.thread.comments if f"Red {request.number}." in each.body]
+                return [len(comments), said.count("`Tests`"), said.count("`Lint`")]
+            case "triage" | "label":
                 told = said.count(f"{request.kind.capitalize()} {request.number}.")
                 return [told, *[request.thread.labels.count("bug")] * (request.kind == "triage")]
             case "inbox":

@@ -76,7 +76,7 @@ def burst():
 
 def flood():
     """A member asks as soon as 500 issues by 100 strangers have been delivered, and once more."""
-    rule = json.dumps([{"event": "issue_opened", "do": "Triage it.", "labels": ["bug"]}])
+    rule = json.dumps([{"event": "issue_opened", "do": "Triage it.", "labels": ["bug"], "daily_limit": 100}])
     with Rig(lambda _: time.sleep(2) or "Done.", on=rule, pace_writes=True) as rig:
         threads = open_threads(rig, 3)
         url = rig.start("serve", "--port", 0).webhook_url()
