@@ -44,13 +44,14 @@ def test_an_issue_that_is_no_longer_in_the_inbox_names_the_setting(boxed, change
 
 
 @pytest.mark.parametrize("where", ["the pull request", "the inbox"])
-def test_words_after_review_reach_the_review(boxed, where):
+@pytest.mark.parametrize("gap", [" ", "\n"])
+def test_words_after_review_reach_the_review(boxed, where, gap):
     pull, box = reviewed(boxed)
     boxed.model.script = lambda prompt: (
         call("start_review") if "start_review" in prompt.tools and not prompt.results else "Done."
     )
     boxed.model.prompts.clear()
-    tell(boxed, "alice", "@helper /review look at locking", box if where == "the inbox" else pull)
+    tell(boxed, "alice", f"@helper /review{gap}look at locking", box if where == "the inbox" else pull)
     (review,) = [prompt for prompt in boxed.model.prompts if "report_finding" in prompt.tools]
     assert "look at locking" in review.text
     assert boxed.replies(pull)[-1].startswith("I reviewed")
@@ -67,6 +68,14 @@ def test_status_says_why_an_inbox_cannot_be_used_until_it_can(boxed, fault, valu
     setattr(boxed.inbox, fault, not value)
     boxed.sweep()
     assert boxed.problems() == []
+
+
+def test_an_inbox_that_has_gone_to_another_owner_gets_nothing_and_status_names_the_setting(boxed):
+    boxed.github.rename(boxed.inbox, "other/findings")
+    boxed.propose(FILES)
+    boxed.sweep()
+    assert boxed.inbox.threads == []
+    assert "was transferred to other/findings. Put that or another in review_inbox" in boxed.cli("status").out
 
 
 def test_an_issue_that_github_refuses_shows_in_status_and_can_be_retried(boxed):

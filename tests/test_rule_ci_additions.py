@@ -33,14 +33,16 @@ def test_workflows_that_fail_together_cost_one_turn(either_way):
     pull = either_way.propose()
     either_way.fail(pull, "test", workflow="test")
     fails(either_way, pull, "lint")
-    assert "`lint`, `test`" in either_way.replies(pull)[0] or "`test`, `lint`" in either_way.replies(pull)[0]
+    assert "- `test`, `lint`: fails here" in either_way.replies(pull)[0]
     assert len(either_way.model.prompts) == 1
 
 
-def test_a_job_of_the_same_name_in_another_workflow_is_added(ruled):
+@pytest.mark.parametrize("first_by_now", ["failure", "success"])
+def test_a_job_of_the_same_name_in_another_workflow_is_added(ruled, first_by_now):
     ruled.rules(CI)
     pull = ruled.propose()
     fails(ruled, pull, "build", workflow="Linux")
+    ruled.repo.check_runs[0].conclusion = first_by_now
     fails(ruled, pull, "build", workflow="Windows", log="FAILED on-windows\n")
     assert "on-windows" in ruled.model.prompts[-1].text
 
@@ -48,8 +50,9 @@ def test_a_job_of_the_same_name_in_another_workflow_is_added(ruled):
 def test_a_job_that_is_run_again_and_fails_again_adds_nothing(ruled):
     ruled.rules(CI)
     pull = ruled.propose()
+    ruled.github.add_check(pull, "setup", "success", workflow="test")
     fails(ruled, pull, "test")
-    ruled.repo.check_runs.clear()
+    ruled.repo.check_runs.pop()
     fails(ruled, pull, "test")
     assert len(ruled.model.prompts) == 1
 

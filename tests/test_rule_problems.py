@@ -34,6 +34,7 @@ def test_a_rule_for_one_repository_misses_nothing_around_its_renaming(either_way
     [
         ("transferred", 'was transferred to acme/gadgets#1. Write thread = "acme/gadgets#1"'),
         ("deleted", "Its thread acme/widgets#1 cannot be read"),
+        ("archived", "acme/widgets is archived"),
         ("renamed", "acme/widgets was renamed to acme/things. Put that name in allowed_repos"),
     ],
 )
@@ -44,6 +45,8 @@ def test_status_and_doctor_say_why_a_schedule_cannot_reach_its_thread(ruled, fat
         ruled.github.transfer(ruled.issue, other, "boss")
     elif fate == "deleted":
         ruled.github.delete(ruled.issue, "boss")
+    elif fate == "archived":
+        ruled.repo.archived = True
     else:
         ruled.github.rename(ruled.repo, "acme/things")
     ruled.later(hours=1)
@@ -147,3 +150,15 @@ def test_a_request_that_pauses_after_an_error_is_not_running_and_can_be_retried_
     ruled.model.script = answer
     assert ruled.cli("sessions", "retry").code == 0
     assert ruled.replies()[-1] == "Re: hello"
+
+
+@pytest.mark.machine_clock
+def test_status_shows_a_refused_change_of_the_settings_until_it_is_mended(ruled):
+    with ruled.start("sweep", "--loop", "--interval", "0.05") as loop:
+        loop.until(lambda: "first sweep" in loop.output, "the start")
+        ruled.configure(guardrails={"github_comit": "deny"})
+        (problem,) = loop.until(ruled.problems, "the problem")
+        assert problem.startswith("the settings: The change is refused")
+        assert "Did you mean github_commit?" in problem
+        ruled.configure(guardrails=None)
+        loop.until(lambda: not ruled.problems(), "its end")

@@ -9,14 +9,14 @@ from ghconv.db.problems import Problems
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.inbox.issues import InboxIssues, latest_issues
+from ghconv.inbox.issues import InboxIssues, has_left_its_owner, latest_issues
 from ghconv.reviews.store import show_in_inbox
 from ghconv.settings import Settings
 
 _PROBLEM = "inbox:"
 
 
-async def find_inbox(name: str, github: GitHub) -> Repo:
+async def find_inbox(name: str, github: GitHub, settings: Settings) -> Repo:
     """Raises, with the remedy, if an inbox cannot be used."""
     try:
         inbox = await github.repo(name)
@@ -24,6 +24,8 @@ async def find_inbox(name: str, github: GitHub) -> Repo:
         if error.retryable:
             raise
         raise UsageError(f"{name} cannot be read. {error} Or name another in review_inbox.") from None
+    if has_left_its_owner(inbox, name, settings):
+        raise UsageError(f"{name} was transferred to {inbox.name}. Put that or another in review_inbox.")
     if not inbox.private:
         raise UsageError(
             f"{name} is public, so it gets no findings, and anyone can read those that its issues show or "
@@ -48,7 +50,7 @@ async def catch_up(database: Database, github: GitHub, settings: Settings) -> No
 async def _catch_up_in(name: str, key: str, database: Database, github: GitHub, settings: Settings) -> None:
     problems, issues = Problems(database), InboxIssues(database)
     try:
-        inbox = await find_inbox(name, github)
+        inbox = await find_inbox(name, github, settings)
     except UsageError as error:
         await problems.set(key, "the review inbox", str(error))
         return

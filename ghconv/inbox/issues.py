@@ -16,7 +16,7 @@ from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import if_found
 from ghconv.domain.issues import Issue, IssueFilter
 from ghconv.domain.listings import Listing
-from ghconv.domain.threads import Repo, Thread, ThreadRef
+from ghconv.domain.threads import Repo, Thread, ThreadRef, owner_of
 from ghconv.engine.upkeep import latest_upkeep
 from ghconv.github import GitHub
 from ghconv.markdown.marker import marker_for, marker_in
@@ -110,6 +110,11 @@ class InboxIssues(Queries):
             if is_behind and (even_if_just_failed or not _has_just_failed(db, ledger)):
                 behind.append(thread_id)
         return behind
+
+
+def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
+    """Findings do not follow an inbox to an owner of whom the settings know nothing."""
+    return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
 
 
 async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:

@@ -11,7 +11,7 @@ from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef
 from ghconv.engine.posts import UpkeepSender, find_post
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
-from ghconv.inbox.issues import InboxIssues, latest_issues
+from ghconv.inbox.issues import InboxIssues, has_left_its_owner, latest_issues
 from ghconv.markdown.cleaning import clean_plain, fit
 from ghconv.markdown.marker import marked
 from ghconv.offloading import off_loop
@@ -41,6 +41,8 @@ class InboxSender(UpkeepSender):
             return f"{asked.repo} has no review_inbox"
         if not (inbox := await self.github.repo(name)).private:
             raise DeniedError(f"the inbox {name} is public, so it gets nothing. Make it private")
+        if has_left_its_owner(inbox, name, settings):
+            raise DeniedError(f"the inbox {name} was transferred to {inbox.name}. Change review_inbox")
         issue = await self._find(ledger, inbox)
         title, body = await off_loop(_texts, ledger, settings, await self.bot.name())
         if issue is None and ledger.held and not await self._was_closed_since(ledger):

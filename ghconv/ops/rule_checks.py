@@ -86,7 +86,7 @@ async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) ->
 
 
 async def _inbox(github: GitHub, name: str, settings: Settings) -> str:
-    inbox = await find_inbox(name, github)
+    inbox = await find_inbox(name, github, settings)
     for repo in await _some_repos(github, settings.allowed_repos):
         if (
             repo != inbox

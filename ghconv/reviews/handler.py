@@ -1,5 +1,6 @@
 """Runs a review: part by part, with each finding stored as it is made and only their count posted."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -100,11 +101,12 @@ class Reviewer:
         return task.event.message if task.event else None
 
     async def _words_for_the_review(self, task: Task, request: Message) -> str:
-        """Of a comment in the inbox, only the lines that address the bot are told. The rest stays there."""
+        """Of a comment in the inbox, only the paragraphs that address the bot are told."""
         if request.thread.key == task.thread.key:
             return request.body
         mention = mention_of(await self.access.bot.name())
-        return "\n".join(line for line in request.body.splitlines() if mention.search(line))
+        paragraphs = re.split(r"\n\s*\n", request.body)
+        return "\n\n".join(filter(mention.search, paragraphs))
 
     async def _plan(self, task: Task, pull: PullRequest, settings: Settings, last: Review | None) -> Review:
         """With `last`, what that review has read is not read again unless it has changed."""

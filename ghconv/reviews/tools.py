@@ -12,7 +12,7 @@ from ghconv.agent.tools.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
 from ghconv.coding.toolsets import coding_tools_for
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.names import meant_name
+from ghconv.domain.names import meant_path
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.markdown.cleaning import clean
 from ghconv.markdown.marker import digest
@@ -92,7 +92,7 @@ async def report_finding(
     """Report one fault. It is held until a person has read it."""
     assert turn.task
     path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
-    path = meant_name(path, [file.path for file in turn.head.changed]) or path
+    path = meant_path(path, [file.path for file in turn.head.changed])
     lines = await turn.head.lines(path)
     if lines is None:
         raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")

@@ -3,7 +3,6 @@
 Each addition is a task of its own, whose key is that of the first with a number after it.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,8 +20,8 @@ MOST_ADDITIONS = 5
 class Explained:
     """Holds what the other tasks for a commit have dealt with."""
 
-    checks: Sequence[tuple[str, int | None]] = ()
-    """Each is a check's name and its job's id."""
+    checks: Sequence[str] = ()
+    """Each is the identity of a check."""
     reply_key: str | None = None
 
 
@@ -45,20 +44,23 @@ def explained_before(db: Connection, task: Task) -> Explained | None:
     done = [other for other in others if other.state is TaskState.DONE and other.attempts]
     if not done:
         return None
-    checks = [(name, job) for other in done for name, job in other.work.arguments.get("explained", ())]
+    checks = [check for other in done for check in other.work.arguments.get("explained", ())]
     return Explained(checks, next((other.reply_key for other in reversed(done) if other.reply_key), None))
 
 
 def note_explained(db: Connection, task: Task, checks: Sequence[Check]) -> None:
-    update_row(db, tasks, task.id, arguments={"explained": [[check.name, check.job_id] for check in checks]})
+    update_row(db, tasks, task.id, arguments={"explained": [*map(_identity, checks)]})
 
 
 def still_to_explain(checks: Checks, explained: Explained | None) -> list[Check]:
-    """A job that is run again has a new id and its old name. Two workflows can have jobs of one name."""
     known = explained.checks if explained else ()
-    failed = [check for check in checks.items if has_really_failed(check)]
-    more = Counter(check.name for check in failed) - Counter(name for name, _ in known)
-    return [check for check in failed if check.name in more and (check.name, check.job_id) not in known]
+    return [check for check in checks.items if has_really_failed(check) and _identity(check) not in known]
+
+
+def _identity(check: Check) -> str:
+    """Two workflows can have jobs of one name. A job that is run again has a new id, in the same run."""
+    run = check.url.rpartition("/job")[0] if check.job_id else ""
+    return f"{run} {check.name}"
 
 
 def has_really_failed(check: Check) -> bool:

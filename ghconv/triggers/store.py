@@ -115,7 +115,7 @@ def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Tas
         key = key_of_a_push(key, db.scalars(select(tasks.c.key).where(*here).order_by(tasks.c.id)).all())
     if rule.event is On.CI_FAILED:
         for_commit = tasks_for_commit(db, key, event.thread_id)
-        if covered := _covered_by(db, event, for_commit):
+        if covered := _leave_to_an_earlier_task(db, event, for_commit):
             return covered
         key = next_key(key, for_commit)
         if answers := sum(bool(task.attempts) for task in for_commit):
@@ -143,7 +143,7 @@ def _is_same_run(one: Message, other: Message) -> bool:
     return (one.url, one.created_at) == (other.url, other.created_at)
 
 
-def _covered_by(db: Connection, event: Event, for_commit: Sequence[Task]) -> Task | str | None:
+def _leave_to_an_earlier_task(db: Connection, event: Event, for_commit: Sequence[Task]) -> Task | str | None:
     """Returns the failure's own task if it has one, or says that a waiting task will see it."""
     if own := next((task for task in for_commit if _is_for(task, event)), None):
         return own
@@ -175,9 +175,10 @@ def _counts(db: Connection, thread_id: int, rule: Rule, occasion: Occasion) -> C
         select(func.max(tasks.c.id)).select_from(in_thread[0]).where(in_thread[1], asked | ~firings.c.by_bot)
     )
     since = (tasks.c.id > (db.scalar(latest) or 0), firings.c.rule == rule.name)
+    by_members = today.join_from(firings, tasks).where(tasks.c.role == Role.MEMBER)
     return Counts(
         today=db.scalar(today) or 0,
-        today_by_members=db.scalar(today.join_from(firings, tasks).where(tasks.c.role == Role.MEMBER)) or 0,
+        today_by_members=db.scalar(by_members) or 0,
         today_by_actor=db.scalar(today.where(firings.c.actor_id == occasion.actor.id)) or 0,
         chain=db.scalar(select(func.count()).select_from(in_thread[0]).where(in_thread[1], *since)) or 0,
     )

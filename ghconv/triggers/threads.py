@@ -30,7 +30,7 @@ async def find_thread_of(rule: Rule, github: GitHub, settings: Settings) -> Thre
     except GitHubError as error:
         if error.retryable:
             raise
-        remedy = "Open an issue for it, and name that as its thread."
+        remedy = "If it is gone, name another issue as its thread."
         raise UsageError(f"Its thread {ref} cannot be read. {error} {remedy}") from None
     if issue.was_transferred_from(current):
         there = ThreadRef(issue.repo_name, issue.number)
@@ -39,6 +39,8 @@ async def find_thread_of(rule: Rule, github: GitHub, settings: Settings) -> Thre
     if not settings.is_listed(repo.name):
         remedy = f'Put that name in allowed_repos, and write thread = "{current}".'
         raise UsageError(f"{ref.repo} was renamed to {repo.name}. {remedy}")
+    if repo.archived:
+        raise UsageError(f"{repo.name} is archived. Unarchive it, or take the rule out.")
     return issue.thread(repo)
 
 

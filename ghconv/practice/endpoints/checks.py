@@ -10,7 +10,8 @@ route = Routes()
 @route("GET", REPO + "/commits/{rest}/check-runs")
 def list_runs(call: Call) -> Response:
     def shape(run: CheckRun) -> Json:
-        page = f"{call.origin}/{call.repo.name}/actions/runs/1/job/{run.id}"
+        first = next((jobs[0] for jobs in call.repo.workflow_runs() if run in jobs), run)
+        page = f"{call.origin}/{call.repo.name}/actions/runs/{first.id}/job/{run.id}"
         output = {"annotations_count": len(run.annotations), "annotations_url": page}
         return {
             **each("details_url html_url url", page),
