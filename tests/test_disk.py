@@ -75,6 +75,20 @@ def test_a_command_that_fills_the_disk_is_stopped_and_earlier_work_stays(sandbox
     assert_it_and_the_next_request_are_answered(sandboxed)
 
 
+def test_a_command_that_fills_the_disk_does_not_cost_another_threads_its_result(sandboxed):
+    team, other = sandboxed, sandboxed.github.open(sandboxed.repo, "bob", "Another", "")
+    commands = {"fill": "sleep 0.5; cat /dev/zero > test.log", "test": "sleep 2; echo all is well"}
+
+    def model(prompt):
+        return prompt.results[0] if prompt.results else call("run", command=commands[prompt.question[-4:]])
+
+    team.model.script = model
+    team.say("alice", "@helper fill")
+    team.ask("bob", "@helper test", other)
+    assert NO_ROOM in team.replies()[-1]
+    assert "all is well" in team.replies(other)[-1]
+
+
 def test_a_setup_that_fills_the_disk_is_stopped(sandboxed):
     sandboxed.sandbox(setup="cat /dev/zero > deps")
     told = sandboxed.use("run", command="true")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from ghconv.offloading import off_loop
-from ghconv.workspace.locks import exclusive, shared
-from ghconv.workspace.room import MEGABYTE, DiskFullError, is_short_of_room, within_room
+from ghconv.workspace.locks import alone, exclusive, shared
+from ghconv.workspace.room import MEGABYTE, DiskFullError, is_short_of_room, wait_for_room, within_room
 
 T = TypeVar("T")
 
@@ -55,7 +55,8 @@ class Disk:
     async def grow(self, work: Callable[[], Awaitable[T]], clear_up: Callable[[], Awaitable[None]]) -> T:
         """Does work that can fill the disk, and raises `DiskFullError` if it would take the store's room.
 
-        Its remains are then cleared up. If unused folders could go, it is first tried again in their room.
+        Its remains are then cleared up. All work stops when the disk fills, whichever has filled it. So each
+        is first tried once more, after the others and in the room of the unused folders.
         """
 
         async def attempt() -> T:
@@ -65,16 +66,17 @@ class Disk:
                 await clear_up()
                 raise
 
-        try:
+        with suppress(DiskFullError):
             return await attempt()
-        except DiskFullError:
-            if not await off_loop(self.remove_unused, lambda name: True):
-                raise
-        return await attempt()
+        async with alone(self.root / "second-try.lock"):
+            await off_loop(self.remove_unused, lambda name: True)
+            await wait_for_room(self.root)
+            return await attempt()
 
-    def remove_unused(self, is_unwanted: Callable[[str], bool]) -> int:
-        """Returns how many folders it has removed."""
-        return sum(self._remove_if_unused(folder) for folder in self._folders() if is_unwanted(folder.name))
+    def remove_unused(self, is_unwanted: Callable[[str], bool]) -> None:
+        for folder in self._folders():
+            if is_unwanted(folder.name):
+                self._remove_if_unused(folder)
 
     def free_the_reserve(self) -> None:
         """Removes the folders that were used longest ago, until the store has its room. It needs no store."""

@@ -50,6 +50,14 @@ async def within_room(folder: Path, work: Callable[[], Awaitable[T]]) -> T:
     return result
 
 
+async def wait_for_room(folder: Path) -> None:
+    """Gives other work that has filled the disk a few seconds in which to clear up."""
+    for _ in range(50):
+        if not is_short_of_room(folder):
+            return
+        await asyncio.sleep(0.1)
+
+
 def _require_room(folder: Path) -> None:
     if is_short_of_room(folder):
         raise DiskFullError
