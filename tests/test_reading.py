@@ -30,6 +30,9 @@ GLOBS = {
     "*.{jsx, ts}": ["src/ui/b.jsx", "src/ui/c.ts"],
     "*.@(jsx|ts)": ["src/ui/b.jsx", "src/ui/c.ts"],
     "src/**/?.[jt]s": ["src/a.js", "src/ui/c.ts"],
+    "lib/*.{js}": ["lib/d.js"],
+    "src/**/*.js?(x)": ["src/a.js", "src/ui/b.jsx"],
+    "src/ui/*.(jsx|ts)": ["src/ui/b.jsx", "src/ui/c.ts"],
     "*/ui": ["src/ui/b.jsx", "src/ui/c.ts"],
     "{lib,src/ui}": ["lib/d.js", "src/ui/b.jsx", "src/ui/c.ts"],
     "app/[id]/*.{ts,tsx}": ["app/[id]/page.tsx"],
@@ -199,6 +202,37 @@ def test_the_next_page_of_a_range_keeps_the_range_and_a_merged_branch(team):
         assert sorted(re.findall("Practice: (.*)", "".join(pages))) == sorted(wanted + others)
 
 
+def test_a_search_finds_text_as_it_is_shown(team):
+    files = {"a/crlf": "needle\r\n", "ru": "Привет\n", "nfd": NFD, "latin": "déjà".encode("latin-1")}
+    team.repo.git.push("main", files)
+    at_the_end, in_any_script, composed, by_bare_name, other_encoding = team.do(
+        call("grep", pattern="needle$"),
+        call("grep", pattern=r"^\w+$", path="ru"),
+        call("grep", pattern="résumé"),
+        call("grep", pattern="needle", path="crlf"),
+        call("grep", pattern="déjà"),
+    )
+    assert inside(at_the_end) == ["a/crlf:1: needle"]
+    assert inside(in_any_script) == ["ru:1: Привет"]
+    assert inside(composed) == [f"nfd:1: {NFD}"]
+    assert inside(by_bare_name) == ["a/crlf:1: needle"]
+    assert "Not searched: latin," in other_encoding
+
+
+def test_a_file_that_is_too_large_for_the_api_is_read(team):
+    team.repo.git.push("main", {"a": "x" * 6_000_000 + "needle"})
+    assert inside(team.use("github_get_file", path="a", start_column=6_000_001)) == ["1\t[…]needle"]
+
+
+def test_a_log_follows_a_renaming_and_three_dots_give_both_sides(team):
+    git = team.repo.git
+    git.push("side", {"other": "x"}, message="Aside")
+    git.push("main", {"README.md": None, "new.md": "# Read me\n"}, message="Rename")
+    followed, both = team.do(call("git_log", path="new.md"), call("git_log", ref="main...side"))
+    assert re.findall("Practice: (.*)", followed) == ["Rename", "Begin"]
+    assert re.findall("Practice: (.*)", both) == ["Rename", "Aside"]
+
+
 def numbered(count):
     return [f"item-{number:04}-{'x' * 30}" for number in range(count)]
 
@@ -237,6 +271,13 @@ def test_a_diff_of_many_files_is_read_whole(team):
 def test_a_diff_says_which_file_it_does_not_show(team):
     pull = team.github.propose(team.repo, "bob", "Add", {"logo.png": b"\0\1"})
     assert "GitHub shows no patch: the file is binary" in team.use("github_get_diff", thread=pull)
+
+
+def test_a_merged_pull_request_is_not_called_closed(team):
+    pull = team.github.propose(team.repo, "bob", "Add", {"a": "x"})
+    pull.merged = True
+    team.github.set_state(pull, "bob", "closed")
+    assert 'state="merged"' in team.use("github_get_issue", number=pull.number)
 
 
 def test_long_texts_and_lists_of_an_issue_are_read_whole(team):

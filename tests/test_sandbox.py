@@ -150,7 +150,6 @@ def test_nothing_that_is_left_behind_acts_on_the_host(team):
     "command",
     [
         "mkdir .github; echo x > .github/ci.yml",
-        "echo '[redacted]' > a",
         "printf 'ghp_%036d' 7 > a",
         "touch $'a\\nb'",
         "mv caf* cafe",

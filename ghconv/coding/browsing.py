@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import tag
@@ -36,6 +36,13 @@ class _Code:
 
     async def scope(self, path: str) -> Scope:
         return await self.reader.scope(file_path(path))
+
+    async def scope_at_any_depth(self, path: str) -> Scope:
+        """A bare name that selects nothing at the top is looked for in every folder."""
+        scope = await self.scope(path)
+        if path and "/" not in path and not await self.reader.files(scope):
+            return await self.scope(f"**/{path}")
+        return scope
 
     async def unseen(self, scope: Scope) -> list[str]:
         """Names the places that the scope reaches, and into which git cannot look."""
@@ -78,15 +85,16 @@ async def grep(
     context: int = 0,
 ) -> Classified:
     """Search the code with a Perl regular expression. `path` is a file, folder or glob."""
-    options = ["-F" if literal else "-P", *["-i"] * ignore_case, f"--context={min(max(context, 0), 50)}"]
     code = await _code_at(turn, repo, ref)
-    scope = await code.scope(path)
-    found = await code.reader.grep(filled("pattern", pattern), scope, options)
+    scope, context = await code.scope_at_any_depth(path), min(max(context, 0), 50)
+    found = await code.reader.grep(
+        filled("pattern", pattern), scope, literal=literal, ignore_case=ignore_case, context=context
+    )
     if found.lines or found.binaries or not found.is_whole:
         rows = await off_loop(listings.matches, found, turn.room // 2, turn.remainders)
         return await code.result("grep", *rows, *await code.unseen(scope))
     files = await code.reader.files(scope)
-    unseen = await code.unseen(scope) + await _files_not_searched(code.reader, scope, files)
+    unseen = await code.unseen(scope) + await _files_not_searched(code.reader, pattern, scope, files)
     if "\n" in pattern or (not literal and re.search(r"\\[nR]", pattern)):
         return await code.result("grep", "No single line matches, and a match cannot span lines.", *unseen)
     if unseen:
@@ -100,7 +108,7 @@ async def grep(
 async def list_files(turn: Turn, glob: str = "", ref: Ref = None, repo: RepoName = None) -> Classified:
     """List the files in a folder, or those that match a glob."""
     code = await _code_at(turn, repo, ref)
-    scope, room = await code.scope(glob), turn.room // 2
+    scope, room = await code.scope_at_any_depth(glob), turn.room // 2
     listing = await off_loop(listings.files, await code.reader.files(scope), room)
     unseen = await code.unseen(scope)
     nothing = "No file that was searched matches." if unseen else f"No file matches.{_glob_help(glob)}"
@@ -112,13 +120,19 @@ async def git_log(
     turn: Turn, path: str = "", ref: Ref = None, text: str = "", skip: Skip = 0, repo: RepoName = None
 ) -> Classified:
     """List the latest commits, or those that add or remove `text`. `ref` can be A..B."""
-    since, is_a_range, until = (ref or "").rpartition("..")
-    code = await _code_at(turn, repo, until)
-    excluded = (await _code_at(turn, repo, since.rstrip("."))).origin.commit if is_a_range else None
+    start, dots, end = _parts_of_range(ref or "")
+    code = await _code_at(turn, repo, end)
+    since = ""
+    if dots:
+        other = (await _code_at(turn, repo, start)).origin
+        since = other.commit + dots
+        if dots == "...":  # The other side's commits are listed too.
+            code = replace(code, origin=replace(code.origin, outside=code.origin.outside or other.outside))
     scope = await code.scope(path)
-    commits = await code.reader.log(scope, text, excluded, skip, _MOST_COMMITS + 1)
+    commits = await code.reader.log(scope, text, since, skip, _MOST_COMMITS + 1)
     rows = [shortened(commit, listings.LONGEST_LINE) for commit in commits[:_MOST_COMMITS]]
-    shown = [turn.fit("\n".join(rows), turn.room) or "No commit matches."]
+    nothing = "No older commit matches." if skip else "No commit matches."
+    shown = [turn.fit("\n".join(rows), turn.room) or nothing]
     if len(commits) > _MOST_COMMITS:
         # Going on from the next commit would lose the commits of a branch that was merged beside it.
         same = f"ref={ref}, " if ref else ""
@@ -148,6 +162,8 @@ async def git_blame(
         raise invalid(f"There is no file {path} in the commit {code.origin.commit[:10]}.")
     blamed = await code.reader.blame(nearest, start_line or 1, end_line)
     lines = [shortened(line, listings.LONGEST_LINE) for line in blamed]
+    if lines != blamed:
+        lines.insert(0, "[Long lines are cut. github_get_file gives them whole.]")
     if code.reader.tree != code.reader.commit:
         lines.insert(0, "[The lines are those of the commit, without your changes.]")
     return await code.result("blame", turn.remainders.cut("\n".join(lines), turn.room), of_history=True)
@@ -170,19 +186,27 @@ async def git_show(
     return await code.result("diff", *shown, *unseen, of_history=bool(ref))
 
 
-async def _files_not_searched(reader: Reader, scope: Scope, files: Mapping[str, Entry]) -> list[str]:
+async def _files_not_searched(
+    reader: Reader, pattern: str, scope: Scope, files: Mapping[str, Entry]
+) -> list[str]:
     """It reads all the files again, so it is only for a search that has found nothing."""
     links = [path for path, entry in files.items() if entry.mode == LINK and path != scope.link]
+    other_encodings = [] if pattern.isascii() else await reader.not_in_utf8(scope)
     return [
         *listings.not_searched(_LINKS, links),
         *listings.not_searched("content in Git LFS is not fetched", await reader.stored_in_lfs(scope)),
         *listings.not_searched("text in UTF-16 is taken for binary", await reader.in_utf16(scope)),
+        *listings.not_searched("in text that is not UTF-8 only ASCII can be found", other_encodings),
     ]
 
 
+def _parts_of_range(ref: str) -> tuple[str, str, str]:
+    """A ref that is no range has only an end."""
+    return ref.rpartition("..." if "..." in ref else "..")
+
+
 def _glob_help(glob: str) -> str:
-    """It is for what looks like a regular expression, or like several globs."""
-    if re.search(r"[ |,^$\\]|\.\*.", glob):
+    if re.search(r"[^\w./-]", glob):
         return " Give one glob, which can have *, **, ?, [a-z] and {a,b}, and can begin with !."
     return ""
 

@@ -65,6 +65,11 @@ def appearance(name: str) -> str:
     return unicodedata.normalize("NFC", as_text(_encoded(name)))
 
 
+def accent_forms(text: str) -> list[str]:
+    """Returns a text as it is, with its accents composed, and with them apart."""
+    return list(dict.fromkeys([text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]))
+
+
 def is_utf8(name: str) -> bool:
     return not re.search(r"[\ud800-\udfff]", name)
 

@@ -1,16 +1,15 @@
 """Turns a glob, as people and models write one, into the plain patterns that git and `fnmatch` both know."""
 
 import re
-import unicodedata
 from fnmatch import fnmatchcase
-from typing import Literal
 
-from ghconv.domain.names import spellings
+from ghconv.domain.names import accent_forms, spellings
 from ghconv.github.arguments import invalid
 
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}|@\(([^()]*)\)")
+_CHOICE = re.compile(
+    r"\{(?P<braces>[^{}]*,[^{}]*|(?<=\.\{)\w+)\}|(?P<sign>[@?+]?)\((?P<bars>[^()]*\|[^()]*|(?<=[@?]\()\w+)\)"
+)
 _ANY_FOLDERS = re.compile(r"(?<![^/])\*\*/")
-_ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 _MOST_CHOICES = 200
 
 
@@ -36,9 +35,11 @@ def may_reach_into(glob: str, folder: str) -> bool:
 
 
 def _patterns(glob: str) -> list[str]:
-    """In each of them `*` also matches a slash. A folder's name may itself hold brackets or braces."""
+    """In each of them `*` also matches a slash, and what matches a folder selects all that is in it."""
     written = [each for spelling in spellings(glob) for each in (spelling, *_choices(spelling))]
-    written += [unicodedata.normalize(form, each) for each in written for form in _ACCENT_FORMS]
+    # A name can have its accents composed or not, and looks the same.
+    written += [each for pattern in written for each in accent_forms(pattern)]
+    # Brackets can belong to a name: to a folder's only, as in app/[id]/*.[jt]s, or to the file's too.
     written += [_with_plain_brackets_in_folders(each) for each in written]
     written += [each.replace("[", "[[]") for each in written if "[[]" not in each]
     return [pattern + below for pattern in dict.fromkeys(written) for below in ("", "/*")]
@@ -50,14 +51,16 @@ def _with_plain_brackets_in_folders(glob: str) -> str:
 
 
 def _choices(glob: str) -> list[str]:
-    """Spells out each `{a,b}` and `@(a|b)`, and each `**/`, which stands for any folders or none."""
+    """Spells out each `{a,b}`, `@(a|b)` and `?(a)`, and each `**/`, which stands for any folders or none."""
     finished, waiting = list[str](), [glob]
     while waiting:
         if len(finished) + len(waiting) > _MOST_CHOICES:
             raise invalid(f"That glob has over {_MOST_CHOICES} alternatives. Give a simpler one.")
         text = waiting.pop()
         if found := _CHOICE.search(text):
-            options = [option.strip() for option in re.split("[,|]", found[1] or found[2])]
+            options = [option.strip() for option in re.split("[,|]", found["braces"] or found["bars"])]
+            if found["sign"] == "?":
+                options.append("")
         elif found := _ANY_FOLDERS.search(text):
             options = ["", "*/"]
         else:

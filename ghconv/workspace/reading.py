@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ghconv.domain.files import LFS_POINTER, LINK, as_text, lines_of
+from ghconv.domain.names import accent_forms
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact, redact_lines
 from ghconv.workspace import globs
@@ -21,7 +22,9 @@ _MOST_LINES = 5000
 _MOST_SHOWN = 4 * MEGABYTE
 _TOO_LONG = "\n[Cut: the rest is too long. Ask for one file or folder with `path`.]"
 _ONE_LINE = ("--date=short", "--abbrev=10", "--format=%h %ad %an: %s")
-_UTF16 = r"^(?:\xff\xfe.\x00|\xfe\xff\x00)"
+_UTF16 = r"^(?:\xff\xfe|\xfe\xff|(?:[ -~]\x00){4}|(?:\x00[ -~]){4})"
+_NOT_UTF8 = r"[\xc0-\xff](?![\x80-\xbf])|(?<![\x80-\xff])[\x80-\xbf]"
+_AS_TEXT_IS_SHOWN = "(*ANYCRLF)(*UCP)"  # `$` matches before a carriage return, and `\w` in any script.
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Scope:
     pathspecs: list[str]
     link: str | None = None
     """It is the symbolic link that the path is, or leads through."""
+    is_one_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Reader:
         nearest, entry = await self.trees.nearest(self.tree, meant)
         link = nearest if entry.mode == LINK else None
         if nearest and nearest == meant:
-            return Scope(meant, [_literal(meant)], link)
+            return Scope(meant, [_literal(meant)], link, entry.is_file)
         return Scope(meant, globs.pathspecs(meant), link)
 
     async def files(self, scope: Scope) -> dict[str, Entry]:
@@ -89,18 +93,29 @@ class Reader:
     async def in_utf16(self, scope: Scope) -> list[str]:
         return await self._holding(scope.pathspecs, "-P", "-e", _UTF16)
 
-    async def grep(self, pattern: str, scope: Scope, options: Sequence[str]) -> Found:
-        asked = ("grep", "-n", "--column", "-z", *options, "-e", pattern, self.tree, "--", *scope.pathspecs)
+    async def not_in_utf8(self, scope: Scope) -> list[str]:
+        return await self._holding(scope.pathspecs, "-I", "-P", "-e", _NOT_UTF8)
+
+    async def grep(
+        self, pattern: str, scope: Scope, *, literal: bool, ignore_case: bool, context: int
+    ) -> Found:
+        options = ["-n", "--column", "-z", f"--context={context}", *_pattern_options(pattern, literal)]
+        if ignore_case:
+            options.append("-i")
+        asked = ("grep", *options, self.tree, "--", *scope.pathspecs)
         output = await self.git.run(*asked, ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
         found = await off_loop(self._found_in, output)
         return replace(found, lines=await self._without_keys(found.lines))
 
-    async def log(self, scope: Scope, text: str, since: str | None, skip: int, count: int) -> list[str]:
-        """Lists the commits that are not in `since`, newest first."""
+    async def log(self, scope: Scope, text: str, since: str, skip: int, count: int) -> list[str]:
+        """Lists commits, newest first. `since` is the start of a range with its dots, or empty."""
         # Git's own --skip would also count the commits that do not add or remove the text.
-        options = [f"--max-count={skip + count}", *_ONE_LINE, *[f"-S{text}"] * bool(text)]
-        asked = ("log", *options, self.commit, *[f"^{since}"] * bool(since), "--", *scope.pathspecs)
-        return lines_of(await self._text(*asked))[skip:]
+        options = [f"--max-count={skip + count}", *_ONE_LINE]
+        if text:
+            options.append(f"-S{text}")
+        if scope.is_one_file:
+            options.append("--follow")
+        return lines_of(await self._text("log", *options, since + self.commit, "--", *scope.pathspecs))[skip:]
 
     async def show(self, scope: Scope) -> str:
         """Gives a commit's message and diff. That of a merge is what it brought to its branch."""
@@ -169,6 +184,14 @@ class Reader:
 
     def _masked(self, content: bytes) -> str:
         return redact_lines(as_text(content), self.secrets)
+
+
+def _pattern_options(pattern: str, literal: bool) -> list[str]:
+    # In a class such as [é], an accent that stood apart would match by itself.
+    forms = accent_forms(pattern) if literal or "[" not in pattern else [pattern]
+    if not literal and re.search(r"[\\$[]", pattern):  # Git finds plain words faster without it.
+        forms = [_AS_TEXT_IS_SHOWN + form for form in forms]
+    return ["-F" if literal else "-P", *(part for form in forms for part in ("-e", form))]
 
 
 def _literal(path: str) -> str:

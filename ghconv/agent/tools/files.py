@@ -66,11 +66,14 @@ async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[Fil
             origin = work.origin
         except WorkspaceError as error:
             origin, remark = await origins.start(), f"This is without your changes, since {error}"
+    file = None
     with if_found():
-        return await turn.github.file(repo.name, path, origin.commit), origin, remark
-    if is_plain(path):
+        file = await turn.github.file(repo.name, path, origin.commit)
+    if file and not (file.kind == "text" and file.truncated):
+        return file, origin, remark
+    if file is None and is_plain(path):
         return await _link_on_the_way(turn, repo, path, origin.commit), origin, remark
-    # The API finds a name only by its very bytes, which a copy of it may not have.
+    # The API gives no large file, and finds a name only by its very bytes, which a copy of it may not have.
     origin = await origins.find(ref) if ref else origin
     await origins.mirror.require(origin.commit)
     return await Trees(origins.mirror.git).file(origin.commit, path), origin, remark
@@ -101,8 +104,6 @@ def _why_not_shown(file: File) -> str:
         return f"{name} is a link, which is not followed. It leads to {file.text}"
     if file.kind == "binary":
         return "A binary file, which cannot be shown."
-    if file.truncated:
-        return "[Cut: the file is too large to read here. grep with `path` and `context` shows parts of it.]"
     if file.text.startswith(LFS_POINTER):
         return "The file is stored in Git LFS, so its content cannot be read here."
     return ""
@@ -126,6 +127,8 @@ def _numbered(lines: list[str], start: int, end: int | None, column: int | None,
 
 def _part_of(line: str, number: int, start: int, length: int) -> str:
     """The mark of a cut stays in its line, so that it goes along if the line is copied, and is noticed."""
+    if start and start >= len(line):
+        return f"[The line has only {len(line)} characters.]"
     end = start + length
     part = "[…]" + line[start:end] if start else line[:end]
     if len(line) <= end:

@@ -57,7 +57,10 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     name = ThreadRef(place.name, issue.number)
     opening = await turn.classify(place, issue.opening(place))
     text = f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}"
-    facts = {"state": issue.state, "category": issue.category, "labels": ", ".join(issue.labels) or None}
+    state = issue.state
+    if issue.is_pull and state == "closed":  # GitHub's issue does not tell a merge from a closing.
+        state = (await turn.github.pull(name)).state
+    facts = {"state": state, "category": issue.category, "labels": ", ".join(issue.labels) or None}
     return Classified(said_tag(kind, opening, text, name=name, **facts))
 
 
