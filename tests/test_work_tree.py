@@ -373,7 +373,8 @@ def test_removed_text_goes_from_a_name_and_from_a_binary_file(team, change):
     team.script(change, then="Done.")
     team.github.delete(team.ask("alice", "@helper use xylophone42"), "alice")
     team.hear()
-    assert "changed nothing" in team.use("git_show")
+    assert "xylophone42" not in team.use("git_show")
+    assert "It is gone from my uncommitted changes" in team.replies()[1]
 
 
 def test_a_commit_to_a_new_branch_does_not_join_other_work(team):

@@ -293,7 +293,8 @@ class Reviser:
             return ""
         if not (added and news.author.is_same(current.author)):
             editors = (await self._access.editors.of([current]))[current.key]
-            if other := other_editor(current, editors):
+            # An edit by someone unknown is answered as outside text, as if a sweep had first seen it edited.
+            if other := other_editor(current, editors - {GHOST.login}):
                 return f"; it starts no turn, since {other} edited it"
         if event:
             await self._events.reconsider(event, current, "its author edited it, and it names the bot")
