@@ -131,11 +131,16 @@ def test_a_deletion_after_a_transfer_reaches_the_note_and_the_session(team, tran
     assert PASSWORD.encode() not in team.on_disk()
 
 
-def test_the_same_note_twice_is_one_note(team):
-    for login in ("alice", "bob"):
-        team.ask(login, "@helper /remember Always squash.")
+def test_the_same_note_twice_is_one_note_until_both_comments_are_gone(team):
+    first, second = (team.ask(login, "@helper /remember Always squash.") for login in ("alice", "bob"))
     assert notes(team) == ["Always squash."]
     assert team.replies()[1].startswith("Kept as note 1,")
+    team.github.delete(first, "alice")
+    team.hear()
+    assert notes(team) == ["Always squash."]
+    team.github.delete(second, "bob")
+    team.hear()
+    assert notes(team) == []
 
 
 def test_a_review_is_told_that_a_reason_for_two_findings_may_fit_only_one(team, pull):

@@ -5,17 +5,17 @@ Each function yields a sentence for the thread about what a person has lost. Non
 
 import base64
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Column, Connection, select
 
-from ghconv.db.rows import IS_A_NOTE, Condition, to_effect, update_row, update_rows
+from ghconv.db.rows import IS_A_NOTE, AnyRow, Condition, to_effect, update_row, update_rows
 from ghconv.db.tables import effects, findings, notes, readings, steps, tasks, threads, work_trees
 from ghconv.domain.effects import EffectState
 from ghconv.domain.names import shown_name
 from ghconv.domain.operations import McpCall, Reply, TreeCommit
-from ghconv.edits.patches import masked_patch
+from ghconv.edits.patches import IsNew, masked_patch
 from ghconv.edits.removal import Removed
 from ghconv.edits.sources import Reading, added_since, is_uncommitted, work_trees_of
 from ghconv.markdown.code import code_span
@@ -42,45 +42,45 @@ def mask_work(db: Connection, thread_id: int, removed: Removed, reading: Reading
     _mask_column(db, tasks.c.error, tasks.c.id.in_(later.correlate(None)), removed)
     is_ours = readings.c.text.contains("<!-- ghconv:")
     _mask_column(db, readings.c.text, readings.c.task_id.in_(later) & is_ours, removed)
-    # A commit is masked as its work tree is, so it goes first, while that still has its dates.
-    writes = list(_mask_writes(db, thread_id, removed, reading))
+    trees = work_trees_of(db, thread_id)
+    additions = {key: at for tree in trees for key, at in (tree.additions or {}).items()}
+    is_new = added_since(reading.at, additions)
     return [
-        *_mask_files(db, thread_id, removed, reading),
-        *writes,
+        *_mask_files(db, trees, removed, is_new),
+        *_mask_writes(db, thread_id, removed, reading, is_new),
         *_mask_notes(db, thread_id, removed, reading),
         *_mask_findings(db, findings.c.task_id.in_(later), removed),
     ]
 
 
-def _mask_files(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:
-    # Its repository may have been made public, and a name can come from a private one.
-    may_name = not db.scalar(select(threads.c.confidential).where(threads.c.id == thread_id))
-    for tree in work_trees_of(db, thread_id):
-        patch, names = _masked_bytes(tree.patch, removed, reading, tree.additions)
+def _mask_files(db: Connection, trees: Sequence[AnyRow], removed: Removed, is_new: IsNew) -> Iterator[str]:
+    for tree in trees:
+        patch, names = _masked_bytes(tree.patch, removed, is_new)
         if not names:
             continue
         changes = {"patch": patch, "additions": additions_of(patch, tree.additions)}
         update_rows(db, work_trees, work_trees.c.folder == tree.folder, **changes)
-        if not is_uncommitted(db, patch, tree.commit_key):
+        if not is_uncommitted(db, tree.patch, tree.commit_key):
             continue  # All of it is on GitHub, and the work tree goes on from there.
+        # Its repository may have been made public, and a name can come from a private one.
+        may_name = not db.scalar(select(threads.c.confidential).where(threads.c.id == tree.thread_id))
         named = ", ".join(code_span(shown_name(name)) for name in names[:_MOST_NAMED])
         if not may_name or len(names) > _MOST_NAMED:
             named = f"{len(names)} of the files"
         yield _IN_FILES.format(files=named)
 
 
-def _mask_writes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:
-    additions = {
-        key: at for tree in work_trees_of(db, thread_id) for key, at in (tree.additions or {}).items()
-    }
+def _mask_writes(
+    db: Connection, thread_id: int, removed: Removed, reading: Reading, is_new: IsNew
+) -> Iterator[str]:
     by_the_model = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.attempts > 0)
     since = select(effects).where(effects.c.task_id.in_(by_the_model), effects.c.created_at >= reading.at)
     for row in db.execute(since).all():
         clean = {k: v if k in _NOT_PROSE else _masked(v, removed) for k, v in row.arguments.items()}
         if row.kind == TreeCommit.KIND:
-            patch, _ = _masked_bytes(base64.b64decode(clean["patch"]), removed, reading, additions)
+            patch, _ = _masked_bytes(base64.b64decode(clean["patch"]), removed, is_new)
             clean["patch"] = base64.b64encode(patch).decode()
-            clean["diff"], _ = masked_patch(clean["diff"], removed, added_since(reading.at, additions))
+            clean["diff"], _ = masked_patch(clean["diff"], removed, is_new)
         elif row.kind == McpCall.KIND:
             given = json.loads(clean["arguments"])
             if (masked := _masked(given, removed)) != given:
@@ -119,12 +119,8 @@ def _mask_findings(db: Connection, which: Condition, removed: Removed) -> Iterat
                 yield f"Finding {row.id} has lost the part that repeated it."
 
 
-def _masked_bytes(
-    patch: bytes, removed: Removed, reading: Reading, additions: Mapping[str, float] | None
-) -> tuple[bytes, list[str]]:
-    text, names = masked_patch(
-        patch.decode(errors="surrogateescape"), removed, added_since(reading.at, additions)
-    )
+def _masked_bytes(patch: bytes, removed: Removed, is_new: IsNew) -> tuple[bytes, list[str]]:
+    text, names = masked_patch(patch.decode(errors="surrogateescape"), removed, is_new)
     return text.encode(errors="surrogateescape"), names
 
 

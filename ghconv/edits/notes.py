@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlalchemy import Connection, Select, select
 
-from ghconv.db.rows import IS_A_NOTE, IS_REPLY, AnyRow, update_row
+from ghconv.db.rows import IS_A_NOTE, IS_REPLY, AnyRow, find_events, update_row
 from ghconv.db.tables import (
     effects,
     events,
@@ -39,8 +39,9 @@ def forget_notes(db: Connection, thread_id: int) -> None:
     work = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.forgotten)
     from_there = notes.c.event_id.in_(comments) | notes.c.task_id.in_(work)
     for note in db.execute(select(notes).where(from_there, IS_A_NOTE)).all():
-        update_row(db, notes, note.id, text="", about="")
-        _erase_quotations(db, note, f"{note.text}\n{note.about}", "")
+        if not _pass_to_another_comment(db, note):
+            update_row(db, notes, note.id, text="", about="")
+            _erase_quotations(db, note, f"{note.text}\n{note.about}", "")
 
 
 def revise_notes(db: Connection, key: str, current: Message | None, new_texts: Mapping[str, str]) -> bool:
@@ -56,12 +57,27 @@ def revise_notes(db: Connection, key: str, current: Message | None, new_texts: M
         if current and (text := new_texts.get(note.text)):
             is_private_now = current.thread.repo.id == note.repo_id and current.thread.repo.private
             update_row(db, notes, note.id, text=text, private=note.private or is_private_now)
+        elif _pass_to_another_comment(db, note):
+            continue
         else:
             update_row(db, notes, note.id, text="", about="")
             tell_thread(db, note.thread_id, (_EDITED if current else _DELETED).format(id=note.id), cause=key)
         if has_lost_text(note.text, standing := current.text if current else ""):
             _erase_quotations(db, note, note.text, standing)
     return bool(changed)
+
+
+def _pass_to_another_comment(db: Connection, note: AnyRow) -> bool:
+    """A note is kept once however many members ask for it, and stays while one of their comments does."""
+    was_shown_it = select(note_readings.c.task_id).where(note_readings.c.note_id == note.id)
+    commands = select(tasks.c.event_id).where(tasks.c.id.in_(was_shown_it), tasks.c.attempts == 0)
+    for other in find_events(db, events.c.id.in_(commands), events.c.id != note.event_id):
+        comment = other.message
+        if not note.about and note.text in " ".join(comment.body.split()):
+            origin = {"event_id": other.id, "author": comment.author.login, "source": comment.url}
+            update_row(db, notes, note.id, **origin, task_id=None, by_model=False)
+            return True
+    return False
 
 
 def _erase_quotations(db: Connection, note: AnyRow, old: str, standing: str) -> None:

@@ -5,20 +5,21 @@ import re
 import zlib
 from collections.abc import Callable
 from itertools import groupby
+from typing import TypeAlias
 
 from ghconv.domain.files import as_text
 from ghconv.edits.removal import Removed
+
+IsNew: TypeAlias = Callable[[str], bool]
+"""Says of a line whether it entered its patch after a text was read."""
 
 _BINARY = "\nGIT binary patch\n"
 _MOST_UNPACKED = 50_000_000  # Bytes.
 _NEW_NAME = re.compile(r"^(?:diff --git|\+\+\+|rename to) .*", re.MULTILINE)
 
 
-def masked_patch(patch: str, removed: Removed, is_new: Callable[[str], bool]) -> tuple[str, list[str]]:
-    """Returns the patch, and the names of the files that have lost something.
-
-    `is_new` says of a line whether it entered the patch after the text was read.
-    """
+def masked_patch(patch: str, removed: Removed, is_new: IsNew) -> tuple[str, list[str]]:
+    """Returns the patch, and the names of the files that have lost something."""
     files, changed = _files_of(patch), []
     for index, file in enumerate(files):
         renamed = _masked_name(file, removed, f"redacted-{index}") if is_new(_first_line(file)) else file
@@ -31,10 +32,10 @@ def masked_patch(patch: str, removed: Removed, is_new: Callable[[str], bool]) ->
     return "".join(files), changed
 
 
-def lines_of_patch(patch: str, is_wanted: Callable[[str], bool]) -> str:
-    """Returns some of the lines that a patch shows, without their signs."""
-    bodies = (file.partition("\n@@ ")[2] for file in _files_of(patch))
-    return "\n".join(line[1:] for body in bodies for line in body.split("\n") if is_wanted(line))
+def lines_in(patch: bytes) -> list[str]:
+    """Returns the lines of code that a patch shows, each with its sign."""
+    files = _files_of(patch.decode(errors="surrogateescape"))
+    return [line for file in files for line in file.partition("\n@@ ")[2].split("\n")[1:]]
 
 
 def _files_of(patch: str) -> list[str]:
@@ -45,7 +46,7 @@ def _first_line(file: str) -> str:
     return file.partition("\n")[0]
 
 
-def _masked_lines(file: str, removed: Removed, is_new: Callable[[str], bool]) -> str:
+def _masked_lines(file: str, removed: Removed, is_new: IsNew) -> str:
     header, mark, body = file.partition("\n@@ ")
     lines: list[str] = []
     for are_new, run in groupby(body.split("\n"), lambda line: line.startswith("+") and is_new(line)):
@@ -70,7 +71,7 @@ def _masked_name(file: str, removed: Removed, mask: str) -> str:
     return header + mark + body
 
 
-def _binary_holds_a_secret(file: str, removed: Removed, is_new: Callable[[str], bool]) -> bool:
+def _binary_holds_a_secret(file: str, removed: Removed, is_new: IsNew) -> bool:
     """No mask fits into such a file, so its whole change is given up if it does."""
     header, _, blocks = file.partition(_BINARY)
     if not (

@@ -6,7 +6,7 @@ Otherwise anyone could destroy work, by pasting it into a comment and deleting t
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from ghconv.db.rows import AnyRow, update_rows
 from ghconv.db.tables import effects, events, findings, readings, tasks, turns, work_trees
 from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action
-from ghconv.edits.patches import lines_of_patch
+from ghconv.edits.patches import IsNew, lines_in
 from ghconv.edits.removal import Removed
 from ghconv.markdown.marker import marker_in
 from ghconv.workspace.store import line_key
@@ -81,7 +81,7 @@ def is_uncommitted(db: Connection, patch: bytes, commit_key: str | None) -> bool
     return patch != (base64.b64decode(commit["patch"]) if commit else b"")
 
 
-def added_since(at: datetime, additions: Mapping[str, float] | None) -> Callable[[str], bool]:
+def added_since(at: datetime, additions: Mapping[str, float] | None) -> IsNew:
     """Returns a test for a patch's lines. One of unknown age, from an earlier release, counts as new."""
     known, since = additions or {}, at.timestamp()
     return lambda line: known.get(line_key(line), since) >= since
@@ -102,28 +102,24 @@ def from_elsewhere(
 ) -> Removed:
     """Returns the part of a removed text that the session had before it read that, or has from code."""
     trees = work_trees_of(db, thread_id)
-    found = removed.found_in("\n".join(_texts_had(db, thread_id, reading)))
-    found |= removed.found_in(_code_in(trees, reading.at))
+    of_the_repository = (line for tree in trees for line in lines_in(tree.patch) if not line.startswith("+"))
+    had = [*_texts_had(db, thread_id, reading), *of_the_repository, _added_before(reading.at, trees)]
+    found = removed.found_in("\n".join(had))
     written = Removed()
     for shown in code:
         written |= removed.found_in("\n".join(shown.after_calls))
         if in_code := removed.found_in(shown.text) - written:
             # The agent also reads the files that it has changed, perhaps in a turn that is gone.
-            found |= in_code - in_code.found_in(_code_in(trees, shown.at, only_added=True))
+            found |= in_code - in_code.found_in(_added_before(shown.at, trees))
     return found
 
 
-def _code_in(trees: Sequence[AnyRow], at: datetime, *, only_added: bool = False) -> str:
-    """Returns the lines that work trees had added by a time, and the repository's lines around them."""
-    texts = []
+def _added_before(at: datetime, trees: Sequence[AnyRow]) -> str:
+    lines = list[str]()
     for tree in trees:
         is_new = added_since(at, tree.additions)
-
-        def had(line: str, is_new: Callable[[str], bool] = is_new) -> bool:
-            return not is_new(line) if line.startswith("+") else not only_added
-
-        texts.append(lines_of_patch(tree.patch.decode(errors="surrogateescape"), had))
-    return "\n".join(texts)
+        lines += (line for line in lines_in(tree.patch) if line.startswith("+") and not is_new(line))
+    return "\n".join(lines)
 
 
 def _texts_had(db: Connection, thread_id: int, reading: Reading) -> Iterator[str]:
@@ -138,7 +134,5 @@ def _texts_had(db: Connection, thread_id: int, reading: Reading) -> Iterator[str
         yield from map(text_of_part, stored_parts(transcript))
     earlier_writes = (effects.c.thread_id == thread_id, effects.c.created_at < reading.at)
     yield from map(text_in, db.scalars(select(effects.c.arguments).where(*earlier_writes)))
-    for finding in db.execute(select(findings).where(findings.c.thread_id == thread_id)):
-        yield text_in([finding.anchor["before"], finding.anchor["code"], finding.anchor["after"]])
-        if finding.task_id < reading.task_id:
-            yield text_in([finding.body, finding.suggestion])
+    for anchor in db.scalars(select(findings.c.anchor).where(findings.c.thread_id == thread_id)):
+        yield text_in([anchor["before"], anchor["code"], anchor["after"]])
