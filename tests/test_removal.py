@@ -6,6 +6,9 @@ from ghconv.edits.removal import has_lost_text, removed_from, what_remains
 from ghconv.edits.secrets import secrets_in
 
 SENTENCE = "Our customer in Lisbon pays late because their bank holds every transfer"
+IMPORTS = "from __future__ import annotations\nimport os, re, sys, json\n" * 3
+IDIOM = "with open(path, mode, encoding=encoding) as file: data = json.load(file)"
+CODE = "total = sum(row.amount for row in data if row.is_late)"
 
 
 @pytest.mark.parametrize(
@@ -15,7 +18,13 @@ SENTENCE = "Our customer in Lisbon pays late because their bank holds every tran
         ("it is Xk9#mQ2$vL7!", "Xk9#mQ2$vL7"),
         ("try p@ssw0rd1x", "p@ssw0rd1x"),
         ("The password is hunter2.", "hunter2"),
-        ("DB_PASSWORD=tiger42", "tiger42"),
+        ("DB_PASSWORD=correcthorse psql", "correcthorse"),
+        ("user: bob\r\npassword: swordfish\r\nhost: db", "swordfish"),
+        ('password: "my secret phrase"', "my secret phrase"),
+        ("password=my_pass1", "my_pass1"),
+        ("--password Sup3rb", "Sup3rb"),
+        ("token: xKqPzRtLmNvBwYcDfGhJ", "xKqPzRtLmNvBwYcDfGhJ"),
+        ("log in as hunter2xyz@db.test", "hunter2xyz"),
         ('"password": "swordfish"', "swordfish"),
         ("pass=blue-fish-lamp-tree.", "blue-fish-lamp-tree"),
         ("postgres://app:opensesame@db.test/app", "opensesame"),
@@ -36,6 +45,9 @@ def test_what_looks_like_a_secret(text, secret):
         "base64encode sha256sum Utf8Decoder Float64Array oauth2client test_case_12",
         "acme/widgets#1234 actions/checkout@v4 src/main/java/com/acme/Step3/Reader.java",
         "f149920 f149920ab12c 2026-11-04T06:10:00Z 1700000000000 30000000ms 0xDEADBEEF00",
+        "ConvTranspose2d Route53Client S3Bucket s3client getV2Client field1Name address2 max_retries3",
+        "x**2+y**2 pkg@^1.2.3 test_issue1234 key = cache_v2, the token is invalid-or-has-expired",
+        "password: string\nconnect(password=password)\npassword = getpass()\nPASSWORD=$DB_PASSWORD",
         "The password is incorrect, and the token was expired",
         "password = request.form, key=lambda row: row[0], token: string",
         "postgres://user:password@localhost:5432/app",
@@ -69,6 +81,11 @@ def test_what_does_not(text):
             "a = 1\r\n  # Our customer in Lisbon pays\r\n  # late because their bank\r\nb = 2",
             "a = 1\r\n  # [redacted]\r\n  [redacted]\r\nb = 2",
             id="a passage over two lines",
+        ),
+        pytest.param(IMPORTS, "", IMPORTS, None, id="imports"),
+        pytest.param(IDIOM, "", IDIOM, None, id="an idiom"),
+        pytest.param(
+            f"{IDIOM}\n{CODE}", "", f"{IDIOM}\n{CODE}", "[redacted]\n[redacted])", id="code at length"
         ),
         pytest.param("连接可能很慢所以失败", "", "连接可能很慢所以失败", None, id="short, with no spaces"),
         pytest.param(

@@ -9,7 +9,11 @@ pytestmark = pytest.mark.postgres
 
 PASSWORD = "hunter2xyz"
 PASSAGE = "Our customer in Lisbon pays late because their bank holds every transfer"
-CODE = "def retry(send, request):\n    for attempt in range(limit):\n        return send(request, key7of9x)\n"
+CODE = """def retry(send, request, limit):
+    for attempt in range(limit):
+        if reply := send(request, "key7of9x"):
+            return reply.body
+"""
 READ = call("github_get_comments")
 
 
@@ -46,7 +50,7 @@ def test_everyday_edits_leave_the_work_and_its_commit_alone(team):
     assert "is done" in team.approve_all()
 
 
-@pytest.mark.parametrize("removed", [PASSWORD, PASSAGE])
+@pytest.mark.parametrize("removed", [PASSWORD, "SG.aB3dE5fG7h.Xy9Zk2Lm", PASSAGE])
 def test_only_what_was_copied_goes_and_its_commit_needs_a_new_approval(team, removed):
     comment = team.say("bob", f"See: {removed}")
     team.do(*committing({"é.py": f'a = 1\nb = "{removed}"\n', "other.py": "c = 3\n", "logo.bin": "\0\1"}))
@@ -79,6 +83,14 @@ def test_a_secret_leaves_a_files_name_and_takes_a_binary_file_with_it(team):
     assert "`dump.bin`" in notices(team)[0]
 
 
+def test_what_the_code_uses_as_a_name_is_no_secret(team):
+    comment = team.say("bob", "It fails in secp256k1 and in nn.conv3x3block")
+    team.do(write("a.py", "import secp256k1\nlayer = nn.conv3x3block(3)\n"))
+    before = diff(team)
+    delete(team, comment)
+    assert diff(team) == before
+
+
 def test_a_secret_goes_although_the_agent_has_read_it_back_from_its_own_file(team):
     comment, later = team.say("bob", f"It is {PASSWORD}"), team.say("bob", "A typo")
     team.do(write("a.py", f'key = "{PASSWORD}"\n'))
@@ -108,7 +120,7 @@ def test_a_stranger_cannot_destroy_work_by_pasting_it_and_removing_that(team, wh
         pasted = team.say("mallory", CODE)
     else:
         team.github.edit(team.issue, "mallory", f"Other words.\n{CODE}")
-    team.do(READ, write("a.py", f"{CODE}more = key7of9x\n"), *committing({}))
+    team.do(READ, write("a.py", f"{CODE}more = 'key7of9x'\n"), *committing({}))
     before = diff(team)
     if where == "a comment":
         delete(team, pasted)

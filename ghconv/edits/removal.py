@@ -19,7 +19,11 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _QUOTED_WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d{_UNSPACED}][^\W{_UNSPACED}]*+")
 _ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
 _PASSAGE_WORDS = 8
-"""So many words in a row are a quotation. Of a script without spaces, it takes twice as many characters."""
+"""So many words in a row are a quotation."""
+_LONG_PASSAGE_WORDS = 16
+"""It takes more of code, which is full of idioms, and of a script whose characters each count as a word."""
+_CODE_MARK = re.compile(r"[{}=]|\w[(\[]|\w\.\w|[;:]\s*$")
+_IMPORT = re.compile(r"\s*(?:import |from \S+ import |#include |(?:use|using|package) \S+;)")
 _PHRASE_WORDS = 4
 _LABEL_CHARACTERS = 20
 
@@ -80,8 +84,9 @@ class Removed:
         """Yields each with the index of its first word."""
         words = _quoted_words(text) if self.passages else ()
         for at, word in enumerate(words):
-            if word in self._first_words and (passage := _passage_at(words, at)) in self.passages:
-                yield at, passage
+            for length in (_PASSAGE_WORDS, _LONG_PASSAGE_WORDS) if word in self._first_words else ():
+                if (passage := words[at : at + length]) in self.passages:
+                    yield at, passage
 
     @cached_property
     def _longest_runs(self) -> dict[str, str]:
@@ -102,10 +107,9 @@ def removed_from(old: str, new: str) -> Removed:
         if words[at : at + _PHRASE_WORDS] in phrases:
             still_there.update(range(at, at + _PHRASE_WORDS))
     passages = set()
-    for at in range(len(words)):
-        passage = _passage_at(words, at)
-        if passage and still_there.isdisjoint(range(at, at + len(passage))):
-            passages.add(passage)
+    for at, length in enumerate(_passage_lengths(old)):
+        if length and at + length <= len(words) and still_there.isdisjoint(range(at, at + length)):
+            passages.add(words[at : at + length])
     lost = Removed(frozenset(secrets_in(old)), frozenset(passages))
     return lost - lost.found_in(new)
 
@@ -122,10 +126,17 @@ def _quoted_words(text: str) -> Words:
     return tuple(map(str.casefold, _QUOTED_WORD.findall(text)))
 
 
-def _passage_at(words: Words, at: int) -> Words:
-    """It is empty if the text ends first."""
-    length = 2 * _PASSAGE_WORDS if _IS_UNSPACED.match(words[at]) else _PASSAGE_WORDS
-    return words[at : at + length] if at + length <= len(words) else ()
+def _passage_lengths(text: str) -> Iterator[int]:
+    """Yields for each word how many it takes to make a quotation from there. Imports never begin one."""
+    for line in text.split("\n"):
+        words = _QUOTED_WORD.findall(line)
+        is_code = 6 * len(_CODE_MARK.findall(line)) > len(words)
+        is_an_import = _IMPORT.match(line)
+        for word in words:
+            if is_an_import:
+                yield 0
+            else:
+                yield _LONG_PASSAGE_WORDS if is_code or _IS_UNSPACED.match(word) else _PASSAGE_WORDS
 
 
 def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -18,6 +18,7 @@ from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action
 from ghconv.edits.patches import IsNew, lines_in
 from ghconv.edits.removal import Removed
+from ghconv.edits.secrets import names_in
 from ghconv.markdown.marker import marker_in
 from ghconv.workspace.store import line_key
 
@@ -105,6 +106,9 @@ def from_elsewhere(
     of_the_repository = (line for tree in trees for line in lines_in(tree.patch) if not line.startswith("+"))
     had = [*_texts_had(db, thread_id, reading), *of_the_repository, _added_before(reading.at, trees)]
     found = removed.found_in("\n".join(had))
+    if removed.secrets:
+        names = names_in("\n".join(line for tree in trees for line in lines_in(tree.patch)))
+        found |= Removed(frozenset(each for each in removed.secrets if each.rpartition(".")[2] in names))
     written = Removed()
     for shown in code:
         written |= removed.found_in("\n".join(shown.after_calls))
