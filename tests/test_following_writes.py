@@ -36,6 +36,21 @@ def test_fixed_is_not_posted_after_a_refusal_in_the_same_response(team, settings
     assert len(pull.review_comments) == 1
 
 
+@pytest.mark.parametrize("comes_first", [True, False])
+def test_fixed_is_not_posted_while_the_change_is_in_no_commit(team, comes_first):
+    pull = propose(team)
+    reply = call("github_reply_to_review", comment_id=remark(team, pull, "A typo").id, body="Fixed")
+    refused = call("github_commit", message="Fix", branch="main")
+    team.do(MEND, *([reply, refused] if comes_first else [refused, reply]), thread=pull)
+    assert len(pull.review_comments) == 1
+
+
+def test_a_commit_does_not_follow_a_command_whose_changes_were_undone(sandboxed):
+    stopped = call("run", command="echo fix > b; yes")
+    writing, commit = committing({"a": "b"})
+    assert "run did not go through" in in_one_response(sandboxed, writing, stopped, commit)[-1]
+
+
 def test_a_read_that_fails_holds_up_no_write(team):
     reading = call("github_get_file", path="absent")
     assert in_one_response(team, reading, call("github_create_issue", title="New"))[-1].startswith("Done")

@@ -53,6 +53,12 @@ def test_the_reply_says_what_was_run_on_the_files_as_they_are(sandboxed):
     assert "$ true\n```\n\nIt ended with exit status 0." in reply
 
 
+def test_a_command_that_made_the_last_change_is_shown_as_such(sandboxed):
+    reply = reply_after(sandboxed, run("echo x > a; printf '\\033[32m12 passed'"))
+    assert f"{NOTHING_WAS_RUN} That change was made by this command." in reply
+    assert "\n│ 12 passed\n" in reply
+
+
 def test_a_commit_with_no_check_does_not_deny_what_was_run(sandboxed):
     reply = reply_after(sandboxed, EDIT, run("cat a"), *committing({}))
     assert "$ cat a" in reply
@@ -135,6 +141,10 @@ def test_nothing_is_committed_that_the_approval_would_mask(team):
     assert team.approvals() == []
 
 
+def test_a_name_that_the_approval_would_mask_is_not_committed(team):
+    assert team.do(*committing({KEY: ""}))[-1].startswith("Denied: the name [redacted] holds a secret")
+
+
 def test_a_key_can_be_taken_out_of_a_file_and_is_masked_in_the_approval(team):
     team.repo.git.push("main", {"a": f"KEY = {KEY}\n"})
     team.do(*committing({"a": None}))
@@ -156,6 +166,7 @@ def test_a_mark_is_written_and_committed_where_nothing_was_masked(team, text):
         pytest.param(f"k = {KEY}\n", f"k = {KEY}\nf('[redacted]')\n", "", False, id="the key stays"),
         pytest.param(f"k = {KEY}\n", f"k = {KEY}\n[…]\n", "", False, id="another mark"),
         pytest.param("", "f('[redacted]')\n", f"k = {KEY}\n", False, id="a key was read elsewhere"),
+        pytest.param("", "[…]\n[redacted]\n", f"k = {KEY}\n" + "x" * 3000, False, id="at a line's start"),
         pytest.param(f"k = {KEY}\n", "key = [redacted]\n", "", True, id="in the key's place"),
         pytest.param("", "k = [redacted]\n", f"k = {KEY}\n", True, id="a copy of a masked line"),
         pytest.param("x" * 3000, "x" * 2000 + "[…]", "", True, id="in place of a line's end"),

@@ -12,7 +12,12 @@ from ghconv.redaction import REDACTED, redact_lines
 LONGEST_LINE = 2000
 """The model is shown this many characters of each line of a file."""
 
-_OWN_TAG = re.compile(r"<[\s/]{0,8}gh-", re.IGNORECASE)
+_OWN_TAG = re.compile(r"<(?=[\s/]{0,8}gh-)", re.IGNORECASE)
+_MARKS = {
+    "the mask for a secret": re.compile(re.escape(REDACTED)),
+    "the mark of a cut": re.compile(rf"\[Cut[:\]]|\[…\]|\[\d+ lines left out\]|{re.escape(TRUNCATED)}"),
+    "an escape, where the file has <": re.compile(r"&lt;[\s/]{0,8}gh-", re.IGNORECASE),
+}
 
 
 def masked_lines(text: str, secrets: Collection[str]) -> set[str]:
@@ -20,24 +25,15 @@ def masked_lines(text: str, secrets: Collection[str]) -> set[str]:
     return set(text.split("\n")) - set(masked.split("\n")) if masked != text else set()
 
 
-def _cut_lines(text: str, secrets: Collection[str]) -> set[str]:
-    return {line for line in text.split("\n") if len(line.removesuffix("\r")) > LONGEST_LINE}
-
-
-def _escaped_lines(text: str, secrets: Collection[str]) -> set[str]:
-    return set(filter(_OWN_TAG.search, text.split("\n"))) if _OWN_TAG.search(text) else set()
-
-
-# Each mark has its meaning, its pattern, and what finds the lines of a file that are shown with it.
-_MARKS = (
-    ("the mask for a secret", re.compile(re.escape(REDACTED)), masked_lines),
-    (
-        "the mark of a cut",
-        re.compile(rf"\[Cut[:\]]|\[…\]|\[\d+ lines left out\]|{re.escape(TRUNCATED)}"),
-        _cut_lines,
-    ),
-    ("an escape, where the file has <", re.compile(r"&lt;[\s/]{0,8}gh-", re.IGNORECASE), _escaped_lines),
-)
+def _altered_lines(text: str, secrets: Collection[str]) -> dict[str, str]:
+    """Maps each line that is masked, cut or escaped when it is read to what the model is shown of it."""
+    altered = {}
+    for line, masked in zip(lines_of(text), lines_of(redact_lines(text, secrets)), strict=False):
+        is_long = len(masked.removesuffix("\r")) > LONGEST_LINE
+        shown = _OWN_TAG.sub("&lt;", f"{masked[:LONGEST_LINE]}[…]" if is_long else masked)
+        if shown != line:
+            altered[line] = shown
+    return altered
 
 
 def mark_added(old: str, new: str, secrets: Collection[str], read: Collection[str] = ()) -> str | None:
@@ -46,25 +42,30 @@ def mark_added(old: str, new: str, secrets: Collection[str], read: Collection[st
     That is so if such text is gone from the file, or if the mark's line begins like a line that was shown
     with it, in `old` or in one of the files that were `read`. Any other mark is the model's own text.
     """
-    gained = set(new.split("\n")) - set(old.split("\n"))
-    for meaning, pattern, altered_lines in _MARKS:
-        if not (marks := [*filter(None, map(pattern.search, sorted(gained)))]):
+    gained = sorted(set(lines_of(new)) - set(lines_of(old)))
+    for meaning, pattern in _MARKS.items():
+        if not (marks := [*filter(None, map(pattern.search, gained))]):
             continue
-        is_lost = any(line not in new for line in altered_lines(old, secrets))
-        altered = [line.strip() for text in (old, *read) for line in altered_lines(text, secrets)]
+        lost = (shown for line, shown in _altered_lines(old, secrets).items() if line not in new)
+        is_lost = any(map(pattern.search, lost))
+        seen = (shown for text in (old, *read) for shown in _altered_lines(text, secrets).values())
+        beginnings = {_before(mark) for mark in map(pattern.search, seen) if mark}
         for mark in marks:
-            beginning = mark.string[: mark.start()].strip()
-            if is_lost or any(line.startswith(beginning) for line in altered):
+            if is_lost or _before(mark) in beginnings:
                 return f"{mark[0]}, which is {meaning}"
     return None
 
 
+def _before(mark: re.Match[str]) -> str:
+    return mark.string[: mark.start()].strip()
+
+
 def has_a_mark(text: str) -> bool:
-    return any(pattern.search(text) for _, pattern, _ in _MARKS)
+    return any(pattern.search(text) for pattern in _MARKS.values())
 
 
 def is_shown_altered(text: str, secrets: Collection[str]) -> bool:
-    return any(altered_lines(text, secrets) for _, _, altered_lines in _MARKS)
+    return bool(_altered_lines(text, secrets))
 
 
 def why_not_rewritable(text: str, room: int, secrets: Collection[str]) -> str | None:

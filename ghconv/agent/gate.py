@@ -107,6 +107,8 @@ class Gate:
 
     async def _let_through(self, tool: Tool, result: Result) -> str:
         if isinstance(result, Classified):
+            if result.is_undone:
+                self.refused.append(tool.name)
             return result.text
         if isinstance(result, Write):
             return await self._write(tool, result) + result.remark

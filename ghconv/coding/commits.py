@@ -69,7 +69,7 @@ async def github_commit(
 
 async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
     """Returns the commit without its check, or raises if it may not be made."""
-    turn, work = here.turn, here.work
+    turn, work, secrets = here.turn, here.work, here.turn.settings.secrets()
     if (head := await work.origins.branch(branch)) and work.has_changes:
         await _move_onto(here, head, branch)
     changes = await _checked_changes(here)
@@ -84,8 +84,8 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
         co_author=_co_author(turn),
         tree=tree,
         patch=base64.b64encode(work.saved.patch).decode(),
-        files=tuple(map(str, await trees.changes(since, tree, find_moves=True))),
-        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), turn.settings.secrets()),
+        files=tuple(redact(str(each), secrets) for each in await trees.changes(since, tree, find_moves=True)),
+        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), secrets),
         diff_from=fork_base,
         check=None,
         was_tried=bool(work.saved.trail and work.saved.trail.runs),
@@ -131,9 +131,13 @@ async def _checked_changes(here: OpenTree) -> list[Change]:
     """A command can have written what the file tools would refuse, so all of it is judged again."""
     if not here.work.has_changes:
         raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
-    changes = await here.work.changes()
+    changes, secrets = await here.work.changes(), here.turn.settings.secrets()
     _check_paths(changes)
     for change in changes:
+        if change.new and redact(change.path, secrets) != change.path:
+            raise DeniedError(
+                f"the name {change.path} holds a secret, or what looks like one. Move that file"
+            )
         if why := change.why_not_committable:
             raise DeniedError(f"{why}. Undo that change with run")
         if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):

@@ -104,6 +104,11 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
     to_the_head = work.waiting if work.waiting and work.waiting.branch == pull.head else None
     if resolve and not work.is_all_in(to_the_head):
         raise DeniedError("your changes are not in this pull request. Commit them to it before you resolve")
+    if work.saved.trail and work.saved.trail.changed_in == turn.key and not work.is_all_in(work.waiting):
+        raise DeniedError(
+            "your changes are in no commit, so a reply could claim what is not so. Commit them first, or say "
+            "in your answer why you cannot"
+        )
     waiting = await waiting_commits(turn, target.name, pull.head)
     reply = ReviewReply(
         repo=target.name,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ghconv.agent.tags import tag
 from ghconv.agent.tools.tool import Classified, tool
@@ -11,7 +12,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
-from ghconv.workspace.excerpts import clean_lines, excerpt, fits
+from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
 from ghconv.workspace.git import GitError
 from ghconv.workspace.running import Runner, has_sandbox
 
@@ -44,13 +45,14 @@ async def run(here: OpenTree, command: str) -> Classified:
             remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
         except (DeniedError, GitError) as error:
             remark = f"\nWhat it changed is undone: {error}."
-    if await here.work.tree() == before:
-        await here.work.note_run(ran)
+    kept = await here.work.tree()
+    await here.work.note_run(replace(ran, output=end_of(ran.output)), has_changed_files=kept != before)
     if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"
-    return Classified(await run_tag(ran, turn.room // 2, here.work.origin.outside, remark))
+    told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
+    return Classified(told, is_undone=kept != after)
 
 
 async def runner_for(turn: Turn, repo: Repo) -> Runner:

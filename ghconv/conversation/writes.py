@@ -45,4 +45,4 @@ def _of_changes(tree: SavedTree, turn_key: str, made: Sequence[Effect]) -> str |
         is_shown = effect.state is EffectState.WAITING or _of_commit(effect)
         if is_shown and (commit.check or not tree.trail.runs):
             return None  # The commit's own evidence says it.
-    return runs_text(tree.trail.runs)
+    return runs_text(tree.trail)

@@ -46,10 +46,14 @@ class Trail:
     """Holds which turn last changed a work tree's files, and what that turn has run on them since."""
 
     changed_in: str
+    changed_by: Run | None = None
+    """The command that made that change, if one did."""
     runs: tuple[Run, ...] = ()
 
-    def after(self, run: Run) -> "Trail":
+    def after(self, run: Run, *, has_changed_files: bool) -> "Trail":
         """Adds a run, with the end of its output. Of two with one command, the later counts."""
-        end = "\n".join(line[:200] for line in run.output.rstrip().split("\n")[-_LINES_KEPT:])
+        run = replace(run, output="\n".join(run.output.split("\n")[-_LINES_KEPT:]))
+        if has_changed_files:
+            return Trail(self.changed_in, changed_by=run)
         others = (each for each in self.runs if each.command != run.command)
-        return replace(self, runs=(*others, replace(run, output=end))[-_RUNS_KEPT:])
+        return replace(self, runs=(*others, run)[-_RUNS_KEPT:])

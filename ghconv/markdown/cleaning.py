@@ -1,4 +1,4 @@
-"""Makes a model's Markdown safe to post. Code stays byte for byte, secrets aside."""
+"""Makes a model's Markdown safe to post. Code stays byte for byte, but for secrets and our own headings."""
 
 import re
 from collections.abc import Callable, Collection

@@ -5,10 +5,9 @@ other letters, but GitHub draws the frame only for this very marker.
 """
 
 import re
-from collections.abc import Sequence
 
 from ghconv.domain.operations import TreeCommit
-from ghconv.domain.runs import Proof, Run
+from ghconv.domain.runs import Proof, Run, Trail
 from ghconv.markdown.unseen import escape_unseen
 
 FRAME, HEADING = "[!IMPORTANT]", "Evidence from ghconv"
@@ -29,12 +28,15 @@ def check_text(commit: TreeCommit | None, what: str) -> str:
     return f"{claim}\n\n{_block(check.command, check.output)}"
 
 
-def runs_text(runs: Sequence[Run]) -> str:
+def runs_text(trail: Trail) -> str:
     """Says what the agent has run in its work tree since it last changed the files there."""
-    if not runs:
-        return _claim("nothing was run on the files since they were last changed.")
-    claim = _claim("this ran last on the files as they now are, in the agent's own copy and not a clean one.")
-    return "\n\n".join([claim, *map(_run_text, runs)])
+    if trail.runs:
+        claim = "this ran last on the files as they now are, in the agent's own copy and not a clean one."
+        return "\n\n".join([_claim(claim), *map(_run_text, trail.runs)])
+    claim = "nothing was run on the files since they were last changed."
+    if trail.changed_by:
+        return f"{_claim(claim)} That change was made by this command.\n\n{_run_text(trail.changed_by)}"
+    return _claim(claim)
 
 
 def _run_text(run: Run) -> str:
@@ -55,8 +57,10 @@ def proof_text(proof: Proof) -> str:
 
 def within(evidence: str, room: int) -> str:
     """A claim is never shown without what it rests on, so one that does not fit is left out whole."""
-    short = "The evidence is too long to show here."
-    return evidence if len(evidence) <= room else short * (len(short) <= room)
+    for text in (evidence, "The evidence is too long to show here."):
+        if len(text) <= room:
+            return text
+    return ""
 
 
 def as_plain_text(evidence: str) -> str:

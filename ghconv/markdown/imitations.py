@@ -54,14 +54,19 @@ def _as_seen(character: str) -> str:
 
 
 def _spelled(phrase: str) -> str:
-    return "[ :]*+".join("".join(map(_as_seen, phrase)).replace(" ", ""))
+    letters = "".join(map(_as_seen, phrase)).replace(" ", "")
+    return "[ :]*+".join(letters).replace("m", "(?:m|rn)")
 
 
 # That something is waiting for approval can be said in earnest. Before a tool and a reason, it is our phrase.
 _OF_AN_APPROVAL = f"{_spelled('Waiting for approval')}(?= *+:(?: *+[a-z]++){{1,6}} ++{_spelled('because')})"
-_PHRASES = re.compile(
-    "|".join([_spelled(HEADING), _spelled("To run exactly this, comment"), _OF_AN_APPROVAL])
+_OURS = (
+    HEADING,
+    HEADING.replace("from", "by"),
+    "on a clean copy of these files, this",
+    "To run exactly this, comment",
 )
+_PHRASES = re.compile("|".join([*map(_spelled, _OURS), _OF_AN_APPROVAL]))
 
 
 def without_imitations(text: str) -> str:

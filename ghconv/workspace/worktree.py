@@ -122,10 +122,9 @@ class WorkTree:
         """Stores a tree as the work tree. `call` has the key and the result of the tool call that made it."""
         await self._become(tree, self.origin, calls=self._with(call), trail=Trail(turn_key))
 
-    async def note_run(self, run: Run) -> None:
-        """Records a command that has left the files as they were."""
+    async def note_run(self, run: Run, *, has_changed_files: bool) -> None:
         if self.saved.trail:
-            await self._record(trail=self.saved.trail.after(run))
+            await self._record(trail=self.saved.trail.after(run, has_changed_files=has_changed_files))
 
     async def note_commit(self, key: str, call: Mapping[str, str]) -> None:
         await self._record(commit_key=key, pull_head=await self.origins.pull_head(), calls=self._with(call))

@@ -27,6 +27,8 @@ class Classified:
     """A result in which the tool has told members' text from outside text, and marked the turn if need be."""
 
     text: str
+    is_undone: bool = False
+    """The call has run, but what it changed was not kept."""
 
 
 @dataclass(frozen=True)
