@@ -8,6 +8,7 @@ from ghconv.access.access import Access
 from ghconv.access.editors import other_editor
 from ghconv.commands.parsing import Command, ids_of, note_in, parse_comment
 from ghconv.db.database import Database
+from ghconv.domain.clock import now
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message
 from ghconv.notes.note import note_text
@@ -24,6 +25,8 @@ async def notes_after_edit(database: Database, access: Access, edited: Message) 
     before, after = [
         (await off_loop(parse_comment, body, name)).commands for body in (body_before, edited.body)
     ]
+    # This renews the cached role. If GitHub cannot be asked, the old one stays, so that no note is lost.
+    await access.roles.of(edited.author, repo, access.live.for_repo(repo.name), since=now())
     by_an_outsider = (await access.trust_in(repo, frozenset()).by_author(edited)).outside
     may_reword = not (by_an_outsider or other_editor(edited, (await access.editors.of([edited]))[edited.key]))
     return {old: new for old, new in paired(before, after, secrets).items() if may_reword or old == new}
