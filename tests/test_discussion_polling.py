@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 
-from ghconv.domain.clock import now
 from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSIONS
 from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.markdown.marker import marked
@@ -276,7 +275,6 @@ def test_sweeps_by_cron_keep_to_the_allowance_though_a_discussion_is_long_and_bu
 
 
 def test_a_sweep_by_cron_remembers_that_the_points_are_nearly_spent(polled):
-    polled.later(minutes=61 - now().minute)  # The quota is reset on the hour.
     polled.github.most_points = 100
     sweep(polled)
     polled.github.points.update(dict.fromkeys(polled.github.points, 95))
@@ -284,7 +282,6 @@ def test_a_sweep_by_cron_remembers_that_the_points_are_nearly_spent(polled):
 
 
 def test_catching_up_leaves_the_last_tenth_of_the_points_to_replies(polled):
-    polled.later(minutes=61 - now().minute)
     polled.github.most_points = 20
     repos = more_repos(polled, 15)
     for repo in repos:
@@ -330,7 +327,6 @@ def test_a_discussion_that_always_fails_has_no_other_read_again_and_again(polled
 
 
 def test_a_flood_in_one_repository_is_read_over_several_sweeps(polled):
-    polled.later(minutes=61 - now().minute)
     polled.github.most_points = 20
     sweep(polled)
     for _ in range(30):

@@ -70,7 +70,7 @@ class PracticeGitHub(LoopbackServer, Moves):
         self.log: MutableSequence[Exchange] = []
         self.quota = 5000
         self.spent: Counter[tuple[object, int]] = Counter()
-        """It counts requests by account and hour."""
+        """It counts requests by account and time of reset."""
         self._faults: list[_Fault] = []
 
     def __exit__(self, *_: object) -> None:
@@ -159,11 +159,12 @@ class PracticeGitHub(LoopbackServer, Moves):
         """Adds the quota's headers. The quota is counted but not enforced, and a 304 is free."""
         if path.startswith(("/search/", "/graphql")):
             return response
-        hour = int(now().timestamp()) // 3600
-        account = (grant.installation or grant.user, hour)
+        holder = grant.installation or grant.user
+        reset = self.reset_time("core", holder, now())
+        account = (holder, reset)
         self.spent[account] += response.status != 304
         remaining = max(self.quota - self.spent[account], 0)
-        facts = {"limit": self.quota, "remaining": remaining, "reset": (hour + 1) * 3600}
+        facts = {"limit": self.quota, "remaining": remaining, "reset": reset}
         headers = {f"X-RateLimit-{name}": str(value) for name, value in facts.items()}
         return replace(response, headers=response.headers | headers)
 

@@ -51,11 +51,18 @@ class World:
         """While it is set, a search finds nothing, and says only that its results are incomplete."""
         self.most_points = 5000
         self.points: Counter[tuple[object, int]] = Counter()
-        """It counts GraphQL's points by account and hour."""
+        """It counts GraphQL's points by account and time of reset."""
+        self._resets: dict[tuple[str, object], int] = {}
         self._hooks: list[Hook] = []
         self._gits: list[Git] = []
         # Each kind counts from the same number, because on GitHub their ids can collide.
         self._ids: dict[type, count[int]] = defaultdict(lambda: count(1001))
+
+    def reset_time(self, quota: str, account: object, at: datetime) -> int:
+        """Returns when an account's quota is reset, which is an hour after the request that first uses it."""
+        if self._resets.get((quota, account), 0) <= at.timestamp():
+            self._resets[quota, account] = int(at.timestamp()) + 3600
+        return self._resets[quota, account]
 
     def user(self, login: str) -> User:
         with self.lock:

@@ -36,9 +36,10 @@ def graphql(call: Call) -> Json:
 
 def _charge(call: Call, cost: int) -> Json:
     """The quota is counted but not enforced."""
-    world, hour = call.world, int(call.at.timestamp()) // 3600
-    world.points[account := (call.grant.installation or call.user, hour)] += cost
-    remaining, reset = max(world.most_points - world.points[account], 0), (hour + 1) * 3600
+    world, holder = call.world, call.grant.installation or call.user
+    reset = world.reset_time("graphql", holder, call.at)
+    world.points[holder, reset] += cost
+    remaining = max(world.most_points - world.points[holder, reset], 0)
     reset_at = stamp(datetime.fromtimestamp(reset, UTC))
     return {"cost": cost, "limit": world.most_points, "remaining": remaining, "resetAt": reset_at}
 
