@@ -136,3 +136,25 @@ def test_a_former_owners_people_lose_their_rights():
     settings = followed([["acme/a", "other/a"]], repo=tables).for_repo("other/a")
     assert settings.admins == ()
     assert settings.autonomy == "read"
+
+
+def test_an_approved_write_does_not_go_to_a_repository_that_has_taken_the_name(team):
+    team.configure(allowed_repos=["acme/*"], autonomy="ask")
+    team.use("github_create_issue", title="Private plans", body="B")
+    team.github.rename(team.repo, "acme/gadgets")
+    successor = team.github.add_repo("acme/widgets", **team.people)
+    assert "acme/widgets is another repository" in team.approve_all()
+    assert successor.threads == []
+
+
+@pytest.mark.parametrize("has_that_number", [True, False])
+def test_a_stored_request_is_answered_though_another_repository_has_taken_the_name(team, has_that_number):
+    team.configure(allowed_repos=["acme/*"])
+    team.say("alice", "@helper one")
+    hooks = team.github.take_hooks()
+    team.github.rename(team.repo, "acme/gadgets")
+    successor = team.github.add_repo("acme/widgets", **team.people)
+    if has_that_number:
+        team.github.open(successor, "mallory", "Another")
+    team.hear(hooks)
+    assert team.replies() == ["Re: one"]

@@ -32,6 +32,7 @@ class KnownEdit:
     editor: str
     """It is a login, which is GHOST's if nobody is known."""
     digest: str
+    retitled: bool
 
 
 class Editors(Queries):
@@ -59,7 +60,9 @@ class Editors(Queries):
         for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):
             kind = row.revision["kind"]
             key = f"{kind}:{thread.key if kind == Kind.OPENED else row.github_id}"
-            found[key].append(KnownEdit(row.author_login, row.revision["digest"]))
+            found[key].append(
+                KnownEdit(row.author_login, row.revision["digest"], row.revision.get("retitled", False))
+            )
         return dict(found)
 
 
@@ -73,10 +76,12 @@ def _editors(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set[s
     named = [edit for edit in heard if edit.editor != GHOST.login]
     editors = {edit.editor for edit in named}
     # GitHub keeps no history of a discussion's title, so a change that it cannot explain may be anyone's.
-    may_be_retitled = text.kind is Kind.OPENED and text.thread.is_discussion and not told.get(text.node_id)
+    may_be_retitled = text.kind is Kind.OPENED and text.thread.is_discussion
+    may_be_retitled &= not told.get(text.node_id) or any(edit.retitled for edit in heard)
     if text.node_id in told and not may_be_retitled:
         return editors | told[text.node_id]
     # Without GitHub's history, each version that was seen needs a webhook that names its editor.
     current = {text_digest(text.text)} if heard or text.changed_at else set()
     versions = {edit.digest for edit in heard} | current
+    editors |= told.get(text.node_id, set())
     return editors | ({GHOST.login} if versions - {edit.digest for edit in named} else set())

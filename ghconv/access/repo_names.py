@@ -1,11 +1,14 @@
 """Finds out which repository each name in the settings means, so that its settings follow a renaming."""
 
+from datetime import datetime
+
 from sqlalchemy import Connection, func, select
 
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.tables import repo_names, repos
-from ghconv.db.threads import add_repo_names
-from ghconv.domain.errors import GitHubError
+from ghconv.db.threads import add_repo_names, name_repos
+from ghconv.domain.clock import now
+from ghconv.domain.errors import DeniedError, GitHubError, MovedAwayError, if_found
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.settings import LiveSettings
@@ -38,6 +41,29 @@ class RepoNames(Queries):
         """Takes over the names that any process has stored."""
         if known := await self._read_unless(self._live.known_names.stored):
             self._live.use_names(known)
+
+    async def recover_name(self, repo: Repo) -> bool:
+        """Stores a repository's present name, if another has taken the stored one. Returns whether so."""
+        if (await self._github.repo(repo.name)).id == repo.id:
+            return False
+        present = [each for each in await self._github.repos_of(repo.owner) if each.id == repo.id]
+        if not present:
+            raise MovedAwayError(f"{repo.name} is another repository by now, and the old one cannot be found")
+        await self.database.write(lambda db: name_repos(db, present))
+        return True
+
+    async def require_same_repo(self, name: str, since: datetime) -> None:
+        """Raises if a name has passed to another repository since then. A write knows only the name."""
+        with if_found():
+            if await self._has_taken_over(await self._github.repo(name), name.lower(), since):
+                raise DeniedError(f"{name} is another repository than when this was asked for. Ask again")
+
+    @reads
+    def _has_taken_over(self, db: Connection, repo: Repo, name: str, since: datetime) -> bool:
+        bearers = select(repo_names.c.repo_id, repo_names.c.seen_at).where(repo_names.c.lower_name == name)
+        seen = dict(db.execute(bearers).all())
+        seen_at = seen.pop(repo.id, now())
+        return bool(seen) and seen_at is not None and seen_at >= since
 
     async def _look_up(self, name: str) -> None:
         """GitHub leads from an earlier name to the repository, until another one takes that name."""

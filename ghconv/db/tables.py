@@ -61,6 +61,7 @@ repo_names = Table(
     metadata,
     Column("repo_id", BigInteger, primary_key=True, autoincrement=False),
     Column("lower_name", Text, primary_key=True),
+    Column("seen_at", Moment),  # When it was first seen. Names from earlier store formats have none.
 )
 
 cursors = Table(

@@ -81,7 +81,8 @@ def name_repos(db: Connection, named: Collection[Repo]) -> None:
 
 def add_repo_names(db: Connection, seen: Collection[tuple[int, str]]) -> None:
     """Records names that repositories have, or have had. Each comes after its repository's id."""
-    db.execute(upsert(db, repo_names), [{"repo_id": each, "lower_name": name.lower()} for each, name in seen])
+    rows = [{"repo_id": repo_id, "lower_name": name.lower(), "seen_at": now()} for repo_id, name in seen]
+    db.execute(upsert(db, repo_names), rows)
 
 
 def thread_row(thread: Thread, secrets: Collection[str]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ class Watch:
     """GitHub may not count a reply as an update, so each discussion updated since then is looked into."""
     numbers: Collection[int] = ()
     """These are looked into however old they are."""
+    older_since: datetime | None = None
+    """With this, the older discussions are looked into as well, for texts since then."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ class EventState(StrEnum):
     IGNORED = "ignored"
     STOPPED = "stopped"
     FAILED = "failed"
+    MOVED = "moved"  # It only holds the key that a text had before its thread moved.
 
 
 @dataclass(frozen=True)

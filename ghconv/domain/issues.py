@@ -48,6 +48,11 @@ class Issue:
         """An issue that has become a discussion stays behind, closed and locked."""
         return self.locked and self.state == "closed" and not self.is_pull
 
+    def suggests_a_move(self, asked_for: Thread) -> bool:
+        """Says whether the thread that was asked for may be elsewhere by now, or its name another's."""
+        is_another = asked_for.opened_at not in (None, self.created_at)
+        return is_another or self.may_be_converted or self.was_transferred_from(asked_for.ref)
+
     def thread(self, repo: Repo) -> Thread:
         written = self.title, self.body, self.author, self.updated_at
         return Thread(repo, self.number, self.is_pull, *written, self.category, self.created_at)

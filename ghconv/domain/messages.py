@@ -87,6 +87,8 @@ class Revision:
     """It tells the text after the edit from other versions, and is too short to give it away."""
     adds_mention: bool = False
     """The bot's name was not in the text before. Only a webhook tells that."""
+    retitled: bool = False
+    """A discussion's title was no longer the stored one. GitHub keeps no history of that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,7 +55,7 @@ async def read_thread(github: GitHub, thread: Thread, lane: int | None = None) -
             if lane is not None or error.retryable:
                 raise
     said = tuple([said_in(opening.thread, comment) async for comment in yielding(comments)])
-    return LiveThread(opening, said, issue.was_transferred_from(thread.ref) or issue.may_be_converted)
+    return LiveThread(opening, said, issue.suggests_a_move(thread))
 
 
 def _opening(issue: Issue, thread: Thread) -> Message:
@@ -128,7 +128,7 @@ class Reviser:
         try:
             live = await read_thread(self._github, task.thread, task.lane)
         except GitHubError as error:
-            if error.status == GONE:
+            if error.status in (404, GONE):
                 await self._go_along_if_moved(task.thread)
             raise
         if live.may_have_moved:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from ghconv.db.database import Database, Queries, plain_sql, reads, writes
-from ghconv.db.rows import THREAD, Condition, find_events, find_tasks, in_pages, is_thread
+from ghconv.db.rows import THREAD, Condition, find_events, find_tasks, has_row, in_pages, is_thread
 from ghconv.db.tables import dropped_deliveries, events, tasks, threads
 from ghconv.db.threads import register_threads
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Action, Delivery, Event, EventState, Source, Tries, Verdict
-from ghconv.domain.messages import Message
+from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.outcomes import Failed, RetryAt
@@ -162,15 +162,25 @@ def append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> l
         rows = []
         for key, (message, source, delivery) in new:
             thread = known[message.thread.repo.id, message.thread.number]
+            columns = _columns(_with_news_of_the_title(db, message, secrets), secrets)
             delivered = (delivery.id, delivery.event, delivery.action) if delivery else (None, None, None)
             payload = _payload_to_keep(db, message, delivery, secrets, thread.has_lost_text)
             times = (stored_at, stored_at, stored_at)
-            rows.append((key, thread.id, *_columns(message, secrets), source, *times, *delivered, payload))
+            rows.append((key, thread.id, *columns, source, *times, *delivered, payload))
         plain_sql(db, _APPEND, rows)
     for (message, _, delivery), is_new in zip(arrivals, are_new, strict=True):
         if delivery and not is_new:
             _note_duplicate(db, message.key, delivery, _payload_to_keep(db, message, delivery, secrets, True))
     return are_new
+
+
+def _with_news_of_the_title(db: Connection, news: Message, secrets: Collection[str]) -> Message:
+    """Notes that an edit has changed a discussion's title, while the store still has the old one."""
+    if not (news.revision and news.revision.kind is Kind.OPENED and news.thread.is_discussion):
+        return news
+    differs = (~threads.c.blank, threads.c.title != redact(news.thread.title, secrets))
+    retitled = has_row(db, threads, is_thread(news.thread), *differs)
+    return replace(news, revision=replace(news.revision, retitled=retitled))
 
 
 def _columns(message: Message, secrets: Collection[str]) -> tuple[object, ...]:

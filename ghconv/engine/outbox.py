@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import structlog
 
+from ghconv.access.repo_names import RepoNames
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import (
@@ -96,6 +97,9 @@ class Outbox:
             )
         sender, asked = self.senders[effect.operation.KIND], effect.operation
         try:
+            if effect.decided_by and asked.repo:  # It can have waited for days.
+                names = RepoNames(self.effects.database, self.github, self.live)
+                await names.require_same_repo(asked.repo, effect.created_at)
             # It looks before a first send too, since a store that was restored does not know what it sent.
             found = None if is_absent else await sender.look(effect, asked)
         except Exception as error:

@@ -47,6 +47,15 @@ def _may_go_next() -> Condition:
         ~tasks.c.urgent | other.c.outage_since.is_(None),
         _IS_A_RULES | (other.c.principal != PrincipalKind.RULE),  # A person never waits while a rule does.
     )
+    # A comment's question becomes serial once its commands have run, and keeps its place until then.
+    has_commands_first = select(other.c.id).where(
+        other.c.thread_id == tasks.c.thread_id,
+        ~other.c.serial,
+        other.c.due_at.is_not(None),
+        other.c.arguments["question"].as_boolean(),
+        other.c.asked_at <= tasks.c.asked_at,
+        ~tasks.c.urgent,
+    )
     # An event that has no verdict yet may be a request that was written first.
     undecided = select(events.c.id).where(
         events.c.thread_id == tasks.c.thread_id,
@@ -55,7 +64,7 @@ def _may_go_next() -> Condition:
         events.c.created_at <= tasks.c.asked_at,
     )
     is_due = tasks.c.serial & (tasks.c.due_at <= _NOW)
-    return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~undecided.exists())
+    return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~(undecided.exists() | has_commands_first.exists()))
 
 
 # The ids are chosen first, so that a long backlog is not sorted with all its text.

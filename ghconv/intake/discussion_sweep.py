@@ -40,6 +40,7 @@ _LISTS_LAG = timedelta(minutes=5)  # The list of an owner's repositories is kept
 _POINTS_A_READING = 2
 _TEXTS_A_POINT = 50  # Each further page of a long discussion costs one.
 _MOST_LOOK_UPS = 20
+_HOURLY_UP_TO = 10  # Repositories.
 _MOST_SECONDS = 20  # No look or reading begins later than this, so that the next sweep of issues is on time.
 
 
@@ -50,6 +51,17 @@ def due_at(cursor: DiscussionCursor, *, is_routine: bool) -> datetime:
     if cursor.availability is Availability.ON and (cursor.unread or not is_routine):
         return cursor.tried_at
     return cursor.tried_at + _WAITS[cursor.availability]
+
+
+def round_since(cursor: DiscussionCursor, at: datetime, *, repos: int) -> datetime | None:
+    """Returns since when to seek replies in old discussions, if a round of those is due.
+
+    That is dear, so it is done at the first look in each hour, or with many repositories in each day. The
+    periods count from the repository's start.
+    """
+    period = timedelta(hours=1) if repos <= _HOURLY_UP_TO else timedelta(days=1)
+    last_round = cursor.checked_at - (cursor.checked_at - cursor.started_at) % period
+    return max(cursor.started_at, last_round - OVERLAP) if at - last_round >= period else None
 
 
 def unreadable(cursor: DiscussionCursor, availability: Availability, at: datetime) -> DiscussionCursor:
@@ -202,7 +214,14 @@ class DiscussionSweeper:
     async def _look(self, batch: Sequence[Repo], sweep: _Sweep) -> DiscussionChanges:
         def watch(repo: Repo) -> Watch:
             since, numbers = _since(sweep.cursors[repo.id]), sweep.talking.get(repo.id, ())
-            return Watch(repo=repo.name, since=since, recent_since=since - RECENT, numbers=numbers)
+            older_since = round_since(sweep.cursors[repo.id], sweep.at, repos=len(sweep.cursors))
+            return Watch(
+                repo=repo.name,
+                since=since,
+                recent_since=since - RECENT,
+                numbers=numbers,
+                older_since=older_since,
+            )
 
         try:
             return await self._github.discussion_changes([*map(watch, batch)])

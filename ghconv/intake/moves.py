@@ -6,21 +6,19 @@ from datetime import timedelta
 import structlog
 from sqlalchemy import Connection, select
 
+from ghconv.access.repo_names import RepoNames
 from ghconv.db.database import Database, Queries, reads
 from ghconv.db.rows import THREAD, THREAD_COLUMNS, has_row, to_thread
 from ghconv.db.tables import discussion_cursors, events, repos, threads
 from ghconv.domain.discussions import Watch
 from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, if_found
-from ghconv.domain.events import Event
-from ghconv.domain.messages import Kind, Message, said_in
+from ghconv.domain.events import Event, EventState
+from ghconv.domain.messages import Kind, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef, matches, not_allowed
-from ghconv.engine.effects import Effects
 from ghconv.github import GitHub
-from ghconv.intake.cursors import Cursors
-from ghconv.intake.discussion_cursors import Availability, DiscussionCursors
-from ghconv.intake.session_move import IS_LEFT_BEHIND, SessionMove
+from ghconv.intake.discussion_cursors import Availability
+from ghconv.intake.session_move import SessionMove
 from ghconv.intake.twins import may_have_become
-from ghconv.markdown.marker import marker_in
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
@@ -54,6 +52,8 @@ class Moves(Queries):
 
         Raises `MovedAwayError` if it has gone to a repository in which ghconv does not work.
         """
+        if await RepoNames(self.database, self._github, self._live).recover_name(thread.repo):
+            return True
         if (destination := await self.destination(thread)) is None:
             return False
         if not self._live.current.is_listed(destination.repo.name):
@@ -79,26 +79,6 @@ class Moves(Queries):
             if (repo.id, issue.number) != (thread.repo.id, thread.number):  # Or it was only renamed.
                 return issue.thread(repo)
         return await self._find_discussion(thread, is_gone=False) if issue.may_be_converted else None
-
-    async def was_left_unanswered(self, text: Message, thread_id: int) -> bool:
-        """Says whether nobody has answered a text that came with its thread, and that was never heard before.
-
-        A later post of ours that the session does not know is taken for the answer.
-        """
-        cursors = DiscussionCursors(self.database) if text.thread.is_discussion else Cursors(self.database)
-        cursor = await cursors.get(text.thread.repo)
-        if cursor is None or text.created_at < cursor.started_at:
-            return False
-        own_markers, me = await Effects(self.database).markers(thread_id), await self._github.me()
-        for comment in await self._github.comments(text.thread.ref):
-            is_later = text.kind is Kind.OPENED or (comment.created_at, comment.id) > (
-                text.created_at,
-                text.id,
-            )
-            marker = marker_in(comment.body)
-            if is_later and marker and marker not in own_markers and comment.author.is_same(me):
-                return False
-        return True
 
     async def _move(self, origin: Thread, destination: Thread) -> None:
         opening = (await self._github.issue(destination.ref)).opening(destination.repo)
@@ -182,6 +162,10 @@ class Moves(Queries):
 def _has_earlier_twin(db: Connection, event: Event) -> bool:
     """GitHub copies a thread's comments one by one, so some can come after the session has."""
     message = event.message
-    here = (events.c.thread_id == event.thread_id, events.c.id != event.id, ~IS_LEFT_BEHIND)
+    here = (
+        events.c.thread_id == event.thread_id,
+        events.c.id != event.id,
+        events.c.state != EventState.MOVED,
+    )
     alike = (events.c.author_id == message.author.id, events.c.created_at == message.created_at)
     return has_row(db, events, *here, *alike)

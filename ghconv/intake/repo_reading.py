@@ -1,11 +1,13 @@
 """Turns one repository's lists of recent activity into the messages that webhooks would have brought."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ghconv.cache import Cache
 from ghconv.domain.checks import FailedRun
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed
 from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, said_in
@@ -63,7 +65,8 @@ class RepoReading:
         comments = [*(await self._read(Feed.COMMENTS)).comments]
         comments += (await self._read(Feed.REVIEW_COMMENTS)).comments
         for pull in pulls:
-            comments += [(pull.number, comment) for comment in await self._reviews(pull.number, settings)]
+            with self._about_one_thread(pull.number):
+                comments += [(pull.number, comment) for comment in await self._reviews(pull.number, settings)]
         events = await self._events()
 
         found = self.listed = [issue.opening(self._repo) for issue in issues]
@@ -143,10 +146,21 @@ class RepoReading:
         if number not in self._threads:
             self._threads[number] = None
             await self._throttle.take()
-            with if_found():  # Or it was deleted since the list was read.
+            with self._about_one_thread(number):
                 issue = await self._github.issue(ThreadRef(self._repo.name, number))
                 self._threads[number] = issue.thread(self._repo)
         return self._threads[number]
+
+    @contextmanager
+    def _about_one_thread(self, number: int) -> Iterator[None]:
+        """Lets the sweep go on if this thread alone is gone, or cannot be read however often it is tried."""
+        try:
+            with if_found():
+                yield
+        except GitHubError as error:
+            if error.code is not Code.VALIDATION:
+                raise
+            self.unread.append(f"thread {number}")
 
 
 def _order(message: Message) -> tuple[datetime, bool, bool, int]:

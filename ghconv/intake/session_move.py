@@ -7,7 +7,7 @@ the copy reaches it. Tasks and effects keep their keys, since the markers of our
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete, func, null, select
+from sqlalchemy import Connection, delete, null, select
 
 from ghconv.db.database import Queries, writes
 from ghconv.db.rows import (
@@ -34,9 +34,7 @@ from ghconv.engine.transitions import move_event, move_task
 from ghconv.intake.twins import pair_up
 from ghconv.markdown.marker import marker_for, marker_in
 
-_HAS_MOVED = "it has moved with its thread to "
-IS_LEFT_BEHIND = func.coalesce(events.c.reason, "").startswith(_HAS_MOVED)
-"""Selects the events that only hold an old key, so that a late webhook for it is a duplicate."""
+_IS_LEFT_BEHIND = events.c.state == EventState.MOVED
 _IS_TEXT = events.c.kind.in_([Kind.OPENED, Kind.COMMENT, Kind.DISCUSSION_COMMENT])
 
 
@@ -49,7 +47,7 @@ class SessionMove(Queries):
             return
         new_id = register_threads(db, [destination], secrets)[destination.repo.id, destination.number].id
         standing = [without_secrets(text, secrets) for text in (opening, *comments)]
-        stored = find_events(db, events.c.thread_id == old_id, _IS_TEXT, ~IS_LEFT_BEHIND)
+        stored = find_events(db, events.c.thread_id == old_id, _IS_TEXT, ~_IS_LEFT_BEHIND)
         if old_id == new_id:  # The events of the copies are among them.
             copies = {text.key for text in comments}
             stored = [event for event in stored if event.key not in copies]
@@ -113,7 +111,10 @@ def _rename_what_was_heard(db: Connection, thread_id: int, new_keys: Mapping[str
 
 
 def _take_the_place_of(db: Connection, event: Event, twin: Message) -> None:
-    """Gives an event the identity of its copy. The copy's own event gets the old one, and stays behind."""
+    """Gives an event the identity of its copy. The copy's own event gets the old one, and stays behind.
+
+    So a late webhook with the old id is a duplicate too.
+    """
     old = event.message
     if twin.key != old.key:
         (copy,) = find_events(db, events.c.key == twin.key)
@@ -122,9 +123,9 @@ def _take_the_place_of(db: Connection, event: Event, twin: Message) -> None:
                 stop_task(db, task, f"it is answered in {twin.thread.ref}")
         for table in (tasks, notes):
             update_rows(db, table, table.c.event_id == copy.id, event_id=event.id)
-        verdict = Verdict(Action.IGNORE, f"{_HAS_MOVED}{twin.url}")
+        verdict = Verdict(Action.IGNORE, f"it has moved with its thread to {twin.url}")
         emptied = replace(copy.message, body="")
-        move_event(db, copy, EventState.IGNORED, verdict.reason, verdict=verdict, message=emptied, error=None)
+        move_event(db, copy, EventState.MOVED, verdict.reason, verdict=verdict, message=emptied, error=None)
         update_row(db, events, event.id, key=f"moving:{old.key}")  # No two events may have the same key.
         update_row(db, events, copy.id, thread_id=event.thread_id, payload=None, **_identity(old))
     update_row(db, events, event.id, payload=None, version=events.c.version + 1, **_identity(twin))
@@ -178,7 +179,7 @@ def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *,
     unfinished = db.scalars(
         select(tasks.c.id).where(tasks.c.thread_id == old_id, tasks.c.due_at.is_not(None))
     ).all()
-    update_rows(db, events, events.c.thread_id == old_id, ~IS_LEFT_BEHIND, thread_id=new_id, payload=None)
+    update_rows(db, events, events.c.thread_id == old_id, ~_IS_LEFT_BEHIND, thread_id=new_id, payload=None)
     for table in (tasks, effects):
         update_rows(db, table, table.c.thread_id == old_id, thread_id=new_id)
     has_one = select(work_trees.c.repo_id).where(work_trees.c.thread_id == new_id).correlate(None)
@@ -217,7 +218,7 @@ def _leave_behind(db: Connection, old_id: int, new_id: int) -> None:
 
 def _address_replies(db: Connection, thread_id: int, destination: Thread) -> None:
     """Sends what has not been posted yet to the new thread, and in a discussion to its request's lane."""
-    unsent = select(effects.c.id, effects.c.arguments, tasks.c.lane).join(
+    unsent = select(effects.c.id, effects.c.arguments, tasks.c.lane).outerjoin(
         tasks, tasks.c.id == effects.c.task_id
     )
     place = {"number": destination.number, "in_discussion": destination.is_discussion}

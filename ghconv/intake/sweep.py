@@ -78,7 +78,7 @@ class Sweeper:
         self._problems = Problems(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
         self._repo_names = RepoNames(database, github, live)
-        self._repo_list = RepoList(live, github, self._throttle_for)
+        self._repo_list = RepoList(live, github, self._facts, self._throttle_for)
         self._discussions = DiscussionSweeper(github, database, self._repo_list.look_up, self._edits)
 
     async def sweep(self) -> SweepReport:
@@ -95,7 +95,9 @@ class Sweeper:
             self._throttles[installation].on |= count > FEW
         known_repos = (cursor.repo for cursor in known.values())
         repos = await self._repo_list.repos(known_repos, report.failures)
+        known |= await self._start_latecomers([repo for repo in repos if repo.id not in known])
         await self._start([repo for repo in repos if repo.id not in known], began, report)
+        await self._repo_list.record_listings()
 
         # GitHub counts its limits for each installation, so a large one must not slow the others.
         installations = defaultdict[str, list[Cursor]](list)
@@ -143,6 +145,14 @@ class Sweeper:
 
     def _on_github(self, moment: datetime) -> datetime:
         return (self._github.now() - (now() - moment)).replace(microsecond=0)
+
+    async def _start_latecomers(self, new: Sequence[Repo]) -> dict[int, Cursor]:
+        """Returns cursors for those that have come to an `owner/*` since it was last listed."""
+        started = {}
+        for repo, since in (await self._repo_list.starts(new)).items():
+            await self._cursors.start([repo], since)
+            started[repo.id] = Cursor(repo=repo, started_at=since, checked_at=since, rechecked_at=since)
+        return started
 
     async def _start(self, new: Sequence[Repo], began: datetime, report: SweepReport) -> None:
         if new:

@@ -33,6 +33,7 @@ from ghconv.settings import Settings
 from ghconv.triggers.occasions import Occasions
 from ghconv.triggers.triggers import Prospects, Triggers, settles_at
 from ghconv.verdicts import refusals
+from ghconv.verdicts.arrivals import was_left_unanswered
 from ghconv.verdicts.deciding import (
     FOR_RULES_ALONE,
     Decision,
@@ -85,9 +86,10 @@ class Decider(Queries):
     def record(
         self, db: Connection, event: Event, decision: Decision, prospects: Prospects, settings: Settings
     ) -> tuple[Event, Task | None]:
-        verdict, work = decision.verdict, decision.work
-        # A request that was decided before its thread moved keeps its task, and so its reply's marker.
-        key = db.scalar(select(tasks.c.key).where(is_request_in(event.id))) if event.version else None
+        verdict, work, key = decision.verdict, decision.work, event.key
+        if not event.is_first_try:
+            # A request that was decided before its thread moved keeps its task, and so its reply's marker.
+            key = db.scalar(select(tasks.c.key).where(is_request_in(event.id))) or key
         if verdict.action is Action.REFUSE:
             if silence := refusals.reason_for_silence(db, event.message, settings):
                 verdict = replace(verdict, reason=f"{verdict.reason}; {silence}")
@@ -96,10 +98,10 @@ class Decider(Queries):
         of_rules, reasons = prospects.set_off(db, event)
         verdict = with_rules(verdict, event.message, reasons, any_set_off=bool(of_rules))
         event = record_verdict(db, event, verdict, decision.role, has_task=bool(work or of_rules))
+        if work is None:
+            return event, next(iter(of_rules), None)
         principal = Principal(PrincipalKind.PERSON, event.message.author, decision.role)
-        return event, add_task_for(db, event, key or event.key, work, principal) if work else next(
-            iter(of_rules), None
-        )
+        return event, add_task_for(db, event, key, work, principal)
 
     async def _judge(self, event: Event, home: Repo, settings: Settings) -> Decision:
         message = event.message
@@ -150,7 +152,9 @@ class Decider(Queries):
             )
         edited = bool(parsed.commands) and standing.role.may_ask and await self._was_edited(event)
         asks = standing.role.may_ask and (parsed.addressed or bool(unasked))
-        is_old = message.transferred and not (asks and await self._was_left_unanswered(event))
+        is_old = message.transferred and not (
+            asks and await was_left_unanswered(self.database, self._github, event)
+        )
         return decide(message, standing, parsed, unasked=unasked, edited=edited, is_old=is_old)
 
     async def _standing(self, event: Event, home: Repo, settings: Settings) -> Standing:
@@ -163,12 +167,6 @@ class Decider(Queries):
         if settings.respond == "always" or may_mention(message.text, await self._access.bot.name()):
             return await roles.of(message.author, home, settings, since=event.stored_at)
         return standing
-
-    async def _was_left_unanswered(self, event: Event) -> bool:
-        try:
-            return await self._moves.was_left_unanswered(event.message, event.thread_id)
-        except GitHubError as error:
-            raise NoVerdictYetError(f"its thread could not be read: {error}") from None
 
     async def _update_if_edited_on_the_way(self, event: Event) -> bool:
         """Webhooks come out of order, so an edit can be here before its text. Returns whether one was."""

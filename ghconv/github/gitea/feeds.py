@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ghconv.domain.clock import now, stamp
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import Changes, Feed
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment
@@ -19,7 +19,9 @@ from ghconv.github.gitea.payloads import CommentJson, IssueJson
 from ghconv.github.gitea.pulls import PullEndpoints
 from ghconv.github.gitea.reviews import ReviewEndpoints
 from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.rows import Rows, id_in
 
+_FAULT = 500  # Gitea's status for a pull request whose branch it cannot read, for one.
 _SETTLED_AFTER = timedelta(seconds=5)  # Times are in whole seconds, so a row can change and look the same.
 
 
@@ -49,24 +51,33 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
         return Changes(switched_off=True)
 
     async def _new_comments(self, repo: str, since: datetime, seen: _Seen) -> Changes:
-        listed = {
-            comment.id: (number, comment) for number, comment in await self._comments_since(repo, since)
-        }
+        rows = await self._comments_since(repo, since)
+        listed = {comment.id: (number, comment) for number, comment in rows}
         times = {comment.id: _time(comment) for _, comment in listed.values()}
-        return replace(seen.after(times), comments=tuple(listed[key] for key in seen.lacks(times)))
+        comments = tuple(listed[key] for key in seen.lacks(times))
+        return replace(seen.after(times), comments=comments, unread=tuple(map(id_in, rows.odd)))
 
     async def _news_of_threads(self, repo: str, feed: Feed, since: datetime, seen: _Seen) -> Changes:
-        threads = await self._threads_since(repo, feed, since)
+        rows = await self._threads_since(repo, feed, since)
+        threads = {issue.number: issue for issue in rows}
         times = {number: issue.updated_at for number, issue in threads.items()}
         if feed is Feed.ISSUES:  # An edit to a comment does not move its thread, but a sweep must notice.
             for number, comment in await self._comments_since(repo, since):
                 times[number] = max(_time(comment), times.get(number, since))
-        news = seen.after(times)
+        news, broken = Changes(), []
         for number in seen.lacks(times):
-            with if_found():  # Or it was deleted since the list was read.
-                issue = threads.get(number) or await self.issue(ThreadRef(repo, number))
-                news = await self._with_thread(news, repo, feed, issue, since)
-        return news
+            try:
+                with if_found():  # Or it was deleted since the list was read.
+                    issue = threads.get(number) or await self.issue(ThreadRef(repo, number))
+                    news = await self._with_thread(news, repo, feed, issue, since)
+            except GitHubError as error:
+                if error.code is not Code.VALIDATION and error.status != _FAULT:
+                    raise
+                broken.append(number)
+        # The feed goes no further than a broken thread, so that the next sweep tries that one again.
+        after = seen.after({number: at for number, at in times.items() if number not in broken})
+        newest = min((times[number] for number in broken), default=after.newest)
+        return replace(news, newest=newest, version=after.version, unread=(*map(id_in, rows.odd), *broken))
 
     async def _with_thread(
         self, news: Changes, repo: str, feed: Feed, issue: Issue, since: datetime
@@ -82,16 +93,19 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
             issue = replace(issue, head_sha=(await self.pull_row(ref)).head.sha)
         return replace(news, issues=(*news.issues, issue))
 
-    async def _threads_since(self, repo: str, feed: Feed, since: datetime) -> dict[int, Issue]:
+    async def _threads_since(self, repo: str, feed: Feed, since: datetime) -> Rows[Issue]:
         only_pulls = {"type": "pulls"} if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS) else {}
         params = {"state": "all", "since": stamp(since), **only_pulls}
-        rows = self._client.each(IssueJson, repo_path(repo, "issues"), params)
-        return {row.number: row.value() async for row in rows}
+        return (await self._client.all(IssueJson, repo_path(repo, "issues"), params)).converted(
+            IssueJson.value
+        )
 
-    async def _comments_since(self, repo: str, since: datetime) -> list[tuple[int, Comment]]:
+    async def _comments_since(self, repo: str, since: datetime) -> Rows[tuple[int, Comment]]:
         """Returns each with the number of its thread."""
-        rows = self._client.each(CommentJson, repo_path(repo, "issues", "comments"), {"since": stamp(since)})
-        return [(row.thread_number, row.value()) async for row in rows if row.thread_number]
+        rows = await self._client.all(
+            CommentJson, repo_path(repo, "issues", "comments"), {"since": stamp(since)}
+        )
+        return Rows(((row.thread_number, row.value()) for row in rows if row.thread_number), rows.odd)
 
 
 def _time(comment: Comment) -> datetime:

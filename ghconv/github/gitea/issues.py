@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Sequence
 
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import GONE, Code, GitHubError, if_found
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Message, comment_at
@@ -8,15 +8,30 @@ from ghconv.domain.threads import ThreadRef, owner_of
 from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
 from ghconv.github.gitea.references import harmless_comment
+from ghconv.github.payloads import IdJson
 from ghconv.github.rest.checks import if_allowed
-from ghconv.github.rest.client import path, repo_path
-from ghconv.github.rest.issues import first_issues, parse_comment
+from ghconv.github.rest.client import parse_record, path, repo_path
+from ghconv.github.rest.issues import first_issues
 from ghconv.github.rest.salvage import salvaged_comments
 
 
 class IssueEndpoints(GiteaEndpoints):
     async def issue(self, ref: ThreadRef) -> Issue:
-        return (await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))).value()
+        try:
+            return (await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))).value()
+        except GitHubError as error:
+            if error.status == 404 and await self._sees_every_thread(ref.repo):
+                why = f"{ref.repo} has no issue or pull request {ref.number}. It may have been deleted."
+                raise GitHubError(Code.NOT_FOUND, why, status=GONE) from None
+            raise
+
+    async def _sees_every_thread(self, repo: str) -> bool:
+        """Gitea answers 404 both for a thread that was deleted and for one that we may not read."""
+        with if_found():
+            for kind in ("issues", "pulls"):
+                await self._client.first_rows(IdJson, repo_path(repo, "issues"), {"type": kind, "limit": 1})
+            return True
+        return False
 
     async def issues(self, repo: str, wanted: IssueFilter, max_results: int) -> Listing[Issue]:
         filters = {"state": wanted.state, "created_by": wanted.author, "assigned_by": wanted.assignee}
@@ -64,7 +79,7 @@ class IssueEndpoints(GiteaEndpoints):
         """Returns `None` if it is gone, or if the id is that of a review's text or of a review comment."""
         with if_found():
             content = await self._client.request("GET", repo_path(repo, "issues", "comments", comment_id))
-            return parse_comment(CommentJson, content).value() if content else None
+            return parse_record(CommentJson, content, "a comment").value() if content else None
         return None
 
     async def add_main_comment(self, ref: ThreadRef, body: str) -> Comment:

@@ -14,18 +14,23 @@ from weakref import WeakValueDictionary
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.messages import Comment, Hunk, Kind
+from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.gitea.client import cannot
 from ghconv.github.gitea.payloads import CommentJson, writer
 from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
-from ghconv.github.payloads import Id, UserJson
+from ghconv.github.payloads import Id, Payload, Time, UserJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.rows import Rows
 from ghconv.markdown.marker import marker_in
 
 _SUGGESTION = re.compile(r"^(`{3,})suggestion$", re.MULTILINE)
+
+
+class _MadeJson(Payload):
+    created_at: Time
 
 
 class _LineCommentJson(CommentJson, kw_only=True):
@@ -94,7 +99,18 @@ class ReviewEndpoints(TimelineEndpoints):
         entries = await self.timeline(ref, listed) if rows else ()
         shown = {entry.review_id: entry.value() for entry in entries if entry.type == "review"}
         texts = (replace(shown.get(row.id) or row.value(), kind=Kind.REVIEW, id=row.id) for row in rows)
-        return Rows(zip(rows, texts, strict=True), listed.odd)
+        comments = [await self._with_true_author(ref, text) for text in texts]
+        return Rows(zip(rows, comments, strict=True), listed.odd)
+
+    async def _with_true_author(self, ref: ThreadRef, text: Comment) -> Comment:
+        """What is older than its repository was migrated, and can bear the account of whoever did that."""
+        if ref.repo not in self._made_at:
+            self._made_at[ref.repo] = (await self._client.get(_MadeJson, repo_path(ref.repo))).created_at
+        return replace(text, author=GHOST) if text.created_at < self._made_at[ref.repo] else text
+
+    @cached_property
+    def _made_at(self) -> dict[str, datetime]:
+        return {}
 
     async def _line_comments(self, ref: ThreadRef) -> Rows[tuple[_LineCommentJson, Comment]]:
         """Returns the published ones, oldest first. Each counts from when its review was submitted."""
@@ -109,7 +125,7 @@ class ReviewEndpoints(TimelineEndpoints):
         dated.sort(key=lambda each: (each[0], each[1].id))
         lanes = {row.place: row.id for _, row in reversed(dated)}
         placed = ((row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated)
-        return Rows(placed, dated.odd)
+        return Rows([(row, await self._with_true_author(ref, text)) for row, text in placed], dated.odd)
 
     async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> ReviewJson:
         """An account has one draft in each pull request, so only reviews of the same one must take turns."""

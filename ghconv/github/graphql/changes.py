@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from ghconv.domain.discussions import DiscussionChanges, Watch
 from ghconv.domain.feeds import Quota
-from ghconv.github.graphql.nodes import PAGE_INFO, Connection, Node, failure_of
+from ghconv.github.graphql.nodes import PAGE_INFO, Connection, Node, failure_of, is_about_one_row
 from ghconv.github.payloads import Time
 from ghconv.github.rest.client import Client, convert
 
 _LATEST = 25
-"""Replies are looked for in at most this many recent discussions of a repository."""
+"""Each look seeks replies in at most this many recent discussions of a repository."""
+_MOST_OLDER = 1000
 _FIRST_LANES = 3  # Most discussions have no more. The answer tells how many the others have.
 _AT_ONCE = 50
 _TIMES = "createdAt lastEditedAt"
@@ -37,7 +38,7 @@ class _Text(Node):
 
 
 class _Lane(_Text):
-    replies: Connection[_Text]
+    replies: Connection
 
 
 class _RateLimit(Node):
@@ -52,6 +53,7 @@ class _LanePage(NamedTuple):
 
     watch: Watch
     number: int
+    since: datetime
     size: int = _FIRST_LANES
     after: str | None = None
     seen: int = 0
@@ -79,9 +81,7 @@ class Look:
             if repo and not repo.get("hasDiscussionsEnabled"):
                 self._switched_off.append(watch.repo)
             elif repo:
-                lane_pages += await self._read_list(
-                    watch, convert(Connection[_Listed], repo.get("discussions"))
-                )
+                lane_pages += await self._read_list(watch, convert(Connection, repo.get("discussions")))
         while batch := lane_pages[:_AT_ONCE]:
             answers = zip(batch, await self._ask([lane_page.selection for lane_page in batch]), strict=True)
             lane_pages = [
@@ -92,28 +92,33 @@ class Look:
             changed=self._changed, switched_off=self._switched_off, points=self._points, quota=self._quota
         )
 
-    async def _read_list(self, watch: Watch, page: Connection[_Listed]) -> list[_LanePage]:
+    async def _read_list(self, watch: Watch, page: Connection) -> list[_LanePage]:
         """Notes the discussions that GitHub counts as updated, and returns the others to look into."""
-        rows = page.items
+        rows = page.rows(_Listed)
         recent = {row.number for row in rows if row.updated_at >= watch.recent_since}
-        while page.next_page and rows and rows[-1].updated_at >= watch.since:
+        while page.next_page and _reads_on(watch, rows):
             (repo,) = await self._ask([_listing(watch, page.next_page)])
-            page = convert(Connection[_Listed], repo.get("discussions"))
-            rows += page.items
+            page = convert(Connection, repo.get("discussions"))
+            rows += page.rows(_Listed)
         changed = self._changed[watch.repo] = {row.number for row in rows if row.updated_at >= watch.since}
-        return [_LanePage(watch, number) for number in sorted(recent.union(watch.numbers) - changed)]
+        since = dict.fromkeys(recent.union(watch.numbers), watch.since)
+        if watch.older_since:
+            since = {row.number: watch.older_since for row in rows} | since
+        return [_LanePage(watch, number, since[number]) for number in sorted(since.keys() - changed)]
 
     def _read_lanes(self, lane_page: _LanePage, repo: dict[str, Any]) -> _LanePage | None:
         """Notes a discussion that has a new or edited text, or else returns its next page if it has one."""
         if not repo.get("discussion"):  # It was deleted.
             return None
-        page, watch = convert(Connection[_Lane], repo["discussion"].get("comments")), lane_page.watch
-        if any(text.is_since(watch.since) for lane in page.items for text in (lane, *lane.replies.items)):
+        page, watch = convert(Connection, repo["discussion"].get("comments")), lane_page.watch
+        lanes = page.rows(_Lane)
+        texts = (text for lane in lanes for text in (lane, *lane.replies.rows(_Text)))
+        if lanes.odd or any(text.is_since(lane_page.since) for text in texts):
             self._changed[watch.repo].add(lane_page.number)
             return None
         seen = lane_page.seen + lane_page.size
         size = min(max(page.total_count - seen, 1), 100)
-        return _LanePage(watch, lane_page.number, size, page.next_page, seen) if page.next_page else None
+        return lane_page._replace(size=size, after=page.next_page, seen=seen) if page.next_page else None
 
     async def _ask(self, selections: Sequence[str]) -> list[dict[str, Any]]:
         """Returns each selection's repository, which is empty if it is gone or is refused to us."""
@@ -121,13 +126,21 @@ class Look:
         query = f"query {{ rateLimit {{ cost limit remaining resetAt }} {fields} }}"
         data, errors = await self._client.graphql_answer(query, {})
         for error in errors:
-            if not (error.get("path") and error.get("type") in ("FORBIDDEN", "NOT_FOUND")):
+            is_refused = error.get("path") and error.get("type") in ("FORBIDDEN", "NOT_FOUND")
+            if not (is_refused or is_about_one_row(error)):
                 raise failure_of(error)
         # An Enterprise Server can have its limits switched off.
         if limit := convert(_RateLimit, data["rateLimit"]) if data.get("rateLimit") else None:
             self._quota = Quota(limit.limit, limit.remaining, limit.reset_at)
         self._points += limit.cost if limit else 1
         return [data.get(f"r{index}") or {} for index in range(len(selections))]
+
+
+def _reads_on(watch: Watch, rows: Sequence[_Listed]) -> bool:
+    """Says whether the next page of a repository's discussions is needed."""
+    if watch.older_since and len(rows) < _MOST_OLDER:
+        return True
+    return bool(rows) and rows[-1].updated_at >= watch.since
 
 
 def _listing(watch: Watch, after: str | None) -> str:

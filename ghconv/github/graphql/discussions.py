@@ -22,7 +22,9 @@ from ghconv.github.graphql.nodes import (
     DiscussionNode,
     Node,
     author_of,
+    comment_in,
     failure_of,
+    is_about_one_row,
 )
 from ghconv.github.payloads import Id, LabelJson
 from ghconv.github.queries import places_in
@@ -75,13 +77,10 @@ _ADD_LABELS, _REMOVE_LABELS = (
 )
 
 
-class _TopComment(CommentNode, kw_only=True):
-    replies: Connection[CommentNode]
-
-
 class _Lane(Node):
     id: str
     database_id: Id
+    replies: Connection | None = None
 
 
 class _Named(Node):
@@ -113,9 +112,10 @@ class DiscussionEndpoints(Endpoints):
     async def discussion_comments(self, ref: ThreadRef) -> list[Comment]:
         found: list[Comment] = []
         async for page in self._pages(ref, _COMMENTS):
-            for top in convert(Connection[_TopComment], page["comments"]).items:
-                nodes = [top, *top.replies.items, *await self._later_replies(ref, top)]
-                found += (node.value(top.database_id) for node in nodes if not node.deleted_at)
+            for top in convert(Connection, page["comments"]).items:
+                for lane in Connection(nodes=[top]).rows(_Lane):
+                    nodes = [top, *await self._replies(ref, lane)]
+                    found += filter(None, (comment_in(node, lane.database_id) for node in nodes))
         return sorted(found, key=lambda comment: (comment.created_at, comment.id))
 
     async def discussion_html(self, ref: ThreadRef, comment_id: int | None) -> str:
@@ -129,7 +129,7 @@ class DiscussionEndpoints(Endpoints):
         if not await self.may_discuss(repo):
             raise GitHubError(Code.AUTH, f"The App may not write to discussions. {REMEDY}", status=403)
         found = await self._ask(repo, _CATEGORIES, **_place(repo))
-        return [row.name for row in convert(Connection[LabelJson], found.get("discussionCategories")).items]
+        return [row.name for row in convert(Connection, found.get("discussionCategories")).rows(LabelJson)]
 
     async def discussion_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
         if not await self.may_discuss(watches[0].repo):
@@ -139,13 +139,15 @@ class DiscussionEndpoints(Endpoints):
     async def search_discussions(self, query: str, max_results: int) -> Listing[Hit]:
         where = next(iter(places_in(query)), None)
         hits: list[Hit] = []
-        after = None
+        after, has_gaps = None, False
         while True:
             found = await self._ask(where, _SEARCH, query=query, first=min(max_results, 100), after=after)
-            page = convert(Connection[_Found], found)
-            hits += (node.hit() for node in page.items)
+            page = convert(Connection, found)
+            rows = page.rows(_Found)
+            hits += (node.hit() for node in rows)
+            has_gaps |= bool(rows.odd)
             if not (after := page.next_page) or len(hits) >= max_results:
-                return Listing(tuple(hits), truncated=bool(after))
+                return Listing(tuple(hits), truncated=bool(after) or has_gaps)
 
     async def add_discussion_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:
         given = {"body": body, **await self._target(ref, lane)}
@@ -174,16 +176,17 @@ class DiscussionEndpoints(Endpoints):
         if lane is None:
             return {"discussionId": (await self.discussion(ref)).node_id}
         async for page in self._pages(ref, _LANES):
-            for top in convert(Connection[_Lane], page["comments"]).items:
+            for top in convert(Connection, page["comments"]).rows(_Lane):
                 if top.database_id == lane:
                     return {"discussionId": page["id"], "replyToId": top.id}
         raise GitHubError(Code.NOT_FOUND, f"{ref} has no top-level comment {lane}.")
 
-    async def _later_replies(self, ref: ThreadRef, top: _TopComment) -> list[CommentNode]:
-        page, found = top.replies, list[CommentNode]()
+    async def _replies(self, ref: ThreadRef, top: _Lane) -> list[dict[str, Any]]:
+        page = top.replies or Connection()
+        found = page.items
         while page.next_page:
             node = await self._ask(ref.repo, _REPLIES, id=top.id, after=page.next_page)
-            page = convert(Connection[CommentNode], node.get("replies"))
+            page = convert(Connection, node.get("replies"))
             found += page.items
         return found
 
@@ -192,7 +195,7 @@ class DiscussionEndpoints(Endpoints):
         after = None
         while True:
             page = await self._discussion(ref, query, after=after)
-            after = convert(Connection[Node], page.get("comments")).next_page
+            after = convert(Connection, page.get("comments")).next_page
             yield page
             if not after:
                 return
@@ -204,6 +207,7 @@ class DiscussionEndpoints(Endpoints):
         if repo and not repo.get("hasDiscussionsEnabled"):
             remedy = "Switch them on in the repository's settings."
             raise GitHubError(Code.VALIDATION, f"{ref.repo} has Discussions switched off. {remedy}")
+        errors = [error for error in errors if not is_about_one_row(error)]
         if not errors:
             return convert(dict[str, Any], repo.get("discussion"))
         if repo and not repo.get("discussion") and errors[0].get("type") == "NOT_FOUND":

@@ -1,7 +1,10 @@
 """Holds the parts of a discussion that ghconv selects, each beside the shape in which it comes back."""
 
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.issues import Issue
@@ -9,6 +12,7 @@ from ghconv.domain.messages import Comment, Kind
 from ghconv.domain.people import GHOST, Person
 from ghconv.github.payloads import Id, LabelJson, Payload, Time, storable
 from ghconv.github.rest.failures import graphql_failure
+from ghconv.github.rest.rows import Rows, read_rows
 
 T = TypeVar("T")
 
@@ -31,14 +35,20 @@ class _PageInfo(Node):
     end_cursor: str | None = None
 
 
-class Connection(Node, Generic[T], kw_only=True):
-    nodes: list[T | None] | None = None
+class Connection(Node, kw_only=True):
+    nodes: list[dict[str, Any] | None] | None = None
     page_info: _PageInfo | None = None
     total_count: int = 0
 
     @property
-    def items(self) -> list[T]:
+    def items(self) -> list[dict[str, Any]]:
         return [node for node in self.nodes or () if node is not None]
+
+    def rows(self, shape: type[T]) -> Rows[T]:
+        """Reads each node by itself, so that an odd one costs only itself."""
+        return read_rows(
+            shape, (msgspec.Raw(msgspec.json.encode(node)) for node in self.items), "a GraphQL list"
+        )
 
     @property
     def next_page(self) -> str | None:
@@ -67,8 +77,6 @@ class CommentNode(Node, kw_only=True):
     body: str
     created_at: Time
     last_edited_at: Time | None
-    deleted_at: Time | None
-    """A deleted comment that has replies stays in the list, with no text."""
     author: Actor | None
 
     def value(self, lane: int | None) -> Comment:
@@ -85,6 +93,33 @@ class CommentNode(Node, kw_only=True):
         )
 
 
+class _OddComment(Node, kw_only=True):
+    database_id: Id
+    body: str | None = None
+    author: Actor | None = None
+
+
+def comment_in(node: dict[str, Any], lane: int) -> Comment | None:
+    """Returns `None` for a placeholder, and for a comment that has no id.
+
+    Of an odd one it keeps what can be read, or it would pass for deleted, and a reply of ours for unsent.
+    """
+    if node.get("deletedAt"):  # A deleted comment that has replies stays in the list, with no text.
+        return None
+    for comment in Connection(nodes=[node]).rows(CommentNode):
+        return comment.value(lane)
+    for odd in Connection(nodes=[node]).rows(_OddComment):
+        return Comment(
+            kind=Kind.DISCUSSION_COMMENT,
+            id=odd.database_id,
+            author=author_of(odd.author),
+            body=storable(odd.body),
+            created_at=datetime.fromtimestamp(0, UTC),
+            lane=lane,
+        )
+    return None
+
+
 class DiscussionNode(Node, kw_only=True):
     id: str
     number: int
@@ -98,7 +133,7 @@ class DiscussionNode(Node, kw_only=True):
     state_reason: str | None
     author: Actor | None
     category: LabelJson
-    labels: Connection[LabelJson] | None
+    labels: Connection | None
 
     def value(self) -> Issue:
         return Issue(
@@ -110,7 +145,7 @@ class DiscussionNode(Node, kw_only=True):
             category=storable(self.category.name),
             state="closed" if self.closed else "open",
             state_reason=self.state_reason and self.state_reason.lower(),
-            labels=tuple(label.name for label in self.labels.items) if self.labels else (),
+            labels=tuple(label.name for label in self.labels.rows(LabelJson)) if self.labels else (),
             assignees=(),
             url=self.url,
             created_at=self.created_at,
@@ -118,6 +153,11 @@ class DiscussionNode(Node, kw_only=True):
             closed_at=self.closed_at,
             node_id=self.id,
         )
+
+
+def is_about_one_row(error: Mapping[str, Any]) -> bool:
+    """Says whether an error has only left a gap in a list, and would come again."""
+    return "nodes" in (error.get("path") or ()) and not failure_of(error).retryable
 
 
 def failure_of(error: Mapping[str, Any]) -> GitHubError:

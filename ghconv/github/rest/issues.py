@@ -8,7 +8,7 @@ from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
-from ghconv.github.rest.client import parse_record, repo_path
+from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows
 from ghconv.github.rest.salvage import marked_issues, salvaged_comments
@@ -169,7 +169,3 @@ def _login(actor: dict[str, str] | None) -> str:
         return GHOST.login
     # GraphQL leaves out the ending that REST gives an App's login.
     return actor["login"] + ("[bot]" if actor["__typename"] == "Bot" else "")
-
-
-def parse_comment(shape: type[CommentJson], content: bytes) -> CommentJson:
-    return parse_record(shape, content, "a comment")

@@ -24,6 +24,7 @@ def upgrade() -> None:
         "repo_names",
         sa.Column("repo_id", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("lower_name", sa.Text, primary_key=True),
+        sa.Column("seen_at", sa.DateTime),
     )
     op.execute("INSERT INTO repo_names (repo_id, lower_name) SELECT id, lower_name FROM repos")
     op.create_table(
