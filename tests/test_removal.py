@@ -6,6 +6,7 @@ from ghconv.edits.removal import has_lost_text, removed_from, what_remains
 from ghconv.edits.secrets import secrets_in
 
 SENTENCE = "Our customer in Lisbon pays late because their bank holds every transfer"
+HEX = "3f786850e387550fdab836ed7e6dc881de23001b"
 IMPORTS = "from __future__ import annotations\nimport os, re, sys, json\n" * 3
 IDIOM = "with open(path, mode, encoding=encoding) as file: data = json.load(file)"
 CODE = "total = sum(row.amount for row in data if row.is_late)"
@@ -22,6 +23,10 @@ CODE = "total = sum(row.amount for row in data if row.is_late)"
         ("user: bob\r\npassword: swordfish\r\nhost: db", "swordfish"),
         ('password: "my secret phrase"', "my secret phrase"),
         ("password=my_pass1", "my_pass1"),
+        ("pw Tr0ub4dor&3", "Tr0ub4dor&3"),
+        ("/login?x=Xk9#mQ2$vL7&page=2", "Xk9#mQ2$vL7"),
+        (f"I used {HEX}", HEX),
+        (f"https://{HEX}@gitea.test/a.git", HEX),
         ("--password Sup3rb", "Sup3rb"),
         ("token: xKqPzRtLmNvBwYcDfGhJ", "xKqPzRtLmNvBwYcDfGhJ"),
         ("log in as hunter2xyz@db.test", "hunter2xyz"),
@@ -48,6 +53,7 @@ def test_what_looks_like_a_secret(text, secret):
         "ConvTranspose2d Route53Client S3Bucket s3client getV2Client field1Name address2 max_retries3",
         "x**2+y**2 pkg@^1.2.3 test_issue1234 key = cache_v2, the token is invalid-or-has-expired",
         "password: string\nconnect(password=password)\npassword = getpass()\nPASSWORD=$DB_PASSWORD",
+        f"commit {HEX}, actions/checkout@{HEX} and https://x.test/a/b/blob/{HEX}/c.py",
         "The password is incorrect, and the token was expired",
         "password = request.form, key=lambda row: row[0], token: string",
         "postgres://user:password@localhost:5432/app",

@@ -6,7 +6,7 @@ work a mask if it is wrong. So a plain word, a name, a version or a commit's id 
 
 import re
 
-_TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9#$%^!*~@+._-]{7,}+")
+_TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9#$%^!*~@&+._-]{7,}+")
 _ENCODED = re.compile(r"[A-Za-z0-9+/]{24,}+")
 _LABELLED = re.compile(
     r"""(?P<label>pass(?:word|wd|phrase)?|pwd|secret|token|key|\bpin)["'`*]{0,2}
@@ -17,7 +17,12 @@ _LABELLED = re.compile(
 )
 _STANDS_FOR_ONE = {"password", "secret", "string", "required", "optional", "invalid", "incorrect", "hidden"}
 _IN_AN_ADDRESS = re.compile(r"://[^\s:/@]{1,100}:([^\s/@]{6,200})@")
-_COMMIT_ID = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}")
+_SHORT_COMMIT_ID = re.compile(r"[0-9a-f]{7,12}")
+# A whole id has the shape of a Gitea token, so it passes for one unless the text says what it is.
+_NAMED_COMMIT = re.compile(
+    r"(?:@|/(?:blob|tree|compare)/|\b(?:commits?|sha|rev|revision|ref)\b.{0,20}?)[0-9a-f]{40}\b",
+    re.IGNORECASE,
+)
 _TECHNICAL_NUMBER = re.compile(
     r"""(?:base|sha|md|crc|aes|utf|ucs|latin|iso|rfc|pep|int|float|ipv|https?|tls|oauth|html|arm|amd|win
           |windows|ubuntu|python|java|node|postgres|mysql|sqlite|urllib|psycopg|boto|resnet|issue)[0-9]{1,4}
@@ -30,7 +35,9 @@ _USED_AS_A_NAME = re.compile(r"\b(?:import|class|def|func|fn|function) (\w++)|\b
 
 
 def secrets_in(text: str) -> set[str]:
-    tokens = {token.rstrip(".!*_-") for token in _TOKEN.findall(text)}
+    runs = _TOKEN.findall(_NAMED_COMMIT.sub(" ", text))
+    # In an address, `&` ends a value.
+    tokens = {token.rstrip(".!*_-") for run in runs for token in (run, run.partition("&")[0])}
     found = set(filter(_is_a_jumble, tokens))
     # It can be repeated without what it was joined to.
     found.update(filter(_is_a_jumble, re.findall("[A-Za-z0-9]{8,}", " ".join(found))))
@@ -43,7 +50,7 @@ def secrets_in(text: str) -> set[str]:
 def _is_a_jumble(token: str) -> bool:
     """Says whether it mixes letters and digits as no name does."""
     rest = _TECHNICAL_NUMBER.sub("-", token)
-    if _COMMIT_ID.fullmatch(token) or not _has_letters_and_digits(rest):
+    if _SHORT_COMMIT_ID.fullmatch(token) or not _has_letters_and_digits(rest):
         return False
     has_a_long_part = any(
         len(part) >= 8 and _has_letters_and_digits(part) for part in re.split(r"\W|_", rest)
