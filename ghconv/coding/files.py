@@ -8,7 +8,7 @@ from ghconv.agent.tools.tool import Classified, tool
 from ghconv.coding.open_tree import OpenTree, in_work_tree
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
-from ghconv.edits.notices import tell_thread
+from ghconv.engine.notices import tell_thread
 from ghconv.offloading import off_loop
 from ghconv.redaction import redact_lines
 from ghconv.workspace import editing

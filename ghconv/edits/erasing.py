@@ -17,9 +17,9 @@ from ghconv.domain.effects import Purpose
 from ghconv.domain.tasks import TaskState
 from ghconv.edits.copies import Holder
 from ghconv.edits.masking import mask_work
-from ghconv.edits.notices import tell_thread
 from ghconv.edits.removal import Removed, removed_from
 from ghconv.edits.sources import Reading, code_read, from_elsewhere, protect_copied_code
+from ghconv.engine.notices import tell_thread
 from ghconv.engine.transitions import move_task
 from ghconv.markdown.marker import marker_in
 from ghconv.workspace.store import discard_folders

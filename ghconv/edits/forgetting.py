@@ -27,9 +27,9 @@ from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import read_by_tasks
 from ghconv.edits.erasing import erase_from_sessions, loss_of
-from ghconv.edits.notices import tell_thread
 from ghconv.edits.sources import is_uncommitted, work_trees_of
 from ghconv.engine.effects import IS_WAITING
+from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event
 from ghconv.workspace.disk import Disk

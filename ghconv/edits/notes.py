@@ -20,9 +20,9 @@ from ghconv.domain.messages import Message
 from ghconv.domain.operations import Remember
 from ghconv.domain.tasks import TaskState
 from ghconv.edits.erasing import Loss, erase_from_sessions
-from ghconv.edits.notices import tell_thread
 from ghconv.edits.removal import has_lost_text, removed_from
 from ghconv.edits.sources import Reading, stored_parts, text_in, text_of_part
+from ghconv.engine.notices import tell_thread
 from ghconv.redaction import REDACTED
 
 _SHORTEST_COPY = 4  # Words. The model can say a shorter note by chance.

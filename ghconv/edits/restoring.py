@@ -19,10 +19,10 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Thread
 from ghconv.edits.copies import Copies, holders_of
 from ghconv.edits.forgetting import Forgetting
-from ghconv.edits.notices import tell_thread
 from ghconv.edits.revisions import Revisions
 from ghconv.edits.sources import is_uncommitted
 from ghconv.engine.effects import IS_WAITING
+from ghconv.engine.notices import tell_thread
 
 _WORK_IS_LOST = (
     "My store was restored from a backup. So I have lost what I did here after that and had not yet written "
