@@ -185,6 +185,38 @@ def test_a_write_that_waits_is_decided_where_its_thread_has_gone(moving, how, co
     assert bool(moving.repo.git.find("ghconv/fix")) == (command == "approve")
 
 
+def test_a_member_of_only_the_new_repository_cannot_approve_a_commit_to_the_old_one(moving):
+    moving.other.permissions["carol"] = "write"
+    moving.configure(autonomy="ask")
+    moving.script(*committing({"fix.py": "x = 1\n"}), then="It waits.")
+    say(moving, "@helper fix it")
+    say(moving, "@helper /approve", MOVES["transfer"](moving), "carol")
+    assert moving.repo.git.find("ghconv/fix") is None
+
+
+def test_a_transferred_thread_is_told_where_its_uncommitted_changes_are(moving):
+    moving.script(call("write_file", path="fix.py", content="half_done = 1\n"), then="It is begun.")
+    say(moving, "@helper begin")
+    moved = MOVES["transfer"](moving)
+    moving.notice()
+    assert "changes to acme/widgets" in moving.replies(moved)[-1]
+    moving.configure(shares=["acme/widgets"])
+    moving.script(call("github_get_file", repo="acme/widgets", path="fix.py"))
+    say(moving, "@helper go on", moved)
+    assert "half_done" in moving.replies(moved)[-1]
+
+
+@both_moves
+def test_an_edit_of_the_copy_of_a_comment_erases_what_it_removed(moving, how):
+    say(moving, "@helper the password is swordfish42xyzzy99")
+    moved = MOVES[how](moving)
+    moving.notice()
+    edit = moving.github.reword if how == "conversion" else moving.github.edit
+    edit(moved.comments[0], "alice", "@helper the password is gone")
+    say(moving, "@helper two", moved)
+    assert "swordfish42xyzzy99" not in told(moving)
+
+
 def test_a_conversion_keeps_the_history_and_the_uncommitted_changes(moving):
     moving.script(call("write_file", path="fix.py", content="half_done = 1\n"), then="It is begun.")
     say(moving, "@helper begin with marlinspike77")

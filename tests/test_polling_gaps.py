@@ -140,3 +140,22 @@ def test_a_new_title_of_a_discussion_is_outside_text_though_its_author_edits_too
     polled.github.answer(discussion, "alice", "@helper go")
     polled.notice()
     assert bool(polled.approvals()) == is_outside
+
+
+def test_a_strangers_long_discussion_does_not_slow_the_others(polled, monkeypatch):
+    monkeypatch.setattr("ghconv.intake.discussion_sweep._TEXTS_A_POINT", 1)  # So a short one counts as long.
+    long = polled.github.discuss(polled.repo, "mallory", "Noise")
+    for _ in range(70):
+        polled.github.answer(long, "mallory", "Noise.")
+    polled.sweep()
+    polled.later(minutes=3)
+    for _ in range(3):
+        polled.github.answer(long, "mallory", "More noise.")
+        short = polled.github.discuss(polled.repo, "alice", "A question", "@helper one")
+        polled.later(minutes=1)
+        polled.sweep()
+        assert polled.replies(short) == ["Re: one"]
+    polled.github.answer(long, "alice", "@helper two")
+    polled.later(minutes=15)
+    polled.sweep()
+    assert polled.replies(long) == ["Re: two"]

@@ -46,7 +46,8 @@ class RepoNames(Queries):
         """Stores a repository's present name, if another has taken the stored one. Returns whether so."""
         if (await self._github.repo(repo.name)).id == repo.id:
             return False
-        present = [each for each in await self._github.repos_of(repo.owner) if each.id == repo.id]
+        listed = await self._github.repos_of(repo.owner)
+        present = [each for each in listed if each.id == repo.id and each.name != repo.name]
         if not present:
             raise MovedAwayError(f"{repo.name} is another repository by now, and the old one cannot be found")
         await self.database.write(lambda db: name_repos(db, present))

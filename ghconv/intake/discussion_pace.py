@@ -1,7 +1,7 @@
 """Paces the sweep of one installation's discussions by GraphQL's points."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import msgspec
@@ -10,6 +10,8 @@ from ghconv.db.facts import DISCUSSION_PACES, Facts
 from ghconv.domain.feeds import Quota
 
 _POINTS_A_MINUTE = 30  # That is 1,800 an hour, and the sweep's share is half of at least 5,000.
+_POINTS_FOR_A_LONG_ONE = 5  # A minute.
+_FEW_PAGES = 4
 _LONGEST_SAVING = timedelta(minutes=30)
 _LARGEST_BATCH = 25
 
@@ -24,15 +26,24 @@ class Pace:
     quota: Quota | None = None
     batch_size: int = _LARGEST_BATCH
     """How many repositories one look may serve."""
+    resting: dict[str, datetime] = field(default_factory=dict)
+    """It holds, by repository id and number, until when each long discussion is not read again."""
 
     def fill(self, at: datetime) -> None:
         passed = min(max(at - self.filled_at, timedelta()), _LONGEST_SAVING)
         earned = _POINTS_A_MINUTE * (passed / timedelta(minutes=1))
         self.allowance, self.filled_at = min(self.allowance, _POINTS_A_MINUTE) + earned, at
+        self.resting = {key: until for key, until in self.resting.items() if until > at}
 
     def spend(self, points: int) -> None:
         self.allowance -= points
         self.quota = self.quota and replace(self.quota, remaining=self.quota.remaining - points)
+
+    def record_length(self, key: str, points: int) -> None:
+        """Spends what a discussion's further pages have cost, and keeps it to its share of the allowance."""
+        self.spend(points)
+        if points > _FEW_PAGES:
+            self.resting[key] = self.filled_at + timedelta(minutes=points / _POINTS_FOR_A_LONG_ONE)
 
     def record_look(self, points: int, quota: Quota | None) -> None:
         self.spend(points)

@@ -247,6 +247,8 @@ class DiscussionSweeper:
     async def _read_unread(self, repo: Repo, cursor: DiscussionCursor, pace: Pace, sweep: _Sweep) -> None:
         unread = dict(cursor.unread)
         for number, since in cursor.unread.items():
+            if f"{repo.id}/{number}" in pace.resting and number not in sweep.talking.get(repo.id, ()):
+                continue
             # One is read however late it is, so that a sweep whose look is slow still gets somewhere.
             if self._is_quota_low(pace) or (sweep.is_late and sweep.readings):
                 break
@@ -272,7 +274,7 @@ class DiscussionSweeper:
             with if_found():
                 opening = (await self._github.issue(ref)).opening(current)
                 comments = await self._github.comments(ref)
-                pace.spend(len(comments) // _TEXTS_A_POINT)
+                pace.record_length(opening.thread.key, len(comments) // _TEXTS_A_POINT)
                 return [opening, *(said_in(opening.thread, comment) for comment in comments)]
         return []
 

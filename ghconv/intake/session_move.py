@@ -29,11 +29,16 @@ from ghconv.domain.messages import Kind, Message, comment_at
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.events import Arrival, append_all, reopen_event, without_secrets
+from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
 from ghconv.intake.twins import pair_up
 from ghconv.markdown.marker import marker_for, marker_in
 
+_CHANGES_ARE_KEPT = (
+    "Before this thread was transferred, I had made changes to {repo} that are not committed. I have kept "
+    "them, and can go on with them if the setting `shares` lets this repository reach that one."
+)
 _IS_LEFT_BEHIND = events.c.state == EventState.MOVED
 _IS_TEXT = events.c.kind.in_([Kind.OPENED, Kind.COMMENT, Kind.DISCUSSION_COMMENT])
 
@@ -67,6 +72,9 @@ class SessionMove(Queries):
         is_transfer = origin.repo.id != destination.repo.id
         if old_id != new_id:
             _move_history(db, old_id, new_id, is_transfer=is_transfer)
+            if is_transfer and _has_uncommitted_changes(db, old_id, origin):
+                tell_thread(db, new_id, _CHANGES_ARE_KEPT.format(repo=origin.repo.name), cause=origin.key)
+            _move_work_trees(db, old_id, new_id)
             _move_work(db, old_id, new_id, destination, is_transfer=is_transfer)
             _leave_behind(db, old_id, new_id)
         _address_replies(db, new_id, destination)
@@ -174,6 +182,18 @@ def _move_history(db: Connection, old_id: int, new_id: int, *, is_transfer: bool
     update_row(db, threads, new_id, **marks)
 
 
+def _has_uncommitted_changes(db: Connection, thread_id: int, thread: Thread) -> bool:
+    at_home = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == thread.repo.id)
+    return bool(db.scalar(select(work_trees.c.patch).where(*at_home, work_trees.c.commit_key.is_(None))))
+
+
+def _move_work_trees(db: Connection, old_id: int, new_id: int) -> None:
+    """One stays behind if the new thread has its own for that repository."""
+    taken = select(work_trees.c.repo_id).where(work_trees.c.thread_id == new_id).correlate(None)
+    movable = (work_trees.c.thread_id == old_id, work_trees.c.repo_id.not_in(taken))
+    update_rows(db, work_trees, *movable, thread_id=new_id)
+
+
 def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *, is_transfer: bool) -> None:
     """Whoever holds one of these rows loses it, and the work goes on in the new thread."""
     unfinished = db.scalars(
@@ -182,14 +202,6 @@ def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *,
     update_rows(db, events, events.c.thread_id == old_id, ~_IS_LEFT_BEHIND, thread_id=new_id, payload=None)
     for table in (tasks, effects):
         update_rows(db, table, table.c.thread_id == old_id, thread_id=new_id)
-    has_one = select(work_trees.c.repo_id).where(work_trees.c.thread_id == new_id).correlate(None)
-    update_rows(
-        db,
-        work_trees,
-        work_trees.c.thread_id == old_id,
-        work_trees.c.repo_id.not_in(has_one),
-        thread_id=new_id,
-    )
     why = f"its thread has become {destination.ref}"
     for task in find_tasks(db, tasks.c.id.in_(unfinished)):
         if task.state is TaskState.READY:

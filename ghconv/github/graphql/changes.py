@@ -20,6 +20,7 @@ _LATEST = 25
 """Each look seeks replies in at most this many recent discussions of a repository."""
 _MOST_OLDER = 1000
 _FIRST_LANES = 3  # Most discussions have no more. The answer tells how many the others have.
+_MOST_LANES = 200
 _AT_ONCE = 50
 _TIMES = "createdAt lastEditedAt"
 
@@ -118,7 +119,12 @@ class Look:
             return None
         seen = lane_page.seen + lane_page.size
         size = min(max(page.total_count - seen, 1), 100)
-        return lane_page._replace(size=size, after=page.next_page, seen=seen) if page.next_page else None
+        since: datetime | None = lane_page.since
+        if seen >= _MOST_LANES and lane_page.number not in watch.numbers:
+            since = watch.older_since  # Anyone can make a discussion long, so its end counts as an old one.
+        if not (page.next_page and since):
+            return None
+        return _LanePage(watch, lane_page.number, since, size, page.next_page, seen)
 
     async def _ask(self, selections: Sequence[str]) -> list[dict[str, Any]]:
         """Returns each selection's repository, which is empty if it is gone or is refused to us."""
