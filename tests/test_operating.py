@@ -79,7 +79,11 @@ def test_forget_erases_the_text_from_disk_while_serving_and_nothing_old_is_answe
         assert hooks[-1].deliver(url, SECRET) == 204
         team.cli("sweep")
         assert (b"xylophone" in on_disk(team), b"marimba" in on_disk(team)) == (False, True)
-    assert (len(team.replies()), team.replies(other), team.approvals()) == (1, [], [])
+        serve.until(lambda: len(team.replies()) > 1, "word that the waiting write is gone")
+    _, notice = team.replies()
+    assert "the writes that waited for approval" in notice
+    assert team.replies(other) == []
+    assert team.approvals() == []
 
 
 def test_metrics_are_on_a_port_of_their_own(team):
