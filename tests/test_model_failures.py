@@ -142,7 +142,7 @@ def test_a_fault_of_ours_is_not_blamed_on_the_model(team, monkeypatch, capfd, fa
     def broken(*_, **__):
         raise fault("ours")
 
-    monkeypatch.setattr("ghconv.agent.tools.code.tag", broken)
+    monkeypatch.setattr("ghconv.agent.tools.files.tag", broken)
     team.repo.git.push("main", {"a.py": "x = 1\n"})
     team.script(call("github_get_file", path="a.py"))
     team.ask("alice", "@helper hello")

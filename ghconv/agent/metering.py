@@ -173,18 +173,7 @@ class Meter:
         try:
             response = await self._send(call, cap)
         except BaseException as error:
-            billed, usd = _may_be_billed(error), need.usd(cap)
-            if billed and isinstance(error, failures.CallError) and not error.final:
-                if error.outage:
-                    error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
-                share = outages.SHARE_OF_THE_DAY
-                if (
-                    follows_a_probe
-                ):  # The model is there, so the fault is this request's, and was likely billed.
-                    error.outage, share = False, outages.SHARE_AFTER_A_PROBE
-                await self._spend.write_off(reservation, self._account, self._settings.budget.limits, share)
-            else:
-                await self._settle(reservation, billed * (need.input_tokens + cap), usd and billed * usd)
+            await self._settle_failure(error, need, reservation, follows_a_probe=follows_a_probe)
             raise
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.
@@ -193,6 +182,25 @@ class Meter:
         await self._settle(reservation, tokens, cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
         return measured(response, call.preamble, call.messages)
+
+    async def _settle_failure(
+        self, error: BaseException, need: CallEstimate, reservation: Reservation, *, follows_a_probe: bool
+    ) -> None:
+        """Books what a failed call may have cost, and tells its error when and how often to try again."""
+        cap = reservation.output_tokens
+        if not _may_be_billed(error):
+            await self._settle(reservation, 0, 0 if need.price else None)
+            return
+        if not isinstance(error, failures.CallError) or error.final:
+            await self._settle(reservation, need.input_tokens + cap, need.usd(cap))
+            return
+        if error.outage:
+            error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
+        share = outages.SHARE_OF_THE_DAY
+        if follows_a_probe:
+            # The model is there, so the fault is this request's, and the call was likely billed.
+            error.outage, share = False, outages.SHARE_AFTER_A_PROBE
+        await self._spend.write_off(reservation, self._account, self._settings.budget.limits, share)
 
     async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
         await self._spend.settle(reservation, tokens, usd)
