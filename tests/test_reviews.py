@@ -33,7 +33,7 @@ def finds(team, *findings):
     def answer(prompt):
         if "report_finding" not in prompt.tools:
             return f"Re: {prompt.question}"
-        return [*findings, ""][len(prompt.results)]
+        return [*findings, "Done."][len(prompt.results)]
 
     team.model.script = answer
 
@@ -181,7 +181,7 @@ def test_the_review_has_the_main_branchs_guidance_and_only_reads(team, reviewed)
     prompt = team.model.prompts[0]
     assert 'path="AGENTS.md">\nMind the zeros.\n</gh-guidance>' in prompt.text
     assert ("   13 +value_13 = 1 / 0" in prompt.text, "<gh-checks" in prompt.text) == (True, True)
-    reading = ("github_get", "github_list", "github_search", "grep", "list_files", "git_")
+    reading = ("read_more", "github_get", "github_list", "github_search", "grep", "list_files", "git_")
     assert [tool for tool in prompt.tools if not tool.startswith(reading)] == ["report_finding"]
 
 

@@ -220,7 +220,7 @@ def test_a_rule_is_only_for_its_repositories(ruled):
             [TRIAGE, rule("pull_request_pushed"), rule("assigned"), rule("label_added", label="x")],
             ["pulls", "issues"],
         ),
-        ([CI], ["pulls", "issues", "runs", "runs"]),
+        ([CI], ["pulls", "issues", "runs", "runs", "runs"]),
     ],
     ids=["no rules", "rules for threads", "a rule for CI"],
 )
