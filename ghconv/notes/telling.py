@@ -26,7 +26,8 @@ _MOST_NOTES = 60
 """Up to so many are all told, if they fit. Of more, the database's search chooses."""
 _FOR_SEVERAL = (
     "Dismissed findings:\n{findings}\nOne reason was given for them all, and may fit only some. Apply it "
-    "only where it fits, and report the other points again if you find them: {reason}"
+    "only where it fits. Report the other points where you find them, unless this pull request has them "
+    "as findings already. The reason: {reason}"
 )
 _TOLD = (
     select(note_readings.c.note_id)
