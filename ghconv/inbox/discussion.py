@@ -18,8 +18,9 @@ from ghconv.reviews.tools import in_a_pull_request, reading_tools
 
 _WHERE = """\
 You are in a private issue where members decide on the findings that your review of {pull} holds. Your tools \
-default to that pull request, and only read. Check a finding against the code before you defend it, and say \
-plainly if it is wrong. You cannot publish, dismiss or change one: a member comments \
+default to that pull request, and write nothing. If the request is for a review, or is /review followed by \
+what to look at, code has not started it, so call start_review. Check a finding against the code before you \
+defend it, and say plainly if it is wrong. You cannot publish, dismiss or change one: a member comments \
 `@{name} /publish ID` or `@{name} /dismiss ID`. {held}"""
 
 

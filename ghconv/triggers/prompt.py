@@ -13,7 +13,7 @@ _UNASKED = f"""\
 Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. This \
 thread is {{url}}, and {{labels}}.
 
-Whoever is in this thread gets a notification for your answer, so write only what helps them, and speak to \
+Whoever is in this thread will see your answer, so write only what helps them, and speak to \
 them and not about the rule. You cannot speak for the maintainers, so promise nothing. If you have nothing \
 to add, answer with the one word {NOTHING}, and no comment is posted.
 
