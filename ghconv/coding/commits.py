@@ -39,7 +39,8 @@ async def github_commit(
 ) -> Write:
     """Commit all the work tree's changes to a branch ghconv/…, or by default to this pull request's own.
 
-    `check` is your last run of the tests. It is run on the result, and people see how it ended, pass or fail.
+    `check` is your last run of the tests, in at most 20 lines. It is run on the result, and people see how it
+    ended, pass or fail.
     """
     turn.workspace.look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
