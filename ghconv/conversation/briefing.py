@@ -171,7 +171,7 @@ class Briefer:
             said, told = await trust.by_author(comment), comment
             if said.role and not said.role.may_ask:
                 continue  # Not marked as heard: a role that is unknown now is asked for again next turn.
-            if said.role is None and not said.outside:
+            if said.role is None and marker_in(comment.body) in self.own_markers:
                 if (body := retold.get(marker_in(comment.body) or "")) is None:
                     continue  # A reply is in the history already, and a refusal or notice is no part of it.
                 told = replace(comment, body=body)
