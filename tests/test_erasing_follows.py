@@ -212,6 +212,7 @@ def test_a_restore_tells_a_thread_that_it_has_lost_uncommitted_changes(team, res
     if is_committed:
         team.approve_all()
     restore()
+    restore()  # The word must outlast a second one.
     team.cli("sweep")
     assert ("restored from a backup" in team.replies()[-1]) != is_committed
 

@@ -70,6 +70,17 @@ def test_only_what_was_copied_goes_and_its_commit_needs_a_new_approval(team, rem
     assert "is done" in team.approve_all()
 
 
+def test_a_pull_request_is_withdrawn_with_its_commit_and_the_thread_is_warned_of_what_is_posted(team):
+    comment = team.say("bob", f"It is {PASSWORD}")
+    pull = call("github_create_pull_request", head="ghconv/fix", title="Fix", body="Mends it.")
+    team.do(*committing({"a.py": f'key = "{PASSWORD}"\n'}), pull)
+    assert len(team.approvals()) == 2
+    delete(team, comment)
+    assert team.approvals() == []
+    assert "`github_create_pull_request` is withdrawn, since its commit is" in notices(team)[0]
+    assert "unchanged on GitHub" in notices(team)[0]
+
+
 def test_a_secret_leaves_a_files_name_and_takes_a_binary_file_with_it(team):
     comment = team.say("bob", f"It is {PASSWORD}")
     team.do(

@@ -28,6 +28,10 @@ _TAKEN_OUT = (
     "Text that I had read was removed or forgotten, so I have taken out what I had copied from it: whatever "
     "looked like a secret, or was quoted at length. All else stays."
 )
+_STILL_ON_GITHUB = (
+    "What I have already posted or committed is unchanged on GitHub, also a comment that showed an approval. "
+    "Delete any that repeats the text, and change a secret that was in it."
+)
 
 
 class Loss(NamedTuple):
@@ -77,7 +81,8 @@ def _erase_from_session(db: Connection, thread_id: int, readers: set[int], losse
         # A turn that is running holds the work tree as it was, and would store that again.
         _restart_turns(db, tasks.c.thread_id == thread_id)
         listed = "\n".join(f"- {change}" for change in dict.fromkeys(changes))
-        tell_thread(db, thread_id, f"{_TAKEN_OUT}\n\n{listed}", cause=losses[0].reading.at)
+        notice = f"{_TAKEN_OUT}\n\n{listed}\n\n{_STILL_ON_GITHUB}"
+        tell_thread(db, thread_id, notice, cause=losses[0].reading.at)
 
 
 def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> None:

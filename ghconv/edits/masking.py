@@ -27,7 +27,7 @@ _IN_FILES = (
     f"It is gone from my uncommitted changes to {{files}}. In a text file, `{REDACTED}` stands in its place. "
     "A binary file that held it is as it was before I changed it."
 )
-_WITHDRAWN = "`{tool}` is withdrawn, since it repeated that text. Ask me for it again, and approve it anew."
+_WITHDRAWN = "`{tool}` is withdrawn, since {why}. Ask me for it again, and approve it anew."
 _NOT_PROSE = frozenset(
     {"repo", "branch", "head", "base", "start", "tree", "diff_from", "co_author", "asked_at_url"}
     | {"server", "tool", "arguments", "patch", "diff", "after_commit", "task_key", "text_was", "title_was"}
@@ -75,7 +75,8 @@ def _mask_writes(
 ) -> Iterator[str]:
     by_the_model = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.attempts > 0)
     since = select(effects).where(effects.c.task_id.in_(by_the_model), effects.c.created_at >= reading.at)
-    for row in db.execute(since).all():
+    withdrawn = set[str]()
+    for row in db.execute(since.order_by(effects.c.position)).all():
         clean = {k: v if k in _NOT_PROSE else _masked(v, removed) for k, v in row.arguments.items()}
         if row.kind == TreeCommit.KIND:
             patch, _ = _masked_bytes(base64.b64decode(clean["patch"]), removed, is_new)
@@ -87,13 +88,14 @@ def _mask_writes(
                 clean["arguments"] = json.dumps(masked, ensure_ascii=False)
         update_row(db, effects, row.id, arguments=clean, result=_masked(row.result, removed))
         # A reply goes out masked. Any other write would no longer be what was asked for.
-        effect = to_effect(row)
-        if clean != row.arguments and row.kind != Reply.KIND and not effect.state.settled:
-            why = effect.with_doubt("it repeated text that was removed since")
-            ending = {"state": EffectState.FAILED, "outcome": why, "due_at": None, "version": row.version + 1}
-            update_row(db, effects, row.id, **ending)
+        effect, follows_one = to_effect(row), row.arguments.get("after_commit") in withdrawn
+        if (follows_one or clean != row.arguments) and row.kind != Reply.KIND and not effect.state.settled:
+            why = "its commit is withdrawn" if follows_one else "it repeated text that was removed"
+            ending = {"state": EffectState.FAILED, "outcome": effect.with_doubt(why), "due_at": None}
+            update_row(db, effects, row.id, **ending, version=row.version + 1)
+            withdrawn.add(row.key)
             if row.waits_because:  # Any other belongs to a turn, which begins again and is told of it.
-                yield effect.with_doubt(_WITHDRAWN.format(tool=row.tool))
+                yield effect.with_doubt(_WITHDRAWN.format(tool=row.tool, why=why))
 
 
 def _mask_notes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from ghconv.db.carrying import Carrier
 from ghconv.db.database import Database
-from ghconv.db.rows import AnyRow, find_effects, find_thread, has_row
+from ghconv.db.rows import IS_REPLY, AnyRow, find_effects, find_thread, has_row
 from ghconv.db.tables import effects, events, notes, tasks, threads, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
@@ -21,7 +21,7 @@ from ghconv.edits.copies import Copies, holders_of
 from ghconv.edits.forgetting import Forgetting
 from ghconv.edits.revisions import Revisions
 from ghconv.edits.sources import is_uncommitted
-from ghconv.engine.effects import IS_WAITING
+from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.notices import tell_thread
 
 _WORK_IS_LOST = (
@@ -32,6 +32,8 @@ _WORK_IS_LOST = (
 
 def tell_of_lost_work(stores: Carrier) -> None:
     """Work cannot be carried over without the turns that say whose text it came from."""
+    for unsent_notice in stores.rows(effects, IS_REPLY, effects.c.task_id.is_(None), UNDER_WAY):
+        stores.copy(effects, unsent_notice)
     patches = set(stores.new.scalars(select(work_trees.c.patch)))
     losing = {
         tree["thread_id"]
