@@ -63,6 +63,7 @@ from ghconv.github.forges import forge_at
 from ghconv.inbox.issues import InboxIssues
 from ghconv.inbox.sender import InboxSender
 from ghconv.intake.deliveries import Deliveries
+from ghconv.intake.moves import Moves
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.webhook import Webhook
 from ghconv.mcp.sender import McpSender
@@ -101,7 +102,7 @@ class App:
         self.repo_names = RepoNames(database, github, live)
         self.servers = Servers()
         senders: dict[str, Sender] = {
-            **github_senders(github, live),
+            **github_senders(github, live, Moves(database, github, live).check_before_replying),
             TreeCommit.KIND: TreeCommitSender(github, live, database),
             NewCommit.KIND: EditCommitSender(github),
             NewPull.KIND: PullSender(github, effects),

@@ -44,7 +44,7 @@ def test_a_pull_request_that_cannot_be_read_is_named_and_tried_again(status, ans
     respx.get(f"{REPO}/pulls/3").respond(json=pull(3))
     found = changes(Feed.PULLS)
     assert [issue.number for issue in found.issues] == [3]
-    assert found.unread == (2,)
+    assert found.broken == (2,)
     assert found.newest.day == 2
 
 

@@ -1,6 +1,7 @@
 """Requests, decisions, notes and erasing follow a thread through a transfer or a conversion."""
 
 import json
+import math
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, Thread
 from ghconv.intake.twins import pair_up
 from ghconv.practice import PracticeModel
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.records import Discussion
 from tests.team import committing
@@ -215,6 +217,69 @@ def test_an_edit_of_the_copy_of_a_comment_erases_what_it_removed(moving, how):
     edit(moved.comments[0], "alice", "@helper the password is gone")
     say(moving, "@helper two", moved)
     assert "swordfish42xyzzy99" not in told(moving)
+
+
+@pytest.mark.sqlite_only
+@each_move
+def test_a_restored_store_does_not_answer_again_after_a_move(moving, how, tmp_path):
+    assert moving.cli("backup", tmp_path / "backup.db").code == 0
+    say(moving, "@helper one")
+    moved = MOVES[how](moving)
+    assert moving.cli("restore", tmp_path / "backup.db", "--yes").code == 0
+    moving.notice()
+    assert moving.replies(moved) == ["Re: one"]
+
+
+@pytest.mark.parametrize(
+    "how", ["transfer", "conversion that leaves no issue", "conversion to the same number"]
+)
+@pytest.mark.parametrize("comes_first", [True, False])
+def test_a_webhook_that_calls_a_moved_issue_deleted_erases_nothing(moving, how, comes_first):
+    say(moving, "@helper /remember We release on Fridays.")
+    moving.github.delete(moving.issue, "boss")
+    deletion = moving.github.take_hooks()
+    moving.repo.deleted.clear()
+    moving.repo.threads.append(moving.issue)
+    MOVES[how](moving)
+    if not comes_first:
+        moving.notice()
+    moving.hear(deletion)
+    moving.notice()
+    assert notes(moving) == ["We release on Fridays."]
+
+
+@pytest.mark.parametrize(("name", "replies"), [("acme/gadgets", ["Written anew."]), ("acme/elsewhere", [])])
+def test_a_reply_that_waits_is_not_posted_in_the_repository_that_its_issue_goes_to(moving, name, replies):
+    moving.github.add_repo("acme/elsewhere", **moving.people)
+    moving.github.interfere("POST .*/comments$", Response(502), times=math.inf)
+    moving.script(then="From private code.")
+    moving.ask("alice", "@helper one")
+    moved = moving.github.transfer(moving.issue, moving.github.repos[name], "boss")
+    moving.github.recover()
+    moving.script(then="Written anew.")
+    moving.later(minutes=10)
+    moving.work()
+    assert moving.replies(moved) == replies
+
+
+def test_an_approved_comment_does_not_follow_its_issue_out_of_the_allowed_repositories(moving):
+    target = moving.github.open(moving.repo, "bob", "Another")
+    moving.configure(autonomy="ask")
+    moving.use("github_add_comment", number=target.number, body="See the other.")
+    moved = moving.github.transfer(target, moving.github.add_repo("acme/elsewhere", **moving.people), "boss")
+    assert "not in allowed_repos" in moving.approve_all()
+    assert moving.replies(moved) == []
+
+
+def test_where_no_mention_is_needed_only_the_last_of_an_arrivals_old_remarks_is_answered(moving):
+    moving.configure(respond="always")
+    issue = moving.github.open(moving.github.add_repo("acme/elsewhere", **moving.people), "alice", "A", "one")
+    for remark in ("two", "three"):
+        moving.say("alice", remark, issue)
+    moving.later(hours=2)
+    moved = moving.github.transfer(issue, moving.repo, "boss")
+    moving.notice()
+    assert moving.replies(moved) == ["Re: three"]
 
 
 def test_a_conversion_keeps_the_history_and_the_uncommitted_changes(moving):

@@ -101,6 +101,14 @@ def test_an_odd_discussion_costs_only_itself(polled):
     spoil_nodes(polled, odd.number, updatedAt=None)
     polled.notice()
     assert ours(other) == [(None, "Re: one")]
+    assert f"(discussion {odd.number})" in " ".join(polled.cli("status").out.split())
+
+
+def test_status_shows_a_comment_in_a_discussion_that_could_not_be_read(polled):
+    odd = polled.github.answer(polled.github.discuss(polled.repo, "alice", "A"), "alice", "@helper one")
+    spoil_nodes(polled, "@helper one", createdAt=None)
+    polled.notice()
+    assert f"comment {odd.id})" in " ".join(polled.cli("status").out.split())
 
 
 def test_a_comment_that_turns_odd_is_not_taken_for_deleted(polled):

@@ -29,6 +29,8 @@ class DiscussionChanges:
     """It has each repository that could be read, with the numbers of its discussions that have changed."""
     switched_off: Collection[str] = ()
     """A repository that is in neither is one whose discussions the credential may not use."""
+    odd: Mapping[str, Collection[int | None]] = field(default_factory=dict)
+    """It has the number, if there is one, of each discussion whose row could not be read."""
     points: int = 0
     """The look cost this much of GraphQL's quota."""
     quota: Quota | None = None

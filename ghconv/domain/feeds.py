@@ -38,6 +38,8 @@ class Changes:
     runs: tuple[FailedRun, ...] = ()
     unread: tuple[int | None, ...] = ()
     """It holds the id, if there is one, of each row that could not be read."""
+    broken: tuple[int, ...] = ()
+    """It holds the numbers of the threads that the server failed to give. The next read tries them again."""
     newest: datetime | None = None
     version: str | None = None
     """Give it to the next read, once the items are stored. If nothing has changed, that read is free."""

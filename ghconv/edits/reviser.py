@@ -171,6 +171,8 @@ class Reviser:
         news = event.message
         assert news.revision
         if news.kind is Kind.DELETED and news.revision.kind is Kind.OPENED:
+            if await self._moves.has_only_moved(news):
+                return Verdict(Action.IGNORE, "its thread has only moved, so nothing is erased")
             await self._erase_session(event.thread_id, event)
             return Verdict(Action.IGNORE, f"the {news.thread.noun} was deleted, so its session is erased")
         if not (news.revision.adds_mention or await self._copies.holds(news)):

@@ -1,5 +1,6 @@
 """Writes comments and issues to GitHub, and finds them there if they were written already."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import structlog
@@ -19,9 +20,11 @@ from ghconv.settings import LiveSettings
 log = structlog.get_logger()
 
 
-def github_senders(github: GitHub, live: LiveSettings) -> dict[str, Sender]:
+def github_senders(
+    github: GitHub, live: LiveSettings, check_thread: Callable[[int], Awaitable[None]]
+) -> dict[str, Sender]:
     return {
-        Reply.KIND: ReplySender(github, live),
+        Reply.KIND: ReplySender(github, live, check_thread),
         NewComment.KIND: CommentSender(github, live),
         NewIssue.KIND: IssueSender(github, live),
         IssueUpdate.KIND: UpdateSender(github, live),
@@ -33,9 +36,21 @@ class _GitHubSender:
     github: GitHub
     live: LiveSettings
 
+    async def _refuse_if_moved_away(self, ref: ThreadRef) -> None:
+        """GitHub leads a write on to a transferred issue, in whichever repository that is."""
+        issue = await self.github.issue(ref)
+        if issue.was_transferred_from(ref) and not self.live.current.allows(issue.repo_name):
+            raise DeniedError(f"{ref} has moved to a repository that is not in allowed_repos")
 
+
+@dataclass(frozen=True)
 class ReplySender(_GitHubSender):
+    check_thread: Callable[[int], Awaitable[None]]
+    """It is given a thread's id, and raises if that thread has moved."""
+
     async def look(self, effect: Effect, asked: Reply) -> str | None:
+        if effect.thread_id:
+            await self.check_thread(effect.thread_id)
         ref = _thread_of(asked)
         # A discussion's one list has all of its lanes.
         in_lane = await self.github.comments(ref, asked.lane) if asked.lane and not ref.is_discussion else ()
@@ -83,6 +98,8 @@ class CommentSender(_GitHubSender):
         return await find_ours(self.github, effect.key, comments)
 
     async def write(self, effect: Effect, asked: NewComment) -> str:
+        if effect.decided_by:
+            await self._refuse_if_moved_away(_thread_of(asked))
         body = marked(asked.body, effect.key)
         return (await self.github.add_comment(_thread_of(asked), body)).url
 
@@ -106,6 +123,8 @@ class UpdateSender(_GitHubSender):
 
     async def write(self, effect: Effect, asked: IssueUpdate) -> str:
         ref = _thread_of(asked)
+        if effect.decided_by:
+            await self._refuse_if_moved_away(ref)
         if asked.title_was:
             title = (await self.github.issue(ref)).title
             if title != asked.title and text_digest(title) != asked.title_was:

@@ -11,7 +11,7 @@ from ghconv.domain.feeds import Quota
 
 _POINTS_A_MINUTE = 30  # That is 1,800 an hour, and the sweep's share is half of at least 5,000.
 _POINTS_FOR_A_LONG_ONE = 5  # A minute.
-_FEW_PAGES = 4
+_FEW_PAGES = 9
 _LONGEST_SAVING = timedelta(minutes=30)
 _LARGEST_BATCH = 25
 

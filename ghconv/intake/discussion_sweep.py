@@ -17,6 +17,7 @@ from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.domain.clock import now
 from ghconv.domain.discussions import DiscussionChanges, Watch
+from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, ThreadRef
@@ -26,6 +27,8 @@ from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, Dis
 from ghconv.intake.discussion_pace import Pace, load_paces, save_paces
 from ghconv.intake.repo_reading import OVERLAP
 from ghconv.intake.sweep_order import FEW, is_quota_low
+from ghconv.intake.unread_rows import UnreadRows
+from ghconv.markdown.marker import marker_for, marker_in
 
 log = structlog.get_logger()
 
@@ -103,7 +106,7 @@ class DiscussionSweeper:
         """`edits_in` takes some texts and the sweep's start, and returns the news of their edits."""
         self._github, self._look_up, self._edits_in = github, look_up, edits_in
         self._cursors, self._events = DiscussionCursors(database), Events(database)
-        self._facts = Facts(database)
+        self._facts, self._unread_rows = Facts(database), UnreadRows(database)
 
     async def sweep(
         self,
@@ -241,6 +244,9 @@ class DiscussionSweeper:
         if newly_refused:
             why = "discussions are not heard, for lack of a permission: run ghconv doctor"
             log.warning(why, repos=newly_refused)
+        for repo in batch:
+            rows = [f"discussion {number or 'unknown'}" for number in changes.odd.get(repo.name, ())]
+            await self._unread_rows.report(repo, rows)
         await self._cursors.save(moved.values())
         sweep.cursors |= moved
 
@@ -274,6 +280,8 @@ class DiscussionSweeper:
             with if_found():
                 opening = (await self._github.issue(ref)).opening(current)
                 comments = await self._github.comments(ref)
+                odd = [f"discussion {number}, comment {each.id}" for each in comments if not each.node_id]
+                await self._unread_rows.report(repo, odd)
                 pace.record_length(opening.thread.key, len(comments) // _TEXTS_A_POINT)
                 return [opening, *(said_in(opening.thread, comment) for comment in comments)]
         return []
@@ -285,7 +293,25 @@ class DiscussionSweeper:
         new.sort(key=lambda text: (text.created_at, text.kind is not Kind.OPENED, text.id))
         if await self._was_moved_here([text for text in new if text.created_at < since]):
             new = [replace(text, transferred=text.created_at < since) for text in new]
+        if new and (answered := await self._answered_as_in_an_issue(texts)):
+            new = [replace(text, transferred=True) if text.key in answered else text for text in new]
         return await self._events.append_many(new, "sweep")
+
+    async def _answered_as_in_an_issue(self, texts: Sequence[Message]) -> set[str]:
+        """Returns the keys of the texts that a top-level post of ours follows, but for the opening's reply.
+
+        Here we answer a comment in its lane, so these may have come with a converted issue. Their times do
+        not show that to a store that was restored. Each verdict then asks whether the session knows the post.
+        """
+        opening, *tops = (text for text in texts if text.lane in (None, text.id))
+        own_reply = marker_for(Purpose.REPLY.key(opening.key))
+        marked = [
+            (place, text) for place, text in enumerate(tops) if marker_in(text.body) not in (None, own_reply)
+        ]
+        for place, post in reversed(marked):
+            if post.author.is_same(await self._github.me()):
+                return {text.key for text in (opening, *tops[:place])}
+        return set()
 
     async def _was_moved_here(self, earlier: Sequence[Message]) -> bool:
         """Says whether a discussion was converted from an issue or transferred, with these earlier texts.

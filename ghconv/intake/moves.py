@@ -8,12 +8,12 @@ from sqlalchemy import Connection, select
 
 from ghconv.access.repo_names import RepoNames
 from ghconv.db.database import Database, Queries, reads
-from ghconv.db.rows import THREAD, THREAD_COLUMNS, has_row, to_thread
+from ghconv.db.rows import THREAD, THREAD_COLUMNS, find_thread, has_row, to_thread
 from ghconv.db.tables import discussion_cursors, events, repos, threads
 from ghconv.domain.discussions import Watch
-from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, if_found
+from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, SupersededError, if_found
 from ghconv.domain.events import Event, EventState
-from ghconv.domain.messages import Kind, said_in
+from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef, matches, not_allowed
 from ghconv.github import GitHub
 from ghconv.intake.discussion_cursors import Availability
@@ -63,6 +63,32 @@ class Moves(Queries):
             raise MovedAwayError(why)
         await self._move(thread, destination)
         return True
+
+    async def check_before_replying(self, thread_id: int) -> None:
+        """Raises unless an issue is still where it was, since GitHub would lead a reply on to anywhere."""
+        thread = await self.database.read(lambda db: find_thread(db, thread_id))
+        if thread.is_pull or thread.is_discussion:
+            return
+        with if_found():
+            if not (await self._github.issue(thread.ref)).suggests_a_move(thread):
+                return
+        if await self.follow(thread):
+            raise SupersededError(f"{thread.ref} has moved.")
+
+    async def has_only_moved(self, deletion: Message) -> bool:
+        """Says whether a thread that a webhook calls deleted lives on elsewhere. Its session then follows."""
+        thread = deletion.thread
+        if thread.is_discussion and "/discussions/" not in deletion.url:
+            return True  # It is about the issue whose number the discussion has taken.
+        try:
+            destination = await self.destination(thread)
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return False
+        if destination and self._live.current.is_listed(destination.repo.name):
+            await self._move(thread, destination)
+        return destination is not None
 
     async def destination(self, thread: Thread) -> Thread | None:
         """Returns the thread that this one has become, if it was transferred or converted."""

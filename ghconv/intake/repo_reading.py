@@ -45,6 +45,8 @@ class RepoReading:
         """It holds every text that the lists showed, as it stands now. Some may have been edited."""
         self.unread: list[str] = []
         """It names each row that could hold a request and could not be read."""
+        self.broken: set[int] = set()
+        """It holds the numbers of the threads that a list has passed over for now."""
 
     async def has_news(self) -> bool:
         """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
@@ -113,6 +115,7 @@ class RepoReading:
             since, version = min(since, before.rechecked_at - RECHECK), None
         await self._throttle.take()
         changes = await self._github.changes(self._repo.name, feed, since, version)
+        self.broken.update(changes.broken)
         if feed is not Feed.EVENTS:
             self.unread += [f"{feed}, id {row_id or 'unknown'}" for row_id in changes.unread]
         # The cursor follows GitHub's times and not our clock, so an idle list keeps its URL and ETag.

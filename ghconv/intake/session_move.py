@@ -28,6 +28,7 @@ from ghconv.domain.events import Action, Event, EventState, Verdict
 from ghconv.domain.messages import Kind, Message, comment_at
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
+from ghconv.engine.effects import withdraw_unsent
 from ghconv.engine.events import Arrival, append_all, reopen_event, without_secrets
 from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
@@ -137,6 +138,9 @@ def _take_the_place_of(db: Connection, event: Event, twin: Message) -> None:
         update_row(db, events, event.id, key=f"moving:{old.key}")  # No two events may have the same key.
         update_row(db, events, copy.id, thread_id=event.thread_id, payload=None, **_identity(old))
     update_row(db, events, event.id, payload=None, version=events.c.version + 1, **_identity(twin))
+    if event.is_first_try and event.source == "sweep":
+        # A restored store may have answered it under its old key, which no task has kept.
+        update_row(db, events, event.id, transferred=True)
     update_rows(db, tasks, tasks.c.event_id == event.id, lane=twin.lane)
     # Who has edited the text is known from these events.
     edits = (
@@ -199,18 +203,23 @@ def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *,
     unfinished = db.scalars(
         select(tasks.c.id).where(tasks.c.thread_id == old_id, tasks.c.due_at.is_not(None))
     ).all()
-    update_rows(db, events, events.c.thread_id == old_id, ~_IS_LEFT_BEHIND, thread_id=new_id, payload=None)
+    # The news that the old thread was deleted must not be taken to mean the new one.
+    goes_along = (~_IS_LEFT_BEHIND, ~events.c.key.startswith(f"{Kind.DELETED}:{Kind.OPENED}:"))
+    update_rows(db, events, events.c.thread_id == old_id, *goes_along, thread_id=new_id, payload=None)
     for table in (tasks, effects):
         update_rows(db, table, table.c.thread_id == old_id, thread_id=new_id)
     why = f"its thread has become {destination.ref}"
     for task in find_tasks(db, tasks.c.id.in_(unfinished)):
-        if task.state is TaskState.READY:
-            move_task(db, task, TaskState.READY, why)
-        elif is_transfer and task.principal.rule:
+        if is_transfer and task.principal.rule:
+            withdraw_unsent(db, task)
             move_task(db, task, TaskState.FAILED, why, error=f"{why}, and a rule is for one repository")
-        elif is_transfer and task.event and task.is_request:  # The new repository decides who may ask.
+        elif is_transfer and task.event and task.is_request:
+            # The new repository decides who may ask, and has other readers than a written reply was for.
+            withdraw_unsent(db, task)
             move_task(db, task, TaskState.STOPPED, why, error=None)
             reopen_event(db, task.event, why)
+        elif task.state is TaskState.READY:
+            move_task(db, task, TaskState.READY, why)
         else:
             move_task(db, task, TaskState.QUEUED, why, error=None)
 

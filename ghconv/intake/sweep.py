@@ -18,7 +18,6 @@ from ghconv.access.repo_names import RepoNames
 from ghconv.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
-from ghconv.db.problems import Problems
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.feeds import Quota
@@ -34,6 +33,7 @@ from ghconv.intake.heads import Heads, pushes
 from ghconv.intake.repo_list import RepoList
 from ghconv.intake.repo_reading import RepoReading
 from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
+from ghconv.intake.unread_rows import UnreadRows
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings, Settings
 from ghconv.settings.rules import On
@@ -45,7 +45,6 @@ T = TypeVar("T")
 _INSTALLATIONS_AT_ONCE = 8
 _REPOS_AT_ONCE = 4  # Of each installation.
 _WORTH_A_SEARCH = 25  # Repositories of one owner.
-_UNREAD = "Polling could not read it, so a request in it may be unanswered. Ask again, and report the log."
 _CONVERSATIONS_LAST = timedelta(days=7)
 
 
@@ -75,7 +74,7 @@ class Sweeper:
         self._live, self._github, self._cache = live, github, cache
         self._bot, self._find_edited = bot, find_edited
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
-        self._problems = Problems(database)
+        self._unread_rows = UnreadRows(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
         self._repo_names = RepoNames(database, github, live)
         self._repo_list = RepoList(live, github, self._facts, self._throttle_for)
@@ -206,10 +205,9 @@ class Sweeper:
             found = await reading.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
             await self._events.append_many(await self._edits(reading.listed, cursor.started_at), "sweep")
-        for row in reading.unread:
-            await self._problems.set(
-                f"row:{repo.id}:{row}", f"{repo.name} ({row})", _UNREAD, timedelta(days=7)
-            )
+        await self._unread_rows.report(repo, reading.unread)
+        if has_news or reading.needs_reading or reading.broken:
+            await self._unread_rows.report_broken(repo, reading.broken)
         runs, trouble = await self._failed_runs(reading, settings)
         found += runs
         stored = await self._events.append_many(found, "sweep") + await self._pushes(reading, settings)

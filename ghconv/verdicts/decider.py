@@ -151,10 +151,11 @@ class Decider(Queries):
                 f"it is a reply in the bot's {'comment' if message.thread.is_discussion else 'review'} thread"
             )
         edited = bool(parsed.commands) and standing.role.may_ask and await self._was_edited(event)
-        asks = standing.role.may_ask and (parsed.addressed or bool(unasked))
-        is_old = message.transferred and not (
-            asks and await was_left_unanswered(self.database, self._github, event)
-        )
+        is_old = message.transferred
+        if is_old and standing.role.may_ask and (parsed.addressed or unasked):
+            is_old = not await was_left_unanswered(
+                self.database, self._github, event, addressed=parsed.addressed
+            )
         return decide(message, standing, parsed, unasked=unasked, edited=edited, is_old=is_old)
 
     async def _standing(self, event: Event, home: Repo, settings: Settings) -> Standing:

@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.people import GHOST
+from ghconv.github.gitea.pulls import PullEndpoints
 from tests.real.test_gitea_provider import on
 
 pytestmark = pytest.mark.real
@@ -41,6 +43,19 @@ def test_the_note_of_a_deleted_issue_is_not_told_again(team, on_gitea, sweep):
     sweep()
     assert "swordfish42" not in str(team.model.prompts[-1].messages)
     assert team.cli("notes", "list", on_gitea.repo, "--json").json == []
+
+
+def test_status_shows_a_broken_pull_request_only_until_it_is_read(team, on_gitea, sweep, monkeypatch):
+    async def fail(self, ref):
+        raise GitHubError(Code.UNAVAILABLE, "Gitea answered 500.", status=500)
+
+    number = on_gitea.propose("A change", {"a.py": "x = 1\n"})
+    with monkeypatch.context() as broken:
+        broken.setattr(PullEndpoints, "pull_row", fail)
+        sweep()
+    assert f"{on_gitea.repo}#{number}" in team.cli("status").out
+    sweep()
+    assert f"{on_gitea.repo}#{number}" not in team.cli("status").out
 
 
 def test_a_review_from_before_its_repository_is_nobodys(gitea, on_gitea):

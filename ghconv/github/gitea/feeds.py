@@ -77,7 +77,13 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
         # The feed goes no further than a broken thread, so that the next sweep tries that one again.
         after = seen.after({number: at for number, at in times.items() if number not in broken})
         newest = min((times[number] for number in broken), default=after.newest)
-        return replace(news, newest=newest, version=after.version, unread=(*map(id_in, rows.odd), *broken))
+        return replace(
+            news,
+            newest=newest,
+            version=after.version,
+            unread=tuple(map(id_in, rows.odd)),
+            broken=tuple(broken),
+        )
 
     async def _with_thread(
         self, news: Changes, repo: str, feed: Feed, issue: Issue, since: datetime

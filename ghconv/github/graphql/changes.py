@@ -73,6 +73,7 @@ class Look:
         self._client = client
         self._changed: dict[str, set[int]] = {}
         self._switched_off: list[str] = []
+        self._odd: dict[str, list[int | None]] = {}
         self._points = 0
         self._quota: Quota | None = None
 
@@ -90,7 +91,11 @@ class Look:
                 *filter(None, (self._read_lanes(*each) for each in answers)),
             ]
         return DiscussionChanges(
-            changed=self._changed, switched_off=self._switched_off, points=self._points, quota=self._quota
+            changed=self._changed,
+            switched_off=self._switched_off,
+            odd=self._odd,
+            points=self._points,
+            quota=self._quota,
         )
 
     async def _read_list(self, watch: Watch, page: Connection) -> list[_LanePage]:
@@ -100,7 +105,8 @@ class Look:
         while page.next_page and _reads_on(watch, rows):
             (repo,) = await self._ask([_listing(watch, page.next_page)])
             page = convert(Connection, repo.get("discussions"))
-            rows += page.rows(_Listed)
+            rows.add_page(page.rows(_Listed))
+        self._odd[watch.repo] = [_number_in(row) for row in rows.odd]
         changed = self._changed[watch.repo] = {row.number for row in rows if row.updated_at >= watch.since}
         since = dict.fromkeys(recent.union(watch.numbers), watch.since)
         if watch.older_since:
@@ -140,6 +146,11 @@ class Look:
             self._quota = Quota(limit.limit, limit.remaining, limit.reset_at)
         self._points += limit.cost if limit else 1
         return [data.get(f"r{index}") or {} for index in range(len(selections))]
+
+
+def _number_in(row: bytes) -> int | None:
+    number = json.loads(row).get("number")
+    return number if isinstance(number, int) else None
 
 
 def _reads_on(watch: Watch, rows: Sequence[_Listed]) -> bool:

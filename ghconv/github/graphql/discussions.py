@@ -22,6 +22,7 @@ from ghconv.github.graphql.nodes import (
     DiscussionNode,
     Node,
     author_of,
+    comment_id_in,
     comment_in,
     failure_of,
     is_about_one_row,
@@ -80,7 +81,11 @@ _ADD_LABELS, _REMOVE_LABELS = (
 class _Lane(Node):
     id: str
     database_id: Id
-    replies: Connection | None = None
+
+
+class _WithReplies(Node):
+    id: str
+    replies: Connection
 
 
 class _Named(Node):
@@ -113,9 +118,9 @@ class DiscussionEndpoints(Endpoints):
         found: list[Comment] = []
         async for page in self._pages(ref, _COMMENTS):
             for top in convert(Connection, page["comments"]).items:
-                for lane in Connection(nodes=[top]).rows(_Lane):
-                    nodes = [top, *await self._replies(ref, lane)]
-                    found += filter(None, (comment_in(node, lane.database_id) for node in nodes))
+                if lane := comment_id_in(top):
+                    nodes = [top, *await self._replies(ref, top)]
+                    found += filter(None, (comment_in(node, lane) for node in nodes))
         return sorted(found, key=lambda comment: (comment.created_at, comment.id))
 
     async def discussion_html(self, ref: ThreadRef, comment_id: int | None) -> str:
@@ -181,13 +186,15 @@ class DiscussionEndpoints(Endpoints):
                     return {"discussionId": page["id"], "replyToId": top.id}
         raise GitHubError(Code.NOT_FOUND, f"{ref} has no top-level comment {lane}.")
 
-    async def _replies(self, ref: ThreadRef, top: _Lane) -> list[dict[str, Any]]:
-        page = top.replies or Connection()
-        found = page.items
-        while page.next_page:
-            node = await self._ask(ref.repo, _REPLIES, id=top.id, after=page.next_page)
-            page = convert(Connection, node.get("replies"))
+    async def _replies(self, ref: ThreadRef, node: dict[str, Any]) -> list[dict[str, Any]]:
+        found = []
+        for top in Connection(nodes=[node]).rows(_WithReplies):
+            page = top.replies
             found += page.items
+            while page.next_page:
+                more = await self._ask(ref.repo, _REPLIES, id=top.id, after=page.next_page)
+                page = convert(Connection, more.get("replies"))
+                found += page.items
         return found
 
     async def _pages(self, ref: ThreadRef, query: str) -> AsyncIterator[dict[str, Any]]:

@@ -8,7 +8,7 @@ import msgspec
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.issues import Issue
-from ghconv.domain.messages import Comment, Kind
+from ghconv.domain.messages import Comment, Kind, comment_at
 from ghconv.domain.people import GHOST, Person
 from ghconv.github.payloads import Id, LabelJson, Payload, Time, storable
 from ghconv.github.rest.failures import graphql_failure
@@ -94,30 +94,41 @@ class CommentNode(Node, kw_only=True):
 
 
 class _OddComment(Node, kw_only=True):
-    database_id: Id
     body: str | None = None
     author: Actor | None = None
+
+
+def comment_id_in(node: dict[str, Any]) -> int | None:
+    """GitHub's schema lets the id be null, but the comment's address has it too."""
+    if isinstance(comment_id := node.get("databaseId"), int):
+        return comment_id
+    linked = comment_at(str(node.get("url")))
+    return linked[1] if linked else None
 
 
 def comment_in(node: dict[str, Any], lane: int) -> Comment | None:
     """Returns `None` for a placeholder, and for a comment that has no id.
 
     Of an odd one it keeps what can be read, or it would pass for deleted, and a reply of ours for unsent.
+    That comment has no node id.
     """
     if node.get("deletedAt"):  # A deleted comment that has replies stays in the list, with no text.
         return None
-    for comment in Connection(nodes=[node]).rows(CommentNode):
-        return comment.value(lane)
-    for odd in Connection(nodes=[node]).rows(_OddComment):
-        return Comment(
-            kind=Kind.DISCUSSION_COMMENT,
-            id=odd.database_id,
-            author=author_of(odd.author),
-            body=storable(odd.body),
-            created_at=datetime.fromtimestamp(0, UTC),
-            lane=lane,
-        )
-    return None
+    comment_id = comment_id_in(node)
+    alone = Connection(nodes=[node | {"databaseId": comment_id}])
+    if readable := alone.rows(CommentNode):
+        return readable[0].value(lane)
+    if comment_id is None:
+        return None
+    odd = next(iter(alone.rows(_OddComment)), _OddComment())
+    return Comment(
+        kind=Kind.DISCUSSION_COMMENT,
+        id=comment_id,
+        author=author_of(odd.author),
+        body=storable(odd.body),
+        created_at=datetime.fromtimestamp(0, UTC),
+        lane=lane,
+    )
 
 
 class DiscussionNode(Node, kw_only=True):
