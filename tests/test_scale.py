@@ -81,12 +81,11 @@ def test_the_sweep_leaves_quota_for_replies(team, later, count, quota, most):
         work=False,
     )
     team.github.spent.clear()
+    team.github.log.clear()
     result, _ = sweep(team, later, minutes=0)
-    assert (bool(result["put_off"]), sum(team.github.spent.values()) <= most + 5, team.replies()) == (
-        True,
-        True,
-        ["Re: hello"],
-    )
+    assert result["put_off"]
+    assert sum(request.endswith(("/pulls", "/issues")) for request in team.requests()) <= most
+    assert team.replies() == ["Re: hello"]
 
 
 def test_a_dropped_or_overtaken_webhook_does_not_change_the_order(team):
