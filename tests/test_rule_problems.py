@@ -153,6 +153,7 @@ def test_a_request_that_pauses_after_an_error_is_not_running_and_can_be_retried_
 
 
 @pytest.mark.machine_clock
+@pytest.mark.sqlite_only
 def test_status_shows_a_refused_change_of_the_settings_until_it_is_mended(ruled):
     with ruled.start("sweep", "--loop", "--interval", "0.05") as loop:
         loop.until(lambda: "first sweep" in loop.output, "the start")
