@@ -116,6 +116,20 @@ def test_a_run_of_pushes_counts_once_and_a_comment_is_no_push(either_way):
     assert team.replies(older) == HELLO * 2
 
 
+def test_a_polled_push_counts_although_the_pull_request_still_has_a_time_from_before_the_rule(ruled):
+    ruled.transport = "sweep"
+    ruled.rules()
+    pull = ruled.github.propose(ruled.repo, "alice", "From before the rule", {"a.py": "a\n"})
+    opened_at = pull.updated_at
+    ruled.later(seconds=5)
+    ruled.rules(rule("pull_request_pushed"))
+    ruled.sweep()
+    ruled.github.push(pull, {"a.py": "b\n"})
+    pull.updated_at = opened_at  # Gitea moves the head first.
+    ruled.notice()
+    assert ruled.replies(pull) == HELLO
+
+
 def test_the_last_push_of_a_run_counts_although_its_webhook_is_lost(ruled):
     ruled.rules(rule("pull_request_pushed"))
     pull = ruled.propose()

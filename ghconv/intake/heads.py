@@ -1,6 +1,7 @@
 """Keeps where the head of each open pull request was last seen. By that the sweep tells a push."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
@@ -13,10 +14,15 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, Thread
 
 
-def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str]) -> list[Message]:
-    """A list does not say who pushed. A head that is seen for the first time is not known to have moved."""
+def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str], known_at: datetime) -> list[Message]:
+    """A list does not say who pushed. A head that is seen for the first time is not known to have moved.
+
+    A head can move before its pull request's time does, so no push counts as older than `known_at`.
+    """
     return [
-        happening(Kind.PUSHED, pull.thread(repo), GHOST, pull.updated_at, pull.head_sha, pull.url)
+        happening(
+            Kind.PUSHED, pull.thread(repo), GHOST, max(pull.updated_at, known_at), pull.head_sha, pull.url
+        )
         for pull in pulls
         if pull.state == "open" and pull.head_sha and known.get(pull.number, pull.head_sha) != pull.head_sha
     ]

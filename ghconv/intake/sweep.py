@@ -253,7 +253,8 @@ class Sweeper:
         reading.cursor = replace(cursor, knows_heads=is_wanted)
         if not (is_wanted and seen):
             return 0
-        stored = await self._events.append_many(pushes(repo, reading.pulls, await heads.of(repo)), "sweep")
+        moved = pushes(repo, reading.pulls, await heads.of(repo), cursor.checked_at)
+        stored = await self._events.append_many(moved, "sweep")
         await heads.move(repo, seen)
         return stored
 
