@@ -140,11 +140,13 @@ def test_an_approval_whose_write_is_denied_on_its_way_is_answered_at_once(team):
 
 
 def test_an_approval_that_gives_up_says_that_its_write_is_still_on_its_way(team, later):
-    team.do(*committing({"a": "b"}))
+    pull = team.github.propose(team.repo, "alice", "A change", {"b": "c"})
+    team.do(*committing({"a": "b"}), thread=pull)
     team.github.interfere("GET .*/branches/", Response(502), times=ALWAYS)
-    team.ask("bob", "@helper /approve")
-    team.github.interfere("GET .*/issues/1$", Response(502), times=ALWAYS)
+    team.ask("bob", "@helper /approve", pull)
+    # The command needs this list, and a comment can be posted without it.
+    team.github.interfere("GET .*/reviews$", Response(502), times=ALWAYS)
     for minutes in (2, 5, 25 * 60):
         later(minutes=minutes)
         team.work()
-    assert "`github_commit` is still on its way" in team.replies()[-1]
+    assert "`github_commit` is still on its way" in team.replies(pull)[-1]
