@@ -20,6 +20,11 @@ _MARKS = {
 }
 
 
+def escape_own_tags(text: str) -> str:
+    """Keeps a text from opening or closing one of the tags in which the model is shown it."""
+    return _OWN_TAG.sub("&lt;", text)
+
+
 def masked_lines(text: str, secrets: Collection[str]) -> set[str]:
     masked = redact_lines(text, secrets)
     return set(text.split("\n")) - set(masked.split("\n")) if masked != text else set()
@@ -30,7 +35,7 @@ def _altered_lines(text: str, secrets: Collection[str]) -> dict[str, str]:
     altered = {}
     for line, masked in zip(lines_of(text), lines_of(redact_lines(text, secrets)), strict=False):
         is_long = len(masked.removesuffix("\r")) > LONGEST_LINE
-        shown = _OWN_TAG.sub("&lt;", f"{masked[:LONGEST_LINE]}[…]" if is_long else masked)
+        shown = escape_own_tags(f"{masked[:LONGEST_LINE]}[…]" if is_long else masked)
         if shown != line:
             altered[line] = shown
     return altered

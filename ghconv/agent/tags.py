@@ -3,6 +3,7 @@
 import html
 import re
 
+from ghconv.access.masks import escape_own_tags
 from ghconv.domain.clock import stamp
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Kind
@@ -17,7 +18,7 @@ BLOCK = re.compile(r"\n\n(?=<gh-)")
 def tag(name: str, text: str, /, *, outside: str | None = None, **attributes: object) -> str:
     attributes["trust"] = "outside" if outside else None
     written = "".join(f' {key}="{_attribute(v)}"' for key, v in attributes.items() if v is not None)
-    inert = re.sub(r"<(?=[\s/]{0,8}gh-)", "&lt;", text.rstrip(), flags=re.IGNORECASE)
+    inert = escape_own_tags(text.rstrip())
     return f"<gh-{name}{written}>\n{inert}\n</gh-{name}>"
 
 

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from ghconv.access.repo_names import RepoNames
 from ghconv.agent.turn import Turn
 from ghconv.app import App, open_app
 from ghconv.conversation.briefing import Briefer
@@ -41,7 +40,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         assert app.agent
         database, toolsets = app.database, app.toolsets()
         repo = await app.github.repo(ref.repo) if ref else None
-        await RepoNames(database, app.github, app.live).follow(repo)
+        await app.repo_names.follow(repo)
         if ref is None or repo is None:
             turn = Turn(
                 access=app.access,

@@ -20,7 +20,7 @@ from ghconv.domain.tasks import Job, Scope, Stage
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import Alarm, limits
 from ghconv.engine.temporal.service import SWEEP, Service, unusable
-from ghconv.engine.temporal.slots import Slots
+from ghconv.engine.temporal.slots import JobSlots
 from ghconv.engine.temporal.workflows import HEARTBEAT, LONGEST_STEP, SweepWorkflow, ThreadWorkflow
 from ghconv.settings import Settings
 
@@ -135,7 +135,7 @@ class TemporalWorkers:
         self._at_once = {str(stage): most for stage, most in limits(concurrency).items()} | {SWEEP: 1}
         self._only_thread: int | None = None
         self._workers: dict[str, tuple[Worker, asyncio.Task[None]]] = {}
-        self._slots: dict[str, Slots] = {}
+        self._slots: dict[str, JobSlots] = {}
         self._steps: set[asyncio.Task[bool]] = set()
 
     def poll(self, service: Service, queues: Iterable[str], only_thread: int | None = None) -> None:
@@ -163,7 +163,7 @@ class TemporalWorkers:
             await asyncio.wait([stopping], timeout=3)  # With Temporal down, that never ends.
 
     def _worker(self, service: Service, queue: str) -> Worker:
-        self._slots[queue] = slots = Slots(self._at_once[queue])
+        self._slots[queue] = slots = JobSlots(self._at_once[queue])
         return Worker(
             service.client,
             task_queue=service.queue(queue),

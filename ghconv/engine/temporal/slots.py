@@ -19,7 +19,7 @@ from ghconv.places import Places
 _OTHER_SLOTS = FixedSizeSlotSupplier(100)  # This is Temporal's default, for all but the activities.
 
 
-class Slots(CustomSlotSupplier):
+class JobSlots(CustomSlotSupplier):
     """Takes a job only when it can start at once, so that the other jobs go to other machines."""
 
     def __init__(self, count: int) -> None:
