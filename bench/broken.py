@@ -7,9 +7,9 @@ import asyncio
 import sys
 
 from ghconv.cli.main import main
-from ghconv.edits import reviser
 from ghconv.engine import senders
 from ghconv.engine.events import Events
+from ghconv.features.forgetting import reviser
 
 safeguard, *command = sys.argv[1:]
 unstored = set()

@@ -9,8 +9,8 @@ from bench.services import share
 from bench.turns import answered, ask
 from ghconv.db.opening import open_store
 from ghconv.domain.threads import Repo
-from ghconv.notes.note import NewNote
-from ghconv.notes.store import Notes
+from ghconv.features.notes.note import NewNote
+from ghconv.features.notes.store import Notes
 
 NOTES, TURNS = 5000, 60
 WANTED = "At step three the flamingo linker needs more memory."

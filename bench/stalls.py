@@ -15,9 +15,9 @@ from itertools import cycle
 
 from bench.rig import SECRET, Rig, wait_for
 from bench.turns import open_threads
-from ghconv.markdown.marker import marker_for
 from ghconv.practice.hooks import Hook
 from ghconv.practice.model import call
+from ghconv.text.marker import marker_for
 
 LONGEST = 262_000  # What GitHub holds in one comment.
 EMAIL_TAIL = "\n\nOn 1 May 2026 <notifications@github.com> wrote:\nx"

@@ -7,19 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ghconv import commands, conversation, reviews, triggers
 from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
 from ghconv.access.own_work import OwnWork
 from ghconv.access.repo_names import RepoNames
 from ghconv.access.roles import Identities, Roles
-from ghconv.approvals.showing import in_a_comment
-from ghconv.cache import Cache
-from ghconv.coding.committing import EditCommitSender, TreeCommitSender
-from ghconv.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
-from ghconv.commands.edited_notes import notes_after_edit
-from ghconv.commands.handler import Commands
+from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
@@ -41,10 +35,6 @@ from ghconv.domain.operations import (
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
-from ghconv.edits.copies import Copies
-from ghconv.edits.forgetting import Forgetting
-from ghconv.edits.notes import forget_notes
-from ghconv.edits.reviser import Reviser
 from ghconv.engine.claim import Handler
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
@@ -57,22 +47,32 @@ from ghconv.engine.runner import Runner
 from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.senders import github_senders
 from ghconv.engine.tasks import Tasks
+from ghconv.features import commands, conversation, reviews, rules
+from ghconv.features.approvals.showing import in_a_comment
+from ghconv.features.coding.committing import EditCommitSender, TreeCommitSender
+from ghconv.features.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
+from ghconv.features.commands.edited_notes import notes_after_edit
+from ghconv.features.commands.handler import Commands
+from ghconv.features.forgetting.copies import Copies
+from ghconv.features.forgetting.forgetting import Forgetting
+from ghconv.features.forgetting.notes import forget_notes
+from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.mcp.sender import McpSender
+from ghconv.features.mcp.servers import Servers, require_mcp_extra
+from ghconv.features.notes.sender import NoteSender
+from ghconv.features.reviews.inbox.issues import InboxIssues
+from ghconv.features.reviews.inbox.sender import InboxSender
+from ghconv.features.reviews.notice import NoticeSender
+from ghconv.features.reviews.publishing import Publisher
+from ghconv.features.reviews.store import Findings, forget_findings
 from ghconv.github import GitHub, connect
 from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
-from ghconv.inbox.issues import InboxIssues
-from ghconv.inbox.sender import InboxSender
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.moves import Moves
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.webhook import Webhook
-from ghconv.mcp.sender import McpSender
-from ghconv.mcp.servers import Servers, require_mcp_extra
-from ghconv.notes.sender import NoteSender
 from ghconv.offloading import off_loop
-from ghconv.reviews.notice import NoticeSender
-from ghconv.reviews.publishing import Publisher
-from ghconv.reviews.store import Findings, forget_findings
 from ghconv.settings import LiveSettings, Settings
 from ghconv.verdicts import refusals
 from ghconv.verdicts.decider import Decider
@@ -81,7 +81,7 @@ from ghconv.workspace.disk import Disk
 # Whatever needs the model is imported where it is used. That takes seconds, and most commands do without.
 if TYPE_CHECKING:
     from ghconv.agent.agent import Agent, Models
-    from ghconv.agent.tools.tool import Tool, Toolset
+    from ghconv.agent.tool import Tool, Toolset
 
 
 class App:
@@ -152,24 +152,24 @@ class App:
             commands.KIND: Commands(database, access, reviser, forgetting(database, self.settings)).handle,
         }
         if agent := self.agent:
-            from ghconv.conversation.handler import Answerer
-            from ghconv.inbox.discussion import InboxAnswerer
-            from ghconv.reviews.handler import Reviewer
-            from ghconv.triggers.handler import RuleWorker
+            from ghconv.features.conversation.handler import Answerer
+            from ghconv.features.reviews.handler import Reviewer
+            from ghconv.features.reviews.inbox.discussion import InboxAnswerer
+            from ghconv.features.rules.handler import RuleWorker
 
             answerer = Answerer(database, access, reviser, agent, self.toolsets())
             reviewer = Reviewer(database, self.github, access, reviser, self.outbox, agent)
-            rules = RuleWorker(database, access, reviser, answerer, reviewer)
+            rule_worker = RuleWorker(database, access, reviser, answerer, reviewer)
             handlers |= {
                 conversation.KIND: InboxAnswerer(database, access, answerer).handle,
                 reviews.KIND: reviewer.handle,
-                triggers.KIND: rules.handle,
+                rules.KIND: rule_worker.handle,
             }
         return handlers
 
     def toolsets(self) -> "list[Toolset]":
         """Returns those of a conversation. Ours come first, so that no server's tool can pose as one."""
-        from ghconv.mcp.tools import McpTools
+        from ghconv.features.mcp.tools import McpTools
 
         return [*conversation_toolsets(), McpTools(self.servers).offer]
 
@@ -212,10 +212,10 @@ def forgetting(database: Database, settings: Settings) -> Forgetting:
 
 
 def conversation_toolsets() -> "list[Toolset]":
-    from ghconv.agent.tools import github_tools
-    from ghconv.coding.toolsets import coding_tools
-    from ghconv.notes.tool import note_tools
-    from ghconv.reviews.tools import in_a_pull_request
+    from ghconv.features.coding.toolsets import coding_tools
+    from ghconv.features.lookups.toolsets import github_tools
+    from ghconv.features.notes.tool import note_tools
+    from ghconv.features.reviews.tools import in_a_pull_request
 
     return [github_tools, coding_tools, in_a_pull_request, note_tools]
 
@@ -223,10 +223,10 @@ def conversation_toolsets() -> "list[Toolset]":
 def most_tools(settings: Settings) -> "list[Tool]":
     """Returns the tools of an admin's turn in a pull request, which has the most."""
     from ghconv.agent.gate import permitted
-    from ghconv.agent.tools import GITHUB_TOOLS
-    from ghconv.coding.toolsets import coding_tools_for
-    from ghconv.notes.tool import remember
-    from ghconv.reviews.tools import start_review
+    from ghconv.features.coding.toolsets import coding_tools_for
+    from ghconv.features.lookups.toolsets import GITHUB_TOOLS
+    from ghconv.features.notes.tool import remember
+    from ghconv.features.reviews.tools import start_review
 
     for_code = coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True)
     return permitted([*GITHUB_TOOLS, *for_code, start_review, remember], Role.ADMIN, settings)
@@ -234,7 +234,7 @@ def most_tools(settings: Settings) -> "list[Tool]":
 
 def usual_preamble(settings: Settings) -> str:
     from ghconv.agent.window import preamble_of
-    from ghconv.conversation.prompt import instructions
+    from ghconv.features.conversation.prompt import instructions
 
     return preamble_of(instructions("", settings), most_tools(settings))
 
@@ -249,11 +249,11 @@ def _build_agent(settings: Settings, outbox: Outbox) -> "Agent":
 def check_agent_settings(settings: Settings, models: "Models") -> None:
     """Raises for a guardrail or a model that would otherwise fail at some repository's first request."""
     from ghconv.agent.gate import check_guardrails
-    from ghconv.agent.tools import GITHUB_TOOLS
-    from ghconv.coding.toolsets import CODING_TOOLS
-    from ghconv.mcp.tools import permits_of
-    from ghconv.notes.tool import remember
-    from ghconv.reviews.tools import mark_mended, report_finding, start_review
+    from ghconv.features.coding.toolsets import CODING_TOOLS
+    from ghconv.features.lookups.toolsets import GITHUB_TOOLS
+    from ghconv.features.mcp.tools import permits_of
+    from ghconv.features.notes.tool import remember
+    from ghconv.features.reviews.tools import mark_mended, report_finding, start_review
 
     if settings.mcp:
         require_mcp_extra()

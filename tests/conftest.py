@@ -16,12 +16,12 @@ from ghconv.domain.clock import next_day, now
 from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
-from tests import graphql_schema, openapi, shortcuts
-from tests.released import Release
-from tests.ruled import RuledTeam
-from tests.team import Team
+from tests.support import graphql_schema, openapi, shortcuts
+from tests.support.released import Release
+from tests.support.ruled import RuledTeam
+from tests.support.team import Team
 
-pytest.register_assert_rewrite("tests.upgrading")
+pytest.register_assert_rewrite("tests.support.upgrading")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
 

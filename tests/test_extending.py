@@ -6,7 +6,7 @@ import pytest
 
 from ghconv import app
 from ghconv.access.permits import Permit
-from ghconv.agent.tools.tool import Classified, Tool, Write
+from ghconv.agent.tool import Classified, Tool, Write
 from ghconv.domain.operations import NewIssue
 from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Work

@@ -2,7 +2,7 @@
 
 from ghconv.domain.messages import Comment
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marker_in
+from ghconv.text.marker import marker_in
 
 
 class Bot:

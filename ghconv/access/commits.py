@@ -6,9 +6,9 @@ from collections.abc import Collection
 from ghconv.access.masks import mark_added, masked_lines, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.pulls import PullRequest
-from ghconv.markdown.evidence import MOST_COMMAND_ROWS, command_rows
-from ghconv.markdown.unseen import without_unseen
-from ghconv.redaction import redact_lines
+from ghconv.text.evidence import MOST_COMMAND_ROWS, command_rows
+from ghconv.text.redaction import redact_lines
+from ghconv.text.unseen import without_unseen
 
 BRANCH_PREFIX = "ghconv/"
 _LONGEST_CHECK = 4000

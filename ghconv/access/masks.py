@@ -6,8 +6,8 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from ghconv.domain.files import lines_of
-from ghconv.markdown.cleaning import TRUNCATED
-from ghconv.redaction import REDACTED, redact_lines
+from ghconv.text.cleaning import TRUNCATED
+from ghconv.text.redaction import REDACTED, redact_lines
 
 LONGEST_LINE = 2000
 """The model is shown this many characters of each line of a file."""

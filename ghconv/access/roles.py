@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
-from ghconv.cache import Cache
+from ghconv.db.cache import Cache
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import logins
 from ghconv.db.upsert import upsert

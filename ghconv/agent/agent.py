@@ -25,8 +25,8 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
-from ghconv.redaction import redact
 from ghconv.settings import Settings
+from ghconv.text.redaction import redact
 
 log = structlog.get_logger()
 

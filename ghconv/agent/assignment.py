@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from ghconv.agent.tools.tool import Toolset
+from ghconv.agent.tool import Toolset
 from ghconv.domain.attachments import Attachment
 
 

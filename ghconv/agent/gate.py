@@ -17,7 +17,7 @@ from ghconv.access.rule_rights import applies_listed_labels
 from ghconv.agent.arguments import coerce_arguments
 from ghconv.agent.assignment import Assignment
 from ghconv.agent.tags import result_tag, tag
-from ghconv.agent.tools.tool import Classified, Result, Tool, Write
+from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
@@ -26,8 +26,8 @@ from ghconv.domain.operations import only_reads
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
-from ghconv.markdown.marker import marker_for
 from ghconv.settings import Policy
+from ghconv.text.marker import marker_for
 from ghconv.workspace.git import GitError
 
 log = structlog.get_logger()

@@ -13,7 +13,7 @@ from ghconv.domain.attachments import Attachment
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import File
 from ghconv.github import GitHub
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
 
 _NAME = "AGENTS.md"
 AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")

@@ -16,7 +16,7 @@ from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.transitions import check_version
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
 
 _THREAD = select(threads).where(threads.c.id == THREAD)
 _UNSUMMARISED = case((turns.c.position > bindparam("summary_to"), turns.c.transcript)).label("transcript")

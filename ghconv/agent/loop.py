@@ -23,7 +23,7 @@ from ghconv.agent.transcripts import Recorder, parts_of, text_of
 from ghconv.agent.window import SHORTEST_RESULT, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
-from ghconv.markdown.marker import digest
+from ghconv.text.marker import digest
 
 log = structlog.get_logger()
 

@@ -11,7 +11,7 @@ from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Meter, trial_call
 from ghconv.agent.missing_tools import leave_out
-from ghconv.agent.tools.tool import Tool
+from ghconv.agent.tool import Tool
 from ghconv.domain.attachments import Image
 
 log = structlog.get_logger()

@@ -1,6 +1,6 @@
 """Keeps what was cut off the results of one turn's tools, so that the tool `read_more` can go on with it."""
 
-from ghconv.markdown.marker import digest
+from ghconv.text.marker import digest
 
 _MOST_CHARACTERS = 10_000_000
 

@@ -8,8 +8,8 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Kind
 from ghconv.domain.sessions import ClassifiedText
-from ghconv.markdown.marker import unmarked
-from ghconv.redaction import redact
+from ghconv.text.marker import unmarked
+from ghconv.text.redaction import redact
 
 BLOCK = re.compile(r"\n\n(?=<gh-)")
 """It splits a question into its tags."""

@@ -29,9 +29,9 @@ from ghconv.engine.transitions import check_version
 from ghconv.github import GitHub
 from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
-from ghconv.redaction import redact
 from ghconv.settings import Settings
 from ghconv.settings.rules import Rule
+from ghconv.text.redaction import redact
 from ghconv.workspace.workspace import Workspace
 
 

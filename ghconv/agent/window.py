@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart, ToolReturnPart
 
-from ghconv.agent.tools.tool import Tool
+from ghconv.agent.tool import Tool
 from ghconv.agent.transcripts import images_in, text_of
 from ghconv.domain.attachments import IMAGE_TOKENS
 

@@ -14,7 +14,7 @@ from ghconv.domain.errors import DeniedError, ModelError
 if TYPE_CHECKING:
     import asyncio
 
-    from ghconv.conversation.chat import ChatReply
+    from ghconv.features.conversation.chat import ChatReply
     from ghconv.ops.chat import OpenChat
 
 

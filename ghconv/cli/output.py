@@ -10,8 +10,8 @@ from datetime import datetime
 import typer
 
 from ghconv.domain.clock import stamp
-from ghconv.markdown.unseen import escape_unseen
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
+from ghconv.text.unseen import escape_unseen
 
 # Control characters, and those that reorder text or break a line unseen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -14,10 +14,10 @@ from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg, Yes
 from ghconv.cli.views import raise_if_unfinished, require_done
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.markdown.evidence import as_plain_text, proof_text
-from ghconv.markdown.imitations import without_imitations
-from ghconv.markdown.unseen import escape_unseen
-from ghconv.reviews.findings import Finding, Ledger
+from ghconv.features.reviews.findings import Finding, Ledger
+from ghconv.text.evidence import as_plain_text, proof_text
+from ghconv.text.imitations import without_imitations
+from ghconv.text.unseen import escape_unseen
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
@@ -42,7 +42,7 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     Examples:
       ghconv reviews list
     """
-    from ghconv.reviews.store import Findings
+    from ghconv.features.reviews.store import Findings
 
     ledgers = options.read(options.load(config), lambda store: Findings(store).inbox())
     rows = [_summary(ledger) for ledger in ledgers]
@@ -186,8 +186,8 @@ def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int], reason: s
 
 
 def _ledger(settings: "Settings", thread: str) -> Ledger:
+    from ghconv.features.reviews.store import Findings
     from ghconv.ops.sessions import Sessions
-    from ghconv.reviews.store import Findings
 
     ref = options.thread_ref(thread, settings)
     session = options.read(settings, lambda store: Sessions(store).find(ref))
@@ -248,7 +248,7 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def _print_finding(finding: Finding) -> None:
-    from ghconv.reviews.texts import as_text
+    from ghconv.features.reviews.texts import as_text
 
     decided = f" by {finding.decided_by}, {output.when(finding.decided_at)}" if finding.decided_at else ""
     repeat = f" · possibly a repeat of {finding.repeats}" if finding.repeats else ""
@@ -277,7 +277,7 @@ def _print_finding(finding: Finding) -> None:
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:
     """Opens a finding in the user's editor, and returns its new body and suggestion."""
-    from ghconv.reviews.texts import as_text, from_text
+    from ghconv.features.reviews.texts import as_text, from_text
 
     editor = os.environ.get("EDITOR") or os.environ.get("VISUAL") or "vi"
     with TemporaryDirectory(prefix="ghconv-") as folder:

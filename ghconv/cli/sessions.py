@@ -215,7 +215,7 @@ def _print_conversation(session: Session, exchanges: Sequence[Exchange]) -> None
 
 
 def _as_markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
-    from ghconv.markdown.code import close_fence, code_span
+    from ghconv.text.code import close_fence, code_span
 
     blocks = [f"# {output.one_line(session.thread.session_name)}"]
     for speaker, detail, text in _lines(exchanges):

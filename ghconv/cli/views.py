@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from ghconv.agent.calls import tool_calls
-from ghconv.approvals.showing import shown
 from ghconv.cli.output import print_code, print_heading
 from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
@@ -13,6 +12,7 @@ from ghconv.domain.operations import Reply
 from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import TaskState
+from ghconv.features.approvals.showing import shown
 
 
 def entry_json(entry: Entry) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typer import Exit, Option, Typer
 
 from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, ThreadArg
-from ghconv.markdown.unseen import escape_unseen
+from ghconv.text.unseen import escape_unseen
 
 app = Typer(rich_markup_mode=None, no_args_is_help=True, help="See and try what the agent has changed.")
 

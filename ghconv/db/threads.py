@@ -10,7 +10,7 @@ from ghconv.db.tables import repo_names, repos, threads
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.threads import Repo, Thread
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
 
 _KNOWN = (
     "SELECT repo_id, number, threads.id, name, private, blank OR removed_at IS NOT NULL"

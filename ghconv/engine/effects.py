@@ -25,7 +25,7 @@ from ghconv.domain.operations import IssueUpdate, Progress, Reply, ReviewNotice,
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version, move_effect
-from ghconv.markdown.marker import marked, marker_for
+from ghconv.text.marker import marked, marker_for
 
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING

@@ -22,7 +22,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.engine.outcomes import Failed, RetryAt
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
 
 SEEN_BEFORE = "seen before"
 KEEP_PAYLOAD = timedelta(days=7)

@@ -6,7 +6,7 @@ from ghconv.db.rows import effect_row, find_thread, has_row
 from ghconv.db.tables import effects, tasks
 from ghconv.domain.effects import NewEffect
 from ghconv.domain.operations import Reply
-from ghconv.markdown.marker import digest
+from ghconv.text.marker import digest
 
 
 def tell_thread(db: Connection, thread_id: int, text: str, *, cause: object) -> None:

@@ -11,7 +11,7 @@ from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code
 from ghconv.domain.events import Tries
 from ghconv.engine.outcomes import Failed, RetryAt
-from ghconv.redaction import redact
+from ghconv.text.redaction import redact
 
 MOST_FAILURES = 3
 MOST_CRASHES = 10

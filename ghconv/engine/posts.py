@@ -9,7 +9,7 @@ from ghconv.domain.messages import Comment
 from ghconv.domain.operations import Upkeep
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marked, marker_for, marker_in
+from ghconv.text.marker import marked, marker_for, marker_in
 
 Post = TypeVar("Post", bound=Comment | Issue)
 

@@ -14,12 +14,12 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Draft
-from ghconv.markdown.cleaning import fit, join_intact
-from ghconv.markdown.evidence import within
-from ghconv.markdown.marker import MARKER_LENGTH
 from ghconv.offloading import off_loop
-from ghconv.redaction import conceal
 from ghconv.settings import LiveSettings
+from ghconv.text.cleaning import fit, join_intact
+from ghconv.text.evidence import within
+from ghconv.text.marker import MARKER_LENGTH
+from ghconv.text.redaction import conceal
 
 log = structlog.get_logger()
 

@@ -14,8 +14,8 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.engine.outbox import Sender
 from ghconv.engine.posts import find_ours
 from ghconv.github import GitHub
-from ghconv.markdown.marker import marked, marker_for, marker_in
 from ghconv.settings import LiveSettings
+from ghconv.text.marker import marked, marker_for, marker_in
 
 log = structlog.get_logger()
 

@@ -16,7 +16,7 @@ from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.runtime import GitHub
-from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.text.marker import marker_for, marker_in
 
 log = structlog.get_logger()
 

@@ -28,7 +28,7 @@ from ghconv.intake.discussion_pace import Pace, load_paces, save_paces
 from ghconv.intake.repo_reading import OVERLAP
 from ghconv.intake.sweep_order import FEW, is_quota_low
 from ghconv.intake.unread_rows import UnreadRows
-from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.text.marker import marker_for, marker_in
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from ghconv.cache import Cache
+from ghconv.db.cache import Cache
 from ghconv.domain.checks import FailedRun
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed

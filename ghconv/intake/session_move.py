@@ -34,7 +34,7 @@ from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
 from ghconv.intake.twins import pair_up
-from ghconv.markdown.marker import marker_for, marker_in
+from ghconv.text.marker import marker_for, marker_in
 
 _CHANGES_ARE_KEPT = (
     "Before this thread was transferred, I had made changes to {repo} that are not committed. I have kept "

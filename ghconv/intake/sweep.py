@@ -15,7 +15,7 @@ import structlog
 from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.access.repo_names import RepoNames
-from ghconv.cache import Cache
+from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
 from ghconv.domain.clock import now

@@ -1,13 +1,13 @@
 """Carries out the operator's decision on an approval."""
 
 from ghconv.app import App, open_app
-from ghconv.approvals.deciding import Approvals
-from ghconv.commands.approving import honour_denials
 from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.tasks import NO_THREAD, Scope, Stage
-from ghconv.edits.reviser import read_thread
 from ghconv.engine.effects import Effects
+from ghconv.features.approvals.deciding import Approvals
+from ghconv.features.commands.approving import honour_denials
+from ghconv.features.forgetting.reviser import read_thread
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
 

@@ -16,8 +16,8 @@ from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, ope
 from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
-from ghconv.edits.restoring import erase_again, tell_of_lost_work
 from ghconv.engine.lock import worker_lock
+from ghconv.features.forgetting.restoring import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
 
 

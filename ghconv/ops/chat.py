@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from ghconv.agent.turn import Turn
 from ghconv.app import App, open_app
-from ghconv.conversation.briefing import Briefer
-from ghconv.conversation.chat import Chat
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.domain.tasks import NO_THREAD
 from ghconv.domain.threads import ThreadRef, not_allowed
-from ghconv.edits.reviser import read_thread
+from ghconv.features.conversation.briefing import Briefer
+from ghconv.features.conversation.chat import Chat
+from ghconv.features.forgetting.reviser import read_thread
+from ghconv.features.reviews.prompt import finding_tag
+from ghconv.features.reviews.store import Findings
 from ghconv.ops.approvals import decide_in
 from ghconv.ops.sessions import Sessions
-from ghconv.reviews.prompt import finding_tag
-from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 
 

@@ -7,12 +7,12 @@ from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
 from ghconv.agent.window import BYTES_PER_TOKEN, size_of
 from ghconv.app import check_agent_settings, check_host, require_repos, usual_preamble
-from ghconv.coding.toolsets import SMALLEST_WINDOW
 from ghconv.db.facts import Facts
 from ghconv.db.opening import open_store
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.status import Diagnosis, Outcome, outcome_of
+from ghconv.features.coding.toolsets import SMALLEST_WINDOW
 from ghconv.github import connect
 from ghconv.ops import status
 from ghconv.ops.github_checks import check_github

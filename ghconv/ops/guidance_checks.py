@@ -1,10 +1,10 @@
 """Checks that the agent can read a repository's guidance and its template, for `doctor`."""
 
 from ghconv.agent.guidance import AT_THE_TOP, LONGEST_AT_THE_TOP, Guidance, flaw_of
-from ghconv.coding.templates import TEMPLATES
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.status import NonFatalError, Outcome
 from ghconv.domain.threads import Repo
+from ghconv.features.coding.templates import TEMPLATES
 from ghconv.github import GitHub
 from ghconv.settings import Settings
 

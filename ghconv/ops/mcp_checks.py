@@ -6,11 +6,11 @@ from difflib import get_close_matches
 
 from ghconv.domain.errors import GhconvError, McpError
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
-from ghconv.mcp.servers import Servers, require_mcp_extra
-from ghconv.mcp.values import Listed
-from ghconv.redaction import redact
+from ghconv.features.mcp.servers import Servers, require_mcp_extra
+from ghconv.features.mcp.values import Listed
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name
+from ghconv.text.redaction import redact
 
 
 async def check_mcp(settings: Settings) -> AsyncIterator[Outcome]:

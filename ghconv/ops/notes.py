@@ -9,9 +9,9 @@ from ghconv.db.opening import open_store
 from ghconv.domain.errors import DeniedError, GhconvError, UsageError
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.threads import Repo, not_allowed
-from ghconv.edits.revisions import Revisions
-from ghconv.notes.note import NewNote, Note, note_text
-from ghconv.notes.store import Notes
+from ghconv.features.forgetting.revisions import Revisions
+from ghconv.features.notes.note import NewNote, Note, note_text
+from ghconv.features.notes.store import Notes
 from ghconv.settings import Settings
 
 

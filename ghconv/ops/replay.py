@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, select
 
 from ghconv.app import App, open_app
-from ghconv.cache import Cache
+from ghconv.db.cache import Cache
 from ghconv.db.opening import has_store, open_file, open_store
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Sequence
 
-from ghconv import reviews
 from ghconv.app import open_app, require_allowed
 from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, NewEffect, effect_key
@@ -15,13 +14,14 @@ from ghconv.domain.tasks import Scope, Stage, Work
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.engine.tasks import Tasks
-from ghconv.notes.note import Note
-from ghconv.notes.store import Notes
+from ghconv.features import reviews
+from ghconv.features.notes.note import Note
+from ghconv.features.notes.store import Notes
+from ghconv.features.reviews.findings import Finding, Ledger
+from ghconv.features.reviews.reasons import as_a_reason
+from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions
-from ghconv.reviews.findings import Finding, Ledger
-from ghconv.reviews.reasons import as_a_reason
-from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 
 

@@ -8,12 +8,12 @@ from ghconv.domain.feeds import Feed
 from ghconv.domain.people import Role
 from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
+from ghconv.features.reviews.inbox.catching_up import find_inbox
+from ghconv.features.rules.threads import find_thread_of
 from ghconv.github import GitHub
-from ghconv.inbox.catching_up import find_inbox
 from ghconv.ops.discussion_checks import check_discussion_rule
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
-from ghconv.triggers.threads import find_thread_of
 
 _MOST_OF_AN_OWNER = 3
 

@@ -15,16 +15,16 @@ from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.engine.events import Events
+from ghconv.features.reviews.findings import Ledger
+from ghconv.features.reviews.store import Findings
+from ghconv.features.rules.deciding import commit_of, focus_of, shares_a_review
+from ghconv.features.rules.store import Firings, RuleStarts
+from ghconv.features.rules.triggers import Triggers
 from ghconv.github import GitHub, connect
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
-from ghconv.reviews.findings import Ledger
-from ghconv.reviews.store import Findings
 from ghconv.settings import Settings
 from ghconv.settings.rules import On, Rule
-from ghconv.triggers.deciding import commit_of, focus_of, shares_a_review
-from ghconv.triggers.store import Firings, RuleStarts
-from ghconv.triggers.triggers import Triggers
 from ghconv.verdicts.deciding import FOR_RULES_ALONE
 
 _ONLY_FOR = {

@@ -23,22 +23,22 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, StoreError, UsageError
 from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope
-from ghconv.edits.revisions import Revisions
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
-from ghconv.inbox.catching_up import catch_up
+from ghconv.features.forgetting.revisions import Revisions
+from ghconv.features.reviews.inbox.catching_up import catch_up
+from ghconv.features.rules.problems import drop_those_of_old_rules
+from ghconv.features.rules.schedule import follow_schedules
+from ghconv.features.rules.store import RuleStarts
+from ghconv.features.rules.triggers import PUSHES_SETTLE_IN
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.listening import bind, listen
 from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.settings import Settings
-from ghconv.triggers.problems import drop_those_of_old_rules
-from ghconv.triggers.schedule import follow_schedules
-from ghconv.triggers.store import RuleStarts
-from ghconv.triggers.triggers import PUSHES_SETTLE_IN
 from ghconv.workspace.workspace import tidy_disk
 
 log = structlog.get_logger()

@@ -12,12 +12,12 @@ from ghconv.app import open_app
 from ghconv.domain.errors import Code, GitHubError, UsageError
 from ghconv.domain.status import Outcome
 from ghconv.domain.threads import owner_of, parse_repo
+from ghconv.features.rules.store import RuleStarts
 from ghconv.github import connect
 from ghconv.github.manifest import site_of
 from ghconv.ops.doctor import check_machine
 from ghconv.ops.github_checks import check_github
 from ghconv.settings import Settings
-from ghconv.triggers.store import RuleStarts
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
 _TABS = "issues|pulls?|discussions|src|tree|blob|commits?|branches|labels|actions|releases|wiki|settings"

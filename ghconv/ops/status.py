@@ -22,9 +22,9 @@ from ghconv.domain.status import LastSweep, Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING
 from ghconv.engine.lock import is_held
+from ghconv.features.reviews.findings import FindingState
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
 from ghconv.ops.troubled_writes import problem_with, troubled_writes
-from ghconv.reviews.findings import FindingState
 from ghconv.settings import Settings
 
 _MOST_TROUBLED = 10

@@ -13,7 +13,8 @@ from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.status import Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import ThreadRef
-from ghconv.edits.reviser import read_thread
+from ghconv.features.forgetting.reviser import read_thread
+from ghconv.features.rules.schedule import next_time
 from ghconv.github import connect
 from ghconv.intake.cursors import Cursor, Cursors
 from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
@@ -24,7 +25,6 @@ from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
 from ghconv.settings import Settings
 from ghconv.settings.rules import On
-from ghconv.triggers.schedule import next_time
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 

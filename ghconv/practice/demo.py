@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ghconv.domain.errors import GhconvError
-from ghconv.markdown.marker import unmarked
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.hooks import Hook
 from ghconv.practice.model import PracticeModel, Prompt, Script, call
@@ -26,6 +25,7 @@ from ghconv.practice.terminal import shown_on_a_terminal
 from ghconv.settings import Settings
 from ghconv.settings.recipes import recipe
 from ghconv.settings.schema import SandboxSettings
+from ghconv.text.marker import unmarked
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
 _BODY = "Since Monday, `export.py` stops with `sqlite3.OperationalError: database is locked`."

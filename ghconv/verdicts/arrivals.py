@@ -10,7 +10,7 @@ from ghconv.engine.effects import Effects
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursors
 from ghconv.intake.discussion_cursors import DiscussionCursors
-from ghconv.markdown.marker import marker_in
+from ghconv.text.marker import marker_in
 
 _RECENT = timedelta(minutes=15)
 

@@ -18,20 +18,20 @@ from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Repo, not_allowed
-from ghconv.edits.reviser import Reviser
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
+from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.reviews.inbox.issues import InboxIssues
+from ghconv.features.rules.occasions import Occasions
+from ghconv.features.rules.triggers import Prospects, Triggers, settles_at
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
-from ghconv.inbox.issues import InboxIssues
 from ghconv.intake import hints
 from ghconv.intake.moves import Moves
-from ghconv.markdown.marker import marker_for, marker_in
-from ghconv.markdown.mention import may_mention
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
-from ghconv.triggers.occasions import Occasions
-from ghconv.triggers.triggers import Prospects, Triggers, settles_at
+from ghconv.text.marker import marker_for, marker_in
+from ghconv.text.mention import may_mention
 from ghconv.verdicts import refusals
 from ghconv.verdicts.arrivals import was_left_unanswered
 from ghconv.verdicts.deciding import (

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ghconv import reviews
-from ghconv.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
-from ghconv.commands.planning import Orders
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import GHOST, Role, Standing
 from ghconv.domain.tasks import Work
 from ghconv.domain.threads import not_allowed
-from ghconv.markdown.mention import mentions
-from ghconv.triggers.deciding import what_happened
+from ghconv.features import reviews
+from ghconv.features.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
+from ghconv.features.commands.planning import Orders
+from ghconv.features.rules.deciding import what_happened
+from ghconv.text.mention import mentions
 
 LONGEST_COMMENT = 262_144
 _READ_OF_A_STRANGER = 9000

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from ghconv.domain.files import LFS_POINTER, LINK, as_text, lines_of
 from ghconv.domain.names import accent_forms
 from ghconv.offloading import off_loop
-from ghconv.redaction import redact, redact_lines
+from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace import globs
 from ghconv.workspace.git import Git
 from ghconv.workspace.room import MEGABYTE

@@ -12,9 +12,9 @@ from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
 from ghconv.places import without_a_place
-from ghconv.redaction import redact_lines
 from ghconv.settings import Settings
 from ghconv.settings.sources import SECRETS, settings_path
+from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.locks import alone

@@ -9,8 +9,8 @@ import uuid
 from contextlib import suppress
 from http.client import HTTPException
 
-from ghconv.markdown.marker import unmarked
-from tests.team import SECRET
+from ghconv.text.marker import unmarked
+from tests.support.team import SECRET
 
 LABELS = ("bug", "question", "ai-review")
 

@@ -14,10 +14,10 @@ import pytest
 
 from bench.rig import wait_for
 from ghconv.practice.model import call
+from tests.engine.test_places import ask_beside_long_commands
+from tests.ops.test_why import link
 from tests.real.conftest import INSTALLED
-from tests.team import SECRET
-from tests.test_places import ask_beside_long_commands
-from tests.test_why import link
+from tests.support.team import SECRET
 
 pytestmark = pytest.mark.real
 

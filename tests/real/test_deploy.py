@@ -15,7 +15,7 @@ from tests.real.caddy import caddy
 from tests.real.conftest import INSTALLED, REAL, is_up
 from tests.real.nginx import certify, nginx
 from tests.real.systemd import booted, cgroups
-from tests.team import SECRET
+from tests.support.team import SECRET
 
 pytestmark = pytest.mark.real
 

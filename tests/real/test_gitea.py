@@ -7,14 +7,14 @@ import tomllib
 import httpx
 import pytest
 
-from ghconv.markdown.marker import unmarked
 from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import ChildProcess
+from ghconv.text.marker import unmarked
 from tests.real.conftest import INSTALLED, free_port
 from tests.real.sites import GiteaSite
-from tests.team import answer_on_a_terminal
+from tests.support.team import answer_on_a_terminal
 
 pytestmark = pytest.mark.real
 

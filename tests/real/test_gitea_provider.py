@@ -14,8 +14,8 @@ from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
 from ghconv.domain.pulls import InlineComment
 from ghconv.github import Code, FileChange, GitHubError, connect
-from ghconv.markdown.marker import marked
 from ghconv.settings import Settings
+from ghconv.text.marker import marked
 from tests.real.sites import GiteaSite
 
 pytestmark = pytest.mark.real

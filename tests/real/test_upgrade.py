@@ -4,8 +4,8 @@ import pytest
 
 from ghconv.db.postgres import Postgres
 from ghconv.db.sqlite import Sqlite
-from tests.team import SECRET
-from tests.upgrading import Upgrade
+from tests.support.team import SECRET
+from tests.support.upgrading import Upgrade
 
 pytestmark = pytest.mark.real
 

@@ -2,8 +2,8 @@
 
 import re
 
-from ghconv.markdown.code import mask_code, sub_prose
 from ghconv.offloading import off_loop
+from ghconv.text.code import mask_code, sub_prose
 
 # https://docs.gitea.com/usage/automatically-linked-references#actionable-references-in-pull-requests-and-commit-messages
 _CLOSES, _REOPENS = "clos(?:e|es|ed)|fix(?:es|ed)?|resolv(?:e|es|ed)", "reopen(?:s|ed)?"

@@ -24,7 +24,7 @@ from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
 from ghconv.github.payloads import Id, Payload, Time, UserJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.rows import Rows
-from ghconv.markdown.marker import marker_in
+from ghconv.text.marker import marker_in
 
 _SUGGESTION = re.compile(r"^(`{3,})suggestion$", re.MULTILINE)
 

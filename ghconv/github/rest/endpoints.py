@@ -8,7 +8,7 @@ from ghconv.github.payloads import (
 )
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.rows import id_in
-from ghconv.markdown.marker import marker_in
+from ghconv.text.marker import marker_in
 
 
 class Endpoints:

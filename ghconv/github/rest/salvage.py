@@ -8,7 +8,7 @@ import msgspec
 
 from ghconv.domain.messages import Comment, Kind
 from ghconv.github.payloads import Id, IssueJson, PullLinkJson, WrittenJson, decode
-from ghconv.markdown.marker import marker_in
+from ghconv.text.marker import marker_in
 
 _UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)
 

@@ -4,10 +4,10 @@ import re
 from datetime import timedelta
 
 from ghconv.domain.clock import now
-from ghconv.markdown.gfm import to_html
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.routing import RefusedError, or_404
 from ghconv.practice.world import World
+from ghconv.text.gfm import to_html
 
 _SIGNED_FOR = timedelta(minutes=5)
 

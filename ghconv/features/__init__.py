@@ -1,0 +1,1 @@
+"""What ghconv does for people. Each feature keeps its tools, tasks, effects and commands in its folder."""

@@ -1,0 +1,156 @@
+"""A person's decision on a write that waits. It is the same in a thread and in the terminal."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ghconv.access import permits
+from ghconv.access.access import Access
+from ghconv.db.database import Queries, writes
+from ghconv.db.rows import has_row, update_rows
+from ghconv.db.tables import effects
+from ghconv.domain.clock import now
+from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import Message
+from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply, only_reads
+from ghconv.domain.people import AT_THE_TERMINAL, Role
+from ghconv.domain.sessions import LiveThread
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.effects import IS_WAITING, Effects, wake_command_of
+from ghconv.engine.transitions import check_version
+from ghconv.features.approvals.showing import as_markdown
+from ghconv.settings import Settings
+
+_NOT_HERE = "it can be approved only in the terminal"
+
+
+class Approvals(Queries):
+    async def decide(
+        self, settings: Settings, effect_id: str, *, approve: bool, command: Task | None = None
+    ) -> Effect:
+        """Approves or denies in the name of a command's author, or with no command in the operator's.
+
+        `settings` are those of all repositories. Raises `DeniedError` with the reason if it cannot be done.
+        """
+        stored, principal = Effects(self.database), command.principal if command else AT_THE_TERMINAL
+        effect = await stored.get(effect_id)
+        if effect is None or not effect.waits_because or (command and effect.thread_id != command.thread_id):
+            raise DeniedError(f"there is no approval {effect_id}" + (" in this thread" if command else ""))
+        if approve and effect.state is EffectState.WAITING:
+            _check_rules(effect, settings, principal.role or Role.UNKNOWN)
+            if command and not effect.shown:
+                raise DeniedError(f"{effect.id} was not shown here whole, so {_NOT_HERE}")
+            _check_order(effect, await stored.waiting(effect.thread_id))
+        has_decided = await self._record(effect, approve, principal.account.login, command)
+        effect = await stored.get(effect_id) or effect
+        if not has_decided:
+            state = effect.state if effect.state.settled else "approved"
+            why = f": {effect.outcome}" if effect.outcome and effect.state is not EffectState.DONE else ""
+            raise DeniedError(f"{effect.id} is {state} already{why}")
+        return effect
+
+    @writes
+    def close(self, db: Connection, ids: Collection[str], state: EffectState, by: str, why: str) -> None:
+        """Ends approvals that were decided on GitHub without this store knowing of it."""
+        ending = {"state": state, "decided_by": by, "outcome": why, "version": effects.c.version + 1}
+        update_rows(db, effects, effects.c.id.in_(ids), IS_WAITING, **ending)
+
+    @writes
+    def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
+        """Returns whether this was the decision. Of two people at once, one makes it."""
+        if command:
+            check_version(db, command)
+        decision: dict[str, Any] = {"decided_by": by, "decided_in": command and command.id}
+        still_open = IS_WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
+        is_it = effects.c.id == effect.id
+        if approve:
+            decision |= {"state": EffectState.READY, "queued": True, "due_at": now(), "moved_at": now()}
+        else:
+            decision |= {"state": EffectState.DENIED, "due_at": None, "outcome": None}
+            # Until it is sent, a denial outranks an approval.
+            still_open |= effects.c.state == EffectState.READY
+            if effect.state is EffectState.READY:
+                wake_command_of(db, effect)
+        if update_rows(db, effects, is_it, still_open, version=effects.c.version + 1, **decision):
+            return True
+        # A command is run again after a crash, and while it waits for the write.
+        is_denied = effects.c.state == EffectState.DENIED
+        ours = (effects.c.decided_in == (command.id if command else 0), ~is_denied if approve else is_denied)
+        return has_row(db, effects, is_it, *ours)
+
+
+async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
+    """People with write access can edit our comments, and an approval is of what our comment showed."""
+    if not await shown_together([effect], live, access):
+        raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
+
+
+async def check_role_where_asked(effect: Effect, command: Task, access: Access) -> None:
+    """A waiting write follows a transferred thread, but only the old repository's members can approve it."""
+    home = ThreadRef.parse(effect.thread).repo if effect.thread else command.thread.repo.name
+    if home.lower() == command.thread.repo.name.lower():
+        return
+    repo = await access.github.repo(home)
+    try:
+        there = access.repos_for(command.principal, replace(command.thread, repo=repo))
+        await there.check(_permit_of(effect), since=now())
+    except DeniedError:
+        raise DeniedError(
+            f"{effect.id} was asked for in {repo.name}, where you could not ask for it"
+        ) from None
+
+
+async def shown_together(
+    approvals: Sequence[Effect], live: LiveThread, access: Access, *, before: Message | None = None
+) -> bool:
+    """Says whether one unedited comment of ours shows all of these whole, and came before a command."""
+    blocks = [" ".join(as_markdown(effect.operation).split()) for effect in approvals]
+    naming = (comment for comment in live.comments if all(effect.id in comment.body for effect in approvals))
+    for comment in naming if approvals else ():
+        text = " ".join(comment.body.split())
+        shows_them = all(block in text for block in blocks) and await access.bot.wrote(comment)
+        is_earlier = before is None or _came_before(comment, before)
+        if shows_them and is_earlier and not (await access.editors.of([comment]))[comment.key]:
+            return True
+    return False
+
+
+def _came_before(comment: Message, command: Message) -> bool:
+    """GitHub's times count whole seconds. Its ids rise, but only among comments of one kind."""
+    if comment.created_at == command.created_at:
+        return comment.kind is command.kind and comment.id < command.id
+    return comment.created_at < command.created_at
+
+
+def _permit_of(effect: Effect) -> permits.Permit:
+    return permits.Permit(effect.tool, not only_reads(effect.operation), effect.admins_only)
+
+
+def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
+    """Only someone who could have asked for it may approve it, under the rules as they are now."""
+    target = effect.operation.repo
+    home = ThreadRef.parse(effect.thread).repo if effect.thread else target
+    for repo in (home, target):
+        if why := permits.denial(_permit_of(effect), role, settings.for_repo(repo)):
+            raise DeniedError(why)
+    is_in_reach = effect.at_home or permits.is_shared(target, settings.for_repo(home))
+    if not (settings.allows(home) and is_in_reach):
+        raise DeniedError(f"the settings no longer allow a write to {target}")
+
+
+def _check_order(effect: Effect, waiting: list[Effect]) -> None:
+    for other in waiting:
+        if isinstance(other.operation, BranchCommit) and _follows(effect.operation, other.operation):
+            raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
+
+
+def _follows(asked: Operation, commit: BranchCommit) -> bool:
+    if isinstance(asked, NewPull):
+        return (commit.repo, commit.branch) == (asked.repo, asked.head)
+    return (
+        isinstance(asked, PullUpdate | ReviewReply) and bool(asked.after_commit) and commit.repo == asked.repo
+    )

@@ -1,0 +1,223 @@
+"""This tool asks for a commit of the work tree's changes, and runs its check."""
+
+import base64
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ghconv.access import commits
+from ghconv.access.masks import has_a_mark
+from ghconv.access.own_work import OwnWork
+from ghconv.agent.tool import RepoName, Write, tool
+from ghconv.agent.turn import Turn
+from ghconv.domain.effects import Effect, EffectState, effect_key
+from ghconv.domain.errors import DeniedError, WorkspaceError
+from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
+from ghconv.domain.operations import BranchCommit, TreeCommit
+from ghconv.domain.people import PrincipalKind
+from ghconv.domain.runs import Run
+from ghconv.domain.threads import Repo
+from ghconv.features.coding.open_tree import OpenTree
+from ghconv.features.coding.running import named, run_tag, runner_for
+from ghconv.github.arguments import filled, git_ref
+from ghconv.offloading import off_loop
+from ghconv.text.cleaning import clean_plain
+from ghconv.text.redaction import redact
+from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.origins import Origin
+from ghconv.workspace.trees import Change
+from ghconv.workspace.worktree import CONFLICT
+
+_REPLACES = " It takes the place of the commit that waited."
+_A_PERSONS = "the branch is a person's"
+_FROM_A_FORK = "it brings code from a fork to a branch of this repository"
+
+
+@tool(writes=True)
+async def github_commit(
+    turn: Turn, message: str, branch: str = "", check: str = "", repo: RepoName = None
+) -> Write:
+    """Commit all the work tree's changes to a branch ghconv/…, or by default to this pull request's own.
+
+    `check` is your last run of the tests, in at most 20 lines. It is run on the result, and people see how it
+    ended, pass or fail.
+    """
+    turn.workspace.look_again(await turn.repos.writable(repo))
+    here = await OpenTree.of(turn, repo)
+    asked = await turn.effects.with_key(here.done_before) if here.done_before else None
+    if asked and asked.state not in (EffectState.FAILED, EffectState.REPLACED):
+        return Write(asked.operation, waits_because=asked.waits_because)
+    secrets = turn.settings.secrets()
+    commits.check_command(check, secrets)
+    words = commits.without_trailers(clean_plain(message, secrets))
+    message = filled("message", commits.without_closing(words, own_number(turn, here.repo)))
+    branch = await _checked_branch(here, redact(branch, secrets))
+    is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
+    commit = await _prepared(here, branch, message)
+    ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
+    commit = replace(commit, check=ran)
+
+    if not is_a_persons and (turn.outside or not commit.exists):
+        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.outside))
+    key, waiting = effect_key(turn.key, commit), await waiting_commits(turn, here.repo.name, branch)
+    replaced = tuple(effect.id for effect in waiting if effect.key == here.work.saved.commit_key != key)
+    await here.work.note_commit(key, {turn.call: key})
+    turn.workspace.look_again(here.repo)
+    remark = f" It changes: {named(commit.files)}.{_REPLACES * bool(replaced)}{evidence}"
+    why = _A_PERSONS if is_a_persons else _FROM_A_FORK if commit.diff_from else None
+    return Write(commit, remark, waits_because=why, replaces=replaced)
+
+
+async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
+    """Returns the commit without its check, or raises if it may not be made."""
+    turn, work, secrets = here.turn, here.work, here.turn.settings.secrets()
+    if (head := await work.origins.branch(branch)) and work.has_changes:
+        await _move_onto(here, head, branch)
+    changes = await _checked_changes(here)
+    fork_base = None if head else await _fork_base(here)
+    trees, tree, since = await here.trees(), await work.tree(), fork_base or work.origin.commit
+    return TreeCommit(
+        repo=here.repo.name,
+        branch=branch,
+        start=work.origin.commit,
+        exists=head is not None,
+        message=message,
+        co_author=_co_author(turn),
+        tree=tree,
+        patch=base64.b64encode(work.saved.patch).decode(),
+        files=tuple(redact(str(each), secrets) for each in await trees.changes(since, tree, find_moves=True)),
+        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), secrets),
+        diff_from=fork_base,
+        check=None,
+        was_tried=bool(work.saved.trail and work.saved.trail.runs),
+        unsigned=turn.forge.commits_modes
+        and not (turn.github.signs_all_commits() or all(map(_is_plain, changes))),
+    )
+
+
+async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
+    """Returns the session's commits to a branch that wait, or are on their way."""
+    asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session))
+    commits = ((effect, op) for effect, op in asked if isinstance(op, BranchCommit))
+    return [effect for effect, commit in commits if (commit.repo, commit.branch) == (repo, branch)]
+
+
+def own_number(turn: Turn, target: Repo) -> int | None:
+    """Returns the number that a line such as `Fixes #12` may name. Merging closes no discussion."""
+    thread = turn.thread
+    return thread.number if thread and thread.repo.id == target.id and not thread.is_discussion else None
+
+
+async def _checked_branch(here: OpenTree, asked: str) -> str:
+    """Returns the branch that is meant, or raises if nothing may be committed there."""
+    pull, _ = await here.turn.own_pull(here.repo) or (None, None)
+    branch = asked or (pull.head if pull else "")
+    commits.check_branch(branch and git_ref(branch), here.repo.default_branch, pull)
+    if await here.work.origins.branch(branch):
+        if await here.turn.github.is_protected(here.repo.name, branch):
+            raise DeniedError(f"{branch} is protected. Commit to a new branch named {commits.BRANCH_PREFIX}…")
+    elif not branch.startswith(commits.BRANCH_PREFIX):
+        raise DeniedError(f"{branch} was deleted")
+    return branch
+
+
+async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
+    """The diff and the check must be of what the branch will hold, so the changes go onto it first."""
+    await here.turn.mark_outside(head.outside)
+    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, ref=branch):
+        raise DeniedError(CONFLICT.format(name=branch))
+
+
+async def _checked_changes(here: OpenTree) -> list[Change]:
+    """A command can have written what the file tools would refuse, so all of it is judged again."""
+    if not here.work.has_changes:
+        raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
+    changes, secrets = await here.work.changes(), here.turn.settings.secrets()
+    _check_paths(changes)
+    for change in changes:
+        if change.new and redact(change.path, secrets) != change.path:
+            raise DeniedError(
+                f"the name {change.path} holds a secret, or what looks like one. Move that file"
+            )
+        if why := change.why_not_committable:
+            raise DeniedError(f"{why}. Undo that change with run")
+        if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
+            raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
+        if _sets_a_mode(change) and not here.turn.forge.commits_modes:
+            raise DeniedError(
+                f"{change.path} is a link, a new executable or has a new mode, and {here.turn.forge.name} "
+                "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
+            )
+    await _check_texts(here, changes)
+    return changes
+
+
+async def _check_texts(here: OpenTree, changes: Sequence[Change]) -> None:
+    """Text can move between files, so a mask in one of them may stand for what another held."""
+    trees, secrets = await here.trees(), here.turn.settings.secrets()
+    contents = await trees.contents(entry for c in changes if c.new for entry in (c.old, c.new))
+    texts = {entry: as_text(content) for entry, content in contents.items()}
+    before = []
+    if await off_loop(lambda: any(has_a_mark(texts[c.new]) for c in changes if c.new)):
+        before = [*map(as_text, (await trees.contents(change.old for change in changes)).values())]
+    for change in changes:
+        if change.new:
+            old = texts[change.old] if change.old else ""
+            await off_loop(commits.check_text, change.path, old, texts[change.new], secrets, before)
+
+
+def _check_paths(changes: Sequence[Change]) -> None:
+    for change in changes:
+        commits.check_path(change.old_path)
+        commits.check_path(change.path)
+
+
+async def _fork_base(here: OpenTree) -> str | None:
+    """If the work tree's commit is on no branch here, returns the one from which all must be shown."""
+    origins, start = here.work.origins, here.work.origin.commit
+    if start == (default := await origins.default_branch()).commit:
+        return None
+    if origins.mirror.is_shallow and here.work.origin.branch:
+        return None  # Without the history, it is enough that the work tree began on a branch.
+    await origins.mirror.fetch_branches()
+    if await origins.mirror.is_in(start, "--branches"):
+        return None
+    found = await here.turn.own_pull(here.repo)
+    target = (found and await origins.branch(found[0].base)) or default
+    base = await origins.mirror.merge_base(target.commit, start)
+    try:
+        _check_paths(await (await here.trees()).changes(base, await here.work.tree()))
+    except DeniedError as error:
+        raise DeniedError(f"this would bring the fork's changes along, and {error}") from None
+    return base
+
+
+async def _run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
+    """Returns the evidence, and what the model is told of it. A check that cannot run stops no commit."""
+    work = here.work
+    try:
+        runner = await runner_for(here.turn, here.repo)
+        ran = await runner.as_evidence(await here.trees(), await work.tree(), work.origin, command)
+    except (DeniedError, WorkspaceError) as error:
+        return None, f" The check was not run, and people are told so: {error}."
+    evidence = replace(ran, output=end_of(ran.output))
+    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, work.origin.outside)
+    return evidence, f"\nThe check was run on a clean copy:\n{told}"
+
+
+def _sets_a_mode(change: Change) -> bool:
+    before = change.old.mode if change.old else PLAIN
+    return change.new is not None and (change.new.mode != before or before == LINK)
+
+
+def _is_plain(change: Change) -> bool:
+    return change.new is None or all(entry.mode == PLAIN for entry in (change.old, change.new) if entry)
+
+
+def _co_author(turn: Turn) -> str | None:
+    asker = turn.principal.account
+    if turn.principal.kind is not PrincipalKind.PERSON:
+        return None
+    member = next((member for member in turn.settings.members if asker.is_called(member.github)), None)
+    name = re.sub(r"[<>\s]+", " ", (member and member.name) or asker.login)
+    return f"{name} <{(member and member.email) or turn.forge.hidden_address(asker)}>"

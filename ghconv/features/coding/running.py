@@ -1,0 +1,81 @@
+"""This tool runs a command in the sandbox."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ghconv.agent.tags import tag
+from ghconv.agent.tool import Classified, tool
+from ghconv.agent.turn import Turn
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.runs import Run
+from ghconv.domain.threads import Repo
+from ghconv.features.coding.open_tree import OpenTree, in_work_tree
+from ghconv.offloading import off_loop
+from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
+from ghconv.workspace.git import GitError
+from ghconv.workspace.running import Runner, has_sandbox
+
+_MOST_NAMED = 20
+_RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
+_UNDONE = "\nWhat it changed is undone. Ignored files and the home folder are as before the first command."
+_READ_THE_REST = "\n[Cut: to read the rest, send the output to a file in ~, and use grep or sed on that.]"
+_NOT_INSTALLED = re.compile("command not found|No module named|Cannot find (module|package)")
+_NO_SETUP = (
+    "\nNone of the project's dependencies are installed. If it needs some, say that whoever runs you must "
+    "put the command that installs them in the setting sandbox.setup."
+)
+
+
+@tool()
+@in_work_tree
+async def run(here: OpenTree, command: str) -> Classified:
+    """Run a bash command at the top of the work tree, with no network and no .git. Its changes are kept.
+
+    Long output keeps only its start, failures and end. Dependencies cannot be added. If the project's are
+    installed, their programs are on PATH.
+    """
+    turn = here.turn
+    runner, before = await runner_for(turn, here.repo), await here.work.tree()
+    ran, after = await runner.in_work_tree(here.work, command)
+    remark = "" if after else _UNDONE
+    if after and after != before:
+        try:
+            await here.work.keep(after, {turn.call: _RAN_BEFORE}, turn.key)
+            remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
+        except (DeniedError, GitError) as error:
+            remark = f"\nWhat it changed is undone: {error}."
+    kept = await here.work.tree()
+    await here.work.note_run(replace(ran, output=end_of(ran.output)), has_changed_files=kept != before)
+    if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
+        remark += _NO_SETUP
+    if here.work.remark:
+        remark += f"\n[{here.work.remark}.]"
+    told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
+    return Classified(told, is_undone=kept != after)
+
+
+async def runner_for(turn: Turn, repo: Repo) -> Runner:
+    """Raises unless this turn may run code of that repository, whichever tool it is that asks."""
+    await turn.repos.check(run.permit, repo.name)
+    if (rule := turn.principal.rule) and not (turn.rule and turn.rule.run):
+        raise DeniedError(f"the rule {rule} may not run commands, since it lacks run = true")
+    runner = Runner(turn.workspace, repo, is_for_a_rule=bool(rule))
+    if not (await has_sandbox(turn.settings) and await has_sandbox(runner.settings)):
+        raise DeniedError("there is no sandbox here")
+    return runner
+
+
+async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:
+    lines = await off_loop(clean_lines, ran.output)
+    output = await off_loop(excerpt, lines, room)
+    if not fits(lines, room):
+        output += _READ_THE_REST
+    # After a pipe the status is that of its last part, so it is not called a pass or a failure.
+    ending = f"It {ran.ending}" if ran.stopped else f"Exit status {ran.status}"
+    return tag("run", f"{output}\n[{ending}.]{remark}".lstrip("\n"), outside=outside, **facts)
+
+
+def named(changes: Sequence[object]) -> str:
+    more = [f"and {len(changes) - _MOST_NAMED} more"] * (len(changes) > _MOST_NAMED)
+    return ", ".join([*map(str, changes[:_MOST_NAMED]), *more])

@@ -1,0 +1,109 @@
+"""The agent in the terminal. A chat starts from a thread's session, and adds nothing to it."""
+
+import asyncio
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ghconv.agent.agent import Agent
+from ghconv.agent.assignment import Assignment
+from ghconv.agent.missing_tools import missing_tools_line
+from ghconv.agent.tags import tag
+from ghconv.agent.tool import Toolset
+from ghconv.agent.turn import Turn
+from ghconv.domain.attachments import Attachment
+from ghconv.domain.clock import now
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import PostponedError
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import OPERATOR, Role
+from ghconv.features.conversation import prompt
+from ghconv.features.conversation.background import gather_background
+from ghconv.features.conversation.briefing import Briefer
+from ghconv.features.conversation.handover import find_handover
+from ghconv.features.conversation.writes import evidence_of, report_on
+from ghconv.features.forgetting.reviser import Reviser, read_thread
+from ghconv.features.notes.telling import Notebook, attachment_of
+from ghconv.text.imitations import without_imitations
+
+_LAST = 2**62  # It is later than every comment and every event.
+
+
+@dataclass(frozen=True)
+class ChatReply:
+    text: str
+    approvals: list[Effect]
+
+
+class Chat:
+    def __init__(
+        self, agent: Agent, toolsets: list[Toolset], turn: Turn, reviser: Reviser, briefer: Briefer | None
+    ) -> None:
+        self._agent, self._toolsets, self._turn, self._briefer = agent, toolsets, turn, briefer
+        self._reviser = reviser
+        self._attachments: Sequence[Attachment] = ()
+        self._history = list(briefer.memory.transcripts if briefer else ())
+        self.news: list[str] = []
+        """What the agent is told before the next message."""
+
+    async def say(self, text: str) -> ChatReply:
+        turn, settings = self._turn, self._turn.settings
+        turn.key, turn.asked = f"chat:{uuid.uuid4()}", []
+        assignment: Assignment
+
+        async def checkpoint(transcript: str) -> None:
+            nonlocal assignment
+            assignment = replace(assignment, unfinished=transcript)
+
+        async def on_summary(transcript: str) -> None:
+            self._history[:] = [transcript]
+
+        name = await turn.access.bot.name()
+        assignment = Assignment(
+            instructions=prompt.instructions(name, settings, in_the_terminal=True),
+            question="\n\n".join([*self.news, await self._question(text)]),
+            attachments=[*self._attachments, *await self._notes(text)],
+            toolsets=self._toolsets,
+            history=self._history,
+            on_summary=on_summary,
+            checkpoint=checkpoint,
+        )
+        while True:
+            try:
+                answer = await self._agent.answer(turn, assignment)
+                break
+            except PostponedError as error:
+                await asyncio.sleep((error.until - now()).total_seconds())
+        self._history.append(answer.transcript)
+        self._briefer, self.news = None, []
+        asked = list({effect.id: effect for effect in turn.asked}.values())
+        ours = [await evidence_of(turn, asked), *map(report_on, asked), missing_tools_line(turn)]
+        said = "\n\n".join(filter(None, [*ours, without_imitations(answer.text)]))
+        return ChatReply(said, [effect for effect in asked if effect.state is EffectState.WAITING])
+
+    async def hear_of(self, decided: Effect) -> None:
+        await self._turn.mark_outside(decided.outside)
+        self.news.append(prompt.outcome_tag(decided, self._agent.room(self._turn.settings)))
+
+    async def _notes(self, text: str) -> list[Attachment]:
+        if (turn := self._turn).thread is None:
+            return []
+        notebook, room = Notebook(turn.database, turn.github, self._reviser), self._agent.room(turn.settings)
+        notes = await notebook.for_a_turn(turn.thread, text, room, None)
+        return [*map(attachment_of, notes)]
+
+    async def _question(self, text: str) -> str:
+        turn, briefer = self._turn, self._briefer
+        if briefer is None:
+            return tag("request", text, author=OPERATOR.login, role=Role.ADMIN)
+        request = Message(
+            thread=briefer.thread, kind=Kind.COMMENT, id=_LAST, author=OPERATOR, body=text, created_at=now()
+        )
+        live = await read_thread(turn.github, briefer.thread)
+        room = self._agent.room(turn.settings)
+        briefing = await briefer.brief(request, Role.ADMIN, live, arrival=_LAST, tokens=room)
+        await turn.mark_outside(briefing.outside)
+        handover = await find_handover(briefer, self._reviser, None)
+        background = await gather_background(turn, self._agent, briefing, handover)
+        self._attachments = background.attachments
+        return prompt.render(briefing, preface=background.texts.values())

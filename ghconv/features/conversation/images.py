@@ -1,0 +1,111 @@
+"""Fetches the screenshots in a thread's opening and in its requests, for a model that can see."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from ghconv.agent.tags import tag
+from ghconv.agent.turn import Turn
+from ghconv.domain.attachments import IMAGE_TOKENS, Attachment, Image
+from ghconv.domain.clock import stamp
+from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.sessions import ClassifiedText
+from ghconv.features.conversation.image_sizes import size_in_pixels
+from ghconv.offloading import off_loop
+from ghconv.text.gfm import image_sources, to_html
+
+log = structlog.get_logger()
+
+_MOST_IMAGES, _MOST_TRIES = 5, 20
+_MOST_TEXTS = 7  # Each costs a request.
+_LONGEST_SIDE = 8000  # Anthropic refuses more pixels than this.
+_MAY_HAVE_ONE = re.compile(r"!\[|<img\b", re.IGNORECASE)
+_NOT_SEEN = "There is an image here that you cannot see, since {why}. Say so if it matters."
+_LEFT_OUT = "There are {count} more images here that you cannot see, since a turn is shown at most {most}."
+
+
+def may_have_images(text: Message) -> bool:
+    """Takes a quick look, which spares nearly every comment a parse and a request."""
+    return text.kind.is_text and bool(_MAY_HAVE_ONE.search(text.body))
+
+
+@dataclass(frozen=True)
+class _Source:
+    said: ClassifiedText
+    addresses: Sequence[str]
+    why_unseen: str | None
+
+
+async def images_of(
+    turn: Turn, texts: Sequence[ClassifiedText], room: int, *, can_see: bool
+) -> list[Attachment]:
+    """Returns each image, or why it is not shown. Earlier texts go first, and `room` is in tokens."""
+    most, tries = min(_MOST_IMAGES, room // IMAGE_TOKENS), _MOST_TRIES
+    why_none = None if can_see else "this model is not given images"
+    why_none = why_none or (None if most else "the model's window has no room for it")
+    attachments: list[Attachment] = []
+    sources = [_source(turn, said, why_none) for said in texts[:_MOST_TEXTS]]
+    sources += [
+        _source(turn, said, why_none or "newer ones have taken its place") for said in texts[_MOST_TEXTS:]
+    ]
+    for source in await asyncio.gather(*sources):
+        if not source.addresses:
+            continue
+        await turn.mark_outside(source.said.outside)
+        if source.why_unseen:
+            attachments.append(_attachment(source.said, _NOT_SEEN.format(why=source.why_unseen)))
+            continue
+        waiting = list(enumerate(source.addresses, 1))
+        # One that cannot be shown, such as a badge, takes no screenshot's place.
+        while batch := waiting[: min(most - sum(bool(each.image) for each in attachments), tries)]:
+            attachments += await asyncio.gather(*(_fetch(turn, source.said, *each) for each in batch))
+            waiting, tries = waiting[len(batch) :], tries - len(batch)
+        if count := len(waiting):
+            attachments.append(_attachment(source.said, _LEFT_OUT.format(count=count, most=most)))
+    return attachments
+
+
+async def _source(turn: Turn, said: ClassifiedText, why_none: str | None) -> _Source:
+    """Only GitHub's own rendering has the addresses at which a private repository's images can be had."""
+    text = said.comment
+    written = await off_loop(lambda: image_sources(to_html(text.body)))
+    if why_none or not written:
+        return _Source(said, written, why_none)
+    try:
+        page = await turn.github.rendered(text.thread.ref, text.kind, text.id)
+    except GitHubError as error:
+        log.warning("the addresses of images cannot be had", error=str(error))
+        page = ""
+    if addresses := await off_loop(image_sources, page):
+        return _Source(said, addresses, None)
+    return _Source(said, written, "GitHub does not say where it is")
+
+
+async def _fetch(turn: Turn, said: ClassifiedText, number: int, address: str) -> Attachment:
+    try:
+        image = await turn.github.image(address)
+        if max(size_in_pixels(image) or [0]) > _LONGEST_SIDE:
+            raise DeniedError(f"it is over {_LONGEST_SIDE} pixels wide or high")
+        return _attachment(said, f"Image {number} follows.", image)
+    except DeniedError as error:
+        why = str(error)
+        log.info("an image is not shown", why=why)
+    except GitHubError as error:  # The request can still be answered, and the answer says what is missing.
+        log.warning("an image cannot be fetched", error=str(error))
+        why = "it could not be fetched"
+    return _attachment(said, f"Image {number}: {_NOT_SEEN.format(why=why)}")
+
+
+def _attachment(said: ClassifiedText, text: str, image: Image | None = None) -> Attachment:
+    """Nothing in it changes from turn to turn, as the image's address does, so it keeps its place."""
+    comment = said.comment
+    place = (
+        "the thread's opening"
+        if comment.kind is Kind.OPENED
+        else f"the request at {stamp(comment.created_at)}"
+    )
+    return Attachment(tag("image", text, of=place, author=comment.author.login, outside=said.outside), image)

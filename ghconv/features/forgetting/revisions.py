@@ -1,0 +1,200 @@
+"""Brings every copy of a text in line with its edit or its deletion."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import structlog
+from sqlalchemy import Connection, delete, null, select
+
+from ghconv.db.database import Queries, writes
+from ghconv.db.facts import REBUILD_DUE, UNSCRUBBED, Facts, set_fact
+from ghconv.db.rows import find_events, find_tasks, has_row, is_request_in, is_thread, update_row, update_rows
+from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
+from ghconv.domain.clock import now, stamp
+from ghconv.domain.errors import PostponedError, StoreError
+from ghconv.domain.events import Action, Event, EventState
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import Thread
+from ghconv.engine.events import reopen_event, without_secrets
+from ghconv.engine.tasks import stop_task
+from ghconv.engine.transitions import move_event, move_task
+from ghconv.features.forgetting.copies import Holder, has_payload, holders_of
+from ghconv.features.forgetting.erasing import erase_from_sessions, loss_of
+from ghconv.features.forgetting.notes import revise_notes
+from ghconv.features.forgetting.removal import has_lost_text, what_remains
+from ghconv.offloading import off_loop
+from ghconv.text.marker import marker_in
+from ghconv.text.redaction import redact
+
+log = structlog.get_logger()
+
+_MOST_ATTEMPTS = 3
+_REBUILD_AFTER = timedelta(hours=1)
+
+
+class Revisions(Queries):
+    async def revise(
+        self,
+        thread: Thread,
+        key: str,
+        current: Message | None,
+        notes: Mapping[str, str],
+        at: datetime,
+        running: int | None,
+    ) -> bool:
+        """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
+
+        `notes` maps each of its notes that stays to its new text. `at` is by GitHub's clock. `running` is the
+        id of the task that has noticed it, if any. The texts are compared first and in a thread, so that the
+        transaction is short.
+        """
+        secrets = self.database.secrets()
+        current = await off_loop(without_secrets, current, secrets) if current else None
+        holders = await self.database.read(lambda db: holders_of(db, thread, key))
+        new, olds = current.text if current else "", {holder.text for holder in holders}
+        intact = await off_loop(lambda: {old for old in olds if not has_lost_text(redact(old, secrets), new)})
+        return await self._revise(
+            thread, key, current, notes, intact | {new} if current else set(), at, running
+        )
+
+    @writes
+    def _revise(
+        self,
+        db: Connection,
+        thread: Thread,
+        key: str,
+        current: Message | None,
+        notes: Mapping[str, str],
+        intact: set[str],
+        at: datetime,
+        running: int | None,
+    ) -> bool:
+        """`intact` are the earlier versions of the text that have lost nothing."""
+        holders = holders_of(db, thread, key)
+        stale = [holder for holder in holders if holder.text not in intact]
+        readers = {holder.task_id for holder in stale if holder.task_id}
+        _let_finish(db, {reader for reader in readers if reader != running})
+        for holder in stale:
+            if holder.table is readings:
+                _trim_reading(db, holder, current.text if current else "")
+            elif holder.table is effects:
+                reply = effects.c.position == holder.id
+                arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
+                body = current.body if current else ""
+                update_rows(db, effects, reply, arguments=arguments | {"body": body})
+        if key.startswith(Kind.OPENED):
+            view = current.thread if current else replace(thread, title="", body="")
+            texts = {"title": view.title, "opening": view.body, "updated_at": view.updated_at}
+            update_rows(db, threads, is_thread(thread), ~threads.c.blank, **texts)
+        for event in find_events(db, events.c.key == key, ~events.c.forgotten):
+            if current:
+                _follow_edit(db, event, current, has_only_grown=event.message.body in intact)
+            else:
+                _follow_deletion(db, event)
+        # Notes go first, or a turn that had quoted one would count as another source of the comment's words.
+        notes_changed = revise_notes(db, key, current, notes)
+        # Of a comment that was refused, only the delivery holds the text, so what it lost is not known.
+        if erased := bool(stale) or (not holders and has_payload(db, key)):
+            losses = [loss_of(holder, current.text if current else "") for holder in stale if holder.read_at]
+            erase_from_sessions(db, readers, losses)
+            _restart_preparations(db, thread, running)
+        erased |= notes_changed
+        # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
+        if erased or key.startswith(Kind.OPENED):
+            _drop_payloads(db, thread, key, at)
+            set_fact(db, UNSCRUBBED, "yes")
+        return erased
+
+    async def scrub(self) -> None:
+        """Clears the disk of erased text, if any is left. What fails is tried again by the next call.
+
+        A large store holds up writes while it is rebuilt. Anyone can remove text, so that is done only once
+        for all that was removed within an hour.
+        """
+        facts = Facts(self.database)
+        due = await facts.get(REBUILD_DUE)
+        is_due = due is not None and due <= stamp(now())
+        if not (is_due or await facts.get(UNSCRUBBED)):
+            return
+        try:
+            is_clean = await self.database.scrub(may_block=is_due)
+        except StoreError as error:
+            log.warning("erased text is still in the store's log", error=str(error))
+        else:
+            await facts.set(REBUILD_DUE, None if is_clean else due or stamp(now() + _REBUILD_AFTER))
+            await facts.set(UNSCRUBBED, None)
+
+
+def _trim_reading(db: Connection, reading: Holder, standing: str) -> None:
+    """Keeps what a later edit could still remove, since the row tells when that was first read."""
+    if not marker_in(reading.text) and (rest := what_remains(reading.text, standing)):
+        update_row(db, readings, reading.id, text=rest)
+    else:
+        db.execute(delete(readings).where(readings.c.id == reading.id))
+
+
+def _let_finish(db: Connection, readers: set[int]) -> None:
+    """Postpones the erasure while a reader is on its last attempt.
+
+    Otherwise the author of an issue could keep a member's turn from ever ending, and spend its budget.
+    """
+    running = (tasks.c.state == TaskState.RUNNING, tasks.c.error.is_(None))
+    if has_row(db, tasks, tasks.c.id.in_(readers), *running, tasks.c.attempts >= _MOST_ATTEMPTS):
+        why = "a turn that has begun again too often must end first"
+        raise PostponedError(why, now() + timedelta(seconds=2))
+
+
+def _follow_deletion(db: Connection, event: Event) -> None:
+    """Erases the text's own event, and stops whatever it has asked for."""
+    if event.due_at or event.state is EventState.FAILED:
+        move_event(db, event, EventState.STOPPED, "it was deleted", error=None)
+    for task in find_tasks(db, tasks.c.event_id == event.id):
+        if task.due_at or task.state is TaskState.FAILED:
+            stop_task(db, task, "it was deleted")
+    update_row(db, events, event.id, body="", hunk=null())
+    update_rows(db, tasks, tasks.c.event_id == event.id, arguments=null())
+
+
+def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_grown: bool) -> None:
+    """Gives the text's own event its new body, and has it decided anew if it is still unanswered."""
+    is_kept = event.verdict is None or event.verdict.action not in (Action.IGNORE, Action.REFUSE)
+    if not is_kept or event.message.body.split() == current.body.split():
+        return
+    why = "it was edited before it was answered"
+    update_row(db, events, event.id, body=current.body)
+    if event.due_at:
+        reopen_event(db, event, why)
+    for task in find_tasks(db, is_request_in(event.id)):
+        if task.state is TaskState.FAILED:  # With no verdict, a retry decides it by the new text.
+            update_row(db, events, event.id, action=None)
+        if task.state.ended:  # The words after a command are a copy too.
+            update_row(db, tasks, task.id, arguments=null())
+        elif not _must_end_as_it_began(db, task, has_only_grown):
+            move_task(db, task, TaskState.STOPPED, why, error=None, work=replace(task.work, arguments={}))
+            reopen_event(db, event, why)
+
+
+def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> bool:
+    """Returns whether a task has got too far to begin again with the new text, or has no need to."""
+    has_written = has_row(db, effects, effects.c.decided_in == task.id)
+    has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
+    commands_have_run = task.work.report and task.work.serial
+    may_go_on = task.state is TaskState.READY or (task.state is TaskState.RUNNING and has_only_grown)
+    return bool(may_go_on or has_written or has_reviewed or commands_have_run)
+
+
+def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> None:
+    in_thread = events.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
+    holding = in_thread if key.startswith(Kind.OPENED) else events.c.key == key
+    update_rows(db, events, holding, events.c.payload.is_not(None), payload=None)
+    update_rows(db, threads, is_thread(thread), removed_at=at)
+
+
+def _restart_preparations(db: Connection, thread: Thread, running: int | None) -> None:
+    """Makes the turns that are about to begin read the thread again, as they may have seen the old text."""
+    in_thread = tasks.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
+    not_begun = tasks.c.state.in_([TaskState.QUEUED, TaskState.DEFERRED])
+    next_up = (in_thread, tasks.c.serial, not_begun, tasks.c.id != running)
+    update_rows(db, tasks, *next_up, version=tasks.c.version + 1)

@@ -1,0 +1,1 @@
+"""The tools that read, open, label and update issues, and comment on them."""

@@ -1,0 +1,260 @@
+"""Runs a review: part by part, with each finding stored as it is made and only their count posted."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import structlog
+
+from ghconv.access.access import Access
+from ghconv.agent.agent import Agent
+from ghconv.agent.assignment import Assignment
+from ghconv.agent.calls import tool_calls
+from ghconv.agent.history import add_readings
+from ghconv.agent.tags import said_tag, tag, thread_tag
+from ghconv.db.database import Database
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError
+from ghconv.domain.messages import Kind, Message
+from ghconv.domain.people import PrincipalKind, Role
+from ghconv.domain.pulls import FileDiff, PullRequest
+from ghconv.domain.sessions import LiveThread
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Thread
+from ghconv.engine.claim import Claim
+from ghconv.engine.events import Events
+from ghconv.engine.outbox import Outbox
+from ghconv.engine.outcomes import Done
+from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.lookups.checks import checks_tag
+from ghconv.features.notes.note import Note
+from ghconv.features.notes.store import Notes
+from ghconv.features.notes.telling import Notebook, attachment_of
+from ghconv.features.reviews import prompt, texts
+from ghconv.features.reviews.findings import MOST_FINDINGS, FindingState, Review, Unread
+from ghconv.features.reviews.increments import changed_since, with_what_was_read
+from ghconv.features.reviews.prompt import ReviewTurn
+from ghconv.features.reviews.proofs import can_run
+from ghconv.features.reviews.reading_plan import plan
+from ghconv.features.reviews.relocating import Head
+from ghconv.features.reviews.store import ASKED_IN_THE_INBOX, Findings, Reviews, finish_review
+from ghconv.features.reviews.tools import in_a_review
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.settings import Settings
+from ghconv.text.mention import mention_of
+
+log = structlog.get_logger()
+
+PART_CHARACTERS = 40_000
+REVIEW_CHARACTERS = 300_000
+_AT_THE_LIMIT = f"the review reached its limit of {MOST_FINDINGS} findings"
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    database: Database
+    github: GitHub
+    access: Access
+    reviser: Reviser
+    outbox: Outbox
+    agent: Agent
+
+    async def handle(self, claim: Claim, *, focus: str = "", only_what_is_new: bool = False) -> Done:
+        """A rule may say in `focus` what to look at, and may ask for only what is new."""
+        if isinstance(live := await self.reviser.read_for(claim), Done):
+            return live
+        task, reviews, findings = claim.task, Reviews(self.database), Findings(self.database)
+        settings, by_rule = self.access.repos_for(task.principal, task.thread).settings, task.principal.rule
+        pull, review = await self.github.pull(task.thread.ref), await reviews.under_way(task)
+        if review is None and pull.state != "open":
+            return Done(
+                detail=f"the pull request is {pull.state}", answer="" if by_rule else texts.NOT_REVIEWABLE
+            )
+        last = (await findings.ledger(task.thread_id)).review if only_what_is_new else None
+        if review is None and last and last.read and last.sha == pull.head_sha:
+            return Done(detail=f"{last.sha[:7]} has been reviewed already")
+        request = await self._request_of(task)
+        given = [live.opening, *filter(None, [request])]
+        task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
+        if review is None:
+            if not by_rule and (task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED)):
+                await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
+            await reviews.save_plan(task, review := await self._plan(task, pull, settings, last))
+        turn = await self._prepare(task, review, settings)
+        unread = await self._read_parts(turn, claim, pull, review, live, request, focus)
+        held = len((await findings.ledger(task.thread_id)).held) + await reviews.count_drafts(task)
+        where = texts.where_to_read(task.thread, settings)
+        has_inbox = bool(settings.inbox_for(task.thread.repo))
+        return Done(
+            # A rule's review is told in the pull request's one notice, which finishing it brings up to date.
+            answer="" if by_rule else texts.review_report(replace(review, unread=tuple(unread)), held, where),
+            save=partial(finish_review, task=task, at=self.github.now(), has_inbox=has_inbox),
+            detail="the review is finished",
+        )
+
+    async def _request_of(self, task: Task) -> Message | None:
+        """Returns what has asked for the review, in the pull request or in its inbox."""
+        if key := task.work.arguments.get(ASKED_IN_THE_INBOX):
+            return next((event.message for event in await Events(self.database).with_keys([key])), None)
+        return task.event.message if task.event else None
+
+    async def _words_for_the_review(self, task: Task, request: Message) -> str:
+        """Of a comment in the inbox, only the paragraphs that address the bot are told."""
+        if request.thread.key == task.thread.key:
+            return request.body
+        mention = mention_of(await self.access.bot.name())
+        paragraphs = re.split(r"\n\s*\n", request.body)
+        return "\n\n".join(filter(mention.search, paragraphs))
+
+    async def _plan(self, task: Task, pull: PullRequest, settings: Settings, last: Review | None) -> Review:
+        """With `last`, what that review has read is not read again unless it has changed."""
+        whole = left = await self.github.diff(task.thread.ref, max_files=3000, max_patch_chars=50_000_000)
+        # The list of files cannot be asked for by commit, so we check that the head stood still meanwhile.
+        if (await self.github.pull(task.thread.ref)).head_sha != pull.head_sha:
+            raise PostponedError("the pull request was pushed to while it was read", now())
+        if last and last.read:
+            left = await changed_since(
+                self.github, task.thread.repo.name, whole, last.read, (last.sha, pull.head_sha)
+            )
+        part_size = min(PART_CHARACTERS, self.agent.room(settings))
+        budget, secrets = min(REVIEW_CHARACTERS, settings.budget.turn_tokens), settings.secrets()
+        review = await off_loop(
+            plan, pull.head_sha, left, part_size=part_size, budget=budget, secrets=secrets
+        )
+        return await off_loop(with_what_was_read, review, whole, last, REVIEW_CHARACTERS, secrets)
+
+    async def _prepare(self, task: Task, review: Review, settings: Settings) -> ReviewTurn:
+        """Moves the earlier findings to this commit, and returns the turn."""
+        findings, principal = Findings(self.database), task.principal
+        head = Head(self.github, task.thread.repo.name, review.sha, review.changed, settings.secrets())
+        held = (await findings.ledger(task.thread_id)).held
+        await findings.relocate(task.thread_id, await head.follow(held))
+        ledger = await findings.ledger(task.thread_id)
+        planned = (file.path for part in review.parts for file in part)
+        return ReviewTurn(
+            access=self.access,
+            database=self.database,
+            # A review only reads, and whoever added the label needs no role. They still pay for it.
+            principal=principal
+            if principal.rule
+            else replace(principal, kind=PrincipalKind.RULE, role=Role.MEMBER),
+            thread=task.thread,
+            task=task,
+            key=task.key,
+            ref=task.thread.ref,
+            head=head,
+            unread=review.unread,
+            known=[finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED],
+            pushed_to=frozenset(planned if review.since and ledger.held else ()),
+        )
+
+    async def _read_parts(
+        self,
+        turn: ReviewTurn,
+        claim: Claim,
+        pull: PullRequest,
+        review: Review,
+        live: LiveThread,
+        request: Message | None,
+        focus: str,
+    ) -> list[Unread]:
+        """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
+        task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
+        outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
+        turn.can_run = await can_run(turn, pull)
+        common = await self._background(turn, task, live, request, outside)
+        room = self.agent.room(turn.settings)
+        guidance = await turn.guidance.at_the_top(room // 3)
+        common += prompt.overview(review, turn.known, room)
+        common += prompt.since_tags(review, may_find_mended=bool(turn.pushed_to))
+        order = tag("request", f"Review this part. {focus}")
+        for index in range(review.parts_done, len(review.parts)):
+            named = {each.path for each in unread}
+            paths = [path for path in dict.fromkeys(f.path for f in review.parts[index]) if path not in named]
+            if await reviews.count_drafts(task) >= MOST_FINDINGS:
+                unread += [Unread(path, _AT_THE_LIMIT, "broken off") for path in paths]
+                await reviews.end_part(task, index + 1, unread)
+                continue
+            folders = await turn.guidance.beside((file.path for file in review.parts[index]), room // 4)
+            part = [
+                *(each.text for each in folders.values()),
+                prompt.part_tag(review, index, outside),
+                order,
+            ]
+            notes = await self._notes(task, live.opening.thread, review.parts[index], room)
+            claim.note_doing(f"I am reading part {index + 1} of {len(review.parts)} of the diff.")
+            assignment = Assignment(
+                instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
+                question="\n\n".join([*common, *part]),
+                attachments=[*guidance, *map(attachment_of, notes)],
+                guided=folders.keys(),
+                toolsets=[in_a_review],
+                unfinished=review.transcript if index == review.parts_done else None,
+                checkpoint=partial(reviews.checkpoint, task),
+                on_progress=claim.note_progress,
+                says_done=prompt.says_done,
+            )
+            unread += await self._read_part(turn, assignment, paths)
+            await reviews.end_part(task, index + 1, unread)
+        return unread
+
+    async def _notes(self, task: Task, pull: Thread, part: Sequence[FileDiff], room: int) -> list[Note]:
+        """Returns the notes for one part, which are found by its paths and by the lines that it adds."""
+        added = (line for file in part for line in file.patch.split("\n") if line.startswith("+"))
+        about = "\n".join([*(file.path for file in part), *added])
+        notebook = Notebook(self.database, self.github, self.reviser)
+        if notes := await notebook.for_a_review(pull, about, room, task):
+            await Notes(self.database).mark_read(task, notes)
+        return notes
+
+    async def _read_part(self, turn: ReviewTurn, assignment: Assignment, paths: list[str]) -> list[Unread]:
+        """Returns what keeps these files from counting as read and clean."""
+        lost: list[str] = []
+        try:
+            answer = await self.agent.answer(turn, assignment)
+            why, lost = answer.broken_off, prompt.lost_findings(tool_calls(answer.transcript))
+        except OverBudgetError as error:
+            if error.resets:
+                raise
+            why = "over budget.turn_tokens"
+        except ModelError as error:
+            if not error.final:
+                raise
+            log.warning("a part is not reviewed", error=str(error))
+            why = error.summary
+        assert turn.task
+        if lost and await Reviews(self.database).count_drafts(turn.task) >= MOST_FINDINGS:
+            why = why or _AT_THE_LIMIT  # Once it is refused, the model reports no more in any file.
+        if why:
+            return [Unread(path, why, "broken off") for path in paths]
+        # The model's own text must not be posted, and a path that it made up is its own text.
+        known = {file.path for file in turn.head.changed}
+        where = dict.fromkeys(path if path in known else "…" for path in lost)
+        return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
+
+    async def _background(
+        self, turn: ReviewTurn, task: Task, live: LiveThread, request: Message | None, outside: str | None
+    ) -> list[str]:
+        """Returns the pull request's text, the comment that asked for the review, and the checks."""
+        room = self.agent.room(turn.settings) // 4
+        # A comment that asks for the review may also say what to look at.
+        is_comment = request and request.kind.is_text and request.kind is not Kind.OPENED
+        requests = [request] if request and is_comment and request.body else []
+        roles = {each.key: task.principal.role for each in requests}
+        trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
+        (opening,) = await trust.classify([live.opening], live.texts)
+        asked = await trust.classify(requests, live.texts)  # It can be in another thread: the inbox's.
+        await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
+        blocks = [thread_tag(opening, room)]
+        for said in asked:
+            words = await self._words_for_the_review(task, said.comment)
+            blocks.append(said_tag("comment", said, turn.fit(words, room)))
+        try:
+            checks = await self.github.checks(task.thread.repo.name, turn.head.sha)
+            return [*blocks, checks_tag(checks, outside, room)]
+        except GitHubError as error:
+            if error.retryable:
+                raise
+            return [*blocks, tag("checks", "They cannot be read.")]

@@ -1,0 +1,155 @@
+"""Knows which issue in an inbox stands for which pull request, and what that issue shows."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from sqlalchemy import Connection, select
+
+from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import find_thread, update_rows
+from ghconv.db.tables import findings, inbox_issues
+from ghconv.db.threads import register_threads
+from ghconv.domain.clock import now
+from ghconv.domain.effects import EffectState
+from ghconv.domain.errors import if_found
+from ghconv.domain.issues import Issue, IssueFilter
+from ghconv.domain.listings import Listing
+from ghconv.domain.threads import Repo, Thread, ThreadRef, owner_of
+from ghconv.engine.upkeep import latest_upkeep
+from ghconv.features.reviews.findings import FindingState, Ledger
+from ghconv.features.reviews.store import find_ledger, inbox_key, show_in_inbox
+from ghconv.github import GitHub
+from ghconv.settings import Settings
+from ghconv.text.marker import marker_for, marker_in
+
+_LINK = re.compile(r"\[([\w.-]+/[\w.-]+)#(\d{1,9})\]\(")
+_RETRY_AFTER = timedelta(minutes=10)
+_NOT_HERE = (
+    "This issue is no longer kept current, since it is not in the repository that the setting `review_inbox` "
+    "names for {pull}. Ask in that inbox or in the pull request, or change the setting."
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Names the thread whose findings a command or a turn is about."""
+
+    thread_id: int
+    thread: Thread
+    why_not_here: str | None = None
+    """It is set for an issue that has stood for the pull request, and is not in its inbox any more."""
+
+
+class InboxIssues(Queries):
+    async def subject_of(self, thread: Thread, settings: Settings, github: GitHub) -> Subject | None:
+        """Returns the pull request that an issue stands or has stood for, wherever the issue is by now."""
+        may_be_one = thread.repo.name.lower() in settings.inboxes or marker_in(thread.body)
+        if thread.is_pull or not (may_be_one and thread.author.is_same(await github.me())):
+            return None
+        known = await self._subject_of(thread)
+        pull = known.thread if known else await _recognise(thread, settings, github)
+        if pull is None:
+            return None
+        inbox = settings.inbox_for(pull.repo)
+        is_in_use = inbox is not None and await _is_called(thread.repo, inbox, github)
+        subject = known or await self._take_up(pull, thread if is_in_use else None)
+        return subject if is_in_use else replace(subject, why_not_here=_NOT_HERE.format(pull=pull.ref))
+
+    @reads
+    def _subject_of(self, db: Connection, thread: Thread) -> Subject | None:
+        is_it = (inbox_issues.c.repo_id == thread.repo.id, inbox_issues.c.number == thread.number)
+        thread_id = db.scalar(select(inbox_issues.c.thread_id).where(*is_it))
+        return Subject(thread_id, find_thread(db, thread_id)) if thread_id else None
+
+    @writes
+    def _take_up(self, db: Connection, pull: Thread, issue: Thread | None) -> Subject:
+        """Makes `issue` the pull request's, if that has none."""
+        thread_id = register_threads(db, [pull], self.database.secrets())[pull.repo.id, pull.number].id
+        its_row = inbox_issues.c.thread_id == thread_id
+        if issue and db.scalar(select(inbox_issues.c.number).where(its_row)) is None:
+            show_in_inbox(db, thread_id)  # What it shows may no longer be held.
+            update_rows(db, inbox_issues, its_row, repo_id=issue.repo.id, number=issue.number)
+        return Subject(thread_id, find_thread(db, thread_id))
+
+    @reads
+    def number_in(self, db: Connection, inbox: Repo, thread_id: int) -> int | None:
+        there = (inbox_issues.c.thread_id == thread_id, inbox_issues.c.repo_id == inbox.id)
+        number: int | None = db.scalar(select(inbox_issues.c.number).where(*there))
+        return number
+
+    @writes
+    def save(self, db: Connection, ledger: Ledger, inbox: Repo, number: int | None, name: str) -> None:
+        """Records that an issue shows this ledger. `name` is the inbox's, as the settings have it."""
+        shown = {"repo_id": inbox.id, "number": number, "digest": _digest(ledger, name)}
+        update_rows(db, inbox_issues, inbox_issues.c.thread_id == ledger.thread_id, **shown)
+
+    @reads
+    def showing_findings(self, db: Connection, inbox: Repo) -> dict[int, int]:
+        """Maps the number of each issue that shows held findings to its pull request's thread."""
+        shows = (inbox_issues.c.digest.is_not(None), inbox_issues.c.number.is_not(None))
+        there = select(inbox_issues.c.number, inbox_issues.c.thread_id).where(
+            inbox_issues.c.repo_id == inbox.id
+        )
+        return dict(db.execute(there.where(*shows)).all())
+
+    @reads
+    def behind(
+        self, db: Connection, settings: Settings, name: str, *, even_if_just_failed: bool
+    ) -> list[int]:
+        """Returns the threads whose issue in this inbox does not show what is held."""
+        digests = dict(db.execute(select(inbox_issues.c.thread_id, inbox_issues.c.digest)).all())
+        holding = set(db.scalars(select(findings.c.thread_id).where(findings.c.state == FindingState.HELD)))
+        shown, behind = {thread_id for thread_id, digest in digests.items() if digest}, []
+        for thread_id in sorted(holding | shown):
+            ledger = find_ledger(db, thread_id)
+            repo = ledger.thread.repo
+            is_here = settings.allows(repo.name) and settings.inbox_for(repo) == name
+            is_behind = is_here and digests.get(thread_id) != _digest(ledger, name)
+            if is_behind and (even_if_just_failed or not _has_just_failed(db, ledger)):
+                behind.append(thread_id)
+        return behind
+
+
+def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
+    """Findings do not follow an inbox to an owner of whom the settings know nothing."""
+    return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
+
+
+async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:
+    """Returns as many of our issues as one request brings."""
+    ours = IssueFilter(state="all", author=(await github.me()).login)
+    return await github.issues(inbox.name, ours, max_results=99)
+
+
+async def _recognise(issue: Thread, settings: Settings, github: GitHub) -> Thread | None:
+    """Knows an issue by its link and its marker: after a crash, a restore or a transfer, it has no row."""
+    link = _LINK.search(issue.body)
+    if link and marker_in(issue.body) and settings.is_listed(link[1]):
+        with if_found():
+            repo = await github.repo(link[1])
+            pull = (await github.issue(ThreadRef(repo.name, int(link[2])))).thread(repo)
+            if marker_in(issue.body) == marker_for(inbox_key(pull)):
+                return pull
+    return None
+
+
+async def _is_called(repo: Repo, name: str, github: GitHub) -> bool:
+    """A repository that was renamed still answers to its old name."""
+    if repo.name.lower() == name:
+        return True
+    with if_found():
+        return (await github.repo(name)).id == repo.id
+    return False
+
+
+def _digest(ledger: Ledger, inbox: str) -> str | None:
+    """Returns `None` if nothing is held, so that a closed issue need not be looked at again."""
+    facts = [inbox, ledger.thread.title, *(f"{f.id} {f.sha} {f.body} {f.suggestion}" for f in ledger.held)]
+    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:16] if ledger.held else None
+
+
+def _has_just_failed(db: Connection, ledger: Ledger) -> bool:
+    last = latest_upkeep(db, inbox_key(ledger.thread), ledger.thread_id)
+    return bool(last and last.state is EffectState.FAILED and now() - last.created_at < _RETRY_AFTER)

@@ -1,0 +1,190 @@
+"""Looks up who is behind an event that may set rules off, and whether it still holds."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from sqlalchemy import Connection, select
+
+from ghconv.access.access import Access
+from ghconv.db.database import Database
+from ghconv.db.rows import find_effects, find_events, has_row
+from ghconv.db.tables import effects, events, tasks
+from ghconv.domain.errors import NoVerdictYetError, if_found
+from ghconv.domain.events import Action, Event
+from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message, happening
+from ghconv.domain.operations import IssueUpdate, NewIssue
+from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
+from ghconv.domain.pulls import PullRequest
+from ghconv.engine.events import Events, heard_the_other_way
+from ghconv.features.rules.deciding import Occasion, commit_of, failed_branch
+from ghconv.intake.heads import Heads
+from ghconv.intake.receiving import is_same_label
+from ghconv.settings.rules import On
+from ghconv.text.marker import marker_in
+
+OVERTAKEN = "a later push has taken its place"
+_MERGE_QUEUE = "github-merge-queue[bot]"  # It starts the runs of what members have merged through it.
+_OWN_LABEL_WITHIN = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Occasions:
+    database: Database
+    access: Access
+
+    async def of(self, event: Event) -> Occasion | str:
+        """Returns the occasion, or why the event is none."""
+        message = event.message
+        if message.kind is Kind.SCHEDULED:
+            return Occasion(key=message.key, actor=message.author, by_member=True)
+        if message.kind.has_no_time_of_its_own and await self.database.read(lambda db: _has_twin(db, event)):
+            return "it was already heard the other way, by webhook or by sweep"
+        if message.kind in (Kind.LABELED, Kind.LABEL_ADDED, Kind.ASSIGNED):
+            return await self._label_or_assignment(message)
+        if message.kind is Kind.CI_FAILED and failed_branch(message):
+            return await self._failure(message, message.author)
+        if not message.thread.is_pull:
+            is_own = await self.access.bot.wrote(message)
+            return await self._by(message, message.key, message.author, is_own=is_own)
+        return await self._in_a_pull(event, await self.access.github.pull(message.thread.ref))
+
+    async def note_head(self, message: Message) -> None:
+        """Records where a new pull request begins, so that a sweep can tell its first push."""
+        thread, wanted = message.thread, self.access.live.current.rules_for
+        if (
+            message.kind is Kind.OPENED
+            and thread.is_pull
+            and wanted(On.PULL_REQUEST_PUSHED, thread.repo.name)
+        ):
+            with if_found():
+                head = (await self.access.github.pull(thread.ref)).head_sha
+                await Heads(self.database).note_first(thread, head)
+
+    async def is_own_label(self, label: Message) -> bool:
+        """With a person's token, only the store tells ghconv's label from one that its owner added."""
+        if await self._is_own_account(label.author):
+            return True
+        is_the_owners = label.author.is_same(await self.access.github.me())
+        return is_the_owners and await self.database.read(lambda db: _we_added(db, label))
+
+    async def is_our_pull(self, pull: PullRequest) -> bool:
+        """With a person's token, only the marker tells ghconv's pull request from one of its owner's."""
+        if not pull.author.is_same(await self.access.github.me()):
+            return False
+        return marker_in(pull.body) is not None or await self._is_own_account(pull.author)
+
+    async def _label_or_assignment(self, message: Message) -> Occasion | str:
+        by, is_assignment = message.author, message.kind is Kind.ASSIGNED
+        if is_assignment and not await self._is_own_account(Person(message.body, GHOST.id)):
+            return f"{message.body} was assigned, and that is not the bot's own account"
+        is_own = await (self._is_own_account(by) if is_assignment else self.is_own_label(message))
+        occasion = await self._by(message, message.key, by, is_own=is_own)
+        if occasion.by_member:
+            return occasion  # A member may hand over any thread, as they may ask about it.
+        if is_assignment and not occasion.by_bot:
+            return f"{by.login} is not a member"
+        return await self._with_author(occasion, message.thread.author)
+
+    async def _in_a_pull(self, event: Event, pull: PullRequest) -> Occasion | str:
+        message = event.message
+        if pull.state != "open":
+            return f"the pull request is {pull.state}"
+        if message.kind is Kind.CI_FAILED and commit_of(message) != pull.head_sha:
+            return "the commit that failed is no longer the head"
+        if message.kind is Kind.PUSHED and commit_of(message) != pull.head_sha:
+            await pass_on_to_head(self.database, self.access, message, pull)
+            return OVERTAKEN
+        if pull.draft and message.kind is not Kind.CI_FAILED:
+            return "the pull request is a draft"
+        is_our_pull = await self.is_our_pull(pull)
+        actor = await self._actor(message, pull, is_our_pull)
+        if message.kind is Kind.CI_FAILED:
+            occasion = await self._failure(message, actor)
+        else:
+            is_own = is_our_pull if message.kind is Kind.OPENED else await self._is_own_account(actor)
+            key = await self.database.read(lambda db: _key_in_a_pull(db, event))
+            occasion = await self._by(message, key, actor, is_own=is_own)
+        return await self._with_author(occasion, pull.author)
+
+    async def _with_author(self, occasion: Occasion, author: Person) -> Occasion:
+        """Another bot's thread reaches the model only if a rule names that bot."""
+        is_another_bot = author.is_bot and not author.is_same(await self.access.github.me())
+        return replace(occasion, bots=(*occasion.bots, author.login)) if is_another_bot else occasion
+
+    async def _actor(self, message: Message, pull: PullRequest, is_our_pull: bool) -> Person:
+        """A push counts as the pull request's author's, unless a bot made it or that author is ghconv.
+
+        Polling knows only a commit's author, which a fork can forge, so in a fork that does not count.
+        """
+        if message.kind in (Kind.OPENED, Kind.READY):
+            return message.author
+        by = message.author
+        if by == GHOST:
+            with if_found():
+                commits = await self.access.github.commits(message.thread.repo.name, pull.head_sha)
+                by = (commits[0].author if commits else None) or GHOST
+        is_automated = (by.is_bot or await self._is_own_account(by)) and not pull.from_fork
+        return by if by != GHOST and (is_automated or is_our_pull) else pull.author
+
+    async def _failure(self, message: Message, actor: Person) -> Occasion:
+        """ghconv hears of the failures of its own commits without being listed, so that it can mend them."""
+        key = f"{message.thread.key}@{commit_of(message)}"
+        if await self._is_own_account(actor):
+            return Occasion(key=key, actor=actor, by_member=True, by_bot=True)
+        if actor.is_called(_MERGE_QUEUE):
+            return Occasion(key=key, actor=actor, by_member=True)
+        return await self._by(message, key, actor, is_own=False)
+
+    async def _by(self, message: Message, key: str, actor: Person, *, is_own: bool) -> Occasion:
+        if is_own or actor.is_bot:
+            return Occasion(key=key, actor=actor, by_member=False, by_bot=True, bots=(actor.login,))
+        repo = message.thread.repo
+        standing = await self.access.roles.of(actor, repo, self.access.live.for_repo(repo.name))
+        if standing.role is Role.UNKNOWN:
+            raise NoVerdictYetError(f"{actor.login} {standing.reason}")
+        return Occasion(key=key, actor=actor, by_member=standing.role.trusted)
+
+    async def _is_own_account(self, person: Person) -> bool:
+        """Says whether an account is only the bot's. With a person's token, ghconv has none."""
+        me = await self.access.github.me()
+        return person.is_called(me.login) and (me.is_bot or me.is_called(await self.access.bot.name()))
+
+
+async def pass_on_to_head(database: Database, access: Access, push: Message, pull: PullRequest) -> None:
+    """Stores the push that has overtaken this one, in case its own webhook is lost."""
+    latest = happening(Kind.PUSHED, push.thread, GHOST, access.github.now(), pull.head_sha, push.url)
+    await Events(database).append(latest, "turn")
+
+
+def _key_in_a_pull(db: Connection, event: Event) -> str:
+    """An opening and becoming ready are one occasion, unless it has been a draft again since the first."""
+    message = event.message
+    if message.kind is Kind.PUSHED:
+        return f"{message.thread.key}@{commit_of(message)}"
+    ready = (events.c.thread_id == event.thread_id, events.c.kind.in_([Kind.OPENED, Kind.READY]))
+    decided_earlier = select(events.c.id).where(*ready, events.c.moved_at < message.created_at)
+    by_a_rule = (tasks.c.event_id.in_(decided_earlier), tasks.c.principal == PrincipalKind.RULE)
+    is_again = message.kind is Kind.READY and has_row(db, tasks, *by_a_rule)
+    return message.key if is_again else message.thread.key
+
+
+def _has_twin(db: Connection, event: Event) -> bool:
+    """Returns whether the other transport has brought this act, which has no id to be known by."""
+    others = find_events(
+        db, *heard_the_other_way(event, HEARD_TWICE_WITHIN), events.c.action == Action.ANSWER
+    )
+    return any(other.message.body.casefold() == event.message.body.casefold() for other in others)
+
+
+def _we_added(db: Connection, label: Message) -> bool:
+    at, thread = label.created_at, label.thread
+    near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
+    for effect in find_effects(db, effects.c.kind.in_([IssueUpdate.KIND, NewIssue.KIND]), near):
+        match effect.operation:
+            case (
+                IssueUpdate(repo=repo, number=thread.number, add_labels=names)
+                | NewIssue(repo=repo, labels=names)
+            ):
+                if repo == thread.repo.name and any(is_same_label(name, label.body) for name in names):
+                    return True
+    return False

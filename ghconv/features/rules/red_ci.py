@@ -1,0 +1,152 @@
+"""Gathers what a turn about failed CI begins with. Code itself says how the same checks fare on the base."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ghconv.agent.tags import tag
+from ghconv.agent.turn import Turn
+from ghconv.domain.checks import Check, Checks
+from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.pulls import PullRequest
+from ghconv.features.lookups.checks import (
+    checks_tag,
+    classified_checks,
+    github_get_checks,
+    github_get_job_log,
+    log_tag,
+)
+from ghconv.features.lookups.pulls import diff_tag, github_get_diff
+from ghconv.features.rules.additions import Explained, has_really_failed, still_to_explain
+from ghconv.text.code import code_span
+
+_MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
+_MOST_NAMED = 10
+_EXPLAIN = """\
+Say what failed and why, with the file and line if you can, and quote no more of a log than shows it. If you \
+cannot tell the cause, say so. Leave out other faults of the change, which are for a review. Your answer is \
+posted after these words of the program's, so do not repeat them:
+
+{report}"""
+_COMPARE = (
+    "Where a check fails on the base too, compare the two logs, and say whether it fails in the same way."
+)
+_ADD = "You have dealt with other failures at this commit. Speak only of those that are named below."
+_MEND = "You opened this pull request. If its change is the cause, mend that and call github_commit."
+
+
+@dataclass(frozen=True)
+class RedCi:
+    report: str = ""
+    """What code has seen. The reply begins with it."""
+    blocks: list[str] = field(default_factory=list)
+    """What the model is given."""
+    failed: Sequence[Check] = ()
+    """The checks that the report names."""
+
+
+async def gather(
+    turn: Turn,
+    sha: str,
+    branch: str,
+    pull: PullRequest | None,
+    explained: Explained | None,
+    *,
+    is_ours: bool,
+    room: int,
+) -> RedCi:
+    """It is about a pull request's head, or else about `branch`. `room` is in characters, for all of it."""
+    head = await _checks(turn, None if pull else sha)
+    if head is None:
+        return RedCi(blocks=[tag("checks", "They cannot be read.")])
+    failed, advice = still_to_explain(head[0], explained), [_ADD] if explained else []
+    blocks = await _with_logs(turn, *head, failed, room // 2)
+    if pull is None:
+        report = f"CI failed on {code_span(branch)} at {sha[:7]}: {_names(failed) or 'no check says more'}."
+    else:
+        blocks += await _diff(turn, room // 4)
+        base = await _checks(turn, pull.base)
+        report = base_report(sha, failed, pull.base, base[0] if base else None)
+        names = {check.name for check in failed}
+        if base and (alike := [c for c in base[0].items if has_really_failed(c) and c.name in names]):
+            blocks += [tag("event", f"What follows is from the base branch, {pull.base}.")]
+            blocks += await _with_logs(turn, *base, alike, room // 4)
+            advice.append(_COMPARE)
+    if is_ours:
+        advice.append(_MEND)
+    return RedCi(report, [*blocks, tag("event", " ".join([*advice, _EXPLAIN.format(report=report)]))], failed)
+
+
+def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | None) -> str:
+    """Says how each check that failed fares at the head of the base branch."""
+    if not failed:
+        return f"CI failed at {sha[:7]}, but no check says so."
+    if base is None:
+        return f"CI failed at {sha[:7]}: {_names(failed)}. I cannot read the checks of {code_span(branch)}."
+    groups: dict[str, list[Check]] = {}
+    for check in failed:
+        groups.setdefault(_on_the_base(check, base), []).append(check)
+    there = f"{code_span(branch)} ({base.sha[:7]})"
+    lines = (f"- {_names(checks)}: {fate.format(there)}" for fate, checks in groups.items())
+    return "\n".join([f"CI failed at {sha[:7]}.", "", *lines])
+
+
+def _on_the_base(check: Check, base: Checks) -> str:
+    states = {other.state for other in base.items if other.name == check.name}
+    if any(has_really_failed(other) for other in base.items if other.name == check.name):
+        return "fails here, and also on {}"
+    if states == {"success"}:
+        return "fails here, and passes on {}"
+    return "fails here, and " + ("has no result on {}" if states or base.unread else "has not run on {}")
+
+
+def _names(checks: Sequence[Check]) -> str:
+    names = list(dict.fromkeys(code_span(check.name[:100]) for check in checks))
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
+        len(names) > _MOST_NAMED
+    )
+
+
+async def _checks(turn: Turn, ref: str | None) -> tuple[Checks, str | None] | None:
+    with _if_readable():
+        await turn.repos.check(github_get_checks.permit)
+        return await classified_checks(turn, await turn.readable(None), None, ref)
+    return None
+
+
+async def _diff(turn: Turn, room: int) -> list[str]:
+    with _if_readable():
+        await turn.repos.check(github_get_diff.permit)
+        return [await diff_tag(turn, await turn.readable(None), None, room)]
+    return []
+
+
+async def _with_logs(
+    turn: Turn, checks: Checks, outside: str | None, failed: Sequence[Check], room: int
+) -> list[str]:
+    blocks = [checks_tag(checks, await turn.mark_outside(outside), room // 4)]
+    job_ids = [check.job_id for check in _unlike_first(failed) if check.job_id][:_MOST_LOGS]
+    for job_id in job_ids:
+        with _if_readable():
+            await turn.repos.check(github_get_job_log.permit)
+            share = room * 3 // 4 // len(job_ids)
+            blocks.append(await log_tag(turn, await turn.readable(None), job_id, share))
+    return blocks
+
+
+def _unlike_first(checks: Sequence[Check]) -> list[Check]:
+    """Puts one job of each matrix before the others, which are named as in `test (3.12)`."""
+    first_of_each: dict[str, Check] = {}
+    for check in checks:
+        first_of_each.setdefault(check.name.partition(" (")[0], check)
+    return list(dict.fromkeys([*first_of_each.values(), *checks]))
+
+
+@contextmanager
+def _if_readable() -> Iterator[None]:
+    """Skips the rest of the block if the guardrails or GitHub refuse it. The model's own call is told why."""
+    try:
+        yield
+    except (DeniedError, GitHubError) as error:
+        if isinstance(error, GitHubError) and error.retryable:
+            raise

@@ -1,0 +1,136 @@
+"""Finds the rules that an event sets off, with a reason for each that it does not."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
+
+from sqlalchemy import Connection
+
+from ghconv.access.access import Access
+from ghconv.db.database import Database
+from ghconv.domain.checks import FailedRun
+from ghconv.domain.clock import now
+from ghconv.domain.errors import GitHubError, NoVerdictYetError, if_found
+from ghconv.domain.events import Action, Event, Verdict
+from ghconv.domain.messages import Kind, happening
+from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Thread, ThreadRef
+from ghconv.engine.events import Events
+from ghconv.features.rules.deciding import Occasion, is_about, reason_against_bots, reason_against_event
+from ghconv.features.rules.occasions import Occasions
+from ghconv.features.rules.problems import note_passed_over, note_undone
+from ghconv.features.rules.schedule import latest_time
+from ghconv.features.rules.store import RuleStarts, set_off
+from ghconv.features.rules.threads import usable_thread
+from ghconv.settings.rules import On, Rule
+
+PUSHES_SETTLE_IN = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """Holds the rules that an event is about. Each has its occasion, or why it is not set off."""
+
+    rules: list[tuple[Rule, Occasion | str]] = field(default_factory=list)
+
+    def set_off(self, db: Connection, event: Event) -> tuple[list[Task], list[str]]:
+        """Adds the tasks that the limits allow. Returns them, and what the verdict says of each rule."""
+        tasks, reasons = [], []
+        for rule, occasion in self.rules:
+            outcome = set_off(db, event, rule, occasion) if isinstance(occasion, Occasion) else occasion
+            if isinstance(outcome, Task):
+                tasks.append(outcome)
+            why_not = f"not set off, since {outcome}" if isinstance(outcome, str) else "set off"
+            reasons.append(f"the rule {rule.name} is {why_not}")
+        return tasks, reasons
+
+
+def settles_at(event: Event) -> datetime | None:
+    """Returns when a push is due for its verdict, if that is still to come. More may follow it until then."""
+    if event.message.kind is not Kind.PUSHED or event.source == "replay":
+        return None
+    until = min(event.stored_at, event.message.created_at) + PUSHES_SETTLE_IN
+    return until if now() < until and event.is_first_try else None
+
+
+@dataclass(frozen=True)
+class Triggers:
+    database: Database
+    access: Access
+
+    async def consider(self, event: Event) -> Prospects:
+        settings, message = self.access.live.current, event.message
+        if not (
+            settings.on and message.kind.may_set_off_rules and settings.is_listed(message.thread.repo.name)
+        ):
+            return Prospects()
+        rules = [rule for rule in settings.on if is_about(rule, message)]
+        # The rules of other repositories are named only if they are all that could have been meant.
+        rules = [rule for rule in rules if rule.is_for(message.thread.repo.name)] or rules
+        against = {rule: await self._reason_against(rule, event) for rule in rules}
+        occasions = Occasions(self.database, self.access)
+        try:
+            await occasions.note_head(message)
+            found = await occasions.of(event) if None in against.values() else ""
+        except GitHubError as error:
+            _wait_if_it_will_pass(error)
+            found = f"what it needs to know cannot be looked up: {error}"
+            for rule in (rule for rule in rules if not against[rule]):
+                await self.database.write(partial(note_undone, rule=rule, thread=message.thread, why=found))
+        if isinstance(found, str):
+            return Prospects([(rule, against[rule] or found) for rule in rules])
+        return Prospects(
+            [(rule, against[rule] or reason_against_bots(rule, found) or found) for rule in rules]
+        )
+
+    async def pass_on(self, event: Event) -> Verdict:
+        """Passes a failed workflow on to the threads that it concerns. Each gets an event of its own."""
+        try:
+            told = await self._pass_on(event, FailedRun.in_message(event.message))
+        except GitHubError as error:
+            _wait_if_it_will_pass(error)
+            raise
+        if told:
+            return Verdict(Action.NOTE, f"it is passed on to {', '.join(map(str, told))}")
+        return Verdict(
+            Action.IGNORE, "its branch has no open pull request, and no rule has a usable thread for it"
+        )
+
+    async def _pass_on(self, event: Event, run: FailedRun) -> list[ThreadRef]:
+        github, repo = self.access.github, event.message.thread.repo
+        places: list[tuple[Thread, str]] = []
+        with if_found():  # Pull requests can be switched off.
+            for pull in await github.open_pulls(repo.name, run.head):
+                if pull.head == run.head.rpartition(":")[2]:
+                    issue = await github.issue(ThreadRef(repo.name, pull.number))
+                    places.append((issue.thread(repo), run.sha))
+        rules = [rule for rule in self.access.live.current.rules_for(On.CI_FAILED, repo.name) if rule.thread]
+        if rules and run.head == (await github.repo(repo.name)).default_branch:
+            for rule in rules:
+                if board := await usable_thread(self.database, self.access, rule):
+                    places.append((board, f"{run.sha} {run.head}"))
+        for thread, body in places:
+            failure = happening(Kind.CI_FAILED, thread, run.actor, run.ended_at, body, run.url)
+            await Events(self.database).append(failure, event.source)
+        return list(dict.fromkeys(thread.ref for thread, _ in places))
+
+    async def _reason_against(self, rule: Rule, event: Event) -> str | None:
+        message, since = event.message, None
+        if rule.cron and event.source != "replay":
+            # The clock has already left out the times before the rule.
+            is_late = (latest_time(rule.cron, now()) or message.created_at) > message.created_at
+            return "a later time has taken its place" if is_late else None
+        starts = await RuleStarts(self.database).current(self.access.live)
+        # The operator replays an event in order to have today's rules applied to it.
+        names = self.access.live.names_of(message.thread.repo.name)
+        if event.source != "replay" and (start := starts.of(rule, names)):
+            since = start.since + self.access.github.clock_skew()
+        reason = reason_against_event(rule, message, since)
+        if reason and not reason_against_event(rule, message, None):
+            await self.database.write(partial(note_passed_over, rule=rule, thread=message.thread))
+        return reason
+
+
+def _wait_if_it_will_pass(error: GitHubError) -> None:
+    if error.retryable:
+        raise NoVerdictYetError(f"what a rule needs to know could not be looked up: {error}") from None

@@ -1,0 +1,102 @@
+"""Writes what ghconv has run, and how it ended.
+
+Cleaning takes the frame and the heading out of whatever the model writes. A heading can be imitated with
+other letters, but GitHub draws the frame only for this very marker.
+"""
+
+import re
+
+from ghconv.domain.operations import TreeCommit
+from ghconv.domain.runs import Proof, Run, Trail
+from ghconv.text.unseen import escape_unseen
+
+FRAME, HEADING = "[!IMPORTANT]", "Evidence from ghconv"
+MOST_COMMAND_ROWS = 20
+"""A longer command cannot be taken in at a glance."""
+
+_WIDTH = 78  # GitHub does not wrap code, so the end of a wider line is out of sight.
+_PADDING = re.compile(" {40,}")
+_EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
+
+
+def check_text(commit: TreeCommit | None, what: str) -> str:
+    """`what` names the code, as in "this commit". There is no `commit` if ghconv has not made that code."""
+    if commit is None or (check := commit.check) is None:
+        copy = "a clean copy of " if commit and commit.was_tried else ""
+        return _claim(f"nothing was run on {copy}{what}.")
+    claim = _claim(f"on a clean copy of {what}, this {check.ending}.")
+    return f"{claim}\n\n{_block(check.command, check.output)}"
+
+
+def runs_text(trail: Trail) -> str:
+    """Says what the agent has run in its work tree since it last changed the files there."""
+    if trail.runs:
+        claim = "this ran last on the files as they now are, in the agent's own copy and not a clean one."
+        return "\n\n".join([_claim(claim), *map(_run_text, trail.runs)])
+    claim = "nothing was run on the files since they were last changed."
+    if trail.changed_by:
+        return f"{_claim(claim)} That change was made by this command.\n\n{_run_text(trail.changed_by)}"
+    return _claim(claim)
+
+
+def _run_text(run: Run) -> str:
+    # After a pipe the status is that of its last part, so it is not called a pass or a failure.
+    ending = run.ending if run.stopped else f"ended with exit status {run.status}"
+    if len(command_rows(run.command)) > MOST_COMMAND_ROWS:
+        return f"A command that is too long to show here {ending}."
+    return f"{_block(run.command, run.output)}\n\nIt {ending}."
+
+
+def proof_text(proof: Proof) -> str:
+    verdict = "reproduced" if proof.reproduced else "not reproduced"
+    runs = ((f"head ({proof.head[:7]})", proof.at_head), (f"base ({proof.base[:7]})", proof.at_base))
+    endings = (f"At the {where} it {run.ending}.\n\n{_block('', run.output)}".rstrip() for where, run in runs)
+    claim = _claim(f"{verdict}. This ran on a clean copy of each side.")
+    return "\n\n".join([claim, _block(proof.at_head.command, ""), *endings])
+
+
+def within(evidence: str, room: int) -> str:
+    """A claim is never shown without what it rests on, so one that does not fit is left out whole."""
+    for text in (evidence, "The evidence is too long to show here."):
+        if len(text) <= room:
+            return text
+    return ""
+
+
+def as_plain_text(evidence: str) -> str:
+    lines = evidence.replace(_claim(""), f"{HEADING}: ").split("\n")
+    return "\n".join(line for line in lines if not re.match("```|$", line))
+
+
+def _claim(text: str) -> str:
+    return f"> {FRAME}\n> **{HEADING}:** {text}"
+
+
+def _block(command: str, output: str) -> str:
+    """Each line has a prefix, so that none can end the block, pass for the command, or order another bot."""
+    lines = command_rows(command)
+    lines += [f"│ {escape_unseen(line)}" for line in output.split("\n") if output]
+    return "```text\n" + "\n".join(lines) + "\n```" if lines else ""
+
+
+def command_rows(command: str) -> list[str]:
+    """Lays a command out so that no padding can push a part of it, such as `|| true`, out of sight."""
+    text = _EMPTY_LINES.sub(lambda gap: f"\n[{gap[0].count(chr(10)) - 1} empty lines]\n", command)
+    text = _PADDING.sub(lambda gap: f" [{len(gap[0])} blanks] ", text.expandtabs())
+    rows = []
+    for line in escape_unseen(text).split("\n") if command else ():
+        first, *others = _wrapped(line)
+        rows += [f"$ {first}", *(f"↪ {row}" for row in others)]
+    return rows
+
+
+def _wrapped(line: str) -> list[str]:
+    rows, width = [""], 0
+    for character in line:
+        columns = 1 if character.isascii() else 2
+        if width + columns > _WIDTH:
+            rows.append("")
+            width = 0
+        rows[-1] += character
+        width += columns
+    return rows

@@ -1,0 +1,89 @@
+"""Finds what a comment quotes, since a member who quotes a stranger does not vouch for their words."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ghconv.text.gfm import CODE_TAGS, text_outside, to_html
+
+_QUOTE_TAG = re.compile(r"<(/?)(?:blockquote|q)\b", re.IGNORECASE)
+_MOST_LINES = 2000  # Each is looked for in the whole thread. Who quotes more is taken to quote others.
+# GitHub's address is there in any language. In a posted comment GitHub replaces it with stars.
+_ADDRESS = re.compile(r"notifications@github\.com|@reply\.github\.com|\*\*\*@\*\*\*\.\*\*\*")
+_ANY_ADDRESS = re.compile(r"[\w\]]@\w")
+_DATE = re.compile(r"\b(?:19|20)\d\d|\d:\d\d")
+_HEADER = re.compile(r"\**[^\W\d][\w -]{0,20}[:：]")
+_ORIGINAL = re.compile(r"-{2,} ?original message ?-{2,}", re.IGNORECASE)
+_INTRODUCTION_LENGTHS = range(10, 1000)
+_FLAG = "\ue000"
+
+
+def quoted_lines(text: str) -> set[str]:
+    """Returns the lines that it quotes, without their spacing and emphasis."""
+    return {letters for line in set(_split(text)[1].split("\n")) if (letters := _letters(line))}
+
+
+def quote_others(quotations: Sequence[set[str]], said_here: Iterable[str]) -> list[bool]:
+    """Says for each set of quoted lines whether one of them is in the own words of none of these texts."""
+    known = "\n".join(_letters(_split(text)[0]) for text in said_here)
+    return [len(lines) > _MOST_LINES or any(line not in known for line in lines) for lines in quotations]
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Returns own words and quoted ones as HTML, so that hidden comments and the targets of links count."""
+    written = without_email_tail(text)
+    page, depth, end = to_html(written), 0, 0
+    own: list[str] = []
+    quoted = [to_html(tail)] if (tail := text[len(written) :]) else []
+    for tag in _QUOTE_TAG.finditer(page):
+        (quoted if depth else own).append(page[end : tag.start()])
+        depth, end = max(depth + (-1 if tag[1] else 1), 0), tag.end()
+    (quoted if depth else own).append(page[end:])
+    return "\n".join(own), "\n".join(quoted)
+
+
+def _letters(page: str) -> str:
+    return re.sub(r"</?(?:p|ul|ol|li|br|em|strong|code|pre|h\d) ?/?>|[\s>]+", "", page).casefold()
+
+
+def without_email_tail(text: str) -> str:
+    """Cuts off the earlier message in a reply by email, unless `>` marks it: the reply may then follow it."""
+    if "@" not in text and "--" not in text:
+        return text
+    lines = text.splitlines(keepends=True)
+    starts = list(_tail_starts([line.strip() for line in lines]))
+    return "".join(lines[: _first_in_prose(lines, starts)]) if starts else text
+
+
+def _tail_starts(lines: list[str]) -> Iterator[int]:
+    for index, line in enumerate(lines):
+        if len(line) in _INTRODUCTION_LENGTHS and (length := _introduction(lines[index : index + 2])):
+            following = next((lines[n] for n in range(index + length, len(lines)) if lines[n]), "")
+            if not following.startswith(">"):
+                yield index
+
+
+def _first_in_prose(lines: list[str], candidates: list[int]) -> int | None:
+    """Returns the first candidate outside code, by numbering each and looking for it on the page."""
+    numbered = [line.replace(_FLAG, "") for line in lines]
+    for index in candidates:
+        words = numbered[index].rstrip()
+        numbered[index] = f"{words} {_FLAG}{index} {numbered[index][len(words) :]}"
+    prose = "".join(text_outside(to_html("".join(numbered)), CODE_TAGS))
+    return min(set(map(int, re.findall(rf"{_FLAG}(\d{{1,7}})", prose))) & set(candidates), default=None)
+
+
+def _introduction(lines: list[str]) -> int | None:
+    """Returns how many of these lines introduce the earlier message, if they do."""
+    first, second = lines[0], "".join(lines[1:])
+    if first.startswith(">"):
+        return None
+    if _ORIGINAL.fullmatch(first):
+        return 1
+    if _ADDRESS.search(first) and _HEADER.match(first) and _HEADER.match(second):
+        return 1  # From: … / Sent: …
+    if _DATE.search(first):
+        for length, line in ((1, first), (2, f"{first} {second}")):  # Mail programs wrap it.
+            in_english = line.startswith("On ") and line.endswith(" wrote:") and _ANY_ADDRESS.search(line)
+            if in_english or (_ADDRESS.search(line) and line.endswith((":", "："))):
+                return length
+    return None

@@ -1,0 +1,59 @@
+"""Keys and markers are in stores and on GitHub for good. The released code computed each literal here."""
+
+from dataclasses import replace
+
+import pytest
+
+from ghconv.domain.effects import Purpose, effect_key
+from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
+from ghconv.text.marker import marker_for
+
+REPO = "acme/widgets"
+AWKWARD = 'it\'s "quoted" \\ \n\t\0 é 中 👀 \u200b \x7f {x}'
+
+
+def commit(*changes, co_author=None):
+    return NewCommit(
+        repo=REPO, branch="fix", start="abc", exists=True, message="Fix", co_author=co_author, changes=changes
+    )
+
+
+RELEASED = {
+    "e59cd8eadd6f23be62c6": NewIssue(repo=REPO, title="", body="", labels=()),
+    "edf8903968002d0b5f6f": NewIssue(repo=REPO, title="it's", body='"so"', labels=("bug",)),
+    "4448aba277c55868680f": NewIssue(repo=REPO, title=AWKWARD, body="b", labels=("a, b", AWKWARD)),
+    "0e9f3274251dc045bdeb": NewComment(repo=REPO, number=12, body=AWKWARD),
+    "46168705bdbee3955b8d": IssueUpdate(repo=REPO, number=1),
+    "cd46f19e38eeccaf9aa4": IssueUpdate(repo=REPO, number=1, state="closed"),
+    "93f52f5217c4c7914c08": IssueUpdate(repo=REPO, number=1, title="None"),
+    "fa769eef5c8e055a358b": IssueUpdate(repo=REPO, number=1, add_labels=("a",), remove_labels=("b", "c")),
+    "4a9123fd05f691cf55ee": commit(),
+    "05d0349b5296dcf7d286": commit(Edit(path="a.py", content=AWKWARD)),
+    "64cc9c6ae0e60607c719": commit(
+        Edit(path="a", old="x", content=""), Edit(path="b"), co_author="A <a@b.test>"
+    ),
+    "24cbb7efdf32177f52d7": NewPull(repo=REPO, head="fix/é", base="main", title="t", body=AWKWARD),
+    "91cf0bd6724b3a58414f": Publication(repo=REPO, number=2, findings=()),
+    "c045906836e187b549f5": Publication(repo=REPO, number=2, findings=(1,)),
+    "37b4a2244547718710c8": Publication(repo=REPO, number=2, findings=(1, 3, 10)),
+}
+
+
+@pytest.mark.parametrize(("digest", "operation"), RELEASED.items(), ids=RELEASED)
+def test_an_effect_has_the_key_that_the_release_gave_it(digest, operation):
+    assert effect_key("comment:7", operation) == f"comment:7:{digest}"
+
+
+def test_what_can_move_while_a_turn_resumes_is_no_part_of_a_key():
+    update = IssueUpdate(repo=REPO, number=1, title="None")
+    assert effect_key("x", replace(update, title_was="abc")) == effect_key("x", update)
+    assert effect_key("x", replace(commit(), start="def", exists=False)) == effect_key("x", commit())
+
+
+def test_a_reply_has_the_marker_that_the_release_gave_it():
+    assert marker_for(Purpose.REPLY.key("comment:7")) == "<!-- ghconv:a1b1aafb46f057d25e86 -->"
+
+
+def test_rows_name_their_operations_as_the_release_did():
+    kinds = {operation.KIND for operation in RELEASED.values()}
+    assert kinds == {"NewIssue", "NewComment", "IssueUpdate", "NewCommit", "NewPull", "Publication"}

@@ -1,0 +1,79 @@
+"""The places that `concurrency` sets are shared fairly, and a turn that waits for the sandbox holds none."""
+
+import threading
+
+import pytest
+
+from ghconv.engine.shares import DueTurn, Rank, in_fair_order
+from ghconv.practice.model import call
+from tests.ops.test_serving import deliver
+
+
+def ask_beside_long_commands(team, worker, count):
+    """Has some threads run a command that does not end, and waits for the answer to a plain question."""
+    team.model.script = lambda prompt: (
+        call("run", command="sleep 600") if "test" in prompt.question else "Hi."
+    )
+    busy = [team.github.open(team.repo, "bob", "Slow", "@helper test it") for _ in range(count)]
+    deliver(team, worker)
+    worker.until(lambda: len(team.model.prompts) == count, "each turn to call `run`")
+    team.say("alice", "@helper hello")
+    deliver(team, worker)
+    worker.until(lambda: "Hi." in team.replies(), "the answer")
+    return busy
+
+
+def test_a_plain_question_is_answered_while_eight_threads_wait_for_their_commands(sandboxed):
+    sandboxed.configure(sweep_interval=0)
+    with sandboxed.start("serve", "--port", "0") as worker:
+        busy = ask_beside_long_commands(sandboxed, worker, 8)
+    assert not any("Hi." in sandboxed.replies(thread) for thread in busy)
+
+
+def test_turns_take_their_places_back_and_all_end(sandboxed):
+    sandboxed.configure(concurrency=1)
+    sandboxed.script(call("run", command="echo $((6 * 7))"))
+    threads = [sandboxed.github.open(sandboxed.repo, "bob", "Quick", "@helper test it") for _ in range(3)]
+    sandboxed.hear()
+    assert all("42" in sandboxed.replies(thread)[-1] for thread in threads)
+
+
+def test_visitors_leave_places_for_a_member(team):
+    release = threading.Event()
+    team.model.script = lambda prompt: "Hi." if "hello" in prompt.question else release.wait(60) and "Late."
+    team.configure(concurrency=2, sweep_interval=0, allowed_senders=["*"])
+    with team.start("serve", "--port", "0") as worker:
+        for login in ("mallory", "trudy", "eve"):
+            team.github.open(team.repo, login, "Slow", "@helper think")
+        deliver(team, worker)
+        worker.until(lambda: len(worker.logged("decided")) == 3 and team.model.prompts, "a visitor's turn")
+        team.say("alice", "@helper hello")
+        deliver(team, worker)
+        worker.until(team.replies, "the answer")
+        asked = [prompt.question for prompt in team.model.prompts]
+        release.set()
+    assert asked == ["@helper think", "@helper hello"]
+
+
+MEMBER, MEMBERS_RULE, VISITOR, OUTSIDERS_RULE = Rank
+
+
+@pytest.mark.parametrize(
+    ("turns", "threads"),
+    [
+        pytest.param(
+            [(1, MEMBER, "a"), (2, MEMBER, "a"), (3, MEMBER, "b")], [1, 3, 2], id="members take turns"
+        ),
+        pytest.param([(1, VISITOR, "v"), (2, MEMBERS_RULE, "r"), (3, MEMBER, "a")], [3, 2, 1], id="by rank"),
+        pytest.param([(n, VISITOR, "v") for n in (1, 2, 3)], [1, 2], id="visitors get the others' share"),
+        pytest.param([(n, OUTSIDERS_RULE, "r") for n in (1, 2)], [1], id="outsiders' rules get half of it"),
+        pytest.param([(n, MEMBER, "a") for n in (1, 2, 3)], [1, 2, 3], id="members have no limit"),
+        pytest.param(
+            [(1, OUTSIDERS_RULE, "r"), (2, OUTSIDERS_RULE, "r"), (2, MEMBER, "a")],
+            [2, 1],
+            id="a member in the thread of a rule that waits",
+        ),
+    ],
+)
+def test_who_goes_first(turns, threads):
+    assert in_fair_order([DueTurn(*turn) for turn in turns], for_others=2) == threads

@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ghconv.features.reviews import patches
+from ghconv.features.reviews.anchors import anchor_at, blinded, follow
+
+TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
+
+
+@pytest.mark.parametrize(
+    ("before", "line", "after", "expected"),
+    [
+        pytest.param("a|divide(total, count)|b", 2, "x|y|divide(total, count)", 3, id="moved"),
+        pytest.param("a|divide(total, count)|b", 2, "a|if x:|    divide(total, count)|b", 3, id="indented"),
+        pytest.param("a|divide(total, count)|b", 2, "a|divide(total, 1)|b", None, id="changed"),
+        pytest.param("a|return None|b", 2, "c|return None|d", None, id="common code elsewhere"),
+        pytest.param(
+            "def a():|  x = get()|  return json.loads(x)",
+            3,
+            "def a():|  x = get()|  return safe(x)|def b():|  return json.loads(x)",
+            None,
+            id="mended, and written anew elsewhere",
+        ),
+        pytest.param(
+            "def a():|  x = get()|  return json.loads(x)",
+            3,
+            "def a():|  x = get()|" + "  y = 1|" * 9 + "  return json.loads(x)",
+            12,
+            id="far down in its function",
+        ),
+        pytest.param(TWINS, 7, f"import x|{TWINS}", 8, id="the second of two"),
+        pytest.param(TWINS, 3, f"def c():|  check(c)|  return None||{TWINS}", 7, id="a third is added"),
+        pytest.param(TWINS, 3, TWINS.replace("None", "1", 1), None, id="mended, and its twin stays"),
+        pytest.param(TWINS, 7, TWINS.replace("None", "1", 1), 7, id="its twin is mended"),
+    ],
+)
+def test_following_code(before, line, after, expected):
+    anchor = anchor_at(before.split("|"), line, line)
+    found = [follow(each, after.split("|")) for each in (anchor, blinded(anchor))]
+    assert [each and each.first_line for each in found] == [expected] * 2
+
+
+@given(
+    st.lists(st.sampled_from(["a", "b", "return x"]), min_size=1, max_size=30), st.integers(0, 9), st.data()
+)
+def test_lines_added_above_only_move_a_finding(lines, added, data):
+    line = data.draw(st.integers(1, len(lines)))
+    assert follow(anchor_at(lines, line, line), ["new"] * added + lines).first_line == line + added
+
+
+@given(st.lists(st.sampled_from(["+a", "-b", " c", "@@ -1 +40,2 @@"]), max_size=40), st.integers(1, 30))
+def test_splitting_a_patch_keeps_every_line_and_its_number(lines, room):
+    patch = "\n".join(["@@ -1 +7 @@", *lines])
+    pieces = [
+        row
+        for piece in patches.split(patch, room)
+        for row in patches.rows(piece)
+        if "continued" not in row[1]
+    ]
+    assert pieces == list(patches.rows(patch))
