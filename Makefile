@@ -28,6 +28,7 @@ generate: $(READY)
 
 test-real: $(READY)
 	$(INSTALL) servers model mcp ghconv cluster terminal deploy
+	$(BIN)/pytest -n auto -m 'slow and not real'
 	$(BIN)/pytest -m real tests/real
 	$(BIN)/pytest -n auto --postgres -m 'postgres and not sqlite_only'
 
