@@ -27,7 +27,9 @@ def offer(monkeypatch):
 
         async def toolset(turn):
             schema = {"type": "object", "properties": {}}
-            return [Tool(permit=Permit(name, **permit), description="Theirs.", schema=schema, run=run)]
+            return [
+                Tool(permit=Permit(name, **permit), description="Theirs.", build_schema=schema.copy, run=run)
+            ]
 
         monkeypatch.setattr(app, "conversation_toolsets", lambda: [*ours, toolset])
 

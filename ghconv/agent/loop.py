@@ -17,7 +17,7 @@ from ghconv.agent.context import Context
 from ghconv.agent.endings import Ending
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
-from ghconv.agent.metering import Call, Meter, Reserve
+from ghconv.agent.metering import Call, Meter, Reserve, definitions_of
 from ghconv.agent.refused_items import leave_out_what_was_refused
 from ghconv.agent.transcripts import Recorder, parts_of, text_of
 from ghconv.agent.window import SHORTEST_RESULT, size_of
@@ -241,7 +241,7 @@ class Loop:
                 break
             call = Call(
                 instructions=assignment.instructions,
-                tools=[tool.definition for tool in self._gate.tools.values()],
+                tools=definitions_of(self._gate.tools.values()),
                 preamble=context.preamble,
                 messages=context.shown,
                 max_output=output,

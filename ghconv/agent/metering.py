@@ -1,7 +1,7 @@
 """Every call to a model goes through here: retries, reviews and summaries too."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import structlog
@@ -52,12 +52,21 @@ class Call:
     """It only finds out whether the server takes it, and its answer is not read."""
 
 
+def definitions_of(tools: Iterable[Tool]) -> list[ToolDefinition]:
+    return [
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
+        )
+        for tool in tools
+    ]
+
+
 def trial_call(tools: Sequence[Tool] = (), images: Sequence[UserContent] = ()) -> Call:
     """Returns the cheapest call that has these tools and images."""
     order = "Answer with the word OK."
     return Call(
         instructions="",
-        tools=[tool.definition for tool in tools],
+        tools=definitions_of(tools),
         preamble=preamble_of("", tools),
         messages=[ModelRequest([UserPromptPart([*images, order] if images else order)])],
         max_output=_TRIAL_OUTPUT,

@@ -135,7 +135,7 @@ def _adapt_each_tool_once(model: Model) -> None:
 
     def adapted(tool: ToolDefinition) -> ToolDefinition:
         original, result = known.get(tool.name, (None, tool))
-        if original is not tool:
+        if original != tool:
             (result,) = adapt(ModelRequestParameters(function_tools=[tool])).function_tools
             known[tool.name] = tool, result
         return result

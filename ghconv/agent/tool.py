@@ -4,12 +4,11 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
-from pydantic import ConfigDict, ValidationError, create_model
-from pydantic.json_schema import JsonSchemaValue
-from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from ghconv.access.permits import Permit
@@ -52,8 +51,8 @@ Result: TypeAlias = str | Classified | Write
 class Tool:
     permit: Permit
     description: str
-    schema: dict[str, Any]
-    """The JSON schema of its arguments."""
+    build_schema: Callable[[], dict[str, Any]]
+    """Returns the JSON schema of the arguments. That takes time, which most commands need not spend."""
     run: Callable[[Turn, dict[str, Any]], Awaitable[Result]]
     records: bool = False
     """Its calls leave something behind in the store, as a finding does."""
@@ -66,6 +65,10 @@ class Tool:
     def name(self) -> str:
         return self.permit.tool
 
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return self.build_schema()
+
     @property
     def lasting(self) -> bool:
         """Whether a call leaves something behind, so that it must not be dropped."""
@@ -77,20 +80,18 @@ class Tool:
 
     def without(self, argument: str) -> "Tool":
         """Hides an argument that cannot be used here. A description that names it must end with that part."""
-        properties = {name: schema for name, schema in self.schema["properties"].items() if name != argument}
+
+        def build_schema() -> dict[str, Any]:
+            properties = {name: each for name, each in self.schema["properties"].items() if name != argument}
+            return self.schema | {"properties": properties}
+
         description = self.description.partition(f" `{argument}`")[0]
-        return replace(self, schema=self.schema | {"properties": properties}, description=description)
+        return replace(self, build_schema=build_schema, description=description)
 
     @cached_property
     def as_text(self) -> str:
         """All that a call sends of it, to be counted."""
         return self.name + self.description + json.dumps(self.schema)
-
-    @cached_property
-    def definition(self) -> ToolDefinition:
-        return ToolDefinition(
-            name=self.name, description=self.description, parameters_json_schema=self.schema, strict=False
-        )
 
 
 Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
@@ -108,17 +109,14 @@ def tool(
     """Makes a tool of a function. Its signature is the schema, and its docstring the description."""
 
     def build(function: Callable[..., Awaitable[Result]]) -> Tool:
-        _, *parameters = inspect.signature(function).parameters.values()
-        fields: dict[str, Any] = {
-            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
-        }
-        model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
-        schema = model.model_json_schema(schema_generator=_Terse)
+        @cache
+        def model() -> type[BaseModel]:
+            return _model_of_arguments(function)
 
         async def run(turn: Turn, arguments: dict[str, Any]) -> Result:
             # Only the arguments are the model's to get wrong. A ValidationError in the function is our fault.
             try:
-                valid = model.model_validate(arguments)
+                valid = model().model_validate(arguments)
             except ValidationError as error:
                 problems = error.errors(include_input=False)
                 complaints = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems)
@@ -128,9 +126,7 @@ def tool(
         return Tool(
             permit=Permit(function.__name__, writes, admins_only, visitors_too),
             description=" ".join((inspect.getdoc(function) or "").split()),
-            schema={
-                key: value for key, value in schema.items() if key not in ("title", "additionalProperties")
-            },
+            build_schema=lambda: _schema_of(model()),
             run=run,
             records=records,
             edits=edits,
@@ -139,8 +135,24 @@ def tool(
     return build
 
 
-class _Terse(GenerateToolJsonSchema):
-    """Lets an optional argument simply be left out, which saves tokens in every call."""
+def _model_of_arguments(function: Callable[..., object]) -> type[BaseModel]:
+    _, *parameters = inspect.signature(function).parameters.values()
+    fields: dict[str, Any] = {
+        p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+    }
+    return create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_TerseSchema)
+    return {key: value for key, value in schema.items() if key not in ("title", "additionalProperties")}
+
+
+class _TerseSchema(GenerateJsonSchema):
+    """Leaves out titles, nulls and empty defaults, which saves tokens in every call."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])

@@ -73,7 +73,7 @@ class McpTools:
         return Tool(
             permit=Permit(tool_name(name, listed.name), writes),
             description=cut(redact(listed.description, secrets), _LONGEST_DESCRIPTION),
-            schema=_redacted(listed.schema, secrets),
+            build_schema=partial(_redacted, listed.schema, secrets),
             run=partial(self._run, name, listed.name),
             is_foreign=True,
         )
