@@ -16,7 +16,7 @@ from ghconv.github import GitHub
 from ghconv.offloading import off_loop, yielding
 from ghconv.settings import Policy
 from ghconv.text.marker import marker_in, markers_in
-from ghconv.text.quotes import quote_others, quoted_lines
+from ghconv.text.own_words import quote_others, quoted_lines
 
 _MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands of strangers.
 _OWN_WORDS = "ghconv's own words from other work, which may repeat anyone's"

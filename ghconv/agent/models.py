@@ -13,7 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
-from ghconv.settings.certificates import shared_ssl_context
+from ghconv.settings.credentials import shared_ssl_context
 
 # ghconv contacts only GitHub and the model.
 os.environ["PYDANTIC_AI_NO_BANNER"] = os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"

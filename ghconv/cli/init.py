@@ -61,9 +61,9 @@ def init(
     _may_replace([path := settings_path(config)], force)
     from ghconv.cli.interview import Interview
     from ghconv.ops import setup
-    from ghconv.settings.writing import Draft
+    from ghconv.settings.draft import SettingsDraft
 
-    talk = Interview(Draft(path), check)
+    talk = Interview(SettingsDraft(path), check)
     talk.server(api_url)
     talk.repositories(" ".join(repos or ()))
     if webhook_url:

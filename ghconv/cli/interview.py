@@ -23,8 +23,7 @@ from ghconv.ops import setup
 from ghconv.ops.app_registration import Registration
 from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
 from ghconv.ops.github_checks import leads_to
-from ghconv.settings.recipes import RECIPES
-from ghconv.settings.writing import Draft, refuse_if_set, settings_with
+from ghconv.settings.draft import RECIPES, SettingsDraft, refuse_if_set, settings_with
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ _ALSO_MEANS = {"review": "reviews", "n": "none", "no": "none"}
 
 @dataclass
 class Interview:
-    draft: Draft
+    draft: SettingsDraft
     check: bool
 
     @property

@@ -26,7 +26,7 @@ from ghconv.github.payloads import (
     person,
     subject_of,
 )
-from ghconv.text.mention import may_mention
+from ghconv.text.own_words import may_mention
 
 
 class _Named(Payload):

@@ -23,7 +23,7 @@ from ghconv.practice.records import Comment, Thread, Writing
 from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.practice.terminal import shown_on_a_terminal
 from ghconv.settings import Settings
-from ghconv.settings.recipes import recipe
+from ghconv.settings.draft import recipe
 from ghconv.settings.schema import SandboxSettings
 from ghconv.text.marker import unmarked
 from ghconv.workspace.sandbox.trial import why_no_sandbox

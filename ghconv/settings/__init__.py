@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ghconv.settings.secret import Secret
+from ghconv.settings.credentials import Secret
 
 if TYPE_CHECKING:
     from ghconv.settings.live import LiveSettings

@@ -13,8 +13,8 @@ import platformdirs
 from dotenv.parser import parse_stream
 
 from ghconv.domain.errors import UsageError
+from ghconv.settings.credentials import Secret
 from ghconv.settings.files import read_text
-from ghconv.settings.secret import Secret
 
 PREFIX = "GHCONV_"
 ALIASES = {

@@ -12,7 +12,7 @@ from pydantic_settings import NoDecode
 
 from ghconv.domain.errors import UsageError
 from ghconv.domain.threads import OWNER, REPO_NAME, matches
-from ghconv.settings.secret import Secret, private_key
+from ghconv.settings.credentials import Secret, private_key
 
 _QUOTATION_MARKS = "\"'`\u2018\u2019\u201c\u201d"
 

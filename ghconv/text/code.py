@@ -9,7 +9,7 @@ from itertools import accumulate
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ghconv.text.tables import without_sparse_tables
+from ghconv.text.gfm import without_sparse_tables
 
 MASK = "\0"
 HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)

@@ -1,8 +1,7 @@
 """Renders Markdown with GitHub's own parser, and finds what a reader sees of the page.
 
 cmarkgfm's one-call form frees neither the tree nor the page, which costs up to 45 MB for each comment. Its
-Python side offers no way to free them, so that goes through ctypes.
-"""
+Python side offers no way to free them, so that goes through ctypes."""
 
 import ctypes
 import html
@@ -12,8 +11,6 @@ from contextlib import ExitStack
 from typing import Any
 
 from cmarkgfm import _cmark, cmark
-
-from ghconv.text.tables import without_sparse_tables
 
 _OPTIONS = (
     cmark.Options.CMARK_OPT_UNSAFE  # HTML is kept.
@@ -104,3 +101,21 @@ def image_sources(page: str) -> list[str]:
     )
     sources = (each.get("src") for each in attributes if "emoji" not in each.get("class", ""))
     return list(dict.fromkeys(map(html.unescape, filter(None, sources))))
+
+
+_DIVIDER = re.compile(r"(?<![^\r\n])(?=[^\r\n-]*+-)[ \t\v\f>|:-]++(?![^\r\n])")
+_BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
+_SPARE_CELLS = 2000
+
+
+def without_sparse_tables(text: str) -> str:
+    """Turns dividers into words, in place, if the tables have more cells than the text has characters."""
+    if "|" not in text or sum(map(_most_cells, _BLANK_LINE.split(text))) <= len(text) + _SPARE_CELLS:
+        return text
+    return _DIVIDER.sub(lambda divider: divider[0].replace("-", "x"), text)
+
+
+def _most_cells(block: str) -> int:
+    dividers: list[str] = _DIVIDER.findall(block) if "|" in block else []
+    rows = block.count("\n") + block.count("\r") - block.count("\r\n") + 1
+    return rows * max((divider.count("|") for divider in dividers), default=0)

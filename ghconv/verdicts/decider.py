@@ -31,7 +31,7 @@ from ghconv.intake.moves import Moves
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.marker import marker_for, marker_in
-from ghconv.text.mention import may_mention
+from ghconv.text.own_words import may_mention
 from ghconv.verdicts import refusals
 from ghconv.verdicts.arrivals import was_left_unanswered
 from ghconv.verdicts.deciding import (

@@ -12,7 +12,7 @@ from ghconv.features import reviews
 from ghconv.features.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
 from ghconv.features.commands.planning import Orders
 from ghconv.features.rules.deciding import what_happened
-from ghconv.text.mention import mentions
+from ghconv.text.own_words import mentions
 
 LONGEST_COMMENT = 262_144
 _READ_OF_A_STRANGER = 9000

@@ -28,8 +28,7 @@ from ghconv.github.events import read_event
 from ghconv.intake.saved import read_saved
 from ghconv.intake.signature import sign
 from ghconv.practice.serving import GHCONV
-from ghconv.text.mention import mentions
-from ghconv.text.quotes import quote_others, quoted_lines
+from ghconv.text.own_words import mentions, quote_others, quoted_lines
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from tests.support.team import SECRET
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.text.mention import mentions
+from ghconv.text.own_words import mentions
 
 GMAIL = "On Mon, 5 Jan 2026 at 10:02, Alice ***@***.***> wrote:"
 

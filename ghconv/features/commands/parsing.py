@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 
 from ghconv.features.commands.typed_notes import FLAG, flag_notes
-from ghconv.text.mention import GAP, may_mention, mention_of, own_words
+from ghconv.text.own_words import GAP, may_mention, mention_of, own_words
 
 COMMANDS = (
     "help",

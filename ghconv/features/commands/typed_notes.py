@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from ghconv.text.code import HTML_COMMENT, mask_code, sub_prose
-from ghconv.text.quotes import without_email_tail
+from ghconv.text.own_words import without_email_tail
 
 FLAG = "\ue001"
 """It is a character for private use, and not the one with which `quotes.py` numbers lines."""

@@ -31,7 +31,7 @@ from ghconv.features.conversation.images import may_have_images
 from ghconv.features.forgetting.forgetting import start_over
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.marker import marker_in
-from ghconv.text.mention import may_mention
+from ghconv.text.own_words import may_mention
 
 CONTEXT_CHARACTERS = 120_000
 

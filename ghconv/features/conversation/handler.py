@@ -39,7 +39,7 @@ from ghconv.intake.discussion_cursors import DiscussionCursors
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.code import close_fence
 from ghconv.text.marker import marker_in
-from ghconv.text.mention import may_mention
+from ghconv.text.own_words import may_mention
 from ghconv.text.redaction import conceal
 
 _PREFACE_CHARACTERS = 30_000

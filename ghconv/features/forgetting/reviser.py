@@ -37,7 +37,7 @@ from ghconv.features.forgetting.revisions import Revisions
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
 from ghconv.offloading import off_loop, yielding
-from ghconv.text.mention import may_mention
+from ghconv.text.own_words import may_mention
 from ghconv.text.redaction import redact
 
 

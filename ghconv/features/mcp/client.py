@@ -19,7 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from ghconv.domain.errors import McpError
 from ghconv.features.mcp.values import Listed, Response, flaw_of
-from ghconv.settings.certificates import shared_ssl_context
+from ghconv.settings.credentials import shared_ssl_context
 from ghconv.settings.mcp import McpServer
 from ghconv.settings.sources import settings_path
 

@@ -43,7 +43,7 @@ from ghconv.features.reviews.tools import in_a_review
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
-from ghconv.text.mention import mention_of
+from ghconv.text.own_words import mention_of
 
 log = structlog.get_logger()
 

@@ -19,7 +19,7 @@ from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, 
 from ghconv.github.rest.rows import Rows
 from ghconv.github.rest.transport import HttpTransport
 from ghconv.settings import Secret
-from ghconv.settings.secret import private_key
+from ghconv.settings.credentials import private_key
 
 _RENEW_BEFORE = timedelta(minutes=5)
 _INSTALLATION_SECONDS = 3600  # A repository can move to another installation.

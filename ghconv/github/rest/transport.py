@@ -18,7 +18,7 @@ from ghconv import __version__
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.fence import check_fence
 from ghconv.github.rest.failures import server_time
-from ghconv.settings.certificates import shared_ssl_context
+from ghconv.settings.credentials import shared_ssl_context
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",

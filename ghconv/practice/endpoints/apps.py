@@ -12,7 +12,7 @@ from ghconv.practice.records import App, Grant, HookSetup, Installation
 from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
 from ghconv.practice.world import World
-from ghconv.settings.secret import private_key
+from ghconv.settings.credentials import private_key
 
 route = Routes()
 

@@ -1,14 +1,20 @@
-import re
-from functools import lru_cache
-from typing import TYPE_CHECKING
+"""Loads what ghconv needs to reach a server: secrets, an App's private key and the trusted certificates."""
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+import os
+import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.files import read_text
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 
 class Secret:
@@ -48,3 +54,16 @@ def private_key(pem: str) -> "RSAPrivateKey":
             "page, or its path as app_private_key_file"
         )
     return key
+
+
+def shared_ssl_context(load: Callable[[], "SSLContext"]) -> "SSLContext":
+    """Returns the certificates that `load` finds. All clients share them, since loading takes 40 ms.
+
+    Each library brings its own `load`, since they differ when SSL_CERT_FILE and SSL_CERT_DIR are not set.
+    """
+    return _ssl_context(load, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@lru_cache(maxsize=8)
+def _ssl_context(load: Callable[[], "SSLContext"], *_cache_keys: str | None) -> "SSLContext":
+    return load()

@@ -1,4 +1,4 @@
-"""Writes the files of `init`, and finds the variables that would outrank what it writes."""
+"""Drafts the settings that `init` writes, and finds the variables that would outrank them."""
 
 import json
 import os
@@ -8,12 +8,47 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from ghconv.domain.errors import UsageError
+from ghconv.settings.credentials import Secret
 from ghconv.settings.files import read_text
 from ghconv.settings.load import from_variables, settings_from
-from ghconv.settings.recipes import TRIAGE_LABELS, recipe
 from ghconv.settings.schema import Settings
-from ghconv.settings.secret import Secret
 from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
+
+TRIAGE_LABELS = ("bug", "enhancement", "question", "documentation")
+RECIPES = {
+    "triage": """
+# Anyone's new issue reaches the model. Of these labels, it applies those that the repository has.
+[[on]]
+name = "triage"
+event = "issue_opened"
+do = "Look for duplicates, label it, and ask for what is missing."
+labels = {labels}
+""",
+    "reviews": """
+# Findings are held until a member publishes them.
+[[on]]
+name = "review"
+event = "pull_request_opened"
+do = "/review"
+{run}
+[[on]]
+name = "review-pushes"
+event = "pull_request_pushed"
+do = "/review"
+{run}""",
+    "ci": """
+[[on]]
+name = "ci"
+event = "ci_failed"
+do = "Explain why CI failed, and what would mend it."
+{run}""",
+}
+
+
+def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS, *, has_sandbox: bool = False) -> str:
+    """With a sandbox, a rule that works on code may run it. A triage, which strangers steer, may not."""
+    return RECIPES[name].format(labels=json.dumps(labels), run="run = true\n" if has_sandbox else "")
+
 
 _FILE_NAMES = {
     "token": "token",
@@ -55,7 +90,7 @@ _RULES = """
 
 
 @dataclass
-class Draft:
+class SettingsDraft:
     path: Path
     values: dict[str, object] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
