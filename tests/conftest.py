@@ -1,15 +1,17 @@
 import asyncio
 import gc
+import inspect
 import os
 import time
 from contextlib import closing, nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 import time_machine
 from hypothesis import settings
 
 from bench.services import Postgres
+from ghconv.db.opening import open_file
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.clock import next_day, now
@@ -17,15 +19,16 @@ from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests.support import graphql_schema, openapi, shortcuts
+from tests.support.parts import Parts
 from tests.support.released import Release
 from tests.support.ruled import RuledTeam
 from tests.support.team import Team
+from tests.support.values import MORNING
 
 pytest.register_assert_rewrite("tests.support.upgrading")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
 
-MORNING = datetime(2026, 11, 4, 6, 10, 5, tzinfo=UTC)
 LONGEST_TEST = timedelta(seconds=30)
 
 
@@ -43,6 +46,28 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_finish():
     gc.freeze()  # What is imported by now stays for good, and need not be walked in each collection.
+
+
+def pytest_itemcollected(item):
+    if inspect.iscoroutinefunction(item.obj) and "run" not in item.fixturenames:
+        item.fixturenames.append("run")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs an `async def` test in the loop of `run`, which its fixtures share."""
+    if not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    names = inspect.signature(pyfuncitem.obj).parameters
+    pyfuncitem.funcargs["run"](pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
+    return True
+
+
+@pytest.fixture
+def run():
+    """Runs a coroutine and returns its result. All of a test's calls share one event loop."""
+    with asyncio.Runner() as runner:
+        yield runner.run
 
 
 @pytest.fixture(scope="session")
@@ -102,6 +127,35 @@ def model():
 @pytest.fixture
 def team(github, model, tmp_path, capfd):
     return Team(github, model, tmp_path, capfd)
+
+
+@pytest.fixture
+def store(tmp_path, store_in_postgres):
+    """An empty store, with nothing else."""
+    with open_file(tmp_path / "state") as database:
+        yield database
+
+
+@pytest.fixture
+def parts(github, tmp_path, run, store_in_postgres):
+    with closing(Parts(github, tmp_path, run)) as parts:
+        yield parts
+
+
+@pytest.fixture
+def app(parts):
+    """The wired objects of `parts`, opened before the test begins, as an `async def` test needs them."""
+    return parts.app
+
+
+@pytest.fixture
+def runtime(app):
+    return app.github
+
+
+@pytest.fixture
+def access(app):
+    return app.access
 
 
 @pytest.fixture(scope="session")

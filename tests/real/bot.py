@@ -8,7 +8,7 @@ from itertools import count
 
 from bench.rig import free_port
 from ghconv.practice.serving import ChildProcess
-from tests.support.team import SECRET, toml
+from tests.support.project import SECRET, toml
 
 
 class Bot(ExitStack):

@@ -17,10 +17,15 @@ _FORMS = {
     "URI": r"\w+://\S+",
 }
 
+_have_fitted = set()
+"""The names of the types that an answer has had. They are tried first, since a Node can be of hundreds."""
+
 
 @cache
 def _schema():
-    return graphql.build_schema(SCHEMA.read_text(), assume_valid=True, no_location=True)
+    """Builds the schema without its descriptions, which are most of the text that would be parsed."""
+    definitions = "".join(SCHEMA.read_text().split('"""')[::2])
+    return graphql.build_schema(definitions, assume_valid=True, no_location=True)
 
 
 @lru_cache(maxsize=256)
@@ -74,6 +79,7 @@ def _problems(kind, selections, value, path):
         fewest = None
         for each in _candidates(kind, value):
             if not (found := _object_problems(each, selections, value, path)):
+                _have_fitted.add(each.name)
                 return []
             fewest = min(fewest or found, found, key=len)
         return fewest or [f"{path} is of no type that {kind} can be"]
@@ -83,7 +89,8 @@ def _problems(kind, selections, value, path):
 def _candidates(kind, value):
     """An answer need not say which of an interface's types it has, so then any one that fits will do."""
     kinds = _schema().get_possible_types(kind) if graphql.is_abstract_type(kind) else [kind]
-    return [each for each in kinds if value.get("__typename", each.name) == each.name]
+    possible = [each for each in kinds if value.get("__typename", each.name) == each.name]
+    return sorted(possible, key=lambda each: each.name not in _have_fitted)
 
 
 def _object_problems(kind, selections, value, path):

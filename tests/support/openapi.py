@@ -64,12 +64,28 @@ def _follow_reference(validator, reference, value, _):
         yield from errors
 
 
-_Validator = extend(OAS30Validator, {"$ref": _follow_reference})
+def _check_properties(validator, schemas, value, _):
+    """An answer that is new has few new fields, such as its times and addresses. Only those are checked."""
+    if not isinstance(value, dict):
+        return
+    for name in value.keys() & schemas.keys():
+        if (key := (id(schemas[name]), repr(value[name]))) not in _passed:
+            errors = list(validator.descend(value[name], schemas[name], path=name, schema_path=name))
+            if not errors:
+                _passed.add(key)
+            yield from errors
+
+
+_Validator = extend(OAS30Validator, {"$ref": _follow_reference, "properties": _check_properties})
 
 
 def _errors(schema, value):
-    errors = _Validator(schema).iter_errors(value)
-    return [f"{error.json_path}: {error.message[-200:]}" for error in errors]
+    if (key := (id(schema), repr(value))) in _passed:
+        return []
+    errors = [f"{error.json_path}: {error.message[-200:]}" for error in _Validator(schema).iter_errors(value)]
+    if not errors:
+        _passed.add(key)
+    return errors
 
 
 @cache

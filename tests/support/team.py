@@ -6,14 +6,12 @@ import os
 import pty
 import re
 import select
-import shutil
 import subprocess
 import sys
 import termios
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import timedelta
 
 import httpx
 
@@ -24,10 +22,8 @@ from ghconv.domain.tasks import Scope
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import load_settings
-from ghconv.text.marker import unmarked
 from tests.support.forking import Fork
-
-SECRET = "the-hook-secret"
+from tests.support.project import SECRET, Project
 
 
 @dataclass
@@ -39,12 +35,6 @@ class Result:
     @property
     def json(self):
         return json.loads(self.out)
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"
-    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 def run_cli(capfd, *arguments):
@@ -63,47 +53,14 @@ def modules_loaded_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
 
 
-class Team:
-    """alice and bob can write, boss is an admin, vera can triage, and mallory is a stranger."""
+class Team(Project):
+    """A project with the whole bot and a model. Each step opens ghconv anew, as a restart would."""
 
     def __init__(self, github, model, folder, capfd):
-        self.github, self.model, self.folder, self.capfd = github, model, folder, capfd
-        self.people = {"alice": "write", "bob": "write", "boss": "admin", "vera": "triage", "helper": "write"}
-        self.repo = github.add_repo("acme/widgets", **self.people)
-        github.orgs["acme"] = {"alice", "helper"}
-        self.issue = github.open(self.repo, "alice", "The build fails", "It stops at step three.")
-        self.issue.created_at -= timedelta(days=1)
-        github.take_hooks()
-        self.state = folder / "state"
-        self.settings = {}
+        super().__init__(github, folder)
+        self.model, self.capfd = model, capfd
         self._children = 0
-        self.configure(
-            api_url=github.api_url,
-            token=github.add_token("helper"),
-            handle="helper",
-            allowed_repos=["acme/widgets"],
-            webhook_secret=SECRET,
-            state_dir=str(self.state),
-            model="scripted",
-            model_url=model.url,
-        )
-        os.environ["GHCONV_CONFIG"] = str(folder / "ghconv.toml")
-
-    def configure(self, **changes):
-        """`None` takes a setting out."""
-        self.settings = {key: value for key, value in (self.settings | changes).items() if value is not None}
-        lines = [f"{key} = {toml(value)}\n" for key, value in self.settings.items()]
-        (self.folder / "ghconv.toml").write_text("".join(lines))
-
-    def sandbox(self, **settings):
-        self.configure(sandbox={"enabled": True} | settings)
-
-    def has_only_programs(self, monkeypatch, *names):
-        (folder := self.folder / "bin").mkdir()
-        for name in names:
-            (folder / name).symlink_to(shutil.which(name))
-        monkeypatch.setenv("PATH", str(folder))
-        return folder
+        self.configure(model="scripted", model_url=model.url)
 
     def cli(self, *arguments):
         return run_cli(self.capfd, *arguments)
@@ -117,9 +74,6 @@ class Team:
         return ChildProcess(
             [*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", start
         )
-
-    def say(self, login, text, thread=None):
-        return self.github.comment(thread or self.issue, login, text)
 
     def ask(self, login, text, thread=None):
         """Say it, deliver the webhook, and let ghconv do all that is due."""
@@ -161,13 +115,6 @@ class Team:
     def approvals(self):
         return self.cli("approvals", "list", "--json").json
 
-    def become_an_app(self, *owners):
-        app = self.github.add_app("helper")
-        for owner in owners or ["acme"]:
-            self.github.install(app, owner)
-        self.configure(token=None, handle=None, app_id=app.id, app_private_key=app.pem)
-        return app
-
     def work(self):
         self.post()
 
@@ -187,32 +134,12 @@ class Team:
         log_to_stderr("info")
         return asyncio.run(serve())
 
-    def replies(self, thread=None, login="helper"):
-        ours = (c for c in (thread or self.issue).comments if c.author.login.removesuffix("[bot]") == login)
-        return [unmarked(comment.body) for comment in ours]
-
     def messages(self, thread=None):
         thread = thread or self.issue
         return self.cli("sessions", "show", f"{thread.repo.name}#{thread.number}", "--json").json["messages"]
 
     def verdicts(self, thread=None):
         return [message["verdict"] for message in self.messages(thread)]
-
-    def requests(self, text=""):
-        lines = (f"{request.method} {request.path.removeprefix('/api/v3')}" for request, _ in self.github.log)
-        return [line for line in lines if text in line]
-
-    def writes(self):
-        """A GraphQL query and git's fetch are POSTs too, and are none."""
-        return [
-            line
-            for line, (request, _) in zip(self.requests(), self.github.log, strict=False)
-            if request.method != "GET" and not str((request.json or {}).get("query")).startswith("query")
-            if not request.path.endswith("/git-upload-pack")
-        ]
-
-    def on_disk(self):
-        return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
 
 def committing(files, branch="ghconv/fix", message="Fix", **more):
