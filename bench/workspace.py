@@ -48,7 +48,7 @@ async def _beside_git():
                     await Gate.open(
                         turn,
                         app.outbox,
-                        Assignment(instructions="", question="", toolsets=app.toolsets()),
+                        Assignment(instructions="", question="", toolsets=app.services.toolsets),
                     ),
                 )
 

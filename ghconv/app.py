@@ -13,63 +13,45 @@ from ghconv.access.editors import Editors
 from ghconv.access.own_work import OwnWork
 from ghconv.access.repo_names import RepoNames
 from ghconv.access.roles import Identities, Roles
+from ghconv.agent.gate import check_guardrails
+from ghconv.agent.tool import Tool
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_store
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
-from ghconv.domain.operations import (
-    InboxUpdate,
-    McpCall,
-    NewCommit,
-    NewPull,
-    Progress,
-    Publication,
-    PullUpdate,
-    Remember,
-    ReviewNotice,
-    ReviewReply,
-    TreeCommit,
-)
-from ghconv.domain.people import Role
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.engine.claim import Handler
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
-from ghconv.engine.outbox import Outbox, Sender
-from ghconv.engine.pace import Pace
-from ghconv.engine.progress import ProgressComments, ProgressSender
+from ghconv.engine.progress import ProgressComments
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner
 from ghconv.engine.scheduler import LocalScheduler, Scheduler
-from ghconv.engine.senders import github_senders
 from ghconv.engine.tasks import Tasks
-from ghconv.features import commands, conversation, reviews, rules
+from ghconv.features import feature
+from ghconv.features.approvals.feature import FEATURE as APPROVALS
 from ghconv.features.approvals.showing import in_a_comment
-from ghconv.features.coding.committing import EditCommitSender, TreeCommitSender
-from ghconv.features.coding.senders import PullSender, PullUpdateSender, ReviewReplySender
-from ghconv.features.commands.edited_notes import notes_after_edit
-from ghconv.features.commands.handler import Commands
+from ghconv.features.coding.feature import FEATURE as CODING
+from ghconv.features.commands.feature import FEATURE as COMMANDS
+from ghconv.features.conversation.feature import FEATURE as CONVERSATION
+from ghconv.features.feature import Services
 from ghconv.features.forgetting.copies import Copies
+from ghconv.features.forgetting.feature import FEATURE as FORGETTING
 from ghconv.features.forgetting.forgetting import Forgetting
-from ghconv.features.forgetting.notes import forget_notes
-from ghconv.features.forgetting.reviser import Reviser
-from ghconv.features.mcp.sender import McpSender
-from ghconv.features.mcp.servers import Servers, require_mcp_extra
-from ghconv.features.notes.sender import NoteSender
-from ghconv.features.reviews.inbox.issues import InboxIssues
-from ghconv.features.reviews.inbox.sender import InboxSender
-from ghconv.features.reviews.notice import NoticeSender
-from ghconv.features.reviews.publishing import Publisher
-from ghconv.features.reviews.store import Findings, forget_findings
+from ghconv.features.issues.feature import FEATURE as ISSUES
+from ghconv.features.lookups.feature import FEATURE as LOOKUPS
+from ghconv.features.mcp.feature import FEATURE as MCP
+from ghconv.features.notes.feature import FEATURE as NOTES
+from ghconv.features.reviews.feature import FEATURE as REVIEWS
+from ghconv.features.rules.feature import FEATURE as RULES
 from ghconv.github import GitHub, connect
 from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
 from ghconv.intake.deliveries import Deliveries
-from ghconv.intake.moves import Moves
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.webhook import Webhook
 from ghconv.offloading import off_loop
@@ -78,10 +60,23 @@ from ghconv.verdicts import refusals
 from ghconv.verdicts.decider import Decider
 from ghconv.workspace.disk import Disk
 
-# Whatever needs the model is imported where it is used. That takes seconds, and most commands do without.
 if TYPE_CHECKING:
-    from ghconv.agent.agent import Agent, Models
-    from ghconv.agent.tool import Tool, Toolset
+    from ghconv.agent.agent import Models
+
+FEATURES = [
+    CONVERSATION,
+    ISSUES,
+    LOOKUPS,
+    CODING,
+    REVIEWS,
+    APPROVALS,
+    NOTES,
+    RULES,
+    COMMANDS,
+    FORGETTING,
+    MCP,  # It is the last, so that no server's tool can pose as one of ours.
+]
+"""The model is offered their tools in this order, and `/help` lists their commands in it."""
 
 
 class App:
@@ -97,26 +92,12 @@ class App:
         queue = Queue(database, rules_at_once=max(settings.concurrency // 2, 1))
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
-        edited_notes = partial(notes_after_edit, database, self.access)
-        self.reviser = Reviser(database, github, self.access, forgetting(database, settings), edited_notes)
+        self.services = services = Services(FEATURES, live, github, database, self.access)
+        self.reviser, self.outbox = services.reviser, services.outbox
         self.repo_names = RepoNames(database, github, live)
-        self.servers = Servers()
-        senders: dict[str, Sender] = {
-            **github_senders(github, live, Moves(database, github, live).check_before_replying),
-            TreeCommit.KIND: TreeCommitSender(github, live, database),
-            NewCommit.KIND: EditCommitSender(github),
-            NewPull.KIND: PullSender(github, effects),
-            PullUpdate.KIND: PullUpdateSender(github, effects),
-            ReviewReply.KIND: ReviewReplySender(github, effects),
-            Publication.KIND: Publisher(github, Findings(database), live),
-            Remember.KIND: NoteSender(github, database),
-            McpCall.KIND: McpSender(github, live, self.servers),
-            Progress.KIND: ProgressSender(github, Tasks(database)),
-            ReviewNotice.KIND: NoticeSender(github, Findings(database), live),
-            InboxUpdate.KIND: InboxSender(github, bot, Findings(database), InboxIssues(database), live),
-        }
-        self.outbox = Outbox(live, github, effects, Pace(database) if settings.pace_writes else None, senders)
-        self.agent = _build_agent(settings, self.outbox) if with_model else None
+        self.agent = services.agent if with_model else None
+        if self.agent:
+            check_agent_settings(settings, self.agent.models)
         self.decider = Decider(database, github, self.access, self.reviser)
         runner = Runner(
             live=live,
@@ -145,33 +126,10 @@ class App:
         self.webhook = Webhook(live, forge, events, Deliveries(database), bot, self.scheduler.wake)
 
     def _handlers(self) -> dict[str, Handler]:
-        """Names the handler of each kind of task. A new kind is one more line here."""
-        database, access, reviser = self.database, self.access, self.reviser
-        handlers: dict[str, Handler] = {
-            refusals.KIND: refusals.refuse,
-            commands.KIND: Commands(database, access, reviser, forgetting(database, self.settings)).handle,
-        }
-        if agent := self.agent:
-            from ghconv.features.conversation.handler import Answerer
-            from ghconv.features.reviews.handler import Reviewer
-            from ghconv.features.reviews.inbox.discussion import InboxAnswerer
-            from ghconv.features.rules.handler import RuleWorker
-
-            answerer = Answerer(database, access, reviser, agent, self.toolsets())
-            reviewer = Reviewer(database, self.github, access, reviser, self.outbox, agent)
-            rule_worker = RuleWorker(database, access, reviser, answerer, reviewer)
-            handlers |= {
-                conversation.KIND: InboxAnswerer(database, access, answerer).handle,
-                reviews.KIND: reviewer.handle,
-                rules.KIND: rule_worker.handle,
-            }
+        handlers: dict[str, Handler] = {refusals.KIND: refusals.refuse}
+        for each in FEATURES:
+            handlers |= {kind: partial(handler, self.services) for kind, handler in each.tasks.items()}
         return handlers
-
-    def toolsets(self) -> "list[Toolset]":
-        """Returns those of a conversation. Ours come first, so that no server's tool can pose as one."""
-        from ghconv.features.mcp.tools import McpTools
-
-        return [*conversation_toolsets(), McpTools(self.servers).offer]
 
     @property
     def settings(self) -> Settings:
@@ -202,64 +160,31 @@ async def open_app(
         database = stack.enter_context(open_store(settings))
         await check_host(database, settings)
         app = App(settings, github, database, cache, with_model=with_model)
-        stack.push_async_callback(app.servers.aclose)
+        stack.push_async_callback(app.services.aclose)
         await app.repo_names.load()
         yield app
 
 
 def forgetting(database: Database, settings: Settings) -> Forgetting:
-    return Forgetting(database, Disk(settings.state_dir), erasers=[forget_findings, forget_notes])
+    return feature.forgetting_for(FEATURES, database, settings)
 
 
-def conversation_toolsets() -> "list[Toolset]":
-    from ghconv.features.coding.toolsets import coding_tools
-    from ghconv.features.lookups.toolsets import github_tools
-    from ghconv.features.notes.tool import note_tools
-    from ghconv.features.reviews.tools import in_a_pull_request
-
-    return [github_tools, coding_tools, in_a_pull_request, note_tools]
-
-
-def most_tools(settings: Settings) -> "list[Tool]":
-    """Returns the tools of an admin's turn in a pull request, which has the most."""
-    from ghconv.agent.gate import permitted
-    from ghconv.features.coding.toolsets import coding_tools_for
-    from ghconv.features.lookups.toolsets import GITHUB_TOOLS
-    from ghconv.features.notes.tool import remember
-    from ghconv.features.reviews.tools import start_review
-
-    for_code = coding_tools_for(settings, can_run=settings.sandbox.enabled, in_a_pull=True)
-    return permitted([*GITHUB_TOOLS, *for_code, start_review, remember], Role.ADMIN, settings)
+def most_tools(settings: Settings) -> list[Tool]:
+    return feature.most_tools(FEATURES, settings)
 
 
 def usual_preamble(settings: Settings) -> str:
-    from ghconv.agent.window import preamble_of
-    from ghconv.features.conversation.prompt import instructions
-
-    return preamble_of(instructions("", settings), most_tools(settings))
-
-
-def _build_agent(settings: Settings, outbox: Outbox) -> "Agent":
-    from ghconv.agent.agent import Agent, Models
-
-    check_agent_settings(settings, models := Models())
-    return Agent(models, outbox, usual_preamble)
+    return feature.usual_preamble(FEATURES, settings)
 
 
 def check_agent_settings(settings: Settings, models: "Models") -> None:
     """Raises for a guardrail or a model that would otherwise fail at some repository's first request."""
-    from ghconv.agent.gate import check_guardrails
-    from ghconv.features.coding.toolsets import CODING_TOOLS
-    from ghconv.features.lookups.toolsets import GITHUB_TOOLS
-    from ghconv.features.mcp.tools import permits_of
-    from ghconv.features.notes.tool import remember
-    from ghconv.features.reviews.tools import mark_mended, report_finding, start_review
-
-    if settings.mcp:
-        require_mcp_extra()
-    ours = [*GITHUB_TOOLS, *CODING_TOOLS, start_review, report_finding, mark_mended, remember]
+    ours = [tool for each in FEATURES for tool in each.tools]
+    foreign = [
+        permit for each in FEATURES if each.configured_tools for permit in each.configured_tools(settings)
+    ]
     for policy in (settings, *settings.repo.values()):
-        check_guardrails(policy, ours, permits_of(settings))
+        check_guardrails(policy, ours, foreign)
     models.check(settings)
 
 

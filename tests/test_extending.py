@@ -12,6 +12,7 @@ from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Work
 from ghconv.engine.outcomes import Done, Failed
 from ghconv.engine.tasks import Tasks
+from ghconv.features.feature import Feature
 from ghconv.practice.model import call
 from ghconv.settings import load_settings
 
@@ -19,19 +20,19 @@ from ghconv.settings import load_settings
 @pytest.fixture
 def offer(monkeypatch):
     """Adds a toolset with one tool, which declares only what it is told to."""
-    ours = app.conversation_toolsets()
+    ours = app.FEATURES
 
     def add(result, name="lookup", **permit):
         async def run(turn, arguments):
             return await result(turn) if callable(result) else result
 
-        async def toolset(turn):
+        async def toolset(services, turn):
             schema = {"type": "object", "properties": {}}
             return [
                 Tool(permit=Permit(name, **permit), description="Theirs.", build_schema=schema.copy, run=run)
             ]
 
-        monkeypatch.setattr(app, "conversation_toolsets", lambda: [*ours, toolset])
+        monkeypatch.setattr(app, "FEATURES", [*ours, Feature(toolset=toolset)])
 
     return add
 
@@ -100,11 +101,11 @@ def test_a_tool_cannot_take_the_name_of_one_of_ours(team, offer):
     assert "It stops at step three" in team.use("github_get_issue")
 
 
-async def greets(claim):
+async def greets(services, claim):
     return Done(answer=f"Hello, {claim.task.work.arguments['name']} and @everyone.")
 
 
-async def gives_up(claim):
+async def gives_up(services, claim):
     return Failed("there is nobody to greet", "the list is empty")
 
 
@@ -113,8 +114,7 @@ async def gives_up(claim):
     [(greets, "done", "Hello, world and"), (gives_up, "failed", "could not answer this: there is nobody")],
 )
 def test_a_new_kind_of_task_needs_only_a_handler_and_no_comment(team, monkeypatch, handler, state, said):
-    wired = app.App._handlers
-    monkeypatch.setattr(app.App, "_handlers", lambda self: wired(self) | {"greeting": handler})
+    monkeypatch.setattr(app, "FEATURES", [*app.FEATURES, Feature(tasks={"greeting": handler})])
 
     async def request():
         async with app.open_app(load_settings()) as running:

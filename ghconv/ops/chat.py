@@ -38,7 +38,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
     async with open_app(settings, needs_handle=False) as app:
         assert app.agent
-        database, toolsets = app.database, app.toolsets()
+        database, toolsets = app.database, app.services.toolsets
         repo = await app.github.repo(ref.repo) if ref else None
         await app.repo_names.follow(repo)
         if ref is None or repo is None:

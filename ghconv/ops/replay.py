@@ -112,7 +112,7 @@ async def rehearse(
             cache,
             with_model=with_model,
         )
-        stack.push_async_callback(app.servers.aclose)
+        stack.push_async_callback(app.services.aclose)
         yield app
 
 

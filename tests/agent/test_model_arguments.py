@@ -6,6 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from ghconv.agent.tool import tool
+from ghconv.app import FEATURES
+from ghconv.features.feature import Feature
 from ghconv.practice.model import call
 from tests.support.models import in_order
 
@@ -61,7 +63,7 @@ ROW = {"path": "a.json", "content": "null"}
     "rows", [json.dumps([ROW]), [json.dumps(ROW)], ROW, [ROW | {"delete": "false", "old": None}]]
 )
 def test_objects_in_a_list_may_be_strings(team, monkeypatch, rows):
-    monkeypatch.setattr("ghconv.features.lookups.toolsets.GITHUB_TOOLS", [take_rows])
+    monkeypatch.setattr("ghconv.app.FEATURES", [*FEATURES, Feature(tools=[take_rows])])
     assert repr([Row(**ROW)]) in team.use("take_rows", rows=rows)
 
 

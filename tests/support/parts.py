@@ -75,7 +75,7 @@ class Parts(Project):
         app, task = self.app, self.task(login, thread, principal=principal)
         briefer = self.run(Briefer.of(app.database, app.access, task.thread_id, task.thread))
         turn = briefer.new_turn(task.principal, task.key, task)
-        assignment = Assignment(instructions="", question="", toolsets=toolsets or app.toolsets())
+        assignment = Assignment(instructions="", question="", toolsets=toolsets or app.services.toolsets)
         return self.run(Gate.open(turn, app.outbox, assignment))
 
     def through(self, gate, tool, /, **arguments):

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 from sqlalchemy import Connection
 
@@ -31,6 +32,7 @@ from ghconv.features.conversation.background import gather_background
 from ghconv.features.conversation.briefing import Briefer
 from ghconv.features.conversation.handover import find_handover
 from ghconv.features.conversation.writes import evidence_of, report_on
+from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.notes.store import add_note_readings
 from ghconv.features.notes.telling import Notebook, attachment_of
@@ -72,6 +74,16 @@ class Answerer:
     reviser: Reviser
     agent: Agent
     toolsets: Sequence[Toolset]
+
+    @classmethod
+    def of(cls, services: Services) -> Self:
+        return cls(
+            services.database,
+            services.access,
+            services.reviser,
+            services.agent,
+            services.toolsets,
+        )
 
     async def handle(
         self, claim: Claim, reframe: Callable[[Framing], Framing] = lambda it: it

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import structlog
 
@@ -26,6 +27,7 @@ from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Done
+from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.lookups.checks import checks_tag
 from ghconv.features.notes.note import Note
@@ -60,6 +62,17 @@ class Reviewer:
     reviser: Reviser
     outbox: Outbox
     agent: Agent
+
+    @classmethod
+    def of(cls, services: Services) -> Self:
+        return cls(
+            services.database,
+            services.github,
+            services.access,
+            services.reviser,
+            services.outbox,
+            services.agent,
+        )
 
     async def handle(self, claim: Claim, *, focus: str = "", only_what_is_new: bool = False) -> Done:
         """A rule may say in `focus` what to look at, and may ask for only what is new."""

@@ -12,7 +12,8 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.names import meant_path
 from ghconv.features.coding.toolsets import coding_tools_for
-from ghconv.features.lookups.toolsets import GITHUB_TOOLS
+from ghconv.features.issues.feature import FEATURE as ISSUES
+from ghconv.features.lookups.feature import FEATURE as LOOKUPS
 from ghconv.features.reviews import anchors, patches, repeats
 from ghconv.features.reviews.findings import MOST_FINDINGS, Anchor, Finding, FindingState, Severity
 from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
@@ -55,7 +56,7 @@ async def reading_tools(turn: Turn) -> list[Tool]:
 
 
 def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
-    tools = [*GITHUB_TOOLS, *coding_tools_for(turn.settings, can_run=can_run, in_a_pull=True)]
+    tools = [*ISSUES.tools, *LOOKUPS.tools, *coding_tools_for(turn.settings, can_run=can_run, in_a_pull=True)]
     return [each for each in tools if not (each.permit.writes or each.edits)]
 
 

@@ -1,0 +1,156 @@
+"""Defines what a feature declares, and the shared services that it is given."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+from sqlalchemy import Connection
+
+from ghconv.access.access import Access
+from ghconv.access.permits import Permit
+from ghconv.agent.gate import permitted
+from ghconv.agent.tool import Tool, Toolset
+from ghconv.agent.turn import Turn
+from ghconv.db.database import Database
+from ghconv.domain.messages import Message
+from ghconv.domain.operations import Progress
+from ghconv.domain.people import Role
+from ghconv.engine.claim import Claim
+from ghconv.engine.effects import Effects
+from ghconv.engine.outbox import Outbox, Sender
+from ghconv.engine.outcomes import Outcome
+from ghconv.engine.pace import Pace
+from ghconv.engine.progress import ProgressSender
+from ghconv.engine.senders import github_senders
+from ghconv.engine.tasks import Tasks
+from ghconv.features.forgetting.forgetting import Forgetting
+from ghconv.features.forgetting.reviser import Reviser
+from ghconv.github import GitHub
+from ghconv.intake.moves import Moves
+from ghconv.settings import LiveSettings, Settings
+from ghconv.workspace.disk import Disk
+
+if TYPE_CHECKING:
+    from ghconv.agent.agent import Agent
+
+TaskHandler: TypeAlias = Callable[["Services", Claim], Coroutine[Any, Any, Outcome]]
+"""Does one kind of task. It can be run again after a crash, and leaves every error to the runner."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    """Everything that one folder adds to ghconv. Every field may be left out."""
+
+    tools: Sequence[Tool] = ()
+    """All of its tools. Every conversation is offered them, unless `toolset` chooses."""
+    toolset: Callable[["Services", Turn], Awaitable[Sequence[Tool]]] | None = None
+    """Chooses the tools that one turn of a conversation is offered."""
+    most_tools: Callable[[Settings], Sequence[Tool]] | None = None
+    """Returns the most that `toolset` offers under these settings, if that is not all of `tools`."""
+    configured_tools: Callable[[Settings], Sequence[Permit]] | None = None
+    """Names the tools that the settings add, for the check of guardrails. Raises if they cannot work."""
+    instructions: Callable[[Settings], str] | None = None
+    """Returns what it tells the model in every conversation, by which the room for a history is reckoned."""
+    senders: Callable[["Services"], Mapping[str, Sender]] | None = None
+    """Builds the sender of each of its kinds of effect."""
+    tasks: Mapping[str, TaskHandler] = field(default_factory=dict)
+    """The handler of each of its kinds of task. A kind's name is stored, so it never changes."""
+    erasers: Sequence[Callable[[Connection, int], None]] = ()
+    """Each is given the id of a thread that is being forgotten, and erases what the feature keeps of it."""
+    notes_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
+    """Is given an edited comment, and maps the text of each of its notes that stays to its new text."""
+
+
+class _Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+_Resource = TypeVar("_Resource", bound=_Closable)
+
+
+@dataclass(frozen=True)
+class Services:
+    """The objects that all features share. Those that the features add to are built at their first use."""
+
+    features: Sequence[Feature]
+    live: LiveSettings
+    github: GitHub
+    database: Database
+    access: Access
+    _resources: dict[type, Any] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def forgetting(self) -> Forgetting:
+        return forgetting_for(self.features, self.database, self.live.current)
+
+    @cached_property
+    def reviser(self) -> Reviser:
+        return Reviser(self.database, self.github, self.access, self.forgetting, self._notes_after_edit)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        database, github, live = self.database, self.github, self.live
+        senders: dict[str, Sender] = {
+            **github_senders(github, live, Moves(database, github, live).check_before_replying),
+            Progress.KIND: ProgressSender(github, Tasks(database)),
+        }
+        for feature in self.features:
+            if feature.senders:
+                senders |= feature.senders(self)
+        pace = Pace(database) if live.current.pace_writes else None
+        return Outbox(live, github, Effects(database), pace, senders)
+
+    @cached_property
+    def agent(self) -> "Agent":
+        # The model's library takes seconds to import, and most commands do without it.
+        from ghconv.agent.agent import Agent, Models
+
+        return Agent(Models(), self.outbox, lambda settings: usual_preamble(self.features, settings))
+
+    @property
+    def toolsets(self) -> list[Toolset]:
+        """The toolsets of a conversation, in the order of the features."""
+        return [partial(self._offer, feature) for feature in self.features]
+
+    def resource(self, kind: type[_Resource]) -> _Resource:
+        """Returns the one instance of a class that holds connections. It is closed with the app."""
+        if kind not in self._resources:
+            self._resources[kind] = kind()
+        resource: _Resource = self._resources[kind]
+        return resource
+
+    async def aclose(self) -> None:
+        for resource in self._resources.values():
+            await resource.aclose()
+
+    async def _offer(self, feature: Feature, turn: Turn) -> Sequence[Tool]:
+        return await feature.toolset(self, turn) if feature.toolset else feature.tools
+
+    async def _notes_after_edit(self, edited: Message) -> Mapping[str, str]:
+        notes: dict[str, str] = {}
+        for feature in self.features:
+            if feature.notes_after_edit:
+                notes |= await feature.notes_after_edit(self, edited)
+        return notes
+
+
+def forgetting_for(features: Sequence[Feature], database: Database, settings: Settings) -> Forgetting:
+    erasers = [eraser for feature in features for eraser in feature.erasers]
+    return Forgetting(database, Disk(settings.state_dir), erasers)
+
+
+def most_tools(features: Sequence[Feature], settings: Settings) -> list[Tool]:
+    """Returns the tools of an admin's turn in a pull request, which has the most."""
+    tools: list[Tool] = []
+    for feature in features:
+        tools += feature.most_tools(settings) if feature.most_tools else feature.tools
+    return permitted(tools, Role.ADMIN, settings)
+
+
+def usual_preamble(features: Sequence[Feature], settings: Settings) -> str:
+    """Returns the instructions and the tools of the largest conversation, as the text that is counted."""
+    from ghconv.agent.window import preamble_of
+
+    instructions = "".join(feature.instructions(settings) for feature in features if feature.instructions)
+    return preamble_of(instructions, most_tools(features, settings))

@@ -1,0 +1,17 @@
+"""Declares the tools for issues."""
+
+from ghconv.features.feature import Feature
+from ghconv.features.issues import labels, tools
+
+FEATURE = Feature(
+    tools=[
+        tools.github_list_issues,
+        tools.github_get_issue,
+        tools.github_get_comments,
+        tools.github_create_issue,
+        tools.github_add_comment,
+        tools.github_update_issue,
+        labels.github_list_labels,
+        labels.github_label,
+    ]
+)

@@ -1,0 +1,27 @@
+"""Declares the tools of the MCP servers in the settings, and the calls of them that are stored as writes."""
+
+from ghconv.access.permits import Permit
+from ghconv.domain.operations import McpCall
+from ghconv.engine.outbox import Sender
+from ghconv.features.feature import Feature, Services
+from ghconv.features.mcp.sender import McpSender
+from ghconv.features.mcp.servers import Servers, require_mcp_extra
+from ghconv.features.mcp.tools import McpTools, permits_of
+from ghconv.settings import Settings
+
+
+def _configured_tools(settings: Settings) -> list[Permit]:
+    if settings.mcp:
+        require_mcp_extra()
+    return permits_of(settings)
+
+
+def _senders(services: Services) -> dict[str, Sender]:
+    return {McpCall.KIND: McpSender(services.github, services.live, services.resource(Servers))}
+
+
+FEATURE = Feature(
+    toolset=lambda services, turn: McpTools(services.resource(Servers)).offer(turn),
+    configured_tools=_configured_tools,
+    senders=_senders,
+)
