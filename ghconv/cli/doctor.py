@@ -5,7 +5,7 @@ import typer
 from ghconv.cli.options import Config, Json, load, run
 from ghconv.cli.output import print_json, print_table, progress, safe
 from ghconv.domain.errors import UsageError
-from ghconv.domain.status import Diagnosis
+from ghconv.ops.doctor import Diagnosis
 
 
 def doctor(as_json: Json = False, config: Config = None) -> None:
@@ -23,18 +23,18 @@ def doctor(as_json: Json = False, config: Config = None) -> None:
         with progress("Checking"):
             found = run(_examine(config), log_level="error")
     except UsageError as error:  # Nothing else can be checked without the settings.
-        found, code = [Diagnosis("settings", "failure", str(error))], 2
-    rows = [vars(each) | {"detail": safe(each.detail)} for each in found]
+        found, code = [Diagnosis("settings", error)], 2
+    rows = [{"check": each.check, "result": each.result, "detail": safe(each.detail)} for each in found]
     if as_json:
         print_json(rows)
     else:
         print_table(("check", "result", "detail"), (list(row.values()) for row in rows))
-    if any(each.result == "failure" for each in found):
+    if any(each.failure for each in found):
         raise typer.Exit(code)
 
 
 async def _examine(config: Path | None) -> list[Diagnosis]:
     settings = load(config)
-    from ghconv.ops.doctor import examine
+    from ghconv.ops.doctor.checkup import examine
 
     return [diagnosis async for diagnosis in examine(settings)]

@@ -21,8 +21,8 @@ from ghconv.github.forge import Forge
 from ghconv.github.forges import find_api, forge_at
 from ghconv.ops import setup
 from ghconv.ops.app_registration import Registration
-from ghconv.ops.doctor import NoToolsError, SmallWindowError, check_model
-from ghconv.ops.github_checks import leads_to
+from ghconv.ops.doctor.hooks import leads_to
+from ghconv.ops.doctor.model import NoToolsError, SmallWindowError, check_model
 from ghconv.settings.draft import RECIPES, SettingsDraft, refuse_if_set, settings_with
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 

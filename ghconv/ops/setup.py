@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from ghconv.app import open_app
 from ghconv.domain.errors import Code, GitHubError, UsageError
-from ghconv.domain.status import Outcome
 from ghconv.domain.threads import owner_of, parse_repo
 from ghconv.features.rules.store import RuleStarts
 from ghconv.github import connect
 from ghconv.github.manifest import site_of
-from ghconv.ops.doctor import check_machine
-from ghconv.ops.github_checks import check_github
+from ghconv.ops.doctor import Diagnosis
+from ghconv.ops.doctor.checkup import check_machine
+from ghconv.ops.doctor.github import check_github
 from ghconv.settings import Settings
 
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "google": "GOOGLE_API_KEY"}
@@ -105,7 +105,7 @@ async def first_sweep(settings: Settings) -> None:
         await app.sweeper.sweep()
 
 
-async def _require(outcomes: AsyncIterator[Outcome]) -> None:
-    async for outcome in outcomes:
-        if outcome.failure:
-            raise outcome.failure
+async def _require(diagnoses: AsyncIterator[Diagnosis]) -> None:
+    async for diagnosis in diagnoses:
+        if diagnosis.failure:
+            raise diagnosis.failure

@@ -1,28 +1,28 @@
-"""Checks what the rules and the review inboxes need of GitHub, for `doctor` and `init`."""
+"""Checks what the rules and the review inboxes need of GitHub."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from ghconv.access.permits import Permit, denial, reason_to_ask
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
 from ghconv.domain.people import Role
-from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.domain.threads import Repo
 from ghconv.features.reviews.inbox.catching_up import find_inbox
 from ghconv.features.rules.threads import find_thread_of
 from ghconv.github import GitHub
-from ghconv.ops.discussion_checks import check_discussion_rule
+from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.settings import Settings
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import On, Rule, is_same_category
 
 _MOST_OF_AN_OWNER = 3
+_MOST_PATTERNS = 20
 
 
-async def check_rules(github: GitHub, settings: Settings) -> AsyncIterator[Outcome]:
+async def check_rules(github: GitHub, settings: Settings) -> AsyncIterator[Diagnosis]:
     for rule in settings.on:
-        yield await outcome_of(f"rule {rule.name}", _rule(github, rule, settings))
+        yield await diagnose(f"rule {rule.name}", _rule(github, rule, settings))
     for inbox in dict.fromkeys(settings.inboxes):
-        yield await outcome_of(f"inbox {inbox}", _inbox(github, inbox, settings))
+        yield await diagnose(f"inbox {inbox}", _inbox(github, inbox, settings))
 
 
 async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
@@ -37,10 +37,11 @@ async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
     if rule.thread:
         await find_thread_of(rule, github, settings)
     repos = await _some_repos(github, rule.repos or settings.allowed_repos)
-    for repo in repos if rule.event is On.CI_FAILED else ():
-        await _runs(github, repo)
+    if rule.event is On.CI_FAILED:
+        for repo in repos:
+            await _workflow_runs(github, repo)
     if rule.event is On.DISCUSSION_OPENED:
-        await check_discussion_rule(github, rule, repos)
+        await _discussions(github, rule, repos)
     for repo in repos:
         await _labels(github, rule, repo, settings.for_repo(repo.name))
         if rule.run and not settings.for_repo(repo.name).sandbox.enabled:
@@ -49,19 +50,22 @@ async def _rule(github: GitHub, rule: Rule, settings: Settings) -> str:
     return f"{rule.event} in {where}, up to {rule.daily_limit} a day"
 
 
+async def repos_matching(github: GitHub, pattern: str) -> Sequence[Repo]:
+    """Returns the repository `owner/name`, or all that the credential sees of `owner/*`."""
+    if pattern.endswith("/*"):
+        return await github.repos_of(pattern.removesuffix("/*"))
+    return [await github.repo(pattern)]
+
+
 async def _some_repos(github: GitHub, patterns: tuple[str, ...]) -> list[Repo]:
+    """Returns a sample of the repositories that match, since checking each costs requests."""
     repos: list[Repo] = []
-    for pattern in patterns[:20]:
-        owner, _, name = pattern.partition("/")
-        repos += (
-            (await github.repos_of(owner))[:_MOST_OF_AN_OWNER]
-            if name == "*"
-            else [await github.repo(pattern)]
-        )
+    for pattern in patterns[:_MOST_PATTERNS]:
+        repos += (await repos_matching(github, pattern))[:_MOST_OF_AN_OWNER]
     return repos
 
 
-async def _runs(github: GitHub, repo: Repo) -> None:
+async def _workflow_runs(github: GitHub, repo: Repo) -> None:
     try:
         await github.changes(repo.name, Feed.FAILED_RUNS, github.now())
     except GitHubError as error:
@@ -72,7 +76,8 @@ async def _runs(github: GitHub, repo: Repo) -> None:
 
 
 async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) -> None:
-    if not (named := [*rule.labels, *filter(None, [rule.label])]):
+    named = [*rule.labels, rule.label] if rule.label else rule.labels
+    if not named:
         return
     existing = {label.name.casefold() for label in await github.labels(repo.name)}
     if missing := [name for name in named if name.casefold() not in existing]:
@@ -85,14 +90,32 @@ async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) ->
         )
 
 
+async def _discussions(github: GitHub, rule: Rule, repos: Sequence[Repo]) -> None:
+    having = [repo for repo in repos if repo.has_discussions]
+    if repos and not having:
+        names = ", ".join(repo.name for repo in repos)
+        raise NonFatalError(f"Discussions are switched off in {names}. Switch them on, or change the rule.")
+    for repo in having:
+        existing = await discussion_categories(github, repo)
+        if missing := [c for c in rule.categories if not any(is_same_category(c, name) for name in existing)]:
+            raise NonFatalError(
+                f"{repo.name} has no discussion category {', '.join(missing)}. It has {', '.join(existing)}."
+            )
+
+
+async def discussion_categories(github: GitHub, repo: Repo) -> tuple[str, ...]:
+    """Returns their names. ghconv works without discussions, so a failure to read them is a warning."""
+    try:
+        return await github.discussion_categories(repo.name)
+    except GitHubError as error:
+        raise NonFatalError(f"ghconv cannot take part in them, and all else works. {error}") from None
+
+
 async def _inbox(github: GitHub, name: str, settings: Settings) -> str:
     inbox = await find_inbox(name, github, settings)
     for repo in await _some_repos(github, settings.allowed_repos):
-        if (
-            repo != inbox
-            and settings.for_repo(repo.name).review_inbox == name
-            and not settings.inbox_for(repo)
-        ):
+        names_this_inbox = settings.for_repo(repo.name).review_inbox == name
+        if repo != inbox and names_this_inbox and not settings.inbox_for(repo):
             remedy = f'To use it there too, set review_inbox in the table [repo."{repo.name}"].'
             return f"is private. {repo.name} does not use it, since that is private too. {remedy}"
     return "is private, and has issues"

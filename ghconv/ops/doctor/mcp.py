@@ -1,21 +1,21 @@
-"""Starts or reaches each MCP server, and lists its tools, for `doctor`."""
+"""Checks that each MCP server can be started or reached, and has the tools that the settings list."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from difflib import get_close_matches
 
 from ghconv.domain.errors import GhconvError, McpError
-from ghconv.domain.status import NonFatalError, Outcome, outcome_of
 from ghconv.features.mcp.servers import Servers, require_mcp_extra
 from ghconv.features.mcp.values import Listed
+from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name
 from ghconv.text.redaction import redact
 
 
-async def check_mcp(settings: Settings) -> AsyncIterator[Outcome]:
+async def check_mcp(settings: Settings) -> AsyncIterator[Diagnosis]:
     for name, server in settings.mcp.items():
-        yield await outcome_of(f"mcp {name}", _server(name, server, settings))
+        yield await diagnose(f"mcp {name}", _server(name, server, settings))
 
 
 async def _server(name: str, server: McpServer, settings: Settings) -> str:
@@ -25,7 +25,8 @@ async def _server(name: str, server: McpServer, settings: Settings) -> str:
             _, listed = await servers.reach(name, server, server.seconds)
     except McpError as error:
         remedy = "Check url and headers" if server.url else "Check command and env"
-        remedy += ", or raise seconds" * error.is_slow
+        if error.is_slow:
+            remedy += ", or raise seconds"
         said = f". It said: {error.last_words}" if error.last_words else ""
         cause = redact(f"{error}{said}", settings.secrets()).rstrip(".")
         raise GhconvError(f"{cause}. {remedy}. Until it works, the agent goes without its tools.") from None
@@ -52,6 +53,11 @@ def _report(name: str, server: McpServer, listed: Sequence[Listed]) -> str:
     offered = ", ".join(
         f"{tool_name(name, by_name[tool].name)} ({use})" for tool, use in server.tools.items()
     )
-    where = f" to {', '.join(server.repos) or 'no repository'}" if server.repos is not None else ""
-    where += "" if server.public else ", in private repositories only, unless you set public = true"
-    return f"offers {offered}{where}" + f". Not listed in tools: {others}" * bool(others)
+    report = f"offers {offered}"
+    if server.repos is not None:
+        report += f" to {', '.join(server.repos) or 'no repository'}"
+    if not server.public:
+        report += ", in private repositories only, unless you set public = true"
+    if others:
+        report += f". Not listed in tools: {others}"
+    return report

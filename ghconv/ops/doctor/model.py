@@ -1,23 +1,13 @@
-"""Checks a set-up from end to end. One failure does not hide the others."""
+"""Checks that the model answers, calls a tool, and reads as much at once as ghconv would send it."""
 
-from collections.abc import AsyncIterator
-
-from ghconv.agent.agent import Models
 from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
 from ghconv.agent.window import BYTES_PER_TOKEN, size_of
-from ghconv.app import check_agent_settings, check_host, require_repos, usual_preamble
-from ghconv.db.facts import Facts
+from ghconv.app import usual_preamble
 from ghconv.db.opening import open_store
-from ghconv.domain.clock import now, stamp
+from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.status import Diagnosis, Outcome, outcome_of
 from ghconv.features.coding.toolsets import SMALLEST_WINDOW
-from ghconv.github import connect
-from ghconv.ops import status
-from ghconv.ops.github_checks import check_github
-from ghconv.ops.mcp_checks import check_mcp
-from ghconv.ops.workspace_checks import check_workspace
 from ghconv.settings import Settings
 
 _SHORTEST_EXCHANGE = 1200  # Tokens for a short question and its answer.
@@ -26,52 +16,6 @@ _ENLARGE = (
     f"Give it {_ADVISED_WINDOW} or more: start Ollama with OLLAMA_CONTEXT_LENGTH={_ADVISED_WINDOW}, "
     "llama.cpp with --ctx-size, or vLLM with --max-model-len."
 )
-
-
-async def examine(settings: Settings) -> AsyncIterator[Diagnosis]:
-    async for outcome in check_machine(settings):
-        yield outcome.diagnosis
-    async with connect(settings, patience=5) as github:
-        async for outcome in check_github(github, settings, hooks=True):
-            yield outcome.diagnosis
-        async for outcome in check_workspace(github, settings):
-            yield outcome.diagnosis
-    async for outcome in check_mcp(settings):
-        yield outcome.diagnosis
-    policies = settings.for_each_repo()
-    by_model = {(p.model, p.model_url, p.context_tokens, p.max_output_tokens): p for p in policies}
-    for policy in by_model.values():
-        yield (await outcome_of("model", check_model(policy))).diagnosis
-
-
-async def check_machine(settings: Settings) -> AsyncIterator[Outcome]:
-    """Checks what needs neither GitHub nor the model."""
-    yield await outcome_of("settings", _settings(settings))
-    yield await outcome_of("store", _store(settings))
-    if settings.temporal_address:
-        yield await outcome_of("temporal", _temporal(settings))
-
-
-async def _settings(settings: Settings) -> str:
-    require_repos(settings)
-    check_agent_settings(settings, Models())
-    more = " and more" if len(settings.allowed_repos) > 5 else ""
-    return f"valid, for {', '.join(settings.allowed_repos[:5])}{more}"
-
-
-async def _store(settings: Settings) -> str:
-    with open_store(settings) as database:
-        await Facts(database).set("checked", stamp(now()))
-        where = await database.check()
-        if await Facts(database).get("host"):
-            await check_host(database, settings)
-    return f"{where} is whole and can be written"
-
-
-async def _temporal(settings: Settings) -> str:
-    if (workers := await status.workers(settings)).outage:
-        raise GhconvError(workers.outage)
-    return f"{settings.temporal_address} answers; workers polling it: {workers.count}"
 
 
 class NoToolsError(GhconvError):
@@ -84,11 +28,11 @@ class SmallWindowError(GhconvError):
     def __init__(self, message: str, usable: int | None) -> None:
         super().__init__(message)
         self.usable = usable
-        """It is the value of `context_tokens` with which this server works as it is, if there is one."""
+        """The server works unchanged with `context_tokens` set to this. `None` means that no value helps."""
 
 
 async def check_model(settings: Settings) -> str:
-    """Raises if the model cannot work as it is set up. Otherwise it says what was seen."""
+    """Returns what was seen of the model, or raises if it cannot work as it is set up."""
     with open_store(settings) as database:
         probe = Probe(settings, Spend(database), usual_preamble(settings))
         remarks = [_retirement(settings, probe.retirement)]
@@ -119,10 +63,12 @@ def _retirement(settings: Settings, notice: Retirement | None) -> str:
     if notice is None:
         return ""
     vendor = (settings.model or "").partition(":")[0]
-    remedy = f"Set model to {f'{vendor}:{notice.replacement}' if notice.replacement else 'a current one'}."
+    replacement = f"{vendor}:{notice.replacement}" if notice.replacement else "a current one"
+    remedy = f"Set model to {replacement}."
     if notice.day and notice.day <= now().date():
         raise UsageError(f"{settings.model} was retired on {notice.day}. {remedy}")
-    return f"It will be retired{f' on {notice.day}' if notice.day else ''}. {remedy}"
+    when = f" on {notice.day}" if notice.day else ""
+    return f"It will be retired{when}. {remedy}"
 
 
 def _check_room(settings: Settings, window: int, least: int) -> None:
