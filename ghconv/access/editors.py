@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select
 from ghconv.db.database import Database, Queries, reads
 from ghconv.db.tables import events, threads
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.messages import Kind, Message, text_digest
+from ghconv.domain.messages import Kind, Message, text_digest, text_key
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Thread
 from ghconv.github import GitHub
@@ -58,8 +58,7 @@ class Editors(Queries):
         """Returns the edits and deletions that have arrived as events, by the key of their text."""
         found = defaultdict(list)
         for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):
-            kind = row.revision["kind"]
-            key = f"{kind}:{thread.key if kind == Kind.OPENED else row.github_id}"
+            key = text_key(row.revision["kind"], row.github_id, thread)
             found[key].append(
                 KnownEdit(row.author_login, row.revision["digest"], row.revision.get("retitled", False))
             )

@@ -11,7 +11,7 @@ from ghconv.db.tables import effects, note_readings, notes, readings, repos, tas
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Message, opening_key
 from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
@@ -118,7 +118,7 @@ class Readings(Queries):
     @writes
     def add_titles(self, db: Connection, turn: Task, listed: Iterable[Thread]) -> None:
         check_version(db, turn)
-        titles = ((thread, f"{Kind.OPENED}:{thread.key}", thread.title) for thread in listed)
+        titles = ((thread, opening_key(thread), thread.title) for thread in listed)
         _add(db, turn, titles, self.database.secrets(), title_only=True)
 
     @reads

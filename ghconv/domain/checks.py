@@ -1,8 +1,7 @@
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
 
-from ghconv.domain.messages import Kind, Message, happening
+from ghconv.domain.messages import Message, WorkflowFailed
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.threads import Repo, Thread
 
@@ -79,13 +78,8 @@ class FailedRun:
     url: str
 
     def message(self, repo: Repo) -> Message:
-        nowhere, body = no_thread(repo, self.ended_at), f"{self.sha} {self.head}"
-        return happening(Kind.WORKFLOW_FAILED, nowhere, self.actor, self.ended_at, body, self.url)
-
-    @classmethod
-    def in_message(cls, message: Message) -> Self:
-        sha, _, head = message.body.partition(" ")
-        return cls(sha=sha, head=head, actor=message.author, ended_at=message.created_at, url=message.url)
+        nowhere = no_thread(repo, self.ended_at)
+        return WorkflowFailed(self.sha, self.head).message(nowhere, self.actor, self.ended_at, self.url)
 
 
 def no_thread(repo: Repo, at: datetime) -> Thread:

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from ghconv.domain.messages import Kind, Message, happening
+from ghconv.domain.messages import OPEN_ISSUE_EVENTS, Kind, Message, happening
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
 
@@ -115,8 +115,9 @@ class IssueEvent:
 
     def message(self, repo: Repo) -> Message | None:
         """Returns `None` for what ghconv never acts on."""
-        issue, while_open = self.issue, (Kind.LABELED, Kind.ASSIGNED, Kind.READY)
-        if self.name in (Kind.CLOSED, Kind.REOPENED) or (self.name in while_open and issue.state == "open"):
-            kind, subject = Kind(self.name), self.subject
-            return happening(kind, issue.thread(repo), self.actor, self.created_at, subject, issue.url)
-        return None
+        issue = self.issue
+        counts_while_open = self.name in OPEN_ISSUE_EVENTS and issue.state == "open"
+        if not (counts_while_open or self.name in (Kind.CLOSED, Kind.REOPENED)):
+            return None
+        thread = issue.thread(repo)
+        return happening(Kind(self.name), thread, self.actor, self.created_at, self.subject, issue.url)

@@ -13,7 +13,7 @@ from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, commits_first
 from ghconv.domain.events import Event, EventState
-from ghconv.domain.messages import Kind
+from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES
 from ghconv.domain.operations import TreeCommit
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
@@ -175,7 +175,7 @@ def _due(stage: Stage, scope: Scope) -> AnyQuery:
         order = (func.min(turns.c.is_waiting), turns.c.rank, func.min(turns.c.due_at))
         return select(*each).group_by(*each).order_by(*order).limit(_MOST_JOBS)
     # Anyone can open issues by the hundred, and a comment must not wait for all their verdicts.
-    is_later = case((events.c.kind.in_([kind for kind in Kind if kind.may_set_off_rules]), 1), else_=0)
+    is_later = case((events.c.kind.in_(KINDS_THAT_SET_OFF_RULES), 1), else_=0)
     due_events = select(events.c.thread_id, events.c.due_at, is_later.label("rank")).where(
         *within(events, scope)
     )

@@ -12,7 +12,7 @@ from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import File
 from ghconv.domain.issues import Issue, IssueEdit
-from ghconv.domain.messages import Comment, Kind, Lane, Message
+from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES, Comment, Kind, Lane, Message
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.runtime import GitHub
@@ -87,7 +87,7 @@ class DryRunGitHub(GitHub):
         marker = marker_in(comment.body)
         is_later = comment.created_at >= self._message.created_at
         return marker == self._reply_marker or bool(
-            marker and is_later and self._message.kind.may_set_off_rules
+            marker and is_later and self._message.kind in KINDS_THAT_SET_OFF_RULES
         )
 
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:

@@ -8,7 +8,7 @@ import msgspec
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.issues import Issue, IssueEvent
-from ghconv.domain.messages import Kind, Message, deletion_of, edit_of, happening, said_in
+from ghconv.domain.messages import Kind, Message, Pushed, deletion_of, edit_of, said_in
 from ghconv.github.payloads import (
     CommentJson,
     DiscussionCommentJson,
@@ -113,7 +113,7 @@ class _PullRequest(_ActOnAThread, kw_only=True):
         if self.action != "synchronize":
             return self._act_on(pull)
         thread = pull.thread(self.repository.value())
-        return happening(Kind.PUSHED, thread, person(self.sender), pull.updated_at, pull.head_sha, pull.url)
+        return Pushed(pull.head_sha).message(thread, person(self.sender), pull.updated_at, pull.url)
 
 
 class _WorkflowRun(_ThreadEvent, kw_only=True):

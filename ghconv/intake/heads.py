@@ -9,7 +9,7 @@ from ghconv.db.database import Queries, reads, writes
 from ghconv.db.tables import heads
 from ghconv.db.upsert import upsert
 from ghconv.domain.issues import Issue
-from ghconv.domain.messages import Kind, Message, happening
+from ghconv.domain.messages import Message, Pushed
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, Thread
 
@@ -20,9 +20,7 @@ def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str], known_a
     A head can move before its pull request's time does, so no push counts as older than `known_at`.
     """
     return [
-        happening(
-            Kind.PUSHED, pull.thread(repo), GHOST, max(pull.updated_at, known_at), pull.head_sha, pull.url
-        )
+        Pushed(pull.head_sha).message(pull.thread(repo), GHOST, max(pull.updated_at, known_at), pull.url)
         for pull in pulls
         if pull.state == "open" and pull.head_sha and known.get(pull.number, pull.head_sha) != pull.head_sha
     ]

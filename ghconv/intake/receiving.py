@@ -3,21 +3,9 @@
 from dataclasses import replace
 
 from ghconv.domain.events import ParsedPayload
-from ghconv.domain.messages import Kind, Message
-from ghconv.domain.threads import Thread, not_allowed
+from ghconv.domain.messages import Hint, LabelAdded, Message, On, ReviewLabelAdded
+from ghconv.domain.threads import not_allowed
 from ghconv.settings import Settings
-from ghconv.settings.rules import On
-
-_RULE_EVENTS = {
-    Kind.READY: On.PULL_REQUEST_OPENED,
-    Kind.PUSHED: On.PULL_REQUEST_PUSHED,
-    Kind.LABELED: On.LABEL_ADDED,
-    Kind.LABEL_ADDED: On.LABEL_ADDED,
-    Kind.ASSIGNED: On.ASSIGNED,
-    Kind.WORKFLOW_FAILED: On.CI_FAILED,
-    Kind.CI_FAILED: On.CI_FAILED,
-    Kind.SCHEDULED: On.SCHEDULE,
-}
 
 
 def sort_payload(payload: ParsedPayload, settings: Settings) -> tuple[Message | None, str | None]:
@@ -29,55 +17,49 @@ def sort_payload(payload: ParsedPayload, settings: Settings) -> tuple[Message | 
 
 
 def as_stored(message: Message, settings: Settings) -> Message:
-    """The review label counts once for each pull request, and any other each time that it is added."""
-    if message.kind is not Kind.LABELED:
+    """Tells the review label from other labels. It counts once for a pull request, and they each time."""
+    what = message.what
+    if not isinstance(what, ReviewLabelAdded):
         return message
     review_label = settings.for_repo(message.thread.repo.name).review_label
-    starts_a_review = message.thread.is_pull and is_same_label(message.body, review_label)
-    return message if starts_a_review else replace(message, kind=Kind.LABEL_ADDED)
+    if message.thread.is_pull and is_same_label(what.label, review_label):
+        return message
+    return replace(message, kind=LabelAdded.KIND)
 
 
 def reason_to_drop(message: Message, settings: Settings) -> str | None:
-    if not settings.allows(repo := message.thread.repo.name):
+    repo, what = message.thread.repo.name, message.what
+    if not settings.allows(repo):
         return not_allowed(repo)
-    is_about_ci = message.kind is Kind.HINT and not message.thread.number
-    if not (message.kind.is_for_rules or is_about_ci):
+    event: On | None = None
+    if what.IS_ONLY_FOR_RULES:
+        event = what.ON
+    elif isinstance(what, Hint) and not message.thread.number:  # Only CI is heard of with no thread.
+        event = On.CI_FAILED
+    if event is None:
         return None
-    event = On.CI_FAILED if is_about_ci else rule_event(message)
-    rules = settings.rules_for(event, repo) if event else []
-    if message.kind is Kind.LABEL_ADDED and not any(
-        is_same_label(message.body, rule.label) for rule in rules
-    ):
-        return f"the label {message.body[:50]} is not review_label on a pull request, or the label of a rule"
+    rules = settings.rules_for(event, repo)
+    if isinstance(what, LabelAdded) and not any(is_same_label(what.label, rule.label) for rule in rules):
+        return f"the label {what.label[:50]} is not review_label on a pull request, or the label of a rule"
     return None if rules else f"no rule for {repo} has the event {event}"
 
 
-def rule_event(message: Message) -> On | None:
-    """Returns the event of the rules that a message can set off."""
-    if message.kind is Kind.OPENED:
-        return opening_event(message.thread)
-    return _RULE_EVENTS.get(message.kind)
-
-
-def opening_event(thread: Thread) -> On:
-    if thread.is_discussion:
-        return On.DISCUSSION_OPENED
-    return On.PULL_REQUEST_OPENED if thread.is_pull else On.ISSUE_OPENED
-
-
 def may_address(message: Message, name: str | None, settings: Settings) -> bool:
-    """Takes a quick look, which spares the disk most payloads. The verdict drops the rest that do not."""
+    """Guesses whether a message is for the bot, which spares the disk most payloads.
+
+    The verdict drops the payloads of the rest that are not.
+    """
     if message.revision:  # The payload of an edit holds the text from before it.
         return False
-    if settings.on and (event := rule_event(message)) and settings.rules_for(event, message.thread.repo.name):
+    repo = message.thread.repo.name
+    if settings.on and (event := message.rule_event) and settings.rules_for(event, repo):
         return True
     if message.author.is_bot:
         return False
-    said = f"{message.thread.title if message.kind is Kind.OPENED else ''} {message.body}".lower()
-    unmentioned = message.kind is Kind.LABELED or message.lane not in (None, message.id)
-    if name is None or name.lower() in said or unmentioned:
+    needs_no_mention = isinstance(message.what, ReviewLabelAdded) or message.lane not in (None, message.id)
+    if name is None or needs_no_mention or name.lower() in message.text.lower():
         return True
-    return settings.for_repo(message.thread.repo.name).respond == "always"
+    return settings.for_repo(repo).respond == "always"
 
 
 def is_same_label(label: str, other: str | None) -> bool:

@@ -25,7 +25,7 @@ from ghconv.db.tables import effects, events, notes, readings, tasks, threads, t
 from ghconv.db.threads import register_threads
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.events import Action, Event, EventState, Verdict
-from ghconv.domain.messages import Kind, Message, comment_at
+from ghconv.domain.messages import Kind, Message, comment_at, opening_key
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import withdraw_unsent
@@ -59,7 +59,7 @@ class SessionMove(Queries):
             stored = [event for event in stored if event.key not in copies]
         twins = pair_up([event.message for event in stored], standing)
         new_keys = {key: twin.key for key, twin in twins.items()}
-        new_keys[f"{Kind.OPENED}:{origin.key}"] = opening.key
+        new_keys[opening_key(origin)] = opening.key
         new_keys |= _move_replies(db, old_id, standing)
         new_keys |= _move_readings(db, origin, standing, new_keys)
         _rename_what_was_heard(db, old_id, new_keys)
@@ -90,7 +90,7 @@ def _move_replies(db: Connection, thread_id: int, standing: Sequence[Message]) -
     ):
         if (copy := by_marker.get(marker_for(reply.key))) and (old := comment_at(reply.outcome or "")):
             update_row(db, effects, reply.id, outcome=copy.url)
-            new_keys[f"{old[0]}:{old[1]}"] = copy.key
+            new_keys[old.key] = copy.key
     return new_keys
 
 

@@ -21,7 +21,7 @@ from ghconv.db.facts import LAST_SWEEP, Facts
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.feeds import Quota
-from ghconv.domain.messages import Message, edit_of
+from ghconv.domain.messages import Message, On, edit_of
 from ghconv.domain.people import GHOST
 from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
@@ -36,7 +36,6 @@ from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.intake.unread_rows import UnreadRows
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings, Settings
-from ghconv.settings.rules import On
 
 log = structlog.get_logger()
 

@@ -15,7 +15,7 @@ from ghconv.db.opening import has_store, open_file, open_store
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Hint, Message
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.tasks import Scope, Stage
 from ghconv.engine.events import Events
@@ -59,7 +59,7 @@ async def _read(saved: SavedDelivery, settings: Settings) -> ParsedPayload:
     """Of a delivery that is only a hint, the latest text that it points to is what is replayed."""
     payload = forge_at(settings.api_url).read_event(saved.event, saved.payload, settings.handle)
     hint = payload.message
-    if not (hint and hint.kind is Kind.HINT and settings.allows(hint.thread.repo.name)):
+    if not (hint and isinstance(hint.what, Hint) and settings.allows(hint.thread.repo.name)):
         return payload
     async with connect(settings, patience=5) as github:
         found = await messages_behind(hint, github, settings)

@@ -7,34 +7,24 @@ from ghconv.app import require_allowed
 from ghconv.db.opening import has_store, open_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
-from ghconv.domain.issues import Issue
-from ghconv.domain.messages import Kind, Message, happening
-from ghconv.domain.people import OPERATOR
+from ghconv.domain.messages import CiFailed, Message
 from ghconv.domain.sessions import Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Scope
-from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.domain.threads import ThreadRef
 from ghconv.engine.events import Events
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.store import Findings
-from ghconv.features.rules.deciding import commit_of, focus_of, shares_a_review
+from ghconv.features.rules.deciding import focus_of, shares_a_review
+from ghconv.features.rules.events import for_a_trial
 from ghconv.features.rules.store import Firings, RuleStarts
 from ghconv.features.rules.triggers import Triggers
-from ghconv.github import GitHub, connect
+from ghconv.github import connect
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import Rule
 from ghconv.verdicts.deciding import FOR_RULES_ALONE
-
-_ONLY_FOR = {
-    On.ISSUE_OPENED: ("issue",),
-    On.DISCUSSION_OPENED: ("discussion",),
-    On.PULL_REQUEST_OPENED: ("pull request",),
-    On.PULL_REQUEST_PUSHED: ("pull request",),
-    On.LABEL_ADDED: ("issue", "pull request"),
-    On.ASSIGNED: ("issue", "pull request"),
-}
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,7 @@ async def try_rules(settings: Settings, ref: ThreadRef, name: str | None, *, wit
         )
     async with connect(settings, patience=5) as github:
         repo, issue = await github.repo(ref.repo), await github.issue(ref)
-        events = [await _as_if(github, rule, repo, issue, is_named=name is not None) for rule in rules]
+        events = [await for_a_trial(github, rule, repo, issue, is_named=name is not None) for rule in rules]
     sharing = [rule for rule in rules if shares_a_review(rule) and rule.is_for(repo.name)]
     trials: list[Trial] = []
     for rule, event in zip(rules, events, strict=True):
@@ -99,53 +89,11 @@ async def try_rules(settings: Settings, ref: ThreadRef, name: str | None, *, wit
     return trials
 
 
-async def _as_if(github: GitHub, rule: Rule, repo: Repo, issue: Issue, *, is_named: bool) -> Message | str:
-    """Returns the event that would set a rule off here, or why there is none."""
-    thread, me = issue.thread(repo), (await github.me()).login
-
-    def event(kind: Kind, body: str, *, by_author: bool = False) -> Message:
-        # It has the thread's own date, so that the rehearsal hides all that ghconv has said there.
-        return happening(
-            kind, thread, issue.author if by_author else OPERATOR, issue.created_at, body, issue.url
-        )
-
-    if thread.noun not in (nouns := _ONLY_FOR.get(rule.event, (thread.noun,))):
-        return f"it is for {' and '.join(f'{noun}s' for noun in nouns)}"
-    is_its_thread = rule.has_thread(issue.number)
-    force = f"To try it anyway, add --rule {rule.name}"
-    match rule.event:
-        case On.ISSUE_OPENED | On.DISCUSSION_OPENED | On.PULL_REQUEST_OPENED:
-            return issue.opening(repo)
-        case On.PULL_REQUEST_PUSHED:
-            return event(Kind.PUSHED, (await github.pull(thread.ref)).head_sha, by_author=True)
-        case On.LABEL_ADDED:
-            has_it = str(rule.label).casefold() in map(str.casefold, issue.labels)
-            return (
-                event(Kind.LABEL_ADDED, str(rule.label))
-                if has_it or is_named
-                else f"it lacks the label {rule.label}. {force}"
-            )
-        case On.ASSIGNED:
-            return (
-                event(Kind.ASSIGNED, me)
-                if me in issue.assignees or is_named
-                else f"{me} is not assigned. {force}"
-            )
-        case On.SCHEDULE:
-            return event(Kind.SCHEDULED, rule.name) if is_its_thread else f"its thread is {rule.thread}"
-        case On.CI_FAILED if issue.is_pull:
-            return event(Kind.CI_FAILED, (await github.pull(thread.ref)).head_sha, by_author=True)
-        case On.CI_FAILED if is_its_thread:
-            branch = repo.default_branch
-            return event(Kind.CI_FAILED, f"{await github.branch_head(repo.name, branch)} {branch}")
-    return "it is for pull requests" + (f" and {rule.thread}" if rule.thread else "")
-
-
 async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: bool) -> Trial:
     alone = settings.model_copy(update={"on": (rule,)})
     async with rehearse(alone, message, with_model, with_session=False) as app:
-        if message.kind is Kind.CI_FAILED and rule.is_for(message.thread.repo.name):
-            checks = await app.github.checks(message.thread.repo.name, commit_of(message))
+        if isinstance(message.what, CiFailed) and rule.is_for(message.thread.repo.name):
+            checks = await app.github.checks(message.thread.repo.name, message.what.sha)
             if checks.state != "failure":
                 return Trial(rule, Verdict(Action.IGNORE, f"no check has failed at {checks.sha[:7]}"))
         await Events(app.database).append(message, "replay")

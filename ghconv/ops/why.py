@@ -7,7 +7,7 @@ from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.events import Action
-from ghconv.domain.messages import Kind, Message, comment_at
+from ghconv.domain.messages import Kind, Message, On, comment_at, opening_event
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.status import Status, Workers
@@ -19,12 +19,10 @@ from ghconv.github import connect
 from ghconv.intake.cursors import Cursor, Cursors
 from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_sweep import RECENT
-from ghconv.intake.receiving import opening_event
 from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
 from ghconv.settings import Settings
-from ghconv.settings.rules import On
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 

@@ -4,31 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
-from enum import StrEnum
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from ghconv.domain.clock import now
 from ghconv.domain.errors import UsageError
+from ghconv.domain.messages import On
 from ghconv.domain.threads import ThreadRef, matches
 from ghconv.settings import values
 from ghconv.settings.values import BlankIsUnset, CommaSeparated, Table
 
 _REVIEW = "/review"
-
-
-class On(StrEnum):
-    """Names the events that can set a rule off."""
-
-    ISSUE_OPENED = "issue_opened"
-    DISCUSSION_OPENED = "discussion_opened"
-    PULL_REQUEST_OPENED = "pull_request_opened"
-    PULL_REQUEST_PUSHED = "pull_request_pushed"
-    LABEL_ADDED = "label_added"
-    ASSIGNED = "assigned"
-    CI_FAILED = "ci_failed"
-    SCHEDULE = "schedule"
 
 
 _ONLY_WITH = {"label": [On.LABEL_ADDED], "cron": [On.SCHEDULE], "thread": [On.SCHEDULE, On.CI_FAILED]}

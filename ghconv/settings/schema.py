@@ -9,11 +9,12 @@ import platformdirs
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from ghconv.domain.messages import On
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import LONGEST_TEXT, Repo, matches, owner_of
 from ghconv.settings import values
 from ghconv.settings.mcp import McpServer, ServerName
-from ghconv.settings.rules import On, Rule, with_names
+from ghconv.settings.rules import Rule, with_names
 from ghconv.settings.sources import SECRETS
 from ghconv.settings.values import AnyCase, BlankIsUnset, CommaSeparated, Table
 

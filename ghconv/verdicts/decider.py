@@ -14,7 +14,16 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, SupersededError
 from ghconv.domain.events import Action, Event, EventState, Verdict
-from ghconv.domain.messages import Kind, Message, said_in
+from ghconv.domain.messages import (
+    Deleted,
+    Edited,
+    Hint,
+    Kind,
+    Message,
+    ReviewLabelAdded,
+    WorkflowFailed,
+    said_in,
+)
 from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Repo, not_allowed
@@ -71,7 +80,7 @@ class Decider(Queries):
         # In an inbox, people are judged by the pull request's repository.
         home = subject.thread.repo if subject else thread.repo
         settings = live.for_repo(home.name)
-        if event.message.kind is Kind.HINT:
+        if isinstance(event.message.what, Hint):
             decision = Decision(await hints.pass_on(event, self._github, Events(self.database), live.current))
         elif is_exposed and not event.message.revision:
             decision = Decision(Verdict(Action.IGNORE, "the inbox is public, so it gets nothing"))
@@ -104,16 +113,16 @@ class Decider(Queries):
         return event, add_task_for(db, event, key, work, principal)
 
     async def _judge(self, event: Event, home: Repo, settings: Settings) -> Decision:
-        message = event.message
-        if message.revision:  # Whoever made the edit, what it removed must go.
+        message, what = event.message, event.message.what
+        if isinstance(what, Edited | Deleted):  # Whoever made the edit, what it removed must go.
             if not settings.allows(message.thread.repo.name):
                 return Decision(Verdict(Action.IGNORE, not_allowed(message.thread.repo.name)))
-            return Decision(await self._reviser.follow(event))
-        if not (allowed := settings.is_listed(home.name)) and message.kind.is_for_rules:
+            return Decision(await self._reviser.follow(event, what))
+        if not (allowed := settings.is_listed(home.name)) and what.IS_ONLY_FOR_RULES:
             return Decision(Verdict(Action.IGNORE, not_allowed(home.name)))
-        if message.kind is Kind.WORKFLOW_FAILED:
-            return Decision(await self._triggers.pass_on(event))
-        if message.kind.is_for_rules:
+        if isinstance(what, WorkflowFailed):
+            return Decision(await self._triggers.pass_on(event, what))
+        if what.IS_ONLY_FOR_RULES:
             return FOR_RULES_ALONE
         if await self._update_if_edited_on_the_way(event):
             # Its row has changed, so the scheduler hands it out again if it is still due.
@@ -127,15 +136,17 @@ class Decider(Queries):
             return Decision(early)
         if message.kind.is_lifecycle and await self._has_twin(event):
             return Decision(Verdict(Action.IGNORE, "already heard the other way, by webhook or by sweep"))
-        if message.kind is Kind.LABELED:
+        if isinstance(what, ReviewLabelAdded):
             is_vetted = forge_at(settings.api_url).labels_take_rights
             standing = None if is_vetted else await self._access.roles.of(message.author, home, settings)
-            return decide_label(message, standing, labelled_before=await self._was_labelled(event))
+            return decide_label(
+                message, what.label, standing, labelled_before=await self._was_labelled(event)
+            )
         return await self._judge_text(event, home, settings)
 
     async def _is_ours(self, message: Message) -> bool:
-        if message.kind is Kind.LABELED:
-            return await Occasions(self.database, self._access).is_own_label(message)
+        if isinstance(message.what, ReviewLabelAdded):
+            return await Occasions(self.database, self._access).is_own_label(message, message.what.label)
         return await self._access.bot.wrote(message)
 
     async def _judge_text(self, event: Event, home: Repo, settings: Settings) -> Decision:

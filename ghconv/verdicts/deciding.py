@@ -11,7 +11,7 @@ from ghconv.domain.threads import not_allowed
 from ghconv.features import reviews
 from ghconv.features.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
 from ghconv.features.commands.planning import Orders
-from ghconv.features.rules.deciding import what_happened
+from ghconv.features.rules.events import in_a_verdict
 from ghconv.text.own_words import mentions
 
 LONGEST_COMMENT = 262_144
@@ -31,7 +31,7 @@ FOR_RULES_ALONE = Decision(Verdict(Action.IGNORE, "no rule is for it"))
 def with_rules(verdict: Verdict, message: Message, reasons: Sequence[str], *, any_set_off: bool) -> Verdict:
     """Adds what came of each rule to the verdict on what a person may have asked."""
     if verdict is FOR_RULES_ALONE.verdict:
-        parts = [what_happened(message), *(reasons or [verdict.reason])]
+        parts = [in_a_verdict(message), *(reasons or [verdict.reason])]
     elif any_set_off and verdict.action in (Action.IGNORE, Action.NOTE):
         parts = [*reasons, f"it is no request ({verdict.reason})"]
     else:
@@ -61,7 +61,9 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
     return None
 
 
-def decide_label(message: Message, standing: Standing | None, *, labelled_before: bool) -> Decision:
+def decide_label(
+    message: Message, label: str, standing: Standing | None, *, labelled_before: bool
+) -> Decision:
     """The review label needs no role where labelling takes triage rights. There, `standing` is `None`."""
     if standing and not standing.role.trusted:
         action = Action.WAIT if standing.role is Role.UNKNOWN else Action.IGNORE
@@ -69,7 +71,7 @@ def decide_label(message: Message, standing: Standing | None, *, labelled_before
     if labelled_before:
         why = "the label starts one review of a pull request, and it has; use /review"
         return Decision(Verdict(Action.IGNORE, why))
-    why = f"{message.author.login} added the label {message.body}"
+    why = f"{message.author.login} added the label {label}"
     return Decision(Verdict(Action.ANSWER, why), work=Work(kind=reviews.KIND))
 
 

@@ -12,7 +12,7 @@ from ghconv.db.database import Queries, reads
 from ghconv.db.rows import IS_REPLY, AnyQuery, Condition, has_row, in_pages
 from ghconv.db.tables import effects, events, readings, tasks, threads
 from ghconv.domain.effects import EffectState
-from ghconv.domain.messages import Kind, Message, comment_at
+from ghconv.domain.messages import TEXT_KINDS, Kind, Message, comment_at, comment_with_key, opening_key
 from ghconv.domain.threads import Thread
 from ghconv.features.forgetting.removal import Copy, outdated
 
@@ -21,7 +21,7 @@ _AT_ONCE = 50
 _IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
 _THREAD_ID = select(threads.c.id).where(_IS_THREAD).scalar_subquery()
 _OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(_IS_THREAD, ~threads.c.blank)
-_IS_TEXT = events.c.kind.in_([kind for kind in Kind if kind.is_text])
+_IS_TEXT = events.c.kind.in_(TEXT_KINDS)
 _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where(
     events.c.thread_id == _THREAD_ID, events.c.body != "", _IS_TEXT
 )
@@ -42,7 +42,7 @@ _READ = select(readings.c.id, readings.c.key, readings.c.text).where(
 class Copies(Queries):
     async def of(self, thread: Thread) -> list[Copy]:
         """Returns all that the store holds of what was written in a thread, by whichever session."""
-        place, opening = _place(thread), f"{Kind.OPENED}:{thread.key}"
+        place, opening = _place(thread), opening_key(thread)
 
         async def rows(query: AnyQuery) -> list[Any]:
             return await in_pages(self.database, query, place)
@@ -56,9 +56,9 @@ class Copies(Queries):
         ]
 
     @reads
-    def holds(self, db: Connection, news: Message) -> bool:
+    def holds(self, db: Connection, thread: Thread, key: str) -> bool:
         """Returns whether anything is kept of the text that was edited or deleted."""
-        return bool(holders_of(db, news.thread, news.subject)) or has_payload(db, news.subject)
+        return bool(holders_of(db, thread, key)) or has_payload(db, key)
 
     async def differing(self, listed: Sequence[Message]) -> list[Message]:
         """Returns those of these texts that are stored as they stood before an edit."""
@@ -74,12 +74,14 @@ class Copies(Queries):
         comments = select(events.c.key, events.c.body).where(events.c.key.in_(wanted), events.c.body != "")
         copies = [Copy(row.key, row.body, True) for row in db.execute(comments)]
         repo_ids = {text.thread.repo.id for text in listed}
-        numbers = {text.thread.number for text in listed if text.kind is Kind.OPENED}
+        opened = {(t.thread.repo.id, t.thread.number): t.key for t in listed if t.kind is Kind.OPENED}
+        numbers = {number for _, number in opened}
         openings = select(threads.c.repo_id, threads.c.number, threads.c.title, threads.c.opening).where(
             threads.c.repo_id.in_(repo_ids), threads.c.number.in_(numbers), ~threads.c.blank
         )
         for repo_id, number, title, body in db.execute(openings):
-            copies.append(Copy(f"{Kind.OPENED}:{repo_id}/{number}", f"{title}\n\n{body}", True))
+            if key := opened.get((repo_id, number)):
+                copies.append(Copy(key, f"{title}\n\n{body}", True))
         titles = select(readings.c.key, readings.c.text).where(
             readings.c.repo_id.in_(repo_ids), readings.c.number.in_(numbers), readings.c.title_only
         )
@@ -95,7 +97,7 @@ def _place(thread: Thread) -> dict[str, int]:
 def _key_of(reply: Any) -> str | None:
     """Returns the key that a reply of ours has as a comment, unless its text was erased."""
     comment = comment_at(reply.outcome)
-    return f"{comment[0]}:{comment[1]}" if comment and reply.arguments["body"] else None
+    return comment.key if comment and reply.arguments["body"] else None
 
 
 class Holder(NamedTuple):
@@ -118,12 +120,12 @@ def read_by_tasks(db: Connection, *which: Condition) -> list[Holder]:
 
 
 def holders_of(db: Connection, thread: Thread, key: str) -> list[Holder]:
-    place = _place(thread)
-    posted = db.execute(_POSTED.where(effects.c.outcome.endswith(key.partition(":")[2])), place)
+    place, comment = _place(thread), comment_with_key(key)
+    posted = db.execute(_POSTED.where(effects.c.outcome.endswith(str(comment.id))), place) if comment else ()
     replies = [row for row in posted if _key_of(row) == key]
     with_tasks = _WRITTEN.add_columns(tasks.c.id.label("task_id")).outerjoin(tasks)
     written = db.execute(with_tasks.where(events.c.key == key), place)
-    openings = db.execute(_OPENING, place) if key.startswith(Kind.OPENED) else ()
+    openings = () if comment else db.execute(_OPENING, place)
     return [
         *read_by_tasks(db, readings_of(thread), readings.c.key == key),
         *(Holder(effects, r.position, r.arguments["body"], r.task_id, r.created_at) for r in replies),

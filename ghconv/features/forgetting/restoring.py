@@ -14,7 +14,7 @@ from ghconv.db.tables import effects, events, notes, tasks, threads, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import PostponedError
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Kind, Message, comment_with_key
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
@@ -111,13 +111,12 @@ async def _remove_again(old: _Session, key: str, new: _Session, new_key: str, at
 
 def _as_it_stands(thread: Thread, key: str, kept: set[str]) -> Message | None:
     """The fullest copy that is left of a text is all that is known to stand."""
-    kind, _, number = key.partition(":")
     opening = Message(
         thread=thread, kind=Kind.OPENED, id=0, author=GHOST, body=thread.body, created_at=thread.updated_at
     )
-    if kind == Kind.OPENED:
+    if (comment := comment_with_key(key)) is None:
         return opening
-    return replace(opening, kind=Kind(kind), id=int(number), body=max(kept, key=len)) if kept else None
+    return replace(opening, kind=comment.kind, id=comment.id, body=max(kept, key=len)) if kept else None
 
 
 def _threads(db: Connection) -> list[AnyRow]:

@@ -19,8 +19,8 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Action, Event, EventState, Verdict
 from ghconv.domain.issues import Issue
-from ghconv.domain.messages import Kind, Message, edit_of, said_in
-from ghconv.domain.people import GHOST
+from ghconv.domain.messages import Deleted, Edited, Message, comment_with_key, edit_of, said_in
+from ghconv.domain.people import GHOST, Person
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread, ThreadRef
@@ -166,26 +166,28 @@ class Reviser:
                 await self._revise(event.message.thread, event.key, None, running)
         return bool(deleted)
 
-    async def follow(self, event: Event) -> Verdict:
+    async def follow(self, event: Event, what: Edited | Deleted) -> Verdict:
         """Acts on the news of an edit or a deletion. The verdict says what came of it."""
-        news = event.message
-        assert news.revision
-        if news.kind is Kind.DELETED and news.revision.kind is Kind.OPENED:
+        news, thread, key = event.message, event.message.thread, what.text_key
+        if isinstance(what, Deleted) and what.is_the_thread:
             if await self._moves.has_only_moved(news):
                 return Verdict(Action.IGNORE, "its thread has only moved, so nothing is erased")
             await self._erase_session(event.thread_id, event)
-            return Verdict(Action.IGNORE, f"the {news.thread.noun} was deleted, so its session is erased")
-        if not (news.revision.adds_mention or await self._copies.holds(news)):
-            return Verdict(Action.IGNORE, f"nothing of {news.subject} was kept")
-        current = None if news.kind is Kind.DELETED else await self._fetch(news.thread, news.subject)
-        if current is None and news.kind is Kind.EDITED:
-            await self._go_along_if_moved(news.thread)
-        erased = await self._revise(news.thread, news.subject, current, None)
+            return Verdict(Action.IGNORE, f"the {thread.noun} was deleted, so its session is erased")
+        adds_mention = isinstance(what, Edited) and what.adds_mention
+        if not (adds_mention or await self._copies.holds(thread, key)):
+            return Verdict(Action.IGNORE, f"nothing of {key} was kept")
+        current = None
+        if isinstance(what, Edited):
+            current = await self._fetch(thread, key)
+            if current is None:
+                await self._go_along_if_moved(thread)
+        erased = await self._revise(thread, key, current, None)
         outcome = "what it lost is erased" if erased else "it lost no text"
         if current:
-            outcome += await self._answer_if_now_addressed(news, current)
+            outcome += await self._answer_if_now_addressed(current, news.author, added=adds_mention)
         by = " by someone whom GitHub did not name" if news.author == GHOST else ""
-        return Verdict(Action.IGNORE, f"{news.subject} was {news.kind}{by}: {outcome}")
+        return Verdict(Action.IGNORE, f"{key} was {news.kind}{by}: {outcome}")
 
     async def refresh(self, text: Message) -> bool:
         """Updates a text that arrived after the news of its edit or deletion. Returns whether it changed."""
@@ -276,16 +278,14 @@ class Reviser:
         return False
 
     async def _fetch(self, thread: Thread, key: str) -> Message | None:
-        kind, _, number = key.partition(":")
-        if kind == Kind.OPENED:
+        if (wanted := comment_with_key(key)) is None:
             return _opening(await self._github.issue(thread.ref), thread)
-        comment = await self._github.comment(thread.ref, Kind(kind), int(number))
+        comment = await self._github.comment(thread.ref, wanted.kind, wanted.id)
         return said_in(thread, comment) if comment else None
 
-    async def _answer_if_now_addressed(self, news: Message, current: Message) -> str:
+    async def _answer_if_now_addressed(self, current: Message, editor: Person, *, added: bool) -> str:
         """A mention that its author adds by an edit is a request. Returns the end of the verdict's reason."""
         name = await self._access.bot.name()
-        added = bool(news.revision and news.revision.adds_mention)
         event = next(iter(await self._events.with_keys([current.key])), None)
         state = event and event.state
         if event and await self._tasks.are_all_rules(event):  # What a rule said was no answer to a mention.
@@ -293,7 +293,7 @@ class Reviser:
         is_unanswered = state is EventState.NOTED or (added and state in (None, EventState.IGNORED))
         if not (is_unanswered and may_mention(current.text, name)):
             return ""
-        if not (added and news.author.is_same(current.author)):
+        if not (added and editor.is_same(current.author)):
             editors = (await self._access.editors.of([current]))[current.key]
             # An edit by someone unknown is answered as outside text, as if a sweep had first seen it edited.
             if other := other_editor(current, editors - {GHOST.login}):

@@ -14,7 +14,7 @@ from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import PostponedError, StoreError
 from ghconv.domain.events import Action, Event, EventState
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Message, comment_with_key
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.events import reopen_event, without_secrets
@@ -84,7 +84,7 @@ class Revisions(Queries):
                 arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
                 body = current.body if current else ""
                 update_rows(db, effects, reply, arguments=arguments | {"body": body})
-        if key.startswith(Kind.OPENED):
+        if comment_with_key(key) is None:
             view = current.thread if current else replace(thread, title="", body="")
             texts = {"title": view.title, "opening": view.body, "updated_at": view.updated_at}
             update_rows(db, threads, is_thread(thread), ~threads.c.blank, **texts)
@@ -102,7 +102,7 @@ class Revisions(Queries):
             _restart_preparations(db, thread, running)
         erased |= notes_changed
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
-        if erased or key.startswith(Kind.OPENED):
+        if erased or comment_with_key(key) is None:
             _drop_payloads(db, thread, key, at)
             set_fact(db, UNSCRUBBED, "yes")
         return erased
@@ -187,7 +187,7 @@ def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> b
 
 def _drop_payloads(db: Connection, thread: Thread, key: str, at: datetime) -> None:
     in_thread = events.c.thread_id.in_(select(threads.c.id).where(is_thread(thread)))
-    holding = in_thread if key.startswith(Kind.OPENED) else events.c.key == key
+    holding = in_thread if comment_with_key(key) is None else events.c.key == key
     update_rows(db, events, holding, events.c.payload.is_not(None), payload=None)
     update_rows(db, threads, is_thread(thread), removed_at=at)
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from ghconv.domain.clock import stamp
-from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message
+from ghconv.domain.messages import HEARD_TWICE_WITHIN, Message, On
 from ghconv.domain.people import Person
-from ghconv.intake.receiving import is_same_label, rule_event
-from ghconv.settings.rules import On, Rule, is_same_category
+from ghconv.settings.rules import Rule, is_same_category
 
 DAILY_FOR_AN_OUTSIDER = 3
 LONGEST_CHAIN = 3
@@ -39,24 +38,6 @@ class Counts:
     """It counts the times that a bot has set it off in this thread since a person last asked or acted."""
 
 
-def is_about(rule: Rule, message: Message) -> bool:
-    """Says whether a message is the event that a rule names, in whichever repository."""
-    if rule.event is not rule_event(message):
-        return False
-    if rule.event is On.LABEL_ADDED:
-        return is_same_label(message.body, rule.label)
-    if message.kind is Kind.CI_FAILED and failed_branch(message):
-        return rule.has_thread(message.thread.number)
-    return rule.event is not On.SCHEDULE or rule.name == message.body
-
-
-def is_still_about(rule: Rule, message: Message) -> bool:
-    """A task follows its thread to a discussion, whose number is not the one that the rule names."""
-    if rule.event is On.CI_FAILED and message.kind is Kind.CI_FAILED and failed_branch(message):
-        return rule.thread is not None
-    return is_about(rule, message)
-
-
 def shares_a_review(rule: Rule) -> bool:
     """A commit is reviewed once, however many of these rules ask for it."""
     return rule.reviews and rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
@@ -65,27 +46,6 @@ def shares_a_review(rule: Rule) -> bool:
 def focus_of(rules: Sequence[Rule]) -> str:
     """Returns all that these rules ask a review to look at."""
     return " ".join(rule.review_focus for rule in rules if rule.reviews and rule.review_focus)
-
-
-def failed_branch(message: Message) -> str:
-    """Returns the default branch if CI has failed there. For a pull request, the body has only the commit."""
-    return message.body.partition(" ")[2]
-
-
-def commit_of(message: Message) -> str:
-    return message.body.partition(" ")[0]
-
-
-def what_happened(message: Message) -> str | None:
-    """Puts into a verdict's words an event that only rules hear of."""
-    return {
-        Kind.LABEL_ADDED: f"the label {message.body[:50]} was added",
-        Kind.ASSIGNED: f"{message.body} was assigned",
-        Kind.READY: "it became ready for review",
-        Kind.PUSHED: f"{commit_of(message)[:7]} was pushed",
-        Kind.CI_FAILED: f"CI failed at {commit_of(message)[:7]}",
-        Kind.SCHEDULED: "a time on a schedule has come",
-    }.get(message.kind)
 
 
 def reason_against_event(rule: Rule, message: Message, since: datetime | None) -> str | None:
@@ -143,6 +103,8 @@ def key_of_a_push(key: str, earlier: Sequence[str]) -> str:
 
 def keys_of_twins(rule: Rule, message: Message) -> list[str]:
     """Returns the keys that a task could have if the other transport had brought its event first."""
-    most = int(HEARD_TWICE_WITHIN.total_seconds()) * message.kind.has_no_time_of_its_own
+    if not message.what.HAS_NO_TIME_OF_ITS_OWN:
+        return []
+    most = int(HEARD_TWICE_WITHIN.total_seconds())
     times = (message.created_at + timedelta(seconds=seconds) for seconds in range(-most, most + 1) if seconds)
     return [task_key(rule, replace(message, created_at=at).key) for at in times]

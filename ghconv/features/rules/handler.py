@@ -16,7 +16,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.issues import Issue, Label
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import CiFailed, Kind, Message, Pushed
 from ghconv.domain.people import Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import LiveThread
@@ -31,14 +31,8 @@ from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.rules import prompt, red_ci
 from ghconv.features.rules.additions import Explained, explained_before, note_explained, still_to_explain
-from ghconv.features.rules.deciding import (
-    commit_of,
-    failed_branch,
-    focus_of,
-    is_still_about,
-    keys_of_twins,
-    shares_a_review,
-)
+from ghconv.features.rules.deciding import focus_of, keys_of_twins, shares_a_review
+from ghconv.features.rules.events import is_still_about, is_told_in_the_rules_thread
 from ghconv.features.rules.occasions import OVERTAKEN, Occasions, pass_on_to_head
 from ghconv.features.rules.problems import note_undone
 from ghconv.settings.rules import Rule
@@ -73,11 +67,11 @@ class RuleWorker:
             return Done(report="", detail=f"the reply was already there: {url}")
         github, ref = self.access.github, task.thread.ref
         issue = await github.issue(ref)
-        pull = await github.pull(ref) if issue.is_pull and not _is_told_here(message) else None
+        pull = await github.pull(ref) if issue.is_pull and not is_told_in_the_rules_thread(message) else None
         if now() - task.stored_at > _TOO_LATE_AFTER:
             return _undone(task, rule, f"it has waited for over {_TOO_LATE_AFTER.days} days")
         explained = None
-        if message.kind is Kind.CI_FAILED:
+        if isinstance(message.what, CiFailed):
             explained = await self.database.read(partial(explained_before, task=task))
         if why := await self._too_late(task, message, issue, pull, explained):
             return _nothing(task, f"has nothing to do, since {why}")
@@ -85,9 +79,9 @@ class RuleWorker:
 
         async def preface(turn: Turn, room: int) -> dict[str, str]:
             nonlocal failure
-            if message.kind is Kind.CI_FAILED:
+            if isinstance(message.what, CiFailed):
                 is_ours = pull is not None and await Occasions(self.database, self.access).is_our_pull(pull)
-                sha, branch = commit_of(message), failed_branch(message)
+                sha, branch = message.what.sha, message.what.branch
                 failure = await red_ci.gather(turn, sha, branch, pull, explained, is_ours=is_ours, room=room)
             told = prompt.rule_tag(message, issue, await self._labels(rule, ref.repo))
             return {task.key: "\n\n".join([told, *failure.blocks])}
@@ -103,7 +97,7 @@ class RuleWorker:
         )
         done = await self.answerer.take_turn(claim, live, framing)
         done = await self._what_to_post(claim.task, rule, done, failure.report)
-        if message.kind is Kind.CI_FAILED:
+        if isinstance(message.what, CiFailed):
             done = _also_saving(done, partial(note_explained, task=task, checks=failure.failed))
         return replace(done, adds_to=explained.reply_key) if explained else done
 
@@ -138,15 +132,15 @@ class RuleWorker:
         if task.attempts and await Effects(self.database).asked_by(task):
             return None  # What it has asked for must still be shown.
         is_replayed = task.event is not None and task.event.source == "replay"
-        if issue.state != "open" and not (_is_told_here(message) or is_replayed):
+        if issue.state != "open" and not (is_told_in_the_rules_thread(message) or is_replayed):
             return "the thread is closed"
-        if pull and message.kind in (Kind.PUSHED, Kind.CI_FAILED) and pull.head_sha != commit_of(message):
-            if message.kind is Kind.PUSHED:
+        if pull and isinstance(message.what, Pushed | CiFailed) and pull.head_sha != message.what.sha:
+            if isinstance(message.what, Pushed):
                 await pass_on_to_head(self.database, self.access, message, pull)
             return OVERTAKEN
-        if message.kind is Kind.CI_FAILED:
+        if isinstance(message.what, CiFailed):
             with suppress(GitHubError):  # The turn reads them too, and deals with that.
-                checks = await self.access.github.checks(task.thread.repo.name, commit_of(message))
+                checks = await self.access.github.checks(task.thread.repo.name, message.what.sha)
                 if checks.state == "success":
                     return "all checks pass now"
                 if explained and not still_to_explain(checks, explained):
@@ -161,11 +155,6 @@ class RuleWorker:
                 raise
             return []
         return [label for label in existing if rule.lists(label.name)]
-
-
-def _is_told_here(message: Message) -> bool:
-    """Says whether the thread is only the place that the rule's settings name, and not what it is about."""
-    return message.kind is Kind.SCHEDULED or (message.kind is Kind.CI_FAILED and bool(failed_branch(message)))
 
 
 def _nothing(task: Task, why: str) -> Done:

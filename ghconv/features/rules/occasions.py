@@ -11,15 +11,26 @@ from ghconv.db.rows import find_effects, find_events, has_row
 from ghconv.db.tables import effects, events, tasks
 from ghconv.domain.errors import NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event
-from ghconv.domain.messages import HEARD_TWICE_WITHIN, Kind, Message, happening
+from ghconv.domain.messages import (
+    HEARD_TWICE_WITHIN,
+    Assigned,
+    CiFailed,
+    Kind,
+    LabelAdded,
+    MadeReady,
+    Message,
+    On,
+    Opened,
+    Pushed,
+    Scheduled,
+)
 from ghconv.domain.operations import IssueUpdate, NewIssue
 from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
-from ghconv.features.rules.deciding import Occasion, commit_of, failed_branch
+from ghconv.features.rules.deciding import Occasion
 from ghconv.intake.heads import Heads
 from ghconv.intake.receiving import is_same_label
-from ghconv.settings.rules import On
 from ghconv.text.marker import marker_in
 
 OVERTAKEN = "a later push has taken its place"
@@ -35,14 +46,17 @@ class Occasions:
     async def of(self, event: Event) -> Occasion | str:
         """Returns the occasion, or why the event is none."""
         message = event.message
-        if message.kind is Kind.SCHEDULED:
-            return Occasion(key=message.key, actor=message.author, by_member=True)
-        if message.kind.has_no_time_of_its_own and await self.database.read(lambda db: _has_twin(db, event)):
+        if message.what.HAS_NO_TIME_OF_ITS_OWN and await self.database.read(lambda db: _has_twin(db, event)):
             return "it was already heard the other way, by webhook or by sweep"
-        if message.kind in (Kind.LABELED, Kind.LABEL_ADDED, Kind.ASSIGNED):
-            return await self._label_or_assignment(message)
-        if message.kind is Kind.CI_FAILED and failed_branch(message):
-            return await self._failure(message, message.author)
+        match message.what:
+            case Scheduled():
+                return Occasion(key=message.key, actor=message.author, by_member=True)
+            case LabelAdded(label):
+                return await self._label(message, label)
+            case Assigned(login):
+                return await self._assignment(message, login)
+            case CiFailed(sha, branch) if branch:
+                return await self._failure(message, sha, message.author)
         if not message.thread.is_pull:
             is_own = await self.access.bot.wrote(message)
             return await self._by(message, message.key, message.author, is_own=is_own)
@@ -52,7 +66,7 @@ class Occasions:
         """Records where a new pull request begins, so that a sweep can tell its first push."""
         thread, wanted = message.thread, self.access.live.current.rules_for
         if (
-            message.kind is Kind.OPENED
+            isinstance(message.what, Opened)
             and thread.is_pull
             and wanted(On.PULL_REQUEST_PUSHED, thread.repo.name)
         ):
@@ -60,12 +74,12 @@ class Occasions:
                 head = (await self.access.github.pull(thread.ref)).head_sha
                 await Heads(self.database).note_first(thread, head)
 
-    async def is_own_label(self, label: Message) -> bool:
+    async def is_own_label(self, message: Message, label: str) -> bool:
         """With a person's token, only the store tells ghconv's label from one that its owner added."""
-        if await self._is_own_account(label.author):
+        if await self._is_own_account(message.author):
             return True
-        is_the_owners = label.author.is_same(await self.access.github.me())
-        return is_the_owners and await self.database.read(lambda db: _we_added(db, label))
+        is_the_owners = message.author.is_same(await self.access.github.me())
+        return is_the_owners and await self.database.read(lambda db: _we_added(db, message, label))
 
     async def is_our_pull(self, pull: PullRequest) -> bool:
         """With a person's token, only the marker tells ghconv's pull request from one of its owner's."""
@@ -73,35 +87,39 @@ class Occasions:
             return False
         return marker_in(pull.body) is not None or await self._is_own_account(pull.author)
 
-    async def _label_or_assignment(self, message: Message) -> Occasion | str:
-        by, is_assignment = message.author, message.kind is Kind.ASSIGNED
-        if is_assignment and not await self._is_own_account(Person(message.body, GHOST.id)):
-            return f"{message.body} was assigned, and that is not the bot's own account"
-        is_own = await (self._is_own_account(by) if is_assignment else self.is_own_label(message))
-        occasion = await self._by(message, message.key, by, is_own=is_own)
+    async def _label(self, message: Message, label: str) -> Occasion:
+        is_own = await self.is_own_label(message, label)
+        occasion = await self._by(message, message.key, message.author, is_own=is_own)
         if occasion.by_member:
             return occasion  # A member may hand over any thread, as they may ask about it.
-        if is_assignment and not occasion.by_bot:
-            return f"{by.login} is not a member"
         return await self._with_author(occasion, message.thread.author)
 
+    async def _assignment(self, message: Message, assignee: str) -> Occasion | str:
+        if not await self._is_own_account(Person(assignee, GHOST.id)):
+            return f"{assignee} was assigned, and that is not the bot's own account"
+        by = message.author
+        occasion = await self._by(message, message.key, by, is_own=await self._is_own_account(by))
+        if occasion.by_bot:
+            return await self._with_author(occasion, message.thread.author)
+        return occasion if occasion.by_member else f"{by.login} is not a member"
+
     async def _in_a_pull(self, event: Event, pull: PullRequest) -> Occasion | str:
-        message = event.message
+        message, what = event.message, event.message.what
         if pull.state != "open":
             return f"the pull request is {pull.state}"
-        if message.kind is Kind.CI_FAILED and commit_of(message) != pull.head_sha:
+        if isinstance(what, CiFailed) and what.sha != pull.head_sha:
             return "the commit that failed is no longer the head"
-        if message.kind is Kind.PUSHED and commit_of(message) != pull.head_sha:
+        if isinstance(what, Pushed) and what.sha != pull.head_sha:
             await pass_on_to_head(self.database, self.access, message, pull)
             return OVERTAKEN
-        if pull.draft and message.kind is not Kind.CI_FAILED:
+        if pull.draft and not isinstance(what, CiFailed):
             return "the pull request is a draft"
         is_our_pull = await self.is_our_pull(pull)
         actor = await self._actor(message, pull, is_our_pull)
-        if message.kind is Kind.CI_FAILED:
-            occasion = await self._failure(message, actor)
+        if isinstance(what, CiFailed):
+            occasion = await self._failure(message, what.sha, actor)
         else:
-            is_own = is_our_pull if message.kind is Kind.OPENED else await self._is_own_account(actor)
+            is_own = is_our_pull if isinstance(what, Opened) else await self._is_own_account(actor)
             key = await self.database.read(lambda db: _key_in_a_pull(db, event))
             occasion = await self._by(message, key, actor, is_own=is_own)
         return await self._with_author(occasion, pull.author)
@@ -116,7 +134,7 @@ class Occasions:
 
         Polling knows only a commit's author, which a fork can forge, so in a fork that does not count.
         """
-        if message.kind in (Kind.OPENED, Kind.READY):
+        if isinstance(message.what, Opened | MadeReady):
             return message.author
         by = message.author
         if by == GHOST:
@@ -126,9 +144,9 @@ class Occasions:
         is_automated = (by.is_bot or await self._is_own_account(by)) and not pull.from_fork
         return by if by != GHOST and (is_automated or is_our_pull) else pull.author
 
-    async def _failure(self, message: Message, actor: Person) -> Occasion:
+    async def _failure(self, message: Message, sha: str, actor: Person) -> Occasion:
         """ghconv hears of the failures of its own commits without being listed, so that it can mend them."""
-        key = f"{message.thread.key}@{commit_of(message)}"
+        key = f"{message.thread.key}@{sha}"
         if await self._is_own_account(actor):
             return Occasion(key=key, actor=actor, by_member=True, by_bot=True)
         if actor.is_called(_MERGE_QUEUE):
@@ -152,19 +170,19 @@ class Occasions:
 
 async def pass_on_to_head(database: Database, access: Access, push: Message, pull: PullRequest) -> None:
     """Stores the push that has overtaken this one, in case its own webhook is lost."""
-    latest = happening(Kind.PUSHED, push.thread, GHOST, access.github.now(), pull.head_sha, push.url)
+    latest = Pushed(pull.head_sha).message(push.thread, GHOST, access.github.now(), push.url)
     await Events(database).append(latest, "turn")
 
 
 def _key_in_a_pull(db: Connection, event: Event) -> str:
     """An opening and becoming ready are one occasion, unless it has been a draft again since the first."""
     message = event.message
-    if message.kind is Kind.PUSHED:
-        return f"{message.thread.key}@{commit_of(message)}"
+    if isinstance(message.what, Pushed):
+        return f"{message.thread.key}@{message.what.sha}"
     ready = (events.c.thread_id == event.thread_id, events.c.kind.in_([Kind.OPENED, Kind.READY]))
     decided_earlier = select(events.c.id).where(*ready, events.c.moved_at < message.created_at)
     by_a_rule = (tasks.c.event_id.in_(decided_earlier), tasks.c.principal == PrincipalKind.RULE)
-    is_again = message.kind is Kind.READY and has_row(db, tasks, *by_a_rule)
+    is_again = isinstance(message.what, MadeReady) and has_row(db, tasks, *by_a_rule)
     return message.key if is_again else message.thread.key
 
 
@@ -176,8 +194,8 @@ def _has_twin(db: Connection, event: Event) -> bool:
     return any(other.message.body.casefold() == event.message.body.casefold() for other in others)
 
 
-def _we_added(db: Connection, label: Message) -> bool:
-    at, thread = label.created_at, label.thread
+def _we_added(db: Connection, message: Message, label: str) -> bool:
+    at, thread = message.created_at, message.thread
     near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
     for effect in find_effects(db, effects.c.kind.in_([IssueUpdate.KIND, NewIssue.KIND]), near):
         match effect.operation:
@@ -185,6 +203,6 @@ def _we_added(db: Connection, label: Message) -> bool:
                 IssueUpdate(repo=repo, number=thread.number, add_labels=names)
                 | NewIssue(repo=repo, labels=names)
             ):
-                if repo == thread.repo.name and any(is_same_label(name, label.body) for name in names):
+                if repo == thread.repo.name and any(is_same_label(name, label) for name in names):
                     return True
     return False

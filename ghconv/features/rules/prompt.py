@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ghconv.agent.tags import tag
 from ghconv.domain.issues import Issue, Label
-from ghconv.domain.messages import Kind, Message
+from ghconv.domain.messages import Message, Opened
 from ghconv.features.conversation.prompt import NOTHING
 from ghconv.features.issues.labels import label_lines
-from ghconv.features.rules.deciding import commit_of, failed_branch
+from ghconv.features.rules.events import for_the_model
 
 _UNASKED = f"""\
 Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. This \
@@ -33,27 +33,7 @@ def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
     """`labels` are those that the rule lists and the repository has."""
     has = f"has the labels {', '.join(issue.labels)}" if issue.labels else "has no labels"
     rights = f"{_LABELS}\n{label_lines(labels)}" if labels else "You may add no label."
-    text = _UNASKED.format(what=_what_happened(message), url=issue.url, labels=has, rights=rights)
-    if message.kind is Kind.OPENED and not issue.is_pull:
+    text = _UNASKED.format(what=for_the_model(message), url=issue.url, labels=has, rights=rights)
+    if isinstance(message.what, Opened) and not issue.is_pull:
         text += f"\n\n{_ANSWERING if issue.is_discussion else _TRIAGE}"
     return tag("event", text)
-
-
-def _what_happened(message: Message) -> str:
-    who, thing = message.author.login, message.thread.noun
-    match message.kind:
-        case Kind.OPENED:
-            return f"{who} has opened this {thing}."
-        case Kind.READY:
-            return f"{who} has marked this pull request as ready for review."
-        case Kind.PUSHED:
-            return f"This pull request has been pushed to, and its head is now {commit_of(message)}."
-        case Kind.ASSIGNED:
-            return f"{who} has assigned this {thing} to you."
-        case Kind.CI_FAILED:
-            where = f"the branch {failed_branch(message)}" if failed_branch(message) else "this pull request"
-            return f"A workflow has failed on {where}, at {commit_of(message)}: {message.url}."
-        case Kind.SCHEDULED:
-            return f"It is {message.created_at:%A, %Y-%m-%d, %H:%M} UTC, which is a time on a schedule."
-        case _:
-            return f"{who} has added the label {message.body} to this {thing}."

@@ -7,7 +7,7 @@ from ghconv.access.access import Access
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.messages import Kind, happening
+from ghconv.domain.messages import Scheduled
 from ghconv.domain.people import OPERATOR
 from ghconv.engine.events import Events
 from ghconv.features.rules.store import RuleStarts
@@ -38,9 +38,7 @@ async def follow_schedules(database: Database, access: Access) -> None:
             continue
         with suppress(GitHubError):
             if (thread := await usable_thread(database, access, rule)) and due:
-                await Events(database).append(
-                    happening(Kind.SCHEDULED, thread, OPERATOR, due, rule.name), "clock"
-                )
+                await Events(database).append(Scheduled(rule.name).message(thread, OPERATOR, due), "clock")
                 await RuleStarts(database).mark_due(rule, due)
 
 

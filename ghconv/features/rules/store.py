@@ -14,7 +14,7 @@ from ghconv.db.tables import firings, rule_starts, spend, tasks
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event
-from ghconv.domain.messages import Message
+from ghconv.domain.messages import Message, On
 from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Task, Work
@@ -26,7 +26,7 @@ from ghconv.features.rules.additions import MOST_ADDITIONS, next_key, tasks_for_
 from ghconv.features.rules.deciding import Counts, Occasion, key_of_a_push, limit_reached, task_key
 from ghconv.features.rules.problems import note_dropped
 from ghconv.settings import LiveSettings
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import Rule
 
 _LAST_LOOK = "rules last seen"
 

@@ -8,21 +8,27 @@ from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.domain.checks import FailedRun
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event, Verdict
-from ghconv.domain.messages import Kind, happening
+from ghconv.domain.messages import (
+    KINDS_THAT_SET_OFF_RULES,
+    CiFailed,
+    On,
+    Pushed,
+    WorkflowFailed,
+)
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.events import Events
-from ghconv.features.rules.deciding import Occasion, is_about, reason_against_bots, reason_against_event
+from ghconv.features.rules.deciding import Occasion, reason_against_bots, reason_against_event
+from ghconv.features.rules.events import is_about
 from ghconv.features.rules.occasions import Occasions
 from ghconv.features.rules.problems import note_passed_over, note_undone
 from ghconv.features.rules.schedule import latest_time
 from ghconv.features.rules.store import RuleStarts, set_off
 from ghconv.features.rules.threads import usable_thread
-from ghconv.settings.rules import On, Rule
+from ghconv.settings.rules import Rule
 
 PUSHES_SETTLE_IN = timedelta(seconds=10)
 
@@ -47,7 +53,7 @@ class Prospects:
 
 def settles_at(event: Event) -> datetime | None:
     """Returns when a push is due for its verdict, if that is still to come. More may follow it until then."""
-    if event.message.kind is not Kind.PUSHED or event.source == "replay":
+    if not isinstance(event.message.what, Pushed) or event.source == "replay":
         return None
     until = min(event.stored_at, event.message.created_at) + PUSHES_SETTLE_IN
     return until if now() < until and event.is_first_try else None
@@ -61,7 +67,9 @@ class Triggers:
     async def consider(self, event: Event) -> Prospects:
         settings, message = self.access.live.current, event.message
         if not (
-            settings.on and message.kind.may_set_off_rules and settings.is_listed(message.thread.repo.name)
+            settings.on
+            and message.kind in KINDS_THAT_SET_OFF_RULES
+            and settings.is_listed(message.thread.repo.name)
         ):
             return Prospects()
         rules = [rule for rule in settings.on if is_about(rule, message)]
@@ -83,10 +91,10 @@ class Triggers:
             [(rule, against[rule] or reason_against_bots(rule, found) or found) for rule in rules]
         )
 
-    async def pass_on(self, event: Event) -> Verdict:
+    async def pass_on(self, event: Event, run: WorkflowFailed) -> Verdict:
         """Passes a failed workflow on to the threads that it concerns. Each gets an event of its own."""
         try:
-            told = await self._pass_on(event, FailedRun.in_message(event.message))
+            told = await self._pass_on(event, run)
         except GitHubError as error:
             _wait_if_it_will_pass(error)
             raise
@@ -96,22 +104,23 @@ class Triggers:
             Action.IGNORE, "its branch has no open pull request, and no rule has a usable thread for it"
         )
 
-    async def _pass_on(self, event: Event, run: FailedRun) -> list[ThreadRef]:
+    async def _pass_on(self, event: Event, run: WorkflowFailed) -> list[ThreadRef]:
         github, repo = self.access.github, event.message.thread.repo
-        places: list[tuple[Thread, str]] = []
+        places: list[tuple[Thread, CiFailed]] = []
         with if_found():  # Pull requests can be switched off.
             for pull in await github.open_pulls(repo.name, run.head):
                 if pull.head == run.head.rpartition(":")[2]:
                     issue = await github.issue(ThreadRef(repo.name, pull.number))
-                    places.append((issue.thread(repo), run.sha))
+                    places.append((issue.thread(repo), CiFailed(run.sha)))
         rules = [rule for rule in self.access.live.current.rules_for(On.CI_FAILED, repo.name) if rule.thread]
         if rules and run.head == (await github.repo(repo.name)).default_branch:
             for rule in rules:
                 if board := await usable_thread(self.database, self.access, rule):
-                    places.append((board, f"{run.sha} {run.head}"))
-        for thread, body in places:
-            failure = happening(Kind.CI_FAILED, thread, run.actor, run.ended_at, body, run.url)
-            await Events(self.database).append(failure, event.source)
+                    places.append((board, CiFailed(run.sha, run.head)))
+        heard = event.message
+        for thread, failure in places:
+            passed_on = failure.message(thread, heard.author, heard.created_at, heard.url)
+            await Events(self.database).append(passed_on, event.source)
         return list(dict.fromkeys(thread.ref for thread, _ in places))
 
     async def _reason_against(self, rule: Rule, event: Event) -> str | None:

@@ -14,7 +14,7 @@ import msgspec
 from ghconv.domain.checks import no_thread
 from ghconv.domain.clock import now
 from ghconv.domain.events import ParsedPayload
-from ghconv.domain.messages import Kind, Message, Revision, edit_of, happening
+from ghconv.domain.messages import Hint, Kind, Message, Pushed, Revision, edit_of
 from ghconv.domain.threads import Thread
 from ghconv.github import events as github
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, IssueJson, RepoJson, account, writer
@@ -82,9 +82,7 @@ def read_event(name: str, payload: bytes, bot_name: str | None) -> ParsedPayload
     if name == "pull_request" and text and text.kind is Kind.EDITED:
         return parsed._replace(message=_edit_of_a_pull(event, row, issue.opening(thread.repo), text))
     if name == "pull_request" and event.action == "synchronized" and row.head:
-        text = happening(
-            Kind.PUSHED, thread, writer(event.sender), thread.updated_at, row.head.sha, issue.url
-        )
+        text = Pushed(row.head.sha).message(thread, writer(event.sender), thread.updated_at, issue.url)
     return parsed._replace(message=_hint_in(thread, name, event, text) or text)
 
 
@@ -112,4 +110,4 @@ def _edit_of_a_pull(event: _EventJson, row: IssueJson, opening: Message, news: M
 
 
 def _hint(lookup: Lookup, thread: Thread, event: _EventJson, at: datetime) -> Message:
-    return happening(Kind.HINT, thread, writer(event.sender), at, msgspec.json.encode(lookup).decode())
+    return Hint(msgspec.json.encode(lookup).decode()).message(thread, writer(event.sender), at)

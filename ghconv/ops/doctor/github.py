@@ -17,6 +17,7 @@ from ghconv.domain.github_setup import (
     WRITE_ACCESS,
     in_words,
 )
+from ghconv.domain.messages import On
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.features.coding.templates import TEMPLATES
@@ -26,7 +27,6 @@ from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.ops.doctor.hooks import check_discussion_events, check_hook
 from ghconv.ops.doctor.rules import check_rules, discussion_categories, repos_matching
 from ghconv.settings import Settings
-from ghconv.settings.rules import On
 
 _MOST_FOLDERS = 20  # Each costs a request.
 _MOST_OF_AN_OWNER = 20

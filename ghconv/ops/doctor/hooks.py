@@ -9,12 +9,12 @@ from ghconv.domain.github_setup import (
     DISCUSSION_EVENTS,
     HookSetup,
 )
+from ghconv.domain.messages import On
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.ops.doctor import NonFatalError
 from ghconv.settings import Settings
-from ghconv.settings.rules import On
 
 _REMEDIES = {
     403: "Enter webhook_secret again in the hook's settings.",

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from ghconv.access.permits import Permit, denial, reason_to_ask
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.feeds import Feed
+from ghconv.domain.messages import On
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.features.reviews.inbox.catching_up import find_inbox
@@ -12,7 +13,7 @@ from ghconv.features.rules.threads import find_thread_of
 from ghconv.github import GitHub
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.settings import Settings
-from ghconv.settings.rules import On, Rule, is_same_category
+from ghconv.settings.rules import Rule, is_same_category
 
 _MOST_OF_AN_OWNER = 3
 _MOST_PATTERNS = 20
