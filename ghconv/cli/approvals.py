@@ -1,3 +1,5 @@
+"""Defines `approvals`, which lists, shows and decides the writes that wait."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Typer
@@ -35,10 +37,11 @@ def list_approvals(as_json: Json = False, config: Config = None) -> None:
 
     waiting = read(load(config), lambda store: Effects(store).waiting())
     if as_json:
-        return print_json([effect_json(effect) for effect in waiting])
+        print_json([effect_json(effect) for effect in waiting])
+        return
     rows = ((e.id, e.thread or "chat", e.tool, e.asker, e.expires_at) for e in waiting)
     headings = ("id", "thread", "tool", "asker", "expires")
-    return print_table(headings, rows, if_empty="Nothing waits for approval.")
+    print_table(headings, rows, if_empty="Nothing waits for approval.")
 
 
 @app.command()
@@ -50,7 +53,10 @@ def show(approval_id: Id, as_json: Json = False, config: Config = None) -> None:
       ghconv approvals show 3f9a01bc
     """
     effect = _find(load(config), approval_id)
-    return print_json(effect_json(effect)) if as_json else print_approval(effect)
+    if as_json:
+        print_json(effect_json(effect))
+    else:
+        print_approval(effect)
 
 
 @app.command()
@@ -61,7 +67,8 @@ def approve(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Co
     Examples:
       ghconv approvals approve 3f9a01bc
     """
-    effect = _find(settings := load(config), approval_id)
+    settings = load(config)
+    effect = _find(settings, approval_id)
     from ghconv.ops import approvals
 
     if not yes and not as_json and can_ask():
@@ -83,12 +90,16 @@ def deny(approval_id: Id, yes: Yes = False, as_json: Json = False, config: Confi
     Examples:
       ghconv approvals deny 3f9a01bc
     """
-    effect = _find(settings := load(config), approval_id)
+    settings = load(config)
+    effect = _find(settings, approval_id)
     from ghconv.ops import approvals
 
     confirm(f"Drop this {effect.tool}?", yes=yes)
     effect = run(approvals.deny(settings, effect.id))
-    return print_json(effect_json(effect)) if as_json else notice(f"Denied {effect.id} ({effect.tool}).")
+    if as_json:
+        print_json(effect_json(effect))
+    else:
+        notice(f"Denied {effect.id} ({effect.tool}).")
 
 
 def _find(settings: "Settings", approval_id: str) -> Effect:

@@ -1,3 +1,5 @@
+"""Defines `chat`, a conversation with the agent in the terminal."""
+
 import sys
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
@@ -60,6 +62,7 @@ def chat(
 
 
 def _typed() -> Iterator[str]:
+    """Yields each line that the person types, until they end the chat."""
     if can_ask():
         with suppress(ImportError):
             import readline  # noqa: F401 (importing it gives `input` line editing)

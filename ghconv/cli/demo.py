@@ -1,3 +1,5 @@
+"""Defines `demo`, which prints the scenes of the practice GitHub as they are played."""
+
 from textwrap import indent
 from typing import TYPE_CHECKING
 

@@ -6,7 +6,7 @@ import tomllib
 import webbrowser
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 import typer
@@ -20,22 +20,27 @@ from ghconv.github import manifest
 from ghconv.github.forge import Forge
 from ghconv.github.forges import find_api, forge_at
 from ghconv.ops import setup
-from ghconv.ops.app_registration import Registration
 from ghconv.ops.doctor.hooks import leads_to
 from ghconv.ops.doctor.model import NoToolsError, SmallWindowError, check_model
+from ghconv.ops.setup import Registration
 from ghconv.settings.draft import RECIPES, SettingsDraft, refuse_if_set, settings_with
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
 if TYPE_CHECKING:
     from ghconv.settings import Settings
 
+T = TypeVar("T")
+
 _ALSO_MEANS = {"review": "reviews", "n": "none", "no": "none"}
 
 
 @dataclass
 class Interview:
+    """Fills a draft of the settings. Each public method settles one subject, from a flag or by asking."""
+
     draft: SettingsDraft
     check: bool
+    """Whether answers are tried on GitHub and the model. `--no-check` turns that off."""
 
     @property
     def settings(self) -> "Settings":
@@ -50,18 +55,18 @@ class Interview:
     def server(self, url: str | None, *, is_a_site: bool = False) -> None:
         """Takes the address of the API, or that of the site, which is then asked which forge it is."""
         server = settings_with({"api_url": url} if url else {}, self.draft.path).api_url
-        is_unknown = (server.endswith("/api/v3") and "/api/" not in (url or "")) or (
-            is_a_site and server == url
-        )
-        if url and self.check and is_unknown:
+        path_was_guessed = server.endswith("/api/v3") and "/api/" not in (url or "")
+        if url and self.check and (path_was_guessed or (is_a_site and server == url)):
             server = run(find_api(server.removesuffix("/api/v3")))
-        self._set(api_url=server != "https://api.github.com" and server)
+        self._set(api_url=None if server == "https://api.github.com" else server)
 
     def repositories(self, given: str) -> None:
         def take(answer: str) -> None:
-            if not (links := [setup.site_and_repo(name) for name in answer.replace(",", " ").split()]):
+            links = [setup.site_and_repo(name) for name in answer.replace(",", " ").split()]
+            if not links:
                 raise UsageError("Name at least one repository.")
-            if (site := links[0][0]) and not {"api_url", "provider"} & self.draft.values.keys():
+            site, _ = links[0]
+            if site and not {"api_url", "provider"} & self.draft.values.keys():
                 self.server(site, is_a_site=True)
             self._set(allowed_repos=[repo for _, repo in links])
             if self.check and "provider" in self.draft.values:
@@ -89,34 +94,31 @@ class Interview:
             self.draft.labels = run(setup.existing_labels(self.settings, self.draft.labels))
 
     def model(self, name: str | None, url: str | None, key: str | None) -> None:
+        exported = {variable: value for variable, value in os.environ.items() if value}
+        untried = dict(exported)  # Each key is tried once. Should it be refused, another is asked for.
+        tries = 0
+
         def take(answer: str) -> None:
-            asking = can_ask() and (bool(tries) or not name)  # A flag is not asked for unless it failed.
-            tries.append(answer)
-            vendor = answer.partition(":")[0].partition("-")[0]
-            variable = setup.KEY_VARIABLES.get(vendor) if ":" in answer else None
-            server = url
+            nonlocal tries
+            tries += 1
+            asking = can_ask() and (tries > 1 or not name)  # What a flag gave is asked for only if it failed.
+            variable = setup.key_variable(answer)
+            server, own_key = url, key
             if asking and not variable:
                 server = _ask("Its OpenAI-compatible server", url or "http://localhost:11434/v1")
-            own_key = _ask("Its key, if it needs one", key or "", secret=True) if server and asking else key
-            self._set(model=answer, model_url=server, model_key=server and own_key, context_tokens=None)
+            if asking and server:
+                own_key = _ask("Its key, if it needs one", key or "", secret=True)
+            self._set(
+                model=answer, model_url=server, model_key=own_key if server else None, context_tokens=None
+            )
             self.draft.variables = {}
             if variable and not server:
-                refuse_if_set("model_url", self.draft.path, instead_of="model")
-                at_hand = (len(tries) == 1 and key) or found.get(variable)
-                known = at_hand or (can_ask() and _ask(variable, secret=True))
-                if not known:
-                    raise UsageError(f"{answer} needs a key. Set {variable}, or give --model-key-file.")
-                if exported.get(variable, known).strip() != known.strip():
-                    raise UsageError(
-                        f"{variable} is set in the environment, and would override that key. Unset it first."
-                    )
-                os.environ[variable] = self.draft.variables[variable] = known.strip()
-                found.pop(variable, None)  # Should it be refused, another is asked for.
+                at_hand = key if key and tries == 1 else untried.get(variable)
+                self._vendor_key(answer, variable, at_hand, exported.get(variable))
+                untried.pop(variable, None)
             if can_ask():
                 self._try_model()
 
-        exported = {variable: value for variable, value in os.environ.items() if value}
-        found, tries = dict(exported), list[str]()
         question = "Model (anthropic:NAME, openai:NAME, google:NAME, or a local one's name)"
         _ask_until_ok(name, "--model", question, take)
 
@@ -139,7 +141,7 @@ class Interview:
             self.draft.has_sandbox = True
 
     def rules(self, given: str) -> None:
-        """There are none unless they are asked for, since a rule lets strangers' text reach the model."""
+        """Offers the rules. The default is none, since a rule lets strangers' text reach the model."""
 
         def take(answer: str) -> None:
             words = [_ALSO_MEANS.get(word, word) for word in answer.lower().replace(",", " ").split()]
@@ -150,35 +152,37 @@ class Interview:
             "Work without being asked? It can triage new issues, review pull requests, and explain failed CI "
             "(all, none, or any of triage, reviews, ci)"
         )
-        _ask_until_ok(given or (None if can_ask() else "none"), "--rule", question, take, "none")
+        if given or can_ask():
+            _ask_until_ok(given, "--rule", question, take, "none")
 
     def wants_an_app(self, webhook_url: str | None) -> bool:
-        answers: list[str] = []
         if not self.forge.has_apps:
             return False
 
-        def take(answer: str) -> None:
-            answers.append(choice("It", answer, "token", "app"))
-            if answers[-1] == "app":
+        def take(answer: str) -> bool:
+            is_app = choice("It", answer, "token", "app") == "app"
+            if is_app:
                 self.owner_of_app(None, webhook_url)
+            return is_app
 
         question = "Write as a token's account (quickest), or as a new GitHub App? (token, app)"
-        _ask_until_ok(None, "", question, take, "token")
-        return answers[-1] == "app"
+        return _ask_until_ok(None, "", question, take, "token")
 
     def token(self, given: str | None, *, from_gh: bool) -> str | None:
-        """Returns its login, if that was checked."""
-        logins: list[str] = []
+        """Takes the token, and returns its account's login if answers are checked."""
 
-        def take(answer: str) -> None:
+        def take(answer: str) -> str | None:
             self._set(token=answer)
-            logins.extend([run(setup.login(self.settings))] if self.check else [])
+            return run(setup.login(self.settings)) if self.check else None
 
-        if not given and from_gh and not (given := setup.token_of_gh(self.settings.api_url)):
-            raise UsageError("gh has no token for this host. Run `gh auth login` first.")
+        if from_gh and not given:
+            given = setup.token_of_gh(self.settings.api_url)
+            if not given:
+                raise UsageError("gh has no token for this host. Run `gh auth login` first.")
         self._set(provider=self.forge.token_provider.id)
         if found := self.settings.token:  # A variable outranks the file, so no other would ever be used.
-            self._set(token=(given := given or found.reveal()))
+            given = given or found.reveal()
+            self._set(token=given)
             notice(
                 "Using the token that a variable gives. For another, unset GITHUB_TOKEN and GH_TOKEN first."
             )
@@ -187,8 +191,7 @@ class Interview:
         if not given:
             notice(self._token_advice())
         flags = "--token-file, --gh-token or --app"
-        _ask_until_ok(given, flags, "A token with those rights", take, secret=True)
-        return logins[-1] if logins else None
+        return _ask_until_ok(given, flags, "A token with those rights", take, secret=True)
 
     def handle(self, given: str | None, login: str | None) -> None:
         if not given and login and can_ask():
@@ -200,22 +203,25 @@ class Interview:
         _ask_until_ok(given, f"--handle{hint}", question, lambda answer: self._set(handle=answer), default)
 
     def owner_of_app(self, org: str | None, webhook_url: str | None) -> str:
-        """Raises if the App could not be used, since it cannot be taken back once the browser has made it."""
+        """Returns who will own the App. Raises if it could not work, since making one cannot be undone."""
         if not self.forge.has_apps:
             raise UsageError(
                 f"{self.forge.name} has no Apps. Give --token-file, or let init ask for a token."
             )
         settings_with({"provider": "app"}, self.draft.path)
-        for key in ("app_id", "app_private_key", *["webhook_secret"] * bool(webhook_url)):
-            refuse_if_set(key, self.draft.path)
+        refuse_if_set("app_id", self.draft.path)
+        refuse_if_set("app_private_key", self.draft.path)
+        if webhook_url:
+            refuse_if_set("webhook_secret", self.draft.path)
         return setup.owner_of_app(self.settings.allowed_repos, org, self.settings.allowed_orgs)
 
     def app(
         self, org: str | None, name: str | None, webhook_url: str | None, port: int, *, browser: bool
     ) -> str:
-        """Returns the page where it is installed."""
+        """Has the person create the App in their browser. Returns the page on which to install it."""
         owner = self.owner_of_app(org, webhook_url)
-        if not (is_org := self._is_organisation(owner, said=bool(org))):
+        is_org = self._is_organisation(owner, said=bool(org))
+        if not is_org:
             notice(f"Sign in to GitHub as {owner}: another account's private App cannot be installed there.")
         api_url, name = self.settings.api_url, name or f"{owner[:27]}-ghconv"
         page = Registration(
@@ -251,6 +257,19 @@ class Interview:
         if self.settings.webhook_secret is None:
             self._set(webhook_secret=secrets.token_hex(32))
 
+    def _vendor_key(self, model: str, variable: str, key: str | None, exported: str | None) -> None:
+        """Puts a vendor's key into the draft's `.env`, and into this process, which will try the model."""
+        refuse_if_set("model_url", self.draft.path, instead_of="model")
+        if not key and can_ask():
+            key = _ask(variable, secret=True)
+        if not key:
+            raise UsageError(f"{model} needs a key. Set {variable}, or give --model-key-file.")
+        if exported and exported.strip() != key.strip():
+            raise UsageError(
+                f"{variable} is set in the environment, and would override that key. Unset it first."
+            )
+        os.environ[variable] = self.draft.variables[variable] = key.strip()
+
     def _is_organisation(self, owner: str, *, said: bool) -> bool:
         known = run(manifest.is_organisation(self.settings.api_url, owner)) if self.check else None
         if known is False and said:
@@ -280,6 +299,7 @@ class Interview:
             self._try_model()
 
     def _set(self, **values: object) -> None:
+        """Puts values into the draft if they are valid and no variable overrides them. `None` unsets."""
         changed = {key: value for key, value in (self.draft.values | values).items() if value}
         settings_with(changed, self.draft.path)
         self.draft.values = changed
@@ -289,11 +309,12 @@ def _ask_until_ok(
     given: str | None,
     flag: str,
     question: str,
-    take: Callable[[str], None],
+    take: Callable[[str], T],
     default: str | None = None,
     *,
     secret: bool = False,
-) -> None:
+) -> T:
+    """Returns what `take` makes of the given answer. On a terminal, a missing or wrong one is asked for."""
     while True:
         if not given and not can_ask():
             raise UsageError(f"Give {flag}, or run init on a terminal to be asked.")

@@ -1,3 +1,5 @@
+"""Defines `issues`, with which the operator reads and writes issues under their own credential."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -46,8 +48,7 @@ def list_issues(
     name, state = parse_repo(repo), options.choice("--state", state, "open", "closed", "all")
 
     async def read(github: "GitHub") -> Listing[Issue]:
-        me = (await github.me()).login if "@me" in (author, assignee) else ""
-        by, of = (me if who == "@me" else who and who.removeprefix("@") for who in (author, assignee))
+        by, of = await _login(github, author), await _login(github, assignee)
         wanted = IssueFilter(state=state, labels=tuple(options.split_names(labels)), author=by, assignee=of)
         return await github.issues(name, wanted, max_results=limit)
 
@@ -56,10 +57,11 @@ def list_issues(
     if listing.truncated:
         output.notice("Not all issues are listed. Raise --limit, or narrow the list.")
     if as_json:
-        return output.print_json([_json(name, issue) for issue in found])
+        output.print_json([_json(name, issue) for issue in found])
+        return
     rows = ((i.number, i.state, i.title, ", ".join(i.labels), i.updated_at) for i in found)
     headings = ("number", "state", "title", "labels", "updated")
-    return output.print_table(headings, rows, if_empty=f"No issues match in {name}.")
+    output.print_table(headings, rows, if_empty=f"No issues match in {name}.")
 
 
 @app.command("view", hidden=True)
@@ -86,13 +88,13 @@ def get(
     issue, comments = options.call_github(config, thread, read)
     if as_json:
         extra = {"comments": [_comment_json(ref, comment) for comment in comments]} if with_comments else {}
-        return output.print_json(_json(ref.repo, issue) | extra)
+        output.print_json(_json(ref.repo, issue) | extra)
+        return
     _print(ref, issue)
     for comment in comments:
         print()
         output.print_heading(comment.author.login, output.when(comment.created_at))
         output.print_markdown(comment.body)
-    return None
 
 
 @app.command()
@@ -145,8 +147,9 @@ def comment(
     text = options.filled("--body or --body-file", options.body_text(body, body_file))
     posted = options.call_github(config, thread, lambda github: github.add_comment(ref, text))
     if as_json:
-        return output.print_json(_comment_json(ref, posted))
-    return print(output.one_line(posted.url))
+        output.print_json(_comment_json(ref, posted))
+    else:
+        print(output.one_line(posted.url))
 
 
 @app.command()
@@ -165,7 +168,8 @@ def close(
     Examples:
       ghconv issues close acme/widgets#12 --reason "not planned"
     """
-    reason = reason and options.choice("--reason", reason, "completed", "not_planned", "duplicate")
+    if reason:
+        reason = options.choice("--reason", reason, "completed", "not_planned", "duplicate")
     _set_state(config, thread, "closed", reason, remark, as_json)
 
 
@@ -209,6 +213,13 @@ def edit(
         raise UsageError(f"Nothing to change. {remedy}")
     issue = options.call_github(config, thread, lambda github: github.update_issue(ref, changes))
     _report(ref.repo, issue, as_json)
+
+
+async def _login(github: "GitHub", given: str | None) -> str | None:
+    """Returns the login that an option names. `@me` is the credential's own account."""
+    if given == "@me":
+        return (await github.me()).login
+    return given.removeprefix("@") if given else given
 
 
 def _set_state(
@@ -262,7 +273,7 @@ def _print(ref: ThreadRef, issue: Issue) -> None:
 def _json(repo: str, issue: Issue) -> dict[str, Any]:
     facts = vars(issue) | {"author": issue.author.login}
     facts["is_pull_request"] = facts.pop("is_pull")
-    del facts["head_sha"]  # It is never known of an issue.
+    del facts["head_sha"]  # An issue's record never has one.
     return {"thread": str(ThreadRef(repo, issue.number)), **facts}
 
 

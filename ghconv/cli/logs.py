@@ -1,4 +1,4 @@
-"""Logs are readable on a terminal and JSON elsewhere. No secret or control character gets into them."""
+"""Sets up logging: readable on a terminal, JSON elsewhere, and with no secret or control character."""
 
 import logging
 import sys

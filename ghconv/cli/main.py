@@ -6,38 +6,69 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 from ghconv import __version__
-from ghconv.cli.help import CommandGroup
 from ghconv.cli.options import Config
 from ghconv.cli.output import notice
 from ghconv.domain.errors import GhconvError
 
-# These are the headings of `--help`, and under each the commands with their modules. A module has a function
-# of the command's name, or for a group the Typer `app`.
+# These are the headings of `--help`. Under each are its commands, with the module and the name of the
+# function or, for a group, of the Typer.
 _SECTIONS = {
-    "Get started": {"demo": "demo", "init": "init", "doctor": "doctor"},
-    "Run the bot": {"serve": "serve", "sweep": "serve", "pause": "status", "resume": "status"},
-    "Work with the agent": {
-        "chat": "chat",
-        "approvals": "approvals",
-        "reviews": "reviews",
-        "rules": "rules",
-        "notes": "notes",
-        "workspace": "workspace",
+    "Get started": {"demo": "demo:demo", "init": "setup:init", "doctor": "setup:doctor"},
+    "Run the bot": {
+        "serve": "serve:serve",
+        "sweep": "serve:sweep",
+        "pause": "status:pause",
+        "resume": "status:resume",
     },
-    "See what happened": {"why": "why", "status": "status", "sessions": "sessions", "usage": "usage"},
-    "Debug webhooks": {"deliveries": "deliveries", "replay": "replay", "verify-signature": "signature"},
-    "Look after the store": {"backup": "backup", "restore": "backup", "store": "store"},
-    "Use GitHub yourself": {"issues": "issues", "prs": "prs", "search": "search"},
+    "Work with the agent": {
+        "chat": "chat:chat",
+        "approvals": "approvals:app",
+        "reviews": "reviews:app",
+        "rules": "rules:app",
+        "notes": "notes:app",
+        "workspace": "workspace:app",
+    },
+    "See what happened": {
+        "why": "sessions:why",
+        "status": "status:status",
+        "sessions": "sessions:app",
+        "usage": "status:usage",
+    },
+    "Debug webhooks": {
+        "deliveries": "deliveries:app",
+        "replay": "deliveries:replay",
+        "verify-signature": "signature:verify_signature",
+    },
+    "Look after the store": {"backup": "store:backup", "restore": "store:restore", "store": "store:app"},
+    "Use GitHub yourself": {"issues": "issues:app", "prs": "prs:app", "search": "search:search"},
 }
-_COMMANDS = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+_COMMANDS = {name: place for section in _SECTIONS.values() for name, place in section.items()}
 
 
-class _ByPurpose(CommandGroup):
+class _CommandGroup(TyperGroup):
+    """Lists each command with the whole first sentence of its help, where Typer would cut it short."""
+
+    def sections(self) -> Mapping[str, Iterable[str]]:
+        """Returns the names of the commands under each heading."""
+        return {"Commands": self.commands}
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        shown = {name: command for name, command in self.commands.items() if not command.hidden}
+        width = max(map(len, shown), default=0)  # All sections share it, so that their columns line up.
+        for heading, names in self.sections().items():
+            rows = [(n.ljust(width), shown[n].get_short_help_str(sys.maxsize)) for n in names if n in shown]
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
+class _ByPurpose(_CommandGroup):
     def sections(self) -> Mapping[str, Iterable[str]]:
         return _SECTIONS
 
@@ -53,18 +84,21 @@ def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in names:
-        module = import_module(f"ghconv.cli.{_COMMANDS[name]}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, cls=CommandGroup)
+        module, _, attribute = _COMMANDS[name].partition(":")
+        command = getattr(import_module(f"ghconv.cli.{module}"), attribute)
+        if isinstance(command, Typer):
+            app.add_typer(command, name=name, cls=_CommandGroup)
         else:
-            app.command(name)(getattr(module, name.replace("-", "_")))
+            app.command(name)(command)
     return app
 
 
 def _needed(arguments: Sequence[str]) -> Iterable[str]:
     """Returns the commands to load, since loading them all takes longer than most of them run."""
     first = arguments[0] if arguments else ""
-    return [first] if first in _COMMANDS else [] if first == "--version" else _COMMANDS
+    if first == "--version":
+        return []
+    return [first] if first in _COMMANDS else _COMMANDS
 
 
 def _print_version(asked: bool) -> None:

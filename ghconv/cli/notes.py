@@ -1,3 +1,5 @@
+"""Defines `notes`, which lists and changes what the agent keeps in mind for a repository."""
+
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Typer
@@ -22,26 +24,17 @@ def list_notes(repo: RepoArg, as_json: Json = False, config: Config = None) -> N
     Examples:
       ghconv notes list acme/widgets
     """
-    name = options.repo_name(repo, settings := options.load(config))
+    settings = options.load(config)
+    name = options.repo_name(repo, settings)
     from ghconv.ops import notes
 
     found = options.run(notes.listed(settings, name))
     if as_json:
-        return output.print_json([*map(_json, found)])
-    rows = (
-        (
-            it.note.id,
-            it.repo.name,
-            it.note.text,
-            it.note.author,
-            it.note.source,
-            it.note.created_at,
-            _reach(it),
-        )
-        for it in found
-    )
+        output.print_json([*map(_json, found)])
+        return
+    rows = map(_row, found)
     headings = ("id", "repo", "text", "author", "source", "date", "reaches")
-    return output.print_table(headings, rows, if_empty=f"There are no notes for {name}.")
+    output.print_table(headings, rows, if_empty=f"There are no notes for {name}.")
 
 
 @app.command()
@@ -59,13 +52,15 @@ def add(
     Examples:
       ghconv notes add acme/widgets "We support Python 3.11 and later."
     """
-    name = options.repo_name(repo, settings := options.load(config))
+    settings = options.load(config)
+    name = options.repo_name(repo, settings)
     from ghconv.ops import notes
 
     kept = options.run(notes.add(settings, name, text))
     if as_json:
-        return output.print_json(_json(kept))
-    return output.notice(f"Kept as note {kept.note.id} for {kept.repo.name}: {kept.note.text}")
+        output.print_json(_json(kept))
+    else:
+        output.notice(f"Kept as note {kept.note.id} for {kept.repo.name}: {kept.note.text}")
 
 
 @app.command()
@@ -87,7 +82,10 @@ def remove(
     found = options.run(notes.find(settings, note_id))
     output.confirm(f'Remove the note "{output.one_line(found.note.text)}"?', yes=yes)
     options.run(notes.remove(settings, note_id))
-    return output.print_json(_json(found)) if as_json else output.notice(f"Removed note {note_id}.")
+    if as_json:
+        output.print_json(_json(found))
+    else:
+        output.notice(f"Removed note {note_id}.")
 
 
 @app.command()
@@ -107,27 +105,33 @@ def release(
       ghconv notes release acme/widgets
       ghconv notes release acme/widgets 3 4
     """
-    name = options.repo_name(repo, settings := options.load(config))
+    settings = options.load(config)
+    name = options.repo_name(repo, settings)
     from ghconv.ops import notes
 
-    held = {it.note.id for it in options.run(notes.listed(settings, name)) if it.is_held_back}
+    held = {kept.note.id for kept in options.run(notes.listed(settings, name)) if kept.is_held_back}
     if missing := set(ids or ()) - held:
         raise GhconvError(f"Note {min(missing)} is not held back in {name}. See `ghconv notes list {name}`.")
     if chosen := sorted(set(ids or held)):
         output.confirm(f"Let the agent repeat {len(chosen)} of these notes in public?", yes=yes)
         options.run(notes.release(settings, chosen))
     if as_json:
-        return output.print_json({"released": chosen})
-    return output.notice(
-        f"Notes released: {', '.join(map(str, chosen))}." if chosen else f"No note for {name} is held back."
-    )
+        output.print_json({"released": chosen})
+    elif chosen:
+        output.notice(f"Notes released: {', '.join(map(str, chosen))}.")
+    else:
+        output.notice(f"No note for {name} is held back.")
 
 
-def _reach(it: "RepoNote") -> str:
-    return "held back" if it.is_held_back else "reviews" if it.note.for_reviews else "all"
+def _row(kept: "RepoNote") -> tuple[object, ...]:
+    note = kept.note
+    reach = "reviews" if note.for_reviews else "all"
+    if kept.is_held_back:
+        reach = "held back"
+    return note.id, kept.repo.name, note.text, note.author, note.source, note.created_at, reach
 
 
-def _json(it: "RepoNote") -> dict[str, Any]:
+def _json(kept: "RepoNote") -> dict[str, Any]:
     fields = ("text", "author", "source", "created_at", "about", "by_model", "for_reviews")
-    facts = {name: getattr(it.note, name) for name in fields}
-    return {"id": it.note.id, "repo": it.repo.name, **facts, "held_back": it.is_held_back}
+    facts = {name: getattr(kept.note, name) for name in fields}
+    return {"id": kept.note.id, "repo": kept.repo.name, **facts, "held_back": kept.is_held_back}

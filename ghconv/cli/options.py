@@ -57,6 +57,7 @@ RepoArg = Annotated[str, Argument(metavar="REPO", help="owner/name.")]
 
 
 def load(config: Path | None, **options: object) -> "Settings":
+    """Loads the settings, and keeps their secrets out of all later output."""
     from ghconv.settings import load_settings
 
     if config:  # So that whatever reads the settings again reads this file.
@@ -107,12 +108,14 @@ def body_text(body: str | None, body_file: str | None) -> str | None:
 
 
 def filled(option: str, text: str | None) -> str:
+    """Returns an option's text, or raises if it is missing or blank."""
     if not text or not text.strip():
         raise UsageError(f"Give some text with {option}.")
     return text
 
 
 def choice(option: str, value: str, *choices: str) -> str:
+    """Returns the choice that the value means, in any letter case and with `_`, `-` or a space."""
     spellings = {re.sub(r"[\s_-]+", " ", each): each for each in choices}
     if (chosen := re.sub(r"[\s_-]+", " ", value.strip().lower())) not in spellings:
         listed = ", ".join(choices).replace("_", " ")
@@ -137,6 +140,7 @@ def read(settings: "Settings", query: "Callable[[Database], Coroutine[Any, Any, 
 
 
 def running(log_level: str = "warning", *, serving: bool = False) -> "asyncio.Runner":
+    """Sets up logging, and returns an event loop's runner. A server gets uvloop, which is quicker."""
     import asyncio
 
     from ghconv.cli.logs import log_to_stderr

@@ -1,4 +1,4 @@
-"""Data goes to stdout and notices to stderr. What others wrote is always shown inert."""
+"""Prints data to stdout and notices to stderr. Control characters in others' text are always escaped."""
 
 import json
 import re
@@ -25,6 +25,7 @@ def redact_with(secrets: Callable[[], Iterable[str]]) -> None:
 
 
 def inert(text: str) -> str:
+    """Escapes the characters that a terminal would act on."""
     return _ACTIVE.sub(lambda char: ascii(char[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -33,6 +34,7 @@ def one_line(text: str) -> str:
 
 
 def safe(text: str) -> str:
+    """Makes a text inert, and takes secrets out of it."""
     return inert(redact(text, _secrets()))
 
 
@@ -49,6 +51,7 @@ def can_ask() -> bool:
 
 
 def confirm(question: str, *, yes: bool) -> None:
+    """Ends the command if the person says no. With --yes, or with nobody to ask, it goes on."""
     if not yes and can_ask():
         typer.confirm(inert(question), abort=True, err=True)
 
@@ -118,4 +121,6 @@ def when(moment: datetime) -> str:
 
 
 def _cell(value: object) -> str:
-    return when(value) if isinstance(value, datetime) else one_line("" if value is None else str(value))
+    if value is None:
+        return ""
+    return when(value) if isinstance(value, datetime) else one_line(str(value))

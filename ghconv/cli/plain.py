@@ -18,7 +18,7 @@ _SEPARATORS = {
 
 
 def without_alert_marks(markdown: str) -> str:
-    """GitHub draws a quotation that begins with `[!IMPORTANT]` as a box. Elsewhere that line is noise."""
+    """Removes lines such as `> [!IMPORTANT]`, which GitHub draws as a box and which elsewhere are noise."""
     return _ALERT.sub("", markdown)
 
 

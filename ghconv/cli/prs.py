@@ -1,3 +1,5 @@
+"""Defines `prs`, with which the operator reads and opens pull requests under their own credential."""
+
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,7 +32,8 @@ def get(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None
     ref = ThreadRef.parse(thread)
     pull = options.call_github(config, thread, lambda github: github.pull(ref))
     if as_json:
-        return output.print_json(_json(ref.repo, pull))
+        output.print_json(_json(ref.repo, pull))
+        return
     facts = {
         "title": pull.title,
         "state": pull.state + (" (draft)" if pull.draft else ""),
@@ -41,7 +44,7 @@ def get(thread: ThreadArg, as_json: Json = False, config: Config = None) -> None
     }
     output.print_facts(facts)
     print()
-    return output.print_markdown(pull.body)
+    output.print_markdown(pull.body)
 
 
 @app.command()
@@ -87,7 +90,8 @@ def checks(thread: ThreadArg, as_json: Json = False, config: Config = None) -> N
     if as_json:
         facts = {"sha": found.sha, "state": found.state, "checks": [*map(asdict, found.items)]}
         truncated = found.truncated or bool(found.unread)
-        return output.print_json(facts | {"truncated": truncated, "unread": found.unread})
+        output.print_json(facts | {"truncated": truncated, "unread": found.unread})
+        return
     rows = []
     for check in found.items:
         rows.append((check.name, check.state, check.summary[:200] or check.url))
@@ -96,7 +100,8 @@ def checks(thread: ThreadArg, as_json: Json = False, config: Config = None) -> N
     output.print_table(("check", "state", "detail"), rows, if_empty=if_empty)
     for sentence in found.unread:
         output.notice(sentence)
-    return output.notice("Some checks or annotations are not shown.") if found.truncated else None
+    if found.truncated:
+        output.notice("Some checks or annotations are not shown.")
 
 
 @app.command()
@@ -127,10 +132,11 @@ def create(
 
     opened = options.call_github(config, repo, write)
     if as_json:
-        return output.print_json(_json(name, opened.pull) | {"created": opened.created})
+        output.print_json(_json(name, opened.pull) | {"created": opened.created})
+        return
     if not opened.created:
         output.notice("A pull request for these branches is open already.")
-    return print(output.one_line(opened.pull.url))
+    print(output.one_line(opened.pull.url))
 
 
 def _json(repo: str, pull: PullRequest) -> dict[str, Any]:
@@ -139,6 +145,9 @@ def _json(repo: str, pull: PullRequest) -> dict[str, Any]:
 
 def _unified(file: FileDiff) -> str:
     old, new = f"a/{file.previous_path or file.path}", f"b/{file.path}"
-    before = "--- " + ("/dev/null" if file.status == "added" else old)
-    after = "+++ " + ("/dev/null" if file.status == "removed" else new)
-    return "\n".join([f"diff --git {old} {new}", *([before, after, file.patch] if file.patch else [])])
+    header = f"diff --git {old} {new}"
+    if not file.patch:
+        return header
+    before = "/dev/null" if file.status == "added" else old
+    after = "/dev/null" if file.status == "removed" else new
+    return f"{header}\n--- {before}\n+++ {after}\n{file.patch}"

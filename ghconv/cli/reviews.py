@@ -1,3 +1,5 @@
+"""Defines `reviews`, which starts a review and edits, dismisses and publishes its findings."""
+
 import os
 import shlex
 import subprocess
@@ -47,10 +49,11 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     ledgers = options.read(options.load(config), lambda store: Findings(store).inbox())
     rows = [_summary(ledger) for ledger in ledgers]
     if as_json:
-        return output.print_json(rows)
+        output.print_json(rows)
+        return
     columns = ("thread", "title", "held", "high", "extent")
     cells = ([row[name] for name in columns] for row in rows)
-    return output.print_table(columns, cells, if_empty="No findings are held.")
+    output.print_table(columns, cells, if_empty="No findings are held.")
 
 
 @app.command("run")
@@ -61,7 +64,8 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
     Examples:
       ghconv reviews run acme/widgets#14
     """
-    ref = options.thread_ref(thread, settings := options.load(config))
+    settings = options.load(config)
+    ref = options.thread_ref(thread, settings)
     from ghconv.ops import reviews
 
     with output.progress(f"Reviewing {ref}"):
@@ -70,7 +74,8 @@ def run_review(thread: ThreadArg, as_json: Json = False, config: Config = None) 
     if entry.due_at:
         remedy = "See `ghconv status`."
         raise GhconvError(f"The review is stored, and a later sweep or serve will run it. {remedy}")
-    print_findings(ledger := _ledger(settings, str(entry.thread.ref)), as_json)
+    ledger = _ledger(settings, str(entry.thread.ref))
+    print_findings(ledger, as_json)
     if ledger.review and (missed := ledger.review.shortfall):
         raise GhconvError(f"The review is not whole: {missed[0].why}. Run it again once that is mended.")
 
@@ -94,12 +99,16 @@ def edit(thread: ThreadArg, ids: Ids = None, as_json: Json = False, config: Conf
     Examples:
       ghconv reviews edit acme/widgets#14 2
     """
-    ledger = _ledger(settings := options.load(config), thread)
+    settings = options.load(config)
+    ledger = _ledger(settings, thread)
     if not ledger.held and not ids:
         raise GhconvError(f"{ledger.thread.ref} has no held findings to edit.")
     for finding in _held(ledger, ids):
         _edit(settings, ledger, finding)
-    return output.print_json(ledger_json(_ledger(settings, thread))) if as_json else output.notice("Saved.")
+    if as_json:
+        output.print_json(ledger_json(_ledger(settings, thread)))
+    else:
+        output.notice("Saved.")
 
 
 @app.command()
@@ -118,13 +127,15 @@ def dismiss(
       ghconv reviews dismiss acme/widgets#14 2 3
       ghconv reviews dismiss acme/widgets#14 2 --because "ids are checked by the router"
     """
-    ledger = _ledger(settings := options.load(config), thread)
+    settings = options.load(config)
+    ledger = _ledger(settings, thread)
     places = ", ".join(finding.place for finding in _held(ledger, ids))
     output.confirm(f"Dismiss {places} for good?", yes=yes)
     _dismiss(settings, ledger, ids, because)
     if as_json:
-        return output.print_json(ledger_json(_ledger(settings, thread)))
-    return output.notice(f"Dismissed {places}.")
+        output.print_json(ledger_json(_ledger(settings, thread)))
+    else:
+        output.notice(f"Dismissed {places}.")
 
 
 @app.command()
@@ -138,7 +149,8 @@ def publish(
       ghconv reviews publish acme/widgets#14
       ghconv reviews publish acme/widgets#14 1 3 --yes
     """
-    ledger = _ledger(settings := options.load(config), thread)
+    settings = options.load(config)
+    ledger = _ledger(settings, thread)
     from ghconv.ops import reviews
 
     held = _held(ledger, ids)
@@ -151,14 +163,20 @@ def publish(
     outcome = "Nothing was published." if held else "No findings are held, so nothing was published."
     if chosen:
         output.confirm(f"Publish {len(chosen)} on {ledger.thread.ref}?", yes=yes)
-        require_done(effect := options.run(reviews.publish(settings, ledger, chosen), log_level="error"))
+        effect = options.run(reviews.publish(settings, ledger, chosen), log_level="error")
+        require_done(effect)
         outcome = effect.outcome or ""
     if as_json:
-        return output.print_json(ledger_json(_ledger(settings, thread)) | {"outcome": outcome})
-    return print(output.one_line(outcome)) if chosen else output.notice(outcome)
+        output.print_json(ledger_json(_ledger(settings, thread)) | {"outcome": outcome})
+        return
+    if chosen:
+        print(output.one_line(outcome))
+    else:
+        output.notice(outcome)
 
 
 def _keeps(settings: "Settings", ledger: Ledger, finding: Finding) -> bool:
+    """Asks whether to publish a finding, and lets the person edit or dismiss it on the way."""
     _print_finding(finding)
     question = "[k]eep, [e]dit or [d]ismiss"
     while (answer := typer.prompt(question, default="k", err=True).strip().lower()[:1]) != "k":
@@ -166,7 +184,8 @@ def _keeps(settings: "Settings", ledger: Ledger, finding: Finding) -> bool:
             _dismiss(settings, ledger, [finding.id])
             return False
         if answer == "e":
-            _print_finding(finding := _edit(settings, ledger, finding))
+            finding = _edit(settings, ledger, finding)
+            _print_finding(finding)
     return True
 
 
@@ -174,8 +193,9 @@ def _edit(settings: "Settings", ledger: Ledger, finding: Finding) -> Finding:
     from ghconv.ops import reviews
 
     body, suggestion = _open_in_editor(finding)
-    options.run(reviews.edit(settings, ledger, finding := replace(finding, body=body, suggestion=suggestion)))
-    return finding
+    edited = replace(finding, body=body, suggestion=suggestion)
+    options.run(reviews.edit(settings, ledger, edited))
+    return edited
 
 
 def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int], reason: str = "") -> None:
@@ -191,10 +211,11 @@ def _ledger(settings: "Settings", thread: str) -> Ledger:
 
     ref = options.thread_ref(thread, settings)
     session = options.read(settings, lambda store: Sessions(store).find(ref))
-    ledger = session and options.read(settings, lambda store: Findings(store).ledger(session.thread_id))
-    if not (ledger and ledger.review):
-        raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")
-    return ledger
+    if session:
+        ledger = options.read(settings, lambda store: Findings(store).ledger(session.thread_id))
+        if ledger.review:
+            return ledger
+    raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")
 
 
 def _held(ledger: Ledger, ids: Sequence[int] | None) -> list[Finding]:
@@ -210,8 +231,8 @@ def _summary(ledger: Ledger) -> dict[str, Any]:
     return {
         "thread": str(ledger.thread.ref),
         "title": ledger.thread.title,
-        "sha": ledger.review and ledger.review.sha,
-        "extent": ledger.review and ledger.review.extent,
+        "sha": ledger.review.sha if ledger.review else None,
+        "extent": ledger.review.extent if ledger.review else None,
         "held": len(ledger.held),
         "high": sum(finding.severity == "high" for finding in ledger.held),
     }
@@ -224,7 +245,8 @@ def ledger_json(ledger: Ledger) -> dict[str, Any]:
 
 def print_findings(ledger: Ledger, as_json: bool) -> None:
     if as_json:
-        return output.print_json(ledger_json(ledger))
+        output.print_json(ledger_json(ledger))
+        return
     assert ledger.review
     detail = f"{len(ledger.held)} held · {ledger.review.extent} at {ledger.review.sha[:7]}"
     output.print_heading(ledger.thread.session_name, detail)
@@ -234,7 +256,6 @@ def print_findings(ledger: Ledger, as_json: bool) -> None:
         print()
         output.print_heading("Not read")
         output.print_table(("file", "why"), ((each.path, each.why) for each in ledger.review.unread))
-    return None
 
 
 def _finding_json(finding: Finding) -> dict[str, Any]:
@@ -243,7 +264,7 @@ def _finding_json(finding: Finding) -> dict[str, Any]:
     facts = {name: value for name, value in vars(finding).items() if name not in hidden}
     start = anchor.first_line if len(anchor.code) > 1 else None
     code = output.safe("\n".join(anchor.code))
-    facts |= {"reproduced": finding.reproduced, "proof": finding.proof and asdict(finding.proof)}
+    facts |= {"reproduced": finding.reproduced, "proof": asdict(finding.proof) if finding.proof else None}
     return facts | {"line": anchor.last_line, "start_line": start, "code": code}
 
 
@@ -256,8 +277,10 @@ def _print_finding(finding: Finding) -> None:
     proved = {True: " · reproduced", False: " · not reproduced", None: ""}[finding.reproduced]
     standing = f"{finding.severity}{proved} · {finding.state}{decided}{repeat}"
     output.print_heading(f"{finding.id}. {finding.place}", standing)
-    if (anchor := finding.anchor).blind:
-        return print("Its text was forgotten.")
+    anchor = finding.anchor
+    if anchor.blind:
+        print("Its text was forgotten.")
+        return
     shown = (*anchor.before[-3:], *anchor.code, *anchor.after[:2])
     lines = [output.safe(escape_unseen(line)) for line in shown]
     first = anchor.first_line - len(anchor.before[-3:])
@@ -272,7 +295,7 @@ def _print_finding(finding: Finding) -> None:
     print()
     # Rendering would hide some of what is posted.
     evidence = f"\n\n{as_plain_text(proof_text(finding.proof))}" if finding.proof else ""
-    return output.print_code(escape_unseen(without_imitations(as_text(finding))) + evidence, "markdown")
+    output.print_code(escape_unseen(without_imitations(as_text(finding))) + evidence, "markdown")
 
 
 def _open_in_editor(finding: Finding) -> tuple[str, str | None]:

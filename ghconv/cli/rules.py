@@ -1,3 +1,5 @@
+"""Defines `rules`, which lists the rules and rehearses them on a thread."""
+
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option, Typer
@@ -35,21 +37,11 @@ def list_rules(as_json: Json = False, config: Config = None) -> None:
 
     found = options.run(rules_today(settings), log_level="error")
     if as_json:
-        return output.print_json([_rule_json(each) for each in found])
-    rows = (
-        (
-            r.name,
-            r.event,
-            ", ".join(r.repos) or "all",
-            f"{n} of {r.daily_limit}",
-            u.tokens,
-            dollars(u),
-            r.do[:60],
-        )
-        for r, n, u in ((each.rule, each.set_off, each.usage) for each in found)
-    )
+        output.print_json([_rule_json(each) for each in found])
+        return
+    rows = map(_rule_row, found)
     headings = ("rule", "event", "repos", "today", "tokens", "cost", "do")
-    return output.print_table(headings, rows, if_empty="There are no rules. docs/rules.md has recipes.")
+    output.print_table(headings, rows, if_empty="There are no rules. docs/rules.md has recipes.")
 
 
 @app.command("try")
@@ -69,7 +61,8 @@ def try_rules(
       ghconv rules try https://github.com/acme/widgets/issues/12
       ghconv rules try acme/widgets#14 --rule ci
     """
-    ref = options.thread_ref(url, settings := options.load(config))
+    settings = options.load(config)
+    ref = options.thread_ref(url, settings)
     from ghconv.ops import rules
 
     with output.progress("Trying the rules"):
@@ -81,6 +74,12 @@ def try_rules(
         for trial in trials:
             _print(trial)
     raise_if_unfinished([trial.exchange.entry for trial in trials if trial.exchange], kept=False)
+
+
+def _rule_row(today: "RuleToday") -> tuple[object, ...]:
+    rule, usage = today.rule, today.usage
+    repos, set_off = ", ".join(rule.repos) or "all", f"{today.set_off} of {rule.daily_limit}"
+    return rule.name, rule.event, repos, set_off, usage.tokens, dollars(usage), rule.do[:60]
 
 
 def _rule_json(today: "RuleToday") -> dict[str, Any]:
@@ -111,16 +110,16 @@ def _print(trial: "Trial") -> None:
     name, reason = trial.rule.name, trial.verdict.reason
     if not trial.fires:
         why = reason.rpartition(f"the rule {name} is not set off, since ")[2]
-        return output.print_heading(f"{name}:", f"would not be set off, since {why}")
+        output.print_heading(f"{name}:", f"would not be set off, since {why}")
+        return
     output.print_heading(f"{name}:", "would be set off")
     for effect in _writes(trial):
         if labels := _labels_added(effect):
             output.print_heading("Labels:", ", ".join(labels))
+        elif effect.state is EffectState.WAITING:
+            output.print_heading(f"{effect.tool}:", "would wait for approval")
         else:
-            waits = effect.state is EffectState.WAITING
-            output.print_heading(
-                f"{effect.tool}:", "would wait for approval" if waits else str(effect.outcome)
-            )
+            output.print_heading(f"{effect.tool}:", str(effect.outcome))
     if trial.shares_with:
         output.print_heading("Review:", f"it shares that of {trial.shares_with.name}")
     elif trial.ledger and trial.ledger.review:
@@ -130,7 +129,7 @@ def _print(trial: "Trial") -> None:
         output.print_markdown(body_of(reply))
     elif trial.exchange and not trial.exchange.entry.error:
         output.print_heading("No reply:", trial.exchange.steps[-1].detail)
-    return print()
+    print()
 
 
 def _writes(trial: "Trial") -> tuple[Effect, ...]:

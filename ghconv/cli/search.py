@@ -1,3 +1,5 @@
+"""Defines `search`, which searches GitHub."""
+
 from typing import Annotated
 
 from typer import Argument
@@ -30,7 +32,7 @@ def search(
     found = call_github(config, "", lambda github: github.search(kind, words, max_results=limit))
     nothing = "GitHub did not finish the search." if found.truncated else "Nothing was found."
     if as_json:
-        print_json([vars(hit) | {"author": hit.author and hit.author.login} for hit in found.items])
+        print_json([vars(hit) | {"author": hit.author.login if hit.author else None} for hit in found.items])
     elif SearchKind(kind).is_of_threads:
         rows = ((f"{hit.repo}#{hit.number}", hit.state, hit.title) for hit in found.items)
         print_table(("thread", "state", "title"), rows, if_empty=nothing)

@@ -1,3 +1,5 @@
+"""Defines `serve` and `sweep`, which run the bot."""
+
 from typing import Annotated
 
 from typer import Option
@@ -57,7 +59,8 @@ def sweep(
     from ghconv.ops.serve import sweep_forever, sweep_once
 
     if loop:
-        return run(sweep_forever(settings, metrics_port), log_level="info")
+        run(sweep_forever(settings, metrics_port), log_level="info")
+        return
 
     with progress("Sweeping"):
         report, unfinished = run(sweep_once(settings), log_level="info")
@@ -71,4 +74,4 @@ def sweep(
             "unfinished": [entry_json(entry) for entry in unfinished],
         }
         print_json(facts)
-    return raise_if_unfinished(unfinished, report.failures)
+    raise_if_unfinished(unfinished, report.failures)

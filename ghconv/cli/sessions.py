@@ -1,3 +1,5 @@
+"""Defines `sessions` and `why`, which tell what happened in a thread and to a comment."""
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -9,12 +11,14 @@ from ghconv.cli import options, output
 from ghconv.cli.options import Config, Json, Limit, ThreadArg, Yes
 from ghconv.cli.views import body_of, dollars, entry_json, exchange_json, raise_if_unfinished
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
-from ghconv.domain.events import EventState
-from ghconv.domain.sessions import Exchange, Session
+from ghconv.domain.events import Action, EventState
+from ghconv.domain.people import GHOST
+from ghconv.domain.sessions import Entry, Exchange, Session
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import ThreadRef
 
 if TYPE_CHECKING:
+    from ghconv.ops.why import Explanation
     from ghconv.settings import Settings
 
 app = Typer(rich_markup_mode=None)
@@ -52,12 +56,13 @@ def list_sessions(
     found = options.read(settings, lambda store: Sessions(store).recent(limit + 1, everything=everything))
     if len(found) > limit:
         output.notice(f"These are the latest {limit}. For more, raise --limit.")
-    if as_json:
-        return output.print_json([_json(session) for session in found[:limit]])
     latest = found[:limit]
+    if as_json:
+        output.print_json([_session_json(session) for session in latest])
+        return
     rows = ((s.thread.ref, s.thread.session_title, s.answered, _status(s), s.active_at) for s in latest)
     nothing = "No sessions yet. One begins when a member mentions the bot."
-    return output.print_table(("thread", "title", "answered", "status", "active"), rows, if_empty=nothing)
+    output.print_table(("thread", "title", "answered", "status", "active"), rows, if_empty=nothing)
 
 
 @app.command()
@@ -72,8 +77,9 @@ def show(thread: ThreadArg, as_json: Json = False, config: Config = None) -> Non
     """
     session, exchanges = _read(thread, config)
     if as_json:
-        return output.print_json(_full_json(session, exchanges))
-    return _print_conversation(session, exchanges)
+        output.print_json(_full_json(session, exchanges))
+    else:
+        _print_conversation(session, exchanges)
 
 
 @app.command()
@@ -92,8 +98,9 @@ def export(
     as_json = as_json or options.choice("--format", form, "markdown", "md", "json") == "json"
     session, exchanges = _read(thread, config)
     if as_json:
-        return output.print_json(_full_json(session, exchanges))
-    return print(output.inert(_as_markdown(session, exchanges)))
+        output.print_json(_full_json(session, exchanges))
+    else:
+        print(output.inert(_as_markdown(session, exchanges)))
 
 
 @app.command()
@@ -104,7 +111,8 @@ def forget(thread: ThreadArg, yes: Yes = False, config: Config = None) -> None:
     Examples:
       ghconv sessions forget acme/widgets#12
     """
-    ref = options.thread_ref(thread, settings := options.load(config))
+    settings = options.load(config)
+    ref = options.thread_ref(thread, settings)
     from ghconv.ops import recovery
 
     session = _find(settings, ref)
@@ -127,12 +135,13 @@ def retry(
       ghconv sessions retry acme/widgets#12
     """
     settings = options.load(config)
-    ref = thread and options.thread_ref(thread, settings)
+    ref = options.thread_ref(thread, settings) if thread else None
     from ghconv.ops import recovery
     from ghconv.ops.sessions import Sessions
 
     thread_id = _find(settings, ref).thread_id if ref else None
-    retried, unfinished = options.run(recovery.retry_failed(settings, thread_id)), []
+    retried = options.run(recovery.retry_failed(settings, thread_id))
+    unfinished = []
     try:
         if retried.keys or retried.writes:
             unfinished = options.run(recovery.work_on(settings, thread_id), log_level="error")
@@ -164,7 +173,7 @@ def _read(thread: str, config: Path | None) -> tuple[Session, list[Exchange]]:
 
 
 def _full_json(session: Session, exchanges: list[Exchange]) -> dict[str, Any]:
-    return _json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]}
+    return _session_json(session) | {"messages": [exchange_json(exchange) for exchange in exchanges]}
 
 
 def _find(settings: "Settings", ref: ThreadRef) -> Session:
@@ -177,10 +186,12 @@ def _find(settings: "Settings", ref: ThreadRef) -> Session:
 
 
 def _status(session: Session) -> str:
-    return "failed" if session.failed else "pending" if session.pending else "idle"
+    if session.failed:
+        return "failed"
+    return "pending" if session.pending else "idle"
 
 
-def _json(session: Session) -> dict[str, Any]:
+def _session_json(session: Session) -> dict[str, Any]:
     thread = session.thread
     return {
         "thread": str(thread.ref),
@@ -251,3 +262,72 @@ def _lines(exchanges: Sequence[Exchange]) -> Iterator[_Line]:
 def _shortened(text: str, length: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else f"{text[:length]}…"
+
+
+def why(
+    url: Annotated[str, options.thread_argument("URL", "Of a comment, review, issue or pull request.")],
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Say what happened to a comment, and what to do about it. Nothing is written.
+
+    If it never arrived, it is fetched, and you are told what would have happened and why it was not heard.
+
+    \b
+    Examples:
+      ghconv why 'https://github.com/acme/widgets/issues/12#issuecomment-345'
+      ghconv why acme/widgets#12
+    """
+    settings = options.load(config)
+    ref = options.thread_ref(url, settings)
+    from ghconv.ops.why import explain
+
+    with output.progress("Looking"):
+        found = options.run(explain(settings, ref, url), log_level="error")
+    if as_json:
+        output.print_json(_explanation_json(found))
+    else:
+        _print_explanation(found)
+
+
+def _explanation_json(found: "Explanation") -> dict[str, Any]:
+    facts = exchange_json(found.exchange)
+    if found.unheard_because:
+        facts |= {"state": None, "source": None, "due_at": None, "steps": [], "reply": None}
+    others = [entry_json(other.entry) | {"silence": other.silence} for other in found.others]
+    facts |= {"heard": not found.unheard_because, "unheard_because": found.unheard_because}
+    return facts | {"advice": found.advice, "others": others}
+
+
+def _print_explanation(found: "Explanation") -> None:
+    entry = found.exchange.entry
+    kind = entry.kind.replace("opened", "opening").replace("_", " ")
+    output.print_heading(f"{entry.author.login}'s {kind}", f"in {entry.thread.session_name}")
+    if found.unheard_because:
+        output.print_heading("Not heard:", found.unheard_because)
+        output.print_heading("Had it been:", _verdict(entry))
+    else:
+        output.print_table(
+            ("time", "step", "detail"), ((s.at, s.state, s.detail) for s in found.exchange.steps)
+        )
+        for effect in found.exchange.writes:
+            outcome = effect.outcome or effect.waits_because
+            output.print_heading(f"{effect.tool} {effect.id}:", f"{effect.state}, {outcome}")
+    output.print_heading("What to do:", found.advice)
+    if found.others:
+        print()
+        output.print_table(
+            ("also in this thread", "author", "state", "reason"), map(_other_row, found.others[-20:])
+        )
+
+
+def _other_row(exchange: Exchange) -> tuple[object, ...]:
+    entry = exchange.entry
+    author = "unknown" if entry.author == GHOST else entry.author.login  # A list does not say who pushed.
+    reason = entry.error or "; ".join(filter(None, [_verdict(entry), exchange.silence]))
+    return entry.created_at, author, entry.state, reason
+
+
+def _verdict(entry: Entry) -> str:
+    verdict = entry.verdict
+    return f"{verdict.action}: {verdict.reason}" if verdict else f"{Action.WAIT}: not decided yet"

@@ -1,3 +1,5 @@
+"""Defines `verify-signature`. It has a module of its own, so that it starts without pydantic."""
+
 from typing import Annotated
 
 from typer import Argument, Exit, Option

@@ -1,17 +1,24 @@
+"""Defines `status` and `usage`, which report on the whole bot, and `pause` and `resume`."""
+
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ghconv.cli.options import Config, Json, load, read, run
-from ghconv.cli.output import notice, print_json, print_table, when
+from typer import Option
+
+from ghconv.cli.options import Config, Json, choice, load, read, run
+from ghconv.cli.output import notice, on_terminal, print_json, print_table, when
 from ghconv.cli.views import dollars, effect_json, entry_json
+from ghconv.domain.spend import Usage
 from ghconv.domain.status import Status, Workers
 from ghconv.domain.tasks import TaskState
 
 if TYPE_CHECKING:
+    from ghconv.db.database import Database
     from ghconv.settings import Settings
 
 _MOST_PROBLEMS = 20
+_GROUPS = ("day", "repo", "person", "thread", "model")
 
 
 def status(as_json: Json = False, config: Config = None) -> None:
@@ -26,11 +33,14 @@ def status(as_json: Json = False, config: Config = None) -> None:
 
     found = read(settings, lambda store: status.Overview(store).status())
     workers = run(status.workers(settings))
-    temporal = workers.outage or f"answers; {workers.count} polling"
-    services = {"database": "PostgreSQL answers", "temporal": temporal} if settings.temporal_address else {}
+    services = {}
+    if settings.temporal_address:
+        temporal = workers.outage or f"answers; {workers.count} polling"
+        services = {"database": "PostgreSQL answers", "temporal": temporal}
     if as_json:
-        return print_json(_json(found, workers, settings) | services)
-    return print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)])
+        print_json(_json(found, workers, settings) | services)
+    else:
+        print_table(("what", "status"), [*services.items(), *_rows(found, workers, settings)])
 
 
 def _rows(found: Status, workers: Workers, settings: "Settings") -> Iterator[tuple[str, str]]:
@@ -68,9 +78,10 @@ def _failures(found: Status) -> Iterator[tuple[str, str]]:
     for entry in found.troubled:
         state = entry.state if entry.state == TaskState.FAILED else "will be tried again"
         yield "", f"{entry.thread.ref} ({state}): {entry.error}"
-    if found.problems:
-        cut = f". These are the first {_MOST_PROBLEMS}, and --json has all"
-        yield "problems", f"{len(found.problems)}{cut if len(found.problems) > _MOST_PROBLEMS else ''}"
+    if len(found.problems) > _MOST_PROBLEMS:
+        yield "problems", f"{len(found.problems)}. These are the first {_MOST_PROBLEMS}, and --json has all"
+    elif found.problems:
+        yield "problems", str(len(found.problems))
     for problem in found.problems[:_MOST_PROBLEMS]:
         yield "", f"{problem.subject} ({when(problem.at)}): {problem.detail}"
 
@@ -83,12 +94,16 @@ def _json(found: Status, workers: Workers, settings: "Settings") -> dict[str, An
         "paused": bool(found.paused_since),
         "troubled": [*map(entry_json, found.troubled)],
         "problems": [*map(vars, found.problems)],
-        "last_sweep": sweep and {key: value for key, value in vars(sweep).items() if key != "quota"},
+        "last_sweep": _fields_but("quota", sweep) if sweep else None,
         "quota": vars(sweep.quota) if sweep and sweep.quota else None,
-        "today": {key: value for key, value in vars(found.today).items() if key != "name"},
+        "today": _fields_but("name", found.today),
         "budget": dict(settings.budget),
         "approvals": [*map(effect_json, found.approvals)],
     }
+
+
+def _fields_but(left_out: str, value: object) -> dict[str, Any]:
+    return {name: field for name, field in vars(value).items() if name != left_out}
 
 
 def pause(config: Config = None) -> None:
@@ -98,7 +113,7 @@ def pause(config: Config = None) -> None:
     Examples:
       ghconv pause
     """
-    notice(f"Paused {_set(config, paused=True)}. Requests are stored until `ghconv resume`.")
+    notice(f"Paused {_set_paused(config, paused=True)}. Requests are stored until `ghconv resume`.")
 
 
 def resume(config: Config = None) -> None:
@@ -108,13 +123,54 @@ def resume(config: Config = None) -> None:
     Examples:
       ghconv resume
     """
-    _set(config, paused=False)
+    _set_paused(config, paused=False)
     notice("Resumed. A running serve or loop, or else the next sweep, answers what was stored.")
 
 
-def _set(config: Path | None, *, paused: bool) -> str:
-    """Returns which store it was, since a service may have another than this shell."""
+def _set_paused(config: Path | None, *, paused: bool) -> str:
+    """Pauses or resumes, and returns in which store, since a service may use another than this shell."""
     from ghconv.ops.status import set_paused
 
-    run(set_paused(settings := load(config), paused))
+    settings = load(config)
+    run(set_paused(settings, paused))
     return "the shared store" if settings.database_url else str(settings.state_dir)
+
+
+def usage(
+    by: Annotated[str | None, Option(metavar="|".join(_GROUPS), help="Only this table.")] = None,
+    days: Annotated[int, Option(min=1, max=36500, metavar="N", help="How far back, today included.")] = 30,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Report what the model has cost, by day, repository, person, thread and model. Days are UTC.
+
+    \b
+    Examples:
+      ghconv usage
+      ghconv usage --by person --days 1
+    """
+    if by:
+        by = choice("--by", by.lower().replace("repository", "repo"), *_GROUPS)
+    groups: tuple[Any, ...] = (by,) if by else _GROUPS
+    from ghconv.agent.spend import Spend
+
+    async def query(store: "Database") -> dict[str, list[Usage]]:
+        return {group: await Spend(store).usage(group, days) for group in groups}
+
+    tables = read(load(config), query)
+    if as_json:
+        rows = {
+            group: [{group: row.name} | _fields_but("name", row) for row in table]
+            for group, table in tables.items()
+        }
+        print_json(rows[groups[0]] if by else rows)
+        return
+    if not any(tables.values()):
+        notice("The model has not been called in that time.")
+        return
+    for group, table in tables.items():
+        shown = table if by or group == "day" else table[:10]
+        cells = ((row.name or "(chat)", row.calls, row.tokens, dollars(row)) for row in shown)
+        print_table((group, "calls", "tokens", "cost"), cells)
+        if on_terminal() or not by:
+            print()

@@ -25,9 +25,7 @@ _COLOURS = {
 def draw_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Draws a table, or one record for each row where columns would break words apart."""
     console = Console()
-    columns = zip(headings, *rows, strict=True)
-    widest = (max(len(word) for cell in column for word in (cell.split() or [""])) for column in columns)
-    least = [min(width, 40) for width in widest]
+    least = [_least_width(column) for column in zip(headings, *rows, strict=True)]
     if len(headings) > 2 and sum(least) + 2 * len(least) + 10 > console.width:
         for row in rows:
             record = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
@@ -45,6 +43,12 @@ def draw_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console.print(table)
+
+
+def _least_width(cells: Sequence[str]) -> int:
+    """Returns the width at which no word of a column is broken, unless one is very long."""
+    longest = max((len(word) for cell in cells for word in cell.split()), default=0)
+    return min(longest, 40)
 
 
 def draw_heading(title: str, detail: str) -> None:
@@ -72,7 +76,8 @@ def _as_a_comment(text: str) -> list[Token]:
     """Parses Markdown so that HTML, line breaks and tables stay as typed, all of which rich would spoil."""
     tokens = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").parse(text)
     for child in (child for token in tokens for child in token.children or ()):
-        child.type = "hardbreak" if child.type == "softbreak" else child.type
+        if child.type == "softbreak":
+            child.type = "hardbreak"
     return tokens
 
 

@@ -27,8 +27,8 @@ def entry_json(entry: Entry) -> dict[str, Any]:
         "created_at": entry.created_at,
         "source": entry.source,
         "state": entry.state,
-        "verdict": entry.verdict and entry.verdict.action,
-        "reason": entry.verdict and entry.verdict.reason,
+        "verdict": entry.verdict.action if entry.verdict else None,
+        "reason": entry.verdict.reason if entry.verdict else None,
         "error": entry.error,
         "due_at": entry.due_at,
     }
@@ -76,8 +76,8 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
     reply = final_reply(exchange)
     return entry_json(exchange.entry) | {
         "body": exchange.entry.body,
-        "reply": reply and body_of(reply),
-        "reply_url": (reply and reply.url) or None,
+        "reply": body_of(reply) if reply else None,
+        "reply_url": reply.url if reply and reply.url else None,
         "tool_calls": [vars(call) for call in tool_calls(exchange.transcript)],
         "tokens": exchange.usage.tokens,
         "usd": exchange.usage.usd,
@@ -88,7 +88,8 @@ def exchange_json(exchange: Exchange) -> dict[str, Any]:
 
 def final_reply(exchange: Exchange) -> Effect | None:
     """Returns the reply if there is one, and otherwise the latest notice or refusal."""
-    return max(reversed(exchange.replies), key=lambda reply: reply.tool == Purpose.REPLY, default=None)
+    posts = [post for post in exchange.replies if post.tool == Purpose.REPLY] or exchange.replies
+    return posts[-1] if posts else None
 
 
 def body_of(reply: Effect) -> str:

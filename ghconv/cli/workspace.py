@@ -1,3 +1,5 @@
+"""Defines `workspace`, which shows a thread's work tree and opens a shell in a copy of it."""
+
 from typing import Annotated
 
 from typer import Exit, Option, Typer
@@ -21,15 +23,17 @@ def diff(thread: ThreadArg, repo: OtherRepo = None, as_json: Json = False, confi
     Examples:
       ghconv workspace diff acme/widgets#12
     """
-    ref = options.thread_ref(thread, settings := options.load(config))
+    settings = options.load(config)
+    ref = options.thread_ref(thread, settings)
     from ghconv.ops import workspace
 
     found = options.run(workspace.changes(settings, ref, repo), log_level="error")
     if as_json:
-        return output.print_json({"thread": str(ref), **vars(found)})
-    if not found.diff:
-        return output.notice(f"The work tree of {ref} has no changes.")
-    return output.print_code(escape_unseen(found.diff.removesuffix("\n")), "diff")
+        output.print_json({"thread": str(ref), **vars(found)})
+    elif found.diff:
+        output.print_code(escape_unseen(found.diff.removesuffix("\n")), "diff")
+    else:
+        output.notice(f"The work tree of {ref} has no changes.")
 
 
 @app.command()
@@ -41,7 +45,8 @@ def shell(thread: ThreadArg, repo: OtherRepo = None, config: Config = None) -> N
       ghconv workspace shell acme/widgets#12
       echo 'pytest -q' | ghconv workspace shell acme/widgets#12
     """
-    ref = options.thread_ref(thread, settings := options.load(config))
+    settings = options.load(config)
+    ref = options.thread_ref(thread, settings)
     from ghconv.ops import workspace
 
     output.notice("This is a copy of the work tree. What you change in it is not kept.")

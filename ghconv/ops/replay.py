@@ -39,7 +39,9 @@ class Replay:
     posted: bool = False
 
 
-async def replay(settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool) -> Replay:
+async def replay_delivery(
+    settings: Settings, saved: SavedDelivery, *, post: bool, with_model: bool
+) -> Replay:
     payload = await _read(saved, settings)
     message, dropped = sort_payload(payload, settings)
     if dropped or message is None:

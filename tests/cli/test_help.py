@@ -63,5 +63,5 @@ def test_a_group_lists_its_commands_with_their_whole_descriptions(name, capfd, m
 def test_the_quick_commands_load_no_other_command_and_no_large_library(arguments, own):
     loaded = modules_loaded_by(*arguments)
     ours = {name.removeprefix("ghconv.cli.") for name in loaded if name.startswith("ghconv.cli.")}
-    assert ours - own == {"main", "help", "options", "output"}
+    assert ours - own == {"main", "options", "output"}
     assert loaded & {"rich", "markdown_it", "pydantic", "httpx", "sqlalchemy"} == set()

@@ -1,3 +1,5 @@
+"""Defines `init` and `doctor`, which write the settings and check them."""
+
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -5,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from ghconv.cli.options import Config, read_text, run
-from ghconv.cli.output import can_ask, notice, progress
+from ghconv.cli.options import Config, Json, load, read_text, run
+from ghconv.cli.output import can_ask, notice, print_json, print_table, progress, safe
 from ghconv.domain.errors import UsageError
+from ghconv.ops.doctor import Diagnosis
 
 if TYPE_CHECKING:
     from ghconv.cli.interview import Interview
@@ -58,43 +61,51 @@ def init(
     """
     from ghconv.settings.sources import settings_path
 
-    _may_replace([path := settings_path(config)], force)
+    path = settings_path(config)
+    _may_replace([path], force)
     from ghconv.cli.interview import Interview
     from ghconv.ops import setup
     from ghconv.settings.draft import SettingsDraft
 
-    talk = Interview(SettingsDraft(path), check)
-    talk.server(api_url)
-    talk.repositories(" ".join(repos or ()))
+    interview = Interview(SettingsDraft(path), check)
+    interview.server(api_url)
+    interview.repositories(" ".join(repos or ()))
     if webhook_url:
-        talk.webhook_path(webhook_url)
-    if as_app := as_app or bool(org or app_name):
-        talk.owner_of_app(org, webhook_url)  # What rules an App out is said before anything else is asked.
-    talk.model(model, model_url, model_key_file and read_text(model_key_file))
+        interview.webhook_path(webhook_url)
+    as_app = as_app or bool(org or app_name)
+    if as_app:
+        interview.owner_of_app(
+            org, webhook_url
+        )  # What rules an App out is said before anything else is asked.
+    interview.model(model, model_url, read_text(model_key_file) if model_key_file else None)
     if check:
-        run(setup.require_machine(talk.settings))
-    talk.sandbox(sandbox)
-    talk.rules(" ".join(rules or ()))
-    if as_app or (can_ask() and not (token_file or gh_token or handle) and talk.wants_an_app(webhook_url)):
+        run(setup.require_machine(interview.settings))
+    interview.sandbox(sandbox)
+    interview.rules(" ".join(rules or ()))
+    chose_a_token = token_file or gh_token or handle
+    if as_app or (can_ask() and not chose_a_token and interview.wants_an_app(webhook_url)):
         _may_replace([path.with_name(name) for name in ("app.pem", "webhook-secret", "model-key")], force)
-        talk.try_model_last()
-        install = talk.app(org, app_name, webhook_url, port, browser=browser)
-        talk.draft.write()  # At once: GitHub shows the key only this one time.
+        interview.try_model_last()
+        install = interview.app(org, app_name, webhook_url, port, browser=browser)
+        interview.draft.write()  # At once: GitHub shows the key only this one time.
         notice(f"Wrote {path}. Install the App on your repositories: {install}")
-        with progress("Waiting for the installation"):
-            if check:
-                run(setup.await_installation(talk.settings, 600))
+        if check:
+            with progress("Waiting for the installation"):
+                run(setup.await_installation(interview.settings, 600))
     else:
-        talk.handle(handle, talk.token(token_file and read_text(token_file), from_gh=gh_token))
-        talk.access()
-        talk.keep_existing_labels()
+        login = interview.token(read_text(token_file) if token_file else None, from_gh=gh_token)
+        interview.handle(handle, login)
+        interview.access()
+        interview.keep_existing_labels()
         if webhook_url:
-            talk.webhook_secret()
-        _may_replace([file for file in talk.draft.files() if file.name not in (path.name, ".env")], force)
-        talk.try_model_last()
-        talk.draft.write()
+            interview.webhook_secret()
+        _may_replace(
+            [file for file in interview.draft.files() if file.name not in (path.name, ".env")], force
+        )
+        interview.try_model_last()
+        interview.draft.write()
         notice(f"Wrote {path}.")
-    _finish(talk, config, webhook_url)
+    _finish(interview, config, webhook_url)
 
 
 def _may_replace(paths: list[Path], force: bool) -> None:
@@ -103,31 +114,67 @@ def _may_replace(paths: list[Path], force: bool) -> None:
         raise UsageError(f"{existing} is there already, and is left as it is. To replace it, add --force.")
 
 
-def _finish(talk: "Interview", config: Path | None, webhook_url: str | None) -> None:
+def _finish(interview: "Interview", config: Path | None, webhook_url: str | None) -> None:
+    """Makes the first sweep, and tells the person what to do next."""
     from ghconv.ops import setup
 
-    settings = talk.settings
+    settings = interview.settings
     name = settings.handle
-    if talk.check:
+    if interview.check:
         run(setup.first_sweep(settings))
         name = name or run(setup.login(settings)).removesuffix("[bot]")
     if webhook_url and settings.provider != "app":
-        written = "webhook_secret" in talk.draft.values
-        secret = talk.draft.path.with_name("webhook-secret") if written else "your environment"
-        forge, events = talk.forge.name, talk.forge.hook_events(for_ci="ci" in talk.draft.recipes)
+        written = "webhook_secret" in interview.draft.values
+        secret = interview.draft.path.with_name("webhook-secret") if written else "your environment"
+        forge, events = (
+            interview.forge.name,
+            interview.forge.hook_events(for_ci="ci" in interview.draft.recipes),
+        )
         notice(f"Add a hook for {webhook_url} on {forge}, with the secret in {secret}: see docs/deploy.md.")
         notice(f"It needs the events {', '.join(events)}.")
-        if talk.forge.discussion_events:
-            notice(f"For Discussions, add {' and '.join(talk.forge.discussion_events)}.")
+        if interview.forge.discussion_events:
+            notice(f"For Discussions, add {' and '.join(interview.forge.discussion_events)}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"
     notice(f"Then comment on an issue in {settings.allowed_repos[0]}:\n  {question}")
-    if talk.draft.has_sandbox:
+    if interview.draft.has_sandbox:
         notice(
             "The sandbox has no network. If your tests need packages, put the command that installs them in "
-            f"`setup`, under [sandbox] in {talk.draft.path}."
+            f"`setup`, under [sandbox] in {interview.draft.path}."
         )
     if settings.on:
         notice("To see what the rules would do, without writing anything:\n  ghconv rules try URL")
     notice("If it stays silent:\n  ghconv why URL")
+
+
+def doctor(as_json: Json = False, config: Config = None) -> None:
+    """Check the settings, the store, the credential, each repository and its hook, the clock and the model.
+
+    Each failure comes with its remedy. It makes one small call to the model, and changes nothing on GitHub:
+    a fine-grained token's permissions are tried with requests that cannot succeed.
+
+    \b
+    Examples:
+      ghconv doctor
+    """
+    code = 1
+    try:
+        with progress("Checking"):
+            found = run(_examine(config), log_level="error")
+    except UsageError as error:  # Nothing else can be checked without the settings.
+        found, code = [Diagnosis("settings", error)], 2
+    rows = [{"check": each.check, "result": each.result, "detail": safe(each.detail)} for each in found]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(("check", "result", "detail"), (list(row.values()) for row in rows))
+    if any(each.failure for each in found):
+        raise typer.Exit(code)
+
+
+async def _examine(config: Path | None) -> list[Diagnosis]:
+    settings = load(config)
+    from ghconv.ops.doctor.checkup import examine
+
+    return [diagnosis async for diagnosis in examine(settings)]
