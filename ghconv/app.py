@@ -53,11 +53,11 @@ from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.sweep import Sweeper
+from ghconv.intake.verdicts import refusals
+from ghconv.intake.verdicts.decider import Decider
 from ghconv.intake.webhook import Webhook
 from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings, Settings
-from ghconv.verdicts import refusals
-from ghconv.verdicts.decider import Decider
 from ghconv.workspace.disk import Disk
 
 if TYPE_CHECKING:
@@ -98,7 +98,8 @@ class App:
         self.agent = services.agent if with_model else None
         if self.agent:
             check_agent_settings(settings, self.agent.models)
-        self.decider = Decider(database, github, self.access, self.reviser)
+        hooks = [each.verdict_hooks(services) for each in FEATURES if each.verdict_hooks]
+        self.decider = Decider(database, github, self.access, hooks)
         runner = Runner(
             live=live,
             queue=queue,

@@ -1,6 +1,7 @@
 """Says who the bot is, and which comments are its own."""
 
 from ghconv.domain.messages import Comment
+from ghconv.domain.people import Person
 from ghconv.github import GitHub
 from ghconv.text.marker import marker_in
 
@@ -15,6 +16,11 @@ class Bot:
         """Returns what follows the @. For an App it is the slug, which `slug[bot]` begins with too."""
         self.known_name = self.known_name or (await self._github.me()).login.removesuffix("[bot]")
         return self.known_name
+
+    async def is_own_account(self, person: Person) -> bool:
+        """Says whether an account is only the bot's. With a person's token, ghconv has none."""
+        me = await self._github.me()
+        return person.is_called(me.login) and (me.is_bot or me.is_called(await self.name()))
 
     async def wrote(self, comment: Comment) -> bool:
         """Says whether a comment is the bot's. If the handle is the token's login, all its comments are.

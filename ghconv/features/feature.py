@@ -28,6 +28,7 @@ from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
+from ghconv.intake.verdicts.hooks import VerdictHooks
 from ghconv.settings import LiveSettings, Settings
 from ghconv.workspace.disk import Disk
 
@@ -56,6 +57,8 @@ class Feature:
     """Builds the sender of each of its kinds of effect."""
     tasks: Mapping[str, TaskHandler] = field(default_factory=dict)
     """The handler of each of its kinds of task. A kind's name is stored, so it never changes."""
+    verdict_hooks: Callable[["Services"], VerdictHooks] | None = None
+    """Builds its part in every verdict."""
     erasers: Sequence[Callable[[Connection, int], None]] = ()
     """Each is given the id of a thread that is being forgotten, and erases what the feature keeps of it."""
     notes_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None

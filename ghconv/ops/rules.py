@@ -16,15 +16,15 @@ from ghconv.engine.events import Events
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.store import Findings
 from ghconv.features.rules.deciding import focus_of, shares_a_review
-from ghconv.features.rules.events import for_a_trial
+from ghconv.features.rules.events import for_a_trial, in_a_verdict
 from ghconv.features.rules.store import Firings, RuleStarts
 from ghconv.features.rules.triggers import Triggers
 from ghconv.github import connect
+from ghconv.intake.verdicts.deciding import for_rules_alone
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
 from ghconv.settings.rules import Rule
-from ghconv.verdicts.deciding import FOR_RULES_ALONE
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,10 @@ async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: 
         await Events(app.database).append(message, "replay")
         (event,) = await Events(app.database).with_keys([message.key])
         # Only the rule is asked, so that a mention in the thread's opening is not answered too.
-        prospects = await Triggers(app.database, app.access).consider(event)
-        event, task = await app.decider.record(event, FOR_RULES_ALONE, prospects, app.settings)
+        react = await Triggers(app.database, app.access).consider(event)
+        event, task = await app.decider.record(
+            event, for_rules_alone(in_a_verdict(message) or ""), [react], app.settings
+        )
         assert event.verdict
         if not (task and with_model):
             return Trial(rule, event.verdict)

@@ -195,7 +195,7 @@ def test_a_refusal_that_is_stuck_holds_up_no_member(team):
 
 @pytest.mark.parametrize(
     ("broken", "wait"),
-    [("verdicts.decider.screen", 3), ("engine.senders.marked", 61)],
+    [("intake.verdicts.decider.screen", 3), ("engine.senders.marked", 61)],
     ids=["deciding", "posting"],
 )
 def test_a_fault_of_ours_is_shown_and_neither_loses_nor_doubles(team, later, monkeypatch, broken, wait):

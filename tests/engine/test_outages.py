@@ -143,7 +143,7 @@ def test_a_bug_after_the_answer_costs_three_calls_and_the_thread_goes_on(team, l
 
 def test_a_bug_in_deciding_ends_silently_and_can_be_retried(team, later, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ghconv.verdicts.decider.screen", lambda *_, **__: 1 / 0)
+        patch.setattr("ghconv.intake.verdicts.decider.screen", lambda *_, **__: 1 / 0)
         team.ask("alice", "@helper one")
         pass_time(team, later, 2, minutes=1)
     assert (team.messages()[0]["state"], team.replies()) == ("failed", [])

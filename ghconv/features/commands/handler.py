@@ -34,7 +34,7 @@ from ghconv.features.commands.requests import Requests
 from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.notes.telling import Notebook
-from ghconv.features.reviews.inbox.issues import InboxIssues, Subject
+from ghconv.features.reviews.inbox.issues import InboxIssues, Subject, venue_of
 from ghconv.features.reviews.store import Findings, request_review
 from ghconv.features.reviews.texts import NOT_REVIEWABLE, some
 
@@ -106,7 +106,8 @@ class Commands:
         parts = (task.work.report, report.text) if task.work.serial else (report.text, task.work.report)
         text = "\n\n".join(filter(None, parts))
         if goes_on:
-            work = rest.as_work(text, task.principal.role, is_pull=task.thread.is_pull)
+            venue = await venue_of(self.database, self.access, task.thread)
+            work = rest.as_work(text, task.principal.role, task.thread, venue)
             return Done(then=work, detail="its commands have run")
         is_private = report.only_if_private or bool(report.findings)
         return Done(

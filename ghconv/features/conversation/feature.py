@@ -1,6 +1,11 @@
 """Declares the conversation."""
 
+from ghconv.features.conversation import KIND
+from ghconv.features.conversation.handler import Answerer
 from ghconv.features.conversation.prompt import instructions
 from ghconv.features.feature import Feature
 
-FEATURE = Feature(instructions=lambda settings: instructions("", settings))
+FEATURE = Feature(
+    instructions=lambda settings: instructions("", settings),
+    tasks={KIND: lambda services, claim: Answerer.of(services).handle(claim)},
+)

@@ -23,7 +23,7 @@ from ghconv.domain.messages import Deleted, Edited, Message, comment_with_key, e
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
-from ghconv.domain.threads import Thread, ThreadRef
+from ghconv.domain.threads import Thread, ThreadRef, not_allowed
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done
@@ -36,6 +36,7 @@ from ghconv.features.forgetting.removal import Copy, outdated, removed_from
 from ghconv.features.forgetting.revisions import Revisions
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
+from ghconv.intake.verdicts.hooks import Decision
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.own_words import may_mention
 from ghconv.text.redaction import redact
@@ -166,7 +167,30 @@ class Reviser:
                 await self._revise(event.message.thread, event.key, None, running)
         return bool(deleted)
 
-    async def follow(self, event: Event, what: Edited | Deleted) -> Verdict:
+    async def judge(self, event: Event) -> Decision | None:
+        """Decides the news of an edit or a deletion. Any other text is brought up to date first."""
+        message, repo = event.message, event.message.thread.repo.name
+        if isinstance(message.what, Edited | Deleted):  # Whoever made the edit, what it removed must go.
+            if not self._access.live.current.allows(repo):
+                return Decision(Verdict(Action.IGNORE, not_allowed(repo)))
+            return Decision(await self._follow(event, message.what))
+        if await self._was_edited_on_the_way(event) and await self._refresh(message):
+            # Its row has changed, so the scheduler hands it out again if it is still due.
+            raise SupersededError(f"{event.key} was edited or deleted before it arrived.")
+        return None
+
+    async def _was_edited_on_the_way(self, event: Event) -> bool:
+        """Webhooks come out of order, so the news of an edit can be here before its text."""
+        message = event.message
+        if (
+            not (message.kind.is_text and event.is_first_try)
+            or event.source != "webhook"
+            or message.author.is_bot
+        ):
+            return False
+        return message.key in await self._access.editors.known_edits(message.thread)
+
+    async def _follow(self, event: Event, what: Edited | Deleted) -> Verdict:
         """Acts on the news of an edit or a deletion. The verdict says what came of it."""
         news, thread, key = event.message, event.message.thread, what.text_key
         if isinstance(what, Deleted) and what.is_the_thread:
@@ -189,7 +213,7 @@ class Reviser:
         by = " by someone whom GitHub did not name" if news.author == GHOST else ""
         return Verdict(Action.IGNORE, f"{key} was {news.kind}{by}: {outcome}")
 
-    async def refresh(self, text: Message) -> bool:
+    async def _refresh(self, text: Message) -> bool:
         """Updates a text that arrived after the news of its edit or deletion. Returns whether it changed."""
         current = await self._fetch(text.thread, text.key)
         body = redact(current.body, self._secrets()) if current else None

@@ -1,19 +1,23 @@
 """Declares reviews: their task, their tools, their commands and their writes."""
 
+from functools import partial
+
 from ghconv.domain.operations import InboxUpdate, Publication, ReviewNotice
+from ghconv.domain.threads import Thread
 from ghconv.engine.outbox import Sender
-from ghconv.features import conversation
 from ghconv.features.conversation.handler import Answerer
 from ghconv.features.feature import Feature, Services
-from ghconv.features.reviews import KIND
+from ghconv.features.reviews import KIND, inbox
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.reviews.inbox.discussion import InboxAnswerer
-from ghconv.features.reviews.inbox.issues import InboxIssues
+from ghconv.features.reviews.inbox.issues import InboxIssues, venue_of
 from ghconv.features.reviews.inbox.sender import InboxSender
+from ghconv.features.reviews.label import judge_label
 from ghconv.features.reviews.notice import NoticeSender
 from ghconv.features.reviews.publishing import Publisher
 from ghconv.features.reviews.store import Findings, forget_findings
 from ghconv.features.reviews.tools import in_a_pull_request, mark_mended, report_finding, start_review
+from ghconv.intake.verdicts.hooks import Venue, VerdictHooks, looking_up
 
 
 def _senders(services: Services) -> dict[str, Sender]:
@@ -26,6 +30,16 @@ def _senders(services: Services) -> dict[str, Sender]:
     }
 
 
+def _verdict_hooks(services: Services) -> VerdictHooks:
+    async def claim_thread(thread: Thread) -> Venue | None:
+        with looking_up("the inbox"):
+            return await venue_of(services.database, services.access, thread)
+
+    return VerdictHooks(
+        claim_thread=claim_thread, judge=partial(judge_label, services.database, services.access)
+    )
+
+
 FEATURE = Feature(
     tools=[start_review, report_finding, mark_mended],
     toolset=lambda services, turn: in_a_pull_request(turn),
@@ -33,9 +47,10 @@ FEATURE = Feature(
     senders=_senders,
     tasks={
         KIND: lambda services, claim: Reviewer.of(services).handle(claim),
-        conversation.KIND: lambda services, claim: InboxAnswerer(
+        inbox.KIND: lambda services, claim: InboxAnswerer(
             services.database, services.access, Answerer.of(services)
         ).handle(claim),
     },
+    verdict_hooks=_verdict_hooks,
     erasers=[forget_findings],
 )

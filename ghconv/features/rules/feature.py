@@ -7,6 +7,8 @@ from ghconv.features.feature import Feature, Services
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.rules import KIND
 from ghconv.features.rules.handler import RuleWorker
+from ghconv.features.rules.triggers import Triggers, wait_for_pushes
+from ghconv.intake.verdicts.hooks import VerdictHooks
 
 
 async def _work(services: Services, claim: Claim) -> Done:
@@ -15,4 +17,9 @@ async def _work(services: Services, claim: Claim) -> Done:
     return await worker.handle(claim)
 
 
-FEATURE = Feature(tasks={KIND: _work})
+def _verdict_hooks(services: Services) -> VerdictHooks:
+    triggers = Triggers(services.database, services.access)
+    return VerdictHooks(put_off=wait_for_pushes, judge=triggers.judge, consider=triggers.consider)
+
+
+FEATURE = Feature(tasks={KIND: _work}, verdict_hooks=_verdict_hooks)

@@ -1,14 +1,13 @@
 """Looks up who is behind an event that may set rules off, and whether it still holds."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.db.rows import find_effects, find_events, has_row
-from ghconv.db.tables import effects, events, tasks
+from ghconv.db.rows import find_events, has_row
+from ghconv.db.tables import events, tasks
 from ghconv.domain.errors import NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event
 from ghconv.domain.messages import (
@@ -24,18 +23,16 @@ from ghconv.domain.messages import (
     Pushed,
     Scheduled,
 )
-from ghconv.domain.operations import IssueUpdate, NewIssue
 from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
+from ghconv.features.issues.own_labels import is_own_label
 from ghconv.features.rules.deciding import Occasion
 from ghconv.intake.heads import Heads
-from ghconv.intake.receiving import is_same_label
 from ghconv.text.marker import marker_in
 
 OVERTAKEN = "a later push has taken its place"
 _MERGE_QUEUE = "github-merge-queue[bot]"  # It starts the runs of what members have merged through it.
-_OWN_LABEL_WITHIN = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -74,31 +71,24 @@ class Occasions:
                 head = (await self.access.github.pull(thread.ref)).head_sha
                 await Heads(self.database).note_first(thread, head)
 
-    async def is_own_label(self, message: Message, label: str) -> bool:
-        """With a person's token, only the store tells ghconv's label from one that its owner added."""
-        if await self._is_own_account(message.author):
-            return True
-        is_the_owners = message.author.is_same(await self.access.github.me())
-        return is_the_owners and await self.database.read(lambda db: _we_added(db, message, label))
-
     async def is_our_pull(self, pull: PullRequest) -> bool:
         """With a person's token, only the marker tells ghconv's pull request from one of its owner's."""
         if not pull.author.is_same(await self.access.github.me()):
             return False
-        return marker_in(pull.body) is not None or await self._is_own_account(pull.author)
+        return marker_in(pull.body) is not None or await self.access.bot.is_own_account(pull.author)
 
     async def _label(self, message: Message, label: str) -> Occasion:
-        is_own = await self.is_own_label(message, label)
+        is_own = await is_own_label(self.database, self.access, message, label)
         occasion = await self._by(message, message.key, message.author, is_own=is_own)
         if occasion.by_member:
             return occasion  # A member may hand over any thread, as they may ask about it.
         return await self._with_author(occasion, message.thread.author)
 
     async def _assignment(self, message: Message, assignee: str) -> Occasion | str:
-        if not await self._is_own_account(Person(assignee, GHOST.id)):
+        if not await self.access.bot.is_own_account(Person(assignee, GHOST.id)):
             return f"{assignee} was assigned, and that is not the bot's own account"
         by = message.author
-        occasion = await self._by(message, message.key, by, is_own=await self._is_own_account(by))
+        occasion = await self._by(message, message.key, by, is_own=await self.access.bot.is_own_account(by))
         if occasion.by_bot:
             return await self._with_author(occasion, message.thread.author)
         return occasion if occasion.by_member else f"{by.login} is not a member"
@@ -119,7 +109,7 @@ class Occasions:
         if isinstance(what, CiFailed):
             occasion = await self._failure(message, what.sha, actor)
         else:
-            is_own = is_our_pull if isinstance(what, Opened) else await self._is_own_account(actor)
+            is_own = is_our_pull if isinstance(what, Opened) else await self.access.bot.is_own_account(actor)
             key = await self.database.read(lambda db: _key_in_a_pull(db, event))
             occasion = await self._by(message, key, actor, is_own=is_own)
         return await self._with_author(occasion, pull.author)
@@ -141,13 +131,13 @@ class Occasions:
             with if_found():
                 commits = await self.access.github.commits(message.thread.repo.name, pull.head_sha)
                 by = (commits[0].author if commits else None) or GHOST
-        is_automated = (by.is_bot or await self._is_own_account(by)) and not pull.from_fork
+        is_automated = (by.is_bot or await self.access.bot.is_own_account(by)) and not pull.from_fork
         return by if by != GHOST and (is_automated or is_our_pull) else pull.author
 
     async def _failure(self, message: Message, sha: str, actor: Person) -> Occasion:
         """ghconv hears of the failures of its own commits without being listed, so that it can mend them."""
         key = f"{message.thread.key}@{sha}"
-        if await self._is_own_account(actor):
+        if await self.access.bot.is_own_account(actor):
             return Occasion(key=key, actor=actor, by_member=True, by_bot=True)
         if actor.is_called(_MERGE_QUEUE):
             return Occasion(key=key, actor=actor, by_member=True)
@@ -161,11 +151,6 @@ class Occasions:
         if standing.role is Role.UNKNOWN:
             raise NoVerdictYetError(f"{actor.login} {standing.reason}")
         return Occasion(key=key, actor=actor, by_member=standing.role.trusted)
-
-    async def _is_own_account(self, person: Person) -> bool:
-        """Says whether an account is only the bot's. With a person's token, ghconv has none."""
-        me = await self.access.github.me()
-        return person.is_called(me.login) and (me.is_bot or me.is_called(await self.access.bot.name()))
 
 
 async def pass_on_to_head(database: Database, access: Access, push: Message, pull: PullRequest) -> None:
@@ -192,17 +177,3 @@ def _has_twin(db: Connection, event: Event) -> bool:
         db, *heard_the_other_way(event, HEARD_TWICE_WITHIN), events.c.action == Action.ANSWER
     )
     return any(other.message.body.casefold() == event.message.body.casefold() for other in others)
-
-
-def _we_added(db: Connection, message: Message, label: str) -> bool:
-    at, thread = message.created_at, message.thread
-    near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
-    for effect in find_effects(db, effects.c.kind.in_([IssueUpdate.KIND, NewIssue.KIND]), near):
-        match effect.operation:
-            case (
-                IssueUpdate(repo=repo, number=thread.number, add_labels=names)
-                | NewIssue(repo=repo, labels=names)
-            ):
-                if repo == thread.repo.name and any(is_same_label(name, label) for name in names):
-                    return True
-    return False

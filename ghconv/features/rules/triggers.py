@@ -1,6 +1,7 @@
 """Finds the rules that an event sets off, with a reason for each that it does not."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -22,41 +23,37 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.features.rules.deciding import Occasion, reason_against_bots, reason_against_event
-from ghconv.features.rules.events import is_about
+from ghconv.features.rules.events import in_a_verdict, is_about
 from ghconv.features.rules.occasions import Occasions
 from ghconv.features.rules.problems import note_passed_over, note_undone
 from ghconv.features.rules.schedule import latest_time
 from ghconv.features.rules.store import RuleStarts, set_off
 from ghconv.features.rules.threads import usable_thread
+from ghconv.intake.verdicts.deciding import for_rules_alone
+from ghconv.intake.verdicts.hooks import Decision, React, Reaction
 from ghconv.settings.rules import Rule
 
 PUSHES_SETTLE_IN = timedelta(seconds=10)
 
 
-@dataclass(frozen=True)
-class Prospects:
-    """Holds the rules that an event is about. Each has its occasion, or why it is not set off."""
-
-    rules: list[tuple[Rule, Occasion | str]] = field(default_factory=list)
-
-    def set_off(self, db: Connection, event: Event) -> tuple[list[Task], list[str]]:
-        """Adds the tasks that the limits allow. Returns them, and what the verdict says of each rule."""
-        tasks, reasons = [], []
-        for rule, occasion in self.rules:
-            outcome = set_off(db, event, rule, occasion) if isinstance(occasion, Occasion) else occasion
-            if isinstance(outcome, Task):
-                tasks.append(outcome)
-            why_not = f"not set off, since {outcome}" if isinstance(outcome, str) else "set off"
-            reasons.append(f"the rule {rule.name} is {why_not}")
-        return tasks, reasons
-
-
-def settles_at(event: Event) -> datetime | None:
-    """Returns when a push is due for its verdict, if that is still to come. More may follow it until then."""
-    if not isinstance(event.message.what, Pushed) or event.source == "replay":
+def wait_for_pushes(event: Event) -> tuple[str, datetime] | None:
+    """Puts off the verdict on a push for a moment, since more may follow it."""
+    if not isinstance(event.message.what, Pushed) or event.source == "replay" or not event.is_first_try:
         return None
     until = min(event.stored_at, event.message.created_at) + PUSHES_SETTLE_IN
-    return until if now() < until and event.is_first_try else None
+    return ("more pushes may follow", until) if now() < until else None
+
+
+def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connection) -> list[Reaction]:
+    """Adds the tasks that the limits allow. Each rule comes with its occasion, or why it is not set off."""
+    reactions = []
+    for rule, occasion in prospects.items():
+        outcome = set_off(db, event, rule, occasion) if isinstance(occasion, Occasion) else occasion
+        if isinstance(outcome, Task):
+            reactions.append(Reaction(outcome, f"the rule {rule.name} is set off"))
+        else:
+            reactions.append(Reaction(None, f"the rule {rule.name} is not set off, since {outcome}"))
+    return reactions
 
 
 @dataclass(frozen=True)
@@ -64,14 +61,27 @@ class Triggers:
     database: Database
     access: Access
 
-    async def consider(self, event: Event) -> Prospects:
+    async def judge(self, event: Event) -> Decision | None:
+        """Decides the events that are heard only for the sake of rules."""
+        what = event.message.what
+        if isinstance(what, WorkflowFailed):
+            return Decision(await self.pass_on(event, what))
+        if what.IS_ONLY_FOR_RULES:
+            return for_rules_alone(in_a_verdict(event.message) or "")
+        return None
+
+    async def consider(self, event: Event) -> React:
+        """Looks up the rules that an event is about, and returns the step that sets them off."""
+        return partial(_react, event, await self._prospects(event))
+
+    async def _prospects(self, event: Event) -> dict[Rule, Occasion | str]:
         settings, message = self.access.live.current, event.message
         if not (
             settings.on
             and message.kind in KINDS_THAT_SET_OFF_RULES
             and settings.is_listed(message.thread.repo.name)
         ):
-            return Prospects()
+            return {}
         rules = [rule for rule in settings.on if is_about(rule, message)]
         # The rules of other repositories are named only if they are all that could have been meant.
         rules = [rule for rule in rules if rule.is_for(message.thread.repo.name)] or rules
@@ -86,10 +96,8 @@ class Triggers:
             for rule in (rule for rule in rules if not against[rule]):
                 await self.database.write(partial(note_undone, rule=rule, thread=message.thread, why=found))
         if isinstance(found, str):
-            return Prospects([(rule, against[rule] or found) for rule in rules])
-        return Prospects(
-            [(rule, against[rule] or reason_against_bots(rule, found) or found) for rule in rules]
-        )
+            return {rule: against[rule] or found for rule in rules}
+        return {rule: against[rule] or reason_against_bots(rule, found) or found for rule in rules}
 
     async def pass_on(self, event: Event, run: WorkflowFailed) -> Verdict:
         """Passes a failed workflow on to the threads that it concerns. Each gets an event of its own."""

@@ -11,7 +11,7 @@ from ghconv.db.database import Database
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.features.conversation.handler import Answerer, Framing
-from ghconv.features.reviews.inbox.issues import InboxIssues, Subject
+from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues, Subject
 from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.store import Findings
 from ghconv.features.reviews.tools import in_a_pull_request, reading_tools
@@ -26,7 +26,7 @@ defend it, and say plainly if it is wrong. You cannot publish, dismiss or change
 
 @dataclass(frozen=True)
 class InboxAnswerer:
-    """Takes every person's turn, and passes on as they are those that are not in an inbox."""
+    """Answers a question in an inbox's issue."""
 
     database: Database
     access: Access
@@ -38,7 +38,7 @@ class InboxAnswerer:
         if subject is None:
             return await self.answerer.handle(claim)
         if not (await github.repo(task.thread.repo.name)).private:
-            return Done(report="", detail="the inbox is public, so it gets nothing")
+            return Done(report="", detail=IS_PUBLIC)
         if subject.why_not_here:
             return Done(answer=subject.why_not_here, detail="the issue is not in its pull request's inbox")
         await History(self.database).mark_confidential(task.thread_id)

@@ -7,7 +7,8 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.database import Queries, reads, writes
+from ghconv.access.access import Access
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import find_thread, update_rows
 from ghconv.db.tables import findings, inbox_issues
 from ghconv.db.threads import register_threads
@@ -19,11 +20,14 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.threads import Repo, Thread, ThreadRef, owner_of
 from ghconv.engine.upkeep import latest_upkeep
 from ghconv.features.reviews.findings import FindingState, Ledger
+from ghconv.features.reviews.inbox import KIND
 from ghconv.features.reviews.store import find_ledger, inbox_key, show_in_inbox
 from ghconv.github import GitHub
+from ghconv.intake.verdicts.hooks import Venue
 from ghconv.settings import Settings
 from ghconv.text.marker import marker_for, marker_in
 
+IS_PUBLIC = "the inbox is public, so it gets nothing"
 _LINK = re.compile(r"\[([\w.-]+/[\w.-]+)#(\d{1,9})\]\(")
 _RETRY_AFTER = timedelta(minutes=10)
 _NOT_HERE = (
@@ -110,6 +114,15 @@ class InboxIssues(Queries):
             if is_behind and (even_if_just_failed or not _has_just_failed(db, ledger)):
                 behind.append(thread_id)
         return behind
+
+
+async def venue_of(database: Database, access: Access, thread: Thread) -> Venue | None:
+    """Claims an inbox's issue, in which people are judged by the pull request's repository."""
+    subject = await InboxIssues(database).subject_of(thread, access.live.current, access.github)
+    if subject is None:
+        return None
+    is_private = (await access.github.repo(thread.repo.name)).private
+    return Venue(home=subject.thread.repo, question_kind=KIND, why_closed=None if is_private else IS_PUBLIC)
 
 
 def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:

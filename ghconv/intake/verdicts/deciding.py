@@ -1,37 +1,28 @@
 """Says what to do with a message, and why. Every function here is pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import GHOST, Role, Standing
-from ghconv.domain.tasks import Work
 from ghconv.domain.threads import not_allowed
-from ghconv.features import reviews
-from ghconv.features.commands.parsing import MOST_COMMANDS, ParsedComment, parse_comment
-from ghconv.features.commands.planning import Orders
-from ghconv.features.rules.events import in_a_verdict
-from ghconv.text.own_words import mentions
+from ghconv.intake.verdicts.hooks import Decision, Reaction, ReadComment
 
 LONGEST_COMMENT = 262_144
 _READ_OF_A_STRANGER = 9000
 
 
-@dataclass(frozen=True)
-class Decision:
-    verdict: Verdict
-    role: Role | None = None
-    work: Work | None = None
+def for_rules_alone(happening: str) -> Decision:
+    """Decides an event in which nobody asks for anything, so that only a rule can act on it."""
+    return Decision(Verdict(Action.IGNORE, "no rule is for it"), happening=happening)
 
 
-FOR_RULES_ALONE = Decision(Verdict(Action.IGNORE, "no rule is for it"))
-
-
-def with_rules(verdict: Verdict, message: Message, reasons: Sequence[str], *, any_set_off: bool) -> Verdict:
-    """Adds what came of each rule to the verdict on what a person may have asked."""
-    if verdict is FOR_RULES_ALONE.verdict:
-        parts = [in_a_verdict(message), *(reasons or [verdict.reason])]
+def with_reactions(decision: Decision, reactions: Sequence[Reaction]) -> Verdict:
+    """Adds what the event has set off to the verdict on what a person may have asked."""
+    verdict, reasons = decision.verdict, [reaction.reason for reaction in reactions]
+    any_set_off = any(reaction.task for reaction in reactions)
+    if decision.happening is not None:
+        parts = [decision.happening, *(reasons or [verdict.reason])]
     elif any_set_off and verdict.action in (Action.IGNORE, Action.NOTE):
         parts = [*reasons, f"it is no request ({verdict.reason})"]
     else:
@@ -61,31 +52,15 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
     return None
 
 
-def decide_label(
-    message: Message, label: str, standing: Standing | None, *, labelled_before: bool
-) -> Decision:
-    """The review label needs no role where labelling takes triage rights. There, `standing` is `None`."""
-    if standing and not standing.role.trusted:
-        action = Action.WAIT if standing.role is Role.UNKNOWN else Action.IGNORE
-        return Decision(Verdict(action, f"{message.author.login} added the label, and {standing.reason}"))
-    if labelled_before:
-        why = "the label starts one review of a pull request, and it has; use /review"
-        return Decision(Verdict(Action.IGNORE, why))
-    why = f"{message.author.login} added the label {label}"
-    return Decision(Verdict(Action.ANSWER, why), work=Work(kind=reviews.KIND))
-
-
-def read_message(message: Message, name: str, role: Role) -> ParsedComment:
+def words_to_read(message: Message, role: Role) -> str:
     """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
-    parsed = parse_comment(message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER], name)
-    in_title = message.kind is Kind.OPENED and mentions(message.thread.title, name)
-    return replace(parsed, asks=True) if in_title else parsed
+    return message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER]
 
 
 def decide(
     message: Message,
     standing: Standing,
-    parsed: ParsedComment,
+    parsed: ReadComment,
     *,
     unasked: str | None,
     edited: bool,
@@ -108,26 +83,11 @@ def decide(
         return Decision(
             Verdict(Action.NOTE, f"written before the {message.thread.noun} was transferred here"), role
         )
-    if parsed.addressed:
-        question = parsed.asks or bool(unasked and parsed.says_more)
-        orders = Orders(() if edited else parsed.commands[:MOST_COMMANDS], question)
-        why, report = "the bot was addressed", _left_undone(parsed, question=question, edited=edited)
-    elif unasked:
-        orders, why, report = Orders((), question=True), unasked, ""
-    else:
+    if not (parsed.addressed or unasked):
         why = "the bot is not mentioned outside code, quotations and hidden text"
         return Decision(Verdict(Action.NOTE, why), role)
-    work = orders.as_work(report, role, is_pull=message.thread.is_pull)
-    return Decision(Verdict(Action.ANSWER, f"{why}, and {who}"), role, work)
-
-
-def _left_undone(parsed: ParsedComment, *, question: bool, edited: bool) -> str:
-    """Returns what the reply must say, so that no part of a comment is dropped without a word."""
-    if edited and parsed.commands:
-        return "This comment was edited, and an edit runs no command. Write the command in a new comment."
-    if len(parsed.commands) > MOST_COMMANDS:
-        return f"I ran only the first {MOST_COMMANDS} commands. Write the others in a new comment."
-    # A review is told the whole comment, which may say what to look at.
-    if parsed.says_more and not question and "review" not in (c.name for c in parsed.commands):
-        return "The other lines of your comment do not mention me, so I did not act on them."
-    return ""
+    is_only_commands = parsed.has_commands and not parsed.says_more
+    question = parsed.asks or (unasked is not None and not is_only_commands)
+    work = parsed.plan(role=role, question=question, edited=edited)
+    cause = "the bot was addressed" if parsed.addressed else unasked
+    return Decision(Verdict(Action.ANSWER, f"{cause}, and {who}"), role, work)

@@ -1,0 +1,55 @@
+"""Decides whether the review label starts a review."""
+
+from sqlalchemy import Connection, select
+
+from ghconv.access.access import Access
+from ghconv.db.database import Database
+from ghconv.db.rows import has_row
+from ghconv.db.tables import events, tasks
+from ghconv.domain.events import Action, Event, Verdict
+from ghconv.domain.messages import Kind, Message, ReviewLabelAdded
+from ghconv.domain.people import PrincipalKind, Role, Standing
+from ghconv.domain.tasks import Work
+from ghconv.features.issues.own_labels import is_own_label
+from ghconv.features.reviews import KIND
+from ghconv.github.forges import forge_at
+from ghconv.intake.verdicts.deciding import screen
+from ghconv.intake.verdicts.hooks import Decision, looking_up
+
+
+async def judge_label(database: Database, access: Access, event: Event) -> Decision | None:
+    """Decides the adding of the review label, and leaves every other event to others."""
+    message = event.message
+    if not isinstance(message.what, ReviewLabelAdded):
+        return None
+    repo, label = message.thread.repo, message.what.label
+    settings = access.live.for_repo(repo.name)
+    with looking_up("the bot's own account"):
+        ours = not message.author.is_bot and await is_own_label(database, access, message, label)
+    allowed, as_context = settings.is_listed(repo.name), settings.lifecycle_as_context
+    if early := screen(message, ours=ours, allowed=allowed, lifecycle_as_context=as_context):
+        return Decision(early)
+    is_vetted = forge_at(settings.api_url).labels_take_rights
+    standing = None if is_vetted else await access.roles.of(message.author, repo, settings)
+    labelled_before = await database.read(lambda db: _was_labelled(db, event))
+    return decide_label(message, label, standing, labelled_before=labelled_before)
+
+
+def decide_label(
+    message: Message, label: str, standing: Standing | None, *, labelled_before: bool
+) -> Decision:
+    """The review label needs no role where labelling takes triage rights. There, `standing` is `None`."""
+    if standing and not standing.role.trusted:
+        action = Action.WAIT if standing.role is Role.UNKNOWN else Action.IGNORE
+        return Decision(Verdict(action, f"{message.author.login} added the label, and {standing.reason}"))
+    if labelled_before:
+        why = "the label starts one review of a pull request, and it has; use /review"
+        return Decision(Verdict(Action.IGNORE, why))
+    why = f"{message.author.login} added the label {label}"
+    return Decision(Verdict(Action.ANSWER, why), work=Work(kind=KIND))
+
+
+def _was_labelled(db: Connection, event: Event) -> bool:
+    labels = select(events.c.id).where(events.c.thread_id == event.thread_id, events.c.kind == Kind.LABELED)
+    is_a_persons = tasks.c.principal == PrincipalKind.PERSON
+    return has_row(db, tasks, tasks.c.event_id.in_(labels.where(events.c.id != event.id)), is_a_persons)
