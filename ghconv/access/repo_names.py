@@ -12,7 +12,7 @@ from ghconv.domain.errors import DeniedError, GitHubError, MovedAwayError, if_fo
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.settings import LiveSettings
-from ghconv.settings.renames import KnownNames
+from ghconv.settings.live import KnownNames
 
 _COUNT = select(func.count()).select_from(repo_names)
 

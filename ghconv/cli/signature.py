@@ -8,7 +8,7 @@ from ghconv.cli.options import Config, Json, read_bytes
 from ghconv.cli.output import notice, print_json
 from ghconv.domain.errors import UsageError
 from ghconv.intake.signature import is_signed, likely_cause
-from ghconv.settings.sources import read_secret
+from ghconv.settings.credentials import read_secret
 
 
 def verify_signature(

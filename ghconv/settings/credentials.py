@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ghconv.domain.errors import UsageError
-from ghconv.settings.files import read_text
+from ghconv.settings.sources import (
+    from_toml,
+    is_wanted,
+    read_dotenv,
+    read_text,
+    secrets_in,
+    settings_path,
+    tidy,
+)
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -35,6 +43,20 @@ class Secret:
 
     def __repr__(self) -> str:
         return "Secret(…)"
+
+
+def read_secret(key: str, named: Path | None = None) -> Secret | None:
+    """Reads one secret from where `load_settings` would take it, with no look at the other settings."""
+    path = settings_path(named)
+    sources = [secrets_in(tidy(os.environ), "the environment", Path.cwd())]
+    if (dotenv := path.with_name(".env")).is_file():
+        sources.append(secrets_in(tidy(read_dotenv(dotenv)), str(dotenv), path.parent))
+    if is_wanted(named):
+        sources.append(from_toml(path))
+    value = next((source.values[key] for source in sources if key in source.values), "")
+    if not str(value).strip():
+        return None
+    return Secret(value if isinstance(value, Path) else str(value))
 
 
 @lru_cache(maxsize=2)  # Checking a key takes tens of milliseconds.

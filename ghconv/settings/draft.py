@@ -9,10 +9,9 @@ from tempfile import NamedTemporaryFile
 
 from ghconv.domain.errors import UsageError
 from ghconv.settings.credentials import Secret
-from ghconv.settings.files import read_text
-from ghconv.settings.load import from_variables, settings_from
+from ghconv.settings.load import settings_from, variable_sources
 from ghconv.settings.schema import Settings
-from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_dotenv
+from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_text
 
 TRIAGE_LABELS = ("bug", "enhancement", "question", "documentation")
 RECIPES = {
@@ -43,11 +42,6 @@ event = "ci_failed"
 do = "Explain why CI failed, and what would mend it."
 {run}""",
 }
-
-
-def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS, *, has_sandbox: bool = False) -> str:
-    """With a sandbox, a rule that works on code may run it. A triage, which strangers steer, may not."""
-    return RECIPES[name].format(labels=json.dumps(labels), run="run = true\n" if has_sandbox else "")
 
 
 _FILE_NAMES = {
@@ -89,15 +83,25 @@ _RULES = """
 """
 
 
+def recipe(name: str, labels: Sequence[str] = TRIAGE_LABELS, *, has_sandbox: bool = False) -> str:
+    """Returns the TOML of a recipe's rules.
+
+    With a sandbox, a rule that works on code may run it. A triage, which strangers steer, may not.
+    """
+    return RECIPES[name].format(labels=json.dumps(labels), run="run = true\n" if has_sandbox else "")
+
+
 @dataclass
 class SettingsDraft:
+    """Holds the answers that `init` has so far, and writes them as files."""
+
     path: Path
     values: dict[str, object] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
-    """These go into `.env`, and hold the model vendor's key."""
+    """The variables for `.env`, which hold the key of the model's vendor."""
     has_sandbox: bool = False
     recipes: list[str] = field(default_factory=list)
-    """These are keys of `RECIPES`."""
+    """The chosen keys of `RECIPES`."""
     labels: Sequence[str] = TRIAGE_LABELS
 
     @property
@@ -106,18 +110,22 @@ class SettingsDraft:
 
     def files(self) -> dict[Path, str]:
         """Returns the files' texts, the settings last, so that they never name a secret that is not there."""
-        keys = [key for key in self.values if key in SECRETS]
         secrets = {
-            self.path.with_name(_FILE_NAMES[key]): f"{str(self.values[key]).strip()}\n" for key in keys
+            self.path.with_name(_FILE_NAMES[key]): f"{str(value).strip()}\n"
+            for key, value in self.values.items()
+            if key in SECRETS
         }
         ordered = sorted(self.values, key=lambda key: _ORDER.index(key) if key in _ORDER else len(_ORDER))
-        text = _HEAD + "".join(map(self._line, ordered)) + _TAIL + _SANDBOX * self.has_sandbox
-        text += _RULES * bool(self.recipes) + self.rules_text
+        text = _HEAD + "".join(map(self._line, ordered)) + _TAIL
+        if self.has_sandbox:
+            text += _SANDBOX
+        if self.recipes:
+            text += _RULES + self.rules_text
         return secrets | self._dotenv() | {self.path: text}
 
     def write(self) -> None:
         for path, text in self.files().items():
-            write_private(path, text)
+            _write_private(path, text)
 
     def _line(self, key: str) -> str:
         name, value = (f"{key}_file", _FILE_NAMES[key]) if key in SECRETS else (key, self.values[key])
@@ -130,11 +138,16 @@ class SettingsDraft:
             return {}
         path = self.path.with_name(".env")
         old = read_text(path).splitlines() if path.exists() else []
-        kept = [x for x in old if x.partition("=")[0].removeprefix("export ").strip() not in self.variables]
-        return {path: "\n".join([*kept, *(f"{k}={json.dumps(v)}" for k, v in self.variables.items()), ""])}
+        kept = [line for line in old if _variable_in(line) not in self.variables]
+        ours = [f"{name}={json.dumps(value)}" for name, value in self.variables.items()]
+        return {path: "\n".join([*kept, *ours, ""])}
 
 
-def write_private(path: Path, text: str) -> None:
+def _variable_in(line: str) -> str:
+    return line.partition("=")[0].removeprefix("export ").strip()
+
+
+def _write_private(path: Path, text: str) -> None:
     """Writes a file with mode 0600 from its first byte, and whole or not at all."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -153,7 +166,7 @@ def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
 
     Raises if a variable would change one of the answers.
     """
-    given, above = Source("your answer", dict(answers)), _sources_above(path)
+    given, above = Source("your answer", dict(answers)), variable_sources(path)
     meant, in_force = settings_from([*above, given]), settings_from([given, *above])
     for key in answers:
         if _plain(getattr(meant, key)) != _plain(getattr(in_force, key)):
@@ -163,7 +176,7 @@ def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
 
 def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> None:
     """Raises if a variable sets the key. `instead_of` names the answer that it spoils, if that is another."""
-    for source in reversed(_sources_above(path)):
+    for source in reversed(variable_sources(path)):
         if key in source.values:
             names = " or ".join([*ALIASES.get(key, ()), PREFIX + key.upper()])
             also = ", or its _FILE form," if isinstance(source.values[key], Path) else ""
@@ -171,14 +184,6 @@ def refuse_if_set(key: str, path: Path, *, instead_of: str | None = None) -> Non
                 f"{names}{also} is set in {source.name}, and would override the {instead_of or key} that "
                 "init writes. Unset it first."
             )
-
-
-def _sources_above(path: Path) -> list[Source]:
-    """Returns the sources that outrank the file, from lowest to highest."""
-    environment = from_variables(os.environ, "the environment", Path.cwd(), strict=False)
-    if not (dotenv := path.with_name(".env")).is_file():
-        return [environment]
-    return [from_variables(read_dotenv(dotenv), str(dotenv), path.parent, strict=True), environment]
 
 
 def _plain(value: object) -> object:

@@ -49,17 +49,20 @@ _TABLES: dict[str, type[BaseModel]] = {
 def load_settings(named: Path | None = None, **options: object) -> Settings:
     """Loads the settings. Options outrank the environment, then `.env` beside the file, then the file."""
     path = settings_path(named)
-    dotenv = path.with_name(".env")
-    sources = []
-    if is_wanted(named):
-        sources.append(from_toml(path))
-    if dotenv.is_file():
-        variables = read_dotenv(dotenv)
-        sources.append(from_variables(variables, str(dotenv), dotenv.parent, strict=True))
-        _export_others(variables)
-    sources.append(from_variables(os.environ, "the environment", Path.cwd(), strict=False))
+    sources = [from_toml(path)] if is_wanted(named) else []
+    sources += variable_sources(path)
+    if (dotenv := path.with_name(".env")).is_file():
+        _export_others(read_dotenv(dotenv))
     sources.append(Source("the options", {key: v for key, v in options.items() if v is not None}))
     return settings_from(sources)
+
+
+def variable_sources(path: Path) -> list[Source]:
+    """Returns the sources that outrank the file at `path`: `.env` beside it, and then the environment."""
+    sources = []
+    if (dotenv := path.with_name(".env")).is_file():
+        sources.append(_from_variables(read_dotenv(dotenv), str(dotenv), path.parent, strict=True))
+    return [*sources, _from_variables(os.environ, "the environment", Path.cwd(), strict=False)]
 
 
 def settings_from(sources: Sequence[Source]) -> Settings:
@@ -80,10 +83,11 @@ def _export_others(variables: dict[str, str]) -> None:
 
 
 def _merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
-    return lower | {
-        key: _merged(lower[key], v) if isinstance(v, dict) and isinstance(lower.get(key), dict) else v
-        for key, v in higher.items()
-    }
+    merged = lower | higher
+    for key, value in higher.items():
+        if isinstance(value, dict) and isinstance(lower.get(key), dict):
+            merged[key] = _merged(lower[key], value)
+    return merged
 
 
 def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
@@ -108,6 +112,7 @@ def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
 
 
 def _suggest(place: list[int | str]) -> str:
+    """Returns the remedy for an unknown key, given the path of keys and indexes that leads to it."""
     key = str(place[-1])
     if place in (["rule"], ["rules"]):
         return "Begin each rule with [[on]]."
@@ -126,12 +131,14 @@ def _suggest(place: list[int | str]) -> str:
         return "It belongs at the top of the file, above every [table]."
     elif place[0] == "on":
         known = list(Rule.model_fields)
+    elif isinstance(place[-2], int):
+        known = list(Member.model_fields)
     else:
-        known = list((Member if isinstance(place[-2], int) else Policy).model_fields)
+        known = list(Policy.model_fields)
     return f"Did you mean {get_close_matches(key, known, n=1, cutoff=0)[0]}?"
 
 
-def from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
+def _from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
     variables = tidy(variables)
     _check_names(variables, name, strict=strict)
     ours = {key.lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
@@ -159,8 +166,9 @@ def _check_names(variables: Mapping[str, str], where: str, *, strict: bool) -> N
     """Refuses unknown names. Unless strict it refuses only near misses, since Kubernetes uses our prefix."""
     for variable in variables:
         key = variable.removeprefix(PREFIX).partition("__")[0].lower()
-        if variable.startswith(PREFIX) and key not in (*KEYS, "config"):
-            for nearest in get_close_matches(key, KEYS, n=1, cutoff=0 if strict else 0.75):
-                raise UsageError(
-                    f"In {where}: unknown setting {variable}. Did you mean {PREFIX}{nearest.upper()}?"
-                )
+        if not variable.startswith(PREFIX) or key in (*KEYS, "config"):
+            continue
+        if nearest := get_close_matches(key, KEYS, n=1, cutoff=0 if strict else 0.75):
+            raise UsageError(
+                f"In {where}: unknown setting {variable}. Did you mean {PREFIX}{nearest[0].upper()}?"
+            )

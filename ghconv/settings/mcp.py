@@ -57,7 +57,7 @@ class McpServer(Table):
     tools: dict[Annotated[str, AnyCase], Annotated[Literal["read", "ask", "allow"], AnyCase]] = Field(
         default_factory=dict
     )
-    """Their names are in lower case, as every key in the settings is."""
+    """The use of each tool that is offered, by its name in lower case."""
     repos: values.RepoPatterns | None = None
     public: bool = False
     trusted: bool = False
@@ -80,21 +80,24 @@ class McpServer(Table):
         return None if is_private or self.public else f"its server is not public, and {repo} is"
 
     def with_writes_held(self) -> Self:
-        return self.model_copy(
-            update={"tools": {n: "ask" if use == "allow" else use for n, use in self.tools.items()}}
-        )
+        """Returns this server with every write waiting for approval, as a rehearsal needs it."""
+        tools = {name: "ask" if use == "allow" else use for name, use in self.tools.items()}
+        return self.model_copy(update={"tools": tools})
 
     @property
     def secrets(self) -> list[str]:
-        """A header's last word counts by itself too, as the token after `Bearer` must."""
-        given = [value for name, value in (self.env | self.headers).items() if not _is_plain(name, value)]
-        last_words = [word for value in given for word in value.split()[-1:]] if self.headers else []
-        in_the_url = [value for _, value in parse_qsl(urlsplit(self.url or "").query)]
-        return [*given, *last_words, *in_the_url, *filter(None, [self.url])]
+        """Returns the values to redact."""
+        secrets = [value for name, value in (self.env | self.headers).items() if not _is_plain(name, value)]
+        if self.headers:  # A header's last word counts by itself too, as the token after `Bearer` must.
+            secrets += [word for value in secrets for word in value.split()[-1:]]
+        if self.url:
+            secrets += [value for _, value in parse_qsl(urlsplit(self.url).query)]
+            secrets.append(self.url)
+        return secrets
 
 
 def _is_plain(name: str, value: str) -> bool:
-    """A value such as `production` is in many texts, and would be taken out of all that the agent reads."""
+    """Says whether a value is no secret. Redacting one such as `production` would spoil many texts."""
     if _SECRET_NAME.search(name) or re.search("[@?]", value):  # A URL can hold a password.
         return False
     return bool(_PLAIN_NAME.fullmatch(name) or re.fullmatch("[a-z]{1,12}", value))

@@ -56,7 +56,7 @@ class Rule(Table):
     event: Annotated[On, BeforeValidator(_event)]
     do: str = Field(min_length=1, max_length=20_000)
     name: Annotated[str, AfterValidator(_name)] = ""
-    """`with_names` gives it one if the settings do not. Its start, limits and spend are kept under it."""
+    """The rule's start, limits and spend are stored under this. `with_names` fills in a missing one."""
     repos: values.RepoPatterns = ()
     labels: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], CommaSeparated] = ()
     bots: values.Logins = ()
@@ -66,14 +66,15 @@ class Rule(Table):
     label: Annotated[str | None, BlankIsUnset] = None
     cron: Annotated[Annotated[str, AfterValidator(_cron)] | None, BlankIsUnset] = None
     thread: Annotated[str | int | None, BlankIsUnset] = None
-    """`with_names` writes it out as `owner/repo#N`."""
+    """The thread in which the rule works. `with_names` spells it out as `owner/repo#N`."""
 
     @field_validator("do")
     @classmethod
     def _no_other_command(cls, do: str) -> str:
         if re.match(r"@\S+\s+/\w+(?!\S)", do):
             raise ValueError(f'a rule needs no mention. Write do = "{_REVIEW}", or say in words what to do')
-        if re.fullmatch(r"/\w+", first := do.split()[0]) and first.lower() != _REVIEW:
+        first = do.split()[0]
+        if re.fullmatch(r"/\w+", first) and first.lower() != _REVIEW:
             raise ValueError(f'the only command that a rule can give is "{_REVIEW}". Say the rest in words')
         return do
 
@@ -84,7 +85,7 @@ class Rule(Table):
                 raise ValueError(f"the event {self.event} needs a {key}, as in {key} = {_EXAMPLES[key]}")
         for key, events in _ONLY_WITH.items():
             if getattr(self, key) is not None and self.event not in events:
-                hint = " The labels that it may apply go in labels." * (key == "label")
+                hint = " The labels that it may apply go in labels." if key == "label" else ""
                 raise ValueError(f"{key} is only for the event {' or '.join(events)}.{hint} Take it out")
         if self.categories and self.event is not On.DISCUSSION_OPENED:
             raise ValueError(f"categories is only for the event {On.DISCUSSION_OPENED}. Take it out")
@@ -118,16 +119,17 @@ class Rule(Table):
 
 
 def is_same_category(one: str, other: str) -> bool:
-    """Takes a category's name or its slug, as in Q&A and q-a."""
+    """Compares two discussion categories, each given by its name or its slug, as in Q&A and q-a."""
     first, second = (re.findall(r"[^\W_]+", name.casefold()) or [name] for name in (one, other))
     return first == second
 
 
 def with_names(rules: Sequence[Rule], allowed_repos: Sequence[str]) -> tuple[Rule, ...]:
     """Gives each rule a name of its own, and ties one that has a `thread` to that thread's repository."""
-    taken, named = Counter(rule.name for rule in rules if rule.name), []
+    taken = Counter(rule.name for rule in rules if rule.name)
     if twice := next((name for name, count in taken.items() if count > 1), None):
         raise ValueError(f"two rules have the name {twice}. Change one")
+    named = []
     for rule in rules:
         name = rule.name or _free_name(rule, taken)
         taken[name] += 1
@@ -152,7 +154,10 @@ def _free_name(rule: Rule, taken: Counter[str]) -> str:
 
 
 def _thread_of(rule: Rule, allowed_repos: Sequence[str], name: str) -> ThreadRef:
-    """What happens in one repository is never told in another, which may have other readers."""
+    """Returns a rule's thread, which must be in the one repository that the rule is for.
+
+    What happens in one repository is never told in another, which may have other readers.
+    """
     text, repos = str(rule.thread), rule.repos or allowed_repos
     if text.removeprefix("#").isdecimal() and len(repos) == 1:
         text = f"{repos[0]}#{text.removeprefix('#')}"

@@ -1,3 +1,5 @@
+"""Defines every setting, and how a repository's tables override the main ones."""
+
 import os
 from collections import Counter
 from difflib import get_close_matches
@@ -150,7 +152,7 @@ class Settings(BaseSettings, Policy):
     on: tuple[Rule, ...] = ()
     mcp: dict[ServerName, McpServer] = {}
     _inherited: dict[str, tuple[Policy, ...]] = PrivateAttr(default_factory=dict)
-    """It maps a repository to the tables that were written for its other names. See `renames.py`."""
+    """For each renamed repository, the tables that were written for its other names. See `live.py`."""
 
     @field_validator("on")
     @classmethod
@@ -198,14 +200,14 @@ class Settings(BaseSettings, Policy):
         return [*self.allowed_repos, *dict.fromkeys(others)]
 
     def allows(self, repo: str) -> bool:
-        """An inbox is allowed without being listed, though then only its issues for findings are heard."""
+        """Says whether a repository is listed or is an inbox. Of an inbox, only findings are heard."""
         return self.is_listed(repo) or repo.lower() in self.inboxes
 
     def is_listed(self, repo: str) -> bool:
         return any(matches(pattern, repo) for pattern in self.allowed_repos)
 
     def inbox_for(self, repo: Repo) -> str | None:
-        """A private repository has an inbox only by its own table, since an inbox has other readers."""
+        """Returns its inbox. That has other readers, so a private repository must name it itself."""
         if not repo.private:
             return self.for_repo(repo.name).review_inbox
         written = [own for own in self._own_tables(repo.name) if "review_inbox" in own.model_fields_set]
@@ -223,22 +225,11 @@ class Settings(BaseSettings, Policy):
         """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""
         settings = self
         of_owner = self.repo.get(f"{owner_of(repo).lower()}/*")
-        of_its_own = [] if repo.endswith("/*") else self._own_tables(repo)
-        for override in filter(None, [of_owner, *of_its_own]):
-            changes = {key: getattr(override, key) for key in override.model_fields_set}
-            if changes.get("model_url", settings.model_url) != settings.model_url:
-                changes.setdefault("model_key", None)  # One server's key never goes to another.
-            model = changes.get("model", settings.model), changes.get("model_url", settings.model_url)
-            if model != (settings.model, settings.model_url):  # What is true of one is not of another.
-                is_main = model == (self.model, self.model_url)
-                for key in _FACTS_OF_A_MODEL:
-                    changes.setdefault(key, getattr(self, key) if is_main else None)
-            changes["guardrails"] = settings.guardrails | override.guardrails
-            for name in ("workspace", "sandbox"):  # A table changes only the keys that it has.
-                table = getattr(override, name)
-                own = {key: getattr(table, key) for key in table.model_fields_set}
-                changes[name] = getattr(settings, name).model_copy(update=own)
-            settings = settings.model_copy(update=changes)
+        tables = [of_owner] if of_owner else []
+        if not repo.endswith("/*"):
+            tables += self._own_tables(repo)
+        for table in tables:
+            settings = settings.model_copy(update=_changes_by(table, settings, main=self))
         return settings
 
     def with_inherited(self, tables: dict[str, tuple[Policy, ...]]) -> Self:
@@ -248,12 +239,15 @@ class Settings(BaseSettings, Policy):
 
     def _own_tables(self, repo: str) -> list[Policy]:
         """Returns the tables that are for this repository alone. A later one outranks an earlier one."""
-        own = self.repo.get(repo.lower())
-        return [*self._inherited.get(repo.lower(), ()), *([own] if own else [])]
+        tables = list(self._inherited.get(repo.lower(), ()))
+        if own := self.repo.get(repo.lower()):
+            tables.append(own)
+        return tables
 
     def for_each_repo(self) -> list[Self]:
         """Returns the settings of each repository or pattern that is named, or with none the main ones."""
-        return [self.for_repo(repo) for repo in (*(self.allowed_repos or ["/"]), *self.repo)]
+        listed = [self.for_repo(repo) for repo in self.allowed_repos] or [self]
+        return [*listed, *map(self.for_repo, self.repo)]
 
     def secrets(self) -> list[str]:
         """Returns every secret that this process holds, for redaction."""
@@ -264,3 +258,24 @@ class Settings(BaseSettings, Policy):
     @cached_property
     def _vendor_keys(self) -> list[str]:
         return [value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
+
+
+def _changes_by(table: Policy, before: Policy, *, main: Policy) -> dict[str, Any]:
+    """Returns the values that a `[repo."…"]` table changes in the settings that held before it."""
+    changes = _written_in(table)
+    if changes.get("model_url", before.model_url) != before.model_url:
+        changes.setdefault("model_key", None)  # One server's key never goes to another.
+    model = changes.get("model", before.model), changes.get("model_url", before.model_url)
+    if model != (before.model, before.model_url):  # One model's price and window are not another's.
+        is_main = model == (main.model, main.model_url)
+        for key in _FACTS_OF_A_MODEL:
+            changes.setdefault(key, getattr(main, key) if is_main else None)
+    changes["guardrails"] = before.guardrails | table.guardrails
+    changes["workspace"] = before.workspace.model_copy(update=_written_in(table.workspace))
+    changes["sandbox"] = before.sandbox.model_copy(update=_written_in(table.sandbox))
+    return changes
+
+
+def _written_in(table: Table) -> dict[str, Any]:
+    """Returns the keys that the file gives in a table, without the defaults of the others."""
+    return {key: getattr(table, key) for key in table.model_fields_set}

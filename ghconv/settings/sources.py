@@ -13,8 +13,6 @@ import platformdirs
 from dotenv.parser import parse_stream
 
 from ghconv.domain.errors import UsageError
-from ghconv.settings.credentials import Secret
-from ghconv.settings.files import read_text
 
 PREFIX = "GHCONV_"
 ALIASES = {
@@ -28,6 +26,8 @@ SECRETS = ("token", "app_private_key", "webhook_secret", "model_key", "database_
 
 @dataclass(frozen=True)
 class Source:
+    """Holds the values from one place, and what an error message calls that place."""
+
     name: str
     values: dict[str, Any]
 
@@ -41,6 +41,15 @@ def settings_path(named: Path | None = None) -> Path:
 def is_wanted(named: Path | None) -> bool:
     """Says whether to read the file, which need not exist unless it is named."""
     return bool(named or os.environ.get("GHCONV_CONFIG", "").strip() or settings_path().exists())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path and its rights.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def from_toml(path: Path) -> Source:
@@ -93,18 +102,8 @@ def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
 
 
 def tidy(variables: Mapping[str, str]) -> dict[str, str]:
+    """Puts names in upper case, trims values, and leaves out blank variables."""
     return {key.upper(): value.strip() for key, value in variables.items() if value.strip()}
-
-
-def read_secret(key: str, named: Path | None = None) -> Secret | None:
-    """Reads one secret from where `load_settings` would take it, with no look at the other settings."""
-    path = settings_path(named)
-    sources = [secrets_in(tidy(os.environ), "the environment", Path.cwd())]
-    if (dotenv := path.with_name(".env")).is_file():
-        sources.append(secrets_in(tidy(read_dotenv(dotenv)), str(dotenv), path.parent))
-    sources += [from_toml(path)] if is_wanted(named) else []
-    value = next((source.values[key] for source in sources if key in source.values), "")
-    return Secret(value if isinstance(value, Path) else str(value)) if str(value).strip() else None
 
 
 def _lower_keys(value: Any, path: Path) -> Any:
@@ -125,7 +124,7 @@ def with_paths(values: dict[str, Any], folder: Path, where: str) -> dict[str, An
     """Turns `token_file` into a `token` that is a path. Paths start at the folder of the file they are in."""
 
     def path(text: object) -> Path:
-        return folder / os.path.expanduser(str(text).strip())  # noqa: PTH111 (Path's raises on ~nobody)
+        return folder / os.path.expanduser(str(text).strip())  # noqa: PTH111 (Path.expanduser raises on ~nobody)
 
     tables = {key: v for key, v in values.items() if isinstance(v, dict) and key != "env"}
     values = values | {key: with_paths(table, folder, where) for key, table in tables.items()}

@@ -18,6 +18,8 @@ _QUOTATION_MARKS = "\"'`\u2018\u2019\u201c\u201d"
 
 
 class Table(BaseModel):
+    """A table of the settings file. It refuses unknown keys, and cannot be changed."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
 
@@ -138,7 +140,7 @@ def _flaw_of_a_key(key: str) -> str | None:
     return None
 
 
-def _loads(secret: Secret | None) -> Secret | None:
+def _loadable_key(secret: Secret | None) -> Secret | None:
     if secret:
         private_key(secret.reveal())
     return secret
@@ -163,6 +165,6 @@ VariableName = Annotated[str, AfterValidator(_variable_name)]
 VariableValue = Annotated[Script, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 SecretValue = Annotated[Secret | None, PlainValidator(_secret)]
 Key = Annotated[SecretValue, AfterValidator(_header_safe)]
-PrivateKey = Annotated[SecretValue, AfterValidator(_loads)]
+PrivateKey = Annotated[SecretValue, AfterValidator(_loadable_key)]
 RepoPatterns = Annotated[tuple[RepoPattern, ...], NoDecode, CommaSeparated]
 AppId = Annotated[str, BeforeValidator(str)]  # A number, or a client id.

@@ -46,6 +46,22 @@ _RULES: tuple[_Rule, ...] = (
     (re.compile(r"(?<![^\r\n])[ \t]*/(?=[A-Za-z][\w-]*+(?!/))"), lambda start: f"{start[:-1]}\\/"),
 )
 
+# These find the forms of a link.
+_TAG = re.compile(r"""<[a-z](?:"[^"]*+"|'[^']*+'|[^>])*+""", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)(?:\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]*+)))?""")
+# What cannot lead to another host: a fragment, a query, a path from the top, or a name with no scheme.
+_RELATIVE = re.compile(r"[#?]|/(?![/\\])|[\w.%-]*+(?:[?#]|\Z)|[\w.%-]++/")
+_IN_ADDRESS = rf"[^\s<>`{MASK}]"
+_INLINE_LINK = re.compile(rf"\[[^\[\]\n]*+\]\([ <]*+(?:[^()\n`{MASK}]|\([^()\s`{MASK}]*+\))*+\)")
+_DEFINITION = re.compile(rf"(?<!\\)\[[^\[\]\n^]++\]:\s*+<?{_IN_ADDRESS}++")
+_ANCHOR_TAG = re.compile(rf"<a\s[^<>{MASK}]*+>", re.IGNORECASE)
+_BARE = re.compile(
+    rf"""<[a-z][a-z0-9+.-]{{1,31}}+:{_IN_ADDRESS}*+>
+       | (?<![a-z])(?:(?:https?|ftp)://|www\.){_IN_ADDRESS}*(?<![.,:;!?*_~'")\]])
+       | (?<![\w.+-])(?:mailto:|xmpp:)?[\w.+-]++@[\w-]++(?:\.[\w-]++)++""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+
 
 def clean(
     text: str, *, may_ping: Collection[str] = (), secrets: Collection[str] = (), only_host: str | None = None
@@ -55,7 +71,8 @@ def clean(
     With `only_host`, no link to any other host can be clicked.
     """
     defuse = _ping_defuser(may_ping)
-    rules = (*_RULES, *(link_rules(only_host) if only_host else ()), (_PING, defuse))
+    link_rules = _link_rules(only_host) if only_host else []
+    rules = (*_RULES, *link_rules, (_PING, defuse))
     text = text.replace(MASK, "\ufffd")
     # One edit can make a new hazard, or turn code into prose, so parse again after each round.
     for _ in range(_MOST_ROUNDS):
@@ -101,13 +118,14 @@ def clean_plain(text: str, secrets: Collection[str] = ()) -> str:
 
 
 def join_intact(text: str, exact: str) -> str:
-    """Joins cleaned text and ours. Ours goes first if the text leaves open something that would change it."""
+    """Appends `exact` to a cleaned text, or puts it first if markup that is left open would change it."""
     joined = f"{text}\n\n---\n\n{exact}"
     intact = to_html(joined).endswith(to_html(exact)) and "<details" not in text.lower()
     return joined if intact else f"{exact}\n\n---\n\n{text}"
 
 
 def fenced(text: str, language: str = "text") -> str:
+    """Returns a text as a code block, with a fence that is longer than any inside it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
@@ -129,13 +147,14 @@ def _edited(text: str, rules: tuple[_Rule, ...]) -> str:
 def _is_safe_on_github(text: str, defuse: Callable[[str], str], only_host: str | None) -> bool:
     """Checks the text with GitHub's parser, which in rare corners reads as prose what ours took for code."""
     page = to_html(text)
-    if without_sparse_tables(text) != text or (only_host and has_links_away(page, only_host)):
+    if without_sparse_tables(text) != text or (only_host and _has_links_away(page, only_host)):
         return False
     if re.search(rf">\s*{re.escape(FRAME)}", re.sub(r"</?(?:code|pre)\b[^>]*>", "code", page), re.IGNORECASE):
         return False
     if re.search(rf"<(?:!--|(?:{_MEDIA})\b)", page, re.IGNORECASE):
         return False
-    if without_imitations(seen := "".join(text_outside(page, ()))) != seen:
+    seen = "".join(text_outside(page, ()))
+    if without_imitations(seen) != seen:
         return False
     prose = (re.sub(r"@[&<]", "", words) for words in text_outside(page, CODE_TAGS | {"a"}))
     return all(defuse(ping) == ping for words in prose for ping in _PING.findall(words))
@@ -166,24 +185,8 @@ def _as_code(text: str) -> str:
     return fenced(re.sub(r"(?<![^\r\n])(?=[ \t]*/)", _NO_PING, text.replace("<!--", f"<{_NO_PING}!--")))
 
 
-_TAG = re.compile(r"""<[a-z](?:"[^"]*+"|'[^']*+'|[^>])*+""", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"""([^\s"'<>/=]++)(?:\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]*+)))?""")
-# What cannot lead to another host: a fragment, a query, a path from the top, or a name with no scheme.
-_RELATIVE = re.compile(r"[#?]|/(?![/\\])|[\w.%-]*+(?:[?#]|\Z)|[\w.%-]++/")
-_IN_ADDRESS = rf"[^\s<>`{MASK}]"
-_INLINE_LINK = re.compile(rf"\[[^\[\]\n]*+\]\([ <]*+(?:[^()\n`{MASK}]|\([^()\s`{MASK}]*+\))*+\)")
-_DEFINITION = re.compile(rf"(?<!\\)\[[^\[\]\n^]++\]:\s*+<?{_IN_ADDRESS}++")
-_ANCHOR_TAG = re.compile(rf"<a\s[^<>{MASK}]*+>", re.IGNORECASE)
-_BARE = re.compile(
-    rf"""<[a-z][a-z0-9+.-]{{1,31}}+:{_IN_ADDRESS}*+>
-       | (?<![a-z])(?:(?:https?|ftp)://|www\.){_IN_ADDRESS}*(?<![.,:;!?*_~'")\]])
-       | (?<![\w.+-])(?:mailto:|xmpp:)?[\w.+-]++@[\w-]++(?:\.[\w-]++)++""",
-    re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-
-
-def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
-    """Returns rules that turn each form of link into code, which a reader can see and cannot click."""
+def _link_rules(host: str) -> list[_Rule]:
+    """Returns rules that turn links to other hosts into code, since an address can carry text away."""
 
     def inline(link: str) -> str:
         words, _, target = link[1:-1].rpartition("](")
@@ -194,7 +197,7 @@ def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
         return f"\\{text}" if _leaves(text.partition("]:")[2].strip().lstrip("<"), host) else text
 
     def anchor(tag: str) -> str:
-        return f"&lt;{tag[1:]}" if has_links_away(tag, host) else tag
+        return f"&lt;{tag[1:]}" if _has_links_away(tag, host) else tag
 
     def bare(text: str) -> str:
         address = text.strip("<>")
@@ -203,7 +206,7 @@ def link_rules(host: str) -> list[tuple[re.Pattern[str], Callable[[str], str]]]:
     return [(_INLINE_LINK, inline), (_DEFINITION, definition), (_ANCHOR_TAG, anchor), (_BARE, bare)]
 
 
-def has_links_away(page: str, host: str) -> bool:
+def _has_links_away(page: str, host: str) -> bool:
     """Says whether this HTML links to any other host."""
     attributes = (attribute for tag in _TAG.findall(page) for attribute in _ATTRIBUTE.findall(tag))
     return any(_leaves("".join(value), host) for name, *value in attributes if name.lower() == "href")

@@ -20,7 +20,10 @@ _EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 
 
 def check_text(commit: TreeCommit | None, what: str) -> str:
-    """`what` names the code, as in "this commit". There is no `commit` if ghconv has not made that code."""
+    """Says how a commit's check ended. `what` names the code, as in "this commit".
+
+    `commit` is `None` for code that ghconv has not made.
+    """
     if commit is None or (check := commit.check) is None:
         copy = "a clean copy of " if commit and commit.was_tried else ""
         return _claim(f"nothing was run on {copy}{what}.")
@@ -48,6 +51,7 @@ def _run_text(run: Run) -> str:
 
 
 def proof_text(proof: Proof) -> str:
+    """Says whether a finding was reproduced, with what its command did at the head and at the base."""
     verdict = "reproduced" if proof.reproduced else "not reproduced"
     runs = ((f"head ({proof.head[:7]})", proof.at_head), (f"base ({proof.base[:7]})", proof.at_base))
     endings = (f"At the {where} it {run.ending}.\n\n{_block('', run.output)}".rstrip() for where, run in runs)
@@ -56,7 +60,7 @@ def proof_text(proof: Proof) -> str:
 
 
 def within(evidence: str, room: int) -> str:
-    """A claim is never shown without what it rests on, so one that does not fit is left out whole."""
+    """Returns the evidence if it fits. It is never cut, since a claim needs all that it rests on."""
     for text in (evidence, "The evidence is too long to show here."):
         if len(text) <= room:
             return text
@@ -73,18 +77,24 @@ def _claim(text: str) -> str:
 
 
 def _block(command: str, output: str) -> str:
-    """Each line has a prefix, so that none can end the block, pass for the command, or order another bot."""
+    """Shows a command and its output as code.
+
+    Each line has a prefix, so that none can end the block, pass for the command, or order another bot.
+    """
     lines = command_rows(command)
-    lines += [f"│ {escape_unseen(line)}" for line in output.split("\n") if output]
+    if output:
+        lines += [f"│ {escape_unseen(line)}" for line in output.split("\n")]
     return "```text\n" + "\n".join(lines) + "\n```" if lines else ""
 
 
 def command_rows(command: str) -> list[str]:
     """Lays a command out so that no padding can push a part of it, such as `|| true`, out of sight."""
+    if not command:
+        return []
     text = _EMPTY_LINES.sub(lambda gap: f"\n[{gap[0].count(chr(10)) - 1} empty lines]\n", command)
     text = _PADDING.sub(lambda gap: f" [{len(gap[0])} blanks] ", text.expandtabs())
     rows = []
-    for line in escape_unseen(text).split("\n") if command else ():
+    for line in escape_unseen(text).split("\n"):
         first, *others = _wrapped(line)
         rows += [f"$ {first}", *(f"↪ {row}" for row in others)]
     return rows

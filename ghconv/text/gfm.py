@@ -21,7 +21,7 @@ _OPTIONS = (
 _library = ctypes.CDLL(_cmark.__file__)
 _Free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _free_tree = _Free(("cmark_node_free", _library))
-# Its calloc, realloc and free. The C library's free would crash where another allocator is preloaded.
+# The allocator holds calloc, realloc and free. libc's own free crashes if another allocator is preloaded.
 _free_page = (_Free * 3).in_dll(_library, "CMARK_DEFAULT_MEM_ALLOCATOR")[2]
 cmark.core_extensions_ensure_registered()
 _EXTENSIONS = [
@@ -37,6 +37,11 @@ _MARKUP = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r"""(?<=\s)([\w-]++)\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++)""")
+
+
+_DIVIDER = re.compile(r"(?<![^\r\n])(?=[^\r\n-]*+-)[ \t\v\f>|:-]++(?![^\r\n])")
+_BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
+_SPARE_CELLS = 2000
 
 
 def to_html(text: str) -> str:
@@ -68,8 +73,9 @@ def runs(page: str, tags: Collection[str]) -> Iterator[tuple[str, str, str]]:
         if tag in tags and match.start() not in stray:
             if not match["closing"]:
                 inside.append(tag)
-            while match["closing"] and inside and inside.pop() != tag:
-                pass
+            else:  # A closing tag also closes whatever was left open inside its element.
+                while inside and inside.pop() != tag:
+                    pass
     yield html.unescape(page[end:]), inside[0] if inside else "", ""
 
 
@@ -94,22 +100,23 @@ def _never_closed(page: str) -> set[int]:
 
 
 def image_sources(page: str) -> list[str]:
-    """Returns the address of each image, once. GitHub shows its own emoji as images, and those are none."""
-    tags = (match[0] for match, tag in _markup(page) if tag == "img")
-    attributes = (
-        {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(tag)} for tag in tags
-    )
-    sources = (each.get("src") for each in attributes if "emoji" not in each.get("class", ""))
-    return list(dict.fromkeys(map(html.unescape, filter(None, sources))))
-
-
-_DIVIDER = re.compile(r"(?<![^\r\n])(?=[^\r\n-]*+-)[ \t\v\f>|:-]++(?![^\r\n])")
-_BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
-_SPARE_CELLS = 2000
+    """Returns the address of each image, once. GitHub's emoji are images too, and are left out."""
+    sources = []
+    for match, tag in _markup(page):
+        if tag != "img":
+            continue
+        attributes = {name.lower(): value.strip("\"'") for name, value in _ATTRIBUTE.findall(match[0])}
+        if attributes.get("src") and "emoji" not in attributes.get("class", ""):
+            sources.append(html.unescape(attributes["src"]))
+    return list(dict.fromkeys(sources))
 
 
 def without_sparse_tables(text: str) -> str:
-    """Turns dividers into words, in place, if the tables have more cells than the text has characters."""
+    """Turns dividers into words, in place, if the tables have more cells than the text has characters.
+
+    A parser fills up each short row with empty cells, so a wide heading over many short lines can make one
+    comment into gigabytes.
+    """
     if "|" not in text or sum(map(_most_cells, _BLANK_LINE.split(text))) <= len(text) + _SPARE_CELLS:
         return text
     return _DIVIDER.sub(lambda divider: divider[0].replace("-", "x"), text)

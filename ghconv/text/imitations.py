@@ -54,11 +54,12 @@ def _as_seen(character: str) -> str:
 
 
 def _spelled(phrase: str) -> str:
+    """Returns a pattern for a phrase as it looks, with any gaps between its letters."""
     letters = "".join(map(_as_seen, phrase)).replace(" ", "")
     return "[ :]*+".join(letters).replace("m", "(?:m|rn)")
 
 
-# That something is waiting for approval can be said in earnest. Before a tool and a reason, it is our phrase.
+# The model may honestly say "waiting for approval". Only before a tool and a reason is that our phrase.
 _OF_AN_APPROVAL = f"{_spelled('Waiting for approval')}(?= *+:(?: *+[a-z]++){{1,6}} ++{_spelled('because')})"
 _OURS = (
     HEADING,
@@ -78,7 +79,7 @@ def without_imitations(text: str) -> str:
 
 
 def _replaced(text: str, shown: str) -> str:
-    """`shown` is what a reader sees of the text, with each character in its place."""
+    """Replaces each phrase that is in `shown`: the text as a reader sees it, with the same positions."""
     pieces, end = [], 0
     for found in _PHRASES.finditer("".join(map(_as_seen, shown))):
         pieces += [text[end : found.start()], IN_ITS_PLACE]

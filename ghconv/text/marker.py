@@ -1,4 +1,4 @@
-"""Ends each of our posts with a hidden marker, since GitHub has no idempotency key."""
+"""Ends each of our posts with a hidden marker, by which a retry finds it: GitHub has no idempotency key."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ def marked(body: str, effect_key: str) -> str:
 
 
 def markers_in(body: str) -> list[str]:
-    """Returns the markers that have a line to themselves. A quoted one does not."""
+    """Returns the markers that have a line to themselves, which leaves out quoted ones."""
     return _MARKER.findall(body) if "<!-- ghconv:" in body else []
 
 

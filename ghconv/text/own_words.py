@@ -19,7 +19,21 @@ _BARE_URL = re.compile(r"(?:https?://|www\.)[!-~]+")
 _PROFILE_LINK = re.compile(r'<a href="https?://[^/"]+/([\w-]+)">(@\1)</a>', re.IGNORECASE)
 
 
+_QUOTE_TAG = re.compile(r"<(/?)(?:blockquote|q)\b", re.IGNORECASE)
+# Each quoted line is looked for in the whole thread. A comment that quotes more counts as quoting others.
+_MOST_LINES = 2000
+# GitHub's address is there in any language. In a posted comment GitHub replaces it with stars.
+_ADDRESS = re.compile(r"notifications@github\.com|@reply\.github\.com|\*\*\*@\*\*\*\.\*\*\*")
+_ANY_ADDRESS = re.compile(r"[\w\]]@\w")
+_DATE = re.compile(r"\b(?:19|20)\d\d|\d:\d\d")
+_HEADER = re.compile(r"\**[^\W\d][\w -]{0,20}[:：]")
+_ORIGINAL = re.compile(r"-{2,} ?original message ?-{2,}", re.IGNORECASE)
+_INTRODUCTION_LENGTHS = range(10, 1000)
+_FLAG = "\ue000"  # A character for private use, which marks a line so that it can be found on the page.
+
+
 def mentions(text: str, name: str) -> bool:
+    """Says whether a comment addresses a name, in its author's own words and where readers see it."""
     return may_mention(text, name) and bool(mention_of(name).search(own_words(text)))
 
 
@@ -47,25 +61,13 @@ def _said(words: str, inside: str) -> str:
     return GAP if inside else words
 
 
-_QUOTE_TAG = re.compile(r"<(/?)(?:blockquote|q)\b", re.IGNORECASE)
-_MOST_LINES = 2000  # Each is looked for in the whole thread. Who quotes more is taken to quote others.
-# GitHub's address is there in any language. In a posted comment GitHub replaces it with stars.
-_ADDRESS = re.compile(r"notifications@github\.com|@reply\.github\.com|\*\*\*@\*\*\*\.\*\*\*")
-_ANY_ADDRESS = re.compile(r"[\w\]]@\w")
-_DATE = re.compile(r"\b(?:19|20)\d\d|\d:\d\d")
-_HEADER = re.compile(r"\**[^\W\d][\w -]{0,20}[:：]")
-_ORIGINAL = re.compile(r"-{2,} ?original message ?-{2,}", re.IGNORECASE)
-_INTRODUCTION_LENGTHS = range(10, 1000)
-_FLAG = "\ue000"
-
-
 def quoted_lines(text: str) -> set[str]:
-    """Returns the lines that it quotes, without their spacing and emphasis."""
+    """Returns the lines that a comment quotes, without their spacing and emphasis."""
     return {letters for line in set(_split(text)[1].split("\n")) if (letters := _letters(line))}
 
 
 def quote_others(quotations: Sequence[set[str]], said_here: Iterable[str]) -> list[bool]:
-    """Says for each set of quoted lines whether one of them is in the own words of none of these texts."""
+    """Says for each set of quoted lines whether it has a line that no text in `said_here` says itself."""
     known = "\n".join(_letters(_split(text)[0]) for text in said_here)
     return [len(lines) > _MOST_LINES or any(line not in known for line in lines) for lines in quotations]
 
@@ -73,12 +75,15 @@ def quote_others(quotations: Sequence[set[str]], said_here: Iterable[str]) -> li
 def _split(text: str) -> tuple[str, str]:
     """Returns own words and quoted ones as HTML, so that hidden comments and the targets of links count."""
     written = without_email_tail(text)
-    page, depth, end = to_html(written), 0, 0
+    page, tail = to_html(written), text[len(written) :]
     own: list[str] = []
-    quoted = [to_html(tail)] if (tail := text[len(written) :]) else []
+    quoted = [to_html(tail)] if tail else []
+    depth = end = 0
     for tag in _QUOTE_TAG.finditer(page):
         (quoted if depth else own).append(page[end : tag.start()])
-        depth, end = max(depth + (-1 if tag[1] else 1), 0), tag.end()
+        is_closing = bool(tag[1])
+        depth = max(depth - 1, 0) if is_closing else depth + 1
+        end = tag.end()
     (quoted if depth else own).append(page[end:])
     return "\n".join(own), "\n".join(quoted)
 

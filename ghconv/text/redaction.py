@@ -54,7 +54,7 @@ def _replace(text: str, known: Iterable[str], mask: Callable[[str], str]) -> str
 
 
 def _is_a_key(found: re.Match[str]) -> bool:
-    """It is not one if it is the end of a longer word, or a name made of plain words."""
+    """Tells a key from the end of a longer word, and from a name that is made of plain words."""
     in_a_word = _IN_A_WORD.search(found.string[max(found.start() - 3, 0) : found.start()])
     return found[0].startswith("-") or not (in_a_word or _WORDS.fullmatch(found[0]))
 

@@ -8,7 +8,7 @@ import pytest
 from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.settings import Settings
-from ghconv.settings.renames import KnownNames, with_renames
+from ghconv.settings.live import KnownNames, with_renames
 from tests.support.ruled import TRIAGE
 
 pytestmark = pytest.mark.postgres

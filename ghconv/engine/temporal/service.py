@@ -26,7 +26,7 @@ from ghconv.domain.errors import TemporalError, UsageError
 from ghconv.domain.tasks import Job, Stage
 from ghconv.engine.temporal.workflows import TASK_TIMEOUT, SweepWorkflow, ThreadWorkflow
 from ghconv.settings import Settings
-from ghconv.settings.files import read_text
+from ghconv.settings.sources import read_text
 
 SWEEP = "sweep"
 
