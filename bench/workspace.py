@@ -15,6 +15,7 @@ from ghconv.agent.gate import Gate
 from ghconv.agent.turn import Turn
 from ghconv.app import open_app
 from ghconv.domain.people import AT_THE_TERMINAL
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.workspace.checkout import Checkout
 
 FILES, RUNS = 5000, 11
@@ -39,9 +40,8 @@ async def _beside_git():
         random = Random(1)
         rig.repo.git.push("main", {f"src/{n % 250}/{n}.py": _source(random, n) for n in range(FILES)})
         async with open_app(settings_of(rig)) as app:
-            place = {"thread": None, "task": None, "key": "bench"}
-            turn = Turn(access=app.access, database=app.database, principal=AT_THE_TERMINAL, **place)
-            async with aclosing(turn.workspace):
+            turn = Turn(repos=app.access.repos_for(AT_THE_TERMINAL, None), database=app.database, key="bench")
+            async with aclosing(workspace_of(turn)):
                 return await _compare(
                     rig,
                     turn,
@@ -55,14 +55,16 @@ async def _beside_git():
 
 async def _compare(rig, turn, gate):
     async def tool(name, expected, **arguments):
-        result = await gate.call(gate.tools[name], {"repo": rig.repo.name, **arguments})
+        result = await gate.call(
+            gate.tools[name], {"repo": rig.repo.name, **arguments}, call_id="", room=turn.room
+        )
         assert expected in result, result
 
     async def command(*words):
         await asyncio.to_thread(subprocess.run, words, check=True, capture_output=True)
 
     await tool("run", "status 0", command="true")
-    work, folders = await turn.workspace.work_tree(await turn.readable(rig.repo.name)), count()
+    work, folders = await workspace_of(turn).work_tree(await turn.readable(rig.repo.name)), count()
     git = ("git", "--git-dir", work.origins.mirror.git.folder)
 
     async def our_tree():

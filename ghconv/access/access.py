@@ -17,6 +17,7 @@ from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub, arguments
 from ghconv.settings import LiveSettings, Settings
+from ghconv.settings.rules import Rule
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class Access:
     editors: Editors
     own_work: OwnWork
 
-    def repos_for(self, principal: Principal, thread: Thread | None) -> "RepoAccess":
-        return RepoAccess(self.live, self.github, self.roles, thread, principal)
+    def repos_for(
+        self, principal: Principal, thread: Thread | None, *, about_findings: bool = False
+    ) -> "RepoAccess":
+        return RepoAccess(self, principal, thread, about_findings)
 
     def trust_in(self, repo: Repo, own_markers: frozenset[str] = frozenset()) -> Trust:
         return Trust(
@@ -48,17 +51,31 @@ class Access:
 class RepoAccess:
     """Says which repositories one turn may touch, by the settings and the role as they are at each check."""
 
-    live: LiveSettings
-    github: GitHub
-    roles: Roles
-    thread: Thread | None
+    access: Access
     principal: Principal
+    thread: Thread | None
+    """A chat may have no thread."""
+    about_findings: bool
+    """Closes every other private repository, since a finding can be published when this one is public."""
     _repos: dict[str, Repo] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
-        settings = self.live.for_repo(self.thread.repo.name) if self.thread else self.live.current
+        settings = (
+            self.access.live.for_repo(self.thread.repo.name) if self.thread else self.access.live.current
+        )
         return settings_for(self.principal, settings)
+
+    @property
+    def rule(self) -> Rule | None:
+        """Returns the rule for which the turn runs, as the settings have it at present."""
+        return self.settings.rule_named(self.principal.rule)
+
+    def is_home(self, repo: Repo) -> bool:
+        return self.thread is not None and self.thread.repo.id == repo.id
+
+    def is_in_a_pull_of(self, repo: Repo) -> bool:
+        return self.thread is not None and self.thread.is_pull and self.is_home(repo)
 
     async def role(self, since: datetime | None = None) -> Role:
         """With `since`, a role that was looked up before that moment does not count."""
@@ -68,7 +85,7 @@ class RepoAccess:
             return Role.STRANGER  # It has been taken out of the settings.
         if self.thread is None or self.principal.kind is not PrincipalKind.PERSON:
             return self.principal.rights or Role.STRANGER
-        standing = await self.roles.of(self.principal.account, self.thread.repo, self.settings, since)
+        standing = await self.access.roles.of(self.principal.account, self.thread.repo, self.settings, since)
         if standing.role is Role.UNKNOWN:
             raise GitHubError(Code.UNAVAILABLE, f"{self.principal.account.login} {standing.reason}")
         return standing.role
@@ -78,7 +95,7 @@ class RepoAccess:
     ) -> None:
         """Raises unless both this repository's rules and those of the target allow the tool."""
         role = await self.role(since)
-        for policy in (self.settings, *([self.live.for_repo(target)] if target else [])):
+        for policy in (self.settings, *([self.access.live.for_repo(target)] if target else [])):
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
 
@@ -87,7 +104,10 @@ class RepoAccess:
         return await self._repo(self.thread.repo.name) if self.thread else None
 
     async def readable(self, name: str | None) -> Repo:
-        return await self._permitted(name, permits.may_read, "read")
+        repo = await self._permitted(name, permits.may_read, "read")
+        if self.about_findings and repo.private and repo != await self.home():
+            raise DeniedError("a review reads no other private repository")
+        return repo
 
     async def writable(self, name: str | None) -> Repo:
         return await self._permitted(name, permits.may_write, "written")
@@ -102,7 +122,7 @@ class RepoAccess:
         if self.thread and (self.thread.repo.id, self.thread.number) == (repo.id, number):
             ref = ThreadRef(repo.name, number, self.thread.is_discussion)
         try:
-            issue = await self.github.issue(ref)
+            issue = await self.access.github.issue(ref)
         except GitHubError as error:
             if error.status != 404 or isinstance(error, NoSuchThreadError):
                 raise
@@ -131,6 +151,8 @@ class RepoAccess:
 
     async def _repo(self, name: str) -> Repo:
         if name.lower() not in self._repos:
-            self._repos[name.lower()] = await self.github.repo(name)
-        self.live.learn(self._repos[name.lower()])  # It may have been renamed since it was last heard from.
+            self._repos[name.lower()] = await self.access.github.repo(name)
+        self.access.live.learn(
+            self._repos[name.lower()]
+        )  # It may have been renamed since it was last heard from.
         return self._repos[name.lower()]

@@ -66,12 +66,8 @@ def denial(permit: Permit, role: Role, policy: Policy) -> str | None:
     return None
 
 
-def reason_to_ask(tool: str, policy: Policy, *, outside: str | None, discloses: bool) -> str | None:
-    """Says why a write must wait for a person, if it must."""
-    if discloses:
-        return "it could carry private text to a public repository"
-    if outside:
-        return f"this session has read outside text ({outside})"
+def reason_to_ask(tool: str, policy: Policy) -> str | None:
+    """Says why the settings make a write wait for a person, if they do."""
     if policy.autonomy == "ask":
         return 'autonomy is "ask"'
     if _guardrail(tool, policy) == "ask":

@@ -1,7 +1,6 @@
 """Sets up one turn for the model that the settings choose, and runs it."""
 
 from collections.abc import Callable
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -9,20 +8,22 @@ from functools import partial
 import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
-from ghconv.agent import clearing, earlier_guidance, missing_tools, summary, transcripts
+from ghconv.agent import clearing, earlier_guidance, summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.context import Context
 from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
+from ghconv.agent.guidance import Guidance
 from ghconv.agent.loop import Limits, Loop
 from ghconv.agent.metering import Meter
 from ghconv.agent.models import ModelServer, build_server, max_output, window_tokens
 from ghconv.agent.spend import Spend
-from ghconv.agent.transcripts import files_read
-from ghconv.agent.turn import Turn
-from ghconv.agent.window import BYTES_PER_TOKEN, Window, preamble_of, size_of
+from ghconv.agent.tool import preamble_of
+from ghconv.agent.turn import Earlier, Turn
+from ghconv.agent.window import BYTES_PER_TOKEN, Window, size_of
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
+from ghconv.domain.spend import Account
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -83,12 +84,17 @@ class Agent:
         """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
         settings, models = turn.settings, self.models
         spend = Spend(turn.database)
-        meter = Meter(models.chosen_by(settings), spend, turn.account, settings)
+        meter = Meter(models.chosen_by(settings), spend, _account_of(turn), settings)
         last_call = timedelta(seconds=_TURN_SECONDS / 20)
         tools_until = now() + timedelta(seconds=_TURN_SECONDS) - last_call
         limits = Limits(calls=_MOST_CALLS, tools_until=tools_until, last_call=last_call)
-        async with aclosing(turn.workspace):
-            return await self._run(turn, assignment, meter, limits)
+        try:
+            answer = await self._run(turn, assignment, meter, limits)
+            remarks = [await state.after_answer(turn) for state in list(turn.states.values())]
+            return replace(answer, remark="\n\n".join(filter(None, remarks)))
+        finally:
+            for state in turn.states.values():
+                await state.close()
 
     async def _run(
         self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, parent: Window | None = None
@@ -97,7 +103,7 @@ class Agent:
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
         quarter_of_the_window = self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
-        missing_tools.leave_out_the_largest(gate, quarter_of_the_window)
+        gate.leave_out_the_largest(quarter_of_the_window)
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
         context = Context(
@@ -111,16 +117,14 @@ class Agent:
             summarise=partial(self._summarise, turn, assignment, meter, limits),
             may_cut_question=assignment.needs_answer,  # A review is of all that it was given, or it is none.
         )
-        for file, version in files_read(context.history + context.messages):
-            turn.note_file(file, version)
+        results = transcripts.results_in(context.history + context.messages)
         if not assignment.unfinished:
             await context.summarise_if_long()
-        shown = clearing.as_shown(context.history + context.messages)
+        shown = transcripts.texts_told(clearing.as_shown(context.history + context.messages))
         gate.guided.update(earlier_guidance.guidance_paths(shown))
-        turn.templates_shown |= earlier_guidance.repos_with_template(shown)
-        answer = await Loop(gate, assignment, context, meter, limits).run()
-        await missing_tools.record_for_status(gate)
-        return answer
+        if parent is None:
+            turn.keep(Earlier(results, shown))
+        return await Loop(gate, assignment, context, meter, limits).run()
 
     async def _summarise(
         self,
@@ -139,7 +143,7 @@ class Agent:
         room = max(2 * window.for_history, _SHORTEST_STRETCH)
         while True:
             try:
-                history = await summary.summarised(history, ask, room=room, outside=turn.outside)
+                history = await summary.summarised(history, ask, room=room, outside=turn.provenance.outside)
                 break
             except CallError as error:
                 if not error.is_too_long or room <= _SHORTEST_STRETCH:
@@ -150,12 +154,17 @@ class Agent:
         return history
 
 
+def _account_of(turn: Turn) -> Account:
+    repo, thread = (turn.thread.repo.name, str(turn.thread.ref)) if turn.thread else (None, None)
+    return Account(turn=turn.key, person=turn.principal.account.login.lower(), repo=repo, thread=thread)
+
+
 async def _history_of(turn: Turn, assignment: Assignment, window: Window) -> list[ModelMessage]:
     history = await off_loop(transcripts.load, assignment.history) if assignment.history else []
     try:
         if turn.thread:
             room = window.result_characters // 2
-            return await earlier_guidance.with_current_guidance(history, turn.guidance, room)
+            return await earlier_guidance.with_current_guidance(history, turn.state(Guidance), room)
     except GitHubError as error:  # A credential that may no longer read the code can still answer.
         if error.retryable:
             raise

@@ -34,7 +34,7 @@ def coerce_arguments(arguments: Mapping[str, Any], schema: Schema) -> Any:
 
 
 def _value(value: Any, schema: Any, definitions: Any) -> Any:
-    """An MCP server's schema can be of any form. What is not understood here leaves the value as it is."""
+    """Coerces one value. A foreign schema can have any form, and what is not understood is left alone."""
     schema = _resolved(schema, definitions)
     kind = schema.get("type")
     if kind == "string":

@@ -43,3 +43,5 @@ class Answer:
     transcript: str
     broken_off: str | None = None
     """It says why the model did not come to a normal end, in words that are safe to post."""
+    remark: str = ""
+    """What the turn's toolsets have to say in the reply, in words of ours."""

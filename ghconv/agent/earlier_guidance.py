@@ -2,27 +2,21 @@
 
 import html
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
 from ghconv.agent.guidance import Guidance
-from ghconv.agent.transcripts import parts_of, text_of
+from ghconv.agent.transcripts import text_of, texts_told
 
 _GUIDANCE = re.compile(r'<gh-guidance path="(?P<path>[^"]*)">\n.*?\n</gh-guidance>', re.DOTALL)
 _CUT_END = re.compile(r"\s*\[Cut: [^\n]*\]\n</gh-guidance>\Z")
-_TEMPLATE = re.compile(r'<gh-template repo_id="(\d+)"')
 
 
-def guidance_paths(messages: Sequence[ModelMessage]) -> set[str]:
-    return {html.unescape(found["path"]) for text in _told(messages) for found in _GUIDANCE.finditer(text)}
-
-
-def repos_with_template(messages: Sequence[ModelMessage]) -> set[int]:
-    """Returns the ids of the repositories whose template for pull requests has been shown."""
-    return {int(repo_id) for text in _told(messages) for repo_id in _TEMPLATE.findall(text)}
+def guidance_paths(texts: Iterable[str]) -> set[str]:
+    return {html.unescape(found["path"]) for text in texts for found in _GUIDANCE.finditer(text)}
 
 
 async def with_current_guidance(
@@ -30,7 +24,7 @@ async def with_current_guidance(
 ) -> list[ModelMessage]:
     """Puts each folder's guidance as it is now in the place of an older version. `room` is in characters."""
     current = {}
-    for path in guidance_paths(history):
+    for path in guidance_paths(texts_told(history)):
         found = await guidance.beside([path], room)
         current[path] = found[path].text if path in found else ""
     return [_updated(message, current) for message in history] if current else list(history)
@@ -51,7 +45,3 @@ def _updated(message: ModelMessage, current: Mapping[str, str]) -> ModelMessage:
             parts[index] = updated = copy(part)
             updated.content = _GUIDANCE.sub(update, text_of(part))
     return replace(message, parts=parts)
-
-
-def _told(messages: Sequence[ModelMessage]) -> list[str]:
-    return [text_of(part) for part in parts_of(messages) if isinstance(part, ToolReturnPart | UserPromptPart)]

@@ -5,7 +5,7 @@ outside text unless the tool has classified it. So a tool whose author forgot so
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -13,10 +13,13 @@ import structlog
 
 from ghconv import metrics
 from ghconv.access.permits import Permit, denial, reason_to_ask
+from ghconv.access.provenance import Provenance, why_write_waits
 from ghconv.access.rule_rights import applies_listed_labels
 from ghconv.agent.arguments import coerce_arguments
 from ghconv.agent.assignment import Assignment
-from ghconv.agent.tags import result_tag, tag
+from ghconv.agent.guidance import guidance_for_files_met
+from ghconv.agent.read_more import result_tag
+from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
@@ -28,26 +31,25 @@ from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
 from ghconv.settings import Policy
 from ghconv.text.marker import marker_for
-from ghconv.workspace.git import GitError
 
 log = structlog.get_logger()
 
-_WITHOUT_GIT = " If git cannot be had, github_get_file and github_search still read the code."
+_WAITS = "Not done yet: it is waiting for a person's approval, because {why}."
 _AFTER_A_REFUSAL = (
     "you asked for this before you knew that {tool} did not go through. Ask again only if it is still right"
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Gate:
     turn: Turn
     outbox: Outbox
     tools: dict[str, Tool]
-    """Those that the principal may use, by name."""
+    """The tools that the principal may use, by name."""
     guided: set[str]
     """The paths of the folders' guidance that the model has been given."""
-    refused: list[str] = field(default_factory=list)
-    """The tools whose change or write was not made, among the calls of the model's latest response."""
+    _first_refused: str | None = None
+    """The first tool in the model's latest response whose change or write was not made."""
 
     @classmethod
     async def open(cls, turn: Turn, outbox: Outbox, assignment: Assignment) -> Self:
@@ -57,47 +59,59 @@ class Gate:
             for tool in await toolset(turn):
                 offered.setdefault(tool.name, tool)
         usable = permitted(offered.values(), turn.principal.rights or Role.UNKNOWN, turn.settings)
+        for tool in usable:
+            await turn.record(tool.provenance)
         return cls(turn, outbox, {tool.name: tool for tool in usable}, set(assignment.guided))
 
+    @property
+    def optional_tools(self) -> list[Tool]:
+        return [tool for tool in self.tools.values() if tool.on_left_out]
+
+    def leave_out(self, tool: Tool, why: str) -> None:
+        assert tool.on_left_out
+        del self.tools[tool.name]
+        tool.on_left_out(why)
+
+    def leave_out_the_largest(self, characters: int) -> None:
+        """Leaves out optional tools until the rest of them fit in so many characters."""
+        while sum(len(tool.as_text) for tool in self.optional_tools) > characters:
+            largest = max(self.optional_tools, key=lambda tool: len(tool.as_text))
+            log.warning("a tool is left out, since the model's window has no room", tool=largest.name)
+            self.leave_out(largest, "the model's window has no room for it")
+
     def begin_response(self) -> None:
-        self.refused.clear()
+        self._first_refused = None
 
     def refuse_unknown(self, name: str) -> str:
-        """It may be a write that the guardrails deny, since the model is not offered those."""
-        self.refused.append(name[:100])
+        """Answers a call of a tool that is not offered, which may be a write that the guardrails deny."""
+        self._note_refusal(name[:100])
         return f"Unknown tool name: {name[:100]!r}. You have: {', '.join(self.tools) or 'none'}."
 
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> str:
+    async def call(self, tool: Tool, arguments: dict[str, Any], *, call_id: str, room: int) -> str:
         """Returns what the model is told. A failure is a result too, since it can often work around it."""
         log.info("tool", tool=tool.name)
         metrics.TOOL_CALLS.labels(tool.name).inc()
+        turn = replace(self.turn, call=call_id, room=room)
         try:
             await self._check_permit(tool)
-            if tool.permit.writes and self.refused:
-                raise DeniedError(_AFTER_A_REFUSAL.format(tool=self.refused[0]))
+            if tool.permit.writes and self._first_refused is not None:
+                raise DeniedError(_AFTER_A_REFUSAL.format(tool=self._first_refused))
             with only_reading():
-                result = await tool.run(self.turn, coerce_arguments(arguments, tool.schema))
-            told = await self._let_through(tool, result) + await self._guidance_for_files()
-            return self.turn.fit(told, 2 * self.turn.room)
-        except DeniedError as error:
-            told = f"Denied: {error}."
-        except WorkspaceError as error:
-            if isinstance(error, GitError):
-                await self.turn.workspace.recover_from(error)
-            log.warning("the workspace failed", tool=tool.name, error=str(error))
-            told = f"Failed: {error}." + _WITHOUT_GIT * isinstance(error, GitError)
-        except OSError as error:
-            if not error.errno:  # It is not the machine's, such as a full disk would be.
+                result = await tool.run(turn, coerce_arguments(arguments, tool.schema))
+            told = await self._let_through(tool, result, room) + await self._new_guidance(room // 2)
+        except (DeniedError, WorkspaceError, OSError, GitHubError) as error:
+            if not _is_for_the_model(error, must_not_be_lost=tool.lasting and turn.task is not None):
                 raise
-            log.warning("the machine refused", tool=tool.name, error=str(error))
-            told = f"Failed: {error.strerror}."
-        except GitHubError as error:  # An argument that is wrong raises this too.
-            if error.retryable and tool.lasting and self.turn.task:
-                raise  # A lookup can be done without, but what is written or found must not be lost.
-            told = f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
-        if tool.permit.writes or tool.edits:
-            self.refused.append(tool.name)
-        return self.turn.fit(told, 2 * self.turn.room)
+            told = _failure_in_words(tool, error)
+            for state in list(turn.states.values()):
+                told += await state.after_failure(error)
+            if tool.permit.writes or tool.edits:
+                self._note_refusal(tool.name)
+        return turn.fit(told, 2 * room)
+
+    def _note_refusal(self, name: str) -> None:
+        if self._first_refused is None:
+            self._first_refused = name
 
     async def _check_permit(self, tool: Tool) -> None:
         """A cached role will do for what a visitor may do. For the rest, it must be as new as the request."""
@@ -105,47 +119,43 @@ class Gate:
         since = task.stored_at if task and not tool.permit.visitors_too else None
         await self.turn.repos.check(tool.permit, since=since)
 
-    async def _let_through(self, tool: Tool, result: Result) -> str:
-        if isinstance(result, Classified):
-            if result.is_undone:
-                self.refused.append(tool.name)
-            return result.text
+    async def _let_through(self, tool: Tool, result: Result, room: int) -> str:
+        """Records a result's provenance, and returns its text."""
         if isinstance(result, Write):
-            return await self._write(tool, result) + result.remark
-        outside = await self.turn.mark_outside(f"a result of {tool.name}")
-        return tag("result", self.turn.fit(result, self.turn.room), tool=tool.name, outside=outside)
+            result = await self._write(tool, result, room)
+        elif isinstance(result, str):
+            outside = f"a result of {tool.name}"
+            shown = tag("result", self.turn.fit(result, room), tool=tool.name, outside=outside)
+            result = Classified(shown, Provenance(outside))
+        await self.turn.record(result.provenance)
+        if result.is_undone:
+            self._note_refusal(tool.name)
+        return result.text
 
-    async def _guidance_for_files(self) -> str:
+    async def _new_guidance(self, room: int) -> str:
         """Returns what the folders say whose files a tool has just shown or changed, unless it was told."""
-        paths, self.turn.paths_met = self.turn.paths_met, []
-        if not paths:
-            return ""
-        try:
-            found = await self.turn.guidance.beside(paths, self.turn.room // 2)
-        except GitHubError:  # The tool has done its work, so that must be told. The next call tries again.
-            self.turn.paths_met = paths
-            return ""
+        found = await guidance_for_files_met(self.turn, room)
         new = [attachment.text for path, attachment in found.items() if path not in self.guided]
         self.guided.update(found)
         return "".join(f"\n\n{text}" for text in new)
 
-    async def _write(self, tool: Tool, write: Write) -> str:
+    async def _write(self, tool: Tool, write: Write, room: int) -> Classified:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
         turn = self.turn
         effect = await turn.effects.ask(await self._judge(tool, write), turn.task, write.replaces)
-        turn.asked.append(effect)
-        turn.own_markers |= {marker_for(effect.key)}
+        turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
-            return f"Not done yet: it is waiting for a person's approval, because {effect.waits_because}."
+            return Classified(_WAITS.format(why=effect.waits_because) + write.remark)
         if not effect.waits_because and (effect := await self.outbox.send(effect)).due_at:
             # Told of a failure, the model would ask again in other words, and the write could be doubled.
             why = effect.outcome or f"{effect.tool} is not confirmed yet"
             raise PostponedError(why, effect.due_at, effect.tries.outage_since)
-        turn.asked[-1] = effect
-        if effect.state.settled and effect.state is not EffectState.DONE:
-            self.refused.append(tool.name)
-        await turn.mark_outside(effect.outside)
-        return f"{effect.state.capitalize()}: {effect.outcome or effect.tool}{result_tag(effect, turn.room)}"
+        outcome = f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
+        return Classified(
+            outcome + result_tag(effect, room) + write.remark,
+            Provenance(effect.outside),
+            is_undone=effect.state.settled and effect.state is not EffectState.DONE,
+        )
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:
         """Raises if the write is forbidden. The rules of the repository that is written to count too."""
@@ -157,17 +167,14 @@ class Gate:
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
         home = await turn.repos.home()
-        if turn.has_private_text:  # The target may have been made public since this turn first read it.
+        if turn.provenance.private:  # The target may have been made public since this turn first read it.
             target = await turn.github.repo(target.name)
-        discloses = (turn.has_private_text and not target.private) or bool(
-            home and target.is_more_open_than(home)
-        )
         policies = (turn.settings, turn.access.live.for_repo(target.name))
         at_home = home is None or home.id == target.id
         # The operator has chosen these labels for text by anyone, so outside text does not hold them up.
-        is_listed = at_home and applies_listed_labels(write.operation, turn.rule, turn.thread)
-        outside = None if is_listed else turn.outside
-        reasons = [reason_to_ask(tool.name, p, outside=outside, discloses=discloses) for p in policies]
+        is_listed = at_home and applies_listed_labels(write.operation, turn.repos.rule, turn.thread)
+        read = replace(turn.provenance, outside=None) if is_listed else turn.provenance
+        reasons = [why_write_waits(read, target, home), *(reason_to_ask(tool.name, p) for p in policies)]
         if turn.principal.rule and not is_listed:
             reasons.insert(0, f"the rule {turn.principal.rule} asked for it, and no person did")
         return NewEffect(
@@ -182,16 +189,36 @@ class Gate:
         )
 
 
+def _is_for_the_model(error: Exception, *, must_not_be_lost: bool) -> bool:
+    """Says whether the model is told of a tool's error. Any other error ends the turn's attempt."""
+    if isinstance(error, OSError):
+        return bool(error.errno)  # Without one it is not the machine's refusal, as a full disk would be.
+    if isinstance(error, GitHubError):
+        # A lookup can be done without, but what is written or recorded is worth another attempt.
+        return not (error.retryable and must_not_be_lost)
+    return True
+
+
+def _failure_in_words(tool: Tool, error: Exception) -> str:
+    if isinstance(error, DeniedError):
+        return f"Denied: {error}."
+    if isinstance(error, GitHubError):  # An argument that is wrong raises this too.
+        return f"{error} (retry_after_ms: {error.retry_after_ms})" if error.retry_after_ms else str(error)
+    if isinstance(error, OSError):
+        log.warning("the machine refused", tool=tool.name, error=str(error))
+        return f"Failed: {error.strerror}."
+    log.warning("the workspace failed", tool=tool.name, error=str(error))
+    return f"Failed: {error}."
+
+
 def permitted(tools: Iterable[Tool], role: Role, policy: Policy) -> list[Tool]:
     return [tool for tool in tools if not denial(tool.permit, role, policy)]
 
 
 def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Permit]) -> None:
     """Raises for a guardrail that cannot work, since a misspelt `deny` would protect nothing."""
-    permits, recording = (
-        {tool.name: tool.permit for tool in ours},
-        {tool.name for tool in ours if tool.records},
-    )
+    permits = {tool.name: tool.permit for tool in ours}
+    needed = {tool.name: tool.needed_because for tool in ours if tool.needed_because}
     for permit in foreign:
         if permits.setdefault(permit.tool, permit) is not permit:
             raise UsageError(f"mcp: there is a tool {permit.tool} already. Give its server another name.")
@@ -199,8 +226,8 @@ def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Per
         if name not in permits:
             nearest = get_close_matches(name, permits, n=1, cutoff=0)[0]
             raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
-        if name in recording and rule != "allow":
-            raise UsageError(f"guardrails: without {name}, every review would find nothing. Take it out.")
+        if name in needed and rule != "allow":
+            raise UsageError(f"guardrails: without {name}, {needed[name]}. Take it out.")
         if rule == "ask" and not permits[name].writes and name in {tool.name for tool in ours}:
             raise UsageError(
                 f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'

@@ -7,11 +7,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import Self
 
 from ghconv.agent.tags import cut, tag
+from ghconv.agent.turn import Turn, TurnState
 from ghconv.domain.attachments import Attachment
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import GitHubError, if_found
 from ghconv.domain.files import File
+from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.text.redaction import redact
 
@@ -23,13 +26,18 @@ _MOST_FOLDERS = 40  # Each costs a request, and a review can touch hundreds.
 
 
 @dataclass(frozen=True)
-class Guidance:
+class Guidance(TurnState):
     """Reads one repository's guidance for one turn. Each `room` is in characters."""
 
     github: GitHub
     repo: str
     secrets: Collection[str]
     _files: dict[str, File | None] = field(default_factory=dict)
+
+    @classmethod
+    def begin(cls, turn: Turn) -> Self:
+        assert turn.thread
+        return cls(turn.github, turn.thread.repo.name, turn.settings.secrets())
 
     async def at_the_top(self, room: int) -> list[Attachment]:
         return [_attachment(file, min(room, LONGEST_AT_THE_TOP)) for file in await self.tried(AT_THE_TOP)]
@@ -98,6 +106,29 @@ class Guidance:
                 file = await self.github.file(self.repo, path, max_chars=100_000)
             self._files[path] = file
         return self._files[path]
+
+
+@dataclass(frozen=True)
+class _FilesMet(TurnState):
+    paths: list[str] = field(default_factory=list)
+
+
+def meet_files(turn: Turn, repo: Repo, paths: Iterable[str]) -> None:
+    """Has the gate add these files' guidance to a tool's result. Only the thread's own repository guides."""
+    if turn.repos.is_home(repo):
+        turn.state(_FilesMet).paths.extend(paths)
+
+
+async def guidance_for_files_met(turn: Turn, room: int) -> dict[str, Attachment]:
+    """Returns the guidance for the files that were met since it was last asked for, by path."""
+    if not (paths := turn.state(_FilesMet).paths):
+        return {}
+    try:
+        found = await turn.state(Guidance).beside(paths, room)
+    except GitHubError:  # The tool has done its work, so that must be told. The next call tries again.
+        return {}
+    paths.clear()
+    return found
 
 
 def flaw_of(file: File) -> str | None:

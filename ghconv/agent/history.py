@@ -1,18 +1,26 @@
 """Stores what a session remembers: its turns' transcripts, and the texts that each turn was given."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeAlias
 
 from sqlalchemy import Connection, bindparam, case, delete, func, select
 
+from ghconv.access.provenance import (
+    FROM_MEMBERS,
+    Provenance,
+    add_provenance,
+    clear_provenance,
+    stored_provenance,
+)
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import THREAD, Condition, update_row, update_rows
-from ghconv.db.tables import effects, note_readings, notes, readings, repos, tasks, threads, turns, work_trees
+from ghconv.db.tables import effects, readings, repos, tasks, threads, turns
 from ghconv.db.threads import name_repos
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.messages import Message, opening_key
-from ghconv.domain.sessions import Memory
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.transitions import check_version
@@ -24,13 +32,6 @@ _IS_FINISHED = (turns.c.thread_id == THREAD, turns.c.position.is_not(None))
 _FINISHED = select(turns.c.heard, _UNSUMMARISED).where(*_IS_FINISHED).order_by(turns.c.position)
 _TRANSCRIPT = select(turns.c.transcript).where(turns.c.task_id == bindparam("id"), turns.c.position.is_(None))
 _LAST = select(func.coalesce(func.max(turns.c.position), 0)).where(turns.c.thread_id == THREAD)
-_A_PRIVATE_NOTE = (
-    select(notes.c.id)
-    .select_from(turns.join(note_readings, note_readings.c.task_id == turns.c.task_id))
-    .join(notes, notes.c.id == note_readings.c.note_id)
-    .where(turns.c.thread_id == THREAD, notes.c.private)
-    .limit(1)
-)
 _ADD = readings.insert()
 _Texts: TypeAlias = Iterable[tuple[Thread, str, str]]  # Each has its thread, its key and its words.
 _OF_TURN = select(readings.c.key, readings.c.text).where(readings.c.task_id == bindparam("turn"))
@@ -43,6 +44,17 @@ _ELSEWHERE = (
 )
 
 
+@dataclass(frozen=True)
+class Memory:
+    """Holds what the agent has of a session. Only the agent can read a transcript."""
+
+    transcripts: tuple[str, ...] = ()
+    heard: frozenset[str] = frozenset()
+    """The keys of the texts in those transcripts."""
+    provenance: Provenance = FROM_MEMBERS
+    forgotten_at: datetime | None = None
+
+
 class History(Queries):
     @reads
     def memory(self, db: Connection, thread_id: int) -> Memory:
@@ -52,11 +64,7 @@ class History(Queries):
         rows = db.execute(_FINISHED, {"thread": thread_id, "summary_to": thread.summary_to}).all()
         transcripts = tuple(filter(None, [thread.summary, *(row.transcript for row in rows)]))
         heard = frozenset(key for row in rows for key in row.heard)
-        marks = {"outside": thread.outside, "confidential": thread.confidential}
-        has_private_notes = db.scalar(_A_PRIVATE_NOTE, {"thread": thread_id}) is not None
-        return Memory(
-            transcripts, heard, **marks, has_private_notes=has_private_notes, forgotten_at=thread.forgotten_at
-        )
+        return Memory(transcripts, heard, stored_provenance(db, thread_id), thread.forgotten_at)
 
     @reads
     def unfinished(self, db: Connection, task: Task) -> str | None:
@@ -77,12 +85,8 @@ class History(Queries):
         update_row(db, threads, task.thread_id, **summarised)
 
     @writes
-    def mark_outside(self, db: Connection, thread_id: int, why: str) -> None:
-        update_rows(db, threads, threads.c.id == thread_id, threads.c.outside.is_(None), outside=why)
-
-    @writes
-    def mark_confidential(self, db: Connection, thread_id: int) -> None:
-        update_row(db, threads, thread_id, confidential=True)
+    def add_provenance(self, db: Connection, thread_id: int, read: Provenance) -> None:
+        add_provenance(db, thread_id, read)
 
 
 def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]) -> None:
@@ -91,13 +95,11 @@ def add_turn(db: Connection, task: Task, transcript: str, heard: Collection[str]
 
 
 def clear_history(db: Connection, thread_id: int) -> None:
-    """The work trees go too, since they can hold whatever the session had read."""
-    for table in (turns, work_trees):
-        db.execute(delete(table).where(table.c.thread_id == thread_id))
+    db.execute(delete(turns).where(turns.c.thread_id == thread_id))
     update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.retell, retell=False)
     update_rows(db, effects, effects.c.thread_id == thread_id, effects.c.result != "", result="")
-    fresh = {"outside": None, "confidential": False, "summary": None, "summary_to": 0}
-    update_row(db, threads, thread_id, **fresh)
+    update_row(db, threads, thread_id, summary=None, summary_to=0)
+    clear_provenance(db, thread_id)
 
 
 def _save(db: Connection, task: Task, transcript: str, heard: Collection[str], position: int | None) -> None:

@@ -216,11 +216,15 @@ class Loop:
 
     async def _record_findings(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await _run_calls(calls, self._gate, 0, usual=self._gate.turn.room, free=0, until=now())
+        await _run_calls(
+            calls, self._gate, 0, usual=self._context.window.result_characters, free=0, until=now()
+        )
 
     async def _fallback_answer(self) -> str:
         turn = self._gate.turn
-        effects = await turn.effects.asked_by(turn.task) if turn.task else turn.asked
+        effects = (
+            await turn.effects.asked_by(turn.task) if turn.task else await turn.effects.asked_under(turn.key)
+        )
         return answers.fallback_answer(effects)
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
@@ -298,9 +302,8 @@ async def _run_calls(
             if index and room > free and not tool.lasting:
                 result = _NO_ROOM
             else:
-                gate.turn.room = room
-                gate.turn.call = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")
-                result = await gate.call(tool, parse_arguments(call.args) or {})
+                call_id = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")
+                result = await gate.call(tool, parse_arguments(call.args) or {}, call_id=call_id, room=room)
         free -= size_of(result)
         results.append(ToolReturnPart(call.tool_name, result, call.tool_call_id))
     return ModelRequest(results)

@@ -23,9 +23,9 @@ from ghconv.agent import failures, outages, truncation
 from ghconv.agent.models import ModelServer, call_options, max_output, speaks_responses_api
 from ghconv.agent.prices import cost, highest_price, saved_by_the_cache
 from ghconv.agent.spend import Spend, input_allowed, less_reserve
-from ghconv.agent.tool import Tool
+from ghconv.agent.tool import Tool, preamble_of
 from ghconv.agent.truncation import Count
-from ghconv.agent.window import bytes_of, measured, most_tokens, preamble_of
+from ghconv.agent.window import bytes_of, measured, most_tokens
 from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals
 from ghconv.offloading import off_loop, on_second_loop
 from ghconv.settings import Settings

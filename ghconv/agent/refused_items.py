@@ -1,4 +1,4 @@
-"""Finds the images and MCP tools for which a model's server refused a call, so that only those are lost."""
+"""Finds the images and optional tools for which a server refused a call, so that only those are lost."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -10,7 +10,6 @@ from ghconv.agent.context import Context
 from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
 from ghconv.agent.metering import Meter, trial_call
-from ghconv.agent.missing_tools import leave_out
 from ghconv.agent.tool import Tool
 from ghconv.domain.attachments import Image
 
@@ -22,7 +21,7 @@ _Item: TypeAlias = Tool | Image
 async def leave_out_what_was_refused(error: CallError, context: Context, gate: Gate, meter: Meter) -> bool:
     """Returns whether anything went, so that the call is worth making again."""
     images = context.images if error.may_be_for_an_image else []
-    tools = [tool for tool in gate.tools.values() if tool.is_foreign and error.may_be_for_a_tool]
+    tools = gate.optional_tools if error.may_be_for_a_tool else []
     suspects: list[_Item] = [*tools, *images]
     refused: Sequence[_Item] = []
     # Trials show nothing if the server refuses even one that has no such item.
@@ -34,7 +33,7 @@ async def leave_out_what_was_refused(error: CallError, context: Context, gate: G
     for item in refused:
         if isinstance(item, Tool):
             log.warning("the model refused a call, so a tool is left out", tool=item.name, error=str(error))
-            leave_out(gate, item.name, "the model's server refused a call that had it")
+            gate.leave_out(item, "the model's server refused a call that had it")
         else:
             log.warning("the model refused a call, so an image is left out", error=str(error))
             context.drop_image(item)

@@ -5,11 +5,9 @@ import re
 
 from ghconv.access.masks import escape_own_tags
 from ghconv.domain.clock import stamp
-from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Kind
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.text.marker import unmarked
-from ghconv.text.redaction import redact
 
 BLOCK = re.compile(r"\n\n(?=<gh-)")
 """It splits a question into its tags."""
@@ -41,21 +39,3 @@ def cut(text: str, room: int, way_on: str = "") -> str:
         return text
     note = f"{len(text) - room} more characters. {way_on}".rstrip()
     return f"{text[:room]}\n[Cut: {note}]"
-
-
-def thread_tag(opening: ClassifiedText, room: int) -> str:
-    """Shows a thread's title and text. With no `room`, it shows only the title."""
-    thread = opening.comment.thread
-    body = cut(redact(unmarked(thread.body)), room, "github_get_issue gives it all.") if room else ""
-    text = f"Title: {thread.title}\n\n{body}"
-    kind = {"kind": thread.noun, "category": thread.category}
-    byline = {"author": thread.author.login, "role": opening.role or "you"}
-    return tag("thread", text, name=thread.ref, **kind, **byline, outside=opening.outside)
-
-
-def result_tag(effect: Effect, room: int) -> str:
-    """Shows what an MCP server has answered, to follow the effect's outcome. Any other effect has nothing."""
-    if not effect.result:
-        return ""
-    text = cut(effect.result, room, f'Go on with read_more(id="{effect.id}+{room}").')
-    return "\n\n" + tag("result", text, tool=effect.tool, outside=effect.outside)

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from ghconv.access.permits import Permit
+from ghconv.access.provenance import FROM_MEMBERS, Provenance
 from ghconv.agent.turn import Turn
 from ghconv.domain.operations import Operation
 from ghconv.github.arguments import invalid
@@ -23,9 +24,11 @@ Number: TypeAlias = int | None
 
 @dataclass(frozen=True)
 class Classified:
-    """A result in which the tool has told members' text from outside text, and marked the turn if need be."""
+    """A result in which the tool has told members' text from outside text."""
 
     text: str
+    provenance: Provenance = FROM_MEMBERS
+    """What the text brings into the session, beyond what `turn.readable` and `turn.classify` record."""
     is_undone: bool = False
     """The call has run, but what it changed was not kept."""
 
@@ -55,11 +58,15 @@ class Tool:
     """Returns the JSON schema of the arguments. That takes time, which most commands need not spend."""
     run: Callable[[Turn, dict[str, Any]], Awaitable[Result]]
     records: bool = False
-    """Its calls leave something behind in the store, as a finding does."""
+    """Its calls leave something behind in the store."""
     edits: bool = False
-    """Its calls change the work tree."""
-    is_foreign: bool = False
-    """Its description is an MCP server's, which the model's vendor may refuse."""
+    """Its calls change something on which a later write builds."""
+    needed_because: str | None = None
+    """What would go wrong without it. A guardrail that limits it is then refused, for this reason."""
+    provenance: Provenance = FROM_MEMBERS
+    """The provenance of its description and schema, which the gate records when it offers the tool."""
+    on_left_out: Callable[[str], None] | None = None
+    """With this, the tool is left out if the model has no room for it or refuses it. It is told why."""
 
     @property
     def name(self) -> str:
@@ -98,6 +105,11 @@ Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
 """Is asked at the start of each turn which tools it offers there."""
 
 
+def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
+    """Returns all that each call to the model sends before its messages."""
+    return instructions + "".join(tool.as_text for tool in tools)
+
+
 def tool(
     *,
     visitors_too: bool = False,
@@ -105,6 +117,7 @@ def tool(
     admins_only: bool = False,
     records: bool = False,
     edits: bool = False,
+    needed_because: str | None = None,
 ) -> Callable[[Callable[..., Awaitable[Result]]], Tool]:
     """Makes a tool of a function. Its signature is the schema, and its docstring the description."""
 
@@ -130,6 +143,7 @@ def tool(
             run=run,
             records=records,
             edits=edits,
+            needed_because=needed_because,
         )
 
     return build

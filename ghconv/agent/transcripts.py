@@ -1,7 +1,5 @@
 """Stores and reads transcripts, each of which holds one turn's messages."""
 
-import html
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -19,7 +17,6 @@ from pydantic_ai.messages import (
 )
 
 Part: TypeAlias = ModelRequestPart | ModelResponsePart
-_FILE_TAG = re.compile(r'<gh-file repo="([^"]*)" path="([^"]*)"(?: version="(\w+)")?')
 
 
 def load(transcripts: Iterable[str]) -> list[ModelMessage]:
@@ -65,8 +62,10 @@ def images_in(part: Part) -> int:
     return 0 if isinstance(content, str) else sum(not isinstance(item, str) for item in content)
 
 
-def files_read(messages: Sequence[ModelMessage]) -> Iterator[tuple[tuple[str, str], str | None]]:
-    """Yields the repository and path of each file read, with its version if it was shown whole."""
-    for part in parts_of(messages):
-        if isinstance(part, ToolReturnPart) and (tag := _FILE_TAG.match(str(part.content))):
-            yield (tag[1], html.unescape(tag[2])), tag[3]
+def texts_told(messages: Iterable[ModelMessage]) -> list[str]:
+    """Returns the prompts and the tools' results."""
+    return [text_of(part) for part in parts_of(messages) if isinstance(part, ToolReturnPart | UserPromptPart)]
+
+
+def results_in(messages: Iterable[ModelMessage]) -> list[str]:
+    return [text_of(part) for part in parts_of(messages) if isinstance(part, ToolReturnPart)]

@@ -1,12 +1,11 @@
 """Counts a prompt's tokens without a tokenizer, and shares out a model's window among its uses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart, ToolReturnPart
 
-from ghconv.agent.tool import Tool
 from ghconv.agent.transcripts import images_in, text_of
 from ghconv.domain.attachments import IMAGE_TOKENS
 
@@ -20,11 +19,6 @@ BYTES_PER_TOKEN = 3
 _PER_PART = 16  # Tokens that a vendor's template may put around a part.
 _PREAMBLE_BYTES = "preamble_bytes"
 _PROMPT_BYTES = "prompt_bytes"
-
-
-def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:
-    """Returns all that each call sends before its messages."""
-    return instructions + "".join(tool.as_text for tool in tools)
 
 
 @dataclass(frozen=True, kw_only=True)

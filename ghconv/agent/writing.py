@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from ghconv.access.provenance import link_host
 from ghconv.agent.turn import Turn
 from ghconv.domain.threads import LONGEST_TEXT, OWNER
 from ghconv.github.arguments import filled, invalid
@@ -18,7 +19,8 @@ async def as_body(turn: Turn, text: str, *, leaving: int = 0) -> str:
     hidden, settings = [effect.id for effect in await turn.effects.waiting()], turn.settings
     room = min(settings.max_comment_length, LONGEST_TEXT - leaving) - MARKER_LENGTH
     people = {turn.principal.account.login}
-    clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=turn.only_host)
+    host = link_host(turn.provenance, turn.thread, turn.forge.site)
+    clean = partial(fit, may_ping=people, secrets=settings.secrets(), only_host=host)
     return await off_loop(lambda: clean(conceal(text, hidden), room))
 
 

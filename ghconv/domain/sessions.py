@@ -76,22 +76,6 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Memory:
-    """Holds what the agent has of a session. Only the agent can read a transcript."""
-
-    transcripts: tuple[str, ...] = ()
-    heard: frozenset[str] = frozenset()
-    """These are the keys of the texts in those transcripts."""
-    outside: str | None = None
-    """It names the first outside text that was read. From then on, every tool write waits for approval."""
-    confidential: bool = False
-    """It read another private repository, or an MCP server that is not public."""
-    has_private_notes: bool = False
-    """It was told notes that are held back if its repository is public."""
-    forgotten_at: datetime | None = None
-
-
-@dataclass(frozen=True)
 class ClassifiedText:
     """Holds a comment, its author's role, and whether it is outside text. Our own have no role."""
 

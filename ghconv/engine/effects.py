@@ -130,6 +130,11 @@ class Effects(Queries):
         return find_effects(db, effects.c.task_id == task.id, ~IS_REPLY)
 
     @reads
+    def asked_under(self, db: Connection, origin: str) -> list[Effect]:
+        """Returns what a turn with no task has asked for, which is found by the turn's key."""
+        return find_effects(db, effects.c.key.startswith(f"{origin}:", autoescape=True))
+
+    @reads
     def in_doubt(self, db: Connection, origin: str) -> list[Effect]:
         """Returns a turn's writes that may have arrived. They are found by key, which outlasts a restore."""
         unconfirmed = effects.c.state.in_([EffectState.SENDING, EffectState.FAILED])

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from sqlalchemy import Connection
 
+from ghconv.access.provenance import FROM_MEMBERS, Provenance
 from ghconv.domain.effects import Purpose
 from ghconv.domain.events import Tries
 from ghconv.domain.tasks import Work
@@ -24,10 +25,8 @@ class Done:
     """What ghconv has run. It opens the reply, and is not cleaned, so only `markdown.evidence` writes it."""
     may_ping: Collection[str] = ()
     """The logins that the reply may mention, besides the asker's."""
-    only_host: str | None = None
-    """If it is set, links to any other host are made unclickable."""
-    only_if_private: bool = False
-    """The reply may hold findings or private notes, and is not sent if the repository is public by then."""
+    provenance: Provenance = FROM_MEMBERS
+    """What the reply may repeat. That limits its links, and keeps private text from a public repository."""
     adds_to: str | None = None
     """It is the key of an earlier reply, to whose comment this one is added if it can be."""
     purpose: Purpose = Purpose.REPLY

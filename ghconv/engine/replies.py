@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import structlog
 
 from ghconv.access.bot import Bot
+from ghconv.access.provenance import link_host
 from ghconv.domain.effects import Effect, EffectState, NewEffect, Purpose
 from ghconv.domain.errors import StoreError
 from ghconv.domain.operations import Reply
@@ -14,6 +15,7 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.tasks import Draft
+from ghconv.github.forges import forge_at
 from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings
 from ghconv.text.cleaning import fit, join_intact
@@ -61,13 +63,15 @@ class Composer:
                 room - (len(approvals) + 10 if approvals else 0),
                 may_ping={task.principal.account.login, name, *done.may_ping},
                 secrets=settings.secrets(),
-                only_host=done.only_host,
+                only_host=link_host(done.provenance, task.thread, forge_at(settings.api_url).site),
             )
             whole = join_intact(body, approvals) if approvals else body
             whole = f"{evidence}\n\n{whole}" if evidence else whole
             # Evidence must open its comment, and people must be notified of an approval.
             adds_to = None if evidence or approvals else done.adds_to
-            reply = _comment(task, done.purpose, whole, only_if_private=done.only_if_private, adds_to=adds_to)
+            reply = _comment(
+                task, done.purpose, whole, only_if_private=bool(done.provenance.private), adds_to=adds_to
+            )
             return Draft(reply, shown)
 
         return await off_loop(write)

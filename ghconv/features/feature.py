@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from ghconv.access.access import Access
 from ghconv.access.permits import Permit
 from ghconv.agent.gate import permitted
-from ghconv.agent.tool import Tool, Toolset
+from ghconv.agent.tool import Tool, Toolset, preamble_of
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.domain.messages import Message
@@ -153,7 +153,6 @@ def most_tools(features: Sequence[Feature], settings: Settings) -> list[Tool]:
 
 def usual_preamble(features: Sequence[Feature], settings: Settings) -> str:
     """Returns the instructions and the tools of the largest conversation, as the text that is counted."""
-    from ghconv.agent.window import preamble_of
 
     instructions = "".join(feature.instructions(settings) for feature in features if feature.instructions)
     return preamble_of(instructions, most_tools(features, settings))

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.turn import Turn
 from ghconv.app import App, open_app
 from ghconv.domain.effects import Effect
@@ -42,14 +43,7 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         repo = await app.github.repo(ref.repo) if ref else None
         await app.repo_names.follow(repo)
         if ref is None or repo is None:
-            turn = Turn(
-                access=app.access,
-                database=database,
-                principal=AT_THE_TERMINAL,
-                thread=None,
-                task=None,
-                key="",
-            )
+            turn = Turn(repos=app.access.repos_for(AT_THE_TERMINAL, None), database=database)
             yield OpenChat(app, Chat(app.agent, toolsets, turn, app.reviser, None))
             return
         session = await Sessions(database).find(ref)
@@ -62,5 +56,5 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         if session and (held := (await Findings(database).ledger(session.thread_id)).held):
             chat.news += map(finding_tag, held)
             # Only a person publishes, so no tool may carry them to GitHub unseen.
-            turn.outside = turn.outside or "held findings"
+            await turn.record(Provenance("held findings"))
         yield OpenChat(app, chat)

@@ -10,6 +10,7 @@ from ghconv.app import open_app, require_allowed
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.features.lookups.workspace import use_work_trees_of, workspace_of
 from ghconv.offloading import off_loop
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
@@ -57,14 +58,9 @@ async def _workspace(
     require_allowed(settings, ref)
     async with open_app(settings, with_model=False, needs_handle=False) as app:
         session = await Sessions(app.database).find(ref)
-        turn = Turn(
-            access=app.access,
-            database=app.database,
-            principal=AT_THE_TERMINAL,
-            thread=(await app.github.issue(ref)).thread(await app.github.repo(ref.repo)),
-            thread_id=session.thread_id if session else None,
-            task=None,
-            key="",
-        )
-        async with aclosing(turn.workspace):
-            yield turn.workspace, await turn.readable(repo)
+        thread = (await app.github.issue(ref)).thread(await app.github.repo(ref.repo))
+        turn = Turn(repos=app.access.repos_for(AT_THE_TERMINAL, thread), database=app.database)
+        if session:
+            use_work_trees_of(turn, session.thread_id)
+        async with aclosing(workspace_of(turn)):
+            yield workspace_of(turn), await turn.readable(repo)

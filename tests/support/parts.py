@@ -83,8 +83,8 @@ class Parts(Project):
         gate.begin_response()
         if tool not in gate.tools:
             return gate.refuse_unknown(tool)
-        gate.turn.call = f"call-{next(self._numbers)}"
-        return self.run(gate.call(gate.tools[tool], arguments))
+        call_id = f"call-{next(self._numbers)}"
+        return self.run(gate.call(gate.tools[tool], arguments, call_id=call_id, room=gate.turn.room))
 
     def use(self, tool, /, login="alice", thread=None, **arguments):
         """Returns what the model would be told of one call on someone's behalf, in a turn of its own."""

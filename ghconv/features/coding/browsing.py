@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, RepoName, tool
@@ -12,6 +13,7 @@ from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.threads import Repo
 from ghconv.features.coding import listings
 from ghconv.features.lookups.pulls import LineNumber, Page, Ref, Skip
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import shortened
@@ -50,18 +52,18 @@ class _Code:
         return submodules + listings.not_searched(_LINKS, [scope.link] if scope.link else [])
 
     async def result(self, name: str, *parts: str, of_history: bool = False) -> Classified:
-        is_shallow = self.turn.workspace.origins(self.repo).mirror.is_shallow
+        is_shallow = workspace_of(self.turn).origins(self.repo).mirror.is_shallow
         text = "\n".join([_NO_HISTORY, *parts] if of_history and is_shallow else parts)
-        outside = await self.turn.mark_outside(self.origin.outside)
+        outside = self.origin.outside
         where = {"ref": self.origin.branch, "commit": self.origin.commit[:10]}
         shown = tag(name, text, **where, outside=outside)
-        return Classified(f"{shown}\n[{self.remark}.]" if self.remark else shown)
+        return Classified(f"{shown}\n[{self.remark}.]" if self.remark else shown, Provenance(outside))
 
 
 async def _code_at(turn: Turn, repo: str | None, ref: str | None) -> _Code:
     place, secrets = await turn.readable(repo), turn.settings.secrets()
-    origins = turn.workspace.origins(place)
-    work = None if ref else await turn.workspace.work_tree(place)
+    origins = workspace_of(turn).origins(place)
+    work = None if ref else await workspace_of(turn).work_tree(place)
     origin = work.origin if work else await origins.find(ref or "")
     if work and work.has_changes:
         trees, tree = await work.trees(), await work.tree()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ghconv.access import commits
 from ghconv.access.masks import has_a_mark
 from ghconv.access.own_work import OwnWork
+from ghconv.access.provenance import Provenance
 from ghconv.agent.tool import RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState, effect_key
@@ -19,6 +20,8 @@ from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.features.coding.open_tree import OpenTree
 from ghconv.features.coding.running import named, run_tag, runner_for
+from ghconv.features.lookups.pulls import own_pull
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
 from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean_plain
@@ -42,7 +45,7 @@ async def github_commit(
     `check` is your last run of the tests, in at most 20 lines. It is run on the result, and people see how it
     ended, pass or fail.
     """
-    turn.workspace.look_again(await turn.repos.writable(repo))
+    workspace_of(turn).look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
     asked = await turn.effects.with_key(here.done_before) if here.done_before else None
     if asked and asked.state not in (EffectState.FAILED, EffectState.REPLACED):
@@ -57,12 +60,12 @@ async def github_commit(
     ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
     commit = replace(commit, check=ran)
 
-    if not is_a_persons and (turn.outside or not commit.exists):
-        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.outside))
+    if not is_a_persons and (turn.provenance.outside or not commit.exists):
+        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.provenance.outside))
     key, waiting = effect_key(turn.key, commit), await waiting_commits(turn, here.repo.name, branch)
     replaced = tuple(effect.id for effect in waiting if effect.key == here.work.saved.commit_key != key)
     await here.work.note_commit(key, {turn.call: key})
-    turn.workspace.look_again(here.repo)
+    workspace_of(turn).look_again(here.repo)
     remark = f" It changes: {named(commit.files)}.{_REPLACES * bool(replaced)}{evidence}"
     why = _A_PERSONS if is_a_persons else _FROM_A_FORK if commit.diff_from else None
     return Write(commit, remark, waits_because=why, replaces=replaced)
@@ -97,7 +100,7 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
 
 async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
     """Returns the session's commits to a branch that wait, or are on their way."""
-    asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session))
+    asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session.thread_id))
     commits = ((effect, op) for effect, op in asked if isinstance(op, BranchCommit))
     return [effect for effect, commit in commits if (commit.repo, commit.branch) == (repo, branch)]
 
@@ -110,7 +113,7 @@ def own_number(turn: Turn, target: Repo) -> int | None:
 
 async def _checked_branch(here: OpenTree, asked: str) -> str:
     """Returns the branch that is meant, or raises if nothing may be committed there."""
-    pull, _ = await here.turn.own_pull(here.repo) or (None, None)
+    pull, _ = await own_pull(here.turn, here.repo) or (None, None)
     branch = asked or (pull.head if pull else "")
     commits.check_branch(branch and git_ref(branch), here.repo.default_branch, pull)
     if await here.work.origins.branch(branch):
@@ -123,7 +126,7 @@ async def _checked_branch(here: OpenTree, asked: str) -> str:
 
 async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
     """The diff and the check must be of what the branch will hold, so the changes go onto it first."""
-    await here.turn.mark_outside(head.outside)
+    await here.turn.record(Provenance(head.outside))
     if head.commit != here.work.origin.commit and not await here.work.move_onto(head, ref=branch):
         raise DeniedError(CONFLICT.format(name=branch))
 
@@ -182,7 +185,7 @@ async def _fork_base(here: OpenTree) -> str | None:
     await origins.mirror.fetch_branches()
     if await origins.mirror.is_in(start, "--branches"):
         return None
-    found = await here.turn.own_pull(here.repo)
+    found = await own_pull(here.turn, here.repo)
     target = (found and await origins.branch(found[0].base)) or default
     base = await origins.mirror.merge_base(target.commit, start)
     try:

@@ -3,12 +3,15 @@
 from sqlalchemy import Connection
 
 from ghconv.access import commits, masks
+from ghconv.access.provenance import Provenance
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, tool
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
 from ghconv.engine.notices import tell_thread
 from ghconv.features.coding.open_tree import OpenTree, in_work_tree
+from ghconv.features.lookups.files import FilesRead
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import editing
@@ -24,7 +27,7 @@ async def checkout(here: OpenTree, ref: str, discard: bool = False) -> Classifie
     if would_lose_work and not discard:
         raise DeniedError("the work tree has changes. Commit them first, or set `discard`")
     origin = await here.work.origins.find(ref)
-    await here.turn.mark_outside(origin.outside)
+    await here.turn.record(Provenance(origin.outside))
     told, dropped = f"The work tree is now {ref}, at {origin.commit[:10]}.", ""
     if would_lose_work:
         dropped = await _changes_as_shown(here)
@@ -43,7 +46,7 @@ async def _changes_as_shown(here: OpenTree) -> str:
 
 async def _tell_of_dropping(here: OpenTree) -> None:
     """The notice is stored first, so it is posted even if the turn then fails, or the model says nothing."""
-    thread_id, fence = here.turn.workspace.thread_id, here.turn.workspace.fence
+    thread_id, fence = workspace_of(here.turn).thread_id, workspace_of(here.turn).fence
     if not (thread_id and fence):
         return  # This work tree is a copy that ends with the turn.
     count = len(await here.work.changes())
@@ -74,7 +77,9 @@ async def edit_file(here: OpenTree, path: str, old: str, new: str) -> Classified
         raise DeniedError(f"{error}{advice}") from None
     if edited == content:
         raise DeniedError("this edit would change nothing")
-    is_known = masks.version_of(as_text(content)) in turn.files_read.get((here.repo.name, path), ())
+    is_known = masks.version_of(as_text(content)) in turn.state(FilesRead).versions.get(
+        (here.repo.name, path), ()
+    )
     return await here.write(path, content, edited, entry.mode, f"Edited at line {line}.", is_known=is_known)
 
 
@@ -86,11 +91,15 @@ async def write_file(here: OpenTree, path: str, content: str, executable: bool |
     old, mode = b"", PLAIN
     if entry := await here.entry(path):
         old, mode = await here.content(path, entry), entry.mode
-        seen = turn.files_read.get((here.repo.name, path))
+        seen = turn.state(FilesRead).versions.get((here.repo.name, path))
         await off_loop(commits.check_rewrite, path, as_text(old), seen, turn.room, turn.settings.secrets())
     else:
         await here.check_free(path)
-    if (old or turn.files_read) and masks.is_numbered(content) and not masks.is_numbered(as_text(old)):
+    if (
+        (old or turn.state(FilesRead).versions)
+        and masks.is_numbered(content)
+        and not masks.is_numbered(as_text(old))
+    ):
         raise DeniedError(f"{path} would gain the line numbers that reading adds. Leave them out")
     mode = mode if executable is None else EXECUTABLE if executable else PLAIN
     new = await off_loop(editing.rewritten, old, content)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from posixpath import commonpath, dirname
 
-from ghconv.agent.remainders import Remainders
+from ghconv.agent.pages import Remainders
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.names import shown_name
 from ghconv.workspace.excerpts import shortened

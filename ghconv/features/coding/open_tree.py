@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any, Self
 
 from ghconv.access import commits, masks
+from ghconv.access.provenance import Provenance
+from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, RepoName
 from ghconv.agent.turn import Turn
@@ -15,6 +17,8 @@ from ghconv.domain.files import FOLDER, LFS_POINTER, SUBMODULE, as_text
 from ghconv.domain.names import is_utf8, shown_name, why_not_committable
 from ghconv.domain.threads import Repo
 from ghconv.features.coding.templates import template_ahead
+from ghconv.features.lookups.files import FilesRead
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled
 from ghconv.offloading import off_loop
 from ghconv.workspace.trees import Entry, Trees
@@ -33,8 +37,8 @@ class OpenTree:
     async def of(cls, turn: Turn, repo: str | None) -> Self:
         await turn.readable(repo)  # Whether an edit fits tells what a file holds.
         target = await turn.repos.writable(repo)
-        work = await turn.workspace.work_tree(target)
-        await turn.mark_outside(work.origin.outside)
+        work = await workspace_of(turn).work_tree(target)
+        await turn.record(Provenance(work.origin.outside))  # An error or a write can quote its files too.
         return cls(turn, target, work)
 
     @property
@@ -93,19 +97,21 @@ class OpenTree:
         version = masks.version_of(as_text(new)) if is_known else None
         told = tag("file", said, repo=self.repo.name, path=path, version=version)
         result = await self.change({path: await (await self.trees()).add(new, mode)}, told)
-        self.turn.note_file((self.repo.name, path), version)
+        self.turn.state(FilesRead).add(self.repo.name, path, version)
         return result
 
     async def change(self, entries: Mapping[str, Entry | None], told: str) -> Classified:
         await self.work.change(entries, {self.turn.call: told}, self.turn.key)
-        self.turn.meet(self.repo, filter(is_utf8, entries))
+        meet_files(self.turn, self.repo, filter(is_utf8, entries))
         remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
         return Classified(told + remark + await template_ahead(self.turn, self.repo))
 
     async def _files_read(self) -> list[str]:
         """Returns the text of each file here that the model has read."""
         entries = [
-            await self.entry(path) for repo, path in self.turn.files_read if path and repo == self.repo.name
+            await self.entry(path)
+            for repo, path in self.turn.state(FilesRead).versions
+            if path and repo == self.repo.name
         ]
         contents = await (await self.trees()).contents(entry for entry in entries if entry and entry.is_file)
         return [as_text(content) for content in contents.values()]

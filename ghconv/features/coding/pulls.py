@@ -14,6 +14,8 @@ from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply
 from ghconv.features.coding.commits import own_number, waiting_commits
 from ghconv.features.coding.senders import EVIDENCE_ROOM
 from ghconv.features.coding.templates import ask_to_follow
+from ghconv.features.lookups.pulls import pull_of
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref, invalid
 from ghconv.text.marker import marker_for, marker_in
 from ghconv.text.redaction import redact
@@ -39,7 +41,7 @@ async def github_create_pull_request(
     waiting = await waiting_commits(turn, pull.repo, pull.head)
     head_at = await turn.github.branch_head(pull.repo, pull.head)
     pull = replace(pull, after_commit=waiting[-1].key) if waiting else replace(pull, head_at=head_at)
-    if not await turn.has_asked(pull):
+    if not await _has_asked(turn, pull):
         base_at = await turn.github.branch_head(pull.repo, pull.base)
         if base_at is None or pull.head == pull.base:
             raise DeniedError(f"{pull.base} cannot be the base: it must be another branch that exists")
@@ -50,7 +52,7 @@ async def github_create_pull_request(
         if template := await ask_to_follow(turn, target, body):
             return template
     marker = marker_for(effect_key(turn.key, pull))
-    await OwnWork(turn.database).note(target, marker, outside=bool(turn.outside))
+    await OwnWork(turn.database).note(target, marker, outside=bool(turn.provenance.outside))
     return Write(pull, waits_because=_AFTER_THE_COMMIT if waiting else None)
 
 
@@ -67,7 +69,7 @@ async def github_update_pull_request(
     if not (title or body or ready):
         raise invalid("Give title, body or ready.")
     target = await turn.repos.writable(repo)
-    ref, pull = await turn.pull(target, number)
+    ref, pull = await pull_of(turn, target, number)
     if not ((marker := marker_in(pull.body)) and pull.author.is_same(await turn.github.me())):
         raise DeniedError(f"{ref} was not opened by you")
     # It may go on closing what it closes already, since the thread that asked for it is another one.
@@ -83,9 +85,9 @@ async def github_update_pull_request(
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
         after_commit=waiting[-1].key if waiting else None,
     )
-    if body and not await turn.has_asked(update) and (template := await ask_to_follow(turn, target, body)):
+    if body and not await _has_asked(turn, update) and (template := await ask_to_follow(turn, target, body)):
         return template
-    if turn.outside and (title or body):
+    if turn.provenance.outside and (title or body):
         await OwnWork(turn.database).note(target, marker, outside=True)
     return Write(update, waits_because=_AFTER_THE_COMMIT if waiting else None)
 
@@ -96,11 +98,11 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
     if resolve and not turn.forge.resolves_lanes:
         raise invalid(f"On {turn.forge.name} only a person can resolve a thread. Reply without `resolve`.")
     target = await turn.repos.writable(None)
-    ref, pull = await turn.pull(target, None)
+    ref, pull = await pull_of(turn, target, None)
     lanes = {comment.id: comment.lane for comment in await turn.github.review_comments(ref)}
     if not (lane := lanes.get(comment_id)):
         raise invalid(f"{ref} has no review thread {comment_id}. github_get_comments lists them.")
-    work = await turn.workspace.work_tree(target)
+    work = await workspace_of(turn).work_tree(target)
     to_the_head = work.waiting if work.waiting and work.waiting.branch == pull.head else None
     if resolve and not work.is_all_in(to_the_head):
         raise DeniedError("your changes are not in this pull request. Commit them to it before you resolve")
@@ -119,3 +121,7 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
         after_commit=waiting[-1].key if waiting else None,
     )
     return Write(reply, waits_because=_AFTER_THE_COMMIT if waiting else None)
+
+
+async def _has_asked(turn: Turn, operation: NewPull | PullUpdate) -> bool:
+    return await turn.effects.exists(effect_key(turn.key, operation))

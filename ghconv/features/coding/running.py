@@ -11,6 +11,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.features.coding.open_tree import OpenTree, in_work_tree
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
 from ghconv.workspace.git import GitError
@@ -58,9 +59,9 @@ async def run(here: OpenTree, command: str) -> Classified:
 async def runner_for(turn: Turn, repo: Repo) -> Runner:
     """Raises unless this turn may run code of that repository, whichever tool it is that asks."""
     await turn.repos.check(run.permit, repo.name)
-    if (rule := turn.principal.rule) and not (turn.rule and turn.rule.run):
+    if (rule := turn.principal.rule) and not (turn.repos.rule and turn.repos.rule.run):
         raise DeniedError(f"the rule {rule} may not run commands, since it lacks run = true")
-    runner = Runner(turn.workspace, repo, is_for_a_rule=bool(rule))
+    runner = Runner(workspace_of(turn), repo, is_for_a_rule=bool(rule))
     if not (await has_sandbox(turn.settings) and await has_sandbox(runner.settings)):
         raise DeniedError("there is no sandbox here")
     return runner

@@ -1,10 +1,13 @@
 """Holds the text of a pull request to the repository's template."""
 
 import re
+from dataclasses import dataclass, field
+from typing import Self
 
+from ghconv.agent.guidance import Guidance
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tool import Classified
-from ghconv.agent.turn import Turn
+from ghconv.agent.turn import Earlier, Turn, TurnState
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.files import File
 from ghconv.domain.threads import Repo
@@ -17,6 +20,7 @@ TEMPLATES = [
     for ending in (".md", ".txt", "")
 ]
 _HEADING_OR_BOX = re.compile(r"^[ \t]*(?:#{1,6} |\*\*|[-*+] \[[ xX]\] )(.+)", re.MULTILINE)
+_TEMPLATE_TAG = re.compile(r'<gh-template repo_id="(\d+)"')
 _HOW_TO_FILL_IT_IN = "Tick a box only for what you have done, and leave out the template's comments."
 _AHEAD = f"If you open a pull request for this, it must follow this template. {_HOW_TO_FILL_IT_IN}"
 _WRITE_IT_AGAIN = (
@@ -25,35 +29,51 @@ _WRITE_IT_AGAIN = (
 )
 
 
+@dataclass(frozen=True)
+class _Templates(TurnState):
+    shown: set[int]
+    """The ids of the repositories whose template the model has been given, if they have one."""
+    insisted_on: set[int] = field(default_factory=set)
+    """The ids of the repositories for which a pull request's text was turned back in this turn."""
+
+    @classmethod
+    def begin(cls, turn: Turn) -> Self:
+        return cls(
+            {int(repo_id) for text in turn.state(Earlier).shown for repo_id in _TEMPLATE_TAG.findall(text)}
+        )
+
+
 async def template_ahead(turn: Turn, repo: Repo) -> str:
     """Returns the template for a session's first change, since it often asks for tests or a changelog."""
-    if repo.id in turn.templates_shown or turn.is_in_a_pull_of(repo):
+    if repo.id in turn.state(_Templates).shown or turn.repos.is_in_a_pull_of(repo):
         return ""
     try:
         template = await _template_of(turn, repo)
     except GitHubError:  # The change is made, so that must be told.
         return ""
-    turn.templates_shown.add(repo.id)
+    turn.state(_Templates).shown.add(repo.id)
     return f"\n\n{_shown(_AHEAD, repo, template, turn.room // 2)}" if template else ""
 
 
 async def ask_to_follow(turn: Turn, repo: Repo, body: str) -> Classified | None:
     """Returns the template if the body does not follow it. That is done once, since parts may be optional."""
-    if repo.id in turn.templates_insisted_on or not (template := await _template_of(turn, repo)):
+    if repo.id in turn.state(_Templates).insisted_on or not (template := await _template_of(turn, repo)):
         return None
     wanted = [words_of(each) for each in _HEADING_OR_BOX.findall(HTML_COMMENT.sub("", template.text))]
     given = [words_of(each) for each in _HEADING_OR_BOX.findall(body)]
     has_every_part = all(any(part <= line for line in given) for part in wanted)
     # A template with no heading and no box is followed by whoever has read it.
-    if has_every_part and (wanted or repo.id in turn.templates_shown):
+    if has_every_part and (wanted or repo.id in turn.state(_Templates).shown):
         return None
-    turn.templates_insisted_on.add(repo.id)
+    turn.state(_Templates).insisted_on.add(repo.id)
     return Classified(_shown(_WRITE_IT_AGAIN, repo, template, turn.room))
 
 
 async def _template_of(turn: Turn, repo: Repo) -> File | None:
     await turn.readable(repo.name)
-    return await turn.guidance_in(repo).first_of(TEMPLATES)
+    if turn.repos.is_home(repo):
+        return await turn.state(Guidance).first_of(TEMPLATES)
+    return await Guidance(turn.github, repo.name, turn.settings.secrets()).first_of(TEMPLATES)
 
 
 def _shown(advice: str, repo: Repo, template: File, room: int) -> str:

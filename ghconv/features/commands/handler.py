@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import PRIVATE_AT_HOME
 from ghconv.agent.history import History
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
@@ -109,9 +110,9 @@ class Commands:
             venue = await venue_of(self.database, self.access, task.thread)
             work = rest.as_work(text, task.principal.role, task.thread, venue)
             return Done(then=work, detail="its commands have run")
-        is_private = report.only_if_private or bool(report.findings)
+        provenance = PRIVATE_AT_HOME if report.findings else report.provenance
         return Done(
-            report=text, evidence=report.findings, only_if_private=is_private, detail="a reply with no model"
+            report=text, evidence=report.findings, provenance=provenance, detail="a reply with no model"
         )
 
     async def _run(self, task: Task, command: Command, live: LiveThread | None, report: Report) -> None:
@@ -185,7 +186,7 @@ class Commands:
         facts = [f"{name}: {count}" for name, count in counts.items() if count or name == "Answered"]
         for effect in await Effects(self.database).waiting(task.thread_id):
             facts.append(f"Waiting for approval: `{effect.tool}` ({effect.id})")
-        if outside := (await History(self.database).memory(task.thread_id)).outside:
+        if outside := (await History(self.database).memory(task.thread_id)).provenance.outside:
             facts.append(f"Every write needs approval, since I have read outside text ({outside})")
         return "\n".join(f"- {fact}" for fact in facts)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import PRIVATE_AT_HOME
 from ghconv.db.database import Database
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.tasks import Task
@@ -65,7 +66,8 @@ class NoteCommands:
             if not await self.notebook.drop_deleted(listed, self.task):
                 break
         await store.mark_read(self.task, listed)
-        self.report.only_if_private |= any(note.private for note in listed)
+        if any(note.private for note in listed):
+            self.report.provenance |= PRIVATE_AT_HOME
         lines = "\n".join(map(_line, reversed(listed)))
         self.report.lines.append(lines or _NONE_YET.format(repo=repo.name, name=name))
         if older := len(open_ones) - len(listed):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ghconv.access.provenance import FROM_MEMBERS, Provenance
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect, EffectState, NewEffect, effect_key
 from ghconv.domain.operations import IssueUpdate, Publication
@@ -18,8 +19,8 @@ class Report:
     """The effects whose outcomes it tells, once all of them have one."""
     findings: str = ""
     """Held findings, cleaned already. A reply that has them is sent only to a private repository."""
-    only_if_private: bool = False
-    """Its lines hold private notes."""
+    provenance: Provenance = FROM_MEMBERS
+    """Says whether its lines hold private notes."""
     has_failed_objection: bool = False
     """A `/deny` or a `/dismiss` did not run, so "all that is left" is more than its author meant."""
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ghconv.agent.agent import Agent
+from ghconv.agent.guidance import Guidance
 from ghconv.agent.turn import Turn
 from ghconv.domain.attachments import Attachment
 from ghconv.domain.errors import GitHubError
@@ -29,8 +30,8 @@ async def gather_background(
     room = agent.room(turn.settings)  # It is in tokens. So many characters are a third of it.
     hunk, guidance, beside_the_hunk = briefing.request.comment.hunk, [], {}
     try:
-        guidance = await turn.guidance.at_the_top(room // 2)
-        beside_the_hunk = await turn.guidance.beside([hunk.path] if hunk else [], room // 4)
+        guidance = await turn.state(Guidance).at_the_top(room // 2)
+        beside_the_hunk = await turn.state(Guidance).beside([hunk.path] if hunk else [], room // 4)
     except GitHubError as error:  # A credential that may not read the code can still answer.
         if error.retryable:
             raise

@@ -9,9 +9,10 @@ from typing import Self
 from sqlalchemy import select
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import Provenance
 from ghconv.access.trust import Trust
-from ghconv.agent.history import History
-from ghconv.agent.turn import Turn
+from ghconv.agent.history import History, Memory
+from ghconv.agent.turn import Turn, TurnSession
 from ghconv.db.database import Database
 from ghconv.db.rows import THREAD, in_pages, update_rows
 from ghconv.db.tables import events, threads
@@ -22,13 +23,14 @@ from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, text_digest
 from ghconv.domain.operations import McpCall
 from ghconv.domain.people import GHOST, Principal, Role
-from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread, Memory
+from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.features.conversation.images import may_have_images
 from ghconv.features.forgetting.forgetting import start_over
+from ghconv.features.lookups.workspace import use_work_trees_of
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.marker import marker_in
 from ghconv.text.own_words import may_mention
@@ -68,8 +70,7 @@ class Briefer:
     async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
         """Loads a session's memory. `thread` is as it stands now."""
         memory = await History(database).memory(thread_id)
-        has_private_text = memory.confidential or memory.has_private_notes
-        if has_private_text and not (await access.github.repo(thread.repo.name)).private:
+        if memory.provenance.private and not (await access.github.repo(thread.repo.name)).private:
             await database.write(lambda db: start_over(db, thread_id))
             memory = Memory(forgotten_at=memory.forgotten_at)
         if memory.forgotten_at:  # A new request needs the title and the body again.
@@ -82,25 +83,25 @@ class Briefer:
     def for_an_outsider(self) -> Self:
         """Returns a briefer whose turn sees no other repository's private text, and no work tree."""
         memory = self.memory
-        if memory.confidential:
-            memory = Memory(outside=memory.outside, forgotten_at=memory.forgotten_at)
+        if memory.provenance.is_from_elsewhere:
+            memory = Memory(
+                provenance=Provenance(memory.provenance.outside), forgotten_at=memory.forgotten_at
+            )
         return replace(self, memory=memory, keeps_to_home=True)
 
     def new_turn(self, principal: Principal, key: str, task: Task | None) -> Turn:
-        return Turn(
-            access=self.access,
+        turn = Turn(
+            repos=self.access.repos_for(
+                principal, self.about or self.thread, about_findings=self.about is not None
+            ),
             database=self.database,
-            principal=principal,
-            thread=self.about or self.thread,
-            about_findings=self.about is not None,
-            thread_id=None if self.keeps_to_home or self.about else self.thread_id,
             task=task,
             key=key,
-            outside=self.memory.outside,
-            confidential=self.memory.confidential,
-            has_private_notes=self.memory.has_private_notes,
-            own_markers=self.own_markers,
+            session=TurnSession(task.thread_id if task else None, self.memory.provenance, self.own_markers),
         )
+        if not (self.keeps_to_home or self.about):
+            use_work_trees_of(turn, self.thread_id)
+        return turn
 
     async def brief(
         self, request: Message, role: Role, live: LiveThread, *, arrival: int, tokens: int

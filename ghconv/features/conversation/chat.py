@@ -5,9 +5,9 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Assignment
-from ghconv.agent.missing_tools import missing_tools_line
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Toolset
 from ghconv.agent.turn import Turn
@@ -47,8 +47,7 @@ class Chat:
         """What the agent is told before the next message."""
 
     async def say(self, text: str) -> ChatReply:
-        turn, settings = self._turn, self._turn.settings
-        turn.key, turn.asked = f"chat:{uuid.uuid4()}", []
+        turn, settings = replace(self._turn, key=f"chat:{uuid.uuid4()}"), self._turn.settings
         assignment: Assignment
 
         async def checkpoint(transcript: str) -> None:
@@ -76,13 +75,13 @@ class Chat:
                 await asyncio.sleep((error.until - now()).total_seconds())
         self._history.append(answer.transcript)
         self._briefer, self.news = None, []
-        asked = list({effect.id: effect for effect in turn.asked}.values())
-        ours = [await evidence_of(turn, asked), *map(report_on, asked), missing_tools_line(turn)]
+        asked = await turn.effects.asked_under(turn.key)
+        ours = [await evidence_of(turn, asked), *map(report_on, asked), answer.remark]
         said = "\n\n".join(filter(None, [*ours, without_imitations(answer.text)]))
         return ChatReply(said, [effect for effect in asked if effect.state is EffectState.WAITING])
 
     async def hear_of(self, decided: Effect) -> None:
-        await self._turn.mark_outside(decided.outside)
+        await self._turn.record(Provenance(decided.outside))
         self.news.append(prompt.outcome_tag(decided, self._agent.room(self._turn.settings)))
 
     async def _notes(self, text: str) -> list[Attachment]:
@@ -102,7 +101,7 @@ class Chat:
         live = await read_thread(turn.github, briefer.thread)
         room = self._agent.room(turn.settings)
         briefing = await briefer.brief(request, Role.ADMIN, live, arrival=_LAST, tokens=room)
-        await turn.mark_outside(briefing.outside)
+        await turn.record(Provenance(briefing.outside))
         handover = await find_handover(briefer, self._reviser, None)
         background = await gather_background(turn, self._agent, briefing, handover)
         self._attachments = background.attachments

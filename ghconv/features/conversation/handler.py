@@ -8,11 +8,11 @@ from typing import Self
 from sqlalchemy import Connection
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import PRIVATE_AT_HOME, Provenance
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Answer, Assignment
 from ghconv.agent.calls import tools_in_words
 from ghconv.agent.history import History, add_readings, add_turn
-from ghconv.agent.missing_tools import missing_tools_line
 from ghconv.agent.tool import Toolset
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
@@ -126,8 +126,9 @@ class Answerer:
 
         task = await claim.begin(record_what_is_read)
         turn = briefer.new_turn(task.principal, task.key, task)
-        turn.has_private_notes |= any(note.private for note in notes)
-        await turn.mark_outside(briefing.outside)
+        if any(note.private for note in notes):
+            await turn.record(PRIVATE_AT_HOME)
+        await turn.record(Provenance(briefing.outside))
         background = await gather_background(turn, self.agent, briefing, handover)
         preface = background.texts | {**await framing.preface(turn, min(_PREFACE_CHARACTERS, 2 * room))}
         news = [text for key, text in preface.items() if key not in briefer.memory.heard]
@@ -158,14 +159,13 @@ class Answerer:
         if assignment.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
-        told = [task.work.report, missing_tools_line(turn), *map(report_on, made)]
+        told = [task.work.report, answer.remark, *map(report_on, made)]
         return Done(
             evidence=await evidence_of(turn, made),
             report="\n\n".join(filter(None, told)),
             answer=text,
             may_ping={said.author.login for said in live.texts},
-            only_host=turn.only_host,
-            only_if_private=turn.has_private_text,
+            provenance=turn.provenance,
             save=save,
             reply_is_absent=reply_is_absent,
         )

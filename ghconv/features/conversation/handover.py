@@ -39,17 +39,16 @@ class Handover:
     """They are ghconv's own comments in that thread."""
 
     async def tell(self, turn: Turn, room: int) -> dict[str, str]:
-        """Returns the text by its key. The turn takes over that session's marks, and all that it has read."""
+        """Returns the text by its key. The turn takes over that session's provenance and readings."""
         memory, thread = self.origin.memory, self.origin.thread.ref
-        if not memory.transcripts or (memory.confidential and turn.principal.serves_an_outsider):
+        if not memory.transcripts or (
+            memory.provenance.is_from_elsewhere and turn.principal.serves_an_outsider
+        ):
             return {}
-        await turn.mark_outside(memory.outside)
-        turn.has_private_notes |= memory.has_private_notes
-        if memory.confidential:
-            await turn.mark_confidential()
+        await turn.record(memory.provenance)
         if task := turn.task:
             await turn.database.write(lambda db: self._inherit_readings(db, task, turn))
-        earlier = await off_loop(in_short, memory.transcripts, room, outside=memory.outside)
+        earlier = await off_loop(in_short, memory.transcripts, room, outside=memory.provenance.outside)
         begins, ends = (tag("event", text.format(thread=thread)) for text in (_BEGINS, _ENDS))
         return {_KEY: "\n\n".join([begins, earlier, ends])}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
 from ghconv.domain.attachments import IMAGE_TOKENS, Attachment, Image
@@ -55,7 +56,7 @@ async def images_of(
     for source in await asyncio.gather(*sources):
         if not source.addresses:
             continue
-        await turn.mark_outside(source.said.outside)
+        await turn.record(Provenance(source.said.outside))
         if source.why_unseen:
             attachments.append(_attachment(source.said, _NOT_SEEN.format(why=source.why_unseen)))
             continue

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from ghconv.agent.tags import cut, result_tag, said_tag, tag, thread_tag
+from ghconv.agent.read_more import result_tag
+from ghconv.agent.tags import cut, said_tag, tag
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
-from ghconv.domain.sessions import Briefing
+from ghconv.domain.sessions import Briefing, ClassifiedText
 from ghconv.github.forges import forge_at
 from ghconv.settings import Settings
 from ghconv.text.marker import unmarked
@@ -133,3 +134,13 @@ def _code(hunk: Hunk, lane: Lane, outside: str | None) -> str:
     # A hunk ends at the line that the comment is on, so its end matters most.
     diff = hunk.diff if len(hunk.diff) <= _HUNK_CHARACTERS else "…" + hunk.diff[-_HUNK_CHARACTERS:]
     return tag("code", diff, review_thread=lane, path=hunk.path, line=hunk.line, outside=outside)
+
+
+def thread_tag(opening: ClassifiedText, room: int) -> str:
+    """Shows a thread's title and text. With no `room`, it shows only the title."""
+    thread = opening.comment.thread
+    body = cut(redact(unmarked(thread.body)), room, "github_get_issue gives it all.") if room else ""
+    text = f"Title: {thread.title}\n\n{body}"
+    kind = {"kind": thread.noun, "category": thread.category}
+    byline = {"author": thread.author.login, "role": opening.role or "you"}
+    return tag("thread", text, name=thread.ref, **kind, **byline, outside=opening.outside)

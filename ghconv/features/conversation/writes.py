@@ -7,6 +7,7 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.operations import IssueUpdate, Remember, TreeCommit
 from ghconv.engine.replies import doubt_about
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.features.notes.note import quoted
 from ghconv.text.evidence import check_text, runs_text
 from ghconv.workspace.store import SavedTree
@@ -23,7 +24,7 @@ def report_on(effect: Effect) -> str | None:
 
 async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
     """Says what was run on the commits and the files that a turn has made. `made` are its writes."""
-    of_changes = [_of_changes(tree, turn.key, made) for tree in await turn.workspace.all_saved()]
+    of_changes = [_of_changes(tree, turn.key, made) for tree in await workspace_of(turn).all_saved()]
     return "\n\n".join(filter(None, [*map(_of_commit, made), *of_changes]))
 
 

@@ -18,7 +18,7 @@ from ghconv.db.rows import (
     update_row,
     update_rows,
 )
-from ghconv.db.tables import effects, events, inbox_issues, notes, readings, steps, tasks, threads
+from ghconv.db.tables import effects, events, inbox_issues, notes, readings, steps, tasks, threads, work_trees
 from ghconv.db.threads import session_ids
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event, EventState
@@ -95,7 +95,7 @@ class Forgetting(Queries):
         _erase_elsewhere(db, thread_id, thread)
         for eraser in self._erasers:
             eraser(db, thread_id)
-        clear_history(db, thread_id)
+        _clear_session(db, thread_id)
         at = spared.message.created_at if spared else now()
         blank = {"title": "", "opening": "", "blank": True, "forgotten_at": at}
         update_row(db, threads, thread_id, **blank)
@@ -104,7 +104,7 @@ class Forgetting(Queries):
 
 def start_over(db: Connection, thread_id: int) -> None:
     """Drops a session's history and its work trees, which can hold more than a public thread may show."""
-    clear_history(db, thread_id)
+    _clear_session(db, thread_id)
     tell_thread(db, thread_id, _STARTED_OVER, cause=now())
 
 
@@ -160,3 +160,9 @@ def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
     erase_from_sessions(
         db, {each.task_id for each in read if each.task_id}, [loss_of(each, "") for each in read]
     )
+
+
+def _clear_session(db: Connection, thread_id: int) -> None:
+    """Clears the history, and the work trees too, since they can hold whatever the session had read."""
+    clear_history(db, thread_id)
+    db.execute(delete(work_trees).where(work_trees.c.thread_id == thread_id))

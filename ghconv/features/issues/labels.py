@@ -28,7 +28,7 @@ async def github_label(
         raise invalid("Give add or remove.")
     target = await turn.repos.writable(None)
     issue = await turn.repos.issue(target, number)
-    if (rule := turn.rule) and not all(map(rule.lists, (*add, *remove))):
+    if (rule := turn.repos.rule) and not all(map(rule.lists, (*add, *remove))):
         may_use = f"only these labels: {', '.join(rule.labels)}" if rule.labels else "no label"
         raise DeniedError(f"nothing was changed, since this rule may use {may_use}")
     # GitHub would make a label that does not exist.

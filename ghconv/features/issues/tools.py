@@ -14,6 +14,7 @@ from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
 from ghconv.features.lookups.pulls import Skip
+from ghconv.features.lookups.search import byline_of_title, record_titles
 from ghconv.github.arguments import filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.text.marker import marker_in, unmarked
@@ -36,10 +37,10 @@ async def github_list_issues(
         raise invalid(f"At most {_MOST_SKIPPED} can be skipped. Find older issues with github_search.")
     wanted = IssueFilter(state=state, labels=tuple(labels))
     found = await turn.github.issues(place.name, wanted, max_results=skip + _ISSUES_AT_ONCE)
-    await turn.note_titles((place, issue.number, issue.title) for issue in found.items[skip:])
+    await record_titles(turn, [(place, issue.number, issue.title) for issue in found.items[skip:]])
     rows = []
     for issue in found.items[skip:]:
-        said = await turn.classify_title(place, issue.author)
+        said = await byline_of_title(turn, place, issue.author)
         labels_of_issue = ", ".join(issue.labels)
         rows.append(f"#{issue.number} {issue.state}, {said}: {issue.title!r} {labels_of_issue}".strip())
     shown = "\n".join(rows) or ("No older issues match." if skip else "No issues match.")

@@ -5,15 +5,18 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tool import Classified, Number, RepoName, tool
-from ghconv.agent.turn import Turn
+from ghconv.agent.turn import Turn, TurnState
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
-from ghconv.features.lookups.pulls import Page, Ref, Skip
+from ghconv.features.lookups.pulls import Page, Ref, Skip, pull_of
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import invalid
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact, redact_lines
@@ -25,16 +28,24 @@ _LOG_AT_ONCE, _MOST_SKIPPED = 2_000_000, 50_000_000  # In characters.
 _BY_MEMBERS = {"push", "pull_request", "merge_group", "schedule", "workflow_dispatch", "release", "create"}
 
 
+@dataclass(frozen=True)
+class _TrustedJobs(TurnState):
+    """Remembers the jobs that are known to have run only members' code. Their logs are no outside text."""
+
+    ids: set[int] = field(default_factory=set)
+
+
 @tool(visitors_too=True)
 async def github_get_checks(
     turn: Turn, repo: RepoName = None, number: Number = None, ref: Ref = None, whole: bool = False
 ) -> Classified:
     """Read the checks of a pull request or a ref, with the annotations and job ids of those that failed."""
     checks, outside = await classified_checks(turn, await turn.readable(repo), number, ref)
-    await turn.mark_outside(outside)
-    if not whole:
-        return Classified(checks_tag(checks, outside, turn.room))
-    return Classified(_tag_of(checks, turn.fit(_described(checks, whole=True), turn.room), outside))
+    if whole:
+        shown = _tag_of(checks, turn.fit(_described(checks, whole=True), turn.room), outside)
+    else:
+        shown = checks_tag(checks, outside, turn.room)
+    return Classified(shown, Provenance(outside))
 
 
 @tool(visitors_too=True)
@@ -50,26 +61,27 @@ async def github_get_job_log(
     if skip > _MOST_SKIPPED:
         raise invalid(f"At most {_MOST_SKIPPED} characters can be skipped. A person can download the log.")
     place, room = await turn.readable(repo), turn.room * 3 // 4
-    return Classified(await log_tag(turn, place, job_id, room, pattern, page, skip))
+    return await log_tag(turn, place, job_id, room, pattern, page, skip)
 
 
 async def log_tag(
     turn: Turn, place: Repo, job_id: int, room: int, pattern: str = "", page: int | None = None, skip: int = 0
-) -> str:
+) -> Classified:
     """Shows a stretch of a log that ends `skip` characters before the log does."""
     log = await turn.github.job_log(place.name, job_id, max_chars=skip + _LOG_AT_ONCE)
     stretch = log.text[: max(len(log.text) - skip, 0)]
     if log.truncated:  # A broken line could hold half of a secret. The stretch before has all of that line.
         stretch = stretch.partition("\n")[2] or stretch
-    if job_id not in turn.trusted_jobs:
+    trusted = turn.state(_TrustedJobs).ids
+    if job_id not in trusted:
         with suppress(GitHubError):
             await classified_checks(turn, place, None, None)
-    outside = None if job_id in turn.trusted_jobs else "the log of a job that may have run a fork's code"
+    outside = None if job_id in trusted else "the log of a job that may have run a fork's code"
     text = await off_loop(_part_of, stretch, pattern, page, room, turn.settings.secrets())
     if log.truncated:
         earlier = f"Read or search what comes before with skip={skip + len(stretch)}"
         text = f"[Cut: the log begins earlier. {earlier}.]\n{text}"
-    return tag("log", text, job_id=job_id, outside=await turn.mark_outside(outside))
+    return Classified(tag("log", text, job_id=job_id, outside=outside), Provenance(outside))
 
 
 def _part_of(log: str, pattern: str, page: int | None, room: int, secrets: Collection[str]) -> str:
@@ -115,16 +127,16 @@ async def classified_checks(
     turn: Turn, repo: Repo, number: int | None, ref: str | None
 ) -> tuple[Checks, str | None]:
     """With no number or ref, they are those of the thread's pull request, or else of the default branch."""
-    if ref or not (number or turn.is_in_a_pull_of(repo)):
-        origin = await turn.workspace.origins(repo).find(ref or repo.default_branch, may_fetch=False)
+    if ref or not (number or turn.repos.is_in_a_pull_of(repo)):
+        origin = await workspace_of(turn).origins(repo).find(ref or repo.default_branch, may_fetch=False)
         checks = await turn.github.checks(repo.name, origin.commit)
         outside = origin.outside or await _started_by_others(turn, repo, checks)
     else:
-        _, pull = await turn.pull(repo, number)
+        _, pull = await pull_of(turn, repo, number)
         checks = await turn.github.checks(repo.name, pull.head_sha)
-        outside = await turn.code_is_outside(repo, pull)
+        outside = await turn.trust(repo).classify_code(pull)
     if not outside:
-        turn.trusted_jobs |= {check.job_id for check in checks.items if check.job_id}
+        turn.state(_TrustedJobs).ids.update(check.job_id for check in checks.items if check.job_id)
     return checks, outside
 
 

@@ -1,7 +1,8 @@
 """Declares the tools that look things up."""
 
+from ghconv.agent.read_more import read_more
 from ghconv.features.feature import Feature
-from ghconv.features.lookups import checks, files, more, pulls, search
+from ghconv.features.lookups import checks, files, pulls, search
 
 FEATURE = Feature(
     tools=[
@@ -11,6 +12,6 @@ FEATURE = Feature(
         checks.github_get_checks,
         checks.github_get_job_log,
         search.github_search,
-        more.read_more,
+        read_more,
     ]
 )

@@ -1,14 +1,22 @@
 """This tool reads a file or a folder: from the work tree if that has changes, and otherwise from GitHub."""
 
+import html
+import re
+from dataclasses import dataclass, field
+from typing import Self
+
 from ghconv.access.masks import LONGEST_LINE, version_of
+from ghconv.access.provenance import Provenance
+from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, RepoName, tool
-from ghconv.agent.turn import Turn
+from ghconv.agent.turn import Earlier, Turn, TurnState
 from ghconv.domain.errors import Code, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import LFS_POINTER, File, lines_of
 from ghconv.domain.names import folders_of, is_plain, is_utf8, shown_name
 from ghconv.domain.threads import Repo
 from ghconv.features.lookups.pulls import LineNumber, Ref
+from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact_lines
@@ -16,6 +24,29 @@ from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import Trees
 
 _MOST_FOLDERS_TRIED = 8  # Each costs a request.
+_FILE_TAG = re.compile(r'<gh-file repo="([^"]*)" path="([^"]*)"(?: version="(\w+)")?')
+
+
+@dataclass(frozen=True)
+class FilesRead(TurnState):
+    """Remembers which files a session has been shown, since only one that was seen whole is written whole."""
+
+    versions: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    """The versions that were shown whole, by the repository and path of each file that was read."""
+
+    @classmethod
+    def begin(cls, turn: Turn) -> Self:
+        read = cls()
+        for result in turn.state(Earlier).results:
+            if found := _FILE_TAG.match(result):
+                read.add(found[1], html.unescape(found[2]), found[3])
+        return read
+
+    def add(self, repo: str, path: str, version: str | None) -> None:
+        """Records that a file was shown. With no `version`, only a part of it was."""
+        versions = self.versions.setdefault((repo, path), set())
+        if version:
+            versions.add(version)
 
 
 @tool(visitors_too=True)
@@ -44,23 +75,23 @@ async def github_get_file(
         if not lines or (first == 1 and (start_column or 1) == 1 and f"\n{len(lines)}\t" in f"\n{text}"):
             version = version_of(file.text)
     if is_utf8(name := file.path):
-        turn.note_file((place.name, name), version)
-        turn.meet(place, [f"{name}/*" if file.kind == "folder" and name else name])
+        turn.state(FilesRead).add(place.name, name, version)
+        meet_files(turn, place, [f"{name}/*" if file.kind == "folder" and name else name])
     else:
         name = shown_name(name)
-    outside, ref = await turn.mark_outside(origin.outside), ref or origin.branch
-    shown = tag("file", text, repo=place.name, path=name, version=version, ref=ref, outside=outside)
-    return Classified(f"{shown}\n[{remark}.]" if remark else shown)
+    ref = ref or origin.branch
+    shown = tag("file", text, repo=place.name, path=name, version=version, ref=ref, outside=origin.outside)
+    return Classified(f"{shown}\n[{remark}.]" if remark else shown, Provenance(origin.outside))
 
 
 async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[File | None, Origin, str]:
     """Only the work tree's changes need git, so a plain question fetches nothing. Also gives a remark."""
-    origins, remark = turn.workspace.origins(repo), ""
+    origins, remark = workspace_of(turn).origins(repo), ""
     if ref:
         origin = await origins.find(ref, may_fetch=False)
     else:
         try:
-            work = await turn.workspace.work_tree(repo)
+            work = await workspace_of(turn).work_tree(repo)
             if work.has_changes:
                 return await (await work.trees()).file(await work.tree(), path), work.origin, work.remark
             origin = work.origin

@@ -1,16 +1,20 @@
 """These tools read pull requests and their diffs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, TypeAlias
 
 from pydantic import Field
 
+from ghconv.access.provenance import Provenance
+from ghconv.agent.guidance import meet_files
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.tool import Classified, Number, RepoName, tool
-from ghconv.agent.turn import Turn
+from ghconv.agent.turn import Turn, TurnState
+from ghconv.domain.listings import Listing
 from ghconv.domain.names import folders_of, meant_path, shown_name
-from ghconv.domain.pulls import FileDiff
+from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.github.arguments import file_path
 from ghconv.offloading import off_loop
@@ -23,6 +27,24 @@ LineNumber: TypeAlias = Annotated[int | None, Field(ge=1)]
 Ref: TypeAlias = str | None
 Page: TypeAlias = Annotated[int, Field(ge=1)]
 Skip: TypeAlias = Annotated[int, Field(ge=0)]
+
+
+@dataclass(frozen=True)
+class PinnedPull(TurnState):
+    """Keeps a turn's tools at one commit of a pull request, whatever is pushed meanwhile."""
+
+    ref: ThreadRef | None = None
+    sha: str = ""
+    files: tuple[FileDiff, ...] = ()
+    """The diff at that commit."""
+    without_patch: tuple[str, ...] = ()
+    """The paths of the changed files that this diff lacks."""
+
+    def is_for(self, ref: ThreadRef) -> bool:
+        return self.ref is not None and (self.ref.repo.lower(), self.ref.number) == (
+            ref.repo.lower(),
+            ref.number,
+        )
 
 
 @tool(visitors_too=True)
@@ -54,15 +76,15 @@ async def github_get_diff(
     page: Page = 1,
 ) -> Classified:
     """Read what a pull request changes: all of it, or one file or folder."""
-    return Classified(await diff_tag(turn, await turn.readable(repo), number, turn.room, path, page))
+    return await diff_tag(turn, await turn.readable(repo), number, turn.room, path, page)
 
 
 async def diff_tag(
     turn: Turn, place: Repo, number: int | None, room: int, path: str = "", page: int | None = None
-) -> str:
+) -> Classified:
     """With no `page`, it gives the start for a prompt, whose room is not that of the tool's pages."""
-    ref, pull = await turn.pull(place, number)
-    diff, path = await turn.diff(ref, "", _MOST_FILES, _MOST_CHARACTERS), file_path(path)
+    ref, pull = await pull_of(turn, place, number)
+    diff, path = await _diff_of(turn, ref), file_path(path)
     files = await off_loop(_files_at, path, diff.items)
     end, whole, met = (page or 1) * room, "", []
     for file in files:
@@ -72,10 +94,10 @@ async def diff_tag(
         whole += await off_loop(redact_lines, _file_diff(file), turn.settings.secrets()) + "\n"
         if len(whole) > end - room:
             met.append(file.path)
-    turn.meet(place, met)
+    meet_files(turn, place, met)
     is_incomplete = diff.truncated and len(diff.items) != pull.changed_files
     text = page_of(whole, page or 1, room) or _why_empty(whole, is_incomplete)
-    outside = await turn.mark_outside(await turn.code_is_outside(place, pull))
+    outside = await turn.trust(place).classify_code(pull)
     shown = tag("diff", text, name=ref, author=pull.author.login, outside=outside)
     if len(whole) > end and page:
         shown += f"\n[Cut: go on with page={page + 1}, or ask for one file or folder with `path`.]"
@@ -83,7 +105,37 @@ async def diff_tag(
         shown += "\n[Cut: github_get_diff gives it all.]"
     elif is_incomplete:
         shown += "\n[Cut: GitHub does not list all the files. Read the commits with git_log and git_show.]"
-    return shown
+    return Classified(shown, Provenance(outside))
+
+
+async def pull_of(turn: Turn, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
+    """Reads a pull request, by default the thread's own."""
+    ref = ThreadRef(repo.name, (await turn.repos.issue(repo, number)).number)
+    pull, pinned = await turn.github.pull(ref), turn.state(PinnedPull)
+    return ref, replace(pull, head_sha=pinned.sha) if pinned.is_for(ref) else pull
+
+
+async def own_pull(turn: Turn, repo: Repo) -> tuple[PullRequest, str | None] | None:
+    """Returns the thread's pull request if it is in this repository, and why its code is outside text."""
+    if not turn.repos.is_in_a_pull_of(repo):
+        return None
+    _, pull = await pull_of(turn, repo, None)
+    return pull, await turn.trust(repo).classify_code(pull)
+
+
+async def _diff_of(turn: Turn, ref: ThreadRef) -> Listing[FileDiff]:
+    pinned = turn.state(PinnedPull)
+    if pinned.is_for(ref) and not pinned.without_patch:
+        return Listing(pinned.files)
+    latest = await turn.github.diff(ref, max_files=_MOST_FILES, max_patch_chars=_MOST_CHARACTERS)
+    if not pinned.is_for(ref) or (await turn.github.pull(ref)).head_sha == pinned.sha:
+        return latest
+    # GitHub has patches only for the latest commit.
+    stubs = (
+        FileDiff(path=path, status="changed", additions=0, deletions=0, patch="", truncated=True)
+        for path in pinned.without_patch
+    )
+    return Listing((*pinned.files, *stubs), truncated=True)
 
 
 def _files_at(given: str, files: Sequence[FileDiff]) -> list[FileDiff]:

@@ -1,14 +1,19 @@
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from ghconv.access.provenance import Provenance
+from ghconv.agent.history import Readings
 from ghconv.agent.tool import Classified, tool
 from ghconv.agent.turn import Turn
+from ghconv.domain.clock import now
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Hit, SearchKind
-from ghconv.domain.threads import Repo, owner_of
+from ghconv.domain.people import GHOST, Person
+from ghconv.domain.threads import Repo, Thread, owner_of
 from ghconv.github.budgets import first
 from ghconv.github.queries import by_place, joined, places_in, terms_in
 from ghconv.text.redaction import redact
@@ -46,7 +51,7 @@ async def github_search(
     more = len(shown) < len(visible) or (found.truncated and len(visible) == _FETCHED)
     # Matches that cannot be read may have crowded out the others. It is said either way, so it tells nothing.
     is_of_an_owner = any("/" not in place for place in places_in(" ".join(searched)))
-    await turn.note_titles((repo, hit.number, hit.title) for hit, repo in shown if hit.number)
+    await record_titles(turn, [(repo, hit.number, hit.title) for hit, repo in shown if hit.number])
     rows = [await _row(turn, hit, repo) for hit, repo in shown]
     notes = []
     if unfinished:
@@ -105,5 +110,19 @@ async def _readable(turn: Turn, hit: Hit) -> Repo | None:
 async def _row(turn: Turn, hit: Hit, repo: Repo) -> str:
     if hit.author is None:
         return f"{hit.repo}: {hit.title[:300]}"
-    said = await turn.classify_title(repo, hit.author)
+    said = await byline_of_title(turn, repo, hit.author)
     return f"{hit.repo}#{hit.number} {hit.state}, {said}: {hit.title!r}"
+
+
+async def byline_of_title(turn: Turn, repo: Repo, author: Person) -> str:
+    """Returns who wrote a title in a list, and records it if that makes the title outside text."""
+    outside = await turn.trust(repo).classify_author(author)
+    await turn.record(Provenance(outside))
+    return f"by {author.login}" + (' (trust="outside")' if outside else "")
+
+
+async def record_titles(turn: Turn, titles: Iterable[tuple[Repo, int, str]]) -> None:
+    """Records that a list's titles were read. Each comes with its repository and number."""
+    if turn.task:
+        threads = [Thread(repo, number, False, title, "", GHOST, now()) for repo, number, title in titles]
+        await Readings(turn.database).add_titles(turn.task, threads)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ghconv.access.permits import Permit, denial
+from ghconv.access.provenance import PRIVATE_FROM_ELSEWHERE, Provenance
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
@@ -15,6 +16,7 @@ from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError, McpError
 from ghconv.domain.operations import McpCall
 from ghconv.domain.people import Role
+from ghconv.features.mcp.missing_tools import MissingTools
 from ghconv.features.mcp.servers import Servers, log_failure
 from ghconv.features.mcp.values import Listed
 from ghconv.settings import Settings
@@ -36,7 +38,7 @@ class McpTools:
 
     async def offer(self, turn: Turn) -> list[Tool]:
         """A rule gets none. Nor does a visitor, whose request must not even start a server."""
-        turn.missing_tools.clear()  # A chat has one turn for all its messages.
+        turn.keep(MissingTools())  # A chat keeps its states from one message to the next.
         role = turn.principal.role
         if not turn.settings.mcp or turn.principal.rule or not (role and role.trusted):
             return []
@@ -48,6 +50,7 @@ class McpTools:
         return [tool for tools in offers for tool in tools]
 
     async def _offer(self, turn: Turn, name: str, server: McpServer) -> Sequence[Tool]:
+        missing = turn.state(MissingTools)
         wanted = {
             tool: use != "read" for tool, use in server.tools.items() if _may_use(turn, name, tool, use)
         }
@@ -55,27 +58,28 @@ class McpTools:
             _, listed = await self.servers.reach(name, server) if wanted else (None, [])
         except McpError as error:
             log_failure("an MCP server's tools are left out", name, error, turn.settings)
-            turn.missing_tools |= {
-                tool_name(name, tool): f"the server {name} gave no answer" for tool in wanted
-            }
+            for tool in wanted:
+                missing.add(tool_name(name, tool), f"the server {name} gave no answer")
             return []
         by_name, tools = {each.name.lower(): each for each in listed}, []
         for tool, writes in wanted.items():
             why = by_name[tool].flaw if tool in by_name else f"the server {name} has no such tool"
             if why:
-                turn.missing_tools[tool_name(name, tool)] = why
+                missing.add(tool_name(name, tool), why)
             else:
-                tools.append(self._as_tool(name, by_name[tool], writes, turn.settings.secrets()))
-        turn.has_untrusted_tools |= bool(tools) and not server.trusted
+                tools.append(self._as_tool(turn, name, server, by_name[tool], writes))
+        missing.offered.extend(tool.name for tool in tools)
         return tools
 
-    def _as_tool(self, name: str, listed: Listed, writes: bool, secrets: list[str]) -> Tool:
+    def _as_tool(self, turn: Turn, name: str, server: McpServer, listed: Listed, writes: bool) -> Tool:
+        secrets = turn.settings.secrets()
         return Tool(
             permit=Permit(tool_name(name, listed.name), writes),
             description=cut(redact(listed.description, secrets), _LONGEST_DESCRIPTION),
             build_schema=partial(_redacted, listed.schema, secrets),
             run=partial(self._run, name, listed.name),
-            is_foreign=True,
+            provenance=Provenance(untrusted_tools=not server.trusted),
+            on_left_out=partial(turn.state(MissingTools).add, tool_name(name, listed.name)),
         )
 
     async def _run(self, name: str, tool: str, turn: Turn, arguments: dict[str, Any]) -> Result:
@@ -86,9 +90,9 @@ class McpTools:
         if why := _why_closed(turn, server, is_private):
             raise DeniedError(why)
         if not server.public:
-            await turn.mark_confidential()
+            await turn.record(PRIVATE_FROM_ELSEWHERE)
         arguments = _redacted(arguments, turn.settings.secrets())
-        could_carry_text_away = is_private and turn.outside and not server.trusted
+        could_carry_text_away = is_private and turn.provenance.outside and not server.trusted
         is_guarded = turn.settings.guardrails.get(tool_name(name, tool).lower()) == "ask"
         if use == "read" and not (could_carry_text_away or is_guarded):
             return await self._read(turn, name, server, tool, arguments)
@@ -114,7 +118,7 @@ class McpTools:
             response = await connection.call(tool, arguments)
         except McpError as error:
             log_failure("an MCP call failed", name, error, turn.settings)
-            turn.missing_tools[tool_name(name, tool)] = f"the server {name} gave no answer"
+            turn.state(MissingTools).add(tool_name(name, tool), f"the server {name} gave no answer")
             return Classified(f"Failed: the server {name} gave no answer. Go on without it.")
         text = f"Failed: {response.text}" if response.is_error else response.text
         if not server.trusted:

@@ -9,11 +9,14 @@ from typing import Self
 import structlog
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import Provenance
 from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Assignment
 from ghconv.agent.calls import tool_calls
+from ghconv.agent.guidance import Guidance
 from ghconv.agent.history import add_readings
-from ghconv.agent.tags import said_tag, tag, thread_tag
+from ghconv.agent.tags import said_tag, tag
+from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError
@@ -27,16 +30,18 @@ from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Done
+from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.lookups.checks import checks_tag
+from ghconv.features.lookups.pulls import PinnedPull
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.store import Notes
 from ghconv.features.notes.telling import Notebook, attachment_of
 from ghconv.features.reviews import prompt, texts
 from ghconv.features.reviews.findings import MOST_FINDINGS, FindingState, Review, Unread
 from ghconv.features.reviews.increments import changed_since, with_what_was_read
-from ghconv.features.reviews.prompt import ReviewTurn
+from ghconv.features.reviews.prompt import ReviewInProgress
 from ghconv.features.reviews.proofs import can_run
 from ghconv.features.reviews.reading_plan import plan
 from ghconv.features.reviews.relocating import Head
@@ -138,7 +143,7 @@ class Reviewer:
         )
         return await off_loop(with_what_was_read, review, whole, last, REVIEW_CHARACTERS, secrets)
 
-    async def _prepare(self, task: Task, review: Review, settings: Settings) -> ReviewTurn:
+    async def _prepare(self, task: Task, review: Review, settings: Settings) -> Turn:
         """Moves the earlier findings to this commit, and returns the turn."""
         findings, principal = Findings(self.database), task.principal
         head = Head(self.github, task.thread.repo.name, review.sha, review.changed, settings.secrets())
@@ -146,26 +151,23 @@ class Reviewer:
         await findings.relocate(task.thread_id, await head.follow(held))
         ledger = await findings.ledger(task.thread_id)
         planned = (file.path for part in review.parts for file in part)
-        return ReviewTurn(
-            access=self.access,
-            database=self.database,
-            # A review only reads, and whoever added the label needs no role. They still pay for it.
-            principal=principal
-            if principal.rule
-            else replace(principal, kind=PrincipalKind.RULE, role=Role.MEMBER),
-            thread=task.thread,
-            task=task,
-            key=task.key,
-            ref=task.thread.ref,
-            head=head,
-            unread=review.unread,
-            known=[finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED],
-            pushed_to=frozenset(planned if review.since and ledger.held else ()),
+        # A review only reads, and whoever added the label needs no role. They still pay for it.
+        principal = (
+            principal if principal.rule else replace(principal, kind=PrincipalKind.RULE, role=Role.MEMBER)
         )
+        repos = self.access.repos_for(principal, task.thread, about_findings=True)
+        # It becomes no part of the session, so that no posted answer can repeat a held finding.
+        turn = Turn(repos=repos, database=self.database, task=task, key=task.key)
+        skipped = tuple(each.path for each in review.unread)
+        turn.keep(PinnedPull(task.thread.ref, review.sha, tuple(head.changed), skipped))
+        known = [finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED]
+        pushed_to = frozenset(planned if review.since and ledger.held else ())
+        turn.keep(ReviewInProgress(head=head, known=known, pushed_to=pushed_to))
+        return turn
 
     async def _read_parts(
         self,
-        turn: ReviewTurn,
+        turn: Turn,
         claim: Claim,
         pull: PullRequest,
         review: Review,
@@ -175,13 +177,15 @@ class Reviewer:
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
         task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
-        outside = await turn.mark_outside(await turn.code_is_outside(task.thread.repo, pull))
-        turn.can_run = await can_run(turn, pull)
+        state = turn.state(ReviewInProgress)
+        outside = await turn.trust(task.thread.repo).classify_code(pull)
+        await turn.record(Provenance(outside))
+        state.can_run = await can_run(turn, pull)
         common = await self._background(turn, task, live, request, outside)
         room = self.agent.room(turn.settings)
-        guidance = await turn.guidance.at_the_top(room // 3)
-        common += prompt.overview(review, turn.known, room)
-        common += prompt.since_tags(review, may_find_mended=bool(turn.pushed_to))
+        guidance = await turn.state(Guidance).at_the_top(room // 3)
+        common += prompt.overview(review, state.known, room)
+        common += prompt.since_tags(review, may_find_mended=bool(state.pushed_to))
         order = tag("request", f"Review this part. {focus}")
         for index in range(review.parts_done, len(review.parts)):
             named = {each.path for each in unread}
@@ -190,7 +194,9 @@ class Reviewer:
                 unread += [Unread(path, _AT_THE_LIMIT, "broken off") for path in paths]
                 await reviews.end_part(task, index + 1, unread)
                 continue
-            folders = await turn.guidance.beside((file.path for file in review.parts[index]), room // 4)
+            folders = await turn.state(Guidance).beside(
+                (file.path for file in review.parts[index]), room // 4
+            )
             part = [
                 *(each.text for each in folders.values()),
                 prompt.part_tag(review, index, outside),
@@ -199,7 +205,7 @@ class Reviewer:
             notes = await self._notes(task, live.opening.thread, review.parts[index], room)
             claim.note_doing(f"I am reading part {index + 1} of {len(review.parts)} of the diff.")
             assignment = Assignment(
-                instructions=prompt.instructions(turn.settings.instructions, can_run=turn.can_run),
+                instructions=prompt.instructions(turn.settings.instructions, can_run=state.can_run),
                 question="\n\n".join([*common, *part]),
                 attachments=[*guidance, *map(attachment_of, notes)],
                 guided=folders.keys(),
@@ -222,7 +228,7 @@ class Reviewer:
             await Notes(self.database).mark_read(task, notes)
         return notes
 
-    async def _read_part(self, turn: ReviewTurn, assignment: Assignment, paths: list[str]) -> list[Unread]:
+    async def _read_part(self, turn: Turn, assignment: Assignment, paths: list[str]) -> list[Unread]:
         """Returns what keeps these files from counting as read and clean."""
         lost: list[str] = []
         try:
@@ -243,12 +249,12 @@ class Reviewer:
         if why:
             return [Unread(path, why, "broken off") for path in paths]
         # The model's own text must not be posted, and a path that it made up is its own text.
-        known = {file.path for file in turn.head.changed}
+        known = {file.path for file in turn.state(ReviewInProgress).head.changed}
         where = dict.fromkeys(path if path in known else "…" for path in lost)
         return [Unread(path, "a finding there could not be recorded", "lost finding") for path in where]
 
     async def _background(
-        self, turn: ReviewTurn, task: Task, live: LiveThread, request: Message | None, outside: str | None
+        self, turn: Turn, task: Task, live: LiveThread, request: Message | None, outside: str | None
     ) -> list[str]:
         """Returns the pull request's text, the comment that asked for the review, and the checks."""
         room = self.agent.room(turn.settings) // 4
@@ -259,13 +265,14 @@ class Reviewer:
         trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
         (opening,) = await trust.classify([live.opening], live.texts)
         asked = await trust.classify(requests, live.texts)  # It can be in another thread: the inbox's.
-        await turn.mark_outside(next((said.outside for said in (opening, *asked) if said.outside), None))
+        for said in (opening, *asked):
+            await turn.record(Provenance(said.outside))
         blocks = [thread_tag(opening, room)]
         for said in asked:
             words = await self._words_for_the_review(task, said.comment)
             blocks.append(said_tag("comment", said, turn.fit(words, room)))
         try:
-            checks = await self.github.checks(task.thread.repo.name, turn.head.sha)
+            checks = await self.github.checks(task.thread.repo.name, turn.state(ReviewInProgress).head.sha)
             return [*blocks, checks_tag(checks, outside, room)]
         except GitHubError as error:
             if error.retryable:

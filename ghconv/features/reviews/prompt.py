@@ -1,21 +1,17 @@
-"""Defines the turn that reviews one commit, and what it is told."""
+"""Says what the turn that reviews one commit knows, and what it is told."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.turn import Turn
-from ghconv.domain.listings import Listing
-from ghconv.domain.pulls import FileDiff, PullRequest
-from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.agent.turn import TurnState
 from ghconv.features.forgetting.removal import words_of
 from ghconv.features.reviews import patches, texts
-from ghconv.features.reviews.findings import Finding, Review, Unread
+from ghconv.features.reviews.findings import Finding, Review
 from ghconv.features.reviews.relocating import Head
-from ghconv.github import arguments, budgets
 
 RECORDED, NOT_RECORDED = "Recorded", "Not recorded"
 """The answer to a finding begins with one of these, if the finding was understood."""
@@ -67,46 +63,14 @@ _MENDED = " If these changes mend a finding that is held, call mark_mended."
 
 
 @dataclass(kw_only=True)
-class ReviewTurn(Turn):
-    """Reads one commit. It leaves nothing in the session, so no posted answer can repeat a held finding."""
+class ReviewInProgress(TurnState):
+    """Holds what a review's tools know of it."""
 
-    ref: ThreadRef
     head: Head
-    unread: Sequence[Unread]
     known: Sequence[Finding]
-    about_findings: bool = True
     can_run: bool = False
     pushed_to: frozenset[str] = frozenset()
     """If it reads a push that may have mended held findings, these are the files that it reads."""
-
-    @property
-    def session(self) -> None:
-        return None
-
-    async def pull(self, repo: Repo, number: int | None) -> tuple[ThreadRef, PullRequest]:
-        ref, pull = await super().pull(repo, number)
-        ours = self._is_ours(ref.repo) and ref.number == self.ref.number
-        return ref, replace(pull, head_sha=self.head.sha) if ours else pull
-
-    async def diff(self, ref: ThreadRef, path: str, max_files: int, room: int) -> Listing[FileDiff]:
-        if not (self._is_ours(ref.repo) and ref.number == self.ref.number):
-            return await super().diff(ref, path, max_files, room)
-        below = f"{arguments.file_path(path)}/".lstrip("/")
-        files = Listing(tuple(file for file in self.head.changed if f"{file.path}/".startswith(below)))
-        # The plan has no patch for a file that it skips, and GitHub has one only for the latest commit.
-        if skipped := [each.path for each in self.unread if f"{each.path}/".startswith(below)]:
-            latest = await super().diff(ref, path, max_files, room)
-            if (await self.github.pull(ref)).head_sha == self.head.sha:
-                return latest
-            stubs = (
-                FileDiff(path=name, status="changed", additions=0, deletions=0, patch="", truncated=True)
-                for name in skipped
-            )
-            files = Listing((*files.items, *stubs), truncated=True)
-        return budgets.within_characters(budgets.first(files, max_files), room)
-
-    def _is_ours(self, repo: str) -> bool:
-        return repo.lower() == self.ref.repo.lower()
 
 
 def instructions(extra: str, *, can_run: bool) -> str:

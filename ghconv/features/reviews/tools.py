@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ghconv.access.masks import is_shown_altered, mark_added
+from ghconv.access.provenance import link_host
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
@@ -16,7 +17,7 @@ from ghconv.features.issues.feature import FEATURE as ISSUES
 from ghconv.features.lookups.feature import FEATURE as LOOKUPS
 from ghconv.features.reviews import anchors, patches, repeats
 from ghconv.features.reviews.findings import MOST_FINDINGS, Anchor, Finding, FindingState, Severity
-from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewTurn
+from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewInProgress
 from ghconv.features.reviews.proofs import prove
 from ghconv.features.reviews.store import Findings, Reviews, request_review
 from ghconv.github.arguments import file_path, filled, invalid
@@ -27,6 +28,7 @@ from ghconv.text.redaction import REDACTED, redact
 from ghconv.workspace.running import has_sandbox
 
 _MOST_LINES = 50
+_NEEDED = "every review would find nothing"
 
 
 @tool()
@@ -45,9 +47,9 @@ async def in_a_pull_request(turn: Turn) -> list[Tool]:
 
 async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
-    assert isinstance(turn, ReviewTurn)
-    report = report_finding if turn.can_run else report_finding.without("proof")
-    return [*_reading(turn, can_run=turn.can_run), report, *[mark_mended] * bool(turn.pushed_to)]
+    review = turn.state(ReviewInProgress)
+    report = report_finding if review.can_run else report_finding.without("proof")
+    return [*_reading(turn, can_run=review.can_run), report, *[mark_mended] * bool(review.pushed_to)]
 
 
 async def reading_tools(turn: Turn) -> list[Tool]:
@@ -60,23 +62,24 @@ def _reading(turn: Turn, *, can_run: bool) -> list[Tool]:
     return [each for each in tools if not (each.permit.writes or each.edits)]
 
 
-@tool(records=True)
-async def mark_mended(turn: ReviewTurn, id: int) -> Classified:
+@tool(records=True, needed_because=_NEEDED)
+async def mark_mended(turn: Turn, id: int) -> Classified:
     """Drop a held finding, if the diff or the code shows that its fault is gone."""
     assert turn.task
-    finding = next((each for each in turn.known if each.id == id and each.state is FindingState.HELD), None)
+    review = turn.state(ReviewInProgress)
+    finding = next((each for each in review.known if each.id == id and each.state is FindingState.HELD), None)
     if finding is None:
         raise invalid(f"No finding {id} is held. Give the id of a <gh-finding>.")
     # Otherwise a stranger's words in any file could talk a finding away, with no change near it.
-    if turn.outside and finding.path not in turn.pushed_to:
+    if turn.provenance.outside and finding.path not in review.pushed_to:
         raise DeniedError(f"the push has not changed {finding.path}, so finding {id} stays held for a person")
     await Findings(turn.database).relocate(turn.task.thread_id, {id: None})
     return Classified(f"Finding {id} counts as mended, and is no longer held.")
 
 
-@tool(records=True)
+@tool(records=True, needed_because=_NEEDED)
 async def report_finding(
-    turn: ReviewTurn,
+    turn: Turn,
     path: str,
     line: Annotated[int, Field(description="The last line of the faulty code, in the new file.")],
     severity: Severity,
@@ -92,9 +95,10 @@ async def report_finding(
 ) -> Classified:
     """Report one fault. It is held until a person has read it."""
     assert turn.task
+    review = turn.state(ReviewInProgress)
     path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
-    path = meant_path(path, [file.path for file in turn.head.changed])
-    lines = await turn.head.lines(path)
+    path = meant_path(path, [file.path for file in review.head.changed])
+    lines = await review.head.lines(path)
     if lines is None:
         raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")
     if not 1 <= first <= line <= len(lines) or line - first >= _MOST_LINES:
@@ -106,8 +110,8 @@ async def report_finding(
     if suggestion and suggest_deletion:
         raise invalid("Give a suggestion or suggest_deletion, not both.")
     body = redact(filled("body", body).strip(), secrets)
-    anchor = replace(await off_loop(anchors.anchor_at, lines, first, line), deleted=turn.head.deletes(path))
-    earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(turn, path, anchor, lines)]
+    anchor = replace(await off_loop(anchors.anchor_at, lines, first, line), deleted=review.head.deletes(path))
+    earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(review, path, anchor, lines)]
     if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
         return Classified(
             f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
@@ -118,11 +122,11 @@ async def report_finding(
     if anchor.deleted:
         replacement, remark = None, ""
     proved, outcome = await prove(turn, proof) if proof.strip() else (None, "")
-    if turn.only_host:
-        body = await off_loop(clean, body, only_host=turn.only_host)
+    if host := link_host(turn.provenance, turn.thread, turn.forge.site):
+        body = await off_loop(clean, body, only_host=host)
     finding = Finding(
         key=f"finding:{turn.key}:{digest(f'{path}:{first}:{line}:{body}')}",
-        sha=turn.head.sha,
+        sha=review.head.sha,
         path=path,
         anchor=anchor,
         severity=severity,
@@ -130,10 +134,12 @@ async def report_finding(
         suggestion=replacement,
         repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
         proof=proved,
-        is_inside_text=not turn.outside and all(known.is_inside_text for known in turn.known),
+        is_inside_text=not turn.provenance.outside and all(known.is_inside_text for known in review.known),
     )
     await Reviews(turn.database).add(turn.task, finding)
-    in_diff = any(file.path == path and patches.covers(file.patch, first, line) for file in turn.head.changed)
+    in_diff = any(
+        file.path == path and patches.covers(file.patch, first, line) for file in review.head.changed
+    )
     how = f" as a possible repeat of finding {finding.repeats}" if finding.repeats else ""
     where = "" if in_diff else ", though outside the diff"
     shown = tag("code", code, path=path, start_line=first if first < line else None, line=line)
@@ -152,14 +158,16 @@ def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple
     return suggestion.removesuffix("\n"), ""
 
 
-async def _on_same_code(turn: ReviewTurn, path: str, anchor: Anchor, lines: list[str]) -> list[Finding]:
+async def _on_same_code(
+    review: ReviewInProgress, path: str, anchor: Anchor, lines: list[str]
+) -> list[Finding]:
     found = []
-    for finding in turn.known:
+    for finding in review.known:
         now_at = await off_loop(anchors.follow, finding.anchor, lines, other_file=finding.path != path)
         if not (now_at and anchors.is_same_code(finding.anchor, now_at, anchor)):
             continue
         # In another file it is the same only if it was moved there, and not copied.
-        at_home = [] if finding.path == path else await turn.head.lines(finding.path) or []
+        at_home = [] if finding.path == path else await review.head.lines(finding.path) or []
         if not await off_loop(anchors.follow, finding.anchor, at_home):
             found.append(finding)
     return found

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from ghconv.access.provenance import Provenance
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
 from ghconv.domain.checks import Check, Checks
@@ -117,20 +118,25 @@ async def _checks(turn: Turn, ref: str | None) -> tuple[Checks, str | None] | No
 async def _diff(turn: Turn, room: int) -> list[str]:
     with _if_readable():
         await turn.repos.check(github_get_diff.permit)
-        return [await diff_tag(turn, await turn.readable(None), None, room)]
+        diff = await diff_tag(turn, await turn.readable(None), None, room)
+        await turn.record(diff.provenance)
+        return [diff.text]
     return []
 
 
 async def _with_logs(
     turn: Turn, checks: Checks, outside: str | None, failed: Sequence[Check], room: int
 ) -> list[str]:
-    blocks = [checks_tag(checks, await turn.mark_outside(outside), room // 4)]
+    await turn.record(Provenance(outside))
+    blocks = [checks_tag(checks, outside, room // 4)]
     job_ids = [check.job_id for check in _unlike_first(failed) if check.job_id][:_MOST_LOGS]
     for job_id in job_ids:
         with _if_readable():
             await turn.repos.check(github_get_job_log.permit)
             share = room * 3 // 4 // len(job_ids)
-            blocks.append(await log_tag(turn, await turn.readable(None), job_id, share))
+            log = await log_tag(turn, await turn.readable(None), job_id, share)
+            await turn.record(log.provenance)
+            blocks.append(log.text)
     return blocks
 
 

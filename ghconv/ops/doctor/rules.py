@@ -85,7 +85,7 @@ async def _labels(github: GitHub, rule: Rule, repo: Repo, settings: Settings) ->
         raise NonFatalError(f"{repo.name} has no label {', '.join(missing)}. Create it, or change the rule.")
     if rule.labels and (why := denial(Permit("github_label", writes=True), Role.MEMBER, settings)):
         raise NonFatalError(f"It can apply no label in {repo.name}, since {why}. Change that, or its labels.")
-    if rule.labels and (why := reason_to_ask("github_label", settings, outside=None, discloses=False)):
+    if rule.labels and (why := reason_to_ask("github_label", settings)):
         raise NonFatalError(
             f'Its labels wait for approval, since {why}. Set guardrails.github_label = "allow".'
         )

@@ -4,13 +4,15 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from ghconv.access.access import Access
+from ghconv.access.provenance import PRIVATE_AT_HOME, PRIVATE_FROM_ELSEWHERE, Provenance
 from ghconv.agent.history import History
-from ghconv.agent.tags import tag, thread_tag
+from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.features.conversation.handler import Answerer, Framing
+from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues, Subject
 from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.store import Findings
@@ -41,9 +43,11 @@ class InboxAnswerer:
             return Done(report="", detail=IS_PUBLIC)
         if subject.why_not_here:
             return Done(answer=subject.why_not_here, detail="the issue is not in its pull request's inbox")
-        await History(self.database).mark_confidential(task.thread_id)
+        await History(self.database).add_provenance(task.thread_id, PRIVATE_FROM_ELSEWHERE)
         outcome = await self.answerer.handle(claim, lambda framing: self._about(subject, framing))
-        return replace(outcome, only_if_private=True) if isinstance(outcome, Done) else outcome
+        if isinstance(outcome, Done):
+            return replace(outcome, provenance=outcome.provenance | PRIVATE_AT_HOME)
+        return outcome
 
     def _about(self, subject: Subject, framing: Framing) -> Framing:
         async def preface(turn: Turn, room: int) -> dict[str, str]:
@@ -60,7 +64,7 @@ class InboxAnswerer:
 
     async def _findings(self, turn: Turn, subject: Subject, room: int) -> str:
         held = (await Findings(self.database).ledger(subject.thread_id)).held
-        await turn.mark_outside("held findings")  # They can repeat a fork's words.
+        await turn.record(Provenance("held findings"))  # They can repeat a fork's words.
         now_held = (
             f"Held now are: {', '.join(str(finding.id) for finding in held)}."
             if held

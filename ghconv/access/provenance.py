@@ -1,0 +1,109 @@
+"""Says whose text a session has read, and what follows from that for its writes and its links.
+
+A session's provenance only grows, until the session is forgotten. It is stored before the model sees the text
+that adds to it, so a crash cannot lose it.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, select
+
+from ghconv.db.rows import THREAD, update_row, update_rows
+from ghconv.db.tables import note_readings, notes, threads, turns
+from ghconv.domain.threads import Repo, Thread
+
+
+class Private(IntEnum):
+    """Says what private text was read. Each level brings the limits of those below it."""
+
+    NOTHING = 0
+    AT_HOME = 1
+    """It must not come out even if the thread's repository is made public, as a private note must not."""
+    FROM_ELSEWHERE = 2
+    """It is from another private repository, or from a server that is not public."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Describes a text, or all that a session has read. By default that is what members wrote in public."""
+
+    outside: str | None = None
+    """Names the first text that no member wrote."""
+    private: Private = Private.NOTHING
+    untrusted_tools: bool = False
+    """Says that tools were described by a server that is not trusted. No transcript keeps a description, so
+    this ends with the turn."""
+
+    def __or__(self, later: "Provenance") -> "Provenance":
+        return Provenance(
+            outside=self.outside or later.outside,
+            private=max(self.private, later.private),
+            untrusted_tools=self.untrusted_tools or later.untrusted_tools,
+        )
+
+    @property
+    def is_from_elsewhere(self) -> bool:
+        return self.private is Private.FROM_ELSEWHERE
+
+
+FROM_MEMBERS = Provenance()
+PRIVATE_AT_HOME = Provenance(private=Private.AT_HOME)
+PRIVATE_FROM_ELSEWHERE = Provenance(private=Private.FROM_ELSEWHERE)
+
+
+def why_write_waits(read: Provenance, target: Repo, home: Repo | None) -> str | None:
+    """Says why a write to `target` must wait for a person, from a thread in `home`, if it must."""
+    if (read.private and not target.private) or (home and target.is_more_open_than(home)):
+        return "it could carry private text to a public repository"
+    if read.outside:
+        return f"this session has read outside text ({read.outside})"
+    return None
+
+
+def why_note_waits(read: Provenance) -> str | None:
+    """Says why a note waits when another write would not. Every later turn follows it, an outsider's too."""
+    if read.is_from_elsewhere:
+        return "this session has read private text from beyond this repository"
+    if read.untrusted_tools:
+        return "an MCP server that is not trusted has described its tools"
+    return None
+
+
+def link_host(read: Provenance, thread: Thread | None, site: str) -> str | None:
+    """Returns the one host that may be linked to, if outside text could make a link leak private text."""
+    if read.outside and thread and (thread.repo.private or read.is_from_elsewhere):
+        return urlsplit(site).netloc
+    return None
+
+
+_MARKS = select(threads.c.outside, threads.c.confidential).where(threads.c.id == THREAD)
+_A_PRIVATE_NOTE = (
+    select(notes.c.id)
+    .select_from(turns.join(note_readings, note_readings.c.task_id == turns.c.task_id))
+    .join(notes, notes.c.id == note_readings.c.note_id)
+    .where(turns.c.thread_id == THREAD, notes.c.private)
+    .limit(1)
+)
+
+
+def stored_provenance(db: Connection, thread_id: int) -> Provenance:
+    """Returns a session's provenance. Private notes are found by the record of which turn was told which."""
+    marks = db.execute(_MARKS, {"thread": thread_id}).one()
+    if marks.confidential:
+        return Provenance(marks.outside, Private.FROM_ELSEWHERE)
+    if db.scalar(_A_PRIVATE_NOTE, {"thread": thread_id}) is not None:
+        return Provenance(marks.outside, Private.AT_HOME)
+    return Provenance(marks.outside)
+
+
+def add_provenance(db: Connection, thread_id: int, read: Provenance) -> None:
+    if read.outside:
+        update_rows(db, threads, threads.c.id == thread_id, threads.c.outside.is_(None), outside=read.outside)
+    if read.is_from_elsewhere:
+        update_row(db, threads, thread_id, confidential=True)
+
+
+def clear_provenance(db: Connection, thread_id: int) -> None:
+    update_row(db, threads, thread_id, outside=None, confidential=False)
