@@ -44,7 +44,8 @@ class Editors(Queries):
         """Returns the editors of one thread's texts, by key. GHOST's login stands for an unknown one."""
         if not texts:
             return {}
-        thread, told = texts[0].thread, dict[str, set[str]]()
+        thread = texts[0].thread
+        told: Mapping[str, set[str]] = {}
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 told = await self._github.editors(thread.repo.name, [t.node_id for t in texts if t.node_id])

@@ -15,14 +15,14 @@ class Issue:
     body: str
     author: Person
     is_pull: bool
-    state: str
-    state_reason: str | None
-    labels: tuple[str, ...]
-    assignees: tuple[str, ...]
-    url: str
+    state: str = "open"
+    state_reason: str | None = None
+    labels: tuple[str, ...] = ()
+    assignees: tuple[str, ...] = ()
+    url: str = ""
     created_at: datetime
     updated_at: datetime
-    closed_at: datetime | None
+    closed_at: datetime | None = None
     locked: bool = False
     node_id: str = ""
     head_sha: str = ""

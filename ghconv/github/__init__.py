@@ -3,9 +3,16 @@
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import FileChange, GitRemote
 from ghconv.github.connection import connect
-from ghconv.github.discussions import JoinsDiscussions
 from ghconv.github.forges import TokenProvider
-from ghconv.github.provider import FollowsHints, KnowsEdits, Provider, ShowsImages, TendsThreads, WorksOnCode
+from ghconv.github.provider import (
+    FollowsHints,
+    JoinsDiscussions,
+    KnowsEdits,
+    Provider,
+    ShowsImages,
+    TendsThreads,
+    WorksOnCode,
+)
 from ghconv.github.runtime import GitHub
 
 __all__ = [

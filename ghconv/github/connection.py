@@ -8,7 +8,8 @@ from importlib.metadata import EntryPoints, entry_points
 
 from ghconv.domain.errors import UsageError
 from ghconv.github.forges import TokenProvider, forge_at, provider_meant
-from ghconv.github.provider import Provider, Registry
+from ghconv.github.provider import Provider
+from ghconv.github.registry import Registry
 from ghconv.github.rest.app import AppProvider
 from ghconv.github.rest.transport import ETags, HttpTransport
 from ghconv.github.runtime import GitHub

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import structlog
 
@@ -22,22 +22,29 @@ log = structlog.get_logger()
 
 
 class DryRunGitHub(GitHub):
+    """Reads through another runtime's providers, and falls back on the saved message where that fails."""
+
     def __init__(self, real: GitHub, message: Message) -> None:
         super().__init__(real.registry)
-        self._reply_marker = marker_for(Purpose.REPLY.key(message.key))
         self._message, self._warned = message, False
 
     async def issue(self, thread: ThreadRef | str) -> Issue:
         try:
             return await super().issue(thread)
         except GitHubError:
-            if str(thread) != str((saved := self._message.thread).ref):
+            saved = self._message.thread
+            if str(thread) != str(saved.ref):
                 raise
-            times = {"created_at": saved.updated_at, "updated_at": saved.updated_at, "closed_at": None}
-            texts = {"title": saved.title, "body": saved.body, "url": "", "state": "open"}
-            facts: dict[str, Any] = times | texts | {"labels": (), "assignees": (), "state_reason": None}
-            facts["category"] = saved.category
-            return Issue(number=saved.number, author=saved.author, is_pull=saved.is_pull, **facts)
+        return Issue(
+            number=saved.number,
+            title=saved.title,
+            body=saved.body,
+            author=saved.author,
+            is_pull=saved.is_pull,
+            category=saved.category,
+            created_at=saved.updated_at,
+            updated_at=saved.updated_at,
+        )
 
     async def comment(self, thread: ThreadRef | str, kind: Kind, comment_id: int) -> Comment:
         """Reads a comment, but takes none for deleted: a saved delivery can be from another GitHub."""
@@ -47,7 +54,7 @@ class DryRunGitHub(GitHub):
         raise GitHubError(Code.VALIDATION, "That comment cannot be read from GitHub.")
 
     async def file(self, repo: str, path: str, ref: str | None = None, *, max_chars: int = 5_000_000) -> File:
-        """A replay does not wait for a GitHub that cannot be reached, and goes on without its guidance."""
+        """Makes an outage final, so that a replay goes on without its guidance and does not wait."""
         try:
             return await super().file(repo, path, ref, max_chars=max_chars)
         except GitHubError as error:
@@ -82,21 +89,20 @@ class DryRunGitHub(GitHub):
     def _writer(self) -> NoReturn:
         raise GitHubError(Code.VALIDATION, "Nothing is written in a replay without --post.")
 
-    def _came_of_it(self, comment: Comment) -> bool:
-        """Says whether a comment may be ghconv's answer to the message, or a rule's."""
-        marker = marker_in(comment.body)
-        is_later = comment.created_at >= self._message.created_at
-        return marker == self._reply_marker or bool(
-            marker and is_later and self._message.kind in KINDS_THAT_SET_OFF_RULES
-        )
-
     async def _before_the_reply(self, reading: Awaitable[tuple[Comment, ...]]) -> tuple[Comment, ...]:
         try:
-            listed = [c for c in await reading if not self._came_of_it(c)]
-            saved = self._message
-            return tuple(replace(c, body=saved.body) if c.key == saved.key else c for c in listed)
+            listed = [c for c in await reading if not _may_answer(c, self._message)]
         except GitHubError as error:
             if not self._warned:
                 log.warning("the thread cannot be read, so the replay goes on without it", error=str(error))
             self._warned = True
             return ()
+        return tuple(replace(c, body=self._message.body) if c.key == self._message.key else c for c in listed)
+
+
+def _may_answer(comment: Comment, message: Message) -> bool:
+    """Says whether a comment may be ghconv's answer to the message, or a rule's."""
+    marker = marker_in(comment.body)
+    if marker and comment.created_at >= message.created_at and message.kind in KINDS_THAT_SET_OFF_RULES:
+        return True
+    return marker == marker_for(Purpose.REPLY.key(message.key))

@@ -1,12 +1,22 @@
-"""Defines a provider, which is one way to reach GitHub, and chooses among those that are registered."""
+"""Declares each call to the forge, once, for the runtime that offers it and the providers that serve it.
+
+The runtime inherits a method that has a body: it checks the arguments, and calls the method of the same name
+on the selected provider. So a new call is one such method here, and one in each provider that serves it.
+Put it in an optional protocol, since other packages' providers will lack it.
+
+A method has no body where the runtime does more, such as keeping to a limit or telling an issue from a
+discussion. runtime.py describes those.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Protocol, cast, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from ghconv.domain.attachments import Image
 from ghconv.domain.checks import Checks, JobLog
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.discussions import DiscussionChanges, Watch
+from ghconv.domain.errors import if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
 from ghconv.domain.files import Commit, File, FileChange, GitRemote
 from ghconv.domain.github_setup import HookSetup
@@ -16,15 +26,63 @@ from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.github import arguments as check
 
-_CREDENTIALS = "Set GITHUB_TOKEN, or app_id and app_private_key for a GitHub App."
+
+class BasicCalls(Protocol):
+    """Is the part of `Provider` that the runtime inherits."""
+
+    async def quota(self, repo: str) -> Quota | None:
+        """Returns what the latest answer said of the quota that this repository is read with."""
+        return await _reader(self).quota(check.repo(repo))
+
+    async def me(self) -> Person:
+        """Returns the account that writes for us."""
+        return await _reader(self).me()
+
+    async def repo(self, name: str) -> Repo:
+        return await _reader(self).repo(check.repo(name))
+
+    async def repos_of(self, owner: str) -> Sequence[Repo]:
+        """Lists the owner's repositories that the credential can see and that are not archived."""
+        return tuple(await _reader(self).repos_of(owner))
+
+    async def permission(self, repo: str, login: str) -> str:
+        """Returns a person's permission: admin, maintain, write, triage, read or none."""
+        return await _reader(self).permission(check.repo(repo), login)
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        return await _reader(self).is_in_org(org, login)
+
+    async def missing_rights(self, repo: str) -> Sequence[str]:
+        """Lists what the credential is known to lack there. A permission is written `name: level`.
+
+        A fine-grained token's writes are tried with requests that cannot succeed, so nothing changes.
+        """
+        return tuple(await _reader(self).missing_rights(check.repo(repo)))
+
+    async def hooks(self, repo: str) -> Sequence[HookSetup]:
+        """Lists the repository's own hooks, or the App's."""
+        return tuple(await _reader(self).hooks(check.repo(repo)))
+
+    async def activity(self, owner: str, name: str, label: str, since: datetime) -> Mapping[str, datetime]:
+        """Searches for an owner's repositories, in lower case, where a name or a label was lately seen."""
+        return dict(await _reader(self).activity(owner, name, label, since))
+
+    async def branch_head(self, repo: str, branch: str) -> str | None:
+        """Returns the commit that a branch is at, if there is such a branch."""
+        return await _reader(self).branch_head(check.repo(repo), check.git_ref(branch))
+
+    async def commits(self, repo: str, branch: str) -> Sequence[Commit]:
+        """Returns a branch's latest commits, newest first."""
+        return tuple(await _reader(self).commits(check.repo(repo), check.git_ref(branch)))
 
 
-class Provider(Protocol):
-    """Reaches GitHub in one way. The runtime's methods of the same names say what each does.
+class Provider(BasicCalls, Protocol):
+    """Reaches the forge in one way. Reads and writes are in one interface, as they share identity and quota.
 
-    Reads and writes are in one interface, since they share identity and quota.
-    Arguments arrive checked, and the runtime cuts results to their budget. Fail with `GitHubError`.
+    Arguments arrive checked and by position, and the runtime cuts results to their limits. Fail with
+    `GitHubError`.
     """
 
     id: str
@@ -33,25 +91,12 @@ class Provider(Protocol):
         """Says whether it has a credential. It is asked on every call, so it must be cheap and local."""
         ...
 
-    async def close(self) -> None: ...
-
-    # Accounts
     def clock_skew(self) -> timedelta: ...
-    async def quota(self, repo: str) -> Quota | None: ...
-    async def me(self) -> Person: ...
-    async def repo(self, name: str) -> Repo: ...
-    async def repos_of(self, owner: str) -> Sequence[Repo]: ...
-    async def permission(self, repo: str, login: str) -> str: ...
-    async def is_in_org(self, org: str, login: str) -> bool: ...
-    async def missing_rights(self, repo: str) -> Sequence[str]: ...
-    async def hooks(self, repo: str) -> Sequence[HookSetup]: ...
+    async def close(self) -> None: ...
 
     # Reads
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]: ...
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes: ...
-    async def activity(
-        self, owner: str, name: str, label: str, since: datetime
-    ) -> Mapping[str, datetime]: ...
     async def issue(self, ref: ThreadRef) -> Issue: ...
     async def issues(self, repo: str, wanted: IssueFilter, max_results: int) -> Listing[Issue]: ...
     async def comments(self, ref: ThreadRef) -> Sequence[Comment]: ...
@@ -63,8 +108,6 @@ class Provider(Protocol):
     async def checks(self, repo: str, sha: str) -> Checks: ...
     async def job_log(self, repo: str, job_id: int, max_chars: int) -> JobLog: ...
     async def file(self, repo: str, path: str, ref: str | None) -> File: ...
-    async def branch_head(self, repo: str, branch: str) -> str | None: ...
-    async def commits(self, repo: str, branch: str) -> Sequence[Commit]: ...
 
     # Writes
     async def create_issue(
@@ -86,109 +129,137 @@ class Provider(Protocol):
 
 @runtime_checkable
 class KnowsEdits(Protocol):
-    """A provider may offer these methods too. Without them, only a webhook tells who made an edit."""
+    """A provider may offer both of these methods. Without them, only a webhook tells who made an edit."""
 
     async def comment(self, ref: ThreadRef, kind: Kind, comment_id: int) -> Comment | None: ...
-    async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]: ...
+
+    async def editors(self, repo: str, node_ids: Sequence[str]) -> Mapping[str, set[str]]:
+        """Returns the logins of all who edited each text, leaving out a text that GitHub cannot tell of."""
+        provider = _reader(self)
+        if not provider.offers(KnowsEdits.comment, KnowsEdits.editors):
+            return {}
+        return dict(await provider.editors(check.repo(repo), node_ids))
 
 
 @runtime_checkable
 class WorksOnCode(Protocol):
-    """A provider may offer any of these methods too. They serve work on a clone and on a pull request."""
+    """A provider may offer any of these methods. They serve work on a clone and on a pull request."""
 
-    async def git_remote(self, repo: str) -> GitRemote: ...
-    async def is_protected(self, repo: str, branch: str) -> bool: ...
-    async def pull_from(self, repo: str, branch: str) -> PullRequest | None: ...
-    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]: ...
     async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]: ...
     async def resolve_lane(self, ref: ThreadRef, lane: int) -> None: ...
     async def update_pull(
         self, ref: ThreadRef, title: str | None, body: str | None, ready: bool
     ) -> PullRequest: ...
 
+    async def git_remote(self, repo: str) -> GitRemote:
+        """Returns the URL and token to fetch with. Ask before each fetch, since an App's token expires."""
+        return await _reader(self).git_remote(check.repo(repo))
+
+    async def is_protected(self, repo: str, branch: str) -> bool:
+        """Says whether a branch's protection or rules stop a push. One that does not exist has none."""
+        return await _reader(self).is_protected(check.repo(repo), check.git_ref(branch))
+
+    async def pull_from(self, repo: str, branch: str) -> PullRequest | None:
+        """Returns the latest pull request from a branch of this repository, if one can be found."""
+        provider = _reader(self)
+        if provider.offers(WorksOnCode.pull_from):
+            with if_found():
+                return await provider.pull_from(check.repo(repo), check.git_ref(branch))
+        return None
+
+    async def workflow_events(self, repo: str, sha: str) -> frozenset[str]:
+        """Returns the events, such as `push`, that started the Actions runs at a commit."""
+        return await _reader(self).workflow_events(check.repo(repo), check.git_ref(sha))
+
 
 @runtime_checkable
 class TendsThreads(Protocol):
-    """A provider may offer any of these methods too. They serve rules, labels and progress comments."""
+    """A provider may offer any of these methods. They serve rules, labels and progress comments."""
 
-    async def labels(self, repo: str) -> Sequence[Label]: ...
     async def open_pulls(self, repo: str, head: str | None) -> Sequence[PullRequest]: ...
-    async def failed_runs(
-        self, repo: str, conclusion: str, since: datetime, version: str | None
-    ) -> Changes: ...
-    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment: ...
-    async def delete_comment(self, repo: str, comment_id: int) -> None: ...
+
+    async def labels(self, repo: str) -> Sequence[Label]:
+        return tuple(await _reader(self).labels(check.repo(repo)))
+
+    async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
+        """Lists the runs of CI that have ended with this conclusion since a time."""
+        return await _reader(self).failed_runs(check.repo(repo), conclusion, since, version)
+
+    async def edit_comment(self, repo: str, comment_id: int, body: str) -> Comment:
+        """Rewrites one of a thread's main comments."""
+        return await _writer(self).edit_comment(
+            check.repo(repo), check.positive("comment_id", comment_id), check.filled("body", body)
+        )
+
+    async def delete_comment(self, repo: str, comment_id: int) -> None:
+        """Deletes one of a thread's main comments, unless it is gone already."""
+        with if_found():
+            await _writer(self).delete_comment(check.repo(repo), check.positive("comment_id", comment_id))
 
 
 @runtime_checkable
 class ShowsImages(Protocol):
-    """A provider may offer these methods too. Without them, the model is told that it cannot see an image."""
+    """A provider may offer these methods. Without them, the model is told that it cannot see an image."""
 
     async def rendered(self, ref: ThreadRef, kind: Kind, comment_id: int) -> str: ...
-    async def image(self, address: str) -> Image: ...
+
+    async def image(self, address: str) -> Image:
+        """Fetches an image that was uploaded to this GitHub. Raises `DeniedError` for anything else."""
+        return await _reader(self).image(address)
 
 
 class FollowsHints(Protocol):
     """A provider offers this if its forge's webhooks leave out what has happened."""
 
-    async def follow_hint(self, hint: Message) -> Sequence[Message]: ...
+    async def follow_hint(self, hint: Message) -> Sequence[Message]:
+        """Looks up the messages that a webhook only hinted at, in the order in which they are stored."""
+        return tuple(await _reader(self).follow_hint(hint))
 
 
-class _Extras(WorksOnCode, TendsThreads, ShowsImages, FollowsHints, Protocol):
-    pass
+class DiscussionCalls(Protocol):
+    """Is the part of `JoinsDiscussions` that the runtime inherits."""
+
+    async def discussion_categories(self, repo: str) -> Sequence[str]:
+        """Lists their names, and fails if the credential is known to lack the permission for discussions."""
+        return tuple(await _reader(self).discussion_categories(check.repo(repo)))
+
+    async def discussion_changes(self, watches: Sequence[Watch]) -> DiscussionChanges:
+        """Says which discussions have changed, in one or more repositories of one installation."""
+        checked = [replace(watch, repo=check.repo(watch.repo)) for watch in watches]
+        return await _reader(self).discussion_changes(checked) if checked else DiscussionChanges()
 
 
-def offering(provider: Provider, method: str) -> _Extras:
-    """Returns the provider if it has this optional method, whether or not it has the others."""
-    if not hasattr(provider, method):
-        problem = f"The provider {provider.id} has no method {method}."
-        raise GitHubError(Code.VALIDATION, f"{problem} Upgrade its package, or choose another provider.")
-    return cast(_Extras, provider)
+@runtime_checkable
+class JoinsDiscussions(DiscussionCalls, Protocol):
+    """A provider may offer all of these methods. Without them, discussions are neither heard nor read.
+
+    A discussion that its repository does not have fails as a deleted issue does, with the status 410.
+    """
+
+    async def discussion(self, ref: ThreadRef) -> Issue: ...
+    async def discussion_comments(self, ref: ThreadRef) -> Sequence[Comment]: ...
+    async def discussion_html(self, ref: ThreadRef, comment_id: int | None) -> str: ...
+    async def search_discussions(self, query: str, max_results: int) -> Listing[Hit]: ...
+    async def add_discussion_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment: ...
+    async def add_discussion_eyes(self, message: Message) -> None: ...
+    async def label_discussion(self, ref: ThreadRef, add: Sequence[str], remove: Sequence[str]) -> Issue: ...
 
 
-class Registry:
-    def __init__(self, configured: str | None = None) -> None:
-        self._configured = configured
-        self.providers: dict[str, Provider] = {}
+class SelectedProvider(
+    Provider, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, FollowsHints, JoinsDiscussions, Protocol
+):
+    """Is a provider as the runtime sees it. It has every method, and one that is not offered raises."""
 
-    def register(self, provider: Provider) -> Callable[[], None]:
-        name, registered = provider.id, True
-        if name in self.providers:
-            raise GitHubError(Code.PROVIDER_DUPLICATE, f"There is a provider {name} already. Use another id.")
-        self.providers[name] = provider
+    def offers(self, *calls: Callable[..., object]) -> bool:
+        """Says whether the provider has a method of its own for each of these declarations."""
+        ...
 
-        def dispose() -> None:
-            nonlocal registered
-            if registered:  # A second call must not remove a successor.
-                del self.providers[name]
-            registered = False
 
-        return dispose
+def _reader(runtime: Any) -> SelectedProvider:
+    """Returns the provider for a read. If this were a method of a protocol, providers would need it too."""
+    return cast(SelectedProvider, runtime._reader())
 
-    def select(self) -> Provider:
-        """Chooses the provider anew for each call, whatever the order in which they were registered."""
-        if self._configured is not None:
-            return self._named(self._configured)
-        available = sorted(name for name, provider in self.providers.items() if provider.available())
-        if not available:
-            raise GitHubError(Code.PROVIDER_UNAVAILABLE, f"There is no GitHub credential. {_CREDENTIALS}")
-        if len(available) > 1:
-            raise GitHubError(
-                Code.PROVIDER_AMBIGUOUS,
-                f"There are credentials for {' and '.join(available)}. Choose one, as in "
-                f'provider = "{available[0]}" or GHCONV_PROVIDER={available[0]}.',
-            )
-        return self.providers[available[0]]
 
-    def _named(self, name: str) -> Provider:
-        if name not in self.providers:
-            known = ", ".join(sorted(self.providers)) or "none"
-            raise GitHubError(
-                Code.PROVIDER_CONFIGURED_MISSING,
-                f"There is no provider {name}. Install its package, or set provider to one of: {known}.",
-            )
-        if not self.providers[name].available():
-            raise GitHubError(
-                Code.PROVIDER_CONFIGURED_UNAVAILABLE, f"The provider {name} has no credential. {_CREDENTIALS}"
-            )
-        return self.providers[name]
+def _writer(runtime: Any) -> SelectedProvider:
+    """Returns the provider for a write, and raises where nothing may be written."""
+    return cast(SelectedProvider, runtime._writer())

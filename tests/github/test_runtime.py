@@ -12,7 +12,7 @@ import pytest
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.pulls import FileDiff
 from ghconv.github import Code, FileChange, GitHub, GitHubError, connect
-from ghconv.github.provider import Registry
+from ghconv.github.registry import Registry
 from ghconv.practice.loopback import Response
 from tests.support import ROOT
 from tests.support.team import modules_loaded_by

@@ -104,7 +104,7 @@ async def _discussions(github: GitHub, rule: Rule, repos: Sequence[Repo]) -> Non
             )
 
 
-async def discussion_categories(github: GitHub, repo: Repo) -> tuple[str, ...]:
+async def discussion_categories(github: GitHub, repo: Repo) -> Sequence[str]:
     """Returns their names. ghconv works without discussions, so a failure to read them is a warning."""
     try:
         return await github.discussion_categories(repo.name)
