@@ -1,1 +1,1 @@
-"""What the operator does from the terminal: set up, serve, inspect, decide, back up."""
+"""Does the work behind the operator's commands: setting up, serving, inspecting, deciding and backing up."""

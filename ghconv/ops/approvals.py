@@ -23,7 +23,7 @@ async def deny(settings: Settings, effect_id: str) -> Effect:
 
 
 async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
-    """An approved write is sent before this returns, by us or by the process that holds the lock."""
+    """Approves or denies a write, and waits until this process or the lock's holder has sent it."""
     effects = Effects(app.database)
     waiting = await effects.get(effect_id)
     if approve and waiting and waiting.thread_id and waiting.state is EffectState.WAITING:

@@ -29,7 +29,7 @@ class Restored(NamedTuple):
 
 
 async def copy_to(settings: Settings, url: str) -> dict[str, int]:
-    """Returns the number of rows in each table."""
+    """Copies the SQLite store into PostgreSQL, and returns the number of rows in each table."""
     require_cluster_extra()
     if not (settings.state_dir / FILE_NAME).exists():
         raise GhconvError(f"There is no store in {settings.state_dir}, so there is nothing to copy.")
@@ -51,7 +51,8 @@ async def restore(settings: Settings, backup: Path) -> Restored:
     _require_sqlite(settings, "pg_restore")
     make_private(settings.state_dir)
     with _no_worker(settings):
-        incoming = backups.stage_backup(backup, store := settings.state_dir / FILE_NAME)
+        store = settings.state_dir / FILE_NAME
+        incoming = backups.stage_backup(backup, store)
         with closing(Sqlite(incoming)) as staged:
             lost = await _carry_over(store, staged, settings) if store.exists() else []
             await staged.scrub(may_block=True)
@@ -62,7 +63,10 @@ async def restore(settings: Settings, backup: Path) -> Restored:
 
 
 async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[str]:
-    """Returns what it could not carry, each with the cause. A damaged store must not stop its own restore."""
+    """Brings into a backup what must outlive a restore, such as erasures and a pause.
+
+    It returns what it could not carry, each with the cause: a damaged store must not stop its own restore.
+    """
     try:
         replaced = Sqlite(store)
     except GhconvError as error:

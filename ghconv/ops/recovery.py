@@ -19,7 +19,7 @@ from ghconv.engine.queue import within
 from ghconv.engine.transitions import move_effect, move_task
 from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
-from ghconv.ops.troubled_writes import writes_to_retry
+from ghconv.ops.status import writes_to_retry
 from ghconv.settings import Settings
 
 _WHY = "retried by the operator"
@@ -28,9 +28,9 @@ _WHY = "retried by the operator"
 @dataclass(frozen=True)
 class Retried:
     keys: list[str]
-    """They are the keys of entries."""
+    """The keys of the entries that are tried again."""
     writes: int
-    """It counts the writes that have no entry, such as an update of an inbox's issue."""
+    """The number of writes that are tried again and have no entry, such as an inbox's update."""
 
 
 async def forget(settings: Settings, thread_id: int) -> None:
@@ -66,7 +66,8 @@ def _retry_failed(db: Connection, scope: Scope) -> Retried:
         reopen_event(db, event, _WHY)
     for task in failed_tasks:
         _retry(db, task)
-    for write in (writes := writes_to_retry(db, scope.thread_id)):
+    writes = writes_to_retry(db, scope.thread_id)
+    for write in writes:
         move_effect(db, write, EffectState.READY, write.outcome, now())
     keys = [event.key for event in (*failed_events, *paused_events)]
     return Retried([*keys, *(task.key for task in (*failed_tasks, *paused_tasks))], len(writes))
@@ -77,6 +78,7 @@ def _pauses(table: Table) -> Condition:
 
 
 def _retry(db: Connection, task: Task) -> None:
+    """Queues a failed task again. If only its reply failed, that is sent as it is, with no new turn."""
     update_rows(db, spend, spend.c.turn == task.key, turn=before_retry(task.key))
     fresh = {"tries": Tries(), "crashes": 0, "error": None}
     is_last_word = effects.c.tool.in_([Purpose.REPLY, Purpose.REFUSAL])

@@ -32,8 +32,11 @@ from ghconv.settings import Settings
 
 @dataclass(frozen=True)
 class Replay:
+    """Holds what came of replaying a delivery."""
+
     payload: ParsedPayload
     dropped: str | None = None
+    """Why it was dropped before it could be stored, in which case there is no exchange."""
     exchange: Exchange | None = None
     answered_before: bool = False
     posted: bool = False
@@ -58,7 +61,7 @@ async def replay_delivery(
 
 
 async def _read(saved: SavedDelivery, settings: Settings) -> ParsedPayload:
-    """Of a delivery that is only a hint, the latest text that it points to is what is replayed."""
+    """Parses a delivery. If it is only a hint, the latest text that it points to takes its place."""
     payload = forge_at(settings.api_url).read_event(saved.event, saved.payload, settings.handle)
     hint = payload.message
     if not (hint and isinstance(hint.what, Hint) and settings.allows(hint.thread.repo.name)):
@@ -72,7 +75,8 @@ async def take_up(app: App, message: Message) -> tuple[Exchange, Exchange]:
     """Stores a message and does what it asks for. Returns its exchange as it stood before, and after."""
     stored, sessions = Events(app.database), Sessions(app.database)
     await stored.append(message, "replay")
-    (event,), before = await stored.with_keys([message.key]), await sessions.exchange(message.key)
+    (event,) = await stored.with_keys([message.key])
+    before = await sessions.exchange(message.key)
     assert before
     if not (before.entry.due_at or _was_to_be_answered(before) or before.entry.state == EventState.STOPPED):
         await stored.reconsider(event, message, "replayed")  # The settings may have changed since.
@@ -99,9 +103,8 @@ async def rehearse(
         if has_store(settings):
             with open_store(settings) as real:
                 session = await real.read(lambda db: _session_before(db, message))
-            session = [
-                (table, rows) for table, rows in session if with_session or table in (logins, repos, notes)
-            ]
+            if not with_session:
+                session = [(table, rows) for table, rows in session if table in (logins, repos, notes)]
             await database.write(lambda db: [db.execute(table.insert(), rows) for table, rows in session])
         cache = stack.enter_context(closing(Cache(folder / "cache")))
         github = DryRunGitHub(await stack.enter_async_context(connect(settings)), message)

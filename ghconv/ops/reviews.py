@@ -49,7 +49,7 @@ async def edit(settings: Settings, ledger: Ledger, edited: Finding) -> None:
 async def dismiss(
     settings: Settings, ledger: Ledger, numbers: Sequence[int], reason: str = ""
 ) -> Note | None:
-    """Returns the note that the reason has become, if one is given."""
+    """Dismisses held findings. A reason is kept as a note, which is returned."""
     new = typed_note(settings, reason) if reason else None
     with open_store(settings) as database:
         if await Findings(database).dismiss(ledger.thread_id, numbers, OPERATOR.login) < len(set(numbers)):
@@ -61,7 +61,8 @@ async def dismiss(
 
 
 async def publish(settings: Settings, ledger: Ledger, numbers: Sequence[int]) -> Effect:
-    require_allowed(settings, ref := ledger.thread.ref)
+    ref = ledger.thread.ref
+    require_allowed(settings, ref)
     async with open_app(settings, with_model=False, needs_handle=False) as app:
         publication = Publication(repo=ref.repo, number=ref.number, findings=tuple(numbers))
         key, tool = effect_key(f"terminal:{uuid.uuid4()}", publication), "reviews publish"

@@ -31,20 +31,22 @@ from ghconv.settings.rules import Rule
 class RuleToday:
     rule: Rule
     since: datetime | None
-    """It is `None` until a worker has seen the rule."""
+    """When a worker first saw the rule, if one has."""
     set_off: int
     usage: Usage
 
 
 @dataclass(frozen=True)
 class Trial:
+    """Holds what one rule did in a rehearsal."""
+
     rule: Rule
     verdict: Verdict
     exchange: Exchange | None = None
     ledger: Ledger | None = None
-    """It holds what a review has found."""
+    """The findings, if the rule ran a review."""
     shares_with: Rule | None = None
-    """The review of that rule covers this one too."""
+    """Another rule, whose review covers this one too."""
 
     @property
     def fires(self) -> bool:
@@ -63,11 +65,11 @@ async def try_rules(settings: Settings, ref: ThreadRef, name: str | None, *, wit
     """Runs each rule as if its event had just happened in this thread, with a session that is still empty."""
     require_allowed(settings, ref)
     rules = [rule for rule in settings.on if name is None or rule.name == name.strip().lower()]
+    if not settings.on:
+        raise UsageError("There are no rules. See docs/rules.md.")
     if not rules:
-        known = f"The rules are {', '.join(rule.name for rule in settings.on)}."
-        raise UsageError(
-            f"There is no rule {name}. {known}" if settings.on else "There are no rules. See docs/rules.md."
-        )
+        known = ", ".join(rule.name for rule in settings.on)
+        raise UsageError(f"There is no rule {name}. The rules are {known}.")
     async with connect(settings, patience=5) as github:
         repo, issue = await github.repo(ref.repo), await github.issue(ref)
         events = [await for_a_trial(github, rule, repo, issue, is_named=name is not None) for rule in rules]
@@ -107,9 +109,6 @@ async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: 
         if not (task and with_model):
             return Trial(rule, event.verdict)
         await app.drain(Scope(event.thread_id))
-        trial = Trial(rule, event.verdict, await Sessions(app.database).exchange(message.key))
-        return (
-            replace(trial, ledger=await Findings(app.database).ledger(event.thread_id))
-            if rule.reviews
-            else trial
-        )
+        exchange = await Sessions(app.database).exchange(message.key)
+        ledger = await Findings(app.database).ledger(event.thread_id) if rule.reviews else None
+        return Trial(rule, event.verdict, exchange, ledger)

@@ -45,7 +45,7 @@ log = structlog.get_logger()
 
 GRACE_SECONDS = 25  # Service managers commonly wait 30 before they kill.
 _QUEUE_STATES = ("stored", "waiting", "deferred", "decided", "running", "ready", "sending", "failed")
-_REFUSED_SETTINGS = "settings"  # It is the key of that problem.
+_REFUSED_SETTINGS = "settings"  # The key of the problem that a refused change is stored as.
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -62,7 +62,7 @@ async def serve(settings: Settings, host: str, port: int, metrics_port: int | No
 
 
 async def sweep_forever(settings: Settings, metrics_port: int | None) -> None:
-    """A second loop on the same state ends at once, so that cron can start one every minute."""
+    """Sweeps until a signal. A second loop on the same state ends at once, so cron can keep one alive."""
     if not settings.sweep_interval:
         raise UsageError("sweep_interval is 0, so there is no loop to run. Set it, or pass --interval.")
     make_private(settings.state_dir)

@@ -25,7 +25,7 @@ from ghconv.engine.queue import within
 SENDING = EffectState.SENDING
 IS_SENDING = exists().where(effects.c.key == tasks.c.reply_key, effects.c.state == SENDING)
 _Pair: TypeAlias = tuple[Event | None, list[Task]]
-_AS_SAID = ("key", "thread", "kind", "author", "created_at", "lane", "hunk", "body", "url")
+_FIELDS_OF_A_MESSAGE = ("key", "thread", "kind", "author", "created_at", "lane", "hunk", "body", "url")
 
 
 class Sessions(Queries):
@@ -103,13 +103,13 @@ def find_exchanges(db: Connection, of_events: Condition, of_tasks: Condition) ->
 def _pairs(db: Connection, of_events: Condition, of_tasks: Condition) -> list[_Pair]:
     """Returns each event with the tasks that its verdicts led to, and each requested task with no event.
 
-    An event has several if it set rules off, or was refused and then replayed and answered. The one that
-    tells most of how it stands comes last.
+    An event has several if it set rules off, or was refused and then replayed and answered. The most
+    relevant one comes last.
     """
     by_verdict = tasks.c.source.is_(None)
     ids = select(events.c.id).where(of_events).union(select(tasks.c.event_id).where(of_tasks, by_verdict))
     own: dict[int, list[Task]] = {}
-    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_telling):
+    for task in sorted(find_tasks(db, tasks.c.event_id.in_(ids), by_verdict), key=_relevance):
         own.setdefault(task.event.id if task.event else 0, []).append(task)
     pairs: list[_Pair] = [(event, own.get(event.id, [])) for event in find_events(db, events.c.id.in_(ids))]
     pairs += ((None, [task]) for task in find_tasks(db, of_tasks, ~by_verdict))
@@ -121,25 +121,27 @@ def _written_at(pair: _Pair) -> datetime:
     return event.message.created_at if event else its_tasks[0].stored_at.replace(microsecond=0)
 
 
-def _telling(task: Task) -> tuple[bool, ...]:
+def _relevance(task: Task) -> tuple[bool, ...]:
+    """Ranks an event's tasks: first by fitting its present verdict, then open, failed and a person's."""
     assert task.event
     is_refused = task.event.verdict is not None and task.event.verdict.action is Action.REFUSE
     is_current = bool(task.principal.rule) or task.is_request != is_refused
     return is_current, task.due_at is not None, task.state is TaskState.FAILED, not task.principal.rule
 
 
-def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
+def _progress(db: Connection, event: Event | None, its_tasks: list[Task]) -> dict[str, Any]:
+    """Returns an entry's state, error and due time: the event's until it is decided, and then its task's."""
     if event and event.state is not EventState.DECIDED:
-        progress: dict[str, Any] = {"state": event.state, "error": event.error, "due_at": event.due_at}
-    elif not its_tasks:  # Its refusal was never posted, and has passed to a later comment.
-        progress = {"state": TaskState.STOPPED, "error": None, "due_at": None}
-    else:
-        task = its_tasks[-1]
-        is_sending = task.state is TaskState.READY and rows.has_row(
-            db, tasks, tasks.c.id == task.id, IS_SENDING
-        )
-        state = SENDING if is_sending else task.state
-        progress = {"state": state, "error": task.error, "due_at": task.due_at}
+        return {"state": event.state, "error": event.error, "due_at": event.due_at}
+    if not its_tasks:  # Its refusal was never posted, and has passed to a later comment.
+        return {"state": TaskState.STOPPED, "error": None, "due_at": None}
+    task = its_tasks[-1]
+    is_sending = task.state is TaskState.READY and rows.has_row(db, tasks, tasks.c.id == task.id, IS_SENDING)
+    return {"state": SENDING if is_sending else task.state, "error": task.error, "due_at": task.due_at}
+
+
+def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
+    progress = _progress(db, event, its_tasks)
     if event is None:
         task, asker = its_tasks[0], its_tasks[0].principal.account
         return Entry(
@@ -153,7 +155,7 @@ def _entry(db: Connection, event: Event | None, its_tasks: list[Task]) -> Entry:
             verdict=task.as_requested,
             **progress,
         )
-    said = {name: getattr(event.message, name) for name in _AS_SAID}
+    said = {name: getattr(event.message, name) for name in _FIELDS_OF_A_MESSAGE}
     heard: dict[str, Any] = {"role": event.role, "source": event.source, "verdict": event.verdict}
     return Entry(github_id=event.message.id, **said, **heard, **progress)
 

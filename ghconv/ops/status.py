@@ -1,7 +1,7 @@
-"""Reports the state of the whole for `status` and the metrics, and pauses it."""
+"""Reports the state of the whole bot for `status` and the metrics, and pauses it."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 from sqlalchemy import Connection, Table, case, func, select
@@ -11,36 +11,34 @@ from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.opening import is_shared, open_store
 from ghconv.db.problems import find_problems
-from ghconv.db.rows import Condition, find_effects
-from ghconv.db.tables import dropped_deliveries, events, findings, spend, tasks
+from ghconv.db.rows import IS_REPLY, Condition, find_effects
+from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
-from ghconv.domain.effects import EffectState
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import TemporalError
 from ghconv.domain.events import EventState
+from ghconv.domain.operations import InboxUpdate, Progress, ReviewNotice
+from ghconv.domain.people import PrincipalKind
 from ghconv.domain.spend import Usage
-from ghconv.domain.status import LastSweep, Status, Workers
+from ghconv.domain.status import LastSweep, Problem, Status, Workers
 from ghconv.domain.tasks import TaskState
-from ghconv.engine.effects import IS_WAITING
+from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.lock import is_held
 from ghconv.features.reviews.findings import FindingState
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
-from ghconv.ops.troubled_writes import problem_with, troubled_writes
 from ghconv.settings import Settings
 
 _MOST_TROUBLED = 10
 _WAITING = EventState.WAITING.value
+_SHOWN_FOR = timedelta(days=7)
+_POSTS = {InboxUpdate.KIND: "the issue in the review inbox", ReviewNotice.KIND: "the review's notice"}
+_IS_A_POST = effects.c.kind.in_(_POSTS)
+_IS_HELD_UP = UNDER_WAY & effects.c.queued & (effects.c.outage_since.is_not(None) | (effects.c.failures > 0))
 
 
 class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
-        queue = Counter[str]()
-        backs_off = (tasks.c.state == TaskState.RUNNING) & tasks.c.error.is_not(None)
-        task_state = case((IS_SENDING, SENDING.value), (backs_off, _WAITING), else_=tasks.c.state)
-        for table, state in ((events, events.c.state), (tasks, task_state)):
-            states = select(state.label("state")).where(_is_open_or_failed(table)).subquery()
-            counts = select(states.c.state, func.count()).group_by(states.c.state)
-            queue.update(dict(db.execute(counts).all()))
         earliest = (select(func.min(t.c.due_at)).where(t.c.due_at.is_not(None)) for t in (events, tasks))
         spent = select(*FIGURES).where(spend.c.day == now().date().isoformat())
         held = select(func.count()).where(findings.c.state == FindingState.HELD)
@@ -51,16 +49,28 @@ class Overview(Queries):
         paused, swept = get_fact(db, PAUSED), get_fact(db, LAST_SWEEP)
         return Status(
             paused_since=datetime.fromisoformat(paused) if paused else None,
-            queue=dict(queue),
+            queue=_queue(db),
             oldest_due=min(filter(None, map(db.scalar, earliest)), default=None),
             troubled=find_entries(db, _is_troubled(db, events), _is_troubled(db, tasks))[-_MOST_TROUBLED:],
-            problems=[*find_problems(db).values(), *map(problem_with, troubled_writes(db))],
+            problems=[*find_problems(db).values(), *map(_problem_with, _troubled_writes(db))],
             last_sweep=msgspec.json.decode(swept, type=LastSweep) if swept else None,
             last_delivery=max(filter(None, delivered), default=None),
             today=Usage(None, *db.execute(spent).one()),
             approvals=[each for each in find_effects(db, IS_WAITING) if each.state is EffectState.WAITING],
             held_findings=db.execute(held).scalar_one(),
         )
+
+
+def _queue(db: Connection) -> dict[str, int]:
+    """Counts the events and tasks that need work or have failed, by the state that the terminal shows."""
+    queue = Counter[str]()
+    backs_off = (tasks.c.state == TaskState.RUNNING) & tasks.c.error.is_not(None)
+    task_state = case((IS_SENDING, SENDING.value), (backs_off, _WAITING), else_=tasks.c.state)
+    for table, state in ((events, events.c.state), (tasks, task_state)):
+        states = select(state.label("state")).where(_is_open_or_failed(table)).subquery()
+        counts = select(states.c.state, func.count()).group_by(states.c.state)
+        queue.update(dict(db.execute(counts).all()))
+    return dict(queue)
 
 
 def _is_open_or_failed(table: Table) -> Condition:
@@ -79,8 +89,9 @@ async def set_paused(settings: Settings, paused: bool) -> None:
 
 
 async def workers(settings: Settings) -> Workers:
+    """Counts the workers: the holder of the lock, or those that poll Temporal."""
     if not is_shared(settings):
-        return Workers(int(is_held(settings.state_dir)))
+        return Workers(1 if is_held(settings.state_dir) else 0)
     from ghconv.engine.temporal.service import Service
 
     with open_store(settings) as database:
@@ -88,3 +99,51 @@ async def workers(settings: Settings) -> Workers:
             return Workers(await (await Service.connect(settings, Facts(database))).workers())
         except TemporalError as error:
             return Workers(0, str(error))
+
+
+def _troubled_writes(db: Connection) -> list[Effect]:
+    """Returns the writes that have failed or are held up and that no failed request tells of, latest first.
+
+    Those are the writes that a person approved or ordered, a rule's own, and the upkeep of a review's posts.
+    A progress comment is only a courtesy, so it is left out.
+    """
+    is_troubled = _IS_HELD_UP | _is_still_failed()
+    return find_effects(db, is_troubled, ~IS_REPLY, effects.c.kind != Progress.KIND)[::-1]
+
+
+def writes_to_retry(db: Connection, thread_id: int | None) -> list[Effect]:
+    """Returns what may simply be tried again. A person's write that has failed needs a new decision."""
+    here = [] if thread_id is None else [effects.c.thread_id == thread_id]
+    pauses = _IS_HELD_UP & (effects.c.state == EffectState.READY)
+    return find_effects(db, pauses | (_IS_A_POST & _is_still_failed()), *here)
+
+
+def _problem_with(write: Effect) -> Problem:
+    post = _POSTS.get(write.operation.KIND)
+    if write.state is not EffectState.FAILED:
+        remedy = "It will be tried again."
+    elif post:
+        remedy = "Once that is mended: `ghconv sessions retry`."
+    else:
+        remedy = "Once that is mended, ask for it again."
+    what = post or f"{write.tool}, which {write.asker} asked for"
+    detail = f"{str(write.outcome).rstrip('.')}. {remedy}"
+    return Problem(f"{write.thread or 'a chat'}, {what}", detail, write.sent_at or write.created_at)
+
+
+def _is_still_failed() -> Condition:
+    """Matches a recent failure, until a later write of its kind is made there or takes over its post."""
+    later = effects.alias()
+    mending = select(later.c.id).where(
+        later.c.thread_id.is_not_distinct_from(effects.c.thread_id),
+        later.c.kind == effects.c.kind,
+        later.c.position > effects.c.position,
+        _IS_A_POST | ((later.c.state == EffectState.DONE) & (later.c.created_at >= effects.c.moved_at)),
+    )
+    of_a_rule = select(tasks.c.id).where(
+        tasks.c.id == effects.c.task_id, tasks.c.principal == PrincipalKind.RULE
+    )
+    is_a_rules = effects.c.waits_because.is_(None) & of_a_rule.exists()
+    is_recent = effects.c.moved_at > now() - _SHOWN_FOR
+    has_failed = effects.c.state == EffectState.FAILED
+    return has_failed & is_recent & (effects.c.queued | is_a_rules) & ~mending.exists()

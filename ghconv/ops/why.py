@@ -30,22 +30,33 @@ _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` o
 @dataclass(frozen=True)
 class Explanation:
     exchange: Exchange
-    """For a message that was not heard, it shows what would have happened."""
+    """What happened to the message or, if it was not heard, what would have happened."""
     unheard_because: str | None
     advice: str
     others: tuple[Exchange, ...] = ()
-    """For a whole thread, these are all else that was heard in it."""
+    """Everything else that was heard in the thread, if the link names a whole thread."""
+
+
+@dataclass(frozen=True)
+class BotState:
+    """Holds what the advice depends on, apart from the message itself."""
+
+    status: Status | None
+    """There is none before the store exists."""
+    workers: Workers
+    name: str
 
 
 async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     kind, number = _target(url, ref)
-    around = SystemState(None, await workers(settings), settings.handle or "the-bot")
+    bot = BotState(None, await workers(settings), settings.handle or "the-bot")
     heard: list[Exchange] = []
     cursors: list[Cursor] = []
     of_discussions: dict[int, DiscussionCursor] = {}
     if has_store(settings):
         with open_store(settings) as database:
-            around, sessions = replace(around, status=await Overview(database).status()), Sessions(database)
+            bot = replace(bot, status=await Overview(database).status())
+            sessions = Sessions(database)
             cursors, of_discussions = await Cursors(database).all(), await DiscussionCursors(database).all()
             if session := await sessions.find(ref):
                 heard = await sessions.exchanges(session.thread_id)
@@ -55,27 +66,29 @@ async def explain(settings: Settings, ref: ThreadRef, url: str) -> Explanation:
     exchange = min(there, key=lambda e: e.entry.kind == Kind.HINT, default=None)  # A text before its hint.
     others = tuple(other for other in heard if other is not exchange) if kind is Kind.OPENED else ()
     if exchange:
-        what_to_do = rule_advice(exchange, settings, around.name) or advice(exchange, around)
+        what_to_do = rule_advice(exchange, settings, bot.name) or advice(exchange, bot)
         return Explanation(exchange, None, what_to_do, others)
 
     message = await _fetch(settings, ref, url)
     async with rehearse(settings, message, with_model=False) as app:
         _, rehearsed = await take_up(app, message)
-    cursor: Cursor | DiscussionCursor | None = of_discussions.get(message.thread.repo.id)
-    if not message.thread.is_discussion:
-        cursor = next((each for each in cursors if each.repo.id == message.thread.repo.id), None)
-    cause, remedy = why_unheard(message, cursor, around)
+    repo_id = message.thread.repo.id
+    cursor: Cursor | DiscussionCursor | None
+    if message.thread.is_discussion:
+        cursor = of_discussions.get(repo_id)
+    else:
+        cursor = next((each for each in cursors if each.repo.id == repo_id), None)
+    cause, remedy = why_unheard(message, cursor, bot)
     if not settings.allows(message.thread.repo.name):
         cause = "its repository is not in allowed_repos"
     if rehearsed.by_rules and not (cursor and message.created_at >= cursor.checked_at):
         remedy = f"A rule acts only on what ghconv hears of. A member can still ask. {_rehearsal(ref)}"
-    for_a_rule = rule_advice(rehearsed, settings, around.name)
-    return Explanation(
-        rehearsed, cause, for_a_rule or verdict_advice(rehearsed.entry, around.name) or remedy, others
-    )
+    for_its_verdict = rule_advice(rehearsed, settings, bot.name) or verdict_advice(rehearsed.entry, bot.name)
+    return Explanation(rehearsed, cause, for_its_verdict or remedy, others)
 
 
 def _target(url: str, ref: ThreadRef) -> tuple[Kind, int]:
+    """Returns the kind and the id of the text that a link points at."""
     fragment = url.strip().partition("#")[2] if "://" in url else ""
     if not fragment or fragment.startswith(("issue-", "discussion-")):
         return Kind.OPENED, ref.number
@@ -106,16 +119,8 @@ async def _fetch(settings: Settings, ref: ThreadRef, url: str) -> Message:
     )
 
 
-@dataclass(frozen=True)
-class SystemState:
-    status: Status | None
-    """It is None if there is no store yet."""
-    workers: Workers
-    name: str
-
-
 def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None:
-    """Returns the advice for what concerns a rule or an inbox, unless it is the same as for anything else."""
+    """Returns the advice that only a rule or an inbox calls for, or `None` if the usual advice holds."""
     entry, verdict = exchange.entry, exchange.entry.verdict
     thread, rehearsal = entry.thread, _rehearsal(entry.thread.ref)
     if exchange.silence:
@@ -141,9 +146,8 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
             return (
                 f"The rule {rule.name} is next due here at {stamp(next_time(rule.cron, now()))}. {rehearsal}"
             )
-    if (
-        rules := settings.rules_for(opening_event(thread), thread.repo.name)
-    ) and " the rule " not in verdict.reason:
+    rules = settings.rules_for(opening_event(thread), thread.repo.name)
+    if rules and " the rule " not in verdict.reason:
         return f"It was heard before there was the rule {rules[0].name}. A member can still ask. {rehearsal}"
     return None
 
@@ -152,7 +156,7 @@ def _rehearsal(ref: ThreadRef) -> str:
     return f"`ghconv rules try {ref}` shows what the rules would do now."
 
 
-def advice(exchange: Exchange, around: SystemState) -> str:
+def advice(exchange: Exchange, bot: BotState) -> str:
     """Returns the advice for a message that has been heard."""
     entry = exchange.entry
     if entry.state == TaskState.FAILED:
@@ -164,12 +168,12 @@ def advice(exchange: Exchange, around: SystemState) -> str:
     if entry.due_at is None and any(write.state is EffectState.WAITING for write in exchange.writes):
         return "It was answered, and a write waits for approval. See `ghconv approvals list`."
     if entry.due_at is None:
-        return verdict_advice(entry, around.name) or "Nothing: it was answered."
-    if around.status and around.status.paused_since:
+        return verdict_advice(entry, bot.name) or "Nothing: it was answered."
+    if bot.status and bot.status.paused_since:
         return "ghconv is paused. Run `ghconv resume`."
-    if around.workers.outage:
-        return f"It is stored, and waits for Temporal. {around.workers.outage}"
-    if not around.workers.count:
+    if bot.workers.outage:
+        return f"It is stored, and waits for Temporal. {bot.workers.outage}"
+    if not bot.workers.count:
         return f"It is stored, but no worker is running. {_START}"
     if entry.error:
         return f"It is tried again at {stamp(entry.due_at)}. If the error stays, run `ghconv doctor`."
@@ -195,11 +199,9 @@ def verdict_advice(entry: Entry, name: str) -> str | None:
     return "Nothing: such a message starts no turn."
 
 
-def why_unheard(
-    message: Message, cursor: Cursor | DiscussionCursor | None, around: SystemState
-) -> tuple[str, str]:
+def why_unheard(message: Message, cursor: Cursor | DiscussionCursor | None, bot: BotState) -> tuple[str, str]:
     """Returns the cause and the remedy, for an allowed repository."""
-    status, again = around.status, "Ask again in a new comment."
+    status, again = bot.status, "Ask again in a new comment."
     sweep = status.last_sweep if status else None
     if isinstance(cursor, DiscussionCursor) and cursor.availability is Availability.REFUSED:
         return "no webhook brought it, and the credential may not use discussions", "Run `ghconv doctor`."
@@ -216,7 +218,7 @@ def why_unheard(
     if message.created_at >= cursor.checked_at:
         cause = f"no webhook brought it, and it is newer than the last sweep ({stamp(cursor.checked_at)})"
         wait, start = "Wait for the next sweep, or run `ghconv sweep`.", f"No worker is running. {_START}"
-        return cause, around.workers.outage or (wait if around.workers.count else start)
+        return cause, bot.workers.outage or (wait if bot.workers.count else start)
     if isinstance(cursor, DiscussionCursor) and message.thread.number in cursor.unread:
         cause = "no webhook brought it, and the sweep has yet to read its discussion"
         return cause, "Wait for the next sweep, or run `ghconv sweep`, which shows any error."

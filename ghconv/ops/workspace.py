@@ -22,27 +22,30 @@ from ghconv.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Changes:
+class UncommittedChanges:
     repo: str
     base: str
     files: list[str]
     diff: str
 
 
-async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> Changes:
+async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> UncommittedChanges:
     async with _workspace(settings, ref, repo) as (workspace, place):
         work = await workspace.work_tree(place)
         if not work.has_changes:
-            return Changes(place.name, work.origin.commit, [], "")
+            return UncommittedChanges(place.name, work.origin.commit, [], "")
         diff = await (await work.trees()).diff(work.origin.commit, await work.tree())
-        return Changes(place.name, work.origin.commit, [change.path for change in await work.changes()], diff)
+        return UncommittedChanges(
+            place.name, work.origin.commit, [change.path for change in await work.changes()], diff
+        )
 
 
 async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
-    """Returns the shell's exit status. It gets a copy, since a turn may be using the thread's files."""
+    """Runs a shell and returns its exit status. It gets a copy, since a turn may be using the files."""
     async with _workspace(settings, ref, repo) as (workspace, place):
         runner, work = Runner(workspace, place), await workspace.work_tree(place)
-        if not (sandbox := runner.settings.sandbox).enabled:
+        sandbox = runner.settings.sandbox
+        if not sandbox.enabled:
             raise UsageError(f"There is no sandbox for {place.name}. Set enabled = true under [sandbox].")
         if why := await why_no_sandbox(sandbox, settings.state_dir):
             raise UsageError(f"There is no sandbox: {why}")
