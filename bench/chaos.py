@@ -17,12 +17,12 @@ from bench.services import share
 from bench.traffic import KINDS, Traffic, next_step
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
-from ghconv.practice.vendors import errors
+from standins import vendor_errors
 
 WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews|labels|(comments|issues)/[0-9]+)$"
 MODEL_IS_DOWN = [
     Response(429),
-    *(e["anthropic"] for e in (errors.OVERLOADED, errors.WRONG_KEY, errors.NO_CREDIT)),
+    *(e["anthropic"] for e in (vendor_errors.OVERLOADED, vendor_errors.WRONG_KEY, vendor_errors.NO_CREDIT)),
 ]
 # How many of each there are for 100 requests.
 FAULTS = {

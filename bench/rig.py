@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from ghconv.cli.logs import log_to_stderr
-from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import load_settings
+from standins.github.server import StandInGitHub
+from standins.model import StandInModel
 
 SECRET = "the-hook-secret"
 REAL = Path(__file__).parents[1] / ".real"
@@ -41,9 +42,9 @@ class Rig(ExitStack):
     def __init__(self, script=lambda prompt: "Done.", **settings):
         super().__init__()
         self.folder = Path(self.enter_context(TemporaryDirectory(prefix="ghconv-bench-")))
-        self.github = self.enter_context(PracticeGitHub())
+        self.github = self.enter_context(StandInGitHub())
         self.github.quota, self.github.log = 10**9, deque(maxlen=5000)
-        self.model = self.enter_context(PracticeModel(script))
+        self.model = self.enter_context(StandInModel(script))
         self.repo = self.github.add_repo("acme/widgets", alice="write", bob="write", helper="write")
         self.settings = {
             "config": os.devnull,

@@ -15,8 +15,8 @@ from itertools import cycle
 
 from bench.rig import SECRET, Rig, wait_for
 from bench.turns import open_threads
-from ghconv.practice.hooks import Hook
 from ghconv.practice.model import call
+from ghconv.practice.records import Hook
 from ghconv.text.marker import marker_for
 
 LONGEST = 262_000  # What GitHub holds in one comment.

@@ -15,9 +15,10 @@ from ghconv.db.opening import open_file
 from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.clock import next_day, now
-from ghconv.practice import PracticeGitHub, PracticeModel
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
+from standins.github.server import StandInGitHub
+from standins.model import StandInModel
 from tests.support import graphql_schema, openapi, shortcuts
 from tests.support.parts import Parts
 from tests.support.released import Release
@@ -111,7 +112,7 @@ def has_schema():
 @pytest.fixture
 def github(has_description, has_schema):
     """Every exchange with it, in every test, is checked against GitHub's description or its schema."""
-    with PracticeGitHub() as github:
+    with StandInGitHub() as github:
         yield github
     checks = [openapi.problems] * has_description + [graphql_schema.problems] * has_schema
     problems = {problem for exchange in github.log for check in checks for problem in check(*exchange)}
@@ -120,7 +121,7 @@ def github(has_description, has_schema):
 
 @pytest.fixture
 def model():
-    with PracticeModel(lambda prompt: f"Re: {prompt.question.replace('@helper', '').strip()}") as model:
+    with StandInModel(lambda prompt: f"Re: {prompt.question.replace('@helper', '').strip()}") as model:
         yield model
 
 

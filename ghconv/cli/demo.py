@@ -7,7 +7,7 @@ from ghconv.cli.options import Config, Json, load
 from ghconv.cli.output import inert, notice, on_terminal, print_heading, print_json, print_markdown
 
 if TYPE_CHECKING:
-    from ghconv.practice.demo import Line
+    from ghconv.practice.demo import DemoLine
 
 
 def demo(as_json: Json = False, config: Config = None) -> None:
@@ -41,7 +41,7 @@ def demo(as_json: Json = False, config: Config = None) -> None:
         print_json({"model": model, "scenes": played})
 
 
-def _print(line: "Line") -> None:
+def _print(line: "DemoLine") -> None:
     from ghconv.cli.plain import plain_output, plain_text, without_alert_marks
 
     print_heading(line.speaker, line.detail)

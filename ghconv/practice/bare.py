@@ -59,7 +59,7 @@ class BareRepository:
         self._refs: dict[str, str] = {}
         self._folder: TemporaryDirectory[str] | None = None
         self._has_fetched = False
-        """Until it is set, every object is in memory."""
+        """Until a pack has been fetched, every object is in memory."""
 
     @property
     def path(self) -> Path:

@@ -17,11 +17,9 @@ from typing import Any
 
 from ghconv.domain.errors import GhconvError
 from ghconv.practice.github import PracticeGitHub
-from ghconv.practice.hooks import Hook
 from ghconv.practice.model import PracticeModel, Prompt, Script, call
-from ghconv.practice.records import Comment, Thread, Writing
-from ghconv.practice.serving import GHCONV, ChildProcess
-from ghconv.practice.terminal import shown_on_a_terminal
+from ghconv.practice.records import Comment, Hook, Thread, Writing
+from ghconv.practice.serving import GHCONV, ChildProcess, shown_on_a_terminal
 from ghconv.settings import Settings
 from ghconv.settings.draft import recipe
 from ghconv.settings.schema import SandboxSettings
@@ -48,7 +46,7 @@ _DOUBT = "Can that really happen?"
 
 
 @dataclass(frozen=True)
-class Line:
+class DemoLine:
     speaker: str
     detail: str
     text: str = ""
@@ -57,6 +55,8 @@ class Line:
 
 
 class DemoStage:
+    """A practice GitHub and a real `ghconv serve`. Each act returns the lines that the demo shows for it."""
+
     def __init__(self, settings: Settings, script: Script, stack: ExitStack) -> None:
         self._stack = stack
         self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-demo-")))
@@ -81,8 +81,9 @@ class DemoStage:
             "on": json.dumps(tomllib.loads(recipe("triage"))["on"]),
             "model": settings.model or "scripted",
             "model_url": model_url,
-            "model_key": settings.model and settings.model_key and settings.model_key.reveal(),
         }
+        if settings.model and settings.model_key:
+            ours["model_key"] = settings.model_key.reveal()
         # Of the user's settings, only the model comes along.
         prefixes = ("GHCONV_", "GITHUB_", "GH_")
         self._environment = {name: v for name, v in os.environ.items() if not name.startswith(prefixes)}
@@ -95,45 +96,45 @@ class DemoStage:
         self._serve.stop()
         self._start()
 
-    def ask(self, thread: Thread, login: str, text: str) -> list[Line]:
+    def ask(self, thread: Thread, login: str, text: str) -> list[DemoLine]:
         comment = self.github.comment(thread, login, text)
-        return [Line(login, _place(thread), text), *self._answer(comment, thread.comments)]
+        return [DemoLine(login, _place(thread), text), *self._answer(comment, thread.comments)]
 
-    def report(self, login: str, title: str, body: str) -> list[Line]:
+    def report(self, login: str, title: str, body: str) -> list[DemoLine]:
         issue = self.github.open(self.repo, login, title, body)
         lines = [
-            Line(login, f"opens {self.repo.name}#{issue.number} · {title}", body),
+            DemoLine(login, f"opens {self.repo.name}#{issue.number} · {title}", body),
             *self._answer(issue, issue.comments),
         ]
-        return [*lines, Line("", f"labels: {', '.join(issue.labels) or 'none'}")]
+        return [*lines, DemoLine("", f"labels: {', '.join(issue.labels) or 'none'}")]
 
-    def label(self, pull: Thread, login: str, name: str) -> list[Line]:
+    def label(self, pull: Thread, login: str, name: str) -> list[DemoLine]:
         self.github.label(pull, login, name)
-        return [Line(login, f"adds the label {name} {_place(pull)}"), *self._answer(pull, pull.comments)]
+        return [DemoLine(login, f"adds the label {name} {_place(pull)}"), *self._answer(pull, pull.comments)]
 
-    def reply(self, pull: Thread, login: str, text: str) -> list[Line]:
+    def reply(self, pull: Thread, login: str, text: str) -> list[DemoLine]:
         first = pull.review_comments[0]
         comment = self.github.reply(first, login, text)
-        posted = Line("helper", f"on {first.path}:{first.line}", unmarked(first.body or ""))
-        return [posted, Line(login, "", text), *self._answer(comment, pull.review_comments)]
+        posted = DemoLine("helper", f"on {first.path}:{first.line}", unmarked(first.body or ""))
+        return [posted, DemoLine(login, "", text), *self._answer(comment, pull.review_comments)]
 
-    def command(self, *words: str) -> list[Line]:
+    def command(self, *words: str) -> list[DemoLine]:
         columns = shutil.get_terminal_size((110, 24)).columns - 2  # The output is shown indented.
         shown = shown_on_a_terminal([*GHCONV, *words], self._environment | {"COLUMNS": str(columns)})
-        return [Line(f"$ ghconv {' '.join(words)}", "", shown, is_markdown=False)]
+        return [DemoLine(f"$ ghconv {' '.join(words)}", "", shown, is_markdown=False)]
 
-    def why(self, comment: Comment) -> list[Line]:
+    def why(self, comment: Comment) -> list[DemoLine]:
         issue = f"{self.github.origin}/{self.repo.name}/issues/{comment.thread.number}"
         return self.command("why", f"{issue}#issuecomment-{comment.id}")
 
-    def redeliver(self, thread: Thread) -> list[Line]:
+    def redeliver(self, thread: Thread) -> list[DemoLine]:
         assert self._first_hook
         before = len(thread.comments)
         status = self._first_hook.deliver(self._url, self._secret)
         self._serve.stop()  # It finishes what it has begun, so a second reply would be there now.
-        return [Line("", f"webhook {status} → {len(thread.comments) - before} new comments")]
+        return [DemoLine("", f"webhook {status} → {len(thread.comments) - before} new comments")]
 
-    def _answer(self, asked: Writing, lane: Sequence[Writing]) -> list[Line]:
+    def _answer(self, asked: Writing, lane: Sequence[Writing]) -> list[DemoLine]:
         def ends() -> list[dict[str, Any]]:
             return self._serve.logged("done", "failed")
 
@@ -145,9 +146,11 @@ class DemoStage:
         self._deliver_all()  # The reply comes back as a webhook too, and must start nothing.
         eyes = "  👀" if ("helper", "eyes") in asked.reactions else ""
         return [
-            Line("", f"webhook {status} → {outcome['verdict']}: {outcome['reason']}{eyes}"),
+            DemoLine("", f"webhook {status} → {outcome['verdict']}: {outcome['reason']}{eyes}"),
             *_tool_lines(self._serve.logged("tool", "ran")[used:]),
-            Line("helper", "", unmarked(lane[-1].body or "")) if lane else Line("", "it has nothing to say"),
+            DemoLine("helper", "", unmarked(lane[-1].body or ""))
+            if lane
+            else DemoLine("", "it has nothing to say"),
         ]
 
     def _start(self) -> None:
@@ -161,12 +164,15 @@ class DemoStage:
         return min(hook.deliver(self._url, self._secret) for hook in hooks)
 
 
-def _tool_lines(entries: Sequence[dict[str, Any]]) -> list[Line]:
+def _tool_lines(entries: Sequence[dict[str, Any]]) -> list[DemoLine]:
     """Gives each call a line, together with the ending of what it ran."""
-    parts = (
-        f"\ntool {e['tool']}" if "tool" in e else f" → in the sandbox, it {e['ending']}" for e in entries
-    )
-    return [Line("", line) for line in "".join(parts).splitlines() if line]
+    text = ""
+    for entry in entries:
+        if "tool" in entry:
+            text += f"\ntool {entry['tool']}"
+        else:
+            text += f" → in the sandbox, it {entry['ending']}"
+    return [DemoLine("", line) for line in text.splitlines() if line]
 
 
 def _place(thread: Thread) -> str:
@@ -176,7 +182,7 @@ def _place(thread: Thread) -> str:
 @dataclass(frozen=True)
 class Scene:
     title: str
-    lines: list[Line]
+    lines: list[DemoLine]
 
 
 def play(settings: Settings) -> Iterator[Scene]:
@@ -193,7 +199,7 @@ def play(settings: Settings) -> Iterator[Scene]:
         said_before = len(issue.comments)
         lines = stage.ask(issue, "alice", _FIX)
         if stage.why_no_sandbox:
-            lines.insert(0, Line("", _NO_SANDBOX.format(why=stage.why_no_sandbox)))
+            lines.insert(0, DemoLine("", _NO_SANDBOX.format(why=stage.why_no_sandbox)))
         yield Scene("The agent mends the code, and its writes wait for approval", lines)
         if waiting := dict.fromkeys(re.findall(r"/approve (\w+)", lines[-1].text)):
             yield Scene("A member approves", stage.ask(issue, "bob", f"@helper /approve {' '.join(waiting)}"))
@@ -230,7 +236,7 @@ def _script(prompt: Prompt) -> str | dict[str, Any]:
         ]
     elif prompt.question == _FIX:
         branch, title = "ghconv/wait-longer", "Wait longer for the lock"
-        test = [call("run", command=_RUN_THE_TEST)] * ("run" in prompt.tools)
+        test = [call("run", command=_RUN_THE_TEST)] if "run" in prompt.tools else []
         steps = [
             call("grep", pattern="timeout="),
             *test,

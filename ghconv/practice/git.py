@@ -1,21 +1,23 @@
-"""Gives the practice GitHub's repositories their commits, branches, tags and diffs, in real git."""
+"""Gives the practice GitHub's repositories their commits, trees, branches, tags and diffs, in real git."""
 
 import heapq
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import TypeAlias
 
-from ghconv.domain.files import PLAIN, as_text
-from ghconv.practice.bare import BareRepository, Refs
-from ghconv.practice.diffs import Change, changes_between
-from ghconv.practice.trees import Entry, Trees, decoded, encoded
+from ghconv.domain.files import FOLDER, PLAIN, SUBMODULE, as_text, lines_of
+from ghconv.practice.bare import BareRepository, Refs, run_git
 
 Contents: TypeAlias = Mapping[str, str | bytes | None]
-"""It maps each path to what is written there, or to `None` if the file is deleted."""
-
+"""Maps each path to what is written there, or to `None` if the file is deleted."""
 _FIRST_SECOND = 1_577_836_800  # The year 2020 begins.
+_ENTRY = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+_LISTED = re.compile(r":\d+ \d+ \w+ \w+ (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)")
+_STATUSES = {"A": "added", "D": "removed", "M": "modified", "T": "changed", "": "renamed"}
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,37 @@ class GitCommit:
         return self.parents[0] if self.parents else None
 
 
-class Git:
-    """Takes as a ref the name of a branch or tag, or a commit's full id."""
+@dataclass(frozen=True)
+class TreeEntry:
+    mode: str
+    sha: str
+
+    @property
+    def kind(self) -> str:
+        return {FOLDER: "tree", SUBMODULE: "commit"}.get(self.mode, "blob")
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    status: str
+    patch: list[str]
+    """The patch's lines. A binary file has none, and neither has a change of only the name or the mode."""
+    previous_path: str | None
+
+
+class HostedGit:
+    """A repository's git. It takes as a ref the name of a branch or tag, or a commit's full id."""
 
     def __init__(self) -> None:
         self.bare = BareRepository()
-        self.trees = Trees(self.bare)
+        self.trees = TreeStore(self.bare)
         self.branches = Refs(self.bare, "refs/heads/")
         self.tags = Refs(self.bare, "refs/tags/")
         self.signed: set[str] = set()
-        """It holds the ids of the commits that GitHub would have signed."""
+        """The ids of the commits that GitHub would have signed."""
         self._commits: dict[str, GitCommit] = {}
-        self._diffs: dict[tuple[str, str], list[Change]] = {}
+        self._diffs: dict[tuple[str, str], list[ChangedFile]] = {}
         self._time = _FIRST_SECOND
         tree = self.trees.edited(None, {"README.md": self.blob("# Read me\n")})
         self.branches["main"] = self.commit("Begin", tree).sha
@@ -56,8 +77,8 @@ class Git:
         """Makes `main` a commit of a local repository, with all its history."""
         self.branches["main"] = self.bare.fetch(source, ref)
 
-    def blob(self, content: str | bytes, mode: str = PLAIN) -> Entry:
-        return Entry(mode, self.bare.put("blob", encoded(content)))
+    def blob(self, content: str | bytes, mode: str = PLAIN) -> TreeEntry:
+        return TreeEntry(mode, self.bare.put("blob", encoded(content)))
 
     def commit(self, message: str, tree: str, *parents: str) -> GitCommit:
         """Makes a commit a second after the last one, so that the same change made twice has two ids."""
@@ -90,7 +111,7 @@ class Git:
             raise KeyError(ref)
         return commit
 
-    def content(self, entry: Entry) -> bytes:
+    def content(self, entry: TreeEntry) -> bytes:
         """Returns a file's bytes or a link's target. A folder and a submodule have none."""
         return self.bare.read(entry.sha) if entry.kind == "blob" else b""
 
@@ -110,12 +131,12 @@ class Git:
                     seen.add(parent)
                     heapq.heappush(waiting, (-self._read(parent).time, len(seen), parent))
 
-    def diff(self, base: str, head: str) -> list[Change]:
+    def diff(self, base: str, head: str) -> list[ChangedFile]:
         """Lists the changes on the head since it parted from the base."""
         on_base = {commit.sha for commit in self.history(base)}
         old, new = next(c for c in self.history(head) if c.sha in on_base).tree, self.at(head).tree
         if (old, new) not in self._diffs:
-            self._diffs[old, new] = [] if old == new else list(changes_between(self.path, old, new))
+            self._diffs[old, new] = [] if old == new else list(_changes_between(self.path, old, new))
         return self._diffs[old, new]
 
     def _read(self, sha: str) -> GitCommit:
@@ -125,3 +146,80 @@ class Git:
             time = int(re.findall(r"^committer .*> (\d+)", headers, re.MULTILINE)[0])
             self._commits[sha] = GitCommit(sha, message.removesuffix("\n"), tree, tuple(parents), time)
         return self._commits[sha]
+
+
+class TreeStore:
+    """Reads and writes git's trees."""
+
+    def __init__(self, bare: BareRepository) -> None:
+        self._bare = bare
+
+    def entries(self, tree: str) -> dict[str, TreeEntry]:
+        rows = _ENTRY.findall(self._bare.read(tree))
+        return {decoded(name): TreeEntry(mode.decode().zfill(6), sha.hex()) for mode, name, sha in rows}
+
+    def find(self, tree: str, path: str) -> TreeEntry | None:
+        entry: TreeEntry | None = TreeEntry(FOLDER, tree)
+        for name in filter(None, path.split("/")):
+            entry = self.entries(entry.sha).get(name) if entry and entry.mode == FOLDER else None
+        return entry
+
+    def walk(self, tree: str, prefix: str = "") -> Iterator[tuple[str, TreeEntry]]:
+        """Yields all that is below a tree and is no folder, with its path."""
+        entries = self.entries(tree)
+        self._bare.preload(entry.sha for entry in entries.values())
+        for name, entry in entries.items():
+            if entry.mode == FOLDER:
+                yield from self.walk(entry.sha, f"{prefix}{name}/")
+            else:
+                yield prefix + name, entry
+
+    def edited(self, tree: str | None, changes: Mapping[str, TreeEntry | None]) -> str:
+        """Makes a tree with these entries set, or with `None` deleted. A folder that is left empty goes."""
+        entries = self.entries(tree) if tree else {}
+        below = defaultdict[str, dict[str, TreeEntry | None]](dict)
+        for path, entry in changes.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below[name][rest] = entry
+            elif entry:
+                entries[name] = entry
+            else:
+                entries.pop(name, None)
+        for name, inner in below.items():
+            folder = entries[name].sha if name in entries and entries[name].mode == FOLDER else None
+            if self._bare.read(sha := self.edited(folder, inner)):
+                entries[name] = TreeEntry(FOLDER, sha)
+            elif folder:
+                del entries[name]
+        # Git sorts a folder as if its name ended in a slash.
+        names = sorted(
+            entries, key=lambda name: encoded(f"{name}/" if entries[name].mode == FOLDER else name)
+        )
+        rows = (
+            encoded(f"{entries[n].mode.lstrip('0')} {n}\0") + bytes.fromhex(entries[n].sha) for n in names
+        )
+        return self._bare.put("tree", b"".join(rows))
+
+
+def encoded(content: str | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
+
+
+def decoded(content: bytes) -> str:
+    return content.decode(errors="surrogateescape")
+
+
+def _changes_between(repository: Path, old: str, new: str) -> Iterator[ChangedFile]:
+    """Has git compare two trees, and splits its answer by file as GitHub does."""
+    output = run_git(repository, "diff", "--find-renames", "--raw", "-z", "--patch", old, new)
+    listing, _, patches = as_text(output).partition("\0\0")
+    sections = iter(re.split(r"^diff --git ", patches, flags=re.MULTILINE)[1:])
+    for previous_path, letter, path in _LISTED.findall(listing):
+        # Git shows a file that became a link, or the reverse, as one deletion and one addition.
+        patch = [line for section in islice(sections, 2 if letter == "T" else 1) for line in _hunks(section)]
+        yield ChangedFile(path, _STATUSES[letter], patch, previous_path or None)
+
+
+def _hunks(section: str) -> Iterator[str]:
+    return dropwhile(lambda line: not line.startswith("@@ "), lines_of(section))

@@ -1,4 +1,4 @@
-"""Runs as much of the GraphQL language as ghconv writes, and prices a query as GitHub does."""
+"""Runs as much of the GraphQL language as ghconv writes."""
 
 import json
 import re
@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from ghconv.practice.shapes import Json
 
 T = TypeVar("T")
-
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\.\.\.|\$?\w+|[^\s,]')
 _LITERALS = {"null": None, "true": True, "false": False}
 _NEVER_NULL = ("discussions", "discussionCategories", "search")
@@ -17,7 +16,7 @@ _NEVER_NULL = ("discussions", "discussionCategories", "search")
 
 
 class GraphqlError(Exception):
-    """GraphQL reports it with the status 200."""
+    """An error in one field, which GraphQL reports with the status 200."""
 
     def __init__(self, kind: str, message: str) -> None:
         self.json = {"type": kind, "message": message}
@@ -30,14 +29,17 @@ class Selection:
     arguments: Json = field(default_factory=dict)
     inner: Sequence["Selection"] = ()
     is_fragment: bool = False
-    """Its name is then that of the type which it is for."""
+    """A fragment's `name` is that of the type which it is for."""
 
 
 def parse(document: str, variables: Json) -> list[Selection]:
     tokens = _TOKEN.findall(document[document.index("{") :])[::-1]
 
     def take(token: str) -> bool:
-        return tokens[-1] == token and bool(tokens.pop())
+        if tokens[-1] != token:
+            return False
+        tokens.pop()
+        return True
 
     def until(end: str, item: Callable[[], T]) -> list[T]:
         items = []
@@ -50,8 +52,11 @@ def parse(document: str, variables: Json) -> list[Selection]:
         return name, value()
 
     def value() -> Any:
-        if (token := tokens.pop()) in "{[":
-            return dict(until("}", pair)) if token == "{" else until("]", value)
+        token = tokens.pop()
+        if token == "{":
+            return dict(until("}", pair))
+        if token == "[":
+            return until("]", value)
         if token.startswith("$"):
             return variables.get(token[1:])
         return json.loads(token) if token[0] == '"' or token.isdecimal() else _LITERALS.get(token, token)
@@ -69,21 +74,12 @@ def parse(document: str, variables: Json) -> list[Selection]:
     return block()
 
 
-def points(selections: Sequence[Selection]) -> int:
-    """Counts the lists that a query could open if each were full. A hundred of them make a point.
-
-    https://docs.github.com/graphql/overview/rate-limits-and-query-limits-for-the-graphql-api
-    """
-
-    def lists(each: Selection) -> int:
-        size, inner = each.arguments.get("first") or each.arguments.get("last"), sum(map(lists, each.inner))
-        return 1 + int(size) * inner if size else len(each.arguments.get("ids", [""])) * inner
-
-    return max(round(sum(map(lists, selections)) / 100), 1)
-
-
 def run(selections: Sequence[Selection], root: Json) -> Json:
-    """An object is a dictionary, whose `types` names its type and interfaces. A function takes arguments."""
+    """Answers a document, beginning at the root's fields.
+
+    An object is a dictionary, whose `types` names its type and interfaces. A field that takes arguments is
+    a function.
+    """
     errors: list[Json] = []
 
     def shape(value: Any, inner: Sequence[Selection], path: list[str | int]) -> Any:

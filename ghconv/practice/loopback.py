@@ -23,7 +23,7 @@ class Request:
     headers: dict[str, str]
     json: Any
     content: bytes = b""
-    """It is the body of one of git's requests, which is not JSON."""
+    """The body of one of git's requests, which is not JSON."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,20 @@ class Response:
     json: Any = None
     headers: dict[str, str] = field(default_factory=dict)
     content: bytes = b""
-    """It is a body that is not JSON."""
+    """A body that is not JSON."""
 
 
 HANG_UP = Response(0)
+"""Closes the connection without an answer."""
 
 
 class LoopbackServer:
     def __init__(self) -> None:
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _LoopbackHttp(("127.0.0.1", 0), _LoopbackHandler)
         self._server.owner = self
         self._accepting = threading.Thread(target=self._server.accept_until_stopped, daemon=True)
         self.clock_offset = timedelta()
-        """It says how far the time in its answers is ahead of ours."""
+        """How far the time in its answers is ahead of ours."""
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
 
     def now(self) -> datetime:
@@ -54,7 +55,7 @@ class LoopbackServer:
         raise NotImplementedError
 
     def secure(self, context: ssl.SSLContext) -> None:
-        """Makes it speak TLS. Call this before it starts, and reach it with https."""
+        """Makes the server speak TLS. Call this before it starts, and reach it with https."""
         self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self) -> Self:
@@ -68,7 +69,7 @@ class LoopbackServer:
         self._server.server_close()
 
 
-class _Server(ThreadingHTTPServer):
+class _LoopbackHttp(ThreadingHTTPServer):
     request_queue_size = 512
     owner: LoopbackServer
     _stopped = False
@@ -86,11 +87,11 @@ class _Server(ThreadingHTTPServer):
         return not self._stopped
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _LoopbackHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = -1  # The head and the body leave together, so that the client wakes once.
-    server: _Server
+    server: _LoopbackHttp
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # Clients get killed here on purpose.

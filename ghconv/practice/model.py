@@ -1,11 +1,6 @@
-"""Serves a model whose answers come from a function. It is no language model.
+"""Serves a model whose answers come from a function, by OpenAI's chat API. It is no language model."""
 
-It speaks the APIs of OpenAI, Anthropic and Google, and can end and fail as they and local servers do.
-"""
-
-import base64
 import json
-import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,27 +8,32 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, TypeAlias
 
-from ghconv.domain.attachments import IMAGE_TOKENS
 from ghconv.practice.loopback import LoopbackServer, Request, Response
-from ghconv.practice.vendors import wire_format_of
-from ghconv.practice.vendors.errors import OVERFLOWS
-from ghconv.practice.vendors.wire import Reply, as_call
 
-_AT_THE_CAP = ("length", "max_tokens", "max_output_tokens", "MAX_TOKENS")
+Json: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to the model."""
+
     request: Request
-    dropped: int = 0
-    """It says how many of the oldest messages the server left out, after the instructions."""
 
     @cached_property
-    def messages(self) -> list[dict[str, Any]]:
-        """Returns the conversation in the form of OpenAI's chat API, whichever API it came by."""
-        messages = wire_format_of(self.request).messages()
-        first = int(messages[0]["role"] == "system")
-        return messages[:first] + messages[first + self.dropped :]
+    def messages(self) -> list[Json]:
+        """Returns the conversation, with the content of each message as one text."""
+        messages: list[Json] = self.request.json["messages"]
+        return [
+            m | {"content": text_in(m["content"])} if isinstance(m.get("content"), list) else m
+            for m in messages
+        ]
+
+    @property
+    def tools(self) -> list[str]:
+        """Returns the tools that the model may call now."""
+        body = self.request.json
+        offered = [] if body.get("tool_choice") == "none" else body.get("tools", [])
+        return [tool["function"]["name"] for tool in offered]
 
     @property
     def text(self) -> str:
@@ -44,17 +44,6 @@ class Prompt:
         """Returns the text of the latest request."""
         return self.text.rpartition("<gh-request ")[2].partition(">")[2].partition("</gh-request>")[0].strip()
 
-    @cached_property
-    def images(self) -> list[bytes]:
-        """Returns the images in it. Each vendor's API has them in base64, as a field or as a data URL."""
-        found = re.findall(r'(?:"data": "|;base64,)([\w+/=-]+)"', json.dumps(self.request.json))
-        return [base64.b64decode(data, altchars=b"-_") for data in found]
-
-    @property
-    def tools(self) -> list[str]:
-        """Returns the tools that the model may call now."""
-        return wire_format_of(self.request).tools()
-
     @property
     def results(self) -> list[str]:
         """Returns what its tools have returned since it was last spoken to."""
@@ -62,34 +51,15 @@ class Prompt:
         return [message["content"] for message in since if message["role"] == "tool"][::-1]
 
     @property
-    def max_output(self) -> int:
-        return wire_format_of(self.request).max_output()
-
-    @property
     def tokens(self) -> int:
         """Counts a token for every four characters of the messages and the tools."""
         calls = [message["tool_calls"] for message in self.messages if message.get("tool_calls")]
         text = len(self.text) + len(json.dumps([self.request.json.get("tools"), calls]))
-        return text // 4 + IMAGE_TOKENS * len(self.images)
+        return text // 4
 
 
-def call(tool: str, **arguments: object) -> dict[str, Any]:
-    """Returns an answer that calls a tool."""
-    return {"tool_calls": [as_call(f"call-{uuid.uuid4().hex[:12]}", tool, arguments)]}
-
-
-def together(*calls: dict[str, Any]) -> dict[str, Any]:
-    """Returns an answer that makes several calls at once."""
-    return {"tool_calls": [one for answer in calls for one in answer["tool_calls"]]}
-
-
-def ended(finish_reason: str | None, answer: str | dict[str, Any] = "") -> dict[str, Any]:
-    """Returns an answer that ends for this reason, in the vendor's own word, or with None for no reason."""
-    return _as_message(answer) | {"finish_reason": finish_reason}
-
-
-Script: TypeAlias = Callable[[Prompt], str | dict[str, Any] | Response]
-"""Returns the answer's text, a whole assistant message, or an HTTP response."""
+Script: TypeAlias = Callable[[Prompt], str | Json]
+"""Returns the answer's text, or a whole assistant message."""
 
 
 class PracticeModel(LoopbackServer):
@@ -97,55 +67,39 @@ class PracticeModel(LoopbackServer):
         super().__init__()
         self.url = f"{self.origin}/v1"
         self.script = script
-        self.prompts: list[Prompt] = []
-        self.window: int | None = None
-        """It reads this many tokens at once."""
-        self.server = "llama.cpp"
-        """It refuses a longer prompt as this server does, which is a key of `OVERFLOWS`."""
-        self.drops_messages = False
-        """It says whether it leaves out the oldest messages and says nothing, as Ollama does by default."""
-        self.truncates = False
-        """It says whether it reads a longer prompt only as far as its window goes, and says nothing."""
-        self.refused: list[Prompt] = []
-        """It holds the prompts that were too long or broke a vendor's rule. They are not among `prompts`."""
 
     def respond(self, request: Request) -> Response:
         if request.method == "GET":
-            return self._loaded() if request.path == "/api/ps" and self.server == "ollama" else Response(404)
-        wire, prompt = wire_format_of(request), self._as_read(request)
-        if self.window and not (self.drops_messages or self.truncates):
-            # vLLM keeps room for the longest answer that is allowed.
-            size = prompt.tokens + (prompt.max_output if self.server == "vllm" else 0)
-            if size > self.window:
-                self.refused.append(prompt)
-                return OVERFLOWS[self.server](size, self.window)
-        if refusal := wire.validation_error():
-            self.refused.append(prompt)
-            return refusal
-        self.prompts.append(prompt)
-        answer = self.script(prompt)
-        if isinstance(answer, Response):
-            return answer
-        message = _as_message(answer)
-        ending = {"finish_reason": message.pop("finish_reason")} if "finish_reason" in message else {}
-        written = prompt.max_output if ending.get("finish_reason") in _AT_THE_CAP else len(str(answer)) // 4
-        read = min(prompt.tokens, self.window) if self.window and self.truncates else prompt.tokens
-        return wire.answer(Reply(message, ending, read, written))
-
-    def _as_read(self, request: Request) -> Prompt:
+            return Response(404)
         prompt = Prompt(request)
-        window = self.window if self.drops_messages else None
-        while window and prompt.tokens > window and len(prompt.messages) > 2:
-            prompt = Prompt(request, prompt.dropped + 1)
-        return prompt
-
-    def _loaded(self) -> Response:
-        """Lists, as Ollama does, the models that a call has loaded, with the window of each."""
-        names = {prompt.request.json["model"] for prompt in self.prompts}
-        tagged = (name if ":" in name else f"{name}:latest" for name in names)
-        models = [{"name": name, "model": name, "context_length": self.window} for name in tagged]
-        return Response(200, {"models": models})
+        answer = self.script(prompt)
+        message = as_message(answer)
+        reason = "tool_calls" if "tool_calls" in message else "stop"
+        return chat_completion(request, message, reason, read=prompt.tokens, written=len(str(answer)) // 4)
 
 
-def _as_message(answer: str | dict[str, Any]) -> dict[str, Any]:
+def chat_completion(
+    request: Request, message: Json, reason: str | None, *, read: int, written: int
+) -> Response:
+    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": reason}
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    fixed = {"id": "scripted", "object": "chat.completion", "created": 1}
+    return Response(200, fixed | {"model": request.json["model"], "choices": [choice], "usage": usage})
+
+
+def call(tool: str, **arguments: object) -> Json:
+    """Returns an answer that calls a tool."""
+    return {"tool_calls": [as_call(f"call-{uuid.uuid4().hex[:12]}", tool, arguments)]}
+
+
+def as_message(answer: str | Json) -> Json:
     return {"content": answer} if isinstance(answer, str) else dict(answer)
+
+
+def as_call(call_id: str, name: str, arguments: object) -> Json:
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": text}}
+
+
+def text_in(content: str | list[Json] | None) -> str:
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or [])

@@ -1,11 +1,16 @@
-"""Defines the practice GitHub's records."""
+"""Defines what the practice GitHub keeps: people, repositories, threads, comments and webhooks."""
 
-from collections.abc import Sequence
+import json
+import uuid
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from http.client import HTTPConnection
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
-from ghconv.domain.clock import now
-from ghconv.practice.git import Git
+from ghconv.intake.signature import sign
+from ghconv.practice.git import HostedGit
 
 
 @dataclass(eq=False)
@@ -13,73 +18,29 @@ class User:
     id: int
     login: str
     is_public_member: bool = False
-    """Anyone can see which organisations it is in."""
-
-
-@dataclass(eq=False)
-class App:
-    id: int
-    slug: str
-    pem: str
-    bot: User
-    permissions: dict[str, str]
-    hook: "HookSetup | None" = None
-    owner: str = "acme"
-    public: bool = False
-
-
-@dataclass(eq=False)
-class Installation:
-    id: int
-    app: App
-    owner: User
-    suspended: bool = False
+    """Anyone can see which organisations this user is in."""
 
 
 @dataclass(eq=False)
 class Grant:
-    """Holds what a token stands for."""
+    """What a token stands for."""
 
     user: User
-    installation: Installation | None = None
     expires_at: datetime | None = None
     permissions: dict[str, str] | None = None
-    """A fine-grained token has them, and an installation's has those of its making. A classic has none."""
+    """The level of each permission. A classic token has no such list, and may do all that its user may."""
+    is_of_an_app: ClassVar[bool] = False
 
     def allows(self, name: str, level: str) -> bool:
         return self.permissions is None or self.permissions.get(name) in (level, "write")
 
     def role_in(self, repo: "Repo") -> str | None:
-        if self.installation:
-            return "write" if self.installation.owner is repo.owner else None
         return "admin" if self.user is repo.owner else repo.permissions.get(self.user.login)
 
-
-@dataclass(eq=False)
-class HookSetup:
-    url: str
-    events: list[str]
-    content_type: str = "json"
-    statuses: list[int] = field(default_factory=list)
-    """Its deliveries got these, oldest first."""
-
-
-@dataclass(eq=False)
-class CheckRun:
-    id: int
-    sha: str
-    name: str
-    conclusion: str
-    annotations: Sequence[tuple[str, int, str]]
-    log: str
-    workflow: str | None
-    """It names the job's Actions workflow. Another App's check has none."""
-    event: str
-    """It is what started the workflow."""
-    branch: str
-    in_fork: bool
-    actor: User
-    ended_at: datetime = field(default_factory=lambda: now().replace(microsecond=0))
+    @property
+    def refusal(self) -> str:
+        """GitHub's words for a permission that the token lacks."""
+        return f"Resource not accessible by {'integration' if self.is_of_an_app else 'personal access token'}"
 
 
 @dataclass(eq=False)
@@ -92,45 +53,26 @@ class Repo:
     archived: bool = False
     has_issues: bool = True
     has_pulls: bool = True
+    has_discussions: bool = False
     size_kb: int = 1
     protected: set[str] = field(default_factory=set)
-    """It holds the names of the branches that are reported as protected."""
+    """The names of the branches that are reported as protected."""
     rules: dict[str, list[str]] = field(default_factory=dict)
-    """It maps a pattern of branch names to the types of the rules that a ruleset has for them."""
+    """The types of a ruleset's rules, by the pattern of the branch names that they are for."""
     threads: list["Thread"] = field(default_factory=list)
-    deleted: set[int] = field(default_factory=set)
-    """It holds the numbers of the issues that were deleted."""
-    transferred: dict[int, "Thread"] = field(default_factory=dict)
-    """It maps the number of each issue that has left to the issue that it became."""
-    events: list["Event"] = field(default_factory=list)
-    git: Git = field(default_factory=Git)
-    check_runs: list[CheckRun] = field(default_factory=list)
-    statuses: list[tuple[str, str, str]] = field(default_factory=list)
-    """Each holds a commit, a context and a state."""
+    git: HostedGit = field(default_factory=HostedGit)
     labels: list[str] = field(default_factory=lambda: ["bug", "documentation", "enhancement", "question"])
     authors: dict[str, User] = field(default_factory=dict)
-    """It maps a commit to the account that GitHub takes for its author."""
-    hooks: list[HookSetup] = field(default_factory=list)
-    has_discussions: bool = False
-    discussions: list["Discussion"] = field(default_factory=list)
-    deleted_discussions: set[int] = field(default_factory=set)
-    categories: list[str] = field(default_factory=lambda: ["General", "Ideas", "Q&A"])
+    """The account that GitHub takes for a commit's author, by the commit."""
 
     def next_number(self) -> int:
-        taken = (*(each.number for each in self.threads), *(each.number for each in self.discussions))
-        return max((0, *self.deleted, *self.transferred, *self.deleted_discussions, *taken)) + 1
-
-    def workflow_runs(self) -> list[list[CheckRun]]:
-        """Groups the jobs of one workflow, commit and event into a run, which has the id of the first."""
-        runs: dict[tuple[str, str, str], list[CheckRun]] = {}
-        for job in self.check_runs:
-            if job.workflow:
-                runs.setdefault((job.sha, job.workflow, job.event), []).append(job)
-        return list(runs.values())
+        return max((thread.number for thread in self.threads), default=0) + 1
 
 
 @dataclass(eq=False, kw_only=True)
 class Writing:
+    """What every text on GitHub has."""
+
     id: int
     author: User | None
     body: str | None
@@ -158,7 +100,7 @@ class Thread(Writing):
     head: str = "change"
     base: str = "main"
     fork_sha: str | None = None
-    """It is the head commit, if its branch is in a fork."""
+    """The head commit, if the branch is in a fork."""
     draft: bool = False
     merged: bool = False
 
@@ -194,49 +136,31 @@ class ReviewComment(Comment):
     hunk: str
     reply_to: "ReviewComment | None" = None
     resolved: bool = False
-    """On the first comment of a review thread, it says whether the thread is resolved."""
+    """Whether the review thread is resolved. Only its first comment says so."""
 
 
-@dataclass(eq=False, kw_only=True)
-class Discussion(Writing):
-    repo: Repo = field(repr=False)
-    number: int
-    title: str
-    category: str
-    locked: bool = False
-    closed_at: datetime | None = None
-    edited_at: datetime | None = None
-    labels: list[str] = field(default_factory=list)
-    comments: list["DiscussionComment"] = field(default_factory=list)
-    """It holds the replies too."""
+@dataclass(frozen=True)
+class Hook:
+    """A webhook. It is sent only when asked, so that a test can drop, repeat or reorder it."""
+
+    event: str
+    payload: dict[str, Any]
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     @property
-    def node_id(self) -> str:
-        return f"D_{self.id}"
+    def body(self) -> bytes:
+        return json.dumps(self.payload, ensure_ascii=False, separators=(",", ":")).encode()
 
+    def headers(self, secret: str) -> dict[str, str]:
+        return {
+            "Content-Type": "application/json",
+            "X-GitHub-Event": self.event,
+            "X-GitHub-Delivery": self.id,
+            "X-Hub-Signature-256": sign(secret, self.body),
+        }
 
-@dataclass(eq=False, kw_only=True)
-class DiscussionComment(Writing):
-    discussion: Discussion = field(repr=False)
-    parent: "DiscussionComment | None"
-    edited_at: datetime | None = None
-    deleted_at: datetime | None = None
-
-    @property
-    def node_id(self) -> str:
-        return f"DC_{self.id}"
-
-    @property
-    def replies(self) -> list["DiscussionComment"]:
-        return [comment for comment in self.discussion.comments if comment.parent is self]
-
-
-@dataclass(eq=False)
-class Event:
-    id: int
-    name: str
-    thread: Thread
-    actor: User
-    created_at: datetime
-    label: str | None = None
-    assignee: User | None = None
+    def deliver(self, url: str, secret: str) -> int:
+        address = urlsplit(url)
+        with closing(HTTPConnection(address.netloc, timeout=10)) as connection:
+            connection.request("POST", address.path, self.body, self.headers(secret))
+            return connection.getresponse().status

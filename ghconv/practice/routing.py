@@ -1,30 +1,20 @@
 """Defines how the practice GitHub's endpoints are declared, and what each is handed."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 from urllib.parse import unquote, urlencode
 
-from ghconv.practice.forum import Forum
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.records import (
-    CheckRun,
-    Comment,
-    Grant,
-    Installation,
-    Repo,
-    ReviewComment,
-    Thread,
-    User,
-    Writing,
-)
+from ghconv.practice.records import Comment, Grant, Repo, ReviewComment, Thread, User, Writing
 from ghconv.practice.shapes import Json, Shapes
+from ghconv.practice.world import World
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Writing)
-R = TypeVar("R", bound=Writing | CheckRun | Installation)
+C = TypeVar("C", bound="ApiCall")
 
 REPO = "/repos/{owner}/{repo}"
 
@@ -36,7 +26,7 @@ class RefusedError(Exception):
 
     @classmethod
     def invalid(cls, resource: str, field: str, message: str, *, code: str = "custom") -> Self:
-        """Returns gitHub's usual 422, which gives its reason only in the list of errors."""
+        """Returns GitHub's usual 422, which gives its reason only in the list of errors."""
         error = {"resource": resource, "code": code, "field": field, "message": message}
         return cls(422, "Validation Failed", error)
 
@@ -54,14 +44,20 @@ def or_404(value: T | None) -> T:
 
 
 @dataclass(frozen=True)
-class Call:
-    world: Forum
+class ApiCall:
+    """One request to the API, with the token behind it and the records that its path names."""
+
+    world: World
     request: Request
-    origin: str
+    path: str
+    """The request's path below the API's root."""
     grant: Grant
     names: dict[str, str]
-    at: datetime
-    """This is the time by the server's clock, which a test can set apart from ours."""
+    """What stands in the path for each placeholder of the route."""
+
+    @property
+    def origin(self) -> str:
+        return self.shapes.site
 
     @property
     def shapes(self) -> Shapes:
@@ -74,25 +70,28 @@ class Call:
     @property
     def repo(self) -> Repo:
         name = f"{self.names['owner']}/{self.names['repo']}".lower()
-        return first_or_404(repo for repo in [self.world.repos.get(name)] if repo and self.can_see(repo))
+        repo = self.world.repos.get(name)
+        return or_404(repo if repo and self.can_see(repo) else None)
 
     @property
     def thread(self) -> Thread:
-        if self.number("number") in self.repo.deleted:
-            raise RefusedError(410, "This issue was deleted")
-        return first_or_404(thread for thread in self.repo.threads if thread.number == self.number("number"))
+        number = self.number("number")
+        return first_or_404(thread for thread in reversed(self.repo.threads) if thread.number == number)
 
     @property
     def comment(self) -> Comment:
-        return self.by_id(comment for thread in self.repo.threads for comment in thread.comments)
+        return self.by_id(comment for thread in reversed(self.repo.threads) for comment in thread.comments)
 
     @property
     def review_comment(self) -> ReviewComment:
-        return self.by_id(comment for thread in self.repo.threads for comment in thread.review_comments)
+        return self.by_id(
+            comment for thread in reversed(self.repo.threads) for comment in thread.review_comments
+        )
 
-    def by_id(self, records: Iterable[R]) -> R:
+    def by_id(self, records: Iterable[W]) -> W:
         """Returns the record whose id is in the path."""
-        return first_or_404(record for record in records if record.id == self.number("id"))
+        wanted = self.number("id")
+        return first_or_404(record for record in records if record.id == wanted)
 
     def can_push(self) -> bool:
         return self.permission(self.repo) in ("write", "maintain", "admin")
@@ -103,14 +102,14 @@ class Call:
     def permission(self, repo: Repo) -> str | None:
         return self.grant.role_in(repo)
 
-    def visible(self) -> list[Repo]:
+    def visible(self) -> Sequence[Repo]:
         return [repo for repo in dict.fromkeys(self.world.repos.values()) if self.can_see(repo)]
 
     def number(self, name: str) -> int:
         return int(self.names[name])
 
     def page(
-        self, rows: list[T], shape: Callable[[T], Any], key: str | None = None, **beside: Any
+        self, rows: Sequence[T], shape: Callable[[T], Any], key: str | None = None, **beside: Any
     ) -> Response:
         """Returns one page of the rows. With a key, the list comes inside an object."""
         query = self.request.query
@@ -124,7 +123,8 @@ class Call:
         """Orders the rows by `sort` and `direction`, and keeps those updated since `since`."""
         query = self.request.query
         if "since" in query:
-            rows = (row for row in rows if row.updated_at >= datetime.fromisoformat(query["since"]))
+            since = datetime.fromisoformat(query["since"])
+            rows = (row for row in rows if row.updated_at >= since)
         by_update = query.get("sort") == "updated"
         is_desc = query.get("direction", direction) == "desc"
         return sorted(
@@ -132,26 +132,28 @@ class Call:
         )
 
 
-Endpoint: TypeAlias = Callable[[Call], Response | Json | list[Json]]
+Endpoint: TypeAlias = Callable[[C], Response | Json | list[Json]]
 """An endpoint may return only its JSON, which is then sent with the status 200."""
 
 
-class Routes:
-    def __init__(self) -> None:
-        self._table: list[tuple[str, re.Pattern[str], Endpoint]] = []
+class Routes(Generic[C]):
+    """A table of endpoints, each of which is handed a `C`."""
 
-    def __call__(self, method: str, template: str) -> Callable[[Endpoint], Endpoint]:
+    def __init__(self) -> None:
+        self._table: list[tuple[str, re.Pattern[str], Endpoint[C]]] = []
+
+    def __call__(self, method: str, template: str) -> Callable[[Endpoint[C]], Endpoint[C]]:
         """Adds a route. `{number}` and `{id}` take digits, `{rest}` anything, and other names one segment."""
         kinds = {"number": "[0-9]+", "id": "[0-9]+", "rest": ".*"}
         pattern = re.sub(r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{kinds.get(m[1], '[^/]+')})", template)
 
-        def add(endpoint: Endpoint) -> Endpoint:
+        def add(endpoint: Endpoint[C]) -> Endpoint[C]:
             self._table.append((method, re.compile(pattern), endpoint))
             return endpoint
 
         return add
 
-    def matching(self, method: str, path: str) -> Iterator[tuple[Endpoint, dict[str, str]]]:
+    def matching(self, method: str, path: str) -> Iterator[tuple[Endpoint[C], dict[str, str]]]:
         for wanted, pattern, endpoint in self._table:
             if wanted == method and (match := pattern.fullmatch(path)):
                 yield endpoint, {name: unquote(value) for name, value in match.groupdict().items()}

@@ -1,22 +1,27 @@
-"""Runs the real `ghconv serve` as a child process."""
+"""Runs real ghconv commands as child processes: one that keeps serving, or one on a terminal."""
 
 import json
+import os
+import pty
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, Self, TypeVar
 
 from ghconv.domain.errors import GhconvError
 
 T = TypeVar("T")
-
 GHCONV = (sys.executable, "-P", "-m", "ghconv")  # -P: import nothing from the working directory.
+_STYLE = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class ChildProcess:
-    """Represents a ghconv command that keeps running, with its log in a file."""
+    """A ghconv command that keeps running, with its log in a file."""
 
     def __init__(
         self,
@@ -60,3 +65,29 @@ class ChildProcess:
     def stop(self) -> int:
         self.process.terminate()
         return self.process.wait(40)
+
+
+def run_on_a_terminal(command: Sequence[str], environment: Mapping[str, str]) -> str:
+    """Returns what a command prints for a person, with its colours, and after that its notices.
+
+    In a pipe, ghconv would print for programs.
+    """
+    ours, theirs = pty.openpty()
+    printed = b""
+    with TemporaryFile() as notices:  # On a terminal they would come with a spinner.
+        with subprocess.Popen(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=theirs, stderr=notices
+        ):
+            os.close(theirs)
+            with suppress(OSError):  # A closed terminal is an error on Linux.
+                while chunk := os.read(ours, 65536):
+                    printed += chunk
+        os.close(ours)
+        notices.seek(0)
+        return (printed + notices.read()).decode(errors="replace").replace("\r\n", "\n")
+
+
+def shown_on_a_terminal(command: Sequence[str], environment: Mapping[str, str]) -> str:
+    """Returns the text alone, without colours or the spaces that fill its lines."""
+    lines = _STYLE.sub("", run_on_a_terminal(command, environment)).splitlines()
+    return "\n".join(line.rstrip() for line in lines).strip("\n")

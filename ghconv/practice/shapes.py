@@ -4,22 +4,9 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from ghconv.domain.clock import stamp
-from ghconv.practice.records import (
-    App,
-    CheckRun,
-    Comment,
-    Event,
-    Installation,
-    Repo,
-    Review,
-    ReviewComment,
-    Thread,
-    User,
-    Writing,
-)
+from ghconv.practice.records import Comment, Repo, Review, ReviewComment, Thread, User, Writing
 
 Json: TypeAlias = dict[str, Any]
-
 LONG_AGO = "2020-01-01T00:00:00Z"
 _USER_LINKS = (
     "avatar events followers following gists organizations received_events repos starred subscriptions"
@@ -35,10 +22,12 @@ _PULL_LINKS = "comments commits diff patch review_comment review_comments status
 
 
 def links(base: str, names: str) -> Json:
+    """Returns a field `NAME_url` for each of the names, which spaces part."""
     return {f"{name}_url": f"{base}/{name}" for name in names.split()}
 
 
 def each(names: str, value: object) -> Json:
+    """Returns a field with this value for each of the names, which spaces part."""
     return dict.fromkeys(names.split(), value)
 
 
@@ -46,14 +35,14 @@ def _hrefs(url: str, names: str) -> Json:
     return {"_links": each(names, {"href": url})}
 
 
-def _time(moment: datetime | None) -> str | None:
+def stamp_if_set(moment: datetime | None) -> str | None:
     return stamp(moment) if moment else None
 
 
 class Shapes:
-    def __init__(self, site: str, api: str) -> None:
+    def __init__(self, site: str) -> None:
         self.site = site
-        self.api = api
+        self.api = f"{site}/api/v3"
 
     def user(self, user: User | None) -> Json | None:
         if user is None:
@@ -115,7 +104,7 @@ class Shapes:
     def issue(self, thread: Thread) -> Json:
         url = self._url(thread, "issues")
         pull: Json = {"url": self._url(thread, "pulls"), **links(self._page(thread), "diff html patch")}
-        pull["merged_at"] = _time(thread.closed_at) if thread.merged else None
+        pull["merged_at"] = stamp_if_set(thread.closed_at) if thread.merged else None
         return {
             **self._thread(thread),
             **links(url, "comments events labels"),
@@ -135,7 +124,7 @@ class Shapes:
             **links(url, _PULL_LINKS),
             **_hrefs(url, "comments commits html issue review_comment review_comments self statuses"),
             **each("auto_merge merge_commit_sha", None),
-            "merged_at": _time(thread.closed_at) if thread.merged else None,
+            "merged_at": stamp_if_set(thread.closed_at) if thread.merged else None,
             "draft": thread.draft,
             "id": thread.id + 500_000_000,  # A pull request has one id as an issue and another as itself.
             "url": url,
@@ -152,37 +141,6 @@ class Shapes:
             "mergeable_state": "unknown",
             "merged": thread.merged,
             "maintainer_can_modify": False,
-        }
-
-    def app(self, app: App) -> Json:
-        return {
-            **each("name slug", app.slug),
-            **each("external_url html_url", f"{self.site}/apps/{app.slug}"),
-            **each("created_at updated_at", LONG_AGO),
-            "id": app.id,
-            "node_id": f"A_{app.id}",
-            "owner": self.user(app.bot),
-            "description": None,
-            "permissions": app.permissions,
-            "events": app.hook.events if app.hook else [],
-        }
-
-    def installation(self, installation: Installation) -> Json:
-        return {
-            **links(f"{self.api}/app/installations/{installation.id}", "access_tokens html repositories"),
-            **each("single_file_name suspended_by", None),
-            "suspended_at": LONG_AGO if installation.suspended else None,
-            **each("created_at updated_at", LONG_AGO),
-            "id": installation.id,
-            "app_id": installation.app.id,
-            "app_slug": installation.app.slug,
-            "target_id": installation.owner.id,
-            "target_type": "Organization",
-            # GitHub's description wants an account to be a user and an enterprise at once.
-            "account": self.profile(installation.owner) | each("name slug", installation.owner.login),
-            "repository_selection": "all",
-            "permissions": installation.app.permissions,
-            "events": [],
         }
 
     def comment(self, comment: Comment) -> Json:
@@ -223,47 +181,6 @@ class Shapes:
             "diff_hunk": comment.hunk,
         }
 
-    def event(self, event: Event) -> Json:
-        return {
-            "id": event.id,
-            "node_id": f"E_{event.id}",
-            "url": f"{self.api}/repos/{event.thread.repo.name}/issues/events/{event.id}",
-            "event": event.name,
-            "actor": self.user(event.assignee or event.actor),
-            **(
-                {"assignee": self.user(event.assignee), "assigner": self.user(event.actor)}
-                if event.assignee
-                else {}
-            ),
-            "issue": self.issue(event.thread),
-            "created_at": stamp(event.created_at),
-            **each("commit_id commit_url", None),
-            **({"label": {"name": event.label, "color": "ededed"}} if event.label else {}),
-        }
-
-    def workflow_run(self, repo: Repo, jobs: list[CheckRun]) -> Json:
-        first, home = jobs[0], self.repo(repo)
-        fork = {"id": repo.id + 500_000_000, "full_name": f"{first.actor.login}/{home['name']}"}
-        return {
-            **links(self.site, "artifacts cancel check_suite jobs logs rerun workflow"),
-            **each("id run_number workflow_id", first.id),
-            **each("display_title name node_id path", first.workflow),
-            "repository": home,
-            "head_repository": home | fork if first.in_fork else home,
-            "head_branch": first.branch,
-            "head_commit": None,
-            "actor": self.user(first.actor),
-            "created_at": stamp(first.ended_at),
-            "updated_at": stamp(jobs[-1].ended_at),
-            "url": self.api,
-            "html_url": f"{self.site}/{repo.name}/actions/runs/{first.id}",
-            "event": first.event,
-            "head_sha": first.sha,
-            "status": "completed",
-            "conclusion": next((job.conclusion for job in jobs if job.conclusion != "success"), "success"),
-            "pull_requests": [],  # As it is for every fork, so that nothing comes to rely on it.
-        }
-
     def reaction(self, user: User, content: str) -> Json:
         fixed = {"id": 1, "node_id": "RE_1", "created_at": LONG_AGO}
         return fixed | {"user": self.user(user), "content": content}
@@ -288,7 +205,7 @@ class Shapes:
             "locked": thread.locked,
             "labels": [self.label(name) for name in thread.labels],
             "assignees": [self.user(user) for user in thread.assignees],
-            "closed_at": _time(thread.closed_at),
+            "closed_at": stamp_if_set(thread.closed_at),
             "html_url": self._page(thread),
         }
 

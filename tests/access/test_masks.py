@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
 from ghconv.text.redaction import redact
+from standins.model import together
 from tests.support.team import committing
 
 KEY = "ghp_" + "a1B2" * 9

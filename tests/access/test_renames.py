@@ -5,10 +5,10 @@ import math
 
 import pytest
 
-from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.settings import Settings
 from ghconv.settings.live import KnownNames, with_renames
+from standins.model import StandInModel
 from tests.support.ruled import TRIAGE
 
 pytestmark = pytest.mark.postgres
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.postgres
 
 @pytest.fixture
 def local_model():
-    with PracticeModel(lambda prompt: "From the local model.") as model:
+    with StandInModel(lambda prompt: "From the local model.") as model:
         yield model
 
 

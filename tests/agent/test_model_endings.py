@@ -6,7 +6,8 @@ import sqlite3
 import pytest
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.model import call, ended, together
+from ghconv.practice.model import call
+from standins.model import ended, together
 from tests.support.models import INCOMPLETE, in_order, use
 
 OUTPUT = "the model ran out of output tokens"

@@ -12,9 +12,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.model import PracticeModel, call
-from ghconv.practice.vendors import errors
-from ghconv.practice.vendors.errors import google_error, openai_error
+from ghconv.practice.model import call
+from standins import vendor_errors
+from standins.model import StandInModel
+from standins.vendor_errors import google_error, openai_error
 from tests.support.models import in_order, until_notice, use
 
 
@@ -27,10 +28,10 @@ def each(responses, reason):
 @pytest.mark.parametrize(
     ("server", "answer", "reason"),
     [
-        *each(errors.NO_CREDIT, "credit or quota is used up"),
-        *each(errors.NO_TOOLS, "cannot call tools"),
-        *each(errors.OVERLOADED, "overloaded"),
-        *each(errors.WRONG_KEY, "refused our key"),
+        *each(vendor_errors.NO_CREDIT, "credit or quota is used up"),
+        *each(vendor_errors.NO_TOOLS, "cannot call tools"),
+        *each(vendor_errors.OVERLOADED, "overloaded"),
+        *each(vendor_errors.WRONG_KEY, "refused our key"),
         ("local", Response(402, {"error": "Payment required"}), "credit or quota is used up"),
         (
             "local",
@@ -40,8 +41,8 @@ def each(responses, reason):
         ("local", Response(200, {"error": "this model does not support tools"}), "cannot call tools"),
         ("local", Response(200, {"choices": []}), "the model failed"),
         ("local", Response(200, content=b"<html>Sign in</html>"), "the model failed"),
-        ("anthropic", Response(200, errors.OVERLOADED["anthropic"].json), "the model failed"),
-        ("openai", Response(200, errors.NO_CREDIT["openai"].json), "credit or quota is used up"),
+        ("anthropic", Response(200, vendor_errors.OVERLOADED["anthropic"].json), "the model failed"),
+        ("openai", Response(200, vendor_errors.NO_CREDIT["openai"].json), "credit or quota is used up"),
         ("google", Response(200, {}), "did not say that it had finished"),
     ],
 )
@@ -57,7 +58,7 @@ def test_the_notice_names_the_cause(team, later, server, answer, reason):
 def test_an_error_inside_a_stream_is_named(team, later):
     use(team, "anthropic")
     team.configure(max_output_tokens=64_000)
-    event = f"event: error\ndata: {json.dumps(errors.OVERLOADED['anthropic'].json)}\n\n"
+    event = f"event: error\ndata: {json.dumps(vendor_errors.OVERLOADED['anthropic'].json)}\n\n"
     in_order(team, Response(200, headers={"Content-Type": "text/event-stream"}, content=event.encode()))
     team.ask("alice", "@helper hello")
     until_notice(team, later)
@@ -67,7 +68,7 @@ def test_an_error_inside_a_stream_is_named(team, later):
 @pytest.mark.parametrize(
     "refusal",
     [
-        *(pytest.param(refuse(9000, 8000), id=server) for server, refuse in errors.OVERFLOWS.items()),
+        *(pytest.param(refuse(9000, 8000), id=server) for server, refuse in vendor_errors.OVERFLOWS.items()),
         openai_error(
             400, "The decoder prompt (length 9000) is longer than the maximum model length of 8000."
         ),
@@ -173,7 +174,7 @@ def self_signed(path):
 def test_a_private_certificate_authority_is_named_with_a_remedy_that_works(team, tmp_path, vendor):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem := self_signed(tmp_path / "own.pem"))
-    team.model = PracticeModel(lambda _: call("report_ready"))
+    team.model = StandInModel(lambda _: call("report_ready"))
     team.model._server.socket = tls.wrap_socket(team.model._server.socket, server_side=True)
     team.model.origin = team.model.origin.replace("http:", "https:")
     team.configure(model_url=f"{team.model.origin}/v1")

@@ -6,7 +6,7 @@ from pydantic_ai.messages import ModelRequest
 from ghconv.agent.truncation import Count, judge_count
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.vendors.errors import openai_error, tools_need_responses_api
+from standins.vendor_errors import openai_error, tools_need_responses_api
 from tests.support.models import add_files, in_order, reads, use
 
 CUT = "read only a part of what it was sent"

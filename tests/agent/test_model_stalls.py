@@ -8,7 +8,8 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, Tool
 from ghconv.agent.outages import Step, step_in_an_outage
 from ghconv.agent.repeats import repeated_steps
 from ghconv.practice.loopback import Response
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
+from standins.model import together
 from tests.agent.test_budget import at_full_length, spent
 from tests.support.models import INCOMPLETE, add_files, in_order, until_notice
 from tests.support.ruled import TRIAGE

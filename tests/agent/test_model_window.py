@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
+from standins.model import together
 from tests.support.models import INCOMPLETE, VENDORS, add_files, in_order, reads, use
 
 

@@ -9,8 +9,7 @@ import subprocess
 import pytest
 
 from ghconv.cli.plain import plain_output, plain_text
-from ghconv.practice.serving import GHCONV
-from ghconv.practice.terminal import run_on_a_terminal
+from ghconv.practice.serving import GHCONV, run_on_a_terminal
 from tests.support import ROOT
 
 MARKDOWN = re.compile(r"`|\*|\[!|^\s*(?:>|#|-{3,}$)|\x1b", re.MULTILINE)

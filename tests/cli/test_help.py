@@ -9,8 +9,7 @@ import pytest
 import typer
 
 from ghconv.cli.main import build_app
-from ghconv.practice.serving import GHCONV
-from ghconv.practice.terminal import shown_on_a_terminal
+from ghconv.practice.serving import GHCONV, shown_on_a_terminal
 from tests.support.team import modules_loaded_by, run_cli
 
 ROOT = typer.main.get_command(build_app())

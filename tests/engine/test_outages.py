@@ -4,7 +4,7 @@ import pytest
 
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
-from ghconv.practice.vendors import errors
+from standins import vendor_errors
 from tests.support.models import use
 from tests.support.team import committing
 
@@ -30,11 +30,11 @@ def break_model(team, answer):
 @pytest.mark.parametrize(
     "answer",
     [
-        pytest.param(errors.OVERLOADED["anthropic"], id="529"),
+        pytest.param(vendor_errors.OVERLOADED["anthropic"], id="529"),
         pytest.param(Response(429), id="429"),
         pytest.param(Response(500), id="500"),
-        pytest.param(errors.WRONG_KEY["anthropic"], id="401"),
-        pytest.param(errors.NO_CREDIT["anthropic"], id="no credit"),
+        pytest.param(vendor_errors.WRONG_KEY["anthropic"], id="401"),
+        pytest.param(vendor_errors.NO_CREDIT["anthropic"], id="no credit"),
     ],
 )
 def test_a_short_outage_of_the_model_is_not_noticed(team, later, answer):
@@ -49,7 +49,7 @@ def test_a_short_outage_of_the_model_is_not_noticed(team, later, answer):
 
 
 def test_a_long_outage_is_told_once_and_the_thread_is_answered_in_order(team, later):
-    mend = break_model(team, errors.OVERLOADED["anthropic"])
+    mend = break_model(team, vendor_errors.OVERLOADED["anthropic"])
     team.ask("alice", "@helper one")
     team.ask("bob", "@helper two")
     pass_time(team, later, 5, hours=4)

@@ -17,8 +17,8 @@ from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
 from ghconv.github import Code, FileChange, GitHubError, connect, manifest
 from ghconv.github.events import read_event
-from ghconv.practice import PracticeGitHub
 from ghconv.settings import Settings
+from standins.github.server import StandInGitHub
 from tests.support import recordings
 from tests.support.recordings import Playback
 
@@ -48,7 +48,7 @@ def reader(function):
 
 @pytest.fixture(scope="module")
 def app_key():
-    with PracticeGitHub() as practice:
+    with StandInGitHub() as practice:
         return practice.add_app("helper").pem
 
 

@@ -15,8 +15,8 @@ from httpx import URL
 
 from ghconv.github import connect
 from ghconv.github.rest.transport import proxy_for
-from ghconv.practice import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Response
+from standins.github.server import StandInGitHub
 
 
 class Proxy(LoopbackServer):
@@ -102,7 +102,7 @@ def certificate(team, tmp_path):
     (tmp_path / "key.pem").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
-    github = PracticeGitHub()
+    github = StandInGitHub()
     github.secure(context)
     github.open(github.add_repo("acme/widgets"), "alice", "Over TLS")
     team.configure(api_url=github.api_url.replace("http:", "https:"), token=github.add_token("helper"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ghconv.domain.listings import SearchKind
 from ghconv.github import GitHubError
 from ghconv.github.queries import by_place, terms_in
-from ghconv.practice.queries import fits_advanced
+from ghconv.practice.endpoints.search import fits_advanced
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSI
 from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.records import HookSetup
 from ghconv.text.marker import marked
+from standins.github.records import HookSetup
 from tests.github.test_discussions import HELP, ours, say, start
 
 ANSWERED = marked("Answered in the issue.", "a reply that this store does not know")

@@ -10,10 +10,10 @@ from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, Thread
 from ghconv.intake.twins import pair_up
-from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.records import Discussion
+from standins.github.records import Discussion
+from standins.model import StandInModel
 from tests.support.team import committing
 
 pytestmark = pytest.mark.postgres
@@ -297,7 +297,7 @@ def test_a_transfer_takes_nothing_that_a_local_model_read_to_the_general_one(mov
 
     moving.repo.private = moving.other.private = True
     moving.repo.git.push("main", {"secret.py": "trade_secret = 1\n"})
-    with PracticeModel(read_the_code) as local:
+    with StandInModel(read_the_code) as local:
         moving.configure(repo={"acme/widgets": {"model_url": local.url}})
         say(moving, "@helper look")
         assert "trade_secret" in json.dumps(local.prompts[-1].messages)

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from ghconv.intake.signature import sign
-from ghconv.practice.hooks import Hook
+from ghconv.practice.records import Hook
 from tests.support.openapi import SHARED
 from tests.support.team import SECRET
 

@@ -5,7 +5,7 @@ import pytest
 from ghconv.domain.github_setup import EVENTS
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.records import HookSetup
+from standins.github.records import HookSetup, InstallationGrant
 
 
 @pytest.fixture
@@ -47,9 +47,9 @@ def suspended(team):
 
 
 def with_an_installations_token(team):
-    team.github.tokens[team.settings["token"]].installation = team.github.install(
-        team.github.add_app("ci"), "acme"
-    )
+    installation = team.github.install(team.github.add_app("ci"), "acme")
+    grant = InstallationGrant(team.github.user("helper"), installation=installation)
+    team.github.tokens[team.settings["token"]] = grant
 
 
 def without_scopes(team):

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from ghconv.practice.model import call, ended
-from ghconv.practice.vendors import errors
+from ghconv.practice.model import call
+from standins import vendor_errors
+from standins.model import ended
 from tests.support.models import in_order, use
 
 
@@ -74,8 +75,8 @@ def test_a_local_model_may_have_a_retired_name(team):
 @pytest.mark.parametrize(
     ("answer", "settings", "said"),
     [
-        (errors.NO_TOOLS["ollama"], {}, "cannot call tools"),
-        (errors.NO_CREDIT["openai"], {}, "Add credit"),
+        (vendor_errors.NO_TOOLS["ollama"], {}, "cannot call tools"),
+        (vendor_errors.NO_CREDIT["openai"], {}, "Add credit"),
         (ended("length", "<think>Hm"), {"max_output_tokens": 50}, "Raise max_output_tokens"),
         (call("report_ready"), {"budget": {"turn_tokens": 2000}}, "budget.turn_tokens is 2000"),
     ],

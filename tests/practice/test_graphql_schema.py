@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ghconv.practice.graphql import parse, points
+from ghconv.practice.graphql import parse
 from ghconv.practice.loopback import Response
+from standins.github.graphql import points
 from tests.support import graphql_schema
 
 QUERY = """query($number: Int!) { repository(owner: "a", name: "b") { discussion(number: $number) {

@@ -21,9 +21,9 @@ from ghconv.domain.messages import Kind
 from ghconv.domain.pulls import InlineComment
 from ghconv.github import FileChange, connect, manifest
 from ghconv.github.events import read_event
-from ghconv.practice import PracticeGitHub
-from ghconv.practice.records import HookSetup
 from ghconv.settings import Settings
+from standins.github.records import HookSetup
+from standins.github.server import StandInGitHub
 from tests.support import openapi, recordings
 
 pytestmark = pytest.mark.skipif(
@@ -190,7 +190,7 @@ async def tour(practice, *, prune):
 
 
 def test_ghconv_reads_the_same_without_the_fields_that_github_never_sent():
-    with time_machine.travel(START, tick=False), PracticeGitHub() as whole, PracticeGitHub() as cut:
+    with time_machine.travel(START, tick=False), StandInGitHub() as whole, StandInGitHub() as cut:
         assert asyncio.run(tour(cut, prune=True)) == asyncio.run(tour(whole, prune=False))
     toured = {operation_id(request.method, request.path) for request, _ in cut.log}
     assert {name for name in recorded_fields() if "/" in name} - toured == {

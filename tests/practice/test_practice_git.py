@@ -9,8 +9,8 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from ghconv.practice import PracticeGitHub
 from ghconv.practice.loopback import Response
+from standins.github.server import StandInGitHub
 from tests.github.test_runtime import on
 
 
@@ -146,7 +146,7 @@ def test_a_diff_is_gits_from_the_merge_base_whatever_the_users_settings(team, ho
 def test_no_folder_is_made_until_it_is_needed_and_none_is_left(tmp_path, monkeypatch):
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(folder))
-    with PracticeGitHub() as github:
+    with StandInGitHub() as github:
         repo = github.add_repo("acme/widgets")
         repo.git.push("main", {"a": "b"})
         assert list(folder.iterdir()) == []

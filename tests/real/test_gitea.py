@@ -7,11 +7,11 @@ import tomllib
 import httpx
 import pytest
 
-from ghconv.practice import PracticeModel
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import ChildProcess
 from ghconv.text.marker import unmarked
+from standins.model import StandInModel
 from tests.real.conftest import INSTALLED, free_port
 from tests.real.sites import GiteaSite
 from tests.support.team import answer_on_a_terminal
@@ -27,7 +27,7 @@ def tapped(llama):
         answer = httpx.post(f"{llama}/chat/completions", json=prompt.request.json, timeout=300)
         return Response(answer.status_code, answer.json())
 
-    with PracticeModel(forward) as tap:
+    with StandInModel(forward) as tap:
         yield tap
 
 
@@ -123,7 +123,7 @@ def test_the_issue_tools(gitea, on_gitea):
         call("github_get_file", path="README.md"),
         call("grep", pattern=name),
     ]
-    with PracticeModel(lambda prompt: [*calls, "Done."][len(prompt.results)]) as model:
+    with StandInModel(lambda prompt: [*calls, "Done."][len(prompt.results)]) as model:
         environment = os.environ | {
             "GHCONV_API_URL": gitea.api_url,
             "GHCONV_TOKEN": gitea.tokens["helper"],

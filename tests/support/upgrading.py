@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 
 from ghconv.domain.clock import next_day, now
 from ghconv.practice.loopback import HANG_UP, Response
-from ghconv.practice.model import call, ended
+from ghconv.practice.model import call
+from standins.model import ended
 from tests.support.team import stored_then
 
 DOWN = Response(503, {"message": "Service Unavailable"})

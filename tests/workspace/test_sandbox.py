@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from bench.rig import wait_for
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
+from standins.model import together
 from tests.support.models import in_order
 from tests.support.team import SECRET, committing
 

@@ -1,5 +1,1 @@
-"""Serves the part of GitHub's API that ghconv uses."""
-
-from ghconv.practice.endpoints import accounts, apps, checks, files, graphql, issues, pulls, search
-
-ROUTES = tuple(part.route for part in (accounts, apps, checks, files, graphql, issues, pulls, search))
+"""Serves the part of GitHub's API that the demo can reach, whichever tools its model calls."""

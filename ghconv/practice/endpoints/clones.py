@@ -3,7 +3,6 @@
 import base64
 import re
 from contextlib import suppress
-from datetime import datetime
 from subprocess import CalledProcessError
 
 from ghconv.practice.bare import run_git
@@ -16,33 +15,37 @@ GIT_PATH = re.compile(r"/(?!api/)([^/]+/[^/]+)\.git/(info/refs|git-upload-pack)"
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="GitHub"'}
 
 
-def serve_git(world: World, request: Request, at: datetime) -> Response:
+def serve_git(world: World, request: Request) -> Response:
     """Answers one of git's requests. It holds the world's lock only until git starts."""
     name, action = GIT_PATH.findall(request.path)[0]
     listing = action == "info/refs"
     with world.lock:
-        repo = _readable(world, name, _grant(world, request, at))
+        repo = _readable(world, name, _grant(world, request))
         if listing and request.query.get("service") != "git-upload-pack":
             raise RefusedError(403, "The practice GitHub serves only clones and fetches.")
         for pull in (thread for thread in repo.threads if thread.is_pull):
             repo.git.bare.set_ref(f"refs/pull/{pull.number}/head", pull.head_sha)
-    command = ["upload-pack", "--stateless-rpc", *["--advertise-refs"] * listing, "."]
+    if listing:
+        options, kind, preface = ["--advertise-refs"], "advertisement", b"001e# service=git-upload-pack\n0000"
+    else:
+        options, kind, preface = [], "result", b""
+    command = ["upload-pack", "--stateless-rpc", *options, "."]
     protocol = request.headers.get("git-protocol", "")
     try:
         output = run_git(repo.git.path, *command, given=request.content, GIT_PROTOCOL=protocol)
     except CalledProcessError as error:
         output = error.stdout  # It tells the client why, as for a commit that is not there.
-    headers = {"Content-Type": f"application/x-git-upload-pack-{'advertisement' if listing else 'result'}"}
-    return Response(200, headers=headers, content=b"001e# service=git-upload-pack\n0000" * listing + output)
+    headers = {"Content-Type": f"application/x-git-upload-pack-{kind}"}
+    return Response(200, headers=headers, content=preface + output)
 
 
-def _grant(world: World, request: Request, at: datetime) -> Grant | None:
+def _grant(world: World, request: Request) -> Grant | None:
     if "authorization" not in request.headers:
         return None
     scheme, _, credential = request.headers["authorization"].partition(" ")
     with suppress(ValueError):
         token = base64.b64decode(credential).decode().partition(":")[2]
-        if scheme.lower() == "basic" and (grant := world.grant_of(token, at)):
+        if scheme.lower() == "basic" and (grant := world.grant_of(token)):
             return grant
     raise RefusedError(401, "Invalid username or token.", **_CHALLENGE)
 

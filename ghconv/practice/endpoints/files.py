@@ -1,22 +1,23 @@
+"""Serves files, git's objects, commits and branches."""
+
 import base64
 import posixpath
 from fnmatch import fnmatchcase
 
 from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
-from ghconv.practice.git import GitCommit
+from ghconv.practice.git import GitCommit, TreeEntry, decoded
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
+from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
-from ghconv.practice.trees import Entry, decoded
 
-route = Routes()
+route = Routes[ApiCall]()
 
 _INLINE_BYTES = 1024 * 1024
 _TYPES = {FOLDER: "dir", LINK: "symlink", SUBMODULE: "submodule"}
 
 
 @route("GET", REPO + "/contents/{rest}")
-def contents(call: Call) -> Json | list[Json]:
+def contents(call: ApiCall) -> Json | list[Json]:
     git, path = call.repo.git, call.names["rest"]
     root = or_404(git.find(call.request.query.get("ref", "main"))).tree
     entry = or_404(git.trees.find(root, path))
@@ -40,27 +41,27 @@ def contents(call: Call) -> Json | list[Json]:
 
 
 @route("GET", REPO + "/git/blobs/{sha}")
-def get_blob(call: Call) -> Json:
+def get_blob(call: ApiCall) -> Json:
     content = call.repo.git.bare.read(sha := _named(call, "blob"))
     return _object(call, sha) | _encoded(content) | {"size": len(content)}
 
 
 @route("POST", REPO + "/git/blobs")
-def create_blob(call: Call) -> Response:
+def create_blob(call: ApiCall) -> Response:
     given = call.request.json
     content = base64.b64decode(given["content"]) if given.get("encoding") == "base64" else given["content"]
     return Response(201, _object(call, call.repo.git.blob(content).sha))
 
 
 @route("GET", REPO + "/git/trees/{sha}")
-def get_tree(call: Call) -> Json:
+def get_tree(call: ApiCall) -> Json:
     return _tree(call, _named(call, "tree"))
 
 
 @route("POST", REPO + "/git/trees")
-def create_tree(call: Call) -> Response:
+def create_tree(call: ApiCall) -> Response:
     git, base = call.repo.git, call.request.json.get("base_tree")
-    changes: dict[str, Entry | None] = {}
+    changes: dict[str, TreeEntry | None] = {}
     for row in call.request.json["tree"]:
         path = row["path"]
         if "content" in row:
@@ -68,37 +69,37 @@ def create_tree(call: Call) -> Response:
         elif row["sha"] is None and base and git.trees.find(base, path):
             changes[path] = None
         elif row["sha"] and git.bare.has(row["type"], row["sha"]):
-            changes[path] = Entry(row["mode"], row["sha"])
+            changes[path] = TreeEntry(row["mode"], row["sha"])
         else:
             raise RefusedError(422, "GitRPC::BadObjectState")
     return Response(201, _tree(call, git.trees.edited(base, changes)))
 
 
 @route("GET", REPO + "/git/commits/{sha}")
-def get_commit(call: Call) -> Json:
+def get_commit(call: ApiCall) -> Json:
     return _commit(call, call.repo.git.at(_named(call, "commit")))
 
 
 @route("POST", REPO + "/git/commits")
-def create_commit(call: Call) -> Response:
+def create_commit(call: ApiCall) -> Response:
     git, given = call.repo.git, call.request.json
     if not (git.bare.has("tree", given["tree"]) and all(git.bare.has("commit", p) for p in given["parents"])):
         raise RefusedError(422, "Tree or parent SHA does not exist")
     commit = git.commit(given["message"], given["tree"], *given["parents"])
-    if call.grant.installation and not given.keys() & {"author", "committer", "signature"}:
+    if call.grant.is_of_an_app and not given.keys() & {"author", "committer", "signature"}:
         git.signed.add(commit.sha)
     return Response(201, _commit(call, commit))
 
 
 @route("GET", REPO + "/commits")
-def list_commits(call: Call) -> Response:
+def list_commits(call: ApiCall) -> Response:
     head = or_404(call.repo.git.find(call.request.query.get("sha", "main")))
     return call.page(list(call.repo.git.history(head.sha)), lambda commit: _listed_commit(call, commit))
 
 
 @route("GET", REPO + "/branches/{rest}")
-def get_branch(call: Call) -> Json:
-    branch = _branch(call)
+def get_branch(call: ApiCall) -> Json:
+    branch = branch_in_path(call)
     protected = branch in call.repo.protected
     return {
         "name": branch,
@@ -111,25 +112,19 @@ def get_branch(call: Call) -> Json:
 
 
 @route("GET", REPO + "/rules/branches/{rest}")
-def list_rules(call: Call) -> Response:
+def list_rules(call: ApiCall) -> Response:
     source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name, "ruleset_id": 1}
     return call.page(_rules(call), lambda rule: source | {"type": rule})
 
 
-def _rules(call: Call) -> list[str]:
+def _rules(call: ApiCall) -> list[str]:
     """Returns the types of the rules for the branch in the path, which need not exist."""
     rulesets = call.repo.rules.items()
     return [rule for names, rules in rulesets if fnmatchcase(call.names["rest"], names) for rule in rules]
 
 
-@route("GET", REPO + "/git/ref/heads/{rest}")
-def get_ref(call: Call) -> Json:
-    """The release whose store the upgrade's tests begin with finds a branch in this way."""
-    return _ref(call, _branch(call))
-
-
 @route("POST", REPO + "/git/refs")
-def create_ref(call: Call) -> Response:
+def create_ref(call: ApiCall) -> Response:
     git, branch = call.repo.git, call.request.json["ref"].removeprefix("refs/heads/")
     if not git.bare.has("commit", call.request.json["sha"]):
         raise RefusedError(422, "Object does not exist")
@@ -138,11 +133,11 @@ def create_ref(call: Call) -> Response:
     if any(other.startswith(f"{branch}/") or branch.startswith(f"{other}/") for other in git.branches):
         raise RefusedError(422, "Reference update failed")
     git.branches[branch] = call.request.json["sha"]
-    return Response(201, _ref(call, branch))
+    return Response(201, ref_json(call, branch))
 
 
 @route("PATCH", REPO + "/git/refs/heads/{rest}")
-def update_ref(call: Call) -> Json:
+def update_ref(call: ApiCall) -> Json:
     git, branch, given = call.repo.git, call.names["rest"], call.request.json
     if branch not in git.branches:
         raise RefusedError(422, "Reference does not exist")
@@ -152,14 +147,14 @@ def update_ref(call: Call) -> Json:
         raise RefusedError(422, "Update is not a fast forward")
     git.branches[branch] = given["sha"]
     call.world.branch_moved(call.repo, branch, call.user.login)
-    return _ref(call, branch)
+    return ref_json(call, branch)
 
 
-def _branch(call: Call) -> str:
+def branch_in_path(call: ApiCall) -> str:
     return or_404(call.names["rest"] if call.names["rest"] in call.repo.git.branches else None)
 
 
-def _named(call: Call, kind: str) -> str:
+def _named(call: ApiCall, kind: str) -> str:
     """Returns the id in the path, if it is that of an object of this kind."""
     return or_404(call.names["sha"] if call.repo.git.bare.has(kind, call.names["sha"]) else None)
 
@@ -168,7 +163,7 @@ def _encoded(content: bytes) -> Json:
     return {"content": base64.encodebytes(content).decode(), "encoding": "base64"}
 
 
-def _content(call: Call, path: str, entry: Entry) -> Json:
+def _content(call: ApiCall, path: str, entry: TreeEntry) -> Json:
     path = as_text(path.encode(errors="surrogateescape"))  # JSON cannot hold a name that is not UTF-8.
     return {
         **links(call.origin, "download git html"),
@@ -182,18 +177,18 @@ def _content(call: Call, path: str, entry: Entry) -> Json:
     }
 
 
-def _object(call: Call, sha: str) -> Json:
+def _object(call: ApiCall, sha: str) -> Json:
     url = f"{call.origin}/{call.repo.name}/commit/{sha}"
     return {"sha": sha, "node_id": sha, "html_url": url, "url": url}
 
 
-def _tree(call: Call, sha: str) -> Json:
+def _tree(call: ApiCall, sha: str) -> Json:
     entries = call.repo.git.trees.entries(sha).items()
     rows = [{"path": name, "mode": e.mode, "type": e.kind, "sha": e.sha} for name, e in entries]
     return {"sha": sha, "tree": rows, "truncated": False}
 
 
-def _commit(call: Call, commit: GitCommit) -> Json:
+def _commit(call: ApiCall, commit: GitCommit) -> Json:
     signed = commit.sha in call.repo.git.signed
     verdict = {"verified": signed, "reason": "valid" if signed else "unsigned"}
     return _object(call, commit.sha) | {
@@ -205,12 +200,12 @@ def _commit(call: Call, commit: GitCommit) -> Json:
     }
 
 
-def _listed_commit(call: Call, commit: GitCommit) -> Json:
+def _listed_commit(call: ApiCall, commit: GitCommit) -> Json:
     inner = _commit(call, commit)
     people = each("author committer", call.shapes.user(call.repo.authors.get(commit.sha, call.repo.owner)))
     return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
 
 
-def _ref(call: Call, branch: str) -> Json:
+def ref_json(call: ApiCall, branch: str) -> Json:
     target = _object(call, call.repo.git.branches[branch])
     return target | {"ref": f"refs/heads/{branch}", "object": target | {"type": "commit"}}

@@ -1,15 +1,18 @@
+"""Serves issues with their labels, assignees, comments and reactions."""
+
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Thread, Writing
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404
+from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import Json
+from ghconv.practice.world import login_of
 
-route = Routes()
+route = Routes[ApiCall]()
 
 ISSUES = REPO + "/issues"
 
 
 @route("GET", ISSUES)
-def list_issues(call: Call) -> Response:
+def list_issues(call: ApiCall) -> Response:
     query = call.request.query
     labels = {label.strip().lower() for label in query.get("labels", "").split(",") if label}
 
@@ -17,7 +20,7 @@ def list_issues(call: Call) -> Response:
         return (
             query.get("state", "open") in ("all", thread.state)
             and labels <= {label.lower() for label in thread.labels}
-            and query.get("creator") in (None, thread.author and thread.author.login)
+            and query.get("creator") in (None, login_of(thread))
             and query.get("assignee") in (None, *(user.login for user in thread.assignees))
         )
 
@@ -25,7 +28,7 @@ def list_issues(call: Call) -> Response:
 
 
 @route("POST", ISSUES)
-def create_issue(call: Call) -> Response:
+def create_issue(call: ApiCall) -> Response:
     given = call.request.json
     if not given["title"].strip():
         raise RefusedError.invalid("Issue", "title", "title can't be blank", code="missing_field")
@@ -38,12 +41,12 @@ def create_issue(call: Call) -> Response:
 
 
 @route("GET", ISSUES + "/{number}")
-def get_issue(call: Call) -> Json:
+def get_issue(call: ApiCall) -> Json:
     return call.shapes.issue(call.thread)
 
 
 @route("PATCH", ISSUES + "/{number}")
-def update_issue(call: Call) -> Json:
+def update_issue(call: ApiCall) -> Json:
     thread, given = call.thread, call.request.json
     if "title" in given:
         call.world.retitle(thread, call.user.login, given["title"])
@@ -54,8 +57,8 @@ def update_issue(call: Call) -> Json:
 
 
 @route("POST", ISSUES + "/{number}/labels")
-def add_labels(call: Call) -> list[Json]:
-    """Without push access, GitHub drops them and says nothing."""
+def add_labels(call: ApiCall) -> list[Json]:
+    """Adds labels. Without push access, GitHub drops them and says nothing."""
     for name in call.request.json["labels"] if call.can_push() else ():
         if name not in call.thread.labels:
             call.world.label(call.thread, call.user.login, name)
@@ -63,19 +66,19 @@ def add_labels(call: Call) -> list[Json]:
 
 
 @route("DELETE", ISSUES + "/{number}/labels/{name}")
-def remove_label(call: Call) -> list[Json]:
+def remove_label(call: ApiCall) -> list[Json]:
     call.thread.labels.remove(first_or_404(name for name in call.thread.labels if name == call.names["name"]))
     return [call.shapes.label(name) for name in call.thread.labels]
 
 
 @route("GET", REPO + "/labels")
-def list_labels(call: Call) -> Response:
+def list_labels(call: ApiCall) -> Response:
     return call.page(call.repo.labels, call.shapes.label)
 
 
 @route("POST", ISSUES + "/{number}/assignees")
-def add_assignees(call: Call) -> Response:
-    """Whoever has no access to the repository is dropped without a word."""
+def add_assignees(call: ApiCall) -> Response:
+    """Adds assignees. Whoever has no access to the repository is dropped without a word."""
     for login in call.request.json["assignees"]:
         if call.can_push() and login in call.repo.permissions:
             call.world.assign(call.thread, call.user.login, login)
@@ -83,35 +86,24 @@ def add_assignees(call: Call) -> Response:
 
 
 @route("DELETE", ISSUES + "/{number}/assignees")
-def remove_assignees(call: Call) -> Json:
+def remove_assignees(call: ApiCall) -> Json:
     thread = call.thread
     thread.assignees = [user for user in thread.assignees if user.login not in call.request.json["assignees"]]
     return call.shapes.issue(thread)
 
 
-@route("GET", ISSUES + "/events")
-def list_events(call: Call) -> Response:
-    return call.page(call.repo.events[::-1], call.shapes.event)
-
-
-@route("GET", ISSUES + "/comments")
-def list_all_comments(call: Call) -> Response:
-    comments = (comment for thread in call.repo.threads for comment in thread.comments)
-    return call.page(call.ordered(comments, "asc"), call.shapes.comment)
-
-
 @route("GET", ISSUES + "/{number}/comments")
-def list_comments(call: Call) -> Response:
+def list_comments(call: ApiCall) -> Response:
     return call.page(call.ordered(call.thread.comments, "asc"), call.shapes.comment)
 
 
 @route("POST", ISSUES + "/{number}/comments")
-def create_comment(call: Call) -> Response:
+def create_comment(call: ApiCall) -> Response:
     comment = call.world.comment(call.thread, call.user.login, body_of(call))
     return Response(201, call.shapes.comment(comment))
 
 
-def body_of(call: Call) -> str:
+def body_of(call: ApiCall) -> str:
     body: str = call.request.json["body"]
     if not body.strip() or len(body) > 65536:
         raise RefusedError(422, "Body is blank, or too long (maximum is 65536 characters)")
@@ -119,33 +111,33 @@ def body_of(call: Call) -> str:
 
 
 @route("GET", ISSUES + "/comments/{id}")
-def get_comment(call: Call) -> Json:
+def get_comment(call: ApiCall) -> Json:
     return call.shapes.comment(call.comment)
 
 
 @route("PATCH", ISSUES + "/comments/{id}")
-def edit_comment(call: Call) -> Json:
+def edit_comment(call: ApiCall) -> Json:
     call.world.edit(call.comment, call.user.login, body_of(call))
     return call.shapes.comment(call.comment)
 
 
 @route("DELETE", ISSUES + "/comments/{id}")
-def delete_comment(call: Call) -> Response:
+def delete_comment(call: ApiCall) -> Response:
     call.world.delete(call.comment, call.user.login)
     return Response(204)
 
 
 @route("POST", ISSUES + "/{number}/reactions")
-def react_to_issue(call: Call) -> Response:
+def react_to_issue(call: ApiCall) -> Response:
     return react(call, call.thread)
 
 
 @route("POST", ISSUES + "/comments/{id}/reactions")
-def react_to_comment(call: Call) -> Response:
+def react_to_comment(call: ApiCall) -> Response:
     return react(call, call.comment)
 
 
-def react(call: Call, subject: Writing) -> Response:
+def react(call: ApiCall, subject: Writing) -> Response:
     reaction = (call.user.login, call.request.json["content"])
     status = 200 if reaction in subject.reactions else 201
     subject.reactions.add(reaction)

@@ -1,14 +1,16 @@
+"""Serves pull requests with their files, reviews and review comments."""
+
 import re
 from collections.abc import Iterable
 
-from ghconv.practice.diffs import Change
 from ghconv.practice.endpoints.issues import body_of, react
+from ghconv.practice.git import ChangedFile
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment, Thread
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, or_404
+from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, links
 
-route = Routes()
+route = Routes[ApiCall]()
 
 PULLS = REPO + "/pulls"
 _LONGEST_PATCH = 20_000
@@ -16,7 +18,7 @@ _ONE_PENDING = "can only have one pending review per pull request"
 
 
 @route("GET", PULLS)
-def list_pulls(call: Call) -> Response:
+def list_pulls(call: ApiCall) -> Response:
     query = call.request.query
     pulls = (
         thread
@@ -33,7 +35,7 @@ def _head_owner(pull: Thread) -> str:
 
 
 @route("POST", PULLS)
-def create_pull(call: Call) -> Response:
+def create_pull(call: ApiCall) -> Response:
     repo, given = call.repo, call.request.json
     branches = {"head": given["head"].rpartition(":")[2], "base": given["base"]}
     if not set(branches.values()) <= repo.git.branches.keys():
@@ -47,12 +49,12 @@ def create_pull(call: Call) -> Response:
 
 
 @route("GET", PULLS + "/{number}")
-def get_pull(call: Call) -> Json:
+def get_pull(call: ApiCall) -> Json:
     return call.shapes.whole_pull(or_404(call.thread if call.thread.is_pull else None))
 
 
 @route("PATCH", PULLS + "/{number}")
-def update_pull(call: Call) -> Json:
+def update_pull(call: ApiCall) -> Json:
     pull, given = or_404(call.thread if call.thread.is_pull else None), call.request.json
     if "title" in given:
         call.world.retitle(pull, call.user.login, given["title"])
@@ -62,8 +64,8 @@ def update_pull(call: Call) -> Json:
 
 
 @route("GET", PULLS + "/{number}/files")
-def list_files(call: Call) -> Response:
-    def shape(change: Change) -> Json:
+def list_files(call: ApiCall) -> Response:
+    def shape(change: ChangedFile) -> Json:
         signs = [line[0] for line in change.patch]
         added, removed = signs.count("+"), signs.count("-")
         shown = 0 < len(change.patch) <= _LONGEST_PATCH
@@ -82,35 +84,29 @@ def list_files(call: Call) -> Response:
     return call.page(call.repo.git.diff(call.thread.base, call.thread.head_sha)[:3000], shape)
 
 
-@route("GET", PULLS + "/comments")
-def list_all_review_comments(call: Call) -> Response:
-    comments = (comment for thread in call.repo.threads for comment in thread.review_comments)
-    return call.page(call.ordered(_shown(call, comments), "asc"), call.shapes.review_comment)
-
-
 @route("GET", PULLS + "/{number}/comments")
-def list_review_comments(call: Call) -> Response:
-    comments = call.ordered(_shown(call, call.thread.review_comments), "asc")
+def list_review_comments(call: ApiCall) -> Response:
+    comments = call.ordered(shown_to_caller(call, call.thread.review_comments), "asc")
     return call.page(comments, call.shapes.review_comment)
 
 
 @route("GET", PULLS + "/comments/{id}")
-def get_review_comment(call: Call) -> Json:
+def get_review_comment(call: ApiCall) -> Json:
     return call.shapes.review_comment(call.review_comment)
 
 
 @route("POST", PULLS + "/comments/{id}/reactions")
-def react_to_review_comment(call: Call) -> Response:
+def react_to_review_comment(call: ApiCall) -> Response:
     return react(call, call.review_comment)
 
 
 @route("GET", PULLS + "/{number}/reviews/{id}")
-def get_review(call: Call) -> Json:
+def get_review(call: ApiCall) -> Json:
     return call.shapes.review(call.by_id(call.thread.reviews))
 
 
 @route("POST", PULLS + "/{number}/comments/{id}/replies")
-def reply(call: Call) -> Response:
+def reply(call: ApiCall) -> Response:
     """Adds a reply, which only the first comment of a review thread takes."""
     top = call.by_id(comment for comment in call.thread.review_comments if comment.reply_to is None)
     if _has_pending_review(call):
@@ -119,13 +115,13 @@ def reply(call: Call) -> Response:
 
 
 @route("GET", PULLS + "/{number}/reviews")
-def list_reviews(call: Call) -> Response:
+def list_reviews(call: ApiCall) -> Response:
     shown = [review for review in call.thread.reviews if review.is_shown_to(call.user)]
     return call.page(shown, call.shapes.review)
 
 
 @route("POST", PULLS + "/{number}/reviews")
-def create_review(call: Call) -> Json:
+def create_review(call: ApiCall) -> Json:
     """Posts a review, all of which fails if one line is outside the diff."""
     pull, given = call.thread, call.request.json
     if _has_pending_review(call):
@@ -147,21 +143,9 @@ def _spans(patch: list[str]) -> list[range]:
     return [range(int(start), int(start) + int(length or 1)) for start, length in headings]
 
 
-@route("GET", PULLS + "/{number}/reviews/{id}/comments")
-def list_comments_of_review(call: Call) -> Response:
-    """This list has an older shape, which places a comment only by its position in the diff."""
-
-    def shape(comment: ReviewComment) -> Json:
-        whole = call.shapes.review_comment(comment)
-        return {name: value for name, value in whole.items() if name not in ("line", "original_line")}
-
-    comments = [comment for comment in call.thread.review_comments if comment.review.id == call.number("id")]
-    return call.page(_shown(call, comments), shape)
-
-
-def _shown(call: Call, comments: Iterable[ReviewComment]) -> list[ReviewComment]:
+def shown_to_caller(call: ApiCall, comments: Iterable[ReviewComment]) -> list[ReviewComment]:
     return [comment for comment in comments if comment.review.is_shown_to(call.user)]
 
 
-def _has_pending_review(call: Call) -> bool:
+def _has_pending_review(call: ApiCall) -> bool:
     return any(review.pending and review.author is call.user for review in call.thread.reviews)

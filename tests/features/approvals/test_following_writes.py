@@ -3,7 +3,8 @@
 import pytest
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
+from standins.model import together
 from tests.features.coding.test_pull_requests import MEND, propose, remark
 from tests.support.team import committing
 

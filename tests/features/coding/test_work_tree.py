@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 
 from ghconv.domain.errors import DeniedError
 from ghconv.practice.loopback import HANG_UP
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
 from ghconv.workspace import editing
 from ghconv.workspace.git import EMPTY_TREE, Git
 from ghconv.workspace.trees import Trees
+from standins.model import together
 from tests.support.models import in_order
 from tests.support.team import committing
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ghconv.practice.hooks import Hook
 from ghconv.practice.loopback import Response
+from ghconv.practice.records import Hook
 
 EYES = {("helper", "eyes")}
 HUNK = "@@ -1,2 +1,2 @@\n-a = 1\n+a = 2"

@@ -10,7 +10,7 @@ from ghconv.features.conversation.image_sizes import size_in_pixels
 from ghconv.github.rest.images import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.practice.model import call
-from ghconv.practice.vendors.errors import openai_error
+from standins.vendor_errors import openai_error
 from tests.support.models import VENDORS, use
 from tests.support.ruled import TRIAGE
 

@@ -7,8 +7,8 @@ import unicodedata
 import pytest
 
 from ghconv.domain.files import LFS_POINTER, LINK, SUBMODULE
+from ghconv.practice.git import TreeEntry
 from ghconv.practice.model import call
-from ghconv.practice.trees import Entry
 from ghconv.workspace.globs import may_reach_into, selects
 from tests.access.test_masks import KEY
 from tests.features.coding.test_browsing import inside
@@ -110,7 +110,7 @@ def test_a_glob_may_reach_into_a_submodule(glob, reaches):
 @pytest.fixture
 def with_a_submodule(team):
     git = team.repo.git
-    tree = git.trees.edited(git.at("main").tree, {"vendor/lib": Entry(SUBMODULE, "1" * 40)})
+    tree = git.trees.edited(git.at("main").tree, {"vendor/lib": TreeEntry(SUBMODULE, "1" * 40)})
     git.branches["main"] = git.commit("Add a submodule", tree, git.branches["main"]).sha
     return team
 

@@ -4,8 +4,9 @@ import pytest
 
 from ghconv.access.commits import without_closing
 from ghconv.practice.loopback import HANG_UP, Response
-from ghconv.practice.model import call, together
+from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
+from standins.model import together
 from tests.support.models import in_order
 from tests.support.team import committing, stored_then
 

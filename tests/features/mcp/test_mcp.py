@@ -11,7 +11,7 @@ import pytest
 
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.practice.model import call
-from ghconv.practice.vendors.errors import openai_error
+from standins.vendor_errors import openai_error
 from tests.features.conversation.test_images import png, shot
 from tests.support import mcp_server
 from tests.support.models import VENDORS, use

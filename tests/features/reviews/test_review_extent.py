@@ -3,7 +3,8 @@
 import pytest
 
 from ghconv.features.reviews.findings import MOST_FINDINGS
-from ghconv.practice.model import call, ended
+from ghconv.practice.model import call
+from standins.model import ended
 from tests.support.ruled import ON_OPEN, ON_PUSH
 
 pytestmark = pytest.mark.postgres

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from ghconv.domain.clock import now
-from ghconv.practice.hooks import Hook
 from ghconv.practice.loopback import Response
+from ghconv.practice.records import Hook
 from tests.support.openapi import SHARED
 from tests.support.ruled import CI, TRIAGE
 from tests.support.team import SECRET

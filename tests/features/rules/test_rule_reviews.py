@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from ghconv.features.reviews import patches
 from ghconv.features.reviews.increments import patch_between
 from ghconv.practice.loopback import Response
-from ghconv.practice.model import call, ended
+from ghconv.practice.model import call
+from standins.model import ended
 from tests.support.ruled import ON_OPEN, ON_PUSH
 from tests.support.team import stored_then
 

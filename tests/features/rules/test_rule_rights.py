@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.practice.vendors import errors
+from standins import vendor_errors
 from tests.support.ruled import CI, ON_OPEN, TRIAGE
 from tests.support.team import SECRET, committing
 
@@ -132,7 +132,9 @@ def test_a_silent_rule_still_shows_what_waits_for_approval(ruled):
 
 def test_a_rule_that_fails_tells_nobody_and_holds_up_no_member(ruled):
     ruled.rules(TRIAGE)
-    ruled.model.script = lambda p: errors.OVERLOADED["anthropic"] if "Triage" in p.question else "Here."
+    ruled.model.script = lambda p: (
+        vendor_errors.OVERLOADED["anthropic"] if "Triage" in p.question else "Here."
+    )
     issue = ruled.report()
     ruled.later(minutes=4)
     ruled.work()
@@ -276,7 +278,7 @@ def test_a_fork_cannot_dodge_a_rule_by_naming_a_bot_as_its_commits_author(either
 
 def test_a_rule_that_is_taken_out_does_not_do_what_was_queued(ruled):
     ruled.rules(TRIAGE)
-    ruled.model.script = lambda prompt: errors.OVERLOADED["anthropic"]
+    ruled.model.script = lambda prompt: vendor_errors.OVERLOADED["anthropic"]
     issue = ruled.report()
     ruled.script(then="Late.")
     ruled.configure(on=[])

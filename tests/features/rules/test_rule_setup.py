@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.practice.records import HookSetup
+from standins.github.records import HookSetup
 from tests.support.ruled import CI, ON_OPEN, TRIAGE
 
 SAY = {"do": "Say hello."}

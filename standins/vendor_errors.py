@@ -59,8 +59,7 @@ OVERFLOWS: dict[str, Callable[[int, int], Response]] = {
         {"error": {"code": 400, "message": f"This endpoint's maximum context length is {window} tokens."}},
     ),
 }
-"""It says how each server refuses a prompt of some size, given its window."""
-
+"""How each server refuses a prompt of some size, given its window."""
 NO_CREDIT = {
     "anthropic": anthropic_error(400, "Your credit balance is too low to access the Anthropic API."),
     "openai": openai_error(

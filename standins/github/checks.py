@@ -1,14 +1,19 @@
-from ghconv.practice.loopback import Request, Response
-from ghconv.practice.records import CheckRun
-from ghconv.practice.routing import REPO, Call, RefusedError, Routes, first_or_404
-from ghconv.practice.shapes import LONG_AGO, Json, each
-from ghconv.practice.world import World
+"""Serves CI: check runs, the runs and jobs of workflows, commit statuses and logs."""
 
-route = Routes()
+from functools import partial
+
+from ghconv.practice.loopback import Request, Response
+from ghconv.practice.routing import REPO, RefusedError, Routes, first_or_404
+from ghconv.practice.shapes import LONG_AGO, Json, each
+from standins.github.records import CheckRun, conclusion_of, full
+from standins.github.routing import FullCall
+from standins.github.world import FullWorld
+
+route = Routes[FullCall]()
 
 
 @route("GET", REPO + "/commits/{rest}/check-runs")
-def list_runs(call: Call) -> Response:
+def list_runs(call: FullCall) -> Response:
     def shape(run: CheckRun) -> Json:
         first = next((jobs[0] for jobs in call.repo.workflow_runs() if run in jobs), run)
         page = f"{call.origin}/{call.repo.name}/actions/runs/{first.id}/job/{run.id}"
@@ -26,25 +31,25 @@ def list_runs(call: Call) -> Response:
             "pull_requests": [],
         }
 
-    runs = [run for run in _started(call.repo.check_runs) if run.sha == _sha(call)]
+    sha = _sha(call)
+    runs = [run for run in _started(call.repo.check_runs) if run.sha == sha]
     return call.page(runs, shape, "check_runs")
 
 
 @route("GET", REPO + "/actions/runs")
-def list_workflow_runs(call: Call) -> Response:
+def list_workflow_runs(call: FullCall) -> Response:
     query = call.request.query
-    runs = (call.shapes.workflow_run(call.repo, jobs) for jobs in reversed(call.repo.workflow_runs()))
     wanted = [
-        run
-        for run in runs
-        if query.get("head_sha") in (None, run["head_sha"])
-        if query.get("status") in (None, run["status"], run["conclusion"])
+        jobs
+        for jobs in reversed(call.repo.workflow_runs())
+        if query.get("head_sha") in (None, jobs[0].sha)
+        if query.get("status") in (None, "completed", conclusion_of(jobs))
     ]
-    return call.page(wanted, lambda run: run, "workflow_runs")
+    return call.page(wanted, partial(call.shapes.workflow_run, call.repo), "workflow_runs")
 
 
 @route("GET", REPO + "/actions/runs/{id}/jobs")
-def list_jobs(call: Call) -> Response:
+def list_jobs(call: FullCall) -> Response:
     def shape(job: CheckRun) -> Json:
         state = {"status": "completed", "conclusion": job.conclusion}
         return state | {
@@ -67,7 +72,7 @@ def list_jobs(call: Call) -> Response:
 
 
 @route("GET", REPO + "/commits/{rest}/status")
-def combined_status(call: Call) -> Response:
+def combined_status(call: FullCall) -> Response:
     def shape(status: tuple[str, str, str]) -> Json:
         _, context, state = status
         fixed = each("avatar_url description target_url", None) | each("created_at updated_at", LONG_AGO)
@@ -80,37 +85,41 @@ def combined_status(call: Call) -> Response:
 
 
 @route("GET", REPO + "/check-runs/{id}/annotations")
-def list_annotations(call: Call) -> Response:
+def list_annotations(call: FullCall) -> Response:
     def shape(note: tuple[str, int, str]) -> Json:
         path, line, message = note
         place = each("start_line end_line", line) | each("start_column end_column title raw_details", None)
         link = {"blob_href": call.origin}
         return place | link | {"path": path, "message": message, "annotation_level": "failure"}
 
-    return call.page(list(call.by_id(call.repo.check_runs).annotations), shape)
+    return call.page(list(_run_in_path(call).annotations), shape)
 
 
 @route("GET", REPO + "/actions/jobs/{id}/logs")
-def job_log(call: Call) -> Response:
-    run = call.by_id(call.repo.check_runs)
+def job_log(call: FullCall) -> Response:
+    run = _run_in_path(call)
     return Response(302, headers={"Location": f"{call.origin}/downloads/{run.id}"})
 
 
-def download(world: World, request: Request) -> Response:
+def download(world: FullWorld, request: Request) -> Response:
     """Stands for the storage host that logs are fetched from, which refuses GitHub's tokens."""
     if "authorization" in request.headers:
         raise RefusedError(400, "A credential was sent to the storage host")
-    runs = (run for repo in world.repos.values() for run in repo.check_runs)
+    runs = (run for repo in world.repos.values() for run in full(repo).check_runs)
     run = first_or_404(run for run in runs if request.path.endswith(f"/{run.id}"))
     return Response(200, content=run.log.encode())
 
 
-def _sha(call: Call) -> str:
+def _sha(call: FullCall) -> str:
     """Returns the id of the commit that the path names, perhaps by a branch or a tag."""
     commit = call.repo.git.find(call.names["rest"])
     return commit.sha if commit else call.names["rest"]
 
 
 def _started(jobs: list[CheckRun]) -> list[CheckRun]:
-    """One with this conclusion stands for a run that could not start, which has no job."""
+    """Leaves out the entries that stand for a run which could not start, and so has no job."""
     return [job for job in jobs if job.conclusion != "startup_failure"]
+
+
+def _run_in_path(call: FullCall) -> CheckRun:
+    return first_or_404(run for run in call.repo.check_runs if run.id == call.number("id"))

@@ -1,21 +1,19 @@
 """Serves the GraphQL for discussions."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import partial
 
 from ghconv.domain.clock import stamp
-from ghconv.practice.endpoints.graphql_code import check_write, forbidden
-from ghconv.practice.endpoints.graphql_texts import text_node
+from ghconv.practice.endpoints.graphql import check_write, forbidden, no_such_node, text_node
 from ghconv.practice.endpoints.search import has_words, places
-from ghconv.practice.endpoints.uploads import rendered
 from ghconv.practice.graphql import GraphqlError, connection
-from ghconv.practice.records import Discussion, DiscussionComment, Repo
-from ghconv.practice.routing import Call
-from ghconv.practice.shapes import Json
+from ghconv.practice.shapes import Json, stamp_if_set
+from standins.github.records import Discussion, DiscussionComment, FullRepo, full
+from standins.github.routing import FullCall
+from standins.github.uploads import rendered
 
 
-def repository_fields(call: Call, repo: Repo) -> Json:
+def repository_fields(call: FullCall, repo: FullRepo) -> Json:
     def readable() -> list[Discussion]:
         if not _may_read(call, repo):
             raise forbidden(call)
@@ -44,26 +42,26 @@ def repository_fields(call: Call, repo: Repo) -> Json:
     }
 
 
-def node(call: Call, text: Discussion | DiscussionComment) -> Json:
+def node(call: FullCall, text: Discussion | DiscussionComment) -> Json:
     shared = text_node(type(text).__name__, text.node_id, text) | {
         "databaseId": text.id,
-        "url": call.world.address_of(text),
+        "url": call.shapes.address_of(text),
         "body": text.body or "",
         "bodyHTML": lambda: rendered(call.world, text.body or ""),
         "createdAt": stamp(text.created_at),
         "updatedAt": stamp(text.updated_at),
-        "lastEditedAt": _time(text.edited_at),
+        "lastEditedAt": stamp_if_set(text.edited_at),
     }
     if isinstance(text, DiscussionComment):
         return shared | {
-            "deletedAt": _time(text.deleted_at),
-            "replies": connection(text.replies, partial(node, call)),
+            "deletedAt": stamp_if_set(text.deleted_at),
+            "replies": lambda **page: connection(text.replies, partial(node, call))(**page),
         }
     return shared | {
         "number": text.number,
         "title": text.title,
         "closed": bool(text.closed_at),
-        "closedAt": _time(text.closed_at),
+        "closedAt": stamp_if_set(text.closed_at),
         "stateReason": "RESOLVED" if text.closed_at else None,
         "category": {"name": text.category},
         "repository": {"nameWithOwner": text.repo.name},
@@ -72,60 +70,69 @@ def node(call: Call, text: Discussion | DiscussionComment) -> Json:
     }
 
 
-def texts(call: Call) -> Iterator[Discussion | DiscussionComment]:
+def texts(call: FullCall) -> Iterator[Discussion | DiscussionComment]:
     for repo in call.visible():
         for discussion in repo.discussions if _may_read(call, repo) else ():
             yield discussion
             yield from discussion.comments
 
 
-def search(call: Call, query: str) -> list[Discussion]:
+def search(call: FullCall, query: str) -> list[Discussion]:
     return [
         discussion
-        for repo in places(call, query)
+        for repo in map(full, places(call, query))
         if repo.has_discussions and _may_read(call, repo)
         for discussion in repo.discussions
-        if has_words(
-            query, " ".join([discussion.title, *(t.body or "" for t in (discussion, *discussion.comments))])
-        )
+        if has_words(query, _all_text(discussion))
     ]
 
 
-def to_write_to(call: Call, node_id: str) -> Discussion | DiscussionComment:
+def _all_text(discussion: Discussion) -> str:
+    return " ".join([discussion.title, *(text.body or "" for text in (discussion, *discussion.comments))])
+
+
+def to_write_to(call: FullCall, node_id: str) -> Discussion | DiscussionComment:
     for text in texts(call):
         if text.node_id == node_id:
             discussion = text if isinstance(text, Discussion) else text.discussion
             check_write(call, discussion.repo, "discussions")
-            if discussion.locked and call.grant.installation:
+            if discussion.locked and call.grant.is_of_an_app:
                 raise GraphqlError("FORBIDDEN", "The discussion is locked.")
             return text
-    raise GraphqlError("NOT_FOUND", f"Could not resolve to a node with the global id of '{node_id}'.")
+    raise no_such_node(node_id)
 
 
-def _add_comment(call: Call, input: Json) -> Json:
+def _add_comment(call: FullCall, input: Json) -> Json:
     to = to_write_to(call, input.get("replyToId") or input["discussionId"])
     if isinstance(to, DiscussionComment) and to.parent:
         raise GraphqlError("UNPROCESSABLE", "Parent comment is already in a thread, cannot reply to it")
     return {"comment": node(call, call.world.answer(to, call.user.login, input["body"]))}
 
 
-def _relabel(call: Call, input: Json, *, adds: bool) -> Json:
+def _relabel(call: FullCall, input: Json, *, adds: bool) -> Json:
     discussion = to_write_to(call, input["labelableId"])
     assert isinstance(discussion, Discussion)
     names = [each.removeprefix("LA_") for each in input["labelIds"]]
-    discussion.labels = [name for name in discussion.labels if name not in names] + names * adds
+    discussion.labels = [name for name in discussion.labels if name not in names]
+    if adds:
+        discussion.labels += names
     return {"clientMutationId": None}
 
 
-def _may_read(call: Call, repo: Repo) -> bool:
+def _create_discussion(call: FullCall, input: Json) -> Json:
+    """Refuses the blank title, which ghconv sends only to try its permission."""
+    repo = next(repo for repo in call.visible() if f"R_{repo.id}" == input["repositoryId"])
+    check_write(call, repo, "discussions")
+    assert not input["title"]
+    raise GraphqlError("UNPROCESSABLE", "Title can't be blank")
+
+
+def _may_read(call: FullCall, repo: FullRepo) -> bool:
     return not repo.private or call.grant.allows("discussions", "read")
 
 
-def _time(moment: datetime | None) -> str | None:
-    return stamp(moment) if moment else None
-
-
 MUTATIONS: dict[str, Callable[..., Json]] = {
+    "createDiscussion": _create_discussion,
     "addDiscussionComment": _add_comment,
     "addLabelsToLabelable": partial(_relabel, adds=True),
     "removeLabelsFromLabelable": partial(_relabel, adds=False),

@@ -1,0 +1,47 @@
+"""Serves the caller's account, a repository, people's permissions in it, and its CI."""
+
+from ghconv.practice.loopback import Response
+from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.shapes import Json
+
+route = Routes[ApiCall]()
+
+
+@route("GET", "/user")
+def me(call: ApiCall) -> Json:
+    if call.grant.is_of_an_app:
+        raise RefusedError(403, call.grant.refusal)
+    return call.shapes.profile(call.user)
+
+
+@route("GET", REPO)
+def repo(call: ApiCall) -> Json:
+    rights = {"admin": call.permission(call.repo) == "admin", "push": call.can_push(), "pull": True}
+    return call.shapes.repo(call.repo) | {"permissions": rights}
+
+
+@route("GET", REPO + "/collaborators/{login}/permission")
+def permission(call: ApiCall) -> Json:
+    user = or_404(call.world.users.get(call.names["login"].lower()))
+    role = call.repo.permissions.get(user.login, "none" if call.repo.private else "read")
+    coarse = {"maintain": "write", "triage": "read"}.get(role, role)
+    collaborator = {**(call.shapes.user(user) or {}), "role_name": role}
+    return {"permission": coarse, "role_name": role, "user": collaborator}
+
+
+# The demo's repository has no CI, but a review and the agent's tools ask for it.
+
+
+@route("GET", REPO + "/commits/{rest}/check-runs")
+def no_check_runs(call: ApiCall) -> Response:
+    return call.page([], dict, "check_runs")
+
+
+@route("GET", REPO + "/actions/runs")
+def no_workflow_runs(call: ApiCall) -> Response:
+    return call.page([], dict, "workflow_runs")
+
+
+@route("GET", REPO + "/commits/{rest}/status")
+def no_statuses(call: ApiCall) -> Response:
+    return call.page([], dict, "statuses", state="pending")
