@@ -70,7 +70,7 @@ def measure_discussions():
                     lanes += [github.answer(discussion, "alice", "A remark.") for _ in range(3)]
                 github.take_hooks()
             clock.shift(HOUR)
-            with patch("ghconv.intake.sweep_order.asyncio", SimpleNamespace(sleep=skip)):
+            with patch("ghconv.intake.sweep_limits.asyncio", SimpleNamespace(sleep=skip)):
                 wait = asyncio.run(keep_hearing_discussions(rig, lanes, clock)) / MINUTE
             points = max(github.points.values())
         found = f"{points} of 5,000 GraphQL points an hour, a reply heard within {wait:.1f} min"
@@ -94,7 +94,7 @@ def measure():
             rig.github.quota, rig.github.log = 12_500, []  # What GitHub gives an installation of this size.
             rig.github.interfere("graphql", Response(502), times=float("inf") if search == "fails" else 0)
             repos = [rig.repo, *(rig.github.add_repo(f"acme/r{number}") for number in range(999))]
-            with patch("ghconv.intake.sweep_order.asyncio", SimpleNamespace(sleep=skip)):
+            with patch("ghconv.intake.sweep_limits.asyncio", SimpleNamespace(sleep=skip)):
                 asyncio.run(keep_sweeping(rig, repos, clock))
             log, reads = (
                 sorted(rig.github.log, key=lambda exchange: exchange.at),

@@ -11,7 +11,6 @@ from ghconv.access.access import Access
 from ghconv.access.bot import Bot
 from ghconv.access.editors import Editors
 from ghconv.access.own_work import OwnWork
-from ghconv.access.repo_names import RepoNames
 from ghconv.access.roles import Identities, Roles
 from ghconv.agent.gate import check_guardrails
 from ghconv.agent.tool import Tool
@@ -41,7 +40,7 @@ from ghconv.features.conversation.feature import FEATURE as CONVERSATION
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.copies import Copies
 from ghconv.features.forgetting.feature import FEATURE as FORGETTING
-from ghconv.features.forgetting.forgetting import Forgetting
+from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.features.issues.feature import FEATURE as ISSUES
 from ghconv.features.lookups.feature import FEATURE as LOOKUPS
 from ghconv.features.mcp.feature import FEATURE as MCP
@@ -94,12 +93,12 @@ class App:
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         self.services = services = Services(FEATURES, live, github, database, self.access)
         self.reviser, self.outbox = services.reviser, services.outbox
-        self.repo_names = RepoNames(database, github, live)
+        self.repo_names = services.repo_names
         self.agent = services.agent if with_model else None
         if self.agent:
             check_agent_settings(settings, self.agent.models)
         hooks = [each.verdict_hooks(services) for each in FEATURES if each.verdict_hooks]
-        self.decider = Decider(database, github, self.access, hooks)
+        self.decider = Decider(database, self.access, self.repo_names, services.moves, hooks)
         runner = Runner(
             live=live,
             queue=queue,
@@ -113,7 +112,9 @@ class App:
             follow_renames=self.repo_names.follow,
             handlers=self._handlers(),
         )
-        self.sweeper = Sweeper(live, github, database, cache, bot, Copies(database).differing)
+        self.sweeper = Sweeper(
+            live, github, database, cache, bot, self.repo_names, Copies(database).differing
+        )
         self.scheduler: Scheduler
         if is_shared(settings):
             from ghconv.engine.temporal.scheduler import TemporalScheduler

@@ -15,8 +15,7 @@ from ghconv.domain.events import Action, Delivery, EventState
 from ghconv.domain.sessions import Entry
 
 if TYPE_CHECKING:
-    from ghconv.intake.deliveries import Listed
-    from ghconv.intake.saved import SavedDelivery
+    from ghconv.intake.deliveries import DeliveryWithKey, SavedDelivery
     from ghconv.ops.replay import Replay
     from ghconv.settings import Settings
 
@@ -92,7 +91,9 @@ def _find_delivery(settings: "Settings", delivery_id: str, *, missing: str) -> t
     return _with_entries(settings, [found])[0]
 
 
-def _with_entries(settings: "Settings", found: list["Listed"]) -> list[tuple[Delivery, Entry | None]]:
+def _with_entries(
+    settings: "Settings", found: list["DeliveryWithKey"]
+) -> list[tuple[Delivery, Entry | None]]:
     from ghconv.ops.sessions import Sessions
 
     keys = [key for _, key in found if key]
@@ -155,7 +156,7 @@ def replay(
 
 
 def _saved_delivery(source: str, event: str | None, settings: "Settings") -> "SavedDelivery":
-    from ghconv.intake.saved import SavedDelivery, read_saved
+    from ghconv.intake.deliveries import SavedDelivery, read_saved
 
     if source == "-" or os.path.lexists(source) or Path(source).suffix or os.sep in source:
         return read_saved(read_text(source), event)

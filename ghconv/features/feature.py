@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.access.permits import Permit
+from ghconv.access.repo_names import RepoNames
 from ghconv.agent.gate import permitted
 from ghconv.agent.tool import Tool, Toolset, preamble_of
 from ghconv.agent.turn import Turn
@@ -24,8 +25,8 @@ from ghconv.engine.pace import Pace
 from ghconv.engine.progress import ProgressSender
 from ghconv.engine.senders import github_senders
 from ghconv.engine.tasks import Tasks
-from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts.hooks import VerdictHooks
@@ -84,18 +85,26 @@ class Services:
     _resources: dict[type, Any] = field(default_factory=dict, init=False)
 
     @cached_property
+    def repo_names(self) -> RepoNames:
+        return RepoNames(self.database, self.github, self.live)
+
+    @cached_property
+    def moves(self) -> Moves:
+        return Moves(self.database, self.github, self.live, self.repo_names)
+
+    @cached_property
     def forgetting(self) -> Forgetting:
         return forgetting_for(self.features, self.database, self.live.current)
 
     @cached_property
     def reviser(self) -> Reviser:
-        return Reviser(self.database, self.github, self.access, self.forgetting, self._notes_after_edit)
+        return Reviser(self.database, self.access, self.moves, self.forgetting, self._notes_after_edit)
 
     @cached_property
     def outbox(self) -> Outbox:
         database, github, live = self.database, self.github, self.live
         senders: dict[str, Sender] = {
-            **github_senders(github, live, Moves(database, github, live).check_before_replying),
+            **github_senders(github, live, self.moves.check_before_replying),
             Progress.KIND: ProgressSender(github, Tasks(database)),
         }
         for feature in self.features:

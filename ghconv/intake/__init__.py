@@ -1,1 +1,1 @@
-"""The ways in: webhook, sweep and replay. Each ends by storing messages."""
+"""Takes in what happens on GitHub, by webhook, sweep or replay, and gives each event its verdict."""

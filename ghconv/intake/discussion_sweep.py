@@ -23,11 +23,9 @@ from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
-from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
-from ghconv.intake.discussion_pace import Pace, load_paces, save_paces
-from ghconv.intake.repo_reading import OVERLAP
-from ghconv.intake.sweep_order import FEW, is_quota_low
-from ghconv.intake.unread_rows import UnreadRows
+from ghconv.intake.cursors import Availability, DiscussionCursor, DiscussionCursors
+from ghconv.intake.feeds import OVERLAP, UnreadRows
+from ghconv.intake.sweep_limits import FEW, DiscussionPace, is_quota_low, load_paces, save_paces
 from ghconv.text.marker import marker_for, marker_in
 
 log = structlog.get_logger()
@@ -43,12 +41,16 @@ _LISTS_LAG = timedelta(minutes=5)  # The list of an owner's repositories is kept
 _POINTS_A_READING = 2
 _TEXTS_A_POINT = 50  # Each further page of a long discussion costs one.
 _MOST_LOOK_UPS = 20
-_HOURLY_UP_TO = 10  # Repositories.
+_HOURLY_UP_TO = 10  # With more repositories than this, old discussions are looked into only daily.
 _MOST_SECONDS = 20  # No look or reading begins later than this, so that the next sweep of issues is on time.
 
 
 def due_at(cursor: DiscussionCursor, *, is_routine: bool) -> datetime:
-    """Of many repositories, only those with a conversation or something unread are due on every sweep."""
+    """Returns when a repository's discussions are next looked at.
+
+    A look is routine if the repository is one of many and has no conversation. It is then not due on every
+    sweep, unless something in it is unread.
+    """
     if cursor.tried_at is None:
         return cursor.checked_at
     if cursor.availability is Availability.ON and (cursor.unread or not is_routine):
@@ -68,9 +70,10 @@ def round_since(cursor: DiscussionCursor, at: datetime, *, repos: int) -> dateti
 
 
 def unreadable(cursor: DiscussionCursor, availability: Availability, at: datetime) -> DiscussionCursor:
-    """Moves the start along, so that a switch or a first permission never brings up a backlog.
+    """Returns the cursor of a repository whose discussions cannot be read now.
 
-    A permission that is lost later is like an outage: what is asked meanwhile is answered afterwards.
+    Its start moves along, so that a switch or a first permission never brings up a backlog. A permission
+    that is lost later is like an outage: what is asked meanwhile is answered afterwards.
     """
     if availability is Availability.REFUSED and cursor.was_ever_read:
         return replace(cursor, availability=availability, tried_at=at)
@@ -129,7 +132,7 @@ class DiscussionSweeper:
             turns = (cursors[repo.id].tried_at for repo in installations[name] if repo.id in cursors)
             return max(filter(None, turns), default=at - timedelta(minutes=1))
 
-        paces = {name: paces.get(name) or Pace(at) for name in sorted(installations, key=last_turn)}
+        paces = {name: paces.get(name) or DiscussionPace(at) for name in sorted(installations, key=last_turn)}
         for name, pace in paces.items():
             pace.fill(at)
             await self._follow_switches(installations[name], cursors, last_swept, at)
@@ -140,13 +143,15 @@ class DiscussionSweeper:
         await save_paces(self._facts, paces)
         return sweep.stored
 
-    async def _sweep_installation(self, repos: Sequence[Repo], pace: Pace, sweep: _Sweep) -> None:
-        routine = {repo.id for repo in repos if repo.id not in sweep.talking} if len(repos) > FEW else set()
-        due = _due(repos, sweep.cursors, routine, sweep.at)
+    async def _sweep_installation(self, repos: Sequence[Repo], pace: DiscussionPace, sweep: _Sweep) -> None:
+        routine = set[int]()
+        if len(repos) > FEW:
+            routine = {repo.id for repo in repos if repo.id not in sweep.talking}
+        due = due_repos(repos, sweep.cursors, routine, sweep.at)
         while pace.allowance > 0 and not (sweep.is_late or self._is_quota_low(pace)):
             if is_quota_low(pace.quota, self._github.now(), routine=True):
                 due = [repo for repo in due if repo.id not in routine]
-            if not (batch := _next_batch(due, sweep.cursors, pace.batch_size)):
+            if not (batch := next_batch(due, sweep.cursors, pace.batch_size)):
                 return
             try:
                 changes = await self._look(batch, sweep)
@@ -164,11 +169,12 @@ class DiscussionSweeper:
             pace.record_look(changes.points, changes.quota)
             await self._note_changes(batch, changes, sweep)
             for repo in batch:
-                if (cursor := sweep.cursors[repo.id]).availability is Availability.ON and cursor.unread:
+                cursor = sweep.cursors[repo.id]
+                if cursor.availability is Availability.ON and cursor.unread:
                     await self._read_unread(repo, cursor, pace, sweep)
             due = due[len(batch) :]
 
-    def _is_quota_low(self, pace: Pace) -> bool:
+    def _is_quota_low(self, pace: DiscussionPace) -> bool:
         return is_quota_low(pace.quota, self._github.now(), routine=False)
 
     async def _follow_switches(
@@ -206,7 +212,7 @@ class DiscussionSweeper:
             await self._cursors.save(moved)
 
     async def _is_switched_on(self, repo: Repo) -> bool | None:
-        """Returns `None` if that cannot be asked now. The sweep of its issues reports any error."""
+        """Asks whether Discussions are on, or returns `None`. The sweep of its issues reports any error."""
         try:
             if is_quota_low(await self._github.quota(repo.name), self._github.now(), routine=False):
                 return None
@@ -234,7 +240,7 @@ class DiscussionSweeper:
             return DiscussionChanges()
 
     async def _note_changes(self, batch: Sequence[Repo], changes: DiscussionChanges, sweep: _Sweep) -> None:
-        moved = {repo.id: _after_look(sweep.cursors[repo.id], repo, changes, sweep.at) for repo in batch}
+        moved = {repo.id: after_look(sweep.cursors[repo.id], repo, changes, sweep.at) for repo in batch}
         newly_refused = [
             repo.name
             for repo in batch
@@ -250,7 +256,9 @@ class DiscussionSweeper:
         await self._cursors.save(moved.values())
         sweep.cursors |= moved
 
-    async def _read_unread(self, repo: Repo, cursor: DiscussionCursor, pace: Pace, sweep: _Sweep) -> None:
+    async def _read_unread(
+        self, repo: Repo, cursor: DiscussionCursor, pace: DiscussionPace, sweep: _Sweep
+    ) -> None:
         unread = dict(cursor.unread)
         for number, since in cursor.unread.items():
             if f"{repo.id}/{number}" in pace.resting and number not in sweep.talking.get(repo.id, ()):
@@ -270,7 +278,7 @@ class DiscussionSweeper:
                 sweep.failures[f"the discussions of {repo.name}"] = error
         await self._cursors.save([replace(cursor, unread=unread)])
 
-    async def _read(self, repo: Repo, number: int, pace: Pace) -> list[Message]:
+    async def _read(self, repo: Repo, number: int, pace: DiscussionPace) -> list[Message]:
         """Returns a discussion's texts, or none if it is gone."""
         # A repository that is known only from the store may have been made public, or given up its name.
         current = await self._look_up(repo.name) if repo.has_discussions is None else repo
@@ -326,20 +334,21 @@ def _since(cursor: DiscussionCursor) -> datetime:
     return max(cursor.started_at, cursor.checked_at - OVERLAP)
 
 
-def _after_look(
+def after_look(
     cursor: DiscussionCursor, repo: Repo, changes: DiscussionChanges, at: datetime
 ) -> DiscussionCursor:
-    if (numbers := changes.changed.get(repo.name)) is None:
-        return unreadable(
-            cursor, Availability.OFF if repo.name in changes.switched_off else Availability.REFUSED, at
-        )
-    found = {number: _since(cursor) for number in sorted(numbers) if number not in cursor.unread}
+    """Returns a repository's cursor, moved on by what a look has found."""
+    if repo.name not in changes.changed:
+        is_off = repo.name in changes.switched_off
+        return unreadable(cursor, Availability.OFF if is_off else Availability.REFUSED, at)
+    numbers = sorted(changes.changed[repo.name])
+    found = {number: _since(cursor) for number in numbers if number not in cursor.unread}
     return replace(
         cursor, availability=Availability.ON, checked_at=at, tried_at=at, unread={**cursor.unread, **found}
     )
 
 
-def _due(
+def due_repos(
     repos: Sequence[Repo], cursors: Mapping[int, DiscussionCursor], routine: Collection[int], at: datetime
 ) -> list[Repo]:
     """Returns the repositories whose discussions are to be looked at, the longest overdue first."""
@@ -353,6 +362,7 @@ def _due(
     return sorted(due, key=lambda repo: (times[repo], cursors[repo.id].failed_last_time))
 
 
-def _next_batch(due: Sequence[Repo], cursors: Mapping[int, DiscussionCursor], size: int) -> Sequence[Repo]:
-    """A repository that failed last time is looked at alone, so that it cannot fail the others."""
-    return [*takewhile(lambda repo: not cursors[repo.id].failed_last_time, due[:size])] or due[:1]
+def next_batch(due: Sequence[Repo], cursors: Mapping[int, DiscussionCursor], size: int) -> Sequence[Repo]:
+    """Returns the repositories of the next look. One that failed last time is alone, to spare the others."""
+    sound = list(takewhile(lambda repo: not cursors[repo.id].failed_last_time, due[:size]))
+    return sound or due[:1]

@@ -13,29 +13,52 @@ from ghconv.db.tables import discussion_cursors, events, repos, threads
 from ghconv.domain.discussions import Watch
 from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, SupersededError, if_found
 from ghconv.domain.events import Event, EventState
+from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Kind, Message, said_in
 from ghconv.domain.threads import Repo, Thread, ThreadRef, matches, not_allowed
 from ghconv.github import GitHub
-from ghconv.intake.discussion_cursors import Availability
+from ghconv.intake.cursors import Availability
 from ghconv.intake.session_move import SessionMove
-from ghconv.intake.twins import may_have_become
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
 
 _MOST_ORIGINS = 5
 _MOST_REPOS = 25  # One look at their discussions serves so many.
-_MOST_DISCUSSIONS = 10  # Of each repository.
+_MOST_DISCUSSIONS = 10  # So many of each repository's are looked into.
 _MOVED_WITHIN = timedelta(days=7)
 
 _IS_TRACED = select(threads.c.traced).where(threads.c.id == THREAD)
 _THREADS = select(*THREAD_COLUMNS).join_from(threads, repos)
 
 
+def may_have_become(old: Thread, new: Thread) -> bool:
+    """Says whether it is worth asking GitHub what has become of the old thread."""
+    if old.is_pull or new.is_pull or old.author.id != new.author.id:
+        return False
+    if old.is_discussion and (not new.is_discussion or new.updated_at == new.opened_at):
+        return False  # One that nothing has touched since it was opened was posted in several places at once.
+    if old.opened_at and new.opened_at:
+        return old.opened_at == new.opened_at
+    # A row of an earlier store format does not know when it was opened.
+    return old.title == new.title or (bool(old.body) and old.body == new.body)
+
+
+async def issue_at(github: GitHub, ref: ThreadRef) -> Issue | None:
+    """Returns an issue unless it is gone from there. GitHub answers for one that was transferred, too."""
+    with if_found():
+        issue = await github.issue(ref)
+        if not issue.was_transferred_from(ref):
+            return issue
+    return None
+
+
 class Moves(Queries):
-    def __init__(self, database: Database, github: GitHub, live: LiveSettings) -> None:
+    """Notices that a thread has moved, and takes its session along."""
+
+    def __init__(self, database: Database, github: GitHub, live: LiveSettings, repo_names: RepoNames) -> None:
         super().__init__(database)
-        self._github, self._live = github, live
+        self._github, self._live, self._repo_names = github, live, repo_names
 
     async def trace(self, event: Event) -> None:
         """Brings the session here before an event is decided, if its thread has come from elsewhere."""
@@ -52,15 +75,13 @@ class Moves(Queries):
 
         Raises `MovedAwayError` if it has gone to a repository in which ghconv does not work.
         """
-        if await RepoNames(self.database, self._github, self._live).recover_name(thread.repo):
+        if await self._repo_names.recover_name(thread.repo):
             return True
         if (destination := await self.destination(thread)) is None:
             return False
         if not self._live.current.is_listed(destination.repo.name):
-            why = (
-                f"{thread.ref} was transferred to {destination.ref}, and {not_allowed(destination.repo.name)}"
-            )
-            raise MovedAwayError(why)
+            where = f"{thread.ref} was transferred to {destination.ref}"
+            raise MovedAwayError(f"{where}, and {not_allowed(destination.repo.name)}")
         await self._move(thread, destination)
         return True
 
@@ -69,9 +90,9 @@ class Moves(Queries):
         thread = await self.database.read(lambda db: find_thread(db, thread_id))
         if thread.is_pull or thread.is_discussion:
             return
-        with if_found():
-            if not (await self._github.issue(thread.ref)).suggests_a_move(thread):
-                return
+        issue = await issue_at(self._github, thread.ref)
+        if issue and not issue.suggests_a_move(thread):
+            return
         if await self.follow(thread):
             raise SupersededError(f"{thread.ref} has moved.")
 
@@ -114,7 +135,10 @@ class Moves(Queries):
 
     @reads
     def _possible_origins(self, db: Connection, event: Event) -> list[Thread]:
-        """A thread is its own origin if it has texts from before a move that have not found their copies."""
+        """Returns the stored threads that an event's thread may have been, the likeliest first.
+
+        A thread is its own origin if it has texts from before a move that have not found their copies.
+        """
         message, thread = event.message, event.message.thread
         if db.scalar(_IS_TRACED, {"thread": event.thread_id}):
             return [thread] if message.transferred and _has_earlier_twin(db, event) else []
@@ -134,7 +158,10 @@ class Moves(Queries):
         return [other for other in stored if may_have_become(other, thread)][:_MOST_ORIGINS]
 
     async def _has_become(self, origin: Thread, thread: Thread) -> bool:
-        """GitHub leads on from a transferred issue, but says nothing of where a discussion has come from."""
+        """Asks GitHub whether one thread has become another.
+
+        GitHub leads on from a transferred issue, but says nothing of where a discussion has come from.
+        """
         try:
             issue = await self._github.issue(origin.ref)
         except GitHubError as error:
@@ -166,15 +193,17 @@ class Moves(Queries):
         return None
 
     async def _places_for(self, thread: Thread) -> Sequence[Repo]:
-        """An issue is converted within its repository, and a discussion is transferred within its owner."""
+        """Returns the repositories in which a thread may have become a discussion.
+
+        An issue is converted within its repository, and a discussion is transferred within its owner.
+        """
         if not thread.is_discussion:
             repo = await self._github.repo(thread.repo.name)
             return [repo] if repo.has_discussions else []
         others = (repo for repo in await self._with_discussions() if repo.id != thread.repo.id)
-        settings = self._live.current
-        return [r for r in others if r.owner == thread.repo.owner and settings.is_listed(r.name)][
-            :_MOST_REPOS
-        ]
+        of_its_owner = (repo for repo in others if repo.owner == thread.repo.owner)
+        listed = [repo for repo in of_its_owner if self._live.current.is_listed(repo.name)]
+        return listed[:_MOST_REPOS]
 
     @reads
     def _with_discussions(self, db: Connection) -> list[Repo]:
@@ -186,7 +215,10 @@ class Moves(Queries):
 
 
 def _has_earlier_twin(db: Connection, event: Event) -> bool:
-    """GitHub copies a thread's comments one by one, so some can come after the session has."""
+    """Says whether an event's text is stored already, under the key that it had before a move.
+
+    GitHub copies a thread's comments one by one, so some can come after the session has.
+    """
     message = event.message
     here = (
         events.c.thread_id == event.thread_id,

@@ -13,8 +13,8 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.intake.repo_reading import OVERLAP
-from ghconv.intake.sweep_order import FEW, Throttle
+from ghconv.intake.feeds import OVERLAP
+from ghconv.intake.sweep_limits import FEW, Throttle
 from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
@@ -23,7 +23,7 @@ _LONG_LISTS_LAST = timedelta(minutes=5)
 _LISTINGS = "listings"
 
 
-class _Listed(NamedTuple):
+class _OwnerListed(NamedTuple):
     """Holds when an owner's repositories were first and last listed, by GitHub's clock."""
 
     first: datetime
@@ -58,28 +58,28 @@ class RepoList:
         return list(found.values())
 
     async def starts(self, new: Iterable[Repo]) -> dict[Repo, datetime]:
-        """Says since when to hear each one that an earlier listing of its owner lacked."""
+        """Says since when to hear each of these repositories that an earlier listing of its owner lacked."""
         listings = await self._listings()
-        return {
-            repo: max(listed.first, listed.last - OVERLAP)
-            for repo in new
-            if (listed := listings.get(repo.owner))
-        }
+        starts = {}
+        for repo in new:
+            if listed := listings.get(repo.owner):
+                starts[repo] = max(listed.first, listed.last - OVERLAP)
+        return starts
 
     async def record_listings(self) -> None:
-        """Records when each owner was listed, which must wait until all its repositories have cursors."""
+        """Records when each owner was listed. Call it only once all its repositories have cursors."""
         before, heard = await self._listings(), self._live.current.heard_repos
         listings = dict(before)
         for owner, at in self._listed_at.items():
             first, last = before.get(owner, (at, at))
-            listings[owner] = _Listed(first, max(last, at))
+            listings[owner] = _OwnerListed(first, max(last, at))
         self._listed_at.clear()
         listings = {owner: listed for owner, listed in listings.items() if f"{owner}/*" in heard}
         if listings != before:
             await self._facts.set(_LISTINGS, msgspec.json.encode(listings).decode())
 
-    async def _listings(self) -> dict[str, _Listed]:
-        return msgspec.json.decode(await self._facts.get(_LISTINGS) or "{}", type=dict[str, _Listed])
+    async def _listings(self) -> dict[str, _OwnerListed]:
+        return msgspec.json.decode(await self._facts.get(_LISTINGS) or "{}", type=dict[str, _OwnerListed])
 
     async def look_up(self, name: str) -> Repo:
         """Reads a repository. A renamed one keeps its name from the settings, if only that is allowed."""
@@ -97,7 +97,7 @@ class RepoList:
         asked_at = now()
         repos = await self._github.repos_of(owner)
         self._listed_at[owner] = (asked_at + self._github.clock_skew()).replace(microsecond=0)
-        for _ in range(0, len(repos) + 1, 100):
+        for _ in range(0, len(repos) + 1, 100):  # Each page was a request.
             await self._throttle_for(owner).take()
         for repo in repos:
             self._live.learn(repo)

@@ -1,11 +1,12 @@
 """Moves a session to the thread that its own has become, so that all that is kept of it stays together.
 
 Each stored text takes the key of its copy. It is then not heard a second time, and an edit or a deletion of
-the copy reaches it. Tasks and effects keep their keys, since the markers of our posts are made from those.
-"""
+the copy reaches it. Tasks and effects keep their keys, since the markers of our posts are made from those."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, null, select
 
@@ -33,8 +34,8 @@ from ghconv.engine.events import Arrival, append_all, reopen_event, without_secr
 from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
-from ghconv.intake.twins import pair_up
 from ghconv.text.marker import marker_for, marker_in
+from ghconv.workspace.store import is_uncommitted
 
 _CHANGES_ARE_KEPT = (
     "Before this thread was transferred, I had made changes to {repo} that are not committed. I have kept "
@@ -47,7 +48,7 @@ _IS_TEXT = events.c.kind.in_([Kind.OPENED, Kind.COMMENT, Kind.DISCUSSION_COMMENT
 class SessionMove(Queries):
     @writes
     def make(self, db: Connection, origin: Thread, opening: Message, comments: Sequence[Message]) -> None:
-        """`opening` and `comments` are the new thread as it stands. Moving a second time changes nothing."""
+        """Moves a session to the thread that has these texts. Moving a second time changes nothing."""
         secrets, destination = self.database.secrets(), opening.thread
         if (old_id := db.scalar(select(threads.c.id).where(is_thread(origin)))) is None:
             return
@@ -85,10 +86,10 @@ def _move_replies(db: Connection, thread_id: int, standing: Sequence[Message]) -
     """Gives each posted reply the address of its copy. Returns their new keys, by the old."""
     by_marker = {marker_in(text.body): text for text in reversed(standing)}
     new_keys = {}
-    for reply in find_effects(
-        db, effects.c.thread_id == thread_id, IS_REPLY, effects.c.state == EffectState.DONE
-    ):
-        if (copy := by_marker.get(marker_for(reply.key))) and (old := comment_at(reply.outcome or "")):
+    posted = (effects.c.thread_id == thread_id, IS_REPLY, effects.c.state == EffectState.DONE)
+    for reply in find_effects(db, *posted):
+        copy, old = by_marker.get(marker_for(reply.key)), comment_at(reply.outcome or "")
+        if copy and old:
             update_row(db, effects, reply.id, outcome=copy.url)
             new_keys[old.key] = copy.key
     return new_keys
@@ -97,7 +98,10 @@ def _move_replies(db: Connection, thread_id: int, standing: Sequence[Message]) -
 def _move_readings(
     db: Connection, origin: Thread, standing: Sequence[Message], known: Mapping[str, str]
 ) -> dict[str, str]:
-    """A text that was only read is known by its words. Returns the new keys of all, by the old."""
+    """Moves what sessions have read of the old thread. Returns the new keys of all texts, by the old.
+
+    A text that was only read has no event, so its copy is found by its words.
+    """
     by_words, destination = {text.text: text.key for text in standing}, standing[0].thread
     of_origin = (readings.c.repo_id == origin.repo.id, readings.c.number == origin.number)
     read = db.execute(select(readings.c.key, readings.c.text).where(*of_origin).distinct()).all()
@@ -110,10 +114,9 @@ def _move_readings(
 
 
 def _rename_what_was_heard(db: Connection, thread_id: int, new_keys: Mapping[str, str]) -> None:
-    """Otherwise the agent would be told of each copy as if it were a new comment."""
-    for task_id, heard in db.execute(
-        select(turns.c.task_id, turns.c.heard).where(turns.c.thread_id == thread_id)
-    ).all():
+    """Renames the keys that turns have heard, or the agent would be told of each copy as a new comment."""
+    of_the_session = select(turns.c.task_id, turns.c.heard).where(turns.c.thread_id == thread_id)
+    for task_id, heard in db.execute(of_the_session).all():
         parts = (entry.partition("#") for entry in heard)
         renamed = [new_keys.get(key, key) + sign + version for key, sign, version in parts]
         update_rows(db, turns, turns.c.task_id == task_id, heard=renamed)
@@ -155,15 +158,16 @@ def _take_the_place_of(db: Connection, event: Event, twin: Message) -> None:
 
 
 def _identity(text: Message) -> dict[str, object]:
+    """Returns the columns by which an event is known to be this text."""
     place = {"url": text.url, "lane": text.lane}
     return {"key": text.key, "kind": text.kind, "github_id": text.id, "node_id": text.node_id, **place}
 
 
 def _move_history(db: Connection, old_id: int, new_id: int, *, is_transfer: bool) -> None:
-    """The turns stay out of another repository, which can have other readers and another model.
+    """Takes a session's turns along, unless it goes to another repository or the new thread has its own.
 
-    The agent then reads the thread afresh, with its own replies. The marks for outside and private text go
-    along in any case, since the work trees do.
+    Another repository can have other readers and another model. The agent then reads the thread afresh, with
+    its own replies. The marks for outside and private text go along in any case, since the work trees do.
     """
     old, new = (db.execute(select(threads).where(threads.c.id == each)).one() for each in (old_id, new_id))
     has_own_history = db.scalar(select(turns.c.task_id).where(turns.c.thread_id == new_id).limit(1))
@@ -188,18 +192,19 @@ def _move_history(db: Connection, old_id: int, new_id: int, *, is_transfer: bool
 
 def _has_uncommitted_changes(db: Connection, thread_id: int, thread: Thread) -> bool:
     at_home = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == thread.repo.id)
-    return bool(db.scalar(select(work_trees.c.patch).where(*at_home, work_trees.c.commit_key.is_(None))))
+    tree = db.execute(select(work_trees.c.patch, work_trees.c.commit_key).where(*at_home)).first()
+    return tree is not None and is_uncommitted(db, tree.patch, tree.commit_key)
 
 
 def _move_work_trees(db: Connection, old_id: int, new_id: int) -> None:
-    """One stays behind if the new thread has its own for that repository."""
+    """Takes the work trees along, but for those of a repository for which the new thread has its own."""
     taken = select(work_trees.c.repo_id).where(work_trees.c.thread_id == new_id).correlate(None)
     movable = (work_trees.c.thread_id == old_id, work_trees.c.repo_id.not_in(taken))
     update_rows(db, work_trees, *movable, thread_id=new_id)
 
 
 def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *, is_transfer: bool) -> None:
-    """Whoever holds one of these rows loses it, and the work goes on in the new thread."""
+    """Takes the events, tasks and effects along. A worker that holds one loses it, and it goes on there."""
     unfinished = db.scalars(
         select(tasks.c.id).where(tasks.c.thread_id == old_id, tasks.c.due_at.is_not(None))
     ).all()
@@ -225,6 +230,7 @@ def _move_work(db: Connection, old_id: int, new_id: int, destination: Thread, *,
 
 
 def _leave_behind(db: Connection, old_id: int, new_id: int) -> None:
+    """Empties the old thread's row, and has it lead to the new one."""
     emptied = {
         "title": "",
         "opening": "",
@@ -249,3 +255,38 @@ def _address_replies(db: Connection, thread_id: int, destination: Thread) -> Non
         arguments = row.arguments | place | {"repo": destination.repo.name, "lane": row.lane}
         if arguments != row.arguments:
             update_row(db, effects, row.id, arguments=arguments, version=effects.c.version + 1)
+
+
+def pair_up(stored: Sequence[Message], standing: Sequence[Message]) -> dict[str, Message]:
+    """Maps the key of each stored text to the text that it has become. One that was deleted is left out.
+
+    A move gives each text a new id, and keeps its author and its time.
+    """
+    standing_keys, stored_keys = {text.key for text in standing}, {text.key for text in stored}
+    pairs = {text.key: text for text in standing if text.key in stored_keys}
+    candidates = defaultdict[tuple[bool, int, datetime], list[Message]](list)
+    for text in sorted(standing, key=lambda text: text.id):
+        if text.key not in stored_keys:
+            candidates[_authorship(text)].append(text)
+    unpaired = sorted((text for text in stored if text.key not in standing_keys), key=lambda text: text.id)
+    # Times count whole seconds, so one person can have several texts at the same time.
+    for fits in (_has_the_same_words, _may_have_other_words):
+        for text in (text for text in unpaired if text.key not in pairs):
+            others = candidates[_authorship(text)]
+            if twin := next((other for other in others if fits(text, other)), None):
+                others.remove(twin)
+                pairs[text.key] = twin
+    return pairs
+
+
+def _authorship(text: Message) -> tuple[bool, int, datetime]:
+    return text.kind is Kind.OPENED, text.author.id, text.created_at
+
+
+def _has_the_same_words(stored: Message, standing: Message) -> bool:
+    return stored.body.split() == standing.body.split()
+
+
+def _may_have_other_words(stored: Message, standing: Message) -> bool:
+    """Says whether the stored words may differ: they are gone if it was ignored, and old if it was edited."""
+    return not stored.body or standing.changed_at is not None or standing.kind is Kind.OPENED

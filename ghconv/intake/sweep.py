@@ -1,4 +1,4 @@
-"""Hears by polling: one pass over the allowed repositories."""
+"""Hears by polling. A sweep is one pass over the allowed repositories."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -27,13 +27,11 @@ from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
 from ghconv.github import GitHub
-from ghconv.intake.cursors import Cursor, Cursors
+from ghconv.intake.cursors import Cursor, Cursors, Heads
 from ghconv.intake.discussion_sweep import DiscussionSweeper
-from ghconv.intake.heads import Heads, pushes
+from ghconv.intake.feeds import RepoFeeds, UnreadRows, pushes
 from ghconv.intake.repo_list import RepoList
-from ghconv.intake.repo_reading import RepoReading
-from ghconv.intake.sweep_order import FEW, Throttle, is_quota_low, sweep_order
-from ghconv.intake.unread_rows import UnreadRows
+from ghconv.intake.sweep_limits import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings, Settings
 
@@ -49,11 +47,13 @@ _CONVERSATIONS_LAST = timedelta(days=7)
 
 @dataclass
 class SweepReport:
+    """Says what one sweep has done. Repositories are given by name."""
+
     swept: list[str] = field(default_factory=list)
     started: list[str] = field(default_factory=list)
-    """Swept for the first time: what they held already is backlog."""
+    """These were swept for the first time, so what they held already is backlog."""
     put_off: list[str] = field(default_factory=list)
-    """Left for later, to keep quota for replies."""
+    """These were left for later, to keep quota for replies."""
     stored: int = 0
     failures: dict[str, GitHubError] = field(default_factory=dict)
     quota: Quota | None = None
@@ -67,15 +67,15 @@ class Sweeper:
         database: Database,
         cache: Cache,
         bot: Bot,
+        repo_names: RepoNames,
         find_edited: Callable[[Sequence[Message]], Awaitable[list[Message]]],
     ) -> None:
         """`find_edited` returns those of some texts that are stored as they stood before an edit."""
         self._live, self._github, self._cache = live, github, cache
-        self._bot, self._find_edited = bot, find_edited
+        self._bot, self._repo_names, self._find_edited = bot, repo_names, find_edited
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
         self._unread_rows = UnreadRows(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
-        self._repo_names = RepoNames(database, github, live)
         self._repo_list = RepoList(live, github, self._facts, self._throttle_for)
         self._discussions = DiscussionSweeper(github, database, self._repo_list.look_up, self._edits)
 
@@ -89,8 +89,8 @@ class Sweeper:
             self._cache.discard()
         known = {cursor.repo.id: cursor for cursor in await self._cursors.all()}
         for installation, count in Counter(map(self._github.installation_of, settings.heard_repos)).items():
-            # Looking their names up is many requests already.
-            self._throttles[installation].on |= count > FEW
+            if count > FEW:  # Looking their names up is many requests already.
+                self._throttles[installation].on = True
         known_repos = (cursor.repo for cursor in known.values())
         repos = await self._repo_list.repos(known_repos, report.failures)
         known |= await self._start_latecomers([repo for repo in repos if repo.id not in known])
@@ -113,8 +113,9 @@ class Sweeper:
         return report
 
     async def _sweep_installation(self, cursors: list[Cursor], began: datetime, report: SweepReport) -> None:
-        is_large = self._throttle_for(cursors[0].repo.name).on = len(cursors) > FEW
-        hinted = await self._hints(cursors) if is_large else set()
+        is_large = len(cursors) > FEW
+        self._throttle_for(cursors[0].repo.name).on = is_large
+        hinted = await self._found_by_search(cursors) if is_large else set()
         talking = await self._cursors.in_conversation(now() - _CONVERSATIONS_LAST) if is_large else set()
         next_sweep = self._on_github(began) + timedelta(seconds=self._live.current.sweep_interval)
         checked: list[int] = []
@@ -124,15 +125,16 @@ class Sweeper:
             try:
                 routine = is_large and repo.id not in hinted | talking
                 if is_quota_low(await self._github.quota(repo.name), self._github.now(), routine=routine):
-                    return report.put_off.append(repo.name)
+                    report.put_off.append(repo.name)
+                    return
                 await self._read(cursor, began, report)
                 report.quota = await self._github.quota(repo.name) or report.quota
             except GitHubError as error:
                 report.failures[repo.name] = error
                 if error.retryable:
-                    return None
+                    return
             # One that fails for good goes to the back too, or it would keep its turn.
-            return checked.append(repo.id)
+            checked.append(repo.id)
 
         await _each(sweep_order(cursors, hinted, talking, next_sweep), check, _REPOS_AT_ONCE)
         if checked:
@@ -142,10 +144,11 @@ class Sweeper:
         return self._throttles[self._github.installation_of(repo_or_owner)]
 
     def _on_github(self, moment: datetime) -> datetime:
+        """Converts a time by our clock to one by GitHub's."""
         return (self._github.now() - (now() - moment)).replace(microsecond=0)
 
     async def _start_latecomers(self, new: Sequence[Repo]) -> dict[int, Cursor]:
-        """Returns cursors for those that have come to an `owner/*` since it was last listed."""
+        """Starts the cursors of repositories that have come to an `owner/*` since it was last listed."""
         started = {}
         for repo, since in (await self._repo_list.starts(new)).items():
             await self._cursors.start([repo], since)
@@ -166,12 +169,15 @@ class Sweeper:
     async def _note_first_heads(self, repo: Repo, began: datetime) -> None:
         cursor = await self._cursors.get(repo)
         assert cursor
-        reading = RepoReading(self._github, self._cache, self._throttle_for(repo.name), cursor, began)
-        await self._pushes(reading, self._live.current)
-        await self._cursors.advance(reading.cursor)
+        feeds = RepoFeeds(self._github, self._cache, self._throttle_for(repo.name), cursor, began)
+        await self._pushes(feeds, self._live.current)
+        await self._cursors.advance(feeds.cursor)
 
-    async def _hints(self, cursors: Sequence[Cursor]) -> set[int]:
-        """Search is capped and late, so it only brings a repository forward."""
+    async def _found_by_search(self, cursors: Sequence[Cursor]) -> set[int]:
+        """Returns the ids of the repositories in which search has found news for the bot.
+
+        Search is capped and late, so it only brings a repository forward.
+        """
         newest: dict[str, datetime] = {}
         for owner, count in Counter(cursor.repo.owner for cursor in cursors).items():
             if count > _WORTH_A_SEARCH:
@@ -183,82 +189,83 @@ class Sweeper:
                 except GitHubError as error:
                     why = "search failed, so each repository waits for its turn"
                     log.debug(why, owner=owner, error=str(error))
-        return {
-            cursor.repo.id
-            for cursor in cursors
-            if (at := newest.get(cursor.repo.name.lower()))
-            and at > (cursor.active_at or cursor.started_at - timedelta(seconds=1))
-        }
+        found = set()
+        for cursor in cursors:
+            known_up_to = cursor.active_at or cursor.started_at - timedelta(seconds=1)
+            if newest.get(cursor.repo.name.lower(), known_up_to) > known_up_to:
+                found.add(cursor.repo.id)
+        return found
 
     async def _read(self, cursor: Cursor, began: datetime, report: SweepReport) -> None:
         repo, found = cursor.repo, []
         throttle = self._throttle_for(repo.name)
-        reading = RepoReading(self._github, self._cache, throttle, cursor, self._on_github(began))
-        has_news = await reading.has_news()
+        feeds = RepoFeeds(self._github, self._cache, throttle, cursor, self._on_github(began))
+        has_news = await feeds.has_news()
         if has_news and repo.name.lower() in self._live.current.heard_repos:
             repo = await self._repo_list.look_up(repo.name)
             if repo.id != cursor.repo.id:  # The name has passed to another repository.
-                return await self._start([repo], cursor.checked_at, report)
+                await self._start([repo], cursor.checked_at, report)
+                return
         settings = self._live.current
-        if has_news or reading.needs_reading:
-            found = await reading.messages(repo, settings)
+        if has_news or feeds.needs_reading:
+            found = await feeds.messages(repo, settings)
             # An edit goes first, so that the text which it is about is never taken for unedited.
-            await self._events.append_many(await self._edits(reading.listed, cursor.started_at), "sweep")
-        await self._unread_rows.report(repo, reading.unread)
-        if has_news or reading.needs_reading or reading.broken:
-            await self._unread_rows.report_broken(repo, reading.broken)
-        runs, trouble = await self._failed_runs(reading, settings)
+            await self._events.append_many(await self._edits(feeds.listed, cursor.started_at), "sweep")
+        await self._unread_rows.report(repo, feeds.unread)
+        if has_news or feeds.needs_reading or feeds.broken:
+            await self._unread_rows.report_broken(repo, feeds.broken)
+        runs, trouble = await self._failed_runs(feeds, settings)
         found += runs
-        stored = await self._events.append_many(found, "sweep") + await self._pushes(reading, settings)
+        stored = await self._events.append_many(found, "sweep") + await self._pushes(feeds, settings)
         report.stored += stored
-        if reading.cursor != cursor or found or has_news:
-            await self._cursors.advance(reading.cursor)
+        if feeds.cursor != cursor or found or has_news:
+            await self._cursors.advance(feeds.cursor)
             # The cache learns only what the store has committed, and first how far that reaches.
-            if reading.versions and (watermark := await self._cursors.watermark()):
+            if feeds.versions and (watermark := await self._cursors.watermark()):
                 self._cache.keep_watermark(watermark)
         async for message in yielding(found):
             self._cache.mark_seen([message.key])
-        for name, version in reading.versions.items():
+        for name, version in feeds.versions.items():
             self._cache.keep_etag(name, version)
         if trouble and trouble.retryable:
             raise trouble  # It then counts as unchecked, so the next sweep lists runs from as far back.
         if trouble:
             report.failures[f"the list of workflow runs in {repo.name}"] = trouble
-        return report.swept.append(repo.name)
+        report.swept.append(repo.name)
 
     async def _failed_runs(
-        self, reading: RepoReading, settings: Settings
+        self, feeds: RepoFeeds, settings: Settings
     ) -> tuple[list[Message], GitHubError | None]:
-        """An error is returned and not raised, since it must not keep comments from being heard."""
-        is_wanted = settings.rules_for(On.CI_FAILED, reading.cursor.repo.name)
+        """Returns the failures of CI that a rule wants, or the error, which must not hold up comments."""
+        if not settings.rules_for(On.CI_FAILED, feeds.cursor.repo.name):
+            return [], None
         try:
-            return await reading.failed_runs() if is_wanted else [], None
+            return await feeds.failed_runs(), None
         except GitHubError as error:
             return [], error
 
-    async def _pushes(self, reading: RepoReading, settings: Settings) -> int:
+    async def _pushes(self, feeds: RepoFeeds, settings: Settings) -> int:
         """Stores a push for each head that has moved, if a rule wants them. Returns how many were new."""
-        cursor, heads = reading.cursor, Heads(self._events.database)
+        cursor, heads = feeds.cursor, Heads(self._events.database)
         repo, is_wanted = cursor.repo, bool(settings.rules_for(On.PULL_REQUEST_PUSHED, cursor.repo.name))
-        seen = {pull.number: pull.head_sha if pull.state == "open" else None for pull in reading.pulls}
+        seen = {pull.number: pull.head_sha if pull.state == "open" else None for pull in feeds.pulls}
         if is_wanted and not cursor.knows_heads:
             await self._throttle_for(repo.name).take()
             with if_found():  # Pull requests can be switched off.
-                seen = {
-                    pull.number: pull.head_sha for pull in await self._github.open_pulls(repo.name)
-                } | seen
+                for pull in await self._github.open_pulls(repo.name):
+                    seen.setdefault(pull.number, pull.head_sha)
         elif cursor.knows_heads and not is_wanted:
             await heads.drop(repo)
-        reading.cursor = replace(cursor, knows_heads=is_wanted)
+        feeds.cursor = replace(cursor, knows_heads=is_wanted)
         if not (is_wanted and seen):
             return 0
-        moved = pushes(repo, reading.pulls, await heads.of(repo), cursor.checked_at)
+        moved = pushes(repo, feeds.pulls, await heads.of(repo), cursor.checked_at)
         stored = await self._events.append_many(moved, "sweep")
         await heads.move(repo, seen)
         return stored
 
     async def _edits(self, listed: Sequence[Message], start: datetime) -> list[Message]:
-        """GitHub's lists do not say who made an edit."""
+        """Returns the news of each edit among these texts. GitHub's lists do not say who made one."""
         texts = [text for text in listed if not text.author.is_bot]
         touched = [text for text in texts if text.changed_at and text.changed_at >= start]
         edited = {text.key: text for text in (*touched, *await self._find_edited(texts))}

@@ -1,6 +1,7 @@
-"""The webhook, as an ASGI application. It checks and stores; it never waits for GitHub or the model."""
+"""Answers the webhook, as an ASGI application. It checks and stores, and never waits for GitHub."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import dataclass, field
@@ -13,14 +14,43 @@ from ghconv import metrics
 from ghconv.access.bot import Bot
 from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
-from ghconv.domain.events import Delivery
+from ghconv.domain.events import Delivery, ParsedPayload
 from ghconv.engine.events import SEEN_BEFORE, Events
 from ghconv.github.forge import Forge
+from ghconv.intake.admission import may_address, sort_payload
 from ghconv.intake.deliveries import Deliveries
-from ghconv.intake.receiving import may_address, sort_payload
 from ghconv.intake.signature import is_signed
-from ghconv.intake.watchdog import Watchdog
 from ghconv.settings import LiveSettings
+
+_TICK_SECONDS = 0.25
+
+
+class _Watchdog:
+    """Ends requests that take too long. One timer serves all, since one for each cost a tenth of intake."""
+
+    def __init__(self) -> None:
+        self._deadlines: dict[asyncio.Task[Any], float] = {}
+        self._is_ticking = False
+
+    def allow(self, request: asyncio.Task[Any], seconds: float) -> None:
+        """Cancels a request unless it is released, or allowed more time, within these seconds."""
+        self._deadlines[request] = time.monotonic() + seconds
+        if not self._is_ticking:
+            self._tick()
+
+    def release(self, request: asyncio.Task[Any]) -> bool:
+        """Stops watching a request. Returns false if it is too late, and the request has been cancelled."""
+        return self._deadlines.pop(request, None) is not None
+
+    def _tick(self) -> None:
+        for request, deadline in list(self._deadlines.items()):
+            if deadline < time.monotonic():
+                del self._deadlines[request]
+                request.cancel()
+        self._is_ticking = bool(self._deadlines)
+        if self._is_ticking:
+            asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+
 
 log = structlog.get_logger()
 
@@ -35,14 +65,14 @@ _READ_SECONDS = 30
 _STORE_SECONDS = 9  # GitHub waits 10.
 
 
-class Response(NamedTuple):
+class WebhookResponse(NamedTuple):
     status: int
     text: str
 
 
-_STORED = Response(202, "Stored.")
-_TOO_LARGE = Response(413, "The body is over 25 MiB.")
-_TOO_SLOW = Response(408, f"The body took over {_READ_SECONDS} s to arrive.")
+_STORED = WebhookResponse(202, "Stored.")
+_TOO_LARGE = WebhookResponse(413, "The body is over 25 MiB.")
+_TOO_SLOW = WebhookResponse(408, f"The body took over {_READ_SECONDS} s to arrive.")
 
 
 @dataclass
@@ -53,8 +83,8 @@ class Webhook:
     deliveries: Deliveries
     bot: Bot
     on_stored: Callable[[int], None]
-    """Is told how many deliveries are waiting for the store."""
-    _watchdog: Watchdog = field(default_factory=Watchdog)
+    """It is called for each new event, with the number of deliveries that are waiting for the store."""
+    _watchdog: _Watchdog = field(default_factory=_Watchdog)
     _storing: int = 0
     _buffered: int = 0
 
@@ -69,34 +99,35 @@ class Webhook:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def _misdirected(self, scope: Packet) -> Response | None:
+    def _misdirected(self, scope: Packet) -> WebhookResponse | None:
         """Answers whatever is not a POST to the webhook's path."""
         path = "/" + scope["path"].strip("/")
         if path == "/healthz" and scope["method"] in ("GET", "HEAD"):
-            return Response(200, "ok")
+            return WebhookResponse(200, "ok")
         if path != self.live.current.webhook_path:
-            return Response(404, "Not found. The hook's URL must end in webhook_path.")
-        return None if scope["method"] == "POST" else Response(405, "The webhook takes only POST.")
+            return WebhookResponse(404, "Not found. The hook's URL must end in webhook_path.")
+        return None if scope["method"] == "POST" else WebhookResponse(405, "The webhook takes only POST.")
 
-    async def _respond(self, headers: Headers, receive: Receive) -> Response:
+    async def _respond(self, headers: Headers, receive: Receive) -> WebhookResponse:
         delivery_id = _header(headers, b"x-github-delivery") or str(uuid.uuid4())
         request = asyncio.current_task()
         assert request
-        body: bytes | Response | None = None
+        body: bytes | WebhookResponse | None = None
         try:
             self._watchdog.allow(request, _READ_SECONDS)
             body = await self._read_body(headers, receive)
             self._watchdog.allow(request, _STORE_SECONDS)
-            response = body if isinstance(body, Response) else await self._receive(delivery_id, headers, body)
+            response = (
+                body if isinstance(body, WebhookResponse) else await self._receive(delivery_id, headers, body)
+            )
         except asyncio.CancelledError:
             if self._watchdog.release(request):  # Someone else has cancelled it.
                 raise
             request.uncancel()
-            response = (
-                _TOO_SLOW
-                if body is None
-                else _could_not_store(delivery_id, "The store did not answer in time.")
-            )
+            if body is None:
+                response = _TOO_SLOW
+            else:
+                response = _could_not_store(delivery_id, "The store did not answer in time.")
         finally:
             self._watchdog.release(request)
         _counter(response.status).inc()
@@ -105,9 +136,9 @@ class Webhook:
             report("delivery", delivery=delivery_id, status=response.status, reason=response.text)
         return response
 
-    async def _receive(self, delivery_id: str, headers: Headers, body: bytes) -> Response:
+    async def _receive(self, delivery_id: str, headers: Headers, body: bytes) -> WebhookResponse:
         if _header(headers, b"content-type").partition(";")[0].strip().lower() != "application/json":
-            return Response(415, "In the hook's settings, set Content type to application/json.")
+            return WebhookResponse(415, "In the hook's settings, set Content type to application/json.")
         name = _header(headers, b"x-github-event")
         unsigned = self._signature_problem(_header(headers, b"x-hub-signature-256"), body)
         if name == "ping":
@@ -115,25 +146,25 @@ class Webhook:
                 log.warning("ping received, but real deliveries would be refused", reason=unsigned)
             else:
                 log.info("ping received, and its signature is right")
-            return Response(204, "ping")
+            return WebhookResponse(204, "ping")
         if unsigned:
-            return Response(403, unsigned)
+            return WebhookResponse(403, unsigned)
         if not name:
-            return Response(400, "The header X-GitHub-Event is missing.")
+            return WebhookResponse(400, "The header X-GitHub-Event is missing.")
         try:
             payload = self.forge.read_event(name, body, self.bot.known_name)
         except UsageError as error:
-            return Response(400, str(error))
+            return WebhookResponse(400, str(error))
+        return await self._store(delivery_id, payload, body)
 
+    async def _store(self, delivery_id: str, payload: ParsedPayload, body: bytes) -> WebhookResponse:
         if payload.message:
             self.live.learn(payload.message.thread.repo)
         message, dropped = sort_payload(payload, self.live.current)
-        keeps_payload = (
-            message and not dropped and may_address(message, self.bot.known_name, self.live.current)
-        )
-        delivery = Delivery(
-            delivery_id, name, payload.action, payload.repo, now(), body if keeps_payload else None, dropped
-        )
+        kept = None
+        if message and not dropped and may_address(message, self.bot.known_name, self.live.current):
+            kept = body
+        delivery = Delivery(delivery_id, payload.event, payload.action, payload.repo, now(), kept, dropped)
         self._storing += 1
         try:
             if dropped or message is None:
@@ -147,7 +178,7 @@ class Webhook:
                 return unavailable
         finally:
             self._storing -= 1
-        return Response(204, dropped or SEEN_BEFORE)
+        return WebhookResponse(204, dropped or SEEN_BEFORE)
 
     def _signature_problem(self, signature: str, body: bytes) -> str | None:
         if (secret := self.live.current.webhook_secret) is None:
@@ -158,33 +189,39 @@ class Webhook:
             return "The signature does not match. `ghconv verify-signature` names the likely cause."
         return None
 
-    async def _read_body(self, headers: Headers, receive: Receive) -> bytes | Response:
-        """Anyone can send a body, since its signature is known only at the end, so their total is limited."""
+    async def _read_body(self, headers: Headers, receive: Receive) -> bytes | WebhookResponse:
+        """Reads a body, or refuses it.
+
+        The size of all that are being read is limited too. Anyone can send one, since its signature can be
+        checked only at its end.
+        """
         if int(headers.get(b"content-length", 0)) > MAX_BODY:
             return _TOO_LARGE
         chunks, size = [], 0
         try:
             while (packet := await receive())["type"] == "http.request":
-                chunks.append(packet.get("body", b""))
-                size, self._buffered = size + len(chunks[-1]), self._buffered + len(chunks[-1])
+                chunk = packet.get("body", b"")
+                chunks.append(chunk)
+                size += len(chunk)
+                self._buffered += len(chunk)
                 if size > MAX_BODY:
                     return _TOO_LARGE
                 if not packet.get("more_body"):
                     return b"".join(chunks)
                 if self._buffered > _MAX_BUFFERED and size > _USUAL_BODY:
-                    return Response(503, "Too many large bodies at once.")
+                    return WebhookResponse(503, "Too many large bodies at once.")
         finally:
             self._buffered -= size
-        return Response(400, "The sender hung up.")
+        return WebhookResponse(400, "The sender hung up.")
 
 
 def _header(headers: Headers, name: bytes) -> str:
     return headers.get(name, b"").strip()[:100].decode("latin-1")
 
 
-def _could_not_store(delivery_id: str, cause: str) -> Response:
+def _could_not_store(delivery_id: str, cause: str) -> WebhookResponse:
     log.error("a delivery could not be stored", delivery=delivery_id, error=cause)
-    return Response(503, "Could not be stored. Redeliver it later.")
+    return WebhookResponse(503, "Could not be stored. Redeliver it later.")
 
 
 _counter = cache(metrics.DELIVERIES.labels)  # Finding a label's counter costs more than counting.

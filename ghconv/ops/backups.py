@@ -17,7 +17,7 @@ from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
 from ghconv.engine.lock import worker_lock
-from ghconv.features.forgetting.restoring import erase_again, tell_of_lost_work
+from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
 
 

@@ -22,9 +22,8 @@ from ghconv.engine.events import Events
 from ghconv.github.connection import connect
 from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.forges import forge_at
-from ghconv.intake.hints import messages_behind
-from ghconv.intake.receiving import sort_payload
-from ghconv.intake.saved import SavedDelivery
+from ghconv.intake.admission import messages_behind, sort_payload
+from ghconv.intake.deliveries import SavedDelivery
 from ghconv.ops.serve import check_login
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings

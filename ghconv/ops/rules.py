@@ -20,7 +20,7 @@ from ghconv.features.rules.events import for_a_trial, in_a_verdict
 from ghconv.features.rules.store import Firings, RuleStarts
 from ghconv.features.rules.triggers import Triggers
 from ghconv.github import connect
-from ghconv.intake.verdicts.deciding import for_rules_alone
+from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings

@@ -34,7 +34,7 @@ from ghconv.features.rules.schedule import follow_schedules
 from ghconv.features.rules.store import RuleStarts
 from ghconv.features.rules.triggers import PUSHES_SETTLE_IN
 from ghconv.intake.deliveries import Deliveries
-from ghconv.intake.listening import bind, listen
+from ghconv.intake.server import bind, listen
 from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview

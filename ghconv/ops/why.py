@@ -16,8 +16,7 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.rules.schedule import next_time
 from ghconv.github import connect
-from ghconv.intake.cursors import Cursor, Cursors
-from ghconv.intake.discussion_cursors import Availability, DiscussionCursor, DiscussionCursors
+from ghconv.intake.cursors import Availability, Cursor, Cursors, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_sweep import RECENT
 from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions

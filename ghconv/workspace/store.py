@@ -1,5 +1,6 @@
 """Stores what the agent has changed, so that another turn or another machine goes on from it."""
 
+import base64
 import secrets
 import zlib
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from ghconv.db.rows import find_effects, to_value, update_rows
 from ghconv.db.tables import effects, work_trees
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.runs import Trail
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import Disk
@@ -78,6 +79,17 @@ class WorkTrees(Queries):
     @reads
     def folders(self, db: Connection) -> set[str]:
         return set(db.scalars(select(work_trees.c.folder)))
+
+
+def is_uncommitted(db: Connection, patch: bytes, commit_key: str | None) -> bool:
+    """Says whether a work tree has changes that no commit on GitHub holds.
+
+    A work tree keeps its patch until it is next opened, even if all of that has been committed.
+    """
+    made = select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state == EffectState.DONE)
+    commit = db.scalar(made)
+    committed = base64.b64decode(commit["patch"]) if commit else b""
+    return patch != committed
 
 
 def line_key(line: str) -> str:

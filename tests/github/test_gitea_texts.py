@@ -18,7 +18,7 @@ from ghconv.github.forges import forge_at
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.gitea.search import read_query
 from ghconv.github.rest.token import GitHubTokenProvider
-from ghconv.intake.receiving import sort_payload
+from ghconv.intake.admission import sort_payload
 from ghconv.ops.setup import site_and_repo
 from ghconv.settings import Settings, load_settings
 

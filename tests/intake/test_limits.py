@@ -25,7 +25,7 @@ from ghconv.features.reviews import patches
 from ghconv.features.reviews import texts as findings
 from ghconv.github import arguments
 from ghconv.github.events import read_event
-from ghconv.intake.saved import read_saved
+from ghconv.intake.deliveries import read_saved
 from ghconv.intake.signature import sign
 from ghconv.practice.serving import GHCONV
 from ghconv.text.own_words import mentions, quote_others, quoted_lines

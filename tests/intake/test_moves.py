@@ -9,7 +9,7 @@ import pytest
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo, Thread
-from ghconv.intake.twins import pair_up
+from ghconv.intake.session_move import pair_up
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins.github.records import Discussion

@@ -32,8 +32,8 @@ from ghconv.features.commands.planning import Orders, reason_not_to_run
 from ghconv.features.commands.present_role import with_present_role
 from ghconv.features.commands.report import Report, order_write
 from ghconv.features.commands.requests import Requests
-from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.features.notes.telling import Notebook
 from ghconv.features.reviews.inbox.issues import InboxIssues, Subject, venue_of
 from ghconv.features.reviews.store import Findings, request_review

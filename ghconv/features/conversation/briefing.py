@@ -29,7 +29,7 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.features.conversation.images import may_have_images
-from ghconv.features.forgetting.forgetting import start_over
+from ghconv.features.forgetting.sessions import start_over
 from ghconv.features.lookups.workspace import use_work_trees_of
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.marker import marker_in

@@ -36,8 +36,7 @@ from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.notes.store import add_note_readings
 from ghconv.features.notes.telling import Notebook, attachment_of
-from ghconv.intake.cursors import Cursors
-from ghconv.intake.discussion_cursors import DiscussionCursors
+from ghconv.intake.cursors import Cursors, DiscussionCursors
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.code import close_fence
 from ghconv.text.marker import marker_in

@@ -1,7 +1,7 @@
 """Finds the copies that the store holds of what was written on GitHub."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -51,13 +51,13 @@ class Copies(Queries):
             *(Copy(opening, f"{row.title}\n\n{row.opening}", True) for row in await rows(_OPENING)),
             # The event of an opening has no title, so it can never equal the whole text.
             *(Copy(row.key, row.body, row.kind != Kind.OPENED) for row in await rows(_WRITTEN)),
-            *(Copy(key, r.arguments["body"], False) for r in await rows(_POSTED) if (key := _key_of(r))),
+            *(Copy(key, body, False) for key, body in _as_comments(await rows(_POSTED))),
             *(Copy(row.key, row.text, False) for row in await rows(_READ)),
         ]
 
     @reads
     def holds(self, db: Connection, thread: Thread, key: str) -> bool:
-        """Returns whether anything is kept of the text that was edited or deleted."""
+        """Says whether anything is kept of the text that was edited or deleted."""
         return bool(holders_of(db, thread, key)) or has_payload(db, key)
 
     async def differing(self, listed: Sequence[Message]) -> list[Message]:
@@ -94,6 +94,13 @@ def _place(thread: Thread) -> dict[str, int]:
     return {"repo": thread.repo.id, "number": thread.number}
 
 
+def _as_comments(replies: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """Yields the key and the text of each reply of ours that has kept its text."""
+    for reply in replies:
+        if key := _key_of(reply):
+            yield key, reply.arguments["body"]
+
+
 def _key_of(reply: Any) -> str | None:
     """Returns the key that a reply of ours has as a comment, unless its text was erased."""
     comment = comment_at(reply.outcome)
@@ -101,7 +108,7 @@ def _key_of(reply: Any) -> str | None:
 
 
 class Holder(NamedTuple):
-    """A row that holds a copy of a text."""
+    """Names a row that holds a copy of a text."""
 
     table: Table
     id: int
@@ -113,6 +120,7 @@ class Holder(NamedTuple):
 
 
 def read_by_tasks(db: Connection, *which: Condition) -> list[Holder]:
+    """Returns the readings that match, each with its task and its time."""
     # An earlier release did not record the time, but no task reads anything before it is stored.
     at = func.coalesce(readings.c.read_at, tasks.c.stored_at)
     found = select(readings.c.id, readings.c.text, readings.c.task_id, at).join(tasks).where(*which)
@@ -120,6 +128,7 @@ def read_by_tasks(db: Connection, *which: Condition) -> list[Holder]:
 
 
 def holders_of(db: Connection, thread: Thread, key: str) -> list[Holder]:
+    """Returns every row that holds the text with this key: readings, replies, its event and its thread."""
     place, comment = _place(thread), comment_with_key(key)
     posted = db.execute(_POSTED.where(effects.c.outcome.endswith(str(comment.id))), place) if comment else ()
     replies = [row for row in posted if _key_of(row) == key]

@@ -20,7 +20,7 @@ from ghconv.domain.messages import Message
 from ghconv.domain.operations import Remember
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.notices import tell_thread
-from ghconv.features.forgetting.erasing import Loss, erase_from_sessions
+from ghconv.features.forgetting.erasure import Loss, erase_from_sessions
 from ghconv.features.forgetting.removal import has_lost_text, removed_from
 from ghconv.features.forgetting.sources import Reading, stored_parts, text_in, text_of_part
 from ghconv.text.redaction import REDACTED
@@ -62,13 +62,17 @@ def revise_notes(db: Connection, key: str, current: Message | None, new_texts: M
         else:
             update_row(db, notes, note.id, text="", about="")
             tell_thread(db, note.thread_id, (_EDITED if current else _DELETED).format(id=note.id), cause=key)
-        if has_lost_text(note.text, standing := current.text if current else ""):
+        standing = current.text if current else ""
+        if has_lost_text(note.text, standing):
             _erase_quotations(db, note, note.text, standing)
     return bool(changed)
 
 
 def _pass_to_another_comment(db: Connection, note: AnyRow) -> bool:
-    """A note is kept once however many members ask for it, and stays while one of their comments does."""
+    """Makes a note come from another comment that has asked for it. Returns whether there is one.
+
+    A note is kept once however many members ask for it, and stays while one of their comments does.
+    """
     was_shown_it = select(note_readings.c.task_id).where(note_readings.c.note_id == note.id)
     commands = select(tasks.c.event_id).where(tasks.c.id.in_(was_shown_it), tasks.c.attempts == 0)
     for other in find_events(db, events.c.id.in_(commands), events.c.id != note.event_id):
@@ -81,7 +85,7 @@ def _pass_to_another_comment(db: Connection, note: AnyRow) -> bool:
 
 
 def _erase_quotations(db: Connection, note: AnyRow, old: str, standing: str) -> None:
-    """Nearly every session is told a note, so only the turns that have quoted it are dropped."""
+    """Drops the turns that have quoted a note. The others stay, since nearly every turn is told it."""
     told = select(note_readings.c.task_id).where(note_readings.c.note_id == note.id)
     removed, whole = removed_from(old, standing), note.text.rstrip(".")
     is_telling = len(whole.split()) >= _SHORTEST_COPY

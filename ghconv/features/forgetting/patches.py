@@ -11,7 +11,7 @@ from ghconv.domain.files import as_text
 from ghconv.features.forgetting.removal import Removed
 
 IsNew: TypeAlias = Callable[[str], bool]
-"""Says of a line whether it entered its patch after a text was read."""
+"""It says of a line whether that entered its patch after a text was read."""
 
 _BINARY = "\nGIT binary patch\n"
 _MOST_UNPACKED = 50_000_000  # Bytes.
@@ -23,10 +23,12 @@ def masked_patch(patch: str, removed: Removed, is_new: IsNew) -> tuple[str, list
     files, changed = _files_of(patch), []
     for index, file in enumerate(files):
         renamed = _masked_name(file, removed, f"redacted-{index}") if is_new(_first_line(file)) else file
-        if _BINARY in file:
-            files[index] = "" if _binary_holds_a_secret(file, removed, is_new) else renamed
-        else:
+        if _BINARY not in file:
             files[index] = _masked_lines(renamed, removed, is_new)
+        elif _binary_holds_a_secret(file, removed, is_new):
+            files[index] = ""
+        else:
+            files[index] = renamed
         if files[index] != file:
             changed.append(_name_of(renamed))
     return "".join(files), changed
@@ -59,7 +61,7 @@ def _masked_lines(file: str, removed: Removed, is_new: IsNew) -> str:
 
 
 def _masked_name(file: str, removed: Removed, mask: str) -> str:
-    """Only a name that the patch makes up can change. Any other belongs to the repository."""
+    """Masks a secret in the name of a new or renamed file. Any other name belongs to the repository."""
     header, mark, body = file.partition("\n@@ ")
     old_name = re.search(r"^rename from .*", header, re.MULTILINE)
     if not (old_name or "\nnew file mode " in header):
@@ -72,11 +74,10 @@ def _masked_name(file: str, removed: Removed, mask: str) -> str:
 
 
 def _binary_holds_a_secret(file: str, removed: Removed, is_new: IsNew) -> bool:
-    """No mask fits into such a file, so its whole change is given up if it does."""
+    """Says whether a binary file's new content holds a secret. No mask fits in, so its change then goes."""
     header, _, blocks = file.partition(_BINARY)
-    if not (
-        removed.secrets and any(is_new(line) for line in header.split("\n") if line.startswith("index "))
-    ):
+    has_new_content = any(is_new(line) for line in header.split("\n") if line.startswith("index "))
+    if not (removed.secrets and has_new_content):
         return False
     # The first block makes the new content. After its heading, each line has its length and then Base85.
     lines = blocks.partition("\n\n")[0].split("\n")[1:]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from ghconv.features.forgetting.secrets import secrets_in
 from ghconv.text.redaction import REDACTED, redact
 
 # Chinese and Japanese have no spaces, so a word also ends where the script changes.
@@ -21,7 +20,7 @@ _ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
 _PASSAGE_WORDS = 8
 """So many words in a row are a quotation."""
 _LONG_PASSAGE_WORDS = 16
-"""It takes more of code, which is full of idioms, and of a script whose characters each count as a word."""
+"""A quotation of code takes more, since code is full of idioms. So does one in a script with no spaces."""
 _CODE_MARK = re.compile(r"[{}=]|\w[(\[]|\w\.\w|[;:]\s*$")
 _IMPORT = re.compile(r"\s*(?:import |from \S+ import |#include |(?:use|using|package) \S+;)")
 _PHRASE_WORDS = 4
@@ -37,7 +36,7 @@ class Copy:
     key: str
     text: str
     follows_edits: bool
-    """It should equal the text as it stands. Any other copy must change only if words were removed."""
+    """Whether it should equal the text as it stands. Any other copy changes only if words were removed."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,7 @@ class Removed:
         return Removed(self.secrets - other.secrets, self.passages - other.passages)
 
     def found_in(self, text: str) -> "Removed":
+        """Returns the part of this that a text repeats."""
         passages = frozenset(passage for _, passage in self._passages_in(text))
         return Removed(frozenset(self._secrets_in(text)), passages)
 
@@ -81,16 +81,18 @@ class Removed:
         return [secret for secret, run in self._longest_runs.items() if run in runs and secret in text]
 
     def _passages_in(self, text: str) -> Iterator[tuple[int, Words]]:
-        """Yields each with the index of its first word."""
+        """Yields each passage that a text repeats, after the index of its first word."""
         words = _quoted_words(text) if self.passages else ()
         for at, word in enumerate(words):
-            for length in (_PASSAGE_WORDS, _LONG_PASSAGE_WORDS) if word in self._first_words else ():
+            if word not in self._first_words:
+                continue
+            for length in (_PASSAGE_WORDS, _LONG_PASSAGE_WORDS):
                 if (passage := words[at : at + length]) in self.passages:
                     yield at, passage
 
     @cached_property
     def _longest_runs(self) -> dict[str, str]:
-        """A text can hold thousands of secrets, and these spare a search for each."""
+        """Maps each secret to its longest run of letters and digits, which spares thousands of searches."""
         return {secret: max(_ALPHANUMERIC.findall(secret), key=len) for secret in self.secrets}
 
     @cached_property
@@ -99,7 +101,10 @@ class Removed:
 
 
 def removed_from(old: str, new: str) -> Removed:
-    """A passage counts only if all of it has gone, so a corrected word removes nothing around it."""
+    """Returns the secrets and passages of the old text that the new one lacks.
+
+    A passage counts only if all of it has gone, so a corrected word removes nothing around it.
+    """
     words, standing = _quoted_words(old), _quoted_words(new)
     phrases = {standing[at : at + _PHRASE_WORDS] for at in range(len(standing) - _PHRASE_WORDS + 1)}
     still_there = set[int]()
@@ -135,8 +140,10 @@ def _passage_lengths(text: str) -> Iterator[int]:
         for word in words:
             if is_an_import:
                 yield 0
+            elif is_code or _IS_UNSPACED.match(word):
+                yield _LONG_PASSAGE_WORDS
             else:
-                yield _LONG_PASSAGE_WORDS if is_code or _IS_UNSPACED.match(word) else _PASSAGE_WORDS
+                yield _PASSAGE_WORDS
 
 
 def _merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -164,9 +171,104 @@ def outdated(copies: Iterable[Copy], standing: Mapping[str, str], secrets: Colle
     """Returns the keys of the copies that must change, given the texts that stand on GitHub now."""
     keys = set()
     for copy in copies:
-        if (text := standing.get(copy.key, copy.text)) != copy.text:
-            # A copy has no secrets in it, unless it is older than the secret's place in the settings.
-            old, new = redact(copy.text, secrets), redact(text, secrets)
-            if old.split() != new.split() if copy.follows_edits else has_lost_text(old, new):
-                keys.add(copy.key)
+        text = standing.get(copy.key, copy.text)
+        if text == copy.text:
+            continue
+        # A copy has no secrets in it, unless it is older than the secret's place in the settings.
+        old, new = redact(copy.text, secrets), redact(text, secrets)
+        must_change = old.split() != new.split() if copy.follows_edits else has_lost_text(old, new)
+        if must_change:
+            keys.add(copy.key)
     return keys
+
+
+_TOKEN = re.compile(r"[A-Za-z0-9][A-Za-z0-9#$%^!*~@&+._-]{7,}+")
+_ENCODED = re.compile(r"[A-Za-z0-9+/]{24,}+")
+_LABELLED = re.compile(
+    r"""(?P<label>pass(?:word|wd|phrase)?|pwd|secret|token|key|\bpin)["'`*]{0,2}
+        (?P<sign>\ {0,3}[:=]|\ is\b:?|\ was\b|(?<=--password)\ )[\ *]{0,4}
+        (?:["'`](?P<quoted>[^\n"'`]{6,200})["'`] | (?P<plain>[^\s"'`,;()<>\[\]{}]{6,200}+)(?![(\[]))
+        (?P<ends_line>[^\S\n]*$)?""",
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_STANDS_FOR_ONE = {"password", "secret", "string", "required", "optional", "invalid", "incorrect", "hidden"}
+_IN_AN_ADDRESS = re.compile(r"://[^\s:/@]{1,100}:([^\s/@]{6,200})@")
+_SHORT_COMMIT_ID = re.compile(r"[0-9a-f]{7,12}")
+# A whole id has the shape of a Gitea token, so it passes for one unless the text says what it is.
+_NAMED_COMMIT = re.compile(
+    r"(?:@|/(?:blob|tree|compare)/|\b(?:commits?|sha|rev|revision|ref)\b.{0,20}?)[0-9a-f]{40}\b",
+    re.IGNORECASE,
+)
+_TECHNICAL_NUMBER = re.compile(
+    r"""(?:base|sha|md|crc|aes|utf|ucs|latin|iso|rfc|pep|int|float|ipv|https?|tls|oauth|html|arm|amd|win
+          |windows|ubuntu|python|java|node|postgres|mysql|sqlite|urllib|psycopg|boto|resnet|issue)[0-9]{1,4}
+        | i18n | l10n | k8s | log4j | e2e | ec2 | \#[0-9]+$ | ^[0-9]+[a-z]{1,3}$
+        | (?-i: (?<=[A-Za-z])[0-9]{1,2}(?=[A-Z][a-z]{3}) | (?<=[a-z]{3})[0-9]d?(?![A-Za-z0-9]) )
+        | ^s3(?=[a-z]{4}) | \*\* | @[\^~] | [0-9]{2}T[0-9]{2} | ^0x[0-9a-f]{1,16}$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_USED_AS_A_NAME = re.compile(r"\b(?:import|class|def|func|fn|function) (\w++)|\b(\w++)(?=[(\[]| = )")
+
+
+def secrets_in(text: str) -> set[str]:
+    """Finds what looks like a password or a key in a person's text.
+
+    The shapes in `redaction` never reach the model. These are the guesses that remain, and each costs
+    somebody's work a mask if it is wrong. So a plain word, a name, a version or a commit's id is never one.
+    """
+    runs = _TOKEN.findall(_NAMED_COMMIT.sub(" ", text))
+    # In an address, `&` ends a value.
+    tokens = {token.rstrip(".!*_-") for run in runs for token in (run, run.partition("&")[0])}
+    found = set(filter(_is_a_jumble, tokens))
+    # It can be repeated without what it was joined to.
+    found.update(filter(_is_a_jumble, re.findall("[A-Za-z0-9]{8,}", " ".join(found))))
+    found.update(filter(_is_encoded, _ENCODED.findall(text)))
+    found.update(filter(None, map(_value_given, _LABELLED.finditer(text))))
+    found.update(value for value in _IN_AN_ADDRESS.findall(text) if value.lower() != "password")
+    return {secret for secret in found if re.search("[A-Za-z0-9]", secret)}
+
+
+def _is_a_jumble(token: str) -> bool:
+    """Says whether a word mixes letters and digits as no name does."""
+    rest = _TECHNICAL_NUMBER.sub("-", token)
+    if _SHORT_COMMIT_ID.fullmatch(token) or not _has_letters_and_digits(rest):
+        return False
+    has_a_long_part = any(
+        len(part) >= 8 and _has_letters_and_digits(part) for part in re.split(r"\W|_", rest)
+    )
+    digits_among_letters = len(re.findall(r"[A-Za-z][0-9]+(?=[A-Za-z])", rest))
+    return has_a_long_part or digits_among_letters >= 2 or bool(re.search(r"[#$%^!*~]", rest))
+
+
+def _is_encoded(run: str) -> bool:
+    """Says whether it is Base64, of whose letters about half are capitals. A path has far fewer."""
+    return _has_letters_and_digits(run) and 0.3 < sum(map(str.isupper, run)) / len(run) < 0.8
+
+
+def _value_given(match: re.Match[str]) -> str | None:
+    """Returns what follows a label such as "password", if that is the secret itself.
+
+    That tells "the password is hunter2" from "the password is incorrect" and `password = form.password`.
+    """
+    value: str = match["quoted"] or match["plain"].rstrip(".?!*")
+    may_be_a_name = bool(match["plain"] and re.search(r"[_.$]", value))
+    if not match["label"].lower().startswith(("pass", "pwd", "secret")):
+        has_a_digit = re.search("[0-9]", _TECHNICAL_NUMBER.sub("", value))
+        is_long = len(value) >= 20 and value.isalnum()
+        return value if (has_a_digit or is_long) and not may_be_a_name else None
+    if re.search("[0-9]", value):
+        return value
+    # These are the forms of a shell's variable and of a line in YAML.
+    is_a_variable = match["sign"] == "=" and match["label"].isupper()
+    is_a_setting = match["sign"] == ":" and match["ends_line"] is not None
+    is_given = match["quoted"] or is_a_variable or is_a_setting or value.count("-") >= 3
+    return value if is_given and not may_be_a_name and value.lower() not in _STANDS_FOR_ONE else None
+
+
+def names_in(code: str) -> set[str]:
+    """Returns the words that code uses as names, as no password is: it calls, assigns or declares them."""
+    return {name for match in _USED_AS_A_NAME.findall(code) for name in match if name}
+
+
+def _has_letters_and_digits(text: str) -> bool:
+    return bool(re.search("[A-Za-z]", text) and re.search("[0-9]", text))

@@ -31,9 +31,9 @@ from ghconv.engine.posts import find_ours, find_post
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.upkeep import progress_key, remove_unknown_progress
 from ghconv.features.forgetting.copies import Copies
-from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.removal import Copy, outdated, removed_from
 from ghconv.features.forgetting.revisions import Revisions
+from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts.hooks import Decision
@@ -77,16 +77,16 @@ class Reviser:
     def __init__(
         self,
         database: Database,
-        github: GitHub,
         access: Access,
+        moves: Moves,
         forgetting: Forgetting,
         edited_notes: Callable[[Message], Awaitable[Mapping[str, str]]],
     ) -> None:
         """`edited_notes` takes an edited comment, and maps each of its notes that stays to its new text."""
         self._edited_notes = edited_notes
-        self._github, self._access, self._forgetting = github, access, forgetting
+        self._github, self._access, self._forgetting = access.github, access, forgetting
         self._events, self._readings = Events(database), Readings(database)
-        self._moves = Moves(database, github, access.live)
+        self._moves = moves
         self._copies, self._revisions = Copies(database), Revisions(database)
         self._database, self._tasks, self._secrets = database, Tasks(database), database.secrets
 
@@ -137,7 +137,7 @@ class Reviser:
         return live
 
     async def _go_along_if_moved(self, thread: Thread) -> None:
-        """After a transfer or a conversion, what was being done is handed out again in the new thread."""
+        """Raises if a thread has moved. What was being done is then handed out again in the new thread."""
         if await self._moves.follow(thread):
             raise SupersededError(f"{thread.ref} has moved.")
 
@@ -146,11 +146,11 @@ class Reviser:
 
         `running` is the id of the task that asks, if one does. Returns whether anything had changed.
         """
-        changed, home = await self._compare(live, running), live.opening.thread
+        changes, home = [await self._compare(live, running)], live.opening.thread
         for repo, number in await self._readings.threads_read(thread_id):
             if (repo.id, number) != (home.repo.id, home.number):
-                changed |= await self._compare_other(replace(home, repo=repo, number=number), running)
-        return changed
+                changes.append(await self._compare_other(replace(home, repo=repo, number=number), running))
+        return any(changes)
 
     async def follow_deletions(self, texts: Sequence[Message], running: int | None) -> bool:
         """Erases those of one repository's texts that were deleted. Returns whether any were."""
@@ -217,9 +217,10 @@ class Reviser:
         """Updates a text that arrived after the news of its edit or deletion. Returns whether it changed."""
         current = await self._fetch(text.thread, text.key)
         body = redact(current.body, self._secrets()) if current else None
-        if changed := body is None or body.split() != text.body.split():
-            await self._revise(text.thread, text.key, current, None)
-        return changed
+        if body is not None and body.split() == text.body.split():
+            return False
+        await self._revise(text.thread, text.key, current, None)
+        return True
 
     async def _erase_session(self, thread_id: int, news: Event | None) -> None:
         await self._forgetting.erase(thread_id, news)
@@ -230,7 +231,10 @@ class Reviser:
         await self._forgetting.remove_work_trees()
 
     async def _compare_other(self, thread: Thread, running: int | None) -> bool:
-        """One that can no longer be read stays as it was read, unless GitHub says that it was deleted."""
+        """Compares the copies of another thread with GitHub. Returns whether any had changed.
+
+        A thread that can no longer be read stays as it was read, unless GitHub says that it was deleted.
+        """
         issue = None
         try:
             issue = await self._github.issue(ThreadRef(thread.repo.name, thread.number, is_discussion=None))
@@ -246,6 +250,7 @@ class Reviser:
             return any([await self._revise(thread, key, None, running) for key in keys])
 
     async def _compare(self, live: LiveThread, running: int | None) -> bool:
+        """Revises each copy that differs from the thread as it stands. Returns whether any did."""
         thread = live.opening.thread
         if live.may_have_moved and await self._moves.destination(thread):
             return False  # Its comments have new ids there, and would all pass for deleted.
@@ -283,7 +288,7 @@ class Reviser:
         return await self._revisions.revise(thread, key, current, notes, self._github.now(), running)
 
     async def _is_deleted(self, text: Message) -> bool:
-        """A comment is not found either if its thread has moved, or can no longer be read."""
+        """Says whether a text was deleted. It is not found either if its thread has moved or is hidden."""
         try:
             with if_found():
                 if await self._fetch(text.thread, text.key):
@@ -308,10 +313,10 @@ class Reviser:
         return said_in(thread, comment) if comment else None
 
     async def _answer_if_now_addressed(self, current: Message, editor: Person, *, added: bool) -> str:
-        """A mention that its author adds by an edit is a request. Returns the end of the verdict's reason."""
+        """Has a text decided anew if its author has added a mention. Returns the end of the reason."""
         name = await self._access.bot.name()
         event = next(iter(await self._events.with_keys([current.key])), None)
-        state = event and event.state
+        state = event.state if event else None
         if event and await self._tasks.are_all_rules(event):  # What a rule said was no answer to a mention.
             state = EventState.NOTED if event.role and event.role.may_ask else EventState.IGNORED
         is_unanswered = state is EventState.NOTED or (added and state in (None, EventState.IGNORED))

@@ -1,6 +1,6 @@
 """Brings every copy of a text in line with its edit or its deletion."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -21,7 +21,7 @@ from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
 from ghconv.features.forgetting.copies import Holder, has_payload, holders_of
-from ghconv.features.forgetting.erasing import erase_from_sessions, loss_of
+from ghconv.features.forgetting.erasure import erase_from_sessions, loss_of
 from ghconv.features.forgetting.notes import revise_notes
 from ghconv.features.forgetting.removal import has_lost_text, what_remains
 from ghconv.offloading import off_loop
@@ -44,20 +44,19 @@ class Revisions(Queries):
         at: datetime,
         running: int | None,
     ) -> bool:
-        """`current` is the text as it stands, or `None` if it was deleted. Returns whether any was removed.
+        """Brings every copy of one text in line with how it stands. Returns whether any words were removed.
 
-        `notes` maps each of its notes that stays to its new text. `at` is by GitHub's clock. `running` is the
-        id of the task that has noticed it, if any. The texts are compared first and in a thread, so that the
-        transaction is short.
+        `current` is `None` if it was deleted. `notes` maps each of its notes that stays to its new text. `at`
+        is by GitHub's clock. `running` is the id of the task that has noticed it, if any. The texts are
+        compared first and off the event loop, so that the transaction is short.
         """
         secrets = self.database.secrets()
-        current = await off_loop(without_secrets, current, secrets) if current else None
-        holders = await self.database.read(lambda db: holders_of(db, thread, key))
-        new, olds = current.text if current else "", {holder.text for holder in holders}
-        intact = await off_loop(lambda: {old for old in olds if not has_lost_text(redact(old, secrets), new)})
-        return await self._revise(
-            thread, key, current, notes, intact | {new} if current else set(), at, running
-        )
+        intact = set[str]()
+        if current:
+            current = await off_loop(without_secrets, current, secrets)
+            holders = await self.database.read(lambda db: holders_of(db, thread, key))
+            intact = await off_loop(_intact_versions, holders, current.text, secrets)
+        return await self._revise(thread, key, current, notes, intact, at, running)
 
     @writes
     def _revise(
@@ -71,20 +70,20 @@ class Revisions(Queries):
         at: datetime,
         running: int | None,
     ) -> bool:
-        """`intact` are the earlier versions of the text that have lost nothing."""
-        holders = holders_of(db, thread, key)
+        holders, standing = holders_of(db, thread, key), current.text if current else ""
+        is_an_opening = comment_with_key(key) is None
         stale = [holder for holder in holders if holder.text not in intact]
         readers = {holder.task_id for holder in stale if holder.task_id}
         _let_finish(db, {reader for reader in readers if reader != running})
         for holder in stale:
             if holder.table is readings:
-                _trim_reading(db, holder, current.text if current else "")
+                _trim_reading(db, holder, standing)
             elif holder.table is effects:
                 reply = effects.c.position == holder.id
                 arguments = db.execute(select(effects.c.arguments).where(reply)).scalar_one()
                 body = current.body if current else ""
                 update_rows(db, effects, reply, arguments=arguments | {"body": body})
-        if comment_with_key(key) is None:
+        if is_an_opening:
             view = current.thread if current else replace(thread, title="", body="")
             texts = {"title": view.title, "opening": view.body, "updated_at": view.updated_at}
             update_rows(db, threads, is_thread(thread), ~threads.c.blank, **texts)
@@ -96,13 +95,14 @@ class Revisions(Queries):
         # Notes go first, or a turn that had quoted one would count as another source of the comment's words.
         notes_changed = revise_notes(db, key, current, notes)
         # Of a comment that was refused, only the delivery holds the text, so what it lost is not known.
-        if erased := bool(stale) or (not holders and has_payload(db, key)):
-            losses = [loss_of(holder, current.text if current else "") for holder in stale if holder.read_at]
+        erased = bool(stale) or (not holders and has_payload(db, key))
+        if erased:
+            losses = [loss_of(holder, standing) for holder in stale if holder.read_at]
             erase_from_sessions(db, readers, losses)
             _restart_preparations(db, thread, running)
-        erased |= notes_changed
+        erased = erased or notes_changed
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
-        if erased or comment_with_key(key) is None:
+        if erased or is_an_opening:
             _drop_payloads(db, thread, key, at)
             set_fact(db, UNSCRUBBED, "yes")
         return erased
@@ -127,8 +127,14 @@ class Revisions(Queries):
             await facts.set(UNSCRUBBED, None)
 
 
+def _intact_versions(holders: Sequence[Holder], standing: str, secrets: Collection[str]) -> set[str]:
+    """Returns the versions of a text that hold nothing which it has lost."""
+    stored = {holder.text for holder in holders}
+    return {standing} | {old for old in stored if not has_lost_text(redact(old, secrets), standing)}
+
+
 def _trim_reading(db: Connection, reading: Holder, standing: str) -> None:
-    """Keeps what a later edit could still remove, since the row tells when that was first read."""
+    """Cuts a reading down to what a later edit could still remove, and so keeps when that was read."""
     if not marker_in(reading.text) and (rest := what_remains(reading.text, standing)):
         update_row(db, readings, reading.id, text=rest)
     else:
@@ -177,7 +183,7 @@ def _follow_edit(db: Connection, event: Event, current: Message, *, has_only_gro
 
 
 def _must_end_as_it_began(db: Connection, task: Task, has_only_grown: bool) -> bool:
-    """Returns whether a task has got too far to begin again with the new text, or has no need to."""
+    """Says whether a task has got too far to begin again with the new text, or has no need to."""
     has_written = has_row(db, effects, effects.c.decided_in == task.id)
     has_reviewed = task.attempts and db.scalar(select(reviews.c.sha).where(reviews.c.task_id == task.id))
     commands_have_run = task.work.report and task.work.serial

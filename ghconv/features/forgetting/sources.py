@@ -3,7 +3,6 @@
 Otherwise anyone could destroy work, by pasting it into a comment and deleting that.
 """
 
-import base64
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,11 +13,9 @@ from sqlalchemy import Connection, select
 
 from ghconv.db.rows import AnyRow, update_rows
 from ghconv.db.tables import effects, events, findings, readings, tasks, turns, work_trees
-from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action
 from ghconv.features.forgetting.patches import IsNew, lines_in
-from ghconv.features.forgetting.removal import Removed
-from ghconv.features.forgetting.secrets import names_in
+from ghconv.features.forgetting.removal import Removed, names_in
 from ghconv.text.marker import marker_in
 from ghconv.workspace.store import line_key
 
@@ -38,7 +35,7 @@ class CodeRead(NamedTuple):
     text: str
     at: datetime
     after_calls: list[str]
-    """These are the arguments of the calls that the model has made since the code before this."""
+    """The arguments of the calls that the model has made since it was last shown code."""
 
 
 def stored_parts(transcript: str) -> Iterator[dict[str, Any]]:
@@ -59,6 +56,7 @@ def text_of_part(part: Mapping[str, Any]) -> str:
 
 
 def code_read(db: Connection, thread_id: int) -> list[CodeRead]:
+    """Returns all the code that tools have shown to a session, in order."""
     found, calls = [], list[str]()
     in_order = select(turns.c.transcript).where(turns.c.thread_id == thread_id).order_by(turns.c.task_id)
     for part in (part for transcript in db.scalars(in_order) for part in stored_parts(transcript)):
@@ -75,13 +73,6 @@ def work_trees_of(db: Connection, thread_id: int) -> Sequence[AnyRow]:
     return db.execute(select(work_trees).where(work_trees.c.thread_id == thread_id)).all()
 
 
-def is_uncommitted(db: Connection, patch: bytes, commit_key: str | None) -> bool:
-    """A work tree keeps its patch until it is next opened, even if all of that has been committed."""
-    made = select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state == EffectState.DONE)
-    commit = db.scalar(made)
-    return patch != (base64.b64decode(commit["patch"]) if commit else b"")
-
-
 def added_since(at: datetime, additions: Mapping[str, float] | None) -> IsNew:
     """Returns a test for a patch's lines. One of unknown age, from an earlier release, counts as new."""
     known, since = additions or {}, at.timestamp()
@@ -91,8 +82,9 @@ def added_since(at: datetime, additions: Mapping[str, float] | None) -> IsNew:
 def protect_copied_code(db: Connection, thread_id: int, code: Sequence[CodeRead]) -> None:
     """Dates back the lines that were copied from code, before the turns that show this are dropped."""
     for tree in work_trees_of(db, thread_id):
-        additions = dict(tree.additions or {})
-        for shown in code if additions else ():
+        if not (additions := dict(tree.additions or {})):
+            continue
+        for shown in code:
             keys = (line_key(re.sub(r"^\d+\t", "", line)) for line in shown.text.split("\n"))
             additions |= {key: 0 for key in keys if additions.get(key, 0) > shown.at.timestamp()}
         update_rows(db, work_trees, work_trees.c.folder == tree.folder, additions=additions)

@@ -10,7 +10,7 @@ from ghconv.db.rows import find_effects
 from ghconv.db.tables import effects
 from ghconv.domain.messages import Message
 from ghconv.domain.operations import IssueUpdate, NewIssue
-from ghconv.intake.receiving import is_same_label
+from ghconv.intake.admission import is_same_label
 
 _OWN_LABEL_WITHIN = timedelta(minutes=1)
 

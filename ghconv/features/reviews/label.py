@@ -13,7 +13,7 @@ from ghconv.domain.tasks import Work
 from ghconv.features.issues.own_labels import is_own_label
 from ghconv.features.reviews import KIND
 from ghconv.github.forges import forge_at
-from ghconv.intake.verdicts.deciding import screen
+from ghconv.intake.verdicts.decisions import screen
 from ghconv.intake.verdicts.hooks import Decision, looking_up
 
 

@@ -21,7 +21,7 @@ from ghconv.domain.messages import (
 from ghconv.domain.people import OPERATOR, Person
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
-from ghconv.intake.receiving import is_same_label
+from ghconv.intake.admission import is_same_label
 from ghconv.settings.rules import Rule
 
 _ONLY_FOR = {

@@ -28,7 +28,7 @@ from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
 from ghconv.features.issues.own_labels import is_own_label
 from ghconv.features.rules.deciding import Occasion
-from ghconv.intake.heads import Heads
+from ghconv.intake.cursors import Heads
 from ghconv.text.marker import marker_in
 
 OVERTAKEN = "a later push has taken its place"

@@ -29,7 +29,7 @@ from ghconv.features.rules.problems import note_passed_over, note_undone
 from ghconv.features.rules.schedule import latest_time
 from ghconv.features.rules.store import RuleStarts, set_off
 from ghconv.features.rules.threads import usable_thread
-from ghconv.intake.verdicts.deciding import for_rules_alone
+from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.intake.verdicts.hooks import Decision, React, Reaction
 from ghconv.settings.rules import Rule
 

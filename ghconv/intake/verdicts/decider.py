@@ -15,23 +15,19 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError
 from ghconv.domain.events import Action, Event, EventState, Verdict
-from ghconv.domain.messages import (
-    Hint,
-    Kind,
-    Message,
-    said_in,
-)
+from ghconv.domain.messages import Comment, Hint, Kind, Message, said_in
 from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Repo, Thread, not_allowed
+from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
 from ghconv.github import GitHub
-from ghconv.intake import hints
+from ghconv.intake import admission
+from ghconv.intake.cursors import Cursors, DiscussionCursors
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts import refusals
-from ghconv.intake.verdicts.arrivals import was_left_unanswered
-from ghconv.intake.verdicts.deciding import decide, screen, with_reactions, words_to_read
+from ghconv.intake.verdicts.decisions import decide, screen, with_reactions, words_to_read
 from ghconv.intake.verdicts.hooks import Decision, React, ReadComment, Venue, VerdictHooks, looking_up
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -41,11 +37,16 @@ from ghconv.text.own_words import may_mention, mentions
 
 class Decider(Queries):
     def __init__(
-        self, database: Database, github: GitHub, access: Access, hooks: Sequence[VerdictHooks]
+        self,
+        database: Database,
+        access: Access,
+        repo_names: RepoNames,
+        moves: Moves,
+        hooks: Sequence[VerdictHooks],
     ) -> None:
         super().__init__(database)
-        self._github, self._access, self._hooks = github, access, hooks
-        self._moves = Moves(database, github, access.live)
+        self._github, self._access, self._hooks = access.github, access, hooks
+        self._repo_names, self._moves = repo_names, moves
         (self._read_comment,) = (each.read_comment for each in hooks if each.read_comment)
 
     async def decide(self, event: Event) -> tuple[Event, Task | None]:
@@ -54,7 +55,7 @@ class Decider(Queries):
                 return await Events(self.database).put_off(event, *delay), None
         thread, live = event.message.thread, self._access.live
         with looking_up("a repository in the settings"):
-            await RepoNames(self.database, self._github, live).follow(thread.repo)
+            await self._repo_names.follow(thread.repo)
         with looking_up("where its thread came from"):
             await self._moves.trace(event)
         venue = await self._venue_of(thread)
@@ -100,7 +101,7 @@ class Decider(Queries):
         message = event.message
         if isinstance(message.what, Hint):
             events = Events(self.database)
-            return Decision(await hints.pass_on(event, self._github, events, self._access.live.current))
+            return Decision(await admission.pass_on(event, self._github, events, self._access.live.current))
         if venue and venue.why_closed and not message.revision:
             return Decision(Verdict(Action.IGNORE, venue.why_closed))
         home = _home(message.thread, venue)
@@ -186,3 +187,32 @@ class Decider(Queries):
 def _home(thread: Thread, venue: Venue | None) -> Repo:
     """Returns the repository whose settings apply in a thread, and by which people are judged there."""
     return venue.home if venue else thread.repo
+
+
+_RECENT = timedelta(minutes=15)
+
+
+async def was_left_unanswered(database: Database, github: GitHub, event: Event, *, addressed: bool) -> bool:
+    """It was never heard before, so any later post of ours that is unknown counts as its answer.
+
+    A text that does not address the bot counts only if it is recent or the last, or else each remark in a
+    long thread would get an answer.
+    """
+    request, thread = event.message, event.message.thread
+    cursors = DiscussionCursors(database) if thread.is_discussion else Cursors(database)
+    cursor = await cursors.get(thread.repo)
+    if cursor is None or request.created_at < cursor.started_at:
+        return False
+    try:
+        me, comments = await github.me(), await github.comments(thread.ref)
+    except GitHubError as error:
+        raise NoVerdictYetError(f"its thread could not be read: {error}") from None
+    later = [comment for comment in comments if _follows(comment, request)]
+    if later and not addressed and event.stored_at - request.created_at > _RECENT:
+        return False
+    markers = {marker_in(comment.body) for comment in later if comment.author.is_same(me)} - {None}
+    return markers <= await Effects(database).markers(event.thread_id)
+
+
+def _follows(comment: Comment, request: Message) -> bool:
+    return request.kind is Kind.OPENED or (comment.created_at, comment.id) > (request.created_at, request.id)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from ghconv.features.forgetting.removal import has_lost_text, removed_from, what_remains
-from ghconv.features.forgetting.secrets import secrets_in
+from ghconv.features.forgetting.removal import has_lost_text, removed_from, secrets_in, what_remains
 
 SENTENCE = "Our customer in Lisbon pays late because their bank holds every transfer"
 HEX = "3f786850e387550fdab836ed7e6dc881de23001b"

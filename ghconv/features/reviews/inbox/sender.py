@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ghconv.access.bot import Bot
 from ghconv.domain.effects import Effect
-from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.operations import InboxUpdate
 from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef
@@ -16,12 +16,12 @@ from ghconv.features.reviews.showing import held_findings, how_to_decide
 from ghconv.features.reviews.store import Findings, inbox_key
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
+from ghconv.intake.moves import issue_at
 from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings, Settings
 from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.marker import marked
 
-_GONE = (404, 410)
 _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
 
 
@@ -53,15 +53,10 @@ class InboxSender(UpkeepSender):
         return issue.url if issue else "it needs no issue"
 
     async def _find(self, ledger: Ledger, inbox: Repo) -> Issue | None:
-        if number := await self.issues.number_in(inbox, ledger.thread_id):
-            try:
-                issue = await self.github.issue(ref := ThreadRef(inbox.name, number))
-                # One that was transferred is left alone, since its new repository may be public.
-                if not issue.was_transferred_from(ref):
-                    return issue
-            except GitHubError as error:
-                if error.status not in _GONE:
-                    raise
+        number = await self.issues.number_in(inbox, ledger.thread_id)
+        # One that was transferred is not followed, since its new repository may be public.
+        if number and (issue := await issue_at(self.github, ThreadRef(inbox.name, number))):
+            return issue
         latest = await latest_issues(self.github, inbox)
         return await find_post(self.github, inbox_key(ledger.thread), latest.items)
 

@@ -30,10 +30,10 @@ from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event
 from ghconv.features.forgetting.copies import read_by_tasks
-from ghconv.features.forgetting.erasing import erase_from_sessions, loss_of
-from ghconv.features.forgetting.sources import is_uncommitted, work_trees_of
+from ghconv.features.forgetting.erasure import erase_from_sessions, loss_of
+from ghconv.features.forgetting.sources import work_trees_of
 from ghconv.workspace.disk import Disk
-from ghconv.workspace.store import remove_orphans
+from ghconv.workspace.store import is_uncommitted, remove_orphans
 
 _FORGOTTEN = (
     "I was told to erase what I remembered of this thread, and have done so. That includes its notes, the "
@@ -84,7 +84,7 @@ class Forgetting(Queries):
         self._erase(db, thread_id, news)
 
     def _erase(self, db: Connection, thread_id: int, spared: Event | None) -> None:
-        """Spares the event that asked for this, and whatever was written after that."""
+        """Erases a session, but for the event that asked for this and whatever was written after that."""
         thread = find_thread(db, thread_id)
         spared_tasks = _erase_events_and_tasks(db, thread_id, spared)
         in_thread = (effects.c.thread_id == thread_id) | (effects.c.thread == str(thread.ref))
@@ -97,8 +97,7 @@ class Forgetting(Queries):
             eraser(db, thread_id)
         _clear_session(db, thread_id)
         at = spared.message.created_at if spared else now()
-        blank = {"title": "", "opening": "", "blank": True, "forgotten_at": at}
-        update_row(db, threads, thread_id, **blank)
+        update_row(db, threads, thread_id, title="", opening="", blank=True, forgotten_at=at)
         set_fact(db, UNSCRUBBED, "yes")
 
 
@@ -109,7 +108,7 @@ def start_over(db: Connection, thread_id: int) -> None:
 
 
 def _inbox_issues_of(db: Connection, thread_id: int) -> Sequence[int]:
-    """All that is said in a pull request's issue in the inbox is about its findings."""
+    """Returns the sessions of a pull request's issues in the inbox, which are all about its findings."""
     is_it = (threads.c.repo_id == inbox_issues.c.repo_id) & (threads.c.number == inbox_issues.c.number)
     return db.scalars(select(threads.c.id).where(is_it, inbox_issues.c.thread_id == thread_id)).all()
 
@@ -125,7 +124,7 @@ def _holds_work(db: Connection, thread_id: int) -> bool:
 
 
 def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None) -> list[int]:
-    """Returns the ids of the tasks that it has spared."""
+    """Empties a session's events and tasks. Returns the ids of the tasks that it has spared."""
     old = [events.c.thread_id == thread_id]
     requested: Condition = tasks.c.event_id.is_(None)
     if spared:
@@ -152,14 +151,13 @@ def _erase_events_and_tasks(db: Connection, thread_id: int, spared: Event | None
 
 
 def _erase_elsewhere(db: Connection, thread_id: int, thread: Thread) -> None:
-    """Other sessions can have read the thread with their tools."""
+    """Erases a thread's texts from the other sessions that have read them with their tools."""
     own = readings.c.task_id.in_(select(tasks.c.id).where(tasks.c.thread_id == thread_id))
     db.execute(delete(readings).where(own))
     read = read_by_tasks(db, readings_of(thread))
     db.execute(delete(readings).where(readings_of(thread)))
-    erase_from_sessions(
-        db, {each.task_id for each in read if each.task_id}, [loss_of(each, "") for each in read]
-    )
+    readers = {each.task_id for each in read if each.task_id}
+    erase_from_sessions(db, readers, [loss_of(each, "") for each in read])
 
 
 def _clear_session(db: Connection, thread_id: int) -> None:

@@ -1,22 +1,25 @@
 """Turns one repository's lists of recent activity into the messages that webhooks would have brought."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from ghconv.db.cache import Cache
+from ghconv.db.database import Database
+from ghconv.db.problems import Problems
 from ghconv.domain.checks import FailedRun
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed
 from ghconv.domain.issues import Issue, IssueEvent
-from ghconv.domain.messages import Comment, Kind, Message, said_in
+from ghconv.domain.messages import Comment, Kind, Message, Pushed, said_in
+from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
+from ghconv.intake.admission import admitted
 from ghconv.intake.cursors import Cursor
-from ghconv.intake.receiving import as_stored, reason_to_drop
-from ghconv.intake.sweep_order import Throttle, is_quiet
+from ghconv.intake.sweep_limits import Throttle, is_quiet
 from ghconv.offloading import yielding
 from ghconv.settings import Settings
 
@@ -24,7 +27,9 @@ OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than
 RECHECK = timedelta(hours=1)
 
 
-class RepoReading:
+class RepoFeeds:
+    """Reads one repository's lists in one sweep. `cursor` and `versions` are to be kept afterwards."""
+
     def __init__(
         self, github: GitHub, cache: Cache, throttle: Throttle, cursor: Cursor, at: datetime
     ) -> None:
@@ -41,12 +46,13 @@ class RepoReading:
         was_active = cursor.active_at is not None and cursor.active_at >= cursor.rechecked_at - RECHECK
         self._recheck = was_active and at - cursor.rechecked_at >= RECHECK
         self.versions: dict[str, str] = {}
+        """The new ETag of each list that was read."""
         self.listed: list[Message] = []
-        """It holds every text that the lists showed, as it stands now. Some may have been edited."""
+        """Every text that the lists showed, as it stands now. Some may have been edited."""
         self.unread: list[str] = []
-        """It names each row that could hold a request and could not be read."""
+        """The name of each row that could hold a request and could not be read."""
         self.broken: set[int] = set()
-        """It holds the numbers of the threads that a list has passed over for now."""
+        """The numbers of the threads that a list has passed over for now."""
 
     async def has_news(self) -> bool:
         """Reads the lists of pull requests and issues, in one of which any activity moves its thread."""
@@ -56,10 +62,11 @@ class RepoReading:
 
     @property
     def needs_reading(self) -> bool:
+        """Says whether the other lists must be read even if those two show nothing new."""
         return self._recheck or not is_quiet(self._before)
 
     async def messages(self, repo: Repo, settings: Settings) -> list[Message]:
-        """Returns the messages since the start that the seen-set lacks, oldest first."""
+        """Returns the messages since the cursor's start that the cache has not seen, oldest first."""
         rechecked_at = self._now if self._recheck else self.cursor.rechecked_at
         self.cursor = replace(self.cursor, repo=repo, read_at=self._now, rechecked_at=rechecked_at)
         pulls, issues = self.pulls, [*self.pulls, *self._issues]
@@ -76,8 +83,8 @@ class RepoReading:
             wanted = number in self._threads or comment.changed_at or self._is_new(comment)
             if wanted and (thread := await self._thread(number)):
                 found.append(said_in(thread, comment))
-        acts = (as_stored(message, settings) for event in events if (message := event.message(self._repo)))
-        found = [*found, *(message for message in acts if not reason_to_drop(message, settings))]
+        acts = filter(None, (event.message(self._repo) for event in events))
+        found = [*found, *admitted(acts, settings)]
 
         # A transferred issue's comments come with new ids, though they were answered where it was.
         arrived = {e.issue.number: e.created_at for e in reversed(events) if e.name == "transferred"}
@@ -86,19 +93,20 @@ class RepoReading:
             if self._is_new(message):
                 arrived_at = arrived.get(message.thread.number, message.created_at)
                 unique[message.key] = replace(message, transferred=message.created_at < arrived_at)
-        return sorted(unique.values(), key=_order)
+        return sorted(unique.values(), key=_as_written)
 
     async def failed_runs(self) -> list[Message]:
-        """A run that fails moves no thread, so these lists are read even when the others show nothing new."""
+        """Returns the new failures of CI. They move no thread, so no other list tells that there are any."""
         since, runs, versions = self._before.checked_at - RECHECK, list[FailedRun](), dict[str, str]()
         for feed in RUN_FEEDS:
             await self._throttle.take()
             name = f"{self._repo.id}:{feed}"
             changes = await self._github.changes(self._repo.name, feed, since, self._cache.etag(name))
             runs += reversed(changes.runs)
-            versions |= {name: changes.version} if changes.version else {}
+            if changes.version:
+                versions[name] = changes.version
         self.versions |= versions  # If a later list fails, the runs of an earlier one are not stored.
-        return [message for run in runs if self._is_new(message := run.message(self._repo))]
+        return list(filter(self._is_new, (run.message(self._repo) for run in runs)))
 
     @property
     def _repo(self) -> Repo:
@@ -166,5 +174,44 @@ class RepoReading:
             self.unread.append(f"thread {number}")
 
 
-def _order(message: Message) -> tuple[datetime, bool, bool, int]:
+def _as_written(message: Message) -> tuple[datetime, bool, bool, int]:
     return message.created_at, message.kind is not Kind.OPENED, message.kind.is_lifecycle, message.id
+
+
+def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str], known_at: datetime) -> list[Message]:
+    """Returns a push for each open pull request whose head is not where it was known to be.
+
+    A list does not say who pushed, and a head that is seen for the first time is not known to have moved.
+    A head can move before its pull request's time does, so no push counts as older than `known_at`.
+    """
+    return [
+        Pushed(pull.head_sha).message(pull.thread(repo), GHOST, max(pull.updated_at, known_at), pull.url)
+        for pull in pulls
+        if pull.state == "open" and pull.head_sha and known.get(pull.number, pull.head_sha) != pull.head_sha
+    ]
+
+
+_ODD = "Polling could not read it, so a request in it may be unanswered. Ask again, and report the log."
+_BROKEN = "The server fails when it is asked for this. Polling tries again, and hears the other threads."
+_SHOWN_FOR = timedelta(days=7)
+
+
+class UnreadRows:
+    """Has `status` show what polling could not read."""
+
+    def __init__(self, database: Database) -> None:
+        self._problems = Problems(database)
+
+    async def report(self, repo: Repo, rows: Collection[str]) -> None:
+        """Shows rows that were left out for good."""
+        for row in rows:
+            await self._problems.set(f"row:{repo.id}:{row}", f"{repo.name} ({row})", _ODD, _SHOWN_FOR)
+
+    async def report_broken(self, repo: Repo, numbers: Collection[int]) -> None:
+        """Shows the threads that are tried again, until a reading of the repository has none."""
+        key = f"broken:{repo.id}:"
+        if numbers:
+            subject = ", ".join(f"{repo.name}#{number}" for number in sorted(numbers))
+            await self._problems.set(key, subject, _BROKEN, _SHOWN_FOR)
+        elif await self._problems.find(key):
+            await self._problems.clear(key)

@@ -20,9 +20,9 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.notices import tell_thread
 from ghconv.features.forgetting.copies import Copies, holders_of
-from ghconv.features.forgetting.forgetting import Forgetting
 from ghconv.features.forgetting.revisions import Revisions
-from ghconv.features.forgetting.sources import is_uncommitted
+from ghconv.features.forgetting.sessions import Forgetting
+from ghconv.workspace.store import is_uncommitted
 
 _WORK_IS_LOST = (
     "My store was restored from a backup. So I have lost what I did here after that and had not yet written "
@@ -31,7 +31,10 @@ _WORK_IS_LOST = (
 
 
 def tell_of_lost_work(stores: Carrier) -> None:
-    """Work cannot be carried over without the turns that say whose text it came from."""
+    """Tells each thread that the restore costs uncommitted changes or a write that waits.
+
+    Such work cannot be carried over without the turns that say whose text it came from.
+    """
     for unsent_notice in stores.rows(effects, IS_REPLY, effects.c.task_id.is_(None), UNDER_WAY):
         stores.copy(effects, unsent_notice)
     patches = set(stores.new.scalars(select(work_trees.c.patch)))
@@ -41,16 +44,15 @@ def tell_of_lost_work(stores: Carrier) -> None:
         if tree["patch"] not in patches and is_uncommitted(stores.old, tree["patch"], tree["commit_key"])
     }
     for effect in find_effects(stores.old, IS_WAITING):
-        if effect.state is EffectState.WAITING and not has_row(
-            stores.new, effects, effects.c.key == effect.key
-        ):
+        is_in_the_backup = has_row(stores.new, effects, effects.c.key == effect.key)
+        if effect.state is EffectState.WAITING and not is_in_the_backup:
             losing.add(effect.thread_id)
     for thread in stores.rows(threads, threads.c.id.in_(losing)):
         tell_thread(stores.new, stores.copy(threads, thread)["id"], _WORK_IS_LOST, cause=now())
 
 
 async def erase_again(replaced: Database, backup: Database, forgetting: Forgetting) -> None:
-    """The store that is replaced says what stands, so GitHub need not be asked."""
+    """Erases from a backup what was removed since. The store that it replaces says what stands."""
     by_id = {row.id: row for row in await replaced.read(_threads)}
     by_place = {(row.repo_id, row.number): by_id.get(row.moved_to, row) for row in by_id.values()}
     for then in await backup.read(_threads):
@@ -91,7 +93,10 @@ class _Session:
 
 
 async def _keys_in_both(old: _Session, new: _Session) -> dict[str, str]:
-    """After a move, only requests can be found again. The next turn compares the rest with GitHub."""
+    """Maps the key of each text in the old session to its key in the new one.
+
+    After a move, only requests can be found again. The next turn compares the rest with GitHub.
+    """
     keys = {copy.key for copy in await Copies(old.store).of(old.thread)}
     if old.thread.key == new.thread.key:
         return {key: key for key in keys}
@@ -100,7 +105,8 @@ async def _keys_in_both(old: _Session, new: _Session) -> dict[str, str]:
 
 
 async def _remove_again(old: _Session, key: str, new: _Session, new_key: str, at: datetime) -> None:
-    if await old.copies(key) <= (kept := await new.copies(new_key)):
+    kept = await new.copies(new_key)
+    if await old.copies(key) <= kept:
         return
     notes_now = await new.notes(new_key)
     new_texts = {text: notes_now.get(note, "") for note, text in (await old.notes(key)).items()}
@@ -110,7 +116,7 @@ async def _remove_again(old: _Session, key: str, new: _Session, new_key: str, at
 
 
 def _as_it_stands(thread: Thread, key: str, kept: set[str]) -> Message | None:
-    """The fullest copy that is left of a text is all that is known to stand."""
+    """Makes up a text from the fullest copy that is left, which is all that is known to stand."""
     opening = Message(
         thread=thread, kind=Kind.OPENED, id=0, author=GHOST, body=thread.body, created_at=thread.updated_at
     )

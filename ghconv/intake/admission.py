@@ -1,10 +1,14 @@
-"""Says whether what has arrived is kept or dropped. Serving, sweeping and replaying share this."""
+"""Says which of the messages that arrive are stored, and as what. Webhook, sweep and replay share this."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from ghconv.domain.events import ParsedPayload
+from ghconv.domain.errors import GitHubError, NoVerdictYetError
+from ghconv.domain.events import Action, Event, ParsedPayload, Verdict
 from ghconv.domain.messages import Hint, LabelAdded, Message, On, ReviewLabelAdded
 from ghconv.domain.threads import not_allowed
+from ghconv.engine.events import Events
+from ghconv.github import GitHub
 from ghconv.settings import Settings
 
 
@@ -44,6 +48,12 @@ def reason_to_drop(message: Message, settings: Settings) -> str | None:
     return None if rules else f"no rule for {repo} has the event {event}"
 
 
+def admitted(messages: Iterable[Message], settings: Settings) -> list[Message]:
+    """Returns the messages as they are stored, without those that are dropped."""
+    stored = (as_stored(message, settings) for message in messages)
+    return [message for message in stored if not reason_to_drop(message, settings)]
+
+
 def may_address(message: Message, name: str | None, settings: Settings) -> bool:
     """Guesses whether a message is for the bot, which spares the disk most payloads.
 
@@ -63,4 +73,25 @@ def may_address(message: Message, name: str | None, settings: Settings) -> bool:
 
 
 def is_same_label(label: str, other: str | None) -> bool:
-    return bool(other) and label.strip().casefold() == (other or "").casefold()
+    if not other:
+        return False
+    return label.strip().casefold() == other.casefold()
+
+
+async def messages_behind(hint: Message, github: GitHub, settings: Settings) -> list[Message]:
+    """Returns the messages that a fuller webhook would have brought, but for those that are dropped."""
+    return admitted(await github.follow_hint(hint), settings)
+
+
+async def pass_on(hint: Event, github: GitHub, events: Events, settings: Settings) -> Verdict:
+    """Stores what a hint points to. Each message gets an event, and a verdict, of its own."""
+    try:
+        found = await messages_behind(hint.message, github, settings)
+    except GitHubError as error:
+        why = f"what the webhook is about could not be looked up: {error}"
+        if error.retryable:
+            raise NoVerdictYetError(why) from None
+        return Verdict(Action.IGNORE, why)
+    await events.append_many(found, hint.source)
+    named = ", ".join(dict.fromkeys(message.subject for message in found)) or "nothing that ghconv acts on"
+    return Verdict(Action.IGNORE, f"the webhook was only a hint, and led to {named}")
