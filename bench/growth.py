@@ -14,6 +14,7 @@ from ghconv.engine.events import Events
 from ghconv.github.events import read_event
 from ghconv.ops.serve import tidy
 from ghconv.ops.sessions import Sessions
+from ghconv.store import effect_kinds
 
 AT = "datetime('now', '-1 day', '-' || (:total - i) || ' seconds') || '.000000'"
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :total)"
@@ -36,7 +37,7 @@ TASKS = """INSERT INTO tasks (
 
 
 def fill(folder, messages):
-    with open_file(folder):
+    with open_file(folder, effect_kinds):
         pass
     with closing(sqlite3.connect(folder / "ghconv.db")) as db, db:
         db.execute("INSERT INTO repos VALUES (1, 'acme/old', 'acme/old', 0, '2020-01-01 00:00:00.000000')")

@@ -7,10 +7,10 @@ import time
 from bench.rig import Rig, percentile, settings_of
 from bench.services import share
 from bench.turns import answered, ask
-from ghconv.db.opening import open_store
 from ghconv.domain.threads import Repo
 from ghconv.features.notes.note import NewNote
 from ghconv.features.notes.store import Notes
+from ghconv.store import open_store
 
 NOTES, TURNS = 5000, 60
 WANTED = "At step three the flamingo linker needs more memory."

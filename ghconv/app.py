@@ -17,14 +17,15 @@ from ghconv.agent.tool import Tool
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
-from ghconv.db.opening import is_shared, open_store
+from ghconv.db.opening import is_shared, open_database
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.engine.claim import Handler
-from ghconv.engine.effects import Effects
+from ghconv.engine.effects import ENGINE_KINDS, Effects
 from ghconv.engine.events import Events
+from ghconv.engine.kinds import Sendable
 from ghconv.engine.progress import ProgressComments
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer
@@ -159,12 +160,16 @@ async def open_app(
         github.registry.select()
         if needs_handle:
             await require_handle(github, settings)
-        database = stack.enter_context(open_store(settings))
+        database = stack.enter_context(open_database(settings, effect_kinds))
         await check_host(database, settings)
         app = App(settings, github, database, cache, with_model=with_model)
         stack.push_async_callback(app.services.aclose)
         await app.repo_names.load()
         yield app
+
+
+def effect_kinds() -> list[type[Sendable]]:
+    return [*ENGINE_KINDS, *(kind for each in FEATURES for kind in each.effects)]
 
 
 def forgetting(database: Database, settings: Settings) -> Forgetting:

@@ -16,6 +16,7 @@ from ghconv.db.postgres import Postgres as SharedStore
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.clock import next_day, now
 from ghconv.settings.schema import SandboxSettings
+from ghconv.store import effect_kinds
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from standins.github.server import StandInGitHub
 from standins.model import StandInModel
@@ -133,7 +134,7 @@ def team(github, model, tmp_path, capfd):
 @pytest.fixture
 def store(tmp_path, store_in_postgres):
     """An empty store, with nothing else."""
-    with open_file(tmp_path / "state") as database:
+    with open_file(tmp_path / "state", effect_kinds) as database:
         yield database
 
 
@@ -221,12 +222,12 @@ def store_in_postgres(request, tmp_path, monkeypatch):
     if request.config.getoption("--postgres"):
         url = request.getfixturevalue("postgres").new_database()
 
-        def open_store(path):
+        def open_store(path, effect_kinds):
             if path.parent != tmp_path / "state":
-                return Sqlite(path)
+                return Sqlite(path, effect_kinds)
             path.parent.mkdir(exist_ok=True)
             path.touch()  # Commands that only read take the file as the sign that there is a store.
-            return SharedStore(url)
+            return SharedStore(url, effect_kinds)
 
         monkeypatch.setattr("ghconv.db.opening.Sqlite", open_store)
 

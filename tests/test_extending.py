@@ -7,12 +7,12 @@ import pytest
 from ghconv import app
 from ghconv.access.permits import Permit
 from ghconv.agent.tool import Classified, Tool, Write
-from ghconv.domain.operations import NewIssue
 from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Work
 from ghconv.engine.outcomes import Done, Failed
 from ghconv.engine.tasks import Tasks
 from ghconv.features.feature import Feature
+from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.model import call
 from ghconv.settings import load_settings
 

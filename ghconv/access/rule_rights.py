@@ -1,6 +1,6 @@
 """Says what a rule may do. It has no more than its settings give it, whoever has set it off."""
 
-from ghconv.domain.operations import IssueUpdate, Operation
+from ghconv.domain.operations import Operation
 from ghconv.domain.people import Principal, Role
 from ghconv.domain.threads import Thread
 from ghconv.settings import Settings
@@ -33,12 +33,6 @@ def settings_for(principal: Principal, settings: Settings) -> Settings:
 
 def applies_listed_labels(operation: Operation, rule: Rule | None, thread: Thread | None) -> bool:
     """Says whether a write does nothing but add labels that a rule lists, to the rule's own thread."""
-    if not (rule and thread and isinstance(operation, IssueUpdate)):
+    if rule is None or thread is None or not operation.only_adds_labels_to(thread):
         return False
-    labelling = IssueUpdate(
-        repo=operation.repo,
-        number=thread.number,
-        add_labels=operation.add_labels,
-        in_discussion=thread.is_discussion,
-    )
-    return operation == labelling and all(map(rule.lists, operation.add_labels))
+    return all(map(rule.lists, operation.labels_added_to(thread.number)))

@@ -25,7 +25,6 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
 from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError, WorkspaceError
-from ghconv.domain.operations import only_reads
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
@@ -160,7 +159,7 @@ class Gate:
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:
         """Raises if the write is forbidden. The rules of the repository that is written to count too."""
         turn = self.turn
-        if not (tool.permit.writes or only_reads(write.operation)):
+        if not (tool.permit.writes or write.operation.only_reads):
             raise DeniedError(f"{tool.name} has not declared that it writes")
         target = await turn.repos.writable(write.operation.repo)
         await turn.repos.check(tool.permit, target.name, since=now())

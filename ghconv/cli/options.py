@@ -132,7 +132,7 @@ def has_no_subcommand(context: Context, as_json: bool, config: Path | None) -> b
 
 def read(settings: "Settings", query: "Callable[[Database], Coroutine[Any, Any, T]]") -> T:
     """Runs one query on the store, which refuses to write. Every change goes through `ops`."""
-    from ghconv.db.opening import open_store
+    from ghconv.store import open_store
 
     with open_store(settings) as database:
         database.is_read_only = True

@@ -9,7 +9,6 @@ from ghconv.cli.options import Config, Json, thread_argument
 from ghconv.cli.reviews import ledger_json, print_findings
 from ghconv.cli.views import body_of, dollars, exchange_json, final_reply, raise_if_unfinished
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.operations import IssueUpdate
 
 if TYPE_CHECKING:
     from ghconv.ops.rules import RuleToday, Trial
@@ -96,7 +95,7 @@ def _trial_json(trial: "Trial") -> dict[str, Any]:
         "fires": trial.fires,
         "reason": trial.verdict.reason,
         "reply": done.get("reply"),
-        "labels": [name for effect in _writes(trial) for name in _labels_added(effect)],
+        "labels": [name for effect in _writes(trial) for name in _labels_added(effect, trial)],
         "writes": done.get("writes", []),
         "findings": review.get("findings", []),
         "extent": review.get("extent"),
@@ -114,7 +113,7 @@ def _print(trial: "Trial") -> None:
         return
     output.print_heading(f"{name}:", "would be set off")
     for effect in _writes(trial):
-        if labels := _labels_added(effect):
+        if labels := _labels_added(effect, trial):
             output.print_heading("Labels:", ", ".join(labels))
         elif effect.state is EffectState.WAITING:
             output.print_heading(f"{effect.tool}:", "would wait for approval")
@@ -136,6 +135,7 @@ def _writes(trial: "Trial") -> tuple[Effect, ...]:
     return trial.exchange.writes if trial.exchange else ()
 
 
-def _labels_added(effect: Effect) -> tuple[str, ...]:
-    is_done = effect.state is EffectState.DONE
-    return effect.operation.add_labels if is_done and isinstance(effect.operation, IssueUpdate) else ()
+def _labels_added(effect: Effect, trial: "Trial") -> tuple[str, ...]:
+    if trial.exchange is None or effect.state is not EffectState.DONE:
+        return ()
+    return effect.operation.labels_added_to(trial.exchange.entry.thread.number)

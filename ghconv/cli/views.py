@@ -1,14 +1,12 @@
 """Formats messages and their outcomes, for every command that shows them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from ghconv.agent.calls import tool_calls
 from ghconv.cli.output import print_code, print_heading
 from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
-from ghconv.domain.operations import Reply
 from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import TaskState
@@ -39,7 +37,7 @@ def effect_json(effect: Effect) -> dict[str, Any]:
         "id": effect.id,
         "thread": effect.thread,
         "tool": effect.tool,
-        "arguments": {name: value for name, value in asdict(effect.operation).items() if name != "patch"},
+        "arguments": effect.operation.as_json(),
         "asker": effect.asker,
         "state": effect.state,
         "waits_because": effect.waits_because,
@@ -93,7 +91,7 @@ def final_reply(exchange: Exchange) -> Effect | None:
 
 
 def body_of(reply: Effect) -> str:
-    return reply.operation.body if isinstance(reply.operation, Reply) else ""
+    return str(reply.operation.as_json()["body"])
 
 
 def raise_if_unfinished(

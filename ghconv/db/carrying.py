@@ -9,11 +9,11 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, Table, func, select
 
+from ghconv.db.database import effect_kinds
 from ghconv.db.facts import PAUSED, get_fact, set_fact
 from ghconv.db.rows import IS_REPLY, Condition, update_rows
 from ghconv.db.tables import effects, events, findings, notes, readings, repos, reviews, tasks, threads
-from ghconv.domain.effects import MAY_EXIST, EffectState
-from ghconv.domain.operations import McpCall
+from ghconv.domain.effects import EffectState, in_doubt
 from ghconv.domain.tasks import TaskState
 
 _SAME_ROW = {
@@ -98,15 +98,20 @@ def _carry_pause(stores: Carrier) -> None:
 
 def _carry_writes(stores: Carrier) -> None:
     is_open = effects.c.state.in_([EffectState.WAITING, EffectState.READY])
-    ending = ("state", "decided_by", "outcome", "due_at")
+    ending = ("state", "decided_by", "outcome", "in_doubt", "due_at")
     for denied in stores.rows(effects, effects.c.state == EffectState.DENIED):
         stores.update(effects, denied, ending, is_open)
-    # No server can be asked whether a write has come, so only the store keeps it from being sent again.
-    for call in stores.rows(effects, effects.c.kind == McpCall.KIND, effects.c.sent_at.is_not(None)):
-        stores.update(effects, call, (*ending, "result", "sent_at", "queued"), is_open)
-        in_doubt = {"state": EffectState.FAILED, "outcome": f"It was sent before a restore. {MAY_EXIST}"}
-        unlinked = dict.fromkeys(("task_id", "thread_id", "decided_in", "due_at", "result", "waits_because"))
-        stores.copy(effects, {**call, **in_doubt, **unlinked})
+    # Where nobody can look for a write, only the store keeps it from being sent again.
+    sent_once = [kind.KIND for kind in effect_kinds(stores.old) if not kind.IS_SAFE_TO_RESEND]
+    given_up = {
+        "state": EffectState.FAILED,
+        "outcome": in_doubt("It was sent before a restore"),
+        "in_doubt": True,
+    }
+    unlinked = dict.fromkeys(("task_id", "thread_id", "decided_in", "due_at", "result", "waits_because"))
+    for sent in stores.rows(effects, effects.c.kind.in_(sent_once), effects.c.sent_at.is_not(None)):
+        stores.update(effects, sent, (*ending, "result", "sent_at", "queued"), is_open)
+        stores.copy(effects, {**sent, **given_up, **unlinked})
 
 
 def _carry_findings(stores: Carrier) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from functools import wraps
 from itertools import groupby
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 from sqlalchemy import Connection, CursorResult
 
 from ghconv.domain.errors import StoreError
+from ghconv.domain.operations import EffectKinds, Operation
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -94,6 +95,12 @@ class Database(ABC):
 
 def _run_each(db: Connection, works: list[Callable[[Connection], Any]]) -> list[Any]:
     return [work(db) for work in works]
+
+
+def effect_kinds(db: Connection) -> Iterable[type[Operation]]:
+    """Lists the kinds of effect that this store was opened with. Each of its connections carries them."""
+    kinds: EffectKinds = db.get_execution_options()["effect_kinds"]
+    return kinds()
 
 
 def plain_sql(db: Connection, sql: str, values: Any) -> CursorResult[*tuple[Any, ...]]:

@@ -8,21 +8,22 @@ from ghconv.db.database import Database
 from ghconv.db.postgres import Postgres
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import UsageError
+from ghconv.domain.operations import EffectKinds
 from ghconv.settings import Settings
 
 FILE_NAME = "ghconv.db"
 
 
-def open_store(settings: Settings) -> "closing[Database]":
+def open_database(settings: Settings, effect_kinds: EffectKinds) -> "closing[Database]":
     if is_shared(settings) and settings.database_url:
         make_private(settings.state_dir)  # The cache is still kept there.
-        return closing(Postgres(settings.database_url.reveal()))
-    return open_file(settings.state_dir)
+        return closing(Postgres(settings.database_url.reveal(), effect_kinds))
+    return open_file(settings.state_dir, effect_kinds)
 
 
-def open_file(state_dir: Path) -> "closing[Database]":
+def open_file(state_dir: Path, effect_kinds: EffectKinds) -> "closing[Database]":
     make_private(state_dir)
-    return closing(Sqlite(state_dir / FILE_NAME))
+    return closing(Sqlite(state_dir / FILE_NAME, effect_kinds))
 
 
 def has_store(settings: Settings) -> bool:

@@ -16,6 +16,7 @@ from ghconv.db import schema
 from ghconv.db.database import Database
 from ghconv.db.tables import facts, metadata
 from ghconv.domain.errors import StoreError, UsageError
+from ghconv.domain.operations import EffectKinds
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ _NO_RIGHT = "42501"
 
 
 class Postgres(Database):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, effect_kinds: EffectKinds) -> None:
         super().__init__()
         given = _parameters(url)
         self._name = f"PostgreSQL at {given.get('host', 'its socket')}/{given.get('dbname', '')}"
@@ -42,6 +43,7 @@ class Postgres(Database):
             connect_args=_DEFAULTS | given | {"client_encoding": "utf8"},
             pool_pre_ping=True,
             hide_parameters=True,
+            execution_options={"effect_kinds": effect_kinds},
         )
         event.listen(self._engine, "before_cursor_execute", _without_nul, retval=True)
         self._writer = ThreadPoolExecutor(1, "store-writer")

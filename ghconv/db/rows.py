@@ -10,13 +10,13 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, Table, bindparam, select, update
 
-from ghconv.db.database import Database
+from ghconv.db.database import Database, effect_kinds
 from ghconv.db.tables import effects, events, notes, repos, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, NewEffect
 from ghconv.domain.events import Action, Event, EventState, Tries, Verdict
 from ghconv.domain.messages import Hunk, Kind, Message, Revision
-from ghconv.domain.operations import OPERATIONS, Reply, Upkeep
+from ghconv.domain.operations import REPLY_KIND, Operation
 from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Repo, Thread
@@ -28,7 +28,7 @@ Condition: TypeAlias = ColumnElement[bool]
 
 THREAD = bindparam("thread", type_=Integer)
 """Frequent queries are built once, with this in them, since building one costs more than running it."""
-IS_REPLY = effects.c.kind == Reply.KIND
+IS_REPLY = effects.c.kind == REPLY_KIND
 IS_A_NOTE = notes.c.text != ""
 """One that was removed keeps its row."""
 MOST_ROWS = 2**31 - 1
@@ -165,13 +165,14 @@ def effects_where(*conditions: Condition) -> AnyQuery:
 
 
 def find_effects(db: Connection, *conditions: Condition) -> list[Effect]:
-    return [to_effect(row) for row in db.execute(effects_where(*conditions))]
+    return [to_effect(db, row) for row in db.execute(effects_where(*conditions))]
 
 
 def effect_row(new: NewEffect, thread_id: int | None, task: Task | None, *, queued: bool) -> dict[str, Any]:
+    is_never_typed = new.operation.KIND == REPLY_KIND or new.operation.IS_UPKEEP
     return {name: value for name, value in vars(new).items() if name != "operation"} | {
         # It is random so that nobody can name an approval before it is shown, and short where people type it.
-        "id": secrets.token_hex(16 if isinstance(new.operation, Reply | Upkeep) else 4),
+        "id": secrets.token_hex(16 if is_never_typed else 4),
         "task_id": task and task.id,
         "thread_id": thread_id,
         "kind": new.operation.KIND,
@@ -185,7 +186,7 @@ def effect_row(new: NewEffect, thread_id: int | None, task: Task | None, *, queu
     }
 
 
-def to_effect(row: AnyRow) -> Effect:
+def to_effect(db: Connection, row: AnyRow) -> Effect:
     effect = Effect(
         id=row.id,
         key=row.key,
@@ -193,7 +194,7 @@ def to_effect(row: AnyRow) -> Effect:
         thread=row.thread,
         asker=row.asker,
         tool=row.tool,
-        operation=to_value(OPERATIONS[row.kind], row.arguments),
+        operation=to_value(_kind_named(db, row.kind), row.arguments),
         at_home=row.at_home,
         admins_only=row.admins_only,
         waits_because=row.waits_because,
@@ -207,9 +208,17 @@ def to_effect(row: AnyRow) -> Effect:
         decided_by=row.decided_by,
         outcome=row.outcome,
         result=row.result,
+        ended_in_doubt=row.in_doubt,
     )
     expired = effect.state is EffectState.WAITING and effect.expires_at <= now()
     return replace(effect, state=EffectState.EXPIRED) if expired else effect
+
+
+def _kind_named(db: Connection, name: str) -> type[Operation]:
+    for kind in effect_kinds(db):
+        if name == kind.KIND:
+            return kind
+    raise LookupError(f"No feature lists the kind of effect {name}. Add its class to a feature's `effects`.")
 
 
 def to_value(kind: type[T], columns: Mapping[Any, Any]) -> T:

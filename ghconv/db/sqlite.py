@@ -22,6 +22,7 @@ from ghconv.db import schema
 from ghconv.db.backups import copy_store
 from ghconv.db.database import Database
 from ghconv.domain.errors import StoreError
+from ghconv.domain.operations import EffectKinds
 
 T = TypeVar("T")
 
@@ -30,7 +31,7 @@ _QUICKLY_REBUILT = 10_000_000  # Bytes.
 
 
 class Sqlite(Database):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, effect_kinds: EffectKinds) -> None:
         super().__init__()
         self.path = path
         self._engine = create_engine(
@@ -38,6 +39,7 @@ class Sqlite(Database):
             connect_args={"timeout": _BUSY_SECONDS, "check_same_thread": False},
             poolclass=NullPool,
             hide_parameters=True,
+            execution_options={"effect_kinds": effect_kinds},
         )
         event.listen(self._engine, "connect", _configure)
         self._disk = ThreadPoolExecutor(1, "store-disk")

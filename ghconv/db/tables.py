@@ -252,7 +252,8 @@ effects = Table(
     Column("outcome", Text),
     _required("retell", Boolean, default=False),  # A reply whose turn has left the session.
     *_schedule(),
-    Column("result", Text),  # What an MCP server has answered. It is for the model, and is never posted.
+    Column("result", Text),  # What its receiver has answered. It is for the model, and is never posted.
+    _required("in_doubt", Boolean, server_default=false()),  # It was given up, and may have arrived.
     UniqueConstraint("id", name="one_effect_per_id"),
     UniqueConstraint("key", name="one_effect_per_key"),
     Index("effects_by_state", "state"),

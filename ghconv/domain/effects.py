@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import McpCall, Operation, TreeCommit
+from ghconv.domain.operations import Operation
 
 APPROVALS_LAST = timedelta(days=3)
-MAY_EXIST = "It may have been written all the same."
+_MAY_EXIST = "It may have been written all the same."
 
 
 class EffectState(StrEnum):
@@ -80,19 +80,21 @@ class Effect(NewEffect):
     outcome: str | None
     """What came of it, or why it is held up."""
     result: str | None = None
-    """What an MCP server has answered. It is for the model, and is never posted."""
+    """What its receiver has answered in words of its own. That is for the model, and is never posted."""
+    ended_in_doubt: bool = False
+    """It was given up after it was sent, and nobody knows if it arrived."""
 
     @property
     def outside(self) -> str | None:
         """Says why its result is outside text, if it is."""
-        is_trusted = isinstance(self.operation, McpCall) and self.operation.trusted
-        return f"a result of {self.tool}" if self.result and not is_trusted else None
+        return f"a result of {self.tool}" if self.result and not self.operation.result_is_trusted else None
 
     @property
     def must_not_be_resent(self) -> bool:
-        """Says whether it is an MCP write that has left, or may have. No server can be asked if it came."""
-        has_left = self.is_in_doubt or self.result is not None
-        return has_left and isinstance(self.operation, McpCall) and self.operation.writes
+        """Whether it is a write that has left, or may have, and that nobody can look for."""
+        if self.operation.IS_SAFE_TO_RESEND or self.operation.only_reads:
+            return False
+        return self.is_in_doubt or self.result is not None
 
     @property
     def expires_at(self) -> datetime:
@@ -101,11 +103,11 @@ class Effect(NewEffect):
     @property
     def is_in_doubt(self) -> bool:
         """Whether it was sent, and nobody knows if it arrived."""
-        return self.state is EffectState.SENDING or (self.outcome or "").endswith(MAY_EXIST)
+        return self.state is EffectState.SENDING or self.ended_in_doubt
 
     def with_doubt(self, why: str) -> str:
         """Completes the reason for giving it up, which must not suggest that a write in doubt is absent."""
-        return f"{why.rstrip('.')}. {MAY_EXIST}" if self.is_in_doubt else why
+        return in_doubt(why) if self.is_in_doubt else why
 
     @property
     def url(self) -> str | None:
@@ -113,6 +115,11 @@ class Effect(NewEffect):
         return self.outcome if self.state is EffectState.DONE else None
 
 
-def commits_first(writes: Iterable[Effect]) -> list[Effect]:
-    """A commit that took another's place was asked for after the pull request or reply that needs it."""
-    return sorted(writes, key=lambda effect: not isinstance(effect.operation, TreeCommit))
+def in_doubt(why: str) -> str:
+    """Adds to a reason that the write may exist nevertheless."""
+    return f"{why.rstrip('.')}. {_MAY_EXIST}"
+
+
+def in_sending_order(writes: Iterable[Effect]) -> list[Effect]:
+    """Puts the kinds that go first before the others, and otherwise keeps the order."""
+    return sorted(writes, key=lambda effect: not effect.operation.GOES_FIRST)

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from ghconv.db.database import Queries, reads, writes
+from ghconv.db.database import Queries, effect_kinds, reads, writes
 from ghconv.db.rows import (
     IS_REPLY,
     THREAD,
+    AnyQuery,
     effect_row,
     effects_where,
     find_effects,
@@ -21,12 +22,15 @@ from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState, NewEffect
 from ghconv.domain.events import Tries
-from ghconv.domain.operations import IssueUpdate, Progress, Reply, ReviewNotice, TreeCommit, Upkeep
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
-from ghconv.engine.transitions import check_version, move_effect
+from ghconv.engine.posts import Reply
+from ghconv.engine.transitions import check_version, give_up_effect, move_effect
+from ghconv.engine.upkeep import Progress
 from ghconv.text.marker import marked, marker_for
 
+ENGINE_KINDS = (Reply, Progress)
+"""The kinds of effect that belong to no feature."""
 UNDER_WAY = (effects.c.state == EffectState.READY) | (effects.c.state == EffectState.SENDING)
 IS_WAITING = effects.c.state == EffectState.WAITING
 
@@ -46,7 +50,6 @@ _UNTOLD = effects_where(effects.c.thread_id == THREAD, ~IS_REPLY, _IS_UNTOLD)
 _IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
 _KEYS_IN_A_THREAD = select(effects.c.key).join_from(effects, threads).where(_IS_THREAD)
 _TO_RETELL = _KEYS_IN_A_THREAD.add_columns(effects.c.arguments).where(effects.c.retell)
-_KEPT_CURRENT = _KEYS_IN_A_THREAD.where(effects.c.kind.in_([Progress.KIND, ReviewNotice.KIND]))
 
 
 class Effects(Queries):
@@ -67,12 +70,14 @@ class Effects(Queries):
                 "version": effects.c.version + 1,
             }
             update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
-        # Closing, reopening and closing again are three writes, and an update is safe to repeat.
-        repeatable = isinstance(new.operation, IssueUpdate) and not new.waits_because
         again = {EffectState.FAILED, EffectState.REPLACED}
-        if repeatable:
+        if new.operation.IS_REPEATABLE and not new.waits_because:
             again.add(EffectState.DONE)
-        if (earlier := _with_key(db, new.key)) and earlier.state in again and not earlier.must_not_be_resent:
+        if (
+            (earlier := effect_with_key(db, new.key))
+            and earlier.state in again
+            and not earlier.must_not_be_resent
+        ):
             db.execute(delete(effects).where(effects.c.key == new.key))
         return _add(db, new, task.thread_id if task else None, task, queued=False)
 
@@ -90,7 +95,7 @@ class Effects(Queries):
 
     @reads
     def reply_of(self, db: Connection, task: Task, key: str) -> Effect | None:
-        effect = _with_key(db, key)
+        effect = effect_with_key(db, key)
         return effect and _at_current_name(effect, task)
 
     @reads
@@ -99,25 +104,11 @@ class Effects(Queries):
 
     @reads
     def exists(self, db: Connection, key: str) -> bool:
-        return _with_key(db, key) is not None
+        return effect_with_key(db, key) is not None
 
     @reads
     def with_key(self, db: Connection, key: str) -> Effect | None:
-        return _with_key(db, key)
-
-    @reads
-    def commits_to(self, db: Connection, repo: str, branch: str) -> list[Effect]:
-        """Returns the commits that were asked for on a branch, in any thread, oldest first."""
-        return _commits_to(db, repo, branch)
-
-    @reads
-    def is_made(self, db: Connection, key: str) -> bool:
-        """Says whether a commit was made, or else the one that took its place."""
-        if not ((first := _with_key(db, key)) and isinstance(asked := first.operation, TreeCommit)):
-            return False
-        in_thread = [e for e in _commits_to(db, asked.repo, asked.branch) if e.thread_id == first.thread_id]
-        standing = (e for e in in_thread[in_thread.index(first) :] if e.state is not EffectState.REPLACED)
-        return next(standing, first).state is EffectState.DONE
+        return effect_with_key(db, key)
 
     @reads
     def home_of(self, db: Connection, effect: Effect) -> str:
@@ -144,8 +135,8 @@ class Effects(Queries):
     @reads
     def waiting(self, db: Connection, thread_id: int | None = None) -> list[Effect]:
         """Returns the approvals of one thread, or of all."""
-        found = db.execute(_WAITING_HERE if thread_id else effects_where(IS_WAITING), {"thread": thread_id})
-        return [effect for effect in map(to_effect, found) if effect.state is EffectState.WAITING]
+        found = _found(db, _WAITING_HERE if thread_id else effects_where(IS_WAITING), thread=thread_id)
+        return [effect for effect in found if effect.state is EffectState.WAITING]
 
     @reads
     def approvals_of(self, db: Connection, thread_id: int) -> list[Effect]:
@@ -162,7 +153,7 @@ class Effects(Queries):
         """Returns the writes that a comment's commands have approved or ordered."""
         here = (effects.c.thread_id == command.thread_id) | (effects.c.task_id == command.id)
         found = find_effects(db, here, effects.c.decided_in == command.id, effects.c.queued)
-        return [effect for effect in found if not isinstance(effect.operation, Upkeep)]
+        return [effect for effect in found if not effect.operation.IS_UPKEEP]
 
     @reads
     def unsettled(self, db: Connection, thread_id: int | None) -> list[Effect]:
@@ -173,7 +164,7 @@ class Effects(Queries):
     @reads
     def untold(self, db: Connection, thread_id: int) -> list[Effect]:
         """Returns what no turn in the history tells of: approvals that ended, and other turns' writes."""
-        return [e for e in map(to_effect, db.execute(_UNTOLD, {"thread": thread_id})) if e.state.settled]
+        return [effect for effect in _found(db, _UNTOLD, thread=thread_id) if effect.state.settled]
 
     @reads
     def markers(self, db: Connection, thread_id: int) -> frozenset[str]:
@@ -189,7 +180,10 @@ class Effects(Queries):
     @reads
     def kept_current(self, db: Connection, thread: Thread) -> set[str]:
         """Returns the markers of our comments in a thread that code rewrites or removes."""
-        keys = db.scalars(_KEPT_CURRENT, {"repo": thread.repo.id, "number": thread.number})
+        is_upkeep = effects.c.kind.in_([kind.KIND for kind in effect_kinds(db) if kind.IS_UPKEEP])
+        keys = db.scalars(
+            _KEYS_IN_A_THREAD.where(is_upkeep), {"repo": thread.repo.id, "number": thread.number}
+        )
         return set(map(marker_for, keys))
 
     @reads
@@ -217,9 +211,14 @@ class Effects(Queries):
         tries: Tries,
         result: str | None = None,
     ) -> Effect:
-        if not isinstance(effect.operation, Reply):
-            wake_command_of(db, effect)
+        wake_command_of(db, effect)
         return move_effect(db, effect, state, why, None, tries=tries, result=result)
+
+    @writes
+    def give_up(self, db: Connection, effect: Effect, why: str, tries: Tries) -> Effect:
+        """Fails a write that has not been found to be absent, so that any doubt about it remains."""
+        wake_command_of(db, effect)
+        return give_up_effect(db, effect, why, tries=tries, result=None)
 
     @writes
     def expire(self, db: Connection) -> None:
@@ -232,6 +231,8 @@ def wake_command_of(db: Connection, effect: Effect) -> None:
 
     The new version keeps a command that is just going to sleep from missing that.
     """
+    if isinstance(effect.operation, Reply):
+        return
     command = select(effects.c.decided_in).where(effects.c.id == effect.id).scalar_subquery()
     asleep = (tasks.c.id == command, tasks.c.state == TaskState.QUEUED, ~tasks.c.serial)
     update_rows(db, tasks, *asleep, due_at=now(), version=tasks.c.version + 1)
@@ -239,7 +240,7 @@ def wake_command_of(db: Connection, effect: Effect) -> None:
 
 def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed: bool) -> Effect:
     """Stores a task's comment, or returns the one that it already has for that purpose."""
-    earlier = _with_key(db, reply.key)
+    earlier = effect_with_key(db, reply.key)
     if earlier and replacing_failed and earlier.state is EffectState.FAILED:
         db.execute(delete(effects).where(effects.c.id == earlier.id))
     return _at_current_name(_add(db, reply, task.thread_id, task, queued=False), task)
@@ -247,8 +248,8 @@ def add_reply(db: Connection, task: Task, reply: NewEffect, *, replacing_failed:
 
 def withdraw_unsent(db: Connection, task: Task) -> None:
     """Fails what only this task would have sent: a comment about a wait that is over, or a tool's write."""
-    for effect in map(to_effect, db.execute(_OWN_AND_UNSENT, {"task": task.id}).all()):
-        move_effect(db, effect, EffectState.FAILED, effect.with_doubt("Its request ended first."), None)
+    for effect in _found(db, _OWN_AND_UNSENT, task=task.id):
+        give_up_effect(db, effect, "Its request ended first.")
 
 
 def _at_current_name(reply: Effect, task: Task) -> Effect:
@@ -256,20 +257,15 @@ def _at_current_name(reply: Effect, task: Task) -> Effect:
     return replace(reply, operation=replace(reply.operation, repo=task.thread.repo.name))
 
 
-def _commits_to(db: Connection, repo: str, branch: str) -> list[Effect]:
-    there = (
-        effects.c.arguments["repo"].as_string() == repo,
-        effects.c.arguments["branch"].as_string() == branch,
-    )
-    return find_effects(db, effects.c.kind == TreeCommit.KIND, *there)
+def effect_with_key(db: Connection, key: str) -> Effect | None:
+    return next(iter(_found(db, _WITH_KEY, key=key)), None)
 
 
-def _with_key(db: Connection, key: str) -> Effect | None:
-    row = db.execute(_WITH_KEY, {"key": key}).first()
-    return to_effect(row) if row else None
+def _found(db: Connection, query: AnyQuery, **values: object) -> list[Effect]:
+    return [to_effect(db, row) for row in db.execute(query, values)]
 
 
 def _add(db: Connection, new: NewEffect, thread_id: int | None, task: Task | None, *, queued: bool) -> Effect:
-    if earlier := _with_key(db, new.key):
+    if earlier := effect_with_key(db, new.key):
         return earlier
-    return to_effect(db.execute(_ADD, effect_row(new, thread_id, task, queued=queued)).one())
+    return to_effect(db, db.execute(_ADD, effect_row(new, thread_id, task, queued=queued)).one())

@@ -5,7 +5,7 @@ from sqlalchemy import Connection, select
 from ghconv.db.rows import effect_row, find_thread, has_row
 from ghconv.db.tables import effects, tasks
 from ghconv.domain.effects import NewEffect
-from ghconv.domain.operations import Reply
+from ghconv.engine.posts import Reply
 from ghconv.text.marker import digest
 
 

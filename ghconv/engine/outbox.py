@@ -4,11 +4,10 @@ The runner sends a task's replies, the gate sends a tool's writes, and a job of 
 person has approved or ordered.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any, Protocol
 
 import structlog
 
@@ -26,16 +25,16 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import McpCall, Progress, Remember, Reply
 from ghconv.domain.people import rule_called
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
+from ghconv.engine.kinds import Answered, Sendable, SendContext
 from ghconv.engine.outcomes import Failed
 from ghconv.engine.pace import Pace
 from ghconv.engine.policy import GIVE_UP_AFTER, Cause, Failure, after_failure, failure_of
-from ghconv.github import GitHub
+from ghconv.engine.posts import Reply
+from ghconv.engine.upkeep import Progress
 from ghconv.github.fence import fenced
-from ghconv.settings import LiveSettings
 
 log = structlog.get_logger()
 
@@ -46,39 +45,19 @@ _CALLED_OFF = "It was not confirmed before its turn began again."
 
 
 @dataclass(frozen=True)
-class Answered:
-    """Holds how a call to an MCP server has ended, with the server's own words."""
-
-    state: EffectState
-    outcome: str
-    result: str | None
-
-
-class Sender(Protocol):
-    """Knows one kind of operation. Both methods return the address of what was written."""
-
-    async def look(self, effect: Effect, asked: Any, /) -> str | None:
-        """Finds the write on GitHub, if it was made before."""
-
-    async def write(self, effect: Effect, asked: Any, /) -> str | Answered: ...
-
-
-@dataclass(frozen=True)
 class Outbox:
-    live: LiveSettings
-    github: GitHub
     effects: Effects
     pace: Pace | None
-    senders: Mapping[str, Sender]
-    """There is one for each kind of operation."""
+    repo_names: RepoNames
+    context: SendContext
 
     async def acknowledge(self, message: Message) -> None:
         """Adds 👀. That is only a courtesy, so it is not stored, is tried once, and gives way to replies."""
         repo = message.thread.repo.name
-        if self.pace and not await self.pace.claim_spare(self.github.installation_of(repo)):
+        if self.pace and not await self.pace.claim_spare(self.context.github.installation_of(repo)):
             return
         try:
-            await self.github.add_eyes(message)
+            await self.context.github.add_eyes(message)
         except GitHubError as error:
             log.warning("could not add 👀", error=str(error))
         except Exception:  # A bug in a courtesy must not hold up the answer.
@@ -92,16 +71,13 @@ class Outbox:
         if effect.due_at is None or effect.due_at > now():
             return effect
         if effect.must_not_be_resent:
-            return await self.effects.settle(
-                effect, EffectState.FAILED, effect.with_doubt(_CUT_SHORT), Tries()
-            )
-        sender, asked = self.senders[effect.operation.KIND], effect.operation
+            return await self.effects.give_up(effect, _CUT_SHORT, Tries())
+        asked = _sendable(effect)
         try:
             if effect.decided_by and asked.repo:  # It can have waited for days.
-                names = RepoNames(self.effects.database, self.github, self.live)
-                await names.require_same_repo(asked.repo, effect.created_at)
+                await self.repo_names.require_same_repo(asked.repo, effect.created_at)
             # It looks before a first send too, since a store that was restored does not know what it sent.
-            found = None if is_absent else await sender.look(effect, asked)
+            found = None if is_absent else await asked.look(effect, self.context)
         except Exception as error:
             return await self._on_failure(effect, error)
         if found:
@@ -114,7 +90,7 @@ class Outbox:
         effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
             with fenced(self._check_before_writing(effect)) as fence:
-                outcome = await sender.write(effect, effect.operation)
+                outcome = await asked.send(effect, self.context)
         except Exception as error:
             is_refusal = isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE
             if is_refusal or isinstance(error, DeniedError) or not fence.was_reached:
@@ -136,16 +112,19 @@ class Outbox:
                 raise PostponedError(f"{effect.tool} is not confirmed yet", shows_by)
             found = None
             with if_found(), suppress(DeniedError):
-                found = await self.senders[effect.operation.KIND].look(effect, effect.operation)
-            state = EffectState.DONE if found else EffectState.FAILED
-            why = effect.with_doubt(_CALLED_OFF) if effect.must_not_be_resent else _CALLED_OFF
-            await self.effects.settle(effect, state, found or why, Tries())
+                found = await _sendable(effect).look(effect, self.context)
+            if found:
+                await self.effects.settle(effect, EffectState.DONE, found, Tries())
+            elif effect.must_not_be_resent:
+                await self.effects.give_up(effect, _CALLED_OFF, Tries())
+            else:
+                await self.effects.settle(effect, EffectState.FAILED, _CALLED_OFF, Tries())
 
     async def _hold_back(self, effect: Effect) -> Effect | None:
         """Counts a write against GitHub's limits. If there is no room, returns it postponed or dropped."""
-        if self.pace is None or isinstance(effect.operation, Remember | McpCall):
+        if self.pace is None or not effect.operation.IS_PACED:
             return None
-        installation, asked = self.github.installation_of(effect.operation.repo), effect.operation
+        installation, asked = self.context.github.installation_of(effect.operation.repo), effect.operation
         if isinstance(asked, Progress) and asked.body:  # If it waited, it would hold up approved writes.
             has_room = await self.pace.claim_spare(installation)
             return (
@@ -169,19 +148,17 @@ class Outbox:
         return still_ours
 
     async def _on_failure(self, effect: Effect, error: Exception, look_at: datetime | None = None) -> Effect:
-        failure = diagnose(error, self.live.current.secrets())
+        failure = diagnose(error, self.context.live.current.secrets())
         outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
         if isinstance(outcome, Failed):
             tries = Tries(effect.tries.failures + (failure.cause is Cause.BUG))
-            return await self.effects.settle(
-                effect, EffectState.FAILED, effect.with_doubt(outcome.detail), tries
-            )
+            return await self.effects.give_up(effect, outcome.detail, tries)
         due_at, tries = max(outcome.at, look_at or outcome.at), outcome.tries or effect.tries
         return await self.effects.postpone(effect, effect.state, outcome.why, due_at, tries)
 
     @property
     def _resend_after(self) -> timedelta:
-        return timedelta(seconds=self.live.current.resend_after)
+        return timedelta(seconds=self.context.live.current.resend_after)
 
 
 def diagnose(error: Exception, secrets: Collection[str]) -> Failure:
@@ -191,6 +168,11 @@ def diagnose(error: Exception, secrets: Collection[str]) -> Failure:
     if (failure := failure_of(error, now(), secrets)).cause is Cause.BUG:
         log.exception("unexpected error")
     return failure
+
+
+def _sendable(effect: Effect) -> Sendable:
+    assert isinstance(effect.operation, Sendable), "the features list only kinds that can be sent"
+    return effect.operation
 
 
 def _has_been_tried_for_a_day(effect: Effect) -> bool:

@@ -1,27 +1,29 @@
-"""Finds our own posts on GitHub by their markers."""
+"""Finds our own posts on GitHub by their markers, and holds the kind of effect that is a task's reply."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import structlog
 
 from ghconv.domain.effects import Effect
+from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment
-from ghconv.domain.operations import Upkeep
+from ghconv.domain.operations import REPLY_KIND
 from ghconv.domain.threads import ThreadRef
-from ghconv.github import GitHub
+from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.text.marker import marked, marker_for, marker_in
+
+if TYPE_CHECKING:
+    from ghconv.github import GitHub
+
+log = structlog.get_logger()
 
 Post = TypeVar("Post", bound=Comment | Issue)
 
 
-class UpkeepSender:
-    """Is the base of the senders that keep a post current."""
-
-    async def look(self, effect: Effect, asked: Upkeep) -> None:
-        """`write` looks for the post itself, and is safe to repeat."""
-
-
-async def find_post(github: GitHub, key: str, candidates: Iterable[Post]) -> Post | None:
+async def find_post(github: "GitHub", key: str, candidates: Iterable[Post]) -> Post | None:
     """Returns what carries an effect's marker. Anyone can copy one, so its author counts."""
     marker = marker_for(key)
     for candidate in candidates:
@@ -30,13 +32,13 @@ async def find_post(github: GitHub, key: str, candidates: Iterable[Post]) -> Pos
     return None
 
 
-async def find_ours(github: GitHub, key: str, candidates: Iterable[Comment | Issue]) -> str | None:
+async def find_ours(github: "GitHub", key: str, candidates: Iterable[Comment | Issue]) -> str | None:
     """Returns the address of what carries an effect's marker."""
     post = await find_post(github, key, candidates)
     return (post.url or "(no address)") if post else None
 
 
-async def keep_comment(github: GitHub, ref: ThreadRef, key: str, text: str) -> str:
+async def keep_comment(github: "GitHub", ref: ThreadRef, key: str, text: str) -> str:
     """Makes the one comment with this key say this text, and returns its address."""
     body, comment = marked(text, key), await find_post(github, key, await github.comments(ref))
     if comment is None:
@@ -44,3 +46,69 @@ async def keep_comment(github: GitHub, ref: ThreadRef, key: str, text: str) -> s
     if comment.body.split() != body.split():
         await github.edit_comment(ref.repo, comment.id, body)
     return comment.url
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply(Sendable):
+    """A comment in the asker's lane. Its key comes from its task, so that a task never has two."""
+
+    KIND, KEYED = REPLY_KIND, ()
+    NOT_MASKED = ("asked_at_url",)
+    number: int
+    lane: int | None
+    body: str
+    asked_at_url: str = ""
+    """The request's address. A reply links to it if its lane takes no reply."""
+    only_if_private: bool = False
+    """The body may hold private text, so it is not sent if the repository has been made public."""
+    in_discussion: bool = False
+    adds_to: str | None = None
+    """The key of an earlier reply. If that comment is there and has room, this one is added to its end."""
+
+    @property
+    def ref(self) -> ThreadRef:
+        return ThreadRef(self.repo, self.number, self.in_discussion)
+
+    async def look(self, effect: Effect, context: SendContext) -> str | None:
+        github = context.github
+        if effect.thread_id:
+            await context.check_thread(effect.thread_id)
+        # A discussion's one list has all of its lanes.
+        in_lane = await github.comments(self.ref, self.lane) if self.lane and not self.in_discussion else ()
+        return await find_ours(github, effect.key, (*in_lane, *await github.comments(self.ref)))
+
+    async def send(self, effect: Effect, context: SendContext) -> str:
+        github, body = context.github, marked(self.body, effect.key)
+        if self.only_if_private and not (await github.repo(self.repo)).private:
+            raise DeniedError(f"it may hold private text, and {self.repo} is public now")
+        if self.adds_to and (url := await self._add_to(self.adds_to, effect, context)):
+            return url
+        try:
+            return (await github.add_comment(self.ref, body, self.lane)).url
+        except GitHubError as error:
+            if self.lane is None or error.retryable:
+                raise
+            # A lane can be deleted, and GitHub takes no reply in one while our account has a draft there.
+            log.warning("the lane takes no reply, so it goes to the main comments", error=str(error))
+        placed = f"In reply to {self.asked_at_url}\n\n{body}"
+        fits = len(placed) <= context.live.for_repo(self.repo).max_comment_length
+        return (await github.add_comment(self.ref, placed if fits else body)).url
+
+    async def _add_to(self, earlier_key: str, effect: Effect, context: SendContext) -> str | None:
+        """Adds this reply to the comment that holds an earlier one, and is safe to repeat.
+
+        Returns `None` if that comment is gone or full. Its own marker stays the last, which identifies it.
+        """
+        github = context.github
+        me, marker = await github.me(), marker_for(earlier_key)
+        comments = await github.comments(self.ref)
+        comment = next((each for each in comments if marker in each.body and each.author.is_same(me)), None)
+        if comment is None or not (own_marker := marker_in(comment.body)):
+            return None
+        if marker_for(effect.key) not in comment.body:
+            before = comment.body.rpartition(own_marker)[0].rstrip()
+            body = f"{before}\n\n---\n\n{marked(self.body, effect.key)}\n{own_marker}"
+            if len(body) > context.live.for_repo(self.repo).max_comment_length:
+                return None
+            await github.edit_comment(self.repo, comment.id, body)
+        return comment.url

@@ -1,6 +1,5 @@
 """Shows what a long task is doing, in one comment that code writes, and removes when the task ends."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import Connection
@@ -8,16 +7,10 @@ from sqlalchemy import Connection
 from ghconv.access.bot import Bot
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect
-from ghconv.domain.operations import Progress
 from ghconv.domain.people import PrincipalKind
-from ghconv.domain.tasks import Task, TaskState
-from ghconv.domain.threads import ThreadRef
-from ghconv.engine.posts import UpkeepSender, find_post, keep_comment
-from ghconv.engine.tasks import Tasks
+from ghconv.domain.tasks import Task
 from ghconv.engine.transitions import check_version
 from ghconv.engine.upkeep import latest_upkeep, progress_key, queue_progress
-from ghconv.github import GitHub
 
 SHOWN_AFTER = timedelta(minutes=1)
 UPDATED_EVERY = timedelta(seconds=30)
@@ -64,22 +57,3 @@ class ProgressComments(Queries):
     def _queue(self, db: Connection, task: Task, text: str) -> None:
         check_version(db, task)
         queue_progress(db, task, text)
-
-
-@dataclass(frozen=True)
-class ProgressSender(UpkeepSender):
-    github: GitHub
-    tasks: Tasks
-
-    async def write(self, effect: Effect, asked: Progress) -> str:
-        if not self.github.can_delete_comments():
-            return "not shown, since the provider could not remove it"
-        task, key = await self.tasks.with_key(asked.task_key), progress_key(asked.task_key)
-        ref = task.thread.ref if task else ThreadRef(asked.repo, asked.number, is_discussion=False)
-        if ref.is_discussion:
-            return "left as it is, since its issue has become a discussion"
-        if asked.body and task and not (task.state.ended or task.state is TaskState.DEFERRED):
-            return await keep_comment(self.github, ref, key, asked.body)
-        if comment := await find_post(self.github, key, await self.github.comments(ref)):
-            await self.github.delete_comment(ref.repo, comment.id)
-        return "removed"

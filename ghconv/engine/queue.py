@@ -6,15 +6,14 @@ from functools import lru_cache
 from sqlalchemy import Connection, Table, bindparam, case, func, literal, select, union_all
 
 from ghconv.db import rows
-from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.database import Database, Queries, effect_kinds, reads, writes
 from ghconv.db.facts import PAUSED, get_fact
 from ghconv.db.rows import AS_ASKED, AS_WRITTEN, THREAD, AnyQuery, Condition, events_where, tasks_where
 from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState, commits_first
+from ghconv.domain.effects import Effect, EffectState, in_sending_order
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES
-from ghconv.domain.operations import TreeCommit
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
@@ -108,9 +107,11 @@ class Queue(Queries):
 
     @reads
     def next_write(self, db: Connection, thread_id: int) -> Effect | None:
-        """A thread's approved writes go out in order, since a pull request needs the commit before it."""
+        """A thread's approved writes go out in order, since one can build on another."""
         in_thread = effects.c.thread_id == (thread_id or None)
-        head = next(iter(commits_first(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread))), None)
+        head = next(
+            iter(in_sending_order(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread))), None
+        )
         return head if head and head.due_at and head.due_at <= now() else None
 
     @reads
@@ -141,9 +142,9 @@ def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
 def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
     if get_fact(db, PAUSED):
         return []
-    jobs = []
+    jobs, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
     for stage in scope.stages:
-        found = db.execute(_due(stage, scope), {"now": now()}).all()
+        found = db.execute(_due(stage, scope, going_first), {"now": now()}).all()
         if stage is Stage.ANSWER:
             threads = in_fair_order([DueTurn(*row) for row in found], rules_at_once)
         else:
@@ -153,11 +154,11 @@ def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
 
 
 @lru_cache(maxsize=16)  # It is asked twice a second, and building it costs more than running it.
-def _due(stage: Stage, scope: Scope) -> AnyQuery:
+def _due(stage: Stage, scope: Scope, going_first: tuple[str, ...]) -> AnyQuery:
     """Selects the threads in which something is due. For turns, each row is a `DueTurn`."""
     if stage is Stage.WRITE:
-        first_commit = func.min(case((effects.c.kind == TreeCommit.KIND, effects.c.position)))
-        first = select(func.coalesce(first_commit, func.min(effects.c.position))).where(
+        first_to_go = func.min(case((effects.c.kind.in_(going_first), effects.c.position)))
+        first = select(func.coalesce(first_to_go, func.min(effects.c.position))).where(
             UNDER_WAY, *_queued(scope)
         )
         heads = first.group_by(effects.c.thread_id).correlate(None)

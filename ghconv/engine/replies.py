@@ -9,11 +9,11 @@ from ghconv.access.bot import Bot
 from ghconv.access.provenance import link_host
 from ghconv.domain.effects import Effect, EffectState, NewEffect, Purpose
 from ghconv.domain.errors import StoreError
-from ghconv.domain.operations import Reply
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
+from ghconv.engine.posts import Reply
 from ghconv.engine.tasks import Draft
 from ghconv.github.forges import forge_at
 from ghconv.offloading import off_loop
@@ -86,7 +86,7 @@ class Composer:
         lines += (
             _STILL_ON_ITS_WAY.format(tool=effect.tool) for effect in set_off if not effect.state.settled
         )
-        lines += filter(None, map(doubt_about, asked))
+        lines += filter(None, map(_doubt_about, asked))
         try:
             draft = await self.reply(task, Done(answer="\n\n".join(lines), purpose=Purpose.NOTICE))
         except StoreError:
@@ -97,8 +97,13 @@ class Composer:
         return draft or Draft(apology(task, Purpose.NOTICE, why))
 
 
-def doubt_about(effect: Effect) -> str | None:
-    """Tells of a write that an MCP server may have made, since only a person can look for it there."""
+def report_on(effect: Effect) -> str | None:
+    """Returns what the asker must know of a turn's write, whatever the model says of it."""
+    return effect.operation.report(effect) or _doubt_about(effect)
+
+
+def _doubt_about(effect: Effect) -> str | None:
+    """Tells of a write that may have been made, and that only a person can look for."""
     if effect.must_not_be_resent and effect.is_in_doubt:
         return f"I do not know whether `{effect.tool}` ran, and I have not repeated it. Check on its server."
     return None

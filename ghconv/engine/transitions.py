@@ -60,8 +60,24 @@ def move_task(db: Connection, task: Task, state: TaskState, detail: str, **chang
 def move_effect(
     db: Connection, held: Effect, state: EffectState, why: str | None, due_at: datetime | None, **changes: Any
 ) -> Effect:
+    """Changes an effect. A new outcome ends its doubt, unless `ended_in_doubt` is among the changes."""
+    changes.setdefault("ended_in_doubt", False)
     moved = replace(held, state=state, outcome=why, due_at=due_at, **changes)
-    return _save(db, moved, {"outcome": why, "sent_at": moved.sent_at, "result": moved.result})
+    columns = {
+        "outcome": why,
+        "in_doubt": moved.ended_in_doubt,
+        "sent_at": moved.sent_at,
+        "result": moved.result,
+    }
+    return _save(db, moved, columns)
+
+
+def give_up_effect(db: Connection, held: Effect, why: str, **changes: Any) -> Effect:
+    """Fails an effect that nobody has looked for. If it may have arrived, it stays in doubt and says so."""
+    outcome = held.with_doubt(why)
+    return move_effect(
+        db, held, EffectState.FAILED, outcome, None, ended_in_doubt=held.is_in_doubt, **changes
+    )
 
 
 def check_version(db: Connection, held: Event | Task | Effect) -> None:

@@ -1,23 +1,60 @@
 """Queues the upkeep of our own posts that are kept current, such as a progress comment.
 
-Each is a queued effect whose sender makes the post match the store as it is by then. A thread's queued
+Each is a queued effect that makes the post match the store as it is by then. A thread's queued
 effects go out in order, so a post is never made twice, or made after it was removed.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, func, select
 
-from ghconv.db.rows import Condition, effect_row, find_effects, has_row, update_rows
-from ghconv.db.tables import effects
+from ghconv.db.rows import Condition, effect_row, find_effects, find_tasks, has_row, update_rows
+from ghconv.db.tables import effects, tasks
 from ghconv.domain.effects import Effect, EffectState, NewEffect
-from ghconv.domain.operations import InboxUpdate, Progress, ReviewNotice
-from ghconv.domain.tasks import Task
+from ghconv.domain.tasks import Task, TaskState
+from ghconv.domain.threads import ThreadRef
+from ghconv.engine.kinds import Sendable, SendContext
+from ghconv.engine.posts import find_post, keep_comment
 
 
-def queue_upkeep(
-    db: Connection, post_key: str, upkeep: Progress | ReviewNotice | InboxUpdate, thread_id: int
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Upkeep(Sendable):
+    """The base of the kinds that keep a post current. `number` is the thread that the post is about."""
+
+    KEYED = ()
+    IS_UPKEEP = True
+    number: int
+
+    async def look(self, effect: Effect, context: SendContext) -> None:
+        """Finds nothing, since `send` looks for the post itself and is safe to repeat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Upkeep):
+    """Shows what a task is doing, or removes that comment once the task is no longer at work."""
+
+    KIND = "Progress"
+    NOT_MASKED = ("task_key",)
+    task_key: str
+    body: str = ""
+
+    async def send(self, effect: Effect, context: SendContext) -> str:
+        github, key = context.github, progress_key(self.task_key)
+        if not github.can_delete_comments():
+            return "not shown, since the provider could not remove it"
+        found = await context.database.read(lambda db: find_tasks(db, tasks.c.key == self.task_key))
+        task = found[0] if found else None
+        ref = task.thread.ref if task else ThreadRef(self.repo, self.number, is_discussion=False)
+        if ref.is_discussion:
+            return "left as it is, since its issue has become a discussion"
+        if self.body and task and not (task.state.ended or task.state is TaskState.DEFERRED):
+            return await keep_comment(github, ref, key, self.body)
+        if comment := await find_post(github, key, await github.comments(ref)):
+            await github.delete_comment(ref.repo, comment.id)
+        return "removed"
+
+
+def queue_upkeep(db: Connection, post_key: str, upkeep: Upkeep, thread_id: int) -> None:
     """`post_key` is what the post's marker is made from. One that is still unsent serves for this one too."""
     earlier, arguments = _of_post(post_key, thread_id), asdict(upkeep)
     if update_rows(db, effects, *earlier, effects.c.state == EffectState.READY, arguments=arguments):

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import Connection
 
@@ -15,16 +15,13 @@ from ghconv.agent.tool import Tool, Toolset, preamble_of
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import Progress
 from ghconv.domain.people import Role
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
-from ghconv.engine.outbox import Outbox, Sender
+from ghconv.engine.kinds import Resource, Sendable, SendContext
+from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Outcome
 from ghconv.engine.pace import Pace
-from ghconv.engine.progress import ProgressSender
-from ghconv.engine.senders import github_senders
-from ghconv.engine.tasks import Tasks
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
@@ -54,8 +51,8 @@ class Feature:
     """Names the tools that the settings add, for the check of guardrails. Raises if they cannot work."""
     instructions: Callable[[Settings], str] | None = None
     """Returns what it tells the model in every conversation, by which the room for a history is reckoned."""
-    senders: Callable[["Services"], Mapping[str, Sender]] | None = None
-    """Builds the sender of each of its kinds of effect."""
+    effects: Sequence[type[Sendable]] = ()
+    """Its kinds of effect. A stored effect can be read and sent only while its kind is listed here."""
     tasks: Mapping[str, TaskHandler] = field(default_factory=dict)
     """The handler of each of its kinds of task. A kind's name is stored, so it never changes."""
     verdict_hooks: Callable[["Services"], VerdictHooks] | None = None
@@ -64,13 +61,6 @@ class Feature:
     """Each is given the id of a thread that is being forgotten, and erases what the feature keeps of it."""
     notes_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
     """Is given an edited comment, and maps the text of each of its notes that stays to its new text."""
-
-
-class _Closable(Protocol):
-    async def aclose(self) -> None: ...
-
-
-_Resource = TypeVar("_Resource", bound=_Closable)
 
 
 @dataclass(frozen=True)
@@ -102,16 +92,16 @@ class Services:
 
     @cached_property
     def outbox(self) -> Outbox:
-        database, github, live = self.database, self.github, self.live
-        senders: dict[str, Sender] = {
-            **github_senders(github, live, self.moves.check_before_replying),
-            Progress.KIND: ProgressSender(github, Tasks(database)),
-        }
-        for feature in self.features:
-            if feature.senders:
-                senders |= feature.senders(self)
-        pace = Pace(database) if live.current.pace_writes else None
-        return Outbox(live, github, Effects(database), pace, senders)
+        context = SendContext(
+            github=self.github,
+            live=self.live,
+            database=self.database,
+            bot=self.access.bot,
+            check_thread=self.moves.check_before_replying,
+            resource=self.resource,
+        )
+        pace = Pace(self.database) if self.live.current.pace_writes else None
+        return Outbox(Effects(self.database), pace, self.repo_names, context)
 
     @cached_property
     def agent(self) -> "Agent":
@@ -125,11 +115,11 @@ class Services:
         """The toolsets of a conversation, in the order of the features."""
         return [partial(self._offer, feature) for feature in self.features]
 
-    def resource(self, kind: type[_Resource]) -> _Resource:
+    def resource(self, kind: type[Resource]) -> Resource:
         """Returns the one instance of a class that holds connections. It is closed with the app."""
         if kind not in self._resources:
             self._resources[kind] = kind()
-        resource: _Resource = self._resources[kind]
+        resource: Resource = self._resources[kind]
         return resource
 
     async def aclose(self) -> None:

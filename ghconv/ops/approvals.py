@@ -1,7 +1,6 @@
 """Carries out the operator's decision on an approval."""
 
 from ghconv.app import App, open_app
-from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.tasks import NO_THREAD, Scope, Stage
 from ghconv.engine.effects import Effects
@@ -10,6 +9,7 @@ from ghconv.features.commands.approving import honour_denials
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 
 async def approve(settings: Settings, effect_id: str) -> Effect:

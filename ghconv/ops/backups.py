@@ -19,6 +19,7 @@ from ghconv.domain.errors import GhconvError, StoreError, UsageError
 from ghconv.engine.lock import worker_lock
 from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
+from ghconv.store import effect_kinds
 
 
 class Restored(NamedTuple):
@@ -33,7 +34,11 @@ async def copy_to(settings: Settings, url: str) -> dict[str, int]:
     require_cluster_extra()
     if not (settings.state_dir / FILE_NAME).exists():
         raise GhconvError(f"There is no store in {settings.state_dir}, so there is nothing to copy.")
-    with _no_worker(settings), open_file(settings.state_dir) as source, closing(Postgres(url)) as target:
+    with (
+        _no_worker(settings),
+        open_file(settings.state_dir, effect_kinds) as source,
+        closing(Postgres(url, effect_kinds)) as target,
+    ):
         sizes = await copy_all(source, target)
     return {"messages": sizes.pop("events"), **sizes}  # That is what the terminal calls them.
 
@@ -53,7 +58,7 @@ async def restore(settings: Settings, backup: Path) -> Restored:
     with _no_worker(settings):
         store = settings.state_dir / FILE_NAME
         incoming = backups.stage_backup(backup, store)
-        with closing(Sqlite(incoming)) as staged:
+        with closing(Sqlite(incoming, effect_kinds)) as staged:
             lost = await _carry_over(store, staged, settings) if store.exists() else []
             await staged.scrub(may_block=True)
             await forgetting(staged, settings).remove_work_trees()
@@ -68,7 +73,7 @@ async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[s
     It returns what it could not carry, each with the cause: a damaged store must not stop its own restore.
     """
     try:
-        replaced = Sqlite(store)
+        replaced = Sqlite(store, effect_kinds)
     except GhconvError as error:
         return [f"anything: {error}"]
     lost = []

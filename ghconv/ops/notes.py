@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ghconv.app import open_app
-from ghconv.db.opening import open_store
 from ghconv.domain.errors import DeniedError, GhconvError, UsageError
 from ghconv.domain.people import OPERATOR
 from ghconv.domain.threads import Repo, not_allowed
@@ -13,6 +12,7 @@ from ghconv.features.forgetting.revisions import Revisions
 from ghconv.features.notes.note import NewNote, Note, note_text
 from ghconv.features.notes.store import Notes
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 
 @dataclass(frozen=True)

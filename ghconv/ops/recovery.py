@@ -6,7 +6,6 @@ from sqlalchemy import Connection, Table
 
 from ghconv.agent.spend import before_retry
 from ghconv.app import forgetting, open_app
-from ghconv.db.opening import open_store
 from ghconv.db.rows import IS_REPLY, Condition, find_effects, find_events, find_tasks, update_rows
 from ghconv.db.tables import effects, events, spend, tasks
 from ghconv.domain.clock import now
@@ -21,6 +20,7 @@ from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
 from ghconv.ops.status import writes_to_retry
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 _WHY = "retried by the operator"
 
@@ -68,7 +68,7 @@ def _retry_failed(db: Connection, scope: Scope) -> Retried:
         _retry(db, task)
     writes = writes_to_retry(db, scope.thread_id)
     for write in writes:
-        move_effect(db, write, EffectState.READY, write.outcome, now())
+        move_effect(db, write, EffectState.READY, write.outcome, now(), ended_in_doubt=write.ended_in_doubt)
     keys = [event.key for event in (*failed_events, *paused_events)]
     return Retried([*keys, *(task.key for task in (*failed_tasks, *paused_tasks))], len(writes))
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, select
 
 from ghconv.app import App, open_app
 from ghconv.db.cache import Cache
-from ghconv.db.opening import has_store, open_file, open_store
+from ghconv.db.opening import has_store, open_file
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
@@ -27,6 +27,7 @@ from ghconv.intake.deliveries import SavedDelivery
 from ghconv.ops.serve import check_login
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
+from ghconv.store import effect_kinds, open_store
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ async def rehearse(
     """Builds the same objects, on a copy of the session and on a GitHub that is only read."""
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ghconv-replay-")))
-        database = stack.enter_context(open_file(folder))
+        database = stack.enter_context(open_file(folder, effect_kinds))
         if has_store(settings):
             with open_store(settings) as real:
                 session = await real.read(lambda db: _session_before(db, message))

@@ -4,10 +4,8 @@ import uuid
 from collections.abc import Sequence
 
 from ghconv.app import open_app, require_allowed
-from ghconv.db.opening import open_store
 from ghconv.domain.effects import Effect, NewEffect, effect_key
 from ghconv.domain.errors import GhconvError
-from ghconv.domain.operations import Publication
 from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR
 from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope, Stage, Work
@@ -18,11 +16,13 @@ from ghconv.features import reviews
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.store import Notes
 from ghconv.features.reviews.findings import Finding, Ledger
+from ghconv.features.reviews.publishing import Publication
 from ghconv.features.reviews.reasons import as_a_reason
 from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 
 async def run_review(settings: Settings, ref: ThreadRef) -> Entry:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ghconv.app import require_allowed
-from ghconv.db.opening import has_store, open_store
+from ghconv.db.opening import has_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import CiFailed, Message
@@ -25,6 +25,7 @@ from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
 from ghconv.settings.rules import Rule
+from ghconv.store import open_store
 
 
 @dataclass(frozen=True)

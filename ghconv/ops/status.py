@@ -9,30 +9,31 @@ from sqlalchemy import Connection, Table, case, func, select
 from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
-from ghconv.db.opening import is_shared, open_store
+from ghconv.db.opening import is_shared
 from ghconv.db.problems import find_problems
-from ghconv.db.rows import IS_REPLY, Condition, find_effects
+from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, to_effect
 from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import TemporalError
 from ghconv.domain.events import EventState
-from ghconv.domain.operations import InboxUpdate, Progress, ReviewNotice
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.spend import Usage
 from ghconv.domain.status import LastSweep, Problem, Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.lock import is_held
+from ghconv.engine.upkeep import Progress
 from ghconv.features.reviews.findings import FindingState
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 _MOST_TROUBLED = 10
 _WAITING = EventState.WAITING.value
 _SHOWN_FOR = timedelta(days=7)
-_POSTS = {InboxUpdate.KIND: "the issue in the review inbox", ReviewNotice.KIND: "the review's notice"}
-_IS_A_POST = effects.c.kind.in_(_POSTS)
+# A reply's task tells of it, and a progress comment is only a courtesy.
+_IS_WORTH_TELLING = ~IS_REPLY & (effects.c.kind != Progress.KIND)
 _IS_HELD_UP = UNDER_WAY & effects.c.queued & (effects.c.outage_since.is_not(None) | (effects.c.failures > 0))
 
 
@@ -105,45 +106,54 @@ def _troubled_writes(db: Connection) -> list[Effect]:
     """Returns the writes that have failed or are held up and that no failed request tells of, latest first.
 
     Those are the writes that a person approved or ordered, a rule's own, and the upkeep of a review's posts.
-    A progress comment is only a courtesy, so it is left out.
     """
-    is_troubled = _IS_HELD_UP | _is_still_failed()
-    return find_effects(db, is_troubled, ~IS_REPLY, effects.c.kind != Progress.KIND)[::-1]
+    return _unmended(db, (_IS_HELD_UP | _has_failed_lately()) & _IS_WORTH_TELLING)[::-1]
 
 
 def writes_to_retry(db: Connection, thread_id: int | None) -> list[Effect]:
     """Returns what may simply be tried again. A person's write that has failed needs a new decision."""
     here = [] if thread_id is None else [effects.c.thread_id == thread_id]
     pauses = _IS_HELD_UP & (effects.c.state == EffectState.READY)
-    return find_effects(db, pauses | (_IS_A_POST & _is_still_failed()), *here)
+    found = _unmended(db, pauses | (_has_failed_lately() & _IS_WORTH_TELLING), *here)
+    return [write for write in found if write.state is EffectState.READY or write.operation.IS_UPKEEP]
 
 
 def _problem_with(write: Effect) -> Problem:
-    post = _POSTS.get(write.operation.KIND)
+    is_upkeep = write.operation.IS_UPKEEP
     if write.state is not EffectState.FAILED:
         remedy = "It will be tried again."
-    elif post:
+    elif is_upkeep:
         remedy = "Once that is mended: `ghconv sessions retry`."
     else:
         remedy = "Once that is mended, ask for it again."
-    what = post or f"{write.tool}, which {write.asker} asked for"
+    what = f"the {write.operation.NOUN}" if is_upkeep else f"{write.tool}, which {write.asker} asked for"
     detail = f"{str(write.outcome).rstrip('.')}. {remedy}"
     return Problem(f"{write.thread or 'a chat'}, {what}", detail, write.sent_at or write.created_at)
 
 
-def _is_still_failed() -> Condition:
-    """Matches a recent failure, until a later write of its kind is made there or takes over its post."""
-    later = effects.alias()
-    mending = select(later.c.id).where(
-        later.c.thread_id.is_not_distinct_from(effects.c.thread_id),
-        later.c.kind == effects.c.kind,
-        later.c.position > effects.c.position,
-        _IS_A_POST | ((later.c.state == EffectState.DONE) & (later.c.created_at >= effects.c.moved_at)),
-    )
+def _has_failed_lately() -> Condition:
     of_a_rule = select(tasks.c.id).where(
         tasks.c.id == effects.c.task_id, tasks.c.principal == PrincipalKind.RULE
     )
     is_a_rules = effects.c.waits_because.is_(None) & of_a_rule.exists()
     is_recent = effects.c.moved_at > now() - _SHOWN_FOR
-    has_failed = effects.c.state == EffectState.FAILED
-    return has_failed & is_recent & (effects.c.queued | is_a_rules) & ~mending.exists()
+    return (effects.c.state == EffectState.FAILED) & is_recent & (effects.c.queued | is_a_rules)
+
+
+def _unmended(db: Connection, *conditions: Condition) -> list[Effect]:
+    """Leaves out a failure once a later write of its kind is made there, or has taken over its post."""
+    later = effects.alias()
+    successor = select(later.c.id).where(
+        later.c.thread_id.is_not_distinct_from(effects.c.thread_id),
+        later.c.kind == effects.c.kind,
+        later.c.position > effects.c.position,
+    )
+    made_since = successor.where(later.c.state == EffectState.DONE, later.c.created_at >= effects.c.moved_at)
+    facts = (successor.exists().label("has_successor"), made_since.exists().label("was_made_since"))
+    unmended = []
+    for row in db.execute(effects_where(*conditions).add_columns(*facts)):
+        write = to_effect(db, row)
+        is_mended = row.has_successor if write.operation.IS_UPKEEP else row.was_made_since
+        if write.state is not EffectState.FAILED or not is_mended:
+            unmended.append(write)
+    return unmended

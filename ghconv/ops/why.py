@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ghconv.db.opening import has_store, open_store
+from ghconv.db.opening import has_store
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GhconvError, UsageError
@@ -22,6 +22,7 @@ from ghconv.ops.replay import rehearse, take_up
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 _START = "Start `ghconv serve` or `ghconv sweep --loop`, or run `ghconv sweep` once."
 

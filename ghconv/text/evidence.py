@@ -6,7 +6,6 @@ other letters, but GitHub draws the frame only for this very marker.
 
 import re
 
-from ghconv.domain.operations import TreeCommit
 from ghconv.domain.runs import Proof, Run, Trail
 from ghconv.text.unseen import escape_unseen
 
@@ -19,14 +18,15 @@ _PADDING = re.compile(" {40,}")
 _EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 
 
-def check_text(commit: TreeCommit | None, what: str) -> str:
-    """Says how a commit's check ended. `what` names the code, as in "this commit".
+def check_text(check: Run | None, what: str, *, was_tried: bool = False) -> str:
+    """Says how a commit's check has ended. `what` names the code, as in "this commit".
 
-    `commit` is `None` for code that ghconv has not made.
+    `was_tried` says that the agent has run something on that code in its own copy, which is no check.
     """
-    if commit is None or (check := commit.check) is None:
-        copy = "a clean copy of " if commit and commit.was_tried else ""
-        return _claim(f"nothing was run on {copy}{what}.")
+    if check is None:
+        return _claim(
+            f"nothing was run on a clean copy of {what}." if was_tried else f"nothing was run on {what}."
+        )
     claim = _claim(f"on a clean copy of {what}, this {check.ending}.")
     return f"{claim}\n\n{_block(check.command, check.output)}"
 

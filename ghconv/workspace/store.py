@@ -14,7 +14,7 @@ from ghconv.db.rows import find_effects, to_value, update_rows
 from ghconv.db.tables import effects, work_trees
 from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import EffectState
 from ghconv.domain.runs import Trail
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import Disk
@@ -42,6 +42,16 @@ class SavedTree:
     """What came of the latest tool calls that changed it, so that none is made again after a crash."""
     trail: Trail | None = None
     """The turn that last changed its files, and what was run on them since."""
+
+
+@dataclass(frozen=True)
+class AskedCommit:
+    """What a work tree must know of the commit that it has asked for, read from that effect's fields."""
+
+    state: EffectState
+    branch: str
+    start: str
+    patch: bytes
 
 
 class WorkTrees(Queries):
@@ -73,8 +83,11 @@ class WorkTrees(Queries):
         db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
 
     @reads
-    def commit_of(self, db: Connection, tree: SavedTree) -> Effect | None:
-        return next(iter(find_effects(db, effects.c.key == tree.commit_key)), None)
+    def commit_of(self, db: Connection, tree: SavedTree) -> AskedCommit | None:
+        found = find_effects(db, effects.c.key == tree.commit_key)
+        return (
+            to_value(AskedCommit, asdict(found[0].operation) | {"state": found[0].state}) if found else None
+        )
 
     @reads
     def folders(self, db: Connection) -> set[str]:

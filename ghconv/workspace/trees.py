@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 
 from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, SUBMODULE, File, as_text
 from ghconv.domain.names import folders_of, is_plain, meant_path, shown_name, why_not_committable
-from ghconv.domain.operations import NOT_SHOWN
 from ghconv.offloading import off_loop
 from ghconv.workspace.git import EMPTY_TREE, Git, GitError
 
+NOT_SHOWN = "Binary, and not shown"
+"""In a diff, this line stands for the content of such a file."""
 _DELETED = b"deleted "
 _LONGEST_BINARY = 2000
 _PRINTABLE = bytes([*range(32, 127), *b"\t\n\r"])

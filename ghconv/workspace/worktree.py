@@ -1,20 +1,18 @@
 """A work tree is a commit and the changes that the agent has made to it."""
 
-import base64
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ghconv.access.commits import BRANCH_PREFIX
-from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.operations import TreeCommit
 from ghconv.domain.runs import Run, Trail
 from ghconv.offloading import off_loop
 from ghconv.workspace.disk import remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
 from ghconv.workspace.room import MEGABYTE
-from ghconv.workspace.store import SavedTree
+from ghconv.workspace.store import AskedCommit, SavedTree
 from ghconv.workspace.trees import Change, Entry, Trees
 
 MOST_FILES = 500
@@ -38,7 +36,7 @@ class WorkTree:
     """The commit that the changes are made to."""
     remark: str = field(default="", init=False)
     """It says why the work tree is behind its branch, if it is."""
-    waiting: TreeCommit | None = field(default=None, init=False)
+    waiting: AskedCommit | None = field(default=None, init=False)
     """The commit that it has asked for, while that is neither made nor dropped."""
     _tree: str | None = field(default=None, init=False)
 
@@ -46,9 +44,9 @@ class WorkTree:
     def has_changes(self) -> bool:
         return bool(self.saved.patch)
 
-    def is_all_in(self, commit: TreeCommit | None) -> bool:
+    def is_all_in(self, commit: AskedCommit | None) -> bool:
         """Says whether it has no change that the commit lacks."""
-        return self.saved.patch == (base64.b64decode(commit.patch) if commit else b"")
+        return self.saved.patch == (commit.patch if commit else b"")
 
     @property
     def folder(self) -> Path:
@@ -67,11 +65,10 @@ class WorkTree:
     async def changes(self) -> list[Change]:
         return await (await self.trees()).changes(self.origin.commit, await self.tree(), find_moves=True)
 
-    async def follow(self, commit: Effect | None) -> None:
+    async def follow(self, commit: AskedCommit | None) -> None:
         """Catches up with its branch. `commit` is the one that it asked for, if it did."""
-        asked = commit.operation if commit and isinstance(commit.operation, TreeCommit) else None
-        made = asked if commit and commit.state is EffectState.DONE else None
-        self.waiting = asked if commit and not commit.state.settled else None
+        made = commit if commit and commit.state is EffectState.DONE else None
+        self.waiting = commit if commit and not commit.state.settled else None
         ref = made.branch if made else self.saved.ref
         if not self.waiting and self.is_all_in(made):
             await self._catch_up(ref)
@@ -82,7 +79,7 @@ class WorkTree:
         if self.waiting or (tip.commit == self.saved.base and not made):
             return
         trees = await self.trees()
-        committed = await trees.patched(made.start, base64.b64decode(made.patch)) if made else None
+        committed = await trees.patched(made.start, made.patch) if made else None
         if not await self.move_onto(tip, since=committed, ref=ref, commit_key=None):
             self.remark = CONFLICT.format(name=tip.branch or "The pull request")
 

@@ -12,13 +12,14 @@ from ghconv.db.opening import open_file
 from ghconv.db.tables import metadata
 from ghconv.domain.errors import SupersededError
 from ghconv.engine.events import Events
+from ghconv.store import effect_kinds
 
 pytestmark = pytest.mark.postgres
 
 
 @pytest.mark.sqlite_only
 def test_the_migrations_build_exactly_the_tables(tmp_path):
-    with open_file(tmp_path / "100% odd? #folder"):
+    with open_file(tmp_path / "100% odd? #folder", effect_kinds):
         pass
     engine = create_engine(
         "sqlite://", creator=lambda: sqlite3.connect(tmp_path / "100% odd? #folder" / "ghconv.db")
@@ -75,5 +76,5 @@ def test_an_event_changes_only_from_the_state_that_its_holder_saw(team):
         await Events(store).reconsider(event, event.message, "replayed")
         await Events(store).reconsider(event, event.message, "replayed")
 
-    with open_file(team.state) as store, pytest.raises(SupersededError):
+    with open_file(team.state, effect_kinds) as store, pytest.raises(SupersededError):
         asyncio.run(race(store))

@@ -11,6 +11,7 @@ from ghconv.db.opening import open_file
 from ghconv.engine.pace import Pace
 from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import HANG_UP, Response
+from ghconv.store import effect_kinds
 from tests.support.team import SECRET, stored_then
 
 pytestmark = pytest.mark.postgres
@@ -226,7 +227,7 @@ def test_a_worker_whose_work_was_taken_over_cannot_fail_it(team):
         await Tasks(store).begin(await Tasks(store).with_key(f"comment:{asked.id}"), None)
 
     def stall(_proceed):
-        with open_file(team.folder / "state") as store:
+        with open_file(team.folder / "state", effect_kinds) as store:
             asyncio.run(take_over(store))
         return Response(404)
 
@@ -271,7 +272,7 @@ def test_pacing_counts_by_the_minute_and_by_the_hour(tmp_path, later):
     async def room(store):
         return sum([await Pace(store).claim("") is None for _ in range(90)])
 
-    with open_file(tmp_path / "state") as store:
+    with open_file(tmp_path / "state", effect_kinds) as store:
         granted = []
         for minutes in (*[2] * 8, 50):
             later(minutes=minutes)

@@ -5,7 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ghconv.domain.effects import Purpose, effect_key
-from ghconv.domain.operations import Edit, IssueUpdate, NewComment, NewCommit, NewIssue, NewPull, Publication
+from ghconv.features.coding.committing import Edit, NewCommit
+from ghconv.features.coding.senders import NewPull
+from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
+from ghconv.features.reviews.publishing import Publication
 from ghconv.text.marker import marker_for
 
 REPO = "acme/widgets"

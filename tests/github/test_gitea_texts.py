@@ -8,7 +8,6 @@ import pytest
 
 from ghconv.app import App
 from ghconv.db.cache import Cache
-from ghconv.db.opening import open_store
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.messages import Kind
 from ghconv.domain.people import GHOST
@@ -21,6 +20,7 @@ from ghconv.github.rest.token import GitHubTokenProvider
 from ghconv.intake.admission import sort_payload
 from ghconv.ops.setup import site_and_repo
 from ghconv.settings import Settings, load_settings
+from ghconv.store import open_store
 
 API = "https://example.test/forge/api/v1"
 REPO = {"id": 1, "full_name": "acme/widgets", "owner": {"visibility": "private"}}

@@ -13,7 +13,10 @@ pytestmark = pytest.mark.real
 def test_all_that_a_team_is_in_the_middle_of_goes_on(team, released, later, postgres, monkeypatch):
     released.keep_store_in(url := postgres.new_database())
     monkeypatch.setattr(
-        "ghconv.db.opening.Sqlite", lambda path: Postgres(url) if path.parent == team.state else Sqlite(path)
+        "ghconv.db.opening.Sqlite",
+        lambda path, effect_kinds: (
+            Postgres(url, effect_kinds) if path.parent == team.state else Sqlite(path, effect_kinds)
+        ),
     )
     team.state.mkdir()
     (team.state / "ghconv.db").touch()  # Without it, `why` would not look for a store.

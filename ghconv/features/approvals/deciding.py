@@ -15,7 +15,6 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import APPROVALS_LAST, Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import BranchCommit, NewPull, Operation, PullUpdate, ReviewReply, only_reads
 from ghconv.domain.people import AT_THE_TERMINAL, Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
@@ -127,7 +126,7 @@ def _came_before(comment: Message, command: Message) -> bool:
 
 
 def _permit_of(effect: Effect) -> permits.Permit:
-    return permits.Permit(effect.tool, not only_reads(effect.operation), effect.admins_only)
+    return permits.Permit(effect.tool, not effect.operation.only_reads, effect.admins_only)
 
 
 def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
@@ -144,13 +143,7 @@ def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
 
 def _check_order(effect: Effect, waiting: list[Effect]) -> None:
     for other in waiting:
-        if isinstance(other.operation, BranchCommit) and _follows(effect.operation, other.operation):
-            raise DeniedError(f"{effect.id} needs the commit {other.id}, so decide on that first")
-
-
-def _follows(asked: Operation, commit: BranchCommit) -> bool:
-    if isinstance(asked, NewPull):
-        return (commit.repo, commit.branch) == (asked.repo, asked.head)
-    return (
-        isinstance(asked, PullUpdate | ReviewReply) and bool(asked.after_commit) and commit.repo == asked.repo
-    )
+        if effect.operation.needs(other.operation):
+            raise DeniedError(
+                f"{effect.id} needs the {other.operation.NOUN} {other.id}, so decide on that first"
+            )

@@ -1,13 +1,11 @@
 """Shows an operation's arguments exactly, for the person who decides on it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
 
 from ghconv.domain.effects import Effect
-from ghconv.domain.operations import NOT_SHOWN, BranchCommit, Edit, McpCall, NewCommit, Operation, TreeCommit
-from ghconv.text.evidence import as_plain_text, check_text, within
+from ghconv.domain.operations import Operation, Preview
+from ghconv.text.evidence import as_plain_text, within
 from ghconv.text.unseen import escape_unseen
 
 _SHOWN = (
@@ -19,10 +17,7 @@ _TOO_LONG = (
     "terminal: `ghconv approvals show {id}`."
 )
 _ALL = "To run them all: `@{name} /approve {ids}`."
-_FROM_A_FORK = "start is on no branch here, so the diff shows all that this brings in since {base}"
-_UNSIGNED = (
-    "GitHub signs a token's commit only if it has no script or link. A rule on signatures will block it"
-)
+_INDEX_LINE = re.compile(r"^index \w+\.\.\w+( \d+)?\n", re.MULTILINE)
 _LEAST_ANSWER = 30
 _LONGEST_UNFOLDED = 60
 
@@ -37,9 +32,8 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
             whole.append(effect.id)
         else:
             block = _TOO_LONG.format(**facts)
-            if isinstance(effect.operation, TreeCommit):
-                evidence = within(check_text(effect.operation, "these files"), (room - len(block)) // 2)
-                block = f"{block}\n\n{evidence}".rstrip()
+            if evidence := effect.operation.preview().evidence:
+                block = f"{block}\n\n{within(evidence, (room - len(block)) // 2)}".rstrip()
         if len(block) + _LEAST_ANSWER < room:
             blocks.append(block)
             room -= len(block) + 10
@@ -50,68 +44,42 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
 
 
 def as_markdown(operation: Operation) -> str:
-    from ghconv.text.cleaning import fenced
+    """Shows an operation in a comment."""
+    from ghconv.text.cleaning import fenced  # The terminal's commands do without the Markdown parser.
 
-    if not isinstance(operation, TreeCommit):
-        return fenced(shown(operation))
-    diff = fenced(_diff(operation), "diff")
-    if (lines := operation.diff.count("\n")) > _LONGEST_UNFOLDED:
-        diff = f"<details>\n<summary>The diff, in {lines} lines</summary>\n\n{diff}\n\n</details>"
-    return "\n\n".join([fenced(_about(operation)), diff, check_text(operation, "these files")])
+    preview = operation.preview()
+    parts = [fenced(_fields(preview))]
+    if preview.diff is not None:
+        diff, lines = fenced(_diff(preview.diff), "diff"), preview.diff.count("\n")
+        if lines > _LONGEST_UNFOLDED:
+            diff = f"<details>\n<summary>The diff, in {lines} lines</summary>\n\n{diff}\n\n</details>"
+        parts.append(diff)
+    if preview.evidence:
+        parts.append(preview.evidence)
+    return "\n\n".join(parts)
 
 
 def shown(operation: Operation) -> str:
-    if isinstance(operation, TreeCommit):
-        evidence = as_plain_text(check_text(operation, "these files"))
-        return "\n\n".join([_about(operation), _diff(operation), evidence])
-    if isinstance(operation, NewCommit):
-        lines = _fields(asdict(operation) | {"branch": _branch(operation), "exists": None, "changes": None})
-        return "\n".join([*lines, *(line for change in operation.changes for line in _change(change))])
-    if isinstance(operation, McpCall):
-        return "\n".join(
-            _fields({name: getattr(operation, name) for name in ("server", "tool", "arguments")})
-        )
-    hidden = dict.fromkeys(("title_was", "text_was", "after_commit", "in_discussion"))
-    return "\n".join(_fields(asdict(operation) | hidden))
+    """Shows an operation in the terminal."""
+    preview = operation.preview()
+    parts = [_fields(preview)]
+    if preview.diff is not None:
+        parts.append(_diff(preview.diff))
+    if preview.evidence:
+        parts.append(as_plain_text(preview.evidence))
+    return "\n\n".join(parts)
 
 
-def _about(commit: TreeCommit) -> str:
-    facts = {
-        "repo": commit.repo,
-        "branch": _branch(commit),
-        "start": commit.start,
-        "message": commit.message,
-        "co_author": commit.co_author,
-        "files": ", ".join(commit.files),
-        "binary files, whose content is not shown": commit.diff.split("\n").count(NOT_SHOWN) or None,
-        "fork": commit.diff_from and _FROM_A_FORK.format(base=commit.diff_from[:7]),
-        "unsigned": _UNSIGNED if commit.unsigned else None,
-    }
-    return "\n".join(_fields(facts))
+def _diff(diff: str) -> str:
+    return escape_unseen(_INDEX_LINE.sub("", diff).rstrip("\n"))
 
 
-def _branch(commit: BranchCommit) -> str:
-    return f"{commit.branch} ({'which exists, and keeps its commits' if commit.exists else 'new'})"
-
-
-def _diff(commit: TreeCommit) -> str:
-    return escape_unseen(
-        re.sub(r"^index \w+\.\.\w+( \d+)?\n", "", commit.diff, flags=re.MULTILINE).rstrip("\n")
-    )
-
-
-def _change(change: Edit) -> Iterator[str]:
-    if change.old is not None:
-        return _fields({"edit": change.path, "  old": change.old, "  new": change.content or ""})
-    action = "delete" if change.content is None else "write"
-    return _fields({action: change.path, "  content": change.content})
-
-
-def _fields(fields: Mapping[str, Any]) -> Iterator[str]:
-    """Yields the fields as lines, so that no line of a value can pass for another field."""
-    for name, value in fields.items():
+def _fields(preview: Preview) -> str:
+    """Writes the fields as lines, so that no line of a value can pass for another field."""
+    lines = []
+    for name, value in preview.fields:
         if isinstance(value, str) and "\n" in value:
-            yield f"{name}:"
-            yield from (f"  │ {escape_unseen(line)}" for line in value.split("\n"))
+            lines += [f"{name}:", *(f"  │ {escape_unseen(line)}" for line in value.split("\n"))]
         elif value is not None and value != ():
-            yield f"{name}: {escape_unseen(str(list(value) if isinstance(value, tuple) else value))}"
+            lines.append(f"{name}: {escape_unseen(str(list(value) if isinstance(value, tuple) else value))}")
+    return "\n".join(lines)

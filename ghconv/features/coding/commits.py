@@ -14,10 +14,10 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState, effect_key
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
-from ghconv.domain.operations import BranchCommit, TreeCommit
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
+from ghconv.features.coding.committing import BranchCommit, TreeCommit
 from ghconv.features.coding.open_tree import OpenTree
 from ghconv.features.coding.running import named, run_tag, runner_for
 from ghconv.features.lookups.pulls import own_pull

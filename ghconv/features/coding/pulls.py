@@ -10,9 +10,8 @@ from ghconv.agent.writing import as_body, as_title
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import text_digest
-from ghconv.domain.operations import NewPull, PullUpdate, ReviewReply
 from ghconv.features.coding.commits import own_number, waiting_commits
-from ghconv.features.coding.senders import EVIDENCE_ROOM
+from ghconv.features.coding.senders import EVIDENCE_ROOM, NewPull, PullUpdate, ReviewReply
 from ghconv.features.coding.templates import ask_to_follow
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.domain.effects import Effect, EffectState, commits_first
+from ghconv.domain.effects import Effect, EffectState, in_sending_order
 from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
@@ -48,7 +48,7 @@ async def decide(
     if not ids:
         report.refuse(command, _how_to_name(command, waiting))
     by_id = {effect.id: effect for effect in waiting}
-    order = [effect.id for effect in commits_first(waiting)]
+    order = [effect.id for effect in in_sending_order(waiting)]
     for effect_id in sorted(ids, key=lambda each: order.index(each) if each in order else -1):
         try:
             if approve and (effect := by_id.get(effect_id)):

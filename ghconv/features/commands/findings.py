@@ -5,13 +5,13 @@ from datetime import timedelta
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.domain.operations import Publication
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.features.commands.parsing import Command, ids_of, says_all
 from ghconv.features.commands.report import Report, order_write
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger
 from ghconv.features.reviews.inbox.issues import Subject
+from ghconv.features.reviews.publishing import Publication
 from ghconv.features.reviews.showing import held_findings, how_to_decide
 from ghconv.features.reviews.store import Findings
 from ghconv.features.reviews.texts import gaps, some, tally

@@ -11,7 +11,6 @@ from ghconv.domain.clock import now
 from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import PostponedError
-from ghconv.domain.operations import IssueUpdate
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.engine.claim import Claim
@@ -34,6 +33,7 @@ from ghconv.features.commands.report import Report, order_write
 from ghconv.features.commands.requests import Requests
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.forgetting.sessions import Forgetting
+from ghconv.features.issues.effects import IssueUpdate
 from ghconv.features.notes.telling import Notebook
 from ghconv.features.reviews.inbox.issues import InboxIssues, Subject, venue_of
 from ghconv.features.reviews.store import Findings, request_review

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from ghconv.access.provenance import FROM_MEMBERS, Provenance
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect, EffectState, NewEffect, effect_key
-from ghconv.domain.operations import IssueUpdate, Publication
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
 from ghconv.features.commands.parsing import Command, is_an_objection
+from ghconv.features.issues.effects import IssueUpdate
+from ghconv.features.reviews.publishing import Publication
 
 
 @dataclass

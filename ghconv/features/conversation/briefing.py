@@ -21,7 +21,6 @@ from ghconv.domain.effects import Effect
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.events import Action
 from ghconv.domain.messages import Kind, Message, text_digest
-from ghconv.domain.operations import McpCall
 from ghconv.domain.people import GHOST, Principal, Role
 from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread
 from ghconv.domain.tasks import Task
@@ -253,7 +252,7 @@ def unheard(
 
 
 def _is_all_at_home(effect: Effect) -> bool:
-    return effect.at_home and not isinstance(effect.operation, McpCall)
+    return effect.at_home and not effect.operation.REACHES_ELSEWHERE
 
 
 def _version(comment: Message) -> str:

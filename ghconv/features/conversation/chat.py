@@ -17,11 +17,12 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.people import OPERATOR, Role
+from ghconv.engine.replies import report_on
+from ghconv.features.coding.evidence import evidence_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import gather_background
 from ghconv.features.conversation.briefing import Briefer
 from ghconv.features.conversation.handover import find_handover
-from ghconv.features.conversation.writes import evidence_of, report_on
 from ghconv.features.forgetting.reviser import Reviser, read_thread
 from ghconv.features.notes.telling import Notebook, attachment_of
 from ghconv.text.imitations import without_imitations

@@ -27,11 +27,12 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
+from ghconv.engine.replies import report_on
+from ghconv.features.coding.evidence import evidence_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import gather_background
 from ghconv.features.conversation.briefing import Briefer
 from ghconv.features.conversation.handover import find_handover
-from ghconv.features.conversation.writes import evidence_of, report_on
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.notes.store import add_note_readings

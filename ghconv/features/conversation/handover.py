@@ -13,10 +13,10 @@ from ghconv.db.tables import effects, note_readings, readings, threads, turns
 from ghconv.db.upsert import upsert
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import NewPull
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version
+from ghconv.features.coding.senders import NewPull
 from ghconv.features.conversation.briefing import Briefer
 from ghconv.features.forgetting.reviser import Reviser, read_thread
 from ghconv.offloading import off_loop

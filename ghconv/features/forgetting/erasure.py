@@ -4,10 +4,9 @@ The turn that read it and the later ones leave their session whole, since a mode
 part of its work. The next turn is told the thread as it stands on GitHub. What the session has made stays,
 and loses only what it has surely taken from that text."""
 
-import base64
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, delete, func, select
@@ -34,12 +33,12 @@ from ghconv.db.tables import (
     turns,
     work_trees,
 )
-from ghconv.domain.effects import EffectState, Purpose
+from ghconv.domain.effects import Effect, Purpose
 from ghconv.domain.names import shown_name
-from ghconv.domain.operations import McpCall, Reply, TreeCommit
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.notices import tell_thread
-from ghconv.engine.transitions import move_task
+from ghconv.engine.posts import Reply
+from ghconv.engine.transitions import give_up_effect, move_task
 from ghconv.features.forgetting.copies import Holder
 from ghconv.features.forgetting.patches import IsNew, masked_patch
 from ghconv.features.forgetting.removal import Removed, removed_from
@@ -150,11 +149,20 @@ _IN_FILES = (
     "A binary file that held it is as it was before I changed it."
 )
 _WITHDRAWN = "`{tool}` is withdrawn, since {why}. Ask me for it again, and approve it anew."
-_NOT_PROSE = frozenset(
-    {"repo", "branch", "head", "base", "start", "tree", "diff_from", "co_author", "asked_at_url"}
-    | {"server", "tool", "arguments", "patch", "diff", "after_commit", "task_key", "text_was", "title_was"}
-)
-"""The arguments that code finds things by, or that have a form of their own. Any other is masked as text."""
+
+
+@dataclass(frozen=True)
+class _Mask:
+    """What a kind of effect is given in order to mask its own arguments."""
+
+    removed: Removed
+    is_new: IsNew
+
+    def value(self, value: Any) -> Any:
+        return _masked(value, self.removed)
+
+    def patch(self, patch: str) -> str:
+        return masked_patch(patch, self.removed, self.is_new)[0]
 
 
 def _mask_work(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> list[str]:
@@ -201,27 +209,24 @@ def _mask_writes(
 ) -> Iterator[str]:
     by_the_model = select(tasks.c.id).where(tasks.c.thread_id == thread_id, tasks.c.attempts > 0)
     since = select(effects).where(effects.c.task_id.in_(by_the_model), effects.c.created_at >= reading.at)
-    withdrawn = set[str]()
+    mask, withdrawn = _Mask(removed, is_new), dict[str | None, Effect]()
     for row in db.execute(since.order_by(effects.c.position)).all():
-        clean = {k: v if k in _NOT_PROSE else _masked(v, removed) for k, v in row.arguments.items()}
-        if row.kind == TreeCommit.KIND:
-            patch, _ = _masked_bytes(base64.b64decode(clean["patch"]), removed, is_new)
-            clean["patch"] = base64.b64encode(patch).decode()
-            clean["diff"], _ = masked_patch(clean["diff"], removed, is_new)
-        elif row.kind == McpCall.KIND:
-            given = json.loads(clean["arguments"])
-            if (masked := _masked(given, removed)) != given:
-                clean["arguments"] = json.dumps(masked, ensure_ascii=False)
-        update_row(db, effects, row.id, arguments=clean, result=_masked(row.result, removed))
+        effect = to_effect(db, row)
+        clean, result = effect.operation.masked(row.arguments, mask), mask.value(row.result)
+        update_row(db, effects, row.id, arguments=clean, result=result)
         # A reply goes out masked. Any other write would no longer be what was asked for.
-        effect, follows_one = to_effect(row), row.arguments.get("after_commit") in withdrawn
-        if (follows_one or clean != row.arguments) and row.kind != Reply.KIND and not effect.state.settled:
-            why = "its commit is withdrawn" if follows_one else "it repeated text that was removed"
-            ending = {"state": EffectState.FAILED, "outcome": effect.with_doubt(why), "due_at": None}
-            update_row(db, effects, row.id, **ending, version=row.version + 1)
-            withdrawn.add(row.key)
-            if row.waits_because:  # Any other belongs to a turn, which begins again and is told of it.
-                yield effect.with_doubt(_WITHDRAWN.format(tool=row.tool, why=why))
+        if effect.state.settled or row.kind == Reply.KIND:
+            continue
+        if earlier := withdrawn.get(effect.operation.follows):
+            why = f"its {earlier.operation.NOUN} is withdrawn"
+        elif clean != row.arguments:
+            why = "it repeated text that was removed"
+        else:
+            continue
+        give_up_effect(db, effect, why, result=result)
+        withdrawn[effect.key] = effect
+        if effect.waits_because:  # Any other belongs to a turn, which begins again and is told of it.
+            yield effect.with_doubt(_WITHDRAWN.format(tool=effect.tool, why=why))
 
 
 def _mask_notes(db: Connection, thread_id: int, removed: Removed, reading: Reading) -> Iterator[str]:

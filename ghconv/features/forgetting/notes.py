@@ -17,9 +17,9 @@ from ghconv.db.tables import (
     work_trees,
 )
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import Remember
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.notices import tell_thread
+from ghconv.engine.posts import Reply
 from ghconv.features.forgetting.erasure import Loss, erase_from_sessions
 from ghconv.features.forgetting.removal import has_lost_text, removed_from
 from ghconv.features.forgetting.sources import Reading, stored_parts, text_in, text_of_part
@@ -126,10 +126,10 @@ def _mask_copies(db: Connection, told: Select[tuple[int]], text: str, *, in_any_
     shown, mask = (text, REDACTED) if in_any_reply else (f"`{text}`", f"`{REDACTED}`")
     for task in db.execute(select(tasks).where(tasks.c.id.in_(told), tasks.c.report != "")).all():
         update_row(db, tasks, task.id, report=task.report.replace(shown, mask))
-    is_kept = (effects.c.kind == Remember.KIND) & effects.c.due_at.is_(None) & effects.c.sent_at.is_not(None)
-    for row in db.execute(select(effects).where(effects.c.task_id.in_(told), IS_REPLY | is_kept)).all():
-        if shown in row.arguments.get("body", ""):
+    was_sent = effects.c.due_at.is_(None) & effects.c.sent_at.is_not(None)
+    for row in db.execute(select(effects).where(effects.c.task_id.in_(told), IS_REPLY | was_sent)).all():
+        if row.kind == Reply.KIND and shown in row.arguments["body"]:
             body = row.arguments["body"].replace(shown, mask)
             update_row(db, effects, row.id, arguments=row.arguments | {"body": body})
-        elif row.arguments.get("text", "").rstrip(".") == text.rstrip("."):
+        elif (row.arguments.get("text") or "").rstrip(".") == text.rstrip("."):
             update_row(db, effects, row.id, arguments=row.arguments | {"text": REDACTED})

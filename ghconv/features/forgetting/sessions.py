@@ -22,13 +22,13 @@ from ghconv.db.tables import effects, events, inbox_issues, notes, readings, ste
 from ghconv.db.threads import session_ids
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event, EventState
-from ghconv.domain.operations import Progress
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING
 from ghconv.engine.notices import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event
+from ghconv.engine.upkeep import Progress
 from ghconv.features.forgetting.copies import read_by_tasks
 from ghconv.features.forgetting.erasure import erase_from_sessions, loss_of
 from ghconv.features.forgetting.sources import work_trees_of

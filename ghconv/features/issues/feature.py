@@ -2,6 +2,7 @@
 
 from ghconv.features.feature import Feature
 from ghconv.features.issues import labels, tools
+from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 
 FEATURE = Feature(
     tools=[
@@ -13,5 +14,6 @@ FEATURE = Feature(
         tools.github_update_issue,
         labels.github_list_labels,
         labels.github_label,
-    ]
+    ],
+    effects=[NewIssue, NewComment, IssueUpdate],
 )

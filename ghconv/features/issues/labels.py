@@ -7,7 +7,7 @@ from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Label
-from ghconv.domain.operations import IssueUpdate
+from ghconv.features.issues.effects import IssueUpdate
 from ghconv.github.arguments import invalid
 
 

@@ -6,10 +6,9 @@ from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.db.rows import find_effects
+from ghconv.db.rows import IS_REPLY, find_effects
 from ghconv.db.tables import effects
 from ghconv.domain.messages import Message
-from ghconv.domain.operations import IssueUpdate, NewIssue
 from ghconv.intake.admission import is_same_label
 
 _OWN_LABEL_WITHIN = timedelta(minutes=1)
@@ -26,12 +25,8 @@ async def is_own_label(database: Database, access: Access, added: Message, label
 def _we_added(db: Connection, message: Message, label: str) -> bool:
     at, thread = message.created_at, message.thread
     near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
-    for effect in find_effects(db, effects.c.kind.in_([IssueUpdate.KIND, NewIssue.KIND]), near):
-        match effect.operation:
-            case (
-                IssueUpdate(repo=repo, number=thread.number, add_labels=names)
-                | NewIssue(repo=repo, labels=names)
-            ):
-                if repo == thread.repo.name and any(is_same_label(name, label) for name in names):
-                    return True
+    for effect in find_effects(db, near, ~IS_REPLY):
+        added = effect.operation.labels_added_to(thread.number)
+        if effect.operation.repo == thread.repo.name and any(is_same_label(name, label) for name in added):
+            return True
     return False

@@ -10,9 +10,9 @@ from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import IssueFilter
 from ghconv.domain.messages import Comment, text_digest
-from ghconv.domain.operations import IssueUpdate, NewComment, NewIssue
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
+from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 from ghconv.features.lookups.pulls import Skip
 from ghconv.features.lookups.search import byline_of_title, record_titles
 from ghconv.github.arguments import filled, invalid

@@ -1,10 +1,8 @@
 """Declares the tools of the MCP servers in the settings, and the calls of them that are stored as writes."""
 
 from ghconv.access.permits import Permit
-from ghconv.domain.operations import McpCall
-from ghconv.engine.outbox import Sender
-from ghconv.features.feature import Feature, Services
-from ghconv.features.mcp.sender import McpSender
+from ghconv.features.feature import Feature
+from ghconv.features.mcp.sender import McpCall
 from ghconv.features.mcp.servers import Servers, require_mcp_extra
 from ghconv.features.mcp.tools import McpTools, permits_of
 from ghconv.settings import Settings
@@ -16,12 +14,8 @@ def _configured_tools(settings: Settings) -> list[Permit]:
     return permits_of(settings)
 
 
-def _senders(services: Services) -> dict[str, Sender]:
-    return {McpCall.KIND: McpSender(services.github, services.live, services.resource(Servers))}
-
-
 FEATURE = Feature(
     toolset=lambda services, turn: McpTools(services.resource(Servers)).offer(turn),
     configured_tools=_configured_tools,
-    senders=_senders,
+    effects=[McpCall],
 )

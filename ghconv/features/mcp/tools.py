@@ -14,9 +14,9 @@ from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError, McpError
-from ghconv.domain.operations import McpCall
 from ghconv.domain.people import Role
 from ghconv.features.mcp.missing_tools import MissingTools
+from ghconv.features.mcp.sender import McpCall
 from ghconv.features.mcp.servers import Servers, log_failure
 from ghconv.features.mcp.values import Listed
 from ghconv.settings import Settings

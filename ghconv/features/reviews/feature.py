@@ -2,32 +2,20 @@
 
 from functools import partial
 
-from ghconv.domain.operations import InboxUpdate, Publication, ReviewNotice
 from ghconv.domain.threads import Thread
-from ghconv.engine.outbox import Sender
 from ghconv.features.conversation.handler import Answerer
 from ghconv.features.feature import Feature, Services
 from ghconv.features.reviews import KIND, inbox
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.reviews.inbox.discussion import InboxAnswerer
-from ghconv.features.reviews.inbox.issues import InboxIssues, venue_of
-from ghconv.features.reviews.inbox.sender import InboxSender
+from ghconv.features.reviews.inbox.issues import venue_of
+from ghconv.features.reviews.inbox.sender import InboxUpdate
 from ghconv.features.reviews.label import judge_label
-from ghconv.features.reviews.notice import NoticeSender
-from ghconv.features.reviews.publishing import Publisher
-from ghconv.features.reviews.store import Findings, forget_findings
+from ghconv.features.reviews.notice import ReviewNotice
+from ghconv.features.reviews.publishing import Publication
+from ghconv.features.reviews.store import forget_findings
 from ghconv.features.reviews.tools import in_a_pull_request, mark_mended, report_finding, start_review
 from ghconv.intake.verdicts.hooks import Venue, VerdictHooks, looking_up
-
-
-def _senders(services: Services) -> dict[str, Sender]:
-    github, live, findings = services.github, services.live, Findings(services.database)
-    inbox_issues = InboxIssues(services.database)
-    return {
-        Publication.KIND: Publisher(github, findings, live),
-        ReviewNotice.KIND: NoticeSender(github, findings, live),
-        InboxUpdate.KIND: InboxSender(github, services.access.bot, findings, inbox_issues, live),
-    }
 
 
 def _verdict_hooks(services: Services) -> VerdictHooks:
@@ -44,7 +32,7 @@ FEATURE = Feature(
     tools=[start_review, report_finding, mark_mended],
     toolset=lambda services, turn: in_a_pull_request(turn),
     most_tools=lambda settings: [start_review],
-    senders=_senders,
+    effects=[Publication, ReviewNotice, InboxUpdate],
     tasks={
         KIND: lambda services, claim: Reviewer.of(services).handle(claim),
         inbox.KIND: lambda services, claim: InboxAnswerer(

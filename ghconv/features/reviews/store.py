@@ -11,9 +11,7 @@ from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.problems import clear_problem, set_problem
 from ghconv.db.rows import Condition, find_thread, to_value, update_rows
 from ghconv.db.tables import findings, inbox_issues, reviews, tasks
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
-from ghconv.domain.operations import InboxUpdate, ReviewNotice
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Thread
@@ -23,6 +21,9 @@ from ghconv.engine.upkeep import queue_upkeep
 from ghconv.features.reviews import KIND
 from ghconv.features.reviews.anchors import blinded
 from ghconv.features.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
+from ghconv.features.reviews.inbox.sender import show_in_inbox
+from ghconv.features.reviews.ledger import find_ledger
+from ghconv.features.reviews.notice import ReviewNotice, notice_key
 from ghconv.features.reviews.repeats import wording_digest
 
 ASKED_IN_THE_INBOX = "asked_in_the_inbox"
@@ -93,20 +94,6 @@ def _note_shortfall(db: Connection, ledger: Ledger) -> None:
         set_problem(db, key, f"the review of {ref}", detail, _SHORTFALL_SHOWS_FOR)
     else:
         clear_problem(db, key)
-
-
-def notice_key(pull: Thread) -> str:
-    return f"review-notice:{pull.key}"
-
-
-def inbox_key(pull: Thread) -> str:
-    return f"inbox:{pull.key}"
-
-
-def show_in_inbox(db: Connection, thread_id: int) -> None:
-    db.execute(upsert(db, inbox_issues), {"thread_id": thread_id})
-    pull = find_thread(db, thread_id)
-    queue_upkeep(db, inbox_key(pull), InboxUpdate(repo=pull.repo.name, number=pull.number), thread_id)
 
 
 def _show_changes(db: Connection, thread_id: int) -> None:
@@ -183,19 +170,6 @@ def _decision(state: FindingState, by: str) -> dict[str, Any]:
 def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **values: Any) -> int:
     is_held = findings.c.state == FindingState.HELD
     return update_rows(db, findings, _numbered(thread_id, numbers), is_held, **values)
-
-
-def find_ledger(db: Connection, thread_id: int) -> Ledger:
-    found = select(findings).where(findings.c.thread_id == thread_id, findings.c.state != FindingState.DRAFT)
-    finished = select(reviews).where(reviews.c.thread_id == thread_id, reviews.c.finished_at.is_not(None))
-    latest = db.execute(finished.order_by(reviews.c.finished_at.desc()).limit(1)).mappings().first()
-    as_found = (to_value(Finding, row) for row in db.execute(found.order_by(findings.c.id)).mappings())
-    return Ledger(
-        thread_id,
-        find_thread(db, thread_id),
-        tuple(sorted(as_found, key=lambda finding: not finding.reproduced)),
-        to_value(Review, latest) if latest else None,
-    )
 
 
 def forget_findings(db: Connection, thread_id: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from ghconv.agent.agent import Models
 from ghconv.app import check_agent_settings, check_host, require_repos
 from ghconv.db.facts import Facts
-from ghconv.db.opening import make_private, open_store
+from ghconv.db.opening import make_private
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.github import GitHub, connect
@@ -17,6 +17,7 @@ from ghconv.ops.doctor.mcp import check_mcp
 from ghconv.ops.doctor.model import check_model
 from ghconv.ops.doctor.rules import repos_matching
 from ghconv.settings import Settings
+from ghconv.store import open_store
 from ghconv.workspace.disk import Disk
 from ghconv.workspace.git import Git
 from ghconv.workspace.mirror import with_access

@@ -4,11 +4,11 @@ from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
 from ghconv.agent.window import BYTES_PER_TOKEN, size_of
 from ghconv.app import usual_preamble
-from ghconv.db.opening import open_store
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.features.coding.toolsets import SMALLEST_WINDOW
 from ghconv.settings import Settings
+from ghconv.store import open_store
 
 _SHORTEST_EXCHANGE = 1200  # Tokens for a short question and its answer.
 _ADVISED_WINDOW = 32_768

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import pytest
 
-from ghconv.db.opening import open_store
 from ghconv.domain.threads import Repo
 from ghconv.features.notes.note import NewNote
 from ghconv.features.notes.store import Notes
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.settings import load_settings
+from ghconv.store import open_store
 from tests.support.ruled import TRIAGE
 from tests.support.team import committing
 

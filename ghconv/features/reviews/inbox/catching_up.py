@@ -8,8 +8,8 @@ from ghconv.db.database import Database
 from ghconv.db.problems import Problems
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.threads import Repo
-from ghconv.features.reviews.inbox.issues import InboxIssues, has_left_its_owner, latest_issues
-from ghconv.features.reviews.store import show_in_inbox
+from ghconv.features.reviews.inbox.issues import InboxIssues
+from ghconv.features.reviews.inbox.sender import has_left_its_owner, latest_issues, show_in_inbox
 from ghconv.github import GitHub
 from ghconv.settings import Settings
 

@@ -1,6 +1,5 @@
 """Knows which issue in an inbox stands for which pull request, and what that issue shows."""
 
-import hashlib
 import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -15,13 +14,12 @@ from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import if_found
-from ghconv.domain.issues import Issue, IssueFilter
-from ghconv.domain.listings import Listing
-from ghconv.domain.threads import Repo, Thread, ThreadRef, owner_of
+from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.upkeep import latest_upkeep
 from ghconv.features.reviews.findings import FindingState, Ledger
 from ghconv.features.reviews.inbox import KIND
-from ghconv.features.reviews.store import find_ledger, inbox_key, show_in_inbox
+from ghconv.features.reviews.inbox.sender import inbox_key, show_in_inbox, shown_digest
+from ghconv.features.reviews.ledger import find_ledger
 from ghconv.github import GitHub
 from ghconv.intake.verdicts.hooks import Venue
 from ghconv.settings import Settings
@@ -78,18 +76,6 @@ class InboxIssues(Queries):
         return Subject(thread_id, find_thread(db, thread_id))
 
     @reads
-    def number_in(self, db: Connection, inbox: Repo, thread_id: int) -> int | None:
-        there = (inbox_issues.c.thread_id == thread_id, inbox_issues.c.repo_id == inbox.id)
-        number: int | None = db.scalar(select(inbox_issues.c.number).where(*there))
-        return number
-
-    @writes
-    def save(self, db: Connection, ledger: Ledger, inbox: Repo, number: int | None, name: str) -> None:
-        """Records that an issue shows this ledger. `name` is the inbox's, as the settings have it."""
-        shown = {"repo_id": inbox.id, "number": number, "digest": _digest(ledger, name)}
-        update_rows(db, inbox_issues, inbox_issues.c.thread_id == ledger.thread_id, **shown)
-
-    @reads
     def showing_findings(self, db: Connection, inbox: Repo) -> dict[int, int]:
         """Maps the number of each issue that shows held findings to its pull request's thread."""
         shows = (inbox_issues.c.digest.is_not(None), inbox_issues.c.number.is_not(None))
@@ -110,7 +96,7 @@ class InboxIssues(Queries):
             ledger = find_ledger(db, thread_id)
             repo = ledger.thread.repo
             is_here = settings.allows(repo.name) and settings.inbox_for(repo) == name
-            is_behind = is_here and digests.get(thread_id) != _digest(ledger, name)
+            is_behind = is_here and digests.get(thread_id) != shown_digest(ledger, name)
             if is_behind and (even_if_just_failed or not _has_just_failed(db, ledger)):
                 behind.append(thread_id)
         return behind
@@ -123,17 +109,6 @@ async def venue_of(database: Database, access: Access, thread: Thread) -> Venue 
         return None
     is_private = (await access.github.repo(thread.repo.name)).private
     return Venue(home=subject.thread.repo, question_kind=KIND, why_closed=None if is_private else IS_PUBLIC)
-
-
-def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
-    """Findings do not follow an inbox to an owner of whom the settings know nothing."""
-    return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
-
-
-async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:
-    """Returns as many of our issues as one request brings."""
-    ours = IssueFilter(state="all", author=(await github.me()).login)
-    return await github.issues(inbox.name, ours, max_results=99)
 
 
 async def _recognise(issue: Thread, settings: Settings, github: GitHub) -> Thread | None:
@@ -155,12 +130,6 @@ async def _is_called(repo: Repo, name: str, github: GitHub) -> bool:
     with if_found():
         return (await github.repo(name)).id == repo.id
     return False
-
-
-def _digest(ledger: Ledger, inbox: str) -> str | None:
-    """Returns `None` if nothing is held, so that a closed issue need not be looked at again."""
-    facts = [inbox, ledger.thread.title, *(f"{f.id} {f.sha} {f.body} {f.suggestion}" for f in ledger.held)]
-    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:16] if ledger.held else None
 
 
 def _has_just_failed(db: Connection, ledger: Ledger) -> bool:

@@ -1,70 +1,113 @@
 """Makes a pull request's issue in the inbox match its ledger: opens, rewrites, closes or reopens it."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import partial
 
-from ghconv.access.bot import Bot
+from sqlalchemy import Connection, select
+
+from ghconv.db.rows import find_thread, update_rows
+from ghconv.db.tables import inbox_issues
+from ghconv.db.upsert import upsert
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.issues import Issue, IssueEdit
-from ghconv.domain.operations import InboxUpdate
-from ghconv.domain.threads import LONGEST_TEXT, Repo, ThreadRef
-from ghconv.engine.posts import UpkeepSender, find_post
+from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.listings import Listing
+from ghconv.domain.threads import LONGEST_TEXT, Repo, Thread, ThreadRef, owner_of
+from ghconv.engine.kinds import SendContext
+from ghconv.engine.posts import find_post
+from ghconv.engine.upkeep import Upkeep, queue_upkeep
 from ghconv.features.reviews import texts
 from ghconv.features.reviews.findings import Ledger
-from ghconv.features.reviews.inbox.issues import InboxIssues, has_left_its_owner, latest_issues
+from ghconv.features.reviews.ledger import find_ledger
 from ghconv.features.reviews.showing import held_findings, how_to_decide
-from ghconv.features.reviews.store import Findings, inbox_key
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.moves import issue_at
 from ghconv.offloading import off_loop
-from ghconv.settings import LiveSettings, Settings
+from ghconv.settings import Settings
 from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.marker import marked
 
 _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
 
 
-@dataclass(frozen=True)
-class InboxSender(UpkeepSender):
-    github: GitHub
-    bot: Bot
-    findings: Findings
-    issues: InboxIssues
-    live: LiveSettings
+def inbox_key(pull: Thread) -> str:
+    return f"inbox:{pull.key}"
 
-    async def write(self, effect: Effect, asked: InboxUpdate) -> str:
+
+def show_in_inbox(db: Connection, thread_id: int) -> None:
+    db.execute(upsert(db, inbox_issues), {"thread_id": thread_id})
+    pull = find_thread(db, thread_id)
+    queue_upkeep(db, inbox_key(pull), InboxUpdate(repo=pull.repo.name, number=pull.number), thread_id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InboxUpdate(Upkeep):
+    """Writes the issue that shows a pull request's held findings in its inbox."""
+
+    KIND = "InboxUpdate"
+    NOUN = "issue in the review inbox"
+
+    async def send(self, effect: Effect, context: SendContext) -> str:
         assert effect.thread_id
-        ledger, settings = await self.findings.ledger(effect.thread_id), self.live.current
+        github, settings = context.github, context.live.current
+        ledger = await context.database.read(partial(find_ledger, thread_id=effect.thread_id))
         # Either repository may have changed its visibility since it was last heard from.
-        if (name := settings.inbox_for(await self.github.repo(asked.repo))) is None:
-            return f"{asked.repo} has no review_inbox"
-        if not (inbox := await self.github.repo(name)).private:
+        if (name := settings.inbox_for(await github.repo(self.repo))) is None:
+            return f"{self.repo} has no review_inbox"
+        if not (inbox := await github.repo(name)).private:
             raise DeniedError(f"the inbox {name} is public, so it gets nothing. Make it private")
         if has_left_its_owner(inbox, name, settings):
             raise DeniedError(f"the inbox {name} was transferred to {inbox.name}. Change review_inbox")
-        issue = await self._find(ledger, inbox)
-        title, body = await off_loop(_texts, ledger, settings, await self.bot.name())
-        if issue is None and ledger.held and not await self._was_closed_since(ledger):
-            issue = await self.github.create_issue(inbox.name, title=title, body=body)
+        issue = await _find_issue(ledger, inbox, context)
+        title, body = await off_loop(_texts, ledger, settings, await context.bot.name())
+        if issue is None and ledger.held and not await _was_closed_since(ledger, github):
+            issue = await github.create_issue(inbox.name, title=title, body=body)
         elif issue and (edit := _edit(issue, title, body, is_open=bool(ledger.held))) != IssueEdit():
-            await self.github.update_issue(ThreadRef(inbox.name, issue.number), edit)
-        await self.issues.save(ledger, inbox, issue.number if issue else None, name)
+            await github.update_issue(ThreadRef(inbox.name, issue.number), edit)
+        shown = {
+            "repo_id": inbox.id,
+            "number": issue.number if issue else None,
+            "digest": shown_digest(ledger, name),
+        }
+        its_row = inbox_issues.c.thread_id == ledger.thread_id
+        await context.database.write(lambda db: update_rows(db, inbox_issues, its_row, **shown))
         return issue.url if issue else "it needs no issue"
 
-    async def _find(self, ledger: Ledger, inbox: Repo) -> Issue | None:
-        number = await self.issues.number_in(inbox, ledger.thread_id)
-        # One that was transferred is not followed, since its new repository may be public.
-        if number and (issue := await issue_at(self.github, ThreadRef(inbox.name, number))):
-            return issue
-        latest = await latest_issues(self.github, inbox)
-        return await find_post(self.github, inbox_key(ledger.thread), latest.items)
 
-    async def _was_closed_since(self, ledger: Ledger) -> bool:
-        """A new inbox must not fill up with the findings of pull requests that were merged long ago."""
-        pull = await self.github.issue(ledger.thread.ref)
-        reviewed_at = ledger.review and ledger.review.finished_at
-        return bool(pull.state != "open" and pull.closed_at and reviewed_at and pull.closed_at > reviewed_at)
+async def _find_issue(ledger: Ledger, inbox: Repo, context: SendContext) -> Issue | None:
+    there = (inbox_issues.c.thread_id == ledger.thread_id, inbox_issues.c.repo_id == inbox.id)
+    number = await context.database.read(lambda db: db.scalar(select(inbox_issues.c.number).where(*there)))
+    # One that was transferred is not followed, since its new repository may be public.
+    if number and (issue := await issue_at(context.github, ThreadRef(inbox.name, number))):
+        return issue
+    latest = await latest_issues(context.github, inbox)
+    return await find_post(context.github, inbox_key(ledger.thread), latest.items)
+
+
+async def _was_closed_since(ledger: Ledger, github: GitHub) -> bool:
+    """A new inbox must not fill up with the findings of pull requests that were merged long ago."""
+    pull = await github.issue(ledger.thread.ref)
+    reviewed_at = ledger.review and ledger.review.finished_at
+    return bool(pull.state != "open" and pull.closed_at and reviewed_at and pull.closed_at > reviewed_at)
+
+
+def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
+    """Findings do not follow an inbox to an owner of whom the settings know nothing."""
+    return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
+
+
+async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:
+    """Returns as many of our issues as one request brings."""
+    ours = IssueFilter(state="all", author=(await github.me()).login)
+    return await github.issues(inbox.name, ours, max_results=99)
+
+
+def shown_digest(ledger: Ledger, inbox: str) -> str | None:
+    """Returns `None` if nothing is held, so that a closed issue need not be looked at again."""
+    facts = [inbox, ledger.thread.title, *(f"{f.id} {f.sha} {f.body} {f.suggestion}" for f in ledger.held)]
+    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:16] if ledger.held else None
 
 
 def _edit(issue: Issue, title: str, body: str, *, is_open: bool) -> IssueEdit:

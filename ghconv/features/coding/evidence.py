@@ -1,25 +1,14 @@
-"""Says what the asker must know of a turn's writes, whatever the model says of them."""
+"""Says what was run on a turn's commits and changed files, whatever the model says of them."""
 
 import base64
 from collections.abc import Sequence
 
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.operations import IssueUpdate, Remember, TreeCommit
-from ghconv.engine.replies import doubt_about
+from ghconv.features.coding.committing import TreeCommit
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.features.notes.note import quoted
-from ghconv.text.evidence import check_text, runs_text
+from ghconv.text.evidence import runs_text
 from ghconv.workspace.store import SavedTree
-
-
-def report_on(effect: Effect) -> str | None:
-    asked = effect.operation
-    if isinstance(asked, IssueUpdate) and effect.state is EffectState.FAILED:
-        return f"`{effect.tool}` failed: {effect.outcome}"
-    if isinstance(asked, Remember) and effect.state is EffectState.DONE:
-        return f"`{effect.tool}` is done, and {effect.outcome}: {quoted(asked.text)}"
-    return doubt_about(effect)
 
 
 async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
@@ -32,7 +21,7 @@ def _of_commit(effect: Effect) -> str | None:
     """A commit that needed no approval has had no other place in which to show its check."""
     commit = effect.operation
     if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
-        return check_text(commit, f"the commit {effect.outcome}")
+        return commit.evidence(f"the commit {effect.outcome}")
     return None
 
 

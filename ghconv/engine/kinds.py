@@ -1,0 +1,69 @@
+"""What a feature subclasses to declare a kind of effect, and what the outbox gives that kind."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from ghconv.db.database import Database
+from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.operations import Operation
+from ghconv.settings import LiveSettings
+
+if TYPE_CHECKING:  # A command that only reads the store does without the HTTP client.
+    from ghconv.access.bot import Bot
+    from ghconv.github import GitHub
+
+
+class Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+Resource = TypeVar("Resource", bound=Closable)
+
+
+class Resources(Protocol):
+    def __call__(self, kind: type[Resource], /) -> Resource:
+        """Returns the process's one object of a class, such as a feature's pool of connections."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SendContext:
+    """What every kind of effect is given in order to look for a write and to send it."""
+
+    github: "GitHub"
+    live: LiveSettings
+    database: Database
+    bot: "Bot"
+    check_thread: Callable[[int], Awaitable[None]]
+    """Takes a thread's id, and raises if that thread has moved."""
+    resource: Resources
+
+
+@dataclass(frozen=True)
+class Answered:
+    """How a write has ended whose receiver answers in words of its own."""
+
+    state: EffectState
+    outcome: str
+    result: str | None
+    """The receiver's words. They are for the model, and are never posted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sendable(Operation, ABC):
+    """A kind of effect. `Operation` lists the properties that it can declare.
+
+    Both methods raise `DeniedError` to give a write up with a reason, and leave other errors to the outbox.
+    """
+
+    @abstractmethod
+    async def look(self, effect: Effect, context: SendContext) -> str | None:
+        """Returns the outcome if the write was made before, such as by a process that was then killed.
+
+        A write that is safe to repeat need not be looked for, and returns `None`.
+        """
+
+    @abstractmethod
+    async def send(self, effect: Effect, context: SendContext) -> str | Answered:
+        """Makes the write, and returns its outcome: as a rule, the address of what was written."""
