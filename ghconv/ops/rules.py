@@ -15,9 +15,9 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.engine.events import Events
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.store import Findings
-from ghconv.features.rules.deciding import focus_of, shares_a_review
-from ghconv.features.rules.events import for_a_trial, in_a_verdict
-from ghconv.features.rules.store import Firings, RuleStarts
+from ghconv.features.rules.events import focus_of, for_a_trial, in_a_verdict, shares_a_review
+from ghconv.features.rules.firings import Firings
+from ghconv.features.rules.schedule import RuleStarts
 from ghconv.features.rules.triggers import Triggers
 from ghconv.github import connect
 from ghconv.intake.verdicts.decisions import for_rules_alone

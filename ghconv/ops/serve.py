@@ -30,8 +30,7 @@ from ghconv.engine.queue import Queue
 from ghconv.features.forgetting.revisions import Revisions
 from ghconv.features.reviews.inbox.catching_up import catch_up
 from ghconv.features.rules.problems import drop_those_of_old_rules
-from ghconv.features.rules.schedule import follow_schedules
-from ghconv.features.rules.store import RuleStarts
+from ghconv.features.rules.schedule import RuleStarts, follow_schedules
 from ghconv.features.rules.triggers import PUSHES_SETTLE_IN
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.server import bind, listen

@@ -25,7 +25,7 @@ from ghconv.domain.github_setup import (
     in_words,
 )
 from ghconv.domain.threads import owner_of, parse_repo
-from ghconv.features.rules.store import RuleStarts
+from ghconv.features.rules.schedule import RuleStarts
 from ghconv.github import connect, manifest
 from ghconv.github.manifest import site_of
 from ghconv.ops.doctor import Diagnosis

@@ -3,6 +3,7 @@
 A new event has its type in `domain/messages.py`, and a case in each function here.
 """
 
+from collections.abc import Sequence
 from typing import assert_never
 
 from ghconv.domain.issues import Issue
@@ -57,6 +58,16 @@ def is_still_about(rule: Rule, message: Message) -> bool:
     if rule.event is On.CI_FAILED and isinstance(what, CiFailed) and what.branch:
         return rule.thread is not None
     return is_about(rule, message)
+
+
+def shares_a_review(rule: Rule) -> bool:
+    """Says whether a rule reviews each head commit, which is done once however many such rules there are."""
+    return rule.reviews and rule.event in (On.PULL_REQUEST_OPENED, On.PULL_REQUEST_PUSHED)
+
+
+def focus_of(rules: Sequence[Rule]) -> str:
+    """Returns all that these rules ask a review to look at."""
+    return " ".join(rule.review_focus for rule in rules if rule.reviews and rule.review_focus)
 
 
 def is_told_in_the_rules_thread(message: Message) -> bool:

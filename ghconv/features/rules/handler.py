@@ -30,11 +30,16 @@ from ghconv.features.conversation.handler import Answerer, Framing
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.rules import prompt, red_ci
-from ghconv.features.rules.additions import Explained, explained_before, note_explained, still_to_explain
-from ghconv.features.rules.deciding import focus_of, keys_of_twins, shares_a_review
-from ghconv.features.rules.events import is_still_about, is_told_in_the_rules_thread
+from ghconv.features.rules.events import (
+    focus_of,
+    is_still_about,
+    is_told_in_the_rules_thread,
+    shares_a_review,
+)
+from ghconv.features.rules.firings import keys_of_twins
 from ghconv.features.rules.occasions import OVERTAKEN, Occasions, pass_on_to_head
 from ghconv.features.rules.problems import note_undone
+from ghconv.features.rules.red_ci import Explained, explained_before, note_explained, still_to_explain
 from ghconv.settings.rules import Rule
 
 _TOO_LATE_AFTER = timedelta(days=2)

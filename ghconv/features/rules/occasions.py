@@ -27,12 +27,25 @@ from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
 from ghconv.features.issues.own_labels import is_own_label
-from ghconv.features.rules.deciding import Occasion
 from ghconv.intake.cursors import Heads
 from ghconv.text.marker import marker_in
 
 OVERTAKEN = "a later push has taken its place"
 _MERGE_QUEUE = "github-merge-queue[bot]"  # It starts the runs of what members have merged through it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """Holds what was looked up about an event that may set rules off."""
+
+    key: str
+    """A rule is set off once for each key, however many events have it."""
+    actor: Person
+    by_member: bool
+    by_bot: bool = False
+    """Whether the actor is another bot, or ghconv itself."""
+    bots: tuple[str, ...] = ()
+    """A rule must list each of these logins in its `bots`."""
 
 
 @dataclass(frozen=True)
@@ -61,18 +74,15 @@ class Occasions:
 
     async def note_head(self, message: Message) -> None:
         """Records where a new pull request begins, so that a sweep can tell its first push."""
-        thread, wanted = message.thread, self.access.live.current.rules_for
-        if (
-            isinstance(message.what, Opened)
-            and thread.is_pull
-            and wanted(On.PULL_REQUEST_PUSHED, thread.repo.name)
-        ):
+        thread, settings = message.thread, self.access.live.current
+        is_a_new_pull = isinstance(message.what, Opened) and thread.is_pull
+        if is_a_new_pull and settings.rules_for(On.PULL_REQUEST_PUSHED, thread.repo.name):
             with if_found():
                 head = (await self.access.github.pull(thread.ref)).head_sha
                 await Heads(self.database).note_first(thread, head)
 
     async def is_our_pull(self, pull: PullRequest) -> bool:
-        """With a person's token, only the marker tells ghconv's pull request from one of its owner's."""
+        """Says whether ghconv opened a pull request. With a person's token, only the marker tells."""
         if not pull.author.is_same(await self.access.github.me()):
             return False
         return marker_in(pull.body) is not None or await self.access.bot.is_own_account(pull.author)
@@ -115,13 +125,14 @@ class Occasions:
         return await self._with_author(occasion, pull.author)
 
     async def _with_author(self, occasion: Occasion, author: Person) -> Occasion:
-        """Another bot's thread reaches the model only if a rule names that bot."""
+        """Adds the thread's author if that is another bot, whose thread reaches only a rule that lists it."""
         is_another_bot = author.is_bot and not author.is_same(await self.access.github.me())
         return replace(occasion, bots=(*occasion.bots, author.login)) if is_another_bot else occasion
 
     async def _actor(self, message: Message, pull: PullRequest, is_our_pull: bool) -> Person:
-        """A push counts as the pull request's author's, unless a bot made it or that author is ghconv.
+        """Returns who is behind an event in a pull request.
 
+        A push counts as the pull request's author's, unless a bot made it or that author is ghconv.
         Polling knows only a commit's author, which a fork can forge, so in a fork that does not count.
         """
         if isinstance(message.what, Opened | MadeReady):
@@ -130,14 +141,15 @@ class Occasions:
         if by == GHOST:
             with if_found():
                 commits = await self.access.github.commits(message.thread.repo.name, pull.head_sha)
-                by = (commits[0].author if commits else None) or GHOST
+                if commits and commits[0].author:
+                    by = commits[0].author
         is_automated = (by.is_bot or await self.access.bot.is_own_account(by)) and not pull.from_fork
         return by if by != GHOST and (is_automated or is_our_pull) else pull.author
 
     async def _failure(self, message: Message, sha: str, actor: Person) -> Occasion:
-        """ghconv hears of the failures of its own commits without being listed, so that it can mend them."""
         key = f"{message.thread.key}@{sha}"
         if await self.access.bot.is_own_account(actor):
+            # ghconv hears of the failures of its own commits without being listed, so that it can mend them.
             return Occasion(key=key, actor=actor, by_member=True, by_bot=True)
         if actor.is_called(_MERGE_QUEUE):
             return Occasion(key=key, actor=actor, by_member=True)
@@ -160,7 +172,10 @@ async def pass_on_to_head(database: Database, access: Access, push: Message, pul
 
 
 def _key_in_a_pull(db: Connection, event: Event) -> str:
-    """An opening and becoming ready are one occasion, unless it has been a draft again since the first."""
+    """Returns the key of a push, an opening or a becoming ready.
+
+    The last two are one occasion, unless the pull request has been a draft again since the first.
+    """
     message = event.message
     if isinstance(message.what, Pushed):
         return f"{message.thread.key}@{message.what.sha}"

@@ -4,12 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
 from ghconv.access.provenance import Provenance
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
+from ghconv.db.rows import update_row
+from ghconv.db.tables import tasks
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.pulls import PullRequest
+from ghconv.domain.tasks import Task, TaskState
 from ghconv.features.lookups.checks import (
     checks_tag,
     classified_checks,
@@ -18,7 +23,7 @@ from ghconv.features.lookups.checks import (
     log_tag,
 )
 from ghconv.features.lookups.pulls import diff_tag, github_get_diff
-from ghconv.features.rules.additions import Explained, has_really_failed, still_to_explain
+from ghconv.features.rules.firings import tasks_for_commit
 from ghconv.text.code import code_span
 
 _MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
@@ -44,6 +49,45 @@ class RedCi:
     """What the model is given."""
     failed: Sequence[Check] = ()
     """The checks that the report names."""
+
+
+@dataclass(frozen=True)
+class Explained:
+    """Holds what the other tasks for a commit have dealt with."""
+
+    checks: Sequence[str] = ()
+    """Each is the identity of a check."""
+    reply_key: str | None = None
+
+
+def explained_before(db: Connection, task: Task) -> Explained | None:
+    """Returns `None` if this task is the first to deal with its commit."""
+    others = tasks_for_commit(db, task.key, task.thread_id)
+    done = [other for other in others if other.state is TaskState.DONE and other.attempts]
+    if not done:
+        return None
+    checks = [check for other in done for check in other.work.arguments.get("explained", ())]
+    return Explained(checks, next((other.reply_key for other in reversed(done) if other.reply_key), None))
+
+
+def note_explained(db: Connection, task: Task, checks: Sequence[Check]) -> None:
+    update_row(db, tasks, task.id, arguments={"explained": [*map(_identity, checks)]})
+
+
+def still_to_explain(checks: Checks, explained: Explained | None) -> list[Check]:
+    known = explained.checks if explained else ()
+    return [check for check in checks.items if has_really_failed(check) and _identity(check) not in known]
+
+
+def _identity(check: Check) -> str:
+    """Two workflows can have jobs of one name. A job that is run again has a new id, in the same run."""
+    run = check.url.rpartition("/job")[0] if check.job_id else ""
+    return f"{run} {check.name}"
+
+
+def has_really_failed(check: Check) -> bool:
+    """When one job of a matrix fails, GitHub cancels the others, which says nothing about them."""
+    return check.failed and check.state != "cancelled"
 
 
 async def gather(

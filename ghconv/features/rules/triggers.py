@@ -1,6 +1,6 @@
 """Finds the rules that an event sets off, with a reason for each that it does not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 
 from ghconv.access.access import Access
 from ghconv.db.database import Database
-from ghconv.domain.clock import now
+from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GitHubError, NoVerdictYetError, if_found
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.messages import (
     KINDS_THAT_SET_OFF_RULES,
     CiFailed,
+    Message,
     On,
     Pushed,
     WorkflowFailed,
@@ -22,16 +23,14 @@ from ghconv.domain.messages import (
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.events import Events
-from ghconv.features.rules.deciding import Occasion, reason_against_bots, reason_against_event
 from ghconv.features.rules.events import in_a_verdict, is_about
-from ghconv.features.rules.occasions import Occasions
-from ghconv.features.rules.problems import note_passed_over, note_undone
-from ghconv.features.rules.schedule import latest_time
-from ghconv.features.rules.store import RuleStarts, set_off
-from ghconv.features.rules.threads import usable_thread
+from ghconv.features.rules.firings import set_off
+from ghconv.features.rules.occasions import Occasion, Occasions
+from ghconv.features.rules.problems import note_passed_over, note_undone, usable_thread
+from ghconv.features.rules.schedule import RuleStarts, latest_time
 from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.intake.verdicts.hooks import Decision, React, Reaction
-from ghconv.settings.rules import Rule
+from ghconv.settings.rules import Rule, is_same_category
 
 PUSHES_SETTLE_IN = timedelta(seconds=10)
 
@@ -42,6 +41,34 @@ def wait_for_pushes(event: Event) -> tuple[str, datetime] | None:
         return None
     until = min(event.stored_at, event.message.created_at) + PUSHES_SETTLE_IN
     return ("more pushes may follow", until) if now() < until else None
+
+
+def reason_against_event(rule: Rule, message: Message, since: datetime | None) -> str | None:
+    """Says why an event does not set a rule off, as far as that needs no lookup.
+
+    `since` is when the rule came, unless that does not matter.
+    """
+    if not rule.is_for(message.thread.repo.name):
+        return f"it is only for {', '.join(rule.repos)}"
+    if since and message.created_at < since:
+        return f"this came before the rule did, at {stamp(since)}"
+    if message.transferred:
+        return f"the {message.thread.noun} was opened elsewhere, and transferred here"
+    category = message.thread.category or ""
+    if rule.categories and not any(is_same_category(category, each) for each in rule.categories):
+        return f"it is only for the categories {', '.join(rule.categories)}, and this is in {category}"
+    if rule.reviews and not message.thread.is_pull:
+        return "only a pull request can be reviewed"
+    return None
+
+
+def reason_against_bots(rule: Rule, occasion: Occasion) -> str | None:
+    """Names a bot that is behind an occasion, and that the rule does not list."""
+    listed = {login.removesuffix("[bot]") for login in rule.bots}
+    for login in occasion.bots:
+        if login.lower().removesuffix("[bot]") not in listed:
+            return f"{login} is a bot, and is not in its bots"
+    return None
 
 
 def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connection) -> list[Reaction]:
@@ -58,6 +85,8 @@ def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connectio
 
 @dataclass(frozen=True)
 class Triggers:
+    """Holds the rules' part in every verdict."""
+
     database: Database
     access: Access
 
@@ -65,7 +94,7 @@ class Triggers:
         """Decides the events that are heard only for the sake of rules."""
         what = event.message.what
         if isinstance(what, WorkflowFailed):
-            return Decision(await self.pass_on(event, what))
+            return Decision(await self._judge_workflow(event, what))
         if what.IS_ONLY_FOR_RULES:
             return for_rules_alone(in_a_verdict(event.message) or "")
         return None
@@ -75,31 +104,33 @@ class Triggers:
         return partial(_react, event, await self._prospects(event))
 
     async def _prospects(self, event: Event) -> dict[Rule, Occasion | str]:
-        settings, message = self.access.live.current, event.message
-        if not (
-            settings.on
-            and message.kind in KINDS_THAT_SET_OFF_RULES
-            and settings.is_listed(message.thread.repo.name)
-        ):
+        """Returns each rule that an event is about, with its occasion or with why it is not set off."""
+        settings, message, repo = self.access.live.current, event.message, event.message.thread.repo.name
+        if not (settings.on and message.kind in KINDS_THAT_SET_OFF_RULES and settings.is_listed(repo)):
             return {}
         rules = [rule for rule in settings.on if is_about(rule, message)]
         # The rules of other repositories are named only if they are all that could have been meant.
-        rules = [rule for rule in rules if rule.is_for(message.thread.repo.name)] or rules
+        rules = [rule for rule in rules if rule.is_for(repo)] or rules
         against = {rule: await self._reason_against(rule, event) for rule in rules}
-        occasions = Occasions(self.database, self.access)
-        try:
-            await occasions.note_head(message)
-            found = await occasions.of(event) if None in against.values() else ""
-        except GitHubError as error:
-            _wait_if_it_will_pass(error)
-            found = f"what it needs to know cannot be looked up: {error}"
-            for rule in (rule for rule in rules if not against[rule]):
-                await self.database.write(partial(note_undone, rule=rule, thread=message.thread, why=found))
+        found = await self._occasion(event, [rule for rule in rules if not against[rule]])
         if isinstance(found, str):
             return {rule: against[rule] or found for rule in rules}
         return {rule: against[rule] or reason_against_bots(rule, found) or found for rule in rules}
 
-    async def pass_on(self, event: Event, run: WorkflowFailed) -> Verdict:
+    async def _occasion(self, event: Event, waiting: Sequence[Rule]) -> Occasion | str:
+        """Looks up an event's occasion for the rules that are `waiting` for it, or says why it has none."""
+        occasions, thread = Occasions(self.database, self.access), event.message.thread
+        try:
+            await occasions.note_head(event.message)
+            return await occasions.of(event) if waiting else "no rule is for it"
+        except GitHubError as error:
+            _wait_if_it_will_pass(error)
+            why = f"what it needs to know cannot be looked up: {error}"
+        for rule in waiting:
+            await self.database.write(partial(note_undone, rule=rule, thread=thread, why=why))
+        return why
+
+    async def _judge_workflow(self, event: Event, run: WorkflowFailed) -> Verdict:
         """Passes a failed workflow on to the threads that it concerns. Each gets an event of its own."""
         try:
             told = await self._pass_on(event, run)

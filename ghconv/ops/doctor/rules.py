@@ -9,7 +9,7 @@ from ghconv.domain.messages import On
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
 from ghconv.features.reviews.inbox.catching_up import find_inbox
-from ghconv.features.rules.threads import find_thread_of
+from ghconv.features.rules.problems import find_thread_of
 from ghconv.github import GitHub
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.settings import Settings

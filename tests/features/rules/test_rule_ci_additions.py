@@ -2,7 +2,7 @@
 
 import pytest
 
-from ghconv.features.rules.additions import MOST_ADDITIONS
+from ghconv.features.rules.firings import MOST_ADDITIONS
 from ghconv.practice.loopback import Response
 from tests.support.ruled import CI, ON_OPEN
 from tests.support.team import stored_then

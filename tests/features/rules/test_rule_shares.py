@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from ghconv.domain.people import GHOST
-from ghconv.features.rules.deciding import Counts, Occasion, limit_reached
+from ghconv.features.rules.firings import Counts, limit_reached
+from ghconv.features.rules.occasions import Occasion
 from ghconv.settings.rules import Rule
 from tests.support.ruled import TRIAGE
 from tests.support.team import SECRET
