@@ -4,7 +4,8 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+
+import psutil
 
 from bench.rig import SECRET, Rig, percentile, wait_for
 
@@ -112,8 +113,7 @@ def memory():
             for _ in range(5):
                 ask(rig, url, threads)
                 answered(rig, threads)
-            status = Path(f"/proc/{serve.process.pid}/status").read_text()
-            sizes.append(int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6)
+            sizes.append(psutil.Process(serve.process.pid).memory_info().rss / 1e6)
             rig.model.prompts.clear()
             del rig.repo.threads[:-1]
     found = f"{sizes[9]:.0f} MB after 1,000 turns, {sizes[49]:.0f} after 5,000, {sizes[-1]:.0f} after 10,000"

@@ -4,9 +4,8 @@ import os
 import socket
 import subprocess
 import uuid
-from contextlib import suppress
-from pathlib import Path
 
+import psutil
 import pytest
 
 from bench.rig import wait_for
@@ -33,11 +32,7 @@ def sleeper():
 
 
 def running(command):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            found += [path] * (path.read_bytes() == command.replace(" ", "\0").encode() + b"\0")
-    return found
+    return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == command.split()]
 
 
 def test_a_test_fails_is_mended_and_passes_and_what_a_command_writes_is_committed(team):

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,6 @@ _PROC = Path("/proc")
 @dataclass(frozen=True)
 class Process:
     id: int
-    parent: int
     memory: int
     threads: int
     is_first: bool
@@ -26,13 +24,17 @@ class Process:
 
 
 def descendants(root: int) -> list[Process]:
+    import psutil  # It is slow to import, and only a running command needs it.
+
+    # `Process.children` fails as a whole on a machine that hides other users' processes.
     children = defaultdict(list)
-    for process in _all_processes():
-        children[process.parent].append(process)
-    found = children.pop(root, [])
-    for process in found:  # The list grows while it is walked.
-        found += children.pop(process.id, [])
-    return found
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            children[psutil.Process(pid).ppid()].append(pid)
+    pids = children.pop(root, [])
+    for pid in pids:  # The list grows while it is walked.
+        pids += children.pop(pid, [])
+    return [process for pid in pids if (process := _measure(pid))]
 
 
 def limit_passed(root: int, checkout: Path, settings: SandboxSettings) -> str | None:
@@ -53,22 +55,25 @@ def over_disk(size: int, settings: SandboxSettings) -> str | None:
     return f"it used over {settings.disk_mb} MB of disk" if size >= settings.disk_mb * MEGABYTE else None
 
 
-def _all_processes() -> Iterator[Process]:
-    for folder in _PROC.glob("[0-9]*"):
-        with suppress(OSError):  # It has ended meanwhile.
-            rows = (
-                line.partition(":") for line in (folder / "status").read_text(errors="replace").split("\n")
-            )
-            facts = {name: value.split() for name, _, value in rows}
-            kilobytes = sum(
-                int(facts[name][0]) for name in ("RssAnon", "RssShmem", "VmSwap") if name in facts
-            )
-            is_first = facts["NSpid"][1:][-1:] == ["1"]
-            parent, threads = int(facts["PPid"][0]), int(facts["Threads"][0])
-            yield Process(int(folder.name), parent, kilobytes * 1024, threads, is_first)
+def _measure(pid: int) -> Process | None:
+    """Reads the kernel's own account of a process, unless it has ended.
+
+    psutil cannot tell shared memory from mapped files, knows no namespaces, and would believe a process that
+    names itself "Threads: 1".
+    """
+    try:
+        status = (_PROC / str(pid) / "status").read_text(errors="replace")
+    except OSError:
+        return None
+    rows = (line.partition(":") for line in status.split("\n"))
+    facts = {name: value.split() for name, _, value in rows}
+    kilobytes = sum(int(facts[name][0]) for name in ("RssAnon", "RssShmem", "VmSwap") if name in facts)
+    ids_in_sandboxes = facts["NSpid"][1:]
+    return Process(pid, kilobytes * 1024, int(facts["Threads"][0]), is_first=ids_in_sandboxes[-1:] == ["1"])
 
 
 def _deleted_but_open(processes: list[Process]) -> int:
+    """Returns the bytes of the files that are deleted but still open. psutil does not list such files."""
     sizes = {}
     for process in processes:
         with suppress(OSError), os.scandir(_PROC / str(process.id) / "fd") as descriptors:
