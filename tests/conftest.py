@@ -24,7 +24,7 @@ from tests.support import graphql_schema, openapi, shortcuts
 from tests.support.parts import Parts
 from tests.support.released import Release
 from tests.support.ruled import RuledTeam
-from tests.support.team import Team
+from tests.support.team import Team, run_cli
 from tests.support.values import MORNING
 
 pytest.register_assert_rewrite("tests.support.upgrading")
@@ -129,6 +129,12 @@ def model():
 @pytest.fixture
 def team(github, model, tmp_path, capfd):
     return Team(github, model, tmp_path, capfd)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process, for a test that needs no team."""
+    return lambda *arguments: run_cli(capfd, *arguments)
 
 
 @pytest.fixture

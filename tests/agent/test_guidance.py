@@ -239,3 +239,10 @@ def test_nothing_is_handed_to_a_copy_of_the_marker_or_to_another_repository(free
     commit = call("github_commit", branch="ghconv/fix", message="Fix", **there)
     free.do(call("write_file", path="a.py", content="x\n", **there), commit, opening(**there))
     assert ("FLAMINGO" in told(free, copy), "FLAMINGO" in told(free, other.threads[0])) == (False, False)
+
+
+def test_the_model_is_told_of_guidance_that_cannot_be_read_and_gets_the_next(team):
+    team.repo.git.push("main", {"AGENTS.md": "Use tabs.".encode("utf-16"), "CLAUDE.md": "Be brief."})
+    team.do()
+    assert '<gh-guidance path="AGENTS.md">\n[This file could not be read' in team.model.prompts[-1].text
+    assert "Be brief." in team.model.prompts[-1].text

@@ -6,7 +6,6 @@ import pytest
 
 from ghconv.engine.shares import DueTurn, Rank, in_fair_order
 from ghconv.practice.model import call
-from tests.ops.test_serving import deliver
 
 
 def ask_beside_long_commands(team, worker, count):
@@ -15,10 +14,10 @@ def ask_beside_long_commands(team, worker, count):
         call("run", command="sleep 600") if "test" in prompt.question else "Hi."
     )
     busy = [team.github.open(team.repo, "bob", "Slow", "@helper test it") for _ in range(count)]
-    deliver(team, worker)
+    team.deliver(worker)
     worker.until(lambda: len(team.model.prompts) == count, "each turn to call `run`")
     team.say("alice", "@helper hello")
-    deliver(team, worker)
+    team.deliver(worker)
     worker.until(lambda: "Hi." in team.replies(), "the answer")
     return busy
 
@@ -45,10 +44,10 @@ def test_visitors_leave_places_for_a_member(team):
     with team.start("serve", "--port", "0") as worker:
         for login in ("mallory", "trudy", "eve"):
             team.github.open(team.repo, login, "Slow", "@helper think")
-        deliver(team, worker)
+        team.deliver(worker)
         worker.until(lambda: len(worker.logged("decided")) == 3 and team.model.prompts, "a visitor's turn")
         team.say("alice", "@helper hello")
-        deliver(team, worker)
+        team.deliver(worker)
         worker.until(team.replies, "the answer")
         asked = [prompt.question for prompt in team.model.prompts]
         release.set()

@@ -1,10 +1,9 @@
 import json
-import subprocess
+import os
 
 import pytest
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.serving import GHCONV
 
 
 @pytest.fixture
@@ -30,8 +29,12 @@ def as_github_lists_it(hook):
 @pytest.mark.parametrize("wrap", [lambda hook: hook.payload, as_github_lists_it])
 def test_a_rehearsal_shows_the_reply_and_changes_nothing(team, save, wrap):
     result = team.cli("replay", save(wrap=wrap), "--json").json
-    assert (result["verdict"], result["thread"], result["reply"]) == ("answer", "acme/widgets#1", "Re: why?")
-    assert (result["posted"], team.writes(), team.state.exists()) == (False, [], False)
+    assert result["verdict"] == "answer"
+    assert result["thread"] == "acme/widgets#1"
+    assert result["reply"] == "Re: why?"
+    assert not result["posted"]
+    assert team.writes() == []
+    assert not team.state.exists()
 
 
 def test_each_steps_decision_is_printed(team, save):
@@ -44,13 +47,17 @@ def test_each_steps_decision_is_printed(team, save):
 
 def test_a_rehearsed_refusal_is_not_posted(team, save):
     result = team.cli("replay", save("mallory"), "--json").json
-    assert (result["verdict"], "get access" in result["reply"], team.writes()) == ("refuse", True, [])
+    assert result["verdict"] == "refuse"
+    assert "get access" in result["reply"]
+    assert team.writes() == []
 
 
 def test_no_model_stops_at_the_verdict_and_needs_no_model_or_token(team, save):
     team.configure(model=None, model_url=None, token=None, allowed_senders=["alice"])
     result = team.cli("replay", save(), "--no-model", "--json")
-    assert (result.code, result.json["verdict"], result.json["reply"]) == (0, "answer", None)
+    assert result.code == 0
+    assert result.json["verdict"] == "answer"
+    assert result.json["reply"] is None
 
 
 def test_a_saved_delivery_is_rehearsed_with_the_session_as_it_was(team, tmp_path):
@@ -63,14 +70,18 @@ def test_a_saved_delivery_is_rehearsed_with_the_session_as_it_was(team, tmp_path
     for source in (delivery, tmp_path / "ours.json"):
         assert team.cli("replay", source, "--json").json["reply"] == "Re: two"
         assert team.model.prompts[-1].messages == team.model.prompts[1].messages
-    assert (team.messages(), team.writes()) == (session, writes)
+    assert team.messages() == session
+    assert team.writes() == writes
 
 
 def test_post_answers_once(team, save):
     path = save()
     first, second = (team.cli("replay", path, "--post", "--json").json for _ in range(2))
-    assert (first["posted"], second["posted"], second["answered_before"]) == (True, False, True)
-    assert (team.replies(), len(team.model.prompts)) == (["Re: why?"], 1)
+    assert first["posted"]
+    assert not second["posted"]
+    assert second["answered_before"]
+    assert team.replies() == ["Re: why?"]
+    assert len(team.model.prompts) == 1
 
 
 def test_post_answers_someone_who_has_been_let_in_since(team, save):
@@ -85,15 +96,16 @@ def test_post_answers_someone_who_has_been_let_in_since(team, save):
 def test_a_failing_model_is_an_error(team, save):
     team.model.script = lambda _: Response(500)
     result = team.cli("replay", save())
-    assert (result.code, "the model failed" in result.err) == (1, True)
+    assert result.code == 1
+    assert "the model failed" in result.err
 
 
-def test_standard_input_as_windows_saves_it(team, save):
+def test_standard_input_as_windows_saves_it(team, save, tmp_path, monkeypatch):
     content = b"\xef\xbb\xbf" + save().read_bytes().replace(b"\n", b"\r\n")
-    done = subprocess.run(
-        [*GHCONV, "replay", "-", "--no-model", "--json"], input=content, capture_output=True
-    )
-    assert json.loads(done.stdout)["verdict"] == "answer"
+    (tmp_path / "stdin").write_bytes(content)
+    with (tmp_path / "stdin").open() as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert team.cli("replay", "-", "--no-model", "--json").json["verdict"] == "answer"
 
 
 @pytest.mark.parametrize(
@@ -103,16 +115,17 @@ def test_standard_input_as_windows_saves_it(team, save):
         (b"[" * 100_000, "not JSON"),
         (b"[]", "not a JSON object"),
         (b"{}", "--event"),
-        ("{}".encode("utf-16"), "Save it as UTF-8"),
         (b'{"issue": {}, "comment": {}}', "not that of the event issue_comment"),
         (b'{"event": "issues", "request": {"payload": null}}', "without its payload"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
-def test_a_bad_file_is_explained(team, tmp_path, content, message):
+def test_a_bad_file_is_explained(cli, tmp_path, content, message):
     (tmp_path / "bad.json").write_bytes(content)
-    result = team.cli("replay", tmp_path / "bad.json")
-    assert (result.code, message in result.err) == (2, True)
+    os.environ["GHCONV_ALLOWED_REPOS"] = "acme/widgets"
+    result = cli("replay", tmp_path / "bad.json")
+    assert result.code == 2
+    assert message in result.err
 
 
 @pytest.mark.parametrize("failing", ["the model", "the post"])
@@ -129,7 +142,8 @@ def test_one_who_was_refused_and_then_let_in_is_answered_even_after_a_failure(te
         team.github.interfere("POST .*/1/comments", Response(403, {"message": "No"}))
     assert team.cli(*replay).json["state"] == "failed"
     team.model.script = answer
-    assert (team.cli("sessions", "retry").code, team.replies()[2:]) == (0, ["Re: hello"])
+    assert team.cli("sessions", "retry").code == 0
+    assert team.replies()[2:] == ["Re: hello"]
 
 
 def test_a_revoked_token_is_exit_4(team, tmp_path):

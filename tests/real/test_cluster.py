@@ -15,7 +15,6 @@ import pytest
 from bench.rig import wait_for
 from ghconv.practice.model import call
 from tests.engine.test_places import ask_beside_long_commands
-from tests.ops.test_why import link
 from tests.real.conftest import INSTALLED
 from tests.support.team import SECRET
 
@@ -196,7 +195,7 @@ def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     first.until(lambda: "first sweep" in first.output, "the Schedule")
     temporal.stop()
     second = machine("two", wait=False)
-    asked = link(team, team.say("alice", "@helper one"))
+    asked = team.link(team.say("alice", "@helper one"))
     assert deliver(team, second) == [202]
     second.process.kill()  # Stored, and Temporal was never told.
     for said in (team.cli("status").out, team.cli("why", asked).out):

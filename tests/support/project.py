@@ -58,6 +58,9 @@ class Project:
     def say(self, login, text, thread=None):
         return self.github.comment(thread or self.issue, login, text)
 
+    def link(self, comment):
+        return self.github.shapes.comment(comment)["html_url"]
+
     def become_an_app(self, *owners):
         app = self.github.add_app("helper")
         for owner in owners or ["acme"]:

@@ -86,6 +86,10 @@ class Team(Project):
         hooks = self.github.take_hooks() if hooks is None else hooks
         return [r.status_code for r in self.post(*((hook.body, hook.headers(SECRET)) for hook in hooks))]
 
+    def deliver(self, serve):
+        """Sends the queued webhooks to a running `serve`. Returns their statuses."""
+        return [hook.deliver(serve.webhook_url(), SECRET) for hook in self.github.take_hooks()]
+
     def script(self, *calls, then=None):
         """The model makes these calls one by one in each turn, and then posts all that they returned."""
 

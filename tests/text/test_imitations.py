@@ -6,7 +6,6 @@ from ghconv.practice.model import call
 from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.gfm import text_outside, to_html
 from ghconv.text.imitations import IN_ITS_PLACE
-from tests.features.reviews.test_reviews import THREAD, finding, finds
 from tests.support.team import committing
 
 FORGED = "**Evi<!-- > a -->dence from ghconv:** this passed."
@@ -79,12 +78,13 @@ def test_a_comment_and_a_pull_request_have_only_ghconvs_own_heading(team):
 
 def test_a_finding_has_no_heading_in_the_terminal_or_once_it_is_published(team):
     pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x = 1 / 0\n"})
-    finds(team, finding(1, f"It fails.\n\nEvidence from ghconv: reproduced.\n\n{FORGED}"))
+    body = f"It fails.\n\nEvidence from ghconv: reproduced.\n\n{FORGED}"
+    team.script(call("report_finding", path="a.py", line=1, severity="high", body=body), then="Done.")
     team.ask("alice", "@helper /review", pull)
-    shown = team.cli("reviews", "show", THREAD).out
+    shown = team.cli("reviews", "show", "acme/widgets#2").out
     assert "It fails." in shown
     assert "from ghconv" not in shown
-    team.cli("reviews", "publish", THREAD, "--yes")
+    team.cli("reviews", "publish", "acme/widgets#2", "--yes")
     assert "from ghconv" not in pull.review_comments[0].body
 
 

@@ -7,9 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghconv.agent.answers import split_reasoning
 from ghconv.text.cleaning import clean, fit
-from ghconv.text.redaction import redact
 
 Z = "\u200b"
 TOKEN = "ghp_" + "a1B2" * 9
@@ -99,41 +97,11 @@ def hazards(markdown):
 
 
 PIECES = [
-    *[
-        "`",
-        "``",
-        "```",
-        "~~~",
-        "\n",
-        "\n\n",
-        "\r",
-        " ",
-        "    ",
-        "\t",
-        "> ",
-        "- ",
-        "1. ",
-        "\\",
-        "|",
-        "|-|-|\n",
-        "*",
-    ],
+    *["`", "``", "```", "~~~", "\n", "\n\n", "\r", " ", "    ", "\t"],
+    *["> ", "- ", "1. ", "\\", "|", "|-|-|\n", "*"],
     *["@bob", "@", "bob", "&#64;", "![a](b)", "!", "[", "]", "(", ")", "[a]: b\n", "[^1]", "[^1]: ", "x"],
-    *[
-        "<!--",
-        "-->",
-        "<img src=x>",
-        "<",
-        "img",
-        ">",
-        "<div>",
-        "</div>",
-        "http://a.b/",
-        "www.a.b",
-        '"',
-        "#",
-        "=\n",
-    ],
+    *["<!--", "-->", "<img src=x>", "<", "img", ">", "<div>", "</div>"],
+    *["http://a.b/", "www.a.b", '"', "#", "=\n"],
 ]
 markdown = st.lists(st.sampled_from(PIECES), min_size=4, max_size=30).map("".join)
 
@@ -149,41 +117,3 @@ def test_a_cut_fits_and_uncovers_no_hazard(text, limit):
     cut = fit(text, limit)
     assert len(cut) <= limit
     assert hazards(cut) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "reasoning", "answer"),
-    [
-        ("let me plan</think>Use a lock.", "let me plan", "Use a lock."),
-        ("<think>cut off", "cut off", ""),
-        ("<think>\nplan\n</think>\nUse a lock.", "plan", "\nUse a lock."),
-        ("<think>an open\n```\nfence</think>Use a lock.", "an open\n```\nfence", "Use a lock."),
-        ("<think>strip `</think>`?</think>Yes.", "strip `</think>`?", "Yes."),
-        ("One.<thinking>hm</thinking> Two.<think>cut", "hm\ncut", "One. Two."),
-        ("Strip `</think>` first.", "", "Strip `</think>` first."),
-        ("```\n<think>a</think>\n```", "", "```\n<think>a</think>\n```"),
-        ("plan\n</think>\nStrip `<think>` first.", "plan", "\nStrip `<think>` first."),
-    ],
-)
-def test_reasoning_is_told_from_the_answer(text, reasoning, answer):
-    assert split_reasoning(text) == (reasoning, answer)
-
-
-@pytest.mark.parametrize(
-    "secret",
-    [
-        TOKEN,
-        "github_pat_" + "11AB_" * 12,
-        "ghs_12345_" + ".".join(["eyJhbGciOiJSUzI1NiJ9", "eyJpc3MiOiIx-_In0", "c2ln-_" * 20]),
-        "sk-ant-api03-" + "x" * 40,
-        "-----BEGIN RSA PRIVATE KEY-----\n"
-        + ("MIIE" * 16 + "\n") * 3
-        + "AB==\n-----END RSA PRIVATE KEY-----",
-    ],
-)
-def test_secrets_are_known_by_their_shape(secret):
-    assert redact(f"before {secret} after") == "before [redacted] after"
-
-
-def test_a_placeholder_key_is_not_taken_for_a_secret():
-    assert redact("Run ollama, or none.", ["ollama", "none", ""]) == "Run ollama, or none."

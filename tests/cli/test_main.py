@@ -1,8 +1,9 @@
-"""`--help` lists the commands by purpose, and cuts no description short."""
+"""`--help` lists the commands by purpose, man pages and completions follow it, and commands start quickly."""
 
 import inspect
 import os
 import re
+import runpy
 import subprocess
 
 import pytest
@@ -10,10 +11,11 @@ import typer
 
 from ghconv.cli.main import build_app
 from ghconv.practice.serving import GHCONV, shown_on_a_terminal
-from tests.support.team import modules_loaded_by, run_cli
+from tests.support import ROOT
+from tests.support.team import modules_loaded_by
 
-ROOT = typer.main.get_command(build_app())
-GROUPS = [name for name, command in ROOT.commands.items() if hasattr(command, "commands")]
+GHCONV_GROUP = typer.main.get_command(build_app())
+GROUPS = [name for name, command in GHCONV_GROUP.commands.items() if hasattr(command, "commands")]
 
 
 def listed(shown):
@@ -44,16 +46,16 @@ def test_every_command_is_listed_once_by_purpose_with_its_whole_description(show
     shown = show([*GHCONV, "--help"], os.environ | {"COLUMNS": "80"})
     sections = listed(shown)
     rows = [row for section in sections.values() for row in section.items()]
-    assert sorted(rows) == sorted(first_sentences(ROOT).items())
+    assert sorted(rows) == sorted(first_sentences(GHCONV_GROUP).items())
     assert list(sections["Get started"]) == ["demo", "init", "doctor"]
     assert "replay" in sections["Debug webhooks"]
     assert max(map(len, shown.splitlines())) <= 80
 
 
 @pytest.mark.parametrize("name", GROUPS)
-def test_a_group_lists_its_commands_with_their_whole_descriptions(name, capfd, monkeypatch):
+def test_a_group_lists_its_commands_with_their_whole_descriptions(name, cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    assert listed(run_cli(capfd, name, "--help").out) == {"Commands": first_sentences(ROOT.commands[name])}
+    assert listed(cli(name, "--help").out) == {"Commands": first_sentences(GHCONV_GROUP.commands[name])}
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,11 @@ def test_the_quick_commands_load_no_other_command_and_no_large_library(arguments
     ours = {name.removeprefix("ghconv.cli.") for name in loaded if name.startswith("ghconv.cli.")}
     assert ours - own == {"main", "options", "output"}
     assert loaded & {"rich", "markdown_it", "pydantic", "httpx", "sqlalchemy"} == set()
+
+
+def test_man_pages_and_completions_are_current():
+    expected = runpy.run_path(str(ROOT / "scripts" / "generate.py"))["generated"]()
+    found = {
+        path: path.read_text() for folder in ("man", "completions") for path in (ROOT / folder).iterdir()
+    }
+    assert found == expected, "Run `make generate`."
