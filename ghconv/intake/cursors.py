@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from ghconv.db.database import Queries, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.rows import Condition, update_rows
 from ghconv.db.tables import cursors, discussion_cursors, events, heads, repos, threads
 from ghconv.db.threads import name_repos
@@ -180,6 +180,13 @@ def _find_discussion_cursors(db: Connection, *where: Condition) -> dict[int, Dis
         )
         for row in db.execute(select(discussion_cursors).where(*where))
     }
+
+
+async def heard_since(database: Database, thread: Thread) -> datetime | None:
+    """Returns since when polling hears a thread, if it has begun to. All that is older is backlog."""
+    stored = DiscussionCursors(database) if thread.is_discussion else Cursors(database)
+    cursor = await stored.get(thread.repo)
+    return cursor.started_at if cursor else None
 
 
 class Heads(Queries):

@@ -180,13 +180,10 @@ class Reviser:
         return None
 
     async def _was_edited_on_the_way(self, event: Event) -> bool:
-        """Webhooks come out of order, so the news of an edit can be here before its text."""
+        """Says whether the news of a text's edit was here before it. Webhooks come out of order."""
         message = event.message
-        if (
-            not (message.kind.is_text and event.is_first_try)
-            or event.source != "webhook"
-            or message.author.is_bot
-        ):
+        is_new_by_webhook = event.is_first_try and event.source == "webhook"
+        if not (is_new_by_webhook and message.kind.is_text) or message.author.is_bot:
             return False
         return message.key in await self._access.editors.known_edits(message.thread)
 

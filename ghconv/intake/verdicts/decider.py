@@ -15,19 +15,18 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import Purpose
 from ghconv.domain.errors import GitHubError, NoVerdictYetError
 from ghconv.domain.events import Action, Event, EventState, Verdict
-from ghconv.domain.messages import Comment, Hint, Kind, Message, said_in
+from ghconv.domain.messages import Hint, Kind, Message, said_in
 from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
 from ghconv.domain.threads import Repo, Thread, not_allowed
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
-from ghconv.github import GitHub
 from ghconv.intake import admission
-from ghconv.intake.cursors import Cursors, DiscussionCursors
+from ghconv.intake.cursors import heard_since
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts import refusals
-from ghconv.intake.verdicts.decisions import decide, screen, with_reactions, words_to_read
+from ghconv.intake.verdicts.decisions import decide, is_unanswered, screen, with_reactions, words_to_read
 from ghconv.intake.verdicts.hooks import Decision, React, ReadComment, Venue, VerdictHooks, looking_up
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -36,6 +35,8 @@ from ghconv.text.own_words import may_mention, mentions
 
 
 class Decider(Queries):
+    """Gives each event its verdict. The features take part through their hooks."""
+
     def __init__(
         self,
         database: Database,
@@ -50,6 +51,7 @@ class Decider(Queries):
         (self._read_comment,) = (each.read_comment for each in hooks if each.read_comment)
 
     async def decide(self, event: Event) -> tuple[Event, Task | None]:
+        """Returns the event with its verdict, and the first task that it has led to."""
         for hooks in self._hooks:
             if hooks.put_off and (delay := hooks.put_off(event)):
                 return await Events(self.database).put_off(event, *delay), None
@@ -105,7 +107,8 @@ class Decider(Queries):
         if venue and venue.why_closed and not message.revision:
             return Decision(Verdict(Action.IGNORE, venue.why_closed))
         home = _home(message.thread, venue)
-        if not (allowed := settings.is_listed(home.name)) and message.what.IS_ONLY_FOR_RULES:
+        allowed = settings.is_listed(home.name)
+        if message.what.IS_ONLY_FOR_RULES and not allowed:
             return Decision(Verdict(Action.IGNORE, not_allowed(home.name)))
         for hooks in self._hooks:
             if hooks.judge and (decision := await hooks.judge(event)):
@@ -128,15 +131,12 @@ class Decider(Queries):
         unasked = 'respond is "always"' if settings.respond == "always" else None
         may_be_a_reply = not parsed.asks and (parsed.says_more or not parsed.addressed)
         if may_be_a_reply and standing.role.trusted and await self._replies_to_us(message):
-            unasked = (
-                f"it is a reply in the bot's {'comment' if message.thread.is_discussion else 'review'} thread"
-            )
+            lane = "comment" if message.thread.is_discussion else "review"
+            unasked = f"it is a reply in the bot's {lane} thread"
         edited = parsed.has_commands and standing.role.may_ask and await self._was_edited(event)
         is_old = message.transferred
         if is_old and standing.role.may_ask and (parsed.addressed or unasked):
-            is_old = not await was_left_unanswered(
-                self.database, self._github, event, addressed=parsed.addressed
-            )
+            is_old = not await self._was_left_unanswered(event, addressed=parsed.addressed)
         return decide(message, standing, parsed, unasked=unasked, edited=edited, is_old=is_old)
 
     def _read(self, message: Message, name: str, role: Role, venue: Venue | None) -> ReadComment:
@@ -145,7 +145,7 @@ class Decider(Queries):
         return replace(comment, asks=True) if in_title else comment
 
     async def _standing(self, event: Event, home: Repo, settings: Settings) -> Standing:
-        """Nobody is turned away by a role from the cache, since access may have been granted since."""
+        """Looks up the author's role. The cache turns nobody away, as access may have been granted since."""
         message, roles = event.message, self._access.roles
         is_retried = event.state is EventState.STORED and not event.is_first_try
         standing = await roles.of(message.author, home, settings, since=now() if is_retried else None)
@@ -156,14 +156,14 @@ class Decider(Queries):
         return standing
 
     async def _was_edited(self, event: Event) -> bool:
-        """Returns whether a comment was edited. A webhook brings it as written, and a list as it stands."""
+        """Says whether a comment was edited. A webhook brings it as written, and a list as it stands."""
         editors, message = self._access.editors, event.message
         if event.source == "webhook" and message.key not in await editors.known_edits(message.thread):
             return False
         return bool((await editors.of([message]))[message.key])
 
     async def _replies_to_us(self, message: Message) -> bool:
-        """Returns whether it is in a lane that the bot began or has answered in."""
+        """Says whether a message is in a lane that the bot began or has answered in."""
         if message.lane in (None, message.id):
             return False
         try:
@@ -174,12 +174,32 @@ class Decider(Queries):
             return False
         keys = (refusals.refusal_key(said_in(message.thread, comment)) for comment in lane)
         no_answers = {marker_for(Purpose.REFUSAL.key(key)) for key in keys}
-        earlier = (c for c in lane if (c.created_at, c.id) < (message.created_at, message.id))
-        return any([marker_in(c.body) not in no_answers and await self._access.bot.wrote(c) for c in earlier])
+        for comment in lane:
+            is_earlier = (comment.created_at, comment.id) < (message.created_at, message.id)
+            if (
+                is_earlier
+                and marker_in(comment.body) not in no_answers
+                and await self._access.bot.wrote(comment)
+            ):
+                return True
+        return False
+
+    async def _was_left_unanswered(self, event: Event, *, addressed: bool) -> bool:
+        """Says whether a request that came here with its thread got no answer where it was written."""
+        thread = event.message.thread
+        started_at = await heard_since(self.database, thread)
+        if started_at is None or event.message.created_at < started_at:
+            return False
+        try:
+            me, comments = await self._github.me(), await self._github.comments(thread.ref)
+        except GitHubError as error:
+            raise NoVerdictYetError(f"its thread could not be read: {error}") from None
+        known = await Effects(self.database).markers(event.thread_id)
+        return is_unanswered(event, comments, me, known, addressed=addressed)
 
     @reads
     def _has_twin(self, db: Connection, event: Event) -> bool:
-        """Returns whether the other transport has stored this closing, which has no id to be known by."""
+        """Says whether the other transport has stored this closing, which has no id to be known by."""
         twins = heard_the_other_way(event, within=timedelta(seconds=2))
         return has_row(db, events, *twins, events.c.state == EventState.NOTED)
 
@@ -187,32 +207,3 @@ class Decider(Queries):
 def _home(thread: Thread, venue: Venue | None) -> Repo:
     """Returns the repository whose settings apply in a thread, and by which people are judged there."""
     return venue.home if venue else thread.repo
-
-
-_RECENT = timedelta(minutes=15)
-
-
-async def was_left_unanswered(database: Database, github: GitHub, event: Event, *, addressed: bool) -> bool:
-    """It was never heard before, so any later post of ours that is unknown counts as its answer.
-
-    A text that does not address the bot counts only if it is recent or the last, or else each remark in a
-    long thread would get an answer.
-    """
-    request, thread = event.message, event.message.thread
-    cursors = DiscussionCursors(database) if thread.is_discussion else Cursors(database)
-    cursor = await cursors.get(thread.repo)
-    if cursor is None or request.created_at < cursor.started_at:
-        return False
-    try:
-        me, comments = await github.me(), await github.comments(thread.ref)
-    except GitHubError as error:
-        raise NoVerdictYetError(f"its thread could not be read: {error}") from None
-    later = [comment for comment in comments if _follows(comment, request)]
-    if later and not addressed and event.stored_at - request.created_at > _RECENT:
-        return False
-    markers = {marker_in(comment.body) for comment in later if comment.author.is_same(me)} - {None}
-    return markers <= await Effects(database).markers(event.thread_id)
-
-
-def _follows(comment: Comment, request: Message) -> bool:
-    return request.kind is Kind.OPENED or (comment.created_at, comment.id) > (request.created_at, request.id)

@@ -1,15 +1,18 @@
 """Says what to do with a message, and why. Every function here is pure."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from datetime import timedelta
 
-from ghconv.domain.events import Action, Verdict
-from ghconv.domain.messages import Kind, Message
-from ghconv.domain.people import GHOST, Role, Standing
+from ghconv.domain.events import Action, Event, Verdict
+from ghconv.domain.messages import Comment, Kind, Message
+from ghconv.domain.people import GHOST, Person, Role, Standing
 from ghconv.domain.threads import not_allowed
 from ghconv.intake.verdicts.hooks import Decision, Reaction, ReadComment
+from ghconv.text.marker import marker_in
 
 LONGEST_COMMENT = 262_144
 _READ_OF_A_STRANGER = 9000
+_RECENT = timedelta(minutes=15)
 
 
 def for_rules_alone(happening: str) -> Decision:
@@ -53,7 +56,7 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
 
 
 def words_to_read(message: Message, role: Role) -> str:
-    """Of a stranger's text only the beginning is read, since all that hangs on it is a refusal."""
+    """Returns the part of a text that is parsed. Of a stranger's it is the start: only a refusal follows."""
     return message.body if role.may_ask else message.body[:_READ_OF_A_STRANGER]
 
 
@@ -91,3 +94,24 @@ def decide(
     work = parsed.plan(role=role, question=question, edited=edited)
     cause = "the bot was addressed" if parsed.addressed else unasked
     return Decision(Verdict(Action.ANSWER, f"{cause}, and {who}"), role, work)
+
+
+def is_unanswered(
+    event: Event, comments: Sequence[Comment], me: Person, known_markers: Set[str], *, addressed: bool
+) -> bool:
+    """Says whether a text that came here with its thread still needs an answer.
+
+    It was never heard before, so any later post of ours that the session does not know counts as its answer.
+    A text that does not address the bot counts only if it is recent or the last, or else each remark in a
+    long thread would get an answer.
+    """
+    request = event.message
+    later = [comment for comment in comments if _follows(comment, request)]
+    if later and not addressed and event.stored_at - request.created_at > _RECENT:
+        return False
+    markers = {marker_in(comment.body) for comment in later if comment.author.is_same(me)} - {None}
+    return markers <= known_markers
+
+
+def _follows(comment: Comment, request: Message) -> bool:
+    return request.kind is Kind.OPENED or (comment.created_at, comment.id) > (request.created_at, request.id)
