@@ -22,6 +22,8 @@ from ghconv.engine.kinds import Resource, Sendable, SendContext
 from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Outcome
 from ghconv.engine.pace import Pace
+from ghconv.features.commands.invocation import CommandHooks
+from ghconv.features.commands.table import CommandTable, SlashCommand
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
@@ -55,6 +57,10 @@ class Feature:
     """Its kinds of effect. A stored effect can be read and sent only while its kind is listed here."""
     tasks: Mapping[str, TaskHandler] = field(default_factory=dict)
     """The handler of each of its kinds of task. A kind's name is stored, so it never changes."""
+    commands: Sequence[SlashCommand] = ()
+    """Its slash commands."""
+    command_hooks: CommandHooks = field(default_factory=CommandHooks)
+    """What it tells the commands of other features."""
     verdict_hooks: Callable[["Services"], VerdictHooks] | None = None
     """Builds its part in every verdict."""
     erasers: Sequence[Callable[[Connection, int], None]] = ()
@@ -73,6 +79,10 @@ class Services:
     database: Database
     access: Access
     _resources: dict[type, Any] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def commands(self) -> CommandTable:
+        return CommandTable(command for feature in self.features for command in feature.commands)
 
     @cached_property
     def repo_names(self) -> RepoNames:
@@ -152,6 +162,5 @@ def most_tools(features: Sequence[Feature], settings: Settings) -> list[Tool]:
 
 def usual_preamble(features: Sequence[Feature], settings: Settings) -> str:
     """Returns the instructions and the tools of the largest conversation, as the text that is counted."""
-
     instructions = "".join(feature.instructions(settings) for feature in features if feature.instructions)
     return preamble_of(instructions, most_tools(features, settings))

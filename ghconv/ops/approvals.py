@@ -4,8 +4,8 @@ from ghconv.app import App, open_app
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.tasks import NO_THREAD, Scope, Stage
 from ghconv.engine.effects import Effects
+from ghconv.features.approvals.commands import honour_denials
 from ghconv.features.approvals.deciding import Approvals
-from ghconv.features.commands.approving import honour_denials
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings
@@ -29,7 +29,7 @@ async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
     if approve and waiting and waiting.thread_id and waiting.state is EffectState.WAITING:
         live = await read_thread(app.github, await Sessions(app.database).thread(waiting.thread_id))
         await app.reviser.catch_up(waiting.thread_id, live, None)
-        await honour_denials(app.database, app.access, waiting.thread_id, live)
+        await honour_denials(app.services, waiting.thread_id, live)
     effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
     await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))
     return await effects.get(effect.id) or effect

@@ -15,9 +15,9 @@ from ghconv.engine.tasks import Tasks
 from ghconv.features import reviews
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.store import Notes
+from ghconv.features.reviews.commands import as_a_reason
 from ghconv.features.reviews.findings import Finding, Ledger
 from ghconv.features.reviews.publishing import Publication
-from ghconv.features.reviews.reasons import as_a_reason
 from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions

@@ -20,7 +20,7 @@ from ghconv.access.commits import without_closing
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import ThreadRef
-from ghconv.features.commands.parsing import parse_comment
+from ghconv.features.commands.parser import parse_comment
 from ghconv.features.reviews import patches
 from ghconv.features.reviews import texts as findings
 from ghconv.github import arguments
@@ -31,6 +31,7 @@ from ghconv.practice.serving import GHCONV
 from ghconv.text.own_words import mentions, quote_others, quoted_lines
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from tests.support.team import SECRET
+from tests.support.values import COMMANDS
 
 MIB = 1024 * 1024
 PIECES = [
@@ -59,14 +60,15 @@ HOSTILE = """
 import sys
 from ghconv.access.commits import without_closing, without_trailers
 from ghconv.workspace.excerpts import clean_lines, excerpt
-from ghconv.commands.parsing import parse_comment
-from ghconv.markdown.cleaning import fit
-from ghconv.markdown.quotes import quote_others, quoted_lines
+from ghconv.features.commands.parser import parse_comment
+from tests.support.values import COMMANDS
+from ghconv.text.cleaning import fit
+from ghconv.text.own_words import quote_others, quoted_lines
 from ghconv.agent.answers import split_reasoning
 for piece in sys.argv[1:]:
     text = "@helper /x\\n\\n" + piece * (262_000 // len(piece))
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"
-    parse_comment(text, "helper"), quote_others([quoted_lines(text)], [text])
+    parse_comment(text, "helper", COMMANDS), quote_others([quoted_lines(text)], [text])
     excerpt(clean_lines(text), 20_000)
     without_closing(text, 1), without_trailers(text), split_reasoning(text)
     assert len(fit(text, 65_000, only_host="github.com")) <= 65_000
@@ -157,7 +159,8 @@ noise = st.lists(
 
 @given(noise)
 def test_our_text_parsers_take_any_text(text):
-    assert mentions(text, "helper") == parse_comment(text, "helper").addressed
+    parsed = parse_comment(text, "helper", COMMANDS)
+    assert mentions(text, "helper") == (parsed.asks or bool(parsed.commands))
     # Whatever follows it, a stranger's word that is quoted is noticed.
     assert quote_others([quoted_lines(f"> xylophone\n\n{text}")], [text]) == [True]
     assert without_closing(without_closing(text, 1), 1) == without_closing(text, 1)

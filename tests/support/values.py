@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from ghconv.app import FEATURES
 from ghconv.domain.events import Event, EventState, Tries
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Kind, Message
@@ -10,11 +11,13 @@ from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Repo
+from ghconv.features.commands.table import CommandTable
 from ghconv.settings.load import settings_from
 from ghconv.settings.sources import Source
 
 MORNING = datetime(2026, 11, 4, 6, 10, 5, tzinfo=UTC)
 """The time at which a test that moves the clock begins."""
+COMMANDS = CommandTable(command for feature in FEATURES for command in feature.commands)
 ALICE, BOB, MALLORY = Person("alice", 1), Person("bob", 2), Person("mallory", 3)
 
 

@@ -1,11 +1,13 @@
 """Declares the conversation."""
 
+from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation import KIND
 from ghconv.features.conversation.handler import Answerer
 from ghconv.features.conversation.prompt import instructions
 from ghconv.features.feature import Feature
 
 FEATURE = Feature(
+    command_hooks=CommandHooks(question_kind=KIND),
     instructions=lambda settings: instructions("", settings),
     tasks={KIND: lambda services, claim: Answerer.of(services).handle(claim)},
 )

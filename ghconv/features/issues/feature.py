@@ -1,7 +1,8 @@
-"""Declares the tools for issues."""
+"""Declares the tools and the commands for issues, and their writes."""
 
 from ghconv.features.feature import Feature
 from ghconv.features.issues import labels, tools
+from ghconv.features.issues.commands import COMMANDS
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 
 FEATURE = Feature(
@@ -16,4 +17,5 @@ FEATURE = Feature(
         labels.github_label,
     ],
     effects=[NewIssue, NewComment, IssueUpdate],
+    commands=COMMANDS,
 )

@@ -3,12 +3,14 @@
 from functools import partial
 
 from ghconv.domain.threads import Thread
+from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation.handler import Answerer
 from ghconv.features.feature import Feature, Services
 from ghconv.features.reviews import KIND, inbox
+from ghconv.features.reviews.commands import COMMANDS, findings_held_in
 from ghconv.features.reviews.handler import Reviewer
 from ghconv.features.reviews.inbox.discussion import InboxAnswerer
-from ghconv.features.reviews.inbox.issues import venue_of
+from ghconv.features.reviews.inbox.issues import subject_of, venue_of
 from ghconv.features.reviews.inbox.sender import InboxUpdate
 from ghconv.features.reviews.label import judge_label
 from ghconv.features.reviews.notice import ReviewNotice
@@ -21,7 +23,7 @@ from ghconv.intake.verdicts.hooks import Venue, VerdictHooks, looking_up
 def _verdict_hooks(services: Services) -> VerdictHooks:
     async def claim_thread(thread: Thread) -> Venue | None:
         with looking_up("the inbox"):
-            return await venue_of(services.database, services.access, thread)
+            return await venue_of(services, thread)
 
     return VerdictHooks(
         claim_thread=claim_thread, judge=partial(judge_label, services.database, services.access)
@@ -39,6 +41,8 @@ FEATURE = Feature(
             services.database, services.access, Answerer.of(services)
         ).handle(claim),
     },
+    commands=COMMANDS,
+    command_hooks=CommandHooks(subject_of=subject_of, held_in=findings_held_in),
     verdict_hooks=_verdict_hooks,
     erasers=[forget_findings],
 )

@@ -8,6 +8,7 @@ from ghconv.features.reviews import texts
 from ghconv.features.reviews.findings import Finding, Ledger
 from ghconv.text.cleaning import fenced, fit
 from ghconv.text.code import code_span
+from ghconv.text.counts import some
 from ghconv.text.unseen import escape_unseen
 
 _LEAST_ROOM = 700  # For one finding. Those that would get less are only counted.
@@ -22,7 +23,7 @@ def held_findings(ledger: Ledger, site: str, room: int, secrets: Collection[str]
     code_at = f"{site}/{ledger.thread.repo.name}/blob"
     blocks = [_finding(finding, code_at, clean, room // len(shown) - 10) for finding in shown]
     if len(held) > len(shown):
-        blocks.append(_MORE.format(findings=texts.some(len(held) - len(shown), "finding")))
+        blocks.append(_MORE.format(findings=some(len(held) - len(shown), "finding")))
     return "\n\n---\n\n".join(blocks)
 
 

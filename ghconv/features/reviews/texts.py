@@ -9,6 +9,7 @@ from ghconv.features.reviews.findings import Finding, FindingState, Ledger, Revi
 from ghconv.settings import Settings
 from ghconv.text.cleaning import fenced
 from ghconv.text.code import code_span
+from ghconv.text.counts import some
 from ghconv.text.evidence import proof_text, within
 
 _SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)
@@ -139,7 +140,3 @@ def review_report(review: Review, held: int, where: str, *, settled: bool = Fals
     else:
         text = f"I reviewed {sha[:7]} and {holding if has_found else 'have no findings to hold'}."
     return f"{text}\n\n{not_read(unread)}" if unread else text
-
-
-def some(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "s")

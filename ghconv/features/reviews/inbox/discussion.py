@@ -11,9 +11,10 @@ from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, RetryAt
+from ghconv.features.commands.invocation import Subject
 from ghconv.features.conversation.handler import Answerer, Framing
 from ghconv.features.conversation.prompt import thread_tag
-from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues, Subject
+from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues
 from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.store import Findings
 from ghconv.features.reviews.tools import in_a_pull_request, reading_tools

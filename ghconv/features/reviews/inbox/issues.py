@@ -1,13 +1,12 @@
 """Knows which issue in an inbox stands for which pull request, and what that issue shows."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
-from ghconv.access.access import Access
-from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import find_thread, update_rows
 from ghconv.db.tables import findings, inbox_issues
 from ghconv.db.threads import register_threads
@@ -16,6 +15,8 @@ from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import if_found
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.upkeep import latest_upkeep
+from ghconv.features.commands.invocation import Subject
+from ghconv.features.feature import Services
 from ghconv.features.reviews.findings import FindingState, Ledger
 from ghconv.features.reviews.inbox import KIND
 from ghconv.features.reviews.inbox.sender import inbox_key, show_in_inbox, shown_digest
@@ -32,16 +33,6 @@ _NOT_HERE = (
     "This issue is no longer kept current, since it is not in the repository that the setting `review_inbox` "
     "names for {pull}. Ask in that inbox or in the pull request, or change the setting."
 )
-
-
-@dataclass(frozen=True)
-class Subject:
-    """Names the thread whose findings a command or a turn is about."""
-
-    thread_id: int
-    thread: Thread
-    why_not_here: str | None = None
-    """It is set for an issue that has stood for the pull request, and is not in its inbox any more."""
 
 
 class InboxIssues(Queries):
@@ -63,7 +54,7 @@ class InboxIssues(Queries):
     def _subject_of(self, db: Connection, thread: Thread) -> Subject | None:
         is_it = (inbox_issues.c.repo_id == thread.repo.id, inbox_issues.c.number == thread.number)
         thread_id = db.scalar(select(inbox_issues.c.thread_id).where(*is_it))
-        return Subject(thread_id, find_thread(db, thread_id)) if thread_id else None
+        return Subject(thread_id, find_thread(db, thread_id), KIND) if thread_id else None
 
     @writes
     def _take_up(self, db: Connection, pull: Thread, issue: Thread | None) -> Subject:
@@ -73,7 +64,7 @@ class InboxIssues(Queries):
         if issue and db.scalar(select(inbox_issues.c.number).where(its_row)) is None:
             show_in_inbox(db, thread_id)  # What it shows may no longer be held.
             update_rows(db, inbox_issues, its_row, repo_id=issue.repo.id, number=issue.number)
-        return Subject(thread_id, find_thread(db, thread_id))
+        return Subject(thread_id, find_thread(db, thread_id), KIND)
 
     @reads
     def showing_findings(self, db: Connection, inbox: Repo) -> dict[int, int]:
@@ -102,12 +93,16 @@ class InboxIssues(Queries):
         return behind
 
 
-async def venue_of(database: Database, access: Access, thread: Thread) -> Venue | None:
+async def subject_of(services: Services, thread: Thread) -> Subject | None:
+    return await InboxIssues(services.database).subject_of(thread, services.live.current, services.github)
+
+
+async def venue_of(services: Services, thread: Thread) -> Venue | None:
     """Claims an inbox's issue, in which people are judged by the pull request's repository."""
-    subject = await InboxIssues(database).subject_of(thread, access.live.current, access.github)
+    subject = await subject_of(services, thread)
     if subject is None:
         return None
-    is_private = (await access.github.repo(thread.repo.name)).private
+    is_private = (await services.github.repo(thread.repo.name)).private
     return Venue(home=subject.thread.repo, question_kind=KIND, why_closed=None if is_private else IS_PUBLIC)
 
 

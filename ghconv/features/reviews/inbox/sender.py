@@ -27,6 +27,7 @@ from ghconv.intake.moves import issue_at
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.cleaning import clean_plain, fit
+from ghconv.text.counts import some
 from ghconv.text.marker import marked
 
 _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
@@ -129,7 +130,7 @@ def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
         nothing = f"Nothing is held for {link}. {texts.tally(ledger)}".rstrip()
         return title, marked("\n\n".join([nothing, *unread]), inbox_key(pull))
     opening = [
-        f"I am holding {texts.some(len(ledger.held), 'finding')} for {link}. {texts.tally(ledger)}".rstrip(),
+        f"I am holding {some(len(ledger.held), 'finding')} for {link}. {texts.tally(ledger)}".rstrip(),
         f"{how_to_decide(ledger, name)} {_DISCUSS.format(name=name)}",
         *unread,
     ]
