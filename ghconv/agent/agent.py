@@ -106,19 +106,20 @@ class Agent:
         gate.leave_out_the_largest(quarter_of_the_window)
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
+        unfinished = assignment.journal.unfinished
         context = Context(
             preamble=preamble,
             window=replace(parent, preamble=window.preamble) if parent else window,
             history=await _history_of(turn, assignment, window),
-            messages=transcripts.load([assignment.unfinished])
-            if assignment.unfinished
+            messages=transcripts.load([unfinished])
+            if unfinished
             else [ModelRequest.user_text_prompt(redact(assignment.question, secrets))],
             attachments={attachment.name: attachment for attachment in assignment.attachments},
             summarise=partial(self._summarise, turn, assignment, meter, limits),
-            may_cut_question=assignment.needs_answer,  # A review is of all that it was given, or it is none.
+            may_cut_question=assignment.goal.needs_answer,
         )
         results = transcripts.results_in(context.history + context.messages)
-        if not assignment.unfinished:
+        if not unfinished:
             await context.summarise_if_long()
         shown = transcripts.texts_told(clearing.as_shown(context.history + context.messages))
         gate.guided.update(earlier_guidance.guidance_paths(shown))
@@ -149,8 +150,7 @@ class Agent:
                 if not error.is_too_long or room <= _SHORTEST_STRETCH:
                     raise
                 room = max(min(room // 3, error.stated_window or room), _SHORTEST_STRETCH)
-        if assignment.on_summary:
-            await assignment.on_summary(transcripts.dump(history))
+        await assignment.journal.summarise(transcripts.dump(history))
         return history
 
 
@@ -160,7 +160,8 @@ def _account_of(turn: Turn) -> Account:
 
 
 async def _history_of(turn: Turn, assignment: Assignment, window: Window) -> list[ModelMessage]:
-    history = await off_loop(transcripts.load, assignment.history) if assignment.history else []
+    stored = assignment.journal.history
+    history = await off_loop(transcripts.load, stored) if stored else []
     try:
         if turn.thread:
             room = window.result_characters // 2

@@ -1,8 +1,6 @@
 """Reads the tool calls in a transcript as plain JSON, since pydantic-ai takes seconds to import."""
 
 import json
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -24,13 +22,3 @@ def tool_calls(transcript: str | None) -> list[ToolCall]:
             result = next((str(answer["content"]) for answer in answers), None)
             calls.append(ToolCall(part["tool_name"], arguments, result))
     return calls
-
-
-def tools_in_words(names: Sequence[str]) -> str:
-    """Sums up a turn's calls for its progress comment. Their arguments are the model's, and are left out."""
-    if not names:
-        return ""
-    counts = ", ".join(
-        f"`{name}`" + f" ({count} times)" * (count > 1) for name, count in Counter(names).items()
-    )
-    return f"So far I have called {counts}. The latest is `{names[-1]}`."

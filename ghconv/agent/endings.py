@@ -66,12 +66,6 @@ EMPTY = Ending(
     "It was empty. Finish as your instructions say, with your answer in words.",
     retries=1,
 )
-NOT_CONCLUDED = Ending(
-    "the model did not say that it was done",
-    "Try again, or another model.",
-    "Nobody reads it. Report each fault with report_finding, and then answer with only the word Done.",
-    retries=1,
-)
 UNKNOWN = Ending(
     "the model stopped for an unknown reason",
     "Look in the log for the reason that its server gave.",
@@ -116,6 +110,13 @@ _BY_CATEGORY: dict[str | None, Ending | None] = {
     "length": OUTPUT_LIMIT,
     "content_filter": REFUSED,
 }
+
+
+def not_concluded(reminder: str) -> Ending:
+    """Returns the ending of a response whose words do not reach the turn's goal."""
+    return Ending(
+        "the model did not say that it was done", "Try again, or another model.", reminder, retries=1
+    )
 
 
 def raw_finish_reason(response: ModelResponse) -> str:

@@ -29,14 +29,6 @@ log = structlog.get_logger()
 
 _MOST_OVERFLOWS = 8
 _TRY_AGAIN = "Your last response was not used, and none of its tool calls ran. {advice}"
-_ANSWER_NOW = (
-    "This request has reached a limit: {reason}. Call no more tools for it. Answer now from what you have "
-    "found, and say what is left to do. You can go on with that when you are next asked."
-)
-_REPORT_NOW = (
-    "This review has reached a limit: {reason}. This is your last response, and you can read no more. Report "
-    "now each fault that you have found and not yet reported."
-)
 _NO_ROOM = "[Cut: this call was not run, since there is no room for more results at once. Make it again.]"
 _NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
@@ -61,7 +53,8 @@ class Loop:
     def __init__(
         self, gate: Gate, assignment: Assignment, context: Context, meter: Meter, limits: Limits
     ) -> None:
-        self._gate, self._assignment, self._context = gate, assignment, context
+        self._gate, self._instructions, self._context = gate, assignment.instructions, context
+        self._goal, self._journal = assignment.goal, assignment.journal
         self._meter, self._limits = meter, limits
         self._lasting = {name for name, tool in gate.tools.items() if tool.lasting}
         self._retries = Counter[Ending]()
@@ -88,14 +81,13 @@ class Loop:
         if ending is None and response.tool_calls:
             context.messages.append(response)
             # It is saved before its tools run, so that after a crash the same calls are made.
-            if self._assignment.checkpoint:
-                await self._assignment.checkpoint(self._recorder.dump(context.messages))
+            await self._journal.checkpoint(self._recorder.dump(context.messages))
             await self._run_tools(response)
             return None
-        written, says_done = await ResponseText.of(response), self._assignment.says_done
-        if ending is None and written.text and says_done and not says_done(written.text):
-            # It may be a finding in prose, a refusal, or a call written as text.
-            ending = endings.NOT_CONCLUDED
+        written = await ResponseText.of(response)
+        if ending is None and written.text and not self._goal.is_reached(written.text):
+            # It may be a result in prose, a refusal, or a call written as text.
+            ending = endings.not_concluded(self._goal.reminder)
         if ending is None and written.text:
             context.messages.append(response)
             return self._answer(written.text, written)
@@ -104,7 +96,7 @@ class Loop:
     async def _handle_early_end(
         self, response: ModelResponse, written: ResponseText, ending: Ending
     ) -> Answer | None:
-        context, needs_answer = self._context, self._assignment.needs_answer
+        context, needs_answer = self._context, self._goal.needs_answer
         finish_reason = endings.raw_finish_reason(response)[:50]
         log.warning("the model broke off", why=ending.reason, finish_reason=finish_reason)
         if ending is endings.WINDOW_FULL:
@@ -114,7 +106,7 @@ class Loop:
         # Text before a tool call or a pause only announces work, and is no part of an answer.
         announces = response.tool_calls or ending in (endings.BAD_CALL, endings.PAUSED)
         is_answer = written.text and not announces
-        # A person can reword a request that was refused. Nobody can reword a review.
+        # A person can reword a request that was refused. Other work has nobody to do that.
         worth_retrying = not needs_answer or not (is_answer or ending is endings.REFUSED)
         if worth_retrying and self._retries[ending] < ending.retries:
             self._retries[ending] += 1
@@ -129,7 +121,7 @@ class Loop:
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
         called = (part.tool_name for part in parts_of(context.messages) if isinstance(part, ToolCallPart))
-        self._assignment.on_tools([name for name in called if name in self._gate.tools])
+        self._journal.note_tools([name for name in called if name in self._gate.tools])
         # The budget counts a token for each byte that the vendor has not counted yet.
         affordable = (self._budget_left() - context.tokens) // 2
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
@@ -166,8 +158,8 @@ class Loop:
                 raise
             raise _LimitError(endings.OUT_OF_TIME) from None
         except OverBudgetError as error:
-            if error.resets and not self._assignment.needs_answer:
-                raise  # A whole review tomorrow is worth more than half of one now.
+            if error.resets and not self._goal.needs_answer:
+                raise  # All of the work tomorrow is worth more than half of it now.
             context.messages[-1] = uncleared  # The last call should see all that it can.
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
 
@@ -179,9 +171,9 @@ class Loop:
 
     async def _finish_at(self, limit: Ending) -> Answer:
         """Makes the last call, which answers from what was found. The transcript is kept even if it fails."""
-        context, needs_answer = self._context, self._assignment.needs_answer
+        context, needs_answer = self._context, self._goal.needs_answer
         log.warning("the turn reached a limit", why=limit.reason)
-        context.tell((_ANSWER_NOW if needs_answer else _REPORT_NOW).format(reason=limit.reason))
+        context.tell(self._goal.at_a_limit.format(reason=limit.reason))
         context.cut_results_to(self._budget_left())
         written, ending = ResponseText(), None
         if last := await self._last_call():
@@ -191,9 +183,9 @@ class Loop:
                 written = await ResponseText.of(response)
             elif ending is None:
                 # It gets no checkpoint, since a turn that resumed from there could pass for a whole one.
-                await self._record_findings(response)
+                await self._run_lasting_calls(response)
         context.messages.append(written.as_response())
-        if self._assignment.may_be_silent and not written.text:
+        if self._goal.may_be_silent and not written.text:
             return self._answer("", written, limit)
         text = written.text or await self._fallback_answer()
         text = await answers.marked(text, limit, cut_off=bool(written.text and ending))
@@ -214,7 +206,7 @@ class Loop:
                 raise
         return None
 
-    async def _record_findings(self, response: ModelResponse) -> None:
+    async def _run_lasting_calls(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
         await _run_calls(
             calls, self._gate, 0, usual=self._context.window.result_characters, free=0, until=now()
@@ -229,7 +221,7 @@ class Loop:
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
         """Makes one call that fits the window, which the server may show to be smaller than was known."""
-        context, assignment = self._context, self._assignment
+        context = self._context
         refused: list[tuple[int, int]] = []
         failure = CallError(OVERFLOW, "The request alone fills the model's window")
         while len(refused) < _MOST_OVERFLOWS:
@@ -244,18 +236,18 @@ class Loop:
             if clearly_too_long or (size, output) in refused:
                 break
             call = Call(
-                instructions=assignment.instructions,
+                instructions=self._instructions,
                 tools=definitions_of(self._gate.tools.values()),
                 preamble=context.preamble,
                 messages=context.shown,
                 max_output=output,
-                may_use_tools=not (last and assignment.needs_answer),
+                may_use_tools=not (last and self._goal.needs_answer),
             )
-            reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=assignment.needs_answer)
+            reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=self._goal.needs_answer)
             try:
                 for_tools = reserve if reserving and self._gate.tools else None
                 response = await self._meter.request(call, for_tools)
-                assignment.on_progress()
+                self._journal.note_response()
                 return response
             except CallError as error:
                 if await leave_out_what_was_refused(error, context, self._gate, self._meter):
@@ -266,13 +258,13 @@ class Loop:
                 context.window = window.after_overflow(size, error.stated_window)
                 refused.append((size, output))
                 failure = error
-        # A review's last call keeps its tools, so it is no shorter than the one that was refused.
-        if context.has_results and not last and (assignment.needs_answer or not refused):
+        # A last call that needs no answer keeps its tools, so it is no shorter than one that was refused.
+        if context.has_results and not last and (self._goal.needs_answer or not refused):
             raise _LimitError(endings.WINDOW_FULL)
         raise failure
 
     def _budget_left(self) -> int:
-        return self._meter.input_left(daily=self._assignment.needs_answer)
+        return self._meter.input_left(daily=self._goal.needs_answer)
 
     def _answer(self, text: str, written: ResponseText, ending: Ending | None = None) -> Answer:
         messages = self._context.messages

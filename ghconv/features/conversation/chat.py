@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ghconv.access.provenance import Provenance
 from ghconv.agent.agent import Agent
-from ghconv.agent.assignment import Assignment
+from ghconv.agent.assignment import Assignment, Journal
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Toolset
 from ghconv.agent.turn import Turn
@@ -49,24 +49,13 @@ class Chat:
 
     async def say(self, text: str) -> ChatReply:
         turn, settings = replace(self._turn, key=f"chat:{uuid.uuid4()}"), self._turn.settings
-        assignment: Assignment
-
-        async def checkpoint(transcript: str) -> None:
-            nonlocal assignment
-            assignment = replace(assignment, unfinished=transcript)
-
-        async def on_summary(transcript: str) -> None:
-            self._history[:] = [transcript]
-
         name = await turn.access.bot.name()
         assignment = Assignment(
             instructions=prompt.instructions(name, settings, in_the_terminal=True),
             question="\n\n".join([*self.news, await self._question(text)]),
             attachments=[*self._attachments, *await self._notes(text)],
             toolsets=self._toolsets,
-            history=self._history,
-            on_summary=on_summary,
-            checkpoint=checkpoint,
+            journal=Journal(history=self._history),
         )
         while True:
             try:
@@ -74,7 +63,7 @@ class Chat:
                 break
             except PostponedError as error:
                 await asyncio.sleep((error.until - now()).total_seconds())
-        self._history.append(answer.transcript)
+        self._history = [*assignment.journal.history, answer.transcript]
         self._briefer, self.news = None, []
         asked = await turn.effects.asked_under(turn.key)
         ours = [await evidence_of(turn, asked), *map(report_on, asked), answer.remark]

@@ -1,6 +1,7 @@
 """Runs one turn: tells the agent what is new in the thread, and makes its answer the reply."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -10,8 +11,7 @@ from sqlalchemy import Connection
 from ghconv.access.access import Access
 from ghconv.access.provenance import PRIVATE_AT_HOME, Provenance
 from ghconv.agent.agent import Agent
-from ghconv.agent.assignment import Answer, Assignment
-from ghconv.agent.calls import tools_in_words
+from ghconv.agent.assignment import Answer, Assignment, Goal, Journal
 from ghconv.agent.history import History, add_readings, add_turn
 from ghconv.agent.tool import Toolset
 from ghconv.agent.turn import Turn
@@ -142,13 +142,14 @@ class Answerer:
             attachments=[*background.attachments, *map(attachment_of, notes)],
             guided=background.guided,
             toolsets=framing.toolsets,
-            history=briefer.memory.transcripts,
-            on_summary=partial(history.summarise, task),
-            on_progress=claim.note_progress,
-            on_tools=lambda names: claim.note_doing(tools_in_words(names)),
-            may_be_silent=bool(task.principal.rule),
-            unfinished=await history.unfinished(task),
-            checkpoint=partial(history.checkpoint, task, heard=heard),
+            goal=Goal(may_be_silent=bool(task.principal.rule)),
+            journal=_SessionJournal(
+                history=briefer.memory.transcripts,
+                unfinished=await history.unfinished(task),
+                store=history,
+                claim=claim,
+                heard=heard,
+            ),
         )
         answer = await self.agent.answer(turn, assignment)
 
@@ -156,7 +157,7 @@ class Answerer:
         # If text was removed while the model ran, this queues the task again, and the answer is never stored.
         text, reply_is_absent = await self.reviser.recheck(task, text)
         save = partial(add_turn, task=task, transcript=answer.transcript, heard=heard)
-        if assignment.may_be_silent and prompt.says_nothing(answer.text):
+        if assignment.goal.may_be_silent and prompt.says_nothing(answer.text):
             return Done(save=save, detail=f"broke off ({answer.broken_off})" if answer.broken_off else "")
         made = await Effects(self.database).asked_by(task)
         told = [task.work.report, answer.remark, *map(report_on, made)]
@@ -169,6 +170,36 @@ class Answerer:
             save=save,
             reply_is_absent=reply_is_absent,
         )
+
+
+@dataclass(kw_only=True)
+class _SessionJournal(Journal):
+    """Stores a turn's progress in its thread's session, and tells the progress comment of it."""
+
+    store: History
+    claim: Claim
+    heard: Set[str]
+
+    async def checkpoint(self, transcript: str) -> None:
+        await self.store.checkpoint(self.claim.task, transcript, self.heard)
+
+    async def summarise(self, transcript: str) -> None:
+        await self.store.summarise(self.claim.task, transcript)
+
+    def note_response(self) -> None:
+        self.claim.note_progress()
+
+    def note_tools(self, names: Sequence[str]) -> None:
+        self.claim.note_doing(tools_in_words(names))
+
+
+def tools_in_words(names: Sequence[str]) -> str:
+    """Sums up a turn's calls for its progress comment. Their arguments are the model's, and are left out."""
+    if not names:
+        return ""
+    counts = Counter(names).items()
+    called = ", ".join(f"`{name}` ({count} times)" if count > 1 else f"`{name}`" for name, count in counts)
+    return f"So far I have called {called}. The latest is `{names[-1]}`."
 
 
 def _with_reasoning(answer: Answer) -> str:

@@ -11,7 +11,7 @@ import structlog
 from ghconv.access.access import Access
 from ghconv.access.provenance import Provenance
 from ghconv.agent.agent import Agent
-from ghconv.agent.assignment import Assignment
+from ghconv.agent.assignment import Assignment, Journal
 from ghconv.agent.calls import tool_calls
 from ghconv.agent.guidance import Guidance
 from ghconv.agent.history import add_readings
@@ -57,6 +57,20 @@ log = structlog.get_logger()
 PART_CHARACTERS = 40_000
 REVIEW_CHARACTERS = 300_000
 _AT_THE_LIMIT = f"the review reached its limit of {MOST_FINDINGS} findings"
+
+
+@dataclass(kw_only=True)
+class _PartJournal(Journal):
+    """Stores how far the reading of one part has got. A part has no history."""
+
+    reviews: Reviews
+    claim: Claim
+
+    async def checkpoint(self, transcript: str) -> None:
+        await self.reviews.checkpoint(self.claim.task, transcript)
+
+    def note_response(self) -> None:
+        self.claim.note_progress()
 
 
 @dataclass(frozen=True)
@@ -210,10 +224,12 @@ class Reviewer:
                 attachments=[*guidance, *map(attachment_of, notes)],
                 guided=folders.keys(),
                 toolsets=[in_a_review],
-                unfinished=review.transcript if index == review.parts_done else None,
-                checkpoint=partial(reviews.checkpoint, task),
-                on_progress=claim.note_progress,
-                says_done=prompt.says_done,
+                goal=prompt.GOAL,
+                journal=_PartJournal(
+                    unfinished=review.transcript if index == review.parts_done else None,
+                    reviews=reviews,
+                    claim=claim,
+                ),
             )
             unread += await self._read_part(turn, assignment, paths)
             await reviews.end_part(task, index + 1, unread)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ghconv.agent.arguments import parse_arguments
+from ghconv.agent.assignment import Goal
 from ghconv.agent.calls import ToolCall
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import TurnState
@@ -100,6 +101,20 @@ def says_done(answer: str) -> bool:
     sentence = rf"\W*(?:I (?:have|found) )?{nothing_found}(?: \w+){{0,2}}\W*"
     is_clean = re.fullmatch(sentence, answer[:200], re.IGNORECASE)
     return bool(is_clean or re.search(r"(?<!not )\bdone\W*\Z", answer[-50:], re.IGNORECASE))
+
+
+GOAL = Goal(
+    is_reached=says_done,
+    reminder=(
+        "Nobody reads it. Report each fault with report_finding, and then answer with only the word Done."
+    ),
+    at_a_limit=(
+        "This review has reached a limit: {reason}. This is your last response, and you can read no more. "
+        "Report now each fault that you have found and not yet reported."
+    ),
+    needs_answer=False,
+)
+"""A part is finished when the model says so. Its result is the findings that it has reported."""
 
 
 def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
