@@ -1,4 +1,4 @@
-"""Reads webhook payloads."""
+"""Reads GitHub's webhook payloads into messages."""
 
 from dataclasses import replace
 from typing import Any
@@ -55,26 +55,32 @@ class _ThreadEvent(Payload, kw_only=True):
     changes: _Changes | None = None
 
     def message(self) -> Message | None:
+        """Returns what has happened, for an action other than an edit or a deletion."""
         return self.text() if self.action in ("created", "submitted") else None
 
     def text(self) -> Message | None:
-        """What the event is about, as it stands after the event."""
+        """Returns the text that the event is about, as it stands after the event."""
         raise NotImplementedError
 
-    def news(self, name: str | None) -> Message | None:
-        """An edit or a deletion. `name` is the bot's."""
+    def edit_or_deletion(self, bot_name: str | None) -> Message | None:
         text, sender, changes = self.text(), person(self.sender), self.changes or _Changes()
-        if text is None or self.action == "deleted":
-            return text and deletion_of(text, sender)
+        if text is None:
+            return None
+        if self.action == "deleted":
+            return deletion_of(text, sender)
         if not (changes.title or changes.body) or (sender.is_bot and sender == text.author):
             return None  # Only a base branch was changed, or a bot keeps its own report current.
         title = text.thread.title if text.kind is Kind.OPENED else ""
-        before = "\n".join(
-            (old.text or "") if old else new
-            for old, new in ((changes.title, title), (changes.body, text.body))
-        )
-        adds_mention = bool(name and may_mention(text.text, name) and not may_mention(before, name))
-        return edit_of(text, sender, adds_mention=adds_mention)
+        before = f"{_earlier(changes.title, title)}\n{_earlier(changes.body, text.body)}"
+        is_named_anew = bot_name and may_mention(text.text, bot_name) and not may_mention(before, bot_name)
+        return edit_of(text, sender, adds_mention=bool(is_named_anew))
+
+
+def _earlier(change: _Before | None, current: str) -> str:
+    """Returns a title or a body as it was before an edit."""
+    if change is None:
+        return current
+    return change.text or ""
 
 
 class _ActOnAThread(_ThreadEvent, kw_only=True):
@@ -99,7 +105,9 @@ class _Issues(_ActOnAThread, kw_only=True):
 
     def message(self) -> Message | None:
         message = self._act_on(self.issue.value())
-        return message and replace(message, transferred=bool(self.changes and self.changes.old_issue))
+        if message and self.changes and self.changes.old_issue:
+            return replace(message, transferred=True)
+        return message
 
 
 class _PullRequest(_ActOnAThread, kw_only=True):
@@ -185,7 +193,7 @@ def read_event(name: str, payload: bytes, bot_name: str | None = None) -> Parsed
         other = decode_event(_OtherEvent, name, payload)
         return ParsedPayload(name, other.action, other.repository.full_name if other.repository else None)
     event = decode_event(_SHAPES[name], name, payload)
-    message = event.news(bot_name) if event.action in ("edited", "deleted") else event.message()
+    message = event.edit_or_deletion(bot_name) if event.action in ("edited", "deleted") else event.message()
     return ParsedPayload(name, event.action, event.repository.full_name, message)
 
 
@@ -199,7 +207,7 @@ def decode_event(shape: type[T], name: str, payload: bytes) -> T:
 
 
 def guess_event(payload: dict[str, Any]) -> str | None:
-    """A saved payload has lost the header that names its event, but its keys mostly tell."""
+    """Names the event of a saved payload by its keys, since the header that named it is lost."""
     for name, keys in (
         ("ping", {"zen"}),
         ("pull_request_review", {"pull_request", "review"}),

@@ -10,9 +10,11 @@ from ghconv.domain.errors import DeniedError
 
 @dataclass
 class Fence:
+    """Holds the check that each write must pass, such as that its effect is still ours to send."""
+
     check: Callable[[], Awaitable[None]]
     was_reached: bool = False
-    """A write has been begun. Until then, a failure has surely written nothing."""
+    """Says whether a write has been begun. Until then, a failure has surely written nothing."""
 
 
 _fence: ContextVar[Fence | None] = ContextVar("fence", default=None)
@@ -30,6 +32,7 @@ def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[Fence]:
 
 
 async def check_fence() -> None:
+    """Makes the fence's check. Our transport calls this just before it sends anything but a GET."""
     if fence := _fence.get():
         await fence.check()
         fence.was_reached = True
@@ -46,6 +49,7 @@ def only_reading() -> Iterator[None]:
 
 
 def begin_write() -> None:
+    """Raises where writes are refused, and otherwise notes that one begins. The runtime calls this."""
     if _only_reading.get():
         raise DeniedError("a tool can write only through the gate")
     if fence := _fence.get():  # A provider from another package does not call `check_fence`.

@@ -14,7 +14,7 @@ from ghconv.domain.github_setup import (
 from ghconv.domain.people import Person
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.manifest import site_of, token_form_url
-from ghconv.github.rest.connected import WithToken
+from ghconv.github.rest.endpoints import WithToken
 from ghconv.github.rest.token import GitHubTokenProvider
 
 

@@ -27,6 +27,7 @@ class _ConversionJson(Payload):
 
 
 def site_of(api_url: str) -> str:
+    """Returns the address of the web pages that belong to an API."""
     parts = urlsplit(api_url)
     return f"{parts.scheme}://{parts.netloc if parts.path else parts.netloc.removeprefix('api.')}"
 
@@ -55,7 +56,7 @@ def manifest(
 
 
 async def is_organisation(api_url: str, owner: str) -> bool | None:
-    """Gives `None` if GitHub does not tell, as a private Enterprise Server does not without a credential."""
+    """Says whether an owner is an organisation, or `None` on a server that tells only with a credential."""
     response = await without_credential("GET", api_url, path("users", owner))
     with suppress(GitHubError):
         return parse(UserJson, response.content).type == "Organization"
@@ -63,6 +64,7 @@ async def is_organisation(api_url: str, owner: str) -> bool | None:
 
 
 async def convert(api_url: str, code: str) -> NewApp:
+    """Trades the code that GitHub gave the browser for the new App's id and key."""
     response = await without_credential("POST", api_url, path("app-manifests", code, "conversions"))
     if not response.is_success:
         kind = failure(response).code  # Its text has the path, and so the code, which is worth a key.

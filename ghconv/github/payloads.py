@@ -1,4 +1,4 @@
-"""GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
+"""Describes GitHub's JSON objects, as far as ghconv reads them. Webhooks and the REST API share these."""
 
 import re
 from dataclasses import replace
@@ -20,12 +20,13 @@ T = TypeVar("T")
 Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Sha = Annotated[str, Meta(pattern=r"\A\w{0,64}\Z")]
 Time = Annotated[datetime, Meta(tz=True)]
-# It matches an escaped backslash, an escaped pair of surrogates, and in its group one half of such a pair.
+_BOT_ENDING = "[bot]"
+# This matches an escaped backslash, an escaped pair of surrogates, and in its group one half of such a pair.
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class Payload(msgspec.Struct):
-    """Fields that are not named are skipped unread. GitHub sends `null` for most texts that are empty."""
+    """Is the base of every shape. Other fields are skipped unread, and an empty text is mostly `null`."""
 
 
 class UserJson(Payload):
@@ -37,11 +38,19 @@ class UserJson(Payload):
 def person(user: UserJson | None) -> Person:
     if user is None or user.login == GHOST.login:
         return GHOST
-    return Person(user.login, user.id, is_bot=user.type == "Bot" or user.login.lower().endswith("[bot]"))
+    return Person(user.login, user.id, is_bot=user.type == "Bot" or user.login.lower().endswith(_BOT_ENDING))
+
+
+def app_login(slug: str) -> str:
+    """Returns an App's login as REST and webhooks write it. GraphQL leaves its ending out."""
+    return slug.removesuffix(_BOT_ENDING) + _BOT_ENDING
 
 
 def storable(written: str | None) -> str:
-    """PostgreSQL cannot hold a NUL, and a stored text that differed from GitHub's would pass for edited."""
+    """Replaces each NUL, which PostgreSQL cannot hold.
+
+    That is done on reading, since a stored text that differed from GitHub's would pass for edited.
+    """
     return (written or "").replace("\0", "\ufffd")
 
 
@@ -74,7 +83,7 @@ class LabelJson(Payload):
 
 
 class _GivenLabelJson(Payload):
-    """A label on an issue. GitHub's description lets it lack a name, which must not cost the issue."""
+    """Is a label on an issue. GitHub's description lets it lack a name, which must not cost the issue."""
 
     name: str | None = None
 
@@ -93,15 +102,15 @@ class IdJson(Payload):
 
 
 class SideJson(Payload):
-    """The head or the base of a pull request."""
+    """Is the head or the base of a pull request."""
 
     ref: str = ""
     sha: Sha = ""
-    repo: IdJson | None = None  # Null once a fork is deleted.
+    repo: IdJson | None = None  # It is null once a fork is deleted.
 
 
 class IssueJson(Payload, kw_only=True):
-    """An issue, or a pull request in either of its shapes."""
+    """Is an issue, or a pull request in either of its shapes."""
 
     number: Annotated[int, Meta(gt=0, lt=2**31)]
     node_id: str | None = None
@@ -114,7 +123,7 @@ class IssueJson(Payload, kw_only=True):
     labels: list[_GivenLabelJson | str | None] | None = None
     assignees: list[UserJson | None] | None = None
     html_url: str | None = None
-    comments: int | None = None  # Their count, by which a sweep tells two comments in one second apart.
+    comments: int | None = None  # By this count a sweep tells two comments in one second apart.
     pull_request: PullLinkJson | None = None
     created_at: Time
     updated_at: Time | None = None
@@ -167,7 +176,7 @@ class IssueJson(Payload, kw_only=True):
 
 
 class WrittenJson(Payload, kw_only=True):
-    """What comments and reviews have in common."""
+    """Holds what comments and reviews have in common."""
 
     id: Id
     node_id: str | None = None
@@ -206,7 +215,7 @@ class CommentJson(WrittenJson, kw_only=True):
 
     @property
     def thread_number(self) -> int | None:
-        """The number of a comment's thread is only to be had from a URL."""
+        """Reads the number of the comment's thread from a URL, since no field has it."""
         number = self.thread_url.rpartition("/")[2]
         return int(number) if number.isdecimal() else None
 
@@ -235,7 +244,7 @@ class ReviewCommentJson(CommentJson, kw_only=True):
 
 
 class DiscussionJson(IssueJson, kw_only=True):
-    """A discussion, as a webhook has it."""
+    """Is a discussion, as a webhook has it."""
 
     category: LabelJson
 
@@ -255,7 +264,7 @@ class ReviewJson(WrittenJson, kw_only=True):
     submitted_at: Time | None = None
 
     def value(self) -> Comment | None:
-        """`None` while it is a draft, which only its author's token can see."""
+        """Returns `None` for a draft, which only its author's token can see."""
         return self.submitted(self.submitted_at) if self.submitted_at else None
 
     def submitted(self, at: datetime) -> Comment:
@@ -279,7 +288,10 @@ class IssueEventJson(Payload, kw_only=True):
 
 
 def subject_of(label: LabelJson | None, assignee: UserJson | None) -> str:
-    return storable(label.name if label else assignee.login if assignee else "")
+    """Returns the label or the login that an act is about, if it is about either."""
+    if label:
+        return storable(label.name)
+    return storable(assignee.login) if assignee else ""
 
 
 class _HeadRepoJson(IdJson):
@@ -313,7 +325,7 @@ class WorkflowRunJson(Payload, kw_only=True):
 
 
 def decode(shape: type[T], content: bytes) -> T:
-    """Raises `msgspec.DecodeError`, whose message names the place but holds no value."""
+    """Reads JSON into a shape. The message of a `DecodeError` names the place, but holds no value."""
     try:
         return msgspec.json.decode(content, type=shape)
     except (RecursionError, UnicodeDecodeError):

@@ -17,7 +17,7 @@ _MOST_ALTERNATIVES = 10
 _MOST_PLACES_AT_ONCE = 100
 
 _Choice: TypeAlias = list[list["str | _Choice"]]
-"""Alternatives that OR joins. Each is a list of terms, and of further choices that were in parentheses."""
+"""Holds alternatives that OR joins. Each is a list of terms, and of the choices that were in parentheses."""
 
 
 def terms_in(query: str) -> list[str]:
@@ -56,15 +56,15 @@ def by_place(kind: SearchKind, query: str) -> list[str]:
     terms = terms_in(query)
     groups: dict[str, list[str]] = {}
     for place in filter(None, map(_PLACE.fullmatch, dict.fromkeys(terms))):
-        groups.setdefault(place[1].lower() if kind.is_of_threads else owner_of(place[1]), []).append(place[0])
+        group = place[1].lower() if kind.is_of_threads else owner_of(place[1])
+        groups.setdefault(group, []).append(place[0])
     order = [term for term in terms if term.startswith("sort:")]  # It holds for every alternative.
     choice, searches = _parsed([term for term in terms if term not in order]), []
     for places in groups.values() or [[]]:
         if words := _within(choice, places):
-            for start in range(0, len(places) or 1, _MOST_PLACES_AT_ONCE):
-                searches.append(
-                    " ".join([*_written(words), *order, *places[start : start + _MOST_PLACES_AT_ONCE]])
-                )
+            for start in range(0, max(len(places), 1), _MOST_PLACES_AT_ONCE):
+                batch = places[start : start + _MOST_PLACES_AT_ONCE]
+                searches.append(" ".join([*_written(words), *order, *batch]))
     if not any(searches):
         raise invalid("The query holds nothing that could be found. Give some words, and one place for them.")
     return searches
@@ -76,7 +76,7 @@ def alternatives(query: str) -> list[str]:
 
 
 def joined(listings: Sequence[Listing[Hit]]) -> Listing[Hit]:
-    """Takes from each in turn, so that the first place cannot crowd out the others."""
+    """Joins the results of several searches in turns, so that the first cannot crowd out the others."""
     if len(listings) == 1:
         return listings[0]
     hits = filter(None, chain.from_iterable(zip_longest(*(listing.items for listing in listings))))
@@ -84,7 +84,7 @@ def joined(listings: Sequence[Listing[Hit]]) -> Listing[Hit]:
 
 
 def _parsed(terms: Sequence[str]) -> _Choice:
-    """Closes the parentheses that are left open, and passes over those that close nothing."""
+    """Parses terms, closing the parentheses that are left open and ignoring those that close nothing."""
     open_choices: list[_Choice] = [[[]]]
     for before, term, after in zip(["", *terms], terms, [*terms[1:], ""], strict=False):
         if term == "(":

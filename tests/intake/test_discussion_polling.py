@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from ghconv.domain.github_setup import DISCUSSION_EVENTS, EVENTS, TOKEN_PERMISSIONS
-from ghconv.github.graphql.discussions import DiscussionEndpoints
+from ghconv.github.rest.discussions import DiscussionEndpoints
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.text.marker import marked

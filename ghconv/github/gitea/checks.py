@@ -1,21 +1,22 @@
 """Reads CI's results from commit statuses, which Gitea Actions writes just as any other CI does."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from ghconv.domain.checks import Check, Checks, FailedRun, JobLog
 from ghconv.domain.errors import if_found
 from ghconv.domain.feeds import Changes
 from ghconv.domain.people import GHOST, Person
-from ghconv.github.gitea.commits import CommitEndpoints
+from ghconv.github.gitea.commits import GiteaCommits
 from ghconv.github.gitea.payloads import RepoJson
-from ghconv.github.gitea.pulls import PullEndpoints
+from ghconv.github.gitea.pulls import GiteaPulls
 from ghconv.github.payloads import Id, Payload, Time
-from ghconv.github.rest.checks import ODD_CHECKS, events_of, if_allowed, job_log
+from ghconv.github.rest.checks import ODD_CHECKS, events_of, job_log
 from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.failures import if_allowed
+from ghconv.github.rest.feeds import LONGEST_RUN
 from ghconv.github.rest.rows import Rows
 
-_LONGEST_RUN = timedelta(days=1)
 _FAILED = ("failure", "error")
 _NO_LOGS = "The jobs' logs could not be read: Gitea lists jobs only to a token of the repository's owner."
 
@@ -49,7 +50,7 @@ class _JobJson(Payload):
     conclusion: str = ""
 
 
-class CheckEndpoints(PullEndpoints, CommitEndpoints):
+class GiteaChecks(GiteaPulls, GiteaCommits):
     async def checks(self, repo: str, sha: str) -> Checks:
         statuses = await self._statuses(repo, sha)
         checks, unread = [status.value() for status in statuses], [ODD_CHECKS] if statuses.odd else []
@@ -68,8 +69,8 @@ class CheckEndpoints(PullEndpoints, CommitEndpoints):
         return await job_log(self._client, repo, job_id, max_chars)
 
     async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
-        """Each failed status counts as a run. One that timed out has simply failed."""
-        failures = await self.failures(repo, since - _LONGEST_RUN) if conclusion == "failure" else []
+        """Lists each failed status as a run. On Gitea, one that timed out has simply failed."""
+        failures = await self.failures(repo, since - LONGEST_RUN) if conclusion == "failure" else []
         return Changes(runs=tuple(run for run in failures if run.ended_at >= since))
 
     async def failures(self, repo: str, changed_since: datetime | None, sha: str = "") -> list[FailedRun]:
@@ -109,6 +110,6 @@ class CheckEndpoints(PullEndpoints, CommitEndpoints):
 
 
 def _with_job(check: Check, jobs: list[_JobJson]) -> Check:
-    """Actions names a job's status as in `CI / test (push)`."""
+    """Gives a failed check the id of its job. Actions names a job's status as in `CI / test (push)`."""
     ids = [job.id for job in jobs if check.failed and f" / {job.name} (" in check.name]
     return replace(check, job_id=max(ids, default=None))

@@ -1,4 +1,4 @@
-"""Turns Gitea's pages, and words its refusals."""
+"""Makes requests to Gitea, whose pages and refusals differ from GitHub's."""
 
 import re
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ import httpx
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.github.rest.client import Client, Params, parse_rows
-from ghconv.github.rest.connected import WithToken
+from ghconv.github.rest.endpoints import WithToken
 from ghconv.github.rest.failures import failure, what_it_answered
 from ghconv.github.rest.rows import Rows
 
@@ -52,7 +52,9 @@ class GiteaClient(Client):
             if rows or rows.odd:
                 previous = content
                 yield rows
-            elif (gaps := gaps - 1) < 0:
+            elif gaps:
+                gaps -= 1
+            else:
                 return
 
     def refusal(self, response: httpx.Response) -> GitHubError:
@@ -60,7 +62,8 @@ class GiteaClient(Client):
         if error.code is Code.RATE_LIMITED:  # Gitea has no limits, but a proxy in front of it can.
             return error
         remedy = _REMEDIES.get(response.status_code, "Try again later." if error.retryable else "")
-        if scope := _MISSING_SCOPE.search(response.text) if response.status_code == 403 else None:
+        scope = _MISSING_SCOPE.search(response.text) if response.status_code == 403 else None
+        if scope:
             remedy = f"Make a token that also has the scope {' and '.join(scope[1].split())}."
         message = f"Gitea {what_it_answered(response)} {remedy}".strip()
         refusal = GitHubError(error.code, message, status=error.status)
@@ -76,4 +79,5 @@ class GiteaEndpoints(WithToken):
 
 
 def cannot(what: str, remedy: str) -> GitHubError:
+    """Returns the error for something that GitHub can do and Gitea cannot."""
     return GitHubError(Code.VALIDATION, f"Gitea's API cannot {what}. {remedy}")

@@ -1,34 +1,46 @@
 """Reads branches and makes commits. Gitea's API writes whole files, and knows no modes."""
 
-import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import LINK, PLAIN, Commit, FileChange
 from ghconv.domain.listings import Listing
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import account
 from ghconv.github.gitea.references import harmless_change
 from ghconv.github.payloads import Payload
+from ghconv.github.rest.branches import (
+    BranchEndpoints,
+    BranchJson,
+    ParentTree,
+    PlannedChange,
+    ShaJson,
+    TreeEntryJson,
+    VerificationJson,
+    branch_has_moved,
+    in_base64,
+    listed_commits,
+    parse_tree,
+)
 from ghconv.github.rest.client import Params, repo_path
-from ghconv.github.rest.files import ShaJson, VerificationJson, listed_commits
 from ghconv.github.rest.rows import Rows
-from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, branch_has_moved, parse_tree
 
 
 class _HeadJson(Payload):
     id: str
 
 
-class _BranchJson(Payload):
-    name: str
+class _BranchJson(BranchJson):
     commit: _HeadJson
-    protected: bool
     user_can_push: bool = False
+
+    @property
+    def head(self) -> str:
+        return self.commit.id
 
 
 class _MadeJson(ShaJson):
@@ -41,19 +53,14 @@ class _WrittenJson(Payload):
     verification: VerificationJson | None = None
 
 
-class CommitEndpoints(GiteaEndpoints):
-    async def branch_head(self, repo: str, branch: str) -> str | None:
-        found = await self._branch(repo, branch)
-        return found.commit.id if found else None
+class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
+    branch_shape = _BranchJson
 
-    async def is_protected(self, repo: str, branch: str) -> bool:
-        if found := await self._branch(repo, branch):
-            return found.protected and not found.user_can_push  # A rule may only ask for signed commits.
-        await self._client.request("GET", repo_path(repo))  # The same 404 comes if we cannot see it.
-        return False
+    async def stops_a_push(self, repo: str, protected: _BranchJson) -> bool:
+        return not protected.user_can_push  # A rule may only ask for signed commits.
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
-        """Gives the tree of the head and of our own latest commit, since each takes a request."""
+        """Lists commits. Only the head and our own latest get their tree, since each takes a request."""
         commits, me = await self.latest_commits(repo, branch, 50), await self.me()
         ours = next((commit for commit in commits if commit.author and commit.author.is_same(me)), None)
         return [
@@ -64,22 +71,21 @@ class CommitEndpoints(GiteaEndpoints):
         ]
 
     async def latest_commits(self, repo: str, branch: str, limit: int) -> list[Commit]:
-        """Leaves out each tree, for whose id Gitea gives that of the commit."""
+        """Lists commits without their trees, since Gitea gives the commit's own id as that of its tree."""
         params: Params = {"sha": branch, "limit": limit, "stat": "false", "files": "false"}
         listed = await listed_commits(self._client, repo, params)
-        return [replace(each, tree="", author=each.author and account(each.author)) for each in listed]
+        return [replace(c, tree="", author=account(c.author) if c.author else None) for c in listed]
 
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]
     ) -> Commit:
-        """Gitea takes no expected head. It builds on a push of the last moment that left our files alone."""
+        """Makes a commit. Gitea takes no expected head, so it builds on a last-moment push to other files."""
         planned = await ParentTree(partial(self._entries, repo), parent).plan(changes)
         message = harmless_change(message)
         given = {"branch": branch, "message": message, "files": list(map(_operation, planned))}
-        if (head := await self.branch_head(repo, branch)) not in (None, parent):
-            raise branch_has_moved(branch)
+        exists = await self.exists_at(repo, branch, parent)
         try:
-            if head is None:
+            if not exists:
                 new = {"new_branch_name": branch, "old_ref_name": parent}
                 await self._client.request("POST", repo_path(repo, "branches"), new)
             written = await self._client.send(_WrittenJson, "POST", repo_path(repo, "contents"), given)
@@ -90,14 +96,8 @@ class CommitEndpoints(GiteaEndpoints):
         made, signed = written.commit, bool(written.verification and written.verification.verified)
         return Commit(made.sha, message, made.html_url, made.tree.sha, signed)
 
-    async def _branch(self, repo: str, name: str) -> _BranchJson | None:
-        with if_found():
-            found = await self._client.get(_BranchJson, repo_path(repo, "branches", name))
-            return found if found.name == name else None
-        return None
-
-    async def _entries(self, repo: str, tree_or_commit: str) -> Listing[EntryJson]:
-        endpoint, entries = repo_path(repo, "git", "trees", tree_or_commit), Rows[EntryJson]()
+    async def _entries(self, repo: str, tree_or_commit: str) -> Listing[TreeEntryJson]:
+        endpoint, entries = repo_path(repo, "git", "trees", tree_or_commit), Rows[TreeEntryJson]()
         for number in count(1):
             answer = await self._client.read(self._client.url(endpoint, {"page": number}), remember=False)
             page, has_more = parse_tree(answer.content, endpoint)
@@ -107,19 +107,18 @@ class CommitEndpoints(GiteaEndpoints):
         return Listing(tuple(entries), truncated=bool(entries.odd))
 
 
-def tree_id(entries: Sequence[EntryJson]) -> str:
+def tree_id(entries: Sequence[TreeEntryJson]) -> str:
     """Works out a tree's id as git does, from its entries in git's order."""
     content = b"".join(f"{e.mode.lstrip('0')} {e.path}\0".encode() + bytes.fromhex(e.sha) for e in entries)
     return hashlib.sha1(b"tree %d\0%b" % (len(content), content)).hexdigest()
 
 
 def _operation(change: PlannedChange) -> dict[str, str]:
-    """Names the file as it was, so that Gitea refuses to write over a version that we have not seen."""
+    """Describes a change with the file's old id, so that Gitea never writes over an unseen version."""
     was = {"path": change.path, **({"sha": change.old.sha} if change.old else {})}
     if change.content is None:
         return {"operation": "delete", **was}
     if change.mode == LINK or change.mode != (change.old.mode if change.old else PLAIN):
         raise cannot(f"make {change.path} a link, or change its mode", "Push that change with git.")
-    content = change.content.encode() if isinstance(change.content, str) else change.content
     operation = "update" if change.old else "create"
-    return {"operation": operation, "content": base64.b64encode(content).decode(), **was}
+    return {"operation": operation, "content": in_base64(change.content), **was}

@@ -14,10 +14,10 @@ from ghconv.domain.feeds import Changes, Feed
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.gitea.issues import IssueEndpoints
+from ghconv.github.gitea.issues import GiteaIssues
 from ghconv.github.gitea.payloads import CommentJson, IssueJson
-from ghconv.github.gitea.pulls import PullEndpoints
-from ghconv.github.gitea.reviews import ReviewEndpoints
+from ghconv.github.gitea.pulls import GiteaPulls
+from ghconv.github.gitea.reviews import GiteaReviews
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.rows import Rows, id_in
 
@@ -40,14 +40,14 @@ class _Seen:
         return Changes(newest=max(times.values(), default=None), version=rows or None)
 
 
-class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
+class GiteaFeeds(GiteaIssues, GiteaPulls, GiteaReviews):
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None) -> Changes:
         seen = _Seen(version, settled=now() + self.clock_skew() - _SETTLED_AFTER)
         with if_found():
             if feed is Feed.COMMENTS:
                 return await self._new_comments(repo, since, seen)
             return await self._news_of_threads(repo, feed, since, seen)
-        await self._client.request("GET", repo_path(repo))  # The same 404 comes if we cannot see it.
+        await self.require_repo(repo)
         return Changes(switched_off=True)
 
     async def _new_comments(self, repo: str, since: datetime, seen: _Seen) -> Changes:
@@ -67,7 +67,7 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
         news, broken = Changes(), []
         for number in seen.lacks(times):
             try:
-                with if_found():  # Or it was deleted since the list was read.
+                with if_found():  # It may have been deleted since the list was read.
                     issue = threads.get(number) or await self.issue(ThreadRef(repo, number))
                     news = await self._with_thread(news, repo, feed, issue, since)
             except GitHubError as error:
@@ -102,15 +102,13 @@ class FeedEndpoints(IssueEndpoints, PullEndpoints, ReviewEndpoints):
     async def _threads_since(self, repo: str, feed: Feed, since: datetime) -> Rows[Issue]:
         only_pulls = {"type": "pulls"} if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS) else {}
         params = {"state": "all", "since": stamp(since), **only_pulls}
-        return (await self._client.all(IssueJson, repo_path(repo, "issues"), params)).converted(
-            IssueJson.value
-        )
+        rows = await self._client.all(IssueJson, repo_path(repo, "issues"), params)
+        return rows.converted(IssueJson.value)
 
     async def _comments_since(self, repo: str, since: datetime) -> Rows[tuple[int, Comment]]:
-        """Returns each with the number of its thread."""
-        rows = await self._client.all(
-            CommentJson, repo_path(repo, "issues", "comments"), {"since": stamp(since)}
-        )
+        """Lists the comments since a time, each with the number of its thread."""
+        endpoint = repo_path(repo, "issues", "comments")
+        rows = await self._client.all(CommentJson, endpoint, {"since": stamp(since)})
         return Rows(((row.thread_number, row.value()) for row in rows if row.thread_number), rows.odd)
 
 

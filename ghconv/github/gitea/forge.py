@@ -1,3 +1,5 @@
+"""Describes what sets Gitea apart from GitHub, as far as that is known with no credential."""
+
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 

@@ -1,3 +1,5 @@
+"""Reads and writes Gitea's issues, labels and main comments."""
+
 from collections.abc import Iterable, Sequence
 
 from ghconv.domain.errors import GONE, Code, GitHubError, if_found
@@ -9,13 +11,13 @@ from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
 from ghconv.github.gitea.references import harmless_comment
 from ghconv.github.payloads import IdJson
-from ghconv.github.rest.checks import if_allowed
 from ghconv.github.rest.client import parse_record, path, repo_path
+from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.issues import first_issues
-from ghconv.github.rest.salvage import salvaged_comments
+from ghconv.github.rest.rows import salvaged_comments
 
 
-class IssueEndpoints(GiteaEndpoints):
+class GiteaIssues(GiteaEndpoints):
     async def issue(self, ref: ThreadRef) -> Issue:
         try:
             return (await self._client.get(IssueJson, repo_path(ref.repo, "issues", ref.number))).value()
@@ -26,7 +28,7 @@ class IssueEndpoints(GiteaEndpoints):
             raise
 
     async def _sees_every_thread(self, repo: str) -> bool:
-        """Gitea answers 404 both for a thread that was deleted and for one that we may not read."""
+        """Says whether a 404 can only mean a deleted thread. Gitea gives it too for one we may not read."""
         with if_found():
             for kind in ("issues", "pulls"):
                 await self._client.first_rows(IdJson, repo_path(repo, "issues"), {"type": kind, "limit": 1})
@@ -48,18 +50,19 @@ class IssueEndpoints(GiteaEndpoints):
         return (await self._client.send(IssueJson, "POST", repo_path(repo, "issues"), given | ids)).value()
 
     async def update_issue(self, ref: ThreadRef, edit: IssueEdit) -> Issue:
-        """Leaves out `state_reason`, which Gitea does not have."""
+        """Updates an issue. It leaves out `state_reason`, which Gitea does not have."""
         at = (ref.repo, "issues", ref.number)
         if added := await self._label_ids(ref.repo, edit.add_labels):
             await self._client.request("POST", repo_path(*at, "labels"), {"labels": added})
         if edit.remove_labels:
-            for label in _ids(
-                await self._client.all(LabelJson, repo_path(*at, "labels")), edit.remove_labels
-            ):
+            present = await self._client.all(LabelJson, repo_path(*at, "labels"))
+            for label in _ids(present, edit.remove_labels):
                 await self._client.request("DELETE", repo_path(*at, "labels", label))
         fields: dict[str, object] = {"title": edit.title, "body": edit.body, "state": edit.state}
-        if edit.title and (before := await self._client.get(IssueJson, repo_path(*at))).pull_request:
-            fields["title"] = titled(edit.title, draft=bool(DRAFT_PREFIX.match(before.title or "")))
+        if edit.title:
+            before = await self._client.get(IssueJson, repo_path(*at))
+            if before.pull_request:
+                fields["title"] = titled(edit.title, draft=bool(DRAFT_PREFIX.match(before.title or "")))
         if edit.add_assignees or edit.remove_assignees:  # Only the whole list can be set.
             logins = {login.lower() for login in (*(await self.issue(ref)).assignees, *edit.add_assignees)}
             fields["assignees"] = sorted(logins - {login.lower() for login in edit.remove_assignees})
@@ -83,7 +86,8 @@ class IssueEndpoints(GiteaEndpoints):
         return None
 
     async def add_main_comment(self, ref: ThreadRef, body: str) -> Comment:
-        if (harmless := await harmless_comment(body)) != body and (await self.issue(ref)).is_pull:
+        harmless = await harmless_comment(body)
+        if harmless != body and (await self.issue(ref)).is_pull:
             body = harmless
         endpoint = repo_path(ref.repo, "issues", ref.number, "comments")
         return (await self._client.send(CommentJson, "POST", endpoint, {"body": body})).value()
@@ -96,14 +100,14 @@ class IssueEndpoints(GiteaEndpoints):
         await self._client.request("DELETE", repo_path(repo, "issues", "comments", comment_id))
 
     async def add_eyes(self, message: Message) -> None:
-        """A review is reacted to as the comment that its address points at, whose id is not the review's."""
+        """Reacts to the comment that a message's address points at. For a review, that has another id."""
         comment = None if message.kind is Kind.OPENED else comment_at(message.url)
         subject = ("comments", comment[1]) if comment else (message.thread.number,)
         endpoint = repo_path(message.thread.repo.name, "issues", *subject, "reactions")
         await self._client.request("POST", endpoint, {"content": "eyes"})
 
     async def _labels(self, repo: str) -> list[LabelJson]:
-        """An organisation's labels can be used in each of its repositories."""
+        """Lists the repository's labels, and its organisation's, which can be used in it too."""
         shared = await if_allowed(self._client.all(LabelJson, path("orgs", owner_of(repo), "labels")))
         return [*await self._client.all(LabelJson, repo_path(repo, "labels")), *(shared or ())]
 

@@ -1,4 +1,4 @@
-"""Gitea's JSON objects, where they differ from GitHub's."""
+"""Describes Gitea's JSON objects, where they differ from GitHub's."""
 
 import re
 from dataclasses import replace
@@ -21,14 +21,14 @@ _DELETED_ACCOUNT = -1
 
 
 def account(named: Person) -> Person:
-    """Gitea marks no account as a bot. A deleted one has a negative id, and so has that of Actions."""
+    """Tells deleted accounts and bots by their negative ids, since Gitea marks no account as a bot."""
     if named.id == _DELETED_ACCOUNT:
         return GHOST
     return replace(named, is_bot=True) if named.id < 0 else named
 
 
 def writer(user: UserJson | None, original_author: str | None = None) -> Person:
-    """A text that was migrated from another site can bear the account of whoever migrated it."""
+    """Returns a text's author, or GHOST if it was migrated: it can bear the account of whoever did that."""
     return GHOST if original_author else account(person(user))
 
 
@@ -42,7 +42,7 @@ class RepoJson(github.RepoJson):
     html_url: str | None = None
 
     def value(self) -> Repo:
-        """A repository that is called public is no more visible than its owner."""
+        """Returns the repository. One that is called public is no more visible than its owner."""
         visibility = self.owner.visibility if self.owner else "public"
         private = self.private or visibility == "private"
         return replace(super().value(), private=private, needs_sign_in=visibility == "limited")
@@ -77,7 +77,7 @@ class PullJson(github_pulls.PullJson, kw_only=True):
     base: _HeadJson
 
     def pull(self) -> PullRequest:
-        """Anyone who can read a repository can push a pull request with no branch, which is like a fork's."""
+        """Returns the pull request. One with no branch counts as a fork's, as any reader can push such."""
         pull = super().pull()
         return replace(
             pull,

@@ -1,33 +1,131 @@
-"""Reaches Gitea with an account's token."""
+"""Assembles Gitea's provider from the groups of endpoints, and adds repositories, roles and hooks."""
 
 from collections.abc import Sequence
 
-from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.github_setup import SCOPE, WRITE_ACCESS, HookSetup
+from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.github_setup import SCOPE, TO_TELL_ROLES, WRITE_ACCESS, HookSetup
 from ghconv.domain.messages import Comment, Kind, Lane
 from ghconv.domain.people import Person
-from ghconv.domain.threads import Repo, ThreadRef
-from ghconv.github.gitea.hints import HintEndpoints
+from ghconv.domain.threads import Repo, ThreadRef, owner_of
+from ghconv.github.gitea.client import GiteaEndpoints
+from ghconv.github.gitea.events import GiteaHints
 from ghconv.github.gitea.payloads import RepoJson, writer
-from ghconv.github.gitea.roles import RoleEndpoints
-from ghconv.github.gitea.search import SearchEndpoints
-from ghconv.github.payloads import UserJson
+from ghconv.github.gitea.search import GiteaSearch
+from ghconv.github.payloads import Id, Payload, UserJson
 from ghconv.github.rest.client import path, repo_path
+from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.files import ContentEndpoints
-from ghconv.github.rest.provider import HookJson
+from ghconv.github.rest.provider import HookJson, PermissionJson, RightsJson
 
+_WRITES = ("write", "admin", "owner")
+_NOT_AN_ORGANISATION = 405
 _GITHUBS_TOKENS = ("ghp_", "gho_", "ghu_", "ghs_", "github_pat_")
 # An empty request to each can never succeed, and Gitea checks the scope before it reads the body.
 _TRIAL_WRITES = {"write:issue": "issues", "write:repository": "branches"}
-# Forgejo's names for the events that Gitea calls otherwise.
+# These are Forgejo's names for the events that Gitea calls otherwise.
 _EVENT_NAMES = {"action_run_failure": "status", "pull_request_review_comment": "pull_request_review"}
 
 
-class _RightsJson(RepoJson):
-    permissions: dict[str, bool] | None = None
+class _TeamJson(Payload):
+    id: Id
+    name: str
+    permission: str = "none"
+    units_map: dict[str, str] | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.permission in _WRITES or (self.units_map or {}).get("repo.code") in _WRITES
+
+    @property
+    def can_be_assigned(self) -> bool:
+        units = self.units_map or {}
+        return units.get("repo.pulls", "none") != "none" or any(level in _WRITES for level in units.values())
 
 
-class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoints):
+class GiteaRoles(GiteaEndpoints):
+    """Finds out who may write to a repository.
+
+    Gitea tells a person's permission only to a repository's admins, and even then leaves out what a team
+    grants. But it lists those who can be assigned. They are the writers, and those in some lesser teams.
+    """
+
+    async def permission(self, repo: str, login: str) -> str:
+        stated = await self._stated_permission(repo, login)
+        if stated in _WRITES or login.lower() == owner_of(repo):
+            return "write" if stated == "write" else "admin"
+        if not await self._is_listed(repo_path(repo, "assignees"), login):
+            return stated or "none"
+        if (teams := await self._teams_to_ask(repo)) is None:
+            return "write"
+        answers = {t.name: await if_allowed(self._is_listed(_members_of(t), login)) for t in teams}
+        if any(answers.values()):
+            return "write"
+        unseen = [name for name, answer in answers.items() if answer is None]
+        if lacking := _lacking(is_admin=bool(stated), unseen_teams=unseen):
+            problem = f"Gitea does not say whether {login} may write to {repo}."
+            remedy = f"The token lacks {', '.join(lacking)}. Grant that, or name people in allowed_senders."
+            raise GitHubError(Code.AUTH, f"{problem} {remedy}", status=403)
+        return "read"
+
+    async def lacking_for_roles(self, repo: str, *, is_admin: bool) -> list[str]:
+        """Names what the token's account needs before it can tell every writer from every reader."""
+        if (teams := await self._teams_to_ask(repo)) is None:
+            return []
+        unseen = [
+            t.name for t in teams if await if_allowed(self._client.request("GET", _members_of(t))) is None
+        ]
+        return _lacking(is_admin, unseen)
+
+    async def is_in_org(self, org: str, login: str) -> bool:
+        try:
+            with if_found():
+                await self._client.request("GET", path("orgs", org, "members", login), follow=False)
+                return True
+        except GitHubError as error:
+            if error.status != 303:  # It leads to the public list, where private members are missing.
+                raise
+            message = f"The token cannot see who is in {org}. Add its account to the organisation."
+            raise GitHubError(Code.AUTH, message, status=403) from None
+        return False
+
+    async def _stated_permission(self, repo: str, login: str) -> str | None:
+        """Returns the permission that Gitea states, or `None` if it does not tell."""
+        endpoint = repo_path(repo, "collaborators", login, "permission")
+        stated = await if_allowed(self._client.get(PermissionJson, endpoint))
+        return stated.permission if stated else None
+
+    async def _teams_to_ask(self, repo: str) -> list[_TeamJson] | None:
+        """Returns the teams whose writers Gitea does not state, or `None` if all assignees are writers."""
+        try:
+            teams = await self._client.first_rows(_TeamJson, repo_path(repo, "teams"))
+        except GitHubError as error:
+            if error.status != _NOT_AN_ORGANISATION:
+                raise
+            return None
+        # A team that cannot be read may be a lesser one, whose members can be assigned too.
+        if not teams.odd and all(team.writes for team in teams if team.can_be_assigned):
+            return None
+        return [team for team in teams if team.writes and team.permission not in _WRITES]
+
+    async def _is_listed(self, endpoint: str, login: str) -> bool:
+        users = await self._client.all(UserJson, endpoint)
+        if any(user.login.lower() == login.lower() for user in users):
+            return True
+        users.require_readable(f"the account {login}", holding=login)
+        return False
+
+
+def _members_of(team: _TeamJson) -> str:
+    return path("teams", team.id, "members")
+
+
+def _lacking(is_admin: bool, unseen_teams: list[str]) -> list[str]:
+    rights = [] if is_admin else ["admin access for its account"]
+    rights += [f"a place in the team {name}, with the scope read:organization" for name in unseen_teams]
+    return [f"{right} {TO_TELL_ROLES}" for right in rights]
+
+
+class GiteaProvider(GiteaHints, GiteaRoles, GiteaSearch, ContentEndpoints):
     id = "gitea"
 
     async def token(self) -> str:
@@ -44,15 +142,13 @@ class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoi
         return list({row.id: row.value() for row in rows if not row.archived}.values())
 
     async def missing_rights(self, repo: str) -> list[str]:
-        granted = (await self._client.get(_RightsJson, repo_path(repo))).permissions or {}
-        return [
-            *([] if granted.get("push") else [WRITE_ACCESS]),
-            *[f"{SCOPE}{scope}" for scope in _TRIAL_WRITES if await self._lacks_scope(repo, scope)],
-            *await self.lacking_for_roles(repo, is_admin=bool(granted.get("admin"))),
-        ]
+        granted = (await self._client.get(RightsJson, repo_path(repo))).permissions or {}
+        lacking = [] if granted.get("push") else [WRITE_ACCESS]
+        lacking += [f"{SCOPE}{scope}" for scope in _TRIAL_WRITES if await self._lacks_scope(repo, scope)]
+        return lacking + await self.lacking_for_roles(repo, is_admin=bool(granted.get("admin")))
 
     async def hooks(self, repo: str) -> list[HookSetup]:
-        """Gitea's API does not list deliveries."""
+        """Lists the hooks without any statuses, since Gitea's API does not list deliveries."""
         return [
             HookSetup(
                 url=hook.config.url,
@@ -74,7 +170,7 @@ class GiteaProvider(HintEndpoints, RoleEndpoints, SearchEndpoints, ContentEndpoi
         return found
 
     async def editors(self, repo: str, node_ids: Sequence[str]) -> dict[str, set[str]]:
-        """Only Gitea's webhook tells who has edited a text."""
+        """Returns nothing, since only Gitea's webhook tells who has edited a text."""
         return {}
 
     async def add_comment(self, ref: ThreadRef, body: str, lane: Lane) -> Comment:

@@ -1,4 +1,4 @@
-"""Reads and writes reviews.
+"""Reads and writes reviews, and reads a thread's timeline, where Gitea tells who did what and when.
 
 Gitea has no review threads. It shows the comments on one line together, so those are a lane here, and a
 reply is a new review with one comment on that line.
@@ -12,21 +12,90 @@ from datetime import datetime
 from functools import cached_property
 from weakref import WeakValueDictionary
 
+from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Hunk, Kind
 from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.gitea.client import cannot
-from ghconv.github.gitea.payloads import CommentJson, writer
+from ghconv.github import payloads as github
+from ghconv.github.gitea.client import PAGE_SIZE, GiteaEndpoints, cannot
+from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, writer
 from ghconv.github.gitea.references import harmless_comment
-from ghconv.github.gitea.timeline import ReviewJson, TimelineEndpoints
-from ghconv.github.payloads import Id, Payload, Time, UserJson
-from ghconv.github.rest.client import repo_path
+from ghconv.github.payloads import Id, LabelJson, Payload, Time, UserJson, subject_of
+from ghconv.github.rest.client import Params, repo_path
+from ghconv.github.rest.pulls import no_such_lane
 from ghconv.github.rest.rows import Rows
 from ghconv.text.marker import marker_in
 
+_LIFECYCLE = {"close": Kind.CLOSED, "merge_pull": Kind.CLOSED, "reopen": Kind.REOPENED}
 _SUGGESTION = re.compile(r"^(`{3,})suggestion$", re.MULTILINE)
+
+
+class ReviewJson(github.ReviewJson, kw_only=True):
+    state: str
+    comments_count: int = 0
+    submitted_at: Time
+    """Despite its name, this is when the review's draft was begun."""
+
+    @property
+    def is_submitted(self) -> bool:
+        """Says whether it is a published review. The list also has drafts, and requests for a review."""
+        return self.state in ("COMMENT", "APPROVED", "REQUEST_CHANGES")
+
+    def value(self) -> Comment:
+        return replace(self.submitted(self.submitted_at), author=writer(self.user))
+
+
+class _TimelineJson(CommentJson, kw_only=True):
+    type: str
+    review_id: Id = 0
+    label: LabelJson | None = None
+    assignee: UserJson | None = None
+    removed_assignee: bool = False
+    old_title: str = ""
+    new_title: str = ""
+
+    def act_on(self, issue: Issue) -> Kind | None:
+        if self.type == "label" and self.label and self.body == "1":  # A removal has an empty body.
+            return Kind.LABELED
+        if self.type == "assignees" and not self.removed_assignee:
+            return Kind.ASSIGNED
+        if self.type == "change_title" and issue.is_pull and ends_a_draft(self.old_title, self.new_title):
+            return Kind.READY
+        return _LIFECYCLE.get(self.type)
+
+
+class GiteaTimeline(GiteaEndpoints):
+    async def review_rows(self, ref: ThreadRef) -> Rows[ReviewJson]:
+        return await self._client.all(ReviewJson, repo_path(ref.repo, "pulls", ref.number, "reviews"))
+
+    async def timeline(
+        self, ref: ThreadRef, reviews: Sequence[ReviewJson], since: datetime | None = None
+    ) -> list[_TimelineJson]:
+        """Reads every page. One can be empty though more follow, as Gitea takes review comments out."""
+        endpoint, entries = repo_path(ref.repo, "issues", ref.number, "timeline"), list[_TimelineJson]()
+        gaps = sum(review.comments_count for review in reviews) // PAGE_SIZE
+        params: Params = {"since": stamp(since)} if since else {}
+        async for page in self._client.row_pages(_TimelineJson, endpoint, params, gaps=gaps):
+            entries += page
+        return entries
+
+    async def acts(self, repo: str, issue: Issue, since: datetime) -> list[IssueEvent]:
+        """Lists the closings, labels and so on, under the names that GitHub's list of events gives them."""
+        ref = ThreadRef(repo, issue.number)
+        entries = await self.timeline(ref, await self.review_rows(ref) if issue.is_pull else (), since)
+        found = []
+        for entry in entries:
+            if entry.created_at >= since and (act := entry.act_on(issue)):
+                subject = subject_of(entry.label, entry.assignee)
+                found.append(IssueEvent(act, issue, writer(entry.user), entry.created_at, subject))
+        return found
+
+
+def ends_a_draft(old_title: str, new_title: str) -> bool:
+    return bool(DRAFT_PREFIX.match(old_title)) and not DRAFT_PREFIX.match(new_title)
 
 
 class _MadeJson(Payload):
@@ -37,7 +106,7 @@ class _LineCommentJson(CommentJson, kw_only=True):
     pull_request_review_id: Id
     path: str
     position: int = 0
-    """It is the line on the new side, and `original_position` that on the old one."""
+    """This is the line on the new side, and `original_position` is the line on the old one."""
     original_position: int = 0
     diff_hunk: str = ""
     resolver: UserJson | None = None
@@ -53,7 +122,7 @@ class _LineCommentJson(CommentJson, kw_only=True):
         return replace(comment, kind=Kind.REVIEW_COMMENT, lane=lane, hunk=hunk, url=url)
 
 
-class ReviewEndpoints(TimelineEndpoints):
+class GiteaReviews(GiteaTimeline):
     async def reviews(self, ref: ThreadRef) -> Rows[Comment]:
         found = await self._submitted(ref)
         return found.converted(lambda each: each[1])
@@ -83,7 +152,7 @@ class ReviewEndpoints(TimelineEndpoints):
     async def reply_in_lane(self, ref: ThreadRef, body: str, lane: int) -> Comment:
         first = next((row for row, _ in await self._line_comments(ref) if row.id == lane), None)
         if first is None:
-            raise GitHubError(Code.NOT_FOUND, f"{ref} has no review thread that begins with comment {lane}.")
+            raise no_such_lane(ref, lane)
         place = dict(zip(("path", "new_position", "old_position"), first.place, strict=True))
         review = await self._submit(ref, {"comments": [{**place, "body": await harmless_comment(body)}]})
         try:
@@ -103,7 +172,7 @@ class ReviewEndpoints(TimelineEndpoints):
         return Rows(zip(rows, comments, strict=True), listed.odd)
 
     async def _with_true_author(self, ref: ThreadRef, text: Comment) -> Comment:
-        """What is older than its repository was migrated, and can bear the account of whoever did that."""
+        """Credits GHOST with a text older than its repository. It was migrated, under anyone's account."""
         if ref.repo not in self._made_at:
             self._made_at[ref.repo] = (await self._client.get(_MadeJson, repo_path(ref.repo))).created_at
         return replace(text, author=GHOST) if text.created_at < self._made_at[ref.repo] else text
@@ -113,31 +182,30 @@ class ReviewEndpoints(TimelineEndpoints):
         return {}
 
     async def _line_comments(self, ref: ThreadRef) -> Rows[tuple[_LineCommentJson, Comment]]:
-        """Returns the published ones, oldest first. Each counts from when its review was submitted."""
+        """Lists the published review comments, oldest first. Each dates from its review's submission."""
         submitted = await self._submitted(ref)
         dated = Rows[tuple[datetime, _LineCommentJson]](odd=submitted.odd)
         for listed, review in submitted:
             if listed.comments_count:
                 rows = await self._comments_of(ref, listed)
-                dated.add_page(
-                    Rows(((max(row.created_at, review.created_at), row) for row in rows), rows.odd)
-                )
+                dated += [(max(row.created_at, review.created_at), row) for row in rows]
+                dated.odd += rows.odd
         dated.sort(key=lambda each: (each[0], each[1].id))
         lanes = {row.place: row.id for _, row in reversed(dated)}
         placed = ((row, replace(row.in_lane(lanes[row.place]), created_at=at)) for at, row in dated)
         return Rows([(row, await self._with_true_author(ref, text)) for row, text in placed], dated.odd)
 
     async def _submit(self, ref: ThreadRef, review: Mapping[str, object]) -> ReviewJson:
-        """An account has one draft in each pull request, so only reviews of the same one must take turns."""
+        """Submits a review. Those of one pull request take turns, since they share the account's draft."""
         async with self._review_locks.setdefault((ref.repo.lower(), ref.number), asyncio.Lock()):
             await self._clear_draft(ref)
             endpoint = repo_path(ref.repo, "pulls", ref.number, "reviews")
             return await self._client.send(ReviewJson, "POST", endpoint, {**review, "event": "COMMENT"})
 
     async def _clear_draft(self, ref: ThreadRef) -> None:
-        """Gitea adds a review's comments to the account's draft one by one, and then publishes all of that.
+        """Deletes a draft that a cut-off request of ours has left, and raises for a person's own draft.
 
-        So a request of ours that was cut off leaves a draft, and a person's own draft must not go out.
+        Gitea adds a review's comments to the account's draft one by one, and then publishes all of that.
         """
         me = await self.me()
         reviews = await self.review_rows(ref)
@@ -161,7 +229,7 @@ class ReviewEndpoints(TimelineEndpoints):
 
 
 def _spelt_out(comment: InlineComment) -> str:
-    """Gitea puts a comment on one line and has no button for a suggestion, so the text must say more."""
+    """Names the lines in a comment's text, as Gitea shows only one and has no button for a suggestion."""
     lines = f"lines {comment.start_line} to {comment.line}" if comment.start_line else f"line {comment.line}"
     body, count = _SUGGESTION.subn(rf"Suggested in place of {lines}:\n\n\1", comment.body)
     return f"This is about {lines}.\n\n{body}" if comment.start_line and not count else body

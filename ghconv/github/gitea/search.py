@@ -35,7 +35,7 @@ class _Result(NamedTuple):
     hit: Hit
     text: str
     is_wanted: bool
-    """It fits the query's qualifiers."""
+    """Says whether it fits the query's qualifiers."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Query:
 
     @property
     def places(self) -> list[str]:
-        """Returns each as `owner/name` or `owner/*`."""
+        """Returns the places to search, each as `owner/name` or `owner/*`."""
         owners = (*self.qualifiers["org"], *self.qualifiers["user"])
         return [*self.qualifiers["repo"], *(f"{owner}/*" for owner in owners)]
 
@@ -65,7 +65,7 @@ class Query:
 
 
 def _has_one_of(issue: Issue, labels: str) -> bool:
-    """`label:a,b` means either, and a label's own name can have a comma too."""
+    """Matches `label:a,b`, which means either label, or one whose own name has the comma."""
     return any(has_labels(issue, [name]) for name in (labels, *labels.split(",")))
 
 
@@ -74,7 +74,8 @@ def read_query(text: str) -> Query:
     qualifiers = defaultdict[str, list[str]](list)
 
     def take(found: re.Match[str]) -> str:
-        if _NOT_UNDERSTOOD.fullmatch(key := found[1]):
+        key = found[1]
+        if _NOT_UNDERSTOOD.fullmatch(key):
             raise cannot(f"search by {key}:", f"Use words, and {', '.join(f'{k}:' for k in _UNDERSTOOD)}.")
         qualifiers[key].append(found[2].strip('"').lower())
         return " " if key in (*_UNDERSTOOD, *_IGNORED) else found[0]
@@ -85,7 +86,7 @@ def read_query(text: str) -> Query:
     return Query([word.strip('"') for word in words] or [""], qualifiers)
 
 
-class SearchEndpoints(GiteaEndpoints):
+class GiteaSearch(GiteaEndpoints):
     async def search(self, kind: SearchKind, query: str, max_results: int) -> Listing[Hit]:
         if kind is SearchKind.CODE:
             raise cannot("search code", "The agent's grep searches code.")
@@ -96,7 +97,7 @@ class SearchEndpoints(GiteaEndpoints):
         return joined([await _with_all(asked.terms, partial(find, asked)) for asked in queries])
 
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """Any change to a thread counts, whether or not it names the bot."""
+        """Finds the repositories in which any thread has changed, whether or not it names the bot."""
         params: Params = {"owner": owner, "since": stamp(since), "state": "all", "limit": 50}
         rows = await self._client.first_rows(IssueJson, "/repos/issues/search", params)
         issues = [row.value() for row in rows]

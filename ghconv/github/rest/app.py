@@ -13,7 +13,7 @@ from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import APP_PERMISSIONS, HookSetup
 from ghconv.domain.people import Person
 from ghconv.domain.threads import Repo
-from ghconv.github.payloads import Id, Payload, RepoJson, Time
+from ghconv.github.payloads import Id, Payload, RepoJson, Time, app_login
 from ghconv.github.rest.client import Client, Stopwatch, path, repo_path
 from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
 from ghconv.github.rest.rows import Rows
@@ -68,8 +68,10 @@ class AppProvider(RestProvider):
         return self._has_key
 
     async def me(self) -> Person:
-        # Nobody else can have a login that ends in [bot], so its id is not needed.
-        self._me = self._me or Person(f"{(await self.app.get(_AppJson, '/app')).slug}[bot]", -1, is_bot=True)
+        if self._me is None:
+            app = await self.app.get(_AppJson, "/app")
+            # Nobody else can have a login that ends in [bot], so its id is not needed.
+            self._me = Person(app_login(app.slug), -1, is_bot=True)
         return self._me
 
     async def repos_of(self, owner: str) -> list[Repo]:
@@ -95,12 +97,13 @@ class AppProvider(RestProvider):
         sees_members = "members" in (installation.permissions or {})
         if sees_members and (token := self._tokens.get(installation.id)):
             token.renew_if_without("members")
-        if not (found := await super().is_in_org(org, login)) and not sees_members:
+        found = await super().is_in_org(org, login)
+        if not (found or sees_members):
             raise self.cannot_see_members(org)
         return found
 
     async def may_discuss(self, repo: str) -> bool:
-        """Public discussions may be readable without the permission, but no reply could be posted."""
+        """Says whether the App may write to discussions. Reading public ones is no use without that."""
         installation = await self._installation(repo)
         await self._client_of(installation).token()
         return self._tokens[installation].may_write("discussions")
@@ -153,7 +156,8 @@ class AppProvider(RestProvider):
         passed = Rows[_InstallationJson]()
         async for page in self.app.row_pages(_InstallationJson, "/app/installations"):
             for row in page:
-                if owner == (row.account and row.account.login.lower()) or not (owner or row.suspended_at):
+                is_the_owners = row.account is not None and row.account.login.lower() == owner
+                if is_the_owners or not (owner or row.suspended_at):
                     return row
             passed.odd += page.odd
         passed.require_readable("the App's installation", holding=owner)
@@ -161,6 +165,8 @@ class AppProvider(RestProvider):
 
 
 class _Jwt:
+    """Is the App's own credential, which is signed anew for each request."""
+
     def __init__(self, http: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
         self._http, self._app_id, self._key = http, app_id, key
         self._skew_used = timedelta()
@@ -183,6 +189,8 @@ class _Jwt:
 
 
 class _InstallationToken:
+    """Is one installation's credential, which is minted again shortly before it expires."""
+
     def __init__(
         self, http: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]
     ) -> None:

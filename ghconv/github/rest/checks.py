@@ -1,8 +1,6 @@
 """Reads a commit's statuses and check runs, or its Actions jobs if the credential cannot read check runs."""
 
 import re
-from collections.abc import Awaitable
-from typing import TypeVar
 
 import msgspec
 
@@ -12,9 +10,8 @@ from ghconv.domain.feeds import RUN_FEEDS
 from ghconv.github.payloads import Id, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
+from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.rows import Rows
-
-T = TypeVar("T")
 
 _MOST_ANNOTATED = 10  # Each costs a request, and a matrix can fail a hundred jobs in the same way.
 _NO_STATUSES = "Commit statuses could not be read: the credential needs read on Commit statuses."
@@ -83,16 +80,18 @@ class CheckEndpoints(Endpoints):
         """Reads statuses and check runs, or Actions' jobs for a fine-grained token, which sees no runs."""
         client = await self.client(repo)
         statuses = await if_allowed(_statuses(client, repo, sha))
-        unread = [_NO_STATUSES] * (statuses is None)
+        unread = [_NO_STATUSES] if statuses is None else []
         runs: Rows[Check] | None
-        runs, truncated = await if_allowed(_runs(client, repo, sha)) or (None, False)
+        runs, truncated = await if_allowed(_check_runs(client, repo, sha)) or (None, False)
         if runs is None:
             runs = await if_allowed(_actions_jobs(client, repo, sha))
-            unread += [_NO_ACTIONS] * (runs is None) + [_NO_CHECK_RUNS]
+            if runs is None:
+                unread.append(_NO_ACTIONS)
+            unread.append(_NO_CHECK_RUNS)
         else:
             runs.extend(await if_allowed(_runs_without_jobs(client, repo, sha)) or ())
         if statuses is None and runs is None:
-            await client.request("GET", repo_path(repo))  # It fails if the repository cannot be seen at all.
+            await self.require_repo(repo)
             remedy = "Check the commit, and give the token or App read on Actions and Commit statuses."
             raise GitHubError(Code.AUTH, f"No kind of check could be read. {remedy}", status=403)
         if any(rows.odd for rows in (runs, statuses) if rows is not None):
@@ -108,24 +107,14 @@ class CheckEndpoints(Endpoints):
 
 
 async def job_log(client: Client, repo: str, job_id: int, max_chars: int) -> JobLog:
-    size = 4 * max_chars + 4
+    size = 4 * max_chars + 4  # A character has up to four bytes, and the first can be cut.
     end = await client.download_end(repo_path(repo, "actions", "jobs", job_id, "logs"), size)
     return JobLog(end.decode("utf-8-sig", errors="replace"), truncated=len(end) == size)
 
 
 def events_of(runs: Rows[str]) -> frozenset[str]:
-    """Takes each run's event. Anything may have started a run that cannot be read."""
+    """Returns the events that started some runs. Anything may have started a run that cannot be read."""
     return frozenset([*runs, "unknown"] if runs.odd else runs)
-
-
-async def if_allowed(reading: Awaitable[T]) -> T | None:
-    """Gives `None` for what the credential is refused, or the server does not have."""
-    try:
-        return await reading
-    except GitHubError as error:
-        if error.retryable:
-            raise
-        return None
 
 
 async def _statuses(client: Client, repo: str, sha: str) -> Rows[Check]:
@@ -134,13 +123,15 @@ async def _statuses(client: Client, repo: str, sha: str) -> Rows[Check]:
     return rows.converted(_StatusJson.value)
 
 
-async def _runs(client: Client, repo: str, sha: str) -> tuple[Rows[Check], bool]:
+async def _check_runs(client: Client, repo: str, sha: str) -> tuple[Rows[Check], bool]:
+    """Lists the check runs, and says whether any annotations were left out."""
     runs = await client.all(_RunJson, repo_path(repo, "commits", sha, "check-runs"), key="check_runs")
     checks, annotated, truncated = Rows[Check](odd=runs.odd), 0, False
     for run in runs:
         notes: tuple[Annotation, ...] = ()
         if run.value().failed and run.output.annotations_count:
-            if (annotated := annotated + 1) <= _MOST_ANNOTATED:
+            annotated += 1
+            if annotated <= _MOST_ANNOTATED:
                 notes = await _annotations(client, repo, run.id)
             truncated |= len(notes) < run.output.annotations_count
         checks.append(run.value(notes))
@@ -173,7 +164,7 @@ class _JobJson(_StateJson, kw_only=True):
 
     def value(self) -> Check:
         failed = ", ".join(step.name for step in self.steps or () if step.name and step.check().failed)
-        return self.check(summary=failed and f"Failed steps: {failed}", job_id=self.id)
+        return self.check(summary=f"Failed steps: {failed}" if failed else "", job_id=self.id)
 
 
 class _WorkflowRunJson(_StateJson, kw_only=True):
@@ -190,14 +181,14 @@ async def _actions_jobs(client: Client, repo: str, sha: str) -> Rows[Check]:
         jobs = await _jobs(client, repo, run.id) if index < _MOST_OPENED else Rows[Check]()
         checks.add_page(jobs)
         # A run can fail before any job starts, and a job is not listed while it waits for another.
-        told = run.conclusion and jobs and run.check().failed <= any(job.failed for job in jobs)
-        if not told:
+        failed_by_itself = run.check().failed and not any(job.failed for job in jobs)
+        if failed_by_itself or not jobs or not run.conclusion:
             checks.append(run.check())
     return checks
 
 
 async def _runs_without_jobs(client: Client, repo: str, sha: str) -> list[Check]:
-    """A workflow that could not start has no check run, so without this its commit would seem to pass."""
+    """Lists the workflows that could not start. They have no check run, so the commit would seem to pass."""
     failed = [run for run in await _latest_runs(client, repo, sha) if run.conclusion in RUN_FEEDS.values()]
     checks = []
     for run in failed[:_MOST_OPENED]:

@@ -70,17 +70,19 @@ def repo_path(repo: str, *rest: str | int) -> str:
 
 
 class Client:
+    """Sends requests under one credential, and reads the answers into shapes."""
+
     def __init__(self, http: HttpTransport, credential: Credential, name: str = "") -> None:
         """Takes a name that keeps apart the cached pages of credentials that see different things."""
         self.scopes: set[str] | None = None
-        """Only a classic token has them."""
+        """Holds the token's scopes, which only a classic token has."""
         self._http = http
         self._credential = credential
         self._name = name
         self._quota: Quota | None = None
         self._quota_age = Stopwatch()
         self._limits: dict[str, tuple[float, Stopwatch]] = {}
-        """It holds, by resource, the seconds that GitHub asked us to wait, and how long ago it asked."""
+        """Holds, by resource, the seconds that GitHub asked us to wait, and how long ago it asked."""
 
     @property
     def quota(self) -> Quota | None:
@@ -130,7 +132,7 @@ class Client:
     async def each(
         self, shape: type[T], endpoint: str, params: Params | None = None, *, key: str = ""
     ) -> AsyncIterator[T]:
-        """Passes over odd rows, so it cannot show that something is absent."""
+        """Yields each row that can be read. It passes over odd ones, so it cannot show that one is absent."""
         async for page in self.row_pages(shape, endpoint, params, key=key):
             for row in page:
                 yield row
@@ -168,7 +170,7 @@ class Client:
         return (await self._send("GET", self._address(endpoint), most_bytes=size)).content
 
     async def download_end(self, endpoint: str, size: int) -> bytes:
-        response = await self._send("GET", self._address(endpoint), leave=True)
+        response = await self._send("GET", self._address(endpoint), may_leave=True)
         if response.has_redirect_location:
             return await self._http.download_end(response.url.join(response.headers["location"]), size)
         return response.content[-size:]
@@ -204,7 +206,7 @@ class Client:
         return page
 
     def refusal(self, response: httpx.Response) -> GitHubError:
-        """Words an answer that is no success."""
+        """Converts an answer that is no success into an error, in the words of this forge."""
         return failure(response)
 
     def _address(self, endpoint: str, params: Params | None = None) -> httpx.URL:
@@ -218,12 +220,12 @@ class Client:
         *,
         headers: dict[str, str] | None = None,
         follow: bool = True,
-        leave: bool = False,
+        may_leave: bool = False,
         most_bytes: int | None = None,
     ) -> httpx.Response:
-        """Follows a renamed repository's redirects, since httpx would turn a redirected POST into a GET.
+        """Sends a request, and follows a renamed repository's redirects. httpx would turn a POST into a GET.
 
-        With `leave`, a redirect out of the API is handed back.
+        With `may_leave`, a redirect out of the API is handed back.
         """
         for _ in range(_MAX_REDIRECTS):
             response = await self._try_twice(method, url, body, headers or {}, most_bytes)
@@ -231,7 +233,7 @@ class Client:
                 return response
             if not (follow and response.has_redirect_location):
                 raise self.refusal(response)
-            if leave and response.status_code != 301:
+            if may_leave and response.status_code != 301:
                 return response
             url = response.url.join(response.headers["location"])
         raise GitHubError(Code.UNAVAILABLE, f"{self._http.api_url} redirects in a circle. Check api_url.")
@@ -308,7 +310,7 @@ def parse(shape: type[T], content: bytes) -> T:
 
 
 def parse_record(shape: type[T], content: bytes, source: str) -> T:
-    """A record that is there but odd is no outage, or whatever needs it would wait for ever."""
+    """Reads one record. One that is there but odd is no outage, or what needs it would wait for ever."""
     try:
         return decode(shape, content)
     except msgspec.DecodeError as error:

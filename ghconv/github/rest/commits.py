@@ -1,10 +1,9 @@
-"""Makes commits, in the way that GitHub signs wherever there is one.
+"""Reads GitHub's branch protection, and makes commits in the way that GitHub signs wherever there is one.
 
 GitHub signs what an App makes through the git data API. For a token it signs only what GraphQL's
 `createCommitOnBranch` makes, which knows no modes.
 """
 
-import base64
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -14,14 +13,54 @@ from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import Commit, FileChange
 from ghconv.domain.listings import Listing
 from ghconv.github.payloads import Payload
+from ghconv.github.rest.branches import (
+    BranchEndpoints,
+    BranchJson,
+    GitCommitJson,
+    ParentTree,
+    PlannedChange,
+    ShaJson,
+    TreeEntryJson,
+    branch_has_moved,
+    in_base64,
+    listed_commits,
+    parse_tree,
+)
 from ghconv.github.rest.client import Client, convert, repo_path
-from ghconv.github.rest.files import BranchEndpoints, GitCommitJson, ShaJson
-from ghconv.github.rest.trees import EntryJson, ParentTree, PlannedChange, branch_has_moved, parse_tree
+from ghconv.github.rest.failures import if_allowed
 
 _CREATE_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
   createCommitOnBranch(input: $input) { commit { oid url message tree { oid } signature { isValid } } }
 }"""
 _OVERTAKEN = re.compile("not a fast.forward|Reference (already exists|does not exist)", re.IGNORECASE)
+# No new commit can be pushed past these. A ruleset's other rules only say what a commit must be like.
+_RULES_THAT_STOP_A_PUSH = {
+    "update",
+    "pull_request",
+    "merge_queue",
+    "required_status_checks",
+    "required_deployments",
+    "workflows",
+    "code_scanning",
+}
+
+
+class _ProtectionJson(Payload):
+    enabled: bool | None = None
+
+
+class _BranchJson(BranchJson):
+    commit: ShaJson
+    protection: _ProtectionJson | None = None
+    """Tells only of classic branch protection, and not of rulesets."""
+
+    @property
+    def head(self) -> str:
+        return self.commit.sha
+
+
+class _RuleJson(Payload):
+    type: str
 
 
 class _OidJson(Payload):
@@ -43,8 +82,22 @@ class _CreatedJson(_OidJson):
         return Commit(self.oid, self.message, self.url, self.tree.oid, signed)
 
 
-class CommitEndpoints(BranchEndpoints):
+class CommitEndpoints(BranchEndpoints[_BranchJson]):
+    branch_shape = _BranchJson
     signs_through_rest: bool
+
+    async def stops_a_push(self, repo: str, protected: _BranchJson) -> bool:
+        is_classic = protected.protection.enabled if protected.protection else None
+        if is_classic:
+            return True
+        endpoint = repo_path(repo, "rules", "branches", protected.name)
+        rules = await if_allowed((await self.client(repo)).all(_RuleJson, endpoint))
+        if rules is None or rules.odd or (is_classic is None and not rules):
+            return True  # Something protects it, and nothing says that a push would pass.
+        return any(rule.type in _RULES_THAT_STOP_A_PUSH for rule in rules)
+
+    async def commits(self, repo: str, branch: str) -> list[Commit]:
+        return await listed_commits(await self.client(repo), repo, {"sha": branch, "per_page": 100})
 
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]
@@ -52,7 +105,7 @@ class CommitEndpoints(BranchEndpoints):
         client = await self.client(repo)
         base = await client.get(GitCommitJson, repo_path(repo, "git", "commits", parent))
         planned = await ParentTree(partial(_entries, client, repo), base.tree.sha).plan(changes)
-        exists = await self._is_there(repo, branch, base.sha)
+        exists = await self.exists_at(repo, branch, base.sha)
         if not (self.signs_through_rest or any(change.needs_a_mode for change in planned)):
             if not exists:
                 await _point(client, repo, branch, base.sha, exists=False)
@@ -62,7 +115,7 @@ class CommitEndpoints(BranchEndpoints):
                 if error.code is Code.RATE_LIMITED:
                     raise
             # The mutation may have worked although its answer was lost. Then the branch has moved.
-            exists = await self._is_there(repo, branch, base.sha)
+            exists = await self.exists_at(repo, branch, base.sha)
         tree = await _new_tree(client, repo, base.tree.sha, planned)
         # GitHub signs no commit that names an author or a committer.
         given = {"message": message, "tree": tree, "parents": [base.sha]}
@@ -70,14 +123,8 @@ class CommitEndpoints(BranchEndpoints):
         await _point(client, repo, branch, made.sha, exists=exists)
         return Commit(made.sha, message, made.html_url, tree, made.signed)
 
-    async def _is_there(self, repo: str, branch: str, parent: str) -> bool:
-        """Says whether the branch exists, and raises if it is anywhere but at the parent."""
-        if (head := await self.branch_head(repo, branch)) not in (None, parent):
-            raise branch_has_moved(branch)
-        return head is not None
 
-
-async def _entries(client: Client, repo: str, tree: str) -> Listing[EntryJson]:
+async def _entries(client: Client, repo: str, tree: str) -> Listing[TreeEntryJson]:
     endpoint = repo_path(repo, "git", "trees", tree)
     with if_found():  # The empty tree is not stored.
         entries, has_more = parse_tree(await client.request("GET", endpoint), endpoint)
@@ -104,7 +151,7 @@ async def _through_graphql(
     client: Client, repo: str, branch: str, parent: str, message: str, changes: Sequence[PlannedChange]
 ) -> Commit:
     headline, _, body = message.partition("\n")
-    additions = [{"path": c.path, "contents": _base64(c.content)} for c in changes if c.content is not None]
+    additions = [{"path": c.path, "contents": in_base64(c.content)} for c in changes if c.content is not None]
     deletions = [{"path": change.path} for change in changes if change.content is None]
     given = {
         "branch": {"repositoryNameWithOwner": repo, "branchName": branch},
@@ -130,7 +177,10 @@ async def _new_tree(client: Client, repo: str, tree: str, changes: Sequence[Plan
 
 
 def _steps(changes: Sequence[PlannedChange]) -> list[Sequence[PlannedChange]]:
-    """Deletes first where a file and a folder trade places, as GitHub promises no order within a request."""
+    """Splits the changes into requests, with deletions first where a file and a folder trade places.
+
+    GitHub promises no order within one request.
+    """
     folders = {str(folder) for change in changes for folder in PurePosixPath(change.path).parents}
     if not any(change.path in folders for change in changes):
         return [changes]
@@ -143,9 +193,5 @@ async def _source(client: Client, repo: str, change: PlannedChange) -> dict[str,
         return {"sha": None}
     if isinstance(change.content, str):
         return {"content": change.content}
-    given = {"content": _base64(change.content), "encoding": "base64"}
+    given = {"content": in_base64(change.content), "encoding": "base64"}
     return {"sha": (await client.send(ShaJson, "POST", repo_path(repo, "git", "blobs"), given)).sha}
-
-
-def _base64(content: str | bytes) -> str:
-    return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()

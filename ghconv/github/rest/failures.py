@@ -3,18 +3,20 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.domain.github_setup import in_words
+
+T = TypeVar("T")
 
 _SECONDARY_LIMIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 2 * 3600
@@ -25,7 +27,7 @@ _TOO_FAST = re.compile(
     r"|; \w+ abuse\b",  # An error that has only a field and the code "abuse".
     re.IGNORECASE,
 )
-# Refusals that no permission would mend, by GitHub's own words.
+# No permission would mend these refusals, which are known by GitHub's own words.
 _REMEDIES = {
     "was archived": "Unarchive the repository, or take it out of allowed_repos.",
     "is locked": "Unlock the thread.",
@@ -38,6 +40,7 @@ _REMEDIES = {
 
 
 def failure(response: httpx.Response) -> GitHubError:
+    """Converts an answer that is no success into an error with a remedy."""
     status = response.status_code
     explanation = _explanation(response)
     said = f"GitHub {what_it_answered(response)}"
@@ -74,6 +77,16 @@ def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
     if str(error.get("type")).startswith("RATE_LIMIT") or _TOO_FAST.search(said):
         return rate_limited(_SECONDARY_LIMIT_SECONDS, said)
     return GitHubError(Code.VALIDATION, said)
+
+
+async def if_allowed(reading: Awaitable[T]) -> T | None:
+    """Awaits a read, and returns `None` for what the credential is refused, or the server does not have."""
+    try:
+        return await reading
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        return None
 
 
 def quota_in(response: httpx.Response) -> Quota | None:

@@ -29,7 +29,7 @@ _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
 
 # With the newest first, an edit made while we turn the pages repeats a row. The other way, it skips one.
 _NEWEST_FIRST = {"sort": "updated", "direction": "desc"}
-# The shape of its rows, its parameters, and whether it takes `since`.
+# For each feed, this has the shape of its rows, its parameters, and whether it takes `since`.
 _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
     Feed.PULLS: (IssueJson, {"state": "all", **_NEWEST_FIRST}, False),
     Feed.ISSUES: (IssueJson, {"state": "all", **_NEWEST_FIRST}, True),
@@ -37,9 +37,7 @@ _FEEDS: dict[Feed, tuple[type[_Row], Params, bool]] = {
     Feed.REVIEW_COMMENTS: (ReviewCommentJson, _NEWEST_FIRST, True),
     Feed.EVENTS: (IssueEventJson, {}, False),
 }
-
-
-_LONGEST_RUN = timedelta(days=1)
+LONGEST_RUN = timedelta(days=1)
 
 
 class FeedEndpoints(Endpoints):
@@ -49,7 +47,8 @@ class FeedEndpoints(Endpoints):
         A refusal costs quota and a 304 does not. So while a list is switched off, its version is that of
         the repository's own record, which changes when the list is switched on.
         """
-        client, (_, params, takes_since) = await self.client(repo), _FEEDS[feed]
+        client = await self.client(repo)
+        _, params, takes_since = _FEEDS[feed]
         params = {**params, **({"since": stamp(since)} if takes_since else {}), "per_page": 100}
         url, record_url = client.url(repo_path(repo, *feed.split("/")), params), client.url(repo_path(repo))
         saved_url, etag, saved_digest = json.loads(version) if version else (None, None, None)
@@ -70,10 +69,10 @@ class FeedEndpoints(Endpoints):
         return await self._news(repo, feed, since, url, first, saved_digest) if first else Changes()
 
     async def failed_runs(self, repo: str, conclusion: str, since: datetime, version: str | None) -> Changes:
-        """Runs are listed by when they began, so the list is read well past the time that is asked for."""
+        """Lists failed runs. GitHub orders them by when they began, so the list is read well past `since`."""
         client, rows = await self.client(repo), list[WorkflowRunJson]()
         endpoint = repo_path(repo, "actions", "runs")
-        status, begun_since = conclusion, since - _LONGEST_RUN
+        status, begun_since = conclusion, since - LONGEST_RUN
         if conclusion == COULD_NOT_START:  # GitHub has no filter for it, but such a run ends as it begins.
             status, begun_since = "completed", since
         url = client.url(endpoint, {"status": status, "per_page": 100})

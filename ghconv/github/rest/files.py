@@ -1,30 +1,39 @@
+"""Reads a repository's files, and the images that people attach to their texts."""
+
 import base64
+import re
 from contextlib import suppress
 
-from ghconv.domain.errors import if_found
-from ghconv.domain.files import Commit, File, as_text
-from ghconv.github.payloads import Id, Payload, UserJson, person
-from ghconv.github.rest.checks import if_allowed
-from ghconv.github.rest.client import Client, Params, parse, parse_rows, repo_path
+import httpx
+
+from ghconv.domain.attachments import Image
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.files import File, as_text
+from ghconv.domain.messages import Kind
+from ghconv.domain.threads import ThreadRef
+from ghconv.github.manifest import site_of
+from ghconv.github.payloads import Payload
+from ghconv.github.rest.client import parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.rows import unreadable
+from ghconv.github.rest.transport import HttpTransport
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000
-# No new commit can be pushed past these. A ruleset's other rules only say what a commit must be like.
-_RULES_THAT_STOP_A_PUSH = {
-    "update",
-    "pull_request",
-    "merge_queue",
-    "required_status_checks",
-    "required_deployments",
-    "workflows",
-    "code_scanning",
+LARGEST_IMAGE = 3_750_000  # In base64 that is 5 MB, which is the most that Anthropic takes.
+_MOST_REDIRECTS = 3
+_HOSTS_OF_GITHUB_COM = (
+    "private-user-images.githubusercontent.com",
+    "user-images.githubusercontent.com",
+    "github-production-user-asset-6210df.s3.amazonaws.com",
+)
+# The site also serves any fork's files and, through its proxy, anyone's. Those can change after the comment.
+_UPLOADS = re.compile(r"/(?:user-attachments|storage/user|[^/]+/[^/]+/assets)/[\w/.-]+")
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
 }
-
-
-class ShaJson(Payload):
-    sha: str
 
 
 class _BlobJson(Payload):
@@ -40,61 +49,6 @@ class _ContentJson(_BlobJson, kw_only=True):
     submodule_git_url: str | None = None
 
 
-class _ProtectionJson(Payload):
-    enabled: bool | None = None
-
-
-class _BranchJson(Payload):
-    name: str
-    commit: ShaJson
-    protected: bool
-    """Any rule of any ruleset makes it true."""
-    protection: _ProtectionJson | None = None
-    """It tells only of classic branch protection."""
-
-
-class _RuleJson(Payload):
-    type: str
-
-
-class VerificationJson(Payload):
-    verified: bool = False
-
-
-class _DetailsJson(Payload, kw_only=True):
-    tree: ShaJson
-    message: str = ""
-    verification: VerificationJson | None = None
-
-    @property
-    def signed(self) -> bool:
-        return self.verification is not None and self.verification.verified
-
-
-class GitCommitJson(_DetailsJson, kw_only=True):
-    sha: str
-    html_url: str = ""
-
-
-class _AccountJson(Payload):
-    """It is empty if the commit's address belongs to no account."""
-
-    login: str = ""
-    id: Id = 0
-    type: str | None = None
-
-
-class CommitJson(ShaJson):
-    commit: _DetailsJson
-    html_url: str = ""
-    author: _AccountJson | None = None
-
-    def value(self) -> Commit:
-        details, by = self.commit, self.author
-        author = person(UserJson(by.login, by.id, by.type)) if by and by.login else None
-        return Commit(self.sha, details.message, self.html_url, details.tree.sha, details.signed, author)
-
-
 class ContentEndpoints(Endpoints):
     async def file(self, repo: str, path: str, ref: str | None) -> File:
         client = await self.client(repo)
@@ -103,7 +57,7 @@ class ContentEndpoints(Endpoints):
         answer = (await client.read(url, remember=False)).content
         if answer.lstrip().startswith(b"["):
             rows = parse_rows(_ContentJson, answer, endpoint)
-            names = tuple(row.name + "/" * (row.type == "dir") for row in rows)
+            names = tuple(f"{row.name}/" if row.type == "dir" else row.name for row in rows)
             return File(path, "folder", entries=names, truncated=len(rows) >= _MOST_ENTRIES or bool(rows.odd))
         found = parse(_ContentJson, answer)
         if found.type != "file":
@@ -120,38 +74,59 @@ class ContentEndpoints(Endpoints):
         return File(path, "binary")
 
 
-class BranchEndpoints(Endpoints):
-    async def branch_head(self, repo: str, branch: str) -> str | None:
-        found = await self._branch(repo, branch)
-        return found.commit.sha if found else None
-
-    async def is_protected(self, repo: str, branch: str) -> bool:
-        client, found = await self.client(repo), await self._branch(repo, branch)
-        if found is None:
-            await client.request("GET", repo_path(repo))  # The same 404 comes if we cannot see it.
-            return False
-        is_classic = found.protection.enabled if found.protection else None
-        if is_classic or not found.protected:
-            return found.protected
-        rules = await if_allowed(client.all(_RuleJson, repo_path(repo, "rules", "branches", branch)))
-        if rules is None or rules.odd or (is_classic is None and not rules):
-            return True  # Something protects it, and nothing says that a push would pass.
-        return any(rule.type in _RULES_THAT_STOP_A_PUSH for rule in rules)
-
-    async def _branch(self, repo: str, name: str) -> _BranchJson | None:
-        with if_found():
-            found = await (await self.client(repo)).get(_BranchJson, repo_path(repo, "branches", name))
-            return found if found.name == name else None  # GitHub leads on to a branch that was renamed.
-        return None
-
-    async def commits(self, repo: str, branch: str) -> list[Commit]:
-        return await listed_commits(await self.client(repo), repo, {"sha": branch, "per_page": 100})
+class _RenderedJson(Payload):
+    body_html: str | None = None
 
 
-async def listed_commits(client: Client, repo: str, params: Params) -> list[Commit]:
-    """Callers take the first for the head, and look for a commit of ours before they make it again."""
-    rows = await client.first_rows(CommitJson, repo_path(repo, "commits"), params)
-    if rows.begins_oddly:
-        raise unreadable("the latest commit")
-    rows.require_readable("one of ghconv's own commits", holding="ghconv-effect:")
-    return [row.value() for row in rows]
+class ImageEndpoints(Endpoints):
+    """Fetches the images that people attach to their texts. No credential is ever sent with one."""
+
+    http: HttpTransport
+
+    async def rendered(self, ref: ThreadRef, kind: Kind, comment_id: int) -> str:
+        paths: dict[Kind, tuple[str | int, ...]] = {
+            Kind.OPENED: ("issues", ref.number),
+            Kind.COMMENT: ("issues", "comments", comment_id),
+            Kind.REVIEW: ("pulls", ref.number, "reviews", comment_id),
+            Kind.REVIEW_COMMENT: ("pulls", "comments", comment_id),
+        }
+        client, endpoint = await self.client(ref.repo), repo_path(ref.repo, *paths[kind])
+        found = await client.get(_RenderedJson, endpoint, accept="application/vnd.github.full+json")
+        return found.body_html or ""
+
+    async def image(self, address: str) -> Image:
+        url = httpx.URL(site_of(self.http.api_url))
+        for redirects in range(_MOST_REDIRECTS + 1):
+            try:
+                url = url.join(address)
+            except (httpx.InvalidURL, ValueError):
+                raise DeniedError("its address is not valid") from None
+            if not is_attachment(url, self.http.api_url, is_redirect=bool(redirects)):
+                raise DeniedError(f"it was not uploaded to GitHub, and is at {url.host[:100] or 'no host'}")
+            content, address = await self.http.download_start(url, LARGEST_IMAGE + 1)
+            if not address:
+                return _as_image(content)
+        raise DeniedError("its address leads on and on")
+
+
+def is_attachment(url: httpx.URL, api_url: str, *, is_redirect: bool) -> bool:
+    """Says whether an address is one at which this GitHub serves what people have uploaded."""
+    site = httpx.URL(site_of(api_url))
+    if url.userinfo or (url.scheme, url.port) != (site.scheme, site.port):
+        return False
+    if url.host == site.host:
+        return is_redirect or bool(_UPLOADS.fullmatch(url.path) and ".." not in url.path)
+    if site.host == "github.com":
+        return url.host in _HOSTS_OF_GITHUB_COM
+    # Enterprise Server with subdomain isolation, and Enterprise Cloud with data residency.
+    return url.host in (f"{name}.{site.host}" for name in ("media", "objects-origin", "private-user-images"))
+
+
+def _as_image(content: bytes) -> Image:
+    """Tells an image's type by its first bytes, since its name and header are whatever its author chose."""
+    if len(content) > LARGEST_IMAGE:
+        raise DeniedError(f"it is over {LARGEST_IMAGE / 1e6:g} MB")
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, content, re.DOTALL):
+            return Image(media_type, content)
+    raise DeniedError("it is no PNG, JPEG, GIF or WebP")

@@ -1,3 +1,5 @@
+"""Reads and writes issues and their comments, and finds out who has edited a text."""
+
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -10,8 +12,8 @@ from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import CommentJson, IssueJson, LabelJson, ReviewCommentJson, ReviewJson
 from ghconv.github.rest.client import repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.rows import Rows
-from ghconv.github.rest.salvage import marked_issues, salvaged_comments
+from ghconv.github.rest.graphql import login_of
+from ghconv.github.rest.rows import Rows, marked_issues, salvaged_comments
 
 IssueRow = TypeVar("IssueRow", bound=IssueJson)
 
@@ -32,8 +34,7 @@ EDITORS = f"""query($ids: [ID!]!) {{ nodes(ids: $ids) {{
 
 
 class _LabelJson(LabelJson):
-    description: object = None
-    """An odd one must not cost the label."""
+    description: object = None  # An odd description must not cost the label.
 
     def value(self) -> Label:
         return Label(self.name, self.description if isinstance(self.description, str) else "")
@@ -146,6 +147,7 @@ class EditEndpoints(Endpoints):
 async def first_issues(
     pages: AsyncIterator[Rows[IssueRow]], fits: Callable[[Issue], bool], max_results: int
 ) -> Listing[Issue]:
+    """Reads pages until it has more issues that fit than are wanted."""
     found: list[Issue] = []
     has_gaps = False
     async for page in pages:
@@ -158,14 +160,15 @@ async def first_issues(
 
 
 def _editors(node: dict[str, Any]) -> set[str]:
+    """Returns the logins of those who edited or renamed a text. GHOST's stands for any that is not known."""
     edits = node["userContentEdits"]["nodes"] or []
-    unlisted = [None] if node["userContentEdits"]["totalCount"] > len(edits) else []
     renames = node.get("timelineItems", {}).get("nodes") or []
-    return {_login(change and change.get("editor")) for change in (*edits, *unlisted, *renames)}
+    logins = {_editor_of(change or {}) for change in (*edits, *renames)}
+    if node["userContentEdits"]["totalCount"] > len(edits):
+        logins.add(GHOST.login)
+    return logins
 
 
-def _login(actor: dict[str, str] | None) -> str:
-    if actor is None:
-        return GHOST.login
-    # GraphQL leaves out the ending that REST gives an App's login.
-    return actor["login"] + ("[bot]" if actor["__typename"] == "Bot" else "")
+def _editor_of(change: dict[str, Any]) -> str:
+    editor = change.get("editor")
+    return login_of(editor["__typename"], editor["login"]) if editor else GHOST.login

@@ -1,3 +1,5 @@
+"""Assembles GitHub's provider from the groups of endpoints, and adds repositories, roles and hooks."""
+
 from collections.abc import Iterable
 
 import msgspec
@@ -5,18 +7,16 @@ import msgspec
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
-from ghconv.github.graphql.discussions import DiscussionEndpoints
 from ghconv.github.payloads import Id, Payload, RepoJson
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.commits import CommitEndpoints
-from ghconv.github.rest.connected import Connected
+from ghconv.github.rest.discussions import DiscussionEndpoints
+from ghconv.github.rest.endpoints import Connected
 from ghconv.github.rest.feeds import FeedEndpoints
-from ghconv.github.rest.files import ContentEndpoints
-from ghconv.github.rest.images import ImageEndpoints
+from ghconv.github.rest.files import ContentEndpoints, ImageEndpoints
 from ghconv.github.rest.issues import EditEndpoints, IssueEndpoints
-from ghconv.github.rest.lanes import LaneEndpoints
-from ghconv.github.rest.pulls import PullEndpoints
+from ghconv.github.rest.pulls import LaneEndpoints, PullEndpoints
 from ghconv.github.rest.search import SearchEndpoints
 
 
@@ -43,7 +43,13 @@ async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup
     return HookSetup(url=url, active=hook.active, content_type=form, events=hook.events, statuses=statuses)
 
 
-class _PermissionJson(Payload):
+class RightsJson(RepoJson):
+    """Is a repository, with what the token's account may do in it."""
+
+    permissions: dict[str, bool] | None = None
+
+
+class PermissionJson(Payload):
     permission: str
     role_name: str | None = None
 
@@ -65,6 +71,7 @@ class RestProvider(
     """Implements all that is the same for a token and for an App."""
 
     members_remedy: str
+    """Tells the operator how to let this kind of credential see an organisation's members."""
 
     async def repo(self, name: str) -> Repo:
         client = await self.client(name)
@@ -74,9 +81,9 @@ class RestProvider(
     async def permission(self, repo: str, login: str) -> str:
         client = await self.client(repo)
         with if_found():
-            granted = await client.get(_PermissionJson, repo_path(repo, "collaborators", login, "permission"))
+            granted = await client.get(PermissionJson, repo_path(repo, "collaborators", login, "permission"))
             # `permission` shows maintain as write and triage as read. `role_name` can be a custom role.
-            return next((r for r in ("maintain", "triage") if r == granted.role_name), granted.permission)
+            return granted.role_name if granted.role_name in ("maintain", "triage") else granted.permission
         await self.repo(repo)  # The same 404 comes when we cannot see the repository.
         return "none"
 

@@ -1,21 +1,34 @@
-from collections.abc import Sequence
+"""Reads and writes pull requests, their reviews and their review threads."""
+
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from ghconv.domain.clock import now
+from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.payloads import IssueJson, Payload, ReviewCommentJson, ReviewJson, SideJson
-from ghconv.github.rest.client import repo_path
+from ghconv.github.rest.client import Client, convert, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.rows import unreadable
-from ghconv.github.rest.salvage import marked_posts
+from ghconv.github.rest.graphql import Node, NodePage, repo_variables
+from ghconv.github.rest.rows import marked_posts, unreadable
 
 _MOST_FILES = 3000  # GitHub lists no more.
 _MARK_READY = """mutation($id: ID!) {
   markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId }
 }"""
+_REVIEW_THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+    reviewThreads(first: 100, after: $after) {
+      pageInfo { hasNextPage endCursor }
+      nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+    }
+  } }
+}"""
+_RESOLVE = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"
 
 
 class PullJson(IssueJson, kw_only=True):
@@ -28,12 +41,13 @@ class PullJson(IssueJson, kw_only=True):
 
     def pull(self) -> PullRequest:
         issue = self.value(is_pull=True)
+        state: Literal["open", "closed"] = "open" if self.state == "open" else "closed"
         return PullRequest(
             number=issue.number,
             title=issue.title,
             body=issue.body,
             author=issue.author,
-            state="merged" if self.merged or self.merged_at else "open" if self.state == "open" else "closed",
+            state="merged" if self.merged or self.merged_at else state,
             draft=self.draft,
             head=self.head.ref,
             head_sha=self.head.sha,
@@ -103,9 +117,10 @@ class PullEndpoints(Endpoints):
     ) -> PullRequest:
         client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number)
         given = {name: text for name, text in (("title", title), ("body", body)) if text is not None}
-        row = await (
-            client.send(PullJson, "PATCH", endpoint, given) if given else client.get(PullJson, endpoint)
-        )
+        if given:
+            row = await client.send(PullJson, "PATCH", endpoint, given)
+        else:
+            row = await client.get(PullJson, endpoint)
         if not (ready and row.draft):
             return row.pull()
         await client.graphql(_MARK_READY, {"id": row.node_id})  # REST cannot end a draft.
@@ -118,13 +133,13 @@ class PullEndpoints(Endpoints):
         async for page in client.row_pages(_FileJson, repo_path(ref.repo, "pulls", ref.number, "files")):
             listed += len(page)
             has_gaps |= bool(page.odd)
-            files += (row.value() for row in page if not path or f"{row.filename}/".startswith(f"{path}/"))
+            files += (row.value() for row in page if is_at_or_below(row.filename, path))
             if len(files) > max_files:
                 return Listing(tuple(files[:max_files]), truncated=True)
         return Listing(tuple(files), truncated=has_gaps or listed >= _MOST_FILES)
 
     async def review_comments(self, ref: ThreadRef, review_id: int | None) -> list[Comment]:
-        """Picks a review's comments from those of the pull request, since its own list gives no lines."""
+        """Lists review comments. One review's are picked from all, since its own list gives no lines."""
         endpoint = repo_path(ref.repo, "pulls", ref.number, "comments")
         rows = await (await self.client(ref.repo)).all(ReviewCommentJson, endpoint)
         wanted = [row for row in rows if review_id in (None, row.pull_request_review_id)]
@@ -151,6 +166,67 @@ class PullEndpoints(Endpoints):
 
 
 def _with_owner(repo: str, head: str) -> str:
-    """GitHub ignores a head that lacks its owner."""
+    """Writes a branch as `owner:branch`, since GitHub ignores a head that lacks its owner."""
     owner, _, branch = head.rpartition(":")
     return f"{owner or repo.partition('/')[0]}:{branch}"
+
+
+class _FirstCommentNode(Node):
+    full_database_id: int | None
+
+
+class _ReviewThreadNode(Node):
+    id: str
+    is_resolved: bool
+    comments: NodePage
+
+    @property
+    def lane(self) -> int | None:
+        listed = self.comments.items
+        return convert(_FirstCommentNode, listed[0]).full_database_id if listed else None
+
+
+class LaneEndpoints(Endpoints):
+    """Reads and resolves review threads, which only GraphQL knows."""
+
+    async def resolved_lanes(self, ref: ThreadRef) -> frozenset[int]:
+        threads = _review_threads(await self.client(ref.repo), ref)
+        try:
+            return frozenset([thread.lane async for thread in threads if thread.is_resolved and thread.lane])
+        except GitHubError as error:
+            if error.status != 404:  # Only a server or a proxy without GraphQL answers with this.
+                raise
+            return frozenset()
+
+    async def resolve_lane(self, ref: ThreadRef, lane: int) -> None:
+        client = await self.client(ref.repo)
+        async for thread in _review_threads(client, ref):
+            if thread.lane == lane:
+                if not thread.is_resolved:
+                    await client.graphql(_RESOLVE, {"id": thread.id})
+                return
+        raise no_such_lane(ref, lane)
+
+
+async def _review_threads(client: Client, ref: ThreadRef) -> AsyncIterator[_ReviewThreadNode]:
+    after = None
+    while True:
+        variables = {**repo_variables(ref.repo), "number": ref.number, "after": after}
+        data = await client.graphql(_REVIEW_THREADS, variables)
+        if (pull := (data.get("repository") or {}).get("pullRequest")) is None:
+            raise GitHubError(Code.NOT_FOUND, f"{ref} is not a pull request that the credential can see.")
+        page = convert(NodePage, pull.get("reviewThreads"))
+        for node in page.items:
+            yield convert(_ReviewThreadNode, node)
+        after = page.next_page
+        if not after:
+            return
+
+
+def no_such_lane(ref: ThreadRef, lane: int) -> GitHubError:
+    return GitHubError(Code.NOT_FOUND, f"{ref} has no review thread that begins with comment {lane}.")
+
+
+def is_at_or_below(file: str, path: str) -> bool:
+    """Says whether a file is at a path or in that folder. An empty path means the whole repository."""
+    return not path or f"{file}/".startswith(f"{path}/")

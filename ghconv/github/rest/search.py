@@ -1,3 +1,5 @@
+"""Searches GitHub, for a caller's query and for the repositories in which the bot was lately named."""
+
 from contextlib import suppress
 from datetime import datetime
 
@@ -46,7 +48,9 @@ _NODES = f"{{ nodes {{ ... on Issue {_WHERE_AND_WHEN} ... on PullRequest {_WHERE
 
 class SearchEndpoints(Endpoints):
     async def activity(self, owner: str, name: str, label: str, since: datetime) -> dict[str, datetime]:
-        """Searches in one request. Search ignores the @, and `mentions:` does not know an App's bare slug.
+        """Makes several searches in one request, for mentions and for the name as a word.
+
+        Search ignores the @, and `mentions:` does not know an App's bare slug.
 
         No query has an operator or a second place, so GitHub's two engines read them alike. The type is that
         of the old one, since older Enterprise Servers have no other.

@@ -41,12 +41,12 @@ class ETags(Protocol):
 
 class HttpTransport:
     def __init__(self, api_url: str, etags: ETags | None, max_wait: float, concurrency: int = 1) -> None:
-        """`concurrency` is how many turns run at once. More turns get more connections."""
+        """Allows more connections for a higher `concurrency`, which is how many turns run at once."""
         self.api_url = api_url
         self.etags = etags
         self.max_wait = max_wait
         self.clock_skew = timedelta()
-        """It says how far GitHub's clock is ahead of ours."""
+        """Says how far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(min(max(concurrency, _FEWEST_AT_ONCE), _MOST_AT_ONCE))
         self._proxies = getproxies()
         self._cookies = httpx.Cookies()
@@ -61,7 +61,7 @@ class HttpTransport:
     async def exchange(
         self, method: str, url: httpx.URL, body: Any, headers: dict[str, str], most_bytes: int | None = None
     ) -> httpx.Response:
-        """With `most_bytes`, the rest of a successful answer is left unread."""
+        """Sends one request and reads its answer, or with `most_bytes` only the start of a success."""
         request = _request(method, url, body, headers)
         if self._cookies:  # httpx's client, which costs a fifth more, would give us only these.
             self._cookies.set_cookie_header(request)
@@ -167,14 +167,15 @@ class _TransportPool:
     def __init__(self) -> None:
         self._all: list[httpx.AsyncHTTPTransport] = []
         self._idle = defaultdict[str | None, list[httpx.AsyncHTTPTransport]](list)
-        """They are kept by proxy, since a download can take another way than the API."""
+        """Holds the idle transports by proxy, since a download can take another way than the API."""
 
     @contextmanager
     def borrow(self, proxy: str | None) -> Iterator[httpx.AsyncHTTPTransport]:
         if idle := self._idle[proxy]:
             transport = idle.pop()  # The one that was used last is the likeliest to be still connected.
         else:
-            self._all.append(transport := _open(proxy))
+            transport = _open(proxy)
+            self._all.append(transport)
         try:
             yield transport
         finally:
@@ -220,7 +221,8 @@ def _covers(entry: str, url: httpx.URL) -> bool:
     """Matches a NO_PROXY entry: `*`, a domain, an address or a range, perhaps with a scheme and a port."""
     scheme, _, place = entry.rstrip("/").rpartition("://")
     port = url.port or _DEFAULT_PORTS.get(url.scheme)
-    host, wanted_port = match.groups() if (match := _WITH_PORT.fullmatch(place)) else (place, str(port))
+    with_port = _WITH_PORT.fullmatch(place)
+    host, wanted_port = with_port.groups() if with_port else (place, str(port))
     if scheme not in ("", "all", url.scheme) or wanted_port != str(port):
         return False
     try:

@@ -7,7 +7,7 @@ import pytest
 
 from ghconv.domain.attachments import Image
 from ghconv.features.conversation.image_sizes import size_in_pixels
-from ghconv.github.rest.images import is_attachment
+from ghconv.github.rest.files import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.practice.model import call
 from standins.vendor_errors import openai_error

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ghconv.domain.discussions import DiscussionChanges, Watch
 from ghconv.domain.feeds import Quota
-from ghconv.github.graphql.nodes import PAGE_INFO, Connection, Node, failure_of, is_about_one_row
 from ghconv.github.payloads import Time
 from ghconv.github.rest.client import Client, convert
+from ghconv.github.rest.graphql import PAGE_INFO, Node, NodePage, failure_of, is_about_one_row
 
 _LATEST = 25
 """Each look seeks replies in at most this many recent discussions of a repository."""
@@ -39,7 +39,7 @@ class _Text(Node):
 
 
 class _Lane(_Text):
-    replies: Connection
+    replies: NodePage
 
 
 class _RateLimit(Node):
@@ -66,7 +66,7 @@ class _LanePage(NamedTuple):
         return _in_repo(self.watch, f"discussion(number: {self.number}) {{ {lanes} }}")
 
 
-class Look:
+class DiscussionLook:
     """Holds what one batch of repositories has shown so far, and what that has cost."""
 
     def __init__(self, client: Client) -> None:
@@ -83,13 +83,11 @@ class Look:
             if repo and not repo.get("hasDiscussionsEnabled"):
                 self._switched_off.append(watch.repo)
             elif repo:
-                lane_pages += await self._read_list(watch, convert(Connection, repo.get("discussions")))
+                lane_pages += await self._read_list(watch, convert(NodePage, repo.get("discussions")))
         while batch := lane_pages[:_AT_ONCE]:
             answers = zip(batch, await self._ask([lane_page.selection for lane_page in batch]), strict=True)
-            lane_pages = [
-                *lane_pages[_AT_ONCE:],
-                *filter(None, (self._read_lanes(*each) for each in answers)),
-            ]
+            next_pages = [self._read_lanes(lane_page, repo) for lane_page, repo in answers]
+            lane_pages = [*lane_pages[_AT_ONCE:], *filter(None, next_pages)]
         return DiscussionChanges(
             changed=self._changed,
             switched_off=self._switched_off,
@@ -98,13 +96,13 @@ class Look:
             quota=self._quota,
         )
 
-    async def _read_list(self, watch: Watch, page: Connection) -> list[_LanePage]:
+    async def _read_list(self, watch: Watch, page: NodePage) -> list[_LanePage]:
         """Notes the discussions that GitHub counts as updated, and returns the others to look into."""
         rows = page.rows(_Listed)
         recent = {row.number for row in rows if row.updated_at >= watch.recent_since}
         while page.next_page and _reads_on(watch, rows):
             (repo,) = await self._ask([_listing(watch, page.next_page)])
-            page = convert(Connection, repo.get("discussions"))
+            page = convert(NodePage, repo.get("discussions"))
             rows.add_page(page.rows(_Listed))
         self._odd[watch.repo] = [_number_in(row) for row in rows.odd]
         changed = self._changed[watch.repo] = {row.number for row in rows if row.updated_at >= watch.since}
@@ -117,7 +115,7 @@ class Look:
         """Notes a discussion that has a new or edited text, or else returns its next page if it has one."""
         if not repo.get("discussion"):  # It was deleted.
             return None
-        page, watch = convert(Connection, repo["discussion"].get("comments")), lane_page.watch
+        page, watch = convert(NodePage, repo["discussion"].get("comments")), lane_page.watch
         lanes = page.rows(_Lane)
         texts = (text for lane in lanes for text in (lane, *lane.replies.rows(_Text)))
         if lanes.odd or any(text.is_since(lane_page.since) for text in texts):
@@ -141,10 +139,12 @@ class Look:
             is_refused = error.get("path") and error.get("type") in ("FORBIDDEN", "NOT_FOUND")
             if not (is_refused or is_about_one_row(error)):
                 raise failure_of(error)
-        # An Enterprise Server can have its limits switched off.
-        if limit := convert(_RateLimit, data["rateLimit"]) if data.get("rateLimit") else None:
+        if data.get("rateLimit"):
+            limit = convert(_RateLimit, data["rateLimit"])
             self._quota = Quota(limit.limit, limit.remaining, limit.reset_at)
-        self._points += limit.cost if limit else 1
+            self._points += limit.cost
+        else:  # An Enterprise Server can have its limits switched off.
+            self._points += 1
         return [data.get(f"r{index}") or {} for index in range(len(selections))]
 
 

@@ -1,1 +1,0 @@
-"""Reads and writes discussions, which only GitHub's GraphQL API serves."""
