@@ -8,22 +8,23 @@ from functools import partial
 import structlog
 from pydantic_ai.messages import ModelMessage, ModelRequest
 
-from ghconv.agent import clearing, earlier_guidance, summary, transcripts
+from ghconv.agent import summary, transcripts
 from ghconv.agent.assignment import Answer, Assignment
+from ghconv.agent.budget import Account
 from ghconv.agent.context import Context
 from ghconv.agent.failures import CallError
 from ghconv.agent.gate import Gate
-from ghconv.agent.guidance import Guidance
+from ghconv.agent.guidance import Guidance, guidance_paths, with_current_guidance
 from ghconv.agent.loop import Limits, Loop
-from ghconv.agent.metering import Meter
+from ghconv.agent.meter import Meter
 from ghconv.agent.models import ModelServer, build_server, max_output, window_tokens
 from ghconv.agent.spend import Spend
+from ghconv.agent.tags import size_of
 from ghconv.agent.tool import preamble_of
 from ghconv.agent.turn import Earlier, Turn
-from ghconv.agent.window import BYTES_PER_TOKEN, Window, size_of
+from ghconv.agent.window import BYTES_PER_TOKEN, Window
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
-from ghconv.domain.spend import Account
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -37,7 +38,7 @@ _SHORTEST_STRETCH = 2000
 
 
 class Models:
-    """The models that the settings choose. Each is built once."""
+    """Builds each model that the settings choose, once."""
 
     def __init__(self) -> None:
         self._built: dict[object, ModelServer] = {}
@@ -49,7 +50,8 @@ class Models:
             self.chosen_by(settings.for_repo(pattern))
 
     def chosen_by(self, settings: Settings) -> ModelServer:
-        choice = (settings.model, settings.model_url, settings.model_key and settings.model_key.reveal())
+        key = settings.model_key.reveal() if settings.model_key else None
+        choice = (settings.model, settings.model_url, key)
         if choice not in self._built:
             self._built[choice] = build_server(settings)
         return self._built[choice]
@@ -66,6 +68,8 @@ class Models:
 
 @dataclass(frozen=True)
 class Agent:
+    """Runs turns, each with the model that its settings choose."""
+
     models: Models
     outbox: Outbox
     usual_preamble: Callable[[Settings], str]
@@ -81,7 +85,7 @@ class Agent:
         return settings.images and model.profile.get("supports_image_input", True)
 
     async def answer(self, turn: Turn, assignment: Assignment) -> Answer:
-        """Raises ModelError only for the model's failures. A fault in our own code is raised as it is."""
+        """Runs a turn. Only the model's failures raise ModelError: a fault of ours is raised as it is."""
         settings, models = turn.settings, self.models
         spend = Spend(turn.database)
         meter = Meter(models.chosen_by(settings), spend, _account_of(turn), settings)
@@ -99,7 +103,7 @@ class Agent:
     async def _run(
         self, turn: Turn, assignment: Assignment, meter: Meter, limits: Limits, parent: Window | None = None
     ) -> Answer:
-        """`parent` is the window of the turn which this run serves, and may have proved to be smaller."""
+        """Runs the loop. A summary's run is given its turn's window as `parent`, which may have shrunk."""
         secrets, gate = turn.settings.secrets(), await Gate.open(turn, self.outbox, assignment)
         assignment = replace(assignment, instructions=redact(assignment.instructions, secrets))
         quarter_of_the_window = self.models.window(turn.settings, "").tokens * BYTES_PER_TOKEN // 4
@@ -107,13 +111,15 @@ class Agent:
         preamble = preamble_of(assignment.instructions, gate.tools.values())
         window = self.models.window(turn.settings, preamble)
         unfinished = assignment.journal.unfinished
+        if unfinished:
+            messages = transcripts.load([unfinished])
+        else:
+            messages = [ModelRequest.user_text_prompt(redact(assignment.question, secrets))]
         context = Context(
             preamble=preamble,
             window=replace(parent, preamble=window.preamble) if parent else window,
             history=await _history_of(turn, assignment, window),
-            messages=transcripts.load([unfinished])
-            if unfinished
-            else [ModelRequest.user_text_prompt(redact(assignment.question, secrets))],
+            messages=messages,
             attachments={attachment.name: attachment for attachment in assignment.attachments},
             summarise=partial(self._summarise, turn, assignment, meter, limits),
             may_cut_question=assignment.goal.needs_answer,
@@ -121,8 +127,8 @@ class Agent:
         results = transcripts.results_in(context.history + context.messages)
         if not unfinished:
             await context.summarise_if_long()
-        shown = transcripts.texts_told(clearing.as_shown(context.history + context.messages))
-        gate.guided.update(earlier_guidance.guidance_paths(shown))
+        shown = transcripts.texts_told(context.without_cleared_results)
+        gate.guided.update(guidance_paths(shown))
         if parent is None:
             turn.keep(Earlier(results, shown))
         return await Loop(gate, assignment, context, meter, limits).run()
@@ -160,13 +166,16 @@ def _account_of(turn: Turn) -> Account:
 
 
 async def _history_of(turn: Turn, assignment: Assignment, window: Window) -> list[ModelMessage]:
+    """Loads the earlier turns, with the guidance in them as it is now."""
     stored = assignment.journal.history
     history = await off_loop(transcripts.load, stored) if stored else []
+    paths = guidance_paths(transcripts.texts_told(history))
+    if not (turn.thread and paths):
+        return history
     try:
-        if turn.thread:
-            room = window.result_characters // 2
-            return await earlier_guidance.with_current_guidance(history, turn.state(Guidance), room)
-    except GitHubError as error:  # A credential that may no longer read the code can still answer.
+        current = await turn.state(Guidance).as_it_is_now(paths, window.result_characters // 2)
+    except GitHubError as error:
         if error.retryable:
             raise
-    return history
+        return history  # A credential that may no longer read the code can still answer.
+    return transcripts.with_texts_changed(history, partial(with_current_guidance, current=current))

@@ -22,12 +22,12 @@ _INCOMPLETE = "> **This answer is incomplete:** {reason}."
 _NO_ANSWER = "I did not get to an answer. What I looked up is kept, so you can ask me to go on."
 _OPEN = re.compile(r"\s*<think(?:ing)?>")
 _CLOSE = re.compile(r"</think(?:ing)?>")
-_TAG = re.compile(r"<(/?)think(?:ing)?>")
+_TAG = re.compile(r"<(?P<closes>/?)think(?:ing)?>")
 
 
 @dataclass(frozen=True)
 class ResponseText:
-    """Holds the text of a response. `text` is empty if a reader would see nothing."""
+    """Holds a response's answer and its reasoning. `text` is empty if a reader would see nothing."""
 
     text: str = ""
     reasoning: str = ""
@@ -47,7 +47,7 @@ class ResponseText:
         return cls("" if is_blank(text) else text, reasoning)
 
     def as_response(self) -> ModelResponse:
-        """Stands in the transcript for a response that broke off.
+        """Returns what stands in the transcript for a response that broke off.
 
         Its calls are left out so that they can never run, and its reasoning since vendors refuse half of one.
         """
@@ -69,7 +69,7 @@ async def marked(text: str, ending: Ending, *, cut_off: bool) -> str:
 
 
 def fallback_answer(effects: Sequence[Effect]) -> str:
-    """Names what was done, so that nobody asks for that again."""
+    """Stands in for an answer that never came. It names what was done, so that nobody asks for that again."""
     done = (f"`{e.tool}` was done: {e.outcome}" for e in effects if e.state is EffectState.DONE)
     return "\n\n".join([_NO_ANSWER, *done])
 
@@ -88,19 +88,20 @@ def split_reasoning(text: str) -> tuple[str, str]:
     answer: list[str] = []
     end, inside = 0, False
     tags = list(_TAG.finditer(_mask(text)))
-    if tags and not tags[-1][1] and re.fullmatch(r"\S ", text[: tags[-1].start()][-2:]):
+    if tags and not tags[-1]["closes"] and re.fullmatch(r"\S ", text[: tags[-1].start()][-2:]):
         tags.pop()  # Never closed, and a word in a sentence: the answer is about the tag.
     for tag in tags:
         (reasoning if inside else answer).append(text[end : tag.start()])
-        if tag[1] and not inside:  # The server's template opened it, so all so far was reasoning.
+        if tag["closes"] and not inside:  # The server's template opened it, so all so far was reasoning.
             reasoning += answer
             answer = []
-        end, inside = tag.end(), not tag[1]
+        end, inside = tag.end(), not tag["closes"]
     (reasoning if inside else answer).append(text[end:])
     return "\n".join(reasoning).strip(), "".join(answer)
 
 
 def _mask(text: str) -> str:
+    """Returns the text with its code masked, so that only the tags outside code are found."""
     if not _TAG.search(text):
         return text
     # A tag on a line of its own would start an HTML block, in which nothing counts as code.

@@ -1,11 +1,17 @@
-"""Names each way in which a model call or a turn can end early, and says what is done about it."""
+"""Names each way in which a model call or a turn can end early, recognises it, and says what follows."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import pairwise
 
-from pydantic_ai.messages import ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
-from ghconv.agent.arguments import parse_arguments
+from ghconv.agent.calls import parse_arguments
+from ghconv.agent.tags import tag
+from ghconv.agent.transcripts import text_of
 
 
 @dataclass(frozen=True)
@@ -13,13 +19,13 @@ class Ending:
     """Represents an end that is not the normal one."""
 
     reason: str
-    """It is safe to post, so it never holds a vendor's own words."""
+    """Says what happened. It is posted, so it never holds a vendor's own words."""
     remedy: str = ""
-    """It says what the operator can do."""
+    """Says what the operator can do."""
     advice: str = ""
-    """It is what the model is told when it tries again."""
+    """What the model is told when it tries again."""
     retries: int = 0
-    """It says how often a turn tries again after it."""
+    """How often a turn tries again after this ending."""
 
 
 _BE_BRIEF = "Think and write less, and split a large change into several small calls."
@@ -125,7 +131,7 @@ def raw_finish_reason(response: ModelResponse) -> str:
 
 
 def ending_of(response: ModelResponse, cap: int | None, lasting: Collection[str] = ()) -> Ending | None:
-    """Returns None only for a response that is whole, so that its tool calls may run.
+    """Says how a response ended early, or returns None if it is whole, so that its tool calls may run.
 
     `cap` is the output that it was allowed, and `lasting` names the tools whose calls leave something behind.
     """
@@ -139,7 +145,35 @@ def ending_of(response: ModelResponse, cap: int | None, lasting: Collection[str]
     if at_cap and (stated or any(call.tool_name in lasting for call in calls)):
         return OUTPUT_LIMIT
     # Arguments that came as text show by their last bracket that they are whole.
-    return None if calls and all(isinstance(call.args, str) and call.args for call in calls) else stated
+    if calls and all(isinstance(call.args, str) and call.args for call in calls):
+        return None
+    return stated
+
+
+class Recovery(Enum):
+    """Names what a turn does after a response that has ended early."""
+
+    TRY_AGAIN = auto()
+    GIVE_WHAT_IT_WROTE = auto()
+    MAKE_A_LAST_CALL = auto()
+    FAIL = auto()
+
+
+def recovery_from(
+    ending: Ending, *, retries: int, has_text: bool, has_calls: bool, has_results: bool, needs_answer: bool
+) -> Recovery:
+    """Decides how a turn goes on, which has tried again `retries` times after this ending."""
+    # Text before a tool call or a pause only announces work, and is no part of an answer.
+    is_an_answer = has_text and not has_calls and ending not in (BAD_CALL, PAUSED)
+    # A person can reword a request that was refused. Other work has nobody to do that.
+    is_for_the_asker = needs_answer and (is_an_answer or ending is REFUSED)
+    if retries < ending.retries and not is_for_the_asker:
+        return Recovery.TRY_AGAIN
+    if is_an_answer or not needs_answer:
+        return Recovery.GIVE_WHAT_IT_WROTE
+    if has_results and ending in (OUTPUT_LIMIT, WINDOW_FULL, BAD_CALL):
+        return Recovery.MAKE_A_LAST_CALL
+    return Recovery.FAIL
 
 
 def _stated(response: ModelResponse) -> Ending | None:
@@ -149,3 +183,42 @@ def _stated(response: ModelResponse) -> Ending | None:
     if not word and response.finish_reason in (None, "stop"):  # The library fills in "stop" for a silence.
         return UNEXPLAINED if response.provider_name else None
     return _BY_CATEGORY.get(response.finish_reason, UNKNOWN)
+
+
+WARN_AFTER_REPEATS, STOP_AFTER_REPEATS = 3, 10
+_LONGEST_STOCK_RESULT = 400  # Calls that do new work can share a short result, such as "Nothing matches".
+_DURATION = re.compile(r"\b\d+(\.\d+)? ?(m?s|seconds?)\b")
+_WARNING = "\n\n" + tag(
+    "event",
+    "You keep repeating calls, with the same results. Do something else, or finish with what you have. "
+    "If you go on like this, you will be stopped.",
+)
+
+
+def repeated_steps(messages: Sequence[ModelMessage]) -> int:
+    """Counts the latest responses in a row of which each call was made before, with the same result."""
+    seen, count = set[tuple[str, str, str]](), 0
+    for response, request in pairwise(messages):
+        results = [part for part in request.parts if isinstance(part, ToolReturnPart)]
+        if not (results and isinstance(response, ModelResponse)):
+            continue
+        step = set(map(_outcome, response.tool_calls, results))
+        count = count + 1 if step <= seen else 0
+        seen |= step
+    return count
+
+
+def _outcome(call: ToolCallPart, result: ToolReturnPart) -> tuple[str, str, str]:
+    """Returns what counts of a call: not how long a command took, nor arguments that changed nothing."""
+    text = _DURATION.sub("", text_of(result).removesuffix(_WARNING))
+    if len(text) > _LONGEST_STOCK_RESULT:
+        return call.tool_name, "", text
+    return call.tool_name, json.dumps(parse_arguments(call.args), sort_keys=True), text
+
+
+def with_warning(results: ModelRequest) -> ModelRequest:
+    """Adds to the last result that the model is going round in circles."""
+    *others, last = results.parts
+    assert isinstance(last, ToolReturnPart)
+    warned = ToolReturnPart(last.tool_name, text_of(last) + _WARNING, last.tool_call_id)
+    return replace(results, parts=[*others, warned])

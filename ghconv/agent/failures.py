@@ -6,29 +6,31 @@ from dataclasses import dataclass, replace
 
 from pydantic_ai import exceptions as vendor
 
-from ghconv.agent.truncation import window_around
+from ghconv.agent.window import window_around
 from ghconv.domain.errors import ModelError
 
 
 @dataclass(frozen=True)
-class Cause:
+class FailureCause:
+    """Describes one reason for which calls fail, and how it is recognised."""
+
     summary: str
-    """It is safe to post."""
+    """Names the cause in words that are safe to post."""
     remedy: str
     final: bool = False
-    """It says whether another try of the same request is pointless."""
+    """Says whether another try of the same request is pointless."""
     outage: bool = False
-    """It says whether any request would fail in this way, until it passes or the operator mends it."""
+    """Says whether any request would fail in this way, until it passes or the operator mends it."""
     kinds: tuple[type[BaseException], ...] = ()
-    """These exceptions show this cause."""
+    """The exceptions that show this cause."""
     words: str | None = None
-    """It is a pattern for what a server says when this is why it rejects a request."""
+    """A pattern for what a server says when this is why it rejects a request."""
 
 
 _WINDOW = r"(context[ _](length|window|size|limit)|(model|sequence) length|max_(model|seq)_len|n_ctx)"
 _OUTPUT = r"\b(max_(completion_|output_|new_)?tokens|maxOutputTokens)\b"
 
-NO_CREDIT = Cause(
+NO_CREDIT = FailureCause(
     "the model's credit or quota is used up",
     "Add credit or raise the spending limit at the model's vendor.",
     outage=True,
@@ -37,7 +39,7 @@ NO_CREDIT = Cause(
     r"|credits? (are|is|has been|have been) (depleted|exhausted|used)|used all available credits"
     r"|billing[ _](hard[ _]limit|error|not[ _]active)|spend(ing)? (limit|cap)|budget (has been )?exceeded",
 )
-OVERFLOW = Cause(
+OVERFLOW = FailureCause(
     "this thread is too long for the model",
     "Set context_tokens to its real size, or use a model with a larger one.",
     final=True,
@@ -50,12 +52,12 @@ OVERFLOW = Cause(
     r"|(input|prompt) (length|tokens?( count)?).{0,40}exceed|inputs`? tokens \+|inputs`? must have less than"
     r"|no user query found in messages",  # Ollama has dropped the request itself to make room.
 )
-TRUNCATED = Cause(
+TRUNCATED = FailureCause(
     "the model's server read only a part of what it was sent",
     "Give the server a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH), and set context_tokens to match.",
     final=True,
 )
-OUTPUT_CAP = Cause(
+OUTPUT_CAP = FailureCause(
     "the model does not allow so long an answer",
     "Lower max_output_tokens.",
     final=True,
@@ -64,21 +66,21 @@ OUTPUT_CAP = Cause(
     rf".*?(range of {_OUTPUT}|{_OUTPUT}.{{0,80}}"
     r"(too (large|high|big)|at most|less than|greater than|<=|range|maximum|exceed|limited|between))",
 )
-_DECLINED = Cause(
+_DECLINED = FailureCause(
     "the model declined to answer",
     "Reword the request.",
     final=True,
     kinds=(vendor.ContentFilterError,),
     words=r"content[ _](filter|policy|management policy)|invalid_prompt|flagged",
 )
-_FAILED = Cause("the model failed", "Check the model's server or its vendor's status.")
+_FAILED = FailureCause("the model failed", "Check the model's server or its vendor's status.")
 DOWN = replace(_FAILED, outage=True)
 # The first that fits counts.
 _CAUSES = (
     NO_CREDIT,
     OUTPUT_CAP,
     OVERFLOW,
-    Cause(
+    FailureCause(
         "the model cannot call tools",
         "Choose a model that can. llama.cpp needs --jinja for that, and vLLM --enable-auto-tool-choice.",
         final=True,
@@ -87,45 +89,45 @@ _CAUSES = (
         r"|unrecognized request argument.{0,20}tools"
         r"|(tools|(tool|function)[ _](use|calling|calls))\W? (is|are) (not (supported|enabled)|unsupported)",
     ),
-    Cause(
+    FailureCause(
         "the model's vendor will not show its reasoning",
         "Verify your organisation with the vendor, or switch include_reasoning off.",
         final=True,
         words=r"verified to generate reasoning",
     ),
     _DECLINED,
-    Cause(
+    FailureCause(
         "the model refused our key",
         "Check the model's key.",
         outage=True,
         kinds=(vendor.ModelAuthenticationError,),
         words=r"api key not valid|(invalid|incorrect) (x-)?api.key",
     ),
-    Cause(
+    FailureCause(
         "the model was not found",
         "Check model and model_url.",
         outage=True,
         kinds=(vendor.ModelNotFoundError,),
     ),
-    Cause(
+    FailureCause(
         "the model's vendor is limiting our requests",
         "Lower concurrency, or raise the rate limit at the vendor.",
         outage=True,
         kinds=(vendor.ModelRateLimitError,),
     ),
-    Cause(
+    FailureCause(
         "the model is overloaded or not ready",
         "Check the model's server or its vendor's status.",
         outage=True,
         kinds=(vendor.ModelUnavailableError,),
     ),
-    Cause(
+    FailureCause(
         "the model's certificate is not trusted",
         "If a private authority signed it, set SSL_CERT_FILE to a file with that authority's certificate.",
         outage=True,
         kinds=(ssl.SSLCertVerificationError,),
     ),
-    Cause(
+    FailureCause(
         "the model could not be reached",
         "Check model_url and the network.",
         outage=True,
@@ -147,7 +149,7 @@ _LONGEST_READ = 2000
 class CallError(ModelError):
     """A model call failed, for a cause that the turn may be able to work around."""
 
-    def __init__(self, cause: Cause, said: str, *, retry_after: float = 0) -> None:
+    def __init__(self, cause: FailureCause, said: str, *, retry_after: float = 0) -> None:
         detail = f"{said[:500].rstrip('.')}. {cause.remedy}"
         super().__init__(
             cause.summary, detail, final=cause.final, outage=cause.outage, retry_after=retry_after
@@ -195,9 +197,9 @@ class CallError(ModelError):
     def output_cap_below(self, asked: int) -> int | None:
         """Returns an output cap that the server may accept in place of the one that it refused."""
         stated = [n for n in map(int, re.findall(r"(?<![\w-])\d{4,6}(?![\w-])", self.said)) if n < asked]
-        # Google states a bound that is itself too large.
-        caps = [n - ("exclusive" in self.said) for n in stated] or [n for n in (8192, 4096) if n < asked]
-        return max(caps, default=None)
+        if stated and "exclusive" in self.said:  # Google states a bound that is itself too large.
+            return max(stated) - 1
+        return max(stated or [n for n in (8192, 4096) if n < asked], default=None)
 
 
 class TruncatedError(CallError):
@@ -225,7 +227,7 @@ def _what_it_said(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _cause(error: Exception, said: str) -> Cause:
+def _cause(error: Exception, said: str) -> FailureCause:
     status = getattr(error, "status_code", None)
     if status == 413:
         return OVERFLOW

@@ -15,8 +15,8 @@ from ghconv import metrics
 from ghconv.access.permits import Permit, denial, reason_to_ask
 from ghconv.access.provenance import Provenance, why_write_waits
 from ghconv.access.rule_rights import applies_listed_labels
-from ghconv.agent.arguments import coerce_arguments
 from ghconv.agent.assignment import Assignment
+from ghconv.agent.calls import coerce_arguments
 from ghconv.agent.guidance import guidance_for_files_met
 from ghconv.agent.read_more import result_tag
 from ghconv.agent.tags import tag
@@ -113,7 +113,7 @@ class Gate:
             self._first_refused = name
 
     async def _check_permit(self, tool: Tool) -> None:
-        """A cached role will do for what a visitor may do. For the rest, it must be as new as the request."""
+        """Checks the asker's role, which must be as new as the request unless a visitor may use the tool."""
         task = self.turn.task
         since = task.stored_at if task and not tool.permit.visitors_too else None
         await self.turn.repos.check(tool.permit, since=since)
@@ -157,7 +157,7 @@ class Gate:
         )
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:
-        """Raises if the write is forbidden. The rules of the repository that is written to count too."""
+        """Returns a write as an effect, or raises if it is forbidden. The target's rules count too."""
         turn = self.turn
         if not (tool.permit.writes or write.operation.only_reads):
             raise DeniedError(f"{tool.name} has not declared that it writes")

@@ -3,7 +3,9 @@
 Only the default branch is read, since a pull request must not write its own reader's orders.
 """
 
-from collections.abc import Collection, Iterable
+import html
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import PurePosixPath
@@ -22,7 +24,9 @@ _NAME = "AGENTS.md"
 AT_THE_TOP = (_NAME, "CLAUDE.md", ".github/copilot-instructions.md")
 LONGEST_AT_THE_TOP, _LONGEST_IN_A_FOLDER = 20_000, 6000
 _UTF_16_MARK = "\ufffd\ufffd"  # Its two bytes, as they read in UTF-8.
-_MOST_FOLDERS = 40  # Each costs a request, and a review can touch hundreds.
+_MOST_FOLDERS = 40  # Each costs a request, and a pull request can touch hundreds.
+_GUIDANCE_TAG = re.compile(r'<gh-guidance path="(?P<path>[^"]*)">\n.*?\n</gh-guidance>', re.DOTALL)
+_CUT_END = re.compile(r"\s*\[Cut: [^\n]*\]\n</gh-guidance>\Z")
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,18 @@ class Guidance(TurnState):
         folders = {folder for path in paths for folder in PurePosixPath(path).parents[:-1]}
         found = []
         for folder in sorted(folders, key=lambda each: (len(each.parts), each))[:_MOST_FOLDERS]:
-            # Here the letter case counts, since a page such as docs/agents.md is no guidance.
-            if _NAME in await self._names_in(folder) and (file := await self._file(folder / _NAME)):
+            if file := await self._in_folder(folder):
                 found.append(file)
         each_room = min(room // max(len(found), 1), _LONGEST_IN_A_FOLDER)
         return {file.path: _attachment(file, each_room) for file in found}
+
+    async def as_it_is_now(self, paths: Iterable[str], room: int) -> dict[str, str]:
+        """Returns the tag of each of these files of guidance, or an empty text for one that is gone."""
+        current = {}
+        for path in paths:
+            found = await self.beside([path], room)
+            current[path] = found[path].text if path in found else ""
+        return current
 
     async def in_outer_folders(self, most: int) -> list[File]:
         """Returns the guidance that the outermost folders have, looking into no more than `most` of them."""
@@ -59,7 +70,7 @@ class Guidance(TurnState):
         for folder in islice(folders, most + 1):  # The list grows as it is read, level by level.
             names = await self._names_in(folder)
             folders += [folder / name for name in names if name.endswith("/") and not name.startswith(".")]
-            if folder.name and _NAME in names and (file := await self._file(folder / _NAME)):
+            if folder.name and (file := await self._in_folder(folder)):
                 found.append(file)
         return found
 
@@ -81,8 +92,12 @@ class Guidance(TurnState):
                         return found
         return found
 
+    async def _in_folder(self, folder: PurePosixPath) -> File | None:
+        """Returns a folder's guidance. The letter case counts, since docs/agents.md is an ordinary page."""
+        return await self._file(folder / _NAME) if _NAME in await self._names_in(folder) else None
+
     async def _names_in(self, folder: PurePosixPath) -> tuple[str, ...]:
-        """One list of a folder spares a request for each file or folder that is not in it."""
+        """Lists a folder, which spares a request for each file or folder that is not in it."""
         if folder.name and f"{folder.name}/" not in await self._names_in(folder.parent):
             return ()
         listed = await self._read(str(folder) if folder.name else "")
@@ -129,6 +144,23 @@ async def guidance_for_files_met(turn: Turn, room: int) -> dict[str, Attachment]
         return {}
     paths.clear()
     return found
+
+
+def guidance_paths(texts: Iterable[str]) -> set[str]:
+    """Returns the paths of the guidance that these prompts and results show."""
+    return {html.unescape(found["path"]) for text in texts for found in _GUIDANCE_TAG.finditer(text)}
+
+
+def with_current_guidance(text: str, current: Mapping[str, str]) -> str:
+    """Puts the `current` tag of each file of guidance in the place of an older version."""
+
+    def updated(found: re.Match[str]) -> str:
+        then, now = found[0], current[html.unescape(found["path"])]
+        # Two cuts of one text are the same version, and the old one keeps the prompt's cache.
+        shorter, longer = sorted((_CUT_END.sub("", then), _CUT_END.sub("", now)), key=len)
+        return then if now and longer.startswith(shorter) else now
+
+    return _GUIDANCE_TAG.sub(updated, text)
 
 
 def flaw_of(file: File) -> str | None:

@@ -103,13 +103,15 @@ def clear_history(db: Connection, thread_id: int) -> None:
 
 
 def _save(db: Connection, task: Task, transcript: str, heard: Collection[str], position: int | None) -> None:
-    """A resumed turn has heard what its first attempt was told, so `heard` is written only once."""
+    """Stores a transcript. `heard` is written only once, since a resumed turn keeps its first prompt."""
     values = {"transcript": transcript, "position": position}
     row = {"task_id": task.id, "thread_id": task.thread_id, "heard": sorted(heard), **values}
     db.execute(upsert(db, turns, *values), row)
 
 
 class Readings(Queries):
+    """Records which texts each turn was given, so that one which its author removes can be found again."""
+
     @writes
     def add(self, db: Connection, turn: Task, texts: Collection[Message]) -> None:
         """Records texts before the model sees them."""

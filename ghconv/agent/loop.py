@@ -9,18 +9,20 @@ from datetime import datetime, timedelta
 import structlog
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
-from ghconv.agent import answers, endings, repeats
+from ghconv.agent import answers, endings
 from ghconv.agent.answers import ResponseText
-from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.assignment import Answer, Assignment
+from ghconv.agent.budget import Reserve
+from ghconv.agent.calls import parse_arguments
 from ghconv.agent.context import Context
-from ghconv.agent.endings import Ending
+from ghconv.agent.endings import Ending, Recovery
 from ghconv.agent.failures import OVERFLOW, CallError
 from ghconv.agent.gate import Gate
-from ghconv.agent.metering import Call, Meter, Reserve, definitions_of
-from ghconv.agent.refused_items import leave_out_what_was_refused
+from ghconv.agent.meter import Meter, ModelCall, definitions_of
+from ghconv.agent.tags import size_of
+from ghconv.agent.tool import Tool
 from ghconv.agent.transcripts import Recorder, parts_of, text_of
-from ghconv.agent.window import SHORTEST_RESULT, size_of
+from ghconv.agent.window import SHORTEST_RESULT
 from ghconv.domain.clock import now
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.text.marker import digest
@@ -35,11 +37,13 @@ _NO_TIME = "[Cut: this call was not run, since the time is up.]"
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """Bounds a turn's calls to the model, in number and in time."""
+
     calls: int
     tools_until: datetime
-    """From then on, only the last call is made."""
+    """The time after which only the last call is made."""
     last_call: timedelta
-    """It is the time that is held back for the last call."""
+    """The time that is held back for the last call."""
 
 
 class _LimitError(Exception):
@@ -50,6 +54,8 @@ class _LimitError(Exception):
 
 
 class Loop:
+    """Runs one turn. A *call* here is one to the model, unless it is said to be a tool's."""
+
     def __init__(
         self, gate: Gate, assignment: Assignment, context: Context, meter: Meter, limits: Limits
     ) -> None:
@@ -96,27 +102,32 @@ class Loop:
     async def _handle_early_end(
         self, response: ModelResponse, written: ResponseText, ending: Ending
     ) -> Answer | None:
-        context, needs_answer = self._context, self._goal.needs_answer
+        context = self._context
         finish_reason = endings.raw_finish_reason(response)[:50]
         log.warning("the model broke off", why=ending.reason, finish_reason=finish_reason)
         if ending is endings.WINDOW_FULL:
             size = context.tokens
             context.window = context.window.after_overflow(size, max(size, response.usage.total_tokens))
         context.messages.append(written.as_response())
-        # Text before a tool call or a pause only announces work, and is no part of an answer.
-        announces = response.tool_calls or ending in (endings.BAD_CALL, endings.PAUSED)
-        is_answer = written.text and not announces
-        # A person can reword a request that was refused. Other work has nobody to do that.
-        worth_retrying = not needs_answer or not (is_answer or ending is endings.REFUSED)
-        if worth_retrying and self._retries[ending] < ending.retries:
-            self._retries[ending] += 1
-            context.tell(_TRY_AGAIN.format(advice=ending.advice))
-            return None
-        if is_answer or not needs_answer:
-            return self._answer(await answers.marked(written.text, ending, cut_off=True), written, ending)
-        if context.has_results and ending in (endings.OUTPUT_LIMIT, endings.WINDOW_FULL, endings.BAD_CALL):
-            raise _LimitError(ending)
-        raise ModelError(ending.reason, ending.remedy, final=True)
+        recovery = endings.recovery_from(
+            ending,
+            retries=self._retries[ending],
+            has_text=bool(written.text),
+            has_calls=bool(response.tool_calls),
+            has_results=context.has_results,
+            needs_answer=self._goal.needs_answer,
+        )
+        match recovery:
+            case Recovery.TRY_AGAIN:
+                self._retries[ending] += 1
+                context.tell(_TRY_AGAIN.format(advice=ending.advice))
+                return None
+            case Recovery.GIVE_WHAT_IT_WROTE:
+                return self._answer(await answers.marked(written.text, ending, cut_off=True), written, ending)
+            case Recovery.MAKE_A_LAST_CALL:
+                raise _LimitError(ending)
+            case Recovery.FAIL:
+                raise ModelError(ending.reason, ending.remedy, final=True)
 
     async def _run_tools(self, response: ModelResponse) -> None:
         context = self._context
@@ -126,9 +137,11 @@ class Loop:
         affordable = (self._budget_left() - context.tokens) // 2
         usual, free = context.window.result_characters, min(context.free_bytes, affordable)
         until, step = self._limits.tools_until, len(context.messages)
-        results = await _run_calls(response.tool_calls, self._gate, step, usual=usual, free=free, until=until)
-        if repeats.repeated_steps([*context.messages, results]) >= repeats.TELL_AFTER:
-            results = repeats.with_warning(results)
+        results = await _run_tool_calls(
+            response.tool_calls, self._gate, step, usual=usual, free=free, until=until
+        )
+        if endings.repeated_steps([*context.messages, results]) >= endings.WARN_AFTER_REPEATS:
+            results = endings.with_warning(results)
         context.messages.append(results)
 
     async def _next_call(self) -> tuple[ModelResponse, int]:
@@ -145,7 +158,7 @@ class Loop:
                 raise ModelError("the model took too long", "Try again, or a quicker model.") from None
         if sum(isinstance(message, ModelResponse) for message in context.messages) + 1 >= limits.calls:
             raise _LimitError(endings.TOO_MANY_CALLS)
-        if repeats.repeated_steps(context.messages) >= repeats.STOP_AFTER:
+        if endings.repeated_steps(context.messages) >= endings.STOP_AFTER_REPEATS:
             raise _LimitError(endings.REPEATING)
         if seconds <= 0:
             raise _LimitError(endings.OUT_OF_TIME)
@@ -164,6 +177,7 @@ class Loop:
             raise _LimitError(endings.DAILY_BUDGET if error.resets else endings.TURN_BUDGET) from None
 
     async def _first_call(self) -> tuple[ModelResponse, int]:
+        """Makes the first call, even if the budget would leave nothing for a last one."""
         try:
             return await self._call(reserving=True)
         except OverBudgetError:
@@ -192,6 +206,7 @@ class Loop:
         return self._answer(text, written, limit)
 
     async def _last_call(self) -> tuple[ModelResponse, int] | None:
+        """Returns None if the call fails in a way that a later attempt would not mend."""
         try:
             async with asyncio.timeout(self._limits.last_call.total_seconds()) as timer:
                 return await self._call(last=True)
@@ -208,16 +223,14 @@ class Loop:
 
     async def _run_lasting_calls(self, response: ModelResponse) -> None:
         calls = [call for call in response.tool_calls if call.tool_name in self._lasting]
-        await _run_calls(
-            calls, self._gate, 0, usual=self._context.window.result_characters, free=0, until=now()
-        )
+        usual = self._context.window.result_characters
+        await _run_tool_calls(calls, self._gate, 0, usual=usual, free=0, until=now())
 
     async def _fallback_answer(self) -> str:
         turn = self._gate.turn
-        effects = (
-            await turn.effects.asked_by(turn.task) if turn.task else await turn.effects.asked_under(turn.key)
-        )
-        return answers.fallback_answer(effects)
+        if turn.task:
+            return answers.fallback_answer(await turn.effects.asked_by(turn.task))
+        return answers.fallback_answer(await turn.effects.asked_under(turn.key))
 
     async def _call(self, *, reserving: bool = False, last: bool = False) -> tuple[ModelResponse, int]:
         """Makes one call that fits the window, which the server may show to be smaller than was known."""
@@ -235,7 +248,7 @@ class Loop:
             clearly_too_long = size * 3 // 4 > window.tokens and not (window.guessed or refused)
             if clearly_too_long or (size, output) in refused:
                 break
-            call = Call(
+            call = ModelCall(
                 instructions=self._instructions,
                 tools=definitions_of(self._gate.tools.values()),
                 preamble=context.preamble,
@@ -243,14 +256,15 @@ class Loop:
                 max_output=output,
                 may_use_tools=not (last and self._goal.needs_answer),
             )
-            reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=self._goal.needs_answer)
+            reserve = None
+            if reserving and self._gate.tools:
+                reserve = Reserve(size + 4 * SHORTEST_RESULT, daily=self._goal.needs_answer)
             try:
-                for_tools = reserve if reserving and self._gate.tools else None
-                response = await self._meter.request(call, for_tools)
+                response = await self._meter.request(call, reserve)
                 self._journal.note_response()
                 return response
             except CallError as error:
-                if await leave_out_what_was_refused(error, context, self._gate, self._meter):
+                if await self._leave_out_what_was_refused(error):
                     continue
                 if not error.is_too_long:
                     raise
@@ -263,6 +277,20 @@ class Loop:
             raise _LimitError(endings.WINDOW_FULL)
         raise failure
 
+    async def _leave_out_what_was_refused(self, error: CallError) -> bool:
+        """Returns whether a tool or an image went, so that the call is worth making again."""
+        refused = await self._meter.refused_among(error, self._gate.optional_tools, self._context.images)
+        for item in refused:
+            if isinstance(item, Tool):
+                log.warning(
+                    "the model refused a call, so a tool is left out", tool=item.name, error=str(error)
+                )
+                self._gate.leave_out(item, "the model's server refused a call that had it")
+            else:
+                log.warning("the model refused a call, so an image is left out", error=str(error))
+                self._context.drop_image(item)
+        return bool(refused)
+
     def _budget_left(self) -> int:
         return self._meter.input_left(daily=self._goal.needs_answer)
 
@@ -272,10 +300,10 @@ class Loop:
         return Answer(text, reasoning, self._recorder.dump(messages), ending.reason if ending else None)
 
 
-async def _run_calls(
+async def _run_tool_calls(
     calls: Sequence[ToolCallPart], gate: Gate, step: int, *, usual: int, free: int, until: datetime
 ) -> ModelRequest:
-    """Runs them one at a time, so that a write is judged by all that was read before it.
+    """Runs a response's tool calls one at a time, so that a write is judged by all that was read before it.
 
     `step` is their response's place in the turn. One result may take `usual` characters, and all of
     them together `free` bytes.
@@ -289,9 +317,10 @@ async def _run_calls(
         elif now() >= until and not tool.lasting:
             result = _NO_TIME
         else:
+            share = max(free // (len(calls) - index), SHORTEST_RESULT)
             # A page is counted in rooms, so another room would skip or repeat text.
-            room = usual if tool.paged else min(usual, max(free // (len(calls) - index), SHORTEST_RESULT))
-            if index and room > free and not tool.lasting:
+            room = usual if tool.paged else min(usual, share)
+            if index > 0 and room > free and not tool.lasting:
                 result = _NO_ROOM
             else:
                 call_id = digest(f"{gate.turn.key} {step} {index} {call.tool_call_id} {text_of(call)}")

@@ -1,16 +1,21 @@
-"""Builds the model that the settings choose, and says how it is called."""
+"""Builds the model that the settings choose, and says how it is called and what a call costs."""
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, cast
 
 from pydantic_ai import exceptions as vendor
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.profiles import DEFAULT_THINKING_TAGS
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
+from ghconv.agent.budget import Price
 from ghconv.domain.errors import UsageError
 from ghconv.settings import Policy
 from ghconv.settings.credentials import shared_ssl_context
@@ -33,10 +38,10 @@ class ModelServer:
 
     model: Model
     apis: tuple[Model, ...] = ()
-    """Behind `model_url`, these are the same model by each API that may serve it, with the best first."""
+    """The same model by each API that may serve it behind `model_url`, with the best first."""
     output_cap: int | None = None
     counts_cached: bool = True
-    """It says whether the server's count of a prompt includes what it had cached."""
+    """Says whether the server's count of a prompt includes what it had cached."""
 
 
 def build_server(policy: Policy) -> ModelServer:
@@ -93,7 +98,7 @@ def _openai_compatible(name: str, url: str, policy: Policy) -> ModelServer:
 
 
 def speaks_responses_api(model: Model) -> bool:
-    """Goes by the class's name, since OpenAI's library is slow to import for another vendor's model."""
+    """Tells OpenAI's newer API by the class's name, since its library is slow to import."""
     return type(model).__name__ == "OpenAIResponsesModel"
 
 
@@ -145,3 +150,45 @@ def _adapt_each_tool_once(model: Model) -> None:
         return replace(the_rest, function_tools=[*map(adapted, model_request_parameters.function_tools)])
 
     model.customize_request_parameters = customize  # type: ignore[method-assign]
+
+
+def cost(usage: RequestUsage, model: Model, policy: Policy) -> float | None:
+    """Returns a call's US dollars, by `model_price` or else pydantic-ai's list, if either knows them."""
+    if price := policy.model_price:
+        cached = min(usage.cache_read_tokens, usage.input_tokens)
+        read = (usage.input_tokens - cached) * price.input
+        read += cached * (price.input if price.cached is None else price.cached)
+        return (read + usage.output_tokens * price.output) / 1_000_000
+    names = model.model_name, model.system, model.base_url
+    return _listed(usage, *names) if _is_listed(*names) else None
+
+
+def saved_by_the_cache(usage: RequestUsage, model: Model, policy: Policy) -> int:
+    """Returns the tokens that do not count. Input from a cache at a tenth of the price counts as a tenth."""
+    cached = min(usage.cache_read_tokens, usage.input_tokens)
+    plain = cost(RequestUsage(input_tokens=cached), model, policy) if cached else None
+    if not plain:
+        return 0
+    paid = cost(RequestUsage(input_tokens=cached, cache_read_tokens=cached), model, policy) or 0
+    return max(round(cached * (1 - paid / plain)), 0)
+
+
+def highest_price(input_tokens: int, output_tokens: int, model: Model, policy: Policy) -> Price | None:
+    """Returns the most that a call can cost. A cache can cost more than plain input, and so can length."""
+    if (plain := cost(RequestUsage(input_tokens=input_tokens), model, policy)) is None:
+        return None
+    cached = cost(RequestUsage(input_tokens=input_tokens, cache_write_tokens=input_tokens), model, policy)
+    whole = cost(RequestUsage(input_tokens=input_tokens, output_tokens=output_tokens), model, policy)
+    return Price(max(plain, cached or 0), ((whole or 0) - plain) / output_tokens)
+
+
+def _listed(usage: RequestUsage, name: str, vendor: str, url: str | None) -> float | None:
+    with suppress(LookupError, ValueError):
+        response = ModelResponse([], usage=usage, model_name=name, provider_name=vendor, provider_url=url)
+        return float(response.cost().total_price)
+    return None
+
+
+@cache  # Finding none means searching every price there is.
+def _is_listed(name: str, vendor: str, url: str | None) -> bool:
+    return _listed(RequestUsage(input_tokens=1), name, vendor, url) is not None

@@ -15,13 +15,13 @@ from pydantic_ai.usage import RequestUsage
 from ghconv.agent import endings
 from ghconv.agent.agent import Models
 from ghconv.agent.answers import ResponseText
+from ghconv.agent.budget import Account
 from ghconv.agent.failures import OVERFLOW, CallError, TruncatedError
-from ghconv.agent.metering import Call, Meter
-from ghconv.agent.prices import cost
+from ghconv.agent.meter import Meter, ModelCall
+from ghconv.agent.models import cost
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
-from ghconv.domain.spend import Account
 from ghconv.offloading import on_second_loop
 from ghconv.settings import Settings
 
@@ -41,10 +41,10 @@ class Retirement:
 
 @dataclass(frozen=True)
 class SmallWindow:
-    """The server reads less than ghconv takes it to."""
+    """Says that the server reads less at once than the settings assume."""
 
     tokens: int | None
-    """It is None if the server refused the prompt without saying how much it takes."""
+    """The size of its window, or None if it refused the prompt without stating that."""
 
 
 class Probe:
@@ -68,6 +68,7 @@ class Probe:
         return cost(RequestUsage(input_tokens=1), self._model, self._settings) is not None
 
     async def calls_a_tool(self) -> bool:
+        """Says whether the model calls a tool when told to. Raises if it gives no answer at all."""
         output = self.window.output_after(self.window.preamble)
         try:
             try:
@@ -106,7 +107,9 @@ class Probe:
 
     async def _ask(self, before: list[ModelMessage], output: int) -> tuple[ModelResponse, int]:
         messages = [*before, ModelRequest.user_text_prompt(_ORDER)]
-        call = Call(instructions="", tools=[_TOOL], preamble=str(_TOOL), messages=messages, max_output=output)
+        call = ModelCall(
+            instructions="", tools=[_TOOL], preamble=str(_TOOL), messages=messages, max_output=output
+        )
         async with asyncio.timeout(_SECONDS):
             return await self._meter.request(call)
 
@@ -128,7 +131,7 @@ class _OllamaModels(BaseModel):
 
 
 async def _ollama_window(model: Model) -> int | None:
-    """Returns None for any other server, and for a model that is not loaded. A call loads it."""
+    """Asks Ollama for a model's window. Returns None for another server, or a model that is not loaded."""
     from openai import OpenAIError
     from pydantic_ai.models.openai import OpenAIChatModel
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -63,28 +64,39 @@ def _text(message: ModelMessage, part: Part) -> str:
     return cut(text_of(part), _LONGEST_RESULT)  # What a tool gave can be fetched again.
 
 
+@dataclass(frozen=True)
+class _Block:
+    text: str
+    was_said: bool
+    """Says that a person or the agent said it, and that it is no tool's call or result."""
+
+
 def in_short(transcripts: Sequence[str], room: int, *, outside: str | None) -> str:
     """Returns a session for another one to go on from, in about `room` characters and with no model.
 
     What people and the agent said goes before what tools gave, and the latest of each before the earlier.
     """
-    blocks: list[tuple[bool, str]] = []
+    blocks: list[_Block] = []
     for message in load(transcripts):
         for part in message.parts:
             if isinstance(part, UserPromptPart):
-                blocks += ((True, _as_past(block, room // 4)) for block in BLOCK.split(text_of(part)))
+                blocks += (
+                    _Block(_as_past(block, room // 4), was_said=True) for block in BLOCK.split(text_of(part))
+                )
             elif not isinstance(part, ThinkingPart) and (text := text_of(part)):
                 name = {TextPart: "answer", ToolCallPart: "call"}.get(type(part), "result")
                 size = room // 4 if name == "answer" else _LONGEST_RESULT
-                blocks.append((name == "answer", tag(name, cut(text, size), outside=outside)))
+                blocks.append(_Block(tag(name, cut(text, size), outside=outside), was_said=name == "answer"))
     kept = set()
     # The first block is the thread's opening.
-    for index in sorted(range(len(blocks)), key=lambda at: (at > 0, not blocks[at][0], -at)):
-        if len(blocks[index][1]) <= room:
-            room -= len(blocks[index][1])
+    for index in sorted(range(len(blocks)), key=lambda at: (at > 0, not blocks[at].was_said, -at)):
+        if len(blocks[index].text) <= room:
+            room -= len(blocks[index].text)
             kept.add(index)
-    left_out = [tag("event", "More is left out for length.")] * (len(kept) < len(blocks))
-    return "\n\n".join([*(blocks[index][1] for index in sorted(kept)), *left_out])
+    shown = [blocks[index].text for index in sorted(kept)]
+    if len(kept) < len(blocks):
+        shown.append(tag("event", "More is left out for length."))
+    return "\n\n".join(shown)
 
 
 def _as_past(block: str, room: int) -> str:

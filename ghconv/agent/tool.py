@@ -18,7 +18,7 @@ from ghconv.domain.operations import Operation
 from ghconv.github.arguments import invalid
 
 RepoName: TypeAlias = str | None
-"""It is owner/name. The instructions say once that it is the thread's by default, which saves tokens."""
+"""A repository, as owner/name. The instructions say once that it defaults to the thread's, to save tokens."""
 Number: TypeAlias = int | None
 
 
@@ -30,7 +30,7 @@ class Classified:
     provenance: Provenance = FROM_MEMBERS
     """What the text brings into the session, beyond what `turn.readable` and `turn.classify` record."""
     is_undone: bool = False
-    """The call has run, but what it changed was not kept."""
+    """Says that the change or write which the call was for is not made."""
 
 
 @dataclass(frozen=True)
@@ -47,26 +47,28 @@ class Write:
 
 
 Result: TypeAlias = str | Classified | Write
-"""The gate takes a plain string for outside text."""
+"""What a tool returns. The gate takes a plain string for outside text."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """Something that the model can call. `@tool` makes one of a function."""
+
     permit: Permit
     description: str
     build_schema: Callable[[], dict[str, Any]]
     """Returns the JSON schema of the arguments. That takes time, which most commands need not spend."""
     run: Callable[[Turn, dict[str, Any]], Awaitable[Result]]
     records: bool = False
-    """Its calls leave something behind in the store."""
+    """Says that its calls leave something behind in the store."""
     edits: bool = False
-    """Its calls change something on which a later write builds."""
+    """Says that its calls change something on which a later write builds."""
     needed_because: str | None = None
     """What would go wrong without it. A guardrail that limits it is then refused, for this reason."""
     provenance: Provenance = FROM_MEMBERS
     """The provenance of its description and schema, which the gate records when it offers the tool."""
     on_left_out: Callable[[str], None] | None = None
-    """With this, the tool is left out if the model has no room for it or refuses it. It is told why."""
+    """Makes the tool optional. It is called with the reason if the model cannot take the tool."""
 
     @property
     def name(self) -> str:
@@ -78,11 +80,12 @@ class Tool:
 
     @property
     def lasting(self) -> bool:
-        """Whether a call leaves something behind, so that it must not be dropped."""
+        """Says whether a call leaves something behind, so that it must not be dropped."""
         return self.permit.writes or self.records or self.edits
 
     @property
     def paged(self) -> bool:
+        """Says whether its results come in numbered pages, whose size must then stay the same."""
         return "page" in self.schema.get("properties", ())
 
     def without(self, argument: str) -> "Tool":
@@ -97,12 +100,12 @@ class Tool:
 
     @cached_property
     def as_text(self) -> str:
-        """All that a call sends of it, to be counted."""
+        """Returns all that the model is sent of this tool, to be counted."""
         return self.name + self.description + json.dumps(self.schema)
 
 
 Toolset: TypeAlias = Callable[[Turn], Awaitable[Sequence[Tool]]]
-"""Is asked at the start of each turn which tools it offers there."""
+"""A function that is asked at the start of each turn which tools it offers there."""
 
 
 def preamble_of(instructions: str, tools: Iterable[Tool]) -> str:

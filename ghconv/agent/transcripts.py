@@ -1,13 +1,16 @@
 """Stores and reads transcripts, each of which holds one turn's messages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TypeAlias
 
 from pydantic_ai.messages import (
+    BinaryContent,
     FilePart,
     ModelMessage,
     ModelMessagesTypeAdapter,
+    ModelRequest,
     ModelRequestPart,
     ModelResponse,
     ModelResponsePart,
@@ -15,6 +18,8 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+
+from ghconv.domain.attachments import Image
 
 Part: TypeAlias = ModelRequestPart | ModelResponsePart
 
@@ -69,3 +74,27 @@ def texts_told(messages: Iterable[ModelMessage]) -> list[str]:
 
 def results_in(messages: Iterable[ModelMessage]) -> list[str]:
     return [text_of(part) for part in parts_of(messages) if isinstance(part, ToolReturnPart)]
+
+
+def as_content(image: Image) -> BinaryContent:
+    return BinaryContent(image.content, media_type=image.media_type)
+
+
+def with_texts_changed(messages: Iterable[ModelMessage], change: Callable[[str], str]) -> list[ModelMessage]:
+    """Returns the messages with `change` applied to the text of each prompt and of each tool's result."""
+
+    def changed(part: ModelRequestPart) -> ModelRequestPart:
+        if not isinstance(part, ToolReturnPart | UserPromptPart) or (
+            text := change(text_of(part))
+        ) == text_of(part):
+            return part
+        part = copy(part)
+        part.content = text
+        return part
+
+    return [
+        replace(message, parts=[*map(changed, message.parts)])
+        if isinstance(message, ModelRequest)
+        else message
+        for message in messages
+    ]

@@ -1,12 +1,19 @@
-"""Counts a prompt's tokens without a tokenizer, and shares out a model's window among its uses."""
+"""Counts a prompt's tokens without a tokenizer, and shares out a model's window among its uses.
 
+It also tells from a server's own count that the server read only a part of a prompt, as Ollama does unsaid.
+"""
+
+import re
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Self
 
 from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart, ToolReturnPart
 
-from ghconv.agent.transcripts import images_in, text_of
+from ghconv.agent.tags import size_of
+from ghconv.agent.transcripts import images_in, parts_of, text_of
 from ghconv.domain.attachments import IMAGE_TOKENS
 
 SHORTEST_OUTPUT = 500
@@ -19,6 +26,13 @@ BYTES_PER_TOKEN = 3
 _PER_PART = 16  # Tokens that a vendor's template may put around a part.
 _PREAMBLE_BYTES = "preamble_bytes"
 _PROMPT_BYTES = "prompt_bytes"
+_FEWEST_COUNTED = 1000  # A lower count is a server's way of counting, unless it is a window's size.
+_CHARACTERS_PER_TOKEN, _UNUSUAL_CHARACTERS_PER_TOKEN = 4, 5
+_SLACK = 200  # By so many tokens a server's template may differ from one call to the next.
+_PADDING_CHARACTERS, _FEWEST_PADDING_TOKENS = 600, 100
+# Thai, Chinese and the like have no spaces between words, and take a token for two characters or fewer.
+_UNSPACED = "\\u0e00-\\u0eff\\u3040-\\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\w\s]?[^\W\d{_UNSPACED}]+|\d{{1,3}}|[^\w\s]+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +43,9 @@ class Window:
     preamble: int
     max_output: int
     turn_tokens: int
-    """Each call sends the conversation again, so the turn's budget bounds it too."""
+    """The turn's budget, which bounds a prompt too, since each call sends the conversation again."""
     guessed: bool = False
-    """It says whether `tokens` comes from a refusal that did not state the size."""
+    """Says whether `tokens` comes from a refusal that did not state the size."""
 
     @property
     def comfortable(self) -> int:
@@ -66,10 +80,6 @@ class Window:
         if stated and stated < min(self.tokens, prompt + self.output_after(prompt)):
             return replace(self, tokens=stated, guessed=False)
         return replace(self, tokens=min(self.tokens, prompt) * 3 // 4, guessed=True)
-
-
-def size_of(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def bytes_of(messages: Sequence[ModelMessage]) -> int:
@@ -118,7 +128,7 @@ def most_tokens(preamble: str, messages: Sequence[ModelMessage]) -> int:
 
 
 def _text_bytes(message: ModelMessage) -> int:
-    """An image counts as the text that would take as many tokens."""
+    """Returns a message's size. An image counts as the text that would take as many tokens."""
     images = sum(map(images_in, message.parts)) * IMAGE_TOKENS * BYTES_PER_TOKEN
     return images + sum(size_of(text_of(part)) + _PER_PART for part in message.parts)
 
@@ -133,3 +143,67 @@ def _sealed_tokens(message: ModelMessage) -> int:
         for part in message.parts
     )
     return message.usage.output_tokens if sealed else 0
+
+
+class TokenCount(Enum):
+    """Says how a server's count of tokens fits the prompt."""
+
+    PLAUSIBLE = auto()
+    DOUBTFUL = auto()  # The text could take so few, but it seldom does.
+    TOO_LOW = auto()
+
+
+def judge_count(read: int, instructions: str, preamble: str, messages: Sequence[ModelMessage]) -> TokenCount:
+    """Says how `read`, the server's count, fits a prompt. `preamble` is the instructions and the tools."""
+    said = _text_in(messages)
+    # Some servers write the tools out more briefly than we do, so only half of their text counts.
+    text = preamble[: (len(instructions) + len(preamble)) // 2] + said
+    before, is_a_count = counted_before_results(preamble, messages), read > _FEWEST_COUNTED
+    if is_a_count and _are_too_few(read, text):
+        return TokenCount.TOO_LOW
+    if is_a_count and before and _are_too_few(read - before + _SLACK, _text_in(messages[-2:])):
+        return TokenCount.TOO_LOW
+    if fills_a_window(read) and read * _CHARACTERS_PER_TOKEN < len(preamble) + len(said):
+        return TokenCount.DOUBTFUL
+    if is_a_count and not before and read * _UNUSUAL_CHARACTERS_PER_TOKEN < len(text):
+        return TokenCount.DOUBTFUL
+    return TokenCount.PLAUSIBLE
+
+
+def padded(instructions: str) -> str:
+    """Makes a prompt longer at its very start, which also keeps a server from using its cache."""
+    return f"Ignore this line: {secrets.token_hex(_PADDING_CHARACTERS // 2)}\n{instructions}"
+
+
+def leaves_out_its_cache(read: int, with_padding: int) -> bool:
+    """Says whether a server left what it had cached out of its count, which the padding has shown."""
+    return with_padding > read + _PADDING_CHARACTERS + _SLACK
+
+
+def was_truncated(count: TokenCount, read: int, with_padding: int) -> bool:
+    """Says whether a prompt was cut, by its counts without and with padding, which a full server ignores."""
+    if leaves_out_its_cache(read, with_padding):
+        return fills_a_window(with_padding)
+    return count is TokenCount.TOO_LOW or with_padding < read + _FEWEST_PADDING_TOKENS
+
+
+def window_around(read: int) -> int:
+    """Returns the likely window of a server that stopped at so many tokens. Most are a power of two."""
+    return read if fills_a_window(read) else 1 << (read - 1).bit_length()
+
+
+def fills_a_window(read: int) -> bool:
+    """Says whether a count looks like a window's size, which is round. Some servers keep one token back."""
+    return read > 0 and (read % 512 in (0, 511) or (read % 1000 == 0 and read > _FEWEST_COUNTED))
+
+
+def _text_in(messages: Sequence[ModelMessage]) -> str:
+    """Returns the messages' text without reasoning, which many servers drop."""
+    return "\n".join(text_of(part) for part in parts_of(messages) if not isinstance(part, ThinkingPart))
+
+
+def _are_too_few(tokens: int, text: str) -> bool:
+    """Says whether a text must take more tokens, since a tokenizer spends at least one on each word."""
+    generous = tokens / 0.9
+    # The length is a quick test that most calls pass.
+    return generous < len(text) / _CHARACTERS_PER_TOKEN and generous < len(_WORD.findall(text))

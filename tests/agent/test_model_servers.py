@@ -3,7 +3,8 @@
 import pytest
 from pydantic_ai.messages import ModelRequest
 
-from ghconv.agent.truncation import Count, judge_count
+from ghconv.agent.window import TokenCount as Count
+from ghconv.agent.window import judge_count
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins.vendor_errors import openai_error, tools_need_responses_api
@@ -175,7 +176,7 @@ def test_bound_thinking_is_refused_after_the_tools_change_unless_ghconv_asks_to_
 ):
     use(team, "anthropic")
     if not asks_to_drop:
-        monkeypatch.setattr("ghconv.agent.metering.call_options", lambda *_, **__: {})
+        monkeypatch.setattr("ghconv.agent.meter.call_options", lambda *_, **__: {})
     team.model.script = thinking(lambda _: "Yes.")
     for login in ("alice", "alice", "boss"):
         team.ask(login, "@helper hello")

@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
 
-from ghconv.agent.outages import Step, step_in_an_outage
-from ghconv.agent.repeats import repeated_steps
+from ghconv.agent.budget import OutageStep as Step
+from ghconv.agent.budget import step_in_an_outage
+from ghconv.agent.endings import repeated_steps
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins.model import together

@@ -6,7 +6,7 @@ from ghconv.access import commits
 from ghconv.access.own_work import OwnWork
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
-from ghconv.agent.writing import as_body, as_title
+from ghconv.agent.write_fields import as_body, as_title
 from ghconv.domain.effects import effect_key
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import text_digest

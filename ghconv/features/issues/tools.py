@@ -5,7 +5,7 @@ from typing import Literal
 from ghconv.agent.tags import said_tag
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
-from ghconv.agent.writing import as_body, as_labels, as_logins, as_title
+from ghconv.agent.write_fields import as_body, as_labels, as_logins, as_title
 from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import IssueFilter

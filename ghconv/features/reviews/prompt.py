@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ghconv.agent.arguments import parse_arguments
 from ghconv.agent.assignment import Goal
-from ghconv.agent.calls import ToolCall
+from ghconv.agent.calls import ToolCall, parse_arguments
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import TurnState
 from ghconv.features.forgetting.removal import words_of

@@ -2,7 +2,8 @@
 
 from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
-from ghconv.agent.window import BYTES_PER_TOKEN, size_of
+from ghconv.agent.tags import size_of
+from ghconv.agent.window import BYTES_PER_TOKEN
 from ghconv.app import usual_preamble
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, UsageError

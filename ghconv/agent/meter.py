@@ -1,4 +1,4 @@
-"""Every call to a model goes through here: retries, reviews and summaries too."""
+"""Makes every call to a model, so that each is paid for from the budget: retries and summaries too."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -19,14 +19,22 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from ghconv import metrics
-from ghconv.agent import failures, outages, truncation
-from ghconv.agent.models import ModelServer, call_options, max_output, speaks_responses_api
-from ghconv.agent.prices import cost, highest_price, saved_by_the_cache
-from ghconv.agent.spend import Spend, input_allowed, less_reserve
+from ghconv.agent import budget, failures, window
+from ghconv.agent.budget import Account, CallEstimate, Reservation, Reserve
+from ghconv.agent.models import (
+    ModelServer,
+    call_options,
+    cost,
+    highest_price,
+    max_output,
+    saved_by_the_cache,
+    speaks_responses_api,
+)
+from ghconv.agent.spend import Delay, Spend
 from ghconv.agent.tool import Tool, preamble_of
-from ghconv.agent.truncation import Count
-from ghconv.agent.window import bytes_of, measured, most_tokens
-from ghconv.domain.spend import Account, CallEstimate, Reservation, Totals
+from ghconv.agent.transcripts import as_content
+from ghconv.agent.window import TokenCount
+from ghconv.domain.attachments import Image
 from ghconv.offloading import off_loop, on_second_loop
 from ghconv.settings import Settings
 
@@ -40,7 +48,7 @@ _TRIAL_OUTPUT = 16  # OpenAI allows no fewer.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ModelCall:
     instructions: str
     tools: list[ToolDefinition]
     preamble: str
@@ -49,7 +57,7 @@ class Call:
     max_output: int
     may_use_tools: bool = True
     is_a_trial: bool = False
-    """It only finds out whether the server takes it, and its answer is not read."""
+    """Says that the call only finds out whether the server takes it. Its answer is not read."""
 
 
 def definitions_of(tools: Iterable[Tool]) -> list[ToolDefinition]:
@@ -61,10 +69,10 @@ def definitions_of(tools: Iterable[Tool]) -> list[ToolDefinition]:
     ]
 
 
-def trial_call(tools: Sequence[Tool] = (), images: Sequence[UserContent] = ()) -> Call:
+def _trial_call(tools: Sequence[Tool] = (), images: Sequence[UserContent] = ()) -> ModelCall:
     """Returns the cheapest call that has these tools and images."""
     order = "Answer with the word OK."
-    return Call(
+    return ModelCall(
         instructions="",
         tools=definitions_of(tools),
         preamble=preamble_of("", tools),
@@ -74,62 +82,91 @@ def trial_call(tools: Sequence[Tool] = (), images: Sequence[UserContent] = ()) -
     )
 
 
-@dataclass(frozen=True)
-class Reserve:
-    """What a call must leave of the budget, so that a last call can follow it."""
-
-    input_tokens: int
-    daily: bool
-    """Whether the daily limits must leave it too, and not only `turn_tokens`."""
-
-
 class Meter:
     """Makes the calls of one turn. Each is reserved in the budget before it is sent, and settled after."""
 
     def __init__(self, server: ModelServer, spend: Spend, account: Account, settings: Settings) -> None:
         self._server, self._spend, self._account, self._settings = server, spend, account, settings
-        self._spent = Totals(turn_tokens=0, daily_tokens=0, daily_usd=0, person_daily_usd=0)
+        self._spent = budget.NOTHING_SPENT
         self._follows_a_probe = False
         self.model = server.model
 
     def input_left(self, *, daily: bool) -> int:
         """Returns the tokens of prompts that the budget still pays for, as of the latest call."""
-        like = self._need(10_000, min(_LAST_OUTPUT, max_output(self.model, self._settings)))
-        return input_allowed(self._settings.budget.limits, self._spent, like, daily=daily)
+        like = self._estimate(10_000, min(_LAST_OUTPUT, max_output(self.model, self._settings)))
+        return budget.input_allowed(self._settings.budget.limits, self._spent, like, daily=daily)
 
-    async def request(self, call: Call, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
+    async def request(self, call: ModelCall, reserve: Reserve | None = None) -> tuple[ModelResponse, int]:
         """Returns the response, and the cap that its output had. A response to half a prompt is an error."""
         if self._settings.model_url and not call.may_use_tools:  # Ollama, for one, ignores `tool_choice`.
             call = replace(call, tools=[], preamble=call.instructions)
-        response, cap = await self._accepted(call, reserve)
+        response, cap = await self._send_until_accepted(call, reserve)
         if not call.is_a_trial:
             await self._require_read_whole(call, response.usage.input_tokens)
         return response, cap
 
-    async def _require_read_whole(self, call: Call, read: int) -> None:
+    async def refused_among(
+        self, error: failures.CallError, tools: Sequence[Tool], images: Sequence[Image]
+    ) -> Sequence[Tool | Image]:
+        """Finds the tools and images for which a call was refused, so that only those are lost."""
+        tools = tools if error.may_be_for_a_tool else []
+        images = images if error.may_be_for_an_image else []
+        suspects: list[Tool | Image] = [*tools, *images]
+        # Trials show nothing if the server refuses even a call that has none of them.
+        can_try = len(suspects) > 1 and not error.is_too_long and not await self._is_refused([])
+        if can_try and (refused := await self._refused_by_halving(suspects)):
+            return refused
+        # They may be too many or too large together.
+        if not images or (tools and error.names_a_tool):
+            return tools
+        return images[-1:]
+
+    async def _refused_by_halving(self, items: Sequence[Tool | Image]) -> Sequence[Tool | Image]:
+        """Halves the items until each that is refused stands alone. Servers share no way of naming it."""
+        if not await self._is_refused(items):
+            return []
+        if len(items) == 1:
+            return items
+        half = len(items) // 2
+        return [*await self._refused_by_halving(items[:half]), *await self._refused_by_halving(items[half:])]
+
+    async def _is_refused(self, items: Sequence[Tool | Image]) -> bool:
+        tools = [item for item in items if isinstance(item, Tool)]
+        images = [as_content(item) for item in items if isinstance(item, Image)]
+        try:
+            await self.request(_trial_call(tools, images))
+        except failures.CallError as error:
+            if error.outage and not error.may_be_for_an_image:
+                raise
+            return True
+        return False
+
+    async def _require_read_whole(self, call: ModelCall, read: int) -> None:
         """Has the prompt counted again, with padding, if the server's count of it is suspect."""
-        count = await off_loop(truncation.judge_count, read, call.instructions, call.preamble, call.messages)
-        if count is Count.PLAUSIBLE or not (self._server.counts_cached or truncation.fills_a_window(read)):
+        count = await off_loop(window.judge_count, read, call.instructions, call.preamble, call.messages)
+        if count is TokenCount.PLAUSIBLE or not (self._server.counts_cached or window.fills_a_window(read)):
             return
-        if count is Count.DOUBTFUL and not self._settings.model_url:  # Vendors refuse what is too long.
+        if count is TokenCount.DOUBTFUL and not self._settings.model_url:  # Vendors refuse what is too long.
             return
-        instructions = truncation.padded(call.instructions)
+        instructions = window.padded(call.instructions)
         trial = replace(call, instructions=instructions, max_output=_TRIAL_OUTPUT, is_a_trial=True)
-        with_padding = (await self._accepted(trial, None))[0].usage.input_tokens
-        if truncation.leaves_out_its_cache(read, with_padding):
+        with_padding = (await self._send_until_accepted(trial, None))[0].usage.input_tokens
+        if window.leaves_out_its_cache(read, with_padding):
             self._server.counts_cached = False
-        if truncation.was_truncated(count, read, with_padding):
+        if window.was_truncated(count, read, with_padding):
             raise failures.TruncatedError(read if self._server.counts_cached else with_padding)
 
-    async def _accepted(self, call: Call, reserve: Reserve | None) -> tuple[ModelResponse, int]:
+    async def _send_until_accepted(
+        self, call: ModelCall, reserve: Reserve | None
+    ) -> tuple[ModelResponse, int]:
         """Makes the call, with a lower cap or by another API if the server asks for that."""
         server, refused_apis = self._server, list[Model]()
         while True:
             cap = min(call.max_output, server.output_cap or call.max_output)
-            need = self._need(most_tokens(call.preamble, call.messages), cap)
+            need = self._estimate(window.most_tokens(call.preamble, call.messages), cap)
             reservation = await self._reserve(need, reserve)
             try:
-                return await self._settled(call, need, reservation), reservation.output_tokens
+                return await self._send_and_settle(call, need, reservation), reservation.output_tokens
             except failures.CallError as error:
                 is_capped = error.cause is failures.OUTPUT_CAP
                 if is_capped and (lower := error.output_cap_below(reservation.output_tokens)):
@@ -152,31 +189,39 @@ class Meter:
         limits = self._settings.budget.limits
         if reserve:
             output = min(_LAST_OUTPUT, need.output_tokens)
-            limits = less_reserve(limits, self._need(reserve.input_tokens, output), daily=reserve.daily)
+            limits = budget.less_reserve(
+                limits, self._estimate(reserve.input_tokens, output), daily=reserve.daily
+            )
             need = replace(need, least_output=output)
-        probe = trial_call()
-        for_probe = self._need(most_tokens(probe.preamble, probe.messages), probe.max_output)
+        probe = _trial_call()
+        for_probe = self._estimate(window.most_tokens(probe.preamble, probe.messages), probe.max_output)
         while True:
             reservation = await self._spend.reserve(
                 self._account, self.model.model_name, limits, need, for_probe
             )
-            if reservation is None:
+            if reservation is Delay.FOR_AN_OUTAGE:
+                pause = budget.PROBE_EVERY.total_seconds()
+                raise failures.CallError(failures.DOWN, "Its latest calls all broke off", retry_after=pause)
+            if reservation is Delay.FOR_OTHER_CALLS:
                 await asyncio.sleep(0.2)
             elif not reservation.is_a_probe:
                 return reservation
             else:
                 await self._probe(probe, for_probe, reservation)
 
-    async def _probe(self, call: Call, need: CallEstimate, reservation: Reservation) -> None:
-        """Raises if the outage goes on. A server that refuses the probe for another cause is there."""
+    async def _probe(self, call: ModelCall, need: CallEstimate, reservation: Reservation) -> None:
+        """Raises if the outage goes on. A server that refuses the probe for another cause is back."""
         try:
-            await self._settled(call, need, reservation)
+            await self._send_and_settle(call, need, reservation)
         except failures.CallError as error:
             if error.outage:
                 raise
         self._follows_a_probe = True
 
-    async def _settled(self, call: Call, need: CallEstimate, reservation: Reservation) -> ModelResponse:
+    async def _send_and_settle(
+        self, call: ModelCall, need: CallEstimate, reservation: Reservation
+    ) -> ModelResponse:
+        """Sends a call that is reserved, and books what it has cost."""
         cap = reservation.output_tokens
         follows_a_probe, self._follows_a_probe = self._follows_a_probe, False
         try:
@@ -186,11 +231,13 @@ class Meter:
             raise
         usage = response.usage
         if not usage.input_tokens:  # Some servers do not count.
-            usage = RequestUsage(input_tokens=need.input_tokens, output_tokens=min(bytes_of([response]), cap))
+            usage = RequestUsage(
+                input_tokens=need.input_tokens, output_tokens=min(window.bytes_of([response]), cap)
+            )
         tokens = usage.total_tokens - saved_by_the_cache(usage, self.model, self._settings)
         await self._settle(reservation, tokens, cost(usage, self.model, self._settings))
         metrics.TOKENS.inc(usage.total_tokens)
-        return measured(response, call.preamble, call.messages)
+        return window.measured(response, call.preamble, call.messages)
 
     async def _settle_failure(
         self, error: BaseException, need: CallEstimate, reservation: Reservation, *, follows_a_probe: bool
@@ -205,17 +252,17 @@ class Meter:
             return
         if error.outage:
             error.retry_after = max(error.retry_after, _PAUSE_AFTER_A_BILL)
-        share = outages.SHARE_OF_THE_DAY
+        share = budget.SHARE_OF_THE_DAY
         if follows_a_probe:
             # The model is there, so the fault is this request's, and the call was likely billed.
-            error.outage, share = False, outages.SHARE_AFTER_A_PROBE
+            error.outage, share = False, budget.SHARE_AFTER_A_PROBE
         await self._spend.write_off(reservation, self._account, self._settings.budget.limits, share)
 
     async def _settle(self, reservation: Reservation, tokens: int, usd: float | None) -> None:
         await self._spend.settle(reservation, tokens, usd)
         self._spent = reservation.spent.plus(tokens, usd or 0)
 
-    async def _send(self, call: Call, cap: int) -> ModelResponse:
+    async def _send(self, call: ModelCall, cap: int) -> ModelResponse:
         shows_reasoning = self._settings.include_reasoning and not call.is_a_trial
         options = call_options(self.model, self._settings, shows_reasoning=shows_reasoning)
         options["max_tokens"] = cap
@@ -233,13 +280,13 @@ class Meter:
                 raise  # The library says that we used it wrongly.
             raise failures.call_error(error) from error
 
-    def _need(self, input_tokens: int, output_tokens: int) -> CallEstimate:
+    def _estimate(self, input_tokens: int, output_tokens: int) -> CallEstimate:
         price = highest_price(input_tokens, output_tokens, self.model, self._settings)
         return CallEstimate(input_tokens=input_tokens, output_tokens=output_tokens, price=price)
 
 
 def _may_be_billed(error: BaseException) -> bool:
-    """A call that broke off may be billed in full. One that was refused or never sent is not."""
+    """Says whether a failed call may cost money. One that was refused or never sent does not."""
     if not isinstance(error, failures.CallError):
         return not isinstance(error, Exception)  # It was cancelled while it ran.
     raised = error.__cause__

@@ -1,4 +1,4 @@
-"""Cleans a model's words before they are written to GitHub."""
+"""Cleans the fields of a write that the model has asked for: a body, a title, labels and logins."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from ghconv.text.redaction import conceal, redact
 
 
 async def as_body(turn: Turn, text: str, *, leaving: int = 0) -> str:
-    """`leaving` is the room that code needs for its own words, of all that GitHub allows."""
+    """Cleans a text for posting. `leaving` is the room that code needs for its own words beside it."""
     hidden, settings = [effect.id for effect in await turn.effects.waiting()], turn.settings
     room = min(settings.max_comment_length, LONGEST_TEXT - leaving) - MARKER_LENGTH
     people = {turn.principal.account.login}
