@@ -22,11 +22,10 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef, not_allowed
-from ghconv.engine.claim import Handler
+from ghconv.engine.claim import Handler, ProgressComments
 from ghconv.engine.effects import ENGINE_KINDS, Effects
 from ghconv.engine.events import Events
 from ghconv.engine.kinds import Sendable
-from ghconv.engine.progress import ProgressComments
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner

@@ -1,8 +1,7 @@
 """Sends every effect in one way: look for it on GitHub, record that it is being sent, and send it.
 
 The runner sends a task's replies, the gate sends a tool's writes, and a job of the stage WRITE sends what a
-person has approved or ordered.
-"""
+person has approved or ordered."""
 
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
@@ -10,8 +9,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import structlog
+from sqlalchemy import Connection, bindparam, delete, func, select, union_all
 
 from ghconv.access.repo_names import RepoNames
+from ghconv.db.database import Queries, writes
+from ghconv.db.tables import Moment, events, pace, repos, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import (
@@ -30,7 +32,6 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Answered, Sendable, SendContext
 from ghconv.engine.outcomes import Failed
-from ghconv.engine.pace import Pace
 from ghconv.engine.policy import GIVE_UP_AFTER, Cause, Failure, after_failure, failure_of
 from ghconv.engine.posts import Reply
 from ghconv.engine.upkeep import Progress
@@ -180,3 +181,66 @@ def _has_been_tried_for_a_day(effect: Effect) -> bool:
     since, last_try = effect.tries.outage_since, effect.sent_at
     is_overdue = bool(since and last_try and last_try - since > GIVE_UP_AFTER)
     return is_overdue and not isinstance(effect.operation, Reply)
+
+
+_LIMITS = ((80, timedelta(minutes=1)), (500, timedelta(hours=1)))
+
+_HERE = pace.c.installation == bindparam("installation")
+# A write that lies well in the future was counted before the clock was set back.
+_NTH_LATEST = (
+    select(pace.c.at)
+    .where(_HERE, pace.c.at < bindparam("soon", type_=Moment))
+    .order_by(pace.c.at.desc())
+    .offset(bindparam("skipped"))
+    .limit(1)
+)
+_OPEN = union_all(*(select(t.c.thread_id).where(t.c.due_at.is_not(None)) for t in (events, tasks))).subquery()
+_OWED = select(func.count()).select_from(
+    select(_OPEN.c.thread_id)
+    .join(threads, threads.c.id == _OPEN.c.thread_id)
+    .join(repos)
+    .where(repos.c.lower_name.startswith(bindparam("prefix")))
+    .limit(500)
+    .subquery()
+)
+_PRUNE = delete(pace).where(_HERE, pace.c.at < bindparam("before", type_=Moment))
+_ADD = pace.insert()
+
+
+class Pace(Queries):
+    """`installation` is what `GitHub.installation_of` gives for the repository that is written to."""
+
+    @writes
+    def claim(self, db: Connection, installation: str, *, unasked: bool = False) -> datetime | None:
+        """Counts a write if there is room for it. If there is none, returns when there will be.
+
+        What nobody asked for leaves half of each limit to people.
+        """
+        rooms = [(limit // 2 if unasked else limit, window) for limit, window in _LIMITS]
+        free_at = max(_free_at(db, installation, room, window) for room, window in rooms)
+        if free_at > now():
+            return free_at
+        _count(db, installation)
+        return None
+
+    @writes
+    def claim_spare(self, db: Connection, installation: str) -> bool:
+        """Counts a reaction or a progress comment, only while half of each limit is free for replies."""
+        owed = db.execute(_OWED, {"prefix": installation and f"{installation}/"}).scalar_one()
+        rooms = [(min(limit // 2, limit - owed), window) for limit, window in _LIMITS]
+        if any(room < 1 or _free_at(db, installation, room, window) > now() for room, window in rooms):
+            return False
+        _count(db, installation)
+        return True
+
+
+def _free_at(db: Connection, installation: str, limit: int, window: timedelta) -> datetime:
+    values = {"installation": installation, "skipped": limit - 1, "soon": now() + timedelta(minutes=1)}
+    oldest: datetime | None = db.scalar(_NTH_LATEST, values)
+    # A write reaches GitHub a moment after it is counted here.
+    return oldest + window + timedelta(seconds=2) if oldest else now() - window
+
+
+def _count(db: Connection, installation: str) -> None:
+    db.execute(_PRUNE, {"installation": installation, "before": now() - timedelta(hours=2)})
+    db.execute(_ADD, {"installation": installation, "at": now()})

@@ -1,7 +1,11 @@
-"""Says what needs work now. An event, a task or an effect is in the queue while it has a due time."""
+"""Decides which turns may have the places in which turns run, and in which order."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import timedelta
+from enum import IntEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, case, func, literal, select, union_all
 
@@ -17,7 +21,45 @@ from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES
 from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
-from ghconv.engine.shares import DueTurn, Rank, in_fair_order
+
+
+class Rank(IntEnum):
+    """Says whose turn it is. The lowest goes first."""
+
+    MEMBER = 0
+    MEMBERS_RULE = 1
+    VISITOR = 2
+    OUTSIDERS_RULE = 3
+
+
+class DueTurn(NamedTuple):
+    thread_id: int
+    rank: int
+    asker: str
+
+
+def in_fair_order(turns: Iterable[DueTurn], for_others: int) -> list[int]:
+    """Returns the threads that may run. `turns` begins with those under way, so that they keep their places.
+
+    All that no member asked for shares `for_others` places, and the rules that outsiders set off get half of
+    those. Within a rank, each asker's first turn goes before anyone's second.
+    """
+    for_outsiders = max(for_others // 2, 1)
+    turns_of = Counter[str]()
+    order: dict[int, tuple[int, int]] = {}
+    for turn in turns:
+        if turn.thread_id in order:
+            continue
+        if turn.rank != Rank.MEMBER:
+            if not for_others or (turn.rank == Rank.OUTSIDERS_RULE and not for_outsiders):
+                continue
+            for_others -= 1
+        if turn.rank == Rank.OUTSIDERS_RULE:
+            for_outsiders -= 1
+        turns_of[turn.asker] += 1
+        order[turn.thread_id] = (turn.rank, turns_of[turn.asker])
+    return sorted(order, key=lambda thread_id: order[thread_id])
+
 
 _MOST_JOBS = 1000
 _AT_ONCE = 10  # A job runs to its end, also when a burst of deliveries begins.

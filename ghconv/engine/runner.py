@@ -18,13 +18,12 @@ from ghconv.domain.errors import NoVerdictYetError
 from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.tasks import Job, Stage, Task, TaskState
 from ghconv.domain.threads import Repo, Thread, not_allowed
-from ghconv.engine.claim import Claim, Handler
+from ghconv.engine.claim import Claim, Handler, ProgressComments
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
 from ghconv.engine.outbox import Outbox, diagnose
 from ghconv.engine.outcomes import Done, Failed, Outcome, RetryAt
 from ghconv.engine.policy import MOST_FAILURES, OUR_FAULT, after_failure
-from ghconv.engine.progress import ProgressComments
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import Composer, apology
 from ghconv.engine.tasks import Tasks

@@ -1,6 +1,7 @@
-"""Scheduling on one machine: the process that holds the state folder's lock does all the work."""
+"""Takes the file lock that says which process on this machine does the work."""
 
 import asyncio
+import os
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -10,13 +11,32 @@ from pathlib import Path
 from typing import Protocol
 
 import structlog
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from ghconv.domain.errors import StoreError, SupersededError
 from ghconv.domain.tasks import Job, Scope, Stage
-from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
 from ghconv.places import Places
+
+
+def worker_lock(state_dir: Path, name: str = "scheduler") -> FileLock:
+    """Taking it raises `Timeout` at once if another process holds it."""
+    path = state_dir / f"{name}.lock"
+    try:
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+    except OSError as error:
+        remedy = "Let this user write in the state folder, or set another state_dir."
+        raise StoreError(f"Cannot write {path}: {error.strerror}. {remedy}") from None
+    return FileLock(path, thread_local=False, blocking=False, mode=0o600)
+
+
+def is_held(state_dir: Path) -> bool:
+    if not state_dir.is_dir():
+        return False
+    with suppress(Timeout), worker_lock(state_dir):
+        return False
+    return True
+
 
 log = structlog.get_logger()
 

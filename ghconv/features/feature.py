@@ -19,9 +19,8 @@ from ghconv.domain.people import Role
 from ghconv.engine.claim import Claim
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Resource, Sendable, SendContext
-from ghconv.engine.outbox import Outbox
+from ghconv.engine.outbox import Outbox, Pace
 from ghconv.engine.outcomes import Outcome
-from ghconv.engine.pace import Pace
 from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.commands.table import CommandTable, SlashCommand
 from ghconv.features.forgetting.reviser import Reviser

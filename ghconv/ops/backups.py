@@ -11,12 +11,12 @@ from filelock import Timeout
 
 from ghconv.app import forgetting
 from ghconv.db import backups
-from ghconv.db.carrying import CARRIED, Carrier
+from ghconv.db.backups import CARRIED, Carrier
 from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
 from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
-from ghconv.engine.lock import worker_lock
+from ghconv.engine.scheduler import worker_lock
 from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
 from ghconv.store import effect_kinds

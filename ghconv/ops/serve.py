@@ -25,8 +25,8 @@ from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
-from ghconv.engine.lock import worker_lock
 from ghconv.engine.queue import Queue
+from ghconv.engine.scheduler import worker_lock
 from ghconv.features.forgetting.revisions import Revisions
 from ghconv.features.reviews.inbox.catching_up import catch_up
 from ghconv.features.rules.problems import drop_those_of_old_rules

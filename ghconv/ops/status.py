@@ -22,7 +22,7 @@ from ghconv.domain.spend import Usage
 from ghconv.domain.status import LastSweep, Problem, Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
-from ghconv.engine.lock import is_held
+from ghconv.engine.scheduler import is_held
 from ghconv.engine.upkeep import Progress
 from ghconv.features.reviews.findings import FindingState
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from ghconv.db.opening import open_file
-from ghconv.engine.pace import Pace
+from ghconv.engine.outbox import Pace
 from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.store import effect_kinds
@@ -281,7 +281,7 @@ def test_pacing_counts_by_the_minute_and_by_the_hour(tmp_path, later):
 
 
 def test_pacing_drops_eyes_before_it_delays_a_reply(team, later, monkeypatch):
-    monkeypatch.setattr("ghconv.engine.pace._LIMITS", ((3, timedelta(minutes=1)),))
+    monkeypatch.setattr("ghconv.engine.outbox._LIMITS", ((3, timedelta(minutes=1)),))
     asked = [team.ask("alice", f"@helper {number}") for number in range(3)]
     assert ([len(comment.reactions) for comment in asked], len(team.replies())) == ([1, 0, 0], 2)
     later(seconds=63)
@@ -312,7 +312,7 @@ def test_a_write_that_stalls_before_it_leaves_is_looked_for_and_not_sent_late(te
 
 @pytest.mark.parametrize(("is_an_app", "answered"), [(True, 1), (False, 0)], ids=["an App", "a token"])
 def test_pacing_is_counted_for_each_installation(team, monkeypatch, is_an_app, answered):
-    monkeypatch.setattr("ghconv.engine.pace._LIMITS", ((2, timedelta(minutes=1)),))
+    monkeypatch.setattr("ghconv.engine.outbox._LIMITS", ((2, timedelta(minutes=1)),))
     elsewhere = team.github.open(team.github.add_repo("other/repo", **team.people), "alice", "Another")
     team.configure(allowed_repos=["acme/widgets", "other/repo"])
     if is_an_app:

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from ghconv.engine.shares import DueTurn, Rank, in_fair_order
+from ghconv.engine.queue import DueTurn, Rank, in_fair_order
 from ghconv.practice.model import call
 
 

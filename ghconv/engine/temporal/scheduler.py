@@ -19,9 +19,16 @@ from ghconv.domain.errors import GhconvError, SupersededError, TemporalError
 from ghconv.domain.tasks import Job, Scope, Stage
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import Alarm, limits
-from ghconv.engine.temporal.service import SWEEP, Service, unusable
-from ghconv.engine.temporal.slots import JobSlots
-from ghconv.engine.temporal.workflows import HEARTBEAT, LONGEST_STEP, SweepWorkflow, ThreadWorkflow
+from ghconv.engine.temporal.service import (
+    HEARTBEAT,
+    LONGEST_STEP,
+    SWEEP,
+    Service,
+    SweepWorkflow,
+    ThreadWorkflow,
+    unusable,
+)
+from ghconv.engine.temporal.workers import JobSlots
 from ghconv.settings import Settings
 
 log = structlog.get_logger()

@@ -1,4 +1,4 @@
-"""Holds ghconv's names in a Temporal namespace, and makes its calls there."""
+"""Defines the workflows. A history holds a thread's id, a stage and yes-or-no answers, and never text."""
 
 import asyncio
 import logging
@@ -13,9 +13,11 @@ from functools import cache
 from typing import Self
 
 from temporalio import client as temporal
+from temporalio import workflow
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
+from temporalio.common import RetryPolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, TLSConfig
@@ -24,9 +26,43 @@ from ghconv.db.facts import Facts
 from ghconv.domain.clock import now
 from ghconv.domain.errors import TemporalError, UsageError
 from ghconv.domain.tasks import Job, Stage
-from ghconv.engine.temporal.workflows import TASK_TIMEOUT, SweepWorkflow, ThreadWorkflow
 from ghconv.settings import Settings
 from ghconv.settings.sources import read_text
+
+HEARTBEAT = timedelta(seconds=2)
+LONGEST_STEP = timedelta(hours=2)
+TASK_TIMEOUT = timedelta(seconds=8)  # How long a workflow waits for a frozen worker that swallowed its task.
+
+_MOST_STEPS = 20  # Then it goes on with an empty history.
+
+
+async def _step(name: str, *arguments: object) -> bool:
+    result: bool = await workflow.execute_activity(
+        name,
+        args=arguments,
+        start_to_close_timeout=LONGEST_STEP,
+        heartbeat_timeout=4 * HEARTBEAT,
+        retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+    )
+    return result
+
+
+@workflow.defn(name="ghconv-thread")
+class ThreadWorkflow:
+    @workflow.run
+    async def run(self, thread_id: int, stage: str) -> None:
+        for _ in range(_MOST_STEPS):
+            if not await _step("advance", thread_id, stage):
+                return
+        workflow.continue_as_new(args=(thread_id, stage))
+
+
+@workflow.defn(name="ghconv-sweep")
+class SweepWorkflow:
+    @workflow.run
+    async def run(self) -> None:
+        await _step("sweep")
+
 
 SWEEP = "sweep"
 

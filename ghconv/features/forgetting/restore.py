@@ -7,7 +7,7 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.carrying import Carrier
+from ghconv.db.backups import Carrier
 from ghconv.db.database import Database
 from ghconv.db.rows import IS_REPLY, AnyRow, find_effects, find_thread, has_row
 from ghconv.db.tables import effects, events, notes, tasks, threads, work_trees
