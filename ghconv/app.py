@@ -33,7 +33,7 @@ from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.tasks import Tasks
 from ghconv.features import feature
 from ghconv.features.approvals.feature import FEATURE as APPROVALS
-from ghconv.features.approvals.showing import in_a_comment
+from ghconv.features.approvals.previews import in_a_comment
 from ghconv.features.coding.feature import FEATURE as CODING
 from ghconv.features.commands.feature import FEATURE as COMMANDS
 from ghconv.features.conversation.feature import FEATURE as CONVERSATION
@@ -88,7 +88,7 @@ class App:
         self.github, self.database = github, database
         database.secrets = lambda: live.current.secrets()
         events, effects = Events(database), Effects(database)
-        queue = Queue(database, rules_at_once=max(settings.concurrency // 2, 1))
+        queue = Queue(database, places_for_others=max(settings.concurrency // 2, 1))
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         self.services = services = Services(FEATURES, live, github, database, self.access)

@@ -40,7 +40,7 @@ async def yielding(items: Iterable[T]) -> AsyncIterator[T]:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    """There are enough that short work never waits in line behind long work."""
+    """Returns a pool with so many threads that short work never waits in line behind long work."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     return ThreadPoolExecutor(64, "text")
 

@@ -24,7 +24,7 @@ _own_place = ContextVar[_Place | None]("own_place", default=None)
 
 class Places:
     def __init__(self, count: int, on_freed: Callable[[], None]) -> None:
-        """`on_freed` is called when a job gives up its place before it has ended."""
+        """Makes `count` places. `on_freed` is called when a job gives up its place before it has ended."""
         self._count, self._on_freed = count, on_freed
         self._free = asyncio.Semaphore(count)
         self._given_up = 0

@@ -6,8 +6,8 @@ What it wrote after that may repeat anyone's words. This outlasts forgetting, as
 from sqlalchemy import Connection, select
 
 from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import upsert
 from ghconv.db.tables import own_work
-from ghconv.db.upsert import upsert
 from ghconv.domain.threads import Repo
 
 _REASON = "what ghconv wrote after it had read outside text"

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, delete, select
 
 from ghconv.db.cache import Cache
 from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import upsert
 from ghconv.db.tables import logins
-from ghconv.db.upsert import upsert
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.people import GHOST, OPERATOR, Person, Role, Standing
 from ghconv.domain.threads import Repo

@@ -15,10 +15,9 @@ from ghconv.access.provenance import (
     stored_provenance,
 )
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import THREAD, Condition, update_row, update_rows
+from ghconv.db.rows import THREAD, Condition, update_row, update_rows, upsert
 from ghconv.db.tables import effects, readings, repos, tasks, threads, turns
 from ghconv.db.threads import name_repos
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.messages import Message, opening_key
 from ghconv.domain.tasks import Task

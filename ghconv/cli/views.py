@@ -10,7 +10,7 @@ from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
 from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import TaskState
-from ghconv.features.approvals.showing import shown
+from ghconv.features.approvals.previews import shown
 
 
 def entry_json(entry: Entry) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""Makes, checks and restores whole copies of a SQLite store."""
+"""Makes, checks and restores whole copies of a SQLite store.
+
+A restore carries people's decisions from the store that it replaces into the backup. Both have the present
+format by then, so whole rows are copied, by the tables' own description.
+"""
 
 import os
 import sqlite3
@@ -11,7 +15,7 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, Table, func, select
 
-from ghconv.db import schema
+from ghconv.db import migrations
 from ghconv.db.database import effect_kinds
 from ghconv.db.facts import PAUSED, get_fact, set_fact
 from ghconv.db.rows import IS_REPLY, Condition, update_rows
@@ -45,7 +49,7 @@ def stage_backup(backup: Path, store: Path) -> Path:
 
 
 def swap_in(incoming: Path, store: Path) -> Path | None:
-    """Nothing may have the store open. Returns where the one that was replaced is kept."""
+    """Replaces a store that nothing has open. Returns where the old one is kept."""
     kept = store.with_name(f"{store.name}.replaced-{now():%Y%m%dT%H%M%S.%f}.bak")
     had_one = store.exists()
     for ending in ("-wal", "-shm", ""):  # Its log may hold commits, so that goes with it.
@@ -65,7 +69,7 @@ def _check(backup: Path) -> None:
     except sqlite3.Error as error:
         problem = f"{backup} is not a whole backup of ghconv ({error})"
         raise UsageError(f"{problem}, so nothing was changed.") from None
-    schema.known(revision)
+    migrations.known(revision)
 
 
 _SAME_ROW = {
@@ -89,6 +93,8 @@ _LEFT_BEHIND: dict[Table, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Carrier:
+    """Carries rows from the store that is replaced, `old`, into the backup, `new`."""
+
     old: Connection
     new: Connection
 
@@ -130,7 +136,7 @@ class Carrier:
         self.new.execute(table.insert(), values)
 
     def _copy_dependants(self, table: Table, row: Mapping[Any, Any]) -> None:
-        """An event is not heard again once it is known, so its tasks must come with it."""
+        """Copies what must come with a row, such as an event's tasks: a known event is not heard again."""
         dependants: list[tuple[Table, Condition]] = []
         if table is events:
             dependants.append((tasks, tasks.c.event_id == row["id"]))
@@ -167,23 +173,24 @@ def _carry_writes(stores: Carrier) -> None:
 
 
 def _carry_findings(stores: Carrier) -> None:
-    """A later review would hold a settled finding again. The rest of its pull request's come with it."""
+    """Carries each settled finding, which a review would hold again, with its pull request's others."""
     settled = select(findings.c.thread_id).where(findings.c.state.in_(["dismissed", "published"]))
     for finding in stores.rows(findings, findings.c.thread_id.in_(settled), findings.c.state != "draft"):
         stores.copy(findings, finding)
-        is_open = findings.c.state.in_(["draft", "held"]) & (finding["state"] in ("dismissed", "published"))
-        stores.update(findings, finding, ("state", "decided_by", "decided_at", "url"), is_open)
+        if finding["state"] in ("dismissed", "published"):
+            is_open = findings.c.state.in_(["draft", "held"])
+            stores.update(findings, finding, ("state", "decided_by", "decided_at", "url"), is_open)
 
 
 def _carry_notes(stores: Carrier) -> None:
-    """One that was removed comes too, or it would be kept anew when its comment is heard again."""
+    """Carries removed notes too, or they would be kept anew when their comments are heard again."""
     for note in stores.rows(notes):
         stores.copy(notes, note)
         stores.update(notes, note, ("private",) if note["text"] else ("text", "about"))
 
 
 def _carry_forgetting(stores: Carrier) -> None:
-    """What was forgotten is still on GitHub, and its keys keep a sweep from bringing it back."""
+    """Carries the keys of forgotten comments, which keep a sweep from bringing those back from GitHub."""
     for thread in stores.rows(threads, threads.c.forgotten_at.is_not(None)):
         stores.copy(threads, thread)
         stores.update(threads, thread, ("forgotten_at",))

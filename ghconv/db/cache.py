@@ -38,7 +38,7 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
-    """It never fails: when it cannot be used, it knows nothing. Any sign of damage discards all of it."""
+    """A cache that never fails: when it cannot be used, it knows nothing. Any damage discards all of it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -52,7 +52,7 @@ class Cache:
             self._set(f"seen:{key}", "", _SEEN_SECONDS)
 
     def standing(self, question: str, since: datetime | None = None) -> Standing | None:
-        """With `since`, only what was looked up after that moment counts."""
+        """Returns a role that was looked up lately, or with `since` after that moment."""
         saved = self._get(f"standing:{question}")
         if saved is None:
             return None

@@ -24,7 +24,7 @@ _LARGEST_BATCH = 200
 class Database(ABC):
     def __init__(self) -> None:
         self.secrets: Callable[[], Collection[str]] = tuple
-        """They are taken out of people's texts before those are stored."""
+        """Returns the secrets that are taken out of people's texts before those are stored."""
         self.is_read_only = False
         self._queued: list[_Queued] = []
         self._committing: asyncio.Task[None] | None = None
@@ -42,7 +42,8 @@ class Database(ABC):
         """Leaves no deleted text behind. Returns false if the rest of that would hold up writes for long."""
 
     @abstractmethod
-    async def check(self) -> str: ...
+    async def check(self) -> str:
+        """Returns the store's name, or raises if it is damaged or short of room."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -67,8 +68,12 @@ class Database(ABC):
             await self._let_the_batch_fill()
             batch, self._queued = self._queued[:_LARGEST_BATCH], self._queued[_LARGEST_BATCH:]
             for (_, _, result), outcome in zip(batch, await self._commit(batch), strict=True):
-                if not result.done():
-                    (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+                if result.done():  # Its caller was cancelled.
+                    continue
+                if isinstance(outcome, Exception):
+                    result.set_exception(outcome)
+                else:
+                    result.set_result(outcome)
 
     async def _let_the_batch_fill(self) -> None:
         """Waits for as long as more writes keep coming at once, since a commit costs as much for one."""
@@ -79,7 +84,7 @@ class Database(ABC):
                 await asyncio.sleep(0)
 
     async def _commit(self, batch: list[_Queued]) -> list[Any]:
-        """If one item raises, the others must not share its fate, so each is then committed alone."""
+        """Returns each item's result or error. If one raises, each is committed alone, to spare the rest."""
 
         def run_all(db: Connection) -> list[Any]:
             runs = groupby(batch, key=lambda queued: queued[0])

@@ -3,8 +3,8 @@
 from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import upsert
 from ghconv.db.tables import facts
-from ghconv.db.upsert import upsert
 
 PAUSED = "paused"
 LAST_SWEEP = "last sweep"

@@ -35,9 +35,9 @@ def is_shared(settings: Settings) -> bool:
     given = {"database_url": settings.database_url, "temporal_address": settings.temporal_address}
     if not any(given.values()):
         return False
-    for key in (key for key, value in given.items() if not value):
+    if missing := [key for key, value in given.items() if not value]:
         remedy = "For several machines, set both database_url and temporal_address. For one, neither."
-        raise UsageError(f"{key} is not set. {remedy}")
+        raise UsageError(f"{missing[0]} is not set. {remedy}")
     require_cluster_extra()
     return True
 

@@ -1,4 +1,4 @@
-"""The store that several machines share. As in SQLite, one transaction writes at a time."""
+"""Keeps the store in PostgreSQL, for several machines. As in SQLite, one transaction writes at a time."""
 
 import asyncio
 import hashlib
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Table, create_engine, delete, event, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
-from ghconv.db import schema
+from ghconv.db import migrations
 from ghconv.db.database import Database
 from ghconv.db.tables import facts, metadata
 from ghconv.domain.errors import StoreError, UsageError
@@ -50,8 +50,8 @@ class Postgres(Database):
         self._readers = ThreadPoolExecutor(4, "store-reader")
         try:
             self._read(self._require_fit)
-            if self._read(schema.revision) != schema.REVISIONS[-1]:
-                self.alone(schema.migrate)
+            if self._read(migrations.revision) != migrations.REVISIONS[-1]:
+                self.alone(migrations.migrate)
         except BaseException:
             self.close()
             raise
@@ -64,6 +64,7 @@ class Postgres(Database):
         return await loop.run_in_executor(self._writer, self.alone, work, f"{_LIMITS}; ")
 
     def alone(self, work: Callable[[Connection], T], limits: str = "") -> T:
+        """Runs the work in one transaction, while it holds the lock that every writer takes."""
         with self._failures(), self._engine.begin() as db:
             db.exec_driver_sql(limits + _WRITE_LOCK, execution_options={"no_parameters": True})
             return work(db)
@@ -94,7 +95,7 @@ class Postgres(Database):
         if (encoding := db.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
             raise UsageError(f"{self._name} is a {encoding} database, and comments need UTF8. {remedy}")
         found, always = set(inspect(db).get_table_names()), {"alembic_version", facts.name}
-        if not always <= found and (taken := found & {*always, *metadata.tables, *schema.FORMER_TABLES}):
+        if not always <= found and (taken := found & {*always, *metadata.tables, *migrations.FORMER_TABLES}):
             raise UsageError(f"{self._name} holds another program's table {min(taken)}. {remedy}")
 
     @contextmanager

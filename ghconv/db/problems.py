@@ -6,8 +6,8 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, select
 
 from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import upsert
 from ghconv.db.tables import problems
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.status import Problem
 
@@ -24,7 +24,7 @@ def clear_problem(db: Connection, key: str) -> None:
 
 
 def find_problems(db: Connection, prefix: str = "") -> dict[str, Problem]:
-    """Returns by key those whose key begins so: first the ones that stay until cleared, then the latest."""
+    """Returns the problems whose key has this prefix: those that stay until cleared, then the latest."""
     is_current = problems.c.until.is_(None) | (problems.c.until > now())
     query = select(problems).where(is_current, problems.c.key.startswith(prefix, autoescape=True))
     rows = db.execute(query.order_by(problems.c.until.is_not(None), problems.c.at.desc()))

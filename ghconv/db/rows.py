@@ -8,7 +8,20 @@ from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Integer, Row, Select, Table, bindparam, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Insert,
+    Integer,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    select,
+    update,
+)
+from sqlalchemy.dialects import sqlite
 
 from ghconv.db.database import Database, effect_kinds
 from ghconv.db.tables import effects, events, notes, repos, tasks, threads
@@ -27,10 +40,10 @@ AnyQuery: TypeAlias = Select[*tuple[Any, ...]]
 Condition: TypeAlias = ColumnElement[bool]
 
 THREAD = bindparam("thread", type_=Integer)
-"""Frequent queries are built once, with this in them, since building one costs more than running it."""
+"""Stands for a thread's id in a query that is built once, since building costs more than running."""
 IS_REPLY = effects.c.kind == REPLY_KIND
 IS_A_NOTE = notes.c.text != ""
-"""One that was removed keeps its row."""
+"""Selects the notes that stand. One that was removed keeps its row."""
 MOST_ROWS = 2**31 - 1
 _PAGE = 100
 
@@ -54,6 +67,22 @@ def update_row(db: Connection, table: Table, row_id: int | str, /, **values: Any
     update_rows(db, table, table.c.id == row_id, **values)
 
 
+def upsert(db: Connection, table: Table, *changing: str, where: Condition | None = None) -> Insert:
+    """Inserts a row. If its primary key is taken, changes only the named columns."""
+    return _build_upsert(db.dialect.name, table, changing, where)
+
+
+@cache  # Building one costs more than running it, so `where` must be a constant.
+def _build_upsert(dialect: str, table: Table, changing: tuple[str, ...], where: Condition | None) -> Insert:
+    from sqlalchemy.dialects import postgresql  # Slow to import, and only commands that write need it.
+
+    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    if not changing:
+        return statement.on_conflict_do_nothing()
+    changes = {name: statement.excluded[name] for name in changing}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes, where=where)
+
+
 def has_row(db: Connection, table: Table, *where: Condition) -> bool:
     return db.scalar(select(table.c.id).where(*where).limit(1)) is not None
 
@@ -62,9 +91,14 @@ def is_thread(thread: Thread) -> Condition:
     return (threads.c.repo_id == thread.repo.id) & (threads.c.number == thread.number)
 
 
+def is_automatic(among: FromClause) -> Condition:
+    """Selects the tasks that no person has asked for. `among` is their table, or an alias of it."""
+    return among.c.principal == PrincipalKind.RULE
+
+
 def is_request_in(event_id: int) -> Condition:
     """Selects the task that does what an event's author asked for. See `Task.is_request`."""
-    is_a_persons = tasks.c.source.is_(None) & (tasks.c.principal != PrincipalKind.RULE)
+    is_a_persons = tasks.c.source.is_(None) & ~is_automatic(tasks)
     return (tasks.c.event_id == event_id) & is_a_persons & (tasks.c.kind != "refusal")
 
 
@@ -104,9 +138,9 @@ def to_event(row: AnyRow) -> Event:
         author=Person(row.author_login, row.author_id, row.author_is_bot),
         body=row.body,
         lane=row.lane,
-        hunk=row.hunk and Hunk(**row.hunk),
+        hunk=Hunk(**row.hunk) if row.hunk else None,
         transferred=row.transferred,
-        revision=row.revision and to_value(Revision, row.revision),
+        revision=to_value(Revision, row.revision) if row.revision else None,
         created_at=row.created_at,
     )
     return Event(
@@ -116,8 +150,8 @@ def to_event(row: AnyRow) -> Event:
         source=row.source,
         stored_at=row.stored_at,
         state=EventState(row.state),
-        verdict=row.action and Verdict(Action(row.action), row.reason),
-        role=row.role and Role(row.role),
+        verdict=Verdict(Action(row.action), row.reason) if row.action else None,
+        role=Role(row.role) if row.role else None,
         version=row.version,
         tries=Tries(row.failures, row.outage_since),
         error=row.error,
@@ -144,7 +178,7 @@ def to_task(db: Connection, row: AnyRow) -> Task:
         thread_id=row.thread_id,
         thread=event.message.thread if event else find_thread(db, row.thread_id),
         lane=row.lane,
-        principal=Principal(PrincipalKind(row.principal), account, row.role and Role(row.role)),
+        principal=Principal(PrincipalKind(row.principal), account, Role(row.role) if row.role else None),
         event=event,
         source=row.source,
         stored_at=row.stored_at,
@@ -160,7 +194,7 @@ def to_task(db: Connection, row: AnyRow) -> Task:
 
 
 def effects_where(*conditions: Condition) -> AnyQuery:
-    """Selects them in the order in which they were asked for."""
+    """Selects effects in the order in which they were asked for."""
     return select(effects).where(*conditions).order_by(effects.c.position)
 
 
@@ -173,7 +207,7 @@ def effect_row(new: NewEffect, thread_id: int | None, task: Task | None, *, queu
     return {name: value for name, value in vars(new).items() if name != "operation"} | {
         # It is random so that nobody can name an approval before it is shown, and short where people type it.
         "id": secrets.token_hex(16 if is_never_typed else 4),
-        "task_id": task and task.id,
+        "task_id": task.id if task else None,
         "thread_id": thread_id,
         "kind": new.operation.KIND,
         "arguments": asdict(new.operation),

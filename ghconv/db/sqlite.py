@@ -1,4 +1,4 @@
-"""The store in one file.
+"""Keeps the store in one SQLite file.
 
 Statements run on the event loop, and only the wait for the disk in a thread. Each statement lets go of
 Python's lock, and a thread would wait milliseconds to get it back from a busy loop.
@@ -18,7 +18,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from ghconv.db import schema
+from ghconv.db import migrations
 from ghconv.db.backups import copy_store
 from ghconv.db.database import Database
 from ghconv.domain.errors import StoreError
@@ -80,7 +80,7 @@ class Sqlite(Database):
                 _driver(self._writer).rollback()
 
     async def scrub(self, *, may_block: bool) -> bool:
-        """SQLite overwrites what is deleted. Only a rebuild reaches what a row left behind as it moved."""
+        """Rebuilds the file. SQLite overwrites what is deleted, but not what a moved row left behind."""
 
         def rebuild() -> bool:
             patience = 30 if may_block else 0.1
@@ -126,11 +126,11 @@ class Sqlite(Database):
 
     def _migrate(self) -> None:
         with self._writer.begin():
-            if (revision := schema.revision(self._writer)) != schema.REVISIONS[-1]:
+            if (revision := migrations.revision(self._writer)) != migrations.REVISIONS[-1]:
                 if revision:
                     copy_store(self.path, self.path.with_name(f"{self.path.name}.{revision}.bak"))
                 _driver(self._writer).execute("BEGIN IMMEDIATE")
-                schema.migrate(self._writer)
+                migrations.migrate(self._writer)
         _driver(self._writer).execute("PRAGMA busy_timeout = 0")  # `_lock` waits, and spares the loop.
 
     @contextmanager

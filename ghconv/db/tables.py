@@ -19,16 +19,16 @@ from sqlalchemy.types import JSON, BigInteger, Boolean, DateTime, Double, Intege
 
 
 class Moment(TypeDecorator[datetime]):
-    """SQLite keeps no time zone, so times are stored in UTC."""
+    """A time, which is stored in UTC since SQLite keeps no time zone."""
 
     impl = DateTime
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
+        return value.astimezone(UTC).replace(tzinfo=None) if value else None
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+        return value.replace(tzinfo=UTC) if value else None
 
 
 def _required(name: str, *details: Any, **options: Any) -> Column[Any]:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select, update
 
 from ghconv.db.database import plain_sql
+from ghconv.db.rows import upsert
 from ghconv.db.tables import repo_names, repos, threads
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.threads import Repo, Thread
 from ghconv.text.redaction import redact
@@ -27,7 +27,7 @@ class KnownThread(NamedTuple):
 def register_threads(
     db: Connection, seen: Collection[Thread], secrets: Collection[str]
 ) -> dict[tuple[int, int], KnownThread]:
-    """Returns their rows, by repository id and number.
+    """Adds the threads that are new, and returns the rows of all, by repository id and number.
 
     A thread that is known keeps its title and text. Those change only when an edit is followed, which needs
     the old text to tell what was removed.

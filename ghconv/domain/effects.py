@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from ghconv.domain.events import Tries
 from ghconv.domain.operations import Operation
+from ghconv.domain.people import rule_called
 
 APPROVALS_LAST = timedelta(days=3)
 _MAY_EXIST = "It may have been written all the same."
@@ -95,6 +96,11 @@ class Effect(NewEffect):
         if self.operation.IS_SAFE_TO_RESEND or self.operation.only_reads:
             return False
         return self.is_in_doubt or self.result is not None
+
+    @property
+    def is_unasked(self) -> bool:
+        """Whether no person has asked for it or approved it."""
+        return rule_called(self.asker) is not None and not self.decided_by
 
     @property
     def expires_at(self) -> datetime:

@@ -41,14 +41,8 @@ class WorkspaceError(GhconvError):
     """Git or the sandbox has failed. The message is for the model, and holds no secret."""
 
 
-class McpError(GhconvError):
-    """An MCP server gave no answer that can be used."""
-
-    def __init__(self, message: str, *, is_slow: bool = False, last_words: str = "") -> None:
-        super().__init__(message)
-        self.is_slow = is_slow
-        self.last_words = last_words
-        """A server that did not start wrote this last. It can hold any secret, so it is not for the log."""
+class UnconfirmedError(GhconvError):
+    """A write got no answer, and may have been made. It is not sent again."""
 
 
 class PostponedError(GhconvError):

@@ -81,6 +81,11 @@ class Principal:
         return rule_called(self.account.login)
 
     @property
+    def is_automatic(self) -> bool:
+        """Whether its work starts by itself, so that no person waits for an answer."""
+        return self.rule is not None
+
+    @property
     def rights(self) -> Role | None:
         """Returns the role by which its tools are chosen."""
         return Role.MEMBER if self.kind is PrincipalKind.RULE else self.role

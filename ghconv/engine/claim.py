@@ -1,4 +1,7 @@
-"""Shows what a long task is doing, in one comment that code writes, and removes when the task ends."""
+"""A claim is what a handler is given: its task, for as long as nobody has stopped it or taken it over.
+
+While a long task runs, its claim shows what it is doing in a progress comment.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -26,12 +29,13 @@ UPDATED_EVERY = timedelta(seconds=30)
 
 
 def progress_text(task: Task, running_for: timedelta, doing: str, name: str) -> str:
-    """It pings nobody, and holds no word of the model's."""
+    """Writes a progress comment. It pings nobody, and holds no word of the model's."""
     minutes = int(running_for.total_seconds() // 60)
     url = task.event.message.url if task.event else ""
     request = f"[this request]({url})" if url else "a request"
+    duration = "1 minute" if minutes == 1 else f"{minutes} minutes"
     return (
-        f"⏳ I have been working on {request} for {minutes} minute{'s' * (minutes != 1)}. {doing}\n\n"
+        f"⏳ I have been working on {request} for {duration}. {doing}\n\n"
         f"This comment goes when I am done. To stop me, comment `@{name} /stop`."
     )
 
@@ -42,9 +46,10 @@ class ProgressComments(Queries):
         self._bot = bot
 
     async def show(self, task: Task, running_for: timedelta, doing: str) -> None:
-        """A rule shows none, since nobody waits for it, and it may turn out to have nothing to say.
+        """Queues a progress comment for a person's long task, or an update of it when one is due.
 
-        Nor does a discussion get one. It would begin a lane, which stays if anyone replies in it.
+        Automatic work shows none, since nobody waits for it, and it may turn out to have nothing to say. Nor
+        does a discussion get one. It would begin a lane, which stays if anyone replies in it.
         """
         if (
             running_for > SHOWN_AFTER
@@ -56,7 +61,7 @@ class ProgressComments(Queries):
 
     @reads
     def _is_due(self, db: Connection, task: Task) -> bool:
-        """The store is asked, so that a restart does not bring the next update forward."""
+        """Asks the store whether an update is due, so that a restart does not bring one forward."""
         last = latest_upkeep(db, progress_key(task.key), task.thread_id)
         return not last or (
             last.state.settled and abs(now() - (last.sent_at or last.created_at)) > UPDATED_EVERY

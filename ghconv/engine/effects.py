@@ -96,7 +96,7 @@ class Effects(Queries):
     @reads
     def reply_of(self, db: Connection, task: Task, key: str) -> Effect | None:
         effect = effect_with_key(db, key)
-        return effect and _at_current_name(effect, task)
+        return _at_current_name(effect, task) if effect else None
 
     @reads
     def get(self, db: Connection, effect_id: str) -> Effect | None:
@@ -253,7 +253,7 @@ def withdraw_unsent(db: Connection, task: Task) -> None:
 
 
 def _at_current_name(reply: Effect, task: Task) -> Effect:
-    """The repository can be renamed while a reply waits to be sent."""
+    """Addresses a reply to its repository's present name, which can change while the reply waits."""
     return replace(reply, operation=replace(reply.operation, repo=task.thread.repo.name))
 
 

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from ghconv.db.database import Database, Queries, plain_sql, reads, writes
-from ghconv.db.rows import THREAD, Condition, find_events, find_tasks, has_row, in_pages, is_thread
+from ghconv.db.rows import THREAD, Condition, find_events, find_tasks, has_row, in_pages, is_thread, upsert
 from ghconv.db.tables import dropped_deliveries, events, tasks, threads
 from ghconv.db.threads import register_threads
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Action, Delivery, Event, EventState, Source, Tries, Verdict
 from ghconv.domain.messages import Kind, Message
@@ -104,8 +103,8 @@ class Events(Queries):
     def reconsider(self, db: Connection, event: Event, message: Message, why: str) -> Event:
         """Has an event decided anew, with the text that it has now."""
         db.execute(update(events).where(events.c.id == event.id).values(forgotten=False))
-        for refusal in find_tasks(db, tasks.c.event_id == event.id, tasks.c.state == TaskState.FAILED):
-            stop_task(db, refusal, why)  # Otherwise a retry would post it after the answer.
+        for failed in find_tasks(db, tasks.c.event_id == event.id, tasks.c.state == TaskState.FAILED):
+            stop_task(db, failed, why)  # Otherwise a retry would act on the old verdict.
         body = redact(message.body, self.database.secrets())
         return reopen_event(db, event, why, message=replace(event.message, body=body))
 
@@ -121,7 +120,12 @@ def record_verdict(
         db.execute(_DROP_PAYLOAD, {"event": event.id, "payload": None})
     asked = {"asked_at": now()} if verdict.action is Action.ANSWER else {}
     db.execute(_CHANGE_THREAD, {"thread": event.thread_id, "active_at": now(), "traced": True, **asked})
-    state = EventState.DECIDED if has_task else EventState.NOTED if is_kept else EventState.IGNORED
+    if has_task:
+        state = EventState.DECIDED
+    elif is_kept:
+        state = EventState.NOTED
+    else:
+        state = EventState.IGNORED
     detail = f"{verdict.action}: {verdict.reason}"
     return move_event(db, event, state, detail, verdict=verdict, role=role, message=message, error=None)
 
@@ -143,7 +147,7 @@ def without_secrets(message: Message, secrets: Collection[str]) -> Message:
         message,
         body=redact(message.body, secrets),
         thread=replace(thread, title=redact(thread.title, secrets), body=redact(thread.body, secrets)),
-        hunk=hunk and replace(hunk, diff=redact(hunk.diff, secrets)),
+        hunk=replace(hunk, diff=redact(hunk.diff, secrets)) if hunk else None,
     )
 
 
@@ -195,9 +199,9 @@ def _columns(message: Message, secrets: Collection[str]) -> tuple[object, ...]:
         author.is_bot,
         redact(message.body, secrets),
         message.lane,
-        hunk and json.dumps(vars(hunk) | {"diff": redact(hunk.diff, secrets)}),
+        json.dumps(vars(hunk) | {"diff": redact(hunk.diff, secrets)}) if hunk else None,
         message.transferred,
-        revision and json.dumps(vars(revision)),
+        json.dumps(vars(revision)) if revision else None,
         _as_stored(message.created_at),
     )
 
@@ -209,7 +213,7 @@ def _as_stored(moment: datetime) -> str:
 def _payload_to_keep(
     db: Connection, message: Message, delivery: Delivery | None, secrets: Collection[str], has_lost_text: bool
 ) -> bytes | None:
-    """Keeps none that holds a secret, or whose view of the thread may hold text that was erased since."""
+    """Returns a delivery's payload, unless it holds a secret or may hold text that was erased since."""
     if delivery is None or delivery.payload is None:
         return None
     if has_lost_text:
@@ -240,4 +244,4 @@ def save_dropped(db: Connection, dropped: list[Delivery], event_id: int | None =
         {name: getattr(each, name) for name in ("id", *columns)} | {"event_id": event_id} for each in dropped
     ]
     db.execute(upsert(db, dropped_deliveries, *columns, "event_id"), rows)
-    return [None] * len(dropped)
+    return [None] * len(dropped)  # `Database.write_with` expects a result for each item.

@@ -1,7 +1,8 @@
-"""Sends every effect in one way: look for it on GitHub, record that it is being sent, and send it.
+"""Sends every effect in one way: look for it, record that it is being sent, and send it at GitHub's pace.
 
 The runner sends a task's replies, the gate sends a tool's writes, and a job of the stage WRITE sends what a
-person has approved or ordered."""
+person has approved or ordered.
+"""
 
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
@@ -27,7 +28,6 @@ from ghconv.domain.errors import (
 )
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
-from ghconv.domain.people import rule_called
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Answered, Sendable, SendContext
@@ -43,6 +43,72 @@ _LEAST_TIME_TO_SEND = timedelta(seconds=5)
 _PACED = "held back by pace_writes, to keep under GitHub's limits"
 _CUT_SHORT = "ghconv was stopped before the server confirmed it, and it is not sent again"
 _CALLED_OFF = "It was not confirmed before its turn began again."
+
+
+_LIMITS = ((80, timedelta(minutes=1)), (500, timedelta(hours=1)))
+
+_HERE = pace.c.installation == bindparam("installation")
+# A write that lies well in the future was counted before the clock was set back.
+_NTH_LATEST = (
+    select(pace.c.at)
+    .where(_HERE, pace.c.at < bindparam("soon", type_=Moment))
+    .order_by(pace.c.at.desc())
+    .offset(bindparam("skipped"))
+    .limit(1)
+)
+_OPEN = union_all(*(select(t.c.thread_id).where(t.c.due_at.is_not(None)) for t in (events, tasks))).subquery()
+_OWED = select(func.count()).select_from(
+    select(_OPEN.c.thread_id)
+    .join(threads, threads.c.id == _OPEN.c.thread_id)
+    .join(repos)
+    .where(repos.c.lower_name.startswith(bindparam("prefix")))
+    .limit(500)
+    .subquery()
+)
+_PRUNE = delete(pace).where(_HERE, pace.c.at < bindparam("before", type_=Moment))
+_ADD = pace.insert()
+
+
+class Pace(Queries):
+    """Keeps under GitHub's limits on creating content, which it counts for each installation.
+
+    `installation` is what `GitHub.installation_of` gives for the repository that is written to.
+    """
+
+    @writes
+    def claim(self, db: Connection, installation: str, *, unasked: bool = False) -> datetime | None:
+        """Counts a write if there is room for it. If there is none, returns when there will be.
+
+        What nobody asked for leaves half of each limit to people.
+        """
+        rooms = [(limit // 2 if unasked else limit, window) for limit, window in _LIMITS]
+        free_at = max(_free_at(db, installation, room, window) for room, window in rooms)
+        if free_at > now():
+            return free_at
+        _count(db, installation)
+        return None
+
+    @writes
+    def claim_spare(self, db: Connection, installation: str) -> bool:
+        """Counts a reaction or a progress comment, only while half of each limit is free for replies."""
+        owed = db.execute(_OWED, {"prefix": f"{installation}/" if installation else ""}).scalar_one()
+        rooms = [(min(limit // 2, limit - owed), window) for limit, window in _LIMITS]
+        if any(room < 1 or _free_at(db, installation, room, window) > now() for room, window in rooms):
+            return False
+        _count(db, installation)
+        return True
+
+
+def _free_at(db: Connection, installation: str, limit: int, window: timedelta) -> datetime:
+    values = {"installation": installation, "skipped": limit - 1, "soon": now() + timedelta(minutes=1)}
+    oldest: datetime | None = db.scalar(_NTH_LATEST, values)
+    # A write reaches GitHub a moment after it is counted here.
+    return oldest + window + timedelta(seconds=2) if oldest else now() - window
+
+
+def _count(db: Connection, installation: str) -> None:
+    db.execute(_PRUNE, {"installation": installation, "before": now() - timedelta(hours=2)})
+    db.execute(_ADD, {"installation": installation, "at": now()})
 
 
 @dataclass(frozen=True)
@@ -98,8 +164,9 @@ class Outbox:
                 return await self._on_failure(replace(effect, state=EffectState.READY), error)
             # It may have arrived, and can take a while to show.
             return await self._on_failure(effect, error, look_at=now() + self._resend_after)
-        end = outcome if isinstance(outcome, Answered) else Answered(EffectState.DONE, outcome, None)
-        return await self.effects.settle(effect, end.state, end.outcome, Tries(), end.result)
+        if isinstance(outcome, Answered):
+            return await self.effects.settle(effect, outcome.state, outcome.outcome, Tries(), outcome.result)
+        return await self.effects.settle(effect, EffectState.DONE, outcome, Tries())
 
     async def call_off_writes(self, task: Task) -> None:
         """Settles the writes of a turn that is about to begin anew, and sends none of them.
@@ -127,12 +194,10 @@ class Outbox:
             return None
         installation, asked = self.context.github.installation_of(effect.operation.repo), effect.operation
         if isinstance(asked, Progress) and asked.body:  # If it waited, it would hold up approved writes.
-            has_room = await self.pace.claim_spare(installation)
-            return (
-                None if has_room else await self.effects.settle(effect, EffectState.FAILED, _PACED, Tries())
-            )
-        unasked = bool(rule_called(effect.asker)) and not effect.decided_by
-        if free_at := await self.pace.claim(installation, unasked=unasked):
+            if await self.pace.claim_spare(installation):
+                return None
+            return await self.effects.settle(effect, EffectState.FAILED, _PACED, Tries())
+        if free_at := await self.pace.claim(installation, unasked=effect.is_unasked):
             return await self.effects.postpone(effect, EffectState.READY, _PACED, free_at, effect.tries)
         return None
 
@@ -140,7 +205,7 @@ class Outbox:
         deadline = now() + max(self._resend_after / 2, _LEAST_TIME_TO_SEND)
 
         async def still_ours() -> None:
-            """A worker that stalled may wake after another took over, or just as one is about to."""
+            """Raises in a worker that stalled, and woke after another took over or is about to."""
             await self.effects.check_version(effect)
             if now() > deadline:
                 why = "The write was not sent in time, and is looked for first."
@@ -152,7 +217,7 @@ class Outbox:
         failure = diagnose(error, self.context.live.current.secrets())
         outcome = after_failure(failure, effect.tries, now(), may_give_up=False)
         if isinstance(outcome, Failed):
-            tries = Tries(effect.tries.failures + (failure.cause is Cause.BUG))
+            tries = Tries(effect.tries.failures + 1 if failure.cause is Cause.BUG else effect.tries.failures)
             return await self.effects.give_up(effect, outcome.detail, tries)
         due_at, tries = max(outcome.at, look_at or outcome.at), outcome.tries or effect.tries
         return await self.effects.postpone(effect, effect.state, outcome.why, due_at, tries)
@@ -177,70 +242,7 @@ def _sendable(effect: Effect) -> Sendable:
 
 
 def _has_been_tried_for_a_day(effect: Effect) -> bool:
-    """A write is given up only once it is known to be absent. A reply never is: nobody could be told."""
+    """Says whether to give up a write that is absent. A reply is never given up: nobody could be told."""
     since, last_try = effect.tries.outage_since, effect.sent_at
     is_overdue = bool(since and last_try and last_try - since > GIVE_UP_AFTER)
     return is_overdue and not isinstance(effect.operation, Reply)
-
-
-_LIMITS = ((80, timedelta(minutes=1)), (500, timedelta(hours=1)))
-
-_HERE = pace.c.installation == bindparam("installation")
-# A write that lies well in the future was counted before the clock was set back.
-_NTH_LATEST = (
-    select(pace.c.at)
-    .where(_HERE, pace.c.at < bindparam("soon", type_=Moment))
-    .order_by(pace.c.at.desc())
-    .offset(bindparam("skipped"))
-    .limit(1)
-)
-_OPEN = union_all(*(select(t.c.thread_id).where(t.c.due_at.is_not(None)) for t in (events, tasks))).subquery()
-_OWED = select(func.count()).select_from(
-    select(_OPEN.c.thread_id)
-    .join(threads, threads.c.id == _OPEN.c.thread_id)
-    .join(repos)
-    .where(repos.c.lower_name.startswith(bindparam("prefix")))
-    .limit(500)
-    .subquery()
-)
-_PRUNE = delete(pace).where(_HERE, pace.c.at < bindparam("before", type_=Moment))
-_ADD = pace.insert()
-
-
-class Pace(Queries):
-    """`installation` is what `GitHub.installation_of` gives for the repository that is written to."""
-
-    @writes
-    def claim(self, db: Connection, installation: str, *, unasked: bool = False) -> datetime | None:
-        """Counts a write if there is room for it. If there is none, returns when there will be.
-
-        What nobody asked for leaves half of each limit to people.
-        """
-        rooms = [(limit // 2 if unasked else limit, window) for limit, window in _LIMITS]
-        free_at = max(_free_at(db, installation, room, window) for room, window in rooms)
-        if free_at > now():
-            return free_at
-        _count(db, installation)
-        return None
-
-    @writes
-    def claim_spare(self, db: Connection, installation: str) -> bool:
-        """Counts a reaction or a progress comment, only while half of each limit is free for replies."""
-        owed = db.execute(_OWED, {"prefix": installation and f"{installation}/"}).scalar_one()
-        rooms = [(min(limit // 2, limit - owed), window) for limit, window in _LIMITS]
-        if any(room < 1 or _free_at(db, installation, room, window) > now() for room, window in rooms):
-            return False
-        _count(db, installation)
-        return True
-
-
-def _free_at(db: Connection, installation: str, limit: int, window: timedelta) -> datetime:
-    values = {"installation": installation, "skipped": limit - 1, "soon": now() + timedelta(minutes=1)}
-    oldest: datetime | None = db.scalar(_NTH_LATEST, values)
-    # A write reaches GitHub a moment after it is counted here.
-    return oldest + window + timedelta(seconds=2) if oldest else now() - window
-
-
-def _count(db: Connection, installation: str) -> None:
-    db.execute(_PRUNE, {"installation": installation, "before": now() - timedelta(hours=2)})
-    db.execute(_ADD, {"installation": installation, "at": now()})

@@ -18,17 +18,17 @@ class Done:
     """The work is done. The runner cleans the text, if there is any, and posts it as the task's one reply."""
 
     report: str | None = None
-    """If it is set, it replaces `Work.report`. Only a report may name an approval, so code writes it."""
+    """Code's own words, in place of `Work.report`. Only a report may name an approval."""
     answer: str = ""
     """The text that follows the report. With neither of them, nothing is posted."""
     evidence: str = ""
-    """What ghconv has run. It opens the reply, and is not cleaned, so only `markdown.evidence` writes it."""
+    """What ghconv has run. It opens the reply, and is not cleaned, so only `text.evidence` writes it."""
     may_ping: Collection[str] = ()
     """The logins that the reply may mention, besides the asker's."""
     provenance: Provenance = FROM_MEMBERS
     """What the reply may repeat. That limits its links, and keeps private text from a public repository."""
     adds_to: str | None = None
-    """It is the key of an earlier reply, to whose comment this one is added if it can be."""
+    """The key of an earlier reply, to whose comment this one is added if it can be."""
     purpose: Purpose = Purpose.REPLY
     save: Callable[[Connection], None] | None = None
     """Stores the handler's results, in the same transaction as the reply."""
@@ -45,7 +45,7 @@ class RetryAt:
     at: datetime
     why: str
     tries: Tries | None = None
-    """The failure policy sets this. Without it, the work only waits, and nothing is wrong."""
+    """How it has fared, as the failure policy counts. With `None`, it only waits, and nothing is wrong."""
     tell: tuple[Purpose, str] | None = None
     """The comment that tells the asker of the wait, as its purpose and the cause. It is posted once."""
 

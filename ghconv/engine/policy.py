@@ -28,6 +28,8 @@ _GITHUB_SUMMARIES = {
 
 
 class Cause(Enum):
+    """What has made a piece of work fail."""
+
     OUTAGE = auto()  # Something outside, which will pass or which the operator can mend.
     PERMANENT = auto()  # This request, in a way that another try would only repeat.
     TRANSIENT = auto()  # This request, though another try may go better.
@@ -40,7 +42,7 @@ class Cause(Enum):
 class Failure:
     cause: Cause
     summary: str
-    """It is safe to post. If it is empty, nothing is posted."""
+    """The cause, in words that are safe to post. If they are empty, nothing is posted."""
     detail: str
     not_before: datetime | None = None
     """When whoever failed has told us to come back."""
@@ -84,17 +86,16 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
     match error:
         case errors.GitHubError(retryable=True):
             summary = "GitHub does not accept my credential" if error.unauthenticated else _GITHUB_IS_DOWN
-            pause = error.retry_after_ms and timedelta(milliseconds=error.retry_after_ms)
-            return Failure(Cause.OUTAGE, summary, detail, now + pause if pause else None)
+            not_before = now + timedelta(milliseconds=error.retry_after_ms) if error.retry_after_ms else None
+            return Failure(Cause.OUTAGE, summary, detail, not_before)
         case errors.GitHubError():
             summary = _GITHUB_SUMMARIES.get(error.code, "GitHub refused a request")
             return Failure(Cause.PERMANENT, summary, detail)
         case errors.NoVerdictYetError():
             return Failure(Cause.OUTAGE, _GITHUB_IS_DOWN, detail)
         case errors.ModelError():
-            cause = Cause.PERMANENT if error.final else Cause.OUTAGE if error.outage else Cause.TRANSIENT
             pause = timedelta(seconds=min(max(error.retry_after, 5), 3600))
-            return Failure(cause, error.summary, detail, now + pause)
+            return Failure(_cause_of(error), error.summary, detail, now + pause)
         case errors.OverBudgetError(resets=False):
             return Failure(Cause.PERMANENT, "it needs more than my budget for one request", detail)
         case errors.OverBudgetError(fits_a_day=True):
@@ -108,7 +109,13 @@ def failure_of(error: Exception, now: datetime, secrets: Collection[str]) -> Fai
             return Failure(Cause.PERMANENT, "I kept being interrupted", detail)
         case errors.MovedAwayError():
             return Failure(Cause.PERMANENT, "", detail)
-        case errors.DeniedError() | errors.McpError():
+        case errors.DeniedError() | errors.UnconfirmedError():
             return Failure(Cause.PERMANENT, detail, detail)
         case _:  # Its own text could hold anything, so that goes only to the log.
             return Failure(Cause.BUG, OUR_FAULT, f"unexpected {type(error).__name__}; see the log")
+
+
+def _cause_of(error: errors.ModelError) -> Cause:
+    if error.final:
+        return Cause.PERMANENT
+    return Cause.OUTAGE if error.outage else Cause.TRANSIENT

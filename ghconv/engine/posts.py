@@ -1,19 +1,22 @@
-"""Finds our own posts on GitHub by their markers, and holds the kind of effect that is a task's reply."""
+"""Posts ghconv's own comments, and finds them on GitHub by their markers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import structlog
+from sqlalchemy import Connection, select
 
-from ghconv.domain.effects import Effect
+from ghconv.db.rows import effect_row, find_thread, has_row
+from ghconv.db.tables import effects, tasks
+from ghconv.domain.effects import Effect, NewEffect
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Comment
 from ghconv.domain.operations import REPLY_KIND
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
-from ghconv.text.marker import marked, marker_for, marker_in
+from ghconv.text.marker import digest, marked, marker_for, marker_in
 
 if TYPE_CHECKING:
     from ghconv.github import GitHub
@@ -112,3 +115,26 @@ class Reply(Sendable):
                 return None
             await github.edit_comment(self.repo, comment.id, body)
         return comment.url
+
+
+def tell_thread(db: Connection, thread_id: int, text: str, *, cause: object) -> None:
+    """Queues a comment about something that ghconv has dropped. Its words must all be ghconv's own.
+
+    `cause` tells it from an earlier one with the same words. A restored store finds the same cause, and
+    so does not post the comment again.
+    """
+    thread = find_thread(db, thread_id)
+    key = f"dropped:{thread.key}:{digest(f'{cause} {text}')}"
+    if has_row(db, effects, effects.c.key == key):
+        return
+    latest_lane = select(tasks.c.lane).where(tasks.c.thread_id == thread_id).order_by(tasks.c.id.desc())
+    reply = Reply(
+        repo=thread.repo.name,
+        number=thread.number,
+        lane=db.scalar(latest_lane.limit(1)) if thread.is_discussion else None,
+        body=text,
+        in_discussion=thread.is_discussion,
+    )
+    notice = NewEffect(key=key, thread=str(thread.ref), asker="ghconv", tool="dropped", operation=reply)
+    # No turn has written it, so the agent must be told of it too.
+    db.execute(effects.insert(), effect_row(notice, thread_id, None, queued=True) | {"retell": True})

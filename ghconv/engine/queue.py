@@ -1,4 +1,4 @@
-"""Decides which turns may have the places in which turns run, and in which order."""
+"""Says what needs work, and in which order. A row is queued while it has a due time."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,24 +12,33 @@ from sqlalchemy import Connection, Table, bindparam, case, func, literal, select
 from ghconv.db import rows
 from ghconv.db.database import Database, Queries, effect_kinds, reads, writes
 from ghconv.db.facts import PAUSED, get_fact
-from ghconv.db.rows import AS_ASKED, AS_WRITTEN, THREAD, AnyQuery, Condition, events_where, tasks_where
+from ghconv.db.rows import (
+    AS_ASKED,
+    AS_WRITTEN,
+    THREAD,
+    AnyQuery,
+    Condition,
+    events_where,
+    is_automatic,
+    tasks_where,
+)
 from ghconv.db.tables import Moment, effects, events, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, in_sending_order
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.messages import KINDS_THAT_SET_OFF_RULES
-from ghconv.domain.people import PrincipalKind, Role
+from ghconv.domain.people import Role
 from ghconv.domain.tasks import NO_THREAD, Job, Scope, Stage, Task, TaskState
 from ghconv.engine.effects import UNDER_WAY
 
 
 class Rank(IntEnum):
-    """Says whose turn it is. The lowest goes first."""
+    """For whom a turn runs. The lowest rank goes first."""
 
     MEMBER = 0
-    MEMBERS_RULE = 1
+    AUTOMATIC_FOR_A_MEMBER = 1
     VISITOR = 2
-    OUTSIDERS_RULE = 3
+    AUTOMATIC_FOR_AN_OUTSIDER = 3
 
 
 class DueTurn(NamedTuple):
@@ -41,7 +50,7 @@ class DueTurn(NamedTuple):
 def in_fair_order(turns: Iterable[DueTurn], for_others: int) -> list[int]:
     """Returns the threads that may run. `turns` begins with those under way, so that they keep their places.
 
-    All that no member asked for shares `for_others` places, and the rules that outsiders set off get half of
+    All that no member asked for shares `for_others` places, and automatic work for outsiders gets half of
     those. Within a rank, each asker's first turn goes before anyone's second.
     """
     for_outsiders = max(for_others // 2, 1)
@@ -51,10 +60,10 @@ def in_fair_order(turns: Iterable[DueTurn], for_others: int) -> list[int]:
         if turn.thread_id in order:
             continue
         if turn.rank != Rank.MEMBER:
-            if not for_others or (turn.rank == Rank.OUTSIDERS_RULE and not for_outsiders):
+            if not for_others or (turn.rank == Rank.AUTOMATIC_FOR_AN_OUTSIDER and not for_outsiders):
                 continue
             for_others -= 1
-        if turn.rank == Rank.OUTSIDERS_RULE:
+        if turn.rank == Rank.AUTOMATIC_FOR_AN_OUTSIDER:
             for_outsiders -= 1
         turns_of[turn.asker] += 1
         order[turn.thread_id] = (turn.rank, turns_of[turn.asker])
@@ -68,10 +77,10 @@ _NOW = bindparam("now", type_=Moment)
 
 
 _HAS_BEGUN = (tasks.c.state == TaskState.RUNNING) | (tasks.c.state == TaskState.READY)
-_IS_A_RULES = tasks.c.principal == PrincipalKind.RULE
+_IS_AUTOMATIC = is_automatic(tasks)
 _RANK = case(
-    (_IS_A_RULES & (tasks.c.role == Role.MEMBER), Rank.MEMBERS_RULE.value),
-    (_IS_A_RULES, Rank.OUTSIDERS_RULE.value),
+    (_IS_AUTOMATIC & (tasks.c.role == Role.MEMBER), Rank.AUTOMATIC_FOR_A_MEMBER.value),
+    (_IS_AUTOMATIC, Rank.AUTOMATIC_FOR_AN_OUTSIDER.value),
     (tasks.c.role == Role.VISITOR, Rank.VISITOR.value),
     else_=Rank.MEMBER.value,
 )
@@ -86,10 +95,10 @@ def _may_go_next() -> Condition:
         other.c.due_at > _NOW,
         other.c.state != TaskState.DEFERRED,
         ~tasks.c.urgent | other.c.outage_since.is_(None),
-        _IS_A_RULES | (other.c.principal != PrincipalKind.RULE),  # A person never waits while a rule does.
+        _IS_AUTOMATIC | ~is_automatic(other),  # A person never waits while automatic work does.
     )
-    # A comment's question becomes serial once its commands have run, and keeps its place until then.
-    has_commands_first = select(other.c.id).where(
+    # A task that holds a question turns serial once its first part has run, and keeps its place until then.
+    turns_serial = select(other.c.id).where(
         other.c.thread_id == tasks.c.thread_id,
         ~other.c.serial,
         other.c.due_at.is_not(None),
@@ -105,7 +114,7 @@ def _may_go_next() -> Condition:
         events.c.created_at <= tasks.c.asked_at,
     )
     is_due = tasks.c.serial & (tasks.c.due_at <= _NOW)
-    return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~(undecided.exists() | has_commands_first.exists()))
+    return is_due & ~must_wait.exists() & (_HAS_BEGUN | ~(undecided.exists() | turns_serial.exists()))
 
 
 # The ids are chosen first, so that a long backlog is not sorted with all its text.
@@ -113,7 +122,7 @@ _NEXT_EVENTS = select(events.c.id).where(events.c.thread_id == THREAD, events.c.
 _UNDECIDED = events_where(events.c.id.in_(_NEXT_EVENTS.order_by(*AS_WRITTEN).limit(_AT_ONCE).correlate(None)))
 _IMMEDIATE = tasks_where(tasks.c.thread_id == THREAD, ~tasks.c.serial, tasks.c.due_at <= _NOW).limit(_AT_ONCE)
 _MAY_GO_NEXT = select(tasks).where(tasks.c.thread_id == THREAD, _may_go_next())
-_NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, _IS_A_RULES, *AS_ASKED).limit(1)
+_NEXT_SERIAL = _MAY_GO_NEXT.order_by(~_HAS_BEGUN, _IS_AUTOMATIC, *AS_ASKED).limit(1)
 _SCHEDULED = {events: events.c.due_at.is_not(None), tasks: tasks.c.due_at.is_not(None), effects: UNDER_WAY}
 _CHANGED_LATER = {
     t: select(t.c.id, t.c.due_at, t.c.moved_at).where(is_open, t.c.due_at > _NOW, t.c.moved_at > _NOW)
@@ -122,15 +131,15 @@ _CHANGED_LATER = {
 
 
 class Queue(Queries):
-    def __init__(self, database: Database, rules_at_once: int = 1) -> None:
-        """`rules_at_once` keeps rules and visitors from taking all the places in which turns run."""
+    def __init__(self, database: Database, places_for_others: int = 1) -> None:
+        """`places_for_others` is how many turns that no member asked for may run at once."""
         super().__init__(database)
-        self._rules_at_once = rules_at_once
+        self._places_for_others = places_for_others
 
     @reads
     def due(self, db: Connection, scope: Scope) -> list[Job]:
         """Returns the jobs that have something to do, the oldest first, and turns in a fair order."""
-        return _due_jobs(db, scope, self._rules_at_once)
+        return _due_jobs(db, scope, self._places_for_others)
 
     @reads
     def undecided(self, db: Connection, thread_id: int) -> list[Event]:
@@ -149,7 +158,7 @@ class Queue(Queries):
 
     @reads
     def next_write(self, db: Connection, thread_id: int) -> Effect | None:
-        """A thread's approved writes go out in order, since one can build on another."""
+        """Returns a thread's next queued write if it is due. They go in order, since one can need another."""
         in_thread = effects.c.thread_id == (thread_id or None)
         head = next(
             iter(in_sending_order(rows.find_effects(db, UNDER_WAY, effects.c.queued, in_thread))), None
@@ -163,7 +172,7 @@ class Queue(Queries):
         Both are read at one moment. Apart, a write could end between the two, and the next be missed.
         """
         writing = (effects.c.state == EffectState.SENDING, effects.c.outcome.is_(None), *_queued(scope))
-        return bool(_due_jobs(db, scope, self._rules_at_once)) or rows.has_row(db, effects, *writing)
+        return bool(_due_jobs(db, scope, self._places_for_others)) or rows.has_row(db, effects, *writing)
 
     async def follow_clock(self) -> None:
         """If the clock was set back, gives whatever waits the same wait by the new clock."""
@@ -181,14 +190,14 @@ def _from_the_future(db: Connection, table: Table) -> list[rows.AnyRow]:
     return list(db.execute(_CHANGED_LATER[table], {"now": now() + _CLOCKS_DIFFER_BY}))
 
 
-def _due_jobs(db: Connection, scope: Scope, rules_at_once: int) -> list[Job]:
+def _due_jobs(db: Connection, scope: Scope, places_for_others: int) -> list[Job]:
     if get_fact(db, PAUSED):
         return []
     jobs, going_first = [], tuple(kind.KIND for kind in effect_kinds(db) if kind.GOES_FIRST)
     for stage in scope.stages:
         found = db.execute(_due(stage, scope, going_first), {"now": now()}).all()
         if stage is Stage.ANSWER:
-            threads = in_fair_order([DueTurn(*row) for row in found], rules_at_once)
+            threads = in_fair_order([DueTurn(*row) for row in found], places_for_others)
         else:
             threads = [row.thread_id for row in found]
         jobs += [Job(thread_id or NO_THREAD, stage) for thread_id in threads]
@@ -235,7 +244,10 @@ def _queued(scope: Scope) -> list[Condition]:
 
 def within(table: Table, scope: Scope) -> list[Condition]:
     """Selects the events or the tasks that a scope covers."""
-    in_thread = [] if scope.thread_id is None else [table.c.thread_id == scope.thread_id]
-    # Bare, the column would lure SQLite to the index of all events.
-    stored_at = func.coalesce(table.c.stored_at, None)
-    return in_thread + ([] if scope.up_to is None else [stored_at <= scope.up_to])
+    conditions = []
+    if scope.thread_id is not None:
+        conditions.append(table.c.thread_id == scope.thread_id)
+    if scope.up_to is not None:
+        # Bare, the column would lure SQLite to the index of all events.
+        conditions.append(func.coalesce(table.c.stored_at, None) <= scope.up_to)
+    return conditions

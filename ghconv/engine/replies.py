@@ -14,7 +14,7 @@ from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import Reply
-from ghconv.engine.tasks import Draft
+from ghconv.engine.tasks import FinalComment
 from ghconv.github.forges import forge_at
 from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings
@@ -41,7 +41,7 @@ class Composer:
     show_approvals: Callable[[Sequence[Effect], str, int], tuple[str, list[str]]]
     """Takes approvals, the bot's name and the room. Returns their text, and the ids of those shown whole."""
 
-    async def reply(self, task: Task, done: Done) -> Draft | None:
+    async def reply(self, task: Task, done: Done) -> FinalComment | None:
         """Puts the answer between code's own words: the report, and what waits for approval."""
         report = task.work.report if done.report is None else done.report
         if done.then or not (report or done.answer):
@@ -49,14 +49,15 @@ class Composer:
         waiting, name = await self.effects.waiting(task.thread_id), await self.bot.name()
         settings = self.live.for_repo(task.thread.repo.name)
 
-        def write() -> Draft:
+        def write() -> FinalComment:
             # Only code names an approval, so the model cannot pass one off as something else.
             answer = conceal(done.answer, [effect.id for effect in waiting])
             text = "\n\n".join(filter(None, [report, answer]))
             own = [effect for effect in waiting if effect.key.startswith(f"{task.key}:")]
             room = settings.max_comment_length - MARKER_LENGTH
             evidence = within(done.evidence, room // 2)
-            room -= len(evidence) + 2 * bool(evidence)
+            if evidence:
+                room -= len(evidence) + 2
             approvals, shown = self.show_approvals(own, name, room)
             body = fit(
                 text,
@@ -72,11 +73,11 @@ class Composer:
             reply = _comment(
                 task, done.purpose, whole, only_if_private=bool(done.provenance.private), adds_to=adds_to
             )
-            return Draft(reply, shown)
+            return FinalComment(reply, shown)
 
         return await off_loop(write)
 
-    async def notice(self, task: Task, why: str) -> Draft:
+    async def notice(self, task: Task, why: str) -> FinalComment:
         """Says that a task has failed, and names what it did first, so that nobody asks for that again."""
         set_off = await self.effects.set_off_by(task)
         asked = {effect.id: effect for effect in (*await self.effects.asked_by(task), *set_off)}.values()
@@ -94,7 +95,7 @@ class Composer:
         except Exception:  # The fault can be in this very code, so the plain apology must do.
             log.exception("unexpected error")
             draft = None
-        return draft or Draft(apology(task, Purpose.NOTICE, why))
+        return draft or FinalComment(apology(task, Purpose.NOTICE, why))
 
 
 def report_on(effect: Effect) -> str | None:

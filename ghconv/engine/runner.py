@@ -50,7 +50,7 @@ class Runner:
     follow_renames: Callable[[Repo], Awaitable[None]]
     """Makes sure that the settings in force are those of this repository, whatever it is called by now."""
     handlers: Mapping[str, Handler]
-    """There is one for each kind of work."""
+    """The handler of each kind of work."""
     _preparing: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PREPARING_AT_ONCE))
 
     async def advance(self, job: Job) -> None:
@@ -96,7 +96,12 @@ class Runner:
         """Runs a task at once unless it is serial and waits for the stage ANSWER. Then a person gets 👀."""
         if not task.work.serial:
             task = await self._run(task)
-        if task.work.serial and task.state is TaskState.QUEUED and task.event and not task.principal.rule:
+        if (
+            task.work.serial
+            and task.state is TaskState.QUEUED
+            and task.event
+            and not task.principal.is_automatic
+        ):
             await self.outbox.acknowledge(task.event.message)
 
     async def _run(self, task: Task) -> Task:
@@ -145,7 +150,7 @@ class Runner:
         return await self.tasks.wait(task, retry)
 
     async def _had_a_notice(self, task: Task) -> bool:
-        """A task that the operator retries gets no second notice, so its asker is promised nothing either."""
+        """Says whether its asker was told of a failure. A retry then posts no notice and no promise."""
         return await self.effects.exists(Purpose.NOTICE.key(task.key))
 
     async def _fail(self, task: Task, failed: Failed) -> Task:
@@ -172,9 +177,9 @@ class Runner:
 
 
 def _may_be_notified(task: Task) -> bool:
-    """Whoever may not ask can cause no comment but their own refusal, and nobody waits for a rule."""
+    """Says whether a task may apologise. Nobody waits for automatic work, and a stranger is owed nothing."""
     role = task.principal.role
-    return not task.principal.rule and (role is None or role.may_ask)
+    return not task.principal.is_automatic and (role is None or role.may_ask)
 
 
 def _logging_about(thread: Thread, key: str) -> AbstractContextManager[None]:

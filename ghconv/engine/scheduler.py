@@ -1,4 +1,4 @@
-"""Takes the file lock that says which process on this machine does the work."""
+"""Schedules work on one machine: the process that holds the state folder's lock does all of it."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from ghconv.places import Places
 
 
 def worker_lock(state_dir: Path, name: str = "scheduler") -> FileLock:
-    """Taking it raises `Timeout` at once if another process holds it."""
+    """Returns the lock of the process that does the work. Taking it raises `Timeout` if another has it."""
     path = state_dir / f"{name}.lock"
     try:
         os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
@@ -57,6 +57,8 @@ class Scheduler(Protocol):
 
 
 class Alarm:
+    """Lets a loop rest until it is rung, or until it is time to look at the store again."""
+
     def __init__(self) -> None:
         self._rung = asyncio.Event()
 
@@ -89,7 +91,7 @@ class LocalScheduler:
         self._crowded_until = 0.0
 
     def wake(self, arriving: int = 0) -> None:
-        """`arriving` is how many deliveries are waiting for the store."""
+        """Has the queue looked at soon. `arriving` is how many deliveries are waiting for the store."""
         if arriving >= _CROWD:
             self._crowded_until = time.monotonic() + _CROWD_LASTS_SECONDS
         self._alarm.ring()

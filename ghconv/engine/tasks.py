@@ -6,14 +6,14 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import tasks_where, to_task, update_row, update_rows
+from ghconv.db.rows import is_automatic, tasks_where, to_task, update_row, update_rows
 from ghconv.db.tables import effects, tasks, threads, turns
 from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, Purpose
 from ghconv.domain.errors import InterruptedTooOftenError
 from ghconv.domain.events import Event, Source, Tries
-from ghconv.domain.people import Principal, PrincipalKind
+from ghconv.domain.people import Principal
 from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, add_reply, withdraw_unsent
@@ -25,8 +25,8 @@ _WITH_KEY = tasks_where(tasks.c.key == bindparam("key"))
 _ADD = tasks.insert().returning(tasks)
 
 
-class Draft(NamedTuple):
-    """A comment that is ready to be stored."""
+class FinalComment(NamedTuple):
+    """The reply or the notice that ends a task, before it is stored."""
 
     reply: NewEffect
     shown: Collection[str] = ()
@@ -67,10 +67,9 @@ class Tasks(Queries):
         return task_with_key(db, key)
 
     @reads
-    def are_all_rules(self, db: Connection, event: Event) -> bool:
-        """Returns whether an event has led to tasks of rules, and to no other."""
-        principals = db.scalars(select(tasks.c.principal).where(tasks.c.event_id == event.id))
-        return set(principals) == {PrincipalKind.RULE}
+    def are_all_automatic(self, db: Connection, event: Event) -> bool:
+        """Returns whether an event has led to automatic tasks, and to no other."""
+        return set(db.scalars(select(is_automatic(tasks)).where(tasks.c.event_id == event.id))) == {True}
 
     @reads
     def check_version(self, db: Connection, task: Task) -> None:
@@ -79,17 +78,19 @@ class Tasks(Queries):
     @writes
     def begin(self, db: Connection, task: Task, save: Callable[[Connection], None] | None) -> Task:
         """Counts an attempt before it runs, so that one which kills the process counts too."""
-        goes_on = task.state is TaskState.RUNNING and not task.was_cut_short  # It waited after a failure.
-        attempts, crashes = task.attempts + (not goes_on), task.crashes + task.was_cut_short
+        crashes = task.crashes + 1 if task.was_cut_short else task.crashes
         if crashes >= MOST_CRASHES:
             raise InterruptedTooOftenError(f"{MOST_CRASHES} attempts ended with the process.")
         if save:
             save(db)
-        detail = "it goes on" if goes_on else f"attempt {attempts}"
+        if task.state is TaskState.RUNNING and not task.was_cut_short:  # It has waited after a failure.
+            attempts, detail = task.attempts, "it goes on"
+        else:
+            attempts, detail = task.attempts + 1, f"attempt {task.attempts + 1}"
         return move_task(db, task, TaskState.RUNNING, detail, attempts=attempts, crashes=crashes, error=None)
 
     @writes
-    def finish(self, db: Connection, task: Task, done: Done, draft: Draft | None) -> Task:
+    def finish(self, db: Connection, task: Task, done: Done, draft: FinalComment | None) -> Task:
         """Stores a handler's results together with its reply. After this, that handler never runs again."""
         if done.then:
             fresh = {"tries": Tries(), "error": None}
@@ -108,18 +109,21 @@ class Tasks(Queries):
     def wait(self, db: Connection, task: Task, retry: RetryAt) -> Task:
         """Gives a task its next due time. One whose attempt has failed goes on later where it left off."""
         error = retry.why if retry.is_failure else None
-        state: TaskState = task.state if task.state is TaskState.RUNNING and error else TaskState.QUEUED
         if retry.defers:
             state = TaskState.DEFERRED
         elif task.state is TaskState.READY:
-            state = task.state
+            state = TaskState.READY
             if task.reply_key == Purpose.NOTICE.key(task.key):
                 error = task.error  # It keeps the error that its notice is about.
+        elif task.state is TaskState.RUNNING and error:
+            state = TaskState.RUNNING
+        else:
+            state = TaskState.QUEUED
         tries = retry.tries or task.tries
         return move_task(db, task, state, retry.why, due_at=retry.at, tries=tries, error=error)
 
     @writes
-    def fail(self, db: Connection, task: Task, failed: Failed, notice: Draft | None) -> Task:
+    def fail(self, db: Connection, task: Task, failed: Failed, notice: FinalComment | None) -> Task:
         """Ends a task, once its notice is out. One that fails again after a retry gets no second notice."""
         why = failed.detail
         if notice and _add_final_comment(db, task, notice):
@@ -165,7 +169,7 @@ def _add(db: Connection, key: str, work: Work, principal: Principal, origin: Map
     return to_task(db, db.execute(_ADD, {"key": key, **work_row(work), **who, **origin, **schedule}).one())
 
 
-def _add_final_comment(db: Connection, task: Task, draft: Draft) -> bool:
+def _add_final_comment(db: Connection, task: Task, draft: FinalComment) -> bool:
     """Stores the comment that ends a task. Returns false if that one was posted before."""
     withdraw_unsent(db, task)
     is_new = add_reply(db, task, draft.reply, replacing_failed=True).state is EffectState.READY

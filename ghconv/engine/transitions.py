@@ -33,13 +33,13 @@ def move_event(db: Connection, event: Event, state: EventState, detail: str, **c
     moved = replace(event, state=state, **changes)
     verdict, body = moved.verdict, moved.message.body
     columns = {
-        "action": verdict and verdict.action,
-        "reason": verdict and verdict.reason,
+        "action": verdict.action if verdict else None,
+        "reason": verdict.reason if verdict else None,
         "role": moved.role,
         "error": moved.error,
-        # Otherwise a holder who read it before an edit would bring the old text back.
-        **({"body": body} if body != event.message.body else {}),
     }
+    if body != event.message.body:  # Otherwise a holder who read it before an edit would bring back old text.
+        columns["body"] = body
     moved = _save(db, moved, columns)
     _add_step(db, "event_id", event, state, detail)
     return moved

@@ -9,10 +9,9 @@ from enum import StrEnum
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import Condition, update_rows
+from ghconv.db.rows import Condition, update_rows, upsert
 from ghconv.db.tables import cursors, discussion_cursors, events, heads, repos, threads
 from ghconv.db.threads import name_repos
-from ghconv.db.upsert import upsert
 from ghconv.domain.threads import Repo, Thread
 
 

@@ -31,7 +31,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import withdraw_unsent
 from ghconv.engine.events import Arrival, append_all, reopen_event, without_secrets
-from ghconv.engine.notices import tell_thread
+from ghconv.engine.posts import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
 from ghconv.text.marker import marker_for, marker_in

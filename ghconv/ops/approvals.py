@@ -5,7 +5,7 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.tasks import NO_THREAD, Scope, Stage
 from ghconv.engine.effects import Effects
 from ghconv.features.approvals.commands import honour_denials
-from ghconv.features.approvals.deciding import Approvals
+from ghconv.features.approvals.decisions import Approvals
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings

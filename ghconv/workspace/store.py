@@ -10,9 +10,8 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import find_effects, to_value, update_rows
+from ghconv.db.rows import find_effects, to_value, update_rows, upsert
 from ghconv.db.tables import effects, work_trees
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.runs import Trail

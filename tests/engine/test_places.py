@@ -54,7 +54,7 @@ def test_visitors_leave_places_for_a_member(team):
     assert asked == ["@helper think", "@helper hello"]
 
 
-MEMBER, MEMBERS_RULE, VISITOR, OUTSIDERS_RULE = Rank
+MEMBER, AUTOMATIC_FOR_A_MEMBER, VISITOR, AUTOMATIC_FOR_AN_OUTSIDER = Rank
 
 
 @pytest.mark.parametrize(
@@ -63,12 +63,16 @@ MEMBER, MEMBERS_RULE, VISITOR, OUTSIDERS_RULE = Rank
         pytest.param(
             [(1, MEMBER, "a"), (2, MEMBER, "a"), (3, MEMBER, "b")], [1, 3, 2], id="members take turns"
         ),
-        pytest.param([(1, VISITOR, "v"), (2, MEMBERS_RULE, "r"), (3, MEMBER, "a")], [3, 2, 1], id="by rank"),
+        pytest.param(
+            [(1, VISITOR, "v"), (2, AUTOMATIC_FOR_A_MEMBER, "r"), (3, MEMBER, "a")], [3, 2, 1], id="by rank"
+        ),
         pytest.param([(n, VISITOR, "v") for n in (1, 2, 3)], [1, 2], id="visitors get the others' share"),
-        pytest.param([(n, OUTSIDERS_RULE, "r") for n in (1, 2)], [1], id="outsiders' rules get half of it"),
+        pytest.param(
+            [(n, AUTOMATIC_FOR_AN_OUTSIDER, "r") for n in (1, 2)], [1], id="outsiders' rules get half of it"
+        ),
         pytest.param([(n, MEMBER, "a") for n in (1, 2, 3)], [1, 2, 3], id="members have no limit"),
         pytest.param(
-            [(1, OUTSIDERS_RULE, "r"), (2, OUTSIDERS_RULE, "r"), (2, MEMBER, "a")],
+            [(1, AUTOMATIC_FOR_AN_OUTSIDER, "r"), (2, AUTOMATIC_FOR_AN_OUTSIDER, "r"), (2, MEMBER, "a")],
             [2, 1],
             id="a member in the thread of a rule that waits",
         ),

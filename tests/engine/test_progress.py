@@ -93,7 +93,7 @@ def test_a_rule_shows_none(ruled):
 @pytest.mark.sqlite_only
 def test_it_is_removed_although_the_process_that_showed_it_was_killed(team):
     """In the child, a second stands for the minute."""
-    hurried = "import ghconv.engine.progress as p, ghconv.cli.main as m; p.SHOWN_AFTER /= 60; m.main()"
+    hurried = "import ghconv.engine.claim as p, ghconv.cli.main as m; p.SHOWN_AFTER /= 60; m.main()"
     team.model.script = lambda prompt: time.sleep(8) or "Too late."
     with team.start("serve", "--port", "0", command=[sys.executable, "-c", hurried]) as serve:
         team.say("alice", "@helper go")

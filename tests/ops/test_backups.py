@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from ghconv.db import schema
+from ghconv.db import migrations
 from ghconv.practice.model import call
 
 
@@ -73,13 +73,13 @@ def test_a_damaged_store_can_be_restored(team, tmp_path):
 
 def test_an_older_store_is_copied_before_it_is_migrated(team, tmp_path, monkeypatch):
     team.ask("alice", "@helper hello")
-    older, folder = schema.REVISIONS[-1], shutil.copytree(schema._MIGRATIONS, tmp_path / "migrations")
+    older, folder = migrations.REVISIONS[-1], shutil.copytree(migrations._MIGRATIONS, tmp_path / "migrations")
     step = "def upgrade():\n    op.execute('CREATE TABLE later (x)')\n"
     (folder / "versions/9000_later.py").write_text(
         f"from alembic import op\nrevision, down_revision = '9000', {older!r}\n{step}"
     )
-    monkeypatch.setattr(schema, "_MIGRATIONS", folder)
-    monkeypatch.setattr(schema, "REVISIONS", [*schema.REVISIONS, "9000"])
+    monkeypatch.setattr(migrations, "_MIGRATIONS", folder)
+    monkeypatch.setattr(migrations, "REVISIONS", [*migrations.REVISIONS, "9000"])
     assert team.verdicts() == ["answer"]
     for name, revision in (("ghconv.db", "9000"), (f"ghconv.db.{older}.bak", older)):
         with closing(sqlite3.connect(team.state / name)) as db:

@@ -1,4 +1,7 @@
-"""Defines the workflows. A history holds a thread's id, a stage and yes-or-no answers, and never text."""
+"""Defines ghconv's workflows and names in a Temporal namespace, and makes its calls there.
+
+A workflow's history holds a thread's id, a stage and yes-or-no answers, and never any text.
+"""
 
 import asyncio
 import logging
@@ -73,9 +76,11 @@ _TAKEN_WITHIN = timedelta(seconds=5)  # However many turns it is running.
 
 @dataclass(frozen=True)
 class Service:
+    """A connection to Temporal."""
+
     client: temporal.Client
     prefix: str
-    """It names the store, so that two bots can share a namespace."""
+    """Begins each of our names. It is made from the store's id, so that two bots can share a namespace."""
 
     @classmethod
     async def connect(cls, settings: Settings, facts: Facts, *, as_worker: bool = False) -> Self:

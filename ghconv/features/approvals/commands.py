@@ -10,7 +10,7 @@ from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.engine.effects import Effects
-from ghconv.features.approvals.deciding import (
+from ghconv.features.approvals.decisions import (
     Approvals,
     check_role_where_asked,
     check_still_shown,

@@ -8,7 +8,7 @@ from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, tool
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, PLAIN, as_text
-from ghconv.engine.notices import tell_thread
+from ghconv.engine.posts import tell_thread
 from ghconv.features.coding.open_tree import OpenTree, in_work_tree
 from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of

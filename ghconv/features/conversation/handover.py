@@ -8,9 +8,8 @@ from ghconv.agent.history import add_readings
 from ghconv.agent.summary import in_short
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
-from ghconv.db.rows import find_thread
+from ghconv.db.rows import find_thread, upsert
 from ghconv.db.tables import effects, note_readings, readings, threads, turns
-from ghconv.db.upsert import upsert
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task

@@ -36,8 +36,7 @@ from ghconv.db.tables import (
 from ghconv.domain.effects import Effect, Purpose
 from ghconv.domain.names import shown_name
 from ghconv.domain.tasks import TaskState
-from ghconv.engine.notices import tell_thread
-from ghconv.engine.posts import Reply
+from ghconv.engine.posts import Reply, tell_thread
 from ghconv.engine.transitions import give_up_effect, move_task
 from ghconv.features.forgetting.copies import Holder
 from ghconv.features.forgetting.patches import IsNew, masked_patch

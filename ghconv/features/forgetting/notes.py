@@ -18,8 +18,7 @@ from ghconv.db.tables import (
 )
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import TaskState
-from ghconv.engine.notices import tell_thread
-from ghconv.engine.posts import Reply
+from ghconv.engine.posts import Reply, tell_thread
 from ghconv.features.forgetting.erasure import Loss, erase_from_sessions
 from ghconv.features.forgetting.removal import has_lost_text, removed_from
 from ghconv.features.forgetting.sources import Reading, stored_parts, text_in, text_of_part

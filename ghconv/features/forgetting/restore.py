@@ -18,7 +18,7 @@ from ghconv.domain.messages import Kind, Message, comment_with_key
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
-from ghconv.engine.notices import tell_thread
+from ghconv.engine.posts import tell_thread
 from ghconv.features.forgetting.copies import Copies, holders_of
 from ghconv.features.forgetting.revisions import Revisions
 from ghconv.features.forgetting.sessions import Forgetting

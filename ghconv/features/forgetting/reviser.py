@@ -314,7 +314,9 @@ class Reviser:
         name = await self._access.bot.name()
         event = next(iter(await self._events.with_keys([current.key])), None)
         state = event.state if event else None
-        if event and await self._tasks.are_all_rules(event):  # What a rule said was no answer to a mention.
+        if event and await self._tasks.are_all_automatic(
+            event
+        ):  # What a rule said was no answer to a mention.
             state = EventState.NOTED if event.role and event.role.may_ask else EventState.IGNORED
         is_unanswered = state is EventState.NOTED or (added and state in (None, EventState.IGNORED))
         if not (is_unanswered and may_mention(current.text, name)):

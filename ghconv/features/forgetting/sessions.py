@@ -25,7 +25,7 @@ from ghconv.domain.events import Event, EventState
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import IS_WAITING
-from ghconv.engine.notices import tell_thread
+from ghconv.engine.posts import tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import check_version, move_event
 from ghconv.engine.upkeep import Progress

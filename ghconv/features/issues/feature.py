@@ -1,9 +1,33 @@
-"""Declares the tools and the commands for issues, and their writes."""
+"""Declares the tools for issues, their writes, and the commands `/close` and `/reopen`."""
 
+from functools import partial
+
+from ghconv.domain.discussions import ONLY_LABELS
+from ghconv.features.commands.invocation import Invocation
+from ghconv.features.commands.table import Audience, SlashCommand
 from ghconv.features.feature import Feature
 from ghconv.features.issues import labels, tools
-from ghconv.features.issues.commands import COMMANDS
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
+
+
+async def _set_state(state: str, call: Invocation) -> None:
+    thread = call.task.thread
+    if thread.is_discussion:
+        call.say(ONLY_LABELS)
+    else:
+        await call.write(IssueUpdate(repo=thread.ref.repo, number=thread.number, state=state))
+
+
+_COMMANDS = [
+    SlashCommand(
+        name="close",
+        run=partial(_set_state, "closed"),
+        does="Closes or reopens this thread",
+        usage=["/close", "/reopen"],
+        audience=Audience.ADMINS,
+    ),
+    SlashCommand(name="reopen", run=partial(_set_state, "open"), does="", audience=Audience.ADMINS),
+]
 
 FEATURE = Feature(
     tools=[
@@ -17,5 +41,5 @@ FEATURE = Feature(
         labels.github_label,
     ],
     effects=[NewIssue, NewComment, IssueUpdate],
-    commands=COMMANDS,
+    commands=_COMMANDS,
 )

@@ -1,14 +1,25 @@
-"""These tools list a repository's labels, and apply them."""
+"""The tools that list and apply labels, and the means to tell ghconv's own labelling from a person's."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from difflib import get_close_matches
 
+from sqlalchemy import Connection
+
+from ghconv.access.access import Access
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
+from ghconv.db.database import Database
+from ghconv.db.rows import IS_REPLY, find_effects
+from ghconv.db.tables import effects
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Label
+from ghconv.domain.messages import Message
 from ghconv.features.issues.effects import IssueUpdate
 from ghconv.github.arguments import invalid
+from ghconv.intake.admission import is_same_label
+
+_OWN_LABEL_WITHIN = timedelta(minutes=1)
 
 
 @tool(visitors_too=True)
@@ -60,3 +71,24 @@ def _as_spelled(names: Sequence[str], existing: Sequence[str]) -> tuple[str, ...
             hint = f"The nearest are: {', '.join(near)}" if near else "github_list_labels names them all"
             raise DeniedError(f"nothing was changed, since there is no label {name[:100]!r}. {hint}")
     return tuple(dict.fromkeys(spellings[name.casefold()] for name in names))
+
+
+async def is_own_label(database: Database, access: Access, added: Message, label: str) -> bool:
+    """Says whether ghconv added a label, so that it never sets itself off.
+
+    With a person's token, only the store can tell.
+    """
+    if await access.bot.is_own_account(added.author):
+        return True
+    is_the_owners = added.author.is_same(await access.github.me())
+    return is_the_owners and await database.read(lambda db: _we_added(db, added, label))
+
+
+def _we_added(db: Connection, message: Message, label: str) -> bool:
+    at, thread = message.created_at, message.thread
+    near = effects.c.sent_at.between(at - _OWN_LABEL_WITHIN, at + _OWN_LABEL_WITHIN)
+    for effect in find_effects(db, near, ~IS_REPLY):
+        added = effect.operation.labels_added_to(thread.number)
+        if effect.operation.repo == thread.repo.name and any(is_same_label(name, label) for name in added):
+            return True
+    return False

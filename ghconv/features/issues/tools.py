@@ -1,3 +1,5 @@
+"""The tools that read issues and their comments, and that open, comment on and update issues."""
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal

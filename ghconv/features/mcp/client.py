@@ -1,4 +1,4 @@
-"""Speaks to one server through the library `mcp`. It is slow to import, so that waits for a server."""
+"""Speaks to one server through the library `mcp`. That is slow to import, so it is loaded late."""
 
 import asyncio
 import contextvars
@@ -17,8 +17,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client import ClientSession, MCPMessage, SendNext, Transport
 from mcp.client.streamable_http import streamable_http_client
 
-from ghconv.domain.errors import McpError
-from ghconv.features.mcp.values import Listed, Response, flaw_of
+from ghconv.features.mcp.servers import Listed, McpError, Response, flaw_of
 from ghconv.settings.credentials import shared_ssl_context
 from ghconv.settings.mcp import McpServer
 from ghconv.settings.sources import settings_path
@@ -53,7 +52,7 @@ class Connection:
         self._scope.cancel()
 
     async def tools(self, seconds: float) -> list[Listed]:
-        """Waits so long for it to start, and as long again for its answer."""
+        """Lists its tools. It waits this long for the server to start, and as long again for the answer."""
         if not (await asyncio.wait([self._opened], timeout=seconds))[0]:
             raise McpError("it has not started in time", is_slow=True)
         found, cursor = list[Listed](), None
@@ -67,7 +66,7 @@ class Connection:
         return found
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
-        """Raises `McpError` if there is no answer, in which case the tool may have run or not."""
+        """Calls a tool. Raises `McpError` if there is no answer, in which case it may have run or not."""
         async with self._within(self.server.seconds) as client:
             try:
                 result = await client.call_tool(tool, arguments)
@@ -82,7 +81,7 @@ class Connection:
 
     @asynccontextmanager
     async def _within(self, seconds: float) -> AsyncIterator[Client]:
-        """What a server sends can make the library raise anything, and none of that is a fault of ours."""
+        """Limits a request's time, and turns any error into `McpError`: a server can cause all kinds."""
         if isinstance(client := self._opened.result(), McpError):
             raise client
         try:
@@ -116,14 +115,15 @@ class Connection:
             self._opened.set_result(McpError(cause, last_words=last_words))
 
     async def _count_nonsense(self, message: object) -> None:
-        """Reading a flood of it would take the processor from every turn."""
-        self._nonsense += isinstance(message, Exception)
+        """Closes a server that floods us with what is not MCP, since reading that would slow every turn."""
+        if isinstance(message, Exception):
+            self._nonsense += 1
         if self._nonsense > _MOST_NONSENSE:
             self.close()
 
 
 async def _mend_the_list(message: MCPMessage[ClientSession], call_next: SendNext) -> dict[str, Any]:
-    """The library refuses a whole list of tools for one that is not valid, so it is given only valid ones."""
+    """Makes each listed tool valid, since the library refuses a whole list for one that is not."""
     result = await call_next(message)
     if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
         return result
@@ -159,9 +159,10 @@ async def _transport(server: McpServer, errors: TextIO) -> AsyncIterator[Transpo
 
 
 def _process(server: McpServer) -> StdioServerParameters:
-    """The library adds only PATH, HOME and the like to `env`, so the server has none of our secrets.
+    """Describes a server's process.
 
-    It does not start in our working directory, where a cloned repository could stand in for its modules.
+    The library adds only PATH, HOME and the like to `env`, so the server has none of our secrets. It does not
+    start in our working directory, where a cloned repository could stand in for its modules.
     """
     program, *arguments = server.command
     folder = settings_path().parent

@@ -2,7 +2,7 @@
 
 from ghconv.access.permits import Permit
 from ghconv.features.feature import Feature
-from ghconv.features.mcp.sender import McpCall
+from ghconv.features.mcp.effects import McpCall
 from ghconv.features.mcp.servers import Servers, require_mcp_extra
 from ghconv.features.mcp.tools import McpTools, permits_of
 from ghconv.settings import Settings

@@ -1,15 +1,16 @@
 """Keeps one connection to each server. It is made when a turn first needs it, and again if it breaks."""
 
 import asyncio
+import json
 import time
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
-from ghconv.domain.errors import McpError, UsageError
-from ghconv.features.mcp.values import Listed
+from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer
 from ghconv.text.redaction import redact
@@ -22,6 +23,49 @@ log = structlog.get_logger()
 # These are seconds. A server goes on starting after a turn has stopped waiting for it.
 _USUAL_WAIT, _WAIT_FOR_A_SLOW_ONE = 20, 2
 _COUNTS_AS_SLOW = 600
+_LARGEST_SCHEMA = 20_000
+_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "not", "enum")
+
+
+class McpError(GhconvError):
+    """An MCP server gave no answer that can be used."""
+
+    def __init__(self, message: str, *, is_slow: bool = False, last_words: str = "") -> None:
+        super().__init__(message)
+        self.is_slow = is_slow
+        self.last_words = last_words
+        """The last line of a server that did not start. It can hold any secret, so it is not for the log."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A tool as its server lists it."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    flaw: str | None
+    """Why no model could be offered it, if none could."""
+
+
+def flaw_of(schema: object) -> str | None:
+    """Says why a tool with this schema cannot be offered, in words that are safe to post."""
+    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
+        return "its schema is not that of an object"
+    if keyword := next((each for each in _NOT_AT_THE_TOP if each in schema), None):
+        return f"its schema has {keyword} at the top, which models' vendors refuse"
+    kinds = {"properties": dict, "required": list, "$schema": str}
+    if not all(isinstance(schema[key], kind) for key, kind in kinds.items() if key in schema):
+        return "its schema is not valid"
+    return "its schema is too large" if len(json.dumps(schema)) > _LARGEST_SCHEMA else None
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a server has answered to a call."""
+
+    text: str
+    is_error: bool
 
 
 def require_mcp_extra() -> None:
@@ -30,7 +74,7 @@ def require_mcp_extra() -> None:
 
 
 def log_failure(event: str, name: str, error: McpError, settings: Settings) -> None:
-    """An error can hold a server's own words, so it goes to the log and never to a prompt or a post."""
+    """Logs an error, which can hold a server's own words and so never goes to a prompt or a post."""
     log.warning(f"{event}. See `ghconv doctor`", server=name, error=redact(str(error), settings.secrets()))
 
 

@@ -2,28 +2,61 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from typing import Any
+
+from sqlalchemy import Connection
 
 from ghconv.access.permits import Permit, denial
 from ghconv.access.provenance import PRIVATE_FROM_ELSEWHERE, Provenance
 from ghconv.agent.tags import cut, tag
 from ghconv.agent.tool import Classified, Result, Tool, Write
-from ghconv.agent.turn import Turn
+from ghconv.agent.turn import Turn, TurnState
+from ghconv.db.problems import clear_problem, set_problem
 from ghconv.domain.effects import effect_key
-from ghconv.domain.errors import DeniedError, McpError
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.people import Role
-from ghconv.features.mcp.missing_tools import MissingTools
-from ghconv.features.mcp.sender import McpCall
-from ghconv.features.mcp.servers import Servers, log_failure
-from ghconv.features.mcp.values import Listed
+from ghconv.features.mcp.effects import McpCall
+from ghconv.features.mcp.servers import Listed, McpError, Servers, log_failure
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name
 from ghconv.text.redaction import redact
 
 _LONGEST_DESCRIPTION = 2000
+_SHOWN_FOR = timedelta(days=1)  # Unless a turn has the tool again before that.
+
+
+@dataclass(frozen=True)
+class MissingTools(TurnState):
+    """The tools that a turn goes without, so that its reply and `status` can say so."""
+
+    offered: list[str] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Says for each missing tool, by name, why it is missing. The words are ours, so they can be posted."""
+
+    def add(self, tool: str, why: str) -> None:
+        self.reasons[tool] = why
+
+    async def after_answer(self, turn: Turn) -> str:
+        if self.offered or self.reasons:
+            await turn.database.write(self._record_for_status)
+        names_by_reason = defaultdict[str, list[str]](list)
+        for name, why in self.reasons.items():
+            names_by_reason[why].append(f"`{name}`")
+        return " ".join(
+            f"I answered without {', '.join(names)}, since {why}." for why, names in names_by_reason.items()
+        )
+
+    def _record_for_status(self, db: Connection) -> None:
+        for name in self.offered:
+            clear_problem(db, f"mcp:{name.lower()}")
+        for name, why in self.reasons.items():
+            detail = f"The agent went without it, since {why}. See `ghconv doctor` and the log."
+            set_problem(db, f"mcp:{name.lower()}", f"MCP tool {name}", detail, _SHOWN_FOR)
 
 
 def permits_of(settings: Settings) -> list[Permit]:
@@ -37,7 +70,7 @@ class McpTools:
     servers: Servers
 
     async def offer(self, turn: Turn) -> list[Tool]:
-        """A rule gets none. Nor does a visitor, whose request must not even start a server."""
+        """Returns a member's tools. A rule gets none, nor a visitor, who must not even start a server."""
         turn.keep(MissingTools())  # A chat keeps its states from one message to the next.
         role = turn.principal.role
         if not turn.settings.mcp or turn.principal.rule or not (role and role.trusted):
@@ -54,8 +87,10 @@ class McpTools:
         wanted = {
             tool: use != "read" for tool, use in server.tools.items() if _may_use(turn, name, tool, use)
         }
+        if not wanted:
+            return []
         try:
-            _, listed = await self.servers.reach(name, server) if wanted else (None, [])
+            _, listed = await self.servers.reach(name, server)
         except McpError as error:
             log_failure("an MCP server's tools are left out", name, error, turn.settings)
             for tool in wanted:
@@ -83,7 +118,7 @@ class McpTools:
         )
 
     async def _run(self, name: str, tool: str, turn: Turn, arguments: dict[str, Any]) -> Result:
-        """The settings and the repository are read again, since either can have changed during the turn."""
+        """Makes or asks for one call. The settings and the repository can have changed during the turn."""
         server, is_private = turn.settings.mcp.get(name), await _is_private(turn)
         if server is None or not (use := server.tools.get(tool.lower())):
             raise DeniedError("the settings no longer list it")
@@ -106,9 +141,9 @@ class McpTools:
             writes=use != "read",
             trusted=server.trusted,
         )
-        return Write(
-            call, waits_because="its server's settings say so" if use == "ask" else await _doubt(turn, call)
-        )
+        if use == "ask":
+            return Write(call, waits_because="its server's settings say so")
+        return Write(call, waits_because=await _doubt(turn, call))
 
     async def _read(
         self, turn: Turn, name: str, server: McpServer, tool: str, arguments: dict[str, Any]
@@ -134,7 +169,7 @@ def _may_use(turn: Turn, server: str, tool: str, use: str) -> bool:
 
 
 async def _is_private(turn: Turn) -> bool:
-    """A chat with no thread is the operator's alone."""
+    """Says whether a turn's place is private, as a chat with no thread is: only the operator sees it."""
     return turn.thread is None or (await turn.github.repo(turn.thread.repo.name)).private
 
 

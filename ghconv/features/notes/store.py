@@ -10,10 +10,9 @@ from sqlalchemy import Connection, select
 
 from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import UNSCRUBBED, set_fact
-from ghconv.db.rows import IS_A_NOTE, MOST_ROWS, Condition, to_value, update_rows
+from ghconv.db.rows import IS_A_NOTE, MOST_ROWS, Condition, to_value, update_rows, upsert
 from ghconv.db.tables import events, note_readings, notes, repos
 from ghconv.db.threads import name_repos
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect
 from ghconv.domain.tasks import Task

@@ -10,7 +10,7 @@ from ghconv.domain.events import Action, Event, Verdict
 from ghconv.domain.messages import Kind, Message, ReviewLabelAdded
 from ghconv.domain.people import PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Work
-from ghconv.features.issues.own_labels import is_own_label
+from ghconv.features.issues.labels import is_own_label
 from ghconv.features.reviews import KIND
 from ghconv.github.forges import forge_at
 from ghconv.intake.verdicts.decisions import screen

@@ -8,9 +8,8 @@ from sqlalchemy import Connection, Select, func, select
 
 from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import find_tasks
+from ghconv.db.rows import find_tasks, upsert
 from ghconv.db.tables import firings, spend, tasks
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.events import Event
 from ghconv.domain.messages import HEARD_TWICE_WITHIN, Message, On

@@ -26,7 +26,7 @@ from ghconv.domain.messages import (
 from ghconv.domain.people import GHOST, Person, PrincipalKind, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.engine.events import Events, heard_the_other_way
-from ghconv.features.issues.own_labels import is_own_label
+from ghconv.features.issues.labels import is_own_label
 from ghconv.intake.cursors import Heads
 from ghconv.text.marker import marker_in
 

@@ -10,9 +10,8 @@ from sqlalchemy import Connection, delete, select
 from ghconv.access.access import Access
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
-from ghconv.db.rows import update_rows
+from ghconv.db.rows import update_rows, upsert
 from ghconv.db.tables import rule_starts
-from ghconv.db.upsert import upsert
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.messages import Scheduled

@@ -4,9 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from difflib import get_close_matches
 
-from ghconv.domain.errors import GhconvError, McpError
-from ghconv.features.mcp.servers import Servers, require_mcp_extra
-from ghconv.features.mcp.values import Listed
+from ghconv.domain.errors import GhconvError
+from ghconv.features.mcp.servers import Listed, McpError, Servers, require_mcp_extra
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name

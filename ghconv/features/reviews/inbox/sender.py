@@ -6,9 +6,8 @@ from functools import partial
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.rows import find_thread, update_rows
+from ghconv.db.rows import find_thread, update_rows, upsert
 from ghconv.db.tables import inbox_issues
-from ghconv.db.upsert import upsert
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter

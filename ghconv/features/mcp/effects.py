@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ghconv.agent.tags import cut
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.domain.errors import DeniedError, McpError
+from ghconv.domain.errors import DeniedError, UnconfirmedError
 from ghconv.domain.operations import Mask
 from ghconv.engine.kinds import Answered, Sendable, SendContext
-from ghconv.features.mcp.servers import Servers, log_failure
+from ghconv.features.mcp.servers import McpError, Servers, log_failure
 from ghconv.github.fence import check_fence
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer
@@ -67,7 +67,7 @@ class McpCall(Sendable):
         await self._connect(context)
 
     async def send(self, effect: Effect, context: SendContext) -> Answered:
-        """Raises `DeniedError` if nothing can have been written, and `McpError` if that is not known."""
+        """Raises `DeniedError` if nothing was written, and `UnconfirmedError` if that is not known."""
         connection, server = await self._connect(context), f"the server {self.server}"
         await check_fence()
         try:
@@ -75,7 +75,7 @@ class McpCall(Sendable):
         except McpError as error:
             log_failure("an MCP call failed", self.server, error, context.live.current)
             if self.writes:
-                raise McpError(f"{server} did not confirm it, and it is not sent again") from None
+                raise UnconfirmedError(f"{server} did not confirm it, and it is not sent again") from None
             raise DeniedError(f"{server} gave no answer") from None
         result = cut(redact(response.text, context.live.current.secrets()), _LONGEST_RESULT)
         outcome = f"{server} answered with an error" if response.is_error else f"{server} answered"

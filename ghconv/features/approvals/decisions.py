@@ -1,4 +1,4 @@
-"""A person's decision on a write that waits. It is the same in a thread and in the terminal."""
+"""Checks and records a person's decision on a write that waits, in a thread or in the terminal."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import IS_WAITING, Effects, wake_command_of
 from ghconv.engine.transitions import check_version
-from ghconv.features.approvals.showing import as_markdown
+from ghconv.features.approvals.previews import as_markdown
 from ghconv.settings import Settings
 
 _NOT_HERE = "it can be approved only in the terminal"
@@ -40,16 +40,14 @@ class Approvals(Queries):
         if effect is None or not effect.waits_because or (command and effect.thread_id != command.thread_id):
             raise DeniedError(f"there is no approval {effect_id}" + (" in this thread" if command else ""))
         if approve and effect.state is EffectState.WAITING:
-            _check_rules(effect, settings, principal.role or Role.UNKNOWN)
+            check_may_approve(effect, settings, principal.role or Role.UNKNOWN)
             if command and not effect.shown:
                 raise DeniedError(f"{effect.id} was not shown here whole, so {_NOT_HERE}")
             _check_order(effect, await stored.waiting(effect.thread_id))
         has_decided = await self._record(effect, approve, principal.account.login, command)
         effect = await stored.get(effect_id) or effect
         if not has_decided:
-            state = effect.state if effect.state.settled else "approved"
-            why = f": {effect.outcome}" if effect.outcome and effect.state is not EffectState.DONE else ""
-            raise DeniedError(f"{effect.id} is {state} already{why}")
+            raise DeniedError(_decided_already(effect))
         return effect
 
     @writes
@@ -60,10 +58,10 @@ class Approvals(Queries):
 
     @writes
     def _record(self, db: Connection, effect: Effect, approve: bool, by: str, command: Task | None) -> bool:
-        """Returns whether this was the decision. Of two people at once, one makes it."""
+        """Records a decision, and returns whether it is the one that holds. Of two at once, one does."""
         if command:
             check_version(db, command)
-        decision: dict[str, Any] = {"decided_by": by, "decided_in": command and command.id}
+        decision: dict[str, Any] = {"decided_by": by, "decided_in": command.id if command else None}
         still_open = IS_WAITING & (effects.c.created_at > now() - APPROVALS_LAST)
         is_it = effects.c.id == effect.id
         if approve:
@@ -83,13 +81,13 @@ class Approvals(Queries):
 
 
 async def check_still_shown(effect: Effect, live: LiveThread, access: Access) -> None:
-    """People with write access can edit our comments, and an approval is of what our comment showed."""
+    """Raises if the comment that showed a write has changed, since anyone with write access can edit it."""
     if not await shown_together([effect], live, access):
         raise DeniedError(f"the comment that showed {effect.id} was edited or deleted, so {_NOT_HERE}")
 
 
 async def check_role_where_asked(effect: Effect, command: Task, access: Access) -> None:
-    """A waiting write follows a transferred thread, but only the old repository's members can approve it."""
+    """Raises if a write came along with a transferred thread, and its approver has no rights back there."""
     home = ThreadRef.parse(effect.thread).repo if effect.thread else command.thread.repo.name
     if home.lower() == command.thread.repo.name.lower():
         return
@@ -107,9 +105,11 @@ async def shown_together(
     approvals: Sequence[Effect], live: LiveThread, access: Access, *, before: Message | None = None
 ) -> bool:
     """Says whether one unedited comment of ours shows all of these whole, and came before a command."""
+    if not approvals:
+        return False
     blocks = [" ".join(as_markdown(effect.operation).split()) for effect in approvals]
     naming = (comment for comment in live.comments if all(effect.id in comment.body for effect in approvals))
-    for comment in naming if approvals else ():
+    for comment in naming:
         text = " ".join(comment.body.split())
         shows_them = all(block in text for block in blocks) and await access.bot.wrote(comment)
         is_earlier = before is None or _came_before(comment, before)
@@ -119,18 +119,23 @@ async def shown_together(
 
 
 def _came_before(comment: Message, command: Message) -> bool:
-    """GitHub's times count whole seconds. Its ids rise, but only among comments of one kind."""
+    """Orders two comments. GitHub's times count whole seconds, and its ids rise only within one kind."""
     if comment.created_at == command.created_at:
         return comment.kind is command.kind and comment.id < command.id
     return comment.created_at < command.created_at
+
+
+def _decided_already(effect: Effect) -> str:
+    told = f"{effect.id} is {effect.state if effect.state.settled else 'approved'} already"
+    return f"{told}: {effect.outcome}" if effect.outcome and effect.state is not EffectState.DONE else told
 
 
 def _permit_of(effect: Effect) -> permits.Permit:
     return permits.Permit(effect.tool, not effect.operation.only_reads, effect.admins_only)
 
 
-def _check_rules(effect: Effect, settings: Settings, role: Role) -> None:
-    """Only someone who could have asked for it may approve it, under the rules as they are now."""
+def check_may_approve(effect: Effect, settings: Settings, role: Role) -> None:
+    """Raises unless this role could ask for the write itself, under the settings as they are by now."""
     target = effect.operation.repo
     home = ThreadRef.parse(effect.thread).repo if effect.thread else target
     for repo in (home, target):
