@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ghconv.access.access import Access
-from ghconv.access.bot import Bot
-from ghconv.access.editors import Editors
-from ghconv.access.own_work import OwnWork
-from ghconv.access.roles import Identities, Roles
+from ghconv.access.provenance import OwnWork
+from ghconv.access.roles import Bot, Identities, Roles
+from ghconv.access.trust import Editors
 from ghconv.agent.gate import check_guardrails
 from ghconv.agent.tool import Tool
 from ghconv.db.cache import Cache

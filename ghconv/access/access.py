@@ -5,12 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ghconv.access import permits
-from ghconv.access.bot import Bot
-from ghconv.access.editors import Editors
-from ghconv.access.own_work import OwnWork
-from ghconv.access.roles import Roles
-from ghconv.access.rule_rights import settings_for
-from ghconv.access.trust import Trust
+from ghconv.access.provenance import OwnWork
+from ghconv.access.roles import Bot, Roles
+from ghconv.access.trust import Editors, Trust
 from ghconv.domain.errors import Code, DeniedError, GitHubError, NoSuchThreadError, if_found
 from ghconv.domain.issues import Issue
 from ghconv.domain.people import Principal, PrincipalKind, Role
@@ -22,6 +19,8 @@ from ghconv.settings.rules import Rule
 
 @dataclass(frozen=True)
 class Access:
+    """Holds what is needed to answer those questions, for the life of the process."""
+
     live: LiveSettings
     github: GitHub
     bot: Bot
@@ -64,7 +63,7 @@ class RepoAccess:
         settings = (
             self.access.live.for_repo(self.thread.repo.name) if self.thread else self.access.live.current
         )
-        return settings_for(self.principal, settings)
+        return permits.settings_for(self.principal, settings)
 
     @property
     def rule(self) -> Rule | None:
@@ -78,7 +77,7 @@ class RepoAccess:
         return self.thread is not None and self.thread.is_pull and self.is_home(repo)
 
     async def role(self, since: datetime | None = None) -> Role:
-        """With `since`, a role that was looked up before that moment does not count."""
+        """Returns the principal's role now. With `since`, a lookup from before that moment does not count."""
         if self.thread and not self.settings.allows(self.thread.repo.name):
             return Role.STRANGER
         if (name := self.principal.rule) and not self.settings.rule_named(name):
@@ -94,8 +93,10 @@ class RepoAccess:
         self, permit: permits.Permit, target: str | None = None, *, since: datetime | None = None
     ) -> None:
         """Raises unless both this repository's rules and those of the target allow the tool."""
-        role = await self.role(since)
-        for policy in (self.settings, *([self.access.live.for_repo(target)] if target else [])):
+        role, policies = await self.role(since), [self.settings]
+        if target:
+            policies.append(self.access.live.for_repo(target))
+        for policy in policies:
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
 
@@ -115,7 +116,7 @@ class RepoAccess:
     async def issue(self, repo: Repo, number: int | None) -> Issue:
         """Reads a thread, and refuses a transferred one, which would lead to another repository."""
         if number is None:
-            if self.thread is None or repo.id != self.thread.repo.id:
+            if self.thread is None or not self.is_home(repo):
                 raise arguments.invalid("Give the number of an issue or pull request.")
             number = self.thread.number
         ref = ThreadRef(repo.name, number, is_discussion=None)
@@ -134,7 +135,9 @@ class RepoAccess:
             raise DeniedError(f"{repo.name}#{number} was transferred to another repository")
         return issue
 
-    async def _permitted(self, name: str | None, may: Callable[..., bool], verb: str) -> Repo:
+    async def _permitted(
+        self, name: str | None, may: Callable[[Repo, Repo | None, Settings], bool], verb: str
+    ) -> Repo:
         name, home = self._named(name), await self.home()
         if permits.may_name(name, home, self.settings):
             with if_found():

@@ -27,7 +27,7 @@ _TRAILER = re.compile(
 
 
 def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> None:
-    """`pull` is the pull request in which the commit is asked for."""
+    """Raises unless a commit may go to this branch. `pull` is the pull request in which it is asked for."""
     if pull and pull.from_fork and branch == pull.head:
         raise DeniedError(
             "this pull request's branch is in a fork. Offer the change as a suggestion in your answer, or "
@@ -42,6 +42,7 @@ def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> 
 
 
 def check_path(path: str) -> None:
+    """Raises for a path that git or the forge's CI would take orders from."""
     # Some file systems ignore case, trailing dots and invisible characters, and know short names.
     names = [name.rstrip(". ").lower() for name in re.split(r"[/\\]", without_unseen(path))]
     if names[0] in _CI_FOLDERS or {".git", "git~1"} & set(names):

@@ -26,6 +26,7 @@ def escape_own_tags(text: str) -> str:
 
 
 def masked_lines(text: str, secrets: Collection[str]) -> set[str]:
+    """Returns the lines that hold a secret, or what looks like one."""
     masked = redact_lines(text, secrets)
     return set(text.split("\n")) - set(masked.split("\n")) if masked != text else set()
 
@@ -49,7 +50,8 @@ def mark_added(old: str, new: str, secrets: Collection[str], read: Collection[st
     """
     gained = sorted(set(lines_of(new)) - set(lines_of(old)))
     for meaning, pattern in _MARKS.items():
-        if not (marks := [*filter(None, map(pattern.search, gained))]):
+        marks = [mark for mark in map(pattern.search, gained) if mark]
+        if not marks:
             continue
         lost = (shown for line, shown in _altered_lines(old, secrets).items() if line not in new)
         is_lost = any(map(pattern.search, lost))
@@ -83,6 +85,7 @@ def why_not_rewritable(text: str, room: int, secrets: Collection[str]) -> str | 
 
 
 def is_numbered(text: str) -> bool:
+    """Says whether every line begins with its number, as the model is shown it."""
     numbers = [int(number) for number in re.findall(r"^(\d{1,7})\t", text, re.MULTILINE)]
     in_sequence = all(later == earlier + 1 for earlier, later in pairwise(numbers))
     return len(numbers) == len(lines_of(text)) > 0 and in_sequence

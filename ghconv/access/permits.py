@@ -1,10 +1,16 @@
-"""Decides what a turn may touch. `home` is the thread's repository, and a chat may have none."""
+"""Decides what a turn may touch, from the settings alone.
+
+`home` is the thread's repository, and a chat may have none. A rule has no more rights than its settings give
+it, whoever has set it off.
+"""
 
 from dataclasses import dataclass
 
-from ghconv.domain.people import Role
-from ghconv.domain.threads import Repo, matches
+from ghconv.domain.operations import Operation
+from ghconv.domain.people import Principal, Role
+from ghconv.domain.threads import Repo, Thread, matches
 from ghconv.settings import Policy, Settings
+from ghconv.settings.rules import Rule
 
 _ASK_BY_DEFAULT = ("github_commit", "github_create_pull_request")
 # With no guardrail of its own, a tool follows that of the one that does the same by other means.
@@ -15,6 +21,11 @@ _FOLLOWS = {
     "github_reply_to_review": "github_add_comment",
     "github_update_pull_request": "github_create_pull_request",
 }
+SHARE_OF_THE_DAY = 0.8
+"""A rule stops once this much of the day's budget is spent. The rest is for people who ask."""
+OUTSIDERS_SHARE = 0.5
+"""Work for whoever is not a member stops at this much of the day's budget, or of a rule's own."""
+OUTSIDERS_TOKENS = 200_000
 
 
 @dataclass(frozen=True)
@@ -38,8 +49,10 @@ def may_name(name: str, home: Repo | None, settings: Settings) -> bool:
 
 
 def may_read(target: Repo, home: Repo | None, settings: Settings) -> bool:
-    if home is None or target.id == home.id:
-        return home is not None or settings.allows(target.name)
+    if home is None:
+        return settings.allows(target.name)
+    if target.id == home.id:
+        return True
     if target.private:
         return home.private and is_shared(target.name, settings)
     return may_name(target.name, home, settings) and not home.is_more_open_than(target)
@@ -76,5 +89,32 @@ def reason_to_ask(tool: str, policy: Policy) -> str | None:
 
 
 def _guardrail(tool: str, policy: Policy) -> str:
-    default = "ask" if tool in _ASK_BY_DEFAULT else "allow"
-    return policy.guardrails.get(tool.lower()) or policy.guardrails.get(_FOLLOWS.get(tool, ""), default)
+    for name in (tool.lower(), _FOLLOWS.get(tool)):
+        if name in policy.guardrails:
+            return policy.guardrails[name]
+    return "ask" if tool in _ASK_BY_DEFAULT else "allow"
+
+
+def settings_for(principal: Principal, settings: Settings) -> Settings:
+    """Returns a repository's settings as they bind this principal. A rule's and a visitor's are narrower."""
+    is_for_an_outsider = principal.role is Role.VISITOR
+    if principal.rule is None and not is_for_an_outsider:
+        return settings
+    rule, budget = settings.rule_named(principal.rule), settings.budget
+    share = OUTSIDERS_SHARE if is_for_an_outsider else SHARE_OF_THE_DAY
+    limits = {"daily_tokens": int(budget.daily_tokens * share), "daily_usd": budget.daily_usd * share}
+    narrower: dict[str, object] = {}
+    if principal.rule and not (rule and rule.run):
+        narrower["sandbox"] = settings.sandbox.model_copy(update={"enabled": False})
+    if principal.serves_an_outsider:
+        limits["turn_tokens"] = min(budget.turn_tokens, OUTSIDERS_TOKENS)
+        limits["person_daily_usd"] = budget.person_daily_usd * OUTSIDERS_SHARE
+        narrower["shares"] = ()
+    return settings.model_copy(update=narrower | {"budget": budget.model_copy(update=limits)})
+
+
+def applies_listed_labels(operation: Operation, rule: Rule | None, thread: Thread | None) -> bool:
+    """Says whether a write does nothing but add labels that a rule lists, to the rule's own thread."""
+    if rule is None or thread is None or not operation.only_adds_labels_to(thread):
+        return False
+    return all(map(rule.lists, operation.labels_added_to(thread.number)))

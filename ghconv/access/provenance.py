@@ -1,4 +1,4 @@
-"""Says whose text a session has read, and what follows from that for its writes and its links.
+"""Says whose text a session has read, and what follows from that for its writes, links and branches.
 
 A session's provenance only grows, until the session is forgotten. It is stored before the model sees the text
 that adds to it, so a crash cannot lose it.
@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.rows import THREAD, update_row, update_rows
-from ghconv.db.tables import note_readings, notes, threads, turns
+from ghconv.db.database import Queries, reads, writes
+from ghconv.db.rows import THREAD, update_row, update_rows, upsert
+from ghconv.db.tables import note_readings, notes, own_work, threads, turns
 from ghconv.domain.threads import Repo, Thread
 
 
@@ -20,9 +21,9 @@ class Private(IntEnum):
 
     NOTHING = 0
     AT_HOME = 1
-    """It must not come out even if the thread's repository is made public, as a private note must not."""
+    """Text that must not come out even if the thread's repository is made public, such as a private note."""
     FROM_ELSEWHERE = 2
-    """It is from another private repository, or from a server that is not public."""
+    """Text from another private repository, or from a server that is not public."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class Provenance:
     """Names the first text that no member wrote."""
     private: Private = Private.NOTHING
     untrusted_tools: bool = False
-    """Says that tools were described by a server that is not trusted. No transcript keeps a description, so
-    this ends with the turn."""
+    """Says that an untrusted server has described tools. That ends with the turn, as the descriptions do."""
 
     def __or__(self, later: "Provenance") -> "Provenance":
         return Provenance(
@@ -107,3 +107,36 @@ def add_provenance(db: Connection, thread_id: int, read: Provenance) -> None:
 
 def clear_provenance(db: Connection, thread_id: int) -> None:
     update_row(db, threads, thread_id, outside=None, confidential=False)
+
+
+_WRITTEN_AFTER_OUTSIDE_TEXT = "what ghconv wrote after it had read outside text"
+_IS_STILL_INSIDE = ~own_work.c.outside
+
+
+class OwnWork(Queries):
+    """Remembers whether ghconv had read outside text when it made a branch or a text.
+
+    What it wrote after that may repeat anyone's words. This outlasts forgetting, as the branch itself does. A
+    branch is known by its name, and a pull request's text or a finding by its marker.
+    """
+
+    @writes
+    def note(self, db: Connection, repo: Repo, name: str, *, outside: bool) -> None:
+        row = {"repo_id": repo.id, "name": name, "outside": outside}
+        db.execute(upsert(db, own_work, "outside", where=_IS_STILL_INSIDE), row)
+
+    @reads
+    def is_inside(self, db: Connection, repo: Repo, name: str) -> bool:
+        """Says whether ghconv is known to have made it, and from members' text alone."""
+        return _was_outside(db, repo, name) is False
+
+    @reads
+    def why_outside(self, db: Connection, repo: Repo, branch: str) -> str | None:
+        """Says why a branch's code is outside text, if ghconv wrote to it after it had read some."""
+        return _WRITTEN_AFTER_OUTSIDE_TEXT if _was_outside(db, repo, branch) else None
+
+
+def _was_outside(db: Connection, repo: Repo, name: str) -> bool | None:
+    query = select(own_work.c.outside).where(own_work.c.repo_id == repo.id, own_work.c.name == name)
+    outside: bool | None = db.scalar(query)
+    return outside

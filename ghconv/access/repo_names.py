@@ -38,8 +38,8 @@ class RepoNames(Queries):
             self._live.learn(repo)
 
     async def load(self) -> None:
-        """Takes over the names that any process has stored."""
-        if known := await self._read_unless(self._live.known_names.stored):
+        """Gives the settings the names that any process has stored."""
+        if known := await self._names_if_changed(self._live.known_names.stored):
             self._live.use_names(known)
 
     async def recover_name(self, repo: Repo) -> bool:
@@ -67,7 +67,7 @@ class RepoNames(Queries):
         return bool(seen) and seen_at is not None and seen_at >= since
 
     async def _look_up(self, name: str) -> None:
-        """GitHub leads from an earlier name to the repository, until another one takes that name."""
+        """Stores which repository a name means. GitHub follows an earlier name until another one takes it."""
         try:
             repo = await self._github.repo(name)
         except GitHubError as error:
@@ -83,8 +83,8 @@ class RepoNames(Queries):
         add_repo_names(db, [(repo.id, written), (repo.id, repo.name)])
 
     @reads
-    def _read_unless(self, db: Connection, count: int) -> KnownNames | None:
-        """Returns the stored names, unless there are still so many. The store never loses one."""
+    def _names_if_changed(self, db: Connection, count: int) -> KnownNames | None:
+        """Returns the stored names, unless their number is still `count`. The store never loses one."""
         if db.scalar(_COUNT) == count:
             return None
         seen = db.execute(select(repo_names.c.repo_id, repo_names.c.lower_name)).all()

@@ -1,4 +1,4 @@
-"""Finds a person's role in a repository: the settings first, then GitHub."""
+"""Says who someone is: the bot itself, or a person with a role. The settings count first, then GitHub."""
 
 from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
@@ -10,15 +10,19 @@ from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import upsert
 from ghconv.db.tables import logins
 from ghconv.domain.errors import GitHubError
+from ghconv.domain.messages import Comment
 from ghconv.domain.people import GHOST, OPERATOR, Person, Role, Standing
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.settings import Policy
+from ghconv.text.marker import marker_in
 
 _VISITOR = Standing(Role.VISITOR, 'may ask, as allowed_senders has "*"')
 
 
 class Identities(Queries):
+    """Ties each login in the settings to the account that first had it, since a freed name can be taken."""
+
     @reads
     def pinned_ids(self, db: Connection) -> dict[str, int]:
         return {row.login: row.user_id for row in db.execute(select(logins))}
@@ -62,7 +66,7 @@ class Roles:
         self._cache = cache
 
     async def of(self, person: Person, repo: Repo, policy: Policy, since: datetime | None = None) -> Standing:
-        """With `since`, GitHub is asked again unless it has been asked after that moment."""
+        """Returns a person's role and its reason. With `since`, GitHub's older answers do not count."""
         if person == OPERATOR:
             return Standing(Role.ADMIN, "is at the terminal")
         if person.is_bot or person == GHOST:
@@ -77,7 +81,7 @@ class Roles:
         return standing
 
     async def _listed_logins_of(self, person: Person, policy: Policy) -> list[str]:
-        """Returns the logins pinned to this account. They are pinned since a freed name can be taken."""
+        """Returns the logins that are pinned to this account, with its present one first."""
         if not policy.listed_logins:
             return []
         pinned_ids, login = await self._identities.pinned_ids(), person.login.lower()
@@ -127,7 +131,36 @@ class Roles:
             standing = await look_up()
         except GitHubError as error:
             standing = Standing(Role.UNKNOWN, f"could not be looked up: {error}")
-            if self._cache.standing(question):  # It stays, for the questions that may rest on it.
+            if self._cache.standing(question):  # An older answer stays, for checks that can use it.
                 return standing
         self._cache.keep_standing(question, standing)
         return standing
+
+
+class Bot:
+    """Knows the bot's name, and which comments are its own."""
+
+    def __init__(self, handle: str | None, github: GitHub) -> None:
+        self.known_name = handle.removesuffix("[bot]") if handle else None
+        """An App's name is None until it is learnt from GitHub."""
+        self._github = github
+
+    async def name(self) -> str:
+        """Returns what follows the @. For an App it is the slug, which `slug[bot]` begins with too."""
+        if not self.known_name:
+            self.known_name = (await self._github.me()).login.removesuffix("[bot]")
+        return self.known_name
+
+    async def is_own_account(self, person: Person) -> bool:
+        """Says whether an account is only the bot's. With a person's token, ghconv has none."""
+        me = await self._github.me()
+        return person.is_called(me.login) and (me.is_bot or me.is_called(await self.name()))
+
+    async def wrote(self, comment: Comment) -> bool:
+        """Says whether a comment is the bot's. If the handle is the token's login, all its comments are.
+
+        Otherwise the account is a person's, and only what carries a marker is ours.
+        """
+        if not comment.author.is_called(await self.name()) and marker_in(comment.body) is None:
+            return False
+        return comment.author.is_same(await self._github.me())

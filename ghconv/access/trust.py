@@ -1,25 +1,110 @@
-"""Tells outside text from what members wrote. Each answer is the reason, or `None` for a member's."""
+"""Tells outside text from what members wrote, by a text's author, its editors and what it quotes.
 
+Each answer is the reason why a text is outside text, or `None` for a member's.
+"""
+
+import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ghconv.access.bot import Bot
-from ghconv.access.editors import Editors, other_editor
-from ghconv.access.own_work import OwnWork
-from ghconv.access.roles import Roles
-from ghconv.domain.messages import Comment, Kind, Message
-from ghconv.domain.people import Person, Role
+import structlog
+from sqlalchemy import Connection, bindparam, select
+
+from ghconv.access.provenance import OwnWork
+from ghconv.access.roles import Bot, Roles
+from ghconv.db.database import Database, Queries, reads
+from ghconv.db.tables import events, threads
+from ghconv.domain.errors import GitHubError
+from ghconv.domain.messages import Comment, Kind, Message, text_digest, text_key
+from ghconv.domain.people import GHOST, Person, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import ClassifiedText
-from ghconv.domain.threads import Repo
+from ghconv.domain.threads import Repo, Thread
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop, yielding
 from ghconv.settings import Policy
 from ghconv.text.marker import marker_in, markers_in
 from ghconv.text.own_words import quote_others, quoted_lines
 
+log = structlog.get_logger()
+
+_TIMEOUT_SECONDS = 5  # Asking for editors takes GraphQL, which must not hold up what REST can do.
+_NEWS = (
+    select(events.c.github_id, events.c.revision, events.c.author_login)
+    .join_from(events, threads)
+    .where(threads.c.repo_id == bindparam("repo"), threads.c.number == bindparam("number"))
+    .where(events.c.revision.is_not(None))
+)
 _MOST_LOOKUPS = 200  # Each can cost a request, and a thread can have thousands of strangers.
 _OWN_WORDS = "ghconv's own words from other work, which may repeat anyone's"
+
+
+@dataclass(frozen=True)
+class KnownEdit:
+    """Holds an edit or a deletion that has arrived as an event."""
+
+    editor: str
+    """The editor's login, or GHOST's if nobody is known."""
+    digest: str
+    retitled: bool
+
+
+class Editors(Queries):
+    """Finds out who has edited a text, since an edit must not gain its editor the author's role."""
+
+    def __init__(self, database: Database, github: GitHub) -> None:
+        super().__init__(database)
+        self._github = github
+
+    async def of(self, texts: Sequence[Message]) -> dict[str, set[str]]:
+        """Returns the editors of one thread's texts, by key. GHOST's login stands for an unknown one."""
+        if not texts:
+            return {}
+        thread = texts[0].thread
+        told: Mapping[str, set[str]] = {}
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                told = await self._github.editors(thread.repo.name, [t.node_id for t in texts if t.node_id])
+        except (GitHubError, TimeoutError) as error:
+            log.debug("GitHub does not tell who edited", error=str(error))
+        heard = await self.known_edits(thread)
+        return {text.key: editors_of(text, heard.get(text.key, ()), told) for text in texts}
+
+    @reads
+    def known_edits(self, db: Connection, thread: Thread) -> dict[str, list[KnownEdit]]:
+        """Returns the edits and deletions that have arrived as events, by the key of their text."""
+        found = defaultdict(list)
+        for row in db.execute(_NEWS, {"repo": thread.repo.id, "number": thread.number}):
+            key = text_key(row.revision["kind"], row.github_id, thread)
+            found[key].append(
+                KnownEdit(row.author_login, row.revision["digest"], row.revision.get("retitled", False))
+            )
+        return dict(found)
+
+
+def other_editor(text: Message, editors: set[str]) -> str | None:
+    """Names an editor other than the text's author, in words that fit a reason."""
+    other = min((login for login in editors if not text.author.is_called(login)), default=None)
+    return "someone unknown" if other == GHOST.login else other
+
+
+def editors_of(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set[str]]) -> set[str]:
+    """Returns a text's editors, from the edits that were `heard` of and those that GitHub has `told`."""
+    named = [edit for edit in heard if edit.editor != GHOST.login]
+    editors = {edit.editor for edit in named}
+    # GitHub keeps no history of a discussion's title, so a change that it cannot explain may be anyone's.
+    opens_a_discussion = text.kind is Kind.OPENED and text.thread.is_discussion
+    is_unexplained = not told.get(text.node_id) or any(edit.retitled for edit in heard)
+    if text.node_id in told and not (opens_a_discussion and is_unexplained):
+        return editors | told[text.node_id]
+    # Without GitHub's history, each version that was seen needs a webhook that names its editor.
+    current = {text_digest(text.text)} if heard or text.changed_at else set()
+    versions = {edit.digest for edit in heard} | current
+    editors |= told.get(text.node_id, set())
+    if versions - {edit.digest for edit in named}:
+        editors.add(GHOST.login)
+    return editors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +119,9 @@ class Trust:
     repo: Repo
     policy: Policy
     own_markers: Collection[str] = ()
-    """They mark this session's posts. What ghconv wrote elsewhere may repeat anyone's words."""
+    """The markers of this session's posts. What ghconv wrote elsewhere may repeat anyone's words."""
     known_roles: Mapping[str, Role | None] = field(default_factory=dict)
-    """It maps the key of a text to the role that its author had when it was heard."""
+    """Maps the key of a text to the role that its author had when it was heard."""
     _looked_up: dict[Person, Role] = field(default_factory=dict)
 
     async def classify(self, texts: Sequence[Message], among: Sequence[Comment] = ()) -> list[ClassifiedText]:
@@ -67,6 +152,7 @@ class Trust:
         return bool(markers)
 
     async def classify_code(self, pull: PullRequest) -> str | None:
+        """Judges a pull request's code by where its branch is, and by who has written to it."""
         if pull.from_fork:
             return "code from a fork"
         if outside := await self.own_work.why_outside(self.repo, pull.head):

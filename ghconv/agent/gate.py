@@ -12,9 +12,8 @@ from typing import Any, Self
 import structlog
 
 from ghconv import metrics
-from ghconv.access.permits import Permit, denial, reason_to_ask
+from ghconv.access.permits import Permit, applies_listed_labels, denial, reason_to_ask
 from ghconv.access.provenance import Provenance, why_write_waits
-from ghconv.access.rule_rights import applies_listed_labels
 from ghconv.agent.assignment import Assignment
 from ghconv.agent.calls import coerce_arguments
 from ghconv.agent.guidance import guidance_for_files_met

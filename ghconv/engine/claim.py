@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from sqlalchemy import Connection
 
-from ghconv.access.bot import Bot
+from ghconv.access.roles import Bot
 from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, SupersededError

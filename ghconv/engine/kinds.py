@@ -11,7 +11,7 @@ from ghconv.domain.operations import Operation
 from ghconv.settings import LiveSettings
 
 if TYPE_CHECKING:  # A command that only reads the store does without the HTTP client.
-    from ghconv.access.bot import Bot
+    from ghconv.access.roles import Bot
     from ghconv.github import GitHub
 
 

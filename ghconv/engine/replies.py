@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import structlog
 
-from ghconv.access.bot import Bot
 from ghconv.access.provenance import link_host
+from ghconv.access.roles import Bot
 from ghconv.domain.effects import Effect, EffectState, NewEffect, Purpose
 from ghconv.domain.errors import StoreError
 from ghconv.domain.people import PrincipalKind

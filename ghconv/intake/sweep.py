@@ -13,8 +13,8 @@ import msgspec
 import structlog
 
 from ghconv import metrics
-from ghconv.access.bot import Bot
 from ghconv.access.repo_names import RepoNames
+from ghconv.access.roles import Bot
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts

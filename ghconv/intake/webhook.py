@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import structlog
 
 from ghconv import metrics
-from ghconv.access.bot import Bot
+from ghconv.access.roles import Bot
 from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.domain.events import Delivery, ParsedPayload

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from ghconv.access.own_work import OwnWork
+from ghconv.access.provenance import OwnWork
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import Repo

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from ghconv.access.own_work import OwnWork
+from ghconv.access.provenance import OwnWork
 from ghconv.db.database import Database
 from ghconv.domain.errors import StoreError
 from ghconv.domain.pulls import PullRequest

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from ghconv.access import commits
 from ghconv.access.masks import has_a_mark
-from ghconv.access.own_work import OwnWork
-from ghconv.access.provenance import Provenance
+from ghconv.access.provenance import OwnWork, Provenance
 from ghconv.agent.tool import RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState, effect_key

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ghconv.access import commits
-from ghconv.access.own_work import OwnWork
+from ghconv.access.provenance import OwnWork
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.agent.write_fields import as_body, as_title

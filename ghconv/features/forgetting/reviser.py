@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ghconv.access.access import Access
-from ghconv.access.editors import other_editor
+from ghconv.access.trust import other_editor
 from ghconv.agent.history import Readings
 from ghconv.db.database import Database
 from ghconv.domain.effects import Purpose

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ghconv.access.editors import other_editor
 from ghconv.access.provenance import PRIVATE_AT_HOME
+from ghconv.access.trust import other_editor
 from ghconv.domain.clock import now
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ghconv.access.own_work import OwnWork
+from ghconv.access.provenance import OwnWork
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.people import OPERATOR
