@@ -47,7 +47,7 @@ async def _beside_git():
                     turn,
                     await Gate.open(
                         turn,
-                        app.outbox,
+                        app.services.outbox,
                         Assignment(instructions="", question="", toolsets=app.services.toolsets),
                     ),
                 )

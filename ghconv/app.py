@@ -4,23 +4,17 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from ghconv.access.access import Access
 from ghconv.access.provenance import OwnWork
 from ghconv.access.roles import Bot, Identities, Roles
 from ghconv.access.trust import Editors
-from ghconv.agent.gate import check_guardrails
-from ghconv.agent.tool import Tool
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.db.opening import is_shared, open_database
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.tasks import Scope
-from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.engine.claim import Handler, ProgressComments
 from ghconv.engine.effects import ENGINE_KINDS, Effects
 from ghconv.engine.events import Events
@@ -30,22 +24,18 @@ from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner
 from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.tasks import Tasks
-from ghconv.features import feature
-from ghconv.features.approvals.feature import FEATURE as APPROVALS
-from ghconv.features.approvals.previews import in_a_comment
-from ghconv.features.coding.feature import FEATURE as CODING
-from ghconv.features.commands.feature import FEATURE as COMMANDS
-from ghconv.features.conversation.feature import FEATURE as CONVERSATION
+from ghconv.features.approvals.feature import APPROVALS
+from ghconv.features.coding.feature import CODING
+from ghconv.features.commands.feature import COMMANDS
+from ghconv.features.conversation.feature import CONVERSATION
 from ghconv.features.feature import Services
-from ghconv.features.forgetting.copies import Copies
-from ghconv.features.forgetting.feature import FEATURE as FORGETTING
-from ghconv.features.forgetting.sessions import Forgetting
-from ghconv.features.issues.feature import FEATURE as ISSUES
-from ghconv.features.lookups.feature import FEATURE as LOOKUPS
-from ghconv.features.mcp.feature import FEATURE as MCP
-from ghconv.features.notes.feature import FEATURE as NOTES
-from ghconv.features.reviews.feature import FEATURE as REVIEWS
-from ghconv.features.rules.feature import FEATURE as RULES
+from ghconv.features.forgetting.feature import FORGETTING
+from ghconv.features.issues.feature import ISSUES
+from ghconv.features.lookups.feature import LOOKUPS
+from ghconv.features.mcp.feature import MCP
+from ghconv.features.notes.feature import NOTES
+from ghconv.features.reviews.feature import REVIEWS
+from ghconv.features.rules.feature import RULES
 from ghconv.github import GitHub, connect
 from ghconv.github.forge import Forge
 from ghconv.github.forges import forge_at
@@ -55,11 +45,9 @@ from ghconv.intake.verdicts import refusals
 from ghconv.intake.verdicts.decider import Decider
 from ghconv.intake.webhook import Webhook
 from ghconv.offloading import off_loop
+from ghconv.preflight import check_agent_settings, check_host, require_handle, require_repos
 from ghconv.settings import LiveSettings, Settings
 from ghconv.workspace.disk import Disk
-
-if TYPE_CHECKING:
-    from ghconv.agent.agent import Models
 
 FEATURES = [
     CONVERSATION,
@@ -91,29 +79,26 @@ class App:
         bot, roles = Bot(settings.handle, github), Roles(github, Identities(database), cache)
         self.access = Access(live, github, bot, roles, Editors(database, github), OwnWork(database))
         self.services = services = Services(FEATURES, live, github, database, self.access)
-        self.reviser, self.outbox = services.reviser, services.outbox
-        self.repo_names = services.repo_names
         self.agent = services.agent if with_model else None
         if self.agent:
-            check_agent_settings(settings, self.agent.models)
+            check_agent_settings(FEATURES, settings, self.agent.models)
         hooks = [each.verdict_hooks(services) for each in FEATURES if each.verdict_hooks]
-        self.decider = Decider(database, self.access, self.repo_names, services.moves, hooks)
+        self.decider = Decider(database, self.access, services.repo_names, services.moves, hooks)
+        (show_waiting,) = (each.turn_hooks.show_waiting for each in FEATURES if each.turn_hooks.show_waiting)
         runner = Runner(
             live=live,
             queue=queue,
             events=events,
             tasks=Tasks(database),
             effects=effects,
-            composer=Composer(live, bot, effects, in_a_comment),
+            composer=Composer(live, bot, effects, show_waiting),
             progress=ProgressComments(database, bot),
-            outbox=self.outbox,
+            outbox=services.outbox,
             decide=self.decider.decide,
-            follow_renames=self.repo_names.follow,
+            follow_renames=services.repo_names.follow,
             handlers=self._handlers(),
         )
-        self.sweeper = Sweeper(
-            live, github, database, cache, bot, self.repo_names, Copies(database).differing
-        )
+        self.sweeper = Sweeper(live, github, database, cache, bot, services.repo_names, services.edited_among)
         self.scheduler: Scheduler
         if is_shared(settings):
             from ghconv.engine.temporal.scheduler import TemporalScheduler
@@ -162,74 +147,9 @@ async def open_app(
         await check_host(database, settings)
         app = App(settings, github, database, cache, with_model=with_model)
         stack.push_async_callback(app.services.aclose)
-        await app.repo_names.load()
+        await app.services.repo_names.load()
         yield app
 
 
 def effect_kinds() -> list[type[Sendable]]:
     return [*ENGINE_KINDS, *(kind for each in FEATURES for kind in each.effects)]
-
-
-def forgetting(database: Database, settings: Settings) -> Forgetting:
-    return feature.forgetting_for(FEATURES, database, settings)
-
-
-def most_tools(settings: Settings) -> list[Tool]:
-    return feature.most_tools(FEATURES, settings)
-
-
-def usual_preamble(settings: Settings) -> str:
-    return feature.usual_preamble(FEATURES, settings)
-
-
-def check_agent_settings(settings: Settings, models: "Models") -> None:
-    """Raises for a guardrail or a model that would otherwise fail at some repository's first request."""
-    ours = [tool for each in FEATURES for tool in each.tools]
-    foreign = [
-        permit for each in FEATURES if each.configured_tools for permit in each.configured_tools(settings)
-    ]
-    for policy in (settings, *settings.repo.values()):
-        check_guardrails(policy, ours, foreign)
-    models.check(settings)
-
-
-def require_allowed(settings: Settings, ref: ThreadRef) -> None:
-    if not settings.allows(ref.repo):
-        raise UsageError(f"{not_allowed(ref.repo)}. Add it there first.")
-
-
-def require_repos(settings: Settings) -> None:
-    if not settings.allowed_repos:
-        raise UsageError(
-            'allowed_repos is not set. Name where the bot may answer: allowed_repos = ["owner/name"] '
-            "in the settings file, or GHCONV_ALLOWED_REPOS=owner/name. `ghconv init` sets it all up."
-        )
-
-
-async def require_handle(github: GitHub, settings: Settings) -> None:
-    """Raises if a person's token has no handle, since the bot would then answer their mentions as them."""
-    if settings.handle or github.registry.select().id == "app":
-        return
-    try:
-        if (me := await github.me()).is_bot:
-            return
-        login = me.login
-    except GitHubError as error:
-        if error.unauthenticated:
-            raise
-        login = "the token's login"
-    raise UsageError(
-        f"handle is not set. It is the name that the bot answers to. The token belongs to {login}.\n"
-        f'  If that account is the bot\'s own: handle = "{login}". All that it writes is then ignored.\n'
-        f'  If it is a person\'s: another name, such as handle = "ghconv-helper". Replies go out as {login}.'
-    )
-
-
-async def check_host(database: Database, settings: Settings) -> None:
-    """Raises if the store belongs to another GitHub. Ids collide there, so sessions would be mixed."""
-    host = urlsplit(settings.api_url).hostname or ""
-    if (first := await Facts(database).first("host", host)) != host:
-        raise UsageError(
-            f"The state in {settings.state_dir} belongs to {first}, but api_url names {host}. "
-            "Set another state_dir for this host."
-        )

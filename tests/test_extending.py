@@ -11,7 +11,7 @@ from ghconv.domain.people import Person, Principal, PrincipalKind, Role
 from ghconv.domain.tasks import Work
 from ghconv.engine.outcomes import Done, Failed
 from ghconv.engine.tasks import Tasks
-from ghconv.features.feature import Feature
+from ghconv.features.feature import Feature, TurnHooks
 from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.model import call
 from ghconv.settings import load_settings
@@ -32,7 +32,7 @@ def offer(monkeypatch):
                 Tool(permit=Permit(name, **permit), description="Theirs.", build_schema=schema.copy, run=run)
             ]
 
-        monkeypatch.setattr(app, "FEATURES", [*ours, Feature(toolset=toolset)])
+        monkeypatch.setattr(app, "FEATURES", [*ours, Feature(turn_hooks=TurnHooks(offer=toolset))])
 
     return add
 

@@ -14,6 +14,7 @@ from ghconv.agent.gate import permitted
 from ghconv.agent.tool import Tool, Toolset, preamble_of
 from ghconv.agent.turn import Turn
 from ghconv.db.database import Database
+from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
 from ghconv.engine.claim import Claim
@@ -23,6 +24,7 @@ from ghconv.engine.outbox import Outbox, Pace
 from ghconv.engine.outcomes import Outcome
 from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.commands.table import CommandTable, SlashCommand
+from ghconv.features.forgetting.copies import Copies
 from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
@@ -39,38 +41,47 @@ TaskHandler: TypeAlias = Callable[["Services", Claim], Coroutine[Any, Any, Outco
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feature:
-    """Everything that one folder adds to ghconv. Every field may be left out."""
+class TurnHooks:
+    """Holds a feature's part in every turn of a conversation. Each hook is optional."""
 
-    tools: Sequence[Tool] = ()
-    """All of its tools. Every conversation is offered them, unless `toolset` chooses."""
-    toolset: Callable[["Services", Turn], Awaitable[Sequence[Tool]]] | None = None
-    """Chooses the tools that one turn of a conversation is offered."""
-    most_tools: Callable[[Settings], Sequence[Tool]] | None = None
-    """Returns the most that `toolset` offers under these settings, if that is not all of `tools`."""
+    offer: Callable[["Services", Turn], Awaitable[Sequence[Tool]]] | None = None
+    """Chooses the tools that one turn is offered, if they are not all of the feature's `tools`."""
+    most_offered: Callable[[Settings], Sequence[Tool]] | None = None
+    """Returns the most that `offer` chooses under these settings, if that is not all of them."""
     configured_tools: Callable[[Settings], Sequence[Permit]] | None = None
     """Names the tools that the settings add, for the check of guardrails. Raises if they cannot work."""
     instructions: Callable[[Settings], str] | None = None
-    """Returns what it tells the model in every conversation, by which the room for a history is reckoned."""
+    """Returns what it tells the model in every turn, by which the room for a history is reckoned."""
+    show_waiting: Callable[[Sequence[Effect], str, int], tuple[str, list[str]]] | None = None
+    """Shows the writes that wait for approval below a reply. Exactly one feature has this."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    """Holds everything that one folder adds to ghconv. Every field may be left out."""
+
+    tools: Sequence[Tool] = ()
+    """Its tools. Every conversation is offered them, unless `turn_hooks` chooses."""
     effects: Sequence[type[Sendable]] = ()
     """Its kinds of effect. A stored effect can be read and sent only while its kind is listed here."""
     tasks: Mapping[str, TaskHandler] = field(default_factory=dict)
     """The handler of each of its kinds of task. A kind's name is stored, so it never changes."""
     commands: Sequence[SlashCommand] = ()
     """Its slash commands."""
+    erasers: Sequence[Callable[[Connection, int], None]] = ()
+    """Each is given the id of a thread that is being forgotten, and erases the feature's own rows of it."""
+
+    turn_hooks: TurnHooks = field(default_factory=TurnHooks)
+    """Its part in every turn."""
     command_hooks: CommandHooks = field(default_factory=CommandHooks)
-    """What it tells the commands of other features."""
+    """Its part in the running of every command."""
     verdict_hooks: Callable[["Services"], VerdictHooks] | None = None
     """Builds its part in every verdict."""
-    erasers: Sequence[Callable[[Connection, int], None]] = ()
-    """Each is given the id of a thread that is being forgotten, and erases what the feature keeps of it."""
-    notes_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
-    """Is given an edited comment, and maps the text of each of its notes that stays to its new text."""
 
 
 @dataclass(frozen=True)
 class Services:
-    """The objects that all features share. Those that the features add to are built at their first use."""
+    """Holds the objects that all features share. Most of them are built at their first use."""
 
     features: Sequence[Feature]
     live: LiveSettings
@@ -97,7 +108,7 @@ class Services:
 
     @cached_property
     def reviser(self) -> Reviser:
-        return Reviser(self.database, self.access, self.moves, self.forgetting, self._notes_after_edit)
+        return Reviser(self.database, self.access, self.moves, self.forgetting, self._texts_after_edit)
 
     @cached_property
     def outbox(self) -> Outbox:
@@ -117,7 +128,7 @@ class Services:
         # The model's library takes seconds to import, and most commands do without it.
         from ghconv.agent.agent import Agent, Models
 
-        return Agent(Models(), self.outbox, lambda settings: usual_preamble(self.features, settings))
+        return Agent(Models(), self.outbox, partial(usual_preamble, self.features))
 
     @property
     def toolsets(self) -> list[Toolset]:
@@ -135,15 +146,20 @@ class Services:
         for resource in self._resources.values():
             await resource.aclose()
 
-    async def _offer(self, feature: Feature, turn: Turn) -> Sequence[Tool]:
-        return await feature.toolset(self, turn) if feature.toolset else feature.tools
+    async def edited_among(self, listed: Sequence[Message]) -> list[Message]:
+        """Returns those texts of a listing that differ from their stored copies."""
+        return await Copies(self.database).differing(listed)
 
-    async def _notes_after_edit(self, edited: Message) -> Mapping[str, str]:
-        notes: dict[str, str] = {}
+    async def _offer(self, feature: Feature, turn: Turn) -> Sequence[Tool]:
+        offer = feature.turn_hooks.offer
+        return await offer(self, turn) if offer else feature.tools
+
+    async def _texts_after_edit(self, edited: Message) -> Mapping[str, str]:
+        texts: dict[str, str] = {}
         for feature in self.features:
-            if feature.notes_after_edit:
-                notes |= await feature.notes_after_edit(self, edited)
-        return notes
+            if texts_after_edit := feature.command_hooks.texts_after_edit:
+                texts |= await texts_after_edit(self, edited)
+        return texts
 
 
 def forgetting_for(features: Sequence[Feature], database: Database, settings: Settings) -> Forgetting:
@@ -155,11 +171,13 @@ def most_tools(features: Sequence[Feature], settings: Settings) -> list[Tool]:
     """Returns the tools of an admin's turn in a pull request, which has the most."""
     tools: list[Tool] = []
     for feature in features:
-        tools += feature.most_tools(settings) if feature.most_tools else feature.tools
+        most_offered = feature.turn_hooks.most_offered
+        tools += most_offered(settings) if most_offered else feature.tools
     return permitted(tools, Role.ADMIN, settings)
 
 
 def usual_preamble(features: Sequence[Feature], settings: Settings) -> str:
     """Returns the instructions and the tools of the largest conversation, as the text that is counted."""
-    instructions = "".join(feature.instructions(settings) for feature in features if feature.instructions)
+    hooks = [feature.turn_hooks for feature in features]
+    instructions = "".join(each.instructions(settings) for each in hooks if each.instructions)
     return preamble_of(instructions, most_tools(features, settings))

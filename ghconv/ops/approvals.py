@@ -28,7 +28,7 @@ async def decide_in(app: App, effect_id: str, *, approve: bool) -> Effect:
     waiting = await effects.get(effect_id)
     if approve and waiting and waiting.thread_id and waiting.state is EffectState.WAITING:
         live = await read_thread(app.github, await Sessions(app.database).thread(waiting.thread_id))
-        await app.reviser.catch_up(waiting.thread_id, live, None)
+        await app.services.reviser.catch_up(waiting.thread_id, live, None)
         await honour_denials(app.services, waiting.thread_id, live)
     effect = await Approvals(app.database).decide(app.settings, effect_id, approve=approve)
     await app.drain(Scope(effect.thread_id or NO_THREAD, stages=(Stage.WRITE,)))

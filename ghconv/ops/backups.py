@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from filelock import Timeout
 
-from ghconv.app import forgetting
+from ghconv.app import FEATURES
 from ghconv.db import backups
 from ghconv.db.backups import CARRIED, Carrier
 from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
@@ -17,6 +17,7 @@ from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
 from ghconv.engine.scheduler import worker_lock
+from ghconv.features.feature import forgetting_for
 from ghconv.features.forgetting.restore import erase_again, tell_of_lost_work
 from ghconv.settings import Settings
 from ghconv.store import effect_kinds
@@ -61,7 +62,7 @@ async def restore(settings: Settings, backup: Path) -> Restored:
         with closing(Sqlite(incoming, effect_kinds)) as staged:
             lost = await _carry_over(store, staged, settings) if store.exists() else []
             await staged.scrub(may_block=True)
-            await forgetting(staged, settings).remove_work_trees()
+            await forgetting_for(FEATURES, staged, settings).remove_work_trees()
         kept = backups.swap_in(incoming, store)
         shutil.rmtree(settings.state_dir / "cache", ignore_errors=True)
         return Restored(kept, lost)
@@ -78,7 +79,11 @@ async def _carry_over(store: Path, staged: Sqlite, settings: Settings) -> list[s
         return [f"anything: {error}"]
     lost = []
     with closing(replaced):
-        steps = {"what was erased": partial(erase_again, replaced, staged, forgetting(staged, settings))}
+        steps = {
+            "what was erased": partial(
+                erase_again, replaced, staged, forgetting_for(FEATURES, staged, settings)
+            )
+        }
         for name, step in {**CARRIED, "word of lost work": tell_of_lost_work}.items():
             steps[name] = partial(_carry, step, replaced, staged)
         for name, run in steps.items():

@@ -41,18 +41,20 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
         assert app.agent
         database, toolsets = app.database, app.services.toolsets
         repo = await app.github.repo(ref.repo) if ref else None
-        await app.repo_names.follow(repo)
+        await app.services.repo_names.follow(repo)
         if ref is None or repo is None:
             turn = Turn(repos=app.access.repos_for(AT_THE_TERMINAL, None), database=database)
-            yield OpenChat(app, Chat(app.agent, toolsets, turn, app.reviser, None))
+            yield OpenChat(app, Chat(app.agent, toolsets, turn, app.services.reviser, None))
             return
         session = await Sessions(database).find(ref)
         thread = (await app.github.issue(ref)).thread(repo)
         if session:
-            await app.reviser.catch_up(session.thread_id, await read_thread(app.github, thread), None)
+            await app.services.reviser.catch_up(
+                session.thread_id, await read_thread(app.github, thread), None
+            )
         briefer = await Briefer.of(database, app.access, session.thread_id if session else NO_THREAD, thread)
         turn = briefer.new_turn(AT_THE_TERMINAL, "", None)
-        chat = Chat(app.agent, toolsets, turn, app.reviser, briefer)
+        chat = Chat(app.agent, toolsets, turn, app.services.reviser, briefer)
         if session and (held := (await Findings(database).ledger(session.thread_id)).held):
             chat.news += map(finding_tag, held)
             # Only a person publishes, so no tool may carry them to GitHub unseen.

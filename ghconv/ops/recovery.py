@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Table
 
 from ghconv.agent.spend import before_retry
-from ghconv.app import forgetting, open_app
+from ghconv.app import FEATURES, open_app
 from ghconv.db.rows import IS_REPLY, Condition, find_effects, find_events, find_tasks, update_rows
 from ghconv.db.tables import effects, events, spend, tasks
 from ghconv.domain.clock import now
@@ -16,6 +16,7 @@ from ghconv.domain.tasks import Scope, Task, TaskState
 from ghconv.engine.events import reopen_event
 from ghconv.engine.queue import within
 from ghconv.engine.transitions import move_effect, move_task
+from ghconv.features.feature import forgetting_for
 from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
 from ghconv.ops.status import writes_to_retry
@@ -35,7 +36,7 @@ class Retried:
 
 async def forget(settings: Settings, thread_id: int) -> None:
     with open_store(settings) as database:
-        await forgetting(database, settings).forget(thread_id)
+        await forgetting_for(FEATURES, database, settings).forget(thread_id)
 
 
 async def retry_failed(settings: Settings, thread_id: int | None) -> Retried:

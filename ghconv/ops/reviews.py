@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
-from ghconv.app import open_app, require_allowed
+from ghconv.app import open_app
 from ghconv.domain.effects import Effect, NewEffect, effect_key
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR
@@ -21,6 +21,7 @@ from ghconv.features.reviews.publishing import Publication
 from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions
+from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.store import open_store
 

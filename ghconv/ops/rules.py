@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ghconv.app import require_allowed
 from ghconv.db.opening import has_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
@@ -23,6 +22,7 @@ from ghconv.github import connect
 from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
+from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.settings.rules import Rule
 from ghconv.store import open_store

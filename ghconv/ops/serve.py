@@ -16,7 +16,7 @@ from filelock import Timeout
 from ghconv import metrics
 from ghconv.access.roles import Identities
 from ghconv.agent.spend import Spend
-from ghconv.app import App, check_agent_settings, open_app, require_repos
+from ghconv.app import FEATURES, App, open_app
 from ghconv.db.opening import make_private
 from ghconv.db.problems import Problems
 from ghconv.domain.clock import now
@@ -37,6 +37,7 @@ from ghconv.intake.server import bind, listen
 from ghconv.intake.sweep import SweepReport
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
+from ghconv.preflight import check_agent_settings, require_repos
 from ghconv.settings import Settings
 from ghconv.workspace.workspace import tidy_disk
 
@@ -191,7 +192,7 @@ async def _follow_settings(app: App) -> None:
     def check(changed: Settings) -> None:
         require_repos(changed)
         if app.agent:
-            check_agent_settings(changed, app.agent.models)
+            check_agent_settings(FEATURES, changed, app.agent.models)
 
     try:
         if app.live.refresh(check):

@@ -6,13 +6,14 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from ghconv.agent.turn import Turn
-from ghconv.app import open_app, require_allowed
+from ghconv.app import open_app
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.features.lookups.workspace import use_work_trees_of, workspace_of
 from ghconv.offloading import off_loop
 from ghconv.ops.sessions import Sessions
+from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.running import Runner

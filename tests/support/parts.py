@@ -76,7 +76,7 @@ class Parts(Project):
         briefer = self.run(Briefer.of(app.database, app.access, task.thread_id, task.thread))
         turn = briefer.new_turn(task.principal, task.key, task)
         assignment = Assignment(instructions="", question="", toolsets=toolsets or app.services.toolsets)
-        return self.run(Gate.open(turn, app.outbox, assignment))
+        return self.run(Gate.open(turn, app.services.outbox, assignment))
 
     def through(self, gate, tool, /, **arguments):
         """Returns what the model would be told of one more call in the gate's turn."""

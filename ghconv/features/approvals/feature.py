@@ -1,6 +1,7 @@
-"""Declares the commands that decide on waiting writes."""
+"""Declares how waiting writes are shown, and the commands that decide on them."""
 
 from ghconv.features.approvals.commands import COMMANDS
-from ghconv.features.feature import Feature
+from ghconv.features.approvals.previews import in_a_comment
+from ghconv.features.feature import Feature, TurnHooks
 
-FEATURE = Feature(commands=COMMANDS)
+APPROVALS = Feature(commands=COMMANDS, turn_hooks=TurnHooks(show_waiting=in_a_comment))

@@ -45,7 +45,7 @@ async def _stop(call: Invocation) -> None:
         call.say("I am not working on anything here.")
 
 
-COMMANDS = [
+BASIC_COMMANDS = [
     SlashCommand(name="help", run=_help, does="", audience=Audience.ANYONE, reads_thread=False),
     SlashCommand(
         name="status",

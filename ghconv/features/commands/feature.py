@@ -4,7 +4,7 @@ from functools import partial
 
 from ghconv.domain.threads import Thread
 from ghconv.features.commands import KIND
-from ghconv.features.commands.basics import COMMANDS
+from ghconv.features.commands.basics import BASIC_COMMANDS
 from ghconv.features.commands.handler import run_commands
 from ghconv.features.commands.invocation import usual_question_kind
 from ghconv.features.commands.orders import plan_work
@@ -27,8 +27,8 @@ def _read_comment(
     )
 
 
-FEATURE = Feature(
+COMMANDS = Feature(
     tasks={KIND: run_commands},
-    commands=COMMANDS,
+    commands=BASIC_COMMANDS,
     verdict_hooks=lambda services: VerdictHooks(read_comment=partial(_read_comment, services)),
 )

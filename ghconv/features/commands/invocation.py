@@ -1,6 +1,6 @@
 """Defines what a command is handed when it runs, and collects what a comment's commands have to say."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,7 @@ class Held:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandHooks:
-    """Holds what a feature tells the commands of others. Each hook is optional."""
+    """Holds a feature's part in the running of every command. Each hook is optional."""
 
     question_kind: str | None = None
     """The kind of task that answers a question in an ordinary thread. Exactly one feature has this."""
@@ -51,6 +51,11 @@ class CommandHooks:
     """Returns the thread that another stands for, if it stands for one."""
     held_in: Callable[["Services", int], Awaitable[Held]] | None = None
     """Counts what it holds for a person in the thread with this id."""
+    texts_after_edit: Callable[["Services", Message], Awaitable[Mapping[str, str]]] | None = None
+    """Is given an edited comment, and maps each text that its commands have kept to what that says now.
+
+    A text that is left out is erased.
+    """
 
 
 def usual_question_kind(services: "Services") -> str:

@@ -4,10 +4,10 @@ from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation import KIND
 from ghconv.features.conversation.handler import Answerer
 from ghconv.features.conversation.prompt import instructions
-from ghconv.features.feature import Feature
+from ghconv.features.feature import Feature, TurnHooks
 
-FEATURE = Feature(
+CONVERSATION = Feature(
     command_hooks=CommandHooks(question_kind=KIND),
-    instructions=lambda settings: instructions("", settings),
     tasks={KIND: lambda services, claim: Answerer.of(services).handle(claim)},
+    turn_hooks=TurnHooks(instructions=lambda settings: instructions("", settings)),
 )

@@ -26,6 +26,6 @@ _FORGET = SlashCommand(
     restore=_forget,
 )
 
-FEATURE = Feature(
+FORGETTING = Feature(
     commands=[_FORGET], verdict_hooks=lambda services: VerdictHooks(judge=services.reviser.judge)
 )

@@ -29,7 +29,7 @@ _COMMANDS = [
     SlashCommand(name="reopen", run=partial(_set_state, "open"), does="", audience=Audience.ADMINS),
 ]
 
-FEATURE = Feature(
+ISSUES = Feature(
     tools=[
         tools.github_list_issues,
         tools.github_get_issue,

@@ -4,7 +4,7 @@ from ghconv.agent.read_more import read_more
 from ghconv.features.feature import Feature
 from ghconv.features.lookups import checks, files, pulls, search
 
-FEATURE = Feature(
+LOOKUPS = Feature(
     tools=[
         pulls.github_get_pull_request,
         pulls.github_get_diff,

@@ -1,7 +1,7 @@
 """Declares the tools of the MCP servers in the settings, and the calls of them that are stored as writes."""
 
 from ghconv.access.permits import Permit
-from ghconv.features.feature import Feature
+from ghconv.features.feature import Feature, TurnHooks
 from ghconv.features.mcp.effects import McpCall
 from ghconv.features.mcp.servers import Servers, require_mcp_extra
 from ghconv.features.mcp.tools import McpTools, permits_of
@@ -14,8 +14,10 @@ def _configured_tools(settings: Settings) -> list[Permit]:
     return permits_of(settings)
 
 
-FEATURE = Feature(
-    toolset=lambda services, turn: McpTools(services.resource(Servers)).offer(turn),
-    configured_tools=_configured_tools,
+MCP = Feature(
     effects=[McpCall],
+    turn_hooks=TurnHooks(
+        offer=lambda services, turn: McpTools(services.resource(Servers)).offer(turn),
+        configured_tools=_configured_tools,
+    ),
 )

@@ -5,7 +5,7 @@ from functools import partial
 from ghconv.domain.threads import Thread
 from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation.handler import Answerer
-from ghconv.features.feature import Feature, Services
+from ghconv.features.feature import Feature, Services, TurnHooks
 from ghconv.features.reviews import KIND, inbox
 from ghconv.features.reviews.commands import COMMANDS, findings_held_in
 from ghconv.features.reviews.handler import Reviewer
@@ -30,10 +30,8 @@ def _verdict_hooks(services: Services) -> VerdictHooks:
     )
 
 
-FEATURE = Feature(
+REVIEWS = Feature(
     tools=[start_review, report_finding, mark_mended],
-    toolset=lambda services, turn: in_a_pull_request(turn),
-    most_tools=lambda settings: [start_review],
     effects=[Publication, ReviewNotice, InboxUpdate],
     tasks={
         KIND: lambda services, claim: Reviewer.of(services).handle(claim),
@@ -45,4 +43,7 @@ FEATURE = Feature(
     command_hooks=CommandHooks(subject_of=subject_of, held_in=findings_held_in),
     verdict_hooks=_verdict_hooks,
     erasers=[forget_findings],
+    turn_hooks=TurnHooks(
+        offer=lambda services, turn: in_a_pull_request(turn), most_offered=lambda settings: [start_review]
+    ),
 )

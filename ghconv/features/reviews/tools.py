@@ -13,8 +13,8 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.names import meant_path
 from ghconv.features.coding.toolsets import coding_tools_for
-from ghconv.features.issues.feature import FEATURE as ISSUES
-from ghconv.features.lookups.feature import FEATURE as LOOKUPS
+from ghconv.features.issues.feature import ISSUES
+from ghconv.features.lookups.feature import LOOKUPS
 from ghconv.features.reviews import anchors, patches, repeats
 from ghconv.features.reviews.findings import MOST_FINDINGS, Anchor, Finding, FindingState, Severity
 from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewInProgress

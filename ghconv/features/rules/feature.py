@@ -22,4 +22,4 @@ def _verdict_hooks(services: Services) -> VerdictHooks:
     return VerdictHooks(put_off=wait_for_pushes, judge=triggers.judge, consider=triggers.consider)
 
 
-FEATURE = Feature(tasks={KIND: _work}, verdict_hooks=_verdict_hooks)
+RULES = Feature(tasks={KIND: _work}, verdict_hooks=_verdict_hooks)

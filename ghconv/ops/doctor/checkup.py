@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator
 
 from ghconv.agent.agent import Models
-from ghconv.app import check_agent_settings, check_host, require_repos
+from ghconv.app import FEATURES
 from ghconv.db.facts import Facts
 from ghconv.db.opening import make_private
 from ghconv.domain.clock import now, stamp
@@ -16,6 +16,7 @@ from ghconv.ops.doctor.github import check_github
 from ghconv.ops.doctor.mcp import check_mcp
 from ghconv.ops.doctor.model import check_model
 from ghconv.ops.doctor.rules import repos_matching
+from ghconv.preflight import check_agent_settings, check_host, require_repos
 from ghconv.settings import Settings
 from ghconv.store import open_store
 from ghconv.workspace.disk import Disk
@@ -54,7 +55,7 @@ async def check_machine(settings: Settings) -> AsyncIterator[Diagnosis]:
 
 async def _settings(settings: Settings) -> str:
     require_repos(settings)
-    check_agent_settings(settings, Models())
+    check_agent_settings(FEATURES, settings, Models())
     more = " and more" if len(settings.allowed_repos) > 5 else ""
     return f"valid, for {', '.join(settings.allowed_repos[:5])}{more}"
 

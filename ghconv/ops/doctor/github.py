@@ -6,7 +6,7 @@ from datetime import timedelta
 from difflib import get_close_matches
 
 from ghconv.agent.guidance import AT_THE_TOP, LONGEST_AT_THE_TOP, Guidance, flaw_of
-from ghconv.app import most_tools, require_handle
+from ghconv.app import FEATURES
 from ghconv.domain.clock import now
 from ghconv.domain.errors import Code, GitHubError, UsageError
 from ghconv.domain.feeds import Feed
@@ -21,11 +21,13 @@ from ghconv.domain.messages import On
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, owner_of
 from ghconv.features.coding.templates import TEMPLATES
+from ghconv.features.feature import most_tools
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
 from ghconv.ops.doctor.hooks import check_discussion_events, check_hook
 from ghconv.ops.doctor.rules import check_rules, discussion_categories, repos_matching
+from ghconv.preflight import require_handle
 from ghconv.settings import Settings
 
 _MOST_FOLDERS = 20  # Each costs a request.
@@ -142,7 +144,7 @@ def lacking_rights(missing: Sequence[str], repo: str, settings: Settings) -> tup
 
     A provider names a missing permission as `name: level`, and any other right in its own words.
     """
-    tools = most_tools(settings)
+    tools = most_tools(FEATURES, settings)
     needed = _needed_permissions([tool.name for tool in tools])
     if not settings.is_listed(repo):  # The repository is only an inbox.
         tools, needed = [], {"issues": "write"}

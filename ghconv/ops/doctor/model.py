@@ -4,10 +4,11 @@ from ghconv.agent.probe import Probe, Retirement, SmallWindow
 from ghconv.agent.spend import Spend
 from ghconv.agent.tags import size_of
 from ghconv.agent.window import BYTES_PER_TOKEN
-from ghconv.app import usual_preamble
+from ghconv.app import FEATURES
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.features.coding.toolsets import SMALLEST_WINDOW
+from ghconv.features.feature import usual_preamble
 from ghconv.settings import Settings
 from ghconv.store import open_store
 
@@ -35,7 +36,7 @@ class SmallWindowError(GhconvError):
 async def check_model(settings: Settings) -> str:
     """Returns what was seen of the model, or raises if it cannot work as it is set up."""
     with open_store(settings) as database:
-        probe = Probe(settings, Spend(database), usual_preamble(settings))
+        probe = Probe(settings, Spend(database), usual_preamble(FEATURES, settings))
         remarks = [_retirement(settings, probe.retirement)]
         least = _least_window(settings)
         _check_room(settings, probe.window.tokens, least)
@@ -56,7 +57,7 @@ async def check_model(settings: Settings) -> str:
 
 
 def _least_window(settings: Settings) -> int:
-    return size_of(usual_preamble(settings)) // BYTES_PER_TOKEN + _SHORTEST_EXCHANGE
+    return size_of(usual_preamble(FEATURES, settings)) // BYTES_PER_TOKEN + _SHORTEST_EXCHANGE
 
 
 def _retirement(settings: Settings, notice: Retirement | None) -> str:
