@@ -69,6 +69,7 @@ def test_the_rules_that_it_offers_work_as_they_are_written(team, init, later):
     result = init("--webhook-url", "https://bot.test/in", "--rule", "triage,ci", "--rule", "Reviews")
     assert result.code == 0, result.err
     assert "workflow_run" in result.err
+    assert "ghconv rules try" in result.err
     assert written()["webhook_path"] == "/in"
     names = [rule["name"] for rule in team.cli("rules", "--json").json]
     assert names == ["triage", "review", "review-pushes", "ci"]
@@ -118,7 +119,7 @@ def test_secrets_can_come_from_files_and_go_beside_the_named_settings(cli, tmp_p
 
 
 def test_with_a_sandbox_the_rule_for_ci_tests_its_fix(team, init, can_sandbox, later):
-    init("--sandbox", "--rule", "ci")
+    assert "The sandbox has no network" in init("--sandbox", "--rule", "ci").err
     later(seconds=3)
     pull = team.github.propose(team.repo, "alice", "A change", {"new.py": "x = 1 / 0\n"})
     team.github.finish_workflow(team.repo, team.github.add_check(pull, "test", "failure"))

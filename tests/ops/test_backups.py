@@ -63,6 +63,13 @@ def test_a_bad_backup_changes_nothing(parts, cli, tmp_path, harm):
     assert len(cli("sessions", "show", "acme/widgets#1", "--json").json["messages"]) == 2
 
 
+def test_a_backup_cannot_replace_the_store_itself(parts, cli):
+    parts.task()
+    result = cli("backup", parts.state / "ghconv.db", "--yes")
+    assert result.code == 1
+    assert "one of the store's own names" in result.err
+
+
 def test_a_damaged_store_can_be_restored(team, tmp_path):
     team.ask("alice", "@helper hello")
     team.cli("backup", tmp_path)

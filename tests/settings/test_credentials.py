@@ -1,6 +1,7 @@
 import pytest
 
 from ghconv.domain.errors import UsageError
+from ghconv.settings.credentials import read_secret
 
 
 def test_the_tokens_other_names(load):
@@ -18,6 +19,19 @@ def test_a_secret_in_a_file_is_trimmed_and_can_be_rotated(load, folder):
     (folder / "token").write_text("second\n")
     assert token.reveal() == "second"
     assert load('token = "file"', GITHUB_TOKEN_FILE=str(folder / "token")).token.reveal() == "second"
+
+
+@pytest.mark.parametrize(
+    ("above", "expected"),
+    [
+        ({}, "file"),
+        ({"dotenv": "GITHUB_WEBHOOK_SECRET=dotenv"}, "dotenv"),
+        ({"dotenv": "GITHUB_WEBHOOK_SECRET=dotenv", "GHCONV_WEBHOOK_SECRET": "variable"}, "variable"),
+    ],
+)
+def test_one_secret_alone_is_read_from_where_the_settings_take_it(load, above, expected):
+    assert load('webhook_secret = "file"', **above).webhook_secret.reveal() == expected
+    assert read_secret("webhook_secret").reveal() == expected
 
 
 def test_a_vendors_key_can_be_in_dotenv(load):
