@@ -74,9 +74,8 @@ def init(
         interview.webhook_path(webhook_url)
     as_app = as_app or bool(org or app_name)
     if as_app:
-        interview.owner_of_app(
-            org, webhook_url
-        )  # What rules an App out is said before anything else is asked.
+        # What rules an App out is said before anything else is asked.
+        interview.owner_of_app(org, webhook_url)
     interview.model(model, model_url, read_text(model_key_file) if model_key_file else None)
     if check:
         run(setup.require_machine(interview.settings))
@@ -126,14 +125,13 @@ def _finish(interview: "Interview", config: Path | None, webhook_url: str | None
     if webhook_url and settings.provider != "app":
         written = "webhook_secret" in interview.draft.values
         secret = interview.draft.path.with_name("webhook-secret") if written else "your environment"
-        forge, events = (
-            interview.forge.name,
-            interview.forge.hook_events(for_ci="ci" in interview.draft.recipes),
-        )
-        notice(f"Add a hook for {webhook_url} on {forge}, with the secret in {secret}: see docs/deploy.md.")
+        forge = interview.forge
+        events = forge.hook_events(for_ci="ci" in interview.draft.recipes)
+        hook = f"a hook for {webhook_url} on {forge.name}"
+        notice(f"Add {hook}, with the secret in {secret}: see docs/deploy.md.")
         notice(f"It needs the events {', '.join(events)}.")
-        if interview.forge.discussion_events:
-            notice(f"For Discussions, add {' and '.join(interview.forge.discussion_events)}.")
+        if forge.discussion_events:
+            notice(f"For Discussions, add {' and '.join(forge.discussion_events)}.")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
     notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
     question = f"@{name or 'THE-APP'} what is this about?"

@@ -36,9 +36,8 @@ async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> Uncom
         if not work.has_changes:
             return UncommittedChanges(place.name, work.origin.commit, [], "")
         diff = await (await work.trees()).diff(work.origin.commit, await work.tree())
-        return UncommittedChanges(
-            place.name, work.origin.commit, [change.path for change in await work.changes()], diff
-        )
+        files = [change.path for change in await work.changes()]
+        return UncommittedChanges(place.name, work.origin.commit, files, diff)
 
 
 async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
