@@ -1,7 +1,7 @@
 """Answers in one place who someone is, whose text can be trusted, and what a turn may touch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ghconv.access import permits
@@ -119,9 +119,9 @@ class RepoAccess:
             if self.thread is None or not self.is_home(repo):
                 raise arguments.invalid("Give the number of an issue or pull request.")
             number = self.thread.number
-        ref = ThreadRef(repo.name, number, is_discussion=None)
+        ref = ThreadRef.of_any_kind(repo.name, number)
         if self.thread and (self.thread.repo.id, self.thread.number) == (repo.id, number):
-            ref = ThreadRef(repo.name, number, self.thread.is_discussion)
+            ref = replace(self.thread.ref, repo=repo.name)
         try:
             issue = await self.access.github.issue(ref)
         except GitHubError as error:

@@ -94,9 +94,9 @@ def editors_of(text: Message, heard: Sequence[KnownEdit], told: Mapping[str, set
     named = [edit for edit in heard if edit.editor != GHOST.login]
     editors = {edit.editor for edit in named}
     # GitHub keeps no history of a discussion's title, so a change that it cannot explain may be anyone's.
-    opens_a_discussion = text.kind is Kind.OPENED and text.thread.is_discussion
+    has_no_title_history = text.kind is Kind.OPENED and not text.thread.kind.keeps_title_history
     is_unexplained = not told.get(text.node_id) or any(edit.retitled for edit in heard)
-    if text.node_id in told and not (opens_a_discussion and is_unexplained):
+    if text.node_id in told and not (has_no_title_history and is_unexplained):
         return editors | told[text.node_id]
     # Without GitHub's history, each version that was seen needs a webhook that names its editor.
     current = {text_digest(text.text)} if heard or text.changed_at else set()

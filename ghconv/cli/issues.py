@@ -1,6 +1,5 @@
 """Defines `issues`, with which the operator reads and writes issues under their own credential."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -82,8 +81,7 @@ def get(
 
     async def read(github: "GitHub") -> tuple[Issue, tuple[Comment, ...]]:
         issue = await github.issue(ref)
-        found = replace(ref, is_discussion=issue.is_discussion)
-        return issue, await github.comments(found) if with_comments else ()
+        return issue, await github.comments(issue.ref_in(ref.repo)) if with_comments else ()
 
     issue, comments = options.call_github(config, thread, read)
     if as_json:
@@ -232,7 +230,7 @@ def _set_state(
         if issue.state == state:
             output.notice(f"{ref} is already {state}.")
             return issue
-        if issue.is_discussion:
+        if issue.kind.takes_only_labels:
             raise UsageError(ONLY_LABELS)
         if remark:
             await github.add_comment(ref, remark)

@@ -3,7 +3,7 @@ from datetime import datetime
 
 from ghconv.domain.messages import OPEN_ISSUE_EVENTS, Kind, Message, happening
 from ghconv.domain.people import Person
-from ghconv.domain.threads import Repo, Thread, ThreadRef, matches
+from ghconv.domain.threads import DISCUSSION, Repo, Thread, ThreadKind, ThreadRef, kind_of, matches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +31,16 @@ class Issue:
     """Every discussion has one, and no other thread does."""
 
     @property
+    def kind(self) -> ThreadKind:
+        return kind_of(self.is_pull, self.category)
+
+    @property
     def is_discussion(self) -> bool:
-        return self.category is not None
+        return self.kind is DISCUSSION
+
+    def ref_in(self, repo: str) -> ThreadRef:
+        """Names it together with its kind, so that later calls need not find that out again."""
+        return ThreadRef(repo, self.number, self.is_discussion)
 
     @property
     def repo_name(self) -> str:

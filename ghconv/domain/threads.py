@@ -35,6 +35,43 @@ def matches(pattern: str, repo: str) -> bool:
     return pattern.lower() in (repo.lower(), f"{owner_of(repo)}/*")
 
 
+@dataclass(frozen=True, kw_only=True)
+class ThreadKind:
+    """Says what the threads of one kind can do. Ask this, rather than which kind a thread is."""
+
+    noun: str
+    lane_noun: str = "review thread"
+    has_main_comments: bool = True
+    """A comment can stand outside every lane. Otherwise each new one begins a lane, in which people reply."""
+    takes_only_labels: bool = False
+    """ghconv cannot close, reopen, retitle or assign such a thread."""
+    is_closed_by_a_merge: bool = True
+    """Merging a pull request that says `Fixes #12` closes it."""
+    keeps_title_history: bool = True
+    """GitHub tells who has changed its title."""
+    has_its_own_outages: bool = False
+    """It is read through another API than the rest, whose outage must not hold up other threads."""
+
+
+ISSUE = ThreadKind(noun="issue")
+PULL_REQUEST = ThreadKind(noun="pull request")
+DISCUSSION = ThreadKind(
+    noun="discussion",
+    lane_noun="comment thread",
+    has_main_comments=False,
+    takes_only_labels=True,
+    is_closed_by_a_merge=False,
+    keeps_title_history=False,
+    has_its_own_outages=True,
+)
+
+
+def kind_of(is_pull: bool, category: str | None) -> ThreadKind:
+    if category is not None:
+        return DISCUSSION
+    return PULL_REQUEST if is_pull else ISSUE
+
+
 @dataclass(frozen=True)
 class ThreadRef:
     """Names a thread as people and URLs do."""
@@ -43,6 +80,11 @@ class ThreadRef:
     number: int
     is_discussion: bool | None = field(default=False, compare=False)
     """It is `None` where a person or the model has given only a number, which may be either."""
+
+    @classmethod
+    def of_any_kind(cls, repo: str, number: int) -> Self:
+        """Names whichever thread has this number, be it an issue, a pull request or a discussion."""
+        return cls(repo, number, is_discussion=None)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -95,12 +137,16 @@ class Thread:
     """A transfer or a conversion does not change it. Threads of earlier store formats have none."""
 
     @property
+    def kind(self) -> ThreadKind:
+        return kind_of(self.is_pull, self.category)
+
+    @property
     def is_discussion(self) -> bool:
-        return self.category is not None
+        return self.kind is DISCUSSION
 
     @property
     def noun(self) -> str:
-        return "discussion" if self.is_discussion else "pull request" if self.is_pull else "issue"
+        return self.kind.noun
 
     @property
     def ref(self) -> ThreadRef:

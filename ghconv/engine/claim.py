@@ -54,7 +54,7 @@ class ProgressComments(Queries):
         if (
             running_for > SHOWN_AFTER
             and task.principal.kind is PrincipalKind.PERSON
-            and not task.thread.is_discussion
+            and task.thread.kind.has_main_comments
             and await self._is_due(task)
         ):
             await self._queue(task, progress_text(task, running_for, doing, self._bot.known_name or "bot"))

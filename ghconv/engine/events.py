@@ -180,7 +180,7 @@ def append_all(database: Database, db: Connection, arrivals: list[Arrival]) -> l
 
 def _with_news_of_the_title(db: Connection, news: Message, secrets: Collection[str]) -> Message:
     """Notes that an edit has changed a discussion's title, while the store still has the old one."""
-    if not (news.revision and news.revision.kind is Kind.OPENED and news.thread.is_discussion):
+    if not (news.revision and news.revision.kind is Kind.OPENED) or news.thread.kind.keeps_title_history:
         return news
     differs = (~threads.c.blank, threads.c.title != redact(news.thread.title, secrets))
     retitled = has_row(db, threads, is_thread(news.thread), *differs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypedDict, TypeVar
 
 import structlog
 from sqlalchemy import Connection, select
@@ -52,25 +52,43 @@ async def keep_comment(github: "GitHub", ref: ThreadRef, key: str, text: str) ->
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reply(Sendable):
+class ThreadWrite(Sendable):
+    """Is the base of each kind of effect that writes to a thread of any kind. `address_of` fills it in."""
+
+    NOT_PREVIEWED: ClassVar[tuple[str, ...]] = ("in_discussion",)
+    number: int
+    in_discussion: bool = False
+
+    @property
+    def ref(self) -> ThreadRef:
+        return ThreadRef(self.repo, self.number, self.in_discussion)
+
+
+class Address(TypedDict):
+    repo: str
+    number: int
+    in_discussion: bool
+
+
+def address_of(ref: ThreadRef) -> Address:
+    """Returns the fields by which a `ThreadWrite` names its thread."""
+    return Address(repo=ref.repo, number=ref.number, in_discussion=bool(ref.is_discussion))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply(ThreadWrite):
     """A comment in the asker's lane. Its key comes from its task, so that a task never has two."""
 
     KIND, KEYED = REPLY_KIND, ()
     NOT_MASKED = ("asked_at_url",)
-    number: int
     lane: int | None
     body: str
     asked_at_url: str = ""
     """The request's address. A reply links to it if its lane takes no reply."""
     only_if_private: bool = False
     """The body may hold private text, so it is not sent if the repository has been made public."""
-    in_discussion: bool = False
     adds_to: str | None = None
     """The key of an earlier reply. If that comment is there and has room, this one is added to its end."""
-
-    @property
-    def ref(self) -> ThreadRef:
-        return ThreadRef(self.repo, self.number, self.in_discussion)
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         github = context.github
@@ -129,11 +147,9 @@ def tell_thread(db: Connection, thread_id: int, text: str, *, cause: object) -> 
         return
     latest_lane = select(tasks.c.lane).where(tasks.c.thread_id == thread_id).order_by(tasks.c.id.desc())
     reply = Reply(
-        repo=thread.repo.name,
-        number=thread.number,
-        lane=db.scalar(latest_lane.limit(1)) if thread.is_discussion else None,
+        **address_of(thread.ref),
+        lane=None if thread.kind.has_main_comments else db.scalar(latest_lane.limit(1)),
         body=text,
-        in_discussion=thread.is_discussion,
     )
     notice = NewEffect(key=key, thread=str(thread.ref), asker="ghconv", tool="dropped", operation=reply)
     # No turn has written it, so the agent must be told of it too.

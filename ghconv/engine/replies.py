@@ -13,7 +13,7 @@ from ghconv.domain.people import PrincipalKind
 from ghconv.domain.tasks import Task
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
-from ghconv.engine.posts import Reply
+from ghconv.engine.posts import Reply, address_of
 from ghconv.engine.tasks import FinalComment
 from ghconv.github.forges import forge_at
 from ghconv.offloading import off_loop
@@ -126,13 +126,11 @@ def _comment(
 ) -> NewEffect:
     ref, url = task.thread.ref, task.event.message.url if task.event else ""
     reply = Reply(
-        repo=ref.repo,
-        number=ref.number,
+        **address_of(ref),
         lane=task.lane,
         body=body,
         asked_at_url=url,
         only_if_private=only_if_private,
-        in_discussion=task.thread.is_discussion,
         adds_to=adds_to,
     )
     asker = task.principal.account.login

@@ -44,9 +44,9 @@ class Progress(Upkeep):
             return "not shown, since the provider could not remove it"
         found = await context.database.read(lambda db: find_tasks(db, tasks.c.key == self.task_key))
         task = found[0] if found else None
-        ref = task.thread.ref if task else ThreadRef(self.repo, self.number, is_discussion=False)
-        if ref.is_discussion:
+        if task and not task.thread.kind.has_main_comments:
             return "left as it is, since its issue has become a discussion"
+        ref = task.thread.ref if task else ThreadRef(self.repo, self.number)
         if self.body and task and not (task.state.ended or task.state is TaskState.DEFERRED):
             return await keep_comment(github, ref, key, self.body)
         if comment := await find_post(github, key, await github.comments(ref)):

@@ -31,7 +31,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import withdraw_unsent
 from ghconv.engine.events import Arrival, append_all, reopen_event, without_secrets
-from ghconv.engine.posts import tell_thread
+from ghconv.engine.posts import address_of, tell_thread
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
 from ghconv.text.marker import marker_for, marker_in
@@ -248,11 +248,10 @@ def _address_replies(db: Connection, thread_id: int, destination: Thread) -> Non
     unsent = select(effects.c.id, effects.c.arguments, tasks.c.lane).outerjoin(
         tasks, tasks.c.id == effects.c.task_id
     )
-    place = {"number": destination.number, "in_discussion": destination.is_discussion}
     for row in db.execute(
         unsent.where(effects.c.thread_id == thread_id, IS_REPLY, effects.c.state != EffectState.DONE)
     ).all():
-        arguments = row.arguments | place | {"repo": destination.repo.name, "lane": row.lane}
+        arguments = {**row.arguments, **address_of(destination.ref), "lane": row.lane}
         if arguments != row.arguments:
             update_row(db, effects, row.id, arguments=arguments, version=effects.c.version + 1)
 

@@ -107,7 +107,9 @@ async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
 def own_number(turn: Turn, target: Repo) -> int | None:
     """Returns the number that a line such as `Fixes #12` may name. Merging closes no discussion."""
     thread = turn.thread
-    return thread.number if thread and thread.repo.id == target.id and not thread.is_discussion else None
+    if thread and thread.repo.id == target.id and thread.kind.is_closed_by_a_merge:
+        return thread.number
+    return None
 
 
 async def _checked_branch(here: OpenTree, asked: str) -> str:

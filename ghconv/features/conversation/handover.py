@@ -76,7 +76,7 @@ async def find_handover(briefer: Briefer, reviser: Reviser, running: int | None)
     try:
         live = await read_thread(access.github, thread)
     except GitHubError as error:
-        if error.retryable and not thread.is_discussion:  # GraphQL must not hold up a pull request.
+        if error.retryable and not thread.kind.has_its_own_outages:
             raise
         return None  # Nobody can tell what has been removed from it. A later turn tries again.
     await reviser.catch_up(thread_id, live, running)

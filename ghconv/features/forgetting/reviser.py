@@ -234,12 +234,12 @@ class Reviser:
         """
         issue = None
         try:
-            issue = await self._github.issue(ThreadRef(thread.repo.name, thread.number, is_discussion=None))
+            issue = await self._github.issue(ThreadRef.of_any_kind(thread.repo.name, thread.number))
             if issue.number != thread.number:
                 return False
             return await self._compare(await read_thread(self._github, issue.thread(thread.repo)), running)
         except GitHubError as error:
-            if error.retryable and not (issue and issue.is_discussion):  # GraphQL must not hold up an issue.
+            if error.retryable and not (issue and issue.kind.has_its_own_outages):
                 raise
             if error.status != GONE and not isinstance(error, NoSuchThreadError):
                 return False
@@ -292,7 +292,7 @@ class Reviser:
                     return False
             return await self._moves.destination(text.thread) is None
         except GitHubError as error:
-            if error.retryable and not text.thread.is_discussion:  # GraphQL must not hold up an issue.
+            if error.retryable and not text.thread.kind.has_its_own_outages:
                 raise
             return False
 

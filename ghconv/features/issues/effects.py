@@ -1,6 +1,6 @@
 """The kinds of effect that open an issue, comment on one and update one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
@@ -8,7 +8,7 @@ from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.messages import text_digest
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
-from ghconv.engine.posts import find_ours
+from ghconv.engine.posts import ThreadWrite, address_of, find_ours
 from ghconv.text.marker import marked
 
 
@@ -38,16 +38,9 @@ class NewIssue(Sendable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewComment(Sendable):
+class NewComment(ThreadWrite):
     KIND, KEYED = "NewComment", ("repo", "number", "body")
-    NOT_PREVIEWED = ("in_discussion",)
-    number: int
     body: str
-    in_discussion: bool = False
-
-    @property
-    def ref(self) -> ThreadRef:
-        return ThreadRef(self.repo, self.number, self.in_discussion)
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         return await find_ours(context.github, effect.key, await context.github.comments(self.ref))
@@ -59,13 +52,12 @@ class NewComment(Sendable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IssueUpdate(Sendable):
+class IssueUpdate(ThreadWrite):
     KIND, KEYED = "IssueUpdate", ("repo", "number", "state", "title", "add_labels", "remove_labels")
     KEYED_IF_SET = ("reason", "add_assignees", "remove_assignees")
-    NOT_PREVIEWED = ("title_was", "in_discussion")
+    NOT_PREVIEWED = ("title_was", *ThreadWrite.NOT_PREVIEWED)
     NOT_MASKED = ("title_was",)
     IS_REPEATABLE = True  # Closing, reopening and closing again are three writes.
-    number: int
     state: str | None = None
     title: str | None = None
     add_labels: tuple[str, ...] = ()
@@ -75,18 +67,13 @@ class IssueUpdate(Sendable):
     remove_assignees: tuple[str, ...] = ()
     title_was: str | None = None
     """A digest of the title that a new one is to replace."""
-    in_discussion: bool = False
 
     def labels_added_to(self, number: int) -> tuple[str, ...]:
         return self.add_labels if number == self.number else ()
 
     def only_adds_labels_to(self, thread: Thread) -> bool:
-        return self == IssueUpdate(
-            repo=self.repo,
-            number=thread.number,
-            add_labels=self.add_labels,
-            in_discussion=thread.is_discussion,
-        )
+        here = replace(thread.ref, repo=self.repo)
+        return self == IssueUpdate(**address_of(here), add_labels=self.add_labels)
 
     def report(self, effect: Effect) -> str | None:
         return f"`{effect.tool}` failed: {effect.outcome}" if effect.state is EffectState.FAILED else None
@@ -95,7 +82,7 @@ class IssueUpdate(Sendable):
         """An update is safe to repeat, so it is never looked for."""
 
     async def send(self, effect: Effect, context: SendContext) -> str:
-        ref = ThreadRef(self.repo, self.number, self.in_discussion)
+        ref = self.ref
         if effect.decided_by:
             await _refuse_if_moved_away(ref, context)
         if self.title_was:

@@ -12,7 +12,7 @@ from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 
 async def _set_state(state: str, call: Invocation) -> None:
     thread = call.task.thread
-    if thread.is_discussion:
+    if thread.kind.takes_only_labels:
         call.say(ONLY_LABELS)
     else:
         await call.write(IssueUpdate(repo=thread.ref.repo, number=thread.number, state=state))

@@ -15,6 +15,7 @@ from ghconv.db.tables import effects
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Label
 from ghconv.domain.messages import Message
+from ghconv.engine.posts import address_of
 from ghconv.features.issues.effects import IssueUpdate
 from ghconv.github.arguments import invalid
 from ghconv.intake.admission import is_same_label
@@ -48,13 +49,7 @@ async def github_label(
     if set(added) & set(removed):
         raise invalid("A label cannot be both added and removed.")
     return Write(
-        IssueUpdate(
-            repo=target.name,
-            number=issue.number,
-            add_labels=added,
-            remove_labels=removed,
-            in_discussion=issue.is_discussion,
-        )
+        IssueUpdate(**address_of(issue.ref_in(target.name)), add_labels=added, remove_labels=removed)
     )
 
 

@@ -14,6 +14,7 @@ from ghconv.domain.issues import IssueFilter
 from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
+from ghconv.engine.posts import address_of
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 from ghconv.features.lookups.pulls import Skip
 from ghconv.features.lookups.search import byline_of_title, record_titles
@@ -56,7 +57,7 @@ async def github_get_issue(turn: Turn, repo: RepoName = None, number: Number = N
     """Read an issue's or discussion's title, state, labels and text, without its comments."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
-    kind = issue.thread(place).noun.replace(" ", "-")
+    kind = issue.kind.noun.replace(" ", "-")
     name = ThreadRef(place.name, issue.number)
     opening = await turn.classify(place, issue.opening(place))
     text = f"Title: {issue.title}\n\n{turn.fit(unmarked(issue.body), turn.room)}"
@@ -134,9 +135,7 @@ async def github_add_comment(turn: Turn, body: str, repo: RepoName = None, numbe
     target = await turn.repos.writable(repo)
     issue = await turn.repos.issue(target, number)
     body = filled("body", await as_body(turn, body))
-    return Write(
-        NewComment(repo=target.name, number=issue.number, body=body, in_discussion=issue.is_discussion)
-    )
+    return Write(NewComment(**address_of(issue.ref_in(target.name)), body=body))
 
 
 @tool(writes=True, admins_only=True)
@@ -163,11 +162,10 @@ async def github_update_issue(
     issue = await turn.repos.issue(target, number)
     if reason and issue.is_pull:
         raise invalid("GitHub records no reason for closing a pull request. Leave it out.")
-    if issue.is_discussion and (state or title or add_assignees or remove_assignees):
+    if issue.kind.takes_only_labels and (state or title or add_assignees or remove_assignees):
         raise invalid(ONLY_LABELS)
     update = IssueUpdate(
-        repo=target.name,
-        number=issue.number,
+        **address_of(issue.ref_in(target.name)),
         title_was=text_digest(issue.title) if title else None,
         state=state,
         title=as_title(turn, title) if title else None,
@@ -176,6 +174,5 @@ async def github_update_issue(
         reason=reason,
         add_assignees=as_logins(turn, add_assignees),
         remove_assignees=as_logins(turn, remove_assignees),
-        in_discussion=issue.is_discussion,
     )
     return Write(update)

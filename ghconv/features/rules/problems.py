@@ -72,7 +72,7 @@ async def find_thread_of(rule: Rule, github: GitHub, settings: Settings) -> Thre
     assert ref
     try:
         repo = await github.repo(ref.repo)
-        issue = await github.issue(current := ThreadRef(repo.name, ref.number, is_discussion=None))
+        issue = await github.issue(current := ThreadRef.of_any_kind(repo.name, ref.number))
     except GitHubError as error:
         if error.retryable:
             raise

@@ -131,8 +131,7 @@ class Decider(Queries):
         unasked = 'respond is "always"' if settings.respond == "always" else None
         may_be_a_reply = not parsed.asks and (parsed.says_more or not parsed.addressed)
         if may_be_a_reply and standing.role.trusted and await self._replies_to_us(message):
-            lane = "comment" if message.thread.is_discussion else "review"
-            unasked = f"it is a reply in the bot's {lane} thread"
+            unasked = f"it is a reply in the bot's {message.thread.kind.lane_noun}"
         edited = parsed.has_commands and standing.role.may_ask and await self._was_edited(event)
         is_old = message.transferred
         if is_old and standing.role.may_ask and (parsed.addressed or unasked):
