@@ -37,8 +37,7 @@ from ghconv.features.notes.feature import NOTES
 from ghconv.features.reviews.feature import REVIEWS
 from ghconv.features.rules.feature import RULES
 from ghconv.github import GitHub, connect
-from ghconv.github.forge import Forge
-from ghconv.github.forges import forge_at
+from ghconv.github.forges import Forge, forge_at
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.sweep import Sweeper
 from ghconv.intake.verdicts import refusals

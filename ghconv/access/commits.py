@@ -15,12 +15,6 @@ _LONGEST_CHECK = 4000
 # All are closed on every forge, since a repository can be mirrored to another.
 _CI_FOLDERS = (".github", "github~1", ".gitea", "gitea~1", ".forgejo", "forgej~1")
 
-# https://docs.github.com/issues/tracking-your-work-with-issues/linking-a-pull-request-to-an-issue
-_CLOSING = re.compile(
-    r"(?<![a-z])((?:clos(?:e|es|ed)|fix(?:es|ed)?|resolv(?:e|es|ed))[\s:*_]{0,20}+)"
-    r"(?=[\[<]?(?:(?:[\w.-]{1,100}/[\w.-]{1,100})?\\?#\d|GH-\d|https?://\S{1,300}/(?:issues|pull)/\d))",
-    re.IGNORECASE,
-)
 _TRAILER = re.compile(
     r"^[ \t]*(?:[\w-]+-by|on-behalf-of|ghconv-\w+)[ \t]*:.*\n?", re.IGNORECASE | re.MULTILINE
 )
@@ -47,23 +41,6 @@ def check_path(path: str) -> None:
     names = [name.rstrip(". ").lower() for name in re.split(r"[/\\]", without_unseen(path))]
     if names[0] in _CI_FOLDERS or {".git", "git~1"} & set(names):
         raise DeniedError("files under .github/, .gitea/, .forgejo/ and .git/ are never written")
-
-
-def without_closing(text: str, own_number: int | None) -> str:
-    """Breaks up closing keywords, since merging `We won't resolve #7` would close issue 7.
-
-    Only a line such as `Fixes #12`, in thread 12, stays.
-    """
-    meant = rf"(?:closes|fixes|resolves) #{own_number}\.?"
-    pieces = re.split(rf"(^{meant}$)", text, flags=re.IGNORECASE | re.MULTILINE)
-    pieces[::2] = [_CLOSING.sub(lambda word: f"{word[1].rstrip()} issue ", piece) for piece in pieces[::2]]
-    return "".join(pieces)
-
-
-def closed_by(text: str) -> int | None:
-    """Returns the number in a line such as `Fixes #12`, if the text has one."""
-    found = re.search(r"^(?:closes|fixes|resolves) #(\d{1,9})\.?\r?$", text, re.IGNORECASE | re.MULTILINE)
-    return int(found[1]) if found else None
 
 
 def without_trailers(message: str) -> str:

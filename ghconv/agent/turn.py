@@ -19,8 +19,7 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.effects import Effects
 from ghconv.github import GitHub
-from ghconv.github.forge import Forge
-from ghconv.github.forges import forge_at
+from ghconv.github.forges import Forge, forge_at
 from ghconv.settings import Settings
 from ghconv.text.redaction import redact
 

@@ -17,8 +17,7 @@ from ghconv.cli.output import can_ask, notice, progress
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.threads import owner_of
 from ghconv.github import manifest
-from ghconv.github.forge import Forge
-from ghconv.github.forges import find_api, forge_at
+from ghconv.github.forges import Forge, find_api, forge_at
 from ghconv.ops import setup
 from ghconv.ops.doctor.hooks import leads_to
 from ghconv.ops.doctor.model import NoToolsError, SmallWindowError, check_model

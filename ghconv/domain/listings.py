@@ -13,6 +13,10 @@ class Listing(Generic[T]):
     truncated: bool = False
     """Something was cut: by GitHub, by the provider or by the runtime."""
 
+    def first(self, count: int) -> "Listing[T]":
+        """Cuts it to its first items, and marks it as truncated if it had more."""
+        return Listing(tuple(self.items[:count]), self.truncated or len(self.items) > count)
+
 
 class SearchKind(StrEnum):
     ISSUES = "issues"

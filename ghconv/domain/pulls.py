@@ -1,7 +1,8 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from ghconv.domain.listings import Listing
 from ghconv.domain.people import Person
 
 
@@ -50,3 +51,14 @@ class InlineComment:
     line: int
     start_line: int | None
     body: str
+
+
+def within_characters(diff: Listing[FileDiff], room: int) -> Listing[FileDiff]:
+    """Cuts the patches to fit, each at the end of a line. Every file stays in the list."""
+    files = []
+    for file in diff.items:
+        if len(file.patch) > room:
+            file = replace(file, patch=file.patch[: room + 1].rpartition("\n")[0], truncated=True)
+        room -= len(file.patch)
+        files.append(file)
+    return Listing(tuple(files), diff.truncated or any(file.truncated for file in files))

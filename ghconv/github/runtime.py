@@ -18,10 +18,10 @@ from ghconv.domain.files import Commit, File, FileChange
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.messages import Comment, Kind, Lane, Message
-from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest
+from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest, within_characters
 from ghconv.domain.threads import ThreadRef, owner_of
 from ghconv.github import arguments as check
-from ghconv.github import budgets, queries
+from ghconv.github import queries
 from ghconv.github.fence import begin_write
 from ghconv.github.provider import (
     BasicCalls,
@@ -93,7 +93,7 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
             found = [await provider.search_discussions(part, most) for part in parts]
         else:
             found = [await provider.search(known, part, most) for part in parts]
-        return budgets.first(queries.joined(found), most)
+        return queries.joined(found).first(most)
 
     async def changes(self, repo: str, feed: Feed, since: datetime, version: str | None = None) -> Changes:
         """Reads what is new in one of a repository's lists. `version` is from the last read of that list."""
@@ -113,7 +113,7 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
     ) -> Listing[Issue]:
         """Lists issues, newest first, without pull requests."""
         provider, most = self._reader(), check.positive("max_results", max_results)
-        return budgets.first(await provider.issues(check.repo(repo), wanted or IssueFilter(), most), most)
+        return (await provider.issues(check.repo(repo), wanted or IssueFilter(), most)).first(most)
 
     async def comments(self, thread: ThreadRef | str, lane: Lane = None) -> tuple[Comment, ...]:
         """Returns every comment in one lane, oldest first. Of a discussion, no lane means all of them."""
@@ -190,14 +190,14 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
         files = await self._reader().diff(
             check.thread(thread), check.file_path(path), check.positive("max_files", max_files)
         )
-        return budgets.within_characters(budgets.first(files, max_files), max_patch_chars)
+        return within_characters(files.first(max_files), max_patch_chars)
 
     async def checks(self, repo: str, sha: str, *, max_results: int = 300) -> Checks:
         """Lists a commit's check runs and statuses. Those that failed come first, with their annotations."""
         check.positive("max_results", max_results)
         checks = await self._reader().checks(check.repo(repo), check.git_ref(sha))
         ordered = tuple(sorted(checks.items, key=lambda item: not item.failed))
-        kept = budgets.first(Listing(ordered, checks.truncated), max_results)
+        kept = Listing(ordered, checks.truncated).first(max_results)
         return replace(checks, items=kept.items, truncated=kept.truncated)
 
     async def job_log(self, repo: str, job_id: int, *, max_chars: int = 2_000_000) -> JobLog:

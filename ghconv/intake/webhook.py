@@ -16,7 +16,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import StoreError, UsageError
 from ghconv.domain.events import Delivery, ParsedPayload
 from ghconv.engine.events import SEEN_BEFORE, Events
-from ghconv.github.forge import Forge
+from ghconv.github.forges import Forge
 from ghconv.intake.admission import may_address, sort_payload
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.signature import is_signed

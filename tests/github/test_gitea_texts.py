@@ -13,8 +13,8 @@ from ghconv.domain.messages import Kind
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import TokenProvider, connect
+from ghconv.github.closing import harmless_change
 from ghconv.github.forges import forge_at
-from ghconv.github.gitea.references import harmless_change
 from ghconv.github.gitea.search import read_query
 from ghconv.github.rest.token import GitHubTokenProvider
 from ghconv.intake.admission import sort_payload

@@ -16,7 +16,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.access.commits import without_closing
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.pulls import FileDiff
 from ghconv.domain.threads import ThreadRef
@@ -24,6 +23,7 @@ from ghconv.features.commands.parser import parse_comment
 from ghconv.features.reviews import patches
 from ghconv.features.reviews import texts as findings
 from ghconv.github import arguments
+from ghconv.github.closing import without_closing
 from ghconv.github.events import read_event
 from ghconv.intake.deliveries import read_saved
 from ghconv.intake.signature import sign
@@ -58,7 +58,8 @@ PIECES = [
 
 HOSTILE = """
 import sys
-from ghconv.access.commits import without_closing, without_trailers
+from ghconv.access.commits import without_trailers
+from ghconv.github.closing import without_closing
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.features.commands.parser import parse_comment
 from tests.support.values import COMMANDS

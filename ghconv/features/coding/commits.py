@@ -22,6 +22,7 @@ from ghconv.features.coding.running import named, run_tag, runner_for
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
+from ghconv.github.closing import without_closing
 from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean_plain
 from ghconv.text.redaction import redact
@@ -52,7 +53,7 @@ async def github_commit(
     secrets = turn.settings.secrets()
     commits.check_command(check, secrets)
     words = commits.without_trailers(clean_plain(message, secrets))
-    message = filled("message", commits.without_closing(words, own_number(turn, here.repo)))
+    message = filled("message", without_closing(words, own_number(turn, here.repo)))
     branch = await _checked_branch(here, redact(branch, secrets))
     is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
     commit = await _prepared(here, branch, message)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from ghconv.access import commits
 from ghconv.access.provenance import OwnWork
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
@@ -16,6 +15,7 @@ from ghconv.features.coding.templates import ask_to_follow
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref, invalid
+from ghconv.github.closing import closed_by, without_closing
 from ghconv.text.marker import marker_for, marker_in
 from ghconv.text.redaction import redact
 
@@ -34,8 +34,8 @@ async def github_create_pull_request(
         repo=target.name,
         head=git_ref(redact(head, secrets)),
         base=git_ref(redact(base or target.default_branch, secrets)),
-        title=commits.without_closing(as_title(turn, title), number),
-        body=commits.without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
+        title=without_closing(as_title(turn, title), number),
+        body=without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
     waiting = await waiting_commits(turn, pull.repo, pull.head)
     head_at = await turn.github.branch_head(pull.repo, pull.head)
@@ -72,14 +72,14 @@ async def github_update_pull_request(
     if not ((marker := marker_in(pull.body)) and pull.author.is_same(await turn.github.me())):
         raise DeniedError(f"{ref} was not opened by you")
     # It may go on closing what it closes already, since the thread that asked for it is another one.
-    closes = commits.closed_by(pull.body) or own_number(turn, target)
+    closes = closed_by(pull.body) or own_number(turn, target)
     body = await as_body(turn, body, leaving=EVIDENCE_ROOM) if body else None
     waiting = await waiting_commits(turn, target.name, pull.head)
     update = PullUpdate(
         repo=target.name,
         number=ref.number,
-        title=commits.without_closing(as_title(turn, title), closes) if title else None,
-        body=commits.without_closing(body, closes) if body else None,
+        title=without_closing(as_title(turn, title), closes) if title else None,
+        body=without_closing(body, closes) if body else None,
         ready=ready,
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
         after_commit=waiting[-1].key if waiting else None,

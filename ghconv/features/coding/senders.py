@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from ghconv.access.commits import without_closing
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.files import Commit
@@ -13,6 +12,7 @@ from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import find_ours
 from ghconv.features.coding.committing import BranchCommit, StoredCommits, TreeCommit, trailer_of
 from ghconv.github import GitHub
+from ghconv.github.closing import without_closing
 from ghconv.text.evidence import check_text, within
 from ghconv.text.marker import marked, marker_for, marker_in
 

@@ -14,7 +14,6 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.listings import Hit, SearchKind
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.threads import Repo, Thread, owner_of
-from ghconv.github.budgets import first
 from ghconv.github.queries import by_place, joined, places_in, terms_in
 from ghconv.text.redaction import redact
 
@@ -40,7 +39,7 @@ async def github_search(
     searches = by_place(SearchKind(kind), " ".join(terms))
     searched, left_out = searches[:_MOST_SEARCHES], searches[_MOST_SEARCHES:]
     listings = [await turn.github.search(kind, search, max_results=_FETCHED) for search in searched]
-    found = first(joined(listings), _FETCHED)
+    found = joined(listings).first(_FETCHED)
     # Whatever the query says, each result is checked. Not even the count of the others is told.
     visible = [(hit, repo) for hit in found.items if (repo := await _readable(turn, hit))]
     if (own := turn.thread) and turn.principal.rule:

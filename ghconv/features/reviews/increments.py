@@ -11,10 +11,9 @@ from dataclasses import replace
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import lines_of
 from ghconv.domain.listings import Listing
-from ghconv.domain.pulls import FileDiff
+from ghconv.domain.pulls import FileDiff, within_characters
 from ghconv.features.reviews.findings import Review
 from ghconv.github import GitHub
-from ghconv.github.budgets import within_characters
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact_lines
 

@@ -1,1 +1,1 @@
-"""Reaches Gitea, and Forgejo, which shares its API. All that differs from GitHub is in this folder."""
+"""Reaches Gitea, and Forgejo, which shares its API. This folder holds what differs from GitHub."""

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.people import Person
 from ghconv.domain.threads import ThreadRef
-from ghconv.github.forge import Forge
+from ghconv.github.forges import Forge
 from ghconv.github.gitea.events import HOOK_EVENTS, read_event
 from ghconv.github.gitea.provider import GiteaProvider
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ghconv.access.commits import without_closing
+from ghconv.github.closing import without_closing
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
