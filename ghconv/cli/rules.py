@@ -106,9 +106,9 @@ def _trial_json(trial: "Trial") -> dict[str, Any]:
 
 
 def _print(trial: "Trial") -> None:
-    name, reason = trial.rule.name, trial.verdict.reason
+    name = trial.rule.name
     if not trial.fires:
-        why = reason.rpartition(f"the rule {name} is not set off, since ")[2]
+        why = trial.why_not or trial.verdict.reason
         output.print_heading(f"{name}:", f"would not be set off, since {why}")
         return
     output.print_heading(f"{name}:", "would be set off")

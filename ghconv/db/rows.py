@@ -27,7 +27,7 @@ from ghconv.db.database import Database, effect_kinds
 from ghconv.db.tables import effects, events, notes, repos, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, NewEffect
-from ghconv.domain.events import Action, Event, EventState, Tries, Verdict
+from ghconv.domain.events import Action, Event, EventState, Ground, Tries, Verdict
 from ghconv.domain.messages import Hunk, Kind, Message, Revision
 from ghconv.domain.operations import REPLY_KIND, Operation
 from ghconv.domain.people import Person, Principal, PrincipalKind, Role
@@ -150,12 +150,18 @@ def to_event(row: AnyRow) -> Event:
         source=row.source,
         stored_at=row.stored_at,
         state=EventState(row.state),
-        verdict=Verdict(Action(row.action), row.reason) if row.action else None,
+        verdict=_to_verdict(row) if row.action else None,
         role=Role(row.role) if row.role else None,
         version=row.version,
         tries=Tries(row.failures, row.outage_since),
         error=row.error,
         due_at=row.due_at,
+    )
+
+
+def _to_verdict(row: AnyRow) -> Verdict:
+    return Verdict(
+        Action(row.action), row.reason, Ground(row.ground) if row.ground else None, row.was_declined
     )
 
 

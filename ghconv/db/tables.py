@@ -154,6 +154,8 @@ events = Table(
     _required("stored_at", Moment, index=True),
     Column("action", Text),
     Column("reason", Text),
+    Column("ground", Text),
+    _required("was_declined", Boolean, server_default=false()),
     Column("role", Text),
     Column("error", Text),
     _required("forgotten", Boolean, default=False),
@@ -161,7 +163,7 @@ events = Table(
     Column("delivery_id", Text),
     Column("delivery_event", Text),
     Column("delivery_action", Text),
-    Column("payload", LargeBinary),  # It comes last, so that SQLite reads the rest without it.
+    Column("payload", LargeBinary),  # It comes late, so that SQLite reads what is before it quickly.
     UniqueConstraint("key", name="one_event_per_key"),
     _index_where("due_at IS NOT NULL", "undecided_events", "thread_id", "due_at"),
     _index_where("state = 'failed'", "failed_events", "state"),
@@ -208,6 +210,7 @@ tasks = Table(
     _required("crashes", Integer, default=0),
     Column("error", Text),
     Column("reply_key", Text),
+    Column("stopped_in", Text),  # The key of the comment whose command has stopped it.
     _required("forgotten", Boolean, default=False),
     *_schedule(),
     UniqueConstraint("key", name="one_task_per_key"),

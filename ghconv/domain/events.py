@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from ghconv.domain.messages import Message
 from ghconv.domain.people import Role
+from ghconv.domain.threads import not_allowed
 
 Source: TypeAlias = Literal["webhook", "sweep", "replay", "tool", "terminal", "turn", "clock"]
 
@@ -19,10 +20,24 @@ class Action(StrEnum):
     WAIT = "wait"  # A lookup failed, so the real verdict is still to come.
 
 
+class Ground(StrEnum):
+    """A reason for ignoring an event that the operator may want to mend, and is given advice on."""
+
+    OWN_TEXT = "own text"
+    NOT_ALLOWED = "not allowed"
+
+
 @dataclass(frozen=True)
 class Verdict:
     action: Action
     reason: str
+    ground: Ground | None = None
+    was_declined: bool = False
+    """Automatic work was considered for the event, and none was set off."""
+
+    @classmethod
+    def repo_not_allowed(cls, repo: str) -> Self:
+        return cls(Action.IGNORE, not_allowed(repo), Ground.NOT_ALLOWED)
 
 
 class EventState(StrEnum):

@@ -35,6 +35,8 @@ def move_event(db: Connection, event: Event, state: EventState, detail: str, **c
     columns = {
         "action": verdict.action if verdict else None,
         "reason": verdict.reason if verdict else None,
+        "ground": verdict.ground if verdict else None,
+        "was_declined": verdict.was_declined if verdict else False,
         "role": moved.role,
         "error": moved.error,
     }

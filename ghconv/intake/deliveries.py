@@ -54,7 +54,16 @@ class Deliveries(Queries):
         is_old = events.c.stored_at.between(since - KEEP_REASON, at - KEEP_REASON)
         ignored = (is_old, events.c.state == EventState.IGNORED)
         db.execute(delete(steps).where(steps.c.event_id.in_(select(events.c.id).where(*ignored))))
-        update_rows(db, events, *ignored, reason="its reason was kept for 30 days", hunk=null(), url="")
+        update_rows(
+            db,
+            events,
+            *ignored,
+            reason="its reason was kept for 30 days",
+            ground=None,
+            was_declined=False,
+            hunk=null(),
+            url="",
+        )
 
 
 def _find(db: Connection, payload: ColumnElement[Any], limit: int, only: str | None) -> list[DeliveryWithKey]:

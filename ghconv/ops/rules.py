@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from sqlalchemy import Connection
+
 from ghconv.db.opening import has_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
@@ -20,6 +22,7 @@ from ghconv.features.rules.schedule import RuleStarts
 from ghconv.features.rules.triggers import Triggers
 from ghconv.github import connect
 from ghconv.intake.verdicts.decisions import for_rules_alone
+from ghconv.intake.verdicts.hooks import Reaction
 from ghconv.ops.replay import rehearse
 from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
@@ -48,6 +51,8 @@ class Trial:
     """The findings, if the rule ran a review."""
     shares_with: Rule | None = None
     """Another rule, whose review covers this one too."""
+    why_not: str | None = None
+    """Why the rule declined its event, if it was asked and did."""
 
     @property
     def fires(self) -> bool:
@@ -103,12 +108,18 @@ async def _try(settings: Settings, rule: Rule, message: Message, *, with_model: 
         (event,) = await Events(app.database).with_keys([message.key])
         # Only the rule is asked, so that a mention in the thread's opening is not answered too.
         react = await Triggers(app.database, app.access).consider(event)
+        reactions: list[Reaction] = []
+
+        def react_and_note(db: Connection) -> list[Reaction]:
+            reactions[:] = react(db)
+            return reactions
+
         event, task = await app.decider.record(
-            event, for_rules_alone(in_a_verdict(message) or ""), [react], app.settings
+            event, for_rules_alone(in_a_verdict(message) or ""), [react_and_note], app.settings
         )
         assert event.verdict
         if not (task and with_model):
-            return Trial(rule, event.verdict)
+            return Trial(rule, event.verdict, why_not=reactions[0].why_not if reactions else None)
         await app.drain(Scope(event.thread_id))
         exchange = await Sessions(app.database).exchange(message.key)
         ledger = await Findings(app.database).ledger(event.thread_id) if rule.reviews else None

@@ -6,7 +6,7 @@ from ghconv.db.opening import has_store
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.domain.events import Action
+from ghconv.domain.events import Action, Ground
 from ghconv.domain.messages import Kind, Message, On, comment_at, opening_event
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import Entry, Exchange
@@ -133,11 +133,11 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
         return f"{shares} {resumes}"
     if verdict is None or verdict.action not in (Action.IGNORE, Action.NOTE):
         return None
-    if " is not set off, since " in verdict.reason:
+    if verdict.was_declined:
         return f"No rule was set off, for the reason given. A member can still ask. {rehearsal}"
     if entry.kind != Kind.OPENED:
         return None
-    if thread.repo.name.lower() in settings.inboxes and "ghconv itself" in verdict.reason:
+    if thread.repo.name.lower() in settings.inboxes and verdict.ground is Ground.OWN_TEXT:
         return (
             f"This issue is in the review inbox. A command needs a mention here too, as in @{name} /publish."
         )
@@ -147,7 +147,7 @@ def rule_advice(exchange: Exchange, settings: Settings, name: str) -> str | None
                 f"The rule {rule.name} is next due here at {stamp(next_time(rule.cron, now()))}. {rehearsal}"
             )
     rules = settings.rules_for(opening_event(thread), thread.repo.name)
-    if rules and " the rule " not in verdict.reason:
+    if rules:
         return f"It was heard before there was the rule {rules[0].name}. A member can still ask. {rehearsal}"
     return None
 
@@ -192,9 +192,9 @@ def verdict_advice(entry: Entry, name: str) -> str | None:
         return f"To let {entry.author.login} ask, {how}. Then ask again."
     if verdict.action is Action.NOTE and entry.kind not in (Kind.CLOSED, Kind.REOPENED):
         return f"Write @{name} outside code and quotations: in a new comment, or in this one if it is yours."
-    if "allowed_repos" in verdict.reason:
+    if verdict.ground is Ground.NOT_ALLOWED:
         return f"Add {entry.thread.repo.name} to allowed_repos."
-    if "ghconv itself" in verdict.reason:
+    if verdict.ground is Ground.OWN_TEXT:
         return f"If {entry.author.login} is a person, set handle to another name."
     return "Nothing: such a message starts no turn."
 

@@ -4,8 +4,8 @@ from sqlalchemy import Connection, func, select
 
 from ghconv.agent.history import History
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import find_tasks
-from ghconv.db.tables import events, steps, tasks
+from ghconv.db.rows import find_tasks, update_row
+from ghconv.db.tables import events, tasks
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.engine.effects import Effects
@@ -78,8 +78,9 @@ class Requests(Queries):
         for task in find_tasks(db, *earlier, tasks.c.due_at.is_not(None), tasks.c.state != TaskState.READY):
             if task.work.serial or has_question(task.work):
                 stop_task(db, task, why, by=stop.author.login)
-        # They are counted by their steps, so that the count is the same if this runs again after a crash.
-        stopped = select(func.count()).select_from(steps.join(tasks)).where(*earlier, steps.c.detail == why)
+                update_row(db, tasks, task.id, stopped_in=stop.key)
+        # The store counts them, so that the count is the same if this runs again after a crash.
+        stopped = select(func.count()).where(*earlier, tasks.c.stopped_in == stop.key)
         return db.execute(stopped).scalar_one()
 
     @reads

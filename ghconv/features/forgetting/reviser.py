@@ -23,7 +23,7 @@ from ghconv.domain.messages import Deleted, Edited, Message, comment_with_key, e
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
-from ghconv.domain.threads import Thread, ThreadRef, not_allowed
+from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done
@@ -172,7 +172,7 @@ class Reviser:
         message, repo = event.message, event.message.thread.repo.name
         if isinstance(message.what, Edited | Deleted):  # Whoever made the edit, what it removed must go.
             if not self._access.live.current.allows(repo):
-                return Decision(Verdict(Action.IGNORE, not_allowed(repo)))
+                return Decision(Verdict.repo_not_allowed(repo))
             return Decision(await self._follow(event, message.what))
         if await self._was_edited_on_the_way(event) and await self._refresh(message):
             # Its row has changed, so the scheduler hands it out again if it is still due.

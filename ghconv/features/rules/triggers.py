@@ -79,7 +79,7 @@ def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connectio
         if isinstance(outcome, Task):
             reactions.append(Reaction(outcome, f"the rule {rule.name} is set off"))
         else:
-            reactions.append(Reaction(None, f"the rule {rule.name} is not set off, since {outcome}"))
+            reactions.append(Reaction(None, f"the rule {rule.name} is not set off, since {outcome}", outcome))
     return reactions
 
 

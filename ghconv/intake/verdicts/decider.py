@@ -18,7 +18,7 @@ from ghconv.domain.events import Action, Event, EventState, Verdict
 from ghconv.domain.messages import Hint, Kind, Message, said_in
 from ghconv.domain.people import Principal, PrincipalKind, Role, Standing
 from ghconv.domain.tasks import Task, Work
-from ghconv.domain.threads import Repo, Thread, not_allowed
+from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
@@ -109,7 +109,7 @@ class Decider(Queries):
         home = _home(message.thread, venue)
         allowed = settings.is_listed(home.name)
         if message.what.IS_ONLY_FOR_RULES and not allowed:
-            return Decision(Verdict(Action.IGNORE, not_allowed(home.name)))
+            return Decision(Verdict.repo_not_allowed(home.name))
         for hooks in self._hooks:
             if hooks.judge and (decision := await hooks.judge(event)):
                 return decision

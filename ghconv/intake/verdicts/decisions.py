@@ -3,10 +3,9 @@
 from collections.abc import Sequence, Set
 from datetime import timedelta
 
-from ghconv.domain.events import Action, Event, Verdict
+from ghconv.domain.events import Action, Event, Ground, Verdict
 from ghconv.domain.messages import Comment, Kind, Message
 from ghconv.domain.people import GHOST, Person, Role, Standing
-from ghconv.domain.threads import not_allowed
 from ghconv.intake.verdicts.hooks import Decision, Reaction, ReadComment
 from ghconv.text.marker import marker_in
 
@@ -31,7 +30,12 @@ def with_reactions(decision: Decision, reactions: Sequence[Reaction]) -> Verdict
     else:
         parts = [verdict.reason, *reasons]
     action = Action.ANSWER if any_set_off and verdict.action is not Action.REFUSE else verdict.action
-    return Verdict(action, "; ".join(filter(None, parts)))
+    return Verdict(
+        action,
+        "; ".join(filter(None, parts)),
+        verdict.ground,
+        was_declined=bool(reactions) and not any_set_off,
+    )
 
 
 def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context: bool) -> Verdict | None:
@@ -39,9 +43,9 @@ def screen(message: Message, *, ours: bool, allowed: bool, lifecycle_as_context:
     if message.author.is_bot:
         return Verdict(Action.IGNORE, f"written by a bot, {message.author.login}")
     if ours:
-        return Verdict(Action.IGNORE, "written by ghconv itself")
+        return Verdict(Action.IGNORE, "written by ghconv itself", Ground.OWN_TEXT)
     if not allowed:
-        return Verdict(Action.IGNORE, not_allowed(message.thread.repo.name))
+        return Verdict.repo_not_allowed(message.thread.repo.name)
     if message.author == GHOST:
         return Verdict(Action.IGNORE, "its author's account was deleted")
     if len(message.body) > LONGEST_COMMENT:

@@ -64,6 +64,8 @@ class Reaction(NamedTuple):
 
     task: Task | None
     reason: str
+    why_not: str | None = None
+    """The cause alone, if no task was set off."""
 
 
 React: TypeAlias = Callable[[Connection], list[Reaction]]

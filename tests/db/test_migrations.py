@@ -1,0 +1,87 @@
+"""The migrations build the tables that the code describes, and carry old rows over."""
+
+from pathlib import Path
+
+import pytest
+from alembic import command, config
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, create_engine, select
+from sqlalchemy.types import JSON, Boolean, DateTime, Integer
+
+from ghconv.db import migrations
+from ghconv.db.tables import effects, events, metadata, tasks
+from tests.support.values import MORNING
+
+pytestmark = pytest.mark.postgres
+
+BLANKS = {Boolean: False, Integer: 1, DateTime: MORNING, JSON: {}}
+
+
+@pytest.fixture
+def db(request):
+    url = "sqlite://"
+    if request.config.getoption("--postgres"):
+        url = request.getfixturevalue("postgres").new_database().replace("://", "+psycopg://", 1)
+    engine = create_engine(url)
+    with engine.begin() as db:
+        yield db
+    engine.dispose()
+
+
+class Format8:
+    """A store of format 0008, whose rows name only the columns that matter."""
+
+    def __init__(self, db):
+        setup = config.Config(attributes={"connection": db})
+        setup.set_main_option("script_location", str(Path(migrations.__file__).parent))
+        command.upgrade(setup, "0008")
+        self.db, self.described = db, MetaData()
+        self.described.reflect(db, only=["repos", "threads", "events", "tasks", "steps", "effects"])
+        self.add("repos", id=1)
+        self.add("threads", id=1)
+
+    def add(self, name, **values):
+        table = self.described.tables[name]
+        for column in table.c:
+            if not column.nullable and not column.primary_key:
+                blanks = (blank for kind, blank in BLANKS.items() if isinstance(column.type, kind))
+                values.setdefault(column.name, next(blanks, ""))
+        self.db.execute(table.insert(), values)
+
+
+def test_the_migrations_build_exactly_the_tables(db):
+    migrations.migrate(db)
+    but_the_index = {"include_name": lambda name, *_: not (name or "").startswith("note_search")}
+    assert compare_metadata(MigrationContext.configure(db, opts=but_the_index), metadata) == []
+
+
+def test_what_only_the_wording_of_a_text_told_becomes_a_column(db):
+    old = Format8(db)
+    outcomes = {
+        "in doubt": "Its request ended first. It may have been written all the same.",
+        "refused": "It may have been written all the same. Or so a comment said.",
+        "unsent": None,
+    }
+    for key, outcome in outcomes.items():
+        old.add("effects", id=key, key=key, outcome=outcome)
+    reasons = {
+        "own": ("ignore", "written by ghconv itself; the rule triage is not set off, since it is ours"),
+        "elsewhere": ("ignore", "acme/other is not in allowed_repos"),
+        "one of two": ("answer", "the rule a is set off; the rule b is not set off, since it is a draft"),
+        "comment:7": ("answer", "a member asked"),
+    }
+    for key, (action, reason) in reasons.items():
+        old.add("events", key=key, action=action, reason=reason, author_login="bob")
+    for number, detail in enumerate(["stopped by bob in comment:7", "its comment was deleted"], 1):
+        old.add("tasks", id=number, key=detail, state="stopped")
+        old.add("steps", task_id=number, detail=detail)
+
+    migrations.migrate(db)
+
+    assert list(db.scalars(select(effects.c.key).where(effects.c.in_doubt))) == ["in doubt"]
+    assert dict(db.execute(select(effects.c.key, effects.c.outcome)).all()) == outcomes
+    grounds = select(events.c.key, events.c.ground).where(events.c.ground.is_not(None))
+    assert dict(db.execute(grounds).all()) == {"own": "own text", "elsewhere": "not allowed"}
+    assert list(db.scalars(select(events.c.key).where(events.c.was_declined))) == ["own"]
+    assert list(db.scalars(select(tasks.c.stopped_in).order_by(tasks.c.id))) == ["comment:7", None]
