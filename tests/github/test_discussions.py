@@ -9,13 +9,11 @@ import pytest
 from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.text.marker import unmarked
+from tests.support.discussions import HELP, ours, say, start
 from tests.support.ruled import TRIAGE
 from tests.support.team import committing, stored_then
 
 pytestmark = pytest.mark.postgres
-
-HELP = {"name": "help", "event": "discussion_opened", "do": "Answer it.", "categories": ["q-a"]}
 
 
 @pytest.fixture
@@ -29,24 +27,6 @@ def forum(ruled):
 def any_way(request, forum):
     forum.transport = request.param
     return forum
-
-
-def start(team, body="How do I build it?", login="alice", **more):
-    discussion = team.github.discuss(team.repo, login, "A question", body, **more)
-    team.notice()
-    return discussion
-
-
-def say(team, to, body, login="alice"):
-    comment = team.github.answer(to, login, body)
-    team.notice()
-    return comment
-
-
-def ours(discussion):
-    """Each of the bot's comments, with the top-level comment that it is under."""
-    mine = (c for c in discussion.comments if c.author and c.author.login.startswith("helper"))
-    return [(comment.parent, unmarked(comment.body)) for comment in mine]
 
 
 def told(team):

@@ -9,7 +9,7 @@ from ghconv.github import Code, FileChange, GitHub, GitHubError, TokenProvider, 
 from ghconv.github.fence import fenced, only_reading
 from ghconv.practice.loopback import Response
 from tests.github.test_runtime import Generous, on
-from tests.practice.test_practice_git import git
+from tests.support.git import git
 
 PULL = "acme/widgets#2"
 

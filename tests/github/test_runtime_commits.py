@@ -7,7 +7,7 @@ import pytest
 from ghconv.github import Code, FileChange, GitHubError
 from ghconv.practice.loopback import HANG_UP, Response
 from tests.github.test_runtime import on
-from tests.practice.test_practice_git import git
+from tests.support.git import git
 from tests.support.team import stored_then
 
 MESSAGE = "Mend it\n\nIt was broken.\n\nGhconv-Effect: 1"

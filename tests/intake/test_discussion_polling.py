@@ -11,7 +11,7 @@ from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.text.marker import marked
 from standins.github.records import HookSetup
-from tests.github.test_discussions import HELP, ours, say, start
+from tests.support.discussions import HELP, ours, say, start
 
 ANSWERED = marked("Answered in the issue.", "a reply that this store does not know")
 

@@ -8,7 +8,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.github.test_discussions import ours
+from tests.support.discussions import ours
 
 pytestmark = pytest.mark.postgres
 
