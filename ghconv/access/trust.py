@@ -151,6 +151,14 @@ class Trust:
                 return False
         return bool(markers)
 
+    async def quote_others(self, bodies: Sequence[str], thread: Sequence[Comment]) -> list[bool]:
+        """Says of each text whether it quotes words that no member has written in the thread."""
+        quotations = await off_loop(lambda: [quoted_lines(body) for body in bodies])
+        if not any(quotations):
+            return [False for _ in bodies]
+        sources = [text async for text in yielding(reversed(thread)) if not (await self._author(text))[1]]
+        return await off_loop(quote_others, quotations, (text.body for text in sources))
+
     async def classify_code(self, pull: PullRequest) -> str | None:
         """Judges a pull request's code by where its branch is, and by who has written to it."""
         if pull.from_fork:
@@ -192,10 +200,6 @@ class Trust:
 
     async def _quoting_others(self, texts: Sequence[Message], thread: Sequence[Comment]) -> dict[str, str]:
         by_people = [text for text in texts if not await self.bot.wrote(text)]
-        quotations = await off_loop(lambda: [quoted_lines(text.body) for text in by_people])
-        if not any(quotations):
-            return {}
-        sources = [text async for text in yielding(reversed(thread)) if not (await self._author(text))[1]]
-        verdicts = await off_loop(quote_others, quotations, (text.body for text in sources))
+        verdicts = await self.quote_others([text.body for text in by_people], thread)
         quoting = (text for text, quotes in zip(by_people, verdicts, strict=True) if quotes)
         return {text.key: f"a quotation in what {text.author.login} wrote" for text in quoting}

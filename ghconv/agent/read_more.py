@@ -39,10 +39,13 @@ def result_tag(effect: Effect, room: int) -> str:
 async def _rest_of_a_stored_result(turn: Turn, name: str) -> Classified | None:
     """Reads a write's result, in any later turn of its thread, since a write cannot be made again.
 
-    An approval's id is no secret, so this is only for those whose writes have results: members, and no rule.
+    An approval's id is no secret, so this is only for those whose writes have results: members who ask.
     """
     place, role = _IN_A_STORED_RESULT.fullmatch(name), turn.principal.role
-    if not (place and role and role.trusted) or turn.principal.kind is PrincipalKind.RULE:
+    if not (place and role and role.trusted) or turn.principal.kind in (
+        PrincipalKind.RULE,
+        PrincipalKind.SPONSOR,
+    ):
         return None
     effect = await turn.effects.get(place["effect"])
     # A chat has no session, and is the operator's.

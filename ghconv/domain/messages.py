@@ -47,7 +47,6 @@ class Kind(StrEnum):
     WORKFLOW_FAILED = "workflow_failed"
     CI_FAILED = "ci_failed"
     SCHEDULED = "scheduled"
-    INSTRUCTION = "instruction"
 
     @property
     def is_text(self) -> bool:
@@ -365,12 +364,6 @@ class Scheduled(Act):
     rule: str
 
 
-class Instructed(Act):
-    """A rule's `do` is the request of its turn. This is never stored."""
-
-    KIND = Kind.INSTRUCTION
-
-
 _ACTS = (
     Hint,
     LabelAdded,
@@ -381,7 +374,6 @@ _ACTS = (
     WorkflowFailed,
     CiFailed,
     Scheduled,
-    Instructed,
 )
 _TYPES: dict[Kind, type[Happening]] = {
     Kind.OPENED: Opened,

@@ -57,6 +57,7 @@ class PrincipalKind(StrEnum):
     PERSON = "person"  # Their role is looked up again before every tool call.
     OPERATOR = "operator"
     RULE = "rule"  # It has a member's tools, and never the rights of whoever set it off.
+    SPONSOR = "sponsor"  # A person pays for work that only reads. It needs no role, and is never stored.
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Principal:
     @classmethod
     def of_rule(cls, name: str, *, by_member: bool) -> Self:
         return cls(PrincipalKind.RULE, Person(_RULE + name, -3), Role.MEMBER if by_member else Role.VISITOR)
+
+    def as_sponsor(self) -> "Principal":
+        """Returns the principal of work that has a member's tools whoever asked for it. A rule stays one."""
+        return self if self.rule else Principal(PrincipalKind.SPONSOR, self.account, Role.MEMBER)
 
     @property
     def rule(self) -> str | None:

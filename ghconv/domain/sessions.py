@@ -85,39 +85,6 @@ class ClassifiedText:
     """It says why it is outside text, if it is."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Briefing:
-    """Holds what a turn adds to the session: the request, and what happened since the last turn."""
-
-    thread: Thread
-    request: ClassifiedText
-    opening: ClassifiedText | None
-    """It is set if the agent has yet to read the thread's title and body."""
-    earlier: tuple[ClassifiedText, ...]
-    left_out: int
-    by_the_reporter: int
-    """The thread's author is not a member and has written this many new comments, which are not shown."""
-    outcomes: tuple[Effect, ...]
-    code_outside: str | None
-    """It says why the code that review comments point at is outside text, if it is."""
-    with_images: tuple[ClassifiedText, ...]
-    """The request, the opening and the latest earlier requests, as far as they may have images."""
-    heard: frozenset[str]
-    room: int
-    """The request may take this many characters, and so may the opening."""
-    merge: str | None = None
-    """It is the key of the closing that was a merge, if one was."""
-
-    @property
-    def said(self) -> list[ClassifiedText]:
-        return [said for said in (self.opening, *self.earlier, self.request) if said]
-
-    @property
-    def outside(self) -> str | None:
-        reasons = [*(said.outside for said in self.said), *(effect.outside for effect in self.outcomes)]
-        return next(filter(None, reasons), self.code_outside)
-
-
 @dataclass(frozen=True)
 class LiveThread:
     """Holds all that stands in a thread on GitHub now, in every lane."""

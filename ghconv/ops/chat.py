@@ -5,11 +5,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from ghconv.access.provenance import Provenance
-from ghconv.agent.turn import Turn
 from ghconv.app import App, open_app
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import UsageError
-from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.domain.tasks import NO_THREAD
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.features.conversation.briefing import Briefer
@@ -38,13 +36,11 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
     if ref and not settings.allows(ref.repo):
         raise UsageError(f"{not_allowed(ref.repo)}. Add it there to chat about it.")
     async with open_app(settings, needs_handle=False) as app:
-        assert app.agent
-        database, toolsets = app.database, app.services.toolsets
+        database = app.database
         repo = await app.github.repo(ref.repo) if ref else None
         await app.services.repo_names.follow(repo)
         if ref is None or repo is None:
-            turn = Turn(repos=app.access.repos_for(AT_THE_TERMINAL, None), database=database)
-            yield OpenChat(app, Chat(app.agent, toolsets, turn, app.services.reviser, None))
+            yield OpenChat(app, Chat(app.services, None))
             return
         session = await Sessions(database).find(ref)
         thread = (await app.github.issue(ref)).thread(repo)
@@ -53,10 +49,8 @@ async def open_chat(settings: Settings, ref: ThreadRef | None) -> AsyncIterator[
                 session.thread_id, await read_thread(app.github, thread), None
             )
         briefer = await Briefer.of(database, app.access, session.thread_id if session else NO_THREAD, thread)
-        turn = briefer.new_turn(AT_THE_TERMINAL, "", None)
-        chat = Chat(app.agent, toolsets, turn, app.services.reviser, briefer)
+        chat = Chat(app.services, briefer)
         if session and (held := (await Findings(database).ledger(session.thread_id)).held):
-            chat.news += map(finding_tag, held)
             # Only a person publishes, so no tool may carry them to GitHub unseen.
-            await turn.record(Provenance("held findings"))
+            await chat.tell([finding_tag(finding) for finding in held], Provenance("held findings"))
         yield OpenChat(app, chat)

@@ -87,7 +87,7 @@ def test_each_kind_has_its_type_and_its_key(message, what, key):
 
 
 def test_no_kind_is_missing_from_that_table():
-    assert {message.kind for message, *_ in EVERY_KIND} == set(Kind) - {"instruction"}
+    assert {message.kind for message, *_ in EVERY_KIND} == set(Kind)
 
 
 @pytest.mark.parametrize(("kind", "body", "act", "key"), ACTS, ids=[key for *_, key in ACTS])

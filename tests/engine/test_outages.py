@@ -133,7 +133,7 @@ def test_a_tools_write_outlasts_an_outage_and_the_model_is_not_asked_again(team,
 
 def test_a_bug_after_the_answer_costs_three_calls_and_the_thread_goes_on(team, later, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ghconv.features.conversation.handler.add_turn", lambda *_, **__: 1 / 0)
+        patch.setattr("ghconv.features.conversation.turns.add_turn", lambda *_, **__: 1 / 0)
         team.ask("alice", "@helper one")
         pass_time(team, later, 4, hours=1)
     team.ask("alice", "@helper two")

@@ -20,9 +20,9 @@ from ghconv.db.threads import thread_row
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.events import Action
-from ghconv.domain.messages import Kind, Message, text_digest
-from ghconv.domain.people import GHOST, Principal, Role
-from ghconv.domain.sessions import Briefing, ClassifiedText, LiveThread
+from ghconv.domain.messages import COMMENT_KINDS, Kind, Message, text_digest
+from ghconv.domain.people import GHOST, OPERATOR, Person, Principal, Role
+from ghconv.domain.sessions import ClassifiedText, LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import Effects
@@ -43,9 +43,80 @@ _MAY_BE_TOLD = select(events.c.id, events.c.key, events.c.created_at, events.c.r
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Holds what a turn answers: a person's comment, a rule's `do`, or a line typed in the terminal."""
+
+    text: str
+    author: Person
+    role: Role
+    at: datetime
+    comment: Message | None = None
+    """The comment that it is, if it was written on GitHub."""
+    position: int = 0
+    """The place of that comment among the stored events."""
+    outside: str | None = None
+    """Why it is outside text, if the briefing has found that it is."""
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        """Returns the request of a task that a person's comment has led to."""
+        assert task.event
+        comment = task.event.message
+        return cls(
+            text=comment.body,
+            author=comment.author,
+            role=task.principal.role or Role.UNKNOWN,
+            at=comment.created_at,
+            comment=comment,
+            position=task.event.id,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Briefing:
+    """Holds what a turn adds to the session: the request, and what has happened since the last turn."""
+
+    thread: Thread
+    request: Request
+    opening: ClassifiedText | None = None
+    """The thread's title and body, if the agent has yet to read them."""
+    earlier: Sequence[ClassifiedText] = ()
+    left_out: int = 0
+    """How many older comments did not fit."""
+    by_the_reporter: int = 0
+    """How many new comments the thread's author has written, if they may not ask. Those are not shown."""
+    outcomes: Sequence[Effect] = ()
+    """The writes of earlier turns whose end the agent has yet to hear of."""
+    code_outside: str | None = None
+    """Why the code that review comments point at is outside text, if it is."""
+    with_images: Sequence[ClassifiedText] = ()
+    """The request, the opening and the latest earlier requests, as far as they may have images."""
+    merge: str | None = None
+    """The key of the closing that was a merge, if one was."""
+    heard: frozenset[str] = frozenset()
+    """The keys under which the session will know all of this as told."""
+    room: int
+    """How many characters the request may take, and the opening too."""
+
+    @property
+    def texts(self) -> list[Message]:
+        """Returns the texts from GitHub that it tells."""
+        told = [said.comment for said in (self.opening, *self.earlier) if said]
+        return [*told, self.request.comment] if self.request.comment else told
+
+    @property
+    def outside(self) -> str | None:
+        """Names the first outside text in it."""
+        for each in (self.opening, *self.earlier, self.request, *self.outcomes):
+            if each and each.outside:
+                return each.outside
+        return self.code_outside
+
+
 @dataclass(frozen=True, slots=True)
 class Arrived:
-    """When an event came, and its author's role then."""
+    """Holds when an event came, and its author's role then."""
 
     position: int
     created_at: datetime
@@ -54,6 +125,8 @@ class Arrived:
 
 @dataclass(frozen=True)
 class Briefer:
+    """Holds a session as it is stored, and compares that with its thread."""
+
     database: Database
     access: Access
     thread_id: int
@@ -63,7 +136,7 @@ class Briefer:
     about: Thread | None = None
     """In an inbox, this is the pull request. Its members count, and the issue's own text is not told."""
     keeps_to_home: bool = False
-    """It tells nothing that the session has from other repositories."""
+    """Whether to leave out all that the session has from other repositories."""
 
     @classmethod
     async def of(cls, database: Database, access: Access, thread_id: int, thread: Thread) -> Self:
@@ -89,6 +162,7 @@ class Briefer:
         return replace(self, memory=memory, keeps_to_home=True)
 
     def new_turn(self, principal: Principal, key: str, task: Task | None) -> Turn:
+        """Returns a turn that begins with what the session has read. With no task, it stores nothing."""
         turn = Turn(
             repos=self.access.repos_for(
                 principal, self.about or self.thread, about_findings=self.about is not None
@@ -102,54 +176,66 @@ class Briefer:
             use_work_trees_of(turn, self.thread_id)
         return turn
 
-    async def brief(
-        self, request: Message, role: Role, live: LiveThread, *, arrival: int, tokens: int
-    ) -> Briefing:
-        """`arrival` is the request's place among the events, and `tokens` the model's room."""
-        room = min(CONTEXT_CHARACTERS, 2 * tokens)
+    async def brief(self, request: Request, live: LiveThread, *, tokens: int) -> Briefing:
+        """Works out what a turn is told of its thread. `tokens` is the model's room."""
         rows = await in_pages(self.database, _MAY_BE_TOLD, {"thread": self.thread_id})
-        context = {key: Arrived(position, at, known and Role(known)) for position, key, at, known, _ in rows}
+        arrivals = {
+            row.key: Arrived(row.id, row.created_at, Role(row.role) if row.role else None) for row in rows
+        }
         answered = {row.key for row in rows if row.action == Action.ANSWER}
-        roles = {key: arrived.role for key, arrived in context.items()} | {request.key: role}
-        members_of = (self.about or self.thread).repo
-        trust = replace(self.access.trust_in(members_of, self.own_markers), known_roles=roles)
-        listed = {text.key: text for text in live.texts}
-        request = listed.get(request.key, request) if request.kind is Kind.OPENED else request
-        # Closing and reopening are in no list, and a list can lag behind the webhooks.
-        unlisted = await Events(self.database).with_keys(context.keys() - listed.keys())
-        said = list(live.comments)
-        said += (each.message for each in unlisted if each.message.body or each.message.kind.is_lifecycle)
-        news = await off_loop(unheard, request, arrival, said, context, self.memory.heard)
-        news = await self._remembered(news)
-        earlier, heard, left_out = await self._choose(news, trust, room)
+        trust = self._trust(request, arrivals)
+        if request.comment and request.comment.kind is Kind.OPENED:
+            request = replace(request, comment=live.opening, text=live.opening.body)
+        said = await self._all_said(live, arrivals.keys())
+        news = await self._remembered(await off_loop(unheard, request, said, arrivals, self.memory.heard))
+        earlier, heard, left_out = await self._choose(news, trust, min(CONTEXT_CHARACTERS, 2 * tokens))
         by_the_reporter = await self._by_the_reporter(news, trust)
 
         is_new = _opening_key(self.thread) not in self.memory.heard and not self.about
         opening = [live.opening] if is_new else []
-        *weighed, asked = await trust.classify([*opening, *earlier, request], live.texts)
-        untold = await Effects(self.database).untold(self.thread_id)
-        outcomes = [effect for effect in untold if effect.key not in self.memory.heard]
-        outcomes = [effect for effect in outcomes if not self.keeps_to_home or _is_all_at_home(effect)]
-        heard |= by_the_reporter
-        heard |= {_version(request), _opening_key(self.thread), *(effect.key for effect in outcomes)}
-        shows_code = any(comment.hunk for comment in (request, *earlier))
+        asked = [request.comment] if request.comment else []
+        classified = await trust.classify([*opening, *earlier, *asked], live.texts)
+        outside = classified.pop().outside if asked else await _classify_typed(request, trust, live)
+        outcomes = await self._untold_outcomes()
+        heard |= {*by_the_reporter, *map(_version, asked), _opening_key(self.thread)}
+        heard |= {effect.key for effect in outcomes}
+        shows_code = any(comment.hunk for comment in (*asked, *earlier))
         return Briefing(
             thread=self.thread,
-            request=asked,
-            opening=weighed[0] if is_new else None,
-            earlier=tuple(weighed[len(opening) :]),
+            request=replace(request, outside=outside),
+            opening=classified[0] if is_new else None,
+            earlier=classified[len(opening) :],
             left_out=left_out,
             by_the_reporter=len(by_the_reporter),
-            outcomes=tuple(outcomes),
-            code_outside=await self._weigh_code(trust) if shows_code else None,
-            with_images=await self._with_images(request, live, trust, answered, heard),
+            outcomes=outcomes,
+            code_outside=await self._classify_code(trust) if shows_code else None,
+            with_images=await self._with_images(asked, live, trust, answered, heard),
             merge=await self._merge_among(earlier, said),
             heard=frozenset(heard),
             room=2 * tokens,
         )
 
+    def _trust(self, request: Request, arrivals: Mapping[str, Arrived]) -> Trust:
+        """Returns a judge that goes by the role which each author had when they were heard."""
+        roles = {key: arrived.role for key, arrived in arrivals.items()}
+        if request.comment:
+            roles[request.comment.key] = request.role
+        members_of = (self.about or self.thread).repo
+        return replace(self.access.trust_in(members_of, self.own_markers), known_roles=roles)
+
+    async def _all_said(self, live: LiveThread, stored: Set[str]) -> list[Message]:
+        """Adds the stored events to a thread's comments. A closing is in no list, and a list can lag."""
+        unlisted = await Events(self.database).with_keys(stored - {text.key for text in live.texts})
+        messages = (event.message for event in unlisted)
+        return [*live.comments, *(each for each in messages if each.body or each.kind.is_lifecycle)]
+
+    async def _untold_outcomes(self) -> list[Effect]:
+        untold = await Effects(self.database).untold(self.thread_id)
+        outcomes = [effect for effect in untold if effect.key not in self.memory.heard]
+        return list(filter(_is_all_at_home, outcomes)) if self.keeps_to_home else outcomes
+
     async def _merge_among(self, told: Sequence[Message], said: Sequence[Message]) -> str | None:
-        """GitHub reports a merge as a closing. It is the last one, since a merge cannot be reopened."""
+        """Returns the key of the closing that was a merge. It is the last, as a merge is never reopened."""
         if not (self.thread.is_pull and any(each.kind is Kind.CLOSED for each in told)):
             return None
         last = max((each for each in said if each.kind is Kind.CLOSED), key=lambda each: each.created_at)
@@ -188,67 +274,78 @@ class Briefer:
         The agent is told only that they exist, so they count as outside text only if it reads them.
         """
         theirs = [each for each in news if each.kind.is_text and each.author == self.thread.author != GHOST]
-        role = (await trust.by_author(theirs[0])).role if theirs else None
+        if not theirs:
+            return set()
+        role = (await trust.by_author(theirs[0])).role
         if role is None or role.may_ask or self.thread.author.is_bot:
             return set()
         return {f"mentioned:{each.key}" for each in theirs} - self.memory.heard
 
     async def _with_images(
-        self, request: Message, live: LiveThread, trust: Trust, answered: Set[str], told_now: Set[str]
-    ) -> tuple[ClassifiedText, ...]:
-        """An image is not stored, so each turn fetches again those of the requests that the session knows.
+        self, asked: Sequence[Message], live: LiveThread, trust: Trust, answered: Set[str], told_now: Set[str]
+    ) -> list[ClassifiedText]:
+        """Returns the texts whose images the turn is shown, the most wanted first.
 
+        An image is not stored, so each turn fetches again those of the requests that the session knows.
         `answered` has the keys of the comments that were taken for requests, with a mention or without.
         """
         name, heard = await self.access.bot.name(), self.memory.heard | told_now
         having = [comment async for comment in yielding(live.comments) if may_have_images(comment)]
         requests = [c for c in having if c.key in answered or may_mention(c.body, name)]
         earlier = [c for c in requests if _version(c) in heard]
-        texts = [request, *[live.opening] * (not self.about), *reversed(earlier)]
+        opening = [] if self.about else [live.opening]
+        texts = [*asked, *opening, *reversed(earlier)]
         unique = {text.key: text for text in texts if may_have_images(text)}
-        return tuple(await trust.classify(list(unique.values()), live.texts))
+        return await trust.classify(list(unique.values()), live.texts)
 
     async def _remembered(self, comments: list[Message]) -> list[Message]:
-        """What was forgotten is still on GitHub, and must not come back from there."""
+        """Leaves out what was forgotten. That is still on GitHub, and must not come back from there."""
         if (at := self.memory.forgotten_at) is None:
             return comments
         forgotten = await Events(self.database).keys(self.thread_id, only_forgotten=True)
         return [c for c in comments if c.key not in forgotten and c.created_at >= at.replace(microsecond=0)]
 
-    async def _weigh_code(self, trust: Trust) -> str | None:
+    async def _classify_code(self, trust: Trust) -> str | None:
         try:
             return await trust.classify_code(await self.access.github.pull(self.thread.ref))
         except GitHubError:
             return "code that may be a fork's"
 
 
+async def _classify_typed(request: Request, trust: Trust, live: LiveThread) -> str | None:
+    """Says why a request that is no comment is outside text. The operator may have pasted a stranger's."""
+    if request.author == OPERATOR and any(await trust.quote_others([request.text], live.texts)):
+        return f"a quotation in what {OPERATOR.login} wrote"
+    return None
+
+
 def unheard(
-    request: Message,
-    arrival: int,
-    said: Sequence[Message],
-    context: Mapping[str, Arrived],
-    heard: frozenset[str],
+    request: Request, said: Sequence[Message], arrivals: Mapping[str, Arrived], heard: Set[str]
 ) -> list[Message]:
     """Returns what came before the request and is not in the session as it stands now, oldest first."""
-
-    def is_earlier(comment: Message) -> bool:
-        # The stored time counts, since GitHub dates a review's comments as drafts.
-        arrived = context.get(comment.key) or Arrived(0, comment.created_at, None)
-        if arrived.created_at != request.created_at:
-            return arrived.created_at < request.created_at
-        if comment.kind is request.kind:  # GitHub's times count whole seconds, but its ids rise.
-            return comment.id < request.id
-        return request.kind is not Kind.OPENED and arrived.position < arrival
-
     wanted = (
         comment
         for comment in said
-        if comment.kind.is_text or comment.kind.is_lifecycle
-        if comment.kind is not Kind.OPENED and is_earlier(comment)
+        if _is_worth_telling(comment) and _is_earlier(comment, arrivals.get(comment.key), request)
         if comment.key not in heard and _version(comment) not in heard
-        if comment.body.strip() or comment.kind.is_lifecycle
     )
     return sorted(wanted, key=lambda comment: (comment.created_at, comment.id))
+
+
+def _is_worth_telling(comment: Message) -> bool:
+    return comment.kind.is_lifecycle or (comment.kind in COMMENT_KINDS and bool(comment.body.strip()))
+
+
+def _is_earlier(comment: Message, arrived: Arrived | None, request: Request) -> bool:
+    # The stored time counts, since GitHub dates a review's comments as drafts.
+    arrived = arrived or Arrived(0, comment.created_at, None)
+    if arrived.created_at != request.at:
+        return arrived.created_at < request.at
+    if request.comment is None:
+        return True
+    if comment.kind is request.comment.kind:  # GitHub's times count whole seconds, but its ids rise.
+        return comment.id < request.comment.id
+    return request.comment.kind is not Kind.OPENED and arrived.position < request.position
 
 
 def _is_all_at_home(effect: Effect) -> bool:

@@ -2,12 +2,12 @@
 
 from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.conversation import KIND
-from ghconv.features.conversation.handler import Answerer
 from ghconv.features.conversation.prompt import instructions
+from ghconv.features.conversation.turns import answer_question
 from ghconv.features.feature import Feature, TurnHooks
 
 CONVERSATION = Feature(
     command_hooks=CommandHooks(question_kind=KIND),
-    tasks={KIND: lambda services, claim: Answerer.of(services).handle(claim)},
+    tasks={KIND: answer_question},
     turn_hooks=TurnHooks(instructions=lambda settings: instructions("", settings)),
 )

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from ghconv.agent.read_more import result_tag
 from ghconv.agent.tags import cut, said_tag, tag
+from ghconv.domain.clock import stamp
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
-from ghconv.domain.sessions import Briefing, ClassifiedText
+from ghconv.domain.sessions import ClassifiedText
+from ghconv.features.conversation.briefing import Briefing, Request
 from ghconv.github.forges import forge_at
 from ghconv.settings import Settings
 from ghconv.text.marker import unmarked
@@ -71,63 +73,81 @@ NOTHING = "NOTHING"
 
 
 def instructions(name: str, settings: Settings, *, in_the_terminal: bool = False) -> str:
-    text = _IN_THE_TERMINAL if in_the_terminal else _IN_A_THREAD
-    filled = text.format(name=name, repos=", ".join(settings.allowed_repos))
-    return "\n\n".join(
-        filter(None, [filled, forge_at(settings.api_url).about_it, settings.instructions])
-    ).rstrip()
+    """Returns the instructions of a conversation, with what the forge and the settings add to them."""
+    template = _IN_THE_TERMINAL if in_the_terminal else _IN_A_THREAD
+    ours = template.format(name=name, repos=", ".join(settings.allowed_repos))
+    paragraphs = [ours, forge_at(settings.api_url).about_it, settings.instructions]
+    return "\n\n".join(filter(None, paragraphs)).rstrip()
 
 
 def says_nothing(answer: str) -> bool:
-    """A model often gives its reasons before the word, and those were not meant for the thread."""
+    """Says whether an answer ends in `NOTHING`. Any reasons before the word were not meant for the thread."""
     lines = answer.strip().split("\n")
     last = lines[-1].strip(" .*_`\"'")
     return last == NOTHING or (len(lines) == 1 and last.upper() in ("", NOTHING))
 
 
 def render(briefing: Briefing, report: str = "", preface: Iterable[str] = ()) -> str:
-    """`report` is what came of the request's commands, and `preface` is put just before the request."""
-    request = briefing.request.comment
-    blocks = []
+    """Writes a briefing out, with the request last.
+
+    `report` is what came of the request's commands, and `preface` is put just before the request.
+    """
+    asked, blocks = briefing.request.comment, []
     if briefing.opening:
-        room = 0 if request.kind is Kind.OPENED else briefing.room // 2
-        blocks.append(thread_tag(briefing.opening, room))
+        is_the_request = asked is not None and asked.kind is Kind.OPENED
+        blocks.append(thread_tag(briefing.opening, 0 if is_the_request else briefing.room // 2))
     if briefing.left_out:
         blocks.append(tag("event", f"{briefing.left_out} older comments are left out for length."))
-    blocks += (
-        outcome_tag(effect, briefing.room // 2 // len(briefing.outcomes)) for effect in briefing.outcomes
-    )
-    lanes_shown: set[Lane] = {request.lane}
+    for effect in briefing.outcomes:
+        blocks.append(outcome_tag(effect, briefing.room // 2 // len(briefing.outcomes)))
+    blocks += _earlier_tags(briefing)
+    if count := briefing.by_the_reporter:
+        comments = "a comment" if count == 1 else f"{count} comments"
+        spoke = _REPORTER_SPOKE.format(login=briefing.thread.author.login, comments=comments)
+        blocks.append(tag("event", spoke))
+    blocks += preface
+    if asked and asked.hunk:
+        blocks.append(_code(asked.hunk, asked.lane, briefing.code_outside))
+    if report:
+        blocks.append(tag("event", _COMMANDS_DONE.format(report=report)))
+    return "\n\n".join([*blocks, _request_tag(briefing.request, briefing.room)])
+
+
+def _earlier_tags(briefing: Briefing) -> list[str]:
+    """Shows what was said before the request. A review thread's code comes once, before its first comment."""
+    asked, blocks = briefing.request.comment, []
+    lanes_shown: set[Lane] = {asked.lane if asked else None}
     for said in briefing.earlier:
         comment = said.comment
         if comment.hunk and comment.lane not in lanes_shown:
             lanes_shown.add(comment.lane)
             blocks.append(_code(comment.hunk, comment.lane, briefing.code_outside))
-        if comment.kind.is_lifecycle:
-            is_a_merge = comment.key == briefing.merge
-            act = "merged this pull request" if is_a_merge else f"{comment.kind} this thread"
-            blocks.append(said_tag("event", said, f"{comment.author.login} {act}."))
+        if comment.key == briefing.merge:
+            blocks.append(said_tag("event", said, f"{comment.author.login} merged this pull request."))
+        elif comment.kind.is_lifecycle:
+            blocks.append(said_tag("event", said, f"{comment.author.login} {comment.kind} this thread."))
         else:
             blocks.append(said_tag("comment", said))
-    if count := briefing.by_the_reporter:
-        comments = "a comment" if count == 1 else f"{count} comments"
-        blocks.append(
-            tag("event", _REPORTER_SPOKE.format(login=briefing.thread.author.login, comments=comments))
-        )
-    blocks += preface
-    if request.hunk:
-        blocks.append(_code(request.hunk, request.lane, briefing.code_outside))
-    if report:
-        blocks.append(tag("event", _COMMANDS_DONE.format(report=report)))
-    text = cut(redact(unmarked(request.body)), briefing.room)
-    return "\n\n".join([*blocks, said_tag("request", briefing.request, text)])
+    return blocks
+
+
+def _request_tag(request: Request, room: int) -> str:
+    text = cut(redact(unmarked(request.text)), room)
+    if request.comment:
+        return said_tag("request", ClassifiedText(request.comment, request.role, request.outside), text)
+    byline = {"author": request.author.login, "role": request.role, "at": stamp(request.at)}
+    return tag("request", text, **byline, outside=request.outside)
 
 
 def outcome_tag(effect: Effect, room: int) -> str:
+    """Tells how a write has ended after its turn did."""
     why = "which waited for approval" if effect.waits_because else "in a turn that you no longer see"
     facts = [f"Your {effect.tool} in {effect.operation.repo}, {why}, is now {effect.state}."]
-    facts += [f"Decided by {effect.decided_by}."] if effect.decided_by else []
-    return tag("event", " ".join([*facts, effect.outcome or ""])) + result_tag(effect, room)
+    if effect.decided_by:
+        facts.append(f"Decided by {effect.decided_by}.")
+    if effect.outcome:
+        facts.append(effect.outcome)
+    return tag("event", " ".join(facts)) + result_tag(effect, room)
 
 
 def _code(hunk: Hunk, lane: Lane, outside: str | None) -> str:

@@ -4,12 +4,11 @@ from functools import partial
 
 from ghconv.domain.threads import Thread
 from ghconv.features.commands.invocation import CommandHooks
-from ghconv.features.conversation.handler import Answerer
 from ghconv.features.feature import Feature, Services, TurnHooks
 from ghconv.features.reviews import KIND, inbox
 from ghconv.features.reviews.commands import COMMANDS, findings_held_in
 from ghconv.features.reviews.handler import Reviewer
-from ghconv.features.reviews.inbox.discussion import InboxAnswerer
+from ghconv.features.reviews.inbox.discussion import answer_in_the_inbox
 from ghconv.features.reviews.inbox.issues import subject_of, venue_of
 from ghconv.features.reviews.inbox.sender import InboxUpdate
 from ghconv.features.reviews.label import judge_label
@@ -34,10 +33,8 @@ REVIEWS = Feature(
     tools=[start_review, report_finding, mark_mended],
     effects=[Publication, ReviewNotice, InboxUpdate],
     tasks={
-        KIND: lambda services, claim: Reviewer.of(services).handle(claim),
-        inbox.KIND: lambda services, claim: InboxAnswerer(
-            services.database, services.access, Answerer.of(services)
-        ).handle(claim),
+        KIND: lambda services, claim: Reviewer(services).handle(claim),
+        inbox.KIND: answer_in_the_inbox,
     },
     commands=COMMANDS,
     command_hooks=CommandHooks(subject_of=subject_of, held_in=findings_held_in),

@@ -4,35 +4,28 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
 
 import structlog
 
-from ghconv.access.access import Access
 from ghconv.access.provenance import Provenance
-from ghconv.agent.agent import Agent
 from ghconv.agent.assignment import Assignment, Journal
 from ghconv.agent.calls import tool_calls
 from ghconv.agent.guidance import Guidance
 from ghconv.agent.history import add_readings
 from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.turn import Turn
-from ghconv.db.database import Database
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError, PostponedError
 from ghconv.domain.messages import Kind, Message
-from ghconv.domain.people import PrincipalKind, Role
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.sessions import LiveThread
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.claim import Claim
 from ghconv.engine.events import Events
-from ghconv.engine.outbox import Outbox
 from ghconv.engine.outcomes import Done
 from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.feature import Services
-from ghconv.features.forgetting.reviser import Reviser
 from ghconv.features.lookups.checks import checks_tag
 from ghconv.features.lookups.pulls import PinnedPull
 from ghconv.features.notes.note import Note
@@ -47,7 +40,6 @@ from ghconv.features.reviews.reading_plan import plan
 from ghconv.features.reviews.relocating import Head
 from ghconv.features.reviews.store import ASKED_IN_THE_INBOX, Findings, Reviews, finish_review
 from ghconv.features.reviews.tools import in_a_review
-from ghconv.github import GitHub
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.own_words import mention_of
@@ -75,31 +67,22 @@ class _PartJournal(Journal):
 
 @dataclass(frozen=True)
 class Reviewer:
-    database: Database
-    github: GitHub
-    access: Access
-    reviser: Reviser
-    outbox: Outbox
-    agent: Agent
-
-    @classmethod
-    def of(cls, services: Services) -> Self:
-        return cls(
-            services.database,
-            services.github,
-            services.access,
-            services.reviser,
-            services.outbox,
-            services.agent,
-        )
+    services: Services
 
     async def handle(self, claim: Claim, *, focus: str = "", only_what_is_new: bool = False) -> Done:
         """A rule may say in `focus` what to look at, and may ask for only what is new."""
-        if isinstance(live := await self.reviser.read_for(claim), Done):
+        if isinstance(live := await self.services.reviser.read_for(claim), Done):
             return live
-        task, reviews, findings = claim.task, Reviews(self.database), Findings(self.database)
-        settings, by_rule = self.access.repos_for(task.principal, task.thread).settings, task.principal.rule
-        pull, review = await self.github.pull(task.thread.ref), await reviews.under_way(task)
+        task, reviews, findings = (
+            claim.task,
+            Reviews(self.services.database),
+            Findings(self.services.database),
+        )
+        settings, by_rule = (
+            self.services.access.repos_for(task.principal, task.thread).settings,
+            task.principal.rule,
+        )
+        pull, review = await self.services.github.pull(task.thread.ref), await reviews.under_way(task)
         if review is None and pull.state != "open":
             return Done(
                 detail=f"the pull request is {pull.state}", answer="" if by_rule else texts.NOT_REVIEWABLE
@@ -112,7 +95,7 @@ class Reviewer:
         task = await claim.begin(lambda db: add_readings(db, claim.task, given, settings.secrets()))
         if review is None:
             if not by_rule and (task.was_requested or given[-1].kind not in (Kind.LABELED, Kind.OPENED)):
-                await self.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
+                await self.services.outbox.acknowledge(live.opening)  # So far at most the comment has 👀.
             await reviews.save_plan(task, review := await self._plan(task, pull, settings, last))
         turn = await self._prepare(task, review, settings)
         unread = await self._read_parts(turn, claim, pull, review, live, request, focus)
@@ -122,35 +105,39 @@ class Reviewer:
         return Done(
             # A rule's review is told in the pull request's one notice, which finishing it brings up to date.
             answer="" if by_rule else texts.review_report(replace(review, unread=tuple(unread)), held, where),
-            save=partial(finish_review, task=task, at=self.github.now(), has_inbox=has_inbox),
+            save=partial(finish_review, task=task, at=self.services.github.now(), has_inbox=has_inbox),
             detail="the review is finished",
         )
 
     async def _request_of(self, task: Task) -> Message | None:
         """Returns what has asked for the review, in the pull request or in its inbox."""
         if key := task.work.arguments.get(ASKED_IN_THE_INBOX):
-            return next((event.message for event in await Events(self.database).with_keys([key])), None)
+            return next(
+                (event.message for event in await Events(self.services.database).with_keys([key])), None
+            )
         return task.event.message if task.event else None
 
     async def _words_for_the_review(self, task: Task, request: Message) -> str:
         """Of a comment in the inbox, only the paragraphs that address the bot are told."""
         if request.thread.key == task.thread.key:
             return request.body
-        mention = mention_of(await self.access.bot.name())
+        mention = mention_of(await self.services.access.bot.name())
         paragraphs = re.split(r"\n\s*\n", request.body)
         return "\n\n".join(filter(mention.search, paragraphs))
 
     async def _plan(self, task: Task, pull: PullRequest, settings: Settings, last: Review | None) -> Review:
         """With `last`, what that review has read is not read again unless it has changed."""
-        whole = left = await self.github.diff(task.thread.ref, max_files=3000, max_patch_chars=50_000_000)
+        whole = left = await self.services.github.diff(
+            task.thread.ref, max_files=3000, max_patch_chars=50_000_000
+        )
         # The list of files cannot be asked for by commit, so we check that the head stood still meanwhile.
-        if (await self.github.pull(task.thread.ref)).head_sha != pull.head_sha:
+        if (await self.services.github.pull(task.thread.ref)).head_sha != pull.head_sha:
             raise PostponedError("the pull request was pushed to while it was read", now())
         if last and last.read:
             left = await changed_since(
-                self.github, task.thread.repo.name, whole, last.read, (last.sha, pull.head_sha)
+                self.services.github, task.thread.repo.name, whole, last.read, (last.sha, pull.head_sha)
             )
-        part_size = min(PART_CHARACTERS, self.agent.room(settings))
+        part_size = min(PART_CHARACTERS, self.services.agent.room(settings))
         budget, secrets = min(REVIEW_CHARACTERS, settings.budget.turn_tokens), settings.secrets()
         review = await off_loop(
             plan, pull.head_sha, left, part_size=part_size, budget=budget, secrets=secrets
@@ -159,19 +146,19 @@ class Reviewer:
 
     async def _prepare(self, task: Task, review: Review, settings: Settings) -> Turn:
         """Moves the earlier findings to this commit, and returns the turn."""
-        findings, principal = Findings(self.database), task.principal
-        head = Head(self.github, task.thread.repo.name, review.sha, review.changed, settings.secrets())
+        findings = Findings(self.services.database)
+        head = Head(
+            self.services.github, task.thread.repo.name, review.sha, review.changed, settings.secrets()
+        )
         held = (await findings.ledger(task.thread_id)).held
         await findings.relocate(task.thread_id, await head.follow(held))
         ledger = await findings.ledger(task.thread_id)
         planned = (file.path for part in review.parts for file in part)
         # A review only reads, and whoever added the label needs no role. They still pay for it.
-        principal = (
-            principal if principal.rule else replace(principal, kind=PrincipalKind.RULE, role=Role.MEMBER)
-        )
-        repos = self.access.repos_for(principal, task.thread, about_findings=True)
+        principal = task.principal.as_sponsor()
+        repos = self.services.access.repos_for(principal, task.thread, about_findings=True)
         # It becomes no part of the session, so that no posted answer can repeat a held finding.
-        turn = Turn(repos=repos, database=self.database, task=task, key=task.key)
+        turn = Turn(repos=repos, database=self.services.database, task=task, key=task.key)
         skipped = tuple(each.path for each in review.unread)
         turn.keep(PinnedPull(task.thread.ref, review.sha, tuple(head.changed), skipped))
         known = [finding for finding in ledger.findings if finding.state is not FindingState.OUTDATED]
@@ -190,13 +177,13 @@ class Reviewer:
         focus: str,
     ) -> list[Unread]:
         """Returns what was not read. Each part starts afresh, so the last is read as well as the first."""
-        task, reviews, unread = claim.task, Reviews(self.database), list(review.unread)
+        task, reviews, unread = claim.task, Reviews(self.services.database), list(review.unread)
         state = turn.state(ReviewInProgress)
         outside = await turn.trust(task.thread.repo).classify_code(pull)
         await turn.record(Provenance(outside))
         state.can_run = await can_run(turn, pull)
         common = await self._background(turn, task, live, request, outside)
-        room = self.agent.room(turn.settings)
+        room = self.services.agent.room(turn.settings)
         guidance = await turn.state(Guidance).at_the_top(room // 3)
         common += prompt.overview(review, state.known, room)
         common += prompt.since_tags(review, may_find_mended=bool(state.pushed_to))
@@ -239,16 +226,16 @@ class Reviewer:
         """Returns the notes for one part, which are found by its paths and by the lines that it adds."""
         added = (line for file in part for line in file.patch.split("\n") if line.startswith("+"))
         about = "\n".join([*(file.path for file in part), *added])
-        notebook = Notebook(self.database, self.github, self.reviser)
+        notebook = Notebook(self.services.database, self.services.github, self.services.reviser)
         if notes := await notebook.for_a_review(pull, about, room, task):
-            await Notes(self.database).mark_read(task, notes)
+            await Notes(self.services.database).mark_read(task, notes)
         return notes
 
     async def _read_part(self, turn: Turn, assignment: Assignment, paths: list[str]) -> list[Unread]:
         """Returns what keeps these files from counting as read and clean."""
         lost: list[str] = []
         try:
-            answer = await self.agent.answer(turn, assignment)
+            answer = await self.services.agent.answer(turn, assignment)
             why, lost = answer.broken_off, prompt.lost_findings(tool_calls(answer.transcript))
         except OverBudgetError as error:
             if error.resets:
@@ -260,7 +247,7 @@ class Reviewer:
             log.warning("a part is not reviewed", error=str(error))
             why = error.summary
         assert turn.task
-        if lost and await Reviews(self.database).count_drafts(turn.task) >= MOST_FINDINGS:
+        if lost and await Reviews(self.services.database).count_drafts(turn.task) >= MOST_FINDINGS:
             why = why or _AT_THE_LIMIT  # Once it is refused, the model reports no more in any file.
         if why:
             return [Unread(path, why, "broken off") for path in paths]
@@ -273,12 +260,12 @@ class Reviewer:
         self, turn: Turn, task: Task, live: LiveThread, request: Message | None, outside: str | None
     ) -> list[str]:
         """Returns the pull request's text, the comment that asked for the review, and the checks."""
-        room = self.agent.room(turn.settings) // 4
+        room = self.services.agent.room(turn.settings) // 4
         # A comment that asks for the review may also say what to look at.
         is_comment = request and request.kind.is_text and request.kind is not Kind.OPENED
         requests = [request] if request and is_comment and request.body else []
         roles = {each.key: task.principal.role for each in requests}
-        trust = replace(self.access.trust_in(task.thread.repo), known_roles=roles)
+        trust = replace(self.services.access.trust_in(task.thread.repo), known_roles=roles)
         (opening,) = await trust.classify([live.opening], live.texts)
         asked = await trust.classify(requests, live.texts)  # It can be in another thread: the inbox's.
         for said in (opening, *asked):
@@ -288,7 +275,9 @@ class Reviewer:
             words = await self._words_for_the_review(task, said.comment)
             blocks.append(said_tag("comment", said, turn.fit(words, room)))
         try:
-            checks = await self.github.checks(task.thread.repo.name, turn.state(ReviewInProgress).head.sha)
+            checks = await self.services.github.checks(
+                task.thread.repo.name, turn.state(ReviewInProgress).head.sha
+            )
             return [*blocks, checks_tag(checks, outside, room)]
         except GitHubError as error:
             if error.retryable:

@@ -1,7 +1,6 @@
 """Does a rule's work, which is a review or a turn. A rule with nothing to say posts nothing."""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -9,14 +8,14 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from ghconv.access.access import Access
-from ghconv.agent.turn import Turn
-from ghconv.db.database import Database
+from ghconv.agent.assignment import Goal
+from ghconv.agent.tags import tag
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.errors import GitHubError
+from ghconv.domain.events import Event
 from ghconv.domain.issues import Issue, Label
-from ghconv.domain.messages import CiFailed, Kind, Message, Pushed
+from ghconv.domain.messages import CiFailed, Message, Opened, Pushed
 from ghconv.domain.people import Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import LiveThread
@@ -26,140 +25,170 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import find_ours
 from ghconv.engine.tasks import Tasks
-from ghconv.features.conversation.handler import Answerer, Framing
-from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.conversation.briefing import Request
+from ghconv.features.conversation.prompt import NOTHING
+from ghconv.features.conversation.turns import ThreadTurn
+from ghconv.features.feature import Services
+from ghconv.features.issues.labels import label_lines
 from ghconv.features.reviews.handler import Reviewer
-from ghconv.features.rules import prompt, red_ci
+from ghconv.features.rules import red_ci
 from ghconv.features.rules.events import (
     focus_of,
+    for_the_model,
     is_still_about,
     is_told_in_the_rules_thread,
     shares_a_review,
 )
 from ghconv.features.rules.firings import keys_of_twins
-from ghconv.features.rules.occasions import OVERTAKEN, Occasions, pass_on_to_head
+from ghconv.features.rules.occasions import OVERTAKEN, pass_on_to_head
 from ghconv.features.rules.problems import note_undone
-from ghconv.features.rules.red_ci import Explained, explained_before, note_explained, still_to_explain
+from ghconv.features.rules.red_ci import Explained, explained_before, note_explained
 from ghconv.settings.rules import Rule
 
 _TOO_LATE_AFTER = timedelta(days=2)
 _ONLY_APPROVALS = "I have prepared this for a member to decide on."
+_UNASKED = f"""\
+Nobody has asked you. {{what}} That has set off a rule of the maintainers', which is the request below. This \
+thread is {{url}}, and {{labels}}.
+
+Whoever is in this thread will see your answer, so write only what helps them, and speak to \
+them and not about the rule. You cannot speak for the maintainers, so promise nothing. If you have nothing \
+to add, answer with the one word {NOTHING}, and no comment is posted.
+
+A write waits for a member, so ask for one only if the rule calls for it. {{rights}}"""
+_LABELS = "github_label adds these labels to this thread at once, even if you post nothing, and no others:"
+_TRIAGE = """\
+To look for duplicates, search the issues, open and closed, with two or three key words at a time, and try \
+more than one wording. Read an issue before you call it a duplicate, and name it as #N. Also grep the \
+changelog, since it may be mended or built already. An answer to the reporter's question is welcome. Ask \
+them only for what a maintainer would need and the issue does not give."""
+_ANSWERING = """\
+Before you answer a question, grep the documentation and the code, and search the discussions and the issues \
+with two or three key words at a time. Say where your answer comes from. Do not guess."""
+
+
+async def do_rule(services: Services, claim: Claim) -> Done:
+    """Does the work of the rule that is the task's principal, as the settings have that rule now."""
+    task, settings = claim.task, services.live.current
+    assert task.event
+    rule, repo = settings.rule_named(task.principal.rule), task.thread.repo.name
+    if rule is None or not (rule.is_for(repo) and is_still_about(rule, task.event.message)):
+        return _nothing(task, "has been taken out of the settings, or is no longer for this")
+    if rule.reviews:
+        is_shared = shares_a_review(rule)
+        focus = focus_of(settings.rules_for(rule.event, repo) if is_shared else [rule])
+        return await Reviewer(services).handle(claim, focus=focus, only_what_is_new=is_shared)
+    return await _RuleTurn(services, claim, rule, task.event).run()
 
 
 @dataclass(frozen=True)
-class RuleWorker:
-    database: Database
-    access: Access
-    reviser: Reviser
-    answerer: Answerer
-    reviewer: Reviewer
+class _RuleTurn:
+    """Runs the turn whose request is a rule's `do`, unless its event has ceased to matter."""
 
-    async def handle(self, claim: Claim) -> Done:
-        task = claim.task
-        assert task.event
-        message = task.event.message
-        settings, repo = self.access.live.current, task.thread.repo.name
-        rule = settings.rule_named(task.principal.rule)
-        if rule is None or not (rule.is_for(repo) and is_still_about(rule, message)):
-            return _nothing(task, "has been taken out of the settings, or is no longer for this")
-        if rule.reviews:
-            is_shared = shares_a_review(rule)
-            focus = focus_of(settings.rules_for(rule.event, repo) if is_shared else [rule])
-            return await self.reviewer.handle(claim, focus=focus, only_what_is_new=is_shared)
-        if isinstance(live := await self.reviser.read_for(claim), Done):
+    services: Services
+    claim: Claim
+    rule: Rule
+    event: Event
+
+    async def run(self) -> Done:
+        services, task, message = self.services, self.claim.task, self.event.message
+        if isinstance(live := await services.reviser.read_for(self.claim), Done):
             return live
-        if url := await self._reply_to_a_twin(rule, message, live):
+        if url := await self._reply_to_a_twin(live):
             return Done(report="", detail=f"the reply was already there: {url}")
-        github, ref = self.access.github, task.thread.ref
-        issue = await github.issue(ref)
-        pull = await github.pull(ref) if issue.is_pull and not is_told_in_the_rules_thread(message) else None
+        issue, pull = await services.github.issue(task.thread.ref), None
+        if issue.is_pull and not is_told_in_the_rules_thread(message):
+            pull = await services.github.pull(task.thread.ref)
         if now() - task.stored_at > _TOO_LATE_AFTER:
-            return _undone(task, rule, f"it has waited for over {_TOO_LATE_AFTER.days} days")
+            return _undone(task, self.rule, f"it has waited for over {_TOO_LATE_AFTER.days} days")
         explained = None
         if isinstance(message.what, CiFailed):
-            explained = await self.database.read(partial(explained_before, task=task))
-        if why := await self._too_late(task, message, issue, pull, explained):
+            explained = await services.database.read(partial(explained_before, task=task))
+        if why := await self._too_late(issue, pull, explained):
             return _nothing(task, f"has nothing to do, since {why}")
-        failure = red_ci.RedCi()
 
-        async def preface(turn: Turn, room: int) -> dict[str, str]:
-            nonlocal failure
-            if isinstance(message.what, CiFailed):
-                is_ours = pull is not None and await Occasions(self.database, self.access).is_our_pull(pull)
-                sha, branch = message.what.sha, message.what.branch
-                failure = await red_ci.gather(turn, sha, branch, pull, explained, is_ours=is_ours, room=room)
-            told = prompt.rule_tag(message, issue, await self._labels(rule, ref.repo))
-            return {task.key: "\n\n".join([told, *failure.blocks])}
-
-        account, at = task.principal.account, github.now()
-        request = replace(message, kind=Kind.INSTRUCTION, author=account, body=rule.do, created_at=at)
-        framing = Framing(
-            request=request,
-            role=Role.MEMBER,
-            arrival=sys.maxsize,
-            toolsets=self.answerer.toolsets,
-            preface=preface,
+        request = Request(
+            text=self.rule.do, author=task.principal.account, role=Role.MEMBER, at=services.github.now()
         )
-        done = await self.answerer.take_turn(claim, live, framing)
-        done = await self._what_to_post(claim.task, rule, done, failure.report)
-        if isinstance(message.what, CiFailed):
-            done = _also_saving(done, partial(note_explained, task=task, checks=failure.failed))
+        begun = await ThreadTurn.begin(services, self.claim, live, request)
+        if not isinstance(message.what, CiFailed):
+            return await self._answer(begun, issue)
+        failure = await red_ci.gather(begun.turn, message.what, pull, explained, room=begun.preface_room)
+        done = await self._answer(begun, issue, failure.blocks, failure.report)
+        done = _also_saving(done, partial(note_explained, task=task, checks=failure.failed))
         return replace(done, adds_to=explained.reply_key) if explained else done
 
-    async def _reply_to_a_twin(self, rule: Rule, message: Message, live: LiveThread) -> str | None:
-        """A store that was restored can lack the event as the other transport brought it."""
-        for key in keys_of_twins(rule, message):
-            url = await find_ours(self.access.github, Purpose.REPLY.key(key), live.comments)
-            if url and not await Tasks(self.database).with_key(key):
+    async def _answer(
+        self, begun: ThreadTurn, issue: Issue, blocks: Sequence[str] = (), report: str = ""
+    ) -> Done:
+        """Runs the turn. The model is also told `blocks`, and a reply begins with `report`."""
+        task = self.claim.task
+        told = rule_tag(self.event.message, issue, await self._labels())
+        preface = {task.key: "\n\n".join([told, *blocks])}
+        done = await begun.run(self.services.toolsets, goal=Goal(may_be_silent=True), preface=preface)
+        if done.answer:
+            return replace(done, report="\n\n".join(filter(None, [report, done.report])))
+        if any(effect.state is EffectState.WAITING for effect in await begun.turn.effects.asked_by(task)):
+            return replace(done, report=report, answer=_ONLY_APPROVALS)
+        if done.detail:
+            return _also_saving(_undone(task, self.rule, f"it {done.detail}"), done.save)
+        return replace(_nothing(task, "had nothing to say"), save=done.save)
+
+    async def _reply_to_a_twin(self, live: LiveThread) -> str | None:
+        """Finds the reply to this event as the other transport brought it. A restored store lacks it."""
+        for key in keys_of_twins(self.rule, self.event.message):
+            url = await find_ours(self.services.github, Purpose.REPLY.key(key), live.comments)
+            if url and not await Tasks(self.services.database).with_key(key):
                 return url
         return None
 
-    async def _what_to_post(self, task: Task, rule: Rule, done: Done, report: str) -> Done:
-        if done.answer:
-            return replace(done, report="\n\n".join(filter(None, [report, done.report])))
-        asked = await Effects(self.database).asked_by(task)
-        if any(effect.state is EffectState.WAITING for effect in asked):
-            return replace(done, report=report, answer=_ONLY_APPROVALS)
-        silence = (
-            _undone(task, rule, f"it {done.detail}") if done.detail else _nothing(task, "had nothing to say")
-        )
-        return _also_saving(silence, done.save)
-
     async def _too_late(
-        self,
-        task: Task,
-        message: Message,
-        issue: Issue,
-        pull: PullRequest | None,
-        explained: Explained | None,
+        self, issue: Issue, pull: PullRequest | None, explained: Explained | None
     ) -> str | None:
-        """A task can have waited for the budget or the model, and the thread has gone on meanwhile."""
-        if task.attempts and await Effects(self.database).asked_by(task):
+        """Says how the thread has gone on, if it has while the task waited for the budget or the model."""
+        services, task, message = self.services, self.claim.task, self.event.message
+        if task.attempts and await Effects(services.database).asked_by(task):
             return None  # What it has asked for must still be shown.
-        is_replayed = task.event is not None and task.event.source == "replay"
-        if issue.state != "open" and not (is_told_in_the_rules_thread(message) or is_replayed):
-            return "the thread is closed"
-        if pull and isinstance(message.what, Pushed | CiFailed) and pull.head_sha != message.what.sha:
-            if isinstance(message.what, Pushed):
-                await pass_on_to_head(self.database, self.access, message, pull)
-            return OVERTAKEN
-        if isinstance(message.what, CiFailed):
+        why = reason_too_late(self.event, issue, pull)
+        if why == OVERTAKEN and pull and isinstance(message.what, Pushed):
+            await pass_on_to_head(services.database, services.access, message, pull)
+        if why is None and isinstance(message.what, CiFailed):
             with suppress(GitHubError):  # The turn reads them too, and deals with that.
-                checks = await self.access.github.checks(task.thread.repo.name, message.what.sha)
-                if checks.state == "success":
-                    return "all checks pass now"
-                if explained and not still_to_explain(checks, explained):
-                    return "all that has failed at this commit is dealt with"
-        return None
+                checks = await services.github.checks(task.thread.repo.name, message.what.sha)
+                why = red_ci.reason_not_to_explain(checks, explained)
+        return why
 
-    async def _labels(self, rule: Rule, repo: str) -> list[Label]:
+    async def _labels(self) -> list[Label]:
+        """Returns the labels that the rule lists and the repository has."""
+        if not self.rule.labels:
+            return []
         try:
-            existing = await self.access.github.labels(repo) if rule.labels else ()
+            existing = await self.services.github.labels(self.claim.task.thread.repo.name)
         except GitHubError as error:
             if error.retryable:
                 raise
             return []
-        return [label for label in existing if rule.lists(label.name)]
+        return [label for label in existing if self.rule.lists(label.name)]
+
+
+def reason_too_late(event: Event, issue: Issue, pull: PullRequest | None) -> str | None:
+    """Says why an event no longer matters, by its thread as that stands now."""
+    message = event.message
+    if issue.state != "open" and not (is_told_in_the_rules_thread(message) or event.source == "replay"):
+        return "the thread is closed"
+    if pull and isinstance(message.what, Pushed | CiFailed) and pull.head_sha != message.what.sha:
+        return OVERTAKEN
+    return None
+
+
+def rule_tag(message: Message, issue: Issue, labels: Sequence[Label]) -> str:
+    """Tells the model what has set the rule off. `labels` are those that it may add."""
+    has = f"has the labels {', '.join(issue.labels)}" if issue.labels else "has no labels"
+    rights = f"{_LABELS}\n{label_lines(labels)}" if labels else "You may add no label."
+    text = _UNASKED.format(what=for_the_model(message), url=issue.url, labels=has, rights=rights)
+    if isinstance(message.what, Opened) and not issue.is_pull:
+        text += f"\n\n{_ANSWERING if issue.is_discussion else _TRIAGE}"
+    return tag("event", text)
 
 
 def _nothing(task: Task, why: str) -> Done:

@@ -81,12 +81,6 @@ class Occasions:
                 head = (await self.access.github.pull(thread.ref)).head_sha
                 await Heads(self.database).note_first(thread, head)
 
-    async def is_our_pull(self, pull: PullRequest) -> bool:
-        """Says whether ghconv opened a pull request. With a person's token, only the marker tells."""
-        if not pull.author.is_same(await self.access.github.me()):
-            return False
-        return marker_in(pull.body) is not None or await self.access.bot.is_own_account(pull.author)
-
     async def _label(self, message: Message, label: str) -> Occasion:
         is_own = await is_own_label(self.database, self.access, message, label)
         occasion = await self._by(message, message.key, message.author, is_own=is_own)
@@ -114,12 +108,12 @@ class Occasions:
             return OVERTAKEN
         if pull.draft and not isinstance(what, CiFailed):
             return "the pull request is a draft"
-        is_our_pull = await self.is_our_pull(pull)
-        actor = await self._actor(message, pull, is_our_pull)
+        is_ours = await is_our_pull(self.access, pull)
+        actor = await self._actor(message, pull, is_ours=is_ours)
         if isinstance(what, CiFailed):
             occasion = await self._failure(message, what.sha, actor)
         else:
-            is_own = is_our_pull if isinstance(what, Opened) else await self.access.bot.is_own_account(actor)
+            is_own = is_ours if isinstance(what, Opened) else await self.access.bot.is_own_account(actor)
             key = await self.database.read(lambda db: _key_in_a_pull(db, event))
             occasion = await self._by(message, key, actor, is_own=is_own)
         return await self._with_author(occasion, pull.author)
@@ -129,7 +123,7 @@ class Occasions:
         is_another_bot = author.is_bot and not author.is_same(await self.access.github.me())
         return replace(occasion, bots=(*occasion.bots, author.login)) if is_another_bot else occasion
 
-    async def _actor(self, message: Message, pull: PullRequest, is_our_pull: bool) -> Person:
+    async def _actor(self, message: Message, pull: PullRequest, *, is_ours: bool) -> Person:
         """Returns who is behind an event in a pull request.
 
         A push counts as the pull request's author's, unless a bot made it or that author is ghconv.
@@ -144,7 +138,7 @@ class Occasions:
                 if commits and commits[0].author:
                     by = commits[0].author
         is_automated = (by.is_bot or await self.access.bot.is_own_account(by)) and not pull.from_fork
-        return by if by != GHOST and (is_automated or is_our_pull) else pull.author
+        return by if by != GHOST and (is_automated or is_ours) else pull.author
 
     async def _failure(self, message: Message, sha: str, actor: Person) -> Occasion:
         key = f"{message.thread.key}@{sha}"
@@ -163,6 +157,13 @@ class Occasions:
         if standing.role is Role.UNKNOWN:
             raise NoVerdictYetError(f"{actor.login} {standing.reason}")
         return Occasion(key=key, actor=actor, by_member=standing.role.trusted)
+
+
+async def is_our_pull(access: Access, pull: PullRequest) -> bool:
+    """Says whether ghconv opened a pull request. With a person's token, only the marker tells."""
+    if not pull.author.is_same(await access.github.me()):
+        return False
+    return marker_in(pull.body) is not None or await access.bot.is_own_account(pull.author)
 
 
 async def pass_on_to_head(database: Database, access: Access, push: Message, pull: PullRequest) -> None:

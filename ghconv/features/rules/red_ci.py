@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,7 @@ from ghconv.db.rows import update_row
 from ghconv.db.tables import tasks
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.messages import CiFailed
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.features.lookups.checks import (
@@ -24,6 +26,7 @@ from ghconv.features.lookups.checks import (
 )
 from ghconv.features.lookups.pulls import diff_tag, github_get_diff
 from ghconv.features.rules.firings import tasks_for_commit
+from ghconv.features.rules.occasions import is_our_pull
 from ghconv.text.code import code_span
 
 _MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
@@ -43,6 +46,8 @@ _MEND = "You opened this pull request. If its change is the cause, mend that and
 
 @dataclass(frozen=True)
 class RedCi:
+    """Holds what was gathered about a commit whose CI has failed."""
+
     report: str = ""
     """What code has seen. The reply begins with it."""
     blocks: list[str] = field(default_factory=list)
@@ -51,23 +56,30 @@ class RedCi:
     """The checks that the report names."""
 
 
+class _ClassifiedChecks(NamedTuple):
+    checks: Checks
+    outside: str | None
+
+
 @dataclass(frozen=True)
 class Explained:
     """Holds what the other tasks for a commit have dealt with."""
 
     checks: Sequence[str] = ()
-    """Each is the identity of a check."""
+    """The identities of those checks."""
     reply_key: str | None = None
+    """The key of the latest reply, to whose comment the next is added."""
 
 
 def explained_before(db: Connection, task: Task) -> Explained | None:
-    """Returns `None` if this task is the first to deal with its commit."""
+    """Returns what has been said of a task's commit, or `None` if this task is the first to deal with it."""
     others = tasks_for_commit(db, task.key, task.thread_id)
     done = [other for other in others if other.state is TaskState.DONE and other.attempts]
     if not done:
         return None
     checks = [check for other in done for check in other.work.arguments.get("explained", ())]
-    return Explained(checks, next((other.reply_key for other in reversed(done) if other.reply_key), None))
+    replies = [other.reply_key for other in done if other.reply_key]
+    return Explained(checks, replies[-1] if replies else None)
 
 
 def note_explained(db: Connection, task: Task, checks: Sequence[Check]) -> None:
@@ -80,46 +92,61 @@ def still_to_explain(checks: Checks, explained: Explained | None) -> list[Check]
 
 
 def _identity(check: Check) -> str:
-    """Two workflows can have jobs of one name. A job that is run again has a new id, in the same run."""
+    """Names a check by its run and its name.
+
+    Two workflows can have jobs of one name. A job that is run again has a new id, in the same run.
+    """
     run = check.url.rpartition("/job")[0] if check.job_id else ""
     return f"{run} {check.name}"
 
 
 def has_really_failed(check: Check) -> bool:
-    """When one job of a matrix fails, GitHub cancels the others, which says nothing about them."""
+    """Says whether a check failed by itself. When one job of a matrix fails, GitHub cancels the others."""
     return check.failed and check.state != "cancelled"
 
 
+def reason_not_to_explain(checks: Checks, explained: Explained | None) -> str | None:
+    """Says why a commit's checks call for no answer as they stand now, if they do not."""
+    if checks.state == "success":
+        return "all checks pass now"
+    if explained and not still_to_explain(checks, explained):
+        return "all that has failed at this commit is dealt with"
+    return None
+
+
 async def gather(
-    turn: Turn,
-    sha: str,
-    branch: str,
-    pull: PullRequest | None,
-    explained: Explained | None,
-    *,
-    is_ours: bool,
-    room: int,
+    turn: Turn, failure: CiFailed, pull: PullRequest | None, explained: Explained | None, *, room: int
 ) -> RedCi:
-    """It is about a pull request's head, or else about `branch`. `room` is in characters, for all of it."""
-    head = await _checks(turn, None if pull else sha)
+    """Reads the checks and logs of a pull request's head, or else of the default branch's commit.
+
+    `room` is in characters, for all of it.
+    """
+    head = await _checks(turn, None if pull else failure.sha)
     if head is None:
         return RedCi(blocks=[tag("checks", "They cannot be read.")])
-    failed, advice = still_to_explain(head[0], explained), [_ADD] if explained else []
-    blocks = await _with_logs(turn, *head, failed, room // 2)
+    failed = still_to_explain(head.checks, explained)
+    blocks = await _with_logs(turn, head, failed, room // 2)
+    advice = [_ADD] if explained else []
     if pull is None:
-        report = f"CI failed on {code_span(branch)} at {sha[:7]}: {_names(failed) or 'no check says more'}."
+        names = _names(failed) or "no check says more"
+        report = f"CI failed on {code_span(failure.branch)} at {failure.sha[:7]}: {names}."
     else:
         blocks += await _diff(turn, room // 4)
         base = await _checks(turn, pull.base)
-        report = base_report(sha, failed, pull.base, base[0] if base else None)
-        names = {check.name for check in failed}
-        if base and (alike := [c for c in base[0].items if has_really_failed(c) and c.name in names]):
-            blocks += [tag("event", f"What follows is from the base branch, {pull.base}.")]
-            blocks += await _with_logs(turn, *base, alike, room // 4)
+        report = base_report(failure.sha, failed, pull.base, base.checks if base else None)
+        if base and (alike := _failed_too(base.checks, failed)):
+            blocks.append(tag("event", f"What follows is from the base branch, {pull.base}."))
+            blocks += await _with_logs(turn, base, alike, room // 4)
             advice.append(_COMPARE)
-    if is_ours:
-        advice.append(_MEND)
-    return RedCi(report, [*blocks, tag("event", " ".join([*advice, _EXPLAIN.format(report=report)]))], failed)
+        if await is_our_pull(turn.access, pull):
+            advice.append(_MEND)
+    blocks.append(tag("event", " ".join([*advice, _EXPLAIN.format(report=report)])))
+    return RedCi(report, blocks, failed)
+
+
+def _failed_too(base: Checks, failed: Sequence[Check]) -> list[Check]:
+    names = {check.name for check in failed}
+    return [check for check in base.items if has_really_failed(check) and check.name in names]
 
 
 def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | None) -> str:
@@ -137,25 +164,26 @@ def base_report(sha: str, failed: Sequence[Check], branch: str, base: Checks | N
 
 
 def _on_the_base(check: Check, base: Checks) -> str:
-    states = {other.state for other in base.items if other.name == check.name}
-    if any(has_really_failed(other) for other in base.items if other.name == check.name):
+    if _failed_too(base, [check]):
         return "fails here, and also on {}"
+    states = {other.state for other in base.items if other.name == check.name}
     if states == {"success"}:
         return "fails here, and passes on {}"
-    return "fails here, and " + ("has no result on {}" if states or base.unread else "has not run on {}")
+    if states or base.unread:
+        return "fails here, and has no result on {}"
+    return "fails here, and has not run on {}"
 
 
 def _names(checks: Sequence[Check]) -> str:
     names = list(dict.fromkeys(code_span(check.name[:100]) for check in checks))
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
-        len(names) > _MOST_NAMED
-    )
+    listed = ", ".join(names[:_MOST_NAMED])
+    return f"{listed} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else listed
 
 
-async def _checks(turn: Turn, ref: str | None) -> tuple[Checks, str | None] | None:
+async def _checks(turn: Turn, ref: str | None) -> _ClassifiedChecks | None:
     with _if_readable():
         await turn.repos.check(github_get_checks.permit)
-        return await classified_checks(turn, await turn.readable(None), None, ref)
+        return _ClassifiedChecks(*await classified_checks(turn, await turn.readable(None), None, ref))
     return None
 
 
@@ -168,11 +196,9 @@ async def _diff(turn: Turn, room: int) -> list[str]:
     return []
 
 
-async def _with_logs(
-    turn: Turn, checks: Checks, outside: str | None, failed: Sequence[Check], room: int
-) -> list[str]:
-    await turn.record(Provenance(outside))
-    blocks = [checks_tag(checks, outside, room // 4)]
+async def _with_logs(turn: Turn, read: _ClassifiedChecks, failed: Sequence[Check], room: int) -> list[str]:
+    await turn.record(Provenance(read.outside))
+    blocks = [checks_tag(read.checks, read.outside, room // 4)]
     job_ids = [check.job_id for check in _unlike_first(failed) if check.job_id][:_MOST_LOGS]
     for job_id in job_ids:
         with _if_readable():

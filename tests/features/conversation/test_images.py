@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from ghconv.domain.attachments import Image
-from ghconv.features.conversation.image_sizes import size_in_pixels
+from ghconv.features.conversation.images import size_in_pixels
 from ghconv.github.rest.files import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.practice.model import call

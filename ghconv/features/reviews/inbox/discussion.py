@@ -1,19 +1,20 @@
 """Answers members in an inbox's issue. The turn can read and start a review, but writes nothing."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ghconv.access.access import Access
 from ghconv.access.provenance import PRIVATE_AT_HOME, PRIVATE_FROM_ELSEWHERE, Provenance
 from ghconv.agent.history import History
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
-from ghconv.db.database import Database
+from ghconv.domain.sessions import LiveThread
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.features.commands.invocation import Subject
-from ghconv.features.conversation.handler import Answerer, Framing
+from ghconv.features.conversation.briefing import Request
 from ghconv.features.conversation.prompt import thread_tag
+from ghconv.features.conversation.turns import ThreadTurn, answer_question, read_in_order
+from ghconv.features.feature import Services
 from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues
 from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.store import Findings
@@ -27,49 +28,38 @@ defend it, and say plainly if it is wrong. You cannot publish, dismiss or change
 `@{name} /publish ID` or `@{name} /dismiss ID`. {held}"""
 
 
-@dataclass(frozen=True)
-class InboxAnswerer:
-    """Answers a question in an inbox's issue."""
+async def answer_in_the_inbox(services: Services, claim: Claim) -> Done | RetryAt:
+    """Answers a question in an inbox's issue, in a turn that is about its pull request."""
+    task, github = claim.task, services.github
+    subject = await InboxIssues(services.database).subject_of(task.thread, services.live.current, github)
+    if subject is None:  # The issue has ceased to be an inbox's since the verdict.
+        return await answer_question(services, claim)
+    if not (await github.repo(task.thread.repo.name)).private:
+        return Done(report="", detail=IS_PUBLIC)
+    if subject.why_not_here:
+        return Done(answer=subject.why_not_here, detail="the issue is not in its pull request's inbox")
+    await History(services.database).add_provenance(task.thread_id, PRIVATE_FROM_ELSEWHERE)
+    live = await read_in_order(services, claim)
+    if not isinstance(live, LiveThread):
+        return live
+    begun = await ThreadTurn.begin(services, claim, live, Request.of(claim.task), about=subject.thread)
+    turn, room = begun.turn, begun.preface_room
+    blocks = [await _pull_tag(turn, room // 4), await _findings(turn, subject, room)]
+    preface = {f"inbox:{hashlib.sha256(block.encode()).hexdigest()[:16]}": block for block in blocks}
+    done = await begun.run([reading_tools, in_a_pull_request], preface=preface)
+    return replace(done, provenance=done.provenance | PRIVATE_AT_HOME)
 
-    database: Database
-    access: Access
-    answerer: Answerer
 
-    async def handle(self, claim: Claim) -> Done | RetryAt:
-        task, settings, github = claim.task, self.access.live.current, self.access.github
-        subject = await InboxIssues(self.database).subject_of(task.thread, settings, github)
-        if subject is None:
-            return await self.answerer.handle(claim)
-        if not (await github.repo(task.thread.repo.name)).private:
-            return Done(report="", detail=IS_PUBLIC)
-        if subject.why_not_here:
-            return Done(answer=subject.why_not_here, detail="the issue is not in its pull request's inbox")
-        await History(self.database).add_provenance(task.thread_id, PRIVATE_FROM_ELSEWHERE)
-        outcome = await self.answerer.handle(claim, lambda framing: self._about(subject, framing))
-        if isinstance(outcome, Done):
-            return replace(outcome, provenance=outcome.provenance | PRIVATE_AT_HOME)
-        return outcome
+async def _pull_tag(turn: Turn, room: int) -> str:
+    repo = await turn.readable(None)
+    pull = await turn.repos.issue(repo, None)
+    return thread_tag(await turn.classify(repo, pull.opening(repo)), room)
 
-    def _about(self, subject: Subject, framing: Framing) -> Framing:
-        async def preface(turn: Turn, room: int) -> dict[str, str]:
-            blocks = [await self._pull_tag(turn, room // 4), await self._findings(turn, subject, room)]
-            return {f"inbox:{hashlib.sha256(block.encode()).hexdigest()[:16]}": block for block in blocks}
 
-        return replace(
-            framing, about=subject.thread, toolsets=[reading_tools, in_a_pull_request], preface=preface
-        )
-
-    async def _pull_tag(self, turn: Turn, room: int) -> str:
-        repo = await turn.readable(None)
-        return thread_tag(await turn.classify(repo, (await turn.repos.issue(repo, None)).opening(repo)), room)
-
-    async def _findings(self, turn: Turn, subject: Subject, room: int) -> str:
-        held = (await Findings(self.database).ledger(subject.thread_id)).held
-        await turn.record(Provenance("held findings"))  # They can repeat a fork's words.
-        now_held = (
-            f"Held now are: {', '.join(str(finding.id) for finding in held)}."
-            if held
-            else "None is held now."
-        )
-        where = _WHERE.format(pull=subject.thread.ref, name=await self.access.bot.name(), held=now_held)
-        return turn.fit("\n\n".join([tag("event", where), *map(finding_tag, held)]), room)
+async def _findings(turn: Turn, subject: Subject, room: int) -> str:
+    held = (await Findings(turn.database).ledger(subject.thread_id)).held
+    await turn.record(Provenance("held findings"))  # They can repeat a fork's words.
+    ids = ", ".join(str(finding.id) for finding in held)
+    now_held = f"Held now are: {ids}." if held else "None is held now."
+    where = _WHERE.format(pull=subject.thread.ref, name=await turn.access.bot.name(), held=now_held)
+    return turn.fit("\n\n".join([tag("event", where), *map(finding_tag, held)]), room)
