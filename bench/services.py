@@ -5,7 +5,7 @@ import pwd
 import shutil
 import signal
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,9 +15,11 @@ import psycopg
 from bench.rig import REAL, free_port, wait_for
 
 
-class Postgres(ExitStack):
-    def __init__(self):
+class PostgresServer(ExitStack):
+    def __init__(self, *, syncs=True):
+        """Without `syncs` it does not wait for the disk, which only a measurement needs."""
         super().__init__()
+        self._syncs = syncs
         self._folder = folder = Path(self.enter_context(TemporaryDirectory(prefix="ghconv-postgres-")))
         self._port, self._names, self._bin, self._as = free_port(), count(), REAL / "postgres/bin", {}
         if os.geteuid() == 0:
@@ -35,6 +37,7 @@ class Postgres(ExitStack):
 
     def start(self):
         flags = ["-D", self._folder / "data", "-p", str(self._port), "-h", "127.0.0.1", "-k", ""]
+        flags += ["-c", f"fsync={self._syncs}"]
         command = [self._bin / "postgres", *flags]
         self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self._as)
         wait_for(self._is_up, "PostgreSQL", 60)
@@ -51,13 +54,21 @@ class Postgres(ExitStack):
             for statement in statements:
                 db.execute(statement)
 
-    def new_database(self):
-        self.execute(f"CREATE DATABASE {(name := f'store{next(self._names)}')}")
+    def new_database(self, template=None):
+        """Returns the URL of a new database, which is empty or a copy of the one with this name."""
+        name = f"store{next(self._names)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template or 'template1'}")
         return self.url(name)
 
+    def drop_database(self, url):
+        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def _is_up(self):
-        with suppress(psycopg.OperationalError):
-            return self.execute() is None
+        try:
+            self.execute()
+        except psycopg.OperationalError:
+            return False
+        return True
 
 
 class Temporal(ExitStack):
@@ -91,6 +102,6 @@ class Temporal(ExitStack):
 
 def share(rig):
     """Leads a rig's ghconv to both. Returns the PostgreSQL server."""
-    postgres, temporal = rig.enter_context(Postgres()), rig.enter_context(Temporal())
+    postgres, temporal = rig.enter_context(PostgresServer()), rig.enter_context(Temporal())
     rig.settings |= {"database_url": postgres.new_database(), "temporal_address": temporal.address}
     return postgres

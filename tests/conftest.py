@@ -3,16 +3,16 @@ import gc
 import inspect
 import os
 import time
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from datetime import timedelta
 
 import pytest
 import time_machine
 from hypothesis import settings
 
-from bench.services import Postgres
+from bench.services import PostgresServer
 from ghconv.db.opening import open_file
-from ghconv.db.postgres import Postgres as SharedStore
+from ghconv.db.postgres import Postgres
 from ghconv.db.sqlite import Sqlite
 from ghconv.domain.clock import next_day, now
 from ghconv.settings.schema import SandboxSettings
@@ -22,12 +22,11 @@ from standins.github.server import StandInGitHub
 from standins.model import StandInModel
 from tests.support import graphql_schema, openapi, shortcuts
 from tests.support.parts import Parts
-from tests.support.released import Release
+from tests.support.release import Release
 from tests.support.ruled import RuledTeam
 from tests.support.team import Team, run_cli
 from tests.support.values import MORNING
 
-pytest.register_assert_rewrite("tests.support.upgrading")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
 
@@ -219,27 +218,52 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    with PostgresServer(syncs=False) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def migrated_database(postgres):
+    """The name of a database that holds an empty store. Copying it is quicker than migrating."""
+    url = postgres.new_database()
+    Postgres(url, effect_kinds).close()
+    return url.rpartition("/")[2]
 
 
 @pytest.fixture(autouse=True)
 def store_in_postgres(request, tmp_path, monkeypatch):
-    if request.config.getoption("--postgres"):
-        url = request.getfixturevalue("postgres").new_database()
+    """With `--postgres`, leads each opening of the test's store to PostgreSQL, and gives its URL."""
+    if not request.config.getoption("--postgres"):
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    is_written_by_a_release = "start_release" in request.fixturenames
+    url = server.new_database(
+        None if is_written_by_a_release else request.getfixturevalue("migrated_database")
+    )
 
-        def open_store(path, effect_kinds):
-            if path.parent != tmp_path / "state":
-                return Sqlite(path, effect_kinds)
-            path.parent.mkdir(exist_ok=True)
-            path.touch()  # Commands that only read take the file as the sign that there is a store.
-            return SharedStore(url, effect_kinds)
+    def open_store(path, effect_kinds):
+        if path.parent != tmp_path / "state":
+            return Sqlite(path, effect_kinds)
+        path.parent.mkdir(exist_ok=True)
+        path.touch()  # Commands that only read take the file as the sign that there is a store.
+        return Postgres(url, effect_kinds)
 
-        monkeypatch.setattr("ghconv.db.opening.Sqlite", open_store)
+    monkeypatch.setattr("ghconv.db.opening.Sqlite", open_store)
+    yield url
+    server.drop_database(url)
 
 
 @pytest.fixture
-def released(team):
-    """The release that wrote store format 0001, on the team's settings and store."""
-    with closing(Release(team, "0001")) as release:
-        yield release
+def start_release(team, store_in_postgres):
+    """Starts the release that wrote a store format, on the team's settings and store."""
+    with ExitStack() as stack:
+        yield lambda store_format: stack.enter_context(
+            closing(Release(team, store_format, store_in_postgres))
+        )
+
+
+@pytest.fixture
+def released(start_release):
+    """The first release."""
+    return start_release("0001")

@@ -1,29 +1,10 @@
-"""A PostgreSQL store that an earlier release really wrote opens whole."""
+"""A store that the first release wrote and copied to PostgreSQL goes on under Temporal."""
 
 import pytest
 
-from ghconv.db.postgres import Postgres
-from ghconv.db.sqlite import Sqlite
-from tests.support.team import SECRET
-from tests.support.upgrading import Upgrade
+from tests.support.project import SECRET
 
 pytestmark = pytest.mark.real
-
-
-def test_all_that_a_team_is_in_the_middle_of_goes_on(team, released, later, postgres, monkeypatch):
-    released.keep_store_in(url := postgres.new_database())
-    monkeypatch.setattr(
-        "ghconv.db.opening.Sqlite",
-        lambda path, effect_kinds: (
-            Postgres(url, effect_kinds) if path.parent == team.state else Sqlite(path, effect_kinds)
-        ),
-    )
-    team.state.mkdir()
-    (team.state / "ghconv.db").touch()  # Without it, `why` would not look for a store.
-    upgrade = Upgrade(team, released, later)
-    upgrade.begin()
-    upgrade.compare()
-    upgrade.finish()
 
 
 def test_a_session_goes_on_and_its_old_text_can_be_taken_back(team, released, postgres, temporal):
