@@ -11,6 +11,8 @@ from sqlalchemy.types import JSON, Boolean, DateTime, Integer
 
 from ghconv.db import migrations
 from ghconv.db.tables import effects, events, metadata, tasks
+from ghconv.features.reviews import inbox
+from ghconv.text.marker import marker_for
 from tests.support.values import MORNING
 
 pytestmark = pytest.mark.postgres
@@ -37,7 +39,9 @@ class Format8:
         setup.set_main_option("script_location", str(Path(migrations.__file__).parent))
         command.upgrade(setup, "0008")
         self.db, self.described = db, MetaData()
-        self.described.reflect(db, only=["repos", "threads", "events", "tasks", "steps", "effects"])
+        self.described.reflect(
+            db, only=["repos", "threads", "events", "tasks", "steps", "effects", "inbox_issues"]
+        )
         self.add("repos", id=1)
         self.add("threads", id=1)
 
@@ -85,3 +89,24 @@ def test_what_only_the_wording_of_a_text_told_becomes_a_column(db):
     assert dict(db.execute(grounds).all()) == {"own": "own text", "elsewhere": "not allowed"}
     assert list(db.scalars(select(events.c.key).where(events.c.was_declined))) == ["own"]
     assert list(db.scalars(select(tasks.c.stopped_in).order_by(tasks.c.id))) == ["comment:7", None]
+
+
+def test_a_question_in_what_may_be_an_inboxs_issue_gets_the_inboxs_kind(db):
+    old, marked = Format8(db), f"Findings\n\n{marker_for('inbox')}"
+    old.add("threads", id=2, number=2)
+    old.add("inbox_issues", thread_id=1, repo_id=1, number=2)
+    old.add("threads", id=3, number=3, opening=marked)
+    old.add("threads", id=4, number=4, opening=marked, is_pull=True)
+    for key, thread_id, kind in [
+        ("in an ordinary issue", 1, "turn"),
+        ("in an issue that has its row", 2, "turn"),
+        ("a command there", 2, "commands"),
+        ("in an issue that has only its marker", 3, "turn"),
+        ("in a pull request of ours", 4, "turn"),
+    ]:
+        old.add("tasks", key=key, thread_id=thread_id, kind=kind)
+
+    migrations.migrate(db)
+
+    changed = db.scalars(select(tasks.c.key).where(tasks.c.kind == inbox.KIND))
+    assert set(changed) == {"in an issue that has its row", "in an issue that has only its marker"}

@@ -1,4 +1,4 @@
-"""Columns for what could only be told from the wording of a text."""
+"""Columns for what could only be told from the wording of a text, and a kind of task for inboxes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ def upgrade() -> None:
     _add_doubt()
     _add_grounds()
     _add_stops()
+    _mark_questions_in_inboxes()
 
 
 def _add_doubt() -> None:
@@ -40,4 +41,17 @@ def _add_stops() -> None:
         "WHERE steps.task_id = tasks.id AND events.thread_id = tasks.thread_id "
         "AND steps.detail = 'stopped by ' || events.author_login || ' in ' || events.key) "
         "WHERE state = 'stopped'"
+    )
+
+
+def _mark_questions_in_inboxes() -> None:
+    """Gives the kind `inbox` to each question in an issue that may stand for a pull request.
+
+    As an ordinary turn, it could carry held findings away. Every issue with a marker counts, since one may
+    lack its row. The inbox's handler answers as usual in those that prove to stand for none.
+    """
+    op.execute(
+        "UPDATE tasks SET kind = 'inbox' WHERE kind = 'turn' AND thread_id IN ("
+        "SELECT id FROM threads WHERE NOT is_pull AND (opening LIKE '%<!-- ghconv%' OR EXISTS ("
+        "SELECT 1 FROM inbox_issues AS i WHERE i.repo_id = threads.repo_id AND i.number = threads.number)))"
     )
