@@ -16,8 +16,8 @@ from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.workspace.checkout import Checkout
-from ghconv.workspace.running import Runner
-from ghconv.workspace.sandbox.command import command_line
+from ghconv.workspace.runs import Runner
+from ghconv.workspace.sandbox.bubblewrap import command_line
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from ghconv.workspace.workspace import Workspace
 

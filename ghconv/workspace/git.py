@@ -15,9 +15,9 @@ from typing import IO, Self
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.offloading import off_loop
-from ghconv.workspace import room
-from ghconv.workspace.pipes import read_up_to
-from ghconv.workspace.room import MEGABYTE
+from ghconv.workspace import disk
+from ghconv.workspace.disk import MEGABYTE
+from ghconv.workspace.waits import read_up_to
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _MOST_OUTPUT = 64 * MEGABYTE
@@ -98,7 +98,7 @@ class Git:
         if sys.platform == "linux":
             for kind, most in (
                 (resource.RLIMIT_DATA, _MOST_MEMORY),
-                (resource.RLIMIT_FSIZE, min(self.largest_file, room.largest_file(self.folder))),
+                (resource.RLIMIT_FSIZE, min(self.largest_file, disk.largest_file(self.folder))),
             ):
                 with suppress(OSError):  # It has ended already, or has a lower limit.
                     resource.prlimit(process.pid, kind, (most, most))

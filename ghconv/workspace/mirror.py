@@ -18,10 +18,9 @@ from ghconv.domain.files import GitRemote, as_text, lines_of
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
-from ghconv.workspace.disk import Disk, remove, will_grow
+from ghconv.workspace.disk import MEGABYTE, Disk, DiskFullError, remove, will_grow
 from ghconv.workspace.git import Git, GitError
 from ghconv.workspace.locks import alone
-from ghconv.workspace.room import MEGABYTE, DiskFullError
 
 log = structlog.get_logger()
 

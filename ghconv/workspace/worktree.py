@@ -9,9 +9,8 @@ from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run, Trail
 from ghconv.offloading import off_loop
-from ghconv.workspace.disk import remove
+from ghconv.workspace.disk import MEGABYTE, remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
-from ghconv.workspace.room import MEGABYTE
 from ghconv.workspace.store import AskedCommit, SavedTree
 from ghconv.workspace.trees import Change, Entry, Trees
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ghconv.domain.effects import Purpose, effect_key
-from ghconv.features.coding.committing import Edit, NewCommit
-from ghconv.features.coding.senders import NewPull
+from ghconv.features.coding.commit_effects import Edit, NewCommit
+from ghconv.features.coding.pulls import NewPull
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 from ghconv.features.reviews.publishing import Publication
 from ghconv.text.marker import marker_for

@@ -8,7 +8,7 @@ import pytest
 
 from ghconv.practice.model import call
 from ghconv.workspace.excerpts import clean_lines, excerpt, thinned
-from ghconv.workspace.slots import Slots
+from ghconv.workspace.locks import Slots
 from tests.access.test_masks import PEM
 from tests.workspace.test_sandbox import running, sleeper
 

@@ -16,9 +16,9 @@ from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.features.coding.committing import BranchCommit, TreeCommit
-from ghconv.features.coding.open_tree import OpenTree
-from ghconv.features.coding.running import named, run_tag, runner_for
+from ghconv.features.coding.commit_effects import BranchCommit, TreeCommit
+from ghconv.features.coding.files import OpenTree
+from ghconv.features.coding.runs import named, run_tag, runner_for
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref

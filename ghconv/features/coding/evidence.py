@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.features.coding.committing import TreeCommit
+from ghconv.features.coding.commit_effects import TreeCommit
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.text.evidence import runs_text
 from ghconv.workspace.store import SavedTree

@@ -1,11 +1,49 @@
-"""Declares the tools for code, and the writes that they ask for."""
+"""Says which of the tools for code a turn is offered."""
 
 from ghconv.agent.tool import Tool
-from ghconv.features.coding.committing import NewCommit, TreeCommit
-from ghconv.features.coding.senders import NewPull, PullUpdate, ReviewReply
-from ghconv.features.coding.toolsets import CODING_TOOLS, coding_tools, coding_tools_for
+from ghconv.agent.turn import Turn
+from ghconv.features.coding.commit_effects import NewCommit, TreeCommit
+from ghconv.features.coding.commits import github_commit
+from ghconv.features.coding.files import checkout, delete_file, edit_file, move_file, write_file
+from ghconv.features.coding.pulls import (
+    NewPull,
+    PullUpdate,
+    ReviewReply,
+    github_create_pull_request,
+    github_reply_to_review,
+    github_update_pull_request,
+)
+from ghconv.features.coding.runs import run
+from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
 from ghconv.features.feature import Feature, TurnHooks
 from ghconv.settings import Settings
+from ghconv.workspace.runs import has_sandbox
+
+_BROWSING = [grep, list_files, git_log, git_blame, git_show]
+_EDITING = [checkout, edit_file, write_file, move_file, delete_file]
+_PUBLISHING = [github_commit, github_create_pull_request, github_update_pull_request]
+_PUBLISHING_WITHOUT_A_CHECK = [each.without("check") for each in _PUBLISHING]
+CODING_TOOLS = [*_BROWSING, *_EDITING, run, *_PUBLISHING, github_reply_to_review]
+SMALLEST_WINDOW = 6000
+"""In a smaller one, the descriptions of these tools would leave no room for a conversation."""
+
+
+def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> list[Tool]:
+    """The file tools are left out where a change could be neither committed nor run."""
+    if settings.context_tokens and settings.context_tokens < SMALLEST_WINDOW:
+        return []
+    return [
+        *_BROWSING,
+        *_EDITING * (can_run or settings.autonomy != "read"),
+        *[run] * can_run,
+        *(_PUBLISHING if can_run else _PUBLISHING_WITHOUT_A_CHECK),
+        *[github_reply_to_review] * in_a_pull,
+    ]
+
+
+async def coding_tools(turn: Turn) -> list[Tool]:
+    in_a_pull = bool(turn.thread and turn.thread.is_pull)
+    return coding_tools_for(turn.settings, can_run=await has_sandbox(turn.settings), in_a_pull=in_a_pull)
 
 
 def _most_tools(settings: Settings) -> list[Tool]:

@@ -8,7 +8,7 @@ from ghconv.agent.pages import Remainders
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.names import shown_name
 from ghconv.workspace.excerpts import shortened
-from ghconv.workspace.reading import Found, Line
+from ghconv.workspace.reader import Found, Line
 from ghconv.workspace.trees import Entry
 
 LONGEST_LINE = 300

@@ -21,7 +21,7 @@ from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version
-from ghconv.features.coding.senders import NewPull
+from ghconv.features.coding.pulls import NewPull
 from ghconv.features.conversation.briefing import Briefer, Briefing
 from ghconv.features.conversation.images import images_of
 from ghconv.features.feature import Services

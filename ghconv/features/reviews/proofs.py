@@ -7,7 +7,7 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.runs import Proof
-from ghconv.features.coding.running import run_tag, runner_for
+from ghconv.features.coding.runs import run_tag, runner_for
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.workspace.excerpts import end_of

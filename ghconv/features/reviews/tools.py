@@ -12,7 +12,7 @@ from ghconv.agent.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.names import meant_path
-from ghconv.features.coding.toolsets import coding_tools_for
+from ghconv.features.coding.feature import coding_tools_for
 from ghconv.features.issues.feature import ISSUES
 from ghconv.features.lookups.feature import LOOKUPS
 from ghconv.features.reviews import anchors, patches, repeats
@@ -25,7 +25,7 @@ from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact
-from ghconv.workspace.running import has_sandbox
+from ghconv.workspace.runs import has_sandbox
 
 _MOST_LINES = 50
 _NEEDED = "every review would find nothing"

@@ -7,7 +7,7 @@ from ghconv.agent.window import BYTES_PER_TOKEN
 from ghconv.app import FEATURES
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GhconvError, UsageError
-from ghconv.features.coding.toolsets import SMALLEST_WINDOW
+from ghconv.features.coding.feature import SMALLEST_WINDOW
 from ghconv.features.feature import usual_preamble
 from ghconv.settings import Settings
 from ghconv.store import open_store

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from ghconv.domain.runs import Run
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.pipes import readable
-from ghconv.workspace.sandbox.command import Layout
+from ghconv.workspace.sandbox.bubblewrap import Layout
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.proxy import Proxy
 from ghconv.workspace.trees import Entry
+from ghconv.workspace.waits import readable
 
 _PORT = 3128
 _MANIFEST = re.compile(

@@ -7,7 +7,7 @@ from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.runs import Run
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.disk import Disk
-from ghconv.workspace.sandbox.command import Layout, make_writable
+from ghconv.workspace.sandbox.bubblewrap import Layout, make_writable
 from ghconv.workspace.sandbox.process import run_in
 
 _REMEDIES = {

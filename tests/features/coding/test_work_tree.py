@@ -15,7 +15,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
-from ghconv.workspace import editing
+from ghconv.workspace import edits
 from ghconv.workspace.git import EMPTY_TREE, Git
 from ghconv.workspace.trees import Trees
 from standins.model import together
@@ -78,7 +78,7 @@ LINES = st.lists(
 @given(LINES, LINES, st.text("xy\n", max_size=6))
 def test_an_edit_changes_no_byte_outside_what_it_replaces(above, below, new):
     start, end = (b"".join(text + line_end for text, line_end in lines) for lines in (above, below))
-    edited, line = editing.replaced(start + b"HERE" + end, "HERE", new)
+    edited, line = edits.replaced(start + b"HERE" + end, "HERE", new)
     middle = edited[len(start) : len(edited) - len(end)]
     assert (edited, middle.replace(b"\r", b""), line) == (start + middle + end, new.encode(), len(above) + 1)
 
@@ -86,7 +86,7 @@ def test_an_edit_changes_no_byte_outside_what_it_replaces(above, below, new):
 @given(LINES)
 def test_a_file_that_is_written_as_it_was_shown_is_unchanged(lines):
     content = b"".join(text + line_end for text, line_end in lines)
-    assert editing.rewritten(content, editing.as_shown(content.decode(errors="surrogateescape"))) == content
+    assert edits.rewritten(content, edits.as_shown(content.decode(errors="surrogateescape"))) == content
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_file_that_is_written_as_it_was_shown_is_unchanged(lines):
 )
 def test_an_edit_that_does_not_fit_says_why(old, new, told):
     with pytest.raises(DeniedError, match=told):
-        editing.replaced(b"if x\n\xe9\xe8\nx\n", old, new)
+        edits.replaced(b"if x\n\xe9\xe8\nx\n", old, new)
 
 
 def test_a_file_with_a_stray_byte_is_read_and_searched(team):

@@ -12,8 +12,8 @@ from ghconv.domain.names import accent_forms
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace import globs
+from ghconv.workspace.disk import MEGABYTE
 from ghconv.workspace.git import Git
-from ghconv.workspace.room import MEGABYTE
 from ghconv.workspace.trees import Entry, Trees
 
 _SECONDS = 30

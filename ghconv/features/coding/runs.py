@@ -10,12 +10,12 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.features.coding.open_tree import OpenTree, in_work_tree
+from ghconv.features.coding.files import OpenTree, in_work_tree
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
 from ghconv.workspace.git import GitError
-from ghconv.workspace.running import Runner, has_sandbox
+from ghconv.workspace.runs import Runner, has_sandbox
 
 _MOST_NAMED = 20
 _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."

@@ -1,12 +1,13 @@
 """Reads from a child process without holding up the event loop.
 
 Children are started with `subprocess.Popen`. The loop's own way would copy the whole worker for each of them,
-and would give them sockets, which a command cannot open as /dev/stdout.
-"""
+and would give them sockets, which a command cannot open as /dev/stdout."""
 
 import asyncio
 import io
 import os
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 _CHUNK = 2**16
 _SMALL_CHUNK, _SMALL_CHUNKS_AT_FULL_SPEED = 2**10, 200
@@ -34,3 +35,20 @@ async def read_up_to(descriptor: int, size: int) -> bytes:
             # A loop around `echo` would otherwise wake the worker for each of millions of lines.
             await asyncio.sleep(_PAUSE_SECONDS)
     return content.getvalue()
+
+
+T = TypeVar("T")
+
+
+async def watched(work: Callable[[], Awaitable[T]], watch: Callable[[], Awaitable[Exception]]) -> T:
+    """If `watch` returns an error first, this cancels the work, waits for its end, and raises that error."""
+    working, watching = asyncio.ensure_future(work()), asyncio.ensure_future(watch())
+    try:
+        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise watching.result()
+        return working.result()
+    finally:
+        working.cancel()
+        watching.cancel()
+        await asyncio.gather(working, watching, return_exceptions=True)

@@ -18,7 +18,7 @@ from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.reading import Reader, Scope
+from ghconv.workspace.reader import Reader, Scope
 from ghconv.workspace.trees import Entry, Trees
 
 _MOST_COMMITS = 30

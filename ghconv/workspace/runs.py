@@ -16,16 +16,14 @@ from ghconv.settings import Settings
 from ghconv.settings.sources import SECRETS, settings_path
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
+from ghconv.workspace.disk import DiskFullError, within_room
 from ghconv.workspace.excerpts import end_of
-from ghconv.workspace.locks import alone
+from ghconv.workspace.locks import Slots, alone
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.room import DiskFullError, within_room
-from ghconv.workspace.sandbox.command import Layout
-from ghconv.workspace.sandbox.process import run_in
+from ghconv.workspace.sandbox.bubblewrap import Layout
+from ghconv.workspace.sandbox.process import over_disk, run_in
 from ghconv.workspace.sandbox.setup import run_setup, setup_key
 from ghconv.workspace.sandbox.trial import why_no_sandbox
-from ghconv.workspace.sandbox.usage import over_disk
-from ghconv.workspace.slots import Slots
 from ghconv.workspace.trees import Trees
 from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.room import MEGABYTE, largest_file
+from ghconv.workspace.disk import MEGABYTE, largest_file
 
 WORK, HOME = "/sandbox/work", "/sandbox/home"
 WRITABLE = ("files", "home", "files.overlay", "home.overlay")
