@@ -93,13 +93,20 @@ class WorkTrees(Queries):
         return set(db.scalars(select(work_trees.c.folder)))
 
 
-def is_uncommitted(db: Connection, patch: bytes, commit_key: str | None) -> bool:
+def is_uncommitted(
+    db: Connection, patch: bytes, commit_key: str | None, *, count_waiting: bool = False
+) -> bool:
     """Says whether a work tree has changes that no commit on GitHub holds.
 
-    A work tree keeps its patch until it is next opened, even if all of that has been committed.
+    With `count_waiting`, a commit that is still on its way holds its changes too. A work tree keeps its patch
+    until it is next opened, even if all of that has been committed.
     """
-    made = select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state == EffectState.DONE)
-    commit = db.scalar(made)
+    holding = [EffectState.DONE]
+    if count_waiting:
+        holding += [state for state in EffectState if not state.settled]
+    commit = db.scalar(
+        select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state.in_(holding))
+    )
     committed = base64.b64decode(commit["patch"]) if commit else b""
     return patch != committed
 

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from ghconv.intake.signature import is_signed, sign
+from ghconv.intake.signature import is_signed, likely_cause, sign
 
+SECRET = "right-secret"
 BODY = '{"body":"café"}'.encode()
 
 
@@ -13,49 +14,48 @@ def test_githubs_own_example():
     assert not is_signed("It's a Secret to Everybody", b"Hello, World?", signature)
 
 
-@pytest.fixture
-def verify(team, tmp_path):
-    team.configure(webhook_secret="right-secret")
-
-    def verify(body, signature, *flags):
-        (tmp_path / "body").write_bytes(body)
-        return team.cli("verify-signature", tmp_path / "body", "--signature", signature, *flags)
-
-    return verify
-
-
-def test_a_match_exits_0(verify):
-    result = verify(BODY, sign("right-secret", BODY), "--json")
-    assert (result.code, result.json) == (0, {"valid": True, "cause": None})
-
-
 @pytest.mark.parametrize(
     ("body", "signature", "cause"),
     [
-        (BODY + b"\n", sign("right-secret", BODY), "final newline"),
-        (BODY + b"\r\n", sign("right-secret", BODY), "final newline"),
-        (b"\xef\xbb\xbf" + BODY, sign("right-secret", BODY), "byte-order mark"),
-        (b"{\r\n}", sign("right-secret", b"{\n}"), "CRLF"),
-        (json.dumps(json.loads(BODY), indent=2).encode(), sign("right-secret", BODY), "reformatted"),
-        (b"{}", sign("right-secret", b"payload=%7B%7D"), "application/json"),
-        (BODY, sign("right-secret\n", BODY), "ends in a space or newline"),
+        (BODY + b"\n", sign(SECRET, BODY), "final newline"),
+        (BODY + b"\r\n", sign(SECRET, BODY), "final newline"),
+        (b"\xef\xbb\xbf" + BODY, sign(SECRET, BODY), "byte-order mark"),
+        (b"{\r\n}", sign(SECRET, b"{\n}"), "CRLF"),
+        (json.dumps(json.loads(BODY), indent=2).encode(), sign(SECRET, BODY), "reformatted"),
+        (b"{}", sign(SECRET, b"payload=%7B%7D"), "application/json"),
+        (BODY, sign(f"{SECRET}\n", BODY), "ends in a space or newline"),
         (BODY, sign("wrong-secret", BODY), "different secret"),
         (BODY, "sha1=" + "a" * 40, "SHA-1"),
-        (BODY, sign("right-secret", BODY)[7:], "prefix"),
-        (BODY, "sha256=" + sign("right-secret", BODY)[7:].upper(), "capitals"),
+        (BODY, sign(SECRET, BODY)[7:], "prefix"),
+        (BODY, "sha256=" + sign(SECRET, BODY)[7:].upper(), "capitals"),
         (BODY, "sha256=é", "64 hexadecimal digits"),
     ],
 )
-def test_a_mismatch_names_its_cause(verify, body, signature, cause):
-    result = verify(body, signature)
-    assert result.code == 1
-    assert cause in result.err
-    assert "right-secret" not in result.out + result.err
-    assert sign("right-secret", body) not in result.out + result.err
+def test_a_mismatch_names_its_cause(body, signature, cause):
+    assert not is_signed(SECRET, body, signature)
+    said = likely_cause(SECRET, body, signature)
+    assert cause in said
+    assert SECRET not in said
+    assert sign(SECRET, body) not in said
 
 
-def test_without_a_secret_it_says_what_to_set(team, verify):
-    team.configure(webhook_secret=None)
-    result = verify(BODY, "sha256=0")
-    assert result.code == 2
-    assert "GHCONV_WEBHOOK_SECRET" in result.err
+def test_the_command_verifies_a_saved_body(listener, tmp_path):
+    def verify(signature, *flags):
+        return listener.cli("verify-signature", tmp_path / "body", "--signature", signature, *flags)
+
+    (tmp_path / "body").write_bytes(BODY)
+    listener.configure(webhook_secret=SECRET)
+    match = verify(sign(SECRET, BODY), "--json")
+    assert match.code == 0
+    assert match.json == {"valid": True, "cause": None}
+
+    mismatch = verify(sign("wrong-secret", BODY))
+    assert mismatch.code == 1
+    assert "different secret" in mismatch.err
+    assert SECRET not in mismatch.out + mismatch.err
+    assert sign(SECRET, BODY) not in mismatch.out + mismatch.err
+
+    listener.configure(webhook_secret=None)
+    without_a_secret = verify("sha256=0")
+    assert without_a_secret.code == 2
+    assert "GHCONV_WEBHOOK_SECRET" in without_a_secret.err

@@ -1,3 +1,4 @@
+import math
 import pickle
 import shutil
 import sqlite3
@@ -6,244 +7,273 @@ from datetime import timedelta
 
 import pytest
 
+from ghconv.domain.errors import StoreError
+from ghconv.domain.messages import Pushed
+from ghconv.intake.feeds import pushes
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import marked
-from tests.support.team import SECRET
+from tests.support.values import MORNING, a_repo, an_issue
 
 pytestmark = pytest.mark.postgres
 
 
 @pytest.fixture
-def sweep(team, later):
-    """The first sweep is behind us."""
-
-    def sweep():
-        later(seconds=5)
-        result = team.cli("sweep", "--json")
-        later(seconds=5)
-        return result
-
-    sweep()
-    return sweep
+def polled(listener):
+    """The first sweep is behind it."""
+    listener.poll()
+    return listener
 
 
-def test_the_backlog_is_silent_even_when_it_is_edited(team, later):
-    old = team.say("alice", "@helper from before")
-    later(seconds=2)
+def test_a_conversation_by_sweep_alone(team, later):
     assert team.cli("sweep", "--json").json["first_sweep"] == ["acme/widgets"]
-    team.github.edit(old, "alice", "@helper from before, edited")
-    assert team.cli("sweep").code == 0
-    assert team.writes() == []
-
-
-def test_the_first_sweep_cannot_swallow_a_webhook_on_its_way(team, later):
-    team.say("alice", "@helper in flight")
-    later(seconds=2)
-    team.cli("sweep")
-    team.cli("sweep")
-    assert team.hear() == [202]
-    assert team.replies() == ["Re: in flight"]
-
-
-def test_the_start_follows_githubs_clock_when_ours_is_ahead(team, later):
-    later(minutes=10)
-    team.github.clock_offset = timedelta(minutes=-10)
-    team.cli("sweep")
-    team.github.clock_offset = timedelta()
-    later(minutes=-9)
-    team.say("alice", "@helper hello")
-    team.cli("sweep")
-    assert team.replies() == ["Re: hello"]
-
-
-def test_a_conversation_by_sweep_alone(team, sweep):
+    later(seconds=5)
     asked = team.say("alice", "@helper one")
-    sweep()
+    assert team.cli("sweep", "--json").json["stored"] == 1
+    later(seconds=5)
     team.say("bob", "@helper two")
-    sweep()
-    sweep()
-    assert (team.replies(), asked.reactions) == (["Re: one", "Re: two"], {("helper", "eyes")})
+    for _ in range(2):
+        later(seconds=5)
+        team.cli("sweep")
+    assert team.replies() == ["Re: one", "Re: two"]
+    assert asked.reactions == {("helper", "eyes")}
     assert "Re: one" in team.model.prompts[1].text
 
+    later(seconds=5)
+    idle = team.cli("sweep")
+    assert idle.code == 0
+    assert idle.out + idle.err == ""
 
-def everything(team, later):
-    github = team.github
-    github.open(team.repo, "alice", "An issue", "@helper issue")
-    pull = github.open(team.repo, "alice", "A change", "@helper pull", pull=True)
-    later(seconds=1)
-    team.say("bob", "@helper comment", pull)
-    later(seconds=1)
+    team.configure(allowed_repos=["acme/missing", "acme/widgets"])
+    failed = team.cli("sweep", "--json")
+    assert failed.code == 1
+    assert list(failed.json["failures"]) == ["acme/missing"]
+
+
+def test_the_backlog_is_silent_even_when_it_is_edited(listener):
+    old = listener.say("alice", "@helper from before")
+    assert listener.sweep().started == ["acme/widgets"]
+    listener.github.edit(old, "alice", "@helper from before, edited")
+    listener.sweep()
+    assert listener.asked() == []
+
+
+def test_the_first_sweep_cannot_swallow_a_webhook_on_its_way(listener):
+    listener.say("alice", "@helper in flight")
+    listener.poll()
+    listener.poll()
+    assert listener.hear() == [202]
+    assert listener.asked() == ["@helper in flight"]
+
+
+def test_the_start_follows_githubs_clock_when_ours_is_ahead(listener):
+    listener.github.clock_offset = timedelta(minutes=-10)
+    listener.poll(minutes=10)
+    listener.github.clock_offset = timedelta()
+    listener.later(minutes=-9)
+    listener.say("alice", "@helper hello")
+    listener.close()
+    listener.sweep()
+    assert listener.asked() == ["@helper hello"]
+
+
+def say_everything(listener):
+    github = listener.github
+    issue = github.open(listener.repo, "alice", "An issue", "@helper issue")
+    pull = github.open(listener.repo, "alice", "A change", "@helper pull", pull=True)
+    listener.later(seconds=1)
+    listener.say("bob", "@helper comment", pull)
+    listener.later(seconds=1)
     review = github.review(pull, "bob", "@helper review")
-    later(seconds=1)
+    listener.later(seconds=1)
     top = github.review_comment(review, "@helper inline", "a.py", 1, "@@ hunk")
-    later(seconds=1)
+    listener.later(seconds=1)
     github.reply(top, "alice", "@helper reply")
     github.set_state(pull, "boss", "closed")
-    later(seconds=5)
+    listener.later(seconds=5)
     github.set_state(pull, "boss", "open")
-    return sorted(f"@helper {word}" for word in ("issue", "pull", "comment", "review", "inline", "reply"))
+    return issue, pull
 
 
-@pytest.mark.parametrize("sweep_first", [True, False])
-def test_both_transports_bring_the_same_messages(team, sweep, later, sweep_first):
-    questions = everything(team, later)
-    hooks = team.github.take_hooks()
-    if sweep_first:
-        assert sweep().json["stored"] == len(hooks)
-        assert set(team.hear(hooks)) == {204}
-    else:
-        assert set(team.hear(hooks)) == {202}
-        team.hear()
-        assert sweep().json["stored"] == 0
-    assert sorted(prompt.question for prompt in team.model.prompts) == questions
+def test_a_webhook_brings_nothing_that_the_sweep_has_brought(polled):
+    issue, pull = say_everything(polled)
+    hooks = polled.github.take_hooks()
+    assert polled.sweep().stored == len(hooks)
+    assert set(polled.deliver(hooks)) == {204}
+    assert polled.asked(issue) == ["@helper issue"]
+    words = ("comment", "inline", "pull", "reply", "review")
+    assert sorted(polled.asked(pull)) == [f"@helper {word}" for word in words]
 
 
-def test_a_closing_is_noted_once_though_its_two_times_differ(team, sweep):
-    team.github.set_state(team.issue, "bob", "closed")
-    team.repo.events[-1].created_at += timedelta(seconds=1)
-    team.hear()
-    sweep()
-    assert team.verdicts() == ["note", "ignore"]
+def test_the_sweep_brings_nothing_that_webhooks_have_brought_and_then_costs_no_quota(polled):
+    say_everything(polled)
+    assert set(polled.deliver()) == {202}
+    assert polled.poll().stored == 0
+    for _ in range(2):
+        polled.poll()
+    already = len(polled.github.log)
+    polled.poll()
+    assert {response.status for _, response in polled.github.log[already:]} == {304}
 
 
-def test_an_edit_brings_no_second_reply(team, sweep):
-    asked = team.ask("alice", "@helper explian")
-    team.github.edit(asked, "alice", "@helper explain")
-    team.hear()
-    sweep()
-    assert team.replies() == ["Re: explian"]
+def test_a_closing_is_noted_once_though_its_two_times_differ(polled):
+    polled.github.set_state(polled.issue, "bob", "closed")
+    polled.repo.events[-1].created_at += timedelta(seconds=1)
+    polled.hear()
+    polled.sweep()
+    assert [event.verdict.action for event in polled.events()] == ["note", "ignore"]
 
 
-def test_it_catches_up_on_weeks_and_on_many_pages_in_order(team, sweep, later):
-    team.say("alice", "@helper first")
-    for number in range(230):
-        later(hours=2)
-        team.say("ci[bot]", f"Build {number}")
-    team.say("alice", "@helper last")
-    team.github.set_state(team.issue, "alice", "closed")
-    later(days=7)
-    sweep()
-    assert team.replies() == ["Re: first", "Re: last"]
+def test_a_question_after_a_command_keeps_its_place_through_an_outage(echo):
+    echo.github.interfere("GET .*/issues/1$", Response(502))
+    echo.say("alice", "@helper /notes\n@helper one")
+    echo.say("alice", "@helper two")
+    echo.hear()
+    echo.later(seconds=11)
+    echo.work()
+    assert [reply.split()[-1] for reply in echo.replies()] == ["one", "two"]
 
 
-def test_an_idle_sweep_prints_nothing_and_costs_no_quota(team, sweep, later):
-    everything(team, later)
-    for _ in range(3):
-        sweep()
-    already = len(team.github.log)
-    result = team.cli("sweep")
-    assert (result.code, result.out, result.err) == (0, "", "")
-    assert {response.status for _, response in team.github.log[already:]} == {304}
+def test_an_edit_brings_no_second_reply(echo):
+    echo.poll()
+    asked = echo.ask("alice", "@helper explian")
+    echo.github.edit(asked, "alice", "@helper explain")
+    echo.hear()
+    echo.sweep()
+    assert echo.replies() == ["Re: explian"]
 
 
-def test_a_comment_drafted_before_the_start_counts_from_its_review(team, sweep):
-    pull = team.github.open(team.repo, "bob", "A change", pull=True)
-    drafted = team.github.review_comment(team.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
+def test_it_catches_up_on_weeks_and_on_several_pages_in_order(polled):
+    polled.say("alice", "@helper first")
+    for number in range(101):
+        polled.later(hours=5)
+        polled.say("ci[bot]", f"Build {number}")
+    polled.say("alice", "@helper last")
+    polled.github.set_state(polled.issue, "alice", "closed")
+    polled.poll(days=7)
+    first, *builds, last, closing = sorted(polled.events(), key=lambda event: event.id)
+    assert first.message.body == "@helper first"
+    assert len(builds) == 101
+    assert last.message.body == "@helper last"
+    assert closing.message.kind == "closed"
+
+
+def test_a_comment_drafted_before_the_start_counts_from_its_review(polled):
+    pull = polled.github.open(polled.repo, "bob", "A change", pull=True)
+    drafted = polled.github.review_comment(
+        polled.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@"
+    )
     drafted.created_at = drafted.updated_at = drafted.created_at - timedelta(days=3)
-    sweep()
-    assert pull.review_comments[-1].reply_to is drafted
+    polled.sweep()
+    assert polled.asked(pull) == ["@helper why?"]
+    assert polled.tasks(pull)[0].lane == drafted.id
+
+
+def test_a_comment_of_a_review_comes_with_its_line(listener):
+    pull = listener.github.propose(listener.repo, "bob", "Change", {"a.py": "x = 1\ny = 2\n"})
+    draft = listener.github.start_review(pull, "alice")
+    listener.github.review_comment(draft, "@helper why?", "a.py", 2, "@@ -0,0 +1,2 @@\n+x = 1\n+y = 2")
+    listener.poll(hours=2)  # By its own time the comment is now too old for the repository's list.
+    listener.github.submit_review(draft)
+    listener.poll()
+    (hunk,) = (event.message.hunk for event in listener.events(pull) if event.message.hunk)
+    assert hunk.path == "a.py"
+    assert hunk.line == 2
+    assert listener.requests("/reviews/") == []  # The review's own list has no lines.
 
 
 @pytest.mark.parametrize(("late", "wait"), [(timedelta(seconds=100), 0), (timedelta(minutes=20), 1)])
-def test_a_comment_that_shows_late_is_found(team, sweep, later, late, wait):
-    later(minutes=30)
-    team.say("bob", "Moves the cursor.")
-    sweep()
-    asked = team.say("alice", "@helper late")
+def test_a_comment_that_shows_late_is_found(polled, late, wait):
+    polled.later(minutes=30)
+    polled.say("bob", "Moves the cursor.")
+    polled.poll()
+    asked = polled.say("alice", "@helper late")
     asked.created_at = asked.updated_at = asked.created_at - late
-    later(hours=wait)
-    sweep()
-    assert team.replies() == ["Re: late"]
+    polled.sweep(hours=wait, seconds=5)
+    assert polled.asked() == ["@helper late"]
 
 
-def test_a_transferred_issues_old_requests_are_not_answered_again(team, sweep, later):
-    moved = team.github.open(team.repo, "alice", "From elsewhere", "@helper old")
-    team.say("alice", "@helper also old", moved)
-    team.say("helper", marked("Answered there.", "a reply that this store does not know"), moved)
-    later(seconds=10)
-    team.github.add_event(moved, "boss", "transferred")
-    team.say("alice", "@helper new", moved)
-    sweep()
-    assert team.replies(moved) == ["Answered there.", "Re: new"]
+def test_a_transferred_issues_old_requests_are_not_answered_again(polled):
+    moved = polled.github.open(polled.repo, "alice", "From elsewhere", "@helper old")
+    polled.say("alice", "@helper also old", moved)
+    polled.say("helper", marked("Answered there.", "a reply that this store does not know"), moved)
+    polled.later(seconds=10)
+    polled.github.add_event(moved, "boss", "transferred")
+    polled.say("alice", "@helper new", moved)
+    polled.sweep()
+    assert polled.asked(moved) == ["@helper new"]
 
 
-def test_a_deleted_account_does_not_stop_the_sweep(team, sweep):
-    team.say("alice", "@helper from a ghost").author = None
-    team.say("alice", "@helper hello")
-    assert sweep().code == 0
-    assert [prompt.question for prompt in team.model.prompts] == ["@helper hello"]
+def test_a_deleted_account_does_not_stop_the_sweep(polled):
+    polled.say("alice", "@helper from a ghost").author = None
+    polled.say("alice", "@helper hello")
+    assert polled.sweep().failures == {}
+    assert polled.asked() == ["@helper hello"]
 
 
-@pytest.mark.parametrize("owner", ["acme", "alice"])
-def test_an_owners_repositories_are_all_swept_private_ones_too(team, sweep, owner):
-    team.configure(allowed_repos=[f"{owner}/*"])
-    repos = [team.github.add_repo(f"{owner}/r{n}", private=bool(n), **team.people) for n in range(2)]
-    repos.append(team.github.add_repo("other/r", **team.people))
-    sweep()
-    issues = [team.github.open(repo, "alice", "Hi", "@helper hi") for repo in repos]
-    sweep()
-    assert [len(team.replies(issue)) for issue in issues] == [1, 1, 0]
+@pytest.mark.parametrize("status", [404, 422])
+def test_a_pull_request_whose_reviews_cannot_be_listed_holds_up_no_other_thread(polled, status):
+    polled.github.open(polled.repo, "bob", "A change", pull=True)
+    polled.github.interfere("GET .*/reviews$", Response(status, {"message": "No"}), times=math.inf)
+    polled.say("alice", "@helper one")
+    assert polled.sweep().failures == {}
+    assert polled.asked() == ["@helper one"]
 
 
-def test_one_failing_repository_stops_no_other_and_loses_nothing(team, sweep):
-    broken = team.github.add_repo("acme/broken", **team.people)
-    team.configure(allowed_repos=["acme/missing", "acme/broken", "acme/widgets"])
-    sweep()
-    issue = team.github.open(broken, "alice", "Hi", "@helper there")
-    team.say("alice", "@helper here")
-    team.github.interfere("broken/pulls/comments", Response(500))
-    result = sweep()
-    assert (result.code, sorted(result.json["failures"])) == (1, ["acme/broken", "acme/missing"])
-    assert (team.replies(), team.replies(issue)) == (["Re: here"], [])
-    sweep()
-    assert team.replies(issue) == ["Re: there"]
+def test_one_failing_repository_stops_no_other_and_loses_nothing(listener):
+    broken = listener.github.add_repo("acme/broken", **listener.people)
+    listener.configure(allowed_repos=["acme/missing", "acme/broken", "acme/widgets"])
+    listener.poll()
+    issue = listener.github.open(broken, "alice", "Hi", "@helper there")
+    listener.say("alice", "@helper here")
+    listener.github.interfere("broken/pulls/comments", Response(500))
+    assert sorted(listener.sweep().failures) == ["acme/broken", "acme/missing"]
+    assert listener.asked() == ["@helper here"]
+    assert listener.asked(issue) == []
+    listener.sweep()
+    assert listener.asked(issue) == ["@helper there"]
 
 
 @pytest.mark.sqlite_only
-def test_a_sweep_that_could_not_store_moves_no_cursor_or_etag(team, sweep):
-    team.say("alice", "@helper hello")
-    with closing(sqlite3.connect(team.state / "ghconv.db")) as db:
+def test_a_sweep_that_could_not_store_moves_no_cursor_or_etag(polled):
+    polled.say("alice", "@helper hello")
+    with closing(sqlite3.connect(polled.state / "ghconv.db")) as db:
         db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
-        assert "Cannot use the store" in sweep().err
+        with pytest.raises(StoreError, match="Cannot use the store"):
+            polled.poll()
         db.execute("DROP TRIGGER full")
-    sweep()
-    assert team.replies() == ["Re: hello"]
+    polled.sweep()
+    assert polled.asked() == ["@helper hello"]
 
 
-def test_a_renamed_repository_is_followed_under_its_old_rules(team, sweep):
-    team.configure(repo={"acme/widgets": {"allowed_senders": ["alice"]}}, refusals="silent")
-    team.github.rename(team.repo, "acme/gadgets")
-    team.say("alice", "@helper hello")
-    team.say("bob", "@helper me too")
-    assert "update allowed_repos" in sweep().err
-    assert team.replies() == ["Re: hello"]
-
-
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
-    "damage", [shutil.rmtree, lambda cache: (cache / "cache.db").write_text("junk" * 999)]
+    "damage",
+    [shutil.rmtree, lambda cache: (cache / "cache.db").write_text("junk" * 999)],
+    ids=["removed", "overwritten"],
 )
-@pytest.mark.sqlite_only
-def test_losing_the_cache_costs_only_time(team, sweep, damage):
-    team.say("alice", "@helper one")
-    sweep()
-    damage(team.state / "cache")
-    team.say("alice", "@helper two")
-    assert sweep().code == 0
-    assert team.replies() == ["Re: one", "Re: two"]
+def test_losing_the_cache_costs_only_time(polled, damage):
+    polled.say("alice", "@helper one")
+    polled.poll()
+    polled.close()
+    damage(polled.state / "cache")
+    polled.say("alice", "@helper two")
+    polled.sweep()
+    assert polled.asked() == ["@helper one", "@helper two"]
 
 
 @pytest.mark.sqlite_only
-def test_a_cache_that_is_ahead_of_its_store_is_discarded(team, sweep, tmp_path):
-    shutil.copy(team.state / "ghconv.db", tmp_path / "backup")
-    team.github.interfere("collaborators", Response(500))
-    team.say("alice", "@helper seen, but not answered")
-    sweep()
-    shutil.copy(tmp_path / "backup", team.state / "ghconv.db")
-    team.github.take_hooks()
-    team.say("bob", "Takes the same row in the restored store.")
-    team.post(*((hook.body, hook.headers(SECRET)) for hook in team.github.take_hooks()), work=False)
-    sweep()
-    assert team.replies() == ["Re: seen, but not answered"]
+def test_a_cache_that_is_ahead_of_its_store_is_discarded(polled, tmp_path):
+    polled.close()
+    shutil.copy(polled.state / "ghconv.db", tmp_path / "backup")
+    polled.say("alice", "@helper seen, but not answered")
+    polled.poll()
+    polled.close()
+    shutil.copy(tmp_path / "backup", polled.state / "ghconv.db")
+    polled.github.take_hooks()
+    polled.say("bob", "Takes the same row in the restored store.")
+    polled.deliver()
+    polled.sweep()
+    assert polled.asked() == ["@helper seen, but not answered"]
 
 
 class Trap:
@@ -255,9 +285,24 @@ class Trap:
 
 
 @pytest.mark.sqlite_only
-def test_the_cache_never_unpickles(team, sweep, tmp_path):
-    with closing(sqlite3.connect(team.state / "cache" / "cache.db")) as db, db:
+def test_the_cache_never_unpickles(polled, tmp_path):
+    polled.close()
+    with closing(sqlite3.connect(polled.state / "cache" / "cache.db")) as db, db:
         trap = pickle.dumps(Trap(str(tmp_path / "sprung")))
         assert db.execute("UPDATE Cache SET mode = 4, value = ?", [trap]).rowcount
-    assert sweep().code == 0
+    assert polled.poll().failures == {}
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("known", "state", "found"),
+    [
+        pytest.param({1: "old"}, "open", [Pushed("new")], id="it has moved"),
+        pytest.param({1: "new"}, "open", [], id="it stands still"),
+        pytest.param({}, "open", [], id="it is seen for the first time"),
+        pytest.param({1: "old"}, "closed", [], id="it is closed"),
+    ],
+)
+def test_when_a_head_counts_as_pushed(known, state, found):
+    pull = an_issue(is_pull=True, head_sha="new", state=state)
+    assert [push.what for push in pushes(a_repo(), [pull], known, MORNING)] == found

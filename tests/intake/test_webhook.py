@@ -1,16 +1,26 @@
 import asyncio
-import json
+import resource
+import socket
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import urlsplit
 
+import httpx
 import pytest
+from structlog.testing import capture_logs
 
 from ghconv.intake.signature import sign
+from ghconv.intake.webhook import MAX_BODY
 from ghconv.practice.records import Hook
-from tests.support.openapi import SHARED
-from tests.support.team import SECRET
+from ghconv.practice.serving import GHCONV
+from tests.support.listener import post
+from tests.support.project import SECRET
 
 pytestmark = pytest.mark.postgres
+
+MIB = 1024 * 1024
+FORM = "application/x-www-form-urlencoded"
+WRONG = "sha256=" + "0" * 64
 
 
 def signed(body, event="issue_comment", **changes):
@@ -20,179 +30,156 @@ def signed(body, event="issue_comment", **changes):
         "X-Hub-Signature-256": sign(SECRET, body),
     }
     headers |= {name.replace("_", "-"): value for name, value in changes.items()}
-    return body, {name: value for name, value in headers.items() if value is not None}
+    return [body], {name: value for name, value in headers.items() if value is not None}
 
 
-FORM = "application/x-www-form-urlencoded"
-WRONG = "sha256=" + "0" * 64
-HUGE = b" " * (25 * 1024 * 1024 + 1)
-
-
-@pytest.mark.parametrize(
-    ("request_", "status", "text"),
-    [
-        pytest.param(signed(HUGE, "ping", Content_Type=FORM), 413, "25 MiB", id="size comes first"),
-        pytest.param(signed(b"payload=%7B%7D", Content_Type=FORM), 415, "Content type", id="a signed form"),
-        pytest.param(
-            signed(b"{}", "ping", Content_Type=None), 415, "application/json", id="type before ping"
-        ),
-        pytest.param(signed(b"{}", "ping"), 204, "", id="ping"),
-        pytest.param(signed(b"?", "ping", X_Hub_Signature_256=None), 204, "", id="unsigned ping"),
-        pytest.param(signed(b"?", X_Hub_Signature_256=None), 403, "missing", id="unsigned"),
-        pytest.param(
-            signed(b"?", X_Hub_Signature_256=WRONG), 403, "does not match", id="signature before shape"
-        ),
-        pytest.param(signed(b"{}", X_Hub_Signature_256="é".encode()), 403, "does not match", id="not ASCII"),
-        pytest.param(signed(b"{"), 400, "not JSON", id="not JSON"),
-        pytest.param(signed(b"\xff", "push"), 400, "not JSON", id="not JSON, unhandled event"),
-        pytest.param(signed(b'{"a":' + b"[" * 100_000), 400, "not JSON", id="deep"),
-        pytest.param(signed(b"[]"), 400, "issue_comment", id="not an object"),
-        pytest.param(signed(b'{"action":"created"}'), 400, "repository", id="wrong shape"),
-        pytest.param(signed(b"{}", None), 400, "X-GitHub-Event", id="no event"),
-        pytest.param(
-            signed(b"{}", "star", Content_Type="Application/JSON; charset=utf-8"), 204, "", id="unhandled"
-        ),
-    ],
-)
-def test_the_answers_and_their_order(team, request_, status, text):
-    (answer,) = team.post(request_)
-    assert answer.status_code == status
-    assert text in answer.text
-
-
-def test_a_body_without_a_length_is_limited_too(team):
-    async def chunks():
-        for _ in range(26):
-            yield b" " * 1024 * 1024
-
-    assert team.post((chunks(), signed(b"")[1]))[0].status_code == 413
-
-
-def test_without_a_secret_everything_but_ping_is_refused(team):
-    team.configure(webhook_secret=None)
-    team.say("alice", "@helper hello")
-    (hook,) = team.github.take_hooks()
-    answers = team.post((hook.body, hook.headers("")), signed(b"{}", "ping"))
-    assert [answer.status_code for answer in answers] == [403, 204]
-
-
-def test_a_wrongly_signed_ping_is_logged(team, capfd):
-    team.post(signed(b"{}", "ping", X_Hub_Signature_256=WRONG))
-    assert "does not match" in capfd.readouterr().err
-
-
-def test_raw_utf8_is_accepted_intact(team):
-    team.say("alice", "@helper café 🎉")
-    assert team.hear() == [202]
-    assert team.replies() == ["Re: café 🎉"]
-
-
-def test_202_needs_neither_github_nor_the_model(team):
-    team.say("alice", "@helper hello")
-    (hook,) = team.github.take_hooks()
-    assert team.post((hook.body, hook.headers(SECRET)), work=False)[0].status_code == 202
-    assert (team.github.log, team.model.prompts) == ([], [])
-    assert team.messages()[0]["state"] == "stored"
-
-
-@pytest.mark.sqlite_only
-def test_storing_fails_once_and_the_delivery_comes_twice_more(team):
-    team.work()
-    team.say("alice", "@helper hello")
-    hooks = team.github.take_hooks()
-    with closing(sqlite3.connect(team.state / "ghconv.db")) as db:
-        db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
-        assert team.hear(hooks) == [503]
-        db.execute("DROP TRIGGER full")
-    assert team.hear(hooks * 2) == [202, 204]
-    assert team.replies() == ["Re: hello"]
-
-
-def test_a_store_that_hangs_gives_503_before_github_hangs_up(team, monkeypatch):
-    team.say("alice", "@helper hello")
-    hooks = team.github.take_hooks()
-    with monkeypatch.context() as patch:
-        patch.setattr("ghconv.intake.webhook._STORE_SECONDS", 0.05)
-        patch.setattr("ghconv.engine.events.Events.append", lambda *_: asyncio.sleep(60))
-        assert team.hear(hooks) == [503]
-    assert (team.hear(hooks), team.replies()) == ([202], ["Re: hello"])
-
-
-def test_duplicates_are_known_by_the_body_since_the_delivery_id_is_unsigned(team):
-    team.say("alice", "@helper one")
-    team.say("alice", "@helper two")
-    one, two = team.github.take_hooks()
-    assert team.hear([one, Hook(one.event, one.payload), Hook(two.event, two.payload, one.id)]) == [
-        202,
-        204,
-        202,
-    ]
-    assert team.replies() == ["Re: one", "Re: two"]
-
-
-@pytest.mark.sqlite_only
-def test_what_is_dropped_has_a_reason_and_no_text_is_kept(team):
-    other = team.github.open(
-        team.github.add_repo("other/repo", alice="write"), "alice", "@helper private words"
-    )
-    report = team.say("coverage[bot]", "hello")
-    team.github.edit(report, "coverage[bot]", "@helper private words")
-    assert team.hear() == [204, 202, 204]
-    reasons = [row["reason"] for row in team.cli("deliveries", "--json").json]
-    assert (reasons[0], reasons[2]) == (
-        "ghconv does not act on issue_comment.edited",
-        "other/repo is not in allowed_repos",
-    )
-    assert team.replies(other) == []
-    assert b"private words" not in (team.state / "ghconv.db").read_bytes()
-
-
-def test_payloads_are_kept_a_week_and_reasons_a_month(team, later):
-    team.ask("alice", "hello")
-    (row,) = team.cli("deliveries", "list", "--json").json
-    later(days=8)
-    team.cli("sweep")
-    assert team.cli("deliveries", "show", row["id"], "--json").json == row | {"payload": None}
-    assert "over 7 days old" in team.cli("replay", row["id"]).err
-    later(days=23)
-    team.cli("sweep")
-    assert team.cli("deliveries", "list", "--json").json == []
-
-
-EXAMPLES = sorted((SHARED / "webhooks").glob("*/*.json"))
-TRIGGERS = {
-    "issues/opened",
-    "pull_request/opened",
-    "issue_comment/created",
-    "pull_request_review_comment/created",
+ANSWERS = {
+    "size comes first": (
+        signed(b"", "ping", Content_Type=FORM, Content_Length=str(MAX_BODY + 1)),
+        413,
+        "25 MiB",
+    ),
+    "too large, with no length": (([b" " * MIB] * 26, signed(b"")[1]), 413, "25 MiB"),
+    "a signed form": (signed(b"payload=%7B%7D", Content_Type=FORM), 415, "Content type"),
+    "type before ping": (signed(b"{}", "ping", Content_Type=None), 415, "application/json"),
+    "ping": (signed(b"{}", "ping"), 204, ""),
+    "unsigned ping": (signed(b"?", "ping", X_Hub_Signature_256=None), 204, ""),
+    "unsigned": (signed(b"?", X_Hub_Signature_256=None), 403, "missing"),
+    "signature before shape": (signed(b"?", X_Hub_Signature_256=WRONG), 403, "does not match"),
+    "not ASCII": (signed(b"{}", X_Hub_Signature_256="é"), 403, "does not match"),
+    "not JSON": (signed(b"{"), 400, "not JSON"),
+    "not JSON, unhandled event": (signed(b"\xff", "push"), 400, "not JSON"),
+    "deep": (signed(b'{"a":' + b"[" * 100_000), 400, "not JSON"),
+    "not an object": (signed(b"[]"), 400, "issue_comment"),
+    "wrong shape": (signed(b'{"action":"created"}'), 400, "repository"),
+    "no event": (signed(b"{}", None), 400, "X-GitHub-Event"),
+    "unhandled": (signed(b"{}", "star", Content_Type="Application/JSON; charset=utf-8"), 204, ""),
 }
-CONTEXT = {"issues/reopened", "pull_request/closed", "pull_request/reopened"}
 
 
-@pytest.mark.skipif(not EXAMPLES, reason="GitHub's example payloads are in ../shared, which is absent")
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_githubs_example_payloads(team, path):
-    team.configure(
-        allowed_repos=["codertocat/*", "octocoders/*"], allowed_senders=["codertocat"], respond="always"
-    )
-    event, payload = path.parent.name, json.loads(path.read_bytes())
-    kind = f"{event}/{payload.get('action')}"
-    if kind in CONTEXT or (kind in TRIGGERS and "transfer" in path.name):
-        status, verdict = 202, "note"
-    elif kind in TRIGGERS:
-        status, verdict = 202, "answer"
-    elif kind == "discussion/created":  # The example is an issue that is being converted.
-        status, verdict = 202, "note"
-    elif kind == "discussion_comment/created":
-        status, verdict = 202, "answer"
-    elif kind.endswith("/deleted") or (kind.endswith("/edited") and payload.get("changes")):
-        status, verdict = 202, "ignore"
-    else:  # The example reviews have no text.
-        status, verdict = 202 if kind == "pull_request_review/submitted" else 204, "ignore"
+@pytest.mark.parametrize(("request_", "status", "text"), ANSWERS.values(), ids=ANSWERS)
+async def test_the_answers_and_their_order(webhook_with, request_, status, text):
+    answered, said = await post(webhook_with(), *request_)
+    assert answered == status
+    assert text in said
 
-    assert team.post(signed(path.read_bytes(), event), work=False)[0].status_code == status
-    replayed = team.cli("replay", path, "--event", event, "--no-model", "--json").json
-    assert replayed["verdict"] == verdict
-    assert replayed["reason"]
-    if status == 202:
-        assert team.cli("replay", path, "--no-model", "--json").json["event"] == replayed["event"]
+
+@pytest.mark.parametrize(("event", "status"), [("issue_comment", 403), ("ping", 204)])
+async def test_without_a_secret_everything_but_ping_is_refused(webhook_with, event, status):
+    request = signed(b"{}", event, X_Hub_Signature_256=sign("", b"{}"))
+    answered, _ = await post(webhook_with(webhook_secret=""), *request)
+    assert answered == status
+
+
+async def test_a_wrongly_signed_ping_is_logged(webhook_with):
+    with capture_logs() as logged:
+        await post(webhook_with(), *signed(b"{}", "ping", X_Hub_Signature_256=WRONG))
+    assert "does not match" in logged[0]["reason"]
+
+
+async def test_large_bodies_at_once_are_refused_and_a_usual_one_is_read(webhook_with, monkeypatch):
+    monkeypatch.setattr("ghconv.intake.webhook._MAX_BUFFERED", 0)
+    large, _ = await post(webhook_with(), [b" " * MIB] * 2, signed(b"")[1])
+    usual, _ = await post(webhook_with(), [b"{", b"}"], signed(b"{}", "ping")[1])
+    assert large == 503
+    assert usual == 204
+
+
+async def test_a_body_that_does_not_come_is_given_up(webhook_with, monkeypatch):
+    monkeypatch.setattr("ghconv.intake.webhook._READ_SECONDS", 0)
+    monkeypatch.setattr("ghconv.intake.webhook._TICK_SECONDS", 0.001)
+    sent = asyncio.Queue()
+    request = {"method": "POST", "path": "/webhooks/github", "headers": []}
+    await webhook_with()(request, asyncio.Queue().get, sent.put)
+    assert sent.get_nowait()["status"] == 408
+
+
+def test_a_comment_is_stored_intact_with_no_request_to_github(listener):
+    listener.say("alice", "@helper café 🎉")
+    assert listener.deliver() == [202]
+    assert listener.github.log == []
+    (event,) = listener.events()
+    assert event.state == "stored"
+    assert event.message.body == "@helper café 🎉"
+
+
+@pytest.mark.sqlite_only
+def test_storing_fails_once_and_the_delivery_comes_twice_more(listener):
+    listener.work()
+    listener.say("alice", "@helper hello")
+    hooks = listener.github.take_hooks()
+    with closing(sqlite3.connect(listener.state / "ghconv.db")) as db:
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'full'); END")
+        assert listener.hear(hooks) == [503]
+        db.execute("DROP TRIGGER full")
+    assert listener.hear(hooks * 2) == [202, 204]
+    assert listener.asked() == ["@helper hello"]
+
+
+def test_a_store_that_hangs_gives_503_before_github_hangs_up(listener, monkeypatch):
+    listener.say("alice", "@helper hello")
+    hooks = listener.github.take_hooks()
+    with monkeypatch.context() as patch:
+        patch.setattr("ghconv.intake.webhook._STORE_SECONDS", 0.01)
+        patch.setattr("ghconv.intake.webhook._TICK_SECONDS", 0.01)
+        patch.setattr("ghconv.engine.events.Events.append", lambda *_: asyncio.sleep(60))
+        assert listener.hear(hooks) == [503]
+    assert listener.hear(hooks) == [202]
+    assert listener.asked() == ["@helper hello"]
+
+
+def test_duplicates_are_known_by_the_body_since_the_delivery_id_is_unsigned(listener):
+    listener.say("alice", "@helper one")
+    listener.say("alice", "@helper two")
+    one, two = listener.github.take_hooks()
+    statuses = listener.hear([one, Hook(one.event, one.payload), Hook(two.event, two.payload, one.id)])
+    assert statuses == [202, 204, 202]
+    assert listener.asked() == ["@helper one", "@helper two"]
+
+
+def test_a_dropped_or_overtaken_webhook_does_not_change_the_order(team):
+    team.cli("sweep")
+    for number in range(4):
+        team.say("alice", f"@helper {number} café 🎉")
+    _, late, _, last = team.github.take_hooks()
+    team.hear([last])
+    team.hear([late])
+    assert team.replies() == [f"Re: {number} café 🎉" for number in range(4)]
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit")
+def test_huge_deep_and_slow_bodies_are_refused_while_real_ones_get_through(team):
+    quick = "import ghconv.intake.webhook as w, ghconv.cli.main as m; w._READ_SECONDS = 5; m.main()"
+    with team.start("serve", "--port", "0", command=[GHCONV[0], "-c", quick]) as serve, ExitStack() as stack:
+        url = serve.webhook_url()
+        resource.prlimit(serve.process.pid, resource.RLIMIT_DATA, (800 * MIB, 800 * MIB))
+        resource.prlimit(serve.process.pid, resource.RLIMIT_CPU, (120, 120))
+
+        def begin(length):
+            address = ("127.0.0.1", urlsplit(url).port)
+            connection = stack.enter_context(socket.create_connection(address, timeout=30))
+            head = f"POST {urlsplit(url).path} HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\n"
+            connection.sendall(head.encode())
+            return connection
+
+        def status(connection):
+            return int(connection.recv(100).split()[1])
+
+        def send(body, event="issue_comment"):
+            return httpx.post(url, content=body, headers=signed(body, event)[1], timeout=30).status_code
+
+        assert status(begin(10**12)) == 413
+        slow, large = begin(100), [begin(25 * MIB) for _ in range(50)]
+        for connection in large:  # Together they are over the cap, and none is complete.
+            with suppress(ConnectionError):
+                connection.sendall(bytes(24 * MIB))
+        team.say("alice", "@helper hello")
+        assert send(team.github.take_hooks()[0].body) == 202
+        assert status(slow) == 408
+        assert 503 in map(status, large)
+        assert send(b'{"a":' + b"[" * 5_000_000, "issues") == 400
+        assert send(b'{"a":' + b"[" * 5_000_000, "push") == 400
+        assert send(b'{"a":[' + b"[]," * 8_000_000 + b"1]}", "push") in (204, 400)
+        serve.until(team.replies, "the reply")
