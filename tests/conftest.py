@@ -26,6 +26,7 @@ from tests.support.release import Release
 from tests.support.ruled import RuledTeam
 from tests.support.team import Team, run_cli
 from tests.support.values import MORNING
+from tests.support.worker import Worker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
 settings.load_profile("seeded")
@@ -147,6 +148,13 @@ def store(tmp_path, store_in_postgres):
 def parts(github, tmp_path, run, store_in_postgres):
     with closing(Parts(github, tmp_path, run)) as parts:
         yield parts
+
+
+@pytest.fixture
+def worker(github, tmp_path, run, later, monkeypatch, store_in_postgres):
+    """The webhook, the engine and the commands, with a script in place of the agent."""
+    with closing(Worker(github, tmp_path, run, later, monkeypatch)) as worker:
+        yield worker
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ import pytest
 
 from bench.rig import wait_for
 from ghconv.practice.model import call
-from tests.engine.test_places import ask_beside_long_commands
 from tests.real.conftest import INSTALLED
+from tests.support.long_commands import ask_beside_long_commands
 from tests.support.team import SECRET
 
 pytestmark = pytest.mark.real

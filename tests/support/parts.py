@@ -72,11 +72,14 @@ class Parts(Project):
 
     def gate(self, login="alice", thread=None, *, toolsets=None, principal=None):
         """Opens the gate of a new turn, by default with a conversation's tools. The thread is not read."""
-        app, task = self.app, self.task(login, thread, principal=principal)
-        briefer = self.run(Briefer.of(app.database, app.access, task.thread_id, task.thread))
+        return self.run(self.open_gate(self.task(login, thread, principal=principal), toolsets))
+
+    async def open_gate(self, task, toolsets=None):
+        app = self.app
+        briefer = await Briefer.of(app.database, app.access, task.thread_id, task.thread)
         turn = briefer.new_turn(task.principal, task.key, task)
         assignment = Assignment(instructions="", question="", toolsets=toolsets or app.services.toolsets)
-        return self.run(Gate.open(turn, app.services.outbox, assignment))
+        return await Gate.open(turn, app.services.outbox, assignment)
 
     def through(self, gate, tool, /, **arguments):
         """Returns what the model would be told of one more call in the gate's turn."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ghconv.app import FEATURES
+from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.events import Event, EventState, Tries
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Kind, Message
@@ -124,5 +125,27 @@ def a_task(**changes):
         error=None,
         due_at=MORNING,
         reply_key=None,
+    )
+    return replace(usual, **changes)
+
+
+def an_effect(operation, **changes):
+    usual = Effect(
+        id="0123abcd",
+        key="comment:2001:write",
+        thread="acme/widgets#1",
+        thread_id=1,
+        asker="alice",
+        tool="a_tool",
+        operation=operation,
+        shown=False,
+        state=EffectState.READY,
+        version=0,
+        tries=Tries(),
+        created_at=MORNING,
+        sent_at=None,
+        due_at=MORNING,
+        decided_by=None,
+        outcome=None,
     )
     return replace(usual, **changes)
