@@ -44,9 +44,9 @@ def list_reviews(as_json: Json = False, config: Config = None) -> None:
     Examples:
       ghconv reviews list
     """
-    from ghconv.features.reviews.store import Findings
+    from ghconv.features.reviews.ledger import Ledgers
 
-    ledgers = options.read(options.load(config), lambda store: Findings(store).inbox())
+    ledgers = options.read(options.load(config), lambda store: Ledgers(store).inbox())
     rows = [_summary(ledger) for ledger in ledgers]
     if as_json:
         output.print_json(rows)
@@ -206,13 +206,13 @@ def _dismiss(settings: "Settings", ledger: Ledger, ids: Sequence[int], reason: s
 
 
 def _ledger(settings: "Settings", thread: str) -> Ledger:
-    from ghconv.features.reviews.store import Findings
+    from ghconv.features.reviews.ledger import Ledgers
     from ghconv.ops.sessions import Sessions
 
     ref = options.thread_ref(thread, settings)
     session = options.read(settings, lambda store: Sessions(store).find(ref))
     if session:
-        ledger = options.read(settings, lambda store: Findings(store).ledger(session.thread_id))
+        ledger = options.read(settings, lambda store: Ledgers(store).ledger(session.thread_id))
         if ledger.review:
             return ledger
     raise GhconvError(f"{ref} has no finished review. Start one with `ghconv reviews run {ref}`.")

@@ -17,7 +17,7 @@ from ghconv.features.notes.note import Note
 from ghconv.features.notes.store import Notes
 from ghconv.features.reviews.commands import as_a_reason
 from ghconv.features.reviews.findings import Finding, Ledger
-from ghconv.features.reviews.publishing import Publication
+from ghconv.features.reviews.publication import Publication
 from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
 from ghconv.ops.sessions import Sessions

@@ -28,7 +28,7 @@ from ghconv.engine.events import Events
 from ghconv.engine.queue import Queue
 from ghconv.engine.scheduler import worker_lock
 from ghconv.features.forgetting.revisions import Revisions
-from ghconv.features.reviews.inbox.catching_up import catch_up
+from ghconv.features.reviews.inbox.issues import catch_up
 from ghconv.features.rules.problems import drop_those_of_old_rules
 from ghconv.features.rules.schedule import RuleStarts, follow_schedules
 from ghconv.features.rules.triggers import PUSHES_SETTLE_IN

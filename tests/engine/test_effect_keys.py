@@ -8,7 +8,7 @@ from ghconv.domain.effects import Purpose, effect_key
 from ghconv.features.coding.commit_effects import Edit, NewCommit
 from ghconv.features.coding.pulls import NewPull
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
-from ghconv.features.reviews.publishing import Publication
+from ghconv.features.reviews.publication import Publication
 from ghconv.text.marker import marker_for
 
 REPO = "acme/widgets"

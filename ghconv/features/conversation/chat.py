@@ -21,7 +21,7 @@ from ghconv.features.conversation.background import find_handover, gather_backgr
 from ghconv.features.conversation.briefing import Briefer, Request
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import read_thread
-from ghconv.features.notes.telling import Notebook, attachment_of
+from ghconv.features.notes.notebook import Notebook, attachment_of
 from ghconv.text.imitations import without_imitations
 
 
@@ -104,5 +104,5 @@ class Chat:
         services, thread = self._services, self._turn.thread
         if thread is None:
             return []
-        notebook = Notebook(services.database, services.github, services.reviser)
+        notebook = Notebook(services)
         return [attachment_of(note) for note in await notebook.for_a_turn(thread, text, self._room, None)]

@@ -34,8 +34,8 @@ from ghconv.features.conversation.background import Background, find_handover, g
 from ghconv.features.conversation.briefing import Briefer, Briefing, Request
 from ghconv.features.feature import Services
 from ghconv.features.notes.note import Note
+from ghconv.features.notes.notebook import Notebook, attachment_of
 from ghconv.features.notes.store import add_note_readings
-from ghconv.features.notes.telling import Notebook, attachment_of
 from ghconv.intake.cursors import heard_since
 from ghconv.offloading import off_loop, yielding
 from ghconv.text.code import close_fence
@@ -74,7 +74,7 @@ class ThreadTurn:
         settings = services.access.repos_for(task.principal, about or task.thread).settings
         room = services.agent.room(settings)
         # The notes come before the session is loaded, since it may repeat one that proves to be deleted.
-        notebook = Notebook(database, services.github, services.reviser)
+        notebook = Notebook(services)
         notes = await notebook.for_a_turn(about or thread, request.text, room, task)
         briefer = await Briefer.of(database, services.access, task.thread_id, thread)
         handover = await find_handover(briefer, services.reviser, task.id)

@@ -16,8 +16,8 @@ from ghconv.features.commands.parser import parse_comment
 from ghconv.features.commands.table import Command, SlashCommand, Syntax
 from ghconv.features.feature import Services
 from ghconv.features.notes.note import NewNote, Note, note_text, quoted
+from ghconv.features.notes.notebook import Notebook
 from ghconv.features.notes.store import Notes
-from ghconv.features.notes.telling import Notebook
 from ghconv.offloading import off_loop
 from ghconv.text.counts import some
 from ghconv.text.marker import digest
@@ -83,7 +83,7 @@ async def _notes(call: Invocation) -> None:
 
 async def _list(call: Invocation, repo: Repo) -> None:
     services = call.services
-    store, notebook = Notes(services.database), Notebook(services.database, services.github, services.reviser)
+    store, notebook = Notes(services.database), Notebook(services)
     while True:
         kept = await store.of(repo.id)
         open_ones = [note for note in kept if not (note.for_reviews or note.is_held_back_in(repo))]

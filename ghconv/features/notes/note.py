@@ -16,22 +16,24 @@ TERMINAL = "terminal"
 
 @dataclass(frozen=True, kw_only=True)
 class NewNote:
+    """Holds a note that is about to be kept."""
+
     key: str
-    """It is the same when its command or its tool call runs again, so that it is kept once."""
+    """The same whenever its command or its tool call runs again, so that it is kept once."""
     text: str
     author: str
     source: str = TERMINAL
     """The address of the comment that it came from, if it came from one."""
     about: str = ""
-    """For the reason of a dismissal, this is what the finding said."""
+    """What the dismissed findings said, if the note is the reason for a dismissal."""
     by_model: bool = False
-    """The model has worded it, and its author asked for that or approved it."""
+    """Whether the model has worded it. Its author then asked for that or approved it."""
     for_reviews: bool = False
-    """It may tell of a held finding, so no conversation has it."""
+    """Whether only reviews are told it, since it may tell of a held finding."""
     event_id: int | None = None
-    """It is removed when this comment is deleted or forgotten."""
+    """The event of its comment. The note is removed when that is deleted or forgotten."""
     task_id: int | None = None
-    """This is the turn or the review whose words it holds. It is removed when that is forgotten."""
+    """The turn or the review whose words it holds. The note is removed when that is forgotten."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,7 @@ class Note(NewNote):
     id: int
     created_at: datetime
     private: bool
-    """It was kept while its repository was private, and is held back if that is made public."""
+    """Whether its repository was private when it was kept. It is held back if that is made public."""
 
     def is_held_back_in(self, repo: Repo) -> bool:
         return self.private and not repo.private

@@ -1,18 +1,33 @@
-"""A finding is known by the code that it points at, not by its line number or its wording."""
+"""Finds a finding again in another version of its file, and tells whether a new one repeats it.
+
+A finding is known by the code that it points at, and not by its line number or its wording.
+"""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from ghconv.features.reviews.findings import Anchor
+from ghconv.domain.errors import if_found
+from ghconv.domain.files import lines_of
+from ghconv.domain.pulls import FileDiff
+from ghconv.features.forgetting.removal import words_of
+from ghconv.features.reviews.findings import Anchor, Finding, FindingState
+from ghconv.github import GitHub
+from ghconv.offloading import off_loop
+from ghconv.text.redaction import redact_lines
 
 _AROUND = 5
 _DISTINCTIVE = 12  # Characters. Shorter code, such as `return None`, can be anyone's.
 _CLOSE_LIKENESS = 20  # About two neighbours in their old places.
 
+_MOSTLY = 0.75
+
 
 def anchor_at(lines: Sequence[str], first: int, last: int) -> Anchor:
-    code, before, after = tuple(lines[first - 1 : last]), *_around(lines, range(first, last + 1))
+    """Returns the anchor of a range of lines, which count from 1."""
+    code = tuple(lines[first - 1 : last])
+    before, after = _around(lines, range(first, last + 1))
     copies = _copies(code, lines)
     nth = next(index for index, copy in enumerate(copies) if copy.start >= first)
     rival = max((_likeness(before, after, lines, copy) for copy in copies if copy != copies[nth]), default=-1)
@@ -37,13 +52,13 @@ def follow(anchor: Anchor, lines: Sequence[str], *, other_file: bool = False) ->
     return anchor_at(lines, best.start, best.stop - 1)
 
 
-def is_unchanged(old: Anchor, new: Anchor) -> bool:
+def _is_unchanged(old: Anchor, new: Anchor) -> bool:
     """Says whether the code is the same, indentation included, which a suggestion would bring back."""
     before, after = ([line.rstrip() for line in anchor.code if line.strip()] for anchor in (old, new))
-    return before == after == [line.rstrip() for line in new.code if line.strip()]
+    return before == after
 
 
-def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
+def _is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
     """Says whether a report is on the same code. A model points at a line more or less each time.
 
     A report that takes in new code is about that code.
@@ -56,7 +71,7 @@ def is_same_code(old: Anchor, now_at: Anchor, reported: Anchor) -> bool:
     return shared > 0 and nothing_new and not a_corner
 
 
-def has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
+def _has_lost_neighbours(anchor: Anchor, lines: Sequence[str]) -> bool:
     """Says whether a line that stood beside the code, such as a guard, is gone from the file."""
     present = set(_plain_lines(map(_hashed, lines) if anchor.blind else lines))
     return not present.issuperset(_plain_lines((*anchor.before, *anchor.after)))
@@ -101,6 +116,7 @@ def _hashed(line: str) -> str:
 
 
 def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
+    """Returns the line numbers of each place where this code stands, however it is spaced."""
     numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
     wanted, plain = _plain_lines(code), _plain_lines(lines)
     candidates = (at for at, line in enumerate(plain) if line == wanted[0])
@@ -132,3 +148,87 @@ def _likeness(before: Sequence[str], after: Sequence[str], lines: Sequence[str],
             if line in present:
                 score += (_AROUND - distance) * (2 if present[distance : distance + 1] == [line] else 1)
     return score
+
+
+def compare_findings(
+    earlier: Finding, body: str, lines: Sequence[str]
+) -> Literal["same", "possibly", "other"]:
+    """Compares two findings, given the file's lines now. Only a person can rule out a reworded repeat."""
+    old, new = words_of(earlier.body), words_of(body)
+    shares_words = len(old & new) >= _MOSTLY * max(len(old | new), 1)
+    is_alike = shares_words or earlier.body_digest == wording_digest(body)
+    if not _has_lost_neighbours(earlier.anchor, lines):
+        return "same" if is_alike else "possibly"
+    if not is_alike:
+        return "other"
+    # A point that was dismissed while a guard stood can be right once the guard is gone.
+    return "possibly" if earlier.state is FindingState.DISMISSED else "same"
+
+
+def wording_digest(body: str) -> str:
+    return hashlib.sha256(" ".join(sorted(words_of(body))).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Head:
+    """Holds a pull request's files at one commit, each read once, and without their secrets."""
+
+    github: GitHub
+    repo: str
+    sha: str
+    changed: Sequence[FileDiff]
+    secrets: Collection[str]
+    _read: dict[str, list[str] | None] = field(default_factory=dict)
+
+    async def lines(self, path: str) -> list[str] | None:
+        """Returns a text file's lines. One that is deleted keeps them, so that a finding can point there."""
+        if path not in self._read:
+            lines = None
+            if (text := await self._text(path)) is not None:
+                masked = await off_loop(redact_lines, text, self.secrets)
+                lines = lines_of(masked.replace("\r\n", "\n").removesuffix("\r"))
+            self._read[path] = lines
+        return self._read[path]
+
+    def deletes(self, path: str) -> bool:
+        return any(file.path == path and file.status == "removed" for file in self.changed)
+
+    async def _text(self, path: str) -> str | None:
+        if self.deletes(path):
+            rows = (row for file in self.changed if file.path == path for row in file.patch.split("\n"))
+            return "".join(f"{row[1:]}\n" for row in rows if row.startswith("-")) or None
+        with if_found():
+            file = await self.github.file(self.repo, path, self.sha)
+            return file.text if file.kind == "text" else None
+        return None
+
+    async def on_same_code(self, known: Iterable[Finding], path: str, anchor: Anchor) -> list[Finding]:
+        """Returns those of the known findings that point at the code of a new one."""
+        lines, found = await self.lines(path) or [], []
+        for finding in known:
+            now_at = await off_loop(follow, finding.anchor, lines, other_file=finding.path != path)
+            if not (now_at and _is_same_code(finding.anchor, now_at, anchor)):
+                continue
+            # In another file it is the same only if it was moved there, and not copied.
+            at_home = await self.lines(finding.path) if finding.path != path else None
+            if not await off_loop(follow, finding.anchor, at_home or []):
+                found.append(finding)
+        return found
+
+    async def relocate(self, held: Iterable[Finding]) -> dict[int, Finding | None]:
+        """Finds where the code of each finding of another commit is now, if that code is unchanged."""
+        return {finding.id: await self._relocate(finding) for finding in held if finding.sha != self.sha}
+
+    async def _relocate(self, finding: Finding) -> Finding | None:
+        paths = [finding.path]
+        if self.deletes(finding.path) != finding.anchor.deleted or await self.lines(finding.path) is None:
+            # It may have been renamed.
+            paths = [file.path for file in self.changed if file.status in ("added", "renamed")][:50]
+        for path in paths:
+            lines, moved = await self.lines(path) or [], path != finding.path
+            anchor = await off_loop(follow, finding.anchor, lines, other_file=moved)
+            if anchor and _is_unchanged(finding.anchor, anchor):
+                return replace(
+                    finding, sha=self.sha, path=path, anchor=replace(anchor, deleted=self.deletes(path))
+                )
+        return None

@@ -16,10 +16,10 @@ from ghconv.features.notes.commands import keep_note, note_of
 from ghconv.features.notes.note import NewNote
 from ghconv.features.reviews import KIND
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger
-from ghconv.features.reviews.publishing import Publication
-from ghconv.features.reviews.showing import held_findings, how_to_decide
-from ghconv.features.reviews.store import Findings, request_review
-from ghconv.features.reviews.texts import NOT_REVIEWABLE, gaps, tally
+from ghconv.features.reviews.publication import Publication
+from ghconv.features.reviews.requests import request_review
+from ghconv.features.reviews.store import Findings
+from ghconv.features.reviews.texts import NOT_REVIEWABLE, gaps, held_findings, how_to_decide, tally
 from ghconv.github.forges import forge_at
 from ghconv.offloading import off_loop
 from ghconv.text.counts import some

@@ -7,15 +7,15 @@ from ghconv.features.commands.invocation import CommandHooks
 from ghconv.features.feature import Feature, Services, TurnHooks
 from ghconv.features.reviews import KIND, inbox
 from ghconv.features.reviews.commands import COMMANDS, findings_held_in
-from ghconv.features.reviews.handler import Reviewer
+from ghconv.features.reviews.handler import review_pull
 from ghconv.features.reviews.inbox.discussion import answer_in_the_inbox
 from ghconv.features.reviews.inbox.issues import subject_of, venue_of
-from ghconv.features.reviews.inbox.sender import InboxUpdate
-from ghconv.features.reviews.label import judge_label
+from ghconv.features.reviews.inbox.upkeep import InboxUpdate
 from ghconv.features.reviews.notice import ReviewNotice
-from ghconv.features.reviews.publishing import Publication
+from ghconv.features.reviews.publication import Publication
+from ghconv.features.reviews.requests import in_a_pull_request, judge_label, start_review
 from ghconv.features.reviews.store import forget_findings
-from ghconv.features.reviews.tools import in_a_pull_request, mark_mended, report_finding, start_review
+from ghconv.features.reviews.tools import mark_mended, report_finding
 from ghconv.intake.verdicts.hooks import Venue, VerdictHooks, looking_up
 
 
@@ -33,7 +33,7 @@ REVIEWS = Feature(
     tools=[start_review, report_finding, mark_mended],
     effects=[Publication, ReviewNotice, InboxUpdate],
     tasks={
-        KIND: lambda services, claim: Reviewer(services).handle(claim),
+        KIND: review_pull,
         inbox.KIND: answer_in_the_inbox,
     },
     commands=COMMANDS,

@@ -32,16 +32,17 @@ class Anchor:
     before: tuple[str, ...]
     after: tuple[str, ...]
     scope: str
-    """It is the line that opens its block, such as a function's first, or empty at the top level."""
+    """The line that opens its block, such as a function's first, or empty at the top level."""
     copies: int
-    """It says how often the same code stood in the file."""
+    """How often the same code stood in the file."""
     nth: int
+    """Which of those copies this is, counted from 0."""
     rival: int
-    """It says how well the best of the other copies matched these surroundings."""
+    """How well the best of the other copies matched these surroundings."""
     blind: bool = False
-    """Its lines were forgotten, and are hashes."""
+    """Whether its lines were forgotten, and are only hashes."""
     deleted: bool = False
-    """Its lines are those of a file that the pull request deletes."""
+    """Whether its lines are those of a file that the pull request deletes."""
 
     @property
     def last_line(self) -> int:
@@ -54,8 +55,10 @@ class Anchor:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """Holds one fault that a review has reported, and what has become of it."""
+
     id: int = 0
-    """Counts from 1 in its thread, once it is stored."""
+    """Its number in its thread, from 1. It gets that when it is stored."""
     key: str
     sha: str
     path: str
@@ -68,30 +71,31 @@ class Finding:
     decided_at: datetime | None = None
     url: str | None = None
     repeats: int | None = None
-    """It is an earlier finding on the same code, of which this one may be a repeat in other words."""
+    """The id of an earlier finding on the same code, of which this one may be a repeat in other words."""
     body_digest: str | None = None
-    """Only this is left of its wording once it is forgotten."""
+    """A hash of its wording, which is all that is left of that once it is forgotten."""
     proof: Proof | None = None
     is_inside_text: bool | None = None
-    """It was made from members' text alone. For a finding from before this was recorded, it is `None`."""
+    """Whether it was made from members' text alone. It is `None` if an old release has stored it."""
     task_id: int = 0
-    """That of its review, once it is stored."""
+    """The id of its review's task. It gets that when it is stored."""
 
     @property
     def reproduced(self) -> bool | None:
-        """It is `None` if nothing was run."""
+        """Whether its proof has reproduced the fault, or `None` if nothing was run."""
         return self.proof.reproduced if self.proof else None
 
     @property
     def place(self) -> str:
         first, last = self.anchor.span
-        return (
-            f"{self.path}:{first}" + (f"-{last}" if last > first else "") + " (deleted)" * self.anchor.deleted
-        )
+        lines = f"{first}-{last}" if last > first else str(first)
+        return f"{self.path}:{lines} (deleted)" if self.anchor.deleted else f"{self.path}:{lines}"
 
 
 @dataclass(frozen=True)
 class Unread:
+    """Names a file that a review has not read to a normal end, and says why."""
+
     path: str
     why: str
     kind: Literal["skipped", "broken off", "lost finding"] = "skipped"
@@ -104,19 +108,19 @@ class Review:
 
     sha: str
     parts: tuple[tuple[FileDiff, ...], ...]
-    """They are emptied once it is finished."""
+    """The files that it reads, divided so that each part fits the model. A finished review has none."""
     unread: tuple[Unread, ...]
     parts_done: int = 0
     transcript: str | None = None
-    """It is the transcript of the part that is under way."""
+    """The transcript of the part that is under way."""
     since: str | None = None
     """If it reads only what has changed since an earlier review, this is the commit of that one."""
     digests: Mapping[str, str] | None = None
-    """It has a digest of the patch of each file that it reads, or that an earlier review has read."""
+    """A digest of the patch of each file that it reads, or that an earlier review has read."""
     read_before: tuple[FileDiff, ...] | None = None
-    """These are the whole patches of the files that an earlier review has read, until it is finished."""
+    """The whole patches of the files that an earlier review has read, until it is finished."""
     finished_at: datetime | None = None
-    """It is by GitHub's clock."""
+    """When it was finished, by GitHub's clock."""
 
     @property
     def read(self) -> dict[str, str]:
@@ -155,7 +159,7 @@ class Ledger:
     thread_id: int
     thread: Thread
     findings: tuple[Finding, ...]
-    """Those that were reproduced come first."""
+    """The findings that are no drafts, with those that were reproduced first."""
     review: Review | None
 
     @property

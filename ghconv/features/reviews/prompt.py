@@ -10,8 +10,8 @@ from ghconv.agent.tags import cut, tag
 from ghconv.agent.turn import TurnState
 from ghconv.features.forgetting.removal import words_of
 from ghconv.features.reviews import patches, texts
+from ghconv.features.reviews.anchors import Head
 from ghconv.features.reviews.findings import Finding, Review
-from ghconv.features.reviews.relocating import Head
 
 RECORDED, NOT_RECORDED = "Recorded", "Not recorded"
 """The answer to a finding begins with one of these, if the finding was understood."""
@@ -68,6 +68,9 @@ class ReviewInProgress(TurnState):
 
     head: Head
     known: Sequence[Finding]
+    """The findings of earlier reviews whose code is still there."""
+    outside: str | None = None
+    """Why the pull request's code is outside text, if it is."""
     can_run: bool = False
     pushed_to: frozenset[str] = frozenset()
     """If it reads a push that may have mended held findings, these are the files that it reads."""
@@ -84,14 +87,16 @@ def overview(review: Review, known: Sequence[Finding], room: int) -> list[str]:
     files = cut("\n".join(paths), min(6000, room // 6))
     if review.unread:
         files += f"\n{cut(texts.not_read(review.unread), min(3000, room // 12))}"
-    latest = [finding for finding in known[-min(50, room // 2000 + 1) :] if not finding.anchor.blind]
+    most = min(50, room // 2000 + 1)
+    latest = [finding for finding in known[-most:] if not finding.anchor.blind]
     return [tag("files", files, commit=review.sha), *map(finding_tag, latest)]
 
 
 def since_tags(review: Review, *, may_find_mended: bool) -> list[str]:
     if review.since is None:
         return []
-    return [tag("event", _SINCE.format(commit=review.since[:7]) + _MENDED * may_find_mended)]
+    text = _SINCE.format(commit=review.since[:7])
+    return [tag("event", text + _MENDED if may_find_mended else text)]
 
 
 def says_done(answer: str) -> bool:
@@ -122,6 +127,7 @@ def lost_findings(calls: Sequence[ToolCall]) -> list[str]:
     for call in (call for call in calls if "finding" in call.tool and call.result):
         given = parse_arguments(call.arguments) or {}
         path, words = str(given.get("path", "…"))[:200], words_of(str(given.get("body", "")))
+        # A finding that shares half its words with this one is reported again by it.
         lost = [(where, said) for where, said in lost if 2 * len(said & words) < len(said)]
         if not str(call.result).startswith((RECORDED, NOT_RECORDED)):
             lost.append((path, words))

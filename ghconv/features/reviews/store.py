@@ -7,31 +7,27 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select
 
-from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.database import Queries, reads, writes
 from ghconv.db.problems import clear_problem, set_problem
 from ghconv.db.rows import Condition, find_thread, to_value, update_rows
 from ghconv.db.tables import findings, inbox_issues, reviews, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.people import PrincipalKind
-from ghconv.domain.tasks import Task, Work
-from ghconv.domain.threads import Thread
-from ghconv.engine.tasks import Tasks
+from ghconv.domain.tasks import Task
 from ghconv.engine.transitions import check_version
 from ghconv.engine.upkeep import queue_upkeep
-from ghconv.features.reviews import KIND
-from ghconv.features.reviews.anchors import blinded
+from ghconv.features.reviews.anchors import blinded, wording_digest
 from ghconv.features.reviews.findings import Anchor, Finding, FindingState, Ledger, Review, Unread
-from ghconv.features.reviews.inbox.sender import show_in_inbox
-from ghconv.features.reviews.ledger import find_ledger
+from ghconv.features.reviews.inbox.upkeep import show_in_inbox
+from ghconv.features.reviews.ledger import Ledgers, find_ledger
 from ghconv.features.reviews.notice import ReviewNotice, notice_key
-from ghconv.features.reviews.repeats import wording_digest
 
-ASKED_IN_THE_INBOX = "asked_in_the_inbox"
-"""This argument of a review's task is the key of the comment there, whose text can be edited or erased."""
 _SHORTFALL_SHOWS_FOR = timedelta(days=7)
 
 
 class Reviews(Queries):
+    """Stores how far a review has got, so that it goes on from there after a crash."""
+
     @reads
     def under_way(self, db: Connection, task: Task) -> Review | None:
         row = db.execute(select(reviews).where(reviews.c.task_id == task.id)).mappings().first()
@@ -66,20 +62,11 @@ class Reviews(Queries):
         return db.execute(select(func.count()).where(findings.c.task_id == task.id)).scalar_one()
 
 
-async def request_review(database: Database, parent: Task, pull: Thread) -> None:
-    """Queues a review that a tool or a command has asked for, in the pull request or in its inbox."""
-    key = f"request:{parent.key}"
-    if pull.key == parent.thread.key:
-        await Tasks(database).request(key, Work(kind=KIND), pull, parent.principal, "tool", parent)
-    else:
-        work = Work(kind=KIND, arguments={ASKED_IN_THE_INBOX: parent.event.key if parent.event else None})
-        await Tasks(database).request(key, work, pull, parent.principal, "tool")
-
-
 def finish_review(db: Connection, task: Task, at: datetime, *, has_inbox: bool) -> None:
     """Holds a review's findings for a person. `at` is by GitHub's clock, as the time of a `/publish` is."""
     update_rows(db, reviews, reviews.c.task_id == task.id, parts=[], read_before=None, finished_at=at)
-    if update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD) and has_inbox:
+    found = update_rows(db, findings, findings.c.task_id == task.id, state=FindingState.HELD)
+    if found and has_inbox:
         show_in_inbox(db, task.thread_id)
     _show_changes(db, task.thread_id)
     _note_shortfall(db, find_ledger(db, task.thread_id))
@@ -111,21 +98,8 @@ def _change(db: Connection, task: Task, **values: Any) -> None:
     update_rows(db, reviews, reviews.c.task_id == task.id, **values)
 
 
-class Findings(Queries):
-    @reads
-    def ledger(self, db: Connection, thread_id: int) -> Ledger:
-        return find_ledger(db, thread_id)
-
-    @reads
-    def inbox(self, db: Connection) -> list[Ledger]:
-        """Returns the ledgers with held findings, across all repositories."""
-        waiting = select(findings.c.thread_id).where(findings.c.state == FindingState.HELD).distinct()
-        return [find_ledger(db, thread_id) for thread_id in sorted(db.scalars(waiting))]
-
-    @reads
-    def found_before(self, db: Connection, thread_id: int, moment: datetime) -> set[int]:
-        finished = (findings.c.thread_id == thread_id, reviews.c.finished_at <= moment)
-        return set(db.scalars(select(findings.c.id).join(reviews).where(*finished)))
+class Findings(Ledgers):
+    """Records what becomes of findings, and has the posts that show them brought up to date."""
 
     @writes
     def edit(self, db: Connection, thread_id: int, number: int, body: str, suggestion: str | None) -> bool:
@@ -153,7 +127,7 @@ class Findings(Queries):
 
     @writes
     def mark_published(self, db: Connection, thread_id: int, numbers: list[int], by: str, url: str) -> None:
-        """Marks them whatever was decided meanwhile, since they are on GitHub."""
+        """Marks findings as published whatever was decided meanwhile, since they are on GitHub."""
         these = (_numbered(thread_id, numbers), findings.c.state != FindingState.PUBLISHED)
         if update_rows(db, findings, *these, **_decision(FindingState.PUBLISHED, by), url=url):
             _show_changes(db, thread_id)
@@ -173,7 +147,10 @@ def _change_held(db: Connection, thread_id: int, numbers: Collection[int], **val
 
 
 def forget_findings(db: Connection, thread_id: int) -> None:
-    """What was dismissed or published must stay gone, so hashes of its code and of its wording are kept."""
+    """Erases a thread's findings and reviews.
+
+    What was dismissed or published must not be found again, so hashes of its code and its wording are kept.
+    """
     here = findings.c.thread_id == thread_id
     kept = [FindingState.DISMISSED, FindingState.PUBLISHED]
     db.execute(delete(findings).where(here, findings.c.state.not_in(kept)))
@@ -181,12 +158,6 @@ def forget_findings(db: Connection, thread_id: int) -> None:
         anchor = asdict(blinded(to_value(Anchor, row.anchor)))
         wording = {"body": "", "suggestion": None, "body_digest": row.body_digest or wording_digest(row.body)}
         update_rows(db, findings, here, findings.c.id == row.id, anchor=anchor, proof=None, **wording)
-    nothing: dict[str, Any] = {
-        "parts": [],
-        "unread": [],
-        "transcript": None,
-        "digests": None,
-        "read_before": None,
-    }
-    update_rows(db, reviews, reviews.c.thread_id == thread_id, **nothing)
+    nothing_read = {"transcript": None, "digests": None, "read_before": None}
+    update_rows(db, reviews, reviews.c.thread_id == thread_id, parts=[], unread=[], **nothing_read)
     _show_changes(db, thread_id)

@@ -1,5 +1,7 @@
-"""The tools by which a review is started, and by which it reports."""
+"""The tools by which a review reports, and the running of a finding's proof."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -10,46 +12,43 @@ from ghconv.access.provenance import link_host
 from ghconv.agent.tags import tag
 from ghconv.agent.tool import Classified, Tool, tool
 from ghconv.agent.turn import Turn
-from ghconv.domain.errors import DeniedError
+from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.names import meant_path
+from ghconv.domain.pulls import PullRequest
+from ghconv.domain.runs import Proof
 from ghconv.features.coding.feature import coding_tools_for
+from ghconv.features.coding.runs import run_tag, runner_for
 from ghconv.features.issues.feature import ISSUES
 from ghconv.features.lookups.feature import LOOKUPS
-from ghconv.features.reviews import anchors, patches, repeats
-from ghconv.features.reviews.findings import MOST_FINDINGS, Anchor, Finding, FindingState, Severity
+from ghconv.features.lookups.pulls import pull_of
+from ghconv.features.lookups.workspace import workspace_of
+from ghconv.features.reviews import anchors, patches
+from ghconv.features.reviews.findings import MOST_FINDINGS, Finding, FindingState, Severity
 from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewInProgress
-from ghconv.features.reviews.proofs import prove
-from ghconv.features.reviews.store import Findings, Reviews, request_review
+from ghconv.features.reviews.store import Findings, Reviews
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact
+from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.runs import has_sandbox
+from ghconv.workspace.trees import Trees
 
 _MOST_LINES = 50
 _NEEDED = "every review would find nothing"
 
-
-@tool()
-async def start_review(turn: Turn) -> Classified:
-    """Start a full review of this pull request, when a member asks for one. You will not see its findings."""
-    assert turn.task and turn.thread
-    await request_review(turn.database, turn.task, turn.thread)
-    return Classified("The review will start after your answer. Its findings will be held for a person.")
-
-
-async def in_a_pull_request(turn: Turn) -> list[Tool]:
-    """Returns the tools that reviews add to a conversation. A rule reviews only if its settings say so."""
-    is_about_a_pull = turn.task and turn.thread and turn.thread.is_pull
-    return [start_review] if is_about_a_pull and not turn.principal.rule else []
+_TRY_ANOTHER = "To try another proof, report it again with the same lines and the same body."
 
 
 async def in_a_review(turn: Turn) -> list[Tool]:
     """Returns a review's whole toolset, which writes nothing to GitHub."""
     review = turn.state(ReviewInProgress)
-    report = report_finding if review.can_run else report_finding.without("proof")
-    return [*_reading(turn, can_run=review.can_run), report, *[mark_mended] * bool(review.pushed_to)]
+    tools = _reading(turn, can_run=review.can_run)
+    tools.append(report_finding if review.can_run else report_finding.without("proof"))
+    if review.pushed_to:
+        tools.append(mark_mended)
+    return tools
 
 
 async def reading_tools(turn: Turn) -> list[Tool]:
@@ -98,30 +97,28 @@ async def report_finding(
     review = turn.state(ReviewInProgress)
     path, first, secrets = file_path(path), start_line or line, turn.settings.secrets()
     path = meant_path(path, [file.path for file in review.head.changed])
-    lines = await review.head.lines(path)
-    if lines is None:
+    if (lines := await review.head.lines(path)) is None:
         raise invalid(f"There is no text file {path} at the commit under review. Use a path from the diff.")
-    if not 1 <= first <= line <= len(lines) or line - first >= _MOST_LINES:
-        remedy = f"Point at 1 to {_MOST_LINES} of them, with start_line first."
-        raise invalid(f"{path} has {len(lines)} lines. {remedy}")
-    code = "\n".join(lines[first - 1 : line])
-    if not code.strip():
-        raise invalid(f"Line {line} of {path} is blank. Point at the faulty code, and report it again.")
+    code = _code_at(path, lines, first, line)
     if suggestion and suggest_deletion:
         raise invalid("Give a suggestion or suggest_deletion, not both.")
     body = redact(filled("body", body).strip(), secrets)
     anchor = replace(await off_loop(anchors.anchor_at, lines, first, line), deleted=review.head.deletes(path))
-    earlier = [(f, repeats.compare(f, body, lines)) for f in await _on_same_code(review, path, anchor, lines)]
-    if same := next((finding for finding, likeness in earlier if likeness == "same"), None):
+    earlier = await review.head.on_same_code(review.known, path, anchor)
+    if same := _first_that_is("same", earlier, body, lines):
         return Classified(
             f"{NOT_RECORDED}: this code has a finding already that says the same, which is {same.state}."
         )
+    similar = _first_that_is("possibly", earlier, body, lines)
     if await Reviews(turn.database).count_drafts(turn.task) >= MOST_FINDINGS:
         raise DeniedError(f"a review holds at most {MOST_FINDINGS} findings")
-    replacement, remark = _replacement(code, suggestion, secrets) if not suggest_deletion else ("", "")
     if anchor.deleted:
         replacement, remark = None, ""
-    proved, outcome = await prove(turn, proof) if proof.strip() else (None, "")
+    elif suggest_deletion:
+        replacement, remark = "", ""
+    else:
+        replacement, remark = _replacement(code, suggestion, secrets)
+    proved, outcome = await _prove(turn, proof) if proof.strip() else (None, "")
     if host := link_host(turn.provenance, turn.thread, turn.forge.site):
         body = await off_loop(clean, body, only_host=host)
     finding = Finding(
@@ -132,7 +129,7 @@ async def report_finding(
         severity=severity,
         body=body,
         suggestion=replacement,
-        repeats=next((finding.id for finding, likeness in earlier if likeness == "possibly"), None),
+        repeats=similar.id if similar else None,
         proof=proved,
         is_inside_text=not turn.provenance.outside and all(known.is_inside_text for known in review.known),
     )
@@ -146,28 +143,68 @@ async def report_finding(
     return Classified(f"{RECORDED}{how}{where}.{remark} It points at:\n{shown}{outcome}")
 
 
+def _code_at(path: str, lines: Sequence[str], first: int, last: int) -> str:
+    """Returns the code that a finding points at, or raises what the model must do instead."""
+    if not 1 <= first <= last <= len(lines) or last - first >= _MOST_LINES:
+        remedy = f"Point at 1 to {_MOST_LINES} of them, with start_line first."
+        raise invalid(f"{path} has {len(lines)} lines. {remedy}")
+    code = "\n".join(lines[first - 1 : last])
+    if not code.strip():
+        raise invalid(f"Line {last} of {path} is blank. Point at the faulty code, and report it again.")
+    return code
+
+
+def _first_that_is(
+    likeness: str, earlier: Sequence[Finding], body: str, lines: Sequence[str]
+) -> Finding | None:
+    return next((each for each in earlier if anchors.compare_findings(each, body, lines) == likeness), None)
+
+
 def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple[str | None, str]:
     """Returns the suggestion that is kept, and what the model is told of it. One click commits it."""
-    if not suggestion:
-        # Models fill in arguments that they do not need, so an empty one cannot mean a deletion.
-        remark = " An empty suggestion is none: to delete, use suggest_deletion."
-        return None, "" if suggestion is None else remark
+    if suggestion is None:
+        return None, ""
+    if not suggestion:  # Models fill in arguments that they do not need, so it cannot mean a deletion.
+        return None, " An empty suggestion is none: to delete, use suggest_deletion."
     masked = REDACTED in code or is_shown_altered(code, secrets) or redact(suggestion, secrets) != suggestion
     if masked or "\ufffd" in code or mark_added(code, suggestion, secrets):
         return None, " Its suggestion is left out, since it would replace or hold text that is masked or cut."
     return suggestion.removesuffix("\n"), ""
 
 
-async def _on_same_code(
-    review: ReviewInProgress, path: str, anchor: Anchor, lines: list[str]
-) -> list[Finding]:
-    found = []
-    for finding in review.known:
-        now_at = await off_loop(anchors.follow, finding.anchor, lines, other_file=finding.path != path)
-        if not (now_at and anchors.is_same_code(finding.anchor, now_at, anchor)):
-            continue
-        # In another file it is the same only if it was moved there, and not copied.
-        at_home = [] if finding.path == path else await review.head.lines(finding.path) or []
-        if not await off_loop(anchors.follow, finding.anchor, at_home):
-            found.append(finding)
-    return found
+async def may_run_code(turn: Turn, pull: PullRequest) -> bool:
+    """Says whether a review may run its pull request's code."""
+    with suppress(DeniedError):
+        await runner_for(turn, await turn.readable(None))
+        return turn.settings.sandbox.forks or not pull.from_fork
+    return False
+
+
+async def _prove(turn: Turn, command: str) -> tuple[Proof | None, str]:
+    """Returns the proof, and what the model is told of it. The finding stands even if nothing can be run."""
+    try:
+        proof = await _run_on_both_sides(turn, command)
+    except (DeniedError, WorkspaceError) as error:
+        return None, f"\nIts proof was not run: {error}."
+    at_head, at_base = (replace(run, output=end_of(run.output)) for run in (proof.at_head, proof.at_base))
+    told = "It is reproduced." if proof.reproduced else f"It is not reproduced. {_TRY_ANOTHER}"
+    runs = {"head": at_head} if proof.reproduced else {"head": proof.at_head, "base": proof.at_base}
+    tags = [
+        await run_tag(run, turn.room // 4, turn.provenance.outside, at=side) for side, run in runs.items()
+    ]
+    return replace(proof, at_head=at_head, at_base=at_base), "\n".join(["", told, *tags])
+
+
+async def _run_on_both_sides(turn: Turn, command: str) -> Proof:
+    """Runs a command at the pull request's head and at its base, each on a clean copy."""
+    repo = await turn.readable(None)
+    runner, origins = await runner_for(turn, repo), workspace_of(turn).origins(repo)
+    _, pull = await pull_of(turn, repo, None)
+    head, target = await origins.start(), await origins.find(pull.base)
+    # What the base branch has gained since would otherwise be held against the pull request.
+    base = await origins.mirror.merge_base(target.commit, head.commit)
+    async with workspace_of(turn).disk.scratch() as folder:
+        trees = Trees(origins.mirror.git, folder)
+        at_head = await runner.as_evidence(trees, head.commit, head, command)
+        at_base = await runner.as_evidence(trees, base, target, command)
+    return Proof(head=head.commit, at_head=at_head, base=base, at_base=at_base)

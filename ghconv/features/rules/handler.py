@@ -30,7 +30,7 @@ from ghconv.features.conversation.prompt import NOTHING
 from ghconv.features.conversation.turns import ThreadTurn
 from ghconv.features.feature import Services
 from ghconv.features.issues.labels import label_lines
-from ghconv.features.reviews.handler import Reviewer
+from ghconv.features.reviews.handler import review_pull
 from ghconv.features.rules import red_ci
 from ghconv.features.rules.events import (
     focus_of,
@@ -77,7 +77,7 @@ async def do_rule(services: Services, claim: Claim) -> Done:
     if rule.reviews:
         is_shared = shares_a_review(rule)
         focus = focus_of(settings.rules_for(rule.event, repo) if is_shared else [rule])
-        return await Reviewer(services).handle(claim, focus=focus, only_what_is_new=is_shared)
+        return await review_pull(services, claim, focus=focus, only_what_is_new=is_shared)
     return await _RuleTurn(services, claim, rule, task.event).run()
 
 

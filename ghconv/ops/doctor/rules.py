@@ -8,7 +8,7 @@ from ghconv.domain.feeds import Feed
 from ghconv.domain.messages import On
 from ghconv.domain.people import Role
 from ghconv.domain.threads import Repo
-from ghconv.features.reviews.inbox.catching_up import find_inbox
+from ghconv.features.reviews.inbox.issues import find_inbox
 from ghconv.features.rules.problems import find_thread_of
 from ghconv.github import GitHub
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose

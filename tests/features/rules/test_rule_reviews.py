@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghconv.features.reviews import patches
-from ghconv.features.reviews.increments import patch_between
+from ghconv.features.reviews.patches import patch_between
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins.model import ended

@@ -15,10 +15,11 @@ from ghconv.features.conversation.briefing import Request
 from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.conversation.turns import ThreadTurn, answer_question, read_in_order
 from ghconv.features.feature import Services
-from ghconv.features.reviews.inbox.issues import IS_PUBLIC, InboxIssues
+from ghconv.features.reviews.inbox.issues import IS_PUBLIC, subject_of
 from ghconv.features.reviews.prompt import finding_tag
+from ghconv.features.reviews.requests import in_a_pull_request
 from ghconv.features.reviews.store import Findings
-from ghconv.features.reviews.tools import in_a_pull_request, reading_tools
+from ghconv.features.reviews.tools import reading_tools
 
 _WHERE = """\
 You are in a private issue where members decide on the findings that your review of {pull} holds. Your tools \
@@ -31,7 +32,7 @@ defend it, and say plainly if it is wrong. You cannot publish, dismiss or change
 async def answer_in_the_inbox(services: Services, claim: Claim) -> Done | RetryAt:
     """Answers a question in an inbox's issue, in a turn that is about its pull request."""
     task, github = claim.task, services.github
-    subject = await InboxIssues(services.database).subject_of(task.thread, services.live.current, github)
+    subject = await subject_of(services, task.thread)
     if subject is None:  # The issue has ceased to be an inbox's since the verdict.
         return await answer_question(services, claim)
     if not (await github.repo(task.thread.repo.name)).private:

@@ -1,25 +1,35 @@
-"""Knows which issue in an inbox stands for which pull request, and what that issue shows."""
+"""Knows which issue in an inbox stands for which pull request, and finds those that are behind or gone."""
 
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import Connection, select
 
-from ghconv.db.database import Queries, reads, writes
+from ghconv.db.database import Database, Queries, reads, writes
+from ghconv.db.problems import Problems
 from ghconv.db.rows import find_thread, update_rows
 from ghconv.db.tables import findings, inbox_issues
 from ghconv.db.threads import register_threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import GitHubError, UsageError, if_found
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.engine.upkeep import latest_upkeep
 from ghconv.features.commands.invocation import Subject
 from ghconv.features.feature import Services
 from ghconv.features.reviews.findings import FindingState, Ledger
 from ghconv.features.reviews.inbox import KIND
-from ghconv.features.reviews.inbox.sender import inbox_key, show_in_inbox, shown_digest
+from ghconv.features.reviews.inbox.upkeep import (
+    has_left_its_owner,
+    inbox_key,
+    latest_issues,
+    show_in_inbox,
+    shown_digest,
+)
 from ghconv.features.reviews.ledger import find_ledger
 from ghconv.github import GitHub
 from ghconv.intake.verdicts.hooks import Venue
@@ -34,12 +44,14 @@ _NOT_HERE = (
     "names for {pull}. Ask in that inbox or in the pull request, or change the setting."
 )
 
+_PROBLEM = "inbox:"
+
 
 class InboxIssues(Queries):
     async def subject_of(self, thread: Thread, settings: Settings, github: GitHub) -> Subject | None:
         """Returns the pull request that an issue stands or has stood for, wherever the issue is by now."""
-        may_be_one = thread.repo.name.lower() in settings.inboxes or marker_in(thread.body)
-        if thread.is_pull or not (may_be_one and thread.author.is_same(await github.me())):
+        may_be_one = thread.repo.name.lower() in settings.inboxes or marker_in(thread.body) is not None
+        if thread.is_pull or not may_be_one or not thread.author.is_same(await github.me()):
             return None
         known = await self._subject_of(thread)
         pull = known.thread if known else await _recognise(thread, settings, github)
@@ -119,7 +131,7 @@ async def _recognise(issue: Thread, settings: Settings, github: GitHub) -> Threa
 
 
 async def _is_called(repo: Repo, name: str, github: GitHub) -> bool:
-    """A repository that was renamed still answers to its old name."""
+    """Says whether a repository has this name, or had it before it was renamed."""
     if repo.name.lower() == name:
         return True
     with if_found():
@@ -130,3 +142,63 @@ async def _is_called(repo: Repo, name: str, github: GitHub) -> bool:
 def _has_just_failed(db: Connection, ledger: Ledger) -> bool:
     last = latest_upkeep(db, inbox_key(ledger.thread), ledger.thread_id)
     return bool(last and last.state is EffectState.FAILED and now() - last.created_at < _RETRY_AFTER)
+
+
+async def find_inbox(name: str, github: GitHub, settings: Settings) -> Repo:
+    """Returns an inbox's repository. Raises, with the remedy, if that cannot be used."""
+    try:
+        inbox = await github.repo(name)
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        raise UsageError(f"{name} cannot be read. {error} Or name another in review_inbox.") from None
+    if has_left_its_owner(inbox, name, settings):
+        raise UsageError(f"{name} was transferred to {inbox.name}. Put that or another in review_inbox.")
+    if not inbox.private:
+        raise UsageError(
+            f"{name} is public, so it gets no findings, and anyone can read those that its issues show or "
+            "have shown. Make it private, or delete those issues and name another in review_inbox."
+        )
+    if not inbox.has_issues:
+        raise UsageError(f"{name} has its issues switched off. Switch them on in its settings.")
+    if inbox.archived:
+        raise UsageError(f"{name} is archived. Unarchive it, or name another in review_inbox.")
+    return inbox
+
+
+async def catch_up(database: Database, github: GitHub, settings: Settings) -> None:
+    """Has those issues written that are gone, or are behind since their inbox is new or could not be used.
+
+    `status` shows an inbox that still cannot be used.
+    """
+    keys = {name: f"{_PROBLEM}{name}:" for name in settings.inboxes}
+    await Problems(database).keep_only(_PROBLEM, keys.values())
+    for name, key in keys.items():
+        with suppress(GitHubError):  # The next round looks again.
+            await _catch_up_in(name, key, database, github, settings)
+
+
+async def _catch_up_in(name: str, key: str, database: Database, github: GitHub, settings: Settings) -> None:
+    problems, issues = Problems(database), InboxIssues(database)
+    try:
+        inbox = await find_inbox(name, github, settings)
+    except UsageError as error:
+        await problems.set(key, "the review inbox", str(error))
+        return
+    if is_mended := bool(await problems.find(key)):
+        await problems.clear(key)
+    behind = await issues.behind(settings, name, even_if_just_failed=is_mended)
+    showing = await issues.showing_findings(inbox)
+    gone = [showing[number] for number in await _gone(github, inbox, showing.keys())]
+    for thread_id in dict.fromkeys([*behind, *gone]):
+        await database.write(partial(show_in_inbox, thread_id=thread_id))
+
+
+async def _gone(github: GitHub, inbox: Repo, numbers: Collection[int]) -> list[int]:
+    """Returns the issues that were deleted or transferred. An old one is missed until its findings change."""
+    if not numbers:
+        return []
+    latest = await latest_issues(github, inbox)
+    listed = {issue.number for issue in latest.items}
+    oldest = min(listed, default=0) if latest.truncated else 0
+    return [number for number in numbers if number > oldest and number not in listed]

@@ -8,17 +8,16 @@ from functools import partial
 from sqlalchemy import Connection, func, select
 
 from ghconv.agent.tags import tag
-from ghconv.db.database import Database
 from ghconv.db.rows import THREAD, find_events
 from ghconv.db.tables import events, note_readings, turns
 from ghconv.domain.attachments import Attachment
 from ghconv.domain.messages import Message
+from ghconv.domain.pulls import FileDiff
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Repo, Thread
-from ghconv.features.forgetting.reviser import Reviser
+from ghconv.features.feature import Services
 from ghconv.features.notes.note import Note
-from ghconv.features.notes.search import Search
-from ghconv.github import GitHub
+from ghconv.features.notes.store import Notes, NoteSearch
 
 _LARGEST_SHARE = 12_000  # Characters.
 _BEST_MATCHES = 8
@@ -54,9 +53,11 @@ def within_share(
 
 
 def _fitting(ordered: Iterable[Note], room: int) -> list[Note]:
+    """Returns as many of the first notes as fit into so many characters."""
     fitting = []
     for note in ordered:
-        if (room := room - len(attachment_of(note).text)) < 0:
+        room -= len(attachment_of(note).text)
+        if room < 0:
             break
         fitting.append(note)
     return fitting
@@ -74,24 +75,33 @@ def attachment_of(note: Note) -> Attachment:
 
 @dataclass(frozen=True)
 class Notebook:
-    database: Database
-    github: GitHub
-    reviser: Reviser
+    """Hands out a repository's notes, once it has checked that they may still be told."""
+
+    services: Services
 
     async def for_a_turn(self, thread: Thread, request: str, room: int, task: Task | None) -> list[Note]:
-        """`room` is the model's, in tokens. A chat has no task."""
+        """Returns the notes for a request. `room` is the model's, in tokens. A chat has no task."""
         about = f"{request[:5000]}\n{thread.text[:50_000]}"
-        return await self._tell(Search(thread.repo, about, in_a_review=False), room, task)
+        return await self._tell(NoteSearch(thread.repo, about, in_a_review=False), room, task)
 
-    async def for_a_review(self, pull: Thread, code: str, room: int, task: Task) -> list[Note]:
-        """Only a review is told the reasons for dismissals."""
-        return await self._tell(Search(pull.repo, f"{pull.title}\n{code}", in_a_review=True), room, task)
+    async def for_a_review(
+        self, pull: Thread, files: Sequence[FileDiff], room: int, task: Task
+    ) -> list[Note]:
+        """Returns the notes for some changed files, and records that the review is told them.
 
-    async def _tell(self, search: Search, room: int, task: Task | None) -> list[Note]:
+        They are found by the paths and the added lines. Only a review is told the reasons for dismissals.
+        """
+        added = (line for file in files for line in file.patch.split("\n") if line.startswith("+"))
+        about = "\n".join([pull.title, *(file.path for file in files), *added])
+        if notes := await self._tell(NoteSearch(pull.repo, about, in_a_review=True), room, task):
+            await Notes(self.services.database).mark_read(task, notes)
+        return notes
+
+    async def _tell(self, search: NoteSearch, room: int, task: Task | None) -> list[Note]:
         share = min(room // 2, _LARGEST_SHARE)
         session = task.thread_id if task and not search.in_a_review else None
         while True:
-            chosen = await self.database.read(partial(_choose, search, share, session))
+            chosen = await self.services.database.read(partial(_choose, search, share, session))
             is_public, any_deleted = await asyncio.gather(
                 self._was_made_public(search.repo, chosen), self.drop_deleted(chosen, task)
             )
@@ -101,16 +111,18 @@ class Notebook:
                 return sorted(chosen, key=lambda note: note.id)
 
     async def _was_made_public(self, repo: Repo, chosen: Sequence[Note]) -> bool:
-        return any(note.private for note in chosen) and not (await self.github.repo(repo.name)).private
+        return (
+            any(note.private for note in chosen) and not (await self.services.github.repo(repo.name)).private
+        )
 
     async def drop_deleted(self, shown: Sequence[Note], running: Task | None) -> bool:
-        """Removes those whose comment was deleted with no webhook to tell of it. Returns whether any was."""
+        """Removes the notes whose comment was deleted with no webhook to tell of it. Says whether any was."""
         ids = [note.event_id for note in shown if note.event_id]
-        sources = await self.database.read(lambda db: _comments(db, ids)) if ids else []
-        return await self.reviser.follow_deletions(sources, running.id if running else None)
+        sources = await self.services.database.read(lambda db: _comments(db, ids)) if ids else []
+        return await self.services.reviser.follow_deletions(sources, running.id if running else None)
 
 
-def _choose(search: Search, share: int, session: int | None, db: Connection) -> list[Note]:
+def _choose(search: NoteSearch, share: int, session: int | None, db: Connection) -> list[Note]:
     newest = search.newest(db, _MOST_NOTES + 1)
     if len(newest) <= _MOST_NOTES and _fitting(newest, share) == newest:
         return newest

@@ -19,7 +19,7 @@ from ghconv.engine.upkeep import Upkeep, queue_upkeep
 from ghconv.features.reviews import texts
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.ledger import find_ledger
-from ghconv.features.reviews.showing import held_findings, how_to_decide
+from ghconv.features.reviews.texts import held_findings, how_to_decide
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.moves import issue_at
@@ -37,6 +37,7 @@ def inbox_key(pull: Thread) -> str:
 
 
 def show_in_inbox(db: Connection, thread_id: int) -> None:
+    """Queues the write that brings a pull request's issue up to date, or opens it."""
     db.execute(upsert(db, inbox_issues), {"thread_id": thread_id})
     pull = find_thread(db, thread_id)
     queue_upkeep(db, inbox_key(pull), InboxUpdate(repo=pull.repo.name, number=pull.number), thread_id)
@@ -87,14 +88,16 @@ async def _find_issue(ledger: Ledger, inbox: Repo, context: SendContext) -> Issu
 
 
 async def _was_closed_since(ledger: Ledger, github: GitHub) -> bool:
-    """A new inbox must not fill up with the findings of pull requests that were merged long ago."""
+    """Says whether a pull request was closed after its review. A new inbox must not fill up with those."""
     pull = await github.issue(ledger.thread.ref)
-    reviewed_at = ledger.review and ledger.review.finished_at
-    return bool(pull.state != "open" and pull.closed_at and reviewed_at and pull.closed_at > reviewed_at)
+    reviewed_at = ledger.review.finished_at if ledger.review else None
+    if pull.state == "open" or pull.closed_at is None or reviewed_at is None:
+        return False
+    return pull.closed_at > reviewed_at
 
 
 def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
-    """Findings do not follow an inbox to an owner of whom the settings know nothing."""
+    """Says whether an inbox was transferred to an owner of whom the settings know nothing."""
     return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
 
 
@@ -105,7 +108,7 @@ async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:
 
 
 def shown_digest(ledger: Ledger, inbox: str) -> str | None:
-    """Returns `None` if nothing is held, so that a closed issue need not be looked at again."""
+    """Hashes what an issue shows. With nothing held it is `None`, so a closed one is not looked at again."""
     facts = [inbox, ledger.thread.title, *(f"{f.id} {f.sha} {f.body} {f.suggestion}" for f in ledger.held)]
     return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:16] if ledger.held else None
 

@@ -12,8 +12,9 @@ from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import LONGEST_TEXT, ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.features.reviews import patches, texts
+from ghconv.features.reviews.anchors import Head
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger
-from ghconv.features.reviews.relocating import Head
+from ghconv.features.reviews.plan import whole_diff
 from ghconv.features.reviews.store import Findings
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
@@ -30,7 +31,7 @@ class Publication(Sendable):
     findings: tuple[int, ...]
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
-        """A review's body has a marker for each of its findings, so none goes out twice in any company."""
+        """Looks for each finding by its own marker, so that none goes out twice, whichever review has it."""
         github, stored, ref = context.github, Findings(context.database), ThreadRef(self.repo, self.number)
         ledger, chosen = await self._chosen(effect, stored)
         for review in (*await github.reviews(ref), *await github.comments(ref)):
@@ -44,9 +45,9 @@ class Publication(Sendable):
         github, stored, ref = context.github, Findings(context.database), ThreadRef(self.repo, self.number)
         ledger, chosen = await self._chosen(effect, stored)
         sha, secrets = (await github.pull(ref)).head_sha, context.live.current.secrets()
-        diff = await github.diff(ref, max_files=3000, max_patch_chars=50_000_000)
+        diff = await whole_diff(github, ref)
         head = Head(github, self.repo, sha, diff.items, secrets)
-        await stored.relocate(ledger.thread_id, await head.follow(_held(chosen)))
+        await stored.relocate(ledger.thread_id, await head.relocate(_held(chosen)))
         ledger, chosen = await self._chosen(effect, stored)
         if held := _held(chosen):
             patch_of = {file.path: file.patch for file in diff.items}
@@ -104,7 +105,8 @@ def _texts(
 
 
 def _inline(finding: Finding, secrets: Collection[str]) -> str:
-    # The body first, so that nothing it leaves open can swallow the suggestion.
+    """Writes a finding as a comment on its lines."""
+    # The body is cleaned first, so that nothing it leaves open can swallow the suggestion.
     finding = replace(finding, body=fit(finding.body, LONGEST_TEXT // 2, secrets=secrets))
     evidence = texts.evidence_of(finding, LONGEST_TEXT // 3)
     whole = fit(texts.inline_text(finding), LONGEST_TEXT - MARKER_LENGTH - len(evidence), secrets=secrets)
@@ -119,6 +121,8 @@ def _held(chosen: Sequence[Finding]) -> list[Finding]:
 
 def _outcome(chosen: Sequence[Finding]) -> str:
     published = [finding for finding in chosen if finding.state is FindingState.PUBLISHED]
-    outdated = sum(finding.state is FindingState.OUTDATED for finding in chosen)
+    outdated = [finding for finding in chosen if finding.state is FindingState.OUTDATED]
     told = f"{len(published)} published in {published[-1].url}" if published else "Nothing was published"
-    return told + (f" ({outdated} outdated, since the code has changed, and not posted)" if outdated else "")
+    if outdated:
+        told += f" ({len(outdated)} outdated, since the code has changed, and not posted)"
+    return told
