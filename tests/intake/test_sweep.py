@@ -8,10 +8,11 @@ from datetime import timedelta
 import pytest
 
 from ghconv.domain.errors import StoreError
-from ghconv.domain.messages import Pushed
+from ghconv.domain.messages import CiFailed, Pushed
 from ghconv.intake.feeds import pushes
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import marked
+from tests.support.ruled import CI, ON_PUSH
 from tests.support.values import MORNING, a_repo, an_issue
 
 pytestmark = pytest.mark.postgres
@@ -292,6 +293,35 @@ def test_the_cache_never_unpickles(polled, tmp_path):
         assert db.execute("UPDATE Cache SET mode = 4, value = ?", [trap]).rowcount
     assert polled.poll().failures == {}
     assert not (tmp_path / "sprung").exists()
+
+
+def happenings(listener, thread):
+    return [event.message.what for event in listener.events(thread)]
+
+
+def test_a_push_is_heard_if_a_rule_wants_it(listener):
+    pull = listener.github.propose(listener.repo, "bob", "A change", {"a.py": "x = 1\n"})
+    listener.configure(on=[ON_PUSH])
+    listener.poll()
+    listener.github.push(pull, {"a.py": "x = 2\n"})
+    listener.poll()
+    listener.poll()
+    assert happenings(listener, pull) == [Pushed(pull.head_sha)]
+
+
+def test_failed_runs_are_heard_if_a_rule_wants_them_and_their_list_holds_up_no_comment(listener):
+    pull = listener.github.propose(listener.repo, "bob", "A change", {"a.py": "x = 1\n"})
+    listener.configure(on=[CI])
+    listener.poll()
+    listener.github.finish_workflow(listener.repo, listener.github.add_check(pull, "test", "failure"))
+    listener.say("alice", "@helper one")
+    listener.github.interfere("actions/runs", Response(502), times=math.inf)
+    report = listener.poll()
+    assert report.stored == 1
+    assert list(report.failures) == ["acme/widgets"]
+    listener.github.recover()
+    listener.sweep()
+    assert happenings(listener, pull) == [CiFailed(pull.head_sha)]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import httpx
 import pytest
 from structlog.testing import capture_logs
 
+from ghconv.domain.errors import UsageError
+from ghconv.intake.server import bind
 from ghconv.intake.signature import sign
 from ghconv.intake.webhook import MAX_BODY
 from ghconv.practice.records import Hook
@@ -69,6 +71,27 @@ async def test_without_a_secret_everything_but_ping_is_refused(webhook_with, eve
     request = signed(b"{}", event, X_Hub_Signature_256=sign("", b"{}"))
     answered, _ = await post(webhook_with(webhook_secret=""), *request)
     assert answered == status
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("GET", "/healthz", 200),
+        ("POST", "/elsewhere", 404),
+        ("GET", "/webhooks/github/", 405),
+        pytest.param("POST", "/webhooks/github", 400, id="the sender hangs up"),
+    ],
+)
+async def test_what_is_no_delivery(webhook_with, method, path, status):
+    received, sent = asyncio.Queue(), asyncio.Queue()
+    received.put_nowait({"type": "http.disconnect"})
+    await webhook_with()({"method": method, "path": path, "headers": []}, received.get, sent.put)
+    assert sent.get_nowait()["status"] == status
+
+
+def test_a_port_that_is_taken_is_reported_with_the_remedy():
+    with bind("127.0.0.1", 0) as taken, pytest.raises(UsageError, match="Choose another --host or --port"):
+        bind("127.0.0.1", taken.getsockname()[1])
 
 
 async def test_a_wrongly_signed_ping_is_logged(webhook_with):

@@ -7,6 +7,7 @@ import pytest
 from ghconv.access.provenance import Provenance
 from ghconv.agent.history import History
 from ghconv.db.tables import effects, readings
+from ghconv.engine.outcomes import Failed
 from ghconv.engine.tasks import Tasks
 from ghconv.features.forgetting.copies import Holder
 from ghconv.features.forgetting.erasure import loss_of
@@ -72,6 +73,14 @@ async def test_a_turn_that_is_under_way_begins_again(session):
     task = await session.begin(comment)
     await session.revise(comment)
     assert (await Tasks(session.store).with_key(task.key)).state == "decided"
+
+
+async def test_an_error_that_quotes_removed_text_is_masked(session):
+    comment, tasks = a_message(PASSWORD), Tasks(session.store)
+    task = await session.begin(comment)
+    await tasks.fail(task, Failed(None, f"The model refused {PASSWORD}"), None)
+    await session.revise(comment)
+    assert (await tasks.with_key(task.key)).error == "The model refused [redacted]"
 
 
 @pytest.mark.parametrize("removed", [PASSWORD, "SG.aB3dE5fG7h.Xy9Zk2Lm", PASSAGE])

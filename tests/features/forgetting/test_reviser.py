@@ -263,6 +263,49 @@ def test_a_deletion_reaches_another_session_that_read_it(listener):
     assert not is_kept(listener, "key7of9x")
 
 
+@pytest.mark.parametrize("is_deleted", [True, False], ids=["deleted", "hidden"])
+def test_what_was_read_of_another_thread_goes_only_if_github_says_that_it_was_deleted(listener, is_deleted):
+    other = listener.github.open(listener.repo, "bob", "Another", f"It is {PASSWORD}")
+    assert PASSWORD in listener.use("github_get_issue", number=other.number)
+    if is_deleted:
+        listener.github.delete(other, "boss")
+    else:
+        listener.github.interfere("GET .*/issues/2$", Response(403, {"message": "No"}))
+    catch_up(listener)
+    assert is_kept(listener) != is_deleted
+
+
+def test_a_request_whose_issue_was_deleted_takes_its_session_along_though_no_webhook_tells(echo):
+    echo.say("alice", f"@helper {PASSWORD}")
+    echo.deliver()
+    echo.github.delete(echo.issue, "boss")
+    echo.work()
+    assert echo.turns == []
+    assert not is_kept(echo)
+
+
+def test_an_edit_of_a_comment_that_has_moved_since_erases_nothing(echo):
+    other = echo.github.add_repo("acme/gadgets", **echo.people)
+    echo.configure(allowed_repos=["acme/widgets", "acme/gadgets"])
+    note = echo.ask("alice", "@helper /remember We use tabs.")
+    echo.later(seconds=2)
+    echo.github.edit(note, "alice", "Please:\n@helper /remember We use tabs.")
+    edit = echo.github.take_hooks()
+    echo.github.transfer(echo.issue, other, "boss")
+    echo.hear(edit)
+    assert echo.notes() == ["We use tabs."]
+
+
+def test_an_answer_is_not_thrown_away_because_its_thread_cannot_be_read_again(echo):
+    def answer_as_github_goes_down(request):
+        echo.github.interfere("GET .*/issues/1$", Response(403, {"message": "No"}))
+        return "Here it is."
+
+    echo.script = answer_as_github_goes_down
+    echo.ask("alice", "@helper one")
+    assert echo.replies() == ["Here it is."]
+
+
 @pytest.mark.parametrize(("how", "replies"), [("edit", ["Re: why?"]), ("delete", [])])
 def test_text_that_goes_during_a_turn_is_not_posted_though_no_webhook_tells(echo, how, replies):
     asked, answer = echo.say("alice", f"@helper why {PASSWORD}?"), echo.script

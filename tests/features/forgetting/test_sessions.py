@@ -44,6 +44,15 @@ def test_the_thread_is_told_when_the_operator_forgets_its_work(listener, files, 
     assert ("changes that I had not committed" in "".join(listener.replies())) == is_told
 
 
+def test_it_stops_what_is_still_to_be_done(listener):
+    listener.ask("alice", "@helper decided")
+    listener.say("alice", "@helper only stored")
+    listener.deliver()
+    listener.cli("sessions", "forget", "acme/widgets#1", "--yes")
+    assert [task.state for task in listener.tasks()] == ["stopped"]
+    assert listener.events()[1].state == "stopped"
+
+
 async def test_starting_over_drops_the_history_and_tells_the_thread(store):
     session = StoredSession(store)
     await session.turn(says="A private matter.", writes={"a.py": "a = 1"})
