@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -20,6 +20,10 @@ from ghconv.github.arguments import invalid
 RepoName: TypeAlias = str | None
 """A repository, as owner/name. The instructions say once that it defaults to the thread's, to save tokens."""
 Number: TypeAlias = int | None
+Ref: TypeAlias = str | None
+LineNumber: TypeAlias = Annotated[int | None, Field(ge=1)]
+Page: TypeAlias = Annotated[int, Field(ge=1)]
+Skip: TypeAlias = Annotated[int, Field(ge=0)]
 
 
 @dataclass(frozen=True)

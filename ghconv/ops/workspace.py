@@ -16,7 +16,7 @@ from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.workspace.checkout import Checkout
-from ghconv.workspace.runs import Runner
+from ghconv.workspace.runs import Sandbox
 from ghconv.workspace.sandbox.bubblewrap import command_line
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from ghconv.workspace.workspace import Workspace
@@ -43,14 +43,13 @@ async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> Uncom
 async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
     """Runs a shell and returns its exit status. It gets a copy, since a turn may be using the files."""
     async with _workspace(settings, ref, repo) as (workspace, place):
-        runner, work = Runner(workspace, place), await workspace.work_tree(place)
-        sandbox = runner.settings.sandbox
+        work, sandbox = await workspace.work_tree(place), workspace.live.for_repo(place.name).sandbox
         if not sandbox.enabled:
             raise UsageError(f"There is no sandbox for {place.name}. Set enabled = true under [sandbox].")
         if why := await why_no_sandbox(sandbox, settings.state_dir):
             raise UsageError(f"There is no sandbox: {why}")
         checkout = Checkout((await work.trees()).git, work.folder)
-        layout = await runner.lend(checkout, await work.tree(), work.origin)
+        layout = await Sandbox(workspace, place).lend(checkout, await work.tree(), work.origin)
         return await off_loop(subprocess.call, command_line(sandbox, layout), env={})
 
 

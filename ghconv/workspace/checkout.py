@@ -10,13 +10,13 @@ from ghconv.workspace.sandbox.bubblewrap import WRITABLE, hand_over, make_writab
 
 
 class Checkout:
-    """A sandbox can write `files` and `home` in its folder. Git's index is beside them, out of its reach."""
+    """Is a folder in which a sandbox can write `files` and `home`. Git's index is out of its reach."""
 
     def __init__(self, git: Git, folder: Path) -> None:
         self.folder, self.files = folder, folder / "files"
         self._git = git.with_variables(GIT_WORK_TREE=self.files, GIT_INDEX_FILE=folder / "index")
         self._stamp = folder / "stamp"
-        """It names the tree that the files hold. While that is not known, there is none."""
+        """The file that names the tree which the files hold. It is absent while that is not known."""
 
     async def lend(self, tree: str) -> None:
         """Makes the files those of a tree. Unless `take_back` follows, the next call starts from nothing."""
@@ -35,7 +35,7 @@ class Checkout:
 
     async def disarm(self) -> int:
         """Removes what could act on the host, and returns the size of the rest. No command may be running."""
-        return await off_loop(lambda: _disarmed(self.files) + _disarmed(self.folder / "home", keep_all=True))
+        return await off_loop(lambda: _disarm(self.files) + _disarm(self.folder / "home", keep_all=True))
 
     async def take_back(self) -> str:
         """Returns the tree that the files now hold, without those that the repository ignores."""
@@ -49,8 +49,11 @@ class Checkout:
         await self._git.run("read-tree", "-u", "--reset", EMPTY_TREE)
 
 
-def _disarmed(folder: Path, *, keep_all: bool = False) -> int:
-    """Git would obey the settings of a repository that it finds inside, and would wait for ever at a pipe."""
+def _disarm(folder: Path, *, keep_all: bool = False) -> int:
+    """Removes each `.git`, special file and set-id bit in a folder, and returns the size of the rest.
+
+    Git would obey the settings of a repository that it finds inside, and would wait for ever at a pipe.
+    """
     folder.chmod(0o755)
     size = 0
     for entry in walk(folder):
@@ -59,7 +62,8 @@ def _disarmed(folder: Path, *, keep_all: bool = False) -> int:
         if not keep_all and (entry.name.lower() == ".git" or not is_ordinary):
             remove(entry.path)
             continue
-        safe = (mode | (0o700 if stat.S_ISDIR(mode) else 0o400)) & ~(stat.S_ISUID | stat.S_ISGID)
+        readable = mode | (0o700 if stat.S_ISDIR(mode) else 0o400)
+        safe = readable & ~(stat.S_ISUID | stat.S_ISGID)
         if safe != mode and not stat.S_ISLNK(mode):
             Path(entry).chmod(stat.S_IMODE(safe))
         size += size_of(entry)

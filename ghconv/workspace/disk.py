@@ -1,4 +1,8 @@
-"""Keeps a reserve of the disk free. The store is on the same disk, and without room it can answer nobody."""
+"""Keeps the workspace's folders on this machine, and a reserve of the disk free.
+
+Each folder is a cache, and can go while nobody uses it. The reserve is for the store, which is on the same
+disk and can answer nobody without room.
+"""
 
 import asyncio
 import os
@@ -23,6 +27,8 @@ _RESERVED_BYTES, _RESERVED_FILES = 200 * MEGABYTE, 10_000
 """On a small disk, the reserve is a quarter of it instead."""
 _FASTEST_WRITING = 4000 * MEGABYTE  # In a second.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 1
+_SIZE = "size"
+"""The file in which a folder's measured size is kept. It is taken away while the folder may grow."""
 
 
 class DiskFullError(WorkspaceError):
@@ -88,13 +94,9 @@ def _spare_bytes(disk: os.statvfs_result) -> int:
     return disk.f_bavail * disk.f_frsize - _reserved_bytes(disk)
 
 
-_SIZE = "size"
-"""A file in each folder. It is taken away while the folder may grow, and written when that is measured."""
-
-
 @dataclass(frozen=True)
 class Disk:
-    """Whoever uses a folder holds a shared lock on it, which also ends when their process is killed."""
+    """Hands out and removes the folders. A user holds a shared lock, which also ends if it is killed."""
 
     state_dir: Path
 
@@ -169,7 +171,7 @@ class Disk:
                 excess -= size
 
     def _folders(self) -> list[Path]:
-        """Lists them with the one that was used longest ago first."""
+        """Lists the folders, with the one that was used longest ago first."""
         found = []
         for folder in self.root.glob("*/"):
             with suppress(FileNotFoundError):
@@ -194,6 +196,7 @@ def scratch_name() -> str:
 
 
 def will_grow(folder: Path) -> None:
+    """Forgets a folder's measured size, so that it is measured anew."""
     (folder / _SIZE).unlink(missing_ok=True)
 
 

@@ -34,11 +34,15 @@ def replaced(content: bytes, old: str, new: str) -> tuple[bytes, int]:
 
 
 def rewritten(content: bytes, new: str) -> bytes:
+    """Replaces a whole file. Its byte-order mark, its line ends and its final line break stay as they are."""
     text = content.decode(errors="surrogateescape")
     if not text or not new:
         return _encoded(new)
-    bom, line_end = _BOM * text.startswith(_BOM), _LINE_END.search(text)
-    new = as_shown(new).removeprefix(bom).removesuffix("\n") + "\n" * text.endswith("\n")
+    bom = _BOM if text.startswith(_BOM) else ""
+    new = as_shown(new).removeprefix(bom).removesuffix("\n")
+    if text.endswith("\n"):
+        new += "\n"
+    line_end = _LINE_END.search(text)
     return _encoded(bom + _merged(text.removeprefix(bom), new, line_end[0] if line_end else "\n"))
 
 

@@ -16,7 +16,7 @@ _FAILURE = re.compile(
 _PASS = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL)\b|--- PASS:|\.\.\. ok$|^ok |^\s*[✓✔√] ")
 _DOTS = re.compile(r"[.sx]+ +\[ *\d+%\]|\.{20,}")
 _FAILURE_WORDS = "rror|ERROR|FAIL|FATAL|Traceback|panic|Exception|not ok |✕|✗|●".encode().split(b"|")
-"""They are far quicker to look for than `_FAILURE`."""
+"""The words that a failure has. They are far quicker to look for than `_FAILURE`."""
 _LEFT_OUT = re.compile(r"\[(\d{1,9}) lines left out\]")
 _LONGEST_LINE = 400
 _GAP = 25  # The characters of the line that says what was left out.
@@ -56,7 +56,7 @@ def _blocks(output: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _start_of(output: bytes, start: int, end: int) -> bytes:
-    """A block's last line can be of any length."""
+    """Returns a block, or only its start if it is long, since its last line can be of any length."""
     if end - start <= 4 * _BLOCK:
         return output[start:end]
     return output[start : start + 4 * _BLOCK] + "[…]\n".encode()
@@ -102,7 +102,9 @@ def excerpt(lines: Sequence[str], room: int) -> str:
         nonlocal room
         for number in numbers:
             if 0 <= number < len(lines) and number not in kept:
-                size = len(lines[number]) + 1 + _GAP * kept.isdisjoint((number - 1, number + 1))
+                size = len(lines[number]) + 1
+                if kept.isdisjoint((number - 1, number + 1)):
+                    size += _GAP
                 if size > min(share, room):
                     return
                 kept.add(number)
@@ -120,15 +122,20 @@ def excerpt(lines: Sequence[str], room: int) -> str:
 def matching(lines: Sequence[str], pattern: str) -> str:
     """Returns the lines that hold any of the texts between `|`, each with those that may explain it."""
     wanted = [text.strip() for text in pattern.split("|") if text.strip()]
+    if not wanted:
+        return ""
     texts = re.compile("|".join(map(re.escape, wanted)), re.IGNORECASE)
-    found = {number: at.start() for number, line in enumerate(lines) if wanted and (at := texts.search(line))}
+    found = {number: at.start() for number, line in enumerate(lines) if (at := texts.search(line))}
     kept = {near for number in found for near in _around(lines, number, 2, 25)}
     shown = [shortened(line, around=found.get(number, 0)) for number, line in enumerate(lines)]
     return _with_gaps(shown, kept) if found else ""
 
 
 def _around(lines: Sequence[str], number: int, before: int, after: int) -> list[int]:
-    """A list of tests, with one to a line, explains nothing about the one among them that failed."""
+    """Returns the numbers of a line and of those near it, nearest first.
+
+    It stops at a test that passed, since a list of tests explains nothing about the one that failed.
+    """
     first, last = number, number
     while first > max(number - before, 0) and not _PASS.search(lines[first - 1]):
         first -= 1

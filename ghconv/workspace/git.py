@@ -15,8 +15,7 @@ from typing import IO, Self
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.offloading import off_loop
-from ghconv.workspace import disk
-from ghconv.workspace.disk import MEGABYTE
+from ghconv.workspace.disk import MEGABYTE, largest_file
 from ghconv.workspace.waits import read_up_to
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -45,6 +44,8 @@ class GitError(WorkspaceError):
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git in one repository, with the variables and settings that it is given and no others."""
+
     folder: Path
     """The bare repository, which no sandbox can see."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -94,11 +95,11 @@ class Git:
         return output
 
     def _limit(self, process: Popen[bytes]) -> None:
-        """A fork's commit can be of any size, and a tiny tree can stand for billions of files."""
+        """Limits git's memory and files. A fork's commit can be of any size, with billions of files."""
         if sys.platform == "linux":
             for kind, most in (
                 (resource.RLIMIT_DATA, _MOST_MEMORY),
-                (resource.RLIMIT_FSIZE, min(self.largest_file, disk.largest_file(self.folder))),
+                (resource.RLIMIT_FSIZE, min(self.largest_file, largest_file(self.folder))),
             ):
                 with suppress(OSError):  # It has ended already, or has a lower limit.
                     resource.prlimit(process.pid, kind, (most, most))
@@ -131,7 +132,7 @@ class Git:
 
 
 async def _output_of(process: Popen[bytes], limit: int, seconds: float) -> bytes | None:
-    """Returns `None` if the time ran out. Whatever happens, git has ended by then."""
+    """Returns what git prints, or `None` if the time ran out. Whatever happens, git has ended by then."""
     assert process.stdout
     output = None
     try:

@@ -35,7 +35,7 @@ def may_reach_into(glob: str, folder: str) -> bool:
 
 
 def _patterns(glob: str) -> list[str]:
-    """In each of them `*` also matches a slash, and what matches a folder selects all that is in it."""
+    """Returns a glob's plain patterns. In each, `*` also matches a slash, and a folder selects all in it."""
     written = [each for spelling in spellings(glob) for each in (spelling, *_choices(spelling))]
     # A name can have its accents composed or not, and looks the same.
     written += [each for pattern in written for each in accent_forms(pattern)]

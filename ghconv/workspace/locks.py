@@ -1,4 +1,7 @@
-"""Takes locks on files and folders. They hold among processes, and end when their holder is killed."""
+"""Takes locks on files and folders, and shares out the slots for commands, which are lock files too.
+
+A lock holds among processes, and ends when its holder is killed.
+"""
 
 import asyncio
 import fcntl
@@ -11,7 +14,9 @@ from typing import TypeVar
 
 from ghconv.workspace.waits import watched
 
-WAIT_SECONDS = 0.05
+T = TypeVar("T")
+
+_WAIT_SECONDS = 0.05
 
 
 @asynccontextmanager
@@ -26,10 +31,10 @@ async def alone(*locks: Path) -> AsyncIterator[int]:
                     continue
                 yield descriptor
                 return
-        await asyncio.sleep(WAIT_SECONDS)
+        await asyncio.sleep(_WAIT_SECONDS)
 
 
-def is_held(lock: Path) -> bool:
+def _is_held(lock: Path) -> bool:
     with suppress(BlockingIOError), exclusive(lock, os.O_CREAT):
         return False
     return True
@@ -37,7 +42,7 @@ def is_held(lock: Path) -> bool:
 
 @contextmanager
 def exclusive(path: Path, flags: int = 0) -> Iterator[int]:
-    """Raises `BlockingIOError` at once if anyone else holds the lock."""
+    """Takes a lock for oneself. Raises `BlockingIOError` at once if anyone else holds it."""
     with _opened(path, flags) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield descriptor
@@ -45,7 +50,7 @@ def exclusive(path: Path, flags: int = 0) -> Iterator[int]:
 
 @contextmanager
 def shared(path: Path, flags: int = 0) -> Iterator[int]:
-    """It blocks, so it is only for a lock that nobody holds exclusively for more than a moment."""
+    """Takes a lock along with others. That blocks, so nobody may hold it exclusively for long."""
     with _opened(path, flags) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield descriptor
@@ -60,15 +65,19 @@ def _opened(path: Path, flags: int) -> Iterator[int]:
         os.close(descriptor)
 
 
-T = TypeVar("T")
-
-
 class _PersonWaitsError(Exception):
     """A rule must give back the slot that it has borrowed."""
 
 
 @dataclass(frozen=True)
 class Slots:
+    """Shares out the slots in which this machine runs commands. The setting `sandbox.at_once` says how many.
+
+    Each slot is a lock file, so that all of ghconv's processes count together. Anyone may be able to set a
+    rule off, so people go first: a rule only borrows a slot, and begins again later if a person has to wait.
+    So that this is rare, rules leave the first slot to people, unless it is the only one.
+    """
+
     folder: Path
     count: int
 
@@ -79,13 +88,13 @@ class Slots:
             return await work()
 
     async def for_a_rule(self, work: Callable[[], Awaitable[T]]) -> T:
-        """The work may be cancelled and called again."""
+        """Does work in a borrowed slot. The work may be cancelled and called again."""
         while True:
             async with alone(*self._locks[1:] or self._locks):
-                if not is_held(self._queue):
+                if not _is_held(self._queue):
                     with suppress(_PersonWaitsError):
                         return await watched(work, self._until_a_person_waits)
-            await asyncio.sleep(WAIT_SECONDS)
+            await asyncio.sleep(_WAIT_SECONDS)
 
     @property
     def _locks(self) -> list[Path]:
@@ -93,10 +102,10 @@ class Slots:
 
     @property
     def _queue(self) -> Path:
-        """Each person holds this lock file while they wait for a slot."""
+        """Returns the lock file that each person holds while they wait for a slot."""
         return self.folder / "slot-queue.lock"
 
     async def _until_a_person_waits(self) -> _PersonWaitsError:
-        while not is_held(self._queue):
-            await asyncio.sleep(WAIT_SECONDS)
+        while not _is_held(self._queue):
+            await asyncio.sleep(_WAIT_SECONDS)
         return _PersonWaitsError()

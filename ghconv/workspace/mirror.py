@@ -41,7 +41,7 @@ _FETCHING = {
 
 
 class Mirror:
-    """Serves one turn, which fetches the branches once, and again only after a commit of its own."""
+    """Is the mirror as one turn uses it: the branches are fetched once, and again after its own commit."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Mirror:
         self._github, self._repo, self._use_folder = github, repo, use_folder
         self._disk, self._max_mb = disk, max_mb
         self.is_shallow = is_shallow
-        """The repository is too large, so only the latest commit of each branch is fetched."""
+        """Says that the repository is too large, so only the latest commit of each branch is fetched."""
         self.has_fetched = False
         self._indexing: asyncio.Task[None] | None = None
         self._present: set[str] = set()
@@ -112,7 +112,7 @@ class Mirror:
         raise WorkspaceError(f"it is not known where {one[:7]} and {other[:7]} parted, since {why}")
 
     async def discard_if_damaged(self, error: GitError) -> None:
-        """An error can repeat the model's own words, so git is asked whether the damage is real."""
+        """Removes the mirror if it is damaged. Git is asked, since an error can repeat the model's words."""
         if not _DAMAGE.search(str(error)):
             return
         async with alone(self._use_folder() / "lock"):
@@ -148,7 +148,9 @@ class Mirror:
             await self._clear_up()
             remote = await self._github.git_remote(self._repo.name)
             git = replace(with_access(self.git, remote), largest_file=self._max_mb * MEGABYTE)
-            options = ["--quiet", "--no-tags", "--no-write-fetch-head", *["--depth=1"] * self.is_shallow]
+            options = ["--quiet", "--no-tags", "--no-write-fetch-head"]
+            if self.is_shallow:
+                options.append("--depth=1")
             asked = ("fetch", *options, remote.url, *what)
             try:
                 await self._disk.grow(
@@ -177,7 +179,7 @@ class Mirror:
 
 
 def _remove_unfinished_files(folder: Path) -> None:
-    """A fetch that fails or is killed leaves its locks, and as much of its pack as has arrived."""
+    """Removes what a fetch that fails or is killed leaves: its locks, and a part of its pack."""
     for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
         for leftover in folder.glob(pattern):
             leftover.unlink(missing_ok=True)

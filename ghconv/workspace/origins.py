@@ -21,19 +21,21 @@ _MAY_BE_A_FORKS = "code from a commit that may be a fork's"
 
 @dataclass(frozen=True)
 class Origin:
+    """Holds a commit, and whose code it is."""
+
     commit: str
     branch: str | None = None
-    """The branch of this repository that it was found on by name, if it was."""
+    """The branch of this repository by whose name the commit was found, if it was."""
     outside: str | None = None
-    """It says why its code is outside text, if it is."""
+    """The reason why its code is outside text, if it is."""
     may_be_a_forks: bool = False
     is_finished: bool = field(default=False, compare=False)
-    """It is the head of a pull request that was merged or closed."""
+    """Says that the commit is the head of a pull request that was merged or closed."""
 
 
 @dataclass(frozen=True)
 class Origins:
-    """Serves one repository in one turn. A branch is asked for once, so all tools see the same commit."""
+    """Resolves one repository's refs in one turn. A branch is asked for once, so all tools see one commit."""
 
     github: GitHub
     own_work: OwnWork
@@ -88,7 +90,7 @@ class Origins:
         return Origin(head, name, outside, is_finished=is_finished)
 
     async def find(self, ref: str, *, may_fetch: bool = True) -> Origin:
-        """Takes a branch, tag or commit, and steps back from it such as `~2`.
+        """Resolves a branch, tag or commit, with any steps back from it such as `~2`.
 
         Without `may_fetch`, what the mirror does not know is left for GitHub to resolve.
         """
@@ -120,7 +122,7 @@ class Origins:
         return Origin(name, None, _MAY_BE_A_FORKS, may_be_a_forks=True)
 
     async def _judged(self, commit: str) -> Origin:
-        """GitHub serves a fork's commits as this repository's own, so only a branch or tag vouches."""
+        """Says whose a commit is. GitHub serves a fork's as this repository's, so a ref must vouch."""
         if await self.mirror.is_in(commit, f"refs/heads/{self.repo.default_branch}", "--tags"):
             return Origin(commit)
         origin = Origin(commit, None, _MAY_BE_A_FORKS, may_be_a_forks=True)

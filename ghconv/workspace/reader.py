@@ -14,7 +14,7 @@ from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace import globs
 from ghconv.workspace.disk import MEGABYTE
 from ghconv.workspace.git import Git
-from ghconv.workspace.trees import Entry, Trees
+from ghconv.workspace.trees import GitEntry, Trees
 
 _SECONDS = 30
 _MOST_FOUND = 8 * MEGABYTE
@@ -28,106 +28,114 @@ _AS_TEXT_IS_SHOWN = "(*ANYCRLF)(*UCP)"  # `$` matches before a carriage return, 
 
 
 @dataclass(frozen=True)
-class Line:
+class FoundLine:
     path: str
     number: int
     text: str
     column: int | None
-    """It counts the characters before the first match. A line that is only near a match has none."""
+    """The number of characters before the first match. A line that is only near a match has none."""
 
 
 @dataclass(frozen=True)
 class Found:
-    lines: list[Line]
+    """Holds the result of a search."""
+
+    lines: list[FoundLine]
     binaries: list[str]
-    """They are the binary files that match."""
+    """The paths of the binary files that match."""
     counts: Counter[str]
-    """It counts the matching lines of each file, also those that are too many for `lines`."""
+    """The number of matching lines in each file, with those that are too many for `lines`."""
     is_whole: bool
 
 
 @dataclass(frozen=True)
-class Scope:
+class Selection:
     """Holds what a path or glob selects."""
 
     glob: str
     pathspecs: list[str]
     link: str | None = None
-    """It is the symbolic link that the path is, or leads through."""
+    """The symbolic link that the path is, or leads through."""
     is_one_file: bool = False
 
 
 @dataclass(frozen=True)
-class Reader:
+class TreeReader:
+    """Reads one tree, and the history of the commit that it stands on."""
+
     trees: Trees
     commit: str
     tree: str
-    """That of the commit, or the work tree with its changes."""
+    """The tree that is read: the commit's own, or the work tree with its changes."""
     secrets: Collection[str]
 
     @property
     def git(self) -> Git:
         return self.trees.git
 
-    async def scope(self, given: str) -> Scope:
-        """A path that exists means only itself, whatever characters it has. Any other is a glob."""
+    async def select(self, given: str) -> Selection:
+        """Returns what a path or glob selects. A path that exists is no glob, whatever characters it has."""
         meant = await self.trees.meant(self.tree, given)
         nearest, entry = await self.trees.nearest(self.tree, meant)
         link = nearest if entry.mode == LINK else None
         if nearest and nearest == meant:
-            return Scope(meant, [_literal(meant)], link, entry.is_file)
-        return Scope(meant, globs.pathspecs(meant), link)
+            return Selection(meant, [_literal(meant)], link, entry.is_file)
+        return Selection(meant, globs.pathspecs(meant), link)
 
-    async def files(self, scope: Scope) -> dict[str, Entry]:
-        return await self.trees.matching(self.tree, scope.pathspecs)
+    async def files(self, selection: Selection) -> dict[str, GitEntry]:
+        return await self.trees.matching(self.tree, selection.pathspecs)
 
-    async def submodules(self, scope: Scope) -> list[str]:
-        """Returns those in which the scope could select files, if they were here."""
+    async def submodules(self, selection: Selection) -> list[str]:
+        """Returns the submodules in which files could be selected, if they were here."""
         return [
-            path for path in await self.trees.submodules(self.tree) if globs.may_reach_into(scope.glob, path)
+            path
+            for path in await self.trees.submodules(self.tree)
+            if globs.may_reach_into(selection.glob, path)
         ]
 
-    async def stored_in_lfs(self, scope: Scope) -> list[str]:
-        return await self._holding(scope.pathspecs, "-E", "-e", f"^{LFS_POINTER}v1$")
+    async def stored_in_lfs(self, selection: Selection) -> list[str]:
+        return await self._holding(selection.pathspecs, "-E", "-e", f"^{LFS_POINTER}v1$")
 
-    async def in_utf16(self, scope: Scope) -> list[str]:
-        return await self._holding(scope.pathspecs, "-P", "-e", _UTF16)
+    async def in_utf16(self, selection: Selection) -> list[str]:
+        return await self._holding(selection.pathspecs, "-P", "-e", _UTF16)
 
-    async def not_in_utf8(self, scope: Scope) -> list[str]:
-        return await self._holding(scope.pathspecs, "-I", "-P", "-e", _NOT_UTF8)
+    async def not_in_utf8(self, selection: Selection) -> list[str]:
+        return await self._holding(selection.pathspecs, "-I", "-P", "-e", _NOT_UTF8)
 
     async def grep(
-        self, pattern: str, scope: Scope, *, literal: bool, ignore_case: bool, context: int
+        self, pattern: str, selection: Selection, *, literal: bool, ignore_case: bool, context: int
     ) -> Found:
         options = ["-n", "--column", "-z", f"--context={context}", *_pattern_options(pattern, literal)]
         if ignore_case:
             options.append("-i")
-        asked = ("grep", *options, self.tree, "--", *scope.pathspecs)
+        asked = ("grep", *options, self.tree, "--", *selection.pathspecs)
         output = await self.git.run(*asked, ok=(0, 1), cut_at=_MOST_FOUND, seconds=_SECONDS)
         found = await off_loop(self._found_in, output)
         return replace(found, lines=await self._without_keys(found.lines))
 
-    async def log(self, scope: Scope, text: str, since: str, skip: int, count: int) -> list[str]:
+    async def log(self, selection: Selection, text: str, since: str, skip: int, count: int) -> list[str]:
         """Lists commits, newest first. `since` is the start of a range with its dots, or empty."""
         # Git's own --skip would also count the commits that do not add or remove the text.
         options = [f"--max-count={skip + count}", *_ONE_LINE]
         if text:
             options.append(f"-S{text}")
-        if scope.is_one_file:
+        if selection.is_one_file:
             options.append("--follow")
-        return lines_of(await self._text("log", *options, since + self.commit, "--", *scope.pathspecs))[skip:]
+        return lines_of(await self._text("log", *options, since + self.commit, "--", *selection.pathspecs))[
+            skip:
+        ]
 
-    async def show(self, scope: Scope) -> str:
-        """Gives a commit's message and diff. That of a merge is what it brought to its branch."""
+    async def show(self, selection: Selection) -> str:
+        """Returns the commit's message and diff. A merge's diff is what it brought to its branch."""
         options = ("--date=short", "--stat=200", "--patch", "-M", "--diff-merges=first-parent")
         heading = "--format=commit %H%nParents: %p%nAuthor: %an, %ad%n%n%B"
-        return await self._text("show", *options, heading, self.commit, "--", *scope.pathspecs)
+        return await self._text("show", *options, heading, self.commit, "--", *selection.pathspecs)
 
-    async def changes(self, scope: Scope) -> str:
-        return await self._text("diff-tree", "-p", "-M", self.commit, self.tree, "--", *scope.pathspecs)
+    async def changes(self, selection: Selection) -> str:
+        return await self._text("diff-tree", "-p", "-M", self.commit, self.tree, "--", *selection.pathspecs)
 
     async def blame(self, path: str, first: int, last: int | None) -> list[str]:
-        """Gives the lines, and before each stretch of them the commit that last changed it."""
+        """Returns a file's lines, and before each stretch of them the commit that last changed it."""
         lines = await self._lines(self.commit, path)
         if first > (last := min(last or len(lines), len(lines))):
             return [f"The file has {len(lines)} lines."]
@@ -140,7 +148,7 @@ class Reader:
         row = (
             rf"^(?:Binary file {self.tree}:([^\0]*?) matches|{self.tree}:([^\0]*)\0(\d+)\0(?:(\d+)\0)?(.*))\n"
         )
-        lines, binaries, counts = list[Line](), list[str](), Counter[str]()
+        lines, binaries, counts = list[FoundLine](), list[str](), Counter[str]()
         is_whole = len(output) < _MOST_FOUND
         for binary, name, number, column, text in re.findall(row.encode(), output, re.MULTILINE):
             if binary:
@@ -152,11 +160,11 @@ class Reader:
                 is_whole = False
                 continue
             before = len(self._masked(text[: int(column) - 1])) if column else None
-            lines.append(Line(os.fsdecode(name), int(number), self._masked(text), before))
+            lines.append(FoundLine(os.fsdecode(name), int(number), self._masked(text), before))
         return Found(lines, binaries, counts, is_whole)
 
-    async def _without_keys(self, lines: list[Line]) -> list[Line]:
-        """A line from the middle of a private key is known for one only by the lines before it."""
+    async def _without_keys(self, lines: list[FoundLine]) -> list[FoundLine]:
+        """Masks the lines from the middle of a private key, which only the whole file shows to be such."""
         if not (suspects := {line.path for line in lines if re.search(r"[A-Za-z0-9+/]{40}", line.text)}):
             return lines
         paths = await self._holding([*map(_literal, suspects)], "-F", "-e", "PRIVATE KEY-----")

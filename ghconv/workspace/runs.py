@@ -21,9 +21,8 @@ from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.locks import Slots, alone
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.sandbox.bubblewrap import Layout
-from ghconv.workspace.sandbox.process import over_disk, run_in
+from ghconv.workspace.sandbox.process import NOT_MEASURABLE, over_disk, run_in
 from ghconv.workspace.sandbox.setup import run_setup, setup_key
-from ghconv.workspace.sandbox.trial import why_no_sandbox
 from ghconv.workspace.trees import Trees
 from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree
@@ -31,23 +30,12 @@ from ghconv.workspace.worktree import WorkTree
 log = structlog.get_logger()
 
 _LONGEST_COMMAND = 20_000
-_working: set[str] = set()
-"""The settings with which this process has started a sandbox. A failure is never remembered."""
-
-
-async def has_sandbox(settings: Settings) -> bool:
-    if not settings.sandbox.enabled:
-        return False
-    if (key := settings.sandbox.model_dump_json()) not in _working:
-        if why := await why_no_sandbox(settings.sandbox, settings.state_dir):
-            log.warning("there is no sandbox, and so no run", error=why)
-            return False
-        _working.add(key)
-    return True
 
 
 @dataclass(frozen=True)
-class Runner:
+class Sandbox:
+    """Runs commands on one repository's code, each in a slot and on top of what `setup` has installed."""
+
     workspace: Workspace
     repo: Repo
     is_for_a_rule: bool = False
@@ -57,7 +45,7 @@ class Runner:
         return self.workspace.live.for_repo(self.repo.name)
 
     async def in_work_tree(self, work: WorkTree, command: str) -> tuple[Run, str | None]:
-        """Also returns the tree that the command has left, unless it was stopped."""
+        """Runs a command in the work tree. Also returns the tree that it has left, unless it was stopped."""
         _check_command(command)
         await work.keep_folder()
         checkout = Checkout((await work.trees()).git, work.folder)
@@ -73,7 +61,7 @@ class Runner:
             return run, None
 
     async def as_evidence(self, trees: Trees, tree: str, origin: Origin, command: str) -> Run:
-        """No ignored or left-over file can help it, and nothing that it writes is kept."""
+        """Runs a command on a clean copy, where no left-over file can help it. Nothing it writes is kept."""
         _check_command(command)
         async with self.workspace.disk.scratch() as folder:
             # Models like to pipe into `tail`, whose own success would otherwise be the command's.
@@ -81,7 +69,7 @@ class Runner:
         return replace(run, command=redact_lines(command, self.settings.secrets()))
 
     async def lend(self, checkout: Checkout, tree: str, origin: Origin) -> Layout:
-        """Makes all ready for a sandbox that the caller starts."""
+        """Puts a tree on disk for a command that the caller starts, and returns the folders for it."""
         self._check_origin(origin)
         layout = await self._slots.for_a_person(partial(self._layout, checkout))
         await self.workspace.disk.grow(partial(checkout.lend, tree), checkout.clear)
@@ -158,11 +146,11 @@ class Runner:
         return Slots(self.workspace.disk.root, self.workspace.live.current.sandbox.at_once)
 
     async def _measured(self, checkout: Checkout, run: Run) -> Run:
-        """A command can end before it is first looked at, so its files are measured once more."""
+        """Disarms and measures a command's files, since it can end before it is first looked at."""
         try:
             stopped = run.stopped or over_disk(await checkout.disarm(), self.settings.sandbox)
         except OSError:
-            stopped = "it made a folder that cannot be measured"
+            stopped = NOT_MEASURABLE
         return replace(run, stopped=stopped, status=None if stopped else run.status)
 
     async def _redacted(self, run: Run) -> Run:

@@ -29,23 +29,23 @@ class SavedTree:
 
     folder: str = field(default_factory=_new_folder)
     ref: str = ""
-    """What it follows. Without one, that is the pull request's head or the default branch."""
+    """The branch or commit that it follows. By default, the pull request's head or the default branch."""
     pull_head: str = ""
-    """Where the thread's pull request stood when `ref` was chosen."""
+    """The head of the thread's pull request at the time when `ref` was chosen."""
     base: str = ""
     patch: bytes = b""
     """The changes that were made to the commit `base`."""
     commit_key: str | None = None
     """The key of the effect that is to commit them, if one was asked for."""
     calls: Mapping[str, str] = field(default_factory=dict)
-    """What came of the latest tool calls that changed it, so that none is made again after a crash."""
+    """The results of the latest tool calls that changed it, so that none is made again after a crash."""
     trail: Trail | None = None
     """The turn that last changed its files, and what was run on them since."""
 
 
 @dataclass(frozen=True)
 class AskedCommit:
-    """What a work tree must know of the commit that it has asked for, read from that effect's fields."""
+    """Holds what a work tree must know of the commit that it has asked for, from that effect's fields."""
 
     state: EffectState
     branch: str
@@ -84,9 +84,9 @@ class WorkTrees(Queries):
     @reads
     def commit_of(self, db: Connection, tree: SavedTree) -> AskedCommit | None:
         found = find_effects(db, effects.c.key == tree.commit_key)
-        return (
-            to_value(AskedCommit, asdict(found[0].operation) | {"state": found[0].state}) if found else None
-        )
+        if not found:
+            return None
+        return to_value(AskedCommit, asdict(found[0].operation) | {"state": found[0].state})
 
     @reads
     def folders(self, db: Connection) -> set[str]:

@@ -21,7 +21,9 @@ _PRINTABLE = bytes([*range(32, 127), *b"\t\n\r"])
 
 
 @dataclass(frozen=True)
-class Entry:
+class GitEntry:
+    """Holds what a tree has under one name: a file, a folder, a link or a submodule."""
+
     mode: str
     id: str
 
@@ -30,32 +32,33 @@ class Entry:
         return self.mode in (PLAIN, EXECUTABLE)
 
 
-_NOTHING = Entry("000000", "0" * 40)
+_NOTHING = GitEntry("000000", "0" * 40)
 
 
 @dataclass(frozen=True)
 class Change:
     path: str
-    old: Entry | None
-    new: Entry | None
+    old: GitEntry | None
+    new: GitEntry | None
     old_path: str
 
     def __str__(self) -> str:
-        kind = " (new)" if not self.old else " (deleted)" if not self.new else ""
+        name = shown_name(self.path)
         if self.old_path != self.path:
-            return f"{shown_name(self.old_path)} (moved to {shown_name(self.path)})"
-        return shown_name(self.path) + kind
+            return f"{shown_name(self.old_path)} (moved to {name})"
+        if not self.old:
+            return f"{name} (new)"
+        return name if self.new else f"{name} (deleted)"
 
     @property
     def why_not_committable(self) -> str | None:
         is_new = self.old is None or self.old_path != self.path
-        return why_not_committable(self.old_path, is_new=False) or why_not_committable(
-            self.path, is_new=is_new
-        )
+        of_the_old_name = why_not_committable(self.old_path, is_new=False)
+        return of_the_old_name or why_not_committable(self.path, is_new=is_new)
 
 
 class Trees:
-    """Wherever a tree is asked for, a commit will do."""
+    """Reads and makes the trees of one repository. Wherever a tree is asked for, a commit will do."""
 
     def __init__(self, git: Git, folder: Path | None = None) -> None:
         """New objects, and an index while one is needed, go to `folder`. Without one, it is only to read."""
@@ -64,15 +67,15 @@ class Trees:
     async def of_commit(self, commit: str) -> str:
         return await self.git.line("rev-parse", f"{commit}^{{tree}}")
 
-    async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, Entry]:
+    async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, GitEntry]:
         """Returns what is at these paths, or with `below` each file at or below them."""
         return await self._listed(tree, ["-r"] if below else [], paths)
 
-    async def matching(self, tree: str, pathspecs: Sequence[str]) -> dict[str, Entry]:
-        """Returns the files, links and submodules that these select."""
+    async def matching(self, tree: str, pathspecs: Sequence[str]) -> dict[str, GitEntry]:
+        """Returns the files, links and submodules that the pathspecs select."""
         fields = _fields(await self.git.run("diff-tree", "-r", "-z", EMPTY_TREE, tree, "--", *pathspecs))
         rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
-        return {path: Entry(facts[1], facts[3]) for facts, path in rows}
+        return {path: GitEntry(facts[1], facts[3]) for facts, path in rows}
 
     async def submodules(self, tree: str) -> list[str]:
         folders = await self._listed(tree, ["-r", "-d"])
@@ -84,23 +87,25 @@ class Trees:
             return given
         return await off_loop(meant_path, given, await self._listed(tree, ["-r", "-t"]))
 
-    async def nearest(self, tree: str, path: str) -> tuple[str, Entry]:
+    async def nearest(self, tree: str, path: str) -> tuple[str, GitEntry]:
         """Returns what is at a path, or else the last thing on the way to it, such as a submodule."""
-        if not path:
-            return "", Entry(FOLDER, tree)
-        way = [*folders_of(path), path]
-        found = await self._listed(tree, ["-t"], way)
-        return next(
-            ((each, found[each]) for each in reversed(way) if each in found), ("", Entry(FOLDER, tree))
-        )
+        if path:
+            way = [*folders_of(path), path]
+            found = await self._listed(tree, ["-t"], way)
+            for step in reversed(way):
+                if step in found:
+                    return step, found[step]
+        return "", GitEntry(FOLDER, tree)
 
-    async def _listed(self, tree: str, options: Sequence[str], paths: Sequence[str] = ()) -> dict[str, Entry]:
+    async def _listed(
+        self, tree: str, options: Sequence[str], paths: Sequence[str] = ()
+    ) -> dict[str, GitEntry]:
         git = self.git.with_variables(GIT_LITERAL_PATHSPECS="1")
         listed = await git.run("ls-tree", "-z", *options, tree, "--", *paths)
         rows = (row.split("\t", 1) for row in _fields(listed))
-        return {path: Entry(facts[:6], facts[-40:]) for facts, path in rows}
+        return {path: GitEntry(facts[:6], facts[-40:]) for facts, path in rows}
 
-    async def contents(self, entries: Iterable[Entry | None]) -> dict[Entry, bytes]:
+    async def contents(self, entries: Iterable[GitEntry | None]) -> dict[GitEntry, bytes]:
         wanted = [entry for entry in dict.fromkeys(entries) if entry and entry.mode != SUBMODULE]
         output = await self.git.run(
             "cat-file", "--batch", given="".join(f"{e.id}\n" for e in wanted).encode()
@@ -123,16 +128,17 @@ class Trees:
             return File(path, "link", is_submodule=True)
         if entry.mode == FOLDER:
             inside = (await self.entries(entry.id)).items()
-            return File(path, "folder", entries=tuple(name + "/" * (e.mode == FOLDER) for name, e in inside))
+            names = (f"{name}/" if each.mode == FOLDER else name for name, each in inside)
+            return File(path, "folder", entries=tuple(names))
         content = (await self.contents([entry]))[entry]
         if b"\0" in content:
             return File(path, "binary")
         return File(path, "text" if entry.is_file else "link", as_text(content))
 
-    async def add(self, content: bytes, mode: str) -> Entry:
-        return Entry(mode, await self.git.line("hash-object", "-w", "--stdin", given=content))
+    async def add(self, content: bytes, mode: str) -> GitEntry:
+        return GitEntry(mode, await self.git.line("hash-object", "-w", "--stdin", given=content))
 
-    async def with_entries(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+    async def with_entries(self, tree: str, entries: Mapping[str, GitEntry | None]) -> str:
         """Returns the tree in which each path holds its entry, or with `None` nothing."""
         rows = (
             f"{(entry or _NOTHING).mode} {(entry or _NOTHING).id}\t{path}\0"
@@ -143,13 +149,15 @@ class Trees:
             return await git.line("write-tree")
 
     async def changes(self, old: str, new: str, *, find_moves: bool = False) -> list[Change]:
-        fields = iter(_fields(await self.git.run("diff-tree", "-r", "-z", *["-M"] * find_moves, old, new)))
+        options = ["-M"] if find_moves else []
+        fields = iter(_fields(await self.git.run("diff-tree", "-r", "-z", *options, old, new)))
         changes = []
         for facts in fields:
             old_mode, new_mode, old_id, new_id, status = facts.removeprefix(":").split()
             before, after = _entry(old_mode, old_id), _entry(new_mode, new_id)
             old_path = next(fields)
-            changes.append(Change(next(fields) if status[0] == "R" else old_path, before, after, old_path))
+            path = next(fields) if status.startswith("R") else old_path
+            changes.append(Change(path, before, after, old_path))
         return changes
 
     async def diff(self, old: str, new: str) -> str:
@@ -163,9 +171,8 @@ class Trees:
         """
         deleted = [change.path for change in await self.changes(old, new, find_moves=True) if not change.new]
         names = b"".join(_DELETED + os.fsencode(path).hex().encode() + b"\n" for path in deleted)
-        return names + await self.git.run(
-            "diff-tree", "-p", "-M", "--binary", "-U1", "--diff-filter=d", old, new
-        )
+        options = ("-p", "-M", "--binary", "-U1", "--diff-filter=d")
+        return names + await self.git.run("diff-tree", *options, old, new)
 
     async def patched(self, tree: str, patch: bytes) -> str:
         """Applies a patch to the very tree that it was made from."""
@@ -205,18 +212,18 @@ def _fields(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def _entry(mode: str, object_id: str) -> Entry | None:
-    return None if mode == _NOTHING.mode else Entry(mode, object_id)
+def _entry(mode: str, object_id: str) -> GitEntry | None:
+    return None if mode == _NOTHING.mode else GitEntry(mode, object_id)
+
+
+def _is_hardly_text(content: bytes) -> bool:
+    return b"\0" in content and len(content.translate(None, _PRINTABLE)) > len(content) // 4
 
 
 def _readable(diff: bytes) -> str:
     """Shows a byte that is not UTF-8 as an escape, and leaves out only long files that are hardly text."""
     files = re.split(rb"^(?=diff --git )", diff, flags=re.MULTILINE)
     for index, file in enumerate(files):
-        if (
-            len(file) > _LONGEST_BINARY
-            and b"\0" in file
-            and len(file.translate(None, _PRINTABLE)) > len(file) // 4
-        ):
+        if len(file) > _LONGEST_BINARY and _is_hardly_text(file):
             files[index] = file.partition(b"\n--- ")[0] + f"\n{NOT_SHOWN}\n".encode()
     return b"".join(files).decode(errors="backslashreplace")

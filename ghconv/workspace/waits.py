@@ -1,13 +1,16 @@
-"""Reads from a child process without holding up the event loop.
+"""Waits without holding up the event loop: for a child's output, and for work that can be called off.
 
 Children are started with `subprocess.Popen`. The loop's own way would copy the whole worker for each of them,
-and would give them sockets, which a command cannot open as /dev/stdout."""
+and would give them sockets, which a command cannot open as /dev/stdout.
+"""
 
 import asyncio
 import io
 import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
+
+T = TypeVar("T")
 
 _CHUNK = 2**16
 _SMALL_CHUNK, _SMALL_CHUNKS_AT_FULL_SPEED = 2**10, 200
@@ -31,13 +34,12 @@ async def read_up_to(descriptor: int, size: int) -> bytes:
         if not (chunk := os.read(descriptor, min(size - content.tell(), _CHUNK))):
             break
         content.write(chunk)
-        if len(chunk) < _SMALL_CHUNK and (small_chunks := small_chunks + 1) > _SMALL_CHUNKS_AT_FULL_SPEED:
+        if len(chunk) < _SMALL_CHUNK:
+            small_chunks += 1
             # A loop around `echo` would otherwise wake the worker for each of millions of lines.
-            await asyncio.sleep(_PAUSE_SECONDS)
+            if small_chunks > _SMALL_CHUNKS_AT_FULL_SPEED:
+                await asyncio.sleep(_PAUSE_SECONDS)
     return content.getvalue()
-
-
-T = TypeVar("T")
 
 
 async def watched(work: Callable[[], Awaitable[T]], watch: Callable[[], Awaitable[Exception]]) -> T:

@@ -34,7 +34,7 @@ async def _no_doubt(repo: Repo, pull: PullRequest) -> None:
 
 @dataclass(kw_only=True)
 class Workspace:
-    """Making one costs nothing, and it can be used again after it was closed."""
+    """Opens mirrors and work trees at their first use. It can be used again after it was closed."""
 
     live: LiveSettings
     github: GitHub
@@ -44,9 +44,9 @@ class Workspace:
     thread_id: int | None = None
     """The thread whose work trees it begins with."""
     fence: Callable[[Connection], None] | None = None
-    """With it, changes are stored as the thread's, unless it raises. Without it, they are only in memory."""
+    """Raises once the turn may store nothing more. Without a fence, changes are kept only in memory."""
     installed: dict[str, Path] = field(default_factory=dict)
-    """What `setup` has left, by the commit that it serves."""
+    """The folders that `setup` has left, by the commit that each serves."""
     _saved: dict[int, SavedTree] = field(default_factory=dict)
     _origins: dict[int, Origins] = field(default_factory=dict)
     _work_trees: dict[int, WorkTree] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Workspace:
     def origins(self, repo: Repo) -> Origins:
         if repo.id not in self._origins:
             is_shallow = repo.size_kb > 1024 * self.live.for_repo(repo.name).workspace.max_repo_mb
-            folder = partial(self.folder, f"mirror-{repo.id}" + "-shallow" * is_shallow)
+            folder = partial(self.folder, f"mirror-{repo.id}-shallow" if is_shallow else f"mirror-{repo.id}")
             max_mb = self.live.current.workspace.max_total_mb
             self._origins[repo.id] = Origins(
                 github=self.github,

@@ -1,4 +1,4 @@
-"""A work tree is a commit and the changes that the agent has made to it."""
+"""Keeps a work tree, which is a commit and the changes that the agent has made to it."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from ghconv.offloading import off_loop
 from ghconv.workspace.disk import MEGABYTE, remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
 from ghconv.workspace.store import AskedCommit, SavedTree
-from ghconv.workspace.trees import Change, Entry, Trees
+from ghconv.workspace.trees import Change, GitEntry, Trees
 
 MOST_FILES = 500
 LARGEST_PATCH = 5 * MEGABYTE
@@ -25,7 +25,7 @@ CONFLICT = (
 
 @dataclass(kw_only=True)
 class WorkTree:
-    """While it has no changes, nothing is fetched and nothing is on disk."""
+    """Changes a work tree, and stores each change. While it has none, nothing is fetched or on disk."""
 
     origins: Origins
     saved: SavedTree
@@ -34,7 +34,7 @@ class WorkTree:
     origin: Origin = field(init=False)
     """The commit that the changes are made to."""
     remark: str = field(default="", init=False)
-    """It says why the work tree is behind its branch, if it is."""
+    """The reason why the work tree is behind its branch, if it is."""
     waiting: AskedCommit | None = field(default=None, init=False)
     """The commit that it has asked for, while that is neither made nor dropped."""
     _tree: str | None = field(default=None, init=False)
@@ -79,35 +79,44 @@ class WorkTree:
             return
         trees = await self.trees()
         committed = await trees.patched(made.start, made.patch) if made else None
-        if not await self.move_onto(tip, since=committed, ref=ref, commit_key=None):
+        saved = replace(self.saved, ref=ref, commit_key=None)
+        if not await self._carry_over(committed or self.origin.commit, tip, saved):
             self.remark = CONFLICT.format(name=tip.branch or "The pull request")
 
     async def _catch_up(self, ref: str) -> None:
-        """With no changes of its own to keep, it simply stands where its ref does."""
+        """Moves to where a ref stands, which is all that a work tree with no changes of its own needs."""
         is_elsewhere = ref and ref != (await self.origins.start()).branch
         if is_elsewhere and self.saved.pull_head != await self.origins.pull_head():
             ref = ""  # The pull request was pushed to, and its head is what people will ask about.
         self.origin = await self._tip_of(ref)
         self.saved = replace(self.saved, ref=ref, base=self.origin.commit, patch=b"", commit_key=None)
 
-    async def move_onto(self, origin: Origin, *, since: str | None = None, **others: object) -> bool:
-        """Carries the changes over to another commit, unless they conflict with it."""
-        await self.origins.mirror.require(origin.commit)
-        old, new = since or self.origin.commit, await self.tree()
-        if tree := await (await self.trees()).carried_over(old, new, origin.commit):
-            trail = self.saved.trail and Trail(self.saved.trail.changed_in)  # What was run saw other files.
-            await self._become(tree, origin, trail=trail, **others)
-        return tree is not None
+    async def move_onto(self, head: Origin, branch: str) -> bool:
+        """Carries the changes over to a branch's head, unless they conflict with it."""
+        return await self._carry_over(self.origin.commit, head, replace(self.saved, ref=branch))
+
+    async def _carry_over(self, since: str, onto: Origin, saved: SavedTree) -> bool:
+        """Carries what was changed since one tree over to a commit. Says whether that has worked."""
+        await self.origins.mirror.require(onto.commit)
+        tree = await (await self.trees()).carried_over(since, await self.tree(), onto.commit)
+        if tree is None:
+            return False
+        if saved.trail:  # What was run saw other files.
+            saved = replace(saved, trail=Trail(saved.trail.changed_in))
+        await self._become(tree, onto, saved)
+        return True
 
     async def start_from(self, origin: Origin, call: Mapping[str, str]) -> None:
+        """Drops the changes, and stands on another commit."""
         ref = "" if origin == await self.origins.start() else origin.branch or origin.commit
-        place = {"ref": ref, "pull_head": await self.origins.pull_head(), "base": origin.commit}
-        await self._record(**place, patch=b"", commit_key=None, calls=self._with(call))
+        moved = replace(self._with(call), ref=ref, pull_head=await self.origins.pull_head())
+        await self._record(replace(moved, base=origin.commit, patch=b"", commit_key=None))
         self.origin, self.remark, self.waiting, self._tree = origin, "", None, None
 
     async def change(
-        self, entries: Mapping[str, Entry | None], call: Mapping[str, str], turn_key: str
+        self, entries: Mapping[str, GitEntry | None], call: Mapping[str, str], turn_key: str
     ) -> None:
+        """Puts each entry at its path, or with `None` deletes what is there."""
         trees, added = await self.trees(), [path for path, entry in entries.items() if entry]
         tree = await trees.with_entries(await self.tree(), entries)
         if ignored := set(added) - (await trees.entries(tree, below=True)).keys():
@@ -116,42 +125,46 @@ class WorkTree:
 
     async def keep(self, tree: str, call: Mapping[str, str], turn_key: str) -> None:
         """Stores a tree as the work tree. `call` has the key and the result of the tool call that made it."""
-        await self._become(tree, self.origin, calls=self._with(call), trail=Trail(turn_key))
+        await self._become(tree, self.origin, replace(self._with(call), trail=Trail(turn_key)))
 
     async def note_run(self, run: Run, *, has_changed_files: bool) -> None:
         if self.saved.trail:
-            await self._record(trail=self.saved.trail.after(run, has_changed_files=has_changed_files))
+            trail = self.saved.trail.after(run, has_changed_files=has_changed_files)
+            await self._record(replace(self.saved, trail=trail))
 
     async def note_commit(self, key: str, call: Mapping[str, str]) -> None:
-        await self._record(commit_key=key, pull_head=await self.origins.pull_head(), calls=self._with(call))
+        await self._record(
+            replace(self._with(call), commit_key=key, pull_head=await self.origins.pull_head())
+        )
 
     async def keep_folder(self) -> None:
         """Stores it even with no changes, so that the next turn finds the same files on disk."""
-        await self._record()
+        await self._record(self.saved)
 
     async def drop_objects(self) -> None:
         """Frees the disk of what git has stored for it. The stored patch gives its tree again."""
         await off_loop(remove, self.folder / "objects")
         self._tree = None
 
-    async def _become(self, tree: str, origin: Origin, **others: object) -> None:
+    async def _become(self, tree: str, origin: Origin, saved: SavedTree) -> None:
         trees = await self.trees()
         if (count := len(await trees.changes(origin.commit, tree))) > MOST_FILES:
             raise DeniedError(f"a work tree can change at most {MOST_FILES} files, and this makes {count}")
         if len(patch := await trees.patch(origin.commit, tree)) > LARGEST_PATCH:
             raise DeniedError(f"a work tree can hold at most {LARGEST_PATCH // MEGABYTE} MB of changes")
-        await self._record(base=origin.commit, patch=patch, **others)
+        await self._record(replace(saved, base=origin.commit, patch=patch))
         self.origin, self._tree = origin, tree
 
-    async def _record(self, **changes: object) -> None:
-        await self.save(saved := replace(self.saved, **changes))  # type: ignore[arg-type]
+    async def _record(self, saved: SavedTree) -> None:
+        await self.save(saved)
         self.saved = saved
 
-    def _with(self, call: Mapping[str, str]) -> dict[str, str]:
-        return dict([*self.saved.calls.items(), *call.items()][-_CALLS_KEPT:])
+    def _with(self, call: Mapping[str, str]) -> SavedTree:
+        """Returns what is saved, with one more call among the latest."""
+        return replace(self.saved, calls=dict([*self.saved.calls.items(), *call.items()][-_CALLS_KEPT:]))
 
     async def _tip_of(self, ref: str) -> Origin:
-        """A ref is a branch, or else a commit's id. A branch of ours is left once it is merged or deleted."""
+        """Returns where a branch or a commit's id leads. A branch of ours is left once merged or deleted."""
         if COMMIT_ID.fullmatch(ref):
             return await self.origins.find(ref)
         tip = await self.origins.branch(ref) if ref else None

@@ -272,7 +272,7 @@ def test_a_forks_code_runs_only_if_that_is_allowed_and_its_output_is_outside_tex
 
 @pytest.mark.parametrize("case", ["off", "a visitor", "denied", "not installed", "refused"])
 def test_where_there_is_no_run_all_else_works(team, monkeypatch, case):
-    monkeypatch.setattr("ghconv.workspace.runs._working", set())
+    monkeypatch.setattr("ghconv.workspace.sandbox.trial._working", set())
     settings = {
         "off": {"sandbox": None},
         "a visitor": {"allowed_senders": ["*"]},

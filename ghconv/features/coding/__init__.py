@@ -1,1 +1,1 @@
-"""What the agent does with code: it searches and changes it, runs it, and commits it."""
+"""Lets the agent search code, change it, run it, commit it, and open a pull request for it."""

@@ -1,4 +1,4 @@
-"""The kinds of effect that are commits. One goes on top of a later push, if that left its files alone."""
+"""Defines the effects that make commits. One goes on top of a later push, if that left its files alone."""
 
 import base64
 import re
@@ -16,7 +16,8 @@ from ghconv.db.tables import effects
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import Code, DeniedError, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import Commit, File, FileChange
-from ghconv.domain.operations import Keyed, Mask, Preview
+from ghconv.domain.names import folders_of
+from ghconv.domain.operations import Keyed, Mask, Operation, Preview
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
@@ -40,12 +41,12 @@ _UNSIGNED = (
 
 @dataclass(frozen=True, kw_only=True)
 class BranchCommit(Sendable):
-    """What both kinds of commit have in common."""
+    """Holds what both kinds of commit have in common."""
 
     NOUN = "commit"
     branch: str
     start: str
-    """Where the branch was when this was asked for, or where it begins if it is new."""
+    """The branch's head when this was asked for, or the commit at which it begins if it is new."""
     exists: bool
     message: str
     co_author: str | None
@@ -89,7 +90,7 @@ class BranchCommit(Sendable):
 
 @dataclass(frozen=True, kw_only=True)
 class TreeCommit(BranchCommit):
-    """A commit of a work tree's changes."""
+    """Commits a work tree's changes."""
 
     KIND, KEYED = "TreeCommit", ("repo", "branch", "message", "co_author", "start", "tree", "check_command")
     NOT_MASKED = ("branch", "start", "co_author", "tree", "diff_from")
@@ -101,13 +102,13 @@ class TreeCommit(BranchCommit):
     """The exact changes that make this tree of `start`, in base64."""
     files: tuple[str, ...]
     diff: str
-    """This and `files` are the changes as a person is shown them."""
+    """The changes as a person is shown them, along with `files`."""
     diff_from: str | None
     """If `start` is on no branch, the diff begins at this earlier commit, which is."""
     check: Run | None
     unsigned: bool
     was_tried: bool = False
-    """The agent has run something on these files in its own copy, which is no check."""
+    """Says that the agent has run something on these files in its own copy, which is no check."""
 
     @property
     def check_command(self) -> str | None:
@@ -176,7 +177,7 @@ class TreeCommit(BranchCommit):
             if await trees.patched(self.start, base64.b64decode(self.patch)) != self.tree:
                 raise DeniedError("its changes no longer give the files that were shown. Ask for it again")
             ours, theirs = await trees.changes(self.start, self.tree), await trees.changes(self.start, parent)
-            if path := _touched([change.path for change in ours], {change.path for change in theirs}):
+            if path := first_clash([change.path for change in ours], {change.path for change in theirs}):
                 raise DeniedError(_CHANGED.format(path=path, branch=self.branch))
             contents = await trees.contents(change.new for change in ours)
         written = [FileChange(c.path, _text_if_possible(contents[c.new]), c.new.mode) for c in ours if c.new]
@@ -192,25 +193,21 @@ class TreeCommit(BranchCommit):
         return f"{address} ({'; '.join(remarks)})" if remarks else address
 
 
-def _touched(ours: Iterable[str], theirs: set[str]) -> str | None:
+def first_clash(ours: Iterable[str], theirs: set[str]) -> str | None:
     """Returns one of our paths that they changed, or where one side has a file and the other a folder."""
-
-    def folders(path: str) -> set[str]:
-        return {path[: slash.start()] for slash in re.finditer("/", path)}
-
-    taken = theirs.union(*map(folders, theirs))
-    return next((path for path in ours if path in taken or folders(path) & theirs), None)
+    taken = theirs.union(*map(folders_of, theirs))
+    return next((path for path in ours if path in taken or theirs.intersection(folders_of(path))), None)
 
 
 def _text_if_possible(content: bytes) -> str | bytes:
-    """Text goes to GitHub with its tree, while each file of other bytes takes a request of its own."""
+    """Returns a file as text if it is any. Text goes with its tree, while other bytes take a request each."""
     text = content.decode(errors="replace")
     return text if text.encode() == content and "\0" not in text else content
 
 
 @dataclass(frozen=True, kw_only=True)
 class Edit(Keyed):
-    """One change in a `NewCommit`.
+    """Holds one change in a `NewCommit`.
 
     `content` is the whole file, or with `old` what takes that text's place. With neither, it is deleted.
     """
@@ -240,7 +237,7 @@ class Edit(Keyed):
 
 @dataclass(frozen=True, kw_only=True)
 class NewCommit(BranchCommit):
-    """A commit as stores hold it from before there were work trees. No tool asks for one."""
+    """Commits a list of edits. No tool asks for one, but the store of an earlier release can hold it."""
 
     # `start` and `exists` are left out, since the branch can move while a turn is resumed.
     KIND, KEYED = "NewCommit", ("repo", "branch", "message", "co_author", "changes")
@@ -271,6 +268,10 @@ class NewCommit(BranchCommit):
         return files
 
 
+def is_commit_to(operation: Operation, repo: str, branch: str) -> bool:
+    return isinstance(operation, BranchCommit) and (operation.repo, operation.branch) == (repo, branch)
+
+
 def trailer_of(effect: Effect) -> str:
     """Returns the line in a commit's message by which it is known as this effect's."""
     return f"Ghconv-Effect: {digest(effect.key)}"
@@ -286,11 +287,13 @@ class StoredCommits(Queries):
     def is_made(self, db: Connection, key: str) -> bool:
         """Says whether a commit was made, or else the one that took its place."""
         first = effect_with_key(db, key)
-        if first is None or not isinstance(asked := first.operation, TreeCommit):
+        if first is None or not isinstance(first.operation, TreeCommit):
             return False
-        in_thread = [e for e in _commits_to(db, asked.repo, asked.branch) if e.thread_id == first.thread_id]
-        standing = (e for e in in_thread[in_thread.index(first) :] if e.state is not EffectState.REPLACED)
-        return next(standing, first).state is EffectState.DONE
+        asked = _commits_to(db, first.operation.repo, first.operation.branch)
+        for effect in asked[asked.index(first) :]:
+            if effect.thread_id == first.thread_id and effect.state is not EffectState.REPLACED:
+                return effect.state is EffectState.DONE
+        return False
 
 
 def _commits_to(db: Connection, repo: str, branch: str) -> list[Effect]:

@@ -1,8 +1,8 @@
-"""This tool asks for a commit of the work tree's changes, and runs its check."""
+"""This tool asks for a commit of the work tree's changes, once it has judged them and run their check."""
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ghconv.access import commits
@@ -11,29 +11,25 @@ from ghconv.access.provenance import OwnWork, Provenance
 from ghconv.agent.tool import RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState, effect_key
-from ghconv.domain.errors import DeniedError, WorkspaceError
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
 from ghconv.domain.people import PrincipalKind
-from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.features.coding.commit_effects import BranchCommit, TreeCommit
+from ghconv.features.coding.commit_effects import TreeCommit, is_commit_to
+from ghconv.features.coding.evidence import run_check
 from ghconv.features.coding.files import OpenTree
-from ghconv.features.coding.runs import named, run_tag, runner_for
+from ghconv.features.coding.runs import named
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
 from ghconv.github.closing import without_closing
+from ghconv.github.forges import Forge
 from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean_plain
 from ghconv.text.redaction import redact
-from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import Change
 from ghconv.workspace.worktree import CONFLICT
-
-_REPLACES = " It takes the place of the commit that waited."
-_A_PERSONS = "the branch is a person's"
-_FROM_A_FORK = "it brings code from a fork to a branch of this repository"
 
 
 @tool(writes=True)
@@ -55,20 +51,31 @@ async def github_commit(
     words = commits.without_trailers(clean_plain(message, secrets))
     message = filled("message", without_closing(words, own_number(turn, here.repo)))
     branch = await _checked_branch(here, redact(branch, secrets))
-    is_a_persons = not branch.startswith(commits.BRANCH_PREFIX)
+    is_ours = branch.startswith(commits.BRANCH_PREFIX)
     commit = await _prepared(here, branch, message)
-    ran, evidence = await _run_check(here, check) if check.strip() else (None, "")
+    ran, evidence = await run_check(here, check) if check.strip() else (None, "")
     commit = replace(commit, check=ran)
 
-    if not is_a_persons and (turn.provenance.outside or not commit.exists):
+    if is_ours and (turn.provenance.outside or not commit.exists):
         await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.provenance.outside))
     key, waiting = effect_key(turn.key, commit), await waiting_commits(turn, here.repo.name, branch)
-    replaced = tuple(effect.id for effect in waiting if effect.key == here.work.saved.commit_key != key)
+    earlier_key = here.work.saved.commit_key
+    replaced = tuple(effect.id for effect in waiting if effect.key == earlier_key and effect.key != key)
     await here.work.note_commit(key, {turn.call: key})
     workspace_of(turn).look_again(here.repo)
-    remark = f" It changes: {named(commit.files)}.{_REPLACES * bool(replaced)}{evidence}"
-    why = _A_PERSONS if is_a_persons else _FROM_A_FORK if commit.diff_from else None
-    return Write(commit, remark, waits_because=why, replaces=replaced)
+    remark = f" It changes: {named(commit.files)}."
+    if replaced:
+        remark += " It takes the place of the commit that waited."
+    return Write(commit, remark + evidence, waits_because=_why_it_waits(commit), replaces=replaced)
+
+
+def _why_it_waits(commit: TreeCommit) -> str | None:
+    """Returns the reason why a commit needs approval, whatever the guardrails allow."""
+    if not commit.branch.startswith(commits.BRANCH_PREFIX):
+        return "the branch is a person's"
+    if commit.diff_from:
+        return "it brings code from a fork to a branch of this repository"
+    return None
 
 
 async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
@@ -79,6 +86,7 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
     changes = await _checked_changes(here)
     fork_base = None if head else await _fork_base(here)
     trees, tree, since = await here.trees(), await work.tree(), fork_base or work.origin.commit
+    is_signed = turn.github.signs_all_commits() or all(map(_is_plain, changes))
     return TreeCommit(
         repo=here.repo.name,
         branch=branch,
@@ -93,16 +101,14 @@ async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
         diff_from=fork_base,
         check=None,
         was_tried=bool(work.saved.trail and work.saved.trail.runs),
-        unsigned=turn.forge.commits_modes
-        and not (turn.github.signs_all_commits() or all(map(_is_plain, changes))),
+        unsigned=turn.forge.commits_modes and not is_signed,
     )
 
 
 async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
     """Returns the session's commits to a branch that wait, or are on their way."""
-    asked = ((effect, effect.operation) for effect in await turn.effects.unsettled(turn.session.thread_id))
-    commits = ((effect, op) for effect, op in asked if isinstance(op, BranchCommit))
-    return [effect for effect, commit in commits if (commit.repo, commit.branch) == (repo, branch)]
+    unsettled = await turn.effects.unsettled(turn.session.thread_id)
+    return [effect for effect in unsettled if is_commit_to(effect.operation, repo, branch)]
 
 
 def own_number(turn: Turn, target: Repo) -> int | None:
@@ -117,7 +123,7 @@ async def _checked_branch(here: OpenTree, asked: str) -> str:
     """Returns the branch that is meant, or raises if nothing may be committed there."""
     pull, _ = await own_pull(here.turn, here.repo) or (None, None)
     branch = asked or (pull.head if pull else "")
-    commits.check_branch(branch and git_ref(branch), here.repo.default_branch, pull)
+    commits.check_branch(git_ref(branch) if branch else "", here.repo.default_branch, pull)
     if await here.work.origins.branch(branch):
         if await here.turn.github.is_protected(here.repo.name, branch):
             raise DeniedError(f"{branch} is protected. Commit to a new branch named {commits.BRANCH_PREFIX}…")
@@ -127,38 +133,43 @@ async def _checked_branch(here: OpenTree, asked: str) -> str:
 
 
 async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
-    """The diff and the check must be of what the branch will hold, so the changes go onto it first."""
+    """Moves the changes onto the branch, since the diff and the check must be of what it will hold."""
     await here.turn.record(Provenance(head.outside))
-    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, ref=branch):
+    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, branch):
         raise DeniedError(CONFLICT.format(name=branch))
 
 
 async def _checked_changes(here: OpenTree) -> list[Change]:
-    """A command can have written what the file tools would refuse, so all of it is judged again."""
+    """Returns the changes, or raises. A command can have written what the file tools would refuse."""
     if not here.work.has_changes:
         raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
-    changes, secrets = await here.work.changes(), here.turn.settings.secrets()
+    changes = await here.work.changes()
     _check_paths(changes)
     for change in changes:
-        if change.new and redact(change.path, secrets) != change.path:
-            raise DeniedError(
-                f"the name {change.path} holds a secret, or what looks like one. Move that file"
-            )
-        if why := change.why_not_committable:
-            raise DeniedError(f"{why}. Undo that change with run")
-        if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
-            raise DeniedError(f"{change.old_path} is a submodule, which cannot be changed")
-        if _sets_a_mode(change) and not here.turn.forge.commits_modes:
-            raise DeniedError(
-                f"{change.path} is a link, a new executable or has a new mode, and {here.turn.forge.name} "
-                "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
-            )
+        if why := why_refused(change, here.turn.forge, here.turn.settings.secrets()):
+            raise DeniedError(why)
     await _check_texts(here, changes)
     return changes
 
 
+def why_refused(change: Change, forge: Forge, secrets: Collection[str]) -> str | None:
+    """Says why a change cannot be committed, going by its name and its kind of file."""
+    if change.new and redact(change.path, secrets) != change.path:
+        return f"the name {change.path} holds a secret, or what looks like one. Move that file"
+    if why := change.why_not_committable:
+        return f"{why}. Undo that change with run"
+    if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
+        return f"{change.old_path} is a submodule, which cannot be changed"
+    if _sets_a_mode(change) and not forge.commits_modes:
+        return (
+            f"{change.path} is a link, a new executable or has a new mode, and {forge.name} "
+            "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
+        )
+    return None
+
+
 async def _check_texts(here: OpenTree, changes: Sequence[Change]) -> None:
-    """Text can move between files, so a mask in one of them may stand for what another held."""
+    """Raises if a file gains a secret or a mask. Text can move, so a mask may stand for another file's."""
     trees, secrets = await here.trees(), here.turn.settings.secrets()
     contents = await trees.contents(entry for c in changes if c.new for entry in (c.old, c.new))
     texts = {entry: as_text(content) for entry, content in contents.items()}
@@ -178,7 +189,7 @@ def _check_paths(changes: Sequence[Change]) -> None:
 
 
 async def _fork_base(here: OpenTree) -> str | None:
-    """If the work tree's commit is on no branch here, returns the one from which all must be shown."""
+    """Returns the commit from which all must be shown, if the work tree's own is on no branch here."""
     origins, start = here.work.origins, here.work.origin.commit
     if start == (default := await origins.default_branch()).commit:
         return None
@@ -188,26 +199,13 @@ async def _fork_base(here: OpenTree) -> str | None:
     if await origins.mirror.is_in(start, "--branches"):
         return None
     found = await own_pull(here.turn, here.repo)
-    target = (found and await origins.branch(found[0].base)) or default
-    base = await origins.mirror.merge_base(target.commit, start)
+    target = await origins.branch(found[0].base) if found else None
+    base = await origins.mirror.merge_base((target or default).commit, start)
     try:
         _check_paths(await (await here.trees()).changes(base, await here.work.tree()))
     except DeniedError as error:
         raise DeniedError(f"this would bring the fork's changes along, and {error}") from None
     return base
-
-
-async def _run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
-    """Returns the evidence, and what the model is told of it. A check that cannot run stops no commit."""
-    work = here.work
-    try:
-        runner = await runner_for(here.turn, here.repo)
-        ran = await runner.as_evidence(await here.trees(), await work.tree(), work.origin, command)
-    except (DeniedError, WorkspaceError) as error:
-        return None, f" The check was not run, and people are told so: {error}."
-    evidence = replace(ran, output=end_of(ran.output))
-    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, work.origin.outside)
-    return evidence, f"\nThe check was run on a clean copy:\n{told}"
 
 
 def _sets_a_mode(change: Change) -> bool:
@@ -223,6 +221,8 @@ def _co_author(turn: Turn) -> str | None:
     asker = turn.principal.account
     if turn.principal.kind is not PrincipalKind.PERSON:
         return None
-    member = next((member for member in turn.settings.members if asker.is_called(member.github)), None)
-    name = re.sub(r"[<>\s]+", " ", (member and member.name) or asker.login)
-    return f"{name} <{(member and member.email) or turn.forge.hidden_address(asker)}>"
+    name, email = asker.login, turn.forge.hidden_address(asker)
+    if member := next((each for each in turn.settings.members if asker.is_called(each.github)), None):
+        name, email = member.name or name, member.email or email
+    name = re.sub(r"[<>\s]+", " ", name)
+    return f"{name} <{email}>"

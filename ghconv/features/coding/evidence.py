@@ -1,14 +1,52 @@
-"""Says what was run on a turn's commits and changed files, whatever the model says of them."""
+"""Runs a commit's check, and says in replies and pull requests what was run, whatever the model says."""
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
+from ghconv.domain.errors import DeniedError, WorkspaceError
+from ghconv.domain.files import Commit
+from ghconv.domain.runs import Run
 from ghconv.features.coding.commit_effects import TreeCommit
+from ghconv.features.coding.files import OpenTree
+from ghconv.features.coding.runs import run_tag, sandbox_for
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.text.evidence import runs_text
+from ghconv.github.closing import without_closing
+from ghconv.text.evidence import check_text, runs_text, within
+from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.store import SavedTree
+
+EVIDENCE_ROOM = 12_000
+"""The characters of a pull request's text that are kept free for the evidence."""
+
+
+async def run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
+    """Returns a check's run, and what the model is told of it. A check that cannot run stops no commit."""
+    work = here.work
+    try:
+        sandbox = await sandbox_for(here.turn, here.repo)
+        ran = await sandbox.as_evidence(await here.trees(), await work.tree(), work.origin, command)
+    except (DeniedError, WorkspaceError) as error:
+        return None, f" The check was not run, and people are told so: {error}."
+    evidence = replace(ran, output=end_of(ran.output))
+    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, work.origin.outside)
+    return evidence, f"\nThe check was run on a clean copy:\n{told}"
+
+
+def with_evidence(head: Commit, made: Effect | None, body: str) -> str:
+    """Puts the evidence for a pull request's head above its text, where the model cannot hide it.
+
+    `made` is the effect that made the head, if ghconv did.
+    """
+    asked, what = made.operation if made else None, f"commit {head.sha[:7]}"
+    # A commit that went on top of a later push has other files than its check saw.
+    checked = asked if isinstance(asked, TreeCommit) and asked.tree == head.tree else None
+    evidence = without_closing(checked.evidence(what) if checked else check_text(None, what), None)
+    if checked and checked.check:
+        evidence += "\n\nThis says nothing of later commits."
+    return "\n\n---\n\n".join(filter(None, [within(evidence, EVIDENCE_ROOM - 10), body]))
 
 
 async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
@@ -18,7 +56,7 @@ async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
 
 
 def _of_commit(effect: Effect) -> str | None:
-    """A commit that needed no approval has had no other place in which to show its check."""
+    """Returns the evidence for a commit that needed no approval, and so has not been shown elsewhere."""
     commit = effect.operation
     if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
         return commit.evidence(f"the commit {effect.outcome}")
@@ -26,6 +64,7 @@ def _of_commit(effect: Effect) -> str | None:
 
 
 def _of_changes(tree: SavedTree, turn_key: str, made: Sequence[Effect]) -> str | None:
+    """Says what was run on a work tree, if this turn has changed it and no commit's evidence says so."""
     if not (tree.patch and tree.trail and tree.trail.changed_in == turn_key):
         return None
     for effect in made:

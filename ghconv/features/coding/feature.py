@@ -1,4 +1,4 @@
-"""Says which of the tools for code a turn is offered."""
+"""Declares the tools for code and their effects, and says which of the tools a turn is offered."""
 
 from ghconv.agent.tool import Tool
 from ghconv.agent.turn import Turn
@@ -15,33 +15,33 @@ from ghconv.features.coding.pulls import (
 )
 from ghconv.features.coding.runs import run
 from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
-from ghconv.features.feature import Feature, TurnHooks
+from ghconv.features.feature import Feature, Services, TurnHooks
 from ghconv.settings import Settings
-from ghconv.workspace.runs import has_sandbox
+from ghconv.workspace.sandbox.trial import has_sandbox
 
-_BROWSING = [grep, list_files, git_log, git_blame, git_show]
+_SEARCHING = [grep, list_files, git_log, git_blame, git_show]
 _EDITING = [checkout, edit_file, write_file, move_file, delete_file]
 _PUBLISHING = [github_commit, github_create_pull_request, github_update_pull_request]
 _PUBLISHING_WITHOUT_A_CHECK = [each.without("check") for each in _PUBLISHING]
-CODING_TOOLS = [*_BROWSING, *_EDITING, run, *_PUBLISHING, github_reply_to_review]
+
 SMALLEST_WINDOW = 6000
-"""In a smaller one, the descriptions of these tools would leave no room for a conversation."""
+"""In a window of fewer tokens, the descriptions of these tools would leave no room for a conversation."""
 
 
 def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> list[Tool]:
-    """The file tools are left out where a change could be neither committed nor run."""
+    """Chooses the tools. Those that edit are left out where a change could be neither committed nor run."""
     if settings.context_tokens and settings.context_tokens < SMALLEST_WINDOW:
         return []
-    return [
-        *_BROWSING,
-        *_EDITING * (can_run or settings.autonomy != "read"),
-        *[run] * can_run,
-        *(_PUBLISHING if can_run else _PUBLISHING_WITHOUT_A_CHECK),
-        *[github_reply_to_review] * in_a_pull,
-    ]
+    tools = [*_SEARCHING]
+    if can_run or settings.autonomy != "read":
+        tools += _EDITING
+    tools += [run, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
+    if in_a_pull:
+        tools.append(github_reply_to_review)
+    return tools
 
 
-async def coding_tools(turn: Turn) -> list[Tool]:
+async def _offer(services: Services, turn: Turn) -> list[Tool]:
     in_a_pull = bool(turn.thread and turn.thread.is_pull)
     return coding_tools_for(turn.settings, can_run=await has_sandbox(turn.settings), in_a_pull=in_a_pull)
 
@@ -51,7 +51,7 @@ def _most_tools(settings: Settings) -> list[Tool]:
 
 
 CODING = Feature(
-    tools=CODING_TOOLS,
+    tools=[*_SEARCHING, *_EDITING, run, *_PUBLISHING, github_reply_to_review],
     effects=[TreeCommit, NewCommit, NewPull, PullUpdate, ReviewReply],
-    turn_hooks=TurnHooks(offer=lambda services, turn: coding_tools(turn), most_offered=_most_tools),
+    turn_hooks=TurnHooks(offer=_offer, most_offered=_most_tools),
 )

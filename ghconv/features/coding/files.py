@@ -1,4 +1,4 @@
-"""Hands a tool its work tree, and keeps a call from changing that twice."""
+"""These tools change the work tree. Nothing reaches GitHub until it is committed."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
@@ -26,8 +26,10 @@ from ghconv.github.arguments import file_path, filled
 from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import edits
-from ghconv.workspace.trees import Entry, Trees
+from ghconv.workspace.trees import GitEntry, Trees
 from ghconv.workspace.worktree import WorkTree
+
+_DROPPED = "I have dropped the changes to {files} that I had not committed, to start again."
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class OpenTree:
 
     @property
     def done_before(self) -> str | None:
-        """What came of this very call, if it was made before the process was killed."""
+        """Returns the result of this very call, if it was made before the process was killed."""
         return self.work.saved.calls.get(self.turn.call)
 
     async def trees(self) -> Trees:
@@ -60,22 +62,22 @@ class OpenTree:
         commits.check_path(path)
         if why := why_not_committable(path, is_new=False):
             raise DeniedError(why)
-        nearest, entry = await (await self.trees()).nearest(await self.work.tree(), path)
+        nearest, entry = await self._nearest(path)
         if entry.mode == SUBMODULE:
             raise DeniedError(f"{shown_name(nearest)} is a submodule, whose files are in another repository")
         return path
 
-    async def entry(self, path: str) -> Entry | None:
+    async def entry(self, path: str) -> GitEntry | None:
         return (await (await self.trees()).entries(await self.work.tree(), path)).get(path)
 
-    async def files_at(self, path: str) -> dict[str, Entry]:
+    async def files_at(self, path: str) -> dict[str, GitEntry]:
         if found := await (await self.trees()).entries(await self.work.tree(), path, below=True):
             return found
         raise DeniedError(f"there is no {path}")
 
     async def check_free(self, path: str) -> None:
         """Raises unless a new file can be put there, since git would silently drop what is in its way."""
-        nearest, entry = await (await self.trees()).nearest(await self.work.tree(), path)
+        nearest, entry = await self._nearest(path)
         if nearest == path:
             raise DeniedError(f"{path} exists already")
         if entry.mode != FOLDER:
@@ -83,7 +85,7 @@ class OpenTree:
         if why := why_not_committable(path, is_new=True):
             raise DeniedError(why)
 
-    async def content(self, path: str, entry: Entry) -> bytes:
+    async def content(self, path: str, entry: GitEntry) -> bytes:
         if not entry.is_file:
             raise DeniedError(f"{path} is a {'folder' if entry.mode == FOLDER else 'link'}, and not a file")
         if b"\0" in (content := (await (await self.trees()).contents([entry]))[entry]):
@@ -95,7 +97,7 @@ class OpenTree:
     async def write(
         self, path: str, old: bytes, new: bytes, mode: str, said: str, *, is_known: bool
     ) -> Classified:
-        """`is_known` says that the model has seen or written all of the file, and so may write it whole."""
+        """Writes a file. With `is_known` the model has seen all of it, and so may later write it whole."""
         read = await self._files_read() if await off_loop(masks.has_a_mark, as_text(new)) else []
         secrets = self.turn.settings.secrets()
         await off_loop(commits.check_text, path, as_text(old), as_text(new), secrets, read)
@@ -105,11 +107,14 @@ class OpenTree:
         self.turn.state(FilesRead).add(self.repo.name, path, version)
         return result
 
-    async def change(self, entries: Mapping[str, Entry | None], told: str) -> Classified:
+    async def change(self, entries: Mapping[str, GitEntry | None], told: str) -> Classified:
         await self.work.change(entries, {self.turn.call: told}, self.turn.key)
         meet_files(self.turn, self.repo, filter(is_utf8, entries))
         remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
         return Classified(told + remark + await template_ahead(self.turn, self.repo))
+
+    async def _nearest(self, path: str) -> tuple[str, GitEntry]:
+        return await (await self.trees()).nearest(await self.work.tree(), path)
 
     async def _files_read(self) -> list[str]:
         """Returns the text of each file here that the model has read."""
@@ -123,7 +128,10 @@ class OpenTree:
 
 
 def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[..., Awaitable[Classified]]:
-    """Turns a function that takes an `OpenTree` into one that takes the turn and the argument `repo`."""
+    """Turns a function that takes an `OpenTree` into one that takes the turn and the argument `repo`.
+
+    A call that has changed the work tree before a crash gets its stored result, and is not made twice.
+    """
 
     @wraps(function)
     async def run(turn: Turn, repo: str | None, **arguments: Any) -> Classified:
@@ -134,9 +142,6 @@ def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[...
     repo = inspect.Parameter("repo", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=RepoName)
     run.__signature__ = inspect.Signature([*own, repo])  # type: ignore[attr-defined]
     return run
-
-
-_DROPPED = "I have dropped the changes to {files} that I had not committed, to start again."
 
 
 @tool(edits=True)
@@ -157,7 +162,7 @@ async def checkout(here: OpenTree, ref: str, discard: bool = False) -> Classifie
 
 
 async def _changes_as_shown(here: OpenTree) -> str:
-    """After a conflict most of the changes are still wanted, and the model may no longer remember them."""
+    """Shows the model the changes that are dropped. After a conflict, most of them are still wanted."""
     diff = await (await here.trees()).diff(here.work.origin.commit, await here.work.tree())
     masked = await off_loop(redact_lines, diff, here.turn.settings.secrets())
     shown = tag("diff", here.turn.remainders.cut(masked, here.turn.room), outside=here.work.origin.outside)
@@ -165,7 +170,7 @@ async def _changes_as_shown(here: OpenTree) -> str:
 
 
 async def _tell_of_dropping(here: OpenTree) -> None:
-    """The notice is stored first, so it is posted even if the turn then fails, or the model says nothing."""
+    """Stores a notice for the thread, which is posted even if the turn fails or the model says nothing."""
     thread_id, fence = workspace_of(here.turn).thread_id, workspace_of(here.turn).fence
     if not (thread_id and fence):
         return  # This work tree is a copy that ends with the turn.
@@ -197,9 +202,8 @@ async def edit_file(here: OpenTree, path: str, old: str, new: str) -> Classified
         raise DeniedError(f"{error}{advice}") from None
     if edited == content:
         raise DeniedError("this edit would change nothing")
-    is_known = masks.version_of(as_text(content)) in turn.state(FilesRead).versions.get(
-        (here.repo.name, path), ()
-    )
+    seen = turn.state(FilesRead).versions.get((here.repo.name, path), ())
+    is_known = masks.version_of(as_text(content)) in seen
     return await here.write(path, content, edited, entry.mode, f"Edited at line {line}.", is_known=is_known)
 
 
@@ -215,13 +219,11 @@ async def write_file(here: OpenTree, path: str, content: str, executable: bool |
         await off_loop(commits.check_rewrite, path, as_text(old), seen, turn.room, turn.settings.secrets())
     else:
         await here.check_free(path)
-    if (
-        (old or turn.state(FilesRead).versions)
-        and masks.is_numbered(content)
-        and not masks.is_numbered(as_text(old))
-    ):
+    may_be_a_copy = old or turn.state(FilesRead).versions
+    if may_be_a_copy and masks.is_numbered(content) and not masks.is_numbered(as_text(old)):
         raise DeniedError(f"{path} would gain the line numbers that reading adds. Leave them out")
-    mode = mode if executable is None else EXECUTABLE if executable else PLAIN
+    if executable is not None:
+        mode = EXECUTABLE if executable else PLAIN
     new = await off_loop(edits.rewritten, old, content)
     return await here.write(path, old, new, mode, "Written.", is_known=True)
 

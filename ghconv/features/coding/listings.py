@@ -8,8 +8,8 @@ from ghconv.agent.pages import Remainders
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.names import shown_name
 from ghconv.workspace.excerpts import shortened
-from ghconv.workspace.reader import Found, Line
-from ghconv.workspace.trees import Entry
+from ghconv.workspace.reader import Found, FoundLine
+from ghconv.workspace.trees import GitEntry
 
 LONGEST_LINE = 300
 _MOST_NAMED = 10
@@ -43,7 +43,7 @@ def matches(found: Found, room: int, remainders: Remainders) -> list[str]:
     return shown
 
 
-def _rows(lines: Sequence[Line]) -> Iterator[str]:
+def _rows(lines: Sequence[FoundLine]) -> Iterator[str]:
     has_context = any(line.column is None for line in lines)
     for before, line in zip([None, *lines], lines, strict=False):
         mark, text = "-" if line.column is None else ":", line.text.rstrip("\r")
@@ -55,8 +55,8 @@ def _rows(lines: Sequence[Line]) -> Iterator[str]:
         yield f"--\n{row}" if has_context and is_apart else row
 
 
-def files(entries: Mapping[str, Entry], room: int) -> str:
-    """If the paths do not fit, the deepest folders are given only by how many files they hold.
+def files(entries: Mapping[str, GitEntry], room: int) -> str:
+    """Lists paths. If they do not fit, the deepest folders are given only by how many files they hold.
 
     The folder that holds them all is always opened, or to ask for it would only give the same line again.
     """
@@ -72,12 +72,14 @@ def files(entries: Mapping[str, Entry], room: int) -> str:
     return text
 
 
-def _row_of(path: str, entry: Entry | None, count: int) -> str:
-    return shown_name(path) + (_KINDS.get(entry.mode, "") if entry else f"/ ({count} files)")
+def _row_of(path: str, entry: GitEntry | None, count: int) -> str:
+    if entry is None:
+        return f"{shown_name(path)}/ ({count} files)"
+    return shown_name(path) + _KINDS.get(entry.mode, "")
 
 
 def not_searched(why: str, paths: Sequence[str]) -> list[str]:
-    """Returns the line that names them, if there are any."""
+    """Returns the line that names the paths which were not searched, if there are any."""
     return [f"[Not searched: {_named(paths)}, since {why}.]"] if paths else []
 
 

@@ -1,4 +1,4 @@
-"""The kinds of effect that open a pull request, with the evidence for its head, and see it through review."""
+"""These tools and their effects open a pull request, and see it through its review."""
 
 from dataclasses import dataclass, replace
 
@@ -14,24 +14,26 @@ from ghconv.domain.operations import Operation
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import find_ours
-from ghconv.features.coding.commit_effects import BranchCommit, StoredCommits, TreeCommit, trailer_of
+from ghconv.features.coding.commit_effects import (
+    BranchCommit,
+    StoredCommits,
+    is_commit_to,
+    trailer_of,
+)
 from ghconv.features.coding.commits import own_number, waiting_commits
+from ghconv.features.coding.evidence import EVIDENCE_ROOM, with_evidence
 from ghconv.features.coding.templates import ask_to_follow
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github import GitHub
 from ghconv.github.arguments import filled, git_ref, invalid
 from ghconv.github.closing import closed_by, without_closing
-from ghconv.text.evidence import check_text, within
 from ghconv.text.marker import marked, marker_for, marker_in
 from ghconv.text.redaction import redact
 
-EVIDENCE_ROOM = 12_000
-"""The characters of a pull request's text that are kept free for the evidence."""
-
 
 class _AfterCommit(Sendable):
-    """A write that can be asked for while the commit that it speaks of still waits for approval."""
+    """Is a write that can be asked for while the commit that it speaks of still waits for approval."""
 
     after_commit: str | None
     """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""
@@ -51,6 +53,8 @@ class _AfterCommit(Sendable):
 
 @dataclass(frozen=True, kw_only=True)
 class NewPull(_AfterCommit):
+    """Opens a draft pull request."""
+
     KIND, KEYED = "NewPull", ("repo", "head", "base", "title", "body")
     NOT_PREVIEWED = ("after_commit",)
     NOT_MASKED = ("head", "base", "after_commit")
@@ -59,11 +63,11 @@ class NewPull(_AfterCommit):
     title: str
     body: str
     head_at: str | None = None
-    """Where the branch was when this was asked for, unless a commit to it was waiting."""
+    """The branch's head when this was asked for, unless a commit to it was waiting."""
     after_commit: str | None = None
 
     def needs(self, other: Operation) -> bool:
-        return isinstance(other, BranchCommit) and (other.repo, other.branch) == (self.repo, self.head)
+        return is_commit_to(other, self.repo, self.head)
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         pull = await context.github.pull_from(self.repo, self.head)
@@ -78,7 +82,7 @@ class NewPull(_AfterCommit):
         # An approval that an earlier release stored names no head.
         if (self.head_at or self.after_commit) and not is_as_shown:
             raise DeniedError(f"{self.head} was pushed to since this was asked for. Ask for it again")
-        body = marked(_with_evidence(head, made, self.body), effect.key)
+        body = marked(with_evidence(head, made, self.body), effect.key)
         opened = await context.github.create_pull(
             self.repo, head=self.head, base=self.base, title=self.title, body=body, draft=True
         )
@@ -89,6 +93,8 @@ class NewPull(_AfterCommit):
 
 @dataclass(frozen=True, kw_only=True)
 class PullUpdate(_AfterCommit):
+    """Changes the text of a pull request of ours, or marks it ready for review."""
+
     KIND, KEYED = "PullUpdate", ("repo", "number", "title", "body", "ready")
     NOT_PREVIEWED = NOT_MASKED = ("text_was", "after_commit")
     number: int
@@ -100,7 +106,7 @@ class PullUpdate(_AfterCommit):
     after_commit: str | None
 
     async def look(self, effect: Effect, context: SendContext) -> None:
-        """An update is safe to repeat, so it is never looked for."""
+        """Finds nothing, since an update is safe to repeat."""
 
     async def send(self, effect: Effect, context: SendContext) -> str:
         await self._require_commit(context)
@@ -109,7 +115,7 @@ class PullUpdate(_AfterCommit):
         if self.body:
             head, made = await _head_of(self.repo, pull.head, context)
             marker = marker_in(pull.body) or marker_for(effect.key)
-            body = f"{_with_evidence(head, made, self.body)}\n\n{marker}"
+            body = f"{with_evidence(head, made, self.body)}\n\n{marker}"
         is_unchanged = self.text_was in (None, text_digest(f"{pull.title}\n{pull.body}"))
         is_written = self.title in (None, pull.title) and body in (None, pull.body)
         if not (is_unchanged or is_written):
@@ -119,6 +125,8 @@ class PullUpdate(_AfterCommit):
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewReply(_AfterCommit):
+    """Replies in a review thread, and may resolve it."""
+
     KIND, KEYED = "ReviewReply", ("repo", "number", "lane", "body", "resolve")
     NOT_PREVIEWED = NOT_MASKED = ("after_commit",)
     number: int
@@ -156,20 +164,6 @@ async def _head_of(repo: str, branch: str, context: SendContext) -> tuple[Commit
     return head, next((effect for effect in asked if trailer_of(effect) in head.message), None)
 
 
-def _with_evidence(head: Commit, made: Effect | None, body: str) -> str:
-    """Puts the evidence first, where nothing that the model writes can hide it or come before it."""
-    asked, what = made.operation if made else None, f"commit {head.sha[:7]}"
-    # A commit that went on top of a later push has other files than its check saw.
-    checked = asked if isinstance(asked, TreeCommit) and asked.tree == head.tree else None
-    evidence = without_closing(checked.evidence(what) if checked else check_text(None, what), None)
-    if checked and checked.check:
-        evidence += "\n\nThis says nothing of later commits."
-    return "\n\n---\n\n".join(filter(None, [within(evidence, EVIDENCE_ROOM - 10), body]))
-
-
-_AFTER_THE_COMMIT = "it must follow a commit that waits"
-
-
 @tool(writes=True)
 async def github_create_pull_request(
     turn: Turn, head: str, title: str, body: str = "", base: str | None = None, repo: RepoName = None
@@ -185,9 +179,9 @@ async def github_create_pull_request(
         title=without_closing(as_title(turn, title), number),
         body=without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
-    waiting = await waiting_commits(turn, pull.repo, pull.head)
+    waiting = await _last_waiting_commit(turn, pull.repo, pull.head)
     head_at = await turn.github.branch_head(pull.repo, pull.head)
-    pull = replace(pull, after_commit=waiting[-1].key) if waiting else replace(pull, head_at=head_at)
+    pull = replace(pull, after_commit=waiting) if waiting else replace(pull, head_at=head_at)
     if not await _has_asked(turn, pull):
         base_at = await turn.github.branch_head(pull.repo, pull.base)
         if base_at is None or pull.head == pull.base:
@@ -200,7 +194,7 @@ async def github_create_pull_request(
             return template
     marker = marker_for(effect_key(turn.key, pull))
     await OwnWork(turn.database).note(target, marker, outside=bool(turn.provenance.outside))
-    return Write(pull, waits_because=_AFTER_THE_COMMIT if waiting else None)
+    return _as_write(pull)
 
 
 @tool(writes=True)
@@ -222,7 +216,6 @@ async def github_update_pull_request(
     # It may go on closing what it closes already, since the thread that asked for it is another one.
     closes = closed_by(pull.body) or own_number(turn, target)
     body = await as_body(turn, body, leaving=EVIDENCE_ROOM) if body else None
-    waiting = await waiting_commits(turn, target.name, pull.head)
     update = PullUpdate(
         repo=target.name,
         number=ref.number,
@@ -230,13 +223,13 @@ async def github_update_pull_request(
         body=without_closing(body, closes) if body else None,
         ready=ready,
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
-        after_commit=waiting[-1].key if waiting else None,
+        after_commit=await _last_waiting_commit(turn, target.name, pull.head),
     )
     if body and not await _has_asked(turn, update) and (template := await ask_to_follow(turn, target, body)):
         return template
     if turn.provenance.outside and (title or body):
         await OwnWork(turn.database).note(target, marker, outside=True)
-    return Write(update, waits_because=_AFTER_THE_COMMIT if waiting else None)
+    return _as_write(update)
 
 
 @tool(writes=True)
@@ -258,16 +251,26 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
             "your changes are in no commit, so a reply could claim what is not so. Commit them first, or say "
             "in your answer why you cannot"
         )
-    waiting = await waiting_commits(turn, target.name, pull.head)
     reply = ReviewReply(
         repo=target.name,
         number=ref.number,
         lane=lane,
         body=filled("body", await as_body(turn, body)),
         resolve=resolve,
-        after_commit=waiting[-1].key if waiting else None,
+        after_commit=await _last_waiting_commit(turn, target.name, pull.head),
     )
-    return Write(reply, waits_because=_AFTER_THE_COMMIT if waiting else None)
+    return _as_write(reply)
+
+
+async def _last_waiting_commit(turn: Turn, repo: str, branch: str) -> str | None:
+    """Returns the key of the session's latest commit to a branch that is not made yet."""
+    waiting = await waiting_commits(turn, repo, branch)
+    return waiting[-1].key if waiting else None
+
+
+def _as_write(operation: _AfterCommit) -> Write:
+    why = "it must follow a commit that waits" if operation.after_commit else None
+    return Write(operation, waits_because=why)
 
 
 async def _has_asked(turn: Turn, operation: NewPull | PullUpdate) -> bool:

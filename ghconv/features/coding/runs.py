@@ -15,7 +15,8 @@ from ghconv.features.lookups.workspace import workspace_of
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
 from ghconv.workspace.git import GitError
-from ghconv.workspace.runs import Runner, has_sandbox
+from ghconv.workspace.runs import Sandbox
+from ghconv.workspace.sandbox.trial import has_sandbox
 
 _MOST_NAMED = 20
 _RAN_BEFORE = "It ran just before a restart. Its changes to the files are kept, but its output is lost."
@@ -37,8 +38,8 @@ async def run(here: OpenTree, command: str) -> Classified:
     installed, their programs are on PATH.
     """
     turn = here.turn
-    runner, before = await runner_for(turn, here.repo), await here.work.tree()
-    ran, after = await runner.in_work_tree(here.work, command)
+    sandbox, before = await sandbox_for(turn, here.repo), await here.work.tree()
+    ran, after = await sandbox.in_work_tree(here.work, command)
     remark = "" if after else _UNDONE
     if after and after != before:
         try:
@@ -48,7 +49,7 @@ async def run(here: OpenTree, command: str) -> Classified:
             remark = f"\nWhat it changed is undone: {error}."
     kept = await here.work.tree()
     await here.work.note_run(replace(ran, output=end_of(ran.output)), has_changed_files=kept != before)
-    if not (ran.passed or runner.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
+    if not (ran.passed or sandbox.settings.sandbox.setup) and _NOT_INSTALLED.search(ran.output):
         remark += _NO_SETUP
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"
@@ -56,18 +57,19 @@ async def run(here: OpenTree, command: str) -> Classified:
     return Classified(told, is_undone=kept != after)
 
 
-async def runner_for(turn: Turn, repo: Repo) -> Runner:
-    """Raises unless this turn may run code of that repository, whichever tool it is that asks."""
+async def sandbox_for(turn: Turn, repo: Repo) -> Sandbox:
+    """Returns a repository's sandbox. Raises unless this turn may run its code, whichever tool asks."""
     await turn.repos.check(run.permit, repo.name)
     if (rule := turn.principal.rule) and not (turn.repos.rule and turn.repos.rule.run):
         raise DeniedError(f"the rule {rule} may not run commands, since it lacks run = true")
-    runner = Runner(workspace_of(turn), repo, is_for_a_rule=bool(rule))
-    if not (await has_sandbox(turn.settings) and await has_sandbox(runner.settings)):
+    sandbox = Sandbox(workspace_of(turn), repo, is_for_a_rule=bool(rule))
+    if not (await has_sandbox(turn.settings) and await has_sandbox(sandbox.settings)):
         raise DeniedError("there is no sandbox here")
-    return runner
+    return sandbox
 
 
 async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **facts: str) -> str:
+    """Shows the model a command's output, or an excerpt of it, and how the command ended."""
     lines = await off_loop(clean_lines, ran.output)
     output = await off_loop(excerpt, lines, room)
     if not fits(lines, room):
@@ -78,5 +80,6 @@ async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **
 
 
 def named(changes: Sequence[object]) -> str:
-    more = [f"and {len(changes) - _MOST_NAMED} more"] * (len(changes) > _MOST_NAMED)
-    return ", ".join([*map(str, changes[:_MOST_NAMED]), *more])
+    """Names the first few changes, and counts the rest."""
+    names = ", ".join(map(str, changes[:_MOST_NAMED]))
+    return f"{names}, and {len(changes) - _MOST_NAMED} more" if len(changes) > _MOST_NAMED else names

@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from ghconv.access.provenance import Provenance
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import tag
-from ghconv.agent.tool import Classified, RepoName, tool
+from ghconv.agent.tool import Classified, LineNumber, Page, Ref, RepoName, Skip, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.threads import Repo
 from ghconv.features.coding import listings
-from ghconv.features.lookups.pulls import LineNumber, Page, Ref, Skip
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.reader import Reader, Scope
-from ghconv.workspace.trees import Entry, Trees
+from ghconv.workspace.reader import Selection, TreeReader
+from ghconv.workspace.trees import GitEntry, Trees
 
 _MOST_COMMITS = 30
 _NO_HISTORY = "[The history was not fetched, since the repository is over workspace.max_repo_mb.]"
@@ -29,27 +28,29 @@ _LINKS = "a symbolic link is not followed, but github_get_file says where it lea
 
 @dataclass(frozen=True)
 class _Code:
+    """Holds the code that one call reads: the work tree, or the commit that a ref names."""
+
     turn: Turn
     repo: Repo
     origin: Origin
-    reader: Reader
+    reader: TreeReader
     remark: str
-    """It says why the work tree is behind its branch, if it is."""
+    """The reason why the work tree is behind its branch, if it is."""
 
-    async def scope(self, path: str) -> Scope:
-        return await self.reader.scope(file_path(path))
+    async def select(self, path: str) -> Selection:
+        return await self.reader.select(file_path(path))
 
-    async def scope_at_any_depth(self, path: str) -> Scope:
-        """A bare name that selects nothing at the top is looked for in every folder."""
-        scope = await self.scope(path)
-        if path and "/" not in path and not await self.reader.files(scope):
-            return await self.scope(f"**/{path}")
-        return scope
+    async def select_at_any_depth(self, path: str) -> Selection:
+        """Selects a path, and looks in every folder for a bare name that selects nothing at the top."""
+        selection = await self.select(path)
+        if path and "/" not in path and not await self.reader.files(selection):
+            return await self.select(f"**/{path}")
+        return selection
 
-    async def unseen(self, scope: Scope) -> list[str]:
-        """Names the places that the scope reaches, and into which git cannot look."""
-        submodules = listings.not_searched(_SUBMODULES, await self.reader.submodules(scope))
-        return submodules + listings.not_searched(_LINKS, [scope.link] if scope.link else [])
+    async def unseen(self, selection: Selection) -> list[str]:
+        """Names the places that the selection reaches, and into which git cannot look."""
+        submodules = listings.not_searched(_SUBMODULES, await self.reader.submodules(selection))
+        return submodules + listings.not_searched(_LINKS, [selection.link] if selection.link else [])
 
     async def result(self, name: str, *parts: str, of_history: bool = False) -> Classified:
         is_shallow = workspace_of(self.turn).origins(self.repo).mirror.is_shallow
@@ -70,9 +71,8 @@ async def _code_at(turn: Turn, repo: str | None, ref: str | None) -> _Code:
     else:
         await origins.mirror.require(origin.commit)
         trees, tree = Trees(origins.mirror.git), origin.commit
-    return _Code(
-        turn, place, origin, Reader(trees, origin.commit, tree, secrets), work.remark if work else ""
-    )
+    reader = TreeReader(trees, origin.commit, tree, secrets)
+    return _Code(turn, place, origin, reader, work.remark if work else "")
 
 
 @tool(visitors_too=True)
@@ -88,15 +88,15 @@ async def grep(
 ) -> Classified:
     """Search the code with a Perl regular expression. `path` is a file, folder or glob."""
     code = await _code_at(turn, repo, ref)
-    scope, context = await code.scope_at_any_depth(path), min(max(context, 0), 50)
+    selection, context = await code.select_at_any_depth(path), min(max(context, 0), 50)
     found = await code.reader.grep(
-        filled("pattern", pattern), scope, literal=literal, ignore_case=ignore_case, context=context
+        filled("pattern", pattern), selection, literal=literal, ignore_case=ignore_case, context=context
     )
     if found.lines or found.binaries or not found.is_whole:
         rows = await off_loop(listings.matches, found, turn.room // 2, turn.remainders)
-        return await code.result("grep", *rows, *await code.unseen(scope))
-    files = await code.reader.files(scope)
-    unseen = await code.unseen(scope) + await _files_not_searched(code.reader, pattern, scope, files)
+        return await code.result("grep", *rows, *await code.unseen(selection))
+    files = await code.reader.files(selection)
+    unseen = await code.unseen(selection) + await _files_not_searched(code.reader, pattern, selection, files)
     if "\n" in pattern or (not literal and re.search(r"\\[nR]", pattern)):
         return await code.result("grep", "No single line matches, and a match cannot span lines.", *unseen)
     if unseen:
@@ -110,9 +110,9 @@ async def grep(
 async def list_files(turn: Turn, glob: str = "", ref: Ref = None, repo: RepoName = None) -> Classified:
     """List the files in a folder, or those that match a glob."""
     code = await _code_at(turn, repo, ref)
-    scope, room = await code.scope_at_any_depth(glob), turn.room // 2
-    listing = await off_loop(listings.files, await code.reader.files(scope), room)
-    unseen = await code.unseen(scope)
+    selection, room = await code.select_at_any_depth(glob), turn.room // 2
+    listing = await off_loop(listings.files, await code.reader.files(selection), room)
+    unseen = await code.unseen(selection)
     nothing = "No file that was searched matches." if unseen else f"No file matches.{_glob_help(glob)}"
     return await code.result("files", turn.fit(listing, room) or nothing, *unseen)
 
@@ -130,8 +130,8 @@ async def git_log(
         since = other.commit + dots
         if dots == "...":  # The other side's commits are listed too.
             code = replace(code, origin=replace(code.origin, outside=code.origin.outside or other.outside))
-    scope = await code.scope(path)
-    commits = await code.reader.log(scope, text, since, skip, _MOST_COMMITS + 1)
+    selection = await code.select(path)
+    commits = await code.reader.log(selection, text, since, skip, _MOST_COMMITS + 1)
     rows = [shortened(commit, listings.LONGEST_LINE) for commit in commits[:_MOST_COMMITS]]
     nothing = "No older commit matches." if skip else "No commit matches."
     shown = [turn.fit("\n".join(rows), turn.room) or nothing]
@@ -139,8 +139,8 @@ async def git_log(
         # Going on from the next commit would lose the commits of a branch that was merged beside it.
         same = f"ref={ref}, " if ref else ""
         shown.append(f"[Cut: go on with {same}skip={skip + _MOST_COMMITS} and the rest as before.]")
-    unseen = await code.unseen(scope) if path or text else []
-    if path and not (commits or unseen or await code.reader.files(scope)):
+    unseen = await code.unseen(selection) if path or text else []
+    if path and not (commits or unseen or await code.reader.files(selection)):
         shown.append(f"There is no file that matches {path} either.{_glob_help(path)}")
     return await code.result("log", *shown, *unseen, of_history=True)
 
@@ -156,11 +156,11 @@ async def git_blame(
 ) -> Classified:
     """Name the commit that last changed each line."""
     code = await _code_at(turn, repo, ref)
-    scope = await code.scope(path)
-    nearest, entry = await code.reader.trees.nearest(code.reader.commit, scope.glob)
+    selection = await code.select(path)
+    nearest, entry = await code.reader.trees.nearest(code.reader.commit, selection.glob)
     if entry.mode in (LINK, SUBMODULE):
-        return await code.result("blame", *await code.unseen(scope))
-    if nearest != scope.glob or not entry.is_file:
+        return await code.result("blame", *await code.unseen(selection))
+    if nearest != selection.glob or not entry.is_file:
         raise invalid(f"There is no file {path} in the commit {code.origin.commit[:10]}.")
     blamed = await code.reader.blame(nearest, start_line or 1, end_line)
     lines = [shortened(line, listings.LONGEST_LINE) for line in blamed]
@@ -179,31 +179,31 @@ async def git_show(
     if ref and ".." in ref:
         raise invalid("git_show takes one commit. git_log lists those of a range.")
     code, size = await _code_at(turn, repo, ref), turn.room // 2
-    scope = await code.scope(path)
-    whole = await (code.reader.show if ref else code.reader.changes)(scope)
+    selection = await code.select(path)
+    whole = await (code.reader.show if ref else code.reader.changes)(selection)
     shown = [page_of(whole, page, size).removesuffix("\n") or _why_no_diff(whole, ref, path)]
     if len(whole) > page * size:
         shown.append(f"[Cut: go on with page={page + 1}, or ask for one file with `path`.]")
-    unseen = await code.unseen(scope) if path else []
+    unseen = await code.unseen(selection) if path else []
     return await code.result("diff", *shown, *unseen, of_history=bool(ref))
 
 
 async def _files_not_searched(
-    reader: Reader, pattern: str, scope: Scope, files: Mapping[str, Entry]
+    reader: TreeReader, pattern: str, selection: Selection, files: Mapping[str, GitEntry]
 ) -> list[str]:
-    """It reads all the files again, so it is only for a search that has found nothing."""
-    links = [path for path, entry in files.items() if entry.mode == LINK and path != scope.link]
-    other_encodings = [] if pattern.isascii() else await reader.not_in_utf8(scope)
+    """Names the files that a search cannot look into. That reads them all, so it is only for an empty one."""
+    links = [path for path, entry in files.items() if entry.mode == LINK and path != selection.link]
+    other_encodings = [] if pattern.isascii() else await reader.not_in_utf8(selection)
     return [
         *listings.not_searched(_LINKS, links),
-        *listings.not_searched("content in Git LFS is not fetched", await reader.stored_in_lfs(scope)),
-        *listings.not_searched("text in UTF-16 is taken for binary", await reader.in_utf16(scope)),
+        *listings.not_searched("content in Git LFS is not fetched", await reader.stored_in_lfs(selection)),
+        *listings.not_searched("text in UTF-16 is taken for binary", await reader.in_utf16(selection)),
         *listings.not_searched("in text that is not UTF-8 only ASCII can be found", other_encodings),
     ]
 
 
 def _parts_of_range(ref: str) -> tuple[str, str, str]:
-    """A ref that is no range has only an end."""
+    """Returns a range's start, its dots and its end. A ref that is no range has only an end."""
     return ref.rpartition("..." if "..." in ref else "..")
 
 

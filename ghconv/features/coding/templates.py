@@ -31,6 +31,8 @@ _WRITE_IT_AGAIN = (
 
 @dataclass(frozen=True)
 class _Templates(TurnState):
+    """Remembers what the model has been told of each repository's template."""
+
     shown: set[int]
     """The ids of the repositories whose template the model has been given, if they have one."""
     insisted_on: set[int] = field(default_factory=set)
@@ -38,9 +40,8 @@ class _Templates(TurnState):
 
     @classmethod
     def begin(cls, turn: Turn) -> Self:
-        return cls(
-            {int(repo_id) for text in turn.state(Earlier).shown for repo_id in _TEMPLATE_TAG.findall(text)}
-        )
+        earlier = turn.state(Earlier).shown
+        return cls({int(repo_id) for text in earlier for repo_id in _TEMPLATE_TAG.findall(text)})
 
 
 async def template_ahead(turn: Turn, repo: Repo) -> str:

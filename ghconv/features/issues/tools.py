@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ghconv.agent.tags import said_tag
-from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
+from ghconv.agent.tool import Classified, Number, RepoName, Skip, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.agent.write_fields import as_body, as_labels, as_logins, as_title
 from ghconv.domain.discussions import ONLY_LABELS
@@ -16,7 +16,6 @@ from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.posts import address_of
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
-from ghconv.features.lookups.pulls import Skip
 from ghconv.features.lookups.search import byline_of_title, record_titles
 from ghconv.github.arguments import filled, invalid
 from ghconv.offloading import off_loop

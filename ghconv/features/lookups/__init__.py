@@ -1,1 +1,1 @@
-"""The tools that look things up on the forge: pull requests, files, checks and searches."""
+"""Lets the agent look things up on the forge: pull requests, files, checks and searches."""

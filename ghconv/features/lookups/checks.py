@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from ghconv.access.provenance import Provenance
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import cut, tag
-from ghconv.agent.tool import Classified, Number, RepoName, tool
+from ghconv.agent.tool import Classified, Number, Page, Ref, RepoName, Skip, tool
 from ghconv.agent.turn import Turn, TurnState
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
-from ghconv.features.lookups.pulls import Page, Ref, Skip, pull_of
+from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import invalid
 from ghconv.offloading import off_loop
@@ -126,7 +126,10 @@ def _described(checks: Checks, *, whole: bool) -> str:
 async def classified_checks(
     turn: Turn, repo: Repo, number: int | None, ref: str | None
 ) -> tuple[Checks, str | None]:
-    """With no number or ref, they are those of the thread's pull request, or else of the default branch."""
+    """Reads checks, and says why they are outside text, if they are.
+
+    With no number or ref, they are those of the thread's pull request, or else of the default branch.
+    """
     if ref or not (number or turn.repos.is_in_a_pull_of(repo)):
         origin = await workspace_of(turn).origins(repo).find(ref or repo.default_branch, may_fetch=False)
         checks = await turn.github.checks(repo.name, origin.commit)
@@ -141,6 +144,7 @@ async def classified_checks(
 
 
 async def _started_by_others(turn: Turn, repo: Repo, checks: Checks) -> str | None:
+    """Returns why a commit's checks are outside text, unless only members can have started its workflows."""
     with suppress(GitHubError):
         if not any(check.job_id for check in checks.items):
             return None

@@ -9,13 +9,12 @@ from ghconv.access.masks import LONGEST_LINE, version_of
 from ghconv.access.provenance import Provenance
 from ghconv.agent.guidance import meet_files
 from ghconv.agent.tags import tag
-from ghconv.agent.tool import Classified, RepoName, tool
+from ghconv.agent.tool import Classified, LineNumber, Ref, RepoName, tool
 from ghconv.agent.turn import Earlier, Turn, TurnState
 from ghconv.domain.errors import Code, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import LFS_POINTER, File, lines_of
 from ghconv.domain.names import folders_of, is_plain, is_utf8, shown_name
 from ghconv.domain.threads import Repo
-from ghconv.features.lookups.pulls import LineNumber, Ref
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path
 from ghconv.offloading import off_loop
@@ -72,7 +71,9 @@ async def github_get_file(
         first = start_line or 1
         lines = await off_loop(lambda: lines_of(redact_lines(file.text, turn.settings.secrets())))
         text = await off_loop(_numbered, lines, first, end_line, start_column, turn.room)
-        if not lines or (first == 1 and (start_column or 1) == 1 and f"\n{len(lines)}\t" in f"\n{text}"):
+        has_the_start = first == 1 and start_column in (None, 1)
+        has_the_last_line = f"\n{len(lines)}\t" in f"\n{text}"
+        if not lines or (has_the_start and has_the_last_line):
             version = version_of(file.text)
     if is_utf8(name := file.path):
         turn.state(FilesRead).add(place.name, name, version)
@@ -85,7 +86,7 @@ async def github_get_file(
 
 
 async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[File | None, Origin, str]:
-    """Only the work tree's changes need git, so a plain question fetches nothing. Also gives a remark."""
+    """Returns a file, its commit and a remark. Only changes need git, so a plain question fetches nothing."""
     origins, remark = workspace_of(turn).origins(repo), ""
     if ref:
         origin = await origins.find(ref, may_fetch=False)
@@ -111,7 +112,7 @@ async def _read(turn: Turn, repo: Repo, path: str, ref: str | None) -> tuple[Fil
 
 
 async def _link_on_the_way(turn: Turn, repo: Repo, path: str, commit: str) -> File | None:
-    """GitHub says that a path is not found even if it leads into a submodule, or through a link."""
+    """Returns the link or submodule that a path leads through, for which GitHub only says "not found"."""
     for folder in folders_of(path)[:_MOST_FOLDERS_TRIED][::-1]:
         with if_found():
             found = await turn.github.file(repo.name, folder, commit)
@@ -157,7 +158,7 @@ def _numbered(lines: list[str], start: int, end: int | None, column: int | None,
 
 
 def _part_of(line: str, number: int, start: int, length: int) -> str:
-    """The mark of a cut stays in its line, so that it goes along if the line is copied, and is noticed."""
+    """Returns a part of a line. A cut's mark is in the line, so that it is noticed if the line is copied."""
     if start and start >= len(line):
         return f"[The line has only {len(line)} characters.]"
     end = start + length

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, TypeAlias
-
-from pydantic import Field
 
 from ghconv.access.provenance import Provenance
 from ghconv.agent.guidance import meet_files
 from ghconv.agent.pages import page_of
 from ghconv.agent.tags import said_tag, tag
-from ghconv.agent.tool import Classified, Number, RepoName, tool
+from ghconv.agent.tool import Classified, Number, Page, RepoName, tool
 from ghconv.agent.turn import Turn, TurnState
 from ghconv.domain.listings import Listing
 from ghconv.domain.names import folders_of, meant_path, shown_name
@@ -23,10 +20,6 @@ from ghconv.text.redaction import redact_lines
 from ghconv.workspace import globs
 
 _MOST_FILES, _MOST_CHARACTERS = 3000, 50_000_000  # GitHub lists no more files.
-LineNumber: TypeAlias = Annotated[int | None, Field(ge=1)]
-Ref: TypeAlias = str | None
-Page: TypeAlias = Annotated[int, Field(ge=1)]
-Skip: TypeAlias = Annotated[int, Field(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -41,10 +34,9 @@ class PinnedPull(TurnState):
     """The paths of the changed files that this diff lacks."""
 
     def is_for(self, ref: ThreadRef) -> bool:
-        return self.ref is not None and (self.ref.repo.lower(), self.ref.number) == (
-            ref.repo.lower(),
-            ref.number,
-        )
+        if self.ref is None:
+            return False
+        return self.ref.repo.lower() == ref.repo.lower() and self.ref.number == ref.number
 
 
 @tool(visitors_too=True)
@@ -52,7 +44,8 @@ async def github_get_pull_request(turn: Turn, repo: RepoName = None, number: Num
     """Read a pull request's title, state, branches, head commit and text."""
     place = await turn.readable(repo)
     issue = await turn.repos.issue(place, number)
-    pull = await turn.github.pull(ref := ThreadRef(place.name, issue.number))
+    ref = ThreadRef(place.name, issue.number)
+    pull = await turn.github.pull(ref)
     opening = await turn.classify(place, issue.opening(place))
     facts = {
         "name": ref,
@@ -82,7 +75,7 @@ async def github_get_diff(
 async def diff_tag(
     turn: Turn, place: Repo, number: int | None, room: int, path: str = "", page: int | None = None
 ) -> Classified:
-    """With no `page`, it gives the start for a prompt, whose room is not that of the tool's pages."""
+    """Shows a page of a diff. With no `page` it shows the start, for a prompt, which has another room."""
     ref, pull = await pull_of(turn, place, number)
     diff, path = await _diff_of(turn, ref), file_path(path)
     files = await off_loop(_files_at, path, diff.items)

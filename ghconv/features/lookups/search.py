@@ -1,3 +1,5 @@
+"""This tool searches the forge, and shows only what may be read from the turn's thread."""
+
 import re
 from collections.abc import Iterable
 from contextlib import suppress

@@ -17,7 +17,7 @@ from ghconv.domain.names import meant_path
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.runs import Proof
 from ghconv.features.coding.feature import coding_tools_for
-from ghconv.features.coding.runs import run_tag, runner_for
+from ghconv.features.coding.runs import run_tag, sandbox_for
 from ghconv.features.issues.feature import ISSUES
 from ghconv.features.lookups.feature import LOOKUPS
 from ghconv.features.lookups.pulls import pull_of
@@ -32,7 +32,7 @@ from ghconv.text.cleaning import clean
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact
 from ghconv.workspace.excerpts import end_of
-from ghconv.workspace.runs import has_sandbox
+from ghconv.workspace.sandbox.trial import has_sandbox
 from ghconv.workspace.trees import Trees
 
 _MOST_LINES = 50
@@ -175,7 +175,7 @@ def _replacement(code: str, suggestion: str | None, secrets: list[str]) -> tuple
 async def may_run_code(turn: Turn, pull: PullRequest) -> bool:
     """Says whether a review may run its pull request's code."""
     with suppress(DeniedError):
-        await runner_for(turn, await turn.readable(None))
+        await sandbox_for(turn, await turn.readable(None))
         return turn.settings.sandbox.forks or not pull.from_fork
     return False
 
@@ -198,13 +198,13 @@ async def _prove(turn: Turn, command: str) -> tuple[Proof | None, str]:
 async def _run_on_both_sides(turn: Turn, command: str) -> Proof:
     """Runs a command at the pull request's head and at its base, each on a clean copy."""
     repo = await turn.readable(None)
-    runner, origins = await runner_for(turn, repo), workspace_of(turn).origins(repo)
+    sandbox, origins = await sandbox_for(turn, repo), workspace_of(turn).origins(repo)
     _, pull = await pull_of(turn, repo, None)
     head, target = await origins.start(), await origins.find(pull.base)
     # What the base branch has gained since would otherwise be held against the pull request.
     base = await origins.mirror.merge_base(target.commit, head.commit)
     async with workspace_of(turn).disk.scratch() as folder:
         trees = Trees(origins.mirror.git, folder)
-        at_head = await runner.as_evidence(trees, head.commit, head, command)
-        at_base = await runner.as_evidence(trees, base, target, command)
+        at_head = await sandbox.as_evidence(trees, head.commit, head, command)
+        at_base = await sandbox.as_evidence(trees, base, target, command)
     return Proof(head=head.commit, at_head=at_head, base=base, at_base=at_base)

@@ -1,4 +1,4 @@
-"""Builds the command line that starts a sandbox. It decides all that a command can see."""
+"""Builds bubblewrap's command line, which decides all that a command in the sandbox can see."""
 
 import os
 import shlex
@@ -54,9 +54,9 @@ class Layout:
 
     checkout: Path
     installed: Path | None = None
-    """What `setup` has left. It lies under the checkout, which takes every write."""
+    """The folder that `setup` has left. It lies under the checkout, which takes every write."""
     private: Sequence[Path] = ()
-    """They stay hidden even if they are in a folder that is mounted."""
+    """The paths that stay hidden even if they are in a folder that is mounted."""
 
 
 def make_writable(checkout: Path) -> None:
@@ -98,7 +98,7 @@ def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: st
 
 
 class _Sources:
-    """The user nobody cannot enter root's folders. So an outer bwrap first puts each source where it can."""
+    """Names the sources of mounts. For root, an outer bwrap first puts each where the user nobody can go."""
 
     def __init__(self) -> None:
         self._staged: dict[Path, str] = {}
@@ -109,6 +109,7 @@ class _Sources:
         return self._staged.setdefault(path, f"/tmp/{len(self._staged)}")
 
     def leaving_root(self, bwrap: str) -> list[str]:
+        """Returns the start of the command line, which stages the sources and becomes the user nobody."""
         if not self._staged:
             return []
         binds = (part for path, staged in self._staged.items() for part in ("--bind", str(path), staged))
@@ -142,6 +143,7 @@ def _system(settings: SandboxSettings, own_etc: list[str]) -> list[str]:
 
 
 def _mounts(mounts: Sequence[Path], private: Sequence[Path], sources: _Sources) -> list[str]:
+    """Mounts the operator's folders to be read, and covers each private path that would show."""
     arguments = []
     for mount in mounts:
         if not mount.exists():
@@ -159,7 +161,7 @@ def _mounts(mounts: Sequence[Path], private: Sequence[Path], sources: _Sources) 
 
 
 def _writable(layout: Layout, sources: _Sources) -> list[str]:
-    """Nothing is mounted beneath these two, since a link left by a command could lead a mount astray."""
+    """Mounts the two writable folders. Nothing is mounted beneath them, as a link could lead it astray."""
     own, arguments = sources.reach(layout.checkout), []
     for name, inside in (("files", WORK), ("home", HOME)):
         if layout.installed:

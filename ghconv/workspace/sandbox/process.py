@@ -24,10 +24,12 @@ from ghconv.workspace.waits import read_up_to
 
 _MOST_OUTPUT = 16 * MEGABYTE
 _WATCH_SECONDS = 0.2
+_PROC = Path("/proc")
+NOT_MEASURABLE = "it made a folder that cannot be measured"
 
 
 async def run_in(layout: Layout, settings: SandboxSettings, command: str, share: Sequence[int] = ()) -> Run:
-    """`share` are descriptors that the command inherits."""
+    """Runs a command in a new sandbox. It inherits the descriptors in `share`."""
     with _start(command_line(settings, layout, "-c", command), share) as process:
         output, stopped = await _follow(process, layout, settings)
     if not output.startswith(b"\n") and not stopped:
@@ -37,7 +39,7 @@ async def run_in(layout: Layout, settings: SandboxSettings, command: str, share:
 
 
 def _start(arguments: list[str], share: Sequence[int]) -> Popen[bytes]:
-    """The launcher's own variables can be read from inside, so it is given none."""
+    """Starts bubblewrap with no variables, since its own can be read from inside."""
     process = Popen(
         arguments,
         stdin=DEVNULL,
@@ -81,7 +83,7 @@ async def _until_a_limit(root: int, layout: Layout, settings: SandboxSettings) -
     while (left := deadline - time.monotonic()) > 0:
         await asyncio.sleep(min(pause, left))
         began = time.monotonic()
-        if limit := await off_loop(limit_passed, root, layout.checkout, settings):
+        if limit := await off_loop(_limit_passed, root, layout.checkout, settings):
             return limit
         pause = max(_WATCH_SECONDS, 3 * (time.monotonic() - began))  # A large tree is measured less often.
     return f"it took over {settings.seconds:g} s"
@@ -90,25 +92,22 @@ async def _until_a_limit(root: int, layout: Layout, settings: SandboxSettings) -
 def _kill(process: Popen[bytes]) -> None:
     """Kills the sandbox's first process and not bubblewrap, which then ends only after all the others."""
     while process.poll() is None:
-        for first in (each for each in descendants(process.pid) if each.is_first):
+        for first in (each for each in _descendants(process.pid) if each.is_first):
             with suppress(ProcessLookupError):
                 os.kill(first.id, signal.SIGKILL)
         time.sleep(0.01)
 
 
-_PROC = Path("/proc")
-
-
 @dataclass(frozen=True)
-class Process:
+class _Process:
     id: int
     memory: int
     threads: int
     is_first: bool
-    """It is process 1 of a sandbox, with which all the others end."""
+    """Says that it is process 1 of a sandbox, with which all the others end."""
 
 
-def descendants(root: int) -> list[Process]:
+def _descendants(root: int) -> list[_Process]:
     import psutil  # It is slow to import, and only a running command needs it.
 
     # `Process.children` fails as a whole on a machine that hides other users' processes.
@@ -122,9 +121,9 @@ def descendants(root: int) -> list[Process]:
     return [process for pid in pids if (process := _measure(pid))]
 
 
-def limit_passed(root: int, checkout: Path, settings: SandboxSettings) -> str | None:
-    """Names a limit that the processes under `root` have passed, if they have."""
-    processes = descendants(root)
+def _limit_passed(root: int, checkout: Path, settings: SandboxSettings) -> str | None:
+    """Names a limit that the processes under `root` have passed together. The kernel counts one at a time."""
+    processes = _descendants(root)
     if sum(process.threads for process in processes) >= settings.processes:
         return f"it started {settings.processes} processes and threads"
     if sum(process.memory for process in processes) > settings.memory_mb * MEGABYTE:
@@ -132,7 +131,7 @@ def limit_passed(root: int, checkout: Path, settings: SandboxSettings) -> str | 
     try:
         size = sum(size_of(entry) for name in ("files", "home") for entry in walk(checkout / name))
     except OSError:
-        return "it made a folder that cannot be measured"
+        return NOT_MEASURABLE
     return over_disk(size + _deleted_but_open(processes), settings)
 
 
@@ -140,7 +139,7 @@ def over_disk(size: int, settings: SandboxSettings) -> str | None:
     return f"it used over {settings.disk_mb} MB of disk" if size >= settings.disk_mb * MEGABYTE else None
 
 
-def _measure(pid: int) -> Process | None:
+def _measure(pid: int) -> _Process | None:
     """Reads the kernel's own account of a process, unless it has ended.
 
     psutil cannot tell shared memory from mapped files, knows no namespaces, and would believe a process that
@@ -154,10 +153,10 @@ def _measure(pid: int) -> Process | None:
     facts = {name: value.split() for name, _, value in rows}
     kilobytes = sum(int(facts[name][0]) for name in ("RssAnon", "RssShmem", "VmSwap") if name in facts)
     ids_in_sandboxes = facts["NSpid"][1:]
-    return Process(pid, kilobytes * 1024, int(facts["Threads"][0]), is_first=ids_in_sandboxes[-1:] == ["1"])
+    return _Process(pid, kilobytes * 1024, int(facts["Threads"][0]), is_first=ids_in_sandboxes[-1:] == ["1"])
 
 
-def _deleted_but_open(processes: list[Process]) -> int:
+def _deleted_but_open(processes: list[_Process]) -> int:
     """Returns the bytes of the files that are deleted but still open. psutil does not list such files."""
     sizes = {}
     for process in processes:

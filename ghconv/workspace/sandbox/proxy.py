@@ -16,16 +16,19 @@ _NOT_PUBLIC = tuple(map(ip_network, ("168.63.129.16/32", "192.0.0.0/24", "192.88
 
 
 def is_public(address: str) -> bool:
-    """An IPv6 address that stands for an IPv4 one is judged as that."""
+    """Says whether an address is on the internet. An IPv6 one that stands for an IPv4 one counts as that."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
-        inner = ip.ipv4_mapped or ip.sixtofour or (ip_address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else None)
-        return is_public(str(inner)) if inner else ip in _GLOBAL_UNICAST and ip.is_global
+        if ip in _NAT64:
+            return is_public(str(ip_address(int(ip) & 0xFFFFFFFF)))
+        if inner := ip.ipv4_mapped or ip.sixtofour:
+            return is_public(str(inner))
+        return ip in _GLOBAL_UNICAST and ip.is_global
     return ip.is_global and not ip.is_multicast and not any(ip in network for network in _NOT_PUBLIC)
 
 
 def may_reach(host: str, port: int, address: str, listed: Collection[str]) -> bool:
-    """`address` is what the host has resolved to. An entry in `listed` is a host, or a host and a port."""
+    """Says whether a host that has resolved to `address` is public, or is listed with or without its port."""
     name = f"[{host}]" if ":" in host else host
     return name in listed or f"{name}:{port}" in listed or is_public(address)
 
@@ -74,9 +77,8 @@ class Proxy:
         """Connects to the very address that was judged, since a name can resolve to another the next time."""
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         addresses = (str(place[0]) for *_, place in found)
-        if not (
-            allowed := [address for address in addresses if may_reach(host, port, address, self._listed)]
-        ):
+        allowed = [address for address in addresses if may_reach(host, port, address, self._listed)]
+        if not allowed:
             self.refused.add(host)
             raise PermissionError
         for address in allowed[:-1]:

@@ -15,7 +15,7 @@ from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.bubblewrap import Layout
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.proxy import Proxy
-from ghconv.workspace.trees import Entry
+from ghconv.workspace.trees import GitEntry
 from ghconv.workspace.waits import readable
 
 _PORT = 3128
@@ -37,7 +37,7 @@ _LISTEN = (
 )
 
 
-def setup_key(settings: SandboxSettings, files: Mapping[str, Entry]) -> str:
+def setup_key(settings: SandboxSettings, files: Mapping[str, GitEntry]) -> str:
     """Returns what changes when `setup` must run again: its settings, a manifest, or a file that it names."""
     named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", settings.setup)}
     manifests = [
@@ -48,6 +48,7 @@ def setup_key(settings: SandboxSettings, files: Mapping[str, Entry]) -> str:
 
 
 async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:
+    """Runs `sandbox.setup` with the proxy as its way out. The output names each host that was refused."""
     python, proxy = Path(sys.base_prefix, f"bin/python3.{sys.version_info.minor}"), Proxy(settings.hosts)
     names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
     variables = settings.env | dict.fromkeys(names, f"http://127.0.0.1:{_PORT}")

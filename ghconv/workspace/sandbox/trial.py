@@ -3,13 +3,20 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import structlog
+
 from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.runs import Run
+from ghconv.settings import Settings
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.disk import Disk
 from ghconv.workspace.sandbox.bubblewrap import Layout, make_writable
 from ghconv.workspace.sandbox.process import run_in
 
+log = structlog.get_logger()
+
+_working: set[str] = set()
+"""The settings with which this process has started a sandbox. A failure is never remembered."""
 _REMEDIES = {
     "Unknown option": "Install bubblewrap 0.8 or later, and for sandbox.setup 0.11 or later",
     "overlay": "sandbox.setup needs Linux 5.11 or later, and state_dir on a local disk that is no overlay",
@@ -20,8 +27,21 @@ _REMEDIES = {
 }
 
 
+async def has_sandbox(settings: Settings) -> bool:
+    """Says whether the sandbox is turned on and works."""
+    if not settings.sandbox.enabled:
+        return False
+    key = settings.sandbox.model_dump_json()
+    if key not in _working:
+        if why := await why_no_sandbox(settings.sandbox, settings.state_dir):
+            log.warning("there is no sandbox, and so no run", error=why)
+            return False
+        _working.add(key)
+    return True
+
+
 async def why_no_sandbox(settings: SandboxSettings, state_dir: Path | None = None) -> str | None:
-    """Returns the cause and the remedy, if there can be none. It is tried on the disk of `state_dir`."""
+    """Returns the cause and the remedy if no sandbox can start. It is tried on the disk of `state_dir`."""
     try:
         with TemporaryDirectory() as spare:
             async with Disk(state_dir or Path(spare)).scratch() as folder:
