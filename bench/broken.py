@@ -6,10 +6,10 @@ Usage: python -m bench.broken marker-check|store-first COMMAND...
 import asyncio
 import sys
 
+import ghconv.app  # noqa: F401  # This loads each module that looks for a marker.
 from ghconv.cli.main import main
-from ghconv.engine import senders
+from ghconv.engine import posts
 from ghconv.engine.events import Events
-from ghconv.features.forgetting import reviser
 
 safeguard, *command = sys.argv[1:]
 unstored = set()
@@ -20,7 +20,7 @@ async def never_found(*_):
 
 
 def acknowledged_first(store):
-    """The webhook answers, or the sweep marks it as seen, and it is stored a little later."""
+    """Lets the webhook answer, or the sweep mark an event as seen, a little before it is stored."""
 
     async def soon(*arguments):
         await asyncio.sleep(10)
@@ -34,10 +34,11 @@ def acknowledged_first(store):
 
 
 if safeguard == "marker-check":
-    senders.find_ours = reviser.find_ours = never_found
+    find_ours = posts.find_ours
+    for name, module in list(sys.modules.items()):
+        if name.startswith("ghconv.") and vars(module).get("find_ours") is find_ours:
+            module.find_ours = never_found
 else:
-    Events.append, Events.append_many = (
-        acknowledged_first(Events.append),
-        acknowledged_first(Events.append_many),
-    )
+    Events.append = acknowledged_first(Events.append)
+    Events.append_many = acknowledged_first(Events.append_many)
 main(command)

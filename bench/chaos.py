@@ -1,8 +1,10 @@
 """Sends requests to real processes while everything around them fails. Exits 1 if one is lost or doubled."""
 
 import argparse
+import json
 import resource
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -14,11 +16,13 @@ from random import Random
 
 from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
-from bench.traffic import KINDS, Traffic, next_step
+from bench.traffic import IN_DOUBT, KINDS, Judge, Traffic, next_step
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
 from standins import vendor_errors
+from standins.github.server import stored_then
 
+REQUESTS_APART = 0.15  # Seconds.
 WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews|labels|(comments|issues)/[0-9]+)$"
 MODEL_IS_DOWN = [
     Response(429),
@@ -29,6 +33,9 @@ FAULTS = {
     "fails before a write": 4,
     "fails after a write": 4,
     "hangs up after a write": 3,
+    "fails before a write to a discussion": 1,
+    "fails after a write to a discussion": 1,
+    "MCP server hangs up after a call": 1,
     "fails a read": 4,
     "rate-limits": 1,
     "tokens expire": 1,
@@ -41,7 +48,7 @@ FAULTS = {
 
 
 def schedule(seed, requests, kills):
-    """For each request: its kind, and what goes wrong just after it is made."""
+    """Returns for each request its kind, and what goes wrong just after it is made."""
     random = Random(seed)
     kinds = random.choices(list(KINDS), list(KINDS.values()), k=requests)
     faults = [[] for _ in kinds]
@@ -55,13 +62,17 @@ def schedule(seed, requests, kills):
     return list(zip(kinds, faults, strict=True))
 
 
-def after(response):
-    return lambda proceed: proceed() and response
+def is_write(request):
+    if request.path.endswith("/graphql"):
+        return request.json["query"].startswith("mutation")
+    return request.method != "GET" and "/repos/" in request.path
 
 
 class Chaos:
-    def __init__(self, rig, seed, command, outage_seconds):
-        self.rig, self.random, self.command = rig, Random(seed), command
+    """Keeps two workers running, delivers their webhooks, and strikes with each fault."""
+
+    def __init__(self, rig, tickets, seed, command, outage_seconds):
+        self.rig, self.tickets, self.random, self.command = rig, tickets, Random(seed), command
         self.workers, self.ports = [None, None], [free_port(), free_port()]
         self.late, self.happened = [], Counter()
         self.model_faults, self.down_until = [], {"model": 0, "writes": 0}
@@ -107,7 +118,8 @@ class Chaos:
         for hook in hooks:
             fate = self.random.choices(["dropped", "repeated", "late", "sent"], [1, 1, 2, 6])[0]
             self.happened[f"webhook {fate}"] += 1
-            self.late += [hook] if fate in ("late", "repeated") else []
+            if fate in ("late", "repeated"):
+                self.late.append(hook)
             if fate in ("sent", "repeated"):
                 with suppress(OSError, HTTPException):
                     hook.deliver(f"http://127.0.0.1:{self.random.choice(self.ports)}/webhooks/github", SECRET)
@@ -125,9 +137,15 @@ class Chaos:
             case "fails before a write":
                 github.interfere(WRITE, Response(502))
             case "fails after a write":
-                github.interfere(WRITE, after(Response(500)))
+                github.interfere(WRITE, stored_then(Response(500)))
             case "hangs up after a write":
-                github.interfere(WRITE, after(HANG_UP))
+                github.interfere(WRITE, stored_then(HANG_UP))
+            case "fails before a write to a discussion":
+                github.interfere("graphql", Response(502), mutation="addDiscussionComment")
+            case "fails after a write to a discussion":
+                github.interfere("graphql", stored_then(Response(502)), mutation="addDiscussionComment")
+            case "MCP server hangs up after a call":
+                self.tickets.faults.append(lambda: HANG_UP)
             case "fails a read":
                 github.interfere(
                     "GET .*/(comments|issues/[0-9]+|contents/.*|git/.*|branches/.*)$", Response(503), times=2
@@ -149,18 +167,17 @@ class Chaos:
                 self.model_faults.append(fault)
 
     def refuse_writes(self):
-        """Reads go on working, and so do new tokens. The other faults of GitHub wait until this is over."""
+        """Refuses all writes for a while. Reads and new tokens still work, and GitHub's other faults wait."""
         github, respond = self.rig.github, self.rig.github.respond
         self.down_until["writes"] = time.monotonic() + self.outage_seconds
 
         def unless_down(request):
-            is_write = request.method != "GET" and "/repos/" in request.path
-            return Response(503) if is_write and self.is_down("writes") else respond(request)
+            return Response(503) if self.is_down("writes") and is_write(request) else respond(request)
 
         github.respond = unless_down
 
     def kill(self):
-        """The one that has been up longest, which is the one that does the work."""
+        """Kills the worker that has been up longest, which is the one that does the work."""
         index = (self.happened["kill"] - 1) % 2
         wait_for(lambda: self.is_up(index), "a worker")
         time.sleep(self.random.uniform(0.2, 0.8))
@@ -169,7 +186,7 @@ class Chaos:
         self.start(index)
 
     def cut_power(self):
-        """Both at once, just after a sweep, so that neither can make up for the other."""
+        """Kills both workers at once, just after a sweep, so that neither can make up for the other."""
         self.deliver()
         time.sleep(4)
         for worker in self.workers:
@@ -179,7 +196,7 @@ class Chaos:
             self.start(index)
 
     def break_store(self):
-        """As on a full disk: for a second, every write to a file fails."""
+        """Makes every write to a file fail for a second, as on a full disk."""
         processes = [self.workers[index].process for index in range(2) if self.is_up(index)]
 
         def limit(size):
@@ -216,6 +233,7 @@ class ClusterChaos(Chaos):
 
 
 def run(rig, options):
+    """Returns whether anything was lost, doubled or out of order."""
     chaos_class = partial(ClusterChaos, share(rig)) if options.cluster else Chaos
     rig.become_an_app()
     # A failed lookup lets later requests pass, by design, so the members are listed.
@@ -223,44 +241,66 @@ def run(rig, options):
     traffic = Traffic(rig, Random(options.seed), options.requests)
     command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
     assert rig.start("sweep").process.wait() == 0
-    chaos = chaos_class(rig, options.seed, command, options.outage)
+    chaos, judge = chaos_class(rig, traffic.tickets, options.seed, command, options.outage), Judge(traffic)
+    began = time.monotonic()
+    make_requests(traffic, chaos, options)
+    asked = time.monotonic()
+    wait_for_the_rest(traffic, chaos, judge, options.patience)
+    print(f"seconds: {asked - began:.0f} of requests, then {time.monotonic() - asked:.0f} for the rest")
+    verdict = judge.verdict(listed_notes(rig, traffic.repos))
+    report(traffic, chaos, verdict)
+    if any(verdict.values()) and options.keep:
+        shutil.copytree(rig.folder, options.keep)
+    return any(verdict.values())
+
+
+def make_requests(traffic, chaos, options):
     for number, (kind, faults) in enumerate(schedule(options.seed, options.requests, options.kills)):
         traffic.ask(number, kind)
         traffic.follow_up()
         chaos.deliver()
         for fault in faults:
             chaos.strike(fault)
-        time.sleep(0.15)
-
+        time.sleep(REQUESTS_APART)
+        if (number + 1) % 200 == 0:
+            print(f"{number + 1} requests are made", file=sys.stderr, flush=True)
     if options.power_cut:
         chaos.both_up()
         for number in range(options.requests, options.requests + 5):
             traffic.ask(number, "question")
         chaos.cut_power()
 
-    # Until nothing is missing, or nothing has come for a long while. Then a little more, for a late double.
-    missing, changed_at = None, time.monotonic()
-    while (lost := traffic.verdict()["lost"]) and time.monotonic() - changed_at < options.patience:
-        if lost != missing or chaos.is_down("model") or chaos.is_down("writes"):
-            missing, changed_at = lost, time.monotonic()
+
+def wait_for_the_rest(traffic, chaos, judge, patience):
+    """Waits until nothing is missing, or nothing has come for a long while. Then a late double could come."""
+    before, changed_at = None, time.monotonic()
+    while (missing := judge.missing()) and time.monotonic() - changed_at < patience:
+        if missing != before or chaos.is_down("model") or chaos.is_down("writes"):
+            before, changed_at = missing, time.monotonic()
         traffic.follow_up()
         chaos.deliver()
         time.sleep(1)
     time.sleep(6)
-    verdict = traffic.verdict()
+
+
+def listed_notes(rig, repos):
+    """Returns the text of every note. Only ghconv can tell them, since they are not kept on GitHub."""
+    commands = ([*GHCONV, "notes", "list", repo.name, "--json"] for repo in repos)
+    listings = [subprocess.check_output(command, env=rig.environment()) for command in commands]
+    return [note["text"] for listing in listings for note in json.loads(listing)]
+
+
+def report(traffic, chaos, verdict):
     print("requests:", dict(Counter(request.kind for request in traffic.requests)))
     print("faults:", dict(sorted(chaos.happened.items())))
+    told = [thread for thread in traffic.threads if "no need to ask again" in traffic.said(thread)]
+    print(f"told of an outage: {len(told)} threads")
     print(
-        "told of an outage:",
-        sum("no need to ask again" in traffic.said(t) for t in traffic.threads),
-        "threads",
+        "MCP writes told as in doubt:", sum(traffic.said(t).count(IN_DOUBT) for t in traffic.ticket_threads)
     )
     print("scheduled turns:", traffic.said(traffic.clock).count("Tick"))
     for name, found in verdict.items():
         print(f"{name}: {len(found)}", *found[:10])
-    if any(verdict.values()) and options.keep:
-        shutil.copytree(rig.folder, options.keep)
-    return any(verdict.values())
 
 
 def main():

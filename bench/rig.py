@@ -69,6 +69,7 @@ class Rig(ExitStack):
 
     def environment(self, **changes):
         others = {k: v for k, v in os.environ.items() if not k.startswith(("GHCONV_", "GITHUB_", "GH_"))}
+        others.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process would compile ghconv anew.
         return others | {
             f"GHCONV_{k.upper()}": str(v) for k, v in (self.settings | changes).items() if v is not None
         }
@@ -88,7 +89,7 @@ def percentile(values, share):
 
 
 def settings_of(rig, **changes):
-    """For what is measured in this process."""
+    """Loads the rig's settings, for what is measured in this process."""
     log_to_stderr("error")
     with patch.dict(os.environ, rig.environment(**changes), clear=True):
         return load_settings()

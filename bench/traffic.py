@@ -1,4 +1,4 @@
-"""The chaos run's requests, the model that answers them, and the verdict on each from GitHub's side."""
+"""The chaos run's requests, the model that answers them, and the verdict on each."""
 
 import json
 import re
@@ -9,11 +9,15 @@ from datetime import timedelta
 from ghconv.domain.clock import now
 from ghconv.practice.model import call
 from ghconv.practice.records import Thread
+from standins.github.records import Discussion
+from standins.mcp import TicketServer
 
-ASKED = {"question": 54, "issue": 7, "comment": 7, "commit": 8, "review": 4, "stranger": 4}
+# How many of 100 requests are of each kind.
+ASKED = {"question": 39, "issue": 7, "comment": 7, "commit": 8, "review": 4, "stranger": 4}
+ASKED |= {"note": 3, "remember": 2, "ticket": 4, "discussion": 6}
 UNASKED = {"triage": 6, "label": 3, "red": 3, "inbox": 4}
 KINDS = ASKED | UNASKED
-WATCHED, INBOX = "acme/watched", "acme/inbox"
+WATCHED, INBOX, FORUM, TICKETS = "acme/watched", "acme/inbox", "acme/forum", "acme/tickets"
 RULES = [
     {"event": "issue_opened", "do": "triage", "labels": ["bug"]},
     {"event": "label_added", "label": "question", "do": "label"},
@@ -22,43 +26,60 @@ RULES = [
     {"event": "pull_request_pushed", "do": "/review"},
     {"event": "schedule", "cron": "* * * * *", "thread": f"{WATCHED}#1", "do": "tick"},
 ]
+IN_DOUBT = "I do not know whether `tickets_file` ran"
 _FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
 
-@dataclass
+@dataclass(eq=False)
 class Request:
     number: int
     kind: str
-    thread: Thread
-    followed_up: bool = False
+    thread: Thread | Discussion
     pushed: bool = False
 
 
 def next_step(prompt):
-    """What a model that does as it is asked calls or says. It makes a call again if the machine failed it."""
+    """Returns what a model that does as it is asked calls or says. It repeats a call that has failed."""
+    if ticket := re.search(r"ticket R(\d+)", prompt.question):
+        return _ticket_step(ticket[1], prompt.results)
     worked = [result for result in prompt.results if not _FAILED.search(result)]
-    return steps(prompt)[len(worked)]
+    return _steps(prompt)[len(worked)]
 
 
-def steps(prompt):
+def _ticket_step(number, results):
+    """A call that may have run never succeeds, so it is tried only once more. That must send nothing."""
+    if not results or (len(results) == 1 and _FAILED.search(results[0])):
+        return call("tickets_file", text=f"W{number}.")
+    return f"A{number}."
+
+
+def _steps(prompt):
     if "report_finding" in prompt.tools:
         paths = re.findall(r"^=== (new\.py|pushed\.py)", prompt.text, re.MULTILINE)
-        return [
-            *(call("report_finding", path=p, line=1, severity="low", body=f"In {p}") for p in paths),
-            "Done.",
-        ]
+        findings = [call("report_finding", path=p, line=1, severity="low", body=f"In {p}") for p in paths]
+        return [*findings, "Done."]
     if prompt.question == "tick":
         return [f"Tick {re.findall(r'It is [A-z]+, (.*?) UTC', prompt.text)[-1]}."]
     if prompt.question in UNASKED:
         kind, number = prompt.question, re.search(r"Title: R(\d+)", prompt.text)[1]
-        return [*[call("github_label", add=["bug"])] * (kind == "triage"), f"{kind.capitalize()} {number}."]
+        return [*_calls(kind, number), f"{kind.capitalize()} {number}."]
     kind, number = re.search(r"(\w+) R(\d+)", prompt.question).groups()
-    calls = {
-        "issue": [call("github_create_issue", title=f"W{number}.")],
-        "comment": [call("github_add_comment", number=1, body=f"W{number}.")],
-        "commit": _coding(number),
-    }
-    return [*calls.get(kind, []), f"A{number}."]
+    return [*_calls(kind, number), f"A{number}."]
+
+
+def _calls(kind, number):
+    match kind:
+        case "triage":
+            return [call("github_label", add=["bug"])]
+        case "issue":
+            return [call("github_create_issue", title=f"W{number}.")]
+        case "comment":
+            return [call("github_add_comment", number=1, body=f"W{number}.")]
+        case "remember":
+            return [call("remember", text=note_text(number))]
+        case "commit":
+            return _coding(number)
+    return []
 
 
 def _coding(number):
@@ -73,142 +94,234 @@ def _coding(number):
     ]
 
 
+def note_text(number):
+    return f"Fact N{number} holds."
+
+
 class Traffic:
+    """Makes the requests, and follows them up as people would."""
+
     def __init__(self, rig, random, count):
-        self.rig, self.random, self.requests = rig, random, []
-        self.repos = [
-            rig.repo,
-            *(rig.github.add_repo(f"acme/r{n}", alice="write", bob="write") for n in range(2)),
-        ]
-        self.boards = [rig.github.open(repo, "alice", "Where comments go") for repo in self.repos]
-        self.watched = rig.github.add_repo(WATCHED, alice="write", bob="write")
-        self.inbox = rig.github.add_repo(INBOX, private=True)
-        self.clock = rig.github.open(self.watched, "alice", "Where the schedule speaks")
+        self.rig, self.random, github = rig, random, rig.github
+        self.requests, self.threads, self.discussions, self.ticket_threads = [], [], [], []
+        self.last_asked_at = ""
+        self._to_follow_up = []
+        self._busy = max(count // 50, 4)
+        others = (f"acme/r{number}" for number in range(2))
+        self.repos = [rig.repo, *(github.add_repo(name, alice="write", bob="write") for name in others)]
+        self.boards = [github.open(repo, "alice", "Where comments go") for repo in self.repos]
+        self.watched, self.forum, self.ticket_repo = (
+            github.add_repo(name, alice="write", bob="write") for name in (WATCHED, FORUM, TICKETS)
+        )
+        self.forum.has_discussions = True
+        self.inbox = github.add_repo(INBOX, private=True)
+        self.clock = github.open(self.watched, "alice", "Where the schedule speaks")
         self.clock.created_at -= timedelta(days=1)
-        rules = [rule | {"repos": [WATCHED], "daily_limit": 10**6} for rule in RULES]
-        rig.settings |= {"on": json.dumps(rules), "repo": json.dumps({WATCHED: {"review_inbox": INBOX}})}
-        self.threads, self.busy = [], max(count // 50, 4)
+        self.tickets = rig.enter_context(TicketServer())
+        server = {"url": self.tickets.url, "tools": {"file": "allow"}, "repos": [TICKETS]}
+        rig.settings |= {
+            "on": json.dumps([rule | {"repos": [WATCHED], "daily_limit": 10**6} for rule in RULES]),
+            "repo": json.dumps({WATCHED: {"review_inbox": INBOX}}),
+            "mcp": json.dumps({"tickets": server | {"public": True, "trusted": True}}),
+        }
 
     def ask(self, number, kind):
-        """Into one of the latest threads, so that several requests are often in one at once."""
-        github, repo = self.rig.github, self.random.choice(self.repos)
         if kind in UNASKED:
-            thread = self._set_off(number, kind)
+            thread = self._set_off_a_rule(number, kind)
         elif kind == "review":
-            thread = github.propose(
-                repo, "alice", "A change", {"new.py": "x = 1 / 0\n"}, labels=["ai-review"]
-            )
+            repo, files = self.random.choice(self.repos), {"new.py": "x = 1 / 0\n"}
+            thread = self.rig.github.propose(repo, "alice", "A change", files, labels=["ai-review"])
+        elif kind == "discussion":
+            thread = self._ask_in_a_discussion(number)
         else:
-            if not self.threads or self.random.random() < 0.2:
-                self.threads.append(github.open(repo, "alice", "A thread"))
-            thread = self.random.choice(self.threads[-self.busy :])
-            login = f"stranger{number}" if kind == "stranger" else self.random.choice(["alice", "bob"])
-            github.comment(thread, login, f"@helper {kind} R{number}")
-        self.requests.append(Request(number, kind, thread))
+            thread = self._ask_in_an_issue(number, kind)
+        self.requests.append(request := Request(number, kind, thread))
+        if kind in ("commit", "review", "inbox"):
+            self._to_follow_up.append(request)
         self.last_asked_at = f"{now():%Y-%m-%d, %H:%M}"
 
-    def _set_off(self, number, kind):
-        github, title = self.rig.github, f"R{number}"
-        if kind in ("triage", "label"):
-            return (
-                github.open(self.watched, f"reporter{number}", title)
-                if kind == "triage"
-                else self._labelled(title)
-            )
-        pull = github.propose(
-            self.watched, "alice", title, {"new.py" if kind == "inbox" else "ok.py": "x = 1 / 0\n"}
+    def _one_of_the_latest(self, threads, open_another):
+        """Only a few threads are busy at a time, so that several requests are often in one at once."""
+        if not threads or self.random.random() < 0.2:
+            threads.append(open_another())
+        return self.random.choice(threads[-self._busy :])
+
+    def _ask_in_an_issue(self, number, kind):
+        github = self.rig.github
+        if kind == "ticket":
+            threads, repo = self.ticket_threads, self.ticket_repo
+        else:
+            threads, repo = self.threads, self.random.choice(self.repos)
+        thread = self._one_of_the_latest(threads, lambda: github.open(repo, "alice", "A thread"))
+        login = f"stranger{number}" if kind == "stranger" else self.random.choice(["alice", "bob"])
+        words = f"/remember {note_text(number)}" if kind == "note" else f"{kind} R{number}"
+        github.comment(thread, login, f"@helper {words}")
+        return thread
+
+    def _ask_in_a_discussion(self, number):
+        """Begins a lane, or replies in one."""
+        github = self.rig.github
+        discussion = self._one_of_the_latest(
+            self.discussions, lambda: github.discuss(self.forum, "bob", "How?")
         )
+        lanes = [comment for comment in discussion.comments if comment.parent is None]
+        github.answer(self.random.choice([discussion, *lanes[-1:]]), "alice", f"@helper discussion R{number}")
+        return discussion
+
+    def _set_off_a_rule(self, number, kind):
+        github, title = self.rig.github, f"R{number}"
+        if kind == "triage":
+            return github.open(self.watched, f"reporter{number}", title)
+        if kind == "label":
+            issue = github.open(self.watched, "alice", title)
+            github.label(issue, "bob", "question")
+            return issue
+        files = {"new.py" if kind == "inbox" else "ok.py": "x = 1 / 0\n"}
+        pull = github.propose(self.watched, "alice", title, files)
         if kind == "red":
             for workflow in ("Tests", "Lint"):
                 job = github.add_check(pull, workflow, "failure", log="FAILED", workflow=workflow)
                 github.finish_workflow(self.watched, job)
         return pull
 
-    def _labelled(self, title):
-        issue = self.rig.github.open(self.watched, "alice", title)
-        self.rig.github.label(issue, "bob", "question")
-        return issue
+    def follow_up(self):
+        self._to_follow_up = [request for request in self._to_follow_up if not self._follow_up(request)]
+
+    def _follow_up(self, request):
+        """Has a member approve a commit or publish a review once the bot has answered. Says if they have."""
+        if request.kind == "inbox":
+            return self._follow_up_in_the_inbox(request)
+        if not (answers := self.answers(request)):
+            return False
+        approval = re.search(r"/approve \w+", answers[0])
+        self.rig.github.comment(request.thread, "bob", f"@helper {approval[0] if approval else '/publish'}")
+        return True
 
     def _follow_up_in_the_inbox(self, request):
         """After the first finding the author pushes, and after the second a member decides on both."""
-        github, boxes = self.rig.github, self._boxes(request)
-        if not boxes or request.followed_up:
-            return
-        if not request.pushed:
+        github, boxes = self.rig.github, self.boxes(request)
+        if boxes and not request.pushed:
             github.push(request.thread, {"pushed.py": "y = 1 / 0\n"})
             request.pushed = True
-        elif "### Finding 2" in boxes[0].body:
+        elif boxes and "### Finding 2" in boxes[0].body:
             github.comment(boxes[0], "bob", "@helper /dismiss 1\n@helper /publish 2")
-            request.followed_up = True
+            return True
+        return False
 
-    def _boxes(self, request):
-        return [box for box in self.inbox.threads if box.title.endswith(f": R{request.number}")]
+    def boxes(self, request):
+        """Returns the inbox's issues about a request's pull request."""
+        ending = f": R{request.number}"
+        return [box for box in self.inbox.threads if box.title.endswith(ending)]
 
-    def follow_up(self):
-        """A member approves each commit and publishes each review, on seeing the bot's comment."""
-        for request in self.requests:
-            if request.kind == "inbox":
-                self._follow_up_in_the_inbox(request)
-            if (
-                request.kind in ("commit", "review")
-                and not request.followed_up
-                and (seen := self._answers(request))
-            ):
-                asked = re.search(r"/approve \w+", seen[0].body)
-                self.rig.github.comment(request.thread, "bob", f"@helper {asked[0] if asked else '/publish'}")
-                request.followed_up = True
+    def answers(self, request):
+        mark = "I reviewed" if request.kind == "review" else f"A{request.number}."
+        return [reply.body for reply in self.rig.replies(request.thread) if f"\n{mark}" in f"\n{reply.body}"]
 
-    def verdict(self):
-        """How many requests were lost or doubled, and how many threads were answered out of order."""
-        with self.rig.github.lock:
-            written = Counter(re.findall(r"W(\d+)\.", " ".join(self._written())))
-            counts = {
-                request.number: self._counts(request, written[str(request.number)])
-                for request in self.requests
-            }
-            counts["schedule"] = self._ticks()
-            orders = [
-                [*map(int, re.findall(r"^A(\d+)\.", self.said(thread), re.MULTILINE))]
-                for thread in self.threads
-            ]
+    def said(self, thread):
+        return "\n".join(reply.body for reply in self.rig.replies(thread))
+
+
+class Judge:
+    """Counts what has come of each request, at GitHub and at the MCP server. Each count must be 1."""
+
+    def __init__(self, traffic):
+        self.traffic = traffic
+        self._arrived = set()
+
+    def missing(self):
+        """Returns the requests of which something has yet to arrive. What is whole is not counted again."""
+        awaited = [request for request in self.traffic.requests if request.number not in self._arrived]
+        counts = self._counts_of(awaited)
+        self._arrived |= {number for number, seen in counts.items() if 0 not in seen}
+        return [number for number, seen in counts.items() if 0 in seen]
+
+    def verdict(self, notes):
+        """Returns what was lost, doubled or answered out of order. `notes` are those that ghconv lists."""
+        counts = self._counts_of(self.traffic.requests)
+        for request in self.traffic.requests:
+            if request.kind in ("note", "remember"):
+                counts[request.number].append(notes.count(note_text(request.number)))
+        orders = [[int(n) for n in re.findall(r"^A(\d+)\.", said, re.MULTILINE)] for said in self._lanes()]
         return {
             "lost": [number for number, seen in counts.items() if 0 in seen],
             "doubled": [number for number, seen in counts.items() if max(seen) > 1],
             "out of order": [order for order in orders if order != sorted(order)],
         }
 
+    def _lanes(self):
+        """Yields all that the bot has said in each issue, and in each lane of a discussion."""
+        traffic = self.traffic
+        yield from map(traffic.said, traffic.threads + traffic.ticket_threads)
+        for discussion in traffic.discussions:
+            replies = traffic.rig.replies(discussion)
+            for lane in {reply.parent for reply in replies}:
+                yield "\n".join(reply.body for reply in replies if reply.parent is lane)
+
+    def _counts_of(self, requests):
+        with self.traffic.rig.github.lock:
+            written = Counter(map(int, re.findall(r"W(\d+)\.", " ".join(self._written()))))
+            counts = {request.number: self._counts(request, written[request.number]) for request in requests}
+            return counts | {"schedule": self._ticks()}
+
+    def _written(self):
+        """Yields the text of each write that a tool can have made."""
+        traffic = self.traffic
+        yield from (text for _, text in list(traffic.tickets.calls))
+        for repo, board in zip(traffic.repos, traffic.boards, strict=True):
+            yield from (thread.title for thread in repo.threads)
+            yield from (comment.body for comment in board.comments)
+            yield from (commit.message for branch in repo.git.branches for commit in repo.git.history(branch))
+
     def _ticks(self):
-        """Times that pass while it is down or still at work count once, but the latest must not be lost."""
-        ticks = Counter(re.findall(r"^Tick ([-0-9]+, [0-9:]+)", self.said(self.clock), re.MULTILINE))
-        return [*ticks.values(), int(any(tick >= self.last_asked_at for tick in ticks))]
+        """Times that pass while ghconv is down or at work count once, but the latest must not be lost."""
+        said = self.traffic.said(self.traffic.clock)
+        ticks = Counter(re.findall(r"^Tick ([-0-9]+, [0-9:]+)", said, re.MULTILINE))
+        has_the_latest = any(tick >= self.traffic.last_asked_at for tick in ticks)
+        return [*ticks.values(), 1 if has_the_latest else 0]
 
     def _counts(self, request, written):
-        answers, said = self._answers(request), self.said(request.thread)
+        answers, said = self.traffic.answers(request), self.traffic.said(request.thread)
+        number, thread = request.number, request.thread
         match request.kind:
-            case "question":
+            case "question" | "remember":
                 return [len(answers)]
+            case "issue" | "comment":
+                return [len(answers), written]
+            case "note":
+                return [said.count(note_text(number))]
+            case "ticket":  # A kill just before the call leaves it unsent, and the asker must be told so.
+                is_excused = not written and any(IN_DOUBT in answer for answer in answers)
+                return [len(answers)] if is_excused else [len(answers), written]
+            case "discussion":
+                return [len(answers), self._answers_in_its_lane(request)]
             case "red":  # The second workflow is in the first answer, or is added to it.
-                comments = [each for each in request.thread.comments if f"Red {request.number}." in each.body]
+                comments = [each for each in thread.comments if f"Red {number}." in each.body]
                 return [len(comments), said.count("`Tests`"), said.count("`Lint`")]
-            case "triage" | "label":
-                told = said.count(f"{request.kind.capitalize()} {request.number}.")
-                return [told, *[request.thread.labels.count("bug")] * (request.kind == "triage")]
+            case "triage":
+                return [said.count(f"Triage {number}."), thread.labels.count("bug")]
+            case "label":
+                return [said.count(f"Label {number}.")]
             case "inbox":
                 return self._counts_in_the_inbox(request, said)
-            case "stranger":  # At most 20 are told in an hour.
-                return [2 if answers else said.count(f"@stranger{request.number},") or 1]
+            case "stranger":  # At most 20 are told in an hour, and an answer counts as one too many.
+                return [2 if answers else max(said.count(f"@stranger{number},"), 1)]
             case "review":
-                return [len(answers), len(request.thread.reviews), said.count("`/publish` is done")]
+                return [len(answers), len(thread.reviews), said.count("`/publish` is done")]
             case "commit":
-                approval = answers and re.search(r"/approve (\w+)", answers[0].body)
+                approval = re.search(r"/approve (\w+)", "\n".join(answers[:1]))
                 told = said.count(f"({approval[1]}) is done") if approval else 0
                 return [len(answers), written, told, *self._steps_in_the_commit(request)]
-        return [len(answers), written]
+        raise AssertionError(request.kind)
+
+    def _answers_in_its_lane(self, request):
+        asked = next(each for each in request.thread.comments if each.body.endswith(f" R{request.number}"))
+        lane = asked.parent or asked
+        return sum(f"\nA{request.number}." in f"\n{reply.body}" for reply in lane.replies)
 
     def _counts_in_the_inbox(self, request, said):
         """It must end with one closed issue, one published finding, and one notice that tells of it all."""
-        pull, boxes = request.thread, self._boxes(request)
-        in_the_box = "\n".join(map(self.said, boxes))
+        pull, boxes = request.thread, self.traffic.boxes(request)
+        in_the_box = "\n".join(map(self.traffic.said, boxes))
         notice = f"I reviewed {pull.head_sha[:7]} and hold no more findings."
         return [
             len(boxes),
@@ -222,20 +335,6 @@ class Traffic:
 
     def _steps_in_the_commit(self, request):
         git, branch = request.thread.repo.git, f"ghconv/{request.number}"
-        _, text = (
-            git.files(branch).get(f"{request.number}.txt", ("", "")) if branch in git.branches else ("", "")
-        )
+        files = git.files(branch) if branch in git.branches else {}
+        _, text = files.get(f"{request.number}.txt", ("", ""))
         return [text.split().count(step) for step in ("written", "edited", "ran")]
-
-    def _answers(self, request):
-        start = "I reviewed" if request.kind == "review" else f"A{request.number}."
-        return [reply for reply in self.rig.replies(request.thread) if reply.body.startswith(start)]
-
-    def said(self, thread):
-        return "\n".join(reply.body for reply in self.rig.replies(thread))
-
-    def _written(self):
-        for repo, board in zip(self.repos, self.boards, strict=True):
-            yield from (thread.title for thread in repo.threads)
-            yield from (comment.body for comment in board.comments)
-            yield from (commit.message for branch in repo.git.branches for commit in repo.git.history(branch))

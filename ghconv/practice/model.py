@@ -35,7 +35,7 @@ class Prompt:
         offered = [] if body.get("tool_choice") == "none" else body.get("tools", [])
         return [tool["function"]["name"] for tool in offered]
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "\n".join(str(message.get("content") or "") for message in self.messages)
 

@@ -54,8 +54,14 @@ class LoggedRequest:
 @dataclass
 class _Fault:
     request: re.Pattern[str]
+    mutation: str
     interference: Interference
     times: float
+
+    def hits(self, request: Request) -> bool:
+        if self.times <= 0 or not self.request.search(f"{request.method} {request.path}"):
+            return False
+        return not self.mutation or self.mutation in request.json["query"]
 
 
 class StandInGitHub(PracticeGitHub, FullWorld):
@@ -77,10 +83,15 @@ class StandInGitHub(PracticeGitHub, FullWorld):
         """While it is set, a search finds nothing, and says only that its results are incomplete."""
         self._faults: list[_Fault] = []
 
-    def interfere(self, request: str, interference: Interference | Response, *, times: float = 1) -> None:
-        """Interferes with the next requests whose `METHOD /path` matches a regular expression."""
+    def interfere(
+        self, request: str, interference: Interference | Response, *, times: float = 1, mutation: str = ""
+    ) -> None:
+        """Interferes with the next requests whose `METHOD /path` matches a regular expression.
+
+        All of GraphQL has one path, so `mutation` can name the one that is meant.
+        """
         act = (lambda _: interference) if isinstance(interference, Response) else interference
-        self._faults.append(_Fault(re.compile(request), act, times))
+        self._faults.append(_Fault(re.compile(request), mutation, act, times))
 
     def recover(self) -> None:
         self._faults.clear()
@@ -95,8 +106,7 @@ class StandInGitHub(PracticeGitHub, FullWorld):
     def respond(self, request: Request) -> Response:
         with self.lock:
             self.log.append(logged := LoggedRequest(request))
-            line = f"{request.method} {request.path}"
-            fault = next((f for f in self._faults if f.times > 0 and f.request.search(line)), None)
+            fault = next((fault for fault in self._faults if fault.hits(request)), None)
             if fault:
                 fault.times -= 1
 
@@ -144,6 +154,16 @@ class StandInGitHub(PracticeGitHub, FullWorld):
         facts = {"limit": self.quota, "remaining": remaining, "reset": reset}
         headers = {f"X-RateLimit-{name}": str(value) for name, value in facts.items()}
         return replace(response, headers=response.headers | headers)
+
+
+def stored_then(response: Response) -> Interference:
+    """Returns an interference at which GitHub does what was asked, and then answers as if it had not."""
+
+    def interference(proceed: Callable[[], Response]) -> Response:
+        proceed()
+        return response
+
+    return interference
 
 
 def _follow_rename(call: FullCall) -> None:

@@ -60,7 +60,8 @@ def begin(team, start_release, later):
     return begin
 
 
-def test_what_the_latest_release_has_only_begun_goes_on(begin):
+def test_what_the_latest_release_has_only_begun_goes_on(team, begin):
+    team.configure(on=features.RULES)
     upgrade = begin("0008", [features.queued_tasks_of_every_kind_are_run])
     upgrade.compare()
     upgrade.finish()
@@ -74,7 +75,8 @@ def test_what_the_latest_release_has_only_begun_goes_on(begin):
         pytest.param("0008", FEATURES + SINCE_0008, id="0008"),
     ],
 )
-def test_the_work_of_every_feature_goes_on(begin, store_format, stories):
+def test_the_work_of_every_feature_goes_on(team, begin, store_format, stories):
+    team.configure(on=features.RULES)
     upgrade = begin(store_format, stories)
     upgrade.compare()
     upgrade.finish()

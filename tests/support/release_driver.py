@@ -11,7 +11,6 @@ import json
 import os
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
 
@@ -126,10 +125,11 @@ def share_compiled(db):
 
 
 def forget_threads():
-    """A fork has none of its parent's threads, but a pool would go on waiting for its idle ones."""
-    for pool in gc.get_objects():
-        if type(pool) is ThreadPoolExecutor:
-            pool.__init__(pool._max_workers)
+    """A fork has none of its parent's threads, so it must start its own."""
+    if offloading := sys.modules.get("ghconv.offloading"):
+        for name in ("_threads", "_second_loop"):
+            if starter := getattr(offloading, name, None):
+                starter.cache_clear()
 
 
 def obey(name, *arguments):

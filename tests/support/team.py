@@ -22,6 +22,7 @@ from ghconv.domain.tasks import Scope
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV, ChildProcess
 from ghconv.settings import load_settings
+from standins.github.server import stored_then  # noqa: F401
 from tests.support.forking import Fork
 from tests.support.project import SECRET, Project
 
@@ -153,16 +154,6 @@ def committing(files, branch="ghconv/fix", message="Fix", **more):
         for path, text in files.items()
     )
     return [*changes, call("github_commit", branch=branch, message=message, **more)]
-
-
-def stored_then(response):
-    """GitHub does what was asked, and then answers as if it had not."""
-
-    def interference(proceed):
-        proceed()
-        return response
-
-    return interference
 
 
 def answer_on_a_terminal(command, environment, dialogue):

@@ -1,9 +1,7 @@
 """Stories of what came after the first release: work trees, rules, the inbox, notes, MCP and discussions."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
-from ghconv.domain.clock import now
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
@@ -21,6 +19,18 @@ GITHUB_WRITES = {
     "PullUpdate",
     "ReviewReply",
 }
+
+_EVENTS = ("pull_request_opened", "pull_request_pushed", "ci_failed", "assigned", "discussion_opened")
+RULES = [
+    {"repos": ["acme/upkept"], "event": "pull_request_opened", "do": "/review"},
+    {"repos": ["acme/queued"], "event": "issue_opened", "do": "triage"},
+    {"repos": ["acme/queued"], "event": "ci_failed", "do": "explain"},
+    {"repos": ["acme/events"], "event": "label_added", "label": "bug", "do": "label"},
+    *({"repos": ["acme/events"], "event": event, "do": event} for event in _EVENTS),
+]
+"""The rules that the stories count on. A rule ignores what happened before a sweep first saw it."""
+SCHEDULE = {"event": "schedule", "cron": "2 1 * * *", "thread": "acme/timed#1", "do": "tick"}
+"""It is due two minutes after an upgrade's stories begin."""
 
 
 @dataclass
@@ -151,19 +161,14 @@ def mcp_calls_wait_on_and_one_that_may_have_run_is_never_repeated(up, team):
         assert "a result of tickets_file" in up.prompts("go on")[-1].results[0]
 
 
-def watched_repo(up, repo_name, *rules):
-    """Adds a repository with an inbox and these rules. Returns it and its inbox."""
-    team = up.team
-    inbox = team.github.add_repo(f"{repo_name}-inbox", private=True, **team.people)
-    repo = up.add_repo(repo_name, review_inbox=inbox.name)
-    team.configure(on=[*team.settings.get("on", []), *(rule | {"repos": [repo_name]} for rule in rules)])
-    up.ask("/status")  # A rule counts from the second after a worker has first seen it.
-    up.later(seconds=3)
-    return repo, inbox
+def with_an_inbox(up, name):
+    """Adds a repository and its inbox, and returns both."""
+    inbox = up.team.github.add_repo(f"{name}-inbox", private=True, **up.team.people)
+    return up.add_repo(name, review_inbox=inbox.name), inbox
 
 
 def the_posts_of_a_rules_review_that_are_in_doubt_are_found(up, team):
-    repo, inbox = watched_repo(up, "acme/upkept", {"event": "pull_request_opened", "do": "/review"})
+    repo, inbox = with_an_inbox(up, "acme/upkept")
     pulls = []
     for title, request in (("noticed", f"{repo.name}/issues/1/comments"), ("boxed", f"{inbox.name}/issues$")):
         team.github.interfere(f"POST .*/{request}", stored_then(DOWN))
@@ -180,8 +185,7 @@ def the_posts_of_a_rules_review_that_are_in_doubt_are_found(up, team):
 
 
 def queued_tasks_of_every_kind_are_run(up, team):
-    rules = [{"event": "issue_opened", "do": "triage"}, {"event": "ci_failed", "do": "explain"}]
-    repo, inbox = watched_repo(up, "acme/queued", *rules)
+    repo, inbox = with_an_inbox(up, "acme/queued")
     reviewed = up.ask("/review", up.pull("discussed", 5, 15, repo=repo))
     up.ask("/dismiss 2 because it is exported", reviewed)
     (box,) = inbox.threads
@@ -218,11 +222,7 @@ def queued_tasks_of_every_kind_are_run(up, team):
 
 
 def events_of_every_kind_get_their_verdicts(up, team):
-    """This story must come after all others that have the release work on a rule's event."""
-    github = team.github
-    events = ("pull_request_opened", "pull_request_pushed", "ci_failed", "assigned", "discussion_opened")
-    rules = [{"event": event, "do": event} for event in events]
-    repo, _ = watched_repo(up, "acme/events", *rules, {"event": "label_added", "label": "bug", "do": "label"})
+    github, repo = team.github, up.add_repo("acme/events")
     repo.has_discussions = True
     talk, labelled, assigned = up.issue(repo), up.issue(repo), up.issue(repo)
     edited, deleted = team.say("bob", "A walnut", talk), team.say("bob", "A quince", talk)
@@ -276,12 +276,8 @@ def said_in(discussion):
 
 def a_schedule_is_answered_once_for_its_time(up, team):
     """This story must come before any that leaves work undone, since it has the release sweep."""
-    due = now() + timedelta(minutes=2)
-    cron = f"{due.minute} {due.hour} {due.day} {due.month} *"
-    repo, _ = watched_repo(
-        up, "acme/timed", {"event": "schedule", "cron": cron, "thread": "acme/timed#1", "do": "tick"}
-    )
-    thread = up.issue(repo)
+    thread = up.issue(up.add_repo("acme/timed"))
+    team.configure(on=[*RULES, SCHEDULE])
     up.old("sweep")
     up.later(minutes=3)
     up.old("sweep")
@@ -318,6 +314,7 @@ def a_work_tree_is_kept_and_loses_a_secret_that_is_taken_back(up, team):
 
 def a_session_still_knows_whose_text_it_has_read(up, team):
     home, other, noted = (up.add_repo(f"acme/{word}") for word in ("home", "other", "private-notes"))
+    team.configure(shares=[other.name])
     home.private = other.private = noted.private = True
     team.github.open(other, "alice", "Plans", "The word is tamarind")
     strangers = up.issue(login="mallory")

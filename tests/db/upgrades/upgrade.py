@@ -26,6 +26,7 @@ class Upgrade:
         self.team.model.script = self.answer
         self.team.configure(allowed_repos=["acme/*"], pace_writes=False)
         self.old("sweep")
+        self.later(seconds=3)
         for story in self._stories:
             next(story)
 
