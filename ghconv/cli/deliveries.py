@@ -12,7 +12,7 @@ from ghconv.cli.options import Config, Json, Limit, Yes, has_no_subcommand, load
 from ghconv.cli.views import body_of, exchange_json, final_reply, raise_if_unfinished
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Delivery, EventState
-from ghconv.domain.sessions import Entry
+from ghconv.ops.reports import Entry
 
 if TYPE_CHECKING:
     from ghconv.intake.deliveries import DeliveryWithKey, SavedDelivery

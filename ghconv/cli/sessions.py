@@ -13,9 +13,9 @@ from ghconv.cli.views import body_of, dollars, entry_json, exchange_json, raise_
 from ghconv.domain.errors import Code, GhconvError, GitHubError, UsageError
 from ghconv.domain.events import Action, EventState
 from ghconv.domain.people import GHOST
-from ghconv.domain.sessions import Entry, Exchange, Session
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import ThreadRef
+from ghconv.ops.reports import Entry, Exchange, Session
 
 if TYPE_CHECKING:
     from ghconv.ops.why import Explanation

@@ -10,8 +10,8 @@ from ghconv.cli.options import Config, Json, choice, load, read, run
 from ghconv.cli.output import notice, on_terminal, print_json, print_table, when
 from ghconv.cli.views import dollars, effect_json, entry_json
 from ghconv.domain.spend import Usage
-from ghconv.domain.status import Status, Workers
 from ghconv.domain.tasks import TaskState
+from ghconv.ops.reports import Status, Workers
 
 if TYPE_CHECKING:
     from ghconv.db.database import Database

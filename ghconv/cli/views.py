@@ -7,10 +7,10 @@ from ghconv.agent.calls import tool_calls
 from ghconv.cli.output import print_code, print_heading
 from ghconv.domain.effects import Effect, EffectState, Purpose
 from ghconv.domain.errors import GhconvError, GitHubError, UnfinishedError
-from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import TaskState
 from ghconv.features.approvals.previews import shown
+from ghconv.ops.reports import Entry, Exchange
 
 
 def entry_json(entry: Entry) -> dict[str, Any]:

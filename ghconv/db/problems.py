@@ -1,7 +1,8 @@
 """Stores what ghconv could not do, where no failed event, task or effect tells of it. `status` shows it."""
 
 from collections.abc import Collection
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, select
 
@@ -9,7 +10,16 @@ from ghconv.db.database import Queries, reads, writes
 from ghconv.db.rows import upsert
 from ghconv.db.tables import problems
 from ghconv.domain.clock import now
-from ghconv.domain.status import Problem
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Holds something that ghconv could not do, other than a request."""
+
+    subject: str
+    detail: str
+    """The cause, and then the remedy."""
+    at: datetime
 
 
 def set_problem(db: Connection, key: str, subject: str, detail: str, lasts: timedelta | None = None) -> None:

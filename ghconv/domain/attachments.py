@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 IMAGE_TOKENS = 1600
-"""About this many are counted by a vendor for one screenshot."""
+"""A vendor counts about this many tokens for one screenshot."""
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class Image:
 class Attachment:
     text: str
     image: Image | None = None
-    """It follows the text, which says whose it is."""
+    """An image that is shown after the text. The text says whose it is."""
 
     @cached_property
     def name(self) -> str:
-        """It comes from the content, so that what has changed is told anew."""
+        """Returns a digest of the content, so that what has changed is told anew."""
         content = self.text.encode(errors="replace") + (self.image.content if self.image else b"")
         return hashlib.sha256(content).hexdigest()[:12]

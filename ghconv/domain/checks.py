@@ -1,3 +1,5 @@
+"""Describes what CI says of a commit: its checks, their logs, and the runs that have failed."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -23,11 +25,11 @@ class Check:
 
     name: str
     state: str
-    """This is the check's conclusion, or its status until it has one."""
+    """The check's conclusion, or its status until it has one."""
     summary: str = ""
     url: str = ""
     job_id: int | None = None
-    """It is set for a GitHub Actions job, which has a log."""
+    """The id of its GitHub Actions job, if it is one. Such a job has a log."""
     annotations: tuple[Annotation, ...] = ()
 
     @property
@@ -41,7 +43,7 @@ class Checks:
     items: tuple[Check, ...]
     truncated: bool = False
     unread: tuple[str, ...] = ()
-    """It holds one sentence for each kind of check that the credential could not read."""
+    """One sentence for each kind of check that the credential could not read."""
 
     @property
     def state(self) -> str:
@@ -59,7 +61,7 @@ class Checks:
 class JobLog:
     text: str
     truncated: bool = False
-    """Its beginning was cut."""
+    """Whether its beginning was cut."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +74,7 @@ class FailedRun:
 
     sha: str
     head: str
-    """It is the branch, written `owner:branch` if that is in a fork."""
+    """The branch, written `owner:branch` if that is in a fork."""
     actor: Person
     ended_at: datetime
     url: str

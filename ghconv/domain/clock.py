@@ -1,3 +1,5 @@
+"""Tells the time, always in UTC."""
+
 from datetime import UTC, datetime, timedelta
 
 

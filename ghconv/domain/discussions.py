@@ -18,19 +18,21 @@ class Watch:
     recent_since: datetime
     """GitHub may not count a reply as an update, so each discussion updated since then is looked into."""
     numbers: Collection[int] = ()
-    """These are looked into however old they are."""
+    """The discussions that are looked into however old they are."""
     older_since: datetime | None = None
     """With this, the older discussions are looked into as well, for texts since then."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DiscussionChanges:
+    """Holds the answer to some watches."""
+
     changed: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """It has each repository that could be read, with the numbers of its discussions that have changed."""
+    """The numbers of the discussions that have changed, for each repository that could be read."""
     switched_off: Collection[str] = ()
-    """A repository that is in neither is one whose discussions the credential may not use."""
+    """The repositories whose Discussions are off. One that is in neither field refuses the credential."""
     odd: Mapping[str, Collection[int | None]] = field(default_factory=dict)
-    """It has the number, if there is one, of each discussion whose row could not be read."""
+    """The number, if there is one, of each discussion whose row could not be read."""
     points: int = 0
     """The look cost this much of GraphQL's quota."""
     quota: Quota | None = None

@@ -30,7 +30,7 @@ class EffectState(StrEnum):
 
 
 class Purpose(StrEnum):
-    """Why a task comments in its asker's lane. It has at most one comment for each purpose."""
+    """Says why a task comments in its asker's lane. It has at most one comment for each purpose."""
 
     REPLY = "reply"
     REFUSAL = "refusal"
@@ -49,7 +49,7 @@ def effect_key(origin: str, operation: Operation) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class NewEffect:
-    """A write that was asked for, before it is stored."""
+    """Holds a write that was asked for, before it is stored."""
 
     key: str
     thread: str | None
@@ -58,7 +58,7 @@ class NewEffect:
     """The tool or command that asked for it. A reply has its purpose here."""
     operation: Operation
     at_home: bool = True
-    """It is in the thread's own repository, whatever that is called by now."""
+    """Whether it is in the thread's own repository, whatever that is called by now."""
     admins_only: bool = False
     waits_because: str | None = None
     """Why it needs a person's approval, if it does."""
@@ -83,7 +83,7 @@ class Effect(NewEffect):
     result: str | None = None
     """What its receiver has answered in words of its own. That is for the model, and is never posted."""
     ended_in_doubt: bool = False
-    """It was given up after it was sent, and nobody knows if it arrived."""
+    """Whether it was given up after it was sent, and nobody knows if it arrived."""
 
     @property
     def outside(self) -> str | None:

@@ -53,10 +53,10 @@ class EventState(StrEnum):
 
 @dataclass(frozen=True)
 class Tries:
-    """How badly an event, a task or an effect has fared so far. The failure policy goes by this."""
+    """Says how badly an event, a task or an effect has fared so far. The failure policy goes by this."""
 
     failures: int = 0
-    """Outages are not counted here, since there is no cap on their tries."""
+    """How often it has failed. Outages are not counted, since there is no cap on their tries."""
     outage_since: datetime | None = None
     """When an outage first held it up."""
 
@@ -73,7 +73,7 @@ class Event:
     role: Role | None
     """The role that its author had when it was decided."""
     version: int
-    """It rises with every change, so that whoever holds an older view can change nothing."""
+    """A count of its changes, so that whoever holds an older view can change nothing."""
     tries: Tries
     error: str | None
     due_at: datetime | None
@@ -90,7 +90,7 @@ class Event:
 
 
 class ParsedPayload(NamedTuple):
-    """What the body of a webhook comes to: a message, or nothing that ghconv acts on."""
+    """Holds what the body of a webhook comes to: a message, or nothing that ghconv acts on."""
 
     event: str
     action: str | None = None
@@ -102,7 +102,7 @@ class ParsedPayload(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    """One signed webhook request. Its body is kept only if it addressed the bot."""
+    """Describes one signed webhook request. Its body is kept only if it addressed the bot."""
 
     id: str
     event: str

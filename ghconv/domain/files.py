@@ -1,3 +1,5 @@
+"""Describes a repository's files and commits, and reads their bytes as git does."""
+
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,21 +18,21 @@ class File:
     path: str
     kind: Literal["text", "binary", "folder", "link"]
     text: str = ""
-    """It is the content, or where a symbolic link or submodule points."""
+    """The content, or where a symbolic link or submodule points."""
     entries: tuple[str, ...] = ()
-    """It holds a folder's names. Those of folders end in a slash."""
+    """The names in a folder. Those of folders end in a slash."""
     truncated: bool = False
     is_submodule: bool = field(default=False, compare=False)
-    """It tells a submodule from a symbolic link. Both are of the kind "link"."""
+    """Whether it is a submodule and not a symbolic link. Both are of the kind "link"."""
 
 
 @dataclass(frozen=True)
 class FileChange:
     path: str
     content: str | bytes | None
-    """`None` deletes the file. A link's content is its target."""
+    """The new content, or `None` to delete the file. A link's content is its target."""
     mode: str | None = None
-    """It is PLAIN, EXECUTABLE or LINK. `None` keeps a file's mode, and never writes over a link."""
+    """One of PLAIN, EXECUTABLE and LINK. `None` keeps a file's mode, and never writes over a link."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,11 @@ class Commit:
     message: str
     url: str
     tree: str = ""
-    """It is the id of its tree, or empty if the provider does not say."""
+    """The id of its tree, or empty if the provider does not say."""
     signed: bool = False
-    """It says whether GitHub reports a signature that it has verified."""
+    """Whether GitHub reports a signature that it has verified."""
     author: Person | None = field(default=None, compare=False)
-    """A list of commits gives the account that GitHub takes for its author, which anyone can forge."""
+    """The account that GitHub takes for its author, which anyone can forge. Only a list gives it."""
 
 
 @dataclass(frozen=True)

@@ -11,27 +11,27 @@ TOKEN_PERMISSIONS = {
     "actions": "read",
     "metadata": "read",
 }
-"""Replies, reviews and the tools need at least these. A fine-grained token cannot have Checks."""
+"""Replies, reviews and the tools need at least these permissions. A fine-grained token cannot have Checks."""
 
 APP_PERMISSIONS = TOKEN_PERMISSIONS | {"checks": "read"}
 ORG_PERMISSIONS = {"members": "read"}
 """`allowed_orgs` needs this. Only an organisation can grant it."""
 DISCUSSION_PERMISSIONS = {"discussions": "write"}
 DISCUSSION_EVENTS = ("discussion", "discussion_comment")
-"""A new set-up asks for these two. One that lacks them loses only discussions."""
+"""A new set-up asks for this permission and these events. One that lacks them loses only discussions."""
 
 WRITE_ACCESS = "write access for its account"
 SCOPE = "the scope "
-"""It begins the name of a right that belongs to the token, and not to its account."""
+"""This begins the name of a right that belongs to the token, and not to its account."""
 TO_TELL_ROLES = "(to tell who may write)"
-"""It ends the name of a right that is needed only to look up people's roles."""
+"""This ends the name of a right that is needed only to look up people's roles."""
 
 _TITLES = {"pull_requests": "Pull requests", "statuses": "Commit statuses"}
 EVENTS = ("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment")
 
 
 def hook_events(*, for_ci: bool) -> tuple[str, ...]:
-    """Workflows run often, so their event is asked for only if a rule for failed CI needs it."""
+    """Returns the events that a hook needs. Workflows run often, so theirs is only for a rule on CI."""
     return (*EVENTS, "workflow_run") if for_ci else EVENTS
 
 
@@ -50,7 +50,7 @@ class HookSetup:
     content_type: str
     events: tuple[str, ...]
     statuses: tuple[int, ...]
-    """Its latest deliveries got these, newest first. 0 stands for no answer."""
+    """The HTTP statuses of its latest deliveries, newest first. 0 stands for no answer."""
 
 
 @dataclass(frozen=True)

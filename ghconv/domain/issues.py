@@ -1,3 +1,5 @@
+"""Describes issues as the forge reports them, and the changes that can be made to one."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,9 +28,9 @@ class Issue:
     locked: bool = False
     node_id: str = ""
     head_sha: str = ""
-    """It is known only for a pull request that was read as one."""
+    """The head's commit, which is known only for a pull request that was read as one."""
     category: str | None = None
-    """Every discussion has one, and no other thread does."""
+    """A discussion's category. Every discussion has one, and no other thread does."""
 
     @property
     def kind(self) -> ThreadKind:
@@ -53,7 +55,7 @@ class Issue:
 
     @property
     def may_be_converted(self) -> bool:
-        """An issue that has become a discussion stays behind, closed and locked."""
+        """Says whether it is closed and locked, as an issue is left once it has become a discussion."""
         return self.locked and self.state == "closed" and not self.is_pull
 
     def suggests_a_move(self, asked_for: Thread) -> bool:
@@ -119,10 +121,10 @@ class IssueEvent:
     actor: Person
     created_at: datetime
     subject: str = ""
-    """It is the label that was added, or the login of whoever was assigned."""
+    """The label that was added, or the login of whoever was assigned."""
 
     def message(self, repo: Repo) -> Message | None:
-        """Returns `None` for what ghconv never acts on."""
+        """Returns it as a message, or `None` if ghconv never acts on it."""
         issue = self.issue
         counts_while_open = self.name in OPEN_ISSUE_EVENTS and issue.state == "open"
         if not (counts_while_open or self.name in (Kind.CLOSED, Kind.REOPENED)):

@@ -1,3 +1,5 @@
+"""Describes lists that may have been cut, and the results of a search."""
+
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
@@ -11,7 +13,7 @@ T = TypeVar("T")
 class Listing(Generic[T]):
     items: tuple[T, ...]
     truncated: bool = False
-    """Something was cut: by GitHub, by the provider or by the runtime."""
+    """Whether something was cut: by GitHub, by the provider or by the runtime."""
 
     def first(self, count: int) -> "Listing[T]":
         """Cuts it to its first items, and marks it as truncated if it had more."""
@@ -36,7 +38,7 @@ class Hit:
 
     repo: str
     title: str
-    """It is a thread's title, a repository's description or a file's path."""
+    """A thread's title, a repository's description or a file's path."""
     url: str
     number: int | None = None
     state: str | None = None

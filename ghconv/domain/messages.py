@@ -93,11 +93,11 @@ class Revision:
     kind: Kind
     """The kind of the text that was edited or deleted."""
     digest: str = ""
-    """It tells the text after the edit from other versions, and is too short to give it away."""
+    """A digest of the text after the edit, which is too short to give that away."""
     adds_mention: bool = False
-    """The bot's name was not in the text before. Only a webhook tells that."""
+    """Whether the bot's name was not in the text before. Only a webhook tells that."""
     retitled: bool = False
-    """A discussion's title was no longer the stored one. GitHub keeps no history of that."""
+    """Whether a discussion's title differed from the stored one. GitHub keeps no history of that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,11 +123,11 @@ class Comment:
 
 @dataclass(frozen=True, kw_only=True)
 class Message(Comment):
-    """Holds a comment or an act together with its thread. Read `body` only of a text, and else `what`."""
+    """Holds a text or an act together with its thread. An act's `body` is only its stored form."""
 
     thread: Thread
     transferred: bool = False
-    """It was written in another repository, and arrived here with its issue."""
+    """Whether it was written in another repository, and arrived here with its issue."""
     revision: Revision | None = None
 
     @cached_property
@@ -162,9 +162,9 @@ class Happening:
     ON: ClassVar[On | None] = None
     """The event by which a rule names it."""
     IS_ONLY_FOR_RULES: ClassVar[bool] = False
-    """It is dropped unless a rule names it, and is never a person's request."""
+    """Whether it is dropped unless a rule names it. It is then never a person's request."""
     HAS_NO_TIME_OF_ITS_OWN: ClassVar[bool] = False
-    """Its webhook and its row in a list can give times that are `HEARD_TWICE_WITHIN` apart."""
+    """Whether its webhook and its row in a list can give times that are `HEARD_TWICE_WITHIN` apart."""
 
     @classmethod
     def read(cls, message: Message) -> Self:
@@ -261,7 +261,7 @@ class Hint(Act):
     KIND = Kind.HINT
     IS_ONLY_FOR_RULES = False
     lookup: str
-    """It tells the provider where to look, in a form of the provider's own."""
+    """Where the provider must look, in a form of its own."""
 
     def key(self, message: Message) -> str:
         return f"{self.KIND}:{message.thread.key}:{hashlib.sha256(self.lookup.encode()).hexdigest()[:16]}"

@@ -1,3 +1,5 @@
+"""Describes accounts, their roles, and on whose behalf a task runs."""
+
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self

@@ -1,3 +1,5 @@
+"""Describes pull requests, their diffs, and the comments of a review."""
+
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -28,7 +30,7 @@ class PullRequest:
 class OpenedPull:
     pull: PullRequest
     created: bool
-    """It is False if one for that head and base was open already."""
+    """Whether it is new. It is not if one for that head and base was open already."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,7 @@ class FileDiff:
     additions: int
     deletions: int
     patch: str
-    """It is empty for a binary file, a pure rename, or a change too large for GitHub to show."""
+    """The hunks. A binary file has none, nor has a pure rename or a change too large for GitHub to show."""
     previous_path: str | None = None
     truncated: bool = False
 

@@ -23,9 +23,11 @@ class Totals:
 
 @dataclass(frozen=True)
 class Usage:
+    """Holds what one person, thread or other name has spent."""
+
     name: str | None
     calls: int
     tokens: int
     usd: float | None
-    """It counts only the calls that have a price."""
+    """The cost of those calls that have a price."""
     unpriced_tokens: int

@@ -14,10 +14,10 @@ from ghconv.domain.threads import Thread
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
-    """What a task has to do."""
+    """Describes what a task has to do."""
 
     kind: str
-    """The name under which its handler is wired in `app.py`. It is stored, so it never changes."""
+    """The name under which a feature declares its handler. It is stored, so it never changes."""
     serial: bool = True
     """Serial work is done one at a time in each thread, in the order asked. Other work is done at once."""
     urgent: bool = False
@@ -31,7 +31,7 @@ class Work:
 class TaskState(StrEnum):
     QUEUED = "decided"  # This is the word that users see.
     RUNNING = "running"
-    DEFERRED = "deferred"  # Until the budget resets. Later tasks pass it.
+    DEFERRED = "deferred"  # It waits until the budget resets. Later tasks pass it.
     READY = "ready"  # Its reply or notice is written, and has yet to reach GitHub.
     DONE = "done"
     FAILED = "failed"
@@ -59,7 +59,7 @@ class Task:
     stored_at: datetime
     state: TaskState
     version: int
-    """It rises with every change, so that whoever holds an older view can change nothing."""
+    """A count of its changes, so that whoever holds an older view can change nothing."""
     attempts: int
     """How often its handler has begun afresh."""
     crashes: int
@@ -93,7 +93,7 @@ class Task:
 
 
 class Stage(StrEnum):
-    """A thread's three queues. They are apart so that 👀, `/stop` and an approved write wait for no turn."""
+    """Names a thread's three queues. So 👀, `/stop` and an approved write wait for no turn."""
 
     DECIDE = "decide"  # Verdicts, and the tasks that run at once: most commands, and refusals.
     ANSWER = "answer"  # The serial tasks: turns and reviews.
@@ -106,7 +106,7 @@ NO_THREAD = 0
 
 @dataclass(frozen=True)
 class Job:
-    """What a scheduler hands to the runner: one queue of one thread, in which something is due."""
+    """Names one queue of one thread in which something is due. A scheduler hands it to the runner."""
 
     thread_id: int
     stage: Stage
@@ -114,7 +114,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Scope:
-    """The part of all work that a command waits for. By default it is all of it."""
+    """Names the part of all work that a command waits for. By default it is all of it."""
 
     thread_id: int | None = None
     up_to: datetime | None = None

@@ -1,3 +1,5 @@
+"""Describes repositories and their threads, and reads the names that people give them."""
+
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,7 +10,7 @@ from ghconv.domain.people import Person
 
 OWNER = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 REPO_NAME = rf"{OWNER}/\.*[A-Za-z0-9_-][A-Za-z0-9_.-]*"
-"""It never matches `.` or `..`, so a name cannot leave its place in a URL."""
+"""This pattern never matches `.` or `..`, so a name cannot leave its place in a URL."""
 
 _NUMBER = r"([1-9][0-9]{0,8})"
 _REPO = re.compile(rf"(?:https?://[^/\s]+/)?({REPO_NAME}?)(?:\.git)?/?")
@@ -17,7 +19,7 @@ _THREAD_URL = re.compile(
     rf"https?://[^/\s]+(?:/[\w.-]+){{0,3}}?/({REPO_NAME})/(?:issues|pulls?|discussions)/{_NUMBER}(?:[/?#]\S*)?"
 )
 LONGEST_TEXT = 65536
-"""The characters that GitHub takes in one comment, review or description."""
+"""GitHub takes so many characters in one comment, review or description."""
 
 
 def parse_repo(text: str) -> str:
@@ -50,7 +52,7 @@ class ThreadKind:
     keeps_title_history: bool = True
     """GitHub tells who has changed its title."""
     has_its_own_outages: bool = False
-    """It is read through another API than the rest, whose outage must not hold up other threads."""
+    """Such a thread is read through another API, whose outage must not hold up other threads."""
 
 
 ISSUE = ThreadKind(noun="issue")
@@ -79,7 +81,7 @@ class ThreadRef:
     repo: str
     number: int
     is_discussion: bool | None = field(default=False, compare=False)
-    """It is `None` where a person or the model has given only a number, which may be either."""
+    """Whether it names a discussion, or `None` if only a number was given, which may be either."""
 
     @classmethod
     def of_any_kind(cls, repo: str, number: int) -> Self:
@@ -104,7 +106,7 @@ class Repo:
     name: str
     private: bool
     default_branch: str = field(default="", compare=False)
-    """This and the rest are known only when the repository itself was read."""
+    """This field and those below are known only when the repository itself was read."""
     archived: bool = field(default=False, compare=False)
     has_issues: bool = field(default=True, compare=False)
     size_kb: int = field(default=0, compare=False)
@@ -132,9 +134,9 @@ class Thread:
     author: Person
     updated_at: datetime
     category: str | None = None
-    """Every discussion has one, and no other thread does."""
+    """A discussion's category. Every discussion has one, and no other thread does."""
     opened_at: datetime | None = field(default=None, compare=False)
-    """A transfer or a conversion does not change it. Threads of earlier store formats have none."""
+    """When it was opened, which no move changes. Threads of earlier store formats lack this."""
 
     @property
     def kind(self) -> ThreadKind:

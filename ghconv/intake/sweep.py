@@ -20,10 +20,9 @@ from ghconv.db.database import Database
 from ghconv.db.facts import LAST_SWEEP, Facts
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, if_found
-from ghconv.domain.feeds import Quota
+from ghconv.domain.feeds import LastSweep, Quota
 from ghconv.domain.messages import Message, On, edit_of
 from ghconv.domain.people import GHOST
-from ghconv.domain.status import LastSweep
 from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
 from ghconv.github import GitHub

@@ -11,12 +11,12 @@ from ghconv.db.tables import effects, events, spend, tasks
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.events import Tries
-from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope, Task, TaskState
 from ghconv.engine.events import reopen_event
 from ghconv.engine.queue import within
 from ghconv.engine.transitions import move_effect, move_task
 from ghconv.features.feature import forgetting_for
+from ghconv.ops.reports import Entry
 from ghconv.ops.serve import check_login, work_and_report
 from ghconv.ops.sessions import has_failed
 from ghconv.ops.status import writes_to_retry

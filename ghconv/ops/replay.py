@@ -16,7 +16,6 @@ from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Hint, Message
-from ghconv.domain.sessions import Exchange
 from ghconv.domain.tasks import Scope, Stage
 from ghconv.engine.events import Events
 from ghconv.github.connection import connect
@@ -24,6 +23,7 @@ from ghconv.github.dry_run import DryRunGitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.admission import messages_behind, sort_payload
 from ghconv.intake.deliveries import SavedDelivery
+from ghconv.ops.reports import Exchange
 from ghconv.ops.serve import check_login
 from ghconv.ops.sessions import Sessions
 from ghconv.settings import Settings

@@ -7,7 +7,6 @@ from ghconv.app import open_app
 from ghconv.domain.effects import Effect, NewEffect, effect_key
 from ghconv.domain.errors import GhconvError
 from ghconv.domain.people import AT_THE_TERMINAL, OPERATOR
-from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope, Stage, Work
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.effects import Effects
@@ -20,6 +19,7 @@ from ghconv.features.reviews.findings import Finding, Ledger
 from ghconv.features.reviews.publication import Publication
 from ghconv.features.reviews.store import Findings
 from ghconv.ops.notes import typed_note
+from ghconv.ops.reports import Entry
 from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings

@@ -9,7 +9,6 @@ from ghconv.db.opening import has_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import CiFailed, Message
-from ghconv.domain.sessions import Exchange
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Scope
 from ghconv.domain.threads import ThreadRef
@@ -24,6 +23,7 @@ from ghconv.github import connect
 from ghconv.intake.verdicts.decisions import for_rules_alone
 from ghconv.intake.verdicts.hooks import Reaction
 from ghconv.ops.replay import rehearse
+from ghconv.ops.reports import Exchange
 from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings

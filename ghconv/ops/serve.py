@@ -21,7 +21,6 @@ from ghconv.db.opening import make_private
 from ghconv.db.problems import Problems
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, StoreError, UsageError
-from ghconv.domain.sessions import Entry
 from ghconv.domain.tasks import Scope
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
@@ -35,6 +34,7 @@ from ghconv.features.rules.triggers import PUSHES_SETTLE_IN
 from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.server import bind, listen
 from ghconv.intake.sweep import SweepReport
+from ghconv.ops.reports import Entry
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview
 from ghconv.preflight import check_agent_settings, require_repos

@@ -16,11 +16,11 @@ from ghconv.db.rows import IS_REPLY, MOST_ROWS, Condition, find_effects, find_ev
 from ghconv.db.tables import effects, events, repos, spend, steps, tasks, threads, turns
 from ghconv.domain.effects import EffectState
 from ghconv.domain.events import Action, Event, EventState
-from ghconv.domain.sessions import Entry, Exchange, Session, Step
 from ghconv.domain.spend import Usage
 from ghconv.domain.tasks import Scope, Task, TaskState
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.queue import within
+from ghconv.ops.reports import Entry, Exchange, Session, Step
 
 SENDING = EffectState.SENDING
 IS_SENDING = exists().where(effects.c.key == tasks.c.reply_key, effects.c.state == SENDING)

@@ -10,21 +10,22 @@ from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
 from ghconv.db.opening import is_shared
-from ghconv.db.problems import find_problems
+from ghconv.db.problems import Problem, find_problems
 from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, to_effect
 from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import TemporalError
 from ghconv.domain.events import EventState
+from ghconv.domain.feeds import LastSweep
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.spend import Usage
-from ghconv.domain.status import LastSweep, Problem, Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import IS_WAITING, UNDER_WAY
 from ghconv.engine.scheduler import is_held
 from ghconv.engine.upkeep import Progress
 from ghconv.features.reviews.findings import FindingState
+from ghconv.ops.reports import Status, Workers
 from ghconv.ops.sessions import IS_SENDING, SENDING, find_entries, has_failed
 from ghconv.settings import Settings
 from ghconv.store import open_store

@@ -9,8 +9,6 @@ from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.domain.events import Action, Ground
 from ghconv.domain.messages import Kind, Message, On, comment_at, opening_event
 from ghconv.domain.people import Role
-from ghconv.domain.sessions import Entry, Exchange
-from ghconv.domain.status import Status, Workers
 from ghconv.domain.tasks import TaskState
 from ghconv.domain.threads import ThreadRef
 from ghconv.features.forgetting.reviser import read_thread
@@ -19,6 +17,7 @@ from ghconv.github import connect
 from ghconv.intake.cursors import Availability, Cursor, Cursors, DiscussionCursor, DiscussionCursors
 from ghconv.intake.discussion_sweep import RECENT
 from ghconv.ops.replay import rehearse, take_up
+from ghconv.ops.reports import Entry, Exchange, Status, Workers
 from ghconv.ops.sessions import Sessions
 from ghconv.ops.status import Overview, workers
 from ghconv.settings import Settings

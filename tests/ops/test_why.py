@@ -7,10 +7,9 @@ import pytest
 
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.people import Role
-from ghconv.domain.sessions import Entry, Exchange
 from ghconv.domain.spend import Usage
-from ghconv.domain.status import Workers
 from ghconv.intake.cursors import Cursor
+from ghconv.ops.reports import Entry, Exchange, Workers
 from ghconv.ops.why import BotState, advice, why_unheard
 from ghconv.practice.loopback import Response
 from tests.support.values import ALICE, MORNING, a_message, a_repo, a_thread
