@@ -11,9 +11,7 @@ from ghconv.text.gfm import to_html
 from ghconv.text.redaction import redact
 from standins.model import together
 from tests.support.team import committing
-
-KEY = "ghp_" + "a1B2" * 9
-PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQ1x" * 8 + "\n") * 4 + "-----END PRIVATE KEY-----\n"
+from tests.support.values import KEY, PEM
 
 
 def as_read(result):

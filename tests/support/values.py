@@ -20,6 +20,9 @@ MORNING = datetime(2026, 11, 4, 6, 10, 5, tzinfo=UTC)
 """The time at which a test that moves the clock begins."""
 COMMANDS = CommandTable(command for feature in FEATURES for command in feature.commands)
 ALICE, BOB, MALLORY = Person("alice", 1), Person("bob", 2), Person("mallory", 3)
+KEY = "ghp_" + "a1B2" * 9
+PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQ1x" * 8 + "\n") * 4 + "-----END PRIVATE KEY-----\n"
+"""`KEY` and `PEM` have the shapes of real secrets."""
 
 
 def some_settings(**values):
