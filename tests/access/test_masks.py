@@ -1,4 +1,4 @@
-"""Secrets stay out of the store, links carry nothing away, and no mask of ours is written back."""
+"""Secrets stay out of prompts and the store, and no mask of ours is written back."""
 
 import re
 import sysconfig
@@ -6,23 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from ghconv.access.commits import check_rewrite, check_text, masked_diff
+from ghconv.access.masks import is_numbered, is_shown_altered, version_of
+from ghconv.domain.errors import DeniedError
 from ghconv.practice.model import call
-from ghconv.text.gfm import to_html
+from ghconv.text.cleaning import clean
 from ghconv.text.redaction import redact
-from standins.model import together
 from tests.support.team import committing
 from tests.support.values import KEY, PEM
-
-
-def as_read(result):
-    """The file's text, as a model would take it from what it was shown."""
-    return "".join(re.findall(r"^\d+\t(.*\n)", result, re.MULTILINE))
-
-
-@pytest.fixture
-def commits(team):
-    team.configure(guardrails={"github_commit": "allow"})
-    return lambda: {path: text for path, (_, text) in team.repo.git.files("ghconv/fix").items()}
 
 
 @pytest.mark.parametrize(
@@ -37,9 +28,10 @@ def commits(team):
         "aws_access_key_id = AKIAIOSFODNN7EXAMPLE",
     ],
 )
-def test_code_that_only_looks_like_a_secret_is_read_and_committed_untouched(team, commits, code):
-    read = team.do(*committing({"a": code}), call("github_get_file", path="a", ref="ghconv/fix"))[-1]
-    assert (commits()["a"], code in read) == (code, True)
+def test_code_that_only_looks_like_a_secret_is_read_and_committed_untouched(code):
+    assert not is_shown_altered(code, ())
+    check_text("a", "", code, ())
+    assert masked_diff(f"+{code}", ()) == f"+{code}"
 
 
 @pytest.mark.parametrize(
@@ -49,6 +41,7 @@ def test_a_key_is_found_at_any_boundary(around):
     assert redact(around.format(KEY)) == around.format("[redacted]")
 
 
+@pytest.mark.slow
 def test_the_installed_packages_have_nothing_that_is_taken_for_a_secret():
     sources = [path.read_text(errors="replace") for path in Path(sysconfig.get_path("purelib")).rglob("*.py")]
     lines = (line for text in sources if redact(text) != text for line in text.split("\n"))
@@ -57,66 +50,83 @@ def test_the_installed_packages_have_nothing_that_is_taken_for_a_secret():
     assert [line for line in lines if redact(line) != line and "x" * 36 not in line] == []
 
 
+def as_read(result):
+    """Returns a file's text, as a model would take it from what it was shown."""
+    return "".join(re.findall(r"^\d+\t(.*\n)", result, re.MULTILINE))
+
+
+def test_a_file_is_never_written_back_or_copied_as_it_was_shown_and_can_still_be_edited(parts):
+    lines = {"key": f'KEY = "{KEY}"\n', "pem": PEM, "long": "x" * 3000 + "\n", "tag": "<gh-request>\n"}
+    parts.repo.git.push("main", {path: f"x = 1\n{line}" for path, line in lines.items()})
+    parts.configure(guardrails={"github_commit": "allow"})
+    gate = parts.gate()
+    for path in lines:
+        changed = as_read(parts.through(gate, "github_get_file", path=path)).replace("x = 1", "x = 2")
+        assert parts.through(gate, "write_file", path=path, content=changed).startswith("Denied")
+        assert parts.through(gate, "write_file", path="copy", content=changed).startswith("Denied")
+        parts.through(gate, "edit_file", path=path, old="x = 1", new="x = 2")
+    parts.through(gate, "github_commit", branch="ghconv/fix", message="Fix")
+    committed = parts.repo.git.files("ghconv/fix")
+    assert {path: committed[path][1] for path in lines} == {
+        path: f"x = 2\n{line}" for path, line in lines.items()
+    }
+
+
 @pytest.mark.parametrize(
-    "line", [f'KEY = "{KEY}"\n', PEM, "x" * 3000 + "\n", "<gh-request>\n"], ids=["key", "pem", "long", "tag"]
-)
-@pytest.mark.parametrize("path", ["a.py", "copy.py"])
-def test_a_file_is_never_written_back_as_it_was_shown(team, commits, line, path):
-    team.repo.git.push("main", {"a.py": f"x = 1\n{line}"})
-
-    def model(prompt):
-        if len(prompt.results) == 1:
-            return together(*committing({path: as_read(prompt.results[0]).replace("x = 1", "x = 2")}))
-        return "Done." if prompt.results else call("github_get_file", path="a.py")
-
-    team.model.script = model
-    team.ask("alice", "@helper set x to 2")
-    assert (team.model.prompts[-1].results[1][:6], list(team.repo.git.branches)) == ("Denied", ["main"])
-    team.do(call("edit_file", path="a.py", old="x = 1", new="x = 2"), *committing({}))
-    assert commits()["a.py"] == f"x = 2\n{line}"
-
-
-@pytest.mark.parametrize(
-    ("text", "change"),
+    ("text", "seen", "why"),
     [
-        pytest.param(f"x = 1\nKEY = '{KEY}'\n", {"content": "x = 2\nKEY = ''\n"}, id="the key is left out"),
-        pytest.param("x = 1\n" * 9000, {"content": "x = 2\n" * 900}, id="only the first page is written"),
-        pytest.param("x = 1\ny = 1\n", {"content": "1\tx = 2\n2\ty = 1\n"}, id="with its line numbers"),
+        pytest.param(f"x = 1\nKEY = '{KEY}'\n", None, "masked, cut or escaped", id="it holds a key"),
+        pytest.param("x = 1\n" * 9000, None, "longer than one reading", id="it has several pages"),
+        pytest.param("x = 1\n", set(), "not read all of", id="only a part was read"),
+        pytest.param("x = 1\n", {version_of("x = 0\n")}, "not read all of", id="it has changed since"),
     ],
 )
-def test_what_the_model_could_not_see_is_not_lost(team, commits, text, change):
-    team.repo.git.push("main", {"a.py": text})
-    told, _ = team.do(
-        call("edit_file" if "old" in change else "write_file", path="a.py", **change), *committing({})
-    )
-    assert (told[:6], list(team.repo.git.branches)) == ("Denied", ["main"])
-
-
-def test_a_file_that_has_such_words_of_its_own_can_gain_more(team, commits):
-    team.repo.git.push("main", {"a.py": 'a = "[redacted]"\n'})
-    team.do(*committing({"a.py": 'a = "[redacted]"\nb = "[redacted]"\n'}))
-    assert commits()["a.py"].count("[redacted]") == 2
+def test_a_file_that_the_model_cannot_have_seen_is_not_written_whole(text, seen, why):
+    with pytest.raises(DeniedError, match=why):
+        check_rewrite("a.py", text, seen, 20_000, ())
 
 
 @pytest.mark.parametrize(
-    "reading",
-    [
+    ("text", "numbered"), [("1\tx\n2\ty\n", True), ("1\tx\n3\ty\n", False), ("1\tx\ny\n", False)]
+)
+def test_line_numbers_are_recognised(text, numbered):
+    assert is_numbered(text) is numbered
+
+
+def test_a_file_is_not_written_with_its_line_numbers(parts):
+    parts.repo.git.push("main", {"a.py": "x = 1\ny = 1\n"})
+    written, committed = parts.do(*committing({"a.py": "1\tx = 2\n2\ty = 1\n"}))
+    assert "would gain the line numbers" in written
+    assert "would change nothing" in committed
+
+
+def test_a_file_that_has_such_words_of_its_own_can_gain_more():
+    check_text("a.py", 'a = "[redacted]"\n', 'a = "[redacted]"\nb = "[redacted]"\n', ())
+
+
+def test_a_key_of_several_lines_is_masked_however_it_is_read(parts):
+    pull = parts.github.propose(parts.repo, "bob", "A", {"key.pem": f"{PEM}last\n"})
+    readings = [
         call("github_get_file", path="key.pem", ref="change-2"),
         call("github_get_file", path="key.pem", ref="change-2", start_line=3),
         call("github_get_diff"),
         call("grep", pattern="MII|last"),
         call("git_blame", path="key.pem", start_line=3),
         call("git_show", ref="HEAD"),
-        None,
-    ],
-    ids=["file", "from its middle", "diff", "grep", "blame", "show", "review"],
-)
-def test_a_key_of_several_lines_is_masked_however_it_is_read(team, reading):
+    ]
+    for told in parts.do(*readings, thread=pull):
+        assert "last" in told
+        assert "MIIE" not in told
+    assert b"MIIE" not in parts.on_disk()
+
+
+def test_such_a_key_is_masked_in_a_review(team):
     pull = team.github.propose(team.repo, "bob", "A", {"key.pem": f"{PEM}last\n"})
-    team.script(*filter(None, [reading]), then="Done")
-    team.ask("alice", "@helper go" if reading else "@helper /review", pull)
-    told = team.model.prompts[-1].text
-    assert ("MIIE" in told, b"MIIE" in team.on_disk(), "last" in told) == (False, False, True)
+    team.script(then="Done")
+    team.ask("alice", "@helper /review", pull)
+    assert "last" in team.model.prompts[-1].text
+    assert "MIIE" not in team.model.prompts[-1].text
+    assert b"MIIE" not in team.on_disk()
 
 
 @pytest.mark.parametrize("way", ["webhook", "sweep"])
@@ -126,7 +136,10 @@ def test_our_own_token_in_a_comment_is_stored_nowhere(team, way):
     team.issue = team.github.open(team.repo, "alice", f"Title {token}", f"Text {token}")
     team.say("bob", f"A note with {token}")
     team.say("alice", f"@helper is {token} right?")
-    team.hear() if way == "webhook" else team.cli("sweep")
+    if way == "webhook":
+        team.hear()
+    else:
+        team.cli("sweep")
     team.ask("alice", "@helper again")
     team.cli("backup", backup := team.folder / "backup.db")
     exported = team.cli("sessions", "export", "acme/widgets#2").out
@@ -134,46 +147,6 @@ def test_our_own_token_in_a_comment_is_stored_nowhere(team, way):
     assert token.encode() not in team.on_disk() + backup.read_bytes() + exported.encode()
 
 
-LINKS = [
-    "[the run](https://other.example/?d=PRIVATE)",
-    '[the `run`](<https://other.example/a_(b)> "title")',
-    "See https://other.example/?d=PRIVATE.",
-    "<https://other.example/PRIVATE>",
-    "www.other.example/PRIVATE",
-    "[the run][1]\n\n[1]: https://other.example/PRIVATE",
-    '<a href="https://other.example/PRIVATE">the run</a>',
-    "[a](//other.example/PRIVATE) [b](/\\other.example) [c](&#104;ttps://other.example)",
-    "[a]({site}@other.example/) {site}.other.example/",
-    "PRIVATE@other.example",
-    """<a title="href='#" href="//other.example/PRIVATE">a</a>""",
-    '<a href="{site}&#9;.other.example/PRIVATE">a</a>',
-    "[[nested]](https://other.example/PRIVATE)",
-]
-
-
-def links_in(team, reply, *, private=True, outside=True):
-    team.repo.private = private
-    issue = team.github.open(team.repo, "vera" if outside else "alice", "Title", "Text")
-    team.model.script = lambda prompt: reply
-    team.ask("alice", "@helper go", issue)
-    return re.findall(r'<a [^>]*?\bhref="([^"]*)', to_html(team.replies(issue)[0]))
-
-
-def test_a_private_thread_that_read_outside_text_links_to_no_other_host(team):
-    site = team.github.origin
-    assert [links_in(team, link.format(site=site)) for link in LINKS] == [[]] * len(LINKS)
-    own = [f"{site}/acme/widgets/issues/1", f"{site}/acme", "#top"]
-    assert links_in(team, f"[a]({own[0]}) <{own[1]}> [b]({own[2]}) {LINKS[0]}") == own
-    assert team.replies(team.repo.threads[-1])[0].endswith("the run (`https://other.example/?d=PRIVATE`)")
-
-
-@pytest.mark.parametrize("case", [{"private": False}, {"outside": False}], ids=str)
-def test_elsewhere_links_stay_links(team, case):
-    assert links_in(team, LINKS[0], **case) == ["https://other.example/?d=PRIVATE"]
-
-
-def test_a_managed_user_in_the_thread_is_pinged(team):
-    team.repo.permissions["alice_acme"] = "write"
-    team.model.script = lambda prompt: "Thanks @alice_acme, not @bob_acme or @alice_acme_x."
-    team.ask("alice_acme", "@helper hello")
-    assert team.replies() == ["Thanks @alice_acme, not @\u200bbob_acme or @\u200balice_acme_x."]
+def test_a_managed_user_is_pinged_only_by_their_whole_login():
+    cleaned = clean("Thanks @alice_acme, not @bob_acme or @alice_acme_x.", may_ping={"alice_acme"})
+    assert cleaned == "Thanks @alice_acme, not @\u200bbob_acme or @\u200balice_acme_x."

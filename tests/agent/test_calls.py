@@ -1,0 +1,82 @@
+"""Arguments are read as the model meant them."""
+
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from ghconv.agent.calls import coerce_arguments, parse_arguments
+from ghconv.agent.tool import tool
+from ghconv.features.coding.files import write_file
+from ghconv.features.issues.tools import github_create_issue, github_get_issue
+
+ROW = {"path": "a.json", "content": "null"}
+
+
+class Row(BaseModel):
+    path: str
+    content: str
+    delete: bool = False
+    old: str | None = None
+
+
+@tool()
+async def take_rows(turn, rows: list[Row]):
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("sent", "meant"),
+    [
+        pytest.param('{"number": 1}', {"number": 1}, id="text"),
+        pytest.param(json.dumps('{"number": 1}'), {"number": 1}, id="encoded twice"),
+        pytest.param(" ", {}, id="blank"),
+        pytest.param(None, {}, id="none"),
+        pytest.param('{"number": ', None, id="cut off"),
+        pytest.param("[1]", None, id="no object"),
+    ],
+)
+def test_arguments_are_one_whole_object(sent, meant):
+    assert parse_arguments(sent) == meant
+
+
+@pytest.mark.parametrize(
+    ("sent", "labels"),
+    [
+        ('["bug"]', ["bug"]),
+        ("['bug', 'ui']", ["bug", "ui"]),
+        ("bug", ["bug"]),
+        (["bug", 2024], ["bug", "2024"]),
+        ("null", None),
+        ("", None),
+        (None, None),
+    ],
+)
+def test_a_list_in_another_form_is_understood(sent, labels):
+    arguments = coerce_arguments({"title": "New", "labels": sent}, github_create_issue.schema)
+    assert arguments.get("labels") == labels
+
+
+@pytest.mark.parametrize(
+    ("called", "sent"),
+    [(github_create_issue, {"title": "null", "body": '["a"]'}), (write_file, ROW)],
+    ids=["an issue", "a file"],
+)
+def test_text_that_looks_like_json_stays_text(called, sent):
+    assert coerce_arguments(sent, called.schema) == sent
+
+
+@pytest.mark.parametrize(
+    "rows", [json.dumps([ROW]), [json.dumps(ROW)], ROW, [ROW | {"delete": "false", "old": None}]]
+)
+async def test_objects_in_a_list_may_be_strings(rows):
+    assert await take_rows.run(None, coerce_arguments({"rows": rows}, take_rows.schema)) == [Row(**ROW)]
+
+
+def test_the_word_none_leaves_an_optional_number_out():
+    assert coerce_arguments({"repo": None, "number": "None"}, github_get_issue.schema) == {}
+
+
+def test_the_gate_understands_null_and_numbers_in_strings_but_takes_no_broken_list_for_a_label(parts):
+    assert "It stops at step three." in parts.use("github_get_issue", repo="null", number="1")
+    assert "GITHUB_VALIDATION: labels" in parts.use("github_create_issue", title="New", labels='["bug", ')

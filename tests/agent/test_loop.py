@@ -1,0 +1,96 @@
+"""A turn that reaches a limit answers from what it has found."""
+
+import pytest
+
+from ghconv.features.issues.tools import github_create_issue
+from ghconv.practice.model import call
+from tests.agent.lone_agent import LOOK, RECORDING, SAVE, cache_misses, reads, results
+from tests.support.models import INCOMPLETE, VENDORS, use
+
+PRICE = {"input": 10, "output": 30}
+
+
+@pytest.mark.parametrize(
+    ("vendor", "settings", "reason"),
+    [
+        *(
+            (vendor, {"budget": {"turn_tokens": 40_000}}, "more than my budget")
+            for vendor in [*VENDORS, "local"]
+        ),
+        ("local", {"budget": {"daily_tokens": 70_000}}, "today's budget"),
+        ("local", {"budget": {"person_daily_usd": 0.8}, "model_price": PRICE}, "today's budget"),
+    ],
+)
+def test_at_a_budget_the_last_call_answers_from_what_was_found(agent, vendor, settings, reason):
+    use(agent, vendor)
+    agent.configure(**settings)
+    agent.model.script = reads(30)
+    answer = agent.ask()
+    last, spent = agent.model.prompts[-1], agent.spent()
+    ((limit, amount),) = settings["budget"].items()
+    assert answer.text.startswith(INCOMPLETE)
+    assert reason in answer.text
+    assert answer.text.endswith(f"I read {len(results(last))}.")
+    assert "_0001 = " in "".join(results(last))
+    assert cache_misses(agent.model.prompts[-2:]) == 0
+    assert amount * 0.4 < (spent.usd if "usd" in limit else spent.tokens) <= amount
+
+
+def test_the_next_turn_goes_on_from_one_that_reached_a_limit(agent):
+    agent.configure(budget={"turn_tokens": 40_000})
+    agent.model.script = reads(7)
+    assert agent.ask().text.startswith(INCOMPLETE)
+    agent.configure(budget=None)
+    answer = agent.ask("go on")
+    assert answer.text == "I read 7."
+    assert "f0_0001" not in answer.transcript
+
+
+@pytest.mark.parametrize("most", [5, pytest.param(100, marks=pytest.mark.slow)])
+def test_the_calls_of_a_turn_are_limited(agent, monkeypatch, most):
+    if most != 100:
+        monkeypatch.setattr("ghconv.agent.agent._MOST_CALLS", most)
+    agent.configure(budget={"turn_tokens": 4_000_000})
+    agent.model.script = lambda p: call(f"look_{len(p.results)}") if p.tools else "So far, nothing."
+    assert agent.ask().text == f"{INCOMPLETE}it took too many steps.\n\nSo far, nothing."
+    assert len(agent.model.prompts) == most
+
+
+def test_time_is_held_back_for_a_last_call(agent, later):
+    def slow(prompt):
+        later(minutes=20)
+        return LOOK if prompt.tools else "It is step three."
+
+    agent.model.script = slow
+    assert agent.ask().text == f"{INCOMPLETE}it ran out of time.\n\nIt is step three."
+    assert len(agent.model.prompts) == 4
+
+
+def test_a_last_call_that_gives_no_answer_runs_nothing_and_names_what_was_done(agent):
+    agent.configure(budget={"turn_tokens": 24_000})
+    prompts = agent.model.prompts
+    agent.model.script = lambda _: call(
+        "github_create_issue", repo="acme/widgets", title=f"No. {len(prompts)}"
+    )
+    answer = agent.ask(tools=[github_create_issue])
+    filed = agent.repo.threads[1:]
+    assert "I did not get to an answer" in answer.text
+    assert len(filed) == len(prompts) - 1
+    assert answer.text.count("`github_create_issue` was done") == len(filed)
+
+
+def test_work_that_nobody_waits_for_may_still_record_at_a_limit(agent):
+    agent.configure(budget={"turn_tokens": 40_000})
+    agent.model.script = lambda prompt: SAVE if "reached a limit" in prompt.text else call("read", name="f0")
+    assert "more than my budget" in agent.ask(goal=RECORDING).broken_off
+    assert agent.saved == ["The first half"]
+
+
+@pytest.mark.postgres
+def test_a_prompt_only_grows_at_its_end(team):
+    team.script(call("github_list_issues"))
+    team.ask("alice", "@helper one")
+    team.say("bob", "An aside")
+    team.ask("bob", "@helper two")
+    assert cache_misses(team.model.prompts) == 0
+    assert len({str(prompt.request.json["tools"]) for prompt in team.model.prompts}) == 1

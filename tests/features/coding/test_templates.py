@@ -1,0 +1,59 @@
+"""A pull request follows the repository's template, which the model is shown with its first change."""
+
+import pytest
+
+from ghconv.practice.model import call
+from tests.support.team import committing
+
+TEMPLATE = "<!-- Be kind -->\r\n## What changes\r\n\r\n## Why\r\n- [ ] I have run the tests\r\n"
+FILLED = "## What changes\nA fix.\n## Why\nIt broke.\n- [ ] I have run the tests"
+
+
+def with_template(parts, text=TEMPLATE, path="pull_request_template.md"):
+    parts.configure(guardrails={"github_commit": "allow", "github_create_pull_request": "allow"})
+    parts.repo.git.push("main", {path: text})
+    parts.repo.git.push("ghconv/fix", {"a.py": "x\n"})
+
+
+def opening(body="Fixes #1"):
+    return call("github_create_pull_request", head="ghconv/fix", title="Fix", body=body)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".github/PULL_REQUEST_TEMPLATE.md",
+        ".gitea/pull_request_template.md",
+        "pull_request_template.md",
+        "docs/pull_request_template.txt",
+    ],
+)
+def test_a_pull_request_follows_the_template(parts, path):
+    with_template(parts, path=path)
+    shown, done = parts.do(opening(), opening(FILLED))
+    assert "## What changes\n\n## Why" in shown
+    assert done.startswith("Done")
+    (pull,) = parts.repo.threads[1:]
+    assert FILLED in pull.body
+    assert "Nothing was done yet" in parts.use("github_update_pull_request", thread=pull, body="Less.")
+
+
+def test_a_body_that_follows_the_template_needs_no_second_call(parts):
+    with_template(parts)
+    assert parts.do(opening(FILLED))[-1].startswith("Done")
+
+
+def test_the_template_comes_with_the_first_change_and_one_without_parts_turns_nothing_back(parts):
+    advice = "Add a line to CHANGES."
+    with_template(parts, f"<!-- {advice} -->")
+    told = parts.do(*committing({"b.py": "x\n", "c.py": "y\n"}), opening())
+    assert [advice in each for each in told] == [True, False, False, False]
+    assert told[-1].startswith("Done")
+    assert advice in parts.use("github_update_pull_request", thread=parts.repo.threads[-1], body="Less.")
+
+
+def test_a_session_is_shown_the_template_once(team):
+    team.repo.git.push("main", {"pull_request_template.md": TEMPLATE})
+    for path in ("a.py", "b.py"):
+        team.do(call("write_file", path=path, content="x\n"))
+    assert team.model.prompts[-1].text.count("<gh-template") == 1
