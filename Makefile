@@ -3,14 +3,21 @@ BIN := .venv/bin
 READY := .venv/.ready
 INSTALL := PYTHON=$(PYTHON) scripts/install-real.sh
 
-.PHONY: demo test lint format generate test-real chaos bench pins clean
+# Without bytecode, each process of the tests would compile ghconv anew.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
+# The tests with real servers mostly wait, so more of them run at once than there are cores.
+SIDE_BY_SIDE := -n 4
+
+.PHONY: demo test pytest lint format generate test-ci test-real chaos bench pins clean
 
 demo: $(READY)
 	@$(BIN)/ghconv demo
 
-# Without bytecode, each process of the tests would compile ghconv anew.
-test: lint
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto
+test: $(READY)
+	@$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+pytest: $(READY)
+	$(PYTEST) -n auto
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,11 +33,15 @@ format: $(READY)
 generate: $(READY)
 	$(BIN)/python scripts/generate.py
 
+# The part of test-real that CI runs, once .ci/run has installed what it needs.
+test-ci: $(READY)
+	$(PYTEST) $(SIDE_BY_SIDE) -m ci
+	$(PYTEST) -n auto --postgres -m 'postgres and not sqlite_only and (ci or not journey)'
+
 test-real: $(READY)
-	$(INSTALL) servers model mcp ghconv cluster terminal deploy
-	$(BIN)/pytest -n auto -m 'slow and not real'
-	$(BIN)/pytest -m real tests/real
-	$(BIN)/pytest -n auto --postgres -m 'postgres and not sqlite_only'
+	$(INSTALL) gitea model mcp ghconv cluster terminal deploy
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'real or slow'
+	$(PYTEST) -n auto --postgres -m 'postgres and not sqlite_only'
 
 # On one machine, then on PostgreSQL and Temporal. For example: make chaos ARGS="--seed 7 --requests 200 --kills 10"
 chaos: $(READY)

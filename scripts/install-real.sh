@@ -29,12 +29,16 @@ from_debian() {
   apt-get install -y -qq "$@" >/dev/null
 }
 
-servers() {
-  from_conda servers gitea=1.25 'llama.cpp=*=cpu*'
+gitea() {
+  from_conda gitea gitea=1.25
+}
+
+postgres() {
+  from_conda postgres postgresql
 }
 
 cluster() {
-  from_conda postgres postgresql
+  postgres
   from_conda temporal temporalio-cli
 }
 
@@ -65,6 +69,7 @@ mcp() {
 }
 
 model() {
+  from_conda llama 'llama.cpp=*=cpu*'
   [ -f "$real/model.gguf" ] && return
   local work=$real/converting
   "$python" -m venv "$work"
@@ -72,7 +77,7 @@ model() {
   "$work/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct --quiet --local-dir "$work/model" \
     config.json tokenizer.json tokenizer_config.json model.safetensors
   "$work/bin/python" scripts/smollm_to_gguf.py "$work/model" "$work/f16.gguf"
-  "$real/servers/bin/llama-quantize" "$work/f16.gguf" "$work/q8.gguf" Q8_0 >"$work/quantize.log" 2>&1
+  "$real/llama/bin/llama-quantize" "$work/f16.gguf" "$work/q8.gguf" Q8_0 >"$work/quantize.log" 2>&1
   mv "$work/q8.gguf" "$real/model.gguf"
   rm -rf "$work"
 }

@@ -53,6 +53,8 @@ def pytest_collection_finish():
 def pytest_itemcollected(item):
     if inspect.iscoroutinefunction(item.obj) and "run" not in item.fixturenames:
         item.fixturenames.append("run")
+    if {"team", "ruled"} & set(item.fixturenames):
+        item.add_marker("journey")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -8,7 +8,7 @@ import pytest
 from tests.db.upgrades import conversations, features
 from tests.db.upgrades.upgrade import Upgrade, name
 
-pytestmark = pytest.mark.postgres
+pytestmark = [pytest.mark.postgres, pytest.mark.ci]
 
 CONVERSATIONS = [
     conversations.finished_turns_are_remembered_and_their_text_can_be_taken_back,

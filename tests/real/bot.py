@@ -11,7 +11,7 @@ from ghconv.practice.serving import ChildProcess
 from tests.support.project import SECRET, toml
 
 
-class Bot(ExitStack):
+class ServedBot(ExitStack):
     def __init__(self, command, site, model, folder, hears_by="both", **settings):
         """`hears_by` is webhook, sweep or both."""
         super().__init__()
@@ -37,10 +37,8 @@ class Bot(ExitStack):
         self.start()
 
     def launch(self):
-        serve, log = (
-            [*self.command, "serve", "--port", str(self.port)],
-            self.folder / f"{next(self._logs)}.log",
-        )
+        serve = [*self.command, "serve", "--port", str(self.port)]
+        log = self.folder / f"{next(self._logs)}.log"
         self.child = self.enter_context(ChildProcess(serve, self._environment, log))
 
     def start(self):

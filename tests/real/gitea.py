@@ -33,8 +33,8 @@ ENABLED = false
 """
 
 
-class Gitea:
-    """It has the accounts boss, alice, helper and outsider. Its clock is not in UTC."""
+class GiteaServer:
+    """A Gitea with the accounts boss, alice, helper and outsider, whose clock is not in UTC."""
 
     def __init__(self, folder, program, port):
         self.folder, self.url = folder, f"http://127.0.0.1:{port}"

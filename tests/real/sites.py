@@ -3,14 +3,17 @@
 alice and helper, who is the bot, can write. A thread is known by its number.
 """
 
+import asyncio
 import base64
 import subprocess
 import uuid
 from contextlib import suppress
 from http.client import HTTPException
 
+from ghconv.github import connect
+from ghconv.settings import Settings
 from ghconv.text.marker import unmarked
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
 LABELS = ("bug", "question", "ai-review")
 
@@ -176,3 +179,13 @@ class GiteaSite:
         ]
         lists = (self.call("boss", "GET", f"pulls/{number}/reviews/{r['id']}/comments") for r in reviews)
         return sorted((comment for comments in lists for comment in comments), key=lambda c: c["id"])
+
+
+def on(site, ask, token=None):
+    """Returns what a function gets from the runtime on a site, by default with the bot's token."""
+
+    async def run():
+        async with connect(Settings(api_url=site.api_url, token=token or site.token)) as github:
+            return await ask(github)
+
+    return asyncio.run(run())

@@ -11,6 +11,8 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from bench.rig import REAL, wait_for
 from ghconv.practice.serving import ChildProcess
 
@@ -28,6 +30,7 @@ _ETC = {
     ),
 }
 _ROOT = "/tmp/root"
+_SERVICE = "system.slice/ghconv.service"
 # The host's /proc has to go. While one whole /proc is mounted, even out of sight, the kernel lets bubblewrap
 # mount another, and the options that cover parts of /proc would seem harmless.
 _BOOT = f"""
@@ -45,8 +48,9 @@ exec env -i -C / container=test SYSTEMD_UNIT_PATH=/etc/units \\
 
 def cgroups():
     """Returns the folder of this process's control group, or None if no group can be made in it."""
-    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
-    root = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
+    root = next(
+        (each.mountpoint for each in psutil.disk_partitions(all=True) if each.fstype == "cgroup2"), None
+    )
     own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
     return Path(root + own) if root and os.geteuid() == 0 and os.access(root + own, os.W_OK) else None
 
@@ -63,23 +67,22 @@ class Machine:
         return path.read_text() if path.exists() else ""
 
     def mounts_of_the_service(self):
-        mounts = self._processes("system.slice/ghconv.service")[0] / "mounts"
+        mounts = Path("/proc", str(self._processes(_SERVICE)[0].pid), "mounts")  # psutil lists only ours.
         return [Path(line.split()[1]) for line in mounts.read_text().splitlines()]
 
     def service_runs(self, program):
-        with suppress(OSError):  # One of its processes has ended meanwhile.
-            names = [(each / "comm").read_text() for each in self._processes("system.slice/ghconv.service")]
-            return f"{program}\n" in names
+        with suppress(psutil.NoSuchProcess):  # One of its processes has ended meanwhile.
+            return program in [each.name() for each in self._processes(_SERVICE)]
 
     def stop_the_service(self):
-        (init,) = (
-            each for each in self._processes("init.scope") if (each / "comm").read_text() == "systemd\n"
-        )
-        inside = ["nsenter", "--target", init.name, "--user", "--mount", "--pid"]
+        (init,) = (each for each in self._processes("init.scope") if each.name() == "systemd")
+        inside = ["nsenter", "--target", str(init.pid), "--user", "--mount", "--pid"]
         subprocess.run([*inside, "/usr/bin/systemctl", "stop", "ghconv"], check=True)
 
     def _processes(self, group):
-        return [Path("/proc", each) for each in (self._cgroup / group / "cgroup.procs").read_text().split()]
+        return [
+            psutil.Process(int(pid)) for pid in (self._cgroup / group / "cgroup.procs").read_text().split()
+        ]
 
     def until(self, found, what):
         try:

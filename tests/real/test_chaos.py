@@ -18,7 +18,8 @@ def chaos(*flags):
 
 
 @pytest.mark.parametrize(
-    "mode", [pytest.param([], id="one machine"), pytest.param(["--cluster"], id="cluster")]
+    "mode",
+    [pytest.param([], id="one machine", marks=pytest.mark.ci), pytest.param(["--cluster"], id="cluster")],
 )
 def test_nothing_is_lost_or_doubled(mode):
     done = chaos(*mode)

@@ -14,9 +14,9 @@ import pytest
 
 from bench.rig import wait_for
 from ghconv.practice.model import call
-from tests.real.conftest import INSTALLED
+from tests.real.programs import INSTALLED
 from tests.support.long_commands import ask_beside_long_commands
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
 pytestmark = pytest.mark.real
 
@@ -75,9 +75,12 @@ def test_with_every_delivery_sent_to_both_each_request_is_answered_once_and_in_o
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_the_other_worker_finishes_a_turn_and_nothing_is_posted_twice(team, machine, how):
     release = threading.Event()
-    team.model.script = lambda p: (
-        release.wait(90) and ("Done." if p.results else call("github_create_issue", title="New"))
-    )
+
+    def script(prompt):
+        release.wait(90)
+        return "Done." if prompt.results else call("github_create_issue", title="New")
+
+    team.model.script = script
     first = machine("one")
     team.say("alice", "@helper go")
     deliver(team, first)
@@ -89,7 +92,8 @@ def test_the_other_worker_finishes_a_turn_and_nothing_is_posted_twice(team, mach
     if how == signal.SIGSTOP:
         first.process.send_signal(signal.SIGCONT)
         assert first.stop() == 0  # It finishes what it had begun.
-    assert (team.replies(), len(team.repo.threads)) == (["Done."], 2)
+    assert team.replies() == ["Done."]
+    assert len(team.repo.threads) == 2
 
 
 def test_a_turn_that_waits_for_the_sandbox_leaves_its_place_to_a_plain_question(sandboxed, machine):
@@ -101,7 +105,12 @@ def test_a_turn_that_waits_for_the_sandbox_leaves_its_place_to_a_plain_question(
 def held_turn(team):
     """The model answers only once the returned event is set."""
     release = threading.Event()
-    team.model.script = lambda prompt: release.wait(90) and f"Re: {prompt.question.split()[-1]}"
+
+    def script(prompt):
+        release.wait(90)
+        return f"Re: {prompt.question.split()[-1]}"
+
+    team.model.script = script
     return release
 
 
@@ -117,7 +126,8 @@ def test_a_worker_that_wakes_does_not_take_back_what_was_taken_over(team, machin
     time.sleep(4)
     release.set()
     wait_for(team.replies, "the reply", 60)
-    assert (team.replies(), len(team.model.prompts)) == (["Re: one"], 2)
+    assert team.replies() == ["Re: one"]
+    assert len(team.model.prompts) == 2
 
 
 def test_a_worker_that_is_stopped_finishes_its_turn_and_leaves_the_next_to_another(team, machine):
@@ -133,7 +143,8 @@ def test_a_worker_that_is_stopped_finishes_its_turn_and_leaves_the_next_to_anoth
     release.set()
     assert first.process.wait(30) == 0
     second.until(lambda: second.logged("done"), "the second reply")
-    assert (team.replies(), len(team.model.prompts)) == (["Re: one", "Re: two"], 2)
+    assert team.replies() == ["Re: one", "Re: two"]
+    assert len(team.model.prompts) == 2
     assert len(first.logged("done")) == 1
 
 
@@ -157,7 +168,8 @@ def test_a_pause_holds_back_what_temporal_already_has(team, machine):
 
 def test_a_command_leaves_the_work_to_a_running_worker_and_is_not_counted_as_one(team, machine):
     team.ask("alice", "@helper one")
-    assert (team.replies(), team.cli("status", "--json").json["workers"]) == (["Re: one"], 0)
+    assert team.replies() == ["Re: one"]
+    assert team.cli("status", "--json").json["workers"] == 0
     worker = machine("one")
     wait_for(lambda: team.cli("status", "--json").json["workers"] == 1, "its first poll", 30)
     for number in range(4):
@@ -199,7 +211,8 @@ def test_both_services_can_be_restarted(team, machine, postgres, temporal):
     assert deliver(team, second) == [202]
     second.process.kill()  # Stored, and Temporal was never told.
     for said in (team.cli("status").out, team.cli("why", asked).out):
-        assert ("Cannot use Temporal" in said, "Start `ghconv serve`" in said) == (True, False)
+        assert "Cannot use Temporal" in said
+        assert "Start `ghconv serve`" not in said
     assert "What you asked for is stored" in team.cli("sweep").err
     temporal.start()
     wait_for(team.replies, "the reply", 120)
@@ -219,10 +232,8 @@ def test_a_store_is_copied_whole_and_commands_work_with_no_worker(team, postgres
     team.cli("sweep")
     team.use("github_create_issue", title="New")
     before, url = team.messages(), postgres.new_database()
-    assert (
-        team.cli("store", "copy", url, "--json").json["messages"],
-        team.cli("store", "copy", url).code,
-    ) == (1, 2)
+    assert team.cli("store", "copy", url, "--json").json["messages"] == 1
+    assert team.cli("store", "copy", url).code == 2
     team.configure(
         database_url=url, temporal_address=temporal.address, state_dir=str(team.folder / "elsewhere")
     )
@@ -230,13 +241,13 @@ def test_a_store_is_copied_whole_and_commands_work_with_no_worker(team, postgres
     assert team.cli("approvals", "approve", team.approvals()[0]["id"]).code == 0
     team.script(then="Again.")
     team.say("alice", "@helper more")
-    assert (team.cli("sweep").code, team.replies()[1:], len(team.repo.threads)) == (0, ["Again."], 2)
+    assert team.cli("sweep").code == 0
+    assert team.replies()[1:] == ["Again."]
+    assert len(team.repo.threads) == 2
     results = {row["check"]: row["result"] for row in team.cli("doctor", "--json").json}
-    assert (results["store"], results["temporal"], team.cli("sessions", "forget", "acme/widgets#1").code) == (
-        "ok",
-        "ok",
-        0,
-    )
+    assert results["store"] == "ok"
+    assert results["temporal"] == "ok"
+    assert team.cli("sessions", "forget", "acme/widgets#1").code == 0
 
 
 @pytest.mark.parametrize(
@@ -250,4 +261,5 @@ def test_a_store_is_copied_whole_and_commands_work_with_no_worker(team, postgres
 def test_a_plain_install_says_what_to_set_or_install(team, settings, said):
     team.configure(**settings)
     done = subprocess.run([*INSTALLED, "status"], capture_output=True, text=True)
-    assert (done.returncode, said in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert said in done.stderr

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from bench.rig import free_port
-from tests.real.nginx import certify, nginx
+from tests.real.programs import certify, nginx
 
 pytestmark = pytest.mark.real
 
@@ -63,14 +63,17 @@ def test_a_request_is_answered_over_mutual_tls_with_a_key(team, gated):
 def test_doctor_names_what_temporal_refuses(team, gated, wrong, said):
     team.configure(**wrong)
     (row,) = (line for line in team.cli("doctor").out.splitlines() if line.startswith("temporal"))
-    assert ("\tfailure\t" in row, said in row, "temporal-key" in row) == (True, True, False), row
+    assert "\tfailure\t" in row, row
+    assert said in row
+    assert "temporal-key" not in row
 
 
 def test_a_wrong_password_is_named_and_not_shown(team, postgres, temporal):
     url = postgres.new_database().replace("a-password", "another-password")
     team.configure(database_url=url, temporal_address=temporal.address)
     result = team.cli("status")
-    assert (result.code, "password authentication failed" in result.err) == (1, True)
+    assert result.code == 1
+    assert "password authentication failed" in result.err
     assert "another-password" not in result.err
 
 
@@ -79,7 +82,8 @@ def test_a_database_that_cannot_hold_every_comment_is_refused(team, postgres, te
     postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
     team.configure(database_url=postgres.url(encoding.lower()), temporal_address=temporal.address)
     result = team.cli("status")
-    assert (result.code, f"is a {encoding} database" in result.err) == (2, True)
+    assert result.code == 2
+    assert f"is a {encoding} database" in result.err
 
 
 @pytest.mark.parametrize(("table", "code"), [("messages", 2), ("alembic_version", 2), ("spatial_ref_sys", 0)])
@@ -88,7 +92,8 @@ def test_another_programs_table_is_in_the_way_only_if_it_has_one_of_our_names(te
     with psycopg.connect(url := postgres.new_database()) as db:
         db.execute(f"CREATE TABLE {table} (version_num text)")
     result = team.cli("store", "copy", url)
-    assert (result.code, f"another program's table {table}" in result.err) == (code, bool(code))
+    assert result.code == code
+    assert (f"another program's table {table}" in result.err) == bool(code)
 
 
 def test_a_user_without_rights_is_told_which_to_get(team, postgres, temporal):

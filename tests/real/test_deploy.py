@@ -9,13 +9,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from bench.rig import free_port
+from bench.rig import REAL, free_port
 from ghconv.practice.model import call
-from tests.real.caddy import caddy
-from tests.real.conftest import INSTALLED, REAL, is_up
-from tests.real.nginx import certify, nginx
+from tests.real.programs import INSTALLED, caddy, certify, is_up, nginx
 from tests.real.systemd import booted, cgroups
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
 pytestmark = pytest.mark.real
 
@@ -63,7 +61,8 @@ def test_systemd_finds_nothing_to_say_about_the_unit(tmp_path):
     unit.write_text(documented("ini", {"/opt/ghconv/bin/ghconv": INSTALLED[0]}))
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     # A misspelt option is only a warning, and leaves the exit status at 0.
-    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stdout + done.stderr == ""
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+"""The installed ghconv on a real Gitea: its commands, its set-up, and what it hears and writes there."""
+
 import json
 import os
 import re
@@ -7,12 +9,13 @@ import tomllib
 import httpx
 import pytest
 
+from bench.rig import free_port
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.serving import ChildProcess
 from ghconv.text.marker import unmarked
 from standins.model import StandInModel
-from tests.real.conftest import INSTALLED, free_port
+from tests.real.programs import INSTALLED
 from tests.real.sites import GiteaSite
 from tests.support.team import answer_on_a_terminal
 
@@ -78,7 +81,8 @@ def test_a_conversation_lasts_across_a_restart(gitea, on_gitea, tapped, tmp_path
     assert authors == ["alice", "helper", "alice", "helper", "outsider", "helper"]
     reactions = gitea.call("alice", "GET", f"/repos/{repo}/issues/comments/{asked['id']}/reactions")
     assert [reaction["content"] for reaction in reactions] == ["eyes"]
-    assert ("could not answer" in reply, "only take requests from members" in refusal) == (False, True)
+    assert "could not answer" not in reply
+    assert "only take requests from members" in refusal
     _, question, answer, follow_up = tapped.prompts[-1].messages
     assert "The build fails" in question["content"]
     assert "what is a café build? 🎉" in question["content"]
@@ -106,7 +110,9 @@ def test_the_issue_commands(gitea, on_gitea):
     assert len(issues("list", repo, "--limit", "100")) == 55
     issues("reopen", thread)
     found = issues("get", thread, "--comments")
-    assert (found["title"], found["state"], found["comments"][0]["body"]) == ("Renamed", "open", "A comment")
+    assert found["title"] == "Renamed"
+    assert found["state"] == "open"
+    assert found["comments"][0]["body"] == "A comment"
 
 
 def test_the_issue_tools(gitea, on_gitea):
@@ -134,9 +140,14 @@ def test_the_issue_tools(gitea, on_gitea):
         }
         subprocess.run([*INSTALLED, "chat", f"{repo}#1", "-m", "go"], env=environment, check=True)
     *written, listed, issue, comments, file, found = model.prompts[-1].results
-    assert [result.startswith("Done: http") for result in written] == [True] * 3, written
-    assert ("#2 closed" in listed, "Renamed" in listed, "It stops early." in issue) == (True, True, True)
-    assert ("See the second" in comments, f"1\t# {name}" in file) == (True, True)
+    assert len(written) == 3
+    for result in written:
+        assert result.startswith("Done: http")
+    assert "#2 closed" in listed
+    assert "Renamed" in listed
+    assert "It stops early." in issue
+    assert "See the second" in comments
+    assert f"1\t# {name}" in file
     assert f"README.md:1: # {name}" in found
 
 
@@ -161,15 +172,18 @@ def test_init_knows_gitea_by_a_repositorys_url(on_gitea, gitea, model, home):
     )
     assert done.returncode == 0, done.stderr
     written = tomllib.loads(next(home.rglob("*.toml")).read_text())
-    assert (written["api_url"], written["provider"]) == (gitea.api_url, "gitea")
+    assert written["api_url"] == gitea.api_url
+    assert written["provider"] == "gitea"
     assert written["on"][0]["labels"] == ["bug", "question"]
     checked = ghconv("doctor").stdout
-    assert ("gitea: writes as helper" in checked, "no permission is known" in checked) == (True, True)
+    assert "gitea: writes as helper" in checked
+    assert "no permission is known" in checked
 
 
 def test_init_names_what_is_missing(on_gitea, gitea, model):
     done = init(on_gitea, model, gitea.new_token("helper", "read:issue,write:repository,read:user"))
-    assert (done.returncode, "lacks the scope write:issue" in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert "lacks the scope write:issue" in done.stderr
     assert "Gitea has no Apps" in init(on_gitea, model, "", "--app").stderr
     assert f"{gitea.url}/user/settings/applications" in init(on_gitea, model, "").stderr
 
@@ -238,10 +252,8 @@ def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start
     assert "are never written" in workflow
     assert "Gitea takes no such commit" in commit
     assert "Gitea records no reason" in closing
-    assert ("only a person can resolve" in resolving, "This server is Gitea" in model.prompts[0].text) == (
-        True,
-        True,
-    )
+    assert "only a person can resolve" in resolving
+    assert "This server is Gitea" in model.prompts[0].text
 
 
 def test_a_strangers_own_label_starts_no_review(on_gitea, gitea, model, start_bot):
@@ -255,7 +267,8 @@ def test_a_strangers_own_label_starts_no_review(on_gitea, gitea, model, start_bo
     )
     why = "outsider added the label, and has no write permission"
     bot.until(lambda: why in bot.child.output, "the verdict on the label")
-    assert (on_gitea.labels(pull["number"]), model.prompts) == (["ai-review"], [])
+    assert on_gitea.labels(pull["number"]) == ["ai-review"]
+    assert model.prompts == []
 
 
 def test_a_public_thread_cannot_read_what_needs_a_sign_in(on_gitea, gitea, model, start_bot):
@@ -312,7 +325,8 @@ def test_a_saved_hint_is_replayed_as_what_it_points_to(on_gitea, model, start_bo
     payload |= {key: on_gitea.call("alice", "GET", path) for key, path in records.items()}
     (saved := tmp_path / "delivery.json").write_text(json.dumps(payload))
     replayed = start_bot(on_gitea, "webhook").run("replay", saved)
-    assert ("Re: why?" in replayed.stdout, len(on_gitea.line_comments(pull))) == (True, 1), replayed.stderr
+    assert "Re: why?" in replayed.stdout, replayed.stderr
+    assert len(on_gitea.line_comments(pull)) == 1
 
 
 def test_the_pull_request_commands(on_gitea, gitea):
@@ -322,10 +336,6 @@ def test_the_pull_request_commands(on_gitea, gitea):
         "prs", "create", on_gitea.repo, "--head", "change", "--title", "One", "--body", "", **variables
     )
     on_gitea.fail_ci(1, "unit")
-    shown = [
-        ghconv("prs", command, f"{on_gitea.repo}#1", **variables).stdout
-        for command in ("get", "diff", "checks")
-    ]
-    assert [word in text for word, text in zip(("One", "+x = 1", "unit"), shown, strict=True)] == [
-        True
-    ] * 3, made.stderr
+    assert made.returncode == 0, made.stderr
+    for command, shown in (("get", "One"), ("diff", "+x = 1"), ("checks", "unit")):
+        assert shown in ghconv("prs", command, f"{on_gitea.repo}#1", **variables).stdout

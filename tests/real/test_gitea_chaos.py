@@ -11,8 +11,8 @@ import pytest
 
 from ghconv.practice.loopback import HANG_UP, LoopbackServer, Response
 from ghconv.practice.model import call
-from tests.real.bot import Bot
-from tests.real.conftest import INSTALLED
+from tests.real.bot import ServedBot
+from tests.real.programs import INSTALLED
 
 pytestmark = pytest.mark.real
 
@@ -72,7 +72,7 @@ def marks(site, issues, pull):
     return Counter(mark for text in texts for mark in re.findall(r"^[AW]\d+\.", text, re.MULTILINE))
 
 
-def run(site, model, folder, command, requests, fates):
+def run_chaos(site, model, folder, command, requests, fates):
     """Returns what was lost, what was doubled, and the fates that no write has met."""
     random, model.script, expected = Random(1), next_step, set()
     issues = [site.open_issue("alice", f"Thread {n}") for n in range(4)]
@@ -80,7 +80,7 @@ def run(site, model, folder, command, requests, fates):
     settings = {"resend_after": 2, "guardrails": {"github_commit": "allow"}}
     with Saboteur(site.gitea, random.sample(fates, len(fates))) as saboteur:
         site.api_url = f"{saboteur.origin}/api/v1"
-        with Bot(command, site, model, folder, **settings) as bot:
+        with ServedBot(command, site, model, folder, **settings) as bot:
             saboteur.bot = bot
 
             def keep_it_up():
@@ -90,7 +90,9 @@ def run(site, model, folder, command, requests, fates):
 
             for number in range(requests):
                 kind = KINDS[number % len(KINDS)]
-                expected |= {f"A{number}.", *[f"W{number}."] * (kind in ("issue", "commit"))}
+                expected.add(f"A{number}.")
+                if kind in ("issue", "commit"):
+                    expected.add(f"W{number}.")
                 if kind == "line":
                     site.review("alice", pull, "", ("a.py", number, f"@helper line R{number}"))
                 else:
@@ -106,9 +108,17 @@ def run(site, model, folder, command, requests, fates):
 
 
 def test_nothing_is_lost_or_doubled(on_gitea, model, tmp_path):
-    assert run(on_gitea, model, tmp_path, INSTALLED, 30, list(Counter(FATES).elements())) == ([], [], [])
+    lost, doubled, unmet = run_chaos(
+        on_gitea, model, tmp_path, INSTALLED, 30, list(Counter(FATES).elements())
+    )
+    assert lost == []
+    assert doubled == []
+    assert unmet == []
 
 
 def test_without_the_marker_check_it_fails(on_gitea, model, tmp_path):
     broken = [sys.executable, "-m", "bench.broken", "marker-check"]
-    assert run(on_gitea, model, tmp_path, broken, 1, ["is killed after"]) == ([], ["A0."], [])
+    lost, doubled, unmet = run_chaos(on_gitea, model, tmp_path, broken, 1, ["is killed after"])
+    assert lost == []
+    assert doubled == ["A0."]
+    assert unmet == []

@@ -8,7 +8,7 @@ import pytest
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.people import GHOST
 from ghconv.github.gitea.pulls import PullEndpoints
-from tests.real.test_gitea_provider import on
+from tests.real.sites import on
 
 pytestmark = pytest.mark.real
 

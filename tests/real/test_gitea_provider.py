@@ -1,6 +1,5 @@
 """The runtime on a real Gitea, in the places where that differs from GitHub."""
 
-import asyncio
 import subprocess
 import time
 import uuid
@@ -13,20 +12,11 @@ from ghconv.domain.feeds import Feed
 from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
 from ghconv.domain.pulls import InlineComment
-from ghconv.github import Code, FileChange, GitHubError, connect
-from ghconv.settings import Settings
+from ghconv.github import Code, FileChange, GitHubError
 from ghconv.text.marker import marked
-from tests.real.sites import GiteaSite
+from tests.real.sites import GiteaSite, on
 
 pytestmark = pytest.mark.real
-
-
-def on(site, ask, token=None):
-    async def run():
-        async with connect(Settings(api_url=site.api_url, token=token or site.token)) as github:
-            return await ask(github)
-
-    return asyncio.run(run())
 
 
 def refusal(site, ask, token=None):
@@ -102,13 +92,16 @@ def test_a_team_that_only_reads_makes_no_member_though_it_can_be_assigned(gitea)
     org.add_team("developers", "alice", "helper", code="write")
     org.add_team("readers", "outsider", code="read")
     unsure = refusal(org.site, lambda github: github.permission(org.site.repo, "outsider"))
-    assert (permissions(org.site, "alice"), "lacks admin access" in str(unsure)) == (["write"], True)
+    assert permissions(org.site, "alice") == ["write"]
+    assert "lacks admin access" in str(unsure)
     assert on(org.site, missing) == ("admin access for its account (to tell who may write)",)
 
     org.site.call("boss", "PUT", "collaborators/helper", permission="admin")
-    assert (permissions(org.site, "boss", "outsider"), on(org.site, missing)) == (["admin", "read"], ())
+    assert permissions(org.site, "boss", "outsider") == ["admin", "read"]
+    assert on(org.site, missing) == ()
     org.add_team("others", code="write")
-    assert ["a place in the team others" in right for right in on(org.site, missing)] == [True]
+    (right,) = on(org.site, missing)
+    assert "a place in the team others" in right
 
 
 def test_only_a_member_of_an_organisation_can_tell_who_is_in_it(gitea):
@@ -133,7 +126,8 @@ def test_missing_scopes_are_named_and_nothing_is_written(on_gitea, gitea):
     assert missing == ("the scope write:issue", "the scope write:repository")
     assert "also has the scope read:user" in str(refusal(on_gitea, lambda github: github.me(), token))
     assert on(on_gitea, lambda github: github.missing_rights(on_gitea.repo)) == ()
-    assert (on_gitea.call("boss", "GET", "issues"), len(on_gitea.call("boss", "GET", "branches"))) == ([], 1)
+    assert on_gitea.call("boss", "GET", "issues") == []
+    assert len(on_gitea.call("boss", "GET", "branches")) == 1
 
 
 def test_labels_and_assignees(gitea):
@@ -154,8 +148,11 @@ def test_labels_and_assignees(gitea):
         return made, edited, nobody, [[issue.title for issue in each.items] for each in listed]
 
     made, edited, nobody, listed = on(org.site, ask)
-    assert (made.labels, edited.labels, listed) == (("bug",), ("shared, too",), [["One"], []])
-    assert (sorted(edited.assignees), nobody.assignees) == (["alice", "helper"], ())
+    assert made.labels == ("bug",)
+    assert edited.labels == ("shared, too",)
+    assert listed == [["One"], []]
+    assert sorted(edited.assignees) == ["alice", "helper"]
+    assert nobody.assignees == ()
 
 
 def test_search(on_gitea):
@@ -204,7 +201,8 @@ def test_a_diff_has_each_files_patch(on_gitea, tmp_path):
 def test_a_pull_request_that_a_reader_pushes_counts_as_a_forks(on_gitea, tmp_path):
     Clone(on_gitea, tmp_path, "outsider").push({"a": b"b"}, "refs/for/main", "--push-option", "topic=main")
     pull = on(on_gitea, lambda github: github.pull(f"{on_gitea.repo}#1"))
-    assert (pull.author.login, pull.from_fork) == ("outsider", True)
+    assert pull.author.login == "outsider"
+    assert pull.from_fork
 
 
 def test_a_merged_pull_request_is_found_by_its_branch(on_gitea):
@@ -213,7 +211,8 @@ def test_a_merged_pull_request_is_found_by_its_branch(on_gitea):
     assert on(on_gitea, ask).state == "open"
     eventually(lambda: on_gitea.call("boss", "GET", f"pulls/{number}")["mergeable"])
     on_gitea.call("boss", "POST", f"pulls/{number}/merge", Do="merge", delete_branch_after_merge=True)
-    assert (on(on_gitea, ask).state, on(on_gitea, ask).from_fork) == ("merged", False)
+    assert on(on_gitea, ask).state == "merged"
+    assert not on(on_gitea, ask).from_fork
 
 
 def test_a_commit_has_the_exact_bytes_and_its_true_tree(on_gitea, tmp_path):
@@ -242,13 +241,12 @@ def test_a_commit_is_refused_if_the_branch_has_moved_or_a_mode_is_needed(on_gite
         return lambda g: g.commit(on_gitea.repo, branch=branch, parent=parent, message="M", changes=[change])
 
     script = refusal(on_gitea, commit("ghconv/x", FileChange("run", "x", "100755")))
-    assert (script.code, "cannot make run a link, or change its mode" in str(script)) == (
-        Code.VALIDATION,
-        True,
-    )
+    assert script.code == Code.VALIDATION
+    assert "cannot make run a link, or change its mode" in str(script)
     on_gitea.commit({"b": "2"})
     assert refusal(on_gitea, commit("main", FileChange("a", "3"))).code is Code.UNAVAILABLE
-    assert (on_gitea.file("main", "a"), len(on_gitea.call("boss", "GET", "branches"))) == (b"1", 1)
+    assert on_gitea.file("main", "a") == b"1"
+    assert len(on_gitea.call("boss", "GET", "branches")) == 1
 
 
 def test_a_draft_keeps_its_prefix_until_it_is_ready(on_gitea):
@@ -313,10 +311,8 @@ def test_a_persons_draft_is_never_published_and_our_own_leftover_is_dropped(on_g
     draft = on_gitea.review(
         "helper", number, marked("x", "k"), ("a.py", 1, "Private thought"), event="PENDING"
     )
-    assert ("unfinished review" in str(refusal(on_gitea, publish)), on_gitea.line_comments(number)) == (
-        True,
-        [],
-    )
+    assert "unfinished review" in str(refusal(on_gitea, publish))
+    assert on_gitea.line_comments(number) == []
     on_gitea.call("helper", "DELETE", f"pulls/{number}/reviews/{draft['id']}")
     on_gitea.review("helper", number, marked("x", "k"), ("a.py", 1, ours.body), event="PENDING")
     on(on_gitea, publish)
@@ -349,7 +345,8 @@ def test_a_failed_job_of_actions_has_its_log_for_the_owner(on_gitea, gitea):
 
     (check,) = eventually(lambda: [c for c in on(on_gitea, ask, gitea.tokens["boss"]) if c.failed])
     log = on(on_gitea, lambda github: github.job_log(on_gitea.repo, check.job_id), gitea.tokens["boss"])
-    assert (check.name, "ZeroDivisionError" in log.text) == ("CI / test (push)", True)
+    assert check.name == "CI / test (push)"
+    assert "ZeroDivisionError" in log.text
     assert on(on_gitea, lambda g: g.workflow_events(on_gitea.repo, sha), gitea.tokens["boss"]) == {"push"}
     assert on(on_gitea, ask) == (replace(check, job_id=None),)
 

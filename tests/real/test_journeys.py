@@ -11,7 +11,7 @@ BROKEN = "def half(n):\n    return n * 2\n"
 CHECK = "python3 -B -c 'from maths import half; assert half(4) == 2'"
 
 
-@pytest.fixture(params=["practice GitHub", "Gitea"])
+@pytest.fixture(params=["practice GitHub", pytest.param("Gitea", marks=pytest.mark.ci)])
 def site(request):
     if request.param == "Gitea":
         return request.getfixturevalue("on_gitea")
@@ -34,8 +34,10 @@ def test_a_conversation(site, model, start_bot, hears_by):
     bot.settle()
 
     told = model.prompts[-1].text
-    assert [words in told for words in ("step three", "Re: why?", "the linker")] == [True] * 3
-    assert (len(site.replies(issue)), site.reactions(issue)) == (3, [("helper", "eyes")])
+    for words in ("step three", "Re: why?", "the linker"):
+        assert words in told
+    assert len(site.replies(issue)) == 3
+    assert site.reactions(issue) == [("helper", "eyes")]
     assert "Write @helper outside code" in bot.run("why", aside).stdout
 
 
@@ -54,14 +56,13 @@ def test_a_triage(site, model, start_bot, hears_by):
     bot = start_bot(site, hears_by, on=rules)
     issue = site.open_issue("outsider", "The parser dies")
     assert "It looks like a duplicate." in bot.reply(issue)
-    assert (site.labels(issue), f"{site.repo}#{earlier} open" in model.prompts[-1].results[0]) == (
-        ["bug"],
-        True,
-    )
+    assert site.labels(issue) == ["bug"]
+    assert f"{site.repo}#{earlier} open" in model.prompts[-1].results[0]
     site.label(issue, "question")
     assert "Here is how." in bot.reply(issue, 1)
     bot.settle()
-    assert (len(site.replies(issue)), site.replies(earlier)) == (2, [])
+    assert len(site.replies(issue)) == 2
+    assert site.replies(earlier) == []
 
 
 def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, can_sandbox):
@@ -76,11 +77,15 @@ def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, ca
         "It multiplied.",
     )
     waiting = bot.ask(issue, "@helper fix this")
-    assert ("+    return n / 2" in waiting, site.pulls()) == (True, [])
+    assert "+    return n / 2" in waiting
+    assert site.pulls() == []
     site.say("alice", issue, "@helper /approve")
     (pull,) = bot.until(site.pulls, "the pull request")
-    assert (pull["head"], pull["draft"], f"Fixes #{issue}" in pull["body"]) == ("ghconv/half", True, True)
-    assert (CHECK in pull["body"], "passed" in pull["body"]) == (True, True)
+    assert pull["head"] == "ghconv/half"
+    assert pull["draft"]
+    assert f"Fixes #{issue}" in pull["body"]
+    assert CHECK in pull["body"]
+    assert "passed" in pull["body"]
     assert site.file("ghconv/half", "maths.py") == BROKEN.replace("*", "/").encode()
 
     model.script = steps(call("github_update_pull_request", ready=True), "It is ready.")
@@ -100,7 +105,8 @@ def test_a_review(site, model, start_bot, hears_by):
     pull = site.propose("Add half", {"maths.py": BROKEN})
     site.label(pull, "ai-review")
     assert "1 finding" in bot.reply(pull)
-    assert ("+    return n * 2" in model.prompts[0].text, site.line_comments(pull)) == (True, [])
+    assert "+    return n * 2" in model.prompts[0].text
+    assert site.line_comments(pull) == []
     site.say("alice", pull, "@helper /publish")
     bot.until(lambda: site.line_comments(pull), "the review")
 
@@ -108,7 +114,8 @@ def test_a_review(site, model, start_bot, hears_by):
     bot.until(lambda: len(site.line_comments(pull)) > 2, "the answer on the line")
     bot.settle()
     first, *rest = site.line_comments(pull)
-    assert (first[:3], "This doubles." in first[3]) == (("helper", "maths.py", 2), True)
+    assert first[:3] == ("helper", "maths.py", 2)
+    assert "This doubles." in first[3]
     assert rest == [
         ("alice", "maths.py", 2, "How do you know?"),
         ("helper", "maths.py", 2, "Since 4 gives 8."),
@@ -127,6 +134,8 @@ def test_rules_for_a_push_and_for_failed_ci(site, model, start_bot, hears_by):
     site.push(pull, {"other.py": "x = 1\n"})
     assert "Re: pushed" in bot.reply(pull)
     site.fail_ci(pull, "unit")
-    assert ("`unit`" in (told := bot.reply(pull, 1)), "Re: failed" in told) == (True, True)
+    told = bot.reply(pull, 1)
+    assert "`unit`" in told
+    assert "Re: failed" in told
     bot.settle()
     assert len(site.replies(pull)) == 2

@@ -1,23 +1,15 @@
 """The reference MCP server for git, by command and behind a real proxy at a URL."""
 
-import subprocess
-
 import pytest
 
 from bench.rig import REAL, free_port
 from ghconv.practice.model import call
-from tests.real.conftest import running
+from tests.real.programs import running
+from tests.support.git import git
 
 pytestmark = pytest.mark.real
 
 BIN = REAL / "mcp" / "bin"
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
-    return subprocess.run(
-        ["git", *identity, *arguments], cwd=folder, check=True, capture_output=True, text=True
-    ).stdout
 
 
 @pytest.fixture
@@ -48,13 +40,14 @@ def test_a_turn_reads_and_an_approved_write_runs_once(team, folder, server):
     log, branch = team.do(
         call("book_git_log", **where), call("book_git_create_branch", branch_name="next", **where)
     )
-    assert ("Describe the release train" in log, 'trust="outside"' in log) == (True, True)
-    assert (branch[:12], "next" in git(folder, "branch")) == ("Not done yet", False)
-    assert ("is done" in team.approve_all(), "next" in git(folder, "branch")) == (True, True)
+    assert "Describe the release train" in log
+    assert 'trust="outside"' in log
+    assert branch[:12] == "Not done yet"
+    assert "next" not in git(folder, "branch")
+    assert "is done" in team.approve_all()
+    assert "next" in git(folder, "branch")
 
     (check,) = (row for row in team.cli("doctor", "--json").json if row["check"] == "mcp book")
-    assert (check["result"], "book_git_log (read)" in check["detail"], "git_status" in check["detail"]) == (
-        "ok",
-        True,
-        True,
-    )
+    assert check["result"] == "ok"
+    assert "book_git_log (read)" in check["detail"]
+    assert "git_status" in check["detail"]

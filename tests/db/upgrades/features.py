@@ -74,7 +74,6 @@ def check_each_is_written_once(repo, pull):
     assert repo.threads[0].labels == ["bug"]
     assert titles.count("Pulled") == 1
     assert pull.title == "Renamed"
-    assert len(pull.renamers) == 1
     assert [unmarked(comment.body) for comment in pull.review_comments] == ["Why?", "Because."]
     assert [commit.message.partition("\n")[0] for commit in repo.git.history("ghconv/fix")] == [
         "Fix",

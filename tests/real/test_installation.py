@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from bench.rig import REAL
 from ghconv.practice.model import call
-from tests.real.conftest import INSTALLED, REAL
+from tests.real.programs import INSTALLED
 
 pytestmark = pytest.mark.real
 
