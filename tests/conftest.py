@@ -211,6 +211,18 @@ def later(clock):
 
 
 @pytest.fixture
+def really_later(later, monkeypatch):
+    """Lets time pass on the monotonic clock as well as on the wall."""
+
+    def wait(*, seconds):
+        before = time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: before() + seconds)
+        later(seconds=seconds)
+
+    return wait
+
+
+@pytest.fixture
 def ruled(github, model, tmp_path, capfd, later):
     """A team with rules, which hears by webhook."""
     return RuledTeam(github, model, tmp_path, capfd, later, "webhook")

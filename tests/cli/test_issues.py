@@ -141,3 +141,9 @@ def test_a_missing_certificate_file_is_named(parts, cli, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "/missing")
     parts.configure(api_url=parts.github.api_url.replace("http", "https"))
     assert "SSL_CERT_FILE" in cli("issues", "list", "acme/widgets").err
+
+
+def test_list_says_that_it_stops_at_the_limit(parts, issues):
+    parts.github.open(parts.repo, "bob", "Another")
+    assert "Raise --limit" in issues("list", "acme/widgets", "--limit", 1).err
+    assert issues("list", "acme/widgets", "--limit", 2).err == ""

@@ -8,6 +8,7 @@ from html import unescape
 import httpx
 import pytest
 
+from ghconv.ops.setup import site_and_repo
 from ghconv.practice.model import call
 from ghconv.practice.serving import GHCONV
 from ghconv.settings.sources import settings_path
@@ -229,3 +230,20 @@ def test_it_takes_a_small_window_for_what_it_is_and_names_the_remedy(team, init)
     assert result.code == 0
     assert "OLLAMA_CONTEXT_LENGTH" in result.err
     assert written()["context_tokens"] == 4096
+
+
+@pytest.mark.parametrize(
+    "tail", ["", "/", ".git", "/issues", "/pulls/4/files", "/src/branch/main/src/a.py", "?tab=readme", "#top"]
+)
+@pytest.mark.parametrize("site", ["https://example.test", "http://example.test:3000/forge"])
+def test_it_takes_the_url_of_any_of_a_repositorys_pages(site, tail):
+    assert site_and_repo(f"{site}/acme/widgets{tail}") == (site, "acme/widgets")
+
+
+@pytest.mark.parametrize("feature", ["has_pulls", "has_issues"])
+def test_init_and_doctor_pass_where_issues_or_pull_requests_are_switched_off(team, init, feature):
+    setattr(team.repo, feature, False)
+    assert init().code == 0
+    result = team.cli("doctor")
+    assert result.code == 0
+    assert "are switched off" in result.out

@@ -231,9 +231,7 @@ async def app(github, recording, server):
 async def access_token(github, recording, server):
     server.also("GET .*/installation$", {"id": int(recording.segments[2])})
     assert (await github.git_remote(recording.repo)).token == recording.body["token"]
-    with pytest.raises(
-        GitHubError, match="may not write to discussions"
-    ):  # None of them has that permission.
+    with pytest.raises(GitHubError, match="may not write to discussions"):  # None has that permission.
         await github.discussion_categories(recording.repo)
 
 

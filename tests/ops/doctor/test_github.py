@@ -8,9 +8,11 @@ from ghconv.ops.doctor.github import check_github, lacking_rights
 from ghconv.practice.loopback import Response
 from ghconv.settings import load_settings
 from standins.github.records import HookSetup, InstallationGrant
+from tests.support.credentials import with_token
 from tests.support.values import some_settings
 
 REPO, HOOK, ORG = "acme/widgets", "hook of acme/widgets", "organisation acme"
+NO_CI = {"github_get_checks": "deny", "github_get_job_log": "deny"}
 
 
 @pytest.fixture
@@ -110,10 +112,19 @@ async def test_each_failure_comes_with_its_remedy(parts, harm, check, remedy):
         pytest.param({"autonomy": "read"}, "contents: write", {}, id="nothing is committed"),
         pytest.param({"autonomy": "read"}, "contents: read", {"contents": "read"}, id="code is always read"),
         pytest.param({"allowed_repos": ["acme/other"]}, "contents: read", {}, id="only an inbox"),
+        pytest.param(
+            {"repo": {"acme/*": {"guardrails": {"github_commit": "deny"}}}},
+            "contents: write",
+            {},
+            id="the repository denies commits",
+        ),
+        pytest.param({}, "issues: read", {"issues": "write"}, id="the level that is needed is named"),
+        pytest.param({"guardrails": NO_CI}, "statuses: read", {}, id="no statuses are read"),
+        pytest.param({"guardrails": NO_CI}, "actions: read", {}, id="no logs are read"),
     ],
 )
 def test_a_permission_is_needed_only_if_the_settings_use_it(settings, missing, lacking):
-    permissions, _ = lacking_rights([missing], REPO, some_settings(**settings))
+    permissions, _ = lacking_rights([missing], REPO, some_settings(**settings).for_repo(REPO))
     assert permissions == lacking
 
 
@@ -175,3 +186,9 @@ async def test_a_misspelt_name_under_a_whole_owner_is_found(parts, settings, che
 async def test_a_table_for_a_repository_that_exists_is_no_problem(parts):
     parts.configure(allowed_repos=["acme/*"], repo={"Acme/Widgets": {"autonomy": "read"}})
     assert await problems() == {}
+
+
+async def test_a_token_that_may_only_read_discussions_gets_a_warning(parts):
+    parts.repo.private = parts.repo.has_discussions = True
+    with_token(parts, discussions="read")
+    assert (await problems())["discussions of acme/widgets"].result == "warning"

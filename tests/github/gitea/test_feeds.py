@@ -10,7 +10,7 @@ from ghconv.domain.feeds import Feed
 from ghconv.github import connect
 from ghconv.settings import Settings
 
-API = "http://127.0.0.1:1/api/v1"
+API = "https://gitea.example.test/api/v1"
 REPO = f"{API}/repos/acme/widgets"
 SINCE = datetime(2026, 5, 1, tzinfo=UTC)
 

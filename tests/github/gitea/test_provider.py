@@ -5,8 +5,10 @@ import threading
 
 import pytest
 
+from ghconv.github import GitHubError
+from ghconv.ops.doctor.github import check_github
 from ghconv.practice.loopback import LoopbackServer, Response
-from tests.github.test_runtime import on
+from ghconv.settings import load_settings
 
 HELPER = {"login": "helper", "id": 1}
 REPO = {"id": 1, "full_name": "acme/widgets", "permissions": {"push": True}}
@@ -25,9 +27,9 @@ class Forge(LoopbackServer):
 
 
 @pytest.fixture
-def forge(team):
+def forge(parts):
     with Forge() as forge:
-        team.configure(api_url=f"{forge.origin}/api/v1")
+        parts.configure(api_url=f"{forge.origin}/api/v1")
         yield forge
 
 
@@ -38,18 +40,21 @@ def forge(team):
         pytest.param("required scope(s): [write:{}]", id="Forgejo"),
     ],
 )
-def test_doctor_fails_a_token_that_can_only_read(team, forge, words):
+def test_doctor_fails_a_token_that_can_only_read(forge, api, run, words):
     def refuse(request):
         scope = "issue" if request.path.endswith("/issues") else "repository"
         return Response(403, {"message": f"token does not have at least one of {words.format(scope)}"})
 
+    async def diagnoses(github):
+        return {each.check: each async for each in check_github(github, load_settings(), hooks=False)}
+
     forge.write = refuse
-    (row,) = (row for row in team.cli("doctor", "--json").json if row["check"] == "acme/widgets")
-    assert row["result"] == "failure"
-    assert "lacks the scope write:issue, the scope write:repository" in row["detail"]
+    diagnosis = run(diagnoses(api.runtime))["acme/widgets"]
+    assert diagnosis.result == "failure"
+    assert "lacks the scope write:issue, the scope write:repository" in diagnosis.detail
 
 
-def test_reviews_of_two_pull_requests_do_not_wait_for_each_other(forge):
+def test_reviews_of_two_pull_requests_do_not_wait_for_each_other(forge, api, run):
     both_arrived = threading.Barrier(2, timeout=20)
 
     def submit(request):
@@ -62,4 +67,11 @@ def test_reviews_of_two_pull_requests_do_not_wait_for_each_other(forge):
         return await asyncio.gather(*asked)
 
     forge.write = submit
-    assert [review.body for review in on(review_both)] == ["Of 1", "Of 2"]
+    assert [review.body for review in run(review_both(api.runtime))] == ["Of 1", "Of 2"]
+
+
+def test_githubs_token_is_never_sent_to_gitea(parts, api):
+    parts.configure(api_url=f"{parts.github.origin}/api/v1", token="ghp_" + "a" * 36)
+    with pytest.raises(GitHubError, match="Unset GITHUB_TOKEN"):
+        api.issue("acme/widgets#1")
+    assert parts.requests() == []

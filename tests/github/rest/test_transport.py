@@ -30,8 +30,9 @@ def no_network_settings(home):
         del os.environ[name]
 
 
-def get_issue(team):
-    return team.cli("issues", "get", "acme/widgets#1")
+@pytest.fixture
+def get_issue(parts, cli):
+    return lambda: cli("issues", "get", "acme/widgets#1")
 
 
 @pytest.mark.parametrize(
@@ -43,11 +44,12 @@ def get_issue(team):
         ("10.0.0.0/8,*.example.test,<local>,a:b:c,[,münchen.test,10.*", False),
     ],
 )
-def test_no_proxy_decides_the_way_and_never_breaks_a_command(team, no_proxy, direct):
+def test_no_proxy_decides_the_way_and_never_breaks_a_command(get_issue, no_proxy, direct):
     with Proxy() as proxy:
         os.environ |= {"HTTP_PROXY": proxy.origin, "NO_PROXY": no_proxy}
-        result = get_issue(team)
-    assert (result.code == 0, "Seen by the proxy" in result.err) == (direct, not direct)
+        result = get_issue()
+    assert result.code == (0 if direct else 1)
+    assert ("Seen by the proxy" in result.err) is not direct
 
 
 @pytest.mark.parametrize(
@@ -81,14 +83,16 @@ def test_each_form_of_no_proxy(no_proxy, url, direct):
 
 
 @pytest.mark.parametrize("proxy", ["http://me:hunter2@127.0.0.1:port", "gopher://me:hunter2@127.0.0.1"])
-def test_a_malformed_proxy_is_named_and_its_password_is_not(team, proxy):
+def test_a_malformed_proxy_is_named_and_its_password_is_not(get_issue, proxy):
     os.environ["HTTP_PROXY"] = proxy
-    result = get_issue(team)
-    assert (result.code, "HTTP_PROXY" in result.err, "hunter2" in result.err) == (1, True, False)
+    result = get_issue()
+    assert result.code == 1
+    assert "HTTP_PROXY" in result.err
+    assert "hunter2" not in result.err
 
 
 @pytest.fixture
-def certificate(team, tmp_path):
+def certificate(parts, tmp_path):
     """Points the settings at a GitHub whose certificate no public authority has signed, and returns that."""
     key, today = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name, day = x509.Name.from_rfc4514_string("CN=Acme"), timedelta(days=1)
@@ -105,33 +109,35 @@ def certificate(team, tmp_path):
     github = StandInGitHub()
     github.secure(context)
     github.open(github.add_repo("acme/widgets"), "alice", "Over TLS")
-    team.configure(api_url=github.api_url.replace("http:", "https:"), token=github.add_token("helper"))
+    parts.configure(api_url=github.api_url.replace("http:", "https:"), token=github.add_token("helper"))
     with github:
         yield tmp_path / "ca.pem"
 
 
-def test_an_untrusted_certificate_names_the_variable_that_mends_it(team, certificate):
-    refused = get_issue(team)
-    assert (refused.code, "set SSL_CERT_FILE" in refused.err) == (1, True)
+def test_an_untrusted_certificate_names_the_variable_that_mends_it(get_issue, certificate):
+    refused = get_issue()
+    assert refused.code == 1
+    assert "set SSL_CERT_FILE" in refused.err
     os.environ["SSL_CERT_FILE"] = str(certificate)
-    assert "Over TLS" in get_issue(team).out
+    assert "Over TLS" in get_issue().out
 
 
-def test_the_variable_works_from_dotenv_too(team, certificate):
-    (team.folder / ".env").write_text(f"SSL_CERT_FILE={certificate}\n")
-    assert "Over TLS" in get_issue(team).out
+def test_the_variable_works_from_dotenv_too(parts, get_issue, certificate):
+    (parts.folder / ".env").write_text(f"SSL_CERT_FILE={certificate}\n")
+    assert "Over TLS" in get_issue().out
 
 
 @pytest.mark.parametrize("name", ["missing.pem", "ghconv.toml"])
-def test_a_file_without_certificates_is_named(team, name):
-    os.environ["SSL_CERT_FILE"] = str(team.folder / name)
-    result = get_issue(team)
-    assert (result.code, "Make SSL_CERT_FILE name a PEM file" in result.err) == (1, True)
+def test_a_file_without_certificates_is_named(parts, get_issue, name):
+    os.environ["SSL_CERT_FILE"] = str(parts.folder / name)
+    result = get_issue()
+    assert result.code == 1
+    assert "Make SSL_CERT_FILE name a PEM file" in result.err
 
 
 @pytest.mark.parametrize(("concurrency", "at_once"), [(2, 8), (20, 20), (200, 32)])
-def test_requests_at_once_follow_concurrency_and_stay_well_under_githubs_limit(team, concurrency, at_once):
-    team.configure(concurrency=concurrency)
+def test_requests_at_once_follow_concurrency_and_stay_well_under_githubs_limit(parts, concurrency, at_once):
+    parts.configure(concurrency=concurrency)
     arrived, released = [], threading.Event()
 
     def held(proceed):
@@ -150,5 +156,6 @@ def test_requests_at_once_follow_concurrency_and_stay_well_under_githubs_limit(t
             await reading
         return count
 
-    team.github.interfere("GET .*/issues/1$", held, times=40)
-    assert (asyncio.run(count_those_that_go_out()), len(arrived)) == (at_once, 40)
+    parts.github.interfere("GET .*/issues/1$", held, times=40)
+    assert asyncio.run(count_those_that_go_out()) == at_once
+    assert len(arrived) == 40

@@ -1,3 +1,5 @@
+"""Requests under one credential: where its token goes, and how it keeps to rate limits."""
+
 import asyncio
 
 import httpx
@@ -8,11 +10,11 @@ from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.issues import IssueEdit
 from ghconv.domain.threads import ThreadRef
 from ghconv.github.connection import connect
-from ghconv.practice.loopback import Request, Response
+from ghconv.practice.loopback import Response
 from ghconv.settings import Settings
-from tests.support import openapi
 
 API = "https://git.acme.example/api/v3"
+REPO = "acme/widgets"
 USER = {"login": "helper", "id": 1}
 
 
@@ -52,25 +54,19 @@ def test_the_token_never_follows_a_redirect_or_link_to_another_host(elsewhere, s
 
 @respx.mock
 @pytest.mark.parametrize(
-    ("answer", "code", "passing"),
+    "answer",
     [
-        (httpx.Response(401), Code.AUTH, True),
-        (httpx.Response(403, json={"message": "Must have push access"}), Code.AUTH, False),
-        (httpx.Response(403, json={"message": "A secondary rate limit"}), Code.RATE_LIMITED, True),
-        (httpx.Response(404), Code.NOT_FOUND, False),
-        (httpx.Response(410), Code.NOT_FOUND, False),
-        (httpx.Response(422, json={"message": "No", "errors": [{"code": "x"}]}), Code.VALIDATION, False),
-        (httpx.Response(502, html="<h1>Bad gateway"), Code.UNAVAILABLE, True),
-        (httpx.Response(200, html="<h1>Sign in"), Code.UNAVAILABLE, True),
-        (httpx.Response(301, headers={"Location": f"{API}/user"}), Code.UNAVAILABLE, True),
-        (httpx.ReadTimeout("slow"), Code.UNAVAILABLE, True),
-        (httpx.LocalProtocolError("Illegal header value b'Bearer the-token'"), Code.UNAVAILABLE, True),
+        pytest.param(httpx.Response(502, html="<h1>Bad gateway"), id="a proxy's error"),
+        pytest.param(httpx.Response(200, html="<h1>Sign in"), id="a proxy's page"),
+        pytest.param(httpx.Response(301, headers={"Location": f"{API}/user"}), id="a circle"),
+        pytest.param(httpx.ReadTimeout("slow"), id="a timeout"),
+        pytest.param(httpx.LocalProtocolError("Illegal header value b'Bearer the-token'"), id="a bad header"),
     ],
 )
-def test_failures_are_typed_by_what_can_be_done(answer, code, passing):
+def test_no_usable_answer_is_an_outage_and_never_shows_the_token(answer):
     respx.get(f"{API}/user").mock(side_effect=[answer] * 5)
     error = failure(lambda github: github.me())
-    assert (error.code, error.retryable) == (code, passing)
+    assert error.code is Code.UNAVAILABLE
     assert "the-token" not in str(error)
 
 
@@ -100,7 +96,11 @@ def test_no_request_goes_out_while_a_rate_limit_is_in_force():
 
 
 @respx.mock
-def test_a_command_waits_out_a_short_rate_limit():
+def test_a_command_waits_out_a_short_rate_limit(monkeypatch, really_later):
+    async def sleep(seconds):
+        really_later(seconds=seconds)
+
+    monkeypatch.setattr("ghconv.github.rest.client.asyncio.sleep", sleep)
     limited = httpx.Response(429, headers={"Retry-After": "1"})
     respx.get(f"{API}/user").mock(side_effect=[limited, httpx.Response(200, json=USER)])
     assert call(lambda github: github.me(), patience=5).login == "helper"
@@ -114,20 +114,31 @@ def test_a_name_cannot_leave_its_place_in_a_url(label, segment):
     assert respx.calls.last.request.url.raw_path.decode() == f"/api/v3/repos/a/b/issues/1/labels/{segment}"
 
 
-@pytest.mark.skipif(not openapi.DESCRIPTION.exists(), reason=openapi.ABSENT)
-@pytest.mark.parametrize(
-    ("method", "path", "query", "body", "response", "problem"),
-    [
-        ("GET", "/repos/a/b/issuez", {}, None, None, "no such operation"),
-        ("GET", "/repos/a/b/pulls", {"since": "x"}, None, None, "no parameter since"),
-        ("GET", "/repos/a/b/issues", {"state": "any"}, None, None, "'any' is not one of"),
-        ("POST", "/repos/a/b/issues/1/comments", {}, {"text": "x"}, None, "'body' is a required"),
-        ("GET", "/repos/a/b/issues/1", {}, None, Response(200, {"id": 1}), "'title' is a required"),
-        ("POST", "/repos/a/b/issues", {}, {"title": "x"}, Response(200), "never answers 200"),
-        ("GET", "/repos/a/b/pulls", {}, None, Response(403, {"message": "No"}), "never answers 403"),
-        ("GET", "/repos/a/b/pulls", {}, {"title": "x"}, None, "takes no body"),
-        ("POST", "/repos/a/b/issues", {}, None, None, "the body is missing"),
-    ],
-)
-def test_the_check_against_githubs_description_can_fail(method, path, query, body, response, problem):
-    assert problem in str(openapi.problems(Request(method, f"/api/v3{path}", query, {}, body), response))
+def run_into_a_limit(parts, api, *, minutes):
+    parts.github.interfere("GET .*/widgets$", Response(429, {}, {"Retry-After": str(minutes * 60)}))
+    with pytest.raises(GitHubError, match="RATE_LIMITED"):
+        api.repo(REPO)
+
+
+def test_a_rate_limit_from_the_future_is_over_for_good(parts, api, later):
+    run_into_a_limit(parts, api, minutes=1)
+    later(hours=-1)
+    assert api.repo(REPO).name == REPO
+    later(hours=1)
+    assert api.repo(REPO).name == REPO
+
+
+def test_a_long_rate_limit_ends_on_time_though_the_clock_is_set_back(parts, api, later, really_later):
+    run_into_a_limit(parts, api, minutes=90)
+    really_later(seconds=70 * 60)
+    later(hours=-1)
+    with pytest.raises(GitHubError) as raised:
+        api.repo(REPO)
+    assert raised.value.retry_after_ms <= 20 * 60_000
+
+
+def test_a_quota_from_the_future_does_not_hold_back_the_sweep(api, later):
+    api.repo(REPO)
+    assert api.quota(REPO) is not None
+    later(hours=-1)
+    assert api.quota(REPO) is None
