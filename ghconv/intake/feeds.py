@@ -25,6 +25,9 @@ from ghconv.settings import Settings
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.
 RECHECK = timedelta(hours=1)
+_ODD = "Polling could not read it, so a request in it may be unanswered. Ask again, and report the log."
+_BROKEN = "The server fails when it is asked for this. Polling tries again, and hears the other threads."
+_SHOWN_FOR = timedelta(days=7)
 
 
 class RepoFeeds:
@@ -189,11 +192,6 @@ def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str], known_a
         for pull in pulls
         if pull.state == "open" and pull.head_sha and known.get(pull.number, pull.head_sha) != pull.head_sha
     ]
-
-
-_ODD = "Polling could not read it, so a request in it may be unanswered. Ask again, and report the log."
-_BROKEN = "The server fails when it is asked for this. Polling tries again, and hears the other threads."
-_SHOWN_FOR = timedelta(days=7)
 
 
 class UnreadRows:

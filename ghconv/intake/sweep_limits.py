@@ -21,6 +21,11 @@ _OVERDUE = timedelta(minutes=12)  # So that each is read within 15, though a swe
 _MOST_HINTED = 25
 _MOST_LIVELY = 15
 _REQUESTS_A_MINUTE = 280  # Under 300, since further pages, tokens and redirects are not counted.
+_POINTS_A_MINUTE = 30  # That is 1,800 an hour, and the sweep's share is half of at least 5,000.
+_POINTS_FOR_A_LONG_ONE = 5  # One long discussion may spend so many a minute.
+_FEW_PAGES = 9
+_LONGEST_SAVING = timedelta(minutes=30)
+_LARGEST_BATCH = 25
 
 
 def is_quiet(cursor: Cursor) -> bool:
@@ -71,13 +76,6 @@ class Throttle:
             return False
         # A request that lies in the future was made before the clock was set back.
         return abs(now() - self._made[0]) < timedelta(minutes=1)
-
-
-_POINTS_A_MINUTE = 30  # That is 1,800 an hour, and the sweep's share is half of at least 5,000.
-_POINTS_FOR_A_LONG_ONE = 5  # One long discussion may spend so many a minute.
-_FEW_PAGES = 9
-_LONGEST_SAVING = timedelta(minutes=30)
-_LARGEST_BATCH = 25
 
 
 @dataclass

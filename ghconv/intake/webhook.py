@@ -22,7 +22,28 @@ from ghconv.intake.deliveries import Deliveries
 from ghconv.intake.signature import is_signed
 from ghconv.settings import LiveSettings
 
+log = structlog.get_logger()
+
+Packet: TypeAlias = MutableMapping[str, Any]
+Headers: TypeAlias = dict[bytes, bytes]
+Receive: TypeAlias = Callable[[], Awaitable[Packet]]
+
+MAX_BODY = 25 * 1024 * 1024
+_MAX_BUFFERED = 4 * MAX_BODY
+_USUAL_BODY = 512 * 1024  # Up to this size a body is always read, so large ones cannot crowd out real ones.
+_READ_SECONDS = 30
+_STORE_SECONDS = 9  # GitHub waits 10.
 _TICK_SECONDS = 0.25
+
+
+class WebhookResponse(NamedTuple):
+    status: int
+    text: str
+
+
+_STORED = WebhookResponse(202, "Stored.")
+_TOO_LARGE = WebhookResponse(413, "The body is over 25 MiB.")
+_TOO_SLOW = WebhookResponse(408, f"The body took over {_READ_SECONDS} s to arrive.")
 
 
 class _Watchdog:
@@ -50,29 +71,6 @@ class _Watchdog:
         self._is_ticking = bool(self._deadlines)
         if self._is_ticking:
             asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
-
-
-log = structlog.get_logger()
-
-Packet: TypeAlias = MutableMapping[str, Any]
-Headers: TypeAlias = dict[bytes, bytes]
-Receive: TypeAlias = Callable[[], Awaitable[Packet]]
-
-MAX_BODY = 25 * 1024 * 1024
-_MAX_BUFFERED = 4 * MAX_BODY
-_USUAL_BODY = 512 * 1024  # Up to this size a body is always read, so large ones cannot crowd out real ones.
-_READ_SECONDS = 30
-_STORE_SECONDS = 9  # GitHub waits 10.
-
-
-class WebhookResponse(NamedTuple):
-    status: int
-    text: str
-
-
-_STORED = WebhookResponse(202, "Stored.")
-_TOO_LARGE = WebhookResponse(413, "The body is over 25 MiB.")
-_TOO_SLOW = WebhookResponse(408, f"The body took over {_READ_SECONDS} s to arrive.")
 
 
 @dataclass

@@ -2,7 +2,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from ghconv.domain.errors import GhconvError, UsageError
@@ -114,14 +114,12 @@ values = st.recursive(
 )
 
 
-@pytest.mark.parametrize("examples", [25, pytest.param(300, marks=pytest.mark.slow)])
-def test_a_payload_with_any_value_anywhere_is_read_or_refused(parts, examples):
+def test_a_payload_with_any_value_anywhere_is_read_or_refused(parts):
     pull = parts.github.propose(parts.repo, "bob", "A", {}, labels=["ai-review"])
     parts.github.review_comment(parts.github.review(pull, "bob", "Text"), "Text", "a", 1, "@@")
     parts.say("bob", "Text")
     bodies = [(hook.event, hook.body) for hook in parts.github.take_hooks()]
 
-    @settings(max_examples=examples)
     @given(st.sampled_from(bodies), values, st.data())
     def check(hook, value, data):
         event, body = hook

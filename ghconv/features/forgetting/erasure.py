@@ -62,6 +62,12 @@ _STILL_ON_GITHUB = (
     "What I have already posted or committed is unchanged on GitHub, also a comment that showed an approval. "
     "Delete any that repeats the text, and change a secret that was in it."
 )
+_MOST_NAMED = 20
+_IN_FILES = (
+    f"It is gone from my uncommitted changes to {{files}}. In a text file, `{REDACTED}` stands in its place. "
+    "A binary file that held it is as it was before I changed it."
+)
+_WITHDRAWN = "`{tool}` is withdrawn, since {why}. Ask me for it again, and approve it anew."
 
 
 class Loss(NamedTuple):
@@ -140,14 +146,6 @@ def _drop_turns(db: Connection, thread_id: int, readers: Collection[int]) -> Non
 def _restart_turns(db: Connection, *which: Condition) -> None:
     for task in find_tasks(db, tasks.c.state == TaskState.RUNNING, *which):
         move_task(db, task, TaskState.QUEUED, "begins again, since text that it had read was removed")
-
-
-_MOST_NAMED = 20
-_IN_FILES = (
-    f"It is gone from my uncommitted changes to {{files}}. In a text file, `{REDACTED}` stands in its place. "
-    "A binary file that held it is as it was before I changed it."
-)
-_WITHDRAWN = "`{tool}` is withdrawn, since {why}. Ask me for it again, and approve it anew."
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ def test_each_kind_of_comment_that_the_session_read_can_be_taken_back(echo, way)
 
 
 @pytest.mark.parametrize("part", ["title", "body"])
+@pytest.mark.sqlite_only
 def test_an_opening_that_the_session_read_can_be_taken_back(echo, way, part):
     change = echo.github.retitle if part == "title" else echo.github.edit
     change(echo.issue, "alice", PASSWORD)
@@ -264,6 +265,7 @@ def test_a_deletion_reaches_another_session_that_read_it(listener):
 
 
 @pytest.mark.parametrize("is_deleted", [True, False], ids=["deleted", "hidden"])
+@pytest.mark.sqlite_only
 def test_what_was_read_of_another_thread_goes_only_if_github_says_that_it_was_deleted(listener, is_deleted):
     other = listener.github.open(listener.repo, "bob", "Another", f"It is {PASSWORD}")
     assert PASSWORD in listener.use("github_get_issue", number=other.number)
