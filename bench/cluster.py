@@ -1,10 +1,11 @@
-"""Two workers on PostgreSQL and Temporal."""
+"""Measures two workers on PostgreSQL and Temporal."""
 
 import signal
 import threading
 import time
+from functools import partial
 
-from bench.rig import Rig, wait_for
+from bench.rig import Rig, done_after, wait_for
 from bench.services import share
 from bench.turns import answered, ask, open_threads
 
@@ -18,7 +19,7 @@ def worker(rig, number):
 def takeover():
     for name, how in (("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP)):
         release = threading.Event()
-        with Rig(lambda _, release=release: release.wait(120) and "Done.") as rig:
+        with Rig(done_after(partial(release.wait, 120))) as rig:
             share(rig)
             first = worker(rig, 1)
             ask(rig, first.webhook_url(), threads := open_threads(rig, 4))
@@ -33,7 +34,7 @@ def takeover():
 
 
 def scaling():
-    with Rig(lambda _: time.sleep(5) or "Done.", concurrency=2) as rig:
+    with Rig(done_after(lambda: time.sleep(5)), concurrency=2) as rig:
         share(rig)
         seconds = []
         for number in (1, 2):

@@ -1,4 +1,4 @@
-"""How long the installed command takes beside gh. The median of 21 runs, taken in turns."""
+"""Times the installed command beside gh. Each figure is the median of 21 alternating runs."""
 
 import subprocess
 import time

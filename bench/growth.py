@@ -1,4 +1,4 @@
-"""The same work on a store of 100,000 messages and on one of 1,000,000, ten to a thread."""
+"""Times the same work on a store of 100,000 messages and on one of 1,000,000, ten to a thread."""
 
 import asyncio
 import sqlite3

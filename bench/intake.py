@@ -1,4 +1,4 @@
-"""Signed deliveries a second, from 32 connections. Each is a new comment, in one of 1,000 threads."""
+"""Counts signed deliveries a second, from 32 connections. Each is a new comment, in one of 1,000 threads."""
 
 import asyncio
 import hmac

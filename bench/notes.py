@@ -1,10 +1,10 @@
-"""How long a turn takes to reach the model with 5,000 notes, against the same with none."""
+"""Measures how long a turn takes to reach the model with 5,000 notes, against the same with none."""
 
 import asyncio
 import random
 import time
 
-from bench.rig import Rig, percentile, settings_of
+from bench.rig import Rig, done_after, percentile, settings_of
 from bench.services import share
 from bench.turns import answered, ask
 from ghconv.domain.threads import Repo
@@ -22,9 +22,9 @@ WEIGHTS = [1 / rank for rank in range(1, len(WORDS) + 1)]
 def measure():
     for name, is_shared in (("SQLite", False), ("PostgreSQL", True)):
         none, many, was_found = _compare(is_shared)
-        found = f"{many / none:.2f}× ({many:.0f} ms against {none:.0f})" + "; the wanted note was missed" * (
-            not was_found
-        )
+        found = f"{many / none:.2f}× ({many:.0f} ms against {none:.0f})"
+        if not was_found:
+            found += "; the wanted note was missed"
         yield f"A turn's start with {NOTES:,} notes on {name}", found, many <= 1.5 * none and was_found
 
 
@@ -35,7 +35,7 @@ def _compare(is_shared):
     def sentence(length):
         return " ".join(chance.choices(WORDS, WEIGHTS, k=length))
 
-    with Rig(lambda _: arrivals.append(time.perf_counter()) or "Done.") as rig:
+    with Rig(done_after(lambda: arrivals.append(time.perf_counter()))) as rig:
         if is_shared:
             share(rig)
         noted = rig.github.add_repo("acme/noted", alice="write", helper="write")

@@ -84,6 +84,16 @@ class Rig(ExitStack):
         return [comment for comment in thread.comments if comment.author.login.startswith("helper")]
 
 
+def done_after(act):
+    """Returns a script for a model that first does this, such as waiting, and then answers."""
+
+    def script(_):
+        act()
+        return "Done."
+
+    return script
+
+
 def percentile(values, share):
     return sorted(values)[min(int(len(values) * share), len(values) - 1)]
 

@@ -101,7 +101,7 @@ class Temporal(ExitStack):
 
 
 def share(rig):
-    """Leads a rig's ghconv to both. Returns the PostgreSQL server."""
+    """Starts PostgreSQL and Temporal for a rig's ghconv. Returns the PostgreSQL server."""
     postgres, temporal = rig.enter_context(PostgresServer()), rig.enter_context(Temporal())
     rig.settings |= {"database_url": postgres.new_database(), "temporal_address": temporal.address}
     return postgres

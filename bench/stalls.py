@@ -1,4 +1,4 @@
-"""How long one thread's text keeps the webhook, and another thread's answer, waiting.
+"""Measures how long one thread's text keeps the webhook, and another thread's answer, waiting.
 
 While a real `serve` works on the hard thread, an ignored delivery is sent every 10 ms, and one question after
 another is asked in quiet threads. The longest wait of each kind counts. The stand-ins share this process,
@@ -68,7 +68,7 @@ def long_thread(rig, size):
 
 
 def worst_markdown(rig, size):
-    """Each kind as a stranger's comment, a member's, the body that a tool writes, and the model's answer."""
+    """Uses each kind as a stranger's comment, a member's, a tool's argument and the model's answer."""
     (thread,), texts = (
         open_threads(rig, 1),
         {name: make(size - 700) + EMAIL_TAIL for name, make in MARKDOWN.items()},
@@ -89,13 +89,18 @@ def worst_markdown(rig, size):
 
 
 def _waits(scene, size):
-    """The longest wait of the webhook and of the other answer, and the time that the hard work took."""
+    """Returns the longest wait of the webhook and of the other answer, and the time of the hard work."""
     limits = {"context_tokens": 10**6, "budget__turn_tokens": 10**8, "max_output_tokens": 10**5}
     with Rig(sweep_interval=3600, **limits) as rig:
         rig.start("sweep").process.wait()
         # The one sweep of `serve` is held back until the scene is set.
         scene_is_set = threading.Event()
-        rig.github.interfere("GET .*/pulls$", lambda proceed: scene_is_set.wait() and proceed())
+
+        def once_the_scene_is_set(proceed):
+            scene_is_set.wait()
+            return proceed()
+
+        rig.github.interfere("GET .*/pulls$", once_the_scene_is_set)
         url, quiet = rig.start("serve", "--port", 0).webhook_url(), cycle(open_threads(rig, 50))
         _ask(rig, url, next(quiet), "alice", "@helper warm up")
         with rig.github.lock:

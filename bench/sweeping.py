@@ -1,4 +1,4 @@
-"""An App's 1,000 repositories for 75 minutes, on a clock that skips the waits.
+"""Sweeps an App's 1,000 repositories for 75 minutes, on a clock that skips the waits.
 
 Its token is renewed on the way.
 """
@@ -32,7 +32,8 @@ async def keep_sweeping(rig, repos, clock):
             assert not report.failures
             stored += report.stored
             if now() < end - 16 * MINUTE:
-                asked += bool(rig.github.open(random.choice(repos), "alice", "A thread", "@helper hello"))
+                rig.github.open(random.choice(repos), "alice", "A thread", "@helper hello")
+                asked += 1
             clock.shift(max(began + MINUTE - now(), timedelta()))
     assert stored == asked
 

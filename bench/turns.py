@@ -1,4 +1,4 @@
-"""From a webhook to 👀 and to the reply: one at a time, many at once, and for a long while."""
+"""Measures the time from a webhook to 👀 and to the reply: one at a time, many at once, and for a long while."""
 
 import json
 import threading
@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from bench.rig import SECRET, Rig, percentile, wait_for
+from bench.rig import SECRET, Rig, done_after, percentile, wait_for
 
 _senders = ThreadPoolExecutor(32)
 
 
 def ask(rig, url, threads, words="why does this fail?"):
-    """Returns when the first webhook was sent."""
+    """Asks in each of the threads, and returns the time at which the first webhook was sent."""
     for thread in threads:
         rig.github.comment(thread, "alice", f"@helper {words}")
     hooks, began = rig.github.take_hooks()[-len(threads) :], time.perf_counter()
@@ -65,7 +65,7 @@ def latency():
 
 
 def burst():
-    with Rig(lambda _: time.sleep(2) or "Done.", concurrency=200) as rig:
+    with Rig(done_after(lambda: time.sleep(2)), concurrency=200) as rig:
         url = rig.start("serve", "--port", 0).webhook_url()
         ask(rig, url, first := open_threads(rig, 1))
         answered(rig, first)
@@ -78,7 +78,7 @@ def burst():
 def flood():
     """A member asks as soon as 500 issues by 100 strangers have been delivered, and once more."""
     rule = json.dumps([{"event": "issue_opened", "do": "Triage it.", "labels": ["bug"], "daily_limit": 100}])
-    with Rig(lambda _: time.sleep(2) or "Done.", on=rule, pace_writes=True) as rig:
+    with Rig(done_after(lambda: time.sleep(2)), on=rule, pace_writes=True) as rig:
         threads = open_threads(rig, 3)
         url = rig.start("serve", "--port", 0).webhook_url()
 

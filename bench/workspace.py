@@ -1,4 +1,4 @@
-"""The workspace beside plain git, in a repository of 5,000 files. The median of 11 runs, taken in turns."""
+"""Times the workspace beside plain git, in 5,000 files. Each figure is the median of 11 alternating runs."""
 
 import asyncio
 import json
@@ -27,12 +27,14 @@ def measure():
 
 
 def _source(random, number):
-    """About 8 KB, which is the mean of a large Rails or Django project's files."""
+    """Returns about 8 KB, which is the mean of a large Rails or Django project's files."""
     names = (
         f"{random.choice(['load', 'save', 'find', 'merge'])}_{random.randrange(10**6)}" for _ in range(110)
     )
     text = "".join(f"def {name}(request):\n    return handle(request, {name!r})\n\n" for name in names)
-    return text + "def find_the_needle():\n    pass\n" * (number % 500 == 0)
+    if number % 500 == 0:
+        text += "def find_the_needle():\n    pass\n"
+    return text
 
 
 async def _beside_git():

@@ -1,3 +1,5 @@
+"""The fixtures that all tests share. From cheap to dear they are `store`, `parts`, `worker` and `team`."""
+
 import asyncio
 import gc
 import inspect
@@ -41,7 +43,7 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since a test often waits for a process or a clock."""
+    """Starts one more worker than there are cores, since a test often waits for a process or a clock."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return int(os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS", cores + 1))
 
@@ -92,8 +94,10 @@ def home(request, tmp_path, monkeypatch, one_authority):
     (tmp_path / "home").mkdir()
     yield tmp_path / "home"
     monkeypatch.undo()
-    os.environ.clear()
-    os.environ.update(before)
+    after = dict(os.environ)
+    for name in after.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before.items() - after.items())
 
 
 @pytest.fixture(scope="session")
@@ -117,8 +121,12 @@ def github(has_description, has_schema):
     """Every exchange with it, in every test, is checked against GitHub's description or its schema."""
     with StandInGitHub() as github:
         yield github
-    checks = [openapi.problems] * has_description + [graphql_schema.problems] * has_schema
-    problems = {problem for exchange in github.log for check in checks for problem in check(*exchange)}
+    problems = set()
+    for request, response in github.log:
+        if has_description:
+            problems.update(openapi.problems(request, response))
+        if has_schema:
+            problems.update(graphql_schema.problems(request, response))
     assert not problems, "\n".join(problems)
 
 
@@ -259,10 +267,10 @@ def store_in_postgres(request, tmp_path, monkeypatch):
         yield None
         return
     server = request.getfixturevalue("postgres")
-    is_written_by_a_release = "start_release" in request.fixturenames
-    url = server.new_database(
-        None if is_written_by_a_release else request.getfixturevalue("migrated_database")
-    )
+    if "start_release" in request.fixturenames:  # A release makes its own tables.
+        url = server.new_database()
+    else:
+        url = server.new_database(request.getfixturevalue("migrated_database"))
 
     def open_store(path, effect_kinds):
         if path.parent != tmp_path / "state":

@@ -39,7 +39,7 @@ def _parsed(query):
 
 
 def problems(request, response):
-    """What is wrong with one exchange, on either side."""
+    """Returns what is wrong with one exchange, on either side."""
     if request.path != "/api/graphql":
         return []
     operation, wrong = _parsed(request.json["query"])
@@ -61,14 +61,14 @@ def _answer_problems(operation, answer):
     wrong = [f"no key {name}" for name in answer.keys() - {"data", "errors"}]
     wrong += ["an error has no message" for error in answer.get("errors", ()) if "message" not in error]
     if answer.get("data") is None:
-        return wrong + ["neither data nor errors"] * (not answer.get("errors"))
+        return wrong if answer.get("errors") else [*wrong, "neither data nor errors"]
     root = _schema().get_root_type(operation.operation)
     return wrong + _problems(root, operation.selection_set.selections, answer["data"], "data")
 
 
 def _problems(kind, selections, value, path):
     if value is None:
-        return [f"{path} is null, but its type is {kind}"] * graphql.is_non_null_type(kind)
+        return [f"{path} is null, but its type is {kind}"] if graphql.is_non_null_type(kind) else []
     kind = graphql.get_nullable_type(kind)
     if graphql.is_list_type(kind) and isinstance(value, list):
         items = enumerate(value)

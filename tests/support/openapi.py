@@ -22,6 +22,7 @@ UNDESCRIBED = {
 ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
 
 _passed = set()
+"""Each schema and value that have passed together, and need not be checked again."""
 
 
 @cache
@@ -39,7 +40,7 @@ def _allow_null(node):
 
 @cache
 def _templates():
-    """Literal paths first, so that issues/comments is not taken for issues/{issue_number}."""
+    """Returns each path with its pattern. Literal ones come first, or issues/comments would be an issue."""
     paths = sorted(_description()["paths"], key=lambda path: (-path.count("/"), path.count("{")))
     return [(path, re.compile(re.sub(r"\{([\w-]+)\}", _placeholder, path))) for path in paths]
 
@@ -100,7 +101,7 @@ def _typed(text, schema):
 
 
 def problems(request, response):
-    """What is wrong with one exchange, on either side."""
+    """Returns what is wrong with one exchange, on either side."""
     path, method = request.path.removeprefix("/api/v3"), request.method.lower()
     if not request.path.startswith("/api/v3/"):
         return []
@@ -127,9 +128,11 @@ def _request_problems(operation, request, in_path):
         if p.get("required") and n not in in_path | request.query
     ]
     if "requestBody" not in operation:
-        wrong += ["takes no body"] * (request.json is not None)
+        if request.json is not None:
+            wrong.append("takes no body")
     elif request.json is None:
-        wrong += ["the body is missing"] * operation["requestBody"].get("required", False)
+        if operation["requestBody"].get("required"):
+            wrong.append("the body is missing")
     else:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         wrong += _errors(schema, request.json)

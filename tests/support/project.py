@@ -40,7 +40,7 @@ class Project:
         os.environ["GHCONV_CONFIG"] = str(folder / "ghconv.toml")
 
     def configure(self, **changes):
-        """`None` takes a setting out."""
+        """Changes the settings file. `None` takes a setting out."""
         self.settings = {key: value for key, value in (self.settings | changes).items() if value is not None}
         lines = [f"{key} = {toml(value)}\n" for key, value in self.settings.items()]
         (self.folder / "ghconv.toml").write_text("".join(lines))
@@ -77,7 +77,7 @@ class Project:
         return [line for line in lines if text in line]
 
     def writes(self):
-        """A GraphQL query and git's fetch are POSTs too, and are none."""
+        """Lists the requests that write. A GraphQL query and git's fetch are POSTs, but only read."""
         return [
             line
             for line, (request, _) in zip(self.requests(), self.github.log, strict=False)

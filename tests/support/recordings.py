@@ -19,7 +19,7 @@ ABSENT = "../shared/data/recordings is absent, so nothing was checked against Gi
 @dataclass(frozen=True)
 class Recording:
     kind: str
-    """It is the name of its file."""
+    """The name of its file."""
     line: int
     method: str
     path: str

@@ -74,6 +74,6 @@ class RuledTeam(Team):
         return result.out
 
     def problems(self):
-        """What `status` lists as not done, other than requests."""
+        """Returns what `status` lists as not done, other than requests."""
         listed = self.cli("status", "--json").json["problems"]
         return [f"{problem['subject']}: {problem['detail']}" for problem in listed]

@@ -24,6 +24,7 @@ _migrated = {}
 
 
 def take_all():
+    """Installs the shortcuts for migrations, compiled statements and entry points."""
     alembic.command.upgrade = _upgrade_or_copy
     event.listen(Engine, "engine_connect", _share_compiled_statements)
     for module in (importlib.metadata, *(m for name, m in sys.modules.items() if name.startswith("ghconv."))):

@@ -67,23 +67,20 @@ class Team(Project):
         return run_cli(self.capfd, *arguments)
 
     def start(self, *arguments, command=GHCONV):
-        """A real process."""
+        """Starts a real process. An installed ghconv has a Python of its own, and so cannot be a fork."""
         self._children += 1
-        start = (
-            Fork if command[0] == sys.executable else subprocess.Popen
-        )  # An installed one has its own Python.
-        return ChildProcess(
-            [*command, *arguments], os.environ, self.folder / f"child-{self._children}.log", start
-        )
+        launch = Fork if command[0] == sys.executable else subprocess.Popen
+        log = self.folder / f"child-{self._children}.log"
+        return ChildProcess([*command, *arguments], os.environ, log, launch)
 
     def ask(self, login, text, thread=None):
-        """Say it, deliver the webhook, and let ghconv do all that is due."""
+        """Says it, delivers the webhook, and lets ghconv do all that is due."""
         comment = self.say(login, text, thread)
         self.hear()
         return comment
 
     def hear(self, hooks=None):
-        """Deliver webhooks, by default all that are queued, and do what is due. Returns their statuses."""
+        """Delivers webhooks, by default all that are queued, and does what is due. Returns their statuses."""
         hooks = self.github.take_hooks() if hooks is None else hooks
         return [r.status_code for r in self.post(*((hook.body, hook.headers(SECRET)) for hook in hooks))]
 
@@ -96,24 +93,26 @@ class Team(Project):
 
         def answer(prompt):
             done = prompt.results
-            return calls[len(done)] if len(done) < len(calls) else then or "\n\n".join(done)
+            if len(done) < len(calls):
+                return calls[len(done)]
+            return then or "\n\n".join(done)
 
         self.model.script = answer
 
     def use(self, tool, /, login="alice", thread=None, **arguments):
-        """What the model gets back when it calls a tool on someone's behalf."""
+        """Returns what the model gets back when it calls a tool on someone's behalf."""
         self.script(call(tool, **arguments), then="Done.")
         self.ask(login, "@helper go", thread)
         return self.model.prompts[-1].messages[-1]["content"]
 
     def do(self, *calls, login="alice", thread=None):
-        """What the model gets back from each of these calls, made in one turn."""
+        """Returns what the model gets back from each of these calls, made in one turn."""
         self.script(*calls, then="Done.")
         self.ask(login, "@helper go", thread)
         return self.model.prompts[-1].results
 
     def approve_all(self, thread=None):
-        """Returns the reply."""
+        """Has bob approve all that waits, and returns the bot's reply."""
         self.ask("bob", f"@helper /approve {' '.join(row['id'] for row in self.approvals())}", thread)
         return self.replies(thread)[-1]
 
@@ -148,7 +147,7 @@ class Team(Project):
 
 
 def committing(files, branch="ghconv/fix", message="Fix", **more):
-    """The calls that write these files, or with `None` delete them, and then commit."""
+    """Returns the calls that write these files, or with `None` delete them, and then commit."""
     changes = (
         call("delete_file", path=path) if text is None else call("write_file", path=path, content=text)
         for path, text in files.items()
