@@ -1,4 +1,4 @@
-"""Measures the time from a webhook to 👀 and to the reply: one at a time, many at once, and for a long while."""
+"""Times the way from a webhook to 👀 and to the reply: singly, many at once, and for a long while."""
 
 import json
 import threading
