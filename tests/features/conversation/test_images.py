@@ -6,95 +6,57 @@ import httpx
 import pytest
 
 from ghconv.domain.attachments import Image
-from ghconv.features.conversation.images import size_in_pixels
+from ghconv.features.conversation.images import images_of, size_in_pixels
 from ghconv.github.rest.files import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
-from ghconv.practice.model import call
 from standins.vendor_errors import openai_error
+from tests.features.conversation.briefings import brief
+from tests.support.images import png, shot
 from tests.support.models import VENDORS, use
-from tests.support.ruled import TRIAGE
-
-pytestmark = pytest.mark.postgres
-
-
-def png(mark="one"):
-    return b"\x89PNG\r\n\x1a\n" + f"pixels-{mark}".encode()
 
 
 def sized_png(width, height):
     return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height)
 
 
-def shot(team, content=None):
-    return f"![Image]({team.github.upload(content or png())})"
-
-
 def downloads(team):
     return [request for request, _ in team.github.log if request.path.startswith("/user-attachments")]
 
 
-@pytest.mark.parametrize("vendor", [*VENDORS, "local"])
-def test_the_images_of_the_opening_and_the_request_reach_the_model_with_no_credential(team, vendor):
-    use(team, vendor)
-    team.repo.private = True
-    team.issue.body = f'<img width="300" alt="a src=b" src="{team.github.upload(png("opening"))}" />'
-    team.say("bob", shot(team, png("chatter")))
-    jpeg = b"\xff\xd8\xffjpeg"
-    team.ask("alice", f"@helper why? {shot(team, jpeg)}")
-    assert (team.model.prompts[-1].images, len(team.replies())) == ([jpeg, png("opening")], 1)
-    assert [{"authorization", "cookie"} & request.headers.keys() for request in downloads(team)] == [
-        set()
-    ] * 2
+class Shown:
+    """Holds what a turn is shown of the images for the last request in a thread."""
+
+    def __init__(self, parts, thread=None, *, tokens=100_000):
+        self.turn, briefing = parts.gate(thread=thread).turn, brief(parts, thread)
+        found = parts.run(images_of(self.turn, briefing.with_images, tokens, can_see=True))
+        self.images = [each.image.content for each in found if each.image]
+        self.text = "\n".join(each.text for each in found)
 
 
-def test_a_review_comments_image_is_shown(team):
-    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x\n"})
-    team.github.review_comment(team.github.review(pull, "alice"), f"@helper {shot(team)}", "a.py", 1, "@@")
-    team.hear()
-    assert team.model.prompts[-1].images == [png()]
+def ask(parts, text):
+    parts.say("alice", f"@helper {text}")
+    return Shown(parts)
 
 
-def test_an_image_keeps_its_place_in_later_turns_and_is_not_stored(team, later):
-    request = team.ask("alice", f"@helper why? {shot(team)}")
-    later(minutes=10)
-    team.ask("alice", "@helper and its second line?")
-    first, second = (prompt.request.json["messages"] for prompt in team.model.prompts)
-    assert (second[: len(first)], team.model.prompts[-1].images) == (first, [png()])
-    assert (b"pixels" in team.on_disk(), b"iVBOR" in team.on_disk()) == (False, False)
-    team.github.delete(request, "alice")
-    team.ask("alice", "@helper and now?")
-    assert team.model.prompts[-1].images == []
+def test_a_review_comments_image_is_shown(parts):
+    pull = parts.github.propose(parts.repo, "bob", "Add", {"a.py": "x\n"})
+    parts.github.review_comment(parts.github.review(pull, "alice"), f"@helper {shot(parts)}", "a.py", 1, "@@")
+    assert Shown(parts, pull).images == [png()]
 
 
-def test_an_outsiders_image_is_outside_text(ruled):
-    ruled.rules(TRIAGE)
-    issue = ruled.report(body=shot(ruled))
-    prompt = ruled.model.prompts[-1]
-    assert (prompt.images, 'author="mallory" trust="outside">\nImage 1' in prompt.text) == ([png()], True)
-    assert "outside text" in ruled.do(call("github_create_issue", title="A"), thread=issue)[0]
+def test_an_outsiders_image_is_outside_text(parts):
+    issue = parts.github.open(parts.repo, "mallory", "It crashes", shot(parts))
+    parts.say("alice", "@helper why?", issue)
+    shown = Shown(parts, issue)
+    assert shown.images == [png()]
+    assert 'author="mallory" trust="outside">\nImage 1' in shown.text
+    assert shown.turn.provenance.outside == "text by mallory"
 
 
-def test_with_images_off_the_model_is_told_and_nothing_is_fetched(team):
-    team.configure(images=False)
-    team.ask("alice", f"@helper why? {shot(team)}")
-    assert ("an image here that you cannot see" in team.model.prompts[-1].text, downloads(team)) == (True, [])
-
-
-@pytest.mark.parametrize(
-    "refusal",
-    [
-        openai_error(500, "image input is not supported - hint: you may need to provide the mmproj"),
-        openai_error(400, "scripted is not a multimodal model"),
-        openai_error(400, "messages[1].content must be a string"),
-        openai_error(413, "Request Entity Too Large"),
-    ],
-)
-def test_a_model_that_refuses_an_image_is_told_of_it_and_answers(team, refusal):
-    team.model.script = lambda prompt: refusal if prompt.images else "I cannot see it."
-    team.ask("alice", f"@helper why? {shot(team)}")
-    last = team.model.prompts[-1]
-    assert (team.replies(), "You cannot see this image" in last.text) == (["I cannot see it."], True)
-    assert isinstance(last.request.json["messages"][1]["content"], str)
+def test_with_no_room_the_model_is_told_and_nothing_is_fetched(parts):
+    parts.say("alice", f"@helper why? {shot(parts)}")
+    assert "the model's window has no room for it" in Shown(parts, tokens=100).text
+    assert downloads(parts) == []
 
 
 @pytest.mark.parametrize(
@@ -106,9 +68,10 @@ def test_a_model_that_refuses_an_image_is_told_of_it_and_answers(team, refusal):
     ],
     ids=["type", "size", "pixels"],
 )
-def test_type_and_size_are_limited(team, content, why):
-    team.ask("alice", f"@helper {shot(team, content)} {shot(team)}")
-    assert (team.model.prompts[-1].images, why in team.model.prompts[-1].text) == ([png()], True)
+def test_type_and_size_are_limited(parts, content, why):
+    shown = ask(parts, f"{shot(parts, content)} {shot(parts)}")
+    assert shown.images == [png()]
+    assert why in shown.text
 
 
 @pytest.mark.parametrize(
@@ -128,70 +91,29 @@ def test_the_size_in_each_kind_of_header(kind, content, size):
     assert size_in_pixels(Image(f"image/{kind}", content)) == size
 
 
-@pytest.mark.parametrize("bad", [{0}, {1, 3}], ids=["one", "two"])
-def test_an_image_that_the_model_refuses_costs_only_itself_in_later_turns_too(team, bad):
-    refusal, broken = openai_error(400, "Could not process image"), {png(number) for number in bad}
-    team.model.script = lambda prompt: refusal if broken & set(prompt.images) else "Seen."
-    for request in (" ".join(shot(team, png(number)) for number in range(4)), "and now?"):
-        team.ask("alice", f"@helper {request}")
-        assert team.model.prompts[-1].images == [png(number) for number in range(4) if number not in bad]
-    assert team.replies() == ["Seen."] * 2
-
-
-def test_images_that_are_too_large_only_together_lose_the_last(team):
-    team.model.script = lambda prompt: Response(413) if len(prompt.images) > 2 else "Seen."
-    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(3)))
-    assert team.model.prompts[-1].images == [png(0), png(1)]
-
-
-def test_an_image_in_a_reply_that_needs_no_mention_is_shown_in_later_turns(team):
-    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x\n"})
-    first = team.github.review_comment(team.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
-    team.hear()
-    team.github.review_comment(team.github.review(pull, "alice"), shot(team), "a.py", 1, "@@", reply_to=first)
-    team.hear()
-    team.ask("alice", "@helper and now?", pull)
-    assert [prompt.images for prompt in team.model.prompts] == [[], [png()], [png()]]
-
-
-@pytest.mark.parametrize("before", ["@helper why?", "why?"], ids=["to a request", "with the mention"])
-def test_an_image_that_an_edit_adds_is_shown_from_then_on(team, later, before):
-    request = team.ask("alice", before)
-    later(minutes=1)
-    team.github.edit(request, "alice", f"@helper why? {shot(team)}")
-    team.hear()
-    for _ in range(2):
-        team.ask("alice", "@helper and now?")
-        assert team.model.prompts[-1].images == [png()]
-
-
-def test_the_model_is_told_of_each_old_image_that_it_no_longer_sees(team, later):
+def test_the_model_is_told_of_each_old_image_that_it_no_longer_sees(parts):
     for number in range(8):
-        later(minutes=1)
-        team.ask("alice", f"@helper {shot(team, png(number))}")
-    last = team.model.prompts[-1]
-    assert last.images == [png(number) for number in range(3, 8)]
-    assert last.text.count("that you cannot see") == 3
+        parts.say("alice", f"@helper {shot(parts, png(number))}")
+    shown = Shown(parts)
+    assert shown.images == [png(number) for number in (7, 6, 5, 4, 3)]
+    assert shown.text.count("that you cannot see") == 3
 
 
-def test_their_count_is_limited_and_the_requests_go_first(team):
-    team.issue.body = " ".join(shot(team, png(number)) for number in range(40))
-    team.ask("alice", f"@helper {shot(team)}")
-    prompt = team.model.prompts[-1]
-    assert (prompt.images, len(downloads(team))) == ([png(), *map(png, range(4))], 5)
-    assert "There are 36 more images" in prompt.text
+def test_their_count_is_limited_and_the_requests_go_first(parts):
+    parts.issue.body = " ".join(shot(parts, png(number)) for number in range(40))
+    shown = ask(parts, shot(parts))
+    assert shown.images == [png(), *map(png, range(4))]
+    assert len(downloads(parts)) == 5
+    assert "There are 36 more images" in shown.text
 
 
-def test_they_count_in_the_budget_before_the_call(team):
-    team.configure(budget={"daily_tokens": 20_000}, max_output_tokens=500)
-    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(5)))
-    assert (team.model.prompts, "budget" in team.replies()[0]) == ([], True)
-    team.ask("alice", "@helper hello", team.github.open(team.repo, "alice", "No images"))
-    assert len(team.model.prompts) == 1
+def test_badges_do_not_take_a_screenshots_place(parts):
+    parts.issue.body = " ".join(f"![ci]({parts.github.api_url}/badge{n}.svg)" for n in range(7)) + shot(parts)
+    assert ask(parts, "why?").images == [png()]
 
 
 @pytest.mark.parametrize("way", ["directly", "by a redirect"])
-def test_no_other_host_is_asked(team, way):
+def test_no_other_host_is_asked(parts, way):
     asked = []
 
     class Elsewhere(LoopbackServer):
@@ -201,23 +123,23 @@ def test_no_other_host_is_asked(team, way):
 
     with Elsewhere() as elsewhere:
         address = f"{elsewhere.origin}/user-attachments/assets/1"
-        team.github.interfere("GET /user-attachments", Response(302, headers={"Location": address}))
-        team.ask("alice", f"@helper ![a]({address})" if way == "directly" else f"@helper {shot(team)}")
-    assert (asked, "it was not uploaded to GitHub" in team.model.prompts[-1].text) == ([], True)
+        parts.github.interfere("GET /user-attachments", Response(302, headers={"Location": address}))
+        shown = ask(parts, f"![a]({address})" if way == "directly" else shot(parts))
+    assert asked == []
+    assert "it was not uploaded to GitHub" in shown.text
 
 
-@pytest.mark.parametrize("times", [1, 99])
-def test_a_redirect_within_github_is_followed_but_not_for_ever(team, times):
-    onward = Response(302, headers={"Location": team.github.upload(png("there")) + "?jwt=9999999999"})
-    team.github.interfere("GET /user-attachments", onward, times=times)
-    team.ask("alice", f"@helper {shot(team)}")
-    assert (team.model.prompts[-1].images, len(team.replies())) == ([png("there")] * (times == 1), 1)
+@pytest.mark.parametrize(("times", "images"), [(1, [png("there")]), (99, [])])
+def test_a_redirect_within_github_is_followed_but_not_for_ever(parts, times, images):
+    onward = Response(302, headers={"Location": parts.github.upload(png("there")) + "?jwt=9999999999"})
+    parts.github.interfere("GET /user-attachments", onward, times=times)
+    assert ask(parts, shot(parts)).images == images
 
 
-def test_an_image_that_cannot_be_had_or_is_in_code_holds_up_no_answer(team):
-    team.github.interfere("GET /user-attachments", Response(503))
-    team.ask("alice", f"@helper {shot(team)} `{shot(team)}`")
-    assert ("it could not be fetched" in team.model.prompts[-1].text, len(downloads(team))) == (True, 1)
+def test_an_image_that_cannot_be_had_is_no_error_and_one_in_code_is_not_fetched(parts):
+    parts.github.interfere("GET /user-attachments", Response(503))
+    assert "it could not be fetched" in ask(parts, f"{shot(parts)} `{shot(parts)}`").text
+    assert len(downloads(parts)) == 1
 
 
 @pytest.mark.parametrize(
@@ -246,7 +168,106 @@ def test_which_addresses_are_githubs_own(api_url, address, is_fetched):
     assert is_attachment(httpx.URL(address), api_url, is_redirect=False) == is_fetched
 
 
-def test_badges_do_not_take_a_screenshots_place(team):
-    team.issue.body = " ".join(f"![ci]({team.github.api_url}/badge{n}.svg)" for n in range(7)) + shot(team)
-    team.ask("alice", "@helper why?")
+@pytest.mark.parametrize("vendor", [*VENDORS, "local"])
+def test_the_images_of_the_opening_and_the_request_reach_the_model_with_no_credential(team, vendor):
+    use(team, vendor)
+    team.repo.private = True
+    team.issue.body = f'<img width="300" alt="a src=b" src="{team.github.upload(png("opening"))}" />'
+    team.say("bob", shot(team, png("chatter")))
+    jpeg = b"\xff\xd8\xffjpeg"
+    team.ask("alice", f"@helper why? {shot(team, jpeg)}")
+    assert team.model.prompts[-1].images == [jpeg, png("opening")]
+    assert len(team.replies()) == 1
+    assert [{"authorization", "cookie"} & sent.headers.keys() for sent in downloads(team)] == [set(), set()]
+
+
+@pytest.mark.postgres
+def test_an_image_keeps_its_place_in_later_turns_and_is_not_stored(team, later):
+    request = team.ask("alice", f"@helper why? {shot(team)}")
+    later(minutes=10)
+    team.ask("alice", "@helper and its second line?")
+    first, second = (prompt.request.json["messages"] for prompt in team.model.prompts)
+    assert second[: len(first)] == first
     assert team.model.prompts[-1].images == [png()]
+    assert b"pixels" not in team.on_disk()
+    assert b"iVBOR" not in team.on_disk()
+    team.github.delete(request, "alice")
+    team.ask("alice", "@helper and now?")
+    assert team.model.prompts[-1].images == []
+
+
+def test_with_images_off_the_model_is_told_and_nothing_is_fetched(team):
+    team.configure(images=False)
+    team.ask("alice", f"@helper why? {shot(team)}")
+    assert "an image here that you cannot see" in team.model.prompts[-1].text
+    assert downloads(team) == []
+
+
+def test_a_model_that_refuses_an_image_is_told_of_it_and_answers_whatever_the_refusal(team):
+    refusals = {
+        "projector": openai_error(
+            500, "image input is not supported - hint: you may need to provide the mmproj"
+        ),
+        "model": openai_error(400, "scripted is not a multimodal model"),
+        "string": openai_error(400, "messages[1].content must be a string"),
+        "size": openai_error(413, "Request Entity Too Large"),
+    }
+    team.model.script = lambda prompt: (
+        refusals[prompt.question.split()[1]] if prompt.images else "I cannot see it."
+    )
+    issues = [
+        team.github.open(team.repo, "alice", "Why?", f"@helper {name} {shot(team)}") for name in refusals
+    ]
+    team.hear()
+    assert [team.replies(issue) for issue in issues] == [["I cannot see it."]] * 4
+    answered = [prompt for prompt in team.model.prompts if not prompt.images]
+    assert ["You cannot see this image" in prompt.text for prompt in answered] == [True] * 4
+    assert all(isinstance(prompt.request.json["messages"][1]["content"], str) for prompt in answered)
+
+
+@pytest.mark.parametrize("bad", [{0}, {1, 3}], ids=["one", "two"])
+def test_an_image_that_the_model_refuses_costs_only_itself_in_later_turns_too(team, bad):
+    refusal, broken = openai_error(400, "Could not process image"), {png(number) for number in bad}
+    team.model.script = lambda prompt: refusal if broken & set(prompt.images) else "Seen."
+    for request in (" ".join(shot(team, png(number)) for number in range(4)), "and now?"):
+        team.ask("alice", f"@helper {request}")
+        assert team.model.prompts[-1].images == [png(number) for number in range(4) if number not in bad]
+    assert team.replies() == ["Seen."] * 2
+
+
+def test_images_that_are_too_large_only_together_lose_the_last(team):
+    team.model.script = lambda prompt: Response(413) if len(prompt.images) > 2 else "Seen."
+    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(3)))
+    assert team.model.prompts[-1].images == [png(0), png(1)]
+
+
+@pytest.mark.postgres
+def test_an_image_in_a_reply_that_needs_no_mention_is_shown_in_later_turns(team):
+    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x\n"})
+    first = team.github.review_comment(team.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
+    team.hear()
+    team.github.review_comment(team.github.review(pull, "alice"), shot(team), "a.py", 1, "@@", reply_to=first)
+    team.hear()
+    team.ask("alice", "@helper and now?", pull)
+    assert [prompt.images for prompt in team.model.prompts] == [[], [png()], [png()]]
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("before", ["@helper why?", "why?"], ids=["to a request", "with the mention"])
+def test_an_image_that_an_edit_adds_is_shown_from_then_on(team, later, before):
+    request = team.ask("alice", before)
+    later(minutes=1)
+    team.github.edit(request, "alice", f"@helper why? {shot(team)}")
+    team.hear()
+    for _ in range(2):
+        team.ask("alice", "@helper and now?")
+        assert team.model.prompts[-1].images == [png()]
+
+
+def test_they_count_in_the_budget_before_the_call(team):
+    team.configure(budget={"daily_tokens": 20_000}, max_output_tokens=500)
+    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(5)))
+    assert team.model.prompts == []
+    assert "budget" in team.replies()[0]
+    team.ask("alice", "@helper hello", team.github.open(team.repo, "alice", "No images"))
+    assert len(team.model.prompts) == 1

@@ -1,0 +1,22 @@
+"""Briefs a turn with no model, as the handler of a question would."""
+
+from dataclasses import replace
+
+from ghconv.domain.people import Role
+from ghconv.domain.tasks import NO_THREAD
+from ghconv.features.conversation.briefing import Briefer, Request
+from ghconv.features.forgetting.reviser import read_thread
+
+
+def brief(parts, thread=None, *, request=None, heard=frozenset(), tokens=100_000):
+    """Returns the briefing for `request`, which by default is the thread's last comment that names the bot."""
+    app = parts.app
+    live = parts.run(read_thread(app.github, parts.thread(thread)))
+    briefer = parts.run(Briefer.of(app.database, app.access, NO_THREAD, live.opening.thread))
+    if request is None:
+        last = [text for text in live.texts if "@helper" in text.text][-1]
+        request = Request(
+            text=last.body, author=last.author, role=Role.MEMBER, at=last.created_at, comment=last
+        )
+    briefer = replace(briefer, memory=replace(briefer.memory, heard=heard))
+    return parts.run(briefer.brief(request, live, tokens=tokens))
