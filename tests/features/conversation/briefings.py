@@ -9,7 +9,7 @@ from ghconv.features.forgetting.reviser import read_thread
 
 
 def brief(parts, thread=None, *, request=None, heard=frozenset(), tokens=100_000):
-    """Returns the briefing for `request`, which by default is the thread's last comment that names the bot."""
+    """Returns the briefing for `request`, by default the thread's last text that names the bot."""
     app = parts.app
     live = parts.run(read_thread(app.github, parts.thread(thread)))
     briefer = parts.run(Briefer.of(app.database, app.access, NO_THREAD, live.opening.thread))

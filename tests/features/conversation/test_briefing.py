@@ -1,16 +1,18 @@
 """A turn is told what members have said before its request, once, and in their true names."""
 
+import re
 from datetime import timedelta
 
 import pytest
 
 from ghconv.domain.clock import now
-from ghconv.domain.messages import Kind
+from ghconv.domain.messages import Hunk, Kind
 from ghconv.domain.people import OPERATOR, Person, Role
-from ghconv.features.conversation.briefing import Arrived, Request, unheard
+from ghconv.domain.sessions import ClassifiedText
+from ghconv.features.conversation.briefing import Arrived, Briefing, Request, unheard
 from ghconv.features.conversation.prompt import render, says_nothing
 from tests.features.conversation.briefings import brief
-from tests.support.values import ALICE, MORNING, a_message
+from tests.support.values import ALICE, MORNING, a_message, a_thread
 
 SECOND = timedelta(seconds=1)
 
@@ -117,3 +119,17 @@ def test_a_quotation_in_a_request_that_is_no_comment(parts, author, text, outsid
 )
 def test_which_answers_say_nothing(answer, is_nothing):
     assert says_nothing(answer) == is_nothing
+
+
+def test_a_review_threads_code_is_shown_once_and_a_merge_is_told_as_one():
+    hunk = Hunk("lock.py", 2, "@@")
+    earlier = [
+        *(a_message("Odd.", kind=Kind.REVIEW_COMMENT, id=number, lane=7, hunk=hunk) for number in (7, 8)),
+        closing := a_message("", kind=Kind.CLOSED),
+    ]
+    said = [ClassifiedText(each, Role.MEMBER, None) for each in earlier]
+    told = render(
+        Briefing(thread=a_thread(), request=ASKED, earlier=said, merge=closing.key, room=1000), "Done."
+    )
+    assert re.findall(r"<gh-(\w+)", told) == ["code", "comment", "comment", "event", "event", "request"]
+    assert "alice merged this pull request." in told

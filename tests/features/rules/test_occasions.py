@@ -170,10 +170,12 @@ def test_only_a_member_who_assigns_the_bot_counts(by_either):
     by_either.rules(rule("assigned"))
     by_either.github.assign(by_either.issue, "alice", "bob")
     by_either.github.assign(by_either.issue, "vera", "helper")
+    by_either.github.assign(by_either.issue, "other[bot]", "helper")
     by_either.notice()
     assert by_either.times_set_off() == 0
     assert "bob was assigned, and that is not the bot's own account" in by_either.reasons(by_either.issue)
     assert "vera is not a member" in by_either.reasons(by_either.issue)
+    assert "other[bot] is a bot" in by_either.reasons(by_either.issue)
 
 
 def test_assigning_the_person_whose_token_it_uses_is_not_assigning_the_bot(listener):

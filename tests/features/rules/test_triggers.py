@@ -166,6 +166,14 @@ def test_a_rule_for_one_repository_misses_nothing_around_its_renaming(by_either)
     assert by_either.times_set_off(by_either.report()) == 1
 
 
+def test_a_lookup_that_github_refuses_sets_nothing_off_and_status_says_so(listener):
+    listener.rules(rule("pull_request_opened"))
+    listener.github.interfere("GET .*/pulls/2$", Response(403, {"message": "Not for you"}))
+    listener.propose()
+    assert listener.times_set_off() == 0
+    assert "since what it needs to know cannot be looked up" in listener.problems()[0]
+
+
 def test_the_review_label_starts_its_review_and_a_rule_too(by_either):
     by_either.rules(rule("label_added", label="ai-review"))
     by_either.propose(labels=["ai-review"])
