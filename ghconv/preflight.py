@@ -1,18 +1,19 @@
 """Checks the settings before any work begins, so that a mistake is reported at once and with its remedy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ghconv.access.permits import Permit
-from ghconv.agent.gate import check_guardrails
+from ghconv.agent.tool import Tool
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
 from ghconv.domain.errors import GitHubError, UsageError
 from ghconv.domain.threads import ThreadRef, not_allowed
 from ghconv.features.feature import Feature
 from ghconv.github import GitHub
-from ghconv.settings import Settings
+from ghconv.settings import Policy, Settings
 
 if TYPE_CHECKING:
     from ghconv.agent.agent import Models
@@ -70,3 +71,22 @@ async def check_host(database: Database, settings: Settings) -> None:
             f"The state in {settings.state_dir} belongs to {first}, but api_url names {host}. "
             "Set another state_dir for this host."
         )
+
+
+def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Permit]) -> None:
+    """Raises for a guardrail that cannot work, since a misspelt `deny` would protect nothing."""
+    permits = {tool.name: tool.permit for tool in ours}
+    needed = {tool.name: tool.needed_because for tool in ours if tool.needed_because}
+    for permit in foreign:
+        if permits.setdefault(permit.tool, permit) is not permit:
+            raise UsageError(f"mcp: there is a tool {permit.tool} already. Give its server another name.")
+    for name, rule in policy.guardrails.items():
+        if name not in permits:
+            nearest = get_close_matches(name, permits, n=1, cutoff=0)[0]
+            raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
+        if name in needed and rule != "allow":
+            raise UsageError(f"guardrails: without {name}, {needed[name]}. Take it out.")
+        if rule == "ask" and not permits[name].writes and name in {tool.name for tool in ours}:
+            raise UsageError(
+                f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'
+            )

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ghconv.access import permits
-from ghconv.access.provenance import OwnWork
+from ghconv.access.provenance import OwnWork, Provenance, why_write_waits
 from ghconv.access.roles import Bot, Roles
 from ghconv.access.trust import Editors, Trust
 from ghconv.domain.errors import Code, DeniedError, GitHubError, NoSuchThreadError, if_found
 from ghconv.domain.issues import Issue
+from ghconv.domain.operations import Operation
 from ghconv.domain.people import Principal, PrincipalKind, Role
 from ghconv.domain.threads import Repo, Thread, ThreadRef
 from ghconv.github import GitHub, arguments
@@ -99,6 +100,22 @@ class RepoAccess:
         for policy in policies:
             if why := permits.denial(permit, role, policy):
                 raise DeniedError(why)
+
+    async def reason_to_wait(self, tool: str, write: Operation, target: Repo, read: Provenance) -> str | None:
+        """Says why a write must wait for a person, if it must. `read` is the session's provenance."""
+        home = await self.home()
+        if read.private:  # The target may have been made public since this turn first read it.
+            target = await self.access.github.repo(target.name)
+        if home and home.id == target.id and permits.applies_listed_labels(write, self.rule, self.thread):
+            # The operator has chosen these labels for text by anyone, so outside text does not hold them up.
+            read = replace(read, outside=None)
+        elif self.principal.rule:
+            return f"the rule {self.principal.rule} asked for it, and no person did"
+        return (
+            why_write_waits(read, target, home)
+            or permits.reason_to_ask(tool, self.settings)
+            or permits.reason_to_ask(tool, self.access.live.for_repo(target.name))
+        )
 
     async def home(self) -> Repo | None:
         """Reads the thread's repository afresh, since it may have been made public after the message."""

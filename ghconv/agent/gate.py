@@ -4,16 +4,15 @@ It checks the principal, makes or holds each write, bounds and redacts each resu
 outside text unless the tool has classified it. So a tool whose author forgot something fails closed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, Self
 
 import structlog
 
 from ghconv import metrics
-from ghconv.access.permits import Permit, applies_listed_labels, denial, reason_to_ask
-from ghconv.access.provenance import Provenance, why_write_waits
+from ghconv.access.permits import denial
+from ghconv.access.provenance import Provenance
 from ghconv.agent.assignment import Assignment
 from ghconv.agent.calls import coerce_arguments
 from ghconv.agent.guidance import guidance_for_files_met
@@ -23,7 +22,7 @@ from ghconv.agent.tool import Classified, Result, Tool, Write
 from ghconv.agent.turn import Turn
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, NewEffect, effect_key
-from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, UsageError, WorkspaceError
+from ghconv.domain.errors import DeniedError, GitHubError, PostponedError, WorkspaceError
 from ghconv.domain.people import Role
 from ghconv.engine.outbox import Outbox
 from ghconv.github.fence import only_reading
@@ -144,10 +143,12 @@ class Gate:
         turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
             return Classified(_WAITS.format(why=effect.waits_because) + write.remark)
-        if not effect.waits_because and (effect := await self.outbox.send(effect)).due_at:
-            # Told of a failure, the model would ask again in other words, and the write could be doubled.
-            why = effect.outcome or f"{effect.tool} is not confirmed yet"
-            raise PostponedError(why, effect.due_at, effect.tries.outage_since)
+        if not effect.waits_because:
+            effect = await self.outbox.send(effect)
+            if effect.due_at:
+                # Told of a failure, the model would ask again in other words, and could double the write.
+                why = effect.outcome or f"{effect.tool} is not confirmed yet"
+                raise PostponedError(why, effect.due_at, effect.tries.outage_since)
         outcome = f"{effect.state.capitalize()}: {effect.outcome or effect.tool}"
         return Classified(
             outcome + result_tag(effect, room) + write.remark,
@@ -164,26 +165,17 @@ class Gate:
         await turn.repos.check(tool.permit, target.name, since=now())
         if target.archived:
             raise DeniedError(f"{target.name} is archived, and takes no writes")
+        waits_because = await turn.repos.reason_to_wait(tool.name, write.operation, target, turn.provenance)
         home = await turn.repos.home()
-        if turn.provenance.private:  # The target may have been made public since this turn first read it.
-            target = await turn.github.repo(target.name)
-        policies = (turn.settings, turn.access.live.for_repo(target.name))
-        at_home = home is None or home.id == target.id
-        # The operator has chosen these labels for text by anyone, so outside text does not hold them up.
-        is_listed = at_home and applies_listed_labels(write.operation, turn.repos.rule, turn.thread)
-        read = replace(turn.provenance, outside=None) if is_listed else turn.provenance
-        reasons = [why_write_waits(read, target, home), *(reason_to_ask(tool.name, p) for p in policies)]
-        if turn.principal.rule and not is_listed:
-            reasons.insert(0, f"the rule {turn.principal.rule} asked for it, and no person did")
         return NewEffect(
             key=effect_key(turn.key, write.operation),
             thread=str(turn.thread.ref) if turn.thread else None,
             asker=turn.principal.account.login,
             tool=tool.name,
             operation=write.operation,
-            at_home=at_home,
+            at_home=home is None or home.id == target.id,
             admins_only=tool.permit.admins_only,
-            waits_because=next(filter(None, reasons), write.waits_because),
+            waits_because=waits_because or write.waits_because,
         )
 
 
@@ -211,22 +203,3 @@ def _failure_in_words(tool: Tool, error: Exception) -> str:
 
 def permitted(tools: Iterable[Tool], role: Role, policy: Policy) -> list[Tool]:
     return [tool for tool in tools if not denial(tool.permit, role, policy)]
-
-
-def check_guardrails(policy: Policy, ours: Sequence[Tool], foreign: Iterable[Permit]) -> None:
-    """Raises for a guardrail that cannot work, since a misspelt `deny` would protect nothing."""
-    permits = {tool.name: tool.permit for tool in ours}
-    needed = {tool.name: tool.needed_because for tool in ours if tool.needed_because}
-    for permit in foreign:
-        if permits.setdefault(permit.tool, permit) is not permit:
-            raise UsageError(f"mcp: there is a tool {permit.tool} already. Give its server another name.")
-    for name, rule in policy.guardrails.items():
-        if name not in permits:
-            nearest = get_close_matches(name, permits, n=1, cutoff=0)[0]
-            raise UsageError(f"guardrails: there is no tool {name}. Did you mean {nearest}?")
-        if name in needed and rule != "allow":
-            raise UsageError(f"guardrails: without {name}, {needed[name]}. Take it out.")
-        if rule == "ask" and not permits[name].writes and name in {tool.name for tool in ours}:
-            raise UsageError(
-                f'guardrails: {name} writes nothing to GitHub, so it cannot wait. Use "allow" or "deny".'
-            )

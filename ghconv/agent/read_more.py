@@ -16,16 +16,13 @@ _IN_A_STORED_RESULT = re.compile(r"(?P<effect>\w+)\+(?P<start>[0-9]{1,9})")
 @tool(visitors_too=True)
 async def read_more(turn: Turn, id: str) -> Classified:
     """Go on with a result that was cut."""
-    if remainder := turn.remainders.get(id):
-        rest: Classified | None = Classified(remainder)  # Its provenance was recorded with its start.
-    else:
-        rest = await _rest_of_a_stored_result(turn, id)
+    remainder = turn.remainders.get(id)  # Its provenance was recorded with its start.
+    rest = Classified(remainder) if remainder else await _rest_of_a_stored_result(turn, id)
     if not (rest and rest.text):
         raise invalid("Nothing is kept under that id now. Call the tool that gave it again.")
     outside = (turn.provenance | rest.provenance).outside
-    return Classified(
-        tag("more", turn.remainders.cut(rest.text, turn.room), outside=outside), rest.provenance
-    )
+    shown = tag("more", turn.remainders.cut(rest.text, turn.room), outside=outside)
+    return Classified(shown, rest.provenance)
 
 
 def result_tag(effect: Effect, room: int) -> str:
@@ -42,10 +39,8 @@ async def _rest_of_a_stored_result(turn: Turn, name: str) -> Classified | None:
     An approval's id is no secret, so this is only for those whose writes have results: members who ask.
     """
     place, role = _IN_A_STORED_RESULT.fullmatch(name), turn.principal.role
-    if not (place and role and role.trusted) or turn.principal.kind in (
-        PrincipalKind.RULE,
-        PrincipalKind.SPONSOR,
-    ):
+    has_asked = turn.principal.kind in (PrincipalKind.PERSON, PrincipalKind.OPERATOR)
+    if not (place and has_asked and role and role.trusted):
         return None
     effect = await turn.effects.get(place["effect"])
     # A chat has no session, and is the operator's.

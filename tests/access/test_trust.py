@@ -2,8 +2,11 @@
 
 import pytest
 
+from ghconv.access.trust import KnownEdit, editors_of
+from ghconv.domain.messages import text_digest
+from ghconv.domain.people import GHOST
 from ghconv.practice.model import call
-from tests.support.values import a_message
+from tests.support.values import MORNING, a_message
 
 WRITE = call("github_create_issue", title="New")
 
@@ -58,3 +61,22 @@ def test_published_findings_are_outside_text_only_if_their_review_read_some(team
     read, written = team.do(call("github_get_comments"), WRITE, thread=pull)
     assert "This divides by zero." in read
     assert written.startswith(outcome)
+
+
+NOW = text_digest("As it is now.")
+
+
+@pytest.mark.parametrize(
+    ("heard", "told", "editors"),
+    [
+        pytest.param([], {"C_1": {"bob"}}, {"bob"}, id="GitHub tells"),
+        pytest.param([KnownEdit("bob", NOW, retitled=False)], {}, {"bob"}, id="a webhook has told"),
+        pytest.param([], {}, {GHOST.login}, id="nobody tells"),
+        pytest.param(
+            [KnownEdit("alice", "older", retitled=False)], {}, {"alice", GHOST.login}, id="one was missed"
+        ),
+    ],
+)
+def test_each_version_of_an_edited_text_needs_a_known_editor(heard, told, editors):
+    text = a_message("As it is now.", node_id="C_1", changed_at=MORNING)
+    assert editors_of(text, heard, told) == editors

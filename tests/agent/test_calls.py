@@ -80,3 +80,17 @@ def test_the_word_none_leaves_an_optional_number_out():
 def test_the_gate_understands_null_and_numbers_in_strings_but_takes_no_broken_list_for_a_label(parts):
     assert "It stops at step three." in parts.use("github_get_issue", repo="null", number="1")
     assert "GITHUB_VALIDATION: labels" in parts.use("github_create_issue", title="New", labels='["bug", ')
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        pytest.param({"type": ["string", "null"]}, id="several types"),
+        pytest.param({"$ref": "#/$defs/list"}, id="a list of itself"),
+        pytest.param(True, id="anything"),
+    ],
+)
+def test_a_schema_that_is_not_understood_leaves_the_value_alone(schema):
+    definitions = {"list": {"type": "array", "items": {"$ref": "#/$defs/list"}}}
+    whole = {"type": "object", "properties": {"a": schema}, "$defs": definitions}
+    assert coerce_arguments({"a": "text"}, whole) == {"a": "text"}

@@ -8,16 +8,18 @@ from dataclasses import dataclass, replace
 import pytest
 
 from ghconv.access.provenance import Provenance
-from ghconv.agent.gate import check_guardrails
 from ghconv.agent.history import History
 from ghconv.agent.tool import Classified, tool
 from ghconv.agent.turn import TurnState
 from ghconv.domain.errors import DeniedError, UsageError
+from ghconv.domain.people import Principal
 from ghconv.features.coding.commits import github_commit
 from ghconv.features.lookups.search import github_search
 from ghconv.features.reviews.tools import report_finding
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from ghconv.preflight import check_guardrails
+from tests.support.ruled import TRIAGE
 from tests.support.values import some_settings
 
 PRIVATE = "the launch is on Tuesday"
@@ -312,6 +314,26 @@ def test_code_picks_the_tools_and_a_call_to_another_does_nothing(parts, login, s
 def test_the_settings_can_make_a_write_wait(parts, settings):
     parts.configure(repo={"acme/widgets": settings})
     assert parts.use("github_create_issue", title="New").startswith("Not done yet")
+
+
+def test_a_rules_write_waits_unless_it_only_adds_the_rules_own_labels(parts):
+    parts.configure(on=[TRIAGE])
+    gate = parts.gate(principal=Principal.of_rule("triage", by_member=False))
+    parts.run(gate.turn.record(Provenance("text by mallory")))
+    assert parts.through(gate, "github_label", add=["bug"]).startswith("Done")
+    assert "the rule triage asked for it, and no person did" in parts.through(
+        gate, "github_label", remove=["bug"]
+    )
+
+
+def test_private_text_is_not_written_to_a_repository_that_was_made_public_during_the_turn(parts):
+    add_vault(parts)
+    parts.repo.private = True
+    parts.configure(shares=["acme/vault"])
+    gate = parts.gate()
+    parts.through(gate, "github_get_file", repo="acme/vault", path="plan.md")
+    parts.repo.private = False
+    assert "could carry private text" in parts.through(gate, "github_create_issue", title="New")
 
 
 def test_access_that_is_lost_during_a_turn_stops_its_next_write(parts):

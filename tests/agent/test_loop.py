@@ -1,11 +1,21 @@
 """A turn that reaches a limit answers from what it has found."""
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
+from ghconv.access.permits import Permit
+from ghconv.agent.tool import tool
+from ghconv.agent.turn import TurnState
+from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.features.issues.tools import github_create_issue
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.agent.lone_agent import LOOK, RECORDING, SAVE, cache_misses, reads, results
-from tests.support.models import INCOMPLETE, VENDORS, use
+from standins.vendor_errors import openai_error
+from tests.agent.lone_agent import LOOK, RECORDING, SAVE, cache_misses, look, reads, results
+from tests.support.models import INCOMPLETE, VENDORS, in_order, use
 
 PRICE = {"input": 10, "output": 30}
 
@@ -94,3 +104,55 @@ def test_a_prompt_only_grows_at_its_end(team):
     team.ask("bob", "@helper two")
     assert cache_misses(team.model.prompts) == 0
     assert len({str(prompt.request.json["tools"]) for prompt in team.model.prompts}) == 1
+
+
+def test_work_that_nobody_waits_for_waits_for_tomorrows_budget_and_is_not_half_done(agent):
+    agent.configure(budget={"daily_tokens": 30_000})
+    agent.model.script = reads(30)
+    with pytest.raises(OverBudgetError, match="daily_tokens"):
+        agent.ask(goal=RECORDING)
+
+
+def optional(name, left_out, description="Theirs."):
+    return replace(
+        look, permit=Permit(name), description=description, on_left_out=partial(left_out.__setitem__, name)
+    )
+
+
+def test_the_largest_optional_tool_is_left_out_of_a_small_window(agent):
+    agent.configure(context_tokens=8000)
+    left_out = {}
+    agent.ask(tools=[look, optional("small", left_out), optional("large", left_out, "word " * 2000)])
+    assert agent.model.prompts[0].tools == ["look", "small"]
+    assert left_out == {"large": "the model's window has no room for it"}
+
+
+def test_only_the_optional_tool_that_the_server_refuses_is_left_out(agent):
+    agent.model.script = lambda prompt: openai_error(400, "Bad schema.") if "b" in prompt.tools else "Yes."
+    left_out = {}
+    assert agent.ask(tools=[look, *(optional(name, left_out) for name in "abc")]).text == "Yes."
+    assert agent.model.prompts[-1].tools == ["look", "a", "c"]
+    assert left_out == {"b": "the model's server refused a call that had it"}
+
+
+@pytest.mark.parametrize(("last", "events"), [("Done.", ["answered", "closed"]), (Response(401), ["closed"])])
+def test_a_toolsets_state_hears_of_the_answer_and_is_closed_however_the_turn_ends(agent, last, events):
+    seen = []
+
+    class Lamp(TurnState):
+        async def after_answer(self, turn):
+            seen.append("answered")
+            return ""
+
+        async def close(self):
+            seen.append("closed")
+
+    @tool()
+    async def light(turn):
+        turn.state(Lamp)
+        return "It is on."
+
+    in_order(agent, call("light"), last)
+    with suppress(ModelError):
+        agent.ask(tools=[light])
+    assert seen == events

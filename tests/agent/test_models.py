@@ -7,7 +7,7 @@ import pytest
 from pydantic_ai.providers import _model_deprecations
 from pydantic_ai.usage import RequestUsage
 
-from ghconv.agent.models import build_server, cost
+from ghconv.agent.models import build_server, cost, saved_by_the_cache
 from ghconv.domain.errors import UsageError
 from ghconv.practice.loopback import Response
 from standins.vendor_errors import openai_error, tools_need_responses_api
@@ -127,11 +127,12 @@ def test_no_model_that_ghconv_names_is_deprecated():
     assert named & deprecated == set()
 
 
-@pytest.mark.parametrize(("cached", "usd"), [({"cached": 0.5}, 0.0049), ({}, 0.0058)])
-def test_model_price_prices_a_call(cached, usd):
+@pytest.mark.parametrize(("cached", "usd", "saved"), [({"cached": 0.5}, 0.0049, 450), ({}, 0.0058, 0)])
+def test_model_price_prices_a_call(cached, usd, saved):
     settings = some_settings(model_price={"input": 2, "output": 10, **cached})
     usage = RequestUsage(input_tokens=2400, cache_read_tokens=600, output_tokens=100)
     assert cost(usage, None, settings) == pytest.approx(usd)
+    assert saved_by_the_cache(usage, None, settings) == saved
 
 
 def refusing(agent, ending, refusal):

@@ -4,12 +4,13 @@ import json
 import re
 
 import pytest
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart
+from pydantic_ai.usage import RequestUsage
 
 from ghconv.agent.failures import CallError
 from ghconv.agent.tags import shortened_question, tag
 from ghconv.agent.tool import Classified, tool
-from ghconv.agent.window import TokenCount, judge_count
+from ghconv.agent.window import TokenCount, judge_count, measured
 from ghconv.practice.model import call
 from standins.model import together
 from standins.vendor_errors import openai_error
@@ -275,3 +276,22 @@ def test_a_doubtful_count_that_grows_with_the_prompt_is_no_cut(agent):
     in_order(agent, "Yes.", "Not this.")
     assert agent.ask("go\n" + (" " * 40 + "pass\n") * 900).text == "Yes."
     assert len(agent.model.prompts) == 2
+
+
+def test_a_count_that_did_not_grow_with_the_new_results_is_too_low():
+    question = ModelRequest.user_text_prompt(PROSE * 100)
+    response = ModelResponse([ToolCallPart("read", {})], usage=RequestUsage(input_tokens=7000))
+    messages = [
+        question,
+        measured(response, "", [question]),
+        ModelRequest([ToolReturnPart("read", PROSE * 200)]),
+    ]
+    assert judge_count(7100, "", "", messages) is TokenCount.TOO_LOW
+    assert judge_count(9700, "", "", messages) is TokenCount.PLAUSIBLE
+
+
+def test_a_new_result_that_alone_overflows_the_window_is_cut(agent):
+    agent.model.window = 6000
+    agent.model.script = reads(1)
+    assert agent.ask().text == "I read 1."
+    assert agent.model.prompts[-1].results[0].endswith("more characters.]")
