@@ -170,6 +170,7 @@ def test_only_a_member_who_assigns_the_bot_counts(by_either):
     by_either.rules(rule("assigned"))
     by_either.github.assign(by_either.issue, "alice", "bob")
     by_either.github.assign(by_either.issue, "vera", "helper")
+    by_either.issue.assignees.clear()
     by_either.github.assign(by_either.issue, "other[bot]", "helper")
     by_either.notice()
     assert by_either.times_set_off() == 0
