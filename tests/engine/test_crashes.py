@@ -1,18 +1,27 @@
-"""Real processes, killed with SIGKILL."""
+"""A real process is killed with SIGKILL at each step, and the next one finishes its work exactly once."""
 
 import signal
 import sqlite3
 import sys
+import time
 from contextlib import closing, suppress
+from itertools import product
 
 import pytest
 
+from ghconv.domain.errors import InterruptedTooOftenError
+from ghconv.engine.policy import MOST_CRASHES
+from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import HANG_UP
 from tests.support import ROOT
 from tests.support.team import SECRET
 
 DYING = (sys.executable, str(ROOT / "tests/support/dying.py"))
 STATES = ["stored", "decided", "running", "ready", "sending", "posted", "done"]
+MOMENTS = [
+    pytest.param(*moment, marks=() if moment == ("before", "posted") else pytest.mark.slow)
+    for moment in product(["before", "after"], STATES)
+]
 
 
 @pytest.fixture
@@ -32,8 +41,7 @@ def recover(team):
     assert team.messages()[0]["state"] == "done"
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.parametrize("state", STATES)
+@pytest.mark.parametrize(("when", "state"), MOMENTS)
 def test_a_kill_at_each_step_leaves_one_reply(team, when, state):
     team.say("alice", "@helper hello")
     killed(team.start(when, state, "sweep", command=DYING))
@@ -44,6 +52,7 @@ def test_a_kill_at_each_step_leaves_one_reply(team, when, state):
 
 
 @pytest.mark.parametrize(("when", "state"), [("after", "ready"), ("before", "done")])
+@pytest.mark.slow
 def test_a_kill_leaves_one_refusal(team, when, state):
     team.say("mallory", "@helper hello")
     killed(team.start(when, state, "sweep", command=DYING))
@@ -52,6 +61,7 @@ def test_a_kill_leaves_one_refusal(team, when, state):
 
 
 @pytest.mark.parametrize(("when", "redelivered"), [("before", 202), ("after", 204)])
+@pytest.mark.slow
 def test_a_kill_before_the_202(team, when, redelivered):
     team.configure(sweep_interval=0)
     team.say("alice", "@helper hello")
@@ -65,6 +75,7 @@ def test_a_kill_before_the_202(team, when, redelivered):
 
 
 @pytest.mark.parametrize("stored", [True, False])
+@pytest.mark.slow
 def test_a_kill_during_the_post(team, stored):
     def kill(proceed):
         if stored:
@@ -76,9 +87,11 @@ def test_a_kill_during_the_post(team, stored):
     team.say("alice", "@helper hello")
     killed(child := team.start("sweep"))
     recover(team)
-    assert (team.replies(), len(team.model.prompts)) == (["Re: hello"], 1)
+    assert team.replies() == ["Re: hello"]
+    assert len(team.model.prompts) == 1
 
 
+@pytest.mark.slow
 def test_a_turn_resumes_from_the_models_last_stored_response(team):
     call = {"id": "call-1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
 
@@ -93,9 +106,11 @@ def test_a_turn_resumes_from_the_models_last_stored_response(team):
     recover(team)
     _, cut_short, resumed = team.model.prompts
     assert resumed.messages == cut_short.messages
-    assert (resumed.messages[-1]["tool_call_id"], team.replies()) == ("call-1", ["Done."])
+    assert resumed.messages[-1]["tool_call_id"] == "call-1"
+    assert team.replies() == ["Done."]
 
 
+@pytest.mark.slow
 def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     team.model.script = lambda _: child.process.kill() or HANG_UP
     team.say("alice", "@helper hello")
@@ -105,12 +120,14 @@ def test_a_turn_that_keeps_killing_the_process_ends_in_a_notice(team):
     killed(child := team.start("sweep"))
     assert team.cli("sweep").code == 1
     (notice,) = team.replies()
-    assert ("kept being interrupted" in notice, len(team.model.prompts)) == (True, 2)
+    assert "kept being interrupted" in notice
+    assert len(team.model.prompts) == 2
 
 
 @pytest.mark.parametrize(
     ("when", "state"), [("after", "running"), ("after", "sending"), ("before", "posted")]
 )
+@pytest.mark.slow
 def test_a_kill_leaves_one_reply_in_a_discussion(team, when, state):
     team.repo.has_discussions = True
     team.configure(allowed_repos=["acme/*"])  # The owner's list tells at once that they are switched on.
@@ -120,3 +137,24 @@ def test_a_kill_leaves_one_reply_in_a_discussion(team, when, state):
     killed(team.start(when, state, "sweep", command=DYING))
     assert team.cli("sweep").code == 0
     assert [(reply.parent, reply.body[:9]) for reply in discussion.comments[1:]] == [(asked, "Re: hello")]
+
+
+def test_an_attempt_that_left_no_word_counts_as_a_crash_until_there_are_too_many(parts):
+    tasks, task = Tasks(parts.app.database), parts.task()
+    for _ in range(MOST_CRASHES - 1):
+        task = parts.run(tasks.begin(task, None))
+    with pytest.raises(InterruptedTooOftenError):
+        parts.run(tasks.begin(task, None))
+
+
+@pytest.mark.slow
+def test_a_progress_comment_is_removed_although_the_process_that_showed_it_was_killed(team):
+    """In the child, a second stands for the minute."""
+    hurried = "import ghconv.engine.claim as c, ghconv.cli.main as m; c.SHOWN_AFTER /= 60; m.main()"
+    team.model.script = lambda prompt: time.sleep(8) or "Too late."
+    with team.start("serve", "--port", "0", command=[sys.executable, "-c", hurried]) as serve:
+        team.say("alice", "@helper go")
+        team.deliver(serve)
+        serve.until(lambda: team.replies() and serve.logged("write"), "the progress comment")
+    team.ask("alice", "@helper /stop")
+    assert team.replies() == ["Stopped 1 request."]

@@ -13,6 +13,7 @@ from ghconv.domain.errors import (
     NoVerdictYetError,
     OverBudgetError,
     PostponedError,
+    UnconfirmedError,
 )
 from ghconv.domain.events import Tries
 from ghconv.engine.outcomes import Failed
@@ -87,7 +88,8 @@ def test_what_is_tried_again(error, history, pause, told):
         row("the third time of a bug", BUG, {"failures": 2}, "a fault in my own code"),
         row("too large for a turn", OverBudgetError("turn_tokens", fits_a_day=True), {}, "for one request"),
         row("it keeps killing us", InterruptedTooOftenError("10"), {}, "kept being interrupted"),
-        row("a rule forbids it", DeniedError("the branch was deleted"), {}, "the branch was deleted"),
+        row("a write is unconfirmed", UnconfirmedError("it is not sent again"), {}, "it is not sent again"),
+        row("it is denied", DeniedError("the branch was deleted"), {}, "the branch was deleted"),
     ],
 )
 def test_what_ends_with_a_notice(error, history, said):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import httpx
 
 from ghconv import app
+from ghconv.agent.history import add_readings
 from ghconv.domain.tasks import Scope
 from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
@@ -49,8 +50,9 @@ class Worker(Parts):
     async def _take_turn(self, services, claim):
         if isinstance(read := await services.reviser.read_for(claim), Done):
             return read
-        task = await claim.begin()
-        self.questions.append(question := task.event.message.body.replace("@helper", "").strip())
+        request = claim.task.event.message
+        task = await claim.begin(lambda db: add_readings(db, claim.task, [request], ()))
+        self.questions.append(question := request.body.replace("@helper", "").strip())
         if self.error:
             raise self.error
         if self.meanwhile:
