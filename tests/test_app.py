@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -54,3 +56,9 @@ def test_the_tools_keep_their_order():
     """A change of order loses every session's cached prompt."""
     tools = most_tools(FEATURES, some_settings(sandbox={"enabled": True}))
     assert [tool.name for tool in tools if tool.name in IN_ORDER] == IN_ORDER
+
+
+def test_the_features_load_without_the_models_library():
+    code = "import sys, ghconv.app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert {"pydantic_ai", "mcp", "temporalio"} & set(loaded.stdout.split()) == set()

@@ -7,7 +7,7 @@ import pytest
 
 from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
-from tests.features.reviews.test_reviews import THREAD, finding, finds
+from tests.support.reviews import THREAD, finding, finds
 from tests.support.team import committing
 
 pytestmark = pytest.mark.postgres

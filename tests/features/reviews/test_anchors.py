@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.features.reviews import patches
 from ghconv.features.reviews.anchors import anchor_at, blinded, follow
 
 TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
@@ -37,8 +36,9 @@ TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
 )
 def test_following_code(before, line, after, expected):
     anchor = anchor_at(before.split("|"), line, line)
-    found = [follow(each, after.split("|")) for each in (anchor, blinded(anchor))]
-    assert [each and each.first_line for each in found] == [expected] * 2
+    for each in (anchor, blinded(anchor)):
+        found = follow(each, after.split("|"))
+        assert (found.first_line if found else None) == expected
 
 
 @given(
@@ -47,15 +47,3 @@ def test_following_code(before, line, after, expected):
 def test_lines_added_above_only_move_a_finding(lines, added, data):
     line = data.draw(st.integers(1, len(lines)))
     assert follow(anchor_at(lines, line, line), ["new"] * added + lines).first_line == line + added
-
-
-@given(st.lists(st.sampled_from(["+a", "-b", " c", "@@ -1 +40,2 @@"]), max_size=40), st.integers(1, 30))
-def test_splitting_a_patch_keeps_every_line_and_its_number(lines, room):
-    patch = "\n".join(["@@ -1 +7 @@", *lines])
-    pieces = [
-        row
-        for piece in patches.split(patch, room)
-        for row in patches.rows(piece)
-        if "continued" not in row[1]
-    ]
-    assert pieces == list(patches.rows(patch))

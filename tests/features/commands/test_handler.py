@@ -1,0 +1,80 @@
+"""A comment gets one reply, however many commands it holds, and its commands need no model."""
+
+import threading
+
+import pytest
+
+from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
+from tests.support.commands import order
+
+
+def test_a_command_gets_one_reply_and_no_model_call(team):
+    team.ask("boss", "@helper /close")
+    assert [reply[:16] for reply in team.replies()] == ["`/close` is done"]
+    assert team.issue.state == "closed"
+    assert team.model.prompts == []
+
+
+@pytest.mark.parametrize(
+    ("login", "text", "said"),
+    [
+        ("alice", "/help", "`@helper /status`"),
+        ("alice", "/status", "- Answered: 0"),
+        ("alice", "/stop", "I am not working on anything here."),
+        ("alice", "/stop it", "I did not act on the words after `/stop`."),
+        ("alice", "/close", "is for admins"),
+        ("mallory", "/help", "only take requests from members"),
+        ("boss", "/clsoe", "Did you mean `/close`?"),
+        ("boss", "/close\n@helper /reopen", "`/reopen` is done"),
+    ],
+)
+def test_what_is_replied(parts, login, text, said):
+    assert said in order(parts, text, login=login)
+    assert len(parts.replies()) == 1
+    assert parts.issue.state == "open"
+
+
+@pytest.mark.postgres
+def test_a_question_is_answered_after_the_commands_beside_it_and_status_counts_it(team):
+    team.model.script = lambda prompt: f"The issue is {team.issue.state}."
+    team.ask("boss", "@helper /stop hangs in our widget, why?\n@helper /close")
+    (reply,) = team.replies()
+    assert reply.startswith("`/close` is done")
+    assert reply.endswith("I am not working on anything here.\n\nThe issue is closed.")
+    team.ask("bob", "@helper /status")
+    assert team.replies()[-1] == "- Answered: 1"
+
+
+@pytest.mark.postgres
+def test_a_stop_that_is_heard_late_ends_the_review_that_the_turn_had_started(team, later):
+    pull = team.github.propose(team.repo, "bob", "A change", {"a.py": "x = 1\n"})
+
+    def starts_a_review(prompt):
+        if prompt.results:
+            return Response(503)
+        team.say("bob", "@helper /stop", pull)
+        later(seconds=5)
+        return call("start_review")
+
+    team.model.script = starts_a_review
+    team.ask("alice", "@helper have a look", pull)
+    team.hear()
+    assert team.replies(pull) == ["Stopped 2 requests."]
+
+
+@pytest.mark.slow
+def test_stop_does_not_queue_behind_the_turn_that_it_stops(team):
+    release, answer = threading.Event(), team.model.script
+    team.model.script = lambda prompt: ("slow" not in prompt.question or release.wait(60)) and answer(prompt)
+    with team.start("sweep", "--loop", "--interval", "0.05") as loop:
+        loop.until(lambda: "first sweep" in loop.output, "the start")
+        team.say("alice", "@helper slow")
+        loop.until(lambda: team.model.prompts, "the turn")
+        team.say("bob", "@helper /stop")
+        loop.until(team.replies, "the stop")
+        team.say("alice", "@helper next")
+        loop.until(lambda: len(team.replies()) == 2, "the next turn, while the model still holds the first")
+        release.set()
+    assert team.replies() == ["Stopped 1 request.", "Re: next"]
+    assert team.messages()[0]["state"] == "stopped"

@@ -1,0 +1,42 @@
+"""`ghconv chat` talks to the agent in the terminal, behind the same gate, and posts nothing."""
+
+import io
+
+from ghconv.practice.model import call
+
+
+def test_a_chat_starts_from_the_session_and_adds_nothing_to_it(team):
+    team.ask("alice", "@helper first")
+    written = team.writes()
+    assert team.cli("chat", "acme/widgets#1", "-m", "a private aside").out == "Re: a private aside\n"
+    assert "Re: first" in team.model.prompts[-1].text
+    assert team.writes() == written
+    team.ask("alice", "@helper second")
+    assert "aside" not in team.model.prompts[-1].text
+
+
+def test_a_chat_keeps_its_context_from_line_to_line(team, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"one\n\ntwo\n")))
+    result = team.cli("chat", "acme/widgets#1")
+    assert result.code == 0
+    assert result.out == "Re: one\nRe: two\n"
+    assert "Re: one" in team.model.prompts[1].text
+    assert team.model.prompts[1].text.count("step three") == 1
+
+
+def test_a_chat_with_no_thread_reaches_all_allowed_repositories_behind_the_same_gates(team):
+    team.github.add_repo("acme/vault", private=True, **team.people)
+    team.github.add_repo("other/public")
+    team.configure(allowed_repos=["acme/*"], handle=None)
+    reads = (call("github_get_file", repo=name) for name in ("acme/vault", "other/public"))
+    team.script(
+        call("github_create_issue", repo="acme/widgets", title="One"),
+        *reads,
+        call("github_create_issue", repo="acme/widgets", title="Two"),
+    )
+    result = team.cli("chat", "-m", "go", "--json").json
+    assert [part[:6] for part in result["reply"].split("\n\n")] == ["Done: ", "<gh-fi", "Denied", "Not do"]
+    (approval,) = result["approvals"]
+    assert "private text" in approval["waits_because"]
+    assert team.cli("approvals", "approve", approval["id"]).code == 0
+    assert [thread.title for thread in team.repo.threads[1:]] == ["One", "Two"]
