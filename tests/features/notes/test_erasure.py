@@ -10,6 +10,7 @@ from tests.support.reviews import THREAD, finding, finds, propose_division, revi
 from tests.support.team import committing
 
 pytestmark = pytest.mark.postgres
+WAYS = ["webhook", "unheard", "unheard, no GraphQL", "/forget", "terminal", "issue deleted"]
 
 
 def listed(team):
@@ -17,9 +18,7 @@ def listed(team):
 
 
 @pytest.mark.parametrize("source", ["command", "reason"])
-@pytest.mark.parametrize(
-    "how", ["webhook", "unheard", "unheard, no GraphQL", "/forget", "terminal", "issue deleted"]
-)
+@pytest.mark.parametrize("how", WAYS)
 def test_a_note_goes_with_its_comment_or_its_session(parts, cli, source, how):
     thread, words = parts.issue, f"/remember {FACT}"
     if source == "reason":
@@ -34,13 +33,13 @@ def test_a_note_goes_with_its_comment_or_its_session(parts, cli, source, how):
     assert b"quokka" not in parts.on_disk()
 
 
-@pytest.mark.parametrize("how", ["webhook", "unheard", "/forget", "issue deleted"])
+@pytest.mark.parametrize("how", WAYS)
 def test_so_does_a_note_that_the_model_has_worded(team, how):
     team.script(call("remember", text=FACT), then="Done.")
     comment = team.ask("alice", f"@helper keep this: {FACT}")
     assert listed(team) == [FACT]
     take_back(team, how, team.issue, comment, hear=team.hear, cli=team.cli)
-    if how in ("unheard", "issue deleted"):
+    if how not in ("webhook", "/forget", "terminal"):  # Only a turn that needs the note finds out.
         assert FACT not in prompt_of(team)
     assert listed(team) == []
     assert b"quokka" not in team.on_disk()

@@ -89,7 +89,8 @@ def test_an_answer_is_not_sent_if_the_inbox_became_public_while_it_was_written(t
     assert "acme/inbox is public" in team.cli("doctor").out
 
 
-@pytest.mark.parametrize(("transport", "allowed"), [("webhook", "acme/*"), ("sweep", "acme/widgets")])
+@pytest.mark.parametrize("transport", ["webhook", "sweep"])
+@pytest.mark.parametrize("allowed", ["acme/widgets", "acme/*"])
 def test_a_renamed_inbox_still_publishes_and_its_agent_still_cannot_write(
     team, later, inbox, box, transport, allowed
 ):

@@ -1,4 +1,4 @@
-"""Which issue stands for which pull request, who counts there, and what `status` says of an unusable inbox."""
+"""Which issue stands for a pull request, who counts there, and what `status` says of an unusable inbox."""
 
 import pytest
 
