@@ -12,12 +12,14 @@ from ghconv.engine.claim import ProgressComments
 from ghconv.engine.effects import Effects
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.discussions import HELP, ours
+from ghconv.text.marker import unmarked
 from tests.support.ruled import TRIAGE
 from tests.support.team import committing, stored_then
 from tests.support.values import some_settings
 
 pytestmark = pytest.mark.postgres
+
+HELP = {"name": "help", "event": "discussion_opened", "do": "Answer it.", "categories": ["q-a"]}
 
 
 @pytest.fixture
@@ -61,6 +63,12 @@ def ask(team, to, body, login="alice"):
     comment = say(team, to, body, login)
     notice(team)
     return comment
+
+
+def ours(discussion):
+    """Returns each of the bot's comments, with the top-level comment that it is under."""
+    mine = (c for c in discussion.comments if c.author and c.author.login.startswith("helper"))
+    return [(comment.parent, unmarked(comment.body)) for comment in mine]
 
 
 def told(team):

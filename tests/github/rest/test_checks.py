@@ -98,3 +98,11 @@ def test_a_workflows_latest_run_counts_even_with_no_jobs(parts, api, pull, runs,
     parts.github.interfere("/actions/runs$", Response(200, {"workflow_runs": rows}))
     parts.github.interfere("/jobs$", Response(200, {"jobs": []}))
     assert {check.name: check.state for check in api.checks(REPO, pull.head_sha).items} == {"CI": state}
+
+
+def test_a_workflow_that_could_not_start_fails_its_commit(parts, api, pull):
+    run = {"id": 1, "name": "CI", "conclusion": "startup_failure"}
+    parts.github.interfere("/actions/runs$", Response(200, {"workflow_runs": [run]}))
+    parts.github.interfere("/jobs$", Response(200, {"jobs": []}))
+    (check,) = api.checks(REPO, pull.head_sha).items
+    assert "failed before any job started" in check.summary

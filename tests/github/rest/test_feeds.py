@@ -81,3 +81,11 @@ def test_a_persons_draft_is_heard_once_they_submit_it(team, later):
     later(seconds=5)
     team.cli("sweep")
     assert pull.review_comments[-1].body.startswith("Re: half a thought")
+
+
+def test_a_failed_run_is_listed_and_the_next_read_is_free(parts, api, pull):
+    parts.github.finish_workflow(parts.repo, parts.github.add_check(pull, "test", "failure"))
+    first = api.changes(REPO, Feed.FAILED_RUNS, LONG_AGO)
+    assert [run.sha for run in first.runs] == [pull.head_sha]
+    assert api.changes(REPO, Feed.FAILED_RUNS, LONG_AGO, first.version).runs == ()
+    assert parts.github.log[-1].response.status == 304

@@ -1,8 +1,17 @@
+"""A repository's files, and attached images."""
+
 import dataclasses
+import re
+from html import unescape
 
 import pytest
 
+from ghconv.domain.attachments import Image
+from ghconv.domain.errors import DeniedError
+from ghconv.domain.messages import Kind
+
 REPO = "acme/widgets"
+PNG = b"\x89PNG\r\n\x1a\n"
 
 
 def test_a_folder_lists_its_names(parts, api):
@@ -34,3 +43,21 @@ def test_a_file_with_a_nul_is_binary(parts, api):
 def test_a_result_is_frozen(api):
     with pytest.raises(dataclasses.FrozenInstanceError):
         api.file(REPO, "README.md").text = ""
+
+
+def uploaded(parts, api, content):
+    """Attaches an image to a comment, and returns the address that it has in the rendered text."""
+    said = parts.say("alice", f"![Image]({parts.github.upload(content)})")
+    html = api.rendered("acme/widgets#1", Kind.COMMENT, said.id)
+    return unescape(re.search(r'src="([^"]+)"', html)[1])
+
+
+def test_an_uploaded_image_is_fetched_without_the_token(parts, api):
+    parts.repo.private = True
+    assert api.image(uploaded(parts, api, PNG)) == Image("image/png", PNG)
+    assert "authorization" not in parts.github.log[-1].request.headers
+
+
+def test_an_upload_that_is_no_image_is_refused(parts, api):
+    with pytest.raises(DeniedError, match="no PNG, JPEG, GIF or WebP"):
+        api.image(uploaded(parts, api, b"<svg/>"))

@@ -177,3 +177,28 @@ def test_one_record_that_is_odd_is_no_outage(parts, api, answer, is_an_outage):
     with pytest.raises(GitHubError) as raised:
         api.issue(f"{REPO}#1")
     assert raised.value.retryable is is_an_outage
+
+
+@pytest.mark.parametrize("path", ["/pulls/2/reviews", "/pulls/2/comments"])
+def test_an_odd_review_is_salvaged_only_if_it_has_a_marker(parts, api, pull, path):
+    """Any other may be someone's draft."""
+    ours = marked("Ours.", "an effect's key")
+    parts.github.review_comment(parts.github.review(pull, "helper", ours), ours, "a.py", 1, "@@")
+    spoil(parts, path, created_at="soon", submitted_at="soon")
+    assert [each.body for each in LISTS[path](api)] == [ours]
+
+
+@pytest.mark.parametrize("field", ["databaseId", "createdAt"])
+def test_an_odd_comment_of_a_discussion_does_not_pass_for_deleted(parts, api, field):
+    def without_the_field(proceed):
+        response = deepcopy(proceed())
+        response.json["data"]["repository"]["discussion"]["comments"]["nodes"][0][field] = None
+        return replace(response, headers={})
+
+    parts.repo.has_discussions = True
+    discussion = parts.github.discuss(parts.repo, "alice", "A question")
+    said = parts.github.answer(discussion, "bob", "Still here.")
+    parts.github.interfere("graphql", without_the_field)
+    (comment,) = api.comments(parts.github.address_of(discussion))
+    assert comment.id == said.id
+    assert comment.body == said.body
