@@ -51,13 +51,15 @@ async def keep_comment(github: "GitHub", ref: ThreadRef, key: str, text: str) ->
     return comment.url
 
 
-@dataclass(frozen=True, kw_only=True)
 class ThreadWrite(Sendable):
-    """Is the base of each kind of effect that writes to a thread of any kind. `address_of` fills it in."""
+    """The base of each kind of effect that writes to a thread of any kind. `address_of` fills it in.
+
+    A kind declares `number` and `in_discussion` among its fields, since their order is stored and printed.
+    """
 
     NOT_PREVIEWED: ClassVar[tuple[str, ...]] = ("in_discussion",)
     number: int
-    in_discussion: bool = False
+    in_discussion: bool
 
     @property
     def ref(self) -> ThreadRef:
@@ -81,12 +83,14 @@ class Reply(ThreadWrite):
 
     KIND, KEYED = REPLY_KIND, ()
     NOT_MASKED = ("asked_at_url",)
+    number: int
     lane: int | None
     body: str
     asked_at_url: str = ""
     """The request's address. A reply links to it if its lane takes no reply."""
     only_if_private: bool = False
     """The body may hold private text, so it is not sent if the repository has been made public."""
+    in_discussion: bool = False
     adds_to: str | None = None
     """The key of an earlier reply. If that comment is there and has room, this one is added to its end."""
 

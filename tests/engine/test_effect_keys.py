@@ -1,9 +1,10 @@
 """Keys and markers are in stores and on GitHub for good. The released code computed each literal here."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
+from ghconv.app import effect_kinds
 from ghconv.domain.effects import Purpose, effect_key
 from ghconv.features.coding.commit_effects import Edit, NewCommit
 from ghconv.features.coding.pulls import NewPull
@@ -57,6 +58,31 @@ def test_a_reply_has_the_marker_that_the_release_gave_it():
     assert marker_for(Purpose.REPLY.key("comment:7")) == "<!-- ghconv:a1b1aafb46f057d25e86 -->"
 
 
-def test_rows_name_their_operations_as_the_release_did():
-    kinds = {operation.KIND for operation in RELEASED.values()}
-    assert kinds == {"NewIssue", "NewComment", "IssueUpdate", "NewCommit", "NewPull", "Publication"}
+STORED_FIELDS = {
+    "InboxUpdate": "repo number",
+    "IssueUpdate": (
+        "repo number state title add_labels remove_labels reason add_assignees "
+        "remove_assignees title_was in_discussion"
+    ),
+    "McpCall": "repo server tool arguments writes trusted",
+    "NewComment": "repo number body in_discussion",
+    "NewCommit": "repo branch start exists message co_author changes",
+    "NewIssue": "repo title body labels",
+    "NewPull": "repo head base title body head_at after_commit",
+    "Progress": "repo number task_key body",
+    "Publication": "repo number findings",
+    "PullUpdate": "repo number title body ready text_was after_commit",
+    "Remember": "repo text",
+    "Reply": "repo number lane body asked_at_url only_if_private in_discussion adds_to",
+    "ReviewNotice": "repo number",
+    "ReviewReply": "repo number lane body resolve after_commit",
+    "TreeCommit": (
+        "repo branch start exists message co_author tree patch files diff diff_from check unsigned was_tried"
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "stored"), STORED_FIELDS.items(), ids=STORED_FIELDS)
+def test_a_row_has_the_kind_and_begins_with_the_fields_that_the_release_gave_it(name, stored):
+    (kind,) = (kind for kind in effect_kinds() if name == kind.KIND)
+    assert " ".join(field.name for field in fields(kind)).startswith(stored)

@@ -40,7 +40,9 @@ class NewIssue(Sendable):
 @dataclass(frozen=True, kw_only=True)
 class NewComment(ThreadWrite):
     KIND, KEYED = "NewComment", ("repo", "number", "body")
+    number: int
     body: str
+    in_discussion: bool = False
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         return await find_ours(context.github, effect.key, await context.github.comments(self.ref))
@@ -58,6 +60,7 @@ class IssueUpdate(ThreadWrite):
     NOT_PREVIEWED = ("title_was", *ThreadWrite.NOT_PREVIEWED)
     NOT_MASKED = ("title_was",)
     IS_REPEATABLE = True  # Closing, reopening and closing again are three writes.
+    number: int
     state: str | None = None
     title: str | None = None
     add_labels: tuple[str, ...] = ()
@@ -67,6 +70,7 @@ class IssueUpdate(ThreadWrite):
     remove_assignees: tuple[str, ...] = ()
     title_was: str | None = None
     """A digest of the title that a new one is to replace."""
+    in_discussion: bool = False
 
     def labels_added_to(self, number: int) -> tuple[str, ...]:
         return self.add_labels if number == self.number else ()
