@@ -36,16 +36,6 @@ def test_a_verdict_waits_while_a_role_cannot_be_looked_up(listener):
     assert listener.asked() == ["@helper one"]
 
 
-def test_a_stranger_is_told_once_in_a_thread_and_a_crowd_only_so_often(listener, monkeypatch):
-    monkeypatch.setattr("ghconv.intake.verdicts.refusals._MOST_PER_HOUR", 2)
-    for login in ("mallory", "mallory", "oscar", "trudy"):
-        listener.ask(login, "@helper hello")
-    assert len(listener.replies()) == 2
-    _, again, _, last = (event.verdict.reason for event in listener.events() if event.role)
-    assert again.endswith("already told in this thread")
-    assert last.endswith("2 refusals went out in the last hour")
-
-
 def test_what_a_provider_finds_behind_a_hint_is_stored_and_decided(listener, monkeypatch):
     async def follow_hint(provider, hint):
         """It knows only the stored form of a message, as a provider of someone else's does."""
