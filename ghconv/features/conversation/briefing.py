@@ -44,7 +44,7 @@ _MAY_BE_TOLD = select(events.c.id, events.c.key, events.c.created_at, events.c.r
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class TurnRequest:
     """Holds what a turn answers: a person's comment, a rule's `do`, or a line typed in the terminal."""
 
     text: str
@@ -78,7 +78,7 @@ class Briefing:
     """Holds what a turn adds to the session: the request, and what has happened since the last turn."""
 
     thread: Thread
-    request: Request
+    request: TurnRequest
     opening: ClassifiedText | None = None
     """The thread's title and body, if the agent has yet to read them."""
     earlier: Sequence[ClassifiedText] = ()
@@ -176,7 +176,7 @@ class Briefer:
             use_work_trees_of(turn, self.thread_id)
         return turn
 
-    async def brief(self, request: Request, live: LiveThread, *, tokens: int) -> Briefing:
+    async def brief(self, request: TurnRequest, live: LiveThread, *, tokens: int) -> Briefing:
         """Works out what a turn is told of its thread. `tokens` is the model's room."""
         rows = await in_pages(self.database, _MAY_BE_TOLD, {"thread": self.thread_id})
         arrivals = {
@@ -215,7 +215,7 @@ class Briefer:
             room=2 * tokens,
         )
 
-    def _trust(self, request: Request, arrivals: Mapping[str, Arrived]) -> Trust:
+    def _trust(self, request: TurnRequest, arrivals: Mapping[str, Arrived]) -> Trust:
         """Returns a judge that goes by the role which each author had when they were heard."""
         roles = {key: arrived.role for key, arrived in arrivals.items()}
         if request.comment:
@@ -257,15 +257,17 @@ class Briefer:
             said, told = await trust.by_author(comment), comment
             if said.role and not said.role.may_ask:
                 continue  # Not marked as heard: a role that is unknown now is asked for again next turn.
-            if said.role is None and marker_in(comment.body) in self.own_markers:
-                if (body := retold.get(marker_in(comment.body) or "")) is None:
+            marker = marker_in(comment.body)
+            if said.role is None and marker in self.own_markers:
+                if marker not in retold:
                     continue  # A reply is in the history already, and a refusal or notice is no part of it.
-                told = replace(comment, body=body)
+                told = replace(comment, body=retold[marker])
             room -= len(told.body) + 100
             if room >= 0:
                 chosen.append(told)
-            # What was left out is not offered again after an edit, so its version need not be worked out.
-            heard.add(_version(comment) if room >= 0 else comment.key)
+                heard.add(_version(comment))
+            else:  # It is not offered again after an edit, so its version need not be worked out.
+                heard.add(comment.key)
         return chosen[::-1], heard, len(heard) - len(chosen)
 
     async def _by_the_reporter(self, news: Sequence[Message], trust: Trust) -> set[str]:
@@ -273,11 +275,12 @@ class Briefer:
 
         The agent is told only that they exist, so they count as outside text only if it reads them.
         """
-        theirs = [each for each in news if each.kind.is_text and each.author == self.thread.author != GHOST]
-        if not theirs:
+        reporter = self.thread.author
+        theirs = [each for each in news if each.kind.is_text and each.author == reporter]
+        if not theirs or reporter == GHOST or reporter.is_bot:
             return set()
         role = (await trust.by_author(theirs[0])).role
-        if role is None or role.may_ask or self.thread.author.is_bot:
+        if role is None or role.may_ask:
             return set()
         return {f"mentioned:{each.key}" for each in theirs} - self.memory.heard
 
@@ -312,7 +315,7 @@ class Briefer:
             return "code that may be a fork's"
 
 
-async def _classify_typed(request: Request, trust: Trust, live: LiveThread) -> str | None:
+async def _classify_typed(request: TurnRequest, trust: Trust, live: LiveThread) -> str | None:
     """Says why a request that is no comment is outside text. The operator may have pasted a stranger's."""
     if request.author == OPERATOR and any(await trust.quote_others([request.text], live.texts)):
         return f"a quotation in what {OPERATOR.login} wrote"
@@ -320,7 +323,7 @@ async def _classify_typed(request: Request, trust: Trust, live: LiveThread) -> s
 
 
 def unheard(
-    request: Request, said: Sequence[Message], arrivals: Mapping[str, Arrived], heard: Set[str]
+    request: TurnRequest, said: Sequence[Message], arrivals: Mapping[str, Arrived], heard: Set[str]
 ) -> list[Message]:
     """Returns what came before the request and is not in the session as it stands now, oldest first."""
     wanted = (
@@ -336,7 +339,7 @@ def _is_worth_telling(comment: Message) -> bool:
     return comment.kind.is_lifecycle or (comment.kind in COMMENT_KINDS and bool(comment.body.strip()))
 
 
-def _is_earlier(comment: Message, arrived: Arrived | None, request: Request) -> bool:
+def _is_earlier(comment: Message, arrived: Arrived | None, request: TurnRequest) -> bool:
     # The stored time counts, since GitHub dates a review's comments as drafts.
     arrived = arrived or Arrived(0, comment.created_at, None)
     if arrived.created_at != request.at:

@@ -18,7 +18,7 @@ from ghconv.engine.replies import report_on
 from ghconv.features.coding.evidence import evidence_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import find_handover, gather_background
-from ghconv.features.conversation.briefing import Briefer, Request
+from ghconv.features.conversation.briefing import Briefer, TurnRequest
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import read_thread
 from ghconv.features.notes.notebook import Notebook, attachment_of
@@ -92,7 +92,7 @@ class Chat:
         services, briefer = self._services, self._briefer
         if briefer is None:
             return tag("request", text, author=OPERATOR.login, role=Role.ADMIN)
-        request = Request(text=text, author=OPERATOR, role=Role.ADMIN, at=now())
+        request = TurnRequest(text=text, author=OPERATOR, role=Role.ADMIN, at=now())
         live = await read_thread(services.github, briefer.thread)
         briefing = await briefer.brief(request, live, tokens=self._room)
         handover = await find_handover(briefer, services.reviser, None)

@@ -8,7 +8,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.effects import Effect
 from ghconv.domain.messages import Hunk, Kind, Lane
 from ghconv.domain.sessions import ClassifiedText
-from ghconv.features.conversation.briefing import Briefing, Request
+from ghconv.features.conversation.briefing import Briefing, TurnRequest
 from ghconv.github.forges import forge_at
 from ghconv.settings import Settings
 from ghconv.text.marker import unmarked
@@ -131,7 +131,7 @@ def _earlier_tags(briefing: Briefing) -> list[str]:
     return blocks
 
 
-def _request_tag(request: Request, room: int) -> str:
+def _request_tag(request: TurnRequest, room: int) -> str:
     text = cut(redact(unmarked(request.text)), room)
     if request.comment:
         return said_tag("request", ClassifiedText(request.comment, request.role, request.outside), text)

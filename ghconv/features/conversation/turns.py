@@ -31,7 +31,7 @@ from ghconv.engine.replies import report_on
 from ghconv.features.coding.evidence import evidence_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import Background, find_handover, gather_background
-from ghconv.features.conversation.briefing import Briefer, Briefing, Request
+from ghconv.features.conversation.briefing import Briefer, Briefing, TurnRequest
 from ghconv.features.feature import Services
 from ghconv.features.notes.note import Note
 from ghconv.features.notes.notebook import Notebook, attachment_of
@@ -62,7 +62,12 @@ class ThreadTurn:
 
     @classmethod
     async def begin(
-        cls, services: Services, claim: Claim, live: LiveThread, request: Request, about: Thread | None = None
+        cls,
+        services: Services,
+        claim: Claim,
+        live: LiveThread,
+        request: TurnRequest,
+        about: Thread | None = None,
     ) -> Self:
         """Begins a turn for the task's principal, and records all that the model is about to read.
 
@@ -74,8 +79,7 @@ class ThreadTurn:
         settings = services.access.repos_for(task.principal, about or task.thread).settings
         room = services.agent.room(settings)
         # The notes come before the session is loaded, since it may repeat one that proves to be deleted.
-        notebook = Notebook(services)
-        notes = await notebook.for_a_turn(about or thread, request.text, room, task)
+        notes = await Notebook(services).for_a_turn(about or thread, request.text, room, task)
         briefer = await Briefer.of(database, services.access, task.thread_id, thread)
         handover = await find_handover(briefer, services.reviser, task.id)
         briefer = replace(briefer, about=about)
@@ -116,14 +120,13 @@ class ThreadTurn:
     ) -> Done:
         """Has the agent answer. Each text in `preface` is told once in the session, by its key."""
         texts = {**self.background.texts, **(preface or {})}
+        untold = [text for key, text in texts.items() if key not in self.memory.heard]
         heard, store = self.briefing.heard | texts.keys(), History(self.services.database)
         # It is read anew, since until `claim.begin` an earlier attempt could still add to it.
         unfinished = await store.unfinished(self.claim.task)
         assignment = Assignment(
             instructions=prompt.instructions(await self.services.access.bot.name(), self.turn.settings),
-            question=await self._question(
-                [text for key, text in texts.items() if key not in self.memory.heard]
-            ),
+            question=await self._question(untold),
             attachments=[*self.background.attachments, *map(attachment_of, self.notes)],
             guided=self.background.guided,
             toolsets=toolsets,
@@ -144,9 +147,8 @@ class ThreadTurn:
         task = self.claim.task
         # Only code may name an approval, so the model is not told of one that a comment names.
         hidden = [effect.id for effect in await self.turn.effects.waiting(task.thread_id)]
-        return await off_loop(
-            lambda: conceal(prompt.render(self.briefing, task.work.report, preface), hidden)
-        )
+        question = await off_loop(prompt.render, self.briefing, task.work.report, preface)
+        return await off_loop(conceal, question, hidden)
 
     async def _reply(self, answer: Answer, goal: Goal) -> Done:
         """Puts before the answer what the asker must know of the turn's writes, whatever the model says."""
@@ -209,7 +211,7 @@ async def answer_question(services: Services, claim: Claim) -> Done | RetryAt:
     live = await read_in_order(services, claim)
     if not isinstance(live, LiveThread):
         return live
-    begun = await ThreadTurn.begin(services, claim, live, Request.of(claim.task))
+    begun = await ThreadTurn.begin(services, claim, live, TurnRequest.of(claim.task))
     return await begun.run(services.toolsets)
 
 

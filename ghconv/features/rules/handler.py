@@ -25,7 +25,7 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import find_ours
 from ghconv.engine.tasks import Tasks
-from ghconv.features.conversation.briefing import Request
+from ghconv.features.conversation.briefing import TurnRequest
 from ghconv.features.conversation.prompt import NOTHING
 from ghconv.features.conversation.turns import ThreadTurn
 from ghconv.features.feature import Services
@@ -107,7 +107,7 @@ class _RuleTurn:
         if why := await self._too_late(issue, pull, explained):
             return _nothing(task, f"has nothing to do, since {why}")
 
-        request = Request(
+        request = TurnRequest(
             text=self.rule.do, author=task.principal.account, role=Role.MEMBER, at=services.github.now()
         )
         begun = await ThreadTurn.begin(services, self.claim, live, request)

@@ -169,12 +169,12 @@ class Triggers:
             is_late = (latest_time(rule.cron, now()) or message.created_at) > message.created_at
             return "a later time has taken its place" if is_late else None
         starts = await RuleStarts(self.database).current(self.access.live)
+        start = starts.of(rule, self.access.live.names_of(message.thread.repo.name))
         # The operator replays an event in order to have today's rules applied to it.
-        names = self.access.live.names_of(message.thread.repo.name)
-        if event.source != "replay" and (start := starts.of(rule, names)):
+        if start and event.source != "replay":
             since = start.since + self.access.github.clock_skew()
         reason = reason_against_event(rule, message, since)
-        if reason and not reason_against_event(rule, message, None):
+        if reason and not reason_against_event(rule, message, None):  # Only its age is against it.
             await self.database.write(partial(note_passed_over, rule=rule, thread=message.thread))
         return reason
 

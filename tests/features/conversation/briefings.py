@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ghconv.domain.people import Role
 from ghconv.domain.tasks import NO_THREAD
-from ghconv.features.conversation.briefing import Briefer, Request
+from ghconv.features.conversation.briefing import Briefer, TurnRequest
 from ghconv.features.forgetting.reviser import read_thread
 
 
@@ -15,7 +15,7 @@ def brief(parts, thread=None, *, request=None, heard=frozenset(), tokens=100_000
     briefer = parts.run(Briefer.of(app.database, app.access, NO_THREAD, live.opening.thread))
     if request is None:
         last = [text for text in live.texts if "@helper" in text.text][-1]
-        request = Request(
+        request = TurnRequest(
             text=last.body, author=last.author, role=Role.MEMBER, at=last.created_at, comment=last
         )
     briefer = replace(briefer, memory=replace(briefer.memory, heard=heard))

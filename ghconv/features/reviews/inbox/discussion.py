@@ -11,7 +11,7 @@ from ghconv.domain.sessions import LiveThread
 from ghconv.engine.claim import Claim
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.features.commands.invocation import Subject
-from ghconv.features.conversation.briefing import Request
+from ghconv.features.conversation.briefing import TurnRequest
 from ghconv.features.conversation.prompt import thread_tag
 from ghconv.features.conversation.turns import ThreadTurn, answer_question, read_in_order
 from ghconv.features.feature import Services
@@ -43,7 +43,7 @@ async def answer_in_the_inbox(services: Services, claim: Claim) -> Done | RetryA
     live = await read_in_order(services, claim)
     if not isinstance(live, LiveThread):
         return live
-    begun = await ThreadTurn.begin(services, claim, live, Request.of(claim.task), about=subject.thread)
+    begun = await ThreadTurn.begin(services, claim, live, TurnRequest.of(claim.task), about=subject.thread)
     turn, room = begun.turn, begun.preface_room
     blocks = [await _pull_tag(turn, room // 4), await _findings(turn, subject, room)]
     preface = {f"inbox:{hashlib.sha256(block.encode()).hexdigest()[:16]}": block for block in blocks}
