@@ -171,11 +171,11 @@ def _with_new_attachments(
 ) -> ModelRequest:
     """Gives the request each attachment that has no place in the history yet."""
     placed = {name for message in (*history, request) for name in _attachment_names(message)}
-    if not (new := [name for name in attachments if name not in placed]):
+    new = [name for name in attachments if name not in placed]
+    if not new:
         return request
-    return replace(
-        request, metadata={**(request.metadata or {}), _ATTACHMENTS: [*_attachment_names(request), *new]}
-    )
+    names = [*_attachment_names(request), *new]
+    return replace(request, metadata={**(request.metadata or {}), _ATTACHMENTS: names})
 
 
 def _attached(messages: Sequence[ModelMessage], attachments: Mapping[str, Attachment]) -> list[ModelMessage]:
@@ -185,9 +185,8 @@ def _attached(messages: Sequence[ModelMessage], attachments: Mapping[str, Attach
         here = [unshown.pop(name) for name in _attachment_names(message) if name in unshown]
         if here and isinstance(message, ModelRequest):
             question, *rest = message.parts
-            message = replace(
-                message, parts=[UserPromptPart(_prompt_content(here, text_of(question))), *rest]
-            )
+            prompt = UserPromptPart(_prompt_content(here, text_of(question)))
+            message = replace(message, parts=[prompt, *rest])
         shown.append(message)
     return shown
 

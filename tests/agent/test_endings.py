@@ -149,13 +149,14 @@ def test_an_answer_that_breaks_off_is_marked_and_the_session_goes_on(agent, vend
     assert agent.ask().text == "Fine."
 
 
-def test_no_call_of_a_response_that_breaks_off_runs_and_the_tries_are_few(agent):
-    in_order(agent, ended("length", SAVE | {"content": "I will save it."}))
-    with pytest.raises(ModelError, match=OUTPUT) as failure:
+@pytest.mark.parametrize(("word", "reason", "calls"), [("length", OUTPUT, 3), ("abort", UNKNOWN, 2)])
+def test_no_call_of_a_response_that_breaks_off_runs_and_the_tries_are_few(agent, word, reason, calls):
+    in_order(agent, ended(word, SAVE | {"content": "I will save it."}))
+    with pytest.raises(ModelError, match=reason) as failure:
         agent.ask()
     assert failure.value.final
     assert agent.saved == []
-    assert len(agent.model.prompts) == 3
+    assert len(agent.model.prompts) == calls
 
 
 @pytest.mark.parametrize(
