@@ -480,7 +480,8 @@ async def commits(github, recording, server):
         assert found.message == row["commit"]["message"]
         assert found.tree == row["commit"]["tree"]["sha"]
         assert found.signed == row["commit"]["verification"]["verified"]
-        assert (found.author and found.author.login) == (row["author"] or {}).get("login")
+        login = found.author.login if found.author else None
+        assert login == (row["author"] or {}).get("login")
 
 
 async def commit(github, recording, server, *changes, tree="old", branch_exists=False):
@@ -588,9 +589,10 @@ def kind_of_message(event, body):
 def test_a_webhook_is_read_rightly(hook):
     event, body = hook["event"], hook["body"]
     message = read_event(event, json.dumps(body).encode()).message
-    assert (message and message.kind) == kind_of_message(event, body)
     if message is None:
+        assert kind_of_message(event, body) is None
         return
+    assert message.kind is kind_of_message(event, body)
     thread = body.get("issue") or body.get("pull_request") or body["discussion"]
     check_repo(message.thread.repo, body["repository"])
     assert message.thread.number == thread["number"]

@@ -12,6 +12,7 @@ from ghconv.github.gitea.events import GiteaHints
 from ghconv.github.gitea.payloads import RepoJson, writer
 from ghconv.github.gitea.search import GiteaSearch
 from ghconv.github.payloads import Id, Payload, UserJson
+from ghconv.github.provider import FollowsHints, KnowsEdits, TendsThreads, WorksOnCode
 from ghconv.github.rest.client import path, repo_path
 from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.files import ContentEndpoints
@@ -125,7 +126,9 @@ def _lacking(is_admin: bool, unseen_teams: list[str]) -> list[str]:
     return [f"{right} {TO_TELL_ROLES}" for right in rights]
 
 
-class GiteaProvider(GiteaHints, GiteaRoles, GiteaSearch, ContentEndpoints):
+class GiteaProvider(
+    GiteaHints, GiteaRoles, GiteaSearch, ContentEndpoints, KnowsEdits, WorksOnCode, TendsThreads, FollowsHints
+):
     id = "gitea"
 
     async def token(self) -> str:

@@ -17,7 +17,13 @@ from ghconv.text.marker import marker_in
 
 
 class Endpoints:
-    """Implements one part of the API. The provider that mixes it in says which credential reaches what."""
+    """Holds the connections to one server, and is the base of each group of endpoints.
+
+    The provider that mixes the groups in says which credential reaches what.
+    """
+
+    def __init__(self, http: HttpTransport) -> None:
+        self.http = http
 
     async def client(self, where: str | None) -> Client:
         """Returns the client for `owner/name`, for an owner, or for nothing in particular."""
@@ -25,6 +31,21 @@ class Endpoints:
 
     async def me(self) -> Person:
         raise NotImplementedError
+
+    async def close(self) -> None:
+        await self.http.close()
+
+    def clock_skew(self) -> timedelta:
+        return self.http.clock_skew
+
+    async def quota(self, repo: str) -> Quota | None:
+        return (await self.client(repo)).quota
+
+    async def git_remote(self, repo: str) -> GitRemote:
+        """Builds the URL from api_url alone, so that no answer can send the token to another host."""
+        sub_path = re.sub(r"/api/v\d$", "", urlsplit(self.http.api_url).path)
+        token = await (await self.client(repo)).token()
+        return GitRemote(f"{site_of(self.http.api_url)}{sub_path}/{repo}.git", token)
 
     async def require_repo(self, repo: str) -> None:
         """Raises if the repository cannot be seen, since a 404 for a thing in it may mean only that."""
@@ -49,29 +70,7 @@ class Endpoints:
         return [r for r in rows if not (r.pull_request_review_id in drafts and person(r.user).is_same(me))]
 
 
-class Connected(Endpoints):
-    """Holds the connections to one server."""
-
-    def __init__(self, http: HttpTransport) -> None:
-        self.http = http
-
-    async def close(self) -> None:
-        await self.http.close()
-
-    def clock_skew(self) -> timedelta:
-        return self.http.clock_skew
-
-    async def quota(self, repo: str) -> Quota | None:
-        return (await self.client(repo)).quota
-
-    async def git_remote(self, repo: str) -> GitRemote:
-        """Builds the URL from api_url alone, so that no answer can send the token to another host."""
-        sub_path = re.sub(r"/api/v\d$", "", urlsplit(self.http.api_url).path)
-        token = await (await self.client(repo)).token()
-        return GitRemote(f"{site_of(self.http.api_url)}{sub_path}/{repo}.git", token)
-
-
-class WithToken(Connected):
+class WithToken(Endpoints):
     """Reaches every repository with one account's token."""
 
     id: str

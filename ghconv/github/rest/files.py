@@ -15,7 +15,6 @@ from ghconv.github.manifest import site_of
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.client import parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.transport import HttpTransport
 
 _MOST_ENTRIES = 1000  # GitHub lists no more of a folder.
 _LARGEST_FILE = 5_000_000
@@ -80,8 +79,6 @@ class _RenderedJson(Payload):
 
 class ImageEndpoints(Endpoints):
     """Fetches the images that people attach to their texts. No credential is ever sent with one."""
-
-    http: HttpTransport
 
     async def rendered(self, ref: ThreadRef, kind: Kind, comment_id: int) -> str:
         paths: dict[Kind, tuple[str | int, ...]] = {

@@ -8,11 +8,11 @@ from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.threads import Repo
 from ghconv.github.payloads import Id, Payload, RepoJson
+from ghconv.github.provider import JoinsDiscussions, KnowsEdits, ShowsImages, TendsThreads, WorksOnCode
 from ghconv.github.rest.checks import CheckEndpoints
 from ghconv.github.rest.client import Client, parse, path, repo_path
 from ghconv.github.rest.commits import CommitEndpoints
 from ghconv.github.rest.discussions import DiscussionEndpoints
-from ghconv.github.rest.endpoints import Connected
 from ghconv.github.rest.feeds import FeedEndpoints
 from ghconv.github.rest.files import ContentEndpoints, ImageEndpoints
 from ghconv.github.rest.issues import EditEndpoints, IssueEndpoints
@@ -55,7 +55,6 @@ class PermissionJson(Payload):
 
 
 class RestProvider(
-    Connected,
     IssueEndpoints,
     EditEndpoints,
     PullEndpoints,
@@ -67,6 +66,12 @@ class RestProvider(
     SearchEndpoints,
     FeedEndpoints,
     DiscussionEndpoints,
+    # By these, mypy holds each optional method to its declaration.
+    KnowsEdits,
+    WorksOnCode,
+    TendsThreads,
+    ShowsImages,
+    JoinsDiscussions,
 ):
     """Implements all that is the same for a token and for an App."""
 
