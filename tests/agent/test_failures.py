@@ -16,6 +16,7 @@ from ghconv.agent.agent import Models
 from ghconv.agent.failures import OUTPUT_CAP, OVERFLOW, CallError, call_error
 from ghconv.agent.tool import tool
 from ghconv.domain.errors import ModelError
+from ghconv.engine.policy import Cause, failure_of
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins import vendor_errors
@@ -23,6 +24,7 @@ from standins.model import StandInModel
 from standins.vendor_errors import google_error, openai_error
 from tests.agent.lone_agent import LOOK
 from tests.support.models import in_order, use
+from tests.support.values import MORNING
 
 
 def each(responses, reason):
@@ -62,6 +64,24 @@ def test_the_failure_names_its_cause(agent, server, answer, reason):
     with pytest.raises(CallError) as failure:
         agent.call(max_output=8000)
     assert reason in failure.value.summary
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        vendor_errors.OVERLOADED["anthropic"],
+        vendor_errors.WRONG_KEY["anthropic"],
+        vendor_errors.NO_CREDIT["anthropic"],
+        Response(429),
+        Response(500),
+    ],
+)
+def test_a_vendors_trouble_is_waited_out_and_not_held_against_the_request(agent, trouble):
+    use(agent, "anthropic")
+    in_order(agent, trouble)
+    with pytest.raises(CallError) as failure:
+        agent.call(max_output=8000)
+    assert failure_of(failure.value, MORNING, ()).cause is Cause.OUTAGE
 
 
 def test_googles_empty_body_is_no_answer(agent):

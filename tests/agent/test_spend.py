@@ -10,7 +10,7 @@ from ghconv.agent.failures import CallError
 from ghconv.agent.spend import Delay, Spend
 from ghconv.domain.clock import next_day, now
 from ghconv.domain.errors import OverBudgetError
-from ghconv.practice.loopback import Response
+from ghconv.practice.loopback import HANG_UP, Response
 from tests.agent.lone_agent import LOOK, at_full_length
 from tests.support.models import in_order
 from tests.support.values import some_settings
@@ -265,3 +265,25 @@ def test_a_request_that_alone_keeps_timing_out_holds_up_nobody(agent, later):
         failures_of(agent, 1, "an essay")
         later(minutes=5)
     assert agent.ask(login="bob").text == "Yes."
+
+
+@pytest.mark.parametrize("answer", [Response(504), HANG_UP], ids=["504", "hung up"])
+def test_a_call_that_may_be_billed_is_not_made_again_for_a_minute(agent, answer):
+    in_order(agent, answer)
+    (failure,) = failures_of(agent, 1)
+    assert failure.retry_after == 60
+    assert agent.spent().tokens > 32_000
+
+
+def test_such_calls_do_not_use_up_the_requests_budget(team, later):
+    team.configure(budget={"turn_tokens": 70_000})
+    working, team.model.script = team.model.script, lambda _: Response(504)
+    team.ask("alice", "@helper hello")
+    for _ in range(2):
+        later(minutes=5)
+        team.work()
+    team.model.script = working
+    later(minutes=6)
+    team.work()
+    assert team.replies()[1:] == ["Re: hello"]
+    assert team.messages()[0]["tokens"] > 70_000
