@@ -16,7 +16,7 @@ from random import Random
 
 from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
-from bench.traffic import IN_DOUBT, KINDS, Judge, Traffic, next_step
+from bench.traffic import IN_DOUBT, KINDS, OPENERS, Judge, Traffic, next_step
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.serving import GHCONV
 from standins import vendor_errors
@@ -237,7 +237,8 @@ def run(rig, options):
     chaos_class = partial(ClusterChaos, share(rig)) if options.cluster else Chaos
     rig.become_an_app()
     # A failed lookup lets later requests pass, by design, so the members are listed.
-    rig.settings |= {"admins": "alice,bob", "sweep_interval": 2, "resend_after": 3, "sandbox__enabled": True}
+    rig.settings["admins"] = ",".join(["alice", "bob", *OPENERS])
+    rig.settings |= {"sweep_interval": 2, "resend_after": 3, "sandbox__enabled": True}
     traffic = Traffic(rig, Random(options.seed), options.requests)
     command = [sys.executable, "-m", "bench.broken", options.without] if options.without else GHCONV
     assert rig.start("sweep").process.wait() == 0

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import cycle
 
 from ghconv.domain.clock import now
 from ghconv.practice.model import call
@@ -26,6 +27,8 @@ RULES = [
     {"event": "pull_request_pushed", "do": "/review"},
     {"event": "schedule", "cron": "* * * * *", "thread": f"{WATCHED}#1", "do": "tick"},
 ]
+OPENERS = [f"opener{number}" for number in range(8)]
+"""They open the threads in turn. Two that one person opens in a second would be looked up as a transfer."""
 IN_DOUBT = "I do not know whether `tickets_file` ran"
 _FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
@@ -105,7 +108,7 @@ class Traffic:
         self.rig, self.random, github = rig, random, rig.github
         self.requests, self.threads, self.discussions, self.ticket_threads = [], [], [], []
         self.last_asked_at = ""
-        self._to_follow_up = []
+        self._to_follow_up, self._openers = [], cycle(OPENERS)
         self._busy = max(count // 50, 4)
         others = (f"acme/r{number}" for number in range(2))
         self.repos = [rig.repo, *(github.add_repo(name, alice="write", bob="write") for name in others)]
@@ -143,7 +146,7 @@ class Traffic:
     def _one_of_the_latest(self, threads, open_another):
         """Only a few threads are busy at a time, so that several requests are often in one at once."""
         if not threads or self.random.random() < 0.2:
-            threads.append(open_another())
+            threads.append(open_another(next(self._openers)))
         return self.random.choice(threads[-self._busy :])
 
     def _ask_in_an_issue(self, number, kind):
@@ -152,7 +155,7 @@ class Traffic:
             threads, repo = self.ticket_threads, self.ticket_repo
         else:
             threads, repo = self.threads, self.random.choice(self.repos)
-        thread = self._one_of_the_latest(threads, lambda: github.open(repo, "alice", "A thread"))
+        thread = self._one_of_the_latest(threads, lambda by: github.open(repo, by, "A thread"))
         login = f"stranger{number}" if kind == "stranger" else self.random.choice(["alice", "bob"])
         words = f"/remember {note_text(number)}" if kind == "note" else f"{kind} R{number}"
         github.comment(thread, login, f"@helper {words}")
@@ -162,7 +165,7 @@ class Traffic:
         """Begins a lane, or replies in one."""
         github = self.rig.github
         discussion = self._one_of_the_latest(
-            self.discussions, lambda: github.discuss(self.forum, "bob", "How?")
+            self.discussions, lambda by: github.discuss(self.forum, by, "How?")
         )
         lanes = [comment for comment in discussion.comments if comment.parent is None]
         github.answer(self.random.choice([discussion, *lanes[-1:]]), "alice", f"@helper discussion R{number}")

@@ -1,6 +1,7 @@
 """Turns the records into GitHub's JSON, with every field that its REST description requires."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ghconv.domain.clock import stamp
@@ -23,6 +24,11 @@ _PULL_LINKS = "comments commits diff patch review_comment review_comments status
 
 def links(base: str, names: str) -> Json:
     """Returns a field `NAME_url` for each of the names, which spaces part."""
+    return dict(_links(base, names))
+
+
+@lru_cache(maxsize=1000)  # A long list has the same people and repositories in each of its rows.
+def _links(base: str, names: str) -> Json:
     return {f"{name}_url": f"{base}/{name}" for name in names.split()}
 
 

@@ -11,6 +11,8 @@ from datetime import datetime
 from typing import Any, ClassVar, TypeAlias
 from urllib.parse import urlencode
 
+import msgspec
+
 from ghconv.domain.clock import now
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Request, Response
@@ -195,11 +197,18 @@ def _conditional(request: Request, response: Response) -> Response:
     if request.method != "GET" or response.status != 200:
         return response
     # On GitHub an ETag belongs to one token.
-    content = json.dumps([request.headers["authorization"], response.json]).encode()
-    etag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
+    etag = f'"{_digest([request.headers["authorization"], response.json])}"'
     if request.headers.get("if-none-match") == etag:
         return Response(304, headers={"ETag": etag})
     return replace(response, headers=response.headers | {"ETag": etag})
+
+
+def _digest(value: object) -> str:
+    try:
+        content = msgspec.json.encode(value)  # A sweep asks for long lists, and this is many times quicker.
+    except UnicodeEncodeError:
+        content = json.dumps(value).encode()
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def _check_repo_request(call: FullCall, path: str) -> None:
