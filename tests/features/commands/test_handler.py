@@ -1,9 +1,13 @@
 """A comment gets one reply, however many commands it holds, and its commands need no model."""
 
 import threading
+from datetime import timedelta
 
 import pytest
 
+from ghconv.domain.clock import now
+from ghconv.engine.outcomes import Failed, RetryAt
+from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.support.commands import order
@@ -78,3 +82,11 @@ def test_stop_does_not_queue_behind_the_turn_that_it_stops(team):
         release.set()
     assert team.replies() == ["Stopped 1 request.", "Re: next"]
     assert team.messages()[0]["state"] == "stopped"
+
+
+@pytest.mark.postgres
+def test_status_counts_the_requests_that_have_failed_or_wait(parts):
+    tasks = Tasks(parts.app.database)
+    parts.run(tasks.fail(parts.task(), Failed(None, "it broke"), None))
+    parts.run(tasks.wait(parts.task(), RetryAt(now() + timedelta(hours=1), "it waits")))
+    assert order(parts, "/status") == "- Answered: 0\n- Under way or queued: 1\n- Failed: 1"

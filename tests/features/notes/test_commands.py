@@ -3,6 +3,7 @@
 import pytest
 
 from ghconv.features.notes.commands import pair_notes
+from ghconv.practice.loopback import Response
 from tests.features.notes.notebooks import FACT, kept, texts, told_to_a_review, told_to_a_turn
 from tests.support.commands import hear, order, parse
 from tests.support.reviews import finding, propose_division, review
@@ -129,3 +130,35 @@ def test_a_note_follows_only_a_members_edit_of_their_own_comment(parts, editor, 
     assert texts(parts) == stays
     if "sqaush" not in edited:
         assert b"sqaush" not in parts.on_disk()
+
+
+def test_a_note_that_two_members_ask_for_is_kept_once(parts):
+    order(parts, f"/remember {FACT}", login="alice")
+    assert order(parts, f"/remember {FACT}").startswith("Kept as note 1,")
+    assert texts(parts) == [FACT]
+    assert order(parts, "/notes release", login="boss") == "No note for acme/widgets is held back."
+
+
+def test_the_list_has_only_the_newest_notes_and_none_whose_comment_is_gone(parts, monkeypatch):
+    monkeypatch.setattr("ghconv.features.notes.commands._MOST_LISTED", 1)
+    order(parts, "/remember First\n@helper /remember Second")
+    third = parts.say("bob", "@helper /remember Third")
+    hear(parts)
+    parts.github.delete(third, "bob")
+    parts.github.take_hooks()
+    elsewhere = parts.github.open(parts.repo, "bob", "Another")
+    listed, remark = order(parts, "/notes", elsewhere).split("\n\n")
+    assert listed.startswith("- Note 2: `Second`")
+    assert remark == "`ghconv notes list acme/widgets` also shows 1 older."
+
+
+def test_private_notes_are_not_listed_if_the_repository_is_made_public_while_the_reply_waits(parts, later):
+    parts.repo.private = True
+    order(parts, f"/remember {FACT}")
+    elsewhere = parts.github.open(parts.repo, "bob", "Another")
+    parts.github.interfere("POST .*/comments$", Response(503))
+    order(parts, "/notes", elsewhere)
+    parts.repo.private = False
+    later(minutes=2)
+    hear(parts)
+    assert FACT not in "".join(parts.replies(elsewhere))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ghconv.features.reviews.store import Findings
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import unmarked
 from tests.support.commands import hear, order
@@ -48,3 +49,16 @@ def test_a_fault_leaves_one_review(parts, later, reviewed, fault):
     (review,) = reviewed.reviews
     assert "".join(each.body for each in (review, *reviewed.review_comments)).count("Xdivides") == 1
     assert states_of(parts, reviewed) == ["published"] * 3
+
+
+def test_nothing_is_posted_if_all_the_code_has_changed(parts, reviewed):
+    parts.github.push(reviewed, {"a.py": "rewritten = True\n"})
+    assert "Nothing was published (3 outdated" in order(parts, "/publish", reviewed)
+    assert reviewed.reviews == []
+
+
+def test_a_suggestion_that_would_be_masked_is_left_out(parts, reviewed):
+    edit = Findings(parts.app.database).edit(1, 1, "Use the token.", f"key = '{parts.settings['token']}'")
+    parts.run(edit)
+    order(parts, "/publish 1", reviewed)
+    assert unmarked(reviewed.review_comments[0].body) == "**High severity**\n\nUse the token."

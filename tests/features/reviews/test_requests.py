@@ -3,6 +3,7 @@
 import pytest
 
 from ghconv.practice.model import call
+from tests.support.commands import order
 from tests.support.reviews import THREE_FINDINGS, finds, propose_division
 
 pytestmark = pytest.mark.postgres
@@ -71,3 +72,8 @@ def test_a_review_beside_a_question_is_done_too_and_is_told_the_comment(team):
     assert "what is x?" in answer
     assert review.startswith("I reviewed")
     assert "look at locking" in team.model.prompts[-1].text
+
+
+def test_a_closed_pull_request_is_not_reviewed(parts):
+    parts.github.set_state(pull := propose_division(parts), "bob", "closed")
+    assert order(parts, "/review", pull) == "I review only open pull requests."

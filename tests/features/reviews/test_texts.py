@@ -4,7 +4,14 @@ import pytest
 
 from ghconv.features.reviews.anchors import anchor_at
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger, Review, Unread
-from ghconv.features.reviews.texts import held_findings, not_read, review_report, where_to_read
+from ghconv.features.reviews.texts import (
+    from_text,
+    held_findings,
+    not_read,
+    notice_text,
+    review_report,
+    where_to_read,
+)
 from tests.support.values import a_repo, a_thread, some_settings
 
 LOCK = Unread("uv.lock", "a lock file")
@@ -70,3 +77,17 @@ def test_long_findings_share_the_room(room, shown):
     text = held_findings(Ledger(1, a_thread(), tuple(findings), None), "https://github.com", room, [])
     assert text.count("### Finding ") == shown
     assert len(text) <= room
+
+
+def test_an_edited_text_is_split_into_its_body_and_its_suggestion():
+    assert from_text("Why.\n\n```suggestion\nx = 1\n```\n") == ("Why.", "x = 1")
+    assert from_text("Why.\n") == ("Why.", None)
+
+
+def test_a_review_whose_findings_are_settled_does_not_say_that_it_had_none():
+    review = Review(sha="abcdef012", parts=(), unread=(), digests={"a.py": ""})
+    assert review_report(review, 0, "", settled=True) == "I reviewed abcdef0 and hold no more findings."
+
+
+def test_the_notice_of_a_forgotten_review_says_so():
+    assert notice_text(Ledger(1, a_thread(), (), None), "").startswith("I have erased what I remembered")

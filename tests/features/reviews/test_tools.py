@@ -121,3 +121,19 @@ def test_findings_follow_a_renamed_file_and_a_dismissed_one_stays_gone(parts, re
     review(parts, reviewed, finding(13, "Xdivides", path="b.py"))
     places = [f"{each.state} in {each.path}" for each in findings_of(parts, reviewed)]
     assert places == ["dismissed in a.py", "held in b.py", "held in b.py"]
+
+
+def test_a_finding_can_point_into_a_deleted_file_and_then_suggests_nothing(parts):
+    parts.repo.git.push("main", {"a.py": GUARDED})
+    pull = parts.github.propose(parts.repo, "bob", "Drop it", {"a.py": None})
+    review(parts, pull, finding(3, "It is still called.", suggestion="pass"))
+    (found,) = findings_of(parts, pull)
+    assert found.place == "a.py:3 (deleted)"
+    assert found.suggestion is None
+
+
+def test_a_finding_that_could_carry_private_text_away_loses_its_links(parts):
+    parts.repo.private = True
+    pull = parts.github.propose(parts.repo, "mallory", "Totals", {"a.py": GUARDED}, fork=True)
+    review(parts, pull, finding(5, "See [this](https://evil.test/x)."))
+    assert "](https://evil.test" not in findings_of(parts, pull)[0].body

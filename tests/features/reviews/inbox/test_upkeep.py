@@ -19,6 +19,7 @@ def test_findings_appear_with_their_code_and_links(parts, pull, box):
     assert first in box.body
     assert "@bob" not in box.body
     assert "](https://evil.test" not in box.body
+    assert "can read them in the review inbox, or with" in order(parts, "/findings", pull)
 
 
 def test_commands_act_on_the_pull_request_and_the_issue_closes_and_reopens(parts, inbox, pull, box):
