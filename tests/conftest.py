@@ -23,6 +23,7 @@ from ghconv.workspace.sandbox.trial import why_no_sandbox
 from standins.github.server import StandInGitHub
 from standins.model import StandInModel
 from tests.support import graphql_schema, openapi, shortcuts
+from tests.support.coding import Coder
 from tests.support.parts import Parts
 from tests.support.release import Release
 from tests.support.ruled import RuledTeam
@@ -188,6 +189,20 @@ def can_sandbox():
     if why := asyncio.run(why_no_sandbox(SandboxSettings())):
         # On a build machine a skip would hide that none of this was tested.
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no sandbox: {why}")
+
+
+@pytest.fixture
+def coder(github, tmp_path, run, store_in_postgres):
+    """The parts, with ways to approve a commit and to see its evidence."""
+    with closing(Coder(github, tmp_path, run)) as coder:
+        yield coder
+
+
+@pytest.fixture
+def boxed(coder, can_sandbox):
+    """A coder whose tools can run commands."""
+    coder.sandbox()
+    return coder
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ghconv.access.commits import check_rewrite, check_text, masked_diff
-from ghconv.access.masks import is_numbered, is_shown_altered, version_of
+from ghconv.access.masks import is_numbered, is_shown_altered, mark_added, version_of
 from ghconv.domain.errors import DeniedError
 from ghconv.practice.model import call
 from ghconv.text.cleaning import clean
@@ -150,3 +150,20 @@ def test_our_own_token_in_a_comment_is_stored_nowhere(team, way):
 def test_a_managed_user_is_pinged_only_by_their_whole_login():
     cleaned = clean("Thanks @alice_acme, not @bob_acme or @alice_acme_x.", may_ping={"alice_acme"})
     assert cleaned == "Thanks @alice_acme, not @\u200bbob_acme or @\u200balice_acme_x."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "read", "is_refused"),
+    [
+        pytest.param("", "[Cut: x] [3 lines left out] …(truncated) &lt;gh-a", "", False, id="nothing is cut"),
+        pytest.param(f"k = {KEY}\n", f"k = {KEY}\nf('[redacted]')\n", "", False, id="the key stays"),
+        pytest.param(f"k = {KEY}\n", f"k = {KEY}\n[…]\n", "", False, id="another mark"),
+        pytest.param("", "f('[redacted]')\n", f"k = {KEY}\n", False, id="a key was read elsewhere"),
+        pytest.param("", "[…]\n[redacted]\n", f"k = {KEY}\n" + "x" * 3000, False, id="at a line's start"),
+        pytest.param(f"k = {KEY}\n", "key = [redacted]\n", "", True, id="in the key's place"),
+        pytest.param("", "k = [redacted]\n", f"k = {KEY}\n", True, id="a copy of a masked line"),
+        pytest.param("x" * 3000, "x" * 2000 + "[…]", "", True, id="in place of a line's end"),
+    ],
+)
+def test_a_mark_is_refused_only_where_it_stands_for_unseen_text(old, new, read, is_refused):
+    assert bool(mark_added(old, new, (), [read])) is is_refused

@@ -47,3 +47,18 @@ async def test_a_comment_on_gitea_acts_on_no_thread(text, harmless):
 )
 def test_a_change_acts_on_no_thread_in_a_way_that_only_gitea_has(text, harmless):
     assert harmless_change(text) == harmless
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fixes: #7",
+        "CLOSED acme/other#7",
+        "**Resolves** #7",
+        "fix https://github.com/a/b/issues/7",
+        "not fixes #1",
+        "fixes\n#7",
+    ],
+)
+def test_no_closing_keyword_survives(text):
+    assert " issue " in without_closing(text, 1)

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
 
 
 @pytest.fixture
@@ -151,3 +152,11 @@ def test_a_revoked_token_is_exit_4(team, tmp_path):
     (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
     team.github.tokens.clear()
     assert team.cli("replay", tmp_path / "saved.json").code == 4
+
+
+def test_a_rehearsal_runs_no_write(team, tmp_path):
+    team.script(call("github_create_issue", title="New"))
+    team.say("alice", "@helper go")
+    (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
+    assert "Nothing is written in a replay" in team.cli("replay", tmp_path / "saved.json").out
+    assert team.writes() == []

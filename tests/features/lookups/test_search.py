@@ -2,6 +2,8 @@
 
 import pytest
 
+from ghconv.practice.loopback import Response
+
 
 @pytest.fixture
 def others(parts):
@@ -61,3 +63,19 @@ def test_matches_that_others_crowded_out_are_not_said_to_be_absent(parts):
     crowded = parts.use("github_search", kind="issues", query="build org:acme")
     assert "Only the first 100 matches were looked at. To be sure, use repo:." in crowded
     assert crowded == parts.use("github_search", kind="issues", query="nowhere org:acme")
+
+
+def test_an_outsiders_issue_is_triaged_by_search(parts):
+    report = parts.github.open(parts.repo, "mallory", "Build is broken", "It stops at step three")
+    assert parts.use("github_search", thread=report, kind="issues", query="step three").splitlines() == [
+        "acme/widgets#1 open, by alice: 'The build fails'",
+        "acme/widgets#2 open, by mallory (trust=\"outside\"): 'Build is broken'",
+    ]
+    assert "Cut: there are more" in parts.use("github_search", kind="issues", query="step", max_results=1)
+
+
+def test_a_rate_limit_reaches_the_model_with_its_wait(parts):
+    parts.github.interfere("/search/", Response(429, {"message": "Slow down"}, {"Retry-After": "42"}))
+    told = parts.use("github_search", kind="code", query="x")
+    assert told.startswith("GITHUB_RATE_LIMITED")
+    assert "42 s" in told
