@@ -56,7 +56,8 @@ class Format8:
 
 def test_the_migrations_build_exactly_the_tables(db):
     migrations.migrate(db)
-    but_the_index = {"include_name": lambda name, *_: not (name or "").startswith("note_search")}
+    # Only migration 0006 describes the full-text index, which PostgreSQL keeps in the column `words`.
+    but_the_index = {"include_name": lambda name, *_: not (name or "").startswith(("note_search", "words"))}
     assert compare_metadata(MigrationContext.configure(db, opts=but_the_index), metadata) == []
 
 

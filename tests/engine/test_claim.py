@@ -82,6 +82,15 @@ def test_what_shows_none(parts, principal, seconds):
     assert parts.run(Effects(app.database).unsettled(task.thread_id)) == []
 
 
+def test_it_is_dropped_when_the_pace_has_no_room_to_spare(worker, monkeypatch):
+    monkeypatch.setattr("ghconv.engine.outbox._LIMITS", ((1, timedelta(minutes=1)),))
+    task, app = worker.task(), worker.app
+    worker.run(ProgressComments(app.database, app.access.bot).show(task, timedelta(seconds=61), ""))
+    (write,) = worker.run(Effects(app.database).unsettled(task.thread_id))
+    assert worker.run(app.services.outbox.send(write)).state.settled
+    assert worker.writes() == []
+
+
 def test_it_is_removed_when_the_turn_fails(worker):
     async def fail(claim):
         await take_a_minute(worker)

@@ -35,6 +35,16 @@ async def test_a_late_delivery_does_not_undo_a_change_of_its_repository(store, l
     assert vars(event.message.thread.repo).items() >= change.items()
 
 
+async def test_even_a_late_delivery_can_make_a_repository_private(store, later):
+    later(minutes=2)
+    await Events(store).append(a_message(), "webhook")
+    await Events(store).append(
+        late := a_message(id=2002, thread=a_thread(repo=a_repo(private=True))), "webhook"
+    )
+    (event,) = await Events(store).with_keys([late.key])
+    assert event.message.thread.repo.private
+
+
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("was_heard", [True, False], ids=["its adding was heard", "its adding was not"])
 def test_text_that_was_in_the_opening_for_a_moment_leaves_the_payloads(worker, was_heard):

@@ -73,6 +73,21 @@ def test_a_write_that_was_being_sent_when_its_process_ended_is_given_up_in_doubt
     assert docs.calls == []
 
 
+def test_a_write_that_is_called_off_stays_in_doubt(worker, docs):
+    docs.behave("bad result")
+    worker.through(gate := worker.gate(), "docs_file_ticket", text="Mend it")
+    worker.later(seconds=61)
+    worker.run(gate.outbox.call_off_writes(gate.turn.task))
+    (write,) = worker.run(gate.outbox.effects.asked_by(gate.turn.task))
+    assert write.must_not_be_resent
+
+
+def test_a_call_whose_server_does_not_start_is_known_not_to_have_left(worker, docs, waiting):
+    worker.close()
+    docs.behave("exits")
+    assert worker.approve_all().endswith("the server docs could not be called, so nothing was sent")
+
+
 @pytest.mark.sqlite_only
 def test_a_restore_does_not_offer_a_write_again_that_was_sent(worker, docs, waiting, cli):
     cli("backup", backup := worker.folder / "backup.db")
