@@ -51,7 +51,7 @@ class TurnHooks:
     configured_tools: Callable[[Settings], Sequence[Permit]] | None = None
     """Names the tools that the settings add, for the check of guardrails. Raises if they cannot work."""
     instructions: Callable[[Settings], str] | None = None
-    """Returns the instructions that its turns send, only so that they count against the room for a history."""
+    """Returns the instructions that its turns send. They are only counted, against the room for history."""
     show_waiting: Callable[[Sequence[Effect], str, int], tuple[str, list[str]]] | None = None
     """Shows the writes that wait for approval below a reply. Exactly one feature has this."""
 
