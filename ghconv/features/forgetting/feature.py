@@ -1,8 +1,9 @@
-"""Declares the command that forgets a thread."""
+"""Declares the command that forgets a thread, and the hooks that follow edits and deletions."""
 
 from ghconv.features.commands.invocation import Invocation
 from ghconv.features.commands.table import Audience, SlashCommand
-from ghconv.features.feature import Feature
+from ghconv.features.feature import Feature, Services
+from ghconv.features.forgetting.revisions import Revisions
 from ghconv.intake.verdicts.hooks import VerdictHooks
 
 _FORGOTTEN = (
@@ -26,6 +27,11 @@ _FORGET = SlashCommand(
     restore=_forget,
 )
 
-FORGETTING = Feature(
-    commands=[_FORGET], verdict_hooks=lambda services: VerdictHooks(judge=services.reviser.judge)
-)
+
+def _verdict_hooks(services: Services) -> VerdictHooks:
+    return VerdictHooks(
+        judge=services.reviser.judge, follow_up=Revisions(services.database).scrub_after_verdict
+    )
+
+
+FORGETTING = Feature(commands=[_FORGET], verdict_hooks=_verdict_hooks)

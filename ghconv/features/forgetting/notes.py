@@ -130,5 +130,5 @@ def _mask_copies(db: Connection, told: Select[tuple[int]], text: str, *, in_any_
         if row.kind == Reply.KIND and shown in row.arguments["body"]:
             body = row.arguments["body"].replace(shown, mask)
             update_row(db, effects, row.id, arguments=row.arguments | {"body": body})
-        elif (row.arguments.get("text") or "").rstrip(".") == text.rstrip("."):
+        elif "text" in row.arguments and row.arguments["text"].rstrip(".") == text.rstrip("."):
             update_row(db, effects, row.id, arguments=row.arguments | {"text": REDACTED})

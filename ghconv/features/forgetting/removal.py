@@ -16,7 +16,6 @@ _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 # A number is no word of a passage, so that numbered lines read as the same code.
 _QUOTED_WORD = re.compile(rf"[{_UNSPACED}]|[^\W\d{_UNSPACED}][^\W{_UNSPACED}]*+")
-_ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
 _PASSAGE_WORDS = 8
 """So many words in a row are a quotation."""
 _LONG_PASSAGE_WORDS = 16
@@ -25,6 +24,8 @@ _CODE_MARK = re.compile(r"[{}=]|\w[(\[]|\w\.\w|[;:]\s*$")
 _IMPORT = re.compile(r"\s*(?:import |from \S+ import |#include |(?:use|using|package) \S+;)")
 _PHRASE_WORDS = 4
 _LABEL_CHARACTERS = 20
+_START = 4  # Characters.
+_FEW_SECRETS = 200
 
 Words: TypeAlias = tuple[str, ...]
 
@@ -77,8 +78,12 @@ class Removed:
         return [(words[at].start(), words[at + len(passage) - 1].end()) for at, passage in quoted]
 
     def _secrets_in(self, text: str) -> list[str]:
-        runs = set(_ALPHANUMERIC.findall(text)) if self.secrets else set()
-        return [secret for secret, run in self._longest_runs.items() if run in runs and secret in text]
+        """Finds the secrets in a text, also inside a longer word, as in `-phunter2` or after an escape."""
+        likely: Iterable[str] = self.secrets
+        if len(self.secrets) > _FEW_SECRETS:  # One pass over the text then spares thousands of searches.
+            starts = {text[at : at + _START] for at in range(len(text))}
+            likely = (secret for secret in likely if len(secret) < _START or secret[:_START] in starts)
+        return [secret for secret in likely if secret in text]
 
     def _passages_in(self, text: str) -> Iterator[tuple[int, Words]]:
         """Yields each passage that a text repeats, after the index of its first word."""
@@ -89,11 +94,6 @@ class Removed:
             for length in (_PASSAGE_WORDS, _LONG_PASSAGE_WORDS):
                 if (passage := words[at : at + length]) in self.passages:
                     yield at, passage
-
-    @cached_property
-    def _longest_runs(self) -> dict[str, str]:
-        """Maps each secret to its longest run of letters and digits, which spares thousands of searches."""
-        return {secret: max(_ALPHANUMERIC.findall(secret), key=len) for secret in self.secrets}
 
     @cached_property
     def _first_words(self) -> set[str]:

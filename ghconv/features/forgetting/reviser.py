@@ -197,6 +197,7 @@ class Reviser:
             return Verdict(Action.IGNORE, f"the {thread.noun} was deleted, so its session is erased")
         adds_mention = isinstance(what, Edited) and what.adds_mention
         if not (adds_mention or await self._copies.holds(thread, key)):
+            await self._revisions.scrub_discarded(key)
             return Verdict(Action.IGNORE, f"nothing of {key} was kept")
         current = None
         if isinstance(what, Edited):

@@ -8,13 +8,13 @@ import structlog
 from sqlalchemy import Connection, delete, null, select
 
 from ghconv.db.database import Queries, writes
-from ghconv.db.facts import REBUILD_DUE, UNSCRUBBED, Facts, set_fact
+from ghconv.db.facts import LAST_ERASURE, REBUILD_DUE, UNSCRUBBED, Facts, ask_for_scrub, note_erasure
 from ghconv.db.rows import find_events, find_tasks, has_row, is_request_in, is_thread, update_row, update_rows
 from ghconv.db.tables import effects, events, readings, reviews, tasks, threads
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import PostponedError, StoreError
-from ghconv.domain.events import Action, Event, EventState
-from ghconv.domain.messages import Message, comment_with_key
+from ghconv.domain.events import Action, Event, EventState, Ground
+from ghconv.domain.messages import TEXT_KINDS, Message, comment_with_key
 from ghconv.domain.tasks import Task, TaskState
 from ghconv.domain.threads import Thread
 from ghconv.engine.events import reopen_event, without_secrets
@@ -32,6 +32,7 @@ log = structlog.get_logger()
 
 _MOST_ATTEMPTS = 3
 _REBUILD_AFTER = timedelta(hours=1)
+_STILL_REPEATED_FOR = timedelta(minutes=1)  # A post can be on its way, and GitHub's clock can be ahead.
 
 
 class Revisions(Queries):
@@ -104,7 +105,7 @@ class Revisions(Queries):
         # Every payload in a thread holds its opening, perhaps in a version that is stored nowhere else.
         if erased or is_an_opening:
             _drop_payloads(db, thread, key, at)
-            set_fact(db, UNSCRUBBED, "yes")
+            note_erasure(db)
         return erased
 
     async def scrub(self) -> None:
@@ -114,9 +115,9 @@ class Revisions(Queries):
         for all that was removed within an hour.
         """
         facts = Facts(self.database)
-        due = await facts.get(REBUILD_DUE)
+        due, request = await facts.get(REBUILD_DUE), await facts.get(UNSCRUBBED)
         is_due = due is not None and due <= stamp(now())
-        if not (is_due or await facts.get(UNSCRUBBED)):
+        if not (is_due or request):
             return
         try:
             is_clean = await self.database.scrub(may_block=is_due)
@@ -124,7 +125,36 @@ class Revisions(Queries):
             log.warning("erased text is still in the store's log", error=str(error))
         else:
             await facts.set(REBUILD_DUE, None if is_clean else due or stamp(now() + _REBUILD_AFTER))
-            await facts.set(UNSCRUBBED, None)
+            await facts.clear_if(UNSCRUBBED, request)
+
+    async def scrub_after_verdict(self, event: Event) -> None:
+        """Clears the disk of a text that its verdict has discarded, if that may repeat what was erased.
+
+        Such a text, often a reply of ours, was written before an erasure and heard after it. A sweep can
+        bring many, so only the last of them starts the scrub.
+        """
+        erased_at = await Facts(self.database).get(LAST_ERASURE) if event.message.kind.is_text else None
+        if erased_at is None:
+            return
+        until = datetime.fromisoformat(erased_at) + _STILL_REPEATED_FOR
+        if event.message.created_at > until:
+            return
+        if not event.message.body:
+            await self.database.write(ask_for_scrub)
+        is_undecided = (events.c.due_at.is_not(None), events.c.state == EventState.STORED)
+        others = (*is_undecided, events.c.kind.in_(TEXT_KINDS), events.c.created_at <= until)
+        if not await self.database.read(lambda db: has_row(db, events, *others)):
+            await self.scrub()
+
+    async def scrub_discarded(self, key: str) -> None:
+        """Clears the disk of a text that was stored only until its verdict, and has changed on GitHub since.
+
+        ghconv's own posts are left out, since it edits and deletes them all the time.
+        """
+        was_heard = (events.c.key == key, events.c.ground.is_distinct_from(Ground.OWN_TEXT))
+        if await self.database.read(lambda db: has_row(db, events, *was_heard)):
+            await self.database.write(note_erasure)
+            await self.scrub()
 
 
 def _intact_versions(holders: Sequence[Holder], standing: str, secrets: Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, null, select
 
 from ghconv.agent.history import clear_history, readings_of
 from ghconv.db.database import Database, Queries, writes
-from ghconv.db.facts import UNSCRUBBED, set_fact
+from ghconv.db.facts import note_erasure
 from ghconv.db.rows import (
     IS_A_NOTE,
     IS_REPLY,
@@ -98,7 +98,7 @@ class Forgetting(Queries):
         _clear_session(db, thread_id)
         at = spared.message.created_at if spared else now()
         update_row(db, threads, thread_id, title="", opening="", blank=True, forgotten_at=at)
-        set_fact(db, UNSCRUBBED, "yes")
+        note_erasure(db)
 
 
 def start_over(db: Connection, thread_id: int) -> None:

@@ -14,7 +14,7 @@ from heapq import nlargest
 from sqlalchemy import JSON, Connection, bindparam, select, text
 
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.facts import UNSCRUBBED, set_fact
+from ghconv.db.facts import note_erasure
 from ghconv.db.rows import IS_A_NOTE, MOST_ROWS, Condition, to_value, update_rows, upsert
 from ghconv.db.tables import events, note_readings, notes, repos
 from ghconv.db.threads import name_repos
@@ -110,7 +110,7 @@ class Notes(Queries):
     @writes
     def remove(self, db: Connection, note_id: int) -> None:
         update_rows(db, notes, notes.c.id == note_id, text="", about="")
-        set_fact(db, UNSCRUBBED, "yes")
+        note_erasure(db)
 
 
 def _find(db: Connection, *where: Condition) -> list[Note]:

@@ -66,7 +66,11 @@ class Decider(Queries):
         if decision.verdict.action is Action.WAIT:
             raise NoVerdictYetError(decision.verdict.reason)
         reacting = [] if venue else [await each.consider(event) for each in self._hooks if each.consider]
-        return await self.record(event, decision, reacting, settings)
+        decided, task = await self.record(event, decision, reacting, settings)
+        for hooks in self._hooks:
+            if hooks.follow_up:
+                await hooks.follow_up(decided)
+        return decided, task
 
     @writes
     def record(

@@ -119,6 +119,16 @@ async def test_everyday_edits_leave_the_work_alone(session, said, now_says, code
     assert await session.notices() == []
 
 
+def test_tidying_a_reply_away_leaves_the_code_that_it_proposed(echo):
+    echo.script = lambda request: f"I would write: {PASSAGE}"
+    echo.ask("alice", "@helper how?")
+    session = StoredSession(echo.app.database, echo.thread())
+    echo.run(session.turn(writes={"a.txt": PASSAGE}))
+    echo.github.delete(echo.issue.comments[1], "alice")
+    echo.hear()
+    assert PASSAGE in echo.run(session.patch())
+
+
 async def test_a_secret_goes_although_the_agent_has_read_it_back_from_its_own_file(session):
     comment, typo, code = a_message(f"It is {PASSWORD}"), a_message("A typo", id=2002), f'key = "{PASSWORD}"'
     await session.turn(comment, typo, writes={"a.py": code})
@@ -192,15 +202,22 @@ def test_a_stranger_cannot_destroy_what_was_copied_from_the_repository_or_void_i
 
 
 def test_a_commit_that_loses_text_is_withdrawn_with_its_pull_request_and_can_be_asked_for_again(team):
-    comment = team.say("bob", f"It is {PASSWORD}")
-    files = {"é.py": f'b = "{PASSWORD}"\n', "dump.bin": f"\0\1{PASSWORD}", f"{PASSWORD}.txt": "kept\n"}
+    comment = team.say("bob", f"It is {PASSWORD}, or the password is `swordfish`")
+    files = {
+        "é.py": f'b = "{PASSWORD}"\n',
+        "dump.bin": f"\0\1a{PASSWORD}b",
+        "word.bin": "\0\1aswordfishb",
+        f"{PASSWORD}.txt": "kept\n",
+    }
     pull = call("github_create_pull_request", head="ghconv/fix", title="Fix", body="Mends it.")
     team.do(*committing(files), pull)
     assert len(team.approvals()) == 2
     delete(team, comment)
     assert team.approvals() == []
     assert PASSWORD.encode() not in team.on_disk()
+    assert b"swordfish" not in team.on_disk()
     changes = diff(team)
+    assert PASSWORD not in changes
     assert '+b = "[redacted]"' in changes
     assert "+kept" in changes
     assert "dump.bin" not in changes

@@ -9,6 +9,7 @@ HEX = "3f786850e387550fdab836ed7e6dc881de23001b"
 IMPORTS = "from __future__ import annotations\nimport os, re, sys, json\n" * 3
 IDIOM = "with open(path, mode, encoding=encoding) as file: data = json.load(file)"
 CODE = "total = sum(row.amount for row in data if row.is_late)"
+MANY_SECRETS = " ".join(f"x{number}y7z9qq" for number in range(300))
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,7 @@ CODE = "total = sum(row.amount for row in data if row.is_late)"
         ("it is Xk9#mQ2$vL7!", "Xk9#mQ2$vL7"),
         ("try p@ssw0rd1x", "p@ssw0rd1x"),
         ("The password is hunter2.", "hunter2"),
+        ("the password is `swordfish`", "swordfish"),
         ("DB_PASSWORD=correcthorse psql", "correcthorse"),
         ("user: bob\r\npassword: swordfish\r\nhost: db", "swordfish"),
         ('password: "my secret phrase"', "my secret phrase"),
@@ -77,6 +79,11 @@ def test_what_does_not(text):
         pytest.param(
             "Use hunter2xyz", "", 'log_in("hunter2xyz", 5)', 'log_in("[redacted]", 5)', id="a secret"
         ),
+        pytest.param("Use hunter2xyz", "", "mysql -phunter2xyz", "mysql -p[redacted]", id="after an option"),
+        pytest.param("Use hunter2xyz", "", r"bob\nhunter2xyz\n", r"bob\n[redacted]\n", id="after an escape"),
+        pytest.param("Use Xk9#mQ2$vL7", "", "aXk9#mQ2$vL7b", "a[redacted]b", id="inside a word"),
+        pytest.param(f"{MANY_SECRETS} hunter2xyz", "", "ahunter2xyzb", "a[redacted]b", id="one of very many"),
+        pytest.param("password: swordfish", "", "-pswordfish", "-p[redacted]", id="a plain word in another"),
         pytest.param(
             f"Hi. {SENTENCE}.", "Hi.", f"See: {SENTENCE.upper()}!", "See: [redacted]!", id="a passage"
         ),

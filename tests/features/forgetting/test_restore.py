@@ -57,6 +57,8 @@ def test_forgetting_follows_a_transfer_and_outlasts_a_restore(polled, how):
     polled.sweep()
     assert polled.replies() == replies
     assert polled.notes() == []
+    polled.ask("alice", "@helper and now?")
+    assert polled.replies()[-1] == "Re: and now?"
 
 
 def test_a_deletion_after_a_transfer_reaches_the_note_and_the_session_and_outlasts_a_restore(polled):

@@ -5,7 +5,9 @@ import threading
 
 import pytest
 
+from ghconv.db.facts import UNSCRUBBED, Facts, note_erasure
 from ghconv.features.forgetting.reviser import read_thread
+from ghconv.features.forgetting.revisions import Revisions
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.practice.records import Hook
@@ -148,6 +150,64 @@ def test_a_refused_comment_that_is_taken_back_leaves_no_text_on_the_disk(listene
     listener.hear()
     assert not is_kept(listener)
     assert not is_kept(listener, "xylophone")
+
+
+@pytest.mark.parametrize("how", ["edit", "delete"])
+def test_a_comment_that_was_ignored_and_is_taken_back_leaves_no_text_on_the_disk(listener, how):
+    take_back(listener, listener.ask("mallory", f"It is {PASSWORD}"), how, "It is gone")
+    listener.hear()
+    assert not is_kept(listener)
+
+
+@pytest.mark.parametrize("late", ["webhook", "sweep"])
+@pytest.mark.parametrize("removal", ["edit", "/forget"])
+def test_a_reply_that_is_heard_after_a_removal_does_not_bring_the_text_back(echo, removal, late):
+    echo.poll()
+    asked = echo.ask("alice", f"@helper why does {PASSWORD} fail?")
+    of_the_reply = echo.github.take_hooks()
+    if removal == "edit":
+        take_back(echo, asked, "edit")
+        echo.hear()
+    else:
+        echo.ask("boss", "@helper /forget")
+    assert not is_kept(echo)
+    echo.deliver(of_the_reply if late == "webhook" else [])
+    hear(echo, late)
+    assert not is_kept(echo)
+
+
+def test_texts_that_are_heard_after_a_removal_share_one_rebuild_and_later_ones_cost_none(
+    listener, monkeypatch
+):
+    async def count(*, may_block):
+        rebuilds.append(may_block)
+        return True
+
+    rebuilds = []
+    listener.github.delete(listener.ask("bob", PASSWORD), "bob")
+    listener.hear()
+    monkeypatch.setattr(listener.app.database, "scrub", count)
+    for _ in range(3):
+        listener.say("mallory", f"Bob wrote {PASSWORD}")
+    listener.deliver()
+    for event in listener.events():
+        if event.state == "stored":
+            listener.run(listener.app.decider.decide(event))
+    assert len(rebuilds) == 1
+    listener.later(minutes=2)
+    listener.ask("mallory", "Hello")
+    assert len(rebuilds) == 1
+
+
+async def test_text_that_is_erased_during_a_rebuild_gets_another(store, monkeypatch):
+    async def erase_meanwhile(*, may_block):
+        await store.write(note_erasure)
+        return True
+
+    await store.write(note_erasure)
+    monkeypatch.setattr(store, "scrub", erase_meanwhile)
+    await Revisions(store).scrub()
+    assert await Facts(store).get(UNSCRUBBED)
 
 
 def test_a_deleted_issue_takes_its_session_with_it(echo):
@@ -360,7 +420,7 @@ def test_words_that_another_adds_cost_the_session_nothing_and_are_outside_text(t
     (result,) = team.do(call("github_update_issue", state="closed"), login="boss")
     told = team.model.prompts[-1].text
     assert "And on macOS" in told
-    assert "<gh-issue " in told
+    assert "<gh-issue " in told  # Only the earlier turn has read that, so it is still in the history.
     assert team.issue.state == "open"
     assert "that bob edited" in result
 

@@ -36,6 +36,17 @@ def test_it_reaches_another_session_that_read_the_thread(listener, reading, wher
     assert PASSWORD.encode() not in listener.on_disk()
 
 
+def test_the_other_session_loses_the_turn_that_read_the_thread(listener):
+    other = listener.github.open(listener.repo, "bob", "Another")
+    listener.ask("bob", f"It is {PASSWORD}", other)
+    comment = listener.events(other)[-1]
+    session = StoredSession(listener.app.database, listener.thread())
+    listener.run(session.turn(comment.message, says=f"Bob says {PASSWORD}"))
+    listener.run(listener.app.services.forgetting.forget(comment.thread_id))
+    assert listener.run(session.memory()).transcripts == ()
+    assert PASSWORD.encode() not in listener.on_disk()
+
+
 @pytest.mark.parametrize(("files", "is_told"), [({"a.py": "a = 1"}, True), (None, False)])
 def test_the_thread_is_told_when_the_operator_forgets_its_work(listener, files, is_told):
     listener.run(StoredSession(listener.app.database, listener.thread()).turn(writes=files))
