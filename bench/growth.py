@@ -8,7 +8,7 @@ from statistics import median
 
 from bench.rig import Rig, settings_of
 from ghconv.app import open_app
-from ghconv.db.opening import open_file
+from ghconv.db.stores import open_file
 from ghconv.domain.tasks import Scope, Stage
 from ghconv.engine.events import Events
 from ghconv.github.events import read_event

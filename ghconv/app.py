@@ -12,7 +12,7 @@ from ghconv.access.trust import Editors
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
 from ghconv.db.facts import Facts
-from ghconv.db.opening import is_shared, open_database
+from ghconv.db.stores import is_shared, open_database
 from ghconv.domain.clock import now
 from ghconv.domain.tasks import Scope
 from ghconv.engine.claim import Handler, ProgressComments

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from ghconv.db.database import Database
-from ghconv.db.opening import open_database
+from ghconv.db.stores import open_database
 from ghconv.domain.operations import Operation
 from ghconv.engine.effects import ENGINE_KINDS
 from ghconv.settings import Settings

@@ -13,9 +13,9 @@ import time_machine
 from hypothesis import settings
 
 from bench.services import PostgresServer
-from ghconv.db.opening import open_file
 from ghconv.db.postgres import Postgres
 from ghconv.db.sqlite import Sqlite
+from ghconv.db.stores import open_file
 from ghconv.domain.clock import next_day, now
 from ghconv.settings.schema import SandboxSettings
 from ghconv.store import effect_kinds
@@ -294,7 +294,7 @@ def store_in_postgres(request, tmp_path, monkeypatch):
         path.touch()  # Commands that only read take the file as the sign that there is a store.
         return Postgres(url, effect_kinds)
 
-    monkeypatch.setattr("ghconv.db.opening.Sqlite", open_store)
+    monkeypatch.setattr("ghconv.db.stores.Sqlite", open_store)
     yield url
     server.drop_database(url)
 

@@ -30,7 +30,7 @@ MAX_FILE = 26 * 1024 * 1024  # GitHub's largest payload, and room for a delivery
 
 def known_threads(incomplete: str) -> list[str]:
     """Lists threads for the shell to complete. It makes no store, and says nothing of an error."""
-    from ghconv.db.opening import has_store
+    from ghconv.db.stores import has_store
     from ghconv.ops.sessions import Sessions
 
     with suppress(GhconvError):

@@ -70,14 +70,7 @@ class Effects(Queries):
                 "version": effects.c.version + 1,
             }
             update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
-        again = {EffectState.FAILED, EffectState.REPLACED}
-        if new.operation.IS_REPEATABLE and not new.waits_because:
-            again.add(EffectState.DONE)
-        if (
-            (earlier := effect_with_key(db, new.key))
-            and earlier.state in again
-            and not earlier.must_not_be_resent
-        ):
+        if (earlier := effect_with_key(db, new.key)) and _gives_way(earlier, new):
             db.execute(delete(effects).where(effects.c.key == new.key))
         return _add(db, new, task.thread_id if task else None, task, queued=False)
 
@@ -181,10 +174,8 @@ class Effects(Queries):
     def kept_current(self, db: Connection, thread: Thread) -> set[str]:
         """Returns the markers of our comments in a thread that code rewrites or removes."""
         is_upkeep = effects.c.kind.in_([kind.KIND for kind in effect_kinds(db) if kind.IS_UPKEEP])
-        keys = db.scalars(
-            _KEYS_IN_A_THREAD.where(is_upkeep), {"repo": thread.repo.id, "number": thread.number}
-        )
-        return set(map(marker_for, keys))
+        place = {"repo": thread.repo.id, "number": thread.number}
+        return set(map(marker_for, db.scalars(_KEYS_IN_A_THREAD.where(is_upkeep), place)))
 
     @reads
     def check_version(self, db: Connection, effect: Effect) -> None:
@@ -250,6 +241,15 @@ def withdraw_unsent(db: Connection, task: Task) -> None:
     """Fails what only this task would have sent: a comment about a wait that is over, or a tool's write."""
     for effect in _found(db, _OWN_AND_UNSENT, task=task.id):
         give_up_effect(db, effect, "Its request ended first.")
+
+
+def _gives_way(earlier: Effect, new: NewEffect) -> bool:
+    """Says whether asking for a stored write again makes a new one."""
+    if earlier.must_not_be_resent:
+        return False
+    if earlier.state is EffectState.DONE:
+        return new.operation.IS_REPEATABLE and not new.waits_because
+    return earlier.state in (EffectState.FAILED, EffectState.REPLACED)
 
 
 def _at_current_name(reply: Effect, task: Task) -> Effect:

@@ -12,9 +12,9 @@ from filelock import Timeout
 from ghconv.app import FEATURES
 from ghconv.db import backups
 from ghconv.db.backups import CARRIED, Carrier
-from ghconv.db.opening import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
 from ghconv.db.postgres import Postgres, copy_all
 from ghconv.db.sqlite import Sqlite
+from ghconv.db.stores import FILE_NAME, has_store, is_shared, make_private, open_file, require_cluster_extra
 from ghconv.domain.errors import GhconvError, StoreError, UsageError
 from ghconv.engine.scheduler import worker_lock
 from ghconv.features.feature import forgetting_for

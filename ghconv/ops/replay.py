@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Table, select
 
 from ghconv.app import App, open_app
 from ghconv.db.cache import Cache
-from ghconv.db.opening import has_store, open_file
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, Condition, is_thread
+from ghconv.db.stores import has_store, open_file
 from ghconv.db.tables import effects, events, logins, notes, readings, repos, tasks, threads, turns
 from ghconv.domain.events import Action, EventState, ParsedPayload
 from ghconv.domain.messages import Hint, Message

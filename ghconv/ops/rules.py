@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from ghconv.db.opening import has_store
+from ghconv.db.stores import has_store
 from ghconv.domain.errors import UsageError
 from ghconv.domain.events import Action, Verdict
 from ghconv.domain.messages import CiFailed, Message

@@ -17,8 +17,8 @@ from ghconv import metrics
 from ghconv.access.roles import Identities
 from ghconv.agent.spend import Spend
 from ghconv.app import FEATURES, App, open_app
-from ghconv.db.opening import make_private
 from ghconv.db.problems import Problems
+from ghconv.db.stores import make_private
 from ghconv.domain.clock import now
 from ghconv.domain.errors import GitHubError, StoreError, UsageError
 from ghconv.domain.tasks import Scope

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Table, case, func, select
 from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.facts import LAST_SWEEP, PAUSED, Facts, get_fact
-from ghconv.db.opening import is_shared
 from ghconv.db.problems import Problem, find_problems
 from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, to_effect
+from ghconv.db.stores import is_shared
 from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import Effect, EffectState

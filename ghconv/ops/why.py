@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ghconv.db.opening import has_store
+from ghconv.db.stores import has_store
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GhconvError, UsageError

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from ghconv.domain.effects import EffectState
+from ghconv.domain.effects import EffectState, Purpose
 from ghconv.domain.errors import PostponedError
 from ghconv.domain.tasks import TaskState
 from ghconv.engine.effects import Effects
@@ -13,6 +13,7 @@ from ghconv.engine.outbox import Pace
 from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
+from ghconv.text.marker import marked
 from tests.support.team import committing, stored_then
 from tests.support.worker import ALWAYS
 
@@ -69,6 +70,13 @@ def test_the_marker_is_looked_for_on_every_page(worker):
     worker.wait(seconds=61)
     assert worker.replies() == ["Re: hello"]
     assert worker.task_of(asked).state is TaskState.DONE
+
+
+def test_a_copy_of_the_marker_by_someone_else_is_not_the_reply(worker):
+    asked = worker.say("alice", "@helper hello")
+    worker.say("mallory", marked("Answered.", Purpose.REPLY.key(f"comment:{asked.id}")))
+    worker.hear()
+    assert worker.replies() == ["Re: hello"]
 
 
 def test_the_marker_is_looked_for_in_a_review_thread(worker):

@@ -17,7 +17,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client import ClientSession, MCPMessage, SendNext, Transport
 from mcp.client.streamable_http import streamable_http_client
 
-from ghconv.features.mcp.servers import Listed, McpError, Response, flaw_of
+from ghconv.features.mcp.servers import CallResult, Listed, McpError, flaw_of
 from ghconv.settings.credentials import shared_ssl_context
 from ghconv.settings.mcp import McpServer
 from ghconv.settings.sources import settings_path
@@ -65,7 +65,7 @@ class Connection:
         self._nonsense = 0
         return found
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Response:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> CallResult:
         """Calls a tool. Raises `McpError` if there is no answer, in which case it may have run or not."""
         async with self._within(self.server.seconds) as client:
             try:
@@ -73,11 +73,11 @@ class Connection:
             except MCPError as error:
                 if error.code not in _NOT_RUN:
                     raise
-                return Response(error.message, is_error=True)
+                return CallResult(error.message, is_error=True)
         text = "\n".join(map(_text_of, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
-        return Response(text or "(nothing)", result.is_error)
+        return CallResult(text or "(nothing)", result.is_error)
 
     @asynccontextmanager
     async def _within(self, seconds: float) -> AsyncIterator[Client]:

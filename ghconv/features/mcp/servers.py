@@ -61,7 +61,7 @@ def flaw_of(schema: object) -> str | None:
 
 
 @dataclass(frozen=True)
-class Response:
+class CallResult:
     """What a server has answered to a call."""
 
     text: str

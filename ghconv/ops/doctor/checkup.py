@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from ghconv.agent.agent import Models
 from ghconv.app import FEATURES
 from ghconv.db.facts import Facts
-from ghconv.db.opening import make_private
+from ghconv.db.stores import make_private
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.github import GitHub, connect

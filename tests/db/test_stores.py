@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from ghconv.db.facts import Facts
-from ghconv.db.opening import open_file
+from ghconv.db.stores import open_file
 from ghconv.store import effect_kinds
 
 
