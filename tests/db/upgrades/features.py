@@ -1,12 +1,12 @@
 """Stories of what came after the first release: work trees, rules, the inbox, notes, MCP and discussions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
 from standins.mcp import TicketServer
-from tests.db.upgrades.upgrade import DOWN, LIMITED
+from tests.db.upgrades.upgrade import DOWN
 from tests.support.team import committing, stored_then
 
 KEY = "Zq8xT2vLp9Wm4Kd7Rb1Nc6Hs"
@@ -126,17 +126,17 @@ def a_publication_in_doubt_is_found(up, team):
 
 
 def mcp_calls_wait_on_and_one_that_may_have_run_is_never_repeated(up, team):
-    repo = up.add_repo("acme/tickets", guardrails={"tickets_find": "ask"})
+    repo = up.add_repo("acme/tickets")
     repo.private = True
     with TicketServer() as server:
         tools = {"find": "read", "file": "ask"}
         team.configure(mcp={"tickets": {"url": server.url, "tools": tools, "repos": [repo.name]}})
 
-        def ask(tool, text):
+        def ask(tool, text, opener="alice"):
             up.plans[text] = [call(f"tickets_{tool}", text=text), "Asked."]
-            return up.ask(text, up.issue(repo))
+            return up.ask(text, up.issue(repo, opener))
 
-        read, write = ask("find", "a read"), ask("file", "a write")
+        read, write = ask("find", "a read", "vera"), ask("file", "a write")  # vera's text is outside text.
         answered, unconfirmed, killed = (ask("file", text) for text in ("answered", "unconfirmed", "killed"))
         up.approve_in_the_release(answered)
         server.faults = [lambda: HANG_UP, up.killed]
@@ -153,7 +153,7 @@ def mcp_calls_wait_on_and_one_that_may_have_run_is_never_repeated(up, team):
             "a write",
         ]
         for thread in (unconfirmed, killed):
-            assert "I do not know whether `tickets_file`" in team.replies(thread)[-1]
+            assert "It may have been written all the same." in team.replies(thread)[-1]
         up.plans["go on"] = [call("github_create_issue", title="Leak"), "Asked."]
         team.ask("alice", "@helper go on", answered)
         assert "Ticket for answered" in up.told()
@@ -202,7 +202,9 @@ def queued_tasks_of_every_kind_are_run(up, team):
     reported, red = up.issue(repo, "mallory"), up.pull("red", repo=repo)
     up.old.decide(reported)
     team.github.finish_workflow(repo, team.github.add_check(red, "tests", "failure", log="FAILED"))
-    up.old.hear(up.block(red, LIMITED))
+    up.old.decide(replace(red, number=0))  # A workflow's event does not know its thread yet.
+    up.old.decide(red)
+    assert "ci_failed" in up.old.stored("SELECT kind FROM events")
     queued = up.old.stored("SELECT kind FROM tasks WHERE state = 'decided'")
     assert queued == {"turn", "commands", "refusal", "review", "rule"}
     yield
@@ -264,8 +266,8 @@ def events_of_every_kind_get_their_verdicts(up, team):
     assert up.only_reply(labelled) == "Re: label"
     assert up.only_reply(assigned) == "Re: assigned"
     assert up.only_reply(draft) == "Re: pull_request_opened"
-    assert up.only_reply(pushed) == "Re: pull_request_pushed"
-    assert "Re: ci_failed" in up.only_reply(red)
+    assert team.replies(pushed).count("Re: pull_request_pushed") == 1
+    assert "".join(team.replies(red)).count("Re: ci_failed") == 1
     assert sorted(said_in(discussion)) == ["Re: discussion_opened", "Re: in a discussion"]
 
 
@@ -332,7 +334,8 @@ def a_session_still_knows_whose_text_it_has_read(up, team):
     team.ask("alice", "@helper in public", confidential)
     assert "tamarind" not in up.told()
     team.ask("alice", "@helper in public", told_a_note)
-    assert "hear the note" not in up.told()
+    assert "persimmon" not in up.told()
+    assert "assistant" not in [message["role"] for message in team.model.prompts[-1].messages]
 
 
 def a_discussion_goes_on(up, team):

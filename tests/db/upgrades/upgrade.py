@@ -1,6 +1,8 @@
 """Leads a team through an upgrade, and gives the stories their means."""
 
+import json
 import math
+import re
 from datetime import datetime, timedelta
 
 from ghconv.domain.clock import next_day, now
@@ -32,15 +34,29 @@ class Upgrade:
 
     def compare(self):
         """Checks that the current code shows all that the release showed."""
-        before = {command: self.old(*command.split(), "--json").json for command in self._commands()}
-        changed = {}
+        before = {command: self._facts(self.old, command) for command in self._commands()}
+        changed, rekeyed = [], self._rekeyed_deliveries()
         for command, shown in before.items():
-            current = dict(facts(self.team.cli(*command.split(), "--json").json, command))
-            for path, was in facts(shown, command):
+            current = self._facts(self.team.cli, command)
+            for path, was in shown.items():
                 value = current.get(path, "lost")
-                if was != value and not may_differ(self.old.store_format, path, was, value):
-                    changed[path] = was, value
-        assert changed == {}
+                if was == value or rekeyed & set(path.split()):
+                    continue
+                if not may_differ(self.old.store_format, path, was, value):
+                    changed.append(f"{path}: {was!r} has become {value!r}")
+        assert not changed, "\n".join(changed)
+
+    def _facts(self, cli, command):
+        shown = cli(*command.split(), "--json").out
+        if self.old.store_format == "0007":  # Since then, the digest in this key also covers the run.
+            shown = re.sub(r'("ci_failed:[^"]*):\w{6}"', r'\1"', shown)
+        return dict(facts(json.loads(shown), command))
+
+    def _rekeyed_deliveries(self):
+        """The key of a failed workflow changed after 0007, so its old deliveries are listed without it."""
+        if self.old.store_format != "0007":
+            return set()
+        return self.old.stored("SELECT delivery_id FROM events WHERE kind = 'workflow_failed'")
 
     def _commands(self):
         yield from ("status", "approvals", "reviews", "sessions", "deliveries list --limit 999")
@@ -58,8 +74,15 @@ class Upgrade:
         self.team.github.take_hooks()
         self.later(minutes=3)
         self.team.work()
+        failures = []
         for story in self._stories:
-            next(story, None)
+            try:
+                next(story, None)
+            except Exception as failure:
+                failure.add_note(f"in {story.__name__}")
+                failures.append(failure)
+        if failures:
+            raise ExceptionGroup("These stories do not go on.", failures)
         written = self.written()
         assert self.team.cli("sweep").code == 0
         assert self.written() == written
@@ -174,7 +197,7 @@ def facts(shown, path):
 
 def may_differ(store_format, path, was, current):
     """Says whether a later release has changed this fact on purpose."""
-    if store_format == "0008":
+    if store_format == "0008" or current == "lost":
         return False
     last = path.rpartition(" ")[2]
     return (
@@ -193,6 +216,8 @@ def may_differ(store_format, path, was, current):
             < datetime.fromisoformat(was) - datetime.fromisoformat(current)
             <= timedelta(seconds=1)
         )
+        # The advice has been reworded.
+        or (store_format == "0001" and last == "advice")
         # The default has been raised.
         or path == "status budget turn_tokens"
         # The words that asked for a review are shown once, with their comment.
