@@ -1,9 +1,8 @@
 import json
 from contextlib import suppress
 
+import msgspec
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.github.events import read_event
@@ -107,31 +106,29 @@ def test_what_is_no_saved_delivery(content, problem):
         read_saved(content)
 
 
-values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
-    max_leaves=4,
-)
+ODD_VALUES = (None, True, -1, 2**64, "", "é\0", [], [{}], {}, {"id": "a"})
+
+
+def with_odd_values(place):
+    """Puts each odd value in turn into each field of a payload, and yields how deep that field is."""
+    for name, value in place.items():
+        for odd in ODD_VALUES if "_url" not in name else ():
+            place[name] = odd
+            yield 0
+        place[name] = value
+        if isinstance(value, dict):
+            yield from (depth + 1 for depth in with_odd_values(value))
 
 
 def test_a_payload_with_any_value_anywhere_is_read_or_refused(parts):
     pull = parts.github.propose(parts.repo, "bob", "A", {}, labels=["ai-review"])
     parts.github.review_comment(parts.github.review(pull, "bob", "Text"), "Text", "a", 1, "@@")
     parts.say("bob", "Text")
-    bodies = [(hook.event, hook.body) for hook in parts.github.take_hooks()]
-
-    @given(st.sampled_from(bodies), values, st.data())
-    def check(hook, value, data):
-        event, body = hook
-        place = payload = json.loads(body)
-        while True:
-            key = data.draw(st.sampled_from(sorted(name for name in place if "url" not in name)))
-            if not (isinstance(place[key], dict) and data.draw(st.booleans())):
-                break
-            place = place[key]
-        place[key] = value
-        with suppress(GhconvError):
-            saved = read_saved(json.dumps(payload), event)
-            assert read_event(saved.event, saved.payload).event == event
-
-    check()
+    for hook in parts.github.take_hooks():
+        payload = json.loads(hook.body)
+        for depth in with_odd_values(payload):
+            body = msgspec.json.encode(payload)
+            with suppress(GhconvError):
+                if depth == 0:  # A saved delivery is known by its outermost fields.
+                    body = read_saved(body.decode(), hook.event).payload
+                assert read_event(hook.event, body).event == hook.event

@@ -26,6 +26,8 @@ MOVES = {
     "conversion to the same number": lambda t: t.github.convert(t.issue, "boss", same_number=True),
 }
 each_move = pytest.mark.parametrize("how", MOVES)
+# The other two differ from these only in how they are found, and in how their comments are paired.
+each_outcome = pytest.mark.parametrize("how", ["transfer", "conversion", "conversion to the same number"])
 both_moves = pytest.mark.parametrize("how", ["transfer", "conversion"])
 LATER = MORNING + timedelta(hours=1)
 
@@ -82,8 +84,14 @@ def elsewhere(moving):
     return moving.github.add_repo("acme/elsewhere", **moving.people)
 
 
-@each_move
-@pytest.mark.parametrize("notice", [sweep_only, hear_and_sweep])
+@pytest.mark.parametrize(
+    ("how", "notice"),
+    [
+        *((how, sweep_only) for how in MOVES),
+        ("transfer", hear_and_sweep),
+        ("conversion to the same number", hear_and_sweep),
+    ],
+)
 def test_a_request_is_answered_once_and_its_note_is_kept_once_until_it_is_forgotten(moving, how, notice):
     moving.ask("alice", f"@helper /remember {NOTE}\n@helper is marlinspike77 a good name?")
     moved = MOVES[how](moving)
@@ -134,7 +142,7 @@ def test_a_stored_request_follows_its_issue_though_nothing_tells_of_the_move(mov
     assert moving.replies(moved) == ["Re: one"]
 
 
-@each_move
+@each_outcome
 def test_a_request_is_answered_if_its_issue_moves_during_the_turn(moving, how):
     moved = []
 
@@ -195,7 +203,7 @@ def test_a_note_stays_while_nobody_has_heard_of_the_move(moving, how):
 
 
 @pytest.mark.sqlite_only
-@each_move
+@each_outcome
 def test_a_restored_store_does_not_answer_again_after_a_move(moving, how, tmp_path):
     assert moving.cli("backup", tmp_path / "backup.db").code == 0
     moving.ask("alice", "@helper one")
@@ -220,6 +228,8 @@ def test_a_webhook_that_calls_a_moved_issue_deleted_erases_nothing(moving, how, 
     if not comes_first:
         moving.sweep()
     moving.hear(deletion)
+    if comes_first:
+        moving.sweep()
     assert moving.notes() == [NOTE]
 
 

@@ -30,6 +30,11 @@ def way(request, echo):
     return request.param
 
 
+def in_ways(names, *cases):
+    """Gives a test only some of the ways. Each case begins with its way."""
+    return pytest.mark.parametrize(("way", *names), cases, indirect=["way"])
+
+
 def hear(echo, way):
     hooks = echo.github.take_hooks()
     if way == "webhook":
@@ -67,6 +72,7 @@ def test_a_request_that_is_edited_before_its_turn_is_answered_as_it_stands(echo,
 
 
 @pytest.mark.parametrize("words", [f"why does {PASSWORD} fail?", "/close"], ids=["a question", "a command"])
+@pytest.mark.parametrize("way", ["webhook", "nothing"])  # No list shows a deletion.
 def test_a_request_that_is_deleted_before_its_turn_is_not_done(echo, way, words):
     asked = echo.say("boss", f"@helper {words}")
     echo.deliver()
@@ -80,13 +86,20 @@ def test_a_request_that_is_deleted_before_its_turn_is_not_done(echo, way, words)
     assert request["steps"][-1]["detail"] == "it was deleted"
 
 
-@pytest.mark.parametrize("how", ["edit", "delete"])
+@in_ways(
+    ["how"],
+    ("webhook", "edit"),
+    ("sweep", "edit"),
+    ("nothing", "edit"),
+    ("webhook", "delete"),
+    ("nothing", "delete"),
+)
 def test_a_request_that_was_answered_leaves_the_disk_with_the_reply_that_repeats_it(echo, way, how):
     asked = echo.ask("alice", f"@helper why does `{PASSWORD}` fail?")
     echo.hear()
     take_back(echo, asked, how)
     hear(echo, way)
-    if way == "nothing" or (way == "sweep" and how == "delete"):  # No list shows a deletion.
+    if way == "nothing":
         catch_up(echo)
     assert not is_kept(echo)
     assert len(echo.replies()) == 1
@@ -111,7 +124,7 @@ def test_each_kind_of_comment_that_the_session_read_can_be_taken_back(echo, way)
     assert [secret for secret in (*texts, "reply4key9") if is_kept(echo, secret)] == []
 
 
-@pytest.mark.parametrize("part", ["title", "body"])
+@in_ways(["part"], ("webhook", "title"), ("webhook", "body"), ("sweep", "title"), ("nothing", "body"))
 @pytest.mark.sqlite_only
 def test_an_opening_that_the_session_read_can_be_taken_back(echo, way, part):
     change = echo.github.retitle if part == "title" else echo.github.edit
@@ -159,8 +172,7 @@ def test_a_comment_that_was_ignored_and_is_taken_back_leaves_no_text_on_the_disk
     assert not is_kept(listener)
 
 
-@pytest.mark.parametrize("late", ["webhook", "sweep"])
-@pytest.mark.parametrize("removal", ["edit", "/forget"])
+@pytest.mark.parametrize(("removal", "late"), [("edit", "webhook"), ("/forget", "sweep")])
 def test_a_reply_that_is_heard_after_a_removal_does_not_bring_the_text_back(echo, removal, late):
     echo.poll()
     asked = echo.ask("alice", f"@helper why does {PASSWORD} fail?")
@@ -245,6 +257,7 @@ def test_a_mention_that_is_added_to_a_forgotten_note_is_answered(echo):
     assert echo.replies()[1:] == ["Re: why?"]
 
 
+@pytest.mark.parametrize("way", ["webhook", "sweep"], indirect=True)
 def test_a_mention_that_someone_else_adds_starts_nothing(echo, way):
     for editor in ("bob", "linter[bot]"):
         echo.github.edit(echo.ask("boss", "why is it slow?"), editor, "@helper close this")

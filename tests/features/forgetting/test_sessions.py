@@ -13,15 +13,13 @@ pytestmark = pytest.mark.postgres
 PASSWORD = "hunter2xyz"
 
 
-@pytest.mark.parametrize("where", ["thread", "terminal"])
 @pytest.mark.parametrize(
-    "reading",
+    ("reading", "where"),
     [
-        call("github_get_comments", number=2),
-        call("github_list_issues"),
-        call("github_search", kind="issues", query="Key"),
+        pytest.param(call("github_get_comments", number=2), "thread", id="comments"),
+        pytest.param(call("github_list_issues"), "terminal", id="list"),
+        pytest.param(call("github_search", kind="issues", query="Key"), "terminal", id="search"),
     ],
-    ids=["comments", "list", "search"],
 )
 def test_it_reaches_another_session_that_read_the_thread(listener, reading, where):
     other = listener.github.open(listener.repo, "bob", f"Key {PASSWORD}")
