@@ -26,7 +26,7 @@ def check_agent_settings(features: Sequence[Feature], settings: Settings, models
     for feature in features:
         if configured_tools := feature.turn_hooks.configured_tools:
             configured += configured_tools(settings)
-    for policy in (settings, *settings.repo.values()):
+    for policy in settings.policies:
         check_guardrails(policy, ours, configured)
     models.check(settings)
 

@@ -8,7 +8,7 @@ from ghconv.db.database import Database, Queries, reads, writes
 from ghconv.db.tables import repo_names, repos
 from ghconv.db.threads import add_repo_names, name_repos
 from ghconv.domain.clock import now
-from ghconv.domain.errors import DeniedError, GitHubError, MovedAwayError, if_found
+from ghconv.domain.errors import DeniedError, MovedAwayError, if_allowed, if_found
 from ghconv.domain.threads import Repo
 from ghconv.github import GitHub
 from ghconv.settings import LiveSettings
@@ -68,11 +68,8 @@ class RepoNames(Queries):
 
     async def _look_up(self, name: str) -> None:
         """Stores which repository a name means. GitHub follows an earlier name until another one takes it."""
-        try:
-            repo = await self._github.repo(name)
-        except GitHubError as error:
-            if error.retryable:
-                raise
+        repo = await if_allowed(self._github.repo(name))
+        if repo is None:
             self._live.known_names.not_found.add(name)
             return
         await self._add(repo, name)

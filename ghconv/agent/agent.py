@@ -24,7 +24,7 @@ from ghconv.agent.tool import preamble_of
 from ghconv.agent.turn import Earlier, Turn
 from ghconv.agent.window import BYTES_PER_TOKEN, Window
 from ghconv.domain.clock import now
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import if_allowed
 from ghconv.engine.outbox import Outbox
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
@@ -172,10 +172,7 @@ async def _history_of(turn: Turn, assignment: Assignment, window: Window) -> lis
     paths = guidance_paths(transcripts.texts_told(history))
     if not (turn.thread and paths):
         return history
-    try:
-        current = await turn.state(Guidance).as_it_is_now(paths, window.result_characters // 2)
-    except GitHubError as error:
-        if error.retryable:
-            raise
+    current = await if_allowed(turn.state(Guidance).as_it_is_now(paths, window.result_characters // 2))
+    if current is None:
         return history  # A credential that may no longer read the code can still answer.
     return transcripts.with_texts_changed(history, partial(with_current_guidance, current=current))

@@ -26,8 +26,13 @@ class ToolCall:
     result: str | None
 
 
+def stored_parts(transcript: str | None) -> list[dict[str, Any]]:
+    """Reads the parts of a transcript's messages as plain JSON, which needs no model library."""
+    return [part for message in json.loads(transcript or "[]") for part in message["parts"]]
+
+
 def tool_calls(transcript: str | None) -> list[ToolCall]:
-    parts = [part for message in json.loads(transcript or "[]") for part in message["parts"]]
+    parts = stored_parts(transcript)
     calls = []
     for index, part in enumerate(parts):
         if part["part_kind"] != "tool-call":

@@ -15,7 +15,7 @@ from ghconv.access.provenance import (
     stored_provenance,
 )
 from ghconv.db.database import Queries, reads, writes
-from ghconv.db.rows import THREAD, Condition, update_row, update_rows, upsert
+from ghconv.db.rows import THREAD, update_row, update_rows, upsert
 from ghconv.db.tables import effects, readings, repos, tasks, threads, turns
 from ghconv.db.threads import name_repos
 from ghconv.domain.clock import now
@@ -145,8 +145,3 @@ def _add(db: Connection, turn: Task, texts: _Texts, secrets: Collection[str], *,
     ]
     if rows:
         db.execute(_ADD, rows)
-
-
-def readings_of(thread: Thread) -> Condition:
-    """Selects the readings of a thread's texts, whichever session it was that read them."""
-    return (readings.c.repo_id == thread.repo.id) & (readings.c.number == thread.number)

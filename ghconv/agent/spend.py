@@ -15,7 +15,7 @@ from ghconv.db.database import Queries, reads, writes
 from ghconv.db.facts import get_fact, set_fact
 from ghconv.db.rows import update_rows
 from ghconv.db.tables import spend, tasks
-from ghconv.domain.clock import now
+from ghconv.domain.clock import now, today
 from ghconv.domain.spend import Totals, Usage
 from ghconv.domain.tasks import TaskState
 
@@ -69,8 +69,8 @@ class Spend(Queries):
         During an outage it reserves the `probe` instead. Raises if the budget does not pay for it.
         """
         db.execute(_ABANDON, {"name": account.turn})  # A turn makes one call at a time, so any other died.
-        today = _today(account)
-        step = _next_step(db, {"day": today["day"], "model": model})
+        of_today = _values_for_today(account)
+        step = _next_step(db, {"day": of_today["day"], "model": model})
         if step is OutageStep.AWAIT_THE_PROBE:
             return Delay.FOR_OTHER_CALLS
         if step is OutageStep.COME_BACK_LATER:
@@ -78,14 +78,20 @@ class Spend(Queries):
         if step is OutageStep.PROBE:
             need = probe
         in_turn = db.scalar(_IN_TURN, {"name": account.turn}) or 0
-        rows = db.execute(_TODAY, today).all()
+        rows = db.execute(_TODAY, of_today).all()
         kept = budget.kept_for_others(limits)
         spent = replace(_totals([row for row in rows if not row.under_way], kept), turn_tokens=in_turn)
         with_reserved = replace(_totals(rows, kept), turn_tokens=in_turn)
         if (output := budget.output_allowed(limits, spent, with_reserved, need)) is None:
             return Delay.FOR_OTHER_CALLS
         tokens = need.input_tokens + output
-        call = {"at": now(), "day": today["day"], "model": model, "tokens": tokens, "usd": need.usd(output)}
+        call = {
+            "at": now(),
+            "day": of_today["day"],
+            "model": model,
+            "tokens": tokens,
+            "usd": need.usd(output),
+        }
         call_id = db.execute(_ADD, vars(account) | call).scalar_one()
         return Reservation(call_id, output, spent, is_a_probe=step is OutageStep.PROBE)
 
@@ -104,7 +110,9 @@ class Spend(Queries):
         tokens, usd = db.execute(
             select(spend.c.tokens, spend.c.usd).where(spend.c.id == reservation.id)
         ).one()
-        booked = _totals(db.execute(_BROKEN_OFF_TODAY, _today(account)).all(), budget.NOTHING_SPENT)
+        booked = _totals(
+            db.execute(_BROKEN_OFF_TODAY, _values_for_today(account)).all(), budget.NOTHING_SPENT
+        )
         part = budget.part_to_book(limits, share, booked, tokens, usd)
         tokens = int(tokens * part)
         if usd is not None:
@@ -139,8 +147,8 @@ FIGURES = (
 )
 
 
-def _today(account: Account) -> dict[str, object]:
-    return {"day": now().date().isoformat(), "person": account.person, "since": now() - _ABANDONED_AFTER}
+def _values_for_today(account: Account) -> dict[str, object]:
+    return {"day": today(), "person": account.person, "since": now() - _ABANDONED_AFTER}
 
 
 def _next_step(db: Connection, calls: dict[str, object]) -> OutageStep:

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import sqlite
 
 from ghconv.db.database import Database, effect_kinds
-from ghconv.db.tables import effects, events, notes, repos, tasks, threads
+from ghconv.db.tables import effects, events, notes, readings, repos, tasks, threads
 from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, NewEffect
 from ghconv.domain.events import Action, Event, EventState, Ground, Tries, Verdict
@@ -41,6 +41,8 @@ Condition: TypeAlias = ColumnElement[bool]
 
 THREAD = bindparam("thread", type_=Integer)
 """Stands for a thread's id in a query that is built once, since building costs more than running."""
+IS_AT_PLACE = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
+"""Selects a thread by its repository and number, in a query that is built once."""
 IS_REPLY = effects.c.kind == REPLY_KIND
 IS_A_NOTE = notes.c.text != ""
 """Selects the notes that stand. One that was removed keeps its row."""
@@ -89,6 +91,16 @@ def has_row(db: Connection, table: Table, *where: Condition) -> bool:
 
 def is_thread(thread: Thread) -> Condition:
     return (threads.c.repo_id == thread.repo.id) & (threads.c.number == thread.number)
+
+
+def readings_of(thread: Thread) -> Condition:
+    """Selects the readings of a thread's texts, whichever session it was that read them."""
+    return (readings.c.repo_id == thread.repo.id) & (readings.c.number == thread.number)
+
+
+def place_of(thread: Thread) -> dict[str, int]:
+    """Returns the values for a query that has `IS_AT_PLACE`."""
+    return {"repo": thread.repo.id, "number": thread.number}
 
 
 def is_automatic(among: FromClause) -> Condition:

@@ -7,6 +7,11 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def today() -> str:
+    """Returns the day under which spend and the firings of rules are counted."""
+    return now().date().isoformat()
+
+
 def stamp(moment: datetime) -> str:
     """Formats a time as GitHub writes it."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,9 +1,12 @@
 """Errors, typed by what the caller can do. Each message ends with its remedy, where there is one."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from enum import StrEnum
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class GhconvError(Exception):
@@ -172,3 +175,13 @@ def if_found() -> Iterator[None]:
     except GitHubError as error:
         if error.code is not Code.NOT_FOUND:
             raise
+
+
+async def if_allowed(reading: Awaitable[T]) -> T | None:
+    """Awaits a read, and returns `None` for what the credential is refused, or the server does not have."""
+    try:
+        return await reading
+    except GitHubError as error:
+        if error.retryable:
+            raise
+        return None

@@ -23,6 +23,7 @@ from ghconv.engine.outcomes import Outcome
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.transitions import check_version
 from ghconv.engine.upkeep import latest_upkeep, progress_key, queue_progress
+from ghconv.text.counts import some
 
 SHOWN_AFTER = timedelta(minutes=1)
 UPDATED_EVERY = timedelta(seconds=30)
@@ -33,7 +34,7 @@ def progress_text(task: Task, running_for: timedelta, doing: str, name: str) -> 
     minutes = int(running_for.total_seconds() // 60)
     url = task.event.message.url if task.event else ""
     request = f"[this request]({url})" if url else "a request"
-    duration = "1 minute" if minutes == 1 else f"{minutes} minutes"
+    duration = some(minutes, "minute")
     return (
         f"⏳ I have been working on {request} for {duration}. {doing}\n\n"
         f"This comment goes when I am done. To stop me, comment `@{name} /stop`."

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from ghconv.db.database import Queries, effect_kinds, reads, writes
 from ghconv.db.rows import (
+    IS_AT_PLACE,
     IS_REPLY,
     THREAD,
     AnyQuery,
@@ -15,6 +16,7 @@ from ghconv.db.rows import (
     effects_where,
     find_effects,
     find_thread,
+    place_of,
     to_effect,
     update_rows,
 )
@@ -47,8 +49,7 @@ _WAS_AN_APPROVAL = effects.c.waits_because.is_not(None)
 _ITS_TURN_WAS_ERASED = ~effects.c.queued & effects.c.task_id.not_in(_IN_THE_HISTORY)
 _IS_UNTOLD = _WAS_AN_APPROVAL | effects.c.task_id.in_(_ENDED_EARLY) | _ITS_TURN_WAS_ERASED
 _UNTOLD = effects_where(effects.c.thread_id == THREAD, ~IS_REPLY, _IS_UNTOLD)
-_IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
-_KEYS_IN_A_THREAD = select(effects.c.key).join_from(effects, threads).where(_IS_THREAD)
+_KEYS_IN_A_THREAD = select(effects.c.key).join_from(effects, threads).where(IS_AT_PLACE)
 _TO_RETELL = _KEYS_IN_A_THREAD.add_columns(effects.c.arguments).where(effects.c.retell)
 
 
@@ -94,10 +95,6 @@ class Effects(Queries):
     @reads
     def get(self, db: Connection, effect_id: str) -> Effect | None:
         return next(iter(find_effects(db, effects.c.id == effect_id.strip().lower(), ~IS_REPLY)), None)
-
-    @reads
-    def exists(self, db: Connection, key: str) -> bool:
-        return effect_with_key(db, key) is not None
 
     @reads
     def with_key(self, db: Connection, key: str) -> Effect | None:
@@ -167,14 +164,14 @@ class Effects(Queries):
     @reads
     def to_retell(self, db: Connection, thread: Thread) -> dict[str, str]:
         """Returns our replies whose turns were erased, by marker, so that the agent can be told of them."""
-        rows = db.execute(_TO_RETELL, {"repo": thread.repo.id, "number": thread.number})
+        rows = db.execute(_TO_RETELL, place_of(thread))
         return {marker_for(key): marked(arguments["body"], key) for key, arguments in rows}
 
     @reads
     def kept_current(self, db: Connection, thread: Thread) -> set[str]:
         """Returns the markers of our comments in a thread that code rewrites or removes."""
         is_upkeep = effects.c.kind.in_([kind.KIND for kind in effect_kinds(db) if kind.IS_UPKEEP])
-        place = {"repo": thread.repo.id, "number": thread.number}
+        place = place_of(thread)
         return set(map(marker_for, db.scalars(_KEYS_IN_A_THREAD.where(is_upkeep), place)))
 
     @reads

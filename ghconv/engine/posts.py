@@ -11,7 +11,8 @@ from ghconv.db.rows import effect_row, find_thread, has_row
 from ghconv.db.tables import effects, tasks
 from ghconv.domain.effects import Effect, NewEffect
 from ghconv.domain.errors import DeniedError, GitHubError
-from ghconv.domain.issues import Issue
+from ghconv.domain.issues import Issue, IssueFilter
+from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment
 from ghconv.domain.operations import REPLY_KIND
 from ghconv.domain.threads import ThreadRef
@@ -39,6 +40,12 @@ async def find_ours(github: "GitHub", key: str, candidates: Iterable[Comment | I
     """Returns the address of what carries an effect's marker."""
     post = await find_post(github, key, candidates)
     return (post.url or "(no address)") if post else None
+
+
+async def latest_issues(github: "GitHub", repo: str) -> Listing[Issue]:
+    """Returns as many of our issues as one request brings."""
+    ours = IssueFilter(state="all", author=(await github.me()).login)
+    return await github.issues(repo, ours, max_results=99)
 
 
 async def keep_comment(github: "GitHub", ref: ThreadRef, key: str, text: str) -> str:

@@ -151,7 +151,7 @@ class Runner:
 
     async def _had_a_notice(self, task: Task) -> bool:
         """Says whether its asker was told of a failure. A retry then posts no notice and no promise."""
-        return await self.effects.exists(Purpose.NOTICE.key(task.key))
+        return await self.effects.with_key(Purpose.NOTICE.key(task.key)) is not None
 
     async def _fail(self, task: Task, failed: Failed) -> Task:
         if failed.summary and _may_be_notified(task):

@@ -11,7 +11,7 @@ from ghconv.db.database import Database, Queries, reads
 from ghconv.db.rows import THREAD, THREAD_COLUMNS, find_thread, has_row, to_thread
 from ghconv.db.tables import discussion_cursors, events, repos, threads
 from ghconv.domain.discussions import Watch
-from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, SupersededError, if_found
+from ghconv.domain.errors import GONE, GitHubError, MovedAwayError, SupersededError, if_allowed, if_found
 from ghconv.domain.events import Event, EventState
 from ghconv.domain.issues import Issue
 from ghconv.domain.messages import Kind, Message, said_in
@@ -101,12 +101,7 @@ class Moves(Queries):
         thread = deletion.thread
         if thread.is_discussion and "/discussions/" not in deletion.url:
             return True  # It is about the issue whose number the discussion has taken.
-        try:
-            destination = await self.destination(thread)
-        except GitHubError as error:
-            if error.retryable:
-                raise
-            return False
+        destination = await if_allowed(self.destination(thread))
         if destination and self._live.current.is_listed(destination.repo.name):
             await self._move(thread, destination)
         return destination is not None

@@ -19,6 +19,7 @@ from ghconv.db.rows import (
     has_row,
     is_request_in,
     is_thread,
+    readings_of,
     update_row,
     update_rows,
 )
@@ -103,13 +104,13 @@ def _move_readings(
     A text that was only read has no event, so its copy is found by its words.
     """
     by_words, destination = {text.text: text.key for text in standing}, standing[0].thread
-    of_origin = (readings.c.repo_id == origin.repo.id, readings.c.number == origin.number)
-    read = db.execute(select(readings.c.key, readings.c.text).where(*of_origin).distinct()).all()
+    of_origin = readings_of(origin)
+    read = db.execute(select(readings.c.key, readings.c.text).where(of_origin).distinct()).all()
     new_keys = {key: by_words[text] for key, text in read if text in by_words}
     new_keys |= {text.key: text.key for text in standing} | dict(known)
     place = {"repo_id": destination.repo.id, "number": destination.number}
     for key in {key for key, _ in read}:
-        update_rows(db, readings, *of_origin, readings.c.key == key, key=new_keys.get(key, key), **place)
+        update_rows(db, readings, of_origin, readings.c.key == key, key=new_keys.get(key, key), **place)
     return new_keys
 
 

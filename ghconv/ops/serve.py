@@ -112,7 +112,7 @@ async def tidy(app: App) -> None:
     await Revisions(database).scrub()
     await tidy_disk(database, app.live)
     await _follow_rules_and_limits(app)
-    listed = {login for policy in (settings, *settings.repo.values()) for login in policy.listed_logins}
+    listed = {login for policy in settings.policies for login in policy.listed_logins}
     await Identities(database).unpin_all_but(listed)
 
 

@@ -13,7 +13,7 @@ from ghconv.db.problems import Problem, find_problems
 from ghconv.db.rows import IS_REPLY, Condition, effects_where, find_effects, to_effect
 from ghconv.db.stores import is_shared
 from ghconv.db.tables import dropped_deliveries, effects, events, findings, spend, tasks
-from ghconv.domain.clock import now, stamp
+from ghconv.domain.clock import now, stamp, today
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import TemporalError
 from ghconv.domain.events import EventState
@@ -42,7 +42,7 @@ class Overview(Queries):
     @reads
     def status(self, db: Connection) -> Status:
         earliest = (select(func.min(t.c.due_at)).where(t.c.due_at.is_not(None)) for t in (events, tasks))
-        spent = select(*FIGURES).where(spend.c.day == now().date().isoformat())
+        spent = select(*FIGURES).where(spend.c.day == today())
         held = select(func.count()).where(findings.c.state == FindingState.HELD)
         delivered = (
             db.scalar(select(func.max(events.c.stored_at)).where(events.c.delivery_id.is_not(None))),

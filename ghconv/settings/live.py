@@ -78,11 +78,10 @@ class KnownNames:
 
 def named_repos(settings: Settings) -> set[str]:
     """Returns each name and `owner/*` that a setting is for, apart from `allowed_repos`."""
-    policies = (settings, *settings.repo.values())
     return {
         *settings.repo,
         *settings.inboxes,
-        *(name for policy in policies for name in policy.shares),
+        *(name for policy in settings.policies for name in policy.shares),
         *(name for rule in settings.on for name in rule.repos),
         *(name for server in settings.mcp.values() for name in server.repos or ()),
     }

@@ -15,6 +15,7 @@ from ghconv.domain.messages import On
 from ghconv.domain.spend import Totals
 from ghconv.domain.threads import LONGEST_TEXT, Repo, matches, owner_of
 from ghconv.settings import values
+from ghconv.settings.credentials import Secret
 from ghconv.settings.mcp import McpServer, ServerName
 from ghconv.settings.rules import Rule, with_names
 from ghconv.settings.sources import SECRETS
@@ -189,9 +190,14 @@ class Settings(BaseSettings, Policy):
         return (init_settings,)
 
     @property
+    def policies(self) -> tuple[Policy, ...]:
+        """Returns the main policy and each `[repo]` table, as they are written."""
+        return (self, *self.repo.values())
+
+    @property
     def inboxes(self) -> list[str]:
         """Returns the repositories that are a `review_inbox`."""
-        return [policy.review_inbox for policy in (self, *self.repo.values()) if policy.review_inbox]
+        return [policy.review_inbox for policy in self.policies if policy.review_inbox]
 
     @property
     def heard_repos(self) -> list[str]:
@@ -224,7 +230,7 @@ class Settings(BaseSettings, Policy):
     def for_repo(self, repo: str) -> Self:
         """Returns these settings with a repository's overrides: first `owner/*`, then `owner/name`."""
         settings = self
-        of_owner = self.repo.get(f"{owner_of(repo).lower()}/*")
+        of_owner = self.repo.get(f"{owner_of(repo)}/*")
         tables = [of_owner] if of_owner else []
         if not repo.endswith("/*"):
             tables += self._own_tables(repo)
@@ -249,11 +255,16 @@ class Settings(BaseSettings, Policy):
         listed = [self.for_repo(repo) for repo in self.allowed_repos] or [self]
         return [*listed, *map(self.for_repo, self.repo)]
 
+    @property
+    def own_secrets(self) -> list[Secret]:
+        """Returns the settings that are secrets, each table's `model_key` included."""
+        held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
+        return [secret for secret in held if secret]
+
     def secrets(self) -> list[str]:
         """Returns every secret that this process holds, for redaction."""
-        held = [*(getattr(self, name) for name in SECRETS), *(o.model_key for o in self.repo.values())]
         of_servers = (secret for server in self.mcp.values() for secret in server.secrets)
-        return [*(secret.reveal() for secret in held if secret), *of_servers, *self._vendor_keys]
+        return [*(secret.reveal() for secret in self.own_secrets), *of_servers, *self._vendor_keys]
 
     @cached_property
     def _vendor_keys(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 REDACTED = "[redacted]"
 
@@ -73,3 +74,12 @@ def conceal(text: str, ids: Iterable[str]) -> str:
         )
         text = re.sub(gap.join(letters), REDACTED, text, flags=re.IGNORECASE)
     return text
+
+
+def masked_strings(value: Any, mask: Callable[[str], str]) -> Any:
+    """Masks each string in a JSON value, however deep it lies. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: masked_strings(item, mask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_strings(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value

@@ -13,7 +13,7 @@ from ghconv.domain.threads import Repo
 from ghconv.offloading import off_loop
 from ghconv.places import without_a_place
 from ghconv.settings import Settings
-from ghconv.settings.sources import SECRETS, settings_path
+from ghconv.settings.sources import settings_path
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.disk import DiskFullError, within_room
@@ -161,11 +161,7 @@ class Sandbox:
 
 def private_paths(settings: Settings) -> list[Path]:
     """Returns the state folder, the settings and each file that holds a secret."""
-    secrets = (
-        *(getattr(settings, name) for name in SECRETS),
-        *(each.model_key for each in settings.repo.values()),
-    )
-    files = (*(secret.path for secret in secrets if secret), settings.temporal_tls_key)
+    files = (*(secret.path for secret in settings.own_secrets), settings.temporal_tls_key)
     return [settings.state_dir, settings_path(), settings_path().with_name(".env"), *filter(None, files)]
 
 

@@ -24,6 +24,7 @@ from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled
 from ghconv.offloading import off_loop
+from ghconv.text.counts import some
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import edits
 from ghconv.workspace.trees import GitEntry, Trees
@@ -174,8 +175,7 @@ async def _tell_of_dropping(here: OpenTree) -> None:
     thread_id, fence = workspace_of(here.turn).thread_id, workspace_of(here.turn).fence
     if not (thread_id and fence):
         return  # This work tree is a copy that ends with the turn.
-    count = len(await here.work.changes())
-    text = _DROPPED.format(files="1 file" if count == 1 else f"{count} files")
+    text = _DROPPED.format(files=some(len(await here.work.changes()), "file"))
     if here.work.remark:
         text += " Their branch had changed in the same places."
 

@@ -7,12 +7,12 @@ from posixpath import commonpath, dirname
 from ghconv.agent.pages import Remainders
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.names import shown_name
+from ghconv.text.counts import first_few
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.reader import Found, FoundLine
 from ghconv.workspace.trees import GitEntry
 
 LONGEST_LINE = 300
-_MOST_NAMED = 10
 _KINDS = {LINK: " (a link)", SUBMODULE: " (a submodule)"}
 _LONG_LINES = (
     "[Cut: long lines show as path:line:column. github_get_file with start_column gives more of one.]"
@@ -84,5 +84,4 @@ def not_searched(why: str, paths: Sequence[str]) -> list[str]:
 
 
 def _named(paths: Sequence[str]) -> str:
-    names = ", ".join(map(shown_name, paths[:_MOST_NAMED]))
-    return f"{names} and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else names
+    return first_few([shown_name(path) for path in paths])

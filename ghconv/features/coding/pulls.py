@@ -274,4 +274,4 @@ def _as_write(operation: _AfterCommit) -> Write:
 
 
 async def _has_asked(turn: Turn, operation: NewPull | PullUpdate) -> bool:
-    return await turn.effects.exists(effect_key(turn.key, operation))
+    return await turn.effects.with_key(effect_key(turn.key, operation)) is not None

@@ -18,7 +18,7 @@ from ghconv.db.rows import THREAD, in_pages, update_rows
 from ghconv.db.tables import events, threads
 from ghconv.db.threads import thread_row
 from ghconv.domain.effects import Effect
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import GitHubError, if_allowed
 from ghconv.domain.events import Action
 from ghconv.domain.messages import COMMENT_KINDS, Kind, Message, text_digest
 from ghconv.domain.people import GHOST, OPERATOR, Person, Principal, Role
@@ -239,11 +239,8 @@ class Briefer:
         if not (self.thread.is_pull and any(each.kind is Kind.CLOSED for each in told)):
             return None
         last = max((each for each in said if each.kind is Kind.CLOSED), key=lambda each: each.created_at)
-        try:
-            pull = await self.access.github.pull(self.thread.ref)
-        except GitHubError as error:
-            if error.retryable:
-                raise
+        pull = await if_allowed(self.access.github.pull(self.thread.ref))
+        if pull is None:
             return None  # A token without access to pull requests can still answer.
         return last.key if pull.state == "merged" else None
 

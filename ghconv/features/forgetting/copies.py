@@ -7,9 +7,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, func, select
 
-from ghconv.agent.history import readings_of
 from ghconv.db.database import Queries, reads
-from ghconv.db.rows import IS_REPLY, AnyQuery, Condition, has_row, in_pages
+from ghconv.db.rows import (
+    IS_AT_PLACE,
+    IS_REPLY,
+    AnyQuery,
+    Condition,
+    has_row,
+    in_pages,
+    place_of,
+    readings_of,
+)
 from ghconv.db.tables import effects, events, readings, tasks, threads
 from ghconv.domain.effects import EffectState
 from ghconv.domain.messages import TEXT_KINDS, Kind, Message, comment_at, comment_with_key, opening_key
@@ -18,9 +26,8 @@ from ghconv.features.forgetting.removal import Copy, outdated
 
 _AT_ONCE = 50
 
-_IS_THREAD = (threads.c.repo_id == bindparam("repo")) & (threads.c.number == bindparam("number"))
-_THREAD_ID = select(threads.c.id).where(_IS_THREAD).scalar_subquery()
-_OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(_IS_THREAD, ~threads.c.blank)
+_THREAD_ID = select(threads.c.id).where(IS_AT_PLACE).scalar_subquery()
+_OPENING = select(threads.c.id, threads.c.title, threads.c.opening).where(IS_AT_PLACE, ~threads.c.blank)
 _IS_TEXT = events.c.kind.in_(TEXT_KINDS)
 _WRITTEN = select(events.c.id, events.c.key, events.c.kind, events.c.body).where(
     events.c.thread_id == _THREAD_ID, events.c.body != "", _IS_TEXT
@@ -42,7 +49,7 @@ _READ = select(readings.c.id, readings.c.key, readings.c.text).where(
 class Copies(Queries):
     async def of(self, thread: Thread) -> list[Copy]:
         """Returns all that the store holds of what was written in a thread, by whichever session."""
-        place, opening = _place(thread), opening_key(thread)
+        place, opening = place_of(thread), opening_key(thread)
 
         async def rows(query: AnyQuery) -> list[Any]:
             return await in_pages(self.database, query, place)
@@ -90,10 +97,6 @@ class Copies(Queries):
         return [text for text in listed if text.key in keys]
 
 
-def _place(thread: Thread) -> dict[str, int]:
-    return {"repo": thread.repo.id, "number": thread.number}
-
-
 def _as_comments(replies: Sequence[Any]) -> Iterator[tuple[str, str]]:
     """Yields the key and the text of each reply of ours that has kept its text."""
     for reply in replies:
@@ -129,7 +132,7 @@ def read_by_tasks(db: Connection, *which: Condition) -> list[Holder]:
 
 def holders_of(db: Connection, thread: Thread, key: str) -> list[Holder]:
     """Returns every row that holds the text with this key: readings, replies, its event and its thread."""
-    place, comment = _place(thread), comment_with_key(key)
+    place, comment = place_of(thread), comment_with_key(key)
     posted = db.execute(_POSTED.where(effects.c.outcome.endswith(str(comment.id))), place) if comment else ()
     replies = [row for row in posted if _key_of(row) == key]
     with_tasks = _WRITTEN.add_columns(tasks.c.id.label("task_id")).outerjoin(tasks)

@@ -51,7 +51,7 @@ from ghconv.features.forgetting.sources import (
 )
 from ghconv.text.code import code_span
 from ghconv.text.marker import marker_in
-from ghconv.text.redaction import REDACTED
+from ghconv.text.redaction import REDACTED, masked_strings
 from ghconv.workspace.store import additions_of, discard_folders, is_uncommitted
 
 _TAKEN_OUT = (
@@ -156,7 +156,7 @@ class _Mask:
     is_new: IsNew
 
     def value(self, value: Any) -> Any:
-        return _masked(value, self.removed)
+        return masked_strings(value, self.removed.masked)
 
     def patch(self, patch: str) -> str:
         return masked_patch(patch, self.removed, self.is_new)[0]
@@ -242,7 +242,8 @@ def _mask_findings(db: Connection, which: Condition, removed: Removed) -> Iterat
         clean: dict[str, Any] = {"body": removed.masked(row.body)}
         # One click would commit the mask in a suggestion, and evidence that was altered is none.
         for name in ("suggestion", "proof"):
-            clean[name] = stored[name] if _masked(stored[name], removed) == stored[name] else None
+            is_intact = masked_strings(stored[name], removed.masked) == stored[name]
+            clean[name] = stored[name] if is_intact else None
         if clean != stored:
             update_rows(db, findings, findings.c.thread_id == row.thread_id, findings.c.id == row.id, **clean)
             if row.state == "held":
@@ -258,11 +259,3 @@ def _mask_column(db: Connection, column: Column[Any], where: Condition, removed:
     for text in db.scalars(select(column).where(where, column.is_not(None)).distinct()).all():
         if (clean := removed.masked(text)) != text:
             update_rows(db, column.table, where, column == text, **{column.name: clean})
-
-
-def _masked(value: Any, removed: Removed) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item, removed) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, removed) for item in value]
-    return removed.masked(value) if isinstance(value, str) else value

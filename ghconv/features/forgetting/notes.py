@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlalchemy import Connection, Select, select
 
+from ghconv.agent.calls import stored_parts
 from ghconv.db.rows import IS_A_NOTE, IS_REPLY, AnyRow, find_events, update_row
 from ghconv.db.tables import (
     effects,
@@ -21,7 +22,7 @@ from ghconv.domain.tasks import TaskState
 from ghconv.engine.posts import Reply, tell_thread
 from ghconv.features.forgetting.erasure import Loss, erase_from_sessions
 from ghconv.features.forgetting.removal import has_lost_text, removed_from
-from ghconv.features.forgetting.sources import Reading, stored_parts, text_in, text_of_part
+from ghconv.features.forgetting.sources import Reading, text_in, text_of_part
 from ghconv.text.redaction import REDACTED
 
 _SHORTEST_COPY = 4  # Words. The model can say a shorter note by chance.
@@ -111,7 +112,7 @@ def _written_in(db: Connection, task_ids: Select[tuple[int]]) -> Iterator[tuple[
     for table in (turns, reviews):
         stored = select(table.c.task_id, table.c.transcript).where(table.c.task_id.in_(task_ids))
         for task_id, transcript in db.execute(stored):
-            parts = (part for part in stored_parts(transcript or "[]") if part["part_kind"] != "tool-return")
+            parts = (part for part in stored_parts(transcript) if part["part_kind"] != "tool-return")
             yield task_id, "\n".join(map(text_of_part, parts))
     for found in db.execute(select(findings).where(findings.c.task_id.in_(task_ids))):
         yield found.task_id, text_in([found.body, found.suggestion])

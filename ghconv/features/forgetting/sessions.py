@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, delete, null, select
 
-from ghconv.agent.history import clear_history, readings_of
+from ghconv.agent.history import clear_history
 from ghconv.db.database import Database, Queries, writes
 from ghconv.db.facts import note_erasure
 from ghconv.db.rows import (
@@ -15,6 +15,7 @@ from ghconv.db.rows import (
     find_tasks,
     find_thread,
     has_row,
+    readings_of,
     update_row,
     update_rows,
 )

@@ -3,7 +3,6 @@
 Otherwise anyone could destroy work, by pasting it into a comment and deleting that.
 """
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from ghconv.agent.calls import stored_parts
 from ghconv.db.rows import AnyRow, update_rows
 from ghconv.db.tables import effects, events, findings, readings, tasks, turns, work_trees
 from ghconv.domain.events import Action
@@ -36,11 +36,6 @@ class CodeRead(NamedTuple):
     at: datetime
     after_calls: list[str]
     """The arguments of the calls that the model has made since it was last shown code."""
-
-
-def stored_parts(transcript: str) -> Iterator[dict[str, Any]]:
-    """Reads the parts of a transcript's messages as plain JSON, which needs no model library."""
-    return (part for message in json.loads(transcript) for part in message["parts"])
 
 
 def text_in(value: Any) -> str:

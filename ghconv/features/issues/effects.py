@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
+from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.messages import text_digest
 from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
-from ghconv.engine.posts import ThreadWrite, address_of, find_ours
+from ghconv.engine.posts import ThreadWrite, address_of, find_ours, latest_issues
 from ghconv.text.marker import marked
 
 
@@ -24,10 +24,8 @@ class NewIssue(Sendable):
         return self.labels
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
-        github = context.github
-        ours = IssueFilter(state="all", author=(await github.me()).login)
-        latest = await github.issues(self.repo, ours, max_results=99)
-        return await find_ours(github, effect.key, latest.items)
+        latest = await latest_issues(context.github, self.repo)
+        return await find_ours(context.github, effect.key, latest.items)
 
     async def send(self, effect: Effect, context: SendContext) -> str:
         body = marked(self.body, effect.key).lstrip("\n")

@@ -17,6 +17,7 @@ from ghconv.domain.listings import Hit, SearchKind
 from ghconv.domain.people import GHOST, Person
 from ghconv.domain.threads import Repo, Thread, owner_of
 from ghconv.github.queries import by_place, joined, places_in, terms_in
+from ghconv.text.counts import first_few
 from ghconv.text.redaction import redact
 
 _PLACE = re.compile(r"(repo|org|user|owner):(.*)", re.IGNORECASE)
@@ -80,8 +81,7 @@ def _code_note(turn: Turn, searches: list[str]) -> str:
 
 
 def _names(searches: list[str]) -> str:
-    names = [name if "/" in name else f"{name}/*" for name in places_in(" ".join(searches))]
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    return first_few([name if "/" in name else f"{name}/*" for name in places_in(" ".join(searches))])
 
 
 async def _checked(turn: Turn, term: str) -> str:

@@ -24,7 +24,7 @@ from ghconv.features.mcp.effects import McpCall
 from ghconv.features.mcp.servers import Listed, McpError, Servers, log_failure
 from ghconv.settings import Settings
 from ghconv.settings.mcp import McpServer, tool_name
-from ghconv.text.redaction import redact
+from ghconv.text.redaction import masked_strings, redact
 
 _LONGEST_DESCRIPTION = 2000
 _SHOWN_FOR = timedelta(days=1)  # Unless a turn has the tool again before that.
@@ -185,8 +185,4 @@ async def _doubt(turn: Turn, call: McpCall) -> str | None:
 
 
 def _redacted(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item, secrets) for item in value]
-    return redact(value, secrets) if isinstance(value, str) else value
+    return masked_strings(value, partial(redact, known=secrets))

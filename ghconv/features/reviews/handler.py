@@ -15,7 +15,7 @@ from ghconv.agent.history import add_readings
 from ghconv.agent.tags import said_tag, tag
 from ghconv.agent.turn import Turn
 from ghconv.domain.attachments import Attachment
-from ghconv.domain.errors import GitHubError, ModelError, OverBudgetError
+from ghconv.domain.errors import ModelError, OverBudgetError, if_allowed
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import LiveThread
@@ -227,11 +227,9 @@ class _Reader:
         return "\n\n".join(filter(mention.search, paragraphs))
 
     async def _checks_tag(self) -> str:
-        try:
-            checks = await self.services.github.checks(self.claim.task.thread.repo.name, self.review.sha)
-        except GitHubError as error:
-            if error.retryable:
-                raise
+        repo = self.claim.task.thread.repo.name
+        checks = await if_allowed(self.services.github.checks(repo, self.review.sha))
+        if checks is None:
             return tag("checks", "They cannot be read.")
         return checks_tag(checks, self.turn.state(ReviewInProgress).outside, self._room // 4)
 

@@ -10,7 +10,7 @@ from ghconv.agent.spend import FIGURES
 from ghconv.db.database import Queries, reads
 from ghconv.db.rows import find_tasks, upsert
 from ghconv.db.tables import firings, spend, tasks
-from ghconv.domain.clock import now
+from ghconv.domain.clock import today
 from ghconv.domain.events import Event
 from ghconv.domain.messages import HEARD_TWICE_WITHIN, Message, On
 from ghconv.domain.people import Principal, PrincipalKind, Role
@@ -123,7 +123,7 @@ def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Tas
             note_dropped(db, rule, event.message.thread, why)
         return why
     task = add_task_for(db, event, key, Work(kind=KIND), principal)
-    firing = {"rule": rule.name, "day": _today(), "actor_id": occasion.actor.id, "by_bot": occasion.by_bot}
+    firing = {"rule": rule.name, "day": today(), "actor_id": occasion.actor.id, "by_bot": occasion.by_bot}
     db.execute(upsert(db, firings), {"task_id": task.id, **firing})
     return task
 
@@ -162,12 +162,12 @@ def _add_to_answer(
 
 
 def _counts(db: Connection, thread_id: int, rule: Rule, occasion: Occasion) -> Counts:
-    today = _count_today(rule)
-    by_members = today.join_from(firings, tasks).where(tasks.c.role == Role.MEMBER)
+    fired = _count_today(rule)
+    by_members = fired.join_from(firings, tasks).where(tasks.c.role == Role.MEMBER)
     return Counts(
-        today=db.execute(today).scalar_one(),
+        today=db.execute(fired).scalar_one(),
         today_by_members=db.execute(by_members).scalar_one(),
-        today_by_actor=db.execute(today.where(firings.c.actor_id == occasion.actor.id)).scalar_one(),
+        today_by_actor=db.execute(fired.where(firings.c.actor_id == occasion.actor.id)).scalar_one(),
         chain=_chain(db, thread_id, rule),
     )
 
@@ -182,11 +182,7 @@ def _chain(db: Connection, thread_id: int, rule: Rule) -> int:
 
 
 def _count_today(rule: Rule) -> Select[int]:
-    return select(func.count()).where(firings.c.day == _today(), firings.c.rule == rule.name)
-
-
-def _today() -> str:
-    return now().date().isoformat()
+    return select(func.count()).where(firings.c.day == today(), firings.c.rule == rule.name)
 
 
 class Firings(Queries):
@@ -194,5 +190,5 @@ class Firings(Queries):
     def today(self, db: Connection, rule: Rule) -> tuple[int, Usage]:
         """Returns how often a rule has been set off today, and what it has spent."""
         account = Principal.of_rule(rule.name, by_member=True).account.login
-        spent = select(*FIGURES).where(spend.c.day == _today(), spend.c.person == account)
+        spent = select(*FIGURES).where(spend.c.day == today(), spend.c.person == account)
         return db.execute(_count_today(rule)).scalar_one(), Usage(rule.name, *db.execute(spent).one())

@@ -12,7 +12,7 @@ from ghconv.agent.assignment import Goal
 from ghconv.agent.tags import tag
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState, Purpose
-from ghconv.domain.errors import GitHubError
+from ghconv.domain.errors import GitHubError, if_allowed
 from ghconv.domain.events import Event
 from ghconv.domain.issues import Issue, Label
 from ghconv.domain.messages import CiFailed, Message, Opened, Pushed
@@ -162,13 +162,8 @@ class _RuleTurn:
         """Returns the labels that the rule lists and the repository has."""
         if not self.rule.labels:
             return []
-        try:
-            existing = await self.services.github.labels(self.claim.task.thread.repo.name)
-        except GitHubError as error:
-            if error.retryable:
-                raise
-            return []
-        return [label for label in existing if self.rule.lists(label.name)]
+        existing = await if_allowed(self.services.github.labels(self.claim.task.thread.repo.name))
+        return [label for label in existing or () if self.rule.lists(label.name)]
 
 
 def reason_too_late(event: Event, issue: Issue, pull: PullRequest | None) -> str | None:

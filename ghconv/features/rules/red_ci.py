@@ -28,9 +28,9 @@ from ghconv.features.lookups.pulls import diff_tag, github_get_diff
 from ghconv.features.rules.firings import tasks_for_commit
 from ghconv.features.rules.occasions import is_our_pull
 from ghconv.text.code import code_span
+from ghconv.text.counts import first_few
 
 _MOST_LOGS = 2  # A matrix fails many jobs in the same way, and the model can read more.
-_MOST_NAMED = 10
 _EXPLAIN = """\
 Say what failed and why, with the file and line if you can, and quote no more of a log than shows it. If you \
 cannot tell the cause, say so. Leave out other faults of the change, which are for a review. Your answer is \
@@ -175,9 +175,7 @@ def _on_the_base(check: Check, base: Checks) -> str:
 
 
 def _names(checks: Sequence[Check]) -> str:
-    names = list(dict.fromkeys(code_span(check.name[:100]) for check in checks))
-    listed = ", ".join(names[:_MOST_NAMED])
-    return f"{listed} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else listed
+    return first_few(list(dict.fromkeys(code_span(check.name[:100]) for check in checks)))
 
 
 async def _checks(turn: Turn, ref: str | None) -> _ClassifiedChecks | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ghconv.domain.checks import Check, Checks, FailedRun, JobLog
-from ghconv.domain.errors import if_found
+from ghconv.domain.errors import if_allowed, if_found
 from ghconv.domain.feeds import Changes
 from ghconv.domain.people import GHOST, Person
 from ghconv.github.gitea.commits import GiteaCommits
@@ -13,7 +13,6 @@ from ghconv.github.gitea.pulls import GiteaPulls
 from ghconv.github.payloads import Id, Payload, Time
 from ghconv.github.rest.checks import ODD_CHECKS, events_of, job_log
 from ghconv.github.rest.client import repo_path
-from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.feeds import LONGEST_RUN
 from ghconv.github.rest.rows import Rows
 

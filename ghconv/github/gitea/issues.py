@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ghconv.domain.errors import GONE, Code, GitHubError, if_found
+from ghconv.domain.errors import GONE, Code, GitHubError, if_allowed, if_found
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Message, comment_at
@@ -12,7 +12,6 @@ from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
 from ghconv.github.payloads import IdJson
 from ghconv.github.rest.client import parse_record, path, repo_path
-from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.issues import first_issues
 from ghconv.github.rest.rows import salvaged_comments
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.errors import Code, GitHubError, if_allowed, if_found
 from ghconv.domain.github_setup import SCOPE, TO_TELL_ROLES, WRITE_ACCESS, HookSetup
 from ghconv.domain.messages import Comment, Kind, Lane
 from ghconv.domain.people import Person
@@ -14,7 +14,6 @@ from ghconv.github.gitea.search import GiteaSearch
 from ghconv.github.payloads import Id, Payload, UserJson
 from ghconv.github.provider import FollowsHints, KnowsEdits, TendsThreads, WorksOnCode
 from ghconv.github.rest.client import path, repo_path
-from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.files import ContentEndpoints
 from ghconv.github.rest.provider import HookJson, PermissionJson, RightsJson
 

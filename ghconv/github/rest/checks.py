@@ -5,12 +5,11 @@ import re
 import msgspec
 
 from ghconv.domain.checks import Annotation, Check, Checks, JobLog
-from ghconv.domain.errors import Code, GitHubError
+from ghconv.domain.errors import Code, GitHubError, if_allowed
 from ghconv.domain.feeds import RUN_FEEDS
 from ghconv.github.payloads import Id, Payload
 from ghconv.github.rest.client import Client, repo_path
 from ghconv.github.rest.endpoints import Endpoints
-from ghconv.github.rest.failures import if_allowed
 from ghconv.github.rest.rows import Rows
 
 _MOST_ANNOTATED = 10  # Each costs a request, and a matrix can fail a hundred jobs in the same way.

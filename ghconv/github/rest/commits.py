@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
-from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.errors import Code, GitHubError, if_allowed, if_found
 from ghconv.domain.files import Commit, FileChange
 from ghconv.domain.listings import Listing
 from ghconv.github.payloads import Payload
@@ -27,7 +27,6 @@ from ghconv.github.rest.branches import (
     parse_tree,
 )
 from ghconv.github.rest.client import Client, convert, repo_path
-from ghconv.github.rest.failures import if_allowed
 
 _CREATE_COMMIT = """mutation($input: CreateCommitOnBranchInput!) {
   createCommitOnBranch(input: $input) { commit { oid url message tree { oid } signature { isValid } } }

@@ -3,20 +3,18 @@
 import math
 import re
 import time
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import Quota
 from ghconv.domain.github_setup import in_words
-
-T = TypeVar("T")
 
 _SECONDARY_LIMIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 2 * 3600
@@ -77,16 +75,6 @@ def graphql_failure(error: Mapping[str, Any]) -> GitHubError:
     if str(error.get("type")).startswith("RATE_LIMIT") or _TOO_FAST.search(said):
         return rate_limited(_SECONDARY_LIMIT_SECONDS, said)
     return GitHubError(Code.VALIDATION, said)
-
-
-async def if_allowed(reading: Awaitable[T]) -> T | None:
-    """Awaits a read, and returns `None` for what the credential is refused, or the server does not have."""
-    try:
-        return await reading
-    except GitHubError as error:
-        if error.retryable:
-            raise
-        return None
 
 
 def quota_in(response: httpx.Response) -> Quota | None:

@@ -48,8 +48,7 @@ async def check_github(github: GitHub, settings: Settings, *, hooks: bool) -> As
             yield diagnosis
     async for diagnosis in _check_names(github, settings):
         yield diagnosis
-    policies = (settings, *settings.repo.values())
-    for org in dict.fromkeys(org for policy in policies for org in policy.allowed_orgs):
+    for org in dict.fromkeys(org for policy in settings.policies for org in policy.allowed_orgs):
         yield await diagnose(f"organisation {org}", _organisation(github, org))
     async for diagnosis in check_rules(github, settings):
         yield diagnosis
@@ -235,7 +234,7 @@ async def _check_names(github: GitHub, settings: Settings) -> AsyncIterator[Diag
 
 def _names_in(settings: Settings) -> dict[str, str]:
     """Returns each name with the setting that has it. Those of `allowed_repos` have checks of their own."""
-    names = {name: "shares" for policy in (settings, *settings.repo.values()) for name in policy.shares}
+    names = {name: "shares" for policy in settings.policies for name in policy.shares}
     for server, table in settings.mcp.items():
         names |= dict.fromkeys(table.repos or (), f"mcp.{server}.repos")
     names |= {name: f'[repo."{name}"]' for name in settings.repo}

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from ghconv.domain.errors import GitHubError, UsageError
+from ghconv.domain.errors import GitHubError, UsageError, if_allowed
 from ghconv.domain.github_setup import (
     DISCUSSION_EVENTS,
     HookSetup,
@@ -29,15 +29,12 @@ async def check_hook(github: GitHub, repo: Repo, settings: Settings) -> str:
         remedy = "Set one of them."
         raise UsageError(f"sweep_interval is 0 and webhook_secret is not set, so nothing is heard. {remedy}")
     forge = forge_at(settings.api_url)
-    try:
-        hooks = await github.hooks(repo.name)
-    except GitHubError as error:
-        if error.retryable:
-            raise
+    hooks = await if_allowed(github.hooks(repo.name))
+    if hooks is None:
         raise NonFatalError(
             "Only an admin's token can list hooks, and a fine-grained one needs read on Webhooks. Look at "
             f"its recent deliveries on {forge.name}."
-        ) from None
+        )
     ours = [hook for hook in hooks if leads_to(hook.url, settings.webhook_path)]
     if not (hooks or settings.sweep_interval) and github.registry.select().id == "app":
         remedy = "Switch its webhook on in the App's settings, or set sweep_interval."

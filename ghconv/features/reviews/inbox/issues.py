@@ -18,6 +18,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import GitHubError, UsageError, if_found
 from ghconv.domain.threads import Repo, Thread, ThreadRef
+from ghconv.engine.posts import latest_issues
 from ghconv.engine.upkeep import latest_upkeep
 from ghconv.features.commands.invocation import Subject
 from ghconv.features.feature import Services
@@ -26,7 +27,6 @@ from ghconv.features.reviews.inbox import KIND
 from ghconv.features.reviews.inbox.upkeep import (
     has_left_its_owner,
     inbox_key,
-    latest_issues,
     show_in_inbox,
     shown_digest,
 )
@@ -198,7 +198,7 @@ async def _gone(github: GitHub, inbox: Repo, numbers: Collection[int]) -> list[i
     """Returns the issues that were deleted or transferred. An old one is missed until its findings change."""
     if not numbers:
         return []
-    latest = await latest_issues(github, inbox)
+    latest = await latest_issues(github, inbox.name)
     listed = {issue.number for issue in latest.items}
     oldest = min(listed, default=0) if latest.truncated else 0
     return [number for number in numbers if number > oldest and number not in listed]

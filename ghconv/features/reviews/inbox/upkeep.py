@@ -10,11 +10,10 @@ from ghconv.db.rows import find_thread, update_rows, upsert
 from ghconv.db.tables import inbox_issues
 from ghconv.domain.effects import Effect
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
-from ghconv.domain.listings import Listing
+from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.threads import LONGEST_TEXT, Repo, Thread, ThreadRef, owner_of
 from ghconv.engine.kinds import SendContext
-from ghconv.engine.posts import find_post
+from ghconv.engine.posts import find_post, latest_issues
 from ghconv.engine.upkeep import Upkeep, queue_upkeep
 from ghconv.features.reviews import texts
 from ghconv.features.reviews.findings import Ledger
@@ -83,7 +82,7 @@ async def _find_issue(ledger: Ledger, inbox: Repo, context: SendContext) -> Issu
     # One that was transferred is not followed, since its new repository may be public.
     if number and (issue := await issue_at(context.github, ThreadRef(inbox.name, number))):
         return issue
-    latest = await latest_issues(context.github, inbox)
+    latest = await latest_issues(context.github, inbox.name)
     return await find_post(context.github, inbox_key(ledger.thread), latest.items)
 
 
@@ -98,13 +97,7 @@ async def _was_closed_since(ledger: Ledger, github: GitHub) -> bool:
 
 def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
     """Says whether an inbox was transferred to an owner of whom the settings know nothing."""
-    return owner_of(inbox.name).lower() != owner_of(name) and not settings.is_listed(inbox.name)
-
-
-async def latest_issues(github: GitHub, inbox: Repo) -> Listing[Issue]:
-    """Returns as many of our issues as one request brings."""
-    ours = IssueFilter(state="all", author=(await github.me()).login)
-    return await github.issues(inbox.name, ours, max_results=99)
+    return owner_of(inbox.name) != owner_of(name) and not settings.is_listed(inbox.name)
 
 
 def shown_digest(ledger: Ledger, inbox: str) -> str | None:
