@@ -62,3 +62,10 @@ def test_head_is_where_the_work_tree_stands_and_its_own_commit_is_no_forks(coder
     )
     assert "\nFix\n" in shown
     assert second.startswith("Done")
+
+
+def test_a_commit_that_is_read_without_a_mirror_is_outside_text_unless_it_is_the_head(coder):
+    git, earlier = coder.repo.git, coder.repo.git.branches["main"]
+    git.push("main", {"a": "x\n"})
+    assert OUTSIDE not in coder.use("github_get_file", ref=git.branches["main"])
+    assert OUTSIDE in coder.use("github_get_file", ref=earlier)

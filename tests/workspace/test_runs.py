@@ -97,6 +97,7 @@ def test_a_forks_code_runs_only_if_that_is_allowed_and_its_output_is_outside_tex
             "it used over 5 MB of disk",
             id="too much, too quickly to be watched",
         ),
+        pytest.param({}, "mkdir -p $(printf '%0200d/' $(seq 30))", "cannot be measured", id="too deep"),
         pytest.param({}, "touch $(seq 501)", "undone: a work tree can change at most 500 files", id="files"),
     ],
 )

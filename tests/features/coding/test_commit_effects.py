@@ -1,14 +1,16 @@
 """An approved commit is made only if it is still what was shown."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from ghconv.domain.errors import DeniedError
-from ghconv.features.coding.commit_effects import first_clash
+from ghconv.features.coding.commit_effects import Edit, NewCommit, first_clash
 from ghconv.practice.model import call
 from tests.support.coding import COMMIT, MEND, committed, edit, propose, write
 from tests.support.team import committing
+from tests.support.values import an_effect
 
 
 @pytest.mark.parametrize(
@@ -107,3 +109,29 @@ def test_a_commit_does_not_bring_back_a_branch_that_was_deleted(coder, git):
     del git.branches["ghconv/fix"]
     assert "was deleted" in coder.approve_all()
     assert list(git.branches) == ["main"]
+
+
+@pytest.mark.parametrize(
+    ("change", "text", "result"),
+    [
+        pytest.param({"content": "new"}, "old", "new", id="written"),
+        pytest.param({}, "old", None, id="deleted"),
+        pytest.param({"old": "b", "content": "x"}, "a b", "a x", id="edited"),
+        pytest.param({"old": "a\nb", "content": "x\ny"}, "a\r\nb\r\n", "x\r\ny\r\n", id="CRLF"),
+    ],
+)
+def test_an_earlier_releases_edit_is_applied(change, text, result):
+    assert Edit(path="a", **change).applied_to(text) == result
+
+
+def test_an_earlier_releases_commit_is_shown_and_runs_only_on_files_that_are_unchanged(coder, git):
+    place = {"repo": "acme/widgets", "branch": "ghconv/fix", "start": git.branches["main"], "exists": True}
+    changes = (Edit(path="a", old="one", content="1"), Edit(path="b", content="new\n"))
+    commit = NewCommit(**place, message="Fix", co_author=None, changes=changes)
+    assert {("edit", "a"), ("write", "b")} <= set(commit.preview().fields)
+    git.push("ghconv/fix", {"c": "theirs\n"})
+    send = partial(commit.send, an_effect(commit), coder.app.services.outbox.context)
+    coder.run(send())
+    assert committed(coder) == {"a": b"1\ntwo\n", "b": b"new\n", "c": b"theirs\n"}
+    with pytest.raises(DeniedError, match="a was changed on ghconv/fix"):
+        coder.run(send())

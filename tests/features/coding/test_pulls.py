@@ -131,3 +131,18 @@ def test_a_pull_request_that_cannot_work_is_refused_before_anyone_is_asked(coder
     )
     assert why in told
     assert coder.waiting() == []
+
+
+@pytest.mark.parametrize(
+    ("since", "why"), [("pushed", "was pushed to since"), ("deleted", "there is no branch")]
+)
+def test_a_pull_request_is_not_opened_for_a_branch_that_has_changed_while_it_waited(coder, since, why):
+    coder.configure(autonomy="ask")
+    coder.repo.git.push("ghconv/fix", {"a": "shown\n"})
+    coder.use("github_create_pull_request", head="ghconv/fix", title="Add")
+    if since == "pushed":
+        coder.repo.git.push("ghconv/fix", {"a": "not shown\n"})
+    else:
+        del coder.repo.git.branches["ghconv/fix"]
+    assert why in coder.approve_all()
+    assert coder.repo.threads == [coder.issue]

@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.support.coding import inside, items_in, numbered
+from tests.support.worker import ALWAYS
 
 
 def test_lines_of_a_file_and_a_folder_are_read(coder):
@@ -57,3 +60,12 @@ def test_failures_reach_the_model_as_codes(coder):
             ({"url": "x"}, "GITHUB_VALIDATION: url"),
         ]:
             assert coder.through(gate, "github_get_file", **arguments).startswith(code), arguments
+
+
+def test_without_git_a_file_is_read_without_the_changes_and_that_is_said(coder):
+    coder.use("write_file", path="README.md", content="Changed\n")
+    shutil.rmtree(coder.state / "workspace")
+    coder.github.interfere("/info/refs", Response(500), times=ALWAYS)
+    told = coder.use("github_get_file", path="README.md")
+    assert "# Read me" in told
+    assert "This is without your changes" in told

@@ -21,3 +21,9 @@ def test_a_long_files_diff_is_read_to_its_end(coder):
     first, second = coder.read_to_the_end("github_get_diff", number=2, path="long")
     assert len(first) < 26_000
     assert "+the end" in second
+
+
+def test_an_empty_page_of_a_diff_says_why(coder):
+    coder.github.propose(coder.repo, "bob", "Add", {"a": "x\n"})
+    assert "The diff has no such page" in coder.use("github_get_diff", number=2, page=2)
+    assert "Nothing is changed there" in coder.use("github_get_diff", number=2, path="b")
