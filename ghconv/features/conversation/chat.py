@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ghconv.access.provenance import Provenance
+from ghconv.access.provenance import PRIVATE_AT_HOME, Provenance
 from ghconv.agent.assignment import Answer, Assignment, Journal
 from ghconv.agent.tags import tag
 from ghconv.agent.turn import Turn
@@ -104,5 +104,7 @@ class Chat:
         services, thread = self._services, self._turn.thread
         if thread is None:
             return []
-        notebook = Notebook(services)
-        return [attachment_of(note) for note in await notebook.for_a_turn(thread, text, self._room, None)]
+        notes = await Notebook(services).for_a_turn(thread, text, self._room, None)
+        if any(note.private for note in notes):
+            await self._turn.record(PRIVATE_AT_HOME)
+        return [attachment_of(note) for note in notes]

@@ -3,6 +3,7 @@
 import io
 
 from ghconv.practice.model import call
+from tests.support.team import committing
 
 
 def test_a_chat_starts_from_the_session_and_adds_nothing_to_it(team):
@@ -40,3 +41,27 @@ def test_a_chat_with_no_thread_reaches_all_allowed_repositories_behind_the_same_
     assert "private text" in approval["waits_because"]
     assert team.cli("approvals", "approve", approval["id"]).code == 0
     assert [thread.title for thread in team.repo.threads[1:]] == ["One", "Two"]
+
+
+def test_a_private_note_is_not_written_to_a_repository_that_was_made_public_during_the_chat(team):
+    def publish_and_write(prompt):
+        team.repo.private = False
+        return "Done." if prompt.results else call("github_create_issue", title="It is on Tuesday")
+
+    team.repo.private = True
+    team.cli("notes", "add", "acme/widgets", "The launch is on Tuesday.")
+    team.model.script = publish_and_write
+    result = team.cli("chat", "acme/widgets#1", "-m", "go", "--json").json
+    assert "The launch is on Tuesday." in team.model.prompts[0].text
+    assert team.repo.threads == [team.issue]
+    (approval,) = result["approvals"]
+    assert "private text" in approval["waits_because"]
+
+
+def test_a_commit_that_was_replaced_within_one_message_is_not_offered_for_approval(team):
+    first, second = committing({"a": "one"}, message="First"), committing({"b": "two"}, message="Second")
+    team.script(*first, *second, then="Done.")
+    offered = team.cli("chat", "acme/widgets#1", "-m", "go", "--json").json["approvals"]
+    assert team.model.prompts[-1].results[1].startswith("Not done yet")
+    (approval,) = offered
+    assert "Second" in approval["arguments"]["message"]
