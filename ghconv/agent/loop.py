@@ -64,18 +64,19 @@ class Loop:
         self._meter, self._limits = meter, limits
         self._lasting = {name for name, tool in gate.tools.items() if tool.lasting}
         self._retries = Counter[Ending]()
+        self._repeated_steps = 0
         self._recorder = Recorder()
 
     async def run(self) -> Answer:
-        messages = self._context.messages
+        messages, answer = self._context.messages, None
         try:
             # A checkpoint ends with a response whose calls have yet to run. It is judged like a new one.
             if isinstance(stored := messages[-1], ModelResponse):
                 messages.pop()
-                if answer := await self._handle(stored, None):
-                    return answer
-            while not (answer := await self._handle(*await self._next_call())):
-                pass
+                answer = await self._handle(stored, None)
+            while answer is None:
+                response, cap = await self._next_call()
+                answer = await self._handle(response, cap)
             return answer
         except _LimitError as limit:
             return await self._finish_at(limit.ending)
@@ -140,7 +141,8 @@ class Loop:
         results = await _run_tool_calls(
             response.tool_calls, self._gate, step, usual=usual, free=free, until=until
         )
-        if endings.repeated_steps([*context.messages, results]) >= endings.WARN_AFTER_REPEATS:
+        self._repeated_steps = endings.repeated_steps([*context.messages, results])
+        if self._repeated_steps >= endings.WARN_AFTER_REPEATS:
             results = endings.with_warning(results)
         context.messages.append(results)
 
@@ -158,7 +160,7 @@ class Loop:
                 raise ModelError("the model took too long", "Try again, or a quicker model.") from None
         if sum(isinstance(message, ModelResponse) for message in context.messages) + 1 >= limits.calls:
             raise _LimitError(endings.TOO_MANY_CALLS)
-        if endings.repeated_steps(context.messages) >= endings.STOP_AFTER_REPEATS:
+        if self._repeated_steps >= endings.STOP_AFTER_REPEATS:
             raise _LimitError(endings.REPEATING)
         if seconds <= 0:
             raise _LimitError(endings.OUT_OF_TIME)
