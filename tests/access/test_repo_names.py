@@ -6,6 +6,7 @@ import math
 import pytest
 
 from ghconv.practice.loopback import Response
+from ghconv.practice.model import call
 from standins.model import StandInModel
 from tests.support.ruled import TRIAGE
 
@@ -117,23 +118,23 @@ def test_a_rule_goes_on_in_its_renamed_repository(ruled, transport):
     assert ruled.replies(ruled.report()) == ["Triaged."]
 
 
-def test_an_approved_write_does_not_go_to_a_repository_that_has_taken_the_name(team):
-    team.configure(allowed_repos=["acme/*"], autonomy="ask")
-    team.use("github_create_issue", title="Private plans", body="B")
-    team.github.rename(team.repo, "acme/gadgets")
-    successor = team.github.add_repo("acme/widgets", **team.people)
-    assert "acme/widgets is another repository" in team.approve_all()
+def test_an_approved_write_does_not_go_to_a_repository_that_has_taken_the_name(worker):
+    worker.configure(allowed_repos=["acme/*"], autonomy="ask")
+    worker.turn(call("github_create_issue", title="Private plans", body="B"))
+    worker.github.rename(worker.repo, "acme/gadgets")
+    successor = worker.github.add_repo("acme/widgets", **worker.people)
+    assert "acme/widgets is another repository" in worker.approve_all()
     assert successor.threads == []
 
 
 @pytest.mark.parametrize("has_that_number", [True, False])
-def test_a_stored_request_is_answered_though_another_repository_has_taken_the_name(team, has_that_number):
-    team.configure(allowed_repos=["acme/*"])
-    team.say("alice", "@helper one")
-    hooks = team.github.take_hooks()
-    team.github.rename(team.repo, "acme/gadgets")
-    successor = team.github.add_repo("acme/widgets", **team.people)
+def test_a_stored_request_is_answered_though_another_repository_has_taken_the_name(worker, has_that_number):
+    worker.configure(allowed_repos=["acme/*"])
+    worker.say("alice", "@helper one")
+    hooks = worker.github.take_hooks()
+    worker.github.rename(worker.repo, "acme/gadgets")
+    successor = worker.github.add_repo("acme/widgets", **worker.people)
     if has_that_number:
-        team.github.open(successor, "mallory", "Another")
-    team.hear(hooks)
-    assert team.replies() == ["Re: one"]
+        worker.github.open(successor, "mallory", "Another")
+    worker.hear(hooks)
+    assert worker.replies() == ["Re: one"]

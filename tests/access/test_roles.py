@@ -157,12 +157,12 @@ def test_a_request_waits_for_a_role_and_holds_up_nobody_and_after_a_day_fails_an
     assert team.replies() == ["Re: two", "Re: one"]
 
 
-def test_a_request_is_answered_once_its_authors_role_can_be_looked_up(team, later):
-    team.github.interfere("collaborators/bob", Response(500))
-    team.ask("bob", "@helper one")
-    later(seconds=70)
-    team.work()
-    assert team.replies() == ["Re: one"]
+def test_a_request_is_answered_once_its_authors_role_can_be_looked_up(worker):
+    worker.github.interfere("collaborators/bob", Response(500))
+    worker.ask("bob", "@helper one")
+    assert worker.replies() == []
+    worker.wait(seconds=70)
+    assert worker.replies() == ["Re: one"]
 
 
 OURS = marked("Ask @helper again", "reply:comment:1")

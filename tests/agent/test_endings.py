@@ -81,6 +81,15 @@ def test_a_lasting_call_that_the_server_closed_at_the_cap_is_not_whole(agent):
     assert ending_of_a_call(agent, LOOK) is None
 
 
+def test_such_a_call_does_not_run(agent):
+    agent.configure(max_output_tokens=1000)
+    at_full_length(agent.model)
+    in_order(agent, SAVE)
+    with pytest.raises(ModelError, match=OUTPUT):
+        agent.ask()
+    assert agent.saved == []
+
+
 @pytest.mark.parametrize(
     ("vendor", "answer"),
     [
@@ -222,6 +231,7 @@ def test_work_that_nobody_waits_for_is_tried_again(agent, first):
         pytest.param([ended(None)], SILENT, 2, id="silent for no reason"),
         pytest.param(["<think>Hm, and"], "the model gave an empty answer", 2, id="in mid-thought"),
         pytest.param(["<!-- Done -->"], "the model gave an empty answer", 2, id="hidden"),
+        pytest.param(["In prose."], "the model did not say that it was done", 2, id="in prose"),
         pytest.param([LOOK, " \n"], "the model gave an empty answer", 3, id="blank after a lookup"),
     ],
 )

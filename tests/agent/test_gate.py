@@ -215,30 +215,29 @@ def test_a_write_is_not_made_after_a_refusal_that_the_model_has_yet_to_hear_of(p
     assert parts.through(gate, "github_create_issue", title="New").startswith("Done")
 
 
-@pytest.mark.parametrize(
-    ("tool", "arguments"),
-    [
-        ("github_get_file", {"repo": "acme/vault", "path": "plan.md"}),
-        ("github_get_file", {"repo": "ACME/Old-Vault", "path": "plan.md"}),
-        ("github_get_issue", {"repo": "acme/vault", "number": 1}),
-        ("github_list_issues", {"repo": "acme/vault"}),
-        ("github_get_issue", {"number": 9}),
-        ("github_get_comments", {"number": 9}),
-        ("github_search", {"kind": "issues", "query": "launch repo:acme/vault"}),
-        ("github_search", {"kind": "issues", "query": "launch org:acme"}),
-        ("github_search", {"kind": "issues", "query": "launch OR launch"}),
-        ("github_search", {"kind": "code", "query": "launch OR launch"}),
-        ("github_search", {"kind": "repositories", "query": "vault"}),
-    ],
-)
-def test_a_public_thread_learns_nothing_private_even_from_what_it_shares(parts, tool, arguments):
+WAYS_TO_THE_VAULT = [
+    call("github_get_file", repo="acme/vault", path="plan.md"),
+    call("github_get_file", repo="ACME/Old-Vault", path="plan.md"),
+    call("github_get_issue", repo="acme/vault", number=1),
+    call("github_list_issues", repo="acme/vault"),
+    call("github_get_issue", number=9),
+    call("github_get_comments", number=9),
+    call("github_search", kind="issues", query="launch repo:acme/vault"),
+    call("github_search", kind="issues", query="launch org:acme"),
+    call("github_search", kind="issues", query="launch OR launch"),
+    call("github_search", kind="code", query="launch OR launch"),
+    call("github_search", kind="repositories", query="vault"),
+]
+
+
+def test_a_public_thread_learns_nothing_private_even_from_what_it_shares(parts):
     parts.github.repos["acme/old-vault"] = add_vault(parts)
     parts.configure(shares=["acme/vault"])
     moved = Response(301, headers={"Location": f"{parts.github.api_url}/repos/acme/vault/issues/1"})
     parts.github.interfere("widgets/issues/9", moved, times=9)
-    result = parts.use(tool, **arguments)
-    assert result.startswith(("Denied", "Nothing was found"))
-    assert PRIVATE not in result
+    for way, result in zip(WAYS_TO_THE_VAULT, parts.do(*WAYS_TO_THE_VAULT), strict=True):
+        assert result.startswith(("Denied", "Nothing was found")), way
+        assert PRIVATE not in result, way
 
 
 def test_a_private_repository_and_a_missing_one_look_alike(parts):

@@ -96,6 +96,16 @@ def test_work_that_nobody_waits_for_may_still_record_at_a_limit(agent):
     assert agent.saved == ["The first half"]
 
 
+def test_a_review_at_a_limit_may_still_report_what_it_found(team):
+    team.configure(budget={"turn_tokens": 40_000})
+    team.repo.git.push("main", {"long.py": "total = add(first, second)\n" * 350})
+    team.github.propose(team.repo, "bob", "A", {"a.py": "x = 1 / 0\n"})
+    found = call("report_finding", path="a.py", line=1, severity="high", body="It divides by zero.")
+    reading = call("github_get_file", path="long.py")
+    team.model.script = lambda prompt: found if "reached a limit" in prompt.text else reading
+    assert team.cli("reviews", "run", "acme/widgets#2", "--json").json["held"] == 1
+
+
 @pytest.mark.postgres
 def test_a_prompt_only_grows_at_its_end(team):
     team.script(call("github_list_issues"))

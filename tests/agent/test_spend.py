@@ -11,7 +11,7 @@ from ghconv.agent.spend import Delay, Spend
 from ghconv.domain.clock import next_day, now
 from ghconv.domain.errors import OverBudgetError
 from ghconv.practice.loopback import HANG_UP, Response
-from tests.agent.lone_agent import LOOK, at_full_length
+from tests.agent.lone_agent import LOOK, at_full_length, change_responses
 from tests.support.models import in_order
 from tests.support.values import some_settings
 
@@ -89,6 +89,15 @@ def test_model_price_makes_the_dollar_limits_bind(agent):
     with pytest.raises(OverBudgetError, match="daily_usd"):
         agent.ask()
     assert 0.04 < agent.spent().usd <= 0.05
+
+
+def test_a_call_is_booked_by_the_servers_count_and_cached_input_counts_for_less(agent):
+    usage = {"prompt_tokens": 2400, "prompt_tokens_details": {"cached_tokens": 600}, "completion_tokens": 100}
+    change_responses(agent.model, lambda answer, request: answer["usage"].update(usage))
+    agent.configure(model_price={"input": 2, "output": 10, "cached": 0.5})
+    agent.call()
+    assert agent.spent().usd == pytest.approx(0.0049)
+    assert agent.spent().tokens == 2050
 
 
 @pytest.mark.parametrize(("status", "counted"), [(429, False), (504, True)])

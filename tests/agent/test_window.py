@@ -236,6 +236,14 @@ def test_nothing_runs_and_nothing_passes_for_done_from_a_prompt_that_the_server_
     assert agent.saved == []
 
 
+def test_a_person_gets_no_answer_from_such_a_prompt_either(agent):
+    agent.model.window, agent.model.truncates = 4096, True
+    in_order(agent, SAVE)
+    with pytest.raises(CallError, match=CUT):
+        agent.ask(PROSE * 500)
+    assert agent.saved == []
+
+
 def test_a_review_whose_prompt_was_cut_is_not_called_clean(team):
     team.model.window, team.model.truncates = 512, True
     in_order(team, "Done")
