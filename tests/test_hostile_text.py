@@ -19,7 +19,7 @@ from ghconv.features.commands.parser import parse_comment
 from ghconv.features.reviews import patches
 from ghconv.features.reviews import texts as findings
 from ghconv.github import arguments
-from ghconv.github.closing import without_closing
+from ghconv.github.keywords import without_closing
 from ghconv.text.own_words import mentions, quote_others, quoted_lines
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from tests.support.values import COMMANDS

@@ -1,12 +1,12 @@
 """Keeps the masks, cuts and escapes in what the model is shown from being written back as code."""
 
-import hashlib
 import re
 from collections.abc import Collection
 from itertools import pairwise
 
 from ghconv.domain.files import lines_of
 from ghconv.text.cleaning import TRUNCATED
+from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact_lines
 
 LONGEST_LINE = 2000
@@ -92,4 +92,4 @@ def is_numbered(text: str) -> bool:
 
 
 def version_of(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return digest(text, 8)

@@ -8,7 +8,7 @@ from ghconv.practice.endpoints import files, graphql, issues, pulls, repos, sear
 from ghconv.practice.endpoints.clones import GIT_PATH, serve_git
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant
-from ghconv.practice.routing import ApiCall, Endpoint, RefusedError, Routes, first_or_404
+from ghconv.practice.routes import ApiCall, Endpoint, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import Shapes
 from ghconv.practice.world import World
 

@@ -23,16 +23,16 @@ class GraphqlError(Exception):
 
 
 @dataclass(frozen=True)
-class Selection:
+class QueryField:
     key: str
     name: str
     arguments: Json = field(default_factory=dict)
-    inner: Sequence["Selection"] = ()
+    inner: Sequence["QueryField"] = ()
     is_fragment: bool = False
     """A fragment's `name` is that of the type which it is for."""
 
 
-def parse(document: str, variables: Json) -> list[Selection]:
+def parse(document: str, variables: Json) -> list[QueryField]:
     tokens = _TOKEN.findall(document[document.index("{") :])[::-1]
 
     def take(token: str) -> bool:
@@ -61,20 +61,20 @@ def parse(document: str, variables: Json) -> list[Selection]:
             return variables.get(token[1:])
         return json.loads(token) if token[0] == '"' or token.isdecimal() else _LITERALS.get(token, token)
 
-    def block() -> list[Selection]:
+    def block() -> list[QueryField]:
         return until("}", selection) if take("{") else []
 
-    def selection() -> Selection:
+    def selection() -> QueryField:
         if take("...") and take("on"):
-            return Selection("", tokens.pop(), inner=block(), is_fragment=True)
+            return QueryField("", tokens.pop(), inner=block(), is_fragment=True)
         key = tokens.pop()
         name = tokens.pop() if take(":") else key
-        return Selection(key, name, dict(until(")", pair)) if take("(") else {}, block())
+        return QueryField(key, name, dict(until(")", pair)) if take("(") else {}, block())
 
     return block()
 
 
-def run(selections: Sequence[Selection], root: Json) -> Json:
+def run(selections: Sequence[QueryField], root: Json) -> Json:
     """Answers a document, beginning at the root's fields.
 
     An object is a dictionary, whose `types` names its type and interfaces. A field that takes arguments is
@@ -82,7 +82,7 @@ def run(selections: Sequence[Selection], root: Json) -> Json:
     """
     errors: list[Json] = []
 
-    def shape(value: Any, inner: Sequence[Selection], path: list[str | int]) -> Any:
+    def shape(value: Any, inner: Sequence[QueryField], path: list[str | int]) -> Any:
         if isinstance(value, list):
             return [shape(item, inner, [*path, index]) for index, item in enumerate(value)]
         if value is None or not inner:

@@ -11,7 +11,7 @@ from ghconv.domain.errors import UsageError
 from ghconv.settings.credentials import Secret
 from ghconv.settings.load import settings_from, variable_sources
 from ghconv.settings.schema import Settings
-from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, Source, read_text
+from ghconv.settings.sources import ALIASES, PREFIX, SECRETS, SettingsSource, read_text
 
 TRIAGE_LABELS = ("bug", "enhancement", "question", "documentation")
 RECIPES = {
@@ -166,7 +166,7 @@ def settings_with(answers: Mapping[str, object], path: Path) -> Settings:
 
     Raises if a variable would change one of the answers.
     """
-    given, above = Source("your answer", dict(answers)), variable_sources(path)
+    given, above = SettingsSource("your answer", dict(answers)), variable_sources(path)
     meant, in_force = settings_from([*above, given]), settings_from([given, *above])
     for key in answers:
         if _plain(getattr(meant, key)) != _plain(getattr(in_force, key)):

@@ -27,7 +27,7 @@ from ghconv.settings.sources import (
     ALIASES,
     PREFIX,
     SECRETS,
-    Source,
+    SettingsSource,
     from_toml,
     is_wanted,
     read_dotenv,
@@ -53,11 +53,11 @@ def load_settings(named: Path | None = None, **options: object) -> Settings:
     sources += variable_sources(path)
     if (dotenv := path.with_name(".env")).is_file():
         _export_others(read_dotenv(dotenv))
-    sources.append(Source("the options", {key: v for key, v in options.items() if v is not None}))
+    sources.append(SettingsSource("the options", {key: v for key, v in options.items() if v is not None}))
     return settings_from(sources)
 
 
-def variable_sources(path: Path) -> list[Source]:
+def variable_sources(path: Path) -> list[SettingsSource]:
     """Returns the sources that outrank the file at `path`: `.env` beside it, and then the environment."""
     sources = []
     if (dotenv := path.with_name(".env")).is_file():
@@ -65,7 +65,7 @@ def variable_sources(path: Path) -> list[Source]:
     return [*sources, _from_variables(os.environ, "the environment", Path.cwd(), strict=False)]
 
 
-def settings_from(sources: Sequence[Source]) -> Settings:
+def settings_from(sources: Sequence[SettingsSource]) -> Settings:
     """Merges and validates the sources, which are given from lowest to highest."""
     values = reduce(_merged, (source.values for source in sources))
     try:
@@ -90,7 +90,7 @@ def _merged(lower: dict[str, Any], higher: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explain(problem: ErrorDetails, sources: Sequence[Source]) -> str:
+def _explain(problem: ErrorDetails, sources: Sequence[SettingsSource]) -> str:
     """Words a validation error, never with the value that was given, which could be a secret."""
     place = [part for part in problem["loc"] if part != "[key]"]
     where = next((source.name for source in reversed(sources) if place[0] in source.values), "the settings")
@@ -138,7 +138,7 @@ def _suggest(place: list[int | str]) -> str:
     return f"Did you mean {get_close_matches(key, known, n=1, cutoff=0)[0]}?"
 
 
-def _from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> Source:
+def _from_variables(variables: Mapping[str, str], name: str, folder: Path, *, strict: bool) -> SettingsSource:
     variables = tidy(variables)
     _check_names(variables, name, strict=strict)
     ours = {key.lower(): value for key, value in variables.items() if key.startswith(PREFIX)}
@@ -150,7 +150,7 @@ def _from_variables(variables: Mapping[str, str], name: str, folder: Path, *, st
             table["env"] = {key.upper(): value for key, value in table["env"].items()}
     if "GITHUB_APP_ID" in variables:
         values.setdefault("app_id", variables["GITHUB_APP_ID"])
-    return Source(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)
+    return SettingsSource(name, with_paths(values, folder, name) | secrets_in(variables, name, folder).values)
 
 
 def _parsed(variables: dict[str, str], where: str) -> dict[str, Any]:

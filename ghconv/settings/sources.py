@@ -25,7 +25,7 @@ SECRETS = ("token", "app_private_key", "webhook_secret", "model_key", "database_
 
 
 @dataclass(frozen=True)
-class Source:
+class SettingsSource:
     """Holds the values from one place, and what an error message calls that place."""
 
     name: str
@@ -52,13 +52,13 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def from_toml(path: Path) -> Source:
+def from_toml(path: Path) -> SettingsSource:
     text = read_text(path)
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {_explain_toml(str(error), text)}") from None
-    return Source(str(path), with_paths(_lower_keys(values, path), path.parent, str(path)))
+    return SettingsSource(str(path), with_paths(_lower_keys(values, path), path.parent, str(path)))
 
 
 def _explain_toml(error: str, text: str) -> str:
@@ -89,7 +89,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
     return variables
 
 
-def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
+def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> SettingsSource:
     """Finds the secrets among tidy variables, by any of their names, and from files too."""
     values: dict[str, Any] = {}
     for secret in SECRETS:
@@ -98,7 +98,7 @@ def secrets_in(variables: Mapping[str, str], name: str, folder: Path) -> Source:
             if found := {key: variables[form] for key, form in forms.items() if form in variables}:
                 values |= found
                 break
-    return Source(name, with_paths(values, folder, name))
+    return SettingsSource(name, with_paths(values, folder, name))
 
 
 def tidy(variables: Mapping[str, str]) -> dict[str, str]:

@@ -6,8 +6,9 @@ import re
 _MARKER = re.compile(r"^<!-- ghconv:[0-9a-f]{20} -->(?=\s*$)", re.MULTILINE)
 
 
-def digest(effect_key: str) -> str:
-    return hashlib.sha256(effect_key.encode()).hexdigest()[:20]
+def digest(text: str, length: int = 20) -> str:
+    """Returns a short name for a text. Such names are stored and posted, so they must never change."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
 
 
 def marker_for(effect_key: str) -> str:

@@ -12,11 +12,11 @@ import jwt
 
 from ghconv.domain.clock import stamp
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.routing import REPO, RefusedError, Routes, first_or_404, or_404
+from ghconv.practice.routes import REPO, RefusedError, Routes, first_or_404, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
 from ghconv.settings.credentials import private_key
 from standins.github.records import GitHubApp, HookSetup, Installation, InstallationGrant
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 from standins.github.world import FullWorld
 
 route = Routes[FullCall]()

@@ -3,10 +3,10 @@
 from functools import partial
 
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.routing import REPO, RefusedError, Routes, first_or_404
+from ghconv.practice.routes import REPO, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each
 from standins.github.records import CheckRun, conclusion_of, full
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 from standins.github.world import FullWorld
 
 route = Routes[FullCall]()

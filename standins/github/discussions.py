@@ -9,7 +9,7 @@ from ghconv.practice.endpoints.search import has_words, places
 from ghconv.practice.graphql import GraphqlError, connection
 from ghconv.practice.shapes import Json, stamp_if_set
 from standins.github.records import Discussion, DiscussionComment, FullRepo, full
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 from standins.github.uploads import rendered
 
 

@@ -7,12 +7,12 @@ from functools import partial
 from ghconv.domain.clock import stamp
 from ghconv.practice.endpoints import graphql as practice
 from ghconv.practice.endpoints.search import threads
-from ghconv.practice.graphql import Selection, connection, parse, run
-from ghconv.practice.routing import Routes
+from ghconv.practice.graphql import QueryField, connection, parse, run
+from ghconv.practice.routes import Routes
 from ghconv.practice.shapes import Json
 from standins.github import discussions
 from standins.github.records import full
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 
 route = Routes[FullCall]()
 
@@ -24,13 +24,13 @@ def graphql(call: FullCall) -> Json:
     return run(selections, root | {"rateLimit": _charge(call, points(selections))})
 
 
-def points(selections: Sequence[Selection]) -> int:
+def points(selections: Sequence[QueryField]) -> int:
     """Counts the lists that a query could open if each were full. A hundred of them make a point.
 
     https://docs.github.com/graphql/overview/rate-limits-and-query-limits-for-the-graphql-api
     """
 
-    def lists(each: Selection) -> int:
+    def lists(each: QueryField) -> int:
         size, inner = each.arguments.get("first") or each.arguments.get("last"), sum(map(lists, each.inner))
         return 1 + int(size) * inner if size else len(each.arguments.get("ids", [""])) * inner
 

@@ -5,10 +5,10 @@ from ghconv.practice.endpoints.issues import ISSUES
 from ghconv.practice.endpoints.pulls import PULLS, shown_to_caller
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment
-from ghconv.practice.routing import REPO, RefusedError, Routes, or_404
+from ghconv.practice.routes import REPO, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json
 from standins.github.records import FullRepo
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 
 route = Routes[FullCall]()
 

@@ -17,9 +17,9 @@ from ghconv.domain.clock import now
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
-from ghconv.practice.routing import ApiCall, Endpoint, RefusedError, Routes
+from ghconv.practice.routes import ApiCall, Endpoint, RefusedError, Routes
 from standins.github import apps, checks, graphql, listings
-from standins.github.routing import FullCall
+from standins.github.routes import FullCall
 from standins.github.shapes import FullShapes
 from standins.github.uploads import rendered, serve_upload
 from standins.github.world import FullWorld

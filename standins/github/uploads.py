@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from ghconv.domain.clock import now
 from ghconv.practice.loopback import Request, Response
-from ghconv.practice.routing import RefusedError, or_404
+from ghconv.practice.routes import RefusedError, or_404
 from ghconv.text.gfm import to_html
 from standins.github.world import FullWorld
 

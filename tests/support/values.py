@@ -14,7 +14,7 @@ from ghconv.domain.tasks import Task, TaskState, Work
 from ghconv.domain.threads import Repo
 from ghconv.features.commands.table import CommandTable
 from ghconv.settings.load import settings_from
-from ghconv.settings.sources import Source
+from ghconv.settings.sources import SettingsSource
 
 MORNING = datetime(2026, 11, 4, 6, 10, 5, tzinfo=UTC)
 """The time at which a test that moves the clock begins."""
@@ -28,7 +28,7 @@ PEM = "-----BEGIN PRIVATE KEY-----\n" + ("MIIEvQ1x" * 8 + "\n") * 4 + "-----END 
 def some_settings(**values):
     """Takes the values as a settings file would have them."""
     usual = {"handle": "helper", "allowed_repos": ["acme/widgets"]}
-    return settings_from([Source("the test", usual | values)])
+    return settings_from([SettingsSource("the test", usual | values)])
 
 
 def a_repo(**changes):

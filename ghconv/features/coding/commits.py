@@ -22,8 +22,8 @@ from ghconv.features.coding.runs import named
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
-from ghconv.github.closing import without_closing
 from ghconv.github.forges import Forge
+from ghconv.github.keywords import without_closing
 from ghconv.offloading import off_loop
 from ghconv.text.cleaning import clean_plain
 from ghconv.text.redaction import redact

@@ -13,7 +13,7 @@ from ghconv.features.coding.commit_effects import TreeCommit
 from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.runs import run_tag, sandbox_for
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.github.closing import without_closing
+from ghconv.github.keywords import without_closing
 from ghconv.text.evidence import check_text, runs_text, within
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.store import SavedTree

@@ -27,7 +27,7 @@ from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github import GitHub
 from ghconv.github.arguments import filled, git_ref, invalid
-from ghconv.github.closing import closed_by, without_closing
+from ghconv.github.keywords import closed_by, without_closing
 from ghconv.text.marker import marked, marker_for, marker_in
 from ghconv.text.redaction import redact
 

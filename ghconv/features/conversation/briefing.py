@@ -1,6 +1,5 @@
 """Works out what the agent has yet to hear of a thread."""
 
-import hashlib
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -31,7 +30,7 @@ from ghconv.features.conversation.images import may_have_images
 from ghconv.features.forgetting.sessions import start_over
 from ghconv.features.lookups.workspace import use_work_trees_of
 from ghconv.offloading import off_loop, yielding
-from ghconv.text.marker import marker_in
+from ghconv.text.marker import digest, marker_in
 from ghconv.text.own_words import may_mention
 
 CONTEXT_CHARACTERS = 120_000
@@ -359,4 +358,4 @@ def _version(comment: Message) -> str:
 
 def _opening_key(thread: Thread) -> str:
     """Returns a key that changes with the title or body, so that the agent hears of an edit."""
-    return "opening:" + hashlib.sha256(f"{thread.title}\n{thread.body}".encode()).hexdigest()[:16]
+    return "opening:" + digest(f"{thread.title}\n{thread.body}", 16)

@@ -33,7 +33,7 @@ _END_OF_THE_LOG = 2000
 _NOT_RUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
-class Connection:
+class McpConnection:
     """Starts a server or reaches it. The library wants that done and undone in one task, the `holder`."""
 
     def __init__(self, server: McpServer) -> None:

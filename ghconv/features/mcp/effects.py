@@ -16,7 +16,7 @@ from ghconv.settings.mcp import McpServer
 from ghconv.text.redaction import redact
 
 if TYPE_CHECKING:
-    from ghconv.features.mcp.client import Connection
+    from ghconv.features.mcp.client import McpConnection
 
 _LONGEST_RESULT = 1_000_000  # It is stored, and the model reads it piece by piece.
 _TO_GO_ON = ". Mention me, and I will go on from there."
@@ -83,7 +83,7 @@ class McpCall(Sendable):
             outcome += _TO_GO_ON
         return Answered(EffectState.FAILED if response.is_error else EffectState.DONE, outcome, result)
 
-    async def _connect(self, context: SendContext) -> "Connection":
+    async def _connect(self, context: SendContext) -> "McpConnection":
         settings = context.live.current
         try:
             connection, _ = await context.resource(Servers).reach(self.server, self._server_in(settings))

@@ -16,7 +16,7 @@ from ghconv.settings.mcp import McpServer
 from ghconv.text.redaction import redact
 
 if TYPE_CHECKING:
-    from ghconv.features.mcp.client import Connection
+    from ghconv.features.mcp.client import McpConnection
 
 log = structlog.get_logger()
 
@@ -80,13 +80,13 @@ def log_failure(event: str, name: str, error: McpError, settings: Settings) -> N
 
 class Servers:
     def __init__(self) -> None:
-        self._current: dict[str, Connection] = {}
-        self._open: set[Connection] = set()
+        self._current: dict[str, McpConnection] = {}
+        self._open: set[McpConnection] = set()
         self._slow_until: dict[str, float] = {}
 
     async def reach(
         self, name: str, server: McpServer, wait: float | None = None
-    ) -> "tuple[Connection, list[Listed]]":
+    ) -> "tuple[McpConnection, list[Listed]]":
         """Returns a connection that has just answered, with the server's tools. Raises `McpError`."""
         await asyncio.to_thread(import_module, "ghconv.features.mcp.client")
         is_slow = self._slow_until.get(name, 0) > time.monotonic()
@@ -104,7 +104,7 @@ class Servers:
             connection.close()
         await asyncio.gather(*(connection.holder for connection in self._open))
 
-    async def _try(self, name: str, server: McpServer, wait: float) -> "tuple[Connection, list[Listed]]":
+    async def _try(self, name: str, server: McpServer, wait: float) -> "tuple[McpConnection, list[Listed]]":
         if (known := self._current.get(name)) and known.server != server:
             self._retire(name, known)
         connection = self._current.get(name) or self._start(name, server)
@@ -119,15 +119,15 @@ class Servers:
         self._slow_until.pop(name, None)
         return connection, tools
 
-    def _start(self, name: str, server: McpServer) -> "Connection":
-        from ghconv.features.mcp.client import Connection
+    def _start(self, name: str, server: McpServer) -> "McpConnection":
+        from ghconv.features.mcp.client import McpConnection
 
-        connection = self._current[name] = Connection(server)
+        connection = self._current[name] = McpConnection(server)
         self._open.add(connection)
         connection.holder.add_done_callback(lambda _: self._open.discard(connection))
         return connection
 
-    def _retire(self, name: str, connection: "Connection") -> None:
+    def _retire(self, name: str, connection: "McpConnection") -> None:
         """Closes a connection once the calls that other turns are making on it have had their time."""
         if self._current.get(name) is connection:
             del self._current[name]

@@ -3,7 +3,6 @@
 A finding is known by the code that it points at, and not by its line number or its wording.
 """
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -15,6 +14,7 @@ from ghconv.features.forgetting.removal import words_of
 from ghconv.features.reviews.findings import Anchor, Finding, FindingState
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
+from ghconv.text.marker import digest
 from ghconv.text.redaction import redact_lines
 
 _AROUND = 5
@@ -112,7 +112,7 @@ def _hashed(line: str) -> str:
     """Hashes a line, but keeps its indentation and about its length, which the rules above look at."""
     plain = _plain(line)
     length = max(len(plain), 6) if plain else 0
-    return " " * _indent(line) + hashlib.sha256(plain.encode()).hexdigest()[:length]
+    return " " * _indent(line) + digest(plain, length)
 
 
 def _copies(code: Sequence[str], lines: Sequence[str]) -> list[range]:
@@ -166,7 +166,7 @@ def compare_findings(
 
 
 def wording_digest(body: str) -> str:
-    return hashlib.sha256(" ".join(sorted(words_of(body))).encode()).hexdigest()[:16]
+    return digest(" ".join(sorted(words_of(body))), 16)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ A review can be narrowed to what has changed since the last one. Each file's pat
 commits between, so a rebase or a merge of the base adds little.
 """
 
-import hashlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -20,6 +19,7 @@ from ghconv.features.reviews.findings import Review, Unread
 from ghconv.github import GitHub
 from ghconv.offloading import off_loop
 from ghconv.settings import Settings
+from ghconv.text.marker import digest
 from ghconv.text.redaction import redact_lines
 
 _LOCK = re.compile(
@@ -104,7 +104,7 @@ def _reason_to_skip(file: FileDiff) -> str | None:
 def _digest_of(file: FileDiff) -> str:
     """Hashes a file's patch without its line numbers, which move whenever the base does."""
     lines = (line for line in file.patch.split("\n") if not line.startswith("@@"))
-    return hashlib.sha256("\n".join([file.status, *lines]).encode(errors="replace")).hexdigest()[:16]
+    return digest("\n".join([file.status, *lines]), 16)
 
 
 def _with_what_was_read(

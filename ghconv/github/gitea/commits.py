@@ -9,9 +9,9 @@ from itertools import count
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import LINK, PLAIN, Commit, FileChange
 from ghconv.domain.listings import Listing
-from ghconv.github.closing import harmless_change
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import account
+from ghconv.github.keywords import harmless_change
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.branches import (
     BranchEndpoints,

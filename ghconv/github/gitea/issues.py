@@ -7,9 +7,9 @@ from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Listing
 from ghconv.domain.messages import Comment, Kind, Message, comment_at
 from ghconv.domain.threads import ThreadRef, owner_of
-from ghconv.github.closing import harmless_comment
 from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, IssueJson, LabelJson, titled
+from ghconv.github.keywords import harmless_comment
 from ghconv.github.payloads import IdJson
 from ghconv.github.rest.client import parse_record, path, repo_path
 from ghconv.github.rest.issues import first_issues

@@ -10,7 +10,7 @@ from ghconv.domain.people import GHOST, Person
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import Repo
 from ghconv.github import payloads as github
-from ghconv.github.closing import harmless_change
+from ghconv.github.keywords import harmless_change
 from ghconv.github.payloads import Id, Payload, UserJson, person
 from ghconv.github.rest import pulls as github_pulls
 

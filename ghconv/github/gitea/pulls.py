@@ -12,9 +12,9 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import ThreadRef, owner_of
-from ghconv.github.closing import harmless_change
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import IssueJson, PullJson, titled
+from ghconv.github.keywords import harmless_change
 from ghconv.github.payloads import Payload
 from ghconv.github.rest.branches import ShaJson
 from ghconv.github.rest.client import Params, repo_path

@@ -20,9 +20,9 @@ from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import ThreadRef
 from ghconv.github import payloads as github
-from ghconv.github.closing import harmless_comment
 from ghconv.github.gitea.client import PAGE_SIZE, GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import DRAFT_PREFIX, CommentJson, writer
+from ghconv.github.keywords import harmless_comment
 from ghconv.github.payloads import Id, LabelJson, Payload, Time, UserJson, subject_of
 from ghconv.github.rest.client import Params, repo_path
 from ghconv.github.rest.pulls import no_such_lane

@@ -53,7 +53,7 @@ class Credential(Protocol):
 
 
 @dataclass(frozen=True)
-class Page:
+class RawPage:
     content: bytes
     etag: str | None
     next_url: str | None
@@ -175,14 +175,14 @@ class Client:
             return await self._http.download_end(response.url.join(response.headers["location"]), size)
         return response.content[-size:]
 
-    async def page(self, url: str, etag: str | None = None) -> Page | None:
+    async def page(self, url: str, etag: str | None = None) -> RawPage | None:
         """Fetches a page, or returns None if it still has that ETag."""
         response = await self._send("GET", httpx.URL(url), headers={"If-None-Match": etag} if etag else {})
         if response.status_code == 304:
             return None
         link = response.links.get("next")
         next_url = str(response.url.join(link["url"])) if link else None
-        return Page(response.content, response.headers.get("etag"), next_url)
+        return RawPage(response.content, response.headers.get("etag"), next_url)
 
     async def pages(self, url: str | None, *, remember: bool = False) -> AsyncIterator[bytes]:
         visited = set()
@@ -192,14 +192,14 @@ class Client:
             yield page.content
             url = page.next_url
 
-    async def read(self, url: str, *, remember: bool) -> Page:
+    async def read(self, url: str, *, remember: bool) -> RawPage:
         """Fetches a page. One that is remembered is cached, and costs no quota while it stays the same."""
         etags, name = self._http.etags if remember else None, self._name + url
         saved = etags.etag(name) if etags else None
         etag, next_url, text = json.loads(saved) if saved else (None, None, "")
         page = await self.page(url, etag)
         if page is None:
-            return Page(text.encode(), etag, next_url)
+            return RawPage(text.encode(), etag, next_url)
         if etags and page.etag:
             text = page.content.decode(errors="replace")
             etags.keep_etag(name, json.dumps([page.etag, page.next_url, text]))

@@ -20,7 +20,7 @@ from ghconv.github.payloads import (
     ReviewCommentJson,
     WorkflowRunJson,
 )
-from ghconv.github.rest.client import Client, Page, Params, parse, parse_rows, repo_path
+from ghconv.github.rest.client import Client, Params, RawPage, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows, id_in
 from ghconv.offloading import off_loop
@@ -88,7 +88,7 @@ class FeedEndpoints(Endpoints):
         return Changes(runs=runs, version=first.etag)
 
     async def _news(
-        self, repo: str, feed: Feed, since: datetime, url: str, first: Page, saved_digest: str | None
+        self, repo: str, feed: Feed, since: datetime, url: str, first: RawPage, saved_digest: str | None
     ) -> Changes:
         listed = await _rows_down_to(since, await self.client(repo), repo, feed, first)
         newest, unread = max(map(_time, listed), default=None), tuple(map(id_in, listed.odd))
@@ -101,7 +101,7 @@ class FeedEndpoints(Endpoints):
         return replace(news, newest=newest, unread=unread, version=json.dumps([url, first.etag, digest]))
 
 
-async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, first: Page) -> Rows[_Row]:
+async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, first: RawPage) -> Rows[_Row]:
     shape, source = _FEEDS[feed][0], repo_path(repo, *feed.split("/"))
     rows: Rows[_Row] = parse_rows(shape, first.content, source)
     if not rows or _time(rows[-1]) >= since:
@@ -112,7 +112,7 @@ async def _rows_down_to(since: datetime, client: Client, repo: str, feed: Feed, 
     return rows
 
 
-def _is_off(feed: Feed, record: Page) -> bool:
+def _is_off(feed: Feed, record: RawPage) -> bool:
     """Says whether a list is switched off. Those of comments and events serve both kinds, so never are."""
     repo = parse(RepoJson, record.content)
     if feed in (Feed.PULLS, Feed.REVIEW_COMMENTS):
@@ -120,7 +120,7 @@ def _is_off(feed: Feed, record: Page) -> bool:
     return feed is Feed.ISSUES and not repo.has_issues
 
 
-def _switched_off(feed: Feed, record_url: str, record: Page | None) -> Changes:
+def _switched_off(feed: Feed, record_url: str, record: RawPage | None) -> Changes:
     """Reports a missing list. Unless the record says that it is off, the next read asks for it again."""
     version = json.dumps([record_url, record.etag, None]) if record and _is_off(feed, record) else None
     return Changes(switched_off=True, version=version)

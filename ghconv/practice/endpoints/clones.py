@@ -8,7 +8,7 @@ from subprocess import CalledProcessError
 from ghconv.practice.bare import run_git
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import Grant, Repo
-from ghconv.practice.routing import RefusedError
+from ghconv.practice.routes import RefusedError
 from ghconv.practice.world import World
 
 GIT_PATH = re.compile(r"/(?!api/)([^/]+/[^/]+)\.git/(info/refs|git-upload-pack)")

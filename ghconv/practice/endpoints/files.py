@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
 from ghconv.practice.git import GitCommit, TreeEntry, decoded
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 
 route = Routes[ApiCall]()

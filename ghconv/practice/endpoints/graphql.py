@@ -8,7 +8,7 @@ from functools import partial
 from ghconv.domain.clock import stamp
 from ghconv.practice.graphql import GraphqlError, connection, parse, run
 from ghconv.practice.records import Repo, ReviewComment, Thread, User, Writing
-from ghconv.practice.routing import ApiCall, Routes
+from ghconv.practice.routes import ApiCall, Routes
 from ghconv.practice.shapes import Json
 
 route = Routes[ApiCall]()

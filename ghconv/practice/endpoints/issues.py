@@ -2,7 +2,7 @@
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Thread, Writing
-from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, first_or_404
+from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, first_or_404
 from ghconv.practice.shapes import Json
 from ghconv.practice.world import login_of
 

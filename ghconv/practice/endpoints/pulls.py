@@ -7,7 +7,7 @@ from ghconv.practice.endpoints.issues import body_of, react
 from ghconv.practice.git import ChangedFile
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment, Thread
-from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, links
 
 route = Routes[ApiCall]()

@@ -1,7 +1,7 @@
 """Serves the caller's account, a repository, people's permissions in it, and its CI."""
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.routing import REPO, ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json
 
 route = Routes[ApiCall]()

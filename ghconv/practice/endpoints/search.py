@@ -13,7 +13,7 @@ from typing import TypeAlias
 from ghconv.domain.clock import stamp
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import Repo, Thread
-from ghconv.practice.routing import ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.routes import ApiCall, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json, each
 
 route = Routes[ApiCall]()

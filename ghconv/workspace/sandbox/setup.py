@@ -1,7 +1,6 @@
 """Runs `sandbox.setup` on the default branch's files, and keeps what it leaves for all threads to share."""
 
 import asyncio
-import hashlib
 import re
 import shlex
 import socket
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from ghconv.domain.runs import Run
 from ghconv.settings.schema import SandboxSettings
+from ghconv.text.marker import digest
 from ghconv.workspace.sandbox.bubblewrap import Layout
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.proxy import Proxy
@@ -44,7 +44,7 @@ def setup_key(settings: SandboxSettings, files: Mapping[str, GitEntry]) -> str:
         f"{path} {entry.id}" for path, entry in files.items() if path in named or _MANIFEST.search(path)
     ]
     given = settings.model_dump_json(include={"setup", "env", "mounts"})
-    return hashlib.sha256("\n".join([given, *manifests]).encode(errors="replace")).hexdigest()[:16]
+    return digest("\n".join([given, *manifests]), 16)
 
 
 async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:

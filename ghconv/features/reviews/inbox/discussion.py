@@ -1,6 +1,5 @@
 """Answers members in an inbox's issue. The turn can read and start a review, but writes nothing."""
 
-import hashlib
 from dataclasses import replace
 
 from ghconv.access.provenance import PRIVATE_AT_HOME, PRIVATE_FROM_ELSEWHERE, Provenance
@@ -20,6 +19,7 @@ from ghconv.features.reviews.prompt import finding_tag
 from ghconv.features.reviews.requests import in_a_pull_request
 from ghconv.features.reviews.store import Findings
 from ghconv.features.reviews.tools import reading_tools
+from ghconv.text.marker import digest
 
 _WHERE = """\
 You are in a private issue where members decide on the findings that your review of {pull} holds. Your tools \
@@ -46,7 +46,7 @@ async def answer_in_the_inbox(services: Services, claim: Claim) -> Done | RetryA
     begun = await ThreadTurn.begin(services, claim, live, TurnRequest.of(claim.task), about=subject.thread)
     turn, room = begun.turn, begun.preface_room
     blocks = [await _pull_tag(turn, room // 4), await _findings(turn, subject, room)]
-    preface = {f"inbox:{hashlib.sha256(block.encode()).hexdigest()[:16]}": block for block in blocks}
+    preface = {f"inbox:{digest(block, 16)}": block for block in blocks}
     done = await begun.run([reading_tools, in_a_pull_request], preface=preface)
     return replace(done, provenance=done.provenance | PRIVATE_AT_HOME)
 

@@ -1,6 +1,5 @@
 """Makes a pull request's issue in the inbox match its ledger: opens, rewrites, closes or reopens it."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,7 +25,7 @@ from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.counts import some
-from ghconv.text.marker import marked
+from ghconv.text.marker import digest, marked
 
 _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
 
@@ -103,7 +102,7 @@ def has_left_its_owner(inbox: Repo, name: str, settings: Settings) -> bool:
 def shown_digest(ledger: Ledger, inbox: str) -> str | None:
     """Hashes what an issue shows. With nothing held it is `None`, so a closed one is not looked at again."""
     facts = [inbox, ledger.thread.title, *(f"{f.id} {f.sha} {f.body} {f.suggestion}" for f in ledger.held)]
-    return hashlib.sha256("\n".join(facts).encode(errors="replace")).hexdigest()[:16] if ledger.held else None
+    return digest("\n".join(facts), 16) if ledger.held else None
 
 
 def _edit(issue: Issue, title: str, body: str, *, is_open: bool) -> IssueEdit:

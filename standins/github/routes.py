@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ghconv.practice.records import Thread, User
-from ghconv.practice.routing import ApiCall, RefusedError
+from ghconv.practice.routes import ApiCall, RefusedError
 from standins.github.records import FullRepo, Installation, InstallationGrant, full
 from standins.github.shapes import FullShapes
 from standins.github.world import FullWorld

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ghconv.github.closing import closed_by, harmless_change, harmless_comment, without_closing
+from ghconv.github.keywords import closed_by, harmless_change, harmless_comment, without_closing
 
 
 @pytest.mark.parametrize(
