@@ -9,11 +9,14 @@ from ghconv.domain.people import GHOST, Person, Role, Standing
 from ghconv.domain.tasks import Work
 from ghconv.github.events import read_event
 from ghconv.intake.admission import sort_payload
-from ghconv.intake.deliveries import read_saved
+from ghconv.intake.deliveries import Deliveries, read_saved
+from ghconv.intake.signature import sign
 from ghconv.intake.verdicts.decisions import decide, is_unanswered, screen, words_to_read
 from ghconv.intake.verdicts.hooks import ReadComment
 from ghconv.text.marker import marked, marker_for
+from tests.support.listener import post
 from tests.support.openapi import SHARED
+from tests.support.project import SECRET
 from tests.support.values import ALICE, MORNING, a_message, a_thread, an_event, some_settings
 
 HELPER = Person("helper", 9)
@@ -135,7 +138,10 @@ def outcome_of(event, payload):
     return verdict.action
 
 
-@pytest.mark.skipif(not EXAMPLES, reason="GitHub's example payloads are in ../shared, which is absent")
+needs_examples = pytest.mark.skipif(not EXAMPLES, reason="GitHub's example payloads in ../shared are absent")
+
+
+@needs_examples
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_githubs_example_payloads(path):
     event, payload = path.parent.name, path.read_bytes()
@@ -143,3 +149,19 @@ def test_githubs_example_payloads(path):
     assert outcome_of(event, payload) == expected
     if expected != "dropped":
         assert read_saved(payload.decode()).event == event
+
+
+@needs_examples
+async def test_the_webhook_stores_each_of_githubs_examples_that_is_not_dropped(webhook_with, store):
+    webhook = webhook_with(allowed_repos=EXAMPLE_SETTINGS.allowed_repos)
+    for number, path in enumerate(path for path in EXAMPLES if path.parent.name != "ping"):
+        body = path.read_bytes()
+        headers = {
+            "Content-Type": "application/json",
+            "X-GitHub-Delivery": f"example-{number}",
+            "X-GitHub-Event": path.parent.name,
+            "X-Hub-Signature-256": sign(SECRET, body),
+        }
+        await post(webhook, [body], headers)
+        _, key = await Deliveries(store).get(f"example-{number}")  # Several examples are of one event.
+        assert (key is None) == (expected_of(path, json.loads(body)) == "dropped"), path
