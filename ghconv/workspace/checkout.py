@@ -10,7 +10,7 @@ from ghconv.workspace.sandbox.bubblewrap import WRITABLE, hand_over, make_writab
 
 
 class Checkout:
-    """Is a folder in which a sandbox can write `files` and `home`. Git's index is out of its reach."""
+    """Keeps a folder in which a sandbox can write `files` and `home`. Git's index is out of its reach."""
 
     def __init__(self, git: Git, folder: Path) -> None:
         self.folder, self.files = folder, folder / "files"

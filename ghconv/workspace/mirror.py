@@ -41,7 +41,7 @@ _FETCHING = {
 
 
 class Mirror:
-    """Is the mirror as one turn uses it: the branches are fetched once, and again after its own commit."""
+    """Fetches into a mirror for one turn: the branches once, and again only after the turn's own commit."""
 
     def __init__(
         self,

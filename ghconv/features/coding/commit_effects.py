@@ -1,13 +1,14 @@
 """Defines the effects that make commits. One goes on top of a later push, if that left its files alone."""
 
 import base64
+import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Text, cast
 
 from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.db.database import Queries, reads
@@ -297,8 +298,8 @@ class StoredCommits(Queries):
 
 
 def _commits_to(db: Connection, repo: str, branch: str) -> list[Effect]:
-    there = (
-        effects.c.arguments["repo"].as_string() == repo,
-        effects.c.arguments["branch"].as_string() == branch,
-    )
-    return find_effects(db, effects.c.kind == TreeCommit.KIND, *there)
+    # PostgreSQL reads no field of JSON that has a NUL anywhere, as a diff can. So the text is searched.
+    stored = cast(effects.c.arguments, Text)
+    has_names = [stored.contains(json.dumps(name), autoescape=True) for name in (repo, branch)]
+    found = find_effects(db, effects.c.kind == TreeCommit.KIND, *has_names)
+    return [effect for effect in found if is_commit_to(effect.operation, repo, branch)]

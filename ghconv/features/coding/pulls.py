@@ -14,12 +14,7 @@ from ghconv.domain.operations import Operation
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import find_ours
-from ghconv.features.coding.commit_effects import (
-    BranchCommit,
-    StoredCommits,
-    is_commit_to,
-    trailer_of,
-)
+from ghconv.features.coding.commit_effects import BranchCommit, StoredCommits, is_commit_to, trailer_of
 from ghconv.features.coding.commits import own_number, waiting_commits
 from ghconv.features.coding.evidence import EVIDENCE_ROOM, with_evidence
 from ghconv.features.coding.templates import ask_to_follow
@@ -33,7 +28,7 @@ from ghconv.text.redaction import redact
 
 
 class _AfterCommit(Sendable):
-    """Is a write that can be asked for while the commit that it speaks of still waits for approval."""
+    """Lets a write be asked for while the commit that it speaks of still waits for approval."""
 
     after_commit: str | None
     """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""

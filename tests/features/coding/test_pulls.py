@@ -146,3 +146,11 @@ def test_a_pull_request_is_not_opened_for_a_branch_that_has_changed_while_it_wai
         del coder.repo.git.branches["ghconv/fix"]
     assert why in coder.approve_all()
     assert coder.repo.threads == [coder.issue]
+
+
+@pytest.mark.parametrize("branch", ["ghconv/fix", "ghconv/größe_100%"])
+def test_a_pull_request_finds_its_commit_even_if_a_stored_diff_holds_a_nul(boxed, branch):
+    opening = call("github_create_pull_request", head=branch, title="Add")
+    boxed.do(*committing({"a": "\0"}, branch, check="true"), opening)
+    boxed.approve_all()
+    assert "this passed" in boxed.repo.threads[-1].body
