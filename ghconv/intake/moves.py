@@ -165,7 +165,14 @@ class Moves(Queries):
             return thread.is_discussion and error.status == GONE
         if thread.is_discussion:
             return issue.may_be_converted
-        return issue.number == thread.number and matches(thread.repo.name, issue.repo_name)
+        if issue.number != thread.number or not issue.was_transferred_from(origin.ref):
+            return False
+        if matches(thread.repo.name, issue.repo_name):
+            return True
+        # The repository may have been renamed since the event was stored.
+        with if_found():
+            return (await self._github.repo(issue.repo_name)).id == thread.repo.id
+        return False
 
     async def _find_discussion(self, thread: Thread, *, is_gone: bool) -> Thread | None:
         """Looks among the discussions that have changed lately for the one that a thread has become."""

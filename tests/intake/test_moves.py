@@ -368,3 +368,18 @@ def test_a_transfer_keeps_the_changes_and_takes_nothing_that_a_local_model_read_
     bot.script(call("github_get_file", repo="acme/widgets", path="fix.py"))
     ask(bot, "@helper go on", moved)
     assert "half_done" in bot.replies(moved)[-1]
+
+
+def test_a_session_follows_its_issue_to_a_repository_that_is_renamed_before_that_is_heard(team, later):
+    team.configure(allowed_repos=["acme/*"])
+    assert team.cli("sweep").code == 0
+    later(seconds=3)
+    other = team.github.add_repo("acme/gadgets", **team.people)
+    team.ask("alice", "@helper one")
+    moved = team.github.transfer(team.issue, other, "boss")
+    team.github.rename(other, "acme/renamed")
+    later(minutes=3)
+    team.hear()
+    team.ask("alice", "@helper two", moved)
+    assert team.cli("sweep").code == 0
+    assert team.replies(moved) == ["Re: one", "Re: two"]
