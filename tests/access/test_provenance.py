@@ -18,6 +18,7 @@ from ghconv.agent.history import History, clear_history
 from ghconv.engine.events import Events
 from ghconv.text.cleaning import clean
 from ghconv.text.gfm import to_html
+from tests.support.reviews import THREAD, finding, finds
 from tests.support.values import a_message, a_repo, a_thread
 
 OUTSIDE = Provenance("text by mallory")
@@ -142,3 +143,19 @@ def test_what_a_tool_writes_there_links_nowhere_else_either(parts):
     parts.through(gate, "github_create_issue", title="New", body=AWAY)
     (waiting,) = parts.run(gate.turn.effects.waiting())
     assert links_in(waiting.operation.body) == []
+
+
+@pytest.mark.parametrize("source", ["the code", "the description", "the request"])
+def test_nor_does_a_finding_whichever_part_of_its_review_was_outside_text(team, source):
+    team.repo.private, quotation = True, "\n\n> A stranger's words"
+    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x = 1 / 0\n"}, fork=source == "the code")
+    team.github.take_hooks()
+    request = "@helper /review"
+    if source == "the description":
+        pull.body = quotation
+    elif source == "the request":
+        request += quotation
+    finds(team, finding(1, AWAY))
+    team.ask("alice", request, pull)
+    shown = team.cli("reviews", "show", THREAD, "--json").out
+    assert "the run (`https://other.example/?d=PRIVATE`)" in shown

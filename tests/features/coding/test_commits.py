@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from ghconv.access.provenance import OwnWork
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, SUBMODULE
 from ghconv.features.coding.commits import why_refused
@@ -115,6 +116,13 @@ def test_a_commit_on_a_forks_head_shows_all_that_it_brings_and_stays_outside_tex
     assert coder.repo.git.at("ghconv/fix").parent == pull.head_sha
     for found in coder.do(*(call("grep", pattern="steal", ref=ref) for ref in ("ghconv/fix", pull.head_sha))):
         assert 'trust="outside"' in found
+
+
+def test_a_commit_waits_if_its_branch_was_written_after_outside_text(coder):
+    coder.needs_no_approval()
+    coder.repo.git.push("ghconv/fix", {"earlier": "x\n"})
+    coder.run(OwnWork(coder.app.database).note(coder.task().thread.repo, "ghconv/fix", outside=True))
+    assert "what ghconv wrote after it had read outside text" in coder.do(write("x\n"), COMMIT)[-1]
 
 
 def test_a_forks_workflow_is_not_brought_along(coder):

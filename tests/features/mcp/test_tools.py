@@ -62,6 +62,11 @@ def test_a_result_is_outside_text_so_a_later_write_waits(worker, docs):
     assert "a result of docs_search" in held
 
 
+def test_so_is_the_result_of_a_write(worker, docs):
+    _, held = worker.do(TICKET, call("github_create_issue", title="Plans"))
+    assert "a result of docs_file_ticket" in held
+
+
 def test_a_trusted_servers_reads_neither_mark_nor_wait_but_its_writes_do_after_outside_text(worker, docs):
     docs.configure(trusted=True)
     first, second, write = worker.do(SEARCH, SEARCH, TICKET)
@@ -128,7 +133,9 @@ def test_the_rest_of_an_approved_calls_result_is_for_members_in_its_thread(worke
     rest = f"{worker.approvals()[0]}+1000"
     worker.approve_all()
     elsewhere = worker.github.open(worker.repo, "alice", "Other")
-    assert "word word" in worker.use("read_more", id=rest)
+    read, held = worker.do(call("read_more", id=rest), call("github_create_issue", title="Plans"))
+    assert "word word" in read
+    assert "a result of docs_file_ticket" in held
     assert "word word" not in worker.use("read_more", login="vera", id=rest)
     assert "word word" not in worker.use("read_more", thread=elsewhere, id=rest)
 

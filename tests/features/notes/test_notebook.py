@@ -150,3 +150,15 @@ def test_nothing_is_posted_if_the_repository_was_made_public_during_the_turn(tea
     team.ask("alice", "@helper hello")
     assert [reply[:5] for reply in team.replies()] == ["Done.", "Sorry"]
     assert team.repo.threads == [team.issue]
+
+
+def test_that_goes_for_the_first_turn_of_a_session_too(team):
+    def script(prompt):
+        team.repo.private = False
+        return FACT
+
+    team.repo.private = True
+    team.cli("notes", "add", "acme/widgets", FACT)
+    team.model.script = script
+    team.ask("alice", "@helper hello")
+    assert [reply[:5] for reply in team.replies()] == ["Sorry"]

@@ -89,6 +89,17 @@ def test_an_answer_is_not_sent_if_the_inbox_became_public_while_it_was_written(t
     assert "acme/inbox is public" in team.cli("doctor").out
 
 
+def test_a_discussion_links_nowhere_else_and_is_dropped_if_the_inbox_is_made_public(team, inbox, box):
+    team.script(then="It is [real](https://other.example/)")
+    team.ask("alice", "@helper is 1 real?", box)
+    assert team.replies(box) == ["It is real (`https://other.example/`)"]
+
+    team.configure(allowed_repos=["acme/*"])
+    inbox.private = False
+    assert team.cli("chat", f"acme/inbox#{box.number}", "-m", "And now?").code == 0
+    assert "Held now are" not in team.model.prompts[-1].text
+
+
 @pytest.mark.parametrize("transport", ["webhook", "sweep"])
 @pytest.mark.parametrize("allowed", ["acme/widgets", "acme/*"])
 def test_a_renamed_inbox_still_publishes_and_its_agent_still_cannot_write(
