@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from ghconv.db.cache import Cache
 from ghconv.db.database import Database
+from ghconv.db.facts import Facts
 from ghconv.db.problems import Problems
 from ghconv.domain.checks import FailedRun
 from ghconv.domain.errors import Code, GitHubError, if_found
@@ -28,6 +29,7 @@ RECHECK = timedelta(hours=1)
 _ODD = "Polling could not read it, so a request in it may be unanswered. Ask again, and report the log."
 _BROKEN = "The server fails when it is asked for this. Polling tries again, and hears the other threads."
 _SHOWN_FOR = timedelta(days=7)
+_LONGEST_GAP = timedelta(days=2)  # A rule gives up work that has waited longer.
 
 
 class RepoFeeds:
@@ -98,9 +100,12 @@ class RepoFeeds:
                 unique[message.key] = replace(message, transferred=message.created_at < arrived_at)
         return sorted(unique.values(), key=_as_written)
 
-    async def failed_runs(self) -> list[Message]:
-        """Returns the new failures of CI. They move no thread, so no other list tells that there are any."""
-        since, runs, versions = self._before.checked_at - RECHECK, list[FailedRun](), dict[str, str]()
+    async def failed_runs(self, read_at: datetime) -> list[Message]:
+        """Returns the new failures of CI. They move no thread, so no other list tells that there are any.
+
+        `read_at` is when the runs were last read.
+        """
+        since, runs, versions = read_at - RECHECK, list[FailedRun](), dict[str, str]()
         for feed in RUN_FEEDS:
             await self._throttle.take()
             name = f"{self._repo.id}:{feed}"
@@ -192,6 +197,34 @@ def pushes(repo: Repo, pulls: Iterable[Issue], known: Mapping[int, str], known_a
         for pull in pulls
         if pull.state == "open" and pull.head_sha and known.get(pull.number, pull.head_sha) != pull.head_sha
     ]
+
+
+class RunGaps:
+    """Remembers since when a repository's workflow runs could not be read, so that a sweep can catch up.
+
+    The cursor cannot tell, since it moves on with the other lists while GitHub refuses this one.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._facts = Facts(database)
+
+    async def last_read_at(self, cursor: Cursor) -> datetime:
+        began = await self._facts.get(_gap_name(cursor))
+        if began is None:
+            return cursor.checked_at
+        return max(datetime.fromisoformat(began), cursor.checked_at - _LONGEST_GAP)
+
+    async def begin(self, cursor: Cursor) -> None:
+        await self._facts.first(_gap_name(cursor), cursor.checked_at.isoformat())
+
+    async def end(self, cursor: Cursor) -> None:
+        """Ends the gap, if there is one. Call it only once the runs that were found are stored."""
+        if await self._facts.get(_gap_name(cursor)):
+            await self._facts.set(_gap_name(cursor), None)
+
+
+def _gap_name(cursor: Cursor) -> str:
+    return f"runs unread in {cursor.repo.id}"
 
 
 class UnreadRows:

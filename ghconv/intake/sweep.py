@@ -28,7 +28,7 @@ from ghconv.engine.events import Events
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors, Heads
 from ghconv.intake.discussion_sweep import DiscussionSweeper
-from ghconv.intake.feeds import RepoFeeds, UnreadRows, pushes
+from ghconv.intake.feeds import RepoFeeds, RunGaps, UnreadRows, pushes
 from ghconv.intake.repo_list import RepoList
 from ghconv.intake.sweep_limits import FEW, Throttle, is_quota_low, sweep_order
 from ghconv.offloading import yielding
@@ -73,7 +73,7 @@ class Sweeper:
         self._live, self._github, self._cache = live, github, cache
         self._bot, self._repo_names, self._find_edited = bot, repo_names, find_edited
         self._events, self._cursors, self._facts = Events(database), Cursors(database), Facts(database)
-        self._unread_rows = UnreadRows(database)
+        self._unread_rows, self._run_gaps = UnreadRows(database), RunGaps(database)
         self._throttles = defaultdict[str, Throttle](Throttle)
         self._repo_list = RepoList(live, github, self._facts, self._throttle_for)
         self._discussions = DiscussionSweeper(github, database, self._repo_list.look_up, self._edits)
@@ -213,10 +213,13 @@ class Sweeper:
         await self._unread_rows.report(repo, feeds.unread)
         if has_news or feeds.needs_reading or feeds.broken:
             await self._unread_rows.report_broken(repo, feeds.broken)
-        runs, trouble = await self._failed_runs(feeds, settings)
+        wants_runs = bool(settings.rules_for(On.CI_FAILED, feeds.cursor.repo.name))
+        runs, trouble = await self._failed_runs(feeds) if wants_runs else ([], None)
         found += runs
         stored = await self._events.append_many(found, "sweep") + await self._pushes(feeds, settings)
         report.stored += stored
+        if wants_runs and not trouble:
+            await self._run_gaps.end(cursor)
         if feeds.cursor != cursor or found or has_news:
             await self._cursors.advance(feeds.cursor)
             # The cache learns only what the store has committed, and first how far that reaches.
@@ -232,15 +235,12 @@ class Sweeper:
             report.failures[f"the list of workflow runs in {repo.name}"] = trouble
         report.swept.append(repo.name)
 
-    async def _failed_runs(
-        self, feeds: RepoFeeds, settings: Settings
-    ) -> tuple[list[Message], GitHubError | None]:
-        """Returns the failures of CI that a rule wants, or the error, which must not hold up comments."""
-        if not settings.rules_for(On.CI_FAILED, feeds.cursor.repo.name):
-            return [], None
+    async def _failed_runs(self, feeds: RepoFeeds) -> tuple[list[Message], GitHubError | None]:
+        """Returns the new failures of CI, or the error, which must not hold up comments."""
         try:
-            return await feeds.failed_runs(), None
+            return await feeds.failed_runs(await self._run_gaps.last_read_at(feeds.cursor)), None
         except GitHubError as error:
+            await self._run_gaps.begin(feeds.cursor)
             return [], error
 
     async def _pushes(self, feeds: RepoFeeds, settings: Settings) -> int:

@@ -208,13 +208,14 @@ def test_a_workflow_counts_as_failed_if_it_timed_out_or_could_not_start_but_not_
     assert times == {"timed_out": 1, "startup_failure": 1, "cancelled": 0}
 
 
-def test_an_outage_of_actions_delays_no_request_and_loses_no_failure(listener):
+@pytest.mark.parametrize("status", [503, 403], ids=["an outage", "a lost permission"])
+def test_runs_that_cannot_be_read_delay_no_request_and_lose_no_failure(listener, status):
     listener.transport = "sweep"
     listener.rules(CI)
     pull = listener.propose()
     listener.fail(pull)
     listener.say("alice", "@helper hello")
-    listener.github.interfere("/actions/runs$", Response(503), times=1000)
+    listener.github.interfere("/actions/runs$", Response(status), times=1000)
     for _ in range(3):
         listener.later(hours=1)
         assert listener.sweep().failures
