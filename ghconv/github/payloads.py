@@ -26,7 +26,7 @@ _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORE
 
 
 class Payload(msgspec.Struct):
-    """Is the base of every shape. Other fields are skipped unread, and an empty text is mostly `null`."""
+    """Every shape derives from this. Other fields are skipped unread, and an empty text is mostly `null`."""
 
 
 class UserJson(Payload):
@@ -83,7 +83,7 @@ class LabelJson(Payload):
 
 
 class _GivenLabelJson(Payload):
-    """Is a label on an issue. GitHub's description lets it lack a name, which must not cost the issue."""
+    """Holds an issue's label. GitHub's description lets it lack a name, which must not cost the issue."""
 
     name: str | None = None
 
@@ -102,7 +102,7 @@ class IdJson(Payload):
 
 
 class SideJson(Payload):
-    """Is the head or the base of a pull request."""
+    """Holds the head or the base of a pull request."""
 
     ref: str = ""
     sha: Sha = ""
@@ -110,7 +110,7 @@ class SideJson(Payload):
 
 
 class IssueJson(Payload, kw_only=True):
-    """Is an issue, or a pull request in either of its shapes."""
+    """Holds an issue, or a pull request in either of its shapes."""
 
     number: Annotated[int, Meta(gt=0, lt=2**31)]
     node_id: str | None = None
@@ -244,7 +244,7 @@ class ReviewCommentJson(CommentJson, kw_only=True):
 
 
 class DiscussionJson(IssueJson, kw_only=True):
-    """Is a discussion, as a webhook has it."""
+    """Holds a discussion, as a webhook has it."""
 
     category: LabelJson
 

@@ -30,7 +30,7 @@ from ghconv.github import arguments as check
 
 
 class BasicCalls(Protocol):
-    """Is the part of `Provider` that the runtime inherits."""
+    """Declares the calls of `Provider` that the runtime inherits."""
 
     async def quota(self, repo: str) -> Quota | None:
         """Returns what the latest answer said of the quota that this repository is read with."""
@@ -217,7 +217,7 @@ class FollowsHints(Protocol):
 
 
 class DiscussionCalls(Protocol):
-    """Is the part of `JoinsDiscussions` that the runtime inherits."""
+    """Declares the calls of `JoinsDiscussions` that the runtime inherits."""
 
     async def discussion_categories(self, repo: str) -> Sequence[str]:
         """Lists their names, and fails if the credential is known to lack the permission for discussions."""
@@ -248,7 +248,7 @@ class JoinsDiscussions(DiscussionCalls, Protocol):
 class SelectedProvider(
     Provider, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, FollowsHints, JoinsDiscussions, Protocol
 ):
-    """Is a provider as the runtime sees it. It has every method, and one that is not offered raises."""
+    """The runtime sees each provider as this, with every method. One that is not offered raises."""
 
     def offers(self, *calls: Callable[..., object]) -> bool:
         """Says whether the provider has a method of its own for each of these declarations."""

@@ -1,4 +1,4 @@
-"""Is the runtime, through which all calls to the forge pass.
+"""Holds the runtime, through which all calls to the forge pass.
 
 It inherits the plain calls from provider.py. A method here adds something to what a provider does: a limit,
 a default, a thread that is given as text, or the choice between an issue and a discussion.

@@ -74,7 +74,7 @@ class Handover:
 
 
 async def find_handover(briefer: Briefer, reviser: Reviser, running: int | None) -> Handover | None:
-    """Returns the session that asked for this pull request, unless it has been told or is not to be."""
+    """Returns the session that asked for this pull request, unless it was told already or is forgotten."""
     pull, memory, access = briefer.thread, briefer.memory, briefer.access
     marker = marker_in(pull.body) if pull.is_pull else None
     if not marker or _KEY in memory.heard or memory.forgotten_at:
@@ -95,7 +95,7 @@ async def find_handover(briefer: Briefer, reviser: Reviser, running: int | None)
 
 
 def _asked_for_in(db: Connection, pull: Thread, marker: str) -> tuple[int, Thread] | None:
-    """Finds the thread that asked for a pull request. Another repository's, with other readers, is none."""
+    """Finds the thread that asked for a pull request, in its repository only: others have other readers."""
     asked = select(effects.c.key, effects.c.thread_id).join_from(effects, threads)
     here = (effects.c.kind == NewPull.KIND, threads.c.repo_id == pull.repo.id, ~threads.c.blank)
     for key, thread_id in db.execute(asked.where(*here)).all():
@@ -120,7 +120,7 @@ async def gather_background(
 ) -> Background:
     """Gathers what goes with a briefing, and records in the turn whose text both of them hold."""
     await turn.record(Provenance(briefing.outside))
-    room = services.agent.room(turn.settings)  # It is in tokens. So many characters are a third of it.
+    room = services.agent.room(turn.settings)  # In tokens. As many characters fill about a third of it.
     asked, guidance, beside_the_hunk = briefing.request.comment, [], {}
     try:
         guidance = await turn.state(Guidance).at_the_top(room // 2)

@@ -51,11 +51,11 @@ class TurnRequest:
     role: Role
     at: datetime
     comment: Message | None = None
-    """The comment that it is, if it was written on GitHub."""
+    """The comment that holds the request, if it was written on GitHub."""
     position: int = 0
     """The place of that comment among the stored events."""
     outside: str | None = None
-    """Why it is outside text, if the briefing has found that it is."""
+    """Why the request is outside text, if the briefing has found that it is."""
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -223,7 +223,7 @@ class Briefer:
         return replace(self.access.trust_in(members_of, self.own_markers), known_roles=roles)
 
     async def _all_said(self, live: LiveThread, stored: Set[str]) -> list[Message]:
-        """Adds the stored events to a thread's comments. A closing is in no list, and a list can lag."""
+        """Adds the stored events to a thread's comments, as GitHub's lists omit closings and can lag."""
         unlisted = await Events(self.database).with_keys(stored - {text.key for text in live.texts})
         messages = (event.message for event in unlisted)
         return [*live.comments, *(each for each in messages if each.body or each.kind.is_lifecycle)]

@@ -48,7 +48,7 @@ class Chat:
         self._news: list[str] = []
 
     async def tell(self, blocks: Sequence[str], provenance: Provenance) -> None:
-        """Has the agent told of something before the next line."""
+        """Queues blocks for the agent to read before the next line, and records whose text they hold."""
         await self._turn.record(provenance)
         self._news += blocks
 

@@ -70,7 +70,9 @@ def key_of_a_push(key: str, earlier: Sequence[str]) -> str:
     visits = [each for each in earlier if each.partition("~")[0] == key]
     if not visits:
         return key
-    return visits[-1] if visits[-1] == earlier[-1] else f"{key}~{len(visits)}"
+    if visits[-1] == earlier[-1]:  # The head has not moved since, so this is the same push again.
+        return visits[-1]
+    return f"{key}~{len(visits)}"
 
 
 def keys_of_twins(rule: Rule, message: Message) -> list[str]:
@@ -102,7 +104,7 @@ def next_key(first: str, earlier: Sequence[Task]) -> str:
 
 
 def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Task | str:
-    """Adds a rule's task, or returns why not. A crowd cannot pass the limits, since this is one write."""
+    """Adds a rule's task, or returns why not. This is one write, so events cannot race past a limit."""
     key, principal = task_key(rule, occasion.key), Principal.of_rule(rule.name, by_member=occasion.by_member)
     here = (tasks.c.thread_id == event.thread_id, tasks.c.login == principal.account.login)
     if rule.event is On.PULL_REQUEST_PUSHED:
@@ -112,14 +114,15 @@ def set_off(db: Connection, event: Event, rule: Rule, occasion: Occasion) -> Tas
         if covered := _leave_to_an_earlier_task(db, event, for_commit):
             return covered
         key = next_key(key, for_commit)
-        if answers := [task for task in for_commit if task.attempts]:
+        answers = [task for task in for_commit if task.attempts]
+        if answers:
             return _add_to_answer(db, event, rule, key, principal, len(answers))
     elif earlier := task_with_key(db, key):
         return earlier if _is_for(earlier, event) else _ALREADY
     if rule.event is On.SCHEDULE and db.scalar(select(tasks.c.id).where(*here, tasks.c.due_at.is_not(None))):
         return "it is still at work for an earlier time"
     if why := limit_reached(rule, occasion, _counts(db, event.thread_id, rule, occasion)):
-        if rule.daily_limit:  # With none, the operator has switched it off.
+        if rule.daily_limit:  # A limit of 0 switches the rule off, which is no problem to report.
             note_dropped(db, rule, event.message.thread, why)
         return why
     task = add_task_for(db, event, key, Work(kind=KIND), principal)
@@ -139,14 +142,16 @@ def _is_same_run(one: Message, other: Message) -> bool:
 
 def _leave_to_an_earlier_task(db: Connection, event: Event, for_commit: Sequence[Task]) -> Task | str | None:
     """Returns the failure's own task if it has one, or says that a waiting task will see it."""
-    if own := next((task for task in for_commit if _is_for(task, event)), None):
-        return own
+    for task in for_commit:
+        if _is_for(task, event):
+            return task
     if any(task.event and _is_same_run(task.event.message, event.message) for task in for_commit):
         return _ALREADY
-    if waiting := next((task for task in for_commit if task.due_at and not task.attempts), None):
-        # A worker may have just read the checks for it. The new version makes that one read them again.
-        move_task(db, waiting, waiting.state, "more has failed", due_at=waiting.due_at)
-        return "the answer for this commit is still to come, and will cover this"
+    for task in for_commit:
+        if task.due_at and not task.attempts:
+            # A worker may have just read the checks for it. The new version makes that one read them again.
+            move_task(db, task, task.state, "more has failed", due_at=task.due_at)
+            return "the answer for this commit is still to come, and will cover this"
     return None
 
 

@@ -145,7 +145,7 @@ class _RuleTurn:
     async def _too_late(
         self, issue: Issue, pull: PullRequest | None, explained: Explained | None
     ) -> str | None:
-        """Says how the thread has gone on, if it has while the task waited for the budget or the model."""
+        """Says why the work is stale. The task may have waited long for the budget or the model."""
         services, task, message = self.services, self.claim.task, self.event.message
         if task.attempts and await Effects(services.database).asked_by(task):
             return None  # What it has asked for must still be shown.

@@ -71,6 +71,13 @@ def reason_against_bots(rule: Rule, occasion: Occasion) -> str | None:
     return None
 
 
+def _unless_by_a_bot(rule: Rule, found: Occasion | str) -> Occasion | str:
+    """Returns the occasion that was found, or why it is none for this rule."""
+    if isinstance(found, Occasion) and (reason := reason_against_bots(rule, found)):
+        return reason
+    return found
+
+
 def _react(event: Event, prospects: Mapping[Rule, Occasion | str], db: Connection) -> list[Reaction]:
     """Adds the tasks that the limits allow. Each rule comes with its occasion, or why it is not set off."""
     reactions = []
@@ -113,9 +120,7 @@ class Triggers:
         rules = [rule for rule in rules if rule.is_for(repo)] or rules
         against = {rule: await self._reason_against(rule, event) for rule in rules}
         found = await self._occasion(event, [rule for rule in rules if not against[rule]])
-        if isinstance(found, str):
-            return {rule: against[rule] or found for rule in rules}
-        return {rule: against[rule] or reason_against_bots(rule, found) or found for rule in rules}
+        return {rule: against[rule] or _unless_by_a_bot(rule, found) for rule in rules}
 
     async def _occasion(self, event: Event, waiting: Sequence[Rule]) -> Occasion | str:
         """Looks up an event's occasion for the rules that are `waiting` for it, or says why it has none."""
@@ -166,8 +171,8 @@ class Triggers:
         message, since = event.message, None
         if rule.cron and event.source != "replay":
             # The clock has already left out the times before the rule.
-            is_late = (latest_time(rule.cron, now()) or message.created_at) > message.created_at
-            return "a later time has taken its place" if is_late else None
+            latest = latest_time(rule.cron, now())
+            return "a later time has taken its place" if latest and latest > message.created_at else None
         starts = await RuleStarts(self.database).current(self.access.live)
         start = starts.of(rule, self.access.live.names_of(message.thread.repo.name))
         # The operator replays an event in order to have today's rules applied to it.

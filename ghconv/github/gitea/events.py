@@ -36,7 +36,7 @@ _TAKES_AT_MOST = timedelta(minutes=1)  # What a hint is about can be this much o
 
 
 class _Lookup(msgspec.Struct, omit_defaults=True):
-    """Is the body of a hint, and says what is to be looked up."""
+    """Says what is to be looked up. It is stored as a hint's body."""
 
     about: Literal["comment", "deletion", "reviews", "acts", "statuses"]
     edit: Revision | None = None

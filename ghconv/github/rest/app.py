@@ -165,7 +165,7 @@ class AppProvider(RestProvider):
 
 
 class _Jwt:
-    """Is the App's own credential, which is signed anew for each request."""
+    """Supplies the App's own credential, and signs it anew for each request."""
 
     def __init__(self, http: HttpTransport, app_id: str, key: Callable[[], str]) -> None:
         self._http, self._app_id, self._key = http, app_id, key
@@ -189,7 +189,7 @@ class _Jwt:
 
 
 class _InstallationToken:
-    """Is one installation's credential, which is minted again shortly before it expires."""
+    """Supplies one installation's credential, and mints it again shortly before it expires."""
 
     def __init__(
         self, http: HttpTransport, app: Client, installation: int, on_gone: Callable[[], None]

@@ -21,7 +21,7 @@ from ghconv.github.rest.rows import Rows, unreadable
 class BranchJson(Payload):
     name: str
     protected: bool
-    """Is true if any rule applies to the branch, even one that lets us push."""
+    """Whether any rule applies to the branch, even one that lets us push."""
 
     @property
     def head(self) -> str:
@@ -92,7 +92,7 @@ class GitCommitJson(_DetailsJson, kw_only=True):
 
 
 class _AccountJson(Payload):
-    """Is the account behind a commit, and is empty if the commit's address belongs to none."""
+    """Holds the account behind a commit. It is empty if the commit's address belongs to no account."""
 
     login: str = ""
     id: Id = 0

@@ -48,7 +48,7 @@ class Credential(Protocol):
     async def token(self) -> str: ...
 
     def renew(self, refused: str) -> bool:
-        """Is told of a token that got a 401, and returns whether the next one will be another."""
+        """Drops a token that got a 401, and returns whether the next one will be another."""
         ...
 
 

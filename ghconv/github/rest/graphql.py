@@ -19,7 +19,7 @@ DISCUSSIONS_REMEDY = "Give the token or App the permission Discussions (read and
 
 
 class Node(Payload, rename="camel", kw_only=True):
-    """Is the base of every GraphQL shape, whose fields are spelt in camel case."""
+    """Every GraphQL shape derives from this one, which spells its fields in camel case."""
 
 
 class _PageInfo(Node):

@@ -44,7 +44,7 @@ async def hook_setup(client: Client, hook: HookJson, endpoint: str) -> HookSetup
 
 
 class RightsJson(RepoJson):
-    """Is a repository, with what the token's account may do in it."""
+    """Holds a repository, with what the token's account may do in it."""
 
     permissions: dict[str, bool] | None = None
 

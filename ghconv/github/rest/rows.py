@@ -76,7 +76,7 @@ def unreadable(what: str) -> GitHubError:
 
 
 class _PostJson(WrittenJson, kw_only=True):
-    """Is a comment, a review or an issue, with little more than its author and its text."""
+    """Holds little more than the author and the text of a comment, a review or an issue."""
 
     in_reply_to_id: Id | None = None
     number: int = 0
