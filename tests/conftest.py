@@ -27,6 +27,7 @@ from tests.support.coding import Coder
 from tests.support.parts import Parts
 from tests.support.release import Release
 from tests.support.ruled import RuledTeam
+from tests.support.serving import ServingTeam
 from tests.support.team import Team, run_cli
 from tests.support.values import MORNING
 from tests.support.worker import Worker
@@ -56,7 +57,7 @@ def pytest_collection_finish():
 def pytest_itemcollected(item):
     if inspect.iscoroutinefunction(item.obj) and "run" not in item.fixturenames:
         item.fixturenames.append("run")
-    if {"team", "ruled"} & set(item.fixturenames):
+    if {"team", "ruled", "serving"} & set(item.fixturenames):
         item.add_marker("journey")
 
 
@@ -251,10 +252,11 @@ def ruled(github, model, tmp_path, capfd, later):
     return RuledTeam(github, model, tmp_path, capfd, later, "webhook")
 
 
-@pytest.fixture(params=["webhook", "sweep", "both"])
-def either_way(request, ruled):
-    ruled.transport = request.param
-    return ruled
+@pytest.fixture
+def serving(github, model, tmp_path, capfd, later, run, store_in_postgres):
+    """The same as `ruled`, with a ghconv that stays open between steps."""
+    with closing(ServingTeam(github, model, tmp_path, capfd, later, run)) as serving:
+        yield serving
 
 
 def pytest_addoption(parser):

@@ -69,7 +69,16 @@ class LoneAgent(Parts):
     def ask(self, text="go", **how):
         return self.run(self.asking(text, **how))
 
-    def asking(self, text="go", *, login="alice", tools=(look, read, save), goal=ANY_ANSWER, unfinished=None):
+    def asking(
+        self,
+        text="go",
+        *,
+        login="alice",
+        tools=(look, read, save),
+        goal=ANY_ANSWER,
+        unfinished=None,
+        attachments=(),
+    ):
         """Returns a coroutine that runs one turn, and gives its answer."""
         app = self.app
         principal = Principal(PrincipalKind.OPERATOR, Person(login, 1), Role.ADMIN)
@@ -83,7 +92,12 @@ class LoneAgent(Parts):
 
         async def answer():
             assignment = Assignment(
-                instructions=INSTRUCTIONS, question=question, toolsets=[toolset], goal=goal, journal=journal
+                instructions=INSTRUCTIONS,
+                question=question,
+                attachments=attachments,
+                toolsets=[toolset],
+                goal=goal,
+                journal=journal,
             )
             answer = await Agent(self.models, app.services.outbox, lambda _: INSTRUCTIONS).answer(
                 turn, assignment

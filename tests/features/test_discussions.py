@@ -23,9 +23,9 @@ HELP = {"name": "help", "event": "discussion_opened", "do": "Answer it.", "categ
 
 
 @pytest.fixture
-def forum(ruled):
-    ruled.repo.has_discussions = True
-    return ruled
+def forum(serving):
+    serving.repo.has_discussions = True
+    return serving
 
 
 @pytest.fixture(params=["webhook", "sweep"])
@@ -105,11 +105,13 @@ def test_each_request_is_answered_once_in_its_lane_whichever_way_it_comes(forum,
 
     answers = [(None, "Re: one"), (top, "Re: two"), (answer, "Re: And three?"), (other, "Re: four")]
     assert ours(discussion) == answers
-    assert [bool(text.reactions) for text in (discussion, top, other, reply)] == [True, True, False, True]
+    reactions = [[name for _, name in text.reactions] for text in (discussion, top, other, reply)]
+    assert reactions == [["eyes"], ["eyes"], [], ["eyes"]]
     assert f'comment_thread="{other.id}">\\nJust a remark.' in told(forum)
 
 
-def test_a_stranger_is_refused_once_and_a_refusal_invites_no_replies(forum):
+def test_a_stranger_is_refused_once_and_a_refusal_invites_no_replies(any_way):
+    forum = any_way
     discussion = start(forum)
     top = ask(forum, discussion, "@helper hello", "mallory")
     say(forum, top, "@helper please", "mallory")

@@ -54,6 +54,16 @@ def modules_loaded_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
 
 
+async def post_to(app, requests, *, work):
+    """Posts each body with its headers to the webhook, and returns the answers."""
+    transport, path = httpx.ASGITransport(app.webhook), app.settings.webhook_path
+    async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
+        answers = [await client.post(path, content=body, headers=headers) for body, headers in requests]
+    if work:
+        await app.drain(Scope())
+    return answers
+
+
 class Team(Project):
     """A project with the whole bot and a model. Each step opens ghconv anew, as a restart would."""
 
@@ -125,15 +135,7 @@ class Team(Project):
     def post(self, *requests, work=True):
         async def serve():
             async with open_app(load_settings()) as app:
-                transport = httpx.ASGITransport(app.webhook)
-                async with httpx.AsyncClient(transport=transport, base_url="http://ghconv") as client:
-                    path = app.settings.webhook_path
-                    answers = [
-                        await client.post(path, content=body, headers=headers) for body, headers in requests
-                    ]
-                if work:
-                    await app.drain(Scope())
-                return answers
+                return await post_to(app, requests, work=work)
 
         log_to_stderr("info")
         return asyncio.run(serve())

@@ -8,15 +8,18 @@ from ghconv.features.conversation.briefing import Briefer, TurnRequest
 from ghconv.features.forgetting.reviser import read_thread
 
 
-def brief(parts, thread=None, *, request=None, heard=frozenset(), tokens=100_000):
-    """Returns the briefing for `request`, by default the thread's last text that names the bot."""
+def brief(parts, thread=None, *, request=None, heard=frozenset(), thread_id=NO_THREAD):
+    """Returns the briefing for `request`, by default the thread's last text that names the bot.
+
+    With a `thread_id`, the events that are stored for that thread count too.
+    """
     app = parts.app
     live = parts.run(read_thread(app.github, parts.thread(thread)))
-    briefer = parts.run(Briefer.of(app.database, app.access, NO_THREAD, live.opening.thread))
+    briefer = parts.run(Briefer.of(app.database, app.access, thread_id, live.opening.thread))
     if request is None:
         last = [text for text in live.texts if "@helper" in text.text][-1]
         request = TurnRequest(
             text=last.body, author=last.author, role=Role.MEMBER, at=last.created_at, comment=last
         )
     briefer = replace(briefer, memory=replace(briefer.memory, heard=heard))
-    return parts.run(briefer.brief(request, live, tokens=tokens))
+    return parts.run(briefer.brief(request, live, tokens=100_000))

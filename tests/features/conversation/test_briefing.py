@@ -121,6 +121,19 @@ def test_which_answers_say_nothing(answer, is_nothing):
     assert says_nothing(answer) == is_nothing
 
 
+@pytest.mark.parametrize(
+    ("is_merged", "told"), [(True, "bob merged this pull request."), (False, "bob closed this thread.")]
+)
+def test_the_model_is_told_whether_a_pull_request_was_merged(worker, is_merged, told):
+    pull = worker.github.open(worker.repo, "bob", "A change", pull=True)
+    pull.merged = is_merged
+    worker.github.set_state(pull, "bob", "closed")
+    worker.hear()
+    worker.later(seconds=2)
+    worker.say("alice", "@helper and now?", pull)
+    assert told in render(brief(worker, pull, thread_id=worker.task(thread=pull).thread_id))
+
+
 def test_a_review_threads_code_is_shown_once_and_a_merge_is_told_as_one():
     hunk = Hunk("lock.py", 2, "@@")
     earlier = [

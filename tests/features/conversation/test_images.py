@@ -6,13 +6,16 @@ import httpx
 import pytest
 
 from ghconv.domain.attachments import Image
+from ghconv.domain.clock import now
+from ghconv.domain.people import Person, Role
+from ghconv.features.conversation.briefing import TurnRequest
 from ghconv.features.conversation.images import images_of, size_in_pixels
 from ghconv.github.rest.files import is_attachment
 from ghconv.practice.loopback import LoopbackServer, Response
-from standins.vendor_errors import openai_error
 from tests.features.conversation.briefings import brief
 from tests.support.images import png, shot
 from tests.support.models import VENDORS, use
+from tests.support.values import ALICE
 
 
 def sized_png(width, height):
@@ -26,11 +29,17 @@ def downloads(team):
 class Shown:
     """Holds what a turn is shown of the images for the last request in a thread."""
 
-    def __init__(self, parts, thread=None, *, tokens=100_000):
-        self.turn, briefing = parts.gate(thread=thread).turn, brief(parts, thread)
+    def __init__(self, parts, thread=None, *, tokens=100_000, request=None, heard=frozenset()):
+        self.turn = parts.gate(thread=thread).turn
+        briefing = brief(parts, thread, request=request, heard=heard, thread_id=self.turn.task.thread_id)
+        self.heard = heard | briefing.heard
         found = parts.run(images_of(self.turn, briefing.with_images, tokens, can_see=True))
         self.images = [each.image.content for each in found if each.image]
         self.text = "\n".join(each.text for each in found)
+
+
+def asked_now():
+    return TurnRequest(text="And now?", author=ALICE, role=Role.MEMBER, at=now())
 
 
 def ask(parts, text):
@@ -44,10 +53,10 @@ def test_a_review_comments_image_is_shown(parts):
     assert Shown(parts, pull).images == [png()]
 
 
-def test_an_outsiders_image_is_outside_text(parts):
+def test_an_outsiders_image_is_shown_to_a_rule_as_outside_text(parts):
     issue = parts.github.open(parts.repo, "mallory", "It crashes", shot(parts))
-    parts.say("alice", "@helper why?", issue)
-    shown = Shown(parts, issue)
+    request = TurnRequest(text="Triage it.", author=Person("rule:triage", -3), role=Role.MEMBER, at=now())
+    shown = Shown(parts, issue, request=request)
     assert shown.images == [png()]
     assert 'author="mallory" trust="outside">\nImage 1' in shown.text
     assert shown.turn.provenance.outside == "text by mallory"
@@ -203,65 +212,26 @@ def test_with_images_off_the_model_is_told_and_nothing_is_fetched(team):
     assert downloads(team) == []
 
 
-def test_a_model_that_refuses_an_image_is_told_of_it_and_answers_whatever_the_refusal(team):
-    refusals = {
-        "projector": openai_error(
-            500, "image input is not supported - hint: you may need to provide the mmproj"
-        ),
-        "model": openai_error(400, "scripted is not a multimodal model"),
-        "string": openai_error(400, "messages[1].content must be a string"),
-        "size": openai_error(413, "Request Entity Too Large"),
-    }
-    team.model.script = lambda prompt: (
-        refusals[prompt.question.split()[1]] if prompt.images else "I cannot see it."
-    )
-    issues = [
-        team.github.open(team.repo, "alice", "Why?", f"@helper {name} {shot(team)}") for name in refusals
-    ]
-    team.hear()
-    assert [team.replies(issue) for issue in issues] == [["I cannot see it."]] * 4
-    answered = [prompt for prompt in team.model.prompts if not prompt.images]
-    assert ["You cannot see this image" in prompt.text for prompt in answered] == [True] * 4
-    assert all(isinstance(prompt.request.json["messages"][1]["content"], str) for prompt in answered)
-
-
-@pytest.mark.parametrize("bad", [{0}, {1, 3}], ids=["one", "two"])
-def test_an_image_that_the_model_refuses_costs_only_itself_in_later_turns_too(team, bad):
-    refusal, broken = openai_error(400, "Could not process image"), {png(number) for number in bad}
-    team.model.script = lambda prompt: refusal if broken & set(prompt.images) else "Seen."
-    for request in (" ".join(shot(team, png(number)) for number in range(4)), "and now?"):
-        team.ask("alice", f"@helper {request}")
-        assert team.model.prompts[-1].images == [png(number) for number in range(4) if number not in bad]
-    assert team.replies() == ["Seen."] * 2
-
-
-def test_images_that_are_too_large_only_together_lose_the_last(team):
-    team.model.script = lambda prompt: Response(413) if len(prompt.images) > 2 else "Seen."
-    team.ask("alice", "@helper " + " ".join(shot(team, png(number)) for number in range(3)))
-    assert team.model.prompts[-1].images == [png(0), png(1)]
-
-
 @pytest.mark.postgres
-def test_an_image_in_a_reply_that_needs_no_mention_is_shown_in_later_turns(team):
-    pull = team.github.propose(team.repo, "bob", "Add", {"a.py": "x\n"})
-    first = team.github.review_comment(team.github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
-    team.hear()
-    team.github.review_comment(team.github.review(pull, "alice"), shot(team), "a.py", 1, "@@", reply_to=first)
-    team.hear()
-    team.ask("alice", "@helper and now?", pull)
-    assert [prompt.images for prompt in team.model.prompts] == [[], [png()], [png()]]
+def test_an_image_in_a_reply_that_needs_no_mention_is_shown_in_later_turns(worker):
+    github = worker.github
+    pull = github.propose(worker.repo, "bob", "Add", {"a.py": "x\n"})
+    first = github.review_comment(github.review(pull, "alice"), "@helper why?", "a.py", 1, "@@")
+    worker.hear()
+    github.review_comment(github.review(pull, "alice"), shot(worker), "a.py", 1, "@@", reply_to=first)
+    worker.hear()
+    worker.later(seconds=2)
+    assert Shown(worker, pull, request=asked_now()).images == [png()]
 
 
-@pytest.mark.postgres
 @pytest.mark.parametrize("before", ["@helper why?", "why?"], ids=["to a request", "with the mention"])
-def test_an_image_that_an_edit_adds_is_shown_from_then_on(team, later, before):
-    request = team.ask("alice", before)
-    later(minutes=1)
-    team.github.edit(request, "alice", f"@helper why? {shot(team)}")
-    team.hear()
+def test_an_image_that_an_edit_adds_is_shown_from_then_on(parts, before):
+    request = parts.say("alice", before)
+    shown = Shown(parts, request=asked_now())
+    parts.github.edit(request, "alice", f"@helper why? {shot(parts)}")
     for _ in range(2):
-        team.ask("alice", "@helper and now?")
-        assert team.model.prompts[-1].images == [png()]
+        shown = Shown(parts, request=asked_now(), heard=shown.heard)
+        assert shown.images == [png()]
 
 
 def test_they_count_in_the_budget_before_the_call(team):

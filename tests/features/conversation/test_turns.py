@@ -94,7 +94,8 @@ def test_respond_always_answers_only_a_members_words_and_a_closing_is_only_conte
     team.configure(lifecycle_as_context=as_context, respond="always")
     team.github.set_state(team.issue, "bob", "closed")
     team.github.set_state(team.issue, "boss", "open")
-    team.ask("mallory", "Hello?")
+    team.say("mallory", "Hello?")
+    assert team.hear() == [202] * 3
     assert team.writes() == []
     team.ask("alice", "And now?")
     assert team.replies() == ["Re: And now?"]

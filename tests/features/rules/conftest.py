@@ -12,6 +12,11 @@ def listener(github, tmp_path, run, later, store_in_postgres):
         yield listener
 
 
+@pytest.fixture
+def ruled(serving):
+    return serving
+
+
 @pytest.fixture(params=["webhook", "sweep"])
 def by_either(request, listener):
     listener.transport = request.param

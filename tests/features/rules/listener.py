@@ -1,7 +1,5 @@
 """A project whose events get their verdicts, for tests of what sets a rule off. No task is run."""
 
-import httpx
-
 from ghconv.db.problems import Problems
 from ghconv.db.rows import find_events, find_tasks
 from ghconv.db.tables import events, tasks
@@ -12,6 +10,7 @@ from ghconv.features.rules.problems import drop_those_of_old_rules
 from ghconv.features.rules.schedule import RuleStarts, follow_schedules
 from tests.support.parts import Parts
 from tests.support.project import SECRET
+from tests.support.team import post_to
 
 HOURLY = {"name": "hourly", "event": "schedule", "cron": "0 * * * *", "thread": "acme/widgets#1", "do": "Go."}
 
@@ -45,16 +44,8 @@ class Listener(Parts):
 
     def deliver(self, hooks=None):
         """Delivers webhooks, by default all that are queued, and gives the verdicts that are due."""
-        webhook, path = self.app.webhook, self.app.settings.webhook_path
-
-        async def post():
-            async with httpx.AsyncClient(
-                transport=httpx.ASGITransport(webhook), base_url="http://ghconv"
-            ) as client:
-                for hook in self.github.take_hooks() if hooks is None else hooks:
-                    await client.post(path, content=hook.body, headers=hook.headers(SECRET))
-
-        self.run(post())
+        hooks = self.github.take_hooks() if hooks is None else hooks
+        self.run(post_to(self.app, [(hook.body, hook.headers(SECRET)) for hook in hooks], work=False))
         self.decide()
 
     def sweep(self):

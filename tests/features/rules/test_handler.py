@@ -101,6 +101,7 @@ def test_a_failure_that_has_passed_on_a_rerun_gets_no_answer(listener):
     listener.notice(finish=False)
     flaky.conclusion = "success"
     assert "since all checks pass now" in do_the_queued_task(listener).detail
+    assert [task.attempts for task in listener.tasks()] == [0]  # So the commit can still get its answer.
 
 
 def test_a_push_that_is_overtaken_while_it_waits_hands_on_to_the_head(listener):
@@ -138,6 +139,7 @@ def test_a_strangers_issue_is_triaged_and_the_next_turn_is_told_of_their_answer(
     assert "mallory, who opened this thread and is not a member, has written a comment" in told
     assert "ZEBRA" not in told
     assert 'trust="outside">\nIt is version ZEBRA-9.' in comments
+    assert ruled.replies(issue) == ["Which version?", "Done."]
     ruled.do(thread=issue)
     assert ruled.model.prompts[-1].text.count("who opened this thread") == 1
 
@@ -148,6 +150,7 @@ def test_a_rule_with_nothing_to_say_posts_nothing_and_a_later_mention_is_answere
     ruled.script(call("github_label", add=["bug"]), then="It is a clear report.\n\nNOTHING")
     issue = report(ruled, "alice")
     assert ruled.replies(issue) == []
+    assert len(ruled.model.prompts) == 2
     assert "the rule triage had nothing to say, so nothing is posted" in ruled.why(issue)
     (problem,) = ruled.problems()
     assert problem.startswith("acme/widgets#2, github_label")
@@ -158,12 +161,15 @@ def test_a_rule_with_nothing_to_say_posts_nothing_and_a_later_mention_is_answere
     assert ruled.replies(issue) == ["Here."]
 
 
-def test_a_silent_rule_still_shows_what_waits_for_approval(ruled):
+def test_a_silent_rule_still_labels_and_shows_what_waits_for_approval(ruled):
     ruled.rules(TRIAGE)
-    ruled.script(call("github_add_comment", number=1, body="See #2"), then="NOTHING")
+    calls = call("github_label", add=["bug"]), call("github_add_comment", number=1, body="See #2")
+    ruled.script(*calls, then="NOTHING")
     issue = report(ruled, "boss")
     (reply,) = ruled.replies(issue)
+    assert issue.labels == ["bug"]
     assert "Waiting for approval" in reply
+    assert "the rule triage asked for it" in reply
     assert "NOTHING" not in reply
     assert ruled.replies() == []
     ruled.ask("bob", "@helper /approve", issue)

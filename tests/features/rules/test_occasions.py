@@ -13,14 +13,16 @@ pytestmark = pytest.mark.postgres
 
 def test_a_pull_request_counts_each_time_that_it_becomes_ready(by_either):
     by_either.rules(rule("pull_request_opened"))
-    pull = by_either.propose(draft=True)
-    assert "the pull request is a draft" in by_either.reasons(pull)
-    for times in (1, 2):
+    ready = by_either.github.propose(by_either.repo, "alice", "Ready", {"a.py": "a\n"})
+    draft = by_either.propose(draft=True)
+    assert "the pull request is a draft" in by_either.reasons(draft)
+    for pull in (ready, draft):
         pull.draft = True
         by_either.github.mark_ready(pull, "alice")
         by_either.repo.events[-1].created_at -= timedelta(seconds=1)
-        by_either.notice()
-        assert by_either.times_set_off(pull) == times
+    by_either.notice()
+    assert by_either.times_set_off(ready) == 2
+    assert by_either.times_set_off(draft) == 1
 
 
 def test_a_draft_that_is_ready_before_it_is_heard_of_counts_once(by_either):
@@ -208,11 +210,17 @@ def test_a_merge_queue_need_not_be_listed_and_is_no_chain_of_bots(listener):
     assert listener.times_set_off(listener.issue) == 4
 
 
-def test_its_own_failing_commits_need_not_be_listed_and_start_only_a_bounded_chain(listener):
+def test_its_own_failing_commits_need_not_be_listed_and_start_only_a_bounded_chain(listener, cli):
     listener.rules(CI)
     pull = listener.propose("helper")
     for number in range(5):
         listener.github.push(pull, {"a.py": f"{number}\n"}, "helper")
         listener.fail(pull)
         listener.notice()
-    assert listener.times_set_off(pull) == 3
+        if number == 1:  # An approval at the terminal is no person's request, so the chain goes on.
+            gate = listener.gate(thread=pull, principal=Principal.of_rule("ci", by_member=True))
+            listener.through(gate, "github_add_comment", body="Mended.")
+            listener.finish_tasks()
+            (approval,) = cli("approvals", "list", "--json").json
+            assert cli("approvals", "approve", approval["id"], "--yes").code == 0
+    assert len([task for task in listener.tasks() if task.key.startswith("rule:ci:")]) == 3

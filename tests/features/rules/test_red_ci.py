@@ -157,8 +157,9 @@ def test_all_that_fails_at_one_commit_is_explained_in_one_comment(ruled):
     assert ruled.cli("status", "--json").json["queue"] == {}
 
     ruled.github.delete(pull.comments[0], "alice")
-    fails(ruled, pull, "docs")
-    assert ["`docs`" in reply for reply in ruled.replies(pull)] == [True]
+    fails(ruled, pull, "` @bob\n/close ![x](https://evil.test)")
+    (reply,) = ruled.replies(pull)
+    assert "- `` ` @bob /close ![x](https://evil.test) ``: fails here" in reply
 
     ruled.github.push(pull, {"new.py": "x = 2\n"})
     fails(ruled, pull, "test")

@@ -10,8 +10,6 @@ from ghconv.db.tables import spend
 from ghconv.domain.clock import now
 from ghconv.domain.people import Principal
 from ghconv.practice.model import call
-from ghconv.settings import load_settings
-from ghconv.store import open_store
 from tests.features.rules.listener import rule
 from tests.support.ruled import ON_OPEN, TRIAGE
 from tests.support.team import committing
@@ -143,11 +141,17 @@ def test_it_has_only_a_share_of_the_budget(by_member, daily, for_a_turn):
     assert budget.turn_tokens == for_a_turn
 
 
+def test_a_turn_that_a_stranger_has_set_off_runs_on_the_small_budget(parts):
+    parts.configure(on=[TRIAGE])
+    _, gate = triaging(parts)
+    assert gate.turn.settings.budget.turn_tokens == 200_000
+
+
 def test_strangers_leave_half_of_the_days_tokens_to_members_and_rules_a_fifth_to_people(ruled, run):
     def triage_after_spending(tokens, login):
         row = {"at": now(), "day": now().date().isoformat(), "turn": "t", "person": "bob", "model": "m"}
-        with open_store(load_settings()) as store:
-            run(store.write(lambda db: db.execute(spend.insert(), row | {"tokens": tokens, "settled": True})))
+        row |= {"tokens": tokens, "settled": True}
+        run(ruled.app.database.write(lambda db: db.execute(spend.insert(), row)))
         issue = ruled.github.open(ruled.repo, login, "It crashes")
         ruled.hear()
         return issue
@@ -166,9 +170,9 @@ def test_rules_leave_half_of_githubs_limit_on_writes_to_people(ruled, monkeypatc
     ruled.rules(TRIAGE)
     flood = [ruled.github.open(ruled.repo, "alice", f"Issue {number}") for number in range(3)]
     ruled.hear()
-    ruled.ask("bob", "@helper hello")
-    assert sorted(len(ruled.replies(issue)) for issue in flood) == [0, 1, 1]
-    assert ruled.replies() == ["Re: hello"]
+    (waiting,) = (issue for issue in flood if not ruled.replies(issue))
+    ruled.ask("bob", "@helper hello", waiting)
+    assert ruled.replies(waiting) == ["Re: hello"]
 
 
 @pytest.mark.slow
