@@ -58,7 +58,10 @@ def test_the_tools_keep_their_order():
     assert [tool.name for tool in tools if tool.name in IN_ORDER] == IN_ORDER
 
 
-def test_the_features_load_without_the_models_library():
+def test_the_features_load_without_the_large_libraries():
+    """A command that only reads the store loads them too, once it meets a feature's effect."""
     code = "import sys, ghconv.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert {"pydantic_ai", "mcp", "temporalio"} & set(loaded.stdout.split()) == set()
+    assert {"pydantic_ai", "mcp", "temporalio", "markdown_it", "cryptography"} & set(
+        loaded.stdout.split()
+    ) == set()

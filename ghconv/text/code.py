@@ -4,12 +4,15 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import accumulate
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING
 
 from ghconv.text.gfm import without_sparse_tables
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 MASK = "\0"
 HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -24,10 +27,6 @@ _INLINE = re.compile(
       | <[a-z][a-z0-9-]*+(?:\s++[\w:.-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'=<>`]++))?)*+\s*+/?>""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
-
-_parser = MarkdownIt("commonmark").enable("table")
-# Only blocks are parsed. The library takes seconds over a line of brackets, and keeps no positions in a line.
-_parser.core.ruler.disable("inline")
 
 
 def mask_code(text: str) -> str:
@@ -72,8 +71,19 @@ def close_fence(text: str) -> str:
     return text.removesuffix("\n")
 
 
-def _blocks(text: str) -> list[Token]:
-    return _parser.parse(without_sparse_tables(text))
+def _blocks(text: str) -> "list[Token]":
+    return _parser().parse(without_sparse_tables(text))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    """Builds the parser at its first use, so that commands which only read the store never import it."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark").enable("table")
+    # Only blocks are parsed. It takes seconds over a line of brackets, and keeps no positions in a line.
+    parser.core.ruler.disable("inline")
+    return parser
 
 
 def _code_ranges(text: str) -> Iterator[tuple[int, int]]:

@@ -16,6 +16,7 @@ def listed(cli):
 def test_a_note_is_added_listed_and_removed(parts, cli):
     added = cli("notes", "add", "Acme/Widgets", f" {FACT}\n", "--json").json
     assert added["text"] == FACT
+    assert added["repo"] == "acme/widgets"
     assert added["author"] == "operator"
     assert added["source"] == "terminal"
     assert cli("notes", "list", "acme/widgets").out.startswith(f"1\tacme/widgets\t{FACT}\toperator\t")

@@ -17,7 +17,7 @@ def parse(text):
     return parse_comment(text, "helper", COMMANDS)
 
 
-def hear(parts, hooks=None):
+def hear(parts, hooks=None, **scope):
     """Stores the events of these webhooks, by default all that are queued, and does what is due."""
     app = parts.app
 
@@ -26,7 +26,7 @@ def hear(parts, hooks=None):
             for hook in parts.github.take_hooks() if hooks is None else hooks:
                 url = f"http://ghconv{app.settings.webhook_path}"
                 await client.post(url, content=hook.body, headers=hook.headers(SECRET))
-        await app.drain(Scope())
+        await app.drain(Scope(**scope))
 
     parts.run(deliver())
 

@@ -77,7 +77,8 @@ async def _meant_by_a_bare_command(
     """Returns the ids of all that waits, if one comment showed it all before the command was written."""
     # When the command runs again, what it has decided waits no longer, and more may have come since.
     decided = await Effects(call.services.database).decided_in(call.task)
-    ours = [effect for effect in decided if (effect.state is EffectState.DENIED) != approve]
+    denied = [effect for effect in decided if effect.state is EffectState.DENIED]
+    ours = [effect for effect in decided if effect not in denied] if approve else denied
     if ours:
         waiting = [effect for effect in waiting if effect.created_at <= call.task.stored_at]
     if await shown_together(waiting, live, call.services.access, before=call.comment):

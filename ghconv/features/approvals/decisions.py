@@ -74,9 +74,11 @@ class Approvals(Queries):
                 wake_command_of(db, effect)
         if update_rows(db, effects, is_it, still_open, version=effects.c.version + 1, **decision):
             return True
+        if command is None:
+            return False
         # A command is run again after a crash, and while it waits for the write.
         is_denied = effects.c.state == EffectState.DENIED
-        ours = (effects.c.decided_in == (command.id if command else 0), ~is_denied if approve else is_denied)
+        ours = (effects.c.decided_in == command.id, ~is_denied if approve else is_denied)
         return has_row(db, effects, is_it, *ours)
 
 

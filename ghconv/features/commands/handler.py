@@ -68,7 +68,10 @@ async def _run(call: Invocation, orders: Orders) -> None:
 
 
 async def _restore_decisions(services: Services, task: Task, orders: Orders) -> None:
-    """Redoes what an answered comment decided, since this store is from a backup that was made before it."""
+    """Redoes what an answered comment decided, since this store is from a backup that was made before it.
+
+    The commands keep the order of their first run, so that each note gets the id that the reply has named.
+    """
     for command in sorted(orders.commands, key=lambda each: (not each.spec.objects, each.spec.serial)):
         if command.spec.restore and not reason_not_to_run(command, task.principal.role):
             await command.spec.restore(Invocation(services, task, command, Report()))
@@ -101,6 +104,6 @@ async def _with_present_role(services: Services, task: Task, due: Sequence[Comma
 
 
 async def _look_up_role(services: Services, task: Task) -> Task:
-    """In a thread that stands for another, people are judged by that other's repository."""
+    """Returns the task with its author's role in the subject's repository, which may not be the thread's."""
     repos = services.access.repos_for(task.principal, (await subject_of(services, task)).thread)
     return replace(task, principal=replace(task.principal, role=await repos.role(since=now())))

@@ -25,9 +25,9 @@ class Subject:
     thread_id: int
     thread: Thread
     question_kind: str | None = None
-    """The kind of task that answers a question about it, if it is not the thread in which that is asked."""
+    """The kind of task that answers questions in the stand-in, such as the inbox's issue, if there is one."""
     why_not_here: str | None = None
-    """The refusal, if the thread in which it is asked about has stood for it and does so no more."""
+    """The refusal that commands get if the stand-in is out of use, as an issue in a former inbox is."""
 
 
 @dataclass(frozen=True)

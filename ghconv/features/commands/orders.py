@@ -32,6 +32,7 @@ class Orders:
         work that the others start.
         """
         at_once = [command for command in self.commands if not command.spec.serial]
+        # A command that is repeated runs once, at its last place.
         last_of_each = reversed(dict.fromkeys(reversed(at_once or self.commands)))
         return sorted(last_of_each, key=lambda each: not (each.spec.objects or each.spec.urgent))
 
@@ -43,7 +44,7 @@ class Orders:
         return Orders(later, self.question) if later or self.question else None
 
     def as_work(self, report: str, role: Role | None, thread: Thread, question_kind: str) -> Work:
-        """Chooses the kind of task: that for a plain question, a command's own, or the one that runs them."""
+        """Makes a task of these orders: a plain question, one command's own task, or a run of commands."""
         if self.question and not self.commands:
             return Work(kind=question_kind, report=report)
         if thread.is_pull and (kind := self._own_task(role)):

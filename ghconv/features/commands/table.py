@@ -40,11 +40,11 @@ class Syntax:
     id: str = ""
     """The pattern of an id, if the command takes a list of them."""
     takes_all: bool = False
-    """The word `all` may stand in place of the ids."""
+    """Whether the word `all` may stand in place of the ids."""
     admins_word: str = ""
     """A word that may follow the name, and that only an admin may use."""
     text: Literal["none", "any", "reason"] = "none"
-    """Its free text, which runs to the end of the paragraph. A reason follows the ids and `because`."""
+    """The free text that it takes, to the end of the paragraph. A reason follows the ids and `because`."""
     lookalike: str = ""
     """The pattern of other words that show a line to be a try at this command, and not a sentence."""
     form: str = "with nothing after it"
@@ -58,9 +58,9 @@ class SlashCommand:
     """Declares one command. It needs only `name`, `run` and `does`."""
 
     name: str
-    """It has 2 to 12 small letters. It is stored with the tasks that wait, so it never changes."""
+    """The name has 2 to 12 small letters. It is stored with the tasks that wait, so it never changes."""
     run: Callable[["Invocation"], Awaitable[None]]
-    """Does it. It may be called again after a crash, and is called again when its writes have ended."""
+    """Runs the command. It is called again after a crash, and again when its writes have ended."""
     does: str
     """What `/help` says of it. It is empty for a command that is shown in another's row."""
     usage: Sequence[str] = ()
@@ -69,31 +69,31 @@ class SlashCommand:
     syntax: Syntax = field(default_factory=Syntax)
 
     serial: bool = False
-    """It waits for the turns that were asked for before it. Other commands run at once."""
+    """Whether it waits for the turns that were asked for before it. Other commands run at once."""
     urgent: bool = False
-    """It runs before the other serial commands of its comment, and passes a task that waits for an outage."""
+    """Whether it goes before its comment's other serial commands, and past a task that waits in an outage."""
     reads_thread: bool = True
-    """The thread is read from GitHub first. Without that, the command works while GitHub is down."""
+    """Whether the thread is read from GitHub first. Without that, the command works while GitHub is down."""
     follows_subject: bool = False
-    """In a thread that stands for another, as an inbox's issue does, it acts on that other."""
+    """Whether, in an inbox's issue or another stand-in, it acts on the thread that this stands for."""
     task_in_a_pull: str = ""
     """The kind of task that a comment with only this command becomes in a pull request."""
     why_only_alone: str = ""
-    """The refusal if its comment also asks for later work, which would show the model its reply."""
+    """If set, the refusal for a comment that also asks for later work, whose model would see the reply."""
     restore: Callable[["Invocation"], Awaitable[None]] | None = None
     """Redoes what it decided, if it was answered after the backup that the store was restored from."""
 
     is_safe: bool = False
-    """It only stops or drops something, so it runs whatever words follow it."""
+    """Whether it only stops or drops something, and so may run whatever words follow it."""
     objects: bool = False
-    """It drops something that waits for a person, so it runs before a command that would let that through."""
+    """Whether it drops something that waits, and so runs before a command that would let that through."""
     find_objection: Callable[["Command", Sequence[str]], str | None] | None = None
-    """Marks a command that lets through what it names, or else all that waits.
+    """Returns one of the comment's other lines that may take some of the command back, if there is one.
 
-    It is given the comment's other lines, and returns one that may take some of that back.
+    Only a command that lets waiting things through has this. Without ids, it lets all of them through.
     """
     misspelling_of: str = ""
-    """The table sets this on its stand-in for a name that it does not have."""
+    """The name that was probably meant. Only the table sets this, on its stand-in for an unknown name."""
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class CommandTable:
         return Command(stand_in, name, words)
 
     def nearest(self, name: str, likeness: float) -> SlashCommand | None:
-        """Returns the command whose name is most like this one, if their likeness is at least that, of 1."""
+        """Returns the command whose name is most like this one. `likeness` is the least, from 0 to 1."""
         matches = get_close_matches(name, self.by_name, n=1, cutoff=likeness)
         return self.by_name[matches[0]] if matches else None
 

@@ -132,7 +132,7 @@ def ranked(matches: Iterable[Sequence[int]], count: int) -> list[int]:
         weight = 1 / len(sharing) if len(sharing) < _TOO_COMMON else 0.0001
         for note_id in sharing:
             scores[note_id] += weight
-    return [note_id for _, note_id in nlargest(count, zip(scores.values(), scores, strict=True))]
+    return nlargest(count, scores, key=lambda note_id: (scores[note_id], note_id))
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,7 @@ from ghconv.text.redaction import redact_lines
 _AROUND = 5
 _DISTINCTIVE = 12  # Characters. Shorter code, such as `return None`, can be anyone's.
 _CLOSE_LIKENESS = 20  # About two neighbours in their old places.
-
-_MOSTLY = 0.75
+_MOSTLY = 0.75  # Two findings that share so much of their words make the same point.
 
 
 def anchor_at(lines: Sequence[str], first: int, last: int) -> Anchor:

@@ -32,10 +32,7 @@ def _verdict_hooks(services: Services) -> VerdictHooks:
 REVIEWS = Feature(
     tools=[start_review, report_finding, mark_mended],
     effects=[Publication, ReviewNotice, InboxUpdate],
-    tasks={
-        KIND: review_pull,
-        inbox.KIND: answer_in_the_inbox,
-    },
+    tasks={KIND: review_pull, inbox.KIND: answer_in_the_inbox},
     commands=COMMANDS,
     command_hooks=CommandHooks(subject_of=subject_of, held_in=findings_held_in),
     verdict_hooks=_verdict_hooks,

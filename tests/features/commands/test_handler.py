@@ -10,7 +10,9 @@ from ghconv.engine.outcomes import Failed, RetryAt
 from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.commands import order
+from tests.features.notes.notebooks import kept
+from tests.support.commands import hear, order
+from tests.support.reviews import THREE_FINDINGS, propose_division, review, states_of
 
 
 def test_a_command_gets_one_reply_and_no_model_call(team):
@@ -20,9 +22,8 @@ def test_a_command_gets_one_reply_and_no_model_call(team):
     assert team.model.prompts == []
 
 
-@pytest.mark.parametrize(
-    ("login", "text", "said"),
-    [
+def test_what_is_replied(parts):
+    cases = [
         ("alice", "/help", "`@helper /status`"),
         ("alice", "/status", "- Answered: 0"),
         ("alice", "/stop", "I am not working on anything here."),
@@ -31,12 +32,31 @@ def test_a_command_gets_one_reply_and_no_model_call(team):
         ("mallory", "/help", "only take requests from members"),
         ("boss", "/clsoe", "Did you mean `/close`?"),
         ("boss", "/close\n@helper /reopen", "`/reopen` is done"),
-    ],
-)
-def test_what_is_replied(parts, login, text, said):
-    assert said in order(parts, text, login=login)
-    assert len(parts.replies()) == 1
-    assert parts.issue.state == "open"
+    ]
+    for login, text, said in cases:
+        assert said in order(parts, text, login=login)
+        assert parts.issue.state == "open"
+    assert len(parts.replies()) == len(cases)
+
+
+def test_after_a_restore_an_answered_comment_decides_the_same_and_gets_no_second_reply(parts, cli):
+    pull = propose_division(parts)
+    review(parts, pull, *THREE_FINDINGS)
+    assert cli("backup", backup := parts.folder / "backup.db").code == 0
+    parts.say("bob", "@helper /remember Be brief.\n@helper /dismiss 1 because it is fine", pull)
+    parts.say("bob", "@helper /dismiss 2 but not 3\n@helper /forget", pull)
+    hooks = parts.github.take_hooks()
+    hear(parts, hooks)
+    replies, notes = parts.replies(pull), [(note.id, note.text) for note in kept(parts)]
+    assert len(notes) == 2
+
+    parts.close()
+    (parts.state / "ghconv.db").unlink()
+    assert cli("restore", backup, "--yes").code == 0
+    hear(parts, hooks)
+    assert states_of(parts, pull) == ["dismissed", "held", "held"]
+    assert [(note.id, note.text) for note in kept(parts)] == notes
+    assert parts.replies(pull) == replies
 
 
 @pytest.mark.postgres

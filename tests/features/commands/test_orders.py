@@ -51,6 +51,7 @@ def test_who_may_run_what(text, role, refusal):
         pytest.param("approve denny", ["denny approve"], id="even if it is misspelt"),
         pytest.param("close reopen close", ["reopen close"], id="a repeat counts at its last place"),
         pytest.param("forget close", ["close", "forget"], id="a serial command waits"),
+        pytest.param("close forget", ["close", "forget"], id="wherever it is written"),
         pytest.param("review forget stop", ["stop", "forget review"], id="forgetting spares the review"),
     ],
 )

@@ -131,10 +131,16 @@ def test_a_sentence_that_begins_like_a_command_is_a_question(text):
     assert parse(text).asks
 
 
-def test_a_safe_command_runs_though_its_line_is_also_a_question():
-    text = "@helper /stop hangs in our widget, why?"
-    assert obeyed(text) == ["stop"]
-    assert parse(text).asks
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        pytest.param("/stop hangs in our widget, why?", "stop", id="a safe command in a question"),
+        pytest.param(f"/approve {A}\n\n@helper and add a test", f"approve {A}", id="a request beside it"),
+    ],
+)
+def test_a_command_runs_though_its_comment_also_asks(text, command):
+    assert obeyed(f"@helper {text}") == [command]
+    assert parse(f"@helper {text}").asks
 
 
 @pytest.mark.parametrize("text", ["> @helper /close", "~~@helper /close~~"])

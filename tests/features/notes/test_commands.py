@@ -18,6 +18,7 @@ def test_a_note_is_kept_with_its_author_and_its_source(parts):
     (note,) = kept(parts)
     assert note.author == "alice"
     assert note.source.endswith(f"/issues/1#issuecomment-{parts.issue.comments[-2].id}")
+    assert order(parts, f"/remember The key is ghp_{'a1' * 18}").endswith("`The key is [redacted]`")
 
 
 @pytest.mark.parametrize("senders", [[], ["*"]], ids=["stranger", "visitor"])

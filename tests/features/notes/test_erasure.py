@@ -5,7 +5,6 @@ import pytest
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.features.notes.notebooks import FACT, kept, prompt_of, told_to_a_review
-from tests.support.commands import hear
 from tests.support.reviews import THREAD, finding, finds, propose_division, review
 from tests.support.team import committing
 
@@ -17,45 +16,46 @@ def listed(team):
     return [note["text"] for note in team.cli("notes", "list", "acme/widgets", "--json").json]
 
 
-@pytest.mark.parametrize("source", ["command", "reason"])
+@pytest.mark.parametrize("source", ["command", "tool", "reason"])
 @pytest.mark.parametrize("how", WAYS)
-def test_a_note_goes_with_its_comment_or_its_session(parts, cli, source, how):
-    thread, words = parts.issue, f"/remember {FACT}"
-    if source == "reason":
-        thread, words = propose_division(parts), f"/dismiss 1 because {FACT}"
-        review(parts, thread, finding(13, "It divides."))
-    comment = parts.say("alice", f"@helper {words}", thread)
-    hear(parts)
-    assert FACT in told_to_a_review(parts)
-    take_back(parts, how, thread, comment, hear=lambda: hear(parts), cli=cli)
-    assert told_to_a_review(parts) == ""
-    assert kept(parts) == []
-    assert b"quokka" not in parts.on_disk()
+def test_a_note_goes_with_its_comment_or_its_session(worker, cli, source, how):
+    thread, words = worker.issue, f"/remember {FACT}"
+    if source == "tool":
+        worker.calls, words = [call("remember", text=FACT)], f"keep this: {FACT}"
+    elif source == "reason":
+        thread, words = propose_division(worker), f"/dismiss 1 because {FACT}"
+        review(worker, thread, finding(13, "It divides."))
+    comment = worker.ask("alice", f"@helper {words}", thread)
+    assert FACT in told_to_a_review(worker)
+    take_back(worker, cli, how, thread, comment)
+    assert told_to_a_review(worker) == ""
+    assert kept(worker) == []
+    assert b"quokka" not in worker.on_disk()
 
 
-@pytest.mark.parametrize("how", WAYS)
-def test_so_does_a_note_that_the_model_has_worded(team, how):
-    team.script(call("remember", text=FACT), then="Done.")
-    comment = team.ask("alice", f"@helper keep this: {FACT}")
-    assert listed(team) == [FACT]
-    take_back(team, how, team.issue, comment, hear=team.hear, cli=team.cli)
-    if how not in ("webhook", "/forget", "terminal"):  # Only a turn that needs the note finds out.
-        assert FACT not in prompt_of(team)
-    assert listed(team) == []
-    assert b"quokka" not in team.on_disk()
-
-
-def take_back(project, how, thread, comment, *, hear, cli):
+def take_back(worker, cli, how, thread, comment):
     if how == "/forget":
-        project.say("boss", "@helper /forget", thread)
-        hear()
+        worker.ask("boss", "@helper /forget", thread)
     elif how == "terminal":
         cli("sessions", "forget", f"acme/widgets#{thread.number}", "--yes")
     else:
-        project.github.delete(thread if how == "issue deleted" else comment, "alice")
-        hear() if how == "webhook" else project.github.take_hooks()
+        worker.github.delete(thread if how == "issue deleted" else comment, "alice")
+        hooks = worker.github.take_hooks()
+        if how == "webhook":
+            worker.hear(hooks)
     if how.endswith("no GraphQL"):
-        project.github.interfere("POST .*/graphql", Response(502), times=99)
+        worker.github.interfere("POST .*/graphql", Response(502), times=99)
+
+
+def test_a_turn_finds_out_that_a_note_is_gone_and_erases_the_turn_that_worded_it(team):
+    team.script(call("remember", text=FACT), then="Done.")
+    comment = team.ask("alice", f"@helper keep this: {FACT}")
+    assert listed(team) == [FACT]
+    team.github.delete(comment, "alice")
+    team.github.take_hooks()
+    assert FACT not in prompt_of(team)
+    assert listed(team) == []
+    assert b"quokka" not in team.on_disk()
 
 
 def test_deleting_a_note_spares_what_only_shares_words_with_it(team):

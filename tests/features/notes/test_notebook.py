@@ -105,21 +105,22 @@ def test_a_review_finds_a_note_by_the_end_of_a_long_diff(parts):
 
 
 def test_a_session_that_has_filled_its_share_gets_new_matches_and_keeps_its_earliest_notes():
-    """A prompt's cache is lost from its first change on."""
+    """A prompt's cache is lost from its first change on. Only once may that be before the latest turn."""
     facts = {"key": "", "author": "alice", "created_at": MORNING, "private": False}
     words = "needs its cache warmed by the nightly job. " * 4
     notes = [Note(id=n, text=f"Module m{n} {words}", **facts) for n in range(400)]
-    told, rounds = [], []
+    told, in_earlier_turns, lost_cache = [], set(), 0
     for start in range(0, 96, 8):
         best = notes[start : start + 8]
         chosen = within_share(best, notes[::-1], told, 12_000)
         assert set(best) <= set(chosen)
         assert sum(len(attachment_of(note).text) for note in chosen) <= 12_000
+        if not in_earlier_turns <= set(chosen):
+            lost_cache += 1
+        in_earlier_turns = set(chosen) & set(told)
         told = list(dict.fromkeys([*told, *chosen]))
-        rounds.append(chosen)
-    assert rounds[1][: len(rounds[0])] == rounds[0]
-    assert len(told) > len(rounds[-1])
-    assert rounds[-1][:20] == told[:20]
+    assert lost_cache == 1
+    assert chosen[:20] == told[:20]
 
 
 def test_a_session_that_was_told_private_notes_starts_over_once_the_repository_is_public(team):

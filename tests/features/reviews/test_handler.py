@@ -46,7 +46,10 @@ def test_the_whole_flow(team, pull, transport, is_killed):
             team.github.interfere(kill_at, lambda proceed: proceed() and (child.process.kill() or HANG_UP))
             with team.start("sweep") as child:
                 assert child.process.wait(60) < 0
-        team.work() if transport == "webhook" else team.cli("sweep")
+        if transport == "webhook":
+            team.work()
+        else:
+            team.cli("sweep")
 
     team.configure(resend_after=0)
     team.cli("sweep")
@@ -75,7 +78,8 @@ def test_the_whole_flow(team, pull, transport, is_killed):
     team.say("alice", "@helper /review\nlook at leaks", pull)
     hear(kill_at="POST .*/2/comments")
     findings = team.cli("reviews", "show", THREAD, "--json").json["findings"]
-    assert [each["state"] for each in findings] == ["published", "dismissed", "published", "held"]
+    places = [f"{each['state']} at {each['line']}" for each in findings]
+    assert places == ["published at 13", "dismissed at 12", "published at 90", "held at 12"]
     assert 'state="dismissed">\nXunused' in team.model.prompts[-1].text
     assert "look at leaks" in team.model.prompts[-1].text
     assert len(team.replies(pull)) == 3
@@ -119,6 +123,15 @@ def test_a_review_reads_no_other_private_repository_and_a_failed_one_pings_nobod
     assert team.cli("reviews", "run", THREAD).code == 1
     assert team.model.prompts[-1].results[0].startswith("Denied")
     assert "@" not in team.replies(pull)[0]
+
+
+def test_a_review_goes_on_without_the_checks_if_it_may_not_read_them(team, pull):
+    finds(team)
+    team.github.interfere("GET .*/commits/.*/(check-runs|status)", Response(403), times=99)
+    team.github.interfere("GET .*/actions/runs", Response(403), times=99)
+    team.ask("alice", "@helper /review", pull)
+    assert "They cannot be read." in team.model.prompts[-1].text
+    assert "no findings" in team.replies(pull)[0]
 
 
 def test_a_model_that_never_stops_still_ends_its_review(team, pull, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from ghconv.practice.model import call
-from tests.support.commands import order
+from tests.support.commands import hear, order
 from tests.support.reviews import THREE_FINDINGS, finds, propose_division
 
 pytestmark = pytest.mark.postgres
@@ -77,3 +77,16 @@ def test_a_review_beside_a_question_is_done_too_and_is_told_the_comment(team):
 def test_a_closed_pull_request_is_not_reviewed(parts):
     parts.github.set_state(pull := propose_division(parts), "bob", "closed")
     assert order(parts, "/review", pull) == "I review only open pull requests."
+
+
+@pytest.mark.sqlite_only
+def test_a_request_that_was_answered_starts_no_review_in_a_store_that_has_lost_it(parts):
+    parts.github.set_state(pull := propose_division(parts), "bob", "closed")
+    parts.say("bob", "@helper /review", pull)
+    hooks = parts.github.take_hooks()
+    hear(parts, hooks)
+    parts.close()
+    (parts.state / "ghconv.db").unlink()
+    parts.github.set_state(pull, "bob", "open")
+    hear(parts, hooks)
+    assert parts.replies(pull) == ["I review only open pull requests."]

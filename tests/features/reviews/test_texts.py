@@ -2,8 +2,10 @@
 
 import pytest
 
+from ghconv.domain.threads import LONGEST_TEXT
 from ghconv.features.reviews.anchors import anchor_at
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger, Review, Unread
+from ghconv.features.reviews.inbox.upkeep import title_and_body
 from ghconv.features.reviews.texts import (
     from_text,
     held_findings,
@@ -69,14 +71,23 @@ def test_where_findings_can_be_read(private, settings, where):
     assert where_to_read(pull, some_settings(**settings)).startswith(where)
 
 
-@pytest.mark.parametrize(("room", "shown"), [(64_000, 50), (7_200, 10)])
-def test_long_findings_share_the_room(room, shown):
+def fifty_long_findings():
     facts = {"sha": "a" * 40, "path": "long.py", "severity": "high", "suggestion": None, "key": ""}
     anchor, body = anchor_at([f"value = {'x' * 400}"], 1, 1), "word " * 790
     findings = (Finding(id=n, anchor=anchor, body=body, state=FindingState.HELD, **facts) for n in range(50))
-    text = held_findings(Ledger(1, a_thread(), tuple(findings), None), "https://github.com", room, [])
-    assert text.count("### Finding ") == shown
-    assert len(text) <= room
+    return Ledger(1, a_thread(), tuple(findings), None)
+
+
+def test_long_findings_share_the_room():
+    text = held_findings(fifty_long_findings(), "https://github.com", 7_200, [])
+    assert text.count("### Finding ") == 10
+    assert len(text) <= 7_200
+
+
+def test_fifty_long_findings_fit_in_one_issue_of_an_inbox():
+    _, body = title_and_body(fifty_long_findings(), some_settings(), "helper")
+    assert body.count("### Finding ") == 50
+    assert len(body) <= LONGEST_TEXT
 
 
 def test_an_edited_text_is_split_into_its_body_and_its_suggestion():

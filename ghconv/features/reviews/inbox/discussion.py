@@ -33,7 +33,7 @@ async def answer_in_the_inbox(services: Services, claim: Claim) -> Done | RetryA
     """Answers a question in an inbox's issue, in a turn that is about its pull request."""
     task, github = claim.task, services.github
     subject = await subject_of(services, task.thread)
-    if subject is None:  # The issue has ceased to be an inbox's since the verdict.
+    if subject is None:  # An upgrade gives this kind to questions in any issue that may be an inbox's.
         return await answer_question(services, claim)
     if not (await github.repo(task.thread.repo.name)).private:
         return Done(report="", detail=IS_PUBLIC)

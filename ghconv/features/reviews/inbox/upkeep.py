@@ -14,10 +14,9 @@ from ghconv.domain.threads import LONGEST_TEXT, Repo, Thread, ThreadRef, owner_o
 from ghconv.engine.kinds import SendContext
 from ghconv.engine.posts import find_post, latest_issues
 from ghconv.engine.upkeep import Upkeep, queue_upkeep
-from ghconv.features.reviews import texts
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.ledger import find_ledger
-from ghconv.features.reviews.texts import held_findings, how_to_decide
+from ghconv.features.reviews.texts import gaps, held_findings, how_to_decide, tally
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.moves import issue_at
@@ -60,7 +59,7 @@ class InboxUpdate(Upkeep):
         if has_left_its_owner(inbox, name, settings):
             raise DeniedError(f"the inbox {name} was transferred to {inbox.name}. Change review_inbox")
         issue = await _find_issue(ledger, inbox, context)
-        title, body = await off_loop(_texts, ledger, settings, await context.bot.name())
+        title, body = await off_loop(title_and_body, ledger, settings, await context.bot.name())
         if issue is None and ledger.held and not await _was_closed_since(ledger, github):
             issue = await github.create_issue(inbox.name, title=title, body=body)
         elif issue and (edit := _edit(issue, title, body, is_open=bool(ledger.held))) != IssueEdit():
@@ -114,17 +113,18 @@ def _edit(issue: Issue, title: str, body: str, *, is_open: bool) -> IssueEdit:
     )
 
 
-def _texts(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
+def title_and_body(ledger: Ledger, settings: Settings, name: str) -> tuple[str, str]:
+    """Writes the issue that shows a ledger. `name` is the bot's."""
     pull, forge, secrets = ledger.thread, forge_at(settings.api_url), settings.secrets()
     words = clean_plain(f"Findings for {pull.ref}: {pull.title}", secrets).split()
     title = " ".join(words)[:250].rstrip(": ")
     link = f"[{pull.ref}]({forge.pull_url(pull.ref)})"
-    unread = [fit(text, 3000, secrets=secrets)] if (text := texts.gaps(ledger)) else []
+    unread = [fit(text, 3000, secrets=secrets)] if (text := gaps(ledger)) else []
     if not ledger.held:
-        nothing = f"Nothing is held for {link}. {texts.tally(ledger)}".rstrip()
+        nothing = f"Nothing is held for {link}. {tally(ledger)}".rstrip()
         return title, marked("\n\n".join([nothing, *unread]), inbox_key(pull))
     opening = [
-        f"I am holding {some(len(ledger.held), 'finding')} for {link}. {texts.tally(ledger)}".rstrip(),
+        f"I am holding {some(len(ledger.held), 'finding')} for {link}. {tally(ledger)}".rstrip(),
         f"{how_to_decide(ledger, name)} {_DISCUSS.format(name=name)}",
         *unread,
     ]

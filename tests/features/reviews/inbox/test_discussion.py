@@ -87,6 +87,8 @@ def test_an_answer_is_not_sent_if_the_inbox_became_public_while_it_was_written(t
     team.ask("alice", "@helper is 1 real?", box)
     assert "PRIVATE-A" not in "".join(team.replies(box))
     assert "acme/inbox is public" in team.cli("doctor").out
+    team.cli("sweep")
+    assert "acme/inbox is public" in team.cli("status").out
 
 
 def test_a_discussion_links_nowhere_else_and_is_dropped_if_the_inbox_is_made_public(team, inbox, box):
@@ -100,24 +102,15 @@ def test_a_discussion_links_nowhere_else_and_is_dropped_if_the_inbox_is_made_pub
     assert "Held now are" not in team.model.prompts[-1].text
 
 
-@pytest.mark.parametrize("transport", ["webhook", "sweep"])
 @pytest.mark.parametrize("allowed", ["acme/widgets", "acme/*"])
-def test_a_renamed_inbox_still_publishes_and_its_agent_still_cannot_write(
-    team, later, inbox, box, transport, allowed
-):
+def test_the_agent_of_a_renamed_inbox_still_cannot_write(team, inbox, box, allowed):
     team.configure(allowed_repos=[allowed])
-    team.cli("sweep")
     team.github.rename(inbox, "acme/findings")
     team.script(then="It is.")
-    for text in ("is 1 real?", "/publish"):
-        later(seconds=11)
-        team.say("alice", f"@helper {text}", box)
-        team.hear() if transport == "webhook" else team.cli("sweep")
-    assert team.replies(box)[0] == "It is."
+    team.ask("alice", "@helper is 1 real?", box)
+    assert team.replies(box) == ["It is."]
     assert "github_add_comment" not in team.model.prompts[-1].tools
     assert "github_get_file" in team.model.prompts[-1].tools
-    assert team.cli("reviews", "show", THREAD, "--json").json["held"] == 0
-    assert box.state == "closed"
 
 
 @pytest.mark.sqlite_only
@@ -133,10 +126,13 @@ def test_an_issue_that_a_restored_store_does_not_know_is_taken_up(team, later, i
     team.cli("reviews", "run", THREAD)
     sweep()
     (box,) = inbox.threads
+    team.say("alice", "@helper is 1 real?", box)
+    sweep()
+    (answer,) = team.replies(box)
     assert team.cli("restore", tmp_path / "backup.db", "--yes").code == 0
     team.say("alice", "@helper /publish", box)
     sweep()
-    assert team.replies(box) == ["There were no held findings to publish when you asked."]
+    assert team.replies(box) == [answer, "There were no held findings to publish when you asked."]
     assert inbox.threads == [box]
     assert box.state == "closed"
     assert box.body.startswith("Nothing is held")

@@ -2,6 +2,10 @@
 
 import pytest
 
+from ghconv.db.rows import update_rows
+from ghconv.db.tables import tasks
+from ghconv.domain.tasks import Stage
+from ghconv.features.reviews.inbox import KIND
 from tests.features.reviews.inbox.inboxes import check_inboxes, hold_findings
 from tests.support.commands import hear, order
 from tests.support.reviews import states_of
@@ -16,6 +20,46 @@ def test_a_role_in_the_inbox_alone_counts_for_nothing(parts, pull, box):
     (reply,) = parts.replies(box)
     assert "I only take requests from members" in reply
     assert states_of(parts, pull) == ["held"] * 2
+
+
+@pytest.mark.parametrize("transport", ["webhook", "sweep"])
+@pytest.mark.parametrize("allowed", ["acme/widgets", "acme/*"])
+def test_a_renamed_inbox_still_publishes(parts, later, inbox, pull, box, transport, allowed):
+    parts.configure(allowed_repos=[allowed])
+    sweeper = parts.app.sweeper
+    parts.run(sweeper.sweep())
+    parts.github.rename(inbox, "acme/findings")
+    later(seconds=11)
+    parts.say("alice", "@helper /publish", box)
+    if transport == "sweep":
+        parts.github.take_hooks()
+        parts.run(sweeper.sweep())
+    hear(parts)
+    assert states_of(parts, pull) == ["published"] * 2
+    assert box.state == "closed"
+
+
+def queue_a_question(parts, issue):
+    """Stores a comment's task as a question in an inbox, and leaves it to be run."""
+    parts.say("alice", "@helper is 1 real?", issue)
+    hear(parts, stages=(Stage.DECIDE,))
+    parts.run(parts.app.database.write(lambda db: update_rows(db, tasks, tasks.c.event_id > 0, kind=KIND)))
+
+
+def test_a_question_that_waits_while_the_inbox_is_made_public_gets_nothing(parts, inbox, box):
+    queue_a_question(parts, box)
+    inbox.private = False
+    parts.github.log.clear()
+    hear(parts)
+    assert parts.writes() == []
+
+
+def test_a_question_that_an_upgrade_took_for_an_inboxs_is_answered_as_usual(parts, model):
+    parts.configure(model="scripted", model_url=model.url)
+    queue_a_question(parts, parts.issue)
+    hear(parts)
+    assert parts.replies() == ["Re: is 1 real?"]
+    assert "github_add_comment" in model.prompts[-1].tools
 
 
 def test_other_issues_of_an_inbox_that_is_not_listed_are_not_heard(parts, inbox):

@@ -49,6 +49,13 @@ def test_an_inbox_that_becomes_public_gets_nothing_more(parts, inbox, pull, box)
     assert [line for line in parts.writes() if "inbox" in line] == []
 
 
+def test_an_issue_is_left_alone_once_no_inbox_is_set(parts, pull, box):
+    parts.configure(review_inbox=None)
+    order(parts, "/dismiss all", pull)
+    assert states_of(parts, pull) == ["dismissed"] * 2
+    assert box.state == "open"
+
+
 @pytest.mark.parametrize(("table", "used"), [(None, None), ("acme/*", None), ("acme/widgets", "acme/inbox")])
 def test_a_private_repository_uses_an_inbox_only_by_a_table_with_its_name(table, used):
     tables = {table: {"review_inbox": "acme/inbox"}} if table else {}
