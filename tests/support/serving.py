@@ -11,7 +11,7 @@ from tests.support.team import post_to
 
 
 class ServingTeam(RuledTeam):
-    """It restarts ghconv only for a command or for new settings, which makes a long journey cheaper."""
+    """Restarts ghconv only for a command or for new settings, which makes a long journey cheaper."""
 
     def __init__(self, github, model, folder, capfd, later, run):
         self.run, self._app, self._opened = run, None, AsyncExitStack()

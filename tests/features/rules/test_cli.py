@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ghconv.ops.serve import tidy
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.features.rules.listener import HOURLY, rule
@@ -119,11 +120,22 @@ def test_why_names_the_push_that_a_sweep_found_and_no_author(listener, cli):
     )
 
 
-def test_status_shows_a_rules_problem(listener, cli):
+def test_status_shows_a_rules_problem_until_the_rule_is_taken_out(listener, cli):
     listener.rules(HOURLY)
     listener.repo.archived = True
     listener.hours_pass(1)
     assert "acme/widgets is archived" in cli("status").out
+    listener.configure(on=[])
+    listener.run(tidy(listener.app))
+    assert "acme/widgets is archived" not in cli("status").out
+
+
+def test_the_sweep_command_runs_a_schedule_that_is_due(ruled):
+    ruled.configure(on=[HOURLY])
+    for _ in range(2):
+        assert ruled.cli("sweep").code == 0
+        ruled.later(hours=1)
+    assert ruled.replies() == ["Re: Go."]
 
 
 def test_a_sweep_fails_if_the_runs_cannot_be_read_and_still_answers(ruled):

@@ -3,6 +3,7 @@
 import pytest
 
 from ghconv.features.rules.schedule import follow_schedules
+from ghconv.ops.serve import tidy
 from tests.features.rules.listener import HOURLY, rule
 from tests.support.ruled import CI, TRIAGE
 
@@ -36,9 +37,11 @@ def test_what_came_after_the_rule_was_written_counts_though_no_worker_had_seen_t
 
 def test_a_rule_that_was_taken_out_and_put_back_ignores_the_time_between(listener):
     listener.rules(TRIAGE)
-    listener.rules()
+    listener.configure(on=[])
     listener.github.open(listener.repo, "mallory", "Between")
-    listener.rules_unheard(TRIAGE)
+    listener.later(seconds=5)
+    listener.run(tidy(listener.app))
+    listener.configure(on=[TRIAGE])
     listener.notice()
     assert listener.times_set_off() == 0
 

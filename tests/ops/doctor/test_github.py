@@ -90,6 +90,7 @@ def an_app_that_hears_nothing(parts):
         (suspended_for_a_whole_owner, "acme/*", "unsuspend it"),
         (lambda p: p.configure(allowed_orgs=None, allowed_senders=["Helper"]), REPO, "another handle"),
         (lambda p: p.become_an_app().permissions.pop("members"), ORG, "Members (read)"),
+        (lambda p: p.configure(token=p.github.add_fine_grained_token("helper")), ORG, "read on Members"),
         (lambda p: p.github.orgs["acme"].remove("helper"), ORG, "Add its account"),
         (an_app_that_hears_nothing, HOOK, "no webhook"),
         (lambda p: setattr(p.repo.hooks[0], "content_type", "form"), HOOK, "application/json"),
