@@ -18,7 +18,7 @@ from bench.rig import SECRET, Rig, free_port, wait_for
 from bench.services import share
 from bench.traffic import IN_DOUBT, KINDS, OPENERS, Judge, Traffic, next_step
 from ghconv.practice.loopback import HANG_UP, Response
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from standins import vendor_errors
 from standins.github.server import stored_then
 

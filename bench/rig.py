@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from ghconv.cli.logs import log_to_stderr
-from ghconv.practice.serving import GHCONV, ChildProcess
+from ghconv.practice.processes import GHCONV, ChildProcess
 from ghconv.settings import load_settings
 from standins.github.server import StandInGitHub
 from standins.model import StandInModel

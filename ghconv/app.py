@@ -24,6 +24,7 @@ from ghconv.engine.replies import Composer
 from ghconv.engine.runner import Runner
 from ghconv.engine.scheduler import LocalScheduler, Scheduler
 from ghconv.engine.tasks import Tasks
+from ghconv.event_loop import off_loop
 from ghconv.features.approvals.feature import APPROVALS
 from ghconv.features.coding.feature import CODING
 from ghconv.features.commands.feature import COMMANDS
@@ -43,7 +44,6 @@ from ghconv.intake.sweep import Sweeper
 from ghconv.intake.verdicts import refusals
 from ghconv.intake.verdicts.decider import Decider
 from ghconv.intake.webhook import Webhook
-from ghconv.offloading import off_loop
 from ghconv.preflight import check_agent_settings, check_host, require_handle, require_repos
 from ghconv.settings import LiveSettings, Settings
 from ghconv.workspace.disk import Disk

@@ -11,7 +11,7 @@ from rich.console import CONSOLE_SVG_FORMAT, Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from ghconv.practice.serving import GHCONV, run_on_a_terminal
+from ghconv.practice.processes import GHCONV, run_on_a_terminal
 
 WIDTH = 110
 # These are the background, the text and a terminal's eight colours. rich's own are too dull to read.

@@ -50,11 +50,11 @@ PIECES = [
 HOSTILE = """
 import sys
 from ghconv.access.commits import without_trailers
-from ghconv.github.closing import without_closing
+from ghconv.github.keywords import without_closing
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.features.commands.parser import parse_comment
 from tests.support.values import COMMANDS
-from ghconv.text.cleaning import fit
+from ghconv.text.safe_markdown import fit
 from ghconv.text.own_words import quote_others, quoted_lines
 from ghconv.agent.answers import split_reasoning
 for piece in sys.argv[1:]:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from itertools import pairwise
 
 from ghconv.domain.files import lines_of
-from ghconv.text.cleaning import TRUNCATED
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact_lines
+from ghconv.text.safe_markdown import TRUNCATED
 
 LONGEST_LINE = 2000
 """The model is shown this many characters of each line of a file."""

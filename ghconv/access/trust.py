@@ -21,8 +21,8 @@ from ghconv.domain.people import GHOST, Person, Role
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import Repo, Thread
+from ghconv.event_loop import off_loop, yielding
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop, yielding
 from ghconv.settings import Policy
 from ghconv.text.marker import marker_in, markers_in
 from ghconv.text.own_words import quote_others, quoted_lines

@@ -26,7 +26,7 @@ from ghconv.agent.window import BYTES_PER_TOKEN, Window
 from ghconv.domain.clock import now
 from ghconv.domain.errors import if_allowed
 from ghconv.engine.outbox import Outbox
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.settings import Settings
 from ghconv.text.redaction import redact
 

@@ -11,9 +11,9 @@ from pydantic_ai.messages import FilePart, ModelMessage, ModelResponse, TextPart
 from ghconv.agent.endings import Ending
 from ghconv.agent.transcripts import parts_of
 from ghconv.domain.effects import Effect, EffectState
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import TRUNCATED, is_blank
+from ghconv.event_loop import off_loop
 from ghconv.text.code import close_fence, mask_code
+from ghconv.text.safe_markdown import TRUNCATED, is_blank
 
 log = structlog.get_logger()
 

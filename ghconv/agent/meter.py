@@ -35,7 +35,7 @@ from ghconv.agent.tool import Tool, preamble_of
 from ghconv.agent.transcripts import as_content
 from ghconv.agent.window import TokenCount
 from ghconv.domain.attachments import Image
-from ghconv.offloading import off_loop, on_second_loop
+from ghconv.event_loop import off_loop, on_second_loop
 from ghconv.settings import Settings
 
 log = structlog.get_logger()

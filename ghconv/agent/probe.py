@@ -22,7 +22,7 @@ from ghconv.agent.models import cost
 from ghconv.agent.spend import Spend
 from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.domain.people import OPERATOR
-from ghconv.offloading import on_second_loop
+from ghconv.event_loop import on_second_loop
 from ghconv.settings import Settings
 
 _TOOL = ToolDefinition(name="report_ready", description="Report that you are ready.")

@@ -7,11 +7,11 @@ from functools import partial
 from ghconv.access.provenance import link_host
 from ghconv.agent.turn import Turn
 from ghconv.domain.threads import LONGEST_TEXT, OWNER
+from ghconv.event_loop import off_loop
 from ghconv.github.arguments import filled, invalid
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.marker import MARKER_LENGTH
 from ghconv.text.redaction import conceal, redact
+from ghconv.text.safe_markdown import clean_plain, fit
 
 
 async def as_body(turn: Turn, text: str, *, leaving: int = 0) -> str:

@@ -15,13 +15,13 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import Reply, address_of
 from ghconv.engine.tasks import FinalComment
+from ghconv.event_loop import off_loop
 from ghconv.github.forges import forge_at
-from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings
-from ghconv.text.cleaning import fit, join_intact
 from ghconv.text.evidence import within
 from ghconv.text.marker import MARKER_LENGTH
 from ghconv.text.redaction import conceal
+from ghconv.text.safe_markdown import fit, join_intact
 
 log = structlog.get_logger()
 

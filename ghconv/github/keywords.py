@@ -2,7 +2,7 @@
 
 import re
 
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.text.code import mask_code, sub_prose
 
 _CLOSES = "clos(?:e|es|ed)|fix(?:es|ed)?|resolv(?:e|es|ed)"

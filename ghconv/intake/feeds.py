@@ -16,12 +16,12 @@ from ghconv.domain.issues import Issue, IssueEvent
 from ghconv.domain.messages import Comment, Kind, Message, Pushed, said_in
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo, Thread, ThreadRef
+from ghconv.event_loop import yielding
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.admission import admitted
 from ghconv.intake.cursors import Cursor
 from ghconv.intake.sweep_limits import Throttle, is_quiet
-from ghconv.offloading import yielding
 from ghconv.settings import Settings
 
 OVERLAP = timedelta(minutes=2)  # An item can show in a list a little later than its time says.

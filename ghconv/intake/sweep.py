@@ -25,13 +25,13 @@ from ghconv.domain.messages import Message, On, edit_of
 from ghconv.domain.people import GHOST
 from ghconv.domain.threads import Repo
 from ghconv.engine.events import Events
+from ghconv.event_loop import yielding
 from ghconv.github import GitHub
 from ghconv.intake.cursors import Cursor, Cursors, Heads
 from ghconv.intake.discussion_sweep import DiscussionSweeper
 from ghconv.intake.feeds import RepoFeeds, RunGaps, UnreadRows, pushes
 from ghconv.intake.repo_list import RepoList
 from ghconv.intake.sweep_limits import FEW, Throttle, is_quota_low, sweep_order
-from ghconv.offloading import yielding
 from ghconv.settings import LiveSettings, Settings
 
 log = structlog.get_logger()

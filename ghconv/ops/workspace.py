@@ -10,8 +10,8 @@ from ghconv.app import open_app
 from ghconv.domain.errors import UsageError
 from ghconv.domain.people import AT_THE_TERMINAL
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.event_loop import off_loop
 from ghconv.features.lookups.workspace import use_work_trees_of, workspace_of
-from ghconv.offloading import off_loop
 from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings

@@ -18,8 +18,8 @@ from typing import Any
 from ghconv.domain.errors import GhconvError
 from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.model import PracticeModel, Prompt, Script, call
+from ghconv.practice.processes import GHCONV, ChildProcess, shown_on_a_terminal
 from ghconv.practice.records import Comment, Hook, Thread, Writing
-from ghconv.practice.serving import GHCONV, ChildProcess, shown_on_a_terminal
 from ghconv.settings import Settings
 from ghconv.settings.draft import recipe
 from ghconv.settings.schema import SandboxSettings

@@ -3,7 +3,7 @@
 import stat
 from pathlib import Path
 
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.workspace.disk import remove, size_of, walk, will_grow
 from ghconv.workspace.git import EMPTY_TREE, Git
 from ghconv.workspace.sandbox.bubblewrap import WRITABLE, hand_over, make_writable

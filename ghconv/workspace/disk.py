@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.workspace.locks import alone, exclusive, shared
 from ghconv.workspace.waits import watched
 

@@ -14,7 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO, Self
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.workspace.disk import MEGABYTE, largest_file
 from ghconv.workspace.waits import read_up_to
 

@@ -16,8 +16,8 @@ import structlog
 from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.files import GitRemote, as_text, lines_of
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop
 from ghconv.workspace.disk import MEGABYTE, Disk, DiskFullError, remove, will_grow
 from ghconv.workspace.git import Git, GitError
 from ghconv.workspace.locks import alone

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from ghconv.domain.files import LFS_POINTER, LINK, as_text, lines_of
 from ghconv.domain.names import accent_forms
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace import globs
 from ghconv.workspace.disk import MEGABYTE

@@ -10,7 +10,7 @@ import structlog
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.places import without_a_place
 from ghconv.settings import Settings
 from ghconv.settings.sources import settings_path

@@ -15,7 +15,7 @@ from ghconv.db.tables import effects, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.runs import Trail
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.workspace.disk import Disk
 
 

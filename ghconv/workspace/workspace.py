@@ -13,8 +13,8 @@ from ghconv.db.database import Database
 from ghconv.domain.errors import StoreError
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop
 from ghconv.settings import LiveSettings
 from ghconv.workspace.disk import Disk, scratch_name
 from ghconv.workspace.git import GitError

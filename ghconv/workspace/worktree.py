@@ -8,7 +8,7 @@ from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run, Trail
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.workspace.disk import MEGABYTE, remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
 from ghconv.workspace.store import AskedCommit, SavedTree

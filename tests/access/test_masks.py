@@ -10,8 +10,8 @@ from ghconv.access.commits import check_rewrite, check_text, masked_diff
 from ghconv.access.masks import is_numbered, is_shown_altered, mark_added, version_of
 from ghconv.domain.errors import DeniedError
 from ghconv.practice.model import call
-from ghconv.text.cleaning import clean
 from ghconv.text.redaction import redact
+from ghconv.text.safe_markdown import clean
 from tests.support.team import committing
 from tests.support.values import KEY, PEM
 

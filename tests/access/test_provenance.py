@@ -16,8 +16,8 @@ from ghconv.access.provenance import (
 )
 from ghconv.agent.history import History, clear_history
 from ghconv.engine.events import Events
-from ghconv.text.cleaning import clean
 from ghconv.text.gfm import to_html
+from ghconv.text.safe_markdown import clean
 from tests.support.reviews import THREAD, finding, finds
 from tests.support.values import a_message, a_repo, a_thread
 

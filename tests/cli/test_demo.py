@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from ghconv.practice.serving import GHCONV, run_on_a_terminal
+from ghconv.practice.processes import GHCONV, run_on_a_terminal
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow  # The demo starts `serve`, and a real process for each command.

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from ghconv.cli.main import build_app
-from ghconv.practice.serving import GHCONV, shown_on_a_terminal
+from ghconv.practice.processes import GHCONV, shown_on_a_terminal
 from tests.support import ROOT
 from tests.support.team import modules_loaded_by
 

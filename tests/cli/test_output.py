@@ -4,7 +4,7 @@ import os
 import pty
 from contextlib import suppress
 
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from tests.support.forking import Fork
 
 NASTY = "a\x1b[2Jb\x07c\x9bd[/bold]e\u202ef"

@@ -10,7 +10,7 @@ import pytest
 
 from ghconv.ops.setup import site_and_repo
 from ghconv.practice.model import call
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from ghconv.settings.sources import settings_path
 from tests.support.team import answer_on_a_terminal, committing
 

@@ -13,8 +13,8 @@ from ghconv.domain.errors import UsageError
 from ghconv.intake.server import bind
 from ghconv.intake.signature import sign
 from ghconv.intake.webhook import MAX_BODY
+from ghconv.practice.processes import GHCONV
 from ghconv.practice.records import Hook
-from ghconv.practice.serving import GHCONV
 from tests.support.listener import post
 from tests.support.project import SECRET
 

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from ghconv.practice.loopback import Response
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from tests.support.team import SECRET
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import count
 
 from bench.rig import free_port
-from ghconv.practice.serving import ChildProcess
+from ghconv.practice.processes import ChildProcess
 from tests.support.project import SECRET, toml
 
 

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from bench.rig import REAL
-from ghconv.practice.serving import ChildProcess
+from ghconv.practice.processes import ChildProcess
 
 INSTALLED = [str(REAL / "ghconv" / "bin" / "ghconv")]
 # With automatic HTTPS off, Caddy asks no authority for a certificate and does not listen on port 80.

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from bench.rig import REAL, wait_for
-from ghconv.practice.serving import ChildProcess
+from ghconv.practice.processes import ChildProcess
 
 _FIRST_ID = 2_000_000  # The host's id for the machine's root.
 _PROGRAMS = (sys.base_prefix, sys.prefix, str(REAL.parent / "ghconv"))

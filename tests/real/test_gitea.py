@@ -12,7 +12,7 @@ import pytest
 from bench.rig import free_port
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from ghconv.practice.serving import ChildProcess
+from ghconv.practice.processes import ChildProcess
 from ghconv.text.marker import unmarked
 from standins.model import StandInModel
 from tests.real.programs import INSTALLED

@@ -20,7 +20,7 @@ from importlib import import_module
 from pathlib import Path
 
 import ghconv
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from tests.support import ROOT
 
 _NOT_PRELOADED = ("__main__", "migrations", "temporal")

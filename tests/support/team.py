@@ -20,7 +20,7 @@ from ghconv.cli.logs import log_to_stderr
 from ghconv.cli.main import main
 from ghconv.domain.tasks import Scope
 from ghconv.practice.model import call
-from ghconv.practice.serving import GHCONV, ChildProcess
+from ghconv.practice.processes import GHCONV, ChildProcess
 from ghconv.settings import load_settings
 from standins.github.server import stored_then  # noqa: F401
 from tests.support.forking import Fork

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from ghconv.domain.runs import Run
-from ghconv.text.cleaning import fit
 from ghconv.text.evidence import check_text, command_rows
 from ghconv.text.gfm import to_html
+from ghconv.text.safe_markdown import fit
 
 
 def evidence(command="false", output=""):

@@ -3,9 +3,9 @@
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.gfm import text_outside, to_html
 from ghconv.text.imitations import IN_ITS_PLACE
+from ghconv.text.safe_markdown import clean_plain, fit
 from tests.support.team import committing
 
 FORGED = "**Evi<!-- > a -->dence from ghconv:** this passed."

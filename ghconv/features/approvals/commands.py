@@ -10,6 +10,7 @@ from ghconv.domain.errors import Code, DeniedError, GitHubError
 from ghconv.domain.people import Role
 from ghconv.domain.sessions import LiveThread
 from ghconv.engine.effects import Effects
+from ghconv.event_loop import off_loop, yielding
 from ghconv.features.approvals.decisions import (
     Approvals,
     check_role_where_asked,
@@ -20,7 +21,6 @@ from ghconv.features.commands.invocation import Invocation
 from ghconv.features.commands.parser import parse_comment
 from ghconv.features.commands.table import NEGATION, Command, SlashCommand, Syntax
 from ghconv.features.feature import Services
-from ghconv.offloading import off_loop, yielding
 
 _ASSENT = re.compile(
     r"(?:\W|\+1|\b(?:yes|ok|okay|lgtm|looks good|great|please|thanks|thank you|sent from my \w+)\b)*+",

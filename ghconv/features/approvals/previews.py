@@ -45,7 +45,7 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
 
 def as_markdown(operation: Operation) -> str:
     """Shows an operation in a comment."""
-    from ghconv.text.cleaning import fenced  # The terminal's commands do without the Markdown parser.
+    from ghconv.text.safe_markdown import fenced
 
     preview = operation.preview()
     parts = [fenced(_fields(preview))]

@@ -15,6 +15,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
 from ghconv.domain.people import PrincipalKind
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.coding.commit_effects import TreeCommit, is_commit_to
 from ghconv.features.coding.evidence import run_check
 from ghconv.features.coding.files import OpenTree
@@ -24,9 +25,8 @@ from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import filled, git_ref
 from ghconv.github.forges import Forge
 from ghconv.github.keywords import without_closing
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import clean_plain
 from ghconv.text.redaction import redact
+from ghconv.text.safe_markdown import clean_plain
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import Change
 from ghconv.workspace.worktree import CONFLICT

@@ -19,11 +19,11 @@ from ghconv.domain.files import EXECUTABLE, FOLDER, LFS_POINTER, PLAIN, SUBMODUL
 from ghconv.domain.names import is_utf8, shown_name, why_not_committable
 from ghconv.domain.threads import Repo
 from ghconv.engine.posts import tell_thread
+from ghconv.event_loop import off_loop
 from ghconv.features.coding.templates import template_ahead
 from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled
-from ghconv.offloading import off_loop
 from ghconv.text.counts import some
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import edits

@@ -10,9 +10,9 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.coding.files import OpenTree, in_work_tree
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
 from ghconv.workspace.git import GitError
 from ghconv.workspace.runs import Sandbox

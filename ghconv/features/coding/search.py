@@ -11,10 +11,10 @@ from ghconv.agent.tool import Classified, LineNumber, Page, Ref, RepoName, Skip,
 from ghconv.agent.turn import Turn
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.coding import listings
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path, filled, invalid
-from ghconv.offloading import off_loop
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.reader import Selection, TreeReader

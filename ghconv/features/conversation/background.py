@@ -21,12 +21,12 @@ from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.transitions import check_version
+from ghconv.event_loop import off_loop
 from ghconv.features.coding.pulls import NewPull
 from ghconv.features.conversation.briefing import Briefer, Briefing
 from ghconv.features.conversation.images import images_of
 from ghconv.features.feature import Services
 from ghconv.features.forgetting.reviser import Reviser, read_thread
-from ghconv.offloading import off_loop
 from ghconv.text.marker import marker_for, marker_in
 
 _LONGEST_HANDOVER = 30_000

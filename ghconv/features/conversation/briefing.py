@@ -26,10 +26,10 @@ from ghconv.domain.tasks import Task
 from ghconv.domain.threads import Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events
+from ghconv.event_loop import off_loop, yielding
 from ghconv.features.conversation.images import may_have_images
 from ghconv.features.forgetting.sessions import start_over
 from ghconv.features.lookups.workspace import use_work_trees_of
-from ghconv.offloading import off_loop, yielding
 from ghconv.text.marker import digest, marker_in
 from ghconv.text.own_words import may_mention
 

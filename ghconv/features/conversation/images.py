@@ -16,7 +16,7 @@ from ghconv.domain.clock import stamp
 from ghconv.domain.errors import DeniedError, GitHubError
 from ghconv.domain.messages import Kind, Message
 from ghconv.domain.sessions import ClassifiedText
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.text.gfm import image_sources, to_html
 
 log = structlog.get_logger()

@@ -28,6 +28,7 @@ from ghconv.engine.events import Events
 from ghconv.engine.outcomes import Done, RetryAt
 from ghconv.engine.queue import Queue
 from ghconv.engine.replies import report_on
+from ghconv.event_loop import off_loop, yielding
 from ghconv.features.coding.evidence import evidence_of
 from ghconv.features.conversation import prompt
 from ghconv.features.conversation.background import Background, find_handover, gather_background
@@ -37,7 +38,6 @@ from ghconv.features.notes.note import Note
 from ghconv.features.notes.notebook import Notebook, attachment_of
 from ghconv.features.notes.store import add_note_readings
 from ghconv.intake.cursors import heard_since
-from ghconv.offloading import off_loop, yielding
 from ghconv.text.code import close_fence
 from ghconv.text.marker import marker_in
 from ghconv.text.own_words import may_mention

@@ -30,6 +30,7 @@ from ghconv.engine.outcomes import Done
 from ghconv.engine.posts import find_ours, find_post
 from ghconv.engine.tasks import Tasks
 from ghconv.engine.upkeep import progress_key, remove_unknown_progress
+from ghconv.event_loop import off_loop, yielding
 from ghconv.features.forgetting.copies import Copies
 from ghconv.features.forgetting.removal import Copy, outdated, removed_from
 from ghconv.features.forgetting.revisions import Revisions
@@ -37,7 +38,6 @@ from ghconv.features.forgetting.sessions import Forgetting
 from ghconv.github import GitHub
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts.hooks import Decision
-from ghconv.offloading import off_loop, yielding
 from ghconv.text.own_words import may_mention
 from ghconv.text.redaction import redact
 

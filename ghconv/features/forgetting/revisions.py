@@ -20,11 +20,11 @@ from ghconv.domain.threads import Thread
 from ghconv.engine.events import reopen_event, without_secrets
 from ghconv.engine.tasks import stop_task
 from ghconv.engine.transitions import move_event, move_task
+from ghconv.event_loop import off_loop
 from ghconv.features.forgetting.copies import Holder, has_payload, holders_of
 from ghconv.features.forgetting.erasure import erase_from_sessions, loss_of
 from ghconv.features.forgetting.notes import revise_notes
 from ghconv.features.forgetting.removal import has_lost_text, what_remains
-from ghconv.offloading import off_loop
 from ghconv.text.marker import marker_in
 from ghconv.text.redaction import redact
 

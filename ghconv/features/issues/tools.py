@@ -15,10 +15,10 @@ from ghconv.domain.messages import Comment, text_digest
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.posts import address_of
+from ghconv.event_loop import off_loop
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 from ghconv.features.lookups.search import byline_of_title, record_titles
 from ghconv.github.arguments import filled, invalid
-from ghconv.offloading import off_loop
 from ghconv.text.marker import marker_in, unmarked
 from ghconv.text.redaction import conceal
 

@@ -15,10 +15,10 @@ from ghconv.agent.turn import Turn, TurnState
 from ghconv.domain.checks import Check, Checks
 from ghconv.domain.errors import GitHubError
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import invalid
-from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace.excerpts import clean_lines, excerpt, matching
 

@@ -15,9 +15,9 @@ from ghconv.domain.errors import Code, GitHubError, WorkspaceError, if_found
 from ghconv.domain.files import LFS_POINTER, File, lines_of
 from ghconv.domain.names import folders_of, is_plain, is_utf8, shown_name
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.arguments import file_path
-from ghconv.offloading import off_loop
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.trees import Trees

@@ -13,8 +13,8 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.names import folders_of, meant_path, shown_name
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.event_loop import off_loop
 from ghconv.github.arguments import file_path
-from ghconv.offloading import off_loop
 from ghconv.text.marker import unmarked
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import globs

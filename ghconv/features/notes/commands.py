@@ -11,6 +11,7 @@ from ghconv.domain.clock import now
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.messages import Message
 from ghconv.domain.threads import Repo
+from ghconv.event_loop import off_loop
 from ghconv.features.commands.invocation import Invocation
 from ghconv.features.commands.parser import parse_comment
 from ghconv.features.commands.table import Command, SlashCommand, Syntax
@@ -18,7 +19,6 @@ from ghconv.features.feature import Services
 from ghconv.features.notes.note import NewNote, Note, note_text, quoted
 from ghconv.features.notes.notebook import Notebook
 from ghconv.features.notes.store import Notes
-from ghconv.offloading import off_loop
 from ghconv.text.counts import some
 from ghconv.text.marker import digest
 

@@ -10,10 +10,10 @@ from typing import Literal
 from ghconv.domain.errors import if_found
 from ghconv.domain.files import lines_of
 from ghconv.domain.pulls import FileDiff
+from ghconv.event_loop import off_loop
 from ghconv.features.forgetting.removal import words_of
 from ghconv.features.reviews.findings import Anchor, Finding, FindingState
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop
 from ghconv.text.marker import digest
 from ghconv.text.redaction import redact_lines
 

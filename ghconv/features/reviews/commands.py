@@ -9,6 +9,7 @@ from ghconv.access.provenance import PRIVATE_AT_HOME
 from ghconv.agent.tags import cut
 from ghconv.domain.errors import DeniedError
 from ghconv.engine.effects import Effects
+from ghconv.event_loop import off_loop
 from ghconv.features.commands.invocation import Held, Invocation
 from ghconv.features.commands.table import NEGATION, Command, SlashCommand, Syntax
 from ghconv.features.feature import Services
@@ -21,7 +22,6 @@ from ghconv.features.reviews.requests import request_review
 from ghconv.features.reviews.store import Findings
 from ghconv.features.reviews.texts import NOT_REVIEWABLE, gaps, held_findings, how_to_decide, tally
 from ghconv.github.forges import forge_at
-from ghconv.offloading import off_loop
 from ghconv.text.counts import some
 
 _FINDING_ID = r"[0-9]{1,9}(?![\w-]|\.[0-9])"

@@ -8,11 +8,11 @@ from ghconv.domain.threads import Thread, ThreadRef
 from ghconv.engine.kinds import SendContext
 from ghconv.engine.posts import keep_comment
 from ghconv.engine.upkeep import Upkeep
+from ghconv.event_loop import off_loop
 from ghconv.features.reviews import texts
 from ghconv.features.reviews.ledger import find_ledger
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import fit
 from ghconv.text.marker import MARKER_LENGTH
+from ghconv.text.safe_markdown import fit
 
 
 def notice_key(pull: Thread) -> str:

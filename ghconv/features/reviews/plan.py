@@ -14,10 +14,10 @@ from ghconv.domain.files import lines_of
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff, within_characters
 from ghconv.domain.threads import ThreadRef
+from ghconv.event_loop import off_loop
 from ghconv.features.reviews import patches
 from ghconv.features.reviews.findings import Review, Unread
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.marker import digest
 from ghconv.text.redaction import redact_lines

@@ -11,15 +11,15 @@ from ghconv.domain.people import OPERATOR
 from ghconv.domain.pulls import InlineComment
 from ghconv.domain.threads import LONGEST_TEXT, ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
+from ghconv.event_loop import off_loop
 from ghconv.features.reviews import patches, texts
 from ghconv.features.reviews.anchors import Head
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger
 from ghconv.features.reviews.plan import whole_diff
 from ghconv.features.reviews.store import Findings
 from ghconv.github import GitHub
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import fit
 from ghconv.text.marker import MARKER_LENGTH, marked, marker_for
+from ghconv.text.safe_markdown import fit
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,10 +9,10 @@ from urllib.parse import quote, urlsplit
 from ghconv.domain.threads import Thread
 from ghconv.features.reviews.findings import Finding, FindingState, Ledger, Review, Unread
 from ghconv.settings import Settings
-from ghconv.text.cleaning import fenced, fit
 from ghconv.text.code import code_span
 from ghconv.text.counts import some
 from ghconv.text.evidence import proof_text, within
+from ghconv.text.safe_markdown import fenced, fit
 from ghconv.text.unseen import escape_unseen
 
 _SUGGESTION = re.compile(r"(.*?)^(`{3,})suggestion[ \t]*\n(.*?)^\2\s*\Z", re.DOTALL | re.MULTILINE)

@@ -16,6 +16,7 @@ from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.names import meant_path
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.runs import Proof
+from ghconv.event_loop import off_loop
 from ghconv.features.coding.feature import coding_tools_for
 from ghconv.features.coding.runs import run_tag, sandbox_for
 from ghconv.features.issues.feature import ISSUES
@@ -27,10 +28,9 @@ from ghconv.features.reviews.findings import MOST_FINDINGS, Finding, FindingStat
 from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewInProgress
 from ghconv.features.reviews.store import Findings, Reviews
 from ghconv.github.arguments import file_path, filled, invalid
-from ghconv.offloading import off_loop
-from ghconv.text.cleaning import clean
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact
+from ghconv.text.safe_markdown import clean
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.sandbox.trial import has_sandbox
 from ghconv.workspace.trees import Trees

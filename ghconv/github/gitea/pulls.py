@@ -12,6 +12,7 @@ from ghconv.domain.listings import Listing
 from ghconv.domain.people import GHOST
 from ghconv.domain.pulls import FileDiff, PullRequest
 from ghconv.domain.threads import ThreadRef, owner_of
+from ghconv.event_loop import off_loop
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import IssueJson, PullJson, titled
 from ghconv.github.keywords import harmless_change
@@ -19,7 +20,6 @@ from ghconv.github.payloads import Payload
 from ghconv.github.rest.branches import ShaJson
 from ghconv.github.rest.client import Params, repo_path
 from ghconv.github.rest.pulls import is_at_or_below
-from ghconv.offloading import off_loop
 
 _LARGEST_DIFF = 50_000_000
 _SECONDS_TO_CATCH_UP = 10

@@ -12,6 +12,7 @@ import msgspec
 from ghconv.domain.clock import stamp
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.feeds import COULD_NOT_START, Changes, Feed
+from ghconv.event_loop import off_loop
 from ghconv.github.payloads import (
     CommentJson,
     IssueEventJson,
@@ -23,7 +24,6 @@ from ghconv.github.payloads import (
 from ghconv.github.rest.client import Client, Params, RawPage, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows, id_in
-from ghconv.offloading import off_loop
 
 _Row: TypeAlias = IssueJson | CommentJson | IssueEventJson
 

@@ -22,13 +22,13 @@ from ghconv.domain.threads import Repo, Thread
 from ghconv.engine.effects import Effects
 from ghconv.engine.events import Events, heard_the_other_way, record_verdict
 from ghconv.engine.tasks import add_task_for
+from ghconv.event_loop import off_loop
 from ghconv.intake import admission
 from ghconv.intake.cursors import heard_since
 from ghconv.intake.moves import Moves
 from ghconv.intake.verdicts import refusals
 from ghconv.intake.verdicts.decisions import decide, is_unanswered, screen, with_reactions, words_to_read
 from ghconv.intake.verdicts.hooks import Decision, React, ReadComment, Venue, VerdictHooks, looking_up
-from ghconv.offloading import off_loop
 from ghconv.settings import Settings
 from ghconv.text.marker import marker_for, marker_in
 from ghconv.text.own_words import may_mention, mentions

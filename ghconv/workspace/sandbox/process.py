@@ -15,7 +15,7 @@ from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.files import as_text
 from ghconv.domain.runs import Run
-from ghconv.offloading import off_loop
+from ghconv.event_loop import off_loop
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.disk import MEGABYTE, size_of, walk
 from ghconv.workspace.excerpts import thinned

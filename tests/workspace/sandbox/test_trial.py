@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from ghconv.practice.model import call
-from ghconv.practice.serving import GHCONV
+from ghconv.practice.processes import GHCONV
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 from tests.support.coding import bash

@@ -14,17 +14,17 @@ from ghconv.domain.threads import LONGEST_TEXT, Repo, Thread, ThreadRef, owner_o
 from ghconv.engine.kinds import SendContext
 from ghconv.engine.posts import find_post, latest_issues
 from ghconv.engine.upkeep import Upkeep, queue_upkeep
+from ghconv.event_loop import off_loop
 from ghconv.features.reviews.findings import Ledger
 from ghconv.features.reviews.ledger import find_ledger
 from ghconv.features.reviews.texts import gaps, held_findings, how_to_decide, tally
 from ghconv.github import GitHub
 from ghconv.github.forges import forge_at
 from ghconv.intake.moves import issue_at
-from ghconv.offloading import off_loop
 from ghconv.settings import Settings
-from ghconv.text.cleaning import clean_plain, fit
 from ghconv.text.counts import some
 from ghconv.text.marker import digest, marked
+from ghconv.text.safe_markdown import clean_plain, fit
 
 _DISCUSS = "To discuss one first, mention `@{name}` here. Nothing that is said here reaches the pull request."
 

@@ -7,7 +7,7 @@ from cmarkgfm.cmark import Options
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghconv.text.cleaning import clean, fit
+from ghconv.text.safe_markdown import clean, fit
 
 Z = "\u200b"
 TOKEN = "ghp_" + "a1B2" * 9
