@@ -83,10 +83,14 @@ def test_when_a_failure_needs_no_answer(check, explained, reason):
     assert reason_not_to_explain(Checks(HEAD, (check,)), explained) == reason
 
 
-def gather(parts, pull=None, **settings):
-    """Returns what a rule's turn gathers of a pull request's head, or else of the default branch."""
+def rules_turn(parts, pull=None, **settings):
     parts.configure(on=[CI], **settings)
-    turn = parts.gate(thread=pull, principal=Principal.of_rule("ci", by_member=True)).turn
+    return parts.gate(thread=pull, principal=Principal.of_rule("ci", by_member=True)).turn
+
+
+def gather(parts, pull=None, turn=None):
+    """Returns what a rule's turn gathers of a pull request's head, or else of the default branch."""
+    turn = turn or rules_turn(parts, pull)
     failure = CiFailed(pull.head_sha) if pull else CiFailed(parts.repo.git.branches["main"], "main")
     read = parts.run(turn.github.pull(turn.thread.ref)) if pull else None
     return parts.run(red_ci.gather(turn, failure, read, None, room=30_000))
@@ -114,10 +118,18 @@ def test_a_forks_log_is_outside_text(parts):
     assert '<gh-log job_id="1001" trust="outside">' in "\n".join(gather(parts, pull).blocks)
 
 
+def test_the_turn_records_that_it_was_told_a_forks_checks(parts):
+    parts.github.add_check(pull := propose(parts, "mallory", fork=True), "test", "failure", log=LOG)
+    turn = rules_turn(parts, pull, guardrails={"github_get_job_log": "deny", "github_get_diff": "deny"})
+    gather(parts, pull, turn)
+    assert turn.provenance.outside == "code from a fork"
+
+
 @pytest.mark.parametrize("tool", ["github_get_job_log", "github_get_checks"])
 def test_it_reads_nothing_that_a_guardrail_denies(parts, tool):
     parts.github.add_check(pull := propose(parts), "test", "failure", log=LOG)
-    assert "assert 3 == 4" not in "\n".join(gather(parts, pull, guardrails={tool: "deny"}).blocks)
+    turn = rules_turn(parts, pull, guardrails={tool: "deny"})
+    assert "assert 3 == 4" not in "\n".join(gather(parts, pull, turn).blocks)
 
 
 def test_a_workflow_that_could_not_start_is_named_though_every_check_passes(parts):
