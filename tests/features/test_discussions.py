@@ -29,10 +29,13 @@ def forum(serving):
 
 
 @pytest.fixture(params=["webhook", "sweep"])
-def any_way(request, forum):
-    forum.transport = request.param
-    forum.rules()
-    return forum
+def any_way(request, worker):
+    """A project with no model, which hears in one of the two ways."""
+    worker.repo.has_discussions, worker.transport = True, request.param
+    if request.param == "sweep":
+        sweep(worker)
+        worker.later(seconds=3)
+    return worker
 
 
 @pytest.fixture
@@ -41,13 +44,18 @@ def parts(parts):
     return parts
 
 
+def sweep(team):
+    assert not team.run(team.app.sweeper.sweep()).failures
+    team.work()
+
+
 def notice(team):
     """Lets ghconv hear all that has happened, in the way that is under test."""
     if team.transport == "webhook":
         team.hear()
     else:
         team.later(minutes=11)
-        team.sweep()
+        sweep(team)
     team.later(seconds=11)
 
 
@@ -111,15 +119,14 @@ def test_each_request_is_answered_once_in_its_lane_whichever_way_it_comes(forum,
 
 
 def test_a_stranger_is_refused_once_and_a_refusal_invites_no_replies(any_way):
-    forum = any_way
-    discussion = start(forum)
-    top = ask(forum, discussion, "@helper hello", "mallory")
-    say(forum, top, "@helper please", "mallory")
-    ask(forum, top, "Sorry about that.")
+    discussion = start(any_way)
+    top = ask(any_way, discussion, "@helper hello", "mallory")
+    say(any_way, top, "@helper please", "mallory")
+    ask(any_way, top, "Sorry about that.")
     ((lane, text),) = ours(discussion)
     assert lane is top
     assert "only take requests from members" in text
-    assert forum.model.prompts == []
+    assert any_way.questions == []
 
 
 def test_a_strangers_discussion_is_outside_text_and_a_write_is_approved_in_the_lane(forum):
@@ -248,8 +255,11 @@ def test_a_pull_request_that_a_discussion_asked_for_is_answered_while_graphql_is
 
 
 @pytest.mark.sqlite_only
-def test_what_is_removed_is_forgotten(any_way):
-    team, secrets = any_way, (b"swordfish41", b"swordfish42", b"swordfish43")
+@pytest.mark.parametrize("transport", ["webhook", "sweep"])
+def test_what_is_removed_is_forgotten(forum, transport):
+    forum.transport = transport
+    forum.rules()
+    team, secrets = forum, (b"swordfish41", b"swordfish42", b"swordfish43")
     discussion = start(team)
     edited, alone, with_replies = (
         say(team, discussion, f"It is {each.decode()}.", "bob") for each in secrets
