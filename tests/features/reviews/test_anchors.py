@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghconv.features.reviews.anchors import anchor_at, blinded, follow
+from ghconv.features.reviews.anchors import anchor_at, blinded, compare_findings, follow
+from ghconv.features.reviews.findings import Finding, FindingState
 
 TWINS = "def a():|  check(a)|  return None||def b():|  check(b)|  return None"
 
@@ -47,3 +48,24 @@ def test_following_code(before, line, after, expected):
 def test_lines_added_above_only_move_a_finding(lines, added, data):
     line = data.draw(st.integers(1, len(lines)))
     assert follow(anchor_at(lines, line, line), ["new"] * added + lines).first_line == line + added
+
+
+GUARDED = ["def total(price, count):", "  if not count:", "    return 0", "  n = price / count"]
+UNGUARDED = [GUARDED[0], GUARDED[-1]]
+NIT, CRASH = "`n` is a poor name for the sum.", "With count 0 this raises ZeroDivisionError."
+
+
+@pytest.mark.parametrize(
+    ("state", "lines", "body", "likeness"),
+    [
+        pytest.param("dismissed", ["import os", *GUARDED], NIT, "same", id="the same point"),
+        pytest.param("dismissed", GUARDED, "Call the sum `total`.", "possibly", id="code cannot tell"),
+        pytest.param("dismissed", UNGUARDED, CRASH, "other", id="another fault once the guard is gone"),
+        pytest.param("dismissed", UNGUARDED, NIT, "possibly", id="the same point may be right without it"),
+        pytest.param("published", UNGUARDED, NIT, "same", id="but is not published twice"),
+    ],
+)
+def test_whether_a_finding_repeats_an_earlier_one_on_its_code(state, lines, body, likeness):
+    facts = {"key": "", "sha": "", "path": "a.py", "severity": "low", "suggestion": None}
+    earlier = Finding(anchor=anchor_at(GUARDED, 4, 4), body=NIT, state=FindingState(state), **facts)
+    assert compare_findings(earlier, body, lines) == likeness

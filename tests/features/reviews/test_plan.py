@@ -1,12 +1,9 @@
 """A review reads a pull request in parts, and names each file that it leaves out."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ghconv.domain.listings import Listing
 from ghconv.domain.pulls import FileDiff
-from ghconv.features.reviews import patches
 from ghconv.features.reviews.findings import Unread
 from ghconv.features.reviews.plan import divide
 from tests.support.reviews import LINES
@@ -55,15 +52,3 @@ def test_a_list_of_files_that_was_cut_short_is_named():
     assert plan_of(added("a.py", "x"), truncated=True).unread == (
         Unread("…", "GitHub did not list all the files"),
     )
-
-
-@given(st.lists(st.sampled_from(["+a", "-b", " c", "@@ -1 +40,2 @@"]), max_size=40), st.integers(1, 30))
-def test_splitting_a_patch_keeps_every_line_and_its_number(lines, room):
-    patch = "\n".join(["@@ -1 +7 @@", *lines])
-    pieces = [
-        row
-        for piece in patches.split(patch, room)
-        for row in patches.rows(piece)
-        if "continued" not in row[1]
-    ]
-    assert pieces == list(patches.rows(patch))

@@ -4,7 +4,7 @@ import pytest
 
 from ghconv.practice.model import call
 from tests.support.commands import hear, order
-from tests.support.reviews import THREE_FINDINGS, finds, propose_division
+from tests.support.reviews import THREAD, THREE_FINDINGS, finds, propose_division
 
 pytestmark = pytest.mark.postgres
 
@@ -80,7 +80,7 @@ def test_a_closed_pull_request_is_not_reviewed(parts):
 
 
 @pytest.mark.sqlite_only
-def test_a_request_that_was_answered_starts_no_review_in_a_store_that_has_lost_it(parts):
+def test_a_request_that_was_answered_starts_no_review_in_a_store_that_has_lost_it(parts, cli):
     parts.github.set_state(pull := propose_division(parts), "bob", "closed")
     parts.say("bob", "@helper /review", pull)
     hooks = parts.github.take_hooks()
@@ -90,3 +90,5 @@ def test_a_request_that_was_answered_starts_no_review_in_a_store_that_has_lost_i
     parts.github.set_state(pull, "bob", "open")
     hear(parts, hooks)
     assert parts.replies(pull) == ["I review only open pull requests."]
+    messages = cli("sessions", "show", THREAD, "--json").json["messages"]
+    assert [each["state"] for each in messages if each["verdict"] == "answer"] == ["done"]

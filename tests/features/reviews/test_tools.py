@@ -16,7 +16,6 @@ def total(price, count):
 
     return n
 """
-UNGUARDED = GUARDED.replace("    if not count:\n        return 0\n", "")
 NIT, CRASH = "`n` is a poor name for the sum.", "With count 0 this raises ZeroDivisionError."
 
 
@@ -75,21 +74,13 @@ def test_a_review_can_read_the_diff_of_a_file_that_it_skips(parts, pull):
     assert "no such page" in beyond
 
 
-@pytest.mark.parametrize(
-    ("pushed", "line", "body", "repeats"),
-    [
-        pytest.param(UNGUARDED, 3, CRASH, [None], id="another fault once the guard is gone"),
-        pytest.param(f"import os\n{GUARDED}", 6, NIT, [], id="the same point"),
-        pytest.param(UNGUARDED, 3, NIT, [1], id="the same point, which may be right now"),
-        pytest.param(GUARDED, 5, "Call the sum `total`.", [1], id="code cannot tell"),
-    ],
-)
-def test_only_the_same_point_stays_dismissed(parts, pull, pushed, line, body, repeats):
+def test_only_the_same_point_stays_dismissed(parts, pull):
     review(parts, pull, finding(5, NIT))
     dismiss_the_first(parts)
-    parts.github.push(pull, {"a.py": pushed})
-    review(parts, pull, finding(line, body))
-    assert [each.repeats for each in findings_of(parts, pull) if each.state == "held"] == repeats
+    parts.github.push(pull, {"a.py": f"import os\n{GUARDED}"})
+    review(parts, pull, finding(6, NIT), finding(6, "Call the sum `total`."))
+    _, reworded = findings_of(parts, pull)
+    assert reworded.repeats == 1
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_an_answer_is_not_sent_if_the_inbox_became_public_while_it_was_written(t
     assert "PRIVATE-A" not in "".join(team.replies(box))
     assert "acme/inbox is public" in team.cli("doctor").out
     team.cli("sweep")
-    assert "acme/inbox is public" in team.cli("status").out
+    assert "Make it private, or delete those issues" in team.cli("status").out
 
 
 def test_a_discussion_links_nowhere_else_and_is_dropped_if_the_inbox_is_made_public(team, inbox, box):

@@ -46,12 +46,14 @@ def queue_a_question(parts, issue):
     parts.run(parts.app.database.write(lambda db: update_rows(db, tasks, tasks.c.event_id > 0, kind=KIND)))
 
 
-def test_a_question_that_waits_while_the_inbox_is_made_public_gets_nothing(parts, inbox, box):
+def test_a_question_that_waits_while_the_inbox_is_made_public_gets_nothing(parts, model, inbox, box):
+    parts.configure(model="scripted", model_url=model.url)
     queue_a_question(parts, box)
     inbox.private = False
     parts.github.log.clear()
     hear(parts)
     assert parts.writes() == []
+    assert model.prompts == []
 
 
 def test_a_question_that_an_upgrade_took_for_an_inboxs_is_answered_as_usual(parts, model):
