@@ -9,8 +9,8 @@ from ghconv.features.feature import Feature, usual_preamble
 from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from standins.github.server import stored_then
 from tests.kudos.feature import KUDOS
-from tests.support.team import stored_then
 from tests.support.values import some_settings
 
 

@@ -5,7 +5,7 @@ import pty
 from contextlib import suppress
 
 from ghconv.practice.processes import GHCONV
-from tests.support.forking import Fork
+from tests.support.fork_server import Fork
 
 NASTY = "a\x1b[2Jb\x07c\x9bd[/bold]e\u202ef"
 

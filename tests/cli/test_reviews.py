@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ghconv.practice.processes import GHCONV
-from tests.support.forking import Fork
+from tests.support.fork_server import Fork
 from tests.support.reviews import THREAD, THREE_FINDINGS, findings_of, propose_division, review, states_of
 
 

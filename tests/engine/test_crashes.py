@@ -14,9 +14,9 @@ from ghconv.engine.policy import MOST_CRASHES
 from ghconv.engine.tasks import Tasks
 from ghconv.practice.loopback import HANG_UP
 from tests.support import ROOT
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
-DYING = (sys.executable, str(ROOT / "tests/support/dying.py"))
+DYING = (sys.executable, str(ROOT / "tests/support/killed_at_a_state.py"))
 STATES = ["stored", "decided", "running", "ready", "sending", "posted", "done"]
 MOMENTS = [
     pytest.param(*moment, marks=() if moment == ("before", "posted") else pytest.mark.slow)

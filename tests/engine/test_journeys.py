@@ -9,7 +9,8 @@ import pytest
 from ghconv.engine.runner import Runner
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.team import SECRET, stored_then
+from standins.github.server import stored_then
+from tests.support.project import SECRET
 from tests.support.worker import ALWAYS
 
 pytestmark = pytest.mark.postgres

@@ -14,7 +14,8 @@ from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
 from ghconv.text.marker import marked
-from tests.support.team import committing, stored_then
+from standins.github.server import stored_then
+from tests.support.team import committing
 from tests.support.worker import ALWAYS
 
 pytestmark = pytest.mark.postgres

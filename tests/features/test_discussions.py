@@ -13,8 +13,9 @@ from ghconv.engine.effects import Effects
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
+from standins.github.server import stored_then
 from tests.support.ruled import TRIAGE
-from tests.support.team import committing, stored_then
+from tests.support.team import committing
 from tests.support.values import some_settings
 
 pytestmark = pytest.mark.postgres

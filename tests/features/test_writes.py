@@ -4,10 +4,10 @@ import pytest
 
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
+from standins.github.server import stored_then
 from standins.model import together
 from tests.support.coding import COMMIT, edit
 from tests.support.models import in_order
-from tests.support.team import stored_then
 
 WRITES = {
     "issue": (call("github_create_issue", title="New"), "POST .*/issues$", lambda repo: repo.threads[2:]),

@@ -9,7 +9,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.processes import GHCONV
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
 
 @pytest.fixture

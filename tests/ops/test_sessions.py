@@ -1,7 +1,7 @@
 import shutil
 
 from ghconv.practice.model import call
-from tests.support.team import SECRET
+from tests.support.project import SECRET
 
 
 def test_a_session_reads_like_a_conversation_with_tool_calls_and_cost(team):

@@ -7,7 +7,7 @@ import pytest
 
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.people import GHOST
-from ghconv.github.gitea.pulls import PullEndpoints
+from ghconv.github.gitea.pulls import GiteaPulls
 from tests.real.sites import on
 
 pytestmark = pytest.mark.real
@@ -51,7 +51,7 @@ def test_status_shows_a_broken_pull_request_only_until_it_is_read(team, on_gitea
 
     number = on_gitea.propose("A change", {"a.py": "x = 1\n"})
     with monkeypatch.context() as broken:
-        broken.setattr(PullEndpoints, "pull_row", fail)
+        broken.setattr(GiteaPulls, "pull_row", fail)
         sweep()
     assert f"{on_gitea.repo}#{number}" in team.cli("status").out
     sweep()

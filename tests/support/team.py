@@ -22,8 +22,7 @@ from ghconv.domain.tasks import Scope
 from ghconv.practice.model import call
 from ghconv.practice.processes import GHCONV, ChildProcess
 from ghconv.settings import load_settings
-from standins.github.server import stored_then  # noqa: F401
-from tests.support.forking import Fork
+from tests.support.fork_server import Fork
 from tests.support.project import SECRET, Project
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from standins.github.server import stored_then
 from standins.model import ended
 from tests.db.upgrades.upgrade import DOWN, LIMITED, name
-from tests.support.team import stored_then
 
 NO_KEY = Response(401, {"error": {"message": "Wrong key"}})
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from ghconv.practice.loopback import HANG_UP
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
+from standins.github.server import stored_then
 from standins.mcp import TicketServer
 from tests.db.upgrades.upgrade import DOWN
-from tests.support.team import committing, stored_then
+from tests.support.team import committing
 
 KEY = "Zq8xT2vLp9Wm4Kd7Rb1Nc6Hs"
 GITHUB_WRITES = {

@@ -8,7 +8,8 @@ from ghconv.features.approvals.decisions import check_may_approve
 from ghconv.features.issues.effects import NewIssue
 from ghconv.practice.loopback import HANG_UP, Response
 from ghconv.practice.model import call
-from tests.support.team import committing, stored_then
+from standins.github.server import stored_then
+from tests.support.team import committing
 from tests.support.values import an_effect, some_settings
 from tests.support.worker import ALWAYS
 

@@ -5,8 +5,9 @@ import pytest
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.text.marker import unmarked
+from standins.github.server import stored_then
 from tests.support.coding import COMMIT, MEND, propose, remark, write
-from tests.support.team import committing, stored_then
+from tests.support.team import committing
 
 pytestmark = pytest.mark.postgres
 

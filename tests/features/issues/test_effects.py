@@ -4,7 +4,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.team import stored_then
+from standins.github.server import stored_then
 
 
 def test_a_comment_whose_answer_is_lost_is_found_and_not_made_again(worker):

@@ -4,7 +4,7 @@ import pytest
 
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
-from tests.support.team import stored_then
+from standins.github.server import stored_then
 from tests.support.worker import ALWAYS
 
 FORBIDDEN = Response(403, {"message": "Resource not accessible by personal access token"})

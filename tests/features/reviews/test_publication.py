@@ -5,9 +5,9 @@ import pytest
 from ghconv.features.reviews.store import Findings
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import unmarked
+from standins.github.server import stored_then
 from tests.support.commands import hear, order
 from tests.support.reviews import CHANGED, findings_of, states_of, text
-from tests.support.team import stored_then
 
 pytestmark = pytest.mark.postgres
 

@@ -9,8 +9,8 @@ from ghconv.features.rules import red_ci
 from ghconv.features.rules.red_ci import Explained, base_report, reason_not_to_explain, still_to_explain
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from standins.github.server import stored_then
 from tests.support.ruled import CI, ON_OPEN
-from tests.support.team import stored_then
 
 LOG = "collected 2 items\nFAILED test_price.py::test_total - assert 3 == 4\n"
 HEAD, BASE = "a" * 40, "b" * 40

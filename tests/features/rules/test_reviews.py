@@ -6,10 +6,10 @@ from ghconv.features.rules.events import focus_of, shares_a_review
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from ghconv.settings.rules import Rule
+from standins.github.server import stored_then
 from standins.model import ended
 from tests.features.rules.listener import rule
 from tests.support.ruled import ON_OPEN, ON_PUSH
-from tests.support.team import stored_then
 
 pytestmark = pytest.mark.postgres
 LONG = "".join(f"line_{number} = {number}\n" for number in range(200))

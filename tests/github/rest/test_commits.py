@@ -6,8 +6,8 @@ import pytest
 
 from ghconv.github import Code, FileChange, GitHubError
 from ghconv.practice.loopback import HANG_UP, Response
+from standins.github.server import stored_then
 from tests.support.git import git
-from tests.support.team import stored_then
 
 MESSAGE = "Mend it\n\nIt was broken.\n\nGhconv-Effect: 1"
 PLAIN = FileChange("a.txt", "new")

@@ -12,7 +12,7 @@ from ghconv.domain.issues import Label
 from ghconv.github import GitHubError
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import marked
-from tests.support.team import stored_then
+from standins.github.server import stored_then
 
 REPO = "acme/widgets"
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)

@@ -3,10 +3,10 @@
 import pytest
 
 from ghconv.practice.loopback import Response
+from standins.github.server import stored_then
 from tests.features.reviews.inbox.inboxes import check_inboxes, hold_findings
 from tests.support.commands import hear, order
 from tests.support.reviews import finding, review, states_of
-from tests.support.team import stored_then
 from tests.support.values import a_repo, some_settings
 
 pytestmark = pytest.mark.postgres

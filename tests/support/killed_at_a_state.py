@@ -1,6 +1,6 @@
-"""ghconv, killed with SIGKILL just before or just after the commit that brings a message to a state.
+"""Runs ghconv, and kills it just before or just after the commit that brings a message to a state.
 
-Usage: python dying.py before|after STATE COMMAND...
+Usage: python killed_at_a_state.py before|after STATE COMMAND...
 """
 
 import os
@@ -22,7 +22,7 @@ when, state, *command = sys.argv[1:]
 transact = Sqlite.transact
 
 
-async def dying(self, work):
+async def transact_and_die(self, work):
     reached = False
 
     def watched(db):
@@ -39,5 +39,5 @@ async def dying(self, work):
     return result
 
 
-Sqlite.transact = dying
+Sqlite.transact = transact_and_die
 main(command)
