@@ -15,6 +15,8 @@ from tests.support import openapi
         ("GET", "/repos/a/b/issues", {"state": "any"}, None, None, "'any' is not one of"),
         ("POST", "/repos/a/b/issues/1/comments", {}, {"text": "x"}, None, "'body' is a required"),
         ("GET", "/repos/a/b/issues/1", {}, None, Response(200, {"id": 1}), "'title' is a required"),
+        ("GET", "/repos/a/b/issues/1", {}, None, Response(200, {"id": "1"}), "$.id: '1' is not of type"),
+        ("POST", "/repos/a/b/issues/1/comments", {}, {"body": 7}, None, "$.body: 7 is not of type"),
         ("POST", "/repos/a/b/issues", {}, {"title": "x"}, Response(200), "never answers 200"),
         ("GET", "/repos/a/b/pulls", {}, None, Response(403, {"message": "No"}), "never answers 403"),
         ("GET", "/repos/a/b/pulls", {}, {"title": "x"}, None, "takes no body"),
@@ -22,4 +24,6 @@ from tests.support import openapi
     ],
 )
 def test_the_check_against_githubs_description_can_fail(method, path, query, body, response, problem):
-    assert problem in str(openapi.problems(Request(method, f"/api/v3{path}", query, {}, body), response))
+    request = Request(method, f"/api/v3{path}", query, {}, body)
+    for _ in range(2):  # What has passed is remembered, and a fault must not be.
+        assert problem in "\n".join(openapi.problems(request, response))
