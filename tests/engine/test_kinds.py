@@ -126,4 +126,4 @@ async def test_an_operation_comes_out_of_the_store_as_it_went_in(store, operatio
 async def test_a_kind_that_no_feature_lists_is_not_stored(store):
     with pytest.raises(LookupError, match="No feature lists the kind of effect Unlisted"):
         await Effects(store).ask(asking_for(Unlisted(repo=REPO)), None)
-    assert not await Effects(store).exists("a key")
+    assert await Effects(store).with_key("a key") is None
