@@ -48,7 +48,6 @@ def test_a_tokens_writes_are_tried_and_change_nothing(parts, api):
         ({"contents": None}, {"contents: read", "contents: write"}),
         ({"statuses": None, "actions": None}, {"statuses: read", "actions: read"}),
     ],
-    ids=str,
 )
 def test_exactly_the_missing_permissions_are_named(parts, api, credential, changes, missing):
     credential(parts, **changes)
