@@ -1,7 +1,7 @@
 """A task is one piece of work that an event, a tool or the operator asked for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -26,6 +26,14 @@ class Work:
     """Whatever else the handler needs, as JSON."""
     report: str = ""
     """What code has to say so far. The reply begins with it."""
+
+    @property
+    def report_is_private(self) -> bool:
+        """Says whether the report holds text that must not be posted if its repository is made public."""
+        return "report_is_private" in self.arguments
+
+    def with_private_report(self) -> "Work":
+        return replace(self, arguments={**self.arguments, "report_is_private": True})
 
 
 class TaskState(StrEnum):

@@ -70,9 +70,8 @@ class Composer:
             whole = f"{evidence}\n\n{whole}" if evidence else whole
             # Evidence must open its comment, and people must be notified of an approval.
             adds_to = None if evidence or approvals else done.adds_to
-            reply = _comment(
-                task, done.purpose, whole, only_if_private=bool(done.provenance.private), adds_to=adds_to
-            )
+            is_private = bool(done.provenance.private) or task.work.report_is_private
+            reply = _comment(task, done.purpose, whole, only_if_private=is_private, adds_to=adds_to)
             return FinalComment(reply, shown)
 
         return await off_loop(write)

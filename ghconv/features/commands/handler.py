@@ -42,6 +42,8 @@ async def run_commands(services: Services, claim: Claim) -> Done | RetryAt:
     if rest := orders.rest:
         question_kind = (await subject_of(services, task)).question_kind or usual_question_kind(services)
         work = rest.as_work(text, task.principal.role, task.thread, question_kind)
+        if report.provenance.private or task.work.report_is_private:
+            work = work.with_private_report()
         return Done(then=work, detail="its commands have run")
     return Done(
         report=text,

@@ -153,12 +153,15 @@ def test_the_list_has_only_the_newest_notes_and_none_whose_comment_is_gone(parts
     assert remark == "`ghconv notes list acme/widgets` also shows 1 older."
 
 
-def test_private_notes_are_not_listed_if_the_repository_is_made_public_while_the_reply_waits(parts, later):
+@pytest.mark.parametrize("commands", ["/notes", "/notes\n@helper /forget"], ids=["alone", "with later work"])
+def test_private_notes_are_not_listed_if_the_repository_is_made_public_while_the_reply_waits(
+    parts, later, commands
+):
     parts.repo.private = True
     order(parts, f"/remember {FACT}")
     elsewhere = parts.github.open(parts.repo, "bob", "Another")
     parts.github.interfere("POST .*/comments$", Response(503))
-    order(parts, "/notes", elsewhere)
+    order(parts, commands, elsewhere, login="boss")
     parts.repo.private = False
     later(minutes=2)
     hear(parts)
