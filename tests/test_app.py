@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import fields
 
 import pytest
 
@@ -35,6 +36,12 @@ IN_ORDER = """
 )
 def test_no_name_is_declared_twice(names):
     assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+@pytest.mark.parametrize("kind", effect_kinds(), ids=lambda kind: kind.KIND)
+def test_a_kind_of_effect_names_only_fields_that_it_has(kind):
+    named = {*kind.KEYED, *kind.KEYED_IF_SET, *kind.NOT_MASKED, *kind.NOT_PREVIEWED}
+    assert named - {field.name for field in fields(kind)} - set(dir(kind)) == set()
 
 
 def names_in(source):

@@ -125,7 +125,7 @@ class Gate:
             shown = tag("result", self.turn.fit(result, room), tool=tool.name, outside=outside)
             result = Classified(shown, Provenance(outside))
         await self.turn.record(result.provenance)
-        if result.is_undone:
+        if result.was_not_made:
             self._note_refusal(tool.name)
         return result.text
 
@@ -153,7 +153,7 @@ class Gate:
         return Classified(
             outcome + result_tag(effect, room) + write.remark,
             Provenance(effect.outside),
-            is_undone=effect.state.settled and effect.state is not EffectState.DONE,
+            was_not_made=effect.state.settled and effect.state is not EffectState.DONE,
         )
 
     async def _judge(self, tool: Tool, write: Write) -> NewEffect:

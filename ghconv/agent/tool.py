@@ -33,8 +33,8 @@ class Classified:
     text: str
     provenance: Provenance = FROM_MEMBERS
     """What the text brings into the session, beyond what `turn.readable` and `turn.classify` record."""
-    is_undone: bool = False
-    """Says that the change or write which the call was for is not made."""
+    was_not_made: bool = False
+    """The call's change or write did not happen, so the gate refuses later writes in the same response."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,17 @@ def tool(
     edits: bool = False,
     needed_because: str | None = None,
 ) -> Callable[[Callable[..., Awaitable[Result]]], Tool]:
-    """Makes a tool of a function. Its signature is the schema, and its docstring the description."""
+    """Makes a tool of a function. Its signature is the schema, and its docstring the description.
+
+    By default a tool is for members, and only reads. The options are:
+
+    - `visitors_too`: people who may ask but are not members get it too.
+    - `writes`: it may return a `Write`.
+    - `admins_only`: only admins get it, and only an admin can approve its write.
+    - `records`: its calls leave something in the store, so they must not be dropped.
+    - `edits`: its calls change the work tree.
+    - `needed_because`: what goes wrong without it. No guardrail may then take it away.
+    """
 
     def build(function: Callable[..., Awaitable[Result]]) -> Tool:
         @cache

@@ -79,9 +79,9 @@ class Operation(Keyed):
     IS_PACED: ClassVar[bool] = True
     """Whether it counts against GitHub's limits on creating content."""
     IS_SAFE_TO_RESEND: ClassVar[bool] = True
-    """Whether a lost answer can be made good, since it can be looked for or does no harm twice."""
-    IS_REPEATABLE: ClassVar[bool] = False
-    """Whether a turn that asks for the same again means a second write, and not the first one."""
+    """Whether it may be tried again after a lost answer: `look` can find it, or a repeat is harmless."""
+    EACH_CALL_IS_NEW: ClassVar[bool] = False
+    """Whether two identical calls in a turn make two writes. By default they make one."""
     IS_UPKEEP: ClassVar[bool] = False
     """Whether it only brings a post of ours up to date. Code asks for that, and nobody is told of it."""
     GOES_FIRST: ClassVar[bool] = False

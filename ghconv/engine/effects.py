@@ -245,7 +245,7 @@ def _gives_way(earlier: Effect, new: NewEffect) -> bool:
     if earlier.must_not_be_resent:
         return False
     if earlier.state is EffectState.DONE:
-        return new.operation.IS_REPEATABLE and not new.waits_because
+        return new.operation.EACH_CALL_IS_NEW and not new.waits_because
     return earlier.state in (EffectState.FAILED, EffectState.REPLACED)
 
 

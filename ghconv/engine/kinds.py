@@ -59,9 +59,10 @@ class Sendable(Operation, ABC):
 
     @abstractmethod
     async def look(self, effect: Effect, context: SendContext) -> str | None:
-        """Returns the outcome if the write was made before, such as by a process that was then killed.
+        """Returns the outcome if the write was made already, or `None` to have it sent.
 
-        A write that is safe to repeat need not be looked for, and returns `None`.
+        It runs before each send, since a process can be killed after its write has arrived. If a repeat is
+        harmless, always return `None`.
         """
 
     @abstractmethod

@@ -61,7 +61,8 @@ async def keep_comment(github: "GitHub", ref: ThreadRef, key: str, text: str) ->
 class ThreadWrite(Sendable):
     """The base of each kind of effect that writes to a thread of any kind. `address_of` fills it in.
 
-    A kind declares `number` and `in_discussion` among its fields, since their order is stored and printed.
+    This is no dataclass, so each kind declares `number` and `in_discussion` again. That leaves the order of
+    its fields, which is stored and printed, to the kind.
     """
 
     NOT_PREVIEWED: ClassVar[tuple[str, ...]] = ("in_discussion",)
@@ -71,6 +72,17 @@ class ThreadWrite(Sendable):
     @property
     def ref(self) -> ThreadRef:
         return ThreadRef(self.repo, self.number, self.in_discussion)
+
+    async def refuse_if_moved_away(self, effect: Effect, context: SendContext) -> None:
+        """Raises if the issue has left our repositories while the write waited for a person's approval.
+
+        GitHub would lead the write on to it.
+        """
+        if not effect.decided_by:
+            return
+        issue = await context.github.issue(self.ref)
+        if issue.was_transferred_from(self.ref) and not context.live.current.allows(issue.repo_name):
+            raise DeniedError(f"{self.ref} has moved to a repository that is not in allowed_repos")
 
 
 class Address(TypedDict):

@@ -124,7 +124,8 @@ class Runner:
 
     async def _work(self, task: Task) -> tuple[Task, Outcome]:
         """Runs the handler, and stores what it has done. The policy turns any error into an outcome."""
-        if not self.live.current.allows(repo := task.thread.repo.name):  # It was, when this was asked for.
+        repo = task.thread.repo.name
+        if not self.live.current.allows(repo):  # It may have left allowed_repos since the task was queued.
             return task, Failed(None, not_allowed(repo))
         claim = Claim(self.tasks, task, self.progress.show)
         try:

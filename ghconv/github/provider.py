@@ -1,8 +1,9 @@
 """Declares each call to the forge, once, for the runtime that offers it and the providers that serve it.
 
-The runtime inherits a method that has a body: it checks the arguments, and calls the method of the same name
-on the selected provider. So a new call is one such method here, and one in each provider that serves it.
-Put it in an optional protocol, since other packages' providers will lack it.
+These protocols have two uses. They declare what a provider implements, and the runtime, `GitHub`, inherits
+their bodies. A body checks the arguments, and calls the method of the same name on the selected provider.
+So a new call is one such method here, and one in each provider that serves it. Put it in an optional
+protocol, since other packages' providers will lack it.
 
 A method has no body where the runtime does more, such as keeping to a limit or telling an issue from a
 discussion. runtime.py describes those.

@@ -21,7 +21,7 @@ def sort_payload(payload: ParsedPayload, settings: Settings) -> tuple[Message | 
 
 
 def as_stored(message: Message, settings: Settings) -> Message:
-    """Tells the review label from other labels. It counts once for a pull request, and they each time."""
+    """Tells the review label, which counts once for a pull request, from others, which count each time."""
     what = message.what
     if not isinstance(what, ReviewLabelAdded):
         return message

@@ -422,7 +422,7 @@ def test_the_runtime_keeps_its_providers_time():
     "name", ["KnowsEdits", "WorksOnCode", "TendsThreads", "ShowsImages", "JoinsDiscussions"]
 )
 def test_an_optional_protocol_recognises_a_provider_by_its_methods(name):
-    assert isinstance(Complete(), getattr(package, name))
+    assert isinstance(Complete(), getattr(package, name)), "Give Complete each method of the protocol."
     assert not isinstance(Plain(), getattr(package, name))
 
 

@@ -35,6 +35,7 @@ class Kudos(ThreadWrite):
         return await find_ours(context.github, effect.key, comments)
 
     async def send(self, effect: Effect, context: SendContext) -> str:
+        await self.refuse_if_moved_away(effect, context)
         body = marked(_OPENING + self.praise, effect.key)
         return (await context.github.add_comment(self.ref, body)).url
 
@@ -42,8 +43,8 @@ class Kudos(ThreadWrite):
 @tool(writes=True)
 async def give_kudos(turn: Turn, praise: str) -> Write:
     """Thank somebody in this thread for what they have done."""
-    repo = await turn.repos.writable(None)  # `None` means the turn's own repository, and below its thread.
-    issue = await turn.repos.issue(repo, None)
+    repo = await turn.repos.writable(None)  # `None` means the turn's own repository.
+    issue = await turn.repos.issue(repo, None)  # Here it means the turn's own thread.
     praise = await as_body(turn, praise, leaving=len(_OPENING))
     return Write(Kudos(**address_of(issue.ref_in(repo.name)), praise=praise))
 

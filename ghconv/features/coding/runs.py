@@ -54,7 +54,7 @@ async def run(here: OpenTree, command: str) -> Classified:
     if here.work.remark:
         remark += f"\n[{here.work.remark}.]"
     told = await run_tag(ran, turn.room // 2, here.work.origin.outside, remark)
-    return Classified(told, is_undone=kept != after)
+    return Classified(told, was_not_made=kept != after)
 
 
 async def sandbox_for(turn: Turn, repo: Repo) -> Sandbox:

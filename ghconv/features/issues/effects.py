@@ -6,7 +6,7 @@ from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.issues import Issue, IssueEdit
 from ghconv.domain.messages import text_digest
-from ghconv.domain.threads import Thread, ThreadRef
+from ghconv.domain.threads import Thread
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import ThreadWrite, address_of, find_ours, latest_issues
 from ghconv.text.marker import marked
@@ -46,8 +46,7 @@ class NewComment(ThreadWrite):
         return await find_ours(context.github, effect.key, await context.github.comments(self.ref))
 
     async def send(self, effect: Effect, context: SendContext) -> str:
-        if effect.decided_by:
-            await _refuse_if_moved_away(self.ref, context)
+        await self.refuse_if_moved_away(effect, context)
         return (await context.github.add_comment(self.ref, marked(self.body, effect.key))).url
 
 
@@ -57,7 +56,7 @@ class IssueUpdate(ThreadWrite):
     KEYED_IF_SET = ("reason", "add_assignees", "remove_assignees")
     NOT_PREVIEWED = ("title_was", *ThreadWrite.NOT_PREVIEWED)
     NOT_MASKED = ("title_was",)
-    IS_REPEATABLE = True  # Closing, reopening and closing again are three writes.
+    EACH_CALL_IS_NEW = True  # Closing, reopening and closing again are three writes.
     number: int
     state: str | None = None
     title: str | None = None
@@ -85,8 +84,7 @@ class IssueUpdate(ThreadWrite):
 
     async def send(self, effect: Effect, context: SendContext) -> str:
         ref = self.ref
-        if effect.decided_by:
-            await _refuse_if_moved_away(ref, context)
+        await self.refuse_if_moved_away(effect, context)
         if self.title_was:
             title = (await context.github.issue(ref)).title
             if title != self.title and text_digest(title) != self.title_was:
@@ -117,10 +115,3 @@ class IssueUpdate(ThreadWrite):
             "record the reason": [self.reason] if self.reason and self.reason != issue.state_reason else [],
         }
         return [f"{verb} {', '.join(names)}" for verb, names in changes.items() if names]
-
-
-async def _refuse_if_moved_away(ref: ThreadRef, context: SendContext) -> None:
-    """Raises for an issue that has left our repositories, since GitHub would lead the write on to it."""
-    issue = await context.github.issue(ref)
-    if issue.was_transferred_from(ref) and not context.live.current.allows(issue.repo_name):
-        raise DeniedError(f"{ref} has moved to a repository that is not in allowed_repos")
