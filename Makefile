@@ -17,7 +17,7 @@ test: $(READY)
 	@$(MAKE) --no-print-directory --jobs=2 lint pytest
 
 pytest: $(READY)
-	$(PYTEST) -n auto
+	$(PYTEST) -n auto --one-core-each
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -38,20 +38,28 @@ settings.load_profile("seeded")
 LONGEST_TEST = timedelta(seconds=30)
 
 
-def pytest_configure():
+def pytest_configure(config):
     shortcuts.keep_temporary_files_in_memory()
     shortcuts.take_all()
     gc.set_threshold(50_000)
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if worker and config.getoption("--one-core-each"):
+        shortcuts.keep_to_one_core(int(worker.removeprefix("gw")))
 
 
-def pytest_xdist_auto_num_workers():
-    """Starts one more worker than there are cores, since a test often waits for a process or a clock."""
+def pytest_xdist_auto_num_workers(config):
+    """Workers that may use any core are one more than the cores, since they often wait for a server."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS", cores + 1))
+    workers = cores if config.getoption("--one-core-each") else cores + 1
+    return int(os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS", workers))
 
 
 def pytest_collection_finish():
     gc.freeze()  # What is imported by now stays for good, and need not be walked in each collection.
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest ends with five collections, which would walk all that the tests have imported.
 
 
 def pytest_itemcollected(item):
@@ -260,6 +268,9 @@ def serving(github, model, tmp_path, capfd, later, run, store_in_postgres):
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--one-core-each", action="store_true", help="start a worker for each core, and keep it there"
+    )
     parser.addoption("--postgres", action="store_true", help="keep each team's store in a real PostgreSQL")
 
 

@@ -70,7 +70,7 @@ class Effect(NewEffect):
     thread_id: int | None
     """The session that hears of its outcome. What is asked for in a chat has none."""
     shown: bool
-    """Its arguments were posted whole, so it can be approved in the thread."""
+    """Whether its arguments were posted whole, so that it can be approved in the thread."""
     state: EffectState
     version: int
     tries: Tries

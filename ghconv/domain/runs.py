@@ -10,7 +10,7 @@ _LINES_KEPT = 3
 class Run:
     command: str
     status: int | None
-    """Its exit status, unless it was stopped."""
+    """The command's exit status, or `None` if it was stopped."""
     stopped: str | None
     """The limit that it passed, if it did."""
     output: str

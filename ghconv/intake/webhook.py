@@ -81,7 +81,7 @@ class Webhook:
     deliveries: Deliveries
     bot: Bot
     on_stored: Callable[[int], None]
-    """It is called for each new event, with the number of deliveries that are waiting for the store."""
+    """Is called for each new event, with the number of deliveries that are waiting for the store."""
     _watchdog: _Watchdog = field(default_factory=_Watchdog)
     _storing: int = 0
     _buffered: int = 0

@@ -8,6 +8,7 @@ from ghconv.db import migrations
 from ghconv.practice.model import call
 
 
+@pytest.mark.slow
 def test_a_backup_while_serving_and_a_restore_after_which_nothing_is_answered_twice(team, tmp_path):
     team.configure(guardrails={"github_create_issue": "ask"})
     team.cli("sweep")

@@ -62,12 +62,20 @@ def test_a_conversation_lasts_across_a_restart(gitea, on_gitea, tapped, tmp_path
         child.webhook_url()
         return child
 
+    def has_logged(child, event, comment):
+        return any(entry["message"] == f"comment:{comment['id']}" for entry in child.logged(event))
+
     def ask(child, login, text):
         """Returns once the reply has come back as a webhook too, and has been dropped."""
-        dropped = len(child.logged("ignored"))
         asked = gitea.call(login, "POST", comments, body=text)
-        child.until(lambda: len(child.logged("ignored")) > dropped, "the reply", seconds=300)
-        return asked, unmarked(gitea.call(login, "GET", comments)[-1]["body"])
+        child.until(lambda: has_logged(child, "done", asked), "the reply", seconds=300)
+        reply = gitea.call(login, "GET", comments)[-1]
+        child.until(lambda: has_logged(child, "ignored", reply), "the reply's webhook")
+        # A slow model causes a progress comment, which goes only after the reply.
+        child.until(
+            lambda: len(gitea.call(login, "GET", comments)) % 2 == 0, "the progress comment's removal"
+        )
+        return asked, unmarked(reply["body"])
 
     with serve() as first:
         gitea.call("alice", "POST", f"/repos/{repo}/issues", title="The build fails", body="It stops early.")

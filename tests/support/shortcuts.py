@@ -39,6 +39,13 @@ def keep_temporary_files_in_memory():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(_MEMORY))
 
 
+def keep_to_one_core(number):
+    """A test's threads take turns, and waking one on another core costs more than the work that it does."""
+    if hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[number % len(cores)]})
+
+
 def write_one_authority(path):
     """Each HTTP client loads all the authorities that it trusts, which takes longer than most tests."""
     authorities = ssl.create_default_context(cafile=certifi.where()).get_ca_certs(binary_form=True)

@@ -27,7 +27,7 @@ class ParsedComment:
     """Holds what a comment asks of the bot."""
 
     commands: tuple[Command, ...] = ()
-    """Its commands, with the near misses, so that those can be corrected."""
+    """The comment's commands. Misspelt ones are among them, so that the reply can correct them."""
     asks: bool = False
     """Whether it addresses the bot in a line that is no command."""
     says_more: bool = False

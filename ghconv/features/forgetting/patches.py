@@ -11,7 +11,7 @@ from ghconv.domain.files import as_text
 from ghconv.features.forgetting.removal import Removed
 
 IsNew: TypeAlias = Callable[[str], bool]
-"""It says of a line whether that entered its patch after a text was read."""
+"""Says whether a line entered its patch after the removed text was read."""
 
 _BINARY = "\nGIT binary patch\n"
 _MOST_UNPACKED = 50_000_000  # Bytes.

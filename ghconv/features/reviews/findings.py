@@ -58,7 +58,7 @@ class Finding:
     """Holds one fault that a review has reported, and what has become of it."""
 
     id: int = 0
-    """Its number in its thread, from 1. It gets that when it is stored."""
+    """The finding's number in its thread, counted from 1. It is 0 until the finding is stored."""
     key: str
     sha: str
     path: str

@@ -38,7 +38,9 @@ def test_a_broken_server_costs_only_its_own_tools(worker, docs, mood, capfd):
     assert [words for words in (KEY, "Traceback", "is wrong for") if words in log] == []
 
 
-@pytest.mark.parametrize("mood", ["dies in a call", "bad result", "hangs in a call"])
+@pytest.mark.parametrize(
+    "mood", ["dies in a call", "bad result", pytest.param("hangs in a call", marks=pytest.mark.slow)]
+)
 def test_a_read_that_fails_is_a_result(worker, docs, mood):
     docs.configure(seconds=3 if mood == "hangs in a call" else None)
     docs.behave(mood)

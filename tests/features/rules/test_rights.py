@@ -193,6 +193,7 @@ def test_a_member_is_answered_while_rules_have_work_for_every_place(ruled):
         released.set()
 
 
+@pytest.mark.slow
 @pytest.mark.machine_clock
 @pytest.mark.sqlite_only
 def test_a_members_issue_is_triaged_while_strangers_issues_hold_their_places(ruled):
