@@ -86,13 +86,12 @@ class Sqlite(Database):
             patience = 30 if may_block else 0.1
             with self._failures(), closing(sqlite3.connect(self.path, patience, isolation_level=None)) as db:
                 for copy in self.path.parent.glob(f"{self.path.name}.*.bak*"):
-                    copy.unlink()
+                    copy.unlink(missing_ok=True)
                 # A full-text index keeps the words of what was removed, until it is built anew.
                 db.execute("INSERT INTO note_search (note_search) VALUES ('rebuild')")
                 if is_whole := may_block or self.path.stat().st_size < _QUICKLY_REBUILT:
                     db.execute("VACUUM")
-                if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise sqlite3.OperationalError("a reader keeps its log from being emptied")
+                _empty_the_log(db, patience)
                 return is_whole
 
         return await asyncio.to_thread(rebuild)
@@ -147,6 +146,15 @@ class Sqlite(Database):
 def _driver(db: Connection) -> sqlite3.Connection:
     driver: sqlite3.Connection = db.connection.dbapi_connection  # type: ignore[assignment]
     return driver
+
+
+def _empty_the_log(db: sqlite3.Connection, patience: float) -> None:
+    """Tries for `patience` seconds. SQLite waits for a reader by itself, but not for another checkpoint."""
+    deadline = time.monotonic() + patience
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("a reader keeps its log from being emptied")
+        time.sleep(0.005)
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
