@@ -60,6 +60,7 @@ def begin(team, start_release, later):
     return begin
 
 
+@pytest.mark.slow
 def test_what_the_latest_release_has_only_begun_goes_on(team, begin):
     team.configure(on=features.RULES)
     upgrade = begin("0008", [features.queued_tasks_of_every_kind_are_run])

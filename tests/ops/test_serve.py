@@ -50,6 +50,8 @@ def test_a_port_in_use(team):
     assert "Choose another --host or --port" in result.err
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_both_transports_at_once_give_one_reply_to_each_request(team):
     team.configure(sweep_interval=0.02, webhook_path="hooks/")
     threads = [team.issue, team.github.open(team.repo, "bob", "Another")]
@@ -91,6 +93,8 @@ def test_turns_are_serial_in_a_thread_and_parallel_across_threads(team, gate):
 
 
 @pytest.mark.parametrize("impatient", [False, True])
+@pytest.mark.slow
+@pytest.mark.ci
 def test_sigterm_lets_a_running_turn_finish_and_a_second_does_not(team, gate, impatient):
     with team.start("serve", "--port", "0") as serve:
         team.say("alice", "@helper hello")
@@ -151,6 +155,8 @@ def test_a_command_waits_for_the_holder_of_the_lock(team, tmp_path):
         serve.until(lambda: len(serve.logged("done")) == 2, "the holder to have done the work")
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_loop_answers_and_a_second_loop_exits_at_once(team):
     with team.start("sweep", "--loop", "--interval", "0.05") as loop:
         loop.until(lambda: loop.logged("listening"), "the start")
@@ -175,6 +181,8 @@ def test_serve_starts_and_stores_while_github_is_down(team):
         serve.until(team.replies, "the reply")
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_metrics_are_on_a_port_of_their_own(team):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

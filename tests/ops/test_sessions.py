@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from ghconv.practice.model import call
 from tests.support.project import SECRET
 
@@ -19,6 +21,8 @@ def test_a_session_reads_like_a_conversation_with_tool_calls_and_cost(team):
     assert "# Read me" in called["result"]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_forget_erases_the_text_from_disk_while_serving_and_nothing_old_is_answered_again(team):
     team.issue.title = team.issue.body = "xylophone"
     other = team.github.open(team.repo, "bob", "Another", "marimba")

@@ -27,6 +27,8 @@ def test_a_repositorys_attributes_convert_no_byte_on_the_way_to_disk_or_back(box
     assert inside(boxed.use("run", command="touch a; wc -c < a")) == ["6", "[Exit status 0.]"]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_move_onto_a_file_of_the_same_size_and_age_is_noticed(boxed):
     boxed.repo.git.push("main", {"got": "value 1\n", "got.new": "value 2\n"})
     *_, changes = boxed.do(bash("sleep 1.1"), bash("mv got.new got"), call("git_show"))
