@@ -2,6 +2,7 @@
 
 import pytest
 
+from ghconv.access.provenance import OwnWork
 from ghconv.access.trust import KnownEdit, editors_of
 from ghconv.domain.messages import text_digest
 from ghconv.domain.people import GHOST
@@ -80,3 +81,11 @@ NOW = text_digest("As it is now.")
 def test_each_version_of_an_edited_text_needs_a_known_editor(heard, told, editors):
     text = a_message("As it is now.", node_id="C_1", changed_at=MORNING)
     assert editors_of(text, heard, told) == editors
+
+
+def test_a_members_pull_request_is_outside_text_once_ghconv_wrote_to_it_after_reading_some(parts):
+    thread = parts.thread(parts.github.propose(parts.repo, "bob", "Add", {"new.py": "x\n"}))
+    pull = parts.run(parts.app.github.pull(thread.ref))
+    parts.run(OwnWork(parts.app.database).note(thread.repo, pull.head, outside=True))
+    why = parts.run(parts.app.access.trust_in(thread.repo).classify_code(pull))
+    assert why == "what ghconv wrote after it had read outside text"

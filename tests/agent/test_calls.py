@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from ghconv.agent.calls import coerce_arguments, parse_arguments
+from ghconv.agent.calls import ToolCall, coerce_arguments, parse_arguments, tool_calls
 from ghconv.agent.tool import tool
 from ghconv.features.coding.files import write_file
 from ghconv.features.issues.tools import github_create_issue, github_get_issue
@@ -94,3 +94,15 @@ def test_a_schema_that_is_not_understood_leaves_the_value_alone(schema):
     definitions = {"list": {"type": "array", "items": {"$ref": "#/$defs/list"}}}
     whole = {"type": "object", "properties": {"a": schema}, "$defs": definitions}
     assert coerce_arguments({"a": "text"}, whole) == {"a": "text"}
+
+
+def test_each_stored_call_is_read_with_its_own_result():
+    parts = [
+        {"part_kind": "tool-call", "tool_call_id": "1", "tool_name": "grep", "args": {"pattern": "é"}},
+        {"part_kind": "tool-call", "tool_call_id": "2", "tool_name": "run", "args": None},
+        {"part_kind": "tool-return", "tool_call_id": "1", "content": "Found."},
+    ]
+    assert tool_calls(json.dumps([{"parts": parts}])) == [
+        ToolCall("grep", '{"pattern": "é"}', "Found."),
+        ToolCall("run", "{}", None),
+    ]

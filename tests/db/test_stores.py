@@ -9,8 +9,10 @@ from contextlib import closing
 import pytest
 
 from ghconv.db.facts import Facts
-from ghconv.db.stores import open_file
+from ghconv.db.stores import is_shared, open_file
+from ghconv.domain.errors import UsageError
 from ghconv.store import effect_kinds
+from tests.support.values import some_settings
 
 
 async def test_a_folder_may_have_any_name(tmp_path):
@@ -81,3 +83,8 @@ for wanted in ("Reply", "NewIssue"):
 """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert ended.stdout.splitlines() == ["", "ghconv.app"]
+
+
+def test_half_a_set_up_for_several_machines_is_refused():
+    with pytest.raises(UsageError, match="database_url is not set"):
+        is_shared(some_settings(temporal_address="temporal.test:7233"))

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from ghconv.db import migrations
+from ghconv.engine.scheduler import worker_lock
 from ghconv.practice.model import call
 
 
@@ -108,3 +109,15 @@ def test_a_restore_keeps_a_pause_and_each_store_that_it_replaced(team, tmp_path)
     assert b"xylophone" in team.on_disk()
     assert team.cli("sweep").code == 0
     assert team.replies() == []
+
+
+def test_a_restore_is_refused_while_a_worker_runs(parts, cli, tmp_path):
+    parts.task()
+    parts.close()
+    assert cli("backup", tmp_path / "backup.db").code == 0
+    before = (parts.state / "ghconv.db").stat().st_ino
+    with worker_lock(parts.state):
+        result = cli("restore", tmp_path / "backup.db", "--yes")
+    assert result.code == 1
+    assert "A worker is running on this state folder" in result.err
+    assert (parts.state / "ghconv.db").stat().st_ino == before

@@ -160,3 +160,11 @@ def test_a_rehearsal_runs_no_write(team, tmp_path):
     (tmp_path / "saved.json").write_bytes(team.github.take_hooks()[0].body)
     assert "Nothing is written in a replay" in team.cli("replay", tmp_path / "saved.json").out
     assert team.writes() == []
+
+
+def test_a_delivery_from_a_repository_that_is_not_allowed_is_not_replayed(team, save):
+    saved = save()
+    team.configure(allowed_repos=["acme/other"])
+    result = team.cli("replay", saved, "--post", "--yes", "--json").json
+    assert result["reason"] == "acme/widgets is not in allowed_repos"
+    assert team.writes() == []

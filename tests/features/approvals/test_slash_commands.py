@@ -153,3 +153,19 @@ def test_a_denial_outlasts_a_restore(team, where):
     team.ask("alice", f"@helper /approve {a} {b}")
     assert "is denied already" in team.replies()[-1]
     assert filed(team) == "B"
+
+
+def test_a_bare_approval_that_was_answered_before_a_restore_is_not_offered_again(worker, cli):
+    worker.configure(autonomy="ask")
+    worker.turn(call("github_create_issue", title="New"))
+    worker.close()
+    cli("backup", backup := worker.folder / "backup.db")
+    worker.say("bob", "@helper /approve")
+    worker.hear(hooks := worker.github.take_hooks())
+    worker.close()
+    (worker.state / "ghconv.db").write_text("damaged")
+    assert cli("restore", backup, "--yes").code == 0
+    assert len(worker.approvals()) == 1
+    worker.hear(hooks)
+    assert worker.approvals() == []
+    assert worker.opened() == ["New"]

@@ -8,7 +8,7 @@ from ghconv.features.conversation.briefing import Briefer, TurnRequest
 from ghconv.features.forgetting.reviser import read_thread
 
 
-def brief(parts, thread=None, *, request=None, heard=frozenset(), thread_id=NO_THREAD):
+def brief(parts, thread=None, *, request=None, heard=frozenset(), thread_id=NO_THREAD, for_an_outsider=False):
     """Returns the briefing for `request`, by default the thread's last text that names the bot.
 
     With a `thread_id`, the events that are stored for that thread count too.
@@ -16,6 +16,8 @@ def brief(parts, thread=None, *, request=None, heard=frozenset(), thread_id=NO_T
     app = parts.app
     live = parts.run(read_thread(app.github, parts.thread(thread)))
     briefer = parts.run(Briefer.of(app.database, app.access, thread_id, live.opening.thread))
+    if for_an_outsider:
+        briefer = briefer.for_an_outsider()
     if request is None:
         last = [text for text in live.texts if "@helper" in text.text][-1]
         request = TurnRequest(

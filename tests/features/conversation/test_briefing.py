@@ -11,6 +11,7 @@ from ghconv.domain.people import OPERATOR, Person, Role
 from ghconv.domain.sessions import ClassifiedText
 from ghconv.features.conversation.briefing import Arrived, Briefing, TurnRequest, unheard
 from ghconv.features.conversation.prompt import render, says_nothing
+from ghconv.practice.model import call
 from tests.features.conversation.briefings import brief
 from tests.support.values import ALICE, MORNING, a_message, a_thread
 
@@ -146,3 +147,17 @@ def test_a_review_threads_code_is_shown_once_and_a_merge_is_told_as_one():
     )
     assert re.findall(r"<gh-(\w+)", told) == ["code", "comment", "comment", "event", "event", "request"]
     assert "alice merged this pull request." in told
+
+
+def test_an_outsiders_turn_is_not_told_of_a_write_to_another_repository(worker):
+    worker.github.add_repo("acme/vault", private=True, **worker.people)
+    worker.repo.private = True
+    worker.configure(allowed_repos=["acme/*"], shares=["acme/*"], autonomy="ask")
+    repos = ("acme/widgets", "acme/vault")
+    worker.turn(*(call("github_create_issue", repo=name, title="New") for name in repos))
+    worker.approve_all()
+    thread_id = worker.task().thread_id
+    assert "github_create_issue in acme/vault" in render(brief(worker, thread_id=thread_id))
+    told = render(brief(worker, thread_id=thread_id, for_an_outsider=True))
+    assert "github_create_issue in acme/widgets" in told
+    assert "acme/vault" not in told

@@ -2,7 +2,9 @@
 
 import io
 
+from ghconv.ops.chat import open_chat
 from ghconv.practice.model import call
+from ghconv.settings import load_settings
 from tests.support.team import committing
 
 
@@ -65,3 +67,14 @@ def test_a_commit_that_was_replaced_within_one_message_is_not_offered_for_approv
     assert team.model.prompts[-1].results[1].startswith("Not done yet")
     (approval,) = offered
     assert "Second" in approval["arguments"]["message"]
+
+
+async def test_the_agent_hears_of_a_decision_with_the_next_line(team):
+    team.configure(autonomy="ask")
+    team.script(call("github_create_issue", repo="acme/widgets", title="New"), then="Asked.")
+    async with open_chat(load_settings(), None) as opened:
+        (approval,) = (await opened.chat.say("go")).approvals
+        await opened.decide(approval, approve=False)
+        team.script(then="I see.")
+        await opened.chat.say("and now?")
+    assert "which waited for approval, is now denied." in team.model.prompts[-1].text

@@ -479,3 +479,11 @@ def test_a_turn_that_is_under_way_begins_again_without_the_text(team):
         serve.until(team.replies, "the reply")
         release.set()
     assert team.replies() == ["Re: why?"]
+
+
+def test_a_stored_edit_is_not_followed_once_its_repository_is_not_allowed(listener):
+    take_back(listener, listener.ask("alice", "@helper why does it fail?"), "edit")
+    listener.deliver()
+    listener.configure(allowed_repos=["acme/other"])
+    listener.work()
+    assert listener.events()[-1].verdict.reason == "acme/widgets is not in allowed_repos"

@@ -2,7 +2,9 @@
 
 import pytest
 
+from ghconv.domain.messages import LabelAdded
 from ghconv.features.issues.effects import IssueUpdate
+from ghconv.features.issues.labels import is_own_label
 from ghconv.practice.model import call
 from tests.support.values import a_thread
 
@@ -92,3 +94,12 @@ def test_assigning_two_people_in_turn_is_two_writes(parts):
         *(call("github_update_issue", add_assignees=[login]) for login in ("alice", "bob")), login="boss"
     )
     assert len(parts.run(parts.app.services.outbox.effects.waiting())) == 2
+
+
+@pytest.mark.parametrize(("label", "is_ours"), [("Bug", True), ("question", False)])
+def test_with_a_persons_token_the_store_tells_which_label_of_a_new_issue_is_ours(parts, label, is_ours):
+    parts.configure(token=parts.github.add_token("boss"))
+    parts.use("github_create_issue", "boss", title="New", labels=["bug"])
+    app, thread = parts.app, parts.thread(parts.repo.threads[-1])
+    added = LabelAdded(label).message(thread, parts.person("boss"), app.github.now())
+    assert parts.run(is_own_label(app.database, app.access, added, label)) == is_ours

@@ -148,3 +148,10 @@ def test_a_sweep_fails_if_the_runs_cannot_be_read_and_still_answers(ruled):
     assert result.code == 1
     assert "workflow runs" in result.err
     assert ruled.replies() == ["Re: hello"]
+
+
+def test_listing_the_rules_makes_no_store(parts, cli):
+    parts.configure(on=[TRIAGE])
+    (triage,) = cli("rules", "list", "--json").json
+    assert triage["today"] == 0
+    assert not parts.state.exists()

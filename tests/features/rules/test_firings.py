@@ -43,6 +43,10 @@ class Firer:
         """Returns the task, or why there is none."""
         number = next(self._numbers)
         message = (act or Pushed(f"{number}")).message(a_thread(), actor, now(), f"https://run/{number}")
+        return self.for_message(message, written, key)
+
+    def for_message(self, message, written, key):
+        actor = message.author
         self.run(Events(self.store).append(message, "webhook"))
         (event,) = self.run(Events(self.store).with_keys([message.key]))
         occasion = Occasion(
@@ -183,3 +187,10 @@ def test_only_an_act_with_no_time_of_its_own_has_twins():
     assert task_key(triage, twin.key) in keys_of_twins(triage, label)
     assert task_key(triage, label.key) not in keys_of_twins(triage, label)
     assert keys_of_twins(triage, Pushed("a").message(a_thread(), ALICE, MORNING)) == []
+
+
+def test_a_run_that_was_stored_under_two_keys_sets_a_rule_off_once(fire):
+    failure = CiFailed("a" * 40).message(a_thread(), ALICE, MORNING, "https://run")
+    fire.end(fire.for_message(failure, CI, "the commit"))
+    twin = replace(failure, author=FIXER)
+    assert fire.for_message(twin, CI, "the commit") == "it has been set off for this already"

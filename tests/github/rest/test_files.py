@@ -61,3 +61,11 @@ def test_an_uploaded_image_is_fetched_without_the_token(parts, api):
 def test_an_upload_that_is_no_image_is_refused(parts, api):
     with pytest.raises(DeniedError, match="no PNG, JPEG, GIF or WebP"):
         api.image(uploaded(parts, api, b"<svg/>"))
+
+
+def test_a_file_that_is_too_large_is_not_read(parts, api, monkeypatch):
+    monkeypatch.setattr("ghconv.github.rest.files._LARGEST_FILE", 10)
+    parts.repo.git.push("main", {"large": "x" * 11})
+    file = api.file(REPO, "large")
+    assert file.truncated
+    assert not file.text

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from ghconv.domain.issues import IssueEdit
 from ghconv.domain.messages import Kind, said_in
+from ghconv.domain.people import GHOST
+from ghconv.practice.loopback import Response
 
 REPO, ISSUE, PULL = "acme/widgets", "acme/widgets#1", "acme/widgets#2"
 
@@ -45,3 +47,10 @@ def test_a_search_finds_the_repositories_in_which_the_bot_was_lately_named(parts
     parts.say("alice", "@helper why?")
     since = api.runtime.now() - timedelta(hours=1)
     assert api.activity("acme", "helper", "review", since).keys() == {REPO}
+
+
+def test_edits_that_github_does_not_list_count_as_an_unknown_persons(parts, api):
+    edits = {"totalCount": 2, "nodes": [{"editor": {"__typename": "User", "login": "alice"}}]}
+    answer = {"data": {"nodes": [{"id": "IC_1", "userContentEdits": edits}]}}
+    parts.github.interfere("POST /api/graphql", Response(200, answer))
+    assert api.editors(REPO, ["IC_1"]) == {"IC_1": {"alice", GHOST.login}}

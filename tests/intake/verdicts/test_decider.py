@@ -49,3 +49,14 @@ def test_what_a_provider_finds_behind_a_hint_is_stored_and_decided(listener, mon
     listener.work()
     assert listener.asked() == ["@helper look here"]
     assert listener.events()[0].verdict.reason == "the webhook was only a hint, and led to comment:77"
+
+
+def test_a_stored_event_sets_no_rule_off_once_its_repository_is_not_allowed(listener):
+    rules = [{"event": "label_added", "label": "bug", "do": "Say hello."}]
+    listener.configure(on=rules)
+    listener.github.label(listener.issue, "alice", "bug")
+    listener.deliver()
+    listener.configure(allowed_repos=["acme/other"])
+    listener.work()
+    assert listener.events()[0].verdict.reason == "acme/widgets is not in allowed_repos"
+    assert listener.tasks() == []

@@ -193,3 +193,14 @@ async def test_a_token_that_may_only_read_discussions_gets_a_warning(parts):
     parts.repo.private = parts.repo.has_discussions = True
     with_token(parts, discussions="read")
     assert (await problems())["discussions of acme/widgets"].result == "warning"
+
+
+async def test_an_owner_of_whom_the_credential_sees_no_repository_fails(parts):
+    parts.github.orgs["empty"] = set()
+    parts.configure(allowed_repos=["empty/*"])
+    assert "sees no repository in empty/*" in (await problems())["empty/*"].detail
+
+
+async def test_a_misspelt_repository_of_an_mcp_server_is_found(parts):
+    parts.configure(allowed_repos=["acme/*"], mcp={"docs": {"command": ["docs"], "repos": ["acme/widgts"]}})
+    assert "Did you mean acme/widgets?" in (await problems())["mcp.docs.repos"].detail

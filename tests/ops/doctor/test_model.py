@@ -1,11 +1,13 @@
 """What `doctor` and `init` find out about the model."""
 
 import os
+from datetime import date
 
 import pytest
 
+from ghconv.agent.probe import Retirement
 from ghconv.ops.doctor import diagnose
-from ghconv.ops.doctor.model import check_model
+from ghconv.ops.doctor.model import _retirement, check_model
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from standins import vendor_errors
@@ -82,3 +84,14 @@ def test_a_set_up_that_cannot_work_fails_with_its_remedy(model, check, answer, s
 @pytest.mark.parametrize("price", [None, {"input": 1, "output": 2}])
 def test_a_price_that_is_not_known_is_pointed_out(check, price):
     assert ("model_price" in check({"model_price": price}).detail) == (price is None)
+
+
+@pytest.mark.parametrize(
+    ("notice", "said"),
+    [
+        (Retirement(date(2999, 1, 5), "new"), "It will be retired on 2999-01-05. Set model to openai:new."),
+        (Retirement(None, None), "It will be retired. Set model to a current one."),
+    ],
+)
+def test_a_model_that_will_be_retired_is_pointed_out(notice, said):
+    assert _retirement(some_settings(model="openai:old"), notice) == said

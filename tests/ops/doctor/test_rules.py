@@ -59,3 +59,11 @@ async def test_a_rule_for_ci_needs_an_event_and_a_permission(parts):
     found = await diagnoses(check_github, hooks=True)
     assert "lacks the events workflow_run" in found["hook of acme/widgets"].detail
     assert "Actions (read)" in found["acme/widgets"].detail
+
+
+async def test_a_private_repository_that_does_not_use_the_inbox_is_pointed_out(parts):
+    parts.repo.private = True
+    parts.github.add_repo("acme/inbox", private=True, **parts.people)
+    parts.configure(review_inbox="acme/inbox")
+    details = [each.detail for each in (await diagnoses(check_rules)).values()]
+    assert "acme/widgets does not use it, since that is private too" in "\n".join(details)
