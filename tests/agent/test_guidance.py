@@ -114,3 +114,13 @@ def test_a_review_and_a_review_thread_have_the_guidance_of_their_files_and_no_ot
     assert [guidance_in(prompt.text) for prompt in team.model.prompts] == [
         ["Version it.", "It is frozen."]
     ] * 4
+
+
+def test_a_session_goes_on_when_its_folders_guidance_can_no_longer_be_read(team, later):
+    team.repo.git.push("main", {"lib/AGENTS.md": "Be brief.", "lib/b.py": "x\n"})
+    team.do(call("github_get_file", path="lib/b.py"))
+    team.github.interfere("GET .*/contents", Response(403, {"message": "Resource not accessible"}), times=9)
+    later(minutes=5)
+    team.do()
+    assert team.replies() == ["Done.", "Done."]
+    assert guidance_in(team.model.prompts[-1].text) == ["Be brief."]

@@ -13,6 +13,7 @@ from ghconv.domain.errors import ModelError, OverBudgetError
 from ghconv.features.issues.tools import github_create_issue
 from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
+from standins.model import ended
 from standins.vendor_errors import openai_error
 from tests.agent.lone_agent import LOOK, RECORDING, SAVE, cache_misses, look, reads, results
 from tests.support.models import INCOMPLETE, VENDORS, in_order, use
@@ -166,3 +167,9 @@ def test_a_toolsets_state_hears_of_the_answer_and_is_closed_however_the_turn_end
     with suppress(ModelError):
         agent.ask(tools=[light])
     assert seen == events
+
+
+def test_a_model_that_only_ever_thinks_until_its_output_is_used_up_fails_the_turn(agent):
+    agent.model.script = lambda _: ended("length", "<think>Hm")
+    with pytest.raises(ModelError, match="max_output_tokens"):
+        agent.ask()

@@ -336,3 +336,13 @@ def test_failed_runs_are_heard_if_a_rule_wants_them_and_their_list_holds_up_no_c
 def test_when_a_head_counts_as_pushed(known, state, found):
     pull = an_issue(is_pull=True, head_sha="new", state=state)
     assert [push.what for push in pushes(a_repo(), [pull], known, MORNING)] == found
+
+
+def test_a_new_repository_that_takes_an_allowed_name_is_heard(listener):
+    listener.sweep()
+    listener.github.rename(listener.repo, "acme/gadgets")
+    successor = listener.github.add_repo("acme/widgets", **listener.people)
+    issue = listener.github.open(successor, "alice", "A question", "@helper why?")
+    for _ in range(2):
+        listener.sweep()
+    assert listener.asked(issue) == ["@helper why?"]

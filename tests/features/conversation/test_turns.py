@@ -151,3 +151,9 @@ def test_a_repository_has_its_own_model_and_instructions(team):
 )
 def test_the_progress_comment_sums_the_calls_up(names, words):
     assert tools_in_words(names) == words
+
+
+def test_a_reply_is_only_the_answer_if_reasoning_is_wanted_and_there_is_none(team):
+    team.configure(include_reasoning=True)
+    team.ask("alice", "@helper why?")
+    assert team.replies() == ["Re: why?"]

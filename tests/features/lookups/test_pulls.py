@@ -1,5 +1,6 @@
 """A pull request and its diff are read whole."""
 
+from ghconv.features.lookups.pulls import PinnedPull
 from tests.support.coding import items_in, numbered
 
 
@@ -27,3 +28,13 @@ def test_an_empty_page_of_a_diff_says_why(coder):
     coder.github.propose(coder.repo, "bob", "Add", {"a": "x\n"})
     assert "The diff has no such page" in coder.use("github_get_diff", number=2, page=2)
     assert "Nothing is changed there" in coder.use("github_get_diff", number=2, path="b")
+
+
+def test_a_pinned_diff_shows_nothing_of_a_later_push(parts):
+    pull = parts.github.propose(parts.repo, "bob", "Docs", {"a.md": "earlier\n"})
+    gate = parts.gate(thread=pull)
+    gate.turn.keep(PinnedPull(gate.turn.thread.ref, pull.head_sha, without_patch=("a.md",)))
+    parts.github.push(pull, {"a.md": "pushed meanwhile\n"})
+    diff = parts.through(gate, "github_get_diff")
+    assert "=== a.md" in diff
+    assert "pushed meanwhile" not in diff

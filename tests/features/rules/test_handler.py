@@ -237,3 +237,12 @@ def test_a_restore_doubles_nothing_though_the_sweep_sees_it_a_little_differently
     assert [len(ruled.replies(thread)) for thread in (ruled.issue, pull, issue)] == [1, 1, 1]
     assert len(ruled.model.prompts) == 3
     assert "the reply was already there" in ruled.why(ruled.issue)
+
+
+def test_a_rule_whose_turn_breaks_off_with_nothing_to_say_is_a_problem(ruled):
+    ruled.rules(TRIAGE)
+    ruled.model.script = lambda prompt: call("github_list_labels") if prompt.tools else "NOTHING"
+    issue = report(ruled, "alice")
+    assert ruled.replies(issue) == []
+    (problem,) = ruled.problems()
+    assert "it broke off" in problem
