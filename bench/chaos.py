@@ -236,6 +236,8 @@ def run(rig, options):
     """Returns whether anything was lost, doubled or out of order."""
     chaos_class = partial(ClusterChaos, share(rig)) if options.cluster else Chaos
     rig.become_an_app()
+    # Hours of traffic come in minutes here. On GraphQL's real quota, polling would pause until the next hour.
+    rig.github.most_points = rig.github.quota
     # A failed lookup lets later requests pass, by design, so the members are listed.
     rig.settings["admins"] = ",".join(["alice", "bob", *OPENERS])
     rig.settings |= {"sweep_interval": 2, "resend_after": 3, "sandbox__enabled": True}
