@@ -19,8 +19,23 @@ from standins.model import StandInModel
 SECRET = "the-hook-secret"
 REAL = Path(__file__).parents[1] / ".real"
 
-# Below the range of outgoing connections, one of which could take a port before its server does.
-_ports = count(20000 + os.getpid() % 100 * 100)
+
+def reserved_ports():
+    """Yields ports that no run beside this one will choose, even while their server is down.
+
+    A run reserves a hundred ports by holding the first of them. They lie below the range of outgoing
+    connections, one of which could take a port before its server does.
+    """
+    with ExitStack() as held:
+        for first in range(20000, 30000, 100):
+            try:
+                held.enter_context(socket.create_server(("127.0.0.1", first)))
+            except OSError:
+                continue
+            yield from range(first + 1, first + 100)
+
+
+_ports = reserved_ports()
 
 
 def free_port():
