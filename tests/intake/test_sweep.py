@@ -9,6 +9,7 @@ import pytest
 
 from ghconv.domain.errors import StoreError
 from ghconv.domain.messages import CiFailed, Pushed
+from ghconv.engine.events import Events
 from ghconv.intake.feeds import pushes
 from ghconv.practice.loopback import Response
 from ghconv.text.marker import marked
@@ -156,6 +157,25 @@ def test_it_catches_up_on_weeks_and_on_several_pages_in_order(polled):
     assert len(builds) == 101
     assert last.message.body == "@helper last"
     assert closing.message.kind == "closed"
+    assert len(polled.run(Events(polled.app.database).keys(first.thread_id))) == 104
+
+
+def test_a_comment_that_is_written_after_the_issues_were_listed_is_heard(polled):
+    quiet = polled.github.open(polled.repo, "bob", "Quiet for an hour")
+    polled.sweep()
+    polled.later(hours=1)
+    polled.say("bob", "This makes the sweep read the comments.")
+    polled.sweep()
+    polled.later(seconds=5)
+    polled.say("bob", "So does this.")
+
+    def comment_first(proceed):
+        polled.say("alice", "@helper just in time", quiet)
+        return proceed()
+
+    polled.github.interfere("GET .*/issues/comments$", comment_first)
+    polled.sweep()
+    assert polled.asked(quiet) == ["@helper just in time"]
 
 
 def test_a_comment_drafted_before_the_start_counts_from_its_review(polled):

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from ghconv.practice.loopback import Response
 from ghconv.practice.model import call
 from tests.support.project import SECRET
 
@@ -19,6 +20,17 @@ def test_a_session_reads_like_a_conversation_with_tool_calls_and_cost(team):
         "tool_calls"
     ]
     assert "# Read me" in called["result"]
+
+
+def test_retry_exits_with_1_until_the_request_is_answered(team):
+    answer, team.model.script = team.model.script, lambda _: Response(500)
+    team.ask("alice", "@helper hello")
+    assert team.cli("sessions", "retry", "acme/widgets#1").code == 1
+    team.model.script = answer
+    retried = team.cli("sessions", "retry", "acme/widgets#1", "--json")
+    assert retried.code == 0
+    assert [entry["state"] for entry in retried.json] == ["done"]
+    assert "Nothing has failed" in team.cli("sessions", "retry").err
 
 
 @pytest.mark.slow

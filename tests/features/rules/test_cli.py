@@ -155,3 +155,14 @@ def test_listing_the_rules_makes_no_store(parts, cli):
     (triage,) = cli("rules", "list", "--json").json
     assert triage["today"] == 0
     assert not parts.state.exists()
+
+
+@pytest.mark.slow
+def test_one_sweep_waits_for_a_push_to_settle_and_then_runs_its_rule(ruled):
+    ruled.transport = "sweep"
+    ruled.rules(rule("pull_request_pushed"))
+    pull = ruled.propose()
+    ruled.github.push(pull, {"a.py": "a\n"})
+    ruled.later(seconds=8)
+    assert ruled.cli("sweep").code == 0
+    assert len(ruled.replies(pull)) == 1
