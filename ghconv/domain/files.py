@@ -6,6 +6,7 @@ from typing import Literal
 
 from ghconv.domain.people import Person
 
+MEGABYTE = 1024 * 1024
 PLAIN, EXECUTABLE, LINK = "100644", "100755", "120000"
 FOLDER, SUBMODULE = "040000", "160000"
 LFS_POINTER = "version https://git-lfs.github.com/spec/"
@@ -46,6 +47,16 @@ class Commit:
     """Whether GitHub reports a signature that it has verified."""
     author: Person | None = field(default=None, compare=False)
     """The account that GitHub takes for its author, which anyone can forge. Only a list gives it."""
+
+
+@dataclass(frozen=True)
+class LocalCommit:
+    """Describes a commit that is to be pushed. Its first parent is the commit before it."""
+
+    message: str
+    tree: str
+    merged: str | None = None
+    """The second parent of a merge, which is a commit that the forge has."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,17 @@ class Run:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Check:
+    """Holds the runs of a commit's check, each on a clean copy."""
+
+    run: Run
+    on_parent: Run | None = None
+    """The same command on the commit's parent, with `tests` laid over it."""
+    tests: tuple[str, ...] = ()
+    """The paths of the commit's new tests."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Proof:
     """Holds one command's runs on a pull request's head, and on the commit from which that set out."""
 

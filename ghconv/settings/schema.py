@@ -66,6 +66,9 @@ class WorkspaceSettings(Table):
 class SandboxSettings(Table):
     enabled: bool = False
     setup: values.Script = ""
+    test: values.Script = ""
+    services: values.Script = ""
+    image: values.Script = ""
     hosts: Annotated[tuple[values.Host, ...], NoDecode, CommaSeparated] = ()
     mounts: Annotated[tuple[values.Mount, ...], NoDecode, CommaSeparated] = ()
     env: dict[values.VariableName, values.VariableValue] = Field(default_factory=dict)

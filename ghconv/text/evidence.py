@@ -6,7 +6,7 @@ other letters, but GitHub draws the frame only for this very marker.
 
 import re
 
-from ghconv.domain.runs import Proof, Run, Trail
+from ghconv.domain.runs import Check, Proof, Run, Trail
 from ghconv.text.unseen import escape_unseen
 
 FRAME, HEADING = "[!IMPORTANT]", "Evidence from ghconv"
@@ -18,7 +18,7 @@ _PADDING = re.compile(" {40,}")
 _EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 
 
-def check_text(check: Run | None, what: str, *, was_tried: bool = False) -> str:
+def check_text(check: Check | None, what: str, *, was_tried: bool = False) -> str:
     """Says how a commit's check has ended. `what` names the code, as in "this commit".
 
     `was_tried` says that the agent has run something on that code in its own copy, which is no check.
@@ -27,8 +27,8 @@ def check_text(check: Run | None, what: str, *, was_tried: bool = False) -> str:
         return _claim(
             f"nothing was run on a clean copy of {what}." if was_tried else f"nothing was run on {what}."
         )
-    claim = _claim(f"on a clean copy of {what}, this {check.ending}.")
-    return f"{claim}\n\n{_block(check.command, check.output)}"
+    claim = _claim(f"on a clean copy of {what}, this {check.run.ending}.")
+    return f"{claim}\n\n{_block(check.run.command, check.run.output)}"
 
 
 def runs_text(trail: Trail) -> str:

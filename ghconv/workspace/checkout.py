@@ -4,9 +4,9 @@ import stat
 from pathlib import Path
 
 from ghconv.event_loop import off_loop
+from ghconv.git.program import EMPTY_TREE, Git
 from ghconv.workspace.disk import remove, size_of, walk, will_grow
-from ghconv.workspace.git import EMPTY_TREE, Git
-from ghconv.workspace.sandbox.bubblewrap import WRITABLE, hand_over, make_writable
+from ghconv.workspace.sandbox.folders import WRITABLE, hand_over, make_writable
 
 
 class Checkout:

@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.files import MEGABYTE
 from ghconv.event_loop import off_loop
+from ghconv.waits import watched
 from ghconv.workspace.locks import alone, exclusive, shared
-from ghconv.workspace.waits import watched
 
 T = TypeVar("T")
 
-MEGABYTE = 1024 * 1024
 _RESERVED_BYTES, _RESERVED_FILES = 200 * MEGABYTE, 10_000
 """On a small disk, the reserve is a quarter of it instead."""
 _FASTEST_WRITING = 4000 * MEGABYTE  # In a second.

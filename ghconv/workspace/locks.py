@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ghconv.workspace.waits import watched
+from ghconv.waits import watched
 
 T = TypeVar("T")
 

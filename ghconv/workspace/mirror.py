@@ -1,25 +1,23 @@
 """Keeps a bare copy of one repository. It is fetched when it lacks what is asked for, and is only a cache."""
 
 import asyncio
-import base64
-import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.request import getproxies
 
 import structlog
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.domain.files import GitRemote, as_text, lines_of
+from ghconv.domain.files import MEGABYTE, as_text, lines_of
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
+from ghconv.git.program import Git, GitError
+from ghconv.git.remotes import with_access
 from ghconv.github import GitHub
-from ghconv.workspace.disk import MEGABYTE, Disk, DiskFullError, remove, will_grow
-from ghconv.workspace.git import Git, GitError
+from ghconv.workspace.disk import Disk, DiskFullError, largest_file, remove, will_grow
 from ghconv.workspace.locks import alone
 
 log = structlog.get_logger()
@@ -31,13 +29,6 @@ _DAMAGE = re.compile(r"corrupt|bad object|bad config|not a git repository|unable
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 # What commands leave behind even in a repository that does not ignore it.
 _EXCLUDED = "__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n*.egg-info/\nnode_modules/\n"
-_FETCHING = {
-    "http.followRedirects": "false",  # The token would go along.
-    "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "120",
-    "fetch.unpackLimit": "1",  # A pack arrives whole or not at all, so a commit never lacks its files.
-    "gc.autoDetach": "false",
-}
 
 
 class Mirror:
@@ -63,7 +54,8 @@ class Mirror:
 
     @property
     def git(self) -> Git:
-        return Git(self._use_folder() / "git")
+        folder = self._use_folder()
+        return Git(folder / "git", largest_file=partial(largest_file, folder))
 
     async def close(self) -> None:
         if self._indexing:
@@ -147,7 +139,7 @@ class Mirror:
                 await self._make()
             await self._clear_up()
             remote = await self._github.git_remote(self._repo.name)
-            git = replace(with_access(self.git, remote), largest_file=self._max_mb * MEGABYTE)
+            git = replace(with_access(self.git, remote), largest_file=self._largest_pack)
             options = ["--quiet", "--no-tags", "--no-write-fetch-head"]
             if self.is_shallow:
                 options.append("--depth=1")
@@ -159,6 +151,9 @@ class Mirror:
             except GitError:
                 await self._clear_up()
                 raise
+
+    def _largest_pack(self) -> int:
+        return min(self._max_mb * MEGABYTE, self.git.largest_file())
 
     async def _clear_up(self) -> None:
         await off_loop(_remove_unfinished_files, self.git.folder)
@@ -183,15 +178,3 @@ def _remove_unfinished_files(folder: Path) -> None:
     for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
         for leftover in folder.glob(pattern):
             leftover.unlink(missing_ok=True)
-
-
-def with_access(git: Git, remote: GitRemote) -> Git:
-    """Gives git the token, and the proxies and certificates that ghconv itself uses."""
-    names = {"SSL_CERT_FILE": "GIT_SSL_CAINFO", "SSL_CERT_DIR": "GIT_SSL_CAPATH"}
-    variables = {theirs: os.environ[ours] for ours, theirs in names.items() if os.environ.get(ours)}
-    variables |= {f"{scheme}_proxy": url for scheme, url in getproxies().items()}
-    settings = dict(_FETCHING)
-    if remote.token:
-        credential = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
-        settings[f"http.{remote.url}.extraHeader"] = f"Authorization: Basic {credential}"
-    return replace(git, variables=variables | {"GIT_ALLOW_PROTOCOL": "http:https"}, settings=settings)

@@ -7,14 +7,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ghconv.domain.files import LFS_POINTER, LINK, as_text, lines_of
+from ghconv.domain.files import LFS_POINTER, LINK, MEGABYTE, as_text, lines_of
 from ghconv.domain.names import accent_forms
 from ghconv.event_loop import off_loop
+from ghconv.git.program import Git
+from ghconv.git.trees import GitEntry, Trees
 from ghconv.text.redaction import redact, redact_lines
 from ghconv.workspace import globs
-from ghconv.workspace.disk import MEGABYTE
-from ghconv.workspace.git import Git
-from ghconv.workspace.trees import GitEntry, Trees
 
 _SECONDS = 30
 _MOST_FOUND = 8 * MEGABYTE

@@ -11,6 +11,7 @@ from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
+from ghconv.git.trees import Trees
 from ghconv.places import without_a_place
 from ghconv.settings import Settings
 from ghconv.settings.sources import settings_path
@@ -19,11 +20,12 @@ from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.disk import DiskFullError, within_room
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.locks import Slots, alone
+from ghconv.workspace.manifests import setup_key
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.sandbox.bubblewrap import Layout
+from ghconv.workspace.sandbox.folders import Layout
+from ghconv.workspace.sandbox.online import run_setup
 from ghconv.workspace.sandbox.process import NOT_MEASURABLE, over_disk, run_in
-from ghconv.workspace.sandbox.setup import run_setup, setup_key
-from ghconv.workspace.trees import Trees
+from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree
 
@@ -60,12 +62,13 @@ class Sandbox:
             await checkout.clear()
             return run, None
 
-    async def as_evidence(self, trees: Trees, tree: str, origin: Origin, command: str) -> Run:
+    async def as_evidence(self, code: Snapshot, command: str) -> Run:
         """Runs a command on a clean copy, where no left-over file can help it. Nothing it writes is kept."""
         _check_command(command)
         async with self.workspace.disk.scratch() as folder:
             # Models like to pipe into `tail`, whose own success would otherwise be the command's.
-            run = await self._run(Checkout(trees.git, folder), tree, origin, f"set -o pipefail; {command}")
+            checkout = Checkout(code.trees.git, folder)
+            run = await self._run(checkout, code.tree, code.origin, f"set -o pipefail; {command}")
         return replace(run, command=redact_lines(command, self.settings.secrets()))
 
     async def lend(self, checkout: Checkout, tree: str, origin: Origin) -> Layout:

@@ -14,10 +14,10 @@ from ghconv.domain.errors import StoreError
 from ghconv.domain.pulls import PullRequest
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
+from ghconv.git.program import GitError
 from ghconv.github import GitHub
 from ghconv.settings import LiveSettings
 from ghconv.workspace.disk import Disk, scratch_name
-from ghconv.workspace.git import GitError
 from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin, Origins
 from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans

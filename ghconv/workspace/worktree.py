@@ -7,12 +7,14 @@ from pathlib import Path
 from ghconv.access.commits import BRANCH_PREFIX
 from ghconv.domain.effects import EffectState
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.files import MEGABYTE
 from ghconv.domain.runs import Run, Trail
 from ghconv.event_loop import off_loop
-from ghconv.workspace.disk import MEGABYTE, remove
+from ghconv.git.trees import Change, GitEntry, Trees
+from ghconv.workspace.disk import remove
 from ghconv.workspace.origins import COMMIT_ID, Origin, Origins
+from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.store import AskedCommit, SavedTree
-from ghconv.workspace.trees import Change, GitEntry, Trees
 
 MOST_FILES = 500
 LARGEST_PATCH = 5 * MEGABYTE
@@ -60,6 +62,10 @@ class WorkTree:
             trees, base, patch = await self.trees(), self.origin.commit, self.saved.patch
             self._tree = await (trees.patched(base, patch) if patch else trees.of_commit(base))
         return self._tree
+
+    async def snapshot(self) -> Snapshot:
+        trees, tree = await self.trees(), await self.tree()
+        return Snapshot(trees=trees, tree=tree, head=self.origin.commit, origin=self.origin)
 
     async def changes(self) -> list[Change]:
         return await (await self.trees()).changes(self.origin.commit, await self.tree(), find_moves=True)

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from ghconv.domain.runs import Run
+from ghconv.domain.runs import Check, Run
 from ghconv.text.evidence import check_text, command_rows
 from ghconv.text.gfm import to_html
 from ghconv.text.safe_markdown import fit
 
 
 def evidence(command="false", output=""):
-    return check_text(Run(command=command, status=1, stopped=None, output=output), "these files")
+    return check_text(Check(run=Run(command=command, status=1, stopped=None, output=output)), "these files")
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,11 @@
 import pytest
 
-from ghconv.practice.git import HostedGit
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.git import Git
-from ghconv.workspace.sandbox.bubblewrap import Layout, make_writable
+from ghconv.workspace.sandbox.folders import Layout, make_writable
 from ghconv.workspace.sandbox.process import run_in
-from ghconv.workspace.trees import Trees
+from tests.git.conftest import hosted, trees
 
-
-@pytest.fixture
-def hosted():
-    """A bare repository that is read where it lies, in place of a mirror."""
-    hosted = HostedGit()
-    yield hosted
-    hosted.bare.close()
-
-
-@pytest.fixture
-def trees(hosted, tmp_path):
-    return Trees(Git(hosted.path), tmp_path)
+__all__ = ["hosted", "trees"]
 
 
 @pytest.fixture

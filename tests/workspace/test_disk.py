@@ -7,8 +7,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from ghconv.domain.files import MEGABYTE
 from ghconv.practice.model import call
-from ghconv.workspace.disk import MEGABYTE, Disk
+from ghconv.workspace.disk import Disk
 from tests.support.coding import bash, write
 from tests.support.team import committing
 

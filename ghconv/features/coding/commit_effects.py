@@ -19,15 +19,15 @@ from ghconv.domain.errors import Code, DeniedError, GitHubError, WorkspaceError,
 from ghconv.domain.files import Commit, File, FileChange
 from ghconv.domain.names import folders_of
 from ghconv.domain.operations import Keyed, Mask, Operation, Preview
-from ghconv.domain.runs import Run
+from ghconv.domain.runs import Check, Run
 from ghconv.domain.threads import Repo
 from ghconv.engine.effects import effect_with_key
 from ghconv.engine.kinds import Sendable, SendContext
+from ghconv.git.program import GitError
+from ghconv.git.trees import NOT_SHOWN, Trees
 from ghconv.github import GitHub
 from ghconv.text.evidence import check_text
 from ghconv.text.marker import digest
-from ghconv.workspace.git import GitError
-from ghconv.workspace.trees import NOT_SHOWN, Trees
 from ghconv.workspace.workspace import Workspace
 
 _CHANGED = (
@@ -117,7 +117,7 @@ class TreeCommit(BranchCommit):
 
     def evidence(self, what: str) -> str:
         """Says what was run on its files. `what` names them, as in "this commit"."""
-        return check_text(self.check, what, was_tried=self.was_tried)
+        return check_text(Check(run=self.check) if self.check else None, what, was_tried=self.was_tried)
 
     def preview(self) -> Preview:
         fields = [

@@ -22,13 +22,13 @@ from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.runs import named
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
+from ghconv.git.trees import Change
 from ghconv.github.arguments import filled, git_ref
 from ghconv.github.forges import Forge
 from ghconv.github.keywords import without_closing
 from ghconv.text.redaction import redact
 from ghconv.text.safe_markdown import clean_plain
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.trees import Change
 from ghconv.workspace.worktree import CONFLICT
 
 
@@ -53,8 +53,8 @@ async def github_commit(
     branch = await _checked_branch(here, redact(branch, secrets))
     is_ours = branch.startswith(commits.BRANCH_PREFIX)
     commit = await _prepared(here, branch, message)
-    ran, evidence = await run_check(here, check) if check.strip() else (None, "")
-    commit = replace(commit, check=ran)
+    ran, evidence = await run_check(here, await here.work.snapshot(), check) if check.strip() else (None, "")
+    commit = replace(commit, check=ran.run if ran else None)
 
     if is_ours and (turn.provenance.outside or not commit.exists):
         await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.provenance.outside))

@@ -8,7 +8,7 @@ from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.files import Commit
-from ghconv.domain.runs import Run
+from ghconv.domain.runs import Check
 from ghconv.features.coding.commit_effects import TreeCommit
 from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.runs import run_tag, sandbox_for
@@ -16,23 +16,25 @@ from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.keywords import without_closing
 from ghconv.text.evidence import check_text, runs_text, within
 from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.store import SavedTree
 
 EVIDENCE_ROOM = 12_000
 """The characters of a pull request's text that are kept free for the evidence."""
 
 
-async def run_check(here: OpenTree, command: str) -> tuple[Run | None, str]:
-    """Returns a check's run, and what the model is told of it. A check that cannot run stops no commit."""
-    work = here.work
+async def run_check(
+    here: OpenTree, commit: Snapshot, command: str, tests: Sequence[str] = ()
+) -> tuple[Check | None, str]:
+    """Returns a commit's check, and what the model is told of it. A check that cannot run stops no commit."""
     try:
         sandbox = await sandbox_for(here.turn, here.repo)
-        ran = await sandbox.as_evidence(await here.trees(), await work.tree(), work.origin, command)
+        ran = await sandbox.as_evidence(commit, command)
     except (DeniedError, WorkspaceError) as error:
         return None, f" The check was not run, and people are told so: {error}."
     evidence = replace(ran, output=end_of(ran.output))
-    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, work.origin.outside)
-    return evidence, f"\nThe check was run on a clean copy:\n{told}"
+    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, commit.origin.outside)
+    return Check(run=evidence), f"\nThe check was run on a clean copy:\n{told}"
 
 
 def with_evidence(head: Commit, made: Effect | None, body: str) -> str:

@@ -23,11 +23,11 @@ from ghconv.event_loop import off_loop
 from ghconv.features.coding.templates import template_ahead
 from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of
+from ghconv.git.trees import GitEntry, Trees
 from ghconv.github.arguments import file_path, filled
 from ghconv.text.counts import some
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace import edits
-from ghconv.workspace.trees import GitEntry, Trees
 from ghconv.workspace.worktree import WorkTree
 
 _DROPPED = "I have dropped the changes to {files} that I had not committed, to start again."

@@ -7,10 +7,10 @@ from posixpath import commonpath, dirname
 from ghconv.agent.pages import Remainders
 from ghconv.domain.files import LINK, SUBMODULE
 from ghconv.domain.names import shown_name
+from ghconv.git.trees import GitEntry
 from ghconv.text.counts import first_few
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.reader import Found, FoundLine
-from ghconv.workspace.trees import GitEntry
 
 LONGEST_LINE = 300
 _KINDS = {LINK: " (a link)", SUBMODULE: " (a submodule)"}

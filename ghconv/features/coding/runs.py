@@ -13,8 +13,8 @@ from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding.files import OpenTree, in_work_tree
 from ghconv.features.lookups.workspace import workspace_of
+from ghconv.git.program import GitError
 from ghconv.workspace.excerpts import clean_lines, end_of, excerpt, fits
-from ghconv.workspace.git import GitError
 from ghconv.workspace.runs import Sandbox
 from ghconv.workspace.sandbox.trial import has_sandbox
 

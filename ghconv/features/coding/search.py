@@ -14,11 +14,11 @@ from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.coding import listings
 from ghconv.features.lookups.workspace import workspace_of
+from ghconv.git.trees import GitEntry, Trees
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.workspace.excerpts import shortened
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.reader import Selection, TreeReader
-from ghconv.workspace.trees import GitEntry, Trees
 
 _MOST_COMMITS = 30
 _NO_HISTORY = "[The history was not fetched, since the repository is over workspace.max_repo_mb.]"

@@ -17,10 +17,10 @@ from ghconv.domain.names import folders_of, is_plain, is_utf8, shown_name
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
 from ghconv.features.lookups.workspace import workspace_of
+from ghconv.git.trees import Trees
 from ghconv.github.arguments import file_path
 from ghconv.text.redaction import redact_lines
 from ghconv.workspace.origins import Origin
-from ghconv.workspace.trees import Trees
 
 _MOST_FOLDERS_TRIED = 8  # Each costs a request.
 _FILE_TAG = re.compile(r'<gh-file repo="([^"]*)" path="([^"]*)"(?: version="(\w+)")?')

@@ -7,7 +7,7 @@ from typing import Self
 from ghconv.agent.turn import Turn, TurnState
 from ghconv.engine.transitions import check_version
 from ghconv.features.lookups.pulls import own_pull
-from ghconv.workspace.git import GitError
+from ghconv.git.program import GitError
 from ghconv.workspace.workspace import Workspace
 
 _WITHOUT_GIT = " If git cannot be had, github_get_file and github_search still read the code."

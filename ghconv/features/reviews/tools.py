@@ -27,13 +27,14 @@ from ghconv.features.reviews import anchors, patches
 from ghconv.features.reviews.findings import MOST_FINDINGS, Finding, FindingState, Severity
 from ghconv.features.reviews.prompt import NOT_RECORDED, RECORDED, ReviewInProgress
 from ghconv.features.reviews.store import Findings, Reviews
+from ghconv.git.trees import Trees
 from ghconv.github.arguments import file_path, filled, invalid
 from ghconv.text.marker import digest
 from ghconv.text.redaction import REDACTED, redact
 from ghconv.text.safe_markdown import clean
 from ghconv.workspace.excerpts import end_of
 from ghconv.workspace.sandbox.trial import has_sandbox
-from ghconv.workspace.trees import Trees
+from ghconv.workspace.snapshot import Snapshot
 
 _MOST_LINES = 50
 _NEEDED = "every review would find nothing"
@@ -205,6 +206,7 @@ async def _run_on_both_sides(turn: Turn, command: str) -> Proof:
     base = await origins.mirror.merge_base(target.commit, head.commit)
     async with workspace_of(turn).disk.scratch() as folder:
         trees = Trees(origins.mirror.git, folder)
-        at_head = await sandbox.as_evidence(trees, head.commit, head, command)
-        at_base = await sandbox.as_evidence(trees, base, target, command)
+        code = Snapshot(trees=trees, tree=head.commit, head=head.commit, origin=head)
+        at_head = await sandbox.as_evidence(code, command)
+        at_base = await sandbox.as_evidence(replace(code, tree=base, head=base, origin=target), command)
     return Proof(head=head.commit, at_head=at_head, base=base, at_base=at_base)

@@ -9,6 +9,8 @@ from ghconv.db.facts import Facts
 from ghconv.db.stores import make_private
 from ghconv.domain.clock import now, stamp
 from ghconv.domain.errors import GhconvError, UsageError
+from ghconv.git.program import Git
+from ghconv.git.remotes import with_access
 from ghconv.github import GitHub, connect
 from ghconv.ops import status
 from ghconv.ops.doctor import Diagnosis, NonFatalError, diagnose
@@ -20,8 +22,6 @@ from ghconv.preflight import check_agent_settings, check_host, require_repos
 from ghconv.settings import Settings
 from ghconv.store import open_store
 from ghconv.workspace.disk import Disk
-from ghconv.workspace.git import Git
-from ghconv.workspace.mirror import with_access
 from ghconv.workspace.sandbox.trial import why_no_sandbox
 
 _OLDEST_GIT = (2, 32)

@@ -3,19 +3,15 @@
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.files import MEGABYTE
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import MEGABYTE, largest_file
+from ghconv.workspace.disk import largest_file
+from ghconv.workspace.sandbox.folders import HOME, NOBODY, WORK, Layout, writable_mounts
 
-WORK, HOME = "/sandbox/work", "/sandbox/home"
-WRITABLE = ("files", "home", "files.overlay", "home.overlay")
-"""The names in a checkout's folder that belong to the sandbox. Each overlay needs an empty folder."""
-_NOBODY = 65534
-"""For root the kernel enforces no limit on processes, so root's sandbox runs as the user nobody."""
 NOT_INSTALLED = "bubblewrap is not installed. It needs Linux. On Debian or Ubuntu: apt install bubblewrap"
 
 _ISOLATION = shlex.split(
@@ -48,34 +44,6 @@ _VARIABLES = {
 _FIRST_PROCESS = 'echo >&2 || exit; "$@"; exit $?'
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Names the host's folders that a sandbox is made of."""
-
-    checkout: Path
-    installed: Path | None = None
-    """The folder that `setup` has left. It lies under the checkout, which takes every write."""
-    private: Sequence[Path] = ()
-    """The paths that stay hidden even if they are in a folder that is mounted."""
-
-
-def make_writable(checkout: Path) -> None:
-    """Makes the empty folders that a sandbox writes to."""
-    checkout.mkdir(exist_ok=True)
-    checkout.chmod(0o711)
-    for name in WRITABLE:
-        (checkout / name).mkdir()
-    hand_over(checkout / name for name in WRITABLE)
-
-
-def hand_over(paths: Iterable[os.PathLike[str]]) -> None:
-    """Gives files to the user that the sandbox runs as, if that is not the one who made them."""
-    if os.geteuid() == 0:
-        for path in paths:
-            if os.lstat(path).st_uid != _NOBODY:  # To git, a file that was touched is one to read again.
-                os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
-
-
 def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: str) -> list[str]:
     if not (bwrap := shutil.which("bwrap")):
         raise WorkspaceError(NOT_INSTALLED)
@@ -87,7 +55,7 @@ def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: st
         *(sources.reach(Path(bwrap)), *_ISOLATION),
         *_system(settings, _own_etc(layout.checkout, sources)),
         *_mounts(settings.mounts, layout.private, sources),
-        *_writable(layout, sources),
+        *writable_mounts(layout, sources.reach),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
         *(part for name, value in (_VARIABLES | settings.env).items() for part in ("--setenv", name, value)),
         *("--", "/bin/sh", "-c", _FIRST_PROCESS, "sandbox"),
@@ -113,7 +81,7 @@ class _Sources:
         if not self._staged:
             return []
         binds = (part for path, staged in self._staged.items() for part in ("--bind", str(path), staged))
-        user = (f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups")
+        user = (f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
         # The signal that ends a child with its parent does not reach another user, so the outer one has its
         # own processes too. The inner one can mount /proc only while it sees another that is whole.
         ending = ("--die-with-parent", "--unshare-pid")
@@ -157,16 +125,4 @@ def _mounts(mounts: Sequence[Path], private: Sequence[Path], sources: _Sources) 
                 inside = str(mount / path.relative_to(mount.resolve()))
                 empty_folder = ["--tmpfs", inside, "--remount-ro", inside]
                 arguments += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, inside]
-    return arguments
-
-
-def _writable(layout: Layout, sources: _Sources) -> list[str]:
-    """Mounts the two writable folders. Nothing is mounted beneath them, as a link could lead it astray."""
-    own, arguments = sources.reach(layout.checkout), []
-    for name, inside in (("files", WORK), ("home", HOME)):
-        if layout.installed:
-            arguments += ["--overlay-src", f"{sources.reach(layout.installed)}/{name}"]
-            arguments += ["--overlay", f"{own}/{name}", f"{own}/{name}.overlay", inside]
-        else:
-            arguments += ["--bind", f"{own}/{name}", inside]
     return arguments

@@ -13,14 +13,15 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.domain.files import as_text
+from ghconv.domain.files import MEGABYTE, as_text
 from ghconv.domain.runs import Run
 from ghconv.event_loop import off_loop
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import MEGABYTE, size_of, walk
+from ghconv.waits import read_up_to
+from ghconv.workspace.disk import size_of, walk
 from ghconv.workspace.excerpts import thinned
-from ghconv.workspace.sandbox.bubblewrap import Layout, command_line
-from ghconv.workspace.waits import read_up_to
+from ghconv.workspace.sandbox.bubblewrap import command_line
+from ghconv.workspace.sandbox.folders import Layout
 
 _MOST_OUTPUT = 16 * MEGABYTE
 _WATCH_SECONDS = 0.2

@@ -10,7 +10,7 @@ from ghconv.domain.runs import Run
 from ghconv.settings import Settings
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.disk import Disk
-from ghconv.workspace.sandbox.bubblewrap import Layout, make_writable
+from ghconv.workspace.sandbox.folders import Layout, make_writable
 from ghconv.workspace.sandbox.process import run_in
 
 log = structlog.get_logger()

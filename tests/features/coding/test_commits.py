@@ -8,10 +8,10 @@ from ghconv.access.provenance import OwnWork
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, SUBMODULE
 from ghconv.features.coding.commits import why_refused
+from ghconv.git.trees import Change, GitEntry
 from ghconv.github.forges import forge_at
 from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
-from ghconv.workspace.trees import Change, GitEntry
 from tests.support.coding import COMMIT, MEND, bash, committed, edit, propose, write
 from tests.support.team import committing
 from tests.support.values import KEY

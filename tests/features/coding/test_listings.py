@@ -5,8 +5,8 @@ from collections import Counter
 from ghconv.agent.pages import Remainders
 from ghconv.domain.files import PLAIN
 from ghconv.features.coding import listings
+from ghconv.git.trees import GitEntry
 from ghconv.workspace.reader import Found, FoundLine
-from ghconv.workspace.trees import GitEntry
 
 
 def matches(*lines):

@@ -2,10 +2,11 @@
 
 import pytest
 
+from ghconv.git.trees import GitEntry
 from ghconv.practice.loopback import LoopbackServer, Response
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.sandbox.setup import run_setup, setup_key
-from ghconv.workspace.trees import GitEntry
+from ghconv.workspace.manifests import setup_key
+from ghconv.workspace.sandbox.online import run_setup
 from tests.support.coding import bash
 from tests.support.team import committing
 

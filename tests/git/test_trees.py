@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN
-from ghconv.workspace.trees import NOT_SHOWN, Change, GitEntry
+from ghconv.git.trees import NOT_SHOWN, Change, GitEntry
 
 PIECES = [b"}\n", b"}", b"\n", b"a\r\n", b"\xe9", b"diff --git \n", b"deleted 61\n"]
 LINES = "".join(f"line {number}\n" for number in range(20))

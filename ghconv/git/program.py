@@ -5,7 +5,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,9 +14,9 @@ from tempfile import TemporaryFile
 from typing import IO, Self
 
 from ghconv.domain.errors import WorkspaceError
+from ghconv.domain.files import MEGABYTE
 from ghconv.event_loop import off_loop
-from ghconv.workspace.disk import MEGABYTE, largest_file
-from ghconv.workspace.waits import read_up_to
+from ghconv.waits import read_up_to
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _MOST_OUTPUT = 64 * MEGABYTE
@@ -50,7 +50,8 @@ class Git:
     """The bare repository, which no sandbox can see."""
     variables: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict, repr=False)
-    largest_file: int = sys.maxsize
+    largest_file: Callable[[], int] = lambda: sys.maxsize
+    """Gives the size past which git may write no file, at the time when it is started."""
 
     def with_variables(self, **variables: Path | str) -> Self:
         return replace(self, variables={**self.variables, **{k: str(v) for k, v in variables.items()}})
@@ -99,7 +100,7 @@ class Git:
         if sys.platform == "linux":
             for kind, most in (
                 (resource.RLIMIT_DATA, _MOST_MEMORY),
-                (resource.RLIMIT_FSIZE, min(self.largest_file, largest_file(self.folder))),
+                (resource.RLIMIT_FSIZE, self.largest_file()),
             ):
                 with suppress(OSError):  # It has ended already, or has a lower limit.
                     resource.prlimit(process.pid, kind, (most, most))

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, SUBMODULE, File, as_text
 from ghconv.domain.names import folders_of, is_plain, meant_path, shown_name, why_not_committable
 from ghconv.event_loop import off_loop
-from ghconv.workspace.git import EMPTY_TREE, Git, GitError
+from ghconv.git.program import EMPTY_TREE, Git, GitError
 
 NOT_SHOWN = "Binary, and not shown"
 """In a diff, this line stands for the content of such a file."""
