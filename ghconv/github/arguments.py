@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ghconv.domain.errors import Code, GitHubError, UsageError
-from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, FileChange
+from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, FileChange, LocalCommit
 from ghconv.domain.listings import SearchKind
 from ghconv.domain.names import is_utf8
 from ghconv.domain.threads import ThreadRef, parse_repo
 
 # https://git-scm.com/docs/git-check-ref-format
 _NOT_IN_A_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^$")
+_OBJECT_ID = re.compile("[0-9a-f]{40}")
 
 
 def invalid(message: str) -> GitHubError:
@@ -68,6 +69,24 @@ def _change(change: FileChange) -> FileChange:
     if isinstance(change.content, str) and not is_utf8(change.content):
         raise invalid(f"The text of {change.path} is not UTF-8. Give it as bytes.")
     return replace(change, path=filled("path", file_path(change.path)))
+
+
+def object_id(given: str) -> str:
+    if not _OBJECT_ID.fullmatch(given):
+        raise invalid(f"{given!r} is not the whole id of a commit or a tree.")
+    return given
+
+
+def commits(given: Sequence[LocalCommit]) -> list[LocalCommit]:
+    if not given:
+        raise invalid("A push needs at least one commit.")
+    for commit in given:
+        if "\0" in filled("message", commit.message) or not is_utf8(commit.message):
+            raise invalid("A commit's message must be UTF-8 text, with no NUL character.")
+        object_id(commit.tree)
+        if commit.merged is not None:
+            object_id(commit.merged)
+    return list(given)
 
 
 def positive(name: str, value: int) -> int:

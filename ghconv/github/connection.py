@@ -34,7 +34,7 @@ async def connect(
         transport = HttpTransport(settings.api_url, etags, patience, settings.concurrency)
         providers.append(AppProvider(transport, settings.app_id, settings.app_private_key))
     providers += _plugins(settings)
-    github = GitHub(Registry(provider_meant(settings.provider, settings.api_url)))
+    github = GitHub(Registry(provider_meant(settings.provider, settings.api_url)), forge.hidden_address)
     try:
         for provider in providers:
             github.register_provider(provider)

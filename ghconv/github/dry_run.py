@@ -86,6 +86,9 @@ class DryRunGitHub(GitHub):
     async def add_eyes(self, message: Message) -> None:
         return
 
+    async def remove_uploads(self, repo: str, branch: str) -> None:
+        return
+
     def _writer(self) -> NoReturn:
         raise GitHubError(Code.VALIDATION, "Nothing is written in a replay without --post.")
 

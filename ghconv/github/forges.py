@@ -16,6 +16,7 @@ from ghconv.domain.github_setup import (
 )
 from ghconv.domain.people import Person
 from ghconv.domain.threads import ThreadRef
+from ghconv.github.addresses import address_on_github
 from ghconv.github.manifest import site_of, token_form_url, without_credential
 from ghconv.github.rest.endpoints import WithToken
 from ghconv.github.rest.token import GitHubTokenProvider
@@ -54,7 +55,7 @@ class Forge:
 
     def hidden_address(self, person: Person) -> str:
         """Returns the e-mail address by which a commit credits someone without giving away their own."""
-        return f"{person.id}+{person.login}@users.noreply.github.com"
+        return address_on_github(person)
 
     def read_event(self, name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
         from ghconv.github.events import read_event  # A plain read should not wait for this import.

@@ -19,7 +19,7 @@ from ghconv.domain.checks import Checks, JobLog
 from ghconv.domain.discussions import DiscussionChanges, Watch
 from ghconv.domain.errors import if_found
 from ghconv.domain.feeds import Changes, Feed, Quota
-from ghconv.domain.files import Commit, File, FileChange, GitRemote
+from ghconv.domain.files import Commit, File, FileChange, GitRemote, LocalCommit
 from ghconv.domain.github_setup import HookSetup
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter, Label
 from ghconv.domain.listings import Hit, Listing, SearchKind
@@ -27,7 +27,9 @@ from ghconv.domain.messages import Comment, Kind, Lane, Message
 from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, PullRequest
 from ghconv.domain.threads import Repo, ThreadRef
+from ghconv.git.program import Git
 from ghconv.github import arguments as check
+from ghconv.github.pushing.pushes import Push
 
 
 class BasicCalls(Protocol):
@@ -173,6 +175,22 @@ class WorksOnCode(Protocol):
         return await _reader(self).workflow_events(check.repo(repo), check.git_ref(sha))
 
 
+class SignsPushes(Protocol):
+    """Our own providers offer these methods, to have the forge sign. Without them, a push is unsigned."""
+
+    async def push(self, push: Push) -> Commit: ...
+    async def leaves_unsigned(
+        self, repo: str, parent: str, commits: Sequence[LocalCommit], source: Git
+    ) -> bool: ...
+    async def remove_uploads(self, repo: str, branch: str) -> None: ...
+
+
+class ChangesBases(Protocol):
+    """A provider may offer this method. Without it, a pull request keeps the base that it was opened with."""
+
+    async def change_base(self, ref: ThreadRef, base: str) -> PullRequest: ...
+
+
 @runtime_checkable
 class TendsThreads(Protocol):
     """A provider may offer any of these methods. They serve rules, labels and progress comments."""
@@ -247,7 +265,16 @@ class JoinsDiscussions(DiscussionCalls, Protocol):
 
 
 class SelectedProvider(
-    Provider, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, FollowsHints, JoinsDiscussions, Protocol
+    Provider,
+    KnowsEdits,
+    WorksOnCode,
+    TendsThreads,
+    SignsPushes,
+    ChangesBases,
+    ShowsImages,
+    FollowsHints,
+    JoinsDiscussions,
+    Protocol,
 ):
     """The runtime sees each provider as this, with every method. One that is not offered raises."""
 

@@ -14,14 +14,18 @@ from ghconv.domain.clock import now
 from ghconv.domain.discussions import ONLY_LABELS
 from ghconv.domain.errors import GONE, Code, GitHubError, NoSuchThreadError, if_found
 from ghconv.domain.feeds import RUN_FEEDS, Changes, Feed
-from ghconv.domain.files import Commit, File, FileChange
+from ghconv.domain.files import Commit, File, FileChange, LocalCommit
 from ghconv.domain.issues import Issue, IssueEdit, IssueFilter
 from ghconv.domain.listings import Hit, Listing, SearchKind
 from ghconv.domain.messages import Comment, Kind, Lane, Message
+from ghconv.domain.people import Person
 from ghconv.domain.pulls import FileDiff, InlineComment, OpenedPull, PullRequest, within_characters
 from ghconv.domain.threads import ThreadRef, owner_of
+from ghconv.git.packs import Author
+from ghconv.git.program import Git
 from ghconv.github import arguments as check
 from ghconv.github import queries
+from ghconv.github.addresses import address_on_github
 from ghconv.github.fence import begin_write
 from ghconv.github.provider import (
     BasicCalls,
@@ -32,9 +36,11 @@ from ghconv.github.provider import (
     Provider,
     SelectedProvider,
     ShowsImages,
+    SignsPushes,
     TendsThreads,
     WorksOnCode,
 )
+from ghconv.github.pushing.pushes import Push, push_unsigned, retrying_local_failures
 from ghconv.github.registry import Registry
 
 T = TypeVar("T")
@@ -43,8 +49,12 @@ T = TypeVar("T")
 class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, FollowsHints, DiscussionCalls):
     """Takes a repository as `owner/name`, and a thread as a `ThreadRef`, `owner/name#N` or its URL."""
 
-    def __init__(self, registry: Registry | None = None) -> None:
+    def __init__(
+        self, registry: Registry | None = None, address_of: Callable[[Person], str] = address_on_github
+    ) -> None:
+        """`address_of` gives the bot's address in what is pushed for another package's provider."""
         self.registry = registry or Registry()
+        self._address_of = address_of
 
     def register_provider(self, provider: Provider) -> Callable[[], None]:
         """Adds a provider, and returns a function that takes it out again."""
@@ -269,6 +279,39 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
         place = check.repo(repo), check.git_ref(branch), check.git_ref(parent)
         return await provider.commit(*place, check.filled("message", message), checked)
 
+    async def push(
+        self,
+        repo: str,
+        *,
+        branch: str,
+        parent: str,
+        exists: bool,
+        commits: Sequence[LocalCommit],
+        source: Git,
+    ) -> Commit:
+        """Makes commits one on another on `parent`, moves the branch from there, and returns its new head.
+
+        `source` reads `parent`, each tree and each merged commit, and can write new objects. If the branch is
+        not at `parent`, or is there although not `exists`, the error is UNAVAILABLE, and nothing is forced.
+        After a failure the branch can be at `parent`, or at one of the commits.
+        """
+        provider = self._writer()
+        place = check.repo(repo), check.git_ref(branch), check.object_id(parent)
+        push = Push(*place, exists, check.commits(commits), source)
+        with retrying_local_failures():
+            if provider.offers(SignsPushes.push):
+                return await provider.push(push)
+            me = await provider.me()
+            return await push_unsigned(provider, push, Author(me.login, self._address_of(me)))
+
+    async def remove_uploads(self, repo: str, branch: str) -> None:
+        """Removes the temporary refs that a push to this branch has left, if it was killed.
+
+        Only an App's pushes use any, so with a token this makes no request. It harms no push that is running.
+        """
+        if self._reader().offers(SignsPushes.remove_uploads):
+            await self._writer().remove_uploads(check.repo(repo), check.git_ref(branch))
+
     async def create_pull(
         self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
     ) -> OpenedPull:
@@ -294,11 +337,16 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
         title: str | None = None,
         body: str | None = None,
         ready: bool = False,
+        base: str | None = None,
     ) -> PullRequest:
         """Sets what is given. With `ready`, a draft is also marked as ready for review."""
         provider, ref = self._writer(), check.thread(thread)
         if title is not None:
             check.filled("title", title)
+        if base is not None:
+            moved = await provider.change_base(ref, check.git_ref(base))
+            if title is None and body is None and not ready:
+                return moved
         return await provider.update_pull(ref, title, body, ready)
 
     async def resolve_lane(self, thread: ThreadRef | str, lane: int) -> None:

@@ -58,8 +58,8 @@ class BareRepository:
         self._objects: dict[str, GitObject] = {}
         self._refs: dict[str, str] = {}
         self._folder: TemporaryDirectory[str] | None = None
-        self._has_fetched = False
-        """Until a pack has been fetched, every object is in memory."""
+        self._has_packs = False
+        """Until a pack has been fetched or pushed, every object is in memory."""
 
     @property
     def path(self) -> Path:
@@ -93,10 +93,8 @@ class BareRepository:
         return self._objects[sha].content
 
     def preload(self, shas: Iterable[str]) -> None:
-        """Reads into memory, with one process, those of the objects that are only in a fetched pack."""
-        wanted = [
-            sha for sha in shas if self._has_fetched and sha not in self._objects and _ID.fullmatch(sha)
-        ]
+        """Reads into memory, with one process, those of the objects that are only in a pack."""
+        wanted = [sha for sha in shas if self._has_packs and sha not in self._objects and _ID.fullmatch(sha)]
         if not wanted:
             return
         output = io.BytesIO(run_git(self.path, "cat-file", "--batch", given="\n".join(wanted).encode()))
@@ -111,10 +109,18 @@ class BareRepository:
             run_git(source, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
         )
         pack = run_git(source, "pack-objects", "--revs", "--stdout", "--quiet", given=f"{sha}\n".encode())
-        run_git(self.path, "index-pack", "--stdin", given=pack)
-        self._has_fetched = True
+        self.add_pack(pack)
         self.preload(run_git(self.path, "rev-list", sha).decode().split())
         return sha
+
+    def add_pack(self, pack: bytes) -> None:
+        run_git(self.path, "index-pack", "--stdin", "--fix-thin", given=pack)
+        self._has_packs = True
+
+    def take_in(self, commit: str) -> None:
+        """Reads into memory what a pushed commit adds. Raises `CalledProcessError` if any is missing."""
+        listed = run_git(self.path, "rev-list", "--objects", "--no-object-names", commit, "--not", "--all")
+        self.preload(listed.decode().split())
 
     def ref(self, name: str) -> str:
         return self._refs[name]

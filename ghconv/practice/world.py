@@ -163,6 +163,12 @@ class World:
             thread.renamers.append(self.user(login))
             self._announce_thread(thread, "edited", login, changes=changes)
 
+    def change_base(self, pull: Thread, login: str, base: str) -> None:
+        with self.lock:
+            before = {"ref": {"from": pull.base}, "sha": {"from": pull.repo.git.branches.get(pull.base, "")}}
+            pull.base, pull.updated_at = base, this_second()
+            self._announce_thread(pull, "edited", login, changes={"base": before})
+
     def delete(self, text: Comment, login: str) -> None:
         """Deletes a comment or a review comment. GitHub deletes no review."""
         with self.lock:

@@ -9,10 +9,14 @@ from itertools import count
 from ghconv.domain.errors import Code, GitHubError
 from ghconv.domain.files import LINK, PLAIN, Commit, FileChange
 from ghconv.domain.listings import Listing
+from ghconv.git.packs import Author
+from ghconv.github.addresses import address_on_gitea
 from ghconv.github.gitea.client import GiteaEndpoints, cannot
 from ghconv.github.gitea.payloads import account
 from ghconv.github.keywords import harmless_change
 from ghconv.github.payloads import Payload
+from ghconv.github.pushing.pushes import Push, push_unsigned
+from ghconv.github.pushing.refusals import branch_has_moved
 from ghconv.github.rest.branches import (
     BranchEndpoints,
     BranchJson,
@@ -21,7 +25,6 @@ from ghconv.github.rest.branches import (
     ShaJson,
     TreeEntryJson,
     VerificationJson,
-    branch_has_moved,
     in_base64,
     listed_commits,
     parse_tree,
@@ -75,6 +78,11 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         params: Params = {"sha": branch, "limit": limit, "stat": "false", "files": "false"}
         listed = await listed_commits(self._client, repo, params)
         return [replace(c, tree="", author=account(c.author) if c.author else None) for c in listed]
+
+    async def push(self, push: Push) -> Commit:
+        push = replace(push, commits=[replace(c, message=harmless_change(c.message)) for c in push.commits])
+        me = await self.me()
+        return await push_unsigned(self, push, Author(me.login, address_on_gitea(me, self.http.api_url)))
 
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]

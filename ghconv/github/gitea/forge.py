@@ -1,11 +1,11 @@
 """Describes what sets Gitea apart from GitHub, as far as that is known with no credential."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from ghconv.domain.events import ParsedPayload
 from ghconv.domain.people import Person
 from ghconv.domain.threads import ThreadRef
+from ghconv.github.addresses import address_on_gitea
 from ghconv.github.forges import Forge
 from ghconv.github.gitea.events import HOOK_EVENTS, read_event
 from ghconv.github.gitea.provider import GiteaProvider
@@ -34,7 +34,7 @@ class Gitea(Forge):
         return f"{self.site}/{ref.repo}/pulls/{ref.number}"
 
     def hidden_address(self, person: Person) -> str:
-        return f"{person.login.lower()}@noreply.{urlsplit(self.site).hostname}"
+        return address_on_gitea(person, self.site)
 
     def read_event(self, name: str, payload: bytes, bot_name: str | None) -> ParsedPayload:
         return read_event(name, payload, bot_name)

@@ -82,6 +82,10 @@ class GiteaPulls(GiteaEndpoints):
             raise cannot("end this draft", "Take the prefix for drafts out of its title.")
         return pull
 
+    async def change_base(self, ref: ThreadRef, base: str) -> PullRequest:
+        endpoint = repo_path(ref.repo, "pulls", ref.number)
+        return (await self._client.send(PullJson, "PATCH", endpoint, {"base": base})).pull()
+
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
         await self._wait_for_the_head(ref)
         endpoint = repo_path(ref.repo, "pulls", f"{ref.number}.diff")

@@ -8,11 +8,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.errors import if_found
 from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, Commit, FileChange
 from ghconv.domain.listings import Listing
 from ghconv.github.arguments import invalid
 from ghconv.github.payloads import Id, Payload, UserJson, person
+from ghconv.github.pushing.refusals import branch_has_moved
 from ghconv.github.rest.client import Client, Params, parse, parse_rows, repo_path
 from ghconv.github.rest.endpoints import Endpoints
 from ghconv.github.rest.rows import Rows, unreadable
@@ -61,11 +62,6 @@ class BranchEndpoints(Endpoints, Generic[Branch]):
             found = await (await self.client(repo)).get(self.branch_shape, repo_path(repo, "branches", name))
             return found if found.name == name else None  # A forge leads on to a branch that was renamed.
         return None
-
-
-def branch_has_moved(branch: str) -> GitHubError:
-    problem = f"{branch} has changed meanwhile, so the commit is not a fast forward."
-    return GitHubError(Code.UNAVAILABLE, f"{problem} Read the branch again.")
 
 
 class ShaJson(Payload):

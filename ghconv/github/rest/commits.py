@@ -12,7 +12,11 @@ from pathlib import PurePosixPath
 from ghconv.domain.errors import Code, GitHubError, if_allowed, if_found
 from ghconv.domain.files import Commit, FileChange
 from ghconv.domain.listings import Listing
+from ghconv.git.packs import Author
+from ghconv.github.addresses import address_on_github
 from ghconv.github.payloads import Payload
+from ghconv.github.pushing.pushes import Push, push_unsigned
+from ghconv.github.pushing.refusals import branch_has_moved
 from ghconv.github.rest.branches import (
     BranchEndpoints,
     BranchJson,
@@ -21,7 +25,6 @@ from ghconv.github.rest.branches import (
     PlannedChange,
     ShaJson,
     TreeEntryJson,
-    branch_has_moved,
     in_base64,
     listed_commits,
     parse_tree,
@@ -97,6 +100,10 @@ class CommitEndpoints(BranchEndpoints[_BranchJson]):
 
     async def commits(self, repo: str, branch: str) -> list[Commit]:
         return await listed_commits(await self.client(repo), repo, {"sha": branch, "per_page": 100})
+
+    async def push(self, push: Push) -> Commit:
+        me = await self.me()
+        return await push_unsigned(self, push, Author(me.login, address_on_github(me)))
 
     async def commit(
         self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]

@@ -126,6 +126,10 @@ class PullEndpoints(Endpoints):
         await client.graphql(_MARK_READY, {"id": row.node_id})  # REST cannot end a draft.
         return replace(row.pull(), draft=False)
 
+    async def change_base(self, ref: ThreadRef, base: str) -> PullRequest:
+        client, endpoint = await self.client(ref.repo), repo_path(ref.repo, "pulls", ref.number)
+        return (await client.send(PullJson, "PATCH", endpoint, {"base": base})).pull()
+
     async def diff(self, ref: ThreadRef, path: str, max_files: int) -> Listing[FileDiff]:
         """Builds the diff from the list of files, since GitHub refuses a large pull request's whole diff."""
         client, listed, has_gaps = await self.client(ref.repo), 0, False

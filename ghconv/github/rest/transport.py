@@ -40,11 +40,20 @@ class ETags(Protocol):
 
 
 class HttpTransport:
-    def __init__(self, api_url: str, etags: ETags | None, max_wait: float, concurrency: int = 1) -> None:
+    def __init__(
+        self,
+        api_url: str,
+        etags: ETags | None,
+        max_wait: float,
+        concurrency: int = 1,
+        *,
+        seconds: float | None = None,
+    ) -> None:
         """Allows more connections for a higher `concurrency`, which is how many turns run at once."""
         self.api_url = api_url
         self.etags = etags
         self.max_wait = max_wait
+        self._seconds = seconds
         self.clock_skew = timedelta()
         """Says how far GitHub's clock is ahead of ours."""
         self._slots = asyncio.Semaphore(min(max(concurrency, _FEWEST_AT_ONCE), _MOST_AT_ONCE))
@@ -108,7 +117,7 @@ class HttpTransport:
         """Gives the response, whose body has yet to be read."""
         url, proxy = request.url, proxy_for(request.url, self._proxies)
         try:
-            async with self._slots, asyncio.timeout(_DEADLINE_SECONDS):
+            async with self._slots, asyncio.timeout(self._seconds or _DEADLINE_SECONDS):
                 with self._transports.borrow(proxy) as transport:
                     async with aclosing(await self._send(transport, request)) as response:
                         yield response
@@ -128,7 +137,12 @@ class HttpTransport:
 
 
 def _request(method: str, url: httpx.URL, body: Any, headers: dict[str, str]) -> httpx.Request:
-    return httpx.Request(method, url, json=body, headers=_HEADERS | headers, extensions={"timeout": _TIMEOUT})
+    """Builds a request. A body of bytes is sent as it is, and any other as JSON."""
+    content, json = (body, None) if isinstance(body, bytes) else (None, body)
+    headers = _HEADERS | headers
+    return httpx.Request(
+        method, url, content=content, json=json, headers=headers, extensions={"timeout": _TIMEOUT}
+    )
 
 
 async def _first_bytes(chunks: AsyncIterator[bytes], size: int) -> bytes:

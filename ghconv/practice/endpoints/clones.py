@@ -1,4 +1,4 @@
-"""Serves clones and fetches over git's smart HTTP: https://git-scm.com/docs/http-protocol."""
+"""Serves clones, fetches and pushes over git's smart HTTP: https://git-scm.com/docs/http-protocol."""
 
 import base64
 import re
@@ -6,23 +6,26 @@ from contextlib import suppress
 from subprocess import CalledProcessError
 
 from ghconv.practice.bare import run_git
+from ghconv.practice.endpoints.pushes import advertised_refs, receive
 from ghconv.practice.loopback import Request, Response
 from ghconv.practice.records import Grant, Repo
 from ghconv.practice.routes import RefusedError
 from ghconv.practice.world import World
 
-GIT_PATH = re.compile(r"/(?!api/)([^/]+/[^/]+)\.git/(info/refs|git-upload-pack)")
+GIT_PATH = re.compile(r"/(?!api/)([^/]+/[^/]+)\.git/(info/refs|git-upload-pack|git-receive-pack)")
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="GitHub"'}
 
 
 def serve_git(world: World, request: Request) -> Response:
-    """Answers one of git's requests. It holds the world's lock only until git starts."""
+    """Answers one of git's requests. A fetch holds the world's lock only until git starts."""
     name, action = GIT_PATH.findall(request.path)[0]
     listing = action == "info/refs"
+    if "git-receive-pack" in (action, request.query.get("service")):
+        return _serve_push(world, request, name, listing=listing)
     with world.lock:
         repo = _readable(world, name, _grant(world, request))
         if listing and request.query.get("service") != "git-upload-pack":
-            raise RefusedError(403, "The practice GitHub serves only clones and fetches.")
+            raise RefusedError(403, "The practice GitHub speaks only git's smart protocol.")
         for pull in (thread for thread in repo.threads if thread.is_pull):
             repo.git.bare.set_ref(f"refs/pull/{pull.number}/head", pull.head_sha)
     if listing:
@@ -37,6 +40,25 @@ def serve_git(world: World, request: Request) -> Response:
         output = error.stdout  # It tells the client why, as for a commit that is not there.
     headers = {"Content-Type": f"application/x-git-upload-pack-{kind}"}
     return Response(200, headers=headers, content=preface + output)
+
+
+def _serve_push(world: World, request: Request, name: str, *, listing: bool) -> Response:
+    with world.lock:
+        if (grant := _grant(world, request)) is None:
+            raise RefusedError(401, "No anonymous write access.", **_CHALLENGE)
+        repo = _readable(world, name, grant)
+        if repo.archived:
+            return _forbidden("This repository was archived so it is read-only.")
+        if grant.role_in(repo) not in ("write", "maintain", "admin") or not grant.allows("contents", "write"):
+            return _forbidden(f"Permission to {repo.name}.git denied to {grant.user.login}.")
+        content = advertised_refs(repo) if listing else receive(world, repo, grant, request.content)
+    kind = "advertisement" if listing else "result"
+    return Response(200, headers={"Content-Type": f"application/x-git-receive-pack-{kind}"}, content=content)
+
+
+def _forbidden(reason: str) -> Response:
+    """Refuses in plain text, which git shows to its user."""
+    return Response(403, headers={"Content-Type": "text/plain"}, content=f"{reason}\n".encode())
 
 
 def _grant(world: World, request: Request) -> Grant | None:

@@ -2,12 +2,12 @@
 
 import base64
 import posixpath
-from fnmatch import fnmatchcase
 
 from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
 from ghconv.practice.git import GitCommit, TreeEntry, decoded
 from ghconv.practice.loopback import Response
 from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
+from ghconv.practice.rules import objection_to, rules_for
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 
 route = Routes[ApiCall]()
@@ -118,9 +118,7 @@ def list_rules(call: ApiCall) -> Response:
 
 
 def _rules(call: ApiCall) -> list[str]:
-    """Returns the types of the rules for the branch in the path, which need not exist."""
-    rulesets = call.repo.rules.items()
-    return [rule for names, rules in rulesets if fnmatchcase(call.names["rest"], names) for rule in rules]
+    return rules_for(call.repo, call.names["rest"])
 
 
 @route("POST", REPO + "/git/refs")
@@ -130,8 +128,7 @@ def create_ref(call: ApiCall) -> Response:
         raise RefusedError(422, "Object does not exist")
     if branch in git.branches:
         raise RefusedError(422, "Reference already exists")
-    if any(other.startswith(f"{branch}/") or branch.startswith(f"{other}/") for other in git.branches):
-        raise RefusedError(422, "Reference update failed")
+    _check_rules(call, branch)
     git.branches[branch] = call.request.json["sha"]
     return Response(201, ref_json(call, branch))
 
@@ -145,9 +142,18 @@ def update_ref(call: ApiCall) -> Json:
         raise RefusedError(422, "Object does not exist")
     if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
         raise RefusedError(422, "Update is not a fast forward")
+    _check_rules(call, branch)
     git.branches[branch] = given["sha"]
     call.world.branch_moved(call.repo, branch, call.user.login)
     return ref_json(call, branch)
+
+
+def _check_rules(call: ApiCall, branch: str) -> None:
+    objection = objection_to(call.repo, call.grant, f"refs/heads/{branch}", call.request.json["sha"])
+    if objection and objection.lacks_permission:
+        raise RefusedError(403, call.grant.refusal)
+    if objection:
+        raise RefusedError(422, objection.details)
 
 
 def branch_in_path(call: ApiCall) -> str:

@@ -9,6 +9,7 @@ from ghconv.domain.clock import stamp
 from ghconv.practice.graphql import GraphqlError, connection, parse, run
 from ghconv.practice.records import Repo, ReviewComment, Thread, User, Writing
 from ghconv.practice.routes import ApiCall, Routes
+from ghconv.practice.rules import objection_to
 from ghconv.practice.shapes import Json
 
 route = Routes[ApiCall]()
@@ -122,9 +123,12 @@ def _create_commit(call: ApiCall, input: Json) -> Json:
         raise GraphqlError("NOT_FOUND", "A path was requested for deletion which does not exist")
     added = {row["path"]: base64.b64decode(row["contents"]) for row in input["fileChanges"]["additions"]}
     message = "\n\n".join(filter(None, [input["message"]["headline"], input["message"].get("body")]))
-    git.push(branch, {**dict.fromkeys(deleted), **added}, message=message)
+    made = git.at(git.write(expected, {**dict.fromkeys(deleted), **added}, message=message))
+    git.signed.add(made.sha)
+    if objection := objection_to(repo, call.grant, f"refs/heads/{branch}", made.sha):
+        raise GraphqlError("FORBIDDEN", objection.details or objection.reason)
+    git.branches[branch] = made.sha
     call.world.branch_moved(repo, branch, call.user.login)
-    git.signed.add((made := git.at(branch)).sha)
     commit = {"oid": made.sha, "url": f"{call.origin}/{repo.name}/commit/{made.sha}", "message": made.message}
     return {"commit": commit | {"tree": {"oid": made.tree}, "signature": {"isValid": True}}}
 

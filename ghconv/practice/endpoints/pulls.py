@@ -56,6 +56,12 @@ def get_pull(call: ApiCall) -> Json:
 @route("PATCH", PULLS + "/{number}")
 def update_pull(call: ApiCall) -> Json:
     pull, given = or_404(call.thread if call.thread.is_pull else None), call.request.json
+    if "base" in given:
+        if given["base"] not in call.repo.git.branches:
+            raise RefusedError.invalid(
+                "PullRequest", "base", f"Proposed base branch '{given['base']}' was not found"
+            )
+        call.world.change_base(pull, call.user.login, given["base"])
     if "title" in given:
         call.world.retitle(pull, call.user.login, given["title"])
     if "body" in given:
