@@ -1,9 +1,12 @@
 """Runs `sandbox.setup`, which alone has a way out of the sandbox."""
 
 import asyncio
+import re
 import shlex
 import socket
 import sys
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,39 +18,79 @@ from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.proxy import Proxy
 
 _PORT = 3128
-# A socket belongs to the network in which it was made. So one is made inside, and handed out to the proxy.
+# A socket belongs to the network in which it was made. So they are made inside, and handed out to the proxy.
 _LISTEN = (
     "import socket, sys; "
-    f"listener = socket.create_server(('127.0.0.1', {_PORT})); "
-    "socket.send_fds(socket.socket(fileno=int(sys.argv[1])), [b'.'], [listener.fileno()])"
+    "channel, *ports = map(int, sys.argv[1:]); "
+    "listeners = [socket.create_server(('127.0.0.1', port)) for port in ports]; "
+    "socket.send_fds(socket.socket(fileno=channel), [b'.'], [each.fileno() for each in listeners])"
 )
+_PROXY_VARIABLES = (
+    *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"),
+    *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
+)
+_JAVA_PROXY = (
+    *(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={_PORT}" for scheme in ("http", "https")),
+    "-Dhttp.nonProxyHosts=",  # Otherwise Java would look for this machine's loopback inside the sandbox.
+    "-Daether.connector.http.useSystemProperties=true",  # Without it, Maven 3.9 ignores those above.
+)
+_REFUSED = " is not public, and is not in sandbox.hosts."
 
 
 async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:
     """Runs `sandbox.setup` with the proxy as its way out. The output names each host that was refused."""
     python, proxy = Path(sys.base_prefix, f"bin/python3.{sys.version_info.minor}"), Proxy(settings.hosts)
-    names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-    variables = settings.env | dict.fromkeys(names, f"http://127.0.0.1:{_PORT}")
     online = settings.model_copy(
-        update={"env": variables, "mounts": (*settings.mounts, Path(sys.base_prefix))}
+        update={"env": with_proxy(settings.env), "mounts": (*settings.mounts, Path(sys.base_prefix))}
     )
+    forwarded = loopback_ports(settings.hosts)
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        listen = shlex.join([str(python), "-I", "-S", "-c", _LISTEN, str(theirs.fileno())])
-        serving = asyncio.create_task(_serve(proxy, ours))
+        numbers = map(str, (theirs.fileno(), _PORT, *forwarded))
+        listen = shlex.join([str(python), "-I", "-S", "-c", _LISTEN, *numbers])
+        serving = asyncio.create_task(_serve(proxy, ours, forwarded))
         try:
             run = await run_in(layout, online, f"{listen} || exit\n{settings.setup}", [theirs.fileno()])
         finally:
             serving.cancel()
             await asyncio.gather(serving, return_exceptions=True)
-    refusals = "".join(
-        f"\n{host} is not public, and is not in sandbox.hosts." for host in sorted(proxy.refused)
-    )
+    refusals = "".join(f"\n{host}{_REFUSED}" for host in sorted(proxy.refused))
     return replace(run, command=settings.setup, output=run.output + refusals)
 
 
-async def _serve(proxy: Proxy, channel: socket.socket) -> None:
+def with_proxy(variables: Mapping[str, str]) -> dict[str, str]:
+    """Adds the variables that name the proxy. Java, Maven and yarn ignore the usual ones."""
+    java = " ".join([variables.get("JAVA_TOOL_OPTIONS", ""), *_JAVA_PROXY]).strip()
+    proxies = dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{_PORT}")
+    return {**variables, **proxies, "JAVA_TOOL_OPTIONS": java}
+
+
+def loopback_ports(hosts: Iterable[str]) -> dict[int, str]:
+    """Returns each listed port of this machine's loopback, with the name under which it is listed.
+
+    Go asks no proxy for a loopback address, so these ports are also opened inside the sandbox.
+    """
+    ports = {}
+    for host in hosts:
+        name, _, port = host.partition(":")
+        if name in ("localhost", "127.0.0.1") and port and 1024 <= int(port) < 2**16 and int(port) != _PORT:
+            ports[int(port)] = name
+    return ports
+
+
+def refused_hosts(output: str) -> list[str]:
+    """Returns the hosts that the output of a setup names as refused."""
+    return re.findall(
+        rf"^([a-z0-9][a-z0-9._-]*(?::[0-9]{{1,5}})?){re.escape(_REFUSED)}", output, re.MULTILINE
+    )
+
+
+async def _serve(proxy: Proxy, channel: socket.socket, forwarded: Mapping[int, str]) -> None:
     await readable(channel.fileno())
-    _, (descriptor,), _, _ = socket.recv_fds(channel, 1, 1)
-    with socket.socket(fileno=descriptor) as listener:
-        await proxy.serve(listener)
+    _, descriptors, _, _ = socket.recv_fds(channel, 1, 1 + len(forwarded))
+    with ExitStack() as stack:
+        first, *others = (stack.enter_context(socket.socket(fileno=each)) for each in descriptors)
+        async with asyncio.TaskGroup() as servers:
+            servers.create_task(proxy.serve(first))
+            for listener, (port, host) in zip(others, forwarded.items(), strict=True):
+                servers.create_task(proxy.forward(listener, host, port))

@@ -2,12 +2,13 @@
 
 import asyncio
 import socket
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import closing, suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
-_MOST_CONNECTIONS = 64
+# Package managers keep idle connections open: uv up to 50 for each host.
+_MOST_CONNECTIONS = 256
 _CONNECT_SECONDS = 30
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
@@ -37,16 +38,23 @@ class Proxy:
     def __init__(self, listed: Collection[str]) -> None:
         self._listed = listed
         self.refused: set[str] = set()
-        """The hosts that were asked for and may not be reached."""
+        """The hosts that were asked for and may not be reached, each with its port if that is unusual."""
 
     async def serve(self, listener: socket.socket) -> None:
         """Serves until it is cancelled, and then ends every connection."""
-        listener.setblocking(False)
-        slots = asyncio.Semaphore(_MOST_CONNECTIONS)
-        async with asyncio.TaskGroup() as connections:
-            while await slots.acquire():
-                client, _ = await asyncio.get_running_loop().sock_accept(listener)
-                connections.create_task(self._serve_one(client)).add_done_callback(lambda _: slots.release())
+        await _accept(listener, self._serve_one)
+
+    async def forward(self, listener: socket.socket, host: str, port: int) -> None:
+        """Leads every connection to one port of a host, for a client that asks no proxy."""
+
+        async def forward_one(client: socket.socket) -> None:
+            reader, writer = await asyncio.open_connection(sock=client)
+            with closing(writer), suppress(OSError):
+                far_reader, far_writer = await self._connect(host, port)
+                with closing(far_writer):
+                    await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+
+        await _accept(listener, forward_one)
 
     async def _serve_one(self, client: socket.socket) -> None:
         reader, writer = await asyncio.open_connection(sock=client)
@@ -79,12 +87,23 @@ class Proxy:
         addresses = (str(place[0]) for *_, place in found)
         allowed = [address for address in addresses if may_reach(host, port, address, self._listed)]
         if not allowed:
-            self.refused.add(host)
+            self.refused.add(host if port in (80, 443) else f"{host}:{port}")
             raise PermissionError
         for address in allowed[:-1]:
             with suppress(OSError):
                 return await asyncio.open_connection(address, port)
         return await asyncio.open_connection(allowed[-1], port)
+
+
+async def _accept(
+    listener: socket.socket, serve_one: Callable[[socket.socket], Coroutine[None, None, None]]
+) -> None:
+    listener.setblocking(False)
+    slots = asyncio.Semaphore(_MOST_CONNECTIONS)
+    async with asyncio.TaskGroup() as connections:
+        while await slots.acquire():
+            client, _ = await asyncio.get_running_loop().sock_accept(listener)
+            connections.create_task(serve_one(client)).add_done_callback(lambda _: slots.release())
 
 
 async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
