@@ -23,7 +23,7 @@ from standins import vendor_errors
 from standins.github.server import stored_then
 
 REQUESTS_APART = 0.15  # Seconds.
-WRITE = "(POST|PATCH) .*/(comments|issues|refs|reviews|labels|(comments|issues)/[0-9]+)$"
+WRITE = "(POST|PATCH) .*/(comments|issues|refs|git-receive-pack|reviews|labels|(comments|issues)/[0-9]+)$"
 MODEL_IS_DOWN = [
     Response(429),
     *(e["anthropic"] for e in (vendor_errors.OVERLOADED, vendor_errors.WRONG_KEY, vendor_errors.NO_CREDIT)),
@@ -65,7 +65,7 @@ def schedule(seed, requests, kills):
 def is_write(request):
     if request.path.endswith("/graphql"):
         return request.json["query"].startswith("mutation")
-    return request.method != "GET" and "/repos/" in request.path
+    return request.method != "GET" and ("/repos/" in request.path or request.path.endswith("receive-pack"))
 
 
 class Chaos:

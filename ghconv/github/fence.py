@@ -31,6 +31,16 @@ def fenced(check: Callable[[], Awaitable[None]]) -> Iterator[Fence]:
         _fence.reset(token)
 
 
+@contextmanager
+def past_the_fence() -> Iterator[None]:
+    """Lets out a write that only clears up after ourselves, which a worker owes even once it is too late."""
+    token = _fence.set(None)
+    try:
+        yield
+    finally:
+        _fence.reset(token)
+
+
 async def check_fence() -> None:
     """Makes the fence's check. Our transport calls this just before it sends anything but a GET."""
     if fence := _fence.get():

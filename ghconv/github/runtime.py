@@ -40,7 +40,7 @@ from ghconv.github.provider import (
     TendsThreads,
     WorksOnCode,
 )
-from ghconv.github.pushing.pushes import Push, push_unsigned, retrying_local_failures
+from ghconv.github.pushing.pushes import Push, harmless_on_gitea, push_unsigned, retrying_local_failures
 from ghconv.github.registry import Registry
 
 T = TypeVar("T")
@@ -302,7 +302,17 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
             if provider.offers(SignsPushes.push):
                 return await provider.push(push)
             me = await provider.me()
+            push = harmless_on_gitea(push)  # Which forge it reaches is not known.
             return await push_unsigned(provider, push, Author(me.login, self._address_of(me)))
+
+    async def leaves_unsigned(
+        self, repo: str, *, parent: str, commits: Sequence[LocalCommit], source: Git
+    ) -> bool:
+        """Says whether `push` would leave these commits unsigned, although the forge signs others of ours."""
+        provider = self._reader()
+        if not provider.offers(SignsPushes.leaves_unsigned):
+            return False
+        return await provider.leaves_unsigned(check.repo(repo), check.object_id(parent), commits, source)
 
     async def remove_uploads(self, repo: str, branch: str) -> None:
         """Removes the temporary refs that a push to this branch has left, if it was killed.

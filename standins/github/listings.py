@@ -1,12 +1,13 @@
 """Serves owners' repositories and members, the lists that a sweep polls, and what only old releases read."""
 
-from ghconv.practice.endpoints.files import branch_in_path, ref_json
+from ghconv.practice.endpoints.files import branch_in_path
 from ghconv.practice.endpoints.issues import ISSUES
 from ghconv.practice.endpoints.pulls import PULLS, shown_to_caller
 from ghconv.practice.loopback import Response
 from ghconv.practice.records import ReviewComment
 from ghconv.practice.routes import REPO, RefusedError, Routes, or_404
 from ghconv.practice.shapes import Json
+from standins.github.git_data import ref_json
 from standins.github.records import FullRepo
 from standins.github.routes import FullCall
 
@@ -80,4 +81,4 @@ def list_comments_of_review(call: FullCall) -> Response:
 @route("GET", REPO + "/git/ref/heads/{rest}")
 def get_ref(call: FullCall) -> Json:
     """Finds a branch, as only the release of store format 0001 does."""
-    return ref_json(call, branch_in_path(call))
+    return ref_json(call, f"refs/heads/{branch_in_path(call)}")

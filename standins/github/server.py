@@ -18,7 +18,7 @@ from ghconv.practice.github import PracticeGitHub
 from ghconv.practice.loopback import LoopbackServer, Request, Response
 from ghconv.practice.records import Grant, Thread
 from ghconv.practice.routes import ApiCall, Endpoint, RefusedError, Routes
-from standins.github import apps, checks, graphql, listings
+from standins.github import apps, checks, git_data, graphql, listings
 from standins.github.routes import FullCall
 from standins.github.shapes import FullShapes
 from standins.github.uploads import rendered, serve_upload
@@ -70,7 +70,7 @@ class StandInGitHub(PracticeGitHub, FullWorld):
     """The practice GitHub with all of the API that ghconv uses, and with the ways in which GitHub fails."""
 
     routes: ClassVar[Sequence[Routes[Any]]] = [
-        *(part.route for part in (apps, checks, graphql, listings)),
+        *(part.route for part in (apps, checks, git_data, graphql, listings)),
         *PracticeGitHub.routes,
     ]
 

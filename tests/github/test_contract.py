@@ -7,16 +7,19 @@ holds what ghconv returns against the recording's own JSON.
 import asyncio
 import base64
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from ghconv.domain.feeds import Feed
-from ghconv.domain.files import EXECUTABLE
+from ghconv.domain.files import LocalCommit
 from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
-from ghconv.github import Code, FileChange, GitHubError, connect, manifest
+from ghconv.git.program import Git
+from ghconv.github import Code, GitHubError, connect, manifest
 from ghconv.github.events import read_event
+from ghconv.practice.git import HostedGit
 from ghconv.settings import Settings
 from standins.github.server import StandInGitHub
 from tests.support import recordings
@@ -27,7 +30,10 @@ pytestmark = pytest.mark.skipif(not recordings.FOLDER.exists(), reason=recording
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 SHA = "a" * 40
 READERS = {}
-AS_AN_APP = ("access_token", "app", "installation", "installations", "installation_repos")
+AS_AN_APP = ("access_token", "app", "installation", "installations", "installation_repos", "create_commit")
+# Files and refs reach GitHub by a push, so ghconv makes none of these requests.
+UNUSED = ("tree", "create_object", "ref")
+EXCHANGES = [recording for recording in recordings.exchanges() if recording.kind not in UNUSED]
 # Any other answer, a redirect or a 404 too, is for its reader to check.
 REFUSALS = {
     ("app", 401): (Code.AUTH, "Issued at"),
@@ -52,7 +58,7 @@ def app_key():
         return practice.add_app("helper").pem
 
 
-@pytest.mark.parametrize("recording", recordings.exchanges(), ids=str)
+@pytest.mark.parametrize("recording", EXCHANGES, ids=str)
 def test_an_exchange_is_read_rightly(recording, app_key):
     credential = (
         {"app_id": "1", "app_private_key": app_key} if recording.kind in AS_AN_APP else {"token": "t" * 20}
@@ -77,7 +83,7 @@ def test_an_exchange_is_read_rightly(recording, app_key):
 
 
 def test_every_reader_has_a_recording():
-    assert READERS.keys() == {recording.kind for recording in recordings.exchanges()}
+    assert READERS.keys() == {recording.kind for recording in EXCHANGES}
 
 
 # What the recordings share
@@ -484,48 +490,18 @@ async def commits(github, recording, server):
         assert login == (row["author"] or {}).get("login")
 
 
-async def commit(github, recording, server, *changes, tree="old", branch_exists=False):
-    """Commits an executable, which takes the way through the git data API."""
-    server.also("GET .*/git/commits/", {"sha": SHA, "tree": {"sha": tree}})
-    server.also("GET .*/git/trees/", {"tree": []})
-    server.also("(POST|PATCH) .*/git/", {"sha": "new", "tree": {"sha": "new"}})
-    if branch_exists:
-        server.also("GET .*/branches/", {"name": "main", "commit": {"sha": SHA}, "protected": False})
-    changes = [FileChange("run", b"\xff", EXECUTABLE), *changes]
-    return await github.commit(recording.repo, branch="main", parent=SHA, message="New", changes=changes)
-
-
-@reader
-async def tree(github, recording, server):
-    """A file that the tree does not list cannot be deleted, and a folder cannot be written over."""
-    modes = {row["path"]: row["mode"] for row in recording.body["tree"] if row["type"] == "blob"}
-    await commit(github, recording, server, *(FileChange(p, None) for p in modes), tree=recording.segments[5])
-    sent = server.sent("POST .*/git/trees").json["tree"]
-    assert {entry["path"]: entry["mode"] for entry in sent} == modes | {"run": EXECUTABLE}
-    for folder in (row["path"] for row in recording.body["tree"] if row["type"] == "tree"):
-        with pytest.raises(GitHubError, match="is no such file"):
-            await commit(github, recording, server, FileChange(folder, None), tree=recording.segments[5])
-
-
-@reader
-async def create_object(github, recording, server):
-    made = await commit(github, recording, server)
-    blob_sha = server.sent("POST .*/git/trees").json["tree"][0]["sha"]
-    assert recording.body["sha"] == (made.tree if recording.path.endswith("/trees") else blob_sha)
-
-
 @reader
 async def create_commit(github, recording, server):
-    made = await commit(github, recording, server)
+    server.take_pushes()
+    server.also("GET /app$", {"slug": "helper"})
+    with closing((hosted := HostedGit()).bare):
+        start = hosted.at("main")
+        place = {"branch": "new", "parent": start.sha, "exists": False, "source": Git(hosted.path)}
+        made = await github.push(recording.repo, commits=[LocalCommit("New", start.tree)], **place)
     assert made.sha == recording.body["sha"]
     assert made.url == recording.body["html_url"]
+    assert made.tree == recording.body["tree"]["sha"]
     assert made.signed == recording.body["verification"]["verified"]
-
-
-@reader
-async def ref(github, recording, server):
-    """Nothing in its answer is read. It must only be taken for a success."""
-    assert (await commit(github, recording, server, branch_exists=recording.method == "PATCH")).sha == "new"
 
 
 # Search

@@ -1,6 +1,7 @@
 """The practice GitHub's repositories, as the git program sees them."""
 
 import gzip
+import os
 from datetime import timedelta
 
 import httpx
@@ -152,3 +153,18 @@ def test_checks_are_found_by_a_branch_or_tag(parts, ref):
     parts.repo.statuses.append((parts.repo.git.branches["release/1"], "deploy", "pending"))
     checks = parts.run(parts.app.github.checks("acme/widgets", ref))
     assert [check.name for check in checks.items] == ["test", "deploy"]
+
+
+def test_git_itself_can_push_but_not_past_protection(parts, url, tmp_path):
+    token, clone = parts.github.add_token("alice"), tmp_path / "clone"
+    git(tmp_path, "clone", "--depth=1", url, clone)
+    (clone / "large").write_bytes(os.urandom(1_500_000))  # Over a megabyte, git sends it in chunks.
+    git(clone, "add", "--all")
+    git(clone, "commit", "--message", "Add")
+    assert "failed" in git(clone, "push", "origin", "HEAD:new")
+    assert git(clone, "push", "origin", "HEAD:new", token=token) == ""
+    assert parts.repo.git.files("new").keys() == {"README.md", "large"}
+    parts.repo.protected.add("main")
+    assert "GH006" in git(clone, "push", "origin", "HEAD:main", token=token)
+    assert git(clone, "push", "origin", ":new", token=token) == ""
+    assert list(parts.repo.git.branches) == ["main"]

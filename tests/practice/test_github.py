@@ -47,7 +47,8 @@ def told_on(github, folder, run):
         github.review_comment(github.review(pull, "bob"), "Why?", "new.py", 1, "@@ -0,0 +1 @@")
         told = parts.do(*calls_in(pull), login="boss", thread=pull)
     assert not [text for text in told if text.startswith(("Denied", "Not done", "Unknown"))]
-    return [re.sub(r' at="[^"]*"', "", text.replace(github.origin, "")) for text in told]
+    # A time, and with it a commit's id, differs from run to run.
+    return [re.sub(r' at="[^"]*"|(?<=/commit/)\w+', "", text.replace(github.origin, "")) for text in told]
 
 
 def test_every_tool_is_told_the_same_as_by_the_stand_in(github, tmp_path, run):

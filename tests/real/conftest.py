@@ -1,7 +1,8 @@
 """Real servers on loopback, from the folder that scripts/install-real.sh fills."""
 
+import shutil
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,14 +15,28 @@ from tests.real.programs import INSTALLED, running
 from tests.real.sites import GiteaSite
 
 
-@pytest.fixture(scope="session")
-def gitea():
+@contextmanager
+def running_gitea(*, signs):
     with tempfile.TemporaryDirectory(prefix="ghconv-gitea-") as name:
-        server = GiteaServer(Path(name), REAL / "gitea/bin/gitea", free_port())
+        server = GiteaServer(Path(name), REAL / "gitea/bin/gitea", free_port(), signs=signs)
         with running(
             server.command("web"), f"{server.url}/api/healthz", Path(name) / "log", **server.options
         ):
             yield server
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with running_gitea(signs=False) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def signing_gitea():
+    if not shutil.which("ssh-keygen"):
+        pytest.skip("Gitea signs with ssh-keygen, which is not installed.")
+    with running_gitea(signs=True) as server:
+        yield server
 
 
 @pytest.fixture

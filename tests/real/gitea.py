@@ -31,18 +31,27 @@ ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
 ENABLED = false
 """
+SIGNING = """
+[repository.signing]
+SIGNING_FORMAT = ssh
+SIGNING_KEY = {folder}/key.pub
+SIGNING_NAME = Gitea
+SIGNING_EMAIL = gitea@example.test
+CRUD_ACTIONS = always
+"""
 
 
 class GiteaServer:
     """A Gitea with the accounts boss, alice, helper and outsider, whose clock is not in UTC."""
 
-    def __init__(self, folder, program, port):
+    def __init__(self, folder, program, port, *, signs=False):
         self.folder, self.url = folder, f"http://127.0.0.1:{port}"
         self.api_url = f"{self.url}/api/v1"
         # Gitea refuses to run as root, and another user may not be able to reach the checkout.
         user = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
         shutil.copy(program, folder)
-        (folder / "app.ini").write_text(SETTINGS.format(user=user.pw_name, folder=folder, port=port))
+        settings = SETTINGS + SIGNING if signs else SETTINGS
+        (folder / "app.ini").write_text(settings.format(user=user.pw_name, folder=folder, port=port))
         variables = {
             "HOME": str(folder),
             "USER": user.pw_name,
@@ -54,6 +63,10 @@ class GiteaServer:
             self.options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
             for path in (folder, folder / "app.ini"):
                 os.chown(path, user.pw_uid, user.pw_gid)
+        if signs:
+            subprocess.run(
+                ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key"], check=True, **self.options
+            )
         self._run("migrate")
         self.tokens = {}
         for login in ("boss", "alice", "helper", "outsider"):

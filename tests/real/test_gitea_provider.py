@@ -12,7 +12,7 @@ from ghconv.domain.feeds import Feed
 from ghconv.domain.issues import IssueEdit, IssueFilter
 from ghconv.domain.messages import Kind
 from ghconv.domain.pulls import InlineComment
-from ghconv.github import Code, FileChange, GitHubError
+from ghconv.github import FileChange, GitHubError
 from ghconv.text.marker import marked
 from tests.real.sites import GiteaSite, on
 
@@ -232,21 +232,6 @@ def test_a_commit_has_the_exact_bytes_and_its_true_tree(on_gitea, tmp_path):
     assert made.tree == listed.tree == clone.git("rev-parse", "origin/ghconv/x^{tree}")
     assert {path: site.file("ghconv/x", path) for path in written} == written
     assert clone.git("ls-tree", "--format=%(objectmode)", "origin/ghconv/x", "run.sh", "gone") == "100755"
-
-
-def test_a_commit_is_refused_if_the_branch_has_moved_or_a_mode_is_needed(on_gitea):
-    parent = on_gitea.commit({"a": "1"})
-
-    def commit(branch, change):
-        return lambda g: g.commit(on_gitea.repo, branch=branch, parent=parent, message="M", changes=[change])
-
-    script = refusal(on_gitea, commit("ghconv/x", FileChange("run", "x", "100755")))
-    assert script.code == Code.VALIDATION
-    assert "cannot make run a link, or change its mode" in str(script)
-    on_gitea.commit({"b": "2"})
-    assert refusal(on_gitea, commit("main", FileChange("a", "3"))).code is Code.UNAVAILABLE
-    assert on_gitea.file("main", "a") == b"1"
-    assert len(on_gitea.call("boss", "GET", "branches")) == 1
 
 
 def test_a_draft_keeps_its_prefix_until_it_is_ready(on_gitea):

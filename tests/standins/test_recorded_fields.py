@@ -165,6 +165,9 @@ async def as_an_app(github, pull):
         await github.missing_rights(REPO),
         await github.is_in_org("acme", "alice"),
         await github.checks(REPO, pull.head_sha),
+        await github.commit(
+            REPO, branch="app", parent=pull.head_sha, message="New", changes=[FileChange("a", "")]
+        ),
     ]
 
 
@@ -196,4 +199,6 @@ def test_ghconv_reads_the_same_without_the_fields_that_github_never_sent():
     assert {name for name in recorded_fields() if "/" in name} - toured == {
         "pulls/list-comments-for-review",  # It has no lines, so ghconv does not ask for it.
         "apps/create-from-manifest",  # It takes a browser. Its recording has each field that is read.
+        # Files and refs reach GitHub by a push.
+        *("git/create-blob", "git/create-tree", "git/get-tree", "git/create-ref", "git/update-ref"),
     }

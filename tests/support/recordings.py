@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from ghconv.domain.clock import now
+from ghconv.git.packets import DATA, FLUSH, packet
 from ghconv.practice.loopback import LoopbackServer, Response
 from tests.support.openapi import SHARED
 
@@ -80,6 +81,12 @@ class Playback(LoopbackServer):
     def also(self, request, body, status=200, **headers):
         """Answers other requests whose `METHOD /path` matches. A later call goes before an earlier one."""
         self._others.insert(0, (re.compile(request), Response(status, body, headers)))
+
+    def take_pushes(self):
+        report = packet(b"unpack ok\n") + packet(b"ok the-ref\n") + FLUSH
+        self._others.append(
+            (re.compile("receive-pack$"), Response(200, content=packet(DATA + report) + FLUSH))
+        )
 
     def lead_here_from(self, path):
         """Makes an empty first page, whose next page is the recording."""

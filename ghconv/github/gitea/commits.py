@@ -1,35 +1,27 @@
-"""Reads branches and makes commits. Gitea's API writes whole files, and knows no modes."""
+"""Reads branches and pushes commits.
+
+A Gitea with a signing key signs only what its API commits. That API writes whole files, and knows no modes.
+"""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
-from ghconv.domain.errors import Code, GitHubError
-from ghconv.domain.files import LINK, PLAIN, Commit, FileChange
-from ghconv.domain.listings import Listing
+from ghconv.domain.errors import Code, GitHubError, if_found
+from ghconv.domain.files import PLAIN, Commit, LocalCommit
 from ghconv.git.packs import Author
+from ghconv.git.program import Git
+from ghconv.git.trees import Change
 from ghconv.github.addresses import address_on_gitea
-from ghconv.github.gitea.client import GiteaEndpoints, cannot
+from ghconv.github.gitea.client import GiteaEndpoints
 from ghconv.github.gitea.payloads import account
-from ghconv.github.keywords import harmless_change
 from ghconv.github.payloads import Payload
-from ghconv.github.pushing.pushes import Push, push_unsigned
+from ghconv.github.pushing.pushes import Push, harmless_on_gitea, push_unsigned
 from ghconv.github.pushing.refusals import branch_has_moved
-from ghconv.github.rest.branches import (
-    BranchEndpoints,
-    BranchJson,
-    ParentTree,
-    PlannedChange,
-    ShaJson,
-    TreeEntryJson,
-    VerificationJson,
-    in_base64,
-    listed_commits,
-    parse_tree,
-)
-from ghconv.github.rest.client import Params, repo_path
+from ghconv.github.pushing.steps import Step, steps_of
+from ghconv.github.rest.branches import BranchEndpoints, BranchJson, ShaJson, VerificationJson, listed_commits
+from ghconv.github.rest.client import Params, parse, parse_rows, repo_path
 from ghconv.github.rest.rows import Rows
 
 
@@ -49,11 +41,22 @@ class _BranchJson(BranchJson):
 class _MadeJson(ShaJson):
     html_url: str
     tree: ShaJson
+    parents: tuple[ShaJson, ...] = ()
 
 
 class _WrittenJson(Payload):
     commit: _MadeJson
     verification: VerificationJson | None = None
+
+
+class TreeEntryJson(Payload):
+    path: str
+    mode: str
+    sha: str = ""
+
+
+class _TreeJson(Payload):
+    truncated: bool = False
 
 
 class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
@@ -67,7 +70,7 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         commits, me = await self.latest_commits(repo, branch, 50), await self.me()
         ours = next((commit for commit in commits if commit.author and commit.author.is_same(me)), None)
         return [
-            replace(commit, tree=tree_id((await self._entries(repo, commit.sha)).items))
+            replace(commit, tree=tree_id(await self._entries(repo, commit.sha)))
             if commit in (commits[0], ours)
             else commit
             for commit in commits
@@ -79,40 +82,68 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         listed = await listed_commits(self._client, repo, params)
         return [replace(c, tree="", author=account(c.author) if c.author else None) for c in listed]
 
+    async def leaves_unsigned(
+        self, repo: str, parent: str, commits: Sequence[LocalCommit], source: Git
+    ) -> bool:
+        steps = await steps_of(source, parent, commits)
+        return not all(map(_keeps_modes, steps)) and await self._has_a_signing_key(repo)
+
     async def push(self, push: Push) -> Commit:
-        push = replace(push, commits=[replace(c, message=harmless_change(c.message)) for c in push.commits])
+        push = harmless_on_gitea(push)
+        steps = await steps_of(push.source, push.parent, push.commits)
+        if all(map(_keeps_modes, steps)) and await self._has_a_signing_key(push.repo):
+            return await self._commit_signed(push, steps)
         me = await self.me()
         return await push_unsigned(self, push, Author(me.login, address_on_gitea(me, self.http.api_url)))
 
-    async def commit(
-        self, repo: str, branch: str, parent: str, message: str, changes: Sequence[FileChange]
-    ) -> Commit:
-        """Makes a commit. Gitea takes no expected head, so it builds on a last-moment push to other files."""
-        planned = await ParentTree(partial(self._entries, repo), parent).plan(changes)
-        message = harmless_change(message)
-        given = {"branch": branch, "message": message, "files": list(map(_operation, planned))}
-        exists = await self.exists_at(repo, branch, parent)
-        try:
-            if not exists:
-                new = {"new_branch_name": branch, "old_ref_name": parent}
-                await self._client.request("POST", repo_path(repo, "branches"), new)
-            written = await self._client.send(_WrittenJson, "POST", repo_path(repo, "contents"), given)
-        except GitHubError as error:
-            if error.code is Code.VALIDATION and await self.branch_head(repo, branch) not in (None, parent):
-                raise branch_has_moved(branch) from error
-            raise
-        made, signed = written.commit, bool(written.verification and written.verification.verified)
-        return Commit(made.sha, message, made.html_url, made.tree.sha, signed)
+    async def _has_a_signing_key(self, repo: str) -> bool:
+        """Asks for a key of either kind. Without one, Gitea answers 404, and older versions send nothing."""
+        for name in ("signing-key.gpg", "signing-key.pub"):
+            with if_found():
+                if (await self._client.request("GET", repo_path(repo, name))).strip():
+                    return True
+        return False
 
-    async def _entries(self, repo: str, tree_or_commit: str) -> Listing[TreeEntryJson]:
-        endpoint, entries = repo_path(repo, "git", "trees", tree_or_commit), Rows[TreeEntryJson]()
+    async def _commit_signed(self, push: Push, steps: Sequence[Step]) -> Commit:
+        """Has the API make each commit. It takes no expected head, so it builds on a last-moment push."""
+        if await self.branch_head(push.repo, push.branch) != push.expected_head:
+            raise branch_has_moved(push.branch)
+        head, was_overtaken = Commit(push.parent, "", ""), False
+        try:
+            if not push.exists:
+                new = {"new_branch_name": push.branch, "old_ref_name": push.parent}
+                await self._client.request("POST", repo_path(push.repo, "branches"), new)
+            for step in steps:
+                written = await self._write_files(push, step)
+                made, signed = written.commit, bool(written.verification and written.verification.verified)
+                was_overtaken |= [parent.sha for parent in made.parents] != [head.sha]
+                head = Commit(made.sha, step.commit.message, made.html_url, made.tree.sha, signed)
+                if not was_overtaken:
+                    step.check(head)
+        except GitHubError as error:
+            if error.code is Code.VALIDATION and await self.branch_head(push.repo, push.branch) not in (
+                None,
+                head.sha,
+            ):
+                raise branch_has_moved(push.branch) from error
+            raise
+        return head
+
+    async def _write_files(self, push: Push, step: Step) -> _WrittenJson:
+        contents = await step.contents(push.source)
+        files = [_operation(change, contents) for change in (*step.deleted, *step.written)]
+        given = {"branch": push.branch, "message": step.commit.message, "files": files}
+        return await self._client.send(_WrittenJson, "POST", repo_path(push.repo, "contents"), given)
+
+    async def _entries(self, repo: str, commit: str) -> list[TreeEntryJson]:
+        endpoint, entries = repo_path(repo, "git", "trees", commit), Rows[TreeEntryJson]()
         for number in count(1):
             answer = await self._client.read(self._client.url(endpoint, {"page": number}), remember=False)
-            page, has_more = parse_tree(answer.content, endpoint)
+            page = parse_rows(TreeEntryJson, answer.content, endpoint, "tree")
             entries.add_page(page)
-            if not (has_more and (page or page.odd)):
+            if not (parse(_TreeJson, answer.content).truncated and (page or page.odd)):
                 break
-        return Listing(tuple(entries), truncated=bool(entries.odd))
+        return entries
 
 
 def tree_id(entries: Sequence[TreeEntryJson]) -> str:
@@ -121,12 +152,19 @@ def tree_id(entries: Sequence[TreeEntryJson]) -> str:
     return hashlib.sha1(b"tree %d\0%b" % (len(content), content)).hexdigest()
 
 
-def _operation(change: PlannedChange) -> dict[str, str]:
+def _keeps_modes(step: Step) -> bool:
+    """Says whether the API can make a commit. A new file is plain there, and another keeps its mode."""
+    for change in step.changes:
+        if change.new and not (
+            change.new.is_file and change.new.mode == (change.old.mode if change.old else PLAIN)
+        ):
+            return False
+    return step.is_a_list_of_files and bool(step.changes)
+
+
+def _operation(change: Change, contents: Mapping[str, str]) -> dict[str, str]:
     """Describes a change with the file's old id, so that Gitea never writes over an unseen version."""
-    was = {"path": change.path, **({"sha": change.old.sha} if change.old else {})}
-    if change.content is None:
+    was = {"path": change.path, **({"sha": change.old.id} if change.old else {})}
+    if change.new is None:
         return {"operation": "delete", **was}
-    if change.mode == LINK or change.mode != (change.old.mode if change.old else PLAIN):
-        raise cannot(f"make {change.path} a link, or change its mode", "Push that change with git.")
-    operation = "update" if change.old else "create"
-    return {"operation": operation, "content": in_base64(change.content), **was}
+    return {"operation": "update" if change.old else "create", "content": contents[change.path], **was}

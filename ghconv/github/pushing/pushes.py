@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from ghconv.domain.errors import Code, GitHubError, WorkspaceError
@@ -10,6 +10,7 @@ from ghconv.domain.files import Commit, GitRemote, LocalCommit
 from ghconv.git.packets import PushReport
 from ghconv.git.packs import EMPTY_PACK, Author, pack_of
 from ghconv.git.program import Git
+from ghconv.github.keywords import harmless_change
 from ghconv.github.pushing.receive_pack import send_pack
 from ghconv.github.pushing.refusals import branch_has_moved, refusal_of_ref
 from ghconv.github.pushing.workflows import why_workflows_differ
@@ -38,6 +39,11 @@ class Destination(Protocol):
 
     async def git_remote(self, repo: str) -> GitRemote: ...
     async def branch_head(self, repo: str, branch: str) -> str | None: ...
+
+
+def harmless_on_gitea(push: Push) -> Push:
+    """Breaks up those keywords in the messages on which only Gitea acts."""
+    return replace(push, commits=[replace(c, message=harmless_change(c.message)) for c in push.commits])
 
 
 async def push_unsigned(forge: Destination, push: Push, author: Author) -> Commit:

@@ -17,6 +17,7 @@ from ghconv.github.payloads import Id, Payload, RepoJson, Time, app_login
 from ghconv.github.rest.client import Client, Stopwatch, path, repo_path
 from ghconv.github.rest.provider import HookConfigJson, HookJson, RestProvider, hook_setup, in_use
 from ghconv.github.rest.rows import Rows
+from ghconv.github.rest.signing import AppSigning
 from ghconv.github.rest.transport import HttpTransport
 from ghconv.settings import Secret
 from ghconv.settings.credentials import private_key
@@ -47,9 +48,8 @@ class _TokenJson(Payload):
     permissions: dict[str, str] | None = None
 
 
-class AppProvider(RestProvider):
+class AppProvider(AppSigning, RestProvider):
     id = "app"
-    signs_through_rest = True
     members_remedy = (
         "In the App's settings, grant the organisation permission Members (read), and have an owner of the "
         "organisation approve the change."

@@ -15,6 +15,7 @@ from ghconv.github.rest.client import Client, Params, path, repo_path
 from ghconv.github.rest.endpoints import WithToken
 from ghconv.github.rest.graphql import DISCUSSIONS_REMEDY, failure_of, repo_variables
 from ghconv.github.rest.provider import HookJson, RestProvider, RightsJson, hook_setup, in_use
+from ghconv.github.rest.signing import TokenSigning
 
 # A fine-grained token and an App's token for a user have permissions, where a classic one has scopes.
 _WITH_PERMISSIONS = ("github_pat_", "ghu_")
@@ -34,9 +35,8 @@ _NEW_DISCUSSION = """mutation($input: CreateDiscussionInput!) {
 _TEAMS = "query($org: String!) { organization(login: $org) { teams(first: 1) { totalCount } } }"
 
 
-class GitHubTokenProvider(WithToken, RestProvider):
+class GitHubTokenProvider(WithToken, TokenSigning, RestProvider):
     id = "token"
-    signs_through_rest = False
     members_remedy = (
         "Add its account to the organisation. A fine-grained token must also have the organisation as its "
         "owner, and read on Members; a classic one needs the scope read:org."

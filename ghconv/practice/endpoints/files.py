@@ -1,4 +1,4 @@
-"""Serves files, git's objects, commits and branches."""
+"""Serves files, commits and branches."""
 
 import base64
 import posixpath
@@ -6,8 +6,8 @@ import posixpath
 from ghconv.domain.files import FOLDER, LINK, SUBMODULE, as_text
 from ghconv.practice.git import GitCommit, TreeEntry, decoded
 from ghconv.practice.loopback import Response
-from ghconv.practice.routes import REPO, ApiCall, RefusedError, Routes, or_404
-from ghconv.practice.rules import objection_to, rules_for
+from ghconv.practice.routes import REPO, ApiCall, Routes, or_404
+from ghconv.practice.rules import rules_for
 from ghconv.practice.shapes import LONG_AGO, Json, each, links
 
 route = Routes[ApiCall]()
@@ -42,53 +42,8 @@ def contents(call: ApiCall) -> Json | list[Json]:
 
 @route("GET", REPO + "/git/blobs/{sha}")
 def get_blob(call: ApiCall) -> Json:
-    content = call.repo.git.bare.read(sha := _named(call, "blob"))
-    return _object(call, sha) | _encoded(content) | {"size": len(content)}
-
-
-@route("POST", REPO + "/git/blobs")
-def create_blob(call: ApiCall) -> Response:
-    given = call.request.json
-    content = base64.b64decode(given["content"]) if given.get("encoding") == "base64" else given["content"]
-    return Response(201, _object(call, call.repo.git.blob(content).sha))
-
-
-@route("GET", REPO + "/git/trees/{sha}")
-def get_tree(call: ApiCall) -> Json:
-    return _tree(call, _named(call, "tree"))
-
-
-@route("POST", REPO + "/git/trees")
-def create_tree(call: ApiCall) -> Response:
-    git, base = call.repo.git, call.request.json.get("base_tree")
-    changes: dict[str, TreeEntry | None] = {}
-    for row in call.request.json["tree"]:
-        path = row["path"]
-        if "content" in row:
-            changes[path] = git.blob(row["content"], row["mode"])
-        elif row["sha"] is None and base and git.trees.find(base, path):
-            changes[path] = None
-        elif row["sha"] and git.bare.has(row["type"], row["sha"]):
-            changes[path] = TreeEntry(row["mode"], row["sha"])
-        else:
-            raise RefusedError(422, "GitRPC::BadObjectState")
-    return Response(201, _tree(call, git.trees.edited(base, changes)))
-
-
-@route("GET", REPO + "/git/commits/{sha}")
-def get_commit(call: ApiCall) -> Json:
-    return _commit(call, call.repo.git.at(_named(call, "commit")))
-
-
-@route("POST", REPO + "/git/commits")
-def create_commit(call: ApiCall) -> Response:
-    git, given = call.repo.git, call.request.json
-    if not (git.bare.has("tree", given["tree"]) and all(git.bare.has("commit", p) for p in given["parents"])):
-        raise RefusedError(422, "Tree or parent SHA does not exist")
-    commit = git.commit(given["message"], given["tree"], *given["parents"])
-    if call.grant.is_of_an_app and not given.keys() & {"author", "committer", "signature"}:
-        git.signed.add(commit.sha)
-    return Response(201, _commit(call, commit))
+    content = call.repo.git.bare.read(sha := named_object(call, "blob"))
+    return object_json(call, sha) | _encoded(content) | {"size": len(content)}
 
 
 @route("GET", REPO + "/commits")
@@ -121,46 +76,11 @@ def _rules(call: ApiCall) -> list[str]:
     return rules_for(call.repo, call.names["rest"])
 
 
-@route("POST", REPO + "/git/refs")
-def create_ref(call: ApiCall) -> Response:
-    git, branch = call.repo.git, call.request.json["ref"].removeprefix("refs/heads/")
-    if not git.bare.has("commit", call.request.json["sha"]):
-        raise RefusedError(422, "Object does not exist")
-    if branch in git.branches:
-        raise RefusedError(422, "Reference already exists")
-    _check_rules(call, branch)
-    git.branches[branch] = call.request.json["sha"]
-    return Response(201, ref_json(call, branch))
-
-
-@route("PATCH", REPO + "/git/refs/heads/{rest}")
-def update_ref(call: ApiCall) -> Json:
-    git, branch, given = call.repo.git, call.names["rest"], call.request.json
-    if branch not in git.branches:
-        raise RefusedError(422, "Reference does not exist")
-    if not git.bare.has("commit", given["sha"]):
-        raise RefusedError(422, "Object does not exist")
-    if not given.get("force") and git.branches[branch] not in (c.sha for c in git.history(given["sha"])):
-        raise RefusedError(422, "Update is not a fast forward")
-    _check_rules(call, branch)
-    git.branches[branch] = given["sha"]
-    call.world.branch_moved(call.repo, branch, call.user.login)
-    return ref_json(call, branch)
-
-
-def _check_rules(call: ApiCall, branch: str) -> None:
-    objection = objection_to(call.repo, call.grant, f"refs/heads/{branch}", call.request.json["sha"])
-    if objection and objection.lacks_permission:
-        raise RefusedError(403, call.grant.refusal)
-    if objection:
-        raise RefusedError(422, objection.details)
-
-
 def branch_in_path(call: ApiCall) -> str:
     return or_404(call.names["rest"] if call.names["rest"] in call.repo.git.branches else None)
 
 
-def _named(call: ApiCall, kind: str) -> str:
+def named_object(call: ApiCall, kind: str) -> str:
     """Returns the id in the path, if it is that of an object of this kind."""
     return or_404(call.names["sha"] if call.repo.git.bare.has(kind, call.names["sha"]) else None)
 
@@ -183,35 +103,24 @@ def _content(call: ApiCall, path: str, entry: TreeEntry) -> Json:
     }
 
 
-def _object(call: ApiCall, sha: str) -> Json:
+def object_json(call: ApiCall, sha: str) -> Json:
     url = f"{call.origin}/{call.repo.name}/commit/{sha}"
     return {"sha": sha, "node_id": sha, "html_url": url, "url": url}
 
 
-def _tree(call: ApiCall, sha: str) -> Json:
-    entries = call.repo.git.trees.entries(sha).items()
-    rows = [{"path": name, "mode": e.mode, "type": e.kind, "sha": e.sha} for name, e in entries]
-    return {"sha": sha, "tree": rows, "truncated": False}
-
-
-def _commit(call: ApiCall, commit: GitCommit) -> Json:
+def commit_json(call: ApiCall, commit: GitCommit) -> Json:
     signed = commit.sha in call.repo.git.signed
     verdict = {"verified": signed, "reason": "valid" if signed else "unsigned"}
-    return _object(call, commit.sha) | {
+    return object_json(call, commit.sha) | {
         **each("author committer", {"name": call.user.login, "email": "git@example.test", "date": LONG_AGO}),
         "message": commit.message,
-        "tree": _object(call, commit.tree),
-        "parents": [_object(call, parent) for parent in commit.parents],
+        "tree": object_json(call, commit.tree),
+        "parents": [object_json(call, parent) for parent in commit.parents],
         "verification": verdict | each("payload signature verified_at", None),
     }
 
 
 def _listed_commit(call: ApiCall, commit: GitCommit) -> Json:
-    inner = _commit(call, commit)
+    inner = commit_json(call, commit)
     people = each("author committer", call.shapes.user(call.repo.authors.get(commit.sha, call.repo.owner)))
     return inner | people | {"commit": inner | {"comment_count": 0}, "comments_url": call.origin}
-
-
-def ref_json(call: ApiCall, branch: str) -> Json:
-    target = _object(call, call.repo.git.branches[branch])
-    return target | {"ref": f"refs/heads/{branch}", "object": target | {"type": "commit"}}

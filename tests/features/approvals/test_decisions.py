@@ -211,7 +211,7 @@ def test_a_request_becomes_one_commit_and_one_draft_after_approval_with_a_kill_i
     team.cli("sweep")
     team.do(*FIX)
     commit, pull = (row["id"] for row in team.approvals())
-    team.github.interfere("POST .*/git/refs", kill_after)
+    team.github.interfere("git-receive-pack", kill_after)
     team.say("bob", f"@helper /approve {pull} {commit}")
     with team.start("sweep") as child:
         assert child.process.wait(60) < 0

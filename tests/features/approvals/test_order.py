@@ -89,7 +89,7 @@ def test_a_pull_request_waits_for_the_commit_that_took_the_place_of_its_own(work
     worker.turn(*committing({"c": "d"}))
     untold = worker.run(worker.app.services.outbox.effects.untold(1))
     assert [effect.state for effect in untold] == ["replaced"]
-    worker.github.interfere("POST .*/git/refs", Response(503))
+    worker.github.interfere("git-receive-pack", Response(503))
     worker.approve_all()
     worker.wait(minutes=2)
     assert worker.replies()[-1].count("is done") == 2

@@ -1,5 +1,6 @@
 """Commits through the runtime: their bytes and modes, their signatures, and their races."""
 
+import os
 import shutil
 
 import pytest
@@ -105,6 +106,7 @@ def test_a_commit_keeps_other_files_and_modes_and_never_forces(parts, commit, re
         pytest.param([("link", "x")], id="over a link with no mode"),
         pytest.param([("folder", None)], id="deleting a folder"),
         pytest.param([("absent", None)], id="deleting nothing"),
+        pytest.param([(".git/config", "x")], id="in git's own folder"),
     ],
 )
 def test_a_change_that_does_not_fit_the_parent_writes_nothing(parts, refusal, changes):
@@ -140,16 +142,16 @@ def test_a_rate_limit_costs_no_signature(parts, refusal):
         "graphql", Response(200, {"errors": [{"type": "RATE_LIMITED", "message": "Wait"}]})
     )
     assert refusal(PLAIN).code is Code.RATE_LIMITED
-    assert parts.requests("POST /repos/acme/widgets/git/trees") == []
+    assert parts.repo.git.branches["work/one"] == parts.repo.git.branches["main"]
 
 
 @pytest.mark.parametrize(
     ("change", "exists", "request_line"),
     [
-        (PLAIN, False, "POST .*/refs"),
+        (PLAIN, False, "receive-pack"),
         (PLAIN, True, "graphql"),
-        (SCRIPT, False, "POST .*/refs"),
-        (SCRIPT, True, "PATCH"),
+        (SCRIPT, False, "receive-pack"),
+        (SCRIPT, True, "receive-pack"),
     ],
 )
 def test_a_push_at_the_last_moment_is_kept_and_the_caller_looks_again(
@@ -177,3 +179,25 @@ def test_a_branch_that_was_set_back_does_not_regain_what_was_taken_off(parts, re
 
 def test_a_branch_that_can_never_be_made_is_not_tried_again(refusal):
     assert not refusal(PLAIN, branch="main/below").retryable
+
+
+def test_a_commit_fetches_once_and_no_file(parts, commit):
+    parts.repo.git.push("main", {"large": os.urandom(200_000)})
+    commit(SCRIPT, FileChange("folder/a", "new"))
+    fetched = [answer.content for request, answer in parts.github.log if request.path.endswith("upload-pack")]
+    assert sum(b"PACK" in content for content in fetched) == 1
+    assert sum(map(len, fetched)) < 5000
+
+
+@pytest.mark.parametrize(
+    ("repo", "parent"), [("acme/absent", "a" * 40), ("acme/widgets", "a" * 40), ("acme/widgets", "absent")]
+)
+def test_a_repository_or_a_parent_that_is_not_there_is_not_found(api, repo, parent):
+    with pytest.raises(GitHubError) as raised:
+        api.commit(repo, branch="new", parent=parent, message=MESSAGE, changes=[PLAIN])
+    assert raised.value.code is Code.NOT_FOUND
+
+
+def test_a_fetch_that_fails_is_an_outage(parts, refusal):
+    parts.github.interfere("upload-pack", Response(502))
+    assert refusal(PLAIN).code is Code.UNAVAILABLE
