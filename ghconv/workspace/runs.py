@@ -23,8 +23,9 @@ from ghconv.workspace.locks import Slots, alone
 from ghconv.workspace.manifests import setup_key
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.sandbox.folders import Layout
+from ghconv.workspace.sandbox.limits import NOT_MEASURABLE, over_disk
 from ghconv.workspace.sandbox.online import run_setup
-from ghconv.workspace.sandbox.process import NOT_MEASURABLE, over_disk, run_in
+from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.workspace import Workspace
 from ghconv.workspace.worktree import WorkTree

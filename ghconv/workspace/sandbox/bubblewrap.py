@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
-from ghconv.domain.files import MEGABYTE
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.disk import largest_file
 from ghconv.workspace.sandbox.folders import HOME, NOBODY, WORK, Layout, writable_mounts
+from ghconv.workspace.sandbox.limits import caps_for
+from ghconv.workspace.sandbox.scripts import first_process
 
 NOT_INSTALLED = "bubblewrap is not installed. It needs Linux. On Debian or Ubuntu: apt install bubblewrap"
 
@@ -39,28 +39,30 @@ _VARIABLES = {
     # Python would take a file that is edited twice in one second, and keeps its length, for unchanged.
     "PYTHONDONTWRITEBYTECODE": "1",
 }
-# This is process 1, and when it ends the kernel ends all the others. Its first line tells that the sandbox
-# has started. If ghconv was killed while it started, that line cannot be written, and nothing is run.
-_FIRST_PROCESS = 'echo >&2 || exit; "$@"; exit $?'
 
 
-def command_line(settings: SandboxSettings, layout: Layout, *shell_arguments: str) -> list[str]:
+def command_line(
+    settings: SandboxSettings, layout: Layout, *shell_arguments: str, reports: bool = False
+) -> list[str]:
+    """Returns what starts a shell in a sandbox. `scripts.py` describes what it does if it `reports`."""
     if not (bwrap := shutil.which("bwrap")):
         raise WorkspaceError(NOT_INSTALLED)
-    sources = _Sources()
-    file_size = min(settings.disk_mb * MEGABYTE, largest_file(layout.checkout))
-    limits = {"data": settings.memory_mb * MEGABYTE, "fsize": file_size}
-    limits |= {"nproc": settings.processes, "core": 0}
+    sources, caps = _Sources(), caps_for(settings, layout.checkout)
     inner = [
         *(sources.reach(Path(bwrap)), *_ISOLATION),
-        *_system(settings, _own_etc(layout.checkout, sources)),
+        *_system(caps.folder_size, _own_etc(layout.checkout, sources)),
         *_mounts(settings.mounts, layout.private, sources),
         *writable_mounts(layout, sources.reach),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
         *(part for name, value in (_VARIABLES | settings.env).items() for part in ("--setenv", name, value)),
-        *("--", "/bin/sh", "-c", _FIRST_PROCESS, "sandbox"),
-        *("/usr/bin/prlimit", *(f"--{name}={limit}" for name, limit in limits.items())),
-        *("/bin/bash", *shell_arguments),
+        "--",
+        *first_process(
+            shell_arguments,
+            services=settings.services,
+            file_size=caps.file_size,
+            processes=caps.processes,
+            reports=reports,
+        ),
     ]
     return sources.leaving_root(bwrap) + inner
 
@@ -98,14 +100,14 @@ def _own_etc(checkout: Path, sources: _Sources) -> list[str]:
     return arguments
 
 
-def _system(settings: SandboxSettings, own_etc: list[str]) -> list[str]:
+def _system(folder_size: int, own_etc: list[str]) -> list[str]:
     arguments = []
     for path in (*map(Path, _SYSTEM), *(path for name in _FROM_ETC for path in Path("/etc").glob(name))):
         if path.is_symlink():
             arguments += ["--symlink", str(path.readlink()), str(path)]
         elif path.exists():
             arguments += ["--ro-bind", str(path), str(path)]
-    in_memory = ("--size", str(settings.memory_mb * MEGABYTE // 4), "--tmpfs")
+    in_memory = ("--size", str(folder_size), "--tmpfs")
     kernel = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
     return [*arguments, *own_etc, *kernel, *in_memory, "/dev/shm", *in_memory, "/tmp"]
 

@@ -2,29 +2,19 @@
 
 import asyncio
 import re
-import shlex
 import socket
-import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from ghconv.domain.runs import Run
 from ghconv.settings.schema import SandboxSettings
-from ghconv.waits import readable
 from ghconv.workspace.sandbox.folders import Layout
+from ghconv.workspace.sandbox.network import listen_inside
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.sandbox.proxy import Proxy
 
 _PORT = 3128
-# A socket belongs to the network in which it was made. So they are made inside, and handed out to the proxy.
-_LISTEN = (
-    "import socket, sys; "
-    "channel, *ports = map(int, sys.argv[1:]); "
-    "listeners = [socket.create_server(('127.0.0.1', port)) for port in ports]; "
-    "socket.send_fds(socket.socket(fileno=channel), [b'.'], [each.fileno() for each in listeners])"
-)
 _PROXY_VARIABLES = (
     *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"),
     *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
@@ -39,23 +29,23 @@ _REFUSED = " is not public, and is not in sandbox.hosts."
 
 async def run_setup(layout: Layout, settings: SandboxSettings) -> Run:
     """Runs `sandbox.setup` with the proxy as its way out. The output names each host that was refused."""
-    python, proxy = Path(sys.base_prefix, f"bin/python3.{sys.version_info.minor}"), Proxy(settings.hosts)
-    online = settings.model_copy(
-        update={"env": with_proxy(settings.env), "mounts": (*settings.mounts, Path(sys.base_prefix))}
-    )
-    forwarded = loopback_ports(settings.hosts)
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        numbers = map(str, (theirs.fileno(), _PORT, *forwarded))
-        listen = shlex.join([str(python), "-I", "-S", "-c", _LISTEN, *numbers])
-        serving = asyncio.create_task(_serve(proxy, ours, forwarded))
-        try:
-            run = await run_in(layout, online, f"{listen} || exit\n{settings.setup}", [theirs.fileno()])
-        finally:
-            serving.cancel()
-            await asyncio.gather(serving, return_exceptions=True)
+    proxy, forwarded = Proxy(settings.hosts), loopback_ports(settings.hosts)
+    # The services are left out, since they may need what is yet to be installed.
+    online = settings.model_copy(update={"env": with_proxy(settings.env), "services": ""})
+    serving: list[asyncio.Task[None]] = []
+
+    async def open_the_way_out(first: int) -> None:
+        listeners = await listen_inside(first, [_PORT, *forwarded])
+        serving.append(asyncio.create_task(_serve(proxy, listeners, forwarded)))
+
+    try:
+        run = await run_in(layout, online, settings.setup, open_the_way_out)
+    finally:
+        for task in serving:
+            task.cancel()
+        await asyncio.gather(*serving, return_exceptions=True)
     refusals = "".join(f"\n{host}{_REFUSED}" for host in sorted(proxy.refused))
-    return replace(run, command=settings.setup, output=run.output + refusals)
+    return replace(run, output=run.output + refusals)
 
 
 def with_proxy(variables: Mapping[str, str]) -> dict[str, str]:
@@ -85,11 +75,9 @@ def refused_hosts(output: str) -> list[str]:
     )
 
 
-async def _serve(proxy: Proxy, channel: socket.socket, forwarded: Mapping[int, str]) -> None:
-    await readable(channel.fileno())
-    _, descriptors, _, _ = socket.recv_fds(channel, 1, 1 + len(forwarded))
+async def _serve(proxy: Proxy, listeners: list[socket.socket], forwarded: Mapping[int, str]) -> None:
     with ExitStack() as stack:
-        first, *others = (stack.enter_context(socket.socket(fileno=each)) for each in descriptors)
+        first, *others = map(stack.enter_context, listeners)
         async with asyncio.TaskGroup() as servers:
             servers.create_task(proxy.serve(first))
             for listener, (port, host) in zip(others, forwarded.items(), strict=True):

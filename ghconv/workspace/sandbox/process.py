@@ -3,167 +3,207 @@
 import asyncio
 import os
 import signal
-import stat
-import time
-from collections import defaultdict
-from collections.abc import Sequence
+import socket
+import struct
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from subprocess import PIPE, Popen
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.domain.files import MEGABYTE, as_text
 from ghconv.domain.runs import Run
 from ghconv.event_loop import off_loop
 from ghconv.settings.schema import SandboxSettings
-from ghconv.waits import read_up_to
-from ghconv.workspace.disk import size_of, walk
+from ghconv.waits import read_up_to, readable
 from ghconv.workspace.excerpts import thinned
+from ghconv.workspace.sandbox import limits
 from ghconv.workspace.sandbox.bubblewrap import command_line
 from ghconv.workspace.sandbox.folders import Layout
+from ghconv.workspace.sandbox.usage import Meter, Usage, kills_for_memory
+
+Preparation = Callable[[int], Awaitable[None]]
+"""Is given the id of a new sandbox's first process, before anything else runs there."""
 
 _MOST_OUTPUT = 16 * MEGABYTE
-_WATCH_SECONDS = 0.2
-_PROC = Path("/proc")
-NOT_MEASURABLE = "it made a folder that cannot be measured"
+_SERVICES_SECONDS = 120
+_SENDER = struct.Struct("3i")  # The process, user and group that the kernel names with a message.
 
 
-async def run_in(layout: Layout, settings: SandboxSettings, command: str, share: Sequence[int] = ()) -> Run:
-    """Runs a command in a new sandbox. It inherits the descriptors in `share`."""
-    with _start(command_line(settings, layout, "-c", command), share) as process:
-        output, stopped = await _follow(process, layout, settings)
-    if not output.startswith(b"\n") and not stopped:
-        raise WorkspaceError(f"the sandbox did not start: {as_text(output).strip()[:300]}")
-    text = await off_loop(lambda: as_text(thinned(output)[1:]))
+async def run_in(
+    layout: Layout, settings: SandboxSettings, command: str, prepare: Preparation | None = None
+) -> Run:
+    """Runs a command in a new sandbox, after `services`. If those fail, the run is stopped and says so."""
+    arguments = command_line(settings, layout, "-c", command, reports=True)
+    caps, kills = limits.caps_for(settings, layout.checkout), kills_for_memory()
+    ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+    with ours, _start(arguments, theirs) as process:
+        sandbox = _Running(process, ours, layout.checkout, settings, prepare)
+        output, log, stopped = await sandbox.follow()
+    if not sandbox.meter and not stopped:
+        raise WorkspaceError(f"the sandbox did not start: {as_text(log).strip()[:300]}")
+    shown = log if sandbox.services_are_at_fault else output
+    text = await off_loop(lambda: as_text(thinned(shown)))
+    stopped = stopped or limits.cap_met(
+        process.returncode,
+        text,
+        settings,
+        caps,
+        started=sandbox.processes_started,
+        memory_ran_out=kills_for_memory() > kills,
+    )
     return Run(command=command, status=None if stopped else process.returncode, stopped=stopped, output=text)
 
 
-def _start(arguments: list[str], share: Sequence[int]) -> Popen[bytes]:
+def _start(arguments: list[str], channel: socket.socket) -> Popen[bytes]:
     """Starts bubblewrap with no variables, since its own can be read from inside."""
-    process = Popen(
-        arguments,
-        stdin=DEVNULL,
-        stdout=PIPE,
-        stderr=STDOUT,
-        env={},
-        cwd="/",
-        pass_fds=share,
-        start_new_session=True,
-    )
-    assert process.stdout
-    os.fchmod(process.stdout.fileno(), 0o666)  # Or root's sandbox could not open /dev/stdout.
+    with channel:
+        process = Popen(
+            arguments,
+            stdin=channel.fileno(),
+            stdout=PIPE,
+            stderr=PIPE,
+            env={},
+            cwd="/",
+            start_new_session=True,
+        )
+    for pipe in (process.stdout, process.stderr):
+        assert pipe
+        os.fchmod(pipe.fileno(), 0o666)  # Or root's sandbox could not open /dev/stdout.
     return process
 
 
-async def _follow(
-    process: Popen[bytes], layout: Layout, settings: SandboxSettings
-) -> tuple[bytes, str | None]:
-    """Returns what was printed, and the limit at which the command was stopped, if it was."""
-    assert process.stdout
-    reading = asyncio.create_task(read_up_to(process.stdout.fileno(), _MOST_OUTPUT))
-    watching = asyncio.create_task(_until_a_limit(process.pid, layout, settings))
-    stopped: str | None = "it was cancelled"
-    try:
-        await asyncio.wait([reading, watching], return_when=asyncio.FIRST_COMPLETED)
-        if not reading.done():
-            stopped = watching.result()
-        elif len(reading.result()) == _MOST_OUTPUT:
-            stopped = f"it printed over {_MOST_OUTPUT // MEGABYTE} MB"
-        else:
-            stopped = None
-    finally:
-        watching.cancel()
-        await off_loop(_kill if stopped else Popen.wait, process)
-        output = await reading
-    return output, stopped
+@dataclass
+class _Running:
+    """Follows a sandbox through the steps in `scripts.py`. Each watch returns why it must be stopped."""
 
+    process: Popen[bytes]
+    channel: socket.socket
+    checkout: Path
+    settings: SandboxSettings
+    prepare: Preparation | None
+    meter: Meter | None = None
+    """It is there once the sandbox has started."""
+    services_are_at_fault: bool = False
+    """Says that `services` has not got ready, or has failed since."""
+    processes_started: int = 0
+    """It is known once the sandbox has ended by itself."""
+    _has_started: asyncio.Event = field(default_factory=asyncio.Event)
 
-async def _until_a_limit(root: int, layout: Layout, settings: SandboxSettings) -> str:
-    deadline, pause = time.monotonic() + settings.seconds, _WATCH_SECONDS
-    while (left := deadline - time.monotonic()) > 0:
-        await asyncio.sleep(min(pause, left))
-        began = time.monotonic()
-        if limit := await off_loop(_limit_passed, root, layout.checkout, settings):
-            return limit
-        pause = max(_WATCH_SECONDS, 3 * (time.monotonic() - began))  # A large tree is measured less often.
-    return f"it took over {settings.seconds:g} s"
+    async def follow(self) -> tuple[bytes, bytes, str | None]:
+        """Returns what the command has printed, what all else has, and why it was stopped, if it was."""
+        assert self.process.stdout
+        assert self.process.stderr
+        pipes = (self.process.stdout, self.process.stderr)
+        output, log = (asyncio.create_task(read_up_to(pipe.fileno(), _MOST_OUTPUT)) for pipe in pipes)
+        watching = (self._steps(), self._time(), self._memory_and_processes(), self._disk())
+        watches: list[asyncio.Task[str | None]] = [asyncio.create_task(watch) for watch in watching]
+        stopped: str | None = "it was cancelled"
+        try:
+            await asyncio.wait([output, log, *watches], return_when=asyncio.FIRST_COMPLETED)
+            stopped = next(filter(None, (watch.result() for watch in watches if watch.done())), None)
+            if output.done() and len(output.result()) == _MOST_OUTPUT:
+                stopped = f"it printed over {_MOST_OUTPUT // MEGABYTE} MB"
+            elif log.done() and len(log.result()) == _MOST_OUTPUT:
+                self.services_are_at_fault = True
+                stopped = f"sandbox.services printed over {_MOST_OUTPUT // MEGABYTE} MB"
+            elif self.meter and not self.processes_started and not stopped:
+                stopped = "the sandbox was ended from outside"
+        finally:
+            for watch in watches:
+                watch.cancel()
+            self._end(by_force=bool(stopped))
+            await off_loop(self.process.wait)
+            await asyncio.gather(output, log, *watches, return_exceptions=True)
+        return output.result(), log.result(), stopped
 
-
-def _kill(process: Popen[bytes]) -> None:
-    """Kills the sandbox's first process and not bubblewrap, which then ends only after all the others."""
-    while process.poll() is None:
-        for first in (each for each in _descendants(process.pid) if each.is_first):
+    def _end(self, *, by_force: bool) -> None:
+        """Ends the sandbox's first process and not bubblewrap, which then ends only after all the others."""
+        if by_force and self.meter and self.process.poll() is None:
             with suppress(ProcessLookupError):
-                os.kill(first.id, signal.SIGKILL)
-        time.sleep(0.01)
+                os.kill(self.meter.first, signal.SIGKILL)
+        self.channel.shutdown(socket.SHUT_RDWR)  # It waits for an answer, as it starts and as it ends.
+
+    async def _steps(self) -> str | None:
+        daemons: set[int] = set()
+        while True:
+            words, sender = await self._report()
+            match words:
+                case ["started"] if not self.meter:
+                    await self._begin(sender)
+                case ["ready"] if self.meter:
+                    self.services_are_at_fault = False
+                    daemons = await off_loop(self.meter.daemons)
+                case ["finished", status] if self.meter:
+                    if status != "0" or not daemons <= await off_loop(self.meter.daemons):
+                        self.services_are_at_fault = True
+                        return "a server of sandbox.services ended before the command did"
+                case ["ended", status, count] if self.meter and count.isdecimal():
+                    self.processes_started = int(count)
+                    # A command can fill a folder and end before it is first looked at.
+                    usage = Usage(folders=self.meter.folder_sizes())
+                    if self.services_are_at_fault:
+                        return self._blamed(limits.limit_met(usage, self.settings)) or _services_ended(status)
+                    return limits.limit_met(usage, self.settings)
+                case _:
+                    return None
+            with suppress(OSError):
+                self.channel.send(b"\n")
+
+    async def _report(self) -> tuple[list[str], int]:
+        """Waits for the next report, and returns its words and its sender. At the end there are no words."""
+        await readable(self.channel.fileno())
+        with suppress(ConnectionError):
+            message, details, _, _ = self.channel.recvmsg(100, socket.CMSG_SPACE(_SENDER.size))
+            for _, _, sender in details:
+                return as_text(message).split(), _SENDER.unpack(sender)[0]
+        return [], 0
+
+    async def _begin(self, first: int) -> None:
+        self.meter = Meter(first)
+        _take_charge(self.meter)
+        if self.prepare:
+            await self.prepare(first)
+        self.services_are_at_fault = bool(self.settings.services)
+        self._has_started.set()
+
+    async def _time(self) -> str:
+        for_services = min(self.settings.seconds, _SERVICES_SECONDS)
+        await asyncio.sleep(for_services)
+        if self.services_are_at_fault:
+            return (
+                f"sandbox.services had not ended after {for_services:g} s. "
+                "It must start its servers in the background"
+            )
+        await asyncio.sleep(self.settings.seconds - for_services)
+        return f"it took over {self.settings.seconds:g} s"
+
+    async def _memory_and_processes(self) -> str | None:
+        await self._has_started.wait()
+        assert self.meter
+        return self._blamed(await limits.until_a_limit(self.meter, self.settings))
+
+    async def _disk(self) -> str | None:
+        await self._has_started.wait()
+        assert self.meter
+        return self._blamed(await limits.until_over_disk(self.meter, self.checkout, self.settings))
+
+    def _blamed(self, limit: str | None) -> str | None:
+        return f"sandbox.services met a limit: {limit}" if limit and self.services_are_at_fault else limit
 
 
-@dataclass(frozen=True)
-class _Process:
-    id: int
-    memory: int
-    threads: int
-    is_first: bool
-    """Says that it is process 1 of a sandbox, with which all the others end."""
-
-
-def _descendants(root: int) -> list[_Process]:
-    import psutil  # It is slow to import, and only a running command needs it.
-
-    # `Process.children` fails as a whole on a machine that hides other users' processes.
-    children = defaultdict(list)
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            children[psutil.Process(pid).ppid()].append(pid)
-    pids = children.pop(root, [])
-    for pid in pids:  # The list grows while it is walked.
-        pids += children.pop(pid, [])
-    return [process for pid in pids if (process := _measure(pid))]
-
-
-def _limit_passed(root: int, checkout: Path, settings: SandboxSettings) -> str | None:
-    """Names a limit that the processes under `root` have passed together. The kernel counts one at a time."""
-    processes = _descendants(root)
-    if sum(process.threads for process in processes) >= settings.processes:
-        return f"it started {settings.processes} processes and threads"
-    if sum(process.memory for process in processes) > settings.memory_mb * MEGABYTE:
-        return f"it used over {settings.memory_mb} MB of memory"
+def _take_charge(meter: Meter) -> None:
+    """Makes sure that a sandbox can be measured, and that it is killed first if the machine lacks memory."""
     try:
-        size = sum(size_of(entry) for name in ("files", "home") for entry in walk(checkout / name))
-    except OSError:
-        return NOT_MEASURABLE
-    return over_disk(size + _deleted_but_open(processes), settings)
+        meter.root.stat()
+        Path(f"/proc/{meter.first}/oom_score_adj").write_text("1000")
+    except OSError as error:
+        raise WorkspaceError(f"the sandbox cannot be watched: {error}") from None
 
 
-def over_disk(size: int, settings: SandboxSettings) -> str | None:
-    return f"it used over {settings.disk_mb} MB of disk" if size >= settings.disk_mb * MEGABYTE else None
-
-
-def _measure(pid: int) -> _Process | None:
-    """Reads the kernel's own account of a process, unless it has ended.
-
-    psutil cannot tell shared memory from mapped files, knows no namespaces, and would believe a process that
-    names itself "Threads: 1".
-    """
-    try:
-        status = (_PROC / str(pid) / "status").read_text(errors="replace")
-    except OSError:
-        return None
-    rows = (line.partition(":") for line in status.split("\n"))
-    facts = {name: value.split() for name, _, value in rows}
-    kilobytes = sum(int(facts[name][0]) for name in ("RssAnon", "RssShmem", "VmSwap") if name in facts)
-    ids_in_sandboxes = facts["NSpid"][1:]
-    return _Process(pid, kilobytes * 1024, int(facts["Threads"][0]), is_first=ids_in_sandboxes[-1:] == ["1"])
-
-
-def _deleted_but_open(processes: list[_Process]) -> int:
-    """Returns the bytes of the files that are deleted but still open. psutil does not list such files."""
-    sizes = {}
-    for process in processes:
-        with suppress(OSError), os.scandir(_PROC / str(process.id) / "fd") as descriptors:
-            for descriptor in descriptors:
-                with suppress(OSError):
-                    if stat.S_ISREG((file := descriptor.stat()).st_mode) and not file.st_nlink:
-                        sizes[file.st_dev, file.st_ino] = file.st_blocks * 512
-    return sum(sizes.values())
+def _services_ended(status: str) -> str:
+    if status == "0":
+        return "sandbox.services left its shell before the command could run. It must not use exit or exec"
+    return f"sandbox.services failed with exit status {status} before the command could run"

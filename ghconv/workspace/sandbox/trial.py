@@ -53,6 +53,7 @@ async def why_no_sandbox(settings: SandboxSettings, state_dir: Path | None = Non
 
 
 async def _try_in(folder: Path, settings: SandboxSettings) -> Run:
+    settings = settings.model_copy(update={"services": ""})  # They may need a repository's files.
     checkout, installed = folder / "checkout", folder / "installed"
     make_writable(checkout)
     make_writable(installed)

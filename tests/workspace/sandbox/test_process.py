@@ -32,6 +32,8 @@ LIMITS = {
         "exec 3>a 4>b; rm a b; head -c 3M /dev/zero >&3; head -c 3M /dev/zero >&4",
         "it used over 5 MB of disk",
     ),
+    "/tmp": ({"memory_mb": 40}, "head -c 11M /dev/zero > /tmp/a; exit 1", "it put over 10 MB into /tmp"),
+    "one file": ({"disk_mb": 5}, "truncate -s 6M a; exit", "it used over 5 MB of disk"),
     "output": ({}, "yes $(printf %0999d 0)", "it printed over 16 MB"),
 }
 
