@@ -49,7 +49,7 @@ PIECES = [
 
 HOSTILE = """
 import sys
-from ghconv.access.commits import without_trailers
+from ghconv.access.commits import with_trailers, without_claims
 from ghconv.github.keywords import without_closing
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.features.commands.parser import parse_comment
@@ -62,7 +62,7 @@ for piece in sys.argv[1:]:
     text += "\\nOn 1 May 2026 <notifications@github.com> wrote:\\nx"
     parse_comment(text, "helper", COMMANDS), quote_others([quoted_lines(text)], [text])
     excerpt(clean_lines(text), 20_000)
-    without_closing(text, 1), without_trailers(text), split_reasoning(text)
+    without_closing(text, 1), without_claims(text), with_trailers(text, []), split_reasoning(text)
     assert len(fit(text, 65_000, only_host="github.com")) <= 65_000
 """
 

@@ -1,51 +1,87 @@
 """Says what a commit or pull request by the agent may be."""
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Sequence
 
 from ghconv.access.masks import mark_added, masked_lines, version_of, why_not_rewritable
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.names import shown_name
 from ghconv.domain.pulls import PullRequest
 from ghconv.text.evidence import MOST_COMMAND_ROWS, command_rows
 from ghconv.text.redaction import redact_lines
 from ghconv.text.unseen import without_unseen
 
-BRANCH_PREFIX = "ghconv/"
 _LONGEST_CHECK = 4000
-# All are closed on every forge, since a repository can be mirrored to another.
-_CI_FOLDERS = (".github", "github~1", ".gitea", "gitea~1", ".forgejo", "forgej~1")
+# Each counts on every forge, since a repository can be mirrored to another.
+_WORKFLOWS = (".github/workflows/", ".gitea/workflows/", ".forgejo/workflows/")
 
-_TRAILER = re.compile(
-    r"^[ \t]*(?:[\w-]+-by|on-behalf-of|ghconv-\w+)[ \t]*:.*\n?", re.IGNORECASE | re.MULTILINE
-)
+_CLAIM = re.compile(r"^[ \t]*([\w-]+-by|on-behalf-of|ghconv-\w+)[ \t]*:.*\n?", re.IGNORECASE | re.MULTILINE)
+_TRAILER = re.compile(r"[A-Za-z0-9-]+: \S|\(cherry picked from commit ")
 
 
-def check_branch(branch: str, default_branch: str, pull: PullRequest | None) -> None:
+def check_branch(branch: str, default_branch: str, pull: PullRequest | None, prefix: str) -> None:
     """Raises unless a commit may go to this branch. `pull` is the pull request in which it is asked for."""
     if pull and pull.from_fork and branch == pull.head:
         raise DeniedError(
             "this pull request's branch is in a fork. Offer the change as a suggestion in your answer, or "
-            f"commit to a new branch named {BRANCH_PREFIX}…"
+            f"commit to a new branch named {prefix}…"
         )
     is_the_pulls = pull and pull.state == "open" and branch == pull.head
-    if branch == default_branch or not (is_the_pulls or branch.startswith(BRANCH_PREFIX)):
+    if branch == default_branch or not (is_the_pulls or branch.startswith(prefix)):
         raise DeniedError(
-            f"commits go only to a branch named {BRANCH_PREFIX}… or to that of the open pull request in "
+            f"commits go only to a branch named {prefix}… or to that of the open pull request in "
             "which they are asked for, and never to the default branch"
         )
 
 
-def check_path(path: str) -> None:
-    """Raises for a path that git or the forge's CI would take orders from."""
-    # Some file systems ignore case, trailing dots and invisible characters, and know short names.
-    names = [name.rstrip(". ").lower() for name in re.split(r"[/\\]", without_unseen(path))]
-    if names[0] in _CI_FOLDERS or {".git", "git~1"} & set(names):
-        raise DeniedError("files under .github/, .gitea/, .forgejo/ and .git/ are never written")
+def why_closed(path: str, closed_paths: Collection[str]) -> str | None:
+    """Says why a path is never written: the operator has closed it, or git would take orders from it."""
+    if any(_could_be(name, ".git") for name in _names_in(path)):
+        return f"{shown_name(path)} is never written, since git keeps its own files there"
+    if closed := next((each for each in closed_paths if _overlaps(path, each)), None):
+        return f"{shown_name(path)} is never written, since {closed} is in closed_paths"
+    return None
 
 
-def without_trailers(message: str) -> str:
-    """Removes trailers such as `Co-authored-by`, since only code may say who had a part in a commit."""
-    return _TRAILER.sub("", message).strip()
+def is_a_workflow(path: str) -> bool:
+    return any(_overlaps(path, folder) for folder in _WORKFLOWS)
+
+
+def _overlaps(path: str, place: str) -> bool:
+    """Says whether a path is at or below a place, or above it, where a link could stand for all of it."""
+    return all(map(_could_be, _names_in(path), _names_in(place.rstrip("/"))))
+
+
+def _names_in(path: str) -> list[str]:
+    """Splits a path. Some file systems ignore case, trailing dots and invisible characters."""
+    plain = unicodedata.normalize("NFC", without_unseen(path))
+    return [name.rstrip(". ").lower() for name in re.split(r"[/\\]", plain)]
+
+
+def _could_be(name: str, other: str) -> bool:
+    """Says whether a name is the other, or the short name that Windows gives that."""
+    return name in (other, f"{other.lstrip('.')[:6]}~1")
+
+
+def without_claims(message: str) -> tuple[str, list[str]]:
+    """Removes trailers such as `Signed-off-by`, since only code may say who had a part in a commit.
+
+    Also returns their names, but for those that ghconv has written in a commit that is being picked.
+    """
+    names = dict.fromkeys(name for name in _CLAIM.findall(message) if not name.lower().startswith("ghconv-"))
+    return _CLAIM.sub("", message).strip(), list(names)
+
+
+def with_trailers(message: str, trailers: Sequence[str]) -> str:
+    """Adds trailers. Git reads only the last paragraph as such, so the message's own go there too."""
+    lines, own = message.split("\n"), list[str]()
+    for index in range(len(lines) - 1, 0, -1):
+        if _TRAILER.match(lines[index]):
+            lines, own = lines[:index], lines[index:] + own
+        elif not lines[index].startswith((" ", "\t")):  # An indented line continues a trailer.
+            break
+    return "\n".join(lines).rstrip() + "\n\n" + "\n".join([*own, *trailers])
 
 
 def check_rewrite(

@@ -139,7 +139,8 @@ class Gate:
     async def _write(self, tool: Tool, write: Write, room: int) -> Classified:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
         turn = self.turn
-        effect = await turn.effects.ask(await self._judge(tool, write), turn.task, write.replaces)
+        new = await self._judge(tool, write)
+        effect = await turn.effects.ask(new, turn.task, write.replaces, write.along_with)
         turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:
             return Classified(_WAITS.format(why=effect.waits_because) + write.remark)

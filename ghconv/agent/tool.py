@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
+from sqlalchemy import Connection
 
 from ghconv.access.permits import Permit
 from ghconv.access.provenance import FROM_MEMBERS, Provenance
@@ -48,6 +49,8 @@ class Write:
     """A reason of its own for which it needs approval, whatever the guardrails allow."""
     replaces: tuple[str, ...] = ()
     """The ids of approvals that it makes needless."""
+    along_with: Callable[[Connection], None] | None = None
+    """Stores what goes with it, in the same transaction. It is not called if the gate refuses the write."""
 
 
 Result: TypeAlias = str | Classified | Write

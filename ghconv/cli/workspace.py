@@ -30,9 +30,14 @@ def diff(thread: ThreadArg, repo: OtherRepo = None, as_json: Json = False, confi
     found = options.run(workspace.changes(settings, ref, repo), log_level="error")
     if as_json:
         output.print_json({"thread": str(ref), **vars(found)})
-    elif found.diff:
+        return
+    if found.merging:
+        output.notice(
+            f"Commit {found.merging[:10]} is being merged. Files that only it has changed are left out."
+        )
+    if found.diff:
         output.print_code(escape_unseen(found.diff.removesuffix("\n")), "diff")
-    else:
+    elif not found.merging:
         output.notice(f"The work tree of {ref} has no changes.")
 
 

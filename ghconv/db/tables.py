@@ -409,6 +409,9 @@ work_trees = Table(
     _required("calls", JSON),
     Column("trail", JSON(none_as_null=True)),  # The turn that last changed it, and what was run since.
     Column("additions", JSON(none_as_null=True)),  # Each piece that its patch adds, and since when.
+    Column("merge", JSON(none_as_null=True)),
+    Column("brought", JSON(none_as_null=True)),  # Why code that was merged or picked is outside text.
+    Column("conflicts", JSON(none_as_null=True)),
 )
 
 # The branches and pull requests that ghconv has made, and whether it had read outside text by then.

@@ -74,15 +74,12 @@ def is_utf8(name: str) -> bool:
     return not re.search(r"[\ud800-\udfff]", name)
 
 
-def why_not_committable(path: str, *, is_new: bool) -> str | None:
-    """A file that exists may have any name that the forge's API can be given. A new one must be portable."""
-    if not is_utf8(path):
-        return f"the name {shown_name(path)} is not UTF-8, so only a person's own git can change that file"
-    if is_new and re.search(r"[\x00-\x1f\x7f\\]", path):
-        return (
-            f"{shown_name(path)} cannot be a new file's name, since it has a backslash or control character"
-        )
-    return None
+def why_not_a_new_name(path: str) -> str | None:
+    """A file that exists may have any name, but a new one must have a name that every system can take."""
+    if is_utf8(path) and not re.search(r"[\x00-\x1f\x7f\\]", path):
+        return None
+    what = "has a backslash or control character" if is_utf8(path) else "is not UTF-8"
+    return f"{shown_name(path)} cannot be a new file's name, since it {what}"
 
 
 def _escape(found: re.Match[str]) -> str:

@@ -54,6 +54,12 @@ class Preview:
     """Changes to files, as git writes them."""
     evidence: str = ""
     """What ghconv has run, as `text.evidence` writes it. It is shown even if the rest is too long."""
+    parts: Sequence["Preview"] = ()
+    """What is shown after all this, if one approval covers several things."""
+
+    @property
+    def with_parts(self) -> list["Preview"]:
+        return [self, *self.parts]
 
 
 class Mask(Protocol):

@@ -1,6 +1,6 @@
 """Stores effects, and records each step of their lives: waiting → ready → sending → done."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime
 
@@ -56,7 +56,12 @@ _TO_RETELL = _KEYS_IN_A_THREAD.add_columns(effects.c.arguments).where(effects.c.
 class Effects(Queries):
     @writes
     def ask(
-        self, db: Connection, new: NewEffect, task: Task | None, replaces: Collection[str] = ()
+        self,
+        db: Connection,
+        new: NewEffect,
+        task: Task | None,
+        replaces: Collection[str] = (),
+        along_with: Callable[[Connection], None] | None = None,
     ) -> Effect:
         """Stores a tool's write. Asking again gives the same effect, unless that one failed or was replaced.
 
@@ -73,7 +78,10 @@ class Effects(Queries):
             update_rows(db, effects, effects.c.id.in_(replaces), IS_WAITING, **withdrawn)
         if (earlier := effect_with_key(db, new.key)) and _gives_way(earlier, new):
             db.execute(delete(effects).where(effects.c.key == new.key))
-        return _add(db, new, task.thread_id if task else None, task, queued=False)
+        effect = _add(db, new, task.thread_id if task else None, task, queued=False)
+        if along_with:
+            along_with(db)
+        return effect
 
     @writes
     def enqueue(self, db: Connection, new: NewEffect, thread_id: int, task: Task | None) -> Effect:

@@ -2,22 +2,20 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, PLAIN, SUBMODULE, File, as_text
-from ghconv.domain.names import folders_of, is_plain, meant_path, shown_name, why_not_committable
+from ghconv.domain.files import EXECUTABLE, FOLDER, LINK, MEGABYTE, PLAIN, SUBMODULE, File, as_text
+from ghconv.domain.names import folders_of, is_plain, meant_path, shown_name
 from ghconv.event_loop import off_loop
+from ghconv.git.diffs import TOO_LARGE, joined_patch, readable, split_patch, without_content
 from ghconv.git.program import EMPTY_TREE, Git, GitError
 
-NOT_SHOWN = "Binary, and not shown"
-"""In a diff, this line stands for the content of such a file."""
-_DELETED = b"deleted "
-_LONGEST_BINARY = 2000
-_PRINTABLE = bytes([*range(32, 127), *b"\t\n\r"])
+_LONGEST_DIFF = 20 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,15 @@ class Change:
         return name if self.new else f"{name} (deleted)"
 
     @property
-    def why_not_committable(self) -> str | None:
-        is_new = self.old is None or self.old_path != self.path
-        of_the_old_name = why_not_committable(self.old_path, is_new=False)
-        return of_the_old_name or why_not_committable(self.path, is_new=is_new)
+    def has_a_new_name(self) -> bool:
+        return self.old is None or self.old_path != self.path
+
+    @property
+    def has_new_content(self) -> bool:
+        """Says whether a file or a link is written, and not only deleted, moved or given another mode."""
+        if self.new is None or self.new.mode == SUBMODULE:
+            return False
+        return self.old is None or self.old.id != self.new.id
 
 
 class Trees:
@@ -62,10 +65,24 @@ class Trees:
 
     def __init__(self, git: Git, folder: Path | None = None) -> None:
         """New objects, and an index while one is needed, go to `folder`. Without one, it is only to read."""
-        self.git, self._folder = git.writing_to(folder) if folder else git, folder
+        self.git, self.folder = git.writing_to(folder) if folder else git, folder
 
     async def of_commit(self, commit: str) -> str:
         return await self.git.line("rev-parse", f"{commit}^{{tree}}")
+
+    async def commit(
+        self, tree: str, parents: Sequence[str], message: str, at: datetime | None = None
+    ) -> str:
+        """Makes a commit that is never pushed. Its id depends on nothing but these arguments."""
+        by = f"ghconv <ghconv@localhost> {int(at.timestamp()) if at else 0} +0000"
+        heading = [f"tree {tree}", *(f"parent {each}" for each in parents), f"author {by}", f"committer {by}"]
+        content = "\n".join([*heading, "", message, ""]).encode()
+        return await self.git.line("hash-object", "-w", "-t", "commit", "--stdin", given=content)
+
+    async def parents_and_message(self, commit: str) -> tuple[list[str], str]:
+        """Reads a commit. It names its parents even in a mirror that lacks them."""
+        heading, _, message = as_text(await self.git.run("cat-file", "commit", commit)).partition("\n\n")
+        return re.findall(r"^parent (\w+)$", heading, re.MULTILINE), message
 
     async def entries(self, tree: str, *paths: str, below: bool = False) -> dict[str, GitEntry]:
         """Returns what is at these paths, or with `below` each file at or below them."""
@@ -105,11 +122,20 @@ class Trees:
         rows = (row.split("\t", 1) for row in _fields(listed))
         return {path: GitEntry(facts[:6], facts[-40:]) for facts, path in rows}
 
-    async def contents(self, entries: Iterable[GitEntry | None]) -> dict[GitEntry, bytes]:
+    async def sizes(self, entries: Iterable[GitEntry | None]) -> dict[GitEntry, int]:
+        wanted, output = await self._ask_about(entries, "--batch-check=%(objectsize)")
+        sizes = output.decode().splitlines()
+        if missing := next((size for size in sizes if not size.isdigit()), None):
+            raise GitError(f"git is unable to read {missing}")
+        return dict(zip(wanted, map(int, sizes), strict=True))
+
+    async def _ask_about(self, entries: Iterable[GitEntry | None], what: str) -> tuple[list[GitEntry], bytes]:
         wanted = [entry for entry in dict.fromkeys(entries) if entry and entry.mode != SUBMODULE]
-        output = await self.git.run(
-            "cat-file", "--batch", given="".join(f"{e.id}\n" for e in wanted).encode()
-        )
+        ids = "".join(f"{entry.id}\n" for entry in wanted).encode()
+        return wanted, await self.git.run("cat-file", what, given=ids) if wanted else b""
+
+    async def contents(self, entries: Iterable[GitEntry | None]) -> dict[GitEntry, bytes]:
+        wanted, output = await self._ask_about(entries, "--batch")
         found, at = {}, 0
         for entry in wanted:
             start = output.index(b"\n", at) + 1
@@ -162,31 +188,53 @@ class Trees:
 
     async def diff(self, old: str, new: str) -> str:
         """Returns a diff for a person to read. Git would hide all of a script that has a single NUL."""
-        return await off_loop(_readable, await self.git.run("diff-tree", "-p", "-M", "--text", old, new))
+        asked = ("diff-tree", "-p", "-M", "--text", old, new)
+        diff = await self.git.run(*asked, cut_at=_LONGEST_DIFF)
+        if len(diff) == _LONGEST_DIFF:
+            diff = await self._diff_by_file(asked, await self.changes(old, new, find_moves=True))
+        return await off_loop(readable, diff)
 
-    async def patch(self, old: str, new: str) -> bytes:
+    async def _diff_by_file(self, asked: Sequence[str], changes: Sequence[Change]) -> bytes:
+        """Returns a diff in which each file that does not fit is only named. Deleted files come last."""
+        git, files, room = self.git.with_variables(GIT_LITERAL_PATHSPECS="1"), [], _LONGEST_DIFF
+        for change in sorted(changes, key=lambda change: change.new is None):
+            most = max(room, MEGABYTE // 10)
+            file = await git.run(*asked, "--", change.old_path, change.path, cut_at=most)
+            files.append(without_content(file, TOO_LARGE) if len(file) == most else file)
+            room -= len(files[-1])
+        return b"".join(files)
+
+    async def patch(self, old: str, new: str, changes: Sequence[Change]) -> bytes:
         """Returns the exact changes, with little else of the code: deleted files are only named.
 
-        One line of context stays, since without any git can misplace a change at the end of a file.
+        `changes` are those between the two trees, with moves. One line of context stays, since without any
+        git can misplace a change at the end of a file.
         """
-        deleted = [change.path for change in await self.changes(old, new, find_moves=True) if not change.new]
-        names = b"".join(_DELETED + os.fsencode(path).hex().encode() + b"\n" for path in deleted)
+        if not changes:
+            return b""
         options = ("-p", "-M", "--binary", "-U1", "--diff-filter=d")
-        return names + await self.git.run("diff-tree", *options, old, new)
+        deleted = [change.path for change in changes if not change.new]
+        return joined_patch(deleted, await self.git.run("diff-tree", *options, old, new))
 
     async def patched(self, tree: str, patch: bytes) -> str:
         """Applies a patch to the very tree that it was made from."""
-        names, heading, rest = patch.partition(b"diff --git ")
-        deleted = (os.fsdecode(bytes.fromhex(name.decode())) for name in names.split(_DELETED)[1:])
-        tree = await self.with_entries(tree, dict.fromkeys(deleted)) if names else tree
-        return await self._applied(tree, heading + rest)
+        deleted, changes = split_patch(patch)
+        tree = await self.with_entries(tree, dict.fromkeys(deleted)) if deleted else tree
+        return await self._applied(tree, changes)
 
     async def carried_over(self, old: str, new: str, onto: str) -> str | None:
         """Merges the changes from `old` to `new` into another tree. Returns `None` if they conflict."""
         ours, theirs = await self.changes(old, new), await self.changes(old, onto)
         # What the other tree has already is no change to it, and git would refuse to add or delete it twice.
         same = {change.path: change.new for change in set(ours) & set(theirs)}
-        patch = await self.git.run("diff-tree", "-p", "--binary", await self.with_entries(old, same), new)
+        # A whole file is taken where only we have touched it, so its size does not matter.
+        clashing = set(clashes([change.path for change in ours], {change.path for change in theirs}))
+        whole = {change.path: change.new for change in ours if change.path not in clashing}
+        onto = await self.with_entries(onto, whole)
+        if clashing <= same.keys():
+            return onto
+        rest = await self.with_entries(old, same | whole)
+        patch = await self.git.run("diff-tree", "-p", "--binary", rest, new)
         try:
             return await self._applied(onto, patch, "--3way")
         except GitError as error:
@@ -200,9 +248,18 @@ class Trees:
                 await git.run("apply", "--cached", "--whitespace=nowarn", *options, given=patch)
             return await git.line("write-tree")
 
+    @contextmanager
+    def git_directory(self, files: Mapping[str, str]) -> Iterator[Git]:
+        """Gives a git that has the same objects, in a directory of its own with these one-line files."""
+        with TemporaryDirectory(dir=self.folder) as folder:
+            Path(folder, "refs").mkdir()
+            for name, line in files.items():
+                Path(folder, name).write_text(f"{line}\n")
+            yield self.git.with_variables(GIT_DIR=folder)
+
     @asynccontextmanager
     async def _index(self, tree: str) -> AsyncIterator[Git]:
-        with TemporaryDirectory(dir=self._folder) as folder:
+        with TemporaryDirectory(dir=self.folder) as folder:
             git = self.git.with_variables(GIT_INDEX_FILE=f"{folder}/index")
             await git.run("read-tree", tree)
             yield git
@@ -216,14 +273,7 @@ def _entry(mode: str, object_id: str) -> GitEntry | None:
     return None if mode == _NOTHING.mode else GitEntry(mode, object_id)
 
 
-def _is_hardly_text(content: bytes) -> bool:
-    return b"\0" in content and len(content.translate(None, _PRINTABLE)) > len(content) // 4
-
-
-def _readable(diff: bytes) -> str:
-    """Shows a byte that is not UTF-8 as an escape, and leaves out only long files that are hardly text."""
-    files = re.split(rb"^(?=diff --git )", diff, flags=re.MULTILINE)
-    for index, file in enumerate(files):
-        if len(file) > _LONGEST_BINARY and _is_hardly_text(file):
-            files[index] = file.partition(b"\n--- ")[0] + f"\n{NOT_SHOWN}\n".encode()
-    return b"".join(files).decode(errors="backslashreplace")
+def clashes(ours: Iterable[str], theirs: set[str]) -> list[str]:
+    """Returns those of our paths that they changed, or where one side has a file and the other a folder."""
+    taken = theirs.union(*map(folders_of, theirs))
+    return [path for path in ours if path in taken or theirs.intersection(folders_of(path))]

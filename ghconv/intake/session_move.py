@@ -194,8 +194,8 @@ def _move_history(db: Connection, old_id: int, new_id: int, *, is_transfer: bool
 def _has_uncommitted_changes(db: Connection, thread_id: int, thread: Thread) -> bool:
     """Says whether a session has changes at home that no commit holds. One that waits goes along."""
     at_home = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == thread.repo.id)
-    tree = db.execute(select(work_trees.c.patch, work_trees.c.commit_key).where(*at_home)).first()
-    return tree is not None and is_uncommitted(db, tree.patch, tree.commit_key, count_waiting=True)
+    tree = db.execute(select(work_trees).where(*at_home)).mappings().first()
+    return tree is not None and is_uncommitted(db, tree, count_waiting=True)
 
 
 def _move_work_trees(db: Connection, old_id: int, new_id: int) -> None:

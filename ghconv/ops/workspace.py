@@ -28,6 +28,8 @@ class UncommittedChanges:
     base: str
     files: list[str]
     diff: str
+    merging: str | None = None
+    """The commit that is being merged. The files that it simply brings are left out."""
 
 
 async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> UncommittedChanges:
@@ -35,9 +37,10 @@ async def changes(settings: Settings, ref: ThreadRef, repo: str | None) -> Uncom
         work = await workspace.work_tree(place)
         if not work.has_changes:
             return UncommittedChanges(place.name, work.origin.commit, [], "")
-        diff = await (await work.trees()).diff(work.origin.commit, await work.tree())
+        diff = await (await work.trees()).diff(await work.ground(), await work.tree())
         files = [change.path for change in await work.changes()]
-        return UncommittedChanges(place.name, work.origin.commit, files, diff)
+        merging = work.saved.merge.commit if work.saved.merge else None
+        return UncommittedChanges(place.name, work.origin.commit, files, diff, merging)
 
 
 async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:

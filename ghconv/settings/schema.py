@@ -109,6 +109,13 @@ class Policy(Table):
     autonomy: Annotated[Literal["read", "ask", "act"], AnyCase] = "act"
     guardrails: dict[str, Annotated[Literal["allow", "ask", "deny"], AnyCase]] = Field(default_factory=dict)
     shares: values.RepoPatterns = ()
+    # All three are closed on every forge, since a repository can be mirrored to another.
+    closed_paths: Annotated[tuple[values.ClosedPath, ...], NoDecode, CommaSeparated] = (
+        ".github/",
+        ".gitea/",
+        ".forgejo/",
+    )
+    branch_prefix: values.BranchPrefix = "ghconv/"
 
     workspace: WorkspaceSettings = WorkspaceSettings()
     sandbox: SandboxSettings = SandboxSettings()

@@ -51,6 +51,22 @@ def _repo_name(text: str) -> str:
     return text.lower()
 
 
+def _closed_path(text: str) -> str:
+    path = text.replace("\\", "/").removeprefix("./").lstrip("/")
+    if re.search(r"[*?\[\]{}]|^!", path) or {"", ".", ".."} & set(path.removesuffix("/").split("/")):
+        raise ValueError(
+            f"{text!r} is not a file or folder. Write it from the top of the repository and without "
+            "wildcards, such as deploy/ or CODEOWNERS"
+        )
+    return path
+
+
+def _branch_prefix(text: str) -> str:
+    if not re.fullmatch(r"(?!refs/)\w[\w-]*(?:[./]\w[\w-]*)*[./]?", text) or ".lock/" in text:
+        raise ValueError(f"{text!r} cannot begin the name of a branch. Write one such as bot/")
+    return text
+
+
 def _url(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in text:
@@ -160,6 +176,8 @@ ApiUrl = Annotated[str, AfterValidator(_api_url)]
 Address = Annotated[str, AfterValidator(_address)]
 Host = Annotated[str, AfterValidator(_host)]
 Mount = Annotated[Path, PlainValidator(_mount, json_schema_input_type=str)]
+ClosedPath = Annotated[str, AfterValidator(_closed_path)]
+BranchPrefix = Annotated[str, AfterValidator(_branch_prefix)]
 Script = Annotated[str, AfterValidator(_no_nul)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 VariableValue = Annotated[Script, BeforeValidator(lambda value: str(value) if type(value) is int else value)]

@@ -5,6 +5,7 @@ not UTF-8 as U+FFFD. Here such a byte is a lone surrogate, which turns back into
 """
 
 import re
+from collections import Counter
 from difflib import SequenceMatcher
 
 from ghconv.domain.errors import DeniedError
@@ -12,6 +13,8 @@ from ghconv.domain.errors import DeniedError
 _BOM = "\ufeff"
 _LINE_END = re.compile(r"(?<!\r)\r*\n")
 _STRAY = "[\udc80-\udcff\ufffd]"
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff]")
 _LINES = re.compile(r"[^\n]*\n|[^\n]+")
 _MOST_PLACES = 5
 
@@ -30,7 +33,7 @@ def replaced(content: bytes, old: str, new: str) -> tuple[bytes, int]:
     first, last = (_position_in(text, shown, at) for at in (start, start + len(old)))
     line_end = _LINE_END.search(text, first) or _LINE_END.search(text)
     piece = _merged(text[first:last], as_shown(new), line_end[0] if line_end else "\n")
-    return _encoded(text[:first] + piece + text[last:]), shown.count("\n", 0, start) + 1
+    return _in_its_encoding(text, text[:first] + piece + text[last:]), shown.count("\n", 0, start) + 1
 
 
 def rewritten(content: bytes, new: str) -> bytes:
@@ -43,7 +46,9 @@ def rewritten(content: bytes, new: str) -> bytes:
     if text.endswith("\n"):
         new += "\n"
     line_end = _LINE_END.search(text)
-    return _encoded(bom + _merged(text.removeprefix(bom), new, line_end[0] if line_end else "\n"))
+    return _in_its_encoding(
+        text, bom + _merged(text.removeprefix(bom), new, line_end[0] if line_end else "\n")
+    )
 
 
 def _position_in(text: str, shown: str, at: int) -> int:
@@ -85,6 +90,21 @@ def _why_not_once(shown: str, old: str) -> str:
     if "".join(old.split()) in "".join(shown.split()):
         return "it occurs only with other spacing. Copy it exactly, without the line numbers"
     return "it does not occur"
+
+
+def _in_its_encoding(old: str, new: str) -> bytes:
+    """Returns a file's new bytes. Raises if UTF-8 would stand among the bytes of another encoding.
+
+    Some of those bytes can pass for UTF-8 by chance, so a file is in another encoding if most of them do not.
+    """
+    had, has = Counter(_BEYOND_ASCII.findall(old)), Counter(_BEYOND_ASCII.findall(new))
+    is_in_another = len(_NOT_UTF8.findall(old)) >= had.total()
+    if is_in_another and _NOT_UTF8.search(new) and (added := has - had):
+        raise DeniedError(
+            f"this file is not UTF-8, so {next(iter(added))} would be garbled in it. Keep to ASCII, or write "
+            "it in the file's own encoding with run"
+        )
+    return _encoded(new)
 
 
 def _encoded(text: str) -> bytes:

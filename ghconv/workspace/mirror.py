@@ -1,6 +1,7 @@
 """Keeps a bare copy of one repository. It is fetched when it lacks what is asked for, and is only a cache."""
 
 import asyncio
+import hashlib
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -24,7 +25,11 @@ log = structlog.get_logger()
 
 _FETCH_SECONDS = 20 * 60
 _ALL_REFS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-_DAMAGE = re.compile(r"corrupt|bad object|bad config|not a git repository|unable to read|packfile|pack index")
+_DAMAGE = re.compile(
+    r"corrupt|bad object|bad config|not a git repository|unable to read|packfile|pack index|inflate"
+)
+_WITH_A_CHECKSUM = ("objects/pack/pack-*.pack", "objects/pack/pack-*.idx")
+_CHECKSUM_BYTES = 20
 # These outrank a repository's own .gitattributes, so that bytes are never converted and no diff is hidden.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 # What commands leave behind even in a repository that does not ignore it.
@@ -103,19 +108,26 @@ class Mirror:
         why = "the repository is over workspace.max_repo_mb" if self.is_shallow else "they share no history"
         raise WorkspaceError(f"it is not known where {one[:7]} and {other[:7]} parted, since {why}")
 
-    async def discard_if_damaged(self, error: GitError) -> None:
-        """Removes the mirror if it is damaged. Git is asked, since an error can repeat the model's words."""
+    async def discard_if_damaged(self, error: GitError) -> bool:
+        """Removes the mirror if it is damaged, and says so. An error can repeat the model's words."""
         if not _DAMAGE.search(str(error)):
-            return
+            return False
         async with alone(self._use_folder() / "lock"):
-            try:
-                await self.git.run("fsck", "--connectivity-only", "--no-dangling", seconds=_FETCH_SECONDS)
-            except GitError:
-                log.warning(
-                    "a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error)
-                )
-                await off_loop(remove, self.git.folder)
-                self.has_fetched, self._present = False, set()
+            if await self._is_intact():
+                return False
+            log.warning("a mirror is damaged, and is fetched anew", repo=self._repo.name, error=str(error))
+            await off_loop(remove, self.git.folder)
+            self.has_fetched, self._present = False, set()
+            return True
+
+    async def _is_intact(self) -> bool:
+        """Looks for missing objects and changed bytes. A full check would also fault old, odd commits."""
+        try:
+            await self.git.run("fsck", "--connectivity-only", "--no-dangling", seconds=_FETCH_SECONDS)
+        except GitError:
+            return False
+        files = [file for pattern in _WITH_A_CHECKSUM for file in self.git.folder.glob(pattern)]
+        return await off_loop(all, map(_matches_its_checksum, files))
 
     @property
     def _is_made(self) -> bool:
@@ -171,6 +183,16 @@ class Mirror:
         with suppress(GitError):
             options = ("--reachable", "--changed-paths", "--split")
             await self.git.run("commit-graph", "write", *options, seconds=_FETCH_SECONDS)
+
+
+def _matches_its_checksum(path: Path) -> bool:
+    """Says whether a file ends with the SHA-1 of all that comes before, as git's packs do."""
+    digest, left = hashlib.sha1(usedforsecurity=False), path.stat().st_size - _CHECKSUM_BYTES
+    with path.open("rb") as file:
+        while left > 0 and (chunk := file.read(min(left, MEGABYTE))):
+            digest.update(chunk)
+            left -= len(chunk)
+        return file.read() == digest.digest()
 
 
 def _remove_unfinished_files(folder: Path) -> None:

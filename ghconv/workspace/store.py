@@ -1,26 +1,37 @@
 """Stores what the agent has changed, so that another turn or another machine goes on from it."""
 
-import base64
 import secrets
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
 
 from sqlalchemy import Connection, select
 
 from ghconv.db.database import Database, Queries, reads, writes
-from ghconv.db.rows import find_effects, to_value, update_rows, upsert
+from ghconv.db.rows import to_value, update_rows, upsert
 from ghconv.db.tables import effects, work_trees
 from ghconv.domain.clock import now
 from ghconv.domain.effects import EffectState
 from ghconv.domain.runs import Trail
+from ghconv.domain.series import Merge, StoredCommit, merge_in
 from ghconv.event_loop import off_loop
+from ghconv.workspace.conflicts import Markers
 from ghconv.workspace.disk import Disk
+from ghconv.workspace.origins import Origin
 
 
 def _new_folder() -> str:
     return f"tree-{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True)
+class Brought:
+    """Says why code that was merged or picked into a work tree is outside text."""
+
+    outside: str | None
+    may_be_a_forks: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,23 +45,41 @@ class SavedTree:
     """The head of the thread's pull request at the time when `ref` was chosen."""
     base: str = ""
     patch: bytes = b""
-    """The changes that were made to the commit `base`."""
+    """The changes that were made to the commit `base`, beyond the files that `merge` simply brings."""
+    merge: Merge | None = None
+    brought: Brought | None = None
+    conflicts: Mapping[str, Markers] | None = None
+    """The files in which git has marked conflicts since the last commit, each with its own look-alikes."""
     commit_key: str | None = None
-    """The key of the effect that is to commit them, if one was asked for."""
+    """The key of the series that is to commit the changes, if one was asked for."""
     calls: Mapping[str, str] = field(default_factory=dict)
     """The results of the latest tool calls that changed it, so that none is made again after a crash."""
     trail: Trail | None = None
     """The turn that last changed its files, and what was run on them since."""
 
+    def is_all_in(self, commits: Sequence[StoredCommit]) -> bool:
+        """Says whether it has no change that these commits lack."""
+        patch = commits[-1].patch_bytes if commits else b""
+        return self.patch == patch and self.merge == merge_in(commits)
+
+    def emptied(self) -> Self:
+        return replace(self, patch=b"", merge=None, brought=None, conflicts=None, commit_key=None)
+
+    def with_code_of(self, source: Origin) -> Self:
+        """Returns it as outside text if the source is, or if it was before."""
+        before = self.brought or Brought(None, may_be_a_forks=False)
+        brought = Brought(before.outside or source.outside, before.may_be_a_forks or source.may_be_a_forks)
+        return replace(self, brought=brought) if brought.outside or brought.may_be_a_forks else self
+
 
 @dataclass(frozen=True)
-class AskedCommit:
-    """Holds what a work tree must know of the commit that it has asked for, from that effect's fields."""
+class AskedSeries:
+    """Holds what a work tree must know of the series that it has asked for, from that effect's fields."""
 
     state: EffectState
+    at: datetime
     branch: str
-    start: str
-    patch: bytes
+    commits: tuple[StoredCommit, ...]
 
 
 class WorkTrees(Queries):
@@ -74,41 +103,48 @@ class WorkTrees(Queries):
         repo_id: int,
         tree: SavedTree,
         fence: Callable[[Connection], None],
+        *,
+        is_copied: bool = False,
     ) -> None:
         fence(db)
-        here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
-        earlier = db.scalar(select(work_trees.c.additions).where(*here))
-        row = asdict(tree) | {"additions": additions_of(tree.patch, earlier)}
-        db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
+        save_tree(db, thread_id, repo_id, tree, is_copied=is_copied)
 
     @reads
-    def commit_of(self, db: Connection, tree: SavedTree) -> AskedCommit | None:
-        found = find_effects(db, effects.c.key == tree.commit_key)
-        if not found:
-            return None
-        return to_value(AskedCommit, asdict(found[0].operation) | {"state": found[0].state})
+    def series_of(self, db: Connection, tree: SavedTree) -> AskedSeries | None:
+        return _series_of(db, tree)
 
     @reads
     def folders(self, db: Connection) -> set[str]:
         return set(db.scalars(select(work_trees.c.folder)))
 
 
-def is_uncommitted(
-    db: Connection, patch: bytes, commit_key: str | None, *, count_waiting: bool = False
-) -> bool:
-    """Says whether a work tree has changes that no commit on GitHub holds.
+def save_tree(
+    db: Connection, thread_id: int, repo_id: int, tree: SavedTree, *, is_copied: bool = False
+) -> None:
+    """Stores a work tree. With `is_copied`, its new lines are the repository's, and from no comment."""
+    here = (work_trees.c.thread_id == thread_id, work_trees.c.repo_id == repo_id)
+    earlier = db.scalar(select(work_trees.c.additions).where(*here))
+    row = asdict(tree) | {"additions": additions_of(tree.patch, earlier, 0 if is_copied else None)}
+    db.execute(upsert(db, work_trees, *row), row | {"thread_id": thread_id, "repo_id": repo_id})
+
+
+def _series_of(db: Connection, tree: SavedTree) -> AskedSeries | None:
+    asked = select(effects.c.state, effects.c.created_at, effects.c.arguments)
+    row = db.execute(asked.where(effects.c.key == tree.commit_key)).first()
+    return to_value(AskedSeries, row.arguments | {"state": row.state, "at": row.created_at}) if row else None
+
+
+def is_uncommitted(db: Connection, row: Mapping[Any, Any], *, count_waiting: bool = False) -> bool:
+    """Says whether a stored work tree has changes that no commit on GitHub holds.
 
     With `count_waiting`, a commit that is still on its way holds its changes too. A work tree keeps its patch
     until it is next opened, even if all of that has been committed.
     """
-    holding = [EffectState.DONE]
-    if count_waiting:
-        holding += [state for state in EffectState if not state.settled]
-    commit = db.scalar(
-        select(effects.c.arguments).where(effects.c.key == commit_key, effects.c.state.in_(holding))
-    )
-    committed = base64.b64decode(commit["patch"]) if commit else b""
-    return patch != committed
+    tree = to_value(SavedTree, row)
+    series = _series_of(db, tree)
+    if series and (series.state is EffectState.DONE or (count_waiting and not series.state.settled)):
+        return not tree.is_all_in(series.commits)
+    return not tree.is_all_in(())
 
 
 def line_key(line: str) -> str:
@@ -116,12 +152,15 @@ def line_key(line: str) -> str:
     return f"{zlib.crc32(line.removeprefix('+').strip().encode(errors='surrogateescape')):x}"
 
 
-def additions_of(patch: bytes, earlier: Mapping[str, float] | None) -> dict[str, float]:
+def additions_of(
+    patch: bytes, earlier: Mapping[str, float] | None, at: float | None = None
+) -> dict[str, float]:
     """Returns since when a patch has had each line and each file that it adds, as a timestamp.
 
     Text that is removed on GitHub is taken out only of what came after that text was read.
     """
-    lines, known, at = patch.decode(errors="surrogateescape").split("\n"), earlier or {}, now().timestamp()
+    lines, known = patch.decode(errors="surrogateescape").split("\n"), earlier or {}
+    at = now().timestamp() if at is None else at
     keys = (line_key(line) for line in lines if line.startswith(("+", "diff --git ", "index ")))
     return {key: known.get(key, at) for key in keys}
 

@@ -20,8 +20,8 @@ from ghconv.settings import LiveSettings
 from ghconv.workspace.disk import Disk, scratch_name
 from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin, Origins
-from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans
-from ghconv.workspace.worktree import WorkTree
+from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans, save_tree
+from ghconv.workspace.worktree import KnownTrees, WorkTree
 
 
 async def _no_pull(repo: Repo) -> None:
@@ -50,6 +50,7 @@ class Workspace:
     _saved: dict[int, SavedTree] = field(default_factory=dict)
     _origins: dict[int, Origins] = field(default_factory=dict)
     _work_trees: dict[int, WorkTree] = field(default_factory=dict)
+    _known_trees: dict[int, KnownTrees] = field(default_factory=dict)
     _folders: dict[str, Path] = field(default_factory=dict)
     _using: ExitStack = field(default_factory=ExitStack)
 
@@ -92,21 +93,41 @@ class Workspace:
 
     async def work_tree(self, repo: Repo) -> WorkTree:
         if repo.id not in self._work_trees:
-            saved, save = await self.saved(repo), partial(self._save, repo)
-            work = WorkTree(origins=self.origins(repo), saved=saved, save=save, use_folder=self.folder)
-            await work.follow(await WorkTrees(self.database).commit_of(saved) if saved.commit_key else None)
+            work = await self.stored_work_tree(repo)
+            asked = await WorkTrees(self.database).series_of(work.saved) if work.saved.commit_key else None
+            await work.follow(asked)
             self._work_trees[repo.id] = work
         return self._work_trees[repo.id]
+
+    async def stored_work_tree(self, repo: Repo) -> WorkTree:
+        """Returns a work tree that has not caught up with its branch, and so has asked the forge nothing."""
+        return WorkTree(
+            origins=self.origins(repo),
+            saved=await self.saved(repo),
+            save=partial(self._save, repo),
+            use_folder=self.folder,
+            branch_prefix=self.live.for_repo(repo.name).branch_prefix,
+            known_trees=self._known_trees.setdefault(repo.id, {}),
+        )
+
+    def store_in(self, db: Connection, repo: Repo, saved: SavedTree) -> None:
+        """Stores a work tree as the last step of a transaction that has passed the fence."""
+        if self.thread_id and self.fence:
+            save_tree(db, self.thread_id, repo.id, saved)
+        self._saved[repo.id] = saved
+        self._work_trees.pop(repo.id, None)
 
     def look_again(self, repo: Repo) -> None:
         """Lets the work tree catch up with what has been committed or pushed since it was last opened."""
         self.origins(repo).forget()
         self._work_trees.pop(repo.id, None)
 
-    async def recover_from(self, error: GitError) -> None:
-        for origins in self._origins.values():
-            await origins.mirror.discard_if_damaged(error)
+    async def recover_from(self, error: GitError) -> bool:
+        """Says whether it has found a damaged mirror, which the next use fetches anew."""
+        discarded = [await origins.mirror.discard_if_damaged(error) for origins in self._origins.values()]
         self._work_trees.clear()
+        self._known_trees.clear()
+        return any(discarded)
 
     async def aclose(self) -> None:
         for origins in self._origins.values():
@@ -114,15 +135,18 @@ class Workspace:
         has_used_the_disk = bool(self._folders)
         self._using.close()
         self.installed, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
+        self._known_trees.clear()
         if has_used_the_disk:
             await tidy_disk(self.database, self.live)
 
     async def _head(self, repo: Repo) -> Origin:
         return (await self.work_tree(repo)).origin
 
-    async def _save(self, repo: Repo, saved: SavedTree) -> None:
+    async def _save(self, repo: Repo, saved: SavedTree, is_copied: bool) -> None:
         if self.thread_id and self.fence:
-            await WorkTrees(self.database).save(self.thread_id, repo.id, saved, self.fence)
+            await WorkTrees(self.database).save(
+                self.thread_id, repo.id, saved, self.fence, is_copied=is_copied
+            )
         self._saved[repo.id] = saved
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from ghconv.app import effect_kinds
 from ghconv.domain.effects import Purpose, effect_key
-from ghconv.features.coding.commit_effects import Edit, NewCommit
 from ghconv.features.coding.pulls import NewPull
 from ghconv.features.issues.effects import IssueUpdate, NewComment, NewIssue
 from ghconv.features.reviews.publication import Publication
@@ -14,12 +13,6 @@ from ghconv.text.marker import marker_for
 
 REPO = "acme/widgets"
 AWKWARD = 'it\'s "quoted" \\ \n\t\0 é 中 👀 \u200b \x7f {x}'
-
-
-def commit(*changes, co_author=None):
-    return NewCommit(
-        repo=REPO, branch="fix", start="abc", exists=True, message="Fix", co_author=co_author, changes=changes
-    )
 
 
 RELEASED = {
@@ -31,11 +24,6 @@ RELEASED = {
     "cd46f19e38eeccaf9aa4": IssueUpdate(repo=REPO, number=1, state="closed"),
     "93f52f5217c4c7914c08": IssueUpdate(repo=REPO, number=1, title="None"),
     "fa769eef5c8e055a358b": IssueUpdate(repo=REPO, number=1, add_labels=("a",), remove_labels=("b", "c")),
-    "4a9123fd05f691cf55ee": commit(),
-    "05d0349b5296dcf7d286": commit(Edit(path="a.py", content=AWKWARD)),
-    "64cc9c6ae0e60607c719": commit(
-        Edit(path="a", old="x", content=""), Edit(path="b"), co_author="A <a@b.test>"
-    ),
     "24cbb7efdf32177f52d7": NewPull(repo=REPO, head="fix/é", base="main", title="t", body=AWKWARD),
     "91cf0bd6724b3a58414f": Publication(repo=REPO, number=2, findings=()),
     "c045906836e187b549f5": Publication(repo=REPO, number=2, findings=(1,)),
@@ -51,7 +39,6 @@ def test_an_effect_has_the_key_that_the_release_gave_it(digest, operation):
 def test_what_can_move_while_a_turn_resumes_is_no_part_of_a_key():
     update = IssueUpdate(repo=REPO, number=1, title="None")
     assert effect_key("x", replace(update, title_was="abc")) == effect_key("x", update)
-    assert effect_key("x", replace(commit(), start="def", exists=False)) == effect_key("x", commit())
 
 
 def test_a_reply_has_the_marker_that_the_release_gave_it():
@@ -66,7 +53,6 @@ STORED_FIELDS = {
     ),
     "McpCall": "repo server tool arguments writes trusted",
     "NewComment": "repo number body in_discussion",
-    "NewCommit": "repo branch start exists message co_author changes",
     "NewIssue": "repo title body labels",
     "NewPull": "repo head base title body head_at after_commit",
     "Progress": "repo number task_key body",
@@ -76,9 +62,7 @@ STORED_FIELDS = {
     "Reply": "repo number lane body asked_at_url only_if_private in_discussion adds_to",
     "ReviewNotice": "repo number",
     "ReviewReply": "repo number lane body resolve after_commit",
-    "TreeCommit": (
-        "repo branch start exists message co_author tree patch files diff diff_from check unsigned was_tried"
-    ),
+    "Series": "repo branch start exists commits diff_from unsigned base brings_outside_code",
 }
 
 

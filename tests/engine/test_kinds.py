@@ -10,28 +10,19 @@ from ghconv.app import effect_kinds
 from ghconv.domain.effects import EffectState, NewEffect, in_sending_order
 from ghconv.domain.operations import Operation
 from ghconv.engine.effects import Effects
-from ghconv.features.coding.commit_effects import TreeCommit
 from ghconv.features.issues.effects import IssueUpdate, NewIssue
 from ghconv.features.mcp.effects import McpCall
+from tests.support.coding import a_commit, a_series
 from tests.support.values import an_effect
 
 REPO = "acme/widgets"
 ISSUE = NewIssue(repo=REPO, title="New", body="", labels=())
 CALL = McpCall(repo=REPO, server="docs", tool="file", arguments="{}", writes=True, trusted=False)
-COMMIT = TreeCommit(
-    repo=REPO,
+COMMIT = a_series(
+    a_commit(
+        message="acme", patch=base64.b64encode(b"+acme \xff").decode(), files=("acme.txt",), diff="+acme"
+    ),
     branch="acme",
-    start="1",
-    exists=False,
-    message="acme",
-    co_author=None,
-    tree="2",
-    patch=base64.b64encode(b"+acme \xff").decode(),
-    files=("acme.txt",),
-    diff="+acme",
-    diff_from=None,
-    check=None,
-    unsigned=False,
 )
 
 
@@ -70,11 +61,11 @@ def test_all_text_is_masked_but_for_the_repository_and_what_a_kind_exempts():
 
 
 def test_a_commits_changes_are_masked_as_patches():
-    clean = masked(COMMIT)
+    (clean,) = masked(COMMIT)["commits"]
     assert base64.b64decode(clean["patch"]) == b"+(gone) \xff"
     assert clean["diff"] == "+(gone)"
     assert clean["message"] == "***"
-    assert clean["branch"] == "acme"
+    assert masked(COMMIT)["branch"] == "acme"
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,16 @@ from random import Random
 import pytest
 
 from ghconv.domain.files import EXECUTABLE, LINK, PLAIN
-from ghconv.git.trees import NOT_SHOWN, Change, GitEntry
+from ghconv.git.diffs import NOT_SHOWN, TOO_LARGE
+from ghconv.git.trees import Change, GitEntry, clashes
 
 PIECES = [b"}\n", b"}", b"\n", b"a\r\n", b"\xe9", b"diff --git \n", b"deleted 61\n"]
 LINES = "".join(f"line {number}\n" for number in range(20))
 FILE = GitEntry(PLAIN, "1" * 40)
+
+
+async def patch_of(trees, old, new):
+    return await trees.patch(old, new, await trees.changes(old, new, find_moves=True))
 
 
 def some_tree(hosted, random):
@@ -27,12 +32,12 @@ def some_tree(hosted, random):
 async def test_a_stored_patch_gives_back_the_very_tree(hosted, trees, count):
     random = Random(1)
     for old, new in permutations([some_tree(hosted, random) for _ in range(count)], 2):
-        assert await trees.patched(old, await trees.patch(old, new)) == new
+        assert await trees.patched(old, await patch_of(trees, old, new)) == new
 
 
 async def test_a_patch_only_names_a_deleted_file(hosted, trees):
     hosted.push("main", {"dump.bin": Random(1).randbytes(100_000)})
-    assert len(await trees.patch("main", hosted.write("main", {"dump.bin": None}))) < 100
+    assert len(await patch_of(trees, "main", hosted.write("main", {"dump.bin": None}))) < 100
 
 
 @pytest.mark.parametrize(
@@ -68,3 +73,24 @@ async def test_a_nul_hides_no_script_from_a_diff_and_a_binary_file_is_named_as_n
 )
 def test_a_change_is_named(change, name):
     assert str(change) == name
+
+
+@pytest.mark.parametrize(
+    ("theirs", "clash"),
+    [
+        pytest.param("src/a", ["src/a"], id="the same file"),
+        pytest.param("src", ["src/a"], id="a file in place of our folder"),
+        pytest.param("src/a/b", ["src/a"], id="a folder in place of our file"),
+        pytest.param("src/b", [], id="another file"),
+    ],
+)
+def test_what_a_later_push_clashes_with(theirs, clash):
+    assert clashes(["top", "src/a"], {theirs}) == clash
+
+
+async def test_a_file_that_is_too_large_for_a_diff_hides_no_other(hosted, trees, monkeypatch):
+    monkeypatch.setattr("ghconv.git.trees._LONGEST_DIFF", 1000)
+    hosted.push("main", {"dump.sql": "row\n" * 100_000})
+    diff = await trees.diff("main", hosted.write("main", {"dump.sql": None, "z.sh": "echo SHOWN\n"}))
+    assert "+echo SHOWN" in diff
+    assert diff.endswith(f"\n{TOO_LARGE}\n")

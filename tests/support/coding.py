@@ -8,6 +8,8 @@ from ghconv.engine.effects import Effects
 from ghconv.features.approvals.decisions import Approvals
 from ghconv.features.approvals.previews import as_markdown
 from ghconv.features.coding.evidence import evidence_of
+from ghconv.features.coding.planned import PlannedCommit
+from ghconv.features.coding.series import Series
 from ghconv.practice.model import call
 from tests.support.parts import Parts
 
@@ -123,3 +125,23 @@ def numbered(count):
 def items_in(results):
     """Returns those of the `numbered` items that the results have shown."""
     return sorted(set(re.findall(r"item-\d{4}-x{30}", "\n".join(results))))
+
+
+def a_commit(**fields):
+    usual = {"message": "Fix", "co_author": None, "tree": "", "patch": "", "files": (), "diff": ""}
+    return PlannedCommit(**usual | fields)
+
+
+def a_series(*commits, **fields):
+    usual = {"repo": "acme/widgets", "branch": "fix", "start": "abc", "exists": False}
+    return Series(**usual | fields, commits=commits)
+
+
+def subjects(project, branch="ghconv/fix"):
+    """Returns the first line of each commit on a branch since the repository began, oldest first."""
+    git, found = project.repo.git, []
+    commit = git.at(branch)
+    while commit.parent:
+        found.insert(0, commit.message.partition("\n")[0])
+        commit = git.at(commit.parent)
+    return found

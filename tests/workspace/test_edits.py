@@ -64,3 +64,22 @@ def test_a_file_that_is_written_as_it_was_shown_is_unchanged(content):
 def test_an_edit_that_does_not_fit_says_why(old, new, told):
     with pytest.raises(DeniedError, match=told):
         replaced(b"if x\n\xe9\xe8\nx\n", old, new)
+
+
+@pytest.mark.parametrize(
+    ("content", "new", "result"),
+    [
+        pytest.param("価格 = old".encode("shift_jis"), "税", None, id="Shift-JIS"),
+        pytest.param("café old".encode("latin-1"), "é", None, id="Latin-1"),
+        pytest.param("価格 = old".encode("shift_jis"), "tax", "価格 = tax".encode("shift_jis"), id="ASCII"),
+        pytest.param(
+            "déjà ".encode() + b"\xff old", "é", "déjà ".encode() + b"\xff \xc3\xa9", id="a stray byte"
+        ),
+    ],
+)
+def test_utf8_is_not_mixed_into_a_file_of_another_encoding(content, new, result):
+    if result:
+        assert replaced(content, "old", new)[0] == result
+    else:
+        with pytest.raises(DeniedError, match="this file is not UTF-8"):
+            replaced(content, "old", new)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from random import Random
 
 import pytest
 
@@ -71,6 +72,21 @@ def test_a_damaged_mirror_is_fetched_anew(coder, damage):
     damage(mirror)
     coder.repo.git.push("main", {"late.py": "total = 2\n"})
     assert "late.py:1" in coder.do(call("grep", pattern="total"), call("grep", pattern="total"))[1]
+
+
+@pytest.mark.parametrize("tenth", [0, 3, 9])
+def test_a_mirror_with_zeroed_bytes_gives_no_wrong_answer_and_is_fetched_anew(coder, tenth):
+    files = {f"{number}.txt": f"needle {Random(number).randbytes(3000).hex()}\n" for number in range(5)}
+    coder.repo.git.push("main", files)
+    coder.use("grep", pattern="needle")
+    (pack,) = coder.state.glob("workspace/mirror-*/git/objects/pack/*.pack")
+    pack.chmod(0o644)
+    with pack.open("r+b") as file:
+        file.seek(pack.stat().st_size * tenth // 10)
+        file.write(bytes(512))
+    first, second = coder.do(call("grep", pattern="needle"), call("grep", pattern="needle"))
+    assert first.startswith("Failed") or first == second
+    assert second.count("needle") == len(files)
 
 
 def test_a_bad_pattern_is_told_and_costs_no_mirror(coder):

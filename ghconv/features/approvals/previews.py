@@ -32,7 +32,7 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
             whole.append(effect.id)
         else:
             block = _TOO_LONG.format(**facts)
-            if evidence := effect.operation.preview().evidence:
+            if evidence := effect.operation.preview().with_parts[-1].evidence:
                 block = f"{block}\n\n{within(evidence, (room - len(block)) // 2)}".rstrip()
         if len(block) + _LEAST_ANSWER < room:
             blocks.append(block)
@@ -45,9 +45,12 @@ def in_a_comment(approvals: Sequence[Effect], name: str, whole_room: int) -> tup
 
 def as_markdown(operation: Operation) -> str:
     """Shows an operation in a comment."""
+    return "\n\n".join(map(_in_markdown, operation.preview().with_parts))
+
+
+def _in_markdown(preview: Preview) -> str:
     from ghconv.text.safe_markdown import fenced
 
-    preview = operation.preview()
     parts = [fenced(_fields(preview))]
     if preview.diff is not None:
         diff, lines = fenced(_diff(preview.diff), "diff"), preview.diff.count("\n")
@@ -61,7 +64,10 @@ def as_markdown(operation: Operation) -> str:
 
 def shown(operation: Operation) -> str:
     """Shows an operation in the terminal."""
-    preview = operation.preview()
+    return "\n\n".join(map(_in_plain_text, operation.preview().with_parts))
+
+
+def _in_plain_text(preview: Preview) -> str:
     parts = [_fields(preview)]
     if preview.diff is not None:
         parts.append(_diff(preview.diff))

@@ -1,114 +1,217 @@
-"""This tool asks for a commit of the work tree's changes, once it has judged them and run their check."""
+"""This tool adds the work tree's changes to its series as a commit, and asks for that series to be pushed."""
 
-import base64
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
+
+from sqlalchemy import Connection
 
 from ghconv.access import commits
-from ghconv.access.masks import has_a_mark
 from ghconv.access.provenance import OwnWork, Provenance
-from ghconv.agent.tool import RepoName, Write, tool
+from ghconv.agent.tool import Classified, RepoName, Write, tool
 from ghconv.agent.turn import Turn
+from ghconv.domain.clock import now
 from ghconv.domain.effects import Effect, EffectState, effect_key
-from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import LINK, PLAIN, SUBMODULE, as_text
+from ghconv.domain.errors import DeniedError, PostponedError
+from ghconv.domain.files import MEGABYTE
 from ghconv.domain.people import PrincipalKind
+from ghconv.domain.series import MOST_COMMITS, merge_in
 from ghconv.domain.threads import Repo
-from ghconv.event_loop import off_loop
-from ghconv.features.coding.commit_effects import TreeCommit, is_commit_to
-from ghconv.features.coding.evidence import run_check
+from ghconv.engine.effects import effect_with_key
+from ghconv.features.coding.bases import began_on
+from ghconv.features.coding.committable import check_resolved
 from ghconv.features.coding.files import OpenTree
+from ghconv.features.coding.planned import PlannedCommit
+from ghconv.features.coding.planning import Plan, Wish
 from ghconv.features.coding.runs import named
+from ghconv.features.coding.series import Series, is_series_to
 from ghconv.features.lookups.pulls import own_pull
 from ghconv.features.lookups.workspace import workspace_of
-from ghconv.git.trees import Change
 from ghconv.github.arguments import filled, git_ref
-from ghconv.github.forges import Forge
 from ghconv.github.keywords import without_closing
+from ghconv.text.counts import first_few
 from ghconv.text.redaction import redact
 from ghconv.text.safe_markdown import clean_plain
 from ghconv.workspace.origins import Origin
 from ghconv.workspace.worktree import CONFLICT
 
+_LARGEST_SERIES = 30 * MEGABYTE
+_IN_A_LATER_SERIES = "It was asked for just before a restart, and a later call has added to it."
+
 
 @tool(writes=True)
 async def github_commit(
-    turn: Turn, message: str, branch: str = "", check: str = "", repo: RepoName = None
-) -> Write:
-    """Commit all the work tree's changes to a branch ghconv/…, or by default to this pull request's own.
+    turn: Turn,
+    message: str,
+    branch: str = "",
+    amend: bool = False,
+    check: str = "",
+    tests: Sequence[str] = (),
+    repo: RepoName = None,
+) -> Write | Classified:
+    """Commit the uncommitted changes to a branch ghconv/…, or by default to this pull request's own.
 
-    `check` is your last run of the tests, in at most 20 lines. It is run on the result, and people see how it
-    ended, pass or fail.
+    Each call adds a commit, and `amend` replaces the last that waits. `check` is your run of the tests.
+    People see how it ends on the result, and on the parent with only `tests`, the paths of your new tests.
     """
     workspace_of(turn).look_again(await turn.repos.writable(repo))
     here = await OpenTree.of(turn, repo)
     asked = await turn.effects.with_key(here.done_before) if here.done_before else None
-    if asked and asked.state not in (EffectState.FAILED, EffectState.REPLACED):
+    if asked and asked.state is EffectState.REPLACED:
+        return Classified(_IN_A_LATER_SERIES)
+    if asked and asked.state is not EffectState.FAILED:
         return Write(asked.operation, waits_because=asked.waits_because)
     secrets = turn.settings.secrets()
     commits.check_command(check, secrets)
-    words = commits.without_trailers(clean_plain(message, secrets))
+    if tests and not check.strip():
+        raise DeniedError("`tests` needs a `check` that runs them")
+    words, dropped = commits.without_claims(clean_plain(message, secrets))
     message = filled("message", without_closing(words, own_number(turn, here.repo)))
     branch = await _checked_branch(here, redact(branch, secrets))
-    is_ours = branch.startswith(commits.BRANCH_PREFIX)
-    commit = await _prepared(here, branch, message)
-    ran, evidence = await run_check(here, await here.work.snapshot(), check) if check.strip() else (None, "")
-    commit = replace(commit, check=ran.run if ran else None)
+    waiting = await _waiting_series(here)
+    kept = _kept_commits(waiting, amend=amend)
 
-    if is_ours and (turn.provenance.outside or not commit.exists):
-        await OwnWork(turn.database).note(here.repo, branch, outside=bool(turn.provenance.outside))
-    key, waiting = effect_key(turn.key, commit), await waiting_commits(turn, here.repo.name, branch)
-    earlier_key = here.work.saved.commit_key
-    replaced = tuple(effect.id for effect in waiting if effect.key == earlier_key and effect.key != key)
-    await here.work.note_commit(key, {turn.call: key})
-    workspace_of(turn).look_again(here.repo)
-    remark = f" It changes: {named(commit.files)}."
-    if replaced:
-        remark += " It takes the place of the commit that waited."
-    return Write(commit, remark + evidence, waits_because=_why_it_waits(commit), replaces=replaced)
-
-
-def _why_it_waits(commit: TreeCommit) -> str | None:
-    """Returns the reason why a commit needs approval, whatever the guardrails allow."""
-    if not commit.branch.startswith(commits.BRANCH_PREFIX):
-        return "the branch is a person's"
-    if commit.diff_from:
-        return "it brings code from a fork to a branch of this repository"
-    return None
-
-
-async def _prepared(here: OpenTree, branch: str, message: str) -> TreeCommit:
-    """Returns the commit without its check, or raises if it may not be made."""
-    turn, work, secrets = here.turn, here.work, here.turn.settings.secrets()
-    if (head := await work.origins.branch(branch)) and work.has_changes:
-        await _move_onto(here, head, branch)
-    changes = await _checked_changes(here)
-    fork_base = None if head else await _fork_base(here)
-    trees, tree, since = await here.trees(), await work.tree(), fork_base or work.origin.commit
-    is_signed = turn.github.signs_all_commits() or all(map(_is_plain, changes))
-    return TreeCommit(
-        repo=here.repo.name,
-        branch=branch,
-        start=work.origin.commit,
-        exists=head is not None,
+    here = replace(here, work=here.work.draft())  # A refusal must change nothing.
+    work, head = here.work, await here.work.origins.branch(branch)
+    await check_resolved(await here.trees(), await work.ground(), await work.tree(), work.saved.conflicts)
+    plan = await _plan_on(here, head, branch, waiting, kept)
+    wish = Wish(
+        tree=await work.tree(),
+        merge=None if merge_in(kept) else work.saved.merge,
         message=message,
         co_author=_co_author(turn),
-        tree=tree,
-        patch=base64.b64encode(work.saved.patch).decode(),
-        files=tuple(redact(str(each), secrets) for each in await trees.changes(since, tree, find_moves=True)),
-        diff=await off_loop(commits.masked_diff, await trees.diff(since, tree), secrets),
-        diff_from=fork_base,
-        check=None,
+        check=check,
+        tests=tests,
         was_tried=bool(work.saved.trail and work.saved.trail.runs),
+    )
+    await plan.add(wish)
+    series = await _series_of(plan, branch, exists=head is not None)
+
+    remark = _remark(series, amend=amend, dropped=dropped) + plan.told
+    write = Write(series, remark, waits_because=_why_it_waits(plan, branch, waiting if kept else None))
+    if waiting and (amend or is_series_to(waiting.operation, series.repo, branch)):
+        return await _stored_with_the_work_tree(here, write, series, in_place_of=waiting)
+    return await _stored_with_the_work_tree(here, write, series, in_place_of=None)
+
+
+async def _waiting_series(here: OpenTree) -> Effect | None:
+    """Returns the work tree's series if it waits for approval. While it is being pushed, the turn waits."""
+    key = here.work.saved.commit_key
+    effect = await here.turn.effects.with_key(key) if key and here.work.waiting else None
+    if effect and effect.state is not EffectState.WAITING:
+        raise _held_up(effect)
+    return effect
+
+
+def _held_up(effect: Effect) -> PostponedError:
+    soon = now() + timedelta(seconds=2)
+    why = "the commits before this one were decided on just now"
+    return PostponedError(why, max(effect.due_at or soon, soon), effect.tries.outage_since)
+
+
+def _kept_commits(waiting: Effect | None, *, amend: bool) -> Sequence[PlannedCommit]:
+    """Returns the commits that wait, and that the new one is to follow."""
+    earlier = waiting.operation.commits if waiting and isinstance(waiting.operation, Series) else ()
+    if amend and not earlier:
+        raise DeniedError("no commit waits, and one that is pushed is never rewritten. Leave out `amend`")
+    kept = earlier[:-1] if amend else earlier
+    if len(kept) >= MOST_COMMITS or sum(len(each.patch) + len(each.diff) for each in kept) > _LARGEST_SERIES:
+        raise DeniedError("the series that waits can take no more commits. Use `amend`, or wait for approval")
+    return kept
+
+
+async def _plan_on(
+    here: OpenTree, head: Origin | None, branch: str, waiting: Effect | None, kept: Sequence[PlannedCommit]
+) -> Plan:
+    """Begins a series at its branch's head, since each diff and check must be of what that will hold."""
+    work, start = here.work, here.work.origin.commit
+    if head:
+        await here.turn.record(Provenance(head.outside))
+    if head is None or head.commit == start:
+        diff_from = waiting.operation.diff_from if waiting and isinstance(waiting.operation, Series) else None
+        return Plan(here, list(kept), diff_from if kept else None)
+    trees = [await work.tree_after(kept[:count]) for count in range(1, len(kept) + 1)]
+    if not await work.move_onto(head, branch):
+        raise DeniedError(CONFLICT.format(name=branch))
+    plan = Plan(here)
+    for commit, tree in zip(kept, trees, strict=True):
+        moved = await (await here.trees()).carried_over(start, tree, head.commit)
+        if moved is None or (commit.merge and not work.saved.merge):
+            raise DeniedError(CONFLICT.format(name=branch))
+        await plan.add(Wish.again(commit, moved))
+    return plan
+
+
+async def _series_of(plan: Plan, branch: str, *, exists: bool) -> Series:
+    turn, work = plan.here.turn, plan.here.work
+    is_signed = turn.github.signs_all_commits() or await plan.has_only_plain_files()
+    return Series(
+        repo=plan.here.repo.name,
+        branch=branch,
+        start=work.origin.commit,
+        exists=exists,
+        commits=tuple(plan.commits),
+        diff_from=plan.diff_from,
         unsigned=turn.forge.commits_modes and not is_signed,
+        base=None if exists else await began_on(plan.here),
+        brings_outside_code=work.saved.brought is not None,
     )
 
 
+def _remark(series: Series, *, amend: bool, dropped: Sequence[str]) -> str:
+    remark = ""
+    if files := series.commits[-1].files:
+        remark += f" It changes: {named(files)}."
+    if amend:
+        remark += " It takes the place of the last commit that waited."
+    if len(series.commits) > 1:
+        remark += f" It is commit {len(series.commits)} of a series, which one approval covers."
+    if dropped:
+        remark += (
+            f" Only ghconv says who had a part in a commit, so it has dropped {first_few(dropped)}. Say so."
+        )
+    return remark
+
+
+def _why_it_waits(plan: Plan, branch: str, earlier: Effect | None) -> str | None:
+    """Returns the reason why a series needs approval, whatever the guardrails allow."""
+    brought = plan.here.work.saved.brought
+    if not branch.startswith(plan.here.settings.branch_prefix):
+        return "the branch is a person's"
+    if plan.diff_from or (brought and brought.may_be_a_forks):
+        return "it brings code from a fork to a branch of this repository"
+    if plan.changes_a_workflow:
+        return "it changes a workflow"
+    return earlier.waits_because if earlier else None
+
+
+async def _stored_with_the_work_tree(
+    here: OpenTree, write: Write, series: Series, *, in_place_of: Effect | None
+) -> Write:
+    """Lets the work tree take note of a series in the transaction that stores that, and not before."""
+    turn, workspace = here.turn, workspace_of(here.turn)
+    is_ours = series.branch.startswith(here.settings.branch_prefix)
+    if is_ours and (turn.provenance.outside or not series.exists):
+        await OwnWork(turn.database).note(here.repo, series.branch, outside=bool(turn.provenance.outside))
+    key = effect_key(turn.key, series)
+    saved = await here.work.after_asking(key, {turn.call: key})
+    replaced = in_place_of if in_place_of and in_place_of.key != key else None
+
+    def store(db: Connection) -> None:
+        earlier = effect_with_key(db, replaced.key) if replaced else None
+        if earlier and earlier.state is not EffectState.REPLACED:
+            raise _held_up(earlier)
+        workspace.store_in(db, here.repo, saved)
+
+    workspace.look_again(here.repo)
+    return replace(write, replaces=(replaced.id,) if replaced else (), along_with=store)
+
+
 async def waiting_commits(turn: Turn, repo: str, branch: str) -> list[Effect]:
-    """Returns the session's commits to a branch that wait, or are on their way."""
+    """Returns the session's series to a branch that wait, or are on their way."""
     unsettled = await turn.effects.unsettled(turn.session.thread_id)
-    return [effect for effect in unsettled if is_commit_to(effect.operation, repo, branch)]
+    return [effect for effect in unsettled if is_series_to(effect.operation, repo, branch)]
 
 
 def own_number(turn: Turn, target: Repo) -> int | None:
@@ -122,99 +225,23 @@ def own_number(turn: Turn, target: Repo) -> int | None:
 async def _checked_branch(here: OpenTree, asked: str) -> str:
     """Returns the branch that is meant, or raises if nothing may be committed there."""
     pull, _ = await own_pull(here.turn, here.repo) or (None, None)
-    branch = asked or (pull.head if pull else "")
-    commits.check_branch(git_ref(branch) if branch else "", here.repo.default_branch, pull)
+    prefix = here.settings.branch_prefix
+    branch = asked or _own_branch(here) or (pull.head if pull else "")
+    commits.check_branch(git_ref(branch) if branch else "", here.repo.default_branch, pull, prefix)
     if await here.work.origins.branch(branch):
         if await here.turn.github.is_protected(here.repo.name, branch):
-            raise DeniedError(f"{branch} is protected. Commit to a new branch named {commits.BRANCH_PREFIX}…")
-    elif not branch.startswith(commits.BRANCH_PREFIX):
+            raise DeniedError(f"{branch} is protected. Commit to a new branch named {prefix}…")
+    elif not branch.startswith(prefix):
         raise DeniedError(f"{branch} was deleted")
     return branch
 
 
-async def _move_onto(here: OpenTree, head: Origin, branch: str) -> None:
-    """Moves the changes onto the branch, since the diff and the check must be of what it will hold."""
-    await here.turn.record(Provenance(head.outside))
-    if head.commit != here.work.origin.commit and not await here.work.move_onto(head, branch):
-        raise DeniedError(CONFLICT.format(name=branch))
-
-
-async def _checked_changes(here: OpenTree) -> list[Change]:
-    """Returns the changes, or raises. A command can have written what the file tools would refuse."""
-    if not here.work.has_changes:
-        raise DeniedError("this commit would change nothing. Change the work tree first, with edit_file")
-    changes = await here.work.changes()
-    _check_paths(changes)
-    for change in changes:
-        if why := why_refused(change, here.turn.forge, here.turn.settings.secrets()):
-            raise DeniedError(why)
-    await _check_texts(here, changes)
-    return changes
-
-
-def why_refused(change: Change, forge: Forge, secrets: Collection[str]) -> str | None:
-    """Says why a change cannot be committed, going by its name and its kind of file."""
-    if change.new and redact(change.path, secrets) != change.path:
-        return f"the name {change.path} holds a secret, or what looks like one. Move that file"
-    if why := change.why_not_committable:
-        return f"{why}. Undo that change with run"
-    if any(entry and entry.mode == SUBMODULE for entry in (change.old, change.new)):
-        return f"{change.old_path} is a submodule, which cannot be changed"
-    if _sets_a_mode(change) and not forge.commits_modes:
-        return (
-            f"{change.path} is a link, a new executable or has a new mode, and {forge.name} "
-            "takes no such commit. Undo that, or write it as a plain file and say so in your answer"
-        )
-    return None
-
-
-async def _check_texts(here: OpenTree, changes: Sequence[Change]) -> None:
-    """Raises if a file gains a secret or a mask. Text can move, so a mask may stand for another file's."""
-    trees, secrets = await here.trees(), here.turn.settings.secrets()
-    contents = await trees.contents(entry for c in changes if c.new for entry in (c.old, c.new))
-    texts = {entry: as_text(content) for entry, content in contents.items()}
-    before = []
-    if await off_loop(lambda: any(has_a_mark(texts[c.new]) for c in changes if c.new)):
-        before = [*map(as_text, (await trees.contents(change.old for change in changes)).values())]
-    for change in changes:
-        if change.new:
-            old = texts[change.old] if change.old else ""
-            await off_loop(commits.check_text, change.path, old, texts[change.new], secrets, before)
-
-
-def _check_paths(changes: Sequence[Change]) -> None:
-    for change in changes:
-        commits.check_path(change.old_path)
-        commits.check_path(change.path)
-
-
-async def _fork_base(here: OpenTree) -> str | None:
-    """Returns the commit from which all must be shown, if the work tree's own is on no branch here."""
-    origins, start = here.work.origins, here.work.origin.commit
-    if start == (default := await origins.default_branch()).commit:
-        return None
-    if origins.mirror.is_shallow and here.work.origin.branch:
-        return None  # Without the history, it is enough that the work tree began on a branch.
-    await origins.mirror.fetch_branches()
-    if await origins.mirror.is_in(start, "--branches"):
-        return None
-    found = await own_pull(here.turn, here.repo)
-    target = await origins.branch(found[0].base) if found else None
-    base = await origins.mirror.merge_base((target or default).commit, start)
-    try:
-        _check_paths(await (await here.trees()).changes(base, await here.work.tree()))
-    except DeniedError as error:
-        raise DeniedError(f"this would bring the fork's changes along, and {error}") from None
-    return base
-
-
-def _sets_a_mode(change: Change) -> bool:
-    before = change.old.mode if change.old else PLAIN
-    return change.new is not None and (change.new.mode != before or before == LINK)
-
-
-def _is_plain(change: Change) -> bool:
-    return change.new is None or all(entry.mode == PLAIN for entry in (change.old, change.new) if entry)
+def _own_branch(here: OpenTree) -> str | None:
+    """Returns the branch to which the work tree's commits have gone so far."""
+    if here.work.waiting:
+        return here.work.waiting.branch
+    branch = here.work.origin.branch
+    return branch if branch and branch.startswith(here.settings.branch_prefix) else None
 
 
 def _co_author(turn: Turn) -> str | None:

@@ -1,17 +1,17 @@
 """Runs a commit's check, and says in replies and pull requests what was run, whatever the model says."""
 
-import base64
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.files import Commit
 from ghconv.domain.runs import Check
-from ghconv.features.coding.commit_effects import TreeCommit
 from ghconv.features.coding.files import OpenTree
+from ghconv.features.coding.planned import PlannedCommit
 from ghconv.features.coding.runs import run_tag, sandbox_for
+from ghconv.features.coding.series import Series
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.keywords import without_closing
 from ghconv.text.evidence import check_text, runs_text, within
@@ -37,18 +37,56 @@ async def run_check(
     return Check(run=evidence), f"\nThe check was run on a clean copy:\n{told}"
 
 
-def with_evidence(head: Commit, made: Effect | None, body: str) -> str:
-    """Puts the evidence for a pull request's head above its text, where the model cannot hide it.
+@dataclass(frozen=True)
+class PushedCommit:
+    """Holds a commit on the forge, and what ghconv knows of it if it has made it."""
 
-    `made` is the effect that made the head, if ghconv did.
+    commit: Commit
+    made_by: Effect | None = None
+    as_checked: PlannedCommit | None = None
+    """The commit as it was asked for, if that is known to have the same files."""
+
+
+def traced(commits: Sequence[Commit], asked: Sequence[Effect]) -> list[PushedCommit]:
+    """Finds the series that has made each of a branch's commits, which come newest first."""
+    planned = {
+        trailer: (effect, each)
+        for effect in asked
+        if isinstance(effect.operation, Series)
+        for trailer, each in zip(effect.operation.trailers(effect), effect.operation.commits, strict=True)
+    }
+    history: list[PushedCommit] = []
+    for commit in commits:
+        found = [planned[line] for line in commit.message.splitlines() if line in planned]
+        effect, each = found[0] if found else (None, None)
+        # A commit that went on top of a later push has other files than its check saw. Where the forge does
+        # not name a commit's tree, the next commit of its series vouches for it.
+        is_vouched_for = bool(history and history[-1].as_checked and history[-1].made_by is effect)
+        has_those_files = each is not None and (commit.tree == each.tree if commit.tree else is_vouched_for)
+        history.append(PushedCommit(commit, effect, each if has_those_files else None))
+    return history
+
+
+def with_evidence(history: Sequence[PushedCommit], body: str) -> str:
+    """Puts the evidence for a pull request above its text, where the model cannot hide it.
+
+    The head's comes first. That of each earlier commit of ours with a check follows, as far as there is room.
     """
-    asked, what = made.operation if made else None, f"commit {head.sha[:7]}"
-    # A commit that went on top of a later push has other files than its check saw.
-    checked = asked if isinstance(asked, TreeCommit) and asked.tree == head.tree else None
-    evidence = without_closing(checked.evidence(what) if checked else check_text(None, what), None)
-    if checked and checked.check:
-        evidence += "\n\nThis says nothing of later commits."
-    return "\n\n---\n\n".join(filter(None, [within(evidence, EVIDENCE_ROOM - 10), body]))
+    head, *earlier = history
+    blocks = [within(_evidence_for(head), EVIDENCE_ROOM - 100)]
+    checked = [each for each in earlier if each.as_checked and each.as_checked.check]
+    for block in map(_evidence_for, checked):
+        if len("\n\n".join([*blocks, block])) < EVIDENCE_ROOM - 100:
+            blocks.append(block)
+    if checked or (head.as_checked and head.as_checked.check):
+        blocks.append("This says nothing of later commits.")
+    return "\n\n---\n\n".join(filter(None, ["\n\n".join(blocks), body]))
+
+
+def _evidence_for(pushed: PushedCommit) -> str:
+    what = f"commit {pushed.commit.sha[:7]}"
+    evidence = pushed.as_checked.evidence(what) if pushed.as_checked else check_text(None, what)
+    return without_closing(evidence, None)
 
 
 async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
@@ -59,21 +97,21 @@ async def evidence_of(turn: Turn, made: Sequence[Effect]) -> str:
 
 def _of_commit(effect: Effect) -> str | None:
     """Returns the evidence for a commit that needed no approval, and so has not been shown elsewhere."""
-    commit = effect.operation
-    if isinstance(commit, TreeCommit) and effect.state is EffectState.DONE and not effect.waits_because:
-        return commit.evidence(f"the commit {effect.outcome}")
+    series = effect.operation
+    if isinstance(series, Series) and effect.state is EffectState.DONE and not effect.waits_because:
+        return series.commits[-1].evidence(f"the commit {effect.outcome}")
     return None
 
 
 def _of_changes(tree: SavedTree, turn_key: str, made: Sequence[Effect]) -> str | None:
     """Says what was run on a work tree, if this turn has changed it and no commit's evidence says so."""
-    if not (tree.patch and tree.trail and tree.trail.changed_in == turn_key):
+    if tree.is_all_in(()) or not (tree.trail and tree.trail.changed_in == turn_key):
         return None
     for effect in made:
-        commit = effect.operation
-        if not isinstance(commit, TreeCommit) or base64.b64decode(commit.patch) != tree.patch:
+        series = effect.operation
+        if not (isinstance(series, Series) and tree.is_all_in(series.commits)):
             continue
         is_shown = effect.state is EffectState.WAITING or _of_commit(effect)
-        if is_shown and (commit.check or not tree.trail.runs):
+        if is_shown and (series.commits[-1].check or not tree.trail.runs):
             return None  # The commit's own evidence says it.
     return runs_text(tree.trail)

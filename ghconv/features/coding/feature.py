@@ -1,10 +1,13 @@
 """Declares the tools for code and their effects, and says which of the tools a turn is offered."""
 
+from dataclasses import replace
+
 from ghconv.agent.tool import Tool
 from ghconv.agent.turn import Turn
-from ghconv.features.coding.commit_effects import NewCommit, TreeCommit
+from ghconv.features.coding.checkouts import checkout
 from ghconv.features.coding.commits import github_commit
-from ghconv.features.coding.files import checkout, delete_file, edit_file, move_file, write_file
+from ghconv.features.coding.files import delete_file, edit_file, move_file, write_file
+from ghconv.features.coding.merges import git_cherry_pick, git_merge
 from ghconv.features.coding.pulls import (
     NewPull,
     PullUpdate,
@@ -15,14 +18,15 @@ from ghconv.features.coding.pulls import (
 )
 from ghconv.features.coding.runs import run
 from ghconv.features.coding.search import git_blame, git_log, git_show, grep, list_files
+from ghconv.features.coding.series import Series
 from ghconv.features.feature import Feature, Services, TurnHooks
 from ghconv.settings import Settings
 from ghconv.workspace.sandbox.trial import has_sandbox
 
 _SEARCHING = [grep, list_files, git_log, git_blame, git_show]
-_EDITING = [checkout, edit_file, write_file, move_file, delete_file]
+_EDITING = [checkout, edit_file, write_file, move_file, delete_file, git_merge, git_cherry_pick]
 _PUBLISHING = [github_commit, github_create_pull_request, github_update_pull_request]
-_PUBLISHING_WITHOUT_A_CHECK = [each.without("check") for each in _PUBLISHING]
+_PUBLISHING_WITHOUT_A_CHECK = [each.without("check").without("tests") for each in _PUBLISHING]
 
 SMALLEST_WINDOW = 6000
 """In a window of fewer tokens, the descriptions of these tools would leave no room for a conversation."""
@@ -38,7 +42,13 @@ def coding_tools_for(settings: Settings, *, can_run: bool, in_a_pull: bool) -> l
     tools += [run, *_PUBLISHING] if can_run else _PUBLISHING_WITHOUT_A_CHECK
     if in_a_pull:
         tools.append(github_reply_to_review)
-    return tools
+    return [_with_prefix(each, settings.branch_prefix) for each in tools]
+
+
+def _with_prefix(tool: Tool, prefix: str) -> Tool:
+    """Names the agent's branches in a description as the settings do."""
+    described = tool.description.replace("ghconv/", prefix)
+    return tool if described == tool.description else replace(tool, description=described)
 
 
 async def _offer(services: Services, turn: Turn) -> list[Tool]:
@@ -52,6 +62,6 @@ def _most_tools(settings: Settings) -> list[Tool]:
 
 CODING = Feature(
     tools=[*_SEARCHING, *_EDITING, run, *_PUBLISHING, github_reply_to_review],
-    effects=[TreeCommit, NewCommit, NewPull, PullUpdate, ReviewReply],
+    effects=[Series, NewPull, PullUpdate, ReviewReply],
     turn_hooks=TurnHooks(offer=_offer, most_offered=_most_tools),
 )

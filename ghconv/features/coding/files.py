@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Self
 
-from sqlalchemy import Connection
-
 from ghconv.access import commits, masks
 from ghconv.access.provenance import Provenance
 from ghconv.agent.guidance import meet_files
@@ -16,21 +14,18 @@ from ghconv.agent.tool import Classified, RepoName, tool
 from ghconv.agent.turn import Turn
 from ghconv.domain.errors import DeniedError
 from ghconv.domain.files import EXECUTABLE, FOLDER, LFS_POINTER, PLAIN, SUBMODULE, as_text
-from ghconv.domain.names import is_utf8, shown_name, why_not_committable
+from ghconv.domain.names import is_utf8, shown_name, why_not_a_new_name
 from ghconv.domain.threads import Repo
-from ghconv.engine.posts import tell_thread
 from ghconv.event_loop import off_loop
+from ghconv.features.coding.committable import check_changes
 from ghconv.features.coding.templates import template_ahead
 from ghconv.features.lookups.files import FilesRead
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.trees import GitEntry, Trees
 from ghconv.github.arguments import file_path, filled
-from ghconv.text.counts import some
-from ghconv.text.redaction import redact_lines
+from ghconv.settings import Settings
 from ghconv.workspace import edits
 from ghconv.workspace.worktree import WorkTree
-
-_DROPPED = "I have dropped the changes to {files} that I had not committed, to start again."
 
 
 @dataclass(frozen=True)
@@ -54,14 +49,18 @@ class OpenTree:
         """Returns the result of this very call, if it was made before the process was killed."""
         return self.work.saved.calls.get(self.turn.call)
 
+    @property
+    def settings(self) -> Settings:
+        """Returns the settings of the work tree's repository, which need not be the thread's."""
+        return self.turn.access.live.for_repo(self.repo.name)
+
     async def trees(self) -> Trees:
         return await self.work.trees()
 
     async def writable(self, given: str) -> str:
         """Returns the real path for one that the model has given, or raises if it is never written."""
         path = await (await self.trees()).meant(await self.work.tree(), filled("path", file_path(given)))
-        commits.check_path(path)
-        if why := why_not_committable(path, is_new=False):
+        if why := commits.why_closed(path, self.settings.closed_paths):
             raise DeniedError(why)
         nearest, entry = await self._nearest(path)
         if entry.mode == SUBMODULE:
@@ -83,7 +82,7 @@ class OpenTree:
             raise DeniedError(f"{path} exists already")
         if entry.mode != FOLDER:
             raise DeniedError(f"{nearest} is not a folder")
-        if why := why_not_committable(path, is_new=True):
+        if why := why_not_a_new_name(path):
             raise DeniedError(why)
 
     async def content(self, path: str, entry: GitEntry) -> bytes:
@@ -103,13 +102,19 @@ class OpenTree:
         secrets = self.turn.settings.secrets()
         await off_loop(commits.check_text, path, as_text(old), as_text(new), secrets, read)
         version = masks.version_of(as_text(new)) if is_known else None
-        told = tag("file", said, repo=self.repo.name, path=path, version=version)
+        told = tag("file", said, repo=self.repo.name, path=shown_name(path), version=version)
         result = await self.change({path: await (await self.trees()).add(new, mode)}, told)
         self.turn.state(FilesRead).add(self.repo.name, path, version)
         return result
 
     async def change(self, entries: Mapping[str, GitEntry | None], told: str) -> Classified:
-        await self.work.change(entries, {self.turn.call: told}, self.turn.key)
+        """Puts each entry at its path, or with `None` deletes what is there."""
+        trees, before = await self.trees(), await self.work.tree()
+        tree, added = await trees.with_entries(before, entries), [path for path in entries if entries[path]]
+        if added and (ignored := set(added) - (await trees.entries(tree, *added, below=True)).keys()):
+            raise DeniedError(f"git does not take {shown_name(min(ignored))} as the name of a file")
+        await check_changes(trees, tree, await trees.changes(before, tree), self.settings)
+        await self.work.keep(tree, {self.turn.call: told}, self.turn.key)
         meet_files(self.turn, self.repo, filter(is_utf8, entries))
         remark = f"\n[{self.work.remark}.]" if self.work.remark else ""
         return Classified(told + remark + await template_ahead(self.turn, self.repo))
@@ -143,47 +148,6 @@ def in_work_tree(function: Callable[..., Awaitable[Classified]]) -> Callable[...
     repo = inspect.Parameter("repo", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=RepoName)
     run.__signature__ = inspect.Signature([*own, repo])  # type: ignore[attr-defined]
     return run
-
-
-@tool(edits=True)
-@in_work_tree
-async def checkout(here: OpenTree, ref: str, discard: bool = False) -> Classified:
-    """Start the work tree from another branch. `discard` drops uncommitted changes."""
-    would_lose_work = here.work.has_changes and not here.work.is_all_in(here.work.waiting)
-    if would_lose_work and not discard:
-        raise DeniedError("the work tree has changes. Commit them first, or set `discard`")
-    origin = await here.work.origins.find(ref)
-    await here.turn.record(Provenance(origin.outside))
-    told, dropped = f"The work tree is now {ref}, at {origin.commit[:10]}.", ""
-    if would_lose_work:
-        dropped = await _changes_as_shown(here)
-        await _tell_of_dropping(here)
-    await here.work.start_from(origin, {here.turn.call: told})
-    return Classified(told + dropped)
-
-
-async def _changes_as_shown(here: OpenTree) -> str:
-    """Shows the model the changes that are dropped. After a conflict, most of them are still wanted."""
-    diff = await (await here.trees()).diff(here.work.origin.commit, await here.work.tree())
-    masked = await off_loop(redact_lines, diff, here.turn.settings.secrets())
-    shown = tag("diff", here.turn.remainders.cut(masked, here.turn.room), outside=here.work.origin.outside)
-    return f" These changes are dropped. Make again those that are still wanted:\n{shown}"
-
-
-async def _tell_of_dropping(here: OpenTree) -> None:
-    """Stores a notice for the thread, which is posted even if the turn fails or the model says nothing."""
-    thread_id, fence = workspace_of(here.turn).thread_id, workspace_of(here.turn).fence
-    if not (thread_id and fence):
-        return  # This work tree is a copy that ends with the turn.
-    text = _DROPPED.format(files=some(len(await here.work.changes()), "file"))
-    if here.work.remark:
-        text += " Their branch had changed in the same places."
-
-    def tell(db: Connection) -> None:
-        fence(db)
-        tell_thread(db, thread_id, text, cause=here.turn.call)
-
-    await here.turn.database.write(tell)
 
 
 @tool(edits=True)

@@ -8,15 +8,15 @@ from ghconv.agent.turn import Turn
 from ghconv.agent.write_fields import as_body, as_title
 from ghconv.domain.effects import Effect, effect_key
 from ghconv.domain.errors import DeniedError, GitHubError
-from ghconv.domain.files import Commit
 from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import Operation
 from ghconv.domain.threads import ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import find_ours
-from ghconv.features.coding.commit_effects import BranchCommit, StoredCommits, is_commit_to, trailer_of
+from ghconv.features.coding.bases import recorded_base
 from ghconv.features.coding.commits import own_number, waiting_commits
-from ghconv.features.coding.evidence import EVIDENCE_ROOM, with_evidence
+from ghconv.features.coding.evidence import EVIDENCE_ROOM, PushedCommit, traced, with_evidence
+from ghconv.features.coding.series import Series, StoredSeries, is_series_to
 from ghconv.features.coding.templates import ask_to_follow
 from ghconv.features.lookups.pulls import pull_of
 from ghconv.features.lookups.workspace import workspace_of
@@ -38,11 +38,11 @@ class _AfterCommit(Sendable):
         return self.after_commit
 
     def needs(self, other: Operation) -> bool:
-        return isinstance(other, BranchCommit) and bool(self.after_commit) and other.repo == self.repo
+        return isinstance(other, Series) and bool(self.after_commit) and other.repo == self.repo
 
     async def _require_commit(self, context: SendContext) -> None:
         """Raises unless its commit was made, since it may say that something is mended."""
-        if self.after_commit and not await StoredCommits(context.database).is_made(self.after_commit):
+        if self.after_commit and not await StoredSeries(context.database).is_made(self.after_commit):
             raise DeniedError("the commit that it was to follow was not made")
 
 
@@ -62,7 +62,7 @@ class NewPull(_AfterCommit):
     after_commit: str | None = None
 
     def needs(self, other: Operation) -> bool:
-        return is_commit_to(other, self.repo, self.head)
+        return is_series_to(other, self.repo, self.head)
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         pull = await context.github.pull_from(self.repo, self.head)
@@ -72,12 +72,13 @@ class NewPull(_AfterCommit):
         if not await context.github.branch_head(self.repo, self.head):
             raise DeniedError(f"there is no branch {self.head}, since its commit was not made")
         await self._require_commit(context)
-        head, made = await _head_of(self.repo, self.head, context)
+        history = await _history_of(self.repo, self.head, context)
+        head, made = history[0].commit, history[0].made_by
         is_as_shown = head.sha == self.head_at or (made and made.thread_id == effect.thread_id)
         # An approval that an earlier release stored names no head.
         if (self.head_at or self.after_commit) and not is_as_shown:
             raise DeniedError(f"{self.head} was pushed to since this was asked for. Ask for it again")
-        body = marked(with_evidence(head, made, self.body), effect.key)
+        body = marked(with_evidence(history, self.body), effect.key)
         opened = await context.github.create_pull(
             self.repo, head=self.head, base=self.base, title=self.title, body=body, draft=True
         )
@@ -88,10 +89,12 @@ class NewPull(_AfterCommit):
 
 @dataclass(frozen=True, kw_only=True)
 class PullUpdate(_AfterCommit):
-    """Changes the text of a pull request of ours, or marks it ready for review."""
+    """Changes the text or the base of a pull request of ours, or marks it ready for review."""
 
     KIND, KEYED = "PullUpdate", ("repo", "number", "title", "body", "ready")
-    NOT_PREVIEWED = NOT_MASKED = ("text_was", "after_commit")
+    KEYED_IF_SET = ("base",)
+    NOT_PREVIEWED = ("text_was", "after_commit")
+    NOT_MASKED = (*NOT_PREVIEWED, "base")
     number: int
     title: str | None
     body: str | None
@@ -99,6 +102,7 @@ class PullUpdate(_AfterCommit):
     text_was: str | None
     """A digest of the title and the body that new ones are to replace."""
     after_commit: str | None
+    base: str | None = None
 
     async def look(self, effect: Effect, context: SendContext) -> None:
         """Finds nothing, since an update is safe to repeat."""
@@ -108,14 +112,17 @@ class PullUpdate(_AfterCommit):
         ref = ThreadRef(self.repo, self.number)
         pull, body = await context.github.pull(ref), None
         if self.body:
-            head, made = await _head_of(self.repo, pull.head, context)
+            history = await _history_of(self.repo, pull.head, context)
             marker = marker_in(pull.body) or marker_for(effect.key)
-            body = f"{with_evidence(head, made, self.body)}\n\n{marker}"
+            body = f"{with_evidence(history, self.body)}\n\n{marker}"
         is_unchanged = self.text_was in (None, text_digest(f"{pull.title}\n{pull.body}"))
         is_written = self.title in (None, pull.title) and body in (None, pull.body)
         if not (is_unchanged or is_written):
             raise DeniedError("its text was changed since this was asked for. Ask for it again")
-        return (await context.github.update_pull(ref, title=self.title, body=body, ready=self.ready)).url
+        updated = await context.github.update_pull(
+            ref, title=self.title, body=body, ready=self.ready, base=self.base
+        )
+        return updated.url
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,11 +159,10 @@ class ReviewReply(_AfterCommit):
         return await find_ours(github, effect.key, comments)
 
 
-async def _head_of(repo: str, branch: str, context: SendContext) -> tuple[Commit, Effect | None]:
-    """Returns a branch's head, and the effect that made it if ghconv did."""
-    head = (await context.github.commits(repo, branch))[0]
-    asked = await StoredCommits(context.database).to_branch(repo, branch)
-    return head, next((effect for effect in asked if trailer_of(effect) in head.message), None)
+async def _history_of(repo: str, branch: str, context: SendContext) -> list[PushedCommit]:
+    """Returns a branch's latest commits, newest first, each with what ghconv knows of it."""
+    commits = await context.github.commits(repo, branch)
+    return traced(commits, await StoredSeries(context.database).to_branch(repo, branch))
 
 
 @tool(writes=True)
@@ -167,10 +173,11 @@ async def github_create_pull_request(
     await turn.readable(repo)
     target = await turn.repos.writable(repo)
     number, secrets = own_number(turn, target), turn.settings.secrets()
+    head = git_ref(redact(head, secrets))
     pull = NewPull(
         repo=target.name,
-        head=git_ref(redact(head, secrets)),
-        base=git_ref(redact(base or target.default_branch, secrets)),
+        head=head,
+        base=git_ref(redact(base, secrets)) if base else await recorded_base(turn, target, head),
         title=without_closing(as_title(turn, title), number),
         body=without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
@@ -178,9 +185,7 @@ async def github_create_pull_request(
     head_at = await turn.github.branch_head(pull.repo, pull.head)
     pull = replace(pull, after_commit=waiting) if waiting else replace(pull, head_at=head_at)
     if not await _has_asked(turn, pull):
-        base_at = await turn.github.branch_head(pull.repo, pull.base)
-        if base_at is None or pull.head == pull.base:
-            raise DeniedError(f"{pull.base} cannot be the base: it must be another branch that exists")
+        base_at = await _head_of_base(turn, pull.repo, pull.base, pull.head)
         if head_at in (None, base_at) and not waiting:
             raise DeniedError(
                 f"{pull.head} has no commit of its own, and none waits for approval. Commit first"
@@ -198,16 +203,20 @@ async def github_update_pull_request(
     title: str | None = None,
     body: str | None = None,
     ready: bool = False,
+    base: str | None = None,
     number: Number = None,
     repo: RepoName = None,
 ) -> Write | Classified:
     """Change a pull request that you opened. `ready` marks it ready for review."""
-    if not (title or body or ready):
-        raise invalid("Give title, body or ready.")
+    if not (title or body or ready or base):
+        raise invalid("Give title, body, base or ready.")
     target = await turn.repos.writable(repo)
     ref, pull = await pull_of(turn, target, number)
     if not ((marker := marker_in(pull.body)) and pull.author.is_same(await turn.github.me())):
         raise DeniedError(f"{ref} was not opened by you")
+    if base:
+        base = git_ref(redact(base, turn.settings.secrets()))
+        await _head_of_base(turn, target.name, base, pull.head)
     # It may go on closing what it closes already, since the thread that asked for it is another one.
     closes = closed_by(pull.body) or own_number(turn, target)
     body = await as_body(turn, body, leaving=EVIDENCE_ROOM) if body else None
@@ -217,6 +226,7 @@ async def github_update_pull_request(
         title=without_closing(as_title(turn, title), closes) if title else None,
         body=without_closing(body, closes) if body else None,
         ready=ready,
+        base=base or None,
         text_was=text_digest(f"{pull.title}\n{pull.body}") if title or body else None,
         after_commit=await _last_waiting_commit(turn, target.name, pull.head),
     )
@@ -255,6 +265,13 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
         after_commit=await _last_waiting_commit(turn, target.name, pull.head),
     )
     return _as_write(reply)
+
+
+async def _head_of_base(turn: Turn, repo: str, base: str, head: str) -> str:
+    base_at = await turn.github.branch_head(repo, base)
+    if base_at is None or base == head:
+        raise DeniedError(f"{base} cannot be the base: it must be another branch that exists")
+    return base_at
 
 
 async def _last_waiting_commit(turn: Turn, repo: str, branch: str) -> str | None:

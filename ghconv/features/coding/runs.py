@@ -11,6 +11,7 @@ from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
 from ghconv.event_loop import off_loop
+from ghconv.features.coding.committable import without_refused
 from ghconv.features.coding.files import OpenTree, in_work_tree
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.git.program import GitError
@@ -43,8 +44,11 @@ async def run(here: OpenTree, command: str) -> Classified:
     remark = "" if after else _UNDONE
     if after and after != before:
         try:
-            await here.work.keep(after, {turn.call: _RAN_BEFORE}, turn.key)
-            remark = f"\nIt changed: {named(await (await here.trees()).changes(before, after))}."
+            trees = await here.trees()
+            allowed, remark = await without_refused(trees, before, after, here.settings)
+            if allowed != before:
+                await here.work.keep(allowed, {turn.call: _RAN_BEFORE}, turn.key)
+                remark = f"\nIt changed: {named(await trees.changes(before, allowed))}.{remark}"
         except (DeniedError, GitError) as error:
             remark = f"\nWhat it changed is undone: {error}."
     kept = await here.work.tree()

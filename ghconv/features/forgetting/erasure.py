@@ -191,7 +191,7 @@ def _mask_files(db: Connection, trees: Sequence[AnyRow], removed: Removed, is_ne
             continue
         changes = {"patch": patch, "additions": additions_of(patch, tree.additions)}
         update_rows(db, work_trees, work_trees.c.folder == tree.folder, **changes)
-        if not is_uncommitted(db, tree.patch, tree.commit_key):
+        if not is_uncommitted(db, tree._mapping):
             continue  # All of it is on GitHub, and the work tree goes on from there.
         # Its repository may have been made public, and a name can come from a private one.
         may_name = not db.scalar(select(threads.c.confidential).where(threads.c.id == tree.thread_id))

@@ -41,7 +41,7 @@ def tell_of_lost_work(stores: Carrier) -> None:
     losing = {
         tree["thread_id"]
         for tree in stores.rows(work_trees, work_trees.c.patch != b"")
-        if tree["patch"] not in patches and is_uncommitted(stores.old, tree["patch"], tree["commit_key"])
+        if tree["patch"] not in patches and is_uncommitted(stores.old, tree)
     }
     for effect in find_effects(stores.old, IS_WAITING):
         is_in_the_backup = has_row(stores.new, effects, effects.c.key == effect.key)

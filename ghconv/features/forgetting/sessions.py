@@ -118,7 +118,7 @@ def _holds_work(db: Connection, thread_id: int) -> bool:
     """Says whether a session has uncommitted changes, a write that waits, or a note."""
     comments = select(events.c.id).where(events.c.thread_id == thread_id)
     return (
-        any(is_uncommitted(db, tree.patch, tree.commit_key) for tree in work_trees_of(db, thread_id))
+        any(is_uncommitted(db, tree._mapping) for tree in work_trees_of(db, thread_id))
         or has_row(db, effects, effects.c.thread_id == thread_id, IS_WAITING)
         or has_row(db, notes, notes.c.event_id.in_(comments), IS_A_NOTE)
     )

@@ -10,6 +10,7 @@ from ghconv.features.lookups.pulls import own_pull
 from ghconv.git.program import GitError
 from ghconv.workspace.workspace import Workspace
 
+_FETCHED_ANEW = " The local copy of the repository was damaged, and is fetched anew. Make the call again."
 _WITHOUT_GIT = " If git cannot be had, github_get_file and github_search still read the code."
 
 
@@ -43,8 +44,7 @@ class _TurnWorkspace(TurnState):
     async def after_failure(self, error: Exception) -> str:
         if not isinstance(error, GitError):
             return ""
-        await self.workspace.recover_from(error)
-        return _WITHOUT_GIT
+        return _FETCHED_ANEW if await self.workspace.recover_from(error) else _WITHOUT_GIT
 
     async def close(self) -> None:
         await self.workspace.aclose()

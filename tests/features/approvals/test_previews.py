@@ -9,33 +9,17 @@ from ghconv.engine.effects import Effects
 from ghconv.engine.outcomes import Done
 from ghconv.engine.replies import Composer
 from ghconv.features.approvals.previews import as_markdown, in_a_comment, shown
-from ghconv.features.coding.commit_effects import Edit, NewCommit, TreeCommit
+from ghconv.features.coding.planned import Edit
 from ghconv.features.issues.effects import IssueUpdate, NewIssue
 from ghconv.features.mcp.effects import McpCall
 from ghconv.text.gfm import to_html
+from tests.support.coding import a_commit, a_series
 from tests.support.values import an_effect
 
 REPO = "acme/widgets"
-ON_A_BRANCH = {
-    "repo": REPO,
-    "branch": "fix",
-    "start": "abc",
-    "exists": False,
-    "message": "Fix",
-    "co_author": None,
-}
 ABOUT = "repo: acme/widgets\nbranch: fix (new)\nstart: abc\nmessage: Fix"
 ISSUE = NewIssue(repo=REPO, title="New", body="One\ntitle: Two\n`` ``` ``", labels=())
-COMMIT = TreeCommit(
-    **ON_A_BRANCH,
-    tree="def",
-    patch="",
-    files=("a",),
-    diff="index 123..456 100644\n+</pre>\n+<img src=x> @bob \u202e\n",
-    diff_from=None,
-    check=None,
-    unsigned=False,
-)
+COMMIT = a_series(a_commit(files=("a",), diff="index 123..456 100644\n+</pre>\n+<img src=x> @bob \u202e\n"))
 
 
 @pytest.mark.parametrize(
@@ -63,9 +47,10 @@ COMMIT = TreeCommit(
             id="a commit",
         ),
         pytest.param(
-            NewCommit(
-                **ON_A_BRANCH,
-                changes=(Edit(path="a", old="x", content="y"), Edit(path="b", content="z"), Edit(path="c")),
+            a_series(
+                a_commit(
+                    edits=(Edit(path="a", old="x", content="y"), Edit(path="b", content="z"), Edit(path="c"))
+                )
             ),
             f"{ABOUT}\nedit: a\n  old: x\n  new: y\nwrite: b\n  content: z\ndelete: c",
             id="a commit from an old store",
@@ -82,11 +67,11 @@ def test_no_argument_ends_its_fence():
 
 @pytest.mark.parametrize(("lines", "is_folded"), [(60, False), (61, True)])
 def test_a_long_diff_is_folded(lines, is_folded):
-    assert ("<details>" in as_markdown(replace(COMMIT, diff="+a\n" * lines))) is is_folded
+    assert ("<details>" in as_markdown(a_series(a_commit(diff="+a\n" * lines)))) is is_folded
 
 
 def test_of_a_commit_that_is_too_long_only_the_evidence_is_shown():
-    text, whole = in_a_comment([an_effect(replace(COMMIT, diff="+a\n" * 1000))], "helper", 1000)
+    text, whole = in_a_comment([an_effect(a_series(a_commit(diff="+a\n" * 1000)))], "helper", 1000)
     assert whole == []
     assert "only in the terminal" in text
     assert text.endswith("nothing was run on these files.")

@@ -4,62 +4,13 @@ from random import Random
 
 import pytest
 
+from ghconv.access.commits import with_trailers
 from ghconv.access.provenance import OwnWork
-from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import EXECUTABLE, LINK, PLAIN, SUBMODULE
-from ghconv.features.coding.commits import why_refused
-from ghconv.git.trees import Change, GitEntry
-from ghconv.github.forges import forge_at
 from ghconv.practice.model import call
 from ghconv.text.gfm import to_html
-from tests.support.coding import COMMIT, MEND, bash, committed, edit, propose, write
+from tests.support.coding import COMMIT, MEND, committed, edit, propose, write
 from tests.support.team import committing
 from tests.support.values import KEY
-
-GITHUB, GITEA = forge_at("https://api.github.com"), forge_at("https://git.example/api/v1")
-
-
-def a_change(path="a", old=None, new=PLAIN, old_path=None):
-    before, after = (GitEntry(mode, "1" * 40) if mode else None for mode in (old, new))
-    return Change(path, before, after, old_path or path)
-
-
-@pytest.mark.parametrize(
-    ("change", "forge", "why"),
-    [
-        pytest.param(a_change(KEY), GITHUB, "holds a secret", id="a name that would be masked"),
-        pytest.param(a_change("a\nb"), GITHUB, "cannot be a new file's name", id="a line break"),
-        pytest.param(a_change(old=PLAIN, old_path="caf\udce9"), GITHUB, "is not UTF-8", id="a stray byte"),
-        pytest.param(a_change(old=SUBMODULE, new=None), GITHUB, "is a submodule", id="a submodule"),
-        pytest.param(a_change(new=EXECUTABLE), GITEA, "takes no such commit", id="a new script"),
-        pytest.param(a_change(old=LINK, new=LINK), GITEA, "takes no such commit", id="a changed link"),
-    ],
-)
-def test_a_change_that_is_refused(change, forge, why):
-    assert why in why_refused(change, forge, secrets=())
-
-
-@pytest.mark.parametrize(
-    ("change", "forge"),
-    [
-        pytest.param(a_change(KEY, old=PLAIN, new=None), GITHUB, id="a name with a secret goes"),
-        pytest.param(a_change("a\nb", old=PLAIN), GITHUB, id="an odd name stays"),
-        pytest.param(a_change(new=LINK), GITHUB, id="a link"),
-        pytest.param(a_change(old=EXECUTABLE, new=EXECUTABLE), GITEA, id="a script stays one"),
-    ],
-)
-def test_a_change_that_is_taken(change, forge):
-    assert why_refused(change, forge, secrets=()) is None
-
-
-def test_a_command_cannot_commit_what_the_file_tools_refuse(boxed):
-    for command, why in {
-        "mkdir .github; echo x > .github/ci.yml": "are never written",
-        "rm -r .github; printf 'ghp_%036d' 7 > a": "a would gain a secret",
-        "rm a; touch $'a\\nb'": "cannot be a new file's name",
-    }.items():
-        assert why in boxed.do(bash(command), COMMIT)[-1]
-    assert boxed.waiting() == []
 
 
 def test_only_a_branch_of_ghconvs_takes_a_commit_from_an_issue(coder):
@@ -128,18 +79,9 @@ def test_a_commit_waits_if_its_branch_was_written_after_outside_text(coder):
 def test_a_forks_workflow_is_not_brought_along(coder):
     pull = propose(coder, "mallory", {".github/workflows/x.yml": "on: push\n"}, fork=True)
     _, told = coder.do(MEND, COMMIT, thread=pull)
-    assert told.startswith("Denied: this would bring the fork's changes along, and files under .github/")
-
-
-@pytest.mark.postgres
-def test_a_later_commit_takes_the_place_of_one_that_waits(coder):
-    coder.do(write("one\n"), COMMIT)
-    (first,) = coder.waiting()
-    assert "It takes the place of the commit that waited" in coder.do(edit("one", "two"), COMMIT)[-1]
-    with pytest.raises(DeniedError, match="a later one took its place"):
-        coder.approve(first)
-    coder.approve(*coder.waiting())
-    assert committed(coder) == {"a": b"two\n"}
+    assert told.startswith(
+        "Denied: this would bring the fork's changes along, and .github/workflows/x.yml is never"
+    )
 
 
 def test_a_push_is_merged_in_and_one_that_conflicts_is_never_undone(coder):
@@ -183,7 +125,7 @@ def test_an_approval_shows_a_real_diff_and_folds_a_long_one(coder):
         "```diff\ndiff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n```" in coder.shown()
     )
     assert "<details>" not in coder.shown()
-    coder.do(write("```\n</details>\n" * 50, "long"), COMMIT)
+    coder.do(write("```\n</details>\n" * 50, "long"), call("github_commit", message="Fix", amend=True))
     page = to_html(coder.shown())
     assert page.count("<details>") == 1
     assert page.count("</details>") == 1
@@ -202,7 +144,7 @@ def test_an_approval_shows_a_script_with_a_nul_counts_binary_files_and_masks_a_k
 
 def test_nothing_is_committed_that_the_approval_would_mask(coder):
     key = "-----BEGIN PRIVATE KEY-----\nAAAAAAAAAAAAAAA\nrequireLogin=False\n"
-    written, with_a_text, _, with_a_name = coder.do(write(key), COMMIT, write("", KEY), COMMIT)
+    written, with_a_text, with_a_name = coder.do(write(key), COMMIT, write("", KEY))
     assert "Written" in written
     assert with_a_text.startswith("Denied: in the diff of a, an added line looks like a secret")
     assert with_a_name.startswith("Denied: the name [redacted] holds a secret")
@@ -242,3 +184,47 @@ def test_what_cannot_be_seen_is_shown_escaped(coder, cli):
 
 def test_a_file_that_is_written_as_it_was_makes_no_commit(coder):
     assert "would change nothing" in coder.do(write("# Read me\n", "README.md"), COMMIT)[-1]
+
+
+@pytest.mark.parametrize(
+    ("message", "committed_as"),
+    [
+        pytest.param("Fix: it", "Fix: it\n\nOurs: 1", id="a subject is no trailer"),
+        pytest.param("Fix\n\nWhy.", "Fix\n\nWhy.\n\nOurs: 1", id="prose"),
+        pytest.param("Fix\n\nChangelog: fixed", "Fix\n\nChangelog: fixed\nOurs: 1", id="a trailer"),
+        pytest.param("Fix\n\nA: b\n c", "Fix\n\nA: b\n c\nOurs: 1", id="a folded trailer"),
+        pytest.param("Fix\n\nFixes #1\nA: b", "Fix\n\nFixes #1\n\nA: b\nOurs: 1", id="after prose"),
+        pytest.param("Fix\n\n    code", "Fix\n\n    code\n\nOurs: 1", id="code"),
+    ],
+)
+def test_a_messages_own_trailers_stay_trailers(message, committed_as):
+    assert with_trailers(message, ["Ours: 1"]) == committed_as
+
+
+def test_a_sign_off_is_dropped_aloud(coder):
+    coder.needs_no_approval()
+    told = coder.do(*committing({"a": "b"}, message="Fix\n\nChangelog: fixed\nSigned-off-by: A <a@b.test>"))[
+        -1
+    ]
+    assert "it has dropped Signed-off-by" in told
+    assert coder.repo.git.at("ghconv/fix").message.startswith("Fix\n\nChangelog: fixed\nGhconv-Effect: ")
+
+
+@pytest.mark.parametrize("refusal", ["a secret", "the gate"])
+def test_a_commit_that_is_refused_leaves_the_work_tree_where_it_was(coder, refusal):
+    pull = propose(coder)
+    key = "-----BEGIN PRIVATE KEY-----\nAAAAAAAAAAAAAAA\nrequireLogin=False\n"
+    coder.do(call("checkout", ref="main"), write(key if refusal == "a secret" else "x\n"), thread=pull)
+    coder.repo.archived = refusal == "the gate"
+    assert coder.use("github_commit", thread=pull, message="Fix").startswith("Denied")
+    listed = coder.use("list_files", thread=pull)
+    assert 'ref="main"' in listed
+    assert "new.py" not in listed
+
+
+def test_the_agents_branches_have_the_prefix_of_the_settings(coder):
+    coder.configure(branch_prefix="bot/", guardrails={"github_commit": "allow"})
+    with coder.turn() as gate:
+        assert "bot/…" in gate.tools["github_commit"].description
+    assert "a branch named bot/…" in coder.do(write("x\n"), COMMIT)[-1]
+    assert coder.use("github_commit", branch="bot/fix", message="Fix").startswith("Done")

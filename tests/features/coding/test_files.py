@@ -63,11 +63,11 @@ def test_changes_that_are_refused(coder):
         (call("delete_file", path="missing"), "there is no missing"),
         (call("move_file", path="link", to="README.md"), "exists already"),
         (call("move_file", path="README.md", to="b/.git:x"), "git does not take"),
-        (call("move_file", path="README.md", to=".github/README.md"), "are never written"),
+        (call("move_file", path="README.md", to=".github/README.md"), "is never written"),
         (write("ghp_" + "a" * 36, "key"), "would gain a secret"),
         *((write("x", path), "is not a path") for path in ("../outside", "a/../.github/x")),
-        *((write("x", path), "are never written") for path in (*closed, "FORGEJ~1/x", "a/.git/config")),
-        (write("x", "./.github/x"), "are never written"),
+        *((write("x", path), "is never written") for path in (*closed, "FORGEJ~1/x", "a/.git/config")),
+        (write("x", "./.github/x"), "is never written"),
         (COMMIT, "this commit would change nothing"),
     ]
     for (_, wanted), told in zip(cases, coder.do(*(change for change, _ in cases)), strict=True):
@@ -110,7 +110,7 @@ def test_a_new_file_goes_into_the_folder_that_looks_the_same(coder):
     assert inside(listed) == [NFD, NFD.partition("/")[0] + "/new"]
 
 
-def test_a_name_that_is_not_utf8_is_read_and_a_change_to_it_is_refused_at_once(coder):
+def test_a_name_that_is_not_utf8_is_read_and_changed(coder):
     coder.repo.git.push("main", {"caf\udce9/a.txt": "old\n"})
     shown = r"caf\xe9/a.txt"
     listed, read, found, blame, edited = coder.do(
@@ -124,7 +124,7 @@ def test_a_name_that_is_not_utf8_is_read_and_a_change_to_it_is_refused_at_once(c
     assert inside(read) == ["1\told"]
     assert inside(found) == [f"{shown}:1: old"]
     assert "1\told" in blame
-    assert "is not UTF-8, so only a person's own git can change that file" in edited
+    assert "Edited" in edited
 
 
 @pytest.mark.postgres
