@@ -191,6 +191,9 @@ class Complete(Plain):
     async def update_pull(self, ref, title, body, ready):
         return self.answer(ANSWER, ref, title, body, ready)
 
+    async def change_base(self, ref, base):
+        return self.answer(ANSWER, ref, base)
+
     async def labels(self, repo):
         return self.answer([ANSWER], repo)
 
@@ -314,6 +317,7 @@ OPTIONAL_READS = [
 OPTIONAL_WRITES = [
     case(lambda g: g.resolve_lane(thread="a/b#1", lane=5), "resolve_lane", REF, 5, gives=None),
     case(lambda g: g.update_pull("a/b#1", ready=True), "update_pull", REF, None, None, True),
+    case(lambda g: g.update_pull("a/b#1", base="4.x"), "change_base", REF, "4.x"),
     case(lambda g: g.edit_comment(URL, comment_id=5, body="B"), "edit_comment", "a/b", 5, "B"),
     case(lambda g: g.delete_comment(URL, comment_id=5), "delete_comment", "a/b", 5, gives=None),
 ]

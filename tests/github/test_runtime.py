@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ghconv.domain.errors import DeniedError
+from ghconv.domain.files import LocalCommit
 from ghconv.domain.listings import Hit, Listing
 from ghconv.domain.pulls import FileDiff
 from ghconv.github import Code, FileChange, GitHub, GitHubError
@@ -80,7 +81,15 @@ def commit(github, *changes):
     return github.commit(REPO, branch="b", parent="a", message="m", changes=changes)
 
 
+def push(github, *commits, parent="a" * 40):
+    return github.push(REPO, branch="b", parent=parent, exists=False, commits=commits, source=None)
+
+
 BAD_CALLS = {
+    "no commit": push,
+    "a parent that is an option": lambda github: push(github, LocalCommit("m", "a" * 40), parent="--all"),
+    "a tree that is no id": lambda github: push(github, LocalCommit("m", "HEAD")),
+    "a message with a NUL": lambda github: push(github, LocalCommit("m\0", "a" * 40)),
     "number 0": lambda github: github.issue("acme/widgets#0"),
     "a name that climbs": lambda github: github.issue("acme/../user#1"),
     "a name with a query": lambda github: github.issues("acme/widgets?x=1"),

@@ -85,12 +85,29 @@ def test_a_series_with_modes_links_odd_names_and_a_merge_arrives_exactly(work, s
 
 def test_a_series_of_plain_changes_is_signed_if_gitea_has_a_key(work, signs):
     work.add_commit({"a b/é": b"\xff\0\r\n", "run.sh": b"false\n"})
-    work.add_commit({"old": None, "old/inner": b""})
+    work.add_commit({"old": None, "new/inner": b""})
     assert not work.is_left_unsigned()
     assert on(work.site, work.pushing()).signed is signs
     assert work.arrived("%T %s") == [f"{work.commits[0].tree} Step 1", f"{work.commits[1].tree} Step 2"]
     listed = on(work.site, lambda github: github.commits(work.site.repo, BRANCH))
     assert [commit.signed for commit in listed[:2]] == [signs, signs]
+
+
+def test_a_folder_can_take_a_files_place(work):
+    work.add_commit({"old": None, "old/inner": b""})
+    on(work.site, work.pushing())
+    assert work.arrived("%T") == [work.commits[0].tree]
+
+
+def test_an_address_that_the_bot_hides_is_in_no_commit(on_gitea, tmp_path):
+    work = Work(on_gitea, tmp_path)
+    work.add_commit({"new": b""})
+    on_gitea.gitea.call("helper", "PATCH", "/user/settings", hide_email=True)
+    try:
+        on(on_gitea, work.pushing())
+    finally:
+        on_gitea.gitea.call("helper", "PATCH", "/user/settings", hide_email=False)
+    assert work.arrived("%ae %ce") == ["helper@noreply.127.0.0.1 helper@noreply.127.0.0.1"]
 
 
 @pytest.mark.parametrize("exists", [True, False], ids=["pushed to", "made"])
@@ -122,7 +139,7 @@ def test_a_token_that_may_not_write_is_told_so(on_gitea, tmp_path):
         on_gitea.gitea.new_token("helper", "read:repository,read:user"),
     ):
         error = refusal(on_gitea, work.pushing(), token)
-        print(error)
+        assert "write access" in str(error)
         assert error.code is Code.AUTH
         assert not error.retryable
 
@@ -133,10 +150,9 @@ def test_a_push_reaches_a_renamed_repository_and_moves_its_pull_request(on_gitea
     branch, work.parent = on_gitea.head(number)["ref"], on_gitea.head(number)["sha"]
     work.git("pull", "--quiet", "origin", branch)
     work.add_commit({"new.sh": b""})
-    old_name, new_name = on_gitea.repo, f"{on_gitea.repo}-renamed"
+    new_name = f"{on_gitea.repo}-renamed"
     on_gitea.call("boss", "PATCH", "", name=new_name.partition("/")[2])
     head = on(on_gitea, work.pushing(branch, exists=True))
-    assert work.site.repo == old_name
     on_gitea.repo = new_name
     eventually(lambda: on_gitea.head(number)["sha"] == head.sha)
 

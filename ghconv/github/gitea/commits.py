@@ -10,6 +10,7 @@ from itertools import count
 
 from ghconv.domain.errors import Code, GitHubError, if_found
 from ghconv.domain.files import PLAIN, Commit, LocalCommit
+from ghconv.domain.names import folders_of
 from ghconv.git.packs import Author
 from ghconv.git.program import Git
 from ghconv.git.trees import Change
@@ -49,6 +50,14 @@ class _WrittenJson(Payload):
     verification: VerificationJson | None = None
 
 
+class _SettingsJson(Payload):
+    hide_email: bool = True
+
+
+class _AddressJson(Payload):
+    email: str
+
+
 class TreeEntryJson(Payload):
     path: str
     mode: str
@@ -70,7 +79,7 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         commits, me = await self.latest_commits(repo, branch, 50), await self.me()
         ours = next((commit for commit in commits if commit.author and commit.author.is_same(me)), None)
         return [
-            replace(commit, tree=tree_id(await self._entries(repo, commit.sha)))
+            replace(commit, tree=await self._tree_of(repo, commit.sha))
             if commit in (commits[0], ours)
             else commit
             for commit in commits
@@ -86,15 +95,24 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         self, repo: str, parent: str, commits: Sequence[LocalCommit], source: Git
     ) -> bool:
         steps = await steps_of(source, parent, commits)
-        return not all(map(_keeps_modes, steps)) and await self._has_a_signing_key(repo)
+        return not all(map(_suits_the_api, steps)) and await self._has_a_signing_key(repo)
 
     async def push(self, push: Push) -> Commit:
         push = harmless_on_gitea(push)
         steps = await steps_of(push.source, push.parent, push.commits)
-        if all(map(_keeps_modes, steps)) and await self._has_a_signing_key(push.repo):
+        if all(map(_suits_the_api, steps)) and await self._has_a_signing_key(push.repo):
             return await self._commit_signed(push, steps)
+        return await push_unsigned(self, push, await self._author())
+
+    async def _author(self) -> Author:
+        """Names the bot as Gitea's API would, so by its no-reply address only if it hides its own.
+
+        Gitea does not tell its domain for such addresses, and with another it links a commit to no account.
+        """
         me = await self.me()
-        return await push_unsigned(self, push, Author(me.login, address_on_gitea(me, self.http.api_url)))
+        if (await self._client.get(_SettingsJson, "/user/settings")).hide_email:
+            return Author(me.login, address_on_gitea(me, self.http.api_url))
+        return Author(me.login, (await self._client.get(_AddressJson, "/user")).email)
 
     async def _has_a_signing_key(self, repo: str) -> bool:
         """Asks for a key of either kind. Without one, Gitea answers 404, and older versions send nothing."""
@@ -135,7 +153,8 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
         given = {"branch": push.branch, "message": step.commit.message, "files": files}
         return await self._client.send(_WrittenJson, "POST", repo_path(push.repo, "contents"), given)
 
-    async def _entries(self, repo: str, commit: str) -> list[TreeEntryJson]:
+    async def _tree_of(self, repo: str, commit: str) -> str:
+        """Returns the id of a commit's tree, or nothing if a name is not UTF-8, which JSON cannot hold."""
         endpoint, entries = repo_path(repo, "git", "trees", commit), Rows[TreeEntryJson]()
         for number in count(1):
             answer = await self._client.read(self._client.url(endpoint, {"page": number}), remember=False)
@@ -143,7 +162,9 @@ class GiteaCommits(GiteaEndpoints, BranchEndpoints[_BranchJson]):
             entries.add_page(page)
             if not (parse(_TreeJson, answer.content).truncated and (page or page.odd)):
                 break
-        return entries
+        if entries.odd or any("\ufffd" in entry.path for entry in entries):
+            return ""
+        return tree_id(entries)
 
 
 def tree_id(entries: Sequence[TreeEntryJson]) -> str:
@@ -152,9 +173,12 @@ def tree_id(entries: Sequence[TreeEntryJson]) -> str:
     return hashlib.sha1(b"tree %d\0%b" % (len(content), content)).hexdigest()
 
 
-def _keeps_modes(step: Step) -> bool:
+def _suits_the_api(step: Step) -> bool:
     """Says whether the API can make a commit. A new file is plain there, and another keeps its mode."""
+    deleted = {change.path for change in step.deleted}
     for change in step.changes:
+        if deleted.intersection(folders_of(change.path)):  # It puts no folder in a file's place.
+            return False
         if change.new and not (
             change.new.is_file and change.new.mode == (change.old.mode if change.old else PLAIN)
         ):

@@ -9,7 +9,7 @@ from ghconv.git.packets import PushReport
 from ghconv.github.rest.failures import failure
 
 _LONGEST_REASON = 700
-_DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]|[-—─=]{3,}")
+_DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x1f\x7f-\x9f]|[-—─=]{3,}|\berror:(?=\s|$)")
 _WORKFLOW = re.compile(r"refusing to allow .* workflow|Unable to determine if workflow can be", re.IGNORECASE)
 # These pass, such as a lock that another push holds, or a server that cannot reach its own parts.
 _PASSING = re.compile(
@@ -32,6 +32,7 @@ _REMEDIES = {
     "GH001|file size limit": "Leave the large file out, or store it in Git LFS.",
     "GH006|GH013|protected": "Commit to another branch, or let the bot past that rule.",
 }
+_WRITE_ACCESS = "Give the token or App this repository, with write access to its contents."
 _ANY_REMEDY = "Change what it objects to, or ask an admin of the repository."
 
 
@@ -52,7 +53,7 @@ def refusal_of_request(response: httpx.Response) -> GitHubError:
     elif "archived" in reason:
         remedy = "Unarchive the repository, or take it out of allowed_repos."
     elif status == 403:
-        remedy = "Give the token or App this repository, with write access to its contents."
+        remedy = _WRITE_ACCESS
     elif status == 404:
         remedy = "Check the name, and that the token can write to the repository."
     elif status == 413:
@@ -70,6 +71,8 @@ def refusal_of_ref(branch: str, report: PushReport, *, about_workflows: str) -> 
     said = f"The forge refused the push to {branch} ({reason[:_LONGEST_REASON].rstrip('. ')})."
     if _WORKFLOW.search(reason):
         return GitHubError(Code.AUTH, f"{said} {about_workflows}", status=403)
+    if "permission denied for writing" in reason:  # Gitea lets any reader get this far.
+        return GitHubError(Code.AUTH, f"{said} {_WRITE_ACCESS}", status=403)
     for words, remedy in _REMEDIES.items():
         if re.search(words, reason, re.IGNORECASE):
             return GitHubError(Code.VALIDATION, f"{said} {remedy}")
