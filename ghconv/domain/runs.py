@@ -14,6 +14,23 @@ class Run:
     stopped: str | None
     """The limit that it passed, if it did."""
     output: str
+    setup_on: str | None = None
+    """The commit on which `setup` installed what it ran with."""
+    was_built_again: bool = False
+    """Says that `setup` ran once more before it, with no network, to build from these very files."""
+    doubts: tuple[str, ...] = ()
+    """The reasons why a fresh clone might end otherwise, each as a clause."""
+    remark: str = ""
+    """What only the model is told of it."""
+
+    @property
+    def plainly_passed(self) -> bool:
+        return self.passed and not self.doubts
+
+    @property
+    def plainly_failed(self) -> bool:
+        """A command that was stopped at a limit has shown nothing."""
+        return bool(self.status) and not self.doubts
 
     @property
     def passed(self) -> bool:
@@ -23,6 +40,8 @@ class Run:
     def ending(self) -> str:
         if self.stopped:
             return f"was stopped, since {self.stopped}"
+        if self.passed and self.doubts:
+            return "ended with exit status 0, which is not a plain pass"
         return f"{'passed' if self.passed else 'failed'} with exit status {self.status}"
 
 
@@ -48,8 +67,7 @@ class Proof:
 
     @property
     def reproduced(self) -> bool:
-        """A command that was stopped at a limit has shown nothing."""
-        return bool(self.at_head.status) and self.at_base.passed
+        return self.at_head.plainly_failed and self.at_base.plainly_passed
 
 
 @dataclass(frozen=True)
@@ -63,7 +81,7 @@ class Trail:
 
     def after(self, run: Run, *, has_changed_files: bool) -> "Trail":
         """Adds a run, with the end of its output. Of two with one command, the later counts."""
-        run = replace(run, output="\n".join(run.output.split("\n")[-_LINES_KEPT:]))
+        run = replace(run, output="\n".join(run.output.split("\n")[-_LINES_KEPT:]), remark="")
         if has_changed_files:
             return Trail(self.changed_in, changed_by=run)
         others = (each for each in self.runs if each.command != run.command)

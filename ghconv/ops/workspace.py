@@ -15,7 +15,6 @@ from ghconv.features.lookups.workspace import use_work_trees_of, workspace_of
 from ghconv.ops.sessions import Sessions
 from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
-from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.runs import Sandbox
 from ghconv.workspace.sandbox.bubblewrap import command_line
 from ghconv.workspace.sandbox.trial import why_no_sandbox
@@ -51,8 +50,7 @@ async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
             raise UsageError(f"There is no sandbox for {place.name}. Set enabled = true under [sandbox].")
         if why := await why_no_sandbox(sandbox, settings.state_dir):
             raise UsageError(f"There is no sandbox: {why}")
-        checkout = Checkout((await work.trees()).git, work.folder)
-        layout = await Sandbox(workspace, place).lend(checkout, await work.tree(), work.origin)
+        layout = await Sandbox(workspace, place).lend(work)
         return await off_loop(subprocess.call, command_line(sandbox, layout), env={})
 
 

@@ -5,6 +5,7 @@ other letters, but GitHub draws the frame only for this very marker.
 """
 
 import re
+from collections.abc import Sequence
 
 from ghconv.domain.runs import Check, Proof, Run, Trail
 from ghconv.text.unseen import escape_unseen
@@ -14,6 +15,8 @@ MOST_COMMAND_ROWS = 20
 """A longer command cannot be taken in at a glance."""
 
 _WIDTH = 78  # GitHub does not wrap code, so the end of a wider line is out of sight.
+_MOST_PATHS = 3
+_ODD_IN_A_PATH = re.compile(r"[^\w./~@+-]")
 _PADDING = re.compile(" {40,}")
 _EMPTY_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 
@@ -29,6 +32,13 @@ def check_text(check: Check | None, what: str, *, was_tried: bool = False) -> st
         )
     claim = _claim(f"on a clean copy of {what}, this {check.run.ending}.")
     return f"{claim}\n\n{_block(check.run.command, check.run.output)}"
+
+
+def paths_text(paths: Sequence[str]) -> str:
+    """Names the first few paths, each as code. Anyone can choose a name, so odd characters are left out."""
+    plain = (_ODD_IN_A_PATH.sub("?", path) for path in paths[:_MOST_PATHS])
+    named = ", ".join(f"`…{path[-_WIDTH:]}`" if len(path) > _WIDTH else f"`{path}`" for path in plain)
+    return f"{named} and {len(paths) - _MOST_PATHS} more" if len(paths) > _MOST_PATHS else named
 
 
 def runs_text(trail: Trail) -> str:

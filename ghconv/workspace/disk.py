@@ -127,6 +127,30 @@ class Disk:
             finally:
                 await off_loop(remove, folder)
 
+    @asynccontextmanager
+    async def borrowed(self, kind: str) -> AsyncIterator[Path]:
+        """Gives a spare folder of one kind, or else a new one. It is removed unless it is given back.
+
+        Until then it has a scratch folder's name, so that nobody is given what a killed process has left.
+        """
+        with ExitStack() as using:
+            folder = self.root / scratch_name()
+            for spare in self.root.glob(f"spare-{kind}-*"):
+                with suppress(FileNotFoundError), ExitStack() as attempt:
+                    attempt.enter_context(shared(spare))
+                    spare.rename(folder)
+                    using.push(attempt.pop_all())
+                    break
+            self.use(folder.name, using)
+            try:
+                yield folder
+            finally:
+                if folder.exists():
+                    await off_loop(remove, folder)
+
+    def give_back(self, folder: Path, kind: str) -> None:
+        folder.rename(self.root / f"spare-{kind}-{secrets.token_hex(8)}")
+
     async def grow(self, work: Callable[[], Awaitable[T]], clear_up: Callable[[], Awaitable[None]]) -> T:
         """Does work that can fill the disk, and raises `DiskFullError` if it would take the store's room.
 

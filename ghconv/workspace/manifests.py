@@ -8,22 +8,41 @@ from ghconv.settings.schema import SandboxSettings
 from ghconv.text.marker import digest
 
 _MANIFEST = re.compile(
-    r"""(?:^|/)(?: [^/]*(?:requirements|constraints)[^/]*\.(?:txt|in) | requirements/[^/]+
-        | pyproject\.toml | setup\.(?:py|cfg) | tox\.ini | Pipfile | environment\.ya?ml
+    r"""[^/]*(?:requirements|constraints)[^/]*\.(?:txt|in) | requirements/[^/]+
+        | pyproject\.toml | setup\.(?:py|cfg) | tox\.ini | Pipfile | environment\.ya?ml | (?:uv|poetry)\.toml
         | package\.json | npm-shrinkwrap\.json | pnpm-workspace\.yaml | deno\.jsonc?
-        | composer\.json | Cargo\.toml | go\.(?:mod|sum|work) | Gemfile | mix\.exs | pubspec\.yaml
-        | Package\.(?:swift|resolved) | pom\.xml | libs\.versions\.toml
+        | \.npmrc | \.yarnrc(?:\.yml)? | \.pnpmfile\.cjs | patches/[^/]+\.patch
+        | composer\.json | Cargo\.toml | rust-toolchain(?:\.toml)? | \.cargo/config(?:\.toml)?
+        | go\.(?:mod|sum|work) | Gemfile | mix\.exs | pubspec\.yaml | Package\.(?:swift|resolved)
+        | pom\.xml | libs\.versions\.toml | (?:gradle|gradle-wrapper|maven-wrapper)\.properties
         | [^/]+\.(?:gradle|gradle\.kts|sbt|cabal|gemspec|[cf]sproj)
-        | [^/]+\.(?:lockb?|lockfile) | [^/]+[.-]lock\.(?:json|ya?ml) | \.[a-z]+-versions? | \.nvmrc )$""",
+        | [^/]+\.(?:lockb?|lockfile) | [^/]+[.-]lock\.(?:json|ya?ml) | \.[a-z]+-versions? | \.nvmrc""",
     re.VERBOSE,
 )
+_CODE = re.compile(r".*\.(?:[ch]|cc|[ch]pp|[cm]?[jt]s|py|go|rs|java)")
+
+
+def is_a_manifest(path: str) -> bool:
+    """Says whether a package manager knows a file by this name."""
+    *folders, name = path.rsplit("/", 2)
+    return bool(_MANIFEST.fullmatch(name) or (folders and _MANIFEST.fullmatch(f"{folders[-1]}/{name}")))
+
+
+def named_in(setup: str) -> set[str]:
+    """Returns each word of the command that could be a file's path."""
+    return {word.removeprefix("./") for word in re.findall(r"[\w./-]+", setup)}
+
+
+def decides_what_is_installed(path: str, setup: str) -> bool:
+    """Says whether it is a manifest or a file that `setup` names. Code that it names is built instead."""
+    return is_a_manifest(path) or (path in named_in(setup) and not _CODE.fullmatch(path))
 
 
 def setup_key(settings: SandboxSettings, files: Mapping[str, GitEntry]) -> str:
     """Returns what changes when `setup` must run again: its settings, a manifest, or a file that it names."""
-    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", settings.setup)}
+    named = named_in(settings.setup)
     manifests = [
-        f"{path} {entry.id}" for path, entry in files.items() if path in named or _MANIFEST.search(path)
+        f"{path} {entry.id}" for path, entry in files.items() if path in named or is_a_manifest(path)
     ]
-    given = settings.model_dump_json(include={"setup", "env", "mounts"})
+    given = settings.model_dump_json(include={"setup", "env", "mounts", "image"})
     return digest("\n".join([given, *manifests]), 16)

@@ -3,28 +3,23 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import structlog
 
-from ghconv.domain.errors import DeniedError, WorkspaceError
+from ghconv.domain.errors import DeniedError
 from ghconv.domain.runs import Run
 from ghconv.domain.threads import Repo
-from ghconv.event_loop import off_loop
-from ghconv.git.trees import Trees
 from ghconv.places import without_a_place
 from ghconv.settings import Settings
-from ghconv.settings.sources import settings_path
-from ghconv.text.redaction import redact_lines
 from ghconv.workspace.checkout import Checkout
+from ghconv.workspace.clean_copies import run_on_a_clean_copy
+from ghconv.workspace.commands import Commands
 from ghconv.workspace.disk import DiskFullError, within_room
-from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.environments import Environment, Environments
 from ghconv.workspace.locks import Slots, alone
-from ghconv.workspace.manifests import setup_key
 from ghconv.workspace.origins import Origin
+from ghconv.workspace.records import load_record, save_record
 from ghconv.workspace.sandbox.folders import Layout
-from ghconv.workspace.sandbox.limits import NOT_MEASURABLE, over_disk
-from ghconv.workspace.sandbox.online import run_setup
 from ghconv.workspace.sandbox.process import run_in
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.workspace import Workspace
@@ -33,11 +28,14 @@ from ghconv.workspace.worktree import WorkTree
 log = structlog.get_logger()
 
 _LONGEST_COMMAND = 20_000
+_STASH_IS_LOST = (
+    "\nWhat it changed is undone, since it left your changes in a stash, and .git is new for each command."
+)
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Runs commands on one repository's code, each in a slot and on top of what `setup` has installed."""
+    """Runs commands on one repository's code, each in a slot and with what `setup` has installed."""
 
     workspace: Workspace
     repo: Repo
@@ -50,13 +48,16 @@ class Sandbox:
     async def in_work_tree(self, work: WorkTree, command: str) -> tuple[Run, str | None]:
         """Runs a command in the work tree. Also returns the tree that it has left, unless it was stopped."""
         _check_command(command)
+        self._check_origin(work.origin)
         await work.keep_folder()
-        checkout = Checkout((await work.trees()).git, work.folder)
-        async with alone(checkout.folder / "lock"):  # A worker that was replaced may still be in there.
-            run = await self._run(checkout, await work.tree(), work.origin, command)
+        async with alone(work.folder / "lock"):  # A worker that was replaced may still be in there.
+            code = await work.snapshot()
+            checkout = Checkout(code.trees.git, work.folder)
+            run = await self._in_a_slot(partial(self._run_in, checkout, code, command))
             if not run.stopped:
                 try:
-                    return run, await within_room(checkout.folder, checkout.take_back)
+                    tree = await within_room(checkout.folder, checkout.take_back)
+                    return await _unless_work_is_lost(code, checkout, run, tree)
                 except DiskFullError as error:
                     await work.drop_objects()
                     run = replace(run, status=None, stopped=str(error))
@@ -66,46 +67,39 @@ class Sandbox:
     async def as_evidence(self, code: Snapshot, command: str) -> Run:
         """Runs a command on a clean copy, where no left-over file can help it. Nothing it writes is kept."""
         _check_command(command)
-        async with self.workspace.disk.scratch() as folder:
-            # Models like to pipe into `tail`, whose own success would otherwise be the command's.
-            checkout = Checkout(code.trees.git, folder)
-            run = await self._run(checkout, code.tree, code.origin, f"set -o pipefail; {command}")
-        return replace(run, command=redact_lines(command, self.settings.secrets()))
+        self._check_origin(code.origin)
+        return await self._in_a_slot(partial(run_on_a_clean_copy, self._commands, code, command))
 
-    async def lend(self, checkout: Checkout, tree: str, origin: Origin) -> Layout:
-        """Puts a tree on disk for a command that the caller starts, and returns the folders for it."""
-        self._check_origin(origin)
-        layout = await self._slots.for_a_person(partial(self._layout, checkout))
-        await self.workspace.disk.grow(partial(checkout.lend, tree), checkout.clear)
-        return layout
+    async def lend(self, work: WorkTree) -> Layout:
+        """Puts a work tree on disk for a command that the operator starts, and returns the folders for it."""
+        self._check_origin(work.origin)
+        code, environments = await work.snapshot(), Environments(self._commands, tries_again=True)
+        environment = await self._slots.for_a_person(partial(environments.of, code))
+        checkout = Checkout(code.trees.git, work.folder, environment.installed if environment else None)
+        await self.workspace.disk.grow(partial(checkout.lend, code.tree), checkout.clear)
+        return await self._commands.layout_with_git(checkout, code)
 
-    async def _run(self, checkout: Checkout, tree: str, origin: Origin, command: str) -> Run:
-        # `setup` runs in the same slot. If it waited for its own, a person could be kept behind a rule.
-        async def set_up_and_run() -> Run:
-            start = partial(run_in, await self._layout(checkout), self.settings.sandbox, command)
-            return await self._run_on(checkout, tree, command, start)
-
-        self._check_origin(origin)
+    async def _in_a_slot(self, work: Callable[[], Awaitable[Run]]) -> Run:
+        """`setup` runs in the same slot. If it waited for its own, a person could be kept behind a rule."""
         in_a_slot = self._slots.for_a_rule if self.is_for_a_rule else self._slots.for_a_person
         async with without_a_place():
-            run = await in_a_slot(set_up_and_run)
+            run = await in_a_slot(work)
         log.info("ran", ending=run.ending)
         return run
 
-    async def _run_on(
-        self, checkout: Checkout, tree: str, command: str, start: Callable[[], Awaitable[Run]]
-    ) -> Run:
-        """Puts a tree on disk and starts a command there, within the room that the disk has."""
-
+    async def _run_in(self, checkout: Checkout, code: Snapshot, command: str) -> Run:
         async def lend_and_start() -> Run:
-            await checkout.lend(tree)
-            return await start()
+            await checkout.lend(code.tree)
+            layout = await self._commands.layout_with_git(checkout, code)
+            run = await run_in(layout, self.settings.sandbox, command)
+            return await self._commands.inspected(checkout, run)
 
-        try:
-            run = await self.workspace.disk.grow(lend_and_start, checkout.clear)
-        except DiskFullError as error:
-            run = Run(command=command, status=None, stopped=str(error), output="")
-        return await self._redacted(await self._measured(checkout, run))
+        environment = await Environments(self._commands).of(code)
+        checkout.installed = environment.installed if environment else None
+        run = await self._commands.run(checkout, command, lend_and_start)
+        return (
+            replace(run, remark=_news_of(environment, checkout)) if environment and not run.stopped else run
+        )
 
     def _check_origin(self, origin: Origin) -> None:
         if origin.may_be_a_forks and not self.settings.sandbox.forks:
@@ -113,60 +107,34 @@ class Sandbox:
                 "this code is on no branch here, and sandbox.forks does not let a fork's code run"
             )
 
-    async def _layout(self, checkout: Checkout) -> Layout:
-        installed = await self._installed() if self.settings.sandbox.setup else None
-        return Layout(checkout.folder, installed, private_paths(self.workspace.live.current))
-
-    async def _installed(self) -> Path:
-        """Returns the folder that holds what `setup` has left, and runs it first if need be."""
-        origins, sandbox = self.workspace.origins(self.repo), self.settings.sandbox
-        commit = (await origins.default_branch()).commit
-        if commit not in self.workspace.installed:
-            await origins.mirror.require(commit)
-            async with self.workspace.disk.scratch() as scratch:
-                key = setup_key(sandbox, await Trees(origins.mirror.git, scratch).entries(commit, below=True))
-            folder = self.workspace.folder(f"setup-{self.repo.id}-{key}")
-            async with alone(folder / "lock"):
-                if not (folder / "ready").exists():
-                    await self._install(Checkout(origins.mirror.git, folder), commit)
-                    (folder / "ready").touch()
-            self.workspace.installed[commit] = folder
-        return self.workspace.installed[commit]
-
-    async def _install(self, checkout: Checkout, commit: str) -> None:
-        log.info("running sandbox.setup", repo=self.repo.name)
-        sandbox = self.settings.sandbox
-        layout = Layout(checkout.folder, None, private_paths(self.workspace.live.current))
-        run = await self._run_on(checkout, commit, sandbox.setup, partial(run_setup, layout, sandbox))
-        if not run.passed:
-            await checkout.clear()
-            log.warning("sandbox.setup failed", repo=self.repo.name, output=end_of(run.output))
-            raise WorkspaceError(f"sandbox.setup {run.ending}, so nothing can be run:\n{end_of(run.output)}")
-        # Otherwise a file that a thread deletes would show through from below.
-        await checkout.remove_tracked_files()
+    @property
+    def _commands(self) -> Commands:
+        return Commands(self.workspace, self.repo)
 
     @property
     def _slots(self) -> Slots:
         return Slots(self.workspace.disk.root, self.workspace.live.current.sandbox.at_once)
 
-    async def _measured(self, checkout: Checkout, run: Run) -> Run:
-        """Disarms and measures a command's files, since it can end before it is first looked at."""
-        try:
-            stopped = run.stopped or over_disk(await checkout.disarm(), self.settings.sandbox)
-        except OSError:
-            stopped = NOT_MEASURABLE
-        return replace(run, stopped=stopped, status=None if stopped else run.status)
 
-    async def _redacted(self, run: Run) -> Run:
-        secrets = self.settings.secrets()
-        output = await off_loop(redact_lines, run.output, secrets)
-        return replace(run, command=redact_lines(run.command, secrets), output=output)
+async def _unless_work_is_lost(code: Snapshot, checkout: Checkout, run: Run, tree: str) -> tuple[Run, str]:
+    """Keeps the earlier files after `git stash && test && git stash pop` has stopped half way."""
+    if checkout.had_a_stash and tree != code.tree:
+        before = {change.path for change in await code.trees.changes(code.head, code.tree)}
+        if before - {change.path for change in await code.trees.changes(code.head, tree)}:
+            return replace(run, remark=run.remark + _STASH_IS_LOST), code.tree
+    return run, tree
 
 
-def private_paths(settings: Settings) -> list[Path]:
-    """Returns the state folder, the settings and each file that holds a secret."""
-    files = (*(secret.path for secret in settings.own_secrets), settings.temporal_tls_key)
-    return [settings.state_dir, settings_path(), settings_path().with_name(".env"), *filter(None, files)]
+def _news_of(environment: Environment, checkout: Checkout) -> str:
+    """Tells the model that the dependencies are not those of its manifests, unless that was its last news."""
+    doubt, told = environment.doubt, checkout.folder / "told.json"
+    if load_record(told).get("doubt") == doubt:
+        return ""
+    save_record(told, {"doubt": doubt})
+    if not doubt:
+        return ""
+    news = f"\nNote: {doubt}. So no check can be a plain pass."
+    return f"{news} It ended with:\n{environment.failure.output}" if environment.failure else news
 
 
 def _check_command(command: str) -> None:

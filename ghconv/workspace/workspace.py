@@ -45,8 +45,8 @@ class Workspace:
     """The thread whose work trees it begins with."""
     fence: Callable[[Connection], None] | None = None
     """Raises once the turn may store nothing more. Without a fence, changes are kept only in memory."""
-    installed: dict[str, Path] = field(default_factory=dict)
-    """The folders that `setup` has left, by the commit that each serves."""
+    setup_keys: dict[str, str] = field(default_factory=dict)
+    """The keys of the manifests that were read in this turn, by their commit."""
     _saved: dict[int, SavedTree] = field(default_factory=dict)
     _origins: dict[int, Origins] = field(default_factory=dict)
     _work_trees: dict[int, WorkTree] = field(default_factory=dict)
@@ -134,7 +134,7 @@ class Workspace:
             await origins.mirror.close()
         has_used_the_disk = bool(self._folders)
         self._using.close()
-        self.installed, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
+        self.setup_keys, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
         self._known_trees.clear()
         if has_used_the_disk:
             await tidy_disk(self.database, self.live)

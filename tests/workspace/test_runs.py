@@ -49,7 +49,7 @@ def test_nothing_that_is_left_behind_acts_on_the_host(boxed):
             " mkdir -p shut/in; mkfifo .gitignore sub/.gitignore;"
             " cp /bin/true suid; chmod 4755 suid; chmod 0 shut"
         ),
-        bash("ls -a . sub; ls -l suid"),
+        bash("ls -a sub; ls -l suid"),
         *(call("github_get_file", path=path) for path in ("link", "folder/secret")),
         call("grep", pattern="CANARY"),
         write("overwritten", "folder/secret"),

@@ -80,7 +80,7 @@ async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **
         output += _READ_THE_REST
     # After a pipe the status is that of its last part, so it is not called a pass or a failure.
     ending = f"It {ran.ending}" if ran.stopped else f"Exit status {ran.status}"
-    return tag("run", f"{output}\n[{ending}.]{remark}".lstrip("\n"), outside=outside, **facts)
+    return tag("run", f"{output}\n[{ending}.]{ran.remark}{remark}".lstrip("\n"), outside=outside, **facts)
 
 
 def named(changes: Sequence[object]) -> str:

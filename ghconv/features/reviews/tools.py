@@ -208,5 +208,6 @@ async def _run_on_both_sides(turn: Turn, command: str) -> Proof:
         trees = Trees(origins.mirror.git, folder)
         code = Snapshot(trees=trees, tree=head.commit, head=head.commit, origin=head)
         at_head = await sandbox.as_evidence(code, command)
-        at_base = await sandbox.as_evidence(replace(code, tree=base, head=base, origin=target), command)
+        before = replace(code, tree=base, head=base, origin=replace(target, commit=base))
+        at_base = await sandbox.as_evidence(before, command)
     return Proof(head=head.commit, at_head=at_head, base=base, at_base=at_base)

@@ -1,13 +1,13 @@
-"""Lays out the host's folders to which a command in the sandbox can write."""
+"""Lays out the host's folders that a command in the sandbox is given."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-WORK, HOME = "/sandbox/work", "/sandbox/home"
-WRITABLE = ("files", "home", "files.overlay", "home.overlay")
-"""The names in a checkout's folder that belong to the sandbox. Each overlay needs an empty folder."""
+WORK, HOME, HISTORY = "/sandbox/work", "/sandbox/home", "/sandbox/history"
+WRITABLE = ("files", "home")
+"""The names in a checkout's folder that belong to the sandbox."""
 NOBODY = 65534
 """For root the kernel enforces no limit on processes, so root's sandbox runs as the user nobody."""
 
@@ -17,36 +17,36 @@ class Layout:
     """Names the host's folders that a sandbox is made of."""
 
     checkout: Path
-    installed: Path | None = None
-    """The folder that `setup` has left. It lies under the checkout, which takes every write."""
+    """The folder that holds `files` and `home`, and git's objects in `history`, which can only be read."""
     private: Sequence[Path] = ()
     """The paths that stay hidden even if they are in a folder that is mounted."""
+    installed_bytes: int = 0
+    """The size of what `setup` has left in the checkout, which does not count against a command."""
 
 
 def make_writable(checkout: Path) -> None:
-    """Makes the empty folders that a sandbox writes to."""
+    """Makes the empty folders that a sandbox is given."""
     checkout.mkdir(exist_ok=True)
     checkout.chmod(0o711)
-    for name in WRITABLE:
+    for name in (*WRITABLE, "history"):
         (checkout / name).mkdir()
+        (checkout / name).chmod(0o755)
     hand_over(checkout / name for name in WRITABLE)
 
 
-def hand_over(paths: Iterable[os.PathLike[str]]) -> None:
+def hand_over(paths: Iterable[str | os.PathLike[str]]) -> None:
     """Gives files to the user that the sandbox runs as, if that is not the one who made them."""
     if os.geteuid() == 0:
         for path in paths:
-            if os.lstat(path).st_uid != NOBODY:  # To git, a file that was touched is one to read again.
+            if os.lstat(path).st_uid != NOBODY:  # A file that was touched would count as changed.
                 os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
 
 
 def writable_mounts(layout: Layout, reach: Callable[[Path], str]) -> list[str]:
-    """Mounts the two writable folders. Nothing is mounted beneath them, as a link could lead it astray."""
-    own, arguments = reach(layout.checkout), []
-    for name, inside in (("files", WORK), ("home", HOME)):
-        if layout.installed:
-            arguments += ["--overlay-src", f"{reach(layout.installed)}/{name}"]
-            arguments += ["--overlay", f"{own}/{name}", f"{own}/{name}.overlay", inside]
-        else:
-            arguments += ["--bind", f"{own}/{name}", inside]
-    return arguments
+    """Mounts a checkout. Nothing is mounted beneath its folders, as a link could lead it astray."""
+    own = reach(layout.checkout)
+    return [
+        *("--bind", f"{own}/files", WORK),
+        *("--bind", f"{own}/home", HOME),
+        *("--ro-bind", f"{own}/history", HISTORY),
+    ]

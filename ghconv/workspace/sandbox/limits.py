@@ -19,6 +19,7 @@ from ghconv.domain.files import MEGABYTE
 from ghconv.event_loop import off_loop
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.disk import largest_file, size_of, walk
+from ghconv.workspace.sandbox.folders import Layout
 from ghconv.workspace.sandbox.usage import IN_MEMORY, Meter, Usage
 
 NOT_MEASURABLE = "it made a folder that cannot be measured"
@@ -116,9 +117,9 @@ async def until_a_limit(meter: Meter, settings: SandboxSettings) -> str:
     return limit
 
 
-async def until_over_disk(meter: Meter, checkout: Path, settings: SandboxSettings) -> str:
+async def until_over_disk(meter: Meter, layout: Layout, settings: SandboxSettings) -> str:
     """Watches the disk. It takes long to walk a large tree, so that is rare until the free room shrinks."""
-    size, took, called_off = 0, 0.0, threading.Event()
+    checkout, size, took, called_off = layout.checkout, 0, 0.0, threading.Event()
     try:
         while not (limit := over_disk(size, settings)):
             used, due = _used(checkout), time.monotonic() + max(_WALK_SECONDS, 20 * took)
@@ -126,7 +127,7 @@ async def until_over_disk(meter: Meter, checkout: Path, settings: SandboxSetting
             while time.monotonic() < due and not over_disk(size + _used(checkout) - used, settings):
                 await asyncio.sleep(_LONGEST_PAUSE)
             began = time.monotonic()
-            size = await off_loop(_size_on_disk, meter, checkout, called_off)
+            size = await off_loop(_size_on_disk, meter, checkout, called_off) - layout.installed_bytes
             took = time.monotonic() - began
         return limit
     except OSError:

@@ -40,7 +40,7 @@ async def run_in(
     ours, theirs = socket.socketpair()
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
     with ours, _start(arguments, theirs) as process:
-        sandbox = _Running(process, ours, layout.checkout, settings, prepare)
+        sandbox = _Running(process, ours, layout, settings, prepare)
         output, log, stopped = await sandbox.follow()
     if not sandbox.meter and not stopped:
         raise WorkspaceError(f"the sandbox did not start: {as_text(log).strip()[:300]}")
@@ -81,7 +81,7 @@ class _Running:
 
     process: Popen[bytes]
     channel: socket.socket
-    checkout: Path
+    layout: Layout
     settings: SandboxSettings
     prepare: Preparation | None
     meter: Meter | None = None
@@ -188,7 +188,7 @@ class _Running:
     async def _disk(self) -> str | None:
         await self._has_started.wait()
         assert self.meter
-        return self._blamed(await limits.until_over_disk(self.meter, self.checkout, self.settings))
+        return self._blamed(await limits.until_over_disk(self.meter, self.layout, self.settings))
 
     def _blamed(self, limit: str | None) -> str | None:
         return f"sandbox.services met a limit: {limit}" if limit and self.services_are_at_fault else limit

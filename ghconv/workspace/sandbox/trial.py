@@ -18,8 +18,7 @@ log = structlog.get_logger()
 _working: set[str] = set()
 """The settings with which this process has started a sandbox. A failure is never remembered."""
 _REMEDIES = {
-    "Unknown option": "Install bubblewrap 0.8 or later, and for sandbox.setup 0.11 or later",
-    "overlay": "sandbox.setup needs Linux 5.11 or later, and state_dir on a local disk that is no overlay",
+    "Unknown option": "Install bubblewrap 0.8 or later",
     "did not start": (
         "It needs user namespaces. On Ubuntu, give bwrap its AppArmor profile; in Docker, turn off the "
         "seccomp and AppArmor profiles and unmask /proc. See docs/sandbox.md"
@@ -54,7 +53,5 @@ async def why_no_sandbox(settings: SandboxSettings, state_dir: Path | None = Non
 
 async def _try_in(folder: Path, settings: SandboxSettings) -> Run:
     settings = settings.model_copy(update={"services": ""})  # They may need a repository's files.
-    checkout, installed = folder / "checkout", folder / "installed"
-    make_writable(checkout)
-    make_writable(installed)
-    return await run_in(Layout(checkout, installed if settings.setup else None), settings, "touch file")
+    make_writable(folder)
+    return await run_in(Layout(folder), settings, "touch file")

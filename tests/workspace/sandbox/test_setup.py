@@ -47,7 +47,7 @@ def test_it_runs_again_for_a_manifest_or_a_file_that_it_names(changed, runs_agai
 
 def test_it_runs_once_and_again_only_when_the_default_branchs_manifests_change(installing, index):
     coder, look = installing, "cat deps/package ~/installed; ls"
-    pull = coder.github.propose(coder.repo, "bob", "Add", {"requirements.txt": "theirs\n", "gone.txt": None})
+    pull = coder.github.propose(coder.repo, "bob", "Add", {"gone.txt": None})
     told = coder.use("run", thread=pull, command=look)
     assert "package 1\none\nREADME.md\ndeps\nrequirements.txt\n[" in told
     coder.repo.git.push("main", {"code.py": "x\n"})

@@ -1,0 +1,134 @@
+"""Lists the files that a command can write to, so that what it has changed is known without reading any.
+
+A row holds the inode and the time of its last change. No command can set that time to hide a change.
+"""
+
+import asyncio
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ghconv.event_loop import off_loop
+from ghconv.workspace.programs import for_each, output_of
+from ghconv.workspace.sandbox.folders import WRITABLE
+
+_ROW = r"%b %y %m %i %C@\t%p\0"
+# A command can close a folder to its owner. It is opened just before it would be entered.
+_OPEN_FOLDERS = (
+    "(",
+    "-type",
+    "d",
+    "!",
+    "-perm",
+    "-500",
+    "-exec",
+    "chmod",
+    "u+rwx",
+    "{}",
+    ";",
+    "-o",
+    "-true",
+    ")",
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    """`f` for a file, `d` for a folder, `l` for a link, and another letter for anything else."""
+    mode: int
+    changed_at: float
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind == "d"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Holds the paths at which two listings differ. One that has changed is on both sides."""
+
+    before: dict[str, Entry]
+    after: dict[str, Entry]
+
+    @property
+    def paths(self) -> set[str]:
+        return self.before.keys() | self.after.keys()
+
+    @property
+    def lasting_folders(self) -> set[str]:
+        """Returns the paths that are folders on both sides."""
+        both = self.before.keys() & self.after.keys()
+        return {path for path in both if self.before[path].is_folder and self.after[path].is_folder}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Holds a row for all that is in a checkout's `files` and `home`. Paths begin with those names."""
+
+    rows: frozenset[bytes] = frozenset()
+    size: int = 0
+    """The bytes that all of it takes. An empty file counts too, since a disk has only so many."""
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        size, *rows = file.read_bytes().split(b"\0")
+        return cls(frozenset(rows), int(size))
+
+    def save(self, file: Path) -> None:
+        file.write_bytes(b"\0".join([str(self.size).encode(), *self.rows]))
+
+    async def anew(self, checkout: Path) -> tuple["Listing", Difference]:
+        """Looks at every file. No link is followed, and no command may be running."""
+        found = await output_of(
+            checkout, "find", *WRITABLE, "-mindepth", "1", *_OPEN_FOLDERS, "-printf", _ROW
+        )
+        return await off_loop(self._compared_with, found)
+
+    async def updated(
+        self, checkout: Path, *, there: Collection[str], gone: Collection[str] = ()
+    ) -> "Listing":
+        """Looks only at the paths that the host itself has written or deleted."""
+        found = await for_each(checkout, there, "sh", "-c", f'find "$@" -maxdepth 0 -printf "{_ROW}"', "sh")
+        return await off_loop(self._with, _rows_in(found), {os.fsencode(path) for path in (*there, *gone)})
+
+    def _with(self, new: frozenset[bytes], paths: set[bytes]) -> "Listing":
+        old = [row for row in self.rows if row.partition(b"\t")[2] in paths]
+        return Listing(self.rows.difference(old) | new, self.size + _size_of(new) - _size_of(old))
+
+    def _compared_with(self, found: bytes) -> tuple["Listing", Difference]:
+        rows = _rows_in(found)
+        new = rows - self.rows
+        gone = self.rows - rows if new or len(rows) != len(self.rows) else frozenset()
+        size = self.size + _size_of(new) - _size_of(gone)
+        return Listing(rows, size), Difference(_entries(gone), _entries(new))
+
+
+async def until_the_clock_has_passed(file: Path) -> None:
+    """Waits until a change gets a later time than a file has. A disk's clock moves in steps."""
+    while not _is_older_than_now(file):
+        await asyncio.sleep(0.001)
+
+
+def _is_older_than_now(file: Path) -> bool:
+    (probe := file.with_name("clock")).touch()
+    return probe.stat().st_ctime_ns != file.stat().st_ctime_ns
+
+
+def _rows_in(found: bytes) -> frozenset[bytes]:
+    return frozenset(found.split(b"\0")[:-1])
+
+
+def _size_of(rows: Iterable[bytes]) -> int:
+    return sum(max(int(row.partition(b" ")[0]) * 512, 1024) for row in rows)
+
+
+def _entries(rows: Iterable[bytes]) -> dict[str, Entry]:
+    entries = {}
+    for row in rows:
+        facts, _, path = os.fsdecode(row).partition("\t")
+        _, kind, mode, _, changed_at = facts.split()
+        entries[path] = Entry(kind, int(mode, 8), float(changed_at))
+    return entries
