@@ -61,6 +61,33 @@ sandbox() {
   from_debian bwrap bubblewrap
 }
 
+# For `ghconv sandbox setup`: each package manager that it knows, and the packages that the tests' own
+# registries serve. Debian's Java libraries are laid out as a Maven repository.
+toolchains() {
+  sandbox
+  from_debian npm npm
+  from_debian cargo cargo
+  from_debian javac default-jdk-headless
+  from_debian mvn maven
+  [ -d /usr/share/maven-repo/org/apache/maven/surefire/surefire-junit4 ] || {
+    apt-get update -qq
+    apt-get install -y -qq junit4 libsurefire-java libmaven-{compiler,resources}-plugin-java >/dev/null
+  }
+  from_conda go go-nocgo
+  from_conda maven --no-deps 'maven=3.9'
+  [ -x "$real/python-tools/bin/poetry" ] || {
+    "$python" -m venv "$real/python-tools"
+    "$real/python-tools/bin/pip" install --quiet uv poetry
+  }
+  [ -d "$real/wheels" ] || "$real/python-tools/bin/pip" download --quiet --dest "$real/wheels" \
+    pip pytest setuptools setuptools-scm poetry-core uv
+  [ -d "$real/tarballs" ] || {
+    mkdir -p "$real/packing"
+    npm pack --silent --pack-destination "$real/packing" pnpm@10 yarn@1 @yarnpkg/cli-dist@4 >/dev/null
+    mv "$real/packing" "$real/tarballs"
+  }
+}
+
 # The proxy serves the same server at a URL. It needs the first major version of the library.
 mcp() {
   [ -x "$real/mcp/bin/mcp-proxy" ] && return

@@ -19,7 +19,12 @@ from ghconv.domain.errors import GhconvError
 # These are the headings of `--help`. Under each are its commands, with the module and the name of the
 # function or, for a group, of the Typer.
 _SECTIONS = {
-    "Get started": {"demo": "demo:demo", "init": "setup:init", "doctor": "setup:doctor"},
+    "Get started": {
+        "demo": "demo:demo",
+        "init": "setup:init",
+        "sandbox": "sandbox:app",
+        "doctor": "setup:doctor",
+    },
     "Run the bot": {
         "serve": "serve:serve",
         "sweep": "serve:sweep",

@@ -9,7 +9,7 @@ from typer import Option
 
 from ghconv.cli.options import Config, Json, load, read_text, run
 from ghconv.cli.output import can_ask, notice, print_json, print_table, progress, safe
-from ghconv.domain.errors import UsageError
+from ghconv.domain.errors import GhconvError, UsageError
 from ghconv.ops.doctor import Diagnosis
 
 if TYPE_CHECKING:
@@ -132,18 +132,38 @@ def _finish(interview: "Interview", config: Path | None, webhook_url: str | None
         notice(f"It needs the events {', '.join(events)}.")
         if forge.discussion_events:
             notice(f"For Discussions, add {' and '.join(forge.discussion_events)}.")
+    where = f" --config {shlex.quote(str(config))}" if config else ""
+    if interview.draft.has_sandbox and (left := _offer_sandbox_setup(interview, config)):
+        commands = "".join(f"\n  ghconv sandbox setup {repo}{where}" for repo in left)
+        notice(f"\nThe sandbox has no network. To install what your tests need, and try them:{commands}")
     command = "serve" if webhook_url else "sweep --loop --interval 15"
-    notice(f"\nStart it:\n  ghconv {command}" + (f" --config {shlex.quote(str(config))}" if config else ""))
+    notice(f"\nStart it:\n  ghconv {command}{where}")
     question = f"@{name or 'THE-APP'} what is this about?"
     notice(f"Then comment on an issue in {settings.allowed_repos[0]}:\n  {question}")
-    if interview.draft.has_sandbox:
-        notice(
-            "The sandbox has no network. If your tests need packages, put the command that installs them in "
-            f"`setup`, under [sandbox] in {interview.draft.path}."
-        )
     if settings.on:
         notice("To see what the rules would do, without writing anything:\n  ghconv rules try URL")
     notice("If it stays silent:\n  ghconv why URL")
+
+
+def _offer_sandbox_setup(interview: "Interview", config: Path | None) -> list[str]:
+    """Offers `sandbox setup` for each repository. Returns those for which it is still to be done."""
+    from ghconv.cli import sandbox
+
+    left = []
+    for repo in interview.settings.allowed_repos:
+        question = f"Install the dependencies of {repo} in the sandbox now, and try its tests?"
+        can_offer = interview.check and can_ask() and not repo.endswith("/*")
+        if not (can_offer and typer.confirm(question, default=True, err=True)):
+            left.append(repo.replace("*", "NAME"))
+            continue
+        try:
+            sandbox.show(found := sandbox.set_up(config, repo))
+            if found.has_failed:
+                left.append(repo)
+        except GhconvError as error:  # The settings are written, and the bot works without this.
+            notice(f"✗ {error}")
+            left.append(repo)
+    return left
 
 
 def doctor(as_json: Json = False, config: Config = None) -> None:

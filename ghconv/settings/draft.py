@@ -73,9 +73,7 @@ _SANDBOX = """
 # The agent may run commands here. Every key that is not the sandbox's belongs above this table.
 [sandbox]
 enabled = true
-# It has no network, so name what installs your dependencies. See docs/sandbox.md.
-# setup = "npm ci"
-# setup = "python3 -m venv .venv && .venv/bin/pip install -e . pytest"
+# It has no network. `ghconv sandbox setup REPO` adds a table that installs a repository's dependencies.
 """
 _RULES = """
 # Rules start work without being asked. `ghconv rules try URL` shows what they would do, and docs/rules.md

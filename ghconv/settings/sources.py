@@ -53,7 +53,10 @@ def read_text(path: Path) -> str:
 
 
 def from_toml(path: Path) -> SettingsSource:
-    text = read_text(path)
+    return from_toml_text(read_text(path), path)
+
+
+def from_toml_text(text: str, path: Path) -> SettingsSource:
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -47,7 +47,7 @@ def test_every_command_is_listed_once_by_purpose_with_its_whole_description(show
     sections = listed(shown)
     rows = [row for section in sections.values() for row in section.items()]
     assert sorted(rows) == sorted(first_sentences(GHCONV_GROUP).items())
-    assert list(sections["Get started"]) == ["demo", "init", "doctor"]
+    assert list(sections["Get started"]) == ["demo", "init", "sandbox", "doctor"]
     assert "replay" in sections["Debug webhooks"]
     assert max(map(len, shown.splitlines())) <= 80
 

@@ -120,7 +120,7 @@ def test_secrets_can_come_from_files_and_go_beside_the_named_settings(cli, tmp_p
 
 
 def test_with_a_sandbox_the_rule_for_ci_tests_its_fix(team, init, can_sandbox, later):
-    assert "The sandbox has no network" in init("--sandbox", "--rule", "ci").err
+    assert "\n  ghconv sandbox setup acme/widgets\n" in init("--sandbox", "--rule", "ci").err
     later(seconds=3)
     pull = team.github.propose(team.repo, "alice", "A change", {"new.py": "x = 1 / 0\n"})
     team.github.finish_workflow(team.repo, team.github.add_check(pull, "test", "failure"))
@@ -150,10 +150,13 @@ def test_on_a_terminal_it_asks_again_after_a_wrong_answer_and_offers_ghs_token(t
         ("only for the bot", "n"),
         ("alice-bot", ""),
         ("NOT_FOUND.*Repositories", "acme/widgets"),
+        ("dependencies of acme/widgets", ""),
+        ("No tests were found", "grep Read README.md"),
         ("@alice-bot what", ""),
     ]
     assert answer_on_a_terminal(command, environment, dialogue) == 0
     settings = written()
+    assert settings["repo"]["acme/widgets"]["sandbox"] == {"enabled": True, "test": "grep Read README.md"}
     assert [rule["event"] for rule in settings["on"]] == ["issue_opened", "ci_failed"]
     assert settings["allowed_repos"] == ["acme/widgets"]
     assert settings["handle"] == "alice-bot"

@@ -29,8 +29,9 @@ _OWN_ETC = {
     "group": "sandbox:x:1000:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
+DEFAULT_PATH = f"{WORK}/.venv/bin:{WORK}/node_modules/.bin:{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin"
 _VARIABLES = {
-    "PATH": f"{WORK}/.venv/bin:{WORK}/node_modules/.bin:{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin",
+    "PATH": DEFAULT_PATH,
     "HOME": HOME,
     "USER": "sandbox",
     "LANG": "C.UTF-8",
@@ -65,6 +66,12 @@ def command_line(
         ),
     ]
     return sources.leaving_root(bwrap) + inner
+
+
+def is_always_mounted(path: Path) -> bool:
+    """Says whether a path of this machine is there without `mounts`, unless there is an image."""
+    patterns = (*_SYSTEM, *(f"/etc/{name}" for name in _FROM_ETC))
+    return any(folder.match(pattern) for folder in (path, *path.parents) for pattern in patterns)
 
 
 class _Sources:

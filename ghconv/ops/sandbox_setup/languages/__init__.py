@@ -1,0 +1,1 @@
+"""Holds one module for each language, which says how its projects are installed and tested."""
