@@ -14,8 +14,8 @@ from standins.github.records import Discussion
 from standins.mcp import TicketServer
 
 # How many of 100 requests are of each kind.
-ASKED = {"question": 39, "issue": 7, "comment": 7, "commit": 8, "review": 4, "stranger": 4}
-ASKED |= {"note": 3, "remember": 2, "ticket": 4, "discussion": 6}
+ASKED = {"question": 37, "issue": 7, "comment": 7, "commit": 4, "review": 4, "stranger": 4}
+ASKED |= {"note": 3, "remember": 2, "ticket": 4, "discussion": 6, "series": 3, "merge": 3}
 UNASKED = {"triage": 6, "label": 3, "red": 3, "inbox": 4}
 KINDS = ASKED | UNASKED
 WATCHED, INBOX, FORUM, TICKETS = "acme/watched", "acme/inbox", "acme/forum", "acme/tickets"
@@ -29,6 +29,8 @@ RULES = [
 ]
 OPENERS = [f"opener{number}" for number in range(8)]
 """They open the threads in turn. Two that one person opens in a second would be looked up as a transfer."""
+PARTS = ("First", "Second", "Third")
+"""The commits of a series."""
 IN_DOUBT = "I do not know whether `tickets_file` ran"
 _FAILED = re.compile(r"\A(Failed|GITHUB_\w+):|\[(Exit status [^0]|It was stopped)")
 
@@ -82,6 +84,10 @@ def _calls(kind, number):
             return [call("remember", text=note_text(number))]
         case "commit":
             return _coding(number)
+        case "series":
+            return _series(number)
+        case "merge":
+            return _merging(number)
     return []
 
 
@@ -94,6 +100,23 @@ def _coding(number):
         call("edit_file", path=path, old="written\n", new="written\nedited\n"),
         call("run", command=f"echo ran >> {path}; sleep 0.3"),
         call("github_commit", branch=f"ghconv/{number}", message=f"W{number}.", check=f"grep ran {path}"),
+    ]
+
+
+def _series(number):
+    calls = [call("checkout", ref="main", discard=True)]
+    for part in PARTS:
+        calls.append(call("write_file", path=f"{number}.txt", content=f"{part}\n"))
+        calls.append(call("github_commit", branch=f"ghconv/{number}", message=f"{part} of {number}"))
+    return calls
+
+
+def _merging(number):
+    path, marked = f"{number}.txt", "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> MERGE_HEAD\n"
+    return [
+        call("git_merge", ref="main"),
+        call("edit_file", path=path, old=marked, new="ours\ntheirs\n"),
+        call("github_commit", message=f"W{number}.", check=f"grep theirs {path}"),
     ]
 
 
@@ -134,12 +157,14 @@ class Traffic:
         elif kind == "review":
             repo, files = self.random.choice(self.repos), {"new.py": "x = 1 / 0\n"}
             thread = self.rig.github.propose(repo, "alice", "A change", files, labels=["ai-review"])
+        elif kind == "merge":
+            thread = self._ask_for_a_merge(number)
         elif kind == "discussion":
             thread = self._ask_in_a_discussion(number)
         else:
             thread = self._ask_in_an_issue(number, kind)
         self.requests.append(request := Request(number, kind, thread))
-        if kind in ("commit", "review", "inbox"):
+        if kind in ("commit", "series", "merge", "review", "inbox"):
             self._to_follow_up.append(request)
         self.last_asked_at = f"{now():%Y-%m-%d, %H:%M}"
 
@@ -160,6 +185,15 @@ class Traffic:
         words = f"/remember {note_text(number)}" if kind == "note" else f"{kind} R{number}"
         github.comment(thread, login, f"@helper {words}")
         return thread
+
+    def _ask_for_a_merge(self, number):
+        """Opens a pull request, and gives its base a change that conflicts with it."""
+        github, repo, path = self.rig.github, self.random.choice(self.repos), f"{number}.txt"
+        with github.lock:
+            pull = github.propose(repo, "alice", "A conflict", {path: "ours\n"})
+            repo.git.push("main", {path: "theirs\n"})
+        github.comment(pull, "alice", f"@helper merge R{number}")
+        return pull
 
     def _ask_in_a_discussion(self, number):
         """Begins a lane, or replies in one."""
@@ -311,10 +345,20 @@ class Judge:
             case "review":
                 return [len(answers), len(thread.reviews), said.count("`/publish` is done")]
             case "commit":
-                approval = re.search(r"/approve (\w+)", "\n".join(answers[:1]))
-                told = said.count(f"({approval[1]}) is done") if approval else 0
-                return [len(answers), written, told, *self._steps_in_the_commit(request)]
+                return [
+                    *self._counts_of_approval(answers, said),
+                    written,
+                    *self._steps_in_the_commit(request),
+                ]
+            case "series":
+                return [*self._counts_of_approval(answers, said), *self._commits_of_the_series(request)]
+            case "merge":
+                return [*self._counts_of_approval(answers, said), written, *self._sides_of_the_merge(request)]
         raise AssertionError(request.kind)
+
+    def _counts_of_approval(self, answers, said):
+        approval = re.search(r"/approve (\w+)", "\n".join(answers[:1]))
+        return [len(answers), said.count(f"({approval[1]}) is done") if approval else 0]
 
     def _answers_in_its_lane(self, request):
         asked = next(each for each in request.thread.comments if each.body.endswith(f" R{request.number}"))
@@ -341,3 +385,22 @@ class Judge:
         files = git.files(branch) if branch in git.branches else {}
         _, text = files.get(f"{request.number}.txt", ("", ""))
         return [text.split().count(step) for step in ("written", "edited", "ran")]
+
+    def _commits_of_the_series(self, request):
+        """Each commit must be there once, with its own content."""
+        git, branch, number = request.thread.repo.git, f"ghconv/{request.number}", request.number
+        history = list(git.history(branch)) if branch in git.branches else []
+        made = [each for each in history if f" of {number}\n" in each.message]
+        found = [(each.message.split()[0], git.files(each.sha)[f"{number}.txt"][1].strip()) for each in made]
+        return [*(found.count((part, part)) for part in PARTS), _count_with_uploads(git)]
+
+    def _sides_of_the_merge(self, request):
+        git, branch = request.thread.repo.git, request.thread.head
+        _, text = git.files(branch)[f"{request.number}.txt"]
+        merges = sum(len(commit.parents) == 2 for commit in git.history(branch))
+        return [merges, text.count("ours"), text.count("theirs"), _count_with_uploads(git)]
+
+
+def _count_with_uploads(git):
+    """Counts a write and the temporary refs, so that one which is left behind counts as a double."""
+    return 1 + sum(name.startswith("refs/ghconv/") for name in git.bare.ref_names())

@@ -32,8 +32,17 @@ class PracticeSite:
             with suppress(OSError, HTTPException):
                 hook.deliver(self._hook, SECRET)
 
-    def commit(self, files):
-        self.record.git.push("main", files)
+    def commit(self, files, new_branch=None):
+        self.record.git.push(new_branch or "main", files)
+        return self.record.git.branches[new_branch or "main"]
+
+    def history(self, branch):
+        """Returns each commit's subject and how many parents it has, newest first."""
+        commits = self.record.git.history(branch)
+        return [(commit.message.partition("\n")[0], len(commit.parents)) for commit in commits]
+
+    def can_be_merged(self, number):
+        return self.record.git.at("main") in self.record.git.history(self._thread(number).head)
 
     def open_issue(self, login, title, body=""):
         return self.github.open(self.record, login, title, body).number
@@ -75,7 +84,10 @@ class PracticeSite:
 
     def pulls(self):
         threads = (thread for thread in self.record.threads if thread.is_pull)
-        return [{"number": t.number, "head": t.head, "draft": t.draft, "body": t.body} for t in threads]
+        return [
+            {"number": t.number, "head": t.head, "base": t.base, "draft": t.draft, "body": t.body}
+            for t in threads
+        ]
 
     def file(self, branch, path):
         return subprocess.check_output(["git", "-C", self.record.git.bare.path, "show", f"{branch}:{path}"])
@@ -111,6 +123,13 @@ class GiteaSite:
             for path, text in files.items()
         ]
         return self.call("alice", "POST", "contents", branch=branch, files=written, **more)["commit"]["sha"]
+
+    def history(self, branch):
+        commits = self.call("boss", "GET", f"commits?sha={branch}&stat=false&files=false")
+        return [(each["commit"]["message"].partition("\n")[0], len(each["parents"])) for each in commits]
+
+    def can_be_merged(self, number):
+        return self.call("boss", "GET", f"pulls/{number}")["mergeable"]
 
     def open_issue(self, login, title, body=""):
         return self.call(login, "POST", "issues", title=title, body=body)["number"]
@@ -167,7 +186,9 @@ class GiteaSite:
     def pulls(self):
         pulls = self.call("boss", "GET", "pulls?limit=50")
         return [
-            {key: p[key] for key in ("number", "draft", "body")} | {"head": p["head"]["ref"]} for p in pulls
+            {key: p[key] for key in ("number", "draft", "body")}
+            | {side: p[side]["ref"] for side in ("head", "base")}
+            for p in pulls
         ]
 
     def file(self, branch, path):

@@ -97,6 +97,62 @@ def test_a_fix_from_mention_to_pull_request(site, model, start_bot, hears_by, ca
     assert "It is ready." in [message["content"] for message in model.prompts[-1].messages]
 
 
+def test_a_conflict_a_backport_and_a_series(site, model, start_bot, hears_by, can_sandbox):
+    site.commit({"maths.py": BROKEN, "version": "4\n"})
+    site.commit({"old": "only in 4\n"}, new_branch="4.x")
+    conflicting = site.propose("Round down", {"maths.py": BROKEN.replace("*", "//")})
+    site.commit({"version": "5\n", ".gitea/workflows/ci.yml": "on: push\n"})
+    fix = site.commit({"maths.py": BROKEN.replace("*", "/")})
+    bot = start_bot(site, hears_by, sandbox={"enabled": True})
+
+    def pull_from(branch):
+        return bot.until(lambda: [each for each in site.pulls() if each["head"] == branch], branch)[0]
+
+    marked = "<<<<<<< HEAD\n    return n // 2\n=======\n    return n / 2\n>>>>>>> MERGE_HEAD\n"
+    model.script = steps(
+        call("git_merge", ref="main"),
+        call("edit_file", path="maths.py", old=marked, new="    return int(n / 2)\n"),
+        call("github_commit", message="Merge main", check=CHECK),
+        "I merged main, since I never rebase.",
+    )
+    waiting = bot.ask(conflicting, "@helper rebase this")
+    assert "+    return int(n / 2)" in waiting
+    assert "ci.yml" not in waiting
+    assert not site.can_be_merged(conflicting)
+    assert "is done" in bot.ask(conflicting, "@helper /approve")
+    bot.until(lambda: site.can_be_merged(conflicting), "the conflict to end")
+    assert site.history(site.pulls()[0]["head"])[0] == ("Merge main", 2)
+
+    model.script = steps(
+        call("checkout", ref="4.x"),
+        call("git_cherry_pick", ref=fix),
+        call("github_commit", branch="ghconv/backport", message="Halve", check=f"{CHECK} && cat old"),
+        call("github_create_pull_request", head="ghconv/backport", title="Halve in 4.x"),
+        "It is picked.",
+    )
+    bot.ask(issue := site.open_issue("alice", "4.x doubles too"), "@helper backport the fix")
+    site.say("alice", issue, "@helper /approve")
+    assert pull_from("ghconv/backport")["base"] == "4.x"
+    assert "only in 4" in pull_from("ghconv/backport")["body"]
+    assert site.file("ghconv/backport", "version") == b"4\n"
+
+    model.script = steps(
+        call("write_file", path="test.sh", content=f"{CHECK}\n", executable=True),
+        call("github_commit", branch="ghconv/three", message="Add a test", check="./test.sh"),
+        call("run", command="ln -s test.sh check"),
+        call("github_commit", message="Link to it"),
+        call("write_file", path="version", content="6\n"),
+        call("github_commit", message="Release"),
+        call("github_create_pull_request", head="ghconv/three", title="Three"),
+        "There are three.",
+    )
+    waiting = bot.ask(issue := site.open_issue("alice", "Tidy up"), "@helper make three commits")
+    assert waiting.count("Waiting for approval:** `github_commit`") == 1
+    site.say("alice", issue, "@helper /approve")
+    assert "$ ./test.sh" in pull_from("ghconv/three")["body"]
+    assert site.history("ghconv/three")[:3] == [("Release", 1), ("Link to it", 1), ("Add a test", 1)]
+
+
 def test_a_review(site, model, start_bot, hears_by):
     finding = call("report_finding", path="maths.py", line=2, severity="high", body="This doubles.")
     review = steps(finding, "One finding.")
