@@ -30,8 +30,47 @@ def check_text(check: Check | None, what: str, *, was_tried: bool = False) -> st
         return _claim(
             f"nothing was run on a clean copy of {what}." if was_tried else f"nothing was run on {what}."
         )
-    claim = _claim(f"on a clean copy of {what}, this {check.run.ending}.")
-    return f"{claim}\n\n{_block(check.run.command, check.run.output)}"
+    run, on_parent = check.run, check.on_parent
+    claim = [
+        f"on a clean copy of {what}, this {run.ending}.",
+        doubts_text(run),
+        comparison(check),
+        _basis(run),
+    ]
+    parts = [_claim(" ".join(filter(None, claim))), _block(run.command, run.output)]
+    if on_parent:
+        laid_over = f", with only {paths_text(check.tests)} laid over it," if check.tests else ""
+        ending = f"On the parent{laid_over} it {on_parent.ending}. {doubts_text(on_parent)}"
+        parts += [ending.rstrip(), _block("", on_parent.output)]
+    return "\n\n".join(filter(None, parts))
+
+
+def comparison(check: Check) -> str:
+    """Says what the run on the parent has shown, if there was to be one."""
+    run, on_parent = check.run, check.on_parent
+    if on_parent is None:
+        return "It was not run on the parent." if check.tests or run.status else ""
+    if on_parent.stopped or on_parent.doubts:
+        return "Its run on the parent shows nothing."
+    if run.plainly_passed and on_parent.passed:
+        return "It passes without this change too, so it does not show that the change mends anything."
+    if run.plainly_passed:
+        return "It fails without this change, and passes with it."
+    if on_parent.passed:
+        return "It passes on the parent."
+    return "It fails on the parent." if run.passed else "It fails on the parent too."
+
+
+def doubts_text(run: Run) -> str:
+    return f"A fresh clone may end otherwise: {'; '.join(run.doubts)}." if run.doubts else ""
+
+
+def _basis(run: Run) -> str:
+    """Says what a run stood on, besides the files."""
+    if not run.setup_on:
+        return ""
+    again = ", and then built again offline from these files" if run.was_built_again else ""
+    return f"It had what `setup` installed at {run.setup_on[:7]}{again}."
 
 
 def paths_text(paths: Sequence[str]) -> str:
@@ -64,9 +103,11 @@ def proof_text(proof: Proof) -> str:
     """Says whether a finding was reproduced, with what its command did at the head and at the base."""
     verdict = "reproduced" if proof.reproduced else "not reproduced"
     runs = ((f"head ({proof.head[:7]})", proof.at_head), (f"base ({proof.base[:7]})", proof.at_base))
-    endings = (f"At the {where} it {run.ending}.\n\n{_block('', run.output)}".rstrip() for where, run in runs)
-    claim = _claim(f"{verdict}. This ran on a clean copy of each side.")
-    return "\n\n".join([claim, _block(proof.at_head.command, ""), *endings])
+    parts = [_claim(f"{verdict}. This ran on a clean copy of each side."), _block(proof.at_head.command, "")]
+    for where, run in runs:
+        ending = [f"At the {where} it {run.ending}.", doubts_text(run), _basis(run)]
+        parts += [" ".join(filter(None, ending)), _block("", run.output)]
+    return "\n\n".join(filter(None, parts))
 
 
 def within(evidence: str, room: int) -> str:

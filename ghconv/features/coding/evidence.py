@@ -1,21 +1,25 @@
 """Runs a commit's check, and says in replies and pull requests what was run, whatever the model says."""
 
+import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ghconv.agent.turn import Turn
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.errors import DeniedError, WorkspaceError
 from ghconv.domain.files import Commit
-from ghconv.domain.runs import Check
+from ghconv.domain.names import folders_of, shown_name
+from ghconv.domain.runs import Check, Run
 from ghconv.features.coding.files import OpenTree
 from ghconv.features.coding.planned import PlannedCommit
-from ghconv.features.coding.runs import run_tag, sandbox_for
+from ghconv.features.coding.runs import named, run_tag, sandbox_for
 from ghconv.features.coding.series import Series
 from ghconv.features.lookups.workspace import workspace_of
 from ghconv.github.keywords import without_closing
-from ghconv.text.evidence import check_text, runs_text, within
+from ghconv.text.evidence import check_text, comparison, runs_text, within
 from ghconv.workspace.excerpts import end_of
+from ghconv.workspace.sandbox.folders import WORK
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.store import SavedTree
 
@@ -26,15 +30,55 @@ EVIDENCE_ROOM = 12_000
 async def run_check(
     here: OpenTree, commit: Snapshot, command: str, tests: Sequence[str] = ()
 ) -> tuple[Check | None, str]:
-    """Returns a commit's check, and what the model is told of it. A check that cannot run stops no commit."""
+    """Returns a commit's check, and what the model is told of it. A check that cannot run stops no commit.
+
+    With `tests`, or if it fails, it is also run on the commit's parent, with only those files laid over that.
+    """
+    tests = await _test_paths(tests, commit)
     try:
         sandbox = await sandbox_for(here.turn, here.repo)
         ran = await sandbox.as_evidence(commit, command)
     except (DeniedError, WorkspaceError) as error:
         return None, f" The check was not run, and people are told so: {error}."
-    evidence = replace(ran, output=end_of(ran.output))
-    told = await run_tag(evidence if ran.passed else ran, here.turn.room // 2, commit.origin.outside)
-    return Check(run=evidence), f"\nThe check was run on a clean copy:\n{told}"
+    on_parent = None
+    if not ran.stopped and (tests or not ran.passed):
+        with suppress(WorkspaceError):  # People are then told that it was not run there.
+            on_parent = _shortened(await sandbox.as_evidence(await _parent_with(tests, commit), command))
+    check = Check(run=_shortened(ran), on_parent=on_parent, tests=tuple(map(shown_name, tests)))
+    told = await run_tag(check.run if ran.passed else ran, here.turn.room // 2, commit.origin.outside)
+    return check, f"\nThe check was run on a clean copy:\n{told}\n{comparison(check)}".rstrip()
+
+
+async def _test_paths(tests: Sequence[str], commit: Snapshot) -> list[str]:
+    """Returns the files and folders that are meant. Raises for one that the commit does not have."""
+    paths = []
+    for given in tests:
+        # Models often name a test as pytest does, with its function after the file.
+        plain = posixpath.normpath(given.strip().removeprefix(f"{WORK}/").partition("::")[0])
+        path = await commit.trees.meant(commit.tree, plain)
+        is_inside = path.partition("/")[0] not in ("", ".", "..")
+        if not (is_inside and path in await commit.trees.entries(commit.tree, path)):
+            changes = await commit.trees.changes(commit.head, commit.tree)
+            raise DeniedError(
+                f"`tests` takes files or folders of this commit, and {shown_name(given)!r} is none. "
+                f"It changes: {named(changes)}"
+            )
+        paths.append(path)
+    return list(dict.fromkeys(paths))
+
+
+async def _parent_with(tests: Sequence[str], commit: Snapshot) -> Snapshot:
+    """Returns the commit's parent, in which these files and folders are as the commit has them."""
+    tree = commit.head
+    if tests:
+        changes = await commit.trees.changes(commit.head, commit.tree)
+        of_tests = (each for each in changes if set(tests) & {*folders_of(each.path), each.path})
+        tree = await commit.trees.with_entries(tree, {each.path: each.new for each in of_tests})
+    return replace(commit, tree=tree, merging=None)
+
+
+def _shortened(run: Run) -> Run:
+    return replace(run, output=end_of(run.output))
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,8 @@ async def run_tag(ran: Run, room: int, outside: str | None, remark: str = "", **
         output += _READ_THE_REST
     # After a pipe the status is that of its last part, so it is not called a pass or a failure.
     ending = f"It {ran.ending}" if ran.stopped else f"Exit status {ran.status}"
+    if ran.doubts:
+        ending += f". This is not a plain {'pass' if ran.passed else 'failure'}: {'; '.join(ran.doubts)}"
     return tag("run", f"{output}\n[{ending}.]{ran.remark}{remark}".lstrip("\n"), outside=outside, **facts)
 
 

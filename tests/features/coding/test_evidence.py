@@ -15,7 +15,11 @@ def test_the_approval_and_the_pull_request_show_that_a_check_failed_though_it_en
     check = "(cat a; exit 3) | tail"
     _, told, _ = boxed.do(*committing({"a": "the output\n"}, check=check), OPEN)
     assert "the output" in told
-    evidence = f"this failed with exit status 3.\n\n```text\n$ {check}\n│ the output\n```"
+    evidence = (
+        "this failed with exit status 3. It fails on the parent too.\n\n"
+        f"```text\n$ {check}\n│ the output\n```"
+        "\n\nOn the parent it failed with exit status 3.\n\n```text\n│ cat: a: No such file or directory\n```"
+    )
     assert evidence in boxed.shown()
     boxed.approve_all()
     pull = boxed.repo.threads[-1]

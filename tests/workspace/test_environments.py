@@ -1,0 +1,122 @@
+"""What `setup` installs belongs to a tree's own manifests. It runs only on what a member stands behind."""
+
+import asyncio
+import time
+
+import pytest
+
+from ghconv.practice.model import call
+from ghconv.workspace import environments
+from tests.support.coding import COMMIT, bash, edit, inside, write
+from tests.workspace.sandbox.test_setup import index
+
+__all__ = ["index"]
+
+LOOK = "cat ~/installed"
+NOTE = "the dependencies were installed for another version of `requirements.txt`"
+
+
+@pytest.fixture
+def project(boxed, index):
+    boxed.repo.git.push("main", {"requirements.txt": "main\n"})
+    count = f"curl -fsS {index.origin}/$(cat requirements.txt)"
+    install = "! grep broken requirements.txt && cp requirements.txt ~/installed"
+    boxed.sandbox(setup=f"{count} && {install} && mkdir -p lib/dist && touch lib/dist/a", hosts=[index.host])
+    return boxed
+
+
+def propose(project, wanted, login="bob", **more):
+    return project.github.propose(
+        project.repo, login, "Needs more", {"requirements.txt": f"{wanted}\n"}, **more
+    )
+
+
+def test_a_members_branch_gets_its_own_and_no_other_branch_is_given_that(project, index):
+    one, other = propose(project, "more"), propose(project, "more", "alice")
+    for thread in (one, other, one):
+        assert inside(project.use("run", thread=thread, command=LOOK)) == ["more", "[Exit status 0.]"]
+    assert index.asked == ["/more", "/more"]
+    _, told = project.do(edit("main", "more", "requirements.txt"), bash(LOOK))
+    assert inside(told)[0] == "main"
+
+
+def test_a_work_tree_that_moves_to_another_branch_gets_what_that_needs(project, index):
+    branch = propose(project, "old").head
+    moves = [bash(LOOK), call("checkout", ref=branch), bash(LOOK), call("checkout", ref="main"), bash(LOOK)]
+    assert [inside(told)[0] for told in project.do(*moves)[::2]] == ["main", "old", "main"]
+    assert index.asked == ["/main", "/old"]
+
+
+@pytest.mark.parametrize(
+    ("login", "fork"),
+    [pytest.param("bob", True, id="a fork"), pytest.param("mallory", False, id="a stranger")],
+)
+def test_it_does_not_run_on_outside_text(project, index, login, fork):
+    project.configure(repo={"acme/*": {"sandbox": {"forks": True}}})
+    assert NOTE in project.use("run", thread=propose(project, "theirs", login, fork=fork), command=LOOK)
+    assert index.asked == ["/main"]
+
+
+def test_it_runs_on_the_agents_manifests_only_once_they_are_approved(project, index):
+    _, first, second, _, waiting = project.do(
+        edit("main", "more", "requirements.txt"), bash(LOOK), bash(LOOK), COMMIT, bash(LOOK)
+    )
+    assert NOTE in first
+    assert inside(second) == inside(waiting) == ["main", "[Exit status 0.]"]
+    project.approve_all()
+    assert inside(project.use("run", command=LOOK)) == ["more", "[Exit status 0.]"]
+
+
+def test_it_does_not_run_on_a_commit_that_a_guardrail_let_through_unseen(project, index):
+    project.needs_no_approval()
+    start = call("checkout", ref=propose(project, "old").head)
+    project.do(start, edit("old", "unseen", "requirements.txt"), COMMIT)
+    assert project.repo.git.files("ghconv/fix")["requirements.txt"][1] == "unseen\n"
+    assert NOTE in project.use("run", command=LOOK)
+    assert index.asked == ["/old"]
+
+
+def test_what_a_command_deletes_stays_deleted_and_what_setup_left_is_no_change(project):
+    deleted, _, after = project.do(
+        bash("rm -r lib/dist ~/installed"), write("x"), bash("ls lib ~ | grep -c ^[di]")
+    )
+    assert "It changed" not in deleted
+    assert inside(after)[0] == "0"
+
+
+def test_what_setup_installed_does_not_count_against_a_commands_disk(boxed):
+    boxed.sandbox(setup="head -c 4M /dev/urandom > ~/large", disk_mb=5)
+    assert "Exit status 0" in boxed.use("run", command="head -c 4M /dev/urandom > ~/more")
+
+
+def test_a_failure_is_shared_by_all_threads_and_is_remembered_for_a_while(project, index, monkeypatch):
+    project.repo.git.push("main", {"requirements.txt": "broken\n"})
+
+    async def at_once(*gates):
+        calls = (gate.call(gate.tools["run"], {"command": "true"}, call_id="1", room=2000) for gate in gates)
+        return await asyncio.gather(*calls)
+
+    another = project.github.open(project.repo, "alice", "Another")
+    with project.turn() as one, project.turn(thread=another) as other:
+        results = [*project.run(at_once(one, other)), project.use("run", command="true")]
+    for told in results:
+        assert told.startswith("Failed: sandbox.setup failed")
+        assert "broken" in told
+    assert index.asked == ["/broken"]
+    monkeypatch.setattr(environments, "_FAILURE_SECONDS", 0.01)
+    time.sleep(0.01)
+    project.use("run", command="true")
+    assert index.asked == ["/broken", "/broken"]
+
+
+def test_a_failure_is_forgotten_as_soon_as_the_settings_change(boxed, index):
+    boxed.sandbox(setup=f"curl -fsS {index.origin}")
+    assert "sandbox.setup failed" in boxed.use("run", command="true")
+    boxed.sandbox(setup=f"curl -fsS {index.origin}", hosts=[index.host])
+    assert "Exit status 0" in boxed.use("run", command="true")
+
+
+def test_a_branch_whose_setup_fails_can_still_be_worked_on(project):
+    told = project.use("run", thread=propose(project, "broken"), command=LOOK)
+    assert inside(told)[0] == "main"
+    assert f"{NOTE}, since `setup` failed with exit status 1 on this branch" in told
