@@ -34,8 +34,6 @@ class Forge:
     has_apps = True
     resolves_lanes = True
     discussion_events: tuple[str, ...] = DISCUSSION_EVENTS
-    commits_modes = True
-    """A commit can add a link, and make a file executable."""
     records_close_reasons = True
     labels_take_rights = True
     """Whoever has added a label has at least the right to triage."""

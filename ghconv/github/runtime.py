@@ -76,10 +76,6 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
         """
         return owner_of(repo) if self._reader().id == "app" else ""
 
-    def signs_all_commits(self) -> bool:
-        """Says whether GitHub signs our commits whatever they hold. A token's must keep to plain files."""
-        return self._reader().id == "app"
-
     def has_discussions(self) -> bool:
         return self._reader().offers(JoinsDiscussions.discussion)
 

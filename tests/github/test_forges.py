@@ -35,7 +35,6 @@ async def test_the_clone_url_comes_from_the_settings_alone(api_url, site):
     assert remote.token == "s3cret"
     assert "s3cret" not in repr(remote)
     assert isinstance(provider, WorksOnCode)
-    assert not github.signs_all_commits()
 
 
 def test_a_server_under_a_path_has_links_that_work_both_ways():

@@ -144,18 +144,16 @@ async def _plan_on(
 
 
 async def _series_of(plan: Plan, branch: str, *, exists: bool) -> Series:
-    turn, work = plan.here.turn, plan.here.work
-    is_signed = turn.github.signs_all_commits() or await plan.has_only_plain_files()
     return Series(
         repo=plan.here.repo.name,
         branch=branch,
-        start=work.origin.commit,
+        start=plan.here.work.origin.commit,
         exists=exists,
         commits=tuple(plan.commits),
         diff_from=plan.diff_from,
-        unsigned=turn.forge.commits_modes and not is_signed,
+        unsigned=await plan.is_left_unsigned(),
         base=None if exists else await began_on(plan.here),
-        brings_outside_code=work.saved.brought is not None,
+        brings_outside_code=plan.here.work.saved.brought is not None,
     )
 
 

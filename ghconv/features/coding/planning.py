@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ghconv.access import commits
 from ghconv.domain.errors import DeniedError
-from ghconv.domain.files import PLAIN
+from ghconv.domain.files import LocalCommit
 from ghconv.domain.names import shown_name
 from ghconv.domain.series import Merge, merge_in
 from ghconv.event_loop import off_loop
@@ -100,15 +100,16 @@ class Plan:
             planned = replace(planned, check=check)
         self.commits.append(planned)
 
-    async def has_only_plain_files(self) -> bool:
-        """Says whether no commit is a merge, or writes a script or a link."""
-        trees, before = await self.here.trees(), self.here.work.origin.commit
-        for count, commit in enumerate(self.commits, 1):
-            tree = await self.here.work.tree_after(self.commits[:count])
-            if commit.merge or not all(map(_is_plain, await trees.changes(before, tree))):
-                return False
-            before = tree
-        return True
+    async def is_left_unsigned(self) -> bool:
+        """Says whether the forge will not sign these commits, although it signs others of ours."""
+        here, work = self.here, self.here.work
+        made = [
+            LocalCommit(commit.message, await work.tree_after(self.commits[:count]), commit.merged)
+            for count, commit in enumerate(self.commits, 1)
+        ]
+        return await here.turn.github.leaves_unsigned(
+            here.repo.name, parent=work.origin.commit, commits=made, source=(await here.trees()).git
+        )
 
     async def _with_the_forks_changes(self, since: str, tree: str) -> list[Change]:
         changes = await (await self.here.trees()).changes(since, tree, find_moves=True)
@@ -157,7 +158,3 @@ async def _fork_base(here: OpenTree) -> str | None:
 
 def _paths_of(changes: Sequence[Change]) -> list[str]:
     return [path for change in changes for path in (change.old_path, change.path)]
-
-
-def _is_plain(change: Change) -> bool:
-    return change.new is None or all(entry.mode == PLAIN for entry in (change.old, change.new) if entry)

@@ -38,9 +38,10 @@ _CHANGED = (
 )
 _FROM_A_FORK = "start is on no branch here, so the diff shows all that this brings in since {base}"
 _UNSIGNED = (
-    "GitHub signs a token's commit only if it has no script or link. A rule on signatures will block it"
+    "the forge signs a token's commits only if each writes plain files, and no script or link. A rule on "
+    "signatures will block it"
 )
-_UNSIGNED_MERGE = "GitHub signs no merge that a token makes. A rule on signatures will block it"
+_UNSIGNED_MERGE = "the forge signs no merge that a token makes. A rule on signatures will block it"
 _TEXTS = ("message", "files", "check", "conflicts", "edits")
 """The fields of a commit, besides its patch and its diff, that can repeat what someone wrote."""
 

@@ -16,12 +16,11 @@ class Gitea(Forge):
     token_provider = GiteaProvider
     about_it = (
         "This server is Gitea, and your github_ tools work on it. They cannot search code, resolve a review "
-        "thread or show you an image, and a commit cannot add a link or an executable."
+        "thread or show you an image."
     )
     has_apps = False
     resolves_lanes = False
     discussion_events = ()
-    commits_modes = False
     records_close_reasons = False
     labels_take_rights = False  # Anyone can open a pull request with labels.
     lists_drafts_by_their_age = False

@@ -146,4 +146,3 @@ def test_an_app_clones_a_private_repository_with_its_installations_token(parts, 
     parts.repo.private = True
     remote = api.git_remote(REPO)
     assert git(tmp_path, "clone", remote.url, token=remote.token) == ""
-    assert api.runtime.signs_all_commits()
