@@ -53,11 +53,14 @@ class RepoNames(Queries):
         await self.database.write(lambda db: name_repos(db, present))
         return True
 
-    async def require_same_repo(self, name: str, since: datetime) -> None:
-        """Raises if a name has passed to another repository since then. A write knows only the name."""
+    async def require_same_repo(self, name: str, since: datetime) -> Repo | None:
+        """Reads the repository that a write names, and raises if it has taken over that name since then."""
         with if_found():
-            if await self._has_taken_over(await self._github.repo(name), name.lower(), since):
+            repo = await self._github.repo(name)
+            if await self._has_taken_over(repo, name.lower(), since):
                 raise DeniedError(f"{name} is another repository than when this was asked for. Ask again")
+            return repo
+        return None
 
     @reads
     def _has_taken_over(self, db: Connection, repo: Repo, name: str, since: datetime) -> bool:

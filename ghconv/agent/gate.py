@@ -145,7 +145,7 @@ class Gate:
         if effect.state is EffectState.WAITING:
             return Classified(_WAITS.format(why=effect.waits_because) + write.remark)
         if not effect.waits_because:
-            effect = await self.outbox.send(effect)
+            effect = await self.outbox.send(effect, repo=await turn.repos.writable(write.operation.repo))
             if effect.due_at:
                 # Told of a failure, the model would ask again in other words, and could double the write.
                 why = effect.outcome or f"{effect.tool} is not confirmed yet"

@@ -1,13 +1,14 @@
 """What a feature subclasses to declare a kind of effect, and what the outbox gives that kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from ghconv.db.database import Database
 from ghconv.domain.effects import Effect, EffectState
 from ghconv.domain.operations import Operation
+from ghconv.domain.threads import Repo
 from ghconv.settings import LiveSettings
 
 if TYPE_CHECKING:  # A command that only reads the store does without the HTTP client.
@@ -19,6 +20,7 @@ class Closable(Protocol):
     async def aclose(self) -> None: ...
 
 
+T = TypeVar("T")
 Resource = TypeVar("Resource", bound=Closable)
 
 
@@ -38,6 +40,18 @@ class SendContext:
     check_thread: Callable[[int], Awaitable[None]]
     """Takes a thread's id, and raises if that thread has moved."""
     resource: Resources
+    repo_as_read: Repo | None = None
+    """The effect's repository, if its turn or this attempt has read that already."""
+    answers: dict[object, Any] | None = None
+    """What `once` has read. The outbox begins it anew for each attempt."""
+
+    async def once(self, read: Callable[..., Awaitable[T]], *arguments: Hashable) -> T:
+        """Makes a read that both `look` and `send` need only once, since the one follows the other."""
+        if self.answers is None:
+            return await read(*arguments)
+        if (key := (read, *arguments)) not in self.answers:
+            self.answers[key] = await read(*arguments)
+        return cast(T, self.answers[key])
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from ghconv.domain.errors import (
 from ghconv.domain.events import Tries
 from ghconv.domain.messages import Message
 from ghconv.domain.tasks import Task
+from ghconv.domain.threads import Repo
 from ghconv.engine.effects import Effects
 from ghconv.engine.kinds import Answered, Sendable, SendContext
 from ghconv.engine.outcomes import Failed
@@ -130,10 +131,10 @@ class Outbox:
         except Exception:  # A bug in a courtesy must not hold up the answer.
             log.exception("unexpected error")
 
-    async def send(self, effect: Effect, *, is_absent: bool = False) -> Effect:
+    async def send(self, effect: Effect, *, is_absent: bool = False, repo: Repo | None = None) -> Effect:
         """Takes an effect one step on, if it is due. It is returned settled, or with its next due time.
 
-        `is_absent` says that the caller has just looked for it.
+        `is_absent` says that the caller has just looked for it. A turn passes the `repo` that it has read.
         """
         if effect.due_at is None or effect.due_at > now():
             return effect
@@ -142,9 +143,10 @@ class Outbox:
         asked = _sendable(effect)
         try:
             if effect.decided_by and asked.repo:  # It can have waited for days.
-                await self.repo_names.require_same_repo(asked.repo, effect.created_at)
+                repo = await self.repo_names.require_same_repo(asked.repo, effect.created_at)
+            context = replace(self.context, repo_as_read=repo, answers={})
             # It looks before a first send too, since a store that was restored does not know what it sent.
-            found = None if is_absent else await asked.look(effect, self.context)
+            found = None if is_absent else await asked.look(effect, context)
         except Exception as error:
             return await self._on_failure(effect, error)
         if found:
@@ -157,7 +159,7 @@ class Outbox:
         effect = await self.effects.mark_sending(effect, now() + self._resend_after)
         try:
             with fenced(self._check_before_writing(effect)) as fence:
-                outcome = await asked.send(effect, self.context)
+                outcome = await asked.send(effect, context)
         except Exception as error:
             is_refusal = isinstance(error, GitHubError) and error.code is not Code.UNAVAILABLE
             if is_refusal or isinstance(error, DeniedError) or not fence.was_reached:

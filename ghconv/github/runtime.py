@@ -319,14 +319,26 @@ class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, Fol
             await self._writer().remove_uploads(check.repo(repo), check.git_ref(branch))
 
     async def create_pull(
-        self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
+        self,
+        repo: str,
+        *,
+        head: str,
+        base: str,
+        title: str,
+        body: str = "",
+        draft: bool = False,
+        is_absent: bool = False,
     ) -> OpenedPull:
-        """Opens a pull request, unless these branches have an open one. A fork's head is `owner:branch`."""
+        """Opens a pull request, unless these branches have an open one. A fork's head is `owner:branch`.
+
+        `is_absent` says that `pull_from` has just found none.
+        """
         provider = self._writer()
         check.git_ref(head.split(":", 1)[-1])
         branches = check.repo(repo), head, check.git_ref(base)
         check.filled("title", title)
-        if existing := await provider.open_pull(*branches):
+        is_known_absent = is_absent and provider.offers(WorksOnCode.pull_from)
+        if not is_known_absent and (existing := await provider.open_pull(*branches)):
             return OpenedPull(existing, created=False)
         try:
             return OpenedPull(await provider.create_pull(*branches, title, body, draft), created=True)

@@ -68,12 +68,12 @@ async def github_commit(
         raise DeniedError("`tests` needs a `check` that runs them")
     words, dropped = commits.without_claims(clean_plain(message, secrets))
     message = filled("message", without_closing(words, own_number(turn, here.repo)))
-    branch = await _checked_branch(here, redact(branch, secrets))
+    branch, head = await _checked_branch(here, redact(branch, secrets))
     waiting = await _waiting_series(here)
     kept = _kept_commits(waiting, amend=amend)
 
     here = replace(here, work=here.work.draft())  # A refusal must change nothing.
-    work, head = here.work, await here.work.origins.branch(branch)
+    work = here.work
     await check_resolved(await here.trees(), await work.ground(), await work.tree(), work.saved.conflicts)
     plan = await _plan_on(here, head, branch, waiting, kept)
     wish = Wish(
@@ -220,18 +220,18 @@ def own_number(turn: Turn, target: Repo) -> int | None:
     return None
 
 
-async def _checked_branch(here: OpenTree, asked: str) -> str:
-    """Returns the branch that is meant, or raises if nothing may be committed there."""
+async def _checked_branch(here: OpenTree, asked: str) -> tuple[str, Origin | None]:
+    """Returns the branch that is meant and its head, or raises if nothing may be committed there."""
     pull, _ = await own_pull(here.turn, here.repo) or (None, None)
     prefix = here.settings.branch_prefix
     branch = asked or _own_branch(here) or (pull.head if pull else "")
     commits.check_branch(git_ref(branch) if branch else "", here.repo.default_branch, pull, prefix)
-    if await here.work.origins.branch(branch):
+    if head := await here.work.origins.branch(branch):
         if await here.turn.github.is_protected(here.repo.name, branch):
             raise DeniedError(f"{branch} is protected. Commit to a new branch named {prefix}…")
     elif not branch.startswith(prefix):
         raise DeniedError(f"{branch} was deleted")
-    return branch
+    return branch, head
 
 
 def _own_branch(here: OpenTree) -> str | None:

@@ -6,11 +6,11 @@ from ghconv.access.provenance import OwnWork
 from ghconv.agent.tool import Classified, Number, RepoName, Write, tool
 from ghconv.agent.turn import Turn
 from ghconv.agent.write_fields import as_body, as_title
-from ghconv.domain.effects import Effect, effect_key
-from ghconv.domain.errors import DeniedError, GitHubError
+from ghconv.domain.effects import Effect, EffectState, effect_key
+from ghconv.domain.errors import DeniedError, GitHubError, if_found
 from ghconv.domain.messages import text_digest
 from ghconv.domain.operations import Operation
-from ghconv.domain.threads import ThreadRef
+from ghconv.domain.threads import Repo, ThreadRef
 from ghconv.engine.kinds import Sendable, SendContext
 from ghconv.engine.posts import find_ours
 from ghconv.features.coding.bases import recorded_base
@@ -31,7 +31,7 @@ class _AfterCommit(Sendable):
     """Lets a write be asked for while the commit that it speaks of still waits for approval."""
 
     after_commit: str | None
-    """The key of a commit that was waiting. This goes out only if that is made, or one in its place."""
+    """The key of a commit that it follows. This goes out only if that is made, or one in its place."""
 
     @property
     def follows(self) -> str | None:
@@ -58,29 +58,38 @@ class NewPull(_AfterCommit):
     title: str
     body: str
     head_at: str | None = None
-    """The branch's head when this was asked for, unless a commit to it was waiting."""
+    """The branch's head when this was asked for, unless it follows a commit."""
     after_commit: str | None = None
 
     def needs(self, other: Operation) -> bool:
         return is_series_to(other, self.repo, self.head)
 
     async def look(self, effect: Effect, context: SendContext) -> str | None:
-        pull = await context.github.pull_from(self.repo, self.head)
+        pull = await context.once(context.github.pull_from, self.repo, self.head)
         return pull.url if pull and marker_in(pull.body) == marker_for(effect.key) else None
 
     async def send(self, effect: Effect, context: SendContext) -> str:
-        if not await context.github.branch_head(self.repo, self.head):
+        history = []
+        with if_found():
+            history = await _history_of(self.repo, self.head, context)
+        if not history:
             raise DeniedError(f"there is no branch {self.head}, since its commit was not made")
         await self._require_commit(context)
-        history = await _history_of(self.repo, self.head, context)
         head, made = history[0].commit, history[0].made_by
         is_as_shown = head.sha == self.head_at or (made and made.thread_id == effect.thread_id)
         # An approval that an earlier release stored names no head.
         if (self.head_at or self.after_commit) and not is_as_shown:
             raise DeniedError(f"{self.head} was pushed to since this was asked for. Ask for it again")
         body = marked(with_evidence(history, self.body), effect.key)
+        is_first = await context.once(context.github.pull_from, self.repo, self.head) is None
         opened = await context.github.create_pull(
-            self.repo, head=self.head, base=self.base, title=self.title, body=body, draft=True
+            self.repo,
+            head=self.head,
+            base=self.base,
+            title=self.title,
+            body=body,
+            draft=True,
+            is_absent=is_first,
         )
         if opened.created or marker_in(opened.pull.body) == marker_for(effect.key):
             return opened.pull.url
@@ -182,19 +191,20 @@ async def github_create_pull_request(
         body=without_closing(await as_body(turn, body, leaving=EVIDENCE_ROOM), number),
     )
     waiting = await _last_waiting_commit(turn, pull.repo, pull.head)
-    head_at = await turn.github.branch_head(pull.repo, pull.head)
-    pull = replace(pull, after_commit=waiting) if waiting else replace(pull, head_at=head_at)
-    if not await _has_asked(turn, pull):
-        base_at = await _head_of_base(turn, pull.repo, pull.base, pull.head)
-        if head_at in (None, base_at) and not waiting:
-            raise DeniedError(
-                f"{pull.head} has no commit of its own, and none waits for approval. Commit first"
-            )
+    has_asked = await _has_asked(turn, pull)
+    if waiting:
+        pull = replace(pull, after_commit=waiting)
+    elif not has_asked and (made := await _last_commit_made(turn, pull.repo, pull.head)):
+        pull = replace(pull, after_commit=made)
+    else:  # A second try may follow someone's push, so it reads the head.
+        pull = replace(pull, head_at=await turn.github.branch_head(pull.repo, pull.head))
+    if not has_asked:
+        await _check_branches(turn, target, pull)
         if template := await ask_to_follow(turn, target, body):
             return template
     marker = marker_for(effect_key(turn.key, pull))
     await OwnWork(turn.database).note(target, marker, outside=bool(turn.provenance.outside))
-    return _as_write(pull)
+    return _as_write(pull) if waiting else Write(pull)
 
 
 @tool(writes=True)
@@ -267,6 +277,15 @@ async def github_reply_to_review(turn: Turn, comment_id: int, body: str, resolve
     return _as_write(reply)
 
 
+async def _check_branches(turn: Turn, repo: Repo, pull: NewPull) -> None:
+    """Raises unless the base exists, and the head has a commit of its own or is about to."""
+    if pull.after_commit and pull.base == repo.default_branch:
+        return
+    base_at = await _head_of_base(turn, pull.repo, pull.base, pull.head)
+    if pull.head_at in (None, base_at) and not pull.after_commit:
+        raise DeniedError(f"{pull.head} has no commit of its own, and none waits for approval. Commit first")
+
+
 async def _head_of_base(turn: Turn, repo: str, base: str, head: str) -> str:
     base_at = await turn.github.branch_head(repo, base)
     if base_at is None or base == head:
@@ -278,6 +297,14 @@ async def _last_waiting_commit(turn: Turn, repo: str, branch: str) -> str | None
     """Returns the key of the session's latest commit to a branch that is not made yet."""
     waiting = await waiting_commits(turn, repo, branch)
     return waiting[-1].key if waiting else None
+
+
+async def _last_commit_made(turn: Turn, repo: str, branch: str) -> str | None:
+    """Returns the key of the latest commit that this turn has made on a branch."""
+    for effect in reversed(await turn.effects.asked_under(turn.key)):
+        if effect.state is EffectState.DONE and is_series_to(effect.operation, repo, branch):
+            return effect.key
+    return None
 
 
 def _as_write(operation: _AfterCommit) -> Write:

@@ -110,16 +110,19 @@ class Series(Sendable):
     async def look(self, effect: Effect, context: SendContext) -> str | None:
         if effect.sent_at:
             await context.github.remove_uploads(self.repo, self.branch)
-        if await context.github.branch_head(self.repo, self.branch):
-            for commit in await context.github.commits(self.repo, self.branch):
-                if self.trailers(effect)[-1] in commit.message:
-                    return self._outcome(commit)
+        for commit in await context.once(_latest_commits, context.github, self.repo, self.branch):
+            if self.trailers(effect)[-1] in commit.message:
+                return self._outcome(commit)
         return None
 
     async def send(self, effect: Effect, context: SendContext) -> str:
         github = context.github
-        repo, head = await github.repo(self.repo), await github.branch_head(self.repo, self.branch)
-        made = await self._count_made(effect, github) if head not in (None, self.start) else 0
+        # The head and the count come from one list, so a commit that arrives late is in both or in neither.
+        latest = await context.once(_latest_commits, github, self.repo, self.branch)
+        head, made = latest[0].sha if latest else None, self._count_made(effect, latest)
+        repo = context.repo_as_read
+        if repo is None or head:  # A branch that exists may have become the default one.
+            repo = await github.repo(self.repo)
         workspace = Workspace(live=context.live, github=github, database=context.database)
         try:
             await self._check_branch(context, repo, head, made)
@@ -130,14 +133,21 @@ class Series(Sendable):
         except DeniedError as error:
             if not made:
                 raise
-            raise DeniedError(f"only {made} of its {len(self.commits)} commits were made: {error}") from None
+            raise self._made_in_part(made, error) from None
+        except GitHubError as error:
+            if error.retryable or len(self.commits) == 1:
+                raise
+            if made := self._count_made(effect, await _latest_commits(github, self.repo, self.branch)):
+                raise self._made_in_part(made, error) from None
+            raise
 
-    async def _count_made(self, effect: Effect, github: GitHub) -> int:
-        """Counts the commits that an earlier try has made. A forge that signs them may take one at a time."""
-        if len(self.commits) == 1:
-            return 0
-        messages = "\n".join(commit.message for commit in await github.commits(self.repo, self.branch))
+    def _count_made(self, effect: Effect, latest: Sequence[Commit]) -> int:
+        """Counts the commits that were made without the last. A forge that signs may take one at a time."""
+        messages = "\n".join(commit.message for commit in latest)
         return sum(trailer in messages for trailer in self.trailers(effect)[:-1])
+
+    def _made_in_part(self, made: int, error: Exception) -> DeniedError:
+        return DeniedError(f"only {made} of its {len(self.commits)} commits were made: {error}")
 
     async def _check_branch(self, context: SendContext, repo: Repo, head: str | None, made: int) -> None:
         """Raises if the branch is no longer what the approval took it for."""
@@ -148,7 +158,7 @@ class Series(Sendable):
             raise DeniedError(
                 f"{self.branch} was made by other work since this was asked for. Ask for it again"
             )
-        if self.branch == repo.default_branch or await github.is_protected(self.repo, self.branch):
+        if self.branch == repo.default_branch or (head and await github.is_protected(self.repo, self.branch)):
             raise DeniedError(f"{self.branch} has become protected, or the default branch")
         if not self.branch.startswith(context.live.for_repo(repo.name).branch_prefix):
             pull = await github.pull_from(self.repo, self.branch)
@@ -222,6 +232,13 @@ class Series(Sendable):
             remarks.append("it is not signed")
         address = made.url or made.sha
         return f"{address} ({'; '.join(remarks)})" if remarks else address
+
+
+async def _latest_commits(github: GitHub, repo: str, branch: str) -> Sequence[Commit]:
+    """Lists a branch's commits from its head on, or none if there is no such branch."""
+    if await github.branch_head(repo, branch) is None:  # The list would take a tag of that name as well.
+        return ()
+    return await github.commits(repo, branch)
 
 
 def _to_push(commit: PlannedCommit, trailer: str, tree: str) -> LocalCommit:

@@ -90,3 +90,14 @@ def test_a_chat_commits_and_says_that_nothing_was_run_on_a_later_change(team):
     )
     assert "nothing was run on the files" in team.cli("chat", "-m", "go").out
     assert committed(team) == {"a": b"x\n"}
+
+
+def test_an_edit_a_commit_and_a_pull_request_take_24_requests(team):
+    """Counts all that GitHub gets from the mention to the reply, git's requests too, with nothing cached."""
+    team.configure(guardrails={"github_commit": "allow", "github_create_pull_request": "allow"})
+    team.repo.git.push("main", {"a": "one\n"})
+    team.do(edit("one", "two"), COMMIT, OPEN)
+    assert team.repo.threads[-1].head == "ghconv/fix"
+    assert committed(team) == {"a": b"two\n"}
+    assert len(team.requests()) <= 24, team.requests()
+    assert len(team.requests("/alice/permission")) == 3  # At the mention, and again before each write.

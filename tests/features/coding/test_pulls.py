@@ -155,3 +155,14 @@ def test_a_pull_request_finds_its_commit_even_if_a_stored_diff_holds_a_nul(boxed
     boxed.do(*committing({"a": "\0"}, branch, check="true"), opening)
     boxed.approve_all()
     assert "this passed" in boxed.repo.threads[-1].body
+
+
+def test_a_push_just_after_the_turns_own_commit_holds_up_its_pull_request_until_it_asks_again(coder):
+    coder.needs_no_approval()
+    opening = {"head": "ghconv/fix", "title": "Fix"}
+    with coder.turn() as gate:
+        coder.through(gate, "write_file", path="a", content="x\n")
+        coder.through(gate, "github_commit", branch="ghconv/fix", message="Fix")
+        coder.repo.git.push("ghconv/fix", {"a": "formatted\n"})
+        assert "was pushed to" in coder.through(gate, "github_create_pull_request", **opening)
+        assert coder.through(gate, "github_create_pull_request", **opening).startswith("Done")
