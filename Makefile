@@ -39,7 +39,7 @@ test-ci: $(READY)
 	$(PYTEST) -n auto --postgres -m 'postgres and not sqlite_only and (ci or not journey)'
 
 test-real: $(READY)
-	$(INSTALL) gitea model mcp ghconv cluster terminal deploy toolchains
+	$(INSTALL) gitea model mcp ghconv cluster terminal deploy toolchains images old_bubblewrap
 	$(PYTEST) $(SIDE_BY_SIDE) -m 'real or slow'
 	$(PYTEST) -n auto --postgres -m 'postgres and not sqlite_only'
 

@@ -29,6 +29,18 @@ from_debian() {
   apt-get install -y -qq "$@" >/dev/null
 }
 
+# Takes one program out of a Debian package, without installing that.
+# Usage: unpacked FOLDER PACKAGE PROGRAM
+unpacked() {
+  [ -x "$real/$1/$3" ] && return
+  local work
+  work=$(mktemp -d)
+  (cd "$work" && { apt-get download -qq "$2" || { apt-get update -qq && apt-get download -qq "$2"; }; })
+  dpkg-deb --extract "$work"/*.deb "$work/files"
+  install -D "$(find "$work/files" -type f -path "*/bin/$3")" "$real/$1/$3"
+  rm -rf "$work"
+}
+
 gitea() {
   from_conda gitea gitea=1.25
 }
@@ -59,6 +71,21 @@ deploy() {
 # The tests of `run` skip without it.
 sandbox() {
   from_debian bwrap bubblewrap
+}
+
+# For sandbox.image. BusyBox is only unpacked, for the images that the tests build.
+images() {
+  sandbox
+  from_debian skopeo --no-install-recommends skopeo
+  from_debian umoci umoci
+  unpacked busybox busybox-static busybox
+}
+
+# The oldest that the distribution has: 0.8 on Debian 12, and 0.9 on Ubuntu 24.04. The machine's own stays.
+old_bubblewrap() {
+  [ -x "$real/bubblewrap/bwrap" ] && return
+  apt-get update -qq
+  unpacked bubblewrap "bubblewrap=$(apt-cache madison bubblewrap | awk '{print $3}' | sort -V | head -1)" bwrap
 }
 
 # For `ghconv sandbox setup`: each package manager that it knows, and the packages that the tests' own

@@ -17,7 +17,7 @@ from ghconv.preflight import require_allowed
 from ghconv.settings import Settings
 from ghconv.workspace.runs import Sandbox
 from ghconv.workspace.sandbox.bubblewrap import command_line
-from ghconv.workspace.sandbox.trial import why_no_sandbox
+from ghconv.workspace.sandbox.trial import why_nothing_runs
 from ghconv.workspace.workspace import Workspace
 
 
@@ -48,7 +48,7 @@ async def shell(settings: Settings, ref: ThreadRef, repo: str | None) -> int:
         work, sandbox = await workspace.work_tree(place), workspace.live.for_repo(place.name).sandbox
         if not sandbox.enabled:
             raise UsageError(f"There is no sandbox for {place.name}. Set enabled = true under [sandbox].")
-        if why := await why_no_sandbox(sandbox, settings.state_dir):
+        if why := await why_nothing_runs(workspace.live.for_repo(place.name)):
             raise UsageError(f"There is no sandbox: {why}")
         layout = await Sandbox(workspace, place).lend(work)
         return await off_loop(subprocess.call, command_line(sandbox, layout), env={})

@@ -68,7 +68,7 @@ class SandboxSettings(Table):
     setup: values.Script = ""
     test: values.Script = ""
     services: values.Script = ""
-    image: values.Script = ""
+    image: values.ImageName = ""
     hosts: Annotated[tuple[values.Host, ...], NoDecode, CommaSeparated] = ()
     mounts: Annotated[tuple[values.Mount, ...], NoDecode, CommaSeparated] = ()
     env: dict[values.VariableName, values.VariableValue] = Field(default_factory=dict)

@@ -114,6 +114,26 @@ def _mount(text: object) -> Path:
     return path
 
 
+def _image_name(text: str) -> str:
+    """Accepts a name as skopeo takes it. An error does not repeat the name, which may hold a password."""
+    transport, _, rest = text.partition(":")
+    transport = transport.lower()
+    if transport in ("oci", "oci-archive", "docker-archive", "dir"):
+        rest = os.path.expanduser(rest)  # noqa: PTH111 (Path's raises on ~nobody)
+        if not rest.startswith("/"):
+            raise ValueError(f"write the image's whole path, such as {transport}:/srv/images/tests")
+    elif re.search(r"@(?!sha\d+:[0-9a-f]+$)", rest) and transport != "containers-storage":
+        raise ValueError("only a digest can follow an @. For a registry's password, run skopeo login")
+    elif text and not re.fullmatch(
+        r"(docker://|docker-daemon:|containers-storage:)\S+", f"{transport}:{rest}"
+    ):
+        raise ValueError(
+            "name the image as skopeo does, such as docker://python:3.12, oci:/srv/images/tests, "
+            "docker-archive:/srv/tests.tar or containers-storage:localhost/tests"
+        )
+    return f"{transport}:{rest}" if text else ""
+
+
 def _no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("it holds a NUL character. Take that out")
@@ -179,6 +199,7 @@ Mount = Annotated[Path, PlainValidator(_mount, json_schema_input_type=str)]
 ClosedPath = Annotated[str, AfterValidator(_closed_path)]
 BranchPrefix = Annotated[str, AfterValidator(_branch_prefix)]
 Script = Annotated[str, AfterValidator(_no_nul)]
+ImageName = Annotated[Script, AfterValidator(_image_name)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 VariableValue = Annotated[Script, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 SecretValue = Annotated[Secret | None, PlainValidator(_secret)]

@@ -42,11 +42,13 @@ class Commands:
         """Gives a checkout that was lent its `.git`, and returns the folders for a command there."""
         await give_git(checkout, await self.history(), code)
         installed_bytes = checkout.installed.size if checkout.installed else 0
-        return Layout(checkout.folder, private_paths(self.workspace.live.current), installed_bytes)
+        image = await self.workspace.image(self.repo)
+        return Layout(checkout.folder, private_paths(self.workspace.live.current), installed_bytes, image)
 
     async def run(self, checkout: Checkout, command: str, work: Callable[[], Awaitable[Run]]) -> Run:
         """Does the work, which lends the checkout and runs the command, within the room that the disk has."""
         await self.history()  # A fetch finds room for itself, and must not be part of other such work.
+        await self.workspace.image(self.repo)
         try:
             run = await self.workspace.disk.grow(work, checkout.clear)
         except DiskFullError as error:

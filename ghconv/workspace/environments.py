@@ -145,8 +145,10 @@ class Environments:
             files = await Trees(mirror.git).entries(origin.commit, below=True)
             key = await off_loop(setup_key, self.commands.settings.sandbox, files)
             workspace.setup_keys[origin.commit] = key
+        image = await workspace.image(self.commands.repo)
         serves = (
             workspace.setup_keys[origin.commit],
+            image.id if image else None,
             origin.branch or origin.commit,
             is_exact and origin.commit,
         )

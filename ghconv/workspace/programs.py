@@ -2,50 +2,50 @@
 
 import os
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from subprocess import Popen
+from subprocess import CompletedProcess, Popen
 from tempfile import TemporaryFile
-from typing import IO
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.event_loop import off_loop
 
 
 async def output_of(folder: Path, *arguments: str | Path, given: bytes = b"") -> bytes:
-    """Runs a program in a folder. When this returns or is cancelled, the program has ended."""
+    """Runs a program in a folder, with none of our variables, and raises unless it ends well."""
+    variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
+    ended = await run_program(folder, arguments, variables, given=given)
+    if ended.returncode:
+        said = ended.stderr[:300].partition(b"\n")[0].decode(errors="replace").replace(str(folder.parent), "")
+        raise WorkspaceError(f"the sandbox's files cannot be handled: {said.strip()}")
+    return ended.stdout
+
+
+async def run_program(
+    folder: Path,
+    arguments: Sequence[str | Path],
+    variables: Mapping[str, str],
+    *,
+    given: bytes = b"",
+    locks: Sequence[int] = (),
+) -> CompletedProcess[bytes]:
+    """Runs a program, which holds the `locks` too. When this returns or is cancelled, it has ended."""
     with TemporaryFile() as source, TemporaryFile() as output, TemporaryFile() as complaints:
         source.write(given)
         source.seek(0)
-        with _start(folder, arguments, source, output, complaints) as process:
+        start = partial(Popen, env=variables, cwd=folder, pass_fds=locks, start_new_session=True)
+        with start(arguments, stdin=source, stdout=output, stderr=complaints) as process:
             try:
                 await off_loop(process.wait)
             finally:
                 if process.returncode is None:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
-        if process.returncode:
-            complaints.seek(0)
-            said = complaints.readline(300).decode(errors="replace").replace(str(folder.parent), "")
-            raise WorkspaceError(f"the sandbox's files cannot be handled: {said.strip()}")
         output.seek(0)
-        return output.read()
-
-
-def _start(
-    folder: Path, arguments: Sequence[str | Path], source: IO[bytes], output: IO[bytes], complaints: IO[bytes]
-) -> Popen[bytes]:
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
-    return Popen(
-        arguments,
-        stdin=source,
-        stdout=output,
-        stderr=complaints,
-        env=variables,
-        cwd=folder,
-        start_new_session=True,
-    )
+        complaints.seek(0)
+        return CompletedProcess(arguments, process.returncode, output.read(), complaints.read())
 
 
 async def for_each(folder: Path, paths: Iterable[str], *arguments: str | Path) -> bytes:

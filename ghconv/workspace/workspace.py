@@ -20,6 +20,8 @@ from ghconv.settings import LiveSettings
 from ghconv.workspace.disk import Disk, scratch_name
 from ghconv.workspace.mirror import Mirror
 from ghconv.workspace.origins import Origin, Origins
+from ghconv.workspace.sandbox.image import Image
+from ghconv.workspace.sandbox.image_cache import ImageCache
 from ghconv.workspace.store import SavedTree, WorkTrees, remove_orphans, save_tree
 from ghconv.workspace.worktree import KnownTrees, WorkTree
 
@@ -51,6 +53,7 @@ class Workspace:
     _origins: dict[int, Origins] = field(default_factory=dict)
     _work_trees: dict[int, WorkTree] = field(default_factory=dict)
     _known_trees: dict[int, KnownTrees] = field(default_factory=dict)
+    _images: dict[str, Image] = field(default_factory=dict)
     _folders: dict[str, Path] = field(default_factory=dict)
     _using: ExitStack = field(default_factory=ExitStack)
 
@@ -62,6 +65,13 @@ class Workspace:
         if name not in self._folders:
             self._folders[name] = self.disk.use(name, self._using)
         return self._folders[name]
+
+    async def image(self, repo: Repo) -> Image | None:
+        """Returns the root of a repository's sandbox, if it has one. It stays the same for the whole turn."""
+        if (name := self.live.for_repo(repo.name).sandbox.image) and name not in self._images:
+            images = ImageCache(self.disk, self.folder, self.live.current.workspace.max_total_mb)
+            self._images[name] = await images.get(name)
+        return self._images.get(name)
 
     def origins(self, repo: Repo) -> Origins:
         if repo.id not in self._origins:
@@ -134,6 +144,7 @@ class Workspace:
             await origins.mirror.close()
         has_used_the_disk = bool(self._folders)
         self._using.close()
+        self._images.clear()
         self.setup_keys, self._origins, self._work_trees, self._folders = {}, {}, {}, {}
         self._known_trees.clear()
         if has_used_the_disk:

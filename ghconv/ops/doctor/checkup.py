@@ -22,7 +22,7 @@ from ghconv.preflight import check_agent_settings, check_host, require_repos
 from ghconv.settings import Settings
 from ghconv.store import open_store
 from ghconv.workspace.disk import Disk
-from ghconv.workspace.sandbox.trial import why_no_sandbox
+from ghconv.workspace.sandbox.trial import why_no_sandbox, why_nothing_runs
 
 _OLDEST_GIT = (2, 32)
 _WITHOUT_GIT = "Until it works, the agent can read files, but cannot search, change or run them."
@@ -103,12 +103,14 @@ async def _git(github: GitHub, settings: Settings) -> str:
 
 async def _sandbox(settings: Settings) -> str:
     make_private(settings.state_dir)
-    why_not = await why_no_sandbox(settings.sandbox, settings.state_dir)
-    if not settings.sandbox.enabled:
+    sandbox = settings.sandbox
+    if not sandbox.enabled:
+        why_not = await why_no_sandbox(sandbox, settings.state_dir)
         how = "It cannot be had here as it is" if why_not else "It would work here: set sandbox.enabled"
         return f"off, so the agent runs nothing. {how}"
-    if why_not:
+    if why_not := await why_nothing_runs(settings, look_now=True):
         raise GhconvError(f"{why_not} Until then, the agent runs nothing.")
-    if settings.sandbox.setup:
-        return "a command ran in it"
-    return "a command ran in it; sandbox.setup is not set, so it has none of your project's dependencies"
+    ran = f"a command ran in it, on the image {sandbox.image}" if sandbox.image else "a command ran in it"
+    if sandbox.setup or sandbox.image:
+        return ran
+    return f"{ran}; sandbox.setup is not set, so it has none of your project's dependencies"

@@ -11,7 +11,7 @@ from ghconv.git.trees import Trees
 from ghconv.ops.sandbox_setup.project import Folder, is_worth_reading
 from ghconv.settings import Settings
 from ghconv.workspace.runs import Sandbox
-from ghconv.workspace.sandbox.trial import why_no_sandbox
+from ghconv.workspace.sandbox.trial import why_nothing_runs
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.workspace import Workspace
 
@@ -25,7 +25,7 @@ async def read_default_branch(settings: Settings, name: str) -> Folder:
 
 
 async def require_sandbox(settings: Settings, name: str) -> None:
-    if why := await why_no_sandbox(settings.for_repo(name).sandbox, settings.state_dir):
+    if why := await why_nothing_runs(settings.for_repo(name)):
         raise UsageError(f"There is no sandbox: {why}")
 
 

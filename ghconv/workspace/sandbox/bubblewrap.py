@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.sandbox.folders import HOME, NOBODY, WORK, Layout, writable_mounts
+from ghconv.workspace.sandbox.folders import HOME, NOBODY, OWN_ETC, WORK, Layout, writable_mounts
+from ghconv.workspace.sandbox.image import Image
+from ghconv.workspace.sandbox.image_fetch import login_files
 from ghconv.workspace.sandbox.limits import caps_for
 from ghconv.workspace.sandbox.scripts import first_process
 
@@ -24,16 +26,11 @@ _FROM_ETC = (
     *("alternatives", "ld.so.cache", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust"),
     *("pki/tls/certs", "ca-certificates", "java*", "mime.types", "protocols", "services", "os-release"),
 )
-_OWN_ETC = {
-    "passwd": f"sandbox:x:1000:1000::{HOME}:/bin/sh\n",
-    "group": "sandbox:x:1000:\n",
-    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
-}
-DEFAULT_PATH = f"{WORK}/.venv/bin:{WORK}/node_modules/.bin:{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin"
+_OWN_PATH = f"{WORK}/.venv/bin:{WORK}/node_modules/.bin:{HOME}/.local/bin"
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+DEFAULT_PATH = f"{_OWN_PATH}:{_SYSTEM_PATH}"
 _VARIABLES = {
-    "PATH": DEFAULT_PATH,
-    "HOME": HOME,
-    "USER": "sandbox",
+    "PATH": _SYSTEM_PATH,
     "LANG": "C.UTF-8",
     "CI": "true",
     "NO_COLOR": "1",
@@ -49,13 +46,19 @@ def command_line(
     if not (bwrap := shutil.which("bwrap")):
         raise WorkspaceError(NOT_INSTALLED)
     sources, caps = _Sources(), caps_for(settings, layout.checkout)
+    if layout.image:
+        root = layout.image.mounts(sources.reach(layout.image.root), settings.mounts)
+    else:
+        root = [*_system(), *_own_etc(layout.checkout, sources)]
+    variables = _variables(layout.image) | settings.env
     inner = [
         *(sources.reach(Path(bwrap)), *_ISOLATION),
-        *_system(caps.folder_size, _own_etc(layout.checkout, sources)),
-        *_mounts(settings.mounts, layout.private, sources),
+        *root,
+        *_from_the_kernel(caps.folder_size),
+        *_mounts(settings.mounts, layout, sources),
         *writable_mounts(layout, sources.reach),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
-        *(part for name, value in (_VARIABLES | settings.env).items() for part in ("--setenv", name, value)),
+        *(part for name, value in variables.items() for part in ("--setenv", name, value)),
         "--",
         *first_process(
             shell_arguments,
@@ -72,6 +75,12 @@ def is_always_mounted(path: Path) -> bool:
     """Says whether a path of this machine is there without `mounts`, unless there is an image."""
     patterns = (*_SYSTEM, *(f"/etc/{name}" for name in _FROM_ETC))
     return any(folder.match(pattern) for folder in (path, *path.parents) for pattern in patterns)
+
+
+def _variables(image: Image | None) -> dict[str, str]:
+    """An image's variables go before ours, but for those that say who the user is."""
+    variables = _VARIABLES | dict(image.variables if image else {})
+    return variables | {"PATH": f"{_OWN_PATH}:{variables['PATH']}", "HOME": HOME, "USER": "sandbox"}
 
 
 class _Sources:
@@ -100,38 +109,47 @@ class _Sources:
 
 def _own_etc(checkout: Path, sources: _Sources) -> list[str]:
     arguments = []
-    for name, text in _OWN_ETC.items():
+    for name, text in OWN_ETC.items():
         (checkout / name).write_text(text)
         (checkout / name).chmod(0o644)
         arguments += ["--ro-bind", f"{sources.reach(checkout)}/{name}", f"/etc/{name}"]
     return arguments
 
 
-def _system(folder_size: int, own_etc: list[str]) -> list[str]:
+def _system() -> list[str]:
     arguments = []
     for path in (*map(Path, _SYSTEM), *(path for name in _FROM_ETC for path in Path("/etc").glob(name))):
         if path.is_symlink():
             arguments += ["--symlink", str(path.readlink()), str(path)]
         elif path.exists():
             arguments += ["--ro-bind", str(path), str(path)]
+    return arguments
+
+
+def _from_the_kernel(folder_size: int) -> list[str]:
     in_memory = ("--size", str(folder_size), "--tmpfs")
     kernel = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
-    return [*arguments, *own_etc, *kernel, *in_memory, "/dev/shm", *in_memory, "/tmp"]
+    return [*kernel, *in_memory, "/dev/shm", *in_memory, "/tmp"]
 
 
-def _mounts(mounts: Sequence[Path], private: Sequence[Path], sources: _Sources) -> list[str]:
+def _mounts(mounts: Sequence[Path], layout: Layout, sources: _Sources) -> list[str]:
     """Mounts the operator's folders to be read, and covers each private path that would show."""
-    arguments = []
+    arguments, private = [], layout.private
+    places = {mount: layout.image.place_of(mount) if layout.image else mount for mount in mounts}
     for mount in mounts:
         if not mount.exists():
             raise WorkspaceError(f"{mount} in sandbox.mounts does not exist. Check the path")
         if any(mount.resolve().is_relative_to(path.resolve()) for path in private):
             raise WorkspaceError(f"{mount} in sandbox.mounts is among ghconv's own files. Take it out")
-        arguments += ["--ro-bind", sources.reach(mount), str(mount)]
-    for mount in (Path("/usr"), *mounts):
-        for path in (path.resolve() for path in private if path.exists()):
+        arguments += ["--ro-bind", sources.reach(mount), str(places[mount])]
+    if not layout.image:
+        places[Path("/usr")] = Path("/usr")
+    # Unlike Path's, this `exists` takes a folder that cannot be entered for an answer.
+    hidden = [path.resolve() for path in (*private, *login_files()) if os.path.exists(path)]  # noqa: PTH110
+    for mount, place in places.items():
+        for path in hidden:
             if path.is_relative_to(mount.resolve()):
-                inside = str(mount / path.relative_to(mount.resolve()))
+                inside = str(place / path.relative_to(mount.resolve()))
                 empty_folder = ["--tmpfs", inside, "--remount-ro", inside]
                 arguments += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, inside]
     return arguments

@@ -5,11 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ghconv.workspace.sandbox.image import Image
+
 WORK, HOME, HISTORY = "/sandbox/work", "/sandbox/home", "/sandbox/history"
 WRITABLE = ("files", "home")
 """The names in a checkout's folder that belong to the sandbox."""
 NOBODY = 65534
 """For root the kernel enforces no limit on processes, so root's sandbox runs as the user nobody."""
+OWN_ETC = {
+    "passwd": f"sandbox:x:1000:1000::{HOME}:/bin/sh\n",
+    "group": "sandbox:x:1000:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Layout:
     """The paths that stay hidden even if they are in a folder that is mounted."""
     installed_bytes: int = 0
     """The size of what `setup` has left in the checkout, which does not count against a command."""
+    image: Image | None = None
+    """The root to use in place of the machine's own programs."""
 
 
 def make_writable(checkout: Path) -> None:

@@ -43,7 +43,7 @@ async def run_in(
         sandbox = _Running(process, ours, layout, settings, prepare)
         output, log, stopped = await sandbox.follow()
     if not sandbox.meter and not stopped:
-        raise WorkspaceError(f"the sandbox did not start: {as_text(log).strip()[:300]}")
+        raise _failure_to_start(as_text(log).strip()[:300], layout)
     shown = log if sandbox.services_are_at_fault else output
     text = await off_loop(lambda: as_text(thinned(shown)))
     stopped = stopped or limits.cap_met(
@@ -55,6 +55,13 @@ async def run_in(
         memory_ran_out=kills_for_memory() > kills,
     )
     return Run(command=command, status=None if stopped else process.returncode, stopped=stopped, output=text)
+
+
+def _failure_to_start(cause: str, layout: Layout) -> WorkspaceError:
+    if layout.image and "/bin/sh" in cause:
+        remedy = "Use an image for this machine's processor that has /bin/sh, and bash or BusyBox"
+        return WorkspaceError(f"no command can run in sandbox.image: {cause}. {remedy}")
+    return WorkspaceError(f"the sandbox did not start: {cause}")
 
 
 def _start(arguments: list[str], channel: socket.socket) -> Popen[bytes]:
