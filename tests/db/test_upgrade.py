@@ -40,6 +40,7 @@ FEATURES = [
     features.the_posts_of_a_rules_review_that_are_in_doubt_are_found,
     features.notes_are_still_told_and_go_with_their_comment,
     features.a_work_tree_is_kept_and_loses_a_secret_that_is_taken_back,
+    features.a_commit_that_waits_becomes_the_first_of_a_series,
     features.a_session_still_knows_whose_text_it_has_read,
     features.a_discussion_goes_on,
     features.queued_tasks_of_every_kind_are_run,

@@ -98,7 +98,14 @@ class Series(Sendable):
 
     @classmethod
     def masked(cls, arguments: dict[str, Any], mask: Mask) -> dict[str, Any]:
-        return arguments | {"commits": [_masked(commit, mask) for commit in arguments["commits"]]}
+        commits, has_lost_text = [], False
+        for commit in arguments["commits"]:
+            clean = _masked(commit, mask)
+            if has_lost_text:  # Its diff can repeat an earlier commit's lines, among those it does not add.
+                clean["diff"] = ""
+            has_lost_text |= clean["patch"] != commit["patch"]
+            commits.append(clean)
+        return arguments | {"commits": commits}
 
     def trailers(self, effect: Effect) -> list[str]:
         """Returns for each commit the line in its message by which it is known as this effect's."""

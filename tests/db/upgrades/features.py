@@ -314,6 +314,22 @@ def a_work_tree_is_kept_and_loses_a_secret_that_is_taken_back(up, team):
     assert KEY not in kept
 
 
+def a_commit_that_waits_becomes_the_first_of_a_series(up, team):
+    repo = up.add_repo("acme/series")
+    later_change = call("write_file", path="b", content="2\n")
+    up.plans["commit one"] = [*committing({"a": "1\n"}, message="One"), later_change, "Asked."]
+    up.plans["commit two"] = [call("github_commit", message="Two"), "Asked again."]
+    thread = up.ask("commit one", up.issue(repo))
+    yield
+    team.ask("alice", "@helper commit two", thread)
+    up.approve_all(thread)
+    second, first, _ = repo.git.history("ghconv/fix")
+    assert first.message.startswith("One")
+    assert set(repo.git.files(first.sha)) == {"README.md", "a"}
+    assert second.message.startswith("Two")
+    assert set(repo.git.files(second.sha)) == {"README.md", "a", "b"}
+
+
 def a_session_still_knows_whose_text_it_has_read(up, team):
     home, other, noted = (up.add_repo(f"acme/{word}") for word in ("home", "other", "private-notes"))
     team.configure(shares=[other.name])

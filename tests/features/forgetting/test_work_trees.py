@@ -3,7 +3,7 @@
 import pytest
 
 from ghconv.practice.model import call
-from tests.support.coding import COMMIT, bash, committed, edit, write
+from tests.support.coding import COMMIT, bash, committed, edit, propose, write
 from tests.support.commands import end_turn, order
 from tests.support.team import committing
 
@@ -52,3 +52,30 @@ def test_removing_a_request_does_not_bring_back_a_commit_that_was_reverted(team,
     team.hear()
     team.do(write("x\n", "b"), COMMIT)
     assert committed(team) == {"a": b"one\n", "b": b"x\n"}
+
+
+def test_a_series_is_withdrawn_if_only_its_first_commit_has_the_removed_text(team):
+    first, second = committing({"a": "xylophone42\n"}, message="One"), committing({"a": "plain\n"})
+    team.script(*first, *second, then="Done.")
+    team.github.delete(team.ask("alice", "@helper write xylophone42"), "alice")
+    team.hear()
+    assert b"xylophone42" not in team.on_disk()
+    assert team.approvals() == []
+    team.do(COMMIT)
+    team.approve_all()
+    assert committed(team) == {"a": b"plain\n"}
+
+
+def test_a_merge_loses_the_removed_text_and_keeps_what_the_repository_had(team):
+    pull = propose(team, files={"a": "ours has xylophone42\n"})
+    team.repo.git.push("main", {"a": "theirs\n", "gained": "xylophone42\n"})
+    resolved = "<<<<<<< HEAD\nours has xylophone42\n=======\ntheirs\n>>>>>>> MERGE_HEAD\n"
+    steps = call("git_merge", ref="main"), edit(resolved, "for marzipan77\n")
+    team.script(*steps, call("github_commit", message="Merge"), then="Done.")
+    team.github.delete(team.ask("alice", "@helper merge xylophone42 for marzipan77", pull), "alice")
+    team.hear()
+    assert b"marzipan77" not in team.on_disk()
+    team.do(write("both\n"), call("github_commit", message="Merge"), thread=pull)
+    team.approve_all(pull)
+    assert len(team.repo.git.at(pull.head).parents) == 2
+    assert committed(team, pull.head)["gained"] == b"xylophone42\n"
