@@ -15,6 +15,8 @@ _FAILURE = re.compile(
 )
 _PASS = re.compile(r"\b(?:PASSED|SKIPPED|XFAIL)\b|--- PASS:|\.\.\. ok$|^ok |^\s*[✓✔√] ")
 _DOTS = re.compile(r"[.sx]+ +\[ *\d+%\]|\.{20,}")
+_SHADOW_MAP = re.compile(r"^Shadow bytes around .*\n(?:(?:  |=>|Shadow byte legend).*\n)+", re.MULTILINE)
+"""The 30 lines with which AddressSanitizer ends every report, after the one that names the fault."""
 _FAILURE_WORDS = "rror|ERROR|FAIL|FATAL|Traceback|panic|Exception|not ok |✕|✗|●".encode().split(b"|")
 """The words that a failure has. They are far quicker to look for than `_FAILURE`."""
 _LEFT_OUT = re.compile(r"\[(\d{1,9}) lines left out\]")
@@ -78,7 +80,7 @@ def shortened(line: str, longest: int = _LONGEST_LINE, *, around: int = 0) -> st
 
 def end_of(text: str) -> str:
     """Returns the last lines, which are shown with a claim about a command. Rows of dots would fill them."""
-    lines = clean_lines(text.rstrip()[-10 * _END_CHARACTERS :])
+    lines = clean_lines(_SHADOW_MAP.sub("", text.rstrip()[-10 * _END_CHARACTERS :]))
     telling = [shortened(line) for line in lines if not _DOTS.fullmatch(line)]
     return "\n".join(telling[-_END_LINES:])[-_END_CHARACTERS:]
 

@@ -36,6 +36,14 @@ _FILE_TOO_LARGE = re.compile(
     r"File size limit exceeded|SIGXFSZ|\[Errno 27\]|\(os error 27\)|EFBIG: |IOException: File too large"
     r"|(write|truncate) \S+: file too large"
 )
+_NO_MEMORY = re.compile(
+    r"^(E +)?([\w.]+\._Array)?MemoryError(: .*)?$|: Cannot allocate memory$|\[Errno 12\]"
+    r"|\(os error 12\)|: memory exhausted$"
+    r"|what\(\): +std::bad_alloc|^memory allocation of \d+ bytes failed|^fatal error: runtime: out of memory"
+    r"|RangeError: Array buffer allocation failed|Native memory allocation \(\w+\) failed"
+    r"|Sanitizer: (allocator is )?out of memory",
+    re.MULTILINE,
+)
 _KILLED = re.compile(r"\bKilled\b|SIGKILL|signal: killed|signal 9\b")
 _BY_SIGNAL = 128
 
@@ -102,6 +110,8 @@ def cap_met(
         return f"it used over {caps.file_size // MEGABYTE} MB of disk"
     if memory_ran_out and (status == _BY_SIGNAL + signal.SIGKILL or _KILLED.search(output)):
         return "the machine ran out of memory"
+    if _NO_MEMORY.search(output):  # The kernel refuses even to reserve more than the whole machine has.
+        return "the machine refused it memory"
     return None
 
 

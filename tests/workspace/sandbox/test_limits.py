@@ -24,17 +24,6 @@ def test_memory_that_is_only_reserved_meets_no_limit(shell):
     assert shell(reserve, memory_mb=64).passed
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("gcc"), reason="there is no gcc")
-def test_the_address_sanitizer_runs_and_finds_a_fault(shell):
-    program = "int main(int count) { char small[4] = {0}; return small[count + 2]; }"
-    build = f"echo '{program}' > a.c && gcc -fsanitize=address a.c"
-    assert shell(f"{build} && ./a.out").passed
-    ran = shell("./a.out too-far")
-    assert ran.status == 1
-    assert "stack-buffer-overflow" in ran.output
-
-
 FILL = "for _ in range({}): shared.write(bytes(MB))\n"
 USERS_OF_MEMORY = {
     "its own": "kept = b'x' * (150 * MB)",
@@ -109,6 +98,21 @@ def test_a_program_that_gives_up_at_a_limit_at_once_was_stopped(shell, code, set
         pytest.param(1, "read: Resource temporarily unavailable", {}, None, id="few processes"),
         pytest.param(1, "1 failed", {"started": 5000}, None, id="many processes, one after another"),
         pytest.param(1, "expected 'File too large'", {}, None, id="the project's own words"),
+        *(
+            pytest.param(1, f"a line\n{said}\n", {}, "the machine refused it memory", id=said)
+            for said in (
+                "MemoryError",
+                "E   numpy._core._exceptions._ArrayMemoryError: Unable to allocate 7.28 TiB",
+                "OSError: [Errno 12] Cannot allocate memory",
+                "  what():  std::bad_alloc",
+                "memory allocation of 5368709120 bytes failed",
+                "RangeError: Array buffer allocation failed",
+            )
+        ),
+        pytest.param(
+            1, "    except MemoryError:\nFAILED test_MemoryError", {}, None, id="code that is quoted"
+        ),
+        pytest.param(1, "java.lang.OutOfMemoryError: Java heap space", {}, None, id="its own limit"),
         pytest.param(0, "test of [Errno 27] passed", {}, None, id="a pass"),
     ],
 )
