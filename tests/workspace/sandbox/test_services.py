@@ -10,6 +10,7 @@ from bench.rig import REAL
 from ghconv.settings.schema import SandboxSettings
 from ghconv.workspace.sandbox.bubblewrap import command_line
 from ghconv.workspace.sandbox.online import run_setup
+from tests.support.coding import bash, inside
 from tests.support.team import committing
 from tests.workspace.processes import running, sleeper
 
@@ -77,14 +78,26 @@ def test_the_model_and_the_approval_are_told_that_it_was_the_services(boxed):
         assert "passed" not in text
 
 
-@pytest.mark.real
-def test_the_documented_postgresql(shell):
+@pytest.fixture
+def postgresql():
+    """The settings of the manual's example, with the server that the tests have installed."""
     manual = (Path(__file__).parents[3] / "docs/sandbox.md").read_text()
-    programs = (REAL / "postgres").resolve()
+    programs = str((REAL / "postgres").resolve())
     services = re.search(r"services = '''\n(.*?)'''", manual, re.DOTALL)[1]
-    services = services.replace("/usr/lib/postgresql/15", str(programs))
-    query = "psql $DATABASE_URL -Atqc 'create table once as select 42; table once'"
-    for _ in range(2):
-        assert shell(query, services=services, mounts=[programs]).output == "42\n"
-    crashed = shell("pg_ctl stop -D /tmp/db -m immediate; sleep 1", services=services, mounts=[programs])
-    assert crashed.stopped == ENDED
+    return {"services": services.replace("/usr/lib/postgresql/15", programs), "mounts": [programs]}
+
+
+@pytest.mark.real
+@pytest.mark.ci
+def test_a_command_and_a_check_each_get_an_empty_postgresql(boxed, postgresql):
+    boxed.sandbox(**postgresql)
+    query = "psql $DATABASE_URL -Atqc 'create table once as select 6 * 7; table once'"
+    ran, *_ = boxed.do(bash(query), *committing({"test.sh": query}, check="sh test.sh"))
+    assert inside(ran) == ["42", "[Exit status 0.]"]
+    assert "$ sh test.sh\n│ 42\n" in boxed.shown()
+    assert "passed" in boxed.shown()
+
+
+@pytest.mark.real
+def test_a_postgresql_that_crashes_is_noticed(shell, postgresql):
+    assert shell("pg_ctl stop -D /tmp/db -m immediate; sleep 1", **postgresql).stopped == ENDED
