@@ -14,6 +14,7 @@ from ghconv.workspace.checkout import Checkout
 from ghconv.workspace.disk import DiskFullError
 from ghconv.workspace.history import History
 from ghconv.workspace.sandbox.folders import Layout
+from ghconv.workspace.sandbox.image_fetch import login_files
 from ghconv.workspace.sandbox.limits import NOT_MEASURABLE, over_disk
 from ghconv.workspace.snapshot import Snapshot
 from ghconv.workspace.throwaway_git import give_git
@@ -71,5 +72,5 @@ class Commands:
 
 def private_paths(settings: Settings) -> list[Path]:
     """Returns the state folder, the settings and each file that holds a secret."""
-    files = (*(secret.path for secret in settings.own_secrets), settings.temporal_tls_key)
+    files = (*(secret.path for secret in settings.own_secrets), settings.temporal_tls_key, *login_files())
     return [settings.state_dir, settings_path(), settings_path().with_name(".env"), *filter(None, files)]

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from ghconv.domain.errors import WorkspaceError
 from ghconv.settings.schema import SandboxSettings
-from ghconv.workspace.sandbox.folders import HOME, NOBODY, OWN_ETC, WORK, Layout, writable_mounts
+from ghconv.workspace.sandbox.folders import HISTORY, HOME, NOBODY, OWN_ETC, WORK, Layout
 from ghconv.workspace.sandbox.image import Image
-from ghconv.workspace.sandbox.image_fetch import login_files
 from ghconv.workspace.sandbox.limits import caps_for
 from ghconv.workspace.sandbox.scripts import first_process
 
@@ -56,7 +55,7 @@ def command_line(
         *root,
         *_from_the_kernel(caps.folder_size),
         *_mounts(settings.mounts, layout, sources),
-        *writable_mounts(layout, sources.reach),
+        *_checkout(sources.reach(layout.checkout)),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK),
         *(part for name, value in variables.items() for part in ("--setenv", name, value)),
         "--",
@@ -107,6 +106,15 @@ class _Sources:
         return [bwrap, *ending, *view, *binds, "/usr/bin/setpriv", *user]
 
 
+def _checkout(source: str) -> list[str]:
+    """Mounts a checkout. Nothing is mounted beneath its folders, as a link could lead it astray."""
+    return [
+        *("--bind", f"{source}/files", WORK),
+        *("--bind", f"{source}/home", HOME),
+        *("--ro-bind", f"{source}/history", HISTORY),
+    ]
+
+
 def _own_etc(checkout: Path, sources: _Sources) -> list[str]:
     arguments = []
     for name, text in OWN_ETC.items():
@@ -145,7 +153,7 @@ def _mounts(mounts: Sequence[Path], layout: Layout, sources: _Sources) -> list[s
     if not layout.image:
         places[Path("/usr")] = Path("/usr")
     # Unlike Path's, this `exists` takes a folder that cannot be entered for an answer.
-    hidden = [path.resolve() for path in (*private, *login_files()) if os.path.exists(path)]  # noqa: PTH110
+    hidden = [path.resolve() for path in private if os.path.exists(path)]  # noqa: PTH110
     for mount, place in places.items():
         for path in hidden:
             if path.is_relative_to(mount.resolve()):

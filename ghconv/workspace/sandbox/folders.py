@@ -1,7 +1,7 @@
 """Lays out the host's folders that a command in the sandbox is given."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,13 +49,3 @@ def hand_over(paths: Iterable[str | os.PathLike[str]]) -> None:
         for path in paths:
             if os.lstat(path).st_uid != NOBODY:  # A file that was touched would count as changed.
                 os.chown(path, NOBODY, NOBODY, follow_symlinks=False)
-
-
-def writable_mounts(layout: Layout, reach: Callable[[Path], str]) -> list[str]:
-    """Mounts a checkout. Nothing is mounted beneath its folders, as a link could lead it astray."""
-    own = reach(layout.checkout)
-    return [
-        *("--bind", f"{own}/files", WORK),
-        *("--bind", f"{own}/home", HOME),
-        *("--ro-bind", f"{own}/history", HISTORY),
-    ]

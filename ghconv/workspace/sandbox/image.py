@@ -1,4 +1,4 @@
-"""Makes an unpacked image the root of a sandbox, with no overlay and without following a link out of it."""
+"""Makes an unpacked image the root of a sandbox, without following a link out of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

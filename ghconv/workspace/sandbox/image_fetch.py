@@ -132,11 +132,11 @@ async def _output_of(
             ended = await run_program(folder, command, os.environ, locks=locks)
     except TimeoutError:
         raise WorkspaceError(
-            f"sandbox.image cannot be had: {program} took over {seconds} s. {remedy(name, '')}"
+            f"sandbox.image cannot be had: {program} took over {seconds} s. {_remedy(name, '')}"
         ) from None
     if ended.returncode:
         said = last_words(as_text(ended.stderr))
-        advice = remedy(name, said) if program == "skopeo" else _MAKE_IT_AGAIN
+        advice = _remedy(name, said) if program == "skopeo" else _MAKE_IT_AGAIN
         raise WorkspaceError(f"sandbox.image cannot be had. {program} says: {said}. {advice}")
     return ended.stdout
 
@@ -149,7 +149,7 @@ def last_words(complaints: str) -> str:
     return redact(_SECRET_IN_A_URL.sub("", said))[:400].strip(". ⨯")
 
 
-def remedy(name: str, said: str) -> str:
+def _remedy(name: str, said: str) -> str:
     """Returns what the operator can do about skopeo's complaint."""
     if _DAMAGED.search(said):
         return _MAKE_IT_AGAIN
