@@ -107,7 +107,7 @@ toolchains() {
     "$real/python-tools/bin/pip" install --quiet uv poetry
   }
   [ -d "$real/wheels" ] || "$real/python-tools/bin/pip" download --quiet --dest "$real/wheels" \
-    pip pytest setuptools setuptools-scm poetry-core uv
+    pip pytest wheel setuptools setuptools-scm poetry-core uv
   [ -d "$real/tarballs" ] || {
     mkdir -p "$real/packing"
     npm pack --silent --pack-destination "$real/packing" pnpm@10 yarn@1 @yarnpkg/cli-dist@4 >/dev/null

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -123,7 +124,7 @@ class SettingsDraft:
 
     def write(self) -> None:
         for path, text in self.files().items():
-            _write_private(path, text)
+            write_private(path, text)
 
     def _line(self, key: str) -> str:
         name, value = (f"{key}_file", _FILE_NAMES[key]) if key in SECRETS else (key, self.values[key])
@@ -145,15 +146,21 @@ def _variable_in(line: str) -> str:
     return line.partition("=")[0].removeprefix("export ").strip()
 
 
-def _write_private(path: Path, text: str) -> None:
-    """Writes a file with mode 0600 from its first byte, and whole or not at all."""
+def write_private(path: Path, text: str, *, like: os.stat_result | None = None) -> None:
+    """Writes a file whole or not at all. It has mode 0600, or the owner and mode that `like` has."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file)
-        Path(file.name).replace(path)
+        with NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            try:
+                file.write(text.encode())
+                file.flush()
+                if like:
+                    os.fchown(file.fileno(), like.st_uid, like.st_gid)
+                    os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
+                os.fsync(file)
+                Path(file.name).replace(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)
     except OSError as error:
         remedy = "Check its folder, or name another with --config."
         raise UsageError(f"Cannot write {path}: {error.strerror}. {remedy}") from None

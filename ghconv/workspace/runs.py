@@ -73,11 +73,17 @@ class Sandbox:
     async def lend(self, work: WorkTree) -> Layout:
         """Puts a work tree on disk for a command that the operator starts, and returns the folders for it."""
         self._check_origin(work.origin)
-        code, environments = await work.snapshot(), Environments(self._commands, tries_again=True)
-        environment = await self._slots.for_a_person(partial(environments.of, code))
+        code = await work.snapshot()
+        environment = await self.install(code)
         checkout = Checkout(code.trees.git, work.folder, environment.installed if environment else None)
         await self.workspace.disk.grow(partial(checkout.lend, code.tree), checkout.clear)
         return await self._commands.layout_with_git(checkout, code)
+
+    async def install(self, code: Snapshot) -> Environment | None:
+        """Returns what is installed for the code. The operator asks, so a failed `setup` is tried again."""
+        return await self._slots.for_a_person(
+            partial(Environments(self._commands, tries_again=True).of, code)
+        )
 
     async def _in_a_slot(self, work: Callable[[], Awaitable[Run]]) -> Run:
         """`setup` runs in the same slot. If it waited for its own, a person could be kept behind a rule."""

@@ -14,7 +14,13 @@ from ghconv.ops.sandbox_setup.project import Fields
 _HOST = re.compile(r"([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?")
 _PLAIN_SEGMENT = re.compile(r"[A-Za-z0-9_.~@%+-]*")
 # Some registries take their token as a part of the path.
-_LIKE_A_TOKEN = re.compile(r"(?=[A-Za-z0-9]*[0-9])[A-Za-z0-9]{16,}|[A-Za-z0-9]{24,}|[0-9a-f-]{36}")
+_LIKE_A_TOKEN = re.compile(
+    r"""(?=[A-Za-z0-9]*[0-9]) [A-Za-z0-9]{16,}     # a long word with a digit
+        | [A-Za-z0-9]{24,}                         # a longer one without
+        | ^(?=.*[a-z]) (?=(?:[^A-Z]*[A-Z]){4}) .{16,}  # many capitals among small letters
+        | [0-9a-f-]{36}                            # a UUID""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
 """Decides whether a table is written after its trial, and what the person should do next."""
 
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ghconv.domain.runs import Run
 from ghconv.ops.sandbox_setup.table import Change
-from ghconv.ops.sandbox_setup.toml_edits import dotted, written
+from ghconv.ops.sandbox_setup.toml_edits import as_toml
 from ghconv.workspace.excerpts import clean_lines, excerpt
 from ghconv.workspace.sandbox.online import refused_hosts
 
 Result = Literal["passed", "no tests", "tests failed", "setup failed", "not tried"]
 
 _ROOM = 3000
+_WANTS_A_LOGIN = re.compile(r"\bE?401\b|Unauthori[sz]ed|^User for \S+:", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +38,7 @@ class Outcome:
 
     @property
     def toml(self) -> str:
-        values = {key: value for key, value in self.table.items() if key != "env"}
-        values |= {f"env.{name}": value for name, value in self.table.get("env", {}).items()}
-        return f"[{dotted(('repo', self.repo, 'sandbox'))}]\n{as_shown(values)}"
-
-
-def as_shown(values: Mapping[str, Any]) -> str:
-    return "\n".join(f"{key} = {written(value)}" for key, value in values.items())
+        return as_toml(self.table, ("repo", self.repo, "sandbox"))
 
 
 def shown_output(run: Run) -> str:
@@ -61,12 +57,7 @@ def verdict(
     if result == "not tried":
         return False, "Nothing was run or written."
     if result == "setup failed":
-        if hosts := refused_hosts(output):
-            options = shlex.join(part for host in hosts for part in ("--host", host))
-            remedy = f"If it may reach what it was refused, run this again with {options}"
-        else:
-            remedy = "Install what it lacks on this machine, or give your own command with --setup 'COMMAND'."
-        return False, f"setup failed, so nothing was written.{yours} {remedy}"
+        return False, f"setup failed, so nothing was written.{yours} {_remedy_for_setup(output)}"
     if result == "no tests":
         return (
             True,
@@ -86,3 +77,15 @@ def verdict(
         True,
         f"The tests do not pass, so that command is not written. The agent can run others.{yours} {remedy}",
     )
+
+
+def _remedy_for_setup(output: str) -> str:
+    if hosts := refused_hosts(output):
+        options = shlex.join(part for host in hosts for part in ("--host", host))
+        return f"If it may reach what it was refused, run this again with {options}"
+    if _WANTS_A_LOGIN.search(output):
+        return (
+            "A registry seems to want a credential, and the sandbox is given none. "
+            "Put a proxy that adds it in front, and name the proxy in your tool's settings."
+        )
+    return "Install what it lacks on this machine, or give your own command with --setup 'COMMAND'."

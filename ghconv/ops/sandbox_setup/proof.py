@@ -29,8 +29,14 @@ async def require_sandbox(settings: Settings, name: str) -> None:
         raise UsageError(f"There is no sandbox: {why}")
 
 
+async def install(settings: Settings, name: str) -> None:
+    """Runs `setup` unless its result is there. A recent failure does not count: its cause may be mended."""
+    async with _default_branch(settings, name) as (sandbox, code):
+        await sandbox.install(code)
+
+
 async def run_as_a_check(settings: Settings, name: str, command: str) -> Run:
-    """Runs a command on a clean copy with no network, after `setup` if that has not run yet."""
+    """Runs a command on a clean copy with no network."""
     async with _default_branch(settings, name) as (sandbox, code):
         return await sandbox.as_evidence(code, command)
 

@@ -12,11 +12,12 @@ from ghconv.domain.runs import Run
 from ghconv.domain.threads import not_allowed
 from ghconv.ops.sandbox_setup import proof
 from ghconv.ops.sandbox_setup.machine import Machine
-from ghconv.ops.sandbox_setup.outcome import Outcome, Result, as_shown, shown_output, verdict
+from ghconv.ops.sandbox_setup.outcome import Outcome, Result, shown_output, verdict
 from ghconv.ops.sandbox_setup.plan import Project, Proposal, find_projects, propose, worth_installing
 from ghconv.ops.sandbox_setup.recipe import Recipe
 from ghconv.ops.sandbox_setup.settings_file import SettingsFile
 from ghconv.ops.sandbox_setup.table import Change, changes_for, command_change
+from ghconv.ops.sandbox_setup.toml_edits import as_toml
 from ghconv.ops.sandbox_setup.toolchains import MissingToolchainError, Toolchains
 from ghconv.preflight import require_repos
 from ghconv.settings import Settings
@@ -115,6 +116,8 @@ class SandboxSetup:
         for recipe in recipes.values():
             for note in recipe.all_notes():
                 self._note(note)
+        if recipes and any(name.lower() == "https_proxy" for name in self.machine.variables):
+            self._note("setup connects directly, and not through this machine's https_proxy.")
         usable = [project for project in wanted if str(project) in recipes]
         proposal = propose(usable, list(recipes.values()), self.machine.is_private, has_image=has_image)
         return replace(
@@ -154,9 +157,9 @@ class SandboxSetup:
         return [own.test]
 
     def _may_replace(self, change: Change) -> bool:
-        new = as_shown({change.key: change.value})
         if self.wishes.may_replace:
             return True
+        new = as_toml({change.key.removeprefix("env."): change.value})
         if self.person.agrees(f"Your settings have another value than this:\n{new}\nReplace yours?"):
             return True
         self._kept.append(change.key)
@@ -166,16 +169,13 @@ class SandboxSetup:
     def _to_try(self) -> Settings:
         return self._file.settings_with(self._changes)
 
-    def _run(self, command: str) -> Run:
-        return self.loop.run(proof.run_as_a_check(self._to_try(), self.repo, command))
-
     def _install(self) -> str | None:
         """Runs `setup`, and returns what it has printed if it failed."""
         while setup := self._to_try().for_repo(self.repo).sandbox.setup:
             self.person.tell(f"Installing, in the sandbox:\n{_indented(setup)}")
             try:
                 with self.person.waits_for("Installing"):
-                    self._run("true")
+                    self.loop.run(proof.install(self._to_try(), self.repo))
                 return None
             except WorkspaceError as error:
                 failure = str(error)
@@ -209,7 +209,7 @@ class SandboxSetup:
             command = waiting.pop(0)
             self.person.tell(f"Testing, on a clean copy with no network:\n{_indented(command)}")
             with self.person.waits_for("Testing"):
-                run = self._run(command)
+                run = self.loop.run(proof.run_as_a_check(self._to_try(), self.repo, command))
             self.person.tell(f"It {run.ending}.")
             if run.passed:
                 return command, run

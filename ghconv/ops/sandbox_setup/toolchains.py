@@ -139,10 +139,10 @@ def _rust(machine: Machine, program: Path) -> Toolchain | None:
 
 def _go(machine: Machine, program: Path) -> Toolchain | None:
     match machine.ask(program, "env", "GOVERSION", "GOROOT").splitlines():
-        case [version, root] if Path(root, "bin/go").is_file():
+        case [version, root] if Path(root, "bin/go").is_file() and not machine.is_shared(Path(root)):
             real = Path(root).resolve()
-            parts = ("bin/go", "bin/gofmt", "api", "lib", "pkg", "src", "go.env", "VERSION")
-            mounts = _parts(machine, real, ("", *parts), parts)
+            # A distribution's Go has links to some of its parts.
+            mounts = _parts(machine, real, ("", "bin/go", "bin/gofmt", "api", "lib", "pkg", "src"), ())
             return Toolchain("Go", ".".join(map(str, numbers(version))), real / "bin/go", mounts)
     return None
 

@@ -8,6 +8,7 @@ from ghconv.ops.sandbox_setup.project import Folder
 from ghconv.ops.sandbox_setup.recipe import Language, Recipe
 from ghconv.ops.sandbox_setup.toolchains import Need, Toolchain, Toolchains
 from ghconv.ops.sandbox_setup.versions import allows
+from ghconv.workspace.sandbox.folders import HOME
 
 _PATTERNS = re.compile(r"[\w.*?,/~-]+")
 
@@ -29,7 +30,9 @@ def _recipe(folder: Folder, toolchains: Toolchains) -> Recipe:
     is_binding = named and allows(">=1.21", named[1])
     go = toolchains.require(Need("Go", least) if is_binding else Need("Go", pinned=least))
     recipe.use(go)
-    if not go.is_in_an_image:
+    if go.is_in_an_image:  # An image may name a folder of its own, which cannot be written to.
+        recipe.env["GOPATH"] = f"{HOME}/go"
+    else:
         _use_mirrors(recipe, toolchains.machine, go)
     recipe.trust(toolchains.machine, [], "SSL_CERT_FILE")
     if not folder.has("vendor/modules.txt"):

@@ -110,6 +110,8 @@ def _with_pip(folder: Folder, python: str) -> list[str]:
     steps += [f"{_PIP} -r {shlex.quote(name)}" for name in (*base, *for_tests)]
     wanted = [part for name in groups for part in ("--group", name)]
     if _is_a_package(folder):
+        if (base or for_tests) and not folder.matching("build/.*"):
+            steps.append("rm -rf build")  # A file that names the project has left a copy of its source there.
         wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
     if not (extras or groups or for_tests):
         wanted += _named_for_runners(folder)

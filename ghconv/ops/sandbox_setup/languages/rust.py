@@ -7,6 +7,7 @@ from ghconv.ops.sandbox_setup.mirrors import Address, address, cargo_settings
 from ghconv.ops.sandbox_setup.project import Fields, Folder
 from ghconv.ops.sandbox_setup.recipe import Language, Recipe
 from ghconv.ops.sandbox_setup.toolchains import Need, Toolchains
+from ghconv.workspace.sandbox.folders import HOME
 
 
 def _recipe(folder: Folder, toolchains: Toolchains) -> Recipe:
@@ -20,6 +21,8 @@ def _recipe(folder: Folder, toolchains: Toolchains) -> Recipe:
         flavour="nightly" if channel.startswith("nightly") else None,
     )
     recipe.use(toolchains.require(need))
+    if toolchains.has_image:  # An image may name a folder of its own, which cannot be written to.
+        recipe.env["CARGO_HOME"] = f"{HOME}/.cargo"
     _use_mirrors(recipe, toolchains.machine)
     recipe.steps.append("cargo fetch")
     return recipe
