@@ -140,6 +140,8 @@ class Gate:
         """Stores a write as an effect, and sends it unless it must wait for a person."""
         turn = self.turn
         new = await self._judge(tool, write)
+        if new.waits_because and write.before_waiting:
+            await write.before_waiting()
         effect = await turn.effects.ask(new, turn.task, write.replaces, write.along_with)
         turn.session.own_markers |= {marker_for(effect.key)}
         if effect.state is EffectState.WAITING:

@@ -51,6 +51,8 @@ class Write:
     """The ids of approvals that it makes needless."""
     along_with: Callable[[Connection], None] | None = None
     """Stores what goes with it, in the same transaction. It is not called if the gate refuses the write."""
+    before_waiting: Callable[[], Awaitable[None]] | None = None
+    """Raises if the write is sure to fail, so that nobody approves it in vain. One that is sent finds out."""
 
 
 Result: TypeAlias = str | Classified | Write

@@ -185,6 +185,17 @@ class SignsPushes(Protocol):
     async def remove_uploads(self, repo: str, branch: str) -> None: ...
 
 
+class KnowsRulesets(Protocol):
+    """A provider may offer this method. Without it, a rule for names is learnt of when a push is refused."""
+
+    async def rule_against_making(self, repo: str, branch: str) -> str | None:
+        """Returns why a ruleset is sure to refuse this new branch, in words that follow "a ruleset"."""
+        provider = _reader(self)
+        if not provider.offers(KnowsRulesets.rule_against_making):
+            return None
+        return await provider.rule_against_making(check.repo(repo), check.git_ref(branch))
+
+
 class ChangesBases(Protocol):
     """A provider may offer this method. Without it, a pull request keeps the base that it was opened with."""
 
@@ -270,6 +281,7 @@ class SelectedProvider(
     WorksOnCode,
     TendsThreads,
     SignsPushes,
+    KnowsRulesets,
     ChangesBases,
     ShowsImages,
     FollowsHints,

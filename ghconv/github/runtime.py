@@ -33,6 +33,7 @@ from ghconv.github.provider import (
     FollowsHints,
     JoinsDiscussions,
     KnowsEdits,
+    KnowsRulesets,
     Provider,
     SelectedProvider,
     ShowsImages,
@@ -46,7 +47,16 @@ from ghconv.github.registry import Registry
 T = TypeVar("T")
 
 
-class GitHub(BasicCalls, KnowsEdits, WorksOnCode, TendsThreads, ShowsImages, FollowsHints, DiscussionCalls):
+class GitHub(
+    BasicCalls,
+    KnowsEdits,
+    WorksOnCode,
+    KnowsRulesets,
+    TendsThreads,
+    ShowsImages,
+    FollowsHints,
+    DiscussionCalls,
+):
     """Takes a repository as `owner/name`, and a thread as a `ThreadRef`, `owner/name#N` or its URL."""
 
     def __init__(

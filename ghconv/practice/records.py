@@ -59,6 +59,8 @@ class Repo:
     """The names of the branches that are reported as protected."""
     rules: dict[str, list[str]] = field(default_factory=dict)
     """The types of a ruleset's rules, by the pattern of the branch names that they are for."""
+    bypassing: set[str] = field(default_factory=set)
+    """The logins of those whom the rules do not bind."""
     threads: list["Thread"] = field(default_factory=list)
     git: HostedGit = field(default_factory=HostedGit)
     labels: list[str] = field(default_factory=lambda: ["bug", "documentation", "enhancement", "question"])

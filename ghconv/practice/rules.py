@@ -53,6 +53,8 @@ def objection_to(repo: Repo, grant: Grant, ref: str, new: str | None) -> Objecti
         return Objection(
             "protected branch hook declined", f"GH006: Protected branch update failed for {ref}."
         )
+    if grant.user.login in repo.bypassing:
+        return None
     if broken := _broken_rules(git, rules_for(repo, branch), old, new):
         details = "\n".join([f"GH013: Repository rule violations found for {ref}.", *broken])
         return Objection("push declined due to repository rule violations", details)

@@ -49,6 +49,12 @@ def _owned(call: FullCall) -> list[FullRepo]:
     return [repo for repo in call.visible() if repo.owner.login.lower() == call.names["owner"].lower()]
 
 
+@route("GET", REPO + "/rulesets/{id}")
+def get_ruleset(call: FullCall) -> Json:
+    bypass = "always" if call.user.login in call.repo.bypassing else "never"
+    return {"id": call.number("id"), "name": "Rules", "current_user_can_bypass": bypass}
+
+
 @route("GET", ISSUES + "/events")
 def list_events(call: FullCall) -> Response:
     return call.page(call.repo.events[::-1], call.shapes.event)

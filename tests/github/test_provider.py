@@ -179,6 +179,9 @@ class Complete(Plain):
     async def pull_from(self, repo, branch):
         return self.answer(ANSWER, repo, branch)
 
+    async def rule_against_making(self, repo, branch):
+        return self.answer(ANSWER, repo, branch)
+
     async def workflow_events(self, repo, sha):
         return self.answer(ANSWER, repo, sha)
 
@@ -325,6 +328,7 @@ READS_WITH_A_FALLBACK = [
     case(lambda g: g.comment("a/b#1", Kind.REVIEW, comment_id=5), "comment", REF, Kind.REVIEW, 5),
     case(lambda g: g.editors(URL, node_ids=["n"]), "editors", "a/b", ["n"], gives={"n": {"bob"}}),
     case(lambda g: g.pull_from(URL, branch="b"), "pull_from", "a/b", "b"),
+    case(lambda g: g.rule_against_making(URL, branch="b"), "rule_against_making", "a/b", "b"),
     case(lambda g: g.resolved_lanes(thread="a/b#1"), "resolved_lanes", REF),
 ]
 DISCUSSION_READS = [

@@ -98,6 +98,13 @@ def bash(command):
     return call("run", command=command)
 
 
+def commit(message, **more):
+    return call("github_commit", branch="ghconv/fix", message=message, **more)
+
+
+THREE = [write("1\n"), commit("One"), write("2\n", "b"), commit("Two"), edit("1", "3"), commit("Three")]
+
+
 def inside(result):
     """Returns the lines between a result's tags."""
     return result.split("\n")[1:-1]

@@ -19,6 +19,8 @@ UNDESCRIBED = {
     410: "Issues are disabled",
     422: "one pending review|was submitted too quickly",
 }
+LEFT_OUT = re.compile(r"/repos/[^/]+/[^/]+/rulesets/\d+")
+"""Matches the paths that GitHub describes, and that the excerpt of its description lacks."""
 ABSENT = "../shared/data/rest-openapi.json is absent, so no exchange was checked against GitHub's description"
 
 _passed = set()
@@ -106,7 +108,7 @@ def problems(request, response):
     if not request.path.startswith("/api/v3/"):
         return []
     if (found := operation_of(method, path)) is None:
-        return [f"{request.method} {path}: no such operation"]
+        return [] if LEFT_OUT.fullmatch(path) else [f"{request.method} {path}: no such operation"]
     operation, match = found
     wrong = _request_problems(operation, request, match.groupdict())
     if response is not None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -90,6 +91,8 @@ async def github_commit(
 
     remark = _remark(series, amend=amend, dropped=dropped) + plan.told
     write = Write(series, remark, waits_because=_why_it_waits(plan, branch, waiting if kept else None))
+    if head is None:
+        write = replace(write, before_waiting=partial(_check_rulesets, here, branch))
     if waiting and (amend or is_series_to(waiting.operation, series.repo, branch)):
         return await _stored_with_the_work_tree(here, write, series, in_place_of=waiting)
     return await _stored_with_the_work_tree(here, write, series, in_place_of=None)
@@ -232,6 +235,14 @@ async def _checked_branch(here: OpenTree, asked: str) -> tuple[str, Origin | Non
     elif not branch.startswith(prefix):
         raise DeniedError(f"{branch} was deleted")
     return branch, head
+
+
+async def _check_rulesets(here: OpenTree, branch: str) -> None:
+    if objection := await here.turn.github.rule_against_making(here.repo.name, branch):
+        raise DeniedError(
+            f"{branch} cannot be made, since a ruleset {objection}. If it allows no name that begins with "
+            f"{here.settings.branch_prefix}, the operator must set branch_prefix to a start that it allows"
+        )
 
 
 def _own_branch(here: OpenTree) -> str | None:

@@ -17,6 +17,7 @@ _PASSING = re.compile(
     "|^unpack |commit_refs|timed? ?out|try again",
     re.IGNORECASE,
 )
+_UNSIGNED = "verified signatures|unverified commit"
 _REMEDIES = {
     "exists; cannot create|directory file conflict|refname conflict": (
         "Git cannot keep a branch below another branch's name. Choose another name, or change branch_prefix."
@@ -25,7 +26,7 @@ _REMEDIES = {
     "creations being restricted|branch name must": (
         "A ruleset limits the names of branches. Set branch_prefix to a start that it allows."
     ),
-    "verified signatures|unverified commit": (
+    _UNSIGNED: (
         "The branch takes only signed commits. GitHub signs all of an App's, and with a token a forge signs "
         "no merge, link or change of mode."
     ),
@@ -79,6 +80,10 @@ def refusal_of_ref(branch: str, report: PushReport, *, about_workflows: str) -> 
     if _PASSING.search(report.refusal or "") or "Internal Server Error" in reason:
         return GitHubError(Code.UNAVAILABLE, f"{said} Try again later.")
     return GitHubError(Code.VALIDATION, f"{said} {_ANY_REMEDY}")
+
+
+def wants_a_signature(refusal: GitHubError) -> bool:
+    return bool(re.search(_UNSIGNED, str(refusal), re.IGNORECASE))
 
 
 def _in_one_line(text: str) -> str:

@@ -19,6 +19,7 @@ from ghconv.github.fence import past_the_fence
 from ghconv.github.payloads import Payload
 from ghconv.github.pushing.pushes import Push, move_branch, push_unsigned, refusal_of
 from ghconv.github.pushing.receive_pack import send_pack
+from ghconv.github.pushing.refusals import wants_a_signature
 from ghconv.github.pushing.steps import Step, steps_of
 from ghconv.github.rest.branches import GitCommitJson
 from ghconv.github.rest.client import convert, repo_path
@@ -155,10 +156,18 @@ class TokenSigning(CommitEndpoints):
                     raise
                 if head.sha != push.parent:  # `source` lacks that commit, so the caller must fetch it first.
                     raise GitHubError(Code.UNAVAILABLE, f"Only some commits were made. {error}") from None
-                # A server may have no GraphQL. If the commit was made after all, the branch has moved.
-                return await self._push_unsigned(replace(push, exists=True))
+                return await self._push_without_graphql(push, error)
             step.check(head)
         return head
+
+    async def _push_without_graphql(self, push: Push, failure: GitHubError) -> Commit:
+        """A server may have no GraphQL. If the commit was made after all, the branch has moved."""
+        try:
+            return await self._push_unsigned(replace(push, exists=True))
+        except GitHubError as error:
+            if failure.code is Code.UNAVAILABLE and wants_a_signature(error):
+                raise failure from None  # A later try can be signed.
+            raise
 
     async def _push_unsigned(self, push: Push) -> Commit:
         me = await self.me()

@@ -14,8 +14,10 @@ from ghconv.practice.model import call
 from tests.support.coding import (
     COMMIT,
     MEND,
+    THREE,
     a_commit,
     a_series,
+    commit,
     committed,
     edit,
     propose,
@@ -136,13 +138,6 @@ def test_an_earlier_releases_commit_is_shown_and_runs_only_on_files_that_are_unc
     assert committed(coder) == {"a": b"1\ntwo\n", "b": b"new\n", "c": b"theirs\n"}
     with pytest.raises(DeniedError, match="a was changed on ghconv/fix"):
         coder.run(send())
-
-
-def commit(message, **more):
-    return call("github_commit", branch="ghconv/fix", message=message, **more)
-
-
-THREE = [write("1\n"), commit("One"), write("2\n", "b"), commit("Two"), edit("1", "3"), commit("Three")]
 
 
 @pytest.mark.postgres

@@ -51,6 +51,43 @@ def test_rules_that_cannot_be_read_count_as_protection(parts, api, answer):
     assert api.is_protected(REPO, "main")
 
 
+@pytest.mark.parametrize(
+    ("operator", "pattern", "negate", "objection"),
+    [
+        ("starts_with", "bot/", False, "must start with `bot/`"),
+        ("starts_with", "ghconv/", False, None),
+        ("starts_with", "ghconv/", True, "must not start with `ghconv/`"),
+        ("ends_with", "-wip", False, "must end with `-wip`"),
+        ("contains", "/", True, "must not contain `/`"),
+        ("contains", "secret", True, None),
+        ("regex", "^(feat|fix)/", False, "must match `^(feat|fix)/`"),
+        ("regex", "/[[:alpha:]]+_$", False, None),
+        pytest.param("regex", "/(a+-?)+$", False, "must match `/(a+-?)+$`", id="slow to backtrack"),
+        pytest.param("regex", "(", False, None, id="unreadable"),
+        pytest.param("sounds_like", "x", False, None, id="unknown"),
+    ],
+)
+def test_a_rule_for_names_is_tried_beforehand(parts, api, operator, pattern, negate, objection):
+    parameters = {"operator": operator, "pattern": pattern, "negate": negate}
+    rule = {"type": "branch_name_pattern", "ruleset_id": 1, "parameters": parameters}
+    other = {"type": "update", "ruleset_id": 1, "parameters": {"update_allows_fetch_and_merge": True}}
+    parts.github.interfere("/rules/branches/", Response(200, [other, rule]))
+    found = api.rule_against_making(REPO, f"ghconv/{'a' * 60}_")
+    assert found == (objection and f"says that its name {objection}")
+
+
+@pytest.mark.parametrize(
+    ("request_line", "answer"),
+    [("/rules/branches/", Response(403)), ("/rulesets/", Response(404)), ("/rulesets/", Response(200, {}))],
+    ids=["no rules", "no ruleset", "no word of bypassing"],
+)
+def test_a_rule_that_may_not_bind_us_is_left_to_the_push(parts, api, request_line, answer):
+    parts.repo.rules["*"] = ["creation"]
+    parts.github.interfere(request_line, answer)
+    assert api.rule_against_making(REPO, "new") is None
+    assert "restricts who may make" in api.rule_against_making(REPO, "new")
+
+
 def test_a_second_commit_lands_where_all_branches_must_be_signed(parts, api):
     parts.repo.rules["*"] = ["required_signatures"]
     parent = parts.repo.git.branches["main"]
