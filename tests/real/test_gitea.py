@@ -17,6 +17,7 @@ from ghconv.text.marker import unmarked
 from standins.model import StandInModel
 from tests.real.programs import INSTALLED
 from tests.real.sites import GiteaSite
+from tests.real.test_gitea_provider import Clone
 from tests.support.team import answer_on_a_terminal
 
 pytestmark = pytest.mark.real
@@ -249,19 +250,35 @@ def test_what_an_edit_removes_is_erased(on_gitea, start_bot, tmp_path, hears_by)
 def test_the_agent_is_told_at_once_what_gitea_cannot_take(on_gitea, model, start_bot):
     calls = [
         call("write_file", path=".gitea/workflows/ci.yml", content="on: push\n"),
-        call("write_file", path="run.sh", content="echo\n", executable=True),
-        call("github_commit", branch="ghconv/x", message="Add"),
         call("github_update_issue", state="closed", reason="duplicate"),
         call("github_reply_to_review", comment_id=1, body="Done.", resolve=True),
     ]
     model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
     start_bot(on_gitea, "webhook").ask(on_gitea.propose("One", {"a": "b"}), "@helper go", "boss")
-    workflow, _, commit, closing, resolving = model.prompts[-1].results
-    assert "are never written" in workflow
-    assert "Gitea takes no such commit" in commit
+    workflow, closing, resolving = model.prompts[-1].results
+    assert "closed_paths" in workflow
     assert "Gitea records no reason" in closing
     assert "only a person can resolve" in resolving
     assert "This server is Gitea" in model.prompts[0].text
+
+
+def test_the_agent_commits_a_script_a_changed_mode_and_a_link(on_gitea, model, start_bot, tmp_path):
+    clone = Clone(on_gitea, tmp_path)
+    (clone.folder / "link").symlink_to("README.md")
+    clone.push({"old": b"true\n"})
+    calls = [
+        call("write_file", path="run.sh", content="echo\n", executable=True),
+        call("write_file", path="old", content="true\n", executable=True),
+        call("move_file", path="link", to="moved"),
+        call("github_commit", branch="ghconv/x", message="Add"),
+    ]
+    model.script = lambda prompt: [*calls, "Done."][len(prompt.results)]
+    bot = start_bot(on_gitea, "webhook", guardrails={"github_commit": "allow"})
+    bot.ask(on_gitea.open_issue("alice", "One"), "@helper go")
+    assert model.prompts[-1].results[-1].startswith("Done")
+    tree = on_gitea.call("alice", "GET", "git/trees/ghconv%2Fx")["tree"]
+    modes = {entry["path"]: entry["mode"] for entry in tree}
+    assert modes == {"README.md": "100644", "run.sh": "100755", "old": "100755", "moved": "120000"}
 
 
 def test_a_strangers_own_label_starts_no_review(on_gitea, gitea, model, start_bot):

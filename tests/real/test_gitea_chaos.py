@@ -9,10 +9,13 @@ from random import Random
 import httpx
 import pytest
 
+from bench.rig import wait_for
 from ghconv.practice.loopback import HANG_UP, LoopbackServer, Response
 from ghconv.practice.model import call
 from tests.real.bot import ServedBot
 from tests.real.programs import INSTALLED
+from tests.real.sites import GiteaSite
+from tests.support.coding import THREE
 
 pytestmark = pytest.mark.real
 
@@ -28,7 +31,7 @@ class Saboteur(LoopbackServer):
         self.client, self.fates, self.bot = httpx.Client(base_url=gitea.url), fates, None
 
     def respond(self, request):
-        is_write = request.method != "GET" and "/api/" in request.path and "reactions" not in request.path
+        is_write = request.method != "GET" and not request.path.endswith(("/reactions", "/git-upload-pack"))
         fate = self.fates.pop() if is_write and self.fates else "passes"
         answer = HANG_UP if fate in ("is refused", "is killed before") else self.forward(request)
         if "killed" in fate:
@@ -122,3 +125,38 @@ def test_without_the_marker_check_it_fails(on_gitea, model, tmp_path):
     assert lost == []
     assert doubled == ["A0."]
     assert unmet == []
+
+
+@pytest.mark.parametrize(
+    ("writes_before", "fate"),
+    [
+        pytest.param(0, "is killed after", id="killed after the branch"),
+        pytest.param(1, "is killed after", id="killed after the first commit"),
+        pytest.param(1, "loses its answer", id="the first answer is lost"),
+        pytest.param(2, "is refused", id="the second does not arrive"),
+        pytest.param(3, "loses its answer", id="the last answer is lost"),
+    ],
+)
+def test_a_series_that_giteas_api_signs_is_finished_once(signing_gitea, model, tmp_path, writes_before, fate):
+    site = GiteaSite(signing_gitea)
+    model.script = lambda prompt: [*THREE, "Asked."][len(prompt.results)]
+    issue = site.open_issue("alice", "Three commits")
+    with Saboteur(site.gitea, []) as saboteur:
+        site.api_url = f"{saboteur.origin}/api/v1"
+        with ServedBot(INSTALLED, site, model, tmp_path, resend_after=2) as bot:
+
+            def is_reported():
+                time.sleep(0.3)
+                if bot.child.process.poll() is not None:
+                    bot.launch()
+                return "the last of 3 commits" in site.replies(issue)[-1]
+
+            bot.ask(issue, "@helper go")
+            saboteur.bot, saboteur.fates = bot, [fate, *["passes"] * writes_before]
+            site.say("alice", issue, "@helper /approve")
+            wait_for(is_reported, "the outcome")
+    commits = [each["commit"] for each in site.call("boss", "GET", "commits?sha=ghconv/fix")][:-1]
+    assert saboteur.fates == []
+    assert [commit["message"].partition("\n")[0] for commit in commits] == ["Three", "Two", "One"]
+    assert all(commit["verification"]["verified"] for commit in commits)
+    assert site.file("ghconv/fix", "a") == b"3\n"
